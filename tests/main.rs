@@ -6,7 +6,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod cli;
+mod doctor;
+mod export;
+mod files;
 mod import;
+mod policy;
+mod readers;
 mod search;
 mod store;
 mod support;

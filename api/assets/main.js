@@ -2,6 +2,7 @@
 
 import { Chunks } from "./chunks.js";
 import { all, markCurrent, one, report, serially, toast } from "./dom.js";
+import "./files.js";
 import { actionOf } from "./keys.js";
 import { startLive } from "./live.js";
 import { startNavigation, visit } from "./navigation.js";

@@ -15,10 +15,12 @@ macro_rules! files {
 
 type Files = &'static [(&'static str, &'static str)];
 
-pub(crate) const SHEETS: Files = files!("base.css", "sidebar.css", "replay.css", "reports.css");
+pub(crate) const SHEETS: Files =
+    files!("base.css", "sidebar.css", "replay.css", "reports.css", "files.css", "audit.css");
 pub(crate) const MODULES: Files = files!(
     "chunks.js",
     "dom.js",
+    "files.js",
     "find.js",
     "header.js",
     "keys.js",

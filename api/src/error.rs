@@ -68,6 +68,12 @@ impl From<StoreError> for Error {
     }
 }
 
+impl From<annals_config::Error> for Error {
+    fn from(error: annals_config::Error) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+    }
+}
+
 impl From<LookupError> for Error {
     fn from(error: LookupError) -> Self {
         match error {

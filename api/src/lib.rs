@@ -6,8 +6,10 @@
 mod access;
 mod assets;
 mod error;
+pub mod export;
 mod folding;
 pub mod format;
+pub mod mcp;
 mod pages;
 mod params;
 mod render;
@@ -28,6 +30,8 @@ use tokio::{net::TcpListener, sync::watch};
 pub struct Server {
     /// The log.
     pub store: Store,
+    /// Where the policy and the device's key are kept.
+    pub paths: annals_config::Paths,
     /// The device in whose name changes are recorded.
     pub device: DeviceId,
     /// The prices.
@@ -47,6 +51,11 @@ pub struct Server {
 type Shared = axum::extract::State<Arc<Server>>;
 
 impl Server {
+    /// Read each time, so that an edit takes effect at once.
+    fn policy(&self) -> error::Result<annals_domain::policy::Policy> {
+        Ok(annals_config::load_policy(&self.paths)?)
+    }
+
     /// Answers requests on `listener` until dropped.
     pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
         // Loading grammars takes long enough to be felt on the first page.

@@ -118,6 +118,19 @@ pub(crate) struct Marks {
     pub title: Option<String>,
 }
 
+#[derive(Clone, Copy, Default, Deserialize, Serialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Reveal {
+    /// Whether to leave secrets unmasked.
+    pub reveal: Option<bool>,
+}
+
+impl Reveal {
+    pub fn is_asked(self) -> bool {
+        self.reveal == Some(true)
+    }
+}
+
 #[derive(Clone, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(crate) struct Page {
@@ -183,6 +196,8 @@ pub(crate) struct Search {
     pub session: Option<String>,
     /// The lines to give on either side of a match.
     pub context: Option<u8>,
+    /// Whether to leave secrets unmasked.
+    pub reveal: Option<bool>,
 }
 
 impl Search {
@@ -200,6 +215,7 @@ impl Search {
             context_lines: self.context.unwrap_or(0).into(),
             limit: Some(page.limit(50)? as usize),
             after: page.after()?,
+            reveal: self.reveal == Some(true),
         })
     }
 }

@@ -7,11 +7,13 @@ mod device;
 mod error;
 mod jsonc;
 mod paths;
+mod policy;
 mod prices;
 mod settings;
 
 pub use device::device_id;
 pub use error::Error;
 pub use paths::Paths;
+pub use policy::*;
 pub use prices::load_prices;
 pub use settings::Settings;

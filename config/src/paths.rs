@@ -72,6 +72,11 @@ impl Paths {
         self.preferences.join("prices.jsonc")
     }
 
+    /// The person's changes to the lists by which commands are judged.
+    pub fn policy_file(&self) -> PathBuf {
+        self.preferences.join("policy.jsonc")
+    }
+
     pub(crate) fn device_file(&self) -> PathBuf {
         self.home.join("device-id")
     }

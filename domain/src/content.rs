@@ -1,6 +1,9 @@
 //! The erasable part of an event: anything a person, model or tool wrote, paths included.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 /// What was written. [`Fact`](crate::Fact) says what the fields mean for each kind of event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,14 +16,17 @@ pub struct Content {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub text: String,
     /// A tool's input as the vendor gave it.
-    #[serde(skip_serializing_if = "serde_json::Value::is_null", deserialize_with = "plain_json")]
-    pub input: serde_json::Value,
+    #[serde(skip_serializing_if = "Value::is_null", deserialize_with = "plain_json")]
+    pub input: Value,
     /// Pictures that came with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     /// Set when subject and text are only a preview: the blob that holds them, and the input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub whole: Option<BlobRef>,
+    /// Set in place of everything else on a copy of what had already been erased.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
 }
 
 /// A picture in a prompt or a tool's output.
@@ -67,15 +73,27 @@ impl Content {
 
     /// Every piece of written text, as its author wrote it rather than as JSON escapes it.
     pub fn strings(&self) -> Vec<&str> {
+        self.named_strings().into_iter().map(|(_, string)| string).collect()
+    }
+
+    /// The same, each after the name of the argument that it is, if it is one.
+    pub(crate) fn named_strings(&self) -> Vec<(&str, &str)> {
         let mut strings = Vec::new();
-        collect_strings(&self.input, &mut strings);
+        collect_strings("", &self.input, &mut strings);
         // A tool call's subject is usually one of its arguments.
-        if !strings.contains(&self.subject.as_str()) {
-            strings.insert(0, &self.subject);
+        if !strings.iter().any(|(_, string)| *string == self.subject) {
+            strings.insert(0, ("", &self.subject));
         }
-        strings.push(&self.text);
-        strings.retain(|string| !string.is_empty());
+        strings.push(("", &self.text));
+        strings.retain(|(_, string)| !string.is_empty());
         strings
+    }
+
+    /// Passes every string through `change`, and says whether any came back different.
+    pub(crate) fn rewrite(&mut self, change: &Rewrite) -> bool {
+        rewrite_string("", &mut self.subject, change)
+            | rewrite_string("", &mut self.text, change)
+            | rewrite_value("", &mut self.input, change)
     }
 
     /// The blobs that this content names.
@@ -85,18 +103,47 @@ impl Content {
 }
 
 /// `serde_json` gives certain keys a private meaning, and fails on recorded input that has one.
-fn plain_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<serde_json::Value, D::Error> {
+fn plain_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
     serde_json_borrow::Value::deserialize(deserializer).map(Into::into)
 }
 
-fn collect_strings<'a>(value: &'a serde_json::Value, strings: &mut Vec<&'a str>) {
-    use serde_json::Value;
+fn collect_strings<'a>(name: &'a str, value: &'a Value, strings: &mut Vec<(&'a str, &'a str)>) {
     match value {
-        Value::String(string) => strings.push(string),
-        Value::Array(items) => items.iter().for_each(|item| collect_strings(item, strings)),
-        Value::Object(fields) => fields.values().for_each(|item| collect_strings(item, strings)),
+        Value::String(string) => strings.push((name, string)),
+        Value::Array(items) => items.iter().for_each(|item| collect_strings(name, item, strings)),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, item)| collect_strings(name, item, strings));
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
+}
+
+/// Takes an argument's name and a string, and borrows the string if it is to stay.
+type Rewrite<'f> = dyn for<'a> Fn(&str, &'a str) -> Cow<'a, str> + 'f;
+
+fn rewrite_string(name: &str, string: &mut String, change: &Rewrite) -> bool {
+    let Cow::Owned(changed) = change(name, string) else { return false };
+    *string = changed;
+    true
+}
+
+fn rewrite_value(name: &str, value: &mut Value, change: &Rewrite) -> bool {
+    let mut changed = false;
+    match value {
+        Value::String(string) => changed = rewrite_string(name, string, change),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| changed |= rewrite_value(name, item, change));
+        }
+        Value::Object(fields) => {
+            for (mut name, mut item) in std::mem::take(fields) {
+                changed |= rewrite_value(&name, &mut item, change);
+                changed |= rewrite_string("", &mut name, change);
+                fields.insert(name, item);
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+    changed
 }
 
 #[cfg(test)]

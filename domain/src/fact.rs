@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionId, StreamId, Usage};
+use crate::{DeviceId, SessionId, StreamId, Usage, tombstones::SecretMark};
 
 /// What happened, in our words. Each variant says what its [`Content`](crate::Content) holds.
 ///
@@ -44,6 +44,8 @@ pub enum Fact {
     },
     /// The agent works in the folder `subject` from here on.
     FolderEntered,
+    /// The session's folder was found in the git worktree `text`, of the repository `subject`.
+    RepositoryFound,
     /// The agent works on the git branch `subject` from here on.
     BranchEntered,
     /// A person sent `text` and `images` to the agent.
@@ -95,12 +97,21 @@ pub enum Fact {
         /// Who said so.
         by: Decider,
     },
-    /// A tool changed the file `subject`. `text` is a unified diff, where the vendor kept one.
+    /// A tool changed the file `subject`. `text` is a unified diff, where the vendor kept one; a
+    /// hunk whose place is unknown, and which may begin or end inside a line, is headed `@@ @@`.
+    /// If the file was moved, `input` is `{"from": OLD_PATH}`.
     FileChanged {
         /// The vendor's id for the call.
         call: String,
         /// What became of the file.
         change: ChangeKind,
+    },
+    /// The whole of the file `subject` was `text`.
+    FileSeen {
+        /// The vendor's id for the call that read or changed it.
+        call: String,
+        /// Whether that is before the call or after it.
+        moment: Moment,
     },
     /// One model call used tokens.
     UsageReported(Usage),
@@ -142,6 +153,30 @@ pub enum Fact {
         /// How far each stream had come.
         spans: Vec<StreamSpan>,
     },
+    /// The content of the session's copies of a forgotten session's records was erased.
+    CopiesErased {
+        /// The copies.
+        runs: Vec<StreamRun>,
+    },
+    /// A secret was erased, and is kept out from here on. This belongs to no session.
+    SecretErased {
+        /// What it is recognised by.
+        marks: Vec<SecretMark>,
+    },
+    /// The content of an event held a secret and was erased. This event has it without the secret.
+    ContentRedacted {
+        /// That event's stream.
+        stream: StreamId,
+        /// Its version there.
+        version: i64,
+    },
+    /// The session came in a bundle whose signature was sound.
+    BundleImported {
+        /// The device that made the bundle.
+        device: DeviceId,
+        /// The public key that signed it.
+        key: String,
+    },
 }
 
 impl Fact {
@@ -165,6 +200,7 @@ impl Fact {
             Self::SessionStarred { .. } => "session_starred",
             Self::SessionArchived { .. } => "session_archived",
             Self::FolderEntered => "folder_entered",
+            Self::RepositoryFound => "repository_found",
             Self::BranchEntered => "branch_entered",
             Self::PromptSubmitted => "prompt_submitted",
             Self::MessageReceived => "message_received",
@@ -176,6 +212,7 @@ impl Fact {
             Self::OutputSpilled { .. } => "output_spilled",
             Self::PermissionDecided { .. } => "permission_decided",
             Self::FileChanged { .. } => "file_changed",
+            Self::FileSeen { .. } => "file_seen",
             Self::UsageReported(_) => "usage_reported",
             Self::ClosingUsageReported(_) => "closing_usage_reported",
             Self::ContextCompacted => "context_compacted",
@@ -186,6 +223,10 @@ impl Fact {
             Self::SourceRewritten => "source_rewritten",
             Self::StreamSuperseded { .. } => "stream_superseded",
             Self::ContentErased { .. } => "content_erased",
+            Self::CopiesErased { .. } => "copies_erased",
+            Self::SecretErased { .. } => "secret_erased",
+            Self::ContentRedacted { .. } => "content_redacted",
+            Self::BundleImported { .. } => "bundle_imported",
         }
     }
 
@@ -218,7 +259,13 @@ impl Fact {
             | Self::ClosingUsageReported(_)
             | Self::SourceRewritten
             | Self::StreamSuperseded { .. }
-            | Self::ContentErased { .. } => false,
+            | Self::RepositoryFound
+            | Self::FileSeen { .. }
+            | Self::ContentErased { .. }
+            | Self::CopiesErased { .. }
+            | Self::SecretErased { .. }
+            | Self::ContentRedacted { .. }
+            | Self::BundleImported { .. } => false,
         }
     }
 
@@ -308,6 +355,16 @@ pub enum ChangeKind {
     Deleted,
 }
 
+/// When, around a tool call, a file was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Moment {
+    /// Before the call changed it.
+    Before,
+    /// As the call read it or left it.
+    After,
+}
+
 /// What a vendor's program had to say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -341,6 +398,17 @@ pub struct StreamSpan {
     pub stream: StreamId,
     /// The last version included.
     pub through: i64,
+}
+
+/// Consecutive events of a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StreamRun {
+    /// The stream.
+    pub stream: StreamId,
+    /// The first version.
+    pub first: i64,
+    /// The last.
+    pub last: i64,
 }
 
 #[cfg(test)]

@@ -7,16 +7,20 @@ mod content;
 pub mod curation;
 mod event;
 mod fact;
+pub mod files;
 mod ids;
+pub mod policy;
 pub mod pricing;
+pub mod secrets;
 pub mod text;
+pub mod tombstones;
 mod usage;
 
 pub use content::{BlobRef, Content, Image};
 pub use event::{Event, Place, Timestamp};
 pub use fact::{
-    Action, ChangeKind, Decider, Fact, NoticeKind, Outcome, Relation, StreamSpan, TitleOrigin,
-    TurnOutcome,
+    Action, ChangeKind, Decider, Fact, Moment, NoticeKind, Outcome, Relation, StreamRun,
+    StreamSpan, TitleOrigin, TurnOutcome,
 };
 pub use ids::{DeviceId, RecordKey, SessionId, SourceId, StreamId, TenantId};
-pub use usage::{Tokens, Usage};
+pub use usage::{Accuracy, Tokens, Usage};

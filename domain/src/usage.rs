@@ -55,6 +55,22 @@ pub struct Usage {
     /// Whether the provider's faster, dearer mode served it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fast: bool,
+    /// How far the figures can be trusted. Use that is not known at all is never reported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub accuracy: Accuracy,
+}
+
+/// How far a report of usage can be trusted, the most first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Accuracy {
+    /// As the provider counted.
+    #[default]
+    Exact,
+    /// The vendor rounded or estimated it.
+    Estimated,
+    /// Some of it was not recorded, so more was used.
+    Incomplete,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

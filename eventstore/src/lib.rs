@@ -15,6 +15,7 @@ pub mod sql;
 mod store;
 mod stream;
 mod subscribe;
+mod tombstones;
 mod verify;
 
 pub use annals_cluster::Endpoint;

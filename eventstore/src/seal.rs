@@ -118,5 +118,6 @@ fn encode(content: &Content, mut keep: impl FnMut(&[u8]) -> Result<BlobRef>) -> 
         input: serde_json::Value::Null,
         images,
         whole: Some(keep(&json)?),
+        withheld: false,
     })
 }

@@ -70,6 +70,16 @@ create table appends (
     primary key (tenant, id)
 );
 
+-- What was erased, to keep it from being stored again: 0 a session, 1 a record's key, 2 the key of
+-- the event that describes a secret.
+create table tombstones (
+    tenant uuid not null,
+    kind smallint not null,
+    id uuid not null,
+    position bigint not null,
+    primary key (tenant, kind, id)
+);
+
 create function refuse_change() returns trigger language plpgsql as $$
 begin
     raise exception '% on % refused: the log is append-only', tg_op, tg_table_name

@@ -6,6 +6,7 @@
 //! nor a rebuild changes an answer.
 
 pub mod calendar;
+pub mod files;
 mod filter;
 mod ledger;
 pub mod outline;

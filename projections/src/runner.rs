@@ -6,7 +6,7 @@ use annals_eventstore::{
     sql::{self, Client, Transaction},
 };
 
-use crate::{ledger, search, settle};
+use crate::{files, ledger, search, settle};
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
 const EVENTS_AT_ONCE: i64 = 2000;
@@ -18,6 +18,8 @@ pub enum Projection {
     Ledger,
     /// The search index.
     Search,
+    /// What sessions did to files.
+    Files,
     /// The order of each session's steps.
     Timeline,
     /// Tokens by session, model and quarter hour.
@@ -28,8 +30,8 @@ pub enum Projection {
 
 impl Projection {
     /// All of them.
-    pub const ALL: [Self; 5] =
-        [Self::Ledger, Self::Search, Self::Timeline, Self::Usage, Self::Sessions];
+    pub const ALL: [Self; 6] =
+        [Self::Ledger, Self::Search, Self::Files, Self::Timeline, Self::Usage, Self::Sessions];
 
     /// Its name in commands and checkpoints.
     pub fn name(self) -> &'static str {
@@ -45,6 +47,7 @@ impl Projection {
         match self {
             Self::Ledger => ("ledger", 1, &["ledger", "contested_keys"]),
             Self::Search => ("search", 1, &["search_ranges"]),
+            Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),
             Self::Sessions => ("sessions", 1, &["sessions"]),
@@ -97,7 +100,7 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
 
 /// Takes the tenant's checkpoints until the transaction ends, resetting outdated projections.
 /// Returns the positions of the ledger and of search.
-async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<(i64, i64)> {
+async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; 3]> {
     // Whatever a crash loses here is computed again. And every statement here has an index to
     // use, which a plan made while the tables were small would ignore as they grow.
     db.batch_execute("set local synchronous_commit = off; set local enable_seqscan = off").await?;
@@ -120,13 +123,13 @@ async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<(i64, i64)> {
             (_, reached) => *position = reached,
         }
     }
-    Ok((positions[Projection::Ledger as usize], positions[Projection::Search as usize]))
+    Ok(FOLDED.map(|projection| positions[projection as usize]))
 }
 
 async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -> Result<()> {
     let (name, version, tables) = projection.definition();
     let mut restarted = vec![name];
-    if projection != Projection::Search {
+    if projection == Projection::Ledger || SETTLED.contains(&projection) {
         let all_stale = "insert into stale_sessions select distinct tenant, session from ledger where tenant = $1 on conflict do nothing";
         sql::execute(db, all_stale, &[&tenant]).await?;
         restarted.extend(SETTLED.map(Projection::name));
@@ -140,6 +143,8 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -
     Ok(())
 }
 
+/// Those that fold events.
+const FOLDED: [Projection; 3] = [Projection::Ledger, Projection::Search, Projection::Files];
 /// Those computed from the ledger. Their checkpoints move when no session is stale.
 const SETTLED: [Projection; 3] = [Projection::Timeline, Projection::Usage, Projection::Sessions];
 
@@ -164,8 +169,8 @@ async fn fold_to_head(store: &Store, client: &mut Client) -> Result<()> {
 /// Folds the next events, decoded once for both folds. Returns the position that both have reached.
 async fn fold_batch(store: &Store, client: &mut Client, head: i64) -> Result<i64> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
-    let (ledger_at, search_at) = lock(&db, tenant).await?;
-    let after = ledger_at.min(search_at);
+    let [ledger_at, search_at, files_at] = lock(&db, tenant).await?;
+    let after = ledger_at.min(search_at).min(files_at);
     let through = head.min(after + EVENTS_AT_ONCE);
     if through > after {
         let events = store.read(&db, after, through).await?;
@@ -173,7 +178,8 @@ async fn fold_batch(store: &Store, client: &mut Client, head: i64) -> Result<i64
             |reached: i64| &events[events.partition_point(|event| event.position <= reached)..];
         ledger::fold(&db, tenant, beyond(ledger_at)).await?;
         search::fold(store, &db, beyond(search_at)).await?;
-        move_checkpoints(&db, tenant, &[Projection::Ledger, Projection::Search], through).await?;
+        files::fold(store, &db, beyond(files_at)).await?;
+        move_checkpoints(&db, tenant, &FOLDED, through).await?;
     }
     db.commit().await?;
     Ok(through)
@@ -182,7 +188,7 @@ async fn fold_batch(store: &Store, client: &mut Client, head: i64) -> Result<i64
 /// Recomputes some stale sessions. Says whether there were any.
 async fn settle_batch(tenant: TenantId, client: &mut Client) -> Result<bool> {
     let db = client.transaction().await?;
-    let (ledger_at, _) = lock(&db, tenant).await?;
+    let [ledger_at, ..] = lock(&db, tenant).await?;
     let any = settle::some_stale_sessions(&db, tenant).await?;
     if !any {
         move_checkpoints(&db, tenant, &SETTLED, ledger_at).await?;

@@ -15,3 +15,16 @@ pub(crate) fn of_whole_file(text: &str, change: ChangeKind) -> String {
     }
     diff
 }
+
+/// The hunk of an edit of which only the two strings are known, not where they stand.
+#[allow(dead_code)]
+pub(crate) fn of_replacement(old: &str, new: &str) -> String {
+    let mut diff = String::from("@@ @@\n");
+    for (sign, text) in [("-", old), ("+", new)] {
+        diff.extend(text.split_inclusive('\n').flat_map(|line| [sign, line]));
+        if !text.is_empty() && !text.ends_with('\n') {
+            diff.push_str("\n\\ No newline at end of file\n");
+        }
+    }
+    diff
+}

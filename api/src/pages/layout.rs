@@ -36,6 +36,8 @@ pub(super) enum Section {
     Replay,
     Search,
     Usage,
+    Audit,
+    Files,
 }
 
 fn document(title: &str, body: Markup) -> Markup {
@@ -68,6 +70,8 @@ pub(super) fn page(
         Section::Replay => "replay",
         Section::Search => "search",
         Section::Usage => "usage",
+        Section::Audit => "audit",
+        Section::Files => "files",
     };
     document(
         title,
@@ -77,7 +81,7 @@ pub(super) fn page(
                 (button("sidebar", "menu", "Show or hide the sidebar (b)"))
                 a.brand href="/" { img src=(assets::address("icon.svg")) alt="" width="18" height="18"; "Annals" }
                 @if server.is_demo { span.badge.warn title="Made-up sessions, kept apart from your own history" { "Sample data" } }
-                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } }
+                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } }
                 div #live role="status" {}
                 button.open-palette type="button" data-action="palette" aria-label="Search everything" { (icon("search")) span { "Search everything" } kbd { "Ctrl K" } }
                 (button("theme", "theme", "Light or dark (t)"))

@@ -1,7 +1,12 @@
 //! Version 1 of the JSON API. Its OpenAPI document is generated from these handlers.
 
 mod append;
+mod audit;
+mod erasure;
 mod events;
+mod export;
+mod files;
+mod policy;
 mod reports;
 mod sessions;
 mod steps;
@@ -52,11 +57,25 @@ pub(crate) fn routes() -> Router<Arc<Server>> {
         .route("/usage", get(reports::usage))
         .route("/status", get(events::status))
         .route("/events", get(events::follow).post(append::append))
+        .merge(audit::routes())
+        .merge(erasure::routes())
+        .merge(export::routes())
+        .merge(files::routes())
+        .merge(policy::routes())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 fn document() -> utoipa::openapi::OpenApi {
     let mut document = Document::openapi();
+    for part in [
+        audit::Document::openapi(),
+        erasure::Document::openapi(),
+        export::Document::openapi(),
+        files::Document::openapi(),
+        policy::Document::openapi(),
+    ] {
+        document.merge(part);
+    }
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     document

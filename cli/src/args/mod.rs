@@ -12,7 +12,9 @@ use clap::{
 };
 pub use filters::Filters;
 
-const SESSION_HELP: &str = "Annals' id, the vendor's id, the start of either, or `last`";
+use crate::commands::{files, mcp, policy, projects};
+
+pub const SESSION_HELP: &str = "Annals' id, the vendor's id, the start of either, or `last`";
 
 /// The flight recorder for AI coding agents.
 ///
@@ -54,6 +56,9 @@ pub enum Command {
     },
     #[command(flatten)]
     OnStore(StoreCommand),
+    /// Judge a shell command, or edit the lists by which commands are judged
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Say what was found where, and what is wrong
     Doctor,
     /// Manage the private PostgreSQL
@@ -84,6 +89,12 @@ pub enum StoreCommand {
     Search(Search),
     /// Report tokens and cost
     Usage(Usage),
+    /// List the repositories and folders that agents worked in
+    Projects(projects::Arguments),
+    #[command(flatten)]
+    Files(files::Command),
+    /// Let an agent search the record: a read-only MCP server on standard input and output
+    Mcp(mcp::Arguments),
     /// Give a session a star
     Star(SessionName),
     /// Take a session's star away
@@ -156,6 +167,9 @@ pub struct Show {
     /// Do not shorten tool input, output and reasoning
     #[arg(long)]
     pub full: bool,
+    /// Do not mask secrets
+    #[arg(long)]
+    pub reveal: bool,
     /// Keep printing steps as they happen; with --json, one object a line
     #[arg(long, short)]
     pub follow: bool,
@@ -178,6 +192,9 @@ pub struct Search {
     /// Look only in this session, inherited steps included
     #[arg(long)]
     pub session: Option<String>,
+    /// Do not mask secrets
+    #[arg(long)]
+    pub reveal: bool,
     /// Show this many lines on either side of a match
     #[arg(long, short = 'C', value_name = "LINES", default_value_t = 0)]
     pub context: u16,
@@ -230,7 +247,7 @@ pub enum DbCommand {
 }
 
 /// Accepts the name of one of `all`.
-fn one_of<T: Copy + Send + Sync>(
+pub fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {

@@ -4,8 +4,12 @@ mod curate;
 mod db;
 mod demo;
 mod doctor;
+pub mod files;
 mod import;
 mod list;
+pub mod mcp;
+pub mod policy;
+pub mod projects;
 mod rebuild;
 mod search;
 mod serve;
@@ -32,6 +36,7 @@ pub async fn run(Arguments { command, output }: Arguments) -> Result {
         Some(Command::Db(DbCommand::Watch)) => db::watch(),
 
         Some(Command::Db(command)) => db::run(App::new(output)?, command).await,
+        Some(Command::Policy(command)) => policy::run(&App::new(output)?, &command),
         Some(Command::Import { paths }) => import::run(&App::new(output)?, &paths).await,
         Some(Command::Demo { command }) => demo::run(&App::new(output)?.into_demo(), command).await,
         Some(Command::OnStore(command)) => on_own_store(output, command).await,
@@ -57,6 +62,9 @@ async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
         StoreCommand::Show(show) => show::run(app, store, &show).await,
         StoreCommand::Search(search) => search::run(app, store, &search).await,
         StoreCommand::Usage(usage) => usage::run(app, store, &usage).await,
+        StoreCommand::Projects(given) => projects::run(app, store, &given).await,
+        StoreCommand::Files(command) => files::run(app, store, &command).await,
+        StoreCommand::Mcp(given) => mcp::run(app, store, &given).await,
         StoreCommand::Star(name) => {
             curate::run(app, store, &name.session, Change::Star(true)).await
         }

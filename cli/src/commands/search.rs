@@ -29,6 +29,7 @@ pub async fn run(app: &App, store: &Store, search: &Search) -> Result {
         context_lines: search.context.into(),
         limit: (search.limit > 0).then_some(search.limit as usize),
         after: None,
+        reveal: search.reveal,
     };
     if let Some(name) = &search.session {
         query.filter.session = Some(sessions::find(store, name).await?);

@@ -57,6 +57,7 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
     let (zone, is_demo) = (app.zone, app.is_demo);
     let server = Server {
         store: store.clone(),
+        paths: app.paths.clone(),
         device,
         prices,
         zone,

@@ -1,7 +1,8 @@
 //! Enters events in the ledger.
 
 use annals_domain::{
-    Content, Event, Fact, RecordKey, SessionId, StreamId, TenantId, curation::MAX_TITLE_CHARS, text,
+    Content, Event, Fact, RecordKey, SessionId, StreamId, TenantId, curation::MAX_TITLE_CHARS,
+    secrets, text,
 };
 use annals_eventstore::{
     Error, Recorded, Result,
@@ -126,16 +127,27 @@ async fn forget(
 fn label(Event { fact, content, .. }: &Event) -> Option<String> {
     let label = match fact {
         Fact::PromptSubmitted | Fact::MessageReceived => {
-            text::one_line(&content.text, MAX_PROMPT_TITLE_CHARS)
+            title(&content.text, MAX_PROMPT_TITLE_CHARS)
         }
-        Fact::CommandTyped => text::one_line(&content.subject, MAX_PROMPT_TITLE_CHARS),
-        Fact::SessionTitled { .. } => text::one_line(&content.text, MAX_TITLE_CHARS),
+        Fact::CommandTyped => title(&content.subject, MAX_PROMPT_TITLE_CHARS),
+        Fact::SessionTitled { .. } => title(&content.text, MAX_TITLE_CHARS),
+        // The repository and the worktree, a line each.
+        Fact::RepositoryFound => text::without_nul(
+            &[&content.subject, &content.text]
+                .map(|path| text::clip(path, MAX_NAME_BYTES))
+                .join("\n"),
+        ),
         Fact::FolderEntered | Fact::BranchEntered | Fact::FileChanged { .. } => {
             text::without_nul(text::clip(&content.subject, MAX_NAME_BYTES))
         }
         _ => return None,
     };
     (!label.is_empty()).then_some(label)
+}
+
+/// Masked before it is cut, since half a key is no longer recognised.
+fn title(written: &str, max_chars: usize) -> String {
+    text::one_line(&secrets::mask(written), max_chars)
 }
 
 /// Tells a repeat of a record from a changed one.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{RecordKey, SessionId, Timestamp};
+use annals_domain::{RecordKey, SessionId, Timestamp, secrets};
 use annals_eventstore::{
     Result, Store,
     sql::{self, Client},
@@ -35,6 +35,8 @@ pub struct Query {
     pub limit: Option<usize>,
     /// Only hits that come after this one: the last of the page before.
     pub after: Option<HitKey>,
+    /// Whether to leave the secrets in excerpts unmasked.
+    pub reveal: bool,
 }
 
 /// What orders hits: time, session and step.
@@ -157,7 +159,13 @@ async fn confirm(
         let Some(scope) = Scope::of(&event.fact).filter(wanted) else { continue };
         store.load_whole(db, recorded.position, &mut event.content).await?;
         let excerpt = searchable(&event.fact, &event.content).find_map(|text| {
-            Some(Excerpt::new(&text, query.pattern.regex.find(&text)?.range(), query.context_lines))
+            let matched = query.pattern.regex.find(&text)?.range();
+            let (text, matched) = if query.reveal {
+                (text.as_ref().into(), matched)
+            } else {
+                secrets::mask_around(&text, matched)
+            };
+            Some(Excerpt::new(&text, matched, query.context_lines))
         });
         matches.extend(
             excerpt.map(|excerpt| (recorded.position, Match { key: event.key, scope, excerpt })),

@@ -48,7 +48,14 @@ impl Priced {
         let (session, model, fast): (_, &str, _) = (row.get(0), row.get(1), row.get(2));
         Quarter::unpack(row.get(3)).map(move |Quarter { start, band, sums }| {
             let Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches } = sums;
-            let usage = Usage { model: model.into(), tokens, cache_write_1h, web_searches, fast };
+            let usage = Usage {
+                model: model.into(),
+                tokens,
+                cache_write_1h,
+                web_searches,
+                fast,
+                ..Usage::default()
+            };
             let cost = prices.price(&usage, band, start);
             Self { session, quarter: start, usage, counts: [calls, prompts, tool_calls], cost }
         })

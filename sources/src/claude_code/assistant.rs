@@ -1,6 +1,6 @@
 //! `assistant` rows: one content block each, all repeating their response's usage.
 
-use annals_domain::{Content, Fact, Tokens, TurnOutcome, Usage};
+use annals_domain::{Accuracy, Content, Fact, Tokens, TurnOutcome, Usage};
 
 use super::{AGENT, tools::OpenCalls, transcript::Row};
 use crate::{
@@ -75,6 +75,7 @@ pub(super) fn usage(model: &str, usage: &Json) -> Result<Option<Usage>, BadCount
         cache_write: count(usage, "cache_creation_input_tokens")?,
     };
     Ok(usage.is_object().then_some(Usage {
+        accuracy: Accuracy::Exact,
         model: json::ident(model),
         tokens,
         cache_write_1h: for_an_hour.min(tokens.cache_write),

@@ -1,0 +1,2 @@
+// The file pane.
+export {};

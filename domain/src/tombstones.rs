@@ -1,0 +1,196 @@
+//! What erasure leaves behind, so that what was erased is not stored again.
+
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Content, Event, RecordKey, SessionId};
+
+/// What stands where a secret was.
+pub const REDACTED: &str = "[redacted]";
+/// A shorter text turns up by chance, and erasing it everywhere would only do damage.
+pub const MIN_SECRET_BYTES: usize = 6;
+/// Longer than any line of a key.
+pub const MAX_SECRET_BYTES: usize = 8192;
+
+/// Recognises an erased secret without holding it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretMark {
+    /// Random.
+    salt: Uuid,
+    /// Of the secret, keyed with the salt.
+    digest: String,
+    length: usize,
+    /// Sixteen bits of a hash of its start, so that few places need the digest computed.
+    anchor: u16,
+}
+
+impl SecretMark {
+    /// A mark for each way in which `secret` may be written in a vendor's file: as it is, in a
+    /// JSON string, and in JSON inside such a string. None if it is too short.
+    pub fn all(secret: &str, salt: Uuid) -> Vec<Self> {
+        let once = escapings(secret);
+        let twice = once.iter().flat_map(|escaped| escapings(escaped));
+        let mut forms: Vec<_> = twice.chain(once.clone()).chain([secret.into()]).collect();
+        forms.sort();
+        forms.dedup();
+        let mark = |form: &String| {
+            let anchor = anchor(form.as_bytes().first_chunk()?);
+            Some(Self { salt, digest: digest(salt, form.as_bytes()), length: form.len(), anchor })
+        };
+        forms.iter().filter(|_| secret.len() >= MIN_SECRET_BYTES).filter_map(mark).collect()
+    }
+
+    fn starts(&self, bytes: &[u8]) -> bool {
+        bytes.get(..self.length).is_some_and(|start| digest(self.salt, start) == self.digest)
+    }
+}
+
+/// As JavaScript, PHP, Python and Go write `text` inside a JSON string.
+fn escapings(text: &str) -> [String; 4] {
+    let quoted = serde_json::Value::from(text).to_string();
+    let plain = &quoted[1..quoted.len() - 1];
+    let by_number = |is_escaped: fn(char) -> bool| {
+        let escape = |c: char| match is_escaped(c) {
+            true => {
+                c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+            }
+            false => c.to_string(),
+        };
+        plain.chars().map(escape).collect()
+    };
+    let (ascii, html) = (by_number(|c| !c.is_ascii()), by_number(|c| "<>&".contains(c)));
+    [plain.into(), plain.replace('/', "\\/"), ascii, html]
+}
+
+fn digest(salt: Uuid, secret: &[u8]) -> String {
+    let key = blake3::derive_key("annals secret mark", salt.as_bytes());
+    blake3::keyed_hash(&key, secret).to_hex()[..32].into()
+}
+
+fn anchor(&[a, b, c, d, e, f]: &[u8; MIN_SECRET_BYTES]) -> u16 {
+    (u64::from_le_bytes([a, b, c, d, e, f, 0, 0]).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16
+}
+
+/// Everything that was erased from one log.
+#[derive(Clone, Debug, Default)]
+pub struct Tombstones {
+    /// The sessions that were forgotten.
+    pub sessions: HashSet<SessionId>,
+    /// Their records, of which a fork may bring copies.
+    pub keys: HashSet<RecordKey>,
+    /// By anchor, the longest first.
+    secrets: HashMap<u16, Vec<SecretMark>>,
+    /// Whether `secrets` has each anchor: asked at every byte.
+    anchors: Vec<bool>,
+}
+
+impl Tombstones {
+    /// Adds an erased secret.
+    pub fn add_secret(&mut self, mark: SecretMark) {
+        self.anchors.resize(1 << u16::BITS, false);
+        self.anchors[usize::from(mark.anchor)] = true;
+        let marks = self.secrets.entry(mark.anchor).or_default();
+        marks.insert(marks.partition_point(|known| known.length > mark.length), mark);
+    }
+
+    /// Whether any secret was erased.
+    pub fn has_secrets(&self) -> bool {
+        !self.secrets.is_empty()
+    }
+
+    /// Whether `event` is of a forgotten session, or is a copy of one of its records.
+    pub fn covers(&self, event: &Event) -> bool {
+        self.sessions.contains(&event.session) || self.keys.contains(&event.key)
+    }
+
+    /// Takes out of `event` whatever was erased.
+    pub fn clean(&self, event: &mut Event) {
+        if self.covers(event) {
+            event.content = Content { withheld: true, ..Content::default() };
+        }
+        self.scrub_content(&mut event.content);
+    }
+
+    /// Replaces erased secrets in everything that was written, and says whether there were any.
+    pub fn scrub_content(&self, content: &mut Content) -> bool {
+        self.has_secrets() && content.rewrite(&|_, text| self.scrub_text(text))
+    }
+
+    /// `text` with erased secrets replaced.
+    pub fn scrub_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.replace(text.as_bytes(), |_| 0) {
+            Cow::Borrowed(_) => text.into(),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        }
+    }
+
+    /// A vendor's bytes, or a reader's state, with erased secrets replaced. JSON stays JSON.
+    pub fn scrub<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        // The first byte of a match may be the second of an escape.
+        self.replace(bytes, |before| before.iter().rev().take_while(|&&b| b == b'\\').count() % 2)
+    }
+
+    fn replace<'a>(&self, bytes: &'a [u8], kept: impl Fn(&[u8]) -> usize) -> Cow<'a, [u8]> {
+        let (mut clean, mut copied) = (Vec::new(), 0);
+        let starts = if self.has_secrets() { bytes } else { &[] }.array_windows().map(anchor);
+        for (at, anchor) in starts.enumerate().filter(|(_, it)| self.anchors[usize::from(*it)]) {
+            let mut marks = self.secrets.get(&anchor).into_iter().flatten();
+            if at >= copied
+                && let Some(mark) = marks.find(|mark| mark.starts(&bytes[at..]))
+            {
+                clean.extend(&bytes[copied..at + kept(&bytes[copied..at])]);
+                clean.extend(REDACTED.as_bytes());
+                copied = at + mark.length;
+            }
+        }
+        if copied == 0 { bytes.into() } else { [&clean, &bytes[copied..]].concat().into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn erased(secret: &str) -> Tombstones {
+        let mut tombstones = Tombstones::default();
+        SecretMark::all(secret, Uuid::from_u128(1))
+            .into_iter()
+            .for_each(|it| tombstones.add_secret(it));
+        tombstones
+    }
+
+    #[test]
+    fn a_secret_is_found_at_any_depth_of_json() {
+        let secret = "pä/ss\"w&rd";
+        let line = |secret| json!({"a": secret, "b": json!({"c": secret}).to_string()}).to_string();
+        assert_eq!(*erased(secret).scrub(line(secret).as_bytes()), *line(REDACTED).as_bytes());
+        for written in [r#"p\u00e4/ss\"w&rd"#, r#"pä\/ss\"w&rd"#, r#"pä/ss\"w\u0026rd"#] {
+            assert_eq!(*erased(secret).scrub(written.as_bytes()), *REDACTED.as_bytes());
+        }
+    }
+
+    #[test]
+    fn only_the_secret_goes() {
+        let scrubbed = erased("hunter2").scrub_text("hunter2hunter2 hunter3 é hunter");
+        assert_eq!(scrubbed, "[redacted][redacted] hunter3 é hunter");
+        assert_eq!(*erased("nothing1").scrub(br#""a\nothing1""#), *br#""a\n[redacted]""#);
+        assert!(SecretMark::all("a\"\"\"", Uuid::nil()).is_empty());
+    }
+
+    /// Stored logs hold these marks, so they must go on matching.
+    #[test]
+    fn marks_are_pinned() {
+        let marks = json!(SecretMark::all("hunter2", Uuid::nil()));
+        assert_eq!(
+            (&marks[0]["digest"], &marks[0]["anchor"]),
+            (&json!("18e3d50c2554b078258b7b20cdf5527f"), &json!(24625))
+        );
+    }
+}

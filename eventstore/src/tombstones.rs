@@ -1,0 +1,40 @@
+//! What was erased, for those who append to keep it out.
+
+use annals_domain::{Fact, tombstones::Tombstones};
+
+use crate::{Result, Store, sql};
+
+/// What a row of `tombstones` names.
+#[derive(Clone, Copy)]
+pub(crate) enum Buried {
+    Session = 0,
+    Record = 1,
+    Secret = 2,
+}
+
+impl Store {
+    /// Everything that was erased. Erasure takes the import lock, so whoever holds that need ask
+    /// only once.
+    pub async fn tombstones(&self) -> Result<Tombstones> {
+        let db = self.client().await?;
+        let query = "select kind, id, position from tombstones where tenant = $1";
+        let (mut tombstones, mut secrets) = (Tombstones::default(), Vec::new());
+        for row in sql::query(&db, query, &[&self.tenant()]).await? {
+            match row.get::<_, i16>(0) {
+                kind if kind == Buried::Session as i16 => {
+                    _ = tombstones.sessions.insert(row.get(1))
+                }
+                kind if kind == Buried::Record as i16 => _ = tombstones.keys.insert(row.get(1)),
+                _ => secrets.push(row.get(2)),
+            }
+        }
+        if !secrets.is_empty() {
+            for recorded in self.read_at(&db, &secrets).await? {
+                if let Fact::SecretErased { marks } = recorded.event.fact {
+                    marks.into_iter().for_each(|mark| tombstones.add_secret(mark));
+                }
+            }
+        }
+        Ok(tombstones)
+    }
+}

@@ -1,0 +1,1 @@
+-- What sessions did to files.

@@ -1,0 +1,1 @@
+//! Time travel and blame.
