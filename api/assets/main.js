@@ -102,6 +102,7 @@ function arrive(main, quietly) {
   const page = main.dataset.page ?? "";
   replay?.stop();
   hits?.stop();
+  document.dispatchEvent(new CustomEvent("annals:page", { detail: { page, quietly } }));
   replay = page === "replay" ? new Replay() : undefined;
   hits = page === "search" ? new Chunks(main) : undefined;
   markCurrent(all(".top nav a"), (link) => Boolean(link.dataset.section?.includes(page)));

@@ -58,7 +58,7 @@ export function showTotals(panel, marks, step) {
     element("h2", {}, files.size ? `Files changed (${count(files.size)})` : "Files changed"),
     ...(files.size ? [] : [none()]),
     ...latestFiles.map(([path, { step: last, times }]) =>
-      element("button", { class: "entry", type: "button", title: path, "data-action": "go-to", "data-step": String(last) },
+      element("button", { class: "entry", type: "button", title: path, "data-file": path, "data-action": "go-to", "data-step": String(last) },
         element("span", {}, path.split(/[/\\]/).at(-1) ?? path), element("span", { class: "faint" }, times > 1 ? `× ${times}` : "")),
     ),
   );

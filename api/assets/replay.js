@@ -26,6 +26,7 @@ export class Replay {
   #isScrolledByHand = false;
   /** Until a step is chosen, the panel totals the whole session. */
   #hasChosen = false;
+  #announced = 0;
   session = this.#root.dataset.session ?? "";
   steps = Number(this.#root.dataset.steps);
   step = 1;
@@ -184,6 +185,9 @@ export class Replay {
     // A row shows what came of its call, so the totals take that in too.
     while (this.marks[through]?.row <= this.step) through += 1;
     if (this.marks.length) showTotals(one("#panel", HTMLElement), this.marks, through);
+    if (through === this.#announced) return;
+    this.#announced = through;
+    document.dispatchEvent(new CustomEvent("annals:step", { detail: { session: this.session, step: through } }));
   }
 
   /** @param {number} step */
