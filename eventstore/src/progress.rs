@@ -41,8 +41,10 @@ pub struct Cursor {
     pub state: Vec<u8>,
     /// What the importer noted on the way.
     pub notes: String,
-    /// Whether its session was erased, so that it is not to be read again.
+    /// Whether the reader's state was erased, so that this revision cannot be continued.
     pub erased: bool,
+    /// Whether the originals stop short of what was read, at something erased or excluded.
+    pub partial: bool,
 }
 
 /// A stream that was read from a source.
@@ -123,7 +125,8 @@ impl Store {
         let query = "select distinct s.source from cursors c
             join unnest($3::text[], $4::integer[]) reader (format, version) using (format)
             join streams s using (tenant, stream)
-            where c.tenant = $1 and s.device = $2 and c.reader_version < reader.version and not c.erased";
+            where c.tenant = $1 and s.device = $2 and c.reader_version < reader.version
+                and not c.erased and not c.partial";
         let rows = sql::query(
             &self.client().await?,
             query,
@@ -198,6 +201,7 @@ fn cursor(origin: StreamId, row: &Row) -> Cursor {
         state: row.get("state"),
         notes: row.get("notes"),
         erased: row.get("erased"),
+        partial: row.get("partial"),
     }
 }
 
@@ -214,7 +218,7 @@ pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) ->
         bulk.cursors.iter().map(|cursor| (cursor.origin, cursor)).collect();
     let replace = "delete from cursors where tenant = $1 and origin = any($2) and not erased";
     sql::execute(db, replace, &[&tenant, &Vec::from_iter(cursors.keys())]).await?;
-    let columns = "tenant, origin, stream, session, format, reader_version, name, modified, consumed, lines, digest, parts, state, notes";
+    let columns = "tenant, origin, stream, session, format, reader_version, name, modified, consumed, lines, digest, parts, state, notes, erased, partial";
     let mut copy = CopyIn::start(db, "cursors", columns).await?;
     for c in cursors.values() {
         copy.row(&[
@@ -232,6 +236,8 @@ pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) ->
             &c.parts,
             &c.state,
             &c.notes,
+            &c.erased,
+            &c.partial,
         ])
         .await?;
     }

@@ -8,6 +8,7 @@ mod discover;
 mod file;
 mod import;
 mod report;
+mod restore;
 mod source;
 mod survey;
 mod watch;
@@ -17,5 +18,7 @@ pub use discover::{Discovery, PathError};
 pub use file::HistoryFile;
 pub use import::{Progress, import};
 pub use report::{Problem, Report};
+#[allow(unused_imports)]
+pub use restore::*;
 pub use survey::{Survey, survey};
 pub use watch::Watcher;

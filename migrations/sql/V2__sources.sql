@@ -18,7 +18,10 @@ create table cursors (
     parts integer not null,
     state bytea not null,
     notes text not null,
+    -- Reading cannot carry on from here.
     erased boolean not null default false,
+    -- The originals stop short, at something erased or excluded.
+    partial boolean not null default false,
     primary key (tenant, origin)
 );
 
@@ -47,12 +50,12 @@ create table files (
     primary key (tenant, device, id)
 );
 
-create function is_erased(original originals) returns boolean language sql stable
-return exists (
-    select from cursors c
-    where c.tenant = original.tenant and c.origin = original.origin and c.erased
-        and is_being_erased(c.tenant, c.session));
-
-create trigger append_only before update or truncate on originals execute function refuse_change();
-create trigger erasure_only before delete on originals for each row
-    when (not is_erased(old)) execute function refuse_change();
+-- Whether a session is in an excluded project, so that its side files can be judged without it.
+create table screenings (
+    tenant uuid not null,
+    -- A digest of the exclusions that it was judged by.
+    rules text not null,
+    session uuid not null,
+    excluded boolean not null,
+    primary key (tenant, rules, session)
+);

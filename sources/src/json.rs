@@ -8,6 +8,7 @@ use chrono::{DateTime, FixedOffset, SubsecRound};
 
 pub(crate) use serde_json_borrow::Value as Json;
 
+pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
 /// No model call comes near this, and sums of it fit the database's integers.
 const MAX_TOKENS: u64 = 1_000_000_000_000;
 const MAX_IDENT_CHARS: usize = 200;
@@ -28,6 +29,14 @@ pub(crate) enum Fault {
 pub fn is_complete(bytes: &[u8]) -> bool {
     let mut any = false;
     for_each_record(bytes, |_| any = true).is_ok() && any
+}
+
+/// The object that `text` holds, as in a database's cell or a string of arguments. Any other text
+/// stays a string.
+pub(crate) fn embedded(text: &str) -> serde_json::Value {
+    let mut object = None;
+    let read = for_each_record(text.as_bytes(), |record| object = Some(record.into()));
+    object.filter(|_| read.is_ok()).unwrap_or_else(|| text.into())
 }
 
 /// Calls `each` for the objects on a line, usually one, up to the first fault.

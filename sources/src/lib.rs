@@ -3,27 +3,52 @@
 //! A reader opens no file and knows no database. Its whole memory is a small state that can be
 //! saved after any line, so reading a file in pieces gives the events of reading it whole.
 
+// Until every reader has landed.
+#![allow(dead_code)]
+
+mod aider;
 mod claude_code;
 mod codex;
+mod copilot;
+mod cursor;
 mod described;
 mod diff;
+mod format;
+mod gemini;
 mod json;
+mod kiro;
+mod opencode;
+mod path;
 mod reader;
 mod recent;
+mod rows;
 mod sink;
 #[cfg(test)]
 mod testing;
+mod told;
 mod vendor;
+mod windsurf;
+mod workbuddy;
+pub mod worktrees;
 
+pub use format::{Context, Format, Layout, Source, format_named, formats};
 pub use json::is_complete;
-pub use reader::{Format, Layout, Reader, StateError};
+pub use path::Files;
+pub use reader::{Reader, StateError};
+pub use rows::{Conversation, Database, DatabaseError, Extractor, Queried, Queries, Rows, Table};
 pub use sink::{Reading, count_unknown};
-pub use vendor::{Environment, Location, Source, Vendor};
+pub use vendor::{Environment, Location, Vendor};
 
 /// Every vendor whose history can be read.
-pub static VENDORS: &[&Vendor] = &[&claude_code::VENDOR, &codex::VENDOR];
-
-/// The format with this [`Format::name`].
-pub fn format_named(name: &str) -> Option<&'static Format> {
-    VENDORS.iter().flat_map(|vendor| vendor.formats).copied().find(|format| format.name == name)
-}
+pub static VENDORS: &[&Vendor] = &[
+    &claude_code::VENDOR,
+    &codex::VENDOR,
+    &gemini::VENDOR,
+    &opencode::VENDOR,
+    &copilot::VENDOR,
+    &cursor::VENDOR,
+    &kiro::VENDOR,
+    &windsurf::VENDOR,
+    &workbuddy::VENDOR,
+    &aider::VENDOR,
+];

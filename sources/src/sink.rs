@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use annals_domain::{Content, Event, Fact, Place, RecordKey, SessionId, Timestamp};
+use chrono::NaiveDateTime;
 
 use crate::{json, reader::Origin};
 
@@ -25,7 +26,9 @@ pub(crate) struct Sink<'a> {
     /// The time that the record itself gives.
     pub stated: Option<Timestamp>,
     at: Timestamp,
-    place: Place,
+    clock: Option<Timestamp>,
+    /// Orders what follows in its session. A reader sets it where lines do not give the order.
+    pub place: Place,
     reading: &'a mut Reading,
 }
 
@@ -38,13 +41,30 @@ impl<'a> Sink<'a> {
     ) -> Self {
         let at = stated.or(clock).unwrap_or(origin.modified);
         let place = Place { clock: clock.unwrap_or_default(), line: origin.line };
-        Self { origin, stated, at, place, reading }
+        Self { origin, stated, at, clock, place, reading }
     }
 
-    /// Dates the record by a field that only its reader knows of.
+    /// Dates what follows by a field that only its reader knows of. Later records without a time
+    /// of their own take the latest one given.
     pub fn date(&mut self, at: Timestamp) {
         self.at = at;
+        self.clock = self.clock.max(Some(at));
         self.place.clock = self.place.clock.max(at);
+    }
+
+    /// The instant at which this machine's clocks showed `time`.
+    pub fn local(&self, time: NaiveDateTime) -> Timestamp {
+        (self.origin.zone)(time)
+    }
+
+    /// The latest time that the source has shown.
+    pub fn clock(&self) -> Option<Timestamp> {
+        self.clock
+    }
+
+    /// What the source's [`Context`](crate::Context) has under `name`; empty if nothing.
+    pub fn context(&self, name: &str) -> &'a str {
+        self.origin.context.get(name).map_or("", String::as_str)
     }
 
     /// Adds an event that copies of this record in other sessions will share.

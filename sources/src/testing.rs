@@ -1,24 +1,68 @@
 //! Feeds records to a reader, and puts what comes out in a form that is easy to compare.
 
+use std::collections::HashMap;
+
 use annals_domain::{Event, Fact, Timestamp};
 use serde_json::Value;
 
 use crate::{Reader, Reading, Source};
 
-/// Reads `records`, checking that a reader restarted before every line makes the same of them.
+/// Reads `records` as lines, or as successive versions of a document.
 pub(crate) fn read(format: &str, name: &str, records: &[Value]) -> Reading {
-    let source = Source { format: crate::format_named(format).unwrap(), name: name.into() };
-    let open = |saved: Option<&[u8]>| Reader::open(&source, Timestamp::default(), saved).unwrap();
-    let (mut whole, mut in_pieces) = (Reading::default(), Reading::default());
-    let (mut reader, mut restarted) = (open(None), open(None));
-    for (record, line) in records.iter().zip(1..) {
-        let bytes = record.to_string().into_bytes();
-        reader.read(&bytes, line, &mut whole);
-        restarted = open(Some(&restarted.save().unwrap()));
-        restarted.read(&bytes, line, &mut in_pieces);
+    let lines = Vec::from_iter(records.iter().map(|record| format!("{record}\n")));
+    read_pieces(format, name, &[], &lines)
+}
+
+/// Reads a text in the given `context`.
+pub(crate) fn read_text(format: &str, name: &str, context: &[(&str, &str)], text: &str) -> Reading {
+    match crate::format_named(format).unwrap().layout.has_lines() {
+        true => read_pieces(format, name, context, &Vec::from_iter(text.split_inclusive('\n'))),
+        false => read_pieces(format, name, context, &[text]),
     }
-    assert_eq!(whole.events, in_pieces.events);
+}
+
+/// Checks that a reader which is paused and restarted after every piece ends up saying the same.
+fn read_pieces(
+    format: &str,
+    name: &str,
+    context: &[(&str, &str)],
+    pieces: &[impl AsRef<[u8]>],
+) -> Reading {
+    let source = Source { format: crate::format_named(format).unwrap(), name: name.into() };
+    let open = |saved: Option<&[u8]>| {
+        let mut reader = Reader::open(&source, Timestamp::default(), saved).unwrap();
+        reader.context.extend(context.iter().map(|&(name, value)| (name.into(), value.into())));
+        reader
+    };
+    let (mut whole, mut in_pieces) = (Reading::default(), Vec::new());
+    let (mut reader, mut restarted) = (open(None), open(None));
+    for piece in pieces {
+        let Reading { events, problems, unknown } = reader.read(piece.as_ref()).unwrap();
+        whole.events.extend(events);
+        whole.problems.extend(problems);
+        unknown.iter().for_each(|(name, n)| crate::count_unknown(&mut whole.unknown, name, *n));
+        restarted = open(Some(&restarted.save().unwrap()));
+        in_pieces.extend(restarted.read(piece.as_ref()).unwrap().events);
+        in_pieces.extend(restarted.pause().unwrap().events);
+    }
+    whole.events.extend(reader.pause().unwrap().events);
+    let [said, said_in_pieces] = [&whole.events, &in_pieces].map(|events| amended(events));
+    assert_eq!(said.len(), said_in_pieces.len(), "{said:#?} {said_in_pieces:#?}");
+    for (one, other) in said.iter().zip(&said_in_pieces) {
+        assert_eq!((one.key, &one.fact, &one.content), (other.key, &other.fact, &other.content));
+    }
     whole
+}
+
+/// Each record in the place of its first event, and in the words of its last.
+pub(crate) fn amended(events: &[Event]) -> Vec<Event> {
+    let mut last: HashMap<_, _> = events.iter().map(|it| ((it.session, it.key), it)).collect();
+    let mut amended = Vec::from_iter(events.iter().filter_map(|first| {
+        let Event { fact, content, .. } = last.remove(&(first.session, first.key))?.clone();
+        Some(Event { fact, content, ..first.clone() })
+    }));
+    amended.sort_by_key(|event| event.place);
+    amended
 }
 
 /// The steps, a line each.

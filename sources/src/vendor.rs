@@ -1,4 +1,4 @@
-//! Where a vendor keeps its history, and how its files are told from others.
+//! Who the vendors are, and where they keep their history.
 
 use std::{
     collections::HashMap,
@@ -6,15 +6,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Format, Layout, json};
+use crate::{Format, Source};
+
+/// The folders of a home in which only one system keeps things, and whether it is this one.
+const SYSTEM_FOLDERS: [(&str, bool); 2] =
+    [("Library/Application Support", cfg!(target_os = "macos")), ("AppData", cfg!(windows))];
 
 /// The maker of a coding agent.
 pub struct Vendor {
     /// The agent's name in Annals.
     pub agent: &'static str,
+    /// What people call it.
+    pub title: &'static str,
     /// The kinds of file it writes. The first that fits a file reads it.
     pub formats: &'static [&'static Format],
+    /// The names of the files that it writes into a project's own folder.
+    pub workspace_files: &'static [&'static str],
+    /// Whether to look into a folder, given its path below one of the vendor's locations.
+    pub enters: fn(&Path) -> bool,
     pub(crate) locations: fn(&Environment) -> Vec<PathBuf>,
+    /// With `{id}` for the session's id. Empty if there is none.
     pub(crate) resume_command: &'static str,
 }
 
@@ -36,15 +47,6 @@ pub struct Location {
     pub path: PathBuf,
 }
 
-/// A file that can be read.
-#[derive(Clone)]
-pub struct Source {
-    /// How to read it.
-    pub format: &'static Format,
-    /// What identifies it wherever it is moved, archived or compressed.
-    pub name: String,
-}
-
 impl Environment {
     /// The path in a variable. An empty variable is unset.
     pub(crate) fn path(&self, variable: &str) -> Option<PathBuf> {
@@ -52,7 +54,7 @@ impl Environment {
     }
 
     /// `path` with a leading `~` expanded, unless it is empty.
-    pub(crate) fn expand(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+    pub fn expand(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         let path = path.as_ref();
         match (path.strip_prefix("~"), &self.home) {
             (Ok(rest), Some(home)) => Some(home.join(rest)),
@@ -64,74 +66,84 @@ impl Environment {
         Some(self.home.as_ref()?.join(path))
     }
 
-    /// Everywhere that any vendor would keep history.
+    /// `path` under the folder for programs' settings, as Linux, macOS and Windows each have it:
+    /// a home may be a copy from any of them.
+    pub(crate) fn in_config(&self, path: &str) -> Vec<PathBuf> {
+        let roots = [
+            self.path("XDG_CONFIG_HOME").or(self.in_home(".config")),
+            self.in_home("Library/Application Support"),
+            self.path("APPDATA").or(self.in_home("AppData/Roaming")),
+        ];
+        roots.into_iter().flatten().map(|root| root.join(path)).collect()
+    }
+
+    /// The same under the folder for programs' data.
+    #[allow(dead_code)]
+    pub(crate) fn in_data(&self, path: &str) -> Vec<PathBuf> {
+        let roots = [
+            self.path("XDG_DATA_HOME").or(self.in_home(".local/share")),
+            self.in_home("Library/Application Support"),
+            self.path("LOCALAPPDATA").or(self.in_home("AppData/Local")),
+            self.path("APPDATA").or(self.in_home("AppData/Roaming")),
+        ];
+        roots.into_iter().flatten().map(|root| root.join(path)).collect()
+    }
+
+    /// Everywhere that any vendor would keep history, on any system.
     pub fn locations(&self) -> Vec<Location> {
         let of = |&vendor: &&'static Vendor| {
             (vendor.locations)(self).into_iter().map(move |path| Location { vendor, path })
         };
         crate::VENDORS.iter().flat_map(of).collect()
     }
+
+    /// Whether `location` is where only another operating system would keep history.
+    pub fn is_foreign(&self, location: &Location) -> bool {
+        SYSTEM_FOLDERS.iter().any(|(folder, is_ours)| {
+            !is_ours && self.in_home(folder).is_some_and(|root| location.path.starts_with(root))
+        })
+    }
 }
 
 impl Vendor {
+    /// What a vendor is unless it says otherwise.
+    pub(crate) const USUAL: Self = Self {
+        agent: "",
+        title: "",
+        formats: &[],
+        workspace_files: &[],
+        enters: |_| true,
+        locations: |_| Vec::new(),
+        resume_command: "",
+    };
+
     /// What a file in one of this vendor's own locations is.
     pub fn identify(&self, path: &Path) -> Option<Source> {
         self.formats.iter().find_map(|format| format.source(path))
     }
 
-    /// The command with which the vendor's program takes a session up again.
+    /// The command with which the vendor's program takes a session up again, if it has one.
     pub fn resume_command(&self, source_id: &str) -> Option<String> {
         // The id comes from a file, and people paste this into a shell.
         let plain = source_id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
-        (plain && !source_id.starts_with('-'))
-            .then(|| format!("{} {source_id}", self.resume_command))
+        let is_safe = plain && !source_id.starts_with('-') || !self.resume_command.contains("{id}");
+        (is_safe && !self.resume_command.is_empty())
+            .then(|| self.resume_command.replace("{id}", source_id))
     }
-}
-
-impl Source {
-    /// What a file found anywhere is, if its name leaves no doubt.
-    pub fn by_path(path: &Path) -> Option<Self> {
-        formats().filter(|format| format.wrote.is_none()).find_map(|format| format.source(path))
-    }
-
-    /// What a file found anywhere is, going by the records in `head`, its first bytes.
-    pub fn by_content(path: &Path, head: &[u8]) -> Option<Self> {
-        let format = head.split(|&byte| byte == b'\n').find_map(|line| {
-            let mut found = None;
-            // A broken line only means that a later one must decide.
-            let _ = json::for_each_record(line, |record| {
-                let wrote = |format: &&Format| format.wrote.is_some_and(|wrote| wrote(record));
-                found = found.or(formats().filter(|f| f.layout == Layout::Lines).find(wrote));
-            });
-            found
-        })?;
-        format.source(path).or(Some(Self { format, name: file_name(path)? }))
-    }
-}
-
-fn formats() -> impl Iterator<Item = &'static Format> {
-    crate::VENDORS.iter().flat_map(|vendor| vendor.formats).copied()
-}
-
-/// The file's name, less any `.zst`.
-pub(crate) fn file_name(path: &Path) -> Option<String> {
-    let name = path.file_name()?.to_string_lossy();
-    Some(name.strip_suffix(".zst").unwrap_or(&name).to_owned())
-}
-
-/// The name of a file of JSON lines, compressed or not.
-pub(crate) fn jsonl_name(path: &Path) -> Option<String> {
-    file_name(path).filter(|name| name.to_ascii_lowercase().ends_with(".jsonl"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn locations(variables: &[(&str, &str)]) -> Vec<String> {
+    fn environment(variables: &[(&str, &str)]) -> Environment {
         let variables = variables.iter().map(|&(name, value)| (name.into(), value.into()));
-        let environment = Environment { home: Some("/h".into()), variables: variables.collect() };
-        environment.locations().iter().map(|found| found.path.display().to_string()).collect()
+        Environment { home: Some("/h".into()), variables: variables.collect() }
+    }
+
+    fn locations(variables: &[(&str, &str)]) -> Vec<String> {
+        let locations = environment(variables).locations();
+        locations.iter().map(|found| found.path.display().to_string()).collect()
     }
 
     #[test]
@@ -141,7 +153,7 @@ mod tests {
             ["/h/.claude/projects", "/h/.config/claude/projects", "/h/.codex/sessions"]
         );
         assert_eq!(
-            locations(&[("CLAUDE_CONFIG_DIR", "/a, ~/b"), ("CODEX_HOME", "~/c")]),
+            locations(&[("CLAUDE_CONFIG_DIR", "/a, ~/b"), ("CODEX_HOME", "~/c")])[..5],
             [
                 "/a/projects",
                 "/h/b/projects",
@@ -153,14 +165,11 @@ mod tests {
     }
 
     #[test]
-    fn a_stray_file_is_known_by_its_records() {
-        let format = |head: &str| {
-            Source::by_content(Path::new("saved.txt"), head.as_bytes()).map(|s| s.format.name)
-        };
-        let claude = r#"{"type":"user","sessionId":"s","message":{"content":"hi"}}"#;
-        assert_eq!(format(&format!("torn{{\n{claude}")), Some("claude-code/transcript"));
-        assert_eq!(format(r#"{"type":"session_meta","payload":{}}"#), Some("codex/rollout"));
-        assert_eq!(format(r#"{"display":"hi","sessionId":"s"}"#), None);
+    fn settings_are_looked_for_where_each_system_has_them() {
+        assert_eq!(
+            environment(&[("XDG_CONFIG_HOME", "/x")]).in_config("A"),
+            ["/x/A", "/h/Library/Application Support/A", "/h/AppData/Roaming/A"].map(PathBuf::from)
+        );
     }
 
     #[test]
@@ -169,5 +178,6 @@ mod tests {
         assert_eq!(vendor.resume_command("a-1").as_deref(), Some("codex resume a-1"));
         assert_eq!(vendor.resume_command("a; reboot"), None);
         assert_eq!(vendor.resume_command("--yolo"), None);
+        assert_eq!(Vendor::USUAL.resume_command("a-1"), None);
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use annals_domain::{Event, Fact, RecordKey, SessionId, StreamId, Timestamp};
 use annals_eventstore::{Bulk, Cursor, Error, Original, Revision, SeenFile, Stream, seal};
-use annals_sources::{Format, Layout, Reader, Reading, Source, StateError};
+use annals_sources::{Format, Layout, Reader, Source, StateError};
 
 use super::Stop;
 use crate::{
@@ -51,6 +51,7 @@ impl Pass {
             state: Vec::new(),
             notes: String::new(),
             erased: false,
+            partial: false,
         };
         Ok(Self {
             stream,
@@ -137,22 +138,12 @@ impl Pass {
     }
 
     pub fn read_chunk(&mut self, chunk: &Chunk) -> Result<Bulk, Stop> {
-        let mut reading = Reading::default();
+        let mut reading = self.reader.read(&chunk.bytes)?;
+        reading.events.extend(self.reader.pause()?.events);
+        self.cursor.lines = self.reader.lines();
         if chunk.oversized {
-            reading
-                .problems
-                .push((self.cursor.lines + 1, too_long("the line", MAX_LINE_BYTES).to_string()));
-        }
-        if self.format.layout == Layout::Lines {
-            let mut start = 0;
-            for end in memchr::memchr_iter(b'\n', &chunk.bytes) {
-                self.cursor.lines += 1;
-                self.reader.read(&chunk.bytes[start..end], self.cursor.lines, &mut reading);
-                start = end + 1;
-            }
-            self.reader.read(&chunk.bytes[start..], self.cursor.lines + 1, &mut reading);
-        } else {
-            self.reader.read(&chunk.bytes, 0, &mut reading);
+            let reason = too_long("the line", MAX_LINE_BYTES).to_string();
+            reading.problems.push((self.cursor.lines, reason));
         }
         self.notes.add(&reading);
         self.new_notes.add(&reading);

@@ -17,60 +17,59 @@ use annals_domain::SessionId;
 use crate::{
     Environment, Format, Layout, Vendor,
     json::{Fields, Json},
+    path::{file_name, jsonl_name},
     reader::open,
-    vendor::{file_name, jsonl_name},
 };
 
 const AGENT: &str = "claude-code";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     agent: AGENT,
+    title: "Claude Code",
     formats: &[&SPILLED_OUTPUT, &SUB_AGENT_META, &MODEL_CALLS, &TRANSCRIPT],
     locations,
-    resume_command: "claude --resume",
+    resume_command: "claude --resume {id}",
+    ..Vendor::USUAL
 };
 
 static TRANSCRIPT: Format = Format {
     name: "claude-code/transcript",
     version: 1,
     layout: Layout::Lines,
-    keeps_originals: true,
     name_of: |path| jsonl_name(path).map(|name| in_session(path, "subagents").unwrap_or(name)),
     wrote: Some(is_transcript_row),
     open: open::<transcript::Transcript>,
+    ..Format::USUAL
 };
 
 static MODEL_CALLS: Format = Format {
     name: "claude-code/model-calls",
     version: 1,
     layout: Layout::Lines,
-    keeps_originals: true,
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".jsonl.record")),
-    wrote: None,
     open: open::<side_files::ModelCalls>,
+    ..Format::USUAL
 };
 
 static SUB_AGENT_META: Format = Format {
     name: "claude-code/sub-agent-meta",
     version: 1,
     layout: Layout::Document,
-    keeps_originals: true,
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".meta.json")),
-    wrote: None,
     open: open::<side_files::SubAgentMeta>,
+    ..Format::USUAL
 };
 
 static SPILLED_OUTPUT: Format = Format {
     name: "claude-code/spilled-output",
     version: 1,
     layout: Layout::Text,
-    keeps_originals: true,
     name_of: |path| {
         in_session(path, "tool-results")
             .filter(|name| name.ends_with(".txt") || name.ends_with(".json"))
     },
-    wrote: None,
     open: open::<side_files::SpilledOutput>,
+    ..Format::USUAL
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {

@@ -19,9 +19,9 @@ use crate::{
     Environment, Format, Layout, Vendor,
     described::Described,
     json::{self, Fields, Json},
+    path::jsonl_name,
     reader::{Parser, open},
     sink::Sink,
-    vendor::jsonl_name,
 };
 
 const AGENT: &str = "codex";
@@ -29,22 +29,24 @@ const INDEX_FILE: &str = "session_index.jsonl";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     agent: AGENT,
+    title: "Codex",
     formats: &[&INDEX, &ROLLOUT],
     locations,
-    resume_command: "codex resume",
+    resume_command: "codex resume {id}",
+    ..Vendor::USUAL
 };
 
 static ROLLOUT: Format = Format {
     name: "codex/rollout",
     version: 1,
     layout: Layout::Lines,
-    keeps_originals: true,
     name_of: jsonl_name,
     wrote: Some(|line| {
         matches!(line.str("type"), "session_meta" | "turn_context" | "response_item" | "event_msg")
             && line.get("payload").is_object()
     }),
     open: open::<rollout::Rollout>,
+    ..Format::USUAL
 };
 
 static INDEX: Format = Format {
@@ -53,8 +55,8 @@ static INDEX: Format = Format {
     layout: Layout::Lines,
     keeps_originals: false,
     name_of: |path| jsonl_name(path).filter(|name| name == INDEX_FILE),
-    wrote: None,
     open: open::<Index>,
+    ..Format::USUAL
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {

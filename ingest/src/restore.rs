@@ -1,0 +1,1 @@
+//! Writes a session's originals back.

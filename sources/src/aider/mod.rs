@@ -1,0 +1,5 @@
+//! Aider.
+
+use crate::Vendor;
+
+pub(crate) static VENDOR: Vendor = Vendor { agent: "aider", title: "Aider", ..Vendor::USUAL };

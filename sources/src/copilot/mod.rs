@@ -1,0 +1,5 @@
+//! Copilot.
+
+use crate::Vendor;
+
+pub(crate) static VENDOR: Vendor = Vendor { agent: "copilot", title: "Copilot", ..Vendor::USUAL };

@@ -1,0 +1,5 @@
+//! Cursor.
+
+use crate::Vendor;
+
+pub(crate) static VENDOR: Vendor = Vendor { agent: "cursor", title: "Cursor", ..Vendor::USUAL };

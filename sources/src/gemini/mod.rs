@@ -1,0 +1,5 @@
+//! Gemini CLI.
+
+use crate::Vendor;
+
+pub(crate) static VENDOR: Vendor = Vendor { agent: "gemini", title: "Gemini CLI", ..Vendor::USUAL };

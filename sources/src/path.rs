@@ -1,0 +1,67 @@
+//! What paths, and the small files beside a source, say about it.
+
+use std::path::Path;
+
+use crate::json;
+
+/// The look around a source that a reader is allowed. Whatever cannot be read is not there.
+pub trait Files {
+    /// The text of a file.
+    fn read(&self, path: &Path) -> Option<String>;
+    /// The names in a folder, sorted.
+    fn list(&self, folder: &Path) -> Vec<String>;
+}
+
+/// The file's name, less any `.zst`.
+pub(crate) fn file_name(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy();
+    Some(name.strip_suffix(".zst").unwrap_or(&name).to_owned())
+}
+
+/// The name of a file of JSON lines, compressed or not.
+pub(crate) fn jsonl_name(path: &Path) -> Option<String> {
+    file_name(path).filter(|name| name.to_ascii_lowercase().ends_with(".jsonl"))
+}
+
+/// The project that VS Code, or an editor built on it, keeps `workspaceStorage/<hash>` for.
+pub(crate) fn workspace_folder(storage: &Path, files: &dyn Files) -> Option<String> {
+    let workspace = json::embedded(&files.read(&storage.join("workspace.json"))?);
+    if let Some(folder) = workspace["folder"].as_str() {
+        return Some(of_uri(folder));
+    }
+    // A workspace of several folders is named by a file, usually in the one that holds them.
+    let file = of_uri(workspace["workspace"].as_str()?);
+    file.ends_with(".code-workspace").then_some(file.rsplit_once(['/', '\\'])?.0.to_owned())
+}
+
+/// The path in a `file:` or `vscode-remote:` URI. A path is returned as it is.
+pub(crate) fn of_uri(uri: &str) -> String {
+    let Some((scheme, rest)) = uri.split_once("://") else { return uri.into() };
+    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+    match path.as_bytes() {
+        [b'/', drive, b':', ..] if drive.is_ascii_alphabetic() => {
+            format!("{}{}", drive.to_ascii_uppercase() as char, path[2..].replace('/', "\\"))
+        }
+        _ if scheme == "file" && !host.is_empty() => format!("//{host}{path}"),
+        _ => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uris_of_every_system_become_paths() {
+        for (uri, path) in [
+            ("file:///home/dev/caf%C3%A9%20shop", "/home/dev/café shop"),
+            ("file:///c%3A/Users/dev/shop", r"C:\Users\dev\shop"),
+            ("file://nas/code/shop", "//nas/code/shop"),
+            ("vscode-remote://ssh-remote%2Bbox/srv/shop", "/srv/shop"),
+            ("/srv/100%25", "/srv/100%25"),
+        ] {
+            assert_eq!(of_uri(uri), path);
+        }
+    }
+}

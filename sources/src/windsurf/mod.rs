@@ -1,0 +1,5 @@
+//! Windsurf.
+
+use crate::Vendor;
+
+pub(crate) static VENDOR: Vendor = Vendor { agent: "windsurf", title: "Windsurf", ..Vendor::USUAL };
