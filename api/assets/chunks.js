@@ -1,7 +1,7 @@
 // Long lists, a piece at a time: a `.chunk` is fetched when it comes near, and emptied when it is
 // far away, so the page stays small however far one scrolls.
 
-import { all, element, patch, remember, request } from "./dom.js";
+import { all, element, patch, remember, request, withCode } from "./dom.js";
 
 const LOAD_WITHIN = "150% 0px";
 const KEEP_WITHIN = "1200% 0px";
@@ -29,7 +29,7 @@ export class Chunks {
       if (isNear && isShown(chunk)) this.load(chunk);
     });
     this.#unloader = observer(scroller, KEEP_WITHIN, (chunk, isKept) => isKept || this.#unload(chunk));
-    all(".chunk.loaded", scroller).forEach(remember);
+    all(".chunk:not(:empty)", scroller).forEach(remember);
     this.watch(scroller);
   }
 
@@ -105,7 +105,7 @@ export class Chunks {
       if (!isLatest() || chunk.matches(".loaded")) return;
       const retry = element("button", { type: "button" }, "Try again");
       retry.onclick = () => this.reload(chunk);
-      chunk.replaceChildren(element("p", { class: "note", role: "alert" }, `${error instanceof Error ? error.message : error} `, retry));
+      chunk.replaceChildren(element("p", { class: "note", role: "alert" }, ...withCode(`${error instanceof Error ? error.message : error} `), retry));
     }
   }
 

@@ -38,6 +38,15 @@ export function element(tag, attributes, ...children) {
 }
 
 /**
+ * One of our messages, with what it has between backticks set as code.
+ * @param {string} message
+ * @returns {(HTMLElement | string)[]}
+ */
+export function withCode(message) {
+  return message.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
+}
+
+/**
  * Sets `aria-current` on those of `links` that `isCurrent` picks.
  * @param {HTMLElement[]} links
  * @param {(link: HTMLElement) => boolean} isCurrent
@@ -135,7 +144,7 @@ let toastTimer = 0;
 /** @param {string} message */
 export function toast(message) {
   const box = one("#toast", HTMLElement);
-  box.textContent = message;
+  box.replaceChildren(...withCode(message));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => box.replaceChildren(), 1500 + 40 * message.length);
 }

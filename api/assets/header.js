@@ -4,11 +4,16 @@ import { element, one, patch, remember, report, request } from "./dom.js";
 
 export class Header {
   #session;
+  #query;
   #header = one("#session-header", HTMLElement);
 
-  /** @param {string} session */
-  constructor(session) {
+  /**
+   * @param {string} session
+   * @param {boolean} reveals whether secrets are on show
+   */
+  constructor(session, reveals) {
     this.#session = session;
+    this.#query = reveals ? "?reveal=true" : "";
     remember(this.#header);
   }
 
@@ -18,7 +23,7 @@ export class Header {
   }
 
   async refresh() {
-    const html = await (await request(`/ui/sessions/${this.#session}/header`)).text();
+    const html = await (await request(`/ui/sessions/${this.#session}/header${this.#query}`)).text();
     if (!this.#header.querySelector("input")) patch(this.#header, html);
   }
 

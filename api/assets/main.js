@@ -1,5 +1,7 @@
 // Wires the parts together, and says what each action does.
 
+import "./audit.js";
+import "./charts.js";
 import { Chunks } from "./chunks.js";
 import { all, markCurrent, one, report, serially, toast } from "./dom.js";
 import "./files.js";
@@ -31,6 +33,7 @@ const everywhere = {
   "next-step": () => focusHit(1),
   "previous-step": () => focusHit(-1),
   filter: () => sidebar.focusFilter(),
+  newest: (button) => sidebar.showNewest(button),
   usage: () => visit("/usage"),
   sidebar: () => document.body.classList.toggle("sidebar-toggled"),
   "next-session": () => sidebar.move(1),
@@ -64,6 +67,7 @@ const inReplay = {
   "find-next": (shown) => shown.find.move(1),
   "find-previous": (shown) => shown.find.move(-1),
   "find-close": (shown) => shown.find.close(),
+  reveal: (shown) => visit(shown.address(shown.reveals ? {} : { reveal: "true" }), { history: "replace" }),
   star: (shown) => shown.header.toggle("star", "starred"),
   archive: (shown) => shown.header.toggle("archive", "archived"),
   rename: (shown) => shown.header.rename(() => shown.focus()),
@@ -106,7 +110,7 @@ function arrive(main, quietly) {
   replay = page === "replay" ? new Replay() : undefined;
   hits = page === "search" ? new Chunks(main) : undefined;
   markCurrent(all(".top nav a"), (link) => Boolean(link.dataset.section?.includes(page)));
-  sidebar.show(replay?.session ?? "", replay?.header.parent ?? "");
+  sidebar.show(replay?.session ?? "", replay?.header.parent ?? "").catch(report);
   if (quietly) return;
   if (replay && document.activeElement?.matches("body, main")) replay.focus();
   if (matchMedia("(width < 900px)").matches) document.body.classList.remove("sidebar-toggled");
@@ -122,6 +126,17 @@ const refreshReport = serially(async () => {
   await new Promise((done) => setTimeout(done, REPORT_PAUSE_MS));
 });
 
+/** @param {EventTarget | null} [kept] inside the one to leave open */
+function closePopUps(kept) {
+  for (const popUp of all(".pop-up[open]")) {
+    if (kept instanceof Element && popUp.contains(kept) && !kept.closest("a")) continue;
+    if (popUp.contains(document.activeElement)) popUp.querySelector("summary")?.focus();
+    popUp.removeAttribute("open");
+  }
+}
+
+document.addEventListener("keydown", (event) => event.key === "Escape" && closePopUps());
+document.addEventListener("click", (event) => closePopUps(event.target));
 document.addEventListener("keydown", (event) => perform(event, actionOf(event), document.body));
 // Firefox opens a summary when Space comes up, whatever became of its going down.
 document.addEventListener("keyup", (event) => actionOf(event) === "play" && replay && event.preventDefault());

@@ -53,9 +53,12 @@ export async function visit(address, { history: change = "push", quietly = false
     if (change === "push") history.replaceState({ scrollTop: top }, "");
     history[change === "push" ? "pushState" : "replaceState"](null, "", response.url);
     document.title = page.title;
+    // The browser would take it up too, and complain that something has the focus.
+    const first = all("[autofocus]", main).at(0);
+    first?.removeAttribute("autofocus");
     old.replaceWith(main);
     main.scrollTop = quietly ? top : scrollTop;
-    if (field || !quietly) (all(field ? `[name="${field}"]` : "[autofocus]", main)[0] ?? main).focus({ preventScroll: true });
+    if (field || !quietly) ((field ? all(`[name="${field}"]`, main).at(0) : first) ?? main).focus({ preventScroll: true });
     onArrival(main, quietly);
   } catch (error) {
     if (signal.aborted) return;

@@ -1,6 +1,6 @@
 // The search palette.
 
-import { all, element, one, request } from "./dom.js";
+import { all, element, one, request, withCode } from "./dom.js";
 
 const TYPING_PAUSE_MS = 70;
 
@@ -46,7 +46,7 @@ export class Palette {
       this.#results.innerHTML = await response.text();
       this.#choose(0);
     } catch (error) {
-      if (!signal.aborted && error instanceof Error) this.#results.replaceChildren(element("p", { class: "note" }, error.message));
+      if (!signal.aborted && error instanceof Error) this.#results.replaceChildren(element("p", { class: "note" }, ...withCode(error.message)));
     }
   }
 

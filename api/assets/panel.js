@@ -5,6 +5,8 @@ import { element } from "./dom.js";
 /** @typedef {import("./scrubber.js").Mark} Mark */
 
 const MAX_FILES = 60;
+/** What a model cannot have done for nothing. */
+const ANSWERS = ["assistant_spoke", "reasoning_noted", "tool_called"];
 
 /**
  * @param {HTMLElement} panel
@@ -18,6 +20,7 @@ export function showTotals(panel, marks, step) {
   /** @type {Map<string, {step: number, times: number}>} */
   const files = new Map();
   let [cost, unpriced, failures] = [0, false, 0];
+  const doubts = new Set();
 
   const own = marks.slice(0, step).map((mark, index) => ({ mark, number: index + 1 })).filter(({ mark }) => !mark.inherited);
   for (const { mark, number } of own) {
@@ -25,6 +28,7 @@ export function showTotals(panel, marks, step) {
       for (const kind of /** @type {const} */ (["input", "output", "cache_read", "cache_write"])) tokens[kind] += mark.spent.tokens[kind];
       cost += mark.spent.cost_usd;
       unpriced ||= mark.spent.unpriced;
+      doubts.add(mark.spent.accuracy);
     }
     if (mark.tool) {
       const { ms, calls } = tools.get(mark.tool.name) ?? { ms: 0, calls: 0 };
@@ -36,18 +40,25 @@ export function showTotals(panel, marks, step) {
 
   const byTime = [...tools].sort(([, a], [, b]) => b.ms - a.ms);
   const latestFiles = [...files].sort(([, a], [, b]) => b.step - a.step).slice(0, MAX_FILES);
+  const isUnknown = !Object.values(tokens).some(Boolean) && own.some(({ mark }) => ANSWERS.includes(mark.kind));
+  const [about, more] = [doubts.has("estimated") ? "~" : "", doubts.has("incomplete") ? "+" : ""];
+  const used = (/** @type {number} */ number) => (isUnknown ? "unknown" : about + count(number) + more);
+  const caveats = isUnknown
+    ? [marks.slice(step).some((mark) => mark.spent) ? "Usage is reported at a later step." : "The agent recorded no usage."]
+    : [about && "The agent rounded or estimated its usage.", more && "Some usage was not recorded."];
   const none = () => element("p", { class: "faint" }, "None yet");
   panel.replaceChildren(
     element("h2", {}, step >= marks.length ? "Whole session" : `Up to step ${count(step)}`),
-    element("p", { class: "cost" }, dollars(cost, unpriced)),
+    element("p", { class: "cost" }, isUnknown ? "unknown" : dollars(cost, unpriced, about, more)),
+    ...caveats.filter(Boolean).map((caveat) => element("p", { class: "caveat faint" }, caveat)),
     entry("Elapsed", duration((own.at(-1)?.mark.at ?? 0) - (own[0]?.mark.at ?? 0))),
     entry("Prompts", count(own.filter(({ mark }) => mark.kind === "prompt_submitted").length)),
     entry("Failures", count(failures)),
     element("h2", {}, "Tokens"),
-    entry("Input", count(tokens.input)),
-    entry("Output", count(tokens.output)),
-    entry("Cache read", count(tokens.cache_read)),
-    entry("Cache write", count(tokens.cache_write)),
+    entry("Input", used(tokens.input)),
+    entry("Output", used(tokens.output)),
+    entry("Cache read", used(tokens.cache_read)),
+    entry("Cache write", used(tokens.cache_write)),
     element("h2", {}, "Time per tool"),
     ...(tools.size ? [] : [none()]),
     ...byTime.map(([name, { ms, calls }]) => {
@@ -80,11 +91,13 @@ export function count(number) {
 /**
  * @param {number} usd
  * @param {boolean} isPartial whether some use has no price
+ * @param {string} about the sign of an estimate, or ""
+ * @param {string} more the sign of use that was not recorded, or ""
  */
-function dollars(usd, isPartial) {
+function dollars(usd, isPartial, about, more) {
   if (isPartial && !usd) return "unpriced";
   const amount = usd > 0 && usd < 0.005 ? "<$0.01" : usd.toLocaleString("en-US", { style: "currency", currency: "USD" });
-  return amount + (isPartial ? "+" : "");
+  return about + amount + (isPartial ? "+" : more);
 }
 
 /** @param {number} ms */

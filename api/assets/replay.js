@@ -20,17 +20,18 @@ export class Replay {
   #transcript = one("#transcript", HTMLElement);
   #reasoning = one("#reasoning", HTMLInputElement);
   #pageSteps = Number(this.#root.dataset.pageSteps);
-  #chunks = new Chunks(this.#transcript, () => this.markRows());
+  #chunks = new Chunks(this.#transcript, () => this.#onRows());
   #journeys = 0;
   #addressTimer = 0;
   #isScrolledByHand = false;
-  /** Until a step is chosen, the panel totals the whole session. */
-  #hasChosen = false;
   #announced = 0;
+  /** Until a step is chosen, the panel totals the whole session. */
+  hasChosen = false;
+  reveals = Boolean(this.#root.dataset.reveal);
   session = this.#root.dataset.session ?? "";
   steps = Number(this.#root.dataset.steps);
   step = 1;
-  header = new Header(this.session);
+  header = new Header(this.session, this.reveals);
   find = new Find(this);
   scrubber = new Scrubber(this);
 
@@ -41,7 +42,7 @@ export class Replay {
     await Promise.all([this.#chunks.refresh(":scope > .chunk, .embedded > .chunk"), this.header.refresh(), this.#loadOutline()]);
     if (!wasAtEnd || !this.#root.isConnected || this.scrubber.isPlaying) return;
     await this.#chunks.load(this.#pageOf(this.steps));
-    if (wasOnLast && this.#hasChosen) await this.goTo(this.steps);
+    if (wasOnLast && this.hasChosen) await this.goTo(this.steps);
     this.#isScrolledByHand = false;
     this.#transcript.scrollTop = this.#transcript.scrollHeight;
   });
@@ -55,8 +56,12 @@ export class Replay {
     }
     this.#transcript.addEventListener("scroll", () => this.#followScroll(), { passive: true });
     this.scrubber.showPosition();
+    this.#layPages();
+    this.#offerReveal();
 
     const query = new URLSearchParams(location.search);
+    // A reload, the back button or a copied address must not show secrets again.
+    if (this.reveals) history.replaceState(null, "", `?${new URLSearchParams([...query].filter(([name]) => name !== "reveal"))}`);
     const step = Number(query.get("step")) || (this.#root.querySelector("#headline .running") ? this.steps : 0);
     const arrived = step ? this.goTo(step, { block: "center", text: query.get("q") ?? "", opens: query.has("step") }) : Promise.resolve();
     // After the step is on screen: a long session's outline would hold it up.
@@ -79,7 +84,7 @@ export class Replay {
     if (!this.#root.isConnected) return;
     const journey = ++this.#journeys;
     this.#isScrolledByHand = false;
-    [this.step, this.#hasChosen] = [Math.min(Math.max(Math.trunc(step), 1), Math.max(1, this.steps)), true];
+    [this.step, this.hasChosen] = [Math.min(Math.max(Math.trunc(step), 1), Math.max(1, this.steps)), true];
     this.#showTotals();
     const page = this.#pageOf(this.step);
     const neighbours = [page.previousElementSibling, page.nextElementSibling].filter((chunk) => chunk instanceof HTMLElement);
@@ -95,9 +100,10 @@ export class Replay {
     this.markRows();
     if (opens) await this.#open(row);
     row.scrollIntoView({ block: row.offsetHeight > this.#transcript.clientHeight ? "start" : block });
-    if (takesFocus) row.focus({ preventScroll: true });
+    // The row that had it may have given way to a newer one.
+    if (takesFocus || document.activeElement === document.body) row.focus({ preventScroll: true });
     clearTimeout(this.#addressTimer);
-    const address = `/sessions/${this.session}?${new URLSearchParams({ step: String(this.step), ...(text && { q: text }) })}`;
+    const address = this.address(text ? { q: text } : {});
     this.#addressTimer = setTimeout(() => history.replaceState(null, "", address), ADDRESS_PAUSE_MS);
     if (text) await this.#showMatch(row, text);
   }
@@ -109,7 +115,7 @@ export class Replay {
    * @returns {number | undefined}
    */
   neighbour(direction, isWanted = () => true) {
-    const from = this.#hasChosen ? (this.marks[this.step - 1]?.row ?? this.step) : 0;
+    const from = this.hasChosen ? (this.marks[this.step - 1]?.row ?? this.step) : 0;
     for (let step = from + direction; this.marks[step - 1]; step += direction) {
       const mark = this.marks[step - 1];
       if (mark.row === step && (mark.kind !== "reasoning_noted" || this.#reasoning.checked) && isWanted(mark)) return step;
@@ -129,7 +135,7 @@ export class Replay {
 
   /** Marks the current row, and while playing, those yet to come. */
   markRows() {
-    const current = this.#hasChosen ? this.#currentRow() : undefined;
+    const current = this.hasChosen ? this.#currentRow() : undefined;
     const first = (/** @type {HTMLElement | undefined} */ row) => parseInt(row?.dataset.steps ?? "");
     for (const row of all("[data-steps]", this.#transcript)) {
       row.classList.toggle("current", row === current);
@@ -146,6 +152,11 @@ export class Replay {
     this.#reasoning.checked = isShown;
     this.#root.classList.toggle("with-reasoning", isShown);
     localStorage.setItem("reasoning", String(isShown));
+  }
+
+  /** @param {Record<string, string>} more */
+  address(more) {
+    return `/sessions/${this.session}?${new URLSearchParams({ ...(this.hasChosen && { step: String(this.step) }), ...more })}`;
   }
 
   /** The lasting address of the current step. */
@@ -165,23 +176,42 @@ export class Replay {
     button.textContent = "Loading…";
     patch(container, await (await request(address)).text());
     this.#chunks.watch(container);
+    this.#offerReveal();
   }
 
   async #loadOutline() {
     const marks = await (await request(`/api/v1/sessions/${this.session}/outline`)).json();
     if (!this.#root.isConnected) return;
     [this.marks, this.steps] = [marks, marks.length];
-    for (let page = this.#transcript.children.length; page * this.#pageSteps < this.steps; page += 1) {
-      this.#transcript.append(element("div", { class: "chunk", "data-src": `/ui/sessions/${this.session}/steps?page=${page}` }));
-    }
-    this.#chunks.watch(this.#transcript);
+    this.#layPages();
     this.scrubber.drawMarks();
     this.#showTotals();
   }
 
+  /** Gives every page of steps a place around those that have one, and keeps the view still. */
+  #layPages() {
+    const pages = all(":scope > .chunk", this.#transcript);
+    const [first, top] = [Number(pages[0].dataset.page), pages[0].getBoundingClientRect().top];
+    const place = (/** @type {number} */ page) =>
+      element("div", { class: "chunk", "data-page": String(page), "data-src": `/ui/sessions/${this.session}/steps?page=${page}${this.reveals ? "&reveal=true" : ""}` });
+    for (let page = 0; page < first; page += 1) pages[0].before(place(page));
+    for (let page = first + pages.length; page * this.#pageSteps < this.steps; page += 1) this.#transcript.append(place(page));
+    if (first) this.#transcript.scrollTop += pages[0].getBoundingClientRect().top - top;
+    this.#chunks.watch(this.#transcript);
+  }
+
+  #onRows() {
+    this.markRows();
+    this.#offerReveal();
+  }
+
+  #offerReveal() {
+    if (this.reveals || this.#transcript.querySelector(".masked")) this.#root.classList.add("has-secrets");
+  }
+
   #showTotals() {
     this.scrubber.showPosition();
-    let through = this.#hasChosen ? this.step : this.steps;
+    let through = this.hasChosen ? this.step : this.steps;
     // A row shows what came of its call, so the totals take that in too.
     while (this.marks[through]?.row <= this.step) through += 1;
     if (this.marks.length) showTotals(one("#panel", HTMLElement), this.marks, through);
@@ -246,7 +276,7 @@ export class Replay {
    * @param {HTMLElement} row
    */
   #choose(row) {
-    [this.step, this.#hasChosen] = [parseInt(row.dataset.steps ?? ""), true];
+    [this.step, this.hasChosen] = [parseInt(row.dataset.steps ?? ""), true];
     this.markRows();
     this.#showTotals();
   }

@@ -13,7 +13,7 @@ import { count } from "./panel.js";
  * @property {boolean} [failed]
  * @property {boolean} [inherited]
  * @property {{name: string, ms: number}} [tool]
- * @property {{tokens: Record<"input" | "output" | "cache_read" | "cache_write", number>, cost_usd: number, unpriced: boolean}} [spent]
+ * @property {{tokens: Record<"input" | "output" | "cache_read" | "cache_write", number>, cost_usd: number, unpriced: boolean, accuracy?: "estimated" | "incomplete"}} [spent]
  */
 
 /** Longer waits are idle time, and are skipped; shorter ones would be a blur. */
@@ -58,13 +58,13 @@ export class Scrubber {
   }
 
   showPosition() {
-    const { step, steps } = this.#replay;
+    const { step, steps, hasChosen } = this.#replay;
     this.#slider.max = String(Math.max(1, steps));
     this.#slider.valueAsNumber = step;
     const position = one("#position", HTMLElement);
-    position.textContent = `${count(Math.min(step, steps))} / ${count(steps)}`;
+    position.textContent = hasChosen ? `${count(Math.min(step, steps))} / ${count(steps)}` : `${count(steps)} step${steps === 1 ? "" : "s"}`;
     // Or the slider would change its length under the pointer.
-    position.style.minWidth = `${2 * count(steps).length + 2}ch`;
+    position.style.minWidth = `${count(steps).length + Math.max(count(steps).length + 2, 5)}ch`;
   }
 
   /** @param {boolean} [shouldPlay] */

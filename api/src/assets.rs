@@ -6,6 +6,10 @@ use std::sync::LazyLock;
 use axum::{Router, http::header, routing::get};
 
 pub(crate) const PREFIX: &str = "/assets/";
+/// All of [`SHEETS`], since each request holds up the first paint.
+pub(crate) const SHEET: &str = "all.css";
+
+const FOR_EVER: (header::HeaderName, &str) = (header::CACHE_CONTROL, "max-age=31536000, immutable");
 
 macro_rules! files {
     ($($name:literal),+) => {
@@ -18,6 +22,8 @@ type Files = &'static [(&'static str, &'static str)];
 pub(crate) const SHEETS: Files =
     files!("base.css", "sidebar.css", "replay.css", "reports.css", "files.css", "audit.css");
 pub(crate) const MODULES: Files = files!(
+    "audit.js",
+    "charts.js",
     "chunks.js",
     "dom.js",
     "files.js",
@@ -36,7 +42,7 @@ pub(crate) const MODULES: Files = files!(
 const ALL: [(&str, Files); 4] = [
     ("text/css; charset=utf-8", SHEETS),
     ("text/javascript; charset=utf-8", MODULES),
-    ("text/javascript; charset=utf-8", files!("theme.js")),
+    ("text/javascript; charset=utf-8", files!("start.js")),
     ("image/svg+xml", files!("icon.svg")),
 ];
 
@@ -52,14 +58,14 @@ pub(crate) fn address(name: &str) -> String {
 pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let mut router = Router::new();
     for (media_type, files) in ALL {
-        let headers = [
-            (header::CONTENT_TYPE, media_type),
-            (header::CACHE_CONTROL, "max-age=31536000, immutable"),
-        ];
+        let headers = [(header::CONTENT_TYPE, media_type), FOR_EVER];
         for &(name, body) in files {
             let response = (headers.clone(), body);
             router = router.route(&address(name), get(async move || response));
         }
     }
-    router
+    static JOINED: LazyLock<String> =
+        LazyLock::new(|| SHEETS.iter().map(|(_, body)| *body).collect());
+    let headers = [(header::CONTENT_TYPE, ALL[0].0), FOR_EVER];
+    router.route(&address(SHEET), get(async move || (headers, JOINED.as_str())))
 }

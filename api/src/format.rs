@@ -1,10 +1,18 @@
 //! Numbers, money and names, as people read them.
 
-use annals_domain::{SessionId, Timestamp};
-use annals_projections::calendar::Zone;
-use annals_projections::{sessions::Session, usage::Totals};
+use annals_domain::{Relation, SessionId, Timestamp, secrets};
+use annals_projections::{
+    calendar::Zone,
+    sessions::Session,
+    timeline::Step,
+    usage::{Certainty, Totals},
+};
+use annals_sources::VENDORS;
 use chrono::{Datelike, TimeDelta};
 use serde::Serialize;
+
+/// Longer than the part of a key that could pass unrecognised.
+const MAX_CUT_WORD_BYTES: usize = 256;
 
 /// `1,234,567`.
 pub fn count(number: impl ToString) -> String {
@@ -54,10 +62,84 @@ pub fn dollars(usd: f64) -> String {
     }
 }
 
-/// The cost, with a `+` if some use has no price, or `unpriced` if none has.
+/// A `figure` of what `totals` used: `~` before an estimate, `+` after one that is too low, and
+/// `unknown` in place of one for which there is nothing to go by.
+pub fn hedged(figure: String, totals: &Totals) -> String {
+    let about = if totals.sessions_with(Certainty::Estimated) > 0 { "~" } else { "" };
+    match totals.certainty() {
+        Certainty::Unknown => "unknown".into(),
+        Certainty::Incomplete => format!("{about}{figure}+"),
+        Certainty::Exact | Certainty::Estimated => format!("{about}{figure}"),
+    }
+}
+
+/// All kinds of token together, [`rough`] and [`hedged`].
+pub fn tokens(totals: &Totals) -> String {
+    hedged(rough(totals.tokens.total()), totals)
+}
+
+/// The cost, [`hedged`]. It also has a `+` if some use has no price, and is `unpriced` if none has.
 pub fn cost(totals: &Totals) -> String {
-    let partly = if totals.unpriced_models.is_empty() { "" } else { "+" };
-    totals.cost_usd().map_or_else(|| "unpriced".into(), |usd| dollars(usd) + partly)
+    let is_priced = totals.unpriced_models.is_empty();
+    let Some(usd) = totals.cost_usd() else {
+        return if is_priced { "unknown" } else { "unpriced" }.into();
+    };
+    let figure = hedged(dollars(usd), totals);
+    if is_priced || figure.ends_with('+') { figure } else { figure + "+" }
+}
+
+/// What [`hedged`] figures lack, if anything.
+pub fn doubts(totals: &Totals) -> Option<String> {
+    let kinds = [
+        (Certainty::Unknown, "unknown for", "+"),
+        (Certainty::Incomplete, "only partly recorded for", "+"),
+        (Certainty::Estimated, "estimated for", "~"),
+    ];
+    let parts = Vec::from_iter(kinds.into_iter().filter_map(|(certainty, words, sign)| {
+        let sessions = Some(totals.sessions_with(certainty)).filter(|sessions| *sessions > 0)?;
+        let sign = if totals.certainty() == Certainty::Unknown {
+            String::new()
+        } else {
+            format!(" ({sign})")
+        };
+        Some(format!("{words} {}{sign}", counted(sessions, "session")))
+    }));
+    (!parts.is_empty()).then(|| format!("Tokens and cost are {}.", parts.join(", and ")))
+}
+
+/// Masks the secrets in `step`, and says whether there were any.
+pub fn mask(step: &mut Step) -> bool {
+    let content = &mut step.content;
+    // A preview may end inside a key, whose first half would not be recognised.
+    if content.whole.is_some() {
+        let last_word = content.text.rsplit(char::is_whitespace).next().map_or(0, str::len);
+        let kept = content.text.len() - last_word.min(MAX_CUT_WORD_BYTES);
+        content.text.truncate(content.text.floor_char_boundary(kept));
+    }
+    secrets::mask_content(content)
+}
+
+/// What an agent's makers call it.
+pub fn agent_title(agent: &str) -> &str {
+    VENDORS.iter().find(|vendor| vendor.agent == agent).map_or(agent, |vendor| vendor.title)
+}
+
+/// The command with which the vendor's program takes `session` up again.
+pub fn resume_command(session: &Session) -> Option<String> {
+    let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
+    let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && !is_sub_agent)?;
+    vendor.resume_command(&session.source_id)
+}
+
+/// Where to carry on with `session`, to which Annals cannot add.
+pub fn how_to_continue(session: &Session) -> String {
+    match (resume_command(session), session.parent) {
+        (Some(command), _) => format!("Continue it with `{command}`."),
+        (_, Some((parent, Relation::SubAgent))) => {
+            format!("It is a sub-agent's: continue its parent, {}.", short_id(parent))
+        }
+        _ => format!("Continue it in {}, which recorded it.", agent_title(&session.agent)),
+    }
 }
 
 /// `0.4s`, `12s`, `3m 05s`, `2h 10m`.
@@ -101,6 +183,13 @@ pub fn folder_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
 }
 
+/// `path` from `root` on, if it is under it.
+pub fn relative<'a>(path: &'a str, root: Option<&str>) -> &'a str {
+    let root = root.map(|root| root.trim_end_matches(['/', '\\'])).filter(|root| !root.is_empty());
+    let rest = root.and_then(|root| path.strip_prefix(root)?.strip_prefix(['/', '\\']));
+    rest.filter(|rest| !rest.is_empty()).unwrap_or(path)
+}
+
 /// The name that a unit variant has in JSON, with spaces for underscores.
 pub fn variant(value: &impl Serialize) -> String {
     serde_json::to_value(value)
@@ -114,6 +203,15 @@ pub fn variant(value: &impl Serialize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_path_under_the_root_is_shortened() {
+        let paths = ["/w/shop/src/a.rs", "/w/shop2/a.rs", "/w/shop/"];
+        assert_eq!(
+            paths.map(|path| relative(path, Some("/w/shop"))),
+            ["src/a.rs", paths[1], paths[2]]
+        );
+    }
 
     #[test]
     fn numbers() {

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use annals_domain::{Fact, Relation, SessionId, Timestamp};
 use annals_projections::{
     Standing, search, sessions, timeline,
-    usage::{self, Dimension},
+    usage::{self, Certainty, Dimension},
 };
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
+
+use crate::format;
 
 /// Token counts. No token is in two fields.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, ToSchema)]
@@ -41,7 +43,10 @@ pub struct Session {
     source_id: String,
     agent: String,
     title: String,
+    /// Its repository, or else its folder.
     project: Option<String>,
+    /// The folder in which it began.
+    folder: Option<String>,
     branch: Option<String>,
     #[schema(value_type = Option<Uuid>)]
     parent: Option<SessionId>,
@@ -53,6 +58,10 @@ pub struct Session {
     status: sessions::Status,
     starred: bool,
     archived: bool,
+    /// Whether its content was erased.
+    forgotten: bool,
+    /// The vendor's command that takes it up again.
+    resume_command: Option<String>,
     /// How often the vendor shortened or edited its file.
     rewrites: usize,
     #[schema(value_type = String, format = DateTime)]
@@ -64,7 +73,10 @@ pub struct Session {
     tool_calls: i64,
     models: Vec<String>,
     tokens: Tokens,
-    /// Of the use that has a price; null if none has.
+    /// Of the tokens and cost: `exact`, `estimated`, `incomplete` (too low) or `unknown`.
+    #[schema(value_type = String)]
+    accuracy: Certainty,
+    /// Of the use that is known and has a price; null if none is.
     cost_usd: Option<f64>,
     unpriced_models: BTreeSet<String>,
 }
@@ -73,6 +85,7 @@ impl Session {
     /// `session` as it stands at `now`.
     pub fn new(session: sessions::Session, now: Timestamp) -> Self {
         let (status, (parent, relation)) = (session.status(now), session.parent.unzip());
+        let resume_command = format::resume_command(&session);
         let sessions::Session {
             id,
             source_id,
@@ -91,12 +104,15 @@ impl Session {
             agent,
             title,
             project,
+            folder: session.folder,
             branch,
             parent,
             relation,
             status,
             starred: marks.starred,
             archived: marks.archived,
+            forgotten: session.forgotten,
+            resume_command,
             rewrites: session.rewrites.len(),
             started_at: session.started_at,
             updated_at: session.updated_at,
@@ -105,6 +121,7 @@ impl Session {
             tool_calls: totals.tool_calls,
             models,
             tokens: totals.tokens.into(),
+            accuracy: totals.certainty(),
             cost_usd: totals.cost_usd(),
             unpriced_models: totals.unpriced_models,
         }
@@ -134,6 +151,8 @@ pub struct Step {
     inherited: bool,
     revised: bool,
     erased: bool,
+    /// Whether secrets in it were masked.
+    masked: bool,
 }
 
 /// What every kind of step has.
@@ -149,6 +168,15 @@ struct Image {
     bytes: u64,
 }
 
+impl Step {
+    /// `step`, with its secrets masked unless they are to be revealed.
+    pub fn new(mut step: timeline::Step, reveal: bool) -> Self {
+        let masked = !reveal && format::mask(&mut step);
+        Self { masked, ..step.into() }
+    }
+}
+
+/// Masks nothing.
 impl From<timeline::Step> for Step {
     fn from(timeline::Step { place, at, fact, content, erased, .. }: timeline::Step) -> Self {
         Self {
@@ -166,7 +194,8 @@ impl From<timeline::Step> for Step {
             whole_bytes: content.whole.map(|whole| whole.size),
             inherited: place.standing == Standing::Inherited,
             revised: place.standing == Standing::Revised,
-            erased,
+            erased: erased || content.withheld,
+            masked: false,
         }
     }
 }
@@ -221,7 +250,16 @@ pub struct Totals {
     tool_calls: i64,
     model_calls: i64,
     tokens: Tokens,
-    /// Of the use that has a price; null if none has.
+    /// Of the tokens and cost: `exact`, `estimated`, `incomplete` (too low) or `unknown`.
+    #[schema(value_type = String)]
+    accuracy: Certainty,
+    /// The sessions whose vendor recorded no usage.
+    sessions_unknown: usize,
+    /// Those whose vendor recorded part of it.
+    sessions_incomplete: usize,
+    /// Those whose vendor rounded or estimated it.
+    sessions_estimated: usize,
+    /// Of the use that is known and has a price; null if none is.
     cost_usd: Option<f64>,
     unpriced_models: BTreeSet<String>,
 }
@@ -234,8 +272,40 @@ impl From<&usage::Totals> for Totals {
             tool_calls: totals.tool_calls,
             model_calls: totals.model_calls,
             tokens: totals.tokens.into(),
+            accuracy: totals.certainty(),
+            sessions_unknown: totals.sessions_with(Certainty::Unknown),
+            sessions_incomplete: totals.sessions_with(Certainty::Incomplete),
+            sessions_estimated: totals.sessions_with(Certainty::Estimated),
             cost_usd: totals.cost_usd(),
             unpriced_models: totals.unpriced_models.clone(),
+        }
+    }
+}
+
+/// A repository with its worktrees, or a folder that is in none.
+#[derive(Serialize, ToSchema)]
+pub struct Project {
+    name: String,
+    /// Its folder, or only its name if no more is known.
+    path: String,
+    /// The linked worktrees that sessions began in.
+    worktrees: Vec<String>,
+    agents: Vec<String>,
+    #[schema(value_type = String, format = DateTime)]
+    updated_at: Timestamp,
+    #[serde(flatten)]
+    totals: Totals,
+}
+
+impl From<&sessions::Project> for Project {
+    fn from(project: &sessions::Project) -> Self {
+        Self {
+            name: format::folder_name(&project.path).into(),
+            path: project.path.clone(),
+            worktrees: project.worktrees.clone(),
+            agents: project.agents.clone(),
+            updated_at: project.updated_at,
+            totals: Totals { sessions: project.sessions as usize, ..(&project.totals).into() },
         }
     }
 }

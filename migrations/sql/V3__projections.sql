@@ -84,7 +84,12 @@ create table sessions (
     agent_version text,
     title text not null,
     title_is_own boolean not null,
+    -- The repository, or else the folder in which the session began.
     project text,
+    folder text,
+    worktree text,
+    -- Set if only the repository's name was recorded.
+    repository_name text,
     branches text[] not null,
     models text[] not null,
     parent uuid,
@@ -92,6 +97,7 @@ create table sessions (
     activity smallint not null,
     starred boolean not null,
     archived boolean not null,
+    forgotten boolean not null,
     rewrites timestamptz[] not null,
     steps bigint not null,
     started_at timestamptz not null,
@@ -100,6 +106,7 @@ create table sessions (
 );
 create index sessions_newest_first on sessions (tenant, updated_at desc, session desc);
 create index sessions_by_parent on sessions (tenant, parent) where parent is not null;
+create index sessions_to_place on sessions (tenant) where repository_name is not null;
 
 -- A run of one session's events, with a Bloom filter of the four-byte strings in their text.
 create table search_ranges (

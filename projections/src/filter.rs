@@ -10,7 +10,8 @@ pub struct Filter {
     pub session: Option<SessionId>,
     /// An agent's name.
     pub agent: Option<String>,
-    /// A project's folder, a folder above it, or its name in any case. `=FOLDER` is exact.
+    /// A project's folder, a folder above it, or its name in any case; the same of the folder in
+    /// which a session began. `=FOLDER` is exactly one project.
     pub project: Option<String>,
     /// A git branch.
     pub branch: Option<String>,
@@ -27,8 +28,10 @@ pub struct Filter {
 pub(crate) const SESSION_MATCHES: &str = r"s.tenant = $1
     and ($2::uuid is null or s.session = $2)
     and ($3::text is null or s.agent = $3)
-    and ($4::text is null or $4 = '=' || coalesce(s.project, '') or starts_with(s.project || '/', rtrim($4, '/') || '/')
-        or lower(substring(s.project from '([^/\\]*)[/\\]*$')) = lower(rtrim($4, '/')))
+    and ($4::text is null or $4 = '=' || coalesce(s.project, '') or (
+        select bool_or(starts_with(path || '/', rtrim($4, '/') || '/')
+            or lower(substring(path from '([^/\\]*)[/\\]*$')) = lower(rtrim($4, '/')))
+        from (values (s.project), (nullif(s.folder, s.project))) paths (path) where not starts_with($4, '=')))
     and ($5::text is null or $5 = any(s.branches))
     and ($6::text is null or $6 = '=' or starts_with($6, '=') and substr($6, 2) = any(s.models)
         or strpos(lower(array_to_string(s.models, ' ')), lower($6)) > 0)";

@@ -1,7 +1,7 @@
 //! A whole session without its content: enough to draw it, and to total it up to any step.
 
 use annals_domain::{
-    Fact, SessionId, Timestamp, Tokens, Usage,
+    Accuracy, Fact, SessionId, Timestamp, Tokens, Usage,
     pricing::{ContextBand, Cost, PriceTable},
 };
 use annals_eventstore::{Result, Store};
@@ -25,6 +25,8 @@ pub struct Mark {
     pub cost: Cost,
     /// Whether some have none.
     pub unpriced: bool,
+    /// How far the tokens can be trusted.
+    pub accuracy: Accuracy,
 }
 
 /// The marks of `session`; the first is step 1.
@@ -38,9 +40,18 @@ pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> 
         for entry in batch {
             let (usage, band) = match entry.fact {
                 fact if fact.is_step() => {
-                    let (tokens, cost) = Default::default();
+                    let (tokens, cost, unpriced, accuracy) = Default::default();
                     let (at, label, standing) = (entry.at, entry.label, entry.standing);
-                    marks.push(Mark { at, fact, label, standing, tokens, cost, unpriced: false });
+                    marks.push(Mark {
+                        at,
+                        fact,
+                        label,
+                        standing,
+                        tokens,
+                        cost,
+                        unpriced,
+                        accuracy,
+                    });
                     continue;
                 }
                 _ if entry.standing != Standing::Own => continue,
@@ -69,13 +80,15 @@ pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> 
             spent.push((
                 marks.len().saturating_sub(1),
                 usage.tokens,
+                usage.accuracy,
                 prices.price(&usage, band, entry.at),
             ));
         }
     }
-    for (index, tokens, cost) in spent {
+    for (index, tokens, accuracy, cost) in spent {
         let Some(mark) = marks.get_mut(index) else { break };
         mark.tokens += tokens;
+        mark.accuracy = mark.accuracy.max(accuracy);
         mark.cost += cost.unwrap_or_default();
         mark.unpriced |= cost.is_none() && tokens.total() > 0;
     }

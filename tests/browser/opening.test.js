@@ -36,7 +36,9 @@ test("with no history every page says what to do, until the first session appear
   await shows(page.locator("#palette .note"), /No matches/);
   await page.goto("/");
   await shows(heading(page), ["No agent history yet"]);
-  await shows(page.locator(".empty"), /\.claude.*\.codex.*annals import PATH.*annals demo/);
+  await shows(page.locator(".empty"), /Claude Code.*Codex.*annals import PATH.*annals demo/);
+  await page.getByText("Claude Code").click();
+  await shows(page.locator(".paths li"), /\.claude\/projects/);
   await shows(page.locator("#session-list"), ["No sessions here."]);
 
   annals.write(new Claude("first").prompt("My first prompt").reply("Hello"));

@@ -41,7 +41,6 @@ test("sessions group by project and by agent, and the choice is kept", async (pa
   await openSession(page, codex);
   await page.getByLabel("Group by").selectOption("project");
   await shows(groups, /^shop 2\napi 1\nattic 150$/i);
-  await groups.filter({ hasText: "api" }).click();
   await shows(listed(page), ["Ship it", "Fix the cart", "Add an endpoint"]);
   await page.getByLabel("Group by").selectOption("agent");
   await shows(groups, /^claude-code 152\ncodex 1$/i);
@@ -123,4 +122,25 @@ test("a session is starred, renamed and archived, and each can be undone", async
   await shows(listed(page), ["Add an endpoint"]);
   await page.locator("#archive").click();
   await shows(page.locator("#session-list"), /No session matches/);
+});
+
+test("the session on show is brought into view, however far down and in whatever group", async (page) => {
+  const onShow = page.locator("a.session[aria-current]");
+  const isInView = () => onShow.evaluateAll(([link]) => Boolean(link?.checkVisibility()) && link.getBoundingClientRect().bottom <= innerHeight + 1);
+  await openSession(page, chores[140]);
+  await eventually(isInView, true);
+  await shows(onShow.locator(".title"), ["Chore 140"]);
+  await page.getByRole("button", { name: "Back to the newest" }).click();
+  await shows(listed(page), /^Ship it\n/);
+
+  await page.getByLabel("Group by").selectOption("project");
+  await shows(page.locator(".group", { has: onShow }).locator("> summary"), ["attic 150"]);
+  await eventually(isInView, true);
+});
+
+test("a mistyped date is explained", { provokes: /400/ }, async (page) => {
+  await openSession(page, codex);
+  await page.locator("#sidebar .filters summary").click();
+  await page.locator("#sidebar [name=since]").fill("soon");
+  await shows(page.locator("#session-list .note"), /^since: [^`]+$/);
 });

@@ -72,3 +72,22 @@ test("a mistyped filter is explained beside the form, where it can be corrected"
   await page.keyboard.press("Enter");
   await shows(tiles(page), ["unpriced", "10.0k", "1", "1"]);
 });
+
+test("each chart is one stop for Tab, and the arrows move within it", async (page) => {
+  const readout = (chart) => page.locator(".card", { has: page.locator(chart) }).locator("output");
+  await page.goto("/usage");
+  await page.locator(".unpriced a").focus();
+  await page.keyboard.press("Tab");
+  await shows(readout(".bars"), ["4 Mar · claude-sonnet-4-5 · $0.30"]);
+  await page.keyboard.press("ArrowLeft");
+  await shows(readout(".bars"), ["3 Mar · gpt-5 · $0.35"]);
+  await page.keyboard.press("Tab");
+  await shows(page.locator(":focus"), ["claude-sonnet-4-5"]);
+
+  await page.locator(".share").last().focus();
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("ArrowUp");
+  await shows(readout(".heat"), ["Wed 4 Mar 2026 · 1 prompt · $0.30"]);
+  await page.keyboard.press("Enter");
+  await shows(sessions(page), ["Cart", "$0.30"]);
+});

@@ -7,6 +7,7 @@ mod db;
 mod escapes;
 mod first_run;
 mod list;
+mod projects;
 mod show;
 mod usage;
 

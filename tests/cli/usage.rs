@@ -68,8 +68,8 @@ fn usage_is_grouped_by_every_dimension_and_filtered_by_call() {
     assert_eq!(
         home.ok("usage --by model --model opus --csv").rows(),
         [
-            "model,sessions,prompts,tool_calls,input,output,cache_read,cache_write,cost_usd,unpriced_models",
-            "claude-opus-4-5,1,1,0,40000,4000,0,0,0.300000,",
+            "model,sessions,prompts,tool_calls,input,output,cache_read,cache_write,cost_usd,unpriced_models,accuracy,sessions_unknown",
+            "claude-opus-4-5,1,1,0,40000,4000,0,0,0.300000,,exact,0",
         ]
     );
 }

@@ -5,7 +5,7 @@ use std::{sync::Barrier, thread};
 use serde_json::{Value, json};
 
 use super::{batch, batch_of, events_stored, with};
-use crate::support::{Home, Response, Server, assert_has, column, figures};
+use crate::support::{Home, Response, Server, assert_has, column, figures, history::Claude};
 
 fn post(server: &Server, batch: &Value) -> Response {
     server.api("POST", "/events").body(batch).send()
@@ -99,4 +99,25 @@ fn a_batch_is_stored_once_however_it_is_resent_and_conflicts_store_nothing() {
     }
     assert_eq!(home.texts("run"), [&["One", "Two", "Won"][..], &["Any order"; 6]].concat());
     home.assert_verifies();
+}
+
+#[test]
+fn an_imported_session_takes_no_message_and_says_how_to_continue_it() {
+    let home = Home::with(&Claude::new("s").prompt("Hello"));
+    let server = home.serve();
+    post(&server, &batch("Mine")).is(200);
+    let stored = events_stored(&home);
+    let send = |session: &str| {
+        server
+            .api("POST", &format!("/sessions/{session}/messages"))
+            .body(json!({"text": "Go on"}))
+            .send()
+    };
+    send("s").fails(409, "`claude --resume s`");
+    send("run").fails(409, "Continue it in my-bot");
+    send("nowhere").fails(404, "No session matches");
+    let onto_it = with(with(batch("Go on"), "agent", "claude-code"), "source_id", "s");
+    post(&server, &onto_it).fails(409, "`claude --resume s`");
+    assert_eq!(events_stored(&home), stored);
+    assert_eq!(server.json("/sessions/s")["resume_command"], "claude --resume s");
 }

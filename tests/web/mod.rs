@@ -1,10 +1,12 @@
 //! The server, as programs and browsers meet it over HTTP.
 
 mod access;
+mod accuracy;
 mod append;
 mod bad_requests;
 mod content;
 mod live;
+mod masking;
 mod reports;
 mod routes;
 mod survival;

@@ -18,8 +18,15 @@ pub(super) async fn page(server: Shared) -> Result<Response> {
         Err(LookupError::Unknown(_)) => empty_state(
             "No agent history yet",
             html! {
-                p { "Start a session in Claude Code or Codex, and it appears here as it happens. Annals is watching:" }
-                ul.paths { @for location in &server.locations { li { code { (location.path.display()) } } } }
+                p { "Start a session in any of these agents, and it appears here as it happens." }
+                div.paths {
+                    @for places in server.locations.chunk_by(|a, b| a.vendor.agent == b.vendor.agent) {
+                        details {
+                            summary { span.agent data-agent=(places[0].vendor.agent) { (places[0].vendor.title) } }
+                            ul { @for place in places { li { code { (place.path.display()) } } } }
+                        }
+                    }
+                }
                 p { "If your history is elsewhere, run " code { "annals import PATH" } ". To look around with sample sessions, run " code { "annals demo" } "." }
             },
         ),

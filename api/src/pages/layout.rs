@@ -34,6 +34,8 @@ const KEYS: [(&[&str], &str); 17] = [
 pub(super) enum Section {
     Home,
     Replay,
+    /// A replay whose scripts wait until the linked step is on screen.
+    LinkedStep,
     Search,
     Usage,
     Audit,
@@ -49,10 +51,12 @@ fn document(title: &str, body: Markup) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · Annals" }
                 link rel="icon" href=(assets::address("icon.svg"));
-                @for (sheet, _) in assets::SHEETS { link rel="stylesheet" href=(assets::address(sheet)); }
-                script src=(assets::address("theme.js")) {}
+                link rel="stylesheet" href=(assets::address(assets::SHEET));
+                script src=(assets::address("start.js")) {}
+                // A frame of half the page would only hold up the whole one.
+                link rel="expect" href="#end" blocking="render";
             }
-            body { (PreEscaped(include_str!("../../assets/icons.svg"))) (body) }
+            body { (PreEscaped(include_str!("../../assets/icons.svg"))) (body) template #end {} }
         }
     }
 }
@@ -67,11 +71,15 @@ pub(super) fn page(
 ) -> Markup {
     let name = match section {
         Section::Home => "home",
-        Section::Replay => "replay",
+        Section::Replay | Section::LinkedStep => "replay",
         Section::Search => "search",
         Section::Usage => "usage",
         Section::Audit => "audit",
         Section::Files => "files",
+    };
+    let scripts = html! {
+        @for (module, _) in assets::MODULES { link rel="modulepreload" href=(assets::address(module)); }
+        script type="module" src=(assets::address("main.js")) {}
     };
     document(
         title,
@@ -100,11 +108,10 @@ pub(super) fn page(
             dialog #help aria-label="Keys" closedby="any" {
                 h2 { "Keys" }
                 dl { @for (keys, does) in KEYS { dt { @for key in keys { kbd { (key) } } } dd { (does) } } }
-            p.marks-legend { "On the scrubber: " span.prompts { "prompts" } ", " span.edits { "edits" } " and " span.failures { "failures" } "." }
+                p.marks-legend { "On the scrubber: " span.prompts { "prompts" } ", " span.edits { "edits" } " and " span.failures { "failures" } "." }
             }
             div #toast role="alert" {}
-            @for (module, _) in assets::MODULES { link rel="modulepreload" href=(assets::address(module)); }
-        script type="module" src=(assets::address("main.js")) {}
+            @if section == Section::LinkedStep { template #scripts { (scripts) } } @else { (scripts) }
         },
     )
 }
@@ -122,7 +129,7 @@ pub(crate) fn failure(error: &Error) -> Markup {
         html! {
             main #main tabindex="-1" data-page="failure" {
                 (empty_state(title, html! {
-                    p.verbatim { (error.message) }
+                    p.verbatim { (with_code(&error.message)) }
                     @if error.status != StatusCode::UNAUTHORIZED { p { a href="" { "Try again" } " · " a href="/" { "Go to the sessions" } } }
                 }))
             }
@@ -146,7 +153,7 @@ pub(super) fn wrong_filters(
         html! {
             div.report {
                 form.toolbar action=(action) { details.filters open { summary { "Filters" } div.fields { (filter_fields(filters)) button { "Apply" } } } }
-                p.problem role="alert" { (error.message) }
+                p.problem role="alert" { (with_code(&error.message)) }
             }
         },
     )
@@ -154,6 +161,16 @@ pub(super) fn wrong_filters(
 
 pub(super) fn empty_state(heading: &str, body: Markup) -> Markup {
     html! { section.empty { h1 { (heading) } (body) } }
+}
+
+/// One of our messages, with what it has between backticks set as code.
+pub(super) fn with_code(message: &str) -> Markup {
+    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
+/// An agent's name, after a spot of its colour.
+pub(super) fn agent(name: &str) -> Markup {
+    html! { span.agent data-agent=(name) title=(format::agent_title(name)) { (name) } }
 }
 
 pub(super) fn icon(name: &str) -> Markup {

@@ -16,8 +16,11 @@ use crate::{
     Server, Shared,
     error::Result,
     format,
-    params::{self, Filters, Marks, Page, Params, Search, encode, url},
+    params::{self, Filters, Marks, Page, Params, Reveal, Search, encode, url},
 };
+
+/// Part of what stands for a secret.
+const MASK: &str = "••••••••";
 
 pub(super) async fn page(
     server: Shared,
@@ -56,6 +59,9 @@ pub(super) async fn page(
                     (select("in", "Where to look", &scopes, wanted.scopes.as_deref()))
                     label { input type="checkbox" name="regex" value="true" checked[wanted.regex == Some(true)]; "Regex" }
                     label { input type="checkbox" name="case_sensitive" value="true" checked[wanted.case_sensitive == Some(true)]; "Match case" }
+                    @if wanted.reveal == Some(true) || results.0.contains(MASK) {
+                        label { input type="checkbox" name="reveal" value="true" checked[wanted.reveal == Some(true)]; "Reveal secrets" }
+                    }
                     @if let Some(session) = &wanted.session { label { input type="checkbox" name="session" value=(session) checked; "One session" } }
                     button { "Search" }
                     details.filters open[filters != Filters::default()] { summary { "Filters" } div.fields { (filter_fields(&filters)) } }
@@ -153,7 +159,11 @@ fn address(hit: &Hit, wanted: &Search) -> String {
         if wanted.regex == Some(true) { matched } else { wanted.q.as_deref().unwrap_or(matched) };
     url(
         &format!("/sessions/{}", hit.session),
-        &[format!("step={}", hit.step), encode(&[("q", text.replace('\0', ""))])],
+        &[
+            format!("step={}", hit.step),
+            encode(&[("q", text.replace('\0', ""))]),
+            encode(&Reveal { reveal: wanted.reveal }),
+        ],
     )
 }
 

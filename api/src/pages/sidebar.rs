@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Piece,
-    layout::{chunk, filter_fields, icon, name_counts, namesake_hint, select},
+    layout::{agent, chunk, filter_fields, icon, name_counts, namesake_hint, select},
 };
 use crate::{
     Server, Shared,
@@ -21,6 +21,7 @@ use crate::{
 };
 
 const ADDRESS: &str = "/ui/sidebar";
+const PIECE_ROWS: u32 = 60;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +53,15 @@ pub(super) struct View {
     under: Option<SessionId>,
     /// Whether children nest. Decided by the first piece, before groups add filters of their own.
     nested: Option<bool>,
+    /// The session to get to: the piece starts near it, and so do those in it that lead to it.
+    find: Option<SessionId>,
+}
+
+impl View {
+    /// For a piece within this one, which may lead to the session to be found.
+    fn inner(&self, leads_on: bool) -> Self {
+        Self { group: Group::None, find: self.find.filter(|_| leads_on), ..self.clone() }
+    }
 }
 
 pub(super) fn frame() -> Markup {
@@ -88,15 +98,16 @@ pub(super) async fn piece(
         title: view.title.clone(),
     };
     let (filter, zone) = filters.resolve(&server)?;
-    let mut selection = page.selection(filter, &marks, 60)?;
+    let mut selection = page.selection(filter, &marks, PIECE_ROWS)?;
     selection.level = view.under.map_or(if nested { Level::Top } else { Level::All }, Level::Under);
+    let sought = sought(&server, &selection, &view).await?;
+    let by =
+        async |facet| groups(&server, &selection, facet, &view, &filters, sought.as_ref()).await;
 
     let (list, next) = match view.group {
-        Group::Project => {
-            (groups(&server, &selection, Facet::Project, &view, &filters).await?, None)
-        }
-        Group::Agent => (groups(&server, &selection, Facet::Agent, &view, &filters).await?, None),
-        Group::Day | Group::None => rows(&server, &selection, &view, &filters, zone).await?,
+        Group::Project => (by(Facet::Project).await?, None),
+        Group::Agent => (by(Facet::Agent).await?, None),
+        Group::Day | Group::None => rows(&server, selection, &view, &filters, zone, sought).await?,
     };
     let is_empty = list.0.is_empty() && page.cursor.is_none();
     let nothing =
@@ -111,28 +122,51 @@ pub(super) async fn piece(
     ))
 }
 
+/// The session to be found, or the one above it, that `selection` lists.
+async fn sought(server: &Server, selection: &Selection, view: &View) -> Result<Option<Session>> {
+    let Some(wanted) = view.find else { return Ok(None) };
+    let mut line = vec![wanted];
+    if view.nested == Some(true) {
+        line = sessions::nesting(&server.store, wanted).await?;
+    }
+    let mut selection = selection.clone();
+    for session in line.into_iter().rev() {
+        selection.filter.session = Some(session);
+        if let Some(listed) =
+            sessions::list(&server.store, &selection, &server.prices).await?.sessions.pop()
+        {
+            return Ok(Some(listed));
+        }
+    }
+    Ok(None)
+}
+
 async fn groups(
     server: &Server,
     selection: &Selection,
     facet: Facet,
     view: &View,
     filters: &Filters,
+    sought: Option<&Session>,
 ) -> Result<Markup> {
     let groups = sessions::facet(&server.store, selection, facet).await?;
     let names = name_counts(groups.iter().map(|(name, _)| name.as_str()));
-    let within = encode(&View { group: Group::None, ..view.clone() });
+    let holder = sought.map(|session| match facet {
+        Facet::Agent => session.agent.as_str(),
+        Facet::Project => session.project.as_deref().unwrap_or_default(),
+    });
     let address = |name: &str| {
         let filters = match facet {
             Facet::Agent => Filters { agent: Some(name.into()), ..filters.clone() },
             Facet::Project => Filters { project: Some(format!("={name}")), ..filters.clone() },
         };
-        url(ADDRESS, &[within.clone(), encode(&filters)])
+        url(ADDRESS, &[encode(&view.inner(holder == Some(name))), encode(&filters)])
     };
     Ok(html! {
         @for (index, (name, count)) in groups.iter().enumerate() {
             details.group id={ "group-" (&blake3::hash(name.as_bytes()).to_hex()[..12]) } open[index == 0] {
                 summary title=(name) {
-                    span.name { @if name.is_empty() { "No project" } @else { (format::folder_name(name)) (namesake_hint(name, &names)) } }
+                    span.name { @if facet == Facet::Agent { (agent(name)) } @else if name.is_empty() { "No project" } @else { (format::folder_name(name)) (namesake_hint(name, &names)) } }
                     span.count { (format::count(count)) }
                 }
                 (chunk(&address(name)))
@@ -143,30 +177,36 @@ async fn groups(
 
 async fn rows(
     server: &Server,
-    selection: &Selection,
+    mut selection: Selection,
     view: &View,
     filters: &Filters,
     zone: Zone,
+    sought: Option<Session>,
 ) -> Result<(Markup, Option<String>)> {
+    let mut day = selection.after.map(|(at, _)| zone.local(at).date());
+    if let Some(sought) = &sought {
+        let lead = (PIECE_ROWS / 2).into();
+        selection.after = sessions::start_before(&server.store, &selection, sought, lead).await?;
+    }
+    let from_the_top = [encode(&View { find: None, ..view.clone() }), encode(filters)];
     let Listing { sessions, more } =
-        sessions::list(&server.store, selection, &server.prices).await?;
+        sessions::list(&server.store, &selection, &server.prices).await?;
     let parents: Vec<_> =
         sessions.iter().map(|session| session.id).filter(|_| view.nested == Some(true)).collect();
     let children = sessions::nested_counts(&server.store, &parents).await?;
     let next = sessions.last().filter(|_| more).map(|last| {
-        url(
-            ADDRESS,
-            &[
-                encode(view),
-                encode(filters),
-                format!("cursor={}", params::cursor((last.updated_at, last.id, 0))),
-            ],
-        )
+        let cursor = format!("cursor={}", params::cursor((last.updated_at, last.id, 0)));
+        url(ADDRESS, &[from_the_top.as_slice(), &[cursor]].concat())
     });
 
     let now = Utc::now();
-    let mut day = selection.after.map(|(at, _)| zone.local(at).date());
+    let is_above = |session: &Session| {
+        sought.as_ref().is_some_and(|it| it.id == session.id) && view.find != Some(session.id)
+    };
     let list = html! {
+        @if sought.is_some() && selection.after.is_some() {
+            button.newer type="button" data-action="newest" data-src=(url(ADDRESS, &from_the_top)) { (icon("up")) "Back to the newest" }
+        }
         @for session in &sessions {
             @let date = zone.local(session.updated_at).date();
             @if view.group == Group::Day && day.replace(date) != Some(date) {
@@ -176,7 +216,7 @@ async fn rows(
             @if let Some(count) = children.get(&session.id) {
                 details.children id={ "under-" (session.id) } {
                     summary { (format::count(count)) " nested" }
-                    (chunk(&url(ADDRESS, &[encode(&View { group: Group::None, show: Show::All, under: Some(session.id), ..view.clone() })])))
+                    (chunk(&url(ADDRESS, &[encode(&View { show: Show::All, under: Some(session.id), ..view.inner(is_above(session)) })])))
                 }
             }
         }
@@ -192,7 +232,7 @@ fn row(session: &Session, is_under_its_day: bool, now: Timestamp, zone: Zone) ->
         zone,
     );
     html! {
-        a.session.archived[session.marks.archived] id={ "session-" (session.id) } href={ "/sessions/" (session.id) } data-status=(format::variant(&status)) {
+        a.session.archived[session.marks.archived].forgotten[session.forgotten] id={ "session-" (session.id) } href={ "/sessions/" (session.id) } data-status=(format::variant(&status)) {
             span.line {
                 @if matches!(status, Status::Running | Status::Failed) { span.dot role="img" aria-label=(format::variant(&status)) title=(format::variant(&status)) {} }
                 @if session.marks.starred { span.starred role="img" aria-label="Starred" { (icon("star")) } }
@@ -205,7 +245,7 @@ fn row(session: &Session, is_under_its_day: bool, now: Timestamp, zone: Zone) ->
                     Some((_, Relation::Fork)) => span.tag { "fork" },
                     _ => {},
                 }
-                span.where { (session.agent) @if let Some(project) = &session.project { " · " (format::folder_name(project)) } }
+                span.where { (agent(&session.agent)) @if let Some(project) = &session.project { " · " (format::folder_name(project)) } }
                 span { (format::cost(&session.totals)) }
             }
         }

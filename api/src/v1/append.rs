@@ -1,10 +1,11 @@
 //! Lets another program record its own sessions.
 
 use annals_domain::{
-    Action, ChangeKind, Content, Event, Fact, Outcome, RecordKey, SessionId, SourceId, Timestamp,
-    TitleOrigin, Tokens, TurnOutcome, Usage,
+    Accuracy, Action, ChangeKind, Content, Event, Fact, Outcome, RecordKey, SessionId, SourceId,
+    Timestamp, TitleOrigin, Tokens, TurnOutcome, Usage,
 };
 use annals_eventstore::{Append, Error as StoreError, Stream};
+use annals_projections::sessions;
 use annals_sources::VENDORS;
 use axum::Json;
 use chrono::Datelike;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::sessions::read_only;
 use crate::{
     Shared,
     error::{Error, Result},
@@ -102,6 +104,10 @@ enum What {
     UsageReported {
         model: String,
         tokens: wire::Tokens,
+        /// `exact` (the default), `estimated` or `incomplete`.
+        #[serde(default)]
+        #[schema(value_type = String)]
+        accuracy: Accuracy,
     },
     TurnEnded {
         /// `completed`, `interrupted` or `failed`.
@@ -131,6 +137,15 @@ pub(super) async fn append(server: Shared, Json(batch): Json<Batch>) -> Result<J
         source: SourceId::derive("api", &session.to_string()),
         revision: 1,
     };
+    if VENDORS.iter().any(|vendor| vendor.agent == batch.agent) {
+        let imported = sessions::cards(&server.store, &[session]).await?.pop();
+        return Err(imported.as_ref().map(read_only).unwrap_or_else(|| {
+            Error::bad_request(format_args!(
+                "Sessions of `{}` come from its own files. Give your program's name as `agent`.",
+                batch.agent
+            ))
+        }));
+    }
     let events = events(batch, session)?;
     let mut append = Append { id, stream, expected_version: expected.unwrap_or(0), events };
     let appended = loop {
@@ -156,11 +171,6 @@ fn events(
         return Err(Error::bad_request(
             "`agent` may have only lower-case letters, digits, `-`, `_` and `.`.",
         ));
-    }
-    if VENDORS.iter().any(|vendor| vendor.agent == agent) {
-        return Err(Error::bad_request(format_args!(
-            "Sessions of `{agent}` come from its own files. Give your program's name as `agent`."
-        )));
     }
     let Some(first) = events.first().filter(|_| events.len() <= MAX_EVENTS) else {
         return Err(Error::bad_request("`events` must have from 1 to 10,000 events."));
@@ -226,6 +236,7 @@ fn translate(what: What) -> Result<(Fact, Content)> {
         What::UsageReported {
             model,
             tokens: wire::Tokens { input, output, cache_read, cache_write },
+            accuracy,
         } => {
             let tokens = Tokens { input, output, cache_read, cache_write };
             if tokens.total() > MAX_TOKENS {
@@ -237,6 +248,7 @@ fn translate(what: What) -> Result<(Fact, Content)> {
                 Fact::UsageReported(Usage {
                     model: name("model", model)?,
                     tokens,
+                    accuracy,
                     ..Usage::default()
                 }),
                 Content::default(),

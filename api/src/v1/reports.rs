@@ -1,7 +1,7 @@
-//! Search and usage.
+//! Search, usage and projects.
 
 use annals_projections::{
-    search,
+    search, sessions,
     usage::{self, Dimension},
 };
 use axum::Json;
@@ -55,4 +55,16 @@ pub(super) async fn usage(
         usage::report(&server.store, &filter, &dimensions, &server.prices, zone).await?;
     report.load_sessions(&server.store, &dimensions).await?;
     Ok(Json(wire::Usage::new(&report, &dimensions, server.prices.as_of())))
+}
+
+/// Repositories with their worktrees, and other folders; the most recently active first.
+#[utoipa::path(get, path = "/projects", operation_id = "list_projects", params(Filters),
+    responses((status = OK, body = Vec<wire::Project>), (status = "4XX", body = Error)))]
+pub(super) async fn projects(
+    server: Shared,
+    Params(filters): Params<Filters>,
+) -> Result<Json<Vec<wire::Project>>> {
+    let (filter, zone) = filters.resolve(&server)?;
+    let projects = sessions::projects(&server.store, &filter, &server.prices, zone).await?;
+    Ok(Json(projects.iter().map(Into::into).collect()))
 }

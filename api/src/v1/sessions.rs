@@ -1,8 +1,8 @@
 //! Listing sessions, and marking them.
 
 use annals_domain::curation::Change;
-use annals_projections::sessions::{self, Level, Listing};
-use axum::{Json, extract::Path};
+use annals_projections::sessions::{self, Level, Listing, Session};
+use axum::{Json, body::Bytes, extract::Path, http::StatusCode};
 use chrono::Utc;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -11,6 +11,7 @@ use super::Paged;
 use crate::{
     Shared,
     error::{Error, Result},
+    format,
     params::{self, Filters, Marks, Page, Params},
     wire,
 };
@@ -88,4 +89,17 @@ pub(super) async fn change(
         sessions::curate(&server.store, server.device, id, change, Utc::now()).await?;
     }
     get(server, Path(id.to_string())).await
+}
+
+/// Refuses a message to a recorded session, and says how to continue it.
+#[utoipa::path(post, path = "/sessions/{session}/messages", operation_id = "send_message", params(("session" = String, Path)),
+    responses((status = CONFLICT, body = Error), (status = "4XX", body = Error)))]
+pub(super) async fn send(server: Shared, Path(name): Path<String>, _message: Bytes) -> Result<()> {
+    let id = params::session(&server, &name).await?;
+    Err(read_only(&sessions::get(&server.store, id, &server.prices).await?))
+}
+
+pub(super) fn read_only(session: &Session) -> Error {
+    let advice = format::how_to_continue(session);
+    Error::new(StatusCode::CONFLICT, format_args!("The session is read-only in Annals. {advice}"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use annals_domain::{Fact, NoticeKind, Outcome, SessionId, Timestamp, TurnOutcome};
+use annals_domain::{Accuracy, Fact, NoticeKind, Outcome, SessionId, Timestamp, TurnOutcome};
 use annals_projections::{Standing, outline, timeline};
 use axum::{
     Json,
@@ -18,17 +18,18 @@ use crate::{
     Server, Shared,
     error::{Error, Result},
     folding,
-    params::{self, Page, Params},
+    params::{self, Page, Params, Reveal},
     wire,
 };
 
 /// A session's steps in order. Long content is a preview, marked by `whole_bytes`.
-#[utoipa::path(get, path = "/sessions/{session}/steps", operation_id = "list_steps", params(("session" = String, Path), Page),
+#[utoipa::path(get, path = "/sessions/{session}/steps", operation_id = "list_steps", params(("session" = String, Path), Page, Reveal),
     responses((status = OK, body = Paged<wire::Step>), (status = "4XX", body = Error)))]
 pub(super) async fn list(
     server: Shared,
     Path(name): Path<String>,
     Params(page): Params<Page>,
+    Params(reveal): Params<Reveal>,
 ) -> Result<Json<Paged<wire::Step>>> {
     let after = page.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
     let after = i64::from(after.map_err(|_| {
@@ -39,8 +40,9 @@ pub(super) async fn list(
         timeline::refs(&server.store, params::session(&server, &name).await?, after + 1..=last + 1)
             .await?;
     let next = refs.pop_if(|step| step.step > last).map(|_| last.to_string());
+    let steps = timeline::load(&server.store, &refs).await?.into_iter();
     Ok(Json(Paged {
-        items: timeline::load(&server.store, &refs).await?.into_iter().map(Into::into).collect(),
+        items: steps.map(|step| wire::Step::new(step, reveal.is_asked())).collect(),
         next,
     }))
 }
@@ -54,15 +56,16 @@ async fn one(server: &Server, session: SessionId, step: u32) -> Result<timeline:
 }
 
 /// One step, with its content in full.
-#[utoipa::path(get, path = "/sessions/{session}/steps/{step}", operation_id = "get_step", params(("session" = String, Path), ("step" = u32, Path)),
+#[utoipa::path(get, path = "/sessions/{session}/steps/{step}", operation_id = "get_step", params(("session" = String, Path), ("step" = u32, Path), Reveal),
     responses((status = OK, body = wire::Step), (status = "4XX", body = Error)))]
 pub(super) async fn get(
     server: Shared,
     Path((name, step)): Path<(String, u32)>,
+    Params(reveal): Params<Reveal>,
 ) -> Result<Json<wire::Step>> {
     let mut step = one(&server, params::session(&server, &name).await?, step).await?;
     step.load_whole(&server.store).await?;
-    Ok(Json(step.into()))
+    Ok(Json(wire::Step::new(step, reveal.is_asked())))
 }
 
 /// An image of a step, counted from 0. Anything but PNG, JPEG, GIF or WebP comes as a download.
@@ -131,6 +134,10 @@ struct Spent {
     cost_usd: f64,
     /// Whether some of the tokens have no price.
     unpriced: bool,
+    /// `estimated` or `incomplete`; left out if exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    accuracy: Option<Accuracy>,
 }
 
 /// Every step of a session without its content: enough to draw it, and to total it up to any step.
@@ -157,6 +164,7 @@ pub(super) async fn outline(server: Shared, Path(name): Path<String>) -> Result<
         let ends_script =
             matches!(&mark.fact, Fact::ToolFinished { call, .. } if scripts.remove(call.as_str()));
         let tool = tool.filter(|_| !ends_script);
+        let accuracy = Some(mark.accuracy).filter(|accuracy| *accuracy != Accuracy::Exact);
         Mark {
             kind: mark.fact.kind(),
             at: mark.at.timestamp_millis(),
@@ -174,10 +182,11 @@ pub(super) async fn outline(server: Shared, Path(name): Path<String>) -> Result<
                 name: name.into(),
                 ms: (mark.at - called).num_milliseconds().max(0),
             }),
-            spent: (mark.tokens.total() > 0).then(|| Spent {
+            spent: (mark.tokens.total() > 0 || accuracy.is_some()).then(|| Spent {
                 tokens: mark.tokens.into(),
                 cost_usd: mark.cost.usd(),
                 unpriced: mark.unpriced,
+                accuracy,
             }),
         }
     }))))

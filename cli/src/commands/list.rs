@@ -109,7 +109,7 @@ fn table(app: &App, sessions: &[Session], now: Timestamp, width: Option<usize>) 
             (PLAIN, format::folder_name(session.project.as_deref().unwrap_or("-")).into()),
             (status_style(status), format::variant(&status)),
             (PLAIN, format::count(session.totals.prompts)),
-            (PLAIN, format::rough(session.totals.tokens.total())),
+            (PLAIN, format::tokens(&session.totals)),
             (PLAIN, format::cost(&session.totals)),
             (title_style, marks + format::title(session)),
         ]);

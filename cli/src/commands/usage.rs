@@ -5,7 +5,7 @@ use std::io;
 use annals_api::wire;
 use annals_domain::Tokens;
 use annals_eventstore::Store;
-use annals_projections::usage::{self, Dimension, Report, Totals};
+use annals_projections::usage::{self, Certainty, Dimension, Report, Totals};
 use chrono::Utc;
 
 use super::list::nothing_recorded;
@@ -56,6 +56,7 @@ pub async fn run(app: &App, store: &Store, usage: &Usage) -> Result {
             all_rows - left_out
         ));
     }
+    format::doubts(&view.report.totals).into_iter().for_each(tell);
     if !view.report.totals.unpriced_models.is_empty() {
         let models = Vec::from_iter(view.report.totals.unpriced_models.iter().map(String::as_str))
             .join(", ");
@@ -80,6 +81,8 @@ impl View<'_> {
             "cache_write",
             "cost_usd",
             "unpriced_models",
+            "accuracy",
+            "sessions_unknown",
         ];
         let mut csv = csv::Writer::from_writer(Vec::new());
         csv.write_record(
@@ -100,8 +103,15 @@ impl View<'_> {
             let unpriced = spreadsheet_safe(
                 &Vec::from_iter(totals.unpriced_models.iter().map(String::as_str)).join(" "),
             );
+            let is_known = totals.certainty() != Certainty::Unknown;
+            let tokens = tokens(totals)
+                .map(|count| if is_known { count.to_string() } else { String::new() });
+            let accuracy = format::variant(&totals.certainty());
+            let unknown = totals.sessions_with(Certainty::Unknown).to_string();
             csv.write_record(
-                keys.chain(counts(totals).map(|count| count.to_string())).chain([cost, unpriced]),
+                keys.chain(counts(totals).map(|count| count.to_string()))
+                    .chain(tokens)
+                    .chain([cost, unpriced, accuracy, unknown]),
             )?;
         }
         csv.flush()?;
@@ -123,8 +133,12 @@ impl View<'_> {
             Column::number("cost"),
         ]));
         let mut add = |style: Style, keys: Vec<String>, totals: &Totals| {
-            let figures =
-                counts(totals).map(format::count).into_iter().chain([format::cost(totals)]);
+            let tokens = tokens(totals).map(|count| format::hedged(format::count(count), totals));
+            let figures = counts(totals)
+                .map(format::count)
+                .into_iter()
+                .chain(tokens)
+                .chain([format::cost(totals)]);
             table.row(keys.into_iter().chain(figures).map(|text| (style, text)));
         };
         for group in &self.report.groups {
@@ -144,15 +158,11 @@ impl View<'_> {
     }
 }
 
-fn counts(totals: &Totals) -> [u64; 7] {
+fn counts(totals: &Totals) -> [i64; 3] {
+    [totals.sessions() as i64, totals.prompts, totals.tool_calls]
+}
+
+fn tokens(totals: &Totals) -> [u64; 4] {
     let Tokens { input, output, cache_read, cache_write } = totals.tokens;
-    [
-        totals.sessions() as u64,
-        totals.prompts.cast_unsigned(),
-        totals.tool_calls.cast_unsigned(),
-        input,
-        output,
-        cache_read,
-        cache_write,
-    ]
+    [input, output, cache_read, cache_write]
 }

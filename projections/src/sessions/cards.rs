@@ -10,7 +10,10 @@ use annals_eventstore::{
     sql::{self, CopyIn, Transaction},
 };
 
+use super::projects::{Whereabouts, share};
 use crate::{Standing, ledger::Entry, settle::SessionFold};
+
+const FORGOTTEN_TITLE: &str = "(forgotten)";
 
 /// What a session was last doing. Whether it still is depends on the time of asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,7 +65,8 @@ struct Card {
     start: Option<Start>,
     title: Option<(TitleSource, String)>,
     marks: Marks,
-    project: Option<String>,
+    forgotten: bool,
+    place: Whereabouts,
     /// The latest last.
     branches: Vec<String>,
     models: BTreeSet<String>,
@@ -109,6 +113,7 @@ impl Card {
             {
                 self.link = Some((relation, parent));
             }
+            Fact::ContentErased { .. } => self.forgotten = true,
             Fact::SourceRewritten => self.rewrites.push(*at),
             Fact::UsageReported(usage)
                 if is_own && !usage.model.is_empty() && !self.models.contains(&usage.model) =>
@@ -116,7 +121,8 @@ impl Card {
                 self.models.insert(usage.model.clone());
             }
             _ if label.is_empty() => {}
-            Fact::FolderEntered if self.project.is_none() => self.project = Some(label.clone()),
+            Fact::FolderEntered => self.place.enter(label),
+            Fact::RepositoryFound => self.place.find_repository(label),
             Fact::BranchEntered => {
                 self.branches.retain(|branch| branch != label);
                 self.branches.push(label.clone());
@@ -145,6 +151,7 @@ impl Card {
         self.marks
             .title
             .as_deref()
+            .or(self.forgotten.then_some(FORGOTTEN_TITLE))
             .or(self.title.as_ref().map(|(_, title)| title.as_str()))
             .unwrap_or_default()
     }
@@ -170,28 +177,13 @@ fn activity(fact: &Fact) -> Option<Activity> {
 }
 
 impl Cards {
-    /// A sub-agent works for its parent's project, whichever folder it began in. Brings that up to
-    /// date for the sessions in `changed` and their sub-agents.
+    /// Brings up to date the projects that depend on the sessions in `changed`.
     pub async fn share_projects(
         db: &Transaction<'_>,
         tenant: TenantId,
-        mut changed: Vec<SessionId>,
+        changed: Vec<SessionId>,
     ) -> Result<()> {
-        const MAX_DEPTH: usize = 16;
-        let update = "update sessions s set project = (select project from sessions p where p.tenant = $1 and p.session = s.parent)
-            where tenant = $1 and relation = $3 and (session = any($2) or parent = any($2))
-                and (select p.project is not null and p.project is distinct from s.project
-                    from sessions p where p.tenant = $1 and p.session = s.parent)
-            returning session";
-        for _ in 0..MAX_DEPTH {
-            let rows =
-                sql::query(db, update, &[&tenant, &changed, &(Relation::SubAgent as i16)]).await?;
-            changed = rows.iter().map(|row| row.get(0)).collect();
-            if changed.is_empty() {
-                break;
-            }
-        }
-        Ok(())
+        share(db, tenant, changed).await
     }
 }
 
@@ -207,8 +199,8 @@ impl SessionFold for Cards {
     }
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let columns = "tenant, session, agent, source_id, agent_version, title, title_is_own, project, branches, models,
-            parent, relation, activity, starred, archived, rewrites, steps, started_at, updated_at";
+        let columns = "tenant, session, agent, source_id, agent_version, title, title_is_own, project, folder, worktree,
+            repository_name, branches, models, parent, relation, activity, starred, archived, forgotten, rewrites, steps, started_at, updated_at";
         let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
         for (session, card) in self.ready.drain(..) {
             // A session that was only mentioned, by an index or a parent, has no card.
@@ -224,7 +216,10 @@ impl SessionFold for Cards {
                 &start.agent_version,
                 &card.title(),
                 &card.marks.title.is_some(),
-                &card.project,
+                &card.place.project(),
+                &card.place.folder,
+                &card.place.worktree(),
+                &card.place.repository_name(),
                 &card.branches,
                 &Vec::from_iter(&card.models),
                 &parent,
@@ -232,6 +227,7 @@ impl SessionFold for Cards {
                 &(card.activity as i16),
                 &card.marks.starred,
                 &card.marks.archived,
+                &card.forgotten,
                 &card.rewrites,
                 &card.steps,
                 &started_at,

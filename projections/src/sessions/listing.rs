@@ -57,7 +57,7 @@ pub struct Listing {
 pub enum Facet {
     /// Their agent.
     Agent,
-    /// Their folder; empty for those without.
+    /// Their project; empty for those without.
     Project,
 }
 
@@ -145,6 +145,39 @@ pub async fn facet(
     let tenant = store.tenant();
     let rows = store.client().await?.query(&query, &selection.values(&tenant, &[])).await?;
     Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+}
+
+/// `session` and then those that it nests under, the nearest first.
+pub async fn nesting(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
+    let query = format!(
+        "with recursive up (session) as (
+            select $2::uuid union
+            select s.parent from up, sessions s
+            where s.tenant = $1 and s.session = up.session and (select true from sessions p where {}))
+        select session from up",
+        nests()
+    );
+    let rows = sql::query(&store.client().await?, &query, &[&store.tenant(), &session]).await?;
+    Ok(rows.iter().map(|row| row.get(0)).collect())
+}
+
+/// The [`Selection::after`] with which `lead` sessions are listed before `session`; `None` if the
+/// list has no more than that before it.
+pub async fn start_before(
+    store: &Store,
+    selection: &Selection,
+    session: &Session,
+    lead: i64,
+) -> Result<Option<(Timestamp, SessionId)>> {
+    let query = format!(
+        "select updated_at, session {} and (updated_at, session) > ($12, $13)
+        order by updated_at, session offset $14 limit 1",
+        selection.clauses()
+    );
+    let tenant = store.tenant();
+    let values = selection.values(&tenant, &[&session.updated_at, &session.id, &lead]);
+    let row = store.client().await?.query_opt(&query, &values).await?;
+    Ok(row.map(|row| (row.get(0), row.get(1))))
 }
 
 /// How many sessions nest directly under each of `parents` that has any.

@@ -3,9 +3,13 @@
 mod cards;
 mod curate;
 mod listing;
+mod projects;
 mod query;
 
 pub(crate) use cards::Cards;
 pub use curate::{CurationError, curate};
-pub use listing::{Facet, Level, Listing, Selection, count, facet, list, nested_counts};
+pub use listing::{
+    Facet, Level, Listing, Selection, count, facet, list, nested_counts, nesting, start_before,
+};
+pub use projects::{Project, projects};
 pub use query::{LookupError, Session, Status, cards, find, get};

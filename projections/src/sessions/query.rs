@@ -42,8 +42,12 @@ pub struct Session {
     pub agent_version: Option<String>,
     /// The title that a person or model gave it, or else its first prompt.
     pub title: String,
-    /// The folder in which it began.
+    /// Its repository, or else its folder. A sub-agent has its parent's.
     pub project: Option<String>,
+    /// The folder in which it began.
+    pub folder: Option<String>,
+    /// The top of that folder's git worktree, unless the folder is the repository.
+    pub worktree: Option<String>,
     /// The git branch it was last on.
     pub branch: Option<String>,
     /// The models it called.
@@ -52,6 +56,8 @@ pub struct Session {
     pub parent: Option<(SessionId, Relation)>,
     /// What a person did to it.
     pub marks: Marks,
+    /// Whether its content was erased.
+    pub forgotten: bool,
     /// When the vendor shortened or edited its file.
     pub rewrites: Vec<Timestamp>,
     /// The length of its timeline.
@@ -66,6 +72,11 @@ pub struct Session {
 }
 
 impl Session {
+    /// The top of the tree of files that it worked on.
+    pub fn root(&self) -> Option<&str> {
+        self.worktree.as_deref().or(self.folder.as_deref())
+    }
+
     /// How it stands at `now`.
     pub fn status(&self, now: Timestamp) -> Status {
         match self.activity {
@@ -176,6 +187,9 @@ pub(super) fn session(row: &Row) -> Session {
         agent: row.get("agent"),
         agent_version: row.get("agent_version"),
         project: row.get("project"),
+        folder: row.get("folder"),
+        worktree: row.get("worktree"),
+        forgotten: row.get("forgotten"),
         branch: row.get::<_, Vec<String>>("branches").pop(),
         models: row.get("models"),
         parent: row.get::<_, Option<SessionId>>("parent").zip(relation),

@@ -1,10 +1,12 @@
 //! Tokens, prompts and tool calls, rolled up by quarter hour and priced when asked for.
 
+mod certainty;
 mod quarter;
 mod report;
 mod rollups;
 mod totals;
 
+pub use certainty::Certainty;
 pub use report::{Dimension, Group, Report, report, reports};
 pub use rollups::quarter_of;
 pub(crate) use rollups::{RecentCalls, Rollups};

@@ -4,7 +4,9 @@
 
 use annals_domain::{Timestamp, Tokens, pricing::ContextBand};
 
-const FIELDS: usize = 11;
+use super::Certainty;
+
+const FIELDS: usize = 12;
 
 /// What a session used with one model, in one quarter hour and one band of context size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,12 +24,21 @@ pub(super) struct Sums {
     pub tokens: Tokens,
     pub cache_write_1h: u64,
     pub web_searches: u64,
+    pub certainty: Certainty,
 }
 
 impl Quarter {
     pub fn pack(&self, packed: &mut Vec<u8>) {
-        let Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches } = self.sums;
-        let signed = [self.start.timestamp(), self.band.0.into(), calls, prompts, tool_calls];
+        let Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches, certainty } =
+            self.sums;
+        let signed = [
+            self.start.timestamp(),
+            self.band.0.into(),
+            calls,
+            prompts,
+            tool_calls,
+            certainty as i64,
+        ];
         let counts = [
             tokens.input,
             tokens.output,
@@ -45,12 +56,13 @@ impl Quarter {
         let (numbers, _) = packed.as_chunks::<8>();
         numbers.as_chunks::<FIELDS>().0.iter().map(|fields| {
             let [signed @ .., input, output, cache_read, cache_write, cache_write_1h, web_searches] = fields.map(u64::from_le_bytes);
-            let [start, band, calls, prompts, tool_calls] = signed.map(u64::cast_signed);
+            let [start, band, calls, prompts, tool_calls, certainty] = signed.map(u64::cast_signed);
+            let certainty = Certainty::from_stored(certainty);
             let tokens = Tokens { input, output, cache_read, cache_write };
             Self {
                 start: Timestamp::from_timestamp(start, 0).unwrap_or_default(),
                 band: ContextBand(band as i16),
-                sums: Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches },
+                sums: Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches, certainty },
             }
         })
     }
@@ -70,6 +82,7 @@ mod tests {
             tokens,
             cache_write_1h: 8,
             web_searches: 9,
+            certainty: Certainty::Incomplete,
         };
         let start = Timestamp::from_timestamp(900, 0).unwrap();
         let quarters = [Quarter { start, band: ContextBand(7), sums }, Quarter::default()];

@@ -24,7 +24,7 @@ pub enum Dimension {
     Week,
     /// Its month.
     Month,
-    /// The session's folder.
+    /// The session's project.
     Project,
     /// The git branch at the time of the call.
     Branch,

@@ -8,7 +8,10 @@ use annals_eventstore::{
     sql::{CopyIn, Transaction},
 };
 
-use super::quarter::{Quarter, Sums};
+use super::{
+    Certainty,
+    quarter::{Quarter, Sums},
+};
 use crate::{Standing, ledger::Entry, settle::SessionFold};
 
 /// How far back the call that a parent's closing report is about may lie.
@@ -38,6 +41,8 @@ struct Session {
     /// Prompts and tool calls name no model; they go to that of the next call, or else the last.
     awaiting_model: BTreeMap<Slot, (i64, i64)>,
     recent: RecentCalls<(Slot, Tariff)>,
+    /// When a model first did anything, which it cannot have done for nothing.
+    answered: Option<Slot>,
 }
 
 #[derive(Default)]
@@ -80,6 +85,7 @@ impl Session {
         sums.tokens += usage.tokens;
         sums.cache_write_1h += usage.cache_write_1h;
         sums.web_searches += usage.web_searches;
+        sums.certainty = sums.certainty.max(usage.accuracy.into());
         self.recent.push((slot, tariff), usage.tokens);
     }
 
@@ -87,6 +93,16 @@ impl Session {
         if let Some((call, missing)) = self.recent.close(closing) {
             self.sums.entry(call.clone()).or_default().tokens.output += missing;
         }
+    }
+
+    /// Keeps use that was not recorded from passing for none.
+    fn mark_unknown(&mut self) {
+        let is_counted = self.sums.values().any(|sums| sums.tokens.total() > 0);
+        let Some(answered) = self.answered.take().filter(|_| !is_counted) else { return };
+        if self.sums.is_empty() {
+            self.sums.insert((answered, Tariff::default()), Sums::default());
+        }
+        self.sums.values_mut().for_each(|sums| sums.certainty = Certainty::Unknown);
     }
 
     fn assign_model(&mut self, tariff: &Tariff) {
@@ -104,6 +120,13 @@ impl SessionFold for Rollups {
     fn entry(&mut self, entry: &Entry) {
         let session = &mut self.current;
         let slot = |session: &Session| (quarter_of(entry.at), session.branch.clone());
+        let is_answer = matches!(
+            entry.fact,
+            Fact::AssistantSpoke | Fact::ReasoningNoted | Fact::ToolCalled { .. }
+        );
+        if is_answer && entry.standing == Standing::Own && session.answered.is_none() {
+            session.answered = Some(slot(session));
+        }
         match &entry.fact {
             Fact::BranchEntered => session.branch.clone_from(&entry.label),
             _ if entry.standing != Standing::Own => {}
@@ -123,6 +146,7 @@ impl SessionFold for Rollups {
         let mut session = std::mem::take(&mut self.current);
         let last = session.recent.0.pop_front().map(|((_, tariff), _)| tariff);
         session.assign_model(&last.unwrap_or_default());
+        session.mark_unknown();
         self.ready.extend(
             session.sums.into_iter().map(|((slot, tariff), sums)| (id, slot, tariff, sums)),
         );
@@ -194,6 +218,21 @@ mod tests {
             rows,
             [row(0, "main", "a", 1, 0), row(15, "fix", "b", 1, 7), row(15, "main", "a", 0, 5)]
         );
+    }
+
+    #[test]
+    fn use_is_unknown_once_a_model_answers_without_a_count() {
+        let certainties = |facts: &[Fact]| {
+            let mut rollups = Rollups::default();
+            facts.iter().for_each(|fact| rollups.entry(&Entry::example(0, fact.clone(), "")));
+            rollups.end(SessionId::derive("a", "b", None));
+            Vec::from_iter(rollups.ready.iter().map(|(.., sums)| sums.certainty))
+        };
+        let reported = |output| Fact::UsageReported(usage("a", 0, output));
+        assert_eq!(certainties(&[Fact::PromptSubmitted]), [Certainty::Exact]);
+        assert_eq!(certainties(&[Fact::AssistantSpoke]), [Certainty::Unknown]);
+        assert_eq!(certainties(&[Fact::AssistantSpoke, reported(0)]), [Certainty::Unknown]);
+        assert_eq!(certainties(&[Fact::AssistantSpoke, reported(1)]), [Certainty::Exact]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Prices roll-ups and adds them up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use annals_domain::{
     SessionId, Timestamp, Tokens, Usage,
@@ -9,7 +9,10 @@ use annals_domain::{
 use annals_eventstore::{Result, Store, sql};
 use tokio_postgres::Row;
 
-use super::quarter::{Quarter, Sums};
+use super::{
+    Certainty,
+    quarter::{Quarter, Sums},
+};
 
 /// What [`Priced::all`] reads.
 pub(super) const COLUMNS: &str = "u.session, u.model, u.fast, u.quarters";
@@ -19,7 +22,8 @@ const UNKNOWN_MODEL: &str = "unknown";
 /// What some sessions used.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
-    sessions: BTreeSet<SessionId>,
+    /// Each with the least that any of its use can be trusted.
+    sessions: BTreeMap<SessionId, Certainty>,
     /// Prompts that people sent.
     pub prompts: i64,
     /// Tool calls.
@@ -39,6 +43,7 @@ pub(super) struct Priced {
     pub quarter: Timestamp,
     usage: Usage,
     counts: [i64; 3],
+    certainty: Certainty,
     cost: Option<Cost>,
 }
 
@@ -47,7 +52,15 @@ impl Priced {
     pub fn all<'a>(row: &'a Row, prices: &'a PriceTable) -> impl Iterator<Item = Self> + 'a {
         let (session, model, fast): (_, &str, _) = (row.get(0), row.get(1), row.get(2));
         Quarter::unpack(row.get(3)).map(move |Quarter { start, band, sums }| {
-            let Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches } = sums;
+            let Sums {
+                calls,
+                prompts,
+                tool_calls,
+                tokens,
+                cache_write_1h,
+                web_searches,
+                certainty,
+            } = sums;
             let usage = Usage {
                 model: model.into(),
                 tokens,
@@ -57,7 +70,14 @@ impl Priced {
                 ..Usage::default()
             };
             let cost = prices.price(&usage, band, start);
-            Self { session, quarter: start, usage, counts: [calls, prompts, tool_calls], cost }
+            Self {
+                session,
+                quarter: start,
+                usage,
+                counts: [calls, prompts, tool_calls],
+                certainty,
+                cost,
+            }
         })
     }
 }
@@ -68,9 +88,25 @@ impl Totals {
         self.sessions.len()
     }
 
-    /// The cost in dollars of the use that has a price; `None` if there is use and none of it has.
+    /// The sessions of which just this much is known.
+    pub fn sessions_with(&self, certainty: Certainty) -> usize {
+        self.sessions.values().filter(|known| **known == certainty).count()
+    }
+
+    /// How far the tokens and cost can be trusted.
+    pub fn certainty(&self) -> Certainty {
+        match self.sessions.values().copied().max().unwrap_or_default() {
+            Certainty::Exact => Certainty::Exact,
+            _ if self.tokens.total() == 0 => Certainty::Unknown,
+            least => least.min(Certainty::Incomplete),
+        }
+    }
+
+    /// The cost in dollars of the use that has a price; `None` if there is use and none of it is
+    /// both known and priced.
     pub fn cost_usd(&self) -> Option<f64> {
-        self.priced.or(self.unpriced_models.is_empty().then(Cost::default)).map(Cost::usd)
+        let is_free = || self.unpriced_models.is_empty() && self.certainty() == Certainty::Exact;
+        self.priced.or_else(|| is_free().then(Cost::default)).map(Cost::usd)
     }
 
     /// What to rank by: cost, and then tokens.
@@ -78,8 +114,13 @@ impl Totals {
         (self.priced, self.tokens.total())
     }
 
+    fn include(&mut self, session: SessionId, certainty: Certainty) {
+        let known = self.sessions.entry(session).or_default();
+        *known = certainty.max(*known);
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
-        self.sessions.extend(&other.sessions);
+        other.sessions.iter().for_each(|(session, certainty)| self.include(*session, *certainty));
         self.model_calls += other.model_calls;
         self.prompts += other.prompts;
         self.tool_calls += other.tool_calls;
@@ -93,9 +134,9 @@ impl Totals {
 
     pub(super) fn add(
         &mut self,
-        Priced { session, usage, counts: [calls, prompts, tool_calls], cost, .. }: &Priced,
+        Priced { session, usage, counts: [calls, prompts, tool_calls], certainty, cost, .. }: &Priced,
     ) {
-        self.sessions.insert(*session);
+        self.include(*session, *certainty);
         self.model_calls += calls;
         self.prompts += prompts;
         self.tool_calls += tool_calls;

@@ -26,7 +26,7 @@ export class Annals {
     if (!existsSync(BINARY)) throw new Error(`There is no ${BINARY}. Run \`cargo build\`, or set ANNALS.`);
     this.#append(".annals/settings.jsonc", JSON.stringify(SETTINGS));
     this.write(...sessions);
-    if (sessions.length) await this.#run("import");
+    if (sessions.length) await this.run("import");
     this.#server = spawn(BINARY, ["serve", "--no-open", "--port", "0"], { ...this.#options, stdio: ["ignore", "pipe", "pipe"] });
     this.#exited = once(this.#server, "close");
     let complaints = "";
@@ -45,11 +45,11 @@ export class Annals {
   async stop() {
     this.#server?.kill();
     await this.#exited;
-    if (existsSync(BINARY)) await this.#run("db", "stop");
+    if (existsSync(BINARY)) await this.run("db", "stop");
     rmSync(this.home, { recursive: true });
   }
 
-  #run(...words) {
+  run(...words) {
     return promisify(execFile)(BINARY, words, this.#options);
   }
 

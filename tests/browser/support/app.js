@@ -65,7 +65,7 @@ export function appWith(...sessions) {
 async function watch(context, origin, provoked) {
   const faults = [];
   context.on("console", (message) => {
-    if (message.type() === "error" && !provoked?.test(message.text())) faults.push(`console: ${message.text()} (${message.location().url})`);
+    if ((message.type() === "error" || message.text().startsWith("Autofocus")) && !provoked?.test(message.text())) faults.push(`console: ${message.text()} (${message.location().url})`);
   });
   context.on("weberror", (error) => faults.push(`uncaught: ${error.error().stack}`));
   context.on("dialog", (dialog) => {

@@ -5,24 +5,25 @@ use annals_projections::timeline::Step;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{Row, detail_address, rows_address};
+use super::{Context, Row};
 use crate::{format, pages::layout::chunk, render};
 
 const SHOWN_IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub(super) fn detail(session: SessionId, row: &Row) -> Markup {
+pub(super) fn detail(context: &Context, row: &Row) -> Markup {
     let withheld: u64 =
         row.steps().filter_map(|step| step.content.whole.as_ref()).map(|whole| whole.size).sum();
     html! {
         @if has_diff(row) {
-            @for step in row.steps().filter(is_change) { (part(row, step)) }
+            @for step in row.steps().filter(is_change) { (part(context, row, step)) }
             // The diff says it better, but a search may have matched these.
-            details.raw { summary { "Arguments and output" } @for step in row.steps().filter(|step| !is_change(step)) { (part(row, step)) } }
+            details.raw { summary { "Arguments and output" } @for step in row.steps().filter(|step| !is_change(step)) { (part(context, row, step)) } }
         } @else {
-            @for step in row.steps() { (part(row, step)) (images(session, step)) }
+            @for step in row.steps() { (part(context, row, step)) (images(context.session, step)) }
         }
+        @if row.masked { template.masked {} }
         @if withheld > 0 {
-            button.load-whole type="button" data-action="load-whole" data-src={ (detail_address(session, row)) "?whole=true" } {
+            button.load-whole type="button" data-action="load-whole" data-src=(context.detail_address(row, true)) {
                 "This is only the start. Load all " (format::bytes(withheld))
             }
         }
@@ -37,10 +38,15 @@ fn has_diff(row: &Row) -> bool {
     row.folded.iter().filter(is_change).any(|step| !step.content.text.is_empty())
 }
 
-fn part(row: &Row, Step { fact, content, .. }: &Step) -> Markup {
+fn part(context: &Context, row: &Row, Step { fact, content, erased, .. }: &Step) -> Markup {
     let Content { subject, text, .. } = content;
     html! {
         @match fact {
+            Fact::SubAgentStarted { child, .. } => {
+                p.caption { "Sub-agent · " a href={ "/sessions/" (child) } { "open as a session" } }
+                div.embedded { (chunk(&context.rows_address(*child, 0, true))) }
+            },
+            _ if *erased || content.withheld => p.erased { "Erased" },
             Fact::PromptSubmitted | Fact::MessageReceived => p.verbatim { (text.trim_end()) },
             Fact::AssistantSpoke | Fact::ReasoningNoted | Fact::SkillLoaded | Fact::ContextCompacted => div.prose { (render::markdown(text)) },
             Fact::ToolCalled { action, .. } => (input(row, *action, content)),
@@ -54,10 +60,6 @@ fn part(row: &Row, Step { fact, content, .. }: &Step) -> Markup {
                 p.caption { code { (subject) } " · " (format::variant(change)) }
                 @if !text.is_empty() { (render::diff(text)) }
             },
-            Fact::SubAgentStarted { child, .. } => {
-                p.caption { "Sub-agent · " a href={ "/sessions/" (child) } { "open as a session" } }
-                div.embedded { (chunk(&rows_address(*child, 0, true))) }
-            },
             Fact::PermissionDecided { .. } => {},
             _ => (render::code(text::without_colour(if text.is_empty() { subject } else { text }).trim_end(), "")),
         }
@@ -68,11 +70,12 @@ fn input(row: &Row, action: Action, Content { subject, input, .. }: &Content) ->
     let is_edit = action == Action::Edit;
     let proposed =
         if is_edit && !has_diff(row) { render::proposed_diff(input) } else { String::new() };
+    let is_shown = matches!(action, Action::RunCommand | Action::Read);
     let fields = input
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(_, value)| action != Action::RunCommand || value.as_str() != Some(subject));
+        .filter(|(_, value)| !is_shown || value.as_str() != Some(subject));
     let arguments = html! {
         @if let Value::String(source) = input { (render::code(source.trim_end(), if is_edit { "diff" } else { "js" })) }
         dl.arguments {

@@ -1,8 +1,7 @@
 //! What stands above a replay.
 
-use annals_domain::Relation;
+use annals_domain::{Relation, SessionId};
 use annals_projections::sessions::{self, Session};
-use annals_sources::VENDORS;
 use chrono::Utc;
 use maud::{Markup, html};
 
@@ -10,10 +9,10 @@ use crate::{
     Server,
     error::Result,
     format,
-    pages::layout::{button, icon, status_badge},
+    pages::layout::{agent, button, icon, status_badge},
 };
 
-pub(super) async fn header(server: &Server, session: &Session) -> Result<Markup> {
+pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> Result<Markup> {
     let parent = sessions::cards(&server.store, &Vec::from_iter(session.parent.map(|(id, _)| id)))
         .await?
         .pop();
@@ -22,8 +21,9 @@ pub(super) async fn header(server: &Server, session: &Session) -> Result<Markup>
         Relation::Fork => "Forked from",
         Relation::Continuation => "Continues",
     });
-    let can_resume = !server.is_demo && !matches!(session.parent, Some((_, Relation::SubAgent)));
-    let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && can_resume);
+    let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
+    let resume = format::resume_command(session).filter(|_| !server.is_demo);
+    let worktree = session.worktree.as_ref().filter(|tree| Some(*tree) != session.project.as_ref());
     let toggle = |action: &str, label: &str, is_on: bool| {
         html! {
             button.icon-button id=(action) type="button" data-action=(action) title=(label) aria-label=(label) aria-pressed=(is_on) { (icon(action)) }
@@ -33,16 +33,23 @@ pub(super) async fn header(server: &Server, session: &Session) -> Result<Markup>
         div #headline data-parent=[session.parent.map(|(id, _)| id)] {
             h1 title=(session.title) { (format::title(session)) }
             (status_badge(session.status(Utc::now())))
+            button.reveal type="button" role="switch" data-action="reveal" aria-checked=(reveal) { "Reveal secrets" }
+            @if !session.forgotten {
+                a.action href={ "/sessions/" (session.id) "/diff" } title="What this session did to files" { "Changes" }
+            }
+            a.action href={ "/audit?session=" (session.id) } title="The commands that this session ran" { "Audit" }
             (toggle("star", "Star (s)", session.marks.starred))
             (button("rename", "edit", "Rename (e)"))
             (toggle("archive", "Archive (a)", session.marks.archived))
+            @if !session.forgotten { (menu(session.id)) }
         }
         div #facts {
-            span { (session.agent) @if let Some(version) = &session.agent_version { " " (version) } }
+            span { (agent(&session.agent)) @if let Some(version) = &session.agent_version { " " (version) } }
             @if !session.models.is_empty() { span { (session.models.join(", ")) } }
             @if let Some(project) = &session.project {
                 span title=(project) { (format::folder_name(project)) @if let Some(branch) = &session.branch { " on " (branch) } }
             }
+            @if let Some(worktree) = worktree { span.tag title=(worktree) { "worktree" } }
             span { (format::minute(session.started_at, server.zone)) }
             @if let Some(tie) = tie {
                 span.tie { (tie) " " @match &parent {
@@ -53,7 +60,7 @@ pub(super) async fn header(server: &Server, session: &Session) -> Result<Markup>
             @if session.rewrites.is_empty() {
                 span title="The vendor has only ever appended to this session's file" { "1 revision" }
             } @else {
-                details.revisions {
+                details.revisions.pop-up #revisions {
                     summary { (format::counted(session.rewrites.len() + 1, "revision")) }
                     div.card {
                         p { "The vendor's file was shortened or edited. Every version of every step is shown." }
@@ -61,9 +68,34 @@ pub(super) async fn header(server: &Server, session: &Session) -> Result<Markup>
                     }
                 }
             }
-            @if let Some(command) = vendor.and_then(|vendor| vendor.resume_command(&session.source_id)) {
-                button.resume type="button" data-action="copy" data-text=(command) title="Copy the command that resumes this session" { code { (command) } (icon("copy")) }
+            div.read-only {
+                @if server.is_demo || is_sub_agent {
+                    "Read-only"
+                } @else if let Some(command) = resume {
+                    "Read-only; continue with"
+                    button.resume type="button" data-action="copy" data-text=(command) title="Copy the command that resumes this session" { code { (command) } (icon("copy")) }
+                } @else {
+                    "Read-only; continue in " (format::agent_title(&session.agent))
+                }
             }
         }
+        @if session.forgotten {
+            p.problem #forgotten { "This session was forgotten: what was written in it is erased. Times, tools and tokens remain." }
+        }
     })
+}
+
+fn menu(id: SessionId) -> Markup {
+    let api = format!("/api/v1/sessions/{id}");
+    html! {
+        details.menu.pop-up #more {
+            summary.icon-button title="Export or forget" aria-label="Export or forget" { (icon("more")) }
+            div.card {
+                a href={ (api) "/export?format=markdown" } download { "Export as Markdown" }
+                a href={ (api) "/export?format=html" } download { "Export as HTML" }
+                a href={ (api) "/bundle" } download { "Export a bundle" small { "For another Annals; secrets are not masked" } }
+                a.danger href={ "/sessions/" (id) "/forget" } { "Forget…" }
+            }
+        }
+    }
 }

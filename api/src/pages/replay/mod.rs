@@ -1,5 +1,6 @@
 //! The replay of one session. Its steps come a page at a time, wherever the reader is.
 
+mod context;
 mod detail;
 mod header;
 mod rows;
@@ -15,6 +16,7 @@ use axum::{extract::Path, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use self::context::Context;
 use super::{
     Piece,
     layout::{self, Section, button, icon, select},
@@ -28,11 +30,15 @@ use crate::{
 };
 
 const PAGE_STEPS: i64 = 100;
+/// On either side of a linked step.
+const GLIMPSE_ROWS: usize = 6;
 
 /// A step with those that are folded into it.
 struct Row {
     lead: Step,
     folded: Vec<Step>,
+    /// Whether secrets in any of them were masked.
+    masked: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,6 +50,8 @@ pub(super) struct Options {
     embedded: bool,
     /// Long content in full.
     whole: bool,
+    /// Secrets unmasked.
+    reveal: bool,
 }
 
 pub(super) async fn page(
@@ -54,25 +62,29 @@ pub(super) async fn page(
     let position = server.live.borrow().position;
     let id = params::session(&server, &name).await?;
     let session = sessions::get(&server.store, id, &server.prices).await?;
-    let page_of = |step: i64| (step.min(session.steps).max(1) - 1) / PAGE_STEPS;
-    let shown = page_of(options.step.into());
-    let context = rows::Context {
-        session: id,
-        zone: server.zone,
-        embedded: false,
-        current: Some(options.step.into()),
-    };
-    let (steps, _) = page_of_rows(&server, context, shown).await?;
+    let context = Context::new(&server, id, Some(&session), &options);
+    let mut shown = (context.current.min(session.steps).max(1) - 1) / PAGE_STEPS;
+    let (mut rows, _) = load_rows(&server, &context, steps_of(shown), false).await?;
+    // A result is shown with its call, which may be on the page before.
+    if shown > 0
+        && context.current <= session.steps
+        && !rows.iter().any(|row| row.has(context.current))
+    {
+        shown -= 1;
+        (rows, _) = load_rows(&server, &context, steps_of(shown), false).await?;
+    }
+    let is_glimpse = context.current > 0 && session.steps > PAGE_STEPS;
+    let rows = if is_glimpse { glimpse(&rows, context.current) } else { &rows };
     let speeds = [("0.5", "½×"), ("1", "1×"), ("2", "2×"), ("4", "4×"), ("8", "8×"), ("16", "16×")];
 
     Ok(layout::page(
         &server,
-        Section::Replay,
+        if is_glimpse { Section::LinkedStep } else { Section::Replay },
         format::title(&session),
         position,
         html! {
-            div #replay data-session=(id) data-steps=(session.steps) data-page-steps=(PAGE_STEPS) {
-                header #session-header { (header::header(&server, &session).await?) }
+            div #replay data-session=(id) data-steps=(session.steps) data-page-steps=(PAGE_STEPS) data-reveal=[options.reveal.then_some("true")] {
+                header #session-header { (header::header(&server, &session, options.reveal).await?) }
                 form #find role="search" hidden {
                     (icon("search"))
                     input type="text" placeholder="Find in this session" aria-label="Find in this session" autocomplete="off" spellcheck="false";
@@ -80,9 +92,7 @@ pub(super) async fn page(
                     (button("find-previous", "up", "Previous match (Shift Enter)")) (button("find-next", "down", "Next match (Enter)")) (button("find-close", "close", "Close (Escape)"))
                 }
                 div #transcript tabindex="-1" {
-                    @for page in 0..=page_of(i64::MAX) {
-                        div.chunk.loaded[page == shown] data-src=(rows_address(id, page, false)) { @if page == shown { (steps) } }
-                    }
+                    div.chunk.(if is_glimpse { "glimpse" } else { "loaded" }) data-page=(shown) data-src=(context.rows_address(id, shown, false)) { (context.page(rows, shown)) }
                 }
                 aside #panel aria-label="Totals up to the current step" {}
                 footer #player {
@@ -114,8 +124,13 @@ pub(super) async fn follow_link(
     Ok(Redirect::to(&format!("/sessions/{session}?step={step}")))
 }
 
-pub(super) async fn header_piece(server: Shared, Path(id): Path<SessionId>) -> Result<Markup> {
-    header::header(&server, &sessions::get(&server.store, id, &server.prices).await?).await
+pub(super) async fn header_piece(
+    server: Shared,
+    Path(id): Path<SessionId>,
+    Params(options): Params<Options>,
+) -> Result<Markup> {
+    let session = sessions::get(&server.store, id, &server.prices).await?;
+    header::header(&server, &session, options.reveal).await
 }
 
 pub(super) async fn rows_piece(
@@ -123,12 +138,11 @@ pub(super) async fn rows_piece(
     Path(id): Path<SessionId>,
     Params(options): Params<Options>,
 ) -> Result<Piece> {
-    let page = options.page.into();
-    let context =
-        rows::Context { session: id, zone: server.zone, embedded: options.embedded, current: None };
-    let (rows, has_more) = page_of_rows(&server, context, page).await?;
+    let (page, context) = (options.page.into(), Context::load(&server, id, &options).await?);
+    let (rows, has_more) = load_rows(&server, &context, steps_of(page), false).await?;
     // A whole replay has a place for every page from the start.
-    Ok(Piece(rows, (has_more && options.embedded).then(|| rows_address(id, page + 1, true))))
+    let next = (has_more && options.embedded).then(|| context.rows_address(id, page + 1, true));
+    Ok(Piece(context.page(&rows, page), next))
 }
 
 pub(super) async fn detail_piece(
@@ -136,57 +150,46 @@ pub(super) async fn detail_piece(
     Path((id, step)): Path<(SessionId, u32)>,
     Params(options): Params<Options>,
 ) -> Result<Markup> {
-    let (mut rows, _) = load_rows(&server, id, step.into()..=step.into()).await?;
-    let mut row =
-        rows.pop().ok_or_else(|| Error::not_found("The step has moved. Reload the page."))?;
-    if options.whole {
-        for step in row.folded.iter_mut().chain([&mut row.lead]) {
-            step.load_whole(&server.store).await?;
-        }
-    }
-    Ok(detail::detail(id, &row))
+    let context = Context::load(&server, id, &options).await?;
+    let (rows, _) = load_rows(&server, &context, step.into()..=step.into(), options.whole).await?;
+    let row =
+        rows.last().ok_or_else(|| Error::not_found("The step has moved. Reload the page."))?;
+    Ok(detail::detail(&context, row))
 }
 
-fn rows_address(session: SessionId, page: i64, embedded: bool) -> String {
-    format!(
-        "/ui/sessions/{session}/steps?page={page}{}",
-        if embedded { "&embedded=true" } else { "" }
-    )
+fn steps_of(page: i64) -> RangeInclusive<i64> {
+    page * PAGE_STEPS + 1..=(page + 1) * PAGE_STEPS
 }
 
-fn detail_address(session: SessionId, row: &Row) -> String {
-    format!("/ui/sessions/{session}/steps/{}", row.lead.place.step)
-}
-
-async fn page_of_rows(
-    server: &Server,
-    context: rows::Context,
-    page: i64,
-) -> Result<(Markup, bool)> {
-    let (rows, has_more) =
-        load_rows(server, context.session, page * PAGE_STEPS + 1..=(page + 1) * PAGE_STEPS).await?;
-    let markup = html! {
-        @if rows.is_empty() && page == 0 { p.note { "No steps are recorded for this session." } }
-        (context.rows(&rows))
-    };
-    Ok((markup, has_more))
+/// The few rows around `step`: a browser has them on screen long before it would a whole page.
+fn glimpse(rows: &[Row], step: i64) -> &[Row] {
+    let at = rows.iter().position(|row| row.has(step)).unwrap_or(0);
+    &rows[at.saturating_sub(GLIMPSE_ROWS)..rows.len().min(at + GLIMPSE_ROWS + 1)]
 }
 
 /// The rows that begin within `range`, and whether there are steps after it.
 async fn load_rows(
     server: &Server,
-    session: SessionId,
+    context: &Context,
     range: RangeInclusive<i64>,
+    whole: bool,
 ) -> Result<(Vec<Row>, bool)> {
-    let refs =
-        timeline::refs(&server.store, session, range.start() - REACH..=range.end() + REACH).await?;
+    let around = range.start() - REACH..=range.end() + REACH;
+    let refs = timeline::refs(&server.store, context.session, around).await?;
     let steps = timeline::load(&server.store, &refs).await?;
     let homes = folding::rows(steps.iter().map(|step| (step.place.step, &step.fact)));
     let mut rows = Vec::<Row>::new();
-    for (step, home) in steps.into_iter().zip(homes).filter(|(_, home)| range.contains(home)) {
+    for (mut step, home) in steps.into_iter().zip(homes).filter(|(_, home)| range.contains(home)) {
+        if whole {
+            step.load_whole(&server.store).await?;
+        }
+        let masked = !context.reveal && format::mask(&mut step);
         match rows.iter_mut().rev().find(|row| row.lead.place.step == home) {
-            Some(row) => row.folded.push(step),
-            None => rows.push(Row { lead: step, folded: Vec::new() }),
+            Some(row) => {
+                row.folded.push(step);
+                row.masked |= masked;
+            }
+            None => rows.push(Row { lead: step, folded: Vec::new(), masked }),
         }
     }
     Ok((rows, refs.last().is_some_and(|last| last.step > *range.end())))
@@ -195,5 +198,13 @@ async fn load_rows(
 impl Row {
     fn steps(&self) -> impl Iterator<Item = &Step> {
         [&self.lead].into_iter().chain(&self.folded)
+    }
+
+    fn has(&self, step: i64) -> bool {
+        self.steps().any(|one| one.place.step == step)
+    }
+
+    fn is_erased(&self) -> bool {
+        self.steps().all(|step| step.erased || step.content.withheld)
     }
 }

@@ -1,10 +1,12 @@
 //! The rows of a replay: messages in full, and everything else as a line that opens.
 
-use annals_domain::{Action, ChangeKind, Fact, NoticeKind, Outcome, SessionId, TurnOutcome, text};
-use annals_projections::{Standing, calendar::Zone, timeline::Step};
+use std::collections::HashSet;
+
+use annals_domain::{Action, ChangeKind, Fact, NoticeKind, Outcome, TurnOutcome, text};
+use annals_projections::{Standing, timeline::Step};
 use maud::{Markup, html};
 
-use super::{Row, detail, detail_address};
+use super::{Context, Row, detail};
 use crate::{
     format,
     pages::layout::{chunk, icon},
@@ -13,17 +15,8 @@ use crate::{
 
 const SUMMARY_CHARS: usize = 240;
 
-pub(super) struct Context {
-    pub session: SessionId,
-    pub zone: Zone,
-    /// Inside another session's replay, whose steps have the same numbers.
-    pub embedded: bool,
-    /// The step to be on screen from the first paint, before any script has run.
-    pub current: Option<i64>,
-}
-
 impl Context {
-    pub fn rows(&self, rows: &[Row]) -> Markup {
+    pub fn page(&self, rows: &[Row], page: i64) -> Markup {
         let together = |a: &Row, b: &Row| match (&a.lead.fact, &b.lead.fact) {
             (Fact::ToolCalled { response: Some(one), .. }, Fact::ToolCalled { response, .. }) => {
                 Some(one) == response.as_ref()
@@ -34,16 +27,24 @@ impl Context {
             }
             _ => false,
         };
+        let scripts: HashSet<_> = rows
+            .iter()
+            .filter_map(|row| match &row.lead.fact {
+                Fact::ToolCalled { within, .. } => within.as_ref(),
+                _ => None,
+            })
+            .collect();
         html! {
+            @if rows.is_empty() && page == 0 { p.note { "No steps are recorded for this session." } }
             @for run in rows.chunk_by(together) {
                 @let calls = run.iter().filter(|row| row.lead.fact.is_tool_call()).count();
                 @if calls > 1 {
                     div.parallel id=(self.id("parallel", &run[0])) role="group" aria-label="Parallel calls" {
                         p.caption { (calls) " calls in parallel" }
-                        @for row in run { (self.row(row)) }
+                        @for row in run { (self.row(row, &scripts)) }
                     }
                 } @else {
-                    @for row in run { (self.row(row)) }
+                    @for row in run { (self.row(row, &scripts)) }
                 }
             }
         }
@@ -58,8 +59,8 @@ impl Context {
         }
     }
 
-    fn row(&self, row: &Row) -> Markup {
-        let Step { place, at, fact, stream, version, erased, .. } = &row.lead;
+    fn row(&self, row: &Row, scripts: &HashSet<&String>) -> Markup {
+        let Step { place, at, fact, stream, version, .. } = &row.lead;
         let steps = (!self.embedded).then(|| {
             row.steps().map(|step| step.place.step.to_string()).collect::<Vec<_>>().join(" ")
         });
@@ -71,32 +72,34 @@ impl Context {
             _ => None,
         };
         let mark = match place.standing {
-            _ if *erased => Some("erased"),
+            _ if row.is_erased() => Some("erased"),
             Standing::Inherited => Some("inherited"),
             Standing::Revised => Some("edited later"),
-            Standing::Own | Standing::Repeat => None,
+            Standing::Own | Standing::Repeat => row.masked.then_some("secret masked"),
         };
         let scripted = matches!(fact, Fact::ToolCalled { within: Some(_), .. });
-        let is_current = row.steps().any(|step| Some(step.place.step) == self.current);
+        let is_current = row.has(self.current);
+        let is_script = matches!(fact, Fact::ToolCalled { call, .. } if scripts.contains(call));
         let local = self.zone.local(*at);
         html! {
-            article.step.(speaker.map_or("line", |(class, _)| class)).current[is_current].scripted[scripted].inherited[place.standing == Standing::Inherited]
+            article.step.(speaker.map_or("line", |(class, _)| class)).current[is_current].script[is_script].scripted[scripted].masked[row.masked].inherited[place.standing == Standing::Inherited]
                 id=(self.id("step", row)) data-steps=[steps] tabindex="-1" autofocus[is_current] {
                 a.gutter href={ "/steps/" (stream) "/" (version) } tabindex="-1" title={ "Link to step " (place.step) ", " (local.format("%Y-%m-%d %H:%M:%S")) } { (place.step) }
                 @if let Some((_, who)) = speaker {
                     div.body {
+                        @let mark = mark.filter(|_| !row.is_erased());
                         @if !who.is_empty() || mark.is_some() {
                             p.who { (who) @if !who.is_empty() { time { (local.format("%H:%M:%S")) } } @if let Some(mark) = mark { span.tag { (mark) } } }
                         }
-                        div.detail { (detail::detail(self.session, row)) }
+                        div.detail { (detail::detail(self, row)) }
                     }
                 } @else if has_detail(row) {
                     details.body id=(self.id("open", row)) {
-                        summary { (summary(row, mark)) }
-                        div.detail { (chunk(&detail_address(self.session, row))) }
+                        summary { (summary(row, mark, self.root.as_deref())) }
+                        div.detail { (chunk(&self.detail_address(row, false))) }
                     }
                 } @else {
-                    div.body { p.summary { (summary(row, mark)) } }
+                    div.body { p.summary { (summary(row, mark, self.root.as_deref())) } }
                 }
             }
         }
@@ -108,10 +111,11 @@ fn has_detail(row: &Row) -> bool {
     !content.text.is_empty()
         || !content.images.is_empty()
         || content.subject.contains('\n')
-        || matches!(fact, Fact::ToolCalled { .. } | Fact::SubAgentStarted { .. })
+        || matches!(fact, Fact::ToolCalled { .. }) && !row.is_erased()
+        || row.steps().any(|step| matches!(step.fact, Fact::SubAgentStarted { .. }))
 }
 
-fn summary(row: &Row, mark: Option<&str>) -> Markup {
+fn summary(row: &Row, mark: Option<&str>, root: Option<&str>) -> Markup {
     let Step { fact, content, .. } = &row.lead;
     let (picture, tone, label) = match fact {
         Fact::ToolCalled { name, action, .. } => (action_icon(*action), "", name.as_str()),
@@ -133,6 +137,12 @@ fn summary(row: &Row, mark: Option<&str>) -> Markup {
     };
     let about = [&content.subject, &content.text].into_iter().find(|about| !about.is_empty());
     let about = about.map_or(content.input.as_str().unwrap_or_default(), String::as_str);
+    let is_path = matches!(
+        fact,
+        Fact::FileChanged { .. }
+            | Fact::ToolCalled { action: Action::Read | Action::Edit | Action::Search, .. }
+    );
+    let shown = format::relative(about, root.filter(|_| is_path));
     let changes = row.steps().filter(|step| {
         matches!(step.fact, Fact::FileChanged { .. }) && step.content.whole.is_none()
     });
@@ -141,7 +151,7 @@ fn summary(row: &Row, mark: Option<&str>) -> Markup {
         .fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
     html! {
         span class={ "label " (tone) } { (icon(picture)) (label) }
-        span.subject { (text::one_line(&text::without_colour(about), SUMMARY_CHARS)) }
+        span.subject title=[(shown != about).then(|| text::one_line(about, SUMMARY_CHARS))] { (text::one_line(&text::without_colour(shown), SUMMARY_CHARS)) }
         @if let Some(mark) = mark { span.tag { (mark) } }
         @if added + removed > 0 { span.changes { ins { "+" (added) } " " del { "−" (removed) } } }
         @for step in row.steps() { (outcome(row, step)) }

@@ -1,8 +1,8 @@
 //! Charts as SVG. Widths are percentages, so they fit the page without scaling their text.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use annals_projections::usage::Report;
+use annals_projections::usage::{Certainty, Report};
 use chrono::{Datelike, Days, Months, NaiveDate, Weekday};
 use maud::{Markup, html};
 
@@ -66,8 +66,22 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
         .for_each(|(_, key, amount)| *sums.entry(key).or_default() += amount);
     let mut series: Vec<_> = sums.keys().copied().collect();
     series.sort_by(|a, b| sums[b].total_cmp(&sums[a]).then(a.cmp(b)));
+    if series.is_empty() && report.totals.cost_usd().is_none() {
+        return html! { p.note { "There is nothing to draw: the cost is " (format::cost(&report.totals)) "." } };
+    }
     let has_others = series.len() > SERIES;
     series.truncate(SERIES);
+
+    let mut estimated = HashSet::new();
+    for group in
+        report.groups.iter().filter(|group| group.totals.sessions_with(Certainty::Estimated) > 0)
+    {
+        estimated.extend(
+            group.keys[0]
+                .parse()
+                .map(|date| (period.around(date).0, rank_of(&series, &group.keys[1]))),
+        );
+    }
 
     // At least a week wide, so that a single day is not one slab.
     let starts = std::iter::successors(Some(period.around(last).0), |start| {
@@ -80,7 +94,7 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
     let mut stacks: BTreeMap<_, _> = starts.map(|(_, start)| (start, [0.0; SERIES + 1])).collect();
     for (date, key, amount) in &rows {
         if let Some(stack) = stacks.get_mut(&period.around(*date).0) {
-            stack[series.iter().position(|known| known == key).unwrap_or(SERIES)] += amount;
+            stack[rank_of(&series, key)] += amount;
         }
     }
     let top = round_up(stacks.values().map(|stack| stack.iter().sum()).fold(0.0, f64::max));
@@ -93,7 +107,7 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
     };
 
     html! {
-        svg.bars height=(PLOT_TOP + PLOT_HEIGHT + 22.0) role="group" aria-label="Usage over time" {
+        svg.bars.chart height=(PLOT_TOP + PLOT_HEIGHT + 22.0) role="group" aria-label="Usage over time" {
             @for share in [0.0, 0.5, 1.0] {
                 line x1="0" x2="100%" y1=(y_of(top * share)) y2=(y_of(top * share)) {}
                 text x="-8" y=(y_of(top * share) + 4.0) text-anchor="end" { (view.measure.show(top * share)) }
@@ -105,7 +119,7 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
                     a href=(sessions_address(&key.map_or_else(|| span.clone(), |key| view.split.narrow(&span, key)))) tabindex="-1" {
                         rect class={ "series-" (rank) } x=(format!("{:.2}%", slot * (index as f64 + 0.12))) width=(format!("{:.2}%", slot * 0.76))
                             y=(format!("{:.1}", y_of(stack[..=rank].iter().sum()))) height=(format!("{:.1}", PLOT_HEIGHT * amount / top)) {
-                            title { (start.format(date_format)) " · " (key.map_or("others", |key| view.split.label(key))) " · " (view.measure.show(*amount)) }
+                            title { (start.format(date_format)) " · " (key.map_or("others", |key| view.split.label(key))) " · " @if estimated.contains(&(*start, rank)) { "~" } (view.measure.show(*amount)) }
                         }
                     }
                 }
@@ -121,6 +135,10 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
             @if has_others { span { i class={ "series-" (SERIES) } {} "others" } }
         }
     }
+}
+
+fn rank_of(series: &[&str], key: &str) -> usize {
+    series.iter().position(|known| *known == key).unwrap_or(SERIES)
 }
 
 /// A round number that is at least `amount`, for the top of an axis.
@@ -144,7 +162,7 @@ pub(super) fn heat_map(days: &Report, filters: &Filters) -> Markup {
     let first = last.week(Weekday::Mon).first_day() - Days::new(7 * (HEAT_WEEKS - 1));
     let busiest = used.range(first..).map(|(_, totals)| totals.prompts).max().unwrap_or(0).max(1);
     html! {
-        div.heat { svg viewBox={ "0 0 " (HEAT_WEEKS * 14 + 28) " 114" } role="group" aria-label="Prompts a day" {
+        div.heat { svg.chart viewBox={ "0 0 " (HEAT_WEEKS * 14 + 28) " 114" } role="group" aria-label="Prompts a day" {
             @for (row, name) in [(0, "Mon"), (2, "Wed"), (4, "Fri")] { text x="0" y=(25 + row * 14) { (name) } }
             @for (index, date) in first.iter_days().take_while(|date| *date <= last).enumerate() {
                 @let (x, y) = (28 + index / 7 * 14, 16 + index % 7 * 14);

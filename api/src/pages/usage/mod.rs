@@ -2,7 +2,7 @@
 
 mod charts;
 
-use annals_projections::usage::{self, Dimension, Group, Report, Totals};
+use annals_projections::usage::{self, Certainty, Dimension, Group, Report, Totals};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +81,7 @@ impl Split {
 
     fn label(self, key: &str) -> &str {
         match self {
+            Self::Model if key.is_empty() => "(not recorded)",
             _ if key.is_empty() => "(none)",
             Self::Project => format::folder_name(key),
             Self::Model | Self::Agent => key,
@@ -146,10 +147,10 @@ pub(super) async fn page(
                     (empty_state("No usage here", html! { p { "Nothing recorded passes these filters. " a href="/usage" { "Show all time" } } }))
                 } @else {
                     (tiles(&days.totals, &filters))
-                    (unpriced(&days.totals, &filters))
-                    section.card { h2 { @if view.measure == Measure::Cost { "Cost" } @else { "Tokens" } " over time" } (charts::bars(&over_time, view, &filters)) }
+                    (caveats(&days.totals, &filters))
+                    section.card { h2 { @if view.measure == Measure::Cost { "Cost" } @else { "Tokens" } " over time" output.about {} } (charts::bars(&over_time, view, &filters)) }
                     div.columns { @for (split, report) in Split::ALL.into_iter().zip(&splits) { (breakdown(split, report, view.measure, &filters)) } }
-                    section.card { h2 { "Activity" span.about { "prompts a day" } } (charts::heat_map(&days, &filters)) }
+                    section.card { h2 { "Activity" output.about { "prompts a day" } } (charts::heat_map(&days, &filters)) }
                     section.card { h2 { "Costliest sessions" a.about href=(sessions_address(&filters)) { "All of them" } } (session_table(&sessions)) }
                     p.note { "Costs are list prices as of " (server.prices.as_of()) ", not a subscription's bill." }
                 }
@@ -192,7 +193,7 @@ pub(super) async fn sessions_page(
                     details.filters open { summary { "Filters" } div.fields { (filter_fields(&filters)) button { "Apply" } } }
                 }
                 (tiles(&report.totals, &filters))
-                (unpriced(&report.totals, &filters))
+                (caveats(&report.totals, &filters))
                 section.card { @if report.groups.is_empty() { p.note { "No session passes these filters." } } @else { (session_table(&report)) } }
                 @if has_more { p.note { a href=(url("/sessions", &[encode(&filters), format!("skip={}", skip + SESSIONS_A_PAGE)])) { "The next " (SESSIONS_A_PAGE) } } }
             }
@@ -202,23 +203,31 @@ pub(super) async fn sessions_page(
 
 fn tiles(totals: &Totals, filters: &Filters) -> Markup {
     let tokens = totals.tokens;
-    let split = format!(
-        "{} in · {} out · {} cached",
-        format::rough(tokens.input),
-        format::rough(tokens.output),
-        format::rough(tokens.cache_read + tokens.cache_write)
-    );
+    let (split, calls) = match totals.certainty() {
+        Certainty::Unknown => ("not recorded".into(), "not recorded".into()),
+        _ => (
+            format!(
+                "{} in · {} out · {} cached",
+                format::rough(tokens.input),
+                format::rough(tokens.output),
+                format::rough(tokens.cache_read + tokens.cache_write)
+            ),
+            format::counted(totals.model_calls, "model call"),
+        ),
+    };
     let tiles = [
-        ("Cost", format::cost(totals), format::counted(totals.model_calls, "model call")),
-        ("Tokens", format::rough(tokens.total()), split),
+        ("Cost", format::cost(totals), calls),
+        ("Tokens", format::tokens(totals), split),
         ("Sessions", format::count(totals.sessions()), "sub-agents included".into()),
         ("Prompts", format::count(totals.prompts), format::counted(totals.tool_calls, "tool call")),
     ];
     html! { div.tiles { @for (name, figure, note) in tiles { a.card href=(sessions_address(filters)) { span { (name) } strong { (figure) } small { (note) } } } } }
 }
 
-fn unpriced(totals: &Totals, filters: &Filters) -> Markup {
+/// What the figures leave out.
+fn caveats(totals: &Totals, filters: &Filters) -> Markup {
     html! {
+        @if let Some(doubts) = format::doubts(totals) { p.note.doubts { (doubts) } }
         @if !totals.unpriced_models.is_empty() {
             p.problem.unpriced {
                 "Costs marked + leave out models that have no price: "
@@ -238,15 +247,16 @@ fn breakdown(split: Split, report: &Report, measure: Measure, filters: &Filters)
     let row = |Group { keys, totals }: &Group| {
         html! {
             a.share href=(sessions_address(&split.narrow(filters, &keys[0]))) title=(keys[0]) {
-                span.name { (split.label(&keys[0])) @if split == Split::Project { (namesake_hint(&keys[0], &names)) } }
-                span.faint { (format::rough(totals.tokens.total())) }
+                span.name { @if split == Split::Agent { (layout::agent(&keys[0])) } @else { (split.label(&keys[0])) } @if split == Split::Project { (namesake_hint(&keys[0], &names)) } }
+                span.faint { (format::tokens(totals)) }
                 span { (format::cost(totals)) }
                 progress.share-bar value=(format!("{:.4}", measure.of(totals) / whole)) aria-hidden="true" {}
             }
         }
     };
-    let used: Vec<_> =
-        report.groups.iter().filter(|group| group.totals.tokens.total() > 0).collect();
+    let is_used =
+        |totals: &Totals| totals.tokens.total() > 0 || totals.certainty() != Certainty::Exact;
+    let used: Vec<_> = report.groups.iter().filter(|group| is_used(&group.totals)).collect();
     let (top, rest) = used.split_at(TOP_ROWS.min(used.len()));
     html! {
         section.card {
@@ -265,10 +275,10 @@ fn session_table(report: &Report) -> Markup {
                 @for (session, totals) in report.groups.iter().filter_map(|group| Some((report.sessions.get(&group.keys[0])?, &group.totals))) {
                     tr {
                         td.title { a href={ "/sessions/" (session.id) } { (format::title(session)) } }
-                        td.minor { (session.agent) }
+                        td.minor { (layout::agent(&session.agent)) }
                         td.minor { (session.project.as_deref().map(format::folder_name).unwrap_or_default()) }
                         td.number.minor { (format::count(totals.prompts)) }
-                        td.number { (format::rough(totals.tokens.total())) }
+                        td.number { (format::tokens(totals)) }
                         td.number { (format::cost(totals)) }
                     }
                 }

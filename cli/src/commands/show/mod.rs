@@ -15,7 +15,7 @@ use crate::{
     app::App,
     args::Show,
     error::{Error, Result},
-    term::{Output, format, style::PLAIN},
+    term::{Output, format, style::PLAIN, tell},
 };
 
 const STEPS_AT_ONCE: usize = 500;
@@ -24,6 +24,8 @@ const STEPS_AT_ONCE: usize = 500;
 struct Printer {
     out: Output,
     form: Form,
+    reveal: bool,
+    has_masked: bool,
 }
 
 enum Form {
@@ -54,7 +56,7 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
             Form::Text(Replay::new(app.zone, show.full || show.step.is_some()))
         }
     };
-    let mut printer = Printer { out, form };
+    let mut printer = Printer { out, form, reveal: show.reveal, has_masked: false };
     printer.print(store, &refs).await?;
     if show.follow {
         return follow::run(app, store, &session, range, &refs, &mut printer).await;
@@ -62,7 +64,11 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
     if let Form::JsonArray { is_empty } = printer.form {
         printer.out.line(PLAIN, if is_empty { "[]" } else { "]" })?;
     }
-    Ok(printer.out.finish()?)
+    printer.out.finish()?;
+    if printer.has_masked {
+        tell("Secrets are masked. `--reveal` shows them.");
+    }
+    Ok(())
 }
 
 impl Printer {
@@ -73,12 +79,17 @@ impl Printer {
                     step.load_whole(store).await?;
                 }
                 match &mut self.form {
-                    Form::Text(replay) => replay.write(&mut self.out, &step)?,
-                    Form::JsonLines => self.out.put_json(&wire::Step::from(step))?.end_line()?,
+                    Form::Text(replay) => {
+                        self.has_masked |= !self.reveal && format::mask(&mut step);
+                        replay.write(&mut self.out, &step)?;
+                    }
+                    Form::JsonLines => {
+                        self.out.put_json(&wire::Step::new(step, self.reveal))?.end_line()?
+                    }
                     Form::JsonArray { is_empty } => {
                         self.out
                             .put(PLAIN, if std::mem::take(is_empty) { "[" } else { ",\n" })?
-                            .put_json(&wire::Step::from(step))?;
+                            .put_json(&wire::Step::new(step, self.reveal))?;
                     }
                 }
             }

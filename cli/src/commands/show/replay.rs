@@ -6,8 +6,7 @@ use annals_domain::{
     Action, ChangeKind, Content, Fact, NoticeKind, Outcome, Relation, TurnOutcome,
 };
 use annals_projections::calendar::Zone;
-use annals_projections::{Standing, sessions::Session, timeline::Step};
-use annals_sources::VENDORS;
+use annals_projections::{Standing, sessions::Session, timeline::Step, usage::Certainty};
 use chrono::{NaiveDate, Utc};
 use serde_json::Value;
 
@@ -38,7 +37,7 @@ pub fn write_heading(app: &App, out: &mut Output, session: &Session) -> io::Resu
         .line(status_style(status), format::variant(&status))?;
 
     let place = session
-        .project
+        .folder
         .iter()
         .cloned()
         .chain(session.branch.iter().map(|branch| format!("on {branch}")));
@@ -47,12 +46,18 @@ pub fn write_heading(app: &App, out: &mut Output, session: &Session) -> io::Resu
         PLAIN,
         who.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "),
     )?;
-    let figures = [
-        counted(totals.prompts, "prompt"),
-        counted(totals.tool_calls, "tool call"),
-        counted(totals.tokens.total(), "token"),
-        format::cost(totals),
-    ];
+    let tokens = format::hedged(format::count(totals.tokens.total()), totals);
+    let used = match totals.certainty() {
+        Certainty::Exact => {
+            format!("{} · {}", counted(totals.tokens.total(), "token"), format::cost(totals))
+        }
+        Certainty::Unknown => "tokens and cost unknown".into(),
+        doubt => {
+            format!("{tokens} tokens · {} ({})", format::cost(totals), format::variant(&doubt))
+        }
+    };
+    let figures =
+        [counted(totals.prompts, "prompt"), counted(totals.tool_calls, "tool call"), used];
     out.line(PLAIN, figures.join(" · "))?;
 
     if let Some((parent, relation)) = session.parent {
@@ -72,11 +77,11 @@ pub fn write_heading(app: &App, out: &mut Output, session: &Session) -> io::Resu
             ),
         )?;
     }
-    let can_resume = !app.is_demo && !matches!(session.parent, Some((_, Relation::SubAgent)));
-    let vendor = VENDORS.iter().find(|vendor| vendor.agent == agent && can_resume);
-    vendor
-        .and_then(|vendor| vendor.resume_command(&session.source_id))
-        .map_or(Ok(()), |command| out.line(FAINT, format!("Resume with: {command}")))
+    if session.forgotten {
+        return out.line(WARN, "What was written in it is erased. Times, tools and tokens remain.");
+    }
+    let command = format::resume_command(session).filter(|_| !app.is_demo);
+    command.map_or(Ok(()), |command| out.line(FAINT, format!("Resume with: {command}")))
 }
 
 pub struct Replay {
@@ -121,7 +126,7 @@ impl Replay {
             out.put(PLAIN, format!("  {detail}"))?;
         }
         let mark = match step.place.standing {
-            _ if step.erased => "  (erased)",
+            _ if step.erased || step.content.withheld => "  (erased)",
             Standing::Inherited => "  (inherited)",
             Standing::Revised => "  (as edited later)",
             Standing::Own | Standing::Repeat => "",

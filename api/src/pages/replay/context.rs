@@ -1,0 +1,55 @@
+//! What rows are rendered for, and the addresses of the pieces that carry that on.
+
+use annals_domain::SessionId;
+use annals_projections::{
+    calendar::Zone,
+    sessions::{self, Session},
+};
+
+use super::{Options, Row};
+use crate::{Server, error::Result, params::url};
+
+pub(super) struct Context {
+    pub session: SessionId,
+    /// The folder from which paths are shown.
+    pub root: Option<String>,
+    pub zone: Zone,
+    /// Inside another session's replay, whose steps have the same numbers.
+    pub embedded: bool,
+    pub reveal: bool,
+    /// The step to be on screen from the first paint, before any script has run.
+    pub current: i64,
+}
+
+impl Context {
+    pub fn new(server: &Server, id: SessionId, card: Option<&Session>, options: &Options) -> Self {
+        Self {
+            session: id,
+            root: card.and_then(Session::root).map(Into::into),
+            zone: server.zone,
+            embedded: options.embedded,
+            reveal: options.reveal,
+            current: options.step.into(),
+        }
+    }
+
+    /// A sub-agent that was only mentioned has no card.
+    pub async fn load(server: &Server, id: SessionId, options: &Options) -> Result<Self> {
+        Ok(Self::new(server, id, sessions::cards(&server.store, &[id]).await?.first(), options))
+    }
+
+    pub fn rows_address(&self, session: SessionId, page: i64, embedded: bool) -> String {
+        let query =
+            [format!("page={page}"), flag("embedded", embedded), flag("reveal", self.reveal)];
+        url(&format!("/ui/sessions/{session}/steps"), &query)
+    }
+
+    pub fn detail_address(&self, row: &Row, whole: bool) -> String {
+        let path = format!("/ui/sessions/{}/steps/{}", self.session, row.lead.place.step);
+        url(&path, &[flag("whole", whole), flag("reveal", self.reveal)])
+    }
+}
+
+fn flag(name: &str, is_set: bool) -> String {
+    if is_set { format!("{name}=true") } else { String::new() }
+}
