@@ -23,6 +23,7 @@ mod reader;
 mod recent;
 mod rows;
 mod sink;
+mod steps;
 #[cfg(test)]
 mod testing;
 mod told;

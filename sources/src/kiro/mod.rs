@@ -1,5 +1,217 @@
-//! Kiro.
+//! Kiro, whose CLI and IDE have each had their own stores and now share one.
 
-use crate::Vendor;
+mod database;
+mod folder;
+mod ide;
+mod log;
+#[cfg(test)]
+mod tests;
+mod tools;
 
-pub(crate) static VENDOR: Vendor = Vendor { agent: "kiro", title: "Kiro", ..Vendor::USUAL };
+use std::path::{Path, PathBuf};
+
+use annals_domain::{Content, Fact, SessionId, TitleOrigin, TurnOutcome};
+
+use crate::{
+    Context, Environment, Extractor, Format, Layout, Vendor,
+    described::Described,
+    json::{self, Fields},
+    path::{file_name, jsonl_name},
+    reader::open,
+    sink::Sink,
+    steps::{Steps, Wrapping},
+};
+
+const AGENT: &str = "kiro";
+/// The IDE names its folder of executions by the digest of a constant.
+const EXECUTIONS: &str = "414d1636299d2b9e4ce7e17fb11f63e9";
+const WRAPPING: Wrapping = Wrapping {
+    added: &["EnvironmentContext", "steering-reminder", "session_context"],
+    typed: "kiro-ide-message",
+};
+/// What the CLI has the model say when a person stops it.
+const INTERRUPTIONS: &[&str] = &[
+    "Response was interrupted by the user",
+    "Tool uses were interrupted, waiting for the next user prompt",
+];
+
+pub(crate) static VENDOR: Vendor = Vendor {
+    agent: AGENT,
+    title: "Kiro",
+    formats: &[
+        &LOG,
+        &LOG_DETAILS,
+        &MESSAGES,
+        &MESSAGES_DETAILS,
+        &DATABASE,
+        &IDE_SESSION,
+        &IDE_EXECUTION,
+        &IDE_CHAT,
+    ],
+    locations,
+    enters,
+    resume_command: "kiro-cli chat --resume-id {id}",
+    ..Vendor::USUAL
+};
+
+static LOG: Format = Format {
+    name: "kiro/log",
+    folder_is_elsewhere: true,
+    name_of: |path| jsonl_name(path).filter(|_| folder_name(path, 1) == "cli"),
+    wrote: Some(|record| {
+        record.str("kind") == "Prompt" && record.get("data").get("content").is_array()
+    }),
+    context: |path, files| {
+        let details = json::embedded(&files.read(&path.with_extension("json")).unwrap_or_default());
+        let parent = details["parent_session_id"].as_str();
+        let parent = parent.filter(|_| details["session_created_reason"] != log::REWIND);
+        Context::from([(log::DELEGATED_BY.into(), parent.unwrap_or_default().into())])
+    },
+    open: open::<log::Log>,
+    ..Format::USUAL
+};
+
+static LOG_DETAILS: Format = Format {
+    name: "kiro/log-details",
+    layout: Layout::Document,
+    name_of: |path| with_suffix(path, ".json").filter(|_| folder_name(path, 1) == "cli"),
+    wrote: Some(|file| {
+        file.filled("session_id").is_some() && file.get("session_state").is_object()
+    }),
+    open: open::<log::Details>,
+    ..Format::USUAL
+};
+
+static MESSAGES: Format = Format {
+    name: "kiro/messages",
+    folder_is_elsewhere: true,
+    name_of: |path| match (jsonl_name(path)?.as_str(), folder_name(path, 1).as_str()) {
+        (_, "sub-executions") => in_session(path, 2),
+        ("messages.jsonl", _) => in_session(path, 1),
+        _ => None,
+    },
+    wrote: Some(|record| {
+        matches!(record.get("payload").str("type"), "user" | "assistant" | "tool_call")
+            && record.get("type").is_null()
+    }),
+    open: open::<folder::Messages>,
+    ..Format::USUAL
+};
+
+static MESSAGES_DETAILS: Format = Format {
+    name: "kiro/messages-details",
+    layout: Layout::Document,
+    name_of: |path| in_session(path, 1).filter(|name| name.ends_with("/session.json")),
+    wrote: Some(|file| {
+        file.filled("createdAt").is_some()
+            && folder::FOLDER_LISTS.iter().any(|list| file.get(*list).is_array())
+    }),
+    open: open::<folder::Details>,
+    ..Format::USUAL
+};
+
+static DATABASE: Format = Format {
+    name: "kiro/database",
+    layout: Layout::Rows,
+    extractor: Some(Extractor::Sqlite(&database::QUERIES)),
+    name_of: |path| file_name(path).filter(|name| name == "data.sqlite3"),
+    open: open::<database::History>,
+    ..Format::USUAL
+};
+
+static IDE_SESSION: Format = Format {
+    name: "kiro/ide-session",
+    layout: Layout::Document,
+    name_of: |path| {
+        let is_in_place = folder_name(path, 2) == "workspace-sessions";
+        with_suffix(path, ".json").filter(|name| is_in_place && name != "sessions.json")
+    },
+    // The IDE took this form from Continue, which has no modes of autonomy and no executions.
+    wrote: Some(|file| {
+        let has_execution = |entry: &json::Json| entry.filled("executionId").is_some();
+        file.filled("sessionId").is_some()
+            && (file.filled("autonomyMode").is_some()
+                || file.get("history").items().iter().any(has_execution))
+    }),
+    open: open::<ide::Session>,
+    ..Format::USUAL
+};
+
+static IDE_EXECUTION: Format = Format {
+    name: "kiro/ide-execution",
+    layout: Layout::Document,
+    folder_is_elsewhere: true,
+    name_of: |path| {
+        file_name(path).filter(|name| folder_name(path, 1) == EXECUTIONS && !name.starts_with('.'))
+    },
+    open: open::<ide::Execution>,
+    ..Format::USUAL
+};
+
+static IDE_CHAT: Format = Format {
+    name: "kiro/ide-chat",
+    layout: Layout::Document,
+    name_of: |path| with_suffix(path, ".chat"),
+    wrote: Some(|file| file.filled("executionId").is_some() && file.get("chat").is_array()),
+    open: open::<ide::Chat>,
+    ..Format::USUAL
+};
+
+fn locations(environment: &Environment) -> Vec<PathBuf> {
+    let home = environment.path("KIRO_HOME").or(environment.in_home(".kiro"));
+    let mut found = Vec::from_iter(home.map(|home| home.join("sessions")));
+    found.extend(environment.in_data("kiro-cli/data.sqlite3"));
+    found.extend(environment.in_config("Kiro/User/globalStorage/kiro.kiroagent"));
+    found
+}
+
+/// Beside its history, Kiro keeps search indexes and copies of whole projects.
+fn enters(below: &Path) -> bool {
+    let name = folder_name(below, 0);
+    match below.iter().count() {
+        0 | 1 => true,
+        2 => {
+            name.starts_with("sess_")
+                || name == EXECUTIONS
+                || below.starts_with("workspace-sessions")
+        }
+        _ => name == "sub-executions",
+    }
+}
+
+/// The name of the folder that is `levels` above `path`, or nothing.
+fn folder_name(path: &Path, levels: usize) -> String {
+    path.ancestors().nth(levels).and_then(file_name).unwrap_or_default()
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> Option<String> {
+    file_name(path).filter(|name| name.ends_with(suffix))
+}
+
+/// `SESSION/FILE`, for a file `levels` below a session's folder.
+fn in_session(path: &Path, levels: usize) -> Option<String> {
+    let session = Some(folder_name(path, levels)).filter(|name| name.starts_with("sess_"))?;
+    Some(format!("{session}/{}", file_name(path)?))
+}
+
+fn session_id(vendor_id: &str) -> SessionId {
+    SessionId::derive(AGENT, vendor_id, None)
+}
+
+/// The first prompt says more than the title that the IDE starts every session with.
+fn title(session: &mut Described, title: &str, sink: &mut Sink) {
+    if title != "New Session" {
+        session.title(title, TitleOrigin::Generated, sink);
+    }
+}
+
+/// The text of a response of the CLI's. One that calls no tool `is_last` in its turn.
+fn reply(text: &str, is_last: bool, steps: &mut Steps) {
+    if INTERRUPTIONS.contains(&text) {
+        return steps.turn_ended(TurnOutcome::Interrupted, "");
+    }
+    steps.say("", Fact::AssistantSpoke, Content::text(text));
+    if is_last {
+        steps.turn_ended(TurnOutcome::Completed, "");
+    }
+}

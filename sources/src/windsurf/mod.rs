@@ -1,5 +1,84 @@
-//! Windsurf.
+//! Windsurf. Cascade's own history is encrypted; what can be read is the transcripts that it
+//! writes for a hook, and chats in the editor's database for each workspace.
 
-use crate::Vendor;
+mod chats;
+#[cfg(test)]
+mod tests;
+mod transcript;
 
-pub(crate) static VENDOR: Vendor = Vendor { agent: "windsurf", title: "Windsurf", ..Vendor::USUAL };
+use std::path::{Path, PathBuf};
+
+use crate::{
+    Context, Environment, Extractor, Format, Layout, Vendor,
+    json::Fields,
+    path::{file_name, jsonl_name, workspace_folder},
+    reader::open,
+};
+
+const AGENT: &str = "windsurf";
+const EDITIONS: [&str; 2] = ["Windsurf", "Windsurf - Next"];
+
+pub(crate) static VENDOR: Vendor = Vendor {
+    agent: AGENT,
+    title: "Windsurf",
+    formats: &[&TRANSCRIPT, &CHATS, &CASCADE],
+    locations,
+    enters: |below| below.iter().count() < 2,
+    ..Vendor::USUAL
+};
+
+static TRANSCRIPT: Format = Format {
+    name: "windsurf/transcript",
+    // It is written anew after every response.
+    is_rewritten: true,
+    name_of: |path| jsonl_name(path).filter(|_| is_in(path, "transcripts")),
+    wrote: Some(|record| {
+        matches!(record.str("type"), "user_input" | "planner_response" | "code_action")
+            && transcript::body(record).is_some()
+    }),
+    open: open::<transcript::Transcript>,
+    ..Format::USUAL
+};
+
+static CHATS: Format = Format {
+    name: "windsurf/chats",
+    layout: Layout::Rows,
+    extractor: Some(Extractor::Sqlite(&chats::QUERIES)),
+    name_of: |path| {
+        let edition = file_name(path.ancestors().nth(4)?)?;
+        file_name(path).filter(|name| name == "state.vscdb" && EDITIONS.contains(&&*edition))
+    },
+    // Cursor has used the same keys, so only the path tells whose they are.
+    wrote: Some(|_| false),
+    context: |path, files| {
+        let folder = path.parent().and_then(|storage| workspace_folder(storage, files));
+        Context::from([("folder".into(), folder.unwrap_or_default())])
+    },
+    open: open::<chats::Chat>,
+    ..Format::USUAL
+};
+
+static CASCADE: Format = Format {
+    name: "windsurf/cascade",
+    layout: Layout::Unreadable(
+        "Windsurf encrypts this session; to record new ones, give it a \
+        post_cascade_response_with_transcript hook",
+    ),
+    name_of: |path| {
+        let is_ours = is_in(path, "cascade") && path.ancestors().nth(3)?.ends_with(".codeium");
+        file_name(path).filter(|name| is_ours && name.ends_with(".pb"))
+    },
+    ..Format::USUAL
+};
+
+fn locations(environment: &Environment) -> Vec<PathBuf> {
+    let in_home =
+        [".windsurf/transcripts", ".codeium/windsurf/cascade", ".codeium/windsurf-next/cascade"];
+    let storage = |edition| environment.in_config(&format!("{edition}/User/workspaceStorage"));
+    let in_home = in_home.into_iter().filter_map(|path| environment.in_home(path));
+    in_home.chain(EDITIONS.into_iter().flat_map(storage)).collect()
+}
+
+fn is_in(path: &Path, folder: &str) -> bool {
+    path.parent().is_some_and(|parent| parent.ends_with(folder))
+}

@@ -1,6 +1,62 @@
-//! WorkBuddy.
+//! WorkBuddy, and the CodeBuddy Code CLI that it is built on: a transcript per session under
+//! `projects/`, with sub-agents in a folder beside it.
 
-use crate::Vendor;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod transcript;
+mod usage;
 
-pub(crate) static VENDOR: Vendor =
-    Vendor { agent: "workbuddy", title: "WorkBuddy", ..Vendor::USUAL };
+use std::path::{Path, PathBuf};
+
+use crate::{
+    Environment, Format, Vendor,
+    json::{Fields, Json},
+    path::{file_name, jsonl_name},
+    reader::open,
+};
+
+const AGENT: &str = "workbuddy";
+
+pub(crate) static VENDOR: Vendor = Vendor {
+    agent: AGENT,
+    title: "WorkBuddy",
+    formats: &[&TRANSCRIPT],
+    locations,
+    enters: |below| below.iter().nth(2).is_none_or(|folder| folder == "subagents"),
+    resume_command: "codebuddy --resume {id}",
+    ..Vendor::USUAL
+};
+
+static TRANSCRIPT: Format = Format {
+    name: "workbuddy/transcript",
+    name_of,
+    wrote: Some(is_row),
+    open: open::<transcript::Transcript>,
+    ..Format::USUAL
+};
+
+fn locations(environment: &Environment) -> Vec<PathBuf> {
+    let roots = [("WORKBUDDY_CONFIG_DIR", ".workbuddy"), ("CODEBUDDY_CONFIG_DIR", ".codebuddy")];
+    let root = |(variable, usual)| environment.path(variable).or(environment.in_home(usual));
+    let mut found =
+        Vec::from_iter(roots.into_iter().filter_map(root).map(|it| it.join("projects")));
+    found.dedup();
+    found
+}
+
+/// The file's name; for a sub-agent, after its parent's.
+fn name_of(path: &Path) -> Option<String> {
+    let name = jsonl_name(path)?;
+    match path.parent().filter(|folder| folder.ends_with("subagents")) {
+        Some(folder) => Some(format!("{}/{name}", file_name(folder.parent()?)?)),
+        None => Some(name),
+    }
+}
+
+fn is_row(row: &Json) -> bool {
+    let kinds = ["message", "reasoning", "function_call", "function_call_result"];
+    kinds.contains(&row.str("type"))
+        && row.filled("sessionId").is_some()
+        && (row.get("providerData").is_object() || row.filled("cwd").is_some())
+}

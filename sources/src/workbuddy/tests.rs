@@ -1,0 +1,135 @@
+use annals_domain::{Fact, Relation, SessionId};
+use serde_json::{Value, json};
+
+use crate::{
+    Reading,
+    testing::{self, amended, of_kind, steps, tokens},
+};
+
+fn read(rows: &[Value]) -> Reading {
+    testing::read("workbuddy/transcript", "s.jsonl", rows)
+}
+
+fn said(role: &str, text: &str, provider: Value) -> Value {
+    json!({"type": "message", "role": role, "content": [{"text": text}], "providerData": provider})
+}
+
+fn call(id: &str, name: &str, arguments: Value) -> Value {
+    json!({"type": "function_call", "callId": id, "name": name, "arguments": arguments.to_string()})
+}
+
+fn result(id: &str, status: &str, text: &str, details: Value) -> Value {
+    json!({"type": "function_call_result", "callId": id, "status": status,
+        "output": {"type": "text", "text": text}, "providerData": {"toolResult": details}})
+}
+
+#[test]
+fn only_what_a_person_typed_is_a_prompt() {
+    let reading = read(&[
+        said(
+            "user",
+            "<system-reminder data-role=\"x\">Linux</system-reminder>\n<user_query>Fix it</user_query>",
+            json!({}),
+        ),
+        json!({"type": "reasoning", "content": [], "rawContent": [{"text": "Hmm"}]}),
+        said("assistant", "Interrupted by user", json!({"skipRun": true})),
+        said("user", "<command-name>/model</command-name>", json!({"skipRun": true})),
+        said("user", "Summarise", json!({"agent": "compact"})),
+        said("assistant", "In short", json!({"agent": "compact"})),
+        said("assistant", "400", json!({"skipRun": true, "error": {"message": "400 no"}})),
+        json!({"type": "hologram"}),
+    ]);
+    assert_eq!(
+        steps(&reading),
+        [
+            "Injected: <system-reminder data-role=\"x\">Linux</system-reminder>",
+            "prompt_submitted: Fix it",
+            "reasoning_noted: Hmm",
+            "Interrupted:",
+            "command_typed: /model",
+            "Injected: Summarise",
+            "context_compacted: In short",
+            "Failed: 400 no",
+        ]
+    );
+    assert_eq!(Vec::from_iter(reading.unknown.keys()), ["hologram"]);
+}
+
+#[test]
+fn cached_input_is_counted_once_in_each_spelling() {
+    let reading = read(&[
+        json!({"rawUsage": {"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 60}}}),
+        json!({"usage": {"inputTokens": 100, "outputTokens": 5, "inputTokensDetails": [{"cached_tokens": 60}]}}),
+        json!({"usage": {"input_tokens": 30, "output_tokens": 5, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10}}),
+        json!({"usage": {"inputTokens": 0, "outputTokens": 0}}),
+    ]
+    .map(|provider| said("assistant", "Done", provider)));
+    assert_eq!(tokens(&reading), [[40, 5, 60, 0], [40, 5, 60, 0], [30, 5, 60, 10]]);
+}
+
+#[test]
+fn rows_of_one_response_share_its_usage() {
+    let provider = json!({"messageId": "m", "usage": {"inputTokens": 9, "outputTokens": 1}});
+    let reading = read(&["One", "Two"].map(|text| said("assistant", text, provider.clone())));
+    assert_eq!(tokens(&Reading { events: amended(&reading.events), ..reading }), [[9, 1, 0, 0]]);
+}
+
+#[test]
+fn only_calls_that_succeed_change_files() {
+    let edit = json!({"file_path": "/a", "old_string": "1\n", "new_string": "2\n"});
+    let write = json!({"file_path": "/b", "content": "new\n"});
+    let reading = read(&[
+        call("a", "Bash", json!({"command": "make"})),
+        call("b", "Edit", edit.clone()),
+        result("a", "completed", "no", json!({"rawResponse": {"exitCode": 2, "is_error": true}})),
+        result("b", "completed", "", json!({})),
+        call("c", "Edit", edit),
+        result("c", "incomplete", "User rejected tool call", json!({})),
+        call("d", "Write", write.clone()),
+        result("d", "completed", "Successfully created", json!({})),
+        call("e", "Write", write),
+        result(
+            "e",
+            "completed",
+            "",
+            json!({"renderer": {"context": {"originalContent": "old\n"}}}),
+        ),
+    ]);
+    let steps = steps(&reading);
+    assert_eq!(
+        steps[..12],
+        [
+            "a RunCommand: make",
+            "b Edit: /a",
+            "a Failed(2): no",
+            "b Ok:",
+            "Modified: /a @@ @@\n-1\n+2",
+            "c Edit: /a",
+            "permission_decided:",
+            "c Refused: User rejected tool call",
+            "d Edit: /b",
+            "d Ok: Successfully created",
+            "Created: /b @@ -0,0 +1,1 @@\n+new",
+            "e Edit: /b",
+        ]
+    );
+    assert!(steps[13].starts_with("Modified: /b @@") && steps[13].ends_with("\n-old\n+new"));
+    let seen = of_kind(&reading, "file_seen");
+    assert_eq!(Vec::from_iter(seen.iter().map(|event| &event.content.text)), ["old\n", "new\n"]);
+}
+
+#[test]
+fn a_sub_agent_is_known_by_its_file_and_tied_to_its_call() {
+    let mut task = said("user", "Look", json!({}));
+    task["sessionId"] = "unrelated".into();
+    let child = testing::read("workbuddy/transcript", "s/agent-1.jsonl", &[task]);
+    assert_eq!(steps(&child), ["message_received: Look"]);
+    let parent = SessionId::derive("workbuddy", "s", None);
+    let link = Fact::SessionLinked { parent, relation: Relation::SubAgent };
+    assert_eq!(of_kind(&child, "session_linked")[0].fact, link);
+
+    let reading =
+        read(&[result("c", "completed", "", json!({"subAgent": {"sessionId": "agent-1"}}))]);
+    let started = Fact::SubAgentStarted { child: child.events[0].session, call: Some("c".into()) };
+    assert_eq!(of_kind(&reading, "sub_agent_started")[0].fact, started);
+}

@@ -1,0 +1,109 @@
+//! Tool calls and their results, which come rows apart.
+
+use annals_domain::{Action, ChangeKind, Content, Fact, Outcome, SessionId, TitleOrigin};
+
+use super::{AGENT, transcript::content};
+use crate::{
+    described::Described,
+    json::{self, Fields, Json},
+    steps::{Call, Change, Pending, Steps, first_of, spelled_out},
+};
+
+/// The arguments that say what a call is about, most telling first.
+const SUBJECT_FIELDS: &[&str] = &[
+    "command",
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "query",
+    "url",
+    "skill",
+    "description",
+    "path",
+];
+const REFUSED_BY_PERSON: &[&str] = &["User rejected", "User denied", "The user doesn't want to"];
+
+fn action(tool: &str) -> Action {
+    match tool {
+        "Bash" | "PowerShell" => Action::RunCommand,
+        "Read" | "NotebookRead" => Action::Read,
+        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => Action::Edit,
+        "Glob" | "Grep" | "LS" | "WebSearch" => Action::Search,
+        "Agent" | "Task" => Action::Delegate,
+        _ => Action::Other,
+    }
+}
+
+pub(super) fn called(row: &Json, pending: &mut Pending, steps: &mut Steps) {
+    let arguments = row.get("arguments");
+    let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Json>(text).ok());
+    let input = parsed.as_ref().unwrap_or(arguments);
+    let (id, name) = (row.str("callId"), row.str("name"));
+    let call =
+        Call { id, name, action: action(name), subject: first_of(input, SUBJECT_FIELDS), input };
+    steps.called(&call, row.get("providerData").filled("messageId"));
+
+    let path = first_of(input, &["file_path", "notebook_path"]);
+    let change = match name {
+        "Write" => Change::rewritten(path, None, input.str("content")),
+        "Edit" => Change::replaced(path, [replacement(input)]),
+        "MultiEdit" => Change::replaced(path, input.get("edits").items().iter().map(replacement)),
+        "NotebookEdit" => Change::of(path, ChangeKind::Modified),
+        _ => return,
+    };
+    pending.asked(id, change);
+}
+
+fn replacement<'a>(edit: &'a Json<'a>) -> (&'a str, &'a str) {
+    (edit.str("old_string"), edit.str("new_string"))
+}
+
+/// `root` is the vendor's id for the session under which sub-agents are filed.
+pub(super) fn finished(row: &Json, root: &str, pending: &mut Pending, steps: &mut Steps) {
+    let (call, result) = (row.str("callId"), row.get("providerData").get("toolResult"));
+    let mut output = content(row.get("output"));
+    if output == Content::default() && row.get("output").get("text").is_null() {
+        output.text = spelled_out(row.get("output"));
+    }
+    let reason = output.text.strip_prefix("Error: ").unwrap_or(&output.text);
+    let by_person = REFUSED_BY_PERSON.iter().any(|refusal| reason.starts_with(refusal));
+    let response = result.get("rawResponse");
+    let outcome = match row.str("status") {
+        _ if response.flag("interrupted") => Outcome::Interrupted,
+        _ if response.flag("sandboxDenied") => Outcome::Refused,
+        "completed" | "" if response.flag("is_error") => Outcome::Failed,
+        "completed" | "" if result.filled("error").is_none() => Outcome::Ok,
+        "in_progress" => Outcome::Unknown,
+        _ if by_person || reason.starts_with("Permission to use") => Outcome::Refused,
+        _ if reason.starts_with("Interrupted") => Outcome::Interrupted,
+        _ => Outcome::Failed,
+    };
+    let created = reason.starts_with("Successfully created");
+
+    if by_person && outcome == Outcome::Refused {
+        steps.person_decided(call, false);
+    }
+    sub_agent(call, result.get("subAgent"), root, steps);
+    steps.finished(call, outcome, response.get("exitCode").as_i64(), output);
+    if let Some(change) = pending.ended(call, outcome) {
+        let shown = result.get("renderer");
+        let whole = shown.get("value").as_str().filter(|_| row.str("name") == "Write");
+        let before = shown.get("context").get("originalContent").as_str();
+        let change = match change.written().or(whole) {
+            Some(text) if created => Change::created(&change.path, text),
+            Some(text) => Change::rewritten(&change.path, before, text),
+            None => change,
+        };
+        steps.changed(call, change);
+    }
+}
+
+fn sub_agent(call: &str, sub_agent: &Json, root: &str, steps: &mut Steps) {
+    let Some(name) = sub_agent.filled("sessionId") else { return };
+    let descriptor = sub_agent.get("descriptor");
+    let root = descriptor.filled("rootSessionId").unwrap_or(root);
+    let (child, task) = (SessionId::derive(AGENT, root, Some(name)), descriptor.str("description"));
+    Described::new(child).title(task, TitleOrigin::Generated, steps.sink);
+    let fact = Fact::SubAgentStarted { child, call: Some(json::ident(call)) };
+    steps.emit(call, fact, Content::subject(task));
+}

@@ -1,0 +1,59 @@
+//! Tokens, which a row can state three times over: as the provider did, and twice restated.
+
+use annals_domain::{Content, Fact, Tokens, Usage};
+
+use super::AGENT;
+use crate::{
+    json::{self, BadCount, Fields, Json},
+    steps::{Steps, first_of},
+};
+
+fn stated<'a>(row: &'a Json<'a>) -> Option<&'a Json<'a>> {
+    let provider = row.get("providerData");
+    let forms = [provider.get("rawUsage"), provider.get("usage"), row.get("message").get("usage")];
+    forms.into_iter().find(|usage| usage.as_object().is_some_and(|fields| !fields.is_empty()))
+}
+
+pub(super) fn is_in(row: &Json) -> bool {
+    stated(row).is_some()
+}
+
+pub(super) fn report(row: &Json, steps: &mut Steps) {
+    let tokens = match stated(row).map(tokens) {
+        Some(Ok(tokens)) if tokens.total() > 0 => tokens,
+        Some(Err(bad)) => return steps.sink.problem(bad.to_string()),
+        _ => return,
+    };
+    let provider = row.get("providerData");
+    let model = match first_of(provider, &["model", "requestModelId", "requestModelName"]) {
+        "" => row.get("message").str("model"),
+        model => model,
+    };
+    let fact = Fact::UsageReported(Usage { model: json::ident(model), tokens, ..Usage::default() });
+    let response = provider.filled("messageId").unwrap_or(row.str("id"));
+    Steps::new(AGENT, steps.session, response, steps.sink).emit("", fact, Content::default());
+}
+
+fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
+    let largest = |of: &Json, fields: &[&'static str]| {
+        fields.iter().try_fold(0, |most, field| Ok(json::count(of, field)?.max(most)))
+    };
+    let mut cache_read = largest(
+        usage,
+        &["cache_read_input_tokens", "cacheReadInputTokens", "prompt_cache_hit_tokens"],
+    )?;
+    for details in
+        usage.get("inputTokensDetails").items().iter().chain([usage.get("prompt_tokens_details")])
+    {
+        cache_read = cache_read.max(json::count(details, "cached_tokens")?);
+    }
+    let cache_write = largest(
+        usage,
+        &["cache_creation_input_tokens", "cacheCreationInputTokens", "prompt_cache_write_tokens"],
+    )?;
+    let input = largest(usage, &["prompt_tokens", "inputTokens", "input_tokens"])?;
+    let output = largest(usage, &["completion_tokens", "outputTokens", "output_tokens"])?;
+    // Input includes the caches under all three names. One that is too small to has left them out.
+    let input = input.checked_sub(cache_read + cache_write).unwrap_or(input);
+    Ok(Tokens { input, output, cache_read, cache_write })
+}
