@@ -21,6 +21,8 @@ mod opencode;
 mod path;
 mod reader;
 mod recent;
+mod record;
+pub mod retention;
 mod rows;
 mod sink;
 mod steps;

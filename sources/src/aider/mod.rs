@@ -1,5 +1,51 @@
-//! Aider.
+//! Aider: one Markdown file in each repository, to which every launch is appended.
 
-use crate::Vendor;
+mod blocks;
+mod edits;
+mod launch;
+mod output;
+#[cfg(test)]
+mod tests;
 
-pub(crate) static VENDOR: Vendor = Vendor { agent: "aider", title: "Aider", ..Vendor::USUAL };
+use std::path::{Path, PathBuf};
+
+use crate::{Context, Environment, Files, Format, Layout, Vendor, path::file_name, reader::open};
+
+const AGENT: &str = "aider";
+const FILE: &str = ".aider.chat.history.md";
+const HEADER: &str = "# aider chat started at ";
+
+pub(crate) static VENDOR: Vendor = Vendor {
+    agent: AGENT,
+    title: "Aider",
+    formats: &[&HISTORY],
+    workspace_files: &[FILE],
+    locations,
+    resume_command: "aider --restore-chat-history",
+    ..Vendor::USUAL
+};
+
+static HISTORY: Format = Format {
+    name: "aider/history",
+    layout: Layout::TextLines,
+    // Every repository's file has the same name.
+    name_of: |path| {
+        let is_markdown = file_name(path)?.to_ascii_lowercase().ends_with(".md");
+        is_markdown.then(|| path.to_string_lossy().into())
+    },
+    wrote: Some(|start| start.as_str().is_some_and(|text| text.trim_start().starts_with(HEADER))),
+    context,
+    open: open::<blocks::History>,
+    ..Format::USUAL
+};
+
+fn locations(environment: &Environment) -> Vec<PathBuf> {
+    // A relative path is one in each repository.
+    let moved = environment.path("AIDER_CHAT_HISTORY_FILE").filter(|path| path.is_absolute());
+    [environment.in_home(".aider/history"), moved].into_iter().flatten().collect()
+}
+
+fn context(path: &Path, _: &dyn Files) -> Context {
+    let folder = path.parent().filter(|_| path.ends_with(FILE));
+    Context::from_iter(folder.map(|folder| ("folder".into(), folder.to_string_lossy().into())))
+}

@@ -1,5 +1,116 @@
-//! Copilot.
+//! GitHub Copilot: the CLI has a folder per session, and VS Code a file per chat.
 
-use crate::Vendor;
+mod chat;
+mod cli;
+mod tools;
 
-pub(crate) static VENDOR: Vendor = Vendor { agent: "copilot", title: "Copilot", ..Vendor::USUAL };
+use std::path::{Path, PathBuf};
+
+use annals_domain::SessionId;
+
+use crate::{
+    Context, Environment, Files, Format, Layout, Vendor,
+    json::{Fields, Json},
+    path::{file_name, jsonl_name, workspace_folder},
+    reader::open,
+};
+
+const AGENT: &str = "copilot";
+const EDITORS: [&str; 2] = ["Code", "Code - Insiders"];
+/// Where the editors keep their state on a machine that they are connected to.
+const EDITOR_SERVERS: [&str; 2] = [".vscode-server", ".vscode-server-insiders"];
+/// The chats of a workspace, and those of windows without one.
+const CHAT_FOLDERS: [&str; 2] = ["chatSessions", "emptyWindowChatSessions"];
+
+pub(crate) static VENDOR: Vendor = Vendor {
+    agent: AGENT,
+    title: "Copilot",
+    formats: &[&EVENTS, &WORKSPACE, &CHAT_LOG, &CHAT_DOCUMENT],
+    enters: |below| match Vec::from_iter(below)[..] {
+        [storage, folder] if storage == "globalStorage" => folder == CHAT_FOLDERS[1],
+        [storage, _] => storage == "workspaceStorage",
+        [_, _, folder] => folder == CHAT_FOLDERS[0],
+        [folder] => folder != "History",
+        ref deeper => deeper.is_empty(),
+    },
+    locations,
+    resume_command: "copilot --resume={id}",
+    ..Vendor::USUAL
+};
+
+static EVENTS: Format = Format {
+    name: "copilot/events",
+    name_of: |path| match jsonl_name(path)? {
+        name if name == "events.jsonl" => Some(format!("{}/{name}", file_name(path.parent()?)?)),
+        name => path.parent()?.ends_with("session-state").then_some(name),
+    },
+    wrote: Some(|event| {
+        event.str("type") == "session.start" && event.get("data").filled("sessionId").is_some()
+    }),
+    open: open::<cli::Events>,
+    ..Format::USUAL
+};
+
+static WORKSPACE: Format = Format {
+    name: "copilot/workspace",
+    layout: Layout::Text,
+    is_rewritten: true,
+    folder_is_elsewhere: true,
+    name_of: |path| {
+        let session = path.parent().filter(|_| path.ends_with("workspace.yaml"))?;
+        let name = format!("{}/workspace.yaml", file_name(session)?);
+        session.parent()?.ends_with("session-state").then_some(name)
+    },
+    open: open::<cli::Workspace>,
+    ..Format::USUAL
+};
+
+static CHAT_LOG: Format = Format {
+    name: "copilot/chat-log",
+    is_rewritten: true,
+    name_of: |path| chat_name(path, ".jsonl"),
+    wrote: Some(|entry| entry.get("kind").as_u64() == Some(0) && is_chat(entry.get("v"))),
+    context: chat_context,
+    open: open::<chat::Log>,
+    ..Format::USUAL
+};
+
+static CHAT_DOCUMENT: Format = Format {
+    name: "copilot/chat",
+    layout: Layout::Document,
+    name_of: |path| chat_name(path, ".json"),
+    wrote: Some(is_chat),
+    context: chat_context,
+    open: open::<chat::Chat>,
+    ..Format::USUAL
+};
+
+fn locations(environment: &Environment) -> Vec<PathBuf> {
+    let cli = environment.path("COPILOT_HOME").or(environment.in_home(".copilot"));
+    let editors = EDITORS.iter().flat_map(|editor| environment.in_config(editor));
+    let servers = EDITOR_SERVERS.iter().filter_map(|server| environment.in_home(server));
+    let portable = environment.path("VSCODE_PORTABLE").map(|root| root.join("user-data"));
+    let editors = editors.chain(servers.map(|server| server.join("data"))).chain(portable);
+    let cli = cli.map(|root| root.join("session-state"));
+    cli.into_iter().chain(editors.map(|editor| editor.join("User"))).collect()
+}
+
+fn chat_name(path: &Path, extension: &str) -> Option<String> {
+    let folder = path.parent()?;
+    let name = file_name(path).filter(|name| name.to_ascii_lowercase().ends_with(extension));
+    name.filter(|_| CHAT_FOLDERS.iter().any(|chats| folder.ends_with(chats)))
+}
+
+fn chat_context(path: &Path, files: &dyn Files) -> Context {
+    let folder = path.ancestors().nth(2).and_then(|storage| workspace_folder(storage, files));
+    Context::from([("folder".into(), folder.unwrap_or_default())])
+}
+
+fn is_chat(chat: &Json) -> bool {
+    let marks = ["responderUsername", "initialLocation", "creationDate"];
+    chat.get("requests").is_array() && marks.iter().any(|mark| !chat.get(*mark).is_null())
+}
+
+fn session_id(vendor_id: &str, sub_agent: Option<&str>) -> SessionId {
+    SessionId::derive(AGENT, vendor_id, sub_agent)
+}

@@ -1,0 +1,197 @@
+//! One launch of Aider, which is a session. It has no id, and its steps have no times.
+
+use std::path::Path;
+
+use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, text};
+use chrono::NaiveDateTime;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{AGENT, edits::Proposals};
+use crate::{described::Described, record::Record, sink::Sink};
+
+/// Commands whose argument is a prompt, which Aider then writes down again.
+const PROMPTING: [&str; 5] = ["/ask", "/code", "/architect", "/context", "/help"];
+const MAX_ECHO_BYTES: usize = 4096;
+const MAX_NOTICE_BYTES: usize = 1 << 16;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Launch {
+    /// The local time of the launch as Aider wrote it, which no time zone changes.
+    started: String,
+    /// Set by the first thing typed: a launch in which nothing happens is no session.
+    session: Option<SessionId>,
+    /// The file's last session before this one.
+    previous: Option<SessionId>,
+    steps: u64,
+    pub banner: Banner,
+    pub turn: Turn,
+    /// How the text begins that Aider may write next as if a person had typed it.
+    echo: String,
+    /// Messages of Aider's that follow one another are one step.
+    notice: Option<Notice>,
+}
+
+/// What Aider says about itself.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Banner {
+    pub version: Option<String>,
+    pub model: String,
+    pub editor_model: String,
+    pub is_architect: bool,
+    pub is_restored: bool,
+    /// Whether questions are answered by `--yes-always`.
+    pub is_unattended: bool,
+}
+
+/// What has happened since something was typed.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Turn {
+    pub is_command: bool,
+    pub awaits_reply: bool,
+    /// Whether an architect has handed over to the editor model.
+    pub is_editors: bool,
+    is_architects: bool,
+    pub response: String,
+    pub proposals: Proposals,
+    /// Aider's last message, which a question that follows is about.
+    pub subject: String,
+    pub may_run_commands: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Notice {
+    kind: NoticeKind,
+    line: i64,
+    text: String,
+}
+
+impl Launch {
+    pub fn next(&self, started: NaiveDateTime, sink: &mut Sink) -> Self {
+        sink.date(sink.local(started));
+        let started = started.format("%Y%m%d-%H%M%S").to_string();
+        let previous = self.session.or(self.previous);
+        // Launches within one second share an id, and must not share keys.
+        let steps = if started == self.started { self.steps } else { 0 };
+        Self { started, previous, steps, ..Self::default() }
+    }
+
+    pub fn awaits_reply(&self) -> bool {
+        self.turn.awaits_reply
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.session.is_some()
+    }
+
+    /// Whether `text` is the start of what Aider may be repeating.
+    pub fn may_be_echo(&self, text: &str) -> bool {
+        self.echo.starts_with(&outline(text))
+    }
+
+    pub fn typed(&mut self, text: &str, line: i64, sink: &mut Sink) {
+        if text == "<blank>" || text.is_empty() {
+            return;
+        }
+        if std::mem::take(&mut self.echo) == outline(text) {
+            self.turn.is_editors = !self.turn.response.is_empty();
+            self.turn.awaits_reply = true;
+            return;
+        }
+        let (command, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let is_prompting = PROMPTING.contains(&command) && !argument.trim().is_empty();
+        let is_command = text.starts_with(['/', '!']) && !is_prompting;
+        let record = self.step(line, sink);
+        if is_command {
+            record.emit("", Fact::CommandTyped, Content::subject(text), sink);
+        } else {
+            record.emit("", Fact::PromptSubmitted, Content::text(text), sink);
+        }
+        if is_prompting {
+            self.echo = outline(argument);
+        }
+        if is_command && (PROMPTING.contains(&command) || command == "/chat-mode") {
+            self.banner.is_architect = text.ends_with("architect");
+        }
+        let is_architects = command == "/architect" || self.banner.is_architect && !is_prompting;
+        self.turn =
+            Turn { is_command, is_architects, awaits_reply: !is_command, ..Turn::default() };
+    }
+
+    pub fn replied(&mut self, text: &str, line: i64, sink: &mut Sink) {
+        let (thought, said) = split_reasoning(text);
+        let record = self.step(line, sink);
+        record.say("", Fact::ReasoningNoted, thought, sink);
+        record.say("", Fact::AssistantSpoke, said, sink);
+        // An architect's reply becomes the prompt for the editor model.
+        let hands_over = self.turn.is_architects && !self.turn.is_editors;
+        self.echo = if hands_over { outline(said) } else { String::new() };
+        self.turn.proposals = Proposals::of(said);
+        (self.turn.response, self.turn.awaits_reply, self.turn.is_command) =
+            (record.id, false, false);
+    }
+
+    pub fn note(&mut self, kind: NoticeKind, message: &str, line: i64, sink: &mut Sink) {
+        let is_apart =
+            |notice: &Notice| kind == NoticeKind::ApiError || notice.text.len() > MAX_NOTICE_BYTES;
+        if self.notice.as_ref().is_some_and(is_apart) {
+            self.finish(sink);
+        }
+        let notice = self.notice.get_or_insert(Notice { kind, line, text: String::new() });
+        notice.text.extend([message, "\n"]);
+    }
+
+    /// Emits the notice that is being gathered.
+    pub fn finish(&mut self, sink: &mut Sink) {
+        if let Some(Notice { kind, line, text }) = self.notice.take() {
+            self.step(line, sink).notice(kind, text.trim(), sink);
+        }
+    }
+
+    /// The session's next record, which began at `line`.
+    pub fn step(&mut self, line: i64, sink: &mut Sink) -> Record {
+        self.finish(sink);
+        sink.place.line = line;
+        let session = self.session.unwrap_or_else(|| self.start(sink));
+        (self.session, self.steps) = (Some(session), self.steps + 1);
+        Record::new(session, &format!("step-{}", self.steps), sink)
+    }
+
+    /// The id is the time and a digest of the repository's name. That keeps repositories apart,
+    /// yet is the same in a copy of the file on another machine.
+    fn start(&self, sink: &mut Sink) -> SessionId {
+        let folder = sink.context("folder");
+        let place = if folder.is_empty() { sink.origin.source_name } else { folder };
+        let digest =
+            Sha256::digest(Path::new(place).file_name().unwrap_or_default().as_encoded_bytes());
+        let tag = String::from_iter(digest.iter().take(3).map(|byte| format!("{byte:02x}")));
+        let started = if self.started.is_empty() { "undated" } else { &self.started };
+        let source_id = format!("{started}-{tag}");
+
+        let mut described = Described::new(SessionId::derive(AGENT, &source_id, None));
+        described.start(AGENT, &source_id, self.banner.version.as_deref(), sink);
+        if !folder.is_empty() {
+            sink.describe(described.id, "", Fact::FolderEntered, Content::subject(folder));
+        }
+        if let Some(previous) = self.previous.filter(|_| self.banner.is_restored) {
+            described.link(previous, Relation::Continuation, sink);
+        }
+        described.id
+    }
+}
+
+/// The start of `text` without its spacing, which Aider changes when it repeats it.
+fn outline(text: &str) -> String {
+    let words = String::from_iter(text.split_whitespace());
+    text::clip(&words, MAX_ECHO_BYTES).into()
+}
+
+/// Reasoning comes first, in a tag whose name ends in a random number.
+fn split_reasoning(reply: &str) -> (&str, &str) {
+    let tagged = || {
+        let (tag, rest) = reply.strip_prefix('<')?.split_once('>')?;
+        let is_reasoning = tag.starts_with("thinking-content-") || tag == "think";
+        is_reasoning.then(|| rest.split_once(&format!("</{tag}>")).unwrap_or((rest, "")))
+    };
+    tagged().map_or(("", reply), |(thought, said)| (thought.trim(), said.trim()))
+}

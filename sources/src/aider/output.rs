@@ -1,0 +1,184 @@
+//! What Aider itself prints: its banner, tokens, questions, and what it did.
+//!
+//! Aider has no tools. An edit or a command is a call made within the model's reply, so it is
+//! replayed and audited like any other, but not counted as a tool call.
+
+use annals_domain::{
+    Accuracy, Action, Content, Decider, Fact, Moment, NoticeKind, Outcome, Tokens, TurnOutcome,
+    Usage, text,
+};
+
+use super::launch::{Banner, Launch};
+use crate::{
+    json,
+    record::{Record, absolute},
+    sink::Sink,
+};
+
+const APPLIED: &str = "Applied edit to ";
+const INTERRUPTED: &str = "^C";
+const RUN_QUESTION: &str = "Run shell command";
+const EDIT_QUESTIONS: [&str; 2] = ["Create new file?", "Allow edits to "];
+/// The errors after which Aider does not try again.
+const FINAL_ERRORS: [&str; 4] =
+    ["AuthenticationError", "BadRequestError", "ContextWindowExceededError", "NotFoundError"];
+const MAX_SUBJECT_BYTES: usize = 1 << 16;
+
+pub(super) fn read(launch: &mut Launch, message: &str, line: i64, sink: &mut Sink) {
+    launch.banner.read(message, launch.has_started());
+    if !launch.has_started() || message.is_empty() {
+        return;
+    }
+    let subject = text::clip(message, MAX_SUBJECT_BYTES).into();
+    let subject = std::mem::replace(&mut launch.turn.subject, subject);
+    let error = message.strip_prefix("litellm.");
+
+    if let Some(tokens) = tokens(message) {
+        responded(launch, tokens, line, sink);
+    } else if let Some(path) = message.strip_prefix(APPLIED) {
+        applied(launch, path, line, sink);
+    } else if let Some(command) =
+        message.strip_prefix("Running ").filter(|_| launch.turn.may_run_commands)
+    {
+        // Neither a command's output nor its exit code is recorded.
+        let record = called(launch, Action::RunCommand, command, Some(true), line, sink);
+        finished(&record, Outcome::Unknown, sink);
+    } else if error.is_some_and(|error| FINAL_ERRORS.iter().any(|name| error.starts_with(name))) {
+        launch.step(line, sink).end_turn(TurnOutcome::Failed, message, sink);
+        launch.turn.awaits_reply = false;
+    } else if message.starts_with(INTERRUPTED) && launch.turn.awaits_reply {
+        launch.step(line, sink).end_turn(TurnOutcome::Interrupted, "", sink);
+        launch.turn.awaits_reply = false;
+    } else {
+        let kind = match error {
+            Some(_) => NoticeKind::ApiError,
+            None if launch.turn.is_command => NoticeKind::CommandOutput,
+            None => NoticeKind::Info,
+        };
+        launch.note(kind, message, line, sink);
+        answered(launch, message, &subject, line, sink);
+    }
+}
+
+/// Whether a line is Aider's by its words, in a file that has lost its trailing spaces.
+pub(super) fn is_known(message: &str) -> bool {
+    [APPLIED, INTERRUPTED, "Commit ", "litellm."].iter().any(|start| message.starts_with(start))
+}
+
+/// The figures in `Tokens: 12k sent, 1.5k cache write, 9.0k cache hit, 87 received.`
+pub(super) fn tokens(message: &str) -> Option<Tokens> {
+    let (figures, _) = message.strip_prefix("Tokens: ")?.split_once(" received")?;
+    let (mut tokens, mut sent) = (Tokens::default(), 0);
+    for figure in figures.split(", ") {
+        let (number, label) = figure.split_once(' ').unwrap_or((figure, ""));
+        let (digits, scale) = number.strip_suffix('k').map_or((number, 1.0), |it| (it, 1e3));
+        let count = digits.replace(',', "").parse::<f64>().ok()? * scale;
+        let count = (0.0..1e12).contains(&count).then_some(count.round() as u64)?;
+        match label {
+            "sent" => sent = count,
+            "cache write" => tokens.cache_write = count,
+            "cache hit" => tokens.cache_read = count,
+            _ => tokens.output = count,
+        }
+    }
+    tokens.input = sent.saturating_sub(tokens.cache_read + tokens.cache_write);
+    Some(tokens)
+}
+
+impl Banner {
+    /// The models are announced again whenever they change.
+    fn read(&mut self, message: &str, has_started: bool) {
+        let (label, rest) = message.split_once(": ").unwrap_or_default();
+        let model = || json::ident(rest.split([' ', ',']).next().unwrap_or_default());
+        match label {
+            "Model" | "Models" | "Main model" => {
+                self.model = model();
+                self.is_architect = rest.contains("with architect edit format");
+            }
+            "Editor model" => self.editor_model = model(),
+            _ if has_started => {}
+            _ if message.starts_with("Aider v") => self.version = message.get(7..).map(json::ident),
+            _ if message.starts_with("Restored previous conversation") => self.is_restored = true,
+            _ => self.is_unattended |= message.split(' ').any(|word| word.starts_with("--yes")),
+        }
+    }
+}
+
+fn responded(launch: &mut Launch, tokens: Tokens, line: i64, sink: &mut Sink) {
+    let record = launch.step(line, sink);
+    let Banner { model, editor_model, .. } = &launch.banner;
+    let is_editors = launch.turn.is_editors && !editor_model.is_empty();
+    let model = if is_editors { editor_model } else { model }.clone();
+    if tokens.total() > 0 {
+        let usage = Usage { model, tokens, accuracy: Accuracy::Estimated, ..Usage::default() };
+        record.emit("", Fact::UsageReported(usage), Content::default(), sink);
+    }
+    record.end_turn(TurnOutcome::Completed, "", sink);
+    launch.turn.awaits_reply = false;
+}
+
+/// Acts on a question such as `Create new file? (Y)es/(N)o [Yes]: y`, which is about `subject`.
+fn answered(launch: &mut Launch, message: &str, subject: &str, line: i64, sink: &mut Sink) {
+    let Some((question, answer)) = message.rsplit_once("]: ") else { return };
+    let is_yes = answer.starts_with(['y', 'a']);
+    let refused = if question.starts_with(RUN_QUESTION) {
+        launch.turn.may_run_commands = is_yes;
+        (Action::RunCommand, subject.into())
+    } else if EDIT_QUESTIONS.iter().any(|start| question.starts_with(start)) {
+        if is_yes {
+            launch.turn.proposals.approve(subject, question.starts_with(EDIT_QUESTIONS[0]));
+        }
+        (Action::Edit, absolute(sink.context("folder"), subject))
+    } else {
+        return;
+    };
+    if !is_yes {
+        let record = called(launch, refused.0, &refused.1, Some(false), line, sink);
+        finished(&record, Outcome::Refused, sink);
+    }
+}
+
+fn applied(launch: &mut Launch, path: &str, line: i64, sink: &mut Sink) {
+    let edit = launch.turn.proposals.take(path);
+    let path = absolute(sink.context("folder"), path);
+    let record = called(launch, Action::Edit, &path, edit.is_approved.then_some(true), line, sink);
+    finished(&record, Outcome::Ok, sink);
+    let (change, text) = edit.diff();
+    let fact = Fact::FileChanged { call: record.id.clone(), change };
+    record.emit("", fact, Content { text, ..Content::subject(&path) }, sink);
+    if let Some(whole) = edit.whole.filter(|_| edit.hunks.is_empty()) {
+        record.saw(&record.id, Moment::After, &path, &whole, sink);
+    }
+}
+
+fn called(
+    launch: &mut Launch,
+    action: Action,
+    subject: &str,
+    allowed: Option<bool>,
+    line: i64,
+    sink: &mut Sink,
+) -> Record {
+    let record = launch.step(line, sink);
+    let fact = Fact::ToolCalled {
+        call: record.id.clone(),
+        name: if action == Action::Edit { "edit" } else { "run" }.into(),
+        action,
+        within: Some(launch.turn.response.clone()),
+        response: None,
+    };
+    record.emit("", fact, Content::subject(subject), sink);
+    if let Some(allowed) = allowed {
+        let by = if launch.banner.is_unattended { Decider::Rule } else { Decider::Person };
+        let fact = Fact::PermissionDecided { call: record.id.clone(), allowed, by };
+        record.emit("", fact, Content::default(), sink);
+    }
+    record
+}
+
+/// Aider acts once the model has finished, so any action may be the turn's last.
+fn finished(record: &Record, outcome: Outcome, sink: &mut Sink) {
+    let fact = Fact::ToolFinished { call: record.id.clone(), outcome, exit_code: None };
+    record.emit("", fact, Content::default(), sink);
+    record.end_turn(TurnOutcome::Completed, "", sink);
+}

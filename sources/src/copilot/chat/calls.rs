@@ -1,0 +1,186 @@
+//! A response's tool calls. Each is recorded twice, under different ids and names: as the editor
+//! showed it, with the person's consent, and at the end as the model made it, with its arguments
+//! and result. Calls are keyed by their number, so that the second amends the first.
+
+use std::collections::{HashMap, VecDeque};
+
+use annals_domain::{Action, ChangeKind, Content, Decider, Fact, Outcome};
+
+use super::{markdown, native, path_of};
+use crate::{
+    copilot::tools::{self, Change},
+    json::{self, Fields, Json},
+    record::Record,
+    sink::Sink,
+};
+
+/// How the results of tools that did not work begin.
+const FAILURES: [&str; 4] =
+    ["ERROR", "String replacement failed", "Applying patch failed", "Failed to edit"];
+/// How far past the next of the model's calls the one that matches may be.
+const MATCH_WINDOW: usize = 32;
+
+pub(super) struct Calls<'a> {
+    record: &'a Record,
+    /// The model's calls that have not been matched yet.
+    made: VecDeque<&'a Json<'a>>,
+    results: HashMap<&'a str, &'a Json<'a>>,
+    count: usize,
+    /// The last call that edits, and the files that it is known to have changed.
+    editing: (String, Vec<String>),
+}
+
+impl<'a> Calls<'a> {
+    pub fn of(request: &'a Json<'a>, record: &'a Record) -> Self {
+        let metadata = request.get("result").get("metadata");
+        let rounds = metadata.get("toolCallRounds").items().iter();
+        Self {
+            record,
+            made: rounds.flat_map(|round| round.get("toolCalls").items()).collect(),
+            results: metadata.get("toolCallResults").iter_object().into_iter().flatten().collect(),
+            count: 0,
+            editing: (format!("{} edit", record.id), Vec::new()),
+        }
+    }
+
+    pub fn invoked(&mut self, shown: &Json, sink: &mut Sink) {
+        let (id, tool) = (shown.filled("toolCallId"), shown.str("toolId"));
+        let near = || self.made.iter().take(MATCH_WINDOW);
+        let is_same_id = |made: &&Json| made.str("id").split("__vscode").next() == id;
+        let is_alike = |made: &&Json| action(made.str("name")) == action(tool);
+        // The model's own record has nothing of what a sub-agent did.
+        let is_own = shown.filled("subAgentInvocationId").is_none() && !shown.flag("fromSubAgent");
+        let index = near().position(is_same_id).or_else(|| near().position(is_alike));
+        let made = index.filter(|_| is_own).and_then(|index| self.made.remove(index));
+        self.call(shown, made.unwrap_or(&Json::Null), sink);
+    }
+
+    /// The editor applied edits to a file. It keeps their new text, but not what they replaced.
+    pub fn edited(&mut self, part: &Json, sink: &mut Sink) {
+        let kind = match part.str("editKind") {
+            "create" => ChangeKind::Created,
+            "delete" => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        self.changed(Change::new(&path_of(part), kind), sink);
+    }
+
+    /// Reads the calls that the editor did not show.
+    pub fn finish(mut self, sink: &mut Sink) {
+        while let Some(made) = self.made.pop_front() {
+            self.call(&Json::Null, made, sink);
+        }
+    }
+
+    fn call(&mut self, shown: &Json, made: &Json, sink: &mut Sink) {
+        self.count += 1;
+        let (record, number) = (self.record, self.count.to_string());
+        let call = format!("{} {number}", record.id);
+        let name = json::ident(made.filled("name").unwrap_or(shown.str("toolId")));
+        let (action, data) = (action(&name), shown.get("toolSpecificData"));
+        let given = made.filled("arguments").or(shown.get("resultDetails").filled("input"));
+        let input = given.map_or_else(|| data.get("rawInput").into(), json::embedded);
+        let arguments = Json::from(&input);
+        let changes = if action == Action::Edit { tools::changes(&arguments) } else { Vec::new() };
+        let subject = subject(action, shown, tools::subject(action, &arguments, &changes));
+        let fact =
+            Fact::ToolCalled { call: call.clone(), name, action, within: None, response: None };
+        record.emit(&number, fact, Content { input, ..Content::subject(subject) }, sink);
+
+        let consent = consent(shown.get("isConfirmed"));
+        if let Some((allowed, by)) = consent {
+            let fact = Fact::PermissionDecided { call: call.clone(), allowed, by };
+            record.emit(&number, fact, Content::default(), sink);
+        }
+        let result = self.results.get(made.str("id")).copied();
+        let output = output(shown, result.unwrap_or(&Json::Null));
+        let exit_code = data.get("terminalCommandState").get("exitCode").as_i64();
+        let has_failed = shown.get("resultDetails").flag("isError")
+            || exit_code.is_some_and(|code| code != 0)
+            || action != Action::RunCommand && FAILURES.iter().any(|it| output.starts_with(it));
+        let outcome = match consent {
+            Some((false, _)) => Outcome::Refused,
+            _ if has_failed => Outcome::Failed,
+            _ if action == Action::RunCommand && exit_code.is_none() => Outcome::Unknown,
+            _ if result.is_some() || shown.flag("isComplete") => Outcome::Ok,
+            _ => Outcome::Unknown,
+        };
+        let fact = Fact::ToolFinished { call: call.clone(), outcome, exit_code };
+        record.emit(&number, fact, Content::text(output), sink);
+
+        if action == Action::Edit {
+            self.editing = (call, Vec::new());
+        }
+        if outcome == Outcome::Ok {
+            changes.into_iter().for_each(|change| self.changed(change, sink));
+        }
+    }
+
+    fn changed(&mut self, mut change: Change, sink: &mut Sink) {
+        let (call, paths) = &mut self.editing;
+        // The model and the editor spell a Windows path differently.
+        if change.path.get(1..2) == Some(":") {
+            change.path = native(&format!("/{}", change.path));
+        }
+        if !change.path.is_empty()
+            && !paths.iter().rev().take(MATCH_WINDOW).any(|it| *it == change.path)
+        {
+            paths.push(change.path.clone());
+            let fact = Fact::FileChanged { call: call.clone(), change: change.kind };
+            self.record.emit(&format!("{call} {}", paths.len()), fact, change.into_content(), sink);
+        }
+    }
+}
+
+fn action(tool: &str) -> Action {
+    tools::action(tool, &Json::Null)
+}
+
+/// A command is taken as it ran, after any edit by a person.
+fn subject(action: Action, shown: &Json, asked_for: &str) -> String {
+    let data = shown.get("toolSpecificData");
+    let versions = ["userEdited", "toolEdited", "original"];
+    let command = versions.iter().find_map(|version| data.get("commandLine").filled(version));
+    let message = shown.get("invocationMessage");
+    let file = message.get("uris").iter_object().and_then(|mut uris| uris.next());
+    match (command.or(data.filled("command")), file, action) {
+        (Some(command), ..) => command.into(),
+        _ if !asked_for.is_empty() => asked_for.into(),
+        (_, Some((_, uri)), _) => path_of(uri),
+        (.., Action::Read | Action::Edit | Action::RunCommand) => String::new(),
+        _ => markdown(message).into(),
+    }
+}
+
+/// Older versions have a flag here, which is also true when nobody was asked.
+fn consent(confirmed: &Json) -> Option<(bool, Decider)> {
+    match confirmed.get("type").as_u64() {
+        Some(0 | 5) => Some((false, Decider::Person)),
+        Some(2 | 3) => Some((true, Decider::Rule)),
+        Some(4) => Some((true, Decider::Person)),
+        _ => (confirmed.as_bool() == Some(false)).then_some((false, Decider::Person)),
+    }
+}
+
+fn output(shown: &Json, result: &Json) -> String {
+    let mut output = String::new();
+    for part in result.get("content").items() {
+        output.push_str(markdown(part));
+        add_text(part.get("value").get("node"), &mut output);
+    }
+    if output.is_empty() {
+        let details = shown.get("resultDetails").get("output");
+        output.push_str(shown.get("toolSpecificData").get("terminalCommandOutput").str("text"));
+        output.extend(details.items().iter().chain([details]).map(markdown));
+    }
+    output
+}
+
+/// A result can be a tree of the elements that it was rendered from.
+fn add_text(node: &Json, output: &mut String) {
+    if node.flag("lineBreakBefore") && !output.is_empty() && !output.ends_with('\n') {
+        output.push('\n');
+    }
+    output.push_str(node.str("text"));
+    node.get("children").items().iter().for_each(|child| add_text(child, output));
+}

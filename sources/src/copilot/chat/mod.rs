@@ -1,0 +1,96 @@
+//! A chat in VS Code: a list of requests, each with its response.
+
+mod calls;
+mod log;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use annals_domain::{TitleOrigin, text};
+pub(super) use log::Log;
+use serde::{Deserialize, Serialize};
+
+use super::{AGENT, session_id};
+use crate::{
+    described::Described,
+    json::{self, Fields, Json},
+    path::of_uri,
+    reader::Parser,
+    record::Record,
+    sink::Sink,
+};
+
+const MAX_TITLE_BYTES: usize = 4096;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Chat {
+    vendor_id: String,
+    title: String,
+    /// Set by the first request: VS Code also saves every chat that was only opened.
+    described: Option<Described>,
+}
+
+impl Parser for Chat {
+    const TIME: &'static str = "creationDate";
+
+    fn record(&mut self, chat: &Json, sink: &mut Sink) {
+        self.introduce(chat, sink);
+        for (index, request) in chat.get("requests").items().iter().enumerate() {
+            self.request(index, request, sink);
+        }
+    }
+}
+
+impl Chat {
+    fn introduce(&mut self, chat: &Json, sink: &mut Sink) {
+        let file = sink.origin.source_name;
+        let stem = file.split('.').next().unwrap_or(file);
+        self.vendor_id = json::ident(chat.filled("sessionId").unwrap_or(stem));
+        if let Some(created) = json::time(chat.get("creationDate")) {
+            sink.date(created);
+        }
+        self.title(chat.filled("customTitle").unwrap_or(chat.str("computedTitle")), sink);
+    }
+
+    /// A model's title and a person's are kept in the same field.
+    fn title(&mut self, title: &str, sink: &mut Sink) {
+        self.title = text::clip(title, MAX_TITLE_BYTES).into();
+        if let Some(described) = &mut self.described {
+            described.title(&self.title, TitleOrigin::Generated, sink);
+        }
+    }
+
+    fn request(&mut self, index: usize, request: &Json, sink: &mut Sink) {
+        let session = self.started(request, sink).id;
+        let position = format!("request {index}");
+        let record = Record::new(session, request.filled("requestId").unwrap_or(&position), sink);
+        request::read(request, index, &record, sink);
+    }
+
+    fn started(&mut self, request: &Json, sink: &mut Sink) -> &Described {
+        self.described.get_or_insert_with(|| {
+            let mut described = Described::new(session_id(&self.vendor_id, None));
+            let version = request.get("agent").str("extensionVersion");
+            described.start(AGENT, &self.vendor_id, Some(&format!("VS Code {version}")), sink);
+            described.title(&self.title, TitleOrigin::Generated, sink);
+            described.enter(sink.context("folder"), "", sink);
+            described
+        })
+    }
+}
+
+/// The path in a serialised URI, or in a location that has one.
+fn path_of(uri: &Json) -> String {
+    let uri = [uri.get("location").get("uri"), uri.get("uri"), uri];
+    native(uri.iter().find_map(|uri| uri.filled("path")).unwrap_or_default())
+}
+
+/// The decoded path of a URI, as its system writes it.
+fn native(path: &str) -> String {
+    of_uri(&format!("file://{}", path.replace('%', "%25")))
+}
+
+/// A string, or the string in a piece of Markdown.
+fn markdown<'a>(value: &'a Json) -> &'a str {
+    value.as_str().unwrap_or(value.str("value"))
+}

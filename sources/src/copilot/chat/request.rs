@@ -1,0 +1,156 @@
+//! A request, and its response as the parts that VS Code shows.
+
+use annals_domain::{Accuracy, Content, Fact, NoticeKind, Tokens, TurnOutcome, Usage};
+use chrono::TimeDelta;
+
+use super::{calls::Calls, markdown, path_of};
+use crate::{
+    json::{self, BadCount, Fields, Json, count},
+    record::Record,
+    sink::Sink,
+};
+
+/// A request is read again as it grows, so its steps are placed by position, not by line.
+const PLACES_PER_REQUEST: i64 = 1 << 20;
+/// Kinds of part that only drive the editor's display.
+const DISPLAY_ONLY: &[&str] = &[
+    "autoModeResolution",
+    "clearToPreviousToolInvocation",
+    "codeblockUri",
+    "command",
+    "extensions",
+    "mcpServersStarting",
+    "multiDiffData",
+    "prepareToolInvocation",
+    "progressMessage",
+    "progressTask",
+    "progressTaskSerialized",
+    "treeData",
+    "undoStop",
+];
+
+pub(super) fn read(request: &Json, index: usize, record: &Record, sink: &mut Sink) {
+    let first_place = index as i64 * PLACES_PER_REQUEST + 1;
+    let asked = json::time(request.get("timestamp"));
+    asked.inspect(|&at| sink.date(at));
+    sink.place.line = first_place;
+    prompt(request, record, sink);
+
+    let parts = request.get("response").items();
+    let mut calls = Calls::of(request, record);
+    let mut position = 0;
+    while let Some(part) = parts.get(position) {
+        sink.place.line = first_place + 1 + position as i64;
+        let (key, rest) = (position.to_string(), &parts[position..]);
+        let mut taken = 1;
+        match part.str("kind") {
+            _ if prose(part).is_some() => {
+                let pieces = Vec::from_iter(rest.iter().map_while(prose));
+                taken = pieces.len();
+                record.say(&key, Fact::AssistantSpoke, pieces.concat().trim(), sink);
+            }
+            "thinking" => {
+                let pieces = part.get("value").items().iter().map(markdown);
+                let thought = String::from_iter(pieces.chain([markdown(part)]));
+                record.say(&key, Fact::ReasoningNoted, &thought, sink);
+            }
+            "toolInvocationSerialized" => calls.invoked(part, sink),
+            "textEditGroup" | "notebookEditGroup" | "externalEdit" => calls.edited(part, sink),
+            "warning" | "info" | "hook" | "confirmation" | "elicitationSerialized" => {
+                let fields = ["content", "title", "message", "stopReason", "systemMessage"];
+                let said = fields.map(|field| markdown(part.get(field)));
+                let said = Vec::from_iter(said.into_iter().filter(|text| !text.is_empty()));
+                let fact = Fact::NoticeGiven { notice: NoticeKind::Info };
+                record.say(&key, fact, &said.join("\n"), sink);
+            }
+            kind if kind.is_empty() || DISPLAY_ONLY.contains(&kind) => {}
+            other => sink.unknown(&format!("response/{other}")),
+        }
+        position += taken;
+    }
+    sink.place.line = first_place + PLACES_PER_REQUEST - 3;
+    calls.finish(sink);
+
+    sink.place.line += 1;
+    match usage(request) {
+        Ok(Some(usage)) => record.emit("", Fact::UsageReported(usage), Content::default(), sink),
+        Ok(None) => {}
+        Err(bad) => sink.problem(bad.to_string()),
+    }
+    sink.place.line += 1;
+    if let Some(outcome) = outcome(request) {
+        let elapsed = request.get("result").get("timings").get("totalElapsed").as_u64();
+        let elapsed = elapsed.and_then(|millis| u32::try_from(millis).ok()).unwrap_or_default();
+        let timed = asked.map(|at| at + TimeDelta::milliseconds(elapsed.into()));
+        json::time(request.get("modelState").get("completedAt"))
+            .or(timed)
+            .inspect(|&at| sink.date(at));
+        let error = request.get("result").get("errorDetails").str("message");
+        record.end_turn(outcome, if outcome == TurnOutcome::Failed { error } else { "" }, sink);
+    }
+}
+
+fn prompt(request: &Json, record: &Record, sink: &mut Sink) {
+    let message = request.get("message");
+    let mut written = Content::text(message.as_str().unwrap_or(message.str("text")));
+    for attachment in request.get("variableData").get("variables").items() {
+        if let Some(data) = attachment.get("value").filled("$base64") {
+            let media_type = attachment.filled("mimeType").unwrap_or("image/png");
+            written.images.extend(json::image(media_type, data));
+        }
+    }
+    if request.filled("confirmation").is_some() {
+        // A press of a button, such as "Continue".
+        record.emit("", Fact::CommandTyped, Content::subject(written.text), sink);
+    } else if !written.text.trim().is_empty() || !written.images.is_empty() {
+        record.emit("", Fact::PromptSubmitted, written, sink);
+    }
+}
+
+/// A reply is cut into parts wherever it names a file or a symbol.
+fn prose(part: &Json) -> Option<String> {
+    let text = match part.str("kind") {
+        "" => part.get("value").as_str()?,
+        "markdownContent" | "markdownVuln" => markdown(part.get("content")),
+        "inlineReference" => {
+            let (target, path) =
+                (part.get("inlineReference"), path_of(part.get("inlineReference")));
+            let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
+            return Some(format!(
+                "`{}`",
+                part.filled("name").or(target.filled("name")).unwrap_or(file)
+            ));
+        }
+        _ => return None,
+    };
+    // An edit is shown between two empty fences.
+    let is_fence = text.trim().len() >= 3 && text.trim().bytes().all(|byte| byte == b'`');
+    (!is_fence).then(|| text.into())
+}
+
+fn outcome(request: &Json) -> Option<TurnOutcome> {
+    let result = request.get("result");
+    match request.get("modelState").get("value").as_u64() {
+        Some(1) => Some(TurnOutcome::Completed),
+        Some(2) => Some(TurnOutcome::Interrupted),
+        Some(3) => Some(TurnOutcome::Failed),
+        _ if request.flag("isCanceled") => Some(TurnOutcome::Interrupted),
+        _ if result.get("errorDetails").is_object() => Some(TurnOutcome::Failed),
+        _ => result.is_object().then_some(TurnOutcome::Completed),
+    }
+}
+
+/// Newer versions keep the input of a request's last model call only, and nothing of the cache.
+fn usage(request: &Json) -> Result<Option<Usage>, BadCount> {
+    let (result, mut tokens) = (request.get("result"), Tokens::default());
+    let metadata = result.get("metadata");
+    for counts in [request, result.get("usage"), metadata] {
+        let output = count(counts, "completionTokens")?.max(count(counts, "outputTokens")?);
+        tokens.input = tokens.input.max(count(counts, "promptTokens")?);
+        tokens.output = tokens.output.max(output);
+    }
+    let model = metadata.filled("resolvedModel").unwrap_or(request.str("modelId"));
+    let model = json::ident(model.strip_prefix("copilot/").unwrap_or(model));
+    let usage = Usage { model, tokens, accuracy: Accuracy::Incomplete, ..Usage::default() };
+    Ok((tokens.total() > 0).then_some(usage))
+}

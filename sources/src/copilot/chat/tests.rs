@@ -1,0 +1,116 @@
+use annals_domain::{Accuracy, Fact};
+use serde_json::{Value, json};
+
+use crate::{
+    Reading,
+    testing::{self, amended, of_kind, steps, tokens},
+};
+
+fn chat(requests: &[Value]) -> Value {
+    json!({"sessionId": "s1", "creationDate": 1_772_000_000_000_u64, "requests": requests})
+}
+
+fn request(id: &str, text: &str) -> Value {
+    json!({"requestId": id, "message": {"text": text}, "modelId": "copilot/m", "response": []})
+}
+
+fn read(format: &str, records: &[Value]) -> Reading {
+    let mut reading = testing::read(format, "s1.json", records);
+    assert_eq!((&reading.problems[..], reading.unknown.len()), (&[][..], 0));
+    reading.events = amended(&reading.events);
+    reading
+}
+
+fn parts() -> Vec<Value> {
+    let file = json!({"path": "/c:/shop/a.rs", "scheme": "file"});
+    let terminal = json!({
+        "commandLine": {"original": "make", "userEdited": "make -j1"},
+        "terminalCommandState": {"exitCode": 2}, "terminalCommandOutput": {"text": "no rule"},
+    });
+    vec![
+        json!({"value": "Editing "}),
+        json!({"kind": "inlineReference", "inlineReference": file}),
+        json!({"kind": "toolInvocationSerialized", "toolId": "copilot_replaceString", "isComplete": true}),
+        json!({"value": "\n```\n"}),
+        json!({"kind": "textEditGroup", "uri": file}),
+        json!({"kind": "toolInvocationSerialized", "toolId": "run_in_terminal",
+            "isConfirmed": {"type": 4}, "toolSpecificData": terminal}),
+    ]
+}
+
+fn result() -> Value {
+    let arguments = json!({"filePath": r"c:\shop\a.rs", "oldString": "a\n", "newString": "b\n"});
+    let edit =
+        json!({"id": "e", "name": "replace_string_in_file", "arguments": arguments.to_string()});
+    let tree = json!({"children": [{"text": "Edited"}, {"text": "a.rs", "lineBreakBefore": true}]});
+    json!({"metadata": {
+        "toolCallRounds": [{"toolCalls": [edit]}],
+        "toolCallResults": {"e": {"content": [{"value": {"node": tree}}]}},
+    }})
+}
+
+const STEPS: [&str; 8] = [
+    "prompt_submitted: Fix it",
+    "assistant_spoke: Editing `a.rs`",
+    r"r1 1 Edit: c:\shop\a.rs",
+    "r1 1 Ok: Edited\na.rs",
+    "Modified: C:\\shop\\a.rs @@ @@\n-a\n+b",
+    "r1 2 RunCommand: make -j1",
+    "permission_decided:",
+    "r1 2 Failed(2): no rule",
+];
+
+#[test]
+fn what_the_editor_showed_is_joined_with_what_the_model_called() {
+    let mut whole = request("r1", "Fix it");
+    (whole["response"], whole["result"]) = (parts().into(), result());
+    let reading = read("copilot/chat", &[chat(&[whole])]);
+    assert_eq!(steps(&reading), STEPS);
+    assert!(tokens(&reading).is_empty());
+}
+
+#[test]
+fn a_log_of_changes_gives_the_steps_of_the_chat_it_builds() {
+    let (parts, at) = (parts(), |field: &str| json!(["requests", 0, field]));
+    let reading = read(
+        "copilot/chat-log",
+        &[
+            json!({"kind": 0, "v": chat(&[])}),
+            json!({"kind": 1, "k": ["inputState", "inputText"], "v": "Fix"}),
+            json!({"kind": 2, "k": ["requests"], "v": [request("r1", "Fix it")]}),
+            json!({"kind": 2, "k": at("response"), "v": [{"value": "Edi"}]}),
+            json!({"kind": 2, "k": at("response"), "i": 0, "v": parts[..5]}),
+            json!({"kind": 1, "k": ["customTitle"], "v": "A fix"}),
+            json!({"kind": 2, "k": at("response"), "v": parts[5..]}),
+            json!({"kind": 1, "k": at("result"), "v": result()}),
+            json!({"kind": 1, "k": at("completionTokens"), "v": 40}),
+        ],
+    );
+    assert_eq!(steps(&reading), STEPS);
+    assert_eq!(of_kind(&reading, "session_titled")[0].content.text, "A fix");
+    let Fact::UsageReported(usage) = &of_kind(&reading, "usage_reported")[0].fact else { panic!() };
+    assert_eq!((&usage.model[..], usage.tokens.output), ("m", 40));
+    assert_eq!(usage.accuracy, Accuracy::Incomplete);
+}
+
+#[test]
+fn a_request_that_is_taken_back_stays() {
+    let reading = read(
+        "copilot/chat-log",
+        &[
+            json!({"kind": 0, "v": chat(&[request("r1", "One")])}),
+            json!({"kind": 1, "k": ["requests", 0, "modelState"], "v": {"value": 2}}),
+            json!({"kind": 2, "k": ["requests"], "i": 0, "v": [request("r2", "Two")]}),
+            json!({"kind": 2, "k": ["requests", 0, "response"], "v": [{"value": "2"}]}),
+        ],
+    );
+    assert_eq!(
+        steps(&reading),
+        ["prompt_submitted: One", "Interrupted:", "prompt_submitted: Two", "assistant_spoke: 2"]
+    );
+}
+
+#[test]
+fn a_chat_that_was_only_opened_is_no_session() {
+    assert!(read("copilot/chat", &[chat(&[])]).events.is_empty());
+}

@@ -1,0 +1,121 @@
+//! The tools of Copilot CLI and of Copilot in VS Code, and the edits that their arguments spell.
+
+use annals_domain::{Action, ChangeKind, Content};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    diff,
+    json::{Fields, Json},
+};
+
+/// The arguments that say what a call is about, most telling first.
+const SUBJECT_FIELDS: &[&str] =
+    &["filePath", "pattern", "query", "path", "url", "skill", "description", "intent"];
+
+/// What an edit does to one file.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Change {
+    pub path: String,
+    pub kind: ChangeKind,
+    pub diff: String,
+    pub moved_from: Option<String>,
+}
+
+/// VS Code has two names for a tool: the model's, and one in camel case after `copilot_`.
+pub(super) fn action(tool: &str, input: &Json) -> Action {
+    match tool.strip_prefix("copilot_").unwrap_or(tool) {
+        "bash" | "powershell" | "local_shell" | "run_in_terminal" | "runInTerminal" => {
+            Action::RunCommand
+        }
+        "view" | "read_file" | "readFile" => Action::Read,
+        "str_replace_editor" if input.str("command") == "view" => Action::Read,
+        "str_replace_editor" | "edit" | "create" | "str_replace" | "insert" => Action::Edit,
+        "apply_patch" | "applyPatch" | "create_file" | "createFile" => Action::Edit,
+        "replace_string_in_file" | "replaceString" | "insert_edit_into_file" => Action::Edit,
+        "multi_replace_string_in_file" | "multiReplaceString" | "insertEdit" => Action::Edit,
+        "grep" | "rg" | "glob" | "web_search" | "list_dir" | "listDirectory" => Action::Search,
+        "grep_search" | "findTextInFiles" | "file_search" | "findFiles" => Action::Search,
+        "semantic_search" | "searchCodebase" => Action::Search,
+        "task" | "runSubagent" => Action::Delegate,
+        _ => Action::Other,
+    }
+}
+
+pub(super) fn subject<'a>(action: Action, input: &'a Json, changes: &'a [Change]) -> &'a str {
+    match (action, changes.first()) {
+        (Action::RunCommand, _) => input.str("command"),
+        (_, Some(change)) => &change.path,
+        _ => SUBJECT_FIELDS.iter().find_map(|field| input.filled(field)).unwrap_or_default(),
+    }
+}
+
+/// What an edit with these arguments does, if it succeeds.
+pub(super) fn changes(input: &Json) -> Vec<Change> {
+    if let Some(patch) = input.as_str().or(input.filled("input")).or(input.filled("patch")) {
+        return patched(patch);
+    }
+    let mut changes = Vec::<Change>::new();
+    for edit in input.get("replacements").as_array().unwrap_or(std::slice::from_ref(input)) {
+        let either =
+            |a: &'static str, b: &'static str| edit.get(a).as_str().or(edit.get(b).as_str());
+        let Some(path) = either("path", "filePath") else { continue };
+        let (old, new) = (either("old_str", "oldString"), either("new_str", "newString"));
+        let (kind, diff) = match (either("file_text", "content"), old) {
+            (Some(text), _) => {
+                (ChangeKind::Created, diff::of_whole_file(text, ChangeKind::Created))
+            }
+            (_, Some(old)) => (ChangeKind::Modified, diff::of_replacement(old, new.unwrap_or(""))),
+            _ => (ChangeKind::Modified, String::new()),
+        };
+        match changes.last_mut().filter(|last| last.path == path) {
+            Some(last) => last.diff.push_str(&diff),
+            None => changes.push(Change { diff, ..Change::new(path, kind) }),
+        }
+    }
+    changes
+}
+
+/// The files of a patch that starts `*** Begin Patch`. Its hunks have no line numbers.
+fn patched(patch: &str) -> Vec<Change> {
+    let mut changes = Vec::<Change>::new();
+    for line in patch.lines() {
+        let header =
+            line.strip_prefix("*** ").map(|rest| rest.split_once(": ").unwrap_or_default());
+        match (header, changes.last_mut()) {
+            (Some(("Add File", path)), _) => changes.push(Change::new(path, ChangeKind::Created)),
+            (Some(("Update File", path)), _) => {
+                changes.push(Change::new(path, ChangeKind::Modified))
+            }
+            (Some(("Delete File", path)), _) => {
+                changes.push(Change::new(path, ChangeKind::Deleted))
+            }
+            (Some(("Move to", path)), Some(last)) => {
+                last.moved_from = Some(std::mem::replace(&mut last.path, path.trim().into()));
+            }
+            (None, Some(last)) if last.kind == ChangeKind::Created => {
+                last.diff.extend([line.strip_prefix('+').unwrap_or(line), "\n"]);
+            }
+            (None, Some(last)) if line.starts_with("@@") => last.diff.push_str("@@ @@\n"),
+            (None, Some(last)) => {
+                let head = if last.diff.is_empty() { "@@ @@\n" } else { "" };
+                last.diff.extend([head, if line.is_empty() { " " } else { line }, "\n"]);
+            }
+            _ => {}
+        }
+    }
+    for change in changes.iter_mut().filter(|change| change.kind == ChangeKind::Created) {
+        change.diff = diff::of_whole_file(&change.diff, ChangeKind::Created);
+    }
+    changes
+}
+
+impl Change {
+    pub fn new(path: &str, kind: ChangeKind) -> Self {
+        Self { path: path.trim().into(), kind, diff: String::new(), moved_from: None }
+    }
+
+    pub fn into_content(self) -> Content {
+        let input = self.moved_from.map(|from| serde_json::json!({"from": from}));
+        Content { text: self.diff, input: input.unwrap_or_default(), ..Content::subject(self.path) }
+    }
+}

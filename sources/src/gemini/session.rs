@@ -1,0 +1,106 @@
+//! Which session a chat file holds, and the folder it worked in.
+
+use annals_domain::{NoticeKind, Relation, text};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{AGENT, session_id};
+use crate::{
+    described::Described,
+    json::{self, Fields, Json},
+    record::Record,
+    sink::Sink,
+};
+
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_CONTEXT_BYTES: usize = 1 << 16;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Session {
+    vendor_id: String,
+    pub is_sub_agent: bool,
+    /// SHA-256 of the folder, which is all that the oldest files say of it.
+    project_hash: String,
+    pub folder: String,
+    /// The opening context, held back: a launch in which nothing else happens is no session.
+    context: String,
+    described: Option<Described>,
+}
+
+impl Session {
+    pub fn introduce(&mut self, header: &Json) {
+        let vendor_id = json::ident(header.str("sessionId"));
+        if vendor_id != self.vendor_id {
+            let folder = header.get("directories").items().first().and_then(Json::as_str);
+            let is_sub_agent = header.str("kind") == "subagent";
+            *self = Self {
+                vendor_id,
+                is_sub_agent,
+                project_hash: json::ident(header.str("projectHash")),
+                // A main session lists only the folders that were added to it.
+                folder: path(folder.filter(|_| is_sub_agent).unwrap_or_default()),
+                ..Self::default()
+            };
+        }
+    }
+
+    /// Takes note of the `<session_context>` that the model is given first.
+    pub fn set_context(&mut self, context: &str) {
+        if self.described.is_some() {
+            return;
+        }
+        self.context = text::clip(context, MAX_CONTEXT_BYTES).into();
+        let line_after = |label| context.split_once(label)?.1.trim_start().lines().next();
+        let listed = line_after("**Workspace Directories:**").and_then(|l| l.strip_prefix("- "));
+        if let Some(folder) = listed.or(line_after("I'm currently working in the directory:")) {
+            self.folder = path(folder);
+        }
+    }
+
+    /// Finds the folder, if that is still unknown, among the ancestors of a path that a tool used.
+    pub fn learn_folder_from(&mut self, used: &str, sink: &mut Sink) {
+        if !self.folder.is_empty() || used.len() > MAX_PATH_BYTES {
+            return;
+        }
+        let ends = used.match_indices(['/', '\\']).map(|(end, _)| end).chain([used.len()]);
+        let is_project = |folder: &&str| {
+            let hex: String = Sha256::digest(folder).iter().map(|b| format!("{b:02x}")).collect();
+            hex == self.project_hash
+        };
+        if let Some(folder) = ends.map(|end| &used[..end]).find(is_project) {
+            self.folder = folder.into();
+            self.started(sink).enter(folder, "", sink);
+        }
+    }
+
+    /// The session, which is listed from the first call of this on.
+    pub fn started(&mut self, sink: &mut Sink) -> &mut Described {
+        let described = self.described.take().unwrap_or_else(|| self.start(sink));
+        self.described.insert(described)
+    }
+
+    fn start(&mut self, sink: &mut Sink) -> Described {
+        let name = sink.origin.source_name;
+        let (parent, file) = name.rsplit_once('/').map_or((None, name), |(a, b)| (Some(a), b));
+        if self.vendor_id.is_empty() {
+            self.vendor_id = json::ident(file.split('.').next().unwrap_or(file));
+        }
+        let mut described = Described::new(session_id(&self.vendor_id));
+        described.start(AGENT, &self.vendor_id, None, sink);
+        if let Some(parent) = parent {
+            self.is_sub_agent = true;
+            described.link(session_id(parent), Relation::SubAgent, sink);
+        }
+        if self.folder.is_empty() {
+            self.folder = path(sink.context("folder"));
+        }
+        described.enter(&self.folder, "", sink);
+        let context = std::mem::take(&mut self.context);
+        Record::new(described.id, "context", sink).notice(NoticeKind::Injected, &context, sink);
+        described
+    }
+}
+
+fn path(text: &str) -> String {
+    text::clip(text.trim(), MAX_PATH_BYTES).into()
+}

@@ -1,0 +1,79 @@
+//! A vendor's record that has an id, and the events that it gives rise to.
+
+use annals_domain::{Content, Fact, Moment, NoticeKind, SessionId, TurnOutcome};
+use serde::{Deserialize, Serialize};
+
+use crate::{json, sink::Sink};
+
+const UUID_CHARS: usize = 36;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub session: SessionId,
+    pub id: String,
+}
+
+impl Record {
+    /// A record without an id is known by its line.
+    pub fn new(session: SessionId, id: &str, sink: &Sink) -> Self {
+        let id = if id.is_empty() { format!("line {}", sink.origin.line) } else { json::ident(id) };
+        Self { session, id }
+    }
+
+    /// Adds an event; `part` tells it from the record's others of its kind.
+    pub fn emit(&self, part: &str, fact: Fact, content: Content, sink: &mut Sink) {
+        // Only a UUID shows that a record in another session is a copy of this one.
+        let is_unique = self.id.len() >= UUID_CHARS && self.id.matches('-').count() >= 4;
+        let scope = if is_unique { String::new() } else { self.session.to_string() };
+        sink.emit(self.session, &[&scope, &self.id, fact.kind(), part], fact, content);
+    }
+
+    /// Adds an event that is nothing without its text.
+    pub fn say(&self, part: &str, fact: Fact, text: &str, sink: &mut Sink) {
+        if !text.trim().is_empty() {
+            self.emit(part, fact, Content::text(text), sink);
+        }
+    }
+
+    pub fn notice(&self, notice: NoticeKind, text: &str, sink: &mut Sink) {
+        self.say("", Fact::NoticeGiven { notice }, text, sink);
+    }
+
+    pub fn end_turn(&self, outcome: TurnOutcome, error: &str, sink: &mut Sink) {
+        self.emit("", Fact::TurnEnded { outcome }, Content::text(error), sink);
+    }
+
+    /// Notes that around `call` the whole of the file at `path` was `text`.
+    pub fn saw(&self, call: &str, moment: Moment, path: &str, text: &str, sink: &mut Sink) {
+        let content = Content { text: text.into(), ..Content::subject(path) };
+        let part = format!("{call} {}", moment as u8);
+        self.emit(&part, Fact::FileSeen { call: call.into(), moment }, content, sink);
+    }
+}
+
+/// `path` as seen from `folder`. Either may come from another operating system.
+pub(crate) fn absolute(folder: &str, path: &str) -> String {
+    let is_absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
+    if is_absolute || folder.is_empty() || path.is_empty() {
+        return path.into();
+    }
+    let (folder, path) = (folder.trim_end_matches(['/', '\\']), path.trim_start_matches("./"));
+    if folder.contains('\\') {
+        format!("{folder}\\{}", path.replace('/', "\\"))
+    } else {
+        format!("{folder}/{path}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_path_takes_the_separators_of_its_folder() {
+        assert_eq!(absolute("/shop/", "./src/a.rs"), "/shop/src/a.rs");
+        assert_eq!(absolute(r"C:\shop", "src/a.rs"), r"C:\shop\src\a.rs");
+        assert_eq!(absolute("/shop", r"D:\a.rs"), r"D:\a.rs");
+        assert_eq!(absolute("", "a.rs"), "a.rs");
+    }
+}

@@ -1,0 +1,167 @@
+//! Which vendors delete their own history, and what their settings make of that.
+//!
+//! A settings file can hold credentials, so nothing but the keys named here is taken from it.
+
+use std::path::Path;
+
+use jsonc_parser::{JsonValue, ParseOptions};
+use serde::Serialize;
+
+use crate::{Files, Location};
+
+const DEFAULT_DAYS: f64 = 30.0;
+/// Claude Code cannot be told to keep sessions for ever, so people set a long time instead.
+const AS_GOOD_AS_NEVER_DAYS: f64 = 3650.0;
+const WINDSURF_TRANSCRIPTS: u64 = 100;
+
+/// A vendor's rule for deleting the history in one location.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Retention {
+    /// The agent's name in Annals.
+    pub agent: &'static str,
+    /// What people call it.
+    #[serde(skip)]
+    pub title: &'static str,
+    /// Sessions older than this are deleted.
+    pub max_days: Option<f64>,
+    /// Only the newest sessions, this many, are kept.
+    pub max_sessions: Option<u64>,
+    /// Whether the person has set nothing.
+    pub is_default: bool,
+    /// The file in which it can be changed, if it can.
+    pub settings_file: Option<String>,
+    /// What to put there to keep everything.
+    pub remedy: Option<&'static str>,
+}
+
+/// The rule by which the history in `location` gets deleted, if there is one. Settings of a
+/// project or of an organisation, which can override the person's, are not looked at.
+pub fn of(location: &Location, files: &dyn Files) -> Option<Retention> {
+    let file = location.path.with_file_name("settings.json");
+    let usual = Retention {
+        agent: location.vendor.agent,
+        title: location.vendor.title,
+        max_days: None,
+        max_sessions: None,
+        is_default: true,
+        settings_file: Some(file.display().to_string()),
+        remedy: None,
+    };
+    let is_in = |folder: &str| location.path.ends_with(folder);
+    let rule = match usual.agent {
+        "claude-code" if is_in("projects") => cleanup_period(&file, files, usual),
+        "workbuddy" if is_in(".codebuddy/projects") => {
+            cleanup_period(&file, files, Retention { title: "CodeBuddy", ..usual })
+        }
+        "gemini" if is_in(".gemini/tmp") => session_retention(&file, files, usual)?,
+        "windsurf" if is_in("transcripts") => {
+            Retention { max_sessions: Some(WINDSURF_TRANSCRIPTS), settings_file: None, ..usual }
+        }
+        _ => return None,
+    };
+    let max_days = rule.max_days.filter(|days| *days < AS_GOOD_AS_NEVER_DAYS);
+    (max_days.is_some() || rule.max_sessions.is_some()).then_some(Retention { max_days, ..rule })
+}
+
+fn cleanup_period(file: &Path, files: &dyn Files, usual: Retention) -> Retention {
+    let days = setting(file, files, &["cleanupPeriodDays"]).and_then(|days| number(&days));
+    Retention {
+        max_days: days.or(Some(DEFAULT_DAYS)),
+        is_default: days.is_none(),
+        remedy: Some(r#""cleanupPeriodDays": 36500"#),
+        ..usual
+    }
+}
+
+fn session_retention(file: &Path, files: &dyn Files, usual: Retention) -> Option<Retention> {
+    let get = |key| setting(file, files, &["general", "sessionRetention", key]);
+    let days = get("maxAge").and_then(|age| days(&age));
+    let max_sessions = get("maxCount").and_then(|count| count.parse().ok());
+    (get("enabled").as_deref() != Some("false")).then_some(Retention {
+        max_days: days.or(Some(DEFAULT_DAYS)),
+        max_sessions,
+        is_default: days.is_none() && max_sessions.is_none(),
+        remedy: Some(r#""general": {"sessionRetention": {"enabled": false}}"#),
+        ..usual
+    })
+}
+
+/// An age such as `24h`, `7d`, `4w` or `2m`.
+fn days(age: &str) -> Option<f64> {
+    let hours_in = [('h', 1.0), ('d', 24.0), ('w', 168.0), ('m', 720.0)];
+    hours_in.iter().find_map(|(unit, hours)| Some(number(age.strip_suffix(*unit)?)? * hours / 24.0))
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}
+
+/// The number, string or flag under `keys`, as it is written.
+fn setting(file: &Path, files: &dyn Files, keys: &[&str]) -> Option<String> {
+    let text = files.read(file)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let settings = jsonc_parser::parse_to_value(text, &ParseOptions::default()).ok()??;
+    let value = keys.iter().try_fold(settings, |value, key| match value {
+        JsonValue::Object(mut object) => object.take(key),
+        _ => None,
+    });
+    match value? {
+        JsonValue::Number(number) => Some(number.into()),
+        JsonValue::String(text) => Some(text.into()),
+        JsonValue::Boolean(flag) => Some(flag.to_string()),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Vendor, claude_code, codex, gemini};
+
+    impl Files for &str {
+        fn read(&self, _: &Path) -> Option<String> {
+            Some((*self).into())
+        }
+
+        fn list(&self, _: &Path) -> Vec<String> {
+            Vec::new()
+        }
+    }
+
+    fn rule(
+        vendor: &'static Vendor,
+        path: &str,
+        settings: &str,
+    ) -> Option<(f64, Option<u64>, bool)> {
+        let rule = of(&Location { vendor, path: path.into() }, &settings)?;
+        Some((rule.max_days.unwrap(), rule.max_sessions, rule.is_default))
+    }
+
+    #[test]
+    fn claude_code_deletes_unless_it_is_given_a_very_long_time() {
+        let rule = |settings| rule(&claude_code::VENDOR, "/h/.claude/projects", settings);
+        for unset in ["", "{ broken", r#"{"cleanupPeriodDays": -1}"#] {
+            assert_eq!(rule(unset), Some((30.0, None, true)));
+        }
+        assert_eq!(rule("\u{feff}{\"cleanupPeriodDays\": 7}"), Some((7.0, None, false)));
+        assert_eq!(rule(r#"{"cleanupPeriodDays": 99999}"#), None);
+    }
+
+    #[test]
+    fn gemini_deletes_by_age_and_by_count_unless_that_is_switched_off() {
+        let rule = |keys: &str| {
+            let settings =
+                format!("// mine\n{{\"general\": {{\"sessionRetention\": {{{keys}}}}}}}");
+            rule(&gemini::VENDOR, "/h/.gemini/tmp", &settings)
+        };
+        assert_eq!(rule(""), Some((30.0, None, true)));
+        assert_eq!(rule(r#""maxAge": "2w", "maxCount": 50"#), Some((14.0, Some(50), false)));
+        assert_eq!(rule(r#""maxAge": "36h""#), Some((1.5, None, false)));
+        assert_eq!(rule(r#""enabled": false, "maxAge": "1d""#), None);
+    }
+
+    #[test]
+    fn codex_deletes_nothing() {
+        assert_eq!(rule(&codex::VENDOR, "/h/.codex/sessions", ""), None);
+    }
+}
