@@ -1,12 +1,16 @@
 //! What a command works with: settings, the database, and where history is kept.
 
-use std::{env, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use annals_cluster::{Cluster, Lease, outside};
 use annals_config::{Paths, Settings};
 use annals_domain::{DeviceId, pricing::PriceTable};
-use annals_eventstore::{Error as StoreError, Store};
-use annals_projections::calendar::Zone;
+use annals_eventstore::{Error as StoreError, Result as StoreResult, Store};
+use annals_ingest::{Exclusions, Places};
+use annals_projections::{
+    calendar::Zone,
+    sessions::{self, Facet, Selection},
+};
 use annals_sources::{Environment, Location};
 
 use crate::{
@@ -15,6 +19,7 @@ use crate::{
     term::{self, Output},
 };
 
+#[derive(Clone)]
 pub struct App {
     pub paths: Paths,
     pub settings: Settings,
@@ -121,16 +126,54 @@ impl App {
         Ok(annals_config::load_prices(&self.paths)?)
     }
 
+    /// Everywhere to look that is known without the store.
+    pub fn places(&self) -> Places {
+        let environment = environment();
+        let mut places = Places::of_vendors(&environment);
+        expand(&self.settings.extra_folders).iter().for_each(|folder| places.add_folder(folder));
+        environment.home.iter().for_each(|home| places.add_home(home));
+        places.add_project(&env::current_dir().unwrap_or_default().to_string_lossy());
+        places
+    }
+
+    /// The same, and the projects seen in history.
+    pub async fn all_places(&self, store: &Store) -> Result<Places> {
+        let mut places = self.places();
+        known_projects(store).await?.iter().for_each(|project| places.add_project(project));
+        Ok(places)
+    }
+
     pub fn output(&self) -> Output {
         Output::new(self.options)
     }
 }
 
-/// Where the agents keep their history on this machine.
-pub fn history_locations() -> Vec<Location> {
+/// The projects that `settings` keep out.
+pub fn exclusions(settings: &Settings) -> Exclusions {
+    Exclusions::new(&expand(&settings.excluded_projects))
+}
+
+fn expand(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let environment = environment();
+    folders.iter().filter_map(|folder| environment.expand(folder)).collect()
+}
+
+/// What decides where history is kept on this machine.
+pub fn environment() -> Environment {
     let variables =
         env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
-    Environment { home: env::home_dir(), variables: variables.collect() }.locations()
+    Environment { home: env::home_dir(), variables: variables.collect() }
+}
+
+/// Where the agents keep their history on this machine.
+pub fn history_locations() -> Vec<Location> {
+    Places::of_vendors(&environment()).locations
+}
+
+/// The folders in which the sessions that have been read worked.
+pub async fn known_projects(store: &Store) -> StoreResult<Vec<String>> {
+    let projects = sessions::facet(store, &Selection::default(), Facet::Project).await?;
+    Ok(projects.into_iter().map(|(project, _)| project).collect())
 }
 
 /// An environment variable that is set and not blank.

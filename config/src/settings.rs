@@ -1,6 +1,6 @@
 //! `settings.jsonc`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     Error, Paths,
@@ -10,7 +10,9 @@ use crate::{
 const OFFLINE_MODE: &str = "privacy.offlineMode";
 const IDLE_MINUTES: &str = "database.idleMinutes";
 const TIMEZONE: &str = "report.timezone";
-const KEYS: [&str; 3] = [OFFLINE_MODE, IDLE_MINUTES, TIMEZONE];
+const EXTRA_FOLDERS: &str = "import.extraFolders";
+const EXCLUDED_PROJECTS: &str = "import.excludedProjects";
+const KEYS: [&str; 5] = [OFFLINE_MODE, IDLE_MINUTES, TIMEZONE, EXTRA_FOLDERS, EXCLUDED_PROJECTS];
 
 /// What the person has chosen, with defaults for the rest.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,13 +23,24 @@ pub struct Settings {
     pub idle_minutes: u64,
     /// `report.timezone`: the zone of reports, as written; `None` for the system's.
     pub timezone: Option<String>,
+    /// `import.extraFolders`: where else to look for history. A leading `~` is left as written.
+    pub extra_folders: Vec<PathBuf>,
+    /// `import.excludedProjects`: folders whose sessions are not imported, written likewise.
+    pub excluded_projects: Vec<PathBuf>,
     /// Keys that mean nothing to this version. They are no error, as a newer one may know them.
     pub unknown_keys: Vec<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { offline_mode: false, idle_minutes: 60, timezone: None, unknown_keys: Vec::new() }
+        Self {
+            offline_mode: false,
+            idle_minutes: 60,
+            timezone: None,
+            extra_folders: Vec::new(),
+            excluded_projects: Vec::new(),
+            unknown_keys: Vec::new(),
+        }
     }
 }
 
@@ -50,6 +63,8 @@ impl Settings {
                 TIMEZONE => {
                     settings.timezone = Some(field.string(r#"a zone such as "Europe/Paris""#)?);
                 }
+                EXTRA_FOLDERS => settings.extra_folders = folders(field)?,
+                EXCLUDED_PROJECTS => settings.excluded_projects = folders(field)?,
                 unknown => {
                     refuse_nesting(field)?;
                     settings.unknown_keys.push(unknown.into());
@@ -58,6 +73,21 @@ impl Settings {
         }
         Ok(settings)
     }
+}
+
+/// A relative path or a pattern would exclude nothing, and nobody would notice.
+fn folders(list: Field) -> Result<Vec<PathBuf>, Error> {
+    const EXPECTED: &str = r#"whole paths without patterns, such as ["~/work/client"]"#;
+    let folder = |field: Field| {
+        let path: String = field.string(EXPECTED)?;
+        let path = path.trim();
+        let is_whole = path.starts_with(['/', '\\']) || Path::new(path).starts_with("~");
+        match (is_whole || path.get(1..2) == Some(":")) && !path.contains('*') {
+            true => Ok(path.into()),
+            false => Err(field.error(format_args!("write {EXPECTED}"))),
+        }
+    };
+    list.one_or_many().into_iter().filter(|field| !field.is_null()).map(folder).collect()
 }
 
 /// Whoever writes `"privacy": { "offlineMode": true }` believes they are offline.
@@ -96,6 +126,8 @@ mod tests {
             "database.idleMinutes": /* never */ 0,
             "report.timezone": "Asia/Kolkata",
             "report.timeZone": "UTC",
+            "import.extraFolders": "/mnt/laptop",
+            "import.excludedProjects": ["~/client", "C:\\Client"],
         }"#;
         let dir = tempfile::tempdir().unwrap();
         let paths = Paths::at(dir.path());
@@ -105,6 +137,8 @@ mod tests {
             offline_mode: true,
             idle_minutes: 0,
             timezone: Some("Asia/Kolkata".into()),
+            extra_folders: vec!["/mnt/laptop".into()],
+            excluded_projects: vec!["~/client".into(), r"C:\Client".into()],
             unknown_keys: vec!["report.timeZone".into()],
         };
         assert_eq!(Settings::load(&paths).unwrap(), expected);
@@ -118,6 +152,9 @@ mod tests {
             (r#""database.idleMinutes": 1.5"#, r#""database.idleMinutes": write a whole number"#),
             (r#""report.timezone": 2"#, r#""report.timezone": write a zone such as"#),
             (r#""privacy": {"offlineMode": true}"#, r#"write "privacy.offlineMode""#),
+            (r#""import.excludedProjects": ["client"]"#, "write whole paths"),
+            (r#""import.excludedProjects": ["/work/*"]"#, "write whole paths without patterns"),
+            (r#""import.extraFolders": [1]"#, "write whole paths"),
             (r#""a": 1, "a": 2"#, r#""a": given twice"#),
             (r#""a": 1 "b": 2"#, "write JSON"),
         ] {

@@ -67,14 +67,14 @@ pub struct Original {
     packed: Vec<u8>,
 }
 
-/// A file as it was when last looked at.
-#[derive(Clone, Debug)]
+/// A file, or a conversation in a database, as it was when last looked at.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SeenFile {
     /// The device that it is on.
     pub device: DeviceId,
     /// Stands for its path.
     pub id: Uuid,
-    /// Its path, for people.
+    /// Its path, for people. Empty if nothing of it may be stored.
     pub path: String,
     /// Changes when the file does; none if the file must be looked at again regardless.
     pub stamp: Option<String>,
@@ -173,6 +173,22 @@ impl Store {
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
+    /// Whether each session that was judged by these `rules` is excluded.
+    pub async fn screenings(&self, rules: &str) -> Result<Vec<(SessionId, bool)>> {
+        let query = "select session, excluded from screenings where tenant = $1 and rules = $2";
+        let rows = sql::query(&self.client().await?, query, &[&self.tenant(), &rules]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    }
+
+    /// Adds to [`screenings`](Self::screenings).
+    pub async fn add_screenings(&self, rules: &str, judged: &[(SessionId, bool)]) -> Result<()> {
+        let (sessions, excluded): (Vec<SessionId>, Vec<bool>) = judged.iter().copied().unzip();
+        let insert = "insert into screenings
+            select $1, $2, * from unnest($3::uuid[], $4::boolean[]) on conflict do nothing";
+        let db = self.client().await?;
+        sql::query(&db, insert, &[&self.tenant(), &rules, &sessions, &excluded]).await.map(drop)
+    }
+
     /// The bytes of one [`Original`].
     pub async fn original(&self, origin: StreamId, part: i32) -> Result<Vec<u8>> {
         let query = "select bytes from originals where tenant = $1 and origin = $2 and part = $3";
@@ -216,7 +232,7 @@ pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) ->
 
     let cursors: HashMap<_, _> =
         bulk.cursors.iter().map(|cursor| (cursor.origin, cursor)).collect();
-    let replace = "delete from cursors where tenant = $1 and origin = any($2) and not erased";
+    let replace = "delete from cursors where tenant = $1 and origin = any($2)";
     sql::execute(db, replace, &[&tenant, &Vec::from_iter(cursors.keys())]).await?;
     let columns = "tenant, origin, stream, session, format, reader_version, name, modified, consumed, lines, digest, parts, state, notes, erased, partial";
     let mut copy = CopyIn::start(db, "cursors", columns).await?;

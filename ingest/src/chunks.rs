@@ -68,7 +68,7 @@ impl<R: Read> Chunks<R> {
     /// lines is still delivered whole afterwards.
     pub fn starts_with(&mut self, length: u64, digest: &[u8]) -> io::Result<bool> {
         while self.taken.bytes < length {
-            let kept = if self.layout == Layout::Lines { 0 } else { self.rest.len() };
+            let kept = if self.layout.has_lines() { 0 } else { self.rest.len() };
             self.rest.truncate(kept);
             let wanted = (length - self.taken.bytes).min(BLOCK_BYTES as u64);
             if (&mut self.input).take(wanted).read_to_end(&mut self.rest)? == 0 {
@@ -76,7 +76,7 @@ impl<R: Read> Chunks<R> {
             }
             self.taken.add(&self.rest[kept..]);
         }
-        if self.layout == Layout::Lines {
+        if self.layout.has_lines() {
             self.rest.clear();
         }
         Ok(self.taken.digest() == digest)
@@ -86,7 +86,7 @@ impl<R: Read> Chunks<R> {
     pub fn next(&mut self) -> io::Result<Option<Chunk>> {
         let (mut searched, mut turn) = (0, None);
         let cut = loop {
-            if self.layout == Layout::Lines {
+            if self.layout.has_lines() {
                 let unsearched = &self.rest[searched..];
                 if searched + memchr::memchr(b'\n', unsearched).unwrap_or(unsearched.len())
                     > self.limit
@@ -104,13 +104,11 @@ impl<R: Read> Chunks<R> {
                 turn = Some(LARGE_LINE.lock().unwrap_or_else(PoisonError::into_inner));
             }
             if !self.fill()? {
-                let is_new = self.rest.len() > self.already_taken();
-                if !is_new
-                    || self.layout != Layout::Text && !annals_sources::is_complete(&self.rest)
-                {
+                let end = self.usable_end()?;
+                if end <= self.already_taken() {
                     return Ok(None);
                 }
-                break self.rest.len();
+                break end;
             }
         };
         self.taken.add(&self.rest[self.already_taken()..cut]);
@@ -122,6 +120,26 @@ impl<R: Read> Chunks<R> {
         }))
     }
 
+    /// How much of what is left at the end of the input can be read now.
+    fn usable_end(&self) -> io::Result<usize> {
+        let rest = &self.rest[..];
+        Ok(match self.layout {
+            Layout::Text => rest.len(),
+            // All but half a character.
+            Layout::TextLines => {
+                rest.len() - rest.utf8_chunks().last().map_or(0, |last| last.invalid().len())
+            }
+            _ if rest.len() == self.already_taken() || annals_sources::is_complete(rest) => {
+                rest.len()
+            }
+            Layout::Document => match annals_sources::damage(rest) {
+                Some(fault) => return Err(io::Error::new(io::ErrorKind::InvalidData, fault)),
+                None => 0,
+            },
+            _ => 0,
+        })
+    }
+
     /// Whether an unfinished record is being held back.
     pub fn is_waiting(&self) -> bool {
         self.rest.get(self.already_taken()..).is_some_and(|rest| !rest.trim_ascii().is_empty())
@@ -129,7 +147,7 @@ impl<R: Read> Chunks<R> {
 
     /// How much of `rest` an earlier import took.
     fn already_taken(&self) -> usize {
-        if self.layout == Layout::Lines { 0 } else { self.taken.bytes as usize }
+        if self.layout.has_lines() { 0 } else { self.taken.bytes as usize }
     }
 
     /// Reads more, and says whether there was any. An error waits until what came before it is used.

@@ -4,13 +4,18 @@ use std::{
     collections::HashSet,
     io,
     path::{Path, PathBuf},
-    sync::{LazyLock, atomic::AtomicU64},
 };
 
-use annals_sources::{Environment, Layout, Location, Source, VENDORS};
+use annals_sources::{Location, Source, VENDORS};
 use walkdir::WalkDir;
 
-use crate::{HistoryFile, Problem, chunks::Chunks, file};
+use crate::{
+    HistoryFile, Places, Problem,
+    recognise::{self, Recognised},
+};
+
+/// Folders with a great many files, none of them history.
+const NO_HISTORY: [&str; 2] = [".git", "node_modules"];
 
 /// The history files that were found.
 #[derive(Default)]
@@ -19,6 +24,8 @@ pub struct Discovery {
     pub files: Vec<HistoryFile>,
     /// Folders and files that could not be looked into.
     pub problems: Vec<Problem>,
+    /// Where it looked.
+    pub(crate) places: Places,
     seen: HashSet<PathBuf>,
 }
 
@@ -35,9 +42,9 @@ pub enum PathError {
     },
     /// It holds nothing that a reader understands.
     #[error(
-        "found no history in {}. Give a .jsonl file written by {}, or a folder that holds some",
+        "found no history in {}. Give a history file or database of one of these agents, or a folder that holds some: {}",
         .0.display(),
-        VENDORS.iter().map(|vendor| vendor.agent).collect::<Vec<_>>().join(" or ")
+        VENDORS.iter().map(|vendor| vendor.agent).collect::<Vec<_>>().join(", ")
     )]
     NoHistory(PathBuf),
 }
@@ -45,8 +52,19 @@ pub enum PathError {
 impl Discovery {
     /// Looks where vendors keep their history.
     pub fn in_locations(locations: &[Location]) -> Self {
-        let mut discovery = Self::default();
-        locations.iter().for_each(|location| discovery.add_location(location));
+        Self::in_places(&Places { locations: locations.into(), folders: Vec::new() })
+    }
+
+    /// Looks in all of `places`.
+    pub fn in_places(places: &Places) -> Self {
+        let mut discovery = Self { places: places.clone(), ..Self::default() };
+        for location in &places.locations {
+            let root = real(&location.path);
+            discovery.add_from(Some(location), &root, &root);
+        }
+        for root in places.folders.iter().map(|folder| real(folder)) {
+            discovery.add_from(None, &root, &root);
+        }
         discovery
     }
 
@@ -58,19 +76,23 @@ impl Discovery {
             let path = given.canonicalize().map_err(unreadable)?;
             let mut here = Self::default();
             if path.is_dir() {
-                here.add_folder(&path);
+                let mut places = Places::default();
+                places.add_folder(&path);
+                here = Self::in_places(&places);
             } else if path.is_file() {
-                let source = match by_layout(&path) {
-                    Some(source) => Some(source),
-                    None => match by_content(&path).map_err(unreadable)? {
-                        Sniffed::Source(source) => Some(source),
-                        Sniffed::NothingYet => continue,
-                        Sniffed::Foreign => None,
-                    },
+                let source = match recognise::given(&path).map_err(unreadable)? {
+                    Recognised::Source(source) => Some(source),
+                    Recognised::NothingYet => continue,
+                    Recognised::Foreign => None,
                 };
-                here.walk(&path, |_| source.clone());
-                // A session's side files are in a folder of the same name.
-                here.walk(&path.with_extension(""), identify);
+                here.walk(&path, |_| true, |_| source.clone());
+                // A session's side files are in a folder of the same name, or share its stem.
+                let stem = path.with_extension("");
+                here.add_from(None, &stem, &stem);
+                let format = source.map(|source| source.format.name.split('/').next());
+                let is_its = |side: &Source| Some(side.format.name.split('/').next()) == format;
+                let sidecar = |path: &Path| recognise::found(path).filter(is_its);
+                here.walk(&path.with_extension("json"), |_| false, sidecar);
             }
             if here.files.is_empty() && here.problems.is_empty() {
                 return Err(PathError::NoHistory(given.clone()));
@@ -86,28 +108,43 @@ impl Discovery {
         self.files.iter().map(|file| file.stamp.clone()).collect()
     }
 
-    fn add(&mut self, file: HistoryFile) {
+    /// Adds a file, unless it has been found already.
+    pub fn add(&mut self, file: HistoryFile) {
         if self.seen.insert(file.path.clone()) {
             self.files.push(file);
         }
     }
 
-    fn add_location(&mut self, location: &Location) {
-        let root = location.path.canonicalize().unwrap_or_else(|_| location.path.clone());
-        self.walk(&root, |path| location.vendor.identify(path));
-    }
-
-    fn add_folder(&mut self, folder: &Path) {
-        let mut as_home = locations_under(folder);
-        as_home.retain(|location| location.path.exists());
-        if as_home.is_empty() {
-            self.walk(folder, identify);
+    /// Looks at `path`, which is in `location` at `root`, or else in a folder of any files.
+    pub(crate) fn add_from(&mut self, location: Option<&Location>, root: &Path, path: &Path) {
+        match location {
+            Some(Location { vendor, path: named }) => {
+                let enters = |folder: &Path| {
+                    let below = folder.strip_prefix(root).unwrap_or(Path::new(""));
+                    below.as_os_str().is_empty() || (vendor.enters)(below)
+                };
+                // A link may have led to where the vendor's own names are no longer in the path.
+                let as_named = |file: &Path| {
+                    let below = file.strip_prefix(root).ok().filter(|_| root != named)?;
+                    vendor.identify(&PathBuf::from_iter(named.iter().chain(below)))
+                };
+                self.walk(path, enters, |file| vendor.identify(file).or_else(|| as_named(file)));
+            }
+            None => {
+                let enters = |folder: &Path| !NO_HISTORY.iter().any(|name| folder.ends_with(name));
+                self.walk(path, enters, recognise::found);
+            }
         }
-        as_home.iter().for_each(|location| self.add_location(location));
     }
 
-    pub(crate) fn walk(&mut self, root: &Path, identify: impl Fn(&Path) -> Option<Source>) {
-        for entry in WalkDir::new(root).follow_links(true) {
+    fn walk(
+        &mut self,
+        root: &Path,
+        enters: impl Fn(&Path) -> bool,
+        identify: impl Fn(&Path) -> Option<Source>,
+    ) {
+        let entries = WalkDir::new(root).follow_links(true).into_iter();
+        for entry in entries.filter_entry(|it| !it.file_type().is_dir() || enters(it.path())) {
             let file = entry.and_then(|entry| {
                 let Some(source) =
                     entry.file_type().is_file().then(|| identify(entry.path())).flatten()
@@ -121,8 +158,12 @@ impl Discovery {
                 Ok(file) => file.into_iter().for_each(|file| self.add(file)),
                 // A link that loops or dangles, or a file just deleted, hides no history.
                 Err(error) => {
-                    let cause =
-                        error.io_error().filter(|cause| cause.kind() != io::ErrorKind::NotFound);
+                    let cause = error.io_error().filter(|cause| {
+                        !matches!(
+                            cause.kind(),
+                            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                        )
+                    });
                     let path = error.path().unwrap_or(root);
                     self.problems.extend(cause.map(|cause| Problem::unreadable(path, cause)));
                 }
@@ -131,50 +172,7 @@ impl Discovery {
     }
 }
 
-fn locations_under(home: &Path) -> Vec<Location> {
-    Environment { home: Some(home.into()), ..Environment::default() }.locations()
-}
-
-/// What a file is, in a folder that may hold anything.
-fn identify(path: &Path) -> Option<Source> {
-    by_layout(path).or_else(|| {
-        let could_be = VENDORS.iter().any(|vendor| vendor.identify(path).is_some());
-        match could_be.then(|| by_content(path).ok())?? {
-            Sniffed::Source(source) => Some(source),
-            Sniffed::NothingYet | Sniffed::Foreign => None,
-        }
-    })
-}
-
-/// What a file is, going by its name or by the vendor's folders around it.
-fn by_layout(path: &Path) -> Option<Source> {
-    static LAYOUTS: LazyLock<Vec<Location>> = LazyLock::new(|| locations_under(Path::new("")));
-    let around =
-        |location: &&Location| path.ancestors().any(|ancestor| ancestor.ends_with(&location.path));
-    Source::by_path(path).or_else(|| LAYOUTS.iter().find(around)?.vendor.identify(path))
-}
-
-enum Sniffed {
-    Source(Source),
-    /// Its first record is still being written.
-    NothingYet,
-    Foreign,
-}
-
-fn by_content(path: &Path) -> io::Result<Sniffed> {
-    const CHUNKS_TRIED: usize = 3;
-    let position = AtomicU64::default();
-    let mut chunks = Chunks::new(file::open(path, &position)?, Layout::Lines);
-    for _ in 0..CHUNKS_TRIED {
-        let Some(chunk) = chunks.next()? else { break };
-        if let Some(source) = Source::by_content(path, &chunk.bytes) {
-            return Ok(Sniffed::Source(source));
-        }
-    }
-    let is_named_as_history = VENDORS.iter().any(|vendor| vendor.identify(path).is_some());
-    Ok(if chunks.taken.bytes == 0 && is_named_as_history {
-        Sniffed::NothingYet
-    } else {
-        Sniffed::Foreign
-    })
+/// `path` with links resolved, if it is there.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }

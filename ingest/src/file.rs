@@ -9,9 +9,15 @@ use std::{
 };
 
 use annals_domain::{SourceId, Timestamp};
-use annals_sources::Source;
+use annals_sources::{DatabaseError, Extractor, Files, Source};
 use encoding_rs_io::DecodeReaderBytes;
 use uuid::Uuid;
+
+use crate::{
+    MAX_LINE_BYTES,
+    sqlite::{self, Sqlite},
+    stamp,
+};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// File times tick this coarsely, so a file younger than this can change and keep its stamp.
@@ -33,44 +39,79 @@ pub struct HistoryFile {
 
 impl HistoryFile {
     pub(crate) fn new(path: PathBuf, source: Source, metadata: &Metadata) -> Self {
-        let modified = metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH);
-        let since_1970 = modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let is_fresh = modified.elapsed().is_ok_and(|age| age < CLOCK_TICK);
-        let stamp = format!("{} {} {}", metadata.len(), since_1970.as_nanos(), identity(metadata));
+        let (mut stamp, companions) = match source.format.extractor {
+            Some(Extractor::Sqlite(_)) => {
+                (stamp::of_database(&path), vec![sqlite::beside(&path, "-wal")])
+            }
+            Some(Extractor::Tree { companions, .. }) => {
+                (stamp::of_file(metadata), companions(&path, &Disk))
+            }
+            None => (stamp::of_file(metadata), Vec::new()),
+        };
+        let mut modified = stamp::modified(metadata);
+        for companion in companions.iter().filter_map(|companion| companion.metadata().ok()) {
+            stamp = blake3::hash((stamp + &stamp::brief(&companion)).as_bytes()).to_string();
+            modified = modified.max(stamp::modified(&companion));
+        }
+        let age = (SystemTime::UNIX_EPOCH + modified).elapsed();
+        let is_fresh = age.is_ok_and(|age| age < CLOCK_TICK);
         Self {
             path,
             source,
             size: metadata.len(),
-            modified: Timestamp::from_timestamp_micros(since_1970.as_micros() as i64)
+            modified: Timestamp::from_timestamp_micros(modified.as_micros() as i64)
                 .unwrap_or_default(),
             stamp: (!is_fresh).then_some(stamp),
         }
     }
 
     pub(crate) fn id(&self) -> Uuid {
-        let mut id = [0; 16];
-        blake3::Hasher::new()
-            .update(self.path.as_os_str().as_encoded_bytes())
-            .finalize_xof()
-            .fill(&mut id);
-        Uuid::from_bytes(id)
+        digest(&[self.path.as_os_str().as_encoded_bytes()])
     }
 
+    /// A conversation in a database is remembered as if it were a file.
+    pub(crate) fn id_of_conversation(&self, id: &str) -> Uuid {
+        digest(&[self.path.as_os_str().as_encoded_bytes(), b"\0", id.as_bytes()])
+    }
+
+    /// Any two databases of a format may hold the same conversation, so they count as one source.
     pub(crate) fn source_id(&self) -> SourceId {
-        SourceId::derive(self.source.format.name, &self.source.name)
+        let Source { format, name } = &self.source;
+        SourceId::derive(format.name, if format.is_sqlite() { "" } else { name })
+    }
+
+    /// Whether another program still keeps the database to itself.
+    pub(crate) fn is_locked(&self) -> bool {
+        let Some(Extractor::Sqlite(queries)) = self.source.format.extractor else { return false };
+        matches!(Sqlite::open(&self.path, queries, Duration::ZERO), Err(DatabaseError::Locked))
     }
 }
 
-/// What gives away a replacement, or an edit that put the modification time back.
-#[cfg(unix)]
-fn identity(metadata: &Metadata) -> String {
-    use std::os::unix::fs::MetadataExt;
-    format!("{} {}.{}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+fn digest(parts: &[&[u8]]) -> Uuid {
+    let (mut hasher, mut id) = (blake3::Hasher::new(), [0; 16]);
+    parts.iter().for_each(|part| _ = hasher.update(part));
+    hasher.finalize_xof().fill(&mut id);
+    Uuid::from_bytes(id)
 }
 
-#[cfg(not(unix))]
-fn identity(metadata: &Metadata) -> String {
-    format!("{:?}", metadata.created().ok())
+/// The file system, as readers see it.
+pub struct Disk;
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> Option<String> {
+        // Opening a pipe would wait for ever.
+        path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_LINE_BYTES as u64)?;
+        let (position, mut bytes) = (AtomicU64::default(), Vec::new());
+        open(path, &position).ok()?.take(MAX_LINE_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    }
+
+    fn list(&self, folder: &Path) -> Vec<String> {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let mut names = Vec::from_iter(entries.flat_map(|entry| entry.file_name().into_string()));
+        names.sort();
+        names
+    }
 }
 
 /// The file's text as bytes: unpacked if it is zstd, and as UTF-8 if it is marked as UTF-16.

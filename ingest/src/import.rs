@@ -1,7 +1,6 @@
 //! Runs an import: reading threads that parse and hash, and one writer that commits in batches.
 
 use std::{
-    collections::HashMap,
     num::NonZero,
     sync::{
         Arc, Mutex, PoisonError,
@@ -10,9 +9,8 @@ use std::{
     time::Duration,
 };
 
-use annals_domain::{DeviceId, SourceId};
+use annals_domain::DeviceId;
 use annals_eventstore::{Bulk, Error, ImportLock, Result, Store};
-use annals_sources::VENDORS;
 use tokio::{
     runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
@@ -21,7 +19,8 @@ use tokio::{
 };
 
 use crate::{
-    Discovery, HistoryFile, Report,
+    Discovery, Exclusions, Report, plan,
+    screen::Screen,
     source::{Job, Stop, Worker},
 };
 
@@ -32,7 +31,6 @@ const BATCH_TIME: Duration = Duration::from_millis(250);
 const QUEUE_BYTES: usize = 3 * BATCH_BYTES;
 /// More would only wait for the one writer.
 const MAX_READERS: usize = 4;
-const FEW_FILES: usize = 100;
 
 /// How far an import has come.
 #[derive(Clone, Copy, Debug)]
@@ -47,35 +45,42 @@ pub struct Progress {
 
 type Queued = (Bulk, OwnedSemaphorePermit);
 
-/// Appends whatever is new in the discovered files. `on_progress` is called after each commit.
+/// Appends whatever is new in the discovered files, but for what was erased or is excluded.
+/// `on_progress` is called after each commit.
 pub async fn import(
     store: &Store,
     lock: &ImportLock,
     discovery: Discovery,
-    mut on_progress: impl FnMut(Progress),
+    exclusions: &Exclusions,
+    on_progress: impl FnMut(Progress),
 ) -> Result<Report> {
-    let mut report =
-        Report { files: discovery.files.len(), problems: discovery.problems, ..Report::default() };
-    let jobs = plan(store, lock.device(), discovery.files).await?;
-    let changed = jobs.iter().flat_map(|job| &job.files);
-    let total_bytes = changed.clone().map(|(file, _)| file.size).sum();
-    report.files_read = changed.count();
+    let (device, Discovery { files, problems, .. }) = (lock.device(), discovery);
+    let mut report = Report { files: files.len(), problems, ..Report::default() };
+    let mut changed = plan::changed(store, device, files, exclusions.digest()).await?;
+    report.files_read = changed.len();
+    let total_bytes = changed.iter().map(|(file, _)| file.size).sum();
+    let mut run = Run { store, device, bytes_read: Arc::default(), total_bytes, on_progress };
 
-    let bytes_read = Arc::new(AtomicU64::default());
-    let (mut readers, mut queue) = start_readers(store, lock.device(), jobs, &bytes_read);
-    while let Some((batch, _room)) = next_batch(&mut queue).await {
-        store.append_bulk(&batch).await?;
-        report.events += batch.events();
-        let bytes = bytes_read.load(Ordering::Relaxed).min(total_bytes);
-        on_progress(Progress { bytes, total_bytes, events: report.events });
+    let outdated = plan::outdated(store, device).await?;
+    if !outdated.is_empty() {
+        // Exclusions keep new history out; they do not take back what is stored.
+        let screen = Arc::new(Screen::load(store, &Exclusions::default()).await?);
+        run.jobs(outdated, &screen, &mut report).await?;
     }
-    while let Some(finished) = readers.join_next().await {
-        match finished {
-            Ok(Ok(part)) => report.merge(part),
-            Ok(Err(Stop::Store(error))) => return Err(error),
-            Ok(Err(other)) => return Err(Error::Damaged(format!("a kept original ({other})"))),
-            Err(panicked) => std::panic::resume_unwind(panicked.into_panic()),
+    if !changed.is_empty() {
+        let screen = Arc::new(Screen::load(store, exclusions).await?);
+        loop {
+            for round in plan::rounds(changed) {
+                run.jobs(plan::jobs(store, device, round).await?, &screen, &mut report).await?;
+            }
+            if report.held.is_empty() || screen.is_last_call() {
+                break;
+            }
+            // Other files may have named the folders that these were waiting for.
+            screen.call_last();
+            changed = plan::with_seen(store, device, std::mem::take(&mut report.held)).await?;
         }
+        screen.save(store).await?;
     }
     report.problems.sort();
     report.rewritten.sort();
@@ -83,45 +88,46 @@ pub async fn import(
     Ok(report)
 }
 
-/// The sources that have changed or need rereading, the most recently changed last.
-async fn plan(store: &Store, device: DeviceId, files: Vec<HistoryFile>) -> Result<Vec<Job>> {
-    // A live update names a file or two; for a whole home it is quicker to fetch every row.
-    let few = (files.len() <= FEW_FILES).then(|| Vec::from_iter(files.iter().map(HistoryFile::id)));
-    let mut seen: HashMap<_, _> = store
-        .seen_files(device, few.as_deref())
-        .await?
-        .into_iter()
-        .map(|file| (file.id, file))
-        .collect();
-    let mut jobs = HashMap::<SourceId, Job>::new();
-    let new_job = |&source: &SourceId| Job { source, files: Vec::new(), revisions: Vec::new() };
-    for file in files {
-        let before = seen.remove(&file.id());
-        if file.stamp.is_none() || before.as_ref().is_none_or(|before| before.stamp != file.stamp) {
-            jobs.entry(file.source_id()).or_insert_with_key(new_job).files.push((file, before));
+struct Run<'a, F> {
+    store: &'a Store,
+    device: DeviceId,
+    bytes_read: Arc<AtomicU64>,
+    total_bytes: u64,
+    on_progress: F,
+}
+
+impl<F: FnMut(Progress)> Run<'_, F> {
+    /// Returns once all that `jobs` read is committed.
+    async fn jobs(
+        &mut self,
+        jobs: Vec<Job>,
+        screen: &Arc<Screen>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Self { store, device, total_bytes, .. } = *self;
+        let (mut readers, mut queue) = start_readers(store, device, screen, jobs, &self.bytes_read);
+        while let Some((batch, _room)) = next_batch(&mut queue).await {
+            store.append_bulk(&batch).await?;
+            report.events += batch.events();
+            let bytes = self.bytes_read.load(Ordering::Relaxed).min(total_bytes);
+            (self.on_progress)(Progress { bytes, total_bytes, events: report.events });
         }
-    }
-    let formats =
-        VENDORS.iter().flat_map(|vendor| vendor.formats).filter(|format| format.keeps_originals);
-    let readers: Vec<_> = formats.map(|format| (format.name, format.version)).collect();
-    for source in store.outdated_sources(device, &readers).await? {
-        jobs.entry(source).or_insert_with_key(new_job);
-    }
-    if !jobs.is_empty() {
-        for revision in store.revisions(device, &Vec::from_iter(jobs.keys().copied())).await? {
-            jobs.entry(revision.stream.source).or_insert_with_key(new_job).revisions.push(revision);
+        while let Some(finished) = readers.join_next().await {
+            match finished {
+                Ok(Ok(part)) => report.merge(part),
+                Ok(Err(Stop::Store(error))) => return Err(error),
+                Ok(Err(other)) => return Err(Error::Damaged(format!("a kept original ({other})"))),
+                Err(panicked) => std::panic::resume_unwind(panicked.into_panic()),
+            }
         }
+        Ok(())
     }
-    let mut jobs: Vec<_> = jobs.into_values().collect();
-    // Of two copies the shorter goes first, so that the longer continues it.
-    jobs.iter_mut().for_each(|job| job.files.sort_by_key(|(file, _)| file.size));
-    jobs.sort_by_key(|job| job.files.iter().map(|(file, _)| file.modified).max());
-    Ok(jobs)
 }
 
 fn start_readers(
     store: &Store,
     device: DeviceId,
+    screen: &Arc<Screen>,
     jobs: Vec<Job>,
     bytes_read: &Arc<AtomicU64>,
 ) -> (JoinSet<Result<Report, Stop>>, mpsc::UnboundedReceiver<Queued>) {
@@ -134,6 +140,7 @@ fn start_readers(
         let (store, runtime, bytes_read) =
             (store.clone(), Handle::current(), Arc::clone(bytes_read));
         let (sender, jobs, room) = (sender.clone(), Arc::clone(&jobs), Arc::clone(&room));
+        let screen = Arc::clone(screen);
         readers.spawn_blocking(move || {
             let send = |bulk: Bulk| {
                 let needed =
@@ -146,6 +153,7 @@ fn start_readers(
                 store: &store,
                 runtime: &runtime,
                 device,
+                screen: &screen,
                 bytes_read: &bytes_read,
                 send: &send,
                 report,

@@ -5,20 +5,30 @@
 
 mod chunks;
 mod discover;
+mod exclusions;
 mod file;
 mod import;
+mod places;
+mod plan;
+mod recognise;
 mod report;
+mod repositories;
 mod restore;
+mod screen;
 mod source;
+mod sqlite;
+mod stamp;
 mod survey;
 mod watch;
 
 pub use chunks::MAX_LINE_BYTES;
 pub use discover::{Discovery, PathError};
-pub use file::HistoryFile;
+pub use exclusions::Exclusions;
+pub use file::{Disk, HistoryFile};
 pub use import::{Progress, import};
+pub use places::Places;
 pub use report::{Problem, Report};
 #[allow(unused_imports)]
 pub use restore::*;
-pub use survey::{Survey, survey};
+pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;

@@ -1,16 +1,22 @@
 //! What an import has to tell, and what it notes for later.
 
-use std::{collections::BTreeMap, io, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::Path,
+};
 
-use annals_domain::Timestamp;
-use annals_sources::{Reading, count_unknown};
+use annals_domain::{Fact, SessionId, Timestamp};
+use annals_sources::{Context, Reading, count_unknown};
 use serde::{Deserialize, Serialize};
+
+use crate::HistoryFile;
 
 /// A file that is not history at all would otherwise have a problem on every line.
 const MAX_LINES_NAMED: usize = 100;
 
 /// What came of an import.
-#[derive(Debug, Default, Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     /// The history files found.
     pub files: usize,
@@ -26,6 +32,9 @@ pub struct Report {
     pub rewritten: Vec<String>,
     /// Files that end in an unfinished record, which is read once it is complete.
     pub unfinished: Vec<String>,
+    /// Files that wait until it is known whether their project is excluded.
+    #[serde(skip)]
+    pub held: Vec<HistoryFile>,
 }
 
 /// Something that could not be read.
@@ -42,7 +51,7 @@ pub struct Problem {
 impl Problem {
     pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Self {
         let reason = match cause.kind() {
-            io::ErrorKind::FileTooLarge => cause.to_string(),
+            io::ErrorKind::FileTooLarge | io::ErrorKind::Unsupported => cause.to_string(),
             io::ErrorKind::PermissionDenied => {
                 format!("{cause}; make it readable and import again")
             }
@@ -62,7 +71,12 @@ impl Report {
             .for_each(|(name, count)| count_unknown(&mut self.unknown, name, *count));
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    /// Adds what came of importing other files.
+    pub fn merge(&mut self, other: Self) {
+        self.files += other.files;
+        self.files_read += other.files_read;
+        self.events += other.events;
+        self.held.extend(other.held);
         self.problems.extend(other.problems);
         other
             .unknown
@@ -73,7 +87,7 @@ impl Report {
     }
 }
 
-/// What was amiss in one source. Stored with its cursor.
+/// What was amiss in one source, and what else is known of it. Stored with its cursor.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Notes {
@@ -82,6 +96,11 @@ pub(crate) struct Notes {
     unknown: BTreeMap<String, u64>,
     /// When this revision was found to have replaced another.
     pub rewritten_at: Option<Timestamp>,
+    /// The sessions that it started.
+    pub sessions: BTreeSet<SessionId>,
+    pub context: Context,
+    /// The exclusions under which some of it was passed over.
+    pub screened_by: Option<String>,
 }
 
 impl Notes {
@@ -89,7 +108,15 @@ impl Notes {
         serde_json::from_str(stored).unwrap_or_default()
     }
 
+    /// For a file that is read whole each time.
+    pub fn clear_faults(&mut self) {
+        (self.bad_lines, self.more_bad_lines, self.unknown) = Default::default();
+    }
+
     pub fn add(&mut self, reading: &Reading) {
+        let starts =
+            reading.events.iter().filter(|it| matches!(it.fact, Fact::SessionStarted { .. }));
+        self.sessions.extend(starts.map(|event| event.session));
         let room = MAX_LINES_NAMED.saturating_sub(self.bad_lines.len()).min(reading.problems.len());
         self.bad_lines.extend_from_slice(&reading.problems[..room]);
         self.more_bad_lines += (reading.problems.len() - room) as u64;

@@ -7,11 +7,10 @@ use std::{
     time::Duration,
 };
 
-use annals_sources::Location;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::{sync::Notify, time::Instant};
 
-use crate::Discovery;
+use crate::{Discovery, Places};
 
 /// A vendor writes several lines in a row; they may as well be read together.
 const SETTLE: Duration = Duration::from_millis(40);
@@ -23,11 +22,11 @@ const POLL_SHARE: u32 = 25;
 
 /// Yields the history files that have changed.
 pub struct Watcher {
-    locations: Vec<Location>,
+    places: Places,
     /// `None` once the operating system has declined.
     notifier: Option<RecommendedWatcher>,
-    /// The real path of each location that is being watched, by its index.
-    watched: HashMap<usize, PathBuf>,
+    /// The real path of each place that is being watched, by its given one.
+    watched: HashMap<PathBuf, PathBuf>,
     touched: Arc<Touched>,
     stamps: HashMap<PathBuf, Option<String>>,
     next_look: Instant,
@@ -41,8 +40,8 @@ struct Touched {
 }
 
 impl Watcher {
-    /// Watches `locations`, including those that do not exist yet. With `poll`, it only looks.
-    pub fn new(locations: Vec<Location>, poll: bool) -> Self {
+    /// Watches `places`, including those that do not exist yet. With `poll`, it only looks.
+    pub fn new(places: Places, poll: bool) -> Self {
         let touched = Arc::new(Touched::default());
         let shared = Arc::clone(&touched);
         let on_event = move |event: notify::Result<notify::Event>| {
@@ -57,7 +56,7 @@ impl Watcher {
         };
         let notifier = if poll { None } else { notify::recommended_watcher(on_event).ok() };
         Self {
-            locations,
+            places,
             notifier,
             watched: HashMap::new(),
             touched,
@@ -68,7 +67,12 @@ impl Watcher {
 
     /// Whether there is anywhere to watch.
     pub fn has_locations(&self) -> bool {
-        !self.locations.is_empty()
+        !self.places.locations.is_empty()
+    }
+
+    /// Watches `places` from now on.
+    pub fn watch(&mut self, places: Places) {
+        self.places = places;
     }
 
     /// Forgets what it has yielded, so that the next call yields every file again.
@@ -103,44 +107,56 @@ impl Watcher {
 
     fn look_everywhere(&mut self) -> Discovery {
         let started = Instant::now();
-        let discovery = Discovery::in_locations(&self.locations);
+        let discovery = Discovery::in_places(&self.places);
         let pause = if self.notifier.is_some() { DOUBLE_CHECK_EVERY } else { POLL_EVERY };
         self.next_look = started + pause.max(started.elapsed() * POLL_SHARE);
         discovery
     }
 
     fn look_at(&mut self, paths: impl Iterator<Item = PathBuf>) -> Discovery {
+        // A database that is kept open may change without notice, so it is looked at every time.
+        let single_files = self.watched.values().filter(|root| root.is_file()).cloned();
+        let paths: HashSet<_> = paths.map(without_log_ending).chain(single_files).collect();
         let mut discovery = Discovery::default();
-        for path in paths {
-            // A location that is deleted or replaced takes its watch with it.
-            let within = self
-                .watched
-                .iter()
-                .find(|(_, root)| path.starts_with(root))
-                .map(|(index, _)| *index);
-            self.watched.retain(|_, root| *root != path);
-            if let Some(index) = within {
-                discovery.walk(&path, |file| self.locations[index].vendor.identify(file));
+        for path in &paths {
+            let located = self.places.locations.iter().map(|at| (Some(at), &at.path));
+            for (location, given) in located.chain(self.places.folders.iter().map(|it| (None, it)))
+            {
+                if let Some(root) = self.watched.get(given).filter(|root| path.starts_with(root)) {
+                    discovery.add_from(location, root, path);
+                }
             }
         }
+        // A folder that is deleted or replaced takes its watch with it.
+        self.watched.retain(|_, root| !paths.contains(root) || root.is_file());
         discovery
     }
 
     /// Says whether there were any.
     fn watch_new_locations(&mut self) -> bool {
         let known = self.watched.len();
-        for (index, location) in self.locations.iter().enumerate() {
+        for given in self.places.locations.iter().map(|at| &at.path).chain(&self.places.folders) {
             if let Some(notifier) =
-                self.notifier.as_mut().filter(|_| !self.watched.contains_key(&index))
-                && let Ok(root) = location.path.canonicalize()
+                self.notifier.as_mut().filter(|_| !self.watched.contains_key(given))
+                && let Ok(root) = given.canonicalize()
             {
-                if let Err(error) = notifier.watch(&root, RecursiveMode::Recursive) {
+                // A database's write-ahead log comes and goes beside it.
+                let watching = match root.parent().filter(|_| root.is_file()) {
+                    Some(folder) => notifier.watch(folder, RecursiveMode::NonRecursive),
+                    None => notifier.watch(&root, RecursiveMode::Recursive),
+                };
+                if let Err(error) = watching {
                     tracing::warn!(%error, "cannot watch for changes; polling instead");
                     self.notifier = None;
                 }
-                self.watched.insert(index, root);
+                self.watched.insert(given.clone(), root);
             }
         }
         self.watched.len() > known
     }
+}
+
+/// The database, if `path` is its write-ahead log.
+fn without_log_ending(path: PathBuf) -> PathBuf {
+    path.to_str().and_then(|path| path.strip_suffix("-wal")).map(PathBuf::from).unwrap_or(path)
 }

@@ -20,7 +20,8 @@ pub struct Format {
     pub version: i32,
     /// How the file is divided.
     pub layout: Layout,
-    /// False for a file that every session shares, from which one could not be erased.
+    /// False for a file that every session shares, from which one could not be erased. Its
+    /// reader must remember nothing.
     pub keeps_originals: bool,
     /// Whether the vendor rewrites it as a matter of course, so that this is not flagged. That
     /// goes without saying for a [`Layout::Document`].

@@ -31,6 +31,12 @@ pub fn is_complete(bytes: &[u8]) -> bool {
     for_each_record(bytes, |_| any = true).is_ok() && any
 }
 
+/// What is wrong with a document, other than that its writer has not finished it.
+pub fn damage(bytes: &[u8]) -> Option<String> {
+    let fault = for_each_record(bytes, |_| {}).err();
+    fault.filter(|fault| !matches!(fault, Fault::CutShort)).map(|fault| fault.to_string())
+}
+
 /// The object that `text` holds, as in a database's cell or a string of arguments. Any other text
 /// stays a string.
 pub(crate) fn embedded(text: &str) -> serde_json::Value {

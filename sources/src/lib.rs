@@ -35,7 +35,7 @@ mod workbuddy;
 pub mod worktrees;
 
 pub use format::{Context, Format, Layout, Source, format_named, formats};
-pub use json::is_complete;
+pub use json::{damage, is_complete};
 pub use path::Files;
 pub use reader::{Reader, StateError};
 pub use rows::{Conversation, Database, DatabaseError, Extractor, Queried, Queries, Rows, Table};

@@ -74,7 +74,7 @@ struct Memory {
     /// The line ends read.
     lines: i64,
     /// A line of text whose end has not come yet.
-    tail: Vec<u8>,
+    tail: String,
     told: Told,
     rows: KnownRows,
 }
@@ -147,12 +147,12 @@ impl Reader {
         for end in memchr::memchr_iter(b'\n', bytes) {
             self.memory.lines += 1;
             let (tail, line) = (std::mem::take(&mut self.memory.tail), &bytes[start..end]);
-            let line = if tail.is_empty() { line } else { &[&tail, line].concat() };
+            let line = if tail.is_empty() { line } else { &[tail.as_bytes(), line].concat() };
             self.take(Some(line), self.memory.lines, &mut reading);
             start = end + 1;
         }
         match self.format.layout {
-            Layout::TextLines => self.memory.tail.extend(&bytes[start..]),
+            Layout::TextLines => self.memory.tail += &String::from_utf8_lossy(&bytes[start..]),
             _ => self.take(Some(&bytes[start..]), self.memory.lines + 1, &mut reading),
         }
         match self.format.layout {
@@ -169,7 +169,7 @@ impl Reader {
             let copy = (self.format.open)(Some(&self.state.save()?))?;
             let (state, line) = (std::mem::replace(&mut self.state, copy), self.memory.lines + 1);
             if !self.memory.tail.is_empty() {
-                self.take(Some(&self.memory.tail.clone()), line, &mut reading);
+                self.take(Some(self.memory.tail.clone().as_bytes()), line, &mut reading);
             }
             self.take(None, line, &mut reading);
             self.state = state;

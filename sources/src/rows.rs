@@ -115,6 +115,7 @@ pub(crate) type KnownRows = BTreeMap<u64, (u64, u64)>;
 pub struct Rows {
     pub(crate) known: KnownRows,
     pub(crate) bytes: Vec<u8>,
+    pub(crate) has_news: bool,
     /// Whether some rows were left for another turn.
     pub has_more: bool,
     /// Whether a row that was taken before has come with other content.
@@ -145,9 +146,15 @@ impl Rows {
                 self.bytes.extend(line.as_bytes());
                 self.bytes.push(b'\n');
             }
-            self.known.insert(key, (stamp.unwrap_or_default(), content));
+            let now = (stamp.unwrap_or_default(), content);
+            self.has_news |= self.known.insert(key, now) != Some(now);
         }
         Ok(())
+    }
+
+    /// Whether there is anything to remember, if only a new stamp.
+    pub fn has_news(&self) -> bool {
+        self.has_news
     }
 
     /// The records taken, a line each.

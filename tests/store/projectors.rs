@@ -19,7 +19,9 @@ fn two_projectors_racing_an_import_give_what_a_rebuild_gives() {
             for file in Family.files().iter().rev() {
                 home.add(file);
                 let discovery = Discovery::in_paths(&[home.path("").into()]).unwrap();
-                annals_ingest::import(&store, &lock, discovery, |_| {}).await.unwrap();
+                annals_ingest::import(&store, &lock, discovery, &Default::default(), |_| {})
+                    .await
+                    .unwrap();
             }
             imported.set(true);
         };

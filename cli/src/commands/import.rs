@@ -1,18 +1,20 @@
 //! `annals import`, and the import that precedes a report.
 
 use std::{
+    collections::HashSet,
     fs,
     path::PathBuf,
     time::{Duration, Instant},
 };
 
+use annals_config::Settings;
 use annals_eventstore::{ImportLock, Store};
-use annals_ingest::{Discovery, Problem, Progress, Report};
+use annals_ingest::{Discovery, Places, Problem, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tokio::sync::watch;
 
 use crate::{
-    app::{App, history_locations, variable},
+    app::{App, exclusions, history_locations, known_projects, variable},
     error::Result,
     term::{
         format::{count, counted},
@@ -81,8 +83,42 @@ async fn import(
     lock: &ImportLock,
     given: Option<Discovery>,
 ) -> Result<Report> {
-    let is_everything = given.is_none();
-    let discovery = given.unwrap_or_else(|| Discovery::in_locations(&history_locations()));
+    if let Some(given) = given {
+        return import_found(app, store, lock, given).await;
+    }
+    let places = app.places();
+    let discovery = Discovery::in_places(&places);
+    let found: HashSet<_> = discovery.files.iter().map(|file| file.path.clone()).collect();
+    let mut report = import_found(app, store, lock, discovery).await?;
+    let missing = places.folders.iter().filter(|folder| !folder.exists());
+    report.problems.extend(missing.map(|folder| Problem {
+        path: folder.display().to_string(),
+        line: None,
+        reason: "this folder in import.extraFolders is not there".into(),
+    }));
+
+    // Some agents write into the project itself, and what was just read says where projects are.
+    let mut workspaces = Places::default();
+    known_projects(store).await?.iter().for_each(|project| workspaces.add_project(project));
+    let mut discovery = Discovery::in_places(&workspaces);
+    discovery.files.retain(|file| !found.contains(&file.path));
+    if !discovery.files.is_empty() {
+        report.merge(import_found(app, store, lock, discovery).await?);
+    }
+    if let Err(error) = fs::write(app.paths.home().join(MARKER_FILE), "\n") {
+        tracing::warn!(%error, "cannot note the time of the import");
+    }
+    Ok(report)
+}
+
+async fn import_found(
+    app: &App,
+    store: &Store,
+    lock: &ImportLock,
+    discovery: Discovery,
+) -> Result<Report> {
+    // Read again, since a command that follows a session may have started long ago.
+    let exclusions = exclusions(&Settings::load(&app.paths)?);
     let (committed, mut commits) = watch::channel(());
     let follower = store.clone();
     let projecting = tokio::spawn(async move {
@@ -93,7 +129,7 @@ async fn import(
     });
 
     let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
-    let report = annals_ingest::import(store, lock, discovery, |progress| {
+    let report = annals_ingest::import(store, lock, discovery, &exclusions, |progress| {
         committed.send_replace(());
         show_progress(&bar, progress);
     })
@@ -101,10 +137,6 @@ async fn import(
     drop(committed);
     bar.set_style(style("{spinner} Indexing…"));
     projecting.await.unwrap_or_else(|stopped| std::panic::resume_unwind(stopped.into_panic()))?;
-
-    if is_everything && let Err(error) = fs::write(app.paths.home().join(MARKER_FILE), "\n") {
-        tracing::warn!(%error, "cannot note the time of the import");
-    }
     Ok(report)
 }
 
@@ -136,8 +168,14 @@ pub fn summary(report: &Report, started: Instant) -> String {
 }
 
 pub fn warn(report: &Report) {
-    for problem in report.problems.iter().take(PROBLEMS_SHOWN) {
-        tell(format_args!("warning: {}", describe(problem)));
+    // A store that cannot be read at all has the same problem with every file.
+    let is_alike = |one: &Problem, other: &Problem| {
+        one.line.or(other.line).is_none() && one.reason == other.reason
+    };
+    for alike in report.problems.chunk_by(is_alike).take(PROBLEMS_SHOWN) {
+        let others = (alike.len() > 1).then(|| counted(alike.len() - 1, "other file"));
+        let others = others.map(|others| format!(" (the same for {others})")).unwrap_or_default();
+        tell(format_args!("warning: {}{others}", describe(&alike[0])));
     }
     if !report.problems.is_empty() {
         let problems = counted(report.problems.len(), "problem");
@@ -146,6 +184,12 @@ pub fn warn(report: &Report) {
     for path in &report.rewritten {
         tell(format_args!(
             "warning: {path} was shortened or edited. What it held before is kept, beside what it holds now."
+        ));
+    }
+    if !report.held.is_empty() {
+        tell(format_args!(
+            "note: some history in {} waits until it is known whether its project is excluded. `annals doctor` has the list.",
+            counted(report.held.len(), "file")
         ));
     }
     if !report.unknown.is_empty() {

@@ -10,20 +10,22 @@ use annals_api::{
     Access, Server,
     wire::{Import, Live},
 };
+use annals_config::Settings;
 use annals_domain::DeviceId;
 use annals_eventstore::{Result as StoreResult, Store};
-use annals_ingest::{Discovery, Progress, Report, Watcher};
+use annals_ingest::{Discovery, HistoryFile, Places, Progress, Report, Watcher};
 use tokio::{net::TcpListener, sync::watch};
 
 use super::import;
 use crate::{
-    app::{App, history_locations},
+    app::{App, exclusions, history_locations},
     args::Serve,
     error::{Error, Result},
     term::{style::PLAIN, tell},
 };
 
 const DEFAULT_PORT: u16 = 4747;
+const LOOK_AROUND_EVERY: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(8);
 
@@ -53,7 +55,8 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         tell("No browser could be opened; open the address yourself.");
     }
 
-    let watcher = Watcher::new(locations.clone(), serve.poll);
+    let watcher =
+        Watcher::new(if app.is_demo { Places::default() } else { app.places() }, serve.poll);
     let (zone, is_demo) = (app.zone, app.is_demo);
     let server = Server {
         store: store.clone(),
@@ -66,7 +69,7 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         locations,
         is_demo,
     };
-    let recording = tokio::spawn(record(store.clone(), device, watcher, live.clone()));
+    let recording = tokio::spawn(record(app.clone(), store.clone(), device, watcher, live.clone()));
     tokio::select! {
         served = tokio::spawn(server.serve(listener)) => served.unwrap_or_else(resume).map_err(failed),
         Err(stopped) = recording => resume(stopped),
@@ -98,16 +101,32 @@ fn set<T: PartialEq>(live: &watch::Sender<Live>, field: fn(&mut Live) -> &mut T,
 }
 
 /// Imports history as it is written, for ever.
-async fn record(store: Store, device: DeviceId, mut watcher: Watcher, live: watch::Sender<Live>) {
+async fn record(
+    mut app: App,
+    store: Store,
+    device: DeviceId,
+    mut watcher: Watcher,
+    live: watch::Sender<Live>,
+) {
     let (mut is_first, mut last_failure, mut pause) = (true, None, RETRY_AFTER);
+    let (mut held, mut looked_around) = (Vec::<HistoryFile>::new(), None::<Instant>);
     loop {
-        let (discovery, started) = (watcher.next().await, Instant::now());
+        if !is_first
+            && !app.is_demo
+            && looked_around.is_none_or(|at| at.elapsed() > LOOK_AROUND_EVERY)
+        {
+            looked_around = Some(Instant::now());
+            look_around(&mut app, &store, &mut watcher).await;
+        }
+        let (mut discovery, started) = (watcher.next().await, Instant::now());
         if is_first && discovery.files.is_empty() && watcher.has_locations() {
             tell(import::no_history());
         }
         if is_first || !discovery.files.is_empty() {
-            match import_now(&store, device, discovery, &live).await {
-                Ok(report) => {
+            held.drain(..).for_each(|file| discovery.add(file));
+            match import_now(&app, &store, device, discovery, &live).await {
+                Ok(mut report) => {
+                    held = std::mem::take(&mut report.held);
                     import::warn(&report);
                     if is_first && report.events > 0 {
                         tell(import::summary(&report, started));
@@ -115,7 +134,11 @@ async fn record(store: Store, device: DeviceId, mut watcher: Watcher, live: watc
                     (last_failure, pause) = (None, RETRY_AFTER);
                 }
                 Err(error) => {
-                    if last_failure.replace(error.to_string()) != Some(error.to_string()) {
+                    let error = match error {
+                        Error::Failed(reason) => reason,
+                        other => format!("{other:?}"),
+                    };
+                    if last_failure.replace(error.clone()).as_ref() != Some(&error) {
                         tell(format_args!(
                             "warning: new history is not being recorded, and will be tried again: {error}"
                         ));
@@ -131,12 +154,31 @@ async fn record(store: Store, device: DeviceId, mut watcher: Watcher, live: watc
     }
 }
 
+/// Takes up changed settings, and the projects that history has shown since.
+async fn look_around(app: &mut App, store: &Store, watcher: &mut Watcher) {
+    // What fails here fails the next import too, and is reported then.
+    if let Ok(settings) = Settings::load(&app.paths) {
+        if settings.excluded_projects != app.settings.excluded_projects {
+            watcher.start_over();
+        }
+        app.settings = settings;
+    }
+    if annals_projections::catch_up(store).await.is_ok()
+        && let Ok(places) = app.all_places(store).await
+    {
+        watcher.watch(places);
+    }
+}
+
 async fn import_now(
+    app: &App,
     store: &Store,
     device: DeviceId,
     discovery: Discovery,
     live: &watch::Sender<Live>,
-) -> StoreResult<Report> {
+) -> Result<Report> {
+    // Read each time, so that nothing of a project is recorded once it has been excluded.
+    let exclusions = exclusions(&Settings::load(&app.paths)?);
     let Some(lock) = store.lock_import(device, || true).await? else {
         return Ok(Report::default());
     };
@@ -144,6 +186,7 @@ async fn import_now(
         store,
         &lock,
         discovery,
+        &exclusions,
         |Progress { bytes, total_bytes, .. }| {
             // A large file that grew by a line is read through at once.
             if total_bytes - bytes >= import::BAR_FROM_BYTES {

@@ -1,0 +1,100 @@
+//! Works out what an import has to read, and in which order.
+
+use std::collections::{BTreeMap, HashMap};
+
+use annals_domain::{DeviceId, SourceId};
+use annals_eventstore::{Result, SeenFile, Store};
+use annals_sources::formats;
+
+use crate::{
+    HistoryFile,
+    source::{History, Job},
+    stamp::{self, Wait},
+};
+
+const FEW_FILES: usize = 100;
+
+/// Files, each with what was known of it.
+type Files = Vec<(HistoryFile, Option<SeenFile>)>;
+
+pub(crate) async fn with_seen(
+    store: &Store,
+    device: DeviceId,
+    files: Vec<HistoryFile>,
+) -> Result<Files> {
+    // A live update names a file or two; for a whole home it is quicker to fetch every row.
+    let few = (files.len() <= FEW_FILES).then(|| Vec::from_iter(files.iter().map(HistoryFile::id)));
+    let seen = store.seen_files(device, few.as_deref()).await?;
+    let mut seen: HashMap<_, _> = seen.into_iter().map(|file| (file.id, file)).collect();
+    let before = Vec::from_iter(files.iter().map(|file| seen.remove(&file.id())));
+    Ok(files.into_iter().zip(before).collect())
+}
+
+/// Those of `files` that may hold something new.
+pub(crate) async fn changed(
+    store: &Store,
+    device: DeviceId,
+    files: Vec<HistoryFile>,
+    rules: &str,
+) -> Result<Files> {
+    let (mut changed, mut held) = (Vec::new(), Vec::new());
+    for (file, before) in with_seen(store, device, files).await? {
+        let stamps = file.stamp.as_ref().zip(before.as_ref().and_then(|it| it.stamp.as_ref()));
+        let was = |wait| stamps.is_some_and(|(now, then)| *then == stamp::stored(now, rules, wait));
+        if was(Some(Wait::Held)) {
+            held.push((file, before));
+        } else if !(was(None) || was(Some(Wait::Locked)) && file.is_locked()) {
+            changed.push((file, before));
+        }
+    }
+    // Only another file can tell what a held one is waiting to know.
+    if !changed.is_empty() {
+        changed.extend(held);
+    }
+    Ok(changed)
+}
+
+/// A format that yields to others goes after them, so that it sees what they stored.
+pub(crate) fn rounds(files: Files) -> impl Iterator<Item = Files> {
+    let mut rounds = BTreeMap::<usize, Files>::new();
+    for file in files {
+        rounds.entry(file.0.source.format.yields_to.len()).or_default().push(file);
+    }
+    rounds.into_values()
+}
+
+/// A job for each source, the most recently changed last.
+pub(crate) async fn jobs(store: &Store, device: DeviceId, files: Files) -> Result<Vec<Job>> {
+    let mut by_source = HashMap::<SourceId, Files>::new();
+    files.into_iter().for_each(|file| by_source.entry(file.0.source_id()).or_default().push(file));
+    let mut jobs = with_histories(store, device, by_source).await?;
+    // Of two copies the shorter goes first, so that the longer continues it.
+    jobs.iter_mut().for_each(|job| job.files.sort_by_key(|(file, _)| file.size));
+    jobs.sort_by_key(|job| job.files.iter().map(|(file, _)| file.modified).max());
+    Ok(jobs)
+}
+
+/// A job for each source that an older reader read.
+pub(crate) async fn outdated(store: &Store, device: DeviceId) -> Result<Vec<Job>> {
+    let kept = formats().filter(|format| format.keeps_originals);
+    let readers = Vec::from_iter(kept.map(|format| (format.name, format.version)));
+    let sources = store.outdated_sources(device, &readers).await?;
+    with_histories(store, device, sources.into_iter().map(|it| (it, Vec::new())).collect()).await
+}
+
+async fn with_histories(
+    store: &Store,
+    device: DeviceId,
+    files: HashMap<SourceId, Files>,
+) -> Result<Vec<Job>> {
+    let mut known = HashMap::<SourceId, Vec<_>>::new();
+    if !files.is_empty() {
+        for revision in store.revisions(device, &Vec::from_iter(files.keys().copied())).await? {
+            known.entry(revision.stream.source).or_default().push(revision);
+        }
+    }
+    Ok(Vec::from_iter(files.into_iter().map(|(source, files)| {
+        let revisions = known.remove(&source).unwrap_or_default();
+        Job { history: History { source, revisions }, files }
+    })))
+}

@@ -1,0 +1,92 @@
+//! Tells what a file is, where it may be anything.
+
+use std::{
+    io::{self, Read},
+    path::Path,
+    sync::{LazyLock, atomic::AtomicU64},
+};
+
+use annals_sources::{Environment, Location, Source, VENDORS, is_complete};
+
+use crate::{
+    MAX_LINE_BYTES, file,
+    sqlite::{self, Sqlite},
+};
+
+const HEAD_BYTES: usize = 1 << 20;
+/// In a folder, only files with these endings or with a vendor's name are opened.
+const ENDINGS: [&str; 8] = ["json", "jsonl", "md", "txt", "db", "sqlite", "sqlite3", "vscdb"];
+
+pub(crate) enum Recognised {
+    Source(Source),
+    /// Its first record is still being written.
+    NothingYet,
+    Foreign,
+}
+
+/// What a file that a person named is.
+pub(crate) fn given(path: &Path) -> io::Result<Recognised> {
+    by_layout(path).map_or_else(|| by_content(path), |source| Ok(Recognised::Source(source)))
+}
+
+/// What a file in a folder is.
+pub(crate) fn found(path: &Path) -> Option<Source> {
+    by_layout(path).or_else(|| {
+        let ending = path.extension().unwrap_or_default();
+        let could_be = ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
+            || by_name(path).next().is_some();
+        match could_be.then(|| by_content(path).ok())?? {
+            Recognised::Source(source) => Some(source),
+            Recognised::NothingYet | Recognised::Foreign => None,
+        }
+    })
+}
+
+fn by_name(path: &Path) -> impl Iterator<Item = Source> {
+    VENDORS.iter().filter_map(|vendor| vendor.identify(path))
+}
+
+/// Goes by the file's name, or by the vendor's folders around it.
+fn by_layout(path: &Path) -> Option<Source> {
+    static LAYOUTS: LazyLock<Vec<Location>> = LazyLock::new(|| {
+        Environment { home: Some("".into()), ..Environment::default() }.locations()
+    });
+    let around =
+        |location: &&Location| path.ancestors().any(|ancestor| ancestor.ends_with(&location.path));
+    let in_layout = || LAYOUTS.iter().filter(around).find_map(|at| at.vendor.identify(path));
+    in_layout().or_else(|| Source::by_path(path))
+}
+
+fn by_content(path: &Path) -> io::Result<Recognised> {
+    let (position, mut head) = (AtomicU64::default(), Vec::new());
+    let mut input = file::open(path, &position)?;
+    // A damaged end must not hide what the file is.
+    let mut read_to = |length: usize, head: &mut Vec<u8>| {
+        let wanted = (length - head.len()) as u64;
+        input.by_ref().take(wanted).read_to_end(head).is_ok() && head.len() == length
+    };
+    let has_more = read_to(HEAD_BYTES, &mut head);
+    if head.starts_with(sqlite::MAGIC) {
+        drop(input);
+        // One that is locked or damaged is still known by its name, and its problem is reported.
+        let source = Source::by_tables(path, |it| Sqlite::open(path, it, sqlite::PATIENCE).ok())
+            .or_else(|| by_name(path).find(|source| source.format.is_sqlite()));
+        return Ok(source.map_or(Recognised::Foreign, Recognised::Source));
+    }
+    let mut source = Source::by_content(path, &head);
+    let start = String::from_utf8_lossy(&head[..head.len().min(100)]).into_owned();
+    if source.is_none() && has_more && start.trim_start_matches('\u{feff}').trim().starts_with('{')
+    {
+        // A document, or one very long line, is known only at its end.
+        let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        read_to(if is_complete(first_line) { 16 * HEAD_BYTES } else { MAX_LINE_BYTES }, &mut head);
+        source = Source::by_content(path, &head);
+    }
+    let is_begun = !head.contains(&b'\n') && !is_complete(&head);
+    let is_log = |source: Source| source.format.layout == annals_sources::Layout::Lines;
+    Ok(match source {
+        Some(source) => Recognised::Source(source),
+        None if is_begun && by_name(path).any(is_log) => Recognised::NothingYet,
+        None => Recognised::Foreign,
+    })
+}
