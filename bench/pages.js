@@ -76,6 +76,18 @@ function onScreenAt(step) {
   return top >= 0 && top < innerHeight && performance.now();
 }
 
+/** Runs as a page loads: notes the first frame in which the step in its address is in view. */
+function watchForStep() {
+  const step = new URLSearchParams(location.search).get("step");
+  const painted = new Promise((done) => new PerformanceObserver((list) => list.getEntriesByName("first-contentful-paint").forEach(done)).observe({ type: "paint" }));
+  const inView = new Promise(function look(done) {
+    const { top = -1 } = document.querySelector(`.current[data-steps~="${step}"]`)?.getBoundingClientRect() ?? {};
+    if (top >= 0 && top < innerHeight) done(performance.now());
+    else if (step) requestAnimationFrame(() => look(done));
+  });
+  globalThis.stepShown = Promise.all([inView, painted]).then(([frame, { startTime }]) => ({ frame, presented: Math.max(frame, startTime) }));
+}
+
 const cpuSeconds = (pid) => fs.readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13, 15).reduce((sum, ticks) => sum + ticks / 100, 0);
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
@@ -100,13 +112,18 @@ await withServer(
     await time("Usage: page", 200, () => get("/usage"));
 
     const shownAt = async (step) => (await page.waitForFunction(onScreenAt, step)).jsonValue();
-    await time("20,000 steps: opening a step's address", 20, async (run) => {
-      const step = 1 + spread(run + 1, LONG_STEPS);
-      await page.goto(`/sessions/long?step=${step}`, { waitUntil: "commit" });
-      const ms = await shownAt(step);
-      await page.locator("#panel .cost").waitFor();
-      return { ms };
-    });
+    const openings = [];
+    await page.addInitScript(watchForStep);
+    for (let run = 1; run <= 20; run += 1) {
+      await page.goto(`/sessions/long?step=${1 + spread(run, LONG_STEPS)}`, { waitUntil: "commit" });
+      const shown = await page.evaluate(() => globalThis.stepShown);
+      const ready = await (await page.waitForFunction(() => document.querySelector("#panel .cost") && performance.now())).jsonValue();
+      openings.push({ ...shown, ready });
+      await sleep(500);
+    }
+    for (const [moment, name] of [["frame", "step laid out"], ["presented", "step on screen"], ["ready", "side panel filled"]]) {
+      await time(`20,000 steps: opening, until ${name}`, openings.length, (run) => ({ ms: openings[run][moment] }));
+    }
     await time("20,000 steps: scrubbing to a step", 40, async (run) => {
       const step = 1 + spread(run + 50, LONG_STEPS);
       const start = await page.locator("#scrubber input").evaluate((slider, value) => {

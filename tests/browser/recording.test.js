@@ -1,6 +1,7 @@
 // What the page says while recording is busy, set back or in trouble.
 
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 
@@ -44,8 +45,9 @@ test("a large import shows its progress until it is done", async (page) => {
   await page.locator("#live").evaluate((live) => {
     new MutationObserver(() => (globalThis.progress ??= live.querySelector("progress") && live.textContent)).observe(live, { childList: true });
   });
+  // Progress is told after each commit, and what compresses well fits in one.
   const large = new Claude("large").prompt("A long job");
-  for (let call = 0; call < 10; call += 1) large.rows.push({ type: "progress", sessionId: large.id, data: "x".repeat(1 << 20) });
+  for (let call = 0; call < 10; call += 1) large.rows.push({ type: "progress", sessionId: large.id, data: randomBytes(1 << 20).toString("base64") });
   annals.write(large.reply("Done"));
   await eventually(() => page.evaluate(() => globalThis.progress ?? ""), /^Importing \d+%$/);
   await shows(listed(page), /A long job/);
