@@ -12,6 +12,7 @@ pub mod format;
 pub mod mcp;
 mod pages;
 mod params;
+pub mod policy;
 mod render;
 mod v1;
 pub mod wire;

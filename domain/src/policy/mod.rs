@@ -1,5 +1,25 @@
 //! Which shell commands may run, which need a person's word, and which may not.
+//!
+//! `shell` reads a line into the commands it holds, `wrappers` and `interpreters` find those that
+//! they run in turn, and `judge` holds each against the rules. Nothing is ever run.
 
+mod arguments;
+mod dangers;
+mod defaults;
+mod exemptions;
+mod files;
+mod interpreters;
+mod judge;
+mod rule;
+mod shell;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod wrappers;
+
+use std::{collections::BTreeSet, fmt};
+
+pub use rule::{Rule, RuleError};
 use serde::{Deserialize, Serialize};
 
 /// What is to be done about a command, the most lenient first.
@@ -15,29 +35,100 @@ pub enum Verdict {
     Deny,
 }
 
+impl Verdict {
+    /// Every verdict, the strictest first.
+    pub const ALL: [Self; 3] = [Self::Deny, Self::Ask, Self::Allow];
+
+    /// As it is typed and stored.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
 /// What was made of a command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Classification {
     /// The strictest verdict on any part of it.
     pub verdict: Verdict,
-    /// Why it is not simply allowed.
+    /// Why it is not simply allowed, the gravest first. They quote rules, never the line.
     pub reasons: Vec<String>,
-    /// The base name of every program that it runs.
+    /// The base name of every program that it runs, in lower case.
     pub programs: Vec<String>,
+    /// Files that it plainly reads, as written but for an earlier `cd`. At most 50.
+    pub reads: Vec<String>,
+    /// The same for files that it writes or removes.
+    pub writes: Vec<String>,
 }
 
-/// The lists by which commands are judged.
+/// One command of a line, or one redirection of output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    /// The program's base name, then its arguments unquoted. An expansion starts with `$`.
+    pub words: Vec<String>,
+    /// The file that a redirection writes, which then has no words.
+    pub writes: Vec<String>,
+}
+
+/// What `line` runs, in order, each wrapper before its command; none if that cannot be told.
+pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
+    judge::invocations(line)
+}
+
+/// The lists by which commands are judged: the built-in rules, and a person's changes to them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Policy {}
+pub struct Policy {
+    added: Vec<Rule>,
+    removed: Vec<Rule>,
+}
 
 impl Policy {
     /// Judges `command` by its text. Nothing is run.
-    pub fn classify(&self, _command: &str) -> Classification {
-        Classification::default()
+    pub fn classify(&self, command: &str) -> Classification {
+        judge::classify(self, command)
     }
 
     /// The programs about which this policy may be stricter than the default.
     pub fn programs(&self) -> Vec<String> {
-        Vec::new()
+        let strict = self.added.iter().filter(|rule| rule.verdict() != Verdict::Allow);
+        BTreeSet::from_iter(strict.map(|rule| rule.program().to_owned())).into_iter().collect()
+    }
+
+    /// The rules in force, the built-in ones first.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        defaults::all().iter().filter(|rule| self.keeps(rule)).chain(&self.added)
+    }
+
+    /// The built-in rules that were taken out.
+    pub fn removed(&self) -> &[Rule] {
+        &self.removed
+    }
+
+    /// Puts a rule of the person's own in force.
+    pub fn add(&mut self, rule: Rule) {
+        self.added.push(rule);
+    }
+
+    /// Takes a rule that [`Rule::built_in`] gave out of force.
+    pub fn remove(&mut self, built_in: &Rule) {
+        self.removed.push(built_in.clone());
+    }
+
+    fn rules_for(&self, program: &str) -> impl Iterator<Item = &Rule> {
+        let own = self.added.iter().filter(move |rule| rule.program() == program);
+        defaults::of(program).iter().filter(|rule| self.keeps(rule)).chain(own)
+    }
+
+    fn keeps(&self, built_in: &Rule) -> bool {
+        !self.removed.contains(built_in)
     }
 }

@@ -1,0 +1,94 @@
+//! Harmless uses of risky programs, which the built-in rules pass over.
+
+use std::net::IpAddr;
+
+use super::{arguments::Arguments, syntax::listed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exemption {
+    None,
+    DryRun,
+    /// The same, where `-n` also says so.
+    DryRunOrN,
+    /// Every operand is an address on this machine.
+    LocalUrls,
+    /// The first operand is.
+    LocalHost,
+    LocalFiles,
+    IndexOnly,
+    ReadRequest,
+}
+
+impl Exemption {
+    pub fn description(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::DryRun | Self::DryRunOrN => Some("a dry run"),
+            Self::LocalUrls | Self::LocalHost => Some("to localhost"),
+            Self::LocalFiles => Some("between local folders"),
+            Self::IndexOnly => Some("with --staged alone"),
+            Self::ReadRequest => Some("a GET or a GraphQL query"),
+        }
+    }
+
+    pub fn covers(self, given: &Arguments) -> bool {
+        match self {
+            Self::None => false,
+            Self::DryRun => {
+                given.has("--dry-run --dryrun -whatif")
+                    && !given.has("--no-dry-run")
+                    && !given.values("--dry-run").any(|value| listed("none false", &value.text))
+            }
+            Self::DryRunOrN => {
+                Self::DryRun.covers(given) || given.has("-n") && !given.has("--no-dry-run")
+            }
+            Self::LocalUrls => {
+                let named = given.values("--url").map(|url| url.text.as_str());
+                let mut urls = given.texts().chain(named).peekable();
+                // Each of these can send the request elsewhere. `-i` names a list only for wget.
+                let is_diverted = given.has("-x --proxy -proxy --resolve --connect-to -K --config")
+                    || given.has("--preproxy --input-file")
+                    || given.options.iter().any(|(name, _)| name.starts_with("--socks"))
+                    || given.values("-i").next().is_some();
+                urls.peek().is_some() && urls.all(is_local) && !is_diverted
+            }
+            Self::LocalHost => {
+                let host = given.texts().find(|text| !listed("GET POST PUT PATCH DELETE", text));
+                host.is_some_and(|host| host.starts_with(':') || is_local(host))
+                    && !given.has("-l -e -c -x --listen --exec --sh-exec --proxy")
+            }
+            Self::LocalFiles => given.texts().all(|path| {
+                let start = path.split('/').next().unwrap_or(path);
+                !start.contains(':') && (start.len() < path.len() || !start.contains('$'))
+            }),
+            Self::IndexOnly => given.has("--staged -S") && !given.has("--worktree -W"),
+            Self::ReadRequest => match given.values("--method").last() {
+                Some(method) => method.text.eq_ignore_ascii_case("GET"),
+                None if given.texts().any(|text| text == "graphql") => {
+                    let mut queries = given
+                        .values("--field")
+                        .filter_map(|field| field.text.strip_prefix("query=").map(str::trim_start));
+                    queries.next().is_some_and(|it| it.starts_with("query") || it.starts_with('{'))
+                }
+                None => !given.has("--field"),
+            },
+        }
+    }
+}
+
+/// Whether a URL, or a host with or without a port, is on this machine.
+pub fn is_local(address: &str) -> bool {
+    let scheme =
+        address.split_once("://").filter(|(scheme, _)| scheme.chars().all(char::is_alphabetic));
+    let rest = scheme.map_or(address, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    let host = match host.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next(),
+        None => host.split(':').next(),
+    };
+    let host = host.unwrap_or_default().to_ascii_lowercase();
+    let is_name = host == "localhost" || host.ends_with(".localhost") && !host.contains('$');
+    !authority.contains('\\')
+        && (is_name || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified()))
+}

@@ -1,0 +1,313 @@
+//! Going through everything that a line runs. The strictest finding is the verdict.
+
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, mem};
+
+use super::{
+    Classification, Invocation, Policy, Verdict,
+    arguments::Arguments,
+    dangers,
+    files::{self, Access, Directory},
+    interpreters,
+    shell::{Input, Script, Step, Word, bash, joined, powershell},
+    syntax::listed,
+    wrappers::{self, Inner},
+};
+use crate::text;
+
+const MAX_BYTES: usize = 1 << 20;
+/// How many wrappers and nested scripts deep a command is still found.
+const MAX_DEPTH: usize = 32;
+const MAX_REASONS: usize = 12;
+const MAX_FILES: usize = 50;
+/// Programs that name a path without opening it.
+const NAMERS: &str = "echo printf ls test [ stat file cd pushd mkdir find git ssh-add test-path";
+
+pub fn classify(policy: &Policy, line: &str) -> Classification {
+    let judge = Judge::of(policy, line, None);
+    let Judge { mut findings, programs, reads, writes, .. } = judge;
+    findings.sort_by_key(|(verdict, _)| Reverse(*verdict));
+    Classification {
+        verdict: findings.first().map_or(Verdict::Allow, |(verdict, _)| *verdict),
+        reasons: findings.into_iter().map(|(_, reason)| reason).collect(),
+        programs: programs.into_iter().collect(),
+        reads,
+        writes,
+    }
+}
+
+pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
+    Judge::of(&Policy::default(), line, Some(Vec::new())).invocations
+}
+
+/// Where in the line a command stands.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    /// In a container, or on another machine.
+    is_elsewhere: bool,
+    /// In a reading that may be of the wrong language, where only plain dangers count.
+    is_guess: bool,
+    /// Under `xargs` or `find -exec`.
+    is_repeated: bool,
+}
+
+struct Judge<'a> {
+    policy: &'a Policy,
+    findings: Vec<(Verdict, String)>,
+    programs: BTreeSet<String>,
+    reads: Vec<String>,
+    writes: Vec<String>,
+    directory: Directory,
+    bytes_left: usize,
+    /// Gathered only if asked for, and given up once some code proves unreadable.
+    invocations: Option<Vec<Invocation>>,
+}
+
+impl<'a> Judge<'a> {
+    fn of(policy: &'a Policy, line: &str, invocations: Option<Vec<Invocation>>) -> Self {
+        let line = line.trim_start_matches('\u{feff}');
+        let start = text::clip(line, MAX_BYTES);
+        let start: Cow<str> =
+            if start.contains('\r') { start.replace("\r\n", "\n").into() } else { start.into() };
+        let mut judge = Self {
+            policy,
+            findings: Vec::new(),
+            programs: BTreeSet::new(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            invocations,
+            directory: Directory::START,
+            // Nested code is read once for each layer around it.
+            bytes_left: (64 << 10) + 8 * start.len(),
+        };
+        if line.len() > MAX_BYTES {
+            judge.give_up("is over 1 MB, so only its start was read");
+        }
+        judge.bash(&start, Place::default(), &Input::Other);
+
+        judge
+    }
+
+    fn give_up(&mut self, why: &str) {
+        self.find(Verdict::Ask, why);
+        self.invocations = None;
+    }
+
+    fn find(&mut self, verdict: Verdict, reason: impl Into<String>) {
+        let finding = (verdict, reason.into());
+        let alike = self.findings.iter().filter(|(other, _)| *other == verdict).count();
+        if alike < MAX_REASONS && !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    /// The place one level further in, unless reading `bytes` there would pass a limit.
+    fn descend(&mut self, place: Place, bytes: usize) -> Option<Place> {
+        self.bytes_left = self.bytes_left.saturating_sub(bytes);
+        if place.depth == MAX_DEPTH || self.bytes_left == 0 {
+            self.give_up("is nested too deeply to be read");
+            return None;
+        }
+        Some(Place { depth: place.depth + 1, ..place })
+    }
+
+    /// Judges code that is Bash, unless it shows itself to be PowerShell: agents do not say which.
+    fn bash(&mut self, code: &str, place: Place, input: &Input) {
+        let Some(place) = self.descend(place, code.len()) else { return };
+        let guess = Place { is_guess: true, ..place };
+        let script = bash::read(code);
+        let is_foreign =
+            script.is_faulty || script.programs().any(|word| powershell::is_telltale(&word.text));
+        let is_doubtful = is_foreign || script.programs().any(|word| !word.is_literal());
+        match is_doubtful.then(|| powershell::read(code)) {
+            Some((other, true)) => {
+                self.script(script, guess, input);
+                self.script(other, place, input);
+            }
+            Some((other, false)) if is_foreign => {
+                self.script(script, place, input);
+                self.script(other, guess, input);
+            }
+            _ => self.script(script, place, input),
+        }
+    }
+
+    fn script(&mut self, script: Script, place: Place, inherited: &Input) {
+        if script.is_faulty && !place.is_guess {
+            self.give_up("cannot be parsed as a shell command");
+        }
+        let mut outer = vec![self.directory.clone()];
+        // What the command before wrote, where its text tells: `echo reboot | sh`.
+        let mut written = None;
+        for step in script.steps {
+            match step {
+                Step::Run(words, input) => {
+                    let input = if input == Input::Other { inherited } else { &input };
+                    if let Some(text) = written.take().filter(|_| *input == Input::Pipe) {
+                        self.command(&words, &text, Place { is_guess: true, ..place });
+                    }
+                    self.command(&words, input, place);
+                    written = output(&words, input);
+                }
+                Step::Assign(name, value) => self.assign(&name, &value, place),
+                Step::Read(file) => self.file(Access::Read, &file, place, false),
+                Step::Write(file) => {
+                    self.file(Access::Write, &file, place, false);
+                    if let Some(invocations) = self.invocations.as_mut().filter(|_| !place.is_guess)
+                    {
+                        invocations.push(Invocation { words: Vec::new(), writes: vec![file.text] });
+                    }
+                }
+                Step::Script(code) => self.bash(&code, place, &Input::Other),
+                Step::Enter => outer.push(self.directory.clone()),
+                Step::Leave => self.directory = outer.pop().unwrap_or(Directory::UNKNOWN),
+                Step::ForkBomb => self.find(Verdict::Deny, "is a fork bomb"),
+            }
+        }
+        self.directory = outer.into_iter().next().unwrap_or(Directory::UNKNOWN);
+    }
+
+    fn assign(&mut self, name: &str, value: &Word, place: Place) {
+        if let Some((verdict, why)) = dangers::of_variable(name) {
+            self.find(verdict, why);
+        } else if listed(interpreters::COMMAND_VARIABLES, name) {
+            self.bash(&value.text, place, &Input::Other);
+        }
+    }
+
+    fn file(&mut self, access: Access, word: &Word, place: Place, is_permitted: bool) {
+        let (path, is_exact) = self.directory.resolve(word);
+        if let Some((verdict, why)) = dangers::of_path(access, &path).filter(|_| !is_permitted) {
+            self.find(verdict, why);
+        }
+        let files = if access == Access::Read { &mut self.reads } else { &mut self.writes };
+        let is_file = !["", "-"].contains(&word.text.as_str()) && !path.starts_with("/dev/");
+        let is_certain = is_exact && !place.is_elsewhere && !place.is_guess;
+        if is_file && is_certain && files.len() < MAX_FILES && !files.contains(&path) {
+            files.push(path);
+        }
+    }
+
+    fn command(&mut self, words: &[Word], input: &Input, place: Place) {
+        let Some((first, rest)) = words.split_first() else { return };
+        let bytes = words.iter().map(|word| word.text.len() + 1).sum();
+        let Some(place) = self.descend(place, bytes) else { return };
+        let Some(program) = first.program() else {
+            if !place.is_guess {
+                self.give_up("runs a program that is only known once the line runs");
+            }
+            return;
+        };
+        let given = Arguments::parse(&program, rest);
+        let is_permitted = self.apply_rules(&program, words, &given, place);
+        if let Some((verdict, why)) =
+            dangers::of_command(&program, rest, &given, input, &self.directory)
+            && (verdict == Verdict::Deny || !is_permitted)
+        {
+            self.find(verdict, why);
+        }
+
+        let mut inner = wrappers::unwrap(&program, rest);
+        inner.extend(interpreters::code(&program, rest, &given, input));
+        if let Some(invocations) = self.invocations.as_mut().filter(|_| !place.is_guess) {
+            let words = [program.clone()].into_iter().chain(rest.iter().map(|it| it.text.clone()));
+            invocations.push(Invocation { words: words.collect(), writes: Vec::new() });
+        }
+        if let Some(files) = files::named(&program, &given) {
+            files
+                .into_iter()
+                .for_each(|(access, file)| self.file(access, file, place, is_permitted));
+        } else if inner.is_empty() && !listed(NAMERS, &program) {
+            // Any other program may open what looks like a path.
+            let paths =
+                rest.iter().filter(|word| word.text.contains('/') && !word.text.contains(' '));
+            let guess = Place { is_guess: true, ..place };
+            paths.for_each(|path| self.file(Access::Read, path, guess, is_permitted));
+        }
+        self.directory.follow(&program, &given);
+
+        let is_elsewhere = place.is_elsewhere || wrappers::runs_elsewhere(&program);
+        // These may have moved before they run their command.
+        let moves = given.has("-C --chdir --directory --cwd --dir --prefix -execdir");
+        let directory = (moves && !inner.is_empty())
+            .then(|| mem::replace(&mut self.directory, Directory::UNKNOWN));
+        for inner in inner {
+            self.inner(inner, input, Place { is_elsewhere, ..place }, is_permitted);
+        }
+        if let Some(directory) = directory {
+            self.directory = directory;
+        }
+        self.programs.insert(program);
+    }
+
+    fn inner(&mut self, inner: Inner, input: &Input, place: Place, is_permitted: bool) {
+        match inner {
+            Inner::Command(words) => self.command(&words, input, place),
+            Inner::ForEach(words) => {
+                self.command(&words, &Input::Other, Place { is_repeated: true, ..place });
+            }
+            // Text on the input may be this very code, which is not to be fed to itself.
+            Inner::Bash(code) if matches!(input, Input::Text(text) if **text == code) => {
+                self.bash(&code, place, &Input::Other);
+            }
+            Inner::Bash(code) => self.bash(&code, place, input),
+            Inner::PowerShell(code) => {
+                if let Some(place) = self.descend(place, code.len()) {
+                    self.script(powershell::read(&code).0, place, &Input::Other);
+                }
+            }
+            Inner::Assign(name, value) => self.assign(&name, &value, place),
+            Inner::Hidden(_) if is_permitted => {}
+            Inner::Hidden(why) => self.find(Verdict::Ask, why),
+        }
+    }
+
+    /// Notes the gravest rule that matches, and says whether the allow list has the command.
+    fn apply_rules(
+        &mut self,
+        program: &str,
+        words: &[Word],
+        given: &Arguments,
+        place: Place,
+    ) -> bool {
+        let rules = || self.policy.rules_for(program);
+        let is_permitted =
+            rules().any(|rule| rule.verdict() == Verdict::Allow && rule.permits(words));
+        let only_explains = given.has("--help")
+            && words.last().is_some_and(|it| it.text == "--help")
+            || matches!(words, [_, only] if only.text == "--version");
+        let least = if is_permitted || only_explains { Verdict::Deny } else { Verdict::Ask };
+        let rules = || rules().filter(|rule| rule.verdict() >= least);
+        let matching = rules().filter(|rule| rule.matches(given));
+        let subcommand = given.operands.first().filter(|first| !first.may_be_value);
+
+        if let Some(rule) = matching.max_by_key(|rule| (rule.verdict(), rule.detail())) {
+            self.find(rule.verdict(), format!("{rule} {}", rule.why()));
+        } else if given.syntax.has_subcommands
+            && subcommand.is_some_and(|first| !first.word.is_literal())
+            && !is_permitted
+            && rules().any(|rule| rule.names_operands())
+        {
+            self.find(
+                Verdict::Ask,
+                format!("{program}'s subcommand is only known once the line runs"),
+            );
+        } else if program == "rm" && place.is_repeated && least == Verdict::Ask {
+            self.find(Verdict::Ask, "rm deletes files that are only known once the line runs");
+        }
+        is_permitted
+    }
+}
+
+/// What a command prints, if it merely repeats text from the line.
+fn output(words: &[Word], input: &Input) -> Option<Input> {
+    let (first, rest) = words.split_first()?;
+    match (first.text.as_str(), input) {
+        ("echo" | "printf", _) => {
+            let start = rest.iter().take_while(|word| word.text.starts_with(['-', '%'])).count();
+            Some(Input::Text(joined(&rest[start..]).replace("\\n", "\n").into()))
+        }
+        ("cat", Input::Text(_)) => Some(input.clone()),
+        _ => None,
+    }
+}

@@ -1,0 +1,199 @@
+//! One entry of a list: a command, written as it would be typed.
+
+use std::fmt;
+
+use super::{
+    Verdict,
+    arguments::Arguments,
+    defaults,
+    exemptions::Exemption,
+    shell::{Step, Word, bash},
+};
+
+const MAX_BYTES: usize = 1000;
+/// One bit for each, and one more, must fit in the state of a match.
+const MAX_WORDS: usize = 60;
+
+/// Why some text is not a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RuleError {
+    /// It is empty, a chain, or has expansions or redirections.
+    #[error(
+        "a rule is one plain command, such as \"git push --force\", without variables, pipes or \
+         redirections"
+    )]
+    NotOneCommand,
+    /// Its first word is a pattern.
+    #[error("a rule starts with the name of a program, in which `*` cannot be used")]
+    NoProgram,
+    /// It is past the limit.
+    #[error("a rule has at most {MAX_WORDS} words and {MAX_BYTES} bytes; shorten it")]
+    TooLong,
+}
+
+/// A command, and the verdict on those that are like it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    verdict: Verdict,
+    text: String,
+    program: String,
+    words: Vec<Word>,
+    /// Sorted, so that spellings compare equal.
+    options: Vec<(String, Option<String>)>,
+    operands: Vec<String>,
+    /// Set on built-in rules.
+    pub(super) why: Option<&'static str>,
+    pub(super) unless: Exemption,
+}
+
+impl Rule {
+    /// The rule that `text` states, for the list of `verdict`.
+    pub fn new(verdict: Verdict, text: &str) -> Result<Self, RuleError> {
+        let text = text.trim();
+        if text.len() > MAX_BYTES {
+            return Err(RuleError::TooLong);
+        }
+        let script = bash::read(text);
+        let words = match &script.steps[..] {
+            [Step::Run(words, _)] if !script.is_faulty && words.iter().all(Word::is_literal) => {
+                words
+            }
+            _ => return Err(RuleError::NotOneCommand),
+        };
+        Self::of_words(verdict, text, words.clone())
+    }
+
+    pub(super) fn of_words(
+        verdict: Verdict,
+        text: &str,
+        words: Vec<Word>,
+    ) -> Result<Self, RuleError> {
+        if words.len() > MAX_WORDS {
+            return Err(RuleError::TooLong);
+        }
+        let program = words.first().and_then(Word::program);
+        let program = program.filter(|name| !["", "*"].contains(&name.as_str()));
+        let program = program.ok_or(RuleError::NoProgram)?;
+        let arguments = Arguments::parse(&program, &words[1..]);
+        let operands = arguments.texts().map(Into::into).collect();
+        let options = arguments.options.into_iter();
+        let mut options =
+            Vec::from_iter(options.map(|(name, value)| (name, value.map(|it| it.text))));
+        options.sort();
+        let (text, unless) = (text.into(), Exemption::None);
+        Ok(Self { verdict, text, program, words, options, operands, why: None, unless })
+    }
+
+    /// The list that it is on.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// The program that it is about.
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    /// Whether Annals ships it.
+    pub fn is_built_in(&self) -> bool {
+        self.why.is_some()
+    }
+
+    /// Why a command that matches gets its verdict.
+    pub fn why(&self) -> &'static str {
+        self.why.unwrap_or(match self.verdict {
+            Verdict::Allow => "is on your allow list",
+            Verdict::Ask => "is on your ask list",
+            Verdict::Deny => "is on your deny list",
+        })
+    }
+
+    /// The harmless uses that a built-in rule passes over.
+    pub fn except(&self) -> Option<&'static str> {
+        self.unless.description()
+    }
+
+    /// Whether both name the same commands, however they are spelt and whichever list they are on.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.program, &self.options, &self.operands)
+            == (&other.program, &other.options, &other.operands)
+    }
+
+    /// The built-in rule that names the same commands.
+    pub fn built_in(&self) -> Option<&'static Self> {
+        defaults::of(&self.program).iter().find(|rule| rule.is_like(self))
+    }
+
+    /// Of two rules that match, the one with more to say gives the reason.
+    pub(super) fn detail(&self) -> usize {
+        self.options.len() + self.operands.len()
+    }
+
+    pub(super) fn names_operands(&self) -> bool {
+        !self.operands.is_empty()
+    }
+
+    /// Whether `given` has all of the rule's options and operands, among any others.
+    pub(super) fn matches(&self, given: &Arguments) -> bool {
+        let has_option = |(name, value): &(String, Option<String>)| {
+            given.options.iter().any(|(given_name, given_value)| {
+                let given_value = given_value.as_ref().map_or("", |word| &word.text);
+                given.syntax.shortens(given_name, name)
+                    && value.as_ref().is_none_or(|value| fits(value, given_value))
+            })
+        };
+        self.has_operands(given)
+            && self.options.iter().all(has_option)
+            && !self.unless.covers(given)
+    }
+
+    fn has_operands(&self, given: &Arguments) -> bool {
+        // Bit n says that the rule's first n operands have been seen.
+        let (mut seen, all) = (1u64, 1 << self.operands.len());
+        for operand in &given.operands {
+            if seen & all != 0 || seen == 0 {
+                break;
+            }
+            let text = &operand.word.text;
+            let mut next = 0;
+            for (index, wanted) in self.operands.iter().enumerate() {
+                let is_here = seen >> index & 1 == 1;
+                // A subcommand has its place: `git log push` pushes nothing.
+                let is_placed = given.syntax.has_subcommands && wanted != ".";
+                let is_wanted = is_here
+                    && (fits(wanted, text)
+                        || given.syntax.ignores_case && wanted.eq_ignore_ascii_case(text));
+                next |= u64::from(is_wanted) << (index + 1);
+                next |= u64::from(is_here && (operand.may_be_value || !is_placed)) << index;
+            }
+            seen = next;
+        }
+        seen & all != 0
+    }
+
+    /// Whether `words` are the rule's own, word for word. A last `*` stands for any others.
+    ///
+    /// This is strict where `matches` is generous, because it lets a command through.
+    pub(super) fn permits(&self, words: &[Word]) -> bool {
+        match self.words.split_last() {
+            Some((last, start)) if last.text == "*" => words.starts_with(start),
+            _ => words == self.words,
+        }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+/// Whether `text` is `pattern`, in which `*` stands for anything.
+fn fits(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    between.is_some_and(|between| {
+        middle.split('*').try_fold(between, |rest, part| Some(rest.split_once(part)?.1)).is_some()
+    })
+}

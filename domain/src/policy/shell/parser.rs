@@ -1,0 +1,91 @@
+//! tree-sitter's Bash grammar, held to an amount of work in proportion to the text.
+//!
+//! Its parser keeps its stack on the heap and can be stopped by a count. A recursive parser that
+//! backtracks could be guarded against deep nesting only by another parser.
+
+use std::{
+    cell::{Cell, RefCell},
+    ops::ControlFlow,
+};
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+
+/// The lexer is fed in pieces so that its going back over the text can be counted.
+const PIECE_BYTES: usize = 256;
+/// The parser reports after every hundred operations, and sound text needs a few for each byte.
+const BYTES_PER_REPORT: usize = 8;
+/// Recovering from errors is the slow part, and the line will ask anyway.
+const MAX_REPORTS_IN_ERROR: usize = 8;
+
+thread_local! {
+    static PARSER: RefCell<Option<Parser>> = RefCell::new({
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().map(|()| parser)
+    });
+}
+
+/// The syntax tree of `text`, or none if that takes too much work.
+pub fn parse(text: &str) -> Option<Tree> {
+    let bytes = simplified(text);
+    let pieces_left = Cell::new(256 + bytes.len() / 16);
+    let mut read = |offset: usize, _| {
+        let rest = bytes.get(offset..).filter(|_| pieces_left.get() > 0).unwrap_or_default();
+        pieces_left.set(pieces_left.get().saturating_sub(1));
+        &rest[..rest.len().min(PIECE_BYTES)]
+    };
+    let (mut reports, mut in_error) = (0, 0);
+    let mut report = |state: &ParseState| {
+        reports += 1;
+        in_error += usize::from(state.has_error());
+        let is_spent =
+            reports > 16 + bytes.len() / BYTES_PER_REPORT || in_error > MAX_REPORTS_IN_ERROR;
+        if is_spent { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let tree = PARSER.with_borrow_mut(|parser| {
+        let parser = parser.as_mut()?;
+        // Otherwise a parse that was stopped would be resumed.
+        parser.reset();
+        let options = ParseOptions::new().progress_callback(&mut report);
+        parser.parse_with_options(&mut read, None, Some(options))
+    });
+    tree.filter(|_| pieces_left.get() > 0)
+}
+
+/// `text`, byte for byte, without what the grammar mishandles. Words are taken from the original.
+fn simplified(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::from(text);
+    for index in 0..bytes.len() {
+        let is_mishandled = match bytes[index] {
+            // The scanner indexes C's character tables with code points, and ends at a NUL.
+            0 | 0x0b | 0x0c | b'\r' | 0x80.. => true,
+            // A line that starts `\rm` would be joined to the one before.
+            b'\\' => {
+                index > 0
+                    && bytes[index - 1] == b'\n'
+                    && bytes.get(index + 1).is_some_and(u8::is_ascii_alphanumeric)
+            }
+            _ => false,
+        };
+        if is_mishandled {
+            bytes[index] = b'_';
+        }
+    }
+    // Some constructs, such as a here-document, are only complete at the end of a line.
+    bytes.push(b'\n');
+    bytes
+}
+
+/// `text` with the same commands, in the forms that the grammar knows for the line that opens a
+/// here-document: `a <<E 2>&1 | b; c` becomes `a 2>&1 <<E | b && c`.
+pub fn with_plain_here_documents(text: &str) -> String {
+    let mend = |line: &str| {
+        let (command, rest) = line.split_once("<<").filter(|(_, rest)| !rest.starts_with('<'))?;
+        let start = rest.len() - rest.trim_start_matches(['-', ' ']).len();
+        let (delimiter, rest) = rest.split_at(start + rest[start..].find([' ', ';', '|', '>'])?);
+        let rest = rest.trim_end_matches([' ', ';', '&']);
+        let end = rest.find(['|', ';']).into_iter().chain(rest.find("&&")).min();
+        let (redirects, others) = rest.split_at(end.unwrap_or(rest.len()));
+        Some(format!("{command} {redirects} <<{delimiter} {}", others.replace(';', " && ")))
+    };
+    Vec::from_iter(text.lines().map(|line| mend(line).unwrap_or_else(|| line.into()))).join("\n")
+}
