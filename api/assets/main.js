@@ -108,7 +108,7 @@ function arrive(main, quietly) {
   hits?.stop();
   document.dispatchEvent(new CustomEvent("annals:page", { detail: { page, quietly } }));
   replay = page === "replay" ? new Replay() : undefined;
-  hits = page === "search" ? new Chunks(main) : undefined;
+  hits = page === "search" || page === "audit" ? new Chunks(main) : undefined;
   markCurrent(all(".top nav a"), (link) => Boolean(link.dataset.section?.includes(page)));
   sidebar.show(replay?.session ?? "", replay?.header.parent ?? "").catch(report);
   if (quietly) return;
