@@ -1,4 +1,4 @@
-//! The steps that one record adds to a session, for readers whose records have an id each.
+//! The usual steps of a [`Record`]: prompts, tool calls, their results and the files they change.
 
 use annals_domain::{
     Action, ChangeKind, Content, Decider, Fact, Moment, NoticeKind, Outcome, SessionId, TurnOutcome,
@@ -9,11 +9,10 @@ use crate::{
     diff,
     json::{self, Fields, Json},
     recent::Recent,
+    record::Record,
     sink::Sink,
 };
 
-/// A shorter id may be a counter, which every session starts again.
-const MIN_UNIQUE_ID_BYTES: usize = 20;
 /// About the most that a model writes in one response.
 const MAX_PENDING_BYTES: usize = 128 << 10;
 const MAX_PATH_BYTES: usize = 4096;
@@ -21,25 +20,18 @@ const MAX_PATH_BYTES: usize = 4096;
 pub(crate) struct Steps<'s, 'a> {
     pub session: SessionId,
     pub sink: &'s mut Sink<'a>,
-    agent: &'static str,
-    record: String,
+    record: Record,
 }
 
 impl<'s, 'a> Steps<'s, 'a> {
     /// `id` is the record's own, and may be empty.
-    pub fn new(agent: &'static str, session: SessionId, id: &str, sink: &'s mut Sink<'a>) -> Self {
-        let record = match id.len() {
-            0 => format!("{session} line {}", sink.origin.line),
-            1..MIN_UNIQUE_ID_BYTES => format!("{session} {id}"),
-            _ => id.into(),
-        };
-        Self { session, sink, agent, record }
+    pub fn new(session: SessionId, id: &str, sink: &'s mut Sink<'a>) -> Self {
+        Self { session, record: Record::new(session, id, sink), sink }
     }
 
     /// `which` tells the event from others of its kind in the record.
     pub fn emit(&mut self, which: &str, fact: Fact, content: Content) {
-        let key = [self.agent, &self.record, fact.kind(), which];
-        self.sink.emit(self.session, &key, fact, content);
+        self.record.emit(which, fact, content, self.sink);
     }
 
     /// Emits `content`, unless it is blank.
@@ -92,23 +84,17 @@ impl<'s, 'a> Steps<'s, 'a> {
             return;
         }
         if let Some(text) = before {
-            self.seen(call, Moment::Before, &path, text);
+            self.record.saw(&json::ident(call), Moment::Before, &path, &text, self.sink);
         }
         let fact = Fact::FileChanged { call: json::ident(call), change: kind };
         self.emit(call, fact, Content { text: diff, ..Content::subject(&path) });
         if let Some(text) = after {
-            self.seen(call, Moment::After, &path, text);
+            self.record.saw(&json::ident(call), Moment::After, &path, &text, self.sink);
         }
     }
 
-    fn seen(&mut self, call: &str, moment: Moment, path: &str, text: String) {
-        let fact = Fact::FileSeen { call: json::ident(call), moment };
-        let which = format!("{call} {}", moment as u8);
-        self.emit(&which, fact, Content { text, ..Content::subject(path) });
-    }
-
     pub fn turn_ended(&mut self, outcome: TurnOutcome, error: &str) {
-        self.emit("", Fact::TurnEnded { outcome }, Content::text(error));
+        self.record.end_turn(outcome, error, self.sink);
     }
 }
 

@@ -95,7 +95,7 @@ impl Parser for History {
         session.start(AGENT, name, None, sink);
         session.enter(record.str("folder"), "", sink);
         if let [Json::Str(summary), request] = record.get("latest_summary").items() {
-            let mut steps = Steps::new(AGENT, session.id, request.str("message_id"), sink);
+            let mut steps = Steps::new(session.id, request.str("message_id"), sink);
             steps.emit("", Fact::ContextCompacted, Content::text(&**summary));
         }
 
@@ -105,7 +105,7 @@ impl Parser for History {
             _ => (entry.get("user"), entry.get("assistant")),
         };
         let request = entry.get("request_metadata");
-        let mut steps = Steps::new(AGENT, session.id, record.str("id"), sink);
+        let mut steps = Steps::new(session.id, record.str("id"), sink);
         let sent = time(user.get("timestamp")).or(time(request.get("request_start_timestamp_ms")));
         if let Some(at) = sent {
             steps.sink.date(at);

@@ -46,7 +46,7 @@ impl Parser for Messages {
             session.link(session_id(root), Relation::SubAgent, sink);
         }
 
-        let mut steps = Steps::new(AGENT, id, record.str("id"), sink);
+        let mut steps = Steps::new(id, record.str("id"), sink);
         let (call, text) = (payload.str("toolCallId"), text_of(payload.get("content")));
         match kind {
             "user" => {

@@ -50,7 +50,7 @@ impl Parser for Session {
             let execution = answer.and_then(|answer| answer.filled("executionId"));
             let position = index.to_string();
             let id = execution.or(message.filled("id")).unwrap_or(&position);
-            let mut steps = Steps::new(AGENT, session.id, id, sink);
+            let mut steps = Steps::new(session.id, id, sink);
             match role {
                 // Its execution is about to be named, which would change its key.
                 "user" if answer.is_none() => {}
@@ -181,5 +181,5 @@ fn begin<'s, 'a>(file: &Json, started: &Json, sink: &'s mut Sink<'a>) -> Option<
     let name = file.filled("chatSessionId").unwrap_or(execution);
     let mut session = Described::new(session_id(name));
     session.start(AGENT, name, None, sink);
-    Some(Steps::new(AGENT, session.id, execution, sink))
+    Some(Steps::new(session.id, execution, sink))
 }

@@ -38,7 +38,7 @@ impl Parser for Log {
         let session = self.session.get_or_insert_with(|| Described::new(session_id(name)));
         session.start(AGENT, name, None, sink);
 
-        let mut steps = Steps::new(AGENT, session.id, data.str("message_id"), sink);
+        let mut steps = Steps::new(session.id, data.str("message_id"), sink);
         let blocks = data.get("content").items();
         match record.str("kind") {
             "Prompt" | "ToolResults" => self.sent(record.str("kind"), blocks, &mut steps),
@@ -138,7 +138,7 @@ impl Parser for Details {
             }
             let first = turn.get("message_ids").items().iter().find_map(Json::as_str);
             let id = first.map_or_else(|| format!("turn {index}"), Into::into);
-            turn_ended(turn, model, &mut Steps::new(AGENT, session.id, &id, sink));
+            turn_ended(turn, model, &mut Steps::new(session.id, &id, sink));
         }
     }
 }

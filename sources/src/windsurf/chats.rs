@@ -101,6 +101,6 @@ impl Parser for Chat {
             (other, _) => return sink.unknown(other),
         };
         let text = Content::text(first_of(message, &["rawText", "text", "content"]));
-        Steps::new(AGENT, id, &format!("chat {index}"), sink).say("", fact, text);
+        Steps::new(id, &format!("chat {index}"), sink).say("", fact, text);
     }
 }

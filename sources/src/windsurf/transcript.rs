@@ -48,7 +48,7 @@ impl Parser for Transcript {
 
         self.steps += 1;
         let call = format!("step-{}", self.steps);
-        let mut steps = Steps::new(AGENT, id, &self.steps.to_string(), sink);
+        let mut steps = Steps::new(id, &self.steps.to_string(), sink);
         match kind {
             "user_input" => {
                 steps.say("", Fact::PromptSubmitted, Content::text(step.str("user_response")));

@@ -63,7 +63,7 @@ impl Parser for Transcript {
             session.link(SessionId::derive(AGENT, root, None), Relation::SubAgent, sink);
         }
 
-        let mut steps = Steps::new(AGENT, id, row.str("id"), sink);
+        let mut steps = Steps::new(id, row.str("id"), sink);
         match kind {
             "message" => message(row, sub_agent.is_some(), &mut steps),
             "reasoning" => {

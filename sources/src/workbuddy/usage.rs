@@ -2,7 +2,6 @@
 
 use annals_domain::{Content, Fact, Tokens, Usage};
 
-use super::AGENT;
 use crate::{
     json::{self, BadCount, Fields, Json},
     steps::{Steps, first_of},
@@ -31,7 +30,7 @@ pub(super) fn report(row: &Json, steps: &mut Steps) {
     };
     let fact = Fact::UsageReported(Usage { model: json::ident(model), tokens, ..Usage::default() });
     let response = provider.filled("messageId").unwrap_or(row.str("id"));
-    Steps::new(AGENT, steps.session, response, steps.sink).emit("", fact, Content::default());
+    Steps::new(steps.session, response, steps.sink).emit("", fact, Content::default());
 }
 
 fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
