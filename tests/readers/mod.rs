@@ -1,1 +1,9 @@
-//! What every reader must do.
+//! What every reader must do, shown on one sample of each format.
+
+mod conformance;
+mod databases;
+mod files;
+mod memory;
+mod mutation;
+mod samples;
+mod variants;
