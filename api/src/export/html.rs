@@ -1,0 +1,93 @@
+//! One HTML file, which runs nothing and asks for nothing.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::outline::{Block, Entry, Heading, Voice};
+use crate::{format, render};
+
+/// Everything recorded is escaped. This is for the day that something is not.
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+const STYLE: &str = include_str!("style.css");
+
+pub(super) fn heading(Heading { session, title, is_first, facts }: &Heading) -> String {
+    let markup = html! {
+        @if *is_first {
+            (DOCTYPE)
+            // Left open, since the rest comes in later pieces.
+            (PreEscaped("<html lang=\"en\">"))
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta http-equiv="x-dns-prefetch-control" content="off";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(STYLE)) }
+            }
+            (PreEscaped("<body><main>\n"))
+        }
+        header.nested[!is_first] id={ "session-" (session) } {
+            p.kicker { @if *is_first { "Session" } @else { "Sub-agent" } }
+            h1 { (title) }
+            dl { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } }
+        }
+    };
+    markup.0 + "\n"
+}
+
+pub(super) fn end(note: &str) -> String {
+    format!("</main>{}</body></html>\n", html! { footer { (note) } }.0)
+}
+
+pub(super) fn entry(entry: &Entry) -> String {
+    let Entry { at: (day, time), voice, blocks, .. } = entry;
+    let id = format!("{}-{}", format::short_id(entry.session), entry.step);
+    let line = html! {
+        b { (entry.label) }
+        span.subject { (entry.subject) }
+        @if let Some(mark) = entry.mark { span.tag { (mark) } }
+        @if let Some(trouble) = &entry.trouble { span.tag.bad { (trouble) } }
+        time { @if *voice == Voice::Person { (day) " " } (time) }
+    };
+    let body = html! { div.body { @for one in blocks { (block(one)) } } };
+    let leads_on = blocks.iter().any(|block| matches!(block, Block::SubAgent(_)));
+    let markup = html! {
+        article.person[*voice == Voice::Person].agent[*voice == Voice::Agent] id=(id) {
+            a.number href={ "#" (id) } { (entry.step) }
+            @if *voice == Voice::Detail && !blocks.is_empty() {
+                details open[leads_on] { summary.line { (line) } (body) }
+            } @else {
+                div { p.line { (line) } @if !blocks.is_empty() { (body) } }
+            }
+        }
+    };
+    markup.0 + "\n"
+}
+
+fn block(block: &Block) -> Markup {
+    html! {
+        @match block {
+            Block::Verbatim(text) => p.verbatim { (text.trim_end()) },
+            Block::Markdown(text) => div.prose { (render::markdown(text)) },
+            Block::Code(text, language) => (render::code(text.trim_end(), language)),
+            Block::Diff(text) => (render::diff(text)),
+            Block::Caption(text) => p.caption { (text) },
+            Block::SubAgent(id) => p { a href={ "#session-" (id) } { "Go to the sub-agent's steps" } },
+            Block::Image(image) => @match image_type(&image.bytes) {
+                Some(kind) => { img src={ "data:image/" (kind) ";base64," (BASE64_STANDARD.encode(&image.bytes)) } alt="An image from the session"; },
+                None => p.caption { "An image of type " (image.media_type) " is left out" },
+            },
+        }
+    }
+}
+
+/// By the bytes and not by the recorded type, which could name something that runs.
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("png"),
+        [0xff, 0xd8, 0xff, ..] => Some("jpeg"),
+        [b'G', b'I', b'F', b'8', ..] => Some("gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
+        _ => None,
+    }
+}
