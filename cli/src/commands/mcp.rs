@@ -1,12 +1,40 @@
-//! `annals mcp`.
+//! `annals mcp`. Standard output carries the protocol, so nothing else may be printed there.
 
+use std::io::{self, IsTerminal};
+
+use annals_api::mcp::Record;
 use annals_eventstore::Store;
 
-use crate::{app::App, error::Result};
+use super::import;
+use crate::{
+    app::App,
+    error::{Error, Result},
+    term::tell,
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Do not mask secrets
+    #[arg(long)]
+    reveal: bool,
+}
 
-pub async fn run(_app: &App, _store: &Store, _given: &Arguments) -> Result {
-    Ok(())
+pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
+    if io::stdin().is_terminal() {
+        tell(
+            "This is for an agent to start, as after `claude mcp add annals -- annals mcp`. \
+             Ctrl-D ends it.",
+        );
+    }
+    let record = Record {
+        store: store.clone(),
+        prices: app.prices()?,
+        zone: app.zone,
+        reveal: given.reveal,
+    };
+    let refresh = async || match import::before_report(app, store).await {
+        Err(Error::Failed(problem) | Error::Usage(problem)) => Err(problem),
+        _ => Ok(()),
+    };
+    record.serve(refresh).await.map_err(Error::Failed)
 }
