@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{json, sink::Sink};
 
-const UUID_CHARS: usize = 36;
+const UUID_DIGITS: usize = 32;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -23,7 +23,7 @@ impl Record {
     /// Adds an event; `part` tells it from the record's others of its kind.
     pub fn emit(&self, part: &str, fact: Fact, content: Content, sink: &mut Sink) {
         // Only a UUID shows that a record in another session is a copy of this one.
-        let is_unique = self.id.len() >= UUID_CHARS && self.id.matches('-').count() >= 4;
+        let is_unique = self.id.bytes().filter(u8::is_ascii_hexdigit).count() >= UUID_DIGITS;
         let scope = if is_unique { String::new() } else { self.session.to_string() };
         sink.emit(self.session, &[&scope, &self.id, fact.kind(), part], fact, content);
     }

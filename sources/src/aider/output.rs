@@ -9,11 +9,7 @@ use annals_domain::{
 };
 
 use super::launch::{Banner, Launch};
-use crate::{
-    json,
-    record::{Record, absolute},
-    sink::Sink,
-};
+use crate::{json, record::Record, sink::Sink};
 
 const APPLIED: &str = "Applied edit to ";
 const INTERRUPTED: &str = "^C";
@@ -121,33 +117,33 @@ fn responded(launch: &mut Launch, tokens: Tokens, line: i64, sink: &mut Sink) {
 fn answered(launch: &mut Launch, message: &str, subject: &str, line: i64, sink: &mut Sink) {
     let Some((question, answer)) = message.rsplit_once("]: ") else { return };
     let is_yes = answer.starts_with(['y', 'a']);
-    let refused = if question.starts_with(RUN_QUESTION) {
+    let action = if question.starts_with(RUN_QUESTION) {
         launch.turn.may_run_commands = is_yes;
-        (Action::RunCommand, subject.into())
+        Action::RunCommand
     } else if EDIT_QUESTIONS.iter().any(|start| question.starts_with(start)) {
         if is_yes {
             launch.turn.proposals.approve(subject, question.starts_with(EDIT_QUESTIONS[0]));
         }
-        (Action::Edit, absolute(sink.context("folder"), subject))
+        Action::Edit
     } else {
         return;
     };
     if !is_yes {
-        let record = called(launch, refused.0, &refused.1, Some(false), line, sink);
+        let record = called(launch, action, subject, Some(false), line, sink);
         finished(&record, Outcome::Refused, sink);
     }
 }
 
+/// The path stays relative, so that a copy of the repository elsewhere tells the same story.
 fn applied(launch: &mut Launch, path: &str, line: i64, sink: &mut Sink) {
     let edit = launch.turn.proposals.take(path);
-    let path = absolute(sink.context("folder"), path);
-    let record = called(launch, Action::Edit, &path, edit.is_approved.then_some(true), line, sink);
+    let record = called(launch, Action::Edit, path, edit.is_approved.then_some(true), line, sink);
     finished(&record, Outcome::Ok, sink);
     let (change, text) = edit.diff();
     let fact = Fact::FileChanged { call: record.id.clone(), change };
-    record.emit("", fact, Content { text, ..Content::subject(&path) }, sink);
+    record.emit("", fact, Content { text, ..Content::subject(path) }, sink);
     if let Some(whole) = edit.whole.filter(|_| edit.hunks.is_empty()) {
-        record.saw(&record.id, Moment::After, &path, &whole, sink);
+        record.saw(&record.id, Moment::After, path, &whole, sink);
     }
 }
 

@@ -97,13 +97,13 @@ fn an_edit_counts_once_it_is_applied() {
     let fenced = "```rust\na.rs\n<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n```";
     let unified = "```diff\n--- a.rs\n+++ a.rs\n@@ ... @@\n-a\n+b\n```";
     for reply in [block, fenced, unified] {
-        assert_eq!(edits(reply, "> Applied edit to a.rs¶"), ["Modified: /shop/a.rs @@ @@\n-a\n+b"]);
+        assert_eq!(edits(reply, "> Applied edit to a.rs¶"), ["Modified: a.rs @@ @@\n-a\n+b"]);
     }
     let created = "> n.rs¶\n> Create new file? (Y)es/(N)o [Yes]: y¶\n> Applied edit to n.rs¶";
     for reply in
         ["n.rs\n```\nn\n```", "n.rs\n```\n<<<<<<< SEARCH\n=======\nn\n>>>>>>> REPLACE\n```"]
     {
-        assert_eq!(edits(reply, created), ["Created: /shop/n.rs @@ -0,0 +1,1 @@\n+n"]);
+        assert_eq!(edits(reply, created), ["Created: n.rs @@ -0,0 +1,1 @@\n+n"]);
     }
 }
 

@@ -6,7 +6,7 @@ mod request;
 #[cfg(test)]
 mod tests;
 
-use annals_domain::{TitleOrigin, text};
+use annals_domain::{Content, Fact, TitleOrigin, text};
 pub(super) use log::Log;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,7 @@ const MAX_TITLE_BYTES: usize = 4096;
 pub(super) struct Chat {
     vendor_id: String,
     title: String,
+    has_folder: bool,
     /// Set by the first request: VS Code also saves every chat that was only opened.
     described: Option<Described>,
 }
@@ -64,6 +65,15 @@ impl Chat {
         let session = self.started(request, sink).id;
         let position = format!("request {index}");
         let record = Record::new(session, request.filled("requestId").unwrap_or(&position), sink);
+        if sink.context("folder").is_empty() && !self.has_folder {
+            // Links in a reply are relative to the workspace.
+            let mut bases = request.get("response").items().iter().map(|it| it.get("baseUri"));
+            if let Some(base) = bases.find(|base| base.str("path").len() > 1).map(path_of) {
+                let folder = Content::subject(base.trim_end_matches(['/', '\\']));
+                sink.describe(session, "", Fact::FolderEntered, folder);
+                self.has_folder = true;
+            }
+        }
         request::read(request, index, &record, sink);
     }
 

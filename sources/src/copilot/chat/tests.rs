@@ -114,3 +114,11 @@ fn a_request_that_is_taken_back_stays() {
 fn a_chat_that_was_only_opened_is_no_session() {
     assert!(read("copilot/chat", &[chat(&[])]).events.is_empty());
 }
+
+#[test]
+fn without_a_workspace_file_the_replies_name_the_folder() {
+    let mut answered = request("r1", "Hi");
+    answered["response"] = json!([{"value": "Hello", "baseUri": {"path": "/srv/shop/"}}]);
+    let reading = read("copilot/chat", &[chat(&[answered])]);
+    assert_eq!(of_kind(&reading, "folder_entered")[0].content.subject, "/srv/shop");
+}
