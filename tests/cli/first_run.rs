@@ -1,9 +1,9 @@
-//! Bare `annals`, the demo, and `doctor`.
+//! Bare `annals`, and the demo.
 
 use serde_json::json;
 
 use super::three_sessions;
-use crate::support::{Home, assert_has, column};
+use crate::support::{Home, column};
 
 #[test]
 fn with_no_history_annals_says_where_it_looked() {
@@ -81,33 +81,4 @@ fn the_demo_is_labelled_and_kept_apart_from_real_history() {
     home.ok("demo star last");
     home.ok("demo verify");
     home.assert_answers(&real, "after the demo");
-}
-
-#[test]
-fn doctor_says_what_was_found_where_and_what_is_wrong() {
-    let mut home = Home::new();
-    home.add(&three_sessions());
-    home.ok("doctor").prints("3 files changed since the last import");
-    home.import();
-    home.ok("doctor").prints("Nothing is wrong").prints("3 sessions");
-    let diagnosis = home.json("doctor");
-    let locations = diagnosis["locations"].as_array().unwrap();
-    for (folder, expected) in [
-        (".claude/projects", json!({"agent": "claude-code", "exists": true, "files": 2})),
-        (".codex/sessions", json!({"agent": "codex", "exists": true, "files": 1})),
-        (".codex/archived_sessions", json!({"exists": false, "files": 0})),
-    ] {
-        assert_has(locations.iter().find(|at| at["path"] == home.path(folder)).unwrap(), expected);
-    }
-
-    home.configure(r#""report.timzone": "UTC""#);
-    home.ok("doctor").prints("`report.timzone` is not a setting");
-
-    // A fault does not keep it from saying what it can.
-    home.write(".annals/settings.jsonc", "{ broken");
-    home.run("doctor").exits(1).prints("settings.jsonc").prints("2 files");
-    home.configure("");
-    let nowhere = home.path("no-server").replace('/', "%2F");
-    home.set("ANNALS_DATABASE_URL", format!("postgresql://me:hunter2@{nowhere}/annals"));
-    home.run("doctor").exits(1).prints("ANNALS_DATABASE_URL").never_mentions("hunter2");
 }

@@ -1,27 +1,26 @@
 //! `annals doctor`: every check runs, whichever others fail.
 
-use std::{collections::BTreeSet, io};
+mod stores;
+mod text;
+
+use std::collections::BTreeSet;
 
 use annals_domain::pricing::PriceTable;
-use annals_ingest::{Discovery, Survey};
+use annals_ingest::{Discovery, Disk, Survey};
 use annals_projections::{
     Filter,
     sessions::{self, Selection},
     usage,
 };
+use annals_sources::retention::{self, Retention};
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::import::{describe, tally};
 use crate::{
     app::{App, history_locations},
     args::OutputOptions,
     error::{Error, Result},
-    term::{
-        Output,
-        format::{bytes, counted},
-        style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN},
-    },
+    term::Output,
 };
 
 #[derive(Default, Serialize)]
@@ -32,6 +31,8 @@ struct Diagnosis {
     /// What stops Annals from working.
     faults: Vec<String>,
     locations: Vec<LocationFound>,
+    /// The vendors that have history here, and are set to delete it.
+    retention: Vec<Retention>,
     store: Option<StoreFound>,
     #[serde(flatten)]
     files: Option<Survey>,
@@ -58,10 +59,12 @@ struct StoreFound {
 }
 
 pub async fn run(options: OutputOptions) -> Result {
-    let locations = history_locations();
     let mut diagnosis = Diagnosis { version: env!("CARGO_PKG_VERSION"), ..Diagnosis::default() };
-    for location in &locations {
-        let files = Discovery::in_locations(std::slice::from_ref(location)).files;
+    for location in history_locations() {
+        let files = Discovery::in_locations(std::slice::from_ref(&location)).files;
+        if !files.is_empty() {
+            diagnosis.retention.extend(retention::of(&location, &Disk));
+        }
         diagnosis.locations.push(LocationFound {
             agent: location.vendor.agent,
             path: location.path.display().to_string(),
@@ -70,7 +73,7 @@ pub async fn run(options: OutputOptions) -> Result {
             bytes: files.iter().map(|file| file.size).sum(),
         });
     }
-    let examined = examine(options, &Discovery::in_locations(&locations), &mut diagnosis).await;
+    let examined = examine(options, &mut diagnosis).await;
     diagnosis.note(examined);
     diagnosis.ok = diagnosis.faults.is_empty();
 
@@ -79,11 +82,7 @@ pub async fn run(options: OutputOptions) -> Result {
     if diagnosis.ok { Ok(written?) } else { Err(Error::FaultFound) }
 }
 
-async fn examine(
-    options: OutputOptions,
-    discovery: &Discovery,
-    diagnosis: &mut Diagnosis,
-) -> Result {
+async fn examine(options: OutputOptions, diagnosis: &mut Diagnosis) -> Result {
     let app = App::new(options)?;
     diagnosis.home = Some(app.paths.home().display().to_string());
     diagnosis.unknown_settings.clone_from(&app.settings.unknown_keys);
@@ -92,8 +91,9 @@ async fn examine(
 
     let database = app.open().await?;
     let store = &database.store;
-    diagnosis.files = Some(annals_ingest::survey(store, app.device()?, discovery).await?);
     annals_projections::catch_up(store).await?;
+    let discovery = Discovery::in_places(&app.all_places(store).await?);
+    diagnosis.files = Some(annals_ingest::survey(store, app.device()?, &discovery).await?);
     diagnosis.store = Some(StoreFound {
         private: app.database_url.is_none(),
         sessions: sessions::count(store, &Selection::default()).await?,
@@ -113,95 +113,5 @@ impl Diagnosis {
             self.faults.push(fault.clone());
         }
         checked.ok()
-    }
-
-    fn write(&self, mut out: Output) -> io::Result<()> {
-        out.put(STRONG, format!("Annals {}", self.version))?
-            .line(FAINT, format!("  {}", self.home.as_deref().unwrap_or_default()))?;
-        out.line(STRONG, "\nHistory")?;
-        for LocationFound { agent, path, exists, files, bytes: size } in &self.locations {
-            let found = if *exists {
-                format!("{}, {}", counted(files, "file"), bytes(*size))
-            } else {
-                "not there".into()
-            };
-            out.line(
-                if *exists { PLAIN } else { FAINT },
-                format!("  {agent:<12} {path}: {found}"),
-            )?;
-        }
-        if let Some(StoreFound { private, sessions, events, bytes: size }) = self.store {
-            let kind = if private {
-                "the private database"
-            } else {
-                "the database in ANNALS_DATABASE_URL"
-            };
-            out.line(STRONG, "\nStore")?;
-            let (sessions, events) = (counted(sessions, "session"), counted(events, "event"));
-            out.line(
-                PLAIN,
-                format!(
-                    "  {sessions} and {events} take {} in {kind}.",
-                    bytes(size.cast_unsigned())
-                ),
-            )?;
-        }
-        if let Some(date) = self.prices_as_of {
-            out.line(PLAIN, format!("  The price table is from {date}."))?;
-        }
-        if let Some(vanished @ 1..) = self.files.as_ref().map(|files| files.vanished_files) {
-            out.line(
-                PLAIN,
-                format!(
-                    "  It keeps {} that the agents have since deleted.",
-                    counted(vanished, "file")
-                ),
-            )?;
-        }
-
-        let warnings = self.warnings();
-        out.end_line()?;
-        warnings.iter().try_for_each(|warning| out.put(WARN, "warning: ")?.line(PLAIN, warning))?;
-        self.faults.iter().try_for_each(|fault| out.put(BAD, "error: ")?.line(PLAIN, fault))?;
-        if self.ok && warnings.is_empty() {
-            out.line(GOOD, "Nothing is wrong.")?;
-        }
-        out.finish()
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if self.locations.iter().all(|location| location.files == 0) {
-            warnings.push("no history was found. `annals import PATH` reads it from elsewhere; `annals demo` opens samples".into());
-        }
-        if let Some(Survey { pending_files, problems, unknown, rewritten, .. }) = &self.files {
-            if *pending_files > 0 {
-                warnings.push(format!(
-                    "{} changed since the last import. Run `annals import`",
-                    counted(pending_files, "file")
-                ));
-            }
-            warnings.extend(problems.iter().map(describe));
-            warnings.extend(rewritten.iter().map(|path| {
-                format!("{path} was shortened or edited; what it held before is kept")
-            }));
-            if !unknown.is_empty() {
-                warnings.push(format!(
-                    "records of unknown types are kept for a later version to read: {}",
-                    tally(unknown)
-                ));
-            }
-        }
-        warnings.extend(
-            self.unpriced_models
-                .iter()
-                .map(|model| format!("{model} has no price. You can add one in prices.jsonc")),
-        );
-        warnings.extend(
-            self.unknown_settings
-                .iter()
-                .map(|key| format!("settings.jsonc: `{key}` is not a setting, and has no effect")),
-        );
-        warnings
     }
 }

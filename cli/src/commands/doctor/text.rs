@@ -1,0 +1,126 @@
+//! A diagnosis, for a person.
+
+use std::{collections::HashSet, io};
+
+use annals_ingest::Survey;
+use annals_sources::retention::Retention;
+
+use super::{Diagnosis, StoreFound, stores};
+use crate::{
+    commands::import::{describe, tally},
+    term::{
+        Output,
+        format::{bytes, counted},
+        style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN},
+    },
+};
+
+impl Diagnosis {
+    pub(super) fn write(&self, mut out: Output) -> io::Result<()> {
+        out.put(STRONG, format!("Annals {}", self.version))?
+            .line(FAINT, format!("  {}", self.home.as_deref().unwrap_or_default()))?;
+        out.line(STRONG, "\nHistory")?;
+        let surveyed = self.files.as_ref().map(|survey| &survey.stores[..]);
+        stores::write(&self.locations, surveyed, &mut out)?;
+        if let Some(StoreFound { private, sessions, events, bytes: size }) = self.store {
+            let kind = if private {
+                "the private database"
+            } else {
+                "the database in ANNALS_DATABASE_URL"
+            };
+            out.line(STRONG, "\nStore")?;
+            let (sessions, events) = (counted(sessions, "session"), counted(events, "event"));
+            out.line(
+                PLAIN,
+                format!(
+                    "  {sessions} and {events} take {} in {kind}.",
+                    bytes(size.cast_unsigned())
+                ),
+            )?;
+        }
+        if let Some(date) = self.prices_as_of {
+            out.line(PLAIN, format!("  The price table is from {date}."))?;
+        }
+        if let Some(vanished @ 1..) = self.files.as_ref().map(|files| files.vanished_files) {
+            out.line(
+                PLAIN,
+                format!(
+                    "  It keeps {} that the agents have since deleted.",
+                    counted(vanished, "file")
+                ),
+            )?;
+        }
+
+        let warnings = self.warnings();
+        out.end_line()?;
+        warnings.iter().try_for_each(|warning| out.put(WARN, "warning: ")?.line(PLAIN, warning))?;
+        self.faults.iter().try_for_each(|fault| out.put(BAD, "error: ")?.line(PLAIN, fault))?;
+        if self.ok && warnings.is_empty() {
+            out.line(GOOD, "Nothing is wrong.")?;
+        }
+        out.finish()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let surveyed = self.files.iter().flat_map(|survey| &survey.stores);
+        let files = self.locations.iter().map(|location| location.files);
+        if files.chain(surveyed.map(|store| store.files)).all(|files| files == 0) {
+            warnings.push("no history was found. `annals import PATH` reads it from elsewhere; `annals demo` opens samples".into());
+        }
+        if let Some(Survey { pending_files, problems, unknown, rewritten, stores, .. }) =
+            &self.files
+        {
+            if *pending_files > 0 {
+                warnings.push(format!(
+                    "{} changed since the last import. Run `annals import`",
+                    counted(pending_files, "file")
+                ));
+            }
+            let listed: HashSet<_> = stores::problems(stores).map(describe).collect();
+            warnings.extend(problems.iter().map(describe).filter(|it| !listed.contains(it)));
+            if !listed.is_empty() {
+                warnings.push("some history could not be read; the reasons are above".into());
+            }
+            warnings.extend(rewritten.iter().map(|path| {
+                format!("{path} was shortened or edited; what it held before is kept")
+            }));
+            if !unknown.is_empty() {
+                warnings.push(format!(
+                    "records of unknown types are kept for a later version to read: {}",
+                    tally(unknown)
+                ));
+            }
+        }
+        warnings.extend(self.retention.iter().map(deletion));
+        warnings.extend(
+            self.unpriced_models
+                .iter()
+                .map(|model| format!("{model} has no price. You can add one in prices.jsonc")),
+        );
+        warnings.extend(
+            self.unknown_settings
+                .iter()
+                .map(|key| format!("settings.jsonc: `{key}` is not a setting, and has no effect")),
+        );
+        warnings
+    }
+}
+
+fn deletion(rule: &Retention) -> String {
+    let Retention { title, max_days, max_sessions, is_default, settings_file, remedy, .. } = rule;
+    let by_age = max_days.map(|days| match days {
+        0.0 => "every session".into(),
+        _ if days.fract() == 0.0 => format!("sessions older than {}", counted(days as u64, "day")),
+        _ => format!("sessions older than {}", counted((days * 24.0).round() as u64, "hour")),
+    });
+    let by_count =
+        max_sessions.map(|most| format!("all but its newest {}", counted(most, "session")));
+    let what = Vec::from_iter(by_age.into_iter().chain(by_count)).join(", and ");
+    let does = if *is_default { "deletes" } else { "is set to delete" };
+    let mut warning = format!("{title} {does} {what}. Annals keeps what it has imported by then");
+    if let (Some(file), Some(remedy)) = (settings_file, remedy) {
+        warning.push_str(&format!(". To stop the deleting, put {remedy} in {file}"));
+    }
+    warning
+}
