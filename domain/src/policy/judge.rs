@@ -8,6 +8,7 @@ use super::{
     dangers,
     files::{self, Access, Directory},
     interpreters,
+    ruling::Ruling,
     shell::{Input, Script, Step, Word, bash, joined, powershell},
     syntax::listed,
     wrappers::{self, Inner},
@@ -199,7 +200,11 @@ impl<'a> Judge<'a> {
             return;
         };
         let given = Arguments::parse(&program, rest);
-        let is_permitted = self.apply_rules(&program, words, &given, place);
+        let Ruling { finding, is_permitted } =
+            Ruling::of(self.policy, &program, words, &given, place.is_repeated);
+        if let Some((verdict, reason)) = finding {
+            self.find(verdict, reason);
+        }
         if let Some((verdict, why)) =
             dangers::of_command(&program, rest, &given, input, &self.directory)
             && (verdict == Verdict::Deny || !is_permitted)
@@ -260,42 +265,6 @@ impl<'a> Judge<'a> {
             Inner::Hidden(_) if is_permitted => {}
             Inner::Hidden(why) => self.find(Verdict::Ask, why),
         }
-    }
-
-    /// Notes the gravest rule that matches, and says whether the allow list has the command.
-    fn apply_rules(
-        &mut self,
-        program: &str,
-        words: &[Word],
-        given: &Arguments,
-        place: Place,
-    ) -> bool {
-        let rules = || self.policy.rules_for(program);
-        let is_permitted =
-            rules().any(|rule| rule.verdict() == Verdict::Allow && rule.permits(words));
-        let only_explains = given.has("--help")
-            && words.last().is_some_and(|it| it.text == "--help")
-            || matches!(words, [_, only] if only.text == "--version");
-        let least = if is_permitted || only_explains { Verdict::Deny } else { Verdict::Ask };
-        let rules = || rules().filter(|rule| rule.verdict() >= least);
-        let matching = rules().filter(|rule| rule.matches(given));
-        let subcommand = given.operands.first().filter(|first| !first.may_be_value);
-
-        if let Some(rule) = matching.max_by_key(|rule| (rule.verdict(), rule.detail())) {
-            self.find(rule.verdict(), format!("{rule} {}", rule.why()));
-        } else if given.syntax.has_subcommands
-            && subcommand.is_some_and(|first| !first.word.is_literal())
-            && !is_permitted
-            && rules().any(|rule| rule.names_operands())
-        {
-            self.find(
-                Verdict::Ask,
-                format!("{program}'s subcommand is only known once the line runs"),
-            );
-        } else if program == "rm" && place.is_repeated && least == Verdict::Ask {
-            self.find(Verdict::Ask, "rm deletes files that are only known once the line runs");
-        }
-        is_permitted
     }
 }
 

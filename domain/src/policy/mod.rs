@@ -11,6 +11,7 @@ mod files;
 mod interpreters;
 mod judge;
 mod rule;
+mod ruling;
 mod shell;
 mod syntax;
 #[cfg(test)]

@@ -121,6 +121,9 @@ pub fn runs_elsewhere(program: &str) -> bool {
 
 /// What `program` runs when it is given `words`.
 pub fn unwrap(program: &str, words: &[Word]) -> Vec<Inner> {
+    if let Some(subcommand) = program.strip_prefix("git-") {
+        return vec![Inner::Command([&["git", subcommand].map(Word::literal), words].concat())];
+    }
     let Some(wrapper) = wrapper(program) else { return Vec::new() };
     let (mut inner, mut skip) = (Vec::new(), wrapper.skip);
     let (mut subcommand, mut is_named) = (String::new(), wrapper.subcommands.is_empty());
@@ -128,6 +131,11 @@ pub fn unwrap(program: &str, words: &[Word]) -> Vec<Inner> {
         let index = match token {
             Token::Option(name, _) if listed(wrapper.idle, &name) => break,
             Token::Option(name, Some(code)) if listed(wrapper.code, &name) => {
+                // What follows `env -S` adds to the command that it begins.
+                let split = words.iter().position(|it| program == "env" && it.text == "-S");
+                if let Some(split) = split {
+                    return vec![Inner::Bash(joined(&words[split + 1..]))];
+                }
                 inner.push(Inner::Bash(code.text));
                 continue;
             }

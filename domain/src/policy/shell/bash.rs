@@ -58,6 +58,10 @@ fn read_as_written(text: &str) -> Script {
         let first = pending.len();
         for child in node.children(&mut node.walk()) {
             match child.kind() {
+                // To Bash, `[` is a command like any other, which these would end.
+                "||" | "&&" | "|" | "&" if context.is_in_test => reader.is_misread = true,
+                "[" if node.kind() == "test_command" => context.is_in_test = true,
+                "$(" | "$((" => context.is_in_test = false,
                 "|" | "|&" | ">(" => context.input = Input::Pipe,
                 _ if child.is_named() => pending.push(Some((child, context.clone()))),
                 _ => {}
@@ -74,6 +78,7 @@ struct Context<'a> {
     input: Input,
     /// The function being defined.
     function: &'a str,
+    is_in_test: bool,
 }
 
 struct Reader<'a> {
@@ -133,6 +138,11 @@ impl<'a> Reader<'a> {
             "command_substitution" if source(node, text).trim_start().starts_with('`') => {
                 self.substitutions(source(node, text));
                 return false;
+            }
+            // Within double quotes, those in `${a:-'…'}` do not quote.
+            "expansion" => {
+                let quoted = node.children(&mut cursor).filter(|it| it.kind() == "raw_string");
+                quoted.for_each(|child| self.substitutions(source(child, text)));
             }
             "word" | "regex" | "extglob_pattern" => self.substitutions(source(node, text)),
             _ => context.input = self.input(&redirects).unwrap_or_else(|| context.input.clone()),

@@ -16,6 +16,8 @@ const PIECE_BYTES: usize = 256;
 const BYTES_PER_REPORT: usize = 8;
 /// Recovering from errors is the slow part, and the line will ask anyway.
 const MAX_REPORTS_IN_ERROR: usize = 8;
+const MAX_HERE_DOCUMENTS: usize = 500;
+const MAX_PIPES: usize = 10_000;
 
 thread_local! {
     static PARSER: RefCell<Option<Parser>> = RefCell::new({
@@ -70,9 +72,42 @@ fn simplified(text: &str) -> Vec<u8> {
             bytes[index] = b'_';
         }
     }
+    if text.contains("<<") {
+        hide_false_ends(text, &mut bytes);
+    }
+    // The scanner slows with each open here-document, and each pipe takes kilobytes. A stray
+    // bracket in their place is an error in code, and changes nothing in quotes or documents.
+    let documents = text.match_indices("<<").skip(MAX_HERE_DOCUMENTS).map(|(index, _)| index + 1);
+    let pipes = text.match_indices('|').skip(MAX_PIPES).map(|(index, _)| index);
+    documents.chain(pipes).for_each(|index| bytes[index] = b')');
     // Some constructs, such as a here-document, are only complete at the end of a line.
     bytes.push(b'\n');
     bytes
+}
+
+/// The grammar would end `<<PY` at a line such as `PYTHON=3` or an indented `PY`.
+fn hide_false_ends(text: &str, bytes: &mut [u8]) {
+    let (mut open, mut end) = (None::<(&str, bool)>, 0);
+    for line in text.split_inclusive('\n') {
+        end += line.len();
+        let Some((delimiter, strips_tabs)) = open else {
+            open = line.split_once("<<").and_then(|(_, rest)| {
+                let name = rest.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+                let name = name
+                    .split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c))
+                    .next()?;
+                name.starts_with(char::is_alphabetic).then_some((name, rest.starts_with('-')))
+            });
+            continue;
+        };
+        let (indented, bare) = (line.trim_start(), line.trim_end_matches('\n'));
+        let bare = if strips_tabs { bare.trim_start_matches('\t') } else { bare };
+        if bare.strip_prefix(delimiter).is_some_and(|it| it.is_empty() || it.starts_with(')')) {
+            open = None;
+        } else if indented.starts_with(delimiter) {
+            bytes[end - indented.len()] = b'_';
+        }
+    }
 }
 
 /// `text` with the same commands, in the forms that the grammar knows for the line that opens a

@@ -191,6 +191,9 @@ fn a_line_past_a_limit_asks_and_one_within_it_is_read() {
     assert_eq!(classify(&document(50_000)).verdict, Allow);
     assert_eq!(classify(&format!("{}ls", "ls -l && ".repeat(3000))).verdict, Allow);
     assert_eq!(classify(&format!("{}ls", "ls -l | ".repeat(50))).verdict, Allow);
+    let stream = format!("cat > a <<'EOF'\n{}EOF", "out << a | b;\n".repeat(12_000));
+    assert_eq!(classify(&stream).verdict, Allow);
+    assert_eq!(classify(&"cat <<A\na\nA\n".repeat(501)).verdict, Ask);
     let long = format!("echo {}", "a".repeat(1 << 20));
     assert_eq!(classify(&long).reasons, ["is over 1 MB, so only its start was read"]);
     assert_eq!(classify(&format!("{}ls", "env ".repeat(30))).verdict, Allow);

@@ -1,0 +1,51 @@
+//! What the lists say of one command.
+
+use super::{Policy, Verdict, arguments::Arguments, shell::Word, syntax::listed};
+
+pub struct Ruling {
+    /// The gravest rule that matches, or may once the line runs.
+    pub finding: Option<(Verdict, String)>,
+    /// Whether the allow list has the command.
+    pub is_permitted: bool,
+}
+
+impl Ruling {
+    /// `is_repeated` says that `xargs` or `find` will supply more operands.
+    pub fn of(
+        policy: &Policy,
+        program: &str,
+        words: &[Word],
+        given: &Arguments,
+        is_repeated: bool,
+    ) -> Self {
+        let rules = || policy.rules_for(program);
+        let is_permitted =
+            rules().any(|rule| rule.verdict() == Verdict::Allow && rule.permits(words));
+        let only_explains = matches!(&given.options[..], [(name, _)] if name == "--help")
+            && given.syntax.has_subcommands
+            || matches!(words, [_, only] if listed("--help --version -V", &only.text));
+        let least = if is_permitted || only_explains { Verdict::Deny } else { Verdict::Ask };
+        let rules = || rules().filter(|rule| rule.verdict() >= least);
+        let matching = rules().filter(|rule| rule.matches(given));
+        let subcommand = given.operands.first().filter(|first| !first.may_be_value);
+
+        let unknown =
+            |what| Some((Verdict::Ask, format!("{program}{what} only known once the line runs")));
+
+        let finding =
+            if let Some(rule) = matching.max_by_key(|rule| (rule.verdict(), rule.detail())) {
+                Some((rule.verdict(), format!("{rule} {}", rule.why())))
+            } else if given.syntax.has_subcommands
+                && subcommand.is_some_and(|first| !first.word.is_literal())
+                && !is_permitted
+                && rules().any(|rule| rule.names_operands())
+            {
+                unknown("'s subcommand is")
+            } else if program == "rm" && is_repeated && least == Verdict::Ask {
+                unknown(" deletes files that are")
+            } else {
+                None
+            };
+        Self { finding, is_permitted }
+    }
+}
