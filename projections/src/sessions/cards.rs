@@ -7,7 +7,7 @@ use annals_domain::{
 };
 use annals_eventstore::{
     Result,
-    sql::{self, CopyIn, Transaction},
+    sql::{CopyIn, Transaction},
 };
 
 use super::projects::{Whereabouts, share};

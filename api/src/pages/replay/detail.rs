@@ -49,7 +49,7 @@ fn part(context: &Context, row: &Row, Step { fact, content, erased, .. }: &Step)
             _ if *erased || content.withheld => p.erased { "Erased" },
             Fact::PromptSubmitted | Fact::MessageReceived => p.verbatim { (text.trim_end()) },
             Fact::AssistantSpoke | Fact::ReasoningNoted | Fact::SkillLoaded | Fact::ContextCompacted => div.prose { (render::markdown(text)) },
-            Fact::ToolCalled { action, .. } => (input(row, *action, content)),
+            Fact::ToolCalled { action, .. } => (input(context, row, *action, content)),
             Fact::ToolFinished { outcome, exit_code, .. } => {
                 @if !text.trim().is_empty() || exit_code.is_some() || *outcome != Outcome::Ok {
                     p.caption { "Output · " (format::variant(outcome)) @if let Some(code) = exit_code { " · exit status " (code) } }
@@ -66,16 +66,25 @@ fn part(context: &Context, row: &Row, Step { fact, content, erased, .. }: &Step)
     }
 }
 
-fn input(row: &Row, action: Action, Content { subject, input, .. }: &Content) -> Markup {
+fn input(
+    context: &Context,
+    row: &Row,
+    action: Action,
+    Content { subject, input, .. }: &Content,
+) -> Markup {
     let is_edit = action == Action::Edit;
     let proposed =
         if is_edit && !has_diff(row) { render::proposed_diff(input) } else { String::new() };
-    let is_shown = matches!(action, Action::RunCommand | Action::Read);
+    let shown = match action {
+        Action::RunCommand => vec![subject.as_str()],
+        Action::Read => vec![subject, format::relative(subject, context.root.as_deref())],
+        _ => Vec::new(),
+    };
     let fields = input
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(_, value)| !is_shown || value.as_str() != Some(subject));
+        .filter(|(_, value)| value.as_str().is_none_or(|value| !shown.contains(&value)));
     let arguments = html! {
         @if let Value::String(source) = input { (render::code(source.trim_end(), if is_edit { "diff" } else { "js" })) }
         dl.arguments {

@@ -27,13 +27,7 @@ impl Context {
             }
             _ => false,
         };
-        let scripts: HashSet<_> = rows
-            .iter()
-            .filter_map(|row| match &row.lead.fact {
-                Fact::ToolCalled { within, .. } => within.as_ref(),
-                _ => None,
-            })
-            .collect();
+        let scripts = scripts(rows);
         html! {
             @if rows.is_empty() && page == 0 { p.note { "No steps are recorded for this session." } }
             @for run in rows.chunk_by(together) {
@@ -77,7 +71,7 @@ impl Context {
             Standing::Revised => Some("edited later"),
             Standing::Own | Standing::Repeat => row.masked.then_some("secret masked"),
         };
-        let scripted = matches!(fact, Fact::ToolCalled { within: Some(_), .. });
+        let scripted = matches!(fact, Fact::ToolCalled { within: Some(script), .. } if scripts.contains(script));
         let is_current = row.has(self.current);
         let is_script = matches!(fact, Fact::ToolCalled { call, .. } if scripts.contains(call));
         let local = self.zone.local(*at);
@@ -104,6 +98,18 @@ impl Context {
             }
         }
     }
+}
+
+/// The calls among `rows` that made others.
+fn scripts(rows: &[Row]) -> HashSet<&String> {
+    let (mut calls, mut scripts) = (HashSet::new(), HashSet::new());
+    for row in rows {
+        if let Fact::ToolCalled { call, within, .. } = &row.lead.fact {
+            calls.insert(call);
+            scripts.extend(within.as_ref().filter(|script| calls.contains(script)));
+        }
+    }
+    scripts
 }
 
 fn has_detail(row: &Row) -> bool {
