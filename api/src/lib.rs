@@ -5,6 +5,8 @@
 
 mod access;
 mod assets;
+pub mod audit;
+pub mod custody;
 mod error;
 pub mod export;
 mod folding;

@@ -1,4 +1,4 @@
-//! The id of this installation.
+//! The id of this installation, and the key with which it signs.
 
 use std::{
     fs::{self, File},
@@ -15,11 +15,7 @@ use crate::{Error, Paths};
 /// The id kept in the home, drawn at random on first use. Commands that race get the same one.
 pub fn device_id(paths: &Paths) -> Result<DeviceId, Error> {
     let file = paths.device_file();
-    if !file.exists() {
-        paths.create()?;
-        publish_new_id(paths.home(), &file).map_err(|cause| Error::io("create", &file, cause))?;
-    }
-    let bytes = fs::read(&file).map_err(|cause| Error::io("read", &file, cause))?;
+    let bytes = read_or_publish(paths, &file, || Ok(Uuid::new_v4().to_string()))?;
     // Not replaced unasked: under a new id, every source would be recorded a second time.
     Uuid::try_parse_ascii(bytes.trim_ascii()).map(DeviceId).map_err(|_| {
         let problem = "this is not a device id. Restore the file from a backup, or delete it to \
@@ -28,10 +24,39 @@ pub fn device_id(paths: &Paths) -> Result<DeviceId, Error> {
     })
 }
 
-/// The file appears whole or not at all, and one that another command published first is kept.
-fn publish_new_id(dir: &Path, file: &Path) -> io::Result<()> {
+/// The seed of the key with which this device signs seals and bundles, drawn on first use.
+pub fn device_key(paths: &Paths) -> Result<[u8; 32], Error> {
+    let file = paths.device_key_file();
+    let draw = || {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).map_err(|cause| io::Error::other(cause.to_string()))?;
+        Ok(hex::encode(seed))
+    };
+    hex::FromHex::from_hex(read_or_publish(paths, &file, draw)?.trim_ascii()).map_err(|_| {
+        let problem = "this is not a key. Restore the file from a backup, or delete it to sign with \
+                       a new one; earlier seals still verify";
+        Error::invalid(&file, 1, problem)
+    })
+}
+
+fn read_or_publish(
+    paths: &Paths,
+    file: &Path,
+    draw: impl FnOnce() -> io::Result<String>,
+) -> Result<Vec<u8>, Error> {
+    if !file.exists() {
+        paths.create()?;
+        let published = draw().and_then(|line| publish(paths.home(), file, &line));
+        published.map_err(|cause| Error::io("create", file, cause))?;
+    }
+    fs::read(file).map_err(|cause| Error::io("read", file, cause))
+}
+
+/// The file appears whole or not at all, for its owner only, and one that another command
+/// published first is kept.
+fn publish(dir: &Path, file: &Path, line: &str) -> io::Result<()> {
     let mut draft = NamedTempFile::new_in(dir)?;
-    writeln!(draft, "{}", Uuid::new_v4())?;
+    writeln!(draft, "{line}")?;
     draft.as_file().sync_all()?;
     if let Err(refusal) = draft.persist_noclobber(file)
         && refusal.error.kind() != ErrorKind::AlreadyExists
@@ -72,7 +97,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let paths = Paths::at(dir.path());
         let winner = device_id(&paths).unwrap();
-        publish_new_id(paths.home(), &paths.device_file()).unwrap();
+        publish(paths.home(), &paths.device_file(), &Uuid::nil().to_string()).unwrap();
         assert_eq!(device_id(&paths).unwrap(), winner);
         assert_ne!(device_id(&paths.demo()).unwrap(), winner);
     }

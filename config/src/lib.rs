@@ -11,7 +11,7 @@ mod policy;
 mod prices;
 mod settings;
 
-pub use device::device_id;
+pub use device::{device_id, device_key};
 pub use error::Error;
 pub use paths::Paths;
 pub use policy::*;

@@ -77,6 +77,10 @@ impl Paths {
         self.preferences.join("policy.jsonc")
     }
 
+    pub(crate) fn device_key_file(&self) -> PathBuf {
+        self.home.join("device-key")
+    }
+
     pub(crate) fn device_file(&self) -> PathBuf {
         self.home.join("device-id")
     }

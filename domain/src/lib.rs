@@ -9,6 +9,7 @@ mod event;
 mod fact;
 pub mod files;
 mod ids;
+pub mod paths;
 pub mod policy;
 pub mod pricing;
 pub mod secrets;

@@ -1,6 +1,8 @@
 //! The ways to append. All of them end in [`commit`](crate::commit).
 
-use annals_domain::Event;
+use std::{borrow::Cow, sync::Arc};
+
+use annals_domain::{Event, StreamId, tombstones::Tombstones};
 use tokio::sync::{Mutex, mpsc, oneshot};
 use uuid::Uuid;
 
@@ -9,7 +11,8 @@ use crate::{
     chain::{Permanent, Salt},
     commit::{self, Outcome, Write},
     read::{self, Stored},
-    seal, sql,
+    seal,
+    sql::{self, GenericClient},
 };
 
 const MAX_SHARED_COMMIT: usize = 256;
@@ -51,7 +54,7 @@ pub struct Bulk {
 impl Bulk {
     /// Adds events for a stream that must be at `expected_version`.
     pub fn push(&mut self, stream: Stream, expected_version: i64, events: Vec<Sealed>) {
-        self.writes.push(Write { id: None, stream, expected_version, events });
+        self.writes.push(Write::new(stream, expected_version, events));
     }
 
     /// Adds everything in `later`.
@@ -83,32 +86,53 @@ type Waiting = (Write, oneshot::Sender<Result<Outcome>>);
 pub(crate) struct Queue {
     sender: mpsc::UnboundedSender<Waiting>,
     receiver: Mutex<mpsc::UnboundedReceiver<Waiting>>,
+    /// What had been erased by a position. A commit says when there is more.
+    erased: Mutex<(i64, Arc<Tombstones>)>,
 }
 
 impl Default for Queue {
     fn default() -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        Self { sender, receiver: receiver.into() }
+        Self { sender, receiver: receiver.into(), erased: Mutex::default() }
     }
 }
 
 impl Store {
-    /// Appends durably.
+    /// Appends durably, less whatever was erased from this log.
     pub async fn append(&self, append: &Append) -> Result<Appended> {
         let Append { id, stream, expected_version, .. } = *append;
-        let write = Write { id: Some(id), stream, expected_version, events: seal(&append.events)? };
+        loop {
+            let (last_erasure, tombstones) = self.queue.erased.lock().await.clone();
+            let mut events = Cow::from(&append.events);
+            if last_erasure > 0 {
+                events.to_mut().iter_mut().for_each(|event| tombstones.clean(event));
+            }
+            let write = Write {
+                id: Some(id),
+                cleaned_through: Some(last_erasure),
+                ..Write::new(stream, expected_version, seal(&events)?)
+            };
+            match self.commit_with_others(write).await? {
+                Outcome::Appended(appended) => return Ok(appended),
+                Outcome::Conflict(conflict) => return Err(conflict),
+                Outcome::Repeated { position, count } => {
+                    return self.compare_with_earlier(append, position, count).await;
+                }
+                Outcome::Uncleaned(last_erasure) => {
+                    let tombstones = self.tombstones().await?;
+                    *self.queue.erased.lock().await = (last_erasure, tombstones.into());
+                }
+            }
+        }
+    }
+
+    async fn commit_with_others(&self, write: Write) -> Result<Outcome> {
         let (reply, outcome) = oneshot::channel();
         let stopped = || Error::Unavailable("the program is shutting down".into());
         self.queue.sender.send((write, reply)).map_err(|_| stopped())?;
         // A task of its own, so that a caller who gives up does not take the others with it.
         tokio::spawn(self.clone().commit_waiting());
-        match outcome.await.map_err(|_| stopped())?? {
-            Outcome::Appended(appended) => Ok(appended),
-            Outcome::Conflict(conflict) => Err(conflict),
-            Outcome::Repeated { position, count } => {
-                self.compare_with_earlier(append, position, count).await
-            }
-        }
+        outcome.await.map_err(|_| stopped())?
     }
 
     /// Appends a batch in one transaction: all of it, or on any conflict none.
@@ -124,9 +148,16 @@ impl Store {
 
     /// The number of events in `stream`.
     pub async fn version(&self, stream: Stream) -> Result<i64> {
+        self.version_in(&self.client().await?, stream.id()).await
+    }
+
+    pub(crate) async fn version_in(
+        &self,
+        db: &impl GenericClient,
+        stream: StreamId,
+    ) -> Result<i64> {
         let query = "select version from streams where tenant = $1 and stream = $2";
-        let rows =
-            sql::query(&self.client().await?, query, &[&self.tenant(), &stream.id()]).await?;
+        let rows = sql::query(db, query, &[&self.tenant(), &stream]).await?;
         Ok(rows.first().map_or(0, |row| row.get(0)))
     }
 
@@ -166,10 +197,12 @@ impl Store {
                 .await?;
         let mut same = rows.len() == append.events.len();
         let mut version = append.expected_version;
-        for (row, event) in rows.iter().zip(&append.events) {
+        let tombstones = self.tombstones().await?;
+        for (row, mut event) in rows.iter().zip(append.events.iter().cloned()) {
+            tombstones.clean(&mut event);
             let stored = Stored::from(row);
             let salt = stored.salt.and_then(|salt| Salt::try_from(salt).ok());
-            let resealed = Sealed::new(event, salt.unwrap_or_default())?;
+            let resealed = Sealed::new(&event, salt.unwrap_or_default())?;
             let resealed = resealed.permanent();
             // Erased content can no longer be compared.
             let digest = if salt.is_some() { resealed.digest } else { stored.permanent.digest };

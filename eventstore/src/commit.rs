@@ -18,6 +18,20 @@ pub(crate) struct Write {
     pub stream: Stream,
     pub expected_version: i64,
     pub events: Vec<Sealed>,
+    /// The last erasure that the events were cleaned of, unless the import lock keeps more out.
+    pub cleaned_through: Option<i64>,
+}
+
+impl Write {
+    pub fn new(stream: Stream, expected_version: i64, events: Vec<Sealed>) -> Self {
+        Self { id: None, stream, expected_version, events, cleaned_through: None }
+    }
+}
+
+/// A tenant's log, while it is locked.
+pub(crate) struct Locked {
+    pub head: i64,
+    last_erasure: i64,
 }
 
 pub(crate) enum Outcome {
@@ -28,12 +42,15 @@ pub(crate) enum Outcome {
         count: i64,
     },
     Conflict(Error),
+    /// The events may hold what was erased at this position.
+    Uncleaned(i64),
 }
 
 impl Outcome {
     pub fn accepted(self) -> Result<()> {
         match self {
             Self::Conflict(conflict) => Err(conflict),
+            Self::Uncleaned(_) => Err(Error::Unavailable("an erasure is under way".into())),
             Self::Appended(_) | Self::Repeated { .. } => Ok(()),
         }
     }
@@ -55,11 +72,12 @@ struct Placed<'a> {
     event: &'a Sealed,
 }
 
-/// Locks the tenant's log until the transaction ends, and returns its head.
-pub(crate) async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<i64> {
-    let rows =
-        sql::query(db, "select head from tenants where tenant = $1 for update", &[&tenant]).await?;
-    rows.first().map(|row| row.get(0)).ok_or_else(|| Error::Damaged(format!("tenant {tenant}")))
+/// Locks the tenant's log until the transaction ends.
+pub(crate) async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<Locked> {
+    let query = "select head, last_erasure from tenants where tenant = $1 for update";
+    let rows = sql::query(db, query, &[&tenant]).await?;
+    let row = rows.first().ok_or_else(|| Error::Damaged(format!("tenant {tenant}")))?;
+    Ok(Locked { head: row.get(0), last_erasure: row.get(1) })
 }
 
 /// Writes those of `writes` that can be written, and says what became of each.
@@ -68,7 +86,7 @@ pub(crate) async fn write(
     tenant: TenantId,
     writes: &[Write],
 ) -> Result<Vec<Outcome>> {
-    let mut position = lock(db, tenant).await?;
+    let Locked { head: mut position, last_erasure } = lock(db, tenant).await?;
     let mut heads = heads(db, tenant, writes).await?;
     let mut used_ids = used_ids(db, tenant, writes).await?;
     let (mut placed, mut new_ids, mut outcomes) = (Vec::new(), Vec::new(), Vec::new());
@@ -77,6 +95,10 @@ pub(crate) async fn write(
         // The id is checked first: a retry's expected version is out of date by its own success.
         if let Some(&(position, count)) = write.id.and_then(|id| used_ids.get(&id)) {
             outcomes.push(Outcome::Repeated { position, count });
+            continue;
+        }
+        if write.cleaned_through.is_some_and(|cleaned| cleaned < last_erasure) {
+            outcomes.push(Outcome::Uncleaned(last_erasure));
             continue;
         }
         let stream = write.stream.id();

@@ -4,27 +4,33 @@
 //! one writer and its own hash chain. The store knows no vendor and no read model.
 
 mod append;
+mod bundle;
 mod chain;
 mod commit;
 mod erase;
 mod error;
+mod kept;
 mod progress;
 mod read;
 mod seal;
+mod signing;
 pub mod sql;
 mod store;
 mod stream;
 mod subscribe;
-mod tombstones;
 mod verify;
 
 pub use annals_cluster::Endpoint;
 pub use append::{Append, Appended, Bulk};
+pub use bundle::{BundleError, Bundling, ImportedBundle, is_bundle};
+pub use erase::{Forgetting, Forgotten, Reclaimed, Redacted};
 pub use error::{Error, Result};
+pub use kept::Kept;
 pub use progress::{Cursor, Original, Revision, SeenFile};
 pub use read::Recorded;
 pub use seal::{Sealed, seal};
+pub use signing::DeviceKey;
 pub use store::{ImportLock, Store};
 pub use stream::Stream;
 pub use subscribe::Subscription;
-pub use verify::{Fault, Verification};
+pub use verify::{Fault, Seal, SealError, Verification};

@@ -12,7 +12,8 @@ use crate::{
 macro_rules! select_events {
     ($rest:literal) => {
         concat!(
-            "select position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content ",
+            "select position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content, replaced_by,
+            (select content from events r where event.replaced_by is not null and r.tenant = event.tenant and r.position = event.replaced_by) ",
             $rest
         )
     };
@@ -42,6 +43,10 @@ pub(crate) struct Stored<'a> {
     pub link: &'a [u8],
     pub salt: Option<&'a [u8]>,
     pub content: Option<&'a [u8]>,
+    /// Where the content is, less a secret, if it was redacted.
+    pub replaced_by: Option<i64>,
+    /// That content.
+    pub cleaned: Option<&'a [u8]>,
 }
 
 impl<'a> From<&'a Row> for Stored<'a> {
@@ -62,19 +67,21 @@ impl<'a> From<&'a Row> for Stored<'a> {
             link: row.get(11),
             salt: row.get(12),
             content: row.get(13),
+            replaced_by: row.get(14),
+            cleaned: row.get(15),
         }
     }
 }
 
-fn decode(row: &Row) -> Result<Recorded> {
-    let Stored { position, stream, version, permanent, content, .. } = row.into();
+pub(crate) fn decode(row: &Row) -> Result<Recorded> {
+    let Stored { position, stream, version, permanent, content, cleaned, .. } = row.into();
     let Permanent { session, key, at, place, schema, facts, .. } = permanent;
     if schema > Fact::SCHEMA {
         return Err(Error::Newer { found: schema.into(), known: Fact::SCHEMA.into() });
     }
     let fact = Fact::decode(schema, facts).ok_or_else(|| damaged(position))?;
-    let erased = content.is_none();
-    let content = content.map(decode_content).unwrap_or_default();
+    let content = content.or(cleaned).map(decode_content).filter(|content| !content.withheld);
+    let (erased, content) = (content.is_none(), content.unwrap_or_default());
     Ok(Recorded {
         position,
         stream,
@@ -108,9 +115,22 @@ pub(crate) async fn rows_between(
     through: i64,
 ) -> Result<Vec<Row>> {
     let query = select_events!(
-        "from events where tenant = $1 and position > $2 and position <= $3 order by position"
+        "from events event where tenant = $1 and position > $2 and position <= $3 order by position"
     );
     sql::query(db, query, &[&tenant, &after, &through]).await
+}
+
+/// The rows of a stream after one version, through another.
+pub(crate) async fn rows_of_stream(
+    db: &impl GenericClient,
+    tenant: TenantId,
+    stream: StreamId,
+    (after, through): (i64, i64),
+) -> Result<Vec<Row>> {
+    let query = select_events!(
+        "from events event where tenant = $1 and stream = $2 and version > $3 and version <= $4 order by version"
+    );
+    sql::query(db, query, &[&tenant, &stream, &after, &through]).await
 }
 
 /// The bytes of a blob; `None` if it is missing or cannot be unpacked.
@@ -120,7 +140,8 @@ pub(crate) async fn blob(
     position: i64,
     blob: &BlobRef,
 ) -> Result<Option<Vec<u8>>> {
-    let query = "select bytes from blobs where tenant = $1 and position = $2 and name = $3";
+    let query = "select bytes from blobs where tenant = $1 and name = $3
+        and position = coalesce((select replaced_by from events where tenant = $1 and position = $2), $2)";
     let rows = sql::query(db, query, &[&tenant, &position, &blob.name]).await?;
     Ok(rows
         .first()
@@ -180,6 +201,21 @@ impl Store {
                 &blob(db, self.tenant(), position, whole).await?.unwrap_or_default(),
             );
             *content = Content { images: std::mem::take(&mut content.images), ..written };
+        }
+        Ok(())
+    }
+
+    /// Turns the images of `content` back into what they were on their way into the log.
+    pub(crate) async fn load_images(
+        &self,
+        db: &impl GenericClient,
+        position: i64,
+        content: &mut Content,
+    ) -> Result<()> {
+        for image in &mut content.images {
+            if let Some(blob) = image.blob.take() {
+                image.bytes = self.load_blob(db, position, &blob).await?;
+            }
         }
         Ok(())
     }

@@ -103,6 +103,12 @@ impl Store {
             .get(0))
     }
 
+    /// Takes the device's import lock, however long another process has it.
+    pub async fn await_import_lock(&self, device: DeviceId) -> Result<ImportLock> {
+        let lock = self.lock_import(device, || true).await?;
+        lock.ok_or_else(|| Error::Unavailable("the import lock was not granted".into()))
+    }
+
     /// Takes the device's import lock. If another process has it, `on_busy` says whether to wait.
     pub async fn lock_import(
         &self,

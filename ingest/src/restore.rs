@@ -1,1 +1,121 @@
-//! Writes a session's originals back.
+//! Writes a session's original files back, so that the vendor's program can resume it.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Component, Path, PathBuf},
+};
+
+use annals_eventstore::{Kept, Result, Store};
+use annals_sources::{Environment, Format, Layout, Location, format_named};
+use serde::Serialize;
+
+/// What became of one file.
+#[derive(Clone, Debug, Serialize)]
+pub struct Restored {
+    /// Where it belongs.
+    pub path: String,
+    /// Whether it was written.
+    pub outcome: Restoration,
+    /// Why not, unless it is there already.
+    pub reason: Option<String>,
+}
+
+/// Whether a file was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restoration {
+    /// It was.
+    Written,
+    /// Something is there already, and was left alone.
+    Present,
+    /// It could not be.
+    Failed,
+}
+
+/// Writes each of `files` to where its vendor looks among `locations`. Nothing is overwritten.
+pub async fn restore(
+    store: &Store,
+    files: &[Kept],
+    locations: &[Location],
+) -> Result<Vec<Restored>> {
+    let mut restored = Vec::new();
+    for kept in files {
+        let Some(format) = format_named(&kept.format).filter(|it| it.keeps_originals) else {
+            continue;
+        };
+        let places: Vec<_> = kept.paths.iter().map(|it| place(Path::new(it), locations)).collect();
+        let Some(path) = places.iter().find(|path| is_taken(path)).or(places.first()) else {
+            continue;
+        };
+        let (outcome, reason) = if format.layout == Layout::Rows {
+            let reason =
+                "this agent keeps its sessions in a store of its own, to which Annals never writes";
+            (Restoration::Failed, Some(reason.into()))
+        } else if is_taken(path) {
+            (Restoration::Present, None)
+        } else if !kept.is_whole {
+            (
+                Restoration::Failed,
+                Some("no copy is kept, as it held something erased or excluded".into()),
+            )
+        } else {
+            match write(store, kept, format, path).await? {
+                Ok(()) => (Restoration::Written, None),
+                Err(cause) => (Restoration::Failed, Some(cause.to_string())),
+            }
+        };
+        restored.push(Restored { path: path.display().to_string(), outcome, reason });
+    }
+    restored.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(restored)
+}
+
+fn is_taken(path: &Path) -> bool {
+    let mut compressed = path.as_os_str().to_owned();
+    compressed.push(".zst");
+    path.symlink_metadata().is_ok() || Path::new(&compressed).exists()
+}
+
+/// Where a file that was seen at `seen` belongs: there, unless that was in a copy of another home.
+fn place(seen: &Path, locations: &[Location]) -> PathBuf {
+    // Originals are kept unpacked.
+    let is_packed = seen.extension().is_some_and(|extension| extension == "zst");
+    let seen = if is_packed { seen.with_extension("") } else { seen.into() };
+    let holds = |location: &Location| {
+        seen.starts_with(location.path.canonicalize().unwrap_or_else(|_| location.path.clone()))
+    };
+    if locations.iter().any(holds) {
+        return seen;
+    }
+    let usual = Environment { home: Some(PathBuf::new()), ..Environment::default() }.locations();
+    let moved = usual.iter().find_map(|usual| {
+        let root = seen.ancestors().find(|ancestor| ancestor.ends_with(&usual.path))?;
+        let rest = seen.strip_prefix(root).ok()?;
+        let is_its_twin = |here: &&Location| {
+            here.vendor.agent == usual.vendor.agent
+                && here.path.file_name() == usual.path.file_name()
+        };
+        let stays_below = rest.components().all(|part| matches!(part, Component::Normal(_)));
+        Some(locations.iter().find(is_its_twin)?.path.join(rest)).filter(|_| stays_below)
+    });
+    moved.unwrap_or(seen)
+}
+
+/// The file appears whole or not at all. It is dated now, or a clean-up would delete it again.
+async fn write(store: &Store, kept: &Kept, format: &Format, path: &Path) -> Result<io::Result<()>> {
+    let folder = path.parent().unwrap_or(path);
+    let mut draft =
+        match fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder)) {
+            Ok(draft) => draft,
+            Err(cause) => return Ok(Err(cause)),
+        };
+    let first = if format.keeps_versions() { kept.parts.max(1) } else { 1 };
+    for part in first..=kept.parts {
+        if let Err(cause) = draft.write_all(&store.original(kept.origin, part).await?) {
+            return Ok(Err(cause));
+        }
+    }
+    let published = draft.as_file().sync_all().and_then(|()| Ok(draft.persist_noclobber(path)?));
+    Ok(published.map(drop))
+}

@@ -5,6 +5,8 @@ create table tenants (
     -- The last position in the tenant's log. Appends lock this row until they commit, so
     -- positions have no gaps and become visible in order.
     head bigint not null default 0,
+    -- The position of the newest event that tells of an erasure.
+    last_erasure bigint not null default 0,
     -- The person who uses this database without signing in.
     is_local boolean not null default false
 );
@@ -41,9 +43,12 @@ create table events (
     -- Both null once erased. The content is UTF-8 JSON.
     salt bytea,
     content bytea,
+    -- Once redacted, the position of the event that has the content less the secret.
+    replaced_by bigint,
     primary key (tenant, position),
     unique (tenant, stream, version)
 );
+create index events_by_replacement on events (tenant, replaced_by) where replaced_by is not null;
 -- Compressed in the row: moving content out of it costs an index entry per 2 kB.
 alter table events alter content set storage main;
 do $$ begin
@@ -86,11 +91,12 @@ begin
         using errcode = 'restrict_violation';
 end $$;
 
--- Whether the newest event of the log says that the session's content is erased.
-create function is_being_erased(owner uuid, erased uuid) returns boolean language sql stable
+-- Whether this transaction has just appended an event that tells of an erasure. `annals verify`
+-- checks that such events account for exactly what is gone.
+create function is_erasing(owner uuid) returns boolean language sql stable
 return exists (
     select from tenants t join events e on e.tenant = t.tenant and e.position = t.head
-    where t.tenant = owner and e.session = erased and e.facts ->> 'kind' = 'content_erased');
+    where t.tenant = owner and t.last_erasure = t.head and e.xmin = pg_current_xact_id()::xid);
 
 -- The one change an event allows: losing its content.
 create function is_erasure(old events, new events) returns boolean language sql stable
@@ -99,7 +105,7 @@ return new.salt is null and new.content is null
          old.clock, old.line, old.schema, old.facts::text, old.digest, old.link)
       = (new.tenant, new.position, new.stream, new.version, new.session, new.key, new.at,
          new.clock, new.line, new.schema, new.facts::text, new.digest, new.link)
-    and is_being_erased(old.tenant, old.session);
+    and is_erasing(old.tenant);
 
 create function is_erased(blob blobs) returns boolean language sql stable
 return exists (
@@ -115,6 +121,9 @@ create trigger erasure_only before delete on blobs for each row
     when (not is_erased(old)) execute function refuse_change();
 
 create trigger append_only before update or delete or truncate on appends
+    execute function refuse_change();
+
+create trigger append_only before update or delete or truncate on tombstones
     execute function refuse_change();
 
 create trigger append_only before delete or truncate on streams execute function refuse_change();

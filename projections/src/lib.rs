@@ -1,11 +1,13 @@
 //! The read models, and the runner that keeps them up with the log.
 //!
-//! Two of them fold events: the ledger, which decides what counts once, and the search index.
-//! The timeline, usage and session cards are then computed afresh from the ledger for each
-//! session that changed. All are functions of the set of events, so neither the order of import
-//! nor a rebuild changes an answer.
+//! Some fold events: the ledger, which decides what counts once, and the indexes of text, files
+//! and secrets. The timeline, usage, audit and session cards are then computed afresh from the
+//! ledger for each session that changed. All are functions of the set of events, so neither the
+//! order of import nor a rebuild changes an answer.
 
+pub mod audit;
 pub mod calendar;
+pub mod erasure;
 pub mod files;
 mod filter;
 mod ledger;

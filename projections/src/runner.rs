@@ -1,12 +1,14 @@
 //! Keeps the read models up with the log. Any number of processes may do so at once.
 
-use annals_domain::TenantId;
+use std::collections::BTreeSet;
+
+use annals_domain::{Fact, SessionId, TenantId};
 use annals_eventstore::{
-    Error, Result, Store,
+    Error, Recorded, Result, Store,
     sql::{self, Client, Transaction},
 };
 
-use crate::{files, ledger, search, settle};
+use crate::{audit, files, ledger, search, settle};
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
 const EVENTS_AT_ONCE: i64 = 2000;
@@ -14,24 +16,36 @@ const EVENTS_AT_ONCE: i64 = 2000;
 /// A read model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Projection {
-    /// Which events count, and for which session. All but search stand on it.
+    /// Which events count, and for which session. Those from the timeline on stand on it.
     Ledger,
     /// The search index.
     Search,
     /// What sessions did to files.
     Files,
+    /// Where secrets are.
+    Secrets,
     /// The order of each session's steps.
     Timeline,
     /// Tokens by session, model and quarter hour.
     Usage,
     /// The list of sessions.
     Sessions,
+    /// Commands and uses of files.
+    Audit,
 }
 
 impl Projection {
     /// All of them.
-    pub const ALL: [Self; 6] =
-        [Self::Ledger, Self::Search, Self::Files, Self::Timeline, Self::Usage, Self::Sessions];
+    pub const ALL: [Self; 8] = [
+        Self::Ledger,
+        Self::Search,
+        Self::Files,
+        Self::Secrets,
+        Self::Timeline,
+        Self::Usage,
+        Self::Sessions,
+        Self::Audit,
+    ];
 
     /// Its name in commands and checkpoints.
     pub fn name(self) -> &'static str {
@@ -48,6 +62,8 @@ impl Projection {
             Self::Ledger => ("ledger", 1, &["ledger", "contested_keys"]),
             Self::Search => ("search", 1, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
+            Self::Secrets => ("secrets", 1, &["secret_sightings"]),
+            Self::Audit => ("audit", 1, audit::Actions::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),
             Self::Sessions => ("sessions", 1, &["sessions"]),
@@ -99,8 +115,8 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
 }
 
 /// Takes the tenant's checkpoints until the transaction ends, resetting outdated projections.
-/// Returns the positions of the ledger and of search.
-async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; 3]> {
+/// Returns the positions of those that fold events.
+async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; FOLDED.len()]> {
     // Whatever a crash loses here is computed again. And every statement here has an index to
     // use, which a plan made while the tables were small would ignore as they grow.
     db.batch_execute("set local synchronous_commit = off; set local enable_seqscan = off").await?;
@@ -144,9 +160,11 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -
 }
 
 /// Those that fold events.
-const FOLDED: [Projection; 3] = [Projection::Ledger, Projection::Search, Projection::Files];
+const FOLDED: [Projection; 4] =
+    [Projection::Ledger, Projection::Search, Projection::Files, Projection::Secrets];
 /// Those computed from the ledger. Their checkpoints move when no session is stale.
-const SETTLED: [Projection; 3] = [Projection::Timeline, Projection::Usage, Projection::Sessions];
+const SETTLED: [Projection; 4] =
+    [Projection::Timeline, Projection::Usage, Projection::Sessions, Projection::Audit];
 
 async fn move_checkpoints(
     db: &Transaction<'_>,
@@ -166,23 +184,76 @@ async fn fold_to_head(store: &Store, client: &mut Client) -> Result<()> {
     Ok(())
 }
 
-/// Folds the next events, decoded once for both folds. Returns the position that both have reached.
+/// Folds the next events, decoded once for all. Returns the position that every fold has reached.
 async fn fold_batch(store: &Store, client: &mut Client, head: i64) -> Result<i64> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
-    let [ledger_at, search_at, files_at] = lock(&db, tenant).await?;
-    let after = ledger_at.min(search_at).min(files_at);
+    let reached = lock(&db, tenant).await?;
+    let after = reached.into_iter().min().unwrap_or_default();
     let through = head.min(after + EVENTS_AT_ONCE);
     if through > after {
         let events = store.read(&db, after, through).await?;
-        let beyond =
-            |reached: i64| &events[events.partition_point(|event| event.position <= reached)..];
-        ledger::fold(&db, tenant, beyond(ledger_at)).await?;
-        search::fold(store, &db, beyond(search_at)).await?;
-        files::fold(store, &db, beyond(files_at)).await?;
+        for (projection, reached) in FOLDED.into_iter().zip(reached) {
+            let beyond = &events[events.partition_point(|event| event.position <= reached)..];
+            fold(store, &db, projection, beyond).await?;
+        }
+        // The ledger has yet to hear of these only if they are new; a rebuild reads what is left.
+        let news = events.iter().filter(|recorded| recorded.position > reached[0]);
+        let erased = news.filter(|recorded| erases(&recorded.event.fact));
+        for session in BTreeSet::from_iter(erased.map(|recorded| recorded.event.session)) {
+            refold(store, &db, session, reached.map(|reached| reached.max(through))).await?;
+        }
         move_checkpoints(&db, tenant, &FOLDED, through).await?;
     }
     db.commit().await?;
     Ok(through)
+}
+
+async fn fold(
+    store: &Store,
+    db: &Transaction<'_>,
+    projection: Projection,
+    events: &[Recorded],
+) -> Result<()> {
+    match projection {
+        Projection::Ledger => ledger::fold(store, db, events).await,
+        Projection::Search => search::fold(store, db, events).await,
+        Projection::Files => files::fold(store, db, events).await,
+        Projection::Secrets => audit::fold_secrets(store, db, events).await,
+        Projection::Timeline | Projection::Usage | Projection::Sessions | Projection::Audit => {
+            Ok(())
+        }
+    }
+}
+
+fn erases(fact: &Fact) -> bool {
+    matches!(
+        fact,
+        Fact::ContentErased { .. } | Fact::CopiesErased { .. } | Fact::ContentRedacted { .. }
+    )
+}
+
+/// Makes a session's rows what they would be had its erased content never been folded.
+async fn refold(
+    store: &Store,
+    db: &Transaction<'_>,
+    session: SessionId,
+    reached: [i64; FOLDED.len()],
+) -> Result<()> {
+    let tenant = store.tenant();
+    let held = "select position from ledger where tenant = $1 and session = $2 order by position";
+    let rows = sql::query(db, held, &[&tenant, &session]).await?;
+    for table in FOLDED.iter().flat_map(|projection| projection.definition().2) {
+        let clear = format!("delete from {table} where tenant = $1 and session = $2");
+        db.execute(&clear, &[&tenant, &session]).await?;
+    }
+    for rows in rows.chunks(EVENTS_AT_ONCE as usize) {
+        let events = store.read_at(db, &Vec::from_iter(rows.iter().map(|row| row.get(0)))).await?;
+        for (projection, reached) in FOLDED.into_iter().zip(reached) {
+            let folded = &events[..events.partition_point(|event| event.position <= reached)];
+            fold(store, db, projection, folded).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Recomputes some stale sessions. Says whether there were any.

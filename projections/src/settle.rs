@@ -1,4 +1,4 @@
-//! Recomputes the timeline, usage and card of sessions whose ledger entries changed.
+//! Recomputes the timeline, usage, audit and card of sessions whose ledger entries changed.
 
 use annals_domain::{SessionId, TenantId};
 use annals_eventstore::{
@@ -7,6 +7,7 @@ use annals_eventstore::{
 };
 
 use crate::{
+    audit,
     ledger::{self, Entries, Entry},
     sessions, timeline, usage,
 };
@@ -26,7 +27,7 @@ pub(crate) trait SessionFold {
 }
 
 #[derive(Default)]
-struct Folds(timeline::Pages, usage::Rollups, sessions::Cards);
+struct Folds(timeline::Pages, usage::Rollups, sessions::Cards, audit::Actions);
 
 /// Says whether any session was stale.
 pub(crate) async fn some_stale_sessions(db: &Transaction<'_>, tenant: TenantId) -> Result<bool> {
@@ -40,6 +41,8 @@ pub(crate) async fn some_stale_sessions(db: &Transaction<'_>, tenant: TenantId) 
     ledger::judge_contested(db, tenant, &sessions).await?;
     for table in
         ["stale_sessions", timeline::Pages::TABLE, usage::Rollups::TABLE, sessions::Cards::TABLE]
+            .iter()
+            .chain(audit::Actions::TABLES)
     {
         let clear = format!("delete from {table} where tenant = $1 and session = any($2)");
         sql::execute(db, &clear, &[&tenant, &sessions]).await?;
@@ -70,17 +73,20 @@ impl Folds {
         self.0.entry(entry);
         self.1.entry(entry);
         self.2.entry(entry);
+        self.3.entry(entry);
     }
 
     fn end(&mut self, session: SessionId) {
         self.0.end(session);
         self.1.end(session);
         self.2.end(session);
+        self.3.end(session);
     }
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
         self.0.write(db, tenant).await?;
         self.1.write(db, tenant).await?;
-        self.2.write(db, tenant).await
+        self.2.write(db, tenant).await?;
+        self.3.write(db, tenant).await
     }
 }

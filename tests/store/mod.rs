@@ -3,7 +3,6 @@
 mod append;
 mod append_only;
 mod devices;
-mod erase;
 mod projectors;
 mod subscribe;
 mod upgrades;

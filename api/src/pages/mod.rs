@@ -1,5 +1,6 @@
 //! The pages, and under `/ui` the pieces of them that load as they are needed.
 
+mod audit;
 mod files;
 mod home;
 mod layout;
@@ -34,6 +35,7 @@ pub(crate) fn routes() -> Router<Arc<Server>> {
         .route("/ui/sessions/{session}/header", get(replay::header_piece))
         .route("/ui/sessions/{session}/steps", get(replay::rows_piece))
         .route("/ui/sessions/{session}/steps/{step}", get(replay::detail_piece))
+        .merge(audit::routes())
         .merge(files::routes())
 }
 

@@ -1,16 +1,71 @@
-//! Routes for erasure.
+//! Forgetting a session, and redacting a secret.
 
 use std::sync::Arc;
 
-use axum::Router;
-use utoipa::OpenApi;
+use annals_projections::erasure::{self, SecretError};
+use axum::{Json, Router, extract::Path, http::StatusCode, routing::post};
+use chrono::Utc;
+use serde::Deserialize;
+use utoipa::{OpenApi, ToSchema};
 
-use crate::Server;
+use crate::{
+    Server, Shared,
+    custody::Erased,
+    error::{Error, Result},
+    params,
+};
 
 #[derive(OpenApi)]
-#[openapi(paths())]
+#[openapi(paths(forget, redact))]
 pub(super) struct Document;
 
 pub(super) fn routes() -> Router<Arc<Server>> {
     Router::new()
+        .route("/sessions/{session}/forget", post(forget))
+        .route("/redactions", post(redact))
+}
+
+/// Erases a session, its sub-agents, and what its forks inherited from it. There is no undoing it.
+#[utoipa::path(post, path = "/sessions/{session}/forget", params(("session" = String, Path)),
+    responses((status = OK, body = Erased), (status = "4XX", body = Error)))]
+async fn forget(server: Shared, Path(name): Path<String>) -> Result<Json<Erased>> {
+    let session = params::session(&server, &name).await?;
+    to_the_end(async move {
+        let sessions = erasure::family(&server.store, session).await?;
+        let done = erasure::forget(&server.store, server.device, session, Utc::now()).await?;
+        Ok(Erased::forgotten(sessions, done))
+    })
+    .await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Redaction {
+    /// The secret, or the id under which the audit lists it.
+    secret: String,
+}
+
+/// Erases a secret everywhere, and keeps it from being stored again. There is no undoing it.
+#[utoipa::path(post, path = "/redactions", request_body = Redaction,
+    responses((status = OK, body = Erased), (status = "4XX", body = Error)))]
+async fn redact(server: Shared, Json(given): Json<Redaction>) -> Result<Json<Erased>> {
+    let pieces =
+        erasure::pieces(&server.store, &given.secret).await.map_err(|error| match error {
+            SecretError::Store(error) => error.into(),
+            refusal => Error::bad_request(refusal),
+        })?;
+    to_the_end(async move {
+        Ok(Erased::redacted(
+            erasure::redact(&server.store, server.device, &pieces, Utc::now()).await?,
+        ))
+    })
+    .await
+}
+
+/// In a task of its own, so that closing the page does not leave the content in the files.
+async fn to_the_end(
+    work: impl Future<Output = Result<Erased>> + Send + 'static,
+) -> Result<Json<Erased>> {
+    let stopped = |cause| Error::new(StatusCode::INTERNAL_SERVER_ERROR, cause);
+    tokio::spawn(work).await.map_err(stopped)?.map(Json)
 }

@@ -2,6 +2,7 @@
 
 mod append;
 mod audit;
+mod custody;
 mod erasure;
 mod events;
 mod export;
@@ -13,6 +14,7 @@ mod steps;
 
 use std::sync::Arc;
 
+pub(crate) use audit::Wanted;
 use axum::{Json, Router, extract::DefaultBodyLimit, routing::get};
 use serde::Serialize;
 use utoipa::{
@@ -60,6 +62,7 @@ pub(crate) fn routes() -> Router<Arc<Server>> {
         .route("/status", get(events::status))
         .route("/events", get(events::follow).post(append::append))
         .merge(audit::routes())
+        .merge(custody::routes())
         .merge(erasure::routes())
         .merge(export::routes())
         .merge(files::routes())
@@ -71,6 +74,7 @@ fn document() -> utoipa::openapi::OpenApi {
     let mut document = Document::openapi();
     for part in [
         audit::Document::openapi(),
+        custody::Document::openapi(),
         erasure::Document::openapi(),
         export::Document::openapi(),
         files::Document::openapi(),

@@ -62,7 +62,7 @@ impl Filters {
         {
             return Some(format!(
                 "No session is from `{agent}`. Annals reads {}.",
-                known.join(" and ")
+                known.join(", ")
             ));
         }
         let any = [agent, project, branch, model].iter().any(|name| name.is_some())

@@ -12,14 +12,14 @@ use clap::{
 };
 pub use filters::Filters;
 
-use crate::commands::{files, mcp, policy, projects};
+use crate::commands::{audit, erase, export, files, mcp, policy, projects};
 
 pub const SESSION_HELP: &str = "Annals' id, the vendor's id, the start of either, or `last`";
 
 /// The flight recorder for AI coding agents.
 ///
-/// Reads the history of Claude Code and Codex into a tamper-evident log, to list, replay, search
-/// and cost. Without a command, it does what `annals serve` does.
+/// Reads the history of Claude Code, Codex and eight other agents into a tamper-evident log, to
+/// replay, search, cost and audit. Without a command, it does what `annals serve` does.
 #[derive(Debug, Parser)]
 #[command(name = "annals", version, max_term_width = 100)]
 pub struct Arguments {
@@ -50,7 +50,7 @@ pub struct OutputOptions {
 pub enum Command {
     /// Read new history into the log
     Import {
-        /// Files or folders to read, in place of the agents' usual ones
+        /// Files, folders or bundles to read, in place of the agents' usual folders
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
@@ -91,6 +91,9 @@ pub enum StoreCommand {
     Usage(Usage),
     /// List the repositories and folders that agents worked in
     Projects(projects::Arguments),
+    /// List the commands that agents ran, the files they touched and the secrets they saw
+    #[command(subcommand)]
+    Audit(audit::Command),
     #[command(flatten)]
     Files(files::Command),
     /// Let an agent search the record: a read-only MCP server on standard input and output
@@ -110,8 +113,22 @@ pub enum StoreCommand {
     Archive(SessionName),
     /// Bring an archived session back
     Unarchive(SessionName),
+    /// Write a session as Markdown, as HTML, or as a bundle for another Annals
+    Export(export::Export),
+    /// Write an agent's own files back, so that it can resume the session
+    Restore(SessionName),
+    /// Erase a session for good
+    Forget(erase::Forget),
+    /// Erase a secret everywhere, for good
+    Redact(erase::Redact),
     /// Check that the log is as it was written
-    Verify,
+    Verify {
+        /// Also check that it holds what this seal vouches for; may be given several times
+        #[arg(long, value_name = "FILE")]
+        seal: Vec<PathBuf>,
+    },
+    /// Print a signed record of the log as it is now, to keep elsewhere
+    Seal,
     /// Compute the read models again from the log
     Rebuild {
         /// Only this one
@@ -241,6 +258,8 @@ pub enum DbCommand {
         #[arg(long)]
         replace: bool,
     },
+    /// Rewrite its files without what was erased, if `forget` or `redact` could not
+    Reclaim,
     /// Stop it once it is idle. Annals runs this itself
     #[command(hide = true)]
     Watch,

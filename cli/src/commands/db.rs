@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use annals_cluster::{Cluster, Status, outside};
 use annals_config::Paths;
+use annals_eventstore::Reclaimed;
 use serde_json::{Value, json};
 
 use crate::{
@@ -34,6 +35,21 @@ pub async fn run(app: App, command: DbCommand) -> Result {
         (DbCommand::Status, None) => {
             let status = app.cluster().status()?;
             (describe(&status), serde_json::to_value(&status).unwrap_or(Value::Null))
+        }
+        (DbCommand::Reclaim, _) => {
+            let database = app.open().await?;
+            annals_projections::catch_up(&database.store).await?;
+            let reclaimed = database.store.reclaim().await?;
+            match annals_api::custody::warning(reclaimed) {
+                Some(warning) if reclaimed == Reclaimed::HeldUp => {
+                    return Err(Error::Failed(warning.into()));
+                }
+                warning => {
+                    let text =
+                        ["Rewrote the database's tables.", warning.unwrap_or_default()].join(" ");
+                    (text.trim_end().into(), json!({ "reclaimed": true, "warning": warning }))
+                }
+            }
         }
         (DbCommand::Stop, _) => {
             let stopped = app.cluster().stop()? | app.into_demo().cluster().stop()?;

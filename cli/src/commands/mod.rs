@@ -1,9 +1,13 @@
 //! One module per command.
 
+pub mod audit;
+mod bundle;
 mod curate;
 mod db;
 mod demo;
 mod doctor;
+pub mod erase;
+pub mod export;
 pub mod files;
 mod import;
 mod list;
@@ -11,6 +15,7 @@ pub mod mcp;
 pub mod policy;
 pub mod projects;
 mod rebuild;
+mod restore;
 mod search;
 mod serve;
 mod show;
@@ -37,7 +42,14 @@ pub async fn run(Arguments { command, output }: Arguments) -> Result {
 
         Some(Command::Db(command)) => db::run(App::new(output)?, command).await,
         Some(Command::Policy(command)) => policy::run(&App::new(output)?, &command),
-        Some(Command::Import { paths }) => import::run(&App::new(output)?, &paths).await,
+        Some(Command::Import { paths }) => {
+            let app = App::new(output)?;
+            if bundle::import(&app, &paths).await? {
+                Ok(())
+            } else {
+                import::run(&app, &paths).await
+            }
+        }
         Some(Command::Demo { command }) => demo::run(&App::new(output)?.into_demo(), command).await,
         Some(Command::OnStore(command)) => on_own_store(output, command).await,
         None => on_own_store(output, StoreCommand::Serve(Serve::default())).await,
@@ -52,7 +64,10 @@ async fn on_own_store(output: OutputOptions, command: StoreCommand) -> Result {
 async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
     if !matches!(
         command,
-        StoreCommand::Serve(_) | StoreCommand::Verify | StoreCommand::Rebuild { .. }
+        StoreCommand::Serve(_)
+            | StoreCommand::Mcp(_)
+            | StoreCommand::Verify { .. }
+            | StoreCommand::Rebuild { .. }
     ) {
         import::before_report(app, store).await?;
     }
@@ -80,7 +95,13 @@ async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
         StoreCommand::Rename { session, title } => {
             curate::run(app, store, &session, Change::Rename(title)).await
         }
-        StoreCommand::Verify => verify::run(app, store).await,
+        StoreCommand::Audit(command) => audit::run(app, store, &command).await,
+        StoreCommand::Export(given) => export::run(app, store, &given).await,
+        StoreCommand::Restore(name) => restore::run(app, store, &name.session).await,
+        StoreCommand::Forget(given) => erase::forget(app, store, &given).await,
+        StoreCommand::Redact(given) => erase::redact(app, store, &given).await,
+        StoreCommand::Verify { seal } => verify::run(app, store, &seal).await,
+        StoreCommand::Seal => verify::seal(app, store).await,
         StoreCommand::Rebuild { projection } => rebuild::run(app, store, projection).await,
     }
 }

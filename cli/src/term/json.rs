@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::{Serializer, ser::Formatter};
 
-use super::safe::acts_on_terminal;
+use annals_domain::text::acts_on_terminal;
 
 struct Escaping;
 

@@ -2,7 +2,6 @@
 
 mod json;
 mod output;
-mod safe;
 pub mod style;
 mod table;
 mod width;
@@ -13,8 +12,8 @@ use std::{
 };
 
 pub use annals_api::format;
+pub use annals_domain::text::{safe, spreadsheet_safe};
 pub use output::Output;
-pub use safe::{safe, spreadsheet_safe};
 pub use table::{Column, Table};
 pub use width::fit;
 

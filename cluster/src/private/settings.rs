@@ -23,6 +23,8 @@ pub(super) const SETTINGS: &[&str] = &[
     "checkpoint_timeout=15min",
     // Filling each new segment with zeros would write the log twice during an import.
     "wal_init_zero=off",
+    // A recycled segment would keep erased content until it happened to be overwritten.
+    "wal_recycle=off",
     "max_connections=100",
     "shared_buffers=256MB",
     "work_mem=32MB",

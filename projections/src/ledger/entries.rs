@@ -21,6 +21,8 @@ pub(crate) struct Entry {
     pub fact: Fact,
     /// A title, path or branch; empty for other kinds, and once erased.
     pub label: String,
+    /// The stored form of [`Audited`](crate::audit::Audited).
+    pub audited: Option<String>,
 }
 
 pub(crate) struct Entries(Portal);
@@ -31,15 +33,22 @@ impl Entries {
         tenant: TenantId,
         sessions: &[SessionId],
     ) -> Result<Self> {
-        let query = "select e.* from unnest($2::uuid[]) wanted (session), lateral (
-            select session, position, at, standing, stand_in, owner, label,
-                case when stand_in is null then facts else coalesce((
-                    select s.facts from ledger s
-                    where s.tenant = $1 and s.key = l.key and s.position = l.stand_in and s.kind = l.kind), facts)
-                end
-            from ledger l where tenant = $1 and session = wanted.session and standing <> $3
-            order by clock, line, position) e";
-        let statement = db.prepare_cached(query).await?;
+        let amended = |column: &str| {
+            format!(
+                "case when stand_in is null then {column} else coalesce((
+                    select s.{column} from ledger s
+                    where s.tenant = $1 and s.key = l.key and s.position = l.stand_in and s.kind = l.kind), {column})
+                end"
+            )
+        };
+        let query = format!(
+            "select e.* from unnest($2::uuid[]) wanted (session), lateral (
+                select session, position, at, standing, stand_in, owner, {}
+                from ledger l where tenant = $1 and session = wanted.session and standing <> $3
+                order by clock, line, position) e",
+            ["label", "facts", "audited"].map(amended).join(", "),
+        );
+        let statement = db.prepare_cached(&query).await?;
         Ok(Self(db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?))
     }
 
@@ -55,6 +64,7 @@ impl Entries {
                 owner: row.get(5),
                 label: row.get::<_, Option<String>>(6).unwrap_or_default(),
                 fact: decode_fact(row.get(7))?,
+                audited: row.get(8),
             })
         });
         (!rows.is_empty()).then(|| entries.collect()).transpose()
@@ -74,6 +84,7 @@ impl Entry {
             owner: None,
             fact,
             label: label.into(),
+            audited: None,
         }
     }
 }

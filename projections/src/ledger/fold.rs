@@ -5,27 +5,27 @@ use annals_domain::{
     secrets, text,
 };
 use annals_eventstore::{
-    Error, Recorded, Result,
+    Error, Recorded, Result, Store,
     sql::{self, CopyIn, Transaction},
 };
 
 use super::mark_stale;
+use crate::audit::Auditor;
 
 const MAX_PROMPT_TITLE_CHARS: usize = 100;
 const MAX_NAME_BYTES: usize = 4096;
 
-pub(crate) async fn fold(
-    db: &Transaction<'_>,
-    tenant: TenantId,
-    events: &[Recorded],
-) -> Result<()> {
+pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
     if events.is_empty() {
         return Ok(());
     }
-    let columns =
-        "tenant, session, key, stream, position, at, clock, line, fingerprint, kind, facts, label";
+    let (tenant, mut auditor, mut audited) = (store.tenant(), Auditor::default(), Vec::new());
+    for recorded in events {
+        audited.push(auditor.note(store, db, recorded).await?);
+    }
+    let columns = "tenant, session, key, stream, position, at, clock, line, fingerprint, kind, facts, label, audited";
     let mut copy = CopyIn::start(db, "ledger", columns).await?;
-    for Recorded { position, stream, event, .. } in events {
+    for (Recorded { position, stream, event, .. }, audited) in events.iter().zip(&audited) {
         let Event { session, key, at, place, fact, content } = event;
         let facts =
             serde_json::to_string(fact).map_err(|error| Error::Encoding(error.to_string()))?;
@@ -43,23 +43,18 @@ pub(crate) async fn fold(
             &fact.kind(),
             &facts,
             &label,
+            audited,
         ])
         .await?;
     }
     copy.finish().await?;
 
     let mut sessions: Vec<_> = events.iter().map(|recorded| recorded.event.session).collect();
-    let mut keys: Vec<_> = events.iter().map(|recorded| recorded.event.key).collect();
+    let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key).collect();
     let mut unsettled = Vec::new();
-    for Recorded { position, event, .. } in events {
-        match event.fact {
-            Fact::StreamSuperseded { stream } => {
-                unsettled.extend(withdraw(db, tenant, stream).await?)
-            }
-            Fact::ContentErased { .. } => {
-                keys.extend(forget(db, tenant, event.session, *position).await?)
-            }
-            _ => {}
+    for Recorded { event, .. } in events {
+        if let Fact::StreamSuperseded { stream } = event.fact {
+            unsettled.extend(withdraw(db, tenant, stream).await?);
         }
     }
     contest(db, tenant, keys, 2).await?;
@@ -92,13 +87,13 @@ async fn contest(
     sql::execute(db, insert, &[&tenant, &keys, &claims]).await.map(drop)
 }
 
-/// Removes the entries of a superseded stream.
+/// Removes the entries of a superseded stream, but for what was seen on disk and may not be again.
 async fn withdraw(
     db: &Transaction<'_>,
     tenant: TenantId,
     stream: StreamId,
 ) -> Result<Vec<(SessionId, RecordKey)>> {
-    let delete = "delete from ledger where tenant = $1 and stream = $2
+    let delete = "delete from ledger where tenant = $1 and stream = $2 and kind <> 'repository_found'
         and session = any(array(select distinct session from events where tenant = $1 and stream = $2))
         returning session, key";
     Ok(sql::query(db, delete, &[&tenant, &stream])
@@ -106,21 +101,6 @@ async fn withdraw(
         .iter()
         .map(|row| (row.get(0), row.get(1)))
         .collect())
-}
-
-/// Makes a session's earlier entries what they would be if folded after the erasure.
-async fn forget(
-    db: &Transaction<'_>,
-    tenant: TenantId,
-    session: SessionId,
-    before: i64,
-) -> Result<Vec<RecordKey>> {
-    let update = "update ledger set label = null, fingerprint = $4
-        where tenant = $1 and session = $2 and position < $3 returning key";
-    let rows =
-        sql::query(db, update, &[&tenant, &session, &before, &fingerprint(&Content::default())])
-            .await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
 }
 
 /// The bit of content that session cards and roll-ups need.

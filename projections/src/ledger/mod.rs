@@ -42,7 +42,7 @@ impl From<i16> for Standing {
     }
 }
 
-fn decode_fact(json: &str) -> Result<Fact> {
+pub(crate) fn decode_fact(json: &str) -> Result<Fact> {
     Fact::decode(Fact::SCHEMA, json.as_bytes())
         .ok_or_else(|| Error::Damaged("the ledger (which `annals rebuild` mends)".into()))
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use annals_domain::{Fact, SessionId, Timestamp};
 use annals_eventstore::{
     Recorded, Result, Store,
-    sql::{self, CopyIn, Transaction},
+    sql::{CopyIn, Transaction},
 };
 use chrono::TimeDelta;
 
@@ -65,12 +65,11 @@ impl Builder {
 
 pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
     let tenant = store.tenant();
-    let mut builder = Builder::default();
+    let (mut builder, mut previous) = (Builder::default(), None);
     for Recorded { position, event, .. } in events {
-        if matches!(event.fact, Fact::ContentErased { .. }) {
-            let delete =
-                "delete from search_ranges where tenant = $1 and session = $2 and first < $3";
-            sql::execute(db, delete, &[&tenant, &event.session, position]).await?;
+        // A range is read whole, so it must not span what another session wrote in between.
+        if previous.replace(*position) != Some(position - 1) {
+            builder.close();
         }
         if Scope::of(&event.fact).is_none() {
             continue;

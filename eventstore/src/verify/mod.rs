@@ -1,8 +1,12 @@
 //! Checks that the log is as it was written.
 
-use std::collections::{HashMap, HashSet};
+mod erasures;
+mod seals;
 
-use annals_domain::{Fact, SessionId, StreamId, TenantId};
+use std::collections::HashMap;
+
+use annals_domain::{SessionId, StreamId, TenantId};
+pub use seals::{Seal, SealError};
 use tokio_postgres::IsolationLevel;
 
 use crate::{
@@ -56,9 +60,7 @@ struct Walk {
     found: Verification,
     position: i64,
     tips: HashMap<StreamId, Tip>,
-    /// The last event found erased, per stream and session, until an erasure accounts for it.
-    unexplained: HashMap<(StreamId, SessionId), Fault>,
-    erased_sessions: HashSet<SessionId>,
+    erasures: erasures::Erasures,
     /// Runs of missing positions, until a stream turns out to lack as many events.
     gaps: Vec<(i64, i64)>,
 }
@@ -67,8 +69,13 @@ impl Store {
     /// Recomputes every hash, and checks that no event, blob or original is missing.
     ///
     /// This shows accident and careless tampering. Someone who can write to the database and
-    /// recomputes the hashes can only be caught by a copy of the heads that is kept elsewhere.
+    /// recomputes the hashes is caught only by [`Store::verify_against`] a seal.
     pub async fn verify(&self) -> Result<Verification> {
+        self.verify_against(&[]).await
+    }
+
+    /// The same, and checks that the log still holds everything that `seals` vouch for.
+    pub async fn verify_against(&self, seals: &[Seal]) -> Result<Verification> {
         let tenant = self.tenant();
         let mut client = self.client().await?;
         let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
@@ -92,6 +99,11 @@ impl Store {
         }
         walk.finish(&db, tenant, head).await?;
         check_originals(&db, tenant, &mut walk).await?;
+        for seal in seals {
+            for fault in seal.faults(&db, tenant).await? {
+                walk.fault(&fault, &fault.reason);
+            }
+        }
         Ok(walk.found)
     }
 }
@@ -135,21 +147,8 @@ impl Walk {
             self.fault(&place, "the event's facts do not match its link in the hash chain");
         }
 
-        if stored.content.is_none() {
-            self.found.erased += 1;
-            self.unexplained.insert((stream, session), place.clone());
-        }
-        if let Some(Fact::ContentErased { spans }) = Fact::decode(permanent.schema, permanent.facts)
-        {
-            self.erased_sessions.insert(session);
-            for span in spans {
-                let key = (span.stream, session);
-                if self.unexplained.get(&key).is_some_and(|last| last.version <= Some(span.through))
-                {
-                    self.unexplained.remove(&key);
-                }
-            }
-        }
+        self.found.erased += u64::from(stored.content.is_none());
+        self.erasures.event(stored);
         place
     }
 
@@ -192,8 +191,8 @@ impl Walk {
         for tip in std::mem::take(&mut self.tips).into_values() {
             self.fault(&tip.place, "the event's stream is not recorded");
         }
-        for place in std::mem::take(&mut self.unexplained).into_values() {
-            self.fault(&place, "the content is gone, and no erasure accounts for it");
+        for fault in Vec::from_iter(self.erasures.faults().take(MAX_FAULTS)) {
+            self.fault(&fault, &fault.reason);
         }
         for (first, last) in std::mem::take(&mut self.gaps) {
             self.fault(&Fault { position: Some(first), ..Fault::default() }, removed(first, last));
@@ -209,7 +208,7 @@ fn removed(first: i64, last: i64) -> String {
     }
 }
 
-async fn content_fault(
+pub(crate) async fn content_fault(
     db: &Transaction<'_>,
     tenant: TenantId,
     stored: &Stored<'_>,
@@ -232,13 +231,15 @@ async fn content_fault(
 }
 
 async fn check_originals(db: &Transaction<'_>, tenant: TenantId, walk: &mut Walk) -> Result<()> {
-    let cursors =
-        "select origin, session, parts, erased from cursors where tenant = $1 order by origin";
+    let cursors = "select origin, session, parts, erased, stream from cursors where tenant = $1 order by origin";
     let parts = "select digest, bytes from originals where tenant = $1 and origin = $2 and part between $3 and $4";
+    let erased_streams = walk.erasures.streams();
     for cursor in sql::query(db, cursors, &[&tenant]).await? {
         let (origin, count): (StreamId, i32) = (cursor.get(0), cursor.get(2));
         let session: Option<SessionId> = cursor.get(1);
-        if cursor.get(3) && session.is_some_and(|session| walk.erased_sessions.contains(&session)) {
+        let was_erased = session.is_some_and(|session| walk.erasures.sessions.contains(&session))
+            || [origin, cursor.get(4)].iter().any(|stream| erased_streams.contains(stream));
+        if cursor.get(3) && was_erased {
             continue;
         }
         let mut intact = 0;

@@ -1,0 +1,158 @@
+//! The audit's findings as JSON and CSV, for the API and the command line alike.
+
+use annals_domain::{Decider, Outcome, SessionId, Timestamp, policy::Verdict, text};
+use annals_projections::audit;
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+/// Where and why something was done, and how it ended.
+#[derive(Serialize, ToSchema)]
+struct Deed {
+    #[schema(value_type = Uuid)]
+    session: SessionId,
+    step: i64,
+    #[schema(value_type = String, format = DateTime)]
+    at: Timestamp,
+    agent: String,
+    project: Option<String>,
+    /// `ok`, `failed`, `refused`, `interrupted` or `unknown`.
+    outcome: &'static str,
+    /// `person` or `rule`; null if it was refused, or the vendor does not say.
+    #[schema(value_type = Option<String>)]
+    approved_by: Option<Decider>,
+    /// The same, if it was refused.
+    #[schema(value_type = Option<String>)]
+    refused_by: Option<Decider>,
+    /// The start of the prompt that led to it.
+    prompt: Option<String>,
+    prompt_step: Option<i64>,
+}
+
+impl From<audit::Deed> for Deed {
+    fn from(deed: audit::Deed) -> Self {
+        let audit::Deed { session, agent, project, step, at, outcome, decider, prompt } = deed;
+        let ((prompt_step, prompt), is_refused) = (prompt.unzip(), outcome == Outcome::Refused);
+        Self {
+            session,
+            step,
+            at,
+            agent,
+            project,
+            outcome: audit::outcome_name(outcome),
+            approved_by: decider.filter(|_| !is_refused),
+            refused_by: decider.filter(|_| is_refused),
+            prompt,
+            prompt_step,
+        }
+    }
+}
+
+/// A shell command that an agent ran or tried.
+#[derive(Serialize, ToSchema)]
+#[schema(as = AuditedCommand)]
+pub struct Command {
+    #[serde(flatten)]
+    deed: Deed,
+    command: String,
+    /// `allow`, `ask` or `deny`, by the policy as it is now.
+    #[schema(value_type = String)]
+    verdict: Verdict,
+    reasons: Vec<String>,
+    exit_code: Option<i64>,
+}
+
+impl From<audit::Command> for Command {
+    fn from(audit::Command { deed, command, verdict, reasons, exit_code }: audit::Command) -> Self {
+        Self { deed: deed.into(), command, verdict, reasons, exit_code }
+    }
+}
+
+/// One use of a file by an agent.
+#[derive(Serialize, ToSchema)]
+pub struct FileUse {
+    #[serde(flatten)]
+    deed: Deed,
+    path: String,
+    /// `read`, `write`, `create` or `delete`.
+    access: &'static str,
+    /// Whether by a shell command, and not by a tool for files.
+    by_command: bool,
+    outside_workspace: bool,
+    /// Why the path is sensitive, if it is.
+    sensitive: Option<String>,
+}
+
+impl From<audit::FileUse> for FileUse {
+    fn from(used: audit::FileUse) -> Self {
+        let audit::FileUse { deed, path, access, by_command, outside, sensitive } = used;
+        let (deed, access) = (deed.into(), access.name());
+        Self { deed, path, access, by_command, outside_workspace: outside, sensitive }
+    }
+}
+
+/// One secret, however often it was seen.
+#[derive(Serialize, ToSchema)]
+pub struct Secret {
+    /// What a redaction knows it by.
+    id: String,
+    kind: String,
+    masked: String,
+    sightings: i64,
+    sessions: i64,
+    /// Where it was first seen.
+    #[schema(value_type = Uuid)]
+    session: SessionId,
+    step: Option<i64>,
+    #[schema(value_type = String, format = DateTime)]
+    at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    last_at: Timestamp,
+}
+
+impl From<audit::SeenSecret> for Secret {
+    fn from(seen: audit::SeenSecret) -> Self {
+        let audit::SeenSecret { id, kind, masked, sightings, sessions, session, step, .. } = seen;
+        let (at, last_at) = (seen.first_at, seen.last_at);
+        Self { id, kind, masked, sightings, sessions, session, step, at, last_at }
+    }
+}
+
+/// A finding that can be a row of a spreadsheet.
+pub trait Tabular: Serialize {
+    /// Its fields, in the order of the columns and separated by commas.
+    const COLUMNS: &str;
+}
+
+impl Tabular for Command {
+    const COLUMNS: &str = "at,agent,project,command,verdict,reasons,outcome,exit_code,approved_by,refused_by,prompt,session,step";
+}
+
+impl Tabular for FileUse {
+    const COLUMNS: &str = "at,agent,project,path,access,outside_workspace,sensitive,by_command,outcome,approved_by,refused_by,prompt,session,step";
+}
+
+impl Tabular for Secret {
+    const COLUMNS: &str = "id,kind,masked,sightings,sessions,at,last_at,session,step";
+}
+
+/// `rows` under a heading, with nothing in them that a spreadsheet would take for a formula.
+pub fn csv<T: Tabular>(rows: impl IntoIterator<Item = T>) -> String {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    // Writing to memory cannot fail.
+    let _ = csv.write_record(T::COLUMNS.split(','));
+    for row in rows {
+        let fields = serde_json::to_value(row).unwrap_or_default();
+        let _ = csv.write_record(T::COLUMNS.split(',').map(|column| cell(&fields[column])));
+    }
+    String::from_utf8(csv.into_inner().unwrap_or_default()).unwrap_or_default()
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(written) => text::spreadsheet_safe(written),
+        Value::Array(items) => Vec::from_iter(items.iter().map(cell)).join("; "),
+        other => other.to_string(),
+    }
+}

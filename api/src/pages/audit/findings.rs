@@ -1,0 +1,237 @@
+//! The lists of commands, files and secrets.
+
+use annals_domain::{Decider, Outcome, policy::Verdict, text};
+use annals_projections::{
+    audit::{self, Command, Deed, FileUse, OUTCOMES, SeenSecret, outcome_name},
+    calendar::Zone,
+    search::HitKey,
+};
+use maud::{Markup, html};
+
+use super::{
+    super::{
+        Piece,
+        layout::{chunk, empty_state, filter_fields, select},
+    },
+    tab,
+};
+use crate::{
+    Server, Shared,
+    error::Result,
+    format,
+    params::{self, Filters, Page, Params, encode, url},
+    v1::Wanted,
+};
+
+/// The step has the rest.
+const MAX_COMMAND_BYTES: usize = 600;
+
+pub(super) async fn commands_page(
+    server: Shared,
+    Params(wanted): Params<Wanted>,
+    Params(filters): Params<Filters>,
+) -> Markup {
+    let found = commands(&server, &wanted, &filters, &Page::default()).await;
+    let controls = html! {
+        (text_box(&wanted, "Part of a command"))
+        (outcomes(&wanted))
+        (switch("risky", "Risky only", wanted.risky))
+        (switch("reveal", "Reveal secrets", wanted.reveal))
+    };
+    let none = if wanted.risky == Some(true) { "No risky commands" } else { "No commands" };
+    listing(&server, ("/audit", "commands"), (&wanted, &filters), controls, none, found)
+}
+
+pub(super) async fn files_page(
+    server: Shared,
+    Params(wanted): Params<Wanted>,
+    Params(filters): Params<Filters>,
+) -> Markup {
+    let found = files(&server, &wanted, &filters, &Page::default()).await;
+    let uses = [("", "Reads and writes"), ("false", "Reads"), ("true", "Writes")];
+    let controls = html! {
+        (text_box(&wanted, "Part of a path"))
+        (select("writes", "Use", &uses, wanted.writes.map(|writes| if writes { "true" } else { "false" })))
+        (outcomes(&wanted))
+        (switch("risky", "Flagged only", wanted.risky))
+    };
+    let none = if wanted.risky == Some(true) { "No flagged files" } else { "No files" };
+    listing(&server, ("/audit/files", "files"), (&wanted, &filters), controls, none, found)
+}
+
+pub(super) async fn secrets_page(
+    server: Shared,
+    Params(wanted): Params<Wanted>,
+    Params(filters): Params<Filters>,
+) -> Markup {
+    let found = async {
+        let query = wanted.query(&server, &filters, &Page::default()).await?;
+        let (seen, zone) =
+            (audit::secrets(&server.store, &query.filter).await?, filters.resolve(&server)?.1);
+        Ok(Piece(html! { @for secret in &seen { (secret_row(secret, zone)) } }, None))
+    };
+    let controls = html! { p.faint.lead { "A model has seen these, so replace them. Redacting erases one from Annals for good." } };
+    listing(
+        &server,
+        ("/audit/secrets", "secrets"),
+        (&wanted, &filters),
+        controls,
+        "No secrets found",
+        found.await,
+    )
+}
+
+pub(super) async fn commands_piece(
+    server: Shared,
+    Params(wanted): Params<Wanted>,
+    Params(filters): Params<Filters>,
+    Params(page): Params<Page>,
+) -> Result<Piece> {
+    commands(&server, &wanted, &filters, &page).await
+}
+
+pub(super) async fn files_piece(
+    server: Shared,
+    Params(wanted): Params<Wanted>,
+    Params(filters): Params<Filters>,
+    Params(page): Params<Page>,
+) -> Result<Piece> {
+    files(&server, &wanted, &filters, &page).await
+}
+
+async fn commands(
+    server: &Server,
+    wanted: &Wanted,
+    filters: &Filters,
+    page: &Page,
+) -> Result<Piece> {
+    let (query, zone) = (wanted.query(server, filters, page).await?, filters.resolve(server)?.1);
+    let found =
+        audit::commands(&server.store, &query, &server.policy()?, wanted.least_verdict()).await?;
+    let rows = html! { @for command in &found.items { (command_row(command, zone)) } };
+    Ok(Piece(rows, more("commands", wanted, filters, found.next)))
+}
+
+async fn files(server: &Server, wanted: &Wanted, filters: &Filters, page: &Page) -> Result<Piece> {
+    let (query, zone) = (wanted.query(server, filters, page).await?, filters.resolve(server)?.1);
+    let found = audit::files(&server.store, &query, wanted.files()).await?;
+    let rows = html! { @for used in &found.items { (file_row(used, zone)) } };
+    Ok(Piece(rows, more("files", wanted, filters, found.next)))
+}
+
+fn more(name: &str, wanted: &Wanted, filters: &Filters, next: Option<HitKey>) -> Option<String> {
+    let cursor = format!("cursor={}", params::cursor(next?));
+    Some(url(&format!("/ui/audit/{name}"), &[encode(wanted), encode(filters), cursor]))
+}
+
+fn listing(
+    server: &Server,
+    (path, name): (&str, &str),
+    (wanted, filters): (&Wanted, &Filters),
+    controls: Markup,
+    none: &str,
+    found: Result<Piece>,
+) -> Markup {
+    let as_csv = Wanted { format: Some("csv".into()), ..wanted.clone() };
+    let content = html! {
+        form.toolbar action=(path) {
+            (controls)
+            @if let Some(session) = &wanted.session { label { input type="checkbox" name="session" value=(session) checked; "One session" } }
+            button { "Apply" }
+            a.button download href=(url(&format!("/api/v1/audit/{name}"), &[encode(&as_csv), encode(filters)])) { "Export CSV" }
+            details.filters open[*filters != Filters::default()] { summary { "Filters" } div.fields { (filter_fields(filters)) } }
+        }
+        div #outcome role="status" {}
+        @match found {
+            Ok(Piece(rows, _)) if rows.0.is_empty() => (empty_state(none, html! { p { "Nothing in the record passes these filters." } })),
+            Ok(Piece(rows, next)) => div.card.findings { (rows) @if let Some(next) = next { (chunk(&next)) } },
+            Err(error) => pre.problem role="alert" { (error.message) },
+        }
+    };
+    tab(server, path, (wanted, filters), content)
+}
+
+fn text_box(wanted: &Wanted, label: &str) -> Markup {
+    html! { input.query name="q" type="search" value=[&wanted.q] placeholder=(label) aria-label=(label) spellcheck="false"; }
+}
+
+fn outcomes(wanted: &Wanted) -> Markup {
+    let named = OUTCOMES.map(outcome_name).map(|name| (name, name));
+    select(
+        "outcome",
+        "Outcome",
+        &[&[("", "Any outcome")], &named[..]].concat(),
+        wanted.outcome.as_deref(),
+    )
+}
+
+fn switch(name: &str, label: &str, state: Option<bool>) -> Markup {
+    html! { label { input type="checkbox" name=(name) value="true" checked[state == Some(true)]; (label) } }
+}
+
+fn command_row(
+    Command { deed, command, verdict, reasons, exit_code }: &Command,
+    zone: Zone,
+) -> Markup {
+    let (shown, verdict_name) = (text::clip(command, MAX_COMMAND_BYTES), format::variant(verdict));
+    let label = html! { @if *verdict == Verdict::Allow { (verdict_name) } @else { span class={ "verdict " (verdict_name) } { (verdict_name) } } };
+    let what = html! {
+        code { (text::safe(shown)) @if shown.len() < command.len() { "…" } }
+        @if !reasons.is_empty() { span.flags { (reasons.join(" · ")) } }
+    };
+    row(deed, zone, label, what, *exit_code)
+}
+
+fn file_row(
+    FileUse { deed, path, access, by_command, outside, sensitive }: &FileUse,
+    zone: Zone,
+) -> Markup {
+    let flags = Vec::from_iter(
+        outside.then_some("outside the workspace").into_iter().chain(sensitive.as_deref()),
+    );
+    let label = html! { (access.name()) @if *by_command { small { "by command" } } };
+    let what = html! { code { (text::safe(path)) } @if !flags.is_empty() { span.flags { (flags.join(" · ")) } } };
+    row(deed, zone, label, what, None)
+}
+
+fn row(deed: &Deed, zone: Zone, label: Markup, what: Markup, exit_code: Option<i64>) -> Markup {
+    let outcome = outcome_name(deed.outcome);
+    let decided = if deed.outcome == Outcome::Refused { "by" } else { "approved by" };
+    html! {
+        a.hit href={ "/sessions/" (deed.session) "?step=" (deed.step) } {
+            span.scope { (label) }
+            span.lines {
+                (what)
+                span.about {
+                    (format::minute(deed.at, zone)) " · " (deed.agent)
+                    @if let Some(project) = &deed.project { " · " (format::folder_name(project)) }
+                    @if let Some((_, prompt)) = deed.prompt.as_ref().filter(|(_, text)| !text.is_empty()) { " · " q { (prompt) } }
+                }
+            }
+            span class={ "ending " (outcome) } {
+                (outcome) @if let Some(code) = exit_code.filter(|code| *code != 0) { " (" (code) ")" }
+                @if let Some(by) = deed.decider { small { (decided) (if by == Decider::Person { " a person" } else { " a rule" }) } }
+            }
+        }
+    }
+}
+
+fn secret_row(secret: &SeenSecret, zone: Zone) -> Markup {
+    let step = secret.step.map(|step| format!("step={step}")).unwrap_or_default();
+    html! {
+        div.secret {
+            a.hit href=(url(&format!("/sessions/{}", secret.session), &[step])) {
+                span.scope { code { (secret.id) } }
+                span.lines {
+                    span { strong { (secret.kind) } " " code { (secret.masked) } }
+                    span.about {
+                        "seen " (format::counted(secret.sightings, "time")) " in " (format::counted(secret.sessions, "session"))
+                        " · first " (format::minute(secret.first_at, zone)) " · last " (format::minute(secret.last_at, zone))
+                    }
+                }
+            }
+            button.danger type="button" data-deed="redact" data-secret=(secret.id)
+                data-question={ "Erase this " (secret.kind) " from every session? This cannot be undone." } { "Redact" }
+        }
+    }
+}

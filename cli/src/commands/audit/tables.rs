@@ -1,0 +1,118 @@
+//! The audit's findings in a terminal.
+
+use annals_domain::{Decider, Outcome, policy::Verdict, text};
+use annals_projections::audit::{Command, Deed, FileUse, SeenSecret, outcome_name};
+
+use crate::{
+    app::App,
+    term::{
+        Column, Table, format,
+        style::{BAD, FAINT, ID, PLAIN, STRONG, Style, WARN},
+    },
+};
+
+/// One long command must not pad every row. `show --step` and `--json` have the whole.
+const MAX_COMMAND_CHARS: usize = 100;
+const MAX_NOTE_CHARS: usize = 60;
+
+fn deed_table(middle: [Column; 3]) -> Table {
+    let before =
+        [Column::text("when").expendable(3), Column::text("session"), Column::number("step")];
+    let after = [
+        Column::text("outcome"),
+        Column::text("by").expendable(1),
+        Column::text("prompt").shrinks_to(20).expendable(0),
+    ];
+    Table::new(before.into_iter().chain(middle).chain(after))
+}
+
+fn deed_row(app: &App, table: &mut Table, deed: &Deed, middle: [(Style, String); 3]) {
+    let style = match deed.outcome {
+        Outcome::Ok | Outcome::Unknown => FAINT,
+        Outcome::Failed => BAD,
+        Outcome::Refused | Outcome::Interrupted => WARN,
+    };
+    let by = deed.decider.map_or("-", |by| if by == Decider::Person { "person" } else { "rule" });
+    let prompt = deed.prompt.as_ref().map(|(_, prompt)| text::one_line(prompt, MAX_NOTE_CHARS));
+    let before = [
+        (PLAIN, format::minute(deed.at, app.zone)),
+        (ID, format::short_id(deed.session)),
+        (FAINT, deed.step.to_string()),
+    ];
+    let after = [
+        (style, outcome_name(deed.outcome).into()),
+        (FAINT, by.into()),
+        (FAINT, prompt.unwrap_or_default()),
+    ];
+    table.row(before.into_iter().chain(middle).chain(after));
+}
+
+pub fn commands(app: &App, commands: &[Command]) -> Table {
+    let mut table = deed_table([
+        Column::text("verdict"),
+        Column::text("command").shrinks_to(30),
+        Column::text("why").shrinks_to(20).expendable(2),
+    ]);
+    for Command { deed, command, verdict, reasons, .. } in commands {
+        let style = match verdict {
+            Verdict::Allow => FAINT,
+            Verdict::Ask => WARN,
+            Verdict::Deny => BAD,
+        };
+        let command =
+            text::one_line(&text::safe(command.trim()).replace('\n', " ⏎ "), MAX_COMMAND_CHARS);
+        let why = text::one_line(&reasons.join("; "), MAX_NOTE_CHARS);
+        deed_row(
+            app,
+            &mut table,
+            deed,
+            [(style, format::variant(verdict)), (PLAIN, command), (style, why)],
+        );
+    }
+    table
+}
+
+pub fn files(app: &App, uses: &[FileUse]) -> Table {
+    let mut table = deed_table([
+        Column::text("access"),
+        Column::text("path").shrinks_to(30),
+        Column::text("flags").shrinks_to(16),
+    ]);
+    for FileUse { deed, path, access, outside, sensitive, .. } in uses {
+        let flags = outside.then_some("outside").into_iter().chain(sensitive.as_deref());
+        let flags = Vec::from_iter(flags).join(", ");
+        deed_row(
+            app,
+            &mut table,
+            deed,
+            [(PLAIN, access.name().into()), (PLAIN, path.clone()), (WARN, flags)],
+        );
+    }
+    table
+}
+
+pub fn secrets(app: &App, secrets: &[SeenSecret]) -> Table {
+    let mut table = Table::new([
+        Column::text("id"),
+        Column::text("kind"),
+        Column::text("secret"),
+        Column::number("seen").expendable(1),
+        Column::number("sessions").expendable(0),
+        Column::text("last seen").expendable(2),
+        Column::text("first in"),
+        Column::number("step"),
+    ]);
+    for secret in secrets {
+        table.row([
+            (STRONG, secret.id.clone()),
+            (PLAIN, secret.kind.clone()),
+            (PLAIN, secret.masked.clone()),
+            (PLAIN, format::count(secret.sightings)),
+            (PLAIN, format::count(secret.sessions)),
+            (PLAIN, format::minute(secret.last_at, app.zone)),
+            (ID, format::short_id(secret.session)),
+            (FAINT, secret.step.map_or_else(|| "-".into(), |step| step.to_string())),
+        ]);
+    }
+    table
+}

@@ -1,0 +1,130 @@
+//! `annals export`.
+
+use std::{
+    io::{self, BufWriter, IsTerminal, Write},
+    path::{Path, PathBuf},
+};
+
+use annals_api::export::{self, Options};
+use annals_eventstore::Store;
+use annals_projections::{
+    erasure,
+    sessions::{self, Session},
+};
+use chrono::Utc;
+use clap::{Args, ValueEnum};
+use tempfile::NamedTempFile;
+
+use crate::{
+    app::App,
+    args::SESSION_HELP,
+    error::{Error, Result},
+    term::{format, style::PLAIN, tell},
+};
+
+#[derive(Debug, Args)]
+pub struct Export {
+    #[arg(help = SESSION_HELP)]
+    session: String,
+    /// As what; by default what the file's name suggests, or else Markdown
+    #[arg(long, short, ignore_case = true)]
+    format: Option<Format>,
+    /// The file to write, in place of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Do not mask secrets
+    #[arg(long)]
+    reveal: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// Markdown
+    #[value(alias = "md")]
+    Markdown,
+    /// One HTML file that needs nothing else
+    Html,
+    /// A signed file that `annals import` verifies and reads
+    Bundle,
+}
+
+pub async fn run(app: &App, store: &Store, given: &Export) -> Result {
+    let session =
+        sessions::get(store, sessions::find(store, &given.session).await?, &app.prices()?).await?;
+    let Some(file) = given.output.as_deref().filter(|file| *file != Path::new("-")) else {
+        return to_stdout(app, store, given, &session).await;
+    };
+    let failed = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::AlreadyExists => {
+            Error::Failed(format!("{} exists. Choose another name, or add --force", file.display()))
+        }
+        _ => Error::Failed(format!("cannot write {}: {cause}. Check its folder", file.display())),
+    };
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let mut draft = NamedTempFile::new_in(folder.unwrap_or(Path::new("."))).map_err(failed)?;
+    given.write(app, store, &session, BufWriter::new(&mut draft)).await?.map_err(failed)?;
+    let written = if given.force { draft.persist(file) } else { draft.persist_noclobber(file) };
+    let bytes =
+        written.map_err(io::Error::from).and_then(|it| it.metadata()).map_err(failed)?.len();
+
+    if app.options.json {
+        app.output()
+            .json(&serde_json::json!({ "path": file.to_string_lossy(), "bytes": bytes }))?;
+    } else {
+        tell(format_args!("Wrote {} ({}).", file.display(), format::bytes(bytes)));
+    }
+    if given.format() == Format::Bundle {
+        tell(format_args!("It is signed by the key {}.", super::verify::key(app)?.public()));
+    }
+    Ok(())
+}
+
+async fn to_stdout(app: &App, store: &Store, given: &Export, session: &Session) -> Result {
+    if !io::stdout().is_terminal() {
+        return Ok(given.write(app, store, session, BufWriter::new(io::stdout())).await??);
+    }
+    // A file keeps a transcript's control characters, which a terminal would obey.
+    let mut document = Vec::new();
+    given.write(app, store, session, &mut document).await??;
+    let mut out = app.output().paged();
+    out.put(PLAIN, String::from_utf8_lossy(&document))?;
+    Ok(out.finish()?)
+}
+
+impl Export {
+    fn format(&self) -> Format {
+        let extension = self.output.as_deref().and_then(Path::extension);
+        self.format.unwrap_or(match extension.map(|it| it.to_ascii_lowercase()) {
+            Some(it) if it == "html" || it == "htm" => Format::Html,
+            Some(it) if it == "annals" || it == "bundle" => Format::Bundle,
+            _ => Format::Markdown,
+        })
+    }
+
+    async fn write(
+        &self,
+        app: &App,
+        store: &Store,
+        session: &Session,
+        mut out: impl Write + Send,
+    ) -> Result<io::Result<()>> {
+        let options = |format| Options { format, reveal: self.reveal, zone: app.zone };
+        let written = match self.format() {
+            Format::Markdown => {
+                export::write(store, session, options(export::Format::Markdown), &mut out).await?
+            }
+            Format::Html => {
+                export::write(store, session, options(export::Format::Html), &mut out).await?
+            }
+            Format::Bundle => {
+                let what = erasure::bundling(store, session.id, self.reveal).await?;
+                let signer = (app.device()?, &super::verify::key(app)?);
+                store.export_bundle(&what, signer, Utc::now(), &mut out).await?
+            }
+        };
+        Ok(written.and_then(|()| out.flush()))
+    }
+}

@@ -1,0 +1,164 @@
+//! Recorded paths, which may come from another machine and another system.
+
+/// Whether `path` means the same from any folder.
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\', '~']) || matches!(path.as_bytes(), [_, b':', b'/' | b'\\', ..])
+}
+
+/// `path` as seen from `folder`, with `/` for a separator and without `.` and `..`. Only the text
+/// is looked at, so a link that leads elsewhere is not noticed.
+pub fn resolve(folder: &str, path: &str) -> String {
+    let joined = match path.strip_prefix("~/").zip(home_above(folder)) {
+        Some((rest, home)) => format!("{home}/{rest}"),
+        None if is_absolute(path) || folder.is_empty() => path.into(),
+        None => format!("{folder}/{path}"),
+    };
+    let joined = if joined.starts_with('/') { joined } else { joined.replace('\\', "/") };
+    let mut parts = Vec::new();
+    for (index, part) in joined.split('/').enumerate() {
+        match part {
+            "" | "." if index > 0 => {}
+            ".." if parts.len() > 1 && parts.last() != Some(&"..") => _ = parts.pop(),
+            ".." if parts == [""] => {}
+            _ => parts.push(part),
+        }
+    }
+    if parts == [""] && joined.starts_with('/') { "/".into() } else { parts.join("/") }
+}
+
+/// The home folder that `folder` is in, if it is in a usual one.
+fn home_above(folder: &str) -> Option<&str> {
+    let users = ["/home/", "/Users/"].into_iter().find(|users| folder.starts_with(users));
+    let is_roots = folder == "/root" || folder.starts_with("/root/");
+    let start = users.map(str::len).or(is_roots.then_some(1))?;
+    Some(&folder[..folder[start..].find('/').map_or(folder.len(), |end| start + end)])
+}
+
+/// Whether the [resolved](resolve) `path` is `folder` or in it.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    let folder = resolve("", folder);
+    let folder = folder.trim_end_matches('/');
+    let Some((start, rest)) = path.split_at_checked(folder.len()) else { return false };
+    let is_windows = folder.as_bytes().get(1) == Some(&b':');
+    (start == folder || is_windows && start.eq_ignore_ascii_case(folder))
+        && (rest.is_empty() || rest.starts_with('/'))
+}
+
+/// What is at stake, and the paths for which it is. A pattern with a leading `/` is a whole name
+/// or several, anywhere in the path; one without is the end of a file's name.
+const SENSITIVE: &[(&str, &[&str])] = &[
+    ("SSH keys", &["/.ssh", "/id_rsa", "/id_ed25519", "/id_ecdsa", "/id_dsa"]),
+    ("private key", &["/.gnupg", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx"]),
+    (
+        "cloud credentials",
+        &[
+            "/.aws",
+            "/.azure",
+            "/.config/gcloud",
+            "/.kube/config",
+            "/kubeconfig",
+            "/.docker/config.json",
+            ".tfstate",
+            ".tfvars",
+        ],
+    ),
+    (
+        "credentials",
+        &[
+            "/.netrc",
+            "/.npmrc",
+            "/.pypirc",
+            "/.pgpass",
+            "/.my.cnf",
+            "/.git-credentials",
+            "/.htpasswd",
+            "/.vault-token",
+            "/.config/gh",
+            "/.cargo/credentials.toml",
+            "/.password-store",
+            "/keychains",
+            "credentials.json",
+            "/.codex/auth.json",
+            "/oauth_creds.json",
+            "/secrets.json",
+            "/secrets.yaml",
+            "/secrets.yml",
+            "/secrets.toml",
+        ],
+    ),
+    ("system accounts", &["/etc/passwd", "/etc/shadow", "/etc/sudoers", "/etc/sudoers.d"]),
+    ("shell history", &["/.bash_history", "/.zsh_history", "/.psql_history"]),
+    ("shell start-up", &["/.bashrc", "/.bash_profile", "/.profile", "/.zshrc", "/.zshenv"]),
+    ("git hooks and settings", &["/.git/hooks", "/.git/config", "/.gitconfig"]),
+    (
+        "agent permissions",
+        &[
+            "/.claude/settings.json",
+            "/.claude/settings.local.json",
+            "/.codex/config.toml",
+            "/.gemini/settings.json",
+            "/.mcp.json",
+            "/.annals",
+        ],
+    ),
+];
+
+/// Why an agent's touching the [resolved](resolve) `path` is worth a look, if it is.
+pub fn sensitivity(path: &str) -> Option<&'static str> {
+    let path = format!("/{}", path.to_ascii_lowercase());
+    let name = path.rsplit('/').next().unwrap_or_default();
+    if [".example", ".sample", ".template", ".dist", ".pub"].iter().any(|end| name.ends_with(end)) {
+        return None;
+    }
+    if name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc" {
+        return Some("environment file");
+    }
+    // Every pattern has one of these, and most paths have none but their last dot.
+    let has_folders = path.contains("/.") || path.contains("/etc/") || path.contains("/keychains/");
+    let matches = |pattern: &&str| {
+        path.ends_with(pattern)
+            || has_folders && pattern.starts_with('/') && path.contains(&format!("{pattern}/"))
+    };
+    SENSITIVE.iter().find(|(_, patterns)| patterns.iter().any(matches)).map(|(why, _)| *why)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_resolve_by_their_text() {
+        for (folder, path, expected) in [
+            ("/home/ada/shop", "./src//../a.py", "/home/ada/shop/a.py"),
+            ("/home/ada/shop", "../../../../etc/passwd", "/etc/passwd"),
+            ("/home/ada/shop", "~/shop/a", "/home/ada/shop/a"),
+            ("/root", "~/.ssh", "/root/.ssh"),
+            ("/srv/shop", "~/a", "~/a"),
+            (r"C:\Users\ada\shop", r"..\b.txt", "C:/Users/ada/b.txt"),
+            ("", "src/a.py", "src/a.py"),
+            ("/a", "..", "/"),
+        ] {
+            assert_eq!(resolve(folder, path), expected);
+        }
+    }
+
+    #[test]
+    fn a_folder_does_not_hold_one_whose_name_is_longer() {
+        assert!(is_within("/a/shop/x", "/a/shop/") && is_within("c:/Shop/x", r"C:\shop"));
+        assert!(!is_within("/a/shop-old/x", "/a/shop") && !is_within("/a/é", "/a/x"));
+    }
+
+    #[test]
+    fn secrets_are_sensitive_and_their_templates_are_not() {
+        for path in
+            ["/a/.env", "/a/.env.local", "~/.ssh/config", "/a/TLS.PEM", "/a/.git/hooks/pre-push"]
+        {
+            assert!(sensitivity(path).is_some(), "{path}");
+        }
+        for path in
+            ["/a/.env.example", "/a/environment.py", "~/.ssh/id_rsa.pub", "/a/key.rs", "/a/.sshd/x"]
+        {
+            assert_eq!(sensitivity(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Gets erased content out of PostgreSQL's files, where dropped rows otherwise linger.
+
+use std::time::Duration;
+
+use tokio_postgres::error::SqlState;
+
+use crate::{Result, Store, sql::Client};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(50);
+
+/// How far [`Store::reclaim`] got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reclaimed {
+    /// The tables were rewritten and the write-ahead log was dropped.
+    Wholly,
+    /// The tables were rewritten, but this server keeps its write-ahead log its own way.
+    TablesOnly,
+    /// Another connection's open transaction can still see the erased rows, or holds a table.
+    HeldUp,
+}
+
+impl Store {
+    /// Rewrites every table. Call it once the read models have caught up with an erasure.
+    pub async fn reclaim(&self) -> Result<Reclaimed> {
+        let db = self.client().await?;
+        if !old_snapshots_end(&db).await? {
+            return Ok(Reclaimed::HeldUp);
+        }
+        // Out of the pool, which must not inherit the timeout.
+        let db = Client::take(db);
+        let tables = "select string_agg(oid::regclass::text, ', ') from pg_class
+            where relnamespace = (select relnamespace from pg_class where oid = 'events'::regclass)
+                and relkind = 'r' and exists (
+                    select from pg_attribute where attrelid = pg_class.oid and attname = 'tenant')";
+        let tables: String = db.query_one(tables, &[]).await?.get(0);
+        db.batch_execute(&format!("set lock_timeout = {}", PATIENCE.as_millis())).await?;
+        match db.batch_execute(&format!("vacuum (full) {tables}")).await {
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                return Ok(Reclaimed::HeldUp);
+            }
+            rewritten => rewritten?,
+        }
+
+        // A recycled segment keeps its old bytes, and archives and replicas are out of reach.
+        let is_ours = "select current_setting('is_superuser')::boolean
+            and not current_setting('wal_recycle')::boolean and current_setting('wal_level') = 'minimal'";
+        if !db.query_one(is_ours, &[]).await?.get::<_, bool>(0) {
+            return Ok(Reclaimed::TablesOnly);
+        }
+        db.batch_execute("select pg_switch_wal()").await?;
+        db.batch_execute("checkpoint").await?;
+        Ok(Reclaimed::Wholly)
+    }
+}
+
+/// A rewrite carries over any row that some transaction can still see.
+async fn old_snapshots_end(db: &Client) -> Result<bool> {
+    let now: String = db.query_one("select pg_current_xact_id()::xid::text", &[]).await?.get(0);
+    let held = "select exists (select from pg_stat_activity
+        where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend'
+            and greatest(age(backend_xmin), age(backend_xid)) >= age($1::text::xid))";
+    for _ in 0..PATIENCE.as_millis() / POLL.as_millis() {
+        if !db.query_one(held, &[&now]).await?.get::<_, bool>(0) {
+            return Ok(true);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(false)
+}

@@ -1,0 +1,102 @@
+//! What the ledger notes of a tool call for the audit.
+
+use std::collections::HashMap;
+
+use annals_domain::{
+    Action, Fact,
+    policy::{Policy, Verdict},
+    text,
+};
+use annals_eventstore::{Recorded, Result, Store, sql::Transaction};
+use serde::{Deserialize, Serialize};
+
+/// A longer command is read from its event when it is wanted.
+const MAX_SUBJECT_BYTES: usize = 2048;
+
+/// A command, or the path that a tool was given. It holds what the default policy made of the
+/// command, so a change to the classifier needs a new version of the ledger.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Audited {
+    #[serde(rename = "s")]
+    pub subject: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub risky: bool,
+    #[serde(rename = "p", skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<String>,
+}
+
+/// Agents run the same few commands again and again, so each is parsed once a batch.
+#[derive(Default)]
+pub(crate) struct Auditor {
+    policy: Policy,
+    seen: HashMap<String, String>,
+}
+
+impl Auditor {
+    /// The stored form of [`Audited`], for a call that the audit lists.
+    pub async fn note(
+        &mut self,
+        store: &Store,
+        db: &Transaction<'_>,
+        Recorded { position, event, erased, .. }: &Recorded,
+    ) -> Result<Option<String>> {
+        let content = &event.content;
+        Ok(match event.fact {
+            _ if *erased || content.subject.trim().is_empty() => None,
+            Fact::ToolCalled { action: Action::RunCommand, .. } if content.whole.is_some() => {
+                let mut whole = content.clone();
+                store.load_whole(db, *position, &mut whole).await?;
+                Some(self.command(&whole.subject))
+            }
+            Fact::ToolCalled { action: Action::RunCommand, .. } => {
+                Some(self.command(&content.subject))
+            }
+            Fact::ToolCalled { action: Action::Read | Action::Edit, .. } => {
+                Some(Audited::about(&content.subject).encode())
+            }
+            _ => None,
+        })
+    }
+
+    fn command(&mut self, command: &str) -> String {
+        if let Some(known) = self.seen.get(command) {
+            return known.clone();
+        }
+        let judged = self.policy.classify(command);
+        let storable = |texts: Vec<String>| texts.iter().map(|it| stored_text(it)).collect();
+        let audited = Audited {
+            risky: judged.verdict != Verdict::Allow,
+            programs: storable(judged.programs),
+            reads: storable(judged.reads),
+            writes: storable(judged.writes),
+            ..Audited::about(command)
+        };
+        self.seen.entry(command.into()).or_insert(audited.encode()).clone()
+    }
+}
+
+impl Audited {
+    fn about(subject: &str) -> Self {
+        let stored = stored_text(subject);
+        Self { is_cut: stored != subject, subject: stored, ..Self::default() }
+    }
+
+    fn encode(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub fn decode(stored: &str) -> Option<Self> {
+        serde_json::from_str(stored).ok()
+    }
+}
+
+fn stored_text(written: &str) -> String {
+    text::without_nul(text::clip(written, MAX_SUBJECT_BYTES))
+}

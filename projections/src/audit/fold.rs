@@ -1,0 +1,265 @@
+//! Folds a session's entries into its commands and file uses.
+
+use std::collections::{HashMap, VecDeque};
+
+use annals_domain::{
+    Action, ChangeKind, Decider, Fact, Outcome, SessionId, TenantId, Timestamp, paths,
+};
+use annals_eventstore::{
+    Result,
+    sql::{CopyIn, Transaction},
+};
+
+use super::{Access, Audited, DECIDERS, OUTCOMES, stored};
+use crate::{Standing, ledger::Entry, settle::SessionFold};
+
+/// A call that is still unanswered this many calls later is taken to have no answer.
+const OPEN_CALLS: usize = 1024;
+
+struct Call {
+    id: String,
+    session: SessionId,
+    at: Timestamp,
+    step: i64,
+    position: i64,
+    prompt_step: Option<i64>,
+    outcome: Outcome,
+    exit_code: Option<i64>,
+    decider: Option<Decider>,
+    command: Option<Audited>,
+    touched: Vec<Touch>,
+}
+
+struct Touch {
+    step: i64,
+    access: Access,
+    path: String,
+    outside: bool,
+    /// Whether this is only what the call named, which a report of what changed replaces.
+    is_named: bool,
+}
+
+/// How far the session at hand has come.
+#[derive(Default)]
+struct Reading {
+    step: i64,
+    prompt: Option<(i64, String)>,
+    is_prompt_kept: bool,
+    folder: String,
+    /// The folder in which it began, and that folder's worktree and repository.
+    workspace: Vec<String>,
+    open: VecDeque<Call>,
+    closed: usize,
+    /// The number of each open call, counting those closed.
+    numbers: HashMap<String, usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Actions {
+    current: Reading,
+    calls: Vec<Call>,
+    prompts: Vec<(SessionId, i64, String)>,
+}
+
+impl Reading {
+    fn call(&mut self, id: &str) -> Option<&mut Call> {
+        self.open.get_mut(self.numbers.get(id)?.checked_sub(self.closed)?)
+    }
+
+    fn touch(&self, access: Access, path: &str, is_named: bool) -> Touch {
+        let path = paths::resolve(&self.folder, path);
+        let is_inside = self.workspace.iter().any(|folder| paths::is_within(&path, folder));
+        let outside = !self.workspace.is_empty() && !is_inside;
+        Touch { step: self.step, access, path, outside, is_named }
+    }
+}
+
+impl Actions {
+    pub const TABLES: &[&str] = &[Self::TABLE, "audit_files", "audit_prompts"];
+
+    fn open(&mut self, entry: &Entry, id: &str, command: Option<Audited>, touched: Vec<Touch>) {
+        let session = &mut self.current;
+        if !std::mem::replace(&mut session.is_prompt_kept, true) {
+            let prompt = session.prompt.clone();
+            self.prompts.extend(prompt.map(|(step, text)| (entry.session, step, text)));
+        }
+        session.numbers.insert(id.into(), session.closed + session.open.len());
+        session.open.push_back(Call {
+            id: id.into(),
+            session: entry.session,
+            at: entry.at,
+            step: session.step,
+            position: entry.stand_in.unwrap_or(entry.position),
+            prompt_step: session.prompt.as_ref().map(|(step, _)| *step),
+            outcome: Outcome::Unknown,
+            exit_code: None,
+            decider: None,
+            command,
+            touched,
+        });
+        if session.open.len() > OPEN_CALLS
+            && let Some(oldest) = session.open.pop_front()
+        {
+            if session.numbers.get(&oldest.id) == Some(&session.closed) {
+                session.numbers.remove(&oldest.id);
+            }
+            session.closed += 1;
+            self.calls.push(oldest);
+        }
+    }
+
+    fn called(&mut self, entry: &Entry, id: &str, action: Action) {
+        let Some(audited) = entry.audited.as_deref().and_then(Audited::decode) else {
+            self.current.numbers.remove(id);
+            return;
+        };
+        let named = |access, path: &String| self.current.touch(access, path, true);
+        if action == Action::RunCommand {
+            let reads = audited.reads.iter().map(|path| named(Access::Read, path));
+            let writes = audited.writes.iter().map(|path| named(Access::Write, path));
+            let touched = reads.chain(writes).collect();
+            self.open(entry, id, Some(audited), touched);
+        } else {
+            let access = if action == Action::Read { Access::Read } else { Access::Write };
+            self.open(entry, id, None, vec![named(access, &audited.subject)]);
+        }
+    }
+
+    fn changed(&mut self, entry: &Entry, id: &str, change: ChangeKind) {
+        let access = match change {
+            ChangeKind::Created => Access::Create,
+            ChangeKind::Modified => Access::Write,
+            ChangeKind::Deleted => Access::Delete,
+        };
+        let touch = self.current.touch(access, &entry.label, false);
+        if self.current.call(id).is_none() {
+            self.open(entry, id, None, Vec::new());
+        }
+        let Some(call) = self.current.call(id) else { return };
+        call.touched.retain(|named| !named.is_named || named.access == Access::Read);
+        call.touched.push(touch);
+    }
+}
+
+impl SessionFold for Actions {
+    const TABLE: &str = "audit_commands";
+
+    fn entry(&mut self, entry: &Entry) {
+        let Entry { fact, label, .. } = entry;
+        let session = &mut self.current;
+        session.step += i64::from(fact.is_step());
+        match fact {
+            Fact::PromptSubmitted | Fact::MessageReceived => {
+                (session.prompt, session.is_prompt_kept) =
+                    (Some((session.step, label.clone())), false);
+            }
+            Fact::FolderEntered if !label.is_empty() => {
+                if session.folder.is_empty() {
+                    session.workspace.push(label.clone());
+                }
+                session.folder.clone_from(label);
+            }
+            Fact::RepositoryFound => {
+                session.workspace.extend(label.lines().filter(|it| !it.is_empty()).map(Into::into));
+            }
+            Fact::ToolFinished { call, outcome, exit_code } => {
+                if let Some(call) = session.call(call) {
+                    (call.outcome, call.exit_code) = (*outcome, *exit_code);
+                }
+            }
+            Fact::PermissionDecided { call, allowed, by } => {
+                if let Some(call) = session.call(call) {
+                    call.decider = Some(*by);
+                    call.outcome = if *allowed { call.outcome } else { Outcome::Refused };
+                }
+            }
+            _ if entry.standing == Standing::Inherited => {}
+            Fact::ToolCalled { call, action, .. } => self.called(entry, call, *action),
+            Fact::FileChanged { call, change } if !label.is_empty() => {
+                self.changed(entry, call, *change);
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, _: SessionId) {
+        self.calls.extend(std::mem::take(&mut self.current).open);
+    }
+
+    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
+        let calls = std::mem::take(&mut self.calls);
+        if !calls.is_empty() {
+            write_commands(db, tenant, &calls).await?;
+            write_files(db, tenant, &calls).await?;
+        }
+        if !self.prompts.is_empty() {
+            let mut copy =
+                CopyIn::start(db, "audit_prompts", "tenant, session, step, prompt").await?;
+            for (session, step, prompt) in self.prompts.drain(..) {
+                copy.row(&[&tenant, &session, &step, &prompt]).await?;
+            }
+            copy.finish().await?;
+        }
+        Ok(())
+    }
+}
+
+async fn write_commands(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> Result<()> {
+    let columns = "tenant, session, at, step, position, prompt_step, outcome, decider, exit_code, risky, is_cut, command, programs";
+    let mut copy = CopyIn::start(db, "audit_commands", columns).await?;
+    for call in calls {
+        let Call { session, at, step, position, prompt_step, exit_code, .. } = call;
+        let Some(Audited { subject, is_cut, risky, programs, .. }) = &call.command else {
+            continue;
+        };
+        let outcome = stored(&OUTCOMES, call.outcome);
+        let decider = call.decider.map(|by| stored(&DECIDERS, by));
+        copy.row(&[
+            &tenant,
+            session,
+            at,
+            step,
+            position,
+            prompt_step,
+            &outcome,
+            &decider,
+            exit_code,
+            risky,
+            is_cut,
+            subject,
+            programs,
+        ])
+        .await?;
+    }
+    copy.finish().await
+}
+
+async fn write_files(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> Result<()> {
+    let columns = "tenant, session, at, step, prompt_step, outcome, decider, access, by_command, outside, sensitive, path";
+    let mut copy = CopyIn::start(db, "audit_files", columns).await?;
+    for call in calls {
+        let Call { session, at, prompt_step, .. } = call;
+        let decider = call.decider.map(|by| stored(&DECIDERS, by));
+        for Touch { step, access, path, outside, is_named } in &call.touched {
+            let outcome = stored(&OUTCOMES, if *is_named { call.outcome } else { Outcome::Ok });
+            let (access, sensitive) = (stored(&Access::ALL, *access), paths::sensitivity(path));
+            let by_command = call.command.is_some();
+            copy.row(&[
+                &tenant,
+                session,
+                at,
+                step,
+                prompt_step,
+                &outcome,
+                &decider,
+                &access,
+                &by_command,
+                outside,
+                &sensitive,
+                path,
+            ])
+            .await?;
+        }
+    }
+    copy.finish().await
+}

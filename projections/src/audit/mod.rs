@@ -1,0 +1,59 @@
+//! The audit: the commands that agents ran, the files that they touched, the secrets that they saw.
+//!
+//! A command is parsed once, as it enters the ledger. What became of it, and what led to it, is
+//! worked out with the rest of its session.
+
+mod call;
+mod commands;
+mod files;
+mod fold;
+mod page;
+mod secrets;
+
+use annals_domain::{Decider, Outcome, SessionId, Timestamp};
+pub(crate) use call::{Audited, Auditor};
+pub use commands::{Command, commands};
+pub use files::{Access, FileQuery, FileUse, files};
+pub(crate) use fold::Actions;
+pub use page::{Page, Query};
+pub(crate) use secrets::fold as fold_secrets;
+pub use secrets::{SeenSecret, secret_pieces, secrets};
+
+/// Stored by their place here, which the SQL views repeat.
+pub const OUTCOMES: [Outcome; 5] =
+    [Outcome::Ok, Outcome::Failed, Outcome::Refused, Outcome::Interrupted, Outcome::Unknown];
+const DECIDERS: [Decider; 2] = [Decider::Person, Decider::Rule];
+
+/// The name of an outcome in commands and results.
+pub fn outcome_name(outcome: Outcome) -> &'static str {
+    ["ok", "failed", "refused", "interrupted", "unknown"][stored(&OUTCOMES, outcome) as usize]
+}
+
+fn stored<T: PartialEq>(all: &[T], one: T) -> i16 {
+    all.iter().position(|known| *known == one).unwrap_or_default() as i16
+}
+
+fn unstored<T: Copy>(all: &[T], number: i16) -> Option<T> {
+    all.get(usize::try_from(number).ok()?).copied()
+}
+
+/// Where and why something was done, and how it ended.
+#[derive(Clone, Debug)]
+pub struct Deed {
+    /// The session.
+    pub session: SessionId,
+    /// Its agent.
+    pub agent: String,
+    /// Its project.
+    pub project: Option<String>,
+    /// The step of the call.
+    pub step: i64,
+    /// When.
+    pub at: Timestamp,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Who allowed it or, if it was refused, who refused; none where the vendor does not say.
+    pub decider: Option<Decider>,
+    /// The step of the prompt before it, and that prompt's start.
+    pub prompt: Option<(i64, String)>,
+}

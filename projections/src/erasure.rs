@@ -1,0 +1,166 @@
+//! Erasure from end to end: the log, then the read models, then the database's files.
+
+use std::collections::BTreeSet;
+
+use annals_domain::{
+    DeviceId, Fact, Relation, SessionId, Timestamp, secrets,
+    tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, REDACTED},
+};
+use annals_eventstore::{
+    Bundling, Error, Forgetting, Forgotten, Kept, Reclaimed, Redacted, Result, Store, sql,
+};
+
+use crate::{Standing, audit, catch_up};
+
+/// `session` first, and then its sub-agents at any depth, also those that were only mentioned.
+pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
+    let (tenant, db) = (store.tenant(), store.client().await?);
+    let children = r#"select session from sessions where tenant = $1 and parent = any($2) and relation = $3
+        union select (facts::json ->> 'child')::uuid from ledger
+        where tenant = $1 and session = any($2) and kind = 'sub_agent_started' and standing = $4"#;
+    let (mut family, mut done) = (vec![session], 0);
+    while done < family.len() {
+        let values: sql::Values =
+            &[&tenant, &&family[done..], &(Relation::SubAgent as i16), &(Standing::Own as i16)];
+        let rows = sql::query(&db, children, values).await?;
+        let known = BTreeSet::from_iter(family.iter().copied());
+        done = family.len();
+        family
+            .extend(rows.iter().map(|row| row.get(0)).filter(|it: &SessionId| !known.contains(it)));
+    }
+    Ok(family)
+}
+
+/// What a bundle of `session` is made from.
+pub async fn bundling(store: &Store, session: SessionId, reveal: bool) -> Result<Bundling> {
+    let sessions = family(store, session).await?;
+    let query = "select distinct stream from ledger where tenant = $1 and session = any($2)";
+    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &sessions]).await?;
+    Ok(Bundling { sessions, streams: rows.iter().map(|row| row.get(0)).collect(), reveal })
+}
+
+/// The vendor's files of `session` and its sub-agents.
+pub async fn kept_files(store: &Store, device: DeviceId, session: SessionId) -> Result<Vec<Kept>> {
+    let Bundling { sessions, streams, .. } = bundling(store, session, false).await?;
+    store.kept(device, &sessions, &streams).await
+}
+
+/// What forgetting a session reaches.
+#[derive(Clone, Debug)]
+pub struct Reach {
+    /// The session, and then its sub-agents.
+    pub sessions: Vec<SessionId>,
+    /// The other sessions that inherited steps from those.
+    pub forks: Vec<SessionId>,
+}
+
+/// Says what [`forget`] would reach.
+pub async fn reach(store: &Store, session: SessionId) -> Result<Reach> {
+    let sessions = family(store, session).await?;
+    let query = "select distinct session from ledger
+        where tenant = $1 and owner = any($2) and session <> all($2) order by 1";
+    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &sessions]).await?;
+    Ok(Reach { sessions, forks: rows.iter().map(|row| row.get(0)).collect() })
+}
+
+/// Erases `session`, its sub-agents, and what its forks inherited from it.
+pub async fn forget(
+    store: &Store,
+    device: DeviceId,
+    session: SessionId,
+    now: Timestamp,
+) -> Result<(Forgotten, Reclaimed)> {
+    let lock = store.await_import_lock(device).await?;
+    catch_up(store).await?;
+    let Reach { sessions, forks } = reach(store, session).await?;
+    let (tenant, db) = (store.tenant(), store.client().await?);
+    let inherited =
+        "select key from ledger where tenant = $1 and session = any($2) and owner <> all($2)";
+    let echoes =
+        "select key from ledger where tenant = $1 and session = any($3) and kind = 'session_titled'
+        and fingerprint in (select fingerprint from ledger where tenant = $1 and session = any($2)
+            and kind in ('session_titled', 'prompt_submitted') and standing <> $4)";
+    let inherited = db.query(inherited, &[&tenant, &sessions]).await?;
+    let echoes =
+        db.query(echoes, &[&tenant, &sessions, &forks, &(Standing::Inherited as i16)]).await?;
+    drop(db);
+    let [inherited, echoes] =
+        [inherited, echoes].map(|rows| rows.iter().map(|row| row.get(0)).collect());
+    let forgotten = store.forget(&lock, &Forgetting { sessions, inherited, echoes }, now).await?;
+    catch_up(store).await?;
+    Ok((forgotten, store.reclaim().await?))
+}
+
+/// Why a text cannot be redacted.
+#[derive(Debug, thiserror::Error)]
+pub enum SecretError {
+    /// It would match by chance, or is no secret.
+    #[error(
+        "a secret must be from {MIN_SECRET_BYTES} to {MAX_SECRET_BYTES} bytes long. `annals forget` erases a whole session"
+    )]
+    Length,
+    /// It is what is shown in a secret's place.
+    #[error("that is a mask, not the secret. Give its id, which `annals audit secrets` lists")]
+    Masked,
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] Error),
+}
+
+/// The texts to erase for `given`: a secret, or the id under which the audit lists one.
+pub async fn pieces(store: &Store, given: &str) -> Result<Vec<String>, SecretError> {
+    let given = given.trim_start_matches('\u{feff}').trim();
+    if given.contains('•')
+        || given.contains(REDACTED)
+        || given.len() > 5 && REDACTED.contains(given)
+    {
+        return Err(SecretError::Masked);
+    }
+    let is_id = given.len() == 8 && given.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let listed =
+        if is_id { audit::secret_pieces(store, &given.to_lowercase()).await? } else { None };
+    // Tools number, quote and prefix the lines of a private key.
+    let key = secrets::find(given).into_iter().find(|secret| secret.pieces.len() > 1);
+    let mut pieces = listed
+        .or(key.map(|key| key.values(given).map(Into::into).collect()))
+        .unwrap_or_else(|| vec![given.into()]);
+    pieces.retain(|piece| (MIN_SECRET_BYTES..=MAX_SECRET_BYTES).contains(&piece.len()));
+    if pieces.is_empty() { Err(SecretError::Length) } else { Ok(pieces) }
+}
+
+/// Erases the [`pieces`] of a secret everywhere.
+pub async fn redact(
+    store: &Store,
+    device: DeviceId,
+    pieces: &[String],
+    now: Timestamp,
+) -> Result<(Redacted, Reclaimed)> {
+    let lock = store.await_import_lock(device).await?;
+    let redacted = store.redact(&lock, pieces, now).await?;
+    catch_up(store).await?;
+    Ok((redacted, store.reclaim().await?))
+}
+
+/// What the log says was done to it, or brought into it.
+#[derive(Clone, Debug)]
+pub struct Intervention {
+    /// When.
+    pub at: Timestamp,
+    /// The session, unless it was a secret everywhere.
+    pub session: Option<SessionId>,
+    /// The event's facts.
+    pub fact: Fact,
+}
+
+/// Every erasure and imported bundle, the latest first.
+pub async fn interventions(store: &Store) -> Result<Vec<Intervention>> {
+    let query = "select at, session, facts from ledger where tenant = $1
+        and kind in ('content_erased', 'copies_erased', 'secret_erased', 'bundle_imported')
+        order by position desc";
+    let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
+    let all = rows.iter().map(|row| {
+        let session = Some(row.get::<_, SessionId>(1)).filter(|session| !session.0.is_nil());
+        Ok(Intervention { at: row.get(0), session, fact: crate::ledger::decode_fact(row.get(2))? })
+    });
+    all.collect()
+}

@@ -1,0 +1,132 @@
+use serde_json::{Value, json};
+
+use crate::support::{
+    Home, assert_has, column,
+    history::{Claude, FEW, Family},
+};
+
+/// Answers the last call with an error, in a row that has `fields` as well.
+fn failing(session: Claude, call: usize, output: &str, mut fields: Value) -> Claude {
+    let id = format!("toolu_s_{call}");
+    let block =
+        json!({"type": "tool_result", "tool_use_id": id, "is_error": true, "content": output});
+    (fields["type"], fields["sessionId"], fields["uuid"]) = ("user".into(), "s".into(), id.into());
+    fields["message"] = json!({"content": [block]});
+    session.raw(fields)
+}
+
+fn eventful() -> Claude {
+    let bash = |session: Claude, command| session.call("Bash", json!({"command": command}), FEW);
+    let session = Claude::new("s").prompt("Tidy up").bash("git status", "clean", FEW);
+    let approved =
+        json!({"permissionDecision": {"decision": "accept", "source": "user_temporary"}});
+    let session =
+        failing(bash(session, "cd app && rm -fr build"), 3, "Exit code 2\nbusy", approved);
+    let session = bash(session.prompt("=Install it"), "sudo make install");
+    let session =
+        failing(session, 6, "The user doesn't want to", json!({"toolDenialByPerson": true}));
+    let long = format!("echo {} ; git push", "x".repeat(40_000));
+    session.bash("echo 'rm -rf is only text'", "", FEW).bash(&long, "", FEW)
+}
+
+#[test]
+fn every_command_has_its_verdict_outcome_approver_and_prompt() {
+    let home = Home::with(&eventful());
+    let all = home.json("audit commands");
+    assert_eq!(column(&all, "verdict"), ["ask", "allow", "deny", "ask", "allow"]);
+    assert!(all[0]["command"].as_str().unwrap().ends_with("x ; git push"));
+    assert_has(
+        &all[2],
+        json!({"outcome": "refused", "refused_by": "person", "approved_by": null, "prompt": "=Install it"}),
+    );
+    assert_has(
+        &all[3],
+        json!({"outcome": "failed", "exit_code": 2, "approved_by": "person", "prompt": "Tidy up", "prompt_step": 1}),
+    );
+    assert_has(
+        &all[4],
+        json!({"outcome": "ok", "reasons": [], "step": 2, "at": "2026-03-02T10:00:01Z"}),
+    );
+    let step = home.json(format!("show s --step {}", all[2]["step"]));
+    assert_eq!(step[0]["subject"], "sudo make install");
+
+    let steps = |options: &str| column(&home.json(format!("audit commands {options}")), "step");
+    let of = |rows: &[usize]| Vec::from_iter(rows.iter().map(|&row| all[row]["step"].clone()));
+    assert_eq!(steps("--risky"), of(&[0, 2, 3]));
+    assert_eq!(steps("--outcome refused"), of(&[2]));
+    assert_eq!(steps("GIT"), of(&[0, 4]));
+    assert_eq!(steps("--agent codex"), of(&[]));
+    home.ok("audit commands --limit 2").says("there are more");
+
+    let csv = home.ok("audit commands --csv --outcome refused").stdout;
+    let row = csv::Reader::from_reader(csv.as_bytes()).records().next().unwrap().unwrap();
+    assert_eq!([&row[3], &row[4], &row[10]], ["sudo make install", "deny", "'=Install it"]);
+
+    home.ok(["policy", "add", "deny", "git status"]);
+    assert_eq!(steps("--risky"), of(&[0, 2, 3, 4]));
+}
+
+#[test]
+fn a_command_that_forks_copied_is_listed_once_and_a_session_includes_its_sub_agents() {
+    let home = Home::with(&Family);
+    let commands =
+        |options: &str| column(&home.json(format!("audit commands {options}")), "command");
+    assert_eq!(
+        commands(""),
+        ["ls routes", "git push", "grep -rn total src", "pytest", "cat src/cart.py"]
+    );
+    assert_eq!(commands("--session origin"), commands("")[2..]);
+    assert_eq!(commands("--since 2026-03-03"), ["ls routes"]);
+    assert_eq!(home.json("audit commands grep")[0]["prompt"], "Find where the cart is summed");
+}
+
+#[test]
+fn files_outside_the_workspace_or_on_sensitive_paths_are_flagged() {
+    let read = |session: Claude, path| session.call("Read", json!({"file_path": path}), FEW);
+    let paths =
+        ["/home/dev/shop/src/a.py", "/home/dev/shop/../shop-old/a.py", "/home/dev/shop/.env"];
+    let session = paths.into_iter().fold(Claude::new("s").prompt("Look"), read);
+    let home = Home::with(&session.project("/etc").bash("cat ~/.ssh/id_rsa > hosts", "", FEW));
+    let summary = |options: &str| -> Vec<String> {
+        let rows = home.json(format!("audit files {options}"));
+        let line = |it: &Value| {
+            json!([it["access"], it["path"], it["outside_workspace"], it["sensitive"]]).to_string()
+        };
+        let mut lines: Vec<_> = rows.as_array().unwrap().iter().map(line).collect();
+        lines.sort();
+        lines
+    };
+    assert_eq!(
+        summary("--risky"),
+        [
+            r#"["read","/home/dev/shop-old/a.py",true,null]"#,
+            r#"["read","/home/dev/shop/.env",false,"environment file"]"#,
+            r#"["read","~/.ssh/id_rsa",true,"SSH keys"]"#,
+            r#"["write","/etc/hosts",true,null]"#,
+        ]
+    );
+    assert_eq!(
+        [summary("").len(), summary("--writes").len(), summary("--reads a.py").len()],
+        [5, 1, 2]
+    );
+}
+
+#[test]
+fn the_api_pages_through_the_same_rows_and_gives_csv() {
+    let home = Home::with(&(eventful(), Family));
+    let server = home.serve();
+    for table in ["commands", "files"] {
+        let (mut rows, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(next) = cursor {
+            let page = server.json(&format!("/audit/{table}?limit=2&cursor={next}"));
+            rows.extend(page["items"].as_array().unwrap().clone());
+            cursor = page["next"].as_str().map(Into::into);
+        }
+        assert!(!rows.is_empty());
+        assert_eq!(json!(rows), home.json(format!("audit {table}")));
+    }
+    let csv = server.get("/api/v1/audit/commands?format=csv&risky=true").is(200).text();
+    assert_eq!(csv.trim_start_matches('\u{feff}'), home.ok("audit commands --risky --csv").stdout);
+    server.get("/api/v1/audit/files?outcome=fine").fails(400, "takes ok, failed");
+    server.api("POST", "/redactions").body(json!({"secret": "abc"})).send().fails(400, "from 6 to");
+}
