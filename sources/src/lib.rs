@@ -3,9 +3,6 @@
 //! A reader opens no file and knows no database. Its whole memory is a small state that can be
 //! saved after any line, so reading a file in pieces gives the events of reading it whole.
 
-// Until every reader has landed.
-#![allow(dead_code)]
-
 mod aider;
 mod claude_code;
 mod codex;
@@ -17,6 +14,7 @@ mod format;
 mod gemini;
 mod json;
 mod kiro;
+mod message;
 mod opencode;
 mod path;
 mod reader;

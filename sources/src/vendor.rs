@@ -78,7 +78,6 @@ impl Environment {
     }
 
     /// The same under the folder for programs' data.
-    #[allow(dead_code)]
     pub(crate) fn in_data(&self, path: &str) -> Vec<PathBuf> {
         let roots = [
             self.path("XDG_DATA_HOME").or(self.in_home(".local/share")),

@@ -1,8 +1,10 @@
 //! The same conversation in every format. Each turn is a prompt, a shell command where the format
 //! has any, and a reply.
 
+mod cursor;
 mod editors;
 mod kiro;
+mod opencode;
 mod terminals;
 
 use chrono::{DateTime, SecondsFormat};
@@ -55,6 +57,11 @@ pub static SAMPLES: &[Sample] = &[
     sample("kiro database", kiro::database),
     sample("kiro executions", kiro::executions),
     Sample { has_commands: false, ..sample("kiro chats", kiro::chats) },
+    Sample { tokens: [100, 5, 0, 0], ..sample("cursor database", cursor::database) },
+    sample("cursor transcript", cursor::transcript),
+    sample("cursor text", cursor::text),
+    Sample { tokens: USED, ..sample("opencode database", opencode::database) },
+    Sample { tokens: USED, ..sample("opencode tree", opencode::tree) },
 ];
 
 /// What is there but cannot be read.

@@ -1,0 +1,144 @@
+//! Cursor's tools, which have other names and arguments in the editor than in a transcript.
+
+use annals_domain::{Action, Content, Decider, Fact, Moment, Outcome};
+
+use super::session_id;
+use crate::{
+    json::{self, Fields, Json},
+    message::{Call, Edit, Message, any_of},
+    record::absolute,
+};
+
+pub(super) const PATH_FIELDS: &[&str] = &[
+    "path",
+    "file_path",
+    "target_file",
+    "targetFile",
+    "relativeWorkspacePath",
+    "target_notebook",
+    "target_directory",
+    "targetDirectory",
+    "directoryPath",
+    "working_directory",
+];
+/// The arguments that say better than a path what a call is about.
+pub(super) const SUBJECT_FIELDS: &[&str] = &[
+    "command",
+    "pattern",
+    "glob_pattern",
+    "globPattern",
+    "query",
+    "search_term",
+    "searchTerm",
+    "url",
+];
+/// The id under which Cursor stores a file that has no text, or was not there.
+const NO_TEXT: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+
+pub(super) fn action(tool: &str) -> Action {
+    match tool.trim_end_matches("_v2") {
+        "Shell" | "run_terminal_cmd" | "run_terminal_command" => Action::RunCommand,
+        "Read" | "ReadFile" | "read_file" => Action::Read,
+        "Write" | "StrReplace" | "Edit" | "MultiEdit" | "Delete" | "ApplyPatch"
+        | "EditNotebook" | "write" | "edit_file" | "search_replace" | "delete_file"
+        | "apply_patch" | "edit_notebook" => Action::Edit,
+        "Grep" | "Glob" | "LS" | "grep" | "rg" | "list_dir" => Action::Search,
+        "Task" | "Subagent" | "task" => Action::Delegate,
+        other if !other.starts_with("mcp") && other.to_lowercase().contains("search") => {
+            Action::Search
+        }
+        _ => Action::Other,
+    }
+}
+
+pub(super) fn subject<'a>(input: &'a Json<'a>) -> Option<&'a str> {
+    any_of(input, SUBJECT_FIELDS).or(any_of(input, PATH_FIELDS)).or(input.filled("description"))
+}
+
+/// What an editing tool was asked to do.
+pub(super) fn edit<'a>(tool: &str, input: &'a Json<'a>) -> Edit<'a> {
+    match (input.filled("old_string"), input.get("contents").as_str()) {
+        _ if matches!(tool, "Delete" | "delete_file") => Edit::Deleted(""),
+        (Some(old), _) if !input.flag("replace_all") => {
+            Edit::Replaced(old, input.str("new_string"))
+        }
+        (None, Some(text)) => Edit::Written(text),
+        _ => Edit::Patched(""),
+    }
+}
+
+/// Arguments and results are JSON in a string, or plain JSON, or plain text.
+fn unpacked(field: &Json) -> serde_json::Value {
+    field.as_str().map_or_else(|| field.into(), json::embedded)
+}
+
+/// The call in a bubble, and its result.
+pub(super) fn in_bubble(record: &Json, folder: &str, steps: &mut Message) {
+    let tool = record.get("bubble").get("toolFormerData");
+    let Some(name) = tool.filled("name") else { return };
+    let values = ["rawArgs", "params", "result", "error"].map(|field| unpacked(tool.get(field)));
+    let [asked, parsed, result, error] = values.each_ref().map(Json::from);
+    let has_arguments = asked.as_object().is_some_and(|arguments| !arguments.is_empty());
+    let input = if has_arguments || parsed.is_null() { &asked } else { &parsed };
+    let id = json::ident(tool.filled("toolCallId").unwrap_or(record.str("id")));
+    let (call, action) = (Call { slot: String::new(), id }, action(name));
+    let subject = subject(input).or(subject(&parsed)).unwrap_or_default();
+    steps.call(&call, name, action, subject, input);
+
+    let child =
+        tool.get("additionalData").filled("subagentComposerId").or(result.filled("agentId"));
+    if let Some(child) = child.filter(|_| action == Action::Delegate).map(session_id) {
+        let fact = Fact::SubAgentStarted { child, call: Some(call.id.clone()) };
+        steps.emit("", fact, Content::subject(subject));
+    }
+    let decision = tool.filled("userDecision");
+    // Cursor also notes `accepted` where a setting let the call through.
+    if decision == Some("rejected") {
+        let (call, by) = (call.id.clone(), Decider::Person);
+        steps.emit("", Fact::PermissionDecided { call, allowed: false, by }, Content::default());
+    }
+    let exit_code = ["exitCodeV2", "exitCode"].iter().find_map(|field| result.get(*field).as_i64());
+    let is_stored = record.get("after").is_string();
+    let outcome = match tool.str("status") {
+        _ if result.flag("rejected") || decision == Some("rejected") && !is_stored => {
+            Outcome::Refused
+        }
+        "completed" if exit_code.is_some_and(|code| code != 0) => Outcome::Failed,
+        "completed" => Outcome::Ok,
+        "error" => Outcome::Failed,
+        "cancelled" => Outcome::Interrupted,
+        _ if result.is_null() => return,
+        _ => Outcome::Unknown,
+    };
+    let reason = any_of(&error, &["modelVisibleErrorMessage", "clientVisibleErrorMessage"]);
+    let printed = [result.get("output"), result.get("contents"), &result, &error];
+    let text = match reason.or(printed.iter().find_map(|text| text.as_str())) {
+        Some(text) => text.into(),
+        None if result.is_null() || action == Action::Edit => String::new(),
+        None => values[2].to_string(),
+    };
+    steps.emit(
+        "",
+        Fact::ToolFinished { call: call.id.clone(), outcome, exit_code },
+        Content::text(text),
+    );
+
+    let path = absolute(folder, subject);
+    let whole = result.filled("contents").filter(|text| {
+        result.get("totalLinesInFile").as_u64() == Some(text.split('\n').count() as u64)
+    });
+    match (action, outcome, whole) {
+        (Action::Edit, Outcome::Ok, _) => {
+            let was_empty = result.filled("beforeContentId").is_none_or(|id| id.ends_with(NO_TEXT));
+            let edit = match (record.get("before").as_str(), record.get("after").as_str()) {
+                (_, Some(after)) if was_empty => Edit::Created(after),
+                (Some(before), Some(after)) => Edit::Between(before, after),
+                (None, Some(after)) => Edit::Written(after),
+                (_, None) => edit(name, input),
+            };
+            steps.change(&call, 0, &path, edit, None);
+        }
+        (Action::Read, Outcome::Ok, Some(text)) => steps.see(&call, 0, &path, Moment::After, text),
+        _ => {}
+    }
+}

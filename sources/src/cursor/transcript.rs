@@ -1,0 +1,195 @@
+//! An agent's transcript as JSON lines, and what it has in common with the older text.
+
+use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, Relation, Timestamp, TurnOutcome};
+use chrono::{NaiveDateTime, TimeDelta};
+use serde::{Deserialize, Serialize};
+
+use super::{AGENT, project, session_id, tools};
+use crate::{
+    described::Described,
+    json::{self, Fields, Json},
+    message::{Call, Edit, Message, any_of},
+    reader::Parser,
+    record::absolute,
+    sink::Sink,
+    steps::text_of,
+};
+
+/// Stands where the model's reasoning was.
+const WITHHELD: &str = "[REDACTED]";
+
+/// Records have no ids, so they are known by their number among the messages.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Transcript {
+    messages: u64,
+    folder: String,
+}
+
+impl Parser for Transcript {
+    fn record(&mut self, line: &Json, sink: &mut Sink) {
+        let (role, content) = (line.str("role"), line.get("message").get("content"));
+        if line.str("type") == "turn_ended" && self.messages > 0 {
+            let outcome = match line.str("status") {
+                "error" => TurnOutcome::Failed,
+                "aborted" | "cancelled" => TurnOutcome::Interrupted,
+                _ => TurnOutcome::Completed,
+            };
+            let content = Content::text(line.str("error"));
+            return self.steps(sink).emit("", Fact::TurnEnded { outcome }, content);
+        } else if !matches!(role, "user" | "assistant" | "tool") {
+            // The editor writes the ends of turns even where it writes nothing else.
+            if line.str("type") != "turn_ended" {
+                sink.unknown(line.filled("type").unwrap_or(role));
+            }
+            return;
+        }
+        let typed = if role == "user" { text_of(content) } else { String::new() };
+        let steps = &mut self.next_message(&typed, sink);
+        match role {
+            "user" => prompt(&typed, steps),
+            _ => steps.say("", Fact::AssistantSpoke, spoken(content.as_str().unwrap_or_default())),
+        }
+        for (slot, block) in content.items().iter().enumerate() {
+            let slot = slot.to_string();
+            match block.str("type") {
+                "text" if role == "user" => {}
+                "text" => steps.say(&slot, Fact::AssistantSpoke, spoken(block.str("text"))),
+                "thinking" => {
+                    let text = any_of(block, &["thinking", "text"]).unwrap_or_default();
+                    steps.say(&slot, Fact::ReasoningNoted, text);
+                }
+                "tool_use" => {
+                    _ = self.call(
+                        slot,
+                        block.filled("id"),
+                        block.str("name"),
+                        block.get("input"),
+                        steps,
+                    );
+                }
+                "tool_result" => {
+                    let outcome =
+                        if block.flag("is_error") { Outcome::Failed } else { Outcome::Ok };
+                    let call = json::ident(block.str("tool_use_id"));
+                    let fact = Fact::ToolFinished { call, outcome, exit_code: None };
+                    steps.emit(&slot, fact, Content::text(text_of(block.get("content"))));
+                }
+                "image" | "redacted_thinking" => {}
+                other => steps.sink.unknown(other),
+            }
+        }
+    }
+
+    fn pause(&mut self, sink: &mut Sink) {
+        if let Some(folder) = project::guess(sink.context("dashed")).filter(|_| self.messages > 0) {
+            self.enter(&folder, sink);
+        }
+    }
+}
+
+impl Transcript {
+    /// Begins a message. `typed` is its text, if it is the person's.
+    pub fn next_message<'s, 'a>(&mut self, typed: &str, sink: &'s mut Sink<'a>) -> Message<'s, 'a> {
+        json::tagged(typed, "timestamp")
+            .and_then(stated_time)
+            .into_iter()
+            .for_each(|at| sink.date(at));
+        if self.messages == 0 {
+            let mut described = Described::new(session_id(vendor_id(sink)));
+            described.start(AGENT, vendor_id(sink), None, sink);
+            if let Some(parent) = Some(sink.context("parent")).filter(|it| !it.is_empty()) {
+                described.link(session_id(parent), Relation::SubAgent, sink);
+            }
+            self.enter(sink.context("folder"), sink);
+        }
+        self.messages += 1;
+        self.steps(sink)
+    }
+
+    pub fn steps<'s, 'a>(&self, sink: &'s mut Sink<'a>) -> Message<'s, 'a> {
+        let message = format!("{AGENT} {} {}", vendor_id(sink), self.messages);
+        Message { session: session_id(vendor_id(sink)), message, sink }
+    }
+
+    /// There is one such event, so that a path in a later call can correct a guess.
+    fn enter(&mut self, folder: &str, sink: &mut Sink) {
+        if self.folder.is_empty() && !folder.is_empty() {
+            self.folder = folder.into();
+            let place = std::mem::take(&mut sink.place);
+            let session = session_id(vendor_id(sink));
+            sink.describe(session, "transcript", Fact::FolderEntered, Content::subject(folder));
+            sink.place = place;
+        }
+    }
+
+    /// Gives the call's id. No result is recorded, so an edit is taken to have been made.
+    pub fn call(
+        &mut self,
+        slot: String,
+        id: Option<&str>,
+        name: &str,
+        input: &Json,
+        steps: &mut Message,
+    ) -> String {
+        let id = id.map_or_else(|| format!("{}.{slot}", self.messages), json::ident);
+        let (call, action) = (Call { slot, id }, tools::action(name));
+        let path = any_of(input, tools::PATH_FIELDS).unwrap_or_default();
+        if let Some(folder) = project::around(steps.sink.context("dashed"), path) {
+            self.enter(folder, steps.sink);
+        }
+        let patched = Vec::from_iter(input.as_str().into_iter().flat_map(patched_files));
+        let subject = tools::subject(input).or(patched.first().map(|(path, _)| *path));
+        steps.call(&call, name, action, subject.unwrap_or_default(), input);
+        if action == Action::Edit {
+            let edits = [(path, tools::edit(name, input))].into_iter().chain(patched);
+            for (nth, (path, edit)) in edits.enumerate() {
+                steps.change(&call, nth, &absolute(&self.folder, path), edit, None);
+            }
+        }
+        call.id
+    }
+}
+
+fn vendor_id<'a>(sink: &Sink<'a>) -> &'a str {
+    sink.origin.source_name.trim_end_matches(".jsonl").trim_end_matches(".txt")
+}
+
+/// What the person typed stands in tags, among what Cursor adds.
+pub(super) fn prompt(text: &str, steps: &mut Message) {
+    let is_sub_agent = !steps.sink.context("parent").is_empty();
+    let fact = if is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
+    match text.split_once("<user_query>") {
+        Some((_, rest)) => {
+            let typed = rest.rsplit_once("</user_query>").map_or(rest, |(typed, _)| typed);
+            steps.say("", fact, typed.trim());
+        }
+        None if text.trim_start().starts_with('<') && text.trim_end().ends_with('>') => {
+            steps.say("", Fact::NoticeGiven { notice: NoticeKind::Injected }, text.trim());
+        }
+        None => steps.say("", fact, text.trim()),
+    }
+}
+
+fn spoken(text: &str) -> &str {
+    text.trim_end().trim_end_matches(WITHHELD).trim_end()
+}
+
+/// The files that a patch in OpenAI's form names.
+fn patched_files(patch: &str) -> impl Iterator<Item = (&str, Edit<'_>)> {
+    patch.lines().filter_map(|line| match line.strip_prefix("*** ")?.split_once(" File: ")? {
+        ("Delete", path) => Some((path.trim(), Edit::Deleted(""))),
+        (_, path) => Some((path.trim(), Edit::Patched(""))),
+    })
+}
+
+/// As in `Monday, Mar 2, 2026, 3:04 PM (UTC+5:30)`.
+fn stated_time(text: &str) -> Option<Timestamp> {
+    let (local, zone) = text.trim().strip_suffix(')')?.split_once(" (UTC")?;
+    let local = NaiveDateTime::parse_from_str(local, "%A, %B %d, %Y, %I:%M %p").ok()?;
+    let (hours, minutes) = zone.split_once(':').unwrap_or((zone, "0"));
+    let hours: i8 = if hours.is_empty() { 0 } else { hours.parse().ok()? };
+    let minutes =
+        i64::from(minutes.parse::<u8>().ok()?) * if zone.starts_with('-') { -1 } else { 1 };
+    let at = local.checked_sub_signed(TimeDelta::minutes(i64::from(hours) * 60 + minutes))?;
+    json::time(&Json::from(at.and_utc().timestamp_millis()))
+}

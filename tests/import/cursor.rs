@@ -1,0 +1,115 @@
+//! Cursor's database while Cursor has it open, and beside its transcripts.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use crate::support::{Home, assert_has, count};
+
+const STORAGE: &str = ".config/Cursor/User/globalStorage";
+
+/// The editor, with its database open.
+pub struct Cursor(Connection);
+
+impl Cursor {
+    pub fn start(home: &Home) -> Self {
+        fs::create_dir_all(home.path(STORAGE)).unwrap();
+        let db = Connection::open(home.path(&format!("{STORAGE}/state.vscdb"))).unwrap();
+        let table = "cursorDiskKV (key text unique on conflict replace, value blob)";
+        db.execute_batch(&format!("pragma journal_mode = wal; create table {table}")).unwrap();
+        Self(db)
+    }
+
+    /// Stores a conversation in which the person and the model take turns.
+    pub fn store(&self, id: &str, folder: &str, texts: &[&str]) {
+        let put = |key: String, value: Value| {
+            let upsert = "insert into cursorDiskKV values (?1, ?2)
+                on conflict (key) do update set value = excluded.value";
+            self.0.execute(upsert, (key, value.to_string().into_bytes())).unwrap();
+        };
+        let header = |n: usize| json!({"bubbleId": format!("b{n}"), "type": n % 2 + 1});
+        for (n, text) in texts.iter().enumerate() {
+            put(format!("bubbleId:{id}:b{n}"), json!({"type": n % 2 + 1, "text": text}));
+        }
+        let composer = json!({
+            "createdAt": 1_772_359_200_000_u64, "workspaceIdentifier": {"uri": {"fsPath": folder}},
+            "fullConversationHeadersOnly": Value::from_iter((0..texts.len()).map(header)),
+        });
+        put(format!("composerData:{id}"), composer);
+    }
+}
+
+fn contents(folder: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| (path.display().to_string(), fs::read(path).unwrap())).collect()
+}
+
+#[test]
+fn a_running_conversation_is_mirrored_and_only_its_changes_are_stored() {
+    let home = Home::new();
+    let cursor = Cursor::start(&home);
+    cursor.store("other", "/shop", &["Unrelated"]);
+    cursor.store("live", "/shop", &["Fix it", "Look"]);
+    let server = home.serve();
+    server.await_word("Look");
+
+    // As long as it was, and under the same rowid.
+    cursor.store("live", "/shop", &["Fix it", "Done"]);
+    server.await_word("Done");
+    cursor.store("live", "/shop", &["Fix it", "Done", "Thanks"]);
+    server.await_word("Thanks");
+    assert_eq!(home.texts("live"), ["Fix it", "Done", "Thanks"]);
+    assert_has(&home.session("live"), json!({"project": "/shop", "rewrites": 0}));
+    let copies = "select count(*) from events where position('Fix it' in content) > 0";
+    assert_eq!(count(&mut home.sql(), copies), 1);
+    home.assert_verifies();
+}
+
+#[test]
+fn a_stray_database_is_read_with_its_log_left_as_it_was_and_read_again_from_the_originals() {
+    let home = Home::new();
+    let cursor = Cursor::start(&home);
+    cursor.store("c", "/shop", &["Fix it", "Done"]);
+    for ending in ["", "-wal"] {
+        let bytes = fs::read(home.path(&format!("{STORAGE}/state.vscdb{ending}"))).unwrap();
+        home.write(&format!("saved/backup{ending}"), bytes);
+    }
+    drop(cursor);
+    fs::remove_dir_all(home.path(STORAGE)).unwrap();
+    let before = contents(home.path("saved"));
+    home.ok("import saved/backup");
+    assert!(contents(home.path("saved")) == before);
+    assert_eq!(home.texts("c"), ["Fix it", "Done"]);
+
+    fs::remove_dir_all(home.path("saved")).unwrap();
+    home.sql().batch_execute("update cursors set reader_version = 0").unwrap();
+    assert_ne!(home.import(), 0);
+    assert_eq!(home.texts("c"), ["Fix it", "Done"]);
+    home.assert_verifies();
+}
+
+#[test]
+fn a_conversation_in_the_database_and_in_transcripts_is_shown_once_whichever_came_first() {
+    let host = Home::new();
+    for order in [[0, 1, 2], [2, 1, 0]] {
+        let home = host.neighbour();
+        let folder = ".cursor/projects/no-shop/agent-transcripts";
+        for store in order {
+            match store {
+                0 => Cursor::start(&home).store("c", "/no/shop", &["Fix it", "In the database"]),
+                1 => home.write(
+                    &format!("{folder}/c/c.jsonl"),
+                    json!({"role": "user", "message": {"content": "Fix it!"}}).to_string(),
+                ),
+                _ => {
+                    home.write(&format!("{folder}/c.txt"), "user:\nFix it?\nassistant:\nIn text\n")
+                }
+            }
+            home.import();
+        }
+        assert_eq!(home.texts("c"), ["Fix it", "In the database"], "{order:?}");
+        assert_eq!(home.totals().0, 1);
+        assert!(home.found("In text", "").is_empty());
+    }
+}
