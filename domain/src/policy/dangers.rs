@@ -106,12 +106,12 @@ fn is_everything(path: &str) -> bool {
 fn destroys_data(sql: &str) -> bool {
     sql.to_ascii_lowercase().split(';').any(|statement| {
         let words = statement.split(|c: char| c.is_whitespace() || c == '=');
-        match Vec::from_iter(words.filter(|word| !word.is_empty()))[..] {
+        matches!(
+            Vec::from_iter(words.filter(|word| !word.is_empty()))[..],
             ["drop", "table" | "database" | "schema", ..]
-            | [_, "drop", "table" | "database" | "schema", ..]
-            | ["truncate", _, ..]
-            | ["delete", "from", _] => true,
-            _ => false,
-        }
+                | [_, "drop", "table" | "database" | "schema", ..]
+                | ["truncate", _, ..]
+                | ["delete", "from", _]
+        )
     })
 }
