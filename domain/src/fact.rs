@@ -99,14 +99,16 @@ pub enum Fact {
     },
     /// A tool changed the file `subject`. `text` is a unified diff, where the vendor kept one; a
     /// hunk whose place is unknown, and which may begin or end inside a line, is headed `@@ @@`.
-    /// If the file was moved, `input` is `{"from": OLD_PATH}`.
+    /// If the file was moved, `input` is `{"from": OLD_PATH}`; if a person reworded the change
+    /// before it was made, `{"reworded": true}`.
     FileChanged {
         /// The vendor's id for the call.
         call: String,
         /// What became of the file.
         change: ChangeKind,
     },
-    /// The whole of the file `subject` was `text`.
+    /// The whole of the file `subject` was `text`, or is where `input` says: see
+    /// [`SameAs`](crate::files::SameAs). One that shows a change's result follows that change.
     FileSeen {
         /// The vendor's id for the call that read or changed it.
         call: String,

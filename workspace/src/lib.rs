@@ -1,1 +1,13 @@
 //! Git and the working tree.
+//!
+//! Everything here blocks, and only reads. Where git is missing or refuses, there is simply no
+//! repository: what Annals has recorded is worth showing without it.
+
+mod blame;
+mod git;
+mod repository;
+mod tree;
+
+pub use blame::Committed;
+pub use repository::{Commit, Repository};
+pub use tree::{ReadError, is_personal_root, locate, read_text};

@@ -1,1 +1,114 @@
-//! Files as the record knows them.
+//! Files as the record knows them: what one held at a step, and who wrote each of its lines.
+//!
+//! Both start from the [`Touch`]es of one file, in order.
+
+mod blame;
+mod commands;
+mod history;
+mod patch;
+pub mod path;
+
+use serde_json::{Value, json};
+
+pub use blame::{Credit, Likeness, Proof, attribute, same_lines};
+pub use commands::{Effect, ReportedCommit, Shell, reported_commits};
+pub use history::{Reason, State, Version, net_change, version};
+pub use patch::{Patch, unified};
+
+use crate::{ChangeKind, Content, Moment, SessionId};
+
+/// Something that a session did to a file, or learnt of it.
+#[derive(Clone, Debug)]
+pub struct Touch {
+    /// The session that did it.
+    pub session: SessionId,
+    /// The step at which it is shown. A sub-agent's touches are at steps of its parent.
+    pub step: i64,
+    /// What it was.
+    pub act: Act,
+}
+
+/// The kinds of [`Touch`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Act {
+    /// A tool changed the file.
+    Changed {
+        /// How.
+        change: ChangeKind,
+        /// A unified diff; empty if there is none on record.
+        diff: String,
+        /// Whether a person reworded the change before it was made.
+        reworded: bool,
+    },
+    /// The file was given this name, and is as it was.
+    Renamed,
+    /// The whole file was seen. Without a text, it was as the same session last knew it.
+    Seen(Moment, Option<String>),
+    /// Part of the file was read.
+    Glimpsed,
+    /// A command ran.
+    Ran(Effect),
+    /// The file was changed in a way that has been erased from the record.
+    Erased,
+}
+
+/// Where the text of a [`Fact::FileSeen`](crate::Fact::FileSeen) is, to save storing it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SameAs {
+    /// It is what the session last saw of the file, or left in it.
+    Last,
+    /// It is the output of the call.
+    Output,
+}
+
+impl SameAs {
+    /// The content of a sighting of `path` that says this.
+    pub fn content(self, path: &str) -> Content {
+        Content { input: json!({"same_as": self.name()}), ..Content::subject(path) }
+    }
+
+    /// What the `input` of a sighting says.
+    pub fn of(input: &Value) -> Option<Self> {
+        [Self::Last, Self::Output].into_iter().find(|place| input["same_as"] == place.name())
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Last => "last",
+            Self::Output => "output",
+        }
+    }
+}
+
+#[cfg(test)]
+mod testing {
+    use super::*;
+
+    pub fn session(number: u128) -> SessionId {
+        SessionId(uuid::Uuid::from_u128(number))
+    }
+
+    /// One session's touches, at steps 1, 2 and so on.
+    pub fn touches(acts: impl IntoIterator<Item = Act>) -> Vec<Touch> {
+        acts.into_iter()
+            .zip(1..)
+            .map(|(act, step)| Touch { session: session(1), step, act })
+            .collect()
+    }
+
+    pub fn changed(change: ChangeKind, diff: &str) -> Act {
+        Act::Changed { change, diff: diff.into(), reworded: false }
+    }
+
+    pub fn created(text: &str) -> Act {
+        changed(ChangeKind::Created, &unified("", text))
+    }
+
+    pub fn edited(before: &str, after: &str) -> Act {
+        changed(ChangeKind::Modified, &unified(before, after))
+    }
+
+    pub fn read(text: &str) -> Act {
+        Act::Seen(Moment::After, Some(text.into()))
+    }
+}

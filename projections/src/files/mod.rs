@@ -1,17 +1,118 @@
-//! What sessions did to files.
+//! What sessions did to files: a file at any step, a session's diff and commits, and blame.
+//!
+//! The index only says where in the log each file's events are. Answers are worked out when asked
+//! for, by `annals_domain::files`, and serialise as the command line and the API give them.
 
-use annals_eventstore::{Recorded, Result, Store, sql::Transaction};
+mod blame;
+mod changes;
+mod commits;
+mod index;
+mod trail;
+mod travel;
 
-/// Raising it has the projection rebuilt.
-pub(crate) const VERSION: i32 = 1;
-/// Each has `tenant` and `session` columns.
-pub(crate) const TABLES: &[&str] = &[];
+use annals_domain::{ChangeKind, Content, SessionId, files::Act, secrets};
+use annals_workspace::ReadError;
+pub use blame::{Blame, BlameOptions, BlamedLine, blame};
+pub use changes::{FileDiff, SessionDiff, diff};
+pub use commits::{SessionCommit, commits};
+pub(crate) use index::{TABLES, VERSION, fold};
+use serde::Serialize;
+pub use travel::{Certainty, FileVersion, TouchedFile, Wanted, file_at, touched};
+use utoipa::ToSchema;
 
-/// Takes events in the order of the log. After an erasure, a session's come again by themselves.
-pub(crate) async fn fold(
-    _store: &Store,
-    _db: &Transaction<'_>,
-    _events: &[Recorded],
-) -> Result<()> {
-    Ok(())
+/// Why a question about a file has no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    /// The session has nothing to do with the file.
+    #[error(
+        "this session neither read nor changed `{0}`. `annals diff` lists the files it changed"
+    )]
+    Untouched(String),
+    /// The name fits several of the session's files.
+    #[error("`{name}` matches several files. Give more of one of these paths:\n  {}", .paths.join("\n  "))]
+    Ambiguous {
+        /// The name given.
+        name: String,
+        /// The files.
+        paths: Vec<String>,
+    },
+    /// The session has no such step.
+    #[error("there is no step {step}: this session has {steps}. Step 0 is before its first")]
+    NoStep {
+        /// The step asked for.
+        step: i64,
+        /// How many there are.
+        steps: i64,
+    },
+    /// The file cannot be blamed.
+    #[error("cannot blame {0}: {1}")]
+    Unreadable(String, ReadError),
+    /// The file is not one that may be shown.
+    #[error(
+        "there is no file `{0}` in a recorded project. Give its absolute path, or run `annals blame`"
+    )]
+    Outside(String),
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] annals_eventstore::Error),
+}
+
+/// One change as it was recorded.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct RecordedChange {
+    /// The session that made it, which may be a sub-agent.
+    #[schema(value_type = String)]
+    pub session: SessionId,
+    /// The step of the session that was asked about by which it was made.
+    pub step: i64,
+    /// The hunks of a unified diff; empty if there is none on record.
+    pub diff: String,
+}
+
+/// What the content of a [`Fact::FileChanged`](annals_domain::Fact::FileChanged) says was done.
+fn change_act(change: ChangeKind, content: Content) -> Act {
+    if content.text.is_empty() && content.input["from"].is_string() {
+        return Act::Renamed;
+    }
+    Act::Changed { change, reworded: content.input["reworded"] == true, diff: content.text }
+}
+
+/// Masks secrets unless they are to be revealed, and remembers whether it has.
+#[derive(Clone, Copy)]
+struct Masker {
+    reveal: bool,
+    has_masked: bool,
+}
+
+impl Masker {
+    fn new(reveal: bool) -> Self {
+        Self { reveal, has_masked: false }
+    }
+
+    fn show(&mut self, text: &str) -> String {
+        let shown = if self.reveal { text.into() } else { secrets::mask(text) };
+        self.has_masked |= shown != text;
+        shown.into()
+    }
+
+    /// The signs would hide a key of several lines, so the hunks are searched without them.
+    fn show_diff(&mut self, diff: &str) -> String {
+        let lines = diff.split_inclusive('\n');
+        let (signs, texts): (Vec<_>, String) =
+            lines.map(|line| line.split_at(line.starts_with(['+', '-', ' ']).into())).unzip();
+        let shown = self.show(&texts);
+        signs.into_iter().zip(shown.split_inclusive('\n')).flat_map(<[_; 2]>::from).collect()
+    }
+}
+
+/// Runs git, or reads files, without holding up other requests.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and this task with it.
+            Err(_) => std::future::pending().await,
+        },
+    }
 }

@@ -2,6 +2,7 @@
 //! a folder beside it.
 
 mod assistant;
+mod files;
 mod session;
 mod side_files;
 #[cfg(test)]

@@ -232,3 +232,86 @@ fn unknown_types_are_counted_and_a_bad_count_costs_only_the_usage() {
     );
     assert_eq!(reading.problems[0].0, 4);
 }
+
+/// What calls of `(tool, input, output, details)` on one file say of it, an event a line.
+fn file_events(calls: &[(&str, Value, &str, Value)]) -> Vec<String> {
+    let rows = calls.iter().enumerate().flat_map(|(number, (tool, input, output, details))| {
+        let (id, input) = (format!("c{number}"), with(json!({"file_path": "/a"}), input.clone()));
+        [
+            call(&id, tool, input),
+            with(result(&id, output, false), json!({"toolUseResult": details})),
+        ]
+    });
+    let events = read(&Vec::from_iter(rows)).events.into_iter();
+    let said = events.filter_map(|event| match (event.fact, event.content) {
+        (Fact::FileSeen { moment, .. }, content) if content.input.is_null() => {
+            Some(format!("{moment:?} {}", content.text))
+        }
+        (Fact::FileSeen { moment, .. }, content) => Some(format!("{moment:?} {}", content.input)),
+        (Fact::FileChanged { change, .. }, content) => Some(format!("{change:?} {}", content.text)),
+        _ => None,
+    });
+    said.collect()
+}
+
+#[test]
+fn a_file_is_stored_only_when_it_is_news() {
+    let reading = |text: &str, total: u8| {
+        let file = json!({"content": text, "startLine": 1, "numLines": 2, "totalLines": total});
+        ("Read", json!({}), "", json!({"type": "text", "file": file}))
+    };
+    let edit = json!({"oldString": "a", "newString": "b", "originalFile": "a\n"});
+    let events = file_events(&[
+        reading("part\nof it", 9),
+        reading("a\n", 2),
+        ("Edit", json!({}), "", edit),
+        reading("b\n", 2),
+        ("Bash", json!({"command": "make"}), "", json!({})),
+        reading("b\n", 2),
+        reading("c\n", 2),
+    ]);
+    let (edit, unchanged) = ("Modified @@ -1,1 +1,1 @@\n-a\n+b\n", r#"After {"same_as":"last"}"#);
+    assert_eq!(events, ["After a\n", edit, unchanged, "After c\n"]);
+}
+
+#[test]
+fn a_diff_keeps_tabs_line_ends_and_the_lack_of_one() {
+    let lines = ["-  a", "-  x a", "+  b", "+  y b"];
+    let details = json!({
+        "originalFileContents": "\ta\r\n\tx a",
+        "edits": [
+            {"old_string": "a", "new_string": "b", "replace_all": true},
+            {"old_string": "x", "new_string": "y"},
+        ],
+        "structuredPatch": [{"oldStart": 1, "oldLines": 2, "newStart": 1, "newLines": 2, "lines": lines}],
+    });
+    let end = "\n\\ No newline at end of file\n";
+    assert_eq!(
+        file_events(&[("MultiEdit", json!({}), "", details)])[1],
+        format!("Modified @@ -1,2 +1,2 @@\n-\ta\r\n-\tx a{end}+\tb\r\n+\ty b{end}")
+    );
+}
+
+#[test]
+fn deleting_a_line_takes_its_end_if_the_shown_patch_says_so() {
+    let hunk =
+        json!({"oldStart": 1, "oldLines": 2, "newStart": 1, "newLines": 1, "lines": ["-a", " b"]});
+    let details = json!({"originalFile": "a\nb\n", "oldString": "a", "newString": "", "structuredPatch": [hunk]});
+    assert_eq!(
+        file_events(&[("Edit", json!({}), "", details)])[1],
+        "Modified @@ -1,2 +1,1 @@\n-a\n b\n"
+    );
+}
+
+#[test]
+fn without_details_the_call_and_its_output_tell() {
+    let events = file_events(&[
+        ("Write", json!({"content": "a\n"}), "File created successfully at: /a", Value::Null),
+        ("Edit", json!({"old_string": "a\n", "new_string": "b\n"}), "Updated", Value::Null),
+        ("Read", json!({"limit": 2}), "1\tx\n2\t", Value::Null),
+        ("Read", json!({}), "     1→\tb\n     2→\n\n<system-reminder>Careful", Value::Null),
+        ("Write", json!({"content": "c\n"}), "Updated", Value::Null),
+    ]);
+    let (created, edited) = ("Created @@ -0,0 +1,1 @@\n+a\n", "Modified @@ @@\n-a\n+b\n");
+    assert_eq!(events, [created, edited, "After \tb\n", "Modified ", "After c\n"]);
+}

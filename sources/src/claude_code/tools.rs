@@ -1,11 +1,16 @@
 //! Tool calls and their results, which come rows apart.
 
-use std::fmt::Write;
-
-use annals_domain::{Action, ChangeKind, Content, Decider, Fact, Outcome, TitleOrigin, text};
+use annals_domain::{Action, Content, Decider, Fact, Outcome, TitleOrigin, text};
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, assistant, session_id, side_files::spill_key, transcript::Row, user};
+use super::{
+    AGENT, assistant,
+    files::{Asked, Files},
+    session_id,
+    side_files::spill_key,
+    transcript::Row,
+    user,
+};
 use crate::{
     described::Described,
     json::{self, Fields, Json},
@@ -28,7 +33,10 @@ const SUBJECT_FIELDS: &[&str] = &[
 const MAX_REMEMBERED_BYTES: usize = 4096;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct OpenCalls(Recent<OpenCall, 128>);
+pub(super) struct OpenCalls {
+    open: Recent<OpenCall, 128>,
+    files: Files,
+}
 
 #[derive(Serialize, Deserialize)]
 struct OpenCall {
@@ -39,6 +47,7 @@ struct OpenCall {
     task: Option<String>,
     /// That sub-agent, where its rows are in this file.
     sub_agent: Option<String>,
+    file: Option<Asked>,
 }
 
 fn action(tool: &str) -> Action {
@@ -59,7 +68,7 @@ impl OpenCalls {
         let subject =
             SUBJECT_FIELDS.iter().find_map(|field| input.filled(field)).unwrap_or_default();
         let remember = |text| text::clip(text, MAX_REMEMBERED_BYTES).to_owned();
-        self.0.insert(
+        self.open.insert(
             &call,
             OpenCall {
                 action,
@@ -71,6 +80,7 @@ impl OpenCalls {
                 task: (action == Action::Delegate)
                     .then(|| remember(input.str("prompt").trim_start())),
                 sub_agent: None,
+                file: Asked::of(action, input),
             },
         );
 
@@ -90,7 +100,8 @@ impl OpenCalls {
     /// Ties a sub-agent whose rows are in this file to the call that gave it `task`.
     pub fn delegated(&mut self, row: &Row, task: &str, sink: &mut Sink) {
         let task = Some(text::clip(task, MAX_REMEMBERED_BYTES));
-        let Some((call, open)) = self.0.iter_mut().find(|(_, open)| open.task.as_deref() == task)
+        let Some((call, open)) =
+            self.open.iter_mut().find(|(_, open)| open.task.as_deref() == task)
         else {
             return;
         };
@@ -104,7 +115,7 @@ impl OpenCalls {
 
     pub fn finished(&mut self, row: &Row, block: &Json, sink: &mut Sink) {
         let call = json::ident(block.str("tool_use_id"));
-        let open = self.0.remove(&call);
+        let open = self.open.remove(&call);
         let details = row.json.get("toolUseResult");
         let mut output = user::blocks(block.get("content"));
         let outcome = outcome(row.json, block, &output.text);
@@ -135,15 +146,14 @@ impl OpenCalls {
             None => row.emit(&call, fact, output, sink),
         }
 
-        if let Some(open) =
-            open.filter(|open| open.action == Action::Edit && outcome == Outcome::Ok)
-        {
-            let created =
-                details.str("type") == "create" || row.json.str("toolResultWriteKind") == "create";
-            let change = if created { ChangeKind::Created } else { ChangeKind::Modified };
-            let content =
-                Content { text: diff(details, created), ..Content::subject(open.subject) };
-            row.emit(&call, Fact::FileChanged { call: call.clone(), change }, content, sink);
+        match open {
+            Some(OpenCall { file: Some(asked), subject, .. }) if outcome == Outcome::Ok => {
+                self.files.touched(row, &call, &subject, asked, block, sink);
+            }
+            Some(OpenCall { action: Action::RunCommand | Action::Delegate, .. }) => {
+                self.files.doubt()
+            }
+            _ => {}
         }
     }
 }
@@ -199,20 +209,4 @@ fn spilled_to(details: &Json, output: &str) -> Option<String> {
     let mut parts = path.rsplit(['/', '\\']);
     let (file, session) = (parts.next()?, parts.nth(1)?);
     Some(format!("{session}/{file}"))
-}
-
-fn diff(details: &Json, created: bool) -> String {
-    if created {
-        return crate::diff::of_whole_file(details.str("content"), ChangeKind::Created);
-    }
-    let mut diff = String::new();
-    for hunk in details.get("structuredPatch").items() {
-        let [a, b, c, d] = ["oldStart", "oldLines", "newStart", "newLines"]
-            .map(|field| hunk.get(field).as_u64().unwrap_or_default());
-        let _ = writeln!(diff, "@@ -{a},{b} +{c},{d} @@");
-        for line in hunk.get("lines").items().iter().filter_map(Json::as_str) {
-            let _ = writeln!(diff, "{line}");
-        }
-    }
-    diff
 }

@@ -1,5 +1,6 @@
 //! Codex: a rollout file per thread, and an index of thread names.
 
+mod files;
 mod messages;
 mod output;
 mod rollout;

@@ -6,15 +6,21 @@
 use annals_domain::{Action, ChangeKind, Content, Fact, NoticeKind, Outcome, RecordKey};
 use serde::{Deserialize, Serialize};
 
-use super::{messages, output::Ending, script, thread::Thread};
+use super::{
+    files::{self, Printing},
+    messages,
+    output::Ending,
+    script,
+    thread::Thread,
+};
 use crate::{
-    diff,
     json::{self, Fields, Json},
     recent::Recent,
     sink::Sink,
 };
 
 const SCRIPT_TOOL: &str = "exec";
+const MAX_PATCH_BYTES: usize = 256 << 10;
 const SUBJECT_FIELDS: &[&str] = &["cmd", "command", "path", "query", "url", "task_name", "message"];
 
 /// Recent calls by id, finished ones too, for the sake of late items.
@@ -30,6 +36,9 @@ struct Call {
     /// Whether an item has reported its end, which its output then only repeats.
     itemised: bool,
     answered: bool,
+    printing: Option<Printing>,
+    /// What it asks to change, until it ends, in case no item says so.
+    patch: Option<String>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -107,10 +116,11 @@ impl Tools {
         let output = item.get("output");
         let output = if output.is_object() { output.get("content") } else { output };
         let mut texts = messages::texts(output);
-        let (mut is_script, mut itemised) = (false, false);
+        let (mut is_script, mut itemised, mut patch) = (false, false, None);
         if let Some((_, call)) = self.0.iter_mut().find(|(known, _)| *known == id) {
             call.answered = true;
-            (is_script, itemised) = (call.kind == Kind::Script, call.itemised);
+            (is_script, itemised, patch) =
+                (call.kind == Kind::Script, call.itemised, call.patch.take());
         }
         // The results that a script prints belong to the commands it ran.
         let mut results = Vec::new();
@@ -125,13 +135,21 @@ impl Tools {
             self.end_scripted(&id, &mut ending, results, thread, sink);
         }
         if !itemised {
+            let printing = self.0.get(&id).and_then(|call| call.printing.as_ref());
+            // The header, which the ending lacks, is where some versions say that output was cut.
+            let seen = printing.filter(|_| !texts.iter().any(|text| files::is_cut(text)));
+            let seen = seen.and_then(|printing| printing.sighting(&id, &ending));
+            let patch = patch.filter(|_| ending.text.starts_with("Success."));
             let content = Content { text: ending.text, ..messages::parts(output) };
             let fact = Fact::ToolFinished {
                 call: id.clone(),
                 outcome: ending.outcome,
                 exit_code: ending.exit_code,
             };
-            thread.emit(&self.key(&id), fact, content, sink);
+            for (fact, content) in [(fact, content)].into_iter().chain(seen) {
+                thread.emit(&self.key(&id), fact, content, sink);
+            }
+            self.report(&id, patch.as_deref().map(files::asked).unwrap_or_default(), thread, sink);
         }
     }
 
@@ -147,8 +165,13 @@ impl Tools {
         if item.str("status") == "declined" {
             ending.outcome = Outcome::Refused;
         }
+        let printing = Printing::of(&command, item.filled("cwd"));
         let id = self.call_of(item, "exec_command", Some(digest(&command)), command, thread, sink);
+        let seen = printing.and_then(|printing| printing.sighting(&id, &ending));
         self.finish(&id, ending, thread, sink);
+        if let Some((fact, content)) = seen {
+            thread.emit(&self.key(&id), fact, content, sink);
+        }
     }
 
     pub fn files_changed(&mut self, item: &Json, thread: &mut Thread, sink: &mut Sink) {
@@ -166,25 +189,22 @@ impl Tools {
         let text = [item.str("stdout"), item.str("stderr")].concat();
         self.finish(&id, Ending { outcome, exit_code: None, text }, thread, sink);
 
-        for (index, (path, details)) in
-            changes.into_iter().enumerate().filter(|_| outcome == Outcome::Ok)
-        {
-            let change = match details.str("type") {
-                "add" => ChangeKind::Created,
-                "delete" => ChangeKind::Deleted,
-                _ => ChangeKind::Modified,
-            };
-            let text = details
-                .filled("unified_diff")
-                .map_or_else(|| diff::of_whole_file(details.str("content"), change), Into::into);
-            let content =
-                Content { text, ..Content::subject(details.filled("move_path").unwrap_or(path)) };
-            thread.emit(
-                &format!("{} {index}", self.key(&id)),
-                Fact::FileChanged { call: id.clone(), change },
-                content,
-                sink,
-            );
+        if outcome == Outcome::Ok {
+            let changes = changes.into_iter().map(|(path, details)| files::change(path, details));
+            self.report(&id, changes.collect(), thread, sink);
+        }
+    }
+
+    fn report(
+        &self,
+        id: &str,
+        changes: Vec<(ChangeKind, Content)>,
+        thread: &Thread,
+        sink: &mut Sink,
+    ) {
+        for (index, (change, content)) in changes.into_iter().enumerate() {
+            let fact = Fact::FileChanged { call: id.into(), change };
+            thread.emit(&format!("{} {index}", self.key(id)), fact, content, sink);
         }
     }
 
@@ -212,7 +232,14 @@ impl Tools {
         // An unanswered call that comes again is the same call.
         let earlier = self.0.get(id).filter(|earlier| earlier.scope == scope);
         let reuses = earlier.map_or(0, |earlier| earlier.reuses + u32::from(earlier.answered));
-        self.0.insert(id, Call { kind, scope, reuses, itemised: false, answered: false });
+        let printing = (action(name) == Action::RunCommand && kind == Kind::Direct)
+            .then(|| Printing::of(&content.subject, content.input["workdir"].as_str()))
+            .flatten();
+        let patch = content.input.as_str().or(content.input["input"].as_str());
+        let patch =
+            patch.filter(|patch| action(name) == Action::Edit && patch.len() <= MAX_PATCH_BYTES);
+        let (patch, itemised, answered) = (patch.map(Into::into), false, false);
+        self.0.insert(id, Call { kind, scope, reuses, itemised, answered, printing, patch });
         thread.emit(&self.key(id), fact, content, sink);
     }
 

@@ -149,7 +149,7 @@ impl Claude {
         fork
     }
 
-    fn result(self, output: &str, details: Value) -> Self {
+    pub fn result(self, output: &str, details: Value) -> Self {
         let call = &self.rows.last().unwrap()["message"]["content"][0]["id"];
         let block = json!({"type": "tool_result", "tool_use_id": call, "content": output});
         self.row("user", json!({"message": {"content": [block]}, "toolUseResult": details}))

@@ -1,12 +1,71 @@
-//! `annals cat`, `diff` and `blame`.
+//! `annals cat`, `diff`, `commits` and `blame`.
+
+mod blame;
+mod cat;
+mod diff;
+
+use std::io::{self, IsTerminal, Write};
 
 use annals_eventstore::Store;
+use annals_projections::files::FileError;
 
-use crate::{app::App, error::Result};
+use crate::{
+    app::App,
+    error::{Error, Result},
+    term::{style::Style, tell},
+};
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print a file as it was in a session
+    Cat(cat::Arguments),
+    /// Show what a session and its sub-agents changed
+    Diff(diff::Arguments),
+    /// List the git commits that a session made
+    Commits(diff::Commits),
+    /// Say which session, step, model and prompt wrote each line of a file
+    Blame(blame::Arguments),
+}
 
-pub async fn run(_app: &App, _store: &Store, _given: &Command) -> Result {
-    Ok(())
+pub async fn run(app: &App, store: &Store, command: &Command) -> Result {
+    match command {
+        Command::Cat(given) => cat::run(app, store, given).await,
+        Command::Diff(given) => diff::run(app, store, given).await,
+        Command::Commits(given) => diff::commits(app, store, given).await,
+        Command::Blame(given) => blame::run(app, store, given).await,
+    }
+}
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// Writes the text of files: made safe for a terminal, but byte for byte to a file or a program.
+fn print<'a>(app: &App, pieces: impl IntoIterator<Item = (Style, &'a str)>) -> io::Result<()> {
+    if io::stdout().is_terminal() || app.options.color == clap::ColorChoice::Always {
+        let mut out = app.output().paged();
+        for (style, piece) in pieces {
+            // A pager forgets a colour at the end of the line.
+            for line in piece.split_inclusive('\n') {
+                out.put(style, line.trim_end_matches('\n'))?;
+                line.ends_with('\n').then(|| out.end_line()).transpose()?;
+            }
+        }
+        return out.finish();
+    }
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    pieces.into_iter().try_for_each(|(_, piece)| out.write_all(piece.as_bytes()))?;
+    out.flush()
+}
+
+fn tell_if_masked(is_masked: bool) {
+    if is_masked {
+        tell("Secrets are masked. `--reveal` shows them.");
+    }
+}
+
+fn short_hash(hash: &str) -> &str {
+    annals_domain::text::clip(hash, 7)
 }

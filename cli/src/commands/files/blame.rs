@@ -1,0 +1,105 @@
+//! `annals blame`.
+
+use std::{collections::HashSet, io, ops::RangeInclusive, path::PathBuf};
+
+use annals_domain::text;
+use annals_eventstore::Store;
+use annals_projections::files::{self, BlameOptions, BlamedLine};
+
+use super::short_hash;
+use crate::{
+    app::App,
+    error::Result,
+    term::{
+        Column, Output, Table, format,
+        style::{AGENT, FAINT, ID, PLAIN},
+    },
+};
+
+const MAX_PROMPT_CHARS: usize = 100;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// A file on this machine
+    file: PathBuf,
+    /// Only these lines: 12, or 12,40
+    #[arg(long, short = 'L', value_name = "RANGE", value_parser = range)]
+    lines: Option<RangeInclusive<usize>>,
+    /// Do not mask secrets
+    #[arg(long)]
+    reveal: bool,
+}
+
+fn range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
+    let (first, last) = text.split_once([',', '-']).unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give a line, or the first and the last, such as 12,40"),
+    }
+}
+
+pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
+    let options = BlameOptions { reveal: given.reveal, known_only: false };
+    let mut blame = files::blame(store, &given.file, options).await?;
+    blame.lines.retain(|line| given.lines.as_ref().is_none_or(|range| range.contains(&line.line)));
+    if app.options.json {
+        app.output().json(&blame.lines)?;
+    } else {
+        let mut out = app.output().paged();
+        write_lines(&mut out, &blame.lines)?;
+        write_steps(app, &mut out, &blame.lines)?;
+        out.finish()?;
+    }
+    super::tell_if_masked(blame.masked);
+    Ok(())
+}
+
+fn name(line: &BlamedLine) -> Option<String> {
+    Some(format!("{}:{}", format::short_id(line.session?), line.step?))
+}
+
+fn write_lines(out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
+    let names: Vec<_> = lines.iter().map(|line| name(line).unwrap_or("-".into())).collect();
+    let name_width = names.iter().map(String::len).max().unwrap_or(0);
+    let number_width = lines.last().map_or(0, |last| last.line.to_string().len());
+    let has_commits = lines.iter().any(|line| line.commit.is_some());
+    for (line, name) in lines.iter().zip(names) {
+        if has_commits {
+            out.put(FAINT, format!("{:<8}", line.commit.as_deref().map_or("-", short_hash)))?;
+        }
+        out.put(if line.session.is_some() { ID } else { FAINT }, format!("{name:<name_width$}"))?;
+        out.put(FAINT, format!(" {:>number_width$} │ ", line.line))?.line(PLAIN, &line.text)?;
+    }
+    Ok(())
+}
+
+/// What each `SESSION:STEP` in the margin stands for.
+fn write_steps(app: &App, out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
+    let mut table = Table::new([
+        Column::text("session:step"),
+        Column::text("time").expendable(1),
+        Column::text("agent").expendable(0),
+        Column::text("model"),
+        Column::text("prompt").shrinks_to(20),
+    ]);
+    let mut named = HashSet::new();
+    for (line, name) in lines.iter().filter_map(|line| Some((line, name(line)?))) {
+        if named.insert(name.clone()) {
+            let or_none = |value: &Option<String>| {
+                text::one_line(value.as_deref().unwrap_or("-"), MAX_PROMPT_CHARS)
+            };
+            table.row([
+                (ID, name),
+                (FAINT, line.at.map(|at| format::minute(at, app.zone)).unwrap_or_default()),
+                (PLAIN, or_none(&line.agent)),
+                (AGENT, or_none(&line.model)),
+                (PLAIN, or_none(&line.prompt)),
+            ]);
+        }
+    }
+    out.end_line()?;
+    if named.is_empty() {
+        return out.line(FAINT, "No recorded agent wrote any of these lines.");
+    }
+    table.write(out)
+}

@@ -1,0 +1,71 @@
+//! `annals cat`.
+
+use std::env;
+
+use annals_eventstore::Store;
+use annals_projections::{
+    files::{self, Certainty, Wanted},
+    sessions,
+};
+
+use crate::{
+    app::App,
+    args::SESSION_HELP,
+    error::{Error, Result},
+    term::{format, style::PLAIN, tell},
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    #[arg(help = SESSION_HELP)]
+    session: String,
+    /// The file's path, or the end of it
+    file: String,
+    /// As it was after this step, and not the last; 0 is before the first
+    #[arg(long, value_name = "N")]
+    step: Option<u32>,
+    /// Do not mask secrets
+    #[arg(long)]
+    reveal: bool,
+}
+
+pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
+    let session = sessions::find(store, &given.session).await?;
+    let here = env::current_dir().ok();
+    let wanted = Wanted {
+        file: &given.file,
+        here: here.as_deref().and_then(|folder| folder.to_str()),
+        step: given.step.map(Into::into),
+        reveal: given.reveal,
+    };
+    let version = files::file_at(store, session, wanted).await?;
+    if app.options.json {
+        app.output().json(&version)?;
+    } else if let Some(text) = &version.text {
+        super::print(app, [(PLAIN, text.as_str())])?;
+    }
+    super::tell_if_masked(version.masked);
+
+    let (path, step, reason) = (&version.path, version.step, version.reason.unwrap_or_default());
+    if version.certainty == Certainty::Unconfirmed {
+        tell(format_args!("warning: not confirmed: {reason}."));
+    }
+    if version.certainty == Certainty::Unknown {
+        let id = format::short_id(session);
+        let mut message = format!("the record cannot give {path} at step {step}: {reason}.");
+        if let Some(known) = version.last_known_step {
+            let command = app.command(&format!("cat {id} {} --step {known}", given.file));
+            message += &format!("\n{command} gives it as last known.");
+        }
+        if !version.changes.is_empty() {
+            message += &format!(
+                "\n{} gives the changes that were recorded.",
+                app.command(&format!("diff {id}"))
+            );
+        }
+        return Err(Error::Failed(message));
+    }
+    version.text.map(drop).ok_or_else(|| {
+        Error::Failed(format!("{path} does not exist at step {step}. Choose another with --step"))
+    })
+}

@@ -1,0 +1,170 @@
+//! Finds what is left of a hunk's new side in a file that may have been edited since.
+
+use std::collections::HashMap;
+
+use super::{
+    Proof, common,
+    draft::{Key, Keys},
+};
+
+/// Lines with this many letters and digits are unlikely to have been written twice by chance.
+pub(super) const CONVINCING_WEIGHT: usize = 16;
+/// Lines that are this close on both sides vouch for each other.
+const NEAR: usize = 6;
+
+/// The lines of a hunk as it left them.
+pub(super) struct Side<'a> {
+    pub lines: &'a [&'a str],
+    pub keys: &'a [Key],
+    pub is_added: &'a [bool],
+    /// The number of lines that were above them.
+    pub place: Option<usize>,
+}
+
+/// Where each line of a side is in the file.
+type Found = Vec<Option<(usize, Proof)>>;
+
+/// Where `part` is in `file`, whole.
+pub(super) fn places(part: &[Key], file: &[Key]) -> impl Iterator<Item = usize> {
+    let windows = file.windows(part.len().max(1)).enumerate();
+    windows
+        .filter(move |(_, window)| part.first() == window.first() && *window == part)
+        .map(|(at, _)| at)
+}
+
+impl Side<'_> {
+    pub fn find(&self, file: &[Key], keys: &Keys) -> Found {
+        let mut found = vec![None; self.keys.len()];
+        if !self.keys.iter().any(|key| keys.is_telling(*key)) {
+            return found;
+        }
+        let whole: Vec<_> = places(self.keys, file).collect();
+        let start = match (self.place, &whole[..]) {
+            (Some(place), _) => whole.iter().min_by_key(|start| start.abs_diff(place)),
+            (None, [only]) => Some(only),
+            (None, _) => None,
+        };
+        if let Some(&start) = start {
+            let is_alone = self.keys.len() == 1 && self.place != Some(start);
+            let proof = if is_alone { Proof::Alone } else { Proof::Placed };
+            return (start..start + self.keys.len()).map(|at| Some((at, proof))).collect();
+        }
+        let mut is_taken = vec![false; file.len()];
+        self.grow_from_anchors(file, keys, &mut found, &mut is_taken);
+        self.fill_gaps(file, keys, &mut found, &mut is_taken);
+        self.drop_coincidences(keys, &mut found);
+        found
+    }
+
+    /// Matches the lines that occur once on each side, with the unchanged lines around them.
+    fn grow_from_anchors(
+        &self,
+        file: &[Key],
+        keys: &Keys,
+        found: &mut Found,
+        is_taken: &mut [bool],
+    ) {
+        let mut sightings = HashMap::<Key, [Vec<usize>; 2]>::new();
+        for (index, key) in self.keys.iter().enumerate().filter(|(_, key)| keys.is_telling(**key)) {
+            sightings.entry(*key).or_default()[0].push(index);
+        }
+        for (at, key) in file.iter().enumerate() {
+            sightings.entry(*key).and_modify(|[_, in_file]| in_file.push(at));
+        }
+        let sole = |[here, there]: &[Vec<usize>; 2]| match (&here[..], &there[..]) {
+            ([index], [at]) => Some((*index, *at)),
+            _ => None,
+        };
+        let mut anchors: Vec<_> = sightings.values().filter_map(sole).collect();
+        anchors.sort_unstable();
+
+        let mut is_anchor = vec![false; file.len()];
+        anchors.iter().for_each(|(_, at)| is_anchor[*at] = true);
+        let are_near = |one: Option<&(usize, usize)>, other: Option<&(usize, usize)>| {
+            one.zip(other).is_some_and(|(one, other)| {
+                let next = (one.1 + 1..file.len()).take(NEAR).find(|at| is_anchor[*at]);
+                other.0 - one.0 <= NEAR && next == Some(other.1)
+            })
+        };
+        for (number, anchor @ &(index, at)) in anchors.iter().enumerate() {
+            let fits = |(index, at): &(usize, usize)| {
+                self.keys[*index] == file[*at] && found[*index].is_none() && !is_taken[*at]
+            };
+            let below = (index..self.keys.len()).zip(at..file.len()).take_while(fits).count();
+            if below == 0 {
+                continue;
+            }
+            let above = (0..index).rev().zip((0..at).rev()).take_while(fits).count();
+            let run = &self.keys[index - above..index + below];
+            let has_company = run.iter().filter(|key| keys.is_telling(**key)).count() > 1
+                || self.place.is_some_and(|place| place + index == at)
+                || are_near(anchors[..number].last(), Some(anchor))
+                || are_near(Some(anchor), anchors.get(number + 1));
+            if has_company || keys.weight(self.keys[index]) >= CONVINCING_WEIGHT {
+                let proof = if has_company { Proof::Placed } else { Proof::Alone };
+                for (index, at) in (index - above..index + below).zip(at - above..) {
+                    (found[index], is_taken[at]) = (Some((at, proof)), true);
+                }
+            }
+        }
+    }
+
+    /// Compares each stretch of unmatched lines with the file beside its matched neighbours.
+    fn fill_gaps(&self, file: &[Key], keys: &Keys, found: &mut Found, is_taken: &mut [bool]) {
+        let mut end = 0;
+        while let Some(start) = (end..found.len()).find(|index| found[*index].is_none()) {
+            end = (start..found.len()).find(|index| found[*index].is_some()).unwrap_or(found.len());
+            let is_free = |at: &usize| !is_taken[*at];
+            let reach = end - start + NEAR;
+            let window = match (found[..start].last(), found.get(end)) {
+                (Some(Some((above, _))), below) => {
+                    let free = (above + 1..file.len()).take_while(is_free).count();
+                    let is_enclosed =
+                        matches!(below, Some(Some((at, _))) if *at == above + 1 + free);
+                    above + 1..above + 1 + if is_enclosed { free } else { free.min(reach) }
+                }
+                (_, Some(Some((below, _)))) => {
+                    below - (0..*below).rev().take_while(is_free).take(reach).count()..*below
+                }
+                _ => continue,
+            };
+            // Beyond the ends of a hunk lie other people's lines, among which a short one proves little.
+            let is_at_edge = start == 0 || end == found.len();
+            for (index, at) in common(&self.keys[start..end], &file[window.clone()]) {
+                let (index, at) = (start + index, window.start + at);
+                let is_short = (1..CONVINCING_WEIGHT).contains(&keys.weight(file[at]));
+                let proof = if is_at_edge && is_short { Proof::Alone } else { Proof::Placed };
+                (found[index], is_taken[at]) = (Some((at, proof)), true);
+            }
+        }
+    }
+
+    /// Keeps an added line such as `}` only if it still belongs with what the hunk wrote.
+    fn drop_coincidences(&self, keys: &Keys, found: &mut Found) {
+        let is_telling = |index: usize| keys.is_telling(self.keys[index]);
+        let wrote = |index: &usize| self.is_added[*index] && is_telling(*index);
+        let survives = (0..found.len()).filter(wrote).any(|index| found[index].is_some());
+        // The lines that the current one is nested in or beside, with their indentation.
+        let mut outer = Vec::<(usize, usize)>::new();
+        for (index, line) in self.lines.iter().enumerate() {
+            let mut opener = None;
+            if !line.trim().is_empty() {
+                let indent = line.len() - line.trim_start().len();
+                outer.truncate(outer.partition_point(|(_, depth)| *depth <= indent));
+                opener = outer.last().map(|(index, _)| *index);
+                outer.push((index, indent));
+            }
+            let Some((at, _)) = found[index].filter(|_| self.is_added[index] && !is_telling(index))
+            else {
+                continue;
+            };
+            let is_at = |index: usize, at| matches!(found.get(index), Some(Some(it)) if it.0 == at);
+            let follows = index > 0 && at > 0 && is_at(index - 1, at - 1);
+            let leads = is_at(index + 1, at + 1) && wrote(&(index + 1));
+            let closes = opener.is_some_and(|opener| found[opener].is_some());
+            if !(survives && (follows || leads || closes)) {
+                found[index] = None;
+            }
+        }
+    }
+}

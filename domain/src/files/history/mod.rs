@@ -1,0 +1,275 @@
+//! A file at one moment, worked out forwards from what came before and backwards from what came
+//! after. Commands are the blind spot: what they did to a file is known only from its next sighting.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use super::{Act, Effect, Patch, Touch, patch::bare};
+use crate::{ChangeKind, Moment, SessionId};
+
+/// What a file held.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// This text.
+    Text(Arc<str>),
+    /// It did not exist.
+    Absent,
+}
+
+/// Why the record cannot vouch for a file. The number is the index of the touch to blame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// Nothing shows the whole of it.
+    NeverSeen,
+    /// Only part of it was read.
+    PartlyRead(usize),
+    /// A command ran that could have changed it.
+    CommandRan(usize),
+    /// A command wrote to it.
+    CommandWrote(usize),
+    /// It is different when next seen, and no tool changed it.
+    FoundChanged(usize),
+    /// A change has no diff.
+    NoDiff(usize),
+    /// A diff does not fit it.
+    Misfit(usize),
+    /// A change was erased.
+    Erased(usize),
+}
+
+/// What the record says of a file at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Version {
+    /// Nothing on record could have made it otherwise.
+    Known(State),
+    /// This is how tools left or found it, but something else may have changed it.
+    Unconfirmed(State, Reason),
+    /// The record cannot give it. With the index of the last touch after which it could.
+    Unknown(Reason, Option<usize>),
+}
+
+/// The file after the first `count` of its `touches`.
+pub fn version(touches: &[Touch], count: usize) -> Version {
+    let mut replay = Replay::default();
+    for (index, touch) in touches.iter().enumerate().take(count) {
+        replay.take(index, touch);
+    }
+    let (earlier, last_whole) = (replay.version.clone(), replay.last_whole);
+    if matches!(earlier, Version::Known(_)) {
+        return earlier;
+    }
+    match (earlier, replay.look_ahead(touches, count)) {
+        (_, Ahead::Found(Version::Known(state), _)) => Version::Known(state),
+        (Version::Unconfirmed(state, _), Ahead::Found(Version::Unconfirmed(later, _), _))
+            if state.is_like(&later) =>
+        {
+            Version::Known(state)
+        }
+        (Version::Unconfirmed(..), Ahead::Found(Version::Unconfirmed(..), index)) => {
+            Version::Unknown(Reason::FoundChanged(index), last_whole)
+        }
+        (Version::Unconfirmed(..), Ahead::Misfit(index)) => {
+            Version::Unknown(Reason::Misfit(index), last_whole)
+        }
+        (Version::Unknown(..), Ahead::Found(later @ Version::Unconfirmed(..), _)) => later,
+        (earlier, _) => earlier,
+    }
+}
+
+/// The file before and after the `span` of its touches, if the changes in that span are known to
+/// be all that happened to it.
+pub fn net_change(touches: &[Touch], span: Range<usize>) -> Option<(State, State)> {
+    let first = version(touches, span.start).state().cloned();
+    let creates =
+        matches!(touches.get(span.start)?.act, Act::Changed { change: ChangeKind::Created, .. });
+    let first = first.or(creates.then_some(State::Absent))?;
+    let mut replay = Replay { version: Version::Known(first.clone()), ..Replay::default() };
+    for index in span {
+        let believed = replay.version.clone();
+        replay.take(index, &touches[index]);
+        let is_explained = match (&touches[index].act, believed.state(), replay.version.state()) {
+            (Act::Seen(..), Some(believed), Some(seen)) => believed.is_like(seen),
+            (Act::Seen(Moment::After, _), None, _) => {
+                matches!(touches[index - 1].act, Act::Changed { .. })
+            }
+            (_, believed, _) => believed.is_some(),
+        };
+        if !is_explained {
+            return None;
+        }
+    }
+    Some((first, replay.version.state()?.clone()))
+}
+
+impl State {
+    /// Its text; none if it is absent.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Absent => None,
+        }
+    }
+
+    /// Tools differ in whether they show carriage returns.
+    fn is_like(&self, other: &Self) -> bool {
+        match (self.text(), other.text()) {
+            (Some(one), Some(other)) => one.lines().map(bare).eq(other.lines().map(bare)),
+            (one, other) => one == other,
+        }
+    }
+}
+
+impl Version {
+    /// The file, confirmed or not.
+    pub fn state(&self) -> Option<&State> {
+        match self {
+            Self::Known(state) | Self::Unconfirmed(state, _) => Some(state),
+            Self::Unknown(..) => None,
+        }
+    }
+
+    /// What keeps it from being known.
+    pub fn reason(&self) -> Option<Reason> {
+        match self {
+            Self::Known(_) => None,
+            Self::Unconfirmed(_, reason) | Self::Unknown(reason, _) => Some(*reason),
+        }
+    }
+
+    /// This version on the other side of a touch that does not show the whole file.
+    fn across(self, index: usize, act: &Act, backwards: bool) -> Self {
+        let unknown = |reason| Self::Unknown(reason, None);
+        match (self, act) {
+            (Self::Unknown(Reason::NeverSeen, _), Act::Glimpsed) => {
+                unknown(Reason::PartlyRead(index))
+            }
+            (_, Act::Ran(Effect::Writes)) => unknown(Reason::CommandWrote(index)),
+            (_, Act::Erased) => unknown(Reason::Erased(index)),
+            (Self::Known(state), Act::Ran(Effect::Unknown)) => {
+                Self::Unconfirmed(state, Reason::CommandRan(index))
+            }
+            (version, Act::Changed { diff, .. }) => {
+                let patch = Patch::parse(diff);
+                if patch.is_empty() {
+                    return unknown(Reason::NoDiff(index));
+                }
+                let Some(state) = version.state() else { return version };
+                let patch = if backwards { patch.reversed() } else { patch };
+                match (state.text().and_then(|text| patch.apply(text)), version.reason()) {
+                    (None, _) => unknown(Reason::Misfit(index)),
+                    (Some(text), None) => Self::Known(State::Text(text.into())),
+                    (Some(text), Some(doubt)) => Self::Unconfirmed(State::Text(text.into()), doubt),
+                }
+            }
+            (version, _) => version,
+        }
+    }
+}
+
+/// Follows a file forwards.
+pub(super) struct Replay {
+    pub version: Version,
+    last_whole: Option<usize>,
+    /// The file as each session last knew it.
+    known_to: HashMap<SessionId, State>,
+}
+
+/// What the touches after a moment say of it.
+enum Ahead {
+    /// Worked back from the touch with this index.
+    Found(Version, usize),
+    /// The diff with this index does not fit what was believed.
+    Misfit(usize),
+    Nothing,
+}
+
+impl Default for Replay {
+    fn default() -> Self {
+        let version = Version::Unknown(Reason::NeverSeen, None);
+        Self { version, last_whole: None, known_to: HashMap::new() }
+    }
+}
+
+impl Replay {
+    pub fn take(&mut self, index: usize, touch: &Touch) {
+        let shown = match &touch.act {
+            Act::Changed { change: ChangeKind::Deleted, .. } => Some(State::Absent),
+            Act::Changed { change: ChangeKind::Created, diff, .. } => whole(Patch::parse(diff)),
+            _ => self.sighting(touch),
+        };
+        let before = std::mem::replace(&mut self.version, Version::Known(State::Absent));
+        self.version =
+            match shown.map_or_else(|| before.across(index, &touch.act, false), Version::Known) {
+                Version::Unknown(reason, _) => Version::Unknown(reason, self.last_whole),
+                version => version,
+            };
+        if matches!(touch.act, Act::Changed { .. } | Act::Seen(..) | Act::Erased) {
+            match self.version.state() {
+                Some(state) => {
+                    self.known_to.insert(touch.session, state.clone());
+                    self.last_whole = Some(index);
+                }
+                None => drop(self.known_to.remove(&touch.session)),
+            }
+        }
+    }
+
+    /// Whether `session` has seen or written the file as it is believed to be.
+    pub fn is_known_to(&self, session: SessionId) -> bool {
+        self.version.state().is_some_and(|state| self.known_to.get(&session) == Some(state))
+    }
+
+    fn sighting(&self, touch: &Touch) -> Option<State> {
+        match &touch.act {
+            Act::Seen(_, Some(text)) => Some(State::Text(text.as_str().into())),
+            Act::Seen(_, None) => self.known_to.get(&touch.session).cloned(),
+            _ => None,
+        }
+    }
+
+    /// Goes on to the next touch that shows the file as it found it, and works back from there.
+    fn look_ahead(mut self, touches: &[Touch], from: usize) -> Ahead {
+        let mut misfit = None;
+        for (index, touch) in touches.iter().enumerate().skip(from) {
+            let found = match &touch.act {
+                Act::Changed { change: ChangeKind::Created, .. } => {
+                    // A tool that creates a file may also overwrite one.
+                    if touches[..index].iter().any(|touch| !matches!(touch.act, Act::Ran(_))) {
+                        break;
+                    }
+                    Some(State::Absent)
+                }
+                Act::Changed { change: ChangeKind::Deleted, diff, .. } => {
+                    let patch = Patch::parse(diff).reversed();
+                    if patch.is_empty() {
+                        break;
+                    }
+                    whole(patch)
+                }
+                Act::Seen(..) => self.sighting(touch),
+                _ => None,
+            };
+            if let Some(state) = found {
+                let between = touches.iter().enumerate().take(index).skip(from).rev();
+                let version = between.fold(Version::Known(state), |version, (index, touch)| {
+                    version.across(index, &touch.act, true)
+                });
+                if version.state().is_some() {
+                    return Ahead::Found(version, index);
+                }
+                break;
+            }
+            self.take(index, touch);
+            misfit =
+                misfit.or((self.version.reason() == Some(Reason::Misfit(index))).then_some(index));
+        }
+        misfit.map_or(Ahead::Nothing, Ahead::Misfit)
+    }
+}
+
+/// The file that `patch` makes out of nothing.
+fn whole(patch: Patch) -> Option<State> {
+    patch.apply("").map(|text| State::Text(text.into()))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,89 @@
+//! The step, model and prompt behind a change.
+
+use std::collections::{BTreeSet, HashMap};
+
+use annals_domain::{SessionId, text};
+use annals_eventstore::{Result, Store, sql};
+use tokio_postgres::Row;
+
+use super::{BlamedLine, past::Place};
+use crate::{
+    files::{Masker, trail},
+    sessions, timeline,
+};
+
+const MAX_PROMPT_BYTES: usize = 1000;
+
+/// For the position of each change, a line with the fields that tell of it.
+pub(super) async fn of(
+    store: &Store,
+    changes: BTreeSet<Place>,
+    reveal: bool,
+) -> Result<HashMap<i64, BlamedLine>> {
+    let mut ids: Vec<SessionId> = changes.iter().map(|place| place.session).collect();
+    ids.dedup();
+    let positions: Vec<_> = changes.iter().map(|place| place.position).collect();
+    let (tenant, db) = (store.tenant(), store.client().await?);
+    let steps = timeline::locate(&db, tenant, &positions, Some(&ids)).await?;
+    let query = "select l.* from unnest($2::uuid[]) wanted (session), lateral (
+        select session, position, coalesce(stand_in, position), kind,
+            case kind when 'usage_reported' then nullif(facts::json ->> 'model', '') end
+        from ledger where tenant = $1 and session = wanted.session and standing < 2
+            and (kind in ('prompt_submitted', 'message_received', 'usage_reported')
+                or kind = 'file_changed' and position = any($3))
+        order by clock, line, position) l";
+    let rows = sql::query(&db, query, &[&tenant, &ids, &positions]).await?;
+    drop(db);
+
+    let mut causes = HashMap::new();
+    for rows in rows.chunk_by(|a, b| a.get::<_, SessionId>(0) == b.get(0)) {
+        causes.extend(self::causes(rows));
+    }
+    let mut prompts =
+        trail::contents(store, causes.values().filter_map(|(prompt, _)| *prompt).collect()).await?;
+    for content in prompts.values_mut() {
+        let shown = Masker::new(reveal).show(&content.text);
+        let start = text::clip(&shown, MAX_PROMPT_BYTES);
+        content.text = format!("{start}{}", if start.len() < shown.len() { "…" } else { "" });
+    }
+    let cards = sessions::cards(store, &ids).await?;
+    let authors = changes.iter().map(|place| {
+        let card = cards.iter().find(|card| card.id == place.session);
+        let (prompt, model) = causes.get(&place.position).copied().unwrap_or_default();
+        let line = BlamedLine {
+            session: Some(place.session),
+            source_id: card.map(|card| card.source_id.clone()),
+            step: steps.get(&place.position).map(|(_, step)| *step),
+            at: Some(place.at),
+            agent: card.map(|card| card.agent.clone()),
+            model: model.map(Into::into),
+            prompt: prompt.and_then(|position| Some(prompts.get(&position)?.text.clone())),
+            ..BlamedLine::default()
+        };
+        (place.position, line)
+    });
+    Ok(authors.collect())
+}
+
+/// The position of a change's prompt, and its model.
+type Cause<'a> = (Option<i64>, Option<&'a str>);
+
+/// The cause of each change among one session's rows.
+fn causes(rows: &[Row]) -> Vec<(i64, Cause<'_>)> {
+    let is = |row: &Row, kind| row.get::<_, &str>(3) == kind;
+    let (mut causes, mut task, mut latest) = (Vec::new(), None, None);
+    for turn in rows.chunk_by(|_, next| !is(next, "prompt_submitted")) {
+        let prompt = turn.first().filter(|row| is(row, "prompt_submitted")).map(|row| row.get(2));
+        // Some vendors report a call's usage only after its tools have run.
+        latest = turn.iter().find_map(|row| row.get(4)).or(latest);
+        for row in turn {
+            latest = row.get::<_, Option<_>>(4).or(latest);
+            if is(row, "message_received") {
+                task = task.or(Some(row.get(2)));
+            } else if is(row, "file_changed") {
+                causes.push((row.get(1), (prompt.or(task), latest)));
+            }
+        }
+    }
+    causes
+}

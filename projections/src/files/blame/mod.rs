@@ -1,0 +1,132 @@
+//! Who wrote each line of a file as it is now: the record's answer, beside git's.
+
+mod authors;
+mod checkout;
+mod past;
+
+use std::path::Path;
+
+use annals_domain::{
+    SessionId, Timestamp,
+    files::{self, Credit, Proof},
+};
+use annals_eventstore::Store;
+use chrono::TimeDelta;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use self::checkout::Checkout;
+use super::{FileError, Masker, blocking, commits};
+
+/// A line that was committed this long before a change is older than it, whatever the clocks.
+const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(5);
+
+/// How to blame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlameOptions {
+    /// Whether to leave secrets unmasked.
+    pub reveal: bool,
+    /// Whether to refuse a file outside the recorded projects, as a server must.
+    pub known_only: bool,
+}
+
+/// A file, line by line.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Blame {
+    /// Its absolute path.
+    pub path: String,
+    /// Its lines.
+    pub lines: Vec<BlamedLine>,
+    /// Whether secrets were masked.
+    pub masked: bool,
+}
+
+/// One line. `session` to `prompt` are null if no agent wrote it, and the rest if it is not committed.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct BlamedLine {
+    /// Its number, from 1.
+    pub line: usize,
+    /// Its text.
+    pub text: String,
+    /// The session that wrote it.
+    #[schema(value_type = Option<String>)]
+    pub session: Option<SessionId>,
+    /// The vendor's id for that session.
+    pub source_id: Option<String>,
+    /// The step that changed the file.
+    pub step: Option<i64>,
+    /// When.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub at: Option<Timestamp>,
+    /// The agent.
+    pub agent: Option<String>,
+    /// The model.
+    pub model: Option<String>,
+    /// The last prompt before that step, or a sub-agent's task, cut at 1,000 bytes.
+    pub prompt: Option<String>,
+    /// The hash of the commit that git blames.
+    pub commit: Option<String>,
+    /// That commit's author.
+    pub commit_author: Option<String>,
+    /// The first line of its message.
+    pub commit_subject: Option<String>,
+    /// The session that made it, if one did.
+    #[schema(value_type = Option<String>)]
+    pub commit_session: Option<SessionId>,
+}
+
+/// Blames the file at `path`.
+pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<Blame, FileError> {
+    let (path, projects) = (path.to_owned(), past::projects(store).await?);
+    let file = blocking(move || Checkout::open(&path, projects, options.known_only)).await?;
+    let (file, past) = past::of(store, file).await?;
+
+    let (text, touches) = (file.text.clone(), past.touches);
+    let credits = blocking(move || files::attribute(&text, &touches)).await;
+    let holds = |index: usize, credit: &Credit| {
+        let changed_at = past.places[credit.touch].at;
+        let is_older =
+            file.commit_of(index).is_some_and(|it| it.authored_at + CLOCK_SLACK < changed_at);
+        match credit.proof {
+            Proof::Placed => true,
+            Proof::Alone => !is_older,
+            Proof::Overwritten => !is_older && !file.commits.is_empty(),
+        }
+    };
+    let places: Vec<_> = credits
+        .iter()
+        .enumerate()
+        .map(|(index, credit)| credit.filter(|it| holds(index, it)).map(|it| past.places[it.touch]))
+        .collect();
+
+    let mut masker = Masker::new(options.reveal);
+    let authors =
+        authors::of(store, places.iter().flatten().copied().collect(), options.reveal).await?;
+    let sessions: Vec<_> = authors.values().filter_map(|author| author.session).collect();
+    let times: Vec<_> =
+        file.commits.iter().flat_map(|it| [it.authored_at, it.committed_at]).collect();
+    let attempts = commits::attempts(store, &sessions, &times).await?;
+    let commits = file.commits.iter().map(|commit| {
+        let maker = attempts.iter().find(|attempt| attempt.made(commit));
+        (commit, masker.show(&commit.subject), maker.map(|attempt| attempt.session))
+    });
+    let commits: Vec<_> = commits.collect();
+
+    let shown = masker.show(&file.text);
+    let lines = shown.lines().zip(places).zip(&file.line_commits).zip(1..).map(
+        |(((text, place), commit), line)| {
+            let author = place.and_then(|place| authors.get(&place.position));
+            let commit = commit.map(|index| &commits[index]);
+            BlamedLine {
+                line,
+                text: text.trim_start_matches('\u{feff}').into(),
+                commit: commit.map(|(commit, ..)| commit.hash.clone()),
+                commit_author: commit.map(|(commit, ..)| commit.author.clone()),
+                commit_subject: commit.map(|(_, subject, _)| subject.clone()),
+                commit_session: commit.and_then(|(.., maker)| *maker),
+                ..author.cloned().unwrap_or_default()
+            }
+        },
+    );
+    Ok(Blame { lines: lines.collect(), path: file.path.clone(), masked: masker.has_masked })
+}

@@ -1,0 +1,170 @@
+//! All that a session and its sub-agents changed.
+
+use std::collections::BTreeSet;
+
+use annals_domain::{
+    ChangeKind, Moment, SessionId,
+    files::{self, Act, Effect, Patch, Reason, State},
+};
+use annals_eventstore::Store;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    FileError, Masker, RecordedChange, SessionCommit, commits,
+    trail::{Kind, Touches, Trail},
+    travel::explain,
+};
+
+/// A session's changes up to a step.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct SessionDiff {
+    /// The step.
+    pub step: i64,
+    /// The files that its tools changed, by path.
+    pub files: Vec<FileDiff>,
+    /// The commits that it made.
+    pub commits: Vec<SessionCommit>,
+    /// How many of its shell commands could have changed files, unseen by the record.
+    pub unseen_commands: usize,
+    /// Whether secrets were masked.
+    pub masked: bool,
+}
+
+/// What became of one file.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct FileDiff {
+    /// Its path.
+    pub path: String,
+    /// The same from the session's folder, if it is inside.
+    pub name: String,
+    /// Its name before, if it was moved.
+    pub moved_from: Option<String>,
+    /// `created`, `modified` or `deleted`.
+    #[schema(value_type = String)]
+    pub change: ChangeKind,
+    /// Lines added.
+    pub added: usize,
+    /// Lines removed.
+    pub removed: usize,
+    /// The hunks from its first state to its last; null if the changes cannot be summed.
+    pub diff: Option<String>,
+    /// Each change, if they cannot be summed.
+    pub changes: Vec<RecordedChange>,
+    /// The steps at which it was changed.
+    pub steps: Vec<i64>,
+    /// What the diff leaves out.
+    pub note: Option<String>,
+}
+
+/// What `session` changed by `step`, or in all. What it inherited is not its change.
+pub async fn diff(
+    store: &Store,
+    session: SessionId,
+    step: Option<i64>,
+    reveal: bool,
+) -> Result<SessionDiff, FileError> {
+    let trail = Trail::of(store, session).await?;
+    let step = trail.step(step)?;
+    let (mut paths, mut unseen_commands) = (BTreeSet::new(), 0);
+    for mark in trail.marks.iter().filter(|mark| mark.is_own && mark.step <= step) {
+        match &mark.kind {
+            Kind::Changed(_, from) => {
+                from.iter().for_each(|from| _ = paths.remove(from));
+                paths.insert(&mark.path);
+            }
+            Kind::Ran(_, shell) => unseen_commands += usize::from(shell.may_write()),
+            _ => {}
+        }
+    }
+    let (mut files, mut masker) = (Vec::new(), Masker::new(reveal));
+    for path in paths {
+        let touches = trail.touches(store, path, step).await?;
+        files.extend(file_diff(path, &trail, &touches, &mut masker));
+    }
+    let mut commits = commits(store, session, reveal).await?;
+    commits.retain(|commit| commit.session != session || commit.step <= step);
+    Ok(SessionDiff { step, files, commits, unseen_commands, masked: masker.has_masked })
+}
+
+fn file_diff(
+    path: &str,
+    trail: &Trail,
+    touches: &Touches,
+    masker: &mut Masker,
+) -> Option<FileDiff> {
+    let past = &touches.all[..touches.count];
+    let is_own_change = |index: &usize| {
+        touches.marks[*index].is_own
+            && matches!(past[*index].act, Act::Changed { .. } | Act::Renamed)
+    };
+    let own: Vec<_> = (0..past.len()).filter(is_own_change).collect();
+    let (first, last) = (*own.first()?, *own.last()?);
+    // The change itself may come with its result.
+    let end = |index: usize| {
+        let result = past.get(index + 1).filter(|next| next.step == past[index].step);
+        index
+            + 1
+            + usize::from(
+                result.is_some_and(|next| matches!(next.act, Act::Seen(Moment::After, _))),
+            )
+    };
+    let between = |(before, after): (State, State)| {
+        files::unified(before.text().unwrap_or_default(), after.text().unwrap_or_default())
+    };
+    let kind = |index: usize| match touches.marks[index].kind {
+        Kind::Changed(change, _) => change,
+        _ => ChangeKind::Modified,
+    };
+
+    let net = files::net_change(&touches.all, first..end(last));
+    let change = match (&net, kind(first), kind(last)) {
+        (Some((State::Absent, State::Absent)), ..) => return None,
+        (Some((State::Text(_), State::Text(_))), ..) => ChangeKind::Modified,
+        (_, _, ChangeKind::Deleted) => ChangeKind::Deleted,
+        (_, ChangeKind::Created, _) => ChangeKind::Created,
+        _ => ChangeKind::Modified,
+    };
+    let mut changes = Vec::new();
+    for &index in own.iter().filter(|_| net.is_none()) {
+        let Act::Changed { diff, .. } = &past[index].act else { continue };
+        let worked_out =
+            diff.is_empty().then(|| files::net_change(&touches.all, index..end(index)));
+        let diff = masker.show_diff(worked_out.flatten().map(between).as_ref().unwrap_or(diff));
+        changes.push(RecordedChange { session: past[index].session, step: past[index].step, diff });
+    }
+    let diff = net.map(|net| masker.show_diff(&between(net)));
+    let counts = diff
+        .iter()
+        .chain(changes.iter().map(|it| &it.diff))
+        .map(|it| Patch::parse(it).line_counts());
+    let (added, removed) = counts.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+
+    let written = (first..past.len()).rfind(|index| past[*index].act == Act::Ran(Effect::Writes));
+    let note = match written {
+        Some(index) => Some(explain(Reason::CommandWrote(index), touches, masker) + ", which is not shown"),
+        None if diff.is_some() => None,
+        None if changes.iter().any(|change| change.diff.is_empty()) => {
+            Some("not every change was recorded with a diff".into())
+        }
+        None => (changes.len() > 1).then(|| {
+            "the record lacks the whole file, or something else changed it too, so each change is shown by itself".into()
+        }),
+    };
+    let moved_from = own.iter().find_map(|index| match &touches.marks[*index].kind {
+        Kind::Changed(_, from) => from.as_deref().filter(|_| change == ChangeKind::Modified),
+        _ => None,
+    });
+    Some(FileDiff {
+        path: path.into(),
+        name: trail.name(path),
+        moved_from: moved_from.filter(|from| *from != path).map(|from| trail.name(from)),
+        change,
+        added,
+        removed,
+        diff,
+        changes,
+        steps: own.iter().map(|index| past[*index].step).collect(),
+        note,
+    })
+}

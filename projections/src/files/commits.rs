@@ -1,0 +1,179 @@
+//! The commits that sessions made.
+//!
+//! Git usually prints a new commit's hash. One that was made quietly, or rebased since, is known
+//! by its time, which falls within the command's, and its subject, which the command contains.
+
+use std::{collections::HashMap, path::Path};
+
+use annals_domain::{Fact, Outcome, SessionId, Timestamp, files::reported_commits};
+use annals_eventstore::{Result, Store, sql};
+use annals_workspace::{Commit, Repository};
+use chrono::TimeDelta;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Masker, blocking, trail};
+use crate::{sessions, timeline};
+
+/// Git counts whole seconds, and a vendor notes a call a little after it begins.
+const SLACK: TimeDelta = TimeDelta::seconds(2);
+/// A command may wait this long for approval, tests and hooks before it commits.
+const LONGEST_CALL: TimeDelta = TimeDelta::minutes(30);
+
+/// A commit that a session made.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct SessionCommit {
+    /// Its hash: whole if git still has the commit, and otherwise as git printed it.
+    pub hash: String,
+    /// The first line of its message.
+    pub subject: String,
+    /// The branch, if git printed it.
+    pub branch: Option<String>,
+    /// The session that ran the command, which may be a sub-agent.
+    #[schema(value_type = String)]
+    pub session: SessionId,
+    /// The step of that session.
+    pub step: i64,
+    /// When.
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+}
+
+/// A command that asked git to commit, and was let run.
+pub(super) struct Attempt {
+    pub session: SessionId,
+    pub position: i64,
+    began: Timestamp,
+    ended: Timestamp,
+    command: String,
+    output: String,
+}
+
+impl Attempt {
+    pub fn made(&self, commit: &Commit) -> bool {
+        let letters =
+            |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
+        let is_during = |at| (self.began - SLACK..=self.ended + SLACK).contains(at);
+        let names_it = || {
+            let subject = letters(&commit.subject);
+            !subject.is_empty()
+                && [&self.command, &self.output].iter().any(|it| letters(it).contains(&subject))
+        };
+        reported_commits(&self.output).any(|reported| commit.hash.starts_with(reported.hash))
+            || (is_during(&commit.authored_at) || is_during(&commit.committed_at)) && names_it()
+    }
+}
+
+/// The attempts of `sessions`, and any that may have been under way at one of `times`, oldest first.
+pub(super) async fn attempts(
+    store: &Store,
+    sessions: &[SessionId],
+    times: &[Timestamp],
+) -> Result<Vec<Attempt>> {
+    let (tenant, db) = (store.tenant(), store.client().await?);
+    let calls = "select c.session, c.position, coalesce(l.stand_in, c.position), c.at, l.facts::json ->> 'call'
+        from (
+            select * from commit_calls where tenant = $1 and session = any($2)
+            union
+            select c.* from unnest($3::timestamptz[], $4::timestamptz[]) span (first, last), lateral (
+                select * from commit_calls where tenant = $1 and at between span.first and span.last offset 0) c) c,
+        lateral (select * from ledger where tenant = $1 and key = c.key and position = c.position limit 1) l
+        where l.standing = 0 order by c.at, c.position";
+    let (firsts, lasts): (Vec<_>, Vec<_>) =
+        times.iter().map(|at| (*at - LONGEST_CALL, *at + SLACK)).unzip();
+    let calls = sql::query(&db, calls, &[&tenant, &sessions, &firsts, &lasts]).await?;
+    let (callers, ids): (Vec<SessionId>, Vec<&str>) =
+        calls.iter().map(|row| (row.get::<_, SessionId>(0), row.get::<_, &str>(4))).unzip();
+    let ends = "select wanted.session, l.* from (select distinct unnest($2::uuid[])) wanted (session), lateral (
+        select coalesce(stand_in, position), at, facts from ledger
+        where tenant = $1 and session = wanted.session and standing = 0
+            and case when kind = 'tool_finished' then facts::json ->> 'call' = any($3) end
+        order by clock, line) l";
+    let mut endings = HashMap::<_, Vec<(i64, Timestamp, Outcome)>>::new();
+    for row in sql::query(&db, ends, &[&tenant, &callers, &ids]).await? {
+        if let Some(Fact::ToolFinished { call, outcome, .. }) =
+            Fact::decode(Fact::SCHEMA, row.get::<_, &str>(3).as_bytes())
+        {
+            endings.entry((row.get::<_, SessionId>(0), call)).or_default().push((
+                row.get(1),
+                row.get(2),
+                outcome,
+            ));
+        }
+    }
+    drop(db);
+
+    let ended = calls.iter().filter_map(|row| {
+        let (began, endings) =
+            (row.get::<_, Timestamp>(3), endings.get(&(row.get(0), row.get(4)))?);
+        // Some providers use an id again.
+        let &(output, ended, outcome) =
+            endings.iter().find(|(_, at, _)| *at >= began).or(endings.last())?;
+        (outcome != Outcome::Refused).then_some((row, output, ended))
+    });
+    let ended: Vec<_> = ended.collect();
+    let positions = ended.iter().flat_map(|(row, output, _)| [row.get(2), *output]).collect();
+    let mut contents = trail::contents(store, positions).await?;
+    let mut take = |position: i64| contents.remove(&position).unwrap_or_default();
+    let attempts = ended.into_iter().map(|(row, output, ended)| Attempt {
+        session: row.get(0),
+        position: row.get(1),
+        began: row.get(3),
+        ended,
+        command: take(row.get(2)).subject,
+        output: take(output).text,
+    });
+    Ok(attempts.collect())
+}
+
+/// The commits that `session` and its sub-agents made, oldest first.
+pub async fn commits(
+    store: &Store,
+    session: SessionId,
+    reveal: bool,
+) -> Result<Vec<SessionCommit>> {
+    let family = trail::family(store, session).await?;
+    let attempts = attempts(store, &family, &[]).await?;
+    let Some(since) = attempts.first().map(|first| first.began - SLACK) else {
+        return Ok(Vec::new());
+    };
+    let card = sessions::cards(store, &[session]).await?.pop();
+    let folders = card.map(|card| [card.folder, card.project]).unwrap_or_default();
+    let logged = blocking(move || {
+        let repository =
+            folders.iter().flatten().find_map(|folder| Repository::around(Path::new(folder)));
+        repository.map(|repository| repository.commits_since(since)).unwrap_or_default()
+    })
+    .await;
+
+    let positions: Vec<_> = attempts.iter().map(|attempt| attempt.position).collect();
+    let steps =
+        timeline::locate(&store.client().await?, store.tenant(), &positions, Some(&family)).await?;
+    let (mut made, mut masker) = (Vec::<SessionCommit>::new(), Masker::new(reveal));
+    for attempt in &attempts {
+        let Some(&(session, step)) = steps.get(&attempt.position) else { continue };
+        let reported = reported_commits(&attempt.output).map(|it| {
+            let whole = logged.iter().find(|commit| commit.hash.starts_with(it.hash));
+            (whole.map_or(it.hash, |commit| &commit.hash), it.subject, Some(it.branch))
+        });
+        let mut found: Vec<_> = reported.collect();
+        if found.is_empty() {
+            let quiet = logged.iter().rev().filter(|commit| attempt.made(commit));
+            found.extend(quiet.map(|commit| (commit.hash.as_str(), commit.subject.as_str(), None)));
+        }
+        for (hash, subject, branch) in found {
+            if made.iter().all(|earlier| earlier.hash != hash) {
+                let (subject, branch) = (masker.show(subject), branch.map(Into::into));
+                made.push(SessionCommit {
+                    hash: hash.into(),
+                    subject,
+                    branch,
+                    session,
+                    step,
+                    at: attempt.began,
+                });
+            }
+        }
+    }
+    Ok(made)
+}

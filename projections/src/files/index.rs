@@ -1,0 +1,98 @@
+//! Notes where each file's events, and each attempt to commit, are in the log.
+
+use std::collections::HashMap;
+
+use annals_domain::{
+    Action, Fact, SessionId, TenantId,
+    files::{Shell, path},
+    text,
+};
+use annals_eventstore::{
+    Recorded, Result, Store,
+    sql::{self, CopyIn, Transaction},
+};
+
+/// Raising it has the projection rebuilt.
+pub(crate) const VERSION: i32 = 1;
+/// Each has `tenant` and `session` columns.
+pub(crate) const TABLES: &[&str] = &["file_touches", "commit_calls"];
+
+/// An entry of an index has room for little more.
+const MAX_PATH_BYTES: usize = 2000;
+
+/// Takes events in the order of the log. After an erasure, a session's come again by themselves.
+pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
+    let (mut touches, mut commits) = (Vec::new(), Vec::new());
+    for recorded @ Recorded { position, event, .. } in events {
+        let mut content = std::borrow::Cow::Borrowed(&event.content);
+        let is_touch = match event.fact {
+            Fact::FileChanged { .. } | Fact::FileSeen { .. } if !content.subject.is_empty() => true,
+            Fact::ToolCalled { action: Action::RunCommand, .. }
+                if content.subject.contains("git") =>
+            {
+                false
+            }
+            _ => continue,
+        };
+        // A preview lacks the input, and the end of a long command.
+        if content.whole.is_some() && !matches!(event.fact, Fact::FileSeen { .. }) {
+            store.load_whole(db, *position, content.to_mut()).await?;
+        }
+        if is_touch {
+            touches.push((recorded, content.input["from"].as_str().map(String::from)));
+        } else if Shell::may_commit(&content.subject) {
+            commits.push(recorded);
+        }
+    }
+
+    let tenant = store.tenant();
+    if !touches.is_empty() {
+        let unrooted =
+            touches.iter().filter(|(it, _)| !path::is_absolute(&it.event.content.subject));
+        let folders =
+            folders(db, tenant, unrooted.map(|(it, _)| it.event.session).collect()).await?;
+        let columns = "tenant, session, key, position, is_change, path, moved_from";
+        let mut copy = CopyIn::start(db, "file_touches", columns).await?;
+        for (Recorded { position, event, .. }, from) in touches {
+            let entered = folders.get(&event.session).map_or(&[][..], Vec::as_slice);
+            let folder = entered.iter().rfind(|(since, _)| since < position).or(entered.first());
+            let resolve = |file: &str| {
+                let resolved = path::resolve(folder.map_or("", |(_, folder)| folder), file);
+                text::without_nul(text::clip(&resolved, MAX_PATH_BYTES))
+            };
+            let (path, from) = (resolve(&event.content.subject), from.as_deref().map(resolve));
+            let is_change = matches!(event.fact, Fact::FileChanged { .. });
+            copy.row(&[&tenant, &event.session, &event.key, position, &is_change, &path, &from])
+                .await?;
+        }
+        copy.finish().await?;
+    }
+    if !commits.is_empty() {
+        let mut copy =
+            CopyIn::start(db, "commit_calls", "tenant, session, key, position, at").await?;
+        for Recorded { position, event, .. } in commits {
+            copy.row(&[&tenant, &event.session, &event.key, position, &event.at]).await?;
+        }
+        copy.finish().await?;
+    }
+    Ok(())
+}
+
+/// The folders that `sessions` entered, each with the position at which it did.
+async fn folders(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    mut sessions: Vec<SessionId>,
+) -> Result<HashMap<SessionId, Vec<(i64, String)>>> {
+    sessions.sort_unstable();
+    sessions.dedup();
+    let query = "select wanted.session, l.* from unnest($2::uuid[]) wanted (session), lateral (
+        select position, label from ledger
+        where tenant = $1 and session = wanted.session and kind = 'folder_entered' and label is not null
+        order by position) l";
+    let mut folders = HashMap::<_, Vec<_>>::new();
+    for row in sql::query(db, query, &[&tenant, &sessions]).await? {
+        folders.entry(row.get(0)).or_default().push((row.get(1), row.get(2)));
+    }
+    Ok(folders)
+}

@@ -1,0 +1,71 @@
+//! A repository, its worktrees and its commits.
+
+use std::path::{Path, PathBuf};
+
+use annals_domain::Timestamp;
+
+use crate::git;
+
+/// One worktree of a git repository.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    /// The top of the worktree.
+    pub root: PathBuf,
+}
+
+/// A commit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Commit {
+    /// Its whole hash.
+    pub hash: String,
+    /// Its author's name.
+    pub author: String,
+    /// When it was first made. Amending and rebasing keep this.
+    pub authored_at: Timestamp,
+    /// When it was made in this form.
+    pub committed_at: Timestamp,
+    /// The first line of its message.
+    pub subject: String,
+}
+
+impl Repository {
+    /// The worktree that `folder` is in.
+    pub fn around(folder: &Path) -> Option<Self> {
+        let root = git::run(folder, &["rev-parse", "--show-toplevel"])?;
+        Some(Self { root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()? })
+    }
+
+    /// All its worktrees, those that were deleted without telling git included.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        let listing =
+            git::run(&self.root, &["worktree", "list", "--porcelain"]).unwrap_or_default();
+        let listed = listing.lines().filter_map(|line| line.strip_prefix("worktree "));
+        listed.map(PathBuf::from).chain([self.root.clone()]).collect()
+    }
+
+    /// The commits on any branch that were made, or made over, since `since`.
+    pub fn commits_since(&self, since: Timestamp) -> Vec<Commit> {
+        let since = format!("--since={}", since.format("%F %T +0000"));
+        let format = "--format=%H%x00%an%x00%at%x00%ct%x00%s";
+        let log = git::run(&self.root, &["log", "--all", &since, format, "--"]).unwrap_or_default();
+        let commit = |line: &str| {
+            let mut fields = line.split('\0');
+            Some(Commit {
+                hash: fields.next()?.into(),
+                author: fields.next()?.into(),
+                authored_at: time(fields.next()?),
+                committed_at: time(fields.next()?),
+                subject: fields.next()?.into(),
+            })
+        };
+        log.lines().filter_map(commit).collect()
+    }
+}
+
+pub(crate) fn time(seconds: &str) -> Timestamp {
+    seconds
+        .parse()
+        .ok()
+        .and_then(|seconds| Timestamp::from_timestamp(seconds, 0))
+        .unwrap_or_default()
+}

@@ -1,0 +1,52 @@
+//! Files on this machine.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+const MAX_MEGABYTES: u64 = 16;
+
+/// Why a file cannot be blamed.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The system would not give it.
+    #[error("{0}. Give the path of a file as it is now")]
+    Io(#[from] io::Error),
+    /// It is a folder or a device.
+    #[error("it is not a regular file. Give the path of one file")]
+    NotAFile,
+    /// It has no lines.
+    #[error("it is binary, or UTF-16, and only text has lines to blame")]
+    Binary,
+    /// It is too long.
+    #[error("it is over {MAX_MEGABYTES} MB, the most that Annals blames")]
+    TooLarge,
+}
+
+/// The absolute path of something that exists, with no links in it.
+pub fn locate(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    fs::canonicalize(path)
+}
+
+/// The text of a file. Bytes that are not UTF-8 become U+FFFD.
+pub fn read_text(path: &Path) -> Result<String, ReadError> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(ReadError::NotAFile);
+    }
+    if metadata.len() > MAX_MEGABYTES << 20 {
+        return Err(ReadError::TooLarge);
+    }
+    let bytes = fs::read(path)?;
+    if bytes.contains(&0) {
+        return Err(ReadError::Binary);
+    }
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+/// Whether `folder` holds all of a person's files, and so is no project even if an agent ran there.
+pub fn is_personal_root(folder: &Path) -> bool {
+    let home = env::home_dir().and_then(|home| locate(home).ok());
+    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
+}
