@@ -1,5 +1,6 @@
 //! The read-only MCP server, by which an agent can look things up in the record.
 
+mod blame;
 mod filters;
 mod reply;
 mod reports;
@@ -128,6 +129,7 @@ impl ServerHandler for Handler {
             tool::<reports::ListSessions>(),
             tool::<steps::ReadSteps>(),
             tool::<steps::ReadStep>(),
+            tool::<blame::Blame>(),
             tool::<reports::Usage>(),
         ]))
     }
@@ -143,6 +145,7 @@ impl ServerHandler for Handler {
             reports::ListSessions::NAME => self.call::<reports::ListSessions>(given).await,
             steps::ReadSteps::NAME => self.call::<steps::ReadSteps>(given).await,
             steps::ReadStep::NAME => self.call::<steps::ReadStep>(given).await,
+            blame::Blame::NAME => self.call::<blame::Blame>(given).await,
             reports::Usage::NAME => self.call::<reports::Usage>(given).await,
             _ => return Err(ErrorData::invalid_params("No such tool; see tools/list.", None)),
         };

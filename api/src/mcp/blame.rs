@@ -1,0 +1,55 @@
+//! The tool that says who wrote a file.
+
+use std::path::Path;
+
+use annals_projections::files::{self, BlameOptions};
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Call, Record, reply};
+use crate::error::{Error, Result};
+
+const PROMPT_BYTES: usize = 300;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Blame {
+    /// A file in a project that agents worked in; best absolute.
+    path: String,
+    /// The first line, from 1.
+    from: Option<u32>,
+    /// The last line.
+    to: Option<u32>,
+}
+
+impl Call for Blame {
+    const NAME: &str = "blame";
+    const DESCRIPTION: &str = "For each run of lines in a file, the session, step and prompt that \
+        wrote it. A run without a session is by no recorded agent.";
+
+    async fn answer(self, record: &Record) -> Result<Value> {
+        // An agent that may not read a file itself must not get at it through here.
+        let options = BlameOptions { reveal: record.reveal, known_only: true };
+        let blame = files::blame(&record.store, Path::new(&self.path), options).await;
+        let blame = blame.map_err(Error::bad_request)?;
+        let wanted = self.from.unwrap_or(1) as usize..=self.to.map_or(usize::MAX, |to| to as usize);
+        let lines = Vec::from_iter(blame.lines.iter().filter(|line| wanted.contains(&line.line)));
+        let all = Vec::from_iter(
+            lines.chunk_by(|a, b| (a.session, a.step, &a.commit) == (b.session, b.step, &b.commit)),
+        );
+        let runs = reply::fitting(all.iter().map(|run| {
+            let first = run[0];
+            json!({
+                "from": first.line,
+                "to": run[run.len() - 1].line,
+                "session": first.session,
+                "step": first.step,
+                "model": first.model.as_deref().map(|model| record.label(model)),
+                "prompt": first.prompt.as_deref().map(|prompt| record.shown(prompt, PROMPT_BYTES)),
+                "commit": first.commit,
+            })
+        }));
+        let more = all.get(runs.len()).map(|run| format!("Call again with from={}.", run[0].line));
+        Ok(reply::page("runs", runs, more))
+    }
+}
