@@ -17,7 +17,7 @@ const BYTES_PER_REPORT: usize = 8;
 /// Recovering from errors is the slow part, and the line will ask anyway.
 const MAX_REPORTS_IN_ERROR: usize = 8;
 const MAX_HERE_DOCUMENTS: usize = 500;
-const MAX_PIPES: usize = 10_000;
+const MAX_PIPES: usize = 500;
 
 thread_local! {
     static PARSER: RefCell<Option<Parser>> = RefCell::new({
@@ -75,7 +75,7 @@ fn simplified(text: &str) -> Vec<u8> {
     if text.contains("<<") {
         hide_false_ends(text, &mut bytes);
     }
-    // The scanner slows with each open here-document, and each pipe takes kilobytes. A stray
+    // The scanner slows with each open here-document, and error recovery with each pipe. A stray
     // bracket in their place is an error in code, and changes nothing in quotes or documents.
     let documents = text.match_indices("<<").skip(MAX_HERE_DOCUMENTS).map(|(index, _)| index + 1);
     let pipes = text.match_indices('|').skip(MAX_PIPES).map(|(index, _)| index);

@@ -181,6 +181,7 @@ fn huge_and_deep_lines_are_judged() {
         let line = format!("sudo a\n{}", opener.repeat(10_000 / opener.len()));
         assert_eq!(classify(&line).verdict, Deny, "{opener}");
     }
+    assert_eq!(classify(&"a | ".repeat(12_500)).verdict, Ask);
     let nested = format!("{}sudo a{}", "$(".repeat(5000), ")".repeat(5000));
     assert_eq!(classify(&nested).verdict, Deny);
 }
