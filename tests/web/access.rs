@@ -1,6 +1,9 @@
 //! Any web page can send requests to loopback, and so can any other user of the machine.
 
-use super::{events_stored, illustrated, routes::every_route};
+use super::{
+    events_stored, illustrated,
+    routes::{Route, every_route, furnished},
+};
 use crate::support::{Home, Request, Response, Server};
 
 /// The cookie that a browser gets for the printed address.
@@ -27,7 +30,7 @@ fn assert_hardened(response: &Response) {
 
 #[test]
 fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
-    let home = Home::with(&illustrated());
+    let home = furnished();
     let server = home.serve();
     let (port, cookie, stored) = (server.port, sign_in(&server), events_stored(&home));
     let wrong = "0".repeat(server.token.len());
@@ -39,8 +42,8 @@ fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
         assert_eq!(response.header("set-cookie"), None, "{response}");
     };
 
-    let routes = every_route(&server);
-    for (program, writes) in routes.clone() {
+    let routes = every_route(&home, &server);
+    for Route { request: program, writes, .. } in routes.clone() {
         let stranger = program.clone().without("authorization");
         refuses(stranger.clone(), 401);
         for token in ["", &wrong, &server.token[..8]] {
@@ -71,12 +74,11 @@ fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
     assert_eq!(events_stored(&home), stored);
 
     // The same requests pass when they come from our own page.
-    for (request, _) in routes {
+    for Route { request, status, .. } in routes {
         let request = request.without("authorization").with("cookie", &cookie);
         let request = request.with("host", format!("localhost:{port}"));
         let response = request.with("origin", format!("http://localhost:{port}")).send();
-        assert!([200, 303].contains(&response.status), "{response}");
-        assert_hardened(&response);
+        assert_hardened(&response.is(status));
     }
     assert!(events_stored(&home) > stored);
     let page = server.get("/usage").text();

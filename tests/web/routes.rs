@@ -3,25 +3,68 @@
 use serde_json::{Value, json};
 
 use super::{batch, illustrated, step_links};
-use crate::support::{Home, Request, Server};
+use crate::support::{
+    Home, Request, Server,
+    history::{Claude, FEW},
+};
 
-/// A sound request to each route of a server that has [`illustrated`], and whether it writes.
-pub fn every_route(server: &Server) -> Vec<(Request, bool)> {
+/// A sound request.
+#[derive(Clone)]
+pub struct Route {
+    pub request: Request,
+    /// Whether its method is one that may write.
+    pub writes: bool,
+    pub status: u16,
+}
+
+/// A home that has something for every route to work on.
+pub fn furnished() -> Home {
+    let home = Home::new();
+    let (file, text) = (home.path("shop/walrus.txt"), "A walrus lives in this file\n");
+    home.write("shop/walrus.txt", text);
+    let session = illustrated();
+    let session = session.call("Write", json!({"file_path": file, "content": text}), FEW);
+    let session = session.result("Written", json!({"type": "create", "content": text}));
+    // Blame serves only the files of a recorded project.
+    let in_shop = Claude::new("other").project(&home.path("shop")).prompt("Hello");
+    home.add(&vec![session, in_shop, Claude::new("doomed").prompt("Forget me")]);
+    home.import();
+    home
+}
+
+/// Every route of a server in a [`furnished`] home.
+pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
     let document = server.json("/openapi.json");
     let base = document["servers"][0]["url"].as_str().unwrap();
     let id = server.json("/sessions/s")["id"].as_str().unwrap().to_owned();
+    let file = format!("?path={}", home.path("shop/walrus.txt"));
     let mut routes = Vec::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
-        let path = path.replace("{session}", &id).replace("{step}", "1").replace("{index}", "0");
-        let query = if path == "/search" { "?q=walrus" } else { "" };
+        let name = path.rsplit('/').next().unwrap();
+        let session = if name == "forget" { "doomed" } else { &id };
+        let path =
+            path.replace("{session}", session).replace("{step}", "1").replace("{index}", "0");
+        let query = match name {
+            "search" => "?q=walrus",
+            "file" | "blame" => &file,
+            _ => "",
+        };
         for method in methods.as_object().unwrap().keys() {
             let request = server.request(&method.to_uppercase(), &format!("{base}{path}{query}"));
-            routes.push(match method.as_str() {
-                "get" => (request, false),
-                "patch" => (request.body(json!({"starred": true})), true),
-                "post" => (request.body(batch("Hello")), true),
+            let request = match (method.as_str(), name) {
+                ("get", _) | ("post", "forget" | "restore") => request,
+                ("patch", _) => request.body(json!({"starred": true})),
+                ("post", "events") => request.body(batch("Hello")),
+                ("post", "messages") => request.body(json!({"text": "Hello"})),
+                ("post", "check") => request.body(json!({"command": "ls"})),
+                ("post", "redactions") => request.body(json!({"secret": "narwhal7"})),
+                ("post", "verify") => request.body(server.json("/seal")),
+                ("post", "bundles") => request.body(home.ok("export s -f bundle").stdout),
                 _ => panic!("no example of {method} {path}"),
-            });
+            };
+            // An imported session takes no message.
+            let status = if name == "messages" { 409 } else { 200 };
+            routes.push(Route { request, writes: method != "get", status });
         }
     }
     assert!(routes.len() >= 12, "{document:#}");
@@ -35,6 +78,17 @@ pub fn every_route(server: &Server) -> Vec<(Request, bool)> {
         &step_links(&server.get(&rows).is(200).text())[0],
         "/search?q=walrus",
         "/usage",
+        "/audit",
+        "/audit/files",
+        "/audit/secrets",
+        "/audit/proof",
+        "/sessions/s/forget",
+        "/sessions/s/diff",
+        &format!("/sessions/s/file{file}"),
+        &format!("/blame{file}"),
+        "/ui/audit/commands",
+        "/ui/audit/files",
+        &format!("/ui/sessions/{id}/file{file}"),
         "/ui/sidebar",
         "/ui/palette?q=walrus",
         "/ui/hits?q=walrus",
@@ -42,7 +96,11 @@ pub fn every_route(server: &Server) -> Vec<(Request, bool)> {
         &rows,
         &format!("{rows}/1"),
     ];
-    routes.extend(pages.map(|page| (server.request("GET", page), false)));
+    routes.extend(pages.map(|page| Route {
+        request: server.request("GET", page),
+        writes: false,
+        status: if page.starts_with("/steps/") { 303 } else { 200 },
+    }));
     routes
 }
 
@@ -58,11 +116,10 @@ fn references(value: &Value) -> Vec<&str> {
 
 #[test]
 fn every_documented_route_answers_and_every_reference_resolves() {
-    let home = Home::with(&illustrated());
+    let home = furnished();
     let server = home.serve();
-    for (request, _) in every_route(&server) {
-        let response = request.send();
-        assert!([200, 303].contains(&response.status), "{response}");
+    for Route { request, status, .. } in every_route(&home, &server) {
+        request.send().is(status);
     }
 
     let document = server.json("/openapi.json");
