@@ -45,6 +45,10 @@ fn shipped_prices_change_with_the_date() {
     let long = call("claude-opus-4-6", [300_000, 10_000, 0, 0]);
     assert_eq!(usd(&table, &long, "2026-03-12"), Some(3.375)); // 0.3 × 10 + 0.01 × 37.5
     assert_eq!(usd(&table, &long, "2026-03-13"), Some(1.75)); // 0.3 × 5 + 0.01 × 25
+
+    let long = call("gemini-2.5-pro", [300_000, 10_000, 0, 0]);
+    assert_eq!(usd(&table, &long, "2026-11-30"), Some(0.9)); // 0.3 × 2.5 + 0.01 × 15
+    assert_eq!(usd(&table, &long, "2026-12-01"), Some(0.2625)); // 0.3 × 0.75 + 0.01 × 3.75
 }
 
 #[test]
@@ -65,6 +69,8 @@ fn models_are_found_as_tools_name_them() {
         ("anthropic/claude-haiku-4.5", Some(5.0)),
         ("gpt-4o-2024-08-06", Some(10.0)),
         ("gpt-4o-2024-05-13", Some(15.0)),
+        ("gemini-3.5-flash", Some(9.0)),
+        ("gemini/gemini-2.5-flash", Some(2.5)),
         ("claude-opus-4-99", None),
         ("sonnet", None),
         ("<synthetic>", None),
