@@ -128,7 +128,7 @@ pub fn agent_title(agent: &str) -> &str {
 pub fn resume_command(session: &Session) -> Option<String> {
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
     let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && !is_sub_agent)?;
-    vendor.resume_command(&session.source_id)
+    vendor.resume_command(&session.source_id, session.agent_version.as_deref())
 }
 
 /// Where to carry on with `session`, to which Annals cannot add.

@@ -27,6 +27,8 @@ pub struct Vendor {
     pub(crate) locations: fn(&Environment) -> Vec<PathBuf>,
     /// With `{id}` for the session's id. Empty if there is none.
     pub(crate) resume_command: &'static str,
+    /// Whether that command can take up a session that this version of the program wrote.
+    pub(crate) can_resume: fn(&str) -> bool,
 }
 
 /// What decides where history is kept.
@@ -114,6 +116,7 @@ impl Vendor {
         enters: |_| true,
         locations: |_| Vec::new(),
         resume_command: "",
+        can_resume: |_| true,
     };
 
     /// What a file in one of this vendor's own locations is.
@@ -122,11 +125,11 @@ impl Vendor {
     }
 
     /// The command with which the vendor's program takes a session up again, if it has one.
-    pub fn resume_command(&self, source_id: &str) -> Option<String> {
+    pub fn resume_command(&self, source_id: &str, version: Option<&str>) -> Option<String> {
         // The id comes from a file, and people paste this into a shell.
         let plain = source_id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
         let is_safe = plain && !source_id.starts_with('-') || !self.resume_command.contains("{id}");
-        (is_safe && !self.resume_command.is_empty())
+        (is_safe && !self.resume_command.is_empty() && version.is_none_or(self.can_resume))
             .then(|| self.resume_command.replace("{id}", source_id))
     }
 }
@@ -174,9 +177,9 @@ mod tests {
     #[test]
     fn an_id_that_a_shell_would_interpret_gets_no_resume_command() {
         let vendor = &crate::codex::VENDOR;
-        assert_eq!(vendor.resume_command("a-1").as_deref(), Some("codex resume a-1"));
-        assert_eq!(vendor.resume_command("a; reboot"), None);
-        assert_eq!(vendor.resume_command("--yolo"), None);
-        assert_eq!(Vendor::USUAL.resume_command("a-1"), None);
+        assert_eq!(vendor.resume_command("a-1", None).as_deref(), Some("codex resume a-1"));
+        assert_eq!(vendor.resume_command("a; reboot", None), None);
+        assert_eq!(vendor.resume_command("--yolo", None), None);
+        assert_eq!(Vendor::USUAL.resume_command("a-1", None), None);
     }
 }

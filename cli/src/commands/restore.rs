@@ -41,7 +41,9 @@ pub async fn run(app: &App, store: &Store, name: &str) -> Result {
             out.put(style, said)?.line(PLAIN, format!(" {path}{reason}"))?;
         }
         let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent);
-        let resume = vendor.and_then(|vendor| vendor.resume_command(&session.source_id));
+        let resume = vendor.and_then(|vendor| {
+            vendor.resume_command(&session.source_id, session.agent_version.as_deref())
+        });
         if let Some(resume) =
             resume.filter(|_| is_whole && !matches!(session.parent, Some((_, Relation::SubAgent))))
         {

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const AGENT: &str = "copilot";
+/// Stands before the version of a chat, which only the editor can take up again.
+const EDITOR: &str = "VS Code";
 const EDITORS: [&str; 2] = ["Code", "Code - Insiders"];
 /// Where the editors keep their state on a machine that they are connected to.
 const EDITOR_SERVERS: [&str; 2] = [".vscode-server", ".vscode-server-insiders"];
@@ -35,6 +37,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     },
     locations,
     resume_command: "copilot --resume={id}",
+    can_resume: |version| !version.starts_with(EDITOR),
     ..Vendor::USUAL
 };
 

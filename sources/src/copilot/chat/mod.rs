@@ -10,7 +10,7 @@ use annals_domain::{Content, Fact, TitleOrigin, text};
 pub(super) use log::Log;
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, session_id};
+use super::{AGENT, EDITOR, session_id};
 use crate::{
     described::Described,
     json::{self, Fields, Json},
@@ -81,7 +81,7 @@ impl Chat {
         self.described.get_or_insert_with(|| {
             let mut described = Described::new(session_id(&self.vendor_id, None));
             let version = request.get("agent").str("extensionVersion");
-            described.start(AGENT, &self.vendor_id, Some(&format!("VS Code {version}")), sink);
+            described.start(AGENT, &self.vendor_id, Some(&format!("{EDITOR} {version}")), sink);
             described.title(&self.title, TitleOrigin::Generated, sink);
             described.enter(sink.context("folder"), "", sink);
             described
