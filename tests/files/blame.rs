@@ -103,6 +103,8 @@ fn a_scripted_mix_of_edits_and_commits_gives_the_known_answer() {
     shop.git(&["add", "-A"]);
     assert_eq!(authors(&home, &basket), expected);
     shop.commit("2026-03-05T09:00:00Z", "Rename");
+    // Git sees a new file, every line being changed, and can no longer vouch for the unseen write.
+    let expected = expected.replace("c:4", "-");
     assert_eq!(authors(&home, &basket), expected);
     home.ok("rebuild");
     assert_eq!(authors(&home, &basket), expected);

@@ -11,6 +11,7 @@ use annals_domain::{
     files::{self, Credit, Proof},
 };
 use annals_eventstore::Store;
+use annals_workspace::Commit;
 use chrono::TimeDelta;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -85,12 +86,13 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
     let credits = blocking(move || files::attribute(&text, &touches)).await;
     let holds = |index: usize, credit: &Credit| {
         let changed_at = past.places[credit.touch].at;
-        let is_older =
-            file.commit_of(index).is_some_and(|it| it.authored_at + CLOCK_SLACK < changed_at);
+        let precedes = |commit: &Commit| commit.authored_at + CLOCK_SLACK < changed_at;
+        let is_older = file.commit_of(index).is_some_and(precedes);
         match credit.proof {
             Proof::Placed => true,
             Proof::Alone => !is_older,
-            Proof::Overwritten => !is_older && !file.commits.is_empty(),
+            // Git's word counts only if it follows the file back to before the change.
+            Proof::Overwritten => !is_older && file.commits.iter().any(precedes),
         }
     };
     let places: Vec<_> = credits
