@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     conformance::{assert_all_recorded, assert_recorded},
     files::{Body, File},
-    samples::{SAMPLES, all_files, write_all},
+    samples::{SAMPLES, all_files, let_files_age, write_all},
 };
 use crate::support::{Home, assert_has, column};
 
@@ -18,6 +18,7 @@ fn databases() -> impl Iterator<Item = File> {
 
 /// Imports with every database spoilt, and checks that only they are missed, each for `reason`.
 fn assert_one_problem_each(home: &Home, reason: &str) {
+    let_files_age();
     let problems = &home.run("import --json").json()["problems"];
     let mut expected = Vec::from_iter(databases().map(|file| home.path(&file.path)));
     let mut paths = column(problems, "path");
@@ -47,7 +48,8 @@ fn a_corrupt_empty_or_newer_database_waits_until_it_changes() {
             db.execute_batch(&format!("alter table {name} rename to {name}_v99")).unwrap();
         }
     };
-    let faults: [(fn(&str, &File), &str); 3] =
+    type Spoil = fn(&str, &File);
+    let faults: [(Spoil, &str); 3] =
         [(corrupt, "is damaged"), (empty, "is empty"), (newer, "upgrade Annals")];
 
     let home = Home::new();

@@ -2,11 +2,15 @@
 //! an execution file and, in the earliest versions, a `.chat` file. Their steps are keyed by the
 //! execution, so that what two of them tell is shown once.
 
+use std::path::Path;
+
 use annals_domain::{Content, Fact, NoticeKind, Outcome, TurnOutcome};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::{AGENT, WRAPPING, session_id, tools};
+use super::{AGENT, EXECUTIONS, WRAPPING, session_id, tools};
 use crate::{
+    Context, Files,
     described::Described,
     json::{self, Fields, Json},
     reader::Parser,
@@ -169,6 +173,18 @@ impl Parser for Chat {
     }
 }
 
+/// A `.chat` file does not name its session, but the execution's file may.
+pub(super) fn chat_context(path: &Path, files: &dyn Files) -> Context {
+    let field = |path: &Path, name: &str| {
+        json::embedded(&files.read(path)?)[name].as_str().map(String::from)
+    };
+    let session = field(path, "executionId").and_then(|id| {
+        let name: String = Sha256::digest(id)[..16].iter().map(|b| format!("{b:02x}")).collect();
+        field(&path.with_file_name(EXECUTIONS).join(name), "chatSessionId")
+    });
+    Context::from([("session".into(), session.unwrap_or_default())])
+}
+
 /// Starts the session that an execution is part of. One that names none is a session itself.
 fn begin<'s, 'a>(file: &Json, started: &Json, sink: &'s mut Sink<'a>) -> Option<Steps<'s, 'a>> {
     let Some(execution) = file.filled("executionId") else {
@@ -178,7 +194,8 @@ fn begin<'s, 'a>(file: &Json, started: &Json, sink: &'s mut Sink<'a>) -> Option<
     if let Some(at) = json::time(started) {
         sink.date(at);
     }
-    let name = file.filled("chatSessionId").unwrap_or(execution);
+    let names = [file.str("chatSessionId"), sink.context("session")];
+    let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or(execution);
     let mut session = Described::new(session_id(name));
     session.start(AGENT, name, None, sink);
     Some(Steps::new(session.id, execution, sink))

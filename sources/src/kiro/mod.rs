@@ -153,6 +153,7 @@ static IDE_CHAT: Format = Format {
     layout: Layout::Document,
     name_of: |path| with_suffix(path, ".chat"),
     wrote: Some(|file| file.filled("executionId").is_some() && file.get("chat").is_array()),
+    context: ide::chat_context,
     open: open::<ide::Chat>,
     ..Format::USUAL
 };

@@ -35,6 +35,7 @@ fn only_what_a_person_typed_is_a_prompt() {
         said("assistant", "Interrupted by user", json!({"skipRun": true})),
         said("user", "<command-name>/model</command-name>", json!({"skipRun": true})),
         said("user", "Summarise", json!({"agent": "compact"})),
+        json!({"type": "reasoning", "content": "Briefly", "providerData": {"agent": "compact"}}),
         said("assistant", "In short", json!({"agent": "compact"})),
         said("assistant", "400", json!({"skipRun": true, "error": {"message": "400 no"}})),
         json!({"type": "hologram"}),
@@ -48,6 +49,7 @@ fn only_what_a_person_typed_is_a_prompt() {
             "Interrupted:",
             "command_typed: /model",
             "Injected: Summarise",
+            "Info: Briefly",
             "context_compacted: In short",
             "Failed: 400 no",
         ]

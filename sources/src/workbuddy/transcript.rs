@@ -69,7 +69,12 @@ impl Parser for Transcript {
             "reasoning" => {
                 let texts = ["rawContent", "content"].map(|field| text_of(row.get(field)));
                 let text = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
-                steps.say("", Fact::ReasoningNoted, Content::text(text));
+                // Writing a summary is no turn, and nothing would say that it had ended.
+                let fact = match is_compacting(row) {
+                    true => Fact::NoticeGiven { notice: NoticeKind::Info },
+                    false => Fact::ReasoningNoted,
+                };
+                steps.say("", fact, Content::text(text));
             }
             "function_call" => tools::called(row, &mut self.pending, &mut steps),
             _ => tools::finished(row, root, &mut self.pending, &mut steps),
@@ -87,10 +92,14 @@ fn name(source_name: &str, row: &Json) -> String {
     json::ident(row.filled("sessionId").filter(|_| was_renamed).unwrap_or(stem))
 }
 
+fn is_compacting(row: &Json) -> bool {
+    row.get("providerData").str("agent") == "compact"
+}
+
 fn message(row: &Json, is_sub_agent: bool, steps: &mut Steps) {
     let body = if row.get("role").is_null() { row.get("message") } else { row };
     let (said, provider) = (content(body.get("content")), row.get("providerData"));
-    let compacting = provider.str("agent") == "compact";
+    let compacting = is_compacting(row);
     let error = provider.get("error").str("message");
 
     match body.str("role") {

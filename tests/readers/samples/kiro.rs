@@ -2,10 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{CREDENTIAL, FOLDER, START, STARTED, Talk};
+use super::{CREDENTIAL, FOLDER, START, STARTED, Talk, Turn};
 use crate::readers::files::{Body, File, Table};
 
 const IDE: &str = ".config/Kiro/User/globalStorage/kiro.kiroagent";
+const EXECUTIONS: &str = "0f/414d1636299d2b9e4ce7e17fb11f63e9";
+/// The file of each [`execution_id`] is named by the start of its SHA-256.
+const DIGESTS: [&str; 3] = [
+    "63093cff69b83efb32db20a75f993612",
+    "44fa60e2d5d4523ad9d07852a1e951de",
+    "5e53289f84829b336d2d9eef25d7899c",
+];
 
 pub fn log(talk: &Talk) -> Vec<File> {
     let records = talk.each(|turn| {
@@ -91,7 +98,7 @@ fn session(talk: &Talk) -> File {
     let history = talk.each(|turn| {
         [
             json!({"message": {"role": "user", "content": [{"type": "text", "text": turn.prompt}]}}),
-            json!({"message": {"role": "assistant", "content": "On it."}, "executionId": turn.id(1)}),
+            json!({"message": {"role": "assistant", "content": "On it."}, "executionId": execution_id(turn)}),
         ]
     });
     let file = json!({"sessionId": talk.id, "title": "Café", "workspaceDirectory": FOLDER, "history": history});
@@ -100,8 +107,8 @@ fn session(talk: &Talk) -> File {
 
 pub fn executions(talk: &Talk) -> Vec<File> {
     let mut files = talk.each(|turn| {
-        let execution = json!({
-            "executionId": turn.id(1), "chatSessionId": talk.id, "status": "succeed", "startTime": turn.millis(1),
+        let file = json!({
+            "executionId": execution_id(turn), "chatSessionId": talk.id, "status": "succeed", "startTime": turn.millis(1),
             "input": {"data": {"messages": [{"role": "user", "content": [{"type": "text", "text": turn.prompt}]}]}},
             "actions": [
                 {"actionId": turn.id(0), "actionType": "runCommand", "actionState": "Success",
@@ -109,7 +116,7 @@ pub fn executions(talk: &Talk) -> Vec<File> {
                 {"actionType": "say", "actionState": "Success", "output": {"message": turn.reply}},
             ],
         });
-        [Body::Document(execution).at(format!("{IDE}/0f/414d1636299d2b9e4ce7e17fb11f63e9/{}", turn.id(1)))]
+        [Body::Document(file).at(format!("{IDE}/{EXECUTIONS}/{}", turn.id(1)))]
     });
     files.push(session(talk));
     files.push(Body::Document(json!({"arn": CREDENTIAL})).at(format!("{IDE}/profile.json")));
@@ -118,10 +125,18 @@ pub fn executions(talk: &Talk) -> Vec<File> {
 
 pub fn chats(talk: &Talk) -> Vec<File> {
     let mut files = talk.each(|turn| {
-        let chat = json!({"executionId": turn.id(1), "chatSessionId": talk.id, "metadata": {"startTime": turn.millis(1)},
+        let chat = json!({"executionId": execution_id(turn), "metadata": {"startTime": turn.millis(1)},
             "chat": [{"role": "human", "content": turn.prompt}, {"role": "bot", "content": turn.reply}]});
         [Body::Document(chat).at(format!("{IDE}/0f/{}.chat", turn.id(1)))]
     });
+    files.extend(talk.turns.iter().zip(DIGESTS).map(|(turn, digest)| {
+        let file = json!({"executionId": execution_id(turn), "chatSessionId": talk.id, "startTime": turn.millis(1)});
+        Body::Document(file).at(format!("{IDE}/{EXECUTIONS}/{digest}"))
+    }));
     files.push(session(talk));
     files
+}
+
+fn execution_id(turn: &Turn) -> String {
+    format!("execution-{}", turn.number)
 }

@@ -7,6 +7,8 @@ mod kiro;
 mod opencode;
 mod terminals;
 
+use std::{thread, time::Duration};
+
 use chrono::{DateTime, SecondsFormat};
 
 use super::files::{Body, File};
@@ -69,8 +71,15 @@ pub fn encrypted() -> File {
     Body::Verbatim("\u{1}\u{2}".into()).at(".codeium/windsurf/cascade/1.pb")
 }
 
+/// Writes every sample below `folder`.
 pub fn write_all(home: &Home, folder: &str, turns: u32) {
     all_files(turns).for_each(|file| file.write(home, folder));
+    let_files_age();
+}
+
+/// Annals does not trust the time of a file that is younger than a tick of the file system's clock.
+pub fn let_files_age() {
+    thread::sleep(Duration::from_millis(30));
 }
 
 pub fn all_files(turns: u32) -> impl Iterator<Item = File> {
@@ -86,6 +95,7 @@ impl Sample {
         let number = SAMPLES.iter().position(|sample| sample.name == self.name).unwrap();
         let uuid = |turn: u32| format!("{number:08x}-{turn:04x}-4000-8000-000000000000");
         let turn = |n: u32| Turn {
+            number: n,
             id: uuid(n),
             prompt: format!("Is the “café” open in 東京? ({}, turn {n})", self.name),
             command: format!("make menu-{n}"),
@@ -111,6 +121,7 @@ pub struct Talk {
 }
 
 pub struct Turn {
+    number: u32,
     id: String,
     pub prompt: String,
     pub command: String,
