@@ -1,7 +1,8 @@
 //! The usual steps of a [`Record`]: prompts, tool calls, their results and the files they change.
 
 use annals_domain::{
-    Action, ChangeKind, Content, Decider, Fact, Moment, NoticeKind, Outcome, SessionId, TurnOutcome,
+    Action, ChangeKind, Content, Decider, Fact, Moment, NoticeKind, Outcome, SessionId,
+    TurnOutcome, files::unified,
 };
 use serde::{Deserialize, Serialize};
 
@@ -135,7 +136,7 @@ impl Change {
 
     pub fn rewritten(path: &str, before: Option<&str>, after: &str) -> Self {
         Self {
-            diff: before.map(|before| diff::of_replacement(before, after)).unwrap_or_default(),
+            diff: before.map(|before| unified(before, after)).unwrap_or_default(),
             before: before.map(Into::into),
             after: Some(after.into()),
             ..Self::of(path, ChangeKind::Modified)

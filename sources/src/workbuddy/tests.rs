@@ -115,7 +115,7 @@ fn only_calls_that_succeed_change_files() {
             "e Edit: /b",
         ]
     );
-    assert!(steps[13].starts_with("Modified: /b @@") && steps[13].ends_with("\n-old\n+new"));
+    assert!(steps[13].starts_with("Modified: /b @@ -1") && steps[13].ends_with("\n-old\n+new"));
     let seen = of_kind(&reading, "file_seen");
     assert_eq!(Vec::from_iter(seen.iter().map(|event| &event.content.text)), ["old\n", "new\n"]);
 }
