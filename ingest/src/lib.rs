@@ -28,7 +28,6 @@ pub use file::{Disk, HistoryFile};
 pub use import::{Progress, import};
 pub use places::Places;
 pub use report::{Problem, Report};
-#[allow(unused_imports)]
 pub use restore::*;
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;

@@ -3,14 +3,15 @@
 use annals_domain::{Content, Fact, Relation, SessionId, TitleOrigin};
 use serde::{Deserialize, Serialize};
 
-use crate::{json, recent::Recent, sink::Sink};
+use crate::{json, recent::Recent, sink::Sink, told::hash};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Described {
     pub id: SessionId,
     folder: String,
     branch: String,
-    titles: Recent<String, 2>,
+    /// Hashes, so that a title which is withheld from the log is not kept here.
+    titles: Recent<u64, 2>,
     parents: Recent<Relation, 8>,
     changes: u64,
     started: bool,
@@ -62,9 +63,9 @@ impl Described {
     }
 
     pub fn title(&mut self, title: &str, origin: TitleOrigin, sink: &mut Sink) {
-        let slot = (origin as u8).to_string();
-        if !title.trim().is_empty() && self.titles.get(&slot).is_none_or(|known| known != title) {
-            self.titles.insert(slot, title.into());
+        let (slot, said) = ((origin as u8).to_string(), hash(&[title.as_bytes()]));
+        if !title.trim().is_empty() && self.titles.get(&slot) != Some(&said) {
+            self.titles.insert(slot, said);
             self.change(Fact::SessionTitled { origin }, Content::text(title), sink);
         }
     }

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use annals_domain::SessionId;
+
 use crate::{
     Database, Extractor, Files,
     json::{self, Json},
@@ -31,6 +33,9 @@ pub struct Format {
     pub folder_is_elsewhere: bool,
     /// Fuller formats. A source of the same name in one of them is shown in place of this one.
     pub yields_to: &'static [&'static str],
+    /// For a side file that does not say so itself: the session in whose folder it lies, going by
+    /// the source's name. It is kept out if that session is.
+    pub belongs_to: fn(&str) -> Option<SessionId>,
     /// How the rows of a [`Layout::Rows`] are got.
     pub extractor: Option<Extractor>,
     /// The source's name, if a file with this path can be of this format.
@@ -86,6 +91,7 @@ impl Format {
         is_rewritten: false,
         folder_is_elsewhere: false,
         yields_to: &[],
+        belongs_to: |_| None,
         extractor: None,
         name_of: |_| None,
         wrote: None,

@@ -65,7 +65,9 @@ impl Message<'_, '_> {
             _ if path.is_empty() => return,
             Edit::Created(text) => (Created, diff::of_whole_file(text, Created)),
             Edit::Deleted(text) => (Deleted, diff::of_whole_file(text, Deleted)),
-            Edit::Between(before, after) => (Modified, diff::of_replacement(before, after)),
+            Edit::Between(before, after) => {
+                (Modified, annals_domain::files::unified(before, after))
+            }
             Edit::Replaced(old, new) => (Modified, diff::of_replacement(old, new)),
             Edit::Patched(patch) => (Modified, hunks(patch).into()),
             Edit::Written(_) => (Modified, String::new()),

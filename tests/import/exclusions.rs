@@ -9,7 +9,7 @@ use crate::support::{
 };
 
 const MARKER: &str = "payroll";
-const EXCLUDED: &str = r#""import.excludedProjects": ["/home/dev/shop/"]"#;
+const EXCLUDED: &str = r#""import.excludedProjects": ["/home/dev/shop/", "/home/dev/api"]"#;
 
 fn assert_nothing_stored(home: &Home) {
     let mut db = home.sql();

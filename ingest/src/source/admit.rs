@@ -25,6 +25,13 @@ impl Worker<'_> {
             let must_wait = screen.has_exclusions() && !screen.is_last_call();
             return if must_wait { Err(Stop::Held) } else { Ok(true) };
         }
+        let above = (format.belongs_to)(&pass.cursor.name).map(|session| screen.verdict(session));
+        if let Some(Verdict::Forgotten | Verdict::Excluded) = above {
+            if seen.origin.is_none() || above == Some(Verdict::Forgotten) {
+                seen.path.clear();
+            }
+            return Ok(false);
+        }
         let (mut own, mut first) = (pass.cursor.session, None);
         let verdict =
             |own: Option<SessionId>| own.map_or(Verdict::Undecided, |it| screen.verdict(it));

@@ -57,6 +57,7 @@ static SUB_AGENT_META: Format = Format {
     version: 1,
     layout: Layout::Document,
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".meta.json")),
+    belongs_to: |name| Some(session_id(name.split_once('/')?.0, None)),
     open: open::<side_files::SubAgentMeta>,
     ..Format::USUAL
 };

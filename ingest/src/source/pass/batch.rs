@@ -1,8 +1,8 @@
 //! Makes batches of what was read. Whatever is stored goes through here, and so through the screen.
 
-use std::io;
+use std::{collections::HashSet, io};
 
-use annals_domain::{Event, Fact};
+use annals_domain::{Content, Event, Fact};
 use annals_eventstore::{Bulk, Cursor, Original, SeenFile, seal};
 use annals_sources::{Layout, Reading};
 
@@ -43,6 +43,8 @@ impl Pass<'_> {
     fn sift(&mut self, events: &mut Vec<Event>) {
         let Self { screen, cursor, notes, format, follows, .. } = self;
         screen.learn(format, events);
+        let had_copies = cursor.partial && notes.screened_by.is_none();
+        let mut copying: HashSet<_> = cursor.session.filter(|_| had_copies).into_iter().collect();
         events.retain_mut(|event| {
             let verdict = match (screen.verdict(event.session), *follows) {
                 (Verdict::Undecided, Some(own)) => screen.verdict(own),
@@ -56,8 +58,15 @@ impl Pass<'_> {
             // A reader remembers what it read last, unless its file is every session's.
             cursor.erased = is_covered && format.keeps_originals;
             screen.tombstones.clean(event);
+            copying.extend(event.content.withheld.then_some(event.session));
             verdict == Verdict::Admitted
         });
+        // A fork copies its parent's title too, under a key of its own.
+        for event in events.iter_mut().filter(|event| copying.contains(&event.session)) {
+            if let Fact::SessionTitled { .. } = event.fact {
+                event.content = Content { withheld: true, ..Content::default() };
+            }
+        }
     }
 
     /// Whether everything so far was kept out, so that nothing at all is stored.
