@@ -119,7 +119,8 @@ fn tool(id: &str, action: &Json, steps: &mut Steps) {
         "Rejected" => Outcome::Refused,
         "Canceled" | "Cancelled" => Outcome::Interrupted,
         // Its input may still be arriving; a later state of the file has the whole call.
-        _ => return,
+        "Running" | "PendingAction" => return,
+        other => return steps.sink.unknown(&format!("action/{other}")),
     };
     let (input, output) = (action.get("input"), action.get("output"));
     let call = match input.filled("toolName") {

@@ -19,6 +19,7 @@ use crate::{
 pub(super) const DELEGATED_BY: &str = "delegated by";
 /// The one reason for having a parent that does not make a session a sub-agent.
 pub(super) const REWIND: &str = "rewind";
+const BLOCKS: &[&str] = &["text", "image", "thinking", "toolUse", "toolResult"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Log {
@@ -40,6 +41,11 @@ impl Parser for Log {
 
         let mut steps = Steps::new(session.id, data.str("message_id"), sink);
         let blocks = data.get("content").items();
+        for kind in blocks.iter().map(|block| block.str("kind")) {
+            if !BLOCKS.contains(&kind) {
+                steps.sink.unknown(&format!("block/{kind}"));
+            }
+        }
         match record.str("kind") {
             "Prompt" | "ToolResults" => self.sent(record.str("kind"), blocks, &mut steps),
             "AssistantMessage" => self.answered(data.str("message_id"), blocks, &mut steps),

@@ -179,6 +179,16 @@ fn what_a_chat_file_repeats_is_not_a_prompt() {
 }
 
 #[test]
+fn a_new_kind_of_block_or_state_of_an_action_is_counted() {
+    let log = read("kiro/log", "s.jsonl", &[logged("Prompt", &[("audio", "".into())])]);
+    assert_eq!(Vec::from_iter(log.unknown.keys()), ["block/audio"]);
+    let action = json!({"actionType": "create", "actionState": "Deferred"});
+    let file = json!({"executionId": "e", "actions": [action]});
+    let execution = read("kiro/ide-execution", "f", &[file]);
+    assert_eq!(Vec::from_iter(execution.unknown.keys()), ["action/Deferred"]);
+}
+
+#[test]
 fn settings_and_snapshots_beside_the_history_are_left_alone() {
     for path in
         ["a/profile.json", "a/dev_data/tokens.jsonl", "workspace-sessions/L3A/sessions.json"]
