@@ -5,6 +5,8 @@ import { element } from "./dom.js";
 /** @typedef {import("./scrubber.js").Mark} Mark */
 
 const MAX_FILES = 60;
+const NUMBER = new Intl.NumberFormat("en-US");
+const DOLLARS = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
 /** What a model cannot have done for nothing. */
 const ANSWERS = ["assistant_spoke", "reasoning_noted", "tool_called"];
 
@@ -85,7 +87,7 @@ function entry(name, value) {
 
 /** @param {number} number */
 export function count(number) {
-  return number.toLocaleString("en-US");
+  return NUMBER.format(number);
 }
 
 /**
@@ -96,7 +98,7 @@ export function count(number) {
  */
 function dollars(usd, isPartial, about, more) {
   if (isPartial && !usd) return "unpriced";
-  const amount = usd > 0 && usd < 0.005 ? "<$0.01" : usd.toLocaleString("en-US", { style: "currency", currency: "USD" });
+  const amount = usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.format(usd);
   return about + amount + (isPartial ? "+" : more);
 }
 

@@ -10,6 +10,7 @@ import { Scrubber } from "./scrubber.js";
 /** @typedef {import("./scrubber.js").Mark} Mark */
 
 const NEAR_END_PIXELS = 60;
+const REST_MS = 150;
 /** Browsers refuse to have the address changed many times a second. */
 const ADDRESS_PAUSE_MS = 200;
 
@@ -85,14 +86,20 @@ export class Replay {
     const journey = ++this.#journeys;
     this.#isScrolledByHand = false;
     [this.step, this.hasChosen] = [Math.min(Math.max(Math.trunc(step), 1), Math.max(1, this.steps)), true];
-    this.#showTotals();
     const page = this.#pageOf(this.step);
+    const loading = this.#chunks.load(page);
+    this.#showTotals();
     const neighbours = [page.previousElementSibling, page.nextElementSibling].filter((chunk) => chunk instanceof HTMLElement);
     // On screen as soon as it is here, and put right once its neighbours have pushed it about.
-    await this.#chunks.load(page);
+    await loading;
     if (journey !== this.#journeys) return;
     this.markRows();
     this.#currentRow()?.scrollIntoView({ block });
+    if (!opens && !takesFocus && !neighbours.every((chunk) => chunk.matches(".loaded"))) {
+      // Someone who is dragging the scrubber has moved on before they would be needed.
+      await new Promise((rested) => setTimeout(rested, REST_MS));
+      if (journey !== this.#journeys || this.#isScrolledByHand) return;
+    }
     await Promise.all(neighbours.map((chunk) => this.#chunks.load(chunk)));
     const row = this.#currentRow();
     if (journey !== this.#journeys || !row) return;

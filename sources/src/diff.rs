@@ -17,7 +17,6 @@ pub(crate) fn of_whole_file(text: &str, change: ChangeKind) -> String {
 }
 
 /// The hunk of an edit of which only the two strings are known, not where they stand.
-#[allow(dead_code)]
 pub(crate) fn of_replacement(old: &str, new: &str) -> String {
     let mut diff = String::from("@@ @@\n");
     for (sign, text) in [("-", old), ("+", new)] {

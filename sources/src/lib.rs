@@ -4,6 +4,7 @@
 //! saved after any line, so reading a file in pieces gives the events of reading it whole.
 
 mod aider;
+mod change;
 mod claude_code;
 mod codex;
 mod copilot;
@@ -31,6 +32,7 @@ mod vendor;
 mod windsurf;
 mod workbuddy;
 pub mod worktrees;
+mod wrapping;
 
 pub use format::{Context, Format, Layout, Source, format_named, formats};
 pub use json::{damage, is_complete};

@@ -1,11 +1,11 @@
 //! A message that is read again whenever it changes, and whose calls are known by their position,
 //! since their ids are missing or differ between copies.
 
-use annals_domain::{Action, ChangeKind, Content, Fact, Moment, SessionId};
+use annals_domain::{Action, Content, Fact, Moment, SessionId};
 
 use crate::{
-    diff,
-    json::{self, Fields, Json},
+    change::{Change, Edit},
+    json::{self, Json},
     sink::Sink,
 };
 
@@ -22,21 +22,6 @@ pub(crate) struct Call {
     pub slot: String,
     /// The vendor's id.
     pub id: String,
-}
-
-/// What is known of a change to a file.
-pub(crate) enum Edit<'e> {
-    Created(&'e str),
-    /// Its whole text before and after.
-    Between(&'e str, &'e str),
-    /// Its whole text after.
-    Written(&'e str),
-    /// One piece of text, and what took its place.
-    Replaced(&'e str, &'e str),
-    /// A unified diff, or nothing.
-    Patched(&'e str),
-    /// Its last text, or nothing.
-    Deleted(&'e str),
 }
 
 impl Message<'_, '_> {
@@ -60,27 +45,10 @@ impl Message<'_, '_> {
 
     /// `nth` tells the file from others that the call changed.
     pub fn change(&mut self, call: &Call, nth: usize, path: &str, edit: Edit, from: Option<&str>) {
-        use ChangeKind::*;
-        let (change, text) = match edit {
-            _ if path.is_empty() => return,
-            Edit::Created(text) => (Created, diff::of_whole_file(text, Created)),
-            Edit::Deleted(text) => (Deleted, diff::of_whole_file(text, Deleted)),
-            Edit::Between(before, after) => {
-                (Modified, annals_domain::files::unified(before, after))
-            }
-            Edit::Replaced(old, new) => (Modified, diff::of_replacement(old, new)),
-            Edit::Patched(patch) => (Modified, hunks(patch).into()),
-            Edit::Written(_) => (Modified, String::new()),
-        };
-        if let Edit::Between(before, _) = edit {
-            self.see(call, nth, from.unwrap_or(path), Moment::Before, before);
-        }
-        let input = from.map(|from| serde_json::json!({"from": from})).unwrap_or_default();
-        let fact = Fact::FileChanged { call: call.id.clone(), change };
-        let content = Content { text, input, ..Content::subject(path) };
-        self.emit(&format!("{} {nth}", call.slot), fact, content);
-        if let Edit::Between(_, after) | Edit::Written(after) = edit {
-            self.see(call, nth, path, Moment::After, after);
+        let mut change = Change::new(path, edit);
+        change.from = from.map(Into::into);
+        for (part, fact, content) in change.events(&call.id) {
+            self.emit(&format!("{} {nth}{part}", call.slot), fact, content);
         }
     }
 
@@ -88,19 +56,5 @@ impl Message<'_, '_> {
         let fact = Fact::FileSeen { call: call.id.clone(), moment };
         let content = Content { text: text.into(), ..Content::subject(path) };
         self.emit(&format!("{} {nth} {}", call.slot, moment as u8), fact, content);
-    }
-}
-
-/// The first of `fields` that `input` has.
-pub(crate) fn any_of<'a>(input: &'a Json<'a>, fields: &[&'static str]) -> Option<&'a str> {
-    fields.iter().find_map(|field| input.filled(field))
-}
-
-/// A diff without the lines that name its files.
-fn hunks(patch: &str) -> &str {
-    match patch.find("\n@@ ") {
-        _ if patch.starts_with("@@ ") => patch,
-        Some(start) => &patch[start + 1..],
-        None => "",
     }
 }

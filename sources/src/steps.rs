@@ -1,22 +1,14 @@
 //! The usual steps of a [`Record`]: prompts, tool calls, their results and the files they change.
 
-use annals_domain::{
-    Action, ChangeKind, Content, Decider, Fact, Moment, NoticeKind, Outcome, SessionId,
-    TurnOutcome, files::unified,
-};
-use serde::{Deserialize, Serialize};
+use annals_domain::{Action, Content, Decider, Fact, NoticeKind, Outcome, SessionId, TurnOutcome};
 
 use crate::{
-    diff,
+    change::Change,
     json::{self, Fields, Json},
-    recent::Recent,
     record::Record,
     sink::Sink,
+    wrapping::Wrapping,
 };
-
-/// About the most that a model writes in one response.
-const MAX_PENDING_BYTES: usize = 128 << 10;
-const MAX_PATH_BYTES: usize = 4096;
 
 pub(crate) struct Steps<'s, 'a> {
     pub session: SessionId,
@@ -80,17 +72,8 @@ impl<'s, 'a> Steps<'s, 'a> {
     }
 
     pub fn changed(&mut self, call: &str, change: Change) {
-        let Change { path, kind, diff, before, after } = change;
-        if path.is_empty() {
-            return;
-        }
-        if let Some(text) = before {
-            self.record.saw(&json::ident(call), Moment::Before, &path, &text, self.sink);
-        }
-        let fact = Fact::FileChanged { call: json::ident(call), change: kind };
-        self.emit(call, fact, Content { text: diff, ..Content::subject(&path) });
-        if let Some(text) = after {
-            self.record.saw(&json::ident(call), Moment::After, &path, &text, self.sink);
+        for (part, fact, content) in change.events(&json::ident(call)) {
+            self.emit(&format!("{call}{part}"), fact, content);
         }
     }
 
@@ -107,118 +90,14 @@ pub(crate) struct Call<'a> {
     pub input: &'a Json<'a>,
 }
 
-/// What a call does to a file, as far as the vendor records it.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Change {
-    pub path: String,
-    kind: ChangeKind,
-    diff: String,
-    before: Option<String>,
-    after: Option<String>,
-}
-
-impl Change {
-    /// A change of which nothing more is known.
-    pub fn of(path: &str, kind: ChangeKind) -> Self {
-        Self { path: path.into(), kind, diff: String::new(), before: None, after: None }
-    }
-
-    pub fn created(path: &str, text: &str) -> Self {
-        let diff = diff::of_whole_file(text, ChangeKind::Created);
-        Self { diff, ..Self::of(path, ChangeKind::Created) }
-    }
-
-    /// Each first string of `pairs` gave way to the second, at a place that is not recorded.
-    pub fn replaced<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let diff = pairs.into_iter().map(|(old, new)| diff::of_replacement(old, new)).collect();
-        Self { diff, ..Self::of(path, ChangeKind::Modified) }
-    }
-
-    pub fn rewritten(path: &str, before: Option<&str>, after: &str) -> Self {
-        Self {
-            diff: before.map(|before| unified(before, after)).unwrap_or_default(),
-            before: before.map(Into::into),
-            after: Some(after.into()),
-            ..Self::of(path, ChangeKind::Modified)
-        }
-    }
-
-    /// What a call that wrote the whole file left in it.
-    pub fn written(&self) -> Option<&str> {
-        self.after.as_deref()
-    }
-}
-
-/// Changes that were asked for, until their calls are seen to succeed.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Pending(Recent<Change, 32>);
-
-impl Pending {
-    pub fn asked(&mut self, call: &str, mut change: Change) {
-        let texts = [Some(&change.diff), change.before.as_ref(), change.after.as_ref()];
-        if texts.into_iter().flatten().map(String::len).sum::<usize>() > MAX_PENDING_BYTES {
-            change = Change::of(&change.path, change.kind);
-        }
-        if change.path.len() <= MAX_PATH_BYTES {
-            self.0.insert(json::ident(call), change);
-        }
-    }
-
-    /// The change that the call made, if it made one.
-    pub fn ended(&mut self, call: &str, outcome: Outcome) -> Option<Change> {
-        self.0.remove(&json::ident(call)).filter(|_| outcome == Outcome::Ok)
-    }
-}
-
-/// The tags with which a vendor dresses a prompt.
-pub(crate) struct Wrapping {
-    /// Those around what it adds, before the prompt or after it.
-    pub added: &'static [&'static str],
-    /// The one around the prompt itself.
-    pub typed: &'static str,
-}
-
-impl Wrapping {
-    /// What the vendor added to `text`, and what was typed.
-    fn split<'t>(&self, text: &'t str) -> (String, &'t str) {
-        let mut rest = text.trim();
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        while let Some(end) = self.added.iter().find_map(|tag| leading(rest, tag)) {
-            before.push(&rest[..end]);
-            rest = rest[end..].trim_start();
-        }
-        while let Some(start) = self.added.iter().find_map(|tag| trailing(rest, tag)) {
-            after.push(&rest[start..]);
-            rest = rest[..start].trim_end();
-        }
-        if trailing(rest, self.typed) == Some(0) {
-            rest = json::tagged(rest, self.typed).unwrap_or(rest).trim();
-        }
-        before.extend(after.into_iter().rev());
-        (before.join("\n"), rest)
-    }
-}
-
-fn opens(text: &str, tag: &str) -> bool {
-    let rest = text.strip_prefix('<').and_then(|text| text.strip_prefix(tag));
-    rest.is_some_and(|rest| rest.starts_with(['>', ' ']))
-}
-
-/// Where the `tag` element that `text` starts with ends.
-fn leading(text: &str, tag: &str) -> Option<usize> {
-    let closing = opens(text, tag).then(|| format!("</{tag}>"))?;
-    Some(text.find(&closing)? + closing.len())
-}
-
-/// Where the `tag` element that `text` ends with starts.
-fn trailing(text: &str, tag: &str) -> Option<usize> {
-    let inside = text.strip_suffix('>')?.strip_suffix(tag)?.strip_suffix("</")?;
-    inside.rfind(&format!("<{tag}")).filter(|&start| opens(&text[start..], tag))
-}
-
 /// The first of `fields` that is not empty.
+pub(crate) fn any_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> Option<&'a str> {
+    fields.iter().find_map(|field| object.filled(field))
+}
+
+/// The same, or nothing.
 pub(crate) fn first_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> &'a str {
-    fields.iter().find_map(|field| object.filled(field)).unwrap_or_default()
+    any_of(object, fields).unwrap_or_default()
 }
 
 /// The text of a string, of a block that has one, or of a list of such blocks.
@@ -235,35 +114,5 @@ pub(crate) fn spelled_out(value: &Json) -> String {
         Json::Str(text) => text.to_string(),
         // Through a map that sorts, so that the order of keys does not matter.
         other => serde_json::Value::from(other).to_string(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_whole_elements_at_either_end_of_a_prompt_are_the_vendors() {
-        let wrapping = Wrapping { added: &["env", "rule"], typed: "q" };
-        for (text, added, typed) in [
-            (
-                "<env a=1>x</env>\n<q> Hi </q><rule>y</rule>",
-                "<env a=1>x</env>\n<rule>y</rule>",
-                "Hi",
-            ),
-            ("Is <env>x</env> valid?", "", "Is <env>x</env> valid?"),
-            ("<env> is never closed", "", "<env> is never closed"),
-            ("<envy>x</envy>", "", "<envy>x</envy>"),
-        ] {
-            assert_eq!(wrapping.split(text), (added.into(), typed));
-        }
-    }
-
-    #[test]
-    fn a_huge_change_is_remembered_without_its_text() {
-        let mut pending = Pending::default();
-        pending.asked("c", Change::created("big", &"x".repeat(MAX_PENDING_BYTES)));
-        let change = pending.ended("c", Outcome::Ok).unwrap();
-        assert_eq!((&change.path[..], &change.diff[..]), ("big", ""));
     }
 }

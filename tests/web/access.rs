@@ -1,7 +1,7 @@
 //! Any web page can send requests to loopback, and so can any other user of the machine.
 
 use super::{
-    events_stored, illustrated,
+    events_stored,
     routes::{Route, every_route, furnished},
 };
 use crate::support::{Home, Request, Response, Server};

@@ -15,6 +15,9 @@ impl Formatter for Escaping {
         writer: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
+        if fragment.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return writer.write_all(fragment.as_bytes());
+        }
         let mut start = 0;
         for (index, control) in fragment.match_indices(acts_on_terminal) {
             writer.write_all(&fragment.as_bytes()[start..index])?;

@@ -59,7 +59,19 @@ impl PriceTable {
     ///
     /// `None` if the table has no price for that model, day or speed.
     pub fn price(&self, usage: &Usage, band: ContextBand, at: Timestamp) -> Option<Cost> {
-        let (_, prices) = self.find(&usage.model)?;
+        self.pricer(&usage.model)(usage, band, at)
+    }
+
+    /// [`Self::price`] for many calls to one model, which is looked up once.
+    pub fn pricer<'a>(
+        &'a self,
+        model: &str,
+    ) -> impl Fn(&Usage, ContextBand, Timestamp) -> Option<Cost> + use<'a> {
+        let prices = self.find(model).map(|(_, prices)| prices);
+        move |usage, band, at| Self::charge(prices?, usage, band, at)
+    }
+
+    fn charge(prices: &[Price], usage: &Usage, band: ContextBand, at: Timestamp) -> Option<Cost> {
         let day = Some(at.date_naive());
         let closest = prices.iter().rfind(|price| {
             price.from <= day && price.band <= band && (usage.fast || !price.fast)

@@ -155,8 +155,9 @@ pub async fn reports<const N: usize>(
         overlaps("u.first", "u.last")
     );
     let filter = Filter { since: filter.since.map(super::quarter_of), ..filter.clone() };
-    let rows =
+    let mut rows =
         sql::query(&store.client().await?, &query, &filter.values(&store.tenant(), &[])).await?;
+    rows.sort_by_cached_key(|row| row.get::<_, SessionId>(0));
 
     let slices = slices(&rows, &filter, prices, zone);
     let mut totals = Totals::default();

@@ -1,6 +1,6 @@
 //! Prices roll-ups and adds them up.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use annals_domain::{
     SessionId, Timestamp, Tokens, Usage,
@@ -22,8 +22,9 @@ const UNKNOWN_MODEL: &str = "unknown";
 /// What some sessions used.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
-    /// Each with the least that any of its use can be trusted.
-    sessions: BTreeMap<SessionId, Certainty>,
+    /// Each with the least that any of its use can be trusted. Sorted: a report adds them in
+    /// order, thousands of times over.
+    sessions: Vec<(SessionId, Certainty)>,
     /// Prompts that people sent.
     pub prompts: i64,
     /// Tool calls.
@@ -38,19 +39,21 @@ pub struct Totals {
 }
 
 /// A roll-up with its price.
-pub(super) struct Priced {
+pub(super) struct Priced<'a> {
     pub session: SessionId,
     pub quarter: Timestamp,
+    model: &'a str,
     usage: Usage,
     counts: [i64; 3],
     certainty: Certainty,
     cost: Option<Cost>,
 }
 
-impl Priced {
+impl<'a> Priced<'a> {
     /// The quarters in `row`.
-    pub fn all<'a>(row: &'a Row, prices: &'a PriceTable) -> impl Iterator<Item = Self> + 'a {
+    pub fn all(row: &'a Row, prices: &'a PriceTable) -> impl Iterator<Item = Self> + 'a {
         let (session, model, fast): (_, &str, _) = (row.get(0), row.get(1), row.get(2));
+        let price = prices.pricer(model);
         Quarter::unpack(row.get(3)).map(move |Quarter { start, band, sums }| {
             let Sums {
                 calls,
@@ -61,18 +64,12 @@ impl Priced {
                 web_searches,
                 certainty,
             } = sums;
-            let usage = Usage {
-                model: model.into(),
-                tokens,
-                cache_write_1h,
-                web_searches,
-                fast,
-                ..Usage::default()
-            };
-            let cost = prices.price(&usage, band, start);
+            let usage = Usage { tokens, cache_write_1h, web_searches, fast, ..Usage::default() };
+            let cost = price(&usage, band, start);
             Self {
                 session,
                 quarter: start,
+                model,
                 usage,
                 counts: [calls, prompts, tool_calls],
                 certainty,
@@ -90,12 +87,12 @@ impl Totals {
 
     /// The sessions of which just this much is known.
     pub fn sessions_with(&self, certainty: Certainty) -> usize {
-        self.sessions.values().filter(|known| **known == certainty).count()
+        self.sessions.iter().filter(|(_, known)| *known == certainty).count()
     }
 
     /// How far the tokens and cost can be trusted.
     pub fn certainty(&self) -> Certainty {
-        match self.sessions.values().copied().max().unwrap_or_default() {
+        match self.sessions.iter().map(|(_, known)| *known).max().unwrap_or_default() {
             Certainty::Exact => Certainty::Exact,
             _ if self.tokens.total() == 0 => Certainty::Unknown,
             least => least.min(Certainty::Incomplete),
@@ -115,8 +112,14 @@ impl Totals {
     }
 
     fn include(&mut self, session: SessionId, certainty: Certainty) {
-        let known = self.sessions.entry(session).or_default();
-        *known = certainty.max(*known);
+        let place = match self.sessions.last() {
+            Some((last, _)) if *last < session => Err(self.sessions.len()),
+            _ => self.sessions.binary_search_by_key(&session, |(known, _)| *known),
+        };
+        match place {
+            Ok(index) => self.sessions[index].1 = certainty.max(self.sessions[index].1),
+            Err(index) => self.sessions.insert(index, (session, certainty)),
+        }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
@@ -134,7 +137,9 @@ impl Totals {
 
     pub(super) fn add(
         &mut self,
-        Priced { session, usage, counts: [calls, prompts, tool_calls], certainty, cost, .. }: &Priced,
+        Priced {
+            session, model, usage, counts: [calls, prompts, tool_calls], certainty, cost, ..
+        }: &Priced,
     ) {
         self.include(*session, *certainty);
         self.model_calls += calls;
@@ -145,7 +150,7 @@ impl Totals {
             _ if usage.tokens.total() == 0 && usage.web_searches == 0 => {}
             Some(cost) => *self.priced.get_or_insert_default() += *cost,
             None => {
-                let model = if usage.model.is_empty() { UNKNOWN_MODEL } else { &usage.model };
+                let model = if model.is_empty() { UNKNOWN_MODEL } else { model };
                 self.unpriced_models.insert(if usage.fast {
                     format!("{model}{FAST_SUFFIX}")
                 } else {

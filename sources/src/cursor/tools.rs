@@ -4,9 +4,11 @@ use annals_domain::{Action, Content, Decider, Fact, Moment, Outcome};
 
 use super::session_id;
 use crate::{
+    change::Edit,
     json::{self, Fields, Json},
-    message::{Call, Edit, Message, any_of},
+    message::{Call, Message},
     record::absolute,
+    steps::any_of,
 };
 
 pub(super) const PATH_FIELDS: &[&str] = &[

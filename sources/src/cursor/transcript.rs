@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, project, session_id, tools};
 use crate::{
+    change::Edit,
     described::Described,
     json::{self, Fields, Json},
-    message::{Call, Edit, Message, any_of},
+    message::{Call, Message},
     reader::Parser,
     record::absolute,
     sink::Sink,
-    steps::text_of,
+    steps::{any_of, text_of},
 };
 
 /// Stands where the model's reasoning was.

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::{AGENT, reply, session_id, tools};
 use crate::{
     Conversation, Database, DatabaseError, Queried, Queries, Rows, Table,
+    change::Pending,
     described::Described,
     json::{Fields, Json, embedded, time},
     reader::Parser,
     sink::Sink,
-    steps::{Pending, Steps},
+    steps::Steps,
 };
 
 pub(super) static QUERIES: Queries = Queries {

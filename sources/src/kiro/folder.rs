@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, WRAPPING, session_id, tools};
 use crate::{
+    change::Pending,
     described::Described,
     json::{self, Fields, Json},
     reader::Parser,
     sink::Sink,
-    steps::{Pending, Steps, spelled_out, text_of},
+    steps::{Steps, spelled_out, text_of},
 };
 
 pub(super) const FOLDER_LISTS: &[&str] = &["workspacePaths", "rootPaths"];

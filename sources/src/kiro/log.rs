@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, reply, session_id, tools};
 use crate::{
+    change::Pending,
     described::Described,
     json::{self, BadCount, Fields, Json},
     reader::Parser,
     sink::Sink,
-    steps::{Pending, Steps, spelled_out},
+    steps::{Steps, spelled_out},
 };
 
 /// In a log's context, the session of which it is a sub-agent.

@@ -19,7 +19,8 @@ use crate::{
     path::{file_name, jsonl_name},
     reader::open,
     sink::Sink,
-    steps::{Steps, Wrapping},
+    steps::Steps,
+    wrapping::Wrapping,
 };
 
 const AGENT: &str = "kiro";

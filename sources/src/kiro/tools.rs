@@ -3,8 +3,9 @@
 use annals_domain::{Action, ChangeKind, Content, Outcome};
 
 use crate::{
+    change::{Change, Pending},
     json::{Fields, Json},
-    steps::{Call, Change, Pending, Steps, first_of, spelled_out},
+    steps::{Call, Steps, first_of, spelled_out},
 };
 
 const PATH_FIELDS: &[&str] = &["path", "file", "targetFile", "file_path"];

@@ -9,9 +9,11 @@ use super::{
     session_id,
 };
 use crate::{
+    change::Edit,
     json::{self, Fields, Json},
-    message::{Call, Edit, Message, any_of},
+    message::{Call, Message},
     record::absolute,
+    steps::any_of,
 };
 
 /// The arguments that say what a call is about, most telling first.

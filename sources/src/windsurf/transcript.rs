@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::AGENT;
 use crate::{
+    change::Change,
     described::Described,
     json::{Fields, Json},
     path::of_uri,
     reader::Parser,
     sink::Sink,
-    steps::{Call, Change, Steps, first_of, spelled_out},
+    steps::{Call, Steps, first_of, spelled_out},
 };
 
 /// The fields that say what a step is about, most telling first.

@@ -4,9 +4,10 @@ use annals_domain::{Action, ChangeKind, Content, Fact, Outcome, SessionId, Title
 
 use super::{AGENT, transcript::content};
 use crate::{
+    change::{Change, Pending},
     described::Described,
     json::{self, Fields, Json},
-    steps::{Call, Change, Pending, Steps, first_of, spelled_out},
+    steps::{Call, Steps, first_of, spelled_out},
 };
 
 /// The arguments that say what a call is about, most telling first.

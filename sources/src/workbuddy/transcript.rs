@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, tools, usage};
 use crate::{
+    change::Pending,
     described::Described,
     json::{self, Fields, Json},
     reader::Parser,
     sink::Sink,
-    steps::{Pending, Steps, Wrapping, first_of, text_of},
+    steps::{Steps, first_of, text_of},
+    wrapping::Wrapping,
 };
 
 const WRAPPING: Wrapping = Wrapping {

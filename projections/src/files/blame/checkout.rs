@@ -14,11 +14,13 @@ use crate::files::FileError;
 const RENAME_CANDIDATES: usize = 20;
 
 /// Where a session worked, and the project that this is part of.
+#[derive(Clone)]
 pub(super) struct Project {
     pub root: String,
     pub repository: String,
 }
 
+#[derive(Clone)]
 pub(super) struct Checkout {
     pub path: String,
     pub text: String,
@@ -26,12 +28,25 @@ pub(super) struct Checkout {
     pub root: String,
     /// Its path from there, and those that git says it had.
     pub names: BTreeSet<String>,
-    pub commits: Vec<Commit>,
-    /// For each line, its index in `commits`.
-    pub line_commits: Vec<Option<usize>>,
+    name: String,
+    repository: Option<Repository>,
     /// The repository's worktrees, by git's account.
     worktrees: Vec<String>,
     projects: Vec<Project>,
+}
+
+pub(super) struct GitBlame {
+    /// The paths that the file has had.
+    pub names: BTreeSet<String>,
+    pub commits: Vec<Commit>,
+    /// For each line, its index in `commits`.
+    pub line_commits: Vec<Option<usize>>,
+}
+
+impl GitBlame {
+    pub fn commit_of(&self, line: usize) -> Option<&Commit> {
+        self.commits.get((*self.line_commits.get(line)?)?)
+    }
 }
 
 /// How a recorded path may be this file's.
@@ -61,29 +76,30 @@ impl Checkout {
         let repository = Repository::around(folder).filter(|it| file.starts_with(&it.root));
         let root = repository.as_ref().map(|it| &*it.root).or(project.as_deref()).unwrap_or(folder);
         let name = spelt(file.strip_prefix(root).unwrap_or(&file));
-        let blamed = repository
-            .as_ref()
-            .and_then(|it| it.blame(&name).or_else(|| blame_renamed(it, &name, &text)));
-        let Committed { lines, commits, mut names } = blamed.unwrap_or_default();
-        names.insert(name);
-        let committed: Vec<_> = lines.iter().map(|(text, _)| text.as_str()).collect();
-        let same = same_lines(&committed, &Vec::from_iter(text.lines()));
         let worktrees =
             repository.as_ref().map_or_else(|| vec![root.into()], Repository::worktrees);
         Ok(Self {
             path: spelt(&file),
             root: spelt(root),
-            names,
-            commits,
-            line_commits: same.into_iter().map(|index| Some(lines[index?].1)).collect(),
+            names: [name.clone()].into(),
+            name,
             worktrees: worktrees.iter().map(|folder| spelt(folder)).collect(),
             projects,
             text,
+            repository,
         })
     }
 
-    pub fn commit_of(&self, line: usize) -> Option<&Commit> {
-        self.commits.get((*self.line_commits.get(line)?)?)
+    pub fn ask_git(&self) -> GitBlame {
+        let Self { name, text, repository, .. } = self;
+        let blamed = repository
+            .as_ref()
+            .and_then(|it| it.blame(name).or_else(|| blame_renamed(it, name, text)));
+        let Committed { lines, commits, names } = blamed.unwrap_or_default();
+        let committed: Vec<_> = lines.iter().map(|(text, _)| text.as_str()).collect();
+        let same = same_lines(&committed, &Vec::from_iter(text.lines()));
+        let line_commits = same.into_iter().map(|index| Some(lines[index?].1)).collect();
+        GitBlame { names, commits, line_commits }
     }
 
     /// How `recorded`, a path that ends in one of this file's names, is related to it.

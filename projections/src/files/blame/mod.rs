@@ -4,7 +4,7 @@ mod authors;
 mod checkout;
 mod past;
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use annals_domain::{
     SessionId, Timestamp,
@@ -80,42 +80,48 @@ pub struct BlamedLine {
 pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<Blame, FileError> {
     let (path, projects) = (path.to_owned(), past::projects(store).await?);
     let file = blocking(move || Checkout::open(&path, projects, options.known_only)).await?;
-    let (file, past) = past::of(store, file).await?;
-
-    let (text, touches) = (file.text.clone(), past.touches);
-    let credits = blocking(move || files::attribute(&text, &touches)).await;
+    // Git takes as long as the record, and only adds to it if the file once had another name.
+    let asked = file.clone();
+    let (git, traced) = tokio::join!(blocking(move || asked.ask_git()), trace(store, file));
+    let (mut file, mut changes, mut credits) = traced?;
+    if !git.names.is_subset(&file.names) {
+        file.names.extend(git.names.iter().cloned());
+        (file, changes, credits) = trace(store, file).await?;
+    }
     let holds = |index: usize, credit: &Credit| {
-        let changed_at = past.places[credit.touch].at;
+        let changed_at = changes[credit.touch].at;
         let precedes = |commit: &Commit| commit.authored_at + CLOCK_SLACK < changed_at;
-        let is_older = file.commit_of(index).is_some_and(precedes);
+        let is_older = git.commit_of(index).is_some_and(precedes);
         match credit.proof {
             Proof::Placed => true,
             Proof::Alone => !is_older,
             // Git's word counts only if it follows the file back to before the change.
-            Proof::Overwritten => !is_older && file.commits.iter().any(precedes),
+            Proof::Overwritten => !is_older && git.commits.iter().any(precedes),
         }
     };
     let places: Vec<_> = credits
         .iter()
         .enumerate()
-        .map(|(index, credit)| credit.filter(|it| holds(index, it)).map(|it| past.places[it.touch]))
+        .map(|(index, credit)| credit.filter(|it| holds(index, it)).map(|it| changes[it.touch]))
         .collect();
 
     let mut masker = Masker::new(options.reveal);
-    let authors =
-        authors::of(store, places.iter().flatten().copied().collect(), options.reveal).await?;
-    let sessions: Vec<_> = authors.values().filter_map(|author| author.session).collect();
+    let places_used: BTreeSet<_> = places.iter().flatten().copied().collect();
+    let sessions: Vec<_> = places_used.iter().map(|place| place.session).collect();
     let times: Vec<_> =
-        file.commits.iter().flat_map(|it| [it.authored_at, it.committed_at]).collect();
-    let attempts = commits::attempts(store, &sessions, &times).await?;
-    let commits = file.commits.iter().map(|commit| {
+        git.commits.iter().flat_map(|it| [it.authored_at, it.committed_at]).collect();
+    let (authors, attempts) = tokio::try_join!(
+        authors::of(store, places_used, options.reveal),
+        commits::attempts(store, &sessions, &times),
+    )?;
+    let commits = git.commits.iter().map(|commit| {
         let maker = attempts.iter().find(|attempt| attempt.made(commit));
         (commit, masker.show(&commit.subject), maker.map(|attempt| attempt.session))
     });
     let commits: Vec<_> = commits.collect();
 
     let shown = masker.show(&file.text);
-    let lines = shown.lines().zip(places).zip(&file.line_commits).zip(1..).map(
+    let lines = shown.lines().zip(places).zip(&git.line_commits).zip(1..).map(
         |(((text, place), commit), line)| {
             let author = place.and_then(|place| authors.get(&place.position));
             let commit = commit.map(|index| &commits[index]);
@@ -131,4 +137,14 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
         },
     );
     Ok(Blame { lines: lines.collect(), path: file.path.clone(), masked: masker.has_masked })
+}
+
+/// The file's recorded changes, and which of them each line came from.
+async fn trace(
+    store: &Store,
+    file: Checkout,
+) -> Result<(Checkout, Vec<past::Place>, Vec<Option<Credit>>), FileError> {
+    let (file, past) = past::of(store, file).await?;
+    let (text, touches) = (file.text.clone(), past.touches);
+    Ok((file, past.places, blocking(move || files::attribute(&text, &touches)).await))
 }

@@ -1,0 +1,144 @@
+//! What a call does to a file, as far as its vendor records it.
+
+use annals_domain::{ChangeKind, Content, Fact, Moment, Outcome, files::unified};
+use serde::{Deserialize, Serialize};
+
+use crate::{diff, json, recent::Recent};
+
+/// About the most that a model writes in one response.
+const MAX_PENDING_BYTES: usize = 128 << 10;
+const MAX_PATH_BYTES: usize = 4096;
+
+/// What is known of a change to a file.
+pub(crate) enum Edit<'e> {
+    Created(&'e str),
+    /// Its whole text before and after.
+    Between(&'e str, &'e str),
+    /// Its whole text after.
+    Written(&'e str),
+    /// One piece of text, and what took its place.
+    Replaced(&'e str, &'e str),
+    /// A unified diff, or nothing.
+    Patched(&'e str),
+    /// Its last text, or nothing.
+    Deleted(&'e str),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub path: String,
+    /// Its path before, if it was moved.
+    pub from: Option<String>,
+    kind: ChangeKind,
+    diff: String,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+impl Change {
+    pub fn new(path: &str, edit: Edit) -> Self {
+        let whole =
+            |text, kind| Self { diff: diff::of_whole_file(text, kind), ..Self::of(path, kind) };
+        match edit {
+            Edit::Created(text) => whole(text, ChangeKind::Created),
+            Edit::Deleted(text) => whole(text, ChangeKind::Deleted),
+            Edit::Between(before, after) => Self::rewritten(path, Some(before), after),
+            Edit::Written(after) => Self::rewritten(path, None, after),
+            Edit::Replaced(old, new) => Self::replaced(path, [(old, new)]),
+            Edit::Patched(patch) => {
+                Self { diff: hunks(patch).into(), ..Self::of(path, ChangeKind::Modified) }
+            }
+        }
+    }
+
+    /// A change of which nothing more is known.
+    pub fn of(path: &str, kind: ChangeKind) -> Self {
+        Self { path: path.into(), from: None, kind, diff: String::new(), before: None, after: None }
+    }
+
+    pub fn created(path: &str, text: &str) -> Self {
+        Self::new(path, Edit::Created(text))
+    }
+
+    /// Each first string of `pairs` gave way to the second, at a place that is not recorded.
+    pub fn replaced<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let diff = pairs.into_iter().map(|(old, new)| diff::of_replacement(old, new)).collect();
+        Self { diff, ..Self::of(path, ChangeKind::Modified) }
+    }
+
+    pub fn rewritten(path: &str, before: Option<&str>, after: &str) -> Self {
+        Self {
+            diff: before.map(|before| unified(before, after)).unwrap_or_default(),
+            before: before.map(Into::into),
+            after: Some(after.into()),
+            ..Self::of(path, ChangeKind::Modified)
+        }
+    }
+
+    /// What a call that wrote the whole file left in it.
+    pub fn written(&self) -> Option<&str> {
+        self.after.as_deref()
+    }
+
+    /// What there is to record, each after what tells it from the others in a key.
+    pub fn events(self, call: &str) -> Vec<(&'static str, Fact, Content)> {
+        let Self { path, from, kind, diff, before, after } = self;
+        if path.is_empty() {
+            return Vec::new();
+        }
+        let seen = |part, moment, path: &str, text| {
+            let content = Content { text, ..Content::subject(path) };
+            (part, Fact::FileSeen { call: call.into(), moment }, content)
+        };
+        let before =
+            before.map(|it| seen(" 0", Moment::Before, from.as_ref().unwrap_or(&path), it));
+        let after = after.map(|it| seen(" 1", Moment::After, &path, it));
+        let input = from.map(|from| serde_json::json!({"from": from})).unwrap_or_default();
+        let content = Content { text: diff, input, ..Content::subject(path) };
+        let changed = ("", Fact::FileChanged { call: call.into(), change: kind }, content);
+        before.into_iter().chain([changed]).chain(after).collect()
+    }
+}
+
+/// Changes that were asked for, until their calls are seen to succeed.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Pending(Recent<Change, 32>);
+
+impl Pending {
+    pub fn asked(&mut self, call: &str, mut change: Change) {
+        let texts = [Some(&change.diff), change.before.as_ref(), change.after.as_ref()];
+        if texts.into_iter().flatten().map(String::len).sum::<usize>() > MAX_PENDING_BYTES {
+            change = Change::of(&change.path, change.kind);
+        }
+        if change.path.len() <= MAX_PATH_BYTES {
+            self.0.insert(json::ident(call), change);
+        }
+    }
+
+    /// The change that the call made, if it made one.
+    pub fn ended(&mut self, call: &str, outcome: Outcome) -> Option<Change> {
+        self.0.remove(&json::ident(call)).filter(|_| outcome == Outcome::Ok)
+    }
+}
+
+/// A diff without the lines that name its files.
+fn hunks(patch: &str) -> &str {
+    match patch.find("\n@@ ") {
+        _ if patch.starts_with("@@ ") => patch,
+        Some(start) => &patch[start + 1..],
+        None => "",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_change_is_remembered_without_its_text() {
+        let mut pending = Pending::default();
+        pending.asked("c", Change::created("big", &"x".repeat(MAX_PENDING_BYTES)));
+        let change = pending.ended("c", Outcome::Ok).unwrap();
+        assert_eq!((&change.path[..], &change.diff[..]), ("big", ""));
+    }
+}
