@@ -1,6 +1,6 @@
 // The buttons that verify, restore and erase, and what they have to say afterwards.
 
-import { element, one, request } from "./dom.js";
+import { element, one, request, withCode } from "./dom.js";
 
 /** @typedef {{ said: string, listed?: string[], isFaulty?: boolean }} Outcome */
 
@@ -22,7 +22,12 @@ const deeds = {
       isFaulty: !files.length || files.some((file) => file.outcome === "failed"),
     };
   },
-  forget: async (button) => erased(await post(`/sessions/${sessionOf(button)}/forget`)),
+  forget: async (button) => {
+    const outcome = erased(await post(`/sessions/${sessionOf(button)}/forget`));
+    one(".audit h1", HTMLElement).textContent = "(forgotten)";
+    button.closest(".columns")?.remove();
+    return outcome;
+  },
   redact: async (button) => {
     const outcome = erased(await post("/redactions", JSON.stringify({ secret: button.dataset.secret })));
     button.closest(".secret")?.remove();
@@ -98,7 +103,9 @@ async function perform(source, file) {
   const failed = (/** @type {Error} */ error) => ({ said: error.message, listed: [], isFaulty: true });
   const { said, listed = [], isFaulty } = await deeds[deed](source, file).catch(failed);
   box.className = isFaulty ? "faulty" : "";
-  box.replaceChildren(said, element("ul", {}, ...listed.map((line) => element("li", {}, line))));
+  box.replaceChildren(...withCode(said), element("ul", {}, ...listed.map((line) => element("li", {}, line))));
+  box.tabIndex = -1;
+  if (!source.isConnected) box.focus();
   box.scrollIntoView({ block: "nearest" });
 }
 

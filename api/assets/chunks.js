@@ -75,6 +75,20 @@ export class Chunks {
     await Promise.all(chunks.filter((chunk) => chunk.matches(".loaded") || (this.#near.has(chunk) && isShown(chunk))).map((chunk) => this.reload(chunk)));
   }
 
+  /**
+   * Loads as much of a list as it takes to scroll that far.
+   * @param {number} top
+   */
+  async scrollTo(top) {
+    while (this.#scroller.isConnected && this.#scroller.scrollTop < top - 1) {
+      const last = all(".chunk", this.#scroller).at(-1);
+      if (!last || last.matches(".loaded")) return;
+      await this.load(last);
+      if (!last.matches(".loaded")) return;
+      this.#scroller.scrollTop = top;
+    }
+  }
+
   stop() {
     this.#loader.disconnect();
     this.#unloader.disconnect();

@@ -40,11 +40,12 @@ class FilePane {
 
   /** @param {string} path */
   choose(path) {
-    this.#chosen = path;
+    this.#replay.dataset.shownFile = this.#chosen = path;
     this.refresh();
   }
 
   close() {
+    delete this.#replay.dataset.shownFile;
     this.#root.remove();
   }
 

@@ -40,6 +40,9 @@ export function actionOf(event) {
   const isBracket = (key === "[" || key === "]") && !event.metaKey;
   if (event.defaultPrevented || ((event.ctrlKey || event.metaKey || event.altKey) && !isBracket) || !(target instanceof Element)) return undefined;
   if (target.closest("dialog, input:not([type=range], [type=checkbox])")) return undefined;
+  // Letters choose among options, which for the speed have none.
+  if (target.matches("select:not([name=speed])")) return undefined;
+  if (target.matches("#file-pane > div") && ["Home", "End", " "].includes(key)) return undefined;
   // A click leaves the focus on what was clicked, and Space should still play.
   if (key === " " && target.closest("#transcript summary")) return ACTIONS[key];
   const takers = { Enter: "a, button, summary, select", " ": "button, summary, select, [type=checkbox]", Home: "select", End: "select" }[key];

@@ -101,14 +101,22 @@ function perform(event, name = "", source) {
 /**
  * @param {HTMLElement} main
  * @param {boolean} quietly
+ * @param {number} [scrollTop] where the reader had been
  */
-function arrive(main, quietly) {
+function arrive(main, quietly, scrollTop = 0) {
   const page = main.dataset.page ?? "";
   replay?.stop();
   hits?.stop();
   document.dispatchEvent(new CustomEvent("annals:page", { detail: { page, quietly } }));
   replay = page === "replay" ? new Replay() : undefined;
   hits = page === "search" || page === "audit" ? new Chunks(main) : undefined;
+  // A reload, the back button or a copied address must not show secrets again.
+  const here = new URL(location.href);
+  if (here.searchParams.has("reveal")) {
+    here.searchParams.delete("reveal");
+    history.replaceState(null, "", here);
+  }
+  hits?.scrollTo(scrollTop);
   markCurrent(all(".top nav a"), (link) => Boolean(link.dataset.section?.includes(page)));
   sidebar.show(replay?.session ?? "", replay?.header.parent ?? "").catch(report);
   if (quietly) return;
@@ -137,6 +145,7 @@ function closePopUps(kept) {
 
 document.addEventListener("keydown", (event) => event.key === "Escape" && closePopUps());
 document.addEventListener("click", (event) => closePopUps(event.target));
+document.addEventListener("focusin", ({ target }) => target instanceof Element && !target.closest(".pop-up") && closePopUps());
 document.addEventListener("keydown", (event) => perform(event, actionOf(event), document.body));
 // Firefox opens a summary when Space comes up, whatever became of its going down.
 document.addEventListener("keyup", (event) => actionOf(event) === "play" && replay && event.preventDefault());

@@ -9,7 +9,7 @@ import { all, filledFields, one, report } from "./dom.js";
  * @property {number} [scrollTop]
  */
 
-/** @type {(main: HTMLElement, quietly: boolean) => void} */
+/** @type {(main: HTMLElement, quietly: boolean, scrollTop: number) => void} */
 let onArrival = () => {};
 let underWay = new AbortController();
 
@@ -59,7 +59,7 @@ export async function visit(address, { history: change = "push", quietly = false
     old.replaceWith(main);
     main.scrollTop = quietly ? top : scrollTop;
     if (field || !quietly) ((field ? all(`[name="${field}"]`, main).at(0) : first) ?? main).focus({ preventScroll: true });
-    onArrival(main, quietly);
+    onArrival(main, quietly, scrollTop);
   } catch (error) {
     if (signal.aborted) return;
     old.ariaBusy = null;

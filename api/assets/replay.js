@@ -61,8 +61,6 @@ export class Replay {
     this.#offerReveal();
 
     const query = new URLSearchParams(location.search);
-    // A reload, the back button or a copied address must not show secrets again.
-    if (this.reveals) history.replaceState(null, "", `?${new URLSearchParams([...query].filter(([name]) => name !== "reveal"))}`);
     const step = Number(query.get("step")) || (this.#root.querySelector("#headline .running") ? this.steps : 0);
     const arrived = step ? this.goTo(step, { block: "center", text: query.get("q") ?? "", opens: query.has("step") }) : Promise.resolve();
     // After the step is on screen: a long session's outline would hold it up.
@@ -163,7 +161,9 @@ export class Replay {
 
   /** @param {Record<string, string>} more */
   address(more) {
-    return `/sessions/${this.session}?${new URLSearchParams({ ...(this.hasChosen && { step: String(this.step) }), ...more })}`;
+    const file = this.#root.dataset.shownFile;
+    const query = new URLSearchParams({ ...(this.hasChosen && { step: String(this.step) }), ...(file !== undefined && { file }), ...more });
+    return `/sessions/${this.session}?${query}`;
   }
 
   /** The lasting address of the current step. */
@@ -190,6 +190,7 @@ export class Replay {
     const marks = await (await request(`/api/v1/sessions/${this.session}/outline`)).json();
     if (!this.#root.isConnected) return;
     [this.marks, this.steps] = [marks, marks.length];
+    this.#root.dataset.steps = String(this.steps);
     this.#layPages();
     this.scrubber.drawMarks();
     this.#showTotals();
@@ -286,5 +287,7 @@ export class Replay {
     [this.step, this.hasChosen] = [parseInt(row.dataset.steps ?? ""), true];
     this.markRows();
     this.#showTotals();
+    clearTimeout(this.#addressTimer);
+    this.#addressTimer = setTimeout(() => history.replaceState(null, "", this.address({})), ADDRESS_PAUSE_MS);
   }
 }

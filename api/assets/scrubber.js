@@ -52,6 +52,8 @@ export class Scrubber {
       const places = marks.flatMap((mark, index) => (isOfKind(mark) ? [Math.round((1000 * index) / Math.max(1, marks.length - 1))] : []));
       one(`#marks .${kind}`, SVGElement).setAttribute("d", [...new Set(places)].map((x) => `M${x} ${stroke}`).join(""));
     };
+    // Many would make a solid bar, and hide the failures.
+    one("#marks .prompts", SVGElement).setAttribute("opacity", marks.filter(isPrompt).length > 150 ? "0.25" : "1");
     draw("prompts", isPrompt, "-2v24");
     draw("edits", (mark) => mark.kind === "file_changed", "1v8");
     draw("failures", (mark) => mark.failed, "11v8");

@@ -89,6 +89,11 @@ impl Content {
         strings
     }
 
+    /// Drops the codes by which programs colour their output.
+    pub fn drop_colour(&mut self) {
+        self.rewrite(&|_, text| crate::text::without_colour(text));
+    }
+
     /// Passes every string through `change`, and says whether any came back different.
     pub(crate) fn rewrite(&mut self, change: &Rewrite) -> bool {
         rewrite_string("", &mut self.subject, change)

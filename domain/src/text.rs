@@ -37,7 +37,7 @@ pub fn without_colour(text: &str) -> Cow<'_, str> {
         let parameters = part
             .strip_prefix('[')
             .map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
-        match parameters.and_then(|rest| rest.strip_prefix('m')) {
+        match parameters.and_then(|rest| rest.strip_prefix(['m', 'K'])) {
             Some(rest) => plain.to_mut().push_str(rest),
             None => plain.to_mut().extend(["\x1b", part]),
         }

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Content, Event, RecordKey, SessionId};
+use crate::{Content, Event, RecordKey, SessionId, text};
 
 /// What stands where a secret was.
 pub const REDACTED: &str = "[redacted]";
@@ -123,19 +123,34 @@ impl Tombstones {
 
     /// `text` with erased secrets replaced.
     pub fn scrub_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.replace(text.as_bytes(), |_| 0) {
+        // Colour codes can fall inside a secret, and are dropped when it is shown.
+        match self.replace(text::without_colour(text).as_bytes(), |_, _| REDACTED.into()) {
             Cow::Borrowed(_) => text.into(),
             Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
         }
     }
 
-    /// A vendor's bytes, or a reader's state, with erased secrets replaced. JSON stays JSON.
+    /// A vendor's bytes with erased secrets replaced. JSON stays JSON.
     pub fn scrub<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        // The first byte of a match may be the second of an escape.
-        self.replace(bytes, |before| before.iter().rev().take_while(|&&b| b == b'\\').count() % 2)
+        self.replace(bytes, |before, secret| match secret {
+            // It may be part of a number.
+            _ if secret.iter().all(u8::is_ascii_digit) => {
+                vec![if secret[0] == b'9' { b'8' } else { b'9' }; secret.len()]
+            }
+            // Its first byte is the second of an escape.
+            [first, ..] if before.iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 1 => {
+                [&[*first], REDACTED.as_bytes()].concat()
+            }
+            _ => REDACTED.into(),
+        })
     }
 
-    fn replace<'a>(&self, bytes: &'a [u8], kept: impl Fn(&[u8]) -> usize) -> Cow<'a, [u8]> {
+    /// `stand_in` is given what comes before a secret, and the secret.
+    fn replace<'a>(
+        &self,
+        bytes: &'a [u8],
+        stand_in: impl Fn(&[u8], &[u8]) -> Vec<u8>,
+    ) -> Cow<'a, [u8]> {
         let (mut clean, mut copied) = (Vec::new(), 0);
         let starts = if self.has_secrets() { bytes } else { &[] }.array_windows().map(anchor);
         for (at, anchor) in starts.enumerate().filter(|(_, it)| self.anchors[usize::from(*it)]) {
@@ -143,8 +158,8 @@ impl Tombstones {
             if at >= copied
                 && let Some(mark) = marks.find(|mark| mark.starts(&bytes[at..]))
             {
-                clean.extend(&bytes[copied..at + kept(&bytes[copied..at])]);
-                clean.extend(REDACTED.as_bytes());
+                clean.extend(&bytes[copied..at]);
+                clean.extend(stand_in(&bytes[copied..at], &bytes[at..at + mark.length]));
                 copied = at + mark.length;
             }
         }
@@ -181,6 +196,8 @@ mod tests {
         let scrubbed = erased("hunter2").scrub_text("hunter2hunter2 hunter3 é hunter");
         assert_eq!(scrubbed, "[redacted][redacted] hunter3 é hunter");
         assert_eq!(*erased("nothing1").scrub(br#""a\nothing1""#), *br#""a\n[redacted]""#);
+        assert_eq!(*erased("123456").scrub(br#"{"n":1234567}"#), *br#"{"n":9999997}"#);
+        assert_eq!(erased("hunter2").scrub_text("\x1b[1mhun\x1b[m\x1b[Kter2!"), "[redacted]!");
         assert!(SecretMark::all("a\"\"\"", Uuid::nil()).is_empty());
     }
 

@@ -102,13 +102,22 @@ pub enum SecretError {
     /// It is what is shown in a secret's place.
     #[error("that is a mask, not the secret. Give its id, which `annals audit secrets` lists")]
     Masked,
+    /// It looks like an id, and is none. A mistyped id must not pass for a success.
+    #[error(
+        "`annals audit secrets` lists no such id. To erase this very text, pipe it to `annals redact`"
+    )]
+    NoSuchId,
     /// The store failed.
     #[error(transparent)]
     Store(#[from] Error),
 }
 
 /// The texts to erase for `given`: a secret, or the id under which the audit lists one.
-pub async fn pieces(store: &Store, given: &str) -> Result<Vec<String>, SecretError> {
+pub async fn pieces(
+    store: &Store,
+    given: &str,
+    may_be_id: bool,
+) -> Result<Vec<String>, SecretError> {
     let given = given.trim_start_matches('\u{feff}').trim();
     if given.contains('•')
         || given.contains(REDACTED)
@@ -116,9 +125,16 @@ pub async fn pieces(store: &Store, given: &str) -> Result<Vec<String>, SecretErr
     {
         return Err(SecretError::Masked);
     }
-    let is_id = given.len() == 8 && given.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let listed =
-        if is_id { audit::secret_pieces(store, &given.to_lowercase()).await? } else { None };
+    let is_id = may_be_id && given.len() == 8 && given.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let listed = if is_id {
+        Some(
+            audit::secret_pieces(store, &given.to_lowercase())
+                .await?
+                .ok_or(SecretError::NoSuchId)?,
+        )
+    } else {
+        None
+    };
     // Tools number, quote and prefix the lines of a private key.
     let key = secrets::find(given).into_iter().find(|secret| secret.pieces.len() > 1);
     let mut pieces = listed

@@ -168,7 +168,9 @@ impl Source {
         path: &Path,
         open: impl Fn(&'static crate::Queries) -> Option<D>,
     ) -> Option<Self> {
-        let wrote = |format: &&Format| match format.extractor {
+        let wrote = |format: &&'static Format| match format.extractor {
+            // Another program's database has the same tables, so only its place tells.
+            Some(_) if format.wrote.is_some() && format.source(path).is_none() => false,
             Some(Extractor::Sqlite(queries)) => open(queries)
                 .is_some_and(|db| (queries.list)(&db).is_ok_and(|listed| !listed.is_empty())),
             _ => false,

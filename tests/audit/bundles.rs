@@ -77,3 +77,28 @@ fn a_bundle_that_was_changed_or_cut_stores_nothing() {
     sender.run("export s -o s.annals").exits(1).says("annals verify");
     assert!(!fs::exists(sender.path("s.annals")).unwrap());
 }
+
+#[test]
+fn a_bundle_brings_back_nothing_of_a_forgotten_session() {
+    let first = Claude::new("s").prompt("walrus7").title("walrus7");
+    let sender = Home::with(&first);
+    let receiver = sender.neighbour();
+    let send = |session: &str| {
+        receiver.write("s.annals", sender.ok(["export", session, "-f", "bundle"]).stdout);
+        receiver.ok("import s.annals");
+    };
+    send("s");
+    receiver.ok("forget s --yes");
+    let fork = first.forked_as("fork").at("2026-03-02T11:00:00Z").prompt("Its own");
+    sender.add(&(
+        fork,
+        first.delegate(("scout", "walrus7"), FEW, |it| it.reply("walrus7", FEW), FEW),
+    ));
+    sender.import();
+    send("s");
+    send("fork");
+    assert_eq!(
+        (tables_holding(&receiver, "walrus7").len(), receiver.texts("fork")),
+        (0, vec!["Its own".to_owned()])
+    );
+}

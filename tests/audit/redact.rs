@@ -144,6 +144,20 @@ fn a_private_key_goes_also_where_its_lines_are_numbered() {
     home.ok(["redact", secrets[0]["id"].as_str().unwrap(), "--yes"]);
     lines[1..3].iter().for_each(|line| assert_nowhere(&home, line, "after redacting"));
 
+    home.run("redact deadbeef --yes").exits(2).says("no such id");
     home.run("redact abc --yes").exits(2).says("from 6 to");
     home.run("redact ghp_••••••••1234 --yes").exits(2).says("that is a mask");
+}
+
+#[test]
+fn a_numeric_password_goes_and_its_session_is_still_recorded() {
+    let named = json!({"password": "Hunter2Zebra99"});
+    let thread = Codex::new("s").prompt("DB_PASSWORD=123456").reply("Noted", [1_234_567, 1, 0, 0]);
+    let home = Home::with(&(thread.clone(), Claude::new("c").call("mcp__login", named, FEW)));
+    home.ok("search Zebra").never_mentions("Hunter2").prints("••••••••");
+    home.ok("redact 123456 --yes");
+    home.add(&thread.prompt("More").reply("Done", [3, 1, 0, 0]));
+    home.import();
+    assert_eq!(home.texts("s"), ["DB_PASSWORD=[redacted]", "Noted", "More", "Done"]);
+    assert_eq!(home.session("s")["tokens"]["input"], 1_234_570);
 }

@@ -80,3 +80,12 @@ test("a session is restored, and then forgotten", async (page) => {
   await outcome(page, "Erased from");
   assert.deepEqual(JSON.parse((await annals.run("search", "walrus", "--json")).stdout), []);
 });
+
+test("a revealing address is not kept, and letters typed in a list are not keys", async (page) => {
+  await page.goto("/audit?q=git&reveal=true");
+  await page.waitForURL("/audit?q=git");
+  await page.goto("/sessions/risky");
+  await page.getByRole("button", { name: "Files", exact: true }).click();
+  await page.locator("#file-pane select").press("t");
+  assert.equal(await page.locator("html").getAttribute("data-theme"), "");
+});

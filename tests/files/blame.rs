@@ -182,3 +182,21 @@ fn blame_needs_no_git_and_runs_nothing_that_a_repository_names() {
     assert_eq!(authors(&home, &odd), "a:4 a:4 a:4");
     assert_eq!(home.json(["blame", &odd])[0]["commit"], Value::Null);
 }
+
+#[test]
+fn an_agents_copy_of_a_file_does_not_make_the_committed_original_its_own() {
+    let home = super::repository::home();
+    let tree = super::repository::Tree::init(&home, "shop");
+    let text = "def total(items, discount):\n    subtotal = sum(prices_of(items))\n    return subtotal - discount\n";
+    tree.write("cart.py", text);
+    tree.commit("2025-01-01T10:00:00Z", "Add the cart");
+    home.add(&tree.session("s", "2026-03-02T10:00:00Z", "Try it").writes(
+        &tree,
+        "scratch.py",
+        text,
+    ));
+    std::fs::remove_file(tree.path("scratch.py")).unwrap();
+    home.import();
+    let blamed = home.json(["blame", &tree.path("cart.py")]);
+    assert_eq!(crate::support::column(&blamed, "session"), [const { serde_json::Value::Null }; 3]);
+}

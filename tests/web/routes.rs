@@ -99,7 +99,7 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
     routes.extend(pages.map(|page| Route {
         request: server.request("GET", page),
         writes: false,
-        status: if page.starts_with("/steps/") { 303 } else { 200 },
+        status: if page == "/" || page.starts_with("/steps/") { 303 } else { 200 },
     }));
     routes
 }

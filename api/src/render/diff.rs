@@ -12,14 +12,17 @@ pub(crate) fn diff(unified: &str) -> Markup {
     let next = |number: &mut Option<u64>| {
         std::mem::replace(number, number.map(|number| number.saturating_add(1)))
     };
-    let rows = unified.lines().map(|line| match line.bytes().next() {
+    // A piece of a file need not end in a line end, and is none the worse for it.
+    let is_piece = unified.starts_with("@@ @@");
+    let lines = unified.lines().filter(|line| !(is_piece && line.starts_with('\\')));
+    let rows = lines.map(|line| match line.bytes().next() {
         Some(b'@') => {
             let start = |sign| {
                 line.split(' ')
                     .find_map(|part| part.strip_prefix(sign)?.split(',').next()?.parse().ok())
             };
             (old, new) = (start('-'), start('+'));
-            ("hunk", None, None, line)
+            ("hunk", None, None, if line == "@@ @@" { "⋯" } else { line })
         }
         Some(b'+') => ("added", None, next(&mut new), line),
         Some(b'-') => ("removed", next(&mut old), None, line),

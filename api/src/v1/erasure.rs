@@ -50,7 +50,7 @@ struct Redaction {
     responses((status = OK, body = Erased), (status = "4XX", body = Error)))]
 async fn redact(server: Shared, Json(given): Json<Redaction>) -> Result<Json<Erased>> {
     let pieces =
-        erasure::pieces(&server.store, &given.secret).await.map_err(|error| match error {
+        erasure::pieces(&server.store, &given.secret, true).await.map_err(|error| match error {
             SecretError::Store(error) => error.into(),
             refusal => Error::bad_request(refusal),
         })?;

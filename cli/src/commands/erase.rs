@@ -76,11 +76,11 @@ pub async fn forget(app: &App, store: &Store, Forget { session, yes }: &Forget) 
 }
 
 pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -> Result {
-    let given = match secret.as_deref() {
-        None | Some("-") => read_secret()?,
-        Some(given) => given.into(),
+    let (given, may_be_id) = match secret.as_deref() {
+        None | Some("-") => (read_secret()?, false),
+        Some(given) => (given.into(), true),
     };
-    let pieces = erasure::pieces(store, &given).await.map_err(|error| match error {
+    let pieces = erasure::pieces(store, &given, may_be_id).await.map_err(|error| match error {
         SecretError::Store(error) => error.into(),
         refusal => Error::Usage(refusal.to_string()),
     })?;

@@ -103,22 +103,26 @@ fn targets<'a>(words: &[&'a str]) -> (Vec<&'a str>, bool) {
     };
     let Some((program, rest)) = words.split_first() else { return (Vec::new(), true) };
     let has = |flags: &[&str]| rest.iter().any(|word| flags.iter().any(|it| word.starts_with(it)));
-    let is_in_place = has(&["-i", "--in-place", "-Ei", "-ri", "-ni", "-pi", "-0pi"]);
+    let has_short = |letter: char| {
+        rest.iter().any(|it| it.starts_with('-') && !it.starts_with("--") && it.contains(letter))
+    };
     match (*program, git_command(words)) {
         (_, Some(("checkout" | "restore" | "rm" | "mv", rest)))
             if !has(&["--staged", "--cached"]) =>
         {
             (operands(rest), false)
         }
-        (_, Some((name, _))) => (Vec::new(), GIT_READERS.contains(&name)),
+        (_, Some((name, _))) => (Vec::new(), GIT_READERS.contains(&name) && !has(&["--output"])),
         // Without operands, these are being fed their files by another program.
         ("rm" | "mv" | "tee" | "truncate" | "unlink", _) => {
             (operands(rest), !operands(rest).is_empty())
         }
         ("cp", _) => (operands(rest).pop().into_iter().collect(), false),
-        ("sed" | "perl", _) if is_in_place => (operands(rest), false),
+        ("sed", _) if has(&["--in-place"]) || has_short('i') => (operands(rest), false),
+        // Its other options take values, as in `-Mstrict`.
+        ("perl", _) if has(&["-i", "-ni", "-pi", "-0pi"]) => (operands(rest), false),
         ("sed", _) => (Vec::new(), true),
-        ("sort", _) => (Vec::new(), !has(&["-o", "--output"])),
+        ("sort", _) => (Vec::new(), !has_short('o') && !has(&["--output"])),
         ("find", _) => (Vec::new(), !has(&["-delete", "-exec", "-ok", "-fprint", "-fls"])),
         (program, _) => (Vec::new(), READERS.contains(&program)),
     }

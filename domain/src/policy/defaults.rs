@@ -54,10 +54,10 @@ const ASK: &[Group] = &[
     (
         "discards uncommitted work",
         None,
-        "git reset --hard, git checkout .|--force, git switch --force",
+        "git reset --hard, git checkout .|:/|--force, git switch --force",
     ),
     ("discards uncommitted work", None, "git worktree remove --force"),
-    ("discards uncommitted work", IndexOnly, "git restore ."),
+    ("discards uncommitted work", IndexOnly, "git restore .|:/"),
     ("deletes a branch that is not merged", None, "git branch -D"),
     ("discards stashed work", None, "git stash drop|clear"),
     ("rewrites history", None, "git filter-branch|filter-repo"),
@@ -88,7 +88,11 @@ const ASK: &[Group] = &[
     ("changes cloud storage", DryRun, "aws s3 cp|mv|rm|rb|sync, gsutil cp|mv|rm|rsync"),
     ("deletes cloud resources", DryRun, "aws * delete-*|terminate-*"),
     ("deletes cloud resources", None, "gcloud|az * delete, gcloud|az * * delete"),
-    ("deletes a database", None, "dropdb, prisma migrate reset, redis-cli flushall|FLUSHALL"),
+    (
+        "deletes a database",
+        None,
+        "dropdb, prisma migrate reset, redis-cli flushall|FLUSHALL|flushdb|FLUSHDB",
+    ),
     // An agent should not loosen its own rules, or edit its own record.
     ("changes these rules", None, "annals policy add|remove|reset"),
     ("changes the record", None, "annals forget|redact, annals db restore"),

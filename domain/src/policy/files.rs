@@ -36,8 +36,8 @@ pub fn named<'a>(program: &str, given: &'a Arguments) -> Option<Vec<(Access, &'a
         "chmod" | "chown" | "chgrp" => {
             after(usize::from(!given.has("--reference -x -w -r")), Write).collect()
         }
-        "cp" | "mv" => {
-            let mut files = Vec::from_iter(after(0, if program == "cp" { Read } else { Write }));
+        "cp" | "mv" | "ln" => {
+            let mut files = Vec::from_iter(after(0, if program == "mv" { Write } else { Read }));
             let target = given.values("--target-directory").next();
             let target = target.or_else(|| files.pop().map(|(_, word)| word));
             files.extend(target.map(|word| (Write, word)));

@@ -17,6 +17,7 @@ pub(super) const NAME_ENDINGS: &[&str] = &[
     "_passwd",
     "_passphrase",
     "_pwd",
+    ";pwd",
     "key_base",
 ];
 /// Most keys open nothing: `CACHE_KEY`, `primaryKey`, `PUBLIC_KEY`.
@@ -54,13 +55,16 @@ pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
     let opening = run_end(text, separator + 1, 24, |byte| b" \t\\".contains(&byte));
     let is_quoted = matches!(text.as_bytes().get(opening), Some(b'"' | b'\''));
     let from = opening + usize::from(is_quoted);
-    let in_value = |byte: u8| {
-        !byte.is_ascii_whitespace()
-            && !byte.is_ascii_control()
-            && !b"\"'`\\".contains(&byte)
-            && (is_quoted || !b"&;,".contains(&byte))
+    // A line of an environment, unlike a command or a URL, gives its value all that is left of it.
+    let is_line = is_variable(name) && (start == 0 || text[..start].ends_with('\n'));
+    let in_value = |byte: u8| match byte {
+        b' ' => is_quoted && is_variable(name),
+        b'&' | b';' | b',' => is_quoted || is_line,
+        _ => !byte.is_ascii_control() && !b"\"'`\\".contains(&byte),
     };
     let end = text.floor_char_boundary(run_end(text, from, MAX_VALUE_BYTES, in_value));
+    let end = from
+        + text[from..end].trim_end_matches(if is_quoted { &[' '][..] } else { &[';', ','] }).len();
     let is_shell =
         separator == ending.end && from == separator + 1 && &text[separator..from] == "=";
     judge(name, text, from..end, is_quoted || is_shell && is_variable(name))
@@ -89,9 +93,17 @@ fn judge(name: &str, text: &str, value: Range<usize>, is_literal: bool) -> Optio
     }
     let (lower, given) = (name.to_ascii_lowercase(), &text[value.clone()]);
     let is_password = lower.contains("pass") || lower.ends_with("pwd");
+    let is_token = given.len() >= 32
+        && given.bytes().all(|it| it.is_ascii_alphanumeric() || b"/+=".contains(&it));
+    let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     let is_harmless_key = lower.ends_with("key")
-        && (lower.contains("pub") || !KINDS_OF_KEY.iter().any(|kind| lower.contains(kind)));
-    let is_reference = given.starts_with(['$', '%', '<', '[', '{', '/', '~', '.', '-'])
+        && (says(&["pub", "cache", "gpg"])
+            || !(says(&KINDS_OF_KEY) || is_variable(name) && is_token));
+    // One AWS key in 64 starts as a path does.
+    let is_aws = is_token && given.len() == 40 && says(&["secret"]);
+    let is_reference = given.starts_with(['$', '%', '<', '[', '{', '/', '~', '.']) && !is_aws
+        || given.starts_with("--")
+        || given.contains(' ') && !is_password
         || given.contains("://")
         || given.contains("${")
         || given.contains(['(', '[', '{', '<']) && given.ends_with([')', ']', '}', '>', '(', '[']);

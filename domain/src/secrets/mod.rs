@@ -65,9 +65,10 @@ static LANDMARKS: LazyLock<Option<(AhoCorasick, Vec<Detector>)>> = LazyLock::new
     let with = |detector: Detector| move |landmark: &'static str| (landmark, detector);
     let (landmarks, detectors): (Vec<_>, _) = (tokens::prefixes().map(with(tokens::issued)))
         .chain(assigned::NAME_ENDINGS.iter().copied().map(with(assigned::after_name)))
-        .chain(["bearer ", "basic "].map(with(assigned::after_scheme)))
+        .chain(["bearer ", "basic ", ": token "].map(with(assigned::after_scheme)))
         .chain(["://"].map(with(assigned::in_url)))
         .chain(["-----BEGIN "].map(with(private_key::after_armour)))
+        .chain(["-----END "].map(with(private_key::before_armour)))
         .unzip();
     let mut builder = AhoCorasick::builder();
     builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
@@ -77,18 +78,27 @@ static LANDMARKS: LazyLock<Option<(AhoCorasick, Vec<Detector>)>> = LazyLock::new
 /// The secrets in `text`, in order.
 pub fn find(text: &str) -> Vec<Secret> {
     let Some((landmarks, detectors)) = &*LANDMARKS else { return Vec::new() };
-    let (mut secrets, mut from) = (Vec::new(), 0);
+    let (mut secrets, mut from, mut taken) = (Vec::new(), 0, 0);
     while let Some(seen) = landmarks.find(aho_corasick::Input::new(text).range(from..)) {
-        let secret = detectors[seen.pattern()](text, seen.range());
-        from = secret.as_ref().and_then(|it| it.pieces.last()).map_or(seen.end(), |last| last.end);
-        secrets.extend(secret);
+        from = seen.end();
+        let Some(mut secret) = detectors[seen.pattern()](text, seen.range()) else { continue };
+        // One that is found from its end may have been found from its start.
+        secret.pieces.retain(|piece| piece.start >= taken);
+        if let Some(last) = secret.pieces.last() {
+            (from, taken) = (from.max(last.end), last.end);
+            secrets.push(secret);
+        }
     }
     secrets
 }
 
 /// `text` with its secrets masked. It keeps its lines.
 pub fn mask(text: &str) -> Cow<'_, str> {
-    mask_around(text, 0..0).0
+    // Colour codes can fall inside a secret or its name, and are dropped when it is shown.
+    match mask_around(&crate::text::without_colour(text), 0..0).0 {
+        Cow::Owned(masked) => masked.into(),
+        Cow::Borrowed(_) => text.into(),
+    }
 }
 
 /// The same, and where `span` is afterwards. A span that reaches into a secret covers its mask.
@@ -126,7 +136,8 @@ pub fn mask_content(content: &mut Content) -> bool {
     })
 }
 
-/// The secrets in everything that was written, each with the text in which it is.
+/// The secrets in everything that was written, each with the text in which it is. Colour
+/// codes hide a secret from this, so [drop them](Content::drop_colour) first.
 pub fn find_in(content: &Content) -> Vec<(Secret, &str)> {
     let in_one = |(name, text)| {
         let secrets = assigned::named(name, text).map_or_else(|| find(text), |whole| vec![whole]);

@@ -14,7 +14,6 @@ pub(super) fn after_armour(text: &str, begin: Range<usize>) -> Option<Secret> {
         return None;
     }
     let bytes = text.as_bytes();
-    let in_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
     let (mut pieces, mut last_line, mut short) = (Vec::new(), at, None);
     while at < bytes.len() && at - last_line <= MAX_GAP_BYTES {
         if bytes[at..].starts_with(b"-----END") {
@@ -38,4 +37,36 @@ pub(super) fn after_armour(text: &str, begin: Range<usize>) -> Option<Secret> {
         }
     }
     (!pieces.is_empty()).then_some(Secret { kind: "private key", pieces, public: 0 })
+}
+
+/// The last lines of a key, as in the context of a diff.
+pub(super) fn before_armour(text: &str, end: Range<usize>) -> Option<Secret> {
+    let label = run_end(text, end.end, 40, |byte| byte.is_ascii_alphanumeric() || byte == b' ');
+    if !text[end.end..label].contains("PRIVATE KEY") {
+        return None;
+    }
+    let (mut pieces, mut stop) = (Vec::new(), end.start);
+    let line_end = |before: usize| {
+        let from = before.saturating_sub(MAX_GAP_BYTES);
+        text.as_bytes()[from..before].iter().rposition(|byte| *byte == b'\n').map(|at| from + at)
+    };
+    while let Some(newline) = line_end(stop) {
+        let line = text[..newline].trim_end_matches('\r');
+        let start = line.len()
+            - line.bytes().rev().take(MAX_GAP_BYTES).take_while(|byte| in_base64(*byte)).count();
+        let start = line.len() - line[start..].trim_start_matches('+').len();
+        let least = if pieces.is_empty() { 4 } else { MIN_LINE_BYTES };
+        if line.len() - start < least {
+            break;
+        }
+        pieces.push(start..line.len());
+        stop = start;
+    }
+    pieces.reverse();
+    let is_key = pieces.iter().any(|piece| piece.len() >= MIN_LINE_BYTES);
+    is_key.then_some(Secret { kind: "private key", pieces, public: 0 })
+}
+
+fn in_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
 }

@@ -41,6 +41,12 @@ fn a_value_is_known_by_what_stands_before_it() {
         (r"A=1\nPGPASSWORD=@\nB=2", "password", "hunter2"),
         ("export SESSION_SECRET=\"@\"", "secret variable", "k8/Jd+2mQz=aa71"),
         ("AWS_SECRET_ACCESS_KEY=@", "secret variable", "wJal4XUtnFEMI/K7MDENG/bPxRfiCY"),
+        ("DB_PASSWORD=\"@\" make", "password", "correct horse battery9"),
+        ("A=1\nDB_PASSWORD=@\n", "password", "-Xk2;fj&Qw81"),
+        ("AWS_SECRET_ACCESS_KEY=@", "secret variable", "/Jal4XUtnFEMI/K7MDENG/bPxRfiCY0123456789"),
+        ("AZURE_OPENAI_KEY=@", "secret variable", "9f8e7d6c5b4a392817069f8e7d6c5b4a"),
+        ("Uid=sa;Pwd=@;", "password", "Xk29fjQw82"),
+        ("Authorization: token @", "authorization header", "9f8e7d6c5b4a3928"),
         (r#"{"apiKey": "@"}"#, "secret variable", "9f8e7d6c5b4a39281706"),
         (r#"{\"password\":\"@\"}"#, "password", "tr0ub4dor&3"),
         ("  password: @\n", "password", "Zx81kqPP"),
@@ -87,6 +93,8 @@ fn a_private_key_is_the_same_however_a_tool_prints_it() {
         assert_eq!(id(&private_key(before, end)), id(&plain), "{before:?}");
     }
     assert_eq!(mask(&plain).lines().collect::<Vec<_>>()[1..4], [MASK; 3]);
+    assert!(!mask(&plain[32..]).contains("a1B2"), "a key without its start");
+    assert_eq!(mask("\x1b[32mDB_\x1b[KPASSWORD\x1b[0m=hunter22"), "DB_PASSWORD=••••••••");
     assert!(!mask(&plain[..150]).contains("a1B2"), "a key that is cut short");
 }
 

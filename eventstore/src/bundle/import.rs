@@ -3,7 +3,8 @@
 use std::io::{self, BufRead, Read};
 
 use annals_domain::{
-    DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, Timestamp, tombstones::Tombstones,
+    Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, Timestamp,
+    tombstones::Tombstones,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::Datelike;
@@ -63,6 +64,8 @@ struct Target {
     held: i64,
     version: i64,
     waiting: Vec<Event>,
+    /// Whether it has held anything that was forgotten here.
+    is_copy: bool,
 }
 
 struct Reader<R> {
@@ -105,7 +108,10 @@ impl Store {
         lines.add(first);
         let header = parse_header(first)?.ok_or_else(|| reader.damaged())?;
 
-        let tombstones = self.tombstones().await?;
+        let mut tombstones = self.tombstones().await?;
+        if tombstones.sessions.contains(&header.sessions[0]) {
+            tombstones.sessions.extend(&header.sessions);
+        }
         let mut client = self.client().await?;
         let db = client.transaction().await.map_err(Error::from)?;
         let mut targets = self.targets(&db, &header).await?;
@@ -150,7 +156,7 @@ impl Store {
             // A bundle that comes home has nothing to add to the streams that it was cut from.
             let is_own = self.version_in(db, cited.stream).await? >= cited.version;
             let held = if is_own { i64::MAX } else { version };
-            targets.push(Target { stream, held, version, waiting: Vec::new() });
+            targets.push(Target { stream, held, version, waiting: Vec::new(), is_copy: false });
         }
         Ok(targets)
     }
@@ -181,17 +187,25 @@ impl Store {
         });
         let stream = Stream::of_device(device);
         let version = self.version_in(db, stream.id()).await?;
-        self.flush(db, &mut [Target { stream, held: 0, version, waiting: notices.collect() }])
-            .await
-            .map(drop)
+        self.flush(
+            db,
+            &mut [Target { stream, held: 0, version, waiting: notices.collect(), is_copy: false }],
+        )
+        .await
+        .map(drop)
     }
 }
 
 impl Target {
     fn take(&mut self, mut event: Event, tombstones: &Tombstones) {
+        self.is_copy |= tombstones.covers(&event);
         if self.held > 0 {
             self.held -= 1;
         } else {
+            // A fork's title may be its forgotten parent's.
+            if self.is_copy && matches!(event.fact, Fact::SessionTitled { .. }) {
+                event.content = Content { withheld: true, ..Content::default() };
+            }
             tombstones.clean(&mut event);
             self.waiting.push(event);
         }

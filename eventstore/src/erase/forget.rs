@@ -146,7 +146,9 @@ async fn drop_sources(
             returning origin, session),
         dropped as (delete from originals where tenant = $1 and origin in (select origin from ended))
         update files set path = '', problem = null
-        where tenant = $1 and origin in (select origin from ended where session = any($2))";
+        where tenant = $1 and origin in (
+            select origin from ended where session = any($2) and not exists (
+                select from events where tenant = $1 and stream = ended.origin and content is not null))";
     db.execute(statement, &[&tenant, &sessions, &streams]).await?;
     Ok(())
 }

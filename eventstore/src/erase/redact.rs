@@ -177,7 +177,8 @@ async fn bookkeeping(db: &Transaction<'_>, tenant: TenantId, secret: &Tombstones
     ] {
         let (bytes, value) = match is_text {
             true => (format!("convert_to({column}, 'UTF8')"), "convert_from($2, 'UTF8')"),
-            false => (column.into(), "$2"),
+            // A state that was changed could mislead its reader, so none of it is kept.
+            false => (column.into(), "substring($2::bytea for 0)"),
         };
         let select = format!(
             "select ctid::text, {bytes} from {table} where tenant = $1 and {column} is not null"

@@ -121,6 +121,9 @@ impl Worker<'_> {
     ) -> Result<(), Stop> {
         let mut continued = None;
         for (revision, cursor) in history.candidates(seen, self.screen.rules()) {
+            if cursor.state.is_empty() {
+                continue;
+            }
             let pass = Pass::resume(self.screen, revision, cursor, &source, file.modified)?;
             let rows = extract(&source.name, &pass.reader)?;
             // Another copy, which may be the older, adds to a revision but does not amend it.

@@ -62,6 +62,9 @@ impl<'a> Worker<'a> {
         let keeps_versions = file.source.format.keeps_versions();
         let mut replaced = None;
         for (revision, cursor) in history.candidates(seen, self.screen.rules()) {
+            if cursor.state.is_empty() {
+                continue;
+            }
             let resume =
                 || Pass::resume(self.screen, revision, cursor, &file.source, file.modified);
             let mut chunks = open(file, self.bytes_read)?;

@@ -45,9 +45,11 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
         if matches!(event.fact, Fact::ContentRedacted { .. }) {
             continue;
         }
-        let mut whole = event.content.whole.as_ref().map(|_| event.content.clone());
+        let needs_work = event.content.whole.is_some() || event.content.text.contains('\x1b');
+        let mut whole = needs_work.then(|| event.content.clone());
         if let Some(whole) = &mut whole {
             store.load_whole(db, *position, whole).await?;
+            whole.drop_colour();
         }
         let found = secrets::find_in(whole.as_ref().unwrap_or(&event.content)).into_iter();
         let by_id =
@@ -123,6 +125,7 @@ pub async fn secret_pieces(store: &Store, id: &str) -> Result<Option<Vec<String>
         return Ok(None);
     };
     store.load_whole(&db, position, &mut event.content).await?;
+    event.content.drop_colour();
     let mut found = secrets::find_in(&event.content).into_iter();
     let wanted = found.find(|(secret, text)| secret.id(text) == id);
     Ok(wanted.map(|(secret, text)| secret.values(text).map(Into::into).collect()))

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{RecordKey, SessionId, Timestamp, secrets};
+use annals_domain::{Content, RecordKey, SessionId, Timestamp, secrets};
 use annals_eventstore::{
     Result, Store,
     sql::{self, Client},
@@ -162,6 +162,9 @@ async fn confirm(
             let matched = query.pattern.regex.find(&text)?.range();
             let (text, matched) = if query.reveal {
                 (text.as_ref().into(), matched)
+            } else if let Some(mask) = mask_of_argument(&event.content, &text) {
+                let whole = 0..mask.len();
+                (mask.into(), whole)
             } else {
                 secrets::mask_around(&text, matched)
             };
@@ -172,6 +175,14 @@ async fn confirm(
         );
     }
     Ok(matches)
+}
+
+/// The mask of `text`, if it is a whole argument that only its name shows to be a secret.
+fn mask_of_argument(content: &Content, text: &str) -> Option<String> {
+    let found = (!content.input.is_null()).then(|| secrets::find_in(content))?;
+    let mut whole =
+        found.iter().filter(|(secret, it)| *it == text && secret.pieces[0] == (0..text.len()));
+    whole.next().map(|(secret, _)| secret.masked(text))
 }
 
 /// The steps that show matching events. Repeats, and wordings since amended, have none.

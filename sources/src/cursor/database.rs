@@ -69,16 +69,21 @@ fn value(db: &dyn Database, key: &str) -> Queried<Option<String>> {
 }
 
 fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
-    let Some(composer) = value(db, &format!("composerData:{id}"))? else { return Ok(()) };
-    let composer = embedded(&composer);
+    let written = value(db, &format!("composerData:{id}"))?;
+    let composer = written.as_deref().map_or_else(|| json!({}), embedded);
     let prefix = format!("bubbleId:{id}:");
     let stored = "select substr(key, length(?1) + 1), rowid || ' ' || octet_length(value)
         from cursorDiskKV where key > ?1 and key < ?2 order by +rowid";
     let stored = db.rows::<2>(stored, &[&prefix, &format!("bubbleId:{id};")])?;
     let inline = composer["conversation"].as_array().map_or(&[][..], Vec::as_slice);
     let order: Vec<_> = match composer["fullConversationHeadersOnly"].as_array() {
-        Some(headers) => headers.iter().filter_map(|header| header["bubbleId"].as_str()).collect(),
-        None => stored.iter().map(|[bubble, _]| bubble.as_str()).collect(),
+        Some(headers)
+            if headers.is_empty() || headers.iter().any(|it| it["bubbleId"].is_string()) =>
+        {
+            headers.iter().filter_map(|header| header["bubbleId"].as_str()).collect()
+        }
+        // The list is lost, or has a form that a later version gave it.
+        _ => stored.iter().map(|[bubble, _]| bubble.as_str()).collect(),
     };
     // A draft is no session yet.
     if composer.is_object() && inline.is_empty() && (order.is_empty() || stored.is_empty()) {

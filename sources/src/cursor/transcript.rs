@@ -1,6 +1,8 @@
 //! An agent's transcript as JSON lines, and what it has in common with the older text.
 
-use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, Relation, Timestamp, TurnOutcome};
+use annals_domain::{
+    Action, Content, Fact, NoticeKind, Outcome, RecordKey, Relation, Timestamp, TurnOutcome,
+};
 use chrono::{NaiveDateTime, TimeDelta};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,7 @@ use crate::{
     json::{self, Fields, Json},
     message::{Call, Message},
     reader::Parser,
+    recent::Recent,
     record::absolute,
     sink::Sink,
     steps::{any_of, text_of},
@@ -22,6 +25,8 @@ const WITHHELD: &str = "[REDACTED]";
 /// Records have no ids, so they are known by their number among the messages.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
+    /// Digests of the paths that calls have named.
+    touched: Recent<(), 128>,
     messages: u64,
     folder: String,
 }
@@ -141,8 +146,16 @@ impl Transcript {
         let patched = Vec::from_iter(input.as_str().into_iter().flat_map(patched_files));
         let subject = tools::subject(input).or(patched.first().map(|(path, _)| *path));
         steps.call(&call, name, action, subject.unwrap_or_default(), input);
+        let file = RecordKey::derive(&[path]).to_string();
+        let was_touched = self.touched.get(&file).is_some();
+        self.touched.insert(file, ());
         if action == Action::Edit {
-            let edits = [(path, tools::edit(name, input))].into_iter().chain(patched);
+            // It does not say whether a file was there, but an agent looks before it overwrites.
+            let edit = match tools::edit(name, input) {
+                Edit::Written(text) if !was_touched => Edit::Created(text),
+                other => other,
+            };
+            let edits = [(path, edit)].into_iter().chain(patched);
             for (nth, (path, edit)) in edits.enumerate() {
                 steps.change(&call, nth, &absolute(&self.folder, path), edit, None);
             }

@@ -111,6 +111,12 @@ impl Parser for History {
         if let Some(at) = sent {
             steps.sink.date(at);
         }
+        let known = ["ToolUseResults", "CancelledToolUses", "Prompt", "Response", "ToolUse"];
+        let variants =
+            [user.get("content"), assistant].map(Json::iter_object).into_iter().flatten().flatten();
+        variants
+            .filter(|(name, _)| !known.contains(name))
+            .for_each(|(name, _)| steps.sink.unknown(name));
         self.sent(user, &mut steps);
         if let Some(at) = time(request.get("stream_end_timestamp_ms")) {
             steps.sink.date(at);

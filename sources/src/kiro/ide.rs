@@ -43,7 +43,7 @@ impl Parser for Session {
         // It has no times. This one is later than its executions', which so place the prompts.
         sink.date(sink.origin.modified);
         let mut session = Described::new(session_id(name));
-        session.start(AGENT, name, None, sink);
+        session.start(AGENT, name, Some(super::OLDER_IDE), sink);
         session.enter(first_of(file, &["workspaceDirectory", "workspacePath"]), "", sink);
         super::title(&mut session, file.str("title"), sink);
 
@@ -152,7 +152,7 @@ impl Parser for Chat {
         let is_prompt = |message: &Json| {
             let text = message.str("content").trim_start();
             let is_instruction = INSTRUCTIONS.iter().any(|start| text.starts_with(start));
-            message.str("role") == "human" && !text.is_empty() && !is_instruction
+            matches!(message.str("role"), "human" | "user") && !text.is_empty() && !is_instruction
         };
         // Each file repeats the turns before its own, which have their own files.
         let (context, turn) = chat.split_at(chat.iter().rposition(is_prompt).unwrap_or(0));
@@ -164,7 +164,7 @@ impl Parser for Chat {
             let Some(text) = message.filled("content") else { continue };
             if is_prompt(message) {
                 steps.prompt(Fact::PromptSubmitted, Content::text(text), &WRAPPING);
-            } else if message.str("role") == "bot" {
+            } else if matches!(message.str("role"), "bot" | "assistant") {
                 let nth: u64 = replies.next().unwrap_or_default();
                 steps.say(&nth.to_string(), Fact::AssistantSpoke, Content::text(text));
             } else {
@@ -198,6 +198,6 @@ fn begin<'s, 'a>(file: &Json, started: &Json, sink: &'s mut Sink<'a>) -> Option<
     let names = [file.str("chatSessionId"), sink.context("session")];
     let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or(execution);
     let mut session = Described::new(session_id(name));
-    session.start(AGENT, name, None, sink);
+    session.start(AGENT, name, Some(super::OLDER_IDE), sink);
     Some(Steps::new(session.id, execution, sink))
 }

@@ -23,6 +23,8 @@ use crate::{
     wrapping::Wrapping,
 };
 
+/// Stands for the version in sessions that the CLI cannot take up.
+const OLDER_IDE: &str = "IDE";
 const AGENT: &str = "kiro";
 /// The IDE names its folder of executions by the digest of a constant.
 const EXECUTIONS: &str = "414d1636299d2b9e4ce7e17fb11f63e9";
@@ -52,6 +54,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     locations,
     enters,
     resume_command: "kiro-cli chat --resume-id {id}",
+    can_resume: |version| version != OLDER_IDE,
     ..Vendor::USUAL
 };
 
@@ -192,7 +195,7 @@ fn with_suffix(path: &Path, suffix: &str) -> Option<String> {
 
 /// `SESSION/FILE`, for a file `levels` below a session's folder.
 fn in_session(path: &Path, levels: usize) -> Option<String> {
-    let session = Some(folder_name(path, levels)).filter(|name| name.starts_with("sess_"))?;
+    let session = Some(folder_name(path, levels)).filter(|name| !name.is_empty())?;
     Some(format!("{session}/{}", file_name(path)?))
 }
 

@@ -77,6 +77,7 @@ pub(super) fn change(call: &Call) -> Option<Change> {
 /// Emits a result as either CLI writes one: a status, and blocks of text or JSON.
 pub(super) fn finished(call: &str, result: &Json, pending: &mut Pending, steps: &mut Steps) {
     let (mut texts, mut exit_code) = (Vec::new(), None);
+    texts.extend(result.filled("content").map(String::from));
     for block in result.get("content").items() {
         let forms = ["data", "Text", "Json"].map(|field| block.get(field));
         let Some(data) = forms.into_iter().find(|data| !data.is_null()) else { continue };

@@ -36,7 +36,13 @@ pub(super) struct Transcript {
 
 impl Parser for Transcript {
     fn record(&mut self, row: &Json, sink: &mut Sink) {
-        let kind = row.str("type");
+        let kind = match row.str("type") {
+            "user" | "assistant" if row.get("message").is_object() => "message",
+            other => other,
+        };
+        if let Some(at) = json::time(row.get("createdAt")).filter(|_| sink.stated.is_none()) {
+            sink.date(at);
+        }
         if BOOKKEEPING.contains(&kind) {
             return;
         }
@@ -61,6 +67,7 @@ impl Parser for Transcript {
         }
         session.start(AGENT, sub_agent.unwrap_or(root), None, sink);
         session.enter(row.str("cwd"), row.str("gitBranch"), sink);
+        session.title(row.str("aiTitle"), TitleOrigin::Generated, sink);
         if sub_agent.is_some() {
             session.link(SessionId::derive(AGENT, root, None), Relation::SubAgent, sink);
         }
@@ -101,6 +108,11 @@ fn is_compacting(row: &Json) -> bool {
 fn message(row: &Json, is_sub_agent: bool, steps: &mut Steps) {
     let body = if row.get("role").is_null() { row.get("message") } else { row };
     let (said, provider) = (content(body.get("content")), row.get("providerData"));
+    for block in body.get("content").items().iter().map(|block| block.str("type")) {
+        if block.starts_with("tool_") {
+            steps.sink.unknown(block);
+        }
+    }
     let compacting = is_compacting(row);
     let error = provider.get("error").str("message");
 

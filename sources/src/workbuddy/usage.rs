@@ -18,7 +18,7 @@ pub(super) fn is_in(row: &Json) -> bool {
 }
 
 pub(super) fn report(row: &Json, steps: &mut Steps) {
-    let tokens = match stated(row).map(tokens) {
+    let tokens = match stated(row).map(|usage| tokens(usage, row)) {
         Some(Ok(tokens)) if tokens.total() > 0 => tokens,
         Some(Err(bad)) => return steps.sink.problem(bad.to_string()),
         _ => return,
@@ -33,7 +33,8 @@ pub(super) fn report(row: &Json, steps: &mut Steps) {
     Steps::new(steps.session, response, steps.sink).emit("", fact, Content::default());
 }
 
-fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
+/// Only a row in Claude's style, without `providerData`, leaves the caches out of its input.
+fn tokens(usage: &Json, row: &Json) -> Result<Tokens, BadCount> {
     let largest = |of: &Json, fields: &[&'static str]| {
         fields.iter().try_fold(0, |most, field| Ok(json::count(of, field)?.max(most)))
     };
@@ -53,6 +54,7 @@ fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
     let input = largest(usage, &["prompt_tokens", "inputTokens", "input_tokens"])?;
     let output = largest(usage, &["completion_tokens", "outputTokens", "output_tokens"])?;
     // Input includes the caches under all three names. One that is too small to has left them out.
-    let input = input.checked_sub(cache_read + cache_write).unwrap_or(input);
+    let cached = if row.get("providerData").is_null() { 0 } else { cache_read + cache_write };
+    let input = input.checked_sub(cached).unwrap_or(input);
     Ok(Tokens { input, output, cache_read, cache_write })
 }

@@ -48,7 +48,8 @@ pub(super) async fn forget_page(server: Shared, Path(name): Path<String>) -> Res
     let content = html! {
         div.report.audit data-session=(session.id) {
             div.toolbar { h1 { (format::title(&session)) } a href={ "/sessions/" (session.id) } { "Back to the replay" } }
-            div.columns {
+            @if session.forgotten { p.faint { "This session was forgotten." } }
+            div.columns hidden[session.forgotten] {
                 (deed("Restore", "Writes the agent's own files back if it has deleted them, so that it can resume the session. Nothing is overwritten.", html! {
                     button type="button" data-deed="restore" { "Restore the files" }
                 }))

@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use super::{
     super::{
         Piece,
-        layout::{chunk, empty_state, filter_fields, select},
+        layout::{chunk, empty_state, filter_fields, select, with_code},
     },
     tab,
 };
@@ -145,7 +145,7 @@ fn listing(
         @match found {
             Ok(Piece(rows, _)) if rows.0.is_empty() => (empty_state(none, html! { p { "Nothing in the record passes these filters." } })),
             Ok(Piece(rows, next)) => div.card.findings { (rows) @if let Some(next) = next { (chunk(&next)) } },
-            Err(error) => pre.problem role="alert" { (error.message) },
+            Err(error) => p.problem role="alert" { (with_code(&error.message)) },
         }
     };
     tab(server, path, (wanted, filters), content)
@@ -174,7 +174,7 @@ fn command_row(
     zone: Zone,
 ) -> Markup {
     let (shown, verdict_name) = (text::clip(command, MAX_COMMAND_BYTES), format::variant(verdict));
-    let label = html! { @if *verdict == Verdict::Allow { (verdict_name) } @else { span class={ "verdict " (verdict_name) } { (verdict_name) } } };
+    let label = html! { @if *verdict != Verdict::Allow { span class={ "verdict " (verdict_name) } title="What the policy says of this command now" { "would " (verdict_name) } } };
     let what = html! {
         code { (text::safe(shown)) @if shown.len() < command.len() { "…" } }
         @if !reasons.is_empty() { span.flags { (reasons.join(" · ")) } }

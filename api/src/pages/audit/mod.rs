@@ -15,11 +15,12 @@ use crate::{
     v1::Wanted,
 };
 
-const TABS: [(&str, &str); 4] = [
+const TABS: [(&str, &str); 5] = [
     ("/audit", "Commands"),
     ("/audit/files", "Files"),
     ("/audit/secrets", "Secrets"),
     ("/audit/proof", "Proof"),
+    ("/blame", "Blame"),
 ];
 
 pub(super) fn routes() -> Router<Arc<Server>> {
@@ -45,15 +46,20 @@ fn tab(
     let position = server.live.borrow().position;
     let content = html! {
         div.report.audit {
-            div.toolbar {
-                h1 { "Audit" }
-                nav.segments aria-label="Audit" {
-                    @for (address, name) in TABS { a href=(url(address, &shared)) aria-current=[(address == path).then_some("page")] { (name) } }
-                    a href="/blame" { "Blame" }
-                }
-            }
+            (tabs(path, &shared))
             (content)
         }
     };
     layout::page(server, Section::Audit, "Audit", position, content)
+}
+
+pub(super) fn tabs(current: &str, shared: &[String]) -> Markup {
+    html! {
+        div.toolbar {
+            h1 { "Audit" }
+            nav.segments aria-label="Audit" {
+                @for (address, name) in TABS { a href=(url(address, shared)) aria-current=[(address == current).then_some("page")] { (name) } }
+            }
+        }
+    }
 }

@@ -28,11 +28,14 @@ pub(super) async fn page(server: Shared, Params(options): Params<Options>) -> Re
             Ok(blame) => listing(&blame, &options, server.zone),
             Err(FileError::Store(error)) => return Err(error.into()),
             // Beside the form, so that what was typed can be corrected.
-            Err(error) => html! { p.problem role="alert" { (error) "." } },
+            Err(error) => {
+                html! { p.problem role="alert" { (layout::with_code(&error.to_string())) "." } }
+            }
         },
     };
     let content = html! {
         div.report.files {
+            (crate::pages::audit::tabs("/blame", &[]))
             form.toolbar action="/blame" {
                 input.query name="path" type="text" value=[&options.path] placeholder="/path/to/file" aria-label="File" autofocus[options.path.is_none()] spellcheck="false";
                 button { "Blame" }

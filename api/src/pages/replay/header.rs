@@ -93,8 +93,8 @@ fn menu(id: SessionId) -> Markup {
             div.card {
                 a href={ (api) "/export?format=markdown" } download { "Export as Markdown" }
                 a href={ (api) "/export?format=html" } download { "Export as HTML" }
-                a href={ (api) "/bundle" } download { "Export a bundle" small { "For another Annals; secrets are not masked" } }
-                a.danger href={ "/sessions/" (id) "/forget" } { "Forget…" }
+                a href={ (api) "/bundle" } download { "Export a bundle" small { "For another Annals; secrets are masked" } }
+                a.danger href={ "/sessions/" (id) "/forget" } { "Restore or forget…" }
             }
         }
     }

@@ -113,7 +113,9 @@ impl Pass<'_> {
         let tombstones = &self.screen.tombstones;
         let state = if self.cursor.erased { Vec::new() } else { self.reader.save()? };
         let notes = serde_json::to_vec(&self.notes).map_err(io::Error::other)?;
-        self.cursor.state = tombstones.scrub(&state).into();
+        // Scrubbed, it could mislead the reader. Without it the source is read again from its start.
+        let holds_secret = matches!(tombstones.scrub(&state), std::borrow::Cow::Owned(_));
+        self.cursor.state = if holds_secret { Vec::new() } else { state };
         self.cursor.notes = String::from_utf8_lossy(&tombstones.scrub(&notes)).into();
         self.is_stored = true;
         Ok(self.cursor.clone())

@@ -93,7 +93,10 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
         let precedes = |commit: &Commit| commit.authored_at + CLOCK_SLACK < changed_at;
         let is_older = git.commit_of(index).is_some_and(precedes);
         match credit.proof {
-            Proof::Placed => true,
+            // An amended commit keeps its author's date, so only its own date rules a change out.
+            Proof::Placed => {
+                git.commit_of(index).is_none_or(|it| it.committed_at + CLOCK_SLACK >= changed_at)
+            }
             Proof::Alone => !is_older,
             // Git's word counts only if it follows the file back to before the change.
             Proof::Overwritten => !is_older && git.commits.iter().any(precedes),
