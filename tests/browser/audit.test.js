@@ -23,7 +23,7 @@ const outcome = (page, text) => page.locator("#outcome", { hasText: text }).wait
 
 test("the risky commands are one switch away, lead to their steps and export as CSV", async (page) => {
   await page.goto("/");
-  await page.getByRole("link", { name: "Audit" }).click();
+  await page.getByRole("banner").getByRole("link", { name: "Audit" }).click();
   await page.getByLabel("Risky only").check();
   await shows(found(page), [HOSTILE]);
   await shows(page.locator(".ending"), ["failed (1)"]);

@@ -185,8 +185,8 @@ fn blame_needs_no_git_and_runs_nothing_that_a_repository_names() {
 
 #[test]
 fn an_agents_copy_of_a_file_does_not_make_the_committed_original_its_own() {
-    let home = super::repository::home();
-    let tree = super::repository::Tree::init(&home, "shop");
+    let home = home();
+    let tree = Tree::init(&home, "shop");
     let text = "def total(items, discount):\n    subtotal = sum(prices_of(items))\n    return subtotal - discount\n";
     tree.write("cart.py", text);
     tree.commit("2025-01-01T10:00:00Z", "Add the cart");
@@ -195,8 +195,9 @@ fn an_agents_copy_of_a_file_does_not_make_the_committed_original_its_own() {
         "scratch.py",
         text,
     ));
-    std::fs::remove_file(tree.path("scratch.py")).unwrap();
+    fs::remove_file(tree.path("scratch.py")).unwrap();
     home.import();
+    home.run(["blame", &tree.path("cart.py"), "-L", "9"]).exits(2).says("has 3 lines");
     let blamed = home.json(["blame", &tree.path("cart.py")]);
-    assert_eq!(crate::support::column(&blamed, "session"), [const { serde_json::Value::Null }; 3]);
+    assert_eq!(column(&blamed, "session"), [const { Value::Null }; 3]);
 }

@@ -113,3 +113,17 @@ fn a_conversation_in_the_database_and_in_transcripts_is_shown_once_whichever_cam
         assert!(home.found("In text", "").is_empty());
     }
 }
+
+#[test]
+fn messages_are_read_though_their_list_is_lost_or_of_a_newer_form() {
+    let home = Home::new();
+    let cursor = Cursor::start(&home);
+    let newer = json!({"_v": 99, "fullConversationHeadersOnly": [{"id": "b0"}]}).to_string();
+    for (id, list) in [("lost", None), ("newer", Some(newer))] {
+        cursor.store(id, "/shop", &["Fix it", "Done"]);
+        let update = "update cursorDiskKV set value = ?2 where key = 'composerData:' || ?1";
+        cursor.0.execute(update, (id, list)).unwrap();
+    }
+    home.import();
+    assert_eq!([home.texts("lost"), home.texts("newer")], [["Fix it", "Done"]; 2]);
+}

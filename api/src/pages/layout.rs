@@ -95,6 +95,7 @@ pub(super) fn page(
                 (button("theme", "theme", "Light or dark (t)"))
                 (button("help", "help", "Keys (?)"))
             }
+            @if section == Section::LinkedStep { template #scripts { (scripts) } }
             (sidebar::frame())
             main #main tabindex="-1" data-page=(name) data-position=(position) { (content) }
             dialog #palette aria-label="Search" closedby="any" {
@@ -111,7 +112,7 @@ pub(super) fn page(
                 p.marks-legend { "On the scrubber: " span.prompts { "prompts" } ", " span.edits { "edits" } " and " span.failures { "failures" } "." }
             }
             div #toast role="alert" {}
-            @if section == Section::LinkedStep { template #scripts { (scripts) } } @else { (scripts) }
+            @if section != Section::LinkedStep { (scripts) }
         },
     )
 }

@@ -190,6 +190,8 @@ mod tests {
                     "rm -r src",
                     "rm src/*.py",
                     "git stash",
+                    "sort -uo src/cart.py src/cart.py",
+                    "git diff --output=src/cart.py",
                     "find . -delete",
                     "echo 'unclosed",
                 ],
@@ -198,6 +200,7 @@ mod tests {
                 Some(Effect::Writes),
                 &[
                     "sed -i 's/a/b/' src/cart.py",
+                    "sed -nri 's/a/b/p' src/cart.py",
                     "cd src && echo x >> cart.py",
                     "git checkout -- ./src/cart.py",
                     "mv /shop/src/cart.py old.py",

@@ -103,12 +103,11 @@ fn text_that_only_looks_like_a_marker_or_an_argument_stays_text() {
         "prompt_submitted: Explain\nassistant:",
         "reasoning_noted: Hm",
         "2.2 Edit: /a.yml",
-        "Modified: /a.yml",
+        "Created: /a.yml @@ -0,0 +1,2 @@\n+top:\n+  name: x",
         "2.2 Unknown:",
         "assistant_spoke: Done",
     ];
     assert_eq!(steps(&reading), expected);
-    assert_eq!(of_kind(&reading, "file_seen")[0].content.text, "top:\n  name: x\n");
 }
 
 #[test]

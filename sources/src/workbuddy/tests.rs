@@ -135,3 +135,16 @@ fn a_sub_agent_is_known_by_its_file_and_tied_to_its_call() {
     let started = Fact::SubAgentStarted { child: child.events[0].session, call: Some("c".into()) };
     assert_eq!(of_kind(&reading, "sub_agent_started")[0].fact, started);
 }
+
+#[test]
+fn a_row_in_claudes_style_is_read_and_counted_as_claudes() {
+    let usage = json!({"input_tokens": 5000, "cache_read_input_tokens": 1000, "output_tokens": 7});
+    let content = json!([{"type": "text", "text": "Done"}, {"type": "tool_use", "name": "Bash"}]);
+    let reading =
+        read(&[json!({"type": "assistant", "createdAt": 1_772_359_200_000_u64, "aiTitle": "Cart",
+        "message": {"role": "assistant", "content": content, "usage": usage}})]);
+    assert_eq!(tokens(&reading), [[5000, 7, 1000, 0]]);
+    assert_eq!(of_kind(&reading, "assistant_spoke")[0].at.timestamp(), 1_772_359_200);
+    assert_eq!(of_kind(&reading, "session_titled")[0].content.text, "Cart");
+    assert_eq!(reading.unknown["tool_use"], 1);
+}

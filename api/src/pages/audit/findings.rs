@@ -137,9 +137,8 @@ fn listing(
         form.toolbar action=(path) {
             (controls)
             @if let Some(session) = &wanted.session { label { input type="checkbox" name="session" value=(session) checked; "One session" } }
-            button { "Apply" }
             a.button download href=(url(&format!("/api/v1/audit/{name}"), &[encode(&as_csv), encode(filters)])) { "Export CSV" }
-            details.filters open[*filters != Filters::default()] { summary { "Filters" } div.fields { (filter_fields(filters)) } }
+            details.filters open[*filters != Filters::default()] { summary { "Filters" } div.fields { (filter_fields(filters)) button { "Apply" } } }
         }
         div #outcome role="status" {}
         @match found {
@@ -198,7 +197,7 @@ fn row(deed: &Deed, zone: Zone, label: Markup, what: Markup, exit_code: Option<i
     let outcome = outcome_name(deed.outcome);
     let decided = if deed.outcome == Outcome::Refused { "by" } else { "approved by" };
     html! {
-        a.hit href={ "/sessions/" (deed.session) "?step=" (deed.step) } {
+        a.hit.ended href={ "/sessions/" (deed.session) "?step=" (deed.step) } {
             span.scope { (label) }
             span.lines {
                 (what)

@@ -9,7 +9,7 @@ use annals_projections::files::{self, BlameOptions, BlamedLine};
 use super::short_hash;
 use crate::{
     app::App,
-    error::Result,
+    error::{Error, Result},
     term::{
         Column, Output, Table, format,
         style::{AGENT, FAINT, ID, PLAIN},
@@ -41,6 +41,10 @@ fn range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
 pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
     let options = BlameOptions { reveal: given.reveal, known_only: false };
     let mut blame = files::blame(store, &given.file, options).await?;
+    if given.lines.as_ref().is_some_and(|range| *range.start() > blame.lines.len()) {
+        let length = format::counted(blame.lines.len(), "line");
+        return Err(Error::Usage(format!("the file has {length}. Give -L a line within it")));
+    }
     blame.lines.retain(|line| given.lines.as_ref().is_none_or(|range| range.contains(&line.line)));
     if app.options.json {
         app.output().json(&blame.lines)?;
