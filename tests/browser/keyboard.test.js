@@ -96,6 +96,8 @@ test("the keys carry on from where the reader has scrolled to", async (page) => 
   await page.locator("#transcript").hover();
   await page.mouse.wheel(0, 2000);
   const position = async () => parseInt(await page.locator("#position").textContent());
+  // Until the scroll has made a step the current one, the position is the session's end.
+  await current(page).waitFor();
   await eventually(async () => (await position()) > 10, true);
   const scrolledTo = await position();
   await page.keyboard.press("j");
