@@ -5,8 +5,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod audit;
 mod cli;
+mod diagnostics;
 mod doctor;
 mod export;
 mod files;
@@ -16,5 +18,6 @@ mod readers;
 mod search;
 mod store;
 mod support;
+mod team;
 mod verify;
 mod web;

@@ -3,6 +3,7 @@
 import "./audit.js";
 import "./charts.js";
 import { Chunks } from "./chunks.js";
+import "./diagnostics.js";
 import { all, markCurrent, one, report, serially, toast } from "./dom.js";
 import "./files.js";
 import { actionOf } from "./keys.js";
@@ -10,8 +11,10 @@ import { startLive } from "./live.js";
 import { startNavigation, visit } from "./navigation.js";
 import { Palette } from "./palette.js";
 import { Replay } from "./replay.js";
+import "./runs.js";
 import { isPrompt } from "./scrubber.js";
 import { Sidebar } from "./sidebar.js";
+import "./team.js";
 
 /** A session stops counting as running by the clock alone, of which no event tells. */
 const STATUS_CHECK_MS = 60_000;
@@ -129,7 +132,7 @@ function arrive(main, quietly, scrollTop = 0) {
 const refreshReport = serially(async () => {
   const main = one("main", HTMLElement);
   const isInUse = main.querySelector("input:focus, a:focus-visible");
-  if (!["home", "usage", "failure"].includes(main.dataset.page ?? "") || isInUse) return;
+  if (!["home", "usage", "diagnostics", "failure"].includes(main.dataset.page ?? "") || isInUse) return;
   await visit(location.href, { history: "replace", quietly: true });
   await new Promise((done) => setTimeout(done, REPORT_PAUSE_MS));
 });

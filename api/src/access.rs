@@ -1,15 +1,18 @@
 //! Who may use the server. Any web page can send requests to loopback, and so can other users.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use axum::{
-    extract::Request,
+    extract::{Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 
-use crate::{Shared, assets, error::Error};
+use crate::{assets, error::Error};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -97,8 +100,12 @@ fn is_loopback(host: &str) -> bool {
     ["127.0.0.1", "localhost", "[::1]"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
-pub(crate) async fn guard(server: Shared, request: Request, next: Next) -> Result<Response, Error> {
-    let (access, headers) = (&server.access, request.headers());
+pub(crate) async fn guard(
+    access: State<Arc<Access>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Error> {
+    let headers = request.headers();
     let text =
         |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
     let forbidden = |message| Err(Error::new(StatusCode::FORBIDDEN, message));

@@ -19,12 +19,22 @@ macro_rules! files {
 
 type Files = &'static [(&'static str, &'static str)];
 
-pub(crate) const SHEETS: Files =
-    files!("base.css", "sidebar.css", "replay.css", "reports.css", "files.css", "audit.css");
+pub(crate) const SHEETS: Files = files!(
+    "base.css",
+    "sidebar.css",
+    "replay.css",
+    "reports.css",
+    "files.css",
+    "audit.css",
+    "diagnostics.css",
+    "runs.css",
+    "team.css"
+);
 pub(crate) const MODULES: Files = files!(
     "audit.js",
     "charts.js",
     "chunks.js",
+    "diagnostics.js",
     "dom.js",
     "files.js",
     "find.js",
@@ -36,8 +46,10 @@ pub(crate) const MODULES: Files = files!(
     "palette.js",
     "panel.js",
     "replay.js",
+    "runs.js",
     "scrubber.js",
-    "sidebar.js"
+    "sidebar.js",
+    "team.js"
 );
 const ALL: [(&str, Files); 4] = [
     ("text/css; charset=utf-8", SHEETS),
@@ -55,7 +67,7 @@ pub(crate) fn address(name: &str) -> String {
     format!("{PREFIX}{}/{name}", *VERSION)
 }
 
-pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub(crate) fn routes() -> Router {
     let mut router = Router::new();
     for (media_type, files) in ALL {
         let headers = [(header::CONTENT_TYPE, media_type), FOR_EVER];

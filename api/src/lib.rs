@@ -16,6 +16,7 @@ mod pages;
 mod params;
 pub mod policy;
 mod render;
+pub mod team;
 mod v1;
 pub mod wire;
 
@@ -26,7 +27,7 @@ use annals_domain::{DeviceId, pricing::PriceTable};
 use annals_eventstore::Store;
 use annals_projections::calendar::Zone;
 use annals_sources::Location;
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use tokio::{net::TcpListener, sync::watch};
 
 /// What the server works with.
@@ -38,20 +39,30 @@ pub struct Server {
     /// The device in whose name changes are recorded.
     pub device: DeviceId,
     /// The prices.
-    pub prices: PriceTable,
+    pub prices: Arc<PriceTable>,
     /// The zone in which days begin, unless a request names another.
     pub zone: Zone,
-    /// Who may connect.
-    pub access: Access,
     /// How recording stands.
     pub live: watch::Receiver<wire::Live>,
     /// Where history is looked for, to tell a person who has none.
     pub locations: Vec<Location>,
     /// Whether the store holds only samples.
     pub is_demo: bool,
+    /// Who is looking, if this is the team server.
+    pub visitor: Option<team::Visitor>,
 }
 
-type Shared = axum::extract::State<Arc<Server>>;
+/// What only a person's own machine has. Handlers take each part as an `Extension`.
+pub struct Machine {
+    /// Who may connect.
+    pub access: Access,
+    /// The health of this process.
+    pub monitor: annals_diagnostics::Monitor,
+    /// The runs that it supervises.
+    pub runs: annals_agents::Runs,
+}
+
+type Shared = Extension<Arc<Server>>;
 
 impl Server {
     /// Read each time, so that an edit takes effect at once.
@@ -60,18 +71,20 @@ impl Server {
     }
 
     /// Answers requests on `listener` until dropped.
-    pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
+    pub async fn serve(self, listener: TcpListener, machine: Machine) -> std::io::Result<()> {
         // Loading grammars takes long enough to be felt on the first page.
         std::thread::spawn(render::warm_up);
-        let server = Arc::new(self);
         let router = Router::new()
             .nest("/api/v1", v1::routes())
             .merge(pages::routes())
             .merge(assets::routes())
-            .layer(middleware::from_fn_with_state(Arc::clone(&server), access::guard))
+            .layer(middleware::from_fn_with_state(Arc::new(machine.access), access::guard))
             .layer(middleware::from_fn(error::present))
+            .layer(middleware::from_fn(v1::diagnostics::measure))
             .layer(middleware::map_response(access::harden))
-            .with_state(server);
+            .layer(Extension(Arc::new(self)))
+            .layer(Extension(machine.monitor))
+            .layer(Extension(machine.runs));
         axum::serve(
             axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true))),
             router,

@@ -4,6 +4,7 @@ mod app;
 mod args;
 mod commands;
 mod error;
+mod logging;
 mod term;
 
 use std::process::ExitCode;
@@ -15,7 +16,8 @@ use crate::error::Error;
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let arguments = args::Arguments::parse();
-    start_logging();
+    logging::start(commands::team::logs_as_json(&arguments));
+    annals_cluster::install_cryptography();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.map_err(Error::from).and_then(|runtime| {
@@ -25,12 +27,4 @@ pub fn main() -> ExitCode {
         outcome
     });
     outcome.map_or_else(Error::report, |()| ExitCode::SUCCESS)
-}
-
-fn start_logging() {
-    if let Some(level) =
-        std::env::var("ANNALS_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok())
-    {
-        tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).init();
-    }
 }

@@ -20,6 +20,12 @@ pub(crate) fn provider() -> CryptoProvider {
     crypto::ring::default_provider()
 }
 
+/// Makes the same the default of this process, which an HTTP client needs before it is built.
+pub fn install_cryptography() {
+    // An error means that it was done before.
+    let _ = provider().install_default();
+}
+
 /// What a server's certificate must prove.
 #[derive(Debug)]
 pub(crate) enum Check {

@@ -3,6 +3,7 @@
 //! Every command loads these, so loading is cheap and needs no database. A missing file means the
 //! defaults; a faulty one is an error, never a silent fallback.
 
+pub mod agents;
 mod device;
 mod error;
 mod jsonc;
@@ -10,6 +11,7 @@ mod paths;
 mod policy;
 mod prices;
 mod settings;
+pub mod team;
 
 pub use device::{device_id, device_key};
 pub use error::Error;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Error, Paths,
+    agents::AgentSettings,
     jsonc::{self, Document, Field},
 };
 
@@ -27,6 +28,8 @@ pub struct Settings {
     pub extra_folders: Vec<PathBuf>,
     /// `import.excludedProjects`: folders whose sessions are not imported, written likewise.
     pub excluded_projects: Vec<PathBuf>,
+    /// `agents.*`.
+    pub agents: AgentSettings,
     /// Keys that mean nothing to this version. They are no error, as a newer one may know them.
     pub unknown_keys: Vec<String>,
 }
@@ -39,6 +42,7 @@ impl Default for Settings {
             timezone: None,
             extra_folders: Vec::new(),
             excluded_projects: Vec::new(),
+            agents: Default::default(),
             unknown_keys: Vec::new(),
         }
     }
@@ -65,6 +69,7 @@ impl Settings {
                 }
                 EXTRA_FOLDERS => settings.extra_folders = folders(field)?,
                 EXCLUDED_PROJECTS => settings.excluded_projects = folders(field)?,
+                _ if settings.agents.take(field)? => {}
                 unknown => {
                     refuse_nesting(field)?;
                     settings.unknown_keys.push(unknown.into());
@@ -140,6 +145,7 @@ mod tests {
             extra_folders: vec!["/mnt/laptop".into()],
             excluded_projects: vec!["~/client".into(), r"C:\Client".into()],
             unknown_keys: vec!["report.timeZone".into()],
+            ..Settings::default()
         };
         assert_eq!(Settings::load(&paths).unwrap(), expected);
     }

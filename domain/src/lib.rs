@@ -5,14 +5,17 @@
 
 mod content;
 pub mod curation;
+pub mod diagnostics;
 mod event;
 mod fact;
 pub mod files;
+pub mod gate;
 mod ids;
 pub mod paths;
 pub mod policy;
 pub mod pricing;
 pub mod secrets;
+pub mod team;
 pub mod text;
 pub mod tombstones;
 mod usage;

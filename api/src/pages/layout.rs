@@ -40,6 +40,9 @@ pub(super) enum Section {
     Usage,
     Audit,
     Files,
+    Diagnostics,
+    Settings,
+    Compose,
 }
 
 fn document(title: &str, body: Markup) -> Markup {
@@ -76,6 +79,9 @@ pub(super) fn page(
         Section::Usage => "usage",
         Section::Audit => "audit",
         Section::Files => "files",
+        Section::Diagnostics => "diagnostics",
+        Section::Settings => "settings",
+        Section::Compose => "compose",
     };
     let scripts = html! {
         @for (module, _) in assets::MODULES { link rel="modulepreload" href=(assets::address(module)); }
@@ -89,9 +95,13 @@ pub(super) fn page(
                 (button("sidebar", "menu", "Show or hide the sidebar (b)"))
                 a.brand href="/" { img src=(assets::address("icon.svg")) alt="" width="18" height="18"; "Annals" }
                 @if server.is_demo { span.badge.warn title="Made-up sessions, kept apart from your own history" { "Sample data" } }
-                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } }
+                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } }
                 div #live role="status" {}
                 button.open-palette type="button" data-action="palette" aria-label="Search everything" { (icon("search")) span { "Search everything" } kbd { "Ctrl K" } }
+                @if server.visitor.is_none() {
+                    a.icon-button href="/new" title="Start an agent" aria-label="Start an agent" { (icon("plus")) }
+                    a.icon-button href="/settings" title="Settings" aria-label="Settings" { (icon("settings")) }
+                }
                 (button("theme", "theme", "Light or dark (t)"))
                 (button("help", "help", "Keys (?)"))
             }

@@ -1,15 +1,15 @@
 //! The pages, and under `/ui` the pieces of them that load as they are needed.
 
 mod audit;
+mod diagnostics;
 mod files;
 mod home;
 mod layout;
 mod replay;
+mod runs;
 mod search;
 mod sidebar;
 mod usage;
-
-use std::sync::Arc;
 
 use axum::{
     Router,
@@ -19,9 +19,7 @@ use axum::{
 pub(crate) use layout::failure;
 use maud::Markup;
 
-use crate::Server;
-
-pub(crate) fn routes() -> Router<Arc<Server>> {
+pub(crate) fn routes() -> Router {
     Router::new()
         .route("/", get(home::page))
         .route("/sessions", get(usage::sessions_page))
@@ -36,6 +34,9 @@ pub(crate) fn routes() -> Router<Arc<Server>> {
         .route("/ui/sessions/{session}/steps", get(replay::rows_piece))
         .route("/ui/sessions/{session}/steps/{step}", get(replay::detail_piece))
         .merge(audit::routes())
+        .merge(diagnostics::reports())
+        .merge(diagnostics::routes())
+        .merge(runs::routes())
         .merge(files::routes())
 }
 

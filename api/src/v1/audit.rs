@@ -1,7 +1,5 @@
 //! The audit, as JSON a page at a time, or whole as CSV.
 
-use std::sync::Arc;
-
 use annals_domain::policy::Verdict;
 use annals_projections::audit::{self, FileQuery, OUTCOMES, Query, outcome_name};
 use axum::{
@@ -25,7 +23,7 @@ use crate::{
 #[openapi(paths(commands, files, secrets))]
 pub(super) struct Document;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/audit/commands", get(commands))
         .route("/audit/files", get(files))

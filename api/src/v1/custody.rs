@@ -1,7 +1,5 @@
 //! Verifying, sealing, bundles, and writing a vendor's files back.
 
-use std::sync::Arc;
-
 use annals_eventstore::{BundleError, DeviceKey, Seal};
 use annals_projections::erasure;
 use axum::{
@@ -27,7 +25,7 @@ use crate::{
 #[openapi(paths(verify, verify_against, seal, bundle, import_bundle, restore))]
 pub(super) struct Document;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/verify", get(verify).post(verify_against))
         .route("/seal", get(seal))

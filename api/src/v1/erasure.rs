@@ -1,7 +1,5 @@
 //! Forgetting a session, and redacting a secret.
 
-use std::sync::Arc;
-
 use annals_projections::erasure::{self, SecretError};
 use axum::{Json, Router, extract::Path, http::StatusCode, routing::post};
 use chrono::Utc;
@@ -9,7 +7,7 @@ use serde::Deserialize;
 use utoipa::{OpenApi, ToSchema};
 
 use crate::{
-    Server, Shared,
+    Shared,
     custody::Erased,
     error::{Error, Result},
     params,
@@ -19,7 +17,7 @@ use crate::{
 #[openapi(paths(forget, redact))]
 pub(super) struct Document;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/sessions/{session}/forget", post(forget))
         .route("/redactions", post(redact))

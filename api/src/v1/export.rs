@@ -1,7 +1,5 @@
 //! A session as a file to download.
 
-use std::sync::Arc;
-
 use annals_projections::sessions;
 use axum::{
     Router,
@@ -16,7 +14,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, OpenApi};
 
 use crate::{
-    Server, Shared,
+    Shared,
     error::{Error, Result},
     export::{self, Format, Options},
     format,
@@ -27,7 +25,7 @@ use crate::{
 #[openapi(paths(download))]
 pub(super) struct Document;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new().route("/sessions/{session}/export", get(download))
 }
 

@@ -1,7 +1,5 @@
 //! Files as a session had them, its diff and commits, and blame.
 
-use std::sync::Arc;
-
 use annals_projections::files::{
     self, Blame, BlameOptions, FileError, FileVersion, SessionCommit, SessionDiff, TouchedFile,
     Wanted,
@@ -11,7 +9,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, OpenApi};
 
 use crate::{
-    Server, Shared,
+    Shared,
     error::{Error, Result},
     params::{self, Params, Reveal},
 };
@@ -20,7 +18,7 @@ use crate::{
 #[openapi(paths(list, file, diff, commits, blame))]
 pub(super) struct Document;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/sessions/{session}/files", get(list))
         .route("/sessions/{session}/file", get(file))

@@ -3,16 +3,16 @@
 mod append;
 mod audit;
 mod custody;
+pub(crate) mod diagnostics;
 mod erasure;
 mod events;
 mod export;
 mod files;
 mod policy;
 mod reports;
+mod runs;
 mod sessions;
 mod steps;
-
-use std::sync::Arc;
 
 pub(crate) use audit::Wanted;
 use axum::{Json, Router, extract::DefaultBodyLimit, routing::get};
@@ -21,8 +21,6 @@ use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
 };
-
-use crate::Server;
 
 pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -46,7 +44,7 @@ struct Paged<T> {
     next: Option<String>,
 }
 
-pub(crate) fn routes() -> Router<Arc<Server>> {
+pub(crate) fn routes() -> Router {
     Router::new()
         .route("/openapi.json", get(async || Json(document())))
         .route("/sessions", get(sessions::list))
@@ -63,6 +61,9 @@ pub(crate) fn routes() -> Router<Arc<Server>> {
         .route("/events", get(events::follow).post(append::append))
         .merge(audit::routes())
         .merge(custody::routes())
+        .merge(diagnostics::reports())
+        .merge(diagnostics::routes())
+        .merge(runs::routes())
         .merge(erasure::routes())
         .merge(export::routes())
         .merge(files::routes())
@@ -75,6 +76,8 @@ fn document() -> utoipa::openapi::OpenApi {
     for part in [
         audit::Document::openapi(),
         custody::Document::openapi(),
+        diagnostics::Document::openapi(),
+        runs::Document::openapi(),
         erasure::Document::openapi(),
         export::Document::openapi(),
         files::Document::openapi(),

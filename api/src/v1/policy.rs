@@ -1,7 +1,5 @@
 //! The lists by which commands are judged, and the verdict on one command.
 
-use std::sync::Arc;
-
 use axum::{
     Json, Router,
     body::Bytes,
@@ -11,7 +9,7 @@ use serde::Deserialize;
 use utoipa::{OpenApi, ToSchema};
 
 use crate::{
-    Server, Shared,
+    Shared,
     error::{Error, Result},
     policy::{PolicyLists, PolicyVerdict},
 };
@@ -20,7 +18,7 @@ use crate::{
 #[openapi(paths(list, check))]
 pub(super) struct Document;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new().route("/policy", get(list)).route("/policy/check", post(check))
 }
 

@@ -12,7 +12,9 @@ use clap::{
 };
 pub use filters::Filters;
 
-use crate::commands::{audit, erase, export, files, mcp, policy, projects};
+use crate::commands::{
+    agents, audit, diagnostics, erase, export, files, mcp, policy, projects, team,
+};
 
 pub const SESSION_HELP: &str = "Annals' id, the vendor's id, the start of either, or `last`";
 
@@ -56,6 +58,12 @@ pub enum Command {
     },
     #[command(flatten)]
     OnStore(StoreCommand),
+    #[command(flatten)]
+    Agents(agents::Command),
+    #[command(flatten)]
+    Team(team::Command),
+    #[command(flatten)]
+    Diagnostics(diagnostics::Command),
     /// Judge a shell command, or edit the lists by which commands are judged
     #[command(subcommand)]
     Policy(policy::Command),

@@ -1,10 +1,12 @@
 //! One module per command.
 
+pub mod agents;
 pub mod audit;
 mod bundle;
 mod curate;
 mod db;
 mod demo;
+pub mod diagnostics;
 mod doctor;
 pub mod erase;
 pub mod export;
@@ -19,6 +21,7 @@ mod restore;
 mod search;
 mod serve;
 mod show;
+pub mod team;
 mod usage;
 mod verify;
 
@@ -41,6 +44,9 @@ pub async fn run(Arguments { command, output }: Arguments) -> Result {
         Some(Command::Db(DbCommand::Watch)) => db::watch(),
 
         Some(Command::Db(command)) => db::run(App::new(output)?, command).await,
+        Some(Command::Agents(command)) => agents::run(output, command).await,
+        Some(Command::Team(command)) => team::run(output, command).await,
+        Some(Command::Diagnostics(command)) => diagnostics::run(output, command).await,
         Some(Command::Policy(command)) => policy::run(&App::new(output)?, &command),
         Some(Command::Import { paths }) => {
             let app = App::new(output)?;

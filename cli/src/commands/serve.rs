@@ -7,7 +7,7 @@ use std::{
 };
 
 use annals_api::{
-    Access, Server,
+    Access, Machine, Server,
     wire::{Import, Live},
 };
 use annals_config::Settings;
@@ -41,7 +41,9 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         import: (!app.is_demo).then(Import::default),
         ..Live::default()
     });
-    let (device, prices) = (app.device()?, app.prices()?);
+    let (device, prices) = (app.device()?, app.prices()?.into());
+    let monitor = super::diagnostics::monitor(app, store)?;
+    let runs = super::agents::supervisor(app, store)?;
 
     let mut out = app.output();
     if app.options.json {
@@ -64,14 +66,16 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         device,
         prices,
         zone,
-        access,
         live: live.subscribe(),
         locations,
         is_demo,
+        visitor: None,
     };
+    tokio::spawn(super::team::in_background(app.clone(), store.clone(), monitor.clone()));
+    let machine = Machine { access, monitor, runs };
     let recording = tokio::spawn(record(app.clone(), store.clone(), device, watcher, live.clone()));
     tokio::select! {
-        served = tokio::spawn(server.serve(listener)) => served.unwrap_or_else(resume).map_err(failed),
+        served = tokio::spawn(server.serve(listener, machine)) => served.unwrap_or_else(resume).map_err(failed),
         Err(stopped) = recording => resume(stopped),
         never = project(app, store, &live) => never,
     }

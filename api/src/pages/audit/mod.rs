@@ -3,8 +3,6 @@
 mod custody;
 mod findings;
 
-use std::sync::Arc;
-
 use axum::{Router, routing::get};
 use maud::{Markup, html};
 
@@ -23,7 +21,7 @@ const TABS: [(&str, &str); 5] = [
     ("/blame", "Blame"),
 ];
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/audit", get(findings::commands_page))
         .route("/audit/files", get(findings::files_page))

@@ -4,22 +4,20 @@ mod blame;
 mod diff;
 mod version;
 
-use std::sync::Arc;
-
 use annals_domain::SessionId;
 use axum::{Router, routing::get};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Server, format,
+    format,
     params::{encode, url},
 };
 
 /// A page with more would be slow to lay out.
 const MAX_LINES: usize = 20_000;
 
-pub(super) fn routes() -> Router<Arc<Server>> {
+pub(super) fn routes() -> Router {
     Router::new()
         .route("/blame", get(blame::page))
         .route("/sessions/{session}/diff", get(diff::page))

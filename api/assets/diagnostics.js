@@ -1,0 +1,3 @@
+// The diagnostics and settings pages.
+
+export {};

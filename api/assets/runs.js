@@ -1,0 +1,3 @@
+// Starting and steering runs.
+
+export {};

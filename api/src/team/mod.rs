@@ -1,0 +1,4 @@
+//! The team server.
+
+/// Who is looking.
+pub struct Visitor;

@@ -1,0 +1,1 @@
+//! The team server that this device is signed in to.

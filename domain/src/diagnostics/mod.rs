@@ -1,0 +1,1 @@
+//! The snapshot that diagnostics send.

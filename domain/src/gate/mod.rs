@@ -1,0 +1,1 @@
+//! The gate that decides every tool call.

@@ -1,0 +1,1 @@
+//! Organisations, and what may leave a machine.

@@ -1,0 +1,1 @@
+//! Sync between machines, and the rules of the team server.
