@@ -65,6 +65,11 @@ pub struct Machine {
 type Shared = Extension<Arc<Server>>;
 
 impl Server {
+    /// The log in which stars and titles are recorded.
+    fn writer(&self) -> &Store {
+        self.visitor.as_ref().map_or(&self.store, |visitor| &visitor.writer)
+    }
+
     /// Read each time, so that an edit takes effect at once.
     fn policy(&self) -> error::Result<annals_domain::policy::Policy> {
         Ok(annals_config::load_policy(&self.paths)?)

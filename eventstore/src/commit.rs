@@ -31,7 +31,7 @@ impl Write {
 /// A tenant's log, while it is locked.
 pub(crate) struct Locked {
     pub head: i64,
-    last_erasure: i64,
+    pub last_erasure: i64,
 }
 
 pub(crate) enum Outcome {
@@ -143,7 +143,9 @@ pub(crate) async fn write(
     }
     if !placed.is_empty() {
         copy_events(db, tenant, &placed).await?;
-        let advance = "update tenants set head = $2 where tenant = $1 returning pg_notify($3, '')";
+        // Commits that notify take turns, and on a server nobody listens.
+        let advance = "update tenants set head = $2 where tenant = $1
+            returning (select pg_notify($3, '') where is_local)";
         sql::execute(db, advance, &[&tenant, &position, &CHANNEL]).await?;
     }
     Ok(outcomes)
@@ -203,6 +205,7 @@ async fn copy_events(db: &Transaction<'_>, tenant: TenantId, placed: &[Placed<'_
     let mut copy = CopyIn::start(db, "events", columns).await?;
     for Placed { position, stream, version, link, event } in placed {
         let chain::Permanent { session, key, at, place, schema, facts, digest } = event.permanent();
+        let (salt, content) = event.content.as_ref().map(|(salt, json)| (&salt[..], json)).unzip();
         copy.row(&[
             &tenant,
             position,
@@ -217,8 +220,8 @@ async fn copy_events(db: &Transaction<'_>, tenant: TenantId, placed: &[Placed<'_
             &JsonBytes(facts),
             &digest,
             &link.as_slice(),
-            &event.salt.as_slice(),
-            &event.content,
+            &salt,
+            &content,
         ])
         .await?;
     }

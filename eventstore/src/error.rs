@@ -34,6 +34,9 @@ pub enum Error {
     /// The database refused a statement.
     #[error("the database reported an error: {0}")]
     Database(String),
+    /// One of the server's procedures said no, with the HTTP status that suits its reason.
+    #[error("{1}")]
+    Refused(u16, String),
     /// The schema could not be brought up to date.
     #[error(
         "the database could not be set up: {0}. Annals needs PostgreSQL 15 or later, and a database in which it may create tables"
@@ -76,6 +79,9 @@ impl From<tokio_postgres::Error> for Error {
         match reported.code().code() {
             // Connection failures, and the server shutting down or recovering.
             code if code.starts_with("08") || code.starts_with("57P") => Self::Unavailable(message),
+            code if code.starts_with("AN") => {
+                Self::Refused(code[2..].parse().unwrap_or(400), message)
+            }
             "53100" => {
                 Self::Database(format!("{message}. Free some disk space and run the command again"))
             }

@@ -1,4 +1,4 @@
-//! The log: append, read, subscribe, verify, erase.
+//! The log: append, read, subscribe, verify, erase, copy to another.
 //!
 //! There is one log per tenant, with gapless positions. Its events belong to streams, each with
 //! one writer and its own hash chain. The store knows no vendor and no read model.
@@ -7,30 +7,37 @@ mod append;
 mod bundle;
 mod chain;
 mod commit;
+mod connection;
 mod erase;
 mod error;
 mod kept;
 mod progress;
 mod read;
+mod replica;
 mod seal;
 mod signing;
 pub mod sql;
 mod store;
 mod stream;
 mod subscribe;
+mod tenants;
 mod verify;
 
 pub use annals_cluster::Endpoint;
 pub use append::{Append, Appended, Bulk};
-pub use bundle::{BundleError, Bundling, ImportedBundle, is_bundle};
+pub use bundle::{BundleError, Bundling, ImportedBundle, is_bundle, travels};
 pub use erase::{Forgetting, Forgotten, Reclaimed, Redacted};
 pub use error::{Error, Result};
 pub use kept::Kept;
 pub use progress::{Cursor, Original, Revision, SeenFile};
 pub use read::Recorded;
+pub use replica::{
+    Accepted, Batch, BatchError, Checked, Mark, Owed, Refusal, StreamHead, Wanted, Window,
+};
 pub use seal::{Sealed, seal};
-pub use signing::DeviceKey;
+pub use signing::{DeviceKey, is_signed};
 pub use store::{ImportLock, Store};
 pub use stream::Stream;
 pub use subscribe::Subscription;
+pub use tenants::Route;
 pub use verify::{Fault, Seal, SealError, Verification};

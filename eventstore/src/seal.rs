@@ -19,14 +19,15 @@ pub(crate) const ZSTD_LEVEL: i32 = 1;
 /// An event that is ready to append.
 #[derive(Debug)]
 pub struct Sealed {
-    session: SessionId,
-    key: RecordKey,
-    at: Timestamp,
-    place: Place,
-    facts: Vec<u8>,
-    digest: Hash,
-    pub(crate) salt: Salt,
-    pub(crate) content: Vec<u8>,
+    pub(crate) session: SessionId,
+    pub(crate) key: RecordKey,
+    pub(crate) at: Timestamp,
+    pub(crate) place: Place,
+    pub(crate) schema: i16,
+    pub(crate) facts: Vec<u8>,
+    pub(crate) digest: Hash,
+    /// None in a copy of an event that had been erased.
+    pub(crate) content: Option<(Salt, Vec<u8>)>,
     /// By name, compressed.
     pub(crate) blobs: Vec<(String, Vec<u8>)>,
 }
@@ -57,8 +58,8 @@ impl Sealed {
             place: Place { clock: event.place.clock.trunc_subsecs(6), line: event.place.line },
             facts: serde_json::to_vec(&event.fact).map_err(Error::encoding)?,
             digest: chain::content_digest(&salt, &content),
-            salt,
-            content,
+            schema: Fact::SCHEMA,
+            content: Some((salt, content)),
             blobs,
         })
     }
@@ -66,20 +67,15 @@ impl Sealed {
     /// Roughly how many bytes it adds to a batch.
     pub fn size(&self) -> usize {
         let blobs: usize = self.blobs.iter().map(|(_, bytes)| bytes.len()).sum();
-        size_of::<Self>() + self.facts.len() + self.content.len() + blobs
+        size_of::<Self>()
+            + self.facts.len()
+            + self.content.as_ref().map_or(0, |(_, json)| json.len())
+            + blobs
     }
 
     pub(crate) fn permanent(&self) -> Permanent<'_> {
-        let Self { session, key, at, place, .. } = *self;
-        Permanent {
-            session,
-            key,
-            at,
-            place,
-            schema: Fact::SCHEMA,
-            facts: &self.facts,
-            digest: &self.digest,
-        }
+        let Self { session, key, at, place, schema, .. } = *self;
+        Permanent { session, key, at, place, schema, facts: &self.facts, digest: &self.digest }
     }
 }
 

@@ -1,4 +1,4 @@
-//! A device's signature, on seals and bundles.
+//! A device's signature, on seals, bundles and what it sends to a server.
 
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
@@ -16,12 +16,14 @@ impl DeviceKey {
         hex::encode(self.0.verifying_key())
     }
 
-    pub(crate) fn sign(&self, digest: &blake3::Hash) -> String {
+    /// Its signature on `digest`, in hex. Derive the digest for one purpose only.
+    pub fn sign(&self, digest: &blake3::Hash) -> String {
         hex::encode(self.0.sign(digest.as_bytes()).to_bytes())
     }
 }
 
-pub(crate) fn is_signed(public_key: &str, digest: &blake3::Hash, signature: &str) -> bool {
+/// Whether `signature` is that of `public_key` on `digest`.
+pub fn is_signed(public_key: &str, digest: &blake3::Hash, signature: &str) -> bool {
     let check = || {
         let key = VerifyingKey::from_bytes(&hex::FromHex::from_hex(public_key).ok()?).ok()?;
         let signature = Signature::from_slice(&hex::decode(signature).ok()?).ok()?;

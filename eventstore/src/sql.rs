@@ -3,7 +3,7 @@
 use std::{error::Error, pin::Pin};
 
 use bytes::{BufMut, BytesMut};
-pub use deadpool_postgres::{Client, GenericClient, Transaction};
+pub use deadpool_postgres::Transaction;
 use tokio_postgres::{
     Row,
     binary_copy::BinaryCopyInWriter,
@@ -11,18 +11,29 @@ use tokio_postgres::{
 };
 
 use crate::Result;
+pub use crate::connection::{Client, GenericClient};
 
 /// The values of a statement's parameters, or of a row.
 pub type Values<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 /// Runs a query, preparing it once per connection.
 pub async fn query(db: &impl GenericClient, sql: &str, values: Values<'_>) -> Result<Vec<Row>> {
-    Ok(db.query(&db.prepare_cached(sql).await?, values).await?)
+    Ok(db.driver().query(&db.prepared(sql).await?, values).await?)
 }
 
 /// Runs a statement, preparing it once per connection. Returns the number of rows changed.
 pub async fn execute(db: &impl GenericClient, sql: &str, values: Values<'_>) -> Result<u64> {
-    Ok(db.execute(&db.prepare_cached(sql).await?, values).await?)
+    Ok(db.driver().execute(&db.prepared(sql).await?, values).await?)
+}
+
+/// The tables that have rows for each tenant, `tenants` last.
+pub(crate) async fn tenants_tables(db: &tokio_postgres::Client) -> Result<Vec<String>> {
+    let query = "select oid::regclass::text from pg_class
+        where relnamespace = (select relnamespace from pg_class where oid = 'events'::regclass)
+            and relkind = 'r' and exists (
+                select from pg_attribute where attrelid = pg_class.oid and attname = 'tenant')
+        order by relname = 'tenants', relname";
+    Ok(db.query(query, &[]).await?.iter().map(|row| row.get(0)).collect())
 }
 
 /// A binary `COPY` into one table.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use annals_cluster::Endpoint;
 use annals_domain::{DeviceId, TenantId};
 use deadpool_postgres::{Manager, Pool};
-use tokio_postgres::{SimpleQueryMessage, error::SqlState};
+use tokio_postgres::{Row, SimpleQueryMessage, error::SqlState};
 
 use crate::{
     Error, Result,
     append::Queue,
+    connection::Enclosure,
     sql::{self, Client, GenericClient},
 };
 
@@ -22,14 +23,16 @@ const MIGRATION_LOCK: i64 = 0x616e_6e61_6c73;
 pub struct Store {
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) queue: Arc<Queue>,
-    pool: Pool,
-    tenant: TenantId,
+    pub(crate) pool: Pool,
+    pub(crate) tenant: TenantId,
+    /// Set on a server.
+    pub(crate) enclosure: Option<Enclosure>,
 }
 
 /// The right to import on one device. It ends when dropped, or when the process dies.
 pub struct ImportLock {
     device: DeviceId,
-    _connection: deadpool_postgres::ClientWrapper,
+    _connection: Option<deadpool_postgres::ClientWrapper>,
 }
 
 impl ImportLock {
@@ -42,33 +45,27 @@ impl ImportLock {
 impl Store {
     /// Opens the local tenant's log, creating or migrating the schema if need be.
     pub async fn open(endpoint: Endpoint) -> Result<Self> {
-        let manager = Manager::new(endpoint.config.clone(), endpoint.tls.clone());
-        let pool = Pool::builder(manager).max_size(MAX_CONNECTIONS).build();
-        let pool = pool.map_err(|error| Error::Database(error.to_string()))?;
-
+        let pool = pool(&endpoint)?;
         let mut db = pool.get().await?;
         let runner = annals_migrations::runner();
         let known =
             runner.get_migrations().iter().map(|migration| migration.version()).max().unwrap_or(0);
         let mut found = schema_and_tenant(&db).await?;
         if found.is_none_or(|(version, _)| version < known) {
-            migrate(&mut db, runner).await?;
+            migrate(&pool, &mut db, runner).await?;
             found = schema_and_tenant(&db).await?;
         }
         match found {
             Some((found, _)) if found > known => Err(Error::Newer { found, known }),
-            Some((_, tenant)) => {
-                Ok(Self { endpoint: endpoint.into(), queue: Arc::default(), pool, tenant })
-            }
+            Some((_, tenant)) => Ok(Self {
+                endpoint: endpoint.into(),
+                queue: Arc::default(),
+                pool,
+                tenant,
+                enclosure: None,
+            }),
             None => Err(Error::Damaged("the table of tenants".into())),
         }
-    }
-
-    /// The log of another tenant in the same database, which is created if it is new.
-    pub async fn for_tenant(&self, tenant: TenantId) -> Result<Self> {
-        let create = "insert into tenants (tenant) values ($1) on conflict do nothing";
-        sql::execute(&self.client().await?, create, &[&tenant]).await?;
-        Ok(Self { tenant, queue: Arc::default(), ..self.clone() })
     }
 
     /// Whose log this is.
@@ -78,7 +75,16 @@ impl Store {
 
     /// A connection, for read models to keep their tables with.
     pub async fn client(&self) -> Result<Client> {
-        Ok(self.pool.get().await?)
+        Ok(Client::new(self.pool.get().await?, self.enclosure.clone()).await?)
+    }
+
+    /// Runs one statement that changes something, and returns its rows.
+    pub async fn write(&self, statement: &str, values: sql::Values<'_>) -> Result<Vec<Row>> {
+        let mut client = self.client().await?;
+        let db = client.transaction().await?;
+        let rows = sql::query(&db, statement, values).await?;
+        db.commit().await?;
+        Ok(rows)
     }
 
     /// The position of the newest event; 0 in an empty log.
@@ -115,6 +121,9 @@ impl Store {
         device: DeviceId,
         on_busy: impl FnOnce() -> bool,
     ) -> Result<Option<ImportLock>> {
+        if self.is_on_server() {
+            return Ok(Some(ImportLock { device, _connection: None }));
+        }
         // Out of the pool, so that dropping the lock closes the connection and frees it.
         let connection = Client::take(self.client().await?);
         let key = (self.tenant.0.as_u64_pair().1 ^ device.0.as_u64_pair().1).cast_signed();
@@ -128,12 +137,18 @@ impl Store {
             }
             connection.execute("select pg_advisory_lock($1)", &[&key]).await?;
         }
-        Ok(Some(ImportLock { device, _connection: connection }))
+        Ok(Some(ImportLock { device, _connection: Some(connection) }))
     }
 }
 
+pub(crate) fn pool(endpoint: &Endpoint) -> Result<Pool> {
+    let manager = Manager::new(endpoint.config.clone(), endpoint.tls.clone());
+    let pool = Pool::builder(manager).max_size(MAX_CONNECTIONS).build();
+    pool.map_err(|error| Error::Database(error.to_string()))
+}
+
 /// `None` in a database that has no schema yet. One round trip: every command starts with it.
-async fn schema_and_tenant(db: &Client) -> Result<Option<(i32, TenantId)>> {
+async fn schema_and_tenant(db: &tokio_postgres::Client) -> Result<Option<(i32, TenantId)>> {
     let query = "select (select max(version) from refinery_schema_history), tenant from tenants where is_local";
     match db.simple_query(query).await {
         Ok(messages) => Ok(messages.iter().find_map(|message| match message {
@@ -147,10 +162,17 @@ async fn schema_and_tenant(db: &Client) -> Result<Option<(i32, TenantId)>> {
     }
 }
 
-async fn migrate(db: &mut Client, runner: refinery::Runner) -> Result<()> {
-    db.execute("select pg_advisory_lock($1)", &[&MIGRATION_LOCK]).await?;
-    let migrated = runner.set_grouped(true).run_async::<tokio_postgres::Client>(db).await;
-    db.execute("select pg_advisory_unlock($1)", &[&MIGRATION_LOCK]).await?;
+async fn migrate(
+    pool: &Pool,
+    db: &mut tokio_postgres::Client,
+    runner: refinery::Runner,
+) -> Result<()> {
+    // A transaction's lock, on a connection of its own: a pooler would strand a session's.
+    let mut holder = pool.get().await?;
+    let turn = holder.transaction().await?;
+    turn.batch_execute(&format!("select pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;
+    let migrated = runner.set_grouped(true).run_async(db).await;
+    turn.commit().await?;
     migrated.map(drop).map_err(|error| {
         let causes =
             std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());

@@ -8,7 +8,9 @@ create table tenants (
     -- The position of the newest event that tells of an erasure.
     last_erasure bigint not null default 0,
     -- The person who uses this database without signing in.
-    is_local boolean not null default false
+    is_local boolean not null default false,
+    -- Set by the transaction with which a server removes a whole log, such as a withdrawn copy.
+    is_doomed boolean not null default false
 );
 create unique index one_local_tenant on tenants (is_local) where is_local;
 insert into tenants (tenant, is_local) values (gen_random_uuid(), true);
@@ -112,27 +114,39 @@ return exists (
     select from events e
     where e.tenant = blob.tenant and e.position = blob.position and e.content is null);
 
-create trigger append_only before delete or truncate on events execute function refuse_change();
+create function is_doomed(owner uuid) returns boolean language sql stable
+return exists (select from tenants where tenant = owner and is_doomed and not is_local);
+
+create trigger append_only before truncate on events execute function refuse_change();
 create trigger erasure_only before update on events for each row
     when (not is_erasure(old, new)) execute function refuse_change();
 
 create trigger append_only before update or truncate on blobs execute function refuse_change();
 create trigger erasure_only before delete on blobs for each row
-    when (not is_erased(old)) execute function refuse_change();
+    when (not is_doomed(old.tenant) and not is_erased(old)) execute function refuse_change();
 
-create trigger append_only before update or delete or truncate on appends
-    execute function refuse_change();
+create trigger append_only before update or truncate on appends execute function refuse_change();
+create trigger append_only before update or truncate on tombstones execute function refuse_change();
 
-create trigger append_only before update or delete or truncate on tombstones
-    execute function refuse_change();
-
-create trigger append_only before delete or truncate on streams execute function refuse_change();
+create trigger append_only before truncate on streams execute function refuse_change();
 create trigger forward_only before update on streams for each row
     when (new.version <= old.version
         or (new.tenant, new.stream, new.device, new.source, new.revision)
         <> (old.tenant, old.stream, old.device, old.source, old.revision))
     execute function refuse_change();
 
-create trigger append_only before delete or truncate on tenants execute function refuse_change();
+create trigger append_only before truncate on tenants execute function refuse_change();
 create trigger forward_only before update on tenants for each row
-    when (new.head < old.head or new.tenant <> old.tenant) execute function refuse_change();
+    when (new.head < old.head or (new.tenant, new.is_local) <> (old.tenant, old.is_local))
+    execute function refuse_change();
+
+create trigger whole_only before delete on events for each row
+    when (not is_doomed(old.tenant)) execute function refuse_change();
+create trigger whole_only before delete on appends for each row
+    when (not is_doomed(old.tenant)) execute function refuse_change();
+create trigger whole_only before delete on tombstones for each row
+    when (not is_doomed(old.tenant)) execute function refuse_change();
+create trigger whole_only before delete on streams for each row
+    when (not is_doomed(old.tenant)) execute function refuse_change();
+create trigger whole_only before delete on tenants for each row
+    when (not is_doomed(old.tenant)) execute function refuse_change();

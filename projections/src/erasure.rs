@@ -7,7 +7,8 @@ use annals_domain::{
     tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, REDACTED},
 };
 use annals_eventstore::{
-    Bundling, Error, Forgetting, Forgotten, Kept, Reclaimed, Redacted, Result, Store, sql,
+    Bundling, Error, Forgetting, Forgotten, ImportLock, Kept, Owed, Reclaimed, Recorded, Redacted,
+    Result, Store, sql,
 };
 
 use crate::{Standing, audit, catch_up};
@@ -71,6 +72,48 @@ pub async fn forget(
     now: Timestamp,
 ) -> Result<(Forgotten, Reclaimed)> {
     let lock = store.await_import_lock(device).await?;
+    let forgotten = forget_locked(store, &lock, session, now).await?;
+    Ok((forgotten, store.reclaim().await?))
+}
+
+/// Takes another log's erasures as far as they reach in this one, and returns every session that
+/// lost content. Reclaiming is left to the caller.
+pub async fn honour(
+    store: &Store,
+    device: DeviceId,
+    owed: &Owed,
+    now: Timestamp,
+) -> Result<BTreeSet<SessionId>> {
+    let lock = store.await_import_lock(device).await?;
+    let (mut reached, mut has_stand_ins) = (BTreeSet::new(), false);
+    for Recorded { event, .. } in &owed.notices {
+        reached.insert(event.session);
+        match event.fact {
+            Fact::ContentErased { .. } => {
+                reached.extend(forget_locked(store, &lock, event.session, now).await?.holders)
+            }
+            Fact::SecretErased { .. } => {
+                reached.extend(store.redact_as_told(&lock, event, now).await?.sessions)
+            }
+            Fact::ContentRedacted { .. } => has_stand_ins = true,
+            _ => {}
+        }
+    }
+    // A stand-in may have brought back the words of a copy that was forgotten here.
+    let echoes = Vec::from_iter(store.tombstones().await?.keys);
+    if has_stand_ins && !echoes.is_empty() {
+        store.forget(&lock, &Forgetting { echoes, ..Forgetting::default() }, now).await?;
+    }
+    catch_up(store).await?;
+    Ok(reached)
+}
+
+async fn forget_locked(
+    store: &Store,
+    lock: &ImportLock,
+    session: SessionId,
+    now: Timestamp,
+) -> Result<Forgotten> {
     catch_up(store).await?;
     let Reach { sessions, forks } = reach(store, session).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
@@ -86,9 +129,9 @@ pub async fn forget(
     drop(db);
     let [inherited, echoes] =
         [inherited, echoes].map(|rows| rows.iter().map(|row| row.get(0)).collect());
-    let forgotten = store.forget(&lock, &Forgetting { sessions, inherited, echoes }, now).await?;
+    let forgotten = store.forget(lock, &Forgetting { sessions, inherited, echoes }, now).await?;
     catch_up(store).await?;
-    Ok((forgotten, store.reclaim().await?))
+    Ok(forgotten)
 }
 
 /// Why a text cannot be redacted.
@@ -172,7 +215,7 @@ pub struct Intervention {
 pub async fn interventions(store: &Store) -> Result<Vec<Intervention>> {
     let query = "select at, session, facts from ledger where tenant = $1
         and kind in ('content_erased', 'copies_erased', 'secret_erased', 'bundle_imported')
-        order by position desc";
+        group by 1, 2, 3 order by min(position) desc";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
     let all = rows.iter().map(|row| {
         let session = Some(row.get::<_, SessionId>(1)).filter(|session| !session.0.is_nil());

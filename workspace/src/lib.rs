@@ -5,9 +5,11 @@
 
 mod blame;
 mod git;
+mod origin;
 mod repository;
 mod tree;
 
 pub use blame::Committed;
+pub use origin::origin;
 pub use repository::{Commit, Repository};
 pub use tree::{ReadError, is_personal_root, locate, read_text};

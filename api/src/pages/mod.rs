@@ -9,6 +9,7 @@ mod replay;
 mod runs;
 mod search;
 mod sidebar;
+mod team;
 mod usage;
 
 use axum::{

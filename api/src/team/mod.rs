@@ -1,4 +1,6 @@
 //! The team server.
 
 /// Who is looking.
-pub struct Visitor;
+pub struct Visitor {
+    pub(crate) writer: annals_eventstore::Store,
+}

@@ -86,7 +86,7 @@ pub(super) async fn change(
         changes.archived.map(Change::Archive),
     ];
     for change in changes.iter().flatten() {
-        sessions::curate(&server.store, server.device, id, change, Utc::now()).await?;
+        sessions::curate(server.writer(), server.device, id, change, Utc::now()).await?;
     }
     get(server, Path(id.to_string())).await
 }

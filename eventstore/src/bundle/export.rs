@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use annals_domain::{Content, DeviceId, Event, Fact, Timestamp, secrets};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
-use tokio_postgres::IsolationLevel;
 
 use super::{Bundling, Cited, Entry, FORMAT, Header, Lines, Trailer, travels};
 use crate::{
@@ -46,8 +45,7 @@ impl Store {
         out: &mut (impl Write + Send),
     ) -> Result<io::Result<()>> {
         let mut client = self.client().await?;
-        let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
-        let db = snapshot.read_only(true).start().await?;
+        let db = client.snapshot().await?;
         let heads = "select stream, revision, version, link from streams
             where tenant = $1 and stream = any($2) order by revision, stream";
         let rows = sql::query(&db, heads, &[&self.tenant(), &what.streams]).await?;

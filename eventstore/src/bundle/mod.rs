@@ -80,7 +80,7 @@ impl Lines {
 }
 
 /// Whether `fact` is about what an agent did. The rest would act on the importer's own log.
-fn travels(fact: &Fact) -> bool {
+pub fn travels(fact: &Fact) -> bool {
     !matches!(
         fact,
         Fact::SessionStarred { .. }

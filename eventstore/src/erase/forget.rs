@@ -38,10 +38,12 @@ const DOOMED: &str = r#"with keys as (
         union select unnest($4::uuid[])),
     doomed as (
         select position, replaced_by from events
-        where tenant = $1 and (session = any($2) or key in (select key from keys)))
+        where tenant = $1 and (session = any($2) or key in (select key from keys))),
+    -- Two logs can each have redacted an event, and their stand-ins share a key.
+    stand_ins as (select key from events where tenant = $1 and position in (select replaced_by from doomed))
     select position, session, stream, version from events
     where tenant = $1 and (content is not null or replaced_by is not null)
-        and position in (select position from doomed union select replaced_by from doomed)
+        and (position in (select position from doomed) or key in (select key from stand_ins))
         and facts::text not like '{"kind":"content_erased"%'
     order by session, stream, version"#;
 
@@ -61,30 +63,26 @@ impl Store {
         commit::lock(&db, tenant).await?;
 
         let rows = db.query(DOOMED, &[&tenant, sessions, inherited, echoes]).await?;
-        let mut runs = BTreeMap::<SessionId, Vec<StreamRun>>::new();
+        let mut erased = BTreeMap::<SessionId, Vec<(StreamId, i64)>>::new();
         for row in &rows {
-            extend(runs.entry(row.get(1)).or_default(), row.get(2), row.get(3));
+            erased.entry(row.get(1)).or_default().push((row.get(2), row.get(3)));
         }
-        if runs.is_empty() {
-            return Ok(Forgotten::default());
-        }
-        let streams = BTreeSet::from_iter(runs.values().flatten().map(|run| run.stream));
-        let holders = runs.keys().filter(|holder| !sessions.contains(holder)).copied().collect();
-        let notices = Vec::from_iter(runs.into_iter().map(|(session, runs)| {
-            let fact = match sessions.contains(&session) {
-                true => Fact::ContentErased { spans: spans(&runs) },
-                false => Fact::CopiesErased { runs },
-            };
-            let key = RecordKey::derive(&["erasure", &session.to_string(), &now.to_rfc3339()]);
-            Event::new(session, key, now, fact)
-        }));
+        let streams = BTreeSet::from_iter(erased.values().flatten().map(|(stream, _)| *stream));
+        let holders = erased.keys().filter(|holder| !sessions.contains(holder)).copied().collect();
+        // There may be none: another log's erasure has taken the content, and left the tombstones to us.
+        let notices =
+            Vec::from_iter(erased.into_iter().map(|(session, erased)| {
+                notice(session, sessions.contains(&session), erased, now)
+            }));
         let position = announce(&db, tenant, device, &notices).await?;
         drop_content(&db, tenant, &Vec::from_iter(rows.iter().map(|row| row.get(0)))).await?;
         bury(&db, tenant, what, position).await?;
 
         let streams = Vec::from_iter(streams);
         let files = vendors_files(&db, tenant, device, &streams).await?;
-        drop_sources(&db, tenant, sessions, &streams).await?;
+        if !notices.is_empty() {
+            drop_sources(&db, tenant, sessions, &streams).await?;
+        }
         db.commit().await?;
         Ok(Forgotten { events: rows.len() as u64, holders, files })
     }
@@ -101,16 +99,29 @@ impl Store {
     }
 }
 
-fn extend(runs: &mut Vec<StreamRun>, stream: StreamId, version: i64) {
-    match runs.last_mut() {
-        Some(run) if run.stream == stream && run.last + 1 == version => run.last = version,
-        _ => runs.push(StreamRun { stream, first: version, last: version }),
-    }
-}
-
-fn spans(runs: &[StreamRun]) -> Vec<StreamSpan> {
-    let lasts = runs.chunk_by(|a, b| a.stream == b.stream).filter_map(<[_]>::last);
-    lasts.map(|run| StreamSpan { stream: run.stream, through: run.last }).collect()
+/// The event that accounts for `erased`, which is sorted: all of a session, or its copies.
+pub(crate) fn notice(
+    session: SessionId,
+    is_whole: bool,
+    erased: Vec<(StreamId, i64)>,
+    now: Timestamp,
+) -> Event {
+    let fact = if is_whole {
+        let lasts = erased.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
+        Fact::ContentErased {
+            spans: lasts.map(|&(stream, through)| StreamSpan { stream, through }).collect(),
+        }
+    } else {
+        let runs = erased.chunk_by(|a, b| (a.0, a.1 + 1) == *b);
+        let run = |run: &[(StreamId, i64)]| StreamRun {
+            stream: run[0].0,
+            first: run[0].1,
+            last: run[run.len() - 1].1,
+        };
+        Fact::CopiesErased { runs: runs.map(run).collect() }
+    };
+    let key = RecordKey::derive(&["erasure", &session.to_string(), &now.to_rfc3339()]);
+    Event::new(session, key, now, fact)
 }
 
 async fn bury(db: &Transaction<'_>, tenant: TenantId, what: &Forgetting, at: i64) -> Result<()> {
@@ -133,7 +144,7 @@ async fn bury(db: &Transaction<'_>, tenant: TenantId, what: &Forgetting, at: i64
 
 /// A file that held anything erased loses its whole original: records that became no event, such
 /// as a queued prompt, repeat the same words.
-async fn drop_sources(
+pub(crate) async fn drop_sources(
     db: &Transaction<'_>,
     tenant: TenantId,
     sessions: &[SessionId],

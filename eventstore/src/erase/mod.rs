@@ -7,19 +7,22 @@ mod tombstones;
 
 use annals_domain::{DeviceId, Event, StreamId, TenantId};
 pub use forget::{Forgetting, Forgotten};
+pub(crate) use forget::{drop_sources, notice};
 pub use reclaim::Reclaimed;
 pub use redact::Redacted;
+pub(crate) use redact::stand_in;
+pub(crate) use tombstones::Buried;
 
 use crate::{
     Result, Stream,
-    commit::{self, Write},
+    commit::{self, Outcome, Write},
     seal,
     sql::{self, Transaction},
 };
 
 /// Appends to the device's own stream, and returns the position of the last event. While that is
 /// the newest of the log, the database lets this transaction drop content.
-async fn announce(
+pub(crate) async fn announce(
     db: &Transaction<'_>,
     tenant: TenantId,
     device: DeviceId,
@@ -28,15 +31,19 @@ async fn announce(
     let stream = Stream::of_device(device);
     let version = "select coalesce(max(version), 0) from streams where tenant = $1 and stream = $2";
     let expected_version = db.query_one(version, &[&tenant, &stream.id()]).await?.get(0);
-    let write = Write::new(stream, expected_version, seal(events)?);
-    for outcome in commit::write(db, tenant, &[write]).await? {
-        outcome.accepted()?;
+    if !events.is_empty() {
+        let write = Write::new(stream, expected_version, seal(events)?);
+        commit::write(db, tenant, &[write]).await?.into_iter().try_for_each(Outcome::accepted)?;
     }
     let note = "update tenants set last_erasure = head where tenant = $1 returning head";
     Ok(db.query_one(note, &[&tenant]).await?.get(0))
 }
 
-async fn drop_content(db: &Transaction<'_>, tenant: TenantId, positions: &[i64]) -> Result<()> {
+pub(crate) async fn drop_content(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    positions: &[i64],
+) -> Result<()> {
     for statement in [
         "update events set salt = null, content = null, replaced_by = null
             where tenant = $1 and position = any($2)",

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use tokio_postgres::error::SqlState;
 
-use crate::{Result, Store, sql::Client};
+use crate::{
+    Result, Store,
+    sql::{self, Client},
+};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(50);
@@ -23,17 +26,12 @@ pub enum Reclaimed {
 impl Store {
     /// Rewrites every table. Call it once the read models have caught up with an erasure.
     pub async fn reclaim(&self) -> Result<Reclaimed> {
-        let db = self.client().await?;
+        // Out of the pool, which must not inherit the timeout.
+        let db = Client::take(self.client().await?);
         if !old_snapshots_end(&db).await? {
             return Ok(Reclaimed::HeldUp);
         }
-        // Out of the pool, which must not inherit the timeout.
-        let db = Client::take(db);
-        let tables = "select string_agg(oid::regclass::text, ', ') from pg_class
-            where relnamespace = (select relnamespace from pg_class where oid = 'events'::regclass)
-                and relkind = 'r' and exists (
-                    select from pg_attribute where attrelid = pg_class.oid and attname = 'tenant')";
-        let tables: String = db.query_one(tables, &[]).await?.get(0);
+        let tables = sql::tenants_tables(&db).await?.join(", ");
         db.batch_execute(&format!("set lock_timeout = {}", PATIENCE.as_millis())).await?;
         match db.batch_execute(&format!("vacuum (full) {tables}")).await {
             Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
@@ -55,7 +53,7 @@ impl Store {
 }
 
 /// A rewrite carries over any row that some transaction can still see.
-async fn old_snapshots_end(db: &Client) -> Result<bool> {
+async fn old_snapshots_end(db: &tokio_postgres::Client) -> Result<bool> {
     let now: String = db.query_one("select pg_current_xact_id()::xid::text", &[]).await?.get(0);
     let held = "select exists (select from pg_stat_activity
         where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend'

@@ -6,7 +6,7 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use annals_domain::{
-    DeviceId, Event, Fact, RecordKey, SessionId, StreamId, TenantId, Timestamp,
+    Content, DeviceId, Event, Fact, RecordKey, SessionId, StreamId, TenantId, Timestamp,
     tombstones::{SecretMark, Tombstones},
 };
 use uuid::Uuid;
@@ -48,7 +48,7 @@ struct Sweep<'a> {
 impl Store {
     /// Says what [`Store::redact`] would change.
     pub async fn find_secret(&self, device: DeviceId, pieces: &[String]) -> Result<Redacted> {
-        self.sweep(device, pieces, None).await
+        self.sweep(device, &notice(pieces, Timestamp::default()), None).await
     }
 
     /// Erases each of `pieces` from every event, blob and original, and keeps it from being
@@ -59,34 +59,41 @@ impl Store {
         pieces: &[String],
         now: Timestamp,
     ) -> Result<Redacted> {
-        self.sweep(lock.device(), pieces, Some(now)).await
+        let known = self.tombstones().await?;
+        if pieces.iter().all(|piece| known.scrub_text(piece) != piece.as_str()) {
+            return Ok(Redacted::default());
+        }
+        self.sweep(lock.device(), &notice(pieces, now), Some(now)).await
+    }
+
+    /// Does the same for the secret that another log's [`Fact::SecretErased`] describes.
+    pub async fn redact_as_told(
+        &self,
+        lock: &ImportLock,
+        notice: &Event,
+        now: Timestamp,
+    ) -> Result<Redacted> {
+        self.sweep(lock.device(), notice, Some(now)).await
     }
 
     async fn sweep(
         &self,
         device: DeviceId,
-        pieces: &[String],
+        notice: &Event,
         erasing_at: Option<Timestamp>,
     ) -> Result<Redacted> {
-        let (tenant, salt, known) = (self.tenant(), Uuid::new_v4(), self.tombstones().await?);
-        let marks_of = |piece: &String| SecretMark::all(piece, salt);
-        let mut secret = Tombstones::default();
-        pieces.iter().flat_map(marks_of).for_each(|mark| secret.add_secret(mark));
-        let is_known = |piece: &String| known.scrub_text(piece) != piece.as_str();
-
+        let (tenant, mut secret) = (self.tenant(), Tombstones::default());
+        if let Fact::SecretErased { marks } = &notice.fact {
+            marks.iter().for_each(|mark| secret.add_secret(mark.clone()));
+        }
         let mut client = self.client().await?;
         let db = client.transaction().await?;
         let mut head = self.head_in(&db).await?;
-        if let Some(now) = erasing_at {
-            if pieces.iter().all(is_known) {
-                return Ok(Redacted::default());
-            }
+        if erasing_at.is_some() {
             head = commit::lock(&db, tenant).await?.head;
-            let fact = Fact::SecretErased { marks: pieces.iter().flat_map(marks_of).collect() };
-            let notice = Event::new(SessionId(Uuid::nil()), RecordKey(salt), now, fact);
-            let position = announce(&db, tenant, device, &[notice]).await?;
-            let bury = "insert into tombstones values ($1, $2, $3, $4)";
-            db.execute(bury, &[&tenant, &(Buried::Secret as i16), &salt, &position]).await?;
+            let position = announce(&db, tenant, device, std::slice::from_ref(notice)).await?;
+            let bury = "insert into tombstones values ($1, $2, $3, $4) on conflict do nothing";
+            db.execute(bury, &[&tenant, &(Buried::Secret as i16), &notice.key, &position]).await?;
         }
         let (streams, found) = Default::default();
         let mut sweep = Sweep { store: self, db, device, secret, erasing_at, streams, found };
@@ -102,6 +109,24 @@ impl Store {
         sweep.db.commit().await?;
         Ok(sweep.found)
     }
+}
+
+fn notice(pieces: &[String], now: Timestamp) -> Event {
+    let salt = Uuid::new_v4();
+    let marks = pieces.iter().flat_map(|piece| SecretMark::all(piece, salt)).collect();
+    Event::new(SessionId(Uuid::nil()), RecordKey(salt), now, Fact::SecretErased { marks })
+}
+
+/// The event that has another's content less a secret.
+pub(crate) fn stand_in(
+    session: SessionId,
+    stream: StreamId,
+    version: i64,
+    cleaned: Content,
+    now: Timestamp,
+) -> Event {
+    let key = RecordKey::derive(&["redaction", &stream.to_string(), &version.to_string()]);
+    Event::new(session, key, now, Fact::ContentRedacted { stream, version }).with(cleaned)
 }
 
 impl Sweep<'_> {
@@ -123,9 +148,7 @@ impl Sweep<'_> {
             let Some(now) = self.erasing_at else { continue };
 
             store.load_images(db, position, &mut event.content).await?;
-            let key = RecordKey::derive(&["redaction", &stream.to_string(), &version.to_string()]);
-            let fact = Fact::ContentRedacted { stream, version };
-            let cleaned = Event::new(event.session, key, now, fact).with(event.content);
+            let cleaned = stand_in(event.session, stream, version, event.content, now);
             let stand_in = announce(db, tenant, self.device, &[cleaned]).await?;
             drop_content(db, tenant, &[position]).await?;
             for point in [

@@ -16,10 +16,13 @@ impl Store {
     /// Everything that was erased. Erasure takes the import lock, so whoever holds that need ask
     /// only once.
     pub async fn tombstones(&self) -> Result<Tombstones> {
-        let db = self.client().await?;
+        self.tombstones_in(&self.client().await?).await
+    }
+
+    pub(crate) async fn tombstones_in(&self, db: &impl sql::GenericClient) -> Result<Tombstones> {
         let query = "select kind, id, position from tombstones where tenant = $1";
         let (mut tombstones, mut secrets) = (Tombstones::default(), Vec::new());
-        for row in sql::query(&db, query, &[&self.tenant()]).await? {
+        for row in sql::query(db, query, &[&self.tenant()]).await? {
             match row.get::<_, i16>(0) {
                 kind if kind == Buried::Session as i16 => {
                     _ = tombstones.sessions.insert(row.get(1))
@@ -29,7 +32,7 @@ impl Store {
             }
         }
         if !secrets.is_empty() {
-            for recorded in self.read_at(&db, &secrets).await? {
+            for recorded in self.read_at(db, &secrets).await? {
                 if let Fact::SecretErased { marks } = recorded.event.fact {
                     marks.into_iter().for_each(|mark| tombstones.add_secret(mark));
                 }

@@ -7,7 +7,6 @@ use std::collections::HashMap;
 
 use annals_domain::{SessionId, StreamId, TenantId};
 pub use seals::{Seal, SealError};
-use tokio_postgres::IsolationLevel;
 
 use crate::{
     Result, Store, Stream, chain,
@@ -78,8 +77,7 @@ impl Store {
     pub async fn verify_against(&self, seals: &[Seal]) -> Result<Verification> {
         let tenant = self.tenant();
         let mut client = self.client().await?;
-        let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
-        let db = snapshot.read_only(true).start().await?;
+        let db = client.snapshot().await?;
         let head = self.head_in(&db).await?;
 
         let mut walk = Walk::default();

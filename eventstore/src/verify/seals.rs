@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fault;
 use crate::{
-    DeviceKey, Result, Store, signing,
+    DeviceKey, Result, Store, StreamHead, signing,
     sql::{self, Transaction},
 };
 
@@ -65,6 +65,22 @@ impl Seal {
         self.streams.iter().fold(0, |events, head| events.saturating_add(head.version))
     }
 
+    /// Whether it is as its key signed it.
+    pub fn is_intact(&self) -> bool {
+        signing::is_signed(&self.public_key, &self.digest(), &self.signature)
+    }
+
+    /// The heads that it vouches for.
+    pub fn heads(&self) -> Vec<StreamHead> {
+        let head = |Head { stream, version, link, .. }: &Head| StreamHead {
+            stream: *stream,
+            device: self.device,
+            version: *version,
+            link: link.clone(),
+        };
+        self.streams.iter().map(head).collect()
+    }
+
     fn digest(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new_derive_key("annals seal 1");
         hasher.update(self.device.0.as_bytes()).update(&self.at.timestamp_micros().to_be_bytes());
@@ -81,7 +97,7 @@ impl Seal {
         db: &Transaction<'_>,
         tenant: TenantId,
     ) -> Result<Vec<Fault>> {
-        if !signing::is_signed(&self.public_key, &self.digest(), &self.signature) {
+        if !self.is_intact() {
             let reason = "the seal does not match its signature, so it was changed".into();
             return Ok(vec![Fault { reason, ..Fault::default() }]);
         }
@@ -114,10 +130,30 @@ impl Seal {
 impl Store {
     /// Signs the head of every stream in the log.
     pub async fn seal(&self, device: DeviceId, key: &DeviceKey, now: Timestamp) -> Result<Seal> {
+        self.seal_streams(None, device, key, now).await
+    }
+
+    /// Signs the heads of the streams that `device` itself writes.
+    pub async fn seal_own(
+        &self,
+        device: DeviceId,
+        key: &DeviceKey,
+        now: Timestamp,
+    ) -> Result<Seal> {
+        self.seal_streams(Some(device), device, key, now).await
+    }
+
+    async fn seal_streams(
+        &self,
+        writer: Option<DeviceId>,
+        device: DeviceId,
+        key: &DeviceKey,
+        now: Timestamp,
+    ) -> Result<Seal> {
         let query = "select s.stream, e.session, s.version, s.link from streams s, lateral (
                 select session from events where tenant = $1 and stream = s.stream and version = s.version limit 1) e
-            where s.tenant = $1 order by s.stream";
-        let rows = sql::query(&self.client().await?, query, &[&self.tenant()]).await?;
+            where s.tenant = $1 and ($2::uuid is null or s.device = $2) order by s.stream";
+        let rows = sql::query(&self.client().await?, query, &[&self.tenant(), &writer]).await?;
         let heads = rows.iter().map(|row| Head {
             stream: row.get(0),
             session: row.get(1),

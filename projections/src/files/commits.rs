@@ -138,6 +138,8 @@ pub async fn commits(
         return Ok(Vec::new());
     };
     let card = sessions::cards(store, &[session]).await?.pop();
+    // A recorded path must not make a server look into its own folders.
+    let card = card.filter(|_| !store.is_on_server());
     let folders = card.map(|card| [card.folder, card.project]).unwrap_or_default();
     let logged = blocking(move || {
         let repository =

@@ -41,7 +41,7 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
             (toggle("star", "Star (s)", session.marks.starred))
             (button("rename", "edit", "Rename (e)"))
             (toggle("archive", "Archive (a)", session.marks.archived))
-            @if !session.forgotten { (menu(session.id)) }
+            @if !session.forgotten { (menu(session.id, server.visitor.is_none())) }
         }
         div #facts {
             span { (agent(&session.agent)) @if let Some(version) = &session.agent_version { " " (version) } }
@@ -69,7 +69,7 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
                 }
             }
             div.read-only {
-                @if server.is_demo || is_sub_agent {
+                @if server.is_demo || is_sub_agent || server.visitor.is_some() {
                     "Read-only"
                 } @else if let Some(command) = resume {
                     "Read-only; continue with"
@@ -79,13 +79,14 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
                 }
             }
         }
+        (crate::pages::team::copy_notice(server))
         @if session.forgotten {
             p.problem #forgotten { "This session was forgotten: what was written in it is erased. Times, tools and tokens remain." }
         }
     })
 }
 
-fn menu(id: SessionId) -> Markup {
+fn menu(id: SessionId, is_local: bool) -> Markup {
     let api = format!("/api/v1/sessions/{id}");
     html! {
         details.menu.pop-up #more {
@@ -93,8 +94,11 @@ fn menu(id: SessionId) -> Markup {
             div.card {
                 a href={ (api) "/export?format=markdown" } download { "Export as Markdown" }
                 a href={ (api) "/export?format=html" } download { "Export as HTML" }
-                a href={ (api) "/bundle" } download { "Export a bundle" small { "For another Annals; secrets are masked" } }
-                a.danger href={ "/sessions/" (id) "/forget" } { "Restore or forget…" }
+                @if is_local {
+                    a href={ (api) "/bundle" } download { "Export a bundle" small { "For another Annals; secrets are masked" } }
+                    a href={ "/sharing/sessions/" (id) } { "Share with a team…" }
+                    a.danger href={ "/sessions/" (id) "/forget" } { "Restore or forget…" }
+                }
             }
         }
     }
