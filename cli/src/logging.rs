@@ -1,16 +1,15 @@
 //! Where `tracing` goes.
 
-use tracing::Level;
+use tracing::{Level, level_filters::LevelFilter};
+use tracing_subscriber::{Layer, layer::SubscriberExt, util::SubscriberInitExt};
 
 /// A server logs JSON lines from `info` up. Otherwise nothing is logged unless `ANNALS_LOG` asks.
+/// Operations are counted either way.
 pub fn start(as_json: bool) {
     let asked = crate::app::variable("ANNALS_LOG").and_then(|level| level.parse::<Level>().ok());
-    let logger = tracing_subscriber::fmt().with_writer(std::io::stderr);
-    match asked {
-        _ if as_json => {
-            logger.json().flatten_event(true).with_max_level(asked.unwrap_or(Level::INFO)).init();
-        }
-        Some(level) => logger.with_max_level(level).init(),
-        None => {}
-    }
+    let level = LevelFilter::from(asked.or(as_json.then_some(Level::INFO)));
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let lines = if as_json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
+    let counting = annals_diagnostics::counting_layer();
+    tracing_subscriber::registry().with(lines.with_filter(level)).with(counting).init();
 }

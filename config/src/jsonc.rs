@@ -1,8 +1,16 @@
 //! Reads JSON with comments, keeping each value's place so that errors can name it.
 
-use std::{collections::HashSet, fmt::Display, fs, io::ErrorKind, path::Path, str::FromStr};
+use std::{
+    collections::HashSet,
+    fmt::Display,
+    fs::{self, File},
+    io::{ErrorKind, Write},
+    path::Path,
+    str::FromStr,
+};
 
 use jsonc_parser::{CollectOptions, ParseOptions, ast::Value, common::Ranged};
+use tempfile::NamedTempFile;
 
 use crate::Error;
 
@@ -30,6 +38,25 @@ pub fn read(path: &Path) -> Result<String, Error> {
         let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
         Error::invalid(path, line, "this is not UTF-8; save the file in that encoding")
     })
+}
+
+/// Held while `file` is read and written back, so that edits at the same time all count.
+pub fn lock(file: &Path) -> Result<File, Error> {
+    let path = file.with_extension("lock");
+    let lock = File::create(&path).and_then(|lock| lock.lock().map(|()| lock));
+    lock.map_err(|cause| Error::io("lock", &path, cause))
+}
+
+/// The file changes whole or not at all. If it is a link, as kept settings often are, it stays one.
+pub fn replace(file: &Path, text: &str) -> Result<(), Error> {
+    let target = file.canonicalize().unwrap_or_else(|_| file.into());
+    let write = || {
+        let mut draft = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(&target).map(drop).map_err(|refusal| refusal.error)
+    };
+    write().map_err(|cause| Error::io("write", file, cause))
 }
 
 fn line_at(text: &[u8], offset: usize) -> usize {
@@ -108,6 +135,21 @@ impl<'a> Field<'a> {
         match self.value.as_array() {
             Some(array) => array.elements.iter().map(|value| Self { value, ..self }).collect(),
             None => vec![self],
+        }
+    }
+
+    /// The value, whatever it is.
+    pub fn to_json(self) -> serde_json::Value {
+        let inner = |value| Self { value, ..self }.to_json();
+        match self.value {
+            Value::NullKeyword(_) => serde_json::Value::Null,
+            Value::BooleanLit(flag) => flag.value.into(),
+            Value::NumberLit(number) => number.value.parse().unwrap_or_default(),
+            Value::StringLit(text) => text.value.as_ref().into(),
+            Value::Array(array) => array.elements.iter().map(inner).collect(),
+            Value::Object(object) => {
+                object.properties.iter().map(|it| (it.name.as_str(), inner(&it.value))).collect()
+            }
         }
     }
 

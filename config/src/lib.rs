@@ -17,5 +17,5 @@ pub use device::{device_id, device_key};
 pub use error::Error;
 pub use paths::Paths;
 pub use policy::*;
-pub use prices::load_prices;
-pub use settings::Settings;
+pub use prices::{load_prices, shipped_prices};
+pub use settings::*;

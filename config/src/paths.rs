@@ -77,6 +77,11 @@ impl Paths {
         self.preferences.join("policy.jsonc")
     }
 
+    /// The folder of the snapshots that wait to be sent, and of what Annals has counted.
+    pub fn diagnostics_folder(&self) -> PathBuf {
+        self.home.join("diagnostics")
+    }
+
     pub(crate) fn device_key_file(&self) -> PathBuf {
         self.home.join("device-key")
     }

@@ -4,13 +4,12 @@
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Write},
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
 use annals_domain::policy::{Policy, Rule, Verdict};
 use jsonc_parser::{ParseOptions, cst::CstRootNode};
-use tempfile::NamedTempFile;
 
 use crate::{
     Error, Paths,
@@ -122,24 +121,12 @@ fn edit<'a>(
         is_changed = true;
     }
     if is_changed {
-        replace(&file, &root.to_string()).map_err(|cause| Error::io("write", &file, cause))?;
+        jsonc::replace(&file, &root.to_string())?;
     }
     Ok(is_changed)
 }
 
-/// Held while the file is read and written back, so that edits at the same time all count.
 fn lock(paths: &Paths) -> Result<File, Error> {
     paths.create()?;
-    let path = paths.policy_file().with_extension("lock");
-    let lock = File::create(&path).and_then(|lock| lock.lock().map(|()| lock));
-    lock.map_err(|cause| Error::io("lock", &path, cause))
-}
-
-/// The file changes whole or not at all. If it is a link, as kept settings often are, it stays one.
-fn replace(file: &Path, text: &str) -> io::Result<()> {
-    let file = file.canonicalize().unwrap_or_else(|_| file.into());
-    let mut draft = NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&file).map(drop).map_err(|refusal| refusal.error)
+    jsonc::lock(&paths.policy_file())
 }

@@ -18,6 +18,11 @@ pub fn load_prices(paths: &Paths) -> Result<PriceTable, Error> {
     with_own_prices(&file, &jsonc::read(&file)?)
 }
 
+/// The shipped prices alone, whose models are the publicly known ones.
+pub fn shipped_prices() -> Result<PriceTable, Error> {
+    with_own_prices(Path::new(""), "")
+}
+
 fn with_own_prices(file: &Path, text: &str) -> Result<PriceTable, Error> {
     let shipped = Document::parse(Path::new("the built-in prices.jsonc"), SHIPPED)?;
     let shipped = Sections::of(&shipped)?;

@@ -1,7 +1,16 @@
 //! `settings.jsonc`.
 
+mod catalogue;
+mod diagnostics;
+mod edit;
+
 use std::path::{Path, PathBuf};
 
+pub use self::{
+    catalogue::{Setting, SettingKind},
+    diagnostics::{DiagnosticsSettings, MemorySettings, is_loopback},
+    edit::{ChangeError, Written, change_settings, no_such_setting, written_settings},
+};
 use crate::{
     Error, Paths,
     agents::AgentSettings,
@@ -13,12 +22,11 @@ const IDLE_MINUTES: &str = "database.idleMinutes";
 const TIMEZONE: &str = "report.timezone";
 const EXTRA_FOLDERS: &str = "import.extraFolders";
 const EXCLUDED_PROJECTS: &str = "import.excludedProjects";
-const KEYS: [&str; 5] = [OFFLINE_MODE, IDLE_MINUTES, TIMEZONE, EXTRA_FOLDERS, EXCLUDED_PROJECTS];
 
 /// What the person has chosen, with defaults for the rest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
-    /// `privacy.offlineMode`: download nothing.
+    /// `privacy.offlineMode`: send, sync and download nothing.
     pub offline_mode: bool,
     /// `database.idleMinutes`: how long the private PostgreSQL may stay idle; 0 is for ever.
     pub idle_minutes: u64,
@@ -30,8 +38,23 @@ pub struct Settings {
     pub excluded_projects: Vec<PathBuf>,
     /// `agents.*`.
     pub agents: AgentSettings,
+    /// `privacy.diagnosticsLevel` and `diagnostics.*`.
+    pub diagnostics: DiagnosticsSettings,
+    /// `memory.*`.
+    pub memory: MemorySettings,
+    /// Those of the last two groups that are wrong, and have their defaults. They stop no command.
+    pub faults: Vec<SettingFault>,
     /// Keys that mean nothing to this version. They are no error, as a newer one may know them.
     pub unknown_keys: Vec<String>,
+}
+
+/// A setting that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SettingFault {
+    /// Its key.
+    pub key: String,
+    /// Its place, what is wrong, and how to put it right.
+    pub message: String,
 }
 
 impl Default for Settings {
@@ -43,6 +66,9 @@ impl Default for Settings {
             extra_folders: Vec::new(),
             excluded_projects: Vec::new(),
             agents: Default::default(),
+            diagnostics: DiagnosticsSettings::default(),
+            memory: MemorySettings::default(),
+            faults: Vec::new(),
             unknown_keys: Vec::new(),
         }
     }
@@ -55,28 +81,43 @@ impl Settings {
         Self::parse(&file, &jsonc::read(&file)?)
     }
 
+    /// A fault that leaves in doubt what the person wants sent. Until it is mended, nothing is.
+    pub fn diagnostics_fault(&self) -> Option<&SettingFault> {
+        self.faults.iter().find(|fault| DiagnosticsSettings::KEYS.contains(&fault.key.as_str()))
+    }
+
     fn parse(file: &Path, text: &str) -> Result<Self, Error> {
         let mut settings = Self::default();
+        let may_be_wrong = [DiagnosticsSettings::KEYS, MemorySettings::KEYS].concat();
         for field in Document::parse(file, text)?.fields()? {
-            match field.name {
-                OFFLINE_MODE => settings.offline_mode = field.boolean()?,
-                IDLE_MINUTES => {
-                    settings.idle_minutes = field.number("a whole number, 0 or more")?;
+            let key = field.name.to_owned();
+            match settings.take(field) {
+                Ok(true) => {}
+                Ok(false) => settings.unknown_keys.push(key),
+                Err(error) if may_be_wrong.contains(&field.name) => {
+                    settings.faults.push(SettingFault { key, message: error.to_string() });
                 }
-                TIMEZONE if field.is_null() => {}
-                TIMEZONE => {
-                    settings.timezone = Some(field.string(r#"a zone such as "Europe/Paris""#)?);
-                }
-                EXTRA_FOLDERS => settings.extra_folders = folders(field)?,
-                EXCLUDED_PROJECTS => settings.excluded_projects = folders(field)?,
-                _ if settings.agents.take(field)? => {}
-                unknown => {
-                    refuse_nesting(field)?;
-                    settings.unknown_keys.push(unknown.into());
-                }
+                Err(error) => return Err(error),
             }
         }
         Ok(settings)
+    }
+
+    /// Says whether `field` is a setting.
+    fn take(&mut self, field: Field) -> Result<bool, Error> {
+        match field.name {
+            _ if field.is_null() => {}
+            OFFLINE_MODE => self.offline_mode = field.boolean()?,
+            IDLE_MINUTES => self.idle_minutes = field.number("a whole number, 0 or more")?,
+            TIMEZONE => self.timezone = Some(field.string(r#"a zone such as "Europe/Paris""#)?),
+            EXTRA_FOLDERS => self.extra_folders = folders(field)?,
+            EXCLUDED_PROJECTS => self.excluded_projects = folders(field)?,
+            key if DiagnosticsSettings::KEYS.contains(&key) => self.diagnostics.take(field)?,
+            key if MemorySettings::KEYS.contains(&key) => self.memory.take(field)?,
+            _ if self.agents.take(field)? => {}
+            _ => return refuse_nesting(field).map(|()| false),
+        }
+        Ok(true)
     }
 }
 
@@ -99,7 +140,7 @@ fn folders(list: Field) -> Result<Vec<PathBuf>, Error> {
 fn refuse_nesting(group: Field) -> Result<(), Error> {
     for field in group.fields().unwrap_or_default() {
         let key = format!("{}.{}", group.name, field.name);
-        if KEYS.contains(&key.as_str()) {
+        if Setting::find(&key).is_some() {
             return Err(field.error(format_args!("settings are not nested; write {key:?}")));
         }
     }
@@ -148,6 +189,19 @@ mod tests {
             ..Settings::default()
         };
         assert_eq!(Settings::load(&paths).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_wrong_setting_of_diagnostics_stops_only_the_sending() {
+        let settings =
+            parse(r#"{"privacy.diagnosticsLevel": "none", "database.idleMinutes": 1}"#).unwrap();
+        let said =
+            r#"f:1: "privacy.diagnosticsLevel": write "default", "performance-only" or "off""#;
+        assert_eq!(settings.diagnostics_fault().unwrap().message, said);
+        assert_eq!(settings.idle_minutes, 1);
+
+        let settings = parse(r#"{"memory.softLimitMb": "1 GB"}"#).unwrap();
+        assert_eq!((settings.faults.len(), settings.diagnostics_fault()), (1, None));
     }
 
     #[test]

@@ -1,12 +1,13 @@
 //! The read models, and the runner that keeps them up with the log.
 //!
 //! Some fold events: the ledger, which decides what counts once, and the indexes of text, files
-//! and secrets. The timeline, usage, audit and session cards are then computed afresh from the
-//! ledger for each session that changed. All are functions of the set of events, so neither the
-//! order of import nor a rebuild changes an answer.
+//! and secrets. The timeline, usage, audit, diagnostics and session cards are then computed
+//! afresh from the ledger for each session that changed. All are functions of the set of events,
+//! so neither the order of import nor a rebuild changes an answer.
 
 pub mod audit;
 pub mod calendar;
+pub mod diagnostics;
 pub mod erasure;
 pub mod files;
 mod filter;
@@ -21,4 +22,4 @@ pub mod usage;
 
 pub use filter::Filter;
 pub use ledger::Standing;
-pub use runner::{Projection, advance, catch_up, rebuild};
+pub use runner::{Projection, advance, catch_up, lag, rebuild};

@@ -8,7 +8,7 @@ use annals_eventstore::{
     sql::{self, Client, Transaction},
 };
 
-use crate::{audit, files, ledger, search, settle};
+use crate::{audit, diagnostics, files, ledger, search, settle};
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
 const EVENTS_AT_ONCE: i64 = 2000;
@@ -32,11 +32,13 @@ pub enum Projection {
     Sessions,
     /// Commands and uses of files.
     Audit,
+    /// Outcomes and durations, and sessions worth a look.
+    Diagnostics,
 }
 
 impl Projection {
     /// All of them.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Ledger,
         Self::Search,
         Self::Files,
@@ -45,6 +47,7 @@ impl Projection {
         Self::Usage,
         Self::Sessions,
         Self::Audit,
+        Self::Diagnostics,
     ];
 
     /// Its name in commands and checkpoints.
@@ -59,11 +62,12 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
         match self {
-            Self::Ledger => ("ledger", 1, &["ledger", "contested_keys"]),
+            Self::Ledger => ("ledger", 2, &["ledger", "contested_keys"]),
             Self::Search => ("search", 1, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 1, &["secret_sightings"]),
             Self::Audit => ("audit", 1, audit::Actions::TABLES),
+            Self::Diagnostics => ("diagnostics", 1, diagnostics::Observer::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),
             Self::Sessions => ("sessions", 1, &["sessions"]),
@@ -89,6 +93,20 @@ pub async fn catch_up(store: &Store) -> Result<()> {
     fold_to_head(store, &mut db).await?;
     while settle_batch(store.tenant(), &mut db).await? {}
     Ok(())
+}
+
+/// The events in the log, and by how many of them each read model is behind.
+pub async fn lag(store: &Store) -> Result<(i64, [(Projection, i64); Projection::ALL.len()])> {
+    let db = store.client().await?;
+    let reached = "select projection, version, position from checkpoints where tenant = $1";
+    let rows = sql::query(&db, reached, &[&store.tenant()]).await?;
+    let head = store.head_in(&db).await?;
+    let behind = Projection::ALL.map(|projection| {
+        let current = (projection.name(), projection.version());
+        let row = rows.iter().find(|row| (row.get(0), row.get(1)) == current);
+        (projection, head - row.map_or(0, |row| row.get::<_, i64>(2)))
+    });
+    Ok((head, behind))
 }
 
 /// Does the part of [`catch_up`] that is not repeated when a session grows further, so that it
@@ -163,8 +181,13 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -
 const FOLDED: [Projection; 4] =
     [Projection::Ledger, Projection::Search, Projection::Files, Projection::Secrets];
 /// Those computed from the ledger. Their checkpoints move when no session is stale.
-const SETTLED: [Projection; 4] =
-    [Projection::Timeline, Projection::Usage, Projection::Sessions, Projection::Audit];
+const SETTLED: [Projection; 5] = [
+    Projection::Timeline,
+    Projection::Usage,
+    Projection::Sessions,
+    Projection::Audit,
+    Projection::Diagnostics,
+];
 
 async fn move_checkpoints(
     db: &Transaction<'_>,
@@ -219,9 +242,11 @@ async fn fold(
         Projection::Search => search::fold(store, db, events).await,
         Projection::Files => files::fold(store, db, events).await,
         Projection::Secrets => audit::fold_secrets(store, db, events).await,
-        Projection::Timeline | Projection::Usage | Projection::Sessions | Projection::Audit => {
-            Ok(())
-        }
+        Projection::Timeline
+        | Projection::Usage
+        | Projection::Sessions
+        | Projection::Audit
+        | Projection::Diagnostics => Ok(()),
     }
 }
 

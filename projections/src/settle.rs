@@ -1,4 +1,4 @@
-//! Recomputes the timeline, usage, audit and card of sessions whose ledger entries changed.
+//! Recomputes the timeline, usage, audit, diagnostics and card of sessions whose entries changed.
 
 use annals_domain::{SessionId, TenantId};
 use annals_eventstore::{
@@ -7,7 +7,7 @@ use annals_eventstore::{
 };
 
 use crate::{
-    audit,
+    audit, diagnostics,
     ledger::{self, Entries, Entry},
     sessions, timeline, usage,
 };
@@ -27,7 +27,13 @@ pub(crate) trait SessionFold {
 }
 
 #[derive(Default)]
-struct Folds(timeline::Pages, usage::Rollups, sessions::Cards, audit::Actions);
+struct Folds(
+    timeline::Pages,
+    usage::Rollups,
+    sessions::Cards,
+    audit::Actions,
+    diagnostics::Observer,
+);
 
 /// Says whether any session was stale.
 pub(crate) async fn some_stale_sessions(db: &Transaction<'_>, tenant: TenantId) -> Result<bool> {
@@ -43,6 +49,7 @@ pub(crate) async fn some_stale_sessions(db: &Transaction<'_>, tenant: TenantId) 
         ["stale_sessions", timeline::Pages::TABLE, usage::Rollups::TABLE, sessions::Cards::TABLE]
             .iter()
             .chain(audit::Actions::TABLES)
+            .chain(diagnostics::Observer::TABLES)
     {
         let clear = format!("delete from {table} where tenant = $1 and session = any($2)");
         sql::execute(db, &clear, &[&tenant, &sessions]).await?;
@@ -74,6 +81,7 @@ impl Folds {
         self.1.entry(entry);
         self.2.entry(entry);
         self.3.entry(entry);
+        self.4.entry(entry);
     }
 
     fn end(&mut self, session: SessionId) {
@@ -81,12 +89,14 @@ impl Folds {
         self.1.end(session);
         self.2.end(session);
         self.3.end(session);
+        self.4.end(session);
     }
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
         self.0.write(db, tenant).await?;
         self.1.write(db, tenant).await?;
         self.2.write(db, tenant).await?;
-        self.3.write(db, tenant).await
+        self.3.write(db, tenant).await?;
+        self.4.write(db, tenant).await
     }
 }

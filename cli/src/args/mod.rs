@@ -97,6 +97,8 @@ pub enum StoreCommand {
     Search(Search),
     /// Report tokens and cost
     Usage(Usage),
+    /// Report where agents waste time and money, and how Annals itself is doing
+    Diagnostics(diagnostics::Arguments),
     /// List the repositories and folders that agents worked in
     Projects(projects::Arguments),
     /// List the commands that agents ran, the files they touched and the secrets they saw

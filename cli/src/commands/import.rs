@@ -8,6 +8,7 @@ use std::{
 };
 
 use annals_config::Settings;
+use annals_diagnostics::measured;
 use annals_eventstore::{ImportLock, Store};
 use annals_ingest::{Discovery, Places, Problem, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -76,8 +77,19 @@ pub async fn import_in_turn(app: &App, store: &Store, given: Option<Discovery>) 
     }
 }
 
-/// Imports the `given` files, or else the agents' folders, while the read models follow behind.
 async fn import(
+    app: &App,
+    store: &Store,
+    lock: &ImportLock,
+    given: Option<Discovery>,
+) -> Result<Report> {
+    let report = measured("import", import_everywhere(app, store, lock, given)).await;
+    super::diagnostics::save_counts(app);
+    report
+}
+
+/// Imports the `given` files, or else the agents' folders, while the read models follow behind.
+async fn import_everywhere(
     app: &App,
     store: &Store,
     lock: &ImportLock,

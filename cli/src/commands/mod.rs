@@ -46,7 +46,7 @@ pub async fn run(Arguments { command, output }: Arguments) -> Result {
         Some(Command::Db(command)) => db::run(App::new(output)?, command).await,
         Some(Command::Agents(command)) => agents::run(output, command).await,
         Some(Command::Team(command)) => team::run(output, command).await,
-        Some(Command::Diagnostics(command)) => diagnostics::run(output, command).await,
+        Some(Command::Diagnostics(command)) => diagnostics::settings(output, command),
         Some(Command::Policy(command)) => policy::run(&App::new(output)?, &command),
         Some(Command::Import { paths }) => {
             let app = App::new(output)?;
@@ -72,6 +72,7 @@ async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
         command,
         StoreCommand::Serve(_)
             | StoreCommand::Mcp(_)
+            | StoreCommand::Diagnostics(_)
             | StoreCommand::Verify { .. }
             | StoreCommand::Rebuild { .. }
     ) {
@@ -83,6 +84,7 @@ async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
         StoreCommand::Show(show) => show::run(app, store, &show).await,
         StoreCommand::Search(search) => search::run(app, store, &search).await,
         StoreCommand::Usage(usage) => usage::run(app, store, &usage).await,
+        StoreCommand::Diagnostics(given) => diagnostics::run(app, store, &given).await,
         StoreCommand::Projects(given) => projects::run(app, store, &given).await,
         StoreCommand::Files(command) => files::run(app, store, &command).await,
         StoreCommand::Mcp(given) => mcp::run(app, store, &given).await,

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use annals_diagnostics::measured;
 use annals_eventstore::Store;
 use annals_projections::Projection;
 
@@ -14,7 +15,9 @@ use crate::{
 pub async fn run(app: &App, store: &Store, only: Option<Projection>) -> Result {
     let started = Instant::now();
     let projections = only.map_or_else(|| Projection::ALL.to_vec(), |one| vec![one]);
-    annals_projections::rebuild(store, &projections).await?;
+    let rebuilt = measured("rebuild", annals_projections::rebuild(store, &projections)).await;
+    super::diagnostics::save_counts(app);
+    rebuilt?;
 
     let (names, events) =
         (Vec::from_iter(projections.into_iter().map(Projection::name)), store.head().await?);

@@ -11,12 +11,13 @@ use annals_api::{
     wire::{Import, Live},
 };
 use annals_config::Settings;
+use annals_diagnostics::{Monitor, Pressure, measured};
 use annals_domain::DeviceId;
 use annals_eventstore::{Result as StoreResult, Store};
 use annals_ingest::{Discovery, HistoryFile, Places, Progress, Report, Watcher};
 use tokio::{net::TcpListener, sync::watch};
 
-use super::import;
+use super::{diagnostics, import};
 use crate::{
     app::{App, exclusions, history_locations},
     args::Serve,
@@ -42,7 +43,8 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         ..Live::default()
     });
     let (device, prices) = (app.device()?, app.prices()?.into());
-    let monitor = super::diagnostics::monitor(app, store)?;
+    let monitor = diagnostics::monitor(app);
+    app.settings.faults.iter().for_each(|fault| diagnostics::warn(&fault.message));
     let runs = super::agents::supervisor(app, store)?;
 
     let mut out = app.output();
@@ -72,12 +74,15 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         visitor: None,
     };
     tokio::spawn(super::team::in_background(app.clone(), store.clone(), monitor.clone()));
-    let machine = Machine { access, monitor, runs };
-    let recording = tokio::spawn(record(app.clone(), store.clone(), device, watcher, live.clone()));
+    tokio::spawn(send_snapshots(app.clone(), store.clone(), monitor.clone(), live.subscribe()));
+    let machine = Machine { access, monitor: monitor.clone(), runs };
+    let recorder =
+        record(app.clone(), store.clone(), device, watcher, monitor.clone(), live.clone());
+    let recording = tokio::spawn(recorder);
     tokio::select! {
         served = tokio::spawn(server.serve(listener, machine)) => served.unwrap_or_else(resume).map_err(failed),
         Err(stopped) = recording => resume(stopped),
-        never = project(app, store, &live) => never,
+        never = project(app, store, &monitor, &live) => never,
     }
 }
 
@@ -104,12 +109,20 @@ fn set<T: PartialEq>(live: &watch::Sender<Live>, field: fn(&mut Live) -> &mut T,
     });
 }
 
+/// Starts after the first import, so that the first snapshot does not count half the history.
+async fn send_snapshots(app: App, store: Store, monitor: Monitor, mut live: watch::Receiver<Live>) {
+    if live.wait_for(|live| live.import.is_none()).await.is_ok() {
+        diagnostics::keep_sending(&app, &store, monitor).await;
+    }
+}
+
 /// Imports history as it is written, for ever.
 async fn record(
     mut app: App,
     store: Store,
     device: DeviceId,
     mut watcher: Watcher,
+    monitor: Monitor,
     live: watch::Sender<Live>,
 ) {
     let (mut is_first, mut last_failure, mut pause) = (true, None, RETRY_AFTER);
@@ -117,19 +130,32 @@ async fn record(
     loop {
         if !is_first
             && !app.is_demo
+            && monitor.pressure() == Pressure::Normal
             && looked_around.is_none_or(|at| at.elapsed() > LOOK_AROUND_EVERY)
         {
             looked_around = Some(Instant::now());
             look_around(&mut app, &store, &mut watcher).await;
         }
-        let (mut discovery, started) = (watcher.next().await, Instant::now());
+        let mut discovery = watcher.next().await;
+        if monitor.pressure() != Pressure::Normal {
+            set(&live, |live| &mut live.import, None);
+            monitor.until_roomy().await;
+        }
+        let started = Instant::now();
         if is_first && discovery.files.is_empty() && watcher.has_locations() {
             tell(import::no_history());
         }
         if is_first || !discovery.files.is_empty() {
             held.drain(..).for_each(|file| discovery.add(file));
-            match import_now(&app, &store, device, discovery, &live).await {
-                Ok(mut report) => {
+            let importing = measured("import", import_now(&app, &store, device, discovery, &live));
+            let imported = tokio::select! {
+                imported = importing => Some(imported),
+                () = monitor.until_critical() => None,
+            };
+            match imported {
+                // What was committed stays, and the next import carries on from there.
+                None => watcher.start_over(),
+                Some(Ok(mut report)) => {
                     held = std::mem::take(&mut report.held);
                     import::warn(&report);
                     if is_first && report.events > 0 {
@@ -137,7 +163,7 @@ async fn record(
                     }
                     (last_failure, pause) = (None, RETRY_AFTER);
                 }
-                Err(error) => {
+                Some(Err(error)) => {
                     let error = match error {
                         Error::Failed(reason) => reason,
                         other => format!("{other:?}"),
@@ -165,6 +191,8 @@ async fn look_around(app: &mut App, store: &Store, watcher: &mut Watcher) {
         if settings.excluded_projects != app.settings.excluded_projects {
             watcher.start_over();
         }
+        let new = settings.faults.iter().filter(|fault| !app.settings.faults.contains(fault));
+        new.for_each(|fault| diagnostics::warn(&fault.message));
         app.settings = settings;
     }
     if annals_projections::catch_up(store).await.is_ok()
@@ -208,10 +236,15 @@ async fn import_now(
 
 /// Keeps the read models up with the log, whoever writes to it, and brings the database back
 /// whenever it goes away.
-async fn project<Never>(app: &App, store: &Store, live: &watch::Sender<Live>) -> Never {
+async fn project<Never>(
+    app: &App,
+    store: &Store,
+    monitor: &Monitor,
+    live: &watch::Sender<Live>,
+) -> Never {
     let mut pause = RETRY_AFTER / 8;
     loop {
-        let Err(error) = follow(store, live).await;
+        let Err(error) = follow(store, monitor, live).await;
         let was_well = live.borrow().trouble.is_none();
         if was_well {
             tell(format_args!("warning: {error}; reconnecting"));
@@ -227,13 +260,15 @@ async fn project<Never>(app: &App, store: &Store, live: &watch::Sender<Live>) ->
 
 async fn follow(
     store: &Store,
+    monitor: &Monitor,
     live: &watch::Sender<Live>,
 ) -> StoreResult<std::convert::Infallible> {
     let mut position = store.head().await?;
     let mut appended = store.subscribe(position);
     loop {
+        monitor.until_bearable().await;
         let started = Instant::now();
-        annals_projections::catch_up(store).await?;
+        measured("project", annals_projections::catch_up(store)).await?;
         set(live, |live| &mut live.trouble, None);
         set(live, |live| &mut live.position, position);
         // A session is recomputed whole, so during an import that gets at most half the time.

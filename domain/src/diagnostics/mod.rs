@@ -1,1 +1,20 @@
-//! The snapshot that diagnostics send.
+//! The snapshot that diagnostics send, the allowlist that it is held to, and what a collector
+//! makes of many.
+//!
+//! Nothing recorded is ever copied into a snapshot. Its strings are words from the closed lists in
+//! [`words`], version numbers, and the names of models as the shipped price table spells them.
+
+mod fleet;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod validate;
+pub mod words;
+
+pub use fleet::{Fleet, FleetModel, FleetOperation};
+pub use snapshot::{
+    Calls, Envelope, ExternalTool, LanguageUse, Level, LongSession, MAX_LIST, ModelName, ModelRuns,
+    ModelUse, Operation, PERIOD_DAYS, ResourceUse, SCHEMA_VERSION, Sessions, Snapshot,
+    SystemProfile, Version, Workspaces,
+};
+pub use validate::{MAX_ENVELOPE_BYTES, Refusal};

@@ -55,6 +55,11 @@ impl PriceTable {
         Ok(())
     }
 
+    /// The table's own name for `model`, whichever way that is spelled.
+    pub fn name_of(&self, model: &str) -> Option<&str> {
+        self.find(model).map(|(name, _)| name.as_str())
+    }
+
     /// The list price of `usage`, whose calls were all in `band` and made on the day of `at`.
     ///
     /// `None` if the table has no price for that model, day or speed.

@@ -19,10 +19,12 @@ pub(crate) struct Entry {
     pub owner: Option<SessionId>,
     /// As amended.
     pub fact: Fact,
-    /// A title, path or branch; empty for other kinds, and once erased.
+    /// A title, path, branch or error; empty for other kinds, and once erased.
     pub label: String,
     /// The stored form of [`Audited`](crate::audit::Audited).
     pub audited: Option<String>,
+    /// The [`edit_digest`](crate::diagnostics::edit_digest) of a change to a file.
+    pub edit: Option<i64>,
 }
 
 pub(crate) struct Entries(Portal);
@@ -46,7 +48,7 @@ impl Entries {
                 select session, position, at, standing, stand_in, owner, {}
                 from ledger l where tenant = $1 and session = wanted.session and standing <> $3
                 order by clock, line, position) e",
-            ["label", "facts", "audited"].map(amended).join(", "),
+            ["label", "facts", "audited", "edit"].map(amended).join(", "),
         );
         let statement = db.prepare_cached(&query).await?;
         Ok(Self(db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?))
@@ -65,6 +67,7 @@ impl Entries {
                 label: row.get::<_, Option<String>>(6).unwrap_or_default(),
                 fact: decode_fact(row.get(7))?,
                 audited: row.get(8),
+                edit: row.get(9),
             })
         });
         (!rows.is_empty()).then(|| entries.collect()).transpose()
@@ -85,6 +88,7 @@ impl Entry {
             fact,
             label: label.into(),
             audited: None,
+            edit: None,
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Enters events in the ledger.
 
 use annals_domain::{
-    Content, Event, Fact, RecordKey, SessionId, StreamId, TenantId, curation::MAX_TITLE_CHARS,
-    secrets, text,
+    Content, Event, Fact, NoticeKind, RecordKey, SessionId, StreamId, TenantId, TurnOutcome,
+    curation::MAX_TITLE_CHARS, secrets, text,
 };
 use annals_eventstore::{
     Error, Recorded, Result, Store,
@@ -10,9 +10,10 @@ use annals_eventstore::{
 };
 
 use super::mark_stale;
-use crate::audit::Auditor;
+use crate::{audit::Auditor, diagnostics::edit_digest};
 
 const MAX_PROMPT_TITLE_CHARS: usize = 100;
+const MAX_ERROR_CHARS: usize = 200;
 const MAX_NAME_BYTES: usize = 4096;
 
 pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
@@ -23,7 +24,7 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
     for recorded in events {
         audited.push(auditor.note(store, db, recorded).await?);
     }
-    let columns = "tenant, session, key, stream, position, at, clock, line, fingerprint, kind, facts, label, audited";
+    let columns = "tenant, session, key, stream, position, at, clock, line, fingerprint, kind, facts, label, audited, edit";
     let mut copy = CopyIn::start(db, "ledger", columns).await?;
     for (Recorded { position, stream, event, .. }, audited) in events.iter().zip(&audited) {
         let Event { session, key, at, place, fact, content } = event;
@@ -44,6 +45,7 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
             &facts,
             &label,
             audited,
+            &edit_digest(event),
         ])
         .await?;
     }
@@ -103,7 +105,7 @@ async fn withdraw(
         .collect())
 }
 
-/// The bit of content that session cards and roll-ups need.
+/// The bit of content that session cards, roll-ups and diagnostics need.
 fn label(Event { fact, content, .. }: &Event) -> Option<String> {
     let label = match fact {
         Fact::PromptSubmitted | Fact::MessageReceived => {
@@ -111,6 +113,8 @@ fn label(Event { fact, content, .. }: &Event) -> Option<String> {
         }
         Fact::CommandTyped => title(&content.subject, MAX_PROMPT_TITLE_CHARS),
         Fact::SessionTitled { .. } => title(&content.text, MAX_TITLE_CHARS),
+        Fact::NoticeGiven { notice: NoticeKind::ApiError }
+        | Fact::TurnEnded { outcome: TurnOutcome::Failed } => title(&content.text, MAX_ERROR_CHARS),
         // The repository and the worktree, a line each.
         Fact::RepositoryFound => text::without_nul(
             &[&content.subject, &content.text]

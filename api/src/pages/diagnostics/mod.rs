@@ -1,12 +1,39 @@
-//! Diagnostics, health and settings.
+//! The diagnostics of agents, of Annals itself and of a fleet, and the settings page.
 
-use axum::Router;
+mod agents;
+mod fleet;
+mod health;
+mod parts;
+mod settings;
+
+use axum::{Router, routing::get};
+#[allow(unused_imports, reason = "the team server shows it")]
+pub(crate) use fleet::fleet;
+use maud::{Markup, html};
+
+use crate::Server;
+
+const TABS: [(&str, &str); 2] = [("/diagnostics", "Agents"), ("/diagnostics/health", "Annals")];
 
 pub(super) fn routes() -> Router {
     Router::new()
+        .route("/diagnostics/health", get(health::page))
+        .route("/settings", get(settings::page))
 }
 
 /// What the team server serves too.
 pub(super) fn reports() -> Router {
-    Router::new()
+    Router::new().route("/diagnostics", get(agents::page))
+}
+
+/// A visitor to the team server has no Annals of their own there.
+fn heading(server: &Server, current: &str) -> Markup {
+    html! {
+        h1 { "Diagnostics" }
+        @if server.visitor.is_none() {
+            nav.segments aria-label="Diagnostics" {
+                @for (address, name) in TABS { a href=(address) aria-current=[(address == current).then_some("page")] { (name) } }
+            }
+        }
+    }
 }

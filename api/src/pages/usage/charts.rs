@@ -1,43 +1,23 @@
-//! Charts as SVG. Widths are percentages, so they fit the page without scaling their text.
+//! The usage page's charts, as SVG.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use annals_projections::usage::{Certainty, Report};
-use chrono::{Datelike, Days, Months, NaiveDate, Weekday};
+use chrono::{Datelike, Days, NaiveDate, Weekday};
 use maud::{Markup, html};
 
-use super::{View, sessions_address};
+use super::{
+    View,
+    plot::{Axis, Block},
+    sessions_address,
+};
 use crate::{format, params::Filters};
 
 /// As many as there are colours; the rest are drawn as one.
 const SERIES: usize = 6;
-const PLOT_HEIGHT: f64 = 180.0;
-const PLOT_TOP: f64 = 18.0;
-/// One stray date must not squeeze the rest of the chart flat.
-const MAX_BARS: usize = 120;
 const HEAT_WEEKS: u64 = 53;
 
-/// What one bar covers.
-#[derive(Clone, Copy)]
-enum Period {
-    Day,
-    Week,
-    Month,
-}
-
-impl Period {
-    /// The first and last day of the one that `date` is in.
-    fn around(self, date: NaiveDate) -> (NaiveDate, NaiveDate) {
-        let month = date.with_day(1).unwrap_or(date);
-        match self {
-            Self::Day => (date, date),
-            Self::Week => (date.week(Weekday::Mon).first_day(), date.week(Weekday::Mon).last_day()),
-            Self::Month => (month, month + Months::new(1) - Days::new(1)),
-        }
-    }
-}
-
-fn between(filters: &Filters, first: NaiveDate, last: NaiveDate) -> Filters {
+pub(in crate::pages) fn between(filters: &Filters, first: NaiveDate, last: NaiveDate) -> Filters {
     Filters { since: Some(first.to_string()), until: Some(last.to_string()), ..filters.clone() }
 }
 
@@ -54,11 +34,7 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
     let (Some(&(first, ..)), Some(&(last, ..))) = (rows.first(), rows.last()) else {
         return html! {};
     };
-    let period = match (last - first).num_days() {
-        ..=92 => Period::Day,
-        93..=730 => Period::Week,
-        _ => Period::Month,
-    };
+    let axis = Axis::new(first, last);
 
     let mut sums = HashMap::<&str, f64>::new();
     rows.iter()
@@ -79,55 +55,34 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
         estimated.extend(
             group.keys[0]
                 .parse()
-                .map(|date| (period.around(date).0, rank_of(&series, &group.keys[1]))),
+                .map(|date| (axis.start_of(date), rank_of(&series, &group.keys[1]))),
         );
     }
 
-    // At least a week wide, so that a single day is not one slab.
-    let starts = std::iter::successors(Some(period.around(last).0), |start| {
-        Some(period.around(start.pred_opt()?).0)
-    });
-    let starts = starts
-        .enumerate()
-        .take_while(|(index, start)| *index < 7 || period.around(*start).1 >= first)
-        .take(MAX_BARS);
-    let mut stacks: BTreeMap<_, _> = starts.map(|(_, start)| (start, [0.0; SERIES + 1])).collect();
+    let mut stacks = HashMap::<_, [f64; SERIES + 1]>::new();
     for (date, key, amount) in &rows {
-        if let Some(stack) = stacks.get_mut(&period.around(*date).0) {
-            stack[rank_of(&series, key)] += amount;
-        }
+        stacks.entry(axis.start_of(*date)).or_default()[rank_of(&series, key)] += amount;
     }
-    let top = round_up(stacks.values().map(|stack| stack.iter().sum()).fold(0.0, f64::max));
-    let (slot, y_of) =
-        (100.0 / stacks.len() as f64, |amount: f64| PLOT_TOP + PLOT_HEIGHT * (1.0 - amount / top));
-    let date_format = match period {
-        Period::Month => "%b %Y",
-        _ if first.year() != last.year() => "%-d %b %y",
-        _ => "%-d %b",
+    let blocks = |start, (first, last)| {
+        let span = between(filters, first, last);
+        let amounts = stacks.get(&start).into_iter().flatten().enumerate();
+        Vec::from_iter(amounts.map(|(rank, &amount)| {
+            let key = series.get(rank);
+            let about = if estimated.contains(&(start, rank)) { "~" } else { "" };
+            let name = key.map_or("others", |key| view.split.label(key));
+            Block {
+                class: format!("series-{rank}"),
+                amount,
+                address: Some(sessions_address(
+                    &key.map_or_else(|| span.clone(), |key| view.split.narrow(&span, key)),
+                )),
+                caption: format!("{name} · {about}{}", view.measure.show(amount)),
+            }
+        }))
     };
 
     html! {
-        svg.bars.chart height=(PLOT_TOP + PLOT_HEIGHT + 22.0) role="group" aria-label="Usage over time" {
-            @for share in [0.0, 0.5, 1.0] {
-                line x1="0" x2="100%" y1=(y_of(top * share)) y2=(y_of(top * share)) {}
-                text x="-8" y=(y_of(top * share) + 4.0) text-anchor="end" { (view.measure.show(top * share)) }
-            }
-            @for (index, (start, stack)) in stacks.iter().enumerate() {
-                @let span = between(filters, (*start).max(first), period.around(*start).1.min(last));
-                @for (rank, amount) in stack.iter().enumerate().filter(|(_, amount)| **amount > 0.0) {
-                    @let key = series.get(rank);
-                    a href=(sessions_address(&key.map_or_else(|| span.clone(), |key| view.split.narrow(&span, key)))) tabindex="-1" {
-                        rect class={ "series-" (rank) } x=(format!("{:.2}%", slot * (index as f64 + 0.12))) width=(format!("{:.2}%", slot * 0.76))
-                            y=(format!("{:.1}", y_of(stack[..=rank].iter().sum()))) height=(format!("{:.1}", PLOT_HEIGHT * amount / top)) {
-                            title { (start.format(date_format)) " · " (key.map_or("others", |key| view.split.label(key))) " · " @if estimated.contains(&(*start, rank)) { "~" } (view.measure.show(*amount)) }
-                        }
-                    }
-                }
-                @if index % stacks.len().div_ceil(6) == 0 {
-                    text x=(format!("{:.2}%", slot * (index as f64 + 0.5))) y=(PLOT_TOP + PLOT_HEIGHT + 17.0) text-anchor="middle" { (start.format(date_format)) }
-                }
-            }
-        }
+        (axis.plot("Usage over time", 0.02, |amount| view.measure.show(amount), blocks))
         p.legend {
             @for (rank, key) in series.iter().enumerate() {
                 a href=(sessions_address(&view.split.narrow(filters, key))) { i class={ "series-" (rank) } {} (view.split.label(key)) }
@@ -139,16 +94,6 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
 
 fn rank_of(series: &[&str], key: &str) -> usize {
     series.iter().position(|known| *known == key).unwrap_or(SERIES)
-}
-
-/// A round number that is at least `amount`, for the top of an axis.
-fn round_up(amount: f64) -> f64 {
-    let unit = 10_f64.powf(amount.max(0.02).log10().floor());
-    [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0]
-        .into_iter()
-        .map(|step| step * unit)
-        .find(|top| *top >= amount.max(0.02))
-        .unwrap_or(10.0 * unit)
 }
 
 /// Prompts on each day of the year up to the last day of a report by day.

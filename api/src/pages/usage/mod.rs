@@ -1,6 +1,7 @@
 //! The usage page, and the list of sessions that each of its figures leads to.
 
-mod charts;
+pub(super) mod charts;
+pub(super) mod plot;
 
 use annals_projections::usage::{self, Certainty, Dimension, Group, Report, Totals};
 use maud::{Markup, html};

@@ -1,0 +1,286 @@
+//! Makes snapshots when they are due, queues them, and sends each once.
+
+use std::{fs, time::Duration};
+
+use annals_config::{Paths, Settings};
+use annals_domain::{
+    Timestamp,
+    diagnostics::{Envelope, Level, PERIOD_DAYS},
+};
+use annals_eventstore::Store;
+use annals_projections::diagnostics::{Profile, profile};
+use chrono::{TimeDelta, Utc};
+use reqwest::Url;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{
+    Error, Monitor, Result,
+    folder::{Folder, json},
+    measured,
+    queue::{self, Queue, SET_ASIDE},
+    snapshot,
+    state::{Failure, State},
+    upload::{Collector, Undelivered},
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+
+/// The snapshots of one home.
+#[derive(Clone)]
+pub struct Outbox {
+    paths: Paths,
+    store: Store,
+}
+
+/// How sending stands.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = SnapshotStatus)]
+pub struct Status {
+    /// The random id under which snapshots are sent.
+    pub install_id: Uuid,
+    /// `default`, `performance-only` or `off`.
+    #[schema(value_type = String)]
+    pub level: Level,
+    /// Where they go.
+    pub collector: Option<String>,
+    /// Why nothing is sent, if that is so.
+    pub held_back: Option<String>,
+    /// The snapshots in the queue.
+    pub waiting: usize,
+    /// Those that have been sent.
+    pub sent: u64,
+    /// When the last was.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub sent_at: Option<Timestamp>,
+    /// When `annals serve` next sends, if it is running then.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_at: Option<Timestamp>,
+    /// Why the last attempt failed, if it did.
+    pub failure: Option<String>,
+    /// What is wrong in the files.
+    pub warnings: Vec<String>,
+}
+
+/// What came of sending the queue.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[schema(as = SnapshotsSent)]
+pub struct Round {
+    /// The snapshots that the collector took.
+    pub sent: usize,
+    /// Those that still wait.
+    pub waiting: usize,
+    /// Why not all were sent, if so.
+    pub problem: Option<String>,
+    /// What was wrong in the files.
+    pub warnings: Vec<String>,
+}
+
+/// Where to send, or why not to.
+fn destination(settings: &Settings) -> Result<&Url, String> {
+    match (settings.diagnostics_fault(), &settings.diagnostics.collector) {
+        (Some(fault), _) => Err(Error::Setting(fault.message.clone()).to_string()),
+        (None, None) => {
+            Err("no collector is named. `annals settings set diagnostics.collector URL` names one"
+                .into())
+        }
+        _ if settings.offline_mode => Err("privacy.offlineMode is on".into()),
+        (None, Some(url)) => Ok(url),
+    }
+}
+
+fn interval(settings: &Settings) -> TimeDelta {
+    TimeDelta::hours(settings.diagnostics.interval_hours.into())
+}
+
+/// The state and the queue, as they are to be taken at `level`.
+fn load(folder: &Folder, level: Level) -> Result<(State, Queue)> {
+    let mut state = State::load(folder)?;
+    let mut queue = Queue::load(folder, state.done_through)?;
+    // A crash came between queueing a snapshot and noting that.
+    if let Some(queued) = queue.waiting.iter().find(|queued| queued.id == state.next_id) {
+        state.captured(queued.snapshot.captured_at);
+        state.save(folder)?;
+    }
+    queue.restrict(level);
+    Ok((state, queue))
+}
+
+impl Outbox {
+    /// That of the home at `paths`, whose log is `store`.
+    pub fn new(paths: &Paths, store: &Store) -> Self {
+        Self { paths: paths.clone(), store: store.clone() }
+    }
+
+    /// How sending stands.
+    pub fn status(&self) -> Result<Status> {
+        let (settings, now) = (Settings::load(&self.paths)?, Utc::now());
+        let (state, queue) = load(&Folder::open(&self.paths)?, settings.diagnostics.level)?;
+        let held_back = destination(&settings).err();
+        let next_at = match queue.waiting.len() {
+            0 => state.capture_due(interval(&settings), now),
+            _ => state.upload_due(interval(&settings), now),
+        };
+        Ok(Status {
+            install_id: state.install_id,
+            level: settings.diagnostics.level,
+            collector: settings.diagnostics.collector.map(Into::into),
+            next_at: held_back.is_none().then_some(next_at),
+            held_back,
+            waiting: queue.waiting.len(),
+            sent: state.sent,
+            sent_at: state.sent_at,
+            failure: state.failure.map(|failure| failure.reason),
+            warnings: state.warning.into_iter().chain(queue.warnings()).collect(),
+        })
+    }
+
+    /// Every body that [`Self::send`] would post, in order: those that wait, and a new one.
+    pub async fn preview(&self) -> Result<Vec<Envelope>> {
+        let (settings, now) = (Settings::load(&self.paths)?, Utc::now());
+        if let Some(fault) = settings.diagnostics_fault() {
+            return Err(Error::Setting(fault.message.clone()));
+        }
+        let (profile, level) = (self.profile(now).await?, settings.diagnostics.level);
+        crate::save_counts(&self.paths)?;
+        let (state, mut queue) = load(&Folder::open(&self.paths)?, level)?;
+        queue.push(snapshot::make(&state, &profile, level, now));
+        Ok(queue.waiting)
+    }
+
+    /// Makes a snapshot and sends the queue now, whatever the schedule says.
+    pub async fn send(&self) -> Result<Round> {
+        let settings = Settings::load(&self.paths)?;
+        if let Err(reason) = destination(&settings) {
+            let problem = Some(format!("nothing was sent: {reason}"));
+            return Ok(Round { problem, waiting: self.status()?.waiting, ..Round::default() });
+        }
+        self.round(&settings, true).await
+    }
+
+    /// Keeps to the schedule for ever. `warn` is told what goes wrong, once while it lasts.
+    pub async fn keep_sending(self, monitor: Monitor, warn: impl Fn(&str)) {
+        let mut told = Vec::new();
+        loop {
+            monitor.until_roomy().await;
+            let problems = match self.round_if_due().await {
+                Ok(None) => told.clone(),
+                Ok(Some(round)) => round.warnings.into_iter().chain(round.problem).collect(),
+                Err(error) => vec![error.to_string()],
+            };
+            problems.iter().filter(|problem| !told.contains(*problem)).for_each(|it| warn(it));
+            told = problems;
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn round_if_due(&self) -> Result<Option<Round>> {
+        // Settings that cannot be used are reported by the recorder.
+        let settings = Settings::load(&self.paths).ok().filter(|settings| {
+            settings.diagnostics.collector.is_some() && settings.diagnostics_fault().is_none()
+        });
+        let Some(settings) = settings else { return Ok(None) };
+        let is_due = {
+            let (folder, now) = (Folder::open(&self.paths)?, Utc::now());
+            let state = State::load(&folder)?;
+            let any_wait = fs::metadata(folder.file(queue::FILE)).is_ok_and(|file| file.len() > 0);
+            state.capture_due(interval(&settings), now) <= now
+                || any_wait
+                    && !settings.offline_mode
+                    && state.upload_due(interval(&settings), now) <= now
+        };
+        if is_due { self.round(&settings, false).await.map(Some) } else { Ok(None) }
+    }
+
+    async fn profile(&self, now: Timestamp) -> Result<Profile> {
+        Ok(profile(&self.store, now - TimeDelta::days(PERIOD_DAYS), now).await?)
+    }
+
+    async fn round(&self, settings: &Settings, is_asked: bool) -> Result<Round> {
+        let Some(_claim) = Folder::open(&self.paths)?.claim_upload()? else {
+            let problem = "another Annals is sending snapshots. Try again in a moment";
+            let problem = is_asked.then(|| problem.into());
+            return Ok(Round { problem, waiting: self.status()?.waiting, ..Round::default() });
+        };
+        let (now, level) = (Utc::now(), settings.diagnostics.level);
+        let profile = self.profile(now).await?;
+        let (mut round, waiting) = {
+            let folder = Folder::open(&self.paths)?;
+            let (mut state, mut queue) = load(&folder, level)?;
+            let warnings = state.warning.take().into_iter().chain(queue.warnings()).collect();
+            if is_asked || state.capture_due(interval(settings), now) <= now {
+                state.take_unsaved();
+                queue.push(snapshot::make(&state, &profile, level, now));
+                state.captured(now);
+            }
+            queue.save(&folder)?;
+            state.save(&folder)?;
+            (Round { warnings, waiting: queue.waiting.len(), ..Round::default() }, queue.waiting)
+        };
+        if let Ok(url) = destination(settings) {
+            self.upload(url, level, &waiting, &mut round).await?;
+            let folder = Folder::open(&self.paths)?;
+            load(&folder, level)?.1.save(&folder)?;
+        }
+        Ok(round)
+    }
+
+    /// Each is noted as soon as it is taken. One whose answer is lost goes again, under its id.
+    async fn upload(
+        &self,
+        url: &Url,
+        level: Level,
+        waiting: &[Envelope],
+        round: &mut Round,
+    ) -> Result<()> {
+        let collector = match Collector::new(&self.paths, url) {
+            Ok(collector) => collector,
+            Err(Undelivered::Failed(reason) | Undelivered::Refused(reason)) => {
+                return self.give_up(url, &reason, round);
+            }
+        };
+        for envelope in waiting {
+            // The person may have gone offline, or lowered the level, since the last.
+            let settings = Settings::load(&self.paths)?;
+            if destination(&settings) != Ok(&collector.url) || settings.diagnostics.level != level {
+                round.problem = Some("the settings changed, so the other snapshots wait".into());
+                break;
+            }
+            let is_taken = match measured("upload", collector.post(envelope)).await {
+                Ok(()) => true,
+                Err(Undelivered::Failed(reason)) => return self.give_up(url, &reason, round),
+                Err(Undelivered::Refused(reason)) => {
+                    queue::set_aside(
+                        &Folder::open(&self.paths)?,
+                        [&json(envelope)[..]].into_iter(),
+                    )?;
+                    round.problem = Some(format!(
+                        "{url} refused a snapshot: {reason}. It went to {SET_ASIDE}; the collector may be older than this Annals"
+                    ));
+                    false
+                }
+            };
+            State::update(&Folder::open(&self.paths)?, |state| {
+                state.take_unsaved();
+                (state.done_through, state.failure) = (Some(envelope.id), None);
+                if is_taken {
+                    (state.sent, state.sent_at) = (state.sent + 1, Some(Utc::now()));
+                }
+            })?;
+            round.sent += usize::from(is_taken);
+            round.waiting -= 1;
+        }
+        Ok(())
+    }
+
+    fn give_up(&self, url: &Url, reason: &str, round: &mut Round) -> Result<()> {
+        let reason = format!("cannot send to {url}: {reason}");
+        round.problem = Some(format!("{reason}. The snapshots are kept, and will be tried again"));
+        State::update(&Folder::open(&self.paths)?, |state| {
+            state.take_unsaved();
+            let count = state.failure.as_ref().map_or(0, |failure| failure.count).saturating_add(1);
+            state.failure = Some(Failure { count, at: Utc::now(), reason });
+        })
+    }
+}

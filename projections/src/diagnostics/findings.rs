@@ -1,0 +1,163 @@
+//! Sessions worth a look, each with the step to start at.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use annals_domain::{SessionId, Timestamp};
+use annals_eventstore::{Result, Store, sql};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    mark::What,
+    recorded::{ROW_MATCHES, Recorded, Span},
+};
+use crate::{
+    Filter,
+    filter::{SESSION_MATCHES, overlaps},
+    sessions::Session,
+    usage::{self, quarter_of},
+};
+
+/// With fewer sessions there is no telling what is usual.
+const SESSIONS_TO_COMPARE: usize = 5;
+/// However unusual, less is not worth anyone's time.
+const LEAST_OUTLIER_USD: f64 = 1.0;
+
+/// Why a session is worth a look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    /// The same command failed three times or more without succeeding in between.
+    RepeatedFailure = 0,
+    /// Edits to a file were undone twice or more.
+    BackAndForth = 1,
+    /// The session cost far more than the others.
+    CostOutlier = 2,
+    /// The last that happened in it was an error.
+    EndedOnError = 3,
+}
+
+impl FindingKind {
+    /// All of them.
+    pub const ALL: [Self; 4] =
+        [Self::RepeatedFailure, Self::BackAndForth, Self::CostOutlier, Self::EndedOnError];
+
+    /// A heading for those of this kind.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::RepeatedFailure => "The same command kept failing",
+            Self::BackAndForth => "A file was edited back and forth",
+            Self::CostOutlier => "Cost far more than most",
+            Self::EndedOnError => "Ended on an error",
+        }
+    }
+}
+
+/// A step that is worth a look.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = DiagnosticFinding)]
+pub struct Finding {
+    /// Why.
+    pub kind: FindingKind,
+    /// The session.
+    #[schema(value_type = Uuid)]
+    pub session: SessionId,
+    /// The vendor's id for it.
+    pub source_id: String,
+    /// Its agent.
+    pub agent: String,
+    /// Its title.
+    pub title: String,
+    /// The first failure, the first undoing, the prompt of the costliest turn, or the error.
+    pub step: i64,
+    /// When that was; for a turn, to the quarter hour.
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// The command or the error, with secrets masked, or the file from the session's folder on.
+    pub subject: Option<String>,
+    /// How often it failed or was undone, or how many median sessions the cost would pay for.
+    pub times: i32,
+    /// The cost of an outlier.
+    pub cost_usd: Option<f64>,
+}
+
+impl Finding {
+    fn new(kind: FindingKind, session: &Session, step: i64, at: Timestamp, times: i32) -> Self {
+        let Session { source_id, agent, title, .. } = session.clone();
+        let (session, subject, cost_usd) = (session.id, None, None);
+        Self { kind, session, source_id, agent, title, step, at, subject, times, cost_usd }
+    }
+}
+
+/// By kind; within each the worst first, and then the newest. `used` is grouped by session.
+pub(super) async fn find(
+    store: &Store,
+    filter: &Filter,
+    recorded: &Recorded,
+    used: &usage::Report,
+) -> Result<Vec<Finding>> {
+    let query = format!(
+        "select d.kind, d.session, d.step, d.at, d.times, d.subject
+        from diagnostic_findings d join sessions s using (tenant, session)
+        where {SESSION_MATCHES} and {} and {ROW_MATCHES}",
+        overlaps("d.at", "d.at")
+    );
+    let filter = Filter { since: filter.since.map(quarter_of), ..filter.clone() };
+    let rows =
+        sql::query(&store.client().await?, &query, &filter.values(&store.tenant(), &[])).await?;
+    let stored = rows.iter().filter_map(|row| {
+        let kind =
+            FindingKind::ALL.into_iter().find(|kind| *kind as i16 == row.get::<_, i16>(0))?;
+        let session = recorded.cards.get(&row.get(1))?;
+        let subject: &str = row.get(5);
+        let root = session.root().filter(|_| kind == FindingKind::BackAndForth);
+        let within = root.and_then(|root| subject.strip_prefix(root)?.strip_prefix(['/', '\\']));
+        let subject = (!subject.is_empty()).then(|| within.unwrap_or(subject).into());
+        Some(Finding { subject, ..Finding::new(kind, session, row.get(2), row.get(3), row.get(4)) })
+    });
+    let mut findings = Vec::from_iter(stored.chain(outliers(recorded, Span::of(&filter), used)));
+    findings.sort_by_key(|it| (it.kind, Reverse((it.times, it.at)), it.session, it.step));
+    Ok(findings)
+}
+
+fn outliers(recorded: &Recorded, span: Span, used: &usage::Report) -> Vec<Finding> {
+    let priced = used.groups.iter().filter_map(|group| {
+        let cost = group.totals.cost_usd().filter(|cost| *cost > 0.0)?;
+        Some((group.keys[0].parse::<SessionId>().ok()?, cost))
+    });
+    let mut costs: HashMap<_, _> = priced.collect();
+    let Some((median, fence)) = median_and_fence(costs.values().copied().collect()) else {
+        return Vec::new();
+    };
+    costs.retain(|_, cost| *cost > fence);
+
+    let mut heaviest = HashMap::new();
+    for marks in recorded.marks().filter(|marks| costs.contains_key(&marks.session.id)) {
+        for mark in marks.within(span) {
+            if let What::Turn { step, weight, .. } = mark.what {
+                let turn = (weight, Reverse(step), mark.quarter);
+                let known = heaviest.entry(marks.session.id).or_insert(turn);
+                *known = turn.max(*known);
+            }
+        }
+    }
+    let finding = |(id, cost): (SessionId, f64)| {
+        let (session, times) = (recorded.cards.get(&id)?, (cost / median).round() as i32);
+        let turn = heaviest.get(&id).map(|(_, step, quarter)| (step.0.into(), quarter.start()));
+        let (step, at) = turn.unwrap_or((1, session.started_at));
+        let finding = Finding::new(FindingKind::CostOutlier, session, step, at, times);
+        Some(Finding { cost_usd: Some(cost), ..finding })
+    };
+    costs.into_iter().filter_map(finding).collect()
+}
+
+/// The median, and the cost above which a session is an outlier: Tukey's outer fence, which stands
+/// too close when most sessions cost alike, and so at least three times the median.
+pub(super) fn median_and_fence(mut costs: Vec<f64>) -> Option<(f64, f64)> {
+    if costs.len() < SESSIONS_TO_COMPARE {
+        return None;
+    }
+    costs.sort_by(f64::total_cmp);
+    let [lower, median, upper] = [1, 2, 3].map(|quartile| costs[(costs.len() - 1) * quartile / 4]);
+    Some((median, (upper + 3.0 * (upper - lower)).max(3.0 * median).max(LEAST_OUTLIER_USD)))
+}

@@ -1,0 +1,67 @@
+//! Stores what was observed of each session.
+
+use annals_domain::{SessionId, TenantId};
+use annals_eventstore::{
+    Result,
+    sql::{CopyIn, Transaction},
+};
+
+use super::{
+    reading::{Observed, Packed, Reading},
+    symptoms::Symptom,
+};
+use crate::{ledger::Entry, settle::SessionFold};
+
+#[derive(Default)]
+pub(crate) struct Observer {
+    current: Reading,
+    ready: Vec<Observed>,
+}
+
+impl Observer {
+    pub const TABLES: &[&str] = &[Self::TABLE, "diagnostic_findings"];
+}
+
+impl SessionFold for Observer {
+    const TABLE: &str = "diagnostic_marks";
+
+    fn entry(&mut self, entry: &Entry) {
+        self.current.apply(entry);
+    }
+
+    fn end(&mut self, session: SessionId) {
+        self.ready.push(std::mem::take(&mut self.current).finish(session));
+    }
+
+    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
+        let ready = std::mem::take(&mut self.ready);
+        if ready.is_empty() {
+            return Ok(());
+        }
+        let columns = "tenant, session, first, last, launched, model, branch, names, marks";
+        let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
+        for Observed { session, launched, names, labels, rows, .. } in &ready {
+            for (row, Packed { first, last, marks }) in rows {
+                let [model, branch] = row.map(|label| &labels[label as usize]);
+                let (first, last) = (first.start(), last.start());
+                copy.row(&[&tenant, session, &first, &last, launched, model, branch, names, marks])
+                    .await?;
+            }
+        }
+        copy.finish().await?;
+
+        let columns = "tenant, session, at, step, times, kind, model, branch, subject";
+        let mut copy = CopyIn::start(db, "diagnostic_findings", columns).await?;
+        for Observed { session, labels, symptoms, .. } in &ready {
+            for (row, Symptom { kind, spot, times, subject }) in symptoms {
+                let ([model, branch], kind) =
+                    (row.map(|label| &labels[label as usize]), *kind as i16);
+                copy.row(&[
+                    &tenant, session, &spot.at, &spot.step, times, &kind, model, branch, subject,
+                ])
+                .await?;
+            }
+        }
+        copy.finish().await
+    }
+}
