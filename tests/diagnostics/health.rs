@@ -24,7 +24,9 @@ fn health_has_the_operations_of_every_process_and_the_lag() {
     assert!(named(&health["operations"], "import")["median_ms"].as_f64() > Some(0.0));
     assert_eq!(["usage", "ledger"].map(|it| &named(&health["projections"], it)["behind"]), [2, 0]);
     assert!(health["store_bytes"].as_u64() > Some(0) && health["serving"].is_null(), "{health}");
-    home.ok("diagnostics health").prints("usage by 2").prints("`annals serve` is not running");
+    home.ok("diagnostics health")
+        .prints("2 events behind: usage")
+        .prints("`annals serve` is not running");
 
     let server = home.serve();
     for (session, status) in [("s", 200), ("s", 200), ("nobody", 404)] {

@@ -223,7 +223,7 @@ fn change(change: &Change, zone: Zone) -> Markup {
         format::minute(current.until, zone)
     );
     if current.figures.sessions.total + previous.figures.sessions.total == 0 {
-        return html! { p.note { "Nothing happened from " (span) ", or before, to compare. The filter Since chooses the period." } };
+        return html! { p.note { "Nothing happened from " (span) ", or in as long before. The filter Since chooses the period." } };
     }
     let row = |compared: Comparison| {
         let shown = |figure: Option<f64>| match compared.unit {

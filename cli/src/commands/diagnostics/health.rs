@@ -1,6 +1,6 @@
 //! `annals diagnostics health`.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use annals_diagnostics::{Health, Serving, Status, wording::time};
 use annals_eventstore::Store;
@@ -47,12 +47,15 @@ fn summary(out: &mut Output, health: &Health, zone: Zone) -> io::Result<()> {
         PLAIN,
         format!("{}, {}", bytes(store_bytes.unsigned_abs()), counted(events, "event")),
     )?;
-    let behind = projections.iter().filter(|lag| lag.behind > 0);
-    match Vec::from_iter(behind.map(|lag| format!("{} by {}", lag.name, count(lag.behind))))
-        .join(", ")
-    {
-        none if none.is_empty() => fact(out, "Read models", PLAIN, "up to date")?,
-        some => fact(out, "Read models", WARN, format!("behind the log, in events: {some}"))?,
+    let mut behind = BTreeMap::<_, Vec<_>>::new();
+    projections.iter().for_each(|lag| behind.entry(lag.behind).or_default().push(lag.name));
+    for (index, (events, names)) in behind.iter().enumerate() {
+        let heading = if index == 0 { "Read models" } else { "" };
+        let which = if behind.len() == 1 { "all".into() } else { names.join(", ") };
+        match events {
+            0 => fact(out, heading, PLAIN, format!("up to date: {which}"))?,
+            _ => fact(out, heading, WARN, format!("{} behind: {which}", counted(events, "event")))?,
+        }
     }
     let cores = Vec::from_iter(machine.cores.iter().map(|busy| format!("{busy:.0}%")));
     fact(out, "Cores", PLAIN, cores.join(" "))?;

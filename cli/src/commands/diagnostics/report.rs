@@ -178,7 +178,7 @@ impl View {
         self.out.end_line()?;
         if current.figures.sessions.total + previous.figures.sessions.total == 0 {
             let said = format!(
-                "Nothing happened from {since} to {until}, or before, to compare. --since chooses the period."
+                "Nothing happened from {since} to {until}, or in as long before. --since chooses the period."
             );
             return self.out.line(FAINT, said);
         }
