@@ -39,7 +39,7 @@ export function actionOf(event) {
   // Many keyboards need AltGr or Option for the brackets.
   const isBracket = (key === "[" || key === "]") && !event.metaKey;
   if (event.defaultPrevented || ((event.ctrlKey || event.metaKey || event.altKey) && !isBracket) || !(target instanceof Element)) return undefined;
-  if (target.closest("dialog, input:not([type=range], [type=checkbox])")) return undefined;
+  if (target.closest("dialog, textarea, input:not([type=range], [type=checkbox])")) return undefined;
   // Letters choose among options, which for the speed have none.
   if (target.matches("select:not([name=speed])")) return undefined;
   if (target.matches("#file-pane > div") && ["Home", "End", " "].includes(key)) return undefined;

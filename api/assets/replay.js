@@ -5,6 +5,7 @@ import { all, element, one, patch, request, serially } from "./dom.js";
 import { Find, highlight, reveal } from "./find.js";
 import { Header } from "./header.js";
 import { showTotals } from "./panel.js";
+import { refreshDock } from "./runs.js";
 import { Scrubber } from "./scrubber.js";
 
 /** @typedef {import("./scrubber.js").Mark} Mark */
@@ -40,7 +41,7 @@ export class Replay {
   refresh = serially(async () => {
     const { scrollHeight, scrollTop, clientHeight } = this.#transcript;
     const [wasAtEnd, wasOnLast] = [scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS, this.step >= this.steps];
-    await Promise.all([this.#chunks.refresh(":scope > .chunk, .embedded > .chunk"), this.header.refresh(), this.#loadOutline()]);
+    await Promise.all([this.#chunks.refresh(":scope > .chunk, .embedded > .chunk"), this.header.refresh(), this.#loadOutline(), refreshDock()]);
     if (!wasAtEnd || !this.#root.isConnected || this.scrubber.isPlaying) return;
     await this.#chunks.load(this.#pageOf(this.steps));
     if (wasOnLast && this.hasChosen) await this.goTo(this.steps);

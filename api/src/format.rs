@@ -121,13 +121,16 @@ pub fn mask(step: &mut Step) -> bool {
 
 /// What an agent's makers call it.
 pub fn agent_title(agent: &str) -> &str {
-    VENDORS.iter().find(|vendor| vendor.agent == agent).map_or(agent, |vendor| vendor.title)
+    let launched = if agent == "kimi" { "Kimi Code" } else { agent };
+    VENDORS.iter().find(|vendor| vendor.agent == agent).map_or(launched, |vendor| vendor.title)
 }
 
 /// The command with which the vendor's program takes `session` up again.
 pub fn resume_command(session: &Session) -> Option<String> {
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
-    let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && !is_sub_agent)?;
+    // A run whose CLI never named a session has an id of Annals' own.
+    let is_vendors = !is_sub_agent && !session.source_id.starts_with(annals_agents::OWN_ID_PREFIX);
+    let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && is_vendors)?;
     vendor.resume_command(&session.source_id, session.agent_version.as_deref())
 }
 

@@ -54,6 +54,15 @@ impl From<CurationError> for Error {
     }
 }
 
+impl From<annals_agents::Error> for Error {
+    fn from(error: annals_agents::Error) -> Self {
+        match error {
+            annals_agents::Error::Invalid(message) => Self::Usage(message),
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}
+
 /// The other crates' messages already name the cause and the next step.
 macro_rules! reported_as {
     ($variant:ident: $($error:ty),+) => {$(

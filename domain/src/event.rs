@@ -36,6 +36,11 @@ pub struct Place {
     pub line: i64,
 }
 
+impl Place {
+    /// The line of whatever a run recorded as it happened, which tells that from the vendor's file.
+    pub const LIVE_LINE: i64 = -1;
+}
+
 impl Event {
     /// An event without content, from a source without lines.
     pub fn new(session: SessionId, key: RecordKey, at: Timestamp, fact: Fact) -> Self {
@@ -45,7 +50,9 @@ impl Event {
 
     /// The same event, carrying `content`.
     #[must_use]
-    pub fn with(self, content: Content) -> Self {
+    pub fn with(self, mut content: Content) -> Self {
+        // Events are compared as text, to which the order of keys would matter.
+        content.input.sort_all_objects();
         Self { content, ..self }
     }
 }

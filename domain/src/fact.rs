@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DeviceId, SessionId, StreamId, Usage, tombstones::SecretMark};
+use crate::{DeviceId, RecordKey, SessionId, StreamId, Usage, gate::Mode, tombstones::SecretMark};
 
 /// What happened, in our words. Each variant says what its [`Content`](crate::Content) holds.
 ///
@@ -88,7 +88,7 @@ pub enum Fact {
         /// Its length.
         bytes: u64,
     },
-    /// A tool call was allowed or refused.
+    /// A tool call was allowed or refused. The gate gives its `subject`, and its reasons in `text`.
     PermissionDecided {
         /// The vendor's id for the call.
         call: String,
@@ -141,6 +141,45 @@ pub enum Fact {
     TurnEnded {
         /// Why it stopped.
         outcome: TurnOutcome,
+    },
+    /// Annals set an agent to work on one prompt. `input` says how, for a follow-up to do likewise.
+    RunStarted {
+        /// The agent.
+        agent: String,
+        /// The mode.
+        mode: Mode,
+        /// The version up to which the session's stream of requests had been dealt with.
+        heard: i64,
+    },
+    /// The agent can take this conversation up again by the id `subject`.
+    RunIdentified,
+    /// A call of `subject` waits for a person, for the reasons in `text`. `input` has the `tool`, the
+    /// `rule` that would allow it from now on, and the time `until` which it waits.
+    PermissionAsked {
+        /// The vendor's id for the call.
+        call: String,
+    },
+    /// A request to a run: a person answered, and wants the rule `subject` stored if there is one.
+    PermissionAnswered {
+        /// The key of the [`Fact::PermissionAsked`].
+        question: RecordKey,
+        /// Whether the call may go ahead.
+        allowed: bool,
+    },
+    /// A request to a run: to be followed by another, with the prompt `text`.
+    MessageQueued,
+    /// A request to a run: to stop, and to drop the messages queued.
+    CancelRequested,
+    /// The run is over, and none of its processes is left.
+    RunEnded {
+        /// How its turn ended.
+        outcome: TurnOutcome,
+        /// The exit status of the agent's program, if it had one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i64>,
+        /// Whether the program was missing, died, hung or ran wild, rather than report an error.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        crashed: bool,
     },
     /// The vendor shortened or changed a file that it normally only appends to. This stream is a
     /// new revision of it; the earlier ones stand.
@@ -222,6 +261,13 @@ impl Fact {
             Self::SubAgentStarted { .. } => "sub_agent_started",
             Self::NoticeGiven { .. } => "notice_given",
             Self::TurnEnded { .. } => "turn_ended",
+            Self::RunStarted { .. } => "run_started",
+            Self::RunIdentified => "run_identified",
+            Self::PermissionAsked { .. } => "permission_asked",
+            Self::PermissionAnswered { .. } => "permission_answered",
+            Self::MessageQueued => "message_queued",
+            Self::CancelRequested => "cancel_requested",
+            Self::RunEnded { .. } => "run_ended",
             Self::SourceRewritten => "source_rewritten",
             Self::StreamSuperseded { .. } => "stream_superseded",
             Self::ContentErased { .. } => "content_erased",
@@ -259,6 +305,13 @@ impl Fact {
             | Self::OutputSpilled { .. }
             | Self::UsageReported(_)
             | Self::ClosingUsageReported(_)
+            | Self::RunStarted { .. }
+            | Self::RunIdentified
+            | Self::PermissionAsked { .. }
+            | Self::PermissionAnswered { .. }
+            | Self::MessageQueued
+            | Self::CancelRequested
+            | Self::RunEnded { .. }
             | Self::SourceRewritten
             | Self::StreamSuperseded { .. }
             | Self::RepositoryFound
@@ -377,6 +430,8 @@ pub enum NoticeKind {
     CommandOutput,
     /// A request to the model failed.
     ApiError,
+    /// Annals' own words about a run that it supervised.
+    Supervisor,
     /// Anything else.
     Info,
 }

@@ -29,7 +29,8 @@ impl Exclusions {
         &self.digest
     }
 
-    pub(crate) fn cover(&self, folder: &str) -> bool {
+    /// Whether sessions in `folder` are kept out.
+    pub fn cover(&self, folder: &str) -> bool {
         // A vendor that names a folder with dashes leaves its separators to be guessed.
         let words = |path: &str| path.replace(|c: char| !c.is_alphanumeric(), "/");
         let within = |folder: &str, excluded: &str| {

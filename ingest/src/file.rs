@@ -32,7 +32,8 @@ pub struct HistoryFile {
     pub source: Source,
     /// Its length.
     pub size: u64,
-    pub(crate) modified: Timestamp,
+    /// When it, or a file that is read with it, last changed.
+    pub modified: Timestamp,
     /// Changes whenever the file does; none while that cannot be promised.
     pub(crate) stamp: Option<String>,
 }

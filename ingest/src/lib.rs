@@ -20,6 +20,7 @@ mod sqlite;
 mod stamp;
 mod survey;
 mod watch;
+mod withheld;
 
 pub use chunks::MAX_LINE_BYTES;
 pub use discover::{Discovery, PathError};
@@ -28,6 +29,8 @@ pub use file::{Disk, HistoryFile};
 pub use import::{Progress, import};
 pub use places::Places;
 pub use report::{Problem, Report};
+pub use repositories::note_repositories;
 pub use restore::*;
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;
+pub use withheld::withhold;

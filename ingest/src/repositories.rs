@@ -13,7 +13,7 @@ use annals_sources::worktrees;
 const MAX_PATH_BYTES: usize = 4096;
 
 /// Follows each folder entered with its repository, unless the folder is the repository.
-pub(crate) fn note_repositories(events: &mut Vec<Event>) {
+pub fn note_repositories(events: &mut Vec<Event>) {
     if !events.iter().any(|event| event.fact == Fact::FolderEntered) {
         return;
     }

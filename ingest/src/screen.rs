@@ -54,8 +54,10 @@ impl Screen {
                 sessions.insert(session, Known { stored: Some(excluded), ..Known::default() });
             }
         }
+        let mut tombstones = store.tombstones().await?;
+        crate::withheld::add_marks(store, &mut tombstones).await?;
         Ok(Self {
-            tombstones: store.tombstones().await?,
+            tombstones,
             exclusions: exclusions.clone(),
             sessions: sessions.into(),
             is_last_call: false.into(),

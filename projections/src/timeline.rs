@@ -1,13 +1,16 @@
 //! A session's steps in order. Pages of positions point into the log; nothing is copied.
 
+mod retelling;
+
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use annals_domain::{Content, Fact, SessionId, StreamId, TenantId, Timestamp};
+use annals_domain::{Content, Fact, Place, SessionId, StreamId, TenantId, Timestamp};
 use annals_eventstore::{
     Error, Result, Store,
     sql::{self, CopyIn, GenericClient, Transaction},
 };
 
+pub(crate) use self::retelling::{Retelling, retold};
 use crate::{Standing, ledger::Entry, settle::SessionFold};
 
 const PAGE_STEPS: i64 = 256;
@@ -128,7 +131,16 @@ pub async fn find(
     let rows =
         sql::query(&db, shown, &[&tenant, &stream, &version, &(Standing::Repeat as i16)]).await?;
     let Some(row) = rows.first() else { return Ok(None) };
-    Ok(locate(&db, tenant, &[row.get(1)], Some(&[row.get(0)])).await?.into_values().next())
+    let (session, position): (SessionId, i64) = (row.get(0), row.get(1));
+    // A step that was recorded live may have given way to the vendor's file. Its prompt has not.
+    let prompt = "select position from ledger
+        where tenant = $1 and session = $2 and stream = $3 and position < $4 and line = $5
+            and kind = 'prompt_submitted' order by position desc limit 1";
+    let values: sql::Values = &[&tenant, &session, &stream, &position, &Place::LIVE_LINE];
+    let mut wanted = vec![position];
+    wanted.extend(sql::query(&db, prompt, values).await?.iter().map(|row| row.get::<_, i64>(0)));
+    let steps = locate(&db, tenant, &wanted, Some(&[session])).await?;
+    Ok(wanted.iter().find_map(|position| steps.get(position).copied()))
 }
 
 /// The session and step of each of `positions` that is one, looking in `sessions` or else in all.

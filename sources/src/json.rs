@@ -45,6 +45,12 @@ pub(crate) fn embedded(text: &str) -> serde_json::Value {
     object.filter(|_| read.is_ok()).unwrap_or_else(|| text.into())
 }
 
+/// `value` with the keys of its objects in order, so that equal values are equal text.
+pub(crate) fn sorted(mut value: serde_json::Value) -> serde_json::Value {
+    value.sort_all_objects();
+    value
+}
+
 /// Calls `each` for the objects on a line, usually one, up to the first fault.
 pub(crate) fn for_each_record(line: &[u8], mut each: impl FnMut(&Json)) -> Result<(), Fault> {
     let line = match str::from_utf8(line) {

@@ -15,6 +15,7 @@ mod format;
 mod gemini;
 mod json;
 mod kiro;
+pub mod live;
 mod message;
 mod opencode;
 mod path;

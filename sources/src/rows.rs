@@ -139,7 +139,7 @@ impl Rows {
         if self.bytes.len() >= TURN_BYTES {
             self.has_more = true;
         } else if let Some(record) = extract()? {
-            let line = record.to_string();
+            let line = crate::json::sorted(record).to_string();
             let content = hash(&[line.as_bytes()]);
             if known.is_none_or(|(_, known)| known != content) {
                 self.has_amendments |= known.is_some();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use annals_domain::{Content, Event, Fact, Place, RecordKey, SessionId, Timestamp};
+use annals_domain::{Content, Event, Fact, Outcome, Place, RecordKey, SessionId, Timestamp, gate};
 use chrono::NaiveDateTime;
 
 use crate::{json, reader::Origin};
@@ -70,7 +70,16 @@ impl<'a> Sink<'a> {
     /// Adds an event that copies of this record in other sessions will share.
     ///
     /// Keys outlive erasure, so they are made of ids and positions, never of what was written.
-    pub fn emit(&mut self, session: SessionId, key: &[&str], fact: Fact, content: Content) {
+    pub fn emit(&mut self, session: SessionId, key: &[&str], mut fact: Fact, mut content: Content) {
+        // Copies of a record are compared as text, and vendors write keys in no fixed order.
+        content.input.sort_all_objects();
+        // To a vendor's program, a call that the gate denied is only one that failed.
+        if let Fact::ToolFinished { outcome: outcome @ Outcome::Failed, exit_code: None, .. } =
+            &mut fact
+            && gate::is_denial(&content.text)
+        {
+            *outcome = Outcome::Refused;
+        }
         let key = RecordKey::derive(key);
         self.reading.events.push(Event {
             session,

@@ -112,7 +112,6 @@ pub(crate) fn spelled_out(value: &Json) -> String {
     match value {
         Json::Null => String::new(),
         Json::Str(text) => text.to_string(),
-        // Through a map that sorts, so that the order of keys does not matter.
-        other => serde_json::Value::from(other).to_string(),
+        other => json::sorted(other.into()).to_string(),
     }
 }

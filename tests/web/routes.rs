@@ -20,6 +20,7 @@ pub struct Route {
 /// A home that has something for every route to work on.
 pub fn furnished() -> Home {
     let home = Home::new();
+    crate::agents::hide_agents(&home);
     let (file, text) = (home.path("shop/walrus.txt"), "A walrus lives in this file\n");
     home.write("shop/walrus.txt", text);
     let session = illustrated();
@@ -52,18 +53,22 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
         for method in methods.as_object().unwrap().keys() {
             let request = server.request(&method.to_uppercase(), &format!("{base}{path}{query}"));
             let request = match (method.as_str(), name) {
-                ("get", _) | ("post", "forget" | "restore") => request,
+                ("get", _) | ("post", "forget" | "restore" | "send" | "cancel") => request,
+                ("patch", "settings") => request.body(json!({"diagnostics.intervalHours": 6})),
                 ("patch", _) => request.body(json!({"starred": true})),
                 ("post", "events") => request.body(batch("Hello")),
                 ("post", "messages") => request.body(json!({"text": "Hello"})),
+                ("post", "runs") => request.body(json!({"text": "Hello", "folder": "/"})),
+                ("post", "answers") => request.body(json!({"question": id, "answer": "deny"})),
                 ("post", "check") => request.body(json!({"command": "ls"})),
                 ("post", "redactions") => request.body(json!({"secret": "narwhal7"})),
                 ("post", "verify") => request.body(server.json("/seal")),
                 ("post", "bundles") => request.body(home.ok("export s -f bundle").stdout),
                 _ => panic!("no example of {method} {path}"),
             };
-            // An imported session takes no message.
-            let status = if name == "messages" { 409 } else { 200 };
+            // An imported session cannot be steered, and no agent is installed.
+            let is_refused = ["messages", "answers", "cancel", "runs"].contains(&name);
+            let status = if is_refused { 409 } else { 200 };
             routes.push(Route { request, writes: method != "get", status });
         }
     }
@@ -78,6 +83,11 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
         &step_links(&server.get(&rows).is(200).text())[0],
         "/search?q=walrus",
         "/usage",
+        "/new",
+        "/diagnostics",
+        "/diagnostics/health",
+        "/settings",
+        &format!("/ui/sessions/{id}/dock"),
         "/audit",
         "/audit/files",
         "/audit/secrets",

@@ -43,6 +43,17 @@ impl Repository {
         listed.map(PathBuf::from).chain([self.root.clone()]).collect()
     }
 
+    /// The main worktree, of which this may be a linked one.
+    pub fn main(&self) -> PathBuf {
+        self.worktrees().swap_remove(0)
+    }
+
+    /// The branch that is checked out, if one is.
+    pub fn branch(&self) -> Option<String> {
+        let name = git::run(&self.root, &["symbolic-ref", "--quiet", "--short", "HEAD"])?;
+        Some(name.trim_end().into())
+    }
+
     /// The commits on any branch that were made, or made over, since `since`.
     pub fn commits_since(&self, since: Timestamp) -> Vec<Commit> {
         let since = format!("--since={}", since.format("%F %T +0000"));

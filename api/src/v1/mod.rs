@@ -30,7 +30,7 @@ pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
     servers((url = "/api/v1")),
     security(("token" = [])),
     paths(
-        sessions::list, sessions::get, sessions::change, sessions::send, steps::list, steps::get, steps::image, steps::outline,
+        sessions::list, sessions::get, sessions::change, steps::list, steps::get, steps::image, steps::outline,
         reports::search, reports::usage, reports::projects, events::status, events::follow, append::append
     )
 )]
@@ -49,7 +49,6 @@ pub(crate) fn routes() -> Router {
         .route("/openapi.json", get(async || Json(document())))
         .route("/sessions", get(sessions::list))
         .route("/sessions/{session}", get(sessions::get).patch(sessions::change))
-        .route("/sessions/{session}/messages", axum::routing::post(sessions::send))
         .route("/sessions/{session}/steps", get(steps::list))
         .route("/sessions/{session}/steps/{step}", get(steps::get))
         .route("/sessions/{session}/steps/{step}/images/{index}", get(steps::image))

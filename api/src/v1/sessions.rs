@@ -2,7 +2,7 @@
 
 use annals_domain::curation::Change;
 use annals_projections::sessions::{self, Level, Listing, Session};
-use axum::{Json, body::Bytes, extract::Path, http::StatusCode};
+use axum::{Json, extract::Path, http::StatusCode};
 use chrono::Utc;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -89,14 +89,6 @@ pub(super) async fn change(
         sessions::curate(server.writer(), server.device, id, change, Utc::now()).await?;
     }
     get(server, Path(id.to_string())).await
-}
-
-/// Refuses a message to a recorded session, and says how to continue it.
-#[utoipa::path(post, path = "/sessions/{session}/messages", operation_id = "send_message", params(("session" = String, Path)),
-    responses((status = CONFLICT, body = Error), (status = "4XX", body = Error)))]
-pub(super) async fn send(server: Shared, Path(name): Path<String>, _message: Bytes) -> Result<()> {
-    let id = params::session(&server, &name).await?;
-    Err(read_only(&sessions::get(&server.store, id, &server.prices).await?))
 }
 
 pub(super) fn read_only(session: &Session) -> Error {

@@ -1,5 +1,6 @@
 //! The JSON that the API and the command line share. Scripts depend on these names.
 
+mod runs;
 mod totals;
 
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+pub use self::runs::RunEvent;
 pub use self::totals::{Project, Totals, Usage};
 use crate::format;
 

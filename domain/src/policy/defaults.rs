@@ -8,6 +8,19 @@ use super::{
     shell::Word,
 };
 
+/// Words from the reasons of the rules about publishing.
+pub const PUBLISHING: [&str; 9] = [
+    " publishes ",
+    " withdraws a ",
+    " a remote's ",
+    " a remote branch",
+    " a pull request",
+    " a merge request",
+    " an issue",
+    " a release",
+    " on GitHub",
+];
+
 /// Why, what is passed over, and the rules: separated by commas, with `a|b` for one of each.
 type Group = (&'static str, Exemption, &'static str);
 

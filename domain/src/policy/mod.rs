@@ -71,6 +71,15 @@ pub struct Classification {
     pub writes: Vec<String>,
 }
 
+impl Classification {
+    /// Whether the line puts something where other people get it, which no stored rule can allow.
+    pub fn publishes(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| defaults::PUBLISHING.iter().any(|why| reason.contains(why)))
+    }
+}
+
 /// One command of a line, or one redirection of output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invocation {

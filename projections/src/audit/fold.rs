@@ -163,7 +163,10 @@ impl SessionFold for Actions {
                 session.workspace.extend(label.lines().filter(|it| !it.is_empty()).map(Into::into));
             }
             Fact::ToolFinished { call, outcome, exit_code } => {
-                if let Some(call) = session.call(call) {
+                // Some vendors report a call that was not allowed as one that failed.
+                if let Some(call) = session.call(call)
+                    && (call.outcome, *outcome) != (Outcome::Refused, Outcome::Failed)
+                {
                     (call.outcome, call.exit_code) = (*outcome, *exit_code);
                 }
             }

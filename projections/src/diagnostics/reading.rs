@@ -58,6 +58,8 @@ pub(super) struct Reading {
     answer: Option<(usize, Option<String>)>,
     /// The mark and text of an error that nothing has followed.
     error: Option<(usize, String)>,
+    /// The marks of errors that turned out to be the program's, not the model's.
+    crashes: Vec<usize>,
     symptoms: Symptoms,
 }
 
@@ -134,6 +136,10 @@ impl Reading {
                 {
                     *weight = weight.saturating_add(weight_of(usage.tokens));
                 }
+            }
+            Fact::RunStarted { .. } => self.launched = true,
+            Fact::RunEnded { crashed: true, .. } => {
+                self.crashes.extend(self.error.as_ref().map(|(mark, _)| *mark));
             }
             Fact::ContextCompacted => _ = self.mark(spot, What::Compaction),
             Fact::NoticeGiven { notice: NoticeKind::ApiError } => self.erred(spot, label),
@@ -247,7 +253,9 @@ impl Reading {
             subject,
         }));
         let mut rows = BTreeMap::new();
-        for (spot, what) in self.marks {
+        let marks = self.marks.into_iter().enumerate();
+        for (_, (spot, what)) in marks.filter(|(mark, _)| self.crashes.binary_search(mark).is_err())
+        {
             let quarter = Quarter::of(spot.at);
             let empty = || Packed { first: quarter, last: quarter, marks: Vec::new() };
             let row = rows.entry(row_of(spot)).or_insert_with(empty);

@@ -84,12 +84,14 @@ fn asked() -> Script {
 #[test]
 fn an_error_is_retried_only_if_the_agent_goes_on_by_itself_and_counts_once_if_told_twice() {
     use TurnOutcome::{Failed, Interrupted};
+    let crash = Fact::RunEnded { outcome: Failed, exit_code: None, crashed: true };
     for (number, (script, errors, retries, ended_at)) in [
         (asked().error("529").error("500").reply(), 2, 2, None),
         (asked().error("529").end(Failed, "400"), 2, 1, Some(3)),
         (asked().error("400").end(Failed, "400"), 1, 0, Some(2)),
         (asked().end(Failed, "400").prompt().end(Failed, "400"), 2, 0, Some(4)),
         (asked().end(Failed, "400").prompt().reply(), 1, 0, None),
+        (asked().end(Failed, "Killed").then(crash, ""), 0, 0, Some(2)),
         (asked().error("529").end(Interrupted, ""), 1, 0, None),
     ]
     .into_iter()

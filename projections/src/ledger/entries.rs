@@ -1,10 +1,11 @@
 //! Reads sessions back from the ledger, in their own order and without repeats.
 
-use annals_domain::{Fact, SessionId, TenantId, Timestamp};
+use annals_domain::{Fact, Place, SessionId, TenantId, Timestamp};
 use annals_eventstore::{Result, sql::Transaction};
 use tokio_postgres::Portal;
 
 use super::{Standing, decode_fact};
+use crate::timeline::Retelling;
 
 const ENTRIES_AT_ONCE: i32 = 10_000;
 
@@ -14,6 +15,7 @@ pub(crate) struct Entry {
     pub session: SessionId,
     pub position: i64,
     pub at: Timestamp,
+    pub place: Place,
     pub standing: Standing,
     pub stand_in: Option<i64>,
     pub owner: Option<SessionId>,
@@ -27,7 +29,7 @@ pub(crate) struct Entry {
     pub edit: Option<i64>,
 }
 
-pub(crate) struct Entries(Portal);
+pub(crate) struct Entries(Portal, Retelling);
 
 impl Entries {
     pub async fn of(
@@ -45,13 +47,14 @@ impl Entries {
         };
         let query = format!(
             "select e.* from unnest($2::uuid[]) wanted (session), lateral (
-                select session, position, at, standing, stand_in, owner, {}
+                select session, position, at, standing, stand_in, owner, {}, clock, line
                 from ledger l where tenant = $1 and session = wanted.session and standing <> $3
                 order by clock, line, position) e",
             ["label", "facts", "audited", "edit"].map(amended).join(", "),
         );
         let statement = db.prepare_cached(&query).await?;
-        Ok(Self(db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?))
+        let portal = db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?;
+        Ok(Self(portal, Retelling::of(db, tenant, sessions).await?))
     }
 
     pub async fn next(&mut self, db: &Transaction<'_>) -> Result<Option<Vec<Entry>>> {
@@ -61,6 +64,7 @@ impl Entries {
                 session: row.get(0),
                 position: row.get(1),
                 at: row.get(2),
+                place: Place { clock: row.get("clock"), line: row.get("line") },
                 standing: row.get::<_, i16>(3).into(),
                 stand_in: row.get(4),
                 owner: row.get(5),
@@ -70,7 +74,7 @@ impl Entries {
                 edit: row.get(9),
             })
         });
-        (!rows.is_empty()).then(|| entries.collect()).transpose()
+        Ok(self.1.pass((!rows.is_empty()).then(|| entries.collect::<Result<_>>()).transpose()?))
     }
 }
 
@@ -82,6 +86,7 @@ impl Entry {
             session: SessionId(uuid::Uuid::nil()),
             position: minute,
             at: Timestamp::default() + chrono::TimeDelta::minutes(minute),
+            place: Place::default(),
             standing: Standing::Own,
             stand_in: None,
             owner: None,

@@ -126,7 +126,11 @@ pub async fn search(store: &Store, query: &Query) -> Result<Found> {
         let positions: Vec<i64> =
             batch.iter().flat_map(|range| range.get(1)..=range.get(2)).collect();
         let matches = confirm(store, &db, query, &positions).await?;
-        let found = steps_of(store, &db, &query.filter, matches).await?;
+        let mut found = steps_of(store, &db, &query.filter, matches).await?;
+        // Or they would count towards the limit, and hide that there is more.
+        let places = Vec::from_iter(found.iter().map(|(hit, position)| (hit.session, *position)));
+        let retold = timeline::retold(&db, tenant, &places).await?;
+        found.retain(|(_, position)| !retold.contains(position));
         hits.extend(found.into_iter().filter(|(hit, _)| resume_at.is_none_or(|at| hit.at <= at)));
     }
 

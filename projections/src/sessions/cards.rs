@@ -26,16 +26,19 @@ pub(super) enum Activity {
     Completed,
     Interrupted,
     Failed,
+    /// Annals is running it, here or on another machine, and will record the end.
+    Supervised,
 }
 
 impl Activity {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Nothing,
         Self::Working,
         Self::Replying,
         Self::Completed,
         Self::Interrupted,
         Self::Failed,
+        Self::Supervised,
     ];
 
     pub fn from_stored(stored: i16) -> Self {
@@ -99,7 +102,9 @@ impl Card {
             self.span =
                 Some(self.span.map_or((*at, *at), |(first, last)| (first.min(*at), last.max(*at))));
         }
-        self.activity = activity(fact).unwrap_or(self.activity);
+        if self.activity != Activity::Supervised || matches!(fact, Fact::RunEnded { .. }) {
+            self.activity = activity(fact).unwrap_or(self.activity);
+        }
 
         match fact {
             Fact::SessionStarted { agent, source_id, agent_version } if self.start.is_none() => {
@@ -169,9 +174,12 @@ fn activity(fact: &Fact) -> Option<Activity> {
         | Fact::ReasoningNoted
         | Fact::ToolCalled { .. } => Some(Activity::Working),
         Fact::AssistantSpoke => Some(Activity::Replying),
-        Fact::TurnEnded { outcome: TurnOutcome::Completed } => Some(Activity::Completed),
-        Fact::TurnEnded { outcome: TurnOutcome::Interrupted } => Some(Activity::Interrupted),
-        Fact::TurnEnded { outcome: TurnOutcome::Failed } => Some(Activity::Failed),
+        Fact::RunStarted { .. } => Some(Activity::Supervised),
+        Fact::TurnEnded { outcome } | Fact::RunEnded { outcome, .. } => Some(match outcome {
+            TurnOutcome::Completed => Activity::Completed,
+            TurnOutcome::Interrupted => Activity::Interrupted,
+            TurnOutcome::Failed => Activity::Failed,
+        }),
         _ => None,
     }
 }

@@ -17,7 +17,7 @@ const CANDIDATES_NAMED: i64 = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// A turn is open, and something happened in the last ten minutes.
+    /// Annals is running it, or a turn is open and something happened in the last ten minutes.
     Running,
     /// Its last turn was finished.
     Completed,
@@ -85,6 +85,7 @@ impl Session {
             {
                 Status::Running
             }
+            Activity::Supervised => Status::Running,
             Activity::Completed | Activity::Replying => Status::Completed,
             Activity::Interrupted | Activity::Working => Status::Interrupted,
             Activity::Failed => Status::Failed,

@@ -66,7 +66,7 @@ pub(super) fn read(
 }
 
 /// Anthropic's kinds of token already do not overlap.
-pub(super) fn usage(model: &str, usage: &Json) -> Result<Option<Usage>, BadCount> {
+pub(crate) fn usage(model: &str, usage: &Json) -> Result<Option<Usage>, BadCount> {
     let for_an_hour = count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")?;
     let tokens = Tokens {
         input: count(usage, "input_tokens")?,

@@ -1,15 +1,15 @@
 //! Claude Code: a transcript per session under `projects/`, with sub-agents and spilled output in
 //! a folder beside it.
 
-mod assistant;
+pub(crate) mod assistant;
 mod files;
 mod session;
 mod side_files;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub(crate) mod tools;
 mod transcript;
-mod user;
+pub(crate) mod user;
 
 use std::path::{Path, PathBuf};
 

@@ -50,7 +50,7 @@ struct OpenCall {
     file: Option<Asked>,
 }
 
-fn action(tool: &str) -> Action {
+pub(crate) fn action(tool: &str) -> Action {
     match tool {
         "Bash" | "PowerShell" => Action::RunCommand,
         "Read" | "NotebookRead" => Action::Read,

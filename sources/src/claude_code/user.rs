@@ -87,7 +87,7 @@ pub(super) fn read_local_command(row: &Row, text: &str, sink: &mut Sink) -> bool
 }
 
 /// The text and images of a message, whose content is a string or a list of blocks.
-pub(super) fn blocks(content: &Json) -> Content {
+pub(crate) fn blocks(content: &Json) -> Content {
     let mut written = Content::text(content.as_str().unwrap_or_default());
     for block in content.items() {
         if let Some(text) = block.filled("text") {

@@ -9,7 +9,7 @@ mod script;
 mod tests;
 mod thread;
 mod tools;
-mod usage;
+pub(crate) mod usage;
 
 use std::path::PathBuf;
 

@@ -92,7 +92,7 @@ impl Meter {
 }
 
 /// Codex's input includes both caches.
-fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
+pub(crate) fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
     let cache_read = count(usage, "cached_input_tokens")?;
     let cache_write = count(usage, "cache_write_input_tokens")?;
     let input = count(usage, "input_tokens")?.saturating_sub(cache_read + cache_write);

@@ -2,7 +2,7 @@
 
 mod chat;
 mod cli;
-mod tools;
+pub(crate) mod tools;
 
 use std::path::{Path, PathBuf};
 

@@ -22,7 +22,7 @@ pub(super) struct Change {
 }
 
 /// VS Code has two names for a tool: the model's, and one in camel case after `copilot_`.
-pub(super) fn action(tool: &str, input: &Json) -> Action {
+pub(crate) fn action(tool: &str, input: &Json) -> Action {
     match tool.strip_prefix("copilot_").unwrap_or(tool) {
         "bash" | "powershell" | "local_shell" | "run_in_terminal" | "runInTerminal" => {
             Action::RunCommand

@@ -5,7 +5,7 @@ mod messages;
 mod session;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub(crate) mod tools;
 
 use std::path::{Path, PathBuf};
 

@@ -54,7 +54,7 @@ struct Call {
     finished: bool,
 }
 
-fn action(tool: &str) -> Action {
+pub(crate) fn action(tool: &str) -> Action {
     match tool {
         "run_shell_command" => Action::RunCommand,
         "read_file" | "read_many_files" => Action::Read,

@@ -7,7 +7,7 @@ mod first;
 mod second;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub(crate) mod tools;
 mod tree;
 
 use std::path::PathBuf;

@@ -27,7 +27,7 @@ pub(super) struct Calls {
     changed: HashSet<String>,
 }
 
-fn action(tool: &str) -> Action {
+pub(crate) fn action(tool: &str) -> Action {
     match tool {
         "bash" | "shell" => Action::RunCommand,
         "read" => Action::Read,

@@ -23,6 +23,9 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
     });
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
     let resume = format::resume_command(session).filter(|_| !server.is_demo);
+    let is_launched = server.visitor.is_none()
+        && !session.forgotten
+        && annals_agents::is_launched(&server.store, server.device, session.id).await?;
     let worktree = session.worktree.as_ref().filter(|tree| Some(*tree) != session.project.as_ref());
     let toggle = |action: &str, label: &str, is_on: bool| {
         html! {
@@ -72,9 +75,9 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
                 @if server.is_demo || is_sub_agent || server.visitor.is_some() {
                     "Read-only"
                 } @else if let Some(command) = resume {
-                    "Read-only; continue with"
+                    @if is_launched { "Or continue with" } @else { "Read-only; continue with" }
                     button.resume type="button" data-action="copy" data-text=(command) title="Copy the command that resumes this session" { code { (command) } (icon("copy")) }
-                } @else {
+                } @else if !is_launched {
                     "Read-only; continue in " (format::agent_title(&session.agent))
                 }
             }

@@ -94,7 +94,7 @@ pub(super) async fn page(
                 div #transcript tabindex="-1" {
                     div.chunk.(if is_glimpse { "glimpse" } else { "loaded" }) data-page=(shown) data-src=(context.rows_address(id, shown, false)) { (context.page(rows, shown)) }
                 }
-                @if server.visitor.is_none() { (super::runs::dock(id)) }
+                (super::runs::dock(&server, id).await?)
                 aside #panel aria-label="Totals up to the current step" {}
                 footer #player {
                     (button("play", "play", "Play or pause (Space)"))

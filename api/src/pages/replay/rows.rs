@@ -139,6 +139,7 @@ fn summary(row: &Row, mark: Option<&str>, root: Option<&str>) -> Markup {
         Fact::NoticeGiven { notice: NoticeKind::ApiError } => ("alert", "bad", "API error"),
         Fact::NoticeGiven { notice: NoticeKind::CommandOutput } => ("terminal", "faint", "Output"),
         Fact::NoticeGiven { notice: NoticeKind::Injected } => ("info", "faint", "Context"),
+        Fact::NoticeGiven { notice: NoticeKind::Supervisor } => ("info", "warn", "Annals"),
         _ => ("info", "faint", "Note"),
     };
     let about = [&content.subject, &content.text].into_iter().find(|about| !about.is_empty());

@@ -86,6 +86,9 @@ async fn examine(options: OutputOptions, diagnosis: &mut Diagnosis) -> Result {
     let app = App::new(options)?;
     diagnosis.home = Some(app.paths.home().display().to_string());
     diagnosis.unknown_settings.clone_from(&app.settings.unknown_keys);
+    diagnosis.faults.extend(app.settings.faults.iter().map(|fault| fault.message.clone()));
+    diagnosis.note(annals_agents::agents(&app.settings.agents).map_err(Error::from));
+    diagnosis.note(annals_config::agents::Keys(&app.paths).load().map_err(Error::from));
     let prices = diagnosis.note(app.prices());
     diagnosis.prices_as_of = prices.as_ref().map(PriceTable::as_of);
 

@@ -1,7 +1,7 @@
 //! `annals show`.
 
 mod follow;
-mod replay;
+pub(super) mod replay;
 
 use annals_api::wire;
 use annals_eventstore::Store;

@@ -87,6 +87,8 @@ pub fn write_heading(app: &App, out: &mut Output, session: &Session) -> io::Resu
 pub struct Replay {
     zone: Zone,
     full: bool,
+    /// Whether the steps are those of a run as it goes, whose numbers are not settled yet.
+    is_live: bool,
     date: Option<NaiveDate>,
     /// The step of each call whose result is yet to come.
     open_calls: HashMap<String, i64>,
@@ -97,7 +99,11 @@ struct Lead(Style, String, String);
 
 impl Replay {
     pub fn new(zone: Zone, full: bool) -> Self {
-        Self { zone, full, date: None, open_calls: HashMap::new() }
+        Self { zone, full, is_live: false, date: None, open_calls: HashMap::new() }
+    }
+
+    pub fn live(zone: Zone) -> Self {
+        Self { is_live: true, ..Self::new(zone, false) }
     }
 
     /// What people and models said to each other is never shortened.
@@ -107,8 +113,9 @@ impl Replay {
     }
 
     pub fn write(&mut self, out: &mut Output, step: &Step) -> io::Result<()> {
-        let (number, local) = (step.place.step, self.zone.local(step.at));
-        if self.date.replace(local.date()) != Some(local.date()) {
+        let number = if self.is_live { String::new() } else { step.place.step.to_string() };
+        let local = self.zone.local(step.at);
+        if self.date.replace(local.date()) != Some(local.date()) && !self.is_live {
             out.line(FAINT, format!("\n── {} ──", local.format("%A %Y-%m-%d")))?;
         }
         if !matches!(
@@ -171,8 +178,8 @@ impl Replay {
                     .filter(|code| *code != 0)
                     .map(|code| format!(", exit {code}"))
                     .unwrap_or_default();
-                let apart =
-                    self.open_calls.remove(call).filter(|called| called + 1 != step.place.step);
+                let called = self.open_calls.remove(call);
+                let apart = called.filter(|called| called + 1 != step.place.step && !self.is_live);
                 Lead(
                     style,
                     format!("{sign} {}{code}", format::variant(outcome)),
@@ -180,7 +187,8 @@ impl Replay {
                 )
             }
             Fact::PermissionDecided { allowed, .. } => {
-                about(PERSON, if *allowed { "You allowed it" } else { "You refused it" })
+                let label = if *allowed { "You allowed it" } else { "You refused it" };
+                Lead(PERSON, label.into(), String::new())
             }
             Fact::FileChanged { change: ChangeKind::Created, .. } => about(GOOD, "Created"),
             Fact::FileChanged { change: ChangeKind::Modified, .. } => about(WARN, "Changed"),
@@ -193,6 +201,7 @@ impl Replay {
             Fact::NoticeGiven { notice: NoticeKind::ApiError } => about(BAD, "API error"),
             Fact::NoticeGiven { notice: NoticeKind::CommandOutput } => about(FAINT, "Output"),
             Fact::NoticeGiven { notice: NoticeKind::Injected } => about(FAINT, "Context"),
+            Fact::NoticeGiven { notice: NoticeKind::Supervisor } => about(WARN, "Annals"),
             Fact::TurnEnded { outcome: TurnOutcome::Failed } => about(BAD, "Failed"),
             Fact::TurnEnded { outcome: TurnOutcome::Interrupted } => about(WARN, "Interrupted"),
             _ => about(FAINT, "Note"),
@@ -208,6 +217,7 @@ impl Replay {
         let body = body.trim_end().trim_start_matches(['\n', '\r']);
         let (max_lines, max_columns) = match fact {
             _ if !self.shortens(fact) => (usize::MAX, usize::MAX),
+            Fact::TurnEnded { .. } if self.is_live => (usize::MAX, usize::MAX),
             Fact::SkillLoaded | Fact::NoticeGiven { notice: NoticeKind::Injected } => {
                 (1, SHORT_LINE_COLUMNS)
             }
@@ -234,10 +244,14 @@ impl Replay {
             (None, 0) => return Ok(()),
             (None, lines) => counted(lines, "more line"),
         };
-        out.line(FAINT, format!("{INDENT}… {more} (--step {})", place.step))
+        let how = if self.is_live { String::new() } else { format!(" (--step {})", place.step) };
+        out.line(FAINT, format!("{INDENT}… {more}{how}"))
     }
 
     fn body(&self, fact: &Fact, Content { subject, text, input, .. }: &Content) -> String {
+        if let Fact::PermissionDecided { .. } = fact {
+            return String::new();
+        }
         let mut parts = Vec::from_iter((!is_brief(subject)).then(|| subject.clone()));
         // The subject says enough of these, and an edit's diff follows as a step of its own.
         let is_told = !subject.is_empty()

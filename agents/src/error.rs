@@ -1,0 +1,27 @@
+//! Why a run could not be started or steered. What goes wrong in a run is recorded instead.
+
+/// The result of starting or steering a run.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Each message names the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// What was asked for makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+    /// It cannot be done as things stand.
+    #[error("{0}")]
+    Refused(String),
+    /// The session was not launched on this machine.
+    #[error("the session is read-only in Annals")]
+    ReadOnly,
+    /// The session is being worked on.
+    #[error("the session is still running. Add --queue to send this once the turn ends")]
+    Busy,
+    /// A file of Annals' own is faulty.
+    #[error(transparent)]
+    Config(#[from] annals_config::Error),
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] annals_eventstore::Error),
+}

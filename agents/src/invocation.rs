@@ -1,0 +1,204 @@
+//! Each CLI's command line.
+
+use std::path::{Path, PathBuf};
+
+use annals_sources::{Environment, live::Dialect};
+use serde_json::{Value, json};
+
+use crate::{
+    Gating,
+    plan::Plan,
+    process::Probe,
+    providers::{Variables, variable},
+    registry::Kind,
+};
+
+/// A call may wait behind other questions, each for its full time, and it is the gate that gives up.
+const HOOK_SECONDS: u32 = 24 * 60 * 60;
+/// Left to itself, OpenCode asks about none of these.
+const OPENCODE_ASKS: &str = r#"{"bash":"ask","edit":"ask","webfetch":"ask"}"#;
+
+pub(crate) struct Invocation {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub variables: Variables,
+    /// What goes to standard input, unless ACP is spoken there.
+    pub input: String,
+    pub dialect: Dialect,
+    pub gating: Gating,
+    /// The model, if it is to be chosen over ACP.
+    pub model: Option<String>,
+}
+
+/// `path` as one word of a shell's.
+pub(crate) fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|c| c.is_ascii_alphanumeric() || "/@._-".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+impl Invocation {
+    /// `hook` is the shell command that puts a call to this run's gate.
+    pub async fn of(plan: &Plan, hook: &str, environment: &Environment) -> Self {
+        let Plan { agent, resume, choices, .. } = plan;
+        let mut it = Self {
+            program: agent.locate(environment).unwrap_or_else(|| agent.program.clone().into()),
+            arguments: Vec::new(),
+            variables: plan.variables.clone(),
+            input: plan.message(),
+            dialect: agent.dialect,
+            gating: agent.gating,
+            model: None,
+        };
+        let (resume, model) = (resume.as_deref(), choices.model.as_deref());
+        match &agent.kind {
+            Kind::ClaudeCode => {
+                let hook = json!({"type": "command", "command": hook, "timeout": HOOK_SECONDS});
+                let settings =
+                    json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}});
+                // Nothing is approved beforehand, so that without its hook it can do no harm.
+                it.add(&["-p", "--output-format", "stream-json", "--verbose"]);
+                it.add(&["--settings", &settings.to_string()])
+                    .option("--model", model)
+                    .option("--resume", resume);
+            }
+            Kind::Codex => {
+                it.codex(hook, environment).await;
+                it.option("--model", model);
+            }
+            Kind::Gemini => {
+                if it.offers("--acp").await {
+                    it.add(&["--acp"]);
+                } else {
+                    (it.dialect, it.gating) = (Dialect::Gemini, Gating::PreApproved);
+                    it.add(&["--output-format", "stream-json", "--yolo"])
+                        .option("--resume", resume);
+                }
+                it.option("--model", model);
+            }
+            Kind::Cursor => {
+                let endpoint = it.variables.get("CURSOR_API_ENDPOINT").cloned().flatten();
+                it.add(&["agent", "--output-format", "stream-json", "--force", "--approve-mcps"]);
+                it.option("--endpoint", endpoint.as_deref())
+                    .option("--model", model)
+                    .option("--resume", resume);
+                it.prompt_as_argument();
+            }
+            Kind::Copilot => {
+                it.add(&["--acp", "--no-ask-user"]).option("--model", model);
+            }
+            Kind::Kiro => it.add(&["acp"]).model = model.map(Into::into),
+            Kind::OpenCode => {
+                if variable(environment, "OPENCODE_PERMISSION").is_none() {
+                    it.variables.insert("OPENCODE_PERMISSION", Some(OPENCODE_ASKS.into()));
+                }
+                it.add(&["acp"]).model = model.map(Into::into);
+            }
+            Kind::Kimi => {
+                // Its predecessor of the same name needs this, and it does not know it.
+                if it.offers("--print").await {
+                    it.add(&["--print"]);
+                }
+                it.add(&["--output-format", "stream-json"])
+                    .option("--model", model)
+                    .option("--session", resume);
+                it.prompt_as_argument();
+            }
+            Kind::Custom(custom) => {
+                let words = custom
+                    .command
+                    .iter()
+                    .skip(1)
+                    .chain(custom.resume.iter().filter(|_| resume.is_some()));
+                it.arguments.extend(words.map(|word| match word.as_str() {
+                    "{prompt}" => as_argument(std::mem::take(&mut it.input)),
+                    _ => word.replace("{session}", resume.unwrap_or_default()),
+                }));
+                it.model = model.map(Into::into);
+            }
+        }
+        for folder in &choices.extra_folders {
+            if let Some(option) = agent.add_folder {
+                it.add(&[option, &folder.to_string_lossy()]);
+            }
+        }
+        if agent.kind == Kind::Codex {
+            it.option("resume", resume).add(&["-"]);
+        }
+        it
+    }
+
+    fn add(&mut self, words: &[&str]) -> &mut Self {
+        self.arguments.extend(words.iter().map(|word| (*word).into()));
+        self
+    }
+
+    fn option(&mut self, name: &str, value: Option<&str>) -> &mut Self {
+        self.arguments.extend(value.into_iter().flat_map(|value| [name.into(), value.into()]));
+        self
+    }
+
+    fn prompt_as_argument(&mut self) {
+        let prompt = as_argument(std::mem::take(&mut self.input));
+        self.add(&["-p", &prompt]);
+    }
+
+    async fn offers(&self, option: &str) -> bool {
+        let has_it = |line: &str| line.split([' ', ',']).any(|word| word == option).then_some(());
+        Probe::new(&self.program, &["--help"]).find(has_it).await.is_some()
+    }
+
+    async fn codex(&mut self, hook: &str, environment: &Environment) {
+        self.add(&["exec", "--json", "--skip-git-repo-check", "--sandbox", "workspace-write"]);
+        // Codex reads neither of the variables that people set for OpenAI.
+        let inherited = |name| variable(environment, name).map(String::from);
+        let [base_url, key] = ["OPENAI_BASE_URL", "OPENAI_API_KEY"]
+            .map(|name| self.variables.get(name).cloned().unwrap_or_else(|| inherited(name)));
+        if let Some(url) = base_url.filter(|url| crate::check_base_url(url).is_ok()) {
+            self.add(&["-c", &format!("openai_base_url={}", Value::from(url))]);
+        }
+        let home = environment.expand(inherited("CODEX_HOME").as_deref().unwrap_or("~/.codex"));
+        let is_logged_in = home.is_some_and(|home| home.join("auth.json").exists());
+        if key.is_some() && !is_logged_in && inherited("CODEX_API_KEY").is_none() {
+            self.variables.insert("CODEX_API_KEY", key);
+        }
+
+        // It runs only hooks whose hashes it is given. Naming ours leaves a project's own untrusted.
+        let command = Value::from(hook);
+        let hooks = format!(
+            r#"hooks.PreToolUse=[{{matcher=".*",hooks=[{{type="command",command={command},timeout={HOOK_SECONDS}}}]}}]"#
+        );
+        let client = json!({"name": "annals", "version": env!("CARGO_PKG_VERSION")});
+        let requests = [
+            json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}}),
+            json!({"method": "initialized"}),
+            json!({"id": 2, "method": "hooks/list", "params": {"cwds": ["/"]}}),
+        ];
+        let input = String::from_iter(requests.map(|request| format!("{request}\n")));
+        let listing =
+            |line: &str| serde_json::from_str::<Value>(line).ok().filter(|it| it["id"] == 2);
+        let listed = Probe::new(&self.program, &["-c", &hooks, "app-server"])
+            .given(input)
+            .find(listing)
+            .await;
+        let listed = listed.unwrap_or_default();
+        let mut known = listed["result"]["data"][0]["hooks"].as_array().into_iter().flatten();
+        match known.find(|known| known["command"] == command) {
+            Some(ours) => {
+                let trust = format!(
+                    "hooks.state={{{}={{trusted_hash={}}}}}",
+                    ours["key"], ours["currentHash"]
+                );
+                self.add(&["-c", &hooks, "-c", &trust]);
+            }
+            None => self.gating = Gating::PreApproved,
+        }
+    }
+}
+
+/// A prompt must not be taken for an option.
+fn as_argument(prompt: String) -> String {
+    if prompt.starts_with('-') { format!(" {prompt}") } else { prompt }
+}

@@ -1,0 +1,155 @@
+//! The guard's own side. It has the CLI's standard streams, and passes them on untouched.
+
+use std::{
+    ffi::OsString,
+    fs,
+    io::{self, ErrorKind},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::Command,
+    time::Duration,
+};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::UnixStream,
+    signal::unix::{SignalKind, signal},
+    sync::oneshot,
+    time::{sleep, timeout},
+};
+
+use super::{Exit, RUN_VARIABLE, Report};
+
+/// A program can be missing or busy for a moment, as while it updates itself.
+const RETRY_AFTER_MILLIS: [u64; 3] = [100, 200, 400];
+/// For an interrupted CLI to finish its history file.
+const GRACE: Duration = Duration::from_secs(3);
+const SWEEP_EVERY: Duration = Duration::from_millis(20);
+/// A process that has become another user's cannot be killed.
+const MAX_SWEEPS: u32 = 250;
+
+/// Whether the supervisor died, and so did not record the end of its run.
+pub struct Abandoned(pub bool);
+
+/// Runs `program` in `folder` for the supervisor at `socket`. No descendant outlives this.
+pub async fn guard(
+    socket: &Path,
+    folder: &Path,
+    program: &Path,
+    arguments: &[OsString],
+) -> io::Result<Abandoned> {
+    // Away from the terminal, whose Ctrl-C is for the supervisor, and whose keyboard is too.
+    process::setsid()?;
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    let mut terminated = signal(SignalKind::terminate())?;
+    let mut supervisor = UnixStream::connect(socket).await?;
+
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(folder).process_group(0);
+    command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
+    let exit = match spawn(&mut command).await {
+        Ok(child) => {
+            let _ = report(&mut supervisor, &Report::Started(child.as_raw_pid())).await;
+            let (tell, mut exited) = oneshot::channel();
+            let reaper = tokio::task::spawn_blocking(move || reap(child, tell));
+            let mut exit = tokio::select! {
+                exit = &mut exited => exit.ok(),
+                _ = supervisor.read_u8() => None,
+                _ = terminated.recv() => None,
+            };
+            // Where orphans are not adopted, they can be found only while their parents live.
+            let mut doomed = if cfg!(target_os = "linux") { Vec::new() } else { descendants() };
+            if exit.is_none() {
+                let _ = process::kill_process_group(child, Signal::INT);
+                exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
+            }
+            for _ in 0..MAX_SWEEPS {
+                let _ = process::kill_process_group(child, Signal::KILL);
+                doomed.extend(descendants());
+                doomed.drain(..).for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
+                if reaper.is_finished() {
+                    break;
+                }
+                sleep(SWEEP_EVERY).await;
+            }
+            exit.or(exited.try_recv().ok()).unwrap_or(Exit::Unknown)
+        }
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !program.is_absolute() => {
+            Exit::Missing
+        }
+        Err(cause) => Exit::Unstartable(cause.to_string()),
+    };
+    let is_abandoned = report(&mut supervisor, &Report::Ended(exit)).await.is_err();
+    if is_abandoned {
+        let _ = fs::remove_file(socket).map(|()| socket.parent().map(fs::remove_dir));
+    }
+    Ok(Abandoned(is_abandoned))
+}
+
+async fn spawn(command: &mut Command) -> io::Result<Pid> {
+    let mut pauses = RETRY_AFTER_MILLIS.into_iter();
+    loop {
+        match (command.spawn(), pauses.next()) {
+            (Ok(child), _) => return Ok(Pid::from_child(&child)),
+            (Err(cause), None) => return Err(cause),
+            (Err(_), Some(pause)) => sleep(Duration::from_millis(pause)).await,
+        }
+    }
+}
+
+async fn report(supervisor: &mut UnixStream, report: &Report) -> io::Result<()> {
+    supervisor.write_all(format!("{}\n", serde_json::to_string(report)?).as_bytes()).await
+}
+
+/// Waits for every child, adopted ones too, until there is none.
+fn reap(cli: Pid, exited: oneshot::Sender<Exit>) {
+    let mut exited = Some(exited);
+    while let Ok(Some((pid, status))) =
+        rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty()))
+    {
+        if let Some(exited) = exited.take_if(|_| pid == cli) {
+            let signalled = status.terminating_signal().map_or(Exit::Unknown, Exit::Signal);
+            let _ = exited.send(status.exit_status().map_or(signalled, Exit::Status));
+        }
+    }
+}
+
+fn descendants() -> Vec<Pid> {
+    let (all, mut found) = (parentage(), vec![process::getpid().as_raw_pid()]);
+    let mut next = 0;
+    while let Some(&parent) = found.get(next).filter(|_| next <= all.len()) {
+        found.extend(all.iter().filter(|(_, of)| *of == parent).map(|(child, _)| child));
+        next += 1;
+    }
+    found.into_iter().skip(1).filter_map(Pid::from_raw).collect()
+}
+
+/// Every process, and its parent.
+#[cfg(target_os = "linux")]
+fn parentage() -> Vec<(i32, i32)> {
+    let pair = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // After the name, which can hold anything, come the state and the parent.
+        let stat = String::from_utf8_lossy(&stat);
+        Some((pid, stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?))
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(pair).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn parentage() -> Vec<(i32, i32)> {
+    let listed = Command::new("/bin/ps")
+        .args(["-axo", "pid=,ppid="])
+        .stdout(std::process::Stdio::piped())
+        .spawn();
+    // The reaper may take its status, so only its output is waited for.
+    let listed = listed.ok().and_then(|mut ps| io::read_to_string(ps.stdout.take()?).ok());
+    let pair = |line: &str| {
+        let (pid, parent) = line.trim().split_once(' ')?;
+        Some((pid.parse().ok()?, parent.trim().parse().ok()?))
+    };
+    listed.unwrap_or_default().lines().filter_map(pair).collect()
+}

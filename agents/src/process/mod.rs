@@ -1,0 +1,172 @@
+//! An agent's processes.
+//!
+//! A CLI is started by a *guard*: a second Annals process, which adopts whatever the CLI leaves
+//! behind, and ends all of it when the CLI exits, when told to, or when its socket to the
+//! supervisor closes, as it does however the supervisor dies. Hooks call on the same socket.
+
+mod guard;
+mod hook;
+mod probe;
+mod pumps;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+pub use guard::{Abandoned, guard};
+pub use hook::hook;
+pub(crate) use hook::{HookCall, HookReply};
+pub(crate) use probe::Probe;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::{UnixListener, unix::OwnedWriteHalf},
+    process::Command,
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+
+use crate::{
+    invocation::{Invocation, quoted},
+    run::Input,
+};
+
+/// Set for an agent and all that it starts.
+pub const RUN_VARIABLE: &str = "ANNALS_RUN";
+const GUARD_STARTS_WITHIN: Duration = Duration::from_secs(60);
+
+/// What a guard tells its supervisor, a line each.
+#[derive(Serialize, Deserialize)]
+enum Report {
+    Started(i32),
+    Ended(Exit),
+}
+
+/// How the CLI's own process ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Exit {
+    Status(i32),
+    Signal(i32),
+    Missing,
+    Unstartable(String),
+    /// Someone killed the guard.
+    Unknown,
+}
+
+/// A run's socket, in a folder that only its owner can enter.
+pub(crate) struct Socket {
+    listener: UnixListener,
+    path: PathBuf,
+    folder: TempDir,
+}
+
+impl Socket {
+    pub fn open() -> io::Result<Self> {
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("annals-run-").permissions(mode).tempdir()?;
+        let path = folder.path().join("socket");
+        Ok(Self { listener: UnixListener::bind(&path)?, path, folder })
+    }
+
+    /// The shell command that puts a call to the gate. Only the status 2 blocks a call, so every
+    /// failure becomes that.
+    pub fn hook_command(&self, annals: &Path) -> String {
+        format!("{} agents hook {} || exit 2", quoted(annals), quoted(&self.path))
+    }
+}
+
+/// A running CLI. Dropping this ends it too.
+pub(crate) struct Child {
+    stdin: Option<mpsc::UnboundedSender<String>>,
+    guard: OwnedWriteHalf,
+    _tasks: JoinSet<()>,
+    _folder: TempDir,
+}
+
+impl Child {
+    /// All that it does arrives on `inputs`, and [`Input::Exited`] last.
+    pub async fn start(
+        annals: &Path,
+        socket: Socket,
+        invocation: &Invocation,
+        folder: &Path,
+        inputs: &mpsc::Sender<Input>,
+    ) -> io::Result<Self> {
+        let mut command = Command::new(annals);
+        command.args(["agents", "guard", "--"]).arg(&socket.path).arg(folder);
+        command.arg(&invocation.program).args(&invocation.arguments);
+        for (name, value) in &invocation.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let piped = Stdio::piped;
+        let mut guard = command.stdin(piped()).stdout(piped()).stderr(piped()).spawn()?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (guard.stdin.take(), guard.stdout.take(), guard.stderr.take())
+        else {
+            return Err(io::Error::other("it has no pipes"));
+        };
+        // The guard calls before it starts the CLI, so the first caller is no hook.
+        let (connection, _) = tokio::select! {
+            biased;
+            called = tokio::time::timeout(GUARD_STARTS_WITHIN, socket.listener.accept()) => called??,
+            _ = guard.wait() => return Err(io::Error::other("Annals' guard process failed")),
+        };
+        let (reports, orders) = connection.into_split();
+        let (mut tasks, (lines, unsent)) = (JoinSet::new(), mpsc::unbounded_channel());
+        tasks.spawn(pumps::stdin(stdin, unsent));
+        tasks.spawn(hook::serve(socket.listener, inputs.clone()));
+        let inputs = inputs.clone();
+        tasks.spawn(async move {
+            let (is_gone, gone) = watch::channel(false);
+            let exit = async {
+                let exit = follow(BufReader::new(reports)).await;
+                let _ = guard.wait().await;
+                is_gone.send_replace(true);
+                exit
+            };
+            let (exit, (), stderr) = tokio::join!(
+                exit,
+                pumps::stdout(stdout, gone.clone(), &inputs),
+                pumps::stderr(stderr, gone, &inputs)
+            );
+            let _ = inputs.send(Input::Exited { exit, stderr }).await;
+        });
+        Ok(Self { stdin: Some(lines), guard: orders, _tasks: tasks, _folder: socket.folder })
+    }
+
+    pub fn write(&self, text: String) {
+        // A CLI that has stopped reading is found out by what it prints, or does not.
+        let _ = self.stdin.as_ref().map(|stdin| stdin.send(text));
+    }
+
+    pub fn close_input(&mut self) {
+        self.stdin = None;
+    }
+
+    /// Has the guard interrupt the CLI, and a moment later kill whatever is left.
+    pub async fn stop(&mut self) {
+        // If the guard is gone, so is the CLI.
+        let _ = self.guard.write_all(b"\n").await;
+    }
+}
+
+async fn follow(reports: impl AsyncBufReadExt + Unpin) -> Exit {
+    let (mut lines, mut group) = (reports.lines(), None);
+    while let Ok(Some(line)) = lines.next_line().await {
+        match serde_json::from_str(&line) {
+            Ok(Report::Started(pid)) => group = Pid::from_raw(pid),
+            Ok(Report::Ended(exit)) => return exit,
+            Err(_) => break,
+        }
+    }
+    let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+    Exit::Unknown
+}

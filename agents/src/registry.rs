@@ -1,0 +1,200 @@
+//! The CLIs that can be launched.
+
+use annals_config::agents::{AgentSettings, CustomAgent};
+use annals_sources::live::Dialect;
+use serde::Serialize;
+
+use crate::{Error, Result, providers::Wiring};
+
+/// How an agent's calls reach the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gating {
+    /// Through a hook that it runs before each.
+    Hook,
+    /// As the permission requests of ACP.
+    Acp,
+    /// They do not: it can only run with every call approved beforehand.
+    PreApproved,
+}
+
+/// Which CLI it is, for its command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    ClaudeCode,
+    Codex,
+    Gemini,
+    Cursor,
+    Copilot,
+    Kiro,
+    OpenCode,
+    Kimi,
+    Custom(CustomAgent),
+}
+
+/// A CLI.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    /// Its name in Annals.
+    pub name: String,
+    /// What people call it.
+    pub title: String,
+    /// The name or path of its program.
+    pub program: String,
+    /// How its calls reach the gate.
+    pub gating: Gating,
+    /// The command that installs it; empty if that is not known.
+    pub install: &'static str,
+    /// The command that undoes that.
+    pub(crate) uninstall: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) dialect: Dialect,
+    /// The providers whose keys it takes, the usual one first.
+    pub(crate) wirings: &'static [Wiring],
+    /// The option by which it takes a further folder.
+    pub(crate) add_folder: Option<&'static str>,
+}
+
+const ANTHROPIC: Wiring = Wiring::new("anthropic", &["ANTHROPIC_API_KEY"], &["ANTHROPIC_BASE_URL"]);
+const CODEX: &[Wiring] = &[Wiring::new("openai", &["CODEX_API_KEY"], &["OPENAI_BASE_URL"])];
+const GEMINI: &[Wiring] =
+    &[Wiring::new("google", &["GEMINI_API_KEY"], &["GOOGLE_GEMINI_BASE_URL"])];
+const CURSOR: &[Wiring] = &[Wiring::new("cursor", &["CURSOR_API_KEY"], &["CURSOR_API_ENDPOINT"])];
+const COPILOT: &[Wiring] = &[
+    Wiring::new("github", &["COPILOT_GITHUB_TOKEN"], &[]),
+    Wiring::new("openai", &["COPILOT_PROVIDER_API_KEY"], &["COPILOT_PROVIDER_BASE_URL"]),
+];
+const KIRO: &[Wiring] = &[Wiring::new("kiro", &["KIRO_API_KEY"], &[])];
+const OPENCODE: &[Wiring] = &[
+    Wiring::new("opencode", &["OPENCODE_API_KEY"], &["OPENCODE_BASE_URL"]),
+    ANTHROPIC,
+    Wiring::new("openai", &["OPENAI_API_KEY"], &["OPENAI_BASE_URL"]),
+    Wiring::new("google", &["GOOGLE_GENERATIVE_AI_API_KEY"], &[]),
+];
+const KIMI: &[Wiring] = &[Wiring::new(
+    "moonshot",
+    &["MOONSHOT_API_KEY", "KIMI_API_KEY"],
+    &["MOONSHOT_BASE_URL", "KIMI_BASE_URL"],
+)];
+
+fn built_in() -> [Agent; 8] {
+    [
+        Agent {
+            gating: Gating::Hook,
+            dialect: Dialect::ClaudeCode,
+            install: "npm install -g @anthropic-ai/claude-code",
+            uninstall: "rm -rf ~/.local/bin/claude ~/.local/share/claude",
+            wirings: &[ANTHROPIC],
+            add_folder: Some("--add-dir"),
+            ..Agent::new(Kind::ClaudeCode, "claude-code", "Claude Code", "claude")
+        },
+        Agent {
+            gating: Gating::Hook,
+            dialect: Dialect::Codex,
+            install: "npm install -g @openai/codex",
+            wirings: CODEX,
+            add_folder: Some("--add-dir"),
+            ..Agent::new(Kind::Codex, "codex", "Codex", "codex")
+        },
+        Agent {
+            install: "npm install -g @google/gemini-cli",
+            wirings: GEMINI,
+            add_folder: Some("--include-directories"),
+            ..Agent::new(Kind::Gemini, "gemini", "Gemini CLI", "gemini")
+        },
+        Agent {
+            gating: Gating::PreApproved,
+            dialect: Dialect::Cursor,
+            install: "curl -fsS https://cursor.com/install | bash",
+            uninstall: "rm -rf ~/.local/bin/cursor-agent ~/.local/share/cursor-agent",
+            wirings: CURSOR,
+            ..Agent::new(Kind::Cursor, "cursor", "Cursor", "cursor-agent")
+        },
+        Agent {
+            install: "npm install -g @github/copilot",
+            wirings: COPILOT,
+            add_folder: Some("--add-dir"),
+            ..Agent::new(Kind::Copilot, "copilot", "Copilot", "copilot")
+        },
+        Agent {
+            install: "curl -fsSL https://cli.kiro.dev/install | bash",
+            uninstall: "kiro-cli uninstall",
+            wirings: KIRO,
+            ..Agent::new(Kind::Kiro, "kiro", "Kiro", "kiro-cli")
+        },
+        Agent {
+            install: "npm install -g opencode-ai",
+            uninstall: "opencode uninstall",
+            wirings: OPENCODE,
+            ..Agent::new(Kind::OpenCode, "opencode", "OpenCode", "opencode")
+        },
+        Agent {
+            gating: Gating::PreApproved,
+            dialect: Dialect::Kimi,
+            install: "curl -LsSf https://code.kimi.com/install.sh | bash",
+            wirings: KIMI,
+            ..Agent::new(Kind::Kimi, "kimi", "Kimi Code", "kimi")
+        },
+    ]
+}
+
+/// The built-in agents, and the person's own, which replace any of the same name.
+pub fn agents(settings: &AgentSettings) -> Result<Vec<Agent>> {
+    let mut agents = Vec::from(built_in());
+    for (name, custom) in &settings.custom {
+        let named =
+            Dialect::NAMED.iter().find(|(output, _)| custom.output.eq_ignore_ascii_case(output));
+        let Some(&(_, dialect)) = named else {
+            let known = Dialect::NAMED.map(|(output, _)| output).join(", ");
+            return Err(Error::Refused(format!(
+                "agents.custom: {name} has the output `{}`. Use one of: {known}",
+                custom.output
+            )));
+        };
+        let program = custom.command.first().map_or("", String::as_str);
+        let gating = if dialect == Dialect::Acp { Gating::Acp } else { Gating::PreApproved };
+        let mut agent = Agent {
+            gating,
+            dialect,
+            ..Agent::new(Kind::Custom(custom.clone()), name, name, program)
+        };
+        match agents.iter_mut().find(|known| known.name == *name) {
+            Some(known) => {
+                agent.wirings = known.wirings;
+                *known = agent;
+            }
+            None => agents.push(agent),
+        }
+    }
+    Ok(agents)
+}
+
+impl Agent {
+    /// One that speaks ACP, and of which nothing more is known.
+    fn new(kind: Kind, name: &str, title: &str, program: &str) -> Self {
+        Self {
+            name: name.into(),
+            title: title.into(),
+            program: program.into(),
+            gating: Gating::Acp,
+            install: "",
+            uninstall: "",
+            kind,
+            dialect: Dialect::Acp,
+            wirings: &[],
+            add_folder: None,
+        }
+    }
+
+    /// The providers whose keys it takes.
+    pub fn providers(&self) -> Vec<&'static str> {
+        self.wirings.iter().map(|wiring| wiring.provider).collect()
+    }
+
+    /// The agent that its sessions are recorded under: that of the history which it writes.
+    pub(crate) fn recorded_as(&self) -> &str {
+        let vendors = Dialect::NAMED.iter().filter(|(_, dialect)| *dialect != Dialect::Acp);
+        let mut own = vendors.filter(|(_, dialect)| *dialect == self.dialect);
+        own.next().map_or(&self.name, |(name, _)| name)
+    }
+}

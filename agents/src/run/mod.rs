@@ -1,0 +1,309 @@
+//! One run: starts the CLI, and records it until none of its processes is left.
+
+mod acp;
+mod gatekeeper;
+mod opening;
+mod recorder;
+mod timing;
+mod verdict;
+
+use std::{sync::Arc, time::Duration};
+
+use annals_domain::{Content, Event, Fact, TurnOutcome, text};
+use annals_sources::live::{Dialect, Line, Live};
+pub(crate) use recorder::{Recorder, marks};
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+
+use self::{
+    acp::{Conversation, PermissionReply},
+    gatekeeper::{Gatekeeper, Reply},
+    verdict::{Evidence, Stop, Verdict},
+};
+use crate::{
+    Attendance, Result,
+    invocation::Invocation,
+    plan::Plan,
+    process::{Child, Exit, HookCall, Socket},
+    runs::Shared,
+};
+
+/// What waits for the log is bounded, so a CLI that outruns it is held back.
+const MAX_WAITING_INPUTS: usize = 32;
+/// For an ACP agent to end its turn once asked, and to exit once its input is closed.
+const WINDS_UP_WITHIN: Duration = Duration::from_secs(5);
+const UNREADABLE_LINES_KEPT: usize = 10;
+const UNREADABLE_BYTES_KEPT: usize = 2000;
+const MAX_UNREADABLE_LINES: usize = 10_000;
+
+/// Something that happened, for the run to take in turn.
+pub(crate) enum Input {
+    Lines(Vec<Vec<u8>>),
+    /// The CLI did what no sound one does.
+    Wild(String),
+    Exited {
+        exit: Exit,
+        stderr: String,
+    },
+    Hook(HookCall),
+    /// A line of ACP for the agent.
+    Send(String),
+    Permission(Box<PermissionReply>),
+    /// The ACP conversation is over, with this fault if any.
+    Concluded(Option<String>),
+    Request(Box<Event>),
+}
+
+/// What a run is given besides its plan.
+pub(crate) struct Context {
+    pub shared: Arc<Shared>,
+    pub attendance: Attendance,
+    pub cancelled: watch::Receiver<bool>,
+    /// The version up to which the session's requests have been dealt with.
+    pub heard: i64,
+}
+
+struct Run<'a> {
+    plan: &'a Plan,
+    context: &'a Context,
+    recorder: &'a mut Recorder,
+    gatekeeper: Gatekeeper<'a>,
+    live: Live,
+    dialect: Dialect,
+    inputs: mpsc::Sender<Input>,
+    tasks: JoinSet<()>,
+    /// To the ACP conversation, while there is one.
+    conversation: Option<mpsc::UnboundedSender<String>>,
+    vendor_id: Option<String>,
+    started: Instant,
+    last_heard: Option<Instant>,
+    unreadable: usize,
+    garbled: Option<String>,
+    stop: Option<Stop>,
+    /// When to have the guard end it, if that is yet to be done.
+    stop_at: Option<Instant>,
+}
+
+/// Runs `plan`. The session's lock is held on return, if `recorder` has come to know the session.
+pub(crate) async fn run(
+    plan: &Plan,
+    context: &Context,
+    recorder: &mut Recorder,
+) -> Result<TurnOutcome> {
+    let host = &context.shared.host;
+    opening::record(plan, context.heard, recorder);
+    let (inputs, arrivals) = mpsc::channel(MAX_WAITING_INPUTS);
+    let mut run = Run {
+        plan,
+        context,
+        recorder,
+        gatekeeper: Gatekeeper::new(host, plan, context.attendance),
+        live: opening::reader(plan, plan.agent.dialect),
+        dialect: plan.agent.dialect,
+        inputs,
+        tasks: JoinSet::new(),
+        conversation: None,
+        vendor_id: plan.resume.clone(),
+        started: Instant::now(),
+        last_heard: None,
+        unreadable: 0,
+        garbled: None,
+        stop: None,
+        stop_at: None,
+    };
+    // Kimi names its session only when it is over, and has no history file to agree with.
+    if plan.session.is_some() || plan.agent.dialect == Dialect::Kimi {
+        run.open().await?;
+        run.recorder.commit().await?;
+    }
+    let mut cancelled = context.cancelled.clone();
+    let started = tokio::select! {
+        started = run.start() => Some(started),
+        true = async { cancelled.wait_for(|it| *it).await.is_ok() } => None,
+    };
+    let (exit, stderr) = match started {
+        Some(Ok(child)) => run.supervise(child, arrivals).await?,
+        Some(Err(cause)) => (Exit::Unstartable(cause.to_string()), String::new()),
+        None => {
+            run.stop = Some(Stop::Cancelled);
+            (Exit::Unknown, String::new())
+        }
+    };
+    run.conclude(exit, stderr).await
+}
+
+impl Run<'_> {
+    async fn start(&mut self) -> std::io::Result<Child> {
+        let (plan, host, socket) = (self.plan, &self.context.shared.host, Socket::open()?);
+        let invocation =
+            Invocation::of(plan, &socket.hook_command(&host.program), &host.environment).await;
+        opening::warn(plan, &invocation, self.recorder);
+        (self.dialect, self.live) = (invocation.dialect, opening::reader(plan, invocation.dialect));
+        let mut child =
+            Child::start(&host.program, socket, &invocation, &plan.folder, &self.inputs).await?;
+        let Invocation { input: message, model, .. } = invocation;
+        if self.dialect == Dialect::Acp {
+            let (folder, resume) = (plan.folder.clone(), plan.resume.clone());
+            let (lines, heard) = mpsc::unbounded_channel();
+            self.tasks.spawn(
+                Conversation { folder, resume, model, message }.hold(heard, self.inputs.clone()),
+            );
+            self.conversation = Some(lines);
+        } else {
+            child.write(message);
+            child.close_input();
+        }
+        Ok(child)
+    }
+
+    async fn supervise(
+        &mut self,
+        mut child: Child,
+        mut arrivals: mpsc::Receiver<Input>,
+    ) -> Result<(Exit, String)> {
+        let (mut cancelled, mut batch) = (self.context.cancelled.clone(), Vec::new());
+        loop {
+            let deadline = self.deadline();
+            tokio::select! {
+                _ = arrivals.recv_many(&mut batch, MAX_WAITING_INPUTS) => {}
+                true = async { cancelled.wait_for(|it| *it).await.is_ok() }, if self.stop.is_none() => {
+                    self.halt(Stop::Cancelled, &mut child);
+                }
+                () = sleep_until(deadline.unwrap_or(self.started)), if deadline.is_some() => {}
+            }
+            self.recorder.tick();
+            let mut exited = None;
+            for input in batch.drain(..) {
+                exited = exited.or(self.take(input, &mut child));
+                self.collect();
+            }
+            if let Some(exited) = exited {
+                return Ok(exited);
+            }
+            self.keep_time(&mut child).await;
+            match self.stop {
+                None => self.gatekeeper.advance(&mut self.live, self.recorder),
+                Some(_) => self.gatekeeper.close(&mut self.live, self.recorder),
+            }
+            self.collect();
+            if self.recorder.journal().is_none() && self.vendor_id.is_some() {
+                self.open().await?;
+            }
+            self.recorder.commit().await?;
+            self.gatekeeper.reply();
+        }
+    }
+
+    fn take(&mut self, input: Input, child: &mut Child) -> Option<(Exit, String)> {
+        match input {
+            Input::Exited { exit, stderr } => return Some((exit, stderr)),
+            Input::Lines(lines) => lines.iter().for_each(|line| self.read(line, child)),
+            Input::Wild(what) => self.halt(Stop::Wild(what), child),
+            Input::Hook(HookCall { payload, reply }) => {
+                self.last_heard = Some(Instant::now());
+                if let Some(call) = self.live.hooked(&payload) {
+                    self.gatekeeper.submit(call, Reply::Hook(reply, self.dialect));
+                }
+            }
+            Input::Permission(request) => match self.live.requested(&request.call()) {
+                Some(call) => self.gatekeeper.submit(call, Reply::Acp(request)),
+                None => request.decide(false),
+            },
+            Input::Send(line) => {
+                self.live.sent(line.as_bytes());
+                child.write(line + "\n");
+            }
+            Input::Concluded(fault) => {
+                self.conversation = None;
+                child.close_input();
+                self.stop.get_or_insert(fault.map_or(Stop::Lingering, Stop::Refused));
+                self.stop_at = Some(Instant::now() + WINDS_UP_WITHIN);
+            }
+            Input::Request(request) => match request.fact {
+                Fact::CancelRequested => self.halt(Stop::Cancelled, child),
+                Fact::PermissionAnswered { question, allowed } => {
+                    let rule = &request.content.subject;
+                    self.last_heard = Some(Instant::now());
+                    self.gatekeeper.answered(
+                        question,
+                        allowed,
+                        rule,
+                        &mut self.live,
+                        self.recorder,
+                    );
+                }
+                _ => {}
+            },
+        }
+        None
+    }
+
+    fn read(&mut self, line: &[u8], child: &mut Child) {
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        let kind = self.live.read(line);
+        if let Line::Unreadable(fault) = kind {
+            (self.unreadable, self.garbled) = (self.unreadable + 1, Some(fault));
+            if self.unreadable <= UNREADABLE_LINES_KEPT {
+                self.collect();
+                let line = self.recorder.without_keys(&String::from_utf8_lossy(line));
+                let kept = text::clip(line.trim_end(), UNREADABLE_BYTES_KEPT);
+                self.recorder.note(format!("{} printed: {kept}", self.plan.agent.title));
+            } else if self.unreadable == MAX_UNREADABLE_LINES {
+                self.halt(Stop::Wild("printed 10,000 lines that are not JSON".into()), child);
+            }
+            return;
+        }
+        (self.last_heard, self.garbled) = (Some(Instant::now()), None);
+        if let Some(conversation) = self.conversation.as_ref().filter(|_| kind == Line::Call) {
+            let _ = conversation.send(String::from_utf8_lossy(line).trim_end().into());
+        }
+    }
+
+    /// Hands what the reader has told to the recorder.
+    fn collect(&mut self) {
+        if let Some(id) = self.live.vendor_id().filter(|id| self.vendor_id.as_deref() != Some(id)) {
+            self.recorder.add(Fact::RunIdentified, Content::subject(id));
+            self.vendor_id = Some(id.into());
+        }
+        self.live
+            .take()
+            .into_iter()
+            .for_each(|(fact, content)| _ = self.recorder.add(fact, content));
+    }
+
+    async fn open(&mut self) -> Result<()> {
+        let known = (self.vendor_id.as_deref(), self.live.version());
+        let journal = opening::identify(self.plan, self.context, known, self.recorder).await?;
+        self.tasks.spawn(opening::listen(
+            self.context.shared.clone(),
+            journal,
+            self.context.heard,
+            self.inputs.clone(),
+        ));
+        Ok(())
+    }
+
+    async fn conclude(mut self, exit: Exit, stderr: String) -> Result<TurnOutcome> {
+        self.recorder.tick();
+        self.gatekeeper.close(&mut self.live, self.recorder);
+        let (ending, usage) = self.live.close();
+        self.collect();
+        if self.recorder.journal().is_none() {
+            self.open().await?;
+        }
+        usage.into_iter().for_each(|usage| {
+            _ = self.recorder.add(Fact::UsageReported(usage), Content::default())
+        });
+        let exit_code = if let Exit::Status(code) = exit { Some(code.into()) } else { None };
+        let evidence = Evidence { stop: self.stop, ending, exit, stderr, garbled: self.garbled };
+        let Verdict { outcome, reason, crashed } = evidence.verdict(&self.plan.agent);
+        self.recorder.end(outcome, &reason, exit_code, crashed);
+        self.recorder.commit().await?;
+        Ok(outcome)
+    }
+}

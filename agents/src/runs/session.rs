@@ -1,0 +1,174 @@
+//! A session from run to run: its lock, its queue, its history file, and runs that lost their
+//! supervisor.
+
+use annals_config::Settings;
+use annals_domain::{SessionId, Timestamp, TurnOutcome};
+use annals_ingest::Discovery;
+use annals_projections::sessions;
+use chrono::{TimeDelta, Utc};
+use serde::Deserialize;
+use tokio::sync::{mpsc, watch};
+
+use super::{Attendance, Host, Runs, Update, Watch};
+use crate::{
+    Choices, Error, Result, State, journal,
+    plan::{self, Plan},
+    run::{self, Context, Recorder},
+};
+
+/// Some file systems keep times no finer.
+const COARSEST_FILE_TIME: TimeDelta = TimeDelta::seconds(2);
+
+pub(super) struct Supervision {
+    runs: Runs,
+    attendance: Attendance,
+    updates: mpsc::UnboundedSender<Update>,
+    cancelled: watch::Receiver<bool>,
+}
+
+impl Supervision {
+    pub fn new(runs: &Runs, attendance: Attendance) -> (Self, Watch) {
+        let ((sender, updates), (cancel, cancelled)) =
+            (mpsc::unbounded_channel(), watch::channel(false));
+        let supervision = Self { runs: runs.clone(), attendance, updates: sender, cancelled };
+        (supervision, Watch { updates, cancelled: cancel })
+    }
+
+    pub async fn plan(
+        &self,
+        choices: Choices,
+        prompt: String,
+        earlier: Option<State>,
+    ) -> Result<Plan> {
+        let (runs, Host { store, paths, .. }) = (self.runs.clone(), self.runs.host());
+        let planned = tokio::task::spawn_blocking(move || {
+            Plan::new(runs.host(), choices, &prompt, earlier.as_ref())
+        });
+        let mut plan = planned.await.map_err(|stopped| Error::Refused(stopped.to_string()))??;
+        annals_ingest::withhold(store, &Vec::from_iter(plan.keys.iter().map(String::as_str)))
+            .await?;
+        if let Some(session) = plan.session {
+            annals_projections::catch_up(store).await?;
+            let card = sessions::get(store, session, &annals_config::load_prices(paths)?).await;
+            plan.spent = card.map(|card| card.totals.tokens).unwrap_or_default();
+        }
+        Ok(plan)
+    }
+
+    /// Runs `plan`, and then whatever has been queued. The lock of `locked` is held on entry.
+    pub async fn carry_out(self, mut plan: Plan, mut heard: i64, mut locked: Option<SessionId>) {
+        let shared = &self.runs.0;
+        let ended = loop {
+            let (attendance, cancelled, since) =
+                (self.attendance, self.cancelled.clone(), Utc::now());
+            let heard_by_it = if plan.session.is_some() { heard } else { 0 };
+            let context =
+                Context { shared: shared.clone(), attendance, cancelled, heard: heard_by_it };
+            let mut recorder =
+                Recorder::new(shared.clone(), &plan.keys, Some(self.updates.clone()));
+            let mut outcome = run::run(&plan, &context, &mut recorder).await.map(drop);
+            if outcome.is_ok() {
+                outcome = self.runs.read_history(plan.agent.recorded_as(), since).await;
+            }
+            let session = recorder.journal().map(|journal| journal.session);
+            for session in [locked, session].into_iter().flatten() {
+                shared.locks.release(session).await;
+            }
+            let Some(session) = session.filter(|_| outcome.is_ok() && !*self.cancelled.borrow())
+            else {
+                break outcome;
+            };
+            match self.take_queued(session).await {
+                Ok(Some(next)) => ((plan, heard), locked) = (next, Some(session)),
+                other => break other.map(drop),
+            }
+        };
+        if let Err(error) = ended {
+            tracing::warn!(%error, "a run was given up");
+            let _ = self.updates.send(Update::Broken(error));
+        }
+    }
+
+    /// The plan for the first queued message, and its version, with the session's lock taken.
+    pub async fn take_queued(&self, session: SessionId) -> Result<Option<(Plan, i64)>> {
+        let (Host { store, device, .. }, locks) = (self.runs.host(), &self.runs.0.locks);
+        let state = journal::state(store, *device, session).await?;
+        if state.is_none_or(|state| state.next.is_none() || state.is_erased)
+            || !locks.take(session).await?
+        {
+            return Ok(None);
+        }
+        let planned = async {
+            let state = self.runs.close_abandoned(session).await?;
+            let Some(message) = state.next.clone() else { return Ok(None) };
+            let choices = Choices::deserialize(&message.event.content.input).unwrap_or_default();
+            Ok(Some((
+                self.plan(choices, message.event.content.text, Some(state)).await?,
+                message.version,
+            )))
+        };
+        let planned = planned.await;
+        if !matches!(planned, Ok(Some(_))) {
+            locks.release(session).await;
+        }
+        planned
+    }
+}
+
+impl Runs {
+    /// Records the end of this machine's runs whose supervisors died, and says how many there were.
+    pub async fn recover(&self) -> Result<usize> {
+        let (Host { store, device, .. }, mut recovered) = (self.host(), 0);
+        annals_projections::catch_up(store).await?;
+        for session in journal::unfinished(store).await? {
+            let state = journal::state(store, *device, session).await?;
+            if state.is_some_and(|state| state.outcome.is_none())
+                && self.0.locks.take(session).await?
+            {
+                let closed = self.close_abandoned(session).await;
+                self.0.locks.release(session).await;
+                recovered += closed.map(|_| 1)?;
+            }
+        }
+        Ok(recovered)
+    }
+
+    /// The state of a session whose lock is ours, so that an open run can have no supervisor.
+    pub(super) async fn close_abandoned(&self, session: SessionId) -> Result<State> {
+        let state = journal::state(&self.host().store, self.host().device, session).await?;
+        let state = state.ok_or(Error::ReadOnly)?;
+        if state.outcome.is_none() {
+            let mut recorder = Recorder::new(self.0.clone(), &[], None);
+            recorder.open(session).await?;
+            recorder.end(
+                TurnOutcome::Interrupted,
+                "Annals stopped while this was running.",
+                None,
+                false,
+            );
+            recorder.commit().await?;
+            let card = sessions::cards(&self.host().store, &[session]).await?.pop();
+            self.read_history(&card.map(|card| card.agent).unwrap_or_default(), state.started_at)
+                .await?;
+        }
+        Ok(state)
+    }
+
+    /// Imports what `agent` has written `since`, and catches the read models up.
+    async fn read_history(&self, agent: &str, since: Timestamp) -> Result<()> {
+        let host @ Host { store, device, paths, environment, .. } = self.host();
+        let mut locations = environment.locations();
+        locations.retain(|location| location.vendor.agent == agent);
+        let found = tokio::task::spawn_blocking(move || Discovery::in_locations(&locations));
+        let mut discovery = found.await.unwrap_or_default();
+        discovery.files.retain(|file| file.modified >= since - COARSEST_FILE_TIME);
+        if !discovery.files.is_empty() {
+            let (lock, exclusions) = (
+                store.await_import_lock(*device).await?,
+                plan::exclusions(host, &Settings::load(paths)?),
+            );
+            annals_ingest::import(store, &lock, discovery, &exclusions, |_| {}).await?;
+        }
+        Ok(annals_projections::catch_up(store).await?)
+    }
+}

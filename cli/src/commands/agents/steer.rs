@@ -1,0 +1,178 @@
+//! Answering and cancelling a run from another terminal, and trusting a project's rules.
+
+use std::{env, time::Duration};
+
+use annals_agents::{Answer, Error as RunError, Question, Runs};
+use annals_config::agents::Project;
+use annals_domain::{RecordKey, SessionId, gate::Rule, secrets};
+use annals_projections::sessions;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::{
+    keyboard::{self, Keyboard},
+    refuse_agents, runs,
+};
+use crate::{
+    app::App,
+    args::SESSION_HELP,
+    error::{Error, Result},
+    term::{
+        format,
+        style::{BAD, GOOD, PLAIN, WARN},
+        tell,
+    },
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Args)]
+pub struct Answering {
+    #[arg(help = SESSION_HELP)]
+    session: String,
+    /// Without one, the question is shown
+    #[arg(ignore_case = true)]
+    answer: Option<Word>,
+    /// With `always`, the rule to store in place of the one on offer, such as 'run_shell(git clean *)'
+    #[arg(long, requires = "answer")]
+    rule: Option<Rule>,
+    /// Answer only if this is the id of the open question
+    #[arg(long, value_name = "ID")]
+    question: Option<RecordKey>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Word {
+    Allow,
+    Always,
+    Deny,
+}
+
+#[derive(Debug, Args)]
+pub struct Trusting {
+    /// Trust them without asking
+    #[arg(long)]
+    yes: bool,
+    /// Take back your trust in all of them, those that you stored yourself too
+    #[arg(long, conflicts_with = "yes")]
+    revoke: bool,
+}
+
+/// The session called `name`, which must be one that can be continued here.
+pub async fn launched(app: &App, runs: &Runs, name: &str) -> Result<SessionId> {
+    let store = &runs.host().store;
+    runs.recover().await?;
+    let session = sessions::find(store, name).await?;
+    match runs.state(session).await {
+        Err(refusal @ RunError::ReadOnly) => {
+            let advice =
+                format::how_to_continue(&sessions::get(store, session, &app.prices()?).await?);
+            Err(Error::Failed(format!("{refusal}. {advice}")))
+        }
+        state => Ok(state?.session),
+    }
+}
+
+/// A question, for a terminal.
+pub fn worded(Question { subject, reasons, terms, .. }: &Question) -> String {
+    let lines = format!("{}\n{reasons}", secrets::mask(subject));
+    format!("Allow {}?\n  {}", terms.tool, lines.trim().replace('\n', "\n  "))
+}
+
+pub async fn answer(app: &App, given: Answering) -> Result {
+    let database = app.open().await?;
+    let runs = runs(app, &database.store)?;
+    let (session, mut out) = (launched(app, &runs, &given.session).await?, app.output());
+    let (answer, done) = match (given.answer, given.rule) {
+        (None, _) => {
+            let question = runs.state(session).await?.question;
+            if app.options.json {
+                return Ok(out.json(
+                    &question
+                        .map(|it| Question { subject: secrets::mask(&it.subject).into(), ..it }),
+                )?);
+            }
+            out.line(PLAIN, question.as_ref().map_or("No question is open.".into(), worded))?;
+            return Ok(out.finish()?);
+        }
+        (Some(Word::Always), rule) => (Answer::Always(rule), "Allowed from now on."),
+        (_, Some(_)) => return Err(Error::Usage("--rule goes only with `always`".into())),
+        (Some(Word::Allow), _) => (Answer::Allow, "Allowed."),
+        (Some(Word::Deny), _) => (Answer::Deny, "Denied."),
+    };
+    refuse_agents("answer a question")?;
+    let allowed = answer != Answer::Deny;
+    runs.answer(session, given.question, answer).await?;
+    if app.options.json {
+        return Ok(out.json(&json!({"session": session, "allowed": allowed}))?);
+    }
+    out.line(PLAIN, done)?;
+    Ok(out.finish()?)
+}
+
+/// Returns once the run has ended.
+pub async fn cancel(app: &App, name: &str) -> Result {
+    let database = app.open().await?;
+    let runs = runs(app, &database.store)?;
+    let session = launched(app, &runs, name).await?;
+    runs.cancel(session).await?;
+    let outcome = loop {
+        runs.recover().await?;
+        match runs.state(session).await?.outcome {
+            Some(outcome) => break outcome,
+            None => tokio::time::sleep(LOOK_EVERY).await,
+        }
+    };
+    let mut out = app.output();
+    if app.options.json {
+        return Ok(out.json(&json!({"session": session, "outcome": outcome}))?);
+    }
+    out.line(PLAIN, format!("Stopped {}.", format::short_id(session)))?;
+    Ok(out.finish()?)
+}
+
+pub async fn trust(app: &App, given: &Trusting) -> Result {
+    let root = annals_agents::project_root(&env::current_dir()?);
+    let (project, mut out) = (Project { paths: &app.paths, root: &root }, app.output());
+    let shown = project.load()?;
+    let (allow, deny, untrusted) = (&shown.in_force.allow, &shown.in_force.deny, &shown.untrusted);
+    if !app.options.json {
+        for (style, standing, rules) in
+            [(BAD, "deny", deny), (GOOD, "allow", allow), (WARN, "untrusted", untrusted)]
+        {
+            for rule in rules {
+                out.put(style, format!("{standing:<10} "))?.line(PLAIN, rule.to_string())?;
+            }
+        }
+        out.flush()?;
+    }
+    let mut is_agreed = given.yes;
+    if !(is_agreed || given.revoke || untrusted.is_empty() || app.options.json)
+        && keyboard::is_there()
+    {
+        let typed = Keyboard::default()
+            .ask("Let agents do what the untrusted rules allow, unasked? [y/N] ")
+            .await;
+        is_agreed = typed.is_some_and(|word| ["y", "yes"].contains(&word.to_lowercase().as_str()));
+    }
+    if given.revoke {
+        project.trust(&[])?;
+        tell("None of this project's rules allows anything now.");
+    } else if untrusted.is_empty() {
+        tell(format_args!("Nothing in {} waits to be trusted.", root.display()));
+    } else if is_agreed {
+        refuse_agents("trust rules")?;
+        // Those that were shown, even if the file has changed since.
+        project.trust(&[&allow[..], untrusted].concat())?;
+        tell(format_args!("Trusted {}.", format::counted(untrusted.len(), "rule")));
+    } else {
+        tell("Nothing was changed. `annals agents trust --yes` trusts them.");
+    }
+    if app.options.json {
+        let now = project.load()?;
+        let [allow, deny, untrusted] = [now.in_force.allow, now.in_force.deny, now.untrusted]
+            .map(|rules| Vec::from_iter(rules.iter().map(Rule::to_string)));
+        out.json(&json!({"project": root, "allow": allow, "deny": deny, "untrusted": untrusted}))?;
+    }
+    Ok(())
+}

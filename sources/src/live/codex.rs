@@ -1,0 +1,137 @@
+//! Codex's stream, which has items where its history file has calls.
+
+use annals_domain::{
+    Action, ChangeKind, Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome, gate::Call,
+};
+
+use super::tale::{Tale, describe};
+use crate::{
+    change::Change,
+    codex::usage::tokens,
+    json::{self, Fields, Json},
+    steps::text_of,
+};
+
+pub(super) fn read(line: &Json, tale: &mut Tale) {
+    match line.str("type") {
+        "thread.started" => tale.identify(line.filled("thread_id")),
+        "item.started" => item(line.get("item"), false, tale),
+        "item.completed" => item(line.get("item"), true, tale),
+        // It reconnects after these; only `turn.failed` is the end.
+        "error" => tale.notice(NoticeKind::ApiError, line.str("message")),
+        "turn.failed" => tale.end(TurnOutcome::Failed, line.get("error").str("message")),
+        "turn.completed" => {
+            // The total of the whole thread.
+            let (total, spent) = (tokens(line.get("usage")).unwrap_or_default(), tale.spent);
+            let used = Tokens {
+                input: total.input.saturating_sub(spent.input),
+                output: total.output.saturating_sub(spent.output),
+                cache_read: total.cache_read.saturating_sub(spent.cache_read),
+                cache_write: total.cache_write.saturating_sub(spent.cache_write),
+            };
+            tale.used("", used);
+            tale.end(TurnOutcome::Completed, "");
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn hooked(hook: &Json, tale: &mut Tale) -> (String, Call) {
+    let (id, input) = (hook.str("tool_use_id"), hook.get("tool_input"));
+    let call = match hook.str("tool_name") {
+        "Bash" => describe("exec_command", Action::RunCommand, input),
+        "apply_patch" => patch(patched_files(input.str("command"))),
+        other => return (json::ident(id), describe(other, Action::Other, input)),
+    };
+    tale.called(id, &call, input);
+    (json::ident(id), call)
+}
+
+fn item(item: &Json, is_over: bool, tale: &mut Tale) {
+    let changes = item.get("changes").items();
+    let (call, input) = match item.str("type") {
+        "agent_message" if is_over => return tale.say(Fact::AssistantSpoke, item.str("text")),
+        "reasoning" if is_over => return tale.say(Fact::ReasoningNoted, item.str("text")),
+        "error" if is_over => return tale.notice(NoticeKind::Info, item.str("message")),
+        "command_execution" => {
+            let subject = unwrapped(item.str("command"));
+            (Call { subject, ..describe("exec_command", Action::RunCommand, item) }, &Json::Null)
+        }
+        "file_change" => (patch(changes.iter().map(|it| it.str("path")).collect()), &Json::Null),
+        "web_search" => (describe("web_search", Action::Search, item), &Json::Null),
+        "collab_tool_call" | "mcp_tool_call" => {
+            let (tool, input) = (item.str("tool"), item.get("arguments"));
+            let action = if tool == "spawn_agent" { Action::Delegate } else { Action::Other };
+            (describe(tool, action, input), input)
+        }
+        _ => return,
+    };
+    let id = announced(item.str("id"), &call, tale).unwrap_or_else(|| item.str("id").into());
+    tale.called(&id, &call, input);
+    if !is_over {
+        return;
+    }
+    let change = |change: &Json| {
+        let kind = match change.str("kind") {
+            "add" => ChangeKind::Created,
+            "delete" => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        Change::of(change.str("path"), kind)
+    };
+    tale.changes(&id, changes.iter().map(change).collect());
+    let outcome = match item.str("status") {
+        "failed" => Outcome::Failed,
+        "declined" => Outcome::Refused,
+        _ => Outcome::Ok,
+    };
+    let said = text_of(item.get("result").get("content"));
+    let output = [item.str("aggregated_output"), &said, item.get("error").str("message")].concat();
+    tale.finished(&id, outcome, item.get("exit_code").as_i64(), Content::text(output));
+}
+
+/// The id under which a hook told of the call that `item` reports.
+fn announced(item: &str, call: &Call, tale: &mut Tale) -> Option<String> {
+    let fitting = tale.open.iter_mut().rev().filter(|(id, open)| match &open.alias {
+        Some(alias) => alias == item,
+        None => {
+            let is_same = call.action == Action::Edit || open.subject == call.subject;
+            !id.starts_with("item_") && open.action == call.action && is_same
+        }
+    });
+    let (id, open) = fitting.min_by_key(|(_, open)| open.alias.is_none())?;
+    open.alias = Some(item.into());
+    Some(id.into())
+}
+
+fn patch(files: Vec<&str>) -> Call {
+    let (subject, paths) = (files.join(", "), files.into_iter().map(Into::into).collect());
+    Call { tool: "apply_patch".into(), action: Action::Edit, subject, paths, is_opaque: false }
+}
+
+fn patched_files(patch: &str) -> Vec<&str> {
+    let headers =
+        patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(": "));
+    headers.map(|(_, path)| path.trim()).collect()
+}
+
+/// The command that `/bin/bash -lc 'command'` runs.
+fn unwrapped(line: &str) -> String {
+    let wrapped = [" -lc ", " -c "].into_iter().find_map(|flag| {
+        line.split_once(flag).filter(|(shell, _)| shell.ends_with("sh") && !shell.contains(' '))
+    });
+    let Some((_, word)) = wrapped else { return line.into() };
+    let (mut command, mut quote, mut rest) = (String::new(), None, word.chars().peekable());
+    while let Some(next) = rest.next() {
+        match (quote, next) {
+            (None, '\'' | '"') => quote = Some(next),
+            (Some(open), _) if open == next => quote = None,
+            (None, '\\') => command.extend(rest.next()),
+            (Some('"'), '\\') => {
+                command.push(rest.next_if(|it| "$`\"\\".contains(*it)).unwrap_or(next))
+            }
+            _ => command.push(next),
+        }
+    }
+    command
+}

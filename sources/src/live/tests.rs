@@ -1,0 +1,132 @@
+use annals_domain::{Action, Outcome};
+use serde_json::{Value, json};
+
+use super::*;
+
+fn live(dialect: Dialect) -> Live {
+    Live::new(dialect, "/shop", "m", Tokens { input: 100, ..Tokens::default() })
+}
+
+fn feed(live: &mut Live, lines: &[Value]) {
+    lines.iter().for_each(|line| _ = live.read(line.to_string().as_bytes()));
+}
+
+fn told(live: &mut Live) -> Vec<String> {
+    let line = |(fact, content): (Fact, Content)| match fact {
+        Fact::ToolCalled { call, .. } => format!("{call}: {}", content.subject),
+        Fact::ToolFinished { call, outcome, .. } => format!("{call}: {outcome:?}"),
+        other => format!("{}: {}{}", other.kind(), content.subject, content.text),
+    };
+    live.take().into_iter().map(line).collect()
+}
+
+fn update(update: Value) -> Value {
+    json!({"method": "session/update", "params": {"update": update}})
+}
+
+fn prompted(agent: &str) -> Live {
+    let mut live = live(Dialect::Acp);
+    let replayed = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "Old"}});
+    feed(
+        &mut live,
+        &[json!({"id": 1, "result": {"agentInfo": {"name": agent}}}), update(replayed)],
+    );
+    live.sent(br#"{"id":0,"method":"session/prompt"}"#);
+    live
+}
+
+#[test]
+fn claude_codes_fatal_error_is_no_success() {
+    let mut live = live(Dialect::ClaudeCode);
+    let result = json!({"type": "result", "subtype": "success", "is_error": true, "result": "400"});
+    feed(&mut live, &[result]);
+    assert_eq!(live.close().0, Some(Ending { outcome: TurnOutcome::Failed, reason: "400".into() }));
+}
+
+#[test]
+fn codexs_item_is_the_call_that_its_hook_announced_and_its_total_is_the_threads() {
+    let mut live = live(Dialect::Codex);
+    for (id, command) in [("a", r#"echo "it's" $X"#), ("b", "rm -rf x")] {
+        let hook =
+            json!({"tool_name": "Bash", "tool_use_id": id, "tool_input": {"command": command}});
+        assert_eq!(live.hooked(hook.to_string().as_bytes()).unwrap().1.subject, command);
+    }
+    live.refused("b", "No");
+    let command = r#"/bin/bash -lc "echo \"it's\" "'$X'"#;
+    let item =
+        json!({"id": "item_0", "type": "command_execution", "command": command, "exit_code": 2});
+    feed(
+        &mut live,
+        &[
+            json!({"type": "item.started", "item": item}),
+            json!({"type": "item.completed", "item": item}),
+            json!({"type": "turn.completed", "usage": {"input_tokens": 150, "cached_input_tokens": 20}}),
+        ],
+    );
+    assert_eq!(told(&mut live), [r#"a: echo "it's" $X"#, "b: rm -rf x", "b: Refused", "a: Failed"]);
+    assert_eq!(live.close().1[0].tokens, Tokens { input: 30, cache_read: 20, ..Tokens::default() });
+}
+
+#[test]
+fn copilots_error_is_not_a_reply_and_anothers_is() {
+    for (agent, outcome, replies) in
+        [("Copilot", TurnOutcome::Failed, 0), ("x", TurnOutcome::Completed, 1)]
+    {
+        let mut live = prompted(agent);
+        let said =
+            json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "Error: 400"}});
+        feed(&mut live, &[update(said), json!({"id": 0, "result": {"stopReason": "end_turn"}})]);
+        assert_eq!((live.close().0.unwrap().outcome, live.take().len()), (outcome, replies));
+    }
+}
+
+#[test]
+fn a_title_passes_for_a_command_only_where_it_is_one() {
+    for (agent, is_opaque) in [("gemini-cli", false), ("x", true)] {
+        let mut live = prompted(agent);
+        let call = json!({"toolCallId": "c", "kind": "execute", "title": "ls"});
+        feed(
+            &mut live,
+            &[
+                json!({"id": 0, "method": "session/request_permission", "params": {"toolCall": call}}),
+            ],
+        );
+        let (_, call) = live.requested("c").unwrap();
+        assert_eq!(
+            (call.action, &call.subject[..], call.is_opaque),
+            (Action::RunCommand, "ls", is_opaque)
+        );
+    }
+}
+
+#[test]
+fn giving_up_at_a_refusal_is_no_success() {
+    let mut live = prompted("OpenCode");
+    let call = |status, input| {
+        update(
+            json!({"sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute", "title": "bash", "status": status, "rawInput": input}),
+        )
+    };
+    feed(
+        &mut live,
+        &[call("pending", json!({})), call("in_progress", json!({"command": "rm -rf x"}))],
+    );
+    live.refused("c", "No");
+    feed(
+        &mut live,
+        &[call("failed", json!({})), json!({"id": 0, "result": {"stopReason": "end_turn"}})],
+    );
+    assert_eq!(told(&mut live), ["c: rm -rf x".to_owned(), format!("c: {:?}", Outcome::Refused)]);
+    assert_eq!(live.close().0.unwrap().outcome, TurnOutcome::Interrupted);
+}
+
+#[test]
+fn geminis_fragments_are_one_reply_even_if_the_stream_breaks_off() {
+    let mut live = live(Dialect::Gemini);
+    feed(
+        &mut live,
+        &["Hal", "f"].map(|it| json!({"type": "message", "role": "assistant", "content": it})),
+    );
+    assert!(matches!(live.read(br#"{"type":"mess"#), Line::Unreadable(_)));
+    assert_eq!((live.close().0, told(&mut live)), (None, vec!["assistant_spoke: Half".into()]));
+}

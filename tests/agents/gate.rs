@@ -1,0 +1,127 @@
+//! The gate, as a hook and as ACP's permission requests.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    sync::{Arc, Mutex},
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    pty::{self, OpenptFlags},
+};
+use serde_json::json;
+
+use super::*;
+
+fn calls(commands: &[&str]) -> Vec<Value> {
+    commands.iter().map(|command| json!({"call": command})).collect()
+}
+
+fn decisions(run: &Run) -> Vec<String> {
+    let events = events(run);
+    let decided = events.iter().filter(|event| event["kind"] == "permission_decided");
+    decided.map(|it| format!("{} by {}", it["allowed"], it["by"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn policy_then_rules_then_the_person_decide() {
+    let home = equipped();
+    let commands =
+        ["ls", "sudo ls", "cat ~/.annals/keys.json", "rm -rf build", "rm -rf build", "git push"];
+    script(&home, "hook", claude("s", calls(&commands)));
+    script(&home, "acp", calls(&commands).into_iter().chain([json!({"say": "Done"})]));
+
+    for (agent, name) in [("claude-code", "hook"), ("kiro", "acp")] {
+        let alone =
+            home.ok(["run", "--json", "-a", agent, name]).prints("nobody is there to allow it");
+        assert_eq!(decisions(&alone)[..2], ["true by rule", "false by rule"]);
+        assert_eq!(events(&alone).pop().unwrap()["denied"], 5);
+
+        let mut run = home.start(["run", "--json", "--wait", "--resume", "last", name]);
+        assert_eq!(await_question(&mut run, 1), "rm -rf build");
+        home.ok("agents answer last").prints("rm -rf build");
+        home.ok("agents answer last always");
+        assert_eq!(await_question(&mut run, 2), "git push");
+        home.run("agents answer last always").exits(2).says("no rule can allow this");
+        home.ok("agents answer last deny");
+        let run = run.finish().exits(0);
+        assert_eq!(
+            decisions(&run)[2..],
+            ["false by rule", "true by person", "true by rule", "false by person"]
+        );
+        let outcomes = ["ok", "refused", "refused", "ok", "ok", "refused"];
+        assert_eq!(of_kind(&events(&run), "tool_finished", "outcome"), outcomes);
+        home.run("agents answer last allow").exits(1).says("no such question");
+
+        let stored = fs::read(home.path(".annals/permissions.json")).unwrap();
+        assert_eq!(
+            serde_json::from_slice::<Value>(&stored).unwrap(),
+            json!({"allow": [{"rule": "run_shell(rm -rf build)"}]})
+        );
+        home.ok("agents trust --revoke");
+    }
+}
+
+#[test]
+fn a_repositorys_rules_wait_for_trust_and_a_question_lapses() {
+    let home = equipped();
+    let rules =
+        r#"{"allow": [{"rule": "run_shell(git clean *)"}], "deny": ["run_shell(make deploy)"]}"#;
+    home.write(".orgii/permissions.json", format!("\u{feff}{rules}\r\n"));
+    home.configure(r#""agents.answerSeconds": 1"#);
+    script(&home, "clean", claude("s", calls(&["git clean -fd", "make deploy"])));
+    let run = home.ok("run --json --wait -a claude-code clean").says("have not trusted");
+    assert_eq!(decisions(&run.prints("nobody answered within 1 s")), ["false by rule"; 2]);
+
+    home.ok("agents trust").prints("untrusted  run_shell(git clean *)").says("Nothing was changed");
+    home.ok("agents trust --yes");
+    let run = home.ok("run --json --resume s clean").never_mentions("have not trusted");
+    assert_eq!(decisions(&run), ["true by rule", "false by rule"]);
+
+    home.write(".orgii/permissions.json", rules.replace("clean ", ""));
+    assert_eq!(decisions(&home.ok("run --json --resume s clean")), ["false by rule"; 2]);
+    home.write(".annals/permissions.json", "{ oops");
+    home.run("run --resume s clean").exits(1).says("permissions.json:1");
+}
+
+#[test]
+fn a_terminal_picks_the_agent_answers_and_follows_up() {
+    let home = equipped();
+    script(&home, "first", claude("s", calls(&["rm -rf build", "rm -rf src"])));
+    script(&home, "second", claude("s", []));
+    let screen =
+        pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    pty::grantpt(&screen).unwrap();
+    pty::unlockpt(&screen).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let device =
+        rustix::fs::open(pty::ptsname(&screen, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
+    let run = Running::redirected(home.command("run"), |it| {
+        _ = it.stdin(device.try_clone().unwrap()).stderr(device)
+    });
+
+    let (mut keys, shown) = (File::from(screen), Arc::new(Mutex::new(String::new())));
+    let (mut screen, seen) = (keys.try_clone().unwrap(), shown.clone());
+    std::thread::spawn(move || {
+        let mut chunk = [0; 4096];
+        while let Ok(length @ 1..) = screen.read(&mut chunk) {
+            *seen.lock().unwrap() += &String::from_utf8_lossy(&chunk[..length]);
+        }
+    });
+    for (prompt, typed) in [
+        ("Which agent?", "1"),
+        ("What should it do?", "first"),
+        ("[a]lways run_shell(rm -rf build)", "what"),
+        ("[a]lways run_shell(rm -rf build)", "Y"),
+        ("[a]lways run_shell(rm -rf src)", "n"),
+        ("Follow-up", "second"),
+        ("Follow-up", ""),
+    ] {
+        eventually(prompt, || shown.lock().unwrap().contains(prompt));
+        shown.lock().unwrap().clear();
+        writeln!(keys, "{typed}").unwrap();
+    }
+    run.finish().exits(0).prints("You allowed it").prints("You refused it");
+    assert_eq!(of_kind(&steps(&home, "s"), "prompt_submitted", "text"), ["first", "second"]);
+}

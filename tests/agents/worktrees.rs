@@ -1,0 +1,48 @@
+//! `run --worktree`.
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn worktrees_are_pruned_but_never_one_with_unsaved_work() {
+    let home = equipped();
+    home.write("shop/cart.txt", "Old\n");
+    let git = |folder: &str, line: &str| {
+        let mut git = Command::new("git");
+        git.env_clear().current_dir(folder).args(["-c", "user.name=A", "-c", "user.email=a@b"]);
+        let output = git.args(line.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let (shop, launch) = (home.path("shop"), "run -a claude-code -C shop --worktree edit");
+    home.run(launch).exits(1).says("needs a git repository");
+    for line in ["init -q", "add .", "commit -qm Start"] {
+        git(&shop, line);
+    }
+
+    let mut folders = Vec::new();
+    for number in 0..8 {
+        let edit = if number % 2 == 0 { "echo New > cart.txt" } else { "touch new.txt" };
+        script(&home, "edit", claude(&format!("s{number}"), [json!({"sh": edit})]));
+        home.ok(launch).says("on the branch annals/");
+        folders.push(started(&home, "edit")["folder"].as_str().unwrap().to_owned());
+    }
+    assert_eq!(git(&shop, "status --porcelain"), "");
+    let session = &home.json("list")[0];
+    assert_eq!(session["project"], shop);
+    assert!(session["branch"].as_str().unwrap().starts_with("annals/"));
+    home.run(launch).exits(1).says("hold uncommitted work");
+
+    git(&folders[2], "commit -qam Saved");
+    script(&home, "edit", claude("s8", []));
+    home.ok(launch);
+    let gone = Vec::from_iter(folders.iter().filter(|folder| !Path::new(folder).exists()));
+    assert_eq!(gone, [&folders[2]]);
+
+    // Its branch was kept, so its session finds its work again.
+    script(&home, "look", claude("s2", [json!({"sh": "grep -q New cart.txt"})]));
+    home.ok("run --resume s2 look");
+    assert_eq!(started(&home, "look")["folder"], folders[2]);
+    assert_eq!(git(&shop, "worktree list").lines().count(), 9);
+}

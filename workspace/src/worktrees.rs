@@ -1,0 +1,123 @@
+//! The temporary worktrees in which agents run, each on a branch of its own.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use crate::{Repository, git};
+
+const MAX_WORKTREES: usize = 8;
+const STALE_AFTER: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// The worktrees that Annals made of one repository.
+pub struct Worktrees {
+    repository: Repository,
+    folder: PathBuf,
+}
+
+/// A worktree, which is not pruned while this lives.
+pub struct Worktree {
+    /// Its top folder.
+    pub root: PathBuf,
+    /// Its branch.
+    pub branch: String,
+    _in_use: File,
+}
+
+/// Why there is no worktree.
+#[derive(Debug, thiserror::Error)]
+pub enum WorktreeError {
+    /// There is nothing to branch from.
+    #[error("a worktree needs a git repository with a commit, and {} is not in one", .0.display())]
+    NoRepository(PathBuf),
+    /// There is no room for another.
+    #[error(
+        "this repository's {MAX_WORKTREES} worktrees in {} are all in use or hold uncommitted work. Commit that work, or drop one with `git worktree remove --force`",
+        .0.display()
+    )]
+    Full(PathBuf),
+    /// Git or the file system refused.
+    #[error("cannot make a worktree: {0}")]
+    Refused(String),
+}
+
+impl From<io::Error> for WorktreeError {
+    fn from(cause: io::Error) -> Self {
+        Self::Refused(cause.to_string())
+    }
+}
+
+impl Worktrees {
+    /// Those of `repository`, which are kept in `folder` and share it with no others.
+    pub fn new(repository: Repository, folder: PathBuf) -> Self {
+        Self { repository, folder }
+    }
+
+    /// The worktree called `name`. A new one starts from what the repository has checked out; one
+    /// that was pruned comes back with its branch.
+    pub fn open(&self, name: &str) -> Result<Worktree, WorktreeError> {
+        let git = |arguments: &[&str]| git::attempt(&self.repository.root, arguments);
+        git(&["rev-parse", "--verify", "HEAD"])
+            .map_err(|_| WorktreeError::NoRepository(self.repository.root.clone()))?;
+        fs::create_dir_all(&self.folder)?;
+        // Launches take turns, so that two do not both take the last place.
+        let turn = File::create(self.folder.join("lock"))?;
+        turn.lock()?;
+
+        let (root, branch) = (self.folder.canonicalize()?.join(name), branch_of(name));
+        if !root.exists() {
+            self.prune()?;
+            let path = root.to_string_lossy();
+            // Forced, since git still lists a worktree whose folder was deleted by hand.
+            let added = match git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]) {
+                Ok(_) => git(&["worktree", "add", "--quiet", "--force", &path, &branch]),
+                Err(_) => git(&["worktree", "add", "--quiet", "--force", "-b", &branch, &path]),
+            };
+            added.map_err(WorktreeError::Refused)?;
+        }
+        let in_use = File::create(root.with_extension("lock"))?;
+        in_use.lock_shared()?;
+        in_use.set_modified(SystemTime::now())?;
+        Ok(Worktree { root, branch, _in_use: in_use })
+    }
+
+    /// Removes the stale ones, and as many more as make room for another, the longest unused first.
+    fn prune(&self) -> Result<(), WorktreeError> {
+        let last_used = |root: &Path| {
+            let marked = fs::metadata(root.with_extension("lock")).and_then(|lock| lock.modified());
+            marked.unwrap_or(SystemTime::UNIX_EPOCH)
+        };
+        let listed = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path());
+        let mut roots = Vec::from_iter(listed.filter(|path| path.is_dir()));
+        roots.sort_by_cached_key(|root| last_used(root));
+        let mut left = roots.len();
+        for root in roots {
+            let is_stale = last_used(&root).elapsed().is_ok_and(|age| age > STALE_AFTER);
+            left -=
+                usize::from((is_stale || left >= MAX_WORKTREES) && self.remove(&root).is_some());
+        }
+        if left < MAX_WORKTREES { Ok(()) } else { Err(WorktreeError::Full(self.folder.clone())) }
+    }
+
+    fn remove(&self, root: &Path) -> Option<()> {
+        let lock = root.with_extension("lock");
+        File::options().append(true).create(true).open(&lock).ok()?.try_lock().ok()?;
+        // Commits made on no branch would be lost with the worktree.
+        git::run(root, &["symbolic-ref", "--quiet", "HEAD"])?;
+        let changes =
+            ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
+        git::run(root, &changes).filter(String::is_empty)?;
+        git::run(&self.repository.root, &["worktree", "remove", root.to_str()?])?;
+        // Git keeps a branch whose commits are not merged.
+        git::run(&self.repository.root, &["branch", "-d", &branch_of(root.file_name()?.to_str()?)]);
+        let _ = fs::remove_file(lock);
+        Some(())
+    }
+}
+
+fn branch_of(name: &str) -> String {
+    format!("annals/{name}")
+}
