@@ -1,1 +1,132 @@
-//! The team server that this device is signed in to.
+//! `team.json`: the server that this machine is signed in to, and what it may send there.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{self, ErrorKind, Write},
+    path::{Path, PathBuf},
+};
+
+use annals_domain::{
+    OrganisationId, SessionId, TenantId,
+    team::{Choice, Policy},
+};
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use uuid::Uuid;
+
+use crate::{Error, Paths};
+
+/// This machine's account.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    /// The server's origin, without a closing slash.
+    pub server: String,
+    /// The certificates, in PEM, that are trusted for it in place of the system's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub authority: Option<String>,
+    /// This device's token; none after signing out.
+    pub token: Option<String>,
+    /// The person's id there.
+    pub person: TenantId,
+    /// Their address.
+    pub email: String,
+    /// Whether their whole history is synced.
+    #[serde(default)]
+    pub syncs_history: bool,
+    /// The organisations that they belong to.
+    #[serde(default)]
+    pub organisations: BTreeMap<OrganisationId, Sharing>,
+}
+
+/// What this machine shares with one organisation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sharing {
+    /// The organisation's name.
+    pub name: String,
+    /// What may leave.
+    pub policy: Policy,
+    /// Choices that the server has not heard of yet.
+    pub unsent: Vec<Choice>,
+    /// The replays that were approved here, by grant. No others are ever uploaded.
+    pub approvals: BTreeMap<Uuid, Approval>,
+}
+
+/// A replay that its owner approved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    /// The session.
+    pub session: SessionId,
+    /// It and the sub-agents that the owner was shown.
+    pub parts: Vec<SessionId>,
+    /// The position in the log that the owner was shown it up to.
+    pub through: i64,
+    /// Of the copy as it was last uploaded.
+    pub digest: String,
+    /// The last erasure that the copy is known to reflect.
+    pub checked: i64,
+}
+
+fn file(paths: &Paths) -> PathBuf {
+    paths.home().join("team.json")
+}
+
+/// The account, unless this machine has never signed in.
+pub fn load(paths: &Paths) -> Result<Option<Account>, Error> {
+    let file = file(paths);
+    let json = match fs::read_to_string(&file) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(|cause| Error::io("read", &file, cause))?,
+    };
+    // The parser's own message could quote the token.
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|cause| {
+        let problem =
+            "this is not as Annals wrote it. Mend it, or delete it and run `annals login`";
+        Error::invalid(&file, cause.line(), problem)
+    })
+}
+
+/// Changes the account, taking turns with other processes. The file is for its owner only, and is
+/// replaced whole.
+pub fn update<T>(
+    paths: &Paths,
+    change: impl FnOnce(&mut Option<Account>) -> T,
+) -> Result<T, Error> {
+    let _turn = lock(paths, "team.lock")?;
+    let before = load(paths)?;
+    let mut account = before.clone();
+    let outcome = change(&mut account);
+    if account != before {
+        let file = file(paths);
+        save(paths.home(), &file, &account).map_err(|cause| Error::io("write", &file, cause))?;
+    }
+    Ok(outcome)
+}
+
+fn save(folder: &Path, file: &Path, account: &Option<Account>) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(&serde_json::to_vec_pretty(account)?)?;
+    draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+/// Waits for the right to sync, which lasts until the file is closed.
+pub fn lock_sync(paths: &Paths) -> Result<File, Error> {
+    lock(paths, "sync.lock")
+}
+
+fn lock(paths: &Paths, name: &str) -> Result<File, Error> {
+    paths.create()?;
+    let path = paths.home().join(name);
+    let file = File::options().create(true).append(true).open(&path);
+    file.and_then(|file| file.lock().map(|()| file))
+        .map_err(|cause| Error::io("lock", &path, cause))
+}
+
+/// This device's token, if `url` is on the server that it is signed in to.
+pub fn token_for(paths: &Paths, url: &str) -> Option<String> {
+    let account = load(paths).ok()??;
+    url.strip_prefix(&account.server)?.starts_with('/').then_some(account.token)?
+}

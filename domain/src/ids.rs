@@ -37,6 +37,10 @@ id!(
     TenantId
 );
 id!(
+    /// An organisation on a team server.
+    OrganisationId
+);
+id!(
     /// One installation of Annals.
     DeviceId
 );

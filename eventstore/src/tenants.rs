@@ -64,6 +64,15 @@ impl Store {
 
     /// Removes this tenant and all its rows. The database refuses that for the local one.
     pub async fn dispose(&self) -> Result<()> {
+        self.remove_rows(false).await
+    }
+
+    /// The same, but leaves it an empty log.
+    pub async fn empty(&self) -> Result<()> {
+        self.remove_rows(true).await
+    }
+
+    async fn remove_rows(&self, starts_again: bool) -> Result<()> {
         let (tenant, mut client) = (self.tenant(), self.client().await?);
         let db = client.transaction().await?;
         // Projecting takes these locks, and must not write rows after they are gone.
@@ -76,6 +85,8 @@ impl Store {
         for table in sql::tenants_tables(db.client()).await? {
             db.execute(&format!("delete from {table} where tenant = $1"), &[&tenant]).await?;
         }
+        db.execute("insert into tenants (tenant) select $1 where $2", &[&tenant, &starts_again])
+            .await?;
         Ok(db.commit().await?)
     }
 }

@@ -59,18 +59,3 @@ select session, to_timestamp(packed_number(quarters, q, 0)) quarter_hour, nullif
     packed_number(quarters, q, 6) input, packed_number(quarters, q, 7) output,
     packed_number(quarters, q, 8) cache_read, packed_number(quarters, q, 9) cache_write
 from usage_rollups, generate_series(0, length(quarters) / (12 * 8) - 1) q;
-
--- ANALYZE copies samples of a column into pg_statistic, where erasure could not reach them.
-do $$
-declare recorded record;
-begin
-    for recorded in
-        select attrelid::regclass owner, attname from pg_attribute join pg_class on oid = attrelid
-        where relnamespace = (select relnamespace from pg_class where oid = 'events'::regclass)
-            and relkind = 'r' and attname not in ('kind', 'agent', 'format', 'projection')
-            and exists (select from pg_attribute t where t.attrelid = pg_class.oid and t.attname = 'tenant')
-            and atttypid in ('text'::regtype, 'text[]'::regtype, 'bytea'::regtype, 'json'::regtype)
-    loop
-        execute format('alter table %s alter %I set statistics 0', recorded.owner, recorded.attname);
-    end loop;
-end $$;

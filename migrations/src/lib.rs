@@ -8,3 +8,17 @@ mod embedded {
 pub fn runner() -> refinery::Runner {
     embedded::migrations::runner()
 }
+
+/// The names of the tables, views and functions that they create.
+pub fn objects() -> Vec<String> {
+    let runner = runner();
+    let lines =
+        runner.get_migrations().iter().filter_map(|migration| migration.sql()).flat_map(str::lines);
+    let names = lines.filter_map(|line| {
+        let rest = ["create table ", "create view ", "create function "]
+            .iter()
+            .find_map(|start| line.strip_prefix(start))?;
+        rest.split([' ', '(']).next()
+    });
+    names.chain(["refinery_schema_history"]).map(Into::into).collect()
+}

@@ -4,6 +4,7 @@
 //! alone: hashes and ids are everywhere in an agent's output.
 
 mod assigned;
+mod outgoing;
 mod private_key;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
+pub use self::outgoing::Censor;
 use crate::Content;
 
 const MASK: &str = "••••••••";

@@ -19,6 +19,13 @@ impl Store {
         self.tombstones_in(&self.client().await?).await
     }
 
+    /// The position of the newest erasure; 0 if there was none.
+    pub async fn last_erasure(&self) -> Result<i64> {
+        let query = "select last_erasure from tenants where tenant = $1";
+        let rows = sql::query(&self.client().await?, query, &[&self.tenant()]).await?;
+        Ok(rows.first().map_or(0, |row| row.get(0)))
+    }
+
     pub(crate) async fn tombstones_in(&self, db: &impl sql::GenericClient) -> Result<Tombstones> {
         let query = "select kind, id, position from tombstones where tenant = $1";
         let (mut tombstones, mut secrets) = (Tombstones::default(), Vec::new());

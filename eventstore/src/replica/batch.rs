@@ -148,6 +148,11 @@ impl Batch {
         Ok((batches, heads.collect()))
     }
 
+    /// The session of its last event, which is the one that can make a batch too large.
+    pub fn last_session(&self) -> Option<SessionId> {
+        self.events.last().map(|event| event.session)
+    }
+
     /// Its bytes on the wire, compressed.
     pub fn pack(&self) -> Result<Vec<u8>, Error> {
         let plain = postcard::to_stdvec(self).map_err(Error::encoding)?;

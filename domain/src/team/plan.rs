@@ -1,0 +1,213 @@
+//! The one function that decides which sessions may leave a machine for an organisation.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Access, Choices};
+use crate::{Relation, SessionId, paths};
+
+/// Everything that bears on what one machine shares with one organisation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    /// What was chosen on this machine.
+    pub choices: Choices,
+    /// What was last chosen on any. It can only lower, so a server cannot make a machine share.
+    pub ceiling: Choices,
+    /// The allowed workspaces, with links resolved.
+    pub workspaces: Vec<String>,
+}
+
+/// A recorded session.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// Its id.
+    pub session: SessionId,
+    /// The session that it came out of, and how.
+    pub parent: Option<(SessionId, Relation)>,
+    /// The folder in which it began, with links resolved.
+    pub folder: Option<String>,
+    /// Likewise the repository, if that folder is in a linked worktree of one.
+    pub repository: Option<String>,
+    /// Whether it was forgotten.
+    pub forgotten: bool,
+}
+
+/// A session that may leave.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Release {
+    /// The session, and then those of its sub-agents that may leave with it.
+    pub parts: Vec<SessionId>,
+    /// How much of it; never [`Access::Off`].
+    pub access: Access,
+    /// Whether its title may.
+    pub with_title: bool,
+}
+
+impl Release {
+    /// The session.
+    pub fn session(&self) -> SessionId {
+        self.parts[0]
+    }
+}
+
+impl Policy {
+    /// The access to `session`, were it in an allowed workspace.
+    pub fn access_to(&self, session: SessionId) -> Access {
+        self.choices.access_to(session).min(self.ceiling.access_to(session))
+    }
+
+    fn allows(&self, candidate: &Candidate) -> bool {
+        let mut places = candidate.folder.iter().chain(&candidate.repository);
+        places.any(|place| {
+            let place = paths::resolve("", place);
+            self.workspaces
+                .iter()
+                .any(|allowed| paths::is_absolute(allowed) && paths::is_within(&place, allowed))
+        })
+    }
+}
+
+/// What `policy` lets out of `candidates`, in their order.
+pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
+    let mut sub_agents = HashMap::<SessionId, Vec<&Candidate>>::new();
+    let mut tops = Vec::new();
+    for candidate in candidates.iter().filter(|candidate| !candidate.forgotten) {
+        match candidate.parent {
+            Some((parent, Relation::SubAgent)) => {
+                sub_agents.entry(parent).or_default().push(candidate)
+            }
+            _ if policy.allows(candidate) && policy.access_to(candidate.session) > Access::Off => {
+                tops.push(candidate);
+            }
+            _ => {}
+        }
+    }
+    let released = HashSet::<_>::from_iter(tops.iter().map(|top| top.session));
+    let parents = HashMap::<_, _>::from_iter(
+        tops.iter().filter_map(|top| Some((top.session, top.parent?.0))),
+    );
+    let releases = tops.iter().map(|top| {
+        let (mut parts, mut done) = (vec![top.session], 0);
+        while let Some(parent) = parts.get(done).copied() {
+            // One that names no folder works in its parent's.
+            let children = sub_agents.remove(&parent).unwrap_or_default().into_iter();
+            let allowed = children.filter(|child| child.folder.is_none() || policy.allows(child));
+            parts.extend(allowed.map(|child| child.session));
+            done += 1;
+        }
+        // A fork may bear the title or the first prompt of any session that it came from.
+        let ancestors = std::iter::successors(parents.get(&top.session), |it| parents.get(it));
+        let with_title = policy.choices.titles
+            && policy.ceiling.titles
+            && ancestors.take(parents.len()).all(|ancestor| released.contains(ancestor));
+        Release { parts, access: policy.access_to(top.session), with_title }
+    });
+    releases.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    const FOLDERS: [&str; 7] =
+        ["/w/shop", "/w/shop/src", "/w/shop-private", "/w/shop/../bank", "/w/bank", "/w", "shop"];
+
+    fn id(number: usize) -> SessionId {
+        SessionId::derive("a", &number.to_string(), None)
+    }
+
+    fn working_in(number: usize, folder: &str) -> Candidate {
+        let folder = Some(folder.into());
+        Candidate { session: id(number), parent: None, folder, repository: None, forgotten: false }
+    }
+
+    fn choices(rng: &mut Rng) -> Choices {
+        let access = |rng: &mut Rng| Access::ALL[rng.usize(..3)];
+        let overrides = (0..rng.usize(..4)).map(|_| (id(rng.usize(..12)), access(rng))).collect();
+        Choices { access: access(rng), titles: rng.bool(), overrides }
+    }
+
+    fn candidate(number: usize, rng: &mut Rng) -> Candidate {
+        let folder =
+            |rng: &mut Rng, odds| (rng.u8(..10) < odds).then(|| FOLDERS[rng.usize(..7)].into());
+        let relation = [Relation::SubAgent, Relation::Fork][rng.usize(..2)];
+        Candidate {
+            session: id(number),
+            parent: rng.bool().then(|| (id(rng.usize(..13)), relation)),
+            folder: folder(rng, 9),
+            repository: folder(rng, 1),
+            forgotten: rng.u8(..8) == 0,
+        }
+    }
+
+    #[test]
+    fn nothing_outside_the_policy_is_ever_planned() {
+        let mut planned = 0;
+        for seed in 0..3000 {
+            let rng = &mut Rng::with_seed(seed);
+            let (workspace, inside) = [
+                ("/w/shop", &FOLDERS[..2]),
+                ("/w/bank/", &FOLDERS[3..5]),
+                ("/w/sho", &[]),
+                ("", &[]),
+            ][rng.usize(..4)];
+            let policy = Policy {
+                choices: choices(rng),
+                ceiling: choices(rng),
+                workspaces: vec![workspace.into()],
+            };
+            let candidates = Vec::from_iter((0..12).map(|number| candidate(number, rng)));
+            let known = |session| candidates.iter().find(|it| it.session == session).unwrap();
+            let is_inside = |it: &Candidate| {
+                it.folder.iter().chain(&it.repository).any(|place| inside.contains(&&**place))
+            };
+
+            let releases = plan(&policy, &candidates);
+            let all = Vec::from_iter(releases.iter().flat_map(|release| &release.parts));
+            assert_eq!(HashSet::<_>::from_iter(&all).len(), all.len(), "seed {seed}");
+            for release in &releases {
+                let top = known(release.session());
+                let is_sub_agent = matches!(top.parent, Some((_, Relation::SubAgent)));
+                assert!(is_inside(top) && !top.forgotten && !is_sub_agent, "seed {seed}");
+                for choices in [&policy.choices, &policy.ceiling] {
+                    let chosen = choices.overrides.get(&top.session).unwrap_or(&choices.access);
+                    assert!(
+                        release.access > Access::Off && release.access <= *chosen,
+                        "seed {seed}"
+                    );
+                    assert!(choices.titles || !release.with_title, "seed {seed}");
+                }
+                assert!(
+                    !release.with_title
+                        || top.parent.is_none_or(|(parent, _)| all.contains(&&parent))
+                );
+                for part in release.parts[1..].iter().map(|part| known(*part)) {
+                    assert!(
+                        !part.forgotten && (is_inside(part) || part.folder.is_none()),
+                        "seed {seed}"
+                    );
+                    assert!(release.parts.contains(&part.parent.unwrap().0), "seed {seed}");
+                }
+            }
+            planned += all.len();
+        }
+        assert!(planned > 1000, "only {planned} sessions were ever planned");
+    }
+
+    #[test]
+    fn nothing_leaves_by_default_and_an_override_needs_a_workspace_too() {
+        let candidates = [working_in(0, "/w/shop"), working_in(1, "/w/shop-private")];
+        let mut policy = Policy { workspaces: vec!["/w/shop".into()], ..Policy::default() };
+        assert_eq!(plan(&policy, &candidates), []);
+
+        policy.choices.overrides = [0, 1].map(|number| (id(number), Access::FullReplay)).into();
+        assert_eq!(plan(&policy, &candidates), [], "another machine has lowered it");
+        policy.ceiling = policy.choices.clone();
+        let release = Release { parts: vec![id(0)], access: Access::FullReplay, with_title: true };
+        assert_eq!(plan(&policy, &candidates), [release]);
+    }
+}

@@ -1,0 +1,198 @@
+//! Makes the cards of the sessions that the sharing plan lets out.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+use annals_domain::{
+    SessionId,
+    secrets::Censor,
+    team::{self, Candidate, Policy, Release},
+    text,
+};
+use annals_projections::{
+    Filter,
+    calendar::Zone,
+    sessions::{self, Session, Status},
+    usage::{self, Certainty, Dimension},
+};
+use chrono::{NaiveDate, Offset, Utc};
+
+use super::Client;
+use crate::{
+    Result,
+    error::blocking,
+    wire::{Card, Day, Figures},
+};
+
+const MAX_FIELD_CHARS: usize = 200;
+/// What a title has where a secret was. It gives away the secret's issuer and its last characters.
+const MASK: char = '•';
+
+/// The sessions of this machine, and which of them may leave.
+#[derive(Default)]
+pub(super) struct Planned {
+    pub releases: Vec<Release>,
+    pub sessions: HashMap<SessionId, Session>,
+}
+
+/// `path` with the links in it followed, as far as it still exists.
+pub fn resolve_links(path: &Path) -> PathBuf {
+    // A recorded path must not make us call another machine, or depend on where we run.
+    let is_remote =
+        path.as_os_str().as_encoded_bytes().iter().take(2).all(|byte| b"/\\".contains(byte));
+    let mut above = path.ancestors().filter(|_| path.is_absolute() && !is_remote);
+    let resolved = above.find_map(|start| {
+        let rest = path.strip_prefix(start).ok()?.components();
+        Some(start.canonicalize().ok()?.components().chain(rest).collect())
+    });
+    resolved.unwrap_or_else(|| path.into())
+}
+
+impl Client {
+    pub(super) async fn plan(&self, policy: &Policy) -> Result<Planned> {
+        annals_projections::catch_up(&self.store).await?;
+        let (sessions, policy) = (sessions::all_cards(&self.store).await?, policy.clone());
+        blocking(move || {
+            let mut resolved = HashMap::<String, String>::new();
+            let mut resolve = |path: &String| {
+                let follow =
+                    |path: &String| resolve_links(Path::new(path)).to_string_lossy().into();
+                resolved.entry(path.clone()).or_insert_with_key(follow).clone()
+            };
+            let candidates = Vec::from_iter(sessions.iter().map(|session| {
+                let is_sub_agent =
+                    matches!(session.parent, Some((_, annals_domain::Relation::SubAgent)));
+                // A sub-agent's project is its parent's, wherever it worked.
+                let is_linked = !is_sub_agent
+                    && session.worktree.is_some()
+                    && session.worktree != session.project;
+                Candidate {
+                    session: session.id,
+                    parent: session.parent,
+                    folder: session.folder.as_ref().map(&mut resolve),
+                    repository: session.project.as_ref().filter(|_| is_linked).map(&mut resolve),
+                    forgotten: session.forgotten,
+                }
+            }));
+            let releases = team::plan(&policy, &candidates);
+            Planned { releases, sessions: sessions.into_iter().map(|it| (it.id, it)).collect() }
+        })
+        .await
+    }
+
+    pub(super) async fn cards(
+        &self,
+        Planned { releases, sessions }: &Planned,
+    ) -> Result<Vec<Card>> {
+        if releases.is_empty() {
+            return Ok(Vec::new());
+        }
+        let censor = Censor::new([], &self.keys()?);
+        let clean = |field: &str| {
+            let field = censor.text(field);
+            let words = field.split(' ').map(|word| {
+                if word.contains(MASK) && word.chars().count() > 1 { "[redacted]" } else { word }
+            });
+            text::one_line(&Vec::from_iter(words).join(" "), MAX_FIELD_CHARS)
+        };
+        let mut days = self.days(releases).await?;
+        let folders = Vec::from_iter(
+            releases.iter().filter_map(|it| sessions[&it.session()].project.clone()),
+        );
+        let projects = blocking(move || project_names(folders)).await?;
+
+        let cards = releases.iter().map(|release| {
+            let (top, parts) =
+                (&sessions[&release.session()], release.parts.iter().map(|part| &sessions[part]));
+            let is_running = parts.clone().any(|part| part.status(Utc::now()) == Status::Running);
+            let status = if is_running { Status::Running } else { top.status(Utc::now()) };
+            let mut days = days.remove(&top.id).unwrap_or_default();
+            let first = days.keys().next().map_or(top.started_at.date_naive(), |(day, _)| *day);
+            busiest(&mut days, first).sessions = 1;
+            let models =
+                std::collections::BTreeSet::from_iter(parts.clone().flat_map(|part| &part.models));
+            let card = Card {
+                session: top.id,
+                digest: String::new(),
+                access: release.access,
+                agent: clean(&top.agent),
+                title: Some(clean(&top.title))
+                    .filter(|title| release.with_title && !title.is_empty()),
+                project: clean(
+                    top.project.as_ref().and_then(|it| projects.get(it)).map_or("", String::as_str),
+                ),
+                branch: top.branch.as_deref().map(clean),
+                models: models.into_iter().map(|model| clean(model)).collect(),
+                status: serde_json::json!(status).as_str().unwrap_or_default().into(),
+                steps: parts.clone().map(|part| part.steps).sum(),
+                started_at: top.started_at,
+                updated_at: parts.map(|part| part.updated_at).max().unwrap_or(top.updated_at),
+                days: days
+                    .into_iter()
+                    .map(|((day, model), figures)| Day { day, model: clean(&model), figures })
+                    .collect(),
+            };
+            let digest = blake3::hash(serde_json::json!(card).to_string().as_bytes());
+            Card { digest: digest.to_hex()[..32].into(), ..card }
+        });
+        Ok(cards.collect())
+    }
+
+    /// By session, with its sub-agents' use.
+    async fn days(&self, releases: &[Release]) -> Result<HashMap<SessionId, Days>> {
+        let tops = releases.iter().flat_map(|it| it.parts.iter().map(|part| (*part, it.session())));
+        let (tops, mut days) =
+            (HashMap::<_, _>::from_iter(tops), HashMap::<SessionId, Days>::new());
+        let by = [Dimension::Session, Dimension::Day, Dimension::Model];
+        let report = usage::report(
+            &self.store,
+            &Filter::default(),
+            &by,
+            &self.prices,
+            Zone::Fixed(Utc.fix()),
+        )
+        .await?;
+        for group in report.groups {
+            let top = group.keys[0].parse().ok().and_then(|session: SessionId| tops.get(&session));
+            let Some((top, day)) = top.zip(group.keys[1].parse().ok()) else { continue };
+            let figures =
+                days.entry(*top).or_default().entry((day, group.keys[2].clone())).or_default();
+            figures.prompts += group.totals.prompts;
+            figures.tool_calls += group.totals.tool_calls;
+            figures.tokens += group.totals.tokens;
+            figures.cost_usd += group.totals.cost_usd().unwrap_or_default();
+            figures.is_partial |= !group.totals.unpriced_models.is_empty()
+                || group.totals.certainty() > Certainty::Estimated;
+        }
+        let parts = Vec::from_iter(tops.keys().copied());
+        for (session, day, risky) in sessions::risky_commands_by_day(&self.store, &parts).await? {
+            busiest(days.entry(tops[&session]).or_default(), day).risky_commands += risky;
+        }
+        Ok(days)
+    }
+}
+
+type Days = BTreeMap<(NaiveDate, String), Figures>;
+
+/// The figures of the model that was used most on `day`.
+fn busiest(days: &mut Days, day: NaiveDate) -> &mut Figures {
+    let of_day = days.iter().filter(|((known, _), _)| *known == day);
+    let model = of_day
+        .max_by_key(|(_, figures)| figures.tokens.total())
+        .map(|((_, model), _)| model.clone());
+    days.entry((day, model.unwrap_or_default())).or_default()
+}
+
+fn project_names(folders: Vec<String>) -> HashMap<String, String> {
+    let mut names = HashMap::new();
+    for folder in folders {
+        names.entry(folder).or_insert_with_key(|folder: &String| {
+            let top = Some(Path::new(folder))
+                .filter(|top| top.is_absolute() && top.join(".git").exists());
+            team::project_name(top.and_then(annals_workspace::origin).as_deref(), folder)
+        });
+    }
+    names
+}

@@ -1,0 +1,179 @@
+//! Makes the copy of a session that one teammate may read, and uploads it.
+
+use std::collections::BTreeMap;
+
+use annals_domain::{
+    Content, Event, Fact, RecordKey, SessionId, SourceId, Timestamp, secrets::Censor, team::Release,
+};
+use annals_eventstore::{Batch, Stream, StreamHead, travels};
+use annals_projections::sessions::{self, OwnEvent};
+use chrono::Utc;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Client, Remote};
+use crate::{
+    Error, Result,
+    error::blocking,
+    wire::{Action, Certificate, Statement},
+};
+
+/// Exactly what a replay's reader would get.
+#[derive(Clone, Serialize)]
+pub struct Outgoing {
+    /// The session, and then its sub-agents.
+    pub parts: Vec<SessionId>,
+    /// The position in the log up to which it goes.
+    pub through: i64,
+    /// Changes if anything in `events` does.
+    pub digest: String,
+    /// How many different secrets were taken out.
+    pub secrets: usize,
+    /// How many images were left out: secrets cannot be found in them.
+    pub images: usize,
+    /// How many records were left out because they are another session's.
+    pub inherited: usize,
+    /// The events.
+    #[serde(serialize_with = "list")]
+    pub events: Vec<OwnEvent>,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    session: SessionId,
+    at: Timestamp,
+    #[serde(flatten)]
+    fact: &'a Fact,
+    content: &'a Content,
+}
+
+fn list<S: Serializer>(events: &[OwnEvent], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(events.iter().map(|OwnEvent { event, .. }| Listed {
+        session: event.session,
+        at: event.at,
+        fact: &event.fact,
+        content: &event.content,
+    }))
+}
+
+impl Client {
+    pub(super) async fn copy_of(&self, release: &Release, through: i64) -> Result<Outgoing> {
+        let (events, inherited) =
+            sessions::own_events(&self.store, &release.parts, through).await?;
+        let (parts, keys) = (release.parts.clone(), self.keys()?);
+        blocking(move || {
+            clean(
+                events,
+                &keys,
+                Outgoing {
+                    parts,
+                    through,
+                    inherited,
+                    digest: String::new(),
+                    secrets: 0,
+                    images: 0,
+                    events: Vec::new(),
+                },
+            )
+        })
+        .await?
+    }
+
+    /// Uploads `outgoing` as the copy of `grant`, in place of any earlier one.
+    pub(super) async fn upload_copy(
+        &self,
+        remote: &Remote,
+        grant: Uuid,
+        outgoing: Outgoing,
+    ) -> Result<SessionId> {
+        let ((device, key), Outgoing { parts, events, secrets, .. }) = (self.identity()?, outgoing);
+        let lasts = BTreeMap::from_iter(events.iter().map(|own| (own.stream, own.version)));
+        let lasts = Vec::from_iter(lasts.into_iter().map(|(stream, version)| StreamHead {
+            stream,
+            device,
+            version,
+            link: String::new(),
+        }));
+        let cites = self.store.heads_within(&lasts).await?;
+
+        // Ids of its own, so that it is never taken for a session of the reader's, or another copy.
+        let (name, salt) = (grant.to_string(), crate::secret::draw()?);
+        let rename = |session: SessionId| {
+            SessionId::derive("shared copy", &name, Some(&session.to_string()))
+        };
+        let (session, replay) = (parts[0], rename(parts[0]));
+        let events = Vec::from_iter(events.into_iter().map(
+            |OwnEvent { stream, revision, mut event, .. }| {
+                event.session = rename(event.session);
+                // Some keys are derived from text, and would confirm a guess at what was taken out.
+                event.key = RecordKey::derive(&[&salt, &event.key.to_string()]);
+                if let Fact::SessionLinked { parent: other, .. }
+                | Fact::SubAgentStarted { child: other, .. } = &mut event.fact
+                {
+                    *other = rename(*other);
+                }
+                (
+                    Stream {
+                        device,
+                        source: SourceId::derive("shared copy", &format!("{name} {stream}")),
+                        revision,
+                    },
+                    event,
+                )
+            },
+        ));
+        let (packed, heads) = blocking(move || {
+            let (batches, heads) = Batch::chain(&events)?;
+            Ok::<_, Error>((batches.iter().map(Batch::pack).collect::<Result<Vec<_>, _>>()?, heads))
+        })
+        .await??;
+
+        let begun = remote.act(&Action::BeginCopy { grant, parts }).await?.id;
+        let copy = annals_domain::TenantId(begun.unwrap_or_default());
+        for batch in packed {
+            remote.for_copy(Some(copy)).upload(batch, &key).await?;
+        }
+        let statement = Statement { grant, session, replay, at: Utc::now(), secrets, heads, cites };
+        remote
+            .act(&Action::FinishCopy { copy, certificate: Certificate::sign(&statement, &key) })
+            .await?;
+        Ok(replay)
+    }
+}
+
+fn clean(mut events: Vec<OwnEvent>, keys: &[String], mut outgoing: Outgoing) -> Result<Outgoing> {
+    // A fork may bear the title of the session that it inherited from.
+    let is_fork = outgoing.inherited > 0;
+    events.retain(|OwnEvent { event, .. }| {
+        travels(&event.fact) && !(is_fork && matches!(event.fact, Fact::SessionTitled { .. }))
+    });
+    events.iter_mut().for_each(|own| own.event.content.drop_colour());
+    let censor = Censor::new(events.iter().map(|own| &own.event.content), keys);
+    let mut hasher = blake3::Hasher::new();
+    for OwnEvent { event: Event { fact, content, .. }, .. } in &mut events {
+        outgoing.images += std::mem::take(&mut content.images).len();
+        censor.content(content);
+        let mut facts = serde_json::json!(fact);
+        clean_facts(&mut facts, &censor);
+        *fact = serde_json::from_value(facts).map_err(Error::invalid)?;
+        serde_json::to_writer(&mut hasher, &(&*fact, &*content)).map_err(Error::invalid)?;
+    }
+    Ok(Outgoing {
+        digest: hasher.finalize().to_string(),
+        secrets: censor.found(),
+        events,
+        ..outgoing
+    })
+}
+
+/// Facts hold names that a vendor or a person chose: of tools, models and calls.
+fn clean_facts(value: &mut Value, censor: &Censor) {
+    const CHOSEN: [&str; 8] =
+        ["agent", "agent_version", "source_id", "call", "name", "within", "response", "model"];
+    for (field, value) in value.as_object_mut().into_iter().flatten() {
+        if let (Value::String(text), true) = (value, CHOSEN.contains(&field.as_str())) {
+            *text = censor.text(text).into_owned();
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! Exchanges a person's whole log with their log on the server.
+
+use annals_domain::{DeviceId, SessionId, Timestamp};
+use annals_eventstore::{Batch, Mark, Reclaimed, Refusal, StreamHead, Wanted, sql};
+use annals_projections::erasure;
+use chrono::{TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use tokio_postgres::types::Json;
+
+use super::{Client, Effort, Remote, Round};
+use crate::{
+    Error, Result,
+    error::blocking,
+    exchange::{Source, plan},
+    wire::{Witnessed, Witnessing},
+};
+
+/// A seal names every stream of the machine, so it is not sent with each event.
+const SEAL_EVERY: TimeDelta = TimeDelta::hours(1);
+
+/// How sync stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// How far the server's log has been received.
+    received: Mark,
+    /// How far this one has been sent.
+    sent: Mark,
+    /// The position at which the server last kept a seal, and when.
+    sealed: (i64, Timestamp),
+    /// When a round last succeeded, to the minute.
+    pub synced_at: Option<Timestamp>,
+    /// Why the last one failed, if it did.
+    pub problem: Option<String>,
+}
+
+/// A session's events that the server has not been sent.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pending {
+    /// The session; nil for the erasure of a secret.
+    pub session: SessionId,
+    /// Its title.
+    pub title: Option<String>,
+    /// How many.
+    pub events: i64,
+}
+
+/// Whether a log is still the one that a mark was taken in.
+#[derive(PartialEq)]
+enum Log {
+    Same,
+    Replaced,
+}
+
+struct Exchange<'a, F> {
+    client: &'a Client,
+    remote: &'a Remote,
+    device: DeviceId,
+    progress: Progress,
+    round: &'a mut Round,
+    on_progress: F,
+}
+
+impl Client {
+    pub(super) async fn sync_history(
+        &self,
+        remote: &Remote,
+        effort: Effort,
+        round: &mut Round,
+        on_progress: impl Fn(&Round),
+    ) -> Result<()> {
+        let (device, progress) = (self.identity()?.0, self.progress().await?);
+        let mut exchange = Exchange { client: self, remote, device, progress, round, on_progress };
+        for _ in 0..2 {
+            match exchange.run(effort).await {
+                Ok(Log::Same) => return Ok(()),
+                // One side was restored or emptied. Going through both again sends only what is missing.
+                Ok(Log::Replaced) => exchange.progress = Progress::default(),
+                Err(fork @ Error::Fork(_)) => {
+                    let (_, key) = self.identity()?;
+                    let seal = self.store.seal_own(device, &key, Utc::now()).await?;
+                    remote
+                        .post::<Witnessed>("/sync/v1/seal", &Witnessing { seal, is_forked: true })
+                        .await?;
+                    return Err(fork);
+                }
+                Err(other) => return Err(other),
+            }
+        }
+        Err(Error::Unreachable("the server's log keeps changing under this sync".into()))
+    }
+
+    /// How sync stands.
+    pub async fn progress(&self) -> Result<Progress> {
+        let query = "select progress from sync_progress where tenant = $1 and person = $2";
+        let values: sql::Values = &[&self.store.tenant(), &super::account(&self.paths)?.person];
+        let rows = sql::query(&self.store.client().await?, query, values).await?;
+        Ok(rows
+            .first()
+            .and_then(|row| row.try_get::<_, Json<Progress>>(0).ok())
+            .map(|it| it.0)
+            .unwrap_or_default())
+    }
+
+    /// What this machine recorded and has yet to send, by session.
+    pub async fn pending(&self) -> Result<Vec<Pending>> {
+        let query = "select session, (select title from sessions s where s.tenant = $1 and s.session = e.session), count(*)
+            from events e where tenant = $1 and position > $2
+                and stream in (select stream from streams where tenant = $1 and device = $3)
+            group by session order by max(position) desc";
+        let values: sql::Values =
+            &[&self.store.tenant(), &self.progress().await?.sent.position, &self.identity()?.0];
+        let rows = self.store.client().await?.query(query, values).await?;
+        Ok(rows
+            .iter()
+            .map(|row| Pending { session: row.get(0), title: row.get(1), events: row.get(2) })
+            .collect())
+    }
+
+    pub(super) async fn note_outcome(&self, failure: Option<&Error>) -> Result<()> {
+        let before = self.progress().await?;
+        let mut progress = Progress { problem: failure.map(ToString::to_string), ..before.clone() };
+        // An idle machine should not write every few seconds.
+        if failure.is_none()
+            && before.synced_at.is_none_or(|at| Utc::now() - at > TimeDelta::minutes(1))
+        {
+            progress.synced_at = Some(Utc::now());
+        }
+        if progress == before { Ok(()) } else { self.save(&progress).await }
+    }
+
+    async fn save(&self, progress: &Progress) -> Result<()> {
+        let upsert = "insert into sync_progress values ($1, $2, $3)
+            on conflict (tenant, person) do update set progress = excluded.progress";
+        let person = super::account(&self.paths)?.person;
+        self.store.write(upsert, &[&self.store.tenant(), &person, &Json(progress)]).await?;
+        Ok(())
+    }
+}
+
+impl<F: Fn(&Round)> Exchange<'_, F> {
+    /// Receives first, so that what was erased elsewhere is not sent, and a fork is seen in time.
+    async fn run(&mut self, effort: Effort) -> Result<Log> {
+        let store = &self.client.store;
+        if self.receive().await? == Log::Replaced {
+            return Ok(Log::Replaced);
+        }
+        self.withhold_keys().await?;
+        let (head, (sealed, sealed_at), now) =
+            (store.head().await?, self.progress.sealed, Utc::now());
+        let is_due = effort == Effort::Everything || head != sealed && now - sealed_at > SEAL_EVERY;
+        // Taken before sending, so that the server has all that it vouches for.
+        let seal = match is_due {
+            true => Some(store.seal_own(self.device, &self.client.identity()?.1, now).await?),
+            false => None,
+        };
+        let sent_before = self.round.sent;
+        if self.send().await? == Log::Replaced
+            || self.round.sent > sent_before && self.receive().await? == Log::Replaced
+        {
+            return Ok(Log::Replaced);
+        }
+        if let Some(seal) = seal {
+            match self.remote.post("/sync/v1/seal", &Witnessing { seal, is_forked: false }).await? {
+                Witnessed::Kept => self.progress.sealed = (head, now),
+                Witnessed::Lacking => return Ok(Log::Replaced),
+                Witnessed::Rewritten(fault) => return Err(Error::Rewritten(fault)),
+            }
+            self.client.save(&self.progress).await?;
+        }
+        Ok(Log::Same)
+    }
+
+    async fn receive(&mut self) -> Result<Log> {
+        let store = &self.client.store;
+        loop {
+            let Some(window) = self.remote.window(&self.progress.received).await? else {
+                return Ok(Log::Replaced);
+            };
+            if window.heads.is_empty() {
+                break;
+            }
+            let streams =
+                plan(&window.heads, &store.heads_within(&window.heads).await?, Some(self.device))?;
+            let (after, mut end) = (self.progress.received.position, window.end);
+            if !streams.is_empty() {
+                let packed =
+                    self.remote.batch(&Wanted { after, through: end.position, streams }).await?;
+                let unsound = |error: &dyn std::fmt::Display| {
+                    Error::Refused(502, format!("nothing was taken from the server: {error}"))
+                };
+                let batch = blocking(move || Batch::unpack(&packed))
+                    .await?
+                    .map_err(|error| unsound(&error))?;
+                end = batch.end.clone();
+                self.round.received += match store.accept(batch, self.device, Utc::now()).await {
+                    Ok(accepted) => accepted.events,
+                    Err(Refusal::Fork(stream)) => return Err(Error::Fork(stream)),
+                    Err(Refusal::OutOfOrder { .. }) => return Ok(Log::Replaced),
+                    Err(Refusal::Store(error)) => return Err(error.into()),
+                };
+                (self.on_progress)(self.round);
+            }
+            if end.position <= after {
+                return Ok(Log::Replaced);
+            }
+            self.progress.received = end;
+            self.client.save(&self.progress).await?;
+        }
+
+        let owed = store.owed_erasures().await?;
+        if !owed.notices.is_empty() {
+            erasure::honour(store, self.device, &owed, Utc::now()).await?;
+            if store.reclaim().await? != Reclaimed::HeldUp {
+                store.discharge(&owed).await?;
+            }
+        }
+        annals_projections::catch_up(store).await?;
+        Ok(Log::Same)
+    }
+
+    async fn send(&mut self) -> Result<Log> {
+        let (store, (_, key)) = (&self.client.store, self.client.identity()?);
+        // Only as far as the log went at the start, or a busy agent could keep the round going.
+        let head = store.head().await?;
+        loop {
+            let Some(window) = store.window(&self.progress.sent).await? else {
+                return Ok(Log::Replaced);
+            };
+            if self.progress.sent.position >= head {
+                return Ok(Log::Same);
+            }
+            let held: Vec<StreamHead> = self.remote.post("/sync/v1/heads", &window.heads).await?;
+            let (streams, mut end) = (plan(&window.heads, &held, None)?, window.end);
+            if let Some(&(first, _)) = streams.first() {
+                let batch = store
+                    .batch(&Wanted {
+                        after: self.progress.sent.position,
+                        through: end.position,
+                        streams,
+                    })
+                    .await?;
+                end = batch.end.clone();
+                let largest = batch.last_session();
+                let packed = blocking(move || batch.pack()).await??;
+                self.round.sent += match self.remote.upload(packed, &key).await {
+                    Err(Error::Refused(409, said)) => {
+                        let named = said.rsplit(' ').next().and_then(|word| word.parse().ok());
+                        return Err(Error::Fork(named.unwrap_or(first)));
+                    }
+                    Err(Error::Refused(412, _)) => return Ok(Log::Replaced),
+                    Err(Error::Refused(413, said)) => {
+                        let session = largest.map(|it| it.to_string()).unwrap_or_default();
+                        return Err(Error::Refused(
+                            413,
+                            format!(
+                                "{said} A step of session {session} is too large; sync goes on if you forget that session"
+                            ),
+                        ));
+                    }
+                    other => other?,
+                };
+                (self.on_progress)(self.round);
+            }
+            self.progress.sent = end;
+            self.client.save(&self.progress).await?;
+        }
+    }
+
+    /// A key that an agent printed is in the log like any other text, so it is erased before that
+    /// leaves. Each is looked for once: its tombstone keeps it out from then on.
+    async fn withhold_keys(&self) -> Result<()> {
+        let (store, keys) = (&self.client.store, self.client.keys()?);
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let known = store.tombstones().await?;
+        let new =
+            Vec::from_iter(keys.into_iter().filter(|key| known.scrub_text(key) == key.as_str()));
+        if !new.is_empty() {
+            erasure::redact(store, self.device, &new, Utc::now()).await?;
+        }
+        Ok(())
+    }
+}

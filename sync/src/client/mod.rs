@@ -1,0 +1,119 @@
+//! A machine's side: signing in, syncing a person's history, and sharing with an organisation.
+
+mod cards;
+mod copy;
+mod history;
+mod login;
+mod remote;
+mod sharing;
+
+use std::sync::Arc;
+
+use annals_config::{Paths, team::Account};
+use annals_domain::{DeviceId, pricing::PriceTable};
+use annals_eventstore::{DeviceKey, Store};
+pub use cards::resolve_links;
+pub use copy::Outgoing;
+pub use history::{Pending, Progress};
+pub use login::{Invitation, Login, logout};
+pub use remote::{Remote, is_loopback, origin_of};
+use serde::Serialize;
+pub use sharing::{Preview, organisation};
+
+use crate::{Error, Result, error::blocking, wire::Me};
+
+/// This machine.
+#[derive(Clone)]
+pub struct Client {
+    /// Where its account and keys are kept.
+    pub paths: Paths,
+    /// Its log.
+    pub store: Store,
+    /// The prices at which its cards are costed.
+    pub prices: Arc<PriceTable>,
+}
+
+/// How much a round does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    /// Exchanges history only.
+    History,
+    /// Also brings what is shared up to date.
+    Sharing,
+    /// Also sends a seal that is not yet due, and makes each shared replay again to compare it.
+    Everything,
+}
+
+/// What a round did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Round {
+    /// The events that the server lacked.
+    pub sent: usize,
+    /// The events that this machine lacked.
+    pub received: usize,
+    /// The cards that were new or had changed.
+    pub published: usize,
+    /// The cards that were taken away.
+    pub withdrawn: usize,
+    /// The requests for replays that await an answer.
+    pub waiting: i64,
+}
+
+/// This machine's account, if it is signed in.
+pub fn account(paths: &Paths) -> Result<Account> {
+    annals_config::team::load(paths)?
+        .filter(|account| account.token.is_some())
+        .ok_or(Error::NotSignedIn)
+}
+
+/// Changes it.
+pub fn change_account<T>(paths: &Paths, change: impl FnOnce(&mut Account) -> T) -> Result<T> {
+    annals_config::team::update(paths, |account| account.as_mut().map(change))?
+        .ok_or(Error::NotSignedIn)
+}
+
+impl Client {
+    /// Syncs once. It can be stopped anywhere, and repeated.
+    pub async fn round(&self, effort: Effort, on_progress: impl Fn(&Round)) -> Result<Round> {
+        let _turn = self.turn().await?;
+        let (remote, mut round) = (Remote::of(&self.paths)?, Round::default());
+        let done = async {
+            let me: Me = remote.get("me", &()).await?;
+            let account = sharing::note_organisations(&self.paths, &me)?;
+            round.waiting = me.waiting;
+            let history = match account.syncs_history {
+                true => self.sync_history(&remote, effort, &mut round, on_progress).await,
+                false => Ok(()),
+            };
+            // A fork must not keep a member from withdrawing what they shared.
+            if effort >= Effort::Sharing && !history.as_ref().is_err_and(Error::is_passing) {
+                for organisation in account.organisations.into_keys() {
+                    self.share(&remote, organisation, effort, &mut round).await?;
+                }
+            }
+            history
+        };
+        let done = done.await;
+        self.note_outcome(done.as_ref().err()).await?;
+        done.map(|()| round)
+    }
+
+    /// One process at a time talks to the server about this log.
+    async fn turn(&self) -> Result<std::fs::File> {
+        let paths = self.paths.clone();
+        Ok(blocking(move || annals_config::team::lock_sync(&paths)).await??)
+    }
+
+    fn identity(&self) -> Result<(DeviceId, DeviceKey)> {
+        identity(&self.paths)
+    }
+
+    /// The provider keys that Annals holds.
+    fn keys(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+fn identity(paths: &Paths) -> Result<(DeviceId, DeviceKey)> {
+    Ok((annals_config::device_id(paths)?, DeviceKey::new(&annals_config::device_key(paths)?)))
+}

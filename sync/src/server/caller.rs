@@ -1,0 +1,231 @@
+//! Whoever presented a token, and what they may read about themselves and their organisations.
+//!
+//! Nothing here decides who may see what: every query runs under row-level security.
+
+use annals_domain::{OrganisationId, SessionId, StreamId, TenantId};
+use annals_eventstore::{Store, sql};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio_postgres::types::Json;
+use uuid::Uuid;
+
+use super::Hub;
+use crate::{
+    Error, Result, exchange,
+    wire::{Device, Grant, Happening, Invite, Machine, Me, Member, Published, VerifiedCopy},
+};
+
+/// No list of events or grants is longer.
+const MAX_ROWS: i64 = 1000;
+
+/// A signed-in person, on one device.
+#[derive(Clone)]
+pub struct Caller {
+    /// Their own log, as the serving role sees it with their token.
+    pub store: Store,
+    /// Who they are.
+    pub me: Me,
+    /// How far their log has been projected.
+    pub position: i64,
+    pub(super) machine: Option<Machine>,
+    has_copies: bool,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    #[serde(flatten)]
+    me: Me,
+    position: i64,
+    machine: Option<Machine>,
+    has_copies: bool,
+    is_news: bool,
+}
+
+/// A grant's state, now: the server notes an expiry only some moments after it has taken effect.
+pub(super) const STATE: &str = "case when g.state in ('approved', 'granted') and g.expires_at <= now() then 'expired' else g.state end";
+
+impl Hub {
+    /// Whose token this is.
+    pub async fn identify(&self, token: &str) -> Result<Caller> {
+        let query = "select to_json(r) from (select p.*, d.device, seen_at < now() - interval '1 minute' is_news,
+                case when installation is not null then json_build_object('installation', installation, 'public_key', public_key) end machine,
+                (select json_agg(json_build_object('organisation', organisation, 'name', name, 'role', role) order by name)
+                    from members join organisations using (organisation) where person = p.person) organisations,
+                (select count(*) from grants where owner = p.person and state = 'requested') waiting,
+                cardinality(readable_tenants()) > 1 has_copies,
+                coalesce((select position from checkpoints where tenant = p.person and projection = 'sessions'), 0) as position
+            from devices d, lateral (select * from people where person = d.person offset 0) p
+            where d.device = (select calling_device())) r";
+        let store = self.serving.presenting(token);
+        let rows = sql::query(&store.client().await?, query, &[]).await?;
+        let refusal = "This device is not signed in: its token was revoked, or you were removed. Sign in again";
+        let row = rows.first().ok_or_else(|| Error::Refused(401, refusal.into()))?;
+        let Json(Found { me, position, machine, has_copies, is_news }) = row.try_get(0)?;
+        if is_news {
+            store.write("select note_seen()", &[]).await?;
+        }
+        Ok(Caller { store: store.of(me.person), me, position, machine, has_copies })
+    }
+}
+
+impl Caller {
+    pub(super) async fn rows<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        values: sql::Values<'_>,
+    ) -> Result<Vec<T>> {
+        super::rows(&self.store, query, values).await
+    }
+
+    /// Their devices that are signed in.
+    pub async fn devices(&self) -> Result<Vec<Device>> {
+        let query = "select device, name, installation is not null is_machine, device = $1 is_current, public_key,
+                created_at, seen_at, f.fault, f.received_at fault_at,
+                (select max(received_at) from seals s where (s.person, s.installation) = (d.person, d.installation) and fault is null) sealed_at
+            from devices d left join lateral (
+                select fault, received_at from seals s where (s.person, s.installation) = (d.person, d.installation)
+                    and fault is not null order by received_at desc limit 1) f on true
+            where person = $2 and revoked_at is null and (expires_at is null or expires_at > now()) order by created_at";
+        self.rows(query, &[&self.me.device, &self.me.person]).await
+    }
+
+    /// The last sound seal of one of their machines, as `annals verify --seal` takes it.
+    pub async fn seal(&self, device: Uuid) -> Result<serde_json::Value> {
+        let query = "select seal::json from seals join devices using (person, installation)
+            where device = $1 and fault is null order by received_at desc limit 1";
+        let found = self.rows::<serde_json::Value>(query, &[&device]).await?.pop();
+        found
+            .map(|mut row| row["seal"].take())
+            .ok_or_else(|| Error::Refused(404, "The server has no seal of that device".into()))
+    }
+
+    /// An organisation's members.
+    pub async fn members(&self, organisation: OrganisationId) -> Result<Vec<Member>> {
+        let query =
+            "select person, name, email, role, joined_at from members join people using (person)
+            where organisation = $1 order by lower(name), email";
+        self.rows(query, &[&organisation]).await
+    }
+
+    /// Its invites, the newest first, if the caller is an admin.
+    pub async fn invites(&self, organisation: OrganisationId) -> Result<Vec<Invite>> {
+        let query = "select invite, role, email, uses, max_uses, expires_at, case when uses >= max_uses then 'used'
+                when revoked_at is not null then 'revoked' when expires_at <= now() then 'expired' else 'open' end state
+            from invites where organisation = $1 order by created_at desc limit $2";
+        self.rows(query, &[&organisation, &MAX_ROWS]).await
+    }
+
+    /// The newest events of its log: those about its members, or those about the caller's replays.
+    pub async fn happenings(
+        &self,
+        organisation: OrganisationId,
+        of_replays: bool,
+    ) -> Result<Vec<Happening>> {
+        let query = "select position, at, kind, actor, subject, details -> 'role' as role, details -> 'session' as session,
+                (select title from shared_sessions s where s.organisation = $1
+                    and s.person = (details ->> 'owner')::uuid and s.session = (details ->> 'session')::uuid) title
+            from organisation_events where organisation = $1 and (parties is not null) = $2
+            order by position desc limit $3";
+        self.rows(query, &[&organisation, &of_replays, &MAX_ROWS]).await
+    }
+
+    /// What they have shared with it.
+    pub async fn published(&self, organisation: OrganisationId) -> Result<Published> {
+        let installation = self.machine.as_ref().map(|machine| machine.installation);
+        let choices =
+            "select access, titles, overrides from choices where organisation = $1 and person = $2";
+        let cards = "select session, digest, steps, installation is not distinct from $3 is_mine
+            from shared_sessions where organisation = $1 and person = $2";
+        Ok(Published {
+            choices: self
+                .rows(choices, &[&organisation, &self.me.person])
+                .await?
+                .pop()
+                .unwrap_or_default(),
+            cards: self.rows(cards, &[&organisation, &self.me.person, &installation]).await?,
+        })
+    }
+
+    /// The requests and grants that they are a party to: all that are open, and the latest others.
+    pub async fn grants(&self) -> Result<Vec<Grant>> {
+        self.grants_where("true", &[]).await
+    }
+
+    async fn grants_where(&self, condition: &str, values: sql::Values<'_>) -> Result<Vec<Grant>> {
+        let query = format!(
+            "select id, organisation, owner, reader, session, note, now.state, created_at, expires_at, owner = '{me}' is_incoming,
+                coalesce((select name from people where person = owner), 'a former member') owner_name,
+                coalesce((select name from people where person = reader), 'a former member') reader_name,
+                coalesce((select email from people where person = reader), '') reader_email,
+                (select title from shared_sessions s where (s.organisation, s.person, s.session) = (g.organisation, g.owner, g.session)) title,
+                live.*
+            from (select *, row_number() over (order by created_at desc) recency from grants g
+                    where '{me}' in (owner, reader) and {condition}) g
+                cross join lateral (select {STATE} state) now
+                left join lateral (select copy, replay, certificate where now.state = 'granted') live on true
+            where recency <= {MAX_ROWS} or now.state in ('requested', 'approved', 'granted') order by recency",
+            me = self.me.person
+        );
+        self.rows(&query, values).await
+    }
+
+    /// The grant by which they can read `session` or `stream`, unless that is their own.
+    pub async fn grant_behind(
+        &self,
+        session: Option<SessionId>,
+        stream: Option<StreamId>,
+    ) -> Result<Option<Grant>> {
+        if !self.has_copies || session.is_none() && stream.is_none() {
+            return Ok(None);
+        }
+        let holder = "copy = (select holder from unnest(readable_tenants()) with ordinality t (holder, number)
+            where exists (select from sessions where tenant = holder and session = $1)
+                or exists (select from streams where tenant = holder and stream = $2)
+            order by holder <> caller(), number limit 1)";
+        Ok(self.grants_where(holder, &[&session, &stream]).await?.pop())
+    }
+
+    /// The grant whose copy this is.
+    pub async fn grant_of(&self, copy: TenantId) -> Result<Grant> {
+        let found = self.grants_where("copy = $1", &[&copy]).await?.pop();
+        found.ok_or_else(|| {
+            Error::Refused(404, "That replay is not granted to you, or no longer".into())
+        })
+    }
+
+    /// The copy of `grant`, to read. The owner is told of the view.
+    pub async fn view(&self, grant: &Grant) -> Result<Store> {
+        let copy = grant.copy.ok_or_else(|| {
+            Error::Refused(404, "That replay is not granted to you, or no longer".into())
+        })?;
+        let note = "select note_view(id) from grants where id = $1 and reader = $2
+            and (viewed_at is null or viewed_at < now() - interval '10 minutes')";
+        self.store.write(note, &[&grant.id, &self.me.person]).await?;
+        Ok(self.store.of(copy))
+    }
+
+    /// Checks a copy against its owner's signature.
+    pub async fn verify(&self, grant: &Grant) -> Result<VerifiedCopy> {
+        exchange::verify_copy(&self.view(grant).await?, grant).await
+    }
+
+    /// Files a diagnostic snapshot with each of their organisations. A repeat changes nothing.
+    pub async fn file_snapshot(
+        &self,
+        install: Uuid,
+        id: Uuid,
+        envelope: &serde_json::Value,
+    ) -> Result<()> {
+        self.store.write("select file_snapshot($1, $2, $3)", &[&install, &id, envelope]).await?;
+        Ok(())
+    }
+
+    /// The snapshots of the last 30 days, if the caller is an admin.
+    pub async fn snapshots<T: DeserializeOwned>(
+        &self,
+        organisation: OrganisationId,
+    ) -> Result<Vec<T>> {
+        let query = "select envelope from fleet_snapshots where organisation = $1 and received_on > current_date - 30";
+        let rows = sql::query(&self.store.client().await?, query, &[&organisation]).await?;
+        rows.iter().map(|row| Ok(row.try_get::<_, Json<T>>(0)?.0)).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! The server's two roles, and the check that one of them is confined.
+
+use annals_eventstore::{
+    Store,
+    sql::{self, Transaction},
+};
+
+use super::Database;
+use crate::{Error, Result, secret};
+
+/// "confine" in ASCII: the advisory lock under which processes take turns at this.
+const TURN: i64 = 0x63_6f6e_6669_6e65;
+
+/// What would let a role past row-level security, in it or in any role that it can become.
+const POWERS: &str = "select case
+        when rolsuper then 'is a superuser'
+        when rolbypassrls then 'has BYPASSRLS'
+        when rolcreaterole then 'has CREATEROLE'
+        when rolreplication then 'has REPLICATION'
+        when oid = (select relowner from pg_class where oid = 'events'::regclass) then 'owns the tables'
+        when rolname in ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program')
+            then 'can reach the server''s files'
+        end, rolname::text
+    from pg_roles where pg_has_role($1::name, oid, 'member') order by rolname <> $1";
+
+/// The store as its owner, and as the serving role.
+pub(super) async fn set_up(
+    Database { owner: endpoint, serving, route }: Database,
+) -> Result<(Store, Store)> {
+    let store = Store::open_for_server(endpoint.clone(), route).await?;
+    let mut client = store.client().await?;
+    let db = client.transaction().await?;
+    db.batch_execute(&format!("select pg_advisory_xact_lock({TURN})")).await?;
+    let who = "select current_user::text, current_setting('is_superuser')::boolean,
+        case current_database() when 'postgres' then 'annals' else left(current_database(), 50) end";
+    let who = db.query_one(who, &[]).await?;
+    let (mut owning, prefix): (String, String) = (who.get(0), who.get(2));
+    // Functions run with their owner's rights, which should not be all there are.
+    if who.get(1) {
+        owning = format!("{prefix}_owner");
+        create_role(&db, &owning, None).await?;
+    }
+    let serving = match serving {
+        Some(given) => given,
+        None => {
+            let mut made = endpoint;
+            made.config.user(format!("{prefix}_serving")).password(password(&db).await?);
+            made
+        }
+    };
+    let role = serving
+        .config
+        .get_user()
+        .ok_or_else(|| Error::invalid("the serving URL names no user"))?
+        .to_owned();
+    let password = String::from_utf8_lossy(serving.config.get_password().unwrap_or_default());
+    create_role(&db, &role, Some(&password)).await?;
+    refuse_powers(&db, &role).await?;
+
+    let set = "select set_config('annals.serving_role', $1, true), set_config('annals.owning_role', $2, true),
+        set_config('annals.objects', $3, true)";
+    db.execute(set, &[&role, &owning, &annals_migrations::objects().join(",")]).await?;
+    db.batch_execute(include_str!("confine.sql")).await?;
+    refuse_powers(&db, &role).await?;
+    db.commit().await?;
+    drop(client);
+
+    let confined = store.through(serving)?;
+    let unusable = |cause| {
+        Error::invalid(format!(
+            "cannot serve as the role {role}: {cause}. Let it log in, or give a role of your own with --serving-url"
+        ))
+    };
+    // A pooler can log in as someone other than whom the URL names.
+    let db = confined.client().await.map_err(unusable)?;
+    let actual: String = db.query_one("select session_user::text", &[]).await?.get(0);
+    if actual != role {
+        return Err(Error::invalid(format!(
+            "the serving URL names {role}, but connects as {actual}. Have the pooler keep the user"
+        )));
+    }
+    drop(db);
+    Ok((store.acting_as(&owning), confined))
+}
+
+/// The same for every process of the server.
+async fn password(db: &Transaction<'_>) -> Result<String> {
+    let query = "insert into server_secrets values ('serving role', $1)
+        on conflict (name) do update set name = excluded.name returning secret";
+    Ok(db.query_one(query, &[&secret::draw()?]).await?.get(0))
+}
+
+/// A role with a password can log in.
+async fn create_role(db: &Transaction<'_>, name: &str, password: Option<&str>) -> Result<()> {
+    // Through settings, so that the password is in no statement that could be logged.
+    let set = "select set_config('annals.role', $1, true), set_config('annals.password', $2, true)
+        where not exists (select from pg_roles where rolname = $1)";
+    if db.execute(set, &[&name, &password.unwrap_or_default()]).await? == 0 {
+        return Ok(());
+    }
+    let login = if password.is_some() { "login" } else { "nologin" };
+    let create = format!(
+        "do $$ begin execute format('create role %I {login} password %L',
+            current_setting('annals.role'), nullif(current_setting('annals.password'), '')); end $$"
+    );
+    db.batch_execute(&create).await.map_err(|cause| {
+        let cause = annals_eventstore::Error::from(cause);
+        Error::invalid(format!(
+            "cannot create the role {name}: {cause}. Create a role that can only log in, and give it with --serving-url"
+        ))
+    })
+}
+
+async fn refuse_powers(db: &Transaction<'_>, role: &str) -> Result<()> {
+    for row in sql::query(db, POWERS, &[&role]).await? {
+        if let (Some(power), holder) = (row.get::<_, Option<&str>>(0), row.get::<_, &str>(1)) {
+            let how = if holder == role {
+                power.into()
+            } else {
+                format!("can become {holder}, which {power}")
+            };
+            return Err(Error::invalid(format!(
+                "refusing to serve through the role {role}: it {how}, and so bypasses row-level security. \
+                Give --serving-url a role that can only log in, or leave it out to have one made"
+            )));
+        }
+    }
+    Ok(())
+}
