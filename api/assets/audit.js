@@ -1,6 +1,6 @@
 // The buttons that verify, restore and erase, and what they have to say afterwards.
 
-import { element, one, request, withCode } from "./dom.js";
+import { element, isConfirmed, one, request, withCode } from "./dom.js";
 
 /** @typedef {{ said: string, listed?: string[], isFaulty?: boolean }} Outcome */
 
@@ -70,34 +70,13 @@ function erased({ events, vendor_files: listed, reclaimed, warning }) {
 }
 
 /**
- * @param {string} question
- * @returns {Promise<boolean>}
- */
-function isConfirmed(question) {
-  const [cancel, erase] = [element("button", { type: "button" }, "Cancel"), element("button", { type: "button", class: "danger" }, "Erase")];
-  const dialog = /** @type {HTMLDialogElement} */ (
-    element("dialog", { class: "audit question", "aria-label": "Erase" }, element("p", {}, question), element("div", {}, cancel, erase))
-  );
-  cancel.onclick = () => dialog.close();
-  erase.onclick = () => dialog.close("erase");
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((answer) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      answer(dialog.returnValue === "erase");
-    };
-  });
-}
-
-/**
  * @param {HTMLElement} source
  * @param {File} [file]
  */
 async function perform(source, file) {
   const { deed = "", question } = source.dataset;
   const box = one("#outcome", HTMLElement);
-  if (box.matches(".working") || (question && !(await isConfirmed(question)))) return;
+  if (box.matches(".working") || (question && !(await isConfirmed(question, "Erase")))) return;
   box.className = "working";
   box.replaceChildren("Working…");
   const failed = (/** @type {Error} */ error) => ({ said: error.message, listed: [], isFaulty: true });

@@ -139,6 +139,28 @@ export function serially(work) {
   };
 }
 
+/**
+ * @param {string} question
+ * @param {string} verb what the button that goes ahead says
+ * @returns {Promise<boolean>}
+ */
+export function isConfirmed(question, verb) {
+  const [cancel, yes] = [element("button", { type: "button" }, "Cancel"), element("button", { type: "button", class: "danger" }, verb)];
+  const dialog = /** @type {HTMLDialogElement} */ (
+    element("dialog", { class: "audit question", "aria-label": verb }, element("p", {}, question), element("div", {}, cancel, yes))
+  );
+  cancel.onclick = () => dialog.close();
+  yes.onclick = () => dialog.close("yes");
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((answer) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      answer(dialog.returnValue === "yes");
+    };
+  });
+}
+
 let toastTimer = 0;
 
 /** @param {string} message */

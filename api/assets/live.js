@@ -37,7 +37,8 @@ export function startLive(position, onChange) {
     source.onerror = () => {
       const isRefused = source?.readyState === EventSource.CLOSED;
       wasSettled = false;
-      say(true, isRefused ? "Annals was restarted. Open the address it printed." : "Annals is not answering. Reconnecting…");
+      const refusal = document.querySelector("main[data-place]") ? "The server has ended this connection. Reload the page." : "Annals was restarted. Open the address it printed.";
+      say(true, isRefused ? refusal : "Annals is not answering. Reconnecting…");
     };
   };
   document.addEventListener("visibilitychange", connect);

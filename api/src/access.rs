@@ -54,15 +54,7 @@ impl Access {
     }
 
     fn has_cookie(&self, headers: &HeaderMap) -> bool {
-        let name = self.cookie_name();
-        let pairs = headers
-            .get_all(header::COOKIE)
-            .iter()
-            .filter_map(|line| line.to_str().ok())
-            .flat_map(|line| line.split(';'));
-        pairs
-            .filter_map(|pair| pair.trim().split_once('='))
-            .any(|(key, value)| key == name && same(value, &self.token))
+        cookie(headers, &self.cookie_name()).is_some_and(|value| same(value, &self.token))
     }
 
     fn sign_in(&self, offered: &str, request: &Request) -> Option<Response> {
@@ -82,8 +74,20 @@ impl Access {
     }
 }
 
+pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let mut pairs =
+        lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
+    pairs.find_map(|(key, value)| (key == name).then_some(value))
+}
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
 /// Compares in constant time, as `Hash` does.
-fn same(offered: &str, secret: &str) -> bool {
+pub(crate) fn same(offered: &str, secret: &str) -> bool {
     blake3::hash(offered.as_bytes()) == blake3::hash(secret.as_bytes())
 }
 
@@ -129,13 +133,7 @@ pub(crate) async fn guard(
         return Ok(signed_in);
     }
 
-    let bearer = text(header::AUTHORIZATION)
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let has_token = bearer
-        .map(|(_, token)| token.trim())
-        .or(offered)
-        .is_some_and(|token| same(token, &access.token));
+    let has_token = bearer(headers).or(offered).is_some_and(|token| same(token, &access.token));
     if !has_token && !request.uri().path().starts_with(assets::PREFIX) {
         if !access.has_cookie(headers) {
             let message = "Open the address that `annals` printed when it started, or send its token as `Authorization: Bearer TOKEN`. Each start has a new one.";

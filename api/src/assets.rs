@@ -54,7 +54,7 @@ pub(crate) const MODULES: Files = files!(
 const ALL: [(&str, Files); 4] = [
     ("text/css; charset=utf-8", SHEETS),
     ("text/javascript; charset=utf-8", MODULES),
-    ("text/javascript; charset=utf-8", files!("start.js")),
+    ("text/javascript; charset=utf-8", files!("start.js", "signin.js")),
     ("image/svg+xml", files!("icon.svg")),
 ];
 

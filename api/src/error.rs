@@ -101,16 +101,22 @@ impl From<PatternError> for Error {
     }
 }
 
+/// Whether a person is waiting for the answer, and not a script or a program.
+pub(crate) fn wants_page(request: &Request) -> bool {
+    let path = request.uri().path();
+    let is_for_programs = ["/api/", "/ui/", "/auth/", "/sync/", "/team/v1/", "/readyz", "/metrics"];
+    request.method().is_safe() && !is_for_programs.iter().any(|start| path.starts_with(start))
+}
+
 /// Gives every failure, the framework's own included, the form that suits who asked.
 pub(crate) async fn present(request: Request, next: Next) -> Response {
-    let path = request.uri().path();
-    let wants_page =
-        request.method().is_safe() && !path.starts_with("/api/") && !path.starts_with("/ui/");
+    let wants_page = wants_page(&request);
     let response = next.run(request).await;
     let status = response.status();
     if !status.is_client_error() && !status.is_server_error() {
         return response;
     }
+    let extensions = response.extensions().clone();
     let allowed =
         response.headers().get(header::ALLOW).cloned().map(|methods| [(header::ALLOW, methods)]);
     let error = match (response.extensions().get::<Error>().cloned(), status) {
@@ -134,9 +140,10 @@ pub(crate) async fn present(request: Request, next: Next) -> Response {
             Error::new(status, annals_domain::text::one_line(&String::from_utf8_lossy(&said), 500))
         }
     };
+    let wait = (status == StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "60")]);
     if wants_page {
-        (status, pages::failure(&error)).into_response()
+        (status, wait, extensions, pages::failure(&error)).into_response()
     } else {
-        (allowed, error).into_response()
+        (allowed, wait, extensions, error).into_response()
     }
 }

@@ -11,6 +11,10 @@ use annals_sources::VENDORS;
 use chrono::{Datelike, TimeDelta};
 use serde::Serialize;
 
+mod team;
+
+pub use team::{outgoing_event, outgoing_summary, team_cost};
+
 /// Longer than the part of a key that could pass unrecognised.
 const MAX_CUT_WORD_BYTES: usize = 256;
 

@@ -15,4 +15,4 @@ pub use endpoint::Endpoint;
 pub use error::Error;
 #[cfg(unix)]
 pub use private::{Cluster, Lease, Restored, Status};
-pub use tls::install_cryptography;
+pub use tls::{install_cryptography, provider as cryptography};

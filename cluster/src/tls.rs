@@ -14,9 +14,9 @@ use rustls::{
     SignatureScheme,
 };
 
-/// The cryptography behind every TLS connection of this crate.
+/// The cryptography behind every TLS connection.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
-pub(crate) fn provider() -> CryptoProvider {
+pub fn provider() -> CryptoProvider {
     crypto::ring::default_provider()
 }
 

@@ -26,14 +26,14 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub fn new(_paths: &Paths, url: &Url) -> Result<Self, Undelivered> {
+    pub fn new(paths: &Paths, url: &Url) -> Result<Self, Undelivered> {
         // A redirect would take the snapshot to a place that the person did not name.
         let builder = Client::builder()
             .user_agent(concat!("annals/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
             .timeout(PATIENCE);
         let builder = if annals_config::is_loopback(url) { builder.no_proxy() } else { builder };
-        let token = None;
+        let token = annals_config::team::token_for(paths, url.as_str());
         Ok(Self { client: builder.build().map_err(unreachable)?, url: url.clone(), token })
     }
 

@@ -1,6 +1,6 @@
 //! Connecting to the database and bringing its schema up to date.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use annals_cluster::Endpoint;
 use annals_domain::{DeviceId, TenantId};
@@ -15,6 +15,7 @@ use crate::{
 };
 
 const MAX_CONNECTIONS: usize = 8;
+const SERVER_PATIENCE: Duration = Duration::from_secs(30);
 /// "annals" in ASCII: the advisory lock under which processes take turns to migrate.
 const MIGRATION_LOCK: i64 = 0x616e_6e61_6c73;
 
@@ -75,7 +76,12 @@ impl Store {
 
     /// A connection, for read models to keep their tables with.
     pub async fn client(&self) -> Result<Client> {
-        Ok(Client::new(self.pool.get().await?, self.enclosure.clone()).await?)
+        // Requests that each hold one and want another would otherwise wait for ever.
+        let patience = if self.is_on_server() { SERVER_PATIENCE } else { Duration::MAX };
+        let waited = tokio::time::timeout(patience, self.pool.get()).await;
+        let connection =
+            waited.map_err(|_| Error::Unavailable("no connection came free".into()))??;
+        Ok(Client::new(connection, self.enclosure.clone()).await?)
     }
 
     /// Runs one statement that changes something, and returns its rows.

@@ -7,9 +7,10 @@
 -- What `from current` pins below. Temporary tables come last, so that none can stand in for ours.
 select set_config('search_path', format('%I, pg_temp', current_schema()), true);
 
-create table server_secrets (
+-- What its processes must agree on.
+create table server_settings (
     name text primary key,
-    secret text not null
+    value text not null
 );
 
 -- A person's id is the tenant of their synced history.

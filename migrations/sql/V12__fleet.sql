@@ -7,8 +7,9 @@ create table fleet_snapshots (
     organisation uuid not null references organisations,
     install uuid not null,
     id uuid not null,
-    -- To the day, so that it cannot be matched with what else a member did.
+    -- Only the day, which is hard to match with what else a member did.
     received_on date not null default current_date,
+    number bigint generated always as identity,
     envelope json not null,
     primary key (organisation, install, id)
 );

@@ -24,9 +24,14 @@ impl Source for Store {
     }
 
     async fn batch(&self, wanted: &Wanted) -> Result<Vec<u8>> {
-        let batch = Store::batch(self, wanted).await?;
-        Ok(blocking(move || batch.pack()).await??)
+        packed_batch(self, wanted).await
     }
+}
+
+/// [`Store::batch`], as it goes on the wire.
+pub async fn packed_batch(store: &Store, wanted: &Wanted) -> Result<Vec<u8>> {
+    let batch = store.batch(wanted).await?;
+    Ok(blocking(move || batch.pack()).await??)
 }
 
 /// The streams of `offered` of which the receiver lacks events, each with the version that it has.

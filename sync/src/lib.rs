@@ -11,3 +11,4 @@ pub mod server;
 pub mod wire;
 
 pub use error::{Error, Result};
+pub use exchange::packed_batch;

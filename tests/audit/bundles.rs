@@ -47,7 +47,7 @@ fn a_later_bundle_adds_what_is_new_and_nothing_that_was_erased_or_masked() {
     assert_eq!(receiver.texts("s"), ["ghp_••••••••qqq1", "A [redacted]"]);
     assert_eq!(figures(&receiver.session("s")), (1, 0, FEW));
     assert_eq!(receiver.json("show s")[0]["images"][0]["bytes"], 8);
-    assert!(tables_holding(&receiver, &token("1")).is_empty());
+    assert!(tables_holding(&mut receiver.sql(), &token("1")).is_empty());
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_bundle_brings_back_nothing_of_a_forgotten_session() {
     send("s");
     send("fork");
     assert_eq!(
-        (tables_holding(&receiver, "walrus7").len(), receiver.texts("fork")),
+        (tables_holding(&mut receiver.sql(), "walrus7").len(), receiver.texts("fork")),
         (0, vec!["Its own".to_owned()])
     );
 }

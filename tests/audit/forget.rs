@@ -25,7 +25,7 @@ fn a_forgotten_session_leaves_its_figures_and_no_words_and_the_log_still_verifie
     let other = Claude::new("other").prompt("Keep this").reply("Kept", FEW);
     let home = Home::with(&(secret.clone(), other));
     home.ok(["rename", "secret", &format!("My {MARKER}")]);
-    let before = tables_holding(&home, MARKER);
+    let before = tables_holding(&mut home.sql(), MARKER);
     let tables = "events blobs originals cursors ledger sessions usage_rollups audit_commands audit_files audit_prompts";
     for table in tables.split(' ') {
         assert!(before.contains(table), "the marker is only in {before:?}");
@@ -34,7 +34,7 @@ fn a_forgotten_session_leaves_its_figures_and_no_words_and_the_log_still_verifie
     let (steps, spent) = (home.session("secret")["steps"].clone(), home.totals());
 
     home.run("forget secret").exits(2).says("and its 1 sub-agent").says("add --yes");
-    assert_eq!(tables_holding(&home, MARKER), before);
+    assert_eq!(tables_holding(&mut home.sql(), MARKER), before);
     home.ok("forget secret --yes").prints(&home.path(&secret.file().path));
 
     let assert_forgotten = |when: &str| {

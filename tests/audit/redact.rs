@@ -63,14 +63,14 @@ fn a_redacted_secret_is_gone_and_everything_around_it_stays() {
     let home = Home::with(&(claude.clone(), codex));
     let steps = |session| home.json(format!("show {session} --full --reveal")).to_string();
     let cleaned = ["claude", "codex"].map(|session| steps(session).replace(&key, "[redacted]"));
-    let before = tables_holding(&home, &key);
+    let before = tables_holding(&mut home.sql(), &key);
     for table in ["events", "blobs", "originals", "cursors", "ledger", "audit_commands"] {
         assert!(before.contains(table), "the key is only in {before:?}");
     }
     assert_on_disk(&home, &key);
     let id = home.json("audit secrets")[0]["id"].as_str().unwrap().to_owned();
     home.run(["redact", &id]).exits(2).says("of 2 sessions").says("add --yes");
-    assert_eq!(tables_holding(&home, &key), before);
+    assert_eq!(tables_holding(&mut home.sql(), &key), before);
 
     home.ok(["redact", &id, "--yes"]).prints(&home.path(&claude.file().path)).never_mentions(&key);
     for when in ["at once", "after a rebuild"] {

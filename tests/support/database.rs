@@ -1,5 +1,7 @@
 //! Reaching a home's database, as its owner would with `psql` or as a program with the library.
 
+use std::collections::BTreeSet;
+
 use annals_eventstore::Store;
 use postgres::{Client, NoTls};
 use uuid::Uuid;
@@ -10,6 +12,29 @@ use super::{Home, wait::DEADLINE};
 #[track_caller]
 pub fn count(db: &mut Client, query: &str) -> i64 {
     db.query_one(query, &[]).unwrap().get(0)
+}
+
+/// The tables that hold `text` in any column, as it stands or compressed.
+pub fn tables_holding(db: &mut Client, text: &str) -> BTreeSet<String> {
+    let columns = "select table_name::text, column_name::text, data_type = 'bytea'
+        from information_schema.columns join information_schema.tables using (table_schema, table_name)
+        where table_schema = current_schema() and table_type = 'BASE TABLE'";
+    let mut tables = BTreeSet::new();
+    for column in db.query(columns, &[]).unwrap() {
+        let (table, name): (String, String) = (column.get(0), column.get(1));
+        let value = match column.get(2) {
+            true => format!("\"{name}\""),
+            false => format!("convert_to(\"{name}\"::text, 'UTF8')"),
+        };
+        for row in db.query(&format!("select {value} from {table}"), &[]).unwrap() {
+            let stored = row.get::<_, Option<Vec<u8>>>(0).unwrap_or_default();
+            let plain = zstd::decode_all(&stored[..]).unwrap_or(stored);
+            if memchr::memmem::find(&plain, text.as_bytes()).is_some() {
+                tables.insert(table.clone());
+            }
+        }
+    }
+    tables
 }
 
 impl Home {

@@ -40,9 +40,11 @@ impl Request {
 
     /// With a body that is said to be JSON.
     pub fn body(self, body: impl ToString) -> Self {
-        let body = body.to_string().into_bytes();
-        let request =
-            self.with("content-type", "application/json").with("content-length", body.len());
+        self.bytes(body.to_string().into_bytes()).with("content-type", "application/json")
+    }
+
+    pub fn bytes(self, body: Vec<u8>) -> Self {
+        let request = self.with("content-length", body.len());
         Self { body, ..request }
     }
 

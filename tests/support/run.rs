@@ -83,6 +83,13 @@ impl Running {
         self.so_far()
     }
 
+    /// Asks it to stop, as a service manager does.
+    pub fn terminate(self) -> Run {
+        let pid = rustix::process::Pid::from_child(&self.child);
+        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
+        self.finish()
+    }
+
     /// Ends it as `kill -9` does.
     pub fn kill(mut self) -> Run {
         self.child.kill().unwrap();

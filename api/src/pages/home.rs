@@ -15,6 +15,13 @@ pub(super) async fn page(server: Shared) -> Result<Response> {
             "Reading your history",
             html! { p { "The newest sessions appear first. You can browse while the rest comes in." } },
         ),
+        Err(LookupError::Unknown(_)) if server.visitor.is_some() => empty_state(
+            "None of your history is here",
+            html! {
+                p { "To have it here and on your other machines, " a href="/devices" { "sign a machine in" } " and run " code { "annals sync on" } " there. No teammate or admin can read it." }
+                p { a href="/team" { "Go to the team" } " to see what members share." }
+            },
+        ),
         Err(LookupError::Unknown(_)) => empty_state(
             "No agent history yet",
             html! {

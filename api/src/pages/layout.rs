@@ -43,9 +43,11 @@ pub(super) enum Section {
     Diagnostics,
     Settings,
     Compose,
+    Team,
+    Account,
 }
 
-fn document(title: &str, body: Markup) -> Markup {
+pub(super) fn document(title: &str, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -82,7 +84,20 @@ pub(super) fn page(
         Section::Diagnostics => "diagnostics",
         Section::Settings => "settings",
         Section::Compose => "compose",
+        Section::Team => "team",
+        Section::Account => "account",
     };
+    let team = html! {
+        @if server.visitor.is_some() {
+            a href="/team" data-section="team" { "Team" }
+        } @else if annals_sync::client::account(&server.paths).is_ok() {
+            a href="/sharing" data-section="team" { "Sharing " span #waiting.badge.warn title="Requests for replays" hidden {} }
+        }
+    };
+    let place = server
+        .visitor
+        .as_ref()
+        .map(|visitor| if visitor.grant.is_some() { "copy" } else { "server" });
     let scripts = html! {
         @for (module, _) in assets::MODULES { link rel="modulepreload" href=(assets::address(module)); }
         script type="module" src=(assets::address("main.js")) {}
@@ -95,10 +110,12 @@ pub(super) fn page(
                 (button("sidebar", "menu", "Show or hide the sidebar (b)"))
                 a.brand href="/" { img src=(assets::address("icon.svg")) alt="" width="18" height="18"; "Annals" }
                 @if server.is_demo { span.badge.warn title="Made-up sessions, kept apart from your own history" { "Sample data" } }
-                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } }
+                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } (team) }
                 div #live role="status" {}
                 button.open-palette type="button" data-action="palette" aria-label="Search everything" { (icon("search")) span { "Search everything" } kbd { "Ctrl K" } }
-                @if server.visitor.is_none() {
+                @if let Some(visitor) = &server.visitor {
+                    a.account href="/devices" title="Your devices" { (visitor.caller.me.name) }
+                } @else {
                     a.icon-button href="/new" title="Start an agent" aria-label="Start an agent" { (icon("plus")) }
                     a.icon-button href="/settings" title="Settings" aria-label="Settings" { (icon("settings")) }
                 }
@@ -107,7 +124,7 @@ pub(super) fn page(
             }
             @if section == Section::LinkedStep { template #scripts { (scripts) } }
             (sidebar::frame())
-            main #main tabindex="-1" data-page=(name) data-position=(position) { (content) }
+            main #main tabindex="-1" data-page=(name) data-place=[place] data-position=(position) { (content) }
             dialog #palette aria-label="Search" closedby="any" {
                 form action="/search" {
                     (icon("search"))

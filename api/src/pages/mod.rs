@@ -8,8 +8,9 @@ mod layout;
 mod replay;
 mod runs;
 mod search;
+mod sharing;
 mod sidebar;
-mod team;
+pub(crate) mod team;
 mod usage;
 
 use axum::{
@@ -20,7 +21,18 @@ use axum::{
 pub(crate) use layout::failure;
 use maud::Markup;
 
+/// On a person's own machine.
 pub(crate) fn routes() -> Router {
+    reports()
+        .merge(audit::routes())
+        .merge(diagnostics::routes())
+        .merge(files::routes())
+        .merge(runs::routes())
+        .merge(sharing::routes())
+}
+
+/// Those that only read the store, which the team server serves too.
+pub(crate) fn reports() -> Router {
     Router::new()
         .route("/", get(home::page))
         .route("/sessions", get(usage::sessions_page))
@@ -34,11 +46,9 @@ pub(crate) fn routes() -> Router {
         .route("/ui/sessions/{session}/header", get(replay::header_piece))
         .route("/ui/sessions/{session}/steps", get(replay::rows_piece))
         .route("/ui/sessions/{session}/steps/{step}", get(replay::detail_piece))
-        .merge(audit::routes())
+        .merge(audit::reports())
         .merge(diagnostics::reports())
-        .merge(diagnostics::routes())
-        .merge(runs::routes())
-        .merge(files::routes())
+        .merge(files::reports())
 }
 
 /// A piece of a list, with the address of the piece that follows it.

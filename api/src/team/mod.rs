@@ -1,6 +1,173 @@
-//! The team server.
+//! The team server over HTTP. It serves each person the same pages as their own machine does, from
+//! a store that row-level security confines to what they may see.
 
-/// Who is looking.
+pub mod callback;
+mod guard;
+mod limits;
+mod observe;
+mod protocol;
+mod tls;
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use annals_config::Paths;
+use annals_domain::pricing::PriceTable;
+use annals_eventstore::{Error as StoreError, Store};
+use annals_projections::calendar::Zone;
+use annals_sync::{
+    server::{Caller, Hub},
+    wire::Grant,
+};
+use axum::{
+    Extension, Router,
+    http::StatusCode,
+    middleware,
+    serve::{Listener, ListenerExt},
+};
+pub use limits::Limits;
+pub use tls::Tls;
+use tokio::{net::TcpListener, sync::watch};
+
+use crate::{access, assets, error, error::Error, pages, v1};
+
+const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+/// How long requests that are under way get to finish.
+const GRACE: Duration = Duration::from_secs(25);
+
+/// How the server is to be run.
+pub struct Options {
+    /// Where its prices and policy are kept.
+    pub paths: Paths,
+    /// The prices.
+    pub prices: Arc<PriceTable>,
+    /// The zone in which days begin, unless a request names another.
+    pub zone: Zone,
+    /// Its certificate, unless it speaks plain HTTP.
+    pub tls: Option<Tls>,
+    /// Whether a proxy in front says who each client is.
+    pub is_behind_proxy: bool,
+    /// What opens `/metrics`. Without one, only a client on the same machine can read them.
+    pub metrics_token: Option<String>,
+    /// How often one client may ask.
+    pub limits: Limits,
+}
+
+/// What every request of the team server can reach.
+pub(crate) struct Team {
+    pub hub: Hub,
+    options: Options,
+    limiter: limits::Limiter,
+    metrics: observe::Metrics,
+    is_stopping: watch::Receiver<bool>,
+}
+
+pub(crate) type Serving = Extension<Arc<Team>>;
+
+/// Who is looking at the team server's pages.
 pub struct Visitor {
-    pub(crate) writer: annals_eventstore::Store,
+    pub(crate) caller: Caller,
+    /// Their own log, to record stars and titles in.
+    pub(crate) writer: Store,
+    /// Set if what is on show is a shared copy.
+    pub(crate) grant: Option<Grant>,
+}
+
+/// Answers requests until `stop`, and then finishes those that are under way.
+pub async fn serve(
+    hub: Hub,
+    options: Options,
+    listener: TcpListener,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    std::thread::spawn(crate::render::warm_up);
+    let (stopping, is_stopping) = watch::channel(false);
+    let (limiter, metrics) = (limits::Limiter::new(options.limits), observe::Metrics::new());
+    let team = Arc::new(Team { hub, options, limiter, metrics, is_stopping });
+    let upkeep = tokio::spawn(keep_up(Arc::clone(&team)));
+    let served = async {
+        match &team.options.tls {
+            Some(tls) => answer(tls.listen(listener)?, &team).await,
+            None => answer(listener.tap_io(|socket| drop(socket.set_nodelay(true))), &team).await,
+        }
+    };
+    let cut_off = async {
+        stop.await;
+        tracing::info!("stopping");
+        stopping.send_replace(true);
+        tokio::time::sleep(GRACE).await;
+    };
+    let outcome = tokio::select! {
+        served = served => served,
+        () = cut_off => Ok(()),
+    };
+    upkeep.abort();
+    outcome
+}
+
+async fn answer(listener: impl Listener<Addr = SocketAddr>, team: &Arc<Team>) -> io::Result<()> {
+    let elsewhere = async || {
+        let advice = "The team server has nothing at this address. Blame, bundles, erasure and runs are on your own machine.";
+        Error::not_found(advice)
+    };
+    let router = Router::new()
+        .nest("/api/v1", v1::reports())
+        .merge(pages::reports())
+        .merge(pages::team::routes())
+        .merge(protocol::routes())
+        .layer(middleware::from_fn(guard::identify))
+        .merge(pages::team::open_routes())
+        .merge(protocol::open_routes())
+        .merge(observe::routes())
+        .merge(assets::routes())
+        .fallback(elsewhere)
+        .layer(middleware::from_fn(guard::check_origin))
+        .layer(middleware::from_fn(error::present))
+        .layer(middleware::map_response(access::harden))
+        .layer(middleware::from_fn(observe::note))
+        .layer(Extension(Arc::clone(team)));
+    let mut is_stopping = team.is_stopping.clone();
+    // Only a tapped listener tells handlers a client's address.
+    axum::serve(listener.tap_io(|_| ()), router.into_make_service_with_connect_info::<SocketAddr>())
+        .with_graceful_shutdown(async move { drop(is_stopping.wait_for(|is| *is).await) })
+        .await
+}
+
+async fn keep_up(team: Arc<Team>) {
+    let mut is_first = true;
+    loop {
+        // In a task of its own, so that nothing in one log can end the upkeep of all.
+        let round = Arc::clone(&team);
+        match tokio::spawn(async move { round.hub.upkeep(is_first).await }).await {
+            Ok(Ok(failures)) => {
+                team.metrics.unprojected.set(failures as i64);
+                is_first = false;
+            }
+            Ok(Err(error)) => tracing::warn!(%error, "the upkeep failed, and will be tried again"),
+            Err(error) => tracing::error!(%error, "the upkeep broke off"),
+        }
+        team.limiter.forget_the_quiet();
+        tokio::time::sleep(UPKEEP_EVERY).await;
+    }
+}
+
+impl From<annals_sync::Error> for Error {
+    fn from(error: annals_sync::Error) -> Self {
+        use annals_sync::Error::*;
+        let sentence = |text: String| {
+            let (mut rest, stop) = (text.chars(), if text.ends_with('.') { "" } else { "." });
+            let first =
+                rest.next().filter(|_| !text.starts_with("privacy.") && !text.starts_with("http"));
+            first.map_or(format!("{text}{stop}"), |first| {
+                format!("{}{}{stop}", first.to_uppercase(), rest.as_str())
+            })
+        };
+        let status = match error {
+            Store(error @ StoreError::Unavailable(_)) => return error.into(),
+            Refused(status, _) => StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST),
+            Unreachable(_) => StatusCode::BAD_GATEWAY,
+            NotSignedIn | Offline | Fork(_) | Rewritten(_) => StatusCode::CONFLICT,
+            Store(_) | Config(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, sentence(error.to_string()))
+    }
 }

@@ -27,11 +27,14 @@ pub(super) struct Document;
 
 pub(super) fn routes() -> Router {
     Router::new()
-        .route("/verify", get(verify).post(verify_against))
         .route("/seal", get(seal))
         .route("/bundles", post(import_bundle))
         .route("/sessions/{session}/bundle", get(bundle))
         .route("/sessions/{session}/restore", post(restore))
+}
+
+pub(super) fn reports() -> Router {
+    Router::new().route("/verify", get(verify).post(verify_against))
 }
 
 fn key(server: &Server) -> Result<DeviceKey> {

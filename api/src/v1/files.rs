@@ -19,12 +19,15 @@ use crate::{
 pub(super) struct Document;
 
 pub(super) fn routes() -> Router {
+    Router::new().route("/blame", get(blame))
+}
+
+pub(super) fn reports() -> Router {
     Router::new()
         .route("/sessions/{session}/files", get(list))
         .route("/sessions/{session}/file", get(file))
         .route("/sessions/{session}/diff", get(diff))
         .route("/sessions/{session}/commits", get(commits))
-        .route("/blame", get(blame))
 }
 
 impl From<FileError> for Error {

@@ -15,7 +15,11 @@ mod sessions;
 mod steps;
 
 pub(crate) use audit::Wanted;
-use axum::{Json, Router, extract::DefaultBodyLimit, routing::get};
+use axum::{
+    Json, Router,
+    extract::DefaultBodyLimit,
+    routing::{get, post},
+};
 use serde::Serialize;
 use utoipa::{
     OpenApi, ToSchema,
@@ -44,7 +48,22 @@ struct Paged<T> {
     next: Option<String>,
 }
 
+/// On a person's own machine.
 pub(crate) fn routes() -> Router {
+    Router::new()
+        .route("/sessions/{session}/messages", post(sessions::send))
+        .route("/events", post(append::append))
+        .merge(custody::routes())
+        .merge(diagnostics::routes())
+        .merge(erasure::routes())
+        .merge(files::routes())
+        .merge(runs::routes())
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .merge(reports())
+}
+
+/// Those that need nothing but the store, which the team server serves too.
+pub(crate) fn reports() -> Router {
     Router::new()
         .route("/openapi.json", get(async || Json(document())))
         .route("/sessions", get(sessions::list))
@@ -57,15 +76,12 @@ pub(crate) fn routes() -> Router {
         .route("/usage", get(reports::usage))
         .route("/projects", get(reports::projects))
         .route("/status", get(events::status))
-        .route("/events", get(events::follow).post(append::append))
+        .route("/events", get(events::follow))
         .merge(audit::routes())
-        .merge(custody::routes())
+        .merge(custody::reports())
         .merge(diagnostics::reports())
-        .merge(diagnostics::routes())
-        .merge(runs::routes())
-        .merge(erasure::routes())
         .merge(export::routes())
-        .merge(files::routes())
+        .merge(files::reports())
         .merge(policy::routes())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }

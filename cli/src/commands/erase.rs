@@ -72,6 +72,7 @@ pub async fn forget(app: &App, store: &Store, Forget { session, yes }: &Forget) 
     for fork in &erased.forks {
         said += &format!("\nSession {} lost what it had inherited.", format::short_id(*fork));
     }
+    super::team::pass_erasure_on(app, store).await;
     report(app, &said, &erased)
 }
 
@@ -103,6 +104,7 @@ pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -
             format!("Erased it from {} of {sessions}.", counted(events, "event"))
         }
     };
+    super::team::pass_erasure_on(app, store).await;
     report(app, &said, &erased)
 }
 
@@ -121,17 +123,7 @@ fn read_secret() -> Result<String> {
 }
 
 fn confirm() -> Result {
-    if !io::stdin().is_terminal() {
-        return Err(Error::Usage(
-            "nothing was erased. It cannot be undone, so add --yes to go ahead".into(),
-        ));
-    }
-    tell("It cannot be undone. Go ahead? [y/N]");
-    let mut answer = String::new();
-    match io::stdin().read_line(&mut answer).map(|_| answer.trim().to_lowercase()).as_deref() {
-        Ok("y" | "yes") => Ok(()),
-        _ => Err(Error::Failed("nothing was erased".into())),
-    }
+    crate::term::confirm("It cannot be undone. Go ahead?", "nothing was erased")
 }
 
 fn report(app: &App, said: &str, erased: &Erased) -> Result {

@@ -8,7 +8,7 @@ mod width;
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 pub use annals_api::format;
@@ -17,8 +17,25 @@ pub use output::Output;
 pub use table::{Column, Table};
 pub use width::fit;
 
+use crate::error::{Error, Result};
+
 /// Says something on stderr, where progress, warnings and errors go.
 pub fn tell(message: impl Display) {
     // There is nowhere to report that stderr is closed.
     let _ = writeln!(io::stderr(), "{}", safe(&message.to_string()));
+}
+
+/// Asks a person whether to go ahead. `undone` says what did not happen if they do not.
+pub fn confirm(question: &str, undone: &str) -> Result {
+    if !io::stdin().is_terminal() {
+        return Err(Error::Usage(format!(
+            "{undone}. Nobody is here to ask, so add --yes to go ahead"
+        )));
+    }
+    tell(format_args!("{question} [y/N]"));
+    let mut answer = String::new();
+    match io::stdin().read_line(&mut answer).map(|_| answer.trim().to_lowercase()).as_deref() {
+        Ok("y" | "yes") => Ok(()),
+        _ => Err(Error::Failed(undone.into())),
+    }
 }

@@ -38,7 +38,7 @@ pub(super) struct Planned {
 }
 
 /// `path` with the links in it followed, as far as it still exists.
-pub fn resolve_links(path: &Path) -> PathBuf {
+pub(super) fn resolve_links(path: &Path) -> PathBuf {
     // A recorded path must not make us call another machine, or depend on where we run.
     let is_remote =
         path.as_os_str().as_encoded_bytes().iter().take(2).all(|byte| b"/\\".contains(byte));

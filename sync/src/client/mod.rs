@@ -12,13 +12,12 @@ use std::sync::Arc;
 use annals_config::{Paths, team::Account};
 use annals_domain::{DeviceId, pricing::PriceTable};
 use annals_eventstore::{DeviceKey, Store};
-pub use cards::resolve_links;
 pub use copy::Outgoing;
 pub use history::{Pending, Progress};
 pub use login::{Invitation, Login, logout};
 pub use remote::{Remote, is_loopback, origin_of};
 use serde::Serialize;
-pub use sharing::{Preview, organisation};
+pub use sharing::{Preview, note_organisations, organisation};
 
 use crate::{Error, Result, error::blocking, wire::Me};
 

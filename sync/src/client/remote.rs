@@ -100,6 +100,12 @@ impl Remote {
         )
     }
 
+    /// Reads `/api/v1/PATH`, which is as on a person's own machine.
+    pub async fn report(&self, path: &str) -> Result<String> {
+        let body = self.send(self.request(Method::GET, &format!("/api/v1/{path}"))).await?;
+        Ok(String::from_utf8_lossy(&body).into())
+    }
+
     /// Has the server do something.
     pub async fn act(&self, action: &Action) -> Result<Outcome> {
         self.post("/team/v1/actions", action).await

@@ -1,6 +1,9 @@
 //! Brings what an organisation has of this machine into line with the sharing plan.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use annals_config::{
     Paths,
@@ -15,7 +18,9 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Client, Effort, Outgoing, Pending, Remote, Round, account, cards::Planned, change_account,
+    Client, Effort, Outgoing, Pending, Remote, Round, account,
+    cards::{Planned, resolve_links},
+    change_account,
 };
 use crate::{
     Error, Result,
@@ -41,7 +46,8 @@ pub fn organisation(paths: &Paths, name: Option<&str>) -> Result<(OrganisationId
     )
 }
 
-pub(super) fn note_organisations(paths: &Paths, me: &Me) -> Result<Account> {
+/// Brings the account's list of organisations up to date, and returns the account.
+pub fn note_organisations(paths: &Paths, me: &Me) -> Result<Account> {
     change_account(paths, |account| {
         account
             .organisations
@@ -78,6 +84,44 @@ impl Client {
             sharing.policy.ceiling.apply(choice);
             sharing.unsent.push(choice);
         })
+    }
+
+    /// Adds an allowed workspace, and returns it as it is stored.
+    pub fn allow(&self, organisation: OrganisationId, folder: &str) -> Result<String> {
+        let resolved = workspace(folder)?;
+        if !Path::new(&resolved).is_dir() {
+            return Err(Error::invalid(format!(
+                "there is no folder {resolved}. Give one that exists on this machine"
+            )));
+        }
+        self.change_sharing(organisation, |Sharing { policy, .. }| {
+            if !policy.workspaces.contains(&resolved) {
+                policy.workspaces.push(resolved.clone());
+            }
+        })?;
+        Ok(resolved)
+    }
+
+    /// Removes one.
+    pub fn disallow(&self, organisation: OrganisationId, folder: &str) -> Result<String> {
+        let resolved = workspace(folder)?;
+        self.change_sharing(organisation, |Sharing { policy, .. }| {
+            let known = policy.workspaces.iter().position(|it| *it == resolved || it == folder);
+            known.map(|index| policy.workspaces.remove(index)).ok_or_else(|| Error::invalid(format!(
+                "{resolved} is not itself an allowed workspace. `annals share` lists them, and `annals share session` holds one session back"
+            )))
+        })?
+    }
+
+    /// Does the part of a round that is about organisations.
+    pub async fn share_now(&self) -> Result<Round> {
+        let (_turn, remote, mut round) =
+            (self.turn().await?, Remote::of(&self.paths)?, Round::default());
+        let me = remote.get("me", &()).await?;
+        for organisation in note_organisations(&self.paths, &me)?.organisations.into_keys() {
+            self.share(&remote, organisation, Effort::Sharing, &mut round).await?;
+        }
+        Ok(round)
     }
 
     /// `session`, or if it is a sub-agent the session that it is shared with.
@@ -272,6 +316,15 @@ impl Client {
         }
         Ok(())
     }
+}
+
+fn workspace(folder: &str) -> Result<String> {
+    let given = Path::new(folder.trim());
+    let in_home =
+        given.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let whole = std::path::absolute(in_home.as_deref().unwrap_or(given))
+        .map_err(|_| Error::invalid("name a folder"))?;
+    Ok(resolve_links(&whole).to_string_lossy().into())
 }
 
 impl Planned {

@@ -2,7 +2,10 @@
 //!
 //! Nothing here decides who may see what: every query runs under row-level security.
 
-use annals_domain::{OrganisationId, SessionId, StreamId, TenantId};
+use annals_domain::{
+    OrganisationId, SessionId, StreamId, TenantId,
+    diagnostics::{Envelope, Fleet},
+};
 use annals_eventstore::{Store, sql};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio_postgres::types::Json;
@@ -11,7 +14,7 @@ use uuid::Uuid;
 use super::Hub;
 use crate::{
     Error, Result, exchange,
-    wire::{Device, Grant, Happening, Invite, Machine, Me, Member, Published, VerifiedCopy},
+    wire::{Device, Grant, Happening, Invite, Machine, Me, Member, Published, Role, VerifiedCopy},
 };
 
 /// No list of events or grants is longer.
@@ -209,23 +212,24 @@ impl Caller {
     }
 
     /// Files a diagnostic snapshot with each of their organisations. A repeat changes nothing.
-    pub async fn file_snapshot(
-        &self,
-        install: Uuid,
-        id: Uuid,
-        envelope: &serde_json::Value,
-    ) -> Result<()> {
-        self.store.write("select file_snapshot($1, $2, $3)", &[&install, &id, envelope]).await?;
+    pub async fn file_snapshot(&self, envelope: &Envelope) -> Result<()> {
+        self.store
+            .write(
+                "select file_snapshot($1, $2, $3)",
+                &[&envelope.install_id, &envelope.id, &Json(envelope)],
+            )
+            .await?;
         Ok(())
     }
 
-    /// The snapshots of the last 30 days, if the caller is an admin.
-    pub async fn snapshots<T: DeserializeOwned>(
-        &self,
-        organisation: OrganisationId,
-    ) -> Result<Vec<T>> {
-        let query = "select envelope from fleet_snapshots where organisation = $1 and received_on > current_date - 30";
+    /// What the snapshots of the last 30 days add up to.
+    pub async fn fleet(&self, organisation: OrganisationId) -> Result<Fleet> {
+        if self.me.organisation(Some(&organisation.to_string()))?.role < Role::Admin {
+            return Err(Error::Refused(403, "Only an admin sees the fleet report".into()));
+        }
+        let query = "select envelope from fleet_snapshots where organisation = $1 and received_on > current_date - 30 order by number";
         let rows = sql::query(&self.store.client().await?, query, &[&organisation]).await?;
-        rows.iter().map(|row| Ok(row.try_get::<_, Json<T>>(0)?.0)).collect()
+        let envelopes = rows.iter().filter_map(|row| row.try_get::<_, Json<Envelope>>(0).ok());
+        Ok(Fleet::of(&Vec::from_iter(envelopes.map(|it| it.0))))
     }
 }

@@ -37,6 +37,19 @@ impl Hub {
         Ok(self.link("invite", &invite))
     }
 
+    /// Notes where the server is, for the links that its other commands print.
+    pub async fn note_url(&self) -> Result<()> {
+        let upsert = "insert into server_settings values ('url', $1) on conflict (name) do update set value = $1";
+        self.owner.write(upsert, &[&self.url]).await?;
+        Ok(())
+    }
+
+    /// What was last noted.
+    pub async fn last_url(&self) -> Result<Option<String>> {
+        let query = "select value from server_settings where name = 'url'";
+        Ok(sql::query(&self.owner.client().await?, query, &[]).await?.first().map(|row| row.get(0)))
+    }
+
     /// Until someone has signed in, a link for the first owner.
     pub async fn first_link(&self, organisation: &str) -> Result<Option<String>> {
         let rows =

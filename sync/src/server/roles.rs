@@ -85,8 +85,8 @@ pub(super) async fn set_up(
 
 /// The same for every process of the server.
 async fn password(db: &Transaction<'_>) -> Result<String> {
-    let query = "insert into server_secrets values ('serving role', $1)
-        on conflict (name) do update set name = excluded.name returning secret";
+    let query = "insert into server_settings values ('serving password', $1)
+        on conflict (name) do update set name = excluded.name returning value";
     Ok(db.query_one(query, &[&secret::draw()?]).await?.get(0))
 }
 

@@ -23,11 +23,15 @@ const TABS: [(&str, &str); 5] = [
 
 pub(super) fn routes() -> Router {
     Router::new()
+        .route("/audit/proof", get(custody::proof_page))
+        .route("/sessions/{session}/forget", get(custody::forget_page))
+}
+
+pub(super) fn reports() -> Router {
+    Router::new()
         .route("/audit", get(findings::commands_page))
         .route("/audit/files", get(findings::files_page))
         .route("/audit/secrets", get(findings::secrets_page))
-        .route("/audit/proof", get(custody::proof_page))
-        .route("/sessions/{session}/forget", get(custody::forget_page))
         .route("/ui/audit/commands", get(findings::commands_piece))
         .route("/ui/audit/files", get(findings::files_piece))
 }

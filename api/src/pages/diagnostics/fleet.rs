@@ -13,13 +13,12 @@ use crate::{
 };
 
 /// The report, to go inside a `div.report`.
-#[allow(dead_code, reason = "the team server shows it")]
-pub(crate) fn fleet(fleet: &Fleet) -> Markup {
+pub(crate) fn fleet(fleet: &Fleet, server: &str) -> Markup {
     let Some(latest) = fleet.latest_at else {
         return empty_state(
             "No snapshots yet",
             html! {
-                p { "An install reports once its owner names this server: " code { "annals settings set diagnostics.collector URL" } "." }
+                p { "An install reports once its owner names this server: " code { "annals settings set diagnostics.collector " (server) "/sync/v1/diagnostics" } "." }
             },
         );
     };

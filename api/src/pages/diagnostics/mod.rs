@@ -7,7 +7,6 @@ mod parts;
 mod settings;
 
 use axum::{Router, routing::get};
-#[allow(unused_imports, reason = "the team server shows it")]
 pub(crate) use fleet::fleet;
 use maud::{Markup, html};
 

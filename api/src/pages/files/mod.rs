@@ -18,8 +18,11 @@ use crate::{
 const MAX_LINES: usize = 20_000;
 
 pub(super) fn routes() -> Router {
+    Router::new().route("/blame", get(blame::page))
+}
+
+pub(super) fn reports() -> Router {
     Router::new()
-        .route("/blame", get(blame::page))
         .route("/sessions/{session}/diff", get(diff::page))
         .route("/sessions/{session}/file", get(version::page))
         .route("/ui/sessions/{session}/file", get(version::piece))

@@ -1,20 +1,167 @@
-//! The team server, sync and sharing.
+//! The team server, and a machine's dealings with one.
+
+mod account;
+mod background;
+mod login;
+mod members;
+mod requests;
+mod server;
+mod share;
+mod shared;
+mod sync;
 
 use annals_eventstore::Store;
-use clap::Subcommand;
+use annals_sync::{client::Client, wire::TeamQuery};
+pub use background::in_background;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+pub use sync::pass_erasure_on;
 
-use crate::{app::App, args::OutputOptions, error::Result};
+use crate::{
+    app::App,
+    args::{self, OutputOptions},
+    error::{Error, Result},
+    term::{Table, style::PLAIN, tell},
+};
 
 #[derive(Debug, Subcommand)]
-pub enum Command {}
-
-pub async fn run(_output: OutputOptions, command: Command) -> Result {
-    match command {}
+pub enum Command {
+    /// Run a team server, or look after one
+    Server(server::Arguments),
+    /// Sign this machine in to a team server
+    Login(login::Arguments),
+    /// Sign this machine out. Its history and its settings stay
+    Logout,
+    /// Sync with the team server now, or turn the sync of your whole history on or off
+    Sync {
+        #[command(subcommand)]
+        command: Option<sync::Command>,
+    },
+    /// Show or choose what this machine shares with an organisation
+    Share(share::Arguments),
+    /// List, search and add up what teammates share
+    Shared(shared::Arguments),
+    /// Ask for replays, and answer those who ask
+    Requests(requests::Arguments),
+    /// List your signed-in devices, add one or revoke one
+    Devices {
+        #[command(subcommand)]
+        command: Option<account::Command>,
+    },
+    /// List and manage an organisation's members and invites
+    Members(members::Arguments),
 }
 
-/// Syncs for as long as Annals serves.
-pub async fn in_background(_app: App, _store: Store, _monitor: annals_diagnostics::Monitor) {}
+pub async fn run(output: OutputOptions, command: Command) -> Result {
+    let app = &App::new(output)?;
+    match command {
+        Command::Server(given) => server::run(app, given).await,
+        Command::Login(given) => login::run(app, given).await,
+        Command::Logout => login::logout(app).await,
+        Command::Sync { command } => sync::run(app, command).await,
+        Command::Share(given) => share::run(app, given).await,
+        Command::Shared(given) => shared::run(app, given).await,
+        Command::Requests(given) => requests::run(app, given).await,
+        Command::Devices { command } => account::run(app, command).await,
+        Command::Members(given) => members::run(app, given).await,
+    }
+}
 
-pub fn logs_as_json(_arguments: &crate::args::Arguments) -> bool {
-    false
+/// Whether this process is a server, whose log is for programs to read.
+pub fn logs_as_json(arguments: &args::Arguments) -> bool {
+    matches!(&arguments.command, Some(args::Command::Team(Command::Server(server))) if server.serves())
+}
+
+#[derive(Debug, Args)]
+pub struct Within {
+    /// Which organisation, if you belong to several
+    #[arg(long, short, global = true, value_name = "NAME")]
+    organisation: Option<String>,
+}
+
+impl Within {
+    fn name(&self) -> Option<&str> {
+        self.organisation.as_deref()
+    }
+
+    fn query(&self) -> TeamQuery {
+        TeamQuery { organisation: self.organisation.clone(), ..TeamQuery::default() }
+    }
+}
+
+impl From<annals_sync::Error> for Error {
+    fn from(error: annals_sync::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+fn client(app: &App, store: &Store) -> Result<Client> {
+    Ok(Client { paths: app.paths.clone(), store: store.clone(), prices: app.prices()?.into() })
+}
+
+/// Runs `work` on this machine's store, with any new history in it.
+async fn with_client(app: &App, work: impl AsyncFnOnce(Client) -> Result) -> Result {
+    annals_sync::client::account(&app.paths)?;
+    let database = app.open().await?;
+    super::import::before_report(app, &database.store).await?;
+    work(client(app, &database.store)?).await
+}
+
+/// Prints `json` for a program, or `text` for a person.
+fn say(app: &App, json: &impl Serialize, text: impl AsRef<str>) -> Result {
+    let mut out = app.output();
+    if app.options.json {
+        return Ok(out.json(json)?);
+    }
+    out.line(PLAIN, text)?;
+    Ok(out.finish()?)
+}
+
+/// Prints `items` as JSON or in `table`, or says that there are `none`.
+fn list<T: Serialize>(app: &App, items: &[T], table: &Table, none: &str) -> Result {
+    if app.options.json {
+        return Ok(app.output().json(&items)?);
+    }
+    if items.is_empty() {
+        tell(none);
+        return Ok(());
+    }
+    let mut out = app.output().paged();
+    table.write(&mut out)?;
+    Ok(out.finish()?)
+}
+
+/// The one of `all` that `given` names: by one of its `names`, or the start of the first, its id.
+fn pick<T>(all: Vec<T>, given: &str, what: &str, names: impl Fn(&T) -> Vec<String>) -> Result<T> {
+    let wanted = given.trim().to_lowercase();
+    let mut found = all.into_iter().filter(|it| {
+        let names = names(it);
+        names.iter().any(|name| name.to_lowercase() == wanted)
+            || wanted.len() >= 4 && names[0].starts_with(&wanted)
+    });
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(only),
+        (None, _) => Err(Error::Failed(format!(
+            "there is no {what} `{given}`. The same command without arguments lists them"
+        ))),
+        _ => Err(Error::Failed(format!("more than one {what} is called `{given}`. Give its id"))),
+    }
+}
+
+fn short(id: impl ToString) -> String {
+    format!("{:.8}", id.to_string())
+}
+
+fn confirm(yes: bool, question: &str, undone: &str) -> Result {
+    if yes { Ok(()) } else { crate::term::confirm(question, undone) }
+}
+
+/// A span such as `12h` or `7d`.
+fn hours(text: &str) -> Result<i32, &'static str> {
+    let text = text.trim().to_lowercase();
+    let units = [('h', 1), ('d', 24), ('w', 24 * 7)].into_iter();
+    let mut spans = units.filter_map(|(unit, hours)| {
+        text.strip_suffix(unit)?.trim().parse::<i32>().ok()?.checked_mul(hours)
+    });
+    spans.find(|hours| *hours > 0).ok_or("give hours, days or weeks, such as 12h, 7d or 2w")
 }

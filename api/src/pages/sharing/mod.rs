@@ -1,0 +1,104 @@
+//! On a person's own machine: what it syncs and shares, and the requests that await them.
+
+mod deeds;
+mod review;
+mod settings;
+
+use annals_sync::{
+    client::{self, Client, Remote},
+    wire::{Grant, Happening, Me, TeamQuery},
+};
+use axum::{
+    Json, Router,
+    routing::{get, post},
+};
+use maud::{Markup, html};
+
+use super::{
+    layout::{self, Section, empty_state, with_code},
+    team::grants::{self, Place},
+};
+use crate::{
+    Server, Shared,
+    error::{Error, Result},
+};
+
+const ACTIONS: &str = "/ui/sharing";
+
+pub(super) fn routes() -> Router {
+    Router::new()
+        .route("/sharing", get(page))
+        .route("/sharing/sessions/{session}", get(settings::session_page))
+        .route("/sharing/review", get(review::page))
+        .route("/ui/sharing", post(deeds::perform))
+        .route("/ui/sharing/waiting", get(waiting))
+        .route("/ui/sharing/outgoing", get(review::download))
+}
+
+impl Server {
+    fn client(&self) -> Client {
+        Client { paths: self.paths.clone(), store: self.store.clone(), prices: self.prices.clone() }
+    }
+}
+
+fn frame(server: &Server, title: &str, content: Markup) -> Markup {
+    let position = server.live.borrow().position;
+    layout::page(server, Section::Team, title, position, html! { div.report.team { (content) } })
+}
+
+fn not_signed_in(server: &Server) -> Markup {
+    frame(
+        server,
+        "Sharing",
+        empty_state(
+            "Nothing leaves this machine",
+            html! {
+                p { "With a team server, your history can follow you to your other machines, and you can share figures or single replays with teammates. Sign in to one with:" }
+                pre.command { "annals login https://annals.example.com" }
+                p { code { "annals server" } " runs one of your own." }
+            },
+        ),
+    )
+}
+
+/// The number of requests that await an answer; 0 if the server cannot say.
+async fn waiting(server: Shared) -> Json<i64> {
+    let me = async { Remote::of(&server.paths)?.get::<Me>("me", &()).await };
+    Json(me.await.map_or(0, |me| me.waiting))
+}
+
+async fn page(server: Shared) -> Result<Markup> {
+    let account = match client::account(&server.paths) {
+        Err(annals_sync::Error::NotSignedIn) => return Ok(not_signed_in(&server)),
+        other => other?,
+    };
+    let (progress, preview) = (server.client().progress().await?, server.client().preview().await?);
+    let from_server = async {
+        let (remote, mut happenings) = (Remote::of(&server.paths)?, Vec::new());
+        for organisation in account.organisations.keys() {
+            let query =
+                TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
+            happenings.extend(remote.get::<Vec<Happening>>("access-log", &query).await?);
+        }
+        happenings.sort_by_key(|it| std::cmp::Reverse(it.at));
+        Ok::<_, annals_sync::Error>((remote.get::<Vec<Grant>>("grants", &()).await?, happenings))
+    };
+    let from_server = from_server.await.map_err(Error::from);
+    let approve = |grant: &Grant| html! { a.button.primary href=(review::address(grant.organisation, grant.session, grant.reader)) { "Review…" } };
+    Ok(frame(
+        &server,
+        "Sharing",
+        html! {
+            (settings::account(&server, &account, &progress))
+            @match &from_server {
+                Ok((all, _)) => (grants::lists(&server, all, Place { actions: ACTIONS, origin: &account.server, approve: &approve })),
+                Err(error) => p.problem { "Requests cannot be shown. " (with_code(&error.message)) },
+            }
+            (settings::history(&account, preview.history.as_deref()))
+            @for (id, sharing) in &account.organisations {
+                (settings::organisation(&server, *id, sharing, preview.cards.get(&sharing.name).map_or(&[], Vec::as_slice)))
+            }
+            @if let Ok((_, happenings)) = &from_server { (grants::log(&server, "Access log", happenings)) }
+        },
+    ))
+}

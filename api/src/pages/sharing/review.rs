@@ -1,0 +1,101 @@
+//! The approval prompt: exactly what a replay's reader would get.
+
+use annals_domain::{OrganisationId, SessionId, TenantId};
+use annals_projections::sessions;
+use annals_sync::{
+    client::{Outgoing, Remote},
+    wire::{Member, TeamQuery},
+};
+use axum::Json;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{ACTIONS, frame};
+use crate::{
+    Shared,
+    error::{Error, Result},
+    format,
+    pages::team::deed,
+    params::{Params, encode, url},
+};
+
+/// A page with more would be slow to lay out.
+const MAX_BYTES: usize = 2 << 20;
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Wanted {
+    organisation: OrganisationId,
+    session: SessionId,
+    reader: TenantId,
+    through: Option<i64>,
+}
+
+pub(super) fn address(
+    organisation: OrganisationId,
+    session: SessionId,
+    reader: TenantId,
+) -> String {
+    url("/sharing/review", &[encode(&Wanted { organisation, session, reader, through: None })])
+}
+
+pub(super) async fn download(
+    server: Shared,
+    Params(wanted): Params<Wanted>,
+) -> Result<Json<Outgoing>> {
+    Ok(Json(server.client().outgoing(wanted.organisation, wanted.session, wanted.through).await?))
+}
+
+pub(super) async fn page(server: Shared, Params(wanted): Params<Wanted>) -> Result<Markup> {
+    let Wanted { organisation, session, reader, .. } = wanted;
+    let outgoing = server.client().outgoing(organisation, session, None).await?;
+    let query = TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
+    let members: Vec<Member> = Remote::of(&server.paths)?.get("members", &query).await?;
+    let member = members
+        .iter()
+        .find(|it| it.person == reader)
+        .ok_or_else(|| Error::not_found("They are no longer a member."))?;
+    let card = sessions::get(&server.store, session, &server.prices).await?;
+
+    let Outgoing { through, digest, .. } = &outgoing;
+    let approval = json!({"action": "approve", "organisation": organisation, "session": session, "reader": reader, "through": through, "digest": digest});
+    let whole =
+        url("/ui/sharing/outgoing", &[encode(&Wanted { through: Some(*through), ..wanted })]);
+    let mut room = MAX_BYTES;
+    let shown = Vec::from_iter(
+        outgoing
+            .events
+            .iter()
+            .map(|own| format::outgoing_event(&own.event, server.zone))
+            .take_while(|(heading, body)| {
+                room = room.saturating_sub(heading.len() + body.len() + 200);
+                room > 0
+            }),
+    );
+    Ok(frame(
+        &server,
+        "Approve a replay",
+        html! {
+            div.toolbar { h1 { "Share “" (format::title(&card)) "” with " (member.name) "?" } a href="/sharing" { "Back" } }
+            section.card {
+                div.entry {
+                    div { (format::outgoing_summary(&outgoing)) p.faint { "Only " (member.email) " can read it. Later steps are not included. Nothing has been sent yet." } }
+                    (deed(ACTIONS, approval, html! {
+                        select name="hours" data-json aria-label="Expiry" {
+                            @for days in [1, 7, 30] { option value=(days * 24) selected[days == 7] { "For " (format::counted(days, "day")) } }
+                            option value="null" { "Until revoked" }
+                        }
+                        button.primary { "Approve and send" }
+                    }))
+                }
+            }
+            section.card.outgoing {
+                h2 { "What would leave" a.about href=(whole) download="outgoing.json" { "Download as JSON" } }
+                @if shown.len() < outgoing.events.len() {
+                    p.problem { "This page has room for the first " (format::count(shown.len())) " events. The download has all that would leave." }
+                }
+                @for (heading, body) in &shown { div.event { p.faint.line title=(heading) { (heading) } @if !body.is_empty() { pre { (body) } } } }
+            }
+        },
+    ))
+}

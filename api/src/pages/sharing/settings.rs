@@ -1,0 +1,209 @@
+//! The forms by which a person chooses what leaves this machine.
+
+use annals_config::team::{Account, Sharing};
+use annals_domain::{
+    OrganisationId, SessionId,
+    team::{Access, Choice},
+};
+use annals_projections::sessions;
+use annals_sync::{
+    client::{self, Pending, Progress, Remote},
+    wire::{Card, Member, TeamQuery},
+};
+use axum::extract::Path;
+use maud::{Markup, html};
+use serde_json::json;
+
+use super::{ACTIONS, frame, not_signed_in};
+use crate::{
+    Server, Shared,
+    error::{Error, Result},
+    format,
+    pages::{layout::with_code, team::deed},
+    params,
+};
+
+/// `annals sync preview` gives the rest.
+const MAX_CARDS: usize = 200;
+
+fn label(access: Access) -> &'static str {
+    match access {
+        Access::Off => "Off: nothing",
+        Access::MetadataOnly => "Metadata only: cards and figures",
+        Access::FullReplay => "Full replay: the same, and replays that you approve",
+    }
+}
+
+/// A drop-down that makes a choice as soon as it is changed.
+fn chooser(
+    organisation: OrganisationId,
+    name: &str,
+    options: &[(Choice, &str)],
+    current: Choice,
+) -> Markup {
+    deed(
+        ACTIONS,
+        json!({"action": "choose", "organisation": organisation}),
+        html! {
+            select name="choice" data-json aria-label=(name) {
+                @for (choice, text) in options { option value=(json!(choice)) selected[*choice == current] { (text) } }
+            }
+        },
+    )
+}
+
+pub(super) fn account(server: &Server, account: &Account, progress: &Progress) -> Markup {
+    html! {
+        div.toolbar {
+            h1 { "Sharing" }
+            span.faint {
+                (account.email) " on " a href={ (account.server) "/team" } { (account.server) }
+                @if let Some(at) = progress.synced_at { " · synced " (format::minute(at, server.zone)) }
+            }
+            (deed(ACTIONS, json!({"action": "sync"}), html! { button { "Sync now" } }))
+        }
+        @if let Some(problem) = &progress.problem { p.problem { "The last sync failed: " (with_code(problem)) } }
+    }
+}
+
+pub(super) fn history(account: &Account, pending: Option<&[Pending]>) -> Markup {
+    let waiting: i64 = pending.unwrap_or_default().iter().map(|it| it.events).sum();
+    html! {
+        section.card {
+            h2 { "Your own history" }
+            div.entry {
+                div {
+                    "Sync everything, as it is, with your other machines and the server's pages"
+                    p.faint { "No teammate or admin can read it; whoever runs the server's database can." @if waiting > 0 { " " (format::counted(waiting, "event")) " to send." } }
+                }
+                (deed(ACTIONS, json!({"action": "sync_history"}), html! {
+                    select name="on" data-json aria-label="Sync your history" {
+                        option value="false" { "Off" }
+                        option value="true" selected[account.syncs_history] { "On" }
+                    }
+                }))
+            }
+        }
+    }
+}
+
+pub(super) fn organisation(
+    server: &Server,
+    id: OrganisationId,
+    Sharing { name, policy, .. }: &Sharing,
+    cards: &[Card],
+) -> Markup {
+    let levels = Access::ALL.map(|access| (Choice::Access(access), label(access)));
+    let titles = [(Choice::Titles(true), "Shown"), (Choice::Titles(false), "Withheld")];
+    html! {
+        section.card {
+            h2 { "Shared with " (name) }
+            div.entry { div { "Session access" } (chooser(id, "Session access", &levels, Choice::Access(policy.choices.access.min(policy.ceiling.access)))) }
+            div.entry { div { "Titles" p.faint { "A title is often a session's first prompt." } } (chooser(id, "Titles", &titles, Choice::Titles(policy.choices.titles && policy.ceiling.titles))) }
+            div.entry {
+                div { "Allowed workspaces" p.faint { @if policy.workspaces.is_empty() { "None, so no session leaves." } @else { "Only sessions that began in these leave." } } }
+                (deed(ACTIONS, json!({"action": "allow", "organisation": id}), html! {
+                    input name="folder" type="text" placeholder="~/code/shop" aria-label="Folder to allow" autocomplete="off" spellcheck="false" required;
+                    button { "Allow" }
+                }))
+            }
+            @for folder in &policy.workspaces {
+                div.entry.minor { div { code { (folder) } } (deed(ACTIONS, json!({"action": "disallow", "organisation": id, "folder": folder}), html! { button { "Remove" } })) }
+            }
+            @for session in policy.choices.overrides.keys() {
+                div.entry.minor {
+                    div { "Session " a href={ "/sessions/" (session) } { code { (format::short_id(*session)) } } }
+                    (override_chooser(id, policy, *session))
+                }
+            }
+            details.rest #{ "cards-" (id) } {
+                summary { "What leaves: " (format::counted(cards.len(), "card")) }
+                @for card in cards.iter().take(MAX_CARDS) { (card_row(server, card)) }
+                @if cards.len() > MAX_CARDS { p.note { code { "annals sync preview" } " lists them all." } }
+            }
+        }
+    }
+}
+
+fn override_chooser(
+    id: OrganisationId,
+    policy: &annals_domain::team::Policy,
+    session: SessionId,
+) -> Markup {
+    let usual =
+        format!("As other sessions ({})", policy.choices.access.min(policy.ceiling.access).name());
+    let own = Access::ALL.map(|access| (Choice::Override(session, Some(access)), label(access)));
+    let options =
+        Vec::from_iter([(Choice::Override(session, None), usual.as_str())].into_iter().chain(own));
+    let current = policy.choices.overrides.get(&session).map(|_| policy.access_to(session));
+    chooser(id, "Access to this session", &options, Choice::Override(session, current))
+}
+
+fn card_row(server: &Server, card: &Card) -> Markup {
+    html! {
+        details.outgoing {
+            summary.entry {
+                div { p.line { (card.title.as_deref().unwrap_or("Title withheld")) } }
+                span.faint { (card.project) " · " (format::minute(card.updated_at, server.zone)) } span.badge { (card.access.name()) }
+            }
+            pre { (format!("{:#}", json!(card))) }
+        }
+    }
+}
+
+/// One session's access, and offering its replay.
+pub(super) async fn session_page(server: Shared, Path(name): Path<String>) -> Result<Markup> {
+    let account = match client::account(&server.paths) {
+        Err(annals_sync::Error::NotSignedIn) => return Ok(not_signed_in(&server)),
+        other => other?,
+    };
+    let id = server.client().shared_as(params::session(&server, &name).await?).await?;
+    let (session, preview) =
+        (sessions::get(&server.store, id, &server.prices).await?, server.client().preview().await?);
+    let mut sections = Vec::new();
+    for (organisation, Sharing { name, policy, .. }) in &account.organisations {
+        let card =
+            preview.cards.get(name).and_then(|cards| cards.iter().find(|card| card.session == id));
+        let mut members = Ok(Vec::new());
+        if card.is_some_and(|card| card.access == Access::FullReplay) {
+            let query =
+                TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
+            members =
+                async { Remote::of(&server.paths)?.get::<Vec<Member>>("members", &query).await }
+                    .await
+                    .map_err(Error::from);
+        }
+        sections.push(html! {
+            section.card {
+                h2 { "Shared with " (name) }
+                div.entry { div { "Access to this session and its sub-agents" } (override_chooser(*organisation, policy, id)) }
+                @if let Some(card) = card { (card_row(&server, card)) } @else {
+                    p.entry.faint { span { "Nothing of it leaves" @if policy.access_to(id) > Access::Off { ", since it is in no " a href="/sharing" { "allowed workspace" } } "." } }
+                }
+                @match &members {
+                    Ok(members) if members.len() > 1 => div.entry {
+                        div { "Offer its replay" }
+                        form.deed-form action="/sharing/review" {
+                            input type="hidden" name="organisation" value=(organisation);
+                            input type="hidden" name="session" value=(id);
+                            select name="reader" aria-label="Teammate" {
+                                @for member in members.iter().filter(|it| it.person != account.person) { option value=(member.person) { (member.name) " (" (member.email) ")" } }
+                            }
+                            button { "Review…" }
+                        }
+                    },
+                    Ok(_) => {},
+                    Err(error) => p.problem { (with_code(&error.message)) },
+                }
+            }
+        });
+    }
+    Ok(frame(
+        &server,
+        "Sharing",
+        html! {
+            div.toolbar { h1 { (format::title(&session)) } a href={ "/sessions/" (id) } { "Back to the replay" } }
+            @for section in sections { (section) }
+        },
+    ))
+}

@@ -1,0 +1,259 @@
+//! `annals sync`.
+
+use std::time::Duration;
+
+use annals_eventstore::Store;
+use annals_projections::sessions;
+use annals_sync::{
+    client::{self, Client, Effort, Outgoing, Preview, Remote, Round, change_account},
+    wire::{Action, Card},
+};
+use clap::Subcommand;
+use indicatif::ProgressBar;
+use serde_json::json;
+
+use super::{Within, confirm, say, with_client};
+use crate::{
+    app::App,
+    args::SESSION_HELP,
+    error::Result,
+    term::{
+        Output,
+        format::{self, counted},
+        safe,
+        style::{FAINT, ID, PLAIN, STRONG},
+        tell,
+    },
+};
+
+/// Enough to get past a server that is restarting.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Sync your whole history with your other machines and the server's pages
+    On,
+    /// Stop that. What you share with an organisation is not affected
+    Off {
+        /// Also erase your history from the server
+        #[arg(long)]
+        erase: bool,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Say where this machine is signed in, and how sync stands
+    Status,
+    /// Show exactly what would leave this machine, and send nothing
+    Preview {
+        #[arg(long, value_name = "SESSION", help = format!("What an approved replay of this session would hold: {SESSION_HELP}"))]
+        replay: Option<String>,
+        #[command(flatten)]
+        within: Within,
+    },
+}
+
+pub async fn run(app: &App, command: Option<Command>) -> Result {
+    with_client(app, async |client| match command {
+        None => now(app, &client).await,
+        Some(Command::On) => {
+            change_account(&app.paths, |account| account.syncs_history = true)?;
+            tell("Your history is synced as it is, secrets in it included: `annals audit secrets` lists them, and `annals redact` reaches every copy.");
+            now(app, &client).await
+        }
+        Some(Command::Off { erase, yes }) => {
+            confirm(yes || !erase, "Erase your history from the server?", "nothing was changed")?;
+            change_account(&app.paths, |account| account.syncs_history = false)?;
+            let mut text = "This machine no longer syncs your history. What the server has stays there, and later erasures here will not reach it; --erase removes it.";
+            if erase {
+                Remote::of(&app.paths)?.act(&Action::EraseHistory).await?;
+                text = "Your history is erased from the server. Another machine that still syncs will send it again.";
+            }
+            say(app, &json!({ "syncs_history": false, "erased": erase }), text)
+        }
+        Some(Command::Status) => status(app, &client).await,
+        Some(Command::Preview { replay: None, .. }) => preview(app, &client.preview().await?),
+        Some(Command::Preview { replay: Some(name), within }) => {
+            let session = client.shared_as(sessions::find(&client.store, &name).await?).await?;
+            let outgoing = client.outgoing(client::organisation(&app.paths, within.name())?.0, session, None).await?;
+            if app.options.json { Ok(app.output().json(&outgoing)?) } else { show_outgoing(app, &outgoing) }
+        }
+    })
+    .await
+}
+
+async fn now(app: &App, client: &Client) -> Result {
+    let spinner = ProgressBar::new_spinner();
+    let mut pauses = PAUSES.into_iter();
+    let round = loop {
+        let show = |round: &Round| {
+            spinner
+                .set_message(format!("Syncing: {} sent, {} received", round.sent, round.received))
+        };
+        match (client.round(Effort::Everything, show).await, pauses.next()) {
+            (Err(error), Some(pause)) if error.is_passing() => tokio::time::sleep(pause).await,
+            (outcome, _) => break outcome,
+        }
+    };
+    spinner.finish_and_clear();
+    let round = round?;
+    let mut text = match client::account(&app.paths)?.syncs_history {
+        true => format!(
+            "Sent {} and received {}.",
+            counted(round.sent, "event"),
+            format::count(round.received)
+        ),
+        false => "Your history is not synced; `annals sync on` does that.".into(),
+    };
+    if round.published + round.withdrawn > 0 {
+        text += &format!(
+            " Shared {} and withdrew {}.",
+            counted(round.published, "card"),
+            round.withdrawn
+        );
+    }
+    if round.waiting > 0 {
+        text += &format!(
+            "\n{} for a replay to answer: `annals requests`.",
+            counted(round.waiting, "request")
+        );
+    }
+    say(app, &round, text)
+}
+
+/// After `forget` or `redact`: takes the erasure to the server, or says that it has yet to go.
+pub async fn pass_erasure_on(app: &App, store: &Store) {
+    let Ok(Some(account)) = annals_config::team::load(&app.paths) else { return };
+    if !account.syncs_history
+        && account.organisations.values().all(|it| it.policy.workspaces.is_empty())
+    {
+        return;
+    }
+    let Ok(client) = super::client(app, store) else { return };
+    match client.round(Effort::Sharing, |_| ()).await {
+        Ok(_) => tell(format_args!("The erasure has reached {}.", account.server)),
+        Err(error) => tell(format_args!(
+            "warning: the erasure will reach the server with the next sync. Just now, {error}"
+        )),
+    }
+}
+
+async fn status(app: &App, client: &Client) -> Result {
+    let (account, progress) = (client::account(&app.paths)?, client.progress().await?);
+    let pending = match account.syncs_history {
+        true => Some(client.pending().await?.iter().map(|it| it.events).sum::<i64>()),
+        false => None,
+    };
+    let mut text = format!(
+        "Server     {}\nYou        {}\nHistory    {}\nLast sync  {}",
+        account.server,
+        account.email,
+        pending.map_or("not synced".into(), |events| format!(
+            "synced, {} to send",
+            counted(events, "event")
+        )),
+        progress.synced_at.map_or("never".into(), |at| format::minute(at, app.zone)),
+    );
+    text.extend(progress.problem.iter().map(|problem| format!("\nProblem    {problem}")));
+    let json = json!({
+        "server": account.server, "email": account.email, "syncs_history": account.syncs_history,
+        "pending": pending, "synced_at": progress.synced_at, "problem": progress.problem,
+    });
+    say(app, &json, text)
+}
+
+fn preview(app: &App, preview: &Preview) -> Result {
+    if app.options.json {
+        return Ok(app.output().json(preview)?);
+    }
+    let mut out = app.output().paged();
+    match &preview.history {
+        None => {
+            out.put(STRONG, "Your own history")?.line(PLAIN, ": nothing, since its sync is off.")?
+        }
+        Some(pending) => {
+            let events = counted(pending.iter().map(|it| it.events).sum::<i64>(), "event");
+            out.put(STRONG, "Your own history")?
+                .line(PLAIN, format!(": {events}, whole, for you alone."))?;
+            for it in pending {
+                let title = safe(it.title.as_deref().unwrap_or_default());
+                out.put(ID, format!("  {}", format::short_id(it.session)))?
+                    .line(PLAIN, format!("  {:>12}  {title}", counted(it.events, "event")))?;
+            }
+        }
+    }
+    for (name, cards) in &preview.cards {
+        out.put(STRONG, format!("\n{name}"))?
+            .line(PLAIN, format!(": {}.", counted(cards.len(), "card")))?;
+        cards.iter().try_for_each(|card| show_card(app, &mut out, card))?;
+    }
+    out.line(
+        FAINT,
+        "\nA replay leaves only when you approve it; --replay SESSION shows what it would hold.",
+    )?;
+    Ok(out.finish()?)
+}
+
+fn show_card(app: &App, out: &mut Output, card: &Card) -> Result {
+    let Card {
+        session,
+        access,
+        agent,
+        title,
+        project,
+        branch,
+        models,
+        status,
+        steps,
+        started_at,
+        updated_at,
+        days,
+        ..
+    } = card;
+    out.put(ID, format!("  {}", format::short_id(*session)))?
+        .line(PLAIN, format!("  {}", title.as_deref().unwrap_or("(title withheld)")))?;
+    let (from, to) = (format::minute(*started_at, app.zone), format::minute(*updated_at, app.zone));
+    let branch = String::from_iter(branch.iter().map(|branch| format!(" on {branch}")));
+    out.line(
+        FAINT,
+        format!(
+            "    {}, {agent} ({}), {project}{branch}, {status}, {}, {from} to {to}",
+            access.name(),
+            models.join(" "),
+            counted(steps, "step")
+        ),
+    )?;
+    for day in days {
+        let it = &day.figures;
+        let counts = [
+            (it.prompts, "prompt"),
+            (it.tool_calls, "tool call"),
+            (it.risky_commands, "risky command"),
+        ]
+        .map(|(number, what)| counted(number, what));
+        out.line(
+            FAINT,
+            format!(
+                "    {} {}: {}, {}, {}",
+                day.day,
+                day.model,
+                counts.join(", "),
+                counted(it.tokens.total(), "token"),
+                format::team_cost(it)
+            ),
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn show_outgoing(app: &App, outgoing: &Outgoing) -> Result {
+    let mut out = app.output().paged();
+    for own in &outgoing.events {
+        let (heading, body) = format::outgoing_event(&own.event, app.zone);
+        out.line(FAINT, heading)?;
+        body.lines().try_for_each(|line| out.line(PLAIN, format!("  {line}")))?;
+    }
+    out.line(STRONG, format::outgoing_summary(outgoing))?;
+    Ok(out.finish()?)
+}
