@@ -75,7 +75,7 @@ fn from_invite_to_removal() {
     assert!(tables_holding(&mut team.sql(), "walrus").contains("events"));
     laptop.ok("forget private --yes").says("has reached");
     assert_eq!(tables_holding(&mut team.sql(), "walrus"), [].into());
-    assert_eq!(desktop.found("walrus", ""), ["private"]);
+    assert_eq!(desktop.found("walrus", ""), ["private:1"]);
     desktop.ok("sync");
     assert_eq!(tables_holding(&mut desktop.sql(), "walrus"), [].into());
     laptop.assert_verifies();

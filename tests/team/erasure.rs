@@ -2,7 +2,7 @@
 
 use super::rig::Team;
 use crate::support::{
-    Home,
+    Home, Running,
     history::{Claude, FEW},
     tables_holding,
 };
@@ -30,7 +30,7 @@ fn erasures_reach_what_their_machine_never_saw() {
     desktop.record(&vec![doomed.clone(), leaky.clone()]);
     desktop.ok("sync on");
     laptop.ok("sync on");
-    assert_eq!(laptop.found("second-hunter33", ""), ["leaky"]);
+    assert_eq!(laptop.found("second-hunter33", ""), ["leaky:3"]);
 
     // Apart: the desktop's sessions grow and fork, and each machine erases something.
     let fork = doomed.forked_as("fork").prompt("The fork's own words");
@@ -60,9 +60,9 @@ fn erasures_reach_what_their_machine_never_saw() {
         }
     }
     for machine in [&laptop, &desktop, &newcomer] {
-        assert_eq!(machine.found("own words", ""), ["fork"]);
-        assert_eq!(machine.found("[redacted] and [redacted]", ""), ["leaky"]);
-        assert_eq!(machine.found("Again [redacted]", ""), ["leaky"]);
+        assert_eq!(machine.found("own words", ""), ["fork:3"]);
+        assert_eq!(machine.found("[redacted] and [redacted]", ""), ["leaky:3"]);
+        assert_eq!(machine.found("Again [redacted]", ""), ["leaky:4"]);
     }
     team.host.ok("server verify");
 
@@ -103,4 +103,19 @@ fn what_was_erased_here_is_not_stored_when_another_machine_sends_it() {
         assert_eq!(tables_holding(&mut team.sql(), word), [].into());
         assert_eq!(tables_holding(&mut desktop.sql(), word), [].into());
     }
+}
+
+#[test]
+fn a_provider_key_that_an_agent_printed_never_leaves() {
+    let (team, key) = (Team::new(), "plain-provider-key-0123456789");
+    let laptop = team.joined(&team.first_link, "ada@acme.test");
+    laptop.record(&Claude::new("s").prompt("Show it").bash("cat key", key, FEW));
+    laptop.write("key", key);
+    let typed = std::fs::File::open(laptop.path("key")).unwrap();
+    Running::redirected(laptop.command("keys add anthropic"), |it| _ = it.stdin(typed))
+        .finish()
+        .exits(0);
+    laptop.ok("sync on");
+    assert!(team.relay.has_carried("cat key") && !team.relay.has_carried(key));
+    laptop.assert_verifies();
 }

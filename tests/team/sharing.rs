@@ -242,7 +242,7 @@ fn workspaces_projects_and_totals_across_machines() {
             "{filters}"
         );
     }
-    bob.run("shared --since soon").exits(1).says("soon");
+    bob.run("shared --since soon").exits(1).says("Give a span");
 
     // Forgetting and lowering on one machine take back what the other sent, and it stays back.
     desktop.ok(["forget", "by a link", "--yes"]);

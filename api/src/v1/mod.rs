@@ -51,7 +51,6 @@ struct Paged<T> {
 /// On a person's own machine.
 pub(crate) fn routes() -> Router {
     Router::new()
-        .route("/sessions/{session}/messages", post(sessions::send))
         .route("/events", post(append::append))
         .merge(custody::routes())
         .merge(diagnostics::routes())

@@ -9,7 +9,7 @@ mod sharing;
 
 use std::sync::Arc;
 
-use annals_config::{Paths, team::Account};
+use annals_config::{Paths, agents::Keys, team::Account};
 use annals_domain::{DeviceId, pricing::PriceTable};
 use annals_eventstore::{DeviceKey, Store};
 pub use copy::Outgoing;
@@ -109,7 +109,10 @@ impl Client {
 
     /// The provider keys that Annals holds.
     fn keys(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
+        // A local model's key may be a mere word, which is no secret and occurs everywhere.
+        const MIN_KEY_BYTES: usize = 16;
+        let keys = Keys(&self.paths).values()?.into_iter();
+        Ok(keys.filter(|key| key.len() >= MIN_KEY_BYTES).collect())
     }
 }
 

@@ -1,4 +1,3 @@
-
 use annals_domain::{Action, Decider, Outcome, Usage, gate::Mode};
 
 use super::*;
