@@ -24,14 +24,8 @@ fn the_api_starts_a_run_and_steers_a_terminals() {
     );
     home.ok("agents cancel s");
 
-    let mut run = None;
-    eventually("the server lets go of the session", || {
-        let attempt = run.insert(home.start("run --json --wait --resume s first"));
-        eventually("it starts or is refused", || {
-            attempt.has_ended() || !attempt.so_far().stdout.is_empty()
-        });
-        !attempt.has_ended()
-    });
+    let mut run = home.start("run --json --wait --resume s first");
+    await_question(&mut run, 1);
     let current = question();
     post("/sessions/s/answers", json!({"question": earlier, "answer": "allow"}))
         .fails(409, "No such question");
@@ -51,7 +45,7 @@ fn the_api_starts_a_run_and_steers_a_terminals() {
     assert_eq!(other.json("list")[0]["status"], "running");
 
     post("/sessions/s/answers", json!({"question": current, "answer": "allow"})).is(204);
-    let run = run.unwrap().finish().exits(0);
+    let run = run.finish().exits(0);
     assert_eq!(of_kind(&events(&run), "run_started", "mode"), ["build", "build", "ask"]);
     assert_eq!(
         of_kind(&steps(&home, "s"), "prompt_submitted", "text"),

@@ -49,7 +49,7 @@ pub async fn guard(
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).process_group(0);
     command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
-    let exit = match spawn(&mut command).await {
+    let exit = match with_retries(|| command.spawn().map(|child| Pid::from_child(&child))).await {
         Ok(child) => {
             let _ = report(&mut supervisor, &Report::Started(child.as_raw_pid())).await;
             let (tell, mut exited) = oneshot::channel();
@@ -88,11 +88,11 @@ pub async fn guard(
     Ok(Abandoned(is_abandoned))
 }
 
-async fn spawn(command: &mut Command) -> io::Result<Pid> {
+async fn with_retries<T>(mut spawn: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let mut pauses = RETRY_AFTER_MILLIS.into_iter();
     loop {
-        match (command.spawn(), pauses.next()) {
-            (Ok(child), _) => return Ok(Pid::from_child(&child)),
+        match (spawn(), pauses.next()) {
+            (Ok(child), _) => return Ok(child),
             (Err(cause), None) => return Err(cause),
             (Err(_), Some(pause)) => sleep(Duration::from_millis(pause)).await,
         }
@@ -152,4 +152,21 @@ fn parentage() -> Vec<(i32, i32)> {
         Some((pid.parse().ok()?, parent.trim().parse().ok()?))
     };
     listed.unwrap_or_default().lines().filter_map(pair).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_spawn_is_tried_again_three_times() {
+        for (failures, expected) in [(3, Some(4)), (4, None)] {
+            let mut tries = 0;
+            let spawned = with_retries(|| {
+                tries += 1;
+                if tries > failures { Ok(tries) } else { Err(ErrorKind::ExecutableFileBusy.into()) }
+            });
+            assert_eq!(spawned.await.ok(), expected);
+        }
+    }
 }

@@ -57,6 +57,8 @@ impl Run<'_> {
                 self.last_heard = Some(now);
                 self.gatekeeper.lapse(&mut self.live, self.recorder);
             }
+        } else if silent_until <= now && self.live.has_ended() {
+            self.halt(Stop::Lingering, child);
         } else if silent_until <= now {
             let what =
                 format!("reported nothing for {} s (agents.silenceSeconds)", allowed.as_secs());

@@ -2,7 +2,7 @@
 
 mod session;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use annals_config::{Paths, agents::Keys};
 use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SessionId, gate::Rule};
@@ -17,6 +17,8 @@ use crate::{
     locks::Locks,
     plan, providers, run,
 };
+
+const TRY_LOCK_EVERY: Duration = Duration::from_millis(50);
 
 /// The machine that runs are on.
 pub struct Host {
@@ -145,8 +147,16 @@ impl Runs {
         let (journal, (supervision, watch)) =
             (Journal::new(*device, session), Supervision::new(self, attendance));
         plan::check_prompt(&prompt)?;
-        let state = self.state(session).await?;
-        if self.0.locks.take(session).await? {
+        let (state, is_ours) = loop {
+            let state = self.state(session).await?;
+            let is_ours = self.0.locks.take(session).await?;
+            // After a run has ended, its supervisor keeps the lock while it reads the history file.
+            if is_ours || may_queue || state.outcome.is_none() {
+                break (state, is_ours);
+            }
+            tokio::time::sleep(TRY_LOCK_EVERY).await;
+        };
+        if is_ours {
             let planned = async {
                 let (state, heard) =
                     (self.close_abandoned(session).await?, store.version(journal.requests).await?);

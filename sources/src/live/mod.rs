@@ -150,6 +150,11 @@ impl Live {
         self.tale.version.as_deref()
     }
 
+    /// Whether the last that was heard of the turn is its end.
+    pub fn has_ended(&self) -> bool {
+        self.tale.ending.is_some()
+    }
+
     /// The output is over: tells what was held back, and gives the ending if there was one.
     pub fn close(&mut self) -> (Option<Ending>, Vec<Usage>) {
         self.tale.close()

@@ -57,7 +57,7 @@ def total(usages: list[Json]) -> list[int]:
     def output(usage: Json) -> int:
         return int(usage["output"] if "output" in usage else usage["output_visible"] + usage["reasoning"])
 
-    parts = [(it.get("input", it.get("input_uncached")), output(it), it["cache_read"], it["cache_write"]) for it in usages]
+    parts = [(it["input" if "input" in it else "input_uncached"], output(it), it["cache_read"], it["cache_write"]) for it in usages]
     return [sum(part[kind] for part in parts) for kind in range(4)]
 
 
@@ -141,7 +141,8 @@ def check_acp(home: Home, agent: str, folder: Path, truth: Json) -> None:
 
 def play(script: Path) -> None:
     """The agent's side of a captured turn, under the ids that Annals gives its requests."""
-    ids, session = {}, None
+    ids: dict[int, tuple[object, str]] = {}
+    session = None
     for line in json.loads(script.read_text()):
         message = line["msg"]
         if line["dir"] == "agent_to_client":

@@ -55,7 +55,7 @@ fn doing(server: &Server, state: &State) -> Markup {
 fn question(server: &Server, Question { id, subject, reasons, terms }: &Question) -> Markup {
     html! {
         form #question.card data-question=(id) {
-            h2 { (icon("alert")) "Allow " (terms.tool) "?" span.faint { "Denied at " (server.zone.local(terms.until).format("%H:%M:%S")) } }
+            h2 { (icon("alert")) "Allow " (terms.tool) "?" span.faint { "Waits until " (server.zone.local(terms.until).format("%H:%M:%S")) } }
             // A control or a change of direction could make one command look like another.
             @if !subject.is_empty() { pre { (text::safe(&secrets::mask(subject))) } }
             p.faint.verbatim { (reasons) }
