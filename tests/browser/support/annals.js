@@ -15,26 +15,34 @@ const SETTINGS = { "privacy.offlineMode": true, "database.idleMinutes": 5 };
 
 export class Annals {
   home = realpathSync(mkdtempSync(join(tmpdir(), "annals-browser-")));
-  #options = { cwd: this.home, env: { HOME: this.home, TZ: "UTC", PATH: process.env.PATH, ANNALS_PG_BIN: process.env.ANNALS_PG_BIN } };
+  #options = { cwd: this.home, env: { HOME: this.home, TZ: "UTC", PATH: process.env.PATH, ANNALS_PG_BIN: process.env.ANNALS_PG_BIN, ANNALS_PG_MIRROR: "http://127.0.0.1:9" } };
   #server;
   #exited;
   /** The address that signs a browser in. */
   url;
 
+  constructor(settings = {}) {
+    this.#append(".annals/settings.jsonc", JSON.stringify({ ...SETTINGS, ...settings }));
+  }
+
   /** Imports `sessions` first, so that no test starts on half of them. */
   async start(sessions) {
-    if (!existsSync(BINARY)) throw new Error(`There is no ${BINARY}. Run \`cargo build\`, or set ANNALS.`);
-    this.#append(".annals/settings.jsonc", JSON.stringify(SETTINGS));
     this.write(...sessions);
     if (sessions.length) await this.run("import");
-    this.#server = spawn(BINARY, ["serve", "--no-open", "--port", "0"], { ...this.#options, stdio: ["ignore", "pipe", "pipe"] });
+    this.url = new URL(await this.launch("serve", "--no-open", "--port", "0"));
+  }
+
+  /** Starts a command that goes on until `stop`, and gives the first line that it prints. */
+  async launch(...words) {
+    if (!existsSync(BINARY)) throw new Error(`There is no ${BINARY}. Run \`cargo build\`, or set ANNALS.`);
+    this.#server = spawn(BINARY, words, { ...this.#options, stdio: ["ignore", "pipe", "pipe"] });
     this.#exited = once(this.#server, "close");
     let complaints = "";
     this.#server.stderr.on("data", (text) => (complaints += text));
     const printed = once(createInterface(this.#server.stdout), "line");
     const [line] = await Promise.race([printed, this.#exited]);
-    if (typeof line !== "string") throw new Error(`annals serve ended: ${complaints}`);
-    this.url = new URL(line);
+    if (typeof line !== "string") throw new Error(`annals ${words[0]} ended: ${complaints}`);
+    return line;
   }
 
   /** Appends what `sessions` have gained since they were last written, as their vendors would. */
@@ -42,15 +50,20 @@ export class Annals {
     for (const session of sessions) this.#append(session.path, session.rows.splice(0).map((row) => `${JSON.stringify(row)}\n`).join(""));
   }
 
-  async stop() {
+  /** `owner` is the command whose database is to stop, if not a person's own. */
+  async stop(...owner) {
     this.#server?.kill();
     await this.#exited;
-    if (existsSync(BINARY)) await this.run("db", "stop");
+    if (existsSync(BINARY)) await this.run(...owner, "db", "stop");
     rmSync(this.home, { recursive: true });
   }
 
   run(...words) {
-    return promisify(execFile)(BINARY, words, this.#options);
+    return this.runWith({}, ...words);
+  }
+
+  runWith(variables, ...words) {
+    return promisify(execFile)(BINARY, words, { ...this.#options, env: { ...this.#options.env, ...variables } });
   }
 
   #append(relative, text) {

@@ -12,11 +12,13 @@ import { PATIENCE_MS } from "./expect.js";
 
 const FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
 
+export const launchBrowser = () => chromium.launch({ executablePath: findChromium(), args: FLAGS });
+
 export function appWith(...sessions) {
   const annals = new Annals();
   let browser;
   before(async () => {
-    browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
+    browser = await launchBrowser();
     await annals.start(sessions);
   });
   after(async () => {
@@ -29,7 +31,7 @@ export function appWith(...sessions) {
 
   async function openTab({ signedIn = true, provokes, clock, ...options } = {}) {
     const context = await browser.newContext({ baseURL: annals.url.origin, viewport: { width: 1400, height: 900 }, ...options });
-    const faults = await watch(context, annals.url.origin, provokes);
+    const faults = await watch(context, (url) => url.origin === annals.url.origin, provokes);
     context.setDefaultTimeout(PATIENCE_MS);
     if (clock) await context.clock.install(clock);
     if (signedIn) await context.request.get(annals.url.href, { maxRedirects: 0 });
@@ -62,7 +64,7 @@ export function appWith(...sessions) {
   return { annals, test: testPage };
 }
 
-async function watch(context, origin, provoked) {
+export async function watch(context, isOurs, provoked) {
   const faults = [];
   context.on("console", (message) => {
     if ((message.type() === "error" || message.text().startsWith("Autofocus")) && !provoked?.test(message.text())) faults.push(`console: ${message.text()} (${message.location().url})`);
@@ -72,7 +74,7 @@ async function watch(context, origin, provoked) {
     faults.push(`dialog: ${dialog.message()}`);
     return dialog.dismiss();
   });
-  await context.route((url) => url.origin !== origin, (route) => {
+  await context.route((url) => !isOurs(url), (route) => {
     faults.push(`outside request: ${route.request().url()}`);
     return route.abort();
   });

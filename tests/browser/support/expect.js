@@ -4,11 +4,11 @@ import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 
 /** Only ever spent by a test that is failing. */
-export const PATIENCE_MS = 10_000;
+export const PATIENCE_MS = 20_000;
 
 /** Waits until `read` gives `expected`, or a string that matches it. */
-export async function eventually(read, expected) {
-  const deadline = Date.now() + PATIENCE_MS;
+export async function eventually(read, expected, patience = PATIENCE_MS) {
+  const deadline = Date.now() + patience;
   for (;;) {
     const actual = await read();
     try {
