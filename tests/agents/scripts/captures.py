@@ -37,12 +37,13 @@ def lines_of(file: Path) -> list[Json]:
 def replay(home: Home, command: list[str], output: str) -> tuple[list[Json], Json]:
     home.configure({"agents.custom": {"replay": {"command": command, "output": output}}})
     events = []
-    with home.start("run", "--json", "--wait", "--agent", "replay", "Replay") as run:
+    with home.start("run", "--json", "--wait", "--timeout", "1m", "--agent", "replay", "Replay", quietly=True) as run:
         assert run.stdout
         for line in run.stdout:
             events.append(json.loads(line))
             if events[-1]["kind"] == "permission_asked":
                 home.run("agents", "answer", events[-1]["session"], "deny" if events[-1]["subject"].startswith("rm ") else "allow")
+    expect("the runs that ended", len(of_kind(events, "run_ended")), 1)
     [ended] = of_kind(events, "run_ended")
     expect("the exit status", run.returncode, int(ended["outcome"] != "completed"))
     expect("unreadable lines", [it for it in events if " printed: " in it.get("text", "")[:30]], [])
@@ -173,13 +174,14 @@ def main() -> None:
             folder = given.folder.resolve() / agent
             truth = json.loads((folder / "truth.json").read_text())
             for stream in [*sorted(folder.glob("stdout/*.jsonl")), *folder.glob("acp")]:
-                checked += 1
+                streams = len(list(stream.glob("*.jsonl"))) if stream.is_dir() else 1
+                checked += streams
                 try:
                     (check_acp if stream.is_dir() else check_stdout)(home, agent, stream, truth)
                 except AssertionError as fault:
-                    faults += 1
+                    faults += streams
                     print(f"{agent} {stream.name}: {fault}")
-    print(f"{checked - faults} of {checked} captures read as they should.")
+    print(f"{checked - faults} of {checked} streams read as they should.")
     sys.exit(1 if faults or not checked else 0)
 
 

@@ -34,9 +34,11 @@ class Home:
         file.write_text(text, encoding="utf-8")
         return file
 
-    def start(self, *words: str) -> subprocess.Popen[bytes]:
-        command = [str(self.annals), *words]
-        return subprocess.Popen(command, env=self.variables, cwd=self.project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    def start(self, *words: str, quietly: bool = False) -> subprocess.Popen[bytes]:
+        command, stderr = [str(self.annals), *words], subprocess.DEVNULL if quietly else None
+        return subprocess.Popen(
+            command, env=self.variables, cwd=self.project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr
+        )
 
     def run(self, *words: str, given: str = "") -> str:
         command = [str(self.annals), *words]

@@ -165,6 +165,13 @@ def check(name: str, vendor: Vendor, home: Home, model: Model) -> None:
     expect("the audit", outcomes[:3], [(FAILING, "failed"), (ALLOWED, "ok"), (DENIED, "refused")])
     expect("the file", home.run("cat", "last", "notes.txt"), "Hello\n")
     expect("the key is recorded", KEY in home.run("show", "last", "--reveal", "--json"), False)
+    # Each of these has a read model of its own, which must also count the two tellings once.
+    expect("the reply is found", len(home.json("search", "Tidied.", "--in", "replies")), 1)
+    written = [row for row in home.json("audit", "files") if row["path"] == str(notes)]
+    expect("the writes", [(row["access"], row["outcome"]) for row in written], [("write", "ok")])
+    report = home.json("diagnostics")
+    calls = report["totals"]["tool_calls"]
+    expect("the diagnostics", (list(report["categories"]), calls["total"], report["totals"]["turns"]["total"]), (["cli_agent"], 5, 3))
     expect("the log is sound", home.json("verify")["ok"], True)
 
     expect("an API error", turn(home, [*launch, "Go off script"], attend), (1, "failed"))
