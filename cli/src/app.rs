@@ -40,7 +40,10 @@ pub struct Database {
 impl App {
     pub fn new(options: OutputOptions) -> Result<Self> {
         let paths = Paths::from_env()?;
-        let settings = Settings::load(&paths)?;
+        Self::with(options, Settings::load(&paths)?, paths)
+    }
+
+    pub fn with(options: OutputOptions, settings: Settings, paths: Paths) -> Result<Self> {
         let zone = match (options.timezone, &settings.timezone) {
             (Some(zone), _) => zone,
             (None, Some(name)) => name.parse().map_err(|problem| {

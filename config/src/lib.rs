@@ -7,6 +7,7 @@ pub mod agents;
 mod device;
 mod error;
 mod jsonc;
+mod loopback;
 mod paths;
 mod policy;
 mod prices;
@@ -15,6 +16,7 @@ pub mod team;
 
 pub use device::{device_id, device_key};
 pub use error::Error;
+pub use loopback::is_loopback;
 pub use paths::Paths;
 pub use policy::*;
 pub use prices::{load_prices, shipped_prices};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::{
     catalogue::{Setting, SettingKind},
-    diagnostics::{DiagnosticsSettings, MemorySettings, is_loopback},
+    diagnostics::{DiagnosticsSettings, MemorySettings},
     edit::{ChangeError, Written, change_settings, no_such_setting, written_settings},
 };
 use crate::{
@@ -42,7 +42,8 @@ pub struct Settings {
     pub diagnostics: DiagnosticsSettings,
     /// `memory.*`.
     pub memory: MemorySettings,
-    /// Those of the last two groups that are wrong, and have their defaults. They stop no command.
+    /// Those of the last two groups that are wrong, and have their defaults, and misspelt privacy
+    /// settings. They stop no command.
     pub faults: Vec<SettingFault>,
     /// Keys that mean nothing to this version. They are no error, as a newer one may know them.
     pub unknown_keys: Vec<String>,
@@ -81,25 +82,40 @@ impl Settings {
         Self::parse(&file, &jsonc::read(&file)?)
     }
 
+    /// The same, with whatever is wrong among the faults, for a command that is to list it all.
+    pub fn load_with_all_faults(paths: &Paths) -> Result<Self, Error> {
+        let file = paths.settings_file();
+        Self::read(&file, &jsonc::read(&file)?, |_| true)
+    }
+
     /// A fault that leaves in doubt what the person wants sent. Until it is mended, nothing is.
     pub fn diagnostics_fault(&self) -> Option<&SettingFault> {
-        self.faults.iter().find(|fault| DiagnosticsSettings::KEYS.contains(&fault.key.as_str()))
+        let matters = |key| key == OFFLINE_MODE || DiagnosticsSettings::KEYS.contains(&key);
+        self.faults.iter().find(|fault| matters(fault.key.as_str()))
     }
 
     fn parse(file: &Path, text: &str) -> Result<Self, Error> {
+        Self::read(file, text, |key| {
+            DiagnosticsSettings::KEYS.contains(&key)
+                || MemorySettings::KEYS.contains(&key)
+                || privacy_key_meant_by(key).is_some()
+        })
+    }
+
+    fn read(file: &Path, text: &str, may_be_wrong: fn(&str) -> bool) -> Result<Self, Error> {
         let mut settings = Self::default();
-        let may_be_wrong = [DiagnosticsSettings::KEYS, MemorySettings::KEYS].concat();
         for field in Document::parse(file, text)?.fields()? {
-            let key = field.name.to_owned();
+            let key = privacy_key_meant_by(field.name).unwrap_or(field.name).to_owned();
             match settings.take(field) {
                 Ok(true) => {}
                 Ok(false) => settings.unknown_keys.push(key),
-                Err(error) if may_be_wrong.contains(&field.name) => {
+                Err(error) if may_be_wrong(field.name) => {
                     settings.faults.push(SettingFault { key, message: error.to_string() });
                 }
                 Err(error) => return Err(error),
             }
         }
+        settings.offline_mode |= settings.faults.iter().any(|fault| fault.key == OFFLINE_MODE);
         Ok(settings)
     }
 
@@ -115,7 +131,7 @@ impl Settings {
             key if DiagnosticsSettings::KEYS.contains(&key) => self.diagnostics.take(field)?,
             key if MemorySettings::KEYS.contains(&key) => self.memory.take(field)?,
             _ if self.agents.take(field)? => {}
-            _ => return refuse_nesting(field).map(|()| false),
+            _ => return refuse_misspelling(field).and(refuse_nesting(field)).map(|()| false),
         }
         Ok(true)
     }
@@ -134,6 +150,26 @@ fn folders(list: Field) -> Result<Vec<PathBuf>, Error> {
         }
     };
     list.one_or_many().into_iter().filter(|field| !field.is_null()).map(folder).collect()
+}
+
+/// The privacy setting of which `key` is another spelling.
+fn privacy_key_meant_by(key: &str) -> Option<&'static str> {
+    let letters = key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let endings = [
+        ("offline", OFFLINE_MODE),
+        ("offlinemode", OFFLINE_MODE),
+        ("diagnosticlevel", diagnostics::LEVEL),
+        ("diagnosticslevel", diagnostics::LEVEL),
+    ];
+    let found = endings.into_iter().find(|(ending, _)| letters.ends_with(ending));
+    found.map(|(_, meant)| meant).filter(|meant| *meant != key)
+}
+
+/// Passed over as unknown, such a key would have Annals send what the person meant to hold back.
+fn refuse_misspelling(field: Field) -> Result<(), Error> {
+    privacy_key_meant_by(field.name).map_or(Ok(()), |meant| {
+        Err(field.error(format_args!("this is not a setting. Did you mean `{meant}`?")))
+    })
 }
 
 /// Whoever writes `"privacy": { "offlineMode": true }` believes they are offline.
@@ -202,6 +238,22 @@ mod tests {
 
         let settings = parse(r#"{"memory.softLimitMb": "1 GB"}"#).unwrap();
         assert_eq!((settings.faults.len(), settings.diagnostics_fault()), (1, None));
+    }
+
+    #[test]
+    fn a_misspelt_privacy_setting_holds_back_what_it_was_meant_to() {
+        for (key, is_offline) in [
+            ("privacy.offlinemode", true),
+            ("offline_mode", true),
+            ("privacy.offline", true),
+            ("diagnostics.level", false),
+            ("privacy.diagnosticLevel", false),
+        ] {
+            let settings = parse(&format!(r#"{{"{key}": true, "privacy.offlineMode": false}}"#));
+            let settings = settings.unwrap();
+            assert!(settings.diagnostics_fault().unwrap().message.contains("Did you mean `priv"));
+            assert_eq!(settings.offline_mode, is_offline, "{key}");
+        }
     }
 
     #[test]

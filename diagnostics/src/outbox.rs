@@ -116,7 +116,8 @@ impl Outbox {
     /// How sending stands.
     pub fn status(&self) -> Result<Status> {
         let (settings, now) = (Settings::load(&self.paths)?, Utc::now());
-        let (state, queue) = load(&Folder::open(&self.paths)?, settings.diagnostics.level)?;
+        let (mut state, queue) = load(&Folder::open(&self.paths)?, settings.diagnostics.level)?;
+        state.turn_to(settings.diagnostics.collector.as_ref().map(Url::as_str));
         let held_back = destination(&settings).err();
         let next_at = match queue.waiting.len() {
             0 => state.capture_due(interval(&settings), now),
@@ -183,7 +184,8 @@ impl Outbox {
         let Some(settings) = settings else { return Ok(None) };
         let is_due = {
             let (folder, now) = (Folder::open(&self.paths)?, Utc::now());
-            let state = State::load(&folder)?;
+            let mut state = State::load(&folder)?;
+            state.turn_to(settings.diagnostics.collector.as_ref().map(Url::as_str));
             let any_wait = fs::metadata(folder.file(queue::FILE)).is_ok_and(|file| file.len() > 0);
             state.capture_due(interval(&settings), now) <= now
                 || any_wait
@@ -279,8 +281,10 @@ impl Outbox {
         round.problem = Some(format!("{reason}. The snapshots are kept, and will be tried again"));
         State::update(&Folder::open(&self.paths)?, |state| {
             state.take_unsaved();
+            state.turn_to(Some(url.as_str()));
             let count = state.failure.as_ref().map_or(0, |failure| failure.count).saturating_add(1);
-            state.failure = Some(Failure { count, at: Utc::now(), reason });
+            state.failure =
+                Some(Failure { collector: url.to_string(), count, at: Utc::now(), reason });
         })
     }
 }

@@ -54,6 +54,8 @@ pub(crate) struct Resources {
 /// The uploads that have failed in a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Failure {
+    /// Where they were to go.
+    pub collector: String,
     pub count: u32,
     pub at: Timestamp,
     pub reason: String,
@@ -114,6 +116,11 @@ impl State {
         self.unreported = Unreported::default();
     }
 
+    /// Another collector's failures say nothing of this one, which need not wait out their pause.
+    pub fn turn_to(&mut self, collector: Option<&str>) {
+        self.failure.take_if(|failure| Some(failure.collector.as_str()) != collector);
+    }
+
     /// When the next snapshot is to be made; `now` at the earliest.
     pub fn capture_due(&self, interval: TimeDelta, now: Timestamp) -> Timestamp {
         self.captured_at.map_or(now, |last| after(last, interval, now))
@@ -152,7 +159,8 @@ mod tests {
     #[test]
     fn the_pause_after_a_failure_doubles_up_to_the_interval() {
         let minutes = [1, 2, 3, 10, 11, u32::MAX].map(|count| {
-            let failure = Some(Failure { count, at: NOW, reason: String::new() });
+            let (collector, reason) = Default::default();
+            let failure = Some(Failure { collector, count, at: NOW, reason });
             (State { failure, ..State::new() }.upload_due(HALF_A_DAY, NOW) - NOW).num_minutes()
         });
         assert_eq!(minutes, [1, 2, 4, 512, 720, 720]);

@@ -166,6 +166,23 @@ fn an_outage_loses_and_doubles_nothing() {
 }
 
 #[test]
+fn a_corrected_address_does_not_wait_out_the_pause_of_the_wrong_one() {
+    let home = home();
+    Collector::of(&home).answers(&[404]);
+    home.run("diagnostics send").exits(1).says("404");
+    let mut state: Value = serde_json::from_str(&read(&home, STATE)).unwrap();
+    state["failure"]["count"] = 10.into();
+    home.write(STATE, state.to_string());
+    let failure = || home.json("diagnostics health")["snapshots"]["failure"].take();
+    assert!(failure().is_string());
+
+    let right = Collector::of(&home);
+    assert!(failure().is_null());
+    let _server = home.serve();
+    eventually("what waited is sent", || right.taken().len() == 1);
+}
+
+#[test]
 fn damage_and_bad_settings_are_named_and_harm_nothing_else() {
     let home = home();
     let collector = Collector::of(&home);
@@ -208,6 +225,8 @@ fn damage_and_bad_settings_are_named_and_harm_nothing_else() {
             r#"write "default", "performance-only" or "off""#,
         ),
         ("diagnostics.intervalHours", json!(48), "write a whole number from 1 to 24"),
+        ("privacy.offlinemode", json!(true), "this is not a setting. Did you mean"),
+        ("diagnostics.level", json!("off"), "this is not a setting. Did you mean"),
         ("diagnostics.collector", json!("collector"), "write an address"),
     ] {
         let mut settings = json!({"diagnostics.collector": collector.url});

@@ -7,6 +7,26 @@ use crate::support::Home;
 const FILE: &str = ".annals/settings.jsonc";
 
 #[test]
+fn doctor_lists_every_faulty_setting_and_still_examines_the_store() {
+    let home = Home::new();
+    let faulty = [
+        r#""privacy.offlineMode": "yes""#,
+        r#""privacy.diagnosticsLevel": "none""#,
+        r#""database.idleMinutes": -1"#,
+        r#""memory.softLimitMb": "1 GB""#,
+        r#""diagnostics.level": "off""#,
+        r#""report.timezone": "Mars/Olympus""#,
+    ];
+    home.write(FILE, format!("{{{}}}", faulty.join(",\n")));
+    let diagnosis = home.run("doctor --json").exits(1).json();
+    let faults = diagnosis["faults"].as_array().unwrap();
+    assert_eq!((faults.len(), &diagnosis["store"]["sessions"]), (faulty.len(), &0.into()));
+    for (fault, line) in faults.iter().zip(faulty) {
+        assert!(fault.as_str().unwrap().contains(line.split('"').nth(1).unwrap()), "{fault}");
+    }
+}
+
+#[test]
 fn settings_are_changed_by_command_and_the_rest_of_the_file_stays() {
     let home = Home::new();
     let written = "// Mine.\n{\n  /* Why not. */\n  \"privacy.offlineMode\": \"yes\", // On the train.\n  \"later.key\": 1,\n}\n";

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use annals_domain::diagnostics::Level;
-use url::{Host, Url};
+use url::Url;
 
 use crate::{Error, jsonc::Field};
 
@@ -93,7 +93,7 @@ fn collector(field: Field) -> Result<Option<Url>, Error> {
     }
     let url = Url::parse(&written).ok().filter(|url| ["https", "http"].contains(&url.scheme()));
     let mut url = url.ok_or_else(|| field.error(format_args!("write {EXPECTED}")))?;
-    if url.scheme() == "http" && !is_loopback(&url) {
+    if url.scheme() == "http" && !crate::is_loopback(&url) {
         return Err(field.error("use https; plain http is only for this machine"));
     }
     if !url.username().is_empty() || url.password().is_some() {
@@ -103,14 +103,4 @@ fn collector(field: Field) -> Result<Option<Url>, Error> {
         url.set_path(TEAM_PATH);
     }
     Ok(Some(url))
-}
-
-/// Whether `url` is on this machine.
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

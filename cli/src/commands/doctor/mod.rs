@@ -5,6 +5,7 @@ mod text;
 
 use std::collections::BTreeSet;
 
+use annals_config::{Paths, Settings};
 use annals_domain::pricing::PriceTable;
 use annals_ingest::{Discovery, Disk, Survey};
 use annals_projections::{
@@ -83,10 +84,16 @@ pub async fn run(options: OutputOptions) -> Result {
 }
 
 async fn examine(options: OutputOptions, diagnosis: &mut Diagnosis) -> Result {
-    let app = App::new(options)?;
-    diagnosis.home = Some(app.paths.home().display().to_string());
-    diagnosis.unknown_settings.clone_from(&app.settings.unknown_keys);
-    diagnosis.faults.extend(app.settings.faults.iter().map(|fault| fault.message.clone()));
+    let paths = Paths::from_env()?;
+    diagnosis.home = Some(paths.home().display().to_string());
+    let settings = Settings::load_with_all_faults(&paths)?;
+    diagnosis.unknown_settings.clone_from(&settings.unknown_keys);
+    diagnosis.faults.extend(settings.faults.iter().map(|fault| fault.message.clone()));
+    let app = match diagnosis.note(App::with(options, settings.clone(), paths.clone())) {
+        Some(app) => app,
+        // Only the time zone is checked there.
+        None => App::with(options, Settings { timezone: None, ..settings }, paths)?,
+    };
     diagnosis.note(annals_agents::agents(&app.settings.agents).map_err(Error::from));
     diagnosis.note(annals_config::agents::Keys(&app.paths).load().map_err(Error::from));
     let prices = diagnosis.note(app.prices());
