@@ -21,12 +21,20 @@ pub(super) struct Exchange {
     prompt: Option<String>,
     /// What has been said of each call so far: an update has only what changed.
     calls: Recent<Call, 256>,
+    /// The calls that are over. An agent may say so more than once.
+    over: Recent<(), 256>,
+    /// The model that was chosen by `session/set_model`, whose response does not name it.
+    chosen_model: Option<String>,
 }
 
 impl Exchange {
     pub fn sent(&mut self, message: &Json) {
-        if message.str("method") == "session/prompt" {
-            self.prompt = Some(message.get("id").to_string());
+        match message.str("method") {
+            "session/prompt" => self.prompt = Some(message.get("id").to_string()),
+            "session/set_model" => {
+                self.chosen_model = message.get("params").filled("modelId").map(Into::into);
+            }
+            _ => {}
         }
     }
 
@@ -47,6 +55,8 @@ impl Exchange {
                 tale.fragment(Fact::AssistantSpoke, text);
             }
             "agent_thought_chunk" => tale.fragment(Fact::ReasoningNoted, text),
+            "tool_call_update"
+                if self.over.get(&json::ident(update.str("toolCallId"))).is_some() => {}
             "tool_call" | "tool_call_update" => self.update(update, false, tale),
             // Copilot's is only the prompt again.
             "session_info_update" if self.agent != "Copilot" && !update.str("title").is_empty() => {
@@ -76,7 +86,8 @@ impl Exchange {
                 let options = result.get("configOptions").items();
                 let model = options.iter().find(|option| option.str("category") == "model");
                 let model = model.and_then(|option| option.filled("currentValue"));
-                if let Some(model) = model.or(result.get("models").filled("currentModelId")) {
+                let model = model.or(result.get("models").filled("currentModelId"));
+                if let Some(model) = model.or(self.chosen_model.as_deref()) {
                     tale.model = model.into();
                 }
             }
@@ -87,7 +98,11 @@ impl Exchange {
     pub fn requested(&self, id: &str) -> Option<Call> {
         // The agent would not ask if the call were harmless.
         let call = self.calls.get(id)?.clone();
-        Some(Call { is_opaque: call.is_opaque || call.action == Action::Other, ..call })
+        let says_too_little = match call.action {
+            Action::Read | Action::Search => call.paths.is_empty(),
+            action => action == Action::Other,
+        };
+        Some(Call { is_opaque: call.is_opaque || says_too_little, ..call })
     }
 
     fn update(&mut self, update: &Json, is_asked: bool, tale: &mut Tale) {
@@ -115,9 +130,11 @@ impl Exchange {
             tale.changes(&id, diffs);
         }
         if !is_over {
+            self.over.remove(&id);
             return self.calls.insert(id, call);
         }
         self.calls.remove(&id);
+        self.over.insert(&id, ());
         let raw = update.get("rawOutput");
         let texts =
             content.iter().map(|part| text_of(part.get("content"))).filter(|it| !it.is_empty());

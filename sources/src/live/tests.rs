@@ -100,6 +100,51 @@ fn a_title_passes_for_a_command_only_where_it_is_one() {
 }
 
 #[test]
+fn a_read_that_is_asked_about_and_names_no_file_cannot_be_judged() {
+    for (places, is_opaque) in [(json!([]), true), (json!([{"path": "/shop/a"}]), false)] {
+        let mut live = prompted("x");
+        let call = json!({"toolCallId": "c", "kind": "read", "title": "Look", "locations": places});
+        let params = json!({"toolCall": call});
+        feed(
+            &mut live,
+            &[json!({"id": 0, "method": "session/request_permission", "params": params})],
+        );
+        assert_eq!(live.requested("c").unwrap().1.is_opaque, is_opaque);
+    }
+}
+
+#[test]
+fn an_acp_call_that_is_said_to_be_over_twice_is_one_call_unless_its_id_is_used_again() {
+    let mut live = prompted("x");
+    let call = |command| {
+        let input = json!({"command": command});
+        update(
+            json!({"sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute", "rawInput": input}),
+        )
+    };
+    let over = || {
+        update(
+            json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "completed"}),
+        )
+    };
+    feed(&mut live, &[call("ls"), over(), over(), call("pwd"), over()]);
+    assert_eq!(told(&mut live), ["c: ls", "c: Ok", "c: pwd", "c: Ok"]);
+}
+
+#[test]
+fn tokens_go_to_the_model_that_was_set_and_not_to_the_agents_default() {
+    let mut live = live(Dialect::Acp);
+    let session = json!({"sessionId": "s", "models": {"currentModelId": "auto"}});
+    feed(&mut live, &[json!({"id": 1, "result": session})]);
+    live.sent(br#"{"id":2,"method":"session/set_model","params":{"modelId":"large"}}"#);
+    feed(&mut live, &[json!({"id": 2, "result": {}})]);
+    live.sent(br#"{"id":3,"method":"session/prompt"}"#);
+    let answer = json!({"stopReason": "end_turn", "usage": {"inputTokens": 5}});
+    feed(&mut live, &[json!({"id": 3, "result": answer})]);
+    assert_eq!(live.close().1[0].model, "large");
+}
+
+#[test]
 fn giving_up_at_a_refusal_is_no_success() {
     let mut live = prompted("OpenCode");
     let call = |status, input| {
