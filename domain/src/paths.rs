@@ -44,6 +44,12 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         && (rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Whether `path` names a device such as `/dev/null`, and no file that is reached through `/dev`.
+pub fn is_device(path: &str) -> bool {
+    let name = path.strip_prefix("/dev/fd/").or(path.strip_prefix("/dev/"));
+    name.is_some_and(|name| !name.contains('/') && name != "..")
+}
+
 /// What is at stake, and the paths for which it is. A pattern with a leading `/` is a whole name
 /// or several, anywhere in the path; one without is the end of a file's name.
 const SENSITIVE: &[(&str, &[&str])] = &[

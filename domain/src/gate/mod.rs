@@ -86,7 +86,7 @@ impl Gate<'_> {
             _ => Classification { reads: call.paths.clone(), ..Default::default() },
         };
         let [reads, writes] = [&judged.reads, &judged.writes].map(|paths| {
-            let files = paths.iter().filter(|path| !path.starts_with("/dev/"));
+            let files = paths.iter().filter(|path| !paths::is_device(path));
             Vec::from_iter(files.map(|path| (self.locate)(path)))
         });
         let decided = |verdict, reasons| Decision { verdict, reasons, rule: None };

@@ -120,7 +120,7 @@ impl Rules {
 fn commands(call: &Call) -> Option<Vec<String>> {
     let line = Some(&call.subject).filter(|_| call.action == Action::RunCommand)?;
     let written = |invocation: policy::Invocation| match &invocation.writes[..] {
-        [file, ..] => (!file.starts_with("/dev/")).then(|| format!("> {file}")),
+        [file, ..] => (!crate::paths::is_device(file)).then(|| format!("> {file}")),
         [] => Some(invocation.words.join(" ")),
     };
     Some(policy::invocations(line)?.into_iter().filter_map(written).collect())

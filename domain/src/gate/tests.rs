@@ -49,6 +49,8 @@ fn modes_and_policy_decide_before_any_rule() {
         (call(Action::Read, ".env"), [Ask, Ask, Allow]),
         (call(Action::Read, "../../keys.json"), [Deny; 3]),
         (call(Action::Read, "link/id_rsa"), [Deny; 3]),
+        (call(Action::Read, "/dev/../home/ada/.ssh/id_rsa"), [Deny; 3]),
+        (call(Action::Edit, "/dev/../home/ada/.annals/trust.json"), [Deny; 3]),
         (call(Action::Other, "https://example.com"), [Ask, Ask, Allow]),
     ] {
         for mode in [Mode::Ask, Mode::Plan, Mode::Debug] {
