@@ -14,6 +14,8 @@ pub(super) struct Context {
     /// The folder from which paths are shown.
     pub root: Option<String>,
     pub zone: Zone,
+    /// Who gave the prompts, if this is a shared copy.
+    pub owner: Option<String>,
     /// Inside another session's replay, whose steps have the same numbers.
     pub embedded: bool,
     pub reveal: bool,
@@ -23,10 +25,12 @@ pub(super) struct Context {
 
 impl Context {
     pub fn new(server: &Server, id: SessionId, card: Option<&Session>, options: &Options) -> Self {
+        let grant = server.visitor.as_ref().and_then(|visitor| visitor.grant.as_ref());
         Self {
             session: id,
             root: card.and_then(Session::root).map(Into::into),
             zone: server.zone,
+            owner: grant.map(|grant| grant.owner_name.clone()),
             embedded: options.embedded,
             reveal: options.reveal,
             current: options.step.into(),

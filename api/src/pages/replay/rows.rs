@@ -59,7 +59,7 @@ impl Context {
             row.steps().map(|step| step.place.step.to_string()).collect::<Vec<_>>().join(" ")
         });
         let speaker = match fact {
-            Fact::PromptSubmitted => Some(("prompt", "You")),
+            Fact::PromptSubmitted => Some(("prompt", self.owner.as_deref().unwrap_or("You"))),
             Fact::MessageReceived => Some(("prompt", "From another agent")),
             Fact::AssistantSpoke => Some(("reply", "")),
             Fact::ReasoningNoted => Some(("reasoning", "Reasoning")),
@@ -89,11 +89,11 @@ impl Context {
                     }
                 } @else if has_detail(row) {
                     details.body id=(self.id("open", row)) {
-                        summary { (summary(row, mark, self.root.as_deref())) }
+                        summary { (summary(self, row, mark)) }
                         div.detail { (chunk(&self.detail_address(row, false))) }
                     }
                 } @else {
-                    div.body { p.summary { (summary(row, mark, self.root.as_deref())) } }
+                    div.body { p.summary { (summary(self, row, mark)) } }
                 }
             }
         }
@@ -121,7 +121,9 @@ fn has_detail(row: &Row) -> bool {
         || row.steps().any(|step| matches!(step.fact, Fact::SubAgentStarted { .. }))
 }
 
-fn summary(row: &Row, mark: Option<&str>, root: Option<&str>) -> Markup {
+fn summary(context: &Context, row: &Row, mark: Option<&str>) -> Markup {
+    let (root, owner) = (context.root.as_deref(), context.owner.as_deref());
+    let typed = format!("{} typed", owner.unwrap_or("You"));
     let Step { fact, content, .. } = &row.lead;
     let (picture, tone, label) = match fact {
         Fact::ToolCalled { name, action, .. } => (action_icon(*action), "", name.as_str()),
@@ -131,7 +133,7 @@ fn summary(row: &Row, mark: Option<&str>, root: Option<&str>) -> Markup {
         Fact::FileChanged { change: ChangeKind::Deleted, .. } => ("edit", "", "Deleted"),
         Fact::SubAgentStarted { .. } => ("agent", "", "Sub-agent"),
         Fact::SkillLoaded => ("skill", "accent", "Skill"),
-        Fact::CommandTyped => ("terminal", "accent", "You typed"),
+        Fact::CommandTyped => ("terminal", "accent", typed.as_str()),
         Fact::PermissionDecided { .. } => ("info", "accent", "Permission"),
         Fact::ContextCompacted => ("compact", "warn", "Context compacted"),
         Fact::TurnEnded { outcome: TurnOutcome::Failed } => ("alert", "bad", "Failed"),
@@ -161,14 +163,14 @@ fn summary(row: &Row, mark: Option<&str>, root: Option<&str>) -> Markup {
         span.subject title=[(shown != about).then(|| text::one_line(about, SUMMARY_CHARS))] { (text::one_line(&text::without_colour(shown), SUMMARY_CHARS)) }
         @if let Some(mark) = mark { span.tag { (mark) } }
         @if added + removed > 0 { span.changes { ins { "+" (added) } " " del { "−" (removed) } } }
-        @for step in row.steps() { (outcome(row, step)) }
+        @for step in row.steps() { (outcome(row, step, owner.unwrap_or("you"))) }
     }
 }
 
-fn outcome(row: &Row, step: &Step) -> Markup {
+fn outcome(row: &Row, step: &Step, person: &str) -> Markup {
     html! {
         @match &step.fact {
-            Fact::PermissionDecided { allowed, .. } => span.tag { @if *allowed { "you allowed" } @else { "you refused" } },
+            Fact::PermissionDecided { allowed, .. } => span.tag { (person) @if *allowed { " allowed" } @else { " refused" } },
             Fact::ToolFinished { outcome, exit_code, .. } => {
                 @if step.place.step != row.lead.place.step { span.took { (format::duration(step.at - row.lead.at)) } }
                 @match (outcome, exit_code) {

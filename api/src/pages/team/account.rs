@@ -28,7 +28,7 @@ pub(super) async fn devices_page(server: Shared, caller: Asking) -> Result<Marku
             section.card.deed {
                 h2 { "Your synced history" }
                 p {
-                    "A machine sends its history once you run " code { "annals sync on" } " there. Only you can read it: no teammate, and no admin. "
+                    "A machine sends its history once you run " code { "annals sync on" } " there. No teammate or admin can read it; whoever runs the server's database can. "
                     "Erasing it here leaves your machines as they are, and one that still syncs sends it again."
                 }
                 div { (grave_deed(ACTIONS, json!({"action": "erase_history"}), "Erase", "Erase your history from this server?")) }
