@@ -96,7 +96,7 @@ fn query_pairs(request: &Request) -> impl Iterator<Item = &str> {
 }
 
 /// Any port, so that a forwarded one works. The name is what a rebinding page cannot forge.
-fn is_loopback(host: &str) -> bool {
+fn is_our_host(host: &str) -> bool {
     let name = host
         .rsplit_once(':')
         .filter(|(_, port)| port.parse::<u16>().is_ok())
@@ -114,7 +114,7 @@ pub(crate) async fn guard(
         |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
     let forbidden = |message| Err(Error::new(StatusCode::FORBIDDEN, message));
 
-    let Some(host) = text(header::HOST).filter(|host| is_loopback(host)) else {
+    let Some(host) = text(header::HOST).filter(|host| is_our_host(host)) else {
         return forbidden(
             "Annals answers only as 127.0.0.1 or localhost. Use the address that it printed.",
         );
@@ -170,11 +170,11 @@ mod tests {
 
     #[test]
     fn only_loopback_names_are_ours() {
-        assert!(["127.0.0.1:4747", "LOCALHOST", "[::1]:80", "[::1]"].into_iter().all(is_loopback));
+        assert!(["127.0.0.1:4747", "LOCALHOST", "[::1]:80", "[::1]"].into_iter().all(is_our_host));
         assert!(
             !["example.test:4747", "localhost.example.test", "127.0.0.1:80@example.test", ""]
                 .into_iter()
-                .any(is_loopback)
+                .any(is_our_host)
         );
     }
 }

@@ -1,21 +1,16 @@
 //! `team.json`: the server that this machine is signed in to, and what it may send there.
 
-use std::{
-    collections::BTreeMap,
-    fs::{self, File},
-    io::{self, ErrorKind, Write},
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, fs::File, path::PathBuf};
 
 use annals_domain::{
     OrganisationId, SessionId, TenantId,
     team::{Choice, Policy},
+    tombstones::SecretMark,
 };
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-use crate::{Error, Paths};
+use crate::{Error, Paths, jsonc};
 
 /// This machine's account.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -66,6 +61,9 @@ pub struct Approval {
     pub digest: String,
     /// The last erasure that the copy is known to reflect.
     pub checked: i64,
+    /// The secrets that were kept out of it, and must stay out of any copy that replaces it.
+    #[serde(default)]
+    pub withheld: Vec<SecretMark>,
 }
 
 fn file(paths: &Paths) -> PathBuf {
@@ -75,10 +73,10 @@ fn file(paths: &Paths) -> PathBuf {
 /// The account, unless this machine has never signed in.
 pub fn load(paths: &Paths) -> Result<Option<Account>, Error> {
     let file = file(paths);
-    let json = match fs::read_to_string(&file) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(|cause| Error::io("read", &file, cause))?,
-    };
+    let json = jsonc::read(&file)?;
+    if json.is_empty() {
+        return Ok(None);
+    }
     // The parser's own message could quote the token.
     serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|cause| {
         let problem =
@@ -93,36 +91,23 @@ pub fn update<T>(
     paths: &Paths,
     change: impl FnOnce(&mut Option<Account>) -> T,
 ) -> Result<T, Error> {
-    let _turn = lock(paths, "team.lock")?;
+    paths.create()?;
+    let file = file(paths);
+    let _turn = jsonc::lock(&file)?;
     let before = load(paths)?;
     let mut account = before.clone();
     let outcome = change(&mut account);
     if account != before {
-        let file = file(paths);
-        save(paths.home(), &file, &account).map_err(|cause| Error::io("write", &file, cause))?;
+        let json = serde_json::to_string_pretty(&account);
+        jsonc::replace(&file, &json.map_err(|cause| Error::io("write", &file, cause.into()))?)?;
     }
     Ok(outcome)
 }
 
-fn save(folder: &Path, file: &Path, account: &Option<Account>) -> io::Result<()> {
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(&serde_json::to_vec_pretty(account)?)?;
-    draft.as_file().sync_all()?;
-    draft.persist(file)?;
-    Ok(())
-}
-
 /// Waits for the right to sync, which lasts until the file is closed.
 pub fn lock_sync(paths: &Paths) -> Result<File, Error> {
-    lock(paths, "sync.lock")
-}
-
-fn lock(paths: &Paths, name: &str) -> Result<File, Error> {
     paths.create()?;
-    let path = paths.home().join(name);
-    let file = File::options().create(true).append(true).open(&path);
-    file.and_then(|file| file.lock().map(|()| file))
-        .map_err(|cause| Error::io("lock", &path, cause))
+    jsonc::lock(&paths.home().join("sync"))
 }
 
 /// This device's token, if `url` is on the server that it is signed in to.

@@ -13,7 +13,7 @@ pub enum Error {
     #[error("{1}")]
     Refused(u16, String),
     /// The server did not answer, or not in time. Trying again may help.
-    #[error("{0}. Nothing is lost; sync carries on from there the next time")]
+    #[error("{0}")]
     Unreachable(String),
     /// This machine has no account.
     #[error("this machine is not signed in to a team server. Run `annals login`")]
@@ -21,6 +21,9 @@ pub enum Error {
     /// The person has forbidden it.
     #[error("privacy.offlineMode is on, so nothing was sent. Turn it off in the settings first")]
     Offline,
+    /// The person turned the sync of their history off while it ran.
+    #[error("sync was turned off")]
+    TurnedOff,
     /// This data folder and the server hold different events under one name.
     #[error(
         "this data folder and the server disagree about stream {0}, so nothing was merged. The folder was \

@@ -82,6 +82,7 @@ fn from_invite_to_removal() {
     desktop.assert_verifies();
     team.host.ok("server verify").prints("5 logs checked, 0 faults");
 
+    laptop.run("devices revoke tablet").exits(1).says("`annals devices` lists them");
     laptop.ok("devices revoke desktop");
     desktop.run("sync").exits(1).says("not signed in").says("annals login");
     bob.run("members remove ada@acme.test --yes").exits(1).says("takes an owner");

@@ -2,7 +2,7 @@
 
 use super::rig::Team;
 use crate::support::{
-    Home, Running,
+    Home,
     history::{Claude, FEW},
     tables_holding,
 };
@@ -103,19 +103,4 @@ fn what_was_erased_here_is_not_stored_when_another_machine_sends_it() {
         assert_eq!(tables_holding(&mut team.sql(), word), [].into());
         assert_eq!(tables_holding(&mut desktop.sql(), word), [].into());
     }
-}
-
-#[test]
-fn a_provider_key_that_an_agent_printed_never_leaves() {
-    let (team, key) = (Team::new(), "plain-provider-key-0123456789");
-    let laptop = team.joined(&team.first_link, "ada@acme.test");
-    laptop.record(&Claude::new("s").prompt("Show it").bash("cat key", key, FEW));
-    laptop.write("key", key);
-    let typed = std::fs::File::open(laptop.path("key")).unwrap();
-    Running::redirected(laptop.command("keys add anthropic"), |it| _ = it.stdin(typed))
-        .finish()
-        .exits(0);
-    laptop.ok("sync on");
-    assert!(team.relay.has_carried("cat key") && !team.relay.has_carried(key));
-    laptop.assert_verifies();
 }

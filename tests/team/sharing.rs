@@ -108,7 +108,10 @@ fn from_the_first_card_to_forgetting() {
         &bob.json(["shared", "verify", &session]),
         json!({"secrets_redacted": 2, "public_key": ada.json("devices")[0]["public_key"]}),
     );
-    assert_eq!(bob.json(["shared", "search", MARKER])["hits"].as_array().unwrap().len(), 2);
+    for (project, hits) in [("shop", 2), ("elsewhere", 0)] {
+        let found = bob.json(["shared", "search", MARKER, "--project", project]);
+        assert_eq!(found["hits"].as_array().unwrap().len(), hits, "{project}");
+    }
     assert_eq!(
         column(&ada.json("requests log"), "kind"),
         [
@@ -145,7 +148,9 @@ fn from_the_first_card_to_forgetting() {
             )
             .send()
         };
-        assert!(page().is(200).text().contains("Shared by ada") && is_stored());
+        let shown = page().is(200).text();
+        assert!(shown.contains("Shared by ada") && is_stored());
+        assert!(!shown.contains(">You<"), "the reader did not give these prompts");
         end(&id(&offer));
         page().is(404);
         assert_eq!(bob.json("requests")[0]["state"], state);

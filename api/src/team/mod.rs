@@ -165,7 +165,7 @@ impl From<annals_sync::Error> for Error {
             Store(error @ StoreError::Unavailable(_)) => return error.into(),
             Refused(status, _) => StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST),
             Unreachable(_) => StatusCode::BAD_GATEWAY,
-            NotSignedIn | Offline | Fork(_) | Rewritten(_) => StatusCode::CONFLICT,
+            NotSignedIn | Offline | TurnedOff | Fork(_) | Rewritten(_) => StatusCode::CONFLICT,
             Store(_) | Config(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, sentence(error.to_string()))

@@ -3,9 +3,10 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use uuid::Uuid;
 
 use super::{Secret, assigned, find};
-use crate::{Content, text};
+use crate::{Content, text, tombstones::SecretMark};
 
 /// A shorter secret is removed where it was recognised, but elsewhere is likely to be a word.
 const MIN_REPEATED_BYTES: usize = 8;
@@ -15,6 +16,8 @@ const MIN_REPEATED_BYTES: usize = 8;
 pub struct Censor {
     /// Each with its kind.
     secrets: BTreeMap<String, &'static str>,
+    /// What it takes out wherever it occurs.
+    sought: Vec<String>,
     repeats: Option<(AhoCorasick, Vec<String>)>,
 }
 
@@ -32,10 +35,15 @@ impl Censor {
         let keys = keys.iter().map(|key| (key, "API key"));
         let all = secrets.iter().map(|(value, kind)| (value, *kind)).chain(keys);
         let long = all.filter(|(value, _)| value.len() >= MIN_REPEATED_BYTES);
-        let (values, markers): (Vec<_>, _) =
-            long.map(|(value, kind)| (value, marker(kind))).unzip();
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
-        Self { repeats: searcher.ok().zip(Some(markers)), secrets }
+        let (sought, markers): (Vec<_>, _) =
+            long.map(|(value, kind)| (value.clone(), marker(kind))).unzip();
+        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&sought);
+        Self { repeats: searcher.ok().zip(Some(markers)), secrets, sought }
+    }
+
+    /// Marks by which its secrets can be recognised once nothing else gives them away.
+    pub fn marks(&self, salt: Uuid) -> Vec<SecretMark> {
+        self.sought.iter().flat_map(|secret| SecretMark::all(secret, salt)).collect()
     }
 
     /// How many different secrets it found.
@@ -46,6 +54,15 @@ impl Censor {
     /// `text` with a marker in place of each secret.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.named("", text)
+    }
+
+    /// The same for a line that may have been cut short, with `…`, in the middle of a secret.
+    pub fn shortened(&self, line: &str) -> String {
+        let clean = self.text(line);
+        let Some(kept) = clean.strip_suffix('…') else { return clean.into() };
+        let begins_one = |at: &usize| self.sought.iter().any(|it| it.starts_with(&kept[*at..]));
+        let cut = kept.char_indices().map(|(at, _)| at).find(begins_one);
+        format!("{}…", &kept[..cut.unwrap_or(kept.len())])
     }
 
     /// The same for everything that was written.
@@ -88,5 +105,7 @@ mod tests {
         );
         assert_eq!(Censor::default().text(&format!("a {token}.")), "a [redacted: GitHub token].");
         assert_eq!(censor.found(), 2);
+        assert_eq!(censor.shortened("log in with tr0ub4d…"), "log in with …");
+        assert_eq!(censor.shortened("log in with a café…"), "log in with a café…");
     }
 }

@@ -114,7 +114,7 @@ impl Store {
         }
         let mut client = self.client().await?;
         let db = client.transaction().await.map_err(Error::from)?;
-        let mut targets = self.targets(&db, &header).await?;
+        let mut targets = self.targets(&db, lock.device(), &header).await?;
         let (mut events, mut waiting_bytes) = (0, 0);
         let signature = loop {
             let line = reader.next()?.ok_or_else(cut_short)?;
@@ -143,7 +143,12 @@ impl Store {
         Ok(ImportedBundle { sessions, events, public_key, masked })
     }
 
-    async fn targets(&self, db: &Transaction<'_>, header: &Header) -> Result<Vec<Target>, Error> {
+    async fn targets(
+        &self,
+        db: &Transaction<'_>,
+        device: DeviceId,
+        header: &Header,
+    ) -> Result<Vec<Target>, Error> {
         commit::lock(db, self.tenant()).await?;
         let mut targets = Vec::new();
         for cited in &header.streams {
@@ -151,7 +156,8 @@ impl Store {
             let (key, root) = (&header.public_key, header.sessions[0]);
             let name = format!("{key} {root} {} {}", cited.stream, header.masked);
             let source = SourceId::derive("bundle", &name);
-            let stream = Stream { device: header.device, source, revision: cited.revision };
+            // The importer's, since it writes it: sync would take another device's for a fork.
+            let stream = Stream { device, source, revision: cited.revision };
             let version = self.version_in(db, stream.id()).await?;
             // A bundle that comes home has nothing to add to the streams that it was cut from.
             let is_own = self.version_in(db, cited.stream).await? >= cited.version;

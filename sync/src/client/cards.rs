@@ -89,14 +89,10 @@ impl Client {
         if releases.is_empty() {
             return Ok(Vec::new());
         }
-        let censor = Censor::new([], &self.keys()?);
-        let clean = |field: &str| {
-            let field = censor.text(field);
-            let words = field.split(' ').map(|word| {
-                if word.contains(MASK) && word.chars().count() > 1 { "[redacted]" } else { word }
-            });
-            text::one_line(&Vec::from_iter(words).join(" "), MAX_FIELD_CHARS)
-        };
+        let keys = self.keys()?;
+        let parts = Vec::from_iter(releases.iter().flat_map(|it| it.parts.iter().copied()));
+        let holders = sessions::secret_holders(&self.store, &parts).await?;
+        let of_keys = Censor::new([], &keys);
         let mut days = self.days(releases).await?;
         let folders = Vec::from_iter(
             releases.iter().filter_map(|it| sessions[&it.session()].project.clone()),
@@ -113,6 +109,11 @@ impl Client {
             busiest(&mut days, first).sessions = 1;
             let models =
                 std::collections::BTreeSet::from_iter(parts.clone().flat_map(|part| &part.models));
+            // A prompt may give a password bare that only a later step shows to be one.
+            let seen =
+                Vec::from_iter(release.parts.iter().filter_map(|it| holders.get(it)).flatten());
+            let own = (!seen.is_empty()).then(|| Censor::new(seen, &keys));
+            let clean = |field: &str| clean(own.as_ref().unwrap_or(&of_keys), field);
             let card = Card {
                 session: top.id,
                 digest: String::new(),
@@ -172,6 +173,14 @@ impl Client {
         }
         Ok(days)
     }
+}
+
+fn clean(censor: &Censor, field: &str) -> String {
+    let field = censor.shortened(field);
+    let words = field.split(' ').map(|word| {
+        if word.contains(MASK) && word.chars().count() > 1 { "[redacted]" } else { word }
+    });
+    text::one_line(&Vec::from_iter(words).join(" "), MAX_FIELD_CHARS)
 }
 
 type Days = BTreeMap<(NaiveDate, String), Figures>;

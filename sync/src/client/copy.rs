@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use annals_domain::{
-    Content, Event, Fact, RecordKey, SessionId, SourceId, Timestamp, secrets::Censor, team::Release,
+    Content, Event, Fact, RecordKey, SessionId, SourceId, Timestamp,
+    secrets::Censor,
+    team::Release,
+    tombstones::{SecretMark, Tombstones},
 };
 use annals_eventstore::{Batch, Stream, StreamHead, travels};
 use annals_projections::sessions::{self, OwnEvent};
@@ -37,6 +40,9 @@ pub struct Outgoing {
     /// The events.
     #[serde(serialize_with = "list")]
     pub events: Vec<OwnEvent>,
+    /// Every secret that is kept out of it.
+    #[serde(skip)]
+    pub(super) withheld: Vec<SecretMark>,
 }
 
 #[derive(Serialize)]
@@ -58,7 +64,13 @@ fn list<S: Serializer>(events: &[OwnEvent], serializer: S) -> Result<S::Ok, S::E
 }
 
 impl Client {
-    pub(super) async fn copy_of(&self, release: &Release, through: i64) -> Result<Outgoing> {
+    /// `withheld` is what an earlier copy of the same approval kept out.
+    pub(super) async fn copy_of(
+        &self,
+        release: &Release,
+        through: i64,
+        withheld: Vec<SecretMark>,
+    ) -> Result<Outgoing> {
         let (events, inherited) =
             sessions::own_events(&self.store, &release.parts, through).await?;
         let (parts, keys) = (release.parts.clone(), self.keys()?);
@@ -74,6 +86,7 @@ impl Client {
                     secrets: 0,
                     images: 0,
                     events: Vec::new(),
+                    withheld,
                 },
             )
         })
@@ -150,12 +163,19 @@ fn clean(mut events: Vec<OwnEvent>, keys: &[String], mut outgoing: Outgoing) -> 
     });
     events.iter_mut().for_each(|own| own.event.content.drop_colour());
     let censor = Censor::new(events.iter().map(|own| &own.event.content), keys);
+    // A key may have been removed since, or the step erased that showed a word to be a password.
+    let (known, mut unrecognised) = (censor.marks(outgoing.parts[0].0), Tombstones::default());
+    outgoing.withheld.retain(|mark| !known.contains(mark));
+    outgoing.withheld.iter().for_each(|mark| unrecognised.add_secret(mark.clone()));
+    outgoing.withheld.extend(known);
+
     let mut hasher = blake3::Hasher::new();
     for OwnEvent { event: Event { fact, content, .. }, .. } in &mut events {
         outgoing.images += std::mem::take(&mut content.images).len();
         censor.content(content);
+        unrecognised.scrub_content(content);
         let mut facts = serde_json::json!(fact);
-        clean_facts(&mut facts, &censor);
+        clean_facts(&mut facts, |name| unrecognised.scrub_text(&censor.text(name)).into_owned());
         *fact = serde_json::from_value(facts).map_err(Error::invalid)?;
         serde_json::to_writer(&mut hasher, &(&*fact, &*content)).map_err(Error::invalid)?;
     }
@@ -168,12 +188,12 @@ fn clean(mut events: Vec<OwnEvent>, keys: &[String], mut outgoing: Outgoing) -> 
 }
 
 /// Facts hold names that a vendor or a person chose: of tools, models and calls.
-fn clean_facts(value: &mut Value, censor: &Censor) {
+fn clean_facts(value: &mut Value, clean: impl Fn(&str) -> String) {
     const CHOSEN: [&str; 8] =
         ["agent", "agent_version", "source_id", "call", "name", "within", "response", "model"];
     for (field, value) in value.as_object_mut().into_iter().flatten() {
         if let (Value::String(text), true) = (value, CHOSEN.contains(&field.as_str())) {
-            *text = censor.text(text).into_owned();
+            *text = clean(text);
         }
     }
 }

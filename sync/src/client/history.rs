@@ -1,5 +1,6 @@
 //! Exchanges a person's whole log with their log on the server.
 
+use annals_config::Settings;
 use annals_domain::{DeviceId, SessionId, Timestamp};
 use annals_eventstore::{Batch, Mark, Reclaimed, Refusal, StreamHead, Wanted, sql};
 use annals_projections::erasure;
@@ -12,7 +13,7 @@ use crate::{
     Error, Result,
     error::blocking,
     exchange::{Source, plan},
-    wire::{Witnessed, Witnessing},
+    wire::{Action, Witnessed, Witnessing},
 };
 
 /// A seal names every stream of the machine, so it is not sent with each event.
@@ -32,6 +33,13 @@ pub struct Progress {
     pub synced_at: Option<Timestamp>,
     /// Why the last one failed, if it did.
     pub problem: Option<String>,
+}
+
+impl Progress {
+    /// Whether the server was sent any of this machine's history.
+    pub fn has_sent(&self) -> bool {
+        self.sent.position > 0
+    }
 }
 
 /// A session's events that the server has not been sent.
@@ -73,7 +81,7 @@ impl Client {
         let mut exchange = Exchange { client: self, remote, device, progress, round, on_progress };
         for _ in 0..2 {
             match exchange.run(effort).await {
-                Ok(Log::Same) => return Ok(()),
+                Ok(Log::Same) | Err(Error::TurnedOff) => return Ok(()),
                 // One side was restored or emptied. Going through both again sends only what is missing.
                 Ok(Log::Replaced) => exchange.progress = Progress::default(),
                 Err(fork @ Error::Fork(_)) => {
@@ -90,6 +98,22 @@ impl Client {
         Err(Error::Unreachable("the server's log keeps changing under this sync".into()))
     }
 
+    /// Removes the person's history from the server. Its sync must have been turned off.
+    pub async fn erase_history(&self) -> Result<()> {
+        // A round that is under way would otherwise send some of it again.
+        let _turn = self.turn().await?;
+        Remote::of(&self.paths)?.act(&Action::EraseHistory).await?;
+        self.save(&Progress::default()).await
+    }
+
+    /// Asked before each batch, since a first sync can outlast the wish for it.
+    fn require_consent(&self) -> Result<()> {
+        if Settings::load(&self.paths)?.offline_mode {
+            return Err(Error::Offline);
+        }
+        super::account(&self.paths)?.syncs_history.then_some(()).ok_or(Error::TurnedOff)
+    }
+
     /// How sync stands.
     pub async fn progress(&self) -> Result<Progress> {
         let query = "select progress from sync_progress where tenant = $1 and person = $2";
@@ -102,14 +126,12 @@ impl Client {
             .unwrap_or_default())
     }
 
-    /// What this machine recorded and has yet to send, by session.
+    /// What this machine has yet to offer the server, by session.
     pub async fn pending(&self) -> Result<Vec<Pending>> {
         let query = "select session, (select title from sessions s where s.tenant = $1 and s.session = e.session), count(*)
             from events e where tenant = $1 and position > $2
-                and stream in (select stream from streams where tenant = $1 and device = $3)
             group by session order by max(position) desc";
-        let values: sql::Values =
-            &[&self.store.tenant(), &self.progress().await?.sent.position, &self.identity()?.0];
+        let values: sql::Values = &[&self.store.tenant(), &self.progress().await?.sent.position];
         let rows = self.store.client().await?.query(query, values).await?;
         Ok(rows
             .iter()
@@ -154,11 +176,18 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
             true => Some(store.seal_own(self.device, &self.client.identity()?.1, now).await?),
             false => None,
         };
-        let sent_before = self.round.sent;
-        if self.send().await? == Log::Replaced
-            || self.round.sent > sent_before && self.receive().await? == Log::Replaced
-        {
-            return Ok(Log::Replaced);
+        // Twice, because the server may answer an erasure with more, which reaches further here.
+        for _ in 0..2 {
+            let sent_before = self.round.sent;
+            if self.send().await? == Log::Replaced {
+                return Ok(Log::Replaced);
+            }
+            if self.round.sent == sent_before {
+                break;
+            }
+            if self.receive().await? == Log::Replaced {
+                return Ok(Log::Replaced);
+            }
         }
         if let Some(seal) = seal {
             match self.remote.post("/sync/v1/seal", &Witnessing { seal, is_forked: false }).await? {
@@ -174,6 +203,7 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
     async fn receive(&mut self) -> Result<Log> {
         let store = &self.client.store;
         loop {
+            self.client.require_consent()?;
             let Some(window) = self.remote.window(&self.progress.received).await? else {
                 return Ok(Log::Replaced);
             };
@@ -243,6 +273,7 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
                 end = batch.end.clone();
                 let largest = batch.last_session();
                 let packed = blocking(move || batch.pack()).await??;
+                self.client.require_consent()?;
                 self.round.sent += match self.remote.upload(packed, &key).await {
                     Err(Error::Refused(409, said)) => {
                         let named = said.rsplit(' ').next().and_then(|word| word.parse().ok());

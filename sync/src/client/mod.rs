@@ -15,7 +15,7 @@ use annals_eventstore::{DeviceKey, Store};
 pub use copy::Outgoing;
 pub use history::{Pending, Progress};
 pub use login::{Invitation, Login, logout};
-pub use remote::{Remote, is_loopback, origin_of};
+pub use remote::{Remote, origin_of};
 use serde::Serialize;
 pub use sharing::{Preview, note_organisations, organisation};
 

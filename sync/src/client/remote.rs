@@ -1,8 +1,8 @@
 //! The server, over HTTP.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
-use annals_config::{Paths, Settings};
+use annals_config::{Paths, Settings, is_loopback};
 use annals_domain::{TenantId, text};
 use annals_eventstore::{Batch, DeviceKey, Mark, Wanted, Window};
 use reqwest::{Certificate, Method, RequestBuilder, Url, header, redirect};
@@ -27,13 +27,6 @@ pub struct Remote {
     pub(super) token: Option<String>,
     /// The shared copy that is read or written, in place of the person's own log.
     copy: Option<TenantId>,
-}
-
-/// Whether `url` names this machine.
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host.eq_ignore_ascii_case("localhost")
-        || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// The origin of a server's address. Plain HTTP is refused, except to loopback.
@@ -157,7 +150,10 @@ impl Remote {
                 "{} is not trusted: {cause}. If it has a private authority, give that to `annals login --ca FILE`",
                 self.url
             )),
-            cause => Error::Unreachable(format!("cannot reach {}: {cause}", self.url)),
+            cause => Error::Unreachable(format!(
+                "cannot reach {}: {cause}. Check the address and the network",
+                self.url
+            )),
         };
         let (mut response, mut body) = (request.send().await.map_err(unreachable)?, Vec::new());
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {

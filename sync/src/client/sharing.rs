@@ -159,7 +159,9 @@ impl Client {
         let (short, refusal) =
             (&session.to_string()[..8], |why: String| Err(Error::Refused(403, why)));
         match planned.replayable(session) {
-            Some(release) => self.copy_of(release, through.unwrap_or(head).min(head)).await,
+            Some(release) => {
+                self.copy_of(release, through.unwrap_or(head).min(head), Vec::new()).await
+            }
             None if planned.sessions.get(&session).is_none_or(|it| it.forgotten) => {
                 refusal(format!(
                     "Session {short} is not on this machine. Answer on the one that recorded it"
@@ -196,6 +198,7 @@ impl Client {
             through: outgoing.through,
             digest: outgoing.digest.clone(),
             checked: 0,
+            withheld: outgoing.withheld.clone(),
         };
         self.change_sharing(organisation, |sharing| sharing.approvals.insert(grant, approval))?;
         Ok((grant, self.upload_copy(&remote, grant, outgoing).await?))
@@ -296,11 +299,13 @@ impl Client {
                     {
                         continue;
                     }
-                    let outgoing = self.copy_of(&release, approval.through).await?;
+                    let outgoing =
+                        self.copy_of(&release, approval.through, approval.withheld.clone()).await?;
                     let kept = Approval {
                         parts: release.parts,
                         digest: outgoing.digest.clone(),
                         checked: last_erasure,
+                        withheld: outgoing.withheld.clone(),
                         ..approval.clone()
                     };
                     if !is_there || kept.digest != approval.digest {

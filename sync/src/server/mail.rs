@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use annals_config::is_loopback;
 use lettre::{
     AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor,
     message::{Mailbox, header::ContentType},
 };
 
-use crate::{Error, Result, client::is_loopback};
+use crate::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

@@ -1,6 +1,6 @@
 //! The team's reports: shared sessions, usage, and search of what the caller may see.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
 
 use annals_domain::{OrganisationId, TenantId, Timestamp};
 use annals_eventstore::sql;
@@ -11,6 +11,7 @@ use annals_projections::{
 };
 use chrono::{Datelike, Days, Months, NaiveDate, Offset, Utc};
 use serde::Deserialize;
+use uuid::Uuid;
 
 use super::{Caller, caller::STATE};
 use crate::{
@@ -189,12 +190,16 @@ impl Caller {
             reveal: false,
         };
         let SharedSessions { items: sessions, mut more } = self.shared_sessions(query).await?;
+        let passing = format!(
+            "select g.id from grants g join shared_sessions s on (s.organisation, s.person, s.session) = (g.organisation, g.owner, g.session)
+            where g.reader = $4 and {WHOSE}"
+        );
+        let values: sql::Values = &[&organisation, &people, &query.project, &self.me.person];
+        let passing = sql::query(&self.store.client().await?, &passing, values).await?;
+        let passing = HashSet::<Uuid>::from_iter(passing.iter().map(|row| row.get(0)));
         let mut hits = Vec::new();
         for grant in self.grants().await? {
-            let is_wanted = grant.organisation == organisation
-                && !grant.is_incoming
-                && people.as_ref().is_none_or(|people| people.contains(&grant.owner));
-            let Some(copy) = grant.copy.filter(|_| is_wanted) else { continue };
+            let Some(copy) = grant.copy.filter(|_| passing.contains(&grant.id)) else { continue };
             let found = search::search(&self.store.of(copy), &search).await?;
             if !found.hits.is_empty() {
                 self.view(&grant).await?;

@@ -48,7 +48,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             say(app, &json!({ "link": link }), &link)
         }
         Some(Command::Revoke { device }) => {
-            let Device { device, name, .. } = pick(devices, &device, "device", names)?;
+            let Device { device, name, .. } = pick(devices, &device, ("device", "devices"), names)?;
             remote.act(&Action::RevokeDevice { device }).await?;
             say(
                 app,
@@ -57,7 +57,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             )
         }
         Some(Command::Seal { device }) => {
-            let device = pick(devices, &device, "device", names)?.device;
+            let device = pick(devices, &device, ("device", "devices"), names)?.device;
             Ok(app
                 .output()
                 .json(&remote.get::<Value>(&format!("devices/{device}/seal"), &()).await?)?)

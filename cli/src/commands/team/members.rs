@@ -94,7 +94,7 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
         Some(Command::Uninvite { invite }) => {
             let mut open: Vec<Invite> = remote.get("invites", &query).await?;
             open.retain(|it| it.state == "open");
-            let invite = pick(open, &invite, "open invite", |it| {
+            let invite = pick(open, &invite, ("open invite", "members invites"), |it| {
                 [it.invite.to_string()].into_iter().chain(it.email.clone()).collect()
             })?
             .invite;
@@ -122,7 +122,7 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
 pub(super) async fn find(app: &App, organisation: OrganisationId, given: &str) -> Result<Member> {
     let query = TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
     let members = Remote::of(&app.paths)?.get("members", &query).await?;
-    pick(members, given, "member", |it: &Member| {
+    pick(members, given, ("member", "members"), |it: &Member| {
         vec![it.person.to_string(), it.email.clone(), it.name.clone()]
     })
 }

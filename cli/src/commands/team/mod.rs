@@ -132,7 +132,13 @@ fn list<T: Serialize>(app: &App, items: &[T], table: &Table, none: &str) -> Resu
 }
 
 /// The one of `all` that `given` names: by one of its `names`, or the start of the first, its id.
-fn pick<T>(all: Vec<T>, given: &str, what: &str, names: impl Fn(&T) -> Vec<String>) -> Result<T> {
+/// `lister` is the command that lists them.
+fn pick<T>(
+    all: Vec<T>,
+    given: &str,
+    (what, lister): (&str, &str),
+    names: impl Fn(&T) -> Vec<String>,
+) -> Result<T> {
     let wanted = given.trim().to_lowercase();
     let mut found = all.into_iter().filter(|it| {
         let names = names(it);
@@ -142,7 +148,7 @@ fn pick<T>(all: Vec<T>, given: &str, what: &str, names: impl Fn(&T) -> Vec<Strin
     match (found.next(), found.next()) {
         (Some(only), None) => Ok(only),
         (None, _) => Err(Error::Failed(format!(
-            "there is no {what} `{given}`. The same command without arguments lists them"
+            "there is no {what} `{given}`. `annals {lister}` lists them"
         ))),
         _ => Err(Error::Failed(format!("more than one {what} is called `{given}`. Give its id"))),
     }

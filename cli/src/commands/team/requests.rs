@@ -82,7 +82,7 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
     let open = async |given: &str, is_wanted: fn(&Grant) -> bool, what| {
         let mut grants: Vec<Grant> = remote.get("grants", &()).await?;
         grants.retain(is_wanted);
-        pick(grants, given, what, |it| vec![it.id.to_string()])
+        pick(grants, given, (what, "requests"), |it| vec![it.id.to_string()])
     };
     let is_waiting = |it: &Grant| it.is_incoming && it.state == GrantState::Requested;
     let (grant, said) = match command {

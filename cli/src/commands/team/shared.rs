@@ -220,7 +220,9 @@ fn usage(app: &App, usage: &TeamUsage, by: By) -> Result {
     let numbers =
         ["sessions", "prompts", "tool calls", "risky", "tokens", "cost"].map(Column::number);
     let mut table = Table::new([Column::text(heading).shrinks_to(12)].into_iter().chain(numbers));
-    let rows = shares.iter().map(|Share { label, figures, .. }| (PLAIN, label.as_str(), figures));
+    let rows = shares.iter().map(|Share { label, figures, .. }| {
+        (PLAIN, if label.is_empty() { "-" } else { label }, figures)
+    });
     for (style, label, it) in rows.chain([(STRONG, "Total", &usage.totals)]) {
         let counts = [it.sessions, it.prompts, it.tool_calls, it.risky_commands].map(format::count);
         let cells = [label.to_owned()]

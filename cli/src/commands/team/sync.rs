@@ -5,8 +5,8 @@ use std::time::Duration;
 use annals_eventstore::Store;
 use annals_projections::sessions;
 use annals_sync::{
-    client::{self, Client, Effort, Outgoing, Preview, Remote, Round, change_account},
-    wire::{Action, Card},
+    client::{self, Client, Effort, Outgoing, Preview, Round, change_account},
+    wire::Card,
 };
 use clap::Subcommand;
 use indicatif::ProgressBar;
@@ -16,7 +16,7 @@ use super::{Within, confirm, say, with_client};
 use crate::{
     app::App,
     args::SESSION_HELP,
-    error::Result,
+    error::{Error, Result},
     term::{
         Output,
         format::{self, counted},
@@ -67,7 +67,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             change_account(&app.paths, |account| account.syncs_history = false)?;
             let mut text = "This machine no longer syncs your history. What the server has stays there, and later erasures here will not reach it; --erase removes it.";
             if erase {
-                Remote::of(&app.paths)?.act(&Action::EraseHistory).await?;
+                client.erase_history().await?;
                 text = "Your history is erased from the server. Another machine that still syncs will send it again.";
             }
             say(app, &json!({ "syncs_history": false, "erased": erase }), text)
@@ -97,7 +97,12 @@ async fn now(app: &App, client: &Client) -> Result {
         }
     };
     spinner.finish_and_clear();
-    let round = round?;
+    let round = round.map_err(|error| match error.is_passing() {
+        true => Error::Failed(format!(
+            "{error}. Nothing is lost; sync carries on from there the next time"
+        )),
+        false => error.into(),
+    })?;
     let mut text = match client::account(&app.paths)?.syncs_history {
         true => format!(
             "Sent {} and received {}.",
@@ -125,13 +130,21 @@ async fn now(app: &App, client: &Client) -> Result {
 /// After `forget` or `redact`: takes the erasure to the server, or says that it has yet to go.
 pub async fn pass_erasure_on(app: &App, store: &Store) {
     let Ok(Some(account)) = annals_config::team::load(&app.paths) else { return };
+    let Ok(client) = super::client(app, store) else { return };
+    let is_left = !account.syncs_history && client.progress().await.is_ok_and(|it| it.has_sent());
+    if is_left {
+        tell(format_args!(
+            "warning: sync is off, so the history on {} still has it. `annals sync on` erases it there too, and so does `annals sync off --erase`.",
+            account.server
+        ));
+    }
     if !account.syncs_history
         && account.organisations.values().all(|it| it.policy.workspaces.is_empty())
     {
         return;
     }
-    let Ok(client) = super::client(app, store) else { return };
     match client.round(Effort::Sharing, |_| ()).await {
+        Ok(_) if is_left => tell("The erasure has reached what you share with teammates."),
         Ok(_) => tell(format_args!("The erasure has reached {}.", account.server)),
         Err(error) => tell(format_args!(
             "warning: the erasure will reach the server with the next sync. Just now, {error}"
