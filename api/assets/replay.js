@@ -26,6 +26,8 @@ export class Replay {
   #journeys = 0;
   #addressTimer = 0;
   #isScrolledByHand = false;
+  /** The reader has scrolled to where no row has arrived yet. */
+  #isAheadOfRows = false;
   #announced = 0;
   /** Until a step is chosen, the panel totals the whole session. */
   hasChosen = false;
@@ -210,6 +212,7 @@ export class Replay {
   }
 
   #onRows() {
+    if (this.#isAheadOfRows) this.#followScroll();
     this.markRows();
     this.#offerReveal();
   }
@@ -268,6 +271,7 @@ export class Replay {
 
   /** When the reader scrolls the current step out of sight, the nearest one in sight takes over. */
   #followScroll() {
+    this.#isAheadOfRows = false;
     if (!this.#isScrolledByHand || this.scrubber.isPlaying) return;
     const view = this.#transcript.getBoundingClientRect();
     const isInSight = (/** @type {HTMLElement | undefined} */ row) => {
@@ -278,6 +282,7 @@ export class Replay {
     const inSight = all("[data-steps]", this.#transcript).filter(isInSight);
     const nearest = inSight.find((row) => parseInt(row.dataset.steps ?? "") > this.step) ?? inSight.at(-1);
     if (nearest) this.#choose(nearest);
+    else this.#isAheadOfRows = true;
   }
 
   /**

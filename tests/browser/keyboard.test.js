@@ -91,17 +91,38 @@ test("Tab reaches the scrubber and the list of sessions", async (page) => {
   await follow(page, heading(page), [["Enter", ["In between"]]]);
 });
 
-test("the keys carry on from where the reader has scrolled to", async (page) => {
-  await openSession(page, long);
-  await page.locator("#transcript").hover();
-  await page.mouse.wheel(0, 2000);
-  const position = async () => parseInt(await page.locator("#position").textContent());
-  // Until the scroll has made a step the current one, the position is the session's end.
-  await current(page).waitFor();
-  await eventually(async () => (await position()) > 10, true);
+/** Turns the wheel, and waits until the transcript has come to rest. */
+async function scroll(page, pixels) {
+  const transcript = page.locator("#transcript");
+  await transcript.hover();
+  const scrolling = await transcript.evaluateHandle((it) => ({ ended: new Promise((end) => it.addEventListener("scrollend", () => end(), { once: true })) }));
+  await page.mouse.wheel(0, pixels);
+  await scrolling.evaluate(({ ended }) => ended);
+}
+
+async function assertKeysCarryOn(page, beyond) {
+  // Until a step is the current one, this shows how many steps there are.
+  const position = async () => Number((await page.locator("#position").textContent()).match(/^(\d+) \//)?.[1]);
+  await eventually(async () => (await position()) > beyond, true);
   const scrolledTo = await position();
   await page.keyboard.press("j");
   await eventually(position, scrolledTo + 1);
+}
+
+test("the keys carry on from where the reader has scrolled to", async (page) => {
+  await openSession(page, long);
+  await scroll(page, 2000);
+  await assertKeysCarryOn(page, 10);
+});
+
+test("they do so even if the rows there arrive after the scroll", {}, async (page) => {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route("**/steps?page=*", (route) => released.then(() => route.continue()));
+  await openSession(page, long);
+  await scroll(page, await page.locator("#transcript > .chunk").last().evaluate((chunk) => chunk.offsetTop));
+  release();
+  await assertKeysCarryOn(page, 100);
 });
 
 test("Space plays even when a row was clicked last", async (page) => {
