@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::json;
+
 use super::rig::{Team, online};
 use crate::support::{
     Home, count,
@@ -70,4 +72,20 @@ fn the_server_and_the_machine_each_expose_the_others_rewriting() {
         .exits(1)
         .prints("sealed events of this stream are gone")
         .prints("Acme: its log was changed");
+}
+
+#[test]
+fn a_seal_that_arrives_after_the_next_is_no_rewriting() {
+    let team = Team::new();
+    let ada = team.joined(&team.first_link, "ada@acme.test");
+    let kept = || ada.json(["devices", "seal", ada.json("devices")[0]["name"].as_str().unwrap()]);
+    let [first, second] = ["first", "second"].map(|name| {
+        ada.record(&Claude::new(name).prompt("Go"));
+        ada.ok("sync on");
+        kept()
+    });
+    let late = json!({"seal": first, "is_forked": false});
+    assert_eq!(team.ask(&ada.token(), "POST", "/sync/v1/seal").body(late).send().json(), "kept");
+    assert_eq!(kept(), second);
+    team.host.ok("server verify");
 }

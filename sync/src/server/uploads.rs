@@ -137,6 +137,13 @@ impl Hub {
         if !seal.is_intact() || (&seal.device, &seal.public_key) != (installation, public_key) {
             return Err(Error::Refused(422, "This device did not sign that seal".into()));
         }
+        // A seal ends a sync, after which the pages should show everything, even if a crash came
+        // between storing a batch and projecting it. What fails for good is the upkeep's to report.
+        if let Err(error) = self.settle(&self.log_of(caller)).await
+            && error.is_passing()
+        {
+            return Err(error);
+        }
         let heads = seal.heads();
         let sealed = HashMap::<_, _>::from_iter(heads.iter().map(|head| (head.stream, head)));
         let earlier = caller
@@ -144,6 +151,7 @@ impl Hub {
             .await
             .ok()
             .and_then(|it| serde_json::from_value::<Seal>(it).ok());
+        let is_overtaken = earlier.as_ref().is_some_and(|kept| seal.at < kept.at);
         let shortened =
             earlier.map(|it| it.heads()).unwrap_or_default().into_iter().find(|before| {
                 sealed.get(&before.stream).is_none_or(|now| now.version < before.version)
@@ -158,6 +166,8 @@ impl Hub {
             (Some(head), _) => {
                 Some(format!("stream {} was changed after it was sent", head.stream))
             }
+            // A request that was held up or repeated on its way, and knows less than the next did.
+            (_, Some(_)) if is_overtaken && !is_forked => return Ok(Witnessed::Kept),
             (_, Some(head)) => Some(format!(
                 "stream {} has fewer than the {} events that were sealed",
                 head.stream, head.version
