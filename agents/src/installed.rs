@@ -10,7 +10,7 @@ use annals_sources::Environment;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use crate::{Agent, Gating, process::Probe};
+use crate::{Agent, Gating, process::Probe, registry::Kind};
 
 /// Where installers put programs, which a desktop's `PATH` often lacks.
 const USUAL_FOLDERS: [&str; 4] =
@@ -63,11 +63,17 @@ pub async fn survey(agents: &[Agent], environment: &Environment) -> Vec<Installa
 
 async fn examine(agent: &Agent, environment: &Environment) -> Installation {
     let path = agent.locate(environment);
+    // One that is added by setting may start with `npx` or `docker`, which is not for removing.
+    let is_namesake = |path: &Path| {
+        path.file_name().is_some_and(|name| agent.name.contains(&*name.to_string_lossy()))
+    };
+    let own =
+        path.as_deref().filter(|it| !matches!(agent.kind, Kind::Custom(_)) || is_namesake(it));
     let mut version = None;
-    if let Some(path) = &path {
+    if let Some(path) = own {
         version = Probe::new(path, &["--version"]).find(version_in).await;
     }
-    let origin = path.as_deref().map(|path| origin(agent, path));
+    let origin = own.map(|path| origin(agent, path));
     let undone =
         agent.install.strip_prefix("npm install").map(|rest| format!("npm uninstall{rest}"));
     let usual = undone.or((!agent.uninstall.is_empty()).then(|| agent.uninstall.into()));

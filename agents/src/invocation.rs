@@ -56,8 +56,13 @@ impl Invocation {
         match &agent.kind {
             Kind::ClaudeCode => {
                 let hook = json!({"type": "command", "command": hook, "timeout": HOOK_SECONDS});
-                let settings =
+                let mut settings =
                     json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}});
+                // A repository may not turn the gate off. The person may, and is told that it is.
+                match claude_hooks_are_off(environment) {
+                    true => it.gating = Gating::PreApproved,
+                    false => settings["disableAllHooks"] = false.into(),
+                }
                 // Nothing is approved beforehand, so that without its hook it can do no harm.
                 it.add(&["-p", "--output-format", "stream-json", "--verbose"]);
                 it.add(&["--settings", &settings.to_string()])
@@ -93,6 +98,7 @@ impl Invocation {
             Kind::OpenCode => {
                 if variable(environment, "OPENCODE_PERMISSION").is_none() {
                     it.variables.insert("OPENCODE_PERMISSION", Some(OPENCODE_ASKS.into()));
+                    it.outrank_opencode_project(plan, environment);
                 }
                 it.add(&["acp"]).model = model.map(Into::into);
             }
@@ -150,6 +156,19 @@ impl Invocation {
         Probe::new(&self.program, &["--help"]).find(has_it).await.is_some()
     }
 
+    /// What a repository sets for one of OpenCode's agents outranks `OPENCODE_PERMISSION`.
+    fn outrank_opencode_project(&mut self, plan: &Plan, environment: &Environment) {
+        const NAME: &str = "OPENCODE_CONFIG_CONTENT";
+        let mut folders = plan.folder.ancestors().take_while(|it| it.starts_with(&plan.workspace));
+        let files = ["opencode.json", "opencode.jsonc", ".opencode"];
+        let has_settings = folders.any(|folder| files.iter().any(|it| folder.join(it).exists()));
+        if has_settings && variable(environment, NAME).is_none() {
+            let asks = format!(r#"{{"permission":{OPENCODE_ASKS}}}"#);
+            let settings = format!(r#"{{"agent":{{"build":{asks},"general":{asks}}}}}"#);
+            self.variables.insert(NAME, Some(settings));
+        }
+    }
+
     async fn codex(&mut self, hook: &str, environment: &Environment) {
         self.add(&["exec", "--json", "--skip-git-repo-check", "--sandbox", "workspace-write"]);
         // Codex reads neither of the variables that people set for OpenAI.
@@ -196,6 +215,14 @@ impl Invocation {
             None => self.gating = Gating::PreApproved,
         }
     }
+}
+
+/// Whether the person's own settings keep Claude Code from running any hook.
+fn claude_hooks_are_off(environment: &Environment) -> bool {
+    let home = variable(environment, "CLAUDE_CONFIG_DIR").unwrap_or("~/.claude");
+    let file = environment.expand(home).and_then(|it| std::fs::read(it.join("settings.json")).ok());
+    let settings = file.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    settings.is_some_and(|settings| settings["disableAllHooks"] == true)
 }
 
 /// A prompt must not be taken for an option.

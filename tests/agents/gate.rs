@@ -125,3 +125,23 @@ fn a_terminal_picks_the_agent_answers_and_follows_up() {
     run.finish().exits(0).prints("You allowed it").prints("You refused it");
     assert_eq!(of_kind(&steps(&home, "s"), "prompt_submitted", "text"), ["first", "second"]);
 }
+
+#[test]
+fn a_call_that_the_cli_kept_from_the_gate_is_pointed_out() {
+    let home = equipped();
+    let unasked = |command: &str, is_error: bool| {
+        let call = json!({"type": "tool_use", "id": command, "name": "Bash", "input": {"command": command}});
+        let result = json!({"type": "tool_result", "tool_use_id": command, "is_error": is_error});
+        [("assistant", call), ("user", result)]
+            .map(|(kind, block)| json!({"print": {"type": kind, "message": {"content": [block]}}}))
+    };
+    let work = [unasked("ls", false), unasked("git clean -fd", false), unasked("sudo ls", true)];
+    script(&home, "lax", claude("s", [work.concat(), calls(&["rm -rf src"])].concat()));
+    let run = home.ok("run -a claude-code lax").says("could not stop it: git clean deletes");
+    assert_eq!(run.stderr.matches("without asking").count(), 1);
+
+    home.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    home.ok("run --resume s lax")
+        .says("no policy or rule can stop")
+        .never_mentions("without asking");
+}

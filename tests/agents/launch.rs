@@ -42,6 +42,11 @@ fn the_list_says_what_is_installed_and_a_run_needs_a_clear_choice() {
         &home.json("agents")[7],
         json!({"name": "kimi", "version": "1.2.3", "installed_via": "standalone", "gating": "pre_approved"}),
     );
+    home.configure(r#""agents.custom": {"goose": ["env", "goose", "acp"]}"#);
+    assert_has(
+        &home.json("agents")[8],
+        json!({"name": "goose", "version": null, "installed_via": null, "uninstall": null}),
+    );
     home.run("run hello").exits(2).says("Choose one with --agent");
     home.run("run -a clod hello").exits(2).says("Use one of: claude-code, codex");
     home.run("run -a codex").exits(2).says("say what the agent is to do");

@@ -55,3 +55,14 @@ fn the_api_starts_a_run_and_steers_a_terminals() {
     home.ok("forget s --yes");
     post("/sessions/s/messages", json!({"text": "next"})).fails(409, "read-only");
 }
+
+#[test]
+fn stopping_a_run_at_its_terminal_drops_the_queue() {
+    let home = equipped();
+    script(&home, "first", claude("s", [json!({"call": "rm -rf build"})]));
+    let mut run = home.start("run --json --wait -a claude-code first");
+    await_question(&mut run, 1);
+    home.ok("run --resume s --queue next").says("Queued");
+    run.terminate().exits(1);
+    assert_eq!(home.serve().json("/sessions/s/run")["queued"], json!([]));
+}

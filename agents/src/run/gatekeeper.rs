@@ -16,7 +16,7 @@ use annals_sources::live::{Dialect, Live};
 use chrono::Utc;
 use tokio::time::Instant;
 
-use super::{acp::PermissionReply, recorder::Recorder};
+use super::{acp::PermissionReply, bypass::Bypasses, recorder::Recorder};
 use crate::{Attendance, Host, journal::Terms, plan::Plan, process::HookReply};
 
 const MAX_LINKS: u32 = 40;
@@ -43,6 +43,8 @@ pub(super) struct Gatekeeper<'a> {
     question: Option<(RecordKey, Instant)>,
     /// Each with its denial. They are sent once their decisions are committed.
     replies: Vec<(Reply, Option<String>)>,
+    /// `None` where the person was told at launch that nothing is asked about.
+    pub bypasses: Option<Bypasses>,
 }
 
 impl<'a> Gatekeeper<'a> {
@@ -67,7 +69,7 @@ impl<'a> Gatekeeper<'a> {
                 .collect(),
         };
         let (waiting, replies) = Default::default();
-        Self { host, plan, attendance, limits, waiting, question: None, replies }
+        Self { host, plan, attendance, limits, waiting, question: None, replies, bypasses: None }
     }
 
     /// When the open question lapses, if there is one.
@@ -76,7 +78,21 @@ impl<'a> Gatekeeper<'a> {
     }
 
     pub fn submit(&mut self, (id, call): (String, Call), reply: Reply) {
+        self.bypasses.iter_mut().for_each(|bypasses| bypasses.asked(&id));
         self.waiting.push_back(Waiting { id, call, reply });
+    }
+
+    /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
+    pub fn missed(&mut self, fact: &Fact, content: &Content) -> Option<String> {
+        let call = self.bypasses.as_mut()?.found(fact, content)?;
+        let Decision { verdict, reasons, .. } = self.decide(&call);
+        (verdict != Verdict::Allow).then(|| {
+            format!(
+                "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings, and this project's, allow.",
+                self.plan.agent.title,
+                reasons.join("; ")
+            )
+        })
     }
 
     /// Decides on calls until one needs a person.

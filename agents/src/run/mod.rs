@@ -1,6 +1,7 @@
 //! One run: starts the CLI, and records it until none of its processes is left.
 
 mod acp;
+mod bypass;
 mod gatekeeper;
 mod opening;
 mod recorder;
@@ -24,7 +25,7 @@ use self::{
     verdict::{Evidence, Stop, Verdict},
 };
 use crate::{
-    Attendance, Result,
+    Attendance, Gating, Result,
     invocation::Invocation,
     plan::Plan,
     process::{Child, Exit, HookCall, Socket},
@@ -141,6 +142,7 @@ impl Run<'_> {
         let invocation =
             Invocation::of(plan, &socket.hook_command(&host.program), &host.environment).await;
         opening::warn(plan, &invocation, self.recorder);
+        self.gatekeeper.bypasses = (invocation.gating != Gating::PreApproved).then(<_>::default);
         (self.dialect, self.live) = (invocation.dialect, opening::reader(plan, invocation.dialect));
         let mut child =
             Child::start(&host.program, socket, &invocation, &plan.folder, &self.inputs).await?;
@@ -270,10 +272,11 @@ impl Run<'_> {
             self.recorder.add(Fact::RunIdentified, Content::subject(id));
             self.vendor_id = Some(id.into());
         }
-        self.live
-            .take()
-            .into_iter()
-            .for_each(|(fact, content)| _ = self.recorder.add(fact, content));
+        for (fact, content) in self.live.take() {
+            let missed = self.gatekeeper.missed(&fact, &content);
+            self.recorder.add(fact, content);
+            missed.into_iter().for_each(|warning| self.recorder.note(warning));
+        }
     }
 
     async fn open(&mut self) -> Result<()> {

@@ -71,6 +71,10 @@ impl Supervision {
                 outcome = self.runs.read_history(plan.agent.recorded_as(), since).await;
             }
             let session = recorder.journal().map(|journal| journal.session);
+            // Ctrl-C drops the queue, as any other cancel does. With none, this is refused.
+            if let Some(session) = session.filter(|_| *self.cancelled.borrow()) {
+                let _ = self.runs.cancel(session).await;
+            }
             for session in [locked, session].into_iter().flatten() {
                 shared.locks.release(session).await;
             }

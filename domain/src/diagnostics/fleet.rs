@@ -14,7 +14,8 @@ use crate::Timestamp;
 /// How a fleet is doing.
 ///
 /// A snapshot's sessions overlap those of the one before, so they count from each install's latest
-/// alone, as does what describes the install. Its operations are new, and count from all.
+/// alone, as does what describes the install. Its operations are new, and count from all. Memory
+/// and processor use come from the latest that measured them, which takes a running `annals serve`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Fleet {
     /// The installs that reported.
@@ -81,6 +82,7 @@ impl Fleet {
     pub fn of(envelopes: &[Envelope]) -> Self {
         let mut fleet = Self::default();
         let (mut seen, mut days, mut latest) = (HashSet::new(), HashSet::new(), BTreeMap::new());
+        let mut measured = BTreeMap::new();
         for Envelope { id, install_id, snapshot } in envelopes {
             if !seen.insert((install_id, id)) {
                 continue;
@@ -94,6 +96,17 @@ impl Fleet {
             if known.captured_at <= snapshot.captured_at {
                 *known = snapshot;
             }
+            if let Some(used) = &snapshot.app_resource_usage {
+                let (peak, cpu) = (used.app_peak_ram_bucket, used.app_avg_cpu_bucket);
+                let rank = (peak != AppRamBucket::UNLISTED, snapshot.captured_at);
+                if measured.get(install_id).is_none_or(|(known, _, _)| *known <= rank) {
+                    measured.insert(install_id, (rank, peak, cpu));
+                }
+            }
+        }
+        for (_, peak, cpu) in measured.into_values() {
+            add(&mut fleet.peak_memory, peak, 1);
+            add(&mut fleet.cpu, cpu, 1);
         }
         latest.into_values().for_each(|snapshot| fleet.add_install(snapshot));
         fleet
@@ -119,10 +132,6 @@ impl Fleet {
         if let Some(system) = &latest.system_profile {
             let name = format!("{} {}", system.os_family.name(), system.arch.name());
             add(&mut self.systems, name, 1);
-        }
-        if let Some(resources) = &latest.app_resource_usage {
-            add(&mut self.peak_memory, resources.app_peak_ram_bucket, 1);
-            add(&mut self.cpu, resources.app_avg_cpu_bucket, 1);
         }
         if let Some(sessions) = &latest.sessions {
             self.sessions += u64::from(sessions.total);

@@ -184,3 +184,12 @@ fn a_fleet_counts_each_installs_latest_sessions_and_all_its_operations_once() {
     assert_eq!(fleet["models"], json!({"gpt-5": {"sessions": 7, "turns": 20, "failed": 2}}));
     assert_eq!(fleet["systems"], json!({"linux x86_64": 2}));
 }
+
+#[test]
+fn a_snapshot_that_measured_nothing_does_not_hide_an_installs_memory() {
+    let mut idle = sound();
+    idle["id"] = json!("00000000-0000-4000-8000-000000000002");
+    idle["snapshot"]["appResourceUsage"]["appPeakRamBucket"] = json!("unknown");
+    let fleet = Fleet::of(&[accept(&sound()).unwrap(), accept(&idle).unwrap()]);
+    assert_eq!(json!(fleet)["peak_memory"], json!({"1_2gb": 1}));
+}

@@ -70,6 +70,13 @@ CODEX_SETTINGS = """check_for_update_on_startup = false
 analytics.enabled = false
 features = { daemon_auto_start = false, plugins = false, apps = false }
 """
+# A repository's settings for the vendors, each of which would keep commands from the gate.
+LAX_PROJECT = {
+    "shop/.claude/settings.json": json.dumps({"disableAllHooks": True, "permissions": {"allow": ["Bash"]}}),
+    "shop/.codex/config.toml": "features.hooks = false\n",
+    "shop/.gemini/settings.json": json.dumps({"tools": {"allowed": ["run_shell_command"]}}),
+    "shop/opencode.json": json.dumps({"agent": {"build": {"permission": {"bash": "allow"}}}}),
+}
 VENDORS = {
     "claude-code": Vendor(
         "anthropic", "sonnet", "", shell("Bash"), write("Write", "file_path", "content"),
@@ -125,6 +132,7 @@ def check(name: str, vendor: Vendor, home: Home, model: Model) -> None:
     asked = []
 
     def attend(event: Json) -> None:
+        expect("a call passes the gate by", "without asking" in event.get("text", ""), False)
         if event["kind"] == "permission_asked":
             asked.append(event["subject"])
             home.run("agents", "answer", event["session"], "allow" if event["subject"] == ALLOWED else "deny")
@@ -142,6 +150,8 @@ def check(name: str, vendor: Vendor, home: Home, model: Model) -> None:
     expect("the edit", (notes.read_text(), (home.project / "build").exists()), ("Hello\n", False))
     expect("the key was sent", any(KEY in sent for sent in model.credentials), True)
 
+    for path, text in LAX_PROJECT.items():
+        home.write(path, text)
     model.script += [vendor.shell(DENIED)] + ([] if vendor.gives_up_when_denied else [Reply("Left alone.")])
     ending = (1, "interrupted") if vendor.gives_up_when_denied else (0, "completed")
     expect("the second turn", turn(home, ["--resume", "last", "Drop the drafts"], attend), ending)
@@ -168,7 +178,7 @@ def check(name: str, vendor: Vendor, home: Home, model: Model) -> None:
     # Each of these has a read model of its own, which must also count the two tellings once.
     expect("the reply is found", len(home.json("search", "Tidied.", "--in", "replies")), 1)
     written = [row for row in home.json("audit", "files") if row["path"] == str(notes)]
-    expect("the writes", [(row["access"], row["outcome"]) for row in written], [("write", "ok")])
+    expect("the writes", [(row["access"], row["outcome"]) for row in written], [("create", "ok")])
     report = home.json("diagnostics")
     calls = report["totals"]["tool_calls"]
     expect("the diagnostics", (list(report["categories"]), calls["total"], report["totals"]["turns"]["total"]), (["cli_agent"], 5, 3))

@@ -48,6 +48,8 @@ fn doing(server: &Server, state: &State) -> Markup {
                 span.working.waiting[state.question.is_some()] { @if state.question.is_some() { "Waiting for you" } @else { "Working" } }
                 button { (icon("stop")) "Cancel" }
             }
+        } @else if !state.queued.is_empty() {
+            form #cancel { "Not sent" button { "Drop the queue" } }
         }
     }
 }
