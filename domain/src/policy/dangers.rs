@@ -72,12 +72,16 @@ pub fn of_command(
     directory: &Directory,
 ) -> Option<Danger> {
     let ask = |why| Some((Verdict::Ask, why));
+    let takes_everything = || {
+        let mut paths = given.operands.iter().map(|operand| directory.resolve(operand.word).0);
+        given.has("--recursive") && paths.any(|path| is_everything(&path))
+    };
     match program {
-        "rm" if given.has("--recursive") => {
-            let mut paths = given.operands.iter().map(|operand| directory.resolve(operand.word).0);
-            paths
-                .any(|path| is_everything(&path))
-                .then_some((Verdict::Deny, "rm -r deletes the root, a system or a home folder"))
+        "rm" if takes_everything() => {
+            Some((Verdict::Deny, "rm -r deletes the root, a system or a home folder"))
+        }
+        "chmod" | "chgrp" if takes_everything() => {
+            ask("changes who can use the root, a system or a home folder")
         }
         "kill" if words.len() > 1 && words.last().is_some_and(|last| last.text == "-1") => {
             ask("kill -1 ends every process")

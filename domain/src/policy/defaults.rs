@@ -69,7 +69,7 @@ const ASK: &[Group] = &[
         None,
         "git reset --hard, git checkout .|:/|--force, git switch --force",
     ),
-    ("discards uncommitted work", None, "git worktree remove --force"),
+    ("discards uncommitted work", None, "git worktree remove --force, git rm -r --force"),
     ("discards uncommitted work", IndexOnly, "git restore .|:/"),
     ("deletes a branch that is not merged", None, "git branch -D"),
     ("discards stashed work", None, "git stash drop|clear"),

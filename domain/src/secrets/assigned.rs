@@ -38,11 +38,11 @@ const KINDS_OF_KEY: [&str; 12] = [
 const MAX_NAME_BYTES: usize = 80;
 const MAX_VALUE_BYTES: usize = 4096;
 
-/// `NAME=value`, `name: "value"`, `"name": "value"` or `--name=value`.
+/// `NAME=value`, `name: "value"`, `"name": "value"`, `--name=value` or `--name value`.
 pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
     let separator = run_end(text, ending.end, 24, |byte| b" \t\"'\\]".contains(&byte));
-    if !matches!(text.as_bytes()[separator..], [b'=' | b':', next, ..] if next != b'=' && next != b':')
-    {
+    let is_assigned = matches!(text.as_bytes()[separator..], [b'=' | b':', next, ..] if next != b'=' && next != b':');
+    if !is_assigned && !text[ending.end..].starts_with(' ') {
         return None;
     }
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
@@ -51,6 +51,8 @@ pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
     // The `n` of an escaped line end is no part of the name.
     start += usize::from(start < ending.start && text[..start].ends_with('\\'));
     let name = &text[start..ending.end];
+    let separator =
+        if is_assigned { separator } else { name.starts_with("--").then_some(ending.end)? };
 
     let opening = run_end(text, separator + 1, 24, |byte| b" \t\\".contains(&byte));
     let is_quoted = matches!(text.as_bytes().get(opening), Some(b'"' | b'\''));
