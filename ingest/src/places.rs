@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use annals_sources::{Environment, Location, VENDORS};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::exclusions::is_local;
+use crate::{exclusions::is_local, repositories::is_checkout};
 
 /// Projects are seldom deeper in a home than `~/code/shop`.
 const HOME_DEPTH: usize = 2;
@@ -58,7 +58,7 @@ impl Places {
     pub fn add_project(&mut self, folder: &str) {
         if is_local(folder) {
             let folder = Path::new(folder);
-            let repository = folder.ancestors().find(|above| above.join(".git").exists());
+            let repository = folder.ancestors().find(|above| is_checkout(above));
             [folder].into_iter().chain(repository).for_each(|folder| self.add_workspace(folder));
         }
     }

@@ -55,9 +55,14 @@ fn on_disk(folder: &str) -> Option<(String, String)> {
     // People keep their settings in git, which does not make all they have one project.
     let home = std::env::home_dir();
     let mut below_home = folder.ancestors().take_while(|above| Some(*above) != home.as_deref());
-    let root = below_home.find(|above| above.join(".git").exists())?;
+    let root = below_home.find(|above| is_checkout(above))?;
     let repository = main_worktree(root).unwrap_or_else(|| root.into());
     Some((repository.to_str()?.into(), root.to_str()?.into()))
+}
+
+/// An empty `.git` does not count: Codex's sandbox leaves one in folders such as `/tmp`.
+pub(crate) fn is_checkout(folder: &Path) -> bool {
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }
 
 /// In a linked worktree, `.git` is a file that says `gitdir: REPOSITORY/.git/worktrees/NAME`.

@@ -32,7 +32,7 @@ fn a_git_worktree_stays_with_its_repository_after_it_is_removed() {
     ] {
         git(&home, args);
     }
-    fs::create_dir(home.path("shop/web")).unwrap();
+    fs::create_dir_all(home.path("shop/web/.git")).unwrap();
     let folders = [("top", "shop"), ("inside", "shop/web"), ("tree", "fix"), ("apart", "notes")];
     home.add(&Vec::from(folders.map(|(id, folder)| worked_in(id, &home.path(folder)))));
     home.import();

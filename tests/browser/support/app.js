@@ -56,6 +56,10 @@ export function appWith(...sessions) {
         await tab.page.goto("about:blank");
         assert.deepEqual(tab.faults, []);
         if (!options) spare = tab;
+      } catch (error) {
+        const text = await tab.page.locator("main").innerText({ timeout: 1000 }).catch(() => "");
+        console.error(`At ${tab.page.url()}\n${text.slice(0, 600)}`, tab.faults);
+        throw error;
       } finally {
         if (tab !== spare) await tab.context.close();
       }
