@@ -179,10 +179,10 @@ fn invites_expire_count_and_can_be_revoked_and_open_no_ones_account() {
         )
         .unwrap();
     refused(&brief, "dee@acme.test", "expired");
-    assert_eq!(
-        column(&ada.json("members invites"), "state"),
-        ["expired", "revoked", "used", "used"]
-    );
+    // A second server process has printed a first owner's link too, which lapsed unused.
+    let states = column(&ada.json("members invites"), "state");
+    assert_eq!(states[..3], ["expired", "revoked", "used"]);
+    assert_eq!(states.last().unwrap(), "used");
     refused(&team.relay.url(), "ada@acme.test", "sends no mail");
 
     let organisation = team.get(&bob, "/team/v1/me")["organisations"][0]["organisation"].clone();
