@@ -164,7 +164,7 @@ impl Store {
             annals_seal: FORMAT,
             device,
             public_key: key.public(),
-            at: now.trunc_subsecs(0),
+            at: now.trunc_subsecs(6),
             streams: heads.collect(),
             signature: String::new(),
         };
