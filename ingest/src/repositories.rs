@@ -60,7 +60,7 @@ fn on_disk(folder: &str) -> Option<(String, String)> {
     Some((repository.to_str()?.into(), root.to_str()?.into()))
 }
 
-/// An empty `.git` does not count: Codex's sandbox leaves one in folders such as `/tmp`.
+/// An empty `.git` does not count: a stray one in `/tmp` would make one project of all below it.
 pub(crate) fn is_checkout(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -180,9 +180,11 @@ fn invites_expire_count_and_can_be_revoked_and_open_no_ones_account() {
         .unwrap();
     refused(&brief, "dee@acme.test", "expired");
     // A second server process has printed a first owner's link too, which lapsed unused.
-    let states = column(&ada.json("members invites"), "state");
-    assert_eq!(states[..3], ["expired", "revoked", "used"]);
-    assert_eq!(states.last().unwrap(), "used");
+    let spare_link: &[&str] = if team.is_pooled() { &["revoked"] } else { &[] };
+    assert_eq!(
+        column(&ada.json("members invites"), "state"),
+        [&["expired", "revoked", "used"], spare_link, &["used"]].concat()
+    );
     refused(&team.relay.url(), "ada@acme.test", "sends no mail");
 
     let organisation = team.get(&bob, "/team/v1/me")["organisations"][0]["organisation"].clone();

@@ -87,10 +87,15 @@ impl Team {
             direct_url,
         };
         team.first_link = team.add_process()["link"].as_str().unwrap().into();
-        if team.direct_url.is_some() {
+        if team.is_pooled() {
             team.add_process();
         }
         team
+    }
+
+    /// Whether two server processes share a pooler.
+    pub fn is_pooled(&self) -> bool {
+        self.direct_url.is_some()
     }
 
     /// Starts one more process of the server, and returns what it printed.
