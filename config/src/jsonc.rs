@@ -59,7 +59,7 @@ pub fn replace(file: &Path, text: &str) -> Result<(), Error> {
     write().map_err(|cause| Error::io("write", file, cause))
 }
 
-fn line_at(text: &[u8], offset: usize) -> usize {
+pub fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
 }
 
@@ -87,10 +87,14 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// The outermost value, unless the file holds only space and comments.
+    pub fn root(&self) -> Option<Field<'_>> {
+        self.root.as_ref().map(|value| Field { document: self, owner: "", name: "", value })
+    }
+
     /// The fields of the outermost object; none if the file holds only space and comments.
     pub fn fields(&self) -> Result<Vec<Field<'_>>, Error> {
-        let Some(value) = &self.root else { return Ok(Vec::new()) };
-        Field { document: self, owner: "", name: "", value }.fields()
+        self.root().map_or(Ok(Vec::new()), Field::fields)
     }
 }
 
@@ -113,8 +117,17 @@ impl<'a> Field<'a> {
             ("", name) => format!("{name:?}: {problem}"),
             (owner, name) => format!("{name:?} in {owner:?}: {problem}"),
         };
-        let line = line_at(self.document.text.as_bytes(), self.value.start());
+        self.error_at(self.line(), problem)
+    }
+
+    /// An error on another line of its file.
+    pub fn error_at(self, line: usize, problem: String) -> Error {
         Error::invalid(self.document.path, line, problem)
+    }
+
+    /// The line on which its value starts.
+    pub fn line(self) -> usize {
+        line_at(self.document.text.as_bytes(), self.value.start())
     }
 
     /// The fields of an object.

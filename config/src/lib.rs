@@ -4,6 +4,7 @@
 //! defaults; a faulty one is an error, never a silent fallback.
 
 pub mod agents;
+pub mod authored;
 mod device;
 mod error;
 mod jsonc;

@@ -44,6 +44,11 @@ impl Paths {
         &self.home
     }
 
+    /// The folder of what the person has chosen and written: settings, definitions and skills.
+    pub fn preferences(&self) -> &Path {
+        &self.preferences
+    }
+
     /// The separate store of `annals demo`. It shares settings and prices with this one, so that
     /// offline mode holds for the demo too.
     #[must_use]

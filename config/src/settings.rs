@@ -6,6 +6,7 @@ mod edit;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::edit::input;
 pub use self::{
     catalogue::{Setting, SettingKind},
     diagnostics::{DiagnosticsSettings, MemorySettings},

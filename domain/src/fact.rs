@@ -1,8 +1,12 @@
 //! The permanent part of an event: kinds, ids and figures, but nothing anyone wrote.
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use crate::{DeviceId, RecordKey, SessionId, StreamId, Usage, gate::Mode, tombstones::SecretMark};
+use crate::{
+    DeviceId, RecordKey, SessionId, StreamId, Timestamp, Usage, agent::Presence, gate::Mode,
+    tombstones::SecretMark,
+};
 
 /// What happened, in our words. Each variant says what its [`Content`](crate::Content) holds.
 ///
@@ -159,14 +163,16 @@ pub enum Fact {
         /// The vendor's id for the call.
         call: String,
     },
-    /// A request to a run: a person answered, and wants the rule `subject` stored if there is one.
+    /// A request to a run: a person answered, in the words `text`, and wants the rule `subject`
+    /// stored if there is one.
     PermissionAnswered {
         /// The key of the [`Fact::PermissionAsked`].
         question: RecordKey,
         /// Whether the call may go ahead.
         allowed: bool,
     },
-    /// A request to a run: to be followed by another, with the prompt `text`.
+    /// A request to a run: to take the prompt `text`, or be followed by another that does. If it is
+    /// from an agent, `subject` is that one's name.
     MessageQueued,
     /// A request to a run: to stop, and to drop the messages queued.
     CancelRequested,
@@ -180,6 +186,85 @@ pub enum Fact {
         /// Whether the program was missing, died, hung or ran wild, rather than report an error.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         crashed: bool,
+        /// Whether Annals died while it ran, so that this was recorded later.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        abandoned: bool,
+    },
+    /// The built-in agent has had a whole response from the model `subject`. `input` has what the
+    /// provider wants back with each part: see [`Carried`](crate::agent::conversation::Carried).
+    ModelResponded {
+        /// The size of the context with it, in tokens; 0 if the provider did not say.
+        context: u64,
+    },
+    /// A run took the messages among its requests while it ran.
+    RequestsHeard {
+        /// The version of the last.
+        through: i64,
+    },
+    /// A call puts the question `text` to the person, or the plan, or asks for the secret
+    /// `subject`. `input` is as for [`Fact::PermissionAsked`].
+    QuestionAsked {
+        /// The call.
+        call: String,
+    },
+    /// That question waits no longer. The call's result has the answer.
+    QuestionSettled {
+        /// The call.
+        call: String,
+        /// A person, or else a time limit.
+        by: Decider,
+    },
+    /// The run goes on in another mode.
+    ModeChanged {
+        /// That mode.
+        mode: Mode,
+    },
+    /// Whatever a command did to the files of its workspace is on record.
+    ChangesWatched {
+        /// The call that ran it.
+        call: String,
+    },
+    /// The session belongs to the org of agents called `subject`.
+    OrgJoined {
+        /// The org.
+        org: Uuid,
+        /// Whether it made the org, and is its root.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        root: bool,
+    },
+    /// The person said whether they are there. This belongs to no session.
+    PresenceSet {
+        /// What they said.
+        presence: Presence,
+        /// When they will be back.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        until: Option<Timestamp>,
+    },
+    /// The prompt `text` is to be run as `input` says, under the name `subject`. A follow-up belongs
+    /// to its session, and a routine to the one that set it, if any.
+    ScheduleSet {
+        /// The schedule.
+        schedule: Uuid,
+    },
+    /// It is to be run no more.
+    ScheduleRemoved {
+        /// The schedule.
+        schedule: Uuid,
+    },
+    /// A process took it upon itself to deal with a time that had come.
+    ScheduleClaimed {
+        /// The schedule.
+        schedule: Uuid,
+        /// That time.
+        due: Timestamp,
+    },
+    /// What came of that: a session, or else the reason in `text`.
+    ScheduleRan {
+        /// The schedule.
+        schedule: Uuid,
+        /// The session that was started or continued.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        session: Option<SessionId>,
     },
     /// The vendor shortened or changed a file that it normally only appends to. This stream is a
     /// new revision of it; the earlier ones stand.
@@ -268,6 +353,18 @@ impl Fact {
             Self::MessageQueued => "message_queued",
             Self::CancelRequested => "cancel_requested",
             Self::RunEnded { .. } => "run_ended",
+            Self::ModelResponded { .. } => "model_responded",
+            Self::RequestsHeard { .. } => "requests_heard",
+            Self::QuestionAsked { .. } => "question_asked",
+            Self::QuestionSettled { .. } => "question_settled",
+            Self::ModeChanged { .. } => "mode_changed",
+            Self::ChangesWatched { .. } => "changes_watched",
+            Self::OrgJoined { .. } => "org_joined",
+            Self::PresenceSet { .. } => "presence_set",
+            Self::ScheduleSet { .. } => "schedule_set",
+            Self::ScheduleRemoved { .. } => "schedule_removed",
+            Self::ScheduleClaimed { .. } => "schedule_claimed",
+            Self::ScheduleRan { .. } => "schedule_ran",
             Self::SourceRewritten => "source_rewritten",
             Self::StreamSuperseded { .. } => "stream_superseded",
             Self::ContentErased { .. } => "content_erased",
@@ -312,6 +409,18 @@ impl Fact {
             | Self::MessageQueued
             | Self::CancelRequested
             | Self::RunEnded { .. }
+            | Self::ModelResponded { .. }
+            | Self::RequestsHeard { .. }
+            | Self::QuestionAsked { .. }
+            | Self::QuestionSettled { .. }
+            | Self::ModeChanged { .. }
+            | Self::ChangesWatched { .. }
+            | Self::OrgJoined { .. }
+            | Self::PresenceSet { .. }
+            | Self::ScheduleSet { .. }
+            | Self::ScheduleRemoved { .. }
+            | Self::ScheduleClaimed { .. }
+            | Self::ScheduleRan { .. }
             | Self::SourceRewritten
             | Self::StreamSuperseded { .. }
             | Self::RepositoryFound
@@ -426,6 +535,8 @@ pub enum Moment {
 pub enum NoticeKind {
     /// Text given to the model that no person wrote.
     Injected,
+    /// The section `subject` of the built-in agent's system prompt, from here on.
+    Instructions,
     /// What a typed command printed.
     CommandOutput,
     /// A request to the model failed.

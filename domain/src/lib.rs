@@ -3,6 +3,7 @@
 //! Everything here is a plain value or a pure function: no I/O, no clock, no async. Time and
 //! randomness are passed in.
 
+pub mod agent;
 mod content;
 pub mod curation;
 pub mod diagnostics;

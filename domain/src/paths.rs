@@ -44,6 +44,23 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         && (rest.is_empty() || rest.starts_with('/'))
 }
 
+/// What is wrong with the text of a path that a model wrote, before any file is looked at.
+pub fn malformation(path: &str) -> Option<&'static str> {
+    let lower = path.to_ascii_lowercase().replace("%25", "%");
+    let decoded = [("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("%c0%ae", "."), ("%00", "\0")]
+        .iter()
+        .fold(lower, |text, (code, plain)| text.replace(code, plain));
+    if path.trim().is_empty() || path.len() > 4096 {
+        Some("is empty, or too long for a path")
+    } else if decoded.contains('\0') {
+        Some("has a NUL in it")
+    } else if decoded.split(['/', '\\']).any(|part| part == "..") {
+        Some("has `..` in it, plain or encoded. Give the whole path")
+    } else {
+        None
+    }
+}
+
 /// Whether `path` names a device such as `/dev/null`, and no file that is reached through `/dev`.
 pub fn is_device(path: &str) -> bool {
     let name = path.strip_prefix("/dev/fd/").or(path.strip_prefix("/dev/"));
@@ -109,9 +126,20 @@ const SENSITIVE: &[(&str, &[&str])] = &[
     ),
 ];
 
+const OPEN_FOLDERS: [&str; 5] = [
+    "/.annals/plans/",
+    "/.annals/research/",
+    "/.annals/rules/",
+    "/.annals/skills/",
+    "/.annals/worktrees/",
+];
+
 /// Why an agent's touching the [resolved](resolve) `path` is worth a look, if it is.
 pub fn sensitivity(path: &str) -> Option<&'static str> {
     let path = format!("/{}", path.to_ascii_lowercase());
+    // These hold work and prose, and no permissions.
+    let open = |folder: &&str| Some(path.rfind(folder)? + folder.len() - 1);
+    let path = &path[OPEN_FOLDERS.iter().filter_map(open).max().unwrap_or(0)..];
     let name = path.rsplit('/').next().unwrap_or_default();
     if [".example", ".sample", ".template", ".dist", ".pub"].iter().any(|end| name.ends_with(end)) {
         return None;
@@ -152,6 +180,16 @@ mod tests {
     fn a_folder_does_not_hold_one_whose_name_is_longer() {
         assert!(is_within("/a/shop/x", "/a/shop/") && is_within("c:/Shop/x", r"C:\shop"));
         assert!(!is_within("/a/shop-old/x", "/a/shop") && !is_within("/a/é", "/a/x"));
+    }
+
+    #[test]
+    fn a_way_up_is_refused_however_it_is_written() {
+        for path in
+            ["../a", "a/..", r"a\..\b", "%2e%2E/a", "a%2f..%2fb", "%252e%252e/a", "a\0", " "]
+        {
+            assert!(malformation(path).is_some(), "{path}");
+        }
+        assert_eq!(["a..b", "...", "100%25.txt", "/a/./b"].map(malformation), [None; 4]);
     }
 
     #[test]

@@ -1,13 +1,23 @@
 //! Settings, keys and stored rules of launched agents.
 
+mod definitions;
+mod engine;
 mod keys;
+mod mcp;
 mod permissions;
 mod stored;
+mod switches;
+mod teams;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
+pub use definitions::{CLI_NAMES, Catalogue, DefinitionField, Entry, Origin};
+pub use engine::{EngineSettings, ProjectWorker, cents};
 pub use keys::{Account, Keys};
+pub use mcp::{McpServer, mcp_servers};
 pub use permissions::{Permissions, Project};
+pub use switches::Switches;
+pub use teams::Teams;
 
 use crate::{Error, jsonc::Field};
 
@@ -18,6 +28,8 @@ pub struct AgentSettings {
     pub default: Option<String>,
     /// `agents.custom`: further agents, by name.
     pub custom: BTreeMap<String, CustomAgent>,
+    /// `agents.folders`, as written: further folders of agents' definitions.
+    pub folders: Vec<PathBuf>,
     /// `agents.answerSeconds`: how long a question waits for a person.
     pub answer_within: Duration,
     /// `agents.silenceSeconds`: how long an agent may print nothing.
@@ -26,6 +38,8 @@ pub struct AgentSettings {
     pub workspace_only: bool,
     /// `agents.forbiddenPaths`, as written. Annals' own home is forbidden besides.
     pub forbidden_paths: Vec<PathBuf>,
+    /// Those of the built-in agent.
+    pub engine: EngineSettings,
 }
 
 /// An agent that the person added.
@@ -44,10 +58,12 @@ impl Default for AgentSettings {
         Self {
             default: None,
             custom: BTreeMap::new(),
+            folders: Vec::new(),
             answer_within: Duration::from_secs(5 * 60),
             max_silence: Duration::from_secs(30 * 60),
             workspace_only: false,
             forbidden_paths: vec!["~/.ssh".into(), "~/.aws".into()],
+            engine: EngineSettings::default(),
         }
     }
 }
@@ -63,6 +79,10 @@ impl AgentSettings {
         match field.name {
             "agents.default" if field.is_null() => {}
             "agents.default" => self.default = Some(field.string("an agent's name, in quotes")?),
+            "agents.folders" => {
+                let paths = field.one_or_many().into_iter().map(whole_path);
+                self.folders = paths.collect::<Result<_, _>>()?;
+            }
             "agents.answerSeconds" => self.answer_within = seconds()?,
             "agents.silenceSeconds" => self.max_silence = seconds()?,
             "agents.workspaceOnly" => self.workspace_only = field.boolean()?,
@@ -73,7 +93,7 @@ impl AgentSettings {
             "agents.custom" => {
                 self.custom = field.fields()?.into_iter().map(custom).collect::<Result<_, _>>()?;
             }
-            _ => return Ok(false),
+            _ => return self.engine.take(field),
         }
         Ok(true)
     }

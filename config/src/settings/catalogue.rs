@@ -108,6 +108,13 @@ impl Setting {
             read: |settings| json!(settings.excluded_projects),
         },
         Self {
+            key: "agents.folders",
+            title: "Agent folders",
+            about: "More folders to read agents' definitions from.",
+            kind: SettingKind::Folders,
+            read: |settings| json!(settings.agents.folders),
+        },
+        Self {
             key: TIMEZONE,
             title: "Time zone",
             about: "In which days begin; by default the system's. The pages take it up when Annals next starts.",

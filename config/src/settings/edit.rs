@@ -142,7 +142,7 @@ fn checked(file: &Path, key: &str, value: &Value) -> Result<CstInputValue, Chang
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub(crate) fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),

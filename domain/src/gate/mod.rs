@@ -9,7 +9,9 @@ pub use mode::Mode;
 pub use rules::{Rule, RuleError, Rules};
 
 use crate::{
-    Action, paths,
+    Action,
+    agent::Rights,
+    paths,
     policy::{Classification, Policy, Verdict},
     text,
 };
@@ -48,6 +50,34 @@ pub struct Limits {
     pub workspace_only: bool,
     /// What it may neither read nor write.
     pub forbidden: Vec<String>,
+    /// Folders that may be read wherever they are, such as its skills'.
+    pub lent: Vec<String>,
+    /// Its own lists of tools and commands.
+    pub rights: Rights,
+}
+
+impl Limits {
+    /// Whether `path` may be read in spite of the other limits.
+    pub fn lends(&self, path: &str) -> bool {
+        self.lent.iter().any(|folder| paths::is_within(path, folder))
+    }
+
+    /// Whether what the file at `path` holds is to be kept from the model and the record.
+    pub fn keeps_private(&self, path: &str) -> bool {
+        let within =
+            self.workspace.iter().find_map(|root| path.strip_prefix(root)?.strip_prefix('/'));
+        self.forbids(path) || paths::sensitivity(within.unwrap_or(path)).is_some()
+    }
+
+    /// Whether `path` is forbidden. A workspace can lie in a forbidden folder, as Annals' own
+    /// worktrees do.
+    pub fn forbids(&self, path: &str) -> bool {
+        let is_opened = |folder: &str| {
+            let mut roots = self.workspace.iter().filter(|root| *root != folder);
+            roots.any(|root| paths::is_within(root, folder) && paths::is_within(path, root))
+        };
+        self.forbidden.iter().any(|folder| paths::is_within(path, folder) && !is_opened(folder))
+    }
 }
 
 /// What the gate made of a call.
@@ -101,19 +131,28 @@ impl Gate<'_> {
         if judged.verdict == Verdict::Deny {
             return decided(Verdict::Deny, judged.reasons);
         }
+        let own = self.limits.rights.judge(call);
+        if let Some((Verdict::Deny, reason)) = own {
+            return decided(Verdict::Deny, vec![reason]);
+        }
         if let Some(rule) = self.rules.denying(call, &files) {
             return decided(Verdict::Deny, vec![format!("the project denies {rule}")]);
         }
-        let always_asks = judged.publishes();
+        // Not even the person's own allow list stands in for their word on publishing.
+        let is_usual = call.action != Action::RunCommand || *self.policy == Policy::default();
+        let usual = (!is_usual).then(|| Policy::default().classify(&call.subject));
+        if let Some(judged) = Some(usual.as_ref().unwrap_or(&judged)).filter(|it| it.publishes()) {
+            return decided(Verdict::Ask, judged.reasons.clone());
+        }
+        if let Some((_, reason)) = own {
+            return decided(Verdict::Ask, vec![reason]);
+        }
         let reasons = match call.action {
             Action::RunCommand if !call.is_opaque => judged.reasons,
             _ => self.doubts(call, &reads, &writes),
         };
         if reasons.is_empty() {
             return decided(Verdict::Allow, reasons);
-        }
-        if always_asks {
-            return decided(Verdict::Ask, reasons);
         }
         match self.rules.allowing(call, &files) {
             Some(rule) => decided(Verdict::Allow, vec![format!("the project allows {rule}")]),
@@ -124,17 +163,11 @@ impl Gate<'_> {
     }
 
     fn trespass(&self, reads: &[String], writes: &[String]) -> Option<String> {
-        let Limits { workspace, workspace_only, forbidden } = self.limits;
-        for path in reads.iter().chain(writes) {
-            // A workspace can lie in a forbidden folder, as Annals' own worktrees do.
-            let is_opened = |folder: &str| {
-                let mut roots = workspace.iter().filter(|root| *root != folder);
-                roots.any(|root| paths::is_within(root, folder) && paths::is_within(path, root))
-            };
-            if forbidden.iter().any(|folder| paths::is_within(path, folder) && !is_opened(folder)) {
+        for path in reads.iter().filter(|path| !self.limits.lends(path)).chain(writes) {
+            if self.limits.forbids(path) {
                 return Some(format!("{path} is a forbidden path"));
             }
-            if *workspace_only && !self.is_inside(path) {
+            if self.limits.workspace_only && !self.is_inside(path) {
                 return Some(format!("{path} is outside the workspace"));
             }
         }

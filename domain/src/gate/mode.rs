@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub enum Mode {
     /// Do the work.
     #[default]
+    #[serde(alias = "wingman")]
     Build,
     /// Answer questions.
     Ask,
@@ -17,10 +18,12 @@ pub enum Mode {
     Plan,
     /// Find the cause of a fault.
     Debug,
+    /// Judge a change, running commands but changing no files. Only an agent chooses this.
+    Review,
 }
 
 impl Mode {
-    /// Every mode.
+    /// Every mode that a person can choose.
     pub const ALL: [Self; 4] = [Self::Build, Self::Ask, Self::Plan, Self::Debug];
 
     /// As it is typed and stored.
@@ -30,12 +33,23 @@ impl Mode {
             Self::Ask => "ask",
             Self::Plan => "plan",
             Self::Debug => "debug",
+            Self::Review => "review",
         }
     }
 
     /// Whether files may be changed in it.
     pub fn changes_files(self) -> bool {
         self == Self::Build
+    }
+
+    /// This mode, for an agent that works for one in the mode `above`.
+    #[must_use]
+    pub fn under(self, above: Self) -> Self {
+        match (self, above) {
+            (Self::Debug, _) | (Self::Build | Self::Review, Self::Build) => self,
+            (Self::Build | Self::Review, Self::Review) => Self::Review,
+            _ => Self::Ask,
+        }
     }
 
     /// What a model is told on entering it.
@@ -45,6 +59,9 @@ impl Mode {
             Self::Ask => "You are in ask mode: answer from what you can read. Change no files.",
             Self::Plan => {
                 "You are in plan mode: investigate, then reply with a plan in steps. Change no files."
+            }
+            Self::Review => {
+                "You are in review mode: judge the work, and run its checks. Change no files."
             }
             Self::Debug => {
                 "You are in debug mode: find the cause, show the evidence and propose a fix. Change no files."

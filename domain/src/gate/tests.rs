@@ -17,9 +17,11 @@ fn run(command: &str) -> Call {
 fn decide(mode: Mode, allow: &[&str], deny: &[&str], call: &Call) -> Decision {
     let parsed = |rules: &[&str]| rules.iter().map(|rule| rule.parse().unwrap()).collect();
     let limits = Limits {
+        lent: Vec::new(),
         workspace: vec![FOLDER.into()],
         workspace_only: false,
         forbidden: vec!["/home/ada/.ssh".into(), "/home/ada/.annals".into()],
+        rights: Rights::default(),
     };
     let locate = |path: &str| paths::resolve(FOLDER, &path.replace("link", "/home/ada/.ssh"));
     let (policy, rules) = (Policy::default(), Rules { allow: parsed(allow), deny: parsed(deny) });

@@ -99,9 +99,15 @@ pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
 pub struct Policy {
     added: Vec<Rule>,
     removed: Vec<Rule>,
+    is_bare: bool,
 }
 
 impl Policy {
+    /// With `rules` in place of the built-in ones.
+    pub(crate) fn only(rules: impl IntoIterator<Item = Rule>) -> Self {
+        Self { added: rules.into_iter().collect(), removed: Vec::new(), is_bare: true }
+    }
+
     /// Judges `command` by its text. Nothing is run.
     pub fn classify(&self, command: &str) -> Classification {
         judge::classify(self, command)
@@ -139,6 +145,6 @@ impl Policy {
     }
 
     fn keeps(&self, built_in: &Rule) -> bool {
-        !self.removed.contains(built_in)
+        !self.is_bare && !self.removed.contains(built_in)
     }
 }

@@ -1,0 +1,57 @@
+//! Which skills are switched off, for the person or in one project.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use super::stored;
+use crate::{
+    Error, Paths,
+    jsonc::{self, Document},
+};
+
+const FILE: &str = "skills.json";
+const DISABLED: &str = "disabled";
+
+/// A file of the form `{ "disabled": ["name"] }`.
+#[derive(Clone, Debug)]
+pub struct Switches(PathBuf);
+
+impl Switches {
+    /// Those of `project`, or else the person's.
+    pub fn of(paths: &Paths, project: Option<&Path>) -> Self {
+        Self(project.map_or(paths.preferences().into(), |it| it.join(".annals")).join(FILE))
+    }
+
+    /// The names of the skills that are off, in lower case.
+    pub fn disabled(&self) -> Result<BTreeSet<String>, Error> {
+        if self.0.exists() && !self.0.is_file() {
+            return Err(Error::invalid(&self.0, 1, "this is not a plain file; remove it"));
+        }
+        let (text, mut names) = (jsonc::read(&self.0)?, BTreeSet::new());
+        for field in Document::parse(&self.0, &text)?.fields()? {
+            if field.name != DISABLED {
+                return Err(field.error(r#"unknown; write { "disabled": ["name"] }"#));
+            }
+            for name in field.one_or_many() {
+                names.insert(name.string::<String>("skills' names, in quotes")?.to_lowercase());
+            }
+        }
+        Ok(names)
+    }
+
+    /// Switches the skill `name` on or off. Says whether that changed anything.
+    pub fn set(&self, paths: &Paths, name: &str, is_on: bool) -> Result<bool, Error> {
+        let (_lock, mut names) = (stored::lock(paths)?, self.disabled()?);
+        let name = name.to_lowercase();
+        let is_changed = if is_on { names.remove(&name) } else { names.insert(name) };
+        if is_changed {
+            stored::edit(&self.0, 0o644, |file| match file.get(DISABLED) {
+                Some(list) => list.set_value(Vec::from_iter(names).into()),
+                None => drop(file.append(DISABLED, Vec::from_iter(names).into())),
+            })?;
+        }
+        Ok(is_changed)
+    }
+}

@@ -1,0 +1,143 @@
+//! What an agent may do. Every field is a restriction, so joining two can only take away.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Autonomy, Definition, MCP_PREFIX, Tool};
+use crate::{
+    Action,
+    gate::Call,
+    policy::{Policy, Rule, Verdict},
+};
+
+/// The default restricts nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rights {
+    /// It neither changes files nor runs commands.
+    pub read_only: bool,
+    /// Files outside its workspace are out of bounds.
+    pub workspace_only: bool,
+    /// Paths that it may neither read nor write.
+    pub forbidden: BTreeSet<String>,
+    /// Commands that are denied.
+    pub blocked: BTreeSet<String>,
+    /// Commands that are asked about, whatever rule is stored.
+    pub always_ask: BTreeSet<String>,
+    /// Stored rules that deny, which go with it into another project.
+    pub denied: BTreeSet<String>,
+    /// Tools and MCP servers that it does not have.
+    pub excluded: BTreeSet<String>,
+    /// A tool must be on each of these lists.
+    pub only: BTreeSet<BTreeSet<String>>,
+}
+
+impl From<&Definition> for Rights {
+    fn from(definition: &Definition) -> Self {
+        let (tools, policy) = (&definition.tools, &definition.agent_policy);
+        let mcp = tools.disabled_mcp_servers.iter().chain(&tools.disabled_mcp_tools);
+        let mcp = mcp.map(|name| format!("{MCP_PREFIX}{}", name.trim_start_matches(MCP_PREFIX)));
+        let coding = [Tool::EditFile, Tool::DeleteFile, Tool::WriteEnvFile, Tool::ManageTodo];
+        let lacking = coding.into_iter().filter(|tool| {
+            !definition.can("coding")
+                && !tools.user_allowed_tools.iter().any(|it| tool.answers_to(it))
+        });
+        let lacking = lacking.map(|tool| tool.name().into());
+        let only = tools.system_restrict_to_tools.iter();
+        Self {
+            read_only: policy.autonomy == Autonomy::Readonly,
+            workspace_only: policy.workspace_only,
+            forbidden: policy.forbidden_paths.iter().cloned().collect(),
+            blocked: policy
+                .blocked_commands
+                .iter()
+                .chain(&policy.risk_rules.high)
+                .cloned()
+                .collect(),
+            always_ask: policy.risk_rules.medium.iter().cloned().collect(),
+            denied: BTreeSet::new(),
+            excluded: tools.excluded_tools.iter().cloned().chain(mcp).chain(lacking).collect(),
+            only: only
+                .map(|it| it.iter().chain(&tools.user_allowed_tools).cloned().collect())
+                .collect(),
+        }
+    }
+}
+
+impl Rights {
+    /// These, less whatever `other` lacks.
+    #[must_use]
+    pub fn within(mut self, other: &Self) -> Self {
+        let Self {
+            read_only,
+            workspace_only,
+            forbidden,
+            blocked,
+            always_ask,
+            denied,
+            excluded,
+            only,
+        } = other.clone();
+        self.read_only |= read_only;
+        self.workspace_only |= workspace_only;
+        self.forbidden.extend(forbidden);
+        self.blocked.extend(blocked);
+        self.always_ask.extend(always_ask);
+        self.denied.extend(denied);
+        self.excluded.extend(excluded);
+        self.only.extend(only);
+        self
+    }
+
+    /// Whether the lists of tools leave it `tool`.
+    pub fn permit(&self, tool: Tool) -> bool {
+        self.lists_leave(|name| tool.answers_to(name), tool.coordinates())
+    }
+
+    /// The same for an MCP tool, or a vendor's.
+    pub fn permit_other(&self, tool: &str) -> bool {
+        let means = |name: &str| {
+            let rest = tool.strip_prefix(name.trim_end_matches("__*"));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        };
+        self.lists_leave(means, false)
+    }
+
+    fn lists_leave(&self, means: impl Fn(&str) -> bool, needs_no_mention: bool) -> bool {
+        let has = |list: &BTreeSet<String>| list.iter().any(|name| means(name));
+        !has(&self.excluded) && (needs_no_mention || self.only.iter().all(has))
+    }
+
+    /// What these make of `call`, and why, unless they leave it be. A vendor's tool is taken for
+    /// ours that does the same.
+    pub(crate) fn judge(&self, call: &Call) -> Option<(Verdict, String)> {
+        if self.read_only && matches!(call.action, Action::Edit | Action::RunCommand) {
+            return Some((Verdict::Deny, "this agent is read-only".into()));
+        }
+        let alike = || {
+            let mut all = Tool::ALL.iter().copied();
+            match call.action {
+                Action::Other => all.find(|tool| tool.answers_to(&call.tool)),
+                action => all.find(|tool| tool.action() == action),
+            }
+        };
+        let is_permitted = match Tool::named(&call.tool).or_else(alike) {
+            Some(Tool::TaskComplete | Tool::EscalateQuestion) => true,
+            Some(tool) => self.permit(tool),
+            None => !call.is_opaque || self.permit_other(&call.tool),
+        };
+        if !is_permitted {
+            return Some((Verdict::Deny, format!("this agent does not have {}", call.tool)));
+        }
+        let lists = [(Verdict::Deny, &self.blocked), (Verdict::Ask, &self.always_ask)];
+        let mut lists =
+            lists.into_iter().filter(|(_, it)| call.action == Action::RunCommand && !it.is_empty());
+        lists.find_map(|(verdict, commands)| {
+            let rules = commands.iter().filter_map(|it| Rule::new(verdict, it).ok());
+            let mut reasons = Policy::only(rules).classify(&call.subject).reasons.into_iter();
+            let own = reasons.find(|reason| reason.contains(" is on your "))?;
+            Some((verdict, own.replace(" your ", " this agent's ")))
+        })
+    }
+}
