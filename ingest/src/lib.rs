@@ -33,4 +33,4 @@ pub use repositories::note_repositories;
 pub use restore::*;
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;
-pub use withheld::withhold;
+pub use withheld::{add_withheld, withhold};

@@ -55,7 +55,7 @@ impl Screen {
             }
         }
         let mut tombstones = store.tombstones().await?;
-        crate::withheld::add_marks(store, &mut tombstones).await?;
+        crate::withheld::add_withheld(store, &mut tombstones).await?;
         Ok(Self {
             tombstones,
             exclusions: exclusions.clone(),

@@ -12,7 +12,8 @@ pub async fn withhold(store: &Store, keys: &[&str]) -> Result<()> {
     store.write(insert, &[&store.tenant(), &marks]).await.map(drop)
 }
 
-pub(crate) async fn add_marks(store: &Store, tombstones: &mut Tombstones) -> Result<()> {
+/// Has `tombstones` recognise all that was ever withheld.
+pub async fn add_withheld(store: &Store, tombstones: &mut Tombstones) -> Result<()> {
     let query = "select mark from withheld_keys where tenant = $1";
     for row in sql::query(&store.client().await?, query, &[&store.tenant()]).await? {
         let mark = serde_json::from_str(row.get(0));

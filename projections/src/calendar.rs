@@ -1,6 +1,6 @@
 //! Time zones, and times as people type them.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use annals_domain::Timestamp;
 use chrono::{
@@ -37,7 +37,40 @@ impl FromStr for Zone {
     }
 }
 
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::System => f.pad("local"),
+            Self::Named(zone) => f.pad(zone.name()),
+            Self::Fixed(offset) => offset.fmt(f),
+        }
+    }
+}
+
 impl Zone {
+    /// The time after `now` that `text` gives, or else what is wrong with it.
+    pub fn upcoming(self, text: &str, now: Timestamp) -> Result<Timestamp, &'static str> {
+        let text = text.trim().to_ascii_uppercase();
+        let on =
+            |days, time| self.instant((self.local(now).date() + Days::new(days)).and_time(time));
+        let clock = |text: &str| text.trim().parse::<NaiveTime>().ok();
+        let by_clock = match text.strip_prefix("TOMORROW") {
+            Some(time) => clock(time).map(|time| on(1, time)),
+            None => clock(&text).map(|time| on(u64::from(on(0, time) <= now), time)),
+        };
+        let by_calendar = || match parse(text.strip_prefix("IN ").unwrap_or(&text))? {
+            When::Ago(span) => Some(now + span),
+            when => Some(when.bounds(self, now).0),
+        };
+        match by_clock.or_else(by_calendar) {
+            Some(at) if at > now => Ok(at),
+            Some(_) => Err("that time has passed. Give one in the future"),
+            None => Err(
+                "give a span (45m, 2h, 3d), a time of day (17:30, tomorrow 09:00) or a date and time (2026-03-01T14:30)",
+            ),
+        }
+    }
+
     /// What clocks in the zone showed at `at`.
     pub fn local(self, at: Timestamp) -> NaiveDateTime {
         at.naive_utc() + self.offset(at.naive_utc())
@@ -52,7 +85,7 @@ impl Zone {
     }
 
     /// The first instant at which clocks showed `local`, or had skipped past it.
-    fn instant(self, local: NaiveDateTime) -> Timestamp {
+    pub fn instant(self, local: NaiveDateTime) -> Timestamp {
         let around = [local - TimeDelta::days(1), local + TimeDelta::days(1)];
         let readings = around.map(|near| (local - self.offset(near)).and_utc());
         readings.into_iter().filter(|at| self.local(*at) >= local).min().unwrap_or(readings[0])
@@ -168,6 +201,24 @@ mod tests {
         assert_eq!(bounds("7d", "UTC")[0], "03-03 02:00");
         assert_eq!(bounds("2026-03-01 14:30", "Europe/Paris")[1], "03-01 13:30");
         assert_eq!(bounds("2026-03-01T14:30:00-02:00", "Europe/Paris")[0], "03-01 16:30");
+    }
+
+    #[test]
+    fn a_time_to_come_is_the_next_that_fits() {
+        let (zone, now) = (Zone::Named(Tz::Europe__Paris), "2026-03-28T12:00:00Z".parse().unwrap());
+        let upcoming =
+            |text| zone.upcoming(text, now).map(|at| at.format("%m-%d %H:%M").to_string());
+        for (text, at) in [
+            ("90m", "03-28 13:30"),
+            ("17:30", "03-28 16:30"),
+            ("9:00", "03-29 07:00"),
+            ("Tomorrow 17:30", "03-29 15:30"),
+            ("2026-04-01", "03-31 22:00"),
+        ] {
+            assert_eq!(upcoming(text).as_deref(), Ok(at), "{text}");
+        }
+        assert!(upcoming("yesterday").unwrap_err().contains("has passed"));
+        assert!(upcoming("25:00").unwrap_err().contains("17:30"));
     }
 
     #[test]

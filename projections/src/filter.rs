@@ -27,7 +27,7 @@ pub struct Filter {
 /// says for itself what time means, with `$7` and `$8`.
 pub(crate) const SESSION_MATCHES: &str = r"s.tenant = $1
     and ($2::uuid is null or s.session = $2)
-    and ($3::text is null or s.agent = $3)
+    and ($3::text is null or s.agent in ($3, 'builtin:' || $3, 'custom:' || $3))
     and ($4::text is null or $4 = '=' || coalesce(s.project, '') or (
         select bool_or(starts_with(path || '/', rtrim($4, '/') || '/')
             or lower(substring(path from '([^/\\]*)[/\\]*$')) = lower(rtrim($4, '/')))

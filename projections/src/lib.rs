@@ -5,6 +5,7 @@
 //! afresh from the ledger for each session that changed. All are functions of the set of events,
 //! so neither the order of import nor a rebuild changes an answer.
 
+pub mod agents;
 pub mod audit;
 pub mod calendar;
 pub mod diagnostics;

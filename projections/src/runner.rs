@@ -62,7 +62,7 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
         match self {
-            Self::Ledger => ("ledger", 2, &["ledger", "contested_keys"]),
+            Self::Ledger => ("ledger", 3, &["ledger", "contested_keys"]),
             Self::Search => ("search", 1, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 1, &["secret_sightings"]),

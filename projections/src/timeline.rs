@@ -13,7 +13,7 @@ use annals_eventstore::{
 pub(crate) use self::retelling::{Retelling, retold};
 use crate::{Standing, ledger::Entry, settle::SessionFold};
 
-const PAGE_STEPS: i64 = 256;
+pub(crate) const PAGE_STEPS: i64 = 256;
 
 /// Where one step is in the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

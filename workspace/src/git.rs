@@ -1,9 +1,7 @@
 //! Runs `git` so that a repository's own settings cannot make it run anything else.
-//!
-//! A question about the working tree runs its filters, so only [`Worktrees`](crate::Worktrees) asks
-//! one, of a repository in which the person is starting an agent.
 
 use std::{
+    collections::BTreeMap,
     env,
     path::Path,
     process::{Command, Stdio},
@@ -25,6 +23,35 @@ pub(crate) fn run(folder: &Path, arguments: &[&str]) -> Option<String> {
 
 /// What git prints, or else what it complains of.
 pub(crate) fn attempt(folder: &Path, arguments: &[&str]) -> Result<String, String> {
+    output(command(folder).args(arguments))
+}
+
+/// The same for a command that reads or writes the working tree, and so runs filters. The person's
+/// own run, such as Git LFS. The repository's do not, since a sandboxed command can set those.
+pub(crate) fn on_files(folder: &Path, arguments: &[&str]) -> Result<String, String> {
+    let listed = attempt(folder, &["config", "--list", "--show-scope", "-z"])?;
+    let (mut words, mut filters) = (listed.split('\0'), BTreeMap::new());
+    while let Some((scope, entry)) = words.next().zip(words.next()) {
+        let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+        match scope {
+            _ if !key.starts_with("filter.") => {}
+            "system" | "global" => _ = filters.insert(key, value),
+            _ => _ = filters.entry(key).or_insert(""),
+        }
+    }
+    if listed.contains(char::REPLACEMENT_CHARACTER) && filters.keys().any(|key| !key.is_ascii()) {
+        return Err("a filter in the repository's settings has a name that is not UTF-8".into());
+    }
+    let mut git = command(folder);
+    git.env("GIT_CONFIG_COUNT", filters.len().to_string());
+    for (index, (key, value)) in filters.into_iter().enumerate() {
+        git.env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{index}"), value);
+    }
+    output(git.args(arguments))
+}
+
+fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
     // Inside a hook, these point at whichever repository ran it.
     let inherited = env::vars_os().map(|(name, _)| name);
@@ -34,7 +61,11 @@ pub(crate) fn attempt(folder: &Path, arguments: &[&str]) -> Result<String, Strin
     // A partial clone would otherwise fetch what it lacks, with a program of its choosing.
     git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_OPTIONAL_LOCKS", "0")]);
     git.arg("-C").arg(folder).args(["--no-pager", "--literal-pathspecs"]);
-    git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+    git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+    git
+}
+
+fn output(git: &mut Command) -> Result<String, String> {
     let output = git.stdin(Stdio::null()).output().map_err(|cause| format!("git: {cause}"))?;
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into()),

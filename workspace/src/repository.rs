@@ -1,6 +1,9 @@
 //! A repository, its worktrees and its commits.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use annals_domain::Timestamp;
 
@@ -46,6 +49,18 @@ impl Repository {
     /// The main worktree, of which this may be a linked one.
     pub fn main(&self) -> PathBuf {
         self.worktrees().swap_remove(0)
+    }
+
+    /// The `.git` that a linked worktree shares, if that knows of the worktree too.
+    pub fn shared_folder(&self) -> Option<PathBuf> {
+        let named = |file: PathBuf, prefix: &str| {
+            let text = fs::read_to_string(&file).ok()?;
+            file.parent()?.join(text.strip_prefix(prefix)?.trim_end()).canonicalize().ok()
+        };
+        let own = named(self.root.join(".git"), "gitdir: ")?;
+        let is_mutual = named(own.join("gitdir"), "")? == self.root.join(".git");
+        Some(own.parent()?.parent()?.to_owned())
+            .filter(|_| is_mutual && !own.starts_with(&self.root))
     }
 
     /// The branch that is checked out, if one is.

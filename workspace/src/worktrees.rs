@@ -72,10 +72,16 @@ impl Worktrees {
             self.prune()?;
             let path = root.to_string_lossy();
             // Forced, since git still lists a worktree whose folder was deleted by hand.
-            let added = match git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]) {
-                Ok(_) => git(&["worktree", "add", "--quiet", "--force", &path, &branch]),
-                Err(_) => git(&["worktree", "add", "--quiet", "--force", "-b", &branch, &path]),
+            let add = |rest: &[&str]| {
+                git(&[&["worktree", "add", "--quiet", "--force", "--no-checkout"], rest].concat())
             };
+            let added = match git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]) {
+                Ok(_) => add(&[&path, &branch]),
+                Err(_) => add(&["-b", &branch, &path]),
+            };
+            // From within it, where settings can apply that do not in the repository.
+            let check_out = ["reset", "--hard", "--quiet", "--no-recurse-submodules"];
+            let added = added.and_then(|_| git::on_files(Path::new(&*path), &check_out));
             added.map_err(WorktreeError::Refused)?;
         }
         let in_use = File::create(root.with_extension("lock"))?;
@@ -109,8 +115,12 @@ impl Worktrees {
         git::run(root, &["symbolic-ref", "--quiet", "HEAD"])?;
         let changes =
             ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
-        git::run(root, &changes).filter(String::is_empty)?;
-        git::run(&self.repository.root, &["worktree", "remove", root.to_str()?])?;
+        // A submodule has settings of its own, and git would not remove its worktree anyway.
+        git::run(root, &["ls-files", "--stage"])
+            .filter(|files| !files.lines().any(|it| it.starts_with("160000")))?;
+        git::on_files(root, &changes).ok().filter(String::is_empty)?;
+        // Forced, or git would look for changes again, with the filters.
+        git::run(&self.repository.root, &["worktree", "remove", "--force", root.to_str()?])?;
         // Git keeps a branch whose commits are not merged.
         git::run(&self.repository.root, &["branch", "-d", &branch_of(root.file_name()?.to_str()?)]);
         let _ = fs::remove_file(lock);

@@ -84,7 +84,8 @@ fn asked() -> Script {
 #[test]
 fn an_error_is_retried_only_if_the_agent_goes_on_by_itself_and_counts_once_if_told_twice() {
     use TurnOutcome::{Failed, Interrupted};
-    let crash = Fact::RunEnded { outcome: Failed, exit_code: None, crashed: true };
+    let crash =
+        Fact::RunEnded { outcome: Failed, exit_code: None, crashed: true, abandoned: false };
     for (number, (script, errors, retries, ended_at)) in [
         (asked().error("529").error("500").reply(), 2, 2, None),
         (asked().error("529").end(Failed, "400"), 2, 1, Some(3)),

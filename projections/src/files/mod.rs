@@ -8,6 +8,8 @@ mod changes;
 mod commits;
 mod index;
 mod trail;
+
+pub use trail::family;
 mod travel;
 
 use annals_domain::{ChangeKind, Content, SessionId, files::Act, secrets};

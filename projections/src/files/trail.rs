@@ -52,7 +52,7 @@ pub(super) struct Touches<'a> {
 }
 
 /// `session` and its sub-agents at any depth.
-pub(super) async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
+pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
     let query = "with recursive family (session) as (
             select $2::uuid
             union
@@ -123,6 +123,10 @@ impl Trail {
                     {
                         marks[index] = None;
                     }
+                    continue;
+                }
+                (Fact::ChangesWatched { call }, _) => {
+                    calls.get(&(entry.session, call)).into_iter().for_each(|it| marks[it.0] = None);
                     continue;
                 }
                 (Fact::FileChanged { change, .. }, Some((path, from))) => {

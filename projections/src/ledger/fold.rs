@@ -121,9 +121,11 @@ fn label(Event { fact, content, .. }: &Event) -> Option<String> {
                 .map(|path| text::clip(path, MAX_NAME_BYTES))
                 .join("\n"),
         ),
-        Fact::FolderEntered | Fact::BranchEntered | Fact::FileChanged { .. } => {
-            text::without_nul(text::clip(&content.subject, MAX_NAME_BYTES))
-        }
+        Fact::FolderEntered
+        | Fact::BranchEntered
+        | Fact::FileChanged { .. }
+        | Fact::SkillLoaded
+        | Fact::OrgJoined { .. } => text::without_nul(text::clip(&content.subject, MAX_NAME_BYTES)),
         _ => return None,
     };
     (!label.is_empty()).then_some(label)

@@ -11,7 +11,7 @@ mod query;
 
 use std::borrow::Cow;
 
-use annals_domain::{Content, Fact, text};
+use annals_domain::{Content, Fact, NoticeKind, text};
 
 pub use excerpt::Excerpt;
 pub(crate) use index::fold;
@@ -62,6 +62,8 @@ impl Scope {
             Fact::ReasoningNoted => Some(Self::Reasoning),
             Fact::ToolCalled { .. } | Fact::FileChanged { .. } => Some(Self::Input),
             Fact::ToolFinished { .. } | Fact::OutputSpilled { .. } => Some(Self::Output),
+            // They are much the same in every session, and would be found in each.
+            Fact::NoticeGiven { notice: NoticeKind::Instructions } => None,
             other => other.is_step().then_some(Self::Notices),
         }
     }

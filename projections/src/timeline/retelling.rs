@@ -94,7 +94,7 @@ struct Run {
 }
 
 fn retell(entries: Vec<Entry>) -> Vec<Entry> {
-    let (mut runs, mut others) = (Vec::<Run>::new(), Vec::new());
+    let (mut runs, mut others, mut told) = (Vec::<Run>::new(), Vec::new(), Vec::new());
     for entry in entries {
         let clock = entry.place.clock;
         if let Fact::RunStarted { .. } = entry.fact {
@@ -108,6 +108,8 @@ fn retell(entries: Vec<Entry>) -> Vec<Entry> {
                 }
                 run.live.push(entry);
             }
+            // What a fork starts with comes before its first run, and is from no file of its own.
+            None if entry.place.line == Place::LIVE_LINE => told.push(entry),
             None => others.push(entry),
         }
     }
@@ -116,7 +118,7 @@ fn retell(entries: Vec<Entry>) -> Vec<Entry> {
     for (entry, owner) in others.into_iter().zip(owners) {
         owner.map_or(&mut unpaired, |run| &mut runs[run].filed).push(entry);
     }
-    let (mut told, mut unpaired) = (Vec::new(), unpaired.into_iter().peekable());
+    let mut unpaired = unpaired.into_iter().peekable();
     for run in runs {
         told.extend(std::iter::from_fn(|| unpaired.next_if(|it| it.place.clock < run.start)));
         run.tell(&mut told);

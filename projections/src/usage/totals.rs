@@ -122,7 +122,8 @@ impl Totals {
         }
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    /// Adds what `other` used.
+    pub fn merge(&mut self, other: &Self) {
         other.sessions.iter().for_each(|(session, certainty)| self.include(*session, *certainty));
         self.model_calls += other.model_calls;
         self.prompts += other.prompts;

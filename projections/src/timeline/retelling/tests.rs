@@ -18,8 +18,13 @@ fn told(script: &str) -> String {
             "result" => Fact::ToolFinished { call, outcome: Outcome::Ok, exit_code: None },
             "allow" => Fact::PermissionDecided { call, allowed: true, by: Decider::Rule },
             "usage" => Fact::UsageReported(Usage::default()),
-            "end" => Fact::RunEnded { outcome, exit_code: None, crashed: false },
-            _ => Fact::RunEnded { outcome: TurnOutcome::Failed, exit_code: None, crashed: true },
+            "end" => Fact::RunEnded { outcome, exit_code: None, crashed: false, abandoned: false },
+            _ => Fact::RunEnded {
+                outcome: TurnOutcome::Failed,
+                exit_code: None,
+                crashed: true,
+                abandoned: false,
+            },
         };
         let mut entry = Entry::example(minute.parse().unwrap(), fact, label);
         entry.place =

@@ -1,0 +1,145 @@
+//! One commit of a repository that is elsewhere. It is never checked out, so none of its
+//! attributes, links or submodules take effect.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+/// These point at another repository. The person's other variables say how to reach a server.
+const LOCAL_VARIABLES: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+];
+const SETTINGS: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "http.lowSpeedLimit=100",
+    "http.lowSpeedTime=60",
+];
+
+/// An empty repository to fetch into. Each error is what git complained of.
+pub struct Download<'a>(&'a Path);
+
+/// A file in the commit.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// As the commit has it, which may be no safe path.
+    pub path: PathBuf,
+    /// What it is.
+    pub kind: FileKind,
+    /// Its length in bytes.
+    pub size: u64,
+    object: String,
+}
+
+/// What git tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    /// An ordinary file.
+    Plain,
+    /// One that may be run.
+    Program,
+    /// A symbolic link, whose content is its target.
+    Link,
+    /// Another repository.
+    Submodule,
+}
+
+impl<'a> Download<'a> {
+    /// Makes one in the empty `folder`.
+    pub fn new(folder: &'a Path) -> Result<Self, String> {
+        let download = Self(folder);
+        output(download.git().args(["init", "--quiet", "--bare", "--template="]))?;
+        Ok(download)
+    }
+
+    /// Where `url` leads once the person's `insteadOf` settings have had their say. Nothing is sent.
+    pub fn real_url(&self, url: &str) -> Result<String, String> {
+        output(self.git().args(["ls-remote", "--get-url", "--", url])).map(line)
+    }
+
+    /// Fetches `reference`, and gives the commit's id. If `directly`, by no proxy or redirection.
+    pub fn fetch(&self, url: &str, reference: &str, directly: bool) -> Result<String, String> {
+        let fetch = |depth: &[&str]| {
+            let mut git = self.git();
+            if directly {
+                git.args(["-c", "http.followRedirects=false", "-c", "http.proxy="]);
+            }
+            git.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]).args(depth);
+            output(git.args(["--", url, reference]))
+        };
+        match fetch(&["--depth=1"]) {
+            // A plain file server cannot cut history short.
+            Err(complaint) if complaint.contains("shallow") => fetch(&[]),
+            result => result,
+        }?;
+        output(self.git().args(["rev-parse", "--verify", "FETCH_HEAD^{commit}"])).map(line)
+    }
+
+    /// Every file of what was fetched.
+    pub fn files(&self) -> Result<Vec<Listed>, String> {
+        let listing = output(self.git().args(["ls-tree", "-r", "-l", "-z", "FETCH_HEAD"]))?;
+        let files = listing.split(|byte| *byte == 0).filter_map(|entry| {
+            let (head, path) = entry.split_at(entry.iter().position(|byte| *byte == b'\t')?);
+            let mut words = str::from_utf8(head).ok()?.split_whitespace();
+            let kind = match words.next()? {
+                "100755" => FileKind::Program,
+                "120000" => FileKind::Link,
+                "160000" => FileKind::Submodule,
+                _ => FileKind::Plain,
+            };
+            let (object, size) = (words.nth(1)?.into(), words.next()?.parse().unwrap_or(0));
+            Some(Listed { path: OsStr::from_bytes(&path[1..]).into(), kind, size, object })
+        });
+        Ok(files.collect())
+    }
+
+    /// What each of `files` holds. None may be a submodule.
+    pub fn read(&self, files: &[Listed]) -> Result<Vec<Vec<u8>>, String> {
+        // From a file, since two pipes could each wait for the other.
+        let wanted = self.0.join("wanted");
+        let objects = String::from_iter(files.iter().map(|file| format!("{}\n", file.object)));
+        let input = fs::write(&wanted, objects).and_then(|()| File::open(&wanted));
+        let input = input.map_err(|cause| cause.to_string())?;
+        let all = output(self.git().args(["cat-file", "--batch=%(objectname)"]).stdin(input))?;
+        let mut rest = all.as_slice();
+        let contents = files.iter().map(|file| {
+            let body = rest.strip_prefix(file.object.as_bytes())?.strip_prefix(b"\n")?;
+            let (content, after) = body.split_at_checked(usize::try_from(file.size).ok()?)?;
+            rest = after.strip_prefix(b"\n")?;
+            Some(content.to_vec())
+        });
+        contents.collect::<Option<_>>().ok_or_else(|| "the repository lacks a file".into())
+    }
+
+    fn git(&self) -> Command {
+        let mut git = Command::new("git");
+        for name in LOCAL_VARIABLES {
+            git.env_remove(name);
+        }
+        git.envs([("GIT_TERMINAL_PROMPT", "0"), ("LC_ALL", "C")]);
+        git.env("GIT_ALLOW_PROTOCOL", "file:http:https:ssh").stdin(Stdio::null());
+        git.arg("--git-dir").arg(self.0).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        git
+    }
+}
+
+fn output(git: &mut Command) -> Result<Vec<u8>, String> {
+    let output = git.output().map_err(|cause| format!("git cannot be run: {cause}"))?;
+    if output.status.success() { Ok(output.stdout) } else { Err(line(output.stderr)) }
+}
+
+fn line(bytes: Vec<u8>) -> String {
+    let text = String::from_utf8_lossy(&bytes);
+    let first = text.lines().find(|line| !line.starts_with("warning:")).unwrap_or_default();
+    first.trim_start_matches("fatal: ").trim().into()
+}
