@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use annals_domain::gate::Mode;
+use annals_domain::{agent::Effort, gate::Mode};
 use serde::{Deserialize, Serialize};
 
 /// Whatever is left out is as in the session's last run, or else the default. No key is in here.
@@ -27,6 +27,14 @@ pub struct Choices {
     pub worktree: bool,
     /// How long the run may take.
     pub timeout_seconds: Option<u64>,
+    /// How much the model thinks.
+    pub effort: Option<Effort>,
+    /// What the run and its workers may spend.
+    pub max_cost_cents: Option<u64>,
+    /// The team that it coordinates.
+    pub team: Option<String>,
+    /// The name of the org that it founds.
+    pub org: Option<String>,
 }
 
 impl Choices {
@@ -41,6 +49,8 @@ impl Choices {
             base_url: self.base_url.or(earlier.base_url.filter(|_| self.account.is_none())),
             account: self.account.or(earlier.account),
             timeout_seconds: self.timeout_seconds.or(earlier.timeout_seconds),
+            effort: self.effort.or(earlier.effort),
+            max_cost_cents: self.max_cost_cents.or(earlier.max_cost_cents),
             extra_folders,
             ..earlier
         }

@@ -12,6 +12,9 @@ pub enum Error {
     /// It cannot be done as things stand.
     #[error("{0}")]
     Refused(String),
+    /// No definition or skill has that name.
+    #[error("{0}")]
+    Unknown(String),
     /// The session was not launched on this machine.
     #[error("the session is read-only in Annals")]
     ReadOnly,

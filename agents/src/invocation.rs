@@ -112,6 +112,7 @@ impl Invocation {
                     .option("--session", resume);
                 it.prompt_as_argument();
             }
+            Kind::Defined => {}
             Kind::Custom(custom) => {
                 let words = custom
                     .command

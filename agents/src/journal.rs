@@ -1,19 +1,22 @@
-//! A launched session's two streams on this device, and the state that they fold to.
+//! A launched session's streams on this device, and the state that they fold to.
 //!
 //! Only this device's own streams are ever read here, so nothing that was synced or imported acts.
 
 use annals_domain::{
-    Content, DeviceId, Event, Fact, RecordKey, SessionId, SourceId, Timestamp, TurnOutcome,
+    Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, Timestamp, TurnOutcome,
 };
 use annals_eventstore::{Append, Error, Recorded, Result, Store, Stream, sql};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::Choices;
+use crate::{Choices, Question, Wants, family::Seat};
 
 /// Starts the id of a session to which its CLI gave none in time.
 pub const OWN_ID_PREFIX: &str = "run-";
+const RETRY_AFTER: std::time::Duration = std::time::Duration::from_millis(250);
+/// Long enough for the database to be started again.
+const MAX_RETRIES: u32 = 120;
 
 /// What a launched session is doing.
 #[derive(Clone, Debug)]
@@ -30,36 +33,18 @@ pub struct State {
     pub queued: Vec<String>,
     /// Whether the session was forgotten, which leaves nothing to go on from.
     pub is_erased: bool,
+    /// Whether Annals' own engine runs it.
+    pub is_built_in: bool,
+    pub(crate) seat: Seat,
+    /// Whether its last run was ended by another process, Annals having died.
+    pub(crate) was_abandoned: bool,
+    /// What that run was waiting for when it ended.
+    pub(crate) left_wanting: Option<Wants>,
     pub(crate) started_at: Timestamp,
     pub(crate) vendor_id: Option<String>,
     pub(crate) worktree: Option<String>,
     /// The first of `queued`.
     pub(crate) next: Option<Recorded>,
-}
-
-/// A call that waits for a person.
-#[derive(Clone, Debug, Serialize)]
-pub struct Question {
-    /// What an answer names.
-    pub id: RecordKey,
-    /// The command, path or address.
-    pub subject: String,
-    /// Why it is asked about, a line each.
-    pub reasons: String,
-    /// The rest.
-    #[serde(flatten)]
-    pub terms: Terms,
-}
-
-/// The `input` of a [`Fact::PermissionAsked`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Terms {
-    /// The vendor's name for the tool.
-    pub tool: String,
-    /// The rule that would allow the call from now on, if any can.
-    pub rule: Option<String>,
-    /// When it is denied for want of an answer.
-    pub until: Timestamp,
 }
 
 /// The `input` of a [`Fact::RunStarted`].
@@ -68,21 +53,30 @@ pub struct Terms {
 pub(crate) struct Started {
     pub choices: Choices,
     pub worktree: Option<String>,
+    pub seat: Seat,
+    pub is_built_in: bool,
 }
 
-impl Question {
-    /// The question that `event` puts, if it puts one.
-    pub fn of(event: &Event) -> Option<Self> {
-        let Event { fact: Fact::PermissionAsked { .. }, content, key, .. } = event else {
-            return None;
-        };
-        let terms = Terms::deserialize(&content.input).unwrap_or_default();
-        Some(Self {
-            id: *key,
-            subject: content.subject.clone(),
-            reasons: content.text.clone(),
-            terms,
-        })
+impl State {
+    /// Whether it is the built-in agent's, and stopped short, so that it can go on with no prompt.
+    pub fn can_carry_on(&self) -> bool {
+        self.is_built_in && self.outcome != Some(TurnOutcome::Completed)
+    }
+
+    /// The name under which it works for another agent, if it does.
+    pub fn worker_name(&self) -> Option<&str> {
+        self.seat.root.map(|_| self.seat.name.as_str())
+    }
+
+    /// Up to where its next run takes requests as dealt with, given the `last` of them. What the
+    /// built-in agent was sent before it stopped is still for it.
+    pub(crate) fn resumes_hearing(&self, last: i64) -> i64 {
+        self.next.as_ref().filter(|_| self.is_built_in).map_or(last, |next| next.version - 1)
+    }
+
+    /// Of a session whose lock is ours.
+    pub(crate) fn has_crashed(&self) -> bool {
+        self.outcome.is_none() || self.was_abandoned
     }
 }
 
@@ -93,6 +87,10 @@ pub(crate) struct Journal {
     pub runs: Stream,
     /// Written by anyone.
     pub requests: Stream,
+    /// What the session's workers are sent, and send. Written by whoever holds its lock.
+    pub letters: Stream,
+    /// What was done for it after a run had ended. Written by anyone.
+    pub asides: Stream,
 }
 
 /// Whether `device` launched `session`.
@@ -102,8 +100,17 @@ pub async fn is_launched(store: &Store, device: DeviceId, session: SessionId) ->
 
 /// The state of `session`, if `device` launched it.
 pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Result<Option<State>> {
-    const KINDS: [&str; 5] =
-        ["run_started", "run_identified", "permission_asked", "permission_decided", "run_ended"];
+    const KINDS: [&str; 9] = [
+        "run_started",
+        "run_identified",
+        "permission_asked",
+        "permission_decided",
+        "question_asked",
+        "question_settled",
+        "mode_changed",
+        "requests_heard",
+        "run_ended",
+    ];
     let journal = Journal::new(device, session);
     let query = "select position from events
         where tenant = $1 and stream = $2 and facts->>'kind' = any($3) and version >= (
@@ -112,8 +119,8 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
     let events =
         read(store, query, &[&store.tenant(), &journal.runs.id(), &KINDS.as_slice()]).await?;
     let Some(Recorded { event: first, erased, .. }) = events.first() else { return Ok(None) };
-    let Fact::RunStarted { heard, .. } = first.fact else { return Ok(None) };
-    let Started { choices, worktree } =
+    let Fact::RunStarted { mut heard, .. } = first.fact else { return Ok(None) };
+    let Started { choices, worktree, seat, is_built_in } =
         Started::deserialize(&first.content.input).unwrap_or_default();
     let mut state = State {
         session,
@@ -122,6 +129,10 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
         question: None,
         queued: Vec::new(),
         is_erased: *erased,
+        is_built_in,
+        seat,
+        was_abandoned: false,
+        left_wanting: None,
         started_at: first.at,
         vendor_id: None,
         worktree,
@@ -130,9 +141,12 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
     for Recorded { event, .. } in &events {
         match event.fact {
             Fact::RunIdentified => state.vendor_id = Some(event.content.subject.clone()),
-            Fact::RunEnded { outcome, .. } => {
-                (state.outcome, state.question) = (Some(outcome), None)
+            Fact::RunEnded { outcome, abandoned, .. } => {
+                (state.outcome, state.was_abandoned) = (Some(outcome), abandoned);
+                state.left_wanting = state.question.take().map(|open| open.terms.wants);
             }
+            Fact::ModeChanged { mode } => state.choices.mode = Some(mode),
+            Fact::RequestsHeard { through } => heard = through,
             _ => state.question = Question::of(event),
         }
     }
@@ -164,35 +178,92 @@ pub(crate) async fn unfinished(store: &Store) -> Result<Vec<SessionId>> {
 impl Journal {
     pub fn new(device: DeviceId, session: SessionId) -> Self {
         let name = session.to_string();
-        let [runs, requests] = ["runs", "requests"].map(|purpose| Stream {
-            device,
-            source: SourceId::derive(purpose, &name),
-            revision: 1,
-        });
-        Self { session, runs, requests }
+        let [runs, requests, letters, asides] =
+            ["runs", "requests", "letters", "asides"].map(|purpose| stream(device, purpose, &name));
+        Self { session, runs, requests, letters, asides }
     }
 
     pub async fn requests_after(&self, store: &Store, version: i64) -> Result<Vec<Recorded>> {
-        let query =
-            "select position from events where tenant = $1 and stream = $2 and version > $3";
-        read(store, query, &[&store.tenant(), &self.requests.id(), &version]).await
+        events_after(store, self.requests, version).await
+    }
+
+    /// The version of the event by which the model made `call`.
+    pub async fn version_of_call(&self, store: &Store, call: &str) -> Result<i64> {
+        let query = "select position from events where tenant = $1 and stream = $2 and facts->>'call' = $3 order by version limit 1";
+        Ok(read(store, query, &[&store.tenant(), &self.runs.id(), &call])
+            .await?
+            .pop()
+            .map_or(0, |it| it.version))
     }
 
     pub async fn request(&self, store: &Store, fact: Fact, content: Content) -> Result<()> {
-        let id = Uuid::new_v4();
-        let events = vec![Event::new(self.session, RecordKey(id), Utc::now(), fact).with(content)];
-        let mut append = Append { id, stream: self.requests, expected_version: 0, events };
-        loop {
-            match store.append(&append).await {
-                Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
-                outcome => return outcome.map(drop),
-            }
+        append(
+            store,
+            self.requests,
+            Event::new(self.session, RecordKey(Uuid::new_v4()), Utc::now(), fact).with(content),
+        )
+        .await
+    }
+}
+
+pub(crate) fn stream(device: DeviceId, purpose: &str, name: &str) -> Stream {
+    Stream { device, source: SourceId::derive(purpose, name), revision: 1 }
+}
+
+/// Appends to a stream that anyone may write to.
+pub(crate) async fn append(store: &Store, stream: Stream, event: Event) -> Result<()> {
+    let expected_version = store.version(stream).await?;
+    let mut append = Append { id: Uuid::new_v4(), stream, expected_version, events: vec![event] };
+    loop {
+        match store.append(&append).await {
+            Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
+            outcome => return outcome.map(drop),
         }
     }
 }
 
+/// Appends to a stream of our own, waiting out a database that is away. Gives its new version, and
+/// the events back.
+pub(crate) async fn append_patiently(
+    store: &Store,
+    mut append: Append,
+) -> Result<(i64, Vec<Event>)> {
+    let mut retries = 0;
+    loop {
+        match store.append(&append).await {
+            Ok(appended) => return Ok((appended.version, append.events)),
+            // While the database was away, another process took the run for interrupted.
+            Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
+            Err(Error::Unavailable(_)) if retries < MAX_RETRIES => {
+                retries += 1;
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// An event that takes its place among those of a run.
+pub(crate) fn live(session: SessionId, at: Timestamp, fact: Fact, content: Content) -> Event {
+    let place = Place { clock: at, line: Place::LIVE_LINE };
+    Event { session, key: RecordKey(Uuid::new_v4()), at, place, fact, content }
+}
+
+pub(crate) async fn events_after(
+    store: &Store,
+    stream: Stream,
+    version: i64,
+) -> Result<Vec<Recorded>> {
+    let query = "select position from events where tenant = $1 and stream = $2 and version > $3";
+    read(store, query, &[&store.tenant(), &stream.id(), &version]).await
+}
+
 /// The events, in full, at the positions that `query` selects.
-async fn read(store: &Store, query: &str, values: sql::Values<'_>) -> Result<Vec<Recorded>> {
+pub(crate) async fn read(
+    store: &Store,
+    query: &str,
+    values: sql::Values<'_>,
+) -> Result<Vec<Recorded>> {
     let db = store.client().await?;
     let positions =
         Vec::from_iter(sql::query(&db, query, values).await?.iter().map(|row| row.get(0)));

@@ -35,6 +35,10 @@ impl Locks {
         Ok(granted)
     }
 
+    pub async fn holds(&self, session: SessionId) -> bool {
+        self.held.lock().await.sessions.contains(&session)
+    }
+
     pub async fn release(&self, session: SessionId) {
         let mut held = self.held.lock().await;
         if held.sessions.remove(&session) {

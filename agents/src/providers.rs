@@ -16,7 +16,7 @@ pub struct Provider {
 }
 
 /// Every provider.
-pub const PROVIDERS: [Provider; 8] = [
+pub const PROVIDERS: [Provider; 10] = [
     Provider {
         name: "anthropic",
         variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
@@ -34,6 +34,8 @@ pub const PROVIDERS: [Provider; 8] = [
     Provider { name: "kiro", variables: &["KIRO_API_KEY", "KIRO_ACCESS_TOKEN"] },
     Provider { name: "opencode", variables: &["OPENCODE_API_KEY"] },
     Provider { name: "moonshot", variables: &["MOONSHOT_API_KEY", "KIMI_API_KEY"] },
+    Provider { name: "openrouter", variables: &["OPENROUTER_API_KEY"] },
+    Provider { name: "openai-compatible", variables: &[] },
 ];
 
 /// The variables from which one CLI reads one provider's key and address.

@@ -1,6 +1,7 @@
 //! The CLIs that can be launched.
 
 use annals_config::agents::{AgentSettings, CustomAgent};
+use annals_domain::agent::Definition;
 use annals_sources::live::Dialect;
 use serde::Serialize;
 
@@ -30,6 +31,8 @@ pub(crate) enum Kind {
     OpenCode,
     Kimi,
     Custom(CustomAgent),
+    /// No CLI, but a definition that the engine runs.
+    Defined,
 }
 
 /// A CLI.
@@ -186,15 +189,34 @@ impl Agent {
         }
     }
 
+    pub(crate) fn defined(definition: &Definition) -> Self {
+        Self::new(Kind::Defined, &definition.id, &definition.name, "")
+    }
+
     /// The providers whose keys it takes.
     pub fn providers(&self) -> Vec<&'static str> {
         self.wirings.iter().map(|wiring| wiring.provider).collect()
     }
 
     /// The agent that its sessions are recorded under: that of the history which it writes.
-    pub(crate) fn recorded_as(&self) -> &str {
+    pub(crate) fn recorded_as(&self) -> String {
+        if self.kind == Kind::Defined {
+            return annals_domain::agent::recorded_as(&self.name);
+        }
         let vendors = Dialect::NAMED.iter().filter(|(_, dialect)| *dialect != Dialect::Acp);
         let mut own = vendors.filter(|(_, dialect)| *dialect == self.dialect);
-        own.next().map_or(&self.name, |(name, _)| name)
+        own.next().map_or(self.name.as_str(), |(name, _)| name).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn definitions_know_every_cli_by_name() {
+        let all = super::agents(&Default::default()).unwrap();
+        assert_eq!(
+            Vec::from_iter(all.iter().map(|it| it.name.as_str())),
+            annals_config::agents::CLI_NAMES
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The guard's own side. It has the CLI's standard streams, and passes them on untouched.
 
 use std::{
+    env,
     ffi::OsString,
     fs,
     io::{self, ErrorKind},
@@ -20,6 +21,7 @@ use tokio::{
 };
 
 use super::{Exit, RUN_VARIABLE, Report};
+use crate::sandbox::{self, Sandbox};
 
 /// A program can be missing or busy for a moment, as while it updates itself.
 const RETRY_AFTER_MILLIS: [u64; 3] = [100, 200, 400];
@@ -49,11 +51,19 @@ pub async fn guard(
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).process_group(0);
     command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
-    let exit = match with_retries(|| command.spawn().map(|child| Pid::from_child(&child))).await {
+    command.env_remove(sandbox::VARIABLE);
+    let sandbox = env::var_os(sandbox::VARIABLE)
+        .map(|it| serde_json::from_slice::<Sandbox>(it.as_encoded_bytes()))
+        .transpose()?;
+    let spawn = || match &sandbox {
+        Some(sandbox) => sandbox.spawn(&mut command),
+        None => command.spawn(),
+    };
+    let exit = match with_retries(spawn).await.map(|child| Pid::from_child(&child)) {
         Ok(child) => {
             let _ = report(&mut supervisor, &Report::Started(child.as_raw_pid())).await;
             let (tell, mut exited) = oneshot::channel();
-            let reaper = tokio::task::spawn_blocking(move || reap(child, tell));
+            let mut reaper = tokio::task::spawn_blocking(move || reap(child, tell));
             let mut exit = tokio::select! {
                 exit = &mut exited => exit.ok(),
                 _ = supervisor.read_u8() => None,
@@ -65,14 +75,16 @@ pub async fn guard(
                 let _ = process::kill_process_group(child, Signal::INT);
                 exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
             }
-            for _ in 0..MAX_SWEEPS {
+            // Mostly nothing is left, and looking through every process would be the slow part.
+            let is_clear =
+                cfg!(target_os = "linux") && timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
+            for _ in (0..MAX_SWEEPS).filter(|_| !is_clear) {
                 let _ = process::kill_process_group(child, Signal::KILL);
                 doomed.extend(descendants());
                 doomed.drain(..).for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
-                if reaper.is_finished() {
+                if timeout(SWEEP_EVERY, &mut reaper).await.is_ok() {
                     break;
                 }
-                sleep(SWEEP_EVERY).await;
             }
             exit.or(exited.try_recv().ok()).unwrap_or(Exit::Unknown)
         }

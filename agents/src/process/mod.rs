@@ -10,6 +10,8 @@ mod probe;
 mod pumps;
 
 use std::{
+    collections::HashMap,
+    ffi::OsString,
     io,
     path::{Path, PathBuf},
     process::Stdio,
@@ -31,10 +33,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{
-    invocation::{Invocation, quoted},
-    run::Input,
-};
+use crate::{invocation::quoted, run::Input};
 
 /// Set for an agent and all that it starts.
 pub const RUN_VARIABLE: &str = "ANNALS_RUN";
@@ -80,7 +79,16 @@ impl Socket {
     }
 }
 
-/// A running CLI. Dropping this ends it too.
+/// What a guard is to start.
+pub(crate) struct Launch<'a> {
+    pub program: &'a Path,
+    pub arguments: &'a [String],
+    /// Its whole environment.
+    pub variables: HashMap<String, OsString>,
+    pub folder: &'a Path,
+}
+
+/// A running CLI, or a command of the built-in agent's. Dropping this ends it too.
 pub(crate) struct Child {
     stdin: Option<mpsc::UnboundedSender<String>>,
     guard: OwnedWriteHalf,
@@ -93,19 +101,12 @@ impl Child {
     pub async fn start(
         annals: &Path,
         socket: Socket,
-        invocation: &Invocation,
-        folder: &Path,
+        Launch { program, arguments, variables, folder }: Launch<'_>,
         inputs: &mpsc::Sender<Input>,
     ) -> io::Result<Self> {
         let mut command = Command::new(annals);
         command.args(["agents", "guard", "--"]).arg(&socket.path).arg(folder);
-        command.arg(&invocation.program).args(&invocation.arguments);
-        for (name, value) in &invocation.variables {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        command.arg(program).args(arguments).env_clear().envs(variables);
         let piped = Stdio::piped;
         let mut guard = command.stdin(piped()).stdout(piped()).stderr(piped()).spawn()?;
         let (Some(stdin), Some(stdout), Some(stderr)) =

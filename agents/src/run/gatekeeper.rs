@@ -1,15 +1,10 @@
 //! Puts a run's calls to the gate, and what the gate leaves open to a person, one at a time.
 
-use std::{
-    collections::VecDeque,
-    fs,
-    path::{Component, Path, PathBuf},
-};
+use std::collections::VecDeque;
 
-use annals_config::agents::Project;
 use annals_domain::{
     Content, Decider, Fact, RecordKey,
-    gate::{Call, DENIAL, Decision, Gate, Limits, Rule},
+    gate::{Call, DENIAL, Decision, Rule},
     policy::Verdict,
 };
 use annals_sources::live::{Dialect, Live};
@@ -17,9 +12,7 @@ use chrono::Utc;
 use tokio::time::Instant;
 
 use super::{acp::PermissionReply, bypass::Bypasses, recorder::Recorder};
-use crate::{Attendance, Host, journal::Terms, plan::Plan, process::HookReply};
-
-const MAX_LINKS: u32 = 40;
+use crate::{Attendance, Host, Terms, plan::Plan, process::HookReply};
 
 /// The way back to the agent.
 pub(super) enum Reply {
@@ -37,7 +30,6 @@ pub(super) struct Gatekeeper<'a> {
     host: &'a Host,
     plan: &'a Plan,
     attendance: Attendance,
-    limits: Limits,
     waiting: VecDeque<Waiting>,
     /// The question about the first of them, and when it lapses.
     question: Option<(RecordKey, Instant)>,
@@ -49,27 +41,8 @@ pub(super) struct Gatekeeper<'a> {
 
 impl<'a> Gatekeeper<'a> {
     pub fn new(host: &'a Host, plan: &'a Plan, attendance: Attendance) -> Self {
-        let located = |path: &PathBuf| locate(host, &plan.folder, &path.to_string_lossy());
-        let own_home = host.paths.home().into();
-        let limits = Limits {
-            workspace: plan
-                .choices
-                .extra_folders
-                .iter()
-                .chain([&plan.workspace])
-                .map(located)
-                .collect(),
-            workspace_only: plan.settings.workspace_only,
-            forbidden: plan
-                .settings
-                .forbidden_paths
-                .iter()
-                .chain([&own_home])
-                .map(located)
-                .collect(),
-        };
         let (waiting, replies) = Default::default();
-        Self { host, plan, attendance, limits, waiting, question: None, replies, bypasses: None }
+        Self { host, plan, attendance, waiting, question: None, replies, bypasses: None }
     }
 
     /// When the open question lapses, if there is one.
@@ -85,7 +58,7 @@ impl<'a> Gatekeeper<'a> {
     /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
     pub fn missed(&mut self, fact: &Fact, content: &Content) -> Option<String> {
         let call = self.bypasses.as_mut()?.found(fact, content)?;
-        let Decision { verdict, reasons, .. } = self.decide(&call);
+        let Decision { verdict, reasons, .. } = self.plan.decide(self.host, self.plan.mode, &call);
         (verdict != Verdict::Allow).then(|| {
             format!(
                 "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings, and this project's, allow.",
@@ -100,19 +73,20 @@ impl<'a> Gatekeeper<'a> {
         while let Some(Waiting { id, call, .. }) =
             self.waiting.front().filter(|_| self.question.is_none())
         {
-            let Decision { verdict, reasons, rule } = self.decide(call);
+            let Decision { verdict, reasons, rule } =
+                self.plan.decide(self.host, self.plan.mode, call);
             let reason = reasons.join("; ");
             match (verdict, self.attendance) {
                 (Verdict::Ask, Attendance::Attended) => {
                     let patience = self.plan.settings.answer_within;
                     let (tool, rule) = (call.tool.clone(), rule.map(|rule| rule.to_string()));
-                    let terms = Terms { tool, rule, until: Utc::now() + patience };
-                    let input = serde_json::to_value(terms).unwrap_or_default();
-                    let content = Content {
-                        text: reasons.join("\n"),
-                        input,
-                        ..Content::subject(&call.subject)
+                    let terms = Terms {
+                        tool,
+                        rule,
+                        until: Some(Utc::now() + patience),
+                        ..Terms::default()
                     };
+                    let content = terms.content(&call.subject, reasons.join("\n"));
                     let question =
                         recorder.add(Fact::PermissionAsked { call: id.clone() }, content);
                     self.question = Some((question, Instant::now() + patience));
@@ -131,20 +105,14 @@ impl<'a> Gatekeeper<'a> {
         &mut self,
         question: RecordKey,
         allowed: bool,
-        rule: &str,
+        answer: &Content,
         live: &mut Live,
         recorder: &mut Recorder,
     ) {
         if self.question.is_none_or(|(open, _)| open != question) {
             return;
         }
-        let mut reason = if allowed { String::new() } else { "the user said no".into() };
-        if let Ok(rule) = rule.parse::<Rule>() {
-            match self.project().allow(&rule) {
-                Ok(()) => reason = format!("always allow {rule}"),
-                Err(error) => recorder.note(format!("The rule was not stored: {error}")),
-            }
-        }
+        let reason = heed(self.host, self.plan, allowed, answer, recorder);
         self.settle(allowed, Decider::Person, &reason, live, recorder);
     }
 
@@ -194,50 +162,25 @@ impl<'a> Gatekeeper<'a> {
         }
         self.replies.push((reply, denial));
     }
-
-    /// The policy and the rules are read each time, so that an edit takes effect at once.
-    fn decide(&self, call: &Call) -> Decision {
-        let (host, plan) = (self.host, self.plan);
-        let decided = annals_config::load_policy(&host.paths).and_then(|policy| {
-            let gate = Gate {
-                mode: plan.mode,
-                limits: &self.limits,
-                policy: &policy,
-                rules: &self.project().load()?.in_force,
-                folder: &plan.workspace.to_string_lossy(),
-                locate: &|path| locate(host, &plan.folder, path),
-            };
-            Ok(gate.decide(call))
-        });
-        decided.unwrap_or_else(|error| Decision {
-            verdict: Verdict::Deny,
-            reasons: vec![error.to_string()],
-            rule: None,
-        })
-    }
-
-    fn project(&self) -> Project<'_> {
-        Project { paths: &self.host.paths, root: &self.plan.project }
-    }
 }
 
-/// Where `path` leads from `folder`, through every link, whether or not the file exists yet.
-fn locate(host: &Host, folder: &Path, path: &str) -> String {
-    fn walk(at: &mut PathBuf, path: &Path, links_left: &mut u32) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => _ = at.pop(),
-                _ => at.push(part),
-            }
-            if let Some(target) = fs::read_link(&at).ok().filter(|_| *links_left > 0) {
-                *links_left -= 1;
-                at.pop();
-                walk(at, &target, links_left);
-            }
+/// Stores the rule that a person's `answer` asks for, and gives the reason for their decision.
+pub(crate) fn heed(
+    host: &Host,
+    plan: &Plan,
+    allowed: bool,
+    answer: &Content,
+    recorder: &mut Recorder,
+) -> String {
+    if let Ok(rule) = answer.subject.parse::<Rule>() {
+        match plan.rules(host).allow(&rule) {
+            Ok(()) => return format!("always allow {rule}"),
+            Err(error) => recorder.note(format!("The rule was not stored: {error}")),
         }
     }
-    let mut at = folder.to_owned();
-    walk(&mut at, &host.environment.expand(path).unwrap_or_default(), &mut { MAX_LINKS });
-    at.to_string_lossy().into()
+    match answer.text.as_str() {
+        _ if allowed => String::new(),
+        "" => "the user said no".into(),
+        words => format!("the user said: {words}"),
+    }
 }

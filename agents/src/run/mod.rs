@@ -3,15 +3,17 @@
 mod acp;
 mod bypass;
 mod gatekeeper;
-mod opening;
+pub(crate) mod opening;
 mod recorder;
 mod timing;
 mod verdict;
 
 use std::{sync::Arc, time::Duration};
 
-use annals_domain::{Content, Event, Fact, TurnOutcome, text};
+use annals_domain::{Content, Fact, TurnOutcome, text};
+use annals_eventstore::Recorded;
 use annals_sources::live::{Dialect, Line, Live};
+pub(crate) use gatekeeper::heed;
 pub(crate) use recorder::{Recorder, marks};
 use tokio::{
     sync::{mpsc, watch},
@@ -25,10 +27,11 @@ use self::{
     verdict::{Evidence, Stop, Verdict},
 };
 use crate::{
-    Attendance, Gating, Result,
+    Attendance, Gating, Result, Update,
+    family::Family,
     invocation::Invocation,
     plan::Plan,
-    process::{Child, Exit, HookCall, Socket},
+    process::{Child, Exit, HookCall, Launch, Socket},
     runs::Shared,
 };
 
@@ -55,7 +58,7 @@ pub(crate) enum Input {
     Permission(Box<PermissionReply>),
     /// The ACP conversation is over, with this fault if any.
     Concluded(Option<String>),
-    Request(Box<Event>),
+    Request(Box<Recorded>),
 }
 
 /// What a run is given besides its plan.
@@ -65,6 +68,10 @@ pub(crate) struct Context {
     pub cancelled: watch::Receiver<bool>,
     /// The version up to which the session's requests have been dealt with.
     pub heard: i64,
+    /// Set if it works for another agent.
+    pub family: Option<Arc<Family>>,
+    /// Where the news of its workers goes.
+    pub updates: mpsc::UnboundedSender<Update>,
 }
 
 struct Run<'a> {
@@ -144,8 +151,20 @@ impl Run<'_> {
         opening::warn(plan, &invocation, self.recorder);
         self.gatekeeper.bypasses = (invocation.gating != Gating::PreApproved).then(<_>::default);
         (self.dialect, self.live) = (invocation.dialect, opening::reader(plan, invocation.dialect));
-        let mut child =
-            Child::start(&host.program, socket, &invocation, &plan.folder, &self.inputs).await?;
+        let mut variables = host.environment.variables.clone();
+        for (name, value) in &invocation.variables {
+            match value {
+                Some(value) => variables.insert((*name).into(), value.into()),
+                None => variables.remove(*name),
+            };
+        }
+        let launch = Launch {
+            program: &invocation.program,
+            arguments: &invocation.arguments,
+            variables,
+            folder: &plan.folder,
+        };
+        let mut child = Child::start(&host.program, socket, launch, &self.inputs).await?;
         let Invocation { input: message, model, .. } = invocation;
         if self.dialect == Dialect::Acp {
             let (folder, resume) = (plan.folder.clone(), plan.resume.clone());
@@ -224,15 +243,14 @@ impl Run<'_> {
                 self.stop.get_or_insert(fault.map_or(Stop::Lingering, Stop::Refused));
                 self.stop_at = Some(Instant::now() + WINDS_UP_WITHIN);
             }
-            Input::Request(request) => match request.fact {
+            Input::Request(request) => match request.event.fact {
                 Fact::CancelRequested => self.halt(Stop::Cancelled, child),
                 Fact::PermissionAnswered { question, allowed } => {
-                    let rule = &request.content.subject;
                     self.last_heard = Some(Instant::now());
                     self.gatekeeper.answered(
                         question,
                         allowed,
-                        rule,
+                        &request.event.content,
                         &mut self.live,
                         self.recorder,
                     );
@@ -282,12 +300,7 @@ impl Run<'_> {
     async fn open(&mut self) -> Result<()> {
         let known = (self.vendor_id.as_deref(), self.live.version());
         let journal = opening::identify(self.plan, self.context, known, self.recorder).await?;
-        self.tasks.spawn(opening::listen(
-            self.context.shared.clone(),
-            journal,
-            self.context.heard,
-            self.inputs.clone(),
-        ));
+        self.tasks.spawn(opening::listen(self.context, journal, self.inputs.clone()));
         Ok(())
     }
 

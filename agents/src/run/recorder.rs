@@ -1,21 +1,20 @@
 //! Appends a run's events to its session's stream.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use annals_domain::{
     Content, Event, Fact, NoticeKind, Place, RecordKey, SessionId, Timestamp, TurnOutcome,
     tombstones::{SecretMark, Tombstones},
 };
-use annals_eventstore::{Append, Error, Result};
-use chrono::Utc;
+use annals_eventstore::{Append, Result};
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use crate::{Update, journal::Journal, runs::Shared};
-
-const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// Long enough for the database to be started again.
-const MAX_RETRIES: u32 = 120;
+use crate::{
+    Update,
+    journal::{self, Journal},
+    runs::Shared,
+};
 
 pub(crate) struct Recorder {
     shared: Arc<Shared>,
@@ -43,7 +42,7 @@ impl Recorder {
         keys: &[String],
         updates: Option<mpsc::UnboundedSender<Update>>,
     ) -> Self {
-        let (keys, clock) = (marks(keys), Utc::now());
+        let (keys, clock) = (marks(keys), shared.now());
         Self { shared, updates, keys, journal: None, version: 0, clock, pending: Vec::new() }
     }
 
@@ -60,20 +59,43 @@ impl Recorder {
 
     /// Dates what follows. The clock orders a session, so it never goes back.
     pub fn tick(&mut self) {
-        self.clock = self.clock.max(Utc::now());
+        self.clock = self.clock.max(self.shared.now());
     }
 
-    pub fn add(&mut self, fact: Fact, mut content: Content) -> RecordKey {
-        self.keys.scrub_content(&mut content);
-        let (session, key) = (SessionId(Uuid::nil()), RecordKey(Uuid::new_v4()));
-        let place = Place { clock: self.clock, line: Place::LIVE_LINE };
-        self.pending.push(Event { session, key, at: self.clock, place, fact, content });
-        key
+    /// Keeps out, besides, all that was ever withheld on this machine.
+    pub async fn recall_withheld(&mut self) -> Result<()> {
+        annals_ingest::add_withheld(&self.shared.host.store, &mut self.keys).await
+    }
+
+    pub fn add(&mut self, fact: Fact, content: Content) -> RecordKey {
+        self.adopt(journal::live(SessionId(Uuid::nil()), self.clock, fact, content)).key
+    }
+
+    /// Takes in `event`, and gives it as it will be stored.
+    pub fn adopt(&mut self, mut event: Event) -> &Event {
+        self.keys.scrub_content(&mut event.content);
+        self.shared.vault.scrub_content(&mut event.content);
+        event.place = Place { clock: self.clock, line: Place::LIVE_LINE };
+        self.pending.push(event);
+        &self.pending[self.pending.len() - 1]
+    }
+
+    pub fn version(&self) -> i64 {
+        self.version
+    }
+
+    pub fn clock(&self) -> Timestamp {
+        self.clock
     }
 
     /// For text that is to be cut: half a key would no longer be recognised.
     pub fn without_keys(&self, text: &str) -> String {
-        self.keys.scrub_text(text).into()
+        self.shared.vault.scrub_text(&self.keys.scrub_text(text)).into()
+    }
+
+    /// Shows part of a reply that is yet to be recorded.
+    pub fn stream(&self, lines: &str) {
+        let _ = self.updates.as_ref().map(|it| it.send(Update::Streamed(self.without_keys(lines))));
     }
 
     pub fn note(&mut self, text: impl Into<String>) {
@@ -88,7 +110,23 @@ impl Recorder {
         crashed: bool,
     ) {
         self.add(Fact::TurnEnded { outcome }, Content::text(reason));
-        self.add(Fact::RunEnded { outcome, exit_code, crashed }, Content::default());
+        self.add(
+            Fact::RunEnded { outcome, exit_code, crashed, abandoned: false },
+            Content::default(),
+        );
+    }
+
+    /// Ends a run whose supervisor died.
+    pub fn abandon(&mut self) {
+        let outcome = TurnOutcome::Interrupted;
+        self.add(
+            Fact::TurnEnded { outcome },
+            Content::text("Annals stopped while this was running."),
+        );
+        self.add(
+            Fact::RunEnded { outcome, exit_code: None, crashed: false, abandoned: true },
+            Content::default(),
+        );
     }
 
     /// Commits what was added, and then passes it on to whoever is watching.
@@ -99,31 +137,17 @@ impl Recorder {
         let mut events = std::mem::take(&mut self.pending);
         events.iter_mut().for_each(|event| event.session = journal.session);
         annals_ingest::note_repositories(&mut events);
-        let mut append = Append {
+        let append = Append {
             id: Uuid::new_v4(),
             stream: journal.runs,
             expected_version: self.version,
             events,
         };
-        let mut retries = 0;
-        self.version = loop {
-            match self.shared.host.store.append(&append).await {
-                Ok(appended) => break appended.version,
-                // While the database was away, another process took the run for interrupted.
-                Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
-                Err(Error::Unavailable(_)) if retries < MAX_RETRIES => {
-                    retries += 1;
-                    tokio::time::sleep(RETRY_AFTER).await;
-                }
-                Err(error) => return Err(error),
-            }
-        };
+        let (version, events) = journal::append_patiently(&self.shared.host.store, append).await?;
+        self.version = version;
         if let Some(updates) = &self.updates {
             // A run does not depend on being watched.
-            append
-                .events
-                .into_iter()
-                .for_each(|event| _ = updates.send(Update::Recorded(event.into())));
+            events.into_iter().for_each(|event| _ = updates.send(Update::Recorded(event.into())));
         }
         Ok(())
     }

@@ -1,24 +1,38 @@
 //! Starting and steering runs.
 
+mod fork;
 mod session;
+mod steering;
+mod unattended;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
-
-use annals_config::{Paths, agents::Keys};
-use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SessionId, gate::Rule};
-use annals_eventstore::Store;
-use annals_sources::Environment;
-use tokio::sync::{Notify, mpsc, watch};
-
-use self::session::Supervision;
-use crate::{
-    Choices, Error, Result, State,
-    journal::{self, Journal},
-    locks::Locks,
-    plan, providers, run,
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
 };
 
-const TRY_LOCK_EVERY: Duration = Duration::from_millis(50);
+use annals_config::Paths;
+use annals_domain::{DeviceId, Event, SessionId, Timestamp, agent::SessionMode};
+use annals_eventstore::Store;
+use annals_projections::sessions::{self, Level, Selection};
+use annals_sources::Environment;
+use annals_workspace::Tracker;
+use chrono::Utc;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::session::Supervision;
+use crate::{
+    Choices, Error, Result, State, journal,
+    locks::Locks,
+    plan::{Order, Plan},
+    schedules::Schedule,
+    secrets::Vault,
+    sync::Guarded,
+};
+
+/// How far back a singleton's session is looked for.
+const RECENT_SESSIONS: i64 = 200;
 
 /// The machine that runs are on.
 pub struct Host {
@@ -36,13 +50,20 @@ pub struct Host {
 
 /// The runs that this process supervises. Clones are cheap, and share them.
 #[derive(Clone)]
-pub struct Runs(Arc<Shared>);
+pub struct Runs(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub host: Host,
     pub locks: Locks,
     /// Tells this process's runs of a request sooner than they would have looked.
     pub requested: Notify,
+    pub vault: Vault,
+    /// What goes on after a run has ended.
+    pub afterwork: TaskTracker,
+    /// As of a version of their stream, and of the last erasure.
+    pub schedules: Guarded<((i64, i64), Vec<Schedule>)>,
+    trackers: Guarded<HashMap<PathBuf, Weak<Guarded<Tracker>>>>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
 /// Whether anyone could answer a question.
@@ -54,22 +75,12 @@ pub enum Attendance {
     Unattended,
 }
 
-/// A person's answer to a question.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    /// This once.
-    Allow,
-    /// From now on, by this rule or else the one on offer.
-    Always(Option<Rule>),
-    /// No.
-    Deny,
-}
-
 /// What became of a follow-up.
 pub enum Sent {
     /// It runs in this process.
     Started(Watch),
-    /// It will be run by the process that has the session, once the turn ends.
+    /// The process that has the session will take it: the built-in agent at its next step, and a
+    /// CLI once its turn ends.
     Queued,
 }
 
@@ -78,6 +89,10 @@ pub enum Sent {
 pub enum Update {
     /// This was committed.
     Recorded(Box<Event>),
+    /// These lines of a reply have come. The whole of it is recorded later, unless it breaks off.
+    Streamed(String),
+    /// This was committed in the session of the worker with this name.
+    Worker(String, Box<Event>),
     /// The run could not be recorded, and was ended; or a queued one could not be started.
     Broken(Error),
 }
@@ -96,10 +111,17 @@ impl Watch {
 
     /// Waits until the run has a session, and the log has its first events.
     pub async fn session(mut self) -> Result<SessionId> {
-        match self.next().await {
-            Some(Update::Recorded(event)) => Ok(event.session),
-            Some(Update::Broken(error)) => Err(error),
-            None => Err(Error::Refused("the run ended before anything was recorded".into())),
+        loop {
+            match self.next().await {
+                Some(Update::Recorded(event)) => return Ok(event.session),
+                Some(Update::Broken(error)) => return Err(error),
+                Some(Update::Streamed(_) | Update::Worker(..)) => {}
+                None => {
+                    return Err(Error::Refused(
+                        "the run ended before anything was recorded".into(),
+                    ));
+                }
+            }
         }
     }
 
@@ -109,11 +131,42 @@ impl Watch {
     }
 }
 
+impl Shared {
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// Agents in one worktree share a tracker, so that none is credited with another's edits.
+    pub fn tracker(&self, root: &Path) -> Arc<Guarded<Tracker>> {
+        let mut trackers = self.trackers.lock();
+        trackers.retain(|_, tracker| tracker.strong_count() > 0);
+        let known = trackers.get(root).and_then(Weak::upgrade);
+        let tracker = known.unwrap_or_else(|| Arc::new(Guarded::new(Tracker::new(root.into()))));
+        trackers.insert(root.into(), Arc::downgrade(&tracker));
+        tracker
+    }
+}
+
 impl Runs {
     /// For runs on `host`.
     pub fn new(host: Host) -> Self {
+        Self::with_clock(host, Utc::now)
+    }
+
+    /// The same, with events, presence and schedules going by `clock`.
+    pub fn with_clock(host: Host, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         let locks = Locks::new(host.store.clone(), host.device);
-        Self(Arc::new(Shared { host, locks, requested: Notify::new() }))
+        let (requested, vault, afterwork, schedules, trackers) = Default::default();
+        Self(Arc::new(Shared {
+            host,
+            locks,
+            requested,
+            vault,
+            afterwork,
+            schedules,
+            trackers,
+            clock: Box::new(clock),
+        }))
     }
 
     /// The machine.
@@ -121,7 +174,7 @@ impl Runs {
         &self.0.host
     }
 
-    /// Starts a session.
+    /// Starts a session. An org that exists, and a singleton agent, go on with the one they have.
     pub async fn start(
         &self,
         choices: Choices,
@@ -129,126 +182,76 @@ impl Runs {
         attendance: Attendance,
     ) -> Result<Watch> {
         let (supervision, watch) = Supervision::new(self, attendance);
-        let plan = supervision.plan(choices, prompt, None).await?;
-        tokio::spawn(supervision.carry_out(plan, 0, None));
-        Ok(watch)
-    }
-
-    /// Sends a follow-up. If the session is running, it is queued only if it `may_queue`.
-    pub async fn send(
-        &self,
-        session: SessionId,
-        choices: Choices,
-        prompt: String,
-        attendance: Attendance,
-        may_queue: bool,
-    ) -> Result<Sent> {
-        let Host { store, device, paths, environment, .. } = self.host();
-        let (journal, (supervision, watch)) =
-            (Journal::new(*device, session), Supervision::new(self, attendance));
-        plan::check_prompt(&prompt)?;
-        let (state, is_ours) = loop {
-            let state = self.state(session).await?;
-            let is_ours = self.0.locks.take(session).await?;
-            // After a run has ended, its supervisor keeps the lock while it reads the history file.
-            if is_ours || may_queue || state.outcome.is_none() {
-                break (state, is_ours);
-            }
-            tokio::time::sleep(TRY_LOCK_EVERY).await;
+        let mut standing = match &choices.org {
+            Some(name) => crate::org::named(&self.host().store, name).await?.map(|org| org.root),
+            None => None,
         };
-        if is_ours {
-            let planned = async {
-                let (state, heard) =
-                    (self.close_abandoned(session).await?, store.version(journal.requests).await?);
-                Ok::<_, Error>((supervision.plan(choices, prompt, Some(state)).await?, heard))
-            };
-            return match planned.await {
-                Ok((plan, heard)) => {
-                    tokio::spawn(supervision.carry_out(plan, heard, Some(session)));
-                    Ok(Sent::Started(watch))
-                }
-                Err(error) => {
-                    self.0.locks.release(session).await;
-                    Err(error)
-                }
-            };
-        }
-        if !may_queue {
-            return Err(Error::Busy);
-        }
-        // Whoever takes it from the queue could no longer refuse it.
-        supervision.plan(choices.clone(), prompt.clone(), Some(state)).await?;
-        let mut content = Content {
-            input: serde_json::to_value(choices).unwrap_or_default(),
-            ..Content::text(prompt)
-        };
-        run::marks(&providers::known_keys(&Keys(paths).load()?, environment))
-            .scrub_content(&mut content);
-        journal.request(store, Fact::MessageQueued, content).await?;
-        // Its supervisor may have looked at the queue for the last time a moment ago.
-        match supervision.take_queued(session).await? {
-            Some((plan, heard)) => {
-                tokio::spawn(supervision.carry_out(plan, heard, Some(session)));
-                Ok(Sent::Started(watch))
+        if standing.is_none() {
+            let plan = supervision
+                .plan(Order {
+                    choices: choices.clone(),
+                    prompt: prompt.clone(),
+                    ..Order::default()
+                })
+                .await?;
+            standing = self.singleton(&plan).await?;
+            if standing.is_none() {
+                tokio::spawn(supervision.carry_out(plan, 0, None));
             }
-            None => Ok(Sent::Queued),
         }
-    }
-
-    /// Answers the open question, which must be `question` if that is given.
-    pub async fn answer(
-        &self,
-        session: SessionId,
-        question: Option<RecordKey>,
-        answer: Answer,
-    ) -> Result<()> {
-        let open = self
-            .state(session)
-            .await?
-            .question
-            .filter(|open| question.is_none_or(|id| id == open.id));
-        let open = open.ok_or_else(|| {
-            Error::Refused("no such question is open: it was answered, or has lapsed".into())
-        })?;
-        let rule = match (&answer, open.terms.rule) {
-            (Answer::Always(_), None) => {
-                return Err(Error::Invalid(
-                    "no rule can allow this call from now on. Allow it once, or deny it".into(),
-                ));
-            }
-            (Answer::Always(own), Some(offered)) => {
-                own.as_ref().map_or(offered, ToString::to_string)
-            }
-            _ => String::new(),
-        };
-        let answered =
-            Fact::PermissionAnswered { question: open.id, allowed: answer != Answer::Deny };
-        self.request(session, answered, Content::subject(rule)).await
-    }
-
-    /// Asks the session's run to stop, and drops what is queued behind it.
-    pub async fn cancel(&self, session: SessionId) -> Result<()> {
-        let state = journal::state(&self.host().store, self.host().device, session).await?;
-        if state
-            .ok_or(Error::ReadOnly)
-            .map(|state| state.outcome.is_some() && state.queued.is_empty())?
-        {
-            return Err(Error::Refused("the session is not running".into()));
+        let Some(session) = standing else { return Ok(watch) };
+        match self.send(session, choices, prompt, attendance, false).await {
+            Ok(Sent::Started(watch)) => Ok(watch),
+            Ok(Sent::Queued) | Err(Error::Busy) => Err(Error::Refused(format!(
+                "this goes to the session {session:.8}, which is still running. Steer it with --resume {session:.8} --queue",
+                session = session.to_string()
+            ))),
+            Err(error) => Err(error),
         }
-        self.request(session, Fact::CancelRequested, Content::default()).await
     }
 
     /// The state of a session that can be continued here.
     pub async fn state(&self, session: SessionId) -> Result<State> {
         let state = journal::state(&self.host().store, self.host().device, session).await?;
-        state.filter(|state| !state.is_erased).ok_or(Error::ReadOnly)
+        match state.ok_or(Error::ReadOnly)? {
+            State { is_erased: true, .. } => Err(Error::Refused(
+                "that session was forgotten, so it is read-only: nothing is left to go on from"
+                    .into(),
+            )),
+            state => Ok(state),
+        }
     }
 
-    async fn request(&self, session: SessionId, fact: Fact, content: Content) -> Result<()> {
-        Journal::new(self.host().device, session)
-            .request(&self.host().store, fact, content)
-            .await?;
-        self.0.requested.notify_waiters();
-        Ok(())
+    /// Waits for what goes on after runs have ended, such as drawing memories from them.
+    pub async fn settle(&self) {
+        self.0.afterwork.close();
+        self.0.afterwork.wait().await;
+    }
+
+    async fn singleton(&self, plan: &Plan) -> Result<Option<SessionId>> {
+        if plan
+            .defined
+            .as_ref()
+            .is_none_or(|it| it.definition.session_model.mode != SessionMode::Singleton)
+        {
+            return Ok(None);
+        }
+        let mut selection =
+            Selection { level: Level::Top, limit: Some(RECENT_SESSIONS), ..Selection::default() };
+        selection.filter.agent = Some(plan.agent.recorded_as());
+        selection.filter.project = Some(format!("={}", plan.project.display()));
+        annals_projections::catch_up(&self.host().store).await?;
+        for card in
+            sessions::list(&self.host().store, &selection, &Default::default()).await?.sessions
+        {
+            if self
+                .state(card.id)
+                .await
+                .is_ok_and(|state| state.choices.agent == plan.choices.agent)
+            {
+                return Ok(Some(card.id));
+            }
+        }
+        Ok(None)
     }
 }

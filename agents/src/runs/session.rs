@@ -1,8 +1,10 @@
 //! A session from run to run: its lock, its queue, its history file, and runs that lost their
 //! supervisor.
 
+use std::sync::Arc;
+
 use annals_config::Settings;
-use annals_domain::{SessionId, Timestamp, TurnOutcome};
+use annals_domain::{SessionId, Timestamp};
 use annals_ingest::Discovery;
 use annals_projections::sessions;
 use chrono::{TimeDelta, Utc};
@@ -11,15 +13,18 @@ use tokio::sync::{mpsc, watch};
 
 use super::{Attendance, Host, Runs, Update, Watch};
 use crate::{
-    Choices, Error, Result, State, journal,
-    plan::{self, Plan},
+    Choices, Error, Result, State, awake, engine,
+    family::Family,
+    journal,
+    plan::{self, Order, Plan},
     run::{self, Context, Recorder},
 };
 
 /// Some file systems keep times no finer.
 const COARSEST_FILE_TIME: TimeDelta = TimeDelta::seconds(2);
 
-pub(super) struct Supervision {
+pub(crate) struct Supervision {
+    family: Option<Arc<Family>>,
     runs: Runs,
     attendance: Attendance,
     updates: mpsc::UnboundedSender<Update>,
@@ -30,24 +35,32 @@ impl Supervision {
     pub fn new(runs: &Runs, attendance: Attendance) -> (Self, Watch) {
         let ((sender, updates), (cancel, cancelled)) =
             (mpsc::unbounded_channel(), watch::channel(false));
-        let supervision = Self { runs: runs.clone(), attendance, updates: sender, cancelled };
+        let supervision =
+            Self { family: None, runs: runs.clone(), attendance, updates: sender, cancelled };
         (supervision, Watch { updates, cancelled: cancel })
     }
 
-    pub async fn plan(
-        &self,
-        choices: Choices,
-        prompt: String,
-        earlier: Option<State>,
-    ) -> Result<Plan> {
+    /// For one run of a member of `family`, which stops it on closing.
+    pub fn of_worker(family: &Arc<Family>, updates: mpsc::UnboundedSender<Update>) -> Self {
+        let (runs, cancelled) = (family.runs.clone(), family.closing.subscribe());
+        Self {
+            family: Some(family.clone()),
+            runs,
+            attendance: family.attendance,
+            updates,
+            cancelled,
+        }
+    }
+
+    pub async fn plan(&self, order: Order) -> Result<Plan> {
         let (runs, Host { store, paths, .. }) = (self.runs.clone(), self.runs.host());
-        let planned = tokio::task::spawn_blocking(move || {
-            Plan::new(runs.host(), choices, &prompt, earlier.as_ref())
-        });
+        let planned = tokio::task::spawn_blocking(move || Plan::new(runs.host(), order));
         let mut plan = planned.await.map_err(|stopped| Error::Refused(stopped.to_string()))??;
-        annals_ingest::withhold(store, &Vec::from_iter(plan.keys.iter().map(String::as_str)))
-            .await?;
-        if let Some(session) = plan.session {
+        if self.family.is_none() {
+            annals_ingest::withhold(store, &Vec::from_iter(plan.keys.iter().map(String::as_str)))
+                .await?;
+        }
+        if let Some(session) = plan.session.filter(|_| plan.defined.is_none()) {
             annals_projections::catch_up(store).await?;
             let card = sessions::get(store, session, &annals_config::load_prices(paths)?).await;
             plan.spent = card.map(|card| card.totals.tokens).unwrap_or_default();
@@ -55,22 +68,42 @@ impl Supervision {
         Ok(plan)
     }
 
+    /// Runs `plan`. The lock of the session that it gives is still held.
+    pub async fn run_once(&self, plan: Arc<Plan>, heard: i64) -> (Option<SessionId>, Result<()>) {
+        let (shared, since) = (&self.runs.0, Utc::now());
+        let context = Context {
+            shared: shared.clone(),
+            attendance: self.attendance,
+            cancelled: self.cancelled.clone(),
+            heard: if plan.session.is_some() { heard } else { 0 },
+            family: self.family.clone(),
+            updates: self.updates.clone(),
+        };
+        let mut recorder = Recorder::new(shared.clone(), &plan.keys, Some(self.updates.clone()));
+        let awake = (plan.settings.engine.keep_awake && self.family.is_none())
+            .then(|| awake::keep(&shared.host.environment));
+        let ran = async {
+            recorder.recall_withheld().await?;
+            awake.iter().filter_map(|it| it.as_ref().err()).for_each(|fault| recorder.note(fault));
+            match &plan.defined {
+                Some(defined) => engine::run(&plan, defined, &context, &mut recorder).await?,
+                None => _ = run::run(&plan, &context, &mut recorder).await?,
+            }
+            // The root catches the read models up for all its workers at once.
+            if plan.defined.is_some() && self.family.is_some() {
+                return Ok(());
+            }
+            self.runs.read_history(&plan.agent.recorded_as(), since).await
+        };
+        let ran = ran.await;
+        (recorder.journal().map(|journal| journal.session), ran)
+    }
+
     /// Runs `plan`, and then whatever has been queued. The lock of `locked` is held on entry.
     pub async fn carry_out(self, mut plan: Plan, mut heard: i64, mut locked: Option<SessionId>) {
         let shared = &self.runs.0;
         let ended = loop {
-            let (attendance, cancelled, since) =
-                (self.attendance, self.cancelled.clone(), Utc::now());
-            let heard_by_it = if plan.session.is_some() { heard } else { 0 };
-            let context =
-                Context { shared: shared.clone(), attendance, cancelled, heard: heard_by_it };
-            let mut recorder =
-                Recorder::new(shared.clone(), &plan.keys, Some(self.updates.clone()));
-            let mut outcome = run::run(&plan, &context, &mut recorder).await.map(drop);
-            if outcome.is_ok() {
-                outcome = self.runs.read_history(plan.agent.recorded_as(), since).await;
-            }
-            let session = recorder.journal().map(|journal| journal.session);
+            let (session, outcome) = self.run_once(plan.into(), heard).await;
             // Ctrl-C drops the queue, as any other cancel does. With none, this is refused.
             if let Some(session) = session.filter(|_| *self.cancelled.borrow()) {
                 let _ = self.runs.cancel(session).await;
@@ -106,10 +139,13 @@ impl Supervision {
             let state = self.runs.close_abandoned(session).await?;
             let Some(message) = state.next.clone() else { return Ok(None) };
             let choices = Choices::deserialize(&message.event.content.input).unwrap_or_default();
-            Ok(Some((
-                self.plan(choices, message.event.content.text, Some(state)).await?,
-                message.version,
-            )))
+            let order = Order {
+                choices,
+                prompt: message.event.content.text,
+                earlier: Some(state),
+                seat: None,
+            };
+            Ok(Some((self.plan(order).await?, message.version)))
         };
         let planned = planned.await;
         if !matches!(planned, Ok(Some(_))) {
@@ -138,18 +174,13 @@ impl Runs {
     }
 
     /// The state of a session whose lock is ours, so that an open run can have no supervisor.
-    pub(super) async fn close_abandoned(&self, session: SessionId) -> Result<State> {
+    pub(crate) async fn close_abandoned(&self, session: SessionId) -> Result<State> {
         let state = journal::state(&self.host().store, self.host().device, session).await?;
         let state = state.ok_or(Error::ReadOnly)?;
         if state.outcome.is_none() {
             let mut recorder = Recorder::new(self.0.clone(), &[], None);
             recorder.open(session).await?;
-            recorder.end(
-                TurnOutcome::Interrupted,
-                "Annals stopped while this was running.",
-                None,
-                false,
-            );
+            recorder.abandon();
             recorder.commit().await?;
             let card = sessions::cards(&self.host().store, &[session]).await?.pop();
             self.read_history(&card.map(|card| card.agent).unwrap_or_default(), state.started_at)

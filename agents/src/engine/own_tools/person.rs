@@ -1,0 +1,96 @@
+//! Questions, plans and secrets.
+
+use std::path::PathBuf;
+
+use annals_domain::{
+    agent::{Tool, conversation::ToolCall},
+    gate::Mode,
+};
+use serde::Deserialize;
+
+use super::words;
+use crate::{
+    Terms, Wants,
+    engine::{Engine, Step, asking::Answered},
+    plan::slug,
+    secrets,
+    tools::{self, Attempt, Output, disk},
+};
+
+const MAX_OPTIONS: usize = 9;
+
+pub(super) struct Worded {
+    terms: Terms,
+    subject: String,
+    text: String,
+}
+
+impl Engine<'_> {
+    pub(super) fn word_question(&mut self, tool: Tool, call: &ToolCall) -> Attempt<Worded> {
+        let (wants, subject, text) = match tool {
+            Tool::CreatePlan => {
+                let plan = format!("# {}\n\n{}\n", words(call, "title")?, words(call, "plan")?);
+                (Wants::Approval, self.save_plan(call, &plan)?.to_string_lossy().into(), plan)
+            }
+            Tool::RequestSecret => {
+                (Wants::Secret, words(call, "name")?, words(call, "reason").unwrap_or_default())
+            }
+            _ => (Wants::Reply, String::new(), words(call, "question")?),
+        };
+        let mut options = Vec::deserialize(&call.input["options"]).unwrap_or_default();
+        options.truncate(MAX_OPTIONS);
+        Ok(Worded { terms: Terms { wants, options, ..Terms::default() }, subject, text })
+    }
+
+    pub(super) async fn put_question(
+        &mut self,
+        call: &ToolCall,
+        Worded { terms, subject, text }: Worded,
+    ) -> Step<Attempt> {
+        let wants = terms.wants;
+        let said = match (wants, self.ask(call, terms, &subject, text.clone()).await?) {
+            (Wants::Approval, Answered::Person(_, true, _)) => self.carry_out("The user approved the plan.", &subject, &text),
+            (Wants::Approval, Answered::Lapsed) => self.carry_out("The plan was approved automatically, since the user is not there.", &subject, &text),
+            (Wants::Approval, Answered::Unattended) => format!("The plan is saved in {subject}, and nobody is there to approve it. Sum it up, and end your turn."),
+            (Wants::Approval, Answered::Person(.., words)) if words.is_empty() => "The user turned the plan down. End your turn.".into(),
+            (Wants::Approval, Answered::Person(.., words)) => format!("The user wants the plan changed: {words}"),
+            (Wants::Secret, Answered::Person(id, true, _)) => format!("Give this to write_env_file as the value: {}", secrets::token(id)),
+            (Wants::Secret, _) => return Ok(Err("The secret was not given. Tell the user where to put it.".to_owned().into())),
+            (_, Answered::Person(_, true, words)) => format!("The user answered: {words}"),
+            (_, Answered::Person(..)) => "The user would rather not answer. Use your judgement.".into(),
+            _ => "The question was skipped, since the user is not there. Use your judgement, and say what you assumed.".into(),
+        };
+        Ok(Ok(Output::ok(said)))
+    }
+
+    /// A plan that was put before a restart is left as the person may have edited it.
+    fn save_plan(&mut self, call: &ToolCall, plan: &str) -> Attempt<PathBuf> {
+        let name =
+            format!("{}-{:.8}.md", slug(&words(call, "title")?), self.journal.session.to_string());
+        let home = || {
+            PathBuf::from(self.plan.locate(
+                &self.context.shared.host,
+                &self.context.shared.host.paths.home().to_string_lossy(),
+            ))
+        };
+        let folder = if self.plan.limits.rights.read_only {
+            home()
+        } else {
+            self.plan.workspace.join(".annals")
+        };
+        let file = folder.join("plans").join(name);
+        if call.asked_at.is_none() {
+            let change = tools::replace(&self.bench, file.clone(), plan)?;
+            self.record.changes(&call.id, vec![change], None);
+        }
+        Ok(file)
+    }
+
+    fn carry_out(&mut self, approval: &str, file: &str, plan: &str) -> String {
+        self.change_mode(Mode::Build);
+        let edited = disk::read_text(file.as_ref()).ok().filter(|now| now != plan);
+        let edited =
+            edited.map(|now| format!(" They edited it first:\n\n{now}")).unwrap_or_default();
+        format!("{approval} You are in build mode now: carry it out.{edited}")
+    }
+}

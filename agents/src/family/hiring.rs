@@ -1,0 +1,406 @@
+//! Who may be started or written to, and on what terms.
+
+use std::{fs, sync::Arc};
+
+use annals_domain::{
+    RecordKey, SessionId,
+    agent::{
+        COORDINATOR, Definition, EXPLORE, GENERAL, Isolation, Post, Rights, Role, Tool, WorkerKind,
+    },
+    gate::Mode,
+    text,
+};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{Family, Hire, Letter, Seat, Table};
+use crate::{
+    Choices, Error, Gating, Host, Result,
+    plan::{Plan, research_folder, slug},
+};
+
+const MAX_DESCRIPTION_CHARS: usize = 200;
+
+/// An agent that another may start.
+pub(crate) struct Candidate {
+    pub name: String,
+    /// What work is routed by.
+    pub description: String,
+    choices: Choices,
+    is_cli: bool,
+    has_own_folder: bool,
+}
+
+/// The arguments of the tool `agent`.
+#[derive(Debug, Default, Deserialize)]
+pub(crate) struct Commission {
+    pub agent: String,
+    pub task: String,
+    #[serde(default)]
+    pub background: bool,
+    #[serde(default)]
+    worktree: bool,
+    #[serde(default)]
+    review: bool,
+    #[serde(default)]
+    pub in_org: bool,
+    #[serde(default)]
+    reset: bool,
+}
+
+/// The agent that makes a call.
+pub(crate) struct Sender {
+    pub name: String,
+    pub session: SessionId,
+    pub plan: Arc<Plan>,
+    pub mode: Mode,
+    pub org: Option<(Uuid, String)>,
+}
+
+/// Those that the agent of `plan` may start.
+pub(crate) fn candidates(host: &Host, plan: &Plan) -> Vec<Candidate> {
+    let Some(defined) = &plan.defined else { return Vec::new() };
+    let own = defined.definition.sub_agents.iter().map(|it| (it.agent_id.as_str(), it.isolation));
+    let mut found = Vec::<Candidate>::new();
+    for (id, isolation) in own.chain([EXPLORE, GENERAL].map(|id| (id, Isolation::None))) {
+        let projects = plan.settings.engine.projects.keys().map(|name| format!("project:{name}"));
+        let all = defined.catalogue.all().map(|it| it.id.clone()).chain(projects);
+        for name in if id == "*" { all.collect() } else { vec![id.to_owned()] } {
+            let is_barred = defined
+                .catalogue
+                .get(&name)
+                .is_some_and(|it| it.delegation_config.delegatable == Some(false));
+            let new = candidate(host, plan, &name)
+                .filter(|new| !is_barred && found.iter().all(|it| it.name != new.name));
+            found.extend(new.map(|it| Candidate {
+                choices: Choices { worktree: isolation == Isolation::Worktree, ..it.choices },
+                ..it
+            }));
+        }
+    }
+    found
+}
+
+fn candidate(host: &Host, plan: &Plan, name: &str) -> Option<Candidate> {
+    let here = Choices {
+        folder: Some(plan.folder.clone()),
+        extra_folders: plan.choices.extra_folders.clone(),
+        ..Choices::default()
+    };
+    if let Some(project) = name.strip_prefix("project:") {
+        // Another project is beyond the workspace of an agent that is held to its own.
+        let worker =
+            plan.settings.engine.projects.get(project).filter(|_| !plan.limits.workspace_only)?;
+        let agent =
+            candidate(host, plan, Some(&worker.agent).filter(|it| !it.starts_with("project:"))?)?;
+        let description = format!(
+            "{} Works in {} as {}.",
+            worker.description,
+            worker.folder.display(),
+            agent.name
+        );
+        let choices = Choices {
+            folder: Some(worker.folder.clone()),
+            extra_folders: Vec::new(),
+            ..agent.choices
+        };
+        return Some(Candidate {
+            name: name.into(),
+            description,
+            choices,
+            has_own_folder: true,
+            ..agent
+        });
+    }
+    if let Some(cli) = crate::agents(&plan.settings)
+        .ok()?
+        .into_iter()
+        .find(|cli| cli.name.eq_ignore_ascii_case(name))
+    {
+        let (choices, description) = (
+            Choices { agent: Some(cli.name.clone()), ..here },
+            format!("{}, with its own tools.", cli.title),
+        );
+        return Some(Candidate {
+            name: cli.name,
+            description,
+            choices,
+            is_cli: true,
+            has_own_folder: false,
+        });
+    }
+    let defined = plan.defined.as_ref()?;
+    let definition = defined.catalogue.get(name)?;
+    let mut choices = Choices {
+        agent: Some(definition.id.clone()),
+        mode: Some(definition.execution_mode),
+        ..here
+    };
+    let own_model = definition.selected_model_id.as_deref();
+    if definition.selected_account_id.is_none()
+        && own_model.is_none_or(|it| defined.model.shares_account_with(it))
+    {
+        (choices.account, choices.base_url) =
+            (defined.account.clone(), plan.choices.base_url.clone());
+        choices.model = defined.model_name.clone().filter(|_| own_model.is_none());
+        choices.effort = plan.choices.effort.filter(|_| definition.effort.is_none());
+    }
+    let researches = definition.kind == WorkerKind::DeepResearch;
+    if researches {
+        choices.folder = Some(research_folder(&host.paths, &definition.id));
+    }
+    Some(Candidate {
+        name: definition.id.clone(),
+        description: describe(definition),
+        choices,
+        is_cli: false,
+        has_own_folder: researches,
+    })
+}
+
+fn describe(definition: &Definition) -> String {
+    let (rights, role) = (Rights::from(definition), Role { is_worker: true, ..Role::default() });
+    let tools = Tool::ALL.iter().filter(|it| {
+        it.exists(definition.execution_mode, role, &rights)
+            && !matches!(it, Tool::TaskComplete | Tool::EscalateQuestion)
+    });
+    let kind = if definition.kind == WorkerKind::DeepResearch {
+        "; deep research, in a lasting folder of its own"
+    } else {
+        ""
+    };
+    let tools = Vec::from_iter(tools.map(|tool| tool.name())).join(", ");
+    format!(
+        "{} (tools: {tools}{kind})",
+        text::one_line(&definition.description, MAX_DESCRIPTION_CHARS)
+    )
+}
+
+/// A CLI whose calls reach no gate cannot be held to what its parent is held to.
+pub(super) fn check_bounds(plan: &Plan) -> Result<()> {
+    if plan.agent.gating == Gating::PreApproved
+        && (plan.limits.rights != Rights::default() || plan.mode != Mode::Build)
+    {
+        return Err(Error::Refused(format!(
+            "nothing can stop a call of {}, so it would have more rights than its parent",
+            plan.agent.title
+        )));
+    }
+    Ok(())
+}
+
+impl Family {
+    /// Gives a task to a new worker, or to an idle member of the org, and says which.
+    pub async fn delegate(
+        self: &Arc<Self>,
+        id: RecordKey,
+        call: &str,
+        from: &Sender,
+        wish: Commission,
+    ) -> Result<String, String> {
+        let (host, limits) = (self.runs.host(), &self.plan.settings.engine);
+        let mut all = candidates(host, &from.plan);
+        let meant = from
+            .plan
+            .defined
+            .as_ref()
+            .and_then(|it| it.catalogue.get(&wish.agent))
+            .map_or(wish.agent.trim(), |it| &it.id);
+        let Some(index) = all.iter().position(|it| it.name.eq_ignore_ascii_case(meant)) else {
+            let names = Vec::from_iter(all.iter().map(|it| it.name.as_str())).join(", ");
+            return Err(format!("You cannot start {}. You can start: {names}.", wish.agent));
+        };
+        let Candidate { name, mut choices, is_cli, has_own_folder, .. } = all.swap_remove(index);
+        if from.plan.seat.depth >= limits.max_depth {
+            return Err(format!(
+                "Delegation is at most {} deep (agents.maxDepth). Do this yourself.",
+                limits.max_depth
+            ));
+        }
+        let org = match (&from.org, wish.in_org) {
+            (None, true) => {
+                return Err(
+                    "You belong to no org. A root session makes one with create_org.".into()
+                );
+            }
+            (org, in_org) => org.clone().filter(|_| in_org),
+        };
+        if has_own_folder && !name.starts_with("project:") {
+            choices
+                .folder
+                .iter()
+                .try_for_each(fs::create_dir_all)
+                .map_err(|cause| cause.to_string())?;
+        } else if org.is_some() && !has_own_folder && !self.is_isolated(from) {
+            choices.folder = Some(self.plan.folder.clone());
+        }
+        choices.worktree = (choices.worktree || wish.worktree)
+            && from.mode.changes_files()
+            && !from.plan.limits.rights.read_only;
+        let mode = if wish.review { Mode::Review } else { choices.mode.unwrap_or_default() };
+        // The root's own mode bounds each run as it starts, since an approved plan changes it.
+        choices.mode = Some(if from.name == COORDINATOR { mode } else { mode.under(from.mode) });
+        let seat = Seat { org, ..self.seat_under(&from.plan, from.session)? };
+        self.dispatch(id, |table| {
+            let is_idle =
+                |name: &String| table.waiting.iter().all(|it| it.to != *name && it.from != *name);
+            let fits =
+                |it: &Hire| seat.org.is_some() && it.seat.org == seat.org && it.choices == choices;
+            let idle = table.members.iter().find(|(name, it)| {
+                !it.is_busy && it.boss == from.name && fits(&it.hire) && is_idle(name)
+            });
+            let letter = match idle {
+                Some((name, _)) => {
+                    Letter { resets: wish.reset, ..Letter::new(&from.name, name, wish.task) }
+                }
+                None => {
+                    let name = self.free_name(table, &name);
+                    let hire = Hire {
+                        choices,
+                        seat: Seat { name: name.clone(), ..seat },
+                        is_cli,
+                        call: Some(call.into()),
+                    };
+                    Letter { hire: Some(hire), ..Letter::new(&from.name, &name, wish.task) }
+                }
+            };
+            self.admit(table, letter)
+        })
+        .await
+    }
+
+    /// Writes to a worker, a boss or a member of the team, and says to whom it went.
+    pub async fn send(
+        self: &Arc<Self>,
+        id: RecordKey,
+        from: &str,
+        to: &str,
+        text: String,
+    ) -> Result<String, String> {
+        self.dispatch(id, |table| {
+            let reports = table
+                .members
+                .iter()
+                .filter(|(_, it)| it.boss == from && !it.hire.seat.is_post)
+                .map(|(name, _)| name);
+            let boss =
+                table.members.get(from).filter(|it| !it.hire.seat.is_post).map(|it| &it.boss);
+            let near = Vec::from_iter(reports.chain(boss).map(String::as_str));
+            let team = self.roster().filter(|roster| roster.post(from).is_some());
+            let letter = match (near.iter().find(|name| name.eq_ignore_ascii_case(to.trim())), team)
+            {
+                (Some(name), _) => Letter::new(from, name, text),
+                (None, Some(roster)) => {
+                    let post = roster.route(from, to)?;
+                    let is_vacant =
+                        post.manager.is_some() && !table.members.contains_key(&post.name);
+                    Letter {
+                        hire: is_vacant.then(|| self.fill(post)).transpose()?,
+                        ..Letter::new(from, &post.name, text)
+                    }
+                }
+                (None, None) if near.is_empty() => {
+                    return Err("There is nobody to write to. Start a worker with `agent`.".into());
+                }
+                (None, None) => {
+                    return Err(format!("There is no {to}. You can reach: {}.", near.join(", ")));
+                }
+            };
+            self.admit(table, letter)
+        })
+        .await
+    }
+
+    /// Whether every post of the team can be filled.
+    pub fn check_team(&self) -> Result<(), String> {
+        self.roster()
+            .iter()
+            .flat_map(|roster| roster.posts.iter().skip(1))
+            .try_for_each(|post| self.fill(post).map(drop))
+    }
+
+    fn fill(&self, post: &Post) -> Result<Hire, String> {
+        let Candidate { mut choices, is_cli, has_own_folder, .. } =
+            candidate(self.runs.host(), &self.plan, &post.agent).ok_or_else(|| {
+                format!(
+                    "The team's {} is to be {}, and there is no such agent.",
+                    post.name, post.agent
+                )
+            })?;
+        if has_own_folder && !post.agent.starts_with("project:") {
+            choices
+                .folder
+                .iter()
+                .try_for_each(fs::create_dir_all)
+                .map_err(|cause| cause.to_string())?;
+        }
+        let is_elsewhere = |model: &String| {
+            self.plan.defined.as_ref().is_some_and(|it| !it.model.shares_account_with(model))
+        };
+        if post.account.is_some() || post.model.as_ref().is_some_and(is_elsewhere) {
+            (choices.account, choices.base_url, choices.model) = (post.account.clone(), None, None);
+        }
+        let choices = Choices {
+            model: post.model.clone().or(choices.model),
+            worktree: post.worktree,
+            ..choices
+        };
+        let seat = Seat {
+            name: post.name.clone(),
+            is_post: true,
+            ..self.seat_under(&self.plan, self.journal.session)?
+        };
+        Ok(Hire { choices, seat, is_cli, call: None })
+    }
+
+    fn seat_under(&self, plan: &Plan, parent: SessionId) -> Result<Seat, String> {
+        let mut ceiling = plan.limits.rights.clone();
+        let rules = plan.rules(self.runs.host()).load().map_err(|error| error.to_string())?;
+        ceiling.denied.extend(rules.in_force.deny.iter().map(ToString::to_string));
+        Ok(Seat {
+            root: Some(self.journal.session),
+            parent: Some(parent),
+            depth: plan.seat.depth + 1,
+            defined_in: plan.seat.defined_in.clone().or(Some(plan.project.clone())),
+            ceiling,
+            ..Seat::default()
+        })
+    }
+
+    /// The org's workspace is more than such an agent has itself.
+    fn is_isolated(&self, from: &Sender) -> bool {
+        from.plan.workspace != self.plan.workspace
+    }
+
+    fn free_name(&self, table: &Table, agent: &str) -> String {
+        let stem = slug(agent.rsplit(':').next().unwrap_or(agent));
+        let is_free = |name: &String| {
+            !table.members.contains_key(name)
+                && self.roster().is_none_or(|it| it.post(name).is_none())
+        };
+        (1..).map(|number| format!("{stem}-{number}")).find(is_free).unwrap_or(stem)
+    }
+
+    fn admit(&self, table: &mut Table, letter: Letter) -> Result<Letter, String> {
+        let limits = &self.plan.settings.engine;
+        if letter.text.trim().is_empty() {
+            return Err("The text is empty.".into());
+        }
+        if table.sent >= limits.max_messages {
+            self.halt(format!(
+                "The agents exchanged {} messages, the most in one run (agents.maxMessages).",
+                limits.max_messages
+            ));
+            return Err(self.overrun().into());
+        }
+        if letter.hire.is_some() && table.hired >= limits.max_workers {
+            return Err(format!(
+                "This run has started {} workers, the most that it may (agents.maxWorkers). Write to one of them, or do this yourself.",
+                limits.max_workers
+            ));
+        }
+        (table.sent, table.hired) =
+            (table.sent + 1, table.hired + usize::from(letter.hire.is_some()));
+        Ok(letter)
+    }
+}

@@ -1,0 +1,322 @@
+//! A root session and all the agents that work under it.
+//!
+//! Delegation, teams and orgs have one primitive: a *letter* to a name, which may hire that name's
+//! holder. A letter is appended to the root's stream of letters before anything comes of it, under
+//! an id that follows from its cause, and the event by which its addressee takes it names that id.
+//! So after a crash none is lost, and none is sent or taken twice.
+
+mod hiring;
+mod letter;
+mod member;
+mod restore;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, OnceLock},
+};
+
+use annals_domain::{
+    Content, Fact, RecordKey, SessionId, Timestamp, Usage,
+    agent::{COORDINATOR, Roster},
+    gate::Mode,
+    pricing::{ContextBand, Cost, PriceTable},
+};
+use annals_eventstore::Append;
+use tokio::sync::{Mutex, OnceCell, mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use self::letter::Hire;
+pub(crate) use self::{
+    hiring::{Commission, Sender, candidates},
+    letter::{Letter, Seat},
+};
+use crate::{
+    Attendance, Result, Runs, Update,
+    journal::{self, Journal},
+    plan::Plan,
+    run::Context,
+    sync::Guarded,
+    tools::Servers,
+};
+
+pub(crate) struct Family {
+    pub runs: Runs,
+    /// The root's.
+    plan: Arc<Plan>,
+    journal: Journal,
+    pub attendance: Attendance,
+    updates: mpsc::UnboundedSender<Update>,
+    prices: PriceTable,
+    /// Held while a letter is written. It has the version of their stream.
+    pen: Mutex<i64>,
+    table: Guarded<Table>,
+    changed: watch::Sender<()>,
+    pub closing: watch::Sender<bool>,
+    /// Fires once a limit has been passed, which `overrun` names.
+    pub halted: CancellationToken,
+    overrun: OnceLock<String>,
+    pub servers: OnceCell<Servers>,
+}
+
+#[derive(Default)]
+struct Table {
+    members: BTreeMap<String, Member>,
+    /// To whom each letter went.
+    addressees: HashMap<RecordKey, String>,
+    /// The letters that are yet to be taken, in order.
+    waiting: Vec<Letter>,
+    /// The root's mode, which bounds all the others'.
+    mode: Mode,
+    /// These three count from the start of the root's run.
+    hired: usize,
+    sent: usize,
+    spent: Cost,
+}
+
+struct Member {
+    hire: Hire,
+    /// Who last set it to work from above, and so gets its reports.
+    boss: String,
+    session: Option<SessionId>,
+    is_busy: bool,
+    /// Whether its last run has yet to be reported.
+    owes_report: bool,
+}
+
+impl Table {
+    fn file(&mut self, letter: Letter, roster: Option<&Roster>) {
+        if let Some(hire) = letter.hire.clone() {
+            let boss = if hire.seat.is_post { COORDINATOR.into() } else { letter.from.clone() };
+            self.members.insert(
+                letter.to.clone(),
+                Member { hire, boss, session: None, is_busy: false, owes_report: false },
+            );
+        }
+        let manager = |name: &&str| roster?.post(name)?.manager.as_deref();
+        if let Some(member) = self.members.get_mut(&letter.to)
+            && std::iter::successors(manager(&letter.to.as_str()), manager)
+                .any(|above| above == letter.from)
+        {
+            member.boss.clone_from(&letter.from);
+        }
+        self.waiting.retain(|it| !letter.settles.contains(&it.id));
+        self.addressees.insert(letter.id, letter.to.clone());
+        self.waiting.push(letter);
+    }
+
+    fn has_mail(&self, name: &str) -> bool {
+        self.waiting.iter().any(|letter| letter.to == name)
+    }
+
+    fn is_work_below(&self, name: &str) -> bool {
+        let boss = |member: &&Member| self.members.get(&member.boss);
+        let mut busy = self.members.values().filter(|member| member.is_busy);
+        busy.any(|member| std::iter::successors(Some(member), boss).any(|it| it.boss == name))
+    }
+}
+
+impl Family {
+    /// The family of the root whose streams `journal` names. Nobody works until it is woken.
+    pub async fn open(plan: Arc<Plan>, context: &Context, journal: Journal) -> Result<Arc<Self>> {
+        let family = Arc::new(Self {
+            runs: Runs(context.shared.clone()),
+            journal,
+            attendance: context.attendance,
+            updates: context.updates.clone(),
+            prices: annals_config::load_prices(&context.shared.host.paths)?,
+            pen: Mutex::new(0),
+            table: Guarded::new(Table { mode: plan.mode, ..Table::default() }),
+            changed: watch::Sender::new(()),
+            closing: watch::Sender::new(false),
+            halted: CancellationToken::new(),
+            overrun: OnceLock::new(),
+            servers: OnceCell::new(),
+            plan,
+        });
+        family.restore().await?;
+        Ok(family)
+    }
+
+    pub fn roster(&self) -> Option<&Roster> {
+        self.plan.seat.roster.as_ref()
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.table.lock().mode = mode;
+    }
+
+    /// Takes the letters to `name` that are `wanted`. The taker records their ids.
+    pub fn take(&self, name: &str, wanted: impl Fn(&Letter) -> bool) -> Vec<Letter> {
+        self.table
+            .lock()
+            .waiting
+            .extract_if(.., |letter| letter.to == name && wanted(letter))
+            .collect()
+    }
+
+    pub fn is_work_below(&self, name: &str) -> bool {
+        self.table.lock().is_work_below(name)
+    }
+
+    /// Waits until `name` has a letter, or else all who work for it have stopped, and says which.
+    pub async fn await_mail(&self, name: &str) -> bool {
+        self.until(|table| {
+            if table.has_mail(name) {
+                Some(true)
+            } else {
+                (!table.is_work_below(name)).then_some(false)
+            }
+        })
+        .await
+    }
+
+    /// Waits for `worker` to report to `name`, and takes that letter.
+    pub async fn await_report(&self, name: &str, worker: &str) -> Option<Letter> {
+        self.until(|table| {
+            let found = table
+                .waiting
+                .iter()
+                .position(|it| it.to == name && it.from == worker && it.is_report);
+            let is_over = table.members.get(worker).is_none_or(|member| !member.is_busy);
+            found.map(|index| Some(table.waiting.remove(index))).or(is_over.then_some(None))
+        })
+        .await
+    }
+
+    /// Stops every worker, and waits until each has reported.
+    pub async fn close(&self) {
+        self.closing.send_replace(true);
+        self.until(|table| table.members.values().all(|member| !member.is_busy).then_some(()))
+            .await;
+    }
+
+    pub fn max_cost_cents(&self) -> Option<u64> {
+        self.plan.choices.max_cost_cents.or(self.plan.settings.engine.max_cost_cents)
+    }
+
+    pub fn price(&self, usage: &Usage, at: Timestamp) -> Option<Cost> {
+        self.prices.price(usage, ContextBand::of(usage.tokens.context()), at)
+    }
+
+    pub fn spend(&self, usage: &Usage) {
+        self.table.lock().spent += self.price(usage, self.runs.0.now()).unwrap_or_default();
+    }
+
+    /// Says whether another request may be made, and stops all work if not.
+    pub fn can_afford_more(&self) -> bool {
+        let spent = self.table.lock().spent.usd();
+        if let Some(limit) =
+            self.max_cost_cents().map(|cents| cents as f64 / 100.0).filter(|limit| spent >= *limit)
+        {
+            self.halt(format!("The cost limit of ${limit:.2} was reached: ${spent:.2} is spent (--max-cost, agents.maxCost)."));
+        }
+        !self.halted.is_cancelled()
+    }
+
+    pub fn overrun(&self) -> &str {
+        self.overrun.get().map_or("", String::as_str)
+    }
+
+    fn halt(&self, why: String) {
+        self.overrun.get_or_init(|| why);
+        self.halted.cancel();
+    }
+
+    async fn until<T>(&self, mut found: impl FnMut(&mut Table) -> Option<T>) -> T {
+        let mut changes = self.changed.subscribe();
+        loop {
+            if let Some(found) = found(&mut self.table.lock()) {
+                return found;
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Sends the letter that `write` gives, unless `id` was sent before, and says to whom it went.
+    async fn dispatch(
+        self: &Arc<Self>,
+        id: RecordKey,
+        write: impl FnOnce(&mut Table) -> Result<Letter, String>,
+    ) -> Result<String, String> {
+        let mut version = self.pen.lock().await;
+        let letter = {
+            let mut table = self.table.lock();
+            if let Some(addressee) = table.addressees.get(&id) {
+                return Ok(addressee.clone());
+            }
+            Letter { id, ..write(&mut table)? }
+        };
+        let event = annals_domain::Event::new(
+            self.journal.session,
+            id,
+            self.runs.0.now(),
+            Fact::MessageQueued,
+        );
+        if let Err(error) = self.write(&mut version, event.with(letter.content())).await {
+            self.halt(format!("A message could not be recorded: {error}"));
+            return Err(error.to_string());
+        }
+        let addressee = letter.to.clone();
+        self.update(|table| table.file(letter, self.roster()));
+        Ok(addressee)
+    }
+
+    /// Shows in the replay of `parent` where a worker began.
+    async fn introduce(
+        &self,
+        parent: SessionId,
+        child: SessionId,
+        name: &str,
+        call: Option<String>,
+    ) {
+        let event = journal::live(
+            parent,
+            self.runs.0.now(),
+            Fact::SubAgentStarted { child, call },
+            Content::subject(name),
+        );
+        // The worker's own session has the link that counts.
+        let _ = self.write(&mut *self.pen.lock().await, event).await;
+    }
+
+    async fn write(
+        &self,
+        version: &mut i64,
+        event: annals_domain::Event,
+    ) -> annals_eventstore::Result<()> {
+        let append = Append {
+            id: Uuid::new_v4(),
+            stream: self.journal.letters,
+            expected_version: *version,
+            events: vec![event],
+        };
+        *version = journal::append_patiently(&self.runs.host().store, append).await?.0;
+        Ok(())
+    }
+
+    /// Sets to work every member that has something to do.
+    pub fn wake(self: &Arc<Self>) {
+        self.update(|_| {});
+    }
+
+    /// In one step with the waking, so that nobody takes a lull for the end of the work.
+    fn update(self: &Arc<Self>, change: impl FnOnce(&mut Table)) {
+        let table = &mut *self.table.lock();
+        change(table);
+        let Table { members, waiting, .. } = table;
+        for (name, member) in members.iter_mut().filter(|_| !self.is_closing()) {
+            if !member.is_busy
+                && (member.owes_report || waiting.iter().any(|letter| letter.to == *name))
+            {
+                member.is_busy = true;
+                tokio::spawn(self.clone().serve(name.clone()));
+            }
+        }
+        self.changed.send_replace(());
+    }
+
+    fn is_closing(&self) -> bool {
+        *self.closing.borrow() || self.halted.is_cancelled()
+    }
+}

@@ -1,0 +1,64 @@
+//! One memory, as a line of Markdown.
+
+use std::fmt;
+
+use annals_domain::{SessionId, StreamId, text};
+use serde::Serialize;
+
+const MAX_CHARS: usize = 600;
+const LINK: &str = "[step](/steps/";
+
+/// One memory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Entry {
+    /// What is remembered.
+    pub text: String,
+    /// Where it came from; nowhere if the person wrote it.
+    pub sources: Vec<Source>,
+}
+
+/// A step, by its lasting name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Source {
+    /// Its session.
+    pub session: SessionId,
+    /// Its stream.
+    pub stream: StreamId,
+    /// Its version there.
+    pub version: i64,
+}
+
+impl Entry {
+    pub(crate) fn new(text: &str, sources: Vec<Source>) -> Option<Self> {
+        let text = text::one_line(&text.replace(LINK, ""), MAX_CHARS);
+        (!text.is_empty()).then_some(Self { text, sources })
+    }
+
+    pub(super) fn parse(line: &str) -> Option<Self> {
+        let rest = line.trim().strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t'])?;
+        Some(Self { text: rest.split(LINK).next()?.trim().into(), sources: Source::all_in(rest) })
+    }
+}
+
+impl Source {
+    pub(super) fn all_in(line: &str) -> Vec<Self> {
+        let source = |link: &str| {
+            let mut parts = link.split(['/', ' ', '"']).filter(|part| !part.is_empty());
+            Some(Self {
+                stream: parts.next()?.parse().ok()?,
+                version: parts.next()?.parse().ok()?,
+                session: parts.next()?.parse().ok()?,
+            })
+        };
+        line.split(LINK).skip(1).filter_map(source).collect()
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "- {}", self.text)?;
+        self.sources
+            .iter()
+            .try_for_each(|it| write!(f, " {LINK}{}/{} \"{}\")", it.stream, it.version, it.session))
+    }
+}

@@ -1,0 +1,277 @@
+//! Talking to a model, in whichever of three wire formats its provider has.
+
+mod anthropic;
+mod chat;
+mod choice;
+mod fault;
+mod responses;
+
+use std::{fmt::Write, sync::Arc};
+
+use annals_domain::{
+    Accuracy, Tokens, Usage,
+    agent::{
+        Effort,
+        conversation::{Item, Part, Said, ToolCall},
+    },
+};
+pub(crate) use choice::{Model, NEEDS_MODEL, Wanted, is_any_configured, names_provider};
+pub(crate) use fault::{Fault, Trouble};
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use sse_stream::SseStream;
+
+use crate::http;
+
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
+/// A part's index comes from the server.
+const MAX_PARTS: usize = 4096;
+
+/// A tool, as a model is told of it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+#[derive(Default)]
+pub(crate) struct Request<'a> {
+    pub system: &'a str,
+    pub items: &'a [Item],
+    /// See [`Conversation::generation`](annals_domain::agent::conversation::Conversation).
+    pub generation: u64,
+    pub tools: &'a [ToolSpec],
+    pub effort: Option<Effort>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u64>,
+    /// A one-off question, which is worth neither caching nor thinking about.
+    pub is_aside: bool,
+}
+
+/// A response, as far as it has come.
+#[derive(Debug, Default)]
+pub(crate) struct Response {
+    pub parts: Vec<Part>,
+    pub tokens: Option<Tokens>,
+    pub is_whole: bool,
+    /// Whether it reached the limit on its length.
+    pub is_clipped: bool,
+    /// The arguments of calls, which come in pieces, by the server's index.
+    arguments: Vec<(u64, usize, String)>,
+}
+
+/// A conversation as it was last sent, so that a step costs no more for coming late.
+#[derive(Default)]
+pub(crate) struct Encoded {
+    key: (u64, String),
+    items: usize,
+    json: String,
+}
+
+/// A wire format.
+trait Wire: Send + Sync {
+    /// After the base URL.
+    fn path(&self) -> &'static str;
+    /// The name of the list of messages.
+    fn list(&self) -> &'static str;
+    /// The body without that list.
+    fn body(&self, model: &Model, request: &Request) -> Value;
+    /// The messages that come before the conversation.
+    fn opening(&self, _system: &str) -> Option<Value> {
+        None
+    }
+    /// `is_own` says whether the state that its parts carry is this model's.
+    fn messages(&self, item: &Item, is_own: bool) -> Vec<Value>;
+    /// Takes in one event of the stream, and gives any new text of the reply.
+    fn read<'e>(&self, event: &'e Value, response: &mut Response) -> Result<&'e str, Fault>;
+}
+
+impl Model {
+    /// Sends one request. `response` keeps what came even if it fails, or is given up.
+    pub async fn ask(
+        &self,
+        request: &Request<'_>,
+        encoded: &mut Encoded,
+        response: &mut Response,
+        mut on_text: impl FnMut(&str),
+    ) -> Result<(), Fault> {
+        let sent = self.post().body(self.encode(request, encoded)).send().await;
+        let sent = sent.map_err(|error| Fault::unreachable(&self.url, &error))?;
+        let is_json =
+            sent.headers().get("content-type").is_some_and(|it| it.as_bytes().ends_with(b"/json"));
+        if !sent.status().is_success() || is_json {
+            return Err(Fault::of_refusal(sent).await);
+        }
+        let mut received = 0;
+        let bytes = sent.bytes_stream().take_while(move |chunk| {
+            received += chunk.as_ref().map_or(0, |chunk| chunk.len());
+            std::future::ready(received <= MAX_RESPONSE_BYTES)
+        });
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes));
+        while let Some(event) = events.next().await {
+            let data = match event {
+                Ok(event) => event.data.unwrap_or_default(),
+                Err(_) if response.is_whole => break,
+                Err(error) => {
+                    return Err(Fault::passing(format!(
+                        "the stream broke off: {}",
+                        http::cause(&error)
+                    )));
+                }
+            };
+            if data.trim().is_empty() || data.trim() == "[DONE]" {
+                continue;
+            }
+            let event: Value = serde_json::from_str(&data).map_err(|error| {
+                Fault::passing(format!("an event of the stream is not JSON: {error}"))
+            })?;
+            if !event["error"].is_null() {
+                return Err(Fault::in_stream(&event["error"]));
+            }
+            on_text(self.wire().read(&event, response)?);
+            if response.parts.len() > MAX_PARTS {
+                return Err(Fault::lasting(format!("the response has over {MAX_PARTS} parts")));
+            }
+        }
+        response.finish()
+    }
+
+    /// The answer to one question, outside any conversation.
+    pub async fn aside(
+        self: Arc<Self>,
+        system: &str,
+        question: String,
+        max_tokens: u64,
+    ) -> (Result<String, Fault>, Option<Usage>) {
+        let (items, mut response) = ([Item::User(question)], Response::default());
+        let request = Request {
+            system,
+            items: &items,
+            max_tokens: Some(max_tokens),
+            is_aside: true,
+            ..Request::default()
+        };
+        let asked = self.ask(&request, &mut Encoded::default(), &mut response, |_| {}).await;
+        (asked.map(|()| texts(&response.parts)), response.usage(&self))
+    }
+
+    fn encode(&self, request: &Request, encoded: &mut Encoded) -> String {
+        let (wire, key) = (self.wire(), (request.generation, self.origin()));
+        if encoded.key != key || encoded.items > request.items.len() {
+            *encoded = Encoded { key, ..Encoded::default() };
+        }
+        for item in &request.items[encoded.items..] {
+            let is_own = matches!(item, Item::Response { origin, .. } if *origin == encoded.key.1);
+            wire.messages(item, is_own).iter().for_each(|it| _ = write!(encoded.json, ",{it}"));
+        }
+        encoded.items = request.items.len();
+        let (body, list) = (wire.body(self, request).to_string(), wire.list());
+        let fields = &body[1..];
+        match wire.opening(request.system) {
+            Some(opening) => format!("{{\"{list}\":[{opening}{}],{fields}", encoded.json),
+            None => format!("{{\"{list}\":[{}],{fields}", encoded.json.trim_start_matches(',')),
+        }
+    }
+}
+
+impl Response {
+    /// What it used, if the provider said.
+    pub fn usage(&self, model: &Model) -> Option<Usage> {
+        let accuracy = if self.is_whole { Accuracy::Exact } else { Accuracy::Incomplete };
+        Some(Usage {
+            model: model.name.clone(),
+            tokens: self.tokens?,
+            accuracy,
+            ..Usage::default()
+        })
+    }
+
+    fn push(&mut self, said: Said, carry: Value) {
+        self.parts.push(Part { said, carry });
+    }
+
+    fn push_call(&mut self, index: u64, id: &Value, name: &Value, carry: Value) {
+        self.arguments.push((index, self.parts.len(), String::new()));
+        let (id, name) = (text(id).into(), text(name).into());
+        self.push(Said::Call(ToolCall { id, name, ..ToolCall::default() }), carry);
+    }
+
+    fn add_arguments(&mut self, index: u64, piece: &str) {
+        if let Some((.., so_far)) = self.arguments.iter_mut().rfind(|(own, ..)| *own == index) {
+            so_far.push_str(piece);
+        }
+    }
+
+    fn finish(&mut self) -> Result<(), Fault> {
+        if !self.is_whole {
+            return Err(Fault::passing("the stream ended before the response did".into()));
+        }
+        for (_, part, arguments) in self.arguments.drain(..) {
+            if let Some(Part { said: Said::Call(call), .. }) = self.parts.get_mut(part) {
+                call.input = match serde_json::from_str(&arguments) {
+                    Ok(object @ Value::Object(_)) => object,
+                    _ if arguments.trim().is_empty() && !self.is_clipped => json!({}),
+                    _ => arguments.into(),
+                };
+            }
+        }
+        Ok(())
+    }
+}
+
+/// All that was said in reply.
+pub(crate) fn texts(parts: &[Part]) -> String {
+    let texts = parts
+        .iter()
+        .filter_map(|it| if let Said::Text(text) = &it.said { Some(text.as_str()) } else { None });
+    Vec::from_iter(texts).join("\n\n")
+}
+
+/// The JSON array in a reply, which may have words or a fence around it. Empty if there is none.
+pub(crate) fn list_in<T: serde::de::DeserializeOwned>(reply: &str) -> Vec<T> {
+    let list =
+        reply.find('[').zip(reply.rfind(']')).and_then(|(start, end)| reply.get(start..=end));
+    list.and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// Servers refuse a history that holds the malformed arguments which they themselves produced.
+fn arguments(call: &ToolCall) -> Value {
+    if call.input.is_object() { call.input.clone() } else { json!({}) }
+}
+
+fn output(call: &ToolCall) -> &str {
+    call.result
+        .as_ref()
+        .map(|(_, text)| text.as_str())
+        .filter(|it| !it.is_empty())
+        .unwrap_or("(no output)")
+}
+
+/// Of a provider whose count of input includes the cache.
+fn inclusive_tokens(input: &Value, details: &Value, output: u64) -> Tokens {
+    let (cache_read, cache_write) =
+        (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
+    Tokens {
+        input: count(input).saturating_sub(cache_read).saturating_sub(cache_write),
+        output,
+        cache_read,
+        cache_write,
+    }
+}
+
+/// Leaves out what was not chosen, so that the provider's default holds.
+fn without_nulls(mut body: Value) -> Value {
+    body.as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, it| !it.is_null() && *it != json!([])));
+    body
+}

@@ -1,0 +1,157 @@
+//! Which agent runs, and with which models.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use annals_config::{
+    Settings,
+    agents::{Account, AgentSettings, Catalogue, Teams},
+};
+use annals_domain::agent::{Definition, Roster, SDE};
+use annals_sources::Environment;
+
+use crate::{
+    Agent, Choices, Error, Host, Result,
+    models::{self, Model, Wanted},
+    skills::Skills,
+};
+
+/// What the engine needs to run an agent.
+pub(crate) struct Defined {
+    pub definition: Definition,
+    pub catalogue: Catalogue,
+    pub skills: Arc<Skills>,
+    pub model: Arc<Model>,
+    pub fallbacks: Vec<Arc<Model>>,
+    /// For summaries, prefetching and memories.
+    pub side: Arc<Model>,
+    /// How the model was named, for workers to do likewise.
+    pub model_name: Option<String>,
+    pub account: Option<String>,
+}
+
+pub(super) struct Wish<'a> {
+    pub host: &'a Host,
+    pub settings: &'a Settings,
+    pub accounts: &'a BTreeMap<String, Account>,
+    pub project: &'a Path,
+    /// The project whose definitions count.
+    pub defined_in: &'a Path,
+}
+
+/// Whether the built-in agent has a model, and so is the one that runs when none is named.
+pub fn has_model(
+    settings: &AgentSettings,
+    accounts: &BTreeMap<String, Account>,
+    environment: &Environment,
+    choices: &Choices,
+) -> bool {
+    settings.engine.model.is_some()
+        || models::is_any_configured(accounts, environment)
+        || choices.base_url.is_some()
+        || choices.model.as_deref().is_some_and(models::names_provider)
+}
+
+/// The chosen team, whose coordinator becomes the agent.
+pub(super) fn team(host: &Host, choices: &mut Choices) -> Result<Option<Roster>> {
+    if choices.org.is_some() && choices.team.is_none() {
+        choices.agent.get_or_insert("builtin:os".into());
+    }
+    let Some(name) = &choices.team else { return Ok(None) };
+    let teams = Teams::load(&host.paths, host.environment.home.as_deref());
+    let roster = teams.find(name).map_err(Error::Invalid)?.clone();
+    if let Some(post) = roster.posts.first() {
+        choices.agent = Some(post.agent.clone());
+        choices.model = choices.model.take().or(post.model.clone());
+        choices.account = choices.account.take().or(post.account.clone());
+    }
+    Ok(Some(roster))
+}
+
+impl Wish<'_> {
+    /// A `prompt` that starts with `@NAME` goes to that agent, and loses those words.
+    pub fn choose(&self, choices: &Choices, prompt: &mut &str) -> Result<(Agent, Option<Defined>)> {
+        let (Host { paths, environment, .. }, settings) = (self.host, &self.settings.agents);
+        let mut clis = crate::agents(settings)?;
+        let load = |project| Catalogue::load(paths, environment.home.as_deref(), settings, project);
+        let catalogue = load(Some(self.defined_in));
+        let cli = |name: &str| {
+            let by_name = clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.name));
+            by_name.or(clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.program))).cloned()
+        };
+        let mut name = choices.agent.as_deref();
+        if let Some((addressee, rest)) =
+            prompt.strip_prefix('@').and_then(|it| it.split_once(char::is_whitespace))
+            && name.is_none()
+            && (cli(addressee).is_some() || catalogue.get(addressee).is_some())
+        {
+            (name, *prompt) = (Some(addressee), rest.trim_start());
+        }
+        let usual = has_model(settings, self.accounts, environment, choices).then_some(SDE);
+        let Some(name) = name.or(settings.default.as_deref()).or(usual).map(str::trim) else {
+            clis.retain(|agent| agent.locate(environment).is_some());
+            return Ok((only(clis)?, None));
+        };
+        if let Some(agent) = cli(name) {
+            return Ok((agent, None));
+        }
+        let Some(definition) = catalogue.get(name).cloned() else {
+            let names = clis
+                .iter()
+                .map(|it| it.name.as_str())
+                .chain(catalogue.all().map(|it| it.id.as_str()));
+            let faults = String::from_iter(
+                catalogue.faults().iter().map(|it| format!("\nNot loaded: {it}")),
+            );
+            let names = Vec::from_iter(names).join(", ");
+            return Err(Error::Invalid(format!(
+                "there is no agent `{name}`. Use one of: {names}{faults}"
+            )));
+        };
+        let catalogue = if definition.load_workspace_resources { catalogue } else { load(None) };
+        Ok((Agent::defined(&definition), Some(self.equip(definition, catalogue, choices)?)))
+    }
+
+    fn equip(
+        &self,
+        definition: Definition,
+        catalogue: Catalogue,
+        choices: &Choices,
+    ) -> Result<Defined> {
+        let named =
+            [&choices.model, &definition.selected_model_id, &self.settings.agents.engine.model];
+        let model_name = named.into_iter().find_map(Clone::clone);
+        let account = choices.account.clone().or(definition.selected_account_id.clone());
+        let wanted = Wanted {
+            model: model_name.as_deref(),
+            account: account.as_deref(),
+            base_url: choices.base_url.as_deref(),
+            accounts: self.accounts,
+            environment: &self.host.environment,
+            is_offline: self.settings.offline_mode,
+        };
+        let model = Arc::new(wanted.choose()?);
+        let beside = |name: &String| wanted.choose_beside(&model, name).map(Arc::new);
+        let fallbacks =
+            definition.reliability.fallback_models.iter().map(beside).collect::<Result<_>>()?;
+        let side =
+            definition.session_model.compaction.model.as_ref().map_or(Ok(model.clone()), beside)?;
+        let skills =
+            Skills::discover(&self.host.paths, &self.host.environment, self.project, &definition)
+                .into();
+        Ok(Defined { definition, catalogue, skills, model, fallbacks, side, model_name, account })
+    }
+}
+
+fn only(mut installed: Vec<Agent>) -> Result<Agent> {
+    match installed.len() {
+        1 => Ok(installed.remove(0)),
+        0 => Err(Error::Refused(format!(
+            "no agent is installed, and {}. `annals agents list` says how to install one",
+            models::NEEDS_MODEL
+        ))),
+        _ => Err(Error::Invalid(format!(
+            "several agents are installed: {}. Choose one with --agent, or set agents.default",
+            Vec::from_iter(installed.iter().map(|it| it.name.as_str())).join(", ")
+        ))),
+    }
+}

@@ -1,0 +1,259 @@
+//! Everything about a run that is settled, and checked, before anything is started.
+
+mod agent;
+mod judge;
+mod place;
+
+use std::path::{Path, PathBuf};
+
+use annals_config::{
+    Settings,
+    agents::{AgentSettings, Keys, Project},
+};
+use annals_domain::{
+    Event, RecordKey, SessionId, Tokens,
+    agent::Rights,
+    gate::{Limits, Mode},
+};
+use annals_sources::live::Dialect;
+use annals_workspace::{Repository, Worktree};
+
+pub(crate) use self::{
+    agent::Defined,
+    place::{exclusions, research_folder, slug},
+};
+pub use self::{agent::has_model, place::project_root};
+use crate::{
+    Agent, Choices, Error, Host, Result, State,
+    family::Seat,
+    providers::{self, Variables},
+    registry::Kind,
+};
+
+const MAX_PROMPT_BYTES: usize = 4 << 20;
+/// Linux allows an argument 128 kB.
+const MAX_ARGUMENT_BYTES: usize = 120_000;
+
+pub(crate) struct Plan {
+    pub agent: Agent,
+    /// Set if Annals' own engine is to run it.
+    pub defined: Option<Defined>,
+    /// With the agent, the folder and the mode filled in.
+    pub choices: Choices,
+    pub settings: AgentSettings,
+    pub is_offline: bool,
+    /// Empty if the built-in agent is only to carry on.
+    pub prompt: String,
+    /// The letters of which a CLI's prompt is made.
+    pub letters: Vec<RecordKey>,
+    pub mode: Mode,
+    /// What the model is told of the mode.
+    pub instruction: Option<&'static str>,
+    pub seat: Seat,
+    pub limits: Limits,
+    /// Where the agent works, which may be in a worktree.
+    pub folder: PathBuf,
+    pub branch: Option<String>,
+    /// The top of the tree of files that it works on.
+    pub workspace: PathBuf,
+    /// The top of the project whose rules apply.
+    pub project: PathBuf,
+    pub worktree: Option<(String, Worktree)>,
+    /// Where its commits go. It is settled now, since a command could point `.git` anywhere.
+    pub git_folder: Option<PathBuf>,
+    pub variables: Variables,
+    pub keys: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The session, and the vendor's id for it, if this continues one.
+    pub session: Option<SessionId>,
+    pub resume: Option<String>,
+    /// Whether Annals died during the run before.
+    pub follows_crash: bool,
+    /// The session that this is a fork of, and the steps that it starts with.
+    pub fork: Option<(SessionId, Vec<Event>)>,
+    pub spent: Tokens,
+}
+
+/// What a run is planned from.
+#[derive(Default)]
+pub(crate) struct Order {
+    pub choices: Choices,
+    pub prompt: String,
+    pub earlier: Option<State>,
+    /// Set if another agent starts it.
+    pub seat: Option<Seat>,
+}
+
+pub(crate) fn check_prompt(prompt: &str) -> Result<()> {
+    match prompt {
+        _ if prompt.trim().is_empty() => Err(Error::Invalid("say what the agent is to do".into())),
+        _ if prompt.len() > MAX_PROMPT_BYTES => Err(Error::Invalid(
+            "the prompt is over 4 MB. Put it in a file, and ask the agent to read that".into(),
+        )),
+        _ if prompt.contains('\0') => {
+            Err(Error::Invalid("the prompt is not text: it has a NUL".into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Plan {
+    /// Blocks, since it asks git.
+    pub fn new(host: &Host, Order { choices, prompt, earlier, seat }: Order) -> Result<Self> {
+        let (earlier, mut prompt) =
+            (earlier.as_ref(), prompt.trim_start_matches('\u{feff}').trim());
+        let may_carry_on = seat.is_some() || earlier.is_some_and(State::can_carry_on);
+        if !(prompt.is_empty() && may_carry_on) {
+            check_prompt(prompt)?;
+        }
+        let settings = Settings::load(&host.paths)?;
+        let mut choices = match earlier {
+            Some(earlier) => choices.after(earlier.choices.clone()),
+            None => choices,
+        };
+        let mut seat = seat.or(earlier.map(|earlier| earlier.seat.clone())).unwrap_or_default();
+        let origin = place::settle(host, &settings, &mut choices)?;
+        let project = place::project(host, &origin);
+        if earlier.is_none() && seat.root.is_none() {
+            seat.roster = agent::team(host, &mut choices)?;
+        }
+        let accounts = Keys(&host.paths).load()?;
+        let wish = agent::Wish {
+            host,
+            settings: &settings,
+            accounts: &accounts,
+            project: &project,
+            defined_in: seat.defined_in.as_ref().unwrap_or(&project),
+        };
+        let (agent, defined) = wish.choose(&choices, &mut prompt)?;
+        check(&agent, &choices, prompt, &seat)?;
+        let variables = match defined {
+            Some(_) => Variables::new(),
+            None => providers::variables(&agent, &choices, &accounts, &host.environment)?,
+        };
+        annals_config::load_policy(&host.paths)?;
+        let warnings = warnings(host, &agent, &choices, &project)?;
+        let resume = earlier.and_then(|earlier| earlier.vendor_id.clone());
+        let can_resume = !matches!(&agent.kind, Kind::Custom(it) if agent.dialect != Dialect::Acp && it.resume.is_empty());
+        if resume.is_some() && !can_resume {
+            return Err(Error::Refused(format!(
+                "{} cannot take a session up again: give it `resume` arguments in agents.custom",
+                agent.title
+            )));
+        }
+
+        let name = earlier.and_then(|earlier| earlier.worktree.clone()).or(seat.worktree_name());
+        let worktree =
+            choices.worktree.then(|| place::worktree(host, &project, name)).transpose()?;
+        let workspace = worktree.as_ref().map_or(&project, |(_, tree)| &tree.root).clone();
+        let folder = workspace.join(origin.strip_prefix(&project).unwrap_or(Path::new("")));
+        let folder = folder.canonicalize().unwrap_or_else(|_| workspace.clone());
+
+        let definition = defined.as_ref().map(|defined| &defined.definition);
+        let mode = choices.mode.or(definition.map(|it| it.execution_mode)).unwrap_or_default();
+        let last_mode = earlier.and_then(|earlier| earlier.choices.mode).unwrap_or_default();
+        let rights = definition.map(Rights::from).unwrap_or_default().within(&seat.ceiling);
+        let mut plan = Self {
+            choices: Choices {
+                agent: Some(agent.name.clone()),
+                folder: Some(origin),
+                mode: Some(mode),
+                ..choices
+            },
+            // With no conversation to take up, a CLI begins another, and so another session.
+            session: earlier.filter(|_| resume.is_some() || defined.is_some()).map(|it| it.session),
+            agent,
+            defined,
+            settings: settings.agents,
+            is_offline: settings.offline_mode,
+            prompt: prompt.into(),
+            letters: Vec::new(),
+            mode,
+            instruction: (mode != Mode::Build || last_mode != mode).then(|| mode.instruction()),
+            seat,
+            limits: Limits::default(),
+            branch: Repository::around(&folder).and_then(|repository| repository.branch()),
+            git_folder: Repository::around(&workspace).and_then(|it| it.shared_folder()),
+            folder,
+            workspace,
+            project,
+            worktree,
+            variables,
+            keys: providers::known_keys(&accounts, &host.environment),
+            warnings,
+            resume,
+            follows_crash: earlier.is_some_and(State::has_crashed),
+            fork: None,
+            spent: Tokens::default(),
+        };
+        plan.limits = plan.bounds(host, rights);
+        Ok(plan)
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.settings.engine.sandbox && crate::has_sandbox()
+    }
+
+    /// What the CLI is sent.
+    pub fn message(&self) -> String {
+        match self.instruction {
+            Some(instruction) => format!("{}\n\n{instruction}", self.prompt),
+            None => self.prompt.clone(),
+        }
+    }
+}
+
+fn check(agent: &Agent, choices: &Choices, prompt: &str, seat: &Seat) -> Result<()> {
+    let title = &agent.title;
+    let is_no_name =
+        |it: &String| it.starts_with('-') || it.len() > 200 || it.contains(char::is_control);
+    let leads = seat.root.is_none() && (choices.team.is_some() || choices.org.is_some());
+    let fault = match agent.kind {
+        Kind::Cursor | Kind::Kimi if prompt.len() > MAX_ARGUMENT_BYTES => {
+            format!(
+                "{title} takes a prompt of at most 120 kB. Put it in a file, and ask it to read that"
+            )
+        }
+        _ if choices.model.as_ref().is_some_and(is_no_name) => {
+            "that is not the name of a model".into()
+        }
+        _ if choices.org.as_ref().is_some_and(|it| it.trim().is_empty()) => {
+            "give the org a name".into()
+        }
+        Kind::Defined => return Ok(()),
+        _ if leads => format!(
+            "{title} can be a member, but cannot lead. Choose an agent of Annals' own, such as builtin:os"
+        ),
+        _ if choices.effort.is_some() || choices.max_cost_cents.is_some() => {
+            format!(
+                "only Annals' own agents take an effort or a cost limit, and {title} is a vendor's"
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(fault))
+}
+
+fn warnings(host: &Host, agent: &Agent, choices: &Choices, project: &Path) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if !choices.extra_folders.is_empty()
+        && agent.add_folder.is_none()
+        && agent.kind != Kind::Defined
+    {
+        warnings
+            .push(format!("{} takes no extra folders, so it was not told of them.", agent.title));
+    }
+    if choices.model.is_some()
+        && matches!(agent.kind, Kind::Custom(_))
+        && agent.dialect != Dialect::Acp
+    {
+        warnings
+            .push(format!("{} was not told of the model: put that in its command.", agent.title));
+    }
+    if !(Project { paths: &host.paths, root: project }).load()?.untrusted.is_empty() {
+        warnings.push(
+            "This project has rules that you have not trusted, which allow nothing yet. `annals agents trust` shows them.".into(),
+        );
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,102 @@
+//! What a run asks of a person, and what they answer.
+
+use annals_domain::{Content, Event, Fact, RecordKey, Timestamp, gate::Rule};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+/// Something that waits for a person.
+#[derive(Clone, Debug, Serialize)]
+pub struct Question {
+    /// What an answer names.
+    pub id: RecordKey,
+    /// The command, path or address; the plan's file; or the secret's name.
+    pub subject: String,
+    /// Why a call is asked about, a line each; or else the question, or the plan.
+    pub reasons: String,
+    /// The rest.
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// The `input` of a [`Fact::PermissionAsked`] or a [`Fact::QuestionAsked`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// What is asked for.
+    pub wants: Wants,
+    /// The vendor's name for the tool.
+    pub tool: String,
+    /// The rule that would allow the call from now on, if any can.
+    pub rule: Option<String>,
+    /// Answers that the agent suggests.
+    pub options: Vec<String>,
+    /// When it is denied for want of an answer. A reply or a plan waits as presence says.
+    pub until: Option<Timestamp>,
+}
+
+/// What a [`Question`] asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wants {
+    /// Leave to make a call.
+    #[default]
+    Permission,
+    /// An answer in words.
+    Reply,
+    /// Approval of a plan, or words on what to change in it.
+    Approval,
+    /// A value that nobody else is to see.
+    Secret,
+}
+
+/// A person's answer to a question.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// This once.
+    Allow,
+    /// From now on, by this rule or else the one on offer.
+    Always(Option<Rule>),
+    /// No.
+    Deny,
+    /// In words, which may be a secret. To a call or a plan, that is a no with its reason.
+    Reply(Zeroizing<String>),
+}
+
+impl Answer {
+    /// An answer in words.
+    pub fn reply(text: String) -> Self {
+        Self::Reply(text.into())
+    }
+}
+
+impl Question {
+    /// The question that `event` puts, if it puts one.
+    pub fn of(event: &Event) -> Option<Self> {
+        let Event {
+            fact: Fact::PermissionAsked { .. } | Fact::QuestionAsked { .. },
+            content,
+            key,
+            ..
+        } = event
+        else {
+            return None;
+        };
+        let terms = Terms::deserialize(&content.input).unwrap_or_default();
+        Some(Self {
+            id: *key,
+            subject: content.subject.clone(),
+            reasons: content.text.clone(),
+            terms,
+        })
+    }
+}
+
+impl Terms {
+    pub(crate) fn content(&self, subject: &str, text: String) -> Content {
+        Content {
+            text,
+            input: serde_json::to_value(self).unwrap_or_default(),
+            ..Content::subject(subject)
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Routines that start sessions, and follow-ups within one.
+//!
+//! They are one stream. A process claims a due time by appending to it at the version that it read,
+//! so of several that try, one succeeds.
+
+mod timing;
+
+use annals_domain::{Content, Event, Fact, RecordKey, SessionId, Timestamp, text};
+use annals_eventstore::{Append, Error as StoreError, Stream};
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+pub use timing::Timing;
+use uuid::Uuid;
+
+use crate::{
+    Attendance, Choices, Error, Result, Runs, Sent, journal,
+    plan::{self, Order},
+    runs::Supervision,
+};
+
+/// A run that is later than this is left out. Of several that were missed, only the last is made.
+const MAX_LATENESS: TimeDelta = TimeDelta::hours(24);
+const MAX_SCHEDULES: usize = 200;
+
+/// What is to be run, and when.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Routine {
+    /// What people call it.
+    #[serde(default)]
+    pub name: String,
+    /// What the agent is sent.
+    #[serde(default)]
+    pub prompt: String,
+    /// When.
+    pub timing: Timing,
+    /// How a new session is started.
+    pub choices: Choices,
+    /// The session that it goes to, if it starts none.
+    pub session: Option<SessionId>,
+}
+
+/// A routine, and what has come of it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Schedule {
+    /// What it is named by.
+    pub id: Uuid,
+    /// What it is.
+    #[serde(flatten)]
+    pub routine: Routine,
+    /// When it is next due; `None` if never again.
+    pub next: Option<Timestamp>,
+    /// The session that it last started or continued.
+    pub last_session: Option<SessionId>,
+    /// Why it did not, when last it was due.
+    pub last_fault: Option<String>,
+}
+
+impl Runs {
+    /// Every schedule, the oldest first.
+    pub async fn schedules(&self) -> Result<Vec<Schedule>> {
+        let mut schedules = self.read_schedules().await?.1;
+        schedules.retain(|it| it.next.is_some() || it.last_fault.is_some());
+        Ok(schedules)
+    }
+
+    /// Checks `routine` as if it were due now, and stores it.
+    pub async fn schedule(&self, routine: Routine) -> Result<Schedule> {
+        self.schedule_as(Uuid::new_v4(), None, routine).await
+    }
+
+    /// Storing one id again changes nothing. It is erased with the session that is its `author`.
+    pub(crate) async fn schedule_as(
+        &self,
+        id: Uuid,
+        author: Option<SessionId>,
+        mut routine: Routine,
+    ) -> Result<Schedule> {
+        let (now, known) = (self.0.now(), self.schedules().await?);
+        if let Some(same) = known.iter().find(|it| it.id == id) {
+            return Ok(same.clone());
+        }
+        if known.len() >= MAX_SCHEDULES {
+            return Err(Error::Refused(format!(
+                "there are {MAX_SCHEDULES} schedules, the most. Remove one with `annals schedule remove`"
+            )));
+        }
+        plan::check_prompt(&routine.prompt)?;
+        let next = routine.timing.after(now).map_err(Error::Invalid)?;
+        next.ok_or_else(|| Error::Invalid("that time never comes. Give one in the future".into()))?;
+        match routine.session {
+            Some(session) => _ = self.state(session).await?,
+            None => {
+                // Checking is no reason to make a worktree.
+                let (worktree, choices) =
+                    (routine.choices.worktree, Choices { worktree: false, ..routine.choices });
+                let order = Order { choices, prompt: routine.prompt.clone(), ..Order::default() };
+                let plan = Supervision::new(self, Attendance::Attended).0.plan(order).await?;
+                (routine.choices, routine.prompt) =
+                    (Choices { worktree, ..plan.choices }, plan.prompt);
+            }
+        }
+        let mut content =
+            Content { text: std::mem::take(&mut routine.prompt), ..Content::default() };
+        self.withhold_from(&mut content).await?;
+        content.subject = text::one_line(
+            Some(&routine.name).filter(|it| !it.trim().is_empty()).unwrap_or(&content.text),
+            60,
+        );
+        routine.name.clear();
+        content.input = serde_json::to_value(&routine).unwrap_or_default();
+        (routine.name, routine.prompt) = (content.subject.clone(), content.text.clone());
+        self.note_schedule(author.or(routine.session), Fact::ScheduleSet { schedule: id }, content)
+            .await?;
+        Ok(Schedule { id, routine, next, last_session: None, last_fault: None })
+    }
+
+    /// Removes the schedule that has this name, or whose id starts so.
+    pub async fn unschedule(&self, name: &str) -> Result<Schedule> {
+        let (name, mut found) = (name.trim(), self.schedules().await?);
+        found.retain(|it| {
+            it.routine.name.eq_ignore_ascii_case(name)
+                || name.len() >= 4 && it.id.to_string().starts_with(name)
+        });
+        match (found.pop(), found.is_empty()) {
+            (Some(it), true) => self
+                .note_schedule(None, Fact::ScheduleRemoved { schedule: it.id }, Content::default())
+                .await
+                .map(|()| it),
+            (Some(_), false) => {
+                Err(Error::Invalid(format!("several schedules are called `{name}`. Give the id")))
+            }
+            (None, _) => Err(Error::Invalid(format!(
+                "there is no schedule `{name}`. `annals schedule` lists them"
+            ))),
+        }
+    }
+
+    /// Starts all that is due and that no other process has started, and gives their sessions.
+    pub async fn run_due(&self) -> Result<Vec<SessionId>> {
+        let mut started = Vec::new();
+        loop {
+            let (now, (expected_version, schedules)) = (self.0.now(), self.read_schedules().await?);
+            let Some(Schedule { id: schedule, routine, next: Some(first), last_session, .. }) =
+                schedules.into_iter().find(|it| it.next.is_some_and(|next| next <= now))
+            else {
+                return Ok(started);
+            };
+            let bound = now - MAX_LATENESS;
+            let after =
+                |at: &Timestamp| routine.timing.after(*at).ok().flatten().filter(|due| *due <= now);
+            let due = std::iter::successors(
+                Some(first).filter(|first| *first > bound).or_else(|| after(&bound)),
+                after,
+            )
+            .last();
+            let claim = self.event(
+                None,
+                Fact::ScheduleClaimed { schedule, due: due.unwrap_or(bound) },
+                Content::default(),
+            );
+            let append = Append {
+                id: Uuid::new_v4(),
+                stream: self.schedule_stream(),
+                expected_version,
+                events: vec![claim],
+            };
+            match self.host().store.append(&append).await {
+                Err(StoreError::Conflict { .. }) => continue,
+                claimed => claimed?,
+            };
+            let (session, fault) = match due {
+                Some(_) => self
+                    .fire(routine, last_session)
+                    .await
+                    .map_or_else(|error| (None, error.to_string()), |it| (Some(it), String::new())),
+                None => (
+                    None,
+                    format!(
+                        "it was due at {}, over a day before Annals next ran",
+                        first.format("%F %H:%M UTC")
+                    ),
+                ),
+            };
+            started.extend(session);
+            self.note_schedule(None, Fact::ScheduleRan { schedule, session }, Content::text(fault))
+                .await?;
+        }
+    }
+
+    async fn fire(
+        &self,
+        Routine { prompt, choices, session, .. }: Routine,
+        last: Option<SessionId>,
+    ) -> Result<SessionId> {
+        if let Some(session) = session {
+            return match self
+                .send(session, Choices::default(), prompt, Attendance::Attended, true)
+                .await?
+            {
+                Sent::Started(watch) => watch.session().await,
+                Sent::Queued => Ok(session),
+            };
+        }
+        if let Some(last) = last {
+            self.recover().await?;
+            if self.state(last).await.is_ok_and(|state| state.outcome.is_none()) {
+                return Err(Error::Refused("its last run was still going".into()));
+            }
+        }
+        self.start(choices, prompt, Attendance::Attended).await?.session().await
+    }
+
+    async fn read_schedules(&self) -> Result<(i64, Vec<Schedule>)> {
+        let (store, stream) = (&self.host().store, self.schedule_stream());
+        let (version, erasures) = (store.version(stream).await?, store.last_erasure().await?);
+        if let ((read, erased), schedules) = &*self.0.schedules.lock()
+            && (*read, *erased) == (version, erasures)
+        {
+            return Ok((version, schedules.clone()));
+        }
+        let query = "select distinct on (facts->>'schedule', facts->>'kind', facts->>'session' is null) position from events
+            where tenant = $1 and stream = $2 and version <= $3
+            order by facts->>'schedule', facts->>'kind', facts->>'session' is null, version desc";
+        let mut schedules = Vec::new();
+        for recorded in
+            journal::read(store, query, &[&store.tenant(), &stream.id(), &version]).await?
+        {
+            apply(&mut schedules, recorded.event);
+        }
+        *self.0.schedules.lock() = ((version, erasures), schedules.clone());
+        Ok((version, schedules))
+    }
+
+    async fn note_schedule(
+        &self,
+        session: Option<SessionId>,
+        fact: Fact,
+        content: Content,
+    ) -> Result<()> {
+        Ok(journal::append(
+            &self.host().store,
+            self.schedule_stream(),
+            self.event(session, fact, content),
+        )
+        .await?)
+    }
+
+    fn event(&self, session: Option<SessionId>, fact: Fact, content: Content) -> Event {
+        Event::new(
+            session.unwrap_or(SessionId(Uuid::nil())),
+            RecordKey(Uuid::new_v4()),
+            self.0.now(),
+            fact,
+        )
+        .with(content)
+    }
+
+    fn schedule_stream(&self) -> Stream {
+        journal::stream(self.host().device, "schedules", "")
+    }
+}
+
+fn apply(schedules: &mut Vec<Schedule>, Event { fact, content, at, .. }: Event) {
+    let next = |routine: &Routine, at| routine.timing.after(at).ok().flatten();
+    match fact {
+        // A follow-up that was erased with its session no longer reads.
+        Fact::ScheduleSet { schedule: id } => {
+            schedules.extend(Routine::deserialize(&content.input).ok().map(|routine| {
+                let routine = Routine { name: content.subject, prompt: content.text, ..routine };
+                Schedule {
+                    id,
+                    next: next(&routine, at),
+                    routine,
+                    last_session: None,
+                    last_fault: None,
+                }
+            }))
+        }
+        Fact::ScheduleRemoved { schedule } => schedules.retain(|it| it.id != schedule),
+        Fact::ScheduleClaimed { schedule, due } => {
+            for it in schedules.iter_mut().filter(|it| it.id == schedule) {
+                it.next = next(&it.routine, due);
+            }
+        }
+        Fact::ScheduleRan { schedule, session } => {
+            for it in schedules.iter_mut().filter(|it| it.id == schedule) {
+                (it.last_session, it.last_fault) =
+                    (session.or(it.last_session), session.is_none().then(|| content.text.clone()));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,130 @@
+//! A skill's folder as a whole.
+
+use std::{
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Component, Path, PathBuf},
+};
+
+use rustix::{
+    fs::{CWD, RenameFlags, renameat_with},
+    io::Errno,
+};
+use tempfile::TempDir;
+
+use super::roots::DRAFT_PREFIX;
+use crate::Error;
+
+/// The file in an installed skill's folder that says where it came from.
+pub(super) const RECEIPT: &str = ".annals-source.json";
+/// The most files in one skill.
+pub(super) const MAX_FILES: usize = 5000;
+/// What programs leave in a folder, which is no part of the skill.
+const LITTER: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
+
+/// The files and links under `folder`, by their paths from there, sorted. It stops soon after
+/// [`MAX_FILES`], and follows no link.
+pub(super) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let (mut files, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(inner) = pending.pop().filter(|_| files.len() <= MAX_FILES) {
+        for entry in fs::read_dir(folder.join(&inner))? {
+            let entry = entry?;
+            if !is_litter(entry.file_name().as_ref()) {
+                let list = if entry.file_type()?.is_dir() { &mut pending } else { &mut files };
+                list.push(inner.join(entry.file_name()));
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+pub(super) fn is_litter(path: &Path) -> bool {
+    path.iter().any(|part| LITTER.iter().any(|name| part.eq_ignore_ascii_case(name)))
+}
+
+/// Whether `path`, joined to a folder, names something in it by its text alone.
+pub(super) fn stays_inside(path: &Path) -> bool {
+    path.file_name().is_some() && path.components().all(|it| matches!(it, Component::Normal(_)))
+}
+
+/// An empty folder beside `target`, which no scan enters and which goes when it is dropped.
+pub(super) fn draft_for(target: &Path) -> io::Result<TempDir> {
+    let root = target.parent().unwrap_or(target);
+    fs::create_dir_all(root)?;
+    tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(root)
+}
+
+/// Puts `draft` at `target`, in place of what is there. A reader finds one or the other, whole.
+pub(super) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
+    match renameat_with(CWD, draft.path(), CWD, target, RenameFlags::EXCHANGE) {
+        Err(Errno::NOENT) => fs::rename(&draft, target),
+        // Network file systems cannot swap.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+            let aside = draft_for(target)?;
+            fs::rename(target, &aside)?;
+            fs::rename(&draft, target).or_else(|cause| {
+                fs::rename(aside.keep(), target)?;
+                Err(cause)
+            })
+        }
+        swapped => Ok(swapped?),
+    }
+}
+
+/// Moves all of `folder` to `target`, also onto another disk.
+pub(super) fn relocate(folder: &Path, target: &Path) -> io::Result<()> {
+    let draft = draft_for(target)?;
+    match fs::rename(folder, target) {
+        Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
+            copy(folder, draft.path())?;
+            fs::rename(&draft, target)?;
+            remove(folder)
+        }
+        moved => moved,
+    }
+}
+
+/// The skill goes at once, even if deleting its files is cut short. Of a link, only the link goes.
+pub(super) fn remove(folder: &Path) -> io::Result<()> {
+    let aside = draft_for(folder)?;
+    fs::rename(folder, aside.path().join("old"))?;
+    aside.close()
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (kind, from, to) = (entry.file_type()?, entry.path(), to.join(entry.file_name()));
+        match () {
+            () if kind.is_symlink() => symlink(fs::read_link(from)?, to)?,
+            () if kind.is_dir() => fs::create_dir(&to).and_then(|()| copy(&from, &to))?,
+            () if kind.is_file() => _ = fs::copy(from, to)?,
+            () => {}
+        }
+    }
+    Ok(())
+}
+
+/// For `map_err`, when `action` could not be done to `path`.
+pub(super) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error + use<> {
+    let path = path.to_owned();
+    move |cause| annals_config::Error::Io { action, path: path.clone(), cause }.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_for_another_disk_has_everything() {
+        let [from, to] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        fs::create_dir_all(from.path().join(".git/refs")).unwrap();
+        fs::write(from.path().join(".git/HEAD"), "head").unwrap();
+        symlink(".git/HEAD", from.path().join("link")).unwrap();
+        copy(from.path(), to.path()).unwrap();
+        assert_eq!(fs::read_link(to.path().join("link")).unwrap(), Path::new(".git/HEAD"));
+        assert_eq!(fs::read_to_string(to.path().join("link")).unwrap(), "head");
+        assert!(to.path().join(".git/refs").is_dir());
+    }
+}

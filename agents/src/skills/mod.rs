@@ -1,0 +1,174 @@
+//! Skills: folders of instructions that an agent loads when a task calls for them.
+
+mod editor;
+mod folder;
+mod install;
+mod manage;
+mod package;
+mod receipt;
+mod roots;
+mod skill;
+mod source;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    env,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use annals_config::{Error, Paths, agents::Switches, authored};
+use annals_domain::{agent::Definition, text};
+use annals_sources::Environment;
+
+pub use editor::Text;
+pub use install::Installed;
+pub use receipt::Receipt;
+pub use skill::{Scope, Skill, Status, WARNING_TOKENS};
+pub use source::Source;
+
+/// The most characters of one description, and of all together, that the listing holds.
+const MAX_DESCRIPTION: usize = 1024;
+const MAX_DESCRIPTIONS: usize = 64_000;
+
+macro_rules! built_in {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("built-in/", $name, ".md")))),+] };
+}
+const BUILT_IN: [(&str, &str); 4] =
+    built_in!("create-agent", "create-skill", "manage-agents", "manage-skills");
+
+/// The skills that there are for one agent in one project.
+#[derive(Debug, Default)]
+pub struct Skills {
+    /// By name, and those of one name by priority.
+    all: Vec<Skill>,
+    faults: Vec<Error>,
+}
+
+impl Skills {
+    /// Reads every root. It blocks, and what cannot be read becomes one of the [`Self::faults`].
+    pub fn discover(
+        paths: &Paths,
+        environment: &Environment,
+        project: &Path,
+        agent: &Definition,
+    ) -> Self {
+        let (mut all, mut faults) = roots::scan(paths, environment, project, agent);
+        let embedded = BUILT_IN.map(|(name, text)| Skill::parse(name, Path::new(name), text));
+        all.extend(embedded.into_iter().flatten());
+        all.sort_by_cached_key(|skill| skill.name.to_lowercase());
+
+        // If a list of what is off cannot be read, anything may be on it.
+        let mut disabled = Some(BTreeSet::new());
+        for switches in [None, Some(project)].map(|project| Switches::of(paths, project)) {
+            match switches.disabled() {
+                Ok(names) => disabled.iter_mut().for_each(|all| all.extend(names.clone())),
+                Err(fault) => {
+                    faults.push(fault);
+                    disabled = None;
+                }
+            }
+        }
+        let (mut taken, mut programs) = (HashSet::new(), HashMap::new());
+        for skill in &mut all {
+            let name = skill.name.to_lowercase();
+            let mut has_program = |name: &String| {
+                *programs.entry(name.clone()).or_insert_with(|| is_installed(environment, name))
+            };
+            let is_set =
+                |name: &String| environment.variables.get(name).is_some_and(|it| !it.is_empty());
+            let variables = skill.env.iter().filter(|it| !is_set(it)).map(|it| format!("${it}"));
+            skill.missing =
+                skill.bins.iter().filter(|it| !has_program(it)).cloned().chain(variables).collect();
+            skill.status = match () {
+                () if !taken.insert(name.clone()) => Status::Shadowed,
+                () if disabled.as_ref().is_none_or(|all| all.contains(&name)) => Status::Disabled,
+                () if !skill.is_meant_for(agent) => Status::Excluded,
+                () if !skill.missing.is_empty() => Status::Unavailable,
+                () => Status::Ready,
+            };
+        }
+        Self { all, faults }
+    }
+
+    /// Those in the folder `path`, wherever it is. It may be a skill's, or its `SKILL.md`.
+    pub fn at(path: &Path) -> crate::Result<Self> {
+        let whole = std::path::absolute(path).unwrap_or(path.into());
+        let is_main = authored::is_called(path, roots::SKILL_FILE);
+        let (all, faults) = roots::scan_folder(whole.parent().filter(|_| is_main).unwrap_or(path));
+        if all.is_empty() && faults.is_empty() {
+            let path = path.display();
+            return Err(crate::Error::Refused(format!(
+                "{path} has no SKILL.md. Give a skill's folder"
+            )));
+        }
+        Ok(Self { all, faults })
+    }
+
+    /// Every skill that could be read, whatever its status, by name.
+    pub fn all(&self) -> &[Skill] {
+        &self.all
+    }
+
+    /// Why others could not be.
+    pub fn faults(&self) -> &[Error] {
+        &self.faults
+    }
+
+    /// Those of the faults that are in a folder called `name`.
+    pub fn faults_of(&self, name: &str) -> impl Iterator<Item = &Error> {
+        self.faults.iter().filter(move |fault| match fault {
+            Error::Invalid { path, .. } | Error::Io { path, .. } => {
+                path.ancestors().take(2).any(|part| authored::is_called(part, name))
+            }
+            Error::NoHome => false,
+        })
+    }
+
+    /// Those that the model is told of, by name.
+    pub fn visible(&self) -> impl Iterator<Item = &Skill> {
+        self.all.iter().filter(|skill| skill.status == Status::Ready && !skill.is_manual)
+    }
+
+    /// The one called `name`, in any case, if it is ready. It may be [manual](Skill::is_manual).
+    pub fn get(&self, name: &str) -> Option<&Skill> {
+        self.named(name).filter(|skill| skill.status == Status::Ready)
+    }
+
+    /// The one that has won `name`, whatever its status.
+    pub fn named(&self, name: &str) -> Option<&Skill> {
+        let name = name.trim().to_lowercase();
+        self.all.iter().find(|skill| skill.name.to_lowercase() == name)
+    }
+
+    /// A line of name and description for each visible skill. The more there are, the shorter.
+    pub fn listing(&self) -> String {
+        let total: usize = self.visible().map(|skill| skill.description.chars().count()).sum();
+        let share = match total > MAX_DESCRIPTIONS {
+            true => (MAX_DESCRIPTIONS / self.visible().count()).clamp(80, MAX_DESCRIPTION),
+            false => MAX_DESCRIPTION,
+        };
+        let line =
+            |it: &Skill| format!("- {}: {}", it.name, text::one_line(&it.description, share));
+        Vec::from_iter(self.visible().map(line)).join("\n")
+    }
+
+    /// The instructions of the skills that are always on.
+    pub fn manifest(&self) -> String {
+        let always = self.visible().filter(|skill| skill.is_always_on);
+        let sections = always
+            .filter_map(|it| Some(format!("# Skill: {}\n\n{}", it.name, it.instructions().ok()?)));
+        Vec::from_iter(sections).join("\n\n")
+    }
+}
+
+fn is_installed(environment: &Environment, program: &str) -> bool {
+    let is_program = |file: PathBuf| {
+        let metadata = file.metadata().ok().filter(|_| file.is_absolute());
+        metadata.is_some_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    let mut folders = environment.variables.get("PATH").into_iter().flat_map(env::split_paths);
+    folders.any(|folder| is_program(folder.join(program)))
+}

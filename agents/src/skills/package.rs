@@ -1,0 +1,148 @@
+//! A skill's files in memory, on their way into one of Annals' own roots.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{OpenOptionsExt, PermissionsExt, symlink},
+    },
+    path::{Path, PathBuf},
+};
+
+use annals_config::authored;
+use annals_workspace::FileKind;
+
+use super::{
+    Receipt, Skill,
+    folder::{self, MAX_FILES, RECEIPT, failed},
+    roots::SKILL_FILE,
+};
+use crate::{Error, Result};
+
+const MAX_MEGABYTES: u64 = 50;
+
+pub(super) struct Item {
+    pub path: PathBuf,
+    pub kind: FileKind,
+    /// Of a link, its target.
+    pub bytes: Vec<u8>,
+}
+
+pub(super) struct Package(Vec<Item>);
+
+impl Package {
+    pub fn new(items: impl IntoIterator<Item = Item>) -> Self {
+        let mut items = Vec::from_iter(items);
+        items.retain(|it| it.path != Path::new(RECEIPT) && !folder::is_litter(&it.path));
+        items.sort_by(|a, b| a.path.cmp(&b.path));
+        Self(items)
+    }
+
+    /// One that has only its `SKILL.md`.
+    pub fn of_text(text: &str) -> Self {
+        Self(vec![Item { path: SKILL_FILE.into(), kind: FileKind::Plain, bytes: text.into() }])
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let failed = failed("read", folder);
+        let found = folder::files(folder).map_err(&failed)?.into_iter();
+        let found = found.map(|path| Ok((folder.join(&path).symlink_metadata()?, path)));
+        let mut found = found.collect::<io::Result<Vec<_>>>().map_err(&failed)?;
+        // Reading a pipe would wait for ever.
+        found.retain(|(metadata, _)| metadata.is_file() || metadata.is_symlink());
+        check_size(found.iter().map(|(metadata, _)| metadata.len()))?;
+        let items = found.into_iter().map(|(metadata, path)| {
+            let (file, may_run) = (folder.join(&path), metadata.permissions().mode() & 0o100 != 0);
+            let (kind, bytes) = match metadata.is_symlink() {
+                true => (FileKind::Link, fs::read_link(file)?.as_os_str().as_bytes().into()),
+                false if may_run => (FileKind::Program, fs::read(file)?),
+                false => (FileKind::Plain, fs::read(file)?),
+            };
+            Ok(Item { path, kind, bytes })
+        });
+        items.collect::<io::Result<Vec<_>>>().map(Self::new).map_err(failed)
+    }
+
+    /// Of every path and its content.
+    pub fn hash(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        for Item { path, kind, bytes } in &self.0 {
+            hasher.update(&[u8::from(*kind == FileKind::Link)]);
+            for part in [path.as_os_str().as_bytes(), bytes] {
+                hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+            }
+        }
+        format!("blake3:{}", hasher.finalize())
+    }
+
+    /// Becomes the folder `target` if it is a sound skill. If not, `target` stays as it was.
+    pub fn unpack(&self, target: &Path, receipt: Option<&Receipt>) -> Result<()> {
+        if let Some(Item { path, .. }) = self.0.iter().find(|it| !folder::stays_inside(&it.path)) {
+            return Err(escape(format!("its path {} leaves its folder", path.display())));
+        }
+        let failed = failed("write", target);
+        let draft = folder::draft_for(target).map_err(&failed)?;
+        let real = draft.path().canonicalize().map_err(&failed)?;
+        self.write(&real).map_err(&failed)?;
+        // The system follows them, since one link may lead through another. The draft's name
+        // cannot be guessed, so none that leaves it finds the way back.
+        for Item { path, .. } in self.0.iter().filter(|it| it.kind == FileKind::Link) {
+            if !real.join(path).canonicalize().is_ok_and(|end| end.starts_with(&real)) {
+                return Err(escape(format!("its link {} leaves its folder", path.display())));
+            }
+        }
+        self.check_instructions(&real, target)?;
+        if let Some(receipt) = receipt {
+            receipt.write(&real).map_err(&failed)?;
+        }
+        folder::replace(target, draft).map_err(failed)
+    }
+
+    /// Every folder is made before any link, so nothing is written through one.
+    fn write(&self, draft: &Path) -> io::Result<()> {
+        for folder in self.0.iter().filter_map(|item| item.path.parent()) {
+            fs::create_dir_all(draft.join(folder))?;
+        }
+        for Item { path, kind, bytes } in &self.0 {
+            if *kind == FileKind::Link {
+                symlink(OsStr::from_bytes(bytes), draft.join(path))?;
+                continue;
+            }
+            let mode = if *kind == FileKind::Program { 0o777 } else { 0o666 };
+            let mut file =
+                File::options().write(true).create_new(true).mode(mode).open(draft.join(path))?;
+            file.write_all(bytes)?;
+            file.sync_all()?;
+        }
+        Ok(())
+    }
+
+    fn check_instructions(&self, draft: &Path, target: &Path) -> Result<()> {
+        let is_main = |item: &&Item| item.path.as_os_str().eq_ignore_ascii_case(SKILL_FILE);
+        let Some(Item { path, .. }) = self.0.iter().find(is_main) else {
+            return Err(Error::Refused(format!("it has no {SKILL_FILE}, so it is no skill")));
+        };
+        let name = target.file_name().unwrap_or_default().to_string_lossy();
+        let skill = authored::read(&draft.join(path)).and_then(|it| Skill::parse(&name, path, &it));
+        skill.map(drop).map_err(|fault| {
+            let fault = fault.to_string().replace(&format!("{}/", draft.display()), "");
+            Error::Refused(format!("nothing was changed, since it would not load: {fault}"))
+        })
+    }
+}
+
+/// Refuses files of these lengths if they are too many or too large, before any is read.
+pub(super) fn check_size(lengths: impl ExactSizeIterator<Item = u64>) -> Result<()> {
+    match lengths.len() > MAX_FILES || lengths.fold(0, u64::saturating_add) > MAX_MEGABYTES << 20 {
+        true => Err(Error::Refused(format!(
+            "it has over {MAX_FILES} files or {MAX_MEGABYTES} MB. Name the skill's own folder"
+        ))),
+        false => Ok(()),
+    }
+}
+
+fn escape(how: String) -> Error {
+    Error::Refused(format!("the skill is refused: {how}. It must hold copies of all that it needs"))
+}

@@ -1,0 +1,198 @@
+//! Where skills are looked for, and in which order.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use annals_config::{Error, Paths, Settings, authored};
+use annals_domain::{agent::Definition, gate::Limits, text};
+use annals_sources::Environment;
+
+use super::{Scope, Skill};
+
+pub(super) const SKILL_FILE: &str = "SKILL.md";
+/// A project's first root, and the one that Annals writes to.
+pub(super) const PROJECT_ROOT: &str = ".annals/skills";
+const ORGII_ROOT: &str = ".orgii/skills";
+const HOME_ROOTS: [&str; 11] = [
+    ORGII_ROOT,
+    ".agents/skills",
+    ".claude/skills",
+    ".codex/skills",
+    ".config/opencode/skills",
+    ".cursor/skills",
+    ".cursor/skills-cursor",
+    ".gemini/skills",
+    ".hermes/skills",
+    ".openclaw/skills",
+    ".opencode/skills",
+];
+const NEVER_ENTERED: &str = ".git .hg .svn .cache .cargo .rustup .npm .pnpm-store .yarn .bun .venv \
+    .vscode .idea .vs .next .turbo node_modules";
+/// Starts the name of a folder that is being put together.
+pub(super) const DRAFT_PREFIX: &str = ".annals-draft-";
+/// How far below a root, and in how many of its folders, skills are looked for.
+const MAX_DEPTH: usize = 6;
+const MAX_FOLDERS: usize = 20_000;
+
+/// The person's first root, and the one that Annals writes to.
+pub(super) fn user_root(paths: &Paths) -> PathBuf {
+    paths.preferences().join("skills")
+}
+
+/// The root of what the person keeps for `agent` alone.
+pub(super) fn agent_root(paths: &Paths, agent: &Definition) -> PathBuf {
+    let name = agent.id.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+    paths.preferences().join("agent-skills").join(name)
+}
+
+/// The skills on disk, by priority, and what is wrong with the rest.
+pub(super) fn scan(
+    paths: &Paths,
+    environment: &Environment,
+    project: &Path,
+    agent: &Definition,
+) -> (Vec<Skill>, Vec<Error>) {
+    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+    let (project, home) = (real(project.into()), environment.home.clone().map(real));
+    let own = Settings::load(paths).unwrap_or_default().agents.forbidden_paths;
+    let forbidden =
+        own.into_iter().chain(agent.agent_policy.forbidden_paths.iter().map(Into::into));
+    let forbidden = forbidden.chain([paths.home().into()]).filter_map(|it| environment.expand(it));
+    let limits = Limits {
+        workspace: vec![project.to_string_lossy().into()],
+        forbidden: forbidden.map(|it| real(project.join(it)).to_string_lossy().into()).collect(),
+        ..Limits::default()
+    };
+    let mut scan = Scan { home: home.as_deref(), limits, ..Scan::default() };
+
+    // In the home folder itself, these are the person's.
+    if agent.load_workspace_resources && home.as_ref() != Some(&project) {
+        let hidden = authored::entries(&project).into_iter().filter(|it| {
+            it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+                && may_enter(it)
+        });
+        let first = [PROJECT_ROOT, ORGII_ROOT].map(|root| project.join(root));
+        let others = hidden.chain([project.clone()]).map(|folder| folder.join("skills"));
+        for root in first.into_iter().chain(others) {
+            scan.root(&root, Scope::Project, Some(&project));
+        }
+    }
+    scan.root(&user_root(paths), Scope::User, None);
+    for root in home.iter().flat_map(|home| HOME_ROOTS.map(|root| home.join(root))) {
+        scan.root(&root, Scope::User, None);
+    }
+    scan.root(&agent_root(paths, agent), Scope::Agent, None);
+    for root in agent.skills_config.source_dirs.iter().filter_map(|it| environment.expand(it)) {
+        if root.is_absolute() {
+            scan.root(&root, Scope::Agent, None);
+        } else if agent.load_workspace_resources {
+            scan.root(&project.join(root), Scope::Agent, Some(&project));
+        }
+    }
+    (scan.skills, scan.faults)
+}
+
+/// The skills in `folder`, which may be one itself. No link is followed out of it.
+pub(super) fn scan_folder(folder: &Path) -> (Vec<Skill>, Vec<Error>) {
+    let (mut scan, folder) = (Scan::default(), folder.canonicalize().unwrap_or(folder.into()));
+    scan.root(&folder, Scope::User, Some(&folder));
+    (scan.skills, scan.faults)
+}
+
+#[derive(Default)]
+struct Scan<'a> {
+    home: Option<&'a Path>,
+    limits: Limits,
+    /// Folders by their real paths: tools' folders are often links to one another.
+    seen: HashSet<PathBuf>,
+    /// How many more folders of this root may be entered.
+    allowance: usize,
+    skills: Vec<Skill>,
+    faults: Vec<Error>,
+}
+
+impl Scan<'_> {
+    /// `bounds` is the folder that links may not leave, if somebody else wrote them.
+    fn root(&mut self, root: &Path, scope: Scope, bounds: Option<&Path>) {
+        if !root.is_dir() {
+            return;
+        }
+        let before = self.skills.len();
+        self.allowance = MAX_FOLDERS;
+        if let Some(real) = self.follow(root, bounds) {
+            self.enter(root, real, bounds, MAX_DEPTH);
+        }
+        if self.allowance == 0 {
+            let problem =
+                format!("only its first {MAX_FOLDERS} folders were read; move others out");
+            self.faults.push(Error::Invalid { path: root.into(), line: 1, problem });
+        }
+        let from_home = || Some(Path::new("~").join(root.strip_prefix(self.home?).ok()?));
+        let inner = bounds.and_then(|bounds| root.strip_prefix(bounds).ok()).map(Path::to_owned);
+        let source = inner.or_else(from_home).unwrap_or(root.into()).display().to_string();
+        for skill in &mut self.skills[before..] {
+            (skill.scope, skill.source) = (scope, source.clone());
+        }
+    }
+
+    fn follow(&mut self, link: &Path, bounds: Option<&Path>) -> Option<PathBuf> {
+        let Some(bounds) = bounds else { return link.canonicalize().ok() };
+        authored::confined(bounds, link).map_err(|fault| self.faults.push(fault)).ok()
+    }
+
+    fn enter(&mut self, folder: &Path, real: PathBuf, bounds: Option<&Path>, depth: usize) {
+        if self.allowance == 0 || self.forbids(&real, bounds) || !self.seen.insert(real.clone()) {
+            return;
+        }
+        self.allowance -= 1;
+        // Most folders are skills, and need not be listed.
+        if let Ok(usual) = fs::symlink_metadata(folder.join(SKILL_FILE)) {
+            return self.read(folder, folder.join(SKILL_FILE), usual.is_symlink(), bounds);
+        }
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut entries =
+            Vec::from_iter(entries.filter_map(|it| Some((it.file_name(), it.file_type().ok()?))));
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        if let Some((name, kind)) = entries.iter().find(|it| it.0.eq_ignore_ascii_case(SKILL_FILE))
+        {
+            return self.read(folder, folder.join(name), kind.is_symlink(), bounds);
+        }
+        for (name, kind) in entries.into_iter().filter(|_| depth > 0) {
+            let inner = folder.join(&name);
+            let real = match () {
+                () if !may_enter(&inner) => None,
+                () if kind.is_symlink() && inner.is_dir() => self.follow(&inner, bounds),
+                () => kind.is_dir().then(|| real.join(name)),
+            };
+            if let Some(real) = real {
+                self.enter(&inner, real, bounds, depth - 1);
+            }
+        }
+    }
+
+    fn forbids(&self, real: &Path, bounds: Option<&Path>) -> bool {
+        bounds.is_some() && self.limits.forbids(&real.to_string_lossy())
+    }
+
+    fn read(&mut self, folder: &Path, file: PathBuf, is_link: bool, bounds: Option<&Path>) {
+        if is_link && self.follow(&file, bounds).is_none_or(|real| self.forbids(&real, bounds)) {
+            return;
+        }
+        let name = text::one_line(&folder.file_name().unwrap_or_default().to_string_lossy(), 255);
+        match authored::read(&file).and_then(|text| Skill::parse(&name, &file, &text)) {
+            Ok(mut skill) => {
+                (skill.folder, skill.file) = (Some(folder.into()), Some(file));
+                self.skills.push(skill);
+            }
+            Err(fault) => self.faults.push(fault),
+        }
+    }
+}
+
+pub(super) fn may_enter(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    !name.starts_with(DRAFT_PREFIX) && !NEVER_ENTERED.split(' ').any(|it| it == name)
+}

@@ -1,0 +1,82 @@
+//! The one place where a secret's token becomes the secret.
+
+use std::{io, sync::Arc};
+
+use annals_domain::agent::Tool;
+use annals_workspace::{Change, Side};
+use serde::Deserialize;
+use zeroize::Zeroizing;
+
+use super::{Attempt, Bench, Output, Prepared, disk, files};
+use crate::secrets;
+
+#[derive(Deserialize)]
+pub(super) struct Write {
+    path: String,
+    variables: Vec<Variable>,
+}
+
+#[derive(Deserialize)]
+struct Variable {
+    name: String,
+    value: String,
+}
+
+pub(super) fn write(bench: Arc<Bench>, Write { path, variables }: Write) -> Attempt<Prepared> {
+    let file = files::changeable(&bench, &path)?;
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_template = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    if !(name.ends_with(".env") || name.starts_with(".env.")) || is_template {
+        return Err(Output::refused(
+            "this writes only files named .env, .env.* or *.env, and no template",
+        )
+        .into());
+    }
+    let mut lines = Vec::new();
+    for Variable { name, value } in variables {
+        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && name.starts_with(|c: char| !c.is_ascii_digit());
+        if !is_name || value.contains(char::is_control) {
+            return Err(
+                format!("{name:?} is no variable's name, or its value is not one line.").into()
+            );
+        }
+        let value = bench.shared.vault.resolve(bench.session, &value).ok_or_else(|| {
+            format!("The token for {name} is not known. It must be the whole value, and lasts only while Annals runs: call request_secret again.")
+        })?;
+        lines.push((name, secrets::quoted(&value)));
+    }
+    Ok(Prepared::blocking(Tool::WriteEnvFile, file, move |file| {
+        let (before, old) = match disk::read_text(&file) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => (Side::Absent, String::new()),
+            read => (Side::Opaque, read.map_err(files::cannot("read", &file))?),
+        };
+        let text = merged(&Zeroizing::new(old), &lines);
+        disk::write(&file, text.as_bytes(), Some(0o600)).map_err(files::cannot("write", &file))?;
+        bench.shared.tracker(&bench.plan.workspace).lock().note(&file);
+        let names = Vec::from_iter(lines.iter().map(|(name, _)| name.as_str())).join(", ");
+        let changes = vec![Change { path: file, before, after: Side::Opaque, is_from_git: false }];
+        Ok(Output { changes, ..Output::ok(format!("Set {names}. See that git ignores the file.")) })
+    }))
+}
+
+fn merged(old: &str, variables: &[(String, Zeroizing<String>)]) -> Zeroizing<String> {
+    let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let added: usize =
+        variables.iter().map(|(name, value)| name.len() + value.len() + "export =\r\n".len()).sum();
+    // Growing would leave a copy behind.
+    let mut text = Zeroizing::new(String::with_capacity(old.len() * 2 + added + 2));
+    let mut unset = Vec::from_iter(variables);
+    for line in old.trim_start_matches('\u{feff}').lines() {
+        let name = line.split_once('=').map_or("", |(name, _)| name.trim());
+        let (export, name) =
+            name.strip_prefix("export ").map_or(("", name), |it| ("export ", it.trim()));
+        if let Some((name, value)) = unset.extract_if(.., |it| it.0 == name).last() {
+            text.extend([export, name, "=", value, end]);
+        } else if variables.iter().all(|it| it.0 != name) {
+            text.extend([line, end]);
+        }
+    }
+    unset.into_iter().for_each(|(name, value)| text.extend([name, "=", value, end]));
+    text
+}

@@ -1,0 +1,172 @@
+//! Reading, changing and deleting one file.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use annals_domain::{
+    agent::{Tool, conversation::MAX_RESULT_BYTES},
+    tombstones::REDACTED,
+};
+use annals_workspace::{Change, Side};
+use serde::Deserialize;
+
+use super::{Attempt, Bench, Output, Prepared, disk, own_policy};
+
+/// With room for the line that says how to read on.
+const MAX_PART_BYTES: usize = MAX_RESULT_BYTES - 200;
+
+#[derive(Deserialize)]
+pub(super) struct Read {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Edit {
+    path: String,
+    old_text: String,
+    new_text: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Write {
+    path: String,
+    content: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Delete {
+    path: String,
+}
+
+pub(super) fn read(bench: &Arc<Bench>, Read { path, offset, limit }: Read) -> Attempt<Prepared> {
+    let bench = bench.clone();
+    Ok(Prepared::blocking(Tool::ReadFile, bench.locate(&path)?, move |file| {
+        let text = disk::read_text(&file).map_err(cannot("read", &file))?;
+        let (first, lines) = (offset.unwrap_or(1).max(1), text.lines().count());
+        if first == 1 && limit.is_none_or(|limit| limit >= lines) && text.len() <= MAX_PART_BYTES {
+            return Ok(Output { read: Some(file), ..Output::ok(text) });
+        }
+        if first > lines {
+            return Err(format!("It has only {lines} lines.").into());
+        }
+        let (mut part, mut last) = (String::new(), first - 1);
+        for line in text.split_inclusive('\n').skip(first - 1).take(limit.unwrap_or(lines).max(1)) {
+            if part.len() + line.len() > MAX_PART_BYTES && last >= first {
+                break;
+            }
+            (part, last) = (part + &bench.clip(line, MAX_PART_BYTES), last + 1);
+        }
+        Ok(Output::ok(format!("{part}\n[Lines {first} to {last} of {lines}.]")))
+    }))
+}
+
+pub(super) fn edit(bench: Arc<Bench>, edit: Edit) -> Attempt<Prepared> {
+    Ok(Prepared::blocking(Tool::EditFile, changeable(&bench, &edit.path)?, move |file| {
+        let before = disk::read_text(&file).map_err(cannot("edit", &file))?;
+        let (after, count) = edited(&before, edit)?;
+        let changes = vec![replace(&bench, file, &after)?];
+        Ok(Output { changes, ..Output::ok(format!("Replaced {count}.")) })
+    }))
+}
+
+pub(super) fn write(bench: Arc<Bench>, Write { path, content }: Write) -> Attempt<Prepared> {
+    Ok(Prepared::blocking(Tool::WriteFile, changeable(&bench, &path)?, move |file| {
+        let marks = |text: &str| text.matches(REDACTED).count();
+        if marks(&content) > 0
+            && disk::read_text(&file).is_ok_and(|old| marks(&old) < marks(&content))
+        {
+            return Err(format!("Where you see {REDACTED}, the file has a secret that this would destroy. Use edit_file on its other parts.").into());
+        }
+        let change = replace(&bench, file, &content)?;
+        let done = if change.before == Side::Absent { "Created." } else { "Replaced." };
+        Ok(Output { changes: vec![change], ..Output::ok(done) })
+    }))
+}
+
+pub(super) fn delete(bench: Arc<Bench>, Delete { path }: Delete) -> Attempt<Prepared> {
+    changeable(&bench, &path)?;
+    // A link goes, and not what it leads to. The gate judges both.
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
+    let folder = bench.locate(&format!("{folder}/"))?;
+    let subject = folder.to_string_lossy().into_owned();
+    let mut prepared = Prepared::blocking(Tool::DeleteFile, folder.join(name), move |file| {
+        let before = side(&file);
+        disk::remove(&file).map_err(cannot("delete", &file))?;
+        bench.shared.tracker(&bench.plan.workspace).lock().note(&file);
+        Ok(Output {
+            changes: vec![Change { path: file, before, after: Side::Absent, is_from_git: false }],
+            ..Output::ok("Deleted.")
+        })
+    });
+    if Path::new(&prepared.bid.call.subject).is_symlink() {
+        prepared.bid.call.paths.push(subject);
+    }
+    Ok(prepared)
+}
+
+/// Has `file` hold `text`. It blocks.
+pub(crate) fn replace(bench: &Bench, file: PathBuf, text: &str) -> Attempt<Change> {
+    // Held throughout, so that no command that is running is credited with this.
+    let tracker = bench.shared.tracker(&bench.plan.workspace);
+    let (mut tracker, before) = (tracker.lock(), side(&file));
+    disk::write(&file, text.as_bytes(), None).map_err(cannot("write", &file))?;
+    tracker.note(&file);
+    let after = if text.contains('\0') { Side::Opaque } else { Side::Text(text.into()) };
+    Ok(Change { path: file, before, after, is_from_git: false })
+}
+
+pub(super) fn changeable(bench: &Bench, path: &str) -> Attempt<PathBuf> {
+    let file = bench.locate(path)?;
+    if own_policy::definition_files(&bench.plan).contains(&file) {
+        return Err(Output::refused("an agent may not change its own definition").into());
+    }
+    Ok(file)
+}
+
+pub(super) fn cannot(verb: &str, file: &Path) -> impl FnOnce(io::Error) -> String {
+    move |cause| format!("Cannot {verb} {}: {cause}.", file.display())
+}
+
+fn side(file: &Path) -> Side {
+    match disk::read_text(file) {
+        Ok(text) => Side::Text(text),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Side::Absent,
+        Err(_) => Side::Opaque,
+    }
+}
+
+fn edited(
+    text: &str,
+    Edit { mut old_text, mut new_text, replace_all, .. }: Edit,
+) -> Result<(String, usize), String> {
+    if old_text.is_empty() || old_text == new_text {
+        return Err(
+            "old_text must be there, and differ from new_text. To create a file, use write_file."
+                .into(),
+        );
+    }
+    // Models write line feeds, whatever the file has.
+    if text.matches("\r\n").count() * 2 > text.matches('\n').count() {
+        let with_returns = |it: &str| it.replace("\r\n", "\n").replace('\n', "\r\n");
+        if text.contains(&with_returns(&old_text)) {
+            (old_text, new_text) = (with_returns(&old_text), with_returns(&new_text));
+        }
+    }
+    match text.matches(&old_text).count() {
+        0 => Err("old_text is not in the file. Read it again, and copy the text exactly.".into()),
+        count if count > 1 && !replace_all => Err(format!(
+            "old_text is there {count} times. Give more of what is around it, or set replace_all."
+        )),
+        count if count.saturating_mul(new_text.len()) as u64 > disk::MAX_FILE_BYTES => {
+            Err("The file would be too large.".into())
+        }
+        count => Ok((text.replace(&old_text, &new_text), count)),
+    }
+}

@@ -1,0 +1,147 @@
+//! What commands print, and those that run in the background.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use annals_domain::{Outcome, agent::Tool, text};
+use serde::Deserialize;
+use tokio::{sync::Mutex, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use super::{Attempt, Bench, Output, Prepared, shell::Command};
+use crate::sync::Guarded;
+
+/// Of the start of an output, and again of its end.
+const KEPT_BYTES: usize = 512 << 10;
+const MAX_LINE_BYTES: usize = 128 << 10;
+const MAX_RUNNING: usize = 16;
+
+/// Output that has yet to be taken. Whole lines are left out, so that no secret is cut in two.
+#[derive(Default)]
+pub(super) struct Printed {
+    head: String,
+    tail: VecDeque<String>,
+    tail_bytes: usize,
+    left_out: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Jobs(Guarded<BTreeMap<usize, Arc<Job>>>);
+
+struct Job {
+    printed: Arc<Guarded<Printed>>,
+    stop: CancellationToken,
+    /// Taken with its result.
+    task: Mutex<Option<JoinHandle<Output>>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Await {
+    job: usize,
+    timeout_seconds: Option<u64>,
+    #[serde(default)]
+    stop: bool,
+}
+
+impl Printed {
+    pub fn extend(&mut self, bench: &Bench, lines: Vec<Vec<u8>>) {
+        for line in lines {
+            let line = bench.clip(
+                &text::without_nul(&text::without_colour(&String::from_utf8_lossy(&line))),
+                MAX_LINE_BYTES,
+            );
+            if self.head.len() < KEPT_BYTES {
+                self.head += &line;
+                continue;
+            }
+            self.tail_bytes += line.len();
+            self.tail.push_back(line);
+            while self.tail_bytes > KEPT_BYTES
+                && let Some(oldest) = self.tail.pop_front()
+            {
+                (self.tail_bytes, self.left_out) =
+                    (self.tail_bytes - oldest.len(), self.left_out + 1);
+            }
+        }
+    }
+
+    pub fn take(&mut self) -> String {
+        let Self { mut head, tail, left_out, .. } = std::mem::take(self);
+        head.extend(
+            (left_out > 0)
+                .then(|| format!("[… {left_out} lines left out …]\n"))
+                .into_iter()
+                .chain(tail),
+        );
+        head
+    }
+}
+
+impl Jobs {
+    pub(super) fn start(&self, command: Command, stop: CancellationToken) -> Attempt {
+        let mut jobs = self.0.lock();
+        if jobs.values().filter(|job| !job.stop.is_cancelled()).count() >= MAX_RUNNING {
+            return Err(format!(
+                "{MAX_RUNNING} jobs are running already. Stop one with await_output."
+            )
+            .into());
+        }
+        let (number, printed) = (jobs.len() + 1, Arc::<Guarded<Printed>>::default());
+        let (its_output, its_stop) = (printed.clone(), stop.clone());
+        let task = tokio::spawn(async move {
+            let _marks_it_ended = its_stop.clone().drop_guard();
+            command.run(&its_output, &its_stop).await
+        });
+        jobs.insert(number, Arc::new(Job { printed, stop, task: Mutex::new(Some(task)) }));
+        Ok(Output::ok(format!("Started job {number}.")))
+    }
+
+    /// Ends them all, and gives what came of those that nobody waited for.
+    pub async fn close(&self) -> Vec<Output> {
+        let (jobs, mut outputs) = (std::mem::take(&mut *self.0.lock()), Vec::new());
+        jobs.values().for_each(|job| job.stop.cancel());
+        for job in jobs.values() {
+            outputs.extend(job.result().await);
+        }
+        outputs
+    }
+}
+
+impl Job {
+    async fn result(&self) -> Option<Output> {
+        let mut task = self.task.lock().await;
+        let output = task.as_mut()?.await;
+        *task = None;
+        output.ok()
+    }
+}
+
+pub(super) fn await_output(
+    bench: Arc<Bench>,
+    Await { job: number, timeout_seconds, stop }: Await,
+) -> Prepared {
+    Prepared::new(Tool::AwaitOutput, &number.to_string(), async move {
+        let job = bench.jobs.0.lock().get(&number).cloned();
+        let job = job.ok_or_else(|| {
+            format!("There is no job {number}. Jobs end with the turn that started them.")
+        })?;
+        if stop {
+            job.stop.cancel();
+        }
+        let patience = Duration::from_secs(timeout_seconds.filter(|_| !stop).unwrap_or(30));
+        Ok(match tokio::time::timeout(patience, job.result()).await {
+            Ok(Some(output)) if stop => Output { outcome: Outcome::Ok, ..output },
+            Ok(Some(output)) => {
+                Output { text: format!("{}\n[Job {number} has ended.]", output.text), ..output }
+            }
+            Ok(None) => Output::ok(format!("Job {number} has ended, and you have had its output.")),
+            Err(_) => Output::ok(format!(
+                "{}\n[Job {number} is still running.]",
+                job.printed.lock().take()
+            )),
+        })
+    })
+}

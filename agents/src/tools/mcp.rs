@@ -1,0 +1,195 @@
+//! The tools of the person's MCP servers.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    error::Error,
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
+
+use annals_config::agents::{McpServer, mcp_servers};
+use annals_domain::{
+    Action, Outcome,
+    agent::{MCP_PREFIX, Rights, conversation::ToolCall},
+    gate::{Call, Mode},
+    text,
+};
+use futures_util::{FutureExt, future::join_all};
+use rmcp::{
+    RoleClient, ServiceExt,
+    model::{CallToolRequestParams, Tool},
+    service::RunningService,
+    transport::{
+        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use serde_json::Value;
+use tokio::process::{Child, Command};
+
+use super::{Attempt, Bench, Bid, Output, Prepared, arguments, shell::keyless_environment};
+use crate::{RUN_VARIABLE, http, models::ToolSpec, plan::Plan, runs::Shared};
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(30);
+const ANSWER_WITHIN: Duration = Duration::from_secs(600);
+/// The least that a provider allows.
+const MAX_NAME_BYTES: usize = 64;
+
+/// Those of one family. They end when it does.
+#[derive(Default)]
+pub(crate) struct Servers {
+    tools: BTreeMap<String, (Arc<Server>, Tool)>,
+    pub faults: Vec<String>,
+}
+
+struct Server {
+    name: String,
+    service: RunningService<RoleClient, ()>,
+    _process: Option<Child>,
+}
+
+impl Servers {
+    pub async fn connect(shared: &Shared, plan: &Plan) -> Self {
+        let mut listed = match mcp_servers(&shared.host.paths) {
+            Ok(listed) => listed,
+            Err(fault) => {
+                return Self {
+                    faults: vec![format!("No MCP server was started: {fault}")],
+                    ..Self::default()
+                };
+            }
+        };
+        listed.retain(|name, _| {
+            !plan.limits.rights.excluded.contains(&format!("{MCP_PREFIX}{name}"))
+        });
+        let connecting = listed.into_iter().map(|(name, how)| async move {
+            let connected =
+                tokio::time::timeout(CONNECT_WITHIN, connect(shared, plan, name.clone(), how))
+                    .await;
+            let connected = connected.unwrap_or_else(|_| Err("it did not answer".into()));
+            connected.map_err(|fault| {
+                format!("The MCP server {name} is left out: {}.", http::cause(&*fault))
+            })
+        });
+        let mut servers = Self::default();
+        for connected in join_all(connecting).await {
+            match connected {
+                Ok((server, tools)) => servers.tools.extend(
+                    tools
+                        .into_iter()
+                        .map(|tool| (known_as(&server.name, &tool.name), (server.clone(), tool))),
+                ),
+                Err(fault) => servers.faults.push(fault),
+            }
+        }
+        servers
+    }
+
+    /// Where nothing may change, there are only those that say they change nothing.
+    pub fn specs(&self, mode: Mode, rights: &Rights) -> impl Iterator<Item = ToolSpec> {
+        let only_reads = |tool: &Tool| {
+            tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true))
+        };
+        let is_permitted = |name: &str, server: &Server, tool: &Tool| {
+            rights.permit_other(name)
+                && rights.permit_other(&format!("{MCP_PREFIX}{}__{}", server.name, tool.name))
+        };
+        let tools = self.tools.iter().filter(move |(name, (server, tool))| {
+            (mode.changes_files() && !rights.read_only || only_reads(tool))
+                && is_permitted(name, server, tool)
+        });
+        tools.map(|(name, (_, tool))| ToolSpec {
+            name: name.clone(),
+            description: tool.description.as_deref().unwrap_or_default().into(),
+            schema: Value::Object((*tool.input_schema).clone()),
+        })
+    }
+
+    pub fn prepare(&self, bench: Arc<Bench>, call: &ToolCall) -> Attempt<Option<Prepared>> {
+        let Some((server, tool)) = self.tools.get(&call.name).cloned() else { return Ok(None) };
+        let request = CallToolRequestParams::new(tool.name).with_arguments(arguments(call)?);
+        let doubt = Some(format!("it is a tool of the MCP server {}", server.name));
+        let work = async move {
+            let answered =
+                tokio::time::timeout(ANSWER_WITHIN, server.service.call_tool(request)).await;
+            let Ok(answered) = answered else {
+                return Ok(Output::new(Outcome::Unknown, "The server did not answer in time."));
+            };
+            let result = answered.map_err(|fault| format!("The server failed: {fault}."))?;
+            let texts = result
+                .content
+                .iter()
+                .map(|it| it.as_text().map_or("[Something that is not text.]", |it| &it.text));
+            let text = match result.structured_content.filter(|_| result.content.is_empty()) {
+                Some(value) => value.to_string(),
+                None => text::without_nul(&Vec::from_iter(texts).join("\n")),
+            };
+            Ok(Output::new(
+                if result.is_error == Some(true) { Outcome::Failed } else { Outcome::Ok },
+                text,
+            ))
+        };
+        let work =
+            async move { bench.unless_stopped(work).await.unwrap_or_else(|instead| *instead) };
+        let call = Call {
+            tool: call.name.clone(),
+            action: Action::Other,
+            subject: String::new(),
+            paths: Vec::new(),
+            is_opaque: true,
+        };
+        Ok(Some(Prepared { bid: Bid { call, doubt, always_asks: false }, work: work.boxed() }))
+    }
+}
+
+async fn connect(
+    shared: &Shared,
+    plan: &Plan,
+    name: String,
+    how: McpServer,
+) -> Result<(Arc<Server>, Vec<Tool>), Box<dyn Error + Send + Sync>> {
+    let (service, process) = match how {
+        McpServer::Stdio { command, arguments, variables } => {
+            let mut command = Command::new(command);
+            command
+                .args(arguments)
+                .env_clear()
+                .envs(keyless_environment(shared, plan))
+                .envs(variables)
+                .env(RUN_VARIABLE, "1");
+            command.current_dir(&plan.folder).process_group(0).kill_on_drop(true);
+            let mut process = command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()?;
+            let pipes = process.stdout.take().zip(process.stdin.take()).ok_or("it has no pipes")?;
+            (().serve(pipes).await?, Some(process))
+        }
+        McpServer::Http { url, headers } => {
+            let client = http::client(&http::reachable(&url, plan.is_offline)?)?;
+            let mut fields = HashMap::new();
+            for (name, value) in headers {
+                fields.insert(name.parse()?, value.parse()?);
+            }
+            let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(fields);
+            (().serve(StreamableHttpClientTransport::with_client(client, config)).await?, None)
+        }
+    };
+    let tools = service.list_all_tools().await?;
+    Ok((Arc::new(Server { name, service, _process: process }), tools))
+}
+
+/// A name that every provider takes, and that no other tool has.
+fn known_as(server: &str, tool: &str) -> String {
+    let name = format!("{MCP_PREFIX}{server}__{tool}");
+    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    if plain == name && name.len() <= MAX_NAME_BYTES {
+        return name;
+    }
+    format!(
+        "{}_{:.6}",
+        text::clip(&plain, MAX_NAME_BYTES - 7),
+        annals_domain::RecordKey::derive(&[&name]).to_string()
+    )
+}
