@@ -7,11 +7,13 @@ import "./diagnostics.js";
 import { all, markCurrent, one, report, serially, toast } from "./dom.js";
 import "./files.js";
 import { actionOf } from "./keys.js";
+import "./library.js";
 import { startLive } from "./live.js";
 import { startNavigation, visit } from "./navigation.js";
 import { Palette } from "./palette.js";
+import { refreshPresence } from "./presence.js";
 import { Replay } from "./replay.js";
-import "./runs.js";
+import { dockedWorkers, refreshDock } from "./runs.js";
 import { isPrompt } from "./scrubber.js";
 import { Sidebar } from "./sidebar.js";
 import "./team.js";
@@ -71,6 +73,7 @@ const inReplay = {
   "find-previous": (shown) => shown.find.move(-1),
   "find-close": (shown) => shown.find.close(),
   reveal: (shown) => visit(shown.address(shown.reveals ? {} : { reveal: "true" }), { history: "replace" }),
+  fork: (shown) => visit(`/new?fork=${shown.session}&step=${shown.forkStep}`),
   star: (shown) => shown.header.toggle("star", "starred"),
   archive: (shown) => shown.header.toggle("archive", "archived"),
   rename: (shown) => shown.header.rename(() => shown.focus()),
@@ -131,8 +134,9 @@ function arrive(main, quietly, scrollTop = 0) {
 
 const refreshReport = serially(async () => {
   const main = one("main", HTMLElement);
-  const isInUse = main.querySelector("input:focus, a:focus-visible");
-  if (!["home", "usage", "diagnostics", "failure"].includes(main.dataset.page ?? "") || isInUse) return;
+  const isInUse = main.querySelector("input:focus, a:focus-visible, dialog[open]");
+  const isLive = ["home", "usage", "diagnostics", "failure"].includes(main.dataset.page ?? "") || main.querySelector("[data-live]");
+  if (!isLive || isInUse || document.querySelector("dialog.question")) return;
   await visit(location.href, { history: "replace", quietly: true });
   await new Promise((done) => setTimeout(done, REPORT_PAUSE_MS));
 });
@@ -165,8 +169,10 @@ startLive(position, (sessions, reached) => {
   position = reached;
   sidebar.refresh();
   refreshReport();
+  refreshPresence(sessions);
   const shown = [replay?.session, ...all(".embedded > .chunk").map((chunk) => chunk.dataset.src)];
   if (!sessions || sessions.some((changed) => shown.some((address) => address?.includes(changed)))) replay?.refresh();
+  else if (sessions.some((changed) => dockedWorkers().includes(changed))) refreshDock();
 });
 setInterval(() => {
   if (document.hidden || !document.querySelector("[data-status=running], .badge.running")) return;

@@ -17,7 +17,7 @@ let underWay = new AbortController();
 export function startNavigation(arrived) {
   onArrival = arrived;
   document.addEventListener("click", (event) => {
-    const link = event.target instanceof Element ? event.target.closest("a[href^='/']:not([target], [download])") : null;
+    const link = event.target instanceof Element ? event.target.closest("a[href^='/']:not([target], [download], [data-action])") : null;
     if (!link || event.defaultPrevented || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     visit(link.getAttribute("href") ?? "/");

@@ -71,6 +71,13 @@ export class Replay {
     this.outlined = arrived.then(serially(() => this.#loadOutline()));
   }
 
+  /** The last step of the current row, so that a call is forked with its result. */
+  get forkStep() {
+    if (!this.hasChosen) return this.steps;
+    const row = this.marks[this.step - 1]?.row;
+    return Math.max(this.step, this.marks.findLastIndex((mark) => mark.row === row) + 1);
+  }
+
   stop() {
     this.#journeys += 1;
     clearTimeout(this.#addressTimer);

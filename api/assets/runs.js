@@ -1,10 +1,11 @@
 // The composer, and the dock under a launched session: follow-ups, answers and cancelling.
 
-import { all, filledFields, one, patch, remember, report, request } from "./dom.js";
+import { all, filledFields, one, patch, remember, report, request, serially, withCode } from "./dom.js";
 import { visit } from "./navigation.js";
 
 /** What the next new session starts out with. */
 const REMEMBERED = ["agent", "folder"];
+const TEAM = "team:";
 
 /**
  * @param {string} path
@@ -15,19 +16,46 @@ function post(path, body = {}) {
 }
 
 /** Brings the dock up to date, if the page has one. */
-export async function refreshDock() {
+export const refreshDock = serially(async () => {
   const dock = document.getElementById("dock");
   if (!dock) return;
   const html = await (await request(`/ui/sessions/${dock.dataset.session}/dock`)).text();
+  const before = standing(dock).mode;
   patch(one("#run", HTMLElement, dock), html);
+  suitRun(dock, before);
+});
+
+/** The sessions whose questions the dock shows besides its own. */
+export const dockedWorkers = () => standing(document).workers ?? "";
+
+/**
+ * @param {ParentNode} within
+ * @returns {DOMStringMap} what the server says of the run
+ */
+const standing = (within) => all("#run > template", within).at(0)?.dataset ?? {};
+
+/**
+ * An approved plan changes the mode, which a follow-up must not change back.
+ * @param {HTMLElement} dock
+ * @param {string} [before] the mode that the run was in
+ */
+function suitRun(dock, before) {
+  const { mode, hint } = standing(dock);
+  if (mode && mode !== before) one("#follow-up [name=mode]", HTMLSelectElement, dock).value = mode;
+  if (hint) one("#follow-up textarea", HTMLTextAreaElement, dock).placeholder = hint;
 }
 
-/** @type {Record<string, (form: HTMLFormElement, session: string, pressed: string) => Promise<unknown>>} */
+/** @type {Record<string, (form: HTMLFormElement, session: string, pressed: HTMLElement | null) => Promise<unknown>>} */
 const senders = {
   async composer(form) {
     const fields = Object.fromEntries(filledFields(form));
-    const { session } = await (await post("/runs", { ...fields, worktree: "worktree" in fields })).json();
-    for (const name of REMEMBERED) localStorage.setItem(`composer.${name}`, fields[name]);
+    const { agent, worktree, max_cost_usd: limit, ...rest } = fields;
+    const { fork, step } = form.dataset;
+    const who = agent.startsWith(TEAM) ? { team: agent.slice(TEAM.length) } : { agent };
+    // What is no number goes as 0, which the server refuses in its own words.
+    const body = { ...rest, ...who, worktree: Boolean(worktree), max_cost_usd: limit && (Number(limit.replace("$", "")) || 0) };
+    const { session } = await (await (fork ? post(`/sessions/${fork}/forks`, { ...body, step: Number(step) }) : post("/runs", body))).json();
+    if (!fork) for (const name of REMEMBERED) localStorage.setItem(`composer.${name}`, fields[name]);
     if (form.isConnected) await visit(`/sessions/${session}`);
   },
   async "follow-up"(form, session) {
@@ -38,26 +66,31 @@ const senders = {
     // If the first run never began a conversation, this one has begun another session.
     if (sent.session !== session && form.isConnected) await visit(`/sessions/${sent.session}`);
   },
-  question(form, session, answer) {
+  question(form, _, pressed) {
+    const [answer, typed] = [pressed?.getAttribute("value"), all(".words", form).at(0)];
     const rule = answer === "always" ? new FormData(form).get("rule") : undefined;
-    return post(`/sessions/${session}/answers`, { question: form.dataset.question, answer, rule });
+    const text = answer === "reply" ? (pressed?.dataset.words ?? /** @type {HTMLInputElement} */ (typed).value) : undefined;
+    return post(`/sessions/${form.dataset.session}/answers`, { question: form.dataset.question, answer, rule, text });
   },
   cancel: (_, session) => post(`/sessions/${session}/cancel`),
+  "carry-on": (_, session) => post(`/sessions/${session}/messages`),
 };
 
 /** @param {SubmitEvent} event */
 async function submit(event) {
   const form = event.target;
-  if (!(form instanceof HTMLFormElement) || !Object.hasOwn(senders, form.id)) return;
+  if (!(form instanceof HTMLFormElement)) return;
+  const name = form.matches("#dock .asked") ? "question" : form.id;
+  if (!Object.hasOwn(senders, name)) return;
   event.preventDefault();
   if (form.ariaBusy) return;
   const refusal = form.querySelector(".refusal");
   form.ariaBusy = "true";
   refusal?.replaceChildren();
   try {
-    await senders[form.id](form, document.getElementById("dock")?.dataset.session ?? "", event.submitter?.getAttribute("value") ?? "");
+    await senders[name](form, document.getElementById("dock")?.dataset.session ?? "", event.submitter);
   } catch (error) {
-    if (refusal && error instanceof Error) refusal.textContent = error.message;
+    if (refusal && error instanceof Error) refusal.replaceChildren(...withCode(error.message));
     else report(error);
   } finally {
     form.ariaBusy = null;
@@ -68,39 +101,48 @@ async function submit(event) {
 function sendOnEnter(event) {
   const { target } = event;
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  if (target instanceof HTMLTextAreaElement && target.closest("#composer, #dock")) {
-    event.preventDefault();
-    target.form?.requestSubmit();
-  } else if (target instanceof HTMLInputElement && target.matches("#question [name=rule]")) {
-    event.preventDefault();
-    target.form?.requestSubmit(one("[value=always]", HTMLElement, target.form));
-  }
+  if (!(target instanceof HTMLTextAreaElement || target instanceof HTMLInputElement) || !target.form) return;
+  const { presses } = target.dataset;
+  if (!presses && !target.matches(":is(#composer, #dock) textarea")) return;
+  event.preventDefault();
+  target.form.requestSubmit(presses ? one(`[value=${presses}]:not([data-words])`, HTMLElement, target.form) : null);
 }
 
 /** @param {HTMLElement} composer */
 function suitAgent(composer) {
   const { dataset } = one("[name=agent]", HTMLSelectElement, composer).selectedOptions[0];
+  const [isOwn, own] = ["own" in dataset, one("#own", HTMLFieldSetElement)];
+  own.hidden = own.disabled = !isOwn;
   one("#pre-approved", HTMLElement).hidden = !("preApproved" in dataset);
+  for (const warning of all("#no-sandbox")) warning.hidden = !isOwn;
+  for (const warning of all("#no-model")) warning.hidden = !isOwn || "hasModel" in dataset;
   for (const account of all("[data-provider]", composer)) {
-    account.hidden = !dataset.providers?.split(" ").includes(account.dataset.provider ?? "");
+    account.hidden = !isOwn && !dataset.providers?.split(" ").includes(account.dataset.provider ?? "");
     if (account.hidden && account instanceof HTMLOptionElement) account.selected = false;
   }
+  // An agent's own mode holds until the person has chosen one.
+  const mode = one("[name=mode]", HTMLSelectElement, composer);
+  if (!("chosen" in mode.dataset)) mode.value = dataset.mode ?? "build";
 }
 
 function arrive() {
   all("#run").forEach(remember);
+  all("#dock").forEach((dock) => suitRun(dock));
   const composer = document.getElementById("composer");
   if (!composer) return;
-  const agent = one("[name=agent]", HTMLSelectElement, composer);
+  const [agent, mode] = [one("[name=agent]", HTMLSelectElement, composer), one("[name=mode]", HTMLSelectElement, composer)];
   const last = [...agent.options].find((option) => option.value === localStorage.getItem("composer.agent"));
-  if (last) last.selected = true;
+  if (last && !("chosen" in composer.dataset)) last.selected = true;
   const folder = one("[name=folder]", HTMLInputElement, composer);
-  folder.value = localStorage.getItem("composer.folder") ?? folder.value;
+  if (!composer.dataset.fork) folder.value = localStorage.getItem("composer.folder") ?? folder.value;
   agent.addEventListener("change", () => suitAgent(composer));
+  mode.addEventListener("change", () => (mode.dataset.chosen = ""));
   suitAgent(composer);
 }
 
 // Ahead of the navigation, which would take these forms for links.
 document.addEventListener("submit", submit, { capture: true });
+// The next question may have moved under the pointer between two clicks.
+document.addEventListener("click", (event) => event.detail > 1 && event.target instanceof Element && event.target.closest(".asked button") && event.preventDefault());
 document.addEventListener("keydown", sendOnEnter);
 document.addEventListener("annals:page", arrive);

@@ -27,7 +27,9 @@ pub(crate) const SHEETS: Files = files!(
     "files.css",
     "audit.css",
     "diagnostics.css",
+    "library.css",
     "runs.css",
+    "crew.css",
     "team.css"
 );
 pub(crate) const MODULES: Files = files!(
@@ -40,11 +42,13 @@ pub(crate) const MODULES: Files = files!(
     "find.js",
     "header.js",
     "keys.js",
+    "library.js",
     "live.js",
     "main.js",
     "navigation.js",
     "palette.js",
     "panel.js",
+    "presence.js",
     "replay.js",
     "runs.js",
     "scrubber.js",

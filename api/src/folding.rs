@@ -1,8 +1,9 @@
-//! Folds what came of a tool call into the call's own row of the replay.
+//! Folds what came of a tool call into the call's own row of the replay, and the sections of a
+//! system prompt into one row.
 
 use std::collections::HashMap;
 
-use annals_domain::Fact;
+use annals_domain::{Fact, NoticeKind};
 
 /// A result further from its call than this gets a row of its own. That keeps the rule local, so
 /// that any page of a replay can be rendered by itself.
@@ -10,8 +11,12 @@ pub(crate) const REACH: i64 = 32;
 
 /// For each step, given in order with its number, the step in whose row it is shown.
 pub(crate) fn rows<'a>(steps: impl IntoIterator<Item = (i64, &'a Fact)>) -> Vec<i64> {
-    let mut calls = HashMap::new();
+    let (mut calls, mut sections) = (HashMap::new(), None);
     let row = |(step, fact): (i64, &'a Fact)| {
+        if is_instructions(fact) {
+            return *sections.get_or_insert(step);
+        }
+        sections = None;
         let call = match fact {
             Fact::ToolCalled { call, .. } => {
                 calls.insert(call, step);
@@ -26,6 +31,10 @@ pub(crate) fn rows<'a>(steps: impl IntoIterator<Item = (i64, &'a Fact)>) -> Vec<
         calls.get(call).copied().filter(|called| step - called <= REACH).unwrap_or(step)
     };
     steps.into_iter().map(row).collect()
+}
+
+pub(crate) fn is_instructions(fact: &Fact) -> bool {
+    *fact == Fact::NoticeGiven { notice: NoticeKind::Instructions }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Numbers, money and names, as people read them.
 
+use annals_agents::Question;
 use annals_domain::{Relation, SessionId, Timestamp, secrets};
 use annals_projections::{
     calendar::Zone,
@@ -123,9 +124,36 @@ pub fn mask(step: &mut Step) -> bool {
     secrets::mask_content(content)
 }
 
+/// `question` with its secrets masked.
+pub fn masked_question(mut question: Question) -> Question {
+    let texts = [&mut question.subject, &mut question.reasons];
+    for text in texts.into_iter().chain(&mut question.terms.options) {
+        *text = secrets::mask(text).into_owned();
+    }
+    question
+}
+
+/// What goes before each name of a tree, given their depths in order.
+pub fn branches(depths: &[usize]) -> Vec<String> {
+    let branch = |(index, &depth): (usize, &usize)| {
+        let goes_on = |level| depths[index + 1..].iter().find(|it| **it <= level) == Some(&level);
+        String::from_iter((1..=depth).map(|level| match (level == depth, goes_on(level)) {
+            (true, true) => "├─ ",
+            (true, false) => "└─ ",
+            (false, true) => "│  ",
+            (false, false) => "   ",
+        }))
+    };
+    depths.iter().enumerate().map(branch).collect()
+}
+
 /// What an agent's makers call it.
 pub fn agent_title(agent: &str) -> &str {
-    let launched = if agent == "kimi" { "Kimi Code" } else { agent };
+    let launched = match agent {
+        "kimi" => "Kimi Code",
+        own if annals_domain::agent::is_own(own) => "Annals",
+        other => other,
+    };
     VENDORS.iter().find(|vendor| vendor.agent == agent).map_or(launched, |vendor| vendor.title)
 }
 
@@ -218,6 +246,11 @@ mod tests {
             paths.map(|path| relative(path, Some("/w/shop"))),
             ["src/a.rs", paths[1], paths[2]]
         );
+    }
+
+    #[test]
+    fn a_branch_goes_on_only_to_a_later_sibling() {
+        assert_eq!(branches(&[0, 1, 2, 1, 2]), ["", "├─ ", "│  └─ ", "└─ ", "   └─ "]);
     }
 
     #[test]

@@ -6,17 +6,21 @@
 mod access;
 mod assets;
 pub mod audit;
+pub mod crew;
 pub mod custody;
 mod error;
 pub mod export;
 mod folding;
 pub mod format;
+pub mod library;
 pub mod mcp;
 mod pages;
 mod params;
 pub mod policy;
 mod render;
+pub mod settled;
 pub mod team;
+pub mod unattended;
 mod v1;
 pub mod wire;
 

@@ -42,6 +42,7 @@ pub(super) enum Section {
     Files,
     Diagnostics,
     Settings,
+    Library,
     Compose,
     Team,
     Account,
@@ -83,6 +84,7 @@ pub(super) fn page(
         Section::Files => "files",
         Section::Diagnostics => "diagnostics",
         Section::Settings => "settings",
+        Section::Library => "library",
         Section::Compose => "compose",
         Section::Team => "team",
         Section::Account => "account",
@@ -94,6 +96,7 @@ pub(super) fn page(
             a href="/sharing" data-section="team" { "Sharing " span #waiting.badge.warn title="Requests for replays" hidden {} }
         }
     };
+    let library = html! { @if server.visitor.is_none() { a href="/agents" data-section="library" { "Agents" } } };
     let place = server
         .visitor
         .as_ref()
@@ -110,12 +113,13 @@ pub(super) fn page(
                 (button("sidebar", "menu", "Show or hide the sidebar (b)"))
                 a.brand href="/" { img src=(assets::address("icon.svg")) alt="" width="18" height="18"; "Annals" }
                 @if server.is_demo { span.badge.warn title="Made-up sessions, kept apart from your own history" { "Sample data" } }
-                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } (team) }
+                nav { a href="/" data-section="home replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } (library) (team) }
                 div #live role="status" {}
                 button.open-palette type="button" data-action="palette" aria-label="Search everything" { (icon("search")) span { "Search everything" } kbd { "Ctrl K" } }
                 @if let Some(visitor) = &server.visitor {
                     a.account href="/devices" title="Your devices" { (visitor.caller.me.name) }
                 } @else {
+                    @if !server.is_demo { (super::presence::control()) }
                     a.icon-button href="/new" title="Start an agent" aria-label="Start an agent" { (icon("plus")) }
                     a.icon-button href="/settings" title="Settings" aria-label="Settings" { (icon("settings")) }
                 }

@@ -1,10 +1,13 @@
 //! The pages, and under `/ui` the pieces of them that load as they are needed.
 
 mod audit;
+mod crew;
 mod diagnostics;
 mod files;
 mod home;
 mod layout;
+mod library;
+mod presence;
 mod replay;
 mod runs;
 mod search;
@@ -25,8 +28,10 @@ use maud::Markup;
 pub(crate) fn routes() -> Router {
     reports()
         .merge(audit::routes())
+        .merge(crew::routes())
         .merge(diagnostics::routes())
         .merge(files::routes())
+        .merge(library::routes())
         .merge(runs::routes())
         .merge(sharing::routes())
 }

@@ -7,6 +7,15 @@ use super::code;
 
 /// HTML in the text is shown as text, an image becomes a link, and only web links are links.
 pub(crate) fn markdown(text: &str) -> Markup {
+    render(text, Event::HardBreak)
+}
+
+/// The same for a file, whose lines were wrapped for an editor.
+pub(crate) fn document(text: &str) -> Markup {
+    render(text, Event::SoftBreak)
+}
+
+fn render(text: &str, line_end: Event<'static>) -> Markup {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut parser = Parser::new_ext(text, options);
@@ -44,7 +53,7 @@ pub(crate) fn markdown(text: &str) -> Markup {
             Event::Start(Tag::Table(columns)) => {
                 Event::Start(Tag::Table(vec![pulldown_cmark::Alignment::None; columns.len()]))
             }
-            Event::SoftBreak => Event::HardBreak,
+            Event::SoftBreak => line_end.clone(),
             other => other,
         })
     });

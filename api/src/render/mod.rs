@@ -6,4 +6,4 @@ mod markdown;
 
 pub(crate) use code::{code, warm_up};
 pub(crate) use diff::{diff, line_counts, proposed_diff};
-pub(crate) use markdown::markdown;
+pub(crate) use markdown::{document, markdown};

@@ -137,6 +137,13 @@ pub(super) async fn append(server: Shared, Json(batch): Json<Batch>) -> Result<J
         source: SourceId::derive("api", &session.to_string()),
         revision: 1,
     };
+    if annals_domain::agent::is_own(&batch.agent)
+        && batch.source_id.starts_with(annals_agents::OWN_ID_PREFIX)
+    {
+        return Err(Error::bad_request(
+            "That names a session of Annals' own agents. Give your program's name as `agent`.",
+        ));
+    }
     if VENDORS.iter().any(|vendor| vendor.agent == batch.agent) {
         let imported = sessions::cards(&server.store, &[session]).await?.pop();
         return Err(imported.as_ref().map(read_only).unwrap_or_else(|| {

@@ -1,5 +1,6 @@
 //! Forgetting a session, and redacting a secret.
 
+use annals_agents::memory;
 use annals_projections::erasure::{self, SecretError};
 use axum::{Json, Router, extract::Path, http::StatusCode, routing::post};
 use chrono::Utc;
@@ -31,6 +32,7 @@ async fn forget(server: Shared, Path(name): Path<String>) -> Result<Json<Erased>
     to_the_end(async move {
         let sessions = erasure::family(&server.store, session).await?;
         let done = erasure::forget(&server.store, server.device, session, Utc::now()).await?;
+        memory::sweep(&server.paths, &server.store).await?;
         Ok(Erased::forgotten(sessions, done))
     })
     .await
@@ -53,9 +55,9 @@ async fn redact(server: Shared, Json(given): Json<Redaction>) -> Result<Json<Era
             refusal => Error::bad_request(refusal),
         })?;
     to_the_end(async move {
-        Ok(Erased::redacted(
-            erasure::redact(&server.store, server.device, &pieces, Utc::now()).await?,
-        ))
+        let done = erasure::redact(&server.store, server.device, &pieces, Utc::now()).await?;
+        memory::sweep(&server.paths, &server.store).await?;
+        Ok(Erased::redacted(done))
     })
     .await
 }

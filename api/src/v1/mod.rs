@@ -2,17 +2,20 @@
 
 mod append;
 mod audit;
+mod crews;
 mod custody;
 pub(crate) mod diagnostics;
 mod erasure;
 mod events;
 mod export;
 mod files;
+mod library;
 mod policy;
 mod reports;
 mod runs;
 mod sessions;
 mod steps;
+mod unattended;
 
 pub(crate) use audit::Wanted;
 use axum::{
@@ -20,6 +23,7 @@ use axum::{
     extract::DefaultBodyLimit,
     routing::{get, post},
 };
+pub(crate) use library::{Opener, Place};
 use serde::Serialize;
 use utoipa::{
     OpenApi, ToSchema,
@@ -56,7 +60,10 @@ pub(crate) fn routes() -> Router {
         .merge(diagnostics::routes())
         .merge(erasure::routes())
         .merge(files::routes())
+        .merge(library::routes())
         .merge(runs::routes())
+        .merge(crews::routes())
+        .merge(unattended::routes())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .merge(reports())
 }
@@ -92,9 +99,13 @@ fn document() -> utoipa::openapi::OpenApi {
         custody::Document::openapi(),
         diagnostics::Document::openapi(),
         runs::Document::openapi(),
+        crews::Document::openapi(),
+        unattended::Document::openapi(),
         erasure::Document::openapi(),
         export::Document::openapi(),
         files::Document::openapi(),
+        library::definitions::Document::openapi(),
+        library::skills::Document::openapi(),
         policy::Document::openapi(),
     ] {
         document.merge(part);

@@ -19,6 +19,17 @@ pub struct RunEvent {
     text: String,
     #[serde(skip_serializing_if = "Value::is_null")]
     input: Value,
+    /// The name of the worker whose event it is, if it is not the run's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worker: Option<String>,
+}
+
+impl RunEvent {
+    /// The same, as an event of `worker`.
+    #[must_use]
+    pub fn by(self, worker: Option<&str>) -> Self {
+        Self { worker: worker.map(Into::into), ..self }
+    }
 }
 
 /// Masks secrets, since this often ends up in a CI log.
@@ -26,6 +37,6 @@ impl From<Event> for RunEvent {
     fn from(Event { session, key, at, fact, mut content, .. }: Event) -> Self {
         secrets::mask_content(&mut content);
         let (subject, text, input) = (content.subject, content.text, content.input);
-        Self { fact, session, id: key, at, subject, text, input }
+        Self { fact, session, id: key, at, subject, text, input, worker: None }
     }
 }

@@ -7,7 +7,7 @@ use annals_projections::{
 };
 
 use super::{Options, Row};
-use crate::{Server, error::Result, params::url};
+use crate::{Server, error::Result, params::url, settled::Settled};
 
 pub(super) struct Context {
     pub session: SessionId,
@@ -21,12 +21,23 @@ pub(super) struct Context {
     pub reveal: bool,
     /// The step to be on screen from the first paint, before any script has run.
     pub current: i64,
+    pub settled: Settled,
 }
 
 impl Context {
-    pub fn new(server: &Server, id: SessionId, card: Option<&Session>, options: &Options) -> Self {
+    pub async fn new(
+        server: &Server,
+        id: SessionId,
+        card: Option<&Session>,
+        options: &Options,
+    ) -> Result<Self> {
+        let settled = match card {
+            Some(card) => Settled::load(&server.store, card).await?,
+            None => Settled::default(),
+        };
         let grant = server.visitor.as_ref().and_then(|visitor| visitor.grant.as_ref());
-        Self {
+        Ok(Self {
+            settled,
             session: id,
             root: card.and_then(Session::root).map(Into::into),
             zone: server.zone,
@@ -34,12 +45,12 @@ impl Context {
             embedded: options.embedded,
             reveal: options.reveal,
             current: options.step.into(),
-        }
+        })
     }
 
     /// A sub-agent that was only mentioned has no card.
     pub async fn load(server: &Server, id: SessionId, options: &Options) -> Result<Self> {
-        Ok(Self::new(server, id, sessions::cards(&server.store, &[id]).await?.first(), options))
+        Self::new(server, id, sessions::cards(&server.store, &[id]).await?.first(), options).await
     }
 
     pub fn rows_address(&self, session: SessionId, page: i64, embedded: bool) -> String {

@@ -1,6 +1,6 @@
 //! What a row holds: a message, or a call's input and what came of it.
 
-use annals_domain::{Action, Content, Fact, Outcome, SessionId, text};
+use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, SessionId, text};
 use annals_projections::timeline::Step;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -59,6 +59,10 @@ fn part(context: &Context, row: &Row, Step { fact, content, erased, .. }: &Step)
             Fact::FileChanged { change, .. } => {
                 p.caption { code { (subject) } " · " (format::variant(change)) }
                 @if !text.is_empty() { (render::diff(text)) }
+            },
+            Fact::NoticeGiven { notice: NoticeKind::Instructions } => {
+                p.caption { (subject) @if text.is_empty() { " · withdrawn" } }
+                @if !text.is_empty() { (render::code(text.trim_end(), "")) }
             },
             Fact::PermissionDecided { .. } => {},
             _ => (render::code(text::without_colour(if text.is_empty() { subject } else { text }).trim_end(), "")),

@@ -1,7 +1,10 @@
 //! What stands above a replay.
 
 use annals_domain::{Relation, SessionId};
-use annals_projections::sessions::{self, Session};
+use annals_projections::{
+    agents,
+    sessions::{self, Session},
+};
 use chrono::Utc;
 use maud::{Markup, html};
 
@@ -26,6 +29,16 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
     let is_launched = server.visitor.is_none()
         && !session.forgotten
         && annals_agents::is_launched(&server.store, server.device, session.id).await?;
+    let is_local = server.visitor.is_none();
+    let has_workers = is_local && agents::has_workers(&server.store, session.id).await?;
+    let org = if is_launched { agents::org_of(&server.store, session.id).await? } else { None };
+    let is_own = annals_domain::agent::is_own(&session.agent);
+    let definition = match is_launched && is_own {
+        true => annals_agents::state(&server.store, server.device, session.id)
+            .await?
+            .and_then(|it| it.choices.agent),
+        false => None,
+    };
     let worktree = session.worktree.as_ref().filter(|tree| Some(*tree) != session.project.as_ref());
     let toggle = |action: &str, label: &str, is_on: bool| {
         html! {
@@ -37,6 +50,12 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
             h1 title=(session.title) { (format::title(session)) }
             (status_badge(session.status(Utc::now())))
             button.reveal type="button" role="switch" data-action="reveal" aria-checked=(reveal) { "Reveal secrets" }
+            @if has_workers {
+                a.action href={ "/sessions/" (session.id) "/workers" } title="All who worked under this session, in one timeline" { "Workers" }
+            }
+            @if is_local && !server.is_demo && !session.forgotten && session.steps > 0 {
+                a.action href={ "/new?fork=" (session.id) } data-action="fork" title="Start an agent from the current step" { "Fork" }
+            }
             @if !session.forgotten {
                 a.action href={ "/sessions/" (session.id) "/diff" } title="What this session did to files" { "Changes" }
             }
@@ -44,10 +63,10 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
             (toggle("star", "Star (s)", session.marks.starred))
             (button("rename", "edit", "Rename (e)"))
             (toggle("archive", "Archive (a)", session.marks.archived))
-            @if !session.forgotten { (menu(session.id, server.visitor.is_none())) }
+            @if !session.forgotten { (menu(session.id, is_local)) }
         }
         div #facts {
-            span { (agent(&session.agent)) @if let Some(version) = &session.agent_version { " " (version) } }
+            span { (agent(&session.agent)) @if let Some(version) = definition.as_ref().or(session.agent_version.as_ref()) { " " (version) } }
             @if !session.models.is_empty() { span { (session.models.join(", ")) } }
             @if let Some(project) = &session.project {
                 span title=(project) { (format::folder_name(project)) @if let Some(branch) = &session.branch { " on " (branch) } }
@@ -60,8 +79,9 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
                     None => "a session that is not recorded",
                 } }
             }
+            @if let Some((id, name)) = org { span.tie { "In the org " a href={ "/orgs/" (id) } { (name) } } }
             @if session.rewrites.is_empty() {
-                span title="The vendor has only ever appended to this session's file" { "1 revision" }
+                @if !is_own { span title="The vendor has only ever appended to this session's file" { "1 revision" } }
             } @else {
                 details.revisions.pop-up #revisions {
                     summary { (format::counted(session.rewrites.len() + 1, "revision")) }
@@ -72,7 +92,7 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
                 }
             }
             div.read-only {
-                @if server.is_demo || is_sub_agent || server.visitor.is_some() {
+                @if server.is_demo || is_sub_agent && !is_launched || server.visitor.is_some() {
                     "Read-only"
                 } @else if let Some(command) = resume {
                     @if is_launched { "Or continue with" } @else { "Read-only; continue with" }

@@ -62,7 +62,7 @@ pub(super) async fn page(
     let position = server.live.borrow().position;
     let id = params::session(&server, &name).await?;
     let session = sessions::get(&server.store, id, &server.prices).await?;
-    let context = Context::new(&server, id, Some(&session), &options);
+    let context = Context::new(&server, id, Some(&session), &options).await?;
     let mut shown = (context.current.min(session.steps).max(1) - 1) / PAGE_STEPS;
     let (mut rows, _) = load_rows(&server, &context, steps_of(shown), false).await?;
     // A result is shown with its call, which may be on the page before.

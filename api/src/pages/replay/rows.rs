@@ -8,12 +8,13 @@ use maud::{Markup, html};
 
 use super::{Context, Row, detail};
 use crate::{
-    format,
+    folding, format,
     pages::layout::{chunk, icon},
     render,
 };
 
 const SUMMARY_CHARS: usize = 240;
+const SENDER_CHARS: usize = 60;
 
 impl Context {
     pub fn page(&self, rows: &[Row], page: i64) -> Markup {
@@ -58,9 +59,12 @@ impl Context {
         let steps = (!self.embedded).then(|| {
             row.steps().map(|step| step.place.step.to_string()).collect::<Vec<_>>().join(" ")
         });
+        let sender = Some(row.lead.content.subject.as_str()).filter(|it| !it.is_empty());
+        let sender =
+            format!("From {}", text::one_line(sender.unwrap_or("another agent"), SENDER_CHARS));
         let speaker = match fact {
             Fact::PromptSubmitted => Some(("prompt", self.owner.as_deref().unwrap_or("You"))),
-            Fact::MessageReceived => Some(("prompt", "From another agent")),
+            Fact::MessageReceived => Some(("prompt", sender.as_str())),
             Fact::AssistantSpoke => Some(("reply", "")),
             Fact::ReasoningNoted => Some(("reasoning", "Reasoning")),
             _ => None,
@@ -141,11 +145,15 @@ fn summary(context: &Context, row: &Row, mark: Option<&str>) -> Markup {
         Fact::NoticeGiven { notice: NoticeKind::ApiError } => ("alert", "bad", "API error"),
         Fact::NoticeGiven { notice: NoticeKind::CommandOutput } => ("terminal", "faint", "Output"),
         Fact::NoticeGiven { notice: NoticeKind::Injected } => ("info", "faint", "Context"),
+        Fact::NoticeGiven { notice: NoticeKind::Instructions } => ("info", "faint", "Instructions"),
         Fact::NoticeGiven { notice: NoticeKind::Supervisor } => ("info", "warn", "Annals"),
         _ => ("info", "faint", "Note"),
     };
     let about = [&content.subject, &content.text].into_iter().find(|about| !about.is_empty());
     let about = about.map_or(content.input.as_str().unwrap_or_default(), String::as_str);
+    let sections = row.steps().filter(|step| folding::is_instructions(&step.fact));
+    let sections = Vec::from_iter(sections.map(|step| step.content.subject.as_str())).join(", ");
+    let about = if sections.is_empty() { about } else { &sections };
     let is_path = matches!(
         fact,
         Fact::FileChanged { .. }
@@ -162,6 +170,9 @@ fn summary(context: &Context, row: &Row, mark: Option<&str>) -> Markup {
         span class={ "label " (tone) } { (icon(picture)) (label) }
         span.subject title=[(shown != about).then(|| text::one_line(about, SUMMARY_CHARS))] { (text::one_line(&text::without_colour(shown), SUMMARY_CHARS)) }
         @if let Some(mark) = mark { span.tag { (mark) } }
+        @if let Fact::ToolCalled { call, .. } = fact {
+            @if let Some((remark, is_automatic)) = context.settled.remark(call, owner.unwrap_or("you")) { span.badge.warn[is_automatic] { (remark) } }
+        }
         @if added + removed > 0 { span.changes { ins { "+" (added) } " " del { "−" (removed) } } }
         @for step in row.steps() { (outcome(row, step, owner.unwrap_or("you"))) }
     }

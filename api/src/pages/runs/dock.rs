@@ -1,11 +1,13 @@
 //! What stands under the replay of a session that was launched on this machine.
 
-use annals_agents::{Question, State};
+use annals_agents::State;
 use annals_domain::{SessionId, secrets, text};
+use annals_projections::agents;
 use axum::extract::Path;
 use maud::{Markup, html};
 
-use crate::{Server, Shared, error::Result, pages::layout::icon};
+use super::question::question;
+use crate::{Server, Shared, crew, error::Result, format, pages::layout::icon};
 
 const QUEUED_CHARS: usize = 200;
 
@@ -13,7 +15,7 @@ pub(crate) async fn dock(server: &Server, session: SessionId) -> Result<Markup> 
     let Some(state) = state(server, session).await? else { return Ok(html! {}) };
     Ok(html! {
         section #dock data-session=(session) aria-label="Steer this session" {
-            div #run aria-live="polite" { (doing(server, &state)) }
+            div #run aria-live="polite" { (doing(server, &state).await?) }
             form #follow-up {
                 textarea name="text" rows="1" required aria-label="Follow-up" placeholder="Send a follow-up" {}
                 (super::modes(state.choices.mode.unwrap_or_default()))
@@ -26,7 +28,10 @@ pub(crate) async fn dock(server: &Server, session: SessionId) -> Result<Markup> 
 }
 
 pub(super) async fn piece(server: Shared, Path(session): Path<SessionId>) -> Result<Markup> {
-    Ok(state(&server, session).await?.map(|state| doing(&server, &state)).unwrap_or_default())
+    match state(&server, session).await? {
+        Some(state) => doing(&server, &state).await,
+        None => Ok(html! {}),
+    }
 }
 
 async fn state(server: &Server, session: SessionId) -> Result<Option<State>> {
@@ -37,38 +42,35 @@ async fn state(server: &Server, session: SessionId) -> Result<Option<State>> {
     Ok(state.filter(|state| !state.is_erased))
 }
 
-fn doing(server: &Server, state: &State) -> Markup {
-    html! {
-        @if let Some(open) = &state.question { (question(server, open)) }
+async fn doing(server: &Server, state: &State) -> Result<Markup> {
+    let is_running = state.outcome.is_none();
+    let (asking, family) = match is_running {
+        true => (
+            crew::asking(&server.store, server.device, state.session).await?,
+            agents::family(&server.store, state.session).await?,
+        ),
+        false => Default::default(),
+    };
+    let workers =
+        Vec::from_iter(family.iter().filter(|id| **id != state.session).map(ToString::to_string));
+    let mode = state.choices.mode.unwrap_or_default().name();
+    let hint =
+        if is_running && state.is_built_in { "Steer it as it works" } else { "Send a follow-up" };
+    Ok(html! {
+        template data-mode=(mode) data-hint=(hint) data-workers=(workers.join(" ")) {}
+        @for open in &asking { (question(server, open, open.session != state.session)) }
         @for prompt in &state.queued {
             p.queued { span.tag { "queued" } span { (text::one_line(&secrets::mask(prompt), QUEUED_CHARS)) } }
         }
-        @if state.outcome.is_none() {
+        @if is_running {
             form #cancel {
-                span.working.waiting[state.question.is_some()] { @if state.question.is_some() { "Waiting for you" } @else { "Working" } }
+                span.working.waiting[!asking.is_empty()] { @if asking.is_empty() { "Working" } @else { "Waiting for you" } }
+                @if !workers.is_empty() { a href={ "/sessions/" (state.session) "/workers" } { (format::counted(workers.len(), "worker")) } }
                 button { (icon("stop")) "Cancel" }
             }
-        } @else if !state.queued.is_empty() {
-            form #cancel { "Not sent" button { "Drop the queue" } }
+        } @else {
+            @if !state.queued.is_empty() { form #cancel { "Not sent" button { "Drop the queue" } } }
+            @if state.can_carry_on() { form #carry-on { "It stopped before it had finished" button { (icon("play")) "Carry on" } } }
         }
-    }
-}
-
-fn question(server: &Server, Question { id, subject, reasons, terms }: &Question) -> Markup {
-    html! {
-        form #question.card data-question=(id) {
-            h2 { (icon("alert")) "Allow " (terms.tool) "?" span.faint { "Waits until " (server.zone.local(terms.until).format("%H:%M:%S")) } }
-            // A control or a change of direction could make one command look like another.
-            @if !subject.is_empty() { pre { (text::safe(&secrets::mask(subject))) } }
-            p.faint.verbatim { (reasons) }
-            div.answers {
-                button.primary value="allow" { "Allow" }
-                button value="deny" { "Deny" }
-                @if let Some(rule) = &terms.rule {
-                    input name="rule" type="text" value=(rule) aria-label="The rule to store" title="Stored in .annals/permissions.json. End a pattern with * to cover more" autocomplete="off" spellcheck="false";
-                    button value="always" { "Always allow" }
-                }
-            }
-        }
-    }
+    })
 }

@@ -1,17 +1,32 @@
-//! The composer: starting a session, and under a launched one's replay, steering it.
+//! The composer: starting or forking a session, and under a launched one's replay, steering it.
 
 mod dock;
+mod offer;
+mod question;
 
-use annals_agents::{Gating, Runs};
-use annals_config::{Settings, agents::Keys};
-use annals_domain::gate::Mode;
-use annals_projections::sessions::{self, Facet, Selection};
+use annals_agents::{Runs, has_sandbox};
+use annals_domain::{
+    agent::{Effort, SDE},
+    gate::Mode,
+};
+use annals_projections::{
+    agents::orgs,
+    sessions::{self, Facet, Selection, Session},
+};
 use axum::{Extension, Router, routing::get};
 pub(super) use dock::dock;
 use maud::{Markup, html};
+pub(super) use offer::Offer;
+use serde::Deserialize;
 
 use super::layout::{self, Section, empty_state, select};
-use crate::{Shared, error::Result};
+use crate::{
+    Server, Shared,
+    error::Result,
+    format,
+    params::{self, Params},
+    v1::Opener,
+};
 
 const FOLDERS_OFFERED: usize = 30;
 
@@ -19,59 +34,115 @@ pub(super) fn routes() -> Router {
     Router::new().route("/new", get(page)).route("/ui/sessions/{session}/dock", get(dock::piece))
 }
 
-async fn page(server: Shared, runs: Extension<Runs>) -> Result<Markup> {
+#[derive(Deserialize)]
+struct Wish {
+    /// The session to fork, and the last step to take of it.
+    fork: Option<String>,
+    step: Option<u32>,
+    team: Option<String>,
+}
+
+async fn page(
+    server: Shared,
+    runs: Extension<Runs>,
+    opener: Opener,
+    Params(wish): Params<Wish>,
+) -> Result<Markup> {
     let position = server.live.borrow().position;
-    let settings = Settings::load(&server.paths)?.agents;
-    let (installed, missing): (Vec<_>, Vec<_>) = annals_agents::agents(&settings)?
-        .into_iter()
-        .partition(|agent| agent.locate(&runs.host().environment).is_some());
-    let accounts = Keys(&server.paths).load()?;
+    let (mut offer, mut origin) = (Offer::load(&runs, &opener).await?, None);
+    let mut chosen = wish.team.map(|team| format!("{}{team}", offer::TEAM));
+    if let Some(name) = &wish.fork {
+        let session =
+            sessions::get(&server.store, params::session(&server, name).await?, &server.prices)
+                .await?;
+        let own = runs
+            .state(session.id)
+            .await
+            .ok()
+            .filter(|state| state.is_built_in)
+            .map(|it| it.choices);
+        // A fork of one of Annals' own goes on with its model.
+        offer.has_model |= own.is_some();
+        (offer.installed, offer.missing) = Default::default();
+        chosen = Some(own.as_ref().and_then(|it| it.agent.clone()).unwrap_or(SDE.into()));
+        let step = wish.step.map_or(session.steps, |step| session.steps.min(step.max(1).into()));
+        origin = Some((session, step));
+    }
+    let title = if origin.is_some() { "Fork a session" } else { "Start an agent" };
+    let content = match server.is_demo {
+        true => empty_state(
+            "The demo starts no agents",
+            html! { p { "Run " code { "annals" } " to work with your own sessions." } },
+        ),
+        false => composer(&server, title, &offer, chosen.as_deref(), origin.as_ref()).await?,
+    };
+    Ok(layout::page(&server, Section::Compose, title, position, content))
+}
+
+async fn composer(
+    server: &Server,
+    title: &str,
+    offer: &Offer,
+    chosen: Option<&str>,
+    origin: Option<&(Session, i64)>,
+) -> Result<Markup> {
     let projects = sessions::facet(&server.store, &Selection::default(), Facet::Project).await?;
     let projects =
         projects.into_iter().map(|(project, _)| project).filter(|it| it.starts_with('/'));
-    let here = std::env::current_dir().unwrap_or_default();
-    let ways_to_install = html! {
-        dl.installs { @for agent in missing.iter().filter(|agent| !agent.install.is_empty()) { dt { (agent.title) } dd { code { (agent.install) } } } }
-    };
-
-    let content = html! {
-        @if server.is_demo {
-            (empty_state("The demo starts no agents", html! { p { "Run " code { "annals" } " to work with your own sessions." } }))
-        } @else if installed.is_empty() {
-            (empty_state("No agent is installed", html! { p { "Annals starts the vendors' own programs. Install one, and reload this page." } (ways_to_install) }))
-        } @else {
-            form #composer {
-                h1 { "Start an agent" }
-                textarea name="text" rows="6" required autofocus aria-label="Prompt" placeholder="What should it do?" {}
-                div.fields {
-                    label.field { span { "Agent" } select name="agent" {
-                        @for agent in &installed {
-                            option value=(agent.name) selected[settings.default.as_ref() == Some(&agent.name)] data-providers=(agent.providers().join(" "))
-                                data-pre-approved[agent.gating == Gating::PreApproved] { (agent.title) }
-                        }
-                    } }
-                    label.field { span { "Mode" } (modes(Mode::Build)) }
-                    (layout::field("model", "Model", "the agent's default", None))
-                    @if !accounts.is_empty() {
-                        label.field { span { "Account" } select name="account" {
-                            option value="" { "Default" }
-                            @for (name, account) in &accounts { option value=(name) data-provider=(account.provider) { (name) } }
-                        } }
-                    }
+    let (orgs, here) = (orgs(&server.store).await?, std::env::current_dir().unwrap_or_default());
+    let folder = origin
+        .and_then(|(session, _)| session.folder.clone())
+        .unwrap_or(here.display().to_string());
+    let efforts = [&[("", "default")], &Effort::ALL.map(|it| (it.name(), it.name()))[..]].concat();
+    Ok(html! {
+        form #composer data-fork=[origin.map(|it| it.0.id)] data-step=[origin.map(|it| it.1)] data-chosen[chosen.is_some()] {
+            h1 { (title) }
+            @if let Some((session, step)) = origin {
+                p.faint #origin {
+                    "The agent starts out knowing " a href={ "/sessions/" (session.id) "?step=" (step) } { (format::title(session)) }
+                    " up to step " (step) " of " (session.steps) ". Files stay as they are now."
                 }
-                div.fields {
-                    label.field { span { "Folder" } input name="folder" type="text" required list="folders" value=(here.display()) autocomplete="off" spellcheck="false"; }
-                    datalist #folders { @for project in projects.take(FOLDERS_OFFERED) { option value=(project) {} } }
-                    label.toggle title="On a branch of its own, so that your files stay as they are" { input name="worktree" type="checkbox"; "In a git worktree" }
-                }
-                p.problem #pre-approved hidden { "This agent can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one." }
-                p.problem.refusal role="alert" {}
-                div.send { span.faint { "It keeps running if you close this tab." } button.primary { "Start" } }
-                @if !missing.is_empty() { details { summary.faint { "Agents that are not installed" } (ways_to_install) } }
             }
+            textarea name="text" rows="6" required autofocus aria-label="Prompt" placeholder="What should it do?" {}
+            div.fields {
+                label.field { span { "Agent" } select name="agent" { (offer.agents(chosen)) (offer.teams(chosen)) } }
+                label.field { span { "Mode" } (modes(Mode::Build)) }
+                (layout::field("model", "Model", "the agent's default", None))
+                @if !offer.accounts.is_empty() {
+                    label.field { span { "Account" } select name="account" {
+                        option value="" { "Default" }
+                        @for (name, account) in &offer.accounts { option value=(name) data-provider=(account.provider) { (name) } }
+                    } }
+                }
+            }
+            fieldset.fields #own {
+                label.field { span { "Effort" } (select("effort", "Effort", &efforts, None)) }
+                label.field { span { "Cost limit in dollars" } input name="max_cost_usd" type="text" inputmode="decimal" placeholder="none" autocomplete="off"; }
+                @if origin.is_none() {
+                    label.field title="A lasting identity for this session and its workers. An org that exists goes on in its root session" {
+                        span { "Org" } input name="org" type="text" list="org-names" placeholder="none" autocomplete="off" spellcheck="false";
+                    }
+                    datalist #org-names { @for org in &orgs { option value=(org.name) {} } }
+                }
+            }
+            div.fields {
+                label.field { span { "Folder" } input name="folder" type="text" required list="folders" value=(folder) autocomplete="off" spellcheck="false"; }
+                datalist #folders { @for project in projects.take(FOLDERS_OFFERED) { option value=(project) {} } }
+                label.toggle title="On a branch of its own, so that your files stay as they are" { input name="worktree" type="checkbox"; "In a git worktree" }
+            }
+            p.problem #pre-approved hidden { "This agent can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one." }
+            @if !offer.has_model {
+                p.problem #no-model hidden { "Annals' own agents have no model yet. Run " code { "annals keys add" } ", or name a local one above, as " code { "ollama/NAME" } "." }
+            }
+            @if !has_sandbox() { p.problem #no-sandbox hidden { "There is no sandbox on this kernel: a command that is allowed can do all that you can." } }
+            p.problem.refusal role="alert" {}
+            div.send { span.faint { "It keeps running if you close this tab." } button.primary { "Start" } }
+            @if !offer.missing.is_empty() { details {
+                summary.faint { "Agents that are not installed" }
+                dl.installs { @for agent in offer.missing.iter().filter(|agent| !agent.install.is_empty()) { dt { (agent.title) } dd { code { (agent.install) } } } }
+            } }
         }
-    };
-    Ok(layout::page(&server, Section::Compose, "Start an agent", position, content))
+    })
 }
 
 fn modes(chosen: Mode) -> Markup {

@@ -1,12 +1,12 @@
 //! Starting and steering runs. A run goes on whether or not anyone is looking.
 
-use std::path::PathBuf;
+mod choices;
 
 use annals_agents::{
     Answer, Attendance, Choices, Error as RunError, Installation, Question, Runs, Sent,
 };
 use annals_config::Settings;
-use annals_domain::{RecordKey, SessionId, TurnOutcome, gate::Mode, secrets};
+use annals_domain::{RecordKey, SessionId, TurnOutcome, secrets};
 use annals_projections::sessions;
 use axum::{
     Extension, Json, Router,
@@ -18,21 +18,23 @@ use axum::{
 use serde::{Deserialize, Serialize};
 use utoipa::{OpenApi, ToSchema};
 
+pub(super) use self::choices::{Manner, Placing};
 use super::sessions::read_only;
 use crate::{
     Server, Shared,
     error::{Error, Result},
-    params,
+    format, params,
 };
 
 #[derive(OpenApi)]
-#[openapi(paths(agents, start, state, send, answer, cancel))]
+#[openapi(paths(agents, start, fork, state, send, answer, cancel))]
 pub(super) struct Document;
 
 pub(super) fn routes() -> Router {
     Router::new()
         .route("/agents", get(agents))
         .route("/runs", post(start))
+        .route("/sessions/{session}/forks", post(fork))
         .route("/sessions/{session}/run", get(state))
         .route("/sessions/{session}/messages", post(send))
         .route("/sessions/{session}/answers", post(answer))
@@ -53,22 +55,10 @@ async fn agents(server: Shared, runs: Extension<Runs>) -> Result<Json<Vec<Instal
 struct Launch {
     /// The prompt.
     text: String,
-    /// The whole path of the folder to work in.
-    #[schema(value_type = String)]
-    folder: PathBuf,
-    agent: Option<String>,
-    /// `build`, `ask`, `plan` or `debug`.
-    #[schema(value_type = Option<String>)]
-    mode: Option<Mode>,
-    model: Option<String>,
-    /// The name of a stored account.
-    account: Option<String>,
-    #[serde(default)]
-    #[schema(value_type = Vec<String>)]
-    extra_folders: Vec<PathBuf>,
-    #[serde(default)]
-    worktree: bool,
-    timeout_seconds: Option<u64>,
+    #[serde(flatten)]
+    placing: Placing,
+    #[serde(flatten)]
+    manner: Manner,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,39 +77,46 @@ async fn start(
     Extension(runs): Extension<Runs>,
     Json(launch): Json<Launch>,
 ) -> Result<Json<Accepted>> {
-    if server.is_demo {
-        return Err(Error::new(
-            StatusCode::CONFLICT,
-            "The demo starts no agents. Run `annals` for that.",
-        ));
-    }
-    let Launch {
-        text,
-        folder,
-        agent,
-        mode,
-        model,
-        account,
-        extra_folders,
-        worktree,
-        timeout_seconds,
-    } = launch;
-    if extra_folders.iter().chain([&folder]).any(|it| !it.is_absolute() && !it.starts_with("~")) {
-        return Err(Error::bad_request("Give a folder by its whole path, such as `~/code/shop`."));
-    }
-    let (folder, base_url) = (Some(folder), None);
-    let choices = Choices {
-        agent,
-        folder,
-        mode,
-        model,
-        account,
-        base_url,
-        extra_folders,
-        worktree,
-        timeout_seconds,
-    };
+    refuse_demo(&server)?;
+    let (choices, text) = (launch.placing.choices(launch.manner)?, launch.text);
     let sent = to_the_end(async move { runs.start(choices, text, Attendance::Attended).await });
+    let session = sent.await??.session().await?;
+    accepted(&server, session, false).await
+}
+
+/// A new session that knows what another knew.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Fork {
+    /// The prompt.
+    text: String,
+    /// The last step that it knows of; by default the session's last.
+    step: Option<i64>,
+    #[serde(flatten)]
+    placing: Placing,
+    #[serde(flatten)]
+    manner: Manner,
+}
+
+/// Starts an agent of Annals' own from a step of any session. Files stay as they are.
+#[utoipa::path(post, path = "/sessions/{session}/forks", operation_id = "fork_session", params(("session" = String, Path)), request_body = Fork,
+    responses((status = OK, body = Accepted), (status = "4XX", body = Error)))]
+async fn fork(
+    server: Shared,
+    Extension(runs): Extension<Runs>,
+    Path(name): Path<String>,
+    Json(Fork { text, step, placing, manner }): Json<Fork>,
+) -> Result<Json<Accepted>> {
+    refuse_demo(&server)?;
+    let (origin, choices) =
+        (params::session(&server, &name).await?, placing.loose_choices(manner)?);
+    if choices.org.is_some() {
+        return Err(Error::bad_request("A fork cannot found an org. Leave out `org`."));
+    }
+    let sent =
+        to_the_end(
+            async move { runs.fork(origin, step, choices, text, Attendance::Attended).await },
+        );
     let session = sent.await??.session().await?;
     accepted(&server, session, false).await
 }
@@ -133,11 +130,13 @@ struct Run {
     /// What that run was started with.
     #[schema(value_type = Object)]
     choices: Choices,
-    /// The call that waits for a person: `{id, tool, subject, reasons, rule, until}`.
+    /// What waits for a person: `{id, wants, tool, subject, reasons, options, rule, until}`.
     #[schema(value_type = Option<Object>)]
     question: Option<Question>,
     /// The prompts that wait for the turn to end.
     queued: Vec<String>,
+    /// Whether a message with no `text` would have it go on where it stopped.
+    can_carry_on: bool,
 }
 
 /// What a session is doing; null unless it was launched on this machine.
@@ -148,9 +147,10 @@ async fn state(server: Shared, Path(name): Path<String>) -> Result<Json<Option<R
     let state = annals_agents::state(&server.store, server.device, session).await?;
     let masked = |text: &String| secrets::mask(text).into_owned();
     Ok(Json(state.map(|state| Run {
+        can_carry_on: state.outcome.is_some() && state.can_carry_on(),
         outcome: state.outcome,
         choices: state.choices,
-        question: state.question.map(|it| Question { subject: masked(&it.subject), ..it }),
+        question: state.question.map(format::masked_question),
         queued: state.queued.iter().map(masked).collect(),
     })))
 }
@@ -159,11 +159,11 @@ async fn state(server: Shared, Path(name): Path<String>) -> Result<Json<Option<R
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Message {
+    /// Without it, an agent of Annals' own that stopped short carries on.
+    #[serde(default)]
     text: String,
-    #[schema(value_type = Option<String>)]
-    mode: Option<Mode>,
-    model: Option<String>,
-    account: Option<String>,
+    #[serde(flatten)]
+    manner: Manner,
 }
 
 /// Continues a session that was launched on this machine. Any other is read-only, and the refusal
@@ -177,9 +177,8 @@ async fn send(
     body: Bytes,
 ) -> Result<Json<Accepted>> {
     let session = launched(&server, &runs, &name).await?;
-    let Json(Message { text, mode, model, account }) =
-        Json::from_bytes(&body).map_err(Error::bad_request)?;
-    let choices = Choices { mode, model, account, ..Choices::default() };
+    let Json(Message { text, manner }) = Json::from_bytes(&body).map_err(Error::bad_request)?;
+    let choices = manner.choices()?;
     let sent =
         to_the_end(
             async move { runs.send(session, choices, text, Attendance::Attended, true).await },
@@ -199,6 +198,8 @@ struct Answered {
     answer: Word,
     /// With `always`, a rule to store in place of the one on offer.
     rule: Option<String>,
+    /// With `reply`: the answer, what to change in a plan, or the secret.
+    text: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -207,6 +208,7 @@ enum Word {
     Allow,
     Always,
     Deny,
+    Reply,
 }
 
 /// Answers the question that a run is waiting on.
@@ -219,12 +221,16 @@ async fn answer(
     Json(given): Json<Answered>,
 ) -> Result<StatusCode> {
     let session = launched(&server, &runs, &name).await?;
-    let answer = match given.answer {
-        Word::Allow => Answer::Allow,
-        Word::Always => Answer::Always(
+    let answer = match (given.answer, given.text) {
+        (Word::Reply, Some(text)) => Answer::reply(text),
+        (Word::Reply, _) | (_, Some(_)) => {
+            return Err(Error::bad_request("`text` and the answer `reply` go together."));
+        }
+        (Word::Allow, _) => Answer::Allow,
+        (Word::Always, _) => Answer::Always(
             given.rule.map(|rule| rule.parse()).transpose().map_err(Error::bad_request)?,
         ),
-        Word::Deny => Answer::Deny,
+        (Word::Deny, _) => Answer::Deny,
     };
     runs.answer(session, Some(given.question), answer).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -242,7 +248,17 @@ async fn cancel(
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn launched(server: &Server, runs: &Runs, name: &str) -> Result<SessionId> {
+pub(super) fn refuse_demo(server: &Server) -> Result<()> {
+    match server.is_demo {
+        true => Err(Error::new(
+            StatusCode::CONFLICT,
+            "The demo starts no agents. Run `annals` for that.",
+        )),
+        false => Ok(()),
+    }
+}
+
+pub(super) async fn launched(server: &Server, runs: &Runs, name: &str) -> Result<SessionId> {
     let session = params::session(server, name).await?;
     match runs.state(session).await {
         Err(RunError::ReadOnly) => {

@@ -1,0 +1,78 @@
+//! Whom the pages offer to start.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use annals_agents::{Agent, Choices, Gating, Runs, has_model};
+use annals_config::{
+    Settings,
+    agents::{Account, Keys, Teams},
+};
+use annals_domain::agent::{BASE, Definition, SDE};
+use maud::{Markup, html};
+
+use crate::{error::Result, v1::Opener};
+
+/// Starts the value of an option that is a team.
+pub(super) const TEAM: &str = "team:";
+
+pub(in crate::pages) struct Offer {
+    /// The project whose definitions these are.
+    pub project: PathBuf,
+    pub defined: Vec<Definition>,
+    pub teams: Teams,
+    pub installed: Vec<Agent>,
+    pub missing: Vec<Agent>,
+    pub accounts: BTreeMap<String, Account>,
+    pub has_model: bool,
+    /// The one that runs when none is named.
+    pub usual: String,
+}
+
+impl Offer {
+    pub async fn load(runs: &Runs, opener: &Opener) -> Result<Self> {
+        let (paths, environment) = (&runs.host().paths, &runs.host().environment);
+        let (settings, accounts) = (Settings::load(paths)?.agents, Keys(paths).load()?);
+        let (installed, missing): (Vec<_>, _) = annals_agents::agents(&settings)?
+            .into_iter()
+            .partition(|agent| agent.locate(environment).is_some());
+        let has_model = has_model(&settings, &accounts, environment, &Choices::default());
+        let wanted = settings.default.clone();
+        let listed = opener.with(move |library| {
+            let defined = library.catalogue.all().filter(|it| it.id != BASE).cloned().collect();
+            let wanted =
+                wanted.map(|name| library.catalogue.get(&name).map_or(name, |it| it.id.clone()));
+            Ok((library.project.clone(), defined, wanted))
+        });
+        let (project, defined, wanted) = listed.await?;
+        let first =
+            installed.first().filter(|_| !has_model).map(|agent: &Agent| agent.name.clone());
+        let (usual, teams) = (
+            wanted.or(first).unwrap_or(SDE.into()),
+            Teams::load(paths, environment.home.as_deref()),
+        );
+        Ok(Self { project, defined, teams, installed, missing, accounts, has_model, usual })
+    }
+
+    /// The options of a list of agents, with `chosen` or else the usual one selected.
+    pub fn agents(&self, chosen: Option<&str>) -> Markup {
+        let chosen = chosen.unwrap_or(&self.usual);
+        html! {
+            optgroup label="Annals' own" { @for it in &self.defined {
+                option value=(it.id) selected[it.id == chosen] title=(it.description) data-own data-mode=(it.execution_mode.name()) data-has-model[it.selected_model_id.is_some()] { (it.name) }
+            } }
+            @if !self.installed.is_empty() { optgroup label="Vendors' programs" { @for it in &self.installed {
+                option value=(it.name) selected[it.name == chosen] data-providers=(it.providers().join(" ")) data-pre-approved[it.gating == Gating::PreApproved] { (it.title) }
+            } } }
+        }
+    }
+
+    /// Further options, for the teams.
+    pub fn teams(&self, chosen: Option<&str>) -> Markup {
+        html! {
+            @if !self.teams.rosters.is_empty() { optgroup label="Teams" { @for it in &self.teams.rosters {
+                @let value = format!("{TEAM}{}", it.id);
+                option value=(value) selected[chosen == Some(&value)] title=(it.description) data-own { (it.name) }
+            } } }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What a request may choose about a run. It cannot name an address, to which a key would go.
+
+use std::path::PathBuf;
+
+use annals_agents::Choices;
+use annals_config::agents::cents;
+use annals_domain::{agent::Effort, gate::Mode};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::error::{Error, Result};
+
+/// Who works, and where. A session keeps these.
+#[derive(Default, PartialEq, Deserialize, ToSchema)]
+pub(in crate::v1) struct Placing {
+    /// The whole path of the folder to work in.
+    #[schema(value_type = Option<String>)]
+    folder: Option<PathBuf>,
+    agent: Option<String>,
+    /// The team whose coordinator is to lead, in place of `agent`.
+    team: Option<String>,
+    /// The name of the org to found, or to go on with.
+    org: Option<String>,
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    extra_folders: Vec<PathBuf>,
+    #[serde(default)]
+    worktree: bool,
+}
+
+/// How one run goes. What is left out stays as it was.
+#[derive(Default, PartialEq, Deserialize, ToSchema)]
+pub(in crate::v1) struct Manner {
+    /// `build`, `ask`, `plan` or `debug`.
+    #[schema(value_type = Option<String>)]
+    mode: Option<Mode>,
+    model: Option<String>,
+    /// The name of a stored account.
+    account: Option<String>,
+    /// `low`, `medium`, `high`, `xhigh` or `max`.
+    #[schema(value_type = Option<String>)]
+    effort: Option<Effort>,
+    /// What the run and its workers may spend.
+    max_cost_usd: Option<f64>,
+    timeout_seconds: Option<u64>,
+}
+
+impl Manner {
+    pub fn choices(self) -> Result<Choices> {
+        let Self { mode, model, account, effort, max_cost_usd, timeout_seconds } = self;
+        let max_cost_cents = max_cost_usd.map(|usd| cents(&usd.to_string())).transpose();
+        let max_cost_cents = max_cost_cents
+            .map_err(|fault| Error::bad_request(format_args!("For the cost limit, {fault}.")))?;
+        Ok(Choices {
+            mode,
+            model,
+            account,
+            effort,
+            max_cost_cents,
+            timeout_seconds,
+            ..Choices::default()
+        })
+    }
+}
+
+impl Placing {
+    /// For a fork, which by default works where its origin did.
+    pub fn loose_choices(self, manner: Manner) -> Result<Choices> {
+        let Self { folder, agent, team, org, extra_folders, worktree } = self;
+        if extra_folders.iter().chain(&folder).any(|it| !it.is_absolute() && !it.starts_with("~")) {
+            return Err(no_folder());
+        }
+        if agent.is_some() && team.is_some() {
+            return Err(Error::bad_request(
+                "A team has its own coordinator. Give `agent` or `team`.",
+            ));
+        }
+        Ok(Choices { folder, agent, team, org, extra_folders, worktree, ..manner.choices()? })
+    }
+
+    /// For a new session.
+    pub fn choices(self, manner: Manner) -> Result<Choices> {
+        Some(self.loose_choices(manner)?).filter(|it| it.folder.is_some()).ok_or_else(no_folder)
+    }
+}
+
+fn no_folder() -> Error {
+    Error::bad_request("Give a `folder` by its whole path, such as `~/code/shop`.")
+}
