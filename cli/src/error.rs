@@ -63,6 +63,12 @@ impl From<annals_agents::Error> for Error {
     }
 }
 
+impl From<annals_config::ChangeError> for Error {
+    fn from(error: annals_config::ChangeError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 /// The other crates' messages already name the cause and the next step.
 macro_rules! reported_as {
     ($variant:ident: $($error:ty),+) => {$(

@@ -1,4 +1,4 @@
-//! The commands and their arguments. Help and completions are generated from these.
+//! The commands and their arguments. Help, manual pages and completions are generated from these.
 
 mod filters;
 
@@ -81,6 +81,11 @@ pub enum Command {
     Completions {
         /// The shell
         shell: clap_complete::Shell,
+    },
+    /// Print the manual page, or write one for every command
+    Man {
+        /// Where to write them, such as ~/.local/share/man/man1
+        folder: Option<PathBuf>,
     },
 }
 

@@ -72,8 +72,7 @@ pub async fn forget(app: &App, store: &Store, Forget { session, yes }: &Forget) 
     for fork in &erased.forks {
         said += &format!("\nSession {} lost what it had inherited.", format::short_id(*fork));
     }
-    super::team::pass_erasure_on(app, store).await;
-    report(app, &said, &erased)
+    conclude(app, store, &said, &erased).await
 }
 
 pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -> Result {
@@ -104,8 +103,7 @@ pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -
             format!("Erased it from {} of {sessions}.", counted(events, "event"))
         }
     };
-    super::team::pass_erasure_on(app, store).await;
-    report(app, &said, &erased)
+    conclude(app, store, &said, &erased).await
 }
 
 fn read_secret() -> Result<String> {
@@ -124,6 +122,15 @@ fn read_secret() -> Result<String> {
 
 fn confirm() -> Result {
     crate::term::confirm("It cannot be undone. Go ahead?", "nothing was erased")
+}
+
+/// Passes the erasure on to agents' memories and the team server, and says what was done.
+async fn conclude(app: &App, store: &Store, said: &str, erased: &Erased) -> Result {
+    let swept = annals_agents::memory::sweep(&app.paths, store).await;
+    super::team::pass_erasure_on(app, store).await;
+    let reported = report(app, said, erased);
+    swept?;
+    reported
 }
 
 fn report(app: &App, said: &str, erased: &Erased) -> Result {

@@ -17,6 +17,7 @@ pub mod mcp;
 pub mod policy;
 pub mod projects;
 mod rebuild;
+mod reference;
 mod restore;
 mod search;
 mod serve;
@@ -27,19 +28,19 @@ mod verify;
 
 use annals_domain::curation::Change;
 use annals_eventstore::Store;
-use clap::CommandFactory;
 
 use crate::{
     app::App,
     args::{Arguments, Command, DbCommand, OutputOptions, Serve, StoreCommand},
     error::Result,
-    term::{Output, style::PLAIN},
+    term::Output,
 };
 
 pub async fn run(Arguments { command, output }: Arguments) -> Result {
     match command {
         // These must work whatever state the settings are in.
-        Some(Command::Completions { shell }) => completions(shell, Output::new(output)),
+        Some(Command::Completions { shell }) => reference::completions(shell, Output::new(output)),
+        Some(Command::Man { folder }) => reference::man(folder, Output::new(output)),
         Some(Command::Doctor) => doctor::run(output).await,
         Some(Command::Db(DbCommand::Watch)) => db::watch(),
 
@@ -112,11 +113,4 @@ async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
         StoreCommand::Seal => verify::seal(app, store).await,
         StoreCommand::Rebuild { projection } => rebuild::run(app, store, projection).await,
     }
-}
-
-fn completions(shell: clap_complete::Shell, mut out: Output) -> Result {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "annals", &mut script);
-    out.put(PLAIN, String::from_utf8_lossy(&script))?;
-    Ok(out.finish()?)
 }

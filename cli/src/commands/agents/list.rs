@@ -1,6 +1,11 @@
 //! `annals agents list`. It needs no database.
 
-use annals_agents::Gating;
+use std::path::Path;
+
+use annals_agents::{Choices, Gating, Library, has_model, has_sandbox};
+use annals_config::agents::Keys;
+use annals_domain::text;
+use serde_json::json;
 
 use crate::{
     app::{App, environment},
@@ -8,17 +13,58 @@ use crate::{
     term::{
         Column, Table,
         style::{FAINT, GOOD, ID, PLAIN, WARN},
+        tell,
     },
 };
 
 pub async fn run(app: &App) -> Result {
     let agents = annals_agents::agents(&app.settings.agents)?;
     let (found, mut out) = (annals_agents::survey(&agents, &environment()).await, app.output());
+    let library = Library::open(&app.paths, environment(), Path::new("."), None)?;
+    library.catalogue.faults().iter().for_each(|fault| tell(format_args!("warning: {fault}")));
+    let (settings, accounts) = (&app.settings.agents, Keys(&app.paths).load()?);
+    let has_model = has_model(settings, &accounts, &environment(), &Choices::default());
     if app.options.json {
-        return Ok(out.json(&found)?);
+        let defined = library.catalogue.entries().map(|entry| {
+            let (it, file) =
+                (&entry.definition, entry.file.as_ref().map(|it| it.to_string_lossy()));
+            json!({
+                "name": it.id, "title": it.name, "installed": true,
+                "description": it.description, "origin": entry.origin, "file": file,
+                "has_model": has_model || it.selected_model_id.is_some(), "sandbox": has_sandbox() && settings.engine.sandbox,
+            })
+        });
+        return Ok(out.json(&Vec::from_iter(found.iter().map(|it| json!(it)).chain(defined)))?);
     }
+    let mut defined = Table::new([
+        Column::text("Agent"),
+        Column::text("From").shrinks_to(24),
+        Column::text("Description").shrinks_to(20),
+    ]);
+    for entry in library.catalogue.entries() {
+        let from = match &entry.file {
+            Some(file) if !entry.origin.is_editable() => library.shorten(file),
+            _ => entry.origin.name().into(),
+        };
+        let description = text::one_line(&entry.definition.description, 100);
+        defined.row([(ID, entry.definition.id.clone()), (PLAIN, from), (FAINT, description)]);
+    }
+    defined.write(&mut out)?;
+    let (style, model) = match &settings.engine.model {
+        Some(model) => (GOOD, format!("Annals' own agents use the model {model}.")),
+        None if has_model => (GOOD, "Annals' own agents have a provider's key, and so a model.".into()),
+        None => (WARN, "Annals' own agents have no model. Run `annals keys add`, set a provider's key, or give --model ollama/NAME.".into()),
+    };
+    out.end_line()?;
+    out.line(style, model)?;
+    match (has_sandbox(), settings.engine.sandbox) {
+        (true, true) => out.line(GOOD, "Their commands run in a sandbox (Landlock).")?,
+        (true, false) => out.line(WARN, "Their commands run with no sandbox, since agents.sandbox is false.")?,
+        (false, _) => out.line(WARN, "There is no sandbox on this kernel: a command that is allowed can do all that you can.")?,
+    }
+    out.end_line()?;
     let mut table =
-        Table::new(["Agent", "Version", "Via", "Gate", "To install or remove"].map(Column::text));
+        Table::new(["Program", "Version", "Via", "Gate", "To install or remove"].map(Column::text));
     for agent in found {
         let (version, command) = match agent.installed {
             true => ((GOOD, agent.version.unwrap_or_else(|| "installed".into())), agent.uninstall),

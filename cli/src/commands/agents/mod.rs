@@ -1,10 +1,21 @@
-//! `annals run`, `annals agents` and `annals keys`.
+//! The commands that start agents, and that manage what they are started with.
 
+mod asking;
+mod choosing;
+mod definitions;
 mod keyboard;
 mod keys;
 mod list;
+mod memory;
+mod org;
+mod presence;
 mod run;
+mod schedule;
+mod skills;
 mod steer;
+mod teams;
+mod transcript;
+mod verdict;
 mod view;
 
 use std::{env, ffi::OsString, path::PathBuf, time::Duration};
@@ -13,6 +24,7 @@ use annals_agents::{Abandoned, Host, RUN_VARIABLE, Runs};
 use annals_eventstore::Store;
 use clap::Subcommand;
 
+use self::verdict::verdict;
 use crate::{
     app::{App, environment, variable},
     args::{OutputOptions, SESSION_HELP},
@@ -21,27 +33,51 @@ use crate::{
 };
 
 const RECOVER_EVERY: Duration = Duration::from_secs(30);
+const RUN_DUE_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Start an agent on a task, and record it as it works
-    Run(run::Arguments),
-    /// List the agents that can be started, and steer those that are running
+    Run(Box<run::Arguments>),
+    /// List and define the agents that can be started, and steer those that are running
     Agents {
         #[command(subcommand)]
         command: Option<AgentsCommand>,
     },
+    /// List, write and install the skills that agents load
+    Skills(skills::Arguments),
     /// Manage the API keys that agents are started with
     Keys {
         #[command(subcommand)]
         command: Option<keys::Command>,
     },
+    /// List the teams of agents, and see who in one can reach whom
+    Teams {
+        #[command(subcommand)]
+        command: Option<teams::Command>,
+    },
+    /// Set up, inspect and resume orgs: agents that work together from run to run
+    Org {
+        #[command(subcommand)]
+        command: Option<org::Command>,
+    },
+    /// Say whether you are there, which decides how long agents wait for you
+    Presence(presence::Arguments),
+    /// Run prompts at set times
+    Schedule {
+        #[command(subcommand)]
+        command: Option<schedule::Command>,
+    },
+    /// Read and edit what agents remember of a project
+    Memory(memory::Arguments),
 }
 
 #[derive(Debug, Subcommand)]
 pub enum AgentsCommand {
-    /// Show which agents are installed, and how to install or remove each
+    /// Show the defined agents, and which vendors' programs are installed
     List,
+    #[command(flatten)]
+    Definitions(definitions::Command),
     /// Show or answer the question that a running session is waiting on
     Answer(steer::Answering),
     /// Stop a running session
@@ -59,13 +95,20 @@ pub enum AgentsCommand {
 
 pub async fn run(output: OutputOptions, command: Command) -> Result {
     let command = match command {
-        Command::Run(arguments) => return run::run(&App::new(output)?, arguments).await,
+        Command::Run(arguments) => return run::run(&App::new(output)?, *arguments).await,
         Command::Keys { command } => return keys::run(&App::new(output)?, command).await,
+        Command::Skills(arguments) => return skills::run(&App::new(output)?, arguments).await,
+        Command::Teams { command } => return teams::run(&App::new(output)?, command),
+        Command::Org { command } => return org::run(&App::new(output)?, command).await,
+        Command::Presence(given) => return presence::run(&App::new(output)?, given).await,
+        Command::Schedule { command } => return schedule::run(&App::new(output)?, command).await,
+        Command::Memory(given) => return memory::run(&App::new(output)?, given).await,
         Command::Agents { command } => command.unwrap_or(AgentsCommand::List),
     };
     let failed = |cause| Error::Failed(format!("the run's supervisor cannot be reached: {cause}"));
     match command {
         AgentsCommand::List => list::run(&App::new(output)?).await,
+        AgentsCommand::Definitions(command) => definitions::run(&App::new(output)?, command),
         AgentsCommand::Answer(given) => steer::answer(&App::new(output)?, given).await,
         AgentsCommand::Cancel { session } => steer::cancel(&App::new(output)?, &session).await,
         AgentsCommand::Trust(given) => steer::trust(&App::new(output)?, &given).await,
@@ -86,16 +129,28 @@ pub async fn run(output: OutputOptions, command: Command) -> Result {
     }
 }
 
-/// For the runs that the pages start. It also closes those that a power cut left open.
+/// For the runs that the pages start. It also closes those that a power cut left open, takes up
+/// those whose wait has a limit, and fires schedules.
 pub fn supervisor(app: &App, store: &Store) -> Result<Runs> {
     let runs = runs(app, store)?;
-    let recovering = runs.clone();
+    if app.is_demo {
+        return Ok(runs);
+    }
+    let (recovering, firing) = (runs.clone(), runs.clone());
     tokio::spawn(async move {
         loop {
-            if let Err(error) = recovering.recover().await {
+            if let Err(error) = recovering.recover().await.and(recovering.revive().await) {
                 tracing::info!(%error, "interrupted runs could not be looked for");
             }
             tokio::time::sleep(RECOVER_EVERY).await;
+        }
+    });
+    tokio::spawn(async move {
+        loop {
+            if let Err(error) = firing.run_due().await {
+                tracing::info!(%error, "schedules could not be looked at");
+            }
+            tokio::time::sleep(RUN_DUE_EVERY).await;
         }
     });
     Ok(runs)

@@ -1,19 +1,19 @@
 //! `annals run`.
 
-use std::path::PathBuf;
-
-use annals_agents::{Attendance, Choices, Sent};
-use annals_domain::{TurnOutcome, gate::Mode};
+use annals_agents::{Attendance, Choices, Runs, Sent};
+use annals_config::agents::Keys;
+use annals_domain::{SessionId, TurnOutcome};
+use annals_projections::sessions;
 use clap::Args;
 
 use super::{
+    choosing::Choosing,
     keyboard::{self, Keyboard},
     runs, steer,
     view::View,
 };
 use crate::{
     app::{App, environment},
-    args::one_of,
     error::{Error, Result},
     term::tell,
 };
@@ -22,106 +22,140 @@ use crate::{
 pub struct Arguments {
     /// The task. Without one, it is read from standard input; at a terminal, so are follow-ups
     prompt: Vec<String>,
-    /// The agent, from `annals agents list`. By default agents.default, or the one that is installed
-    #[arg(short, long, conflicts_with = "resume")]
-    agent: Option<String>,
-    /// What it is there to do. Only `build` changes files
-    #[arg(long, value_parser = one_of(&Mode::ALL, Mode::name), ignore_case = true)]
-    mode: Option<Mode>,
-    /// The model, as the agent names it
-    #[arg(short, long)]
-    model: Option<String>,
-    /// Continue a session that Annals started: its id, the start of it, or `last`
-    #[arg(long, value_name = "SESSION")]
+    /// Continue a session that Annals started: its id, the start of it, or `last`. With no prompt,
+    /// an agent of Annals' own that stopped short carries on
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["agent", "team", "org", "folder", "worktree"])]
     resume: Option<String>,
-    /// If that session is running, send this once its turn ends
+    /// If that session is running, send this to it all the same
     #[arg(long, requires = "resume")]
     queue: bool,
-    /// The account to use, from `annals keys list`
-    #[arg(long, value_name = "NAME")]
-    account: Option<String>,
-    /// The address to use in place of the provider's own
-    #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
-    /// The folder to work in, if not this one
-    #[arg(short = 'C', long, conflicts_with = "resume")]
-    folder: Option<PathBuf>,
-    /// A further folder that it may work in. Can be repeated
-    #[arg(long, value_name = "FOLDER")]
-    add_dir: Vec<PathBuf>,
-    /// Work in a temporary git worktree, on a branch of its own
-    #[arg(long, conflicts_with = "resume")]
-    worktree: bool,
-    /// Stop it after this long, such as 90s, 20m or 2h
-    #[arg(long, value_name = "TIME", value_parser = seconds)]
-    timeout: Option<u64>,
+    /// Start an agent of Annals' own from what any recorded session knew. Files stay as they are
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["resume", "org"])]
+    fork: Option<String>,
+    /// The last step that the fork knows of, if not the session's last
+    #[arg(long, value_name = "N", requires = "fork", value_parser = clap::value_parser!(i64).range(1..))]
+    step: Option<i64>,
+    #[command(flatten)]
+    choosing: Choosing,
     /// With no terminal, let questions wait for the pages or `annals agents answer`, not be denied
     #[arg(long)]
     wait: bool,
 }
 
-pub async fn run(app: &App, given: Arguments) -> Result {
-    let (mut keyboard, is_attended) = (Keyboard::default(), keyboard::is_there());
-    let mut prompt = given.prompt.join(" ");
-    let is_conversation = given.prompt.is_empty() && is_attended;
-    if prompt == "-" || given.prompt.is_empty() && !is_attended {
-        prompt = keyboard::piped()?;
-    }
-    let mut choices = Choices {
-        agent: given.agent,
-        folder: given.folder,
-        mode: given.mode,
-        model: given.model.filter(|model| !model.trim().is_empty()),
-        account: given.account.map(|name| name.trim().to_lowercase()),
-        base_url: given.base_url,
-        extra_folders: given
-            .add_dir
-            .into_iter()
-            .map(|it| std::path::absolute(&it).unwrap_or(it))
-            .collect(),
-        worktree: given.worktree,
-        timeout_seconds: given.timeout,
-    };
-    if is_attended && choices.agent.is_none() && given.resume.is_none() {
-        choices.agent = pick_agent(app, &mut keyboard).await?;
-    }
-    let attendance =
-        if is_attended || given.wait { Attendance::Attended } else { Attendance::Unattended };
+/// Where the first prompt goes.
+#[derive(Clone, Copy)]
+pub enum Start {
+    Afresh,
+    Resume { session: SessionId, may_queue: bool },
+    Fork { origin: SessionId, step: Option<i64> },
+}
 
+pub async fn run(app: &App, given: Arguments) -> Result {
+    let (mut keyboard, mut choices) = (Keyboard::default(), Choices::from(given.choosing));
+    let prompt = prompt(&given.prompt)?;
+    let is_open = [&choices.agent, &choices.team, &choices.org, &given.resume, &given.fork]
+        .iter()
+        .all(|it| it.is_none());
+    if is_open && keyboard::is_there() && !prompt.as_ref().is_some_and(|it| it.starts_with('@')) {
+        choices.agent = pick_agent(app, &choices, &mut keyboard).await?;
+    }
     let database = app.open().await?;
     let runs = runs(app, &database.store)?;
-    let mut session = match &given.resume {
-        Some(name) => Some(steer::launched(app, &runs, name).await?),
-        None => runs.recover().await.map(|_| None)?,
+    runs.recover().await?;
+    let start = match (&given.resume, &given.fork) {
+        (Some(name), _) => Start::Resume {
+            session: steer::launched(app, &runs, name).await?,
+            may_queue: given.queue,
+        },
+        (_, Some(name)) => {
+            crate::commands::import::before_report(app, &database.store).await?;
+            Start::Fork { origin: sessions::find(&database.store, name).await?, step: given.step }
+        }
+        _ => Start::Afresh,
     };
-    let (mut view, mut outcome) = (View::new(app, &runs, keyboard)?, TurnOutcome::Completed);
-    loop {
-        if is_conversation {
-            let Some(typed) = view.next_prompt(session.is_some()).await else { break };
-            prompt = typed;
+    converse(View::new(app, &runs, keyboard)?, &runs, start, choices, prompt, given.wait).await
+}
+
+/// The task; `None` if it is to be asked for, and follow-ups after it.
+pub fn prompt(words: &[String]) -> Result<Option<String>> {
+    match words {
+        [] if keyboard::is_there() => Ok(None),
+        [] => keyboard::piped().map(Some),
+        [only] if only == "-" => keyboard::piped().map(Some),
+        _ => Ok(Some(words.join(" "))),
+    }
+}
+
+/// Sends `prompt`, or else all that is typed, and shows what comes of it.
+pub async fn converse(
+    mut view: View<'_>,
+    runs: &Runs,
+    mut start: Start,
+    mut choices: Choices,
+    mut prompt: Option<String>,
+    waits: bool,
+) -> Result {
+    let attendance =
+        if keyboard::is_there() || waits { Attendance::Attended } else { Attendance::Unattended };
+    let (is_conversation, mut session, mut outcome) =
+        (prompt.is_none(), None, TurnOutcome::Completed);
+    if let Start::Resume { session: resumed, .. } = start {
+        let state = runs.state(resumed).await?;
+        prompt = prompt.or((state.outcome.is_some() && state.can_carry_on()).then(String::new));
+        session = Some(resumed);
+    }
+    let talked = async {
+        loop {
+            if prompt.is_none() && is_conversation {
+                prompt = view.next_prompt(session.is_some()).await;
+            }
+            let (Some(prompt), choices) = (prompt.take(), std::mem::take(&mut choices)) else {
+                return Ok::<_, Error>(());
+            };
+            let sent = match start {
+                Start::Afresh => Sent::Started(runs.start(choices, prompt, attendance).await?),
+                Start::Resume { session, may_queue } => {
+                    runs.send(session, choices, prompt, attendance, may_queue).await?
+                }
+                Start::Fork { origin, step } => {
+                    Sent::Started(runs.fork(origin, step, choices, prompt, attendance).await?)
+                }
+            };
+            match sent {
+                Sent::Started(watch) => (session, outcome) = view.follow(watch).await?,
+                Sent::Queued => view.queued(session)?,
+            }
+            if let Some(session) = session {
+                let may_queue = matches!(start, Start::Resume { may_queue: true, .. });
+                start = Start::Resume { session, may_queue };
+            }
         }
-        let (choices, prompt) = (std::mem::take(&mut choices), std::mem::take(&mut prompt));
-        let sent = match session {
-            Some(session) => runs.send(session, choices, prompt, attendance, given.queue).await?,
-            None => Sent::Started(runs.start(choices, prompt, attendance).await?),
-        };
-        match (sent, session) {
-            (Sent::Started(watch), _) => (session, outcome) = view.follow(watch).await?,
-            (Sent::Queued, session) => view.queued(session)?,
-        }
-        if !is_conversation {
-            break;
+    };
+    match talked.await {
+        // A second Ctrl-C, which is to end it at once.
+        Err(Error::FaultFound) => return Err(Error::FaultFound),
+        talked => {
+            view.settle().await;
+            talked?;
         }
     }
     view.sum_up(session).await?;
     if outcome == TurnOutcome::Completed { Ok(()) } else { Err(Error::FaultFound) }
 }
 
-/// Asks only if several are installed and none is the default.
-async fn pick_agent(app: &App, keyboard: &mut Keyboard) -> Result<Option<String>> {
-    let (mut agents, environment) = (annals_agents::agents(&app.settings.agents)?, environment());
+/// Asks only if there is no default and no model for Annals' own, and several are installed.
+async fn pick_agent(
+    app: &App,
+    choices: &Choices,
+    keyboard: &mut Keyboard,
+) -> Result<Option<String>> {
+    let (settings, environment) = (&app.settings.agents, environment());
+    let mut agents = annals_agents::agents(settings)?;
     agents.retain(|agent| agent.locate(&environment).is_some());
-    if agents.len() < 2 || app.settings.agents.default.is_some() {
+    if agents.len() < 2
+        || settings.default.is_some()
+        || annals_agents::has_model(settings, &Keys(&app.paths).load()?, &environment, choices)
+    {
         return Ok(None);
     }
     agents
@@ -136,17 +170,4 @@ async fn pick_agent(app: &App, keyboard: &mut Keyboard) -> Result<Option<String>
     let numbered =
         typed.parse::<usize>().ok().and_then(|number| agents.get(number.checked_sub(1)?));
     Ok(Some(numbered.map_or(typed, |agent| agent.name.clone())))
-}
-
-fn seconds(text: &str) -> Result<u64, &'static str> {
-    let text = text.trim().to_lowercase();
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("", 1)];
-    let read = |(unit, size): (&str, u64)| {
-        Some(u64::from(text.strip_suffix(unit)?.trim().parse::<u32>().ok()?) * size)
-    };
-    units
-        .into_iter()
-        .find_map(read)
-        .filter(|seconds| *seconds > 0)
-        .ok_or("write a time such as 90s, 20m or 2h")
 }

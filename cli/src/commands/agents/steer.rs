@@ -2,14 +2,15 @@
 
 use std::{env, time::Duration};
 
-use annals_agents::{Answer, Error as RunError, Question, Runs};
+use annals_agents::{Answer, Error as RunError, Question, Runs, Wants};
 use annals_config::agents::Project;
-use annals_domain::{RecordKey, SessionId, gate::Rule, secrets};
+use annals_domain::{RecordKey, SessionId, gate::Rule};
 use annals_projections::sessions;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::{
+    asking::{chosen, worded},
     keyboard::{self, Keyboard},
     refuse_agents, runs,
 };
@@ -36,6 +37,9 @@ pub struct Answering {
     /// With `always`, the rule to store in place of the one on offer, such as 'run_shell(git clean *)'
     #[arg(long, requires = "answer")]
     rule: Option<Rule>,
+    /// Answer in words, or with an option's number. To a call or a plan, that is a no with its reason
+    #[arg(long, value_name = "TEXT", conflicts_with = "answer", allow_hyphen_values = true)]
+    reply: Option<String>,
     /// Answer only if this is the id of the open question
     #[arg(long, value_name = "ID")]
     question: Option<RecordKey>,
@@ -73,41 +77,62 @@ pub async fn launched(app: &App, runs: &Runs, name: &str) -> Result<SessionId> {
     }
 }
 
-/// A question, for a terminal.
-pub fn worded(Question { subject, reasons, terms, .. }: &Question) -> String {
-    let lines = format!("{}\n{reasons}", secrets::mask(subject));
-    format!("Allow {}?\n  {}", terms.tool, lines.trim().replace('\n', "\n  "))
-}
-
 pub async fn answer(app: &App, given: Answering) -> Result {
     let database = app.open().await?;
     let runs = runs(app, &database.store)?;
     let (session, mut out) = (launched(app, &runs, &given.session).await?, app.output());
-    let (answer, done) = match (given.answer, given.rule) {
-        (None, _) => {
-            let question = runs.state(session).await?.question;
+    let (session, question) = open_question(&runs, session, given.question).await?;
+    let wants = question.as_ref().map(|open| open.terms.wants).unwrap_or_default();
+    let (answer, done) = match (given.answer, given.rule, given.reply) {
+        (None, _, None) => {
             if app.options.json {
-                return Ok(out.json(
-                    &question
-                        .map(|it| Question { subject: secrets::mask(&it.subject).into(), ..it }),
-                )?);
+                return Ok(out.json(&question.map(format::masked_question))?);
             }
             out.line(PLAIN, question.as_ref().map_or("No question is open.".into(), worded))?;
             return Ok(out.finish()?);
         }
-        (Some(Word::Always), rule) => (Answer::Always(rule), "Allowed from now on."),
-        (_, Some(_)) => return Err(Error::Usage("--rule goes only with `always`".into())),
-        (Some(Word::Allow), _) => (Answer::Allow, "Allowed."),
-        (Some(Word::Deny), _) => (Answer::Deny, "Denied."),
+        (None, _, Some(words)) => {
+            let words = question.as_ref().map_or(words.clone(), |open| chosen(open, words));
+            (
+                Answer::reply(words),
+                if wants == Wants::Reply { "Answered." } else { "Denied, with your words." },
+            )
+        }
+        (Some(Word::Always), rule, _) => (Answer::Always(rule), "Allowed from now on."),
+        (_, Some(_), _) => return Err(Error::Usage("--rule goes only with `always`".into())),
+        (Some(Word::Allow), ..) if wants == Wants::Approval => (Answer::Allow, "Approved."),
+        (Some(Word::Allow), ..) => (Answer::Allow, "Allowed."),
+        (Some(Word::Deny), ..) => (Answer::Deny, "Denied."),
     };
     refuse_agents("answer a question")?;
-    let allowed = answer != Answer::Deny;
-    runs.answer(session, given.question, answer).await?;
+    let allowed = match answer {
+        Answer::Reply(_) => wants == Wants::Reply,
+        _ => answer != Answer::Deny,
+    };
+    runs.answer(session, given.question.or(question.map(|open| open.id)), answer).await?;
     if app.options.json {
         return Ok(out.json(&json!({"session": session, "allowed": allowed}))?);
     }
     out.line(PLAIN, done)?;
     Ok(out.finish()?)
+}
+
+/// The question of `root`, or else of one of its workers, and whose it is.
+async fn open_question(
+    runs: &Runs,
+    root: SessionId,
+    id: Option<RecordKey>,
+) -> Result<(SessionId, Option<Question>)> {
+    let host = runs.host();
+    let mut open = annals_api::crew::asking(&host.store, host.device, root).await?;
+    open.retain(|state| id.is_none_or(|id| state.question.as_ref().is_some_and(|it| it.id == id)));
+    if open.len() > 1 && open[0].session != root {
+        let ids = Vec::from_iter(open.iter().map(|it| format::short_id(it.session))).join(", ");
+        return Err(Error::Failed(format!(
+            "several of its workers have a question. Name one: {ids}"
+        )));
+    }
+    Ok(open.into_iter().next().map_or((root, None), |state| (state.session, state.question)))
 }
 
 /// Returns once the run has ended.

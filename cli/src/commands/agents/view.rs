@@ -1,132 +1,154 @@
-//! A run in the terminal: its events as they are committed, and its questions.
+//! A run in the terminal: what it does, what it asks, and what is typed meanwhile.
 
-use std::io;
-
-use annals_agents::{Answer, Question, Runs, Update, Watch};
-use annals_api::wire;
-use annals_domain::{Event, Fact, NoticeKind, SessionId, StreamId, TurnOutcome, gate::Rule};
-use annals_projections::{
-    Standing, sessions,
-    timeline::{Step, StepRef},
-};
+use annals_agents::{Attendance, Choices, Runs, Sent, Update, Watch};
+use annals_api::{crew::Crew, wire};
+use annals_domain::{Fact, SessionId, TurnOutcome};
+use annals_projections::sessions;
 use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
+    asking::Questions,
     keyboard::{self, Keyboard},
-    steer,
+    transcript::Transcript,
 };
 use crate::{
     app::App,
-    commands::show::replay::Replay,
     error::{Error, Result},
-    term::{Output, format, tell},
+    term::{format, tell},
 };
 
 pub struct View<'a> {
     app: &'a App,
     runs: &'a Runs,
-    out: Output,
-    replay: Replay,
+    transcript: Transcript,
     keyboard: Keyboard,
-    interrupts: Signal,
-    terminations: Signal,
-    /// The question at the keyboard.
-    question: Option<Question>,
+    stops: Stops,
+    questions: Questions,
     denied: usize,
+}
+
+/// Ctrl-C, and a service manager's request.
+struct Stops([Signal; 2]);
+
+impl Stops {
+    async fn next(&mut self) {
+        let [interrupts, terminations] = &mut self.0;
+        tokio::select! {
+            _ = interrupts.recv() => {}
+            _ = terminations.recv() => {}
+        }
+    }
 }
 
 impl<'a> View<'a> {
     pub fn new(app: &'a App, runs: &'a Runs, keyboard: Keyboard) -> Result<Self> {
-        let (interrupts, terminations) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (out, replay) = (app.output(), Replay::live(app.zone));
-        Ok(Self {
-            app,
-            runs,
-            out,
-            replay,
-            keyboard,
-            interrupts,
-            terminations,
-            question: None,
-            denied: 0,
-        })
+        let stops = Stops([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
+        let (transcript, questions) = (Transcript::new(app), Questions::default());
+        Ok(Self { app, runs, transcript, keyboard, stops, questions, denied: 0 })
     }
 
     /// `None` once the person has nothing more to say.
     pub async fn next_prompt(&mut self, is_follow_up: bool) -> Option<String> {
-        self.keyboard.prompt(if is_follow_up {
-            "\nFollow-up (Enter alone ends): "
-        } else {
-            "What should it do? "
-        });
-        tokio::select! {
-            typed = self.keyboard.line() => typed.filter(|typed| !typed.is_empty()),
-            _ = self.interrupts.recv() => None,
-            _ = self.terminations.recv() => None,
+        loop {
+            let is_asking = self.questions.is_asking();
+            match is_follow_up {
+                _ if is_asking => {}
+                true => self.keyboard.prompt("\nFollow-up (Enter alone ends): "),
+                false => self.keyboard.prompt("What should it do? "),
+            }
+            let typed = tokio::select! {
+                typed = self.keyboard.message() => typed,
+                () = self.stops.next() => return None,
+            };
+            if !is_asking {
+                return typed.filter(|typed| !typed.is_empty());
+            }
+            self.questions.answer(self.runs, &mut self.keyboard, typed).await;
         }
     }
 
     /// Shows a run to its end. Whatever happens here, none of its processes is left behind.
     pub async fn follow(&mut self, mut watch: Watch) -> Result<(Option<SessionId>, TurnOutcome)> {
         let (mut session, mut outcome, mut is_cancelled) = (None, TurnOutcome::Failed, false);
+        // The run of a line that was typed just as this one ended.
+        let mut next = None::<Watch>;
+        let is_there = keyboard::is_there();
         loop {
-            let is_asking = self.question.is_some();
+            let is_asking = self.questions.is_asking();
+            let listens =
+                is_asking || is_there && session.is_some() && !is_cancelled && next.is_none();
+            let keyboard = &mut self.keyboard;
+            let typing =
+                async { if is_asking { keyboard.line().await } else { keyboard.unasked().await } };
             let update = tokio::select! {
                 update = watch.next() => update,
-                typed = self.keyboard.line(), if is_asking => {
-                    self.answer(session, typed).await;
+                typed = typing, if listens => {
+                    match is_asking {
+                        true => self.questions.answer(self.runs, &mut self.keyboard, typed).await,
+                        false => next = self.steer(session, typed).await,
+                    }
                     continue;
                 }
-                () = async { tokio::select! { _ = self.interrupts.recv() => {}, _ = self.terminations.recv() => {} } } => {
+                () = self.stops.next() => {
                     if std::mem::replace(&mut is_cancelled, true) {
                         return Err(Error::FaultFound);
                     }
                     tell("\nStopping it…");
-                    watch.cancel();
+                    next.iter().chain([&watch]).for_each(Watch::cancel);
                     continue;
                 }
             };
-            let event = match update {
-                Some(Update::Recorded(event)) => event,
+            let shown = match update {
+                Some(Update::Streamed(lines)) => self.transcript.stream(&lines),
+                Some(Update::Worker(name, event)) => self.show(Some(&name), *event),
+                Some(Update::Recorded(event)) => {
+                    session = Some(event.session);
+                    if let Fact::RunEnded { outcome: ended, .. } = event.fact {
+                        outcome = ended;
+                    }
+                    self.show(None, *event)
+                }
                 Some(Update::Broken(error)) => return Err(Error::Failed(error.to_string())),
-                None => return Ok((session, outcome)),
+                None => {
+                    let Some(next) = next.take() else { return Ok((session, outcome)) };
+                    watch = next;
+                    continue;
+                }
             };
-            session = Some(event.session);
-            if let Fact::RunEnded { outcome: ended, .. } = event.fact {
-                outcome = ended;
-            }
             // Nobody is reading any more, and the task is not done.
-            if self.show(*event).is_err() {
+            if shown.is_err() {
                 watch.cancel();
             }
         }
     }
 
     pub fn queued(&mut self, session: Option<SessionId>) -> Result {
-        tell("Queued. The process that runs the session will send it once the turn ends.");
-        if self.app.options.json {
-            self.out
-                .put_json(&json!({"kind": "message_queued", "session": session}))?
-                .end_line()?;
+        tell(
+            "Queued. Annals' own agent takes it at its next step, and a vendor's once its turn ends.",
+        );
+        Ok(self.transcript.json(&json!({"kind": "message_queued", "session": session}))?)
+    }
+
+    /// Waits for what goes on after a run, such as drawing memories from it. Ctrl-C skips that.
+    pub async fn settle(&mut self) {
+        tokio::select! {
+            () = self.runs.settle() => {}
+            () = self.stops.next() => {}
         }
-        Ok(self.out.flush()?)
     }
 
     /// Gives the totals, which by now have the CLI's own history in them.
     pub async fn sum_up(mut self, session: Option<SessionId>) -> Result {
         let Some(id) = session else { return Ok(()) };
-        let session = sessions::get(&self.runs.host().store, id, &self.app.prices()?).await?;
+        let (host, prices) = (self.runs.host(), self.app.prices()?);
+        annals_projections::catch_up(&host.store).await?;
+        let session = sessions::get(&host.store, id, &prices).await?;
         let (short, totals, now) = (format::short_id(id), &session.totals, chrono::Utc::now());
         if self.app.options.json {
             let result = json!({"kind": "result", "denied": self.denied, "session": wire::Session::new(session, now)});
             // The exit status is the run's, whether or not anyone reads this.
-            let _ = self
-                .out
-                .put_json(&result)
-                .and_then(|out| out.end_line())
-                .and_then(|()| self.out.flush());
+            let _ = self.transcript.json(&result);
             return Ok(());
         }
         let mut figures = vec![
@@ -137,6 +159,13 @@ impl<'a> View<'a> {
         if totals.tokens.total() > 0 {
             figures.extend([format!("{} tokens", format::tokens(totals)), format::cost(totals)]);
         }
+        let crew = Crew::of(&host.store, host.device, id, &prices).await?;
+        if let [_, workers @ ..] = &crew.members[..]
+            && !workers.is_empty()
+        {
+            let workers = format::counted(workers.len(), "worker");
+            figures.push(format!("{} with its {workers}", format::cost(&crew.totals)));
+        }
         tell(format_args!("\n{short} · {}", figures.join(" · ")));
         tell(format_args!(
             "`annals show {short}` replays it, and `annals run --resume {short}` continues it."
@@ -144,79 +173,23 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    fn show(&mut self, event: Event) -> io::Result<()> {
-        let asked = Question::of(&event);
-        match &event.fact {
-            Fact::PermissionDecided { allowed, .. } => {
-                self.denied += usize::from(!allowed);
-                self.question
-                    .take()
-                    .inspect(|_| tell("\nIt was answered elsewhere, or has lapsed."));
-            }
-            Fact::NoticeGiven { notice: NoticeKind::Supervisor }
-                if event.content.subject.is_empty() =>
-            {
-                tell(format_args!("note: {}", annals_domain::secrets::mask(&event.content.text)));
-            }
-            _ => {}
-        }
-        let session = event.session;
-        if self.app.options.json {
-            self.out.put_json(&wire::RunEvent::from(event))?.end_line()?;
-        } else if event.fact.is_step()
-            && event.fact != (Fact::NoticeGiven { notice: NoticeKind::Supervisor })
-        {
-            let place =
-                StepRef { step: 0, position: 0, content_position: 0, standing: Standing::Own };
-            let Event { at, fact, content, .. } = event;
-            let mut step = Step {
-                place,
-                stream: StreamId(session.0),
-                version: 0,
-                at,
-                fact,
-                content,
-                erased: false,
-            };
-            format::mask(&mut step);
-            self.replay.write(&mut self.out, &step)?;
-        }
-        self.out.flush()?;
-        if let Some(question) = asked {
-            tell(format_args!("\n{}", steer::worded(&question)));
-            match keyboard::is_there() {
-                true => self.ask(question),
-                false => tell(format_args!(
-                    "Answer on the pages, or with `annals agents answer {} allow|always|deny`.",
-                    format::short_id(session)
-                )),
-            }
-        }
-        Ok(())
+    fn show(&mut self, worker: Option<&str>, event: annals_domain::Event) -> std::io::Result<()> {
+        self.denied +=
+            usize::from(matches!(event.fact, Fact::PermissionDecided { allowed: false, .. }));
+        let shown = self.transcript.record(worker, event.clone());
+        self.questions.notice(&mut self.keyboard, worker, &event);
+        shown
     }
 
-    fn ask(&mut self, question: Question) {
-        let rules = offered(&question)
-            .map(|rule| format!(", [a]lways {rule}, all of the [t]ool {}", rule.widened()));
-        self.keyboard.prompt(&format!("[y]es, [n]o{}: ", rules.unwrap_or_default()));
-        self.question = Some(question);
-    }
-
-    async fn answer(&mut self, session: Option<SessionId>, typed: Option<String>) {
-        let (Some(session), Some(question)) = (session, self.question.take()) else { return };
-        let answer = match (typed.map(|word| word.to_lowercase()).as_deref(), offered(&question)) {
-            (Some("y" | "yes" | "allow"), _) => Answer::Allow,
-            (Some("n" | "no" | "deny") | None, _) => Answer::Deny,
-            (Some("a" | "always"), Some(_)) => Answer::Always(None),
-            (Some("t" | "tool"), Some(rule)) => Answer::Always(Some(rule.widened())),
-            _ => return self.ask(question),
-        };
-        if let Err(error) = self.runs.answer(session, Some(question.id), answer).await {
-            tell(format_args!("warning: {error}"));
+    async fn steer(&self, session: Option<SessionId>, typed: Option<String>) -> Option<Watch> {
+        let (session, typed) = (session?, typed.filter(|typed| !typed.is_empty())?);
+        match self.runs.send(session, Choices::default(), typed, Attendance::Attended, true).await {
+            Ok(Sent::Started(watch)) => return Some(watch),
+            Ok(Sent::Queued) => tell(
+                "Queued. It is sent as soon as the agent can take it, unless you stop the run first.",
+            ),
+            Err(error) => tell(format_args!("warning: that was not sent: {error}")),
         }
+        None
     }
-}
-
-fn offered(question: &Question) -> Option<Rule> {
-    question.terms.rule.as_ref()?.parse().ok()
 }

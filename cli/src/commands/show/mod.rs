@@ -3,10 +3,11 @@
 mod follow;
 pub(super) mod replay;
 
-use annals_api::wire;
+use annals_api::{settled::Settled, wire};
 use annals_eventstore::Store;
 use annals_projections::{
-    sessions,
+    agents,
+    sessions::{self, Session},
     timeline::{self, StepRef},
 };
 
@@ -26,6 +27,7 @@ struct Printer {
     form: Form,
     reveal: bool,
     has_masked: bool,
+    session: Session,
 }
 
 enum Form {
@@ -52,11 +54,13 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
         (true, true) => Form::JsonLines,
         (true, false) => Form::JsonArray { is_empty: true },
         (false, _) => {
-            replay::write_heading(app, &mut out, &session)?;
+            let org = agents::org_of(store, id).await?.map(|(_, name)| name);
+            replay::write_heading(app, &mut out, &session, org.as_deref())?;
             Form::Text(Replay::new(app.zone, show.full || show.step.is_some()))
         }
     };
-    let mut printer = Printer { out, form, reveal: show.reveal, has_masked: false };
+    let mut printer =
+        Printer { out, form, reveal: show.reveal, has_masked: false, session: session.clone() };
     printer.print(store, &refs).await?;
     if show.follow {
         return follow::run(app, store, &session, range, &refs, &mut printer).await;
@@ -73,6 +77,9 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
 
 impl Printer {
     async fn print(&mut self, store: &Store, refs: &[StepRef]) -> Result {
+        if let Form::Text(replay) = &mut self.form {
+            replay.settled = Settled::load(store, &self.session).await?;
+        }
         for refs in refs.chunks(STEPS_AT_ONCE) {
             for mut step in timeline::load(store, refs).await? {
                 if !matches!(&self.form, Form::Text(replay) if replay.shortens(&step.fact)) {

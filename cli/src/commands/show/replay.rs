@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, io};
 
+use annals_api::settled::Settled;
 use annals_domain::{
     Action, ChangeKind, Content, Fact, NoticeKind, Outcome, Relation, TurnOutcome,
 };
@@ -25,7 +26,12 @@ const INDENT: &str = "               ";
 const SHORT_LINES: usize = 12;
 const SHORT_LINE_COLUMNS: usize = 240;
 
-pub fn write_heading(app: &App, out: &mut Output, session: &Session) -> io::Result<()> {
+pub fn write_heading(
+    app: &App,
+    out: &mut Output,
+    session: &Session,
+    org: Option<&str>,
+) -> io::Result<()> {
     let Session { totals, agent, .. } = session;
     out.line(
         STRONG,
@@ -68,6 +74,9 @@ pub fn write_heading(app: &App, out: &mut Output, session: &Session) -> io::Resu
         };
         out.put(FAINT, format!("{tie} "))?.line(ID, format::short_id(parent))?;
     }
+    if let Some(org) = org {
+        out.put(FAINT, "In the org ")?.line(PLAIN, org)?;
+    }
     if !session.rewrites.is_empty() {
         let times = counted(session.rewrites.len(), "time");
         out.line(
@@ -92,6 +101,7 @@ pub struct Replay {
     date: Option<NaiveDate>,
     /// The step of each call whose result is yet to come.
     open_calls: HashMap<String, i64>,
+    pub settled: Settled,
 }
 
 /// How a step is introduced: a label, and what follows it on the line.
@@ -99,7 +109,14 @@ struct Lead(Style, String, String);
 
 impl Replay {
     pub fn new(zone: Zone, full: bool) -> Self {
-        Self { zone, full, is_live: false, date: None, open_calls: HashMap::new() }
+        Self {
+            zone,
+            full,
+            is_live: false,
+            date: None,
+            open_calls: HashMap::new(),
+            settled: Settled::default(),
+        }
     }
 
     pub fn live(zone: Zone) -> Self {
@@ -113,22 +130,44 @@ impl Replay {
     }
 
     pub fn write(&mut self, out: &mut Output, step: &Step) -> io::Result<()> {
+        self.write_by(out, None, step)
+    }
+
+    /// More lines of the reply that was written last.
+    pub fn write_lines(out: &mut Output, text: &str) -> io::Result<()> {
+        text.lines().try_for_each(|line| write_indented(out, PLAIN, &safe(line)))
+    }
+
+    /// Writes a step of the session, or else of its `worker`.
+    pub fn write_by(
+        &mut self,
+        out: &mut Output,
+        worker: Option<&str>,
+        step: &Step,
+    ) -> io::Result<()> {
         let number = if self.is_live { String::new() } else { step.place.step.to_string() };
         let local = self.zone.local(step.at);
         if self.date.replace(local.date()) != Some(local.date()) && !self.is_live {
             out.line(FAINT, format!("\n── {} ──", local.format("%A %Y-%m-%d")))?;
         }
-        if !matches!(
-            step.fact,
-            Fact::ToolFinished { .. }
-                | Fact::FileChanged { .. }
-                | Fact::PermissionDecided { .. }
-                | Fact::ToolCalled { within: Some(_), .. }
-        ) {
+        // A system prompt has many sections, of which the names say enough.
+        let is_section =
+            step.fact == Fact::NoticeGiven { notice: NoticeKind::Instructions } && !self.full;
+        if !is_section
+            && !matches!(
+                step.fact,
+                Fact::ToolFinished { .. }
+                    | Fact::FileChanged { .. }
+                    | Fact::PermissionDecided { .. }
+                    | Fact::ToolCalled { within: Some(_), .. }
+            )
+        {
             out.end_line()?;
         }
         let Lead(style, label, detail) = self.lead(step);
-        out.put(FAINT, format!("{number:>4} {}  ", local.format("%H:%M:%S")))?.put(style, label)?;
+        out.put(FAINT, format!("{number:>4} {}  ", local.format("%H:%M:%S")))?
+            .put(ID, worker.map(|name| format!("[{name}] ")).unwrap_or_default())?
+            .put(style, label)?;
         if !detail.is_empty() {
             out.put(PLAIN, format!("  {detail}"))?;
         }
@@ -140,7 +179,9 @@ impl Replay {
         };
         out.line(FAINT, mark)?;
 
-        self.write_body(out, step)?;
+        if !is_section {
+            self.write_body(out, step)?;
+        }
         step.content.images.iter().try_for_each(|image| {
             out.line(
                 FAINT,
@@ -161,6 +202,9 @@ impl Replay {
         match &step.fact {
             Fact::PromptSubmitted => about(PERSON, "You"),
             Fact::CommandTyped => about(PERSON, "You typed"),
+            Fact::MessageReceived if !subject.is_empty() && is_brief(subject) => {
+                Lead(PERSON, format!("From {subject}"), String::new())
+            }
             Fact::MessageReceived => about(PERSON, "From another agent"),
             Fact::AssistantSpoke => about(AGENT, "Agent"),
             Fact::ReasoningNoted => about(FAINT, "Reasoning"),
@@ -180,9 +224,15 @@ impl Replay {
                     .unwrap_or_default();
                 let called = self.open_calls.remove(call);
                 let apart = called.filter(|called| called + 1 != step.place.step && !self.is_live);
+                let remark =
+                    self.settled.remark(call, "you").map(|(words, _)| format!(", {words}"));
                 Lead(
                     style,
-                    format!("{sign} {}{code}", format::variant(outcome)),
+                    format!(
+                        "{sign} {}{code}{}",
+                        format::variant(outcome),
+                        remark.unwrap_or_default()
+                    ),
                     apart.map(|called| format!("(step {called})")).unwrap_or_default(),
                 )
             }
@@ -201,6 +251,7 @@ impl Replay {
             Fact::NoticeGiven { notice: NoticeKind::ApiError } => about(BAD, "API error"),
             Fact::NoticeGiven { notice: NoticeKind::CommandOutput } => about(FAINT, "Output"),
             Fact::NoticeGiven { notice: NoticeKind::Injected } => about(FAINT, "Context"),
+            Fact::NoticeGiven { notice: NoticeKind::Instructions } => about(FAINT, "Instructions"),
             Fact::NoticeGiven { notice: NoticeKind::Supervisor } => about(WARN, "Annals"),
             Fact::TurnEnded { outcome: TurnOutcome::Failed } => about(BAD, "Failed"),
             Fact::TurnEnded { outcome: TurnOutcome::Interrupted } => about(WARN, "Interrupted"),
@@ -231,13 +282,7 @@ impl Replay {
                 (Fact::ToolCalled { .. } | Fact::TurnEnded { .. }, _) => PLAIN,
                 _ => FAINT,
             };
-            let line = term::fit(&safe(line), max_columns);
-            let room = out.width.map(|columns| columns.saturating_sub(INDENT.len()).max(20));
-            for part in
-                room.map_or_else(|| vec![line.as_str().into()], |room| textwrap::wrap(&line, room))
-            {
-                out.put(PLAIN, if part.is_empty() { "" } else { INDENT })?.line(style, part)?;
-            }
+            write_indented(out, style, &term::fit(&safe(line), max_columns))?;
         }
         let more = match (&content.whole, body.lines().count().saturating_sub(max_lines)) {
             (Some(whole), _) => format!("{} in all", format::bytes(whole.size)),
@@ -261,6 +306,8 @@ impl Replay {
             );
         match input {
             _ if is_told && !self.full => {}
+            // Which letters it took, and other bookkeeping of a run.
+            _ if !matches!(fact, Fact::ToolCalled { .. }) && input.get("letters").is_some() => {}
             Value::Object(fields) => {
                 let others = fields.iter().filter(|(_, value)| value.as_str() != Some(subject));
                 parts.extend(others.map(|(name, value)| format!("{name}: {}", plain(value))));
@@ -271,6 +318,14 @@ impl Replay {
         parts.push(text.clone());
         parts.join("\n")
     }
+}
+
+fn write_indented(out: &mut Output, style: Style, line: &str) -> io::Result<()> {
+    let room = out.width.map(|columns| columns.saturating_sub(INDENT.len()).max(20));
+    for part in room.map_or_else(|| vec![line.into()], |room| textwrap::wrap(line, room)) {
+        out.put(PLAIN, if part.is_empty() { "" } else { INDENT })?.line(style, part)?;
+    }
+    Ok(())
 }
 
 /// Whether a subject fits on the line that introduces its step.

@@ -1,0 +1,183 @@
+//! The subcommands of `annals agents` that manage definitions. They need no database.
+
+use std::path::Path;
+
+use annals_agents::Library;
+use annals_api::library::Defined;
+use annals_config::agents::{DefinitionField, Entry};
+use annals_domain::agent::SDE;
+use serde_json::{Value, json};
+
+use super::{refuse_agents, verdict};
+use crate::{
+    app::{App, environment},
+    error::{Error, Result},
+    term::{
+        style::{FAINT, ID, PLAIN, STRONG},
+        tell,
+    },
+};
+
+const FIELDS_HELP: &str = "Fields as `show` prints them, such as agentPolicy.autonomy=readonly. Commas separate a list, and FIELD= unsets";
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Print an agent's definition, with all that it inherits
+    Show {
+        /// Its id or name
+        name: String,
+    },
+    /// Define an agent of your own
+    New {
+        /// Its id, for `run --agent`
+        id: String,
+        /// The agent that it inherits from
+        #[arg(long, value_name = "AGENT", default_value = SDE)]
+        from: String,
+        #[arg(value_name = "FIELD=VALUE", help = FIELDS_HELP, value_parser = assignment)]
+        fields: Vec<(String, Value)>,
+    },
+    /// Change a built-in agent, or one of your own
+    #[command(visible_alias = "edit")]
+    Set {
+        /// Its id or name
+        name: String,
+        #[arg(value_name = "FIELD=VALUE", help = FIELDS_HELP, value_parser = assignment, required = true)]
+        fields: Vec<(String, Value)>,
+    },
+    /// Remove an agent of your own
+    #[command(visible_alias = "delete")]
+    Remove {
+        /// Its id or name
+        name: String,
+    },
+    /// Undo your changes to a built-in agent
+    Reset {
+        /// Its id or name
+        name: String,
+    },
+    /// Copy other tools' agents to your own, so that they can be changed and used in any project
+    Import {
+        /// Names from `list`, files, or folders such as .claude
+        #[arg(value_name = "SOURCE", required = true)]
+        sources: Vec<String>,
+    },
+    /// Name the file and line of whatever is wrong with a definition
+    Check,
+}
+
+fn assignment(text: &str) -> Result<(String, Value), &'static str> {
+    let (path, value) = text.split_once('=').ok_or("write FIELD=VALUE")?;
+    Ok((path.trim().into(), DefinitionField(path.trim()).parse(value)))
+}
+
+fn borrowed(fields: &[(String, Value)]) -> Vec<(&str, Value)> {
+    fields.iter().map(|(path, value)| (path.as_str(), value.clone())).collect()
+}
+
+pub fn run(app: &App, command: Command) -> Result {
+    let library = Library::open(&app.paths, environment(), Path::new("."), None)?;
+    let (catalogue, paths) = (&library.catalogue, &app.paths);
+    if !matches!(command, Command::Show { .. } | Command::Check) {
+        refuse_agents("change agents' definitions")?;
+    }
+    let id_of = |name: &str| catalogue.get(name).map_or(name.into(), |it| it.id.clone());
+    let (id, verb) = match command {
+        Command::Show { name } => return show(app, &library, catalogue.require(&name)?),
+        Command::Check => {
+            let warnings = Vec::from_iter(catalogue.warnings().iter().map(ToString::to_string));
+            return verdict(app, (catalogue.all().count(), "agent"), catalogue.faults(), &warnings);
+        }
+        Command::Import { sources } => return import(app, &library, &sources),
+        Command::Remove { name } => {
+            catalogue.remove(paths, &name)?;
+            let (mut out, id) = (app.output(), id_of(&name));
+            if app.options.json {
+                return Ok(out.json(&json!({ "removed": id }))?);
+            }
+            out.line(PLAIN, format!("Removed `{id}`."))?;
+            return Ok(out.finish()?);
+        }
+        Command::New { id, from, fields } => {
+            library.define(&id, &from, &borrowed(&fields)).map(|()| (id, "Defined"))?
+        }
+        Command::Set { name, fields } => {
+            catalogue.change(paths, &name, &borrowed(&fields))?;
+            (id_of(&name), "Changed")
+        }
+        Command::Reset { name } => {
+            catalogue.reset(paths, &name).map(|()| (id_of(&name), "Reset"))?
+        }
+    };
+    let (mut out, fresh) = (app.output(), library.reopen()?.catalogue);
+    fresh.warnings_of(&id).for_each(|warning| tell(format_args!("warning: {warning}")));
+    if app.options.json {
+        return Ok(out.json(&Defined::from(fresh.require(&id)?.clone()))?);
+    }
+    out.line(PLAIN, format!("{verb} `{id}`. `annals agents show {id}` prints it."))?;
+    Ok(out.finish()?)
+}
+
+/// One that fails does not hold up the others.
+fn import(app: &App, library: &Library, sources: &[String]) -> Result {
+    let (mut imported, mut failures, mut out) = (Vec::new(), 0, app.output());
+    for source in sources {
+        let is_folder = Path::new(source).is_dir() && library.catalogue.get(source).is_none();
+        let results = match is_folder {
+            true => library.catalogue.import_folder(&app.paths, Path::new(source)),
+            false => vec![library.catalogue.import(&app.paths, source)],
+        };
+        for result in results {
+            match result {
+                Ok(id) => imported.push(id),
+                Err(error) => {
+                    tell(format_args!("error: {error}"));
+                    failures += 1;
+                }
+            }
+        }
+    }
+    if app.options.json {
+        out.json(&json!({ "imported": imported }))?;
+    } else {
+        imported.iter().try_for_each(|id| out.line(PLAIN, format!("Imported `{id}`.")))?;
+        out.finish()?;
+    }
+    if failures == 0 { Ok(()) } else { Err(Error::FaultFound) }
+}
+
+fn show(app: &App, library: &Library, entry: &Entry) -> Result {
+    let mut out = app.output().paged();
+    if app.options.json {
+        return Ok(out.json(&Defined::from(entry.clone()))?);
+    }
+    let Entry { definition, origin, file, .. } = entry;
+    let place = file.as_ref().map(|file| format!(", {}", library.shorten(file)));
+    let about = format!("  {}{}", origin.name(), place.unwrap_or_default());
+    out.put(ID, &definition.id)?.line(FAINT, about)?;
+    let mut rows = Vec::from_iter(entry.parent().map(|it| ("inheritsFrom".into(), it.into())));
+    flatten(String::new(), serde_json::to_value(definition).unwrap_or_default(), &mut rows);
+    rows.retain(|(path, _)| path != "id" && path != "soulContent");
+    let width = rows.iter().map(|(path, _)| path.len()).max().unwrap_or_default();
+    for (path, value) in rows {
+        let is_own = entry.own(&path).is_some();
+        out.put(if is_own { STRONG } else { FAINT }, path.as_str())?;
+        let value = DefinitionField::print(&value).replace('\n', " ");
+        let gap = if value.is_empty() { 0 } else { width + 2 - path.len() };
+        out.put(PLAIN, " ".repeat(gap))?.line(PLAIN, value)?;
+    }
+    out.end_line()?;
+    out.line(if entry.own("soulContent").is_some() { STRONG } else { FAINT }, "soulContent")?;
+    out.line(PLAIN, &definition.soul_content)?;
+    Ok(out.finish()?)
+}
+
+fn flatten(path: String, value: Value, rows: &mut Vec<(String, Value)>) {
+    let Value::Object(fields) = value else { return rows.push((path, value)) };
+    if fields.is_empty() && path.contains('.') {
+        rows.push((path.clone(), true.into()));
+    }
+    for (name, value) in fields {
+        flatten(if path.is_empty() { name } else { format!("{path}.{name}") }, value, rows);
+    }
+}

@@ -1,0 +1,145 @@
+//! `annals skills`.
+
+mod change;
+mod report;
+
+use std::path::PathBuf;
+
+use annals_agents::{Library, skills::Scope};
+
+use crate::{
+    app::{App, environment},
+    args::one_of,
+    error::Result,
+};
+
+const SCOPES: &[Scope] = &[Scope::Project, Scope::User, Scope::Agent];
+const SWITCHED: &[Scope] = &[Scope::Project, Scope::User];
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The agent whose skills these are; by default builtin:sde
+    #[arg(long, global = true)]
+    agent: Option<String>,
+    /// The project's folder
+    #[arg(short = 'C', global = true, value_name = "FOLDER", default_value = ".")]
+    folder: PathBuf,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Show each skill's source, status, cost in tokens, and how often any agent has used it
+    List,
+    /// Print one skill, its bundled files and where it came from
+    Show {
+        /// Its name
+        name: String,
+    },
+    /// Name the file and line of whatever is wrong with a skill
+    Check {
+        /// Only these
+        #[arg(value_name = "NAME_OR_PATH")]
+        skills: Vec<String>,
+    },
+    #[command(flatten)]
+    Change(Change),
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Change {
+    /// Start a skill
+    New {
+        /// Its name
+        name: String,
+        /// What it does, and when to use it
+        #[arg(long, short)]
+        description: Option<String>,
+        /// Whose it is; by default the project's, if this is one
+        #[arg(long, value_parser = one_of(SCOPES, Scope::name), ignore_case = true)]
+        scope: Option<Scope>,
+    },
+    /// Switch a skill on again
+    Enable {
+        /// Its name
+        name: String,
+        /// Only in this list; by default in both
+        #[arg(long, value_parser = one_of(SWITCHED, Scope::name), ignore_case = true)]
+        scope: Option<Scope>,
+    },
+    /// Switch a skill off, for every agent
+    Disable {
+        /// Its name
+        name: String,
+        /// Only in this project, or by default everywhere
+        #[arg(long, value_parser = one_of(SWITCHED, Scope::name), ignore_case = true)]
+        scope: Option<Scope>,
+    },
+    /// Copy skills to Annals' own folders, where they can be changed
+    Import {
+        /// A name from `list`, a skill's folder, or a folder of skills
+        source: String,
+        /// Whose the copy is; by default yours, or the project's if the original is
+        #[arg(long, value_parser = one_of(SCOPES, Scope::name), ignore_case = true)]
+        scope: Option<Scope>,
+        /// Replace one of the same name
+        #[arg(long)]
+        force: bool,
+    },
+    /// Install a skill from a git repository
+    Install {
+        /// OWNER/REPO/SKILL on GitHub, a git URL, or a repository's path
+        source: String,
+        /// Which skill, by name or folder, if the repository has several
+        #[arg(long)]
+        skill: Option<String>,
+        /// A branch, a tag or a whole commit id
+        #[arg(long = "ref", value_name = "REF")]
+        reference: Option<String>,
+        /// What to call it here
+        #[arg(long)]
+        name: Option<String>,
+        /// Whose it is
+        #[arg(long, value_parser = one_of(SCOPES, Scope::name), ignore_case = true, default_value = "user")]
+        scope: Scope,
+        /// Replace one of the same name
+        #[arg(long)]
+        force: bool,
+    },
+    /// Fetch installed skills again
+    Update {
+        /// Only these
+        names: Vec<String>,
+        /// Discard what was changed in them here
+        #[arg(long)]
+        force: bool,
+    },
+    /// Move a skill's whole folder to another scope
+    Move {
+        /// Its name
+        name: String,
+        /// Whose it is to be
+        #[arg(long, value_name = "SCOPE", value_parser = one_of(SCOPES, Scope::name), ignore_case = true)]
+        to: Scope,
+    },
+    /// Delete a skill from Annals' own folders
+    #[command(visible_alias = "delete")]
+    Remove {
+        /// Its name
+        name: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+pub async fn run(app: &App, Arguments { command, agent, folder }: Arguments) -> Result {
+    let library = Library::open(&app.paths, environment(), &folder, agent.as_deref())?;
+    match command.unwrap_or(Command::List) {
+        Command::List => report::list(app, &library).await,
+        Command::Show { name } => report::show(app, &library, &name).await,
+        Command::Check { skills } => report::check(app, &library, &skills),
+        Command::Change(change) => change::run(app, &library, change),
+    }
+}
