@@ -1,0 +1,18 @@
+//! What a launched CLI prints, and what its hooks send.
+
+#![no_main]
+
+use annals_sources::live::{Dialect::*, Live};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    for dialect in [Acp, ClaudeCode, Codex, Copilot, Cursor, Gemini, Kimi, OpenCode] {
+        let mut live = Live::new(dialect, "/shop", "model", Default::default());
+        for line in input.split_inclusive(|byte| *byte == b'\n') {
+            live.sent(line);
+            live.read(line);
+            live.hooked(line);
+            live.take();
+        }
+        live.close();
+    }
+});
