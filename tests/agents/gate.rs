@@ -1,15 +1,5 @@
 //! The gate, as a hook and as ACP's permission requests.
 
-use std::{
-    fs::File,
-    io::{Read, Write},
-    sync::{Arc, Mutex},
-};
-
-use rustix::{
-    fs::{Mode, OFlags},
-    pty::{self, OpenptFlags},
-};
 use serde_json::json;
 
 use super::*;
@@ -90,25 +80,7 @@ fn a_terminal_picks_the_agent_answers_and_follows_up() {
     let home = equipped();
     script(&home, "first", claude("s", calls(&["rm -rf build", "rm -rf src"])));
     script(&home, "second", claude("s", []));
-    let screen =
-        pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    pty::grantpt(&screen).unwrap();
-    pty::unlockpt(&screen).unwrap();
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let device =
-        rustix::fs::open(pty::ptsname(&screen, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
-    let run = Running::redirected(home.command("run"), |it| {
-        _ = it.stdin(device.try_clone().unwrap()).stderr(device)
-    });
-
-    let (mut keys, shown) = (File::from(screen), Arc::new(Mutex::new(String::new())));
-    let (mut screen, seen) = (keys.try_clone().unwrap(), shown.clone());
-    std::thread::spawn(move || {
-        let mut chunk = [0; 4096];
-        while let Ok(length @ 1..) = screen.read(&mut chunk) {
-            *seen.lock().unwrap() += &String::from_utf8_lossy(&chunk[..length]);
-        }
-    });
+    let (run, mut console) = home.at_keyboard("run");
     for (prompt, typed) in [
         ("Which agent?", "1"),
         ("What should it do?", "first"),
@@ -118,9 +90,7 @@ fn a_terminal_picks_the_agent_answers_and_follows_up() {
         ("Follow-up", "second"),
         ("Follow-up", ""),
     ] {
-        eventually(prompt, || shown.lock().unwrap().contains(prompt));
-        shown.lock().unwrap().clear();
-        writeln!(keys, "{typed}").unwrap();
+        console.answer(prompt, typed);
     }
     run.finish().exits(0).prints("You allowed it").prints("You refused it");
     assert_eq!(of_kind(&steps(&home, "s"), "prompt_submitted", "text"), ["first", "second"]);

@@ -31,7 +31,7 @@ fn the_list_says_what_is_installed_and_a_run_needs_a_clear_choice() {
     let mut bare = Home::new();
     bare.set("PATH", "/nowhere");
     let listed = bare.json("agents list");
-    assert_eq!(listed.as_array().unwrap().len(), 8);
+    assert_eq!(listed.as_array().unwrap().len(), 8 + 4, "the programs, then the built-in ones");
     assert_has(
         &listed[1],
         json!({"name": "codex", "installed": false, "install": "npm install -g @openai/codex", "uninstall": "npm uninstall -g @openai/codex"}),

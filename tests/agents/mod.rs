@@ -16,7 +16,7 @@ const PROGRAMS: [&str; 8] =
     ["claude", "codex", "gemini", "cursor-agent", "copilot", "kiro-cli", "opencode", "kimi"];
 
 /// A home in which every CLI is the stand-in.
-fn equipped() -> Home {
+pub fn equipped() -> Home {
     let mut home = Home::new();
     let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
     let python = String::from_utf8(python.unwrap().stdout).unwrap();
@@ -41,7 +41,7 @@ pub fn hide_agents(home: &Home) {
 }
 
 /// What the stand-in does when its prompt starts with `name`.
-fn script(home: &Home, name: &str, steps: impl IntoIterator<Item = Value>) {
+pub fn script(home: &Home, name: &str, steps: impl IntoIterator<Item = Value>) {
     home.write(&format!("scripts/{name}.json"), Value::from_iter(steps).to_string());
 }
 
@@ -52,7 +52,7 @@ fn started(home: &Home, name: &str) -> Value {
 }
 
 /// A turn of Claude Code's, in the session `id`.
-fn claude(id: &str, work: impl IntoIterator<Item = Value>) -> Vec<Value> {
+pub fn claude(id: &str, work: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let init =
         json!({"print": {"type": "system", "subtype": "init", "session_id": id, "model": "m"}});
     let usage = json!({"input_tokens": 10, "output_tokens": 2});
@@ -60,25 +60,25 @@ fn claude(id: &str, work: impl IntoIterator<Item = Value>) -> Vec<Value> {
     [init].into_iter().chain(work).chain([says("Done"), result]).collect()
 }
 
-fn says(text: &str) -> Value {
+pub fn says(text: &str) -> Value {
     json!({"print": {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}}})
 }
 
-fn events(run: &Run) -> Vec<Value> {
+pub fn events(run: &Run) -> Vec<Value> {
     run.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }
 
 /// `field` of each event of this `kind`.
-fn of_kind(events: &[Value], kind: &str, field: &str) -> Vec<Value> {
+pub fn of_kind(events: &[Value], kind: &str, field: &str) -> Vec<Value> {
     events.iter().filter(|event| event["kind"] == kind).map(|event| event[field].clone()).collect()
 }
 
-fn steps(home: &Home, session: &str) -> Vec<Value> {
+pub fn steps(home: &Home, session: &str) -> Vec<Value> {
     home.json(["show", session]).as_array().unwrap().clone()
 }
 
 /// Waits until a run with `--json` has put its `nth` question, from 1, and gives its subject.
-fn await_question(run: &mut Running, nth: usize) -> Value {
+pub fn await_question(run: &mut Running, nth: usize) -> Value {
     let mut asked = Vec::new();
     eventually("a question is put", || {
         let (has_ended, so_far) = (run.has_ended(), run.so_far());

@@ -42,7 +42,7 @@ test("a run is started, answered, followed up and cancelled, and outlives its pa
   });
   await compose(page, "tidy the shop");
   await page.getByLabel("Prompt").press("Enter");
-  await shows(page.locator("#question pre"), ["rm -rf '<b>build</b>'"]);
+  await shows(page.locator(".asked pre"), ["rm -rf '<b>build</b>'"]);
 
   const address = page.url();
   await page.goto("about:blank");
@@ -51,7 +51,7 @@ test("a run is started, answered, followed up and cancelled, and outlives its pa
   await page.getByLabel("Follow-up").press("Enter");
   await shows(page.locator("#run .queued"), /also sweep/);
   await page.getByRole("button", { name: "Deny" }).click();
-  await shows(page.locator("#question pre"), ["git clean -fd"]);
+  await shows(page.locator(".asked pre"), ["git clean -fd"]);
   await page.getByLabel("The rule to store").fill("run_shell(git clean *)");
   await page.getByRole("button", { name: "Always allow" }).click();
   await shows(page.locator("#transcript"), /you refused.*you allowed.*git clean -fdx.*Tidied.*also sweep.*Also done/);

@@ -95,6 +95,13 @@ fn help_and_completions_need_no_database_and_no_valid_settings() {
     for shell in ["bash", "zsh", "fish"] {
         home.ok(["completions", shell]).prints("annals").prints("unarchive").prints("timezone");
     }
+    home.ok("man").prints(".TH annals 1").prints("unarchive");
+    home.ok("man pages");
+    let page =
+        |name: &str| std::fs::read_to_string(home.path(&format!("pages/annals-{name}.1"))).ok();
+    assert!(
+        page("db-backup").unwrap().contains("Write everything") && page("agents-guard").is_none()
+    );
     home.run("completions cmd").exits(2);
     home.ok("--help").prints("search");
     home.ok("--version").prints(env!("CARGO_PKG_VERSION"));

@@ -8,7 +8,9 @@ mod escapes;
 mod first_run;
 mod list;
 mod projects;
+mod run;
 mod show;
+mod unattended;
 mod usage;
 
 use crate::support::history::{Claude, Codex, History};

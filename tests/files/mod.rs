@@ -1,6 +1,6 @@
 //! Time travel and blame, on a real repository that agents and a person take turns to edit.
 
 mod blame;
-mod repository;
+pub mod repository;
 mod travel;
 mod web;

@@ -23,6 +23,8 @@ pub struct Memory {
 /// What came of one source.
 pub struct Read {
     pub source: Source,
+    /// What its reader was given.
+    pub input: Vec<u8>,
     pub reading: Reading,
     /// The size of the reader's state at the end.
     pub state_bytes: usize,
@@ -84,7 +86,7 @@ impl Memory {
         let state = reader.save().unwrap();
         Reader::open(&source, Timestamp::default(), Some(&state)).expect("the state reads back");
         reading.events.extend(reader.pause().unwrap().events);
-        Ok(Read { source, reading, state_bytes: state.len() })
+        Ok(Read { source, input: bytes, reading, state_bytes: state.len() })
     }
 }
 

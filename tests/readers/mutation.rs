@@ -209,3 +209,17 @@ fn a_logs_reader_remembers_no_more_for_twice_the_turns_even_if_calls_never_end()
         }
     }
 }
+
+#[test]
+#[ignore = "fuzz/run calls it"]
+fn write_seeds_for_fuzzing() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/corpus/history");
+    std::fs::create_dir_all(folder).unwrap();
+    let all = SAMPLES
+        .iter()
+        .flat_map(|it| Memory::new(&it.files(1), PLAIN).read_all(it.agent()).unwrap());
+    for (index, read) in all.enumerate() {
+        let seed = [read.source.format.name.as_bytes(), b"\n", &read.input].concat();
+        std::fs::write(format!("{folder}/{index}"), seed).unwrap();
+    }
+}

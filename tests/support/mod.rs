@@ -6,6 +6,7 @@ mod database;
 pub mod history;
 mod home;
 mod http;
+pub mod model;
 mod reports;
 mod run;
 mod server;

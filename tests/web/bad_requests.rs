@@ -50,6 +50,11 @@ fn a_bad_body_is_refused_and_stores_nothing() {
         (with(sound.clone(), "id", "1"), 422, "id"),
         (with(sound.clone(), "agent", "My Bot"), 400, "`agent`"),
         (with(sound.clone(), "agent", "codex"), 400, "its own files"),
+        (
+            with(with(sound.clone(), "agent", "builtin:sde"), "source_id", "run-1"),
+            400,
+            "own agents",
+        ),
         (with(sound.clone(), "source_id", "a\0b"), 400, "`source_id`"),
         (with(sound.clone(), "source_id", "x".repeat(201)), 400, "`source_id`"),
         (batch_of(json!([])), 400, "`events`"),
@@ -164,4 +169,36 @@ fn a_number_at_the_edge_of_its_type_is_answered_or_refused_but_breaks_nothing() 
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+}
+
+#[test]
+fn a_bad_run_schedule_or_presence_is_refused_with_its_reason() {
+    let home = Home::with(&illustrated());
+    let server = home.serve();
+    let (stored, sound) =
+        (events_stored(&home), json!({"text": "Go", "folder": "~", "model": "ollama/none"}));
+    let routine = with(sound.clone(), "cron", "0 9 * * *");
+    for (path, body, status, reason) in [
+        ("/runs", with(sound.clone(), "base_url", "http://127.0.0.1:9"), 422, "base_url"),
+        ("/runs", with(sound.clone(), "effort", "some"), 422, "xhigh"),
+        ("/runs", with(sound.clone(), "max_cost_usd", -1), 400, "dollars"),
+        ("/runs", with(sound.clone(), "team", "nobody"), 400, "no team"),
+        ("/runs", json!({"text": "Go"}), 400, "`folder`"),
+        ("/sessions/s/forks", with(sound.clone(), "step", 0), 400, "steps are 1 to"),
+        ("/sessions/s/forks", with(sound.clone(), "org", "Acme"), 400, "`org`"),
+        ("/schedules", sound.clone(), 400, "`cron`"),
+        ("/schedules", with(routine.clone(), "at", "2h"), 400, "not both"),
+        ("/schedules", with(routine.clone(), "zone", "Mars"), 400, "time zone"),
+        ("/schedules", with(routine.clone(), "session", "s"), 400, "Leave out the choices"),
+        ("/schedules", with(sound.clone(), "at", "yesterday"), 400, "has passed"),
+        ("/schedules", json!({"text": "Go", "at": "2h", "session": "s"}), 409, "read-only"),
+    ] {
+        server.api("POST", path).body(body).send().fails(status, reason);
+    }
+    let presence = |body| server.api("PUT", "/presence").body(body).send();
+    presence(json!({"presence": "online", "until": "2h"})).fails(400, "away");
+    presence(json!({"presence": "gone"})).fails(422, "invisible");
+    server.api("DELETE", "/schedules/nothing").send().fails(400, "no schedule");
+    server.get("/orgs/nobody").is(404);
+    assert_eq!(events_stored(&home), stored);
 }

@@ -30,6 +30,24 @@ pub fn furnished() -> Home {
     let in_shop = Claude::new("other").project(&home.path("shop")).prompt("Hello");
     home.add(&vec![session, in_shop, Claude::new("doomed").prompt("Forget me")]);
     home.import();
+    for name in ["kept", "doomed"] {
+        home.ok(format!("agents new {name}"));
+        home.ok(format!("skills new {name}"));
+        home.write(&format!(".annals/skills/kept/{name}.txt"), "Notes");
+    }
+    let team = json!({"name": "Crew", "agentId": "builtin:os", "children": [{"name": "dev", "agentId": "builtin:sde"}]});
+    home.write(".annals/teams.json", team.to_string());
+    home.ok([
+        "schedule",
+        "add",
+        "doomed",
+        "--cron",
+        "0 0 29 2 *",
+        "--model",
+        "ollama/none",
+        "Hello",
+    ]);
+    home.write(".claude/agents/foreign.md", "---\nname: foreign\n---\n");
     home
 }
 
@@ -45,19 +63,30 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
         let session = if name == "forget" { "doomed" } else { &id };
         let path =
             path.replace("{session}", session).replace("{step}", "1").replace("{index}", "0");
+        let path = path.replace("{schedule}", "doomed");
         let query = match name {
             "search" => "?q=walrus",
             "file" | "blame" => &file,
             _ => "",
         };
         for method in methods.as_object().unwrap().keys() {
+            if let Some(route) = of_library(server, method, &path) {
+                routes.push(route);
+                continue;
+            }
             let request = server.request(&method.to_uppercase(), &format!("{base}{path}{query}"));
             let request = match (method.as_str(), name) {
-                ("get", _) | ("post", "forget" | "restore" | "send" | "cancel") => request,
+                ("get" | "delete", _) | ("post", "forget" | "restore" | "send" | "cancel") => {
+                    request
+                }
                 ("patch", "settings") => request.body(json!({"diagnostics.intervalHours": 6})),
                 ("patch", _) => request.body(json!({"starred": true})),
                 ("post", "events") => request.body(batch("Hello")),
-                ("post", "messages") => request.body(json!({"text": "Hello"})),
+                ("put", "presence") => request.body(json!({"presence": "away", "until": "2h"})),
+                ("post", "schedules") => request.body(
+                    json!({"text": "Hello", "at": "9d", "folder": "~", "model": "ollama/none"}),
+                ),
+                ("post", "messages" | "forks") => request.body(json!({"text": "Hello"})),
                 ("post", "runs") => request.body(json!({"text": "Hello", "folder": "/"})),
                 ("post", "answers") => request.body(json!({"question": id, "answer": "deny"})),
                 ("post", "check") => request.body(json!({"command": "ls"})),
@@ -66,8 +95,8 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
                 ("post", "bundles") => request.body(home.ok("export s -f bundle").stdout),
                 _ => panic!("no example of {method} {path}"),
             };
-            // An imported session cannot be steered, and no agent is installed.
-            let is_refused = ["messages", "answers", "cancel", "runs"].contains(&name);
+            // An imported session cannot be steered, and there is no agent and no model.
+            let is_refused = ["messages", "answers", "cancel", "runs", "forks"].contains(&name);
             let status = if is_refused { 409 } else { 200 };
             routes.push(Route { request, writes: method != "get", status });
         }
@@ -84,6 +113,15 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
         "/search?q=walrus",
         "/usage",
         "/new",
+        "/new?fork=s&step=1",
+        "/orgs",
+        "/sessions/s/workers",
+        "/schedules",
+        "/memory",
+        "/agents",
+        "/agents/kept",
+        "/skills",
+        "/skills/kept",
         "/diagnostics",
         "/diagnostics/health",
         "/settings",
@@ -111,7 +149,35 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
         writes: false,
         status: if page == "/" || page.starts_with("/steps/") { 303 } else { 200 },
     }));
+    let request = server.request("POST", "/ui/skills/kept/preview").body("Steps");
+    routes.push(Route { request, writes: true, status: 200 });
     routes
+}
+
+/// The route at `path`, if it is one of definitions or skills.
+fn of_library(server: &Server, method: &str, path: &str) -> Option<Route> {
+    let (name, body, status) = match (method, path) {
+        ("post", "/definitions") => ("", Some(json!({"id": "fresh"})), 200),
+        ("patch", "/definitions/{id}") => ("kept", Some(json!({"temperature": 1})), 200),
+        (_, "/definitions/{id}/reset") => ("sde", None, 200),
+        (_, "/definitions/{id}/import") => ("foreign", None, 200),
+        ("post", "/skills") => ("", Some(json!({"name": "fresh"})), 200),
+        ("patch", "/skills/{skill}") => ("kept", Some(json!({"enabled": false})), 200),
+        (_, "/skills/{skill}/import") => ("create-skill", None, 200),
+        ("put", "/skills/{skill}/bundled") => ("kept", Some(json!({"path": "fresh.txt"})), 200),
+        (_, "/skills/{skill}/bundled") => ("kept", None, 200),
+        // There is no repository to fetch from.
+        (_, "/skills/{skill}/update") => ("kept", None, 409),
+        (_, "/installations") => ("", Some(json!({"source": "/nowhere"})), 409),
+        _ if !path.starts_with("/definitions") && !path.starts_with("/skills") => return None,
+        ("delete", _) => ("doomed", None, 200),
+        _ => ("kept", None, 200),
+    };
+    let file = if method == "delete" { "doomed.txt" } else { "kept.txt" };
+    let path = path.replace("{id}", name).replace("{skill}", name);
+    let request = server.api(&method.to_uppercase(), &format!("{path}?path={file}"));
+    let request = body.into_iter().fold(request, Request::body);
+    Some(Route { request, writes: method != "get", status })
 }
 
 fn references(value: &Value) -> Vec<&str> {

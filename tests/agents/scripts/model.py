@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import sys
 import threading
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -20,6 +21,7 @@ class Reply:
     text: str = ""
     tool: str = ""
     arguments: Json | str = ""
+    thought: str = ""
 
 
 @dataclass
@@ -38,14 +40,20 @@ class Answer:
         usage = {"input_tokens": used["input"], "cache_read_input_tokens": used["cache_read"], "output_tokens": 1}
         head = {"id": f"msg_{self.number}", "type": "message", "role": "assistant", "model": self.model}
         yield {"type": "message_start", "message": {**head, "content": [], "usage": usage}}
+        if reply.thought:
+            yield {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}}
+            yield {"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": reply.thought}}
+            yield {"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "sealed"}}
+            yield {"type": "content_block_stop", "index": 0}
+        index = int(bool(reply.thought))
         block: Json = {"type": "text", "text": ""}
         delta = {"type": "text_delta", "text": reply.text}
         if reply.tool:
             block = {"type": "tool_use", "id": f"toolu_{self.number}", "name": reply.tool, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-        yield {"type": "content_block_start", "index": 0, "content_block": block}
-        yield {"type": "content_block_delta", "index": 0, "delta": delta}
-        yield {"type": "content_block_stop", "index": 0}
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
         stop = {"stop_reason": "tool_use" if reply.tool else "end_turn"}
         yield {"type": "message_delta", "delta": stop, "usage": {**usage, "output_tokens": used["output"]}}
         yield {"type": "message_stop"}
@@ -62,7 +70,11 @@ class Answer:
             item = {"type": "function_call", **call, "arguments": json.dumps(reply.arguments)}
         head = {"id": f"resp_{self.number}", "model": self.model}
         yield {"type": "response.created", "response": head}
-        yield {"type": "response.output_item.done", "output_index": 0, "item": {"id": f"it_{self.number}", **item}}
+        if reply.thought:
+            summary = [{"type": "summary_text", "text": reply.thought}]
+            reasoning = {"type": "reasoning", "id": f"rs_{self.number}", "summary": summary, "encrypted_content": "sealed"}
+            yield {"type": "response.output_item.done", "output_index": 0, "item": reasoning}
+        yield {"type": "response.output_item.done", "output_index": int(bool(reply.thought)), "item": {"id": f"it_{self.number}", **item}}
         usage = {
             "input_tokens": used["input"] + used["cache_read"],
             "input_tokens_details": {"cached_tokens": used["cache_read"]},
@@ -75,6 +87,8 @@ class Answer:
         reply, used = self.reply, self.tokens
         head = {"id": f"chatcmpl-{self.number}", "object": "chat.completion.chunk", "created": 1, "model": self.model}
         delta: Json = {"role": "assistant", "content": reply.text}
+        if reply.thought:
+            delta["reasoning_content"] = reply.thought
         if reply.tool:
             function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
             delta["tool_calls"] = [{"index": 0, "id": f"call_{self.number}", "type": "function", "function": function}]
@@ -103,16 +117,26 @@ class Answer:
 
 
 class Model(ThreadingHTTPServer):
-    """Gives `script` to the requests that offer tools. The others are for titles, which no CLI records."""
+    """Gives `script`, and then what `decide` says, to the requests that offer tools.
 
-    def __init__(self) -> None:
+    The others are asides, such as for titles, which no CLI records.
+    """
+
+    def __init__(self, decide: Callable[[Json], Reply | None] = lambda request: None) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.decide, self.lock = decide, threading.Lock()
         self.script: deque[Reply] = deque()
         self.served: Counter[str] = Counter()
         self.requests: list[str] = []
+        self.asides: list[str] = []
         self.credentials: set[str] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        # Some clients are killed on purpose.
+        if not isinstance(sys.exc_info()[1], ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -148,12 +172,16 @@ class Handler(BaseHTTPRequestHandler):
         request, model = json.loads(body), self.server
         answer = Answer(Reply("A title"), 0, request.get("model", ""))
         if request.get("tools") or "additional_tools" in body:
-            if not model.script:
+            reply = model.script.popleft() if model.script else model.decide(request)
+            if reply is None:
                 return self.refuse(400)
-            model.requests.append(body)
-            model.credentials.update(self.headers[it] or "" for it in ("authorization", "x-api-key", "x-goog-api-key"))
-            answer = Answer(model.script.popleft(), len(model.requests), answer.model)
-            model.served.update(answer.tokens)
+            with model.lock:
+                model.requests.append(body)
+                model.credentials.update(self.headers[it] or "" for it in ("authorization", "x-api-key", "x-goog-api-key"))
+                answer = Answer(reply, len(model.requests), answer.model)
+                model.served.update(answer.tokens)
+        else:
+            model.asides.append(body)
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("connection", "close")

@@ -169,7 +169,7 @@ impl Claude {
         self.row("assistant", json!({"message": message}))
     }
 
-    fn row(mut self, row_type: &str, fields: Value) -> Self {
+    pub fn row(mut self, row_type: &str, fields: Value) -> Self {
         let envelope = json!({
             "type": row_type,
             "uuid": self.next_id("row"),
