@@ -112,10 +112,12 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
         "run_ended",
     ];
     let journal = Journal::new(device, session);
-    let query = "select position from events
-        where tenant = $1 and stream = $2 and facts->>'kind' = any($3) and version >= (
+    let query = "with start as (
             select version from events where tenant = $1 and stream = $2 and facts->>'kind' = 'run_started'
-            order by version desc limit 1)";
+            order by version / 32 desc, version desc limit 1)
+        select position from events
+        where tenant = $1 and stream = $2 and facts->>'kind' = any($3) and version >= (select * from start)
+            and version / 32 >= (select version / 32 from start)";
     let events =
         read(store, query, &[&store.tenant(), &journal.runs.id(), &KINDS.as_slice()]).await?;
     let Some(Recorded { event: first, erased, .. }) = events.first() else { return Ok(None) };
@@ -169,8 +171,8 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
 /// The sessions that have a run with no end, on any device.
 pub(crate) async fn unfinished(store: &Store) -> Result<Vec<SessionId>> {
     let query =
-        "select session from ledger where tenant = $1 and kind in ('run_started', 'run_ended')
-        group by session having count(*) filter (where kind = 'run_started') * 2 > count(*)";
+        "select session from ledger_notes where tenant = $1 and landmark in ('run_started', 'run_ended')
+        group by session having count(*) filter (where landmark = 'run_started') * 2 > count(*)";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
     Ok(rows.iter().map(|row| row.get(0)).collect())
 }
@@ -189,7 +191,9 @@ impl Journal {
 
     /// The version of the event by which the model made `call`.
     pub async fn version_of_call(&self, store: &Store, call: &str) -> Result<i64> {
-        let query = "select position from events where tenant = $1 and stream = $2 and facts->>'call' = $3 order by version limit 1";
+        let query =
+            "select position from events where tenant = $1 and stream = $2 and facts->>'call' = $3
+            order by version / 32, version limit 1";
         Ok(read(store, query, &[&store.tenant(), &self.runs.id(), &call])
             .await?
             .pop()
@@ -254,7 +258,8 @@ pub(crate) async fn events_after(
     stream: Stream,
     version: i64,
 ) -> Result<Vec<Recorded>> {
-    let query = "select position from events where tenant = $1 and stream = $2 and version > $3";
+    let query = "select position from events
+        where tenant = $1 and stream = $2 and version > $3 and version / 32 >= $3 / 32";
     read(store, query, &[&store.tenant(), &stream.id(), &version]).await
 }
 

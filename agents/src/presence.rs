@@ -15,7 +15,8 @@ fn stream(device: DeviceId) -> Stream {
 
 /// What they last said; see [`Whereabouts::at`].
 pub async fn whereabouts(store: &Store, device: DeviceId) -> Result<Whereabouts> {
-    let query = "select position from events where tenant = $1 and stream = $2 order by version desc limit 1";
+    let query = "select position from events where tenant = $1 and stream = $2
+        order by version / 32 desc, version desc limit 1";
     let last = journal::read(store, query, &[&store.tenant(), &stream(device).id()]).await?.pop();
     Ok(match last.map(|last| (last.event.fact, last.event.at)) {
         Some((Fact::PresenceSet { presence, until }, since)) => {

@@ -1,4 +1,4 @@
-//! The ways to append. All of them end in [`commit`](crate::commit).
+//! Single appends, which share a commit with those that wait beside them.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -7,9 +7,10 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use uuid::Uuid;
 
 use crate::{
-    Cursor, Error, Original, Result, Sealed, SeenFile, Store, Stream,
+    Error, Result, Sealed, Store, Stream,
     chain::{Permanent, Salt},
     commit::{self, Outcome, Write},
+    optimistic::KnownHeads,
     read::{self, Stored},
     seal,
     sql::{self, GenericClient},
@@ -39,53 +40,13 @@ pub struct Appended {
     pub position: i64,
 }
 
-/// A batch of an import: events, with the originals they came from and the cursors past them.
-#[derive(Debug, Default)]
-pub struct Bulk {
-    writes: Vec<Write>,
-    /// The bytes that were read.
-    pub originals: Vec<Original>,
-    /// How far sources have now been read. Of two for one source, the later counts.
-    pub cursors: Vec<Cursor>,
-    /// The files that were looked at.
-    pub files: Vec<SeenFile>,
-}
-
-impl Bulk {
-    /// Adds events for a stream that must be at `expected_version`.
-    pub fn push(&mut self, stream: Stream, expected_version: i64, events: Vec<Sealed>) {
-        self.writes.push(Write::new(stream, expected_version, events));
-    }
-
-    /// Adds everything in `later`.
-    pub fn merge(&mut self, later: Self) {
-        self.writes.extend(later.writes);
-        self.originals.extend(later.originals);
-        self.cursors.extend(later.cursors);
-        self.files.extend(later.files);
-    }
-
-    /// How many events it holds.
-    pub fn events(&self) -> usize {
-        self.writes.iter().map(|write| write.events.len()).sum()
-    }
-
-    /// Roughly how many bytes it holds.
-    pub fn size(&self) -> usize {
-        let events = self.writes.iter().flat_map(|write| &write.events).map(Sealed::size);
-        let originals = self.originals.iter().map(Original::size);
-        let cursors = self.cursors.iter().map(|cursor| size_of::<Cursor>() + cursor.state.len());
-        events.chain(originals).chain(cursors).sum::<usize>()
-            + self.files.len() * size_of::<SeenFile>()
-    }
-}
-
 type Waiting = (Write, oneshot::Sender<Result<Outcome>>);
 
 /// Appends that wait while another commit is under way, and then share the next.
 pub(crate) struct Queue {
     sender: mpsc::UnboundedSender<Waiting>,
-    receiver: Mutex<mpsc::UnboundedReceiver<Waiting>>,
+    /// Held by whoever commits.
+    turn: Mutex<(mpsc::UnboundedReceiver<Waiting>, KnownHeads)>,
     /// What had been erased by a position. A commit says when there is more.
     erased: Mutex<(i64, Arc<Tombstones>)>,
 }
@@ -93,7 +54,7 @@ pub(crate) struct Queue {
 impl Default for Queue {
     fn default() -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        Self { sender, receiver: receiver.into(), erased: Mutex::default() }
+        Self { sender, turn: (receiver, KnownHeads::default()).into(), erased: Mutex::default() }
     }
 }
 
@@ -135,17 +96,6 @@ impl Store {
         outcome.await.map_err(|_| stopped())?
     }
 
-    /// Appends a batch in one transaction: all of it, or on any conflict none.
-    pub async fn append_bulk(&self, bulk: &Bulk) -> Result<()> {
-        let mut db = self.client().await?;
-        let transaction = db.transaction().await?;
-        for outcome in commit::write(&transaction, self.tenant(), &bulk.writes).await? {
-            outcome.accepted()?;
-        }
-        crate::progress::save(&transaction, self.tenant(), bulk).await?;
-        Ok(transaction.commit().await?)
-    }
-
     /// The number of events in `stream`.
     pub async fn version(&self, stream: Stream) -> Result<i64> {
         self.version_in(&self.client().await?, stream.id()).await
@@ -162,7 +112,7 @@ impl Store {
     }
 
     async fn commit_waiting(self) {
-        let mut receiver = self.queue.receiver.lock().await;
+        let (receiver, heads) = &mut *self.queue.turn.lock().await;
         let waiting = std::iter::from_fn(|| receiver.try_recv().ok()).take(MAX_SHARED_COMMIT);
         let (writes, replies): (Vec<_>, Vec<_>) = waiting.unzip();
         if writes.is_empty() {
@@ -170,6 +120,12 @@ impl Store {
         }
         let committed = async {
             let mut db = self.client().await?;
+            // A server's every statement needs a transaction anyway.
+            if !self.is_on_server()
+                && let Some(outcomes) = heads.try_commit(&db, self.tenant(), &writes).await?
+            {
+                return Ok(outcomes);
+            }
             let transaction = db.transaction().await?;
             let outcomes = commit::write(&transaction, self.tenant(), &writes).await?;
             transaction.commit().await?;
@@ -182,6 +138,10 @@ impl Store {
         for (reply, outcome) in replies.into_iter().zip(outcomes) {
             // A caller who has gone needs no answer.
             let _ = reply.send(outcome);
+        }
+        if writes.len() > 1 || !receiver.is_empty() {
+            // Those just answered often have more, which can then share the next commit too.
+            tokio::task::yield_now().await;
         }
     }
 

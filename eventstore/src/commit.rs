@@ -1,4 +1,4 @@
-//! The one path by which events enter the log.
+//! How events enter the log: under its lock, with every check made beforehand.
 
 use std::collections::HashMap;
 
@@ -157,8 +157,10 @@ async fn heads(
     writes: &[Write],
 ) -> Result<HashMap<StreamId, Head>> {
     let ids: Vec<_> = writes.iter().map(|write| write.stream.id()).collect();
-    let query = "select stream, device, source, revision, version, link from streams
-        where tenant = $1 and stream = any($2)";
+    // One by one: until the table is analysed, `= any` would read all of the tenant's streams.
+    let query = "select s.* from unnest($2::uuid[]) wanted, lateral (
+        select stream, device, source, revision, version, link from streams
+        where tenant = $1 and stream = wanted limit 1) s";
     let rows = sql::query(db, query, &[&tenant, &ids]).await?;
     Ok(HashMap::from_iter(rows.iter().map(|row| {
         let stream = Stream { device: row.get(1), source: row.get(2), revision: row.get(3) };

@@ -4,13 +4,16 @@
 //! one writer and its own hash chain. The store knows no vendor and no read model.
 
 mod append;
+mod bulk;
 mod bundle;
 mod chain;
 mod commit;
 mod connection;
+mod copy;
 mod erase;
 mod error;
 mod kept;
+mod optimistic;
 mod progress;
 mod read;
 mod replica;
@@ -24,7 +27,8 @@ mod tenants;
 mod verify;
 
 pub use annals_cluster::Endpoint;
-pub use append::{Append, Appended, Bulk};
+pub use append::{Append, Appended};
+pub use bulk::Bulk;
 pub use bundle::{BundleError, Bundling, ImportedBundle, is_bundle, travels};
 pub use erase::{Forgetting, Forgotten, Reclaimed, Redacted};
 pub use error::{Error, Result};

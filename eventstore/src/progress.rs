@@ -232,7 +232,9 @@ pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) ->
 
     let cursors: HashMap<_, _> =
         bulk.cursors.iter().map(|cursor| (cursor.origin, cursor)).collect();
-    let replace = "delete from cursors where tenant = $1 and origin = any($2)";
+    // Rows are looked up one by one: a join would be planned on statistics that an import outruns.
+    let replace = "delete from cursors where ctid = any(array(
+        select (select ctid from cursors where tenant = $1 and origin = wanted) from unnest($2::uuid[]) wanted))";
     sql::execute(db, replace, &[&tenant, &Vec::from_iter(cursors.keys())]).await?;
     let columns = "tenant, origin, stream, session, format, reader_version, name, modified, consumed, lines, digest, parts, state, notes, erased, partial";
     let mut copy = CopyIn::start(db, "cursors", columns).await?;
@@ -262,7 +264,9 @@ pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) ->
     let files: HashMap<_, _> =
         bulk.files.iter().map(|file| ((file.device, file.id), file)).collect();
     let (devices, ids): (Vec<DeviceId>, Vec<Uuid>) = files.keys().copied().unzip();
-    let replace = "delete from files where tenant = $1 and (device, id) in (select * from unnest($2::uuid[], $3::uuid[]))";
+    let replace = "delete from files where ctid = any(array(
+        select (select ctid from files where tenant = $1 and device = f.device and id = f.id)
+        from unnest($2::uuid[], $3::uuid[]) f (device, id)))";
     sql::execute(db, replace, &[&tenant, &devices, &ids]).await?;
     let mut copy =
         CopyIn::start(db, "files", "tenant, device, id, path, stamp, origin, consumed, problem")

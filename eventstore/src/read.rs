@@ -34,6 +34,16 @@ pub struct Recorded {
     pub event: Event,
 }
 
+impl Recorded {
+    pub(crate) fn new(position: i64, stream: StreamId, version: i64, mut event: Event) -> Self {
+        let erased = event.content.withheld;
+        if erased {
+            event.content = Content::default();
+        }
+        Self { position, stream, version, erased, event }
+    }
+}
+
 /// A row of `events`, undecoded.
 pub(crate) struct Stored<'a> {
     pub position: i64,
@@ -80,19 +90,13 @@ pub(crate) fn decode(row: &Row) -> Result<Recorded> {
         return Err(Error::Newer { found: schema.into(), known: Fact::SCHEMA.into() });
     }
     let fact = Fact::decode(schema, facts).ok_or_else(|| damaged(position))?;
-    let content = content.or(cleaned).map(decode_content).filter(|content| !content.withheld);
-    let (erased, content) = (content.is_none(), content.unwrap_or_default());
-    Ok(Recorded {
-        position,
-        stream,
-        version,
-        erased,
-        event: Event { session, key, at, place, fact, content },
-    })
+    let erased = || Content { withheld: true, ..Content::default() };
+    let content = content.or(cleaned).map_or_else(erased, decode_content);
+    Ok(Recorded::new(position, stream, version, Event { session, key, at, place, fact, content }))
 }
 
 /// Damage to one event's content must not keep the rest of the log from being read.
-fn decode_content(json: &[u8]) -> Content {
+pub(crate) fn decode_content(json: &[u8]) -> Content {
     parse_content(json).unwrap_or_else(|| {
         Content::text("[This content is damaged. `annals verify` has the details.]")
     })
@@ -128,7 +132,8 @@ pub(crate) async fn rows_of_stream(
     (after, through): (i64, i64),
 ) -> Result<Vec<Row>> {
     let query = select_events!(
-        "from events event where tenant = $1 and stream = $2 and version > $3 and version <= $4 order by version"
+        "from events event where tenant = $1 and stream = $2 and version > $3 and version <= $4
+            and version / 32 between $3 / 32 and $4 / 32 order by version"
     );
     sql::query(db, query, &[&tenant, &stream, &after, &through]).await
 }
@@ -178,6 +183,24 @@ impl Store {
             .await?
             .into_iter()
             .map(|row| decode(&row))
+            .collect()
+    }
+
+    /// The events from the first position through the last of each of `spans`.
+    pub async fn read_spans(
+        &self,
+        db: &impl GenericClient,
+        spans: &[(i64, i64)],
+    ) -> Result<Vec<Recorded>> {
+        let (firsts, lasts): (Vec<i64>, Vec<i64>) = spans.iter().copied().unzip();
+        let query = select_events!(
+            "from unnest($2::bigint[], $3::bigint[]) span (first, last), lateral (
+                select * from events where tenant = $1 and position between first and last offset 0) event"
+        );
+        sql::query(db, query, &[&self.tenant(), &firsts, &lasts])
+            .await?
+            .iter()
+            .map(decode)
             .collect()
     }
 

@@ -8,6 +8,7 @@ use chrono::SubsecRound;
 use crate::{
     Error, Result,
     chain::{self, Hash, Permanent, Salt},
+    read::decode_content,
 };
 
 /// Longer content goes to a blob, so that a page of events is always small.
@@ -62,6 +63,14 @@ impl Sealed {
             content: Some((salt, content)),
             blobs,
         })
+    }
+
+    /// Makes `event`, from which this was sealed, what reading it back would give.
+    pub(crate) fn conform(&self, event: &mut Event) {
+        (event.at, event.place) = (self.at, self.place);
+        if let Some((_, json)) = self.content.as_ref().filter(|_| !self.blobs.is_empty()) {
+            event.content = decode_content(json);
+        }
     }
 
     /// Roughly how many bytes it adds to a batch.

@@ -1,17 +1,20 @@
 //! Helpers for talking to PostgreSQL, shared with the read models.
 
-use std::{error::Error, pin::Pin};
+use std::{error::Error, pin::pin};
 
 use bytes::{BufMut, BytesMut};
 pub use deadpool_postgres::Transaction;
+use futures_util::TryStreamExt;
 use tokio_postgres::{
     Row,
-    binary_copy::BinaryCopyInWriter,
     types::{FromSql, IsNull, ToSql, Type, accepts, to_sql_checked},
 };
 
 use crate::Result;
-pub use crate::connection::{Client, GenericClient};
+pub use crate::{
+    connection::{Client, GenericClient},
+    copy::CopyIn,
+};
 
 /// The values of a statement's parameters, or of a row.
 pub type Values<'a> = &'a [&'a (dyn ToSql + Sync)];
@@ -19,6 +22,20 @@ pub type Values<'a> = &'a [&'a (dyn ToSql + Sync)];
 /// Runs a query, preparing it once per connection.
 pub async fn query(db: &impl GenericClient, sql: &str, values: Values<'_>) -> Result<Vec<Row>> {
     Ok(db.driver().query(&db.prepared(sql).await?, values).await?)
+}
+
+/// Like [`query`], but hands over each row as it arrives, while the database finds the next.
+pub async fn for_each_row(
+    db: &impl GenericClient,
+    sql: &str,
+    values: Values<'_>,
+    mut take: impl FnMut(&Row),
+) -> Result<()> {
+    let mut rows = pin!(db.driver().query_raw(&db.prepared(sql).await?, values.to_vec()).await?);
+    while let Some(row) = rows.try_next().await? {
+        take(&row);
+    }
+    Ok(())
 }
 
 /// Runs a statement, preparing it once per connection. Returns the number of rows changed.
@@ -34,31 +51,6 @@ pub(crate) async fn tenants_tables(db: &tokio_postgres::Client) -> Result<Vec<St
                 select from pg_attribute where attrelid = pg_class.oid and attname = 'tenant')
         order by relname = 'tenants', relname";
     Ok(db.query(query, &[]).await?.iter().map(|row| row.get(0)).collect())
-}
-
-/// A binary `COPY` into one table.
-pub struct CopyIn(Pin<Box<BinaryCopyInWriter>>);
-
-impl CopyIn {
-    /// Starts copying into `columns`, a comma-separated list, of `table`.
-    pub async fn start(db: &Transaction<'_>, table: &str, columns: &str) -> Result<Self> {
-        let shape = db.prepare_cached(&format!("select {columns} from {table}")).await?;
-        let types: Vec<_> = shape.columns().iter().map(|column| column.type_().clone()).collect();
-        let copy =
-            db.prepare_cached(&format!("copy {table} ({columns}) from stdin binary")).await?;
-        Ok(Self(Box::pin(BinaryCopyInWriter::new(db.copy_in(&copy).await?, &types))))
-    }
-
-    /// Adds a row.
-    pub async fn row(&mut self, values: Values<'_>) -> Result<()> {
-        Ok(self.0.as_mut().write(values).await?)
-    }
-
-    /// Ends the copy. Dropping it instead aborts the transaction.
-    pub async fn finish(mut self) -> Result<()> {
-        self.0.as_mut().finish().await?;
-        Ok(())
-    }
 }
 
 /// The exact bytes of a `json` value.

@@ -10,7 +10,7 @@ use std::{
 };
 
 use annals_domain::DeviceId;
-use annals_eventstore::{Bulk, Error, ImportLock, Result, Store};
+use annals_eventstore::{Bulk, Error, ImportLock, Recorded, Result, Store};
 use tokio::{
     runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
@@ -54,12 +54,26 @@ pub async fn import(
     exclusions: &Exclusions,
     on_progress: impl FnMut(Progress),
 ) -> Result<Report> {
+    let (nobody, _) = mpsc::channel(1);
+    import_followed(store, lock, discovery, exclusions, nobody, on_progress).await
+}
+
+/// Like [`import`], and hands `follower` the events of each commit, at the pace that it takes them.
+pub async fn import_followed(
+    store: &Store,
+    lock: &ImportLock,
+    discovery: Discovery,
+    exclusions: &Exclusions,
+    follower: mpsc::Sender<Vec<Recorded>>,
+    on_progress: impl FnMut(Progress),
+) -> Result<Report> {
     let (device, Discovery { files, problems, .. }) = (lock.device(), discovery);
     let mut report = Report { files: files.len(), problems, ..Report::default() };
     let mut changed = plan::changed(store, device, files, exclusions.digest()).await?;
     report.files_read = changed.len();
     let total_bytes = changed.iter().map(|(file, _)| file.size).sum();
-    let mut run = Run { store, device, bytes_read: Arc::default(), total_bytes, on_progress };
+    let mut run =
+        Run { store, device, bytes_read: Arc::default(), total_bytes, follower, on_progress };
 
     let outdated = plan::outdated(store, device).await?;
     if !outdated.is_empty() {
@@ -93,6 +107,7 @@ struct Run<'a, F> {
     device: DeviceId,
     bytes_read: Arc<AtomicU64>,
     total_bytes: u64,
+    follower: mpsc::Sender<Vec<Recorded>>,
     on_progress: F,
 }
 
@@ -107,8 +122,9 @@ impl<F: FnMut(Progress)> Run<'_, F> {
         let Self { store, device, total_bytes, .. } = *self;
         let (mut readers, mut queue) = start_readers(store, device, screen, jobs, &self.bytes_read);
         while let Some((batch, _room)) = next_batch(&mut queue).await {
-            store.append_bulk(&batch).await?;
             report.events += batch.events();
+            // The import is whole without a follower, which reports its own failure.
+            let _ = self.follower.send(store.append_and_return(batch).await?).await;
             let bytes = self.bytes_read.load(Ordering::Relaxed).min(total_bytes);
             (self.on_progress)(Progress { bytes, total_bytes, events: report.events });
         }

@@ -26,7 +26,7 @@ pub use chunks::MAX_LINE_BYTES;
 pub use discover::{Discovery, PathError};
 pub use exclusions::Exclusions;
 pub use file::{Disk, HistoryFile};
-pub use import::{Progress, import};
+pub use import::{Progress, import, import_followed};
 pub use places::Places;
 pub use report::{Problem, Report};
 pub use repositories::note_repositories;

@@ -47,9 +47,13 @@ create table events (
     content bytea,
     -- Once redacted, the position of the event that has the content less the secret.
     replaced_by bigint,
-    primary key (tenant, position),
-    unique (tenant, stream, version)
+    primary key (tenant, position)
 );
+-- Equal keys share an entry, so this is a tenth of the size of an index of every version. To use it
+-- for part of a stream, a query names `version / 32` too. A stream's row keeps its versions unique.
+create index events_by_stream on events (tenant, stream, (version / 32));
+create index events_by_session on events (tenant, session);
+create index events_by_key on events (tenant, key);
 create index events_by_replacement on events (tenant, replaced_by) where replaced_by is not null;
 -- Compressed in the row: moving content out of it costs an index entry per 2 kB.
 alter table events alter content set storage main;
@@ -128,17 +132,16 @@ create trigger erasure_only before delete on blobs for each row
 create trigger append_only before update or truncate on appends execute function refuse_change();
 create trigger append_only before update or truncate on tombstones execute function refuse_change();
 
-create trigger append_only before truncate on streams execute function refuse_change();
+-- Every append changes these two tables, and PostgreSQL parses a `when` each time: keep them short.
+create trigger append_only before update of tenant, stream, device, source, revision or truncate on streams
+    execute function refuse_change();
 create trigger forward_only before update on streams for each row
-    when (new.version <= old.version
-        or (new.tenant, new.stream, new.device, new.source, new.revision)
-        <> (old.tenant, old.stream, old.device, old.source, old.revision))
-    execute function refuse_change();
+    when (new.version <= old.version) execute function refuse_change();
 
-create trigger append_only before truncate on tenants execute function refuse_change();
-create trigger forward_only before update on tenants for each row
-    when (new.head < old.head or (new.tenant, new.is_local) <> (old.tenant, old.is_local))
+create trigger append_only before update of tenant, is_local or truncate on tenants
     execute function refuse_change();
+create trigger forward_only before update of head on tenants for each row
+    when (new.head < old.head) execute function refuse_change();
 
 create trigger whole_only before delete on events for each row
     when (not is_doomed(old.tenant)) execute function refuse_change();

@@ -8,29 +8,38 @@ create table checkpoints (
     primary key (tenant, projection)
 );
 
--- A narrow row per event, with a verdict on whether it counts.
-create table ledger (
+-- What the ledger knows of an event beyond its facts. Most events have no row.
+create table ledger_notes (
     tenant uuid not null,
     session uuid not null,
-    key uuid not null,
-    stream uuid not null,
     position bigint not null,
-    at timestamptz not null,
-    clock timestamptz not null,
-    line bigint not null,
-    fingerprint bigint not null,
-    -- 0 own, 1 inherited, 2 another version of an own record, 3 a plain repeat.
-    standing smallint not null default 0,
+    -- Of the content, once there is something to compare it with.
+    fingerprint bigint,
     -- The later event that amends or completes this one.
     stand_in bigint,
+    -- A digest of a change to a file, as in projections/src/diagnostics/symptoms.rs.
+    edit bigint,
     -- The session that an inherited record belongs to.
     owner uuid,
-    kind text not null,
-    facts text not null,
-    label text
+    -- 0 own, 1 inherited, 2 another version of an own record, 3 a plain repeat, 4 superseded.
+    standing smallint not null default 0,
+    -- The kind, if it is one of the rare ones that are looked for across sessions.
+    landmark text,
+    label text,
+    -- What the audit needs of a tool call, as in projections/src/audit/call.rs.
+    audited text,
+    primary key (tenant, session, position)
 );
-create index ledger_by_session on ledger (tenant, session);
-create index ledger_by_key on ledger (tenant, key);
+create index ledger_landmarks on ledger_notes (tenant, landmark, session) where landmark is not null;
+
+-- Each event, with a verdict on whether it counts. Those past the ledger's checkpoint have none yet.
+create view ledger with (security_invoker) as
+select tenant, session, position, e.key, e.stream, e.at, e.clock, e.line,
+    split_part(e.facts::text, '"', 4) kind, e.facts::text facts,
+    coalesce(n.standing, 0::smallint) standing, n.stand_in, n.owner,
+    n.fingerprint, n.landmark, n.label, n.audited, n.edit
+from events e left join ledger_notes n using (tenant, session, position)
+where n.standing is distinct from 4;
 
 -- Keys that await a verdict, and keys that several sessions hold, whose verdict can change.
 create table contested_keys (
@@ -74,6 +83,8 @@ create table usage_rollups (
     -- Packed as in projections/src/usage/quarter.rs.
     quarters bytea not null
 );
+-- Unpacking it would take a report longer than reading it.
+alter table usage_rollups alter quarters set storage external;
 create index usage_by_session on usage_rollups (tenant, session);
 
 create table sessions (

@@ -4,9 +4,6 @@ create trigger append_only before truncate on originals execute function refuse_
 create trigger erasure_only before update or delete on originals for each row
     when (not is_erasing(old.tenant)) execute function refuse_change();
 
--- What the audit needs of a tool call, as in projections/src/audit/call.rs.
-alter table ledger add audited text;
-
 -- Outcomes and deciders are numbered as in projections/src/audit/mod.rs.
 create table audit_commands (
     tenant uuid not null,

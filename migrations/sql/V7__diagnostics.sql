@@ -1,8 +1,5 @@
 -- The read model of diagnostics.
 
--- A digest of a change to a file, as in projections/src/diagnostics/symptoms.rs.
-alter table ledger add edit bigint;
-
 -- What a session did with one model on one branch, and how it went.
 create table diagnostic_marks (
     tenant uuid not null,

@@ -12,6 +12,7 @@ pub mod diagnostics;
 pub mod erasure;
 pub mod files;
 mod filter;
+mod follow;
 mod ledger;
 pub mod outline;
 mod runner;
@@ -22,5 +23,6 @@ pub mod timeline;
 pub mod usage;
 
 pub use filter::Filter;
+pub use follow::follow;
 pub use ledger::Standing;
 pub use runner::{Projection, advance, catch_up, lag, rebuild};

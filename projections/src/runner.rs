@@ -8,7 +8,11 @@ use annals_eventstore::{
     sql::{self, Client, Transaction},
 };
 
-use crate::{audit, diagnostics, files, ledger, search, settle};
+use crate::{
+    audit, diagnostics, files,
+    ledger::{self, SeenKeys},
+    search, settle,
+};
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
 const EVENTS_AT_ONCE: i64 = 2000;
@@ -62,7 +66,7 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
         match self {
-            Self::Ledger => ("ledger", 3, &["ledger", "contested_keys"]),
+            Self::Ledger => ("ledger", 4, &["ledger_notes", "contested_keys"]),
             Self::Search => ("search", 1, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 1, &["secret_sightings"]),
@@ -91,7 +95,7 @@ pub async fn catch_up(store: &Store) -> Result<()> {
         return Ok(());
     }
     fold_to_head(store, &mut db).await?;
-    while settle_batch(store.tenant(), &mut db).await? {}
+    while !settle_some(store, &mut db, &[]).await?.is_empty() {}
     Ok(())
 }
 
@@ -164,7 +168,7 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -
     let (name, version, tables) = projection.definition();
     let mut restarted = vec![name];
     if projection == Projection::Ledger || SETTLED.contains(&projection) {
-        let all_stale = "insert into stale_sessions select distinct tenant, session from ledger where tenant = $1 on conflict do nothing";
+        let all_stale = "insert into stale_sessions select distinct tenant, session from events where tenant = $1 on conflict do nothing";
         sql::execute(db, all_stale, &[&tenant]).await?;
         restarted.extend(SETTLED.map(Projection::name));
     }
@@ -202,26 +206,33 @@ async fn move_checkpoints(
 
 /// Stops at the head as it was at the start, or a busy writer could keep a reader here for ever.
 async fn fold_to_head(store: &Store, client: &mut Client) -> Result<()> {
-    let head = store.head_in(client).await?;
-    while fold_batch(store, client, head).await? < head {}
+    let (head, mut seen) = (store.head_in(client).await?, SeenKeys::default());
+    while fold_batch(store, client, head, &[], &mut seen).await? < head {}
     Ok(())
 }
 
-/// Folds the next events, decoded once for all. Returns the position that every fold has reached.
-async fn fold_batch(store: &Store, client: &mut Client, head: i64) -> Result<i64> {
+/// Folds the next events up to `head`, decoded once for all, and read from the log unless they are
+/// the events `at_hand`. Returns the position that every fold has reached.
+pub(crate) async fn fold_batch(
+    store: &Store,
+    client: &mut Client,
+    head: i64,
+    at_hand: &[Recorded],
+    seen: &mut SeenKeys,
+) -> Result<i64> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
     let reached = lock(&db, tenant).await?;
     let after = reached.into_iter().min().unwrap_or_default();
-    let through = head.min(after + EVENTS_AT_ONCE);
+    let at_hand = &at_hand[at_hand.partition_point(|event| event.position <= after)..];
+    let are_next = at_hand.iter().map(|event| event.position).eq(after + 1..=head);
+    let through = if are_next { head } else { head.min(after + EVENTS_AT_ONCE) };
     if through > after {
-        let events = store.read(&db, after, through).await?;
-        for (projection, reached) in FOLDED.into_iter().zip(reached) {
-            let beyond = &events[events.partition_point(|event| event.position <= reached)..];
-            fold(store, &db, projection, beyond).await?;
-        }
+        let read = if are_next { Vec::new() } else { store.read(&db, after, through).await? };
+        let events = if are_next { at_hand } else { &read };
+        let beyond = |reached| &events[events.partition_point(|it| it.position <= reached)..];
+        fold(store, &db, reached.map(beyond), through, seen).await?;
         // The ledger has yet to hear of these only if they are new; a rebuild reads what is left.
-        let news = events.iter().filter(|recorded| recorded.position > reached[0]);
-        let erased = news.filter(|recorded| erases(&recorded.event.fact));
+        let erased = beyond(reached[0]).iter().filter(|recorded| erases(&recorded.event.fact));
         for session in BTreeSet::from_iter(erased.map(|recorded| recorded.event.session)) {
             refold(store, &db, session, reached.map(|reached| reached.max(through))).await?;
         }
@@ -231,23 +242,18 @@ async fn fold_batch(store: &Store, client: &mut Client, head: i64) -> Result<i64
     Ok(through)
 }
 
+/// Gives each of [`FOLDED`] its events. The ledger then holds the log through `ledger_at`.
 async fn fold(
     store: &Store,
     db: &Transaction<'_>,
-    projection: Projection,
-    events: &[Recorded],
+    [ledger, search, files, secrets]: [&[Recorded]; FOLDED.len()],
+    ledger_at: i64,
+    seen: &mut SeenKeys,
 ) -> Result<()> {
-    match projection {
-        Projection::Ledger => ledger::fold(store, db, events).await,
-        Projection::Search => search::fold(store, db, events).await,
-        Projection::Files => files::fold(store, db, events).await,
-        Projection::Secrets => audit::fold_secrets(store, db, events).await,
-        Projection::Timeline
-        | Projection::Usage
-        | Projection::Sessions
-        | Projection::Audit
-        | Projection::Diagnostics => Ok(()),
-    }
+    ledger::fold(store, db, ledger, ledger_at, seen).await?;
+    search::fold(store, db, search).await?;
+    files::fold(store, db, files).await?;
+    audit::fold_secrets(store, db, secrets).await
 }
 
 fn erases(fact: &Fact) -> bool {
@@ -264,31 +270,34 @@ async fn refold(
     session: SessionId,
     reached: [i64; FOLDED.len()],
 ) -> Result<()> {
-    let tenant = store.tenant();
-    let held = "select position from ledger where tenant = $1 and session = $2 order by position";
-    let rows = sql::query(db, held, &[&tenant, &session]).await?;
-    for table in FOLDED.iter().flat_map(|projection| projection.definition().2) {
+    let (tenant, [ledger_at, ..]) = (store.tenant(), reached);
+    let positions = ledger::clear(db, tenant, session, ledger_at).await?;
+    for table in FOLDED[1..].iter().flat_map(|projection| projection.definition().2) {
         let clear = format!("delete from {table} where tenant = $1 and session = $2");
         db.execute(&clear, &[&tenant, &session]).await?;
     }
-    for rows in rows.chunks(EVENTS_AT_ONCE as usize) {
-        let events = store.read_at(db, &Vec::from_iter(rows.iter().map(|row| row.get(0)))).await?;
-        for (projection, reached) in FOLDED.into_iter().zip(reached) {
-            let folded = &events[..events.partition_point(|event| event.position <= reached)];
-            fold(store, db, projection, folded).await?;
-        }
+    for positions in positions.chunks(EVENTS_AT_ONCE as usize) {
+        let events = store.read_at(db, positions).await?;
+        let folded = |reached| &events[..events.partition_point(|it| it.position <= reached)];
+        fold(store, db, reached.map(folded), ledger_at, &mut SeenKeys::default()).await?;
     }
     Ok(())
 }
 
-/// Recomputes some stale sessions. Says whether there were any.
-async fn settle_batch(tenant: TenantId, client: &mut Client) -> Result<bool> {
-    let db = client.transaction().await?;
+/// Recomputes some stale sessions other than those `passed_over`, and returns them.
+pub(crate) async fn settle_some(
+    store: &Store,
+    client: &mut Client,
+    passed_over: &[SessionId],
+) -> Result<Vec<SessionId>> {
+    let (tenant, db) = (store.tenant(), client.transaction().await?);
     let [ledger_at, ..] = lock(&db, tenant).await?;
-    let any = settle::some_stale_sessions(&db, tenant).await?;
-    if !any {
+    let sessions = settle::stale(&db, tenant, passed_over).await?;
+    if !sessions.is_empty() {
+        settle::settle(store, &db, sessions.clone(), ledger_at).await?;
+    } else if passed_over.is_empty() {
         move_checkpoints(&db, tenant, &SETTLED, ledger_at).await?;
     }
     db.commit().await?;
-    Ok(any)
+    Ok(sessions)
 }

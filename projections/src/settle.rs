@@ -2,7 +2,7 @@
 
 use annals_domain::{SessionId, TenantId};
 use annals_eventstore::{
-    Result,
+    Result, Store,
     sql::{self, Transaction},
 };
 
@@ -35,16 +35,28 @@ struct Folds(
     diagnostics::Observer,
 );
 
-/// Says whether any session was stale.
-pub(crate) async fn some_stale_sessions(db: &Transaction<'_>, tenant: TenantId) -> Result<bool> {
-    let stale = "select session from stale_sessions where tenant = $1 limit $2";
-    let rows = sql::query(db, stale, &[&tenant, &SESSIONS_AT_ONCE]).await?;
-    let sessions: Vec<SessionId> = rows.iter().map(|row| row.get(0)).collect();
-    if sessions.is_empty() {
-        return Ok(false);
-    }
+/// Some of the stale sessions, other than those `passed_over`.
+pub(crate) async fn stale(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    passed_over: &[SessionId],
+) -> Result<Vec<SessionId>> {
+    let stale = "select session from stale_sessions
+        where tenant = $1 and session not in (select unnest($2::uuid[])) limit $3";
+    let rows = sql::query(db, stale, &[&tenant, &passed_over, &SESSIONS_AT_ONCE]).await?;
+    Ok(rows.iter().map(|row| row.get(0)).collect())
+}
+
+/// Recomputes `sessions` from the ledger, which holds the log through position `through`.
+pub(crate) async fn settle(
+    store: &Store,
+    db: &Transaction<'_>,
+    sessions: Vec<SessionId>,
+    through: i64,
+) -> Result<()> {
+    let tenant = store.tenant();
     // This may make other sessions stale, for a later round.
-    ledger::judge_contested(db, tenant, &sessions).await?;
+    ledger::judge_contested(store, db, &sessions, through).await?;
     for table in
         ["stale_sessions", timeline::Pages::TABLE, usage::Rollups::TABLE, sessions::Cards::TABLE]
             .iter()
@@ -71,8 +83,7 @@ pub(crate) async fn some_stale_sessions(db: &Transaction<'_>, tenant: TenantId) 
     }
     current.into_iter().for_each(|last| folds.end(last));
     folds.write(db, tenant).await?;
-    sessions::Cards::share_projects(db, tenant, sessions).await?;
-    Ok(true)
+    sessions::Cards::share_projects(db, tenant, sessions).await
 }
 
 impl Folds {

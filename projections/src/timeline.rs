@@ -126,7 +126,8 @@ pub async fn find(
     // By way of its key, since another copy of the record may have come to be the one shown.
     let shown =
         "select l.session, l.position from events e join ledger l using (tenant, session, key)
-        where e.tenant = $1 and e.stream = $2 and e.version = $3 and l.standing <> $4
+        where e.tenant = $1 and e.stream = $2 and e.version = $3 and e.version / 32 = $3 / 32
+            and l.standing <> $4
         order by l.position <> e.position, l.standing limit 1";
     let rows =
         sql::query(&db, shown, &[&tenant, &stream, &version, &(Standing::Repeat as i16)]).await?;

@@ -26,7 +26,7 @@ fn a_forgotten_session_leaves_its_figures_and_no_words_and_the_log_still_verifie
     let home = Home::with(&(secret.clone(), other));
     home.ok(["rename", "secret", &format!("My {MARKER}")]);
     let before = tables_holding(&mut home.sql(), MARKER);
-    let tables = "events blobs originals cursors ledger sessions usage_rollups audit_commands audit_files audit_prompts";
+    let tables = "events blobs originals cursors ledger_notes sessions usage_rollups audit_commands audit_files audit_prompts";
     for table in tables.split(' ') {
         assert!(before.contains(table), "the marker is only in {before:?}");
     }

@@ -64,7 +64,7 @@ fn a_redacted_secret_is_gone_and_everything_around_it_stays() {
     let steps = |session| home.json(format!("show {session} --full --reveal")).to_string();
     let cleaned = ["claude", "codex"].map(|session| steps(session).replace(&key, "[redacted]"));
     let before = tables_holding(&mut home.sql(), &key);
-    for table in ["events", "blobs", "originals", "cursors", "ledger", "audit_commands"] {
+    for table in ["events", "blobs", "originals", "cursors", "ledger_notes", "audit_commands"] {
         assert!(before.contains(table), "the key is only in {before:?}");
     }
     assert_on_disk(&home, &key);

@@ -15,7 +15,7 @@ fn stars_titles_and_archiving_are_events_and_so_survive_a_rebuild() {
     home.ok("star night").prints("Nothing to change");
     assert_eq!(count(&mut db, "select count(*) from events"), events);
 
-    db.batch_execute("truncate sessions, ledger").unwrap();
+    db.batch_execute("truncate sessions, ledger_notes").unwrap();
     home.ok("rebuild");
     let marked = json!({"starred": true, "archived": false, "title": "The long night"});
     assert_has(&home.session("night"), marked);

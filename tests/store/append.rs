@@ -33,6 +33,50 @@ fn an_append_needs_the_expected_version_and_only_one_rival_wins() {
 }
 
 #[test]
+fn a_writer_whose_stream_was_moved_on_by_another_is_refused_and_can_carry_on() {
+    Home::new().with_store(async |store| {
+        let other = other_writer(&store).await;
+        for (version, text) in [(0, "one"), (1, "two")] {
+            store.append(&prompts("a", version, &[text])).await.unwrap();
+            store.append(&prompts("b", version, &[text])).await.unwrap();
+        }
+        other.append(&prompts("a", 2, &["theirs"])).await.unwrap();
+
+        // They share a commit, and only one of them is out of date.
+        let (late, sound) = (prompts("a", 2, &["late"]), prompts("b", 2, &["three"]));
+        let outcomes = join_all([store.append(&late), store.append(&sound)]).await;
+        assert!(matches!(outcomes[0], Err(Error::Conflict { actual: 3, .. })), "{outcomes:?}");
+        assert!(matches!(outcomes[1], Ok(Appended { version: 3, position: 6 })), "{outcomes:?}");
+
+        let next = prompts("a", 3, &["four", "five"]);
+        for _ in ["sent", "sent again"] {
+            assert_eq!(store.append(&next).await.unwrap(), Appended { version: 5, position: 8 });
+        }
+        let reused = Append { id: next.id, ..prompts("a", 5, &["six"]) };
+        assert!(matches!(store.append(&reused).await, Err(Error::IdReused(_))));
+        assert_intact(&store, 8).await;
+    });
+}
+
+#[test]
+fn a_batch_returns_its_events_as_they_are_read_back() {
+    Home::new().with_store(async |store| {
+        store.append(&prompts("a", 0, &["before"])).await.unwrap();
+        let mut precise = prompt("nanoseconds");
+        precise.at += chrono::TimeDelta::nanoseconds(1500);
+        let mut withheld = prompt("withheld");
+        withheld.content.withheld = true;
+        let mut bulk = Bulk::default();
+        bulk.push_events(stream("b"), 0, vec![precise, prompt(&"long ".repeat(20_000))]).unwrap();
+        bulk.push_events(stream("c"), 0, Vec::new()).unwrap();
+        bulk.push_events(stream("a"), 1, vec![withheld]).unwrap();
+
+        let returned = store.append_and_return(bulk).await.unwrap();
+        assert_eq!(returned, whole_log(&store).await[1..]);
+    });
+}
+
+#[test]
 fn a_resent_append_adds_nothing_and_its_id_cannot_be_used_for_other_events() {
     Home::new().with_store(async |store| {
         // Long enough to be kept as a blob, of which the row has only the start.

@@ -15,7 +15,7 @@ fn a_damaged_projection_is_mended_by_rebuild_and_an_outdated_one_by_any_report()
     let home = Home::with(&Claude::new("s").prompt("Fix the cart").reply("Fixed", FEW));
     let (expected, mut db) = (home.answers(), home.sql());
     for (projection, damage) in [
-        ("ledger", "update ledger set standing = 3"),
+        ("ledger", "update ledger_notes set standing = 3"),
         ("search", "delete from search_ranges"),
         ("timeline", "delete from timeline_pages"),
         ("usage", "update usage_rollups set quarters = ''"),

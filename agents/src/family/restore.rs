@@ -67,7 +67,7 @@ impl Family {
     pub(super) async fn unread_prompt(&self, session: SessionId) -> Result<Option<String>> {
         let query = "select position from events where tenant = $1 and stream = $2
             and facts->>'kind' in ('prompt_submitted', 'assistant_spoke', 'reasoning_noted', 'tool_called')
-            order by version desc limit 1";
+            order by version / 32 desc, version desc limit 1";
         let last = self.read(session, query).await?.pop();
         let Some(prompt) = last.filter(|it| it.fact == Fact::PromptSubmitted) else {
             return Ok(None);

@@ -12,7 +12,7 @@ use annals_diagnostics::measured;
 use annals_eventstore::{ImportLock, Store};
 use annals_ingest::{Discovery, Places, Problem, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use tokio::sync::watch;
+use tokio::sync::mpsc;
 
 use crate::{
     app::{App, exclusions, history_locations, known_projects, variable},
@@ -27,6 +27,8 @@ use crate::{
 const AUTO_IMPORT_EVERY: Duration = Duration::from_secs(60);
 /// Its modification time is that of the last look at the agents' folders.
 const MARKER_FILE: &str = "last-import";
+/// How far an import may run ahead of the read models.
+const BATCHES_AHEAD: usize = 3;
 const PROBLEMS_SHOWN: usize = 20;
 /// Less than this is read before a bar could be.
 pub const BAR_FROM_BYTES: u64 = 4 << 20;
@@ -131,22 +133,16 @@ async fn import_found(
 ) -> Result<Report> {
     // Read again, since a command that follows a session may have started long ago.
     let exclusions = exclusions(&Settings::load(&app.paths)?);
-    let (committed, mut commits) = watch::channel(());
+    let (committed, commits) = mpsc::channel(BATCHES_AHEAD);
     let follower = store.clone();
-    let projecting = tokio::spawn(async move {
-        while commits.changed().await.is_ok() {
-            annals_projections::advance(&follower).await?;
-        }
-        annals_projections::catch_up(&follower).await
-    });
+    let projecting =
+        tokio::spawn(async move { annals_projections::follow(&follower, commits).await });
 
     let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
-    let report = annals_ingest::import(store, lock, discovery, &exclusions, |progress| {
-        committed.send_replace(());
-        show_progress(&bar, progress);
-    })
-    .await?;
-    drop(committed);
+    let on_progress = |progress| show_progress(&bar, progress);
+    let report =
+        annals_ingest::import_followed(store, lock, discovery, &exclusions, committed, on_progress)
+            .await?;
     bar.set_style(style("{spinner} Indexing…"));
     projecting.await.unwrap_or_else(|stopped| std::panic::resume_unwind(stopped.into_panic()))?;
     Ok(report)

@@ -102,6 +102,7 @@ pub(super) async fn carry_out(
 ) -> Result<()> {
     erase::announce(db, tenant, device, own_notices).await?;
     let named = r#"select position from events where tenant = $1 and stream = $2 and version between $3 and $4
+        and version / 32 between $3 / 32 and $4 / 32
         and session = $5 and position < $6 and (content is not null or replaced_by is not null)
         and facts::text not like '{"kind":"content_erased"%'"#;
     for Notice { position, session, key, fact } in notices {
@@ -175,7 +176,7 @@ async fn point_at_stand_ins(db: &Transaction<'_>, tenant: TenantId) -> Result<()
     let (streams, versions, targets): (Vec<_>, Vec<_>, Vec<_>) = pointers.collect();
     let update = "update events e set replaced_by = p.target
         from unnest($2::uuid[], $3::bigint[], $4::bigint[]) p (stream, version, target)
-        where e.tenant = $1 and e.stream = p.stream and e.version = p.version
+        where e.tenant = $1 and e.stream = p.stream and e.version = p.version and e.version / 32 = p.version / 32
             and e.content is null and e.replaced_by is distinct from p.target";
     db.execute(update, &[&tenant, &streams, &versions, &targets]).await?;
     Ok(())

@@ -53,7 +53,8 @@ impl Store {
         let query = "select e.* from unnest($2::uuid[], $3::bigint[]) wanted (stream, version), lateral (
             select stream, (select device from streams where tenant = $1 and stream = wanted.stream), version, link
             from events where tenant = $1 and stream = wanted.stream and version <= wanted.version
-            order by version desc limit 1) e";
+                and version / 32 <= wanted.version / 32
+            order by version / 32 desc, version desc limit 1) e";
         let rows = sql::query(db, query, &[&self.tenant(), &streams, &versions]).await?;
         rows.iter().map(head).collect()
     }
@@ -136,7 +137,8 @@ impl Store {
         afters: &[i64],
     ) -> Result<Vec<Run>> {
         let query = "select s.device, s.source, s.revision, wanted.version,
-                (select link from events where tenant = $1 and stream = wanted.stream and version = wanted.version)
+                (select link from events where tenant = $1 and stream = wanted.stream and version = wanted.version
+                    and version / 32 = wanted.version / 32)
             from unnest($2::uuid[], $3::bigint[]) with ordinality wanted (stream, version, number),
                 lateral (select * from streams where tenant = $1 and stream = wanted.stream limit 1) s
             order by number";

@@ -106,7 +106,8 @@ impl Seal {
         let query = "select e.version, e.link from unnest($2::uuid[], $3::bigint[]) with ordinality s (stream, version, number)
             left join lateral (
                 select version, link from events where tenant = $1 and stream = s.stream and version <= s.version
-                order by version desc limit 1) e on true
+                    and version / 32 <= s.version / 32
+                order by version / 32 desc, version desc limit 1) e on true
             order by number";
         let rows = sql::query(db, query, &[&tenant, &streams, &versions]).await?;
         let faults = self.streams.iter().zip(rows).filter_map(|(head, row)| {
@@ -151,7 +152,8 @@ impl Store {
         now: Timestamp,
     ) -> Result<Seal> {
         let query = "select s.stream, e.session, s.version, s.link from streams s, lateral (
-                select session from events where tenant = $1 and stream = s.stream and version = s.version limit 1) e
+                select session from events where tenant = $1 and stream = s.stream and version = s.version
+                    and version / 32 = s.version / 32 limit 1) e
             where s.tenant = $1 and ($2::uuid is null or s.device = $2) order by s.stream";
         let rows = sql::query(&self.client().await?, query, &[&self.tenant(), &writer]).await?;
         let heads = rows.iter().map(|row| Head {

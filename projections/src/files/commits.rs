@@ -77,7 +77,7 @@ pub(super) async fn attempts(
             union
             select c.* from unnest($3::timestamptz[], $4::timestamptz[]) span (first, last), lateral (
                 select * from commit_calls where tenant = $1 and at between span.first and span.last offset 0) c) c,
-        lateral (select * from ledger where tenant = $1 and key = c.key and position = c.position limit 1) l
+        lateral (select * from ledger where tenant = $1 and position = c.position limit 1) l
         where l.standing = 0 order by c.at, c.position";
     let (firsts, lasts): (Vec<_>, Vec<_>) =
         times.iter().map(|at| (*at - LONGEST_CALL, *at + SLACK)).unzip();

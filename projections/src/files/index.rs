@@ -87,8 +87,8 @@ async fn folders(
     sessions.sort_unstable();
     sessions.dedup();
     let query = "select wanted.session, l.* from unnest($2::uuid[]) wanted (session), lateral (
-        select position, label from ledger
-        where tenant = $1 and session = wanted.session and kind = 'folder_entered' and label is not null
+        select position, label from ledger_notes
+        where tenant = $1 and session = wanted.session and landmark = 'folder_entered' and label is not null
         order by position) l";
     let mut folders = HashMap::<_, Vec<_>>::new();
     for row in sql::query(db, query, &[&tenant, &sessions]).await? {

@@ -41,15 +41,20 @@ impl Entries {
             format!(
                 "case when stand_in is null then {column} else coalesce((
                     select s.{column} from ledger s
-                    where s.tenant = $1 and s.key = l.key and s.position = l.stand_in and s.kind = l.kind), {column})
+                    where s.tenant = $1 and s.position = l.stand_in and s.kind = split_part(l.facts, '\"', 4)), {column})
                 end"
             )
         };
+        // Not from the view: a full join is never planned as a look-up for each event.
         let query = format!(
-            "select e.* from unnest($2::uuid[]) wanted (session), lateral (
-                select session, position, at, standing, stand_in, owner, {}, clock, line
-                from ledger l where tenant = $1 and session = wanted.session and standing <> $3
-                order by clock, line, position) e",
+            "select wanted.session, entries.* from unnest($2::uuid[]) wanted (session), lateral (
+                select position, at, standing, stand_in, owner, {}, clock, line from (
+                    (select position, at, clock, line, facts::text from events
+                        where tenant = $1 and session = wanted.session and position + 0 <= (
+                            select position from checkpoints where tenant = $1 and projection = 'ledger')) e
+                    full join (select * from ledger_notes where tenant = $1 and session = wanted.session) n
+                    using (position)) l
+                where coalesce(standing, 0) < $3::smallint order by clock, line, position) entries",
             ["label", "facts", "audited", "edit"].map(amended).join(", "),
         );
         let statement = db.prepare_cached(&query).await?;
@@ -64,8 +69,8 @@ impl Entries {
                 session: row.get(0),
                 position: row.get(1),
                 at: row.get(2),
-                place: Place { clock: row.get("clock"), line: row.get("line") },
-                standing: row.get::<_, i16>(3).into(),
+                place: Place { clock: row.get(10), line: row.get(11) },
+                standing: row.get::<_, Option<i16>>(3).map_or(Standing::Own, Into::into),
                 stand_in: row.get(4),
                 owner: row.get(5),
                 label: row.get::<_, Option<String>>(6).unwrap_or_default(),

@@ -1,69 +1,88 @@
 //! Enters events in the ledger.
 
-use annals_domain::{
-    Content, Event, Fact, NoticeKind, RecordKey, SessionId, StreamId, TenantId, TurnOutcome,
-    curation::MAX_TITLE_CHARS, secrets, text,
-};
+use annals_domain::{Fact, RecordKey, SessionId, StreamId, TenantId};
 use annals_eventstore::{
-    Error, Recorded, Result, Store,
+    Recorded, Result, Store,
     sql::{self, CopyIn, Transaction},
 };
 
-use super::mark_stale;
+use super::{SUPERSEDED, SeenKeys, mark_stale, note};
 use crate::{audit::Auditor, diagnostics::edit_digest};
 
-const MAX_PROMPT_TITLE_CHARS: usize = 100;
-const MAX_ERROR_CHARS: usize = 200;
-const MAX_NAME_BYTES: usize = 4096;
-
-pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
+/// Takes `events`, after which the ledger holds the log through position `through`.
+pub(crate) async fn fold(
+    store: &Store,
+    db: &Transaction<'_>,
+    events: &[Recorded],
+    through: i64,
+    seen: &mut SeenKeys,
+) -> Result<()> {
     if events.is_empty() {
         return Ok(());
     }
+    write_notes(store, db, events).await?;
+    let (tenant, mut unsettled) = (store.tenant(), Vec::new());
+    for Recorded { event, .. } in events {
+        if let Fact::StreamSuperseded { stream } = event.fact {
+            unsettled.extend(withdraw(db, tenant, stream, through).await?);
+        }
+    }
+    contest(db, tenant, seen.possible_repeats(events), 2, through).await?;
+    let (mut sessions, keys): (Vec<_>, Vec<_>) = unsettled.into_iter().unzip();
+    // Even the last claim standing needs a new verdict once its rivals are gone.
+    contest(db, tenant, keys, 1, through).await?;
+    sessions.extend(events.iter().map(|recorded| recorded.event.session));
+    mark_stale(db, tenant, sessions).await
+}
+
+/// Drops what was noted of `session`, and returns the positions to fold again, through `through`.
+pub(crate) async fn clear(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    session: SessionId,
+    through: i64,
+) -> Result<Vec<i64>> {
+    let notes = "delete from ledger_notes where tenant = $1 and session = $2 and standing <> $3";
+    sql::execute(db, notes, &[&tenant, &session, &SUPERSEDED]).await?;
+    let contested = "delete from contested_keys where tenant = $1 and session = $2";
+    sql::execute(db, contested, &[&tenant, &session]).await?;
+    let held =
+        "select position from ledger where tenant = $1 and session = $2 and position + 0 <= $3
+        order by position + 0";
+    let rows = sql::query(db, held, &[&tenant, &session, &through]).await?;
+    Ok(rows.iter().map(|row| row.get(0)).collect())
+}
+
+async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
     let (tenant, mut auditor, mut audited) = (store.tenant(), Auditor::default(), Vec::new());
     for recorded in events {
         audited.push(auditor.note(store, db, recorded).await?);
     }
-    let columns = "tenant, session, key, stream, position, at, clock, line, fingerprint, kind, facts, label, audited, edit";
-    let mut copy = CopyIn::start(db, "ledger", columns).await?;
-    for (Recorded { position, stream, event, .. }, audited) in events.iter().zip(&audited) {
-        let Event { session, key, at, place, fact, content } = event;
-        let facts =
-            serde_json::to_string(fact).map_err(|error| Error::Encoding(error.to_string()))?;
-        let (fingerprint, label) = (fingerprint(content), label(event));
-        copy.row(&[
-            &tenant,
-            session,
-            key,
-            stream,
-            position,
-            at,
-            &place.clock,
-            &place.line,
-            &fingerprint,
-            &fact.kind(),
-            &facts,
-            &label,
-            audited,
-            &edit_digest(event),
-        ])
-        .await?;
-    }
-    copy.finish().await?;
-
-    let mut sessions: Vec<_> = events.iter().map(|recorded| recorded.event.session).collect();
-    let keys: Vec<_> = events.iter().map(|recorded| recorded.event.key).collect();
-    let mut unsettled = Vec::new();
-    for Recorded { event, .. } in events {
-        if let Fact::StreamSuperseded { stream } = event.fact {
-            unsettled.extend(withdraw(db, tenant, stream).await?);
+    let columns = "tenant, session, position, fingerprint, edit, landmark, label, audited";
+    let mut copy = CopyIn::start(db, "ledger_notes", columns).await?;
+    for (Recorded { position, event, .. }, audited) in events.iter().zip(audited) {
+        // Erasure looks for titles that repeat a prompt or another title.
+        let may_echo = matches!(event.fact, Fact::PromptSubmitted | Fact::SessionTitled { .. });
+        let fingerprint = may_echo.then(|| note::fingerprint(&event.content));
+        let (edit, landmark) = (edit_digest(event), note::landmark(&event.fact));
+        let label = note::label(event);
+        let texts = [landmark, label.as_deref(), audited.as_deref()];
+        if fingerprint.or(edit).is_some() || texts.iter().any(Option::is_some) {
+            let session = &event.session;
+            copy.row(&[
+                &tenant,
+                session,
+                position,
+                &fingerprint,
+                &edit,
+                &landmark,
+                &label,
+                &audited,
+            ])
+            .await?;
         }
     }
-    contest(db, tenant, keys, 2).await?;
-    // Even the last claim standing needs a new verdict once its rivals are gone.
-    sessions.extend(unsettled.iter().map(|(session, _)| session));
-    contest(db, tenant, unsettled.into_iter().map(|(_, key)| key).collect(), 1).await?;
-    mark_stale(db, tenant, sessions).await
+    copy.finish().await
 }
 
 /// Marks those of `keys` that have at least `claims` claims, and their sessions as stale.
@@ -72,6 +91,7 @@ async fn contest(
     tenant: TenantId,
     mut keys: Vec<RecordKey>,
     claims: i64,
+    through: i64,
 ) -> Result<()> {
     if keys.is_empty() {
         return Ok(());
@@ -83,70 +103,29 @@ async fn contest(
             select $1, unnest(held.sessions), wanted.key from unnest($2::uuid[]) wanted (key),
             lateral (
                 select array_agg(session) sessions from ledger
-                where tenant = $1 and key = wanted.key having count(*) >= $3) held
+                where tenant = $1 and key = wanted.key and position + 0 <= $4 having count(*) >= $3) held
             on conflict do nothing returning session)
         insert into stale_sessions select distinct $1, session from contested on conflict do nothing";
-    sql::execute(db, insert, &[&tenant, &keys, &claims]).await.map(drop)
+    sql::execute(db, insert, &[&tenant, &keys, &claims, &through]).await.map(drop)
 }
 
-/// Removes the entries of a superseded stream, but for what was seen on disk and may not be again.
+/// Takes out the entries of a superseded stream, but for what was seen on disk and may not be again.
 async fn withdraw(
     db: &Transaction<'_>,
     tenant: TenantId,
     stream: StreamId,
+    through: i64,
 ) -> Result<Vec<(SessionId, RecordKey)>> {
-    let delete = "delete from ledger where tenant = $1 and stream = $2 and kind <> 'repository_found'
-        and session = any(array(select distinct session from events where tenant = $1 and stream = $2))
-        returning session, key";
-    Ok(sql::query(db, delete, &[&tenant, &stream])
-        .await?
-        .iter()
-        .map(|row| (row.get(0), row.get(1)))
-        .collect())
-}
-
-/// The bit of content that session cards, roll-ups and diagnostics need.
-fn label(Event { fact, content, .. }: &Event) -> Option<String> {
-    let label = match fact {
-        Fact::PromptSubmitted | Fact::MessageReceived => {
-            title(&content.text, MAX_PROMPT_TITLE_CHARS)
-        }
-        Fact::CommandTyped => title(&content.subject, MAX_PROMPT_TITLE_CHARS),
-        Fact::SessionTitled { .. } => title(&content.text, MAX_TITLE_CHARS),
-        Fact::NoticeGiven { notice: NoticeKind::ApiError }
-        | Fact::TurnEnded { outcome: TurnOutcome::Failed } => title(&content.text, MAX_ERROR_CHARS),
-        // The repository and the worktree, a line each.
-        Fact::RepositoryFound => text::without_nul(
-            &[&content.subject, &content.text]
-                .map(|path| text::clip(path, MAX_NAME_BYTES))
-                .join("\n"),
-        ),
-        Fact::FolderEntered
-        | Fact::BranchEntered
-        | Fact::FileChanged { .. }
-        | Fact::SkillLoaded
-        | Fact::OrgJoined { .. } => text::without_nul(text::clip(&content.subject, MAX_NAME_BYTES)),
-        _ => return None,
-    };
-    (!label.is_empty()).then_some(label)
-}
-
-/// Masked before it is cut, since half a key is no longer recognised.
-fn title(written: &str, max_chars: usize) -> String {
-    text::one_line(&secrets::mask(written), max_chars)
-}
-
-/// Tells a repeat of a record from a changed one.
-fn fingerprint(content: &Content) -> i64 {
-    let mut hasher = blake3::Hasher::new();
-    hasher.update(content.subject.as_bytes()).update(&[0]).update(content.text.as_bytes());
-    if !content.input.is_null() {
-        hasher.update(content.input.to_string().as_bytes());
-    }
-    for blob in content.blobs() {
-        hasher.update(&blob.checksum.to_le_bytes());
-    }
-    let mut bytes = [0; 8];
-    bytes.copy_from_slice(&hasher.finalize().as_bytes()[..8]);
-    i64::from_le_bytes(bytes)
+    let withdraw = "with entries as (
+            select session, position, key from ledger
+            where tenant = $1 and stream = $2 and position + 0 <= $3 and kind <> 'repository_found'),
+        marked as (
+            insert into ledger_notes (tenant, session, position, standing)
+            select $1, session, position, $4 from entries
+            on conflict (tenant, session, position) do update set standing = $4,
+                (fingerprint, stand_in, edit, owner, landmark, label, audited)
+                    = (null, null, null, null, null, null, null))
+        select session, key from entries";
+    let rows = sql::query(db, withdraw, &[&tenant, &stream, &through, &SUPERSEDED]).await?;
+    Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
 }

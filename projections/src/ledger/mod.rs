@@ -1,16 +1,22 @@
-//! The ledger: a narrow row per event, with a verdict on whether and where it counts.
+//! The ledger: the log's events, with notes that say whether and where each counts.
 //!
 //! Most keys occur once and need no verdict. A key that occurs again, in another line, file,
 //! fork, revision or machine, is contested, and [`verdict`] decides from all its claims at once.
+//!
+//! The `ledger` view also shows events that are not folded yet, so whatever writes notes or settles
+//! a session stops at a position. It says `position + 0`, which keeps the planner off that index.
 
 mod entries;
 mod fold;
 mod judge;
+mod keys;
+mod note;
 mod verdict;
 
 pub(crate) use entries::{Entries, Entry};
-pub(crate) use fold::fold;
+pub(crate) use fold::{clear, fold};
 pub(crate) use judge::judge_contested;
+pub(crate) use keys::SeenKeys;
 
 use annals_domain::{Fact, SessionId, TenantId};
 use annals_eventstore::{
@@ -42,9 +48,14 @@ impl From<i16> for Standing {
     }
 }
 
+/// The standing of an event of a superseded stream, which the `ledger` view leaves out.
+const SUPERSEDED: i16 = 4;
+
+const _: () = assert!(Fact::SCHEMA == 1, "the ledger shows facts as stored, and must now upcast");
+
 pub(crate) fn decode_fact(json: &str) -> Result<Fact> {
     Fact::decode(Fact::SCHEMA, json.as_bytes())
-        .ok_or_else(|| Error::Damaged("the ledger (which `annals rebuild` mends)".into()))
+        .ok_or_else(|| Error::Damaged("an event of the log".into()))
 }
 
 async fn mark_stale(

@@ -79,8 +79,8 @@ async fn launched(
     tenant: TenantId,
     sessions: &[SessionId],
 ) -> Result<HashSet<SessionId>> {
-    let query = "select distinct session from ledger
-        where tenant = $1 and session = any($2) and kind in ('run_started', 'run_ended')";
+    let query = "select distinct session from ledger_notes
+        where tenant = $1 and session = any($2) and landmark in ('run_started', 'run_ended')";
     Ok(sql::query(db, query, &[&tenant, &sessions]).await?.iter().map(|row| row.get(0)).collect())
 }
 

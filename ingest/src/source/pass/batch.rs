@@ -3,7 +3,7 @@
 use std::{collections::HashSet, io};
 
 use annals_domain::{Content, Event, Fact};
-use annals_eventstore::{Bulk, Cursor, Original, SeenFile, seal};
+use annals_eventstore::{Bulk, Cursor, Original, SeenFile};
 use annals_sources::{Layout, Reading};
 
 use super::{Pass, Send};
@@ -104,8 +104,8 @@ impl Pass<'_> {
         let mut events = std::mem::take(&mut self.pending);
         events.extend(read);
         let mut bulk = Bulk::default();
-        bulk.push(self.stream, self.version, seal(&events)?);
-        self.version += events.len() as i64;
+        bulk.push_events(self.stream, self.version, events)?;
+        self.version += bulk.events() as i64;
         Ok(bulk)
     }
 

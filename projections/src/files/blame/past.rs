@@ -125,7 +125,7 @@ async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<Past>
 async fn load(store: &Store, paths: &[String], only_changes: bool) -> Result<Past> {
     let query = "select t.position, coalesce(l.stand_in, t.position), t.path from unnest($2::text[]) wanted,
         lateral (select * from file_touches where tenant = $1 and path = wanted and (is_change or not $3) offset 0) t,
-        lateral (select * from ledger where tenant = $1 and key = t.key and position = t.position limit 1) l
+        lateral (select * from ledger where tenant = $1 and position = t.position limit 1) l
         where l.standing = 0 order by l.clock, l.session, l.line, l.position";
     let db = store.client().await?;
     let rows = sql::query(&db, query, &[&store.tenant(), &paths, &only_changes]).await?;

@@ -1,0 +1,55 @@
+//! Spares a fold that began with the log's first event from asking whether each key is new.
+
+use annals_domain::RecordKey;
+use annals_eventstore::Recorded;
+
+/// 4 MB, which takes a million keys with one false alarm in a thousand.
+const BITS: usize = 1 << 25;
+const PROBES: usize = 3;
+
+/// A Bloom filter of the keys of all events through a position.
+#[derive(Default)]
+pub(crate) struct SeenKeys {
+    through: i64,
+    words: Vec<u64>,
+}
+
+impl SeenKeys {
+    /// The keys of `events` that an earlier event may have too: all, once an event was missed.
+    pub fn possible_repeats(&mut self, events: &[Recorded]) -> Vec<RecordKey> {
+        let keys = events.iter().map(|recorded| (recorded.position, recorded.event.key));
+        keys.filter(|(position, key)| self.may_hold(*position, *key)).map(|(_, key)| key).collect()
+    }
+
+    fn may_hold(&mut self, position: i64, key: RecordKey) -> bool {
+        if position != self.through + 1 {
+            return true;
+        }
+        self.through = position;
+        if self.words.is_empty() {
+            self.words = vec![0; BITS / 64];
+        }
+        // A key is a hash already.
+        let mut was_set = true;
+        for part in &key.0.as_bytes().as_chunks().0[..PROBES] {
+            let bit = u32::from_le_bytes(*part) as usize % BITS;
+            let (word, mask) = (&mut self.words[bit / 64], 1 << (bit % 64));
+            was_set &= *word & mask != 0;
+            *word |= mask;
+        }
+        was_set
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_called_new_only_if_every_event_before_it_was_seen() {
+        let (mut seen, key) = (SeenKeys::default(), |name| RecordKey::derive(&[name]));
+        let answers = [(1, "a"), (2, "b"), (3, "a"), (5, "c"), (6, "d")]
+            .map(|(position, name)| seen.may_hold(position, key(name)));
+        assert_eq!(answers, [false, false, true, true, true]);
+    }
+}

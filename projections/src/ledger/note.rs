@@ -1,0 +1,76 @@
+//! What the ledger notes of an event's content.
+
+use annals_domain::{
+    Content, Event, Fact, NoticeKind, TurnOutcome, curation::MAX_TITLE_CHARS, secrets, text,
+};
+
+const MAX_PROMPT_TITLE_CHARS: usize = 100;
+const MAX_ERROR_CHARS: usize = 200;
+const MAX_NAME_BYTES: usize = 4096;
+
+/// The kind, if it is one that queries find without going through a session's events.
+pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
+    matches!(
+        fact,
+        Fact::FolderEntered
+            | Fact::SubAgentStarted { .. }
+            | Fact::RunStarted { .. }
+            | Fact::RunEnded { .. }
+            | Fact::SkillLoaded
+            | Fact::OrgJoined { .. }
+            | Fact::QuestionAsked { .. }
+            | Fact::QuestionSettled { .. }
+            | Fact::ModeChanged { .. }
+            | Fact::ContentErased { .. }
+            | Fact::CopiesErased { .. }
+            | Fact::SecretErased { .. }
+            | Fact::BundleImported { .. }
+    )
+    .then(|| fact.kind())
+}
+
+/// The bit of content that session cards, roll-ups and diagnostics need.
+pub(super) fn label(Event { fact, content, .. }: &Event) -> Option<String> {
+    let label = match fact {
+        Fact::PromptSubmitted | Fact::MessageReceived => {
+            title(&content.text, MAX_PROMPT_TITLE_CHARS)
+        }
+        Fact::CommandTyped => title(&content.subject, MAX_PROMPT_TITLE_CHARS),
+        Fact::SessionTitled { .. } => title(&content.text, MAX_TITLE_CHARS),
+        Fact::NoticeGiven { notice: NoticeKind::ApiError }
+        | Fact::TurnEnded { outcome: TurnOutcome::Failed } => title(&content.text, MAX_ERROR_CHARS),
+        // The repository and the worktree, a line each.
+        Fact::RepositoryFound => text::without_nul(
+            &[&content.subject, &content.text]
+                .map(|path| text::clip(path, MAX_NAME_BYTES))
+                .join("\n"),
+        ),
+        Fact::FolderEntered
+        | Fact::BranchEntered
+        | Fact::FileChanged { .. }
+        | Fact::SkillLoaded
+        | Fact::OrgJoined { .. } => text::without_nul(text::clip(&content.subject, MAX_NAME_BYTES)),
+        _ => return None,
+    };
+    (!label.is_empty()).then_some(label)
+}
+
+/// Masked before it is cut, since half a key is no longer recognised.
+fn title(written: &str, max_chars: usize) -> String {
+    text::one_line(&secrets::mask(written), max_chars)
+}
+
+/// Tells a repeat of a record from a changed one.
+pub(super) fn fingerprint(content: &Content) -> i64 {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(content.subject.as_bytes()).update(&[0]).update(content.text.as_bytes());
+    if !content.input.is_null() {
+        hasher.update(content.input.to_string().as_bytes());
+    }
+    for blob in content.blobs() {
+        hasher.update(&blob.checksum.to_le_bytes());
+    }
+    let mut bytes = [0; 8];
+    bytes.copy_from_slice(&hasher.finalize().as_bytes()[..8]);
+    i64::from_le_bytes(bytes)
+}
