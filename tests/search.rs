@@ -104,6 +104,22 @@ fn options_narrow_a_search_and_a_cut_result_says_so() {
 }
 
 #[test]
+fn a_page_is_complete_when_the_newest_ranges_only_seem_to_match() {
+    let home = Home::new();
+    for number in 0..200 {
+        let (session, hour) = (Claude::new(&format!("s{number}")), 10 + number / 150);
+        let session = session.at(&format!("2026-03-02T{hour}:00:00Z"));
+        let prompt = if number % 50 == 0 { "A Walrus" } else { "A walrus" };
+        home.add(&session.prompt(prompt));
+    }
+    home.import();
+    let mut found = home.found("Walrus", "--case-sensitive");
+    found.sort();
+    assert_eq!(found, ["s0:1", "s100:1", "s150:1", "s50:1"]);
+    assert_eq!(home.found("walrus", "--limit 160"), home.found("walrus", "--limit 0")[..160]);
+}
+
+#[test]
 fn the_last_words_of_5_mb_of_distinct_words_are_found() {
     let words = String::from_iter((0..560_000).map(|number| format!("w{number:07} ")));
     assert!(words.len() > 5_000_000);

@@ -7,6 +7,7 @@ mod excerpt;
 mod grams;
 mod index;
 mod pattern;
+mod proposals;
 mod query;
 
 use std::borrow::Cow;

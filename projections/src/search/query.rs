@@ -8,7 +8,7 @@ use annals_eventstore::{
     sql::{self, Client},
 };
 
-use super::{Excerpt, Pattern, Scope, searchable};
+use super::{Excerpt, Pattern, Scope, proposals::Proposals, searchable};
 use crate::{
     Filter, Standing,
     filter::{SESSION_MATCHES, overlaps},
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A common word is found in the first few ranges; a scan goes quicker in larger strides.
-const FIRST_STRIDE: usize = 8;
+const MIN_STRIDE: usize = 8;
 const MAX_STRIDE: usize = 128;
 
 /// A search.
@@ -95,21 +95,12 @@ struct Match {
 /// Finds the steps that match.
 pub async fn search(store: &Store, query: &Query) -> Result<Found> {
     let (tenant, db) = (store.tenant(), store.client().await?);
-    let proposals = format!(
-        "select distinct newest, first, last from search_ranges r
-        where r.tenant = $1 and {} and {}
-            and (spilled or r.session in (select session from sessions s where {SESSION_MATCHES}))
-        order by newest desc",
-        query.pattern.condition,
-        overlaps("'-infinity'", "newest"),
-    );
-    let ranges = db.query(&proposals, &query.filter.values(&tenant, &[])).await?;
-
+    let mut ranges = Proposals::new(tenant, query);
     let (limit, resume_at) = (query.limit.unwrap_or(usize::MAX), query.after.map(|(at, ..)| at));
     // Each with the position of its step, until the step's number is looked up.
     let mut hits: Vec<(Hit, i64)> = Vec::new();
-    let (mut rest, mut stride) = (ranges.as_slice(), FIRST_STRIDE);
-    while let Some(next) = rest.first() {
+    let mut read = 0;
+    while let Some(newest) = ranges.newest(&db).await? {
         // Until they are numbered, hits at the very time of the last page's end may be on that page.
         let unsure = hits.iter().filter(|(hit, _)| Some(hit.at) == resume_at).count();
         if hits.len() - unsure > limit {
@@ -117,15 +108,13 @@ pub async fn search(store: &Store, query: &Query) -> Result<Found> {
             // The one past the limit shows that there are more; ties with it may yet move up.
             let cutoff = hits[unsure + limit].0.at;
             hits.retain(|(hit, _)| hit.at >= cutoff);
-            if next.get::<_, Timestamp>(0) < cutoff {
+            if newest < cutoff {
                 break;
             }
         }
-        let (batch, later) = rest.split_at(stride.min(rest.len()));
-        (rest, stride) = (later, MAX_STRIDE.min(stride * 2));
-        let positions: Vec<i64> =
-            batch.iter().flat_map(|range| range.get(1)..=range.get(2)).collect();
-        let matches = confirm(store, &db, query, &positions).await?;
+        let spans = ranges.take(stride(read, hits.len(), limit));
+        read += spans.len();
+        let matches = confirm(store, &db, query, &spans).await?;
         let mut found = steps_of(store, &db, &query.filter, matches).await?;
         // Or they would count towards the limit, and hide that there is more.
         let places = Vec::from_iter(found.iter().map(|(hit, position)| (hit.session, *position)));
@@ -149,15 +138,21 @@ pub async fn search(store: &Store, query: &Query) -> Result<Found> {
     Ok(Found { hits, more, sessions: cards.into_iter().map(|card| (card.id, card)).collect() })
 }
 
-/// The events at `positions` that really match, by position.
+/// How many ranges to read next: enough to fill the list, if hits come as they have so far.
+fn stride(ranges_read: usize, hits: usize, limit: usize) -> usize {
+    let lacking = limit.saturating_sub(hits).saturating_mul(ranges_read) / hits.max(1);
+    lacking.min(2 * ranges_read).clamp(MIN_STRIDE, MAX_STRIDE)
+}
+
+/// The events in `spans` that really match, by position.
 async fn confirm(
     store: &Store,
     db: &Client,
     query: &Query,
-    positions: &[i64],
+    spans: &[(i64, i64)],
 ) -> Result<HashMap<i64, Match>> {
     let mut matches = HashMap::new();
-    for recorded in store.read_at(db, positions).await? {
+    for recorded in store.read_spans(db, spans).await? {
         let mut event = recorded.event;
         let wanted = |scope: &Scope| query.scopes.is_empty() || query.scopes.contains(scope);
         let Some(scope) = Scope::of(&event.fact).filter(wanted) else { continue };

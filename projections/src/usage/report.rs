@@ -148,18 +148,18 @@ pub async fn reports<const N: usize>(
     zone: Zone,
 ) -> Result<[Report; N]> {
     let query = format!(
-        "select {COLUMNS}, u.branch, s.agent, coalesce(s.project, '')
+        "select {COLUMNS}, u.branch, s.agent, coalesce(s.project, ''), u.first, u.last
         from usage_rollups u join sessions s using (tenant, session)
         where {SESSION_MATCHES} and {} and ($5 is null or u.branch = $5)
             and ($6 is null or $6 = '=' || u.model or strpos(lower(u.model), lower($6)) > 0)",
         overlaps("u.first", "u.last")
     );
     let filter = Filter { since: filter.since.map(super::quarter_of), ..filter.clone() };
-    let mut rows =
-        sql::query(&store.client().await?, &query, &filter.values(&store.tenant(), &[])).await?;
-    rows.sort_by_cached_key(|row| row.get::<_, SessionId>(0));
+    let (tenant, mut slices) = (store.tenant(), Vec::new());
+    let add = |row: &Row| add_slices(row, &filter, prices, zone, &mut slices);
+    sql::for_each_row(&store.client().await?, &query, &filter.values(&tenant, &[]), add).await?;
+    slices.sort_by_cached_key(|slice| slice.place.session);
 
-    let slices = slices(&rows, &filter, prices, zone);
     let mut totals = Totals::default();
     slices.iter().for_each(|slice| totals.merge(&slice.totals));
 
@@ -187,54 +187,58 @@ pub async fn reports<const N: usize>(
 }
 
 /// Everything that usage can be grouped by.
-#[derive(PartialEq)]
-struct Place<'a> {
+struct Place {
     session: SessionId,
     date: NaiveDate,
-    model: &'a str,
-    branch: &'a str,
-    agent: &'a str,
-    project: &'a str,
+    model: String,
+    branch: String,
+    agent: String,
+    project: String,
 }
 
 /// Roll-ups that no grouping tells apart.
-struct Slice<'a> {
-    place: Place<'a>,
+struct Slice {
+    place: Place,
     totals: Totals,
 }
 
 /// Most of a row's quarters differ only in time of day or price, and are added up at once.
-fn slices<'a>(rows: &'a [Row], filter: &Filter, prices: &PriceTable, zone: Zone) -> Vec<Slice<'a>> {
+fn add_slices(
+    row: &Row,
+    filter: &Filter,
+    prices: &PriceTable,
+    zone: Zone,
+    slices: &mut Vec<Slice>,
+) {
     let in_time = |priced: &Priced| {
         filter.since.is_none_or(|since| priced.quarter >= since)
             && filter.until.is_none_or(|until| priced.quarter < until)
     };
-    let mut slices = Vec::<Slice>::new();
-    for row in rows {
-        let (model, branch, agent, project) = (row.get(1), row.get(4), row.get(5), row.get(6));
-        for priced in Priced::all(row, prices).filter(in_time) {
-            let date = zone.local(priced.quarter).date();
+    let date_of = |at| zone.local(at).date();
+    let only_date = Some(date_of(row.get(7))).filter(|first| *first == date_of(row.get(8)));
+    let mut current = None;
+    for priced in Priced::all(row, prices).filter(in_time) {
+        let date = only_date.unwrap_or_else(|| date_of(priced.quarter));
+        if current.replace(date) != Some(date) {
+            let [model, branch, agent, project] = [1, 4, 5, 6].map(|column| row.get(column));
             let place = Place { session: priced.session, date, model, branch, agent, project };
-            if slices.last().is_none_or(|last| last.place != place) {
-                slices.push(Slice { place, totals: Totals::default() });
-            }
-            slices.last_mut().into_iter().for_each(|slice| slice.totals.add(&priced));
+            slices.push(Slice { place, totals: Totals::default() });
         }
+        slices.last_mut().into_iter().for_each(|slice| slice.totals.add(&priced));
     }
-    slices
 }
 
-impl<'a> Place<'a> {
-    fn key(&self, dimension: Dimension) -> Key<'a> {
+impl Place {
+    fn key(&self, dimension: Dimension) -> Key<'_> {
         match dimension {
             Dimension::Day => Key::Date(self.date),
             Dimension::Week => Key::Date(self.date.week(Weekday::Mon).first_day()),
             Dimension::Month => Key::Month(self.date.year(), self.date.month()),
             Dimension::Session => Key::Session(self.session),
-            Dimension::Model => Key::Name(self.model),
-            Dimension::Branch => Key::Name(self.branch),
-            Dimension::Agent => Key::Name(self.agent),
-            Dimension::Project => Key::Name(self.project),
+            Dimension::Model => Key::Name(&self.model),
+            Dimension::Branch => Key::Name(&self.branch),
+            Dimension::Agent => Key::Name(&self.agent),
+            Dimension::Project => Key::Name(&self.project),
         }
     }
 }

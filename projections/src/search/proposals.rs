@@ -1,0 +1,72 @@
+//! The ranges that the index proposes for a search, newest first, fetched as they are wanted.
+
+use std::collections::{HashSet, VecDeque};
+
+use annals_domain::{TenantId, Timestamp};
+use annals_eventstore::{Result, sql::Client};
+
+use super::Query;
+use crate::filter::{SESSION_MATCHES, overlaps};
+
+/// Enough for a page of a common word, which then never has the older filters read.
+const FIRST_FETCH: i64 = 128;
+
+/// The first and last position of a range.
+type Span = (i64, i64);
+
+pub(super) struct Proposals<'a> {
+    tenant: TenantId,
+    query: &'a Query,
+    waiting: VecDeque<(Timestamp, Span)>,
+    /// A long text has several filters, and the second fetch overlaps the first.
+    known: HashSet<Span>,
+    next: Option<Fetch>,
+}
+
+struct Fetch {
+    no_later_than: Option<Timestamp>,
+    limit: Option<i64>,
+}
+
+impl<'a> Proposals<'a> {
+    pub fn new(tenant: TenantId, query: &'a Query) -> Self {
+        let first = Fetch { no_later_than: None, limit: query.limit.map(|_| FIRST_FETCH) };
+        Self { tenant, query, waiting: VecDeque::new(), known: HashSet::new(), next: Some(first) }
+    }
+
+    /// The time of the newest event in any range that is left.
+    pub async fn newest(&mut self, db: &Client) -> Result<Option<Timestamp>> {
+        while self.waiting.is_empty()
+            && let Some(fetch) = self.next.take()
+        {
+            self.fetch(db, fetch).await?;
+        }
+        Ok(self.waiting.front().map(|(newest, _)| *newest))
+    }
+
+    /// Up to `count` of the next ranges; at least one if [`newest`](Self::newest) found any.
+    pub fn take(&mut self, count: usize) -> Vec<Span> {
+        self.waiting.drain(..count.min(self.waiting.len())).map(|(_, span)| span).collect()
+    }
+
+    async fn fetch(&mut self, db: &Client, Fetch { no_later_than, limit }: Fetch) -> Result<()> {
+        // Filtered outside, or the planner would expect too few rows for the limit to matter.
+        let proposals = format!(
+            "select newest, first, last from (
+                select * from search_ranges
+                where tenant = $1 and newest <= coalesce($9::timestamptz, 'infinity') and {}
+                order by newest desc offset 0) r
+            where {} and (spilled or r.session in (select session from sessions s where {SESSION_MATCHES}))
+            order by newest desc limit $10",
+            overlaps("'-infinity'", "newest"),
+            self.query.pattern.condition,
+        );
+        let values = self.query.filter.values(&self.tenant, &[]);
+        let rows = db.query(&proposals, &[&values[..], &[&no_later_than, &limit]].concat()).await?;
+        let last = rows.last().filter(|_| Some(rows.len() as i64) == limit);
+        self.next = last.map(|last| Fetch { no_later_than: last.get(0), limit: None });
+        let ranges = rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2))));
+        self.waiting.extend(ranges.filter(|(_, span)| self.known.insert(*span)));
+        Ok(())
+    }
+}
