@@ -4,6 +4,7 @@ mod append;
 mod append_only;
 mod devices;
 mod projectors;
+mod released;
 mod subscribe;
 mod upgrades;
 

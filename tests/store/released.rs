@@ -1,0 +1,99 @@
+//! Stores that releases wrote, each in a folder of `releases/`. They are never edited.
+
+use std::{fs, path::PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Home, column, figures,
+    history::{Claude, Codex, FEW, Family, History},
+    model::{Model, Wire, say, shell},
+};
+
+fn releases() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/store/releases")
+}
+
+/// Has a picture, an output in a blob and one in a side file.
+fn illustrated() -> Claude {
+    Claude::new("illustrated")
+        .prompt_showing("What is this?", &[("image/png", "iVBORw0KGgo=")])
+        .bash("yes", &format!("{}narwhal", "y\n".repeat(20_000)), FEW)
+        .bash_spilling("make", "one\ntwo", FEW)
+}
+
+/// What no later release may tell differently.
+fn told(home: &Home) -> Value {
+    let sessions = home.json("list --limit 0");
+    let session = |card: &Value| {
+        let texts = home.texts(card["id"].as_str().unwrap());
+        let fields = ["id", "source_id", "title", "starred", "steps"].map(|field| &card[field]);
+        let starts = Vec::from_iter(texts.iter().map(|it| String::from_iter(it.chars().take(60))));
+        json!({"card": fields, "figures": figures(card), "steps": starts})
+    };
+    json!({
+        "sessions": Vec::from_iter(sessions.as_array().unwrap().iter().map(session)),
+        "found": home.found("narwhal", ""),
+        "commands": column(&home.json("audit commands"), "command"),
+    })
+}
+
+#[test]
+fn the_store_of_every_release_opens_whole_and_verifies() {
+    let folders = Vec::from_iter(fs::read_dir(releases()).unwrap().map(|it| it.unwrap().path()));
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let (home, file) = (Home::new(), |name| folder.join(name).display().to_string());
+        let expected: Value =
+            serde_json::from_slice(&fs::read(file("told.json")).unwrap()).unwrap();
+        home.write(".annals/device-id", fs::read(file("device-id")).unwrap());
+        home.ok(["db", "restore", &file("store.backup")]);
+        home.ok(["verify", "--seal", &file("seal.json")]);
+        assert_eq!(told(&home), expected, "{}", folder.display());
+        home.ok("rebuild");
+        assert_eq!(told(&home), expected, "{}, rebuilt", folder.display());
+
+        // Its originals, its cursors and its tombstones still work.
+        home.ok("restore illustrated");
+        home.add(&Claude::new("forgotten").prompt("Let this go").reply("An ocelot", FEW));
+        let transcript = illustrated().file().path;
+        let row = json!({"type": "user", "sessionId": "illustrated", "uuid": "later",
+            "timestamp": "2030-01-01T00:00:00Z", "message": {"content": "And walrus77?"}});
+        home.write(
+            &transcript,
+            fs::read_to_string(home.path(&transcript)).unwrap() + &format!("{row}\n"),
+        );
+        home.import();
+        home.ok("show illustrated").prints("And ").never_mentions("walrus77");
+        assert_eq!(home.found("ocelot", ""), [""; 0]);
+        home.ok(["verify", "--seal", &file("seal.json")]);
+    }
+}
+
+#[test]
+#[ignore = "run once for each release that changes what is stored"]
+fn write_the_store_of_this_release() {
+    let folder = releases().join(env!("CARGO_PKG_VERSION"));
+    fs::create_dir_all(releases()).unwrap();
+    fs::create_dir(&folder).expect("a version that has no store yet");
+    let home = Home::with(&Family);
+    home.add(&illustrated());
+    home.add(&Claude::new("forgotten").prompt("Let this go"));
+    home.add(&Codex::new("redacted").prompt("Log in").exec("login walrus77", "Welcome", FEW));
+    home.import();
+    for command in
+        ["star origin", "rename origin Rounding", "forget forgotten --yes", "redact walrus77 --yes"]
+    {
+        home.ok(command);
+    }
+    home.write("work/notes.txt", "");
+    let model = Model::playing([shell("echo hello > notes.txt"), say("Greeted")]);
+    let mut run =
+        home.command(["run", "--base-url", &model.url(), "--model", Wire::Chat.model(), "Greet"]);
+    assert!(run.current_dir(home.path("work")).output().unwrap().status.success());
+
+    fs::write(folder.join("told.json"), format!("{:#}\n", told(&home))).unwrap();
+    fs::write(folder.join("seal.json"), home.ok("seal").stdout).unwrap();
+    fs::copy(home.path(".annals/device-id"), folder.join("device-id")).unwrap();
+    home.ok(["db", "backup", &folder.join("store.backup").display().to_string()]);
+}
