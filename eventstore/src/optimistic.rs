@@ -3,7 +3,10 @@
 //! The statement checks the guess. If it is wrong, or there is anything unusual about an append,
 //! nothing is written and [`commit`](crate::commit) decides.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use annals_domain::{StreamId, TenantId};
 use tokio_postgres::error::SqlState;
@@ -18,27 +21,40 @@ use crate::{
 
 const MAX_KNOWN: usize = 4096;
 
-/// `start` is empty unless the erasures and all heads are as expected. The positions are then null,
-/// which fails the statement as a used id does.
-const APPEND: &str = "with log as (
-        update tenants set head = head + $2 where tenant = $1 and last_erasure <= $3
-        returning head - $2 position),
-    moved as (
-        update streams s set version = ($5::bigint[])[array_position($4, stream)],
-            link = ($6::bytea[])[array_position($4, stream)]
-        where tenant = $1 and stream = any($4::uuid[]) and link = any($7) and exists (select from log)
-        returning stream),
-    start as (select position from log where (select count(*) from moved) = cardinality($4)),
-    ids as (
-        insert into appends select $1, id, (table start) + last, count
-        from unnest($8::uuid[], $9::bigint[], $10::bigint[]) a (id, last, count)),
-    added as (
-        insert into events (tenant, position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content)
-        select $1, (table start) + unnest($11::bigint[]), unnest($12::uuid[]), unnest($13::bigint[]),
-            unnest($14::uuid[]), unnest($15::uuid[]), unnest($16::timestamptz[]), unnest($17::timestamptz[]),
-            unnest($18::bigint[]), unnest($19::smallint[]), unnest($20::json[]), unnest($21::bytea[]),
-            unnest($22::bytea[]), unnest($23::bytea[]), unnest($24::bytea[]))
-    select position, pg_notify($25, '') from start";
+static ONE_EVENT: LazyLock<String> = LazyLock::new(|| statement(|array| format!("({array})[1]")));
+static MANY_EVENTS: LazyLock<String> =
+    LazyLock::new(|| statement(|array| format!("unnest({array})")));
+
+/// `start` is null unless the erasures and all heads are as expected, which fails the statement as
+/// a used id does. `elements` takes an array apart, which is far cheaper if it has only one.
+fn statement(elements: fn(&str) -> String) -> String {
+    let mut numbers = 6..;
+    let mut columns = |types: &str| {
+        let arrays = types.split(' ').zip(&mut numbers).map(|(name, n)| format!("${n}::{name}[]"));
+        Vec::from_iter(arrays.map(|array| elements(&array))).join(", ")
+    };
+    let heads = columns("uuid bigint bytea bytea");
+    let ids = columns("bigint uuid bigint");
+    let events = columns(
+        "bigint uuid bigint uuid uuid timestamptz timestamptz bigint smallint json bytea bytea bytea bytea",
+    );
+    let start = "(select position from moved offset $4::bigint - 1)";
+    format!(
+        "with log as (
+            update tenants set head = head + $2 where tenant = $1 and last_erasure <= $3
+            returning head - $2 position),
+        moved as (
+            update streams s set version = h.version, link = h.link
+            from (select {heads}) h (stream, version, link, link_before)
+            where tenant = $1 and s.stream = h.stream and s.link = h.link_before and exists (table log)
+            returning (table log) position),
+        ids as (insert into appends (tenant, position, id, count) select $1, {start} + {ids}),
+        added as (
+            insert into events (tenant, position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content)
+            select $1, {start} + {events})
+        select {start}, pg_notify($5, '')"
+    )
+}
 
 /// The version and link at which streams were last seen.
 #[derive(Default)]
@@ -88,12 +104,14 @@ impl KnownHeads {
             &tenant,
             &count,
             &cleaned_through,
+            &(streams.len() as i64),
+            &CHANNEL,
             &streams,
             &column(&heads, |(version, _)| version),
             &column(&heads, |(_, link)| &link[..]),
             &column(&before, |link| &link[..]),
-            &column(writes, |write| write.id),
             &ends,
+            &column(writes, |write| write.id),
             &column(writes, |write| write.events.len() as i64),
             &Vec::from_iter(1..=count),
             &column(&placed, |(stream, ..)| stream),
@@ -109,10 +127,11 @@ impl KnownHeads {
             &column(&placed, |(_, _, link, _)| &link[..]),
             &column(&contents, |content| content.map(|(salt, _)| &salt[..])),
             &column(&contents, |content| content.map(|(_, json)| json)),
-            &CHANNEL,
         ];
         let refusals = [SqlState::NOT_NULL_VIOLATION, SqlState::UNIQUE_VIOLATION];
-        let start: i64 = match db.query_one(&db.prepare_cached(APPEND).await?, values).await {
+        let statement =
+            db.prepare_cached(if count == 1 { &ONE_EVENT } else { &MANY_EVENTS }).await?;
+        let start: i64 = match db.query_one(&statement, values).await {
             Ok(row) => row.get(0),
             Err(error) if error.code().is_some_and(|code| refusals.contains(code)) => {
                 self.0.clear();

@@ -30,7 +30,7 @@ pub use import::{Progress, import, import_followed};
 pub use places::Places;
 pub use report::{Problem, Report};
 pub use repositories::note_repositories;
-pub use restore::*;
+pub use restore::{Restoration, Restored, restore};
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;
 pub use withheld::{add_withheld, withhold};

@@ -9,6 +9,8 @@ use std::{
 use annals_domain::{Content, Event, Fact, RecordKey};
 use annals_sources::worktrees;
 
+use crate::exclusions::is_local;
+
 /// No system has longer paths.
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -50,8 +52,7 @@ fn locate(folder: &str) -> Option<(String, String)> {
 
 fn on_disk(folder: &str) -> Option<(String, String)> {
     // A recorded path must not make us call another machine.
-    let is_remote = folder.bytes().take(2).all(|byte| matches!(byte, b'/' | b'\\'));
-    let folder = Some(Path::new(folder)).filter(|folder| folder.is_absolute() && !is_remote)?;
+    let folder = is_local(folder).then(|| Path::new(folder))?;
     // People keep their settings in git, which does not make all they have one project.
     let home = std::env::home_dir();
     let mut below_home = folder.ancestors().take_while(|above| Some(*above) != home.as_deref());

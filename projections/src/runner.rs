@@ -9,75 +9,14 @@ use annals_eventstore::{
 };
 
 use crate::{
-    audit, diagnostics, files,
+    audit, files,
     ledger::{self, SeenKeys},
+    projection::{FOLDED, Projection, SETTLED},
     search, settle,
 };
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
 const EVENTS_AT_ONCE: i64 = 2000;
-
-/// A read model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Projection {
-    /// Which events count, and for which session. Those from the timeline on stand on it.
-    Ledger,
-    /// The search index.
-    Search,
-    /// What sessions did to files.
-    Files,
-    /// Where secrets are.
-    Secrets,
-    /// The order of each session's steps.
-    Timeline,
-    /// Tokens by session, model and quarter hour.
-    Usage,
-    /// The list of sessions.
-    Sessions,
-    /// Commands and uses of files.
-    Audit,
-    /// Outcomes and durations, and sessions worth a look.
-    Diagnostics,
-}
-
-impl Projection {
-    /// All of them.
-    pub const ALL: [Self; 9] = [
-        Self::Ledger,
-        Self::Search,
-        Self::Files,
-        Self::Secrets,
-        Self::Timeline,
-        Self::Usage,
-        Self::Sessions,
-        Self::Audit,
-        Self::Diagnostics,
-    ];
-
-    /// Its name in commands and checkpoints.
-    pub fn name(self) -> &'static str {
-        self.definition().0
-    }
-
-    /// Raising it has the projection rebuilt.
-    fn version(self) -> i32 {
-        self.definition().1
-    }
-
-    fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
-        match self {
-            Self::Ledger => ("ledger", 4, &["ledger_notes", "contested_keys"]),
-            Self::Search => ("search", 1, &["search_ranges"]),
-            Self::Files => ("files", files::VERSION, files::TABLES),
-            Self::Secrets => ("secrets", 1, &["secret_sightings"]),
-            Self::Audit => ("audit", 1, audit::Actions::TABLES),
-            Self::Diagnostics => ("diagnostics", 1, diagnostics::Observer::TABLES),
-            Self::Timeline => ("timeline", 1, &["timeline_pages"]),
-            Self::Usage => ("usage", 1, &["usage_rollups"]),
-            Self::Sessions => ("sessions", 1, &["sessions"]),
-        }
-    }
-}
 
 /// Brings every read model up to the events that the log held when this was called.
 pub async fn catch_up(store: &Store) -> Result<()> {
@@ -130,7 +69,7 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
     db.commit().await?;
     // So that the new rows take the place of the old.
     let tables: Vec<_> =
-        projections.iter().flat_map(|projection| projection.definition().2).copied().collect();
+        projections.iter().flat_map(|projection| projection.tables()).copied().collect();
     client.batch_execute(&format!("vacuum (truncate false) {}", tables.join(", "))).await?;
     drop(client);
     catch_up(store).await
@@ -165,14 +104,14 @@ async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; FOLDED.len
 }
 
 async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -> Result<()> {
-    let (name, version, tables) = projection.definition();
+    let (name, version) = (projection.name(), projection.version());
     let mut restarted = vec![name];
     if projection == Projection::Ledger || SETTLED.contains(&projection) {
         let all_stale = "insert into stale_sessions select distinct tenant, session from events where tenant = $1 on conflict do nothing";
         sql::execute(db, all_stale, &[&tenant]).await?;
         restarted.extend(SETTLED.map(Projection::name));
     }
-    for table in tables {
+    for table in projection.tables() {
         db.execute(&format!("delete from {table} where tenant = $1"), &[&tenant]).await?;
     }
     let restart = "update checkpoints set position = 0, version = case projection when $2 then $3 else version end
@@ -180,18 +119,6 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -
     sql::execute(db, restart, &[&tenant, &name, &version, &restarted]).await?;
     Ok(())
 }
-
-/// Those that fold events.
-const FOLDED: [Projection; 4] =
-    [Projection::Ledger, Projection::Search, Projection::Files, Projection::Secrets];
-/// Those computed from the ledger. Their checkpoints move when no session is stale.
-const SETTLED: [Projection; 5] = [
-    Projection::Timeline,
-    Projection::Usage,
-    Projection::Sessions,
-    Projection::Audit,
-    Projection::Diagnostics,
-];
 
 async fn move_checkpoints(
     db: &Transaction<'_>,
@@ -272,7 +199,7 @@ async fn refold(
 ) -> Result<()> {
     let (tenant, [ledger_at, ..]) = (store.tenant(), reached);
     let positions = ledger::clear(db, tenant, session, ledger_at).await?;
-    for table in FOLDED[1..].iter().flat_map(|projection| projection.definition().2) {
+    for table in FOLDED[1..].iter().flat_map(|projection| projection.tables()) {
         let clear = format!("delete from {table} where tenant = $1 and session = $2");
         db.execute(&clear, &[&tenant, &session]).await?;
     }

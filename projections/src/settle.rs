@@ -9,6 +9,7 @@ use annals_eventstore::{
 use crate::{
     audit, diagnostics,
     ledger::{self, Entries, Entry},
+    projection::SETTLED,
     sessions, timeline, usage,
 };
 
@@ -16,7 +17,7 @@ const SESSIONS_AT_ONCE: i64 = 500;
 
 /// A read model that is a fold over one session's entries, in the session's order.
 pub(crate) trait SessionFold {
-    /// The table that holds its rows, which has `tenant` and `session` columns.
+    /// The table that holds its rows.
     const TABLE: &str;
 
     fn entry(&mut self, entry: &Entry);
@@ -57,12 +58,7 @@ pub(crate) async fn settle(
     let tenant = store.tenant();
     // This may make other sessions stale, for a later round.
     ledger::judge_contested(store, db, &sessions, through).await?;
-    for table in
-        ["stale_sessions", timeline::Pages::TABLE, usage::Rollups::TABLE, sessions::Cards::TABLE]
-            .iter()
-            .chain(audit::Actions::TABLES)
-            .chain(diagnostics::Observer::TABLES)
-    {
+    for table in SETTLED.iter().flat_map(|it| it.tables()).chain(&["stale_sessions"]) {
         let clear = format!("delete from {table} where tenant = $1 and session = any($2)");
         sql::execute(db, &clear, &[&tenant, &sessions]).await?;
     }
@@ -83,7 +79,7 @@ pub(crate) async fn settle(
     }
     current.into_iter().for_each(|last| folds.end(last));
     folds.write(db, tenant).await?;
-    sessions::Cards::share_projects(db, tenant, sessions).await
+    sessions::share_projects(db, tenant, sessions).await
 }
 
 impl Folds {

@@ -8,8 +8,6 @@ mod changes;
 mod commits;
 mod index;
 mod trail;
-
-pub use trail::family;
 mod travel;
 
 use annals_domain::{ChangeKind, Content, SessionId, files::Act, secrets};
@@ -19,6 +17,7 @@ pub use changes::{FileDiff, SessionDiff, diff};
 pub use commits::{SessionCommit, commits};
 pub(crate) use index::{TABLES, VERSION, fold};
 use serde::Serialize;
+pub use trail::family;
 pub use travel::{Certainty, FileVersion, TouchedFile, Wanted, file_at, touched};
 use utoipa::ToSchema;
 

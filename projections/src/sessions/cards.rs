@@ -10,7 +10,7 @@ use annals_eventstore::{
     sql::{CopyIn, Transaction},
 };
 
-use super::projects::{Whereabouts, share};
+use super::projects::Whereabouts;
 use crate::{Standing, ledger::Entry, settle::SessionFold};
 
 const FORGOTTEN_TITLE: &str = "(forgotten)";
@@ -181,17 +181,6 @@ fn activity(fact: &Fact) -> Option<Activity> {
             TurnOutcome::Failed => Activity::Failed,
         }),
         _ => None,
-    }
-}
-
-impl Cards {
-    /// Brings up to date the projects that depend on the sessions in `changed`.
-    pub async fn share_projects(
-        db: &Transaction<'_>,
-        tenant: TenantId,
-        changed: Vec<SessionId>,
-    ) -> Result<()> {
-        share(db, tenant, changed).await
     }
 }
 

@@ -105,7 +105,7 @@ impl Whereabouts {
 }
 
 /// Brings up to date the projects that depend on other sessions, now that some have `changed`.
-pub(super) async fn share(
+pub(crate) async fn share_projects(
     db: &Transaction<'_>,
     tenant: TenantId,
     mut changed: Vec<SessionId>,

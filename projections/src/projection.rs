@@ -1,0 +1,81 @@
+//! The read models there are, with their versions and tables.
+
+use crate::{audit, diagnostics, files};
+
+/// A read model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Projection {
+    /// Which events count, and for which session. Those from the timeline on stand on it.
+    Ledger,
+    /// The search index.
+    Search,
+    /// What sessions did to files.
+    Files,
+    /// Where secrets are.
+    Secrets,
+    /// The order of each session's steps.
+    Timeline,
+    /// Tokens by session, model and quarter hour.
+    Usage,
+    /// The list of sessions.
+    Sessions,
+    /// Commands and uses of files.
+    Audit,
+    /// Outcomes and durations, and sessions worth a look.
+    Diagnostics,
+}
+
+impl Projection {
+    /// All of them.
+    pub const ALL: [Self; 9] = [
+        Self::Ledger,
+        Self::Search,
+        Self::Files,
+        Self::Secrets,
+        Self::Timeline,
+        Self::Usage,
+        Self::Sessions,
+        Self::Audit,
+        Self::Diagnostics,
+    ];
+
+    /// Its name in commands and checkpoints.
+    pub fn name(self) -> &'static str {
+        self.definition().0
+    }
+
+    /// Raising it has the projection rebuilt.
+    pub(crate) fn version(self) -> i32 {
+        self.definition().1
+    }
+
+    pub(crate) fn tables(self) -> &'static [&'static str] {
+        self.definition().2
+    }
+
+    fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
+        match self {
+            Self::Ledger => ("ledger", 4, &["ledger_notes", "contested_keys"]),
+            Self::Search => ("search", 1, &["search_ranges"]),
+            Self::Files => ("files", files::VERSION, files::TABLES),
+            Self::Secrets => ("secrets", 1, &["secret_sightings"]),
+            Self::Audit => ("audit", 1, audit::Actions::TABLES),
+            Self::Diagnostics => ("diagnostics", 1, diagnostics::Observer::TABLES),
+            Self::Timeline => ("timeline", 1, &["timeline_pages"]),
+            Self::Usage => ("usage", 1, &["usage_rollups"]),
+            Self::Sessions => ("sessions", 1, &["sessions"]),
+        }
+    }
+}
+
+/// Those that fold events.
+pub(crate) const FOLDED: [Projection; 4] =
+    [Projection::Ledger, Projection::Search, Projection::Files, Projection::Secrets];
+/// Those computed from the ledger. Their checkpoints move when no session is stale.
+pub(crate) const SETTLED: [Projection; 5] = [
+    Projection::Timeline,
+    Projection::Usage,
+    Projection::Sessions,
+    Projection::Audit,
+    Projection::Diagnostics,
+];
