@@ -70,12 +70,19 @@ impl Bulk {
 impl Store {
     /// Appends a batch in one transaction: all of it, or on any conflict none.
     pub async fn append_bulk(&self, bulk: &Bulk) -> Result<()> {
-        self.commit_bulk(bulk).await.map(drop)
+        self.commit_bulk(bulk, async { Ok(()) }).await.map(drop)
     }
 
     /// The same, and returns the events of [`Bulk::push_events`] as the log now has them.
-    pub async fn append_and_return(&self, bulk: Bulk) -> Result<Vec<Recorded>> {
-        let ends = self.commit_bulk(&bulk).await?;
+    ///
+    /// The originals, which need no lock, are written at once. The rest waits for `turn`, so that
+    /// a batch can begin while the one before it is being committed.
+    pub async fn append_and_return(
+        &self,
+        bulk: Bulk,
+        turn: impl Future<Output = Result<()>>,
+    ) -> Result<Vec<Recorded>> {
+        let ends = self.commit_bulk(&bulk, turn).await?;
         let mut recorded = Vec::with_capacity(bulk.events());
         for ((write, events), end) in bulk.writes.iter().zip(bulk.decoded).zip(ends) {
             let (stream, count) = (write.stream.id(), events.len() as i64);
@@ -86,17 +93,24 @@ impl Store {
         Ok(recorded)
     }
 
-    async fn commit_bulk(&self, bulk: &Bulk) -> Result<Vec<Appended>> {
-        let mut db = self.client().await?;
+    async fn commit_bulk(
+        &self,
+        bulk: &Bulk,
+        turn: impl Future<Output = Result<()>>,
+    ) -> Result<Vec<Appended>> {
+        let (tenant, mut db) = (self.tenant(), self.client().await?);
         let transaction = db.transaction().await?;
+        progress::save_originals(&transaction, tenant, bulk).await?;
+        turn.await?;
         let mut ends = Vec::new();
-        for outcome in commit::write(&transaction, self.tenant(), &bulk.writes).await? {
+        for outcome in commit::write(&transaction, tenant, &bulk.writes).await? {
             match outcome {
                 Outcome::Appended(end) => ends.push(end),
                 refused => refused.accepted()?,
             }
         }
-        progress::save(&transaction, self.tenant(), bulk).await?;
+        progress::save_cursors(&transaction, tenant, bulk).await?;
+        progress::save_files(&transaction, tenant, bulk).await?;
         transaction.commit().await?;
         Ok(ends)
     }

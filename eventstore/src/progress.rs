@@ -223,13 +223,23 @@ fn cursor(origin: StreamId, row: &Row) -> Cursor {
 
 /// A part can be stored only once, which stops a writer whose cursor is out of date even where
 /// what it read gave no events.
-pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) -> Result<()> {
+pub(crate) async fn save_originals(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    bulk: &Bulk,
+) -> Result<()> {
     let mut copy = CopyIn::start(db, "originals", "tenant, origin, part, digest, bytes").await?;
     for Original { origin, part, digest, packed } in &bulk.originals {
         copy.row(&[&tenant, origin, part, &digest.as_slice(), packed]).await?;
     }
-    copy.finish().await?;
+    copy.finish().await
+}
 
+pub(crate) async fn save_cursors(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    bulk: &Bulk,
+) -> Result<()> {
     let cursors: HashMap<_, _> =
         bulk.cursors.iter().map(|cursor| (cursor.origin, cursor)).collect();
     // Rows are looked up one by one: a join would be planned on statistics that an import outruns.
@@ -259,8 +269,10 @@ pub(crate) async fn save(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) ->
         ])
         .await?;
     }
-    copy.finish().await?;
+    copy.finish().await
+}
 
+pub(crate) async fn save_files(db: &Transaction<'_>, tenant: TenantId, bulk: &Bulk) -> Result<()> {
     let files: HashMap<_, _> =
         bulk.files.iter().map(|file| ((file.device, file.id), file)).collect();
     let (devices, ids): (Vec<DeviceId>, Vec<Uuid>) = files.keys().copied().unzip();

@@ -6,29 +6,25 @@ use std::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
-    time::Duration,
 };
 
 use annals_domain::DeviceId;
 use annals_eventstore::{Bulk, Error, ImportLock, Recorded, Result, Store};
 use tokio::{
     runtime::Handle,
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{Semaphore, mpsc},
     task::JoinSet,
-    time::{Instant, timeout_at},
 };
 
 use crate::{
     Discovery, Exclusions, Report, plan,
     screen::Screen,
     source::{Job, Stop, Worker},
+    writer::{BATCH_BYTES, Queued, Writer},
 };
 
-/// Large enough to spread the cost of a commit, small enough that no other append waits long.
-const BATCH_BYTES: usize = 4 << 20;
-const BATCH_TIME: Duration = Duration::from_millis(250);
 /// What may be waiting for the writer. This bounds the memory of an import.
-const QUEUE_BYTES: usize = 3 * BATCH_BYTES;
+const QUEUE_BYTES: usize = 4 * BATCH_BYTES;
 /// More would only wait for the one writer.
 const MAX_READERS: usize = 4;
 
@@ -42,8 +38,6 @@ pub struct Progress {
     /// The events committed.
     pub events: usize,
 }
-
-type Queued = (Bulk, OwnedSemaphorePermit);
 
 /// Appends whatever is new in the discovered files, but for what was erased or is excluded.
 /// `on_progress` is called after each commit.
@@ -120,11 +114,12 @@ impl<F: FnMut(Progress)> Run<'_, F> {
         report: &mut Report,
     ) -> Result<()> {
         let Self { store, device, total_bytes, .. } = *self;
-        let (mut readers, mut queue) = start_readers(store, device, screen, jobs, &self.bytes_read);
-        while let Some((batch, _room)) = next_batch(&mut queue).await {
-            report.events += batch.events();
+        let (mut readers, queue) = start_readers(store, device, screen, jobs, &self.bytes_read);
+        let mut writer = Writer::new(store, queue);
+        while let Some(events) = writer.next_commit().await? {
+            report.events += events.len();
             // The import is whole without a follower, which reports its own failure.
-            let _ = self.follower.send(store.append_and_return(batch).await?).await;
+            let _ = self.follower.send(events).await;
             let bytes = self.bytes_read.load(Ordering::Relaxed).min(total_bytes);
             (self.on_progress)(Progress { bytes, total_bytes, events: report.events });
         }
@@ -180,17 +175,4 @@ fn start_readers(
         });
     }
     (readers, queue)
-}
-
-/// Gathers what the readers send, until it is enough or has waited long enough.
-async fn next_batch(queue: &mut mpsc::UnboundedReceiver<Queued>) -> Option<Queued> {
-    let (mut batch, mut room) = queue.recv().await?;
-    let deadline = Instant::now() + BATCH_TIME;
-    while room.num_permits() < BATCH_BYTES
-        && let Ok(Some((more, its_room))) = timeout_at(deadline, queue.recv()).await
-    {
-        batch.merge(more);
-        room.merge(its_room);
-    }
-    Some((batch, room))
 }

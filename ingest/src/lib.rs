@@ -21,6 +21,7 @@ mod stamp;
 mod survey;
 mod watch;
 mod withheld;
+mod writer;
 
 pub use chunks::MAX_LINE_BYTES;
 pub use discover::{Discovery, PathError};

@@ -28,7 +28,7 @@ const AUTO_IMPORT_EVERY: Duration = Duration::from_secs(60);
 /// Its modification time is that of the last look at the agents' folders.
 const MARKER_FILE: &str = "last-import";
 /// How far an import may run ahead of the read models.
-const BATCHES_AHEAD: usize = 3;
+const BATCHES_AHEAD: usize = 4;
 const PROBLEMS_SHOWN: usize = 20;
 /// Less than this is read before a bar could be.
 pub const BAR_FROM_BYTES: u64 = 4 << 20;
