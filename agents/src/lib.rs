@@ -39,6 +39,8 @@ pub use error::{Error, Result};
 pub use installed::{Installation, survey};
 pub use journal::{OWN_ID_PREFIX, State, is_launched, state};
 pub use library::Library;
+#[cfg(fuzzing)]
+pub use models::read_model_stream;
 pub use plan::{has_model, project_root};
 pub use process::{Abandoned, RUN_VARIABLE, guard, hook};
 pub use providers::{PROVIDERS, Provider, check_base_url};

@@ -25,6 +25,8 @@ mod verify;
 
 pub use annals_cluster::Endpoint;
 pub use append::{Append, Appended, Bulk};
+#[cfg(fuzzing)]
+pub use bundle::read_bundle;
 pub use bundle::{BundleError, Bundling, ImportedBundle, is_bundle, travels};
 pub use erase::{Forgetting, Forgotten, Reclaimed, Redacted};
 pub use error::{Error, Result};

@@ -17,9 +17,10 @@ use annals_domain::{
 };
 pub(crate) use choice::{Model, NEEDS_MODEL, Wanted, is_any_configured, names_provider};
 pub(crate) use fault::{Fault, Trouble};
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use serde_json::{Value, json};
 use sse_stream::SseStream;
+use tokio_util::bytes::Bytes;
 
 use crate::http;
 
@@ -94,7 +95,7 @@ impl Model {
         request: &Request<'_>,
         encoded: &mut Encoded,
         response: &mut Response,
-        mut on_text: impl FnMut(&str),
+        on_text: impl FnMut(&str),
     ) -> Result<(), Fault> {
         let sent = self.post().body(self.encode(request, encoded)).send().await;
         let sent = sent.map_err(|error| Fault::unreachable(&self.url, &error))?;
@@ -103,38 +104,7 @@ impl Model {
         if !sent.status().is_success() || is_json {
             return Err(Fault::of_refusal(sent).await);
         }
-        let mut received = 0;
-        let bytes = sent.bytes_stream().take_while(move |chunk| {
-            received += chunk.as_ref().map_or(0, |chunk| chunk.len());
-            std::future::ready(received <= MAX_RESPONSE_BYTES)
-        });
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes));
-        while let Some(event) = events.next().await {
-            let data = match event {
-                Ok(event) => event.data.unwrap_or_default(),
-                Err(_) if response.is_whole => break,
-                Err(error) => {
-                    return Err(Fault::passing(format!(
-                        "the stream broke off: {}",
-                        http::cause(&error)
-                    )));
-                }
-            };
-            if data.trim().is_empty() || data.trim() == "[DONE]" {
-                continue;
-            }
-            let event: Value = serde_json::from_str(&data).map_err(|error| {
-                Fault::passing(format!("an event of the stream is not JSON: {error}"))
-            })?;
-            if !event["error"].is_null() {
-                return Err(Fault::in_stream(&event["error"]));
-            }
-            on_text(self.wire().read(&event, response)?);
-            if response.parts.len() > MAX_PARTS {
-                return Err(Fault::lasting(format!("the response has over {MAX_PARTS} parts")));
-            }
-        }
-        response.finish()
+        response.receive(self.wire(), sent.bytes_stream(), on_text).await
     }
 
     /// The answer to one question, outside any conversation.
@@ -187,6 +157,46 @@ impl Response {
         })
     }
 
+    async fn receive(
+        &mut self,
+        wire: &dyn Wire,
+        bytes: impl Stream<Item = reqwest::Result<Bytes>>,
+        mut on_text: impl FnMut(&str),
+    ) -> Result<(), Fault> {
+        let mut received = 0;
+        let bytes = bytes.take_while(move |chunk| {
+            received += chunk.as_ref().map_or(0, |chunk| chunk.len());
+            std::future::ready(received <= MAX_RESPONSE_BYTES)
+        });
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes));
+        while let Some(event) = events.next().await {
+            let data = match event {
+                Ok(event) => event.data.unwrap_or_default(),
+                Err(_) if self.is_whole => break,
+                Err(error) => {
+                    return Err(Fault::passing(format!(
+                        "the stream broke off: {}",
+                        http::cause(&error)
+                    )));
+                }
+            };
+            if data.trim().is_empty() || data.trim() == "[DONE]" {
+                continue;
+            }
+            let event: Value = serde_json::from_str(&data).map_err(|error| {
+                Fault::passing(format!("an event of the stream is not JSON: {error}"))
+            })?;
+            if !event["error"].is_null() {
+                return Err(Fault::in_stream(&event["error"]));
+            }
+            on_text(wire.read(&event, self)?);
+            if self.parts.len() > MAX_PARTS {
+                return Err(Fault::lasting(format!("the response has over {MAX_PARTS} parts")));
+            }
+        }
+        self.finish()
+    }
+
     fn push(&mut self, said: Said, carry: Value) {
         self.parts.push(Part { said, carry });
     }
@@ -218,6 +228,19 @@ impl Response {
         }
         Ok(())
     }
+}
+
+/// What each wire format makes of a response that arrives in `chunks`, and would send back of it.
+#[cfg(fuzzing)]
+pub fn read_model_stream(chunks: &[&[u8]]) -> [Result<Vec<Value>, String>; 3] {
+    [&anthropic::Messages as &dyn Wire, &chat::Chat, &responses::Responses].map(|wire| {
+        let mut response = Response::default();
+        let bytes = futures_util::stream::iter(chunks).map(|it| Ok(Bytes::copy_from_slice(it)));
+        let received = futures_util::FutureExt::now_or_never(response.receive(wire, bytes, |_| {}));
+        received.expect("the chunks are all there").map_err(|fault| fault.to_string())?;
+        let item = Item::Response { parts: response.parts, origin: String::new(), is_bound: true };
+        Ok(wire.messages(&item, true))
+    })
 }
 
 /// All that was said in reply.

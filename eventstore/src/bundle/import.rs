@@ -218,6 +218,14 @@ impl Target {
     }
 }
 
+/// The events of a bundle up to its first fault, whoever signed it.
+#[cfg(fuzzing)]
+pub fn read_bundle(input: &[u8]) -> Vec<Event> {
+    let mut reader = Reader { input, line: Vec::new(), number: 0 };
+    let header = reader.next().ok().flatten().and_then(|line| parse_header(line).ok()?);
+    std::iter::from_fn(|| Some(parse_entry(reader.next().ok()??, header.as_ref()?)?.1)).collect()
+}
+
 fn parse_header(line: &[u8]) -> Result<Option<Header>, BundleError> {
     let Ok(header) = serde_json::from_slice::<serde_json::Value>(line) else { return Ok(None) };
     let exceeds = |field: &str, known: i64| header[field].as_i64() > Some(known);

@@ -8,6 +8,8 @@ mod export;
 mod import;
 
 use annals_domain::{Content, DeviceId, Fact, RecordKey, SessionId, StreamId, Timestamp};
+#[cfg(fuzzing)]
+pub use import::read_bundle;
 pub use import::{BundleError, ImportedBundle, is_bundle};
 use serde::{Deserialize, Serialize};
 
