@@ -28,9 +28,10 @@ pub(crate) enum Edit<'e> {
 pub(crate) struct Change {
     pub path: String,
     /// Its path before, if it was moved.
+    #[serde(alias = "moved_from")]
     pub from: Option<String>,
-    kind: ChangeKind,
-    diff: String,
+    pub kind: ChangeKind,
+    pub diff: String,
     before: Option<String>,
     after: Option<String>,
 }
@@ -80,23 +81,26 @@ impl Change {
         self.after.as_deref()
     }
 
+    /// The content of the event that reports it.
+    pub fn into_content(self) -> Content {
+        let input = self.from.map(|from| serde_json::json!({"from": from})).unwrap_or_default();
+        Content { text: self.diff, input, ..Content::subject(self.path) }
+    }
+
     /// What there is to record, each after what tells it from the others in a key.
-    pub fn events(self, call: &str) -> Vec<(&'static str, Fact, Content)> {
-        let Self { path, from, kind, diff, before, after } = self;
-        if path.is_empty() {
+    pub fn events(mut self, call: &str) -> Vec<(&'static str, Fact, Content)> {
+        if self.path.is_empty() {
             return Vec::new();
         }
         let seen = |part, moment, path: &str, text| {
             let content = Content { text, ..Content::subject(path) };
             (part, Fact::FileSeen { call: call.into(), moment }, content)
         };
-        let before =
-            before.map(|it| seen(" 0", Moment::Before, from.as_ref().unwrap_or(&path), it));
-        let after = after.map(|it| seen(" 1", Moment::After, &path, it));
-        let input = from.map(|from| serde_json::json!({"from": from})).unwrap_or_default();
-        let content = Content { text: diff, input, ..Content::subject(path) };
-        let changed = ("", Fact::FileChanged { call: call.into(), change: kind }, content);
-        before.into_iter().chain([changed]).chain(after).collect()
+        let old_path = self.from.as_ref().unwrap_or(&self.path);
+        let before = self.before.take().map(|it| seen(" 0", Moment::Before, old_path, it));
+        let after = self.after.take().map(|it| seen(" 1", Moment::After, &self.path, it));
+        let fact = Fact::FileChanged { call: call.into(), change: self.kind };
+        before.into_iter().chain([("", fact, self.into_content())]).chain(after).collect()
     }
 }
 
@@ -133,6 +137,12 @@ fn hunks(patch: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_move_is_remembered_under_its_earlier_name() {
+        let saved = r#"{"path": "b", "kind": "modified", "diff": "", "moved_from": "a"}"#;
+        assert_eq!(serde_json::from_str::<Change>(saved).unwrap().from.as_deref(), Some("a"));
+    }
 
     #[test]
     fn a_huge_change_is_remembered_without_its_text() {

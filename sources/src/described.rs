@@ -3,7 +3,7 @@
 use annals_domain::{Content, Fact, Relation, SessionId, TitleOrigin};
 use serde::{Deserialize, Serialize};
 
-use crate::{json, recent::Recent, sink::Sink, told::hash};
+use crate::{digest::hash, json, recent::Recent, sink::Sink};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Described {

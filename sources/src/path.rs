@@ -48,6 +48,20 @@ pub(crate) fn of_uri(uri: &str) -> String {
     }
 }
 
+/// `path` as seen from `folder`. Either may come from another operating system.
+pub(crate) fn absolute(folder: &str, path: &str) -> String {
+    let is_absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
+    if is_absolute || folder.is_empty() || path.is_empty() {
+        return path.into();
+    }
+    let (folder, path) = (folder.trim_end_matches(['/', '\\']), path.trim_start_matches("./"));
+    if folder.contains('\\') {
+        format!("{folder}\\{}", path.replace('/', "\\"))
+    } else {
+        format!("{folder}/{path}")
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -63,5 +77,13 @@ mod tests {
         ] {
             assert_eq!(of_uri(uri), path);
         }
+    }
+
+    #[test]
+    fn a_relative_path_takes_the_separators_of_its_folder() {
+        assert_eq!(absolute("/shop/", "./src/a.rs"), "/shop/src/a.rs");
+        assert_eq!(absolute(r"C:\shop", "src/a.rs"), r"C:\shop\src\a.rs");
+        assert_eq!(absolute("/shop", r"D:\a.rs"), r"D:\a.rs");
+        assert_eq!(absolute("", "a.rs"), "a.rs");
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{Files, told::hash};
+use crate::{Files, digest::hash};
 
 /// A long conversation is extracted in turns, which bounds memory and the time a snapshot is held.
 const TURN_BYTES: usize = 16 << 20;

@@ -45,8 +45,11 @@ impl<'a> Sink<'a> {
     }
 
     /// Dates what follows by a field that only its reader knows of. Later records without a time
-    /// of their own take the latest one given.
+    /// of their own take the latest one given, and so does one whose time cannot be true.
     pub fn date(&mut self, at: Timestamp) {
+        if !json::is_plausible(&at) {
+            return;
+        }
         self.at = at;
         self.clock = self.clock.max(Some(at));
         self.place.clock = self.place.clock.max(at);
@@ -72,7 +75,7 @@ impl<'a> Sink<'a> {
     /// Keys outlive erasure, so they are made of ids and positions, never of what was written.
     pub fn emit(&mut self, session: SessionId, key: &[&str], mut fact: Fact, mut content: Content) {
         // Copies of a record are compared as text, and vendors write keys in no fixed order.
-        content.input.sort_all_objects();
+        content.input = json::recordable(content.input);
         // To a vendor's program, a call that the gate denied is only one that failed.
         if let Fact::ToolFinished { outcome: outcome @ Outcome::Failed, exit_code: None, .. } =
             &mut fact

@@ -4,7 +4,7 @@ use annals_domain::{Action, Content, Decider, Fact, NoticeKind, Outcome, Session
 
 use crate::{
     change::Change,
-    json::{self, Fields, Json},
+    json::{self, Json},
     record::Record,
     sink::Sink,
     wrapping::Wrapping,
@@ -88,30 +88,4 @@ pub(crate) struct Call<'a> {
     pub action: Action,
     pub subject: &'a str,
     pub input: &'a Json<'a>,
-}
-
-/// The first of `fields` that is not empty.
-pub(crate) fn any_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> Option<&'a str> {
-    fields.iter().find_map(|field| object.filled(field))
-}
-
-/// The same, or nothing.
-pub(crate) fn first_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> &'a str {
-    any_of(object, fields).unwrap_or_default()
-}
-
-/// The text of a string, of a block that has one, or of a list of such blocks.
-pub(crate) fn text_of(content: &Json) -> String {
-    let blocks = if content.is_array() { content.items() } else { std::slice::from_ref(content) };
-    let texts = blocks.iter().filter_map(|block| block.as_str().or(block.filled("text")));
-    Vec::from_iter(texts).join("\n")
-}
-
-/// A value that is not text, as JSON.
-pub(crate) fn spelled_out(value: &Json) -> String {
-    match value {
-        Json::Null => String::new(),
-        Json::Str(text) => text.to_string(),
-        other => json::sorted(other.into()).to_string(),
-    }
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use annals_domain::Event;
 use serde::{Deserialize, Serialize};
 
+use crate::digest::hash;
+
 /// By a hash of each event's key, a hash of what it last said.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Told(BTreeMap<u64, u64>);
@@ -34,11 +36,4 @@ fn wording(Event { fact, content, .. }: &Event) -> u64 {
     let json = serde_json::to_vec(&(fact, content)).unwrap_or_default();
     let images = content.images.iter().map(|image| &image.bytes[..]);
     hash(&Vec::from_iter(images.chain([&json[..]])))
-}
-
-pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
-    let (mut hasher, mut bytes) = (blake3::Hasher::new(), [0; 8]);
-    parts.iter().for_each(|part| _ = hasher.update(part));
-    hasher.finalize_xof().fill(&mut bytes);
-    u64::from_le_bytes(bytes)
 }

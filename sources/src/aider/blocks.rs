@@ -137,7 +137,10 @@ impl History {
 }
 
 fn header(line: &str) -> Option<NaiveDateTime> {
-    NaiveDateTime::parse_from_str(line.strip_prefix(HEADER)?.trim(), "%Y-%m-%d %H:%M:%S").ok()
+    let started = line.strip_prefix(HEADER)?.trim();
+    // With a sign a year can be of any size, and overflow when its zone is applied.
+    let started = Some(started).filter(|it| !it.starts_with(['+', '-']))?;
+    NaiveDateTime::parse_from_str(started, "%Y-%m-%d %H:%M:%S").ok()
 }
 
 /// What follows `mark` and a space.

@@ -5,10 +5,9 @@ use std::path::Path;
 use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, text};
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{AGENT, edits::Proposals};
-use crate::{described::Described, record::Record, sink::Sink};
+use crate::{described::Described, digest::sha256, record::Record, sink::Sink};
 
 /// Commands whose argument is a prompt, which Aider then writes down again.
 const PROMPTING: [&str; 5] = ["/ask", "/code", "/architect", "/context", "/help"];
@@ -162,11 +161,9 @@ impl Launch {
     fn start(&self, sink: &mut Sink) -> SessionId {
         let folder = sink.context("folder");
         let place = if folder.is_empty() { sink.origin.source_name } else { folder };
-        let digest =
-            Sha256::digest(Path::new(place).file_name().unwrap_or_default().as_encoded_bytes());
-        let tag = String::from_iter(digest.iter().take(3).map(|byte| format!("{byte:02x}")));
+        let digest = sha256(Path::new(place).file_name().unwrap_or_default().as_encoded_bytes());
         let started = if self.started.is_empty() { "undated" } else { &self.started };
-        let source_id = format!("{started}-{tag}");
+        let source_id = format!("{started}-{digest:.6}");
 
         let mut described = Described::new(SessionId::derive(AGENT, &source_id, None));
         described.start(AGENT, &source_id, self.banner.version.as_deref(), sink);

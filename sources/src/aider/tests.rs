@@ -159,3 +159,13 @@ fn each_launch_in_which_something_happens_is_a_session() {
     assert_eq!(of_kind(&reading, "session_linked")[0].fact, link);
     assert_eq!(of_kind(&reading, "prompt_submitted")[1].at.to_string(), "2026-03-01 12:00:00 UTC");
 }
+
+#[test]
+fn a_launch_in_an_impossible_year_dates_nothing() {
+    for year in ["0001", "+262142", "-262143"] {
+        let text = format!("{START}\n# aider chat started at {year}-12-31 23:59:59\n\n#### Hi¶\n");
+        let reading = read_in("/shop", &text);
+        let at = of_kind(&reading, "prompt_submitted")[0].at;
+        assert_eq!(at.to_rfc3339(), "2026-03-01T10:00:00+00:00", "{year}");
+    }
+}

@@ -35,8 +35,6 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static TRANSCRIPT: Format = Format {
     name: "claude-code/transcript",
-    version: 1,
-    layout: Layout::Lines,
     name_of: |path| jsonl_name(path).map(|name| in_session(path, "subagents").unwrap_or(name)),
     wrote: Some(is_transcript_row),
     open: open::<transcript::Transcript>,
@@ -45,8 +43,6 @@ static TRANSCRIPT: Format = Format {
 
 static MODEL_CALLS: Format = Format {
     name: "claude-code/model-calls",
-    version: 1,
-    layout: Layout::Lines,
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".jsonl.record")),
     open: open::<side_files::ModelCalls>,
     ..Format::USUAL
@@ -54,7 +50,6 @@ static MODEL_CALLS: Format = Format {
 
 static SUB_AGENT_META: Format = Format {
     name: "claude-code/sub-agent-meta",
-    version: 1,
     layout: Layout::Document,
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".meta.json")),
     belongs_to: |name| Some(session_id(name.split_once('/')?.0, None)),
@@ -64,7 +59,6 @@ static SUB_AGENT_META: Format = Format {
 
 static SPILLED_OUTPUT: Format = Format {
     name: "claude-code/spilled-output",
-    version: 1,
     layout: Layout::Text,
     name_of: |path| {
         in_session(path, "tool-results")

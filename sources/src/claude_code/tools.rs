@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The arguments that say what a call is about, most telling first.
-const SUBJECT_FIELDS: &[&str] = &[
+pub(crate) const SUBJECT_FIELDS: &[&str] = &[
     "command",
     "file_path",
     "notebook_path",
@@ -132,8 +132,7 @@ impl OpenCalls {
             sub_agent_reported(row, &call, open, sink);
         }
 
-        let failure = output.text.strip_prefix("Exit code ").filter(|_| outcome == Outcome::Failed);
-        let exit_code = failure.and_then(|rest| rest.lines().next()?.trim().parse().ok());
+        let exit_code = exit_code(outcome, &output.text);
         let fact = Fact::ToolFinished { call: call.clone(), outcome, exit_code };
         match spilled_to(details, &output.text) {
             Some(name) => {
@@ -170,6 +169,12 @@ fn outcome(row: &Json, block: &Json, output: &str) -> Outcome {
         (_, "") if !refusals.iter().any(|refusal| output.starts_with(refusal)) => Outcome::Failed,
         _ => Outcome::Refused,
     }
+}
+
+/// Only a command that failed states it.
+pub(crate) fn exit_code(outcome: Outcome, output: &str) -> Option<i64> {
+    let rest = output.strip_prefix("Exit code ").filter(|_| outcome == Outcome::Failed)?;
+    rest.lines().next()?.trim().parse().ok()
 }
 
 fn permission(row: &Json) -> Option<(bool, Decider)> {

@@ -5,10 +5,10 @@ use annals_domain::{
     files::{SameAs, path},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::output::Ending;
 use crate::{
+    change::Change,
     diff,
     json::{Fields, Json},
 };
@@ -23,60 +23,27 @@ const CUT_MARKS: &[&str] = &[
 ];
 
 /// One entry of a patch's `changes`.
-pub(super) fn change(path: &str, details: &Json) -> (ChangeKind, Content) {
-    let change = match details.str("type") {
+pub(super) fn change(path: &str, details: &Json) -> Change {
+    let kind = match details.str("type") {
         "add" => ChangeKind::Created,
         "delete" => ChangeKind::Deleted,
         _ => ChangeKind::Modified,
     };
-    let text = details
-        .filled("unified_diff")
-        .map_or_else(|| diff::of_whole_file(details.str("content"), change), Into::into);
     let moved_to = details.filled("move_path");
-    let input = moved_to.map_or(Value::Null, |_| json!({"from": path}));
-    (change, Content { text, input, ..Content::subject(moved_to.unwrap_or(path)) })
+    let mut change = Change::of(moved_to.unwrap_or(path), kind);
+    change.from = moved_to.map(|_| path.into());
+    change.diff = details
+        .filled("unified_diff")
+        .map_or_else(|| diff::of_whole_file(details.str("content"), kind), Into::into);
+    change
 }
 
 /// The changes that an `apply_patch` call asks for, by path as items list them. Older rollouts
-/// have no items. Its hunks say what they follow, but not on which line.
-pub(super) fn asked(patch: &str) -> Vec<(ChangeKind, Content)> {
-    let mut changes = Vec::<(&str, ChangeKind, Content)>::new();
-    for line in patch.lines() {
-        match (line.strip_prefix("*** ").and_then(|rest| rest.split_once(": ")), changes.last_mut())
-        {
-            (Some(("Move to", to)), Some((from, _, content))) => {
-                (content.subject, content.input) = (to.into(), json!({"from": from}));
-            }
-            (Some((verb, path)), _) => {
-                let change = match verb {
-                    "Add File" => ChangeKind::Created,
-                    "Delete File" => ChangeKind::Deleted,
-                    _ => ChangeKind::Modified,
-                };
-                changes.push((path, change, Content::subject(path)));
-            }
-            (None, Some((_, ChangeKind::Created, Content { text, .. }))) => {
-                text.extend(line.strip_prefix('+').into_iter().flat_map(|line| [line, "\n"]));
-            }
-            (None, Some((.., Content { text, .. }))) if !line.starts_with("***") => {
-                if (text.is_empty() || line.starts_with("@@")) && !text.ends_with("@@ @@\n") {
-                    text.push_str("@@ @@\n");
-                }
-                if !line.starts_with("@@") {
-                    text.extend([line, "\n"]);
-                }
-            }
-            (None, _) => {}
-        }
-    }
-    changes.sort_by_key(|(path, ..)| *path);
-    let finished = changes.into_iter().map(|(_, change, mut content)| {
-        if change == ChangeKind::Created {
-            content.text = diff::of_whole_file(&content.text, change);
-        }
-        (change, content)
-    });
-    finished.collect()
+/// have no items.
+pub(super) fn asked(patch: &str) -> Vec<Change> {
+    let mut changes = crate::patch::changes(patch);
+    changes.sort_by_cached_key(|change| change.from.as_ref().unwrap_or(&change.path).clone());
+    changes
 }
 
 pub(super) fn is_cut(output: &str) -> bool {
@@ -150,28 +117,18 @@ mod tests {
     }
 
     #[test]
-    fn a_patch_as_asked_gives_a_diff_for_each_file() {
-        let changes = asked(
-            "*** Begin Patch\n*** Update File: c\n*** Move to: d\n@@ class A\n@@ def f\n x\n-y\n+z\n@@\n-w\n\
-             *** End of File\n*** Add File: a\n+one\n*** Delete File: b\n*** End Patch",
-        );
-        let said =
-            changes.iter().map(|(change, it)| format!("{change:?} {} {}", it.subject, it.text));
-        assert_eq!(
-            Vec::from_iter(said),
-            [
-                "Created a @@ -0,0 +1,1 @@\n+one\n",
-                "Deleted b ",
-                "Modified d @@ @@\n x\n-y\n+z\n@@ @@\n-w\n"
-            ]
-        );
-        assert_eq!(changes[2].1.input, json!({"from": "c"}));
+    fn changes_as_asked_are_in_the_order_of_their_old_paths() {
+        let changes = asked("*** Update File: c\n*** Move to: a\n*** Delete File: b");
+        assert_eq!(Vec::from_iter(changes.iter().map(|it| &it.path)), ["b", "a"]);
     }
 
     #[test]
     fn a_move_names_both_paths() {
         let details = r#"{"type": "update", "unified_diff": "", "move_path": "/b"}"#;
-        let (_, content) = change("/a", &serde_json::from_str(details).unwrap());
-        assert_eq!((content.subject.as_str(), content.input), ("/b", json!({"from": "/a"})));
+        let content = change("/a", &serde_json::from_str(details).unwrap()).into_content();
+        assert_eq!(
+            (&content.subject[..], content.input),
+            ("/b", serde_json::json!({"from": "/a"}))
+        );
     }
 }

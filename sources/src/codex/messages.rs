@@ -1,11 +1,11 @@
 //! Prompts, replies and reasoning. Codex writes most of them twice, in either order.
 
-use annals_domain::{Content, Fact, Image, RecordKey};
+use annals_domain::{Content, Fact, RecordKey};
 use serde::{Deserialize, Serialize};
 
 use super::thread::Thread;
 use crate::{
-    json::{self, Fields, Json, tagged},
+    json::{Fields, Json, image_in_url, tagged},
     sink::Sink,
 };
 
@@ -32,7 +32,7 @@ impl Echo {
 
 impl Messages {
     pub fn prompted(&mut self, text: String, as_item: bool, thread: &mut Thread, sink: &mut Sink) {
-        let images = self.images.drain(..).filter_map(|url| image(&url)).collect();
+        let images = self.images.drain(..).filter_map(|url| image_in_url(&url)).collect();
         if self.prompt.is_first_copy(&text, as_item) {
             self.reply = Echo::default();
             let fact =
@@ -82,16 +82,12 @@ pub(super) fn reasoning(item: &Json, thread: &mut Thread, sink: &mut Sink) {
 
 /// The text and images of a string or a list of parts.
 pub(super) fn parts(content: &Json) -> Content {
-    let images = content.items().iter().filter_map(|part| image(part.str("image_url"))).collect();
+    let images =
+        content.items().iter().filter_map(|part| image_in_url(part.str("image_url"))).collect();
     Content { images, ..Content::text(texts(content).join("\n")) }
 }
 
 pub(super) fn texts<'a>(content: &'a Json) -> Vec<&'a str> {
     let in_parts = content.items().iter().filter_map(|part| part.filled("text"));
     content.as_str().into_iter().chain(in_parts).collect()
-}
-
-fn image(data_url: &str) -> Option<Image> {
-    let (media_type, data) = data_url.strip_prefix("data:")?.split_once(";base64,")?;
-    json::image(media_type, data)
 }

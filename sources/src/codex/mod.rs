@@ -17,7 +17,7 @@ use annals_domain::{SessionId, TitleOrigin};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Environment, Format, Layout, Vendor,
+    Environment, Format, Vendor,
     described::Described,
     json::{self, Fields, Json},
     path::jsonl_name,
@@ -39,8 +39,6 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static ROLLOUT: Format = Format {
     name: "codex/rollout",
-    version: 1,
-    layout: Layout::Lines,
     name_of: jsonl_name,
     wrote: Some(|line| {
         matches!(line.str("type"), "session_meta" | "turn_context" | "response_item" | "event_msg")
@@ -52,8 +50,6 @@ static ROLLOUT: Format = Format {
 
 static INDEX: Format = Format {
     name: "codex/index",
-    version: 1,
-    layout: Layout::Lines,
     keeps_originals: false,
     name_of: |path| jsonl_name(path).filter(|name| name == INDEX_FILE),
     open: open::<Index>,

@@ -3,7 +3,7 @@
 //! An item's id matches a direct call's id, but nothing in a script: there the command decides.
 //! Items can come after the call's output; they then amend it, by having the same key.
 
-use annals_domain::{Action, ChangeKind, Content, Fact, NoticeKind, Outcome, RecordKey};
+use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, RecordKey};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,6 +14,7 @@ use super::{
     thread::Thread,
 };
 use crate::{
+    change::Change,
     json::{self, Fields, Json},
     recent::Recent,
     sink::Sink,
@@ -74,7 +75,7 @@ impl Tools {
         let given = given.into_iter().find(|value| !value.is_null()).unwrap_or(&Json::Null);
         let parsed =
             item.filled("arguments").and_then(|text| serde_json::from_str::<Json>(text).ok());
-        let input = parsed.as_ref().filter(|parsed| is_shallow(parsed, 0)).unwrap_or(given);
+        let input = parsed.as_ref().unwrap_or(given);
 
         let script = input.as_str().filter(|_| name == SCRIPT_TOOL);
         let content = Content { input: input.into(), ..Content::subject(subject(name, input)) };
@@ -195,16 +196,10 @@ impl Tools {
         }
     }
 
-    fn report(
-        &self,
-        id: &str,
-        changes: Vec<(ChangeKind, Content)>,
-        thread: &Thread,
-        sink: &mut Sink,
-    ) {
-        for (index, (change, content)) in changes.into_iter().enumerate() {
-            let fact = Fact::FileChanged { call: id.into(), change };
-            thread.emit(&format!("{} {index}", self.key(id)), fact, content, sink);
+    fn report(&self, id: &str, changes: Vec<Change>, thread: &Thread, sink: &mut Sink) {
+        for (index, change) in changes.into_iter().enumerate() {
+            let fact = Fact::FileChanged { call: id.into(), change: change.kind };
+            thread.emit(&format!("{} {index}", self.key(id)), fact, change.into_content(), sink);
         }
     }
 
@@ -348,12 +343,6 @@ impl Tools {
 
 fn digest(command: &str) -> RecordKey {
     RecordKey::derive(&[command])
-}
-
-/// Stored content wraps the input, and must itself stay within the parser's depth limit.
-fn is_shallow(value: &Json, depth: usize) -> bool {
-    let fields = value.iter_object().into_iter().flatten().map(|(_, field)| field);
-    depth < 100 && value.items().iter().chain(fields).all(|inner| is_shallow(inner, depth + 1))
 }
 
 fn subject(tool: &str, input: &Json) -> String {

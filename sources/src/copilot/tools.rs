@@ -1,9 +1,9 @@
 //! The tools of Copilot CLI and of Copilot in VS Code, and the edits that their arguments spell.
 
-use annals_domain::{Action, ChangeKind, Content};
-use serde::{Deserialize, Serialize};
+use annals_domain::{Action, ChangeKind};
 
 use crate::{
+    change::Change,
     diff,
     json::{Fields, Json},
 };
@@ -11,15 +11,6 @@ use crate::{
 /// The arguments that say what a call is about, most telling first.
 const SUBJECT_FIELDS: &[&str] =
     &["filePath", "pattern", "query", "path", "url", "skill", "description", "intent"];
-
-/// What an edit does to one file.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Change {
-    pub path: String,
-    pub kind: ChangeKind,
-    pub diff: String,
-    pub moved_from: Option<String>,
-}
 
 /// VS Code has two names for a tool: the model's, and one in camel case after `copilot_`.
 pub(crate) fn action(tool: &str, input: &Json) -> Action {
@@ -52,13 +43,13 @@ pub(super) fn subject<'a>(action: Action, input: &'a Json, changes: &'a [Change]
 /// What an edit with these arguments does, if it succeeds.
 pub(super) fn changes(input: &Json) -> Vec<Change> {
     if let Some(patch) = input.as_str().or(input.filled("input")).or(input.filled("patch")) {
-        return patched(patch);
+        return crate::patch::changes(patch);
     }
     let mut changes = Vec::<Change>::new();
     for edit in input.get("replacements").as_array().unwrap_or(std::slice::from_ref(input)) {
         let either =
             |a: &'static str, b: &'static str| edit.get(a).as_str().or(edit.get(b).as_str());
-        let Some(path) = either("path", "filePath") else { continue };
+        let Some(path) = either("path", "filePath").map(str::trim) else { continue };
         let (old, new) = (either("old_str", "oldString"), either("new_str", "newString"));
         let (kind, diff) = match (either("file_text", "content"), old) {
             (Some(text), _) => {
@@ -67,55 +58,12 @@ pub(super) fn changes(input: &Json) -> Vec<Change> {
             (_, Some(old)) => (ChangeKind::Modified, diff::of_replacement(old, new.unwrap_or(""))),
             _ => (ChangeKind::Modified, String::new()),
         };
-        match changes.last_mut().filter(|last| last.path == path) {
-            Some(last) => last.diff.push_str(&diff),
-            None => changes.push(Change { diff, ..Change::new(path, kind) }),
+        if changes.last().is_none_or(|last| last.path != path) {
+            changes.push(Change::of(path, kind));
+        }
+        if let Some(last) = changes.last_mut() {
+            last.diff.push_str(&diff);
         }
     }
     changes
-}
-
-/// The files of a patch that starts `*** Begin Patch`. Its hunks have no line numbers.
-fn patched(patch: &str) -> Vec<Change> {
-    let mut changes = Vec::<Change>::new();
-    for line in patch.lines() {
-        let header =
-            line.strip_prefix("*** ").map(|rest| rest.split_once(": ").unwrap_or_default());
-        match (header, changes.last_mut()) {
-            (Some(("Add File", path)), _) => changes.push(Change::new(path, ChangeKind::Created)),
-            (Some(("Update File", path)), _) => {
-                changes.push(Change::new(path, ChangeKind::Modified))
-            }
-            (Some(("Delete File", path)), _) => {
-                changes.push(Change::new(path, ChangeKind::Deleted))
-            }
-            (Some(("Move to", path)), Some(last)) => {
-                last.moved_from = Some(std::mem::replace(&mut last.path, path.trim().into()));
-            }
-            (None, Some(last)) if last.kind == ChangeKind::Created => {
-                last.diff.extend([line.strip_prefix('+').unwrap_or(line), "\n"]);
-            }
-            (None, Some(last)) if line.starts_with("@@") => last.diff.push_str("@@ @@\n"),
-            (None, Some(last)) => {
-                let head = if last.diff.is_empty() { "@@ @@\n" } else { "" };
-                last.diff.extend([head, if line.is_empty() { " " } else { line }, "\n"]);
-            }
-            _ => {}
-        }
-    }
-    for change in changes.iter_mut().filter(|change| change.kind == ChangeKind::Created) {
-        change.diff = diff::of_whole_file(&change.diff, ChangeKind::Created);
-    }
-    changes
-}
-
-impl Change {
-    pub fn new(path: &str, kind: ChangeKind) -> Self {
-        Self { path: path.trim().into(), kind, diff: String::new(), moved_from: None }
-    }
-
-    pub fn into_content(self) -> Content {
-        let input = self.moved_from.map(|from| serde_json::json!({"from": from}));
-        Content { text: self.diff, input: input.unwrap_or_default(), ..Content::subject(self.path) }
-    }
 }

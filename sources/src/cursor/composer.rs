@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::{AGENT, session_id, tools};
 use crate::{
     described::Described,
+    digest::hash,
     json::{self, Fields, Json},
     message::Message,
     path::of_uri,
     reader::Parser,
     sink::Sink,
-    told::hash,
 };
 
 const UUID_CHARS: usize = 36;

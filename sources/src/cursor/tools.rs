@@ -5,10 +5,9 @@ use annals_domain::{Action, Content, Decider, Fact, Moment, Outcome};
 use super::session_id;
 use crate::{
     change::Edit,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, any_of},
     message::{Call, Message},
-    record::absolute,
-    steps::any_of,
+    path::absolute,
 };
 
 pub(super) const PATH_FIELDS: &[&str] = &[

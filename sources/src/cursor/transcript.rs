@@ -10,13 +10,12 @@ use super::{AGENT, project, session_id, tools};
 use crate::{
     change::Edit,
     described::Described,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, any_of, text_of},
     message::{Call, Message},
+    path::absolute,
     reader::Parser,
     recent::Recent,
-    record::absolute,
     sink::Sink,
-    steps::{any_of, text_of},
 };
 
 /// Stands where the model's reasoning was.

@@ -2,11 +2,11 @@
 
 use annals_domain::{NoticeKind, Relation, text};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{AGENT, session_id};
 use crate::{
     described::Described,
+    digest::sha256,
     json::{self, Fields, Json},
     record::Record,
     sink::Sink,
@@ -63,10 +63,7 @@ impl Session {
             return;
         }
         let ends = used.match_indices(['/', '\\']).map(|(end, _)| end).chain([used.len()]);
-        let is_project = |folder: &&str| {
-            let hex: String = Sha256::digest(folder).iter().map(|b| format!("{b:02x}")).collect();
-            hex == self.project_hash
-        };
+        let is_project = |folder: &&str| sha256(folder) == self.project_hash;
         if let Some(folder) = ends.map(|end| &used[..end]).find(is_project) {
             self.folder = folder.into();
             self.started(sink).enter(folder, "", sink);

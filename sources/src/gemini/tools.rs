@@ -10,8 +10,9 @@ use crate::{
     described::Described,
     diff,
     json::{self, Fields, Json},
+    path::absolute,
     recent::Recent,
-    record::{Record, absolute},
+    record::Record,
     sink::Sink,
 };
 

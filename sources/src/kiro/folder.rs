@@ -7,10 +7,10 @@ use super::{AGENT, WRAPPING, session_id, tools};
 use crate::{
     change::Pending,
     described::Described,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, spelled_out, text_of},
     reader::Parser,
     sink::Sink,
-    steps::{Steps, spelled_out, text_of},
+    steps::Steps,
 };
 
 pub(super) const FOLDER_LISTS: &[&str] = &["workspacePaths", "rootPaths"];

@@ -6,16 +6,16 @@ use std::path::Path;
 
 use annals_domain::{Content, Fact, NoticeKind, Outcome, TurnOutcome};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{AGENT, EXECUTIONS, WRAPPING, session_id, tools};
 use crate::{
     Context, Files,
     described::Described,
-    json::{self, Fields, Json},
+    digest::sha256,
+    json::{self, Fields, Json, first_of, spelled_out, text_of},
     reader::Parser,
     sink::Sink,
-    steps::{Steps, first_of, spelled_out, text_of},
+    steps::Steps,
 };
 
 /// What a session's file holds in place of a reply that is in an execution file.
@@ -180,8 +180,7 @@ pub(super) fn chat_context(path: &Path, files: &dyn Files) -> Context {
         json::embedded(&files.read(path)?)[name].as_str().map(String::from)
     };
     let session = field(path, "executionId").and_then(|id| {
-        let name: String = Sha256::digest(id)[..16].iter().map(|b| format!("{b:02x}")).collect();
-        field(&path.with_file_name(EXECUTIONS).join(name), "chatSessionId")
+        field(&path.with_file_name(EXECUTIONS).join(&sha256(id)[..32]), "chatSessionId")
     });
     Context::from([("session".into(), session.unwrap_or_default())])
 }

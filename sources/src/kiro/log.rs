@@ -10,10 +10,10 @@ use super::{AGENT, reply, session_id, tools};
 use crate::{
     change::Pending,
     described::Described,
-    json::{self, BadCount, Fields, Json},
+    json::{self, BadCount, Fields, Json, spelled_out},
     reader::Parser,
     sink::Sink,
-    steps::{Steps, spelled_out},
+    steps::Steps,
 };
 
 /// In a log's context, the session of which it is a sub-agent.

@@ -4,8 +4,8 @@ use annals_domain::{Action, ChangeKind, Content, Outcome};
 
 use crate::{
     change::{Change, Pending},
-    json::{Fields, Json},
-    steps::{Call, Steps, first_of, spelled_out},
+    json::{Fields, Json, first_of, spelled_out},
+    steps::{Call, Steps},
 };
 
 const PATH_FIELDS: &[&str] = &["path", "file", "targetFile", "file_path"];

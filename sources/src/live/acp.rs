@@ -8,9 +8,8 @@ use annals_domain::{
 use super::tale::{Tale, count, describe};
 use crate::{
     change::Edit,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, any_of, text_of},
     recent::Recent,
-    steps::{any_of, text_of},
 };
 
 #[derive(Default)]

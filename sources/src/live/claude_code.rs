@@ -5,9 +5,12 @@ use annals_domain::{Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome, gat
 use super::tale::{Tale, count, describe};
 use crate::{
     change::Edit,
-    claude_code::{assistant, tools::action, user::blocks},
-    json::{self, Fields, Json},
-    steps::text_of,
+    claude_code::{
+        assistant,
+        tools::{action, exit_code},
+        user::blocks,
+    },
+    json::{self, Fields, Json, text_of},
 };
 
 pub(super) fn read(line: &Json, tale: &mut Tale) {
@@ -82,8 +85,7 @@ fn finished(line: &Json, block: &Json, tale: &mut Tale) {
         (_, "") => Outcome::Failed,
         _ => Outcome::Refused,
     };
-    let failure = output.text.strip_prefix("Exit code ").filter(|_| outcome == Outcome::Failed);
-    let exit_code = failure.and_then(|rest| rest.lines().next()?.trim().parse().ok());
+    let exit_code = exit_code(outcome, &output.text);
     let details = line.get("tool_use_result");
     if details.str("type") == "create" {
         let created = tale.change(details.str("filePath"), Edit::Created(details.str("content")));

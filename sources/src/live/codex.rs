@@ -8,8 +8,7 @@ use super::tale::{Tale, describe};
 use crate::{
     change::Change,
     codex::usage::tokens,
-    json::{self, Fields, Json},
-    steps::text_of,
+    json::{self, Fields, Json, text_of},
 };
 
 pub(super) fn read(line: &Json, tale: &mut Tale) {

@@ -5,9 +5,8 @@ use annals_domain::{Action, ChangeKind, Content, Fact, Outcome, Tokens, TurnOutc
 use super::tale::{Tale, count, describe};
 use crate::{
     change::{Change, Edit},
-    json::{Fields, Json},
-    record::absolute,
-    steps::{any_of, spelled_out, text_of},
+    json::{Fields, Json, any_of, spelled_out, text_of},
+    path::absolute,
 };
 
 pub(super) fn read(line: &Json, tale: &mut Tale) {

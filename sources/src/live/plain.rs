@@ -5,9 +5,8 @@ use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, Tokens, TurnOutc
 use super::tale::{Tale, count, describe};
 use crate::{
     copilot, gemini,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, text_of},
     opencode,
-    steps::text_of,
 };
 
 pub(super) fn gemini(line: &Json, tale: &mut Tale) {

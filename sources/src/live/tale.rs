@@ -9,10 +9,9 @@ use annals_domain::{
 use super::Ending;
 use crate::{
     change::{Change, Edit},
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, any_of, first_of},
+    path::absolute,
     recent::Recent,
-    record::absolute,
-    steps::{any_of, first_of},
 };
 
 const PATH_FIELDS: &[&str] = &[
@@ -145,7 +144,8 @@ impl Tale {
         };
         let change = (action == Action::Edit).then(|| self.change(&subject, edit));
         let changes = Vec::from_iter(change);
-        let content = Content { input: json::sorted(input.into()), ..Content::subject(&subject) };
+        let content =
+            Content { input: json::recordable(input.into()), ..Content::subject(&subject) };
         self.open
             .insert(&id, OpenCall { action, subject, alias: None, changes, is_refused: false });
         let name = call.tool.clone();

@@ -136,8 +136,7 @@ pub(super) fn error_text<'a>(error: &'a Json<'a>) -> &'a str {
 }
 
 pub(super) fn image(url: &str) -> Option<Image> {
-    let (media_type, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
-    json::image(media_type, data).filter(|_| media_type.starts_with("image/"))
+    json::image_in_url(url).filter(|image| image.media_type.starts_with("image/"))
 }
 
 pub(super) fn report_usage(slot: &str, message: &Json, counts: &Json, steps: &mut Message) {

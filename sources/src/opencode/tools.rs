@@ -10,10 +10,9 @@ use super::{
 };
 use crate::{
     change::Edit,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, any_of},
     message::{Call, Message},
-    record::absolute,
-    steps::any_of,
+    path::absolute,
 };
 
 /// The arguments that say what a call is about, most telling first.

@@ -8,11 +8,11 @@ use super::AGENT;
 use crate::{
     Conversation, Database, DatabaseError, Queried, Queries, Rows, Table,
     described::Described,
-    json::{Fields, Json},
+    digest::hash,
+    json::{Fields, Json, first_of},
     reader::Parser,
     sink::Sink,
-    steps::{Steps, first_of},
-    told::hash,
+    steps::Steps,
 };
 
 const KEYS: &[&str] =

@@ -7,11 +7,11 @@ use super::AGENT;
 use crate::{
     change::Change,
     described::Described,
-    json::{Fields, Json},
+    json::{Fields, Json, first_of, spelled_out},
     path::of_uri,
     reader::Parser,
     sink::Sink,
-    steps::{Call, Steps, first_of, spelled_out},
+    steps::{Call, Steps},
 };
 
 /// The fields that say what a step is about, most telling first.

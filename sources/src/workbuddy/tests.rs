@@ -148,3 +148,11 @@ fn a_row_in_claudes_style_is_read_and_counted_as_claudes() {
     assert_eq!(of_kind(&reading, "session_titled")[0].content.text, "Cart");
     assert_eq!(reading.unknown["tool_use"], 1);
 }
+
+#[test]
+fn arguments_too_deep_to_be_read_back_are_recorded_as_text() {
+    let nested = |depth| (1..depth).fold(json!({"command": "ls"}), |inner, _| json!({"a": inner}));
+    let reading = read(&[call("1", "Bash", nested(100)), call("2", "Bash", nested(127))]);
+    let inputs = of_kind(&reading, "tool_called").into_iter().map(|call| &call.content.input);
+    assert_eq!(Vec::from_iter(inputs), [&nested(100), &json!(nested(127).to_string())]);
+}

@@ -1,39 +1,17 @@
-//! Tool calls and their results, which come rows apart.
+//! Tool calls and their results, which come rows apart. The tools are Claude Code's.
 
-use annals_domain::{Action, ChangeKind, Content, Fact, Outcome, SessionId, TitleOrigin};
+use annals_domain::{ChangeKind, Content, Fact, Outcome, SessionId, TitleOrigin};
 
 use super::{AGENT, transcript::content};
 use crate::{
     change::{Change, Pending},
+    claude_code::tools::{SUBJECT_FIELDS, action},
     described::Described,
-    json::{self, Fields, Json},
-    steps::{Call, Steps, first_of, spelled_out},
+    json::{self, Fields, Json, first_of, spelled_out},
+    steps::{Call, Steps},
 };
 
-/// The arguments that say what a call is about, most telling first.
-const SUBJECT_FIELDS: &[&str] = &[
-    "command",
-    "file_path",
-    "notebook_path",
-    "pattern",
-    "query",
-    "url",
-    "skill",
-    "description",
-    "path",
-];
 const REFUSED_BY_PERSON: &[&str] = &["User rejected", "User denied", "The user doesn't want to"];
-
-fn action(tool: &str) -> Action {
-    match tool {
-        "Bash" | "PowerShell" => Action::RunCommand,
-        "Read" | "NotebookRead" => Action::Read,
-        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => Action::Edit,
-        "Glob" | "Grep" | "LS" | "WebSearch" => Action::Search,
-        "Agent" | "Task" => Action::Delegate,
-        _ => Action::Other,
-    }
-}
 
 pub(super) fn called(row: &Json, pending: &mut Pending, steps: &mut Steps) {
     let arguments = row.get("arguments");

@@ -7,10 +7,10 @@ use super::{AGENT, tools, usage};
 use crate::{
     change::Pending,
     described::Described,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, first_of, text_of},
     reader::Parser,
     sink::Sink,
-    steps::{Steps, first_of, text_of},
+    steps::Steps,
     wrapping::Wrapping,
 };
 
@@ -159,11 +159,7 @@ fn local_command(text: &str, steps: &mut Steps) {
 
 /// The text and pictures of a message or of a tool's output.
 pub(super) fn content(blocks: &Json) -> Content {
-    let image = |block: &Json| {
-        let (media_type, data) =
-            block.str("image").strip_prefix("data:")?.split_once(";base64,")?;
-        json::image(media_type, data)
-    };
-    let images = blocks.items().iter().filter_map(image).collect();
+    let images =
+        blocks.items().iter().filter_map(|it| json::image_in_url(it.str("image"))).collect();
     Content { images, ..Content::text(text_of(blocks)) }
 }

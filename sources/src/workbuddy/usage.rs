@@ -3,8 +3,8 @@
 use annals_domain::{Content, Fact, Tokens, Usage};
 
 use crate::{
-    json::{self, BadCount, Fields, Json},
-    steps::{Steps, first_of},
+    json::{self, BadCount, Fields, Json, first_of},
+    steps::Steps,
 };
 
 fn stated<'a>(row: &'a Json<'a>) -> Option<&'a Json<'a>> {

@@ -8,7 +8,8 @@ use annals_domain::{Action, ChangeKind, Content, Decider, Fact, Outcome};
 
 use super::{markdown, native, path_of};
 use crate::{
-    copilot::tools::{self, Change},
+    change::Change,
+    copilot::tools,
     json::{self, Fields, Json},
     record::Record,
     sink::Sink,
@@ -62,7 +63,7 @@ impl<'a> Calls<'a> {
             "delete" => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         };
-        self.changed(Change::new(&path_of(part), kind), sink);
+        self.changed(Change::of(path_of(part).trim(), kind), sink);
     }
 
     /// Reads the calls that the editor did not show.

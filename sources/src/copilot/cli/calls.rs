@@ -7,11 +7,13 @@ use annals_domain::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    copilot::tools::{self, Change},
+    change::Change,
+    copilot::tools,
     described::Described,
     json::{self, Fields, Json},
+    path::absolute,
     recent::Recent,
-    record::{Record, absolute},
+    record::Record,
     sink::Sink,
 };
 
@@ -146,7 +148,7 @@ impl OpenCalls {
         }
         for (index, mut change) in open.changes.into_iter().enumerate() {
             change.path = absolute(folder, &change.path);
-            change.moved_from = change.moved_from.map(|from| absolute(folder, &from));
+            change.from = change.from.map(|from| absolute(folder, &from));
             if change.kind != ChangeKind::Created || change.diff.is_empty() {
                 change.diff = hunks(shown, &change.path).unwrap_or(change.diff);
             }

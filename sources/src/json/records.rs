@@ -1,17 +1,10 @@
-//! JSON as vendors and their tools really write it, and lenient access to its fields.
+//! JSON as vendors and their tools really write it: torn, padded, or several records to a line.
 
 use std::borrow::Cow;
 
-use annals_domain::{Image, Timestamp, text};
-use base64::Engine;
-use chrono::{DateTime, FixedOffset, SubsecRound};
-
-pub(crate) use serde_json_borrow::Value as Json;
+use super::Json;
 
 pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
-/// No model call comes near this, and sums of it fit the database's integers.
-const MAX_TOKENS: u64 = 1_000_000_000_000;
-const MAX_IDENT_CHARS: usize = 200;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
@@ -43,12 +36,6 @@ pub(crate) fn embedded(text: &str) -> serde_json::Value {
     let mut object = None;
     let read = for_each_record(text.as_bytes(), |record| object = Some(record.into()));
     object.filter(|_| read.is_ok()).unwrap_or_else(|| text.into())
-}
-
-/// `value` with the keys of its objects in order, so that equal values are equal text.
-pub(crate) fn sorted(mut value: serde_json::Value) -> serde_json::Value {
-    value.sort_all_objects();
-    value
 }
 
 /// Calls `each` for the objects on a line, usually one, up to the first fault.
@@ -151,91 +138,10 @@ fn repair(line: &str) -> String {
     mended
 }
 
-/// Reading a field that is missing, or of another type, gives an empty value: vendors change
-/// their formats without notice, and one odd field must not cost the record.
-pub(crate) trait Fields<'a> {
-    fn str(&'a self, field: &'static str) -> &'a str;
-    fn flag(&'a self, field: &'static str) -> bool;
-    fn items(&'a self) -> &'a [Json<'a>];
-
-    /// The field, unless it is empty.
-    fn filled(&'a self, field: &'static str) -> Option<&'a str> {
-        Some(self.str(field)).filter(|value| !value.is_empty())
-    }
-}
-
-impl<'a> Fields<'a> for Json<'a> {
-    fn str(&'a self, field: &'static str) -> &'a str {
-        self.get(field).as_str().unwrap_or_default()
-    }
-
-    fn flag(&'a self, field: &'static str) -> bool {
-        self.get(field).as_bool() == Some(true)
-    }
-
-    fn items(&'a self) -> &'a [Json<'a>] {
-        self.as_array().unwrap_or_default()
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a token count, so this call's usage is left out")]
-pub(crate) struct BadCount(&'static str);
-
-/// A token count; a missing one is 0.
-pub(crate) fn count(usage: &Json, field: &'static str) -> Result<u64, BadCount> {
-    let count = match usage.get(field) {
-        Json::Null => Some(0),
-        Json::Str(digits) => digits.trim().parse().ok(),
-        number => number.as_u64().or_else(|| {
-            number.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0).map(|n| n as u64)
-        }),
-    };
-    count.filter(|&count| count <= MAX_TOKENS).ok_or(BadCount(field))
-}
-
-/// An RFC 3339 time (UTC if it names no zone), or seconds or milliseconds since 1970.
-pub(crate) fn time(value: &Json) -> Option<Timestamp> {
-    const FIRST_MILLIS: f64 = 1e11;
-    const YEAR_10000_MILLIS: f64 = 253_402_300_800_000.0;
-    let time = match value.as_str().map(str::trim) {
-        Some(text) => DateTime::parse_from_rfc3339(text)
-            .ok()
-            .or_else(|| {
-                let lenient = |text: &str| text.parse::<DateTime<FixedOffset>>().ok();
-                lenient(text).or_else(|| lenient(&format!("{text}Z")))
-            })
-            .map(|time| time.to_utc()),
-        None => {
-            let number = value.as_f64()?;
-            let millis = if number < FIRST_MILLIS { number * 1000.0 } else { number };
-            DateTime::from_timestamp_millis(millis as i64)
-        }
-    };
-    let plausible =
-        |time: &Timestamp| (0.0..YEAR_10000_MILLIS).contains(&(time.timestamp_millis() as f64));
-    time.filter(plausible).map(|time| time.trunc_subsecs(6))
-}
-
-/// An id or a name, made fit to be a permanent fact.
-pub(crate) fn ident(name: &str) -> String {
-    text::one_line(name, MAX_IDENT_CHARS)
-}
-
-pub(crate) fn image(media_type: &str, base64: &str) -> Option<Image> {
-    let bytes = base64::engine::general_purpose::STANDARD.decode(base64).ok()?;
-    Some(Image { media_type: ident(media_type), bytes, blob: None })
-}
-
-/// What stands between `<tag>` and `</tag>`.
-pub(crate) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
-    Some(rest.split_once(&format!("</{tag}>")).map_or(rest, |(inside, _)| inside))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::json::Fields;
 
     fn texts(line: &[u8]) -> Result<Vec<String>, String> {
         let mut texts = Vec::new();
@@ -293,29 +199,5 @@ mod tests {
         let line = "{\"a\":{\"t\":\"購}\\ud83d\\\"}\"},\"n\":12}".as_bytes();
         assert!(is_complete(line));
         assert!((0..line.len()).all(|cut| !is_complete(&line[..cut])));
-    }
-
-    #[test]
-    fn times_are_read_in_their_usual_spellings() {
-        let expected = DateTime::from_timestamp(1_772_359_200, 0);
-        for json in [
-            r#""2026-03-01T10:00:00Z""#,
-            r#""2026-03-01T11:00:00.0000001+01:00""#,
-            r#""2026-03-01 10:00:00""#,
-            r#""2026-03-01T11:00:00+0100""#,
-            "1772359200",
-            "1772359200000",
-        ] {
-            assert_eq!(time(&serde_json::from_str(json).unwrap()), expected, "{json}");
-        }
-        assert_eq!(time(&Json::from(1e300)), None);
-    }
-
-    #[test]
-    fn a_count_is_a_whole_number_of_plausible_size() {
-        let read = |json| count(&serde_json::from_str(json).unwrap(), "n").ok();
-        assert_eq!([r#"{"n":7}"#, r#"{"n":7.0}"#, r#"{"n":"7"}"#].map(read), [Some(7); 3]);
-        assert_eq!(read("{}"), Some(0));
-        assert_eq!([r#"{"n":-1}"#, r#"{"n":1e18}"#, r#"{"n":[]}"#].map(read), [None; 3]);
     }
 }

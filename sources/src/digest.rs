@@ -1,0 +1,15 @@
+//! Digests: short ones for a reader's memory, and those by which vendors name things.
+
+use sha2::{Digest, Sha256};
+
+pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
+    let (mut hasher, mut bytes) = (blake3::Hasher::new(), [0; 8]);
+    parts.iter().for_each(|part| _ = hasher.update(part));
+    hasher.finalize_xof().fill(&mut bytes);
+    u64::from_le_bytes(bytes)
+}
+
+/// In hex.
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
