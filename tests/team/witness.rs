@@ -89,3 +89,20 @@ fn a_seal_that_arrives_after_the_next_is_no_rewriting() {
     assert_eq!(kept(), second);
     team.host.ok("server verify");
 }
+
+#[test]
+fn a_seal_that_cannot_be_read_is_not_taken_for_none() {
+    let team = Team::new();
+    let ada = team.joined(&team.first_link, "ada@acme.test");
+    ada.record(&Claude::new("s").prompt("Go"));
+    ada.ok("sync on");
+    let seal = ada.json(["devices", "seal", ada.json("devices")[0]["name"].as_str().unwrap()]);
+
+    let mut server = team.sql();
+    server.batch_execute("update seals set seal = 'torn'").unwrap();
+    let witnessing = json!({"seal": seal, "is_forked": false});
+    let answer = team.ask(&ada.token(), "POST", "/sync/v1/seal").body(witnessing).send();
+    assert!(answer.status >= 400, "{answer}");
+    assert_eq!(count(&mut server, "select count(*) from seals where seal = 'torn'"), 1);
+    team.host.run("server verify").exits(1).prints("a kept seal cannot be read");
+}

@@ -91,8 +91,7 @@ fn fetch_verified(url: &str, file: &mut File) -> Result<(), Failure> {
 }
 
 fn client_for(url: &Url) -> reqwest::Result<Client> {
-    // Fails only if the process has already chosen a provider, which serves as well.
-    let _ = tls::provider().install_default();
+    tls::install_cryptography();
     let builder = Client::builder()
         .user_agent(concat!("annals/", env!("CARGO_PKG_VERSION")))
         .timeout(STALL_LIMIT);

@@ -24,8 +24,9 @@ use super::{
 };
 use crate::{
     Error, Result,
-    server::MAX_CARDS,
-    wire::{Action, Card, Grant, GrantState, Me, Published, TeamQuery, pick_organisation},
+    wire::{
+        Action, Card, Grant, GrantState, MAX_CARDS, Me, Published, TeamQuery, pick_organisation,
+    },
 };
 
 /// Everything that may leave this machine without a further approval.

@@ -8,11 +8,9 @@ use uuid::Uuid;
 use super::{Caller, Hub, mail};
 use crate::{
     Error, Result, secret,
-    wire::{Action, Card, Outcome, Role},
+    wire::{Action, Card, MAX_CARDS, Outcome, Role},
 };
 
-/// A machine sends its cards in parts of this many.
-pub(crate) const MAX_CARDS: usize = 500;
 const MAX_FIELD_BYTES: usize = 2000;
 /// Far above any real figure, and low enough that no sum overflows.
 const MAX_FIGURE: u64 = 1 << 40;

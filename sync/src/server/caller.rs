@@ -93,12 +93,15 @@ impl Caller {
 
     /// The last sound seal of one of their machines, as `annals verify --seal` takes it.
     pub async fn seal(&self, device: Uuid) -> Result<serde_json::Value> {
+        let missing = || Error::Refused(404, "The server has no seal of that device".into());
+        self.last_seal(device).await?.ok_or_else(missing)
+    }
+
+    pub(super) async fn last_seal(&self, device: Uuid) -> Result<Option<serde_json::Value>> {
         let query = "select seal::json from seals join devices using (person, installation)
             where device = $1 and fault is null order by received_at desc limit 1";
         let found = self.rows::<serde_json::Value>(query, &[&device]).await?.pop();
-        found
-            .map(|mut row| row["seal"].take())
-            .ok_or_else(|| Error::Refused(404, "The server has no seal of that device".into()))
+        Ok(found.map(|mut row| row["seal"].take()))
     }
 
     /// An organisation's members.
@@ -190,16 +193,12 @@ impl Caller {
     /// The grant whose copy this is.
     pub async fn grant_of(&self, copy: TenantId) -> Result<Grant> {
         let found = self.grants_where("copy = $1", &[&copy]).await?.pop();
-        found.ok_or_else(|| {
-            Error::Refused(404, "That replay is not granted to you, or no longer".into())
-        })
+        found.ok_or_else(not_granted)
     }
 
     /// The copy of `grant`, to read. The owner is told of the view.
     pub async fn view(&self, grant: &Grant) -> Result<Store> {
-        let copy = grant.copy.ok_or_else(|| {
-            Error::Refused(404, "That replay is not granted to you, or no longer".into())
-        })?;
+        let copy = grant.copy.ok_or_else(not_granted)?;
         let note = "select note_view(id) from grants where id = $1 and reader = $2
             and (viewed_at is null or viewed_at < now() - interval '10 minutes')";
         self.store.write(note, &[&grant.id, &self.me.person]).await?;
@@ -232,4 +231,8 @@ impl Caller {
         let envelopes = rows.iter().filter_map(|row| row.try_get::<_, Json<Envelope>>(0).ok());
         Ok(Fleet::of(&Vec::from_iter(envelopes.map(|it| it.0))))
     }
+}
+
+fn not_granted() -> Error {
+    Error::Refused(404, "That replay is not granted to you, or no longer".into())
 }

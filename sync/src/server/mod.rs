@@ -13,7 +13,6 @@ mod sign_in;
 mod upkeep;
 mod uploads;
 
-pub(crate) use actions::MAX_CARDS;
 use annals_cluster::Endpoint;
 use annals_domain::DeviceId;
 use annals_eventstore::{Route, Store, sql};

@@ -106,11 +106,14 @@ impl Hub {
             broken.map(|row| Finding { whose: row.get(0), reason: "its log was changed".into() }),
         );
         for row in &people {
-            let seals =
-                Vec::from_iter(row.get::<_, Vec<&str>>(2).into_iter().flat_map(Seal::parse));
+            let kept: Vec<&str> = row.get(2);
+            let seals = Vec::from_iter(kept.iter().flat_map(|json| Seal::parse(json)));
             let faults = self.owner.of(row.get(0)).verify_against(&seals).await?.faults;
-            let reasons =
-                faults.into_iter().map(|fault| fault.reason).chain(row.get::<_, Vec<String>>(3));
+            let reasons = faults
+                .into_iter()
+                .map(|fault| fault.reason)
+                .chain((seals.len() < kept.len()).then(|| "a kept seal cannot be read".into()))
+                .chain(row.get::<_, Vec<String>>(3));
             findings.extend(reasons.map(|reason| Finding { whose: row.get(1), reason }));
         }
         Ok((organisations.len() + people.len(), findings))
@@ -120,14 +123,7 @@ impl Hub {
         let query = "select person from people where email = $1";
         let rows =
             sql::query(&self.owner.client().await?, query, &[&mail::address(email)?]).await?;
-        Ok(rows
-            .first()
-            .ok_or_else(|| {
-                Error::Refused(
-                    404,
-                    format!("{email} has no account here. An admin can invite them"),
-                )
-            })?
-            .get(0))
+        let refusal = format!("{email} has no account here. An admin can invite them");
+        rows.first().map(|row| row.get(0)).ok_or(Error::Refused(404, refusal))
     }
 }

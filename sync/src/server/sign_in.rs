@@ -182,12 +182,6 @@ async fn person(
     }
     let member = "select person from people p where email = $1 and exists (select from members where person = p.person)";
     let row = db.query_opt(member, &[&email]).await?;
-    Ok(row
-        .ok_or_else(|| {
-            Error::Refused(
-                403,
-                "You belong to no organisation here. Ask an admin for an invite".into(),
-            )
-        })?
-        .get(0))
+    let refusal = "You belong to no organisation here. Ask an admin for an invite";
+    row.map(|row| row.get(0)).ok_or_else(|| Error::Refused(403, refusal.into()))
 }

@@ -146,11 +146,8 @@ impl Hub {
         }
         let heads = seal.heads();
         let sealed = HashMap::<_, _>::from_iter(heads.iter().map(|head| (head.stream, head)));
-        let earlier = caller
-            .seal(caller.me.device)
-            .await
-            .ok()
-            .and_then(|it| serde_json::from_value::<Seal>(it).ok());
+        let earlier = caller.last_seal(caller.me.device).await?;
+        let earlier = earlier.and_then(|it| serde_json::from_value::<Seal>(it).ok());
         let is_overtaken = earlier.as_ref().is_some_and(|kept| seal.at < kept.at);
         let shortened =
             earlier.map(|it| it.heads()).unwrap_or_default().into_iter().find(|before| {

@@ -10,6 +10,9 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// A machine sends its cards in parts of this many.
+pub(crate) const MAX_CARDS: usize = 500;
+
 /// All that teammates learn of a session and its sub-agents without a grant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Card {
