@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use annals_sources::live::{Dialect::*, Live};
+use annals_sources::live::{Dialect, Live};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    for dialect in [Acp, ClaudeCode, Codex, Copilot, Cursor, Gemini, Kimi, OpenCode] {
+    for (_, dialect) in Dialect::NAMED {
         let mut live = Live::new(dialect, "/shop", "model", Default::default());
         for line in input.split_inclusive(|byte| *byte == b'\n') {
             live.sent(line);

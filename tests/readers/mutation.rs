@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use annals_domain::DeviceId;
+use annals_eventstore::{Batch, Stream};
 use annals_sources::{Layout, Source};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -213,13 +215,22 @@ fn a_logs_reader_remembers_no_more_for_twice_the_turns_even_if_calls_never_end()
 #[test]
 #[ignore = "fuzz/run calls it"]
 fn write_seeds_for_fuzzing() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/corpus/history");
-    std::fs::create_dir_all(folder).unwrap();
+    let write = |target: &str, index: usize, seed: &[&[u8]]| {
+        let folder = format!("{}/fuzz/corpus/{target}", env!("CARGO_MANIFEST_DIR"));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(format!("{folder}/{index}"), seed.concat()).unwrap();
+    };
+    let stream = Stream::of_device(DeviceId(uuid::Uuid::nil()));
     let all = SAMPLES
         .iter()
         .flat_map(|it| Memory::new(&it.files(1), PLAIN).read_all(it.agent()).unwrap());
     for (index, read) in all.enumerate() {
-        let seed = [read.source.format.name.as_bytes(), b"\n", &read.input].concat();
-        std::fs::write(format!("{folder}/{index}"), seed).unwrap();
+        write("history", index, &[read.source.format.name.as_bytes(), b"\n", &read.input]);
+
+        // The target compresses what follows a batch's first line.
+        let events = Vec::from_iter(read.reading.events.into_iter().map(|event| (stream, event)));
+        let packed = Batch::chain(&events).unwrap().0[0].pack().unwrap();
+        let (name, body) = packed.split_at(memchr::memchr(b'\n', &packed).unwrap() + 1);
+        write("transfers", index, &[name, &zstd::decode_all(body).unwrap()]);
     }
 }
