@@ -63,11 +63,31 @@ export function markCurrent(links, isCurrent) {
  */
 export async function request(address, options) {
   const response = await fetch(address, options).catch((error) => {
-    throw options?.signal?.aborted ? error : new Error("Annals is not answering. Start it again with `annals`.");
+    throw options?.signal?.aborted ? error : noAnswer();
   });
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  if (response.ok) return response;
+  // A proxy in front of the team server has words of its own.
+  const refusal = await response.json().catch(() => null);
+  throw new Error(refusal?.error ?? `The server answered ${response.status}. Try again in a moment.`);
 }
+
+/**
+ * The same, with `body` as JSON.
+ * @param {string} method
+ * @param {string} address
+ * @param {object} body
+ */
+export function sendJson(method, address, body) {
+  return request(address, { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+}
+
+export function noAnswer() {
+  const isOnServer = document.querySelector("main[data-place]");
+  return new Error(isOnServer ? "The server is not answering. Try again in a moment." : "Annals is not answering. Start it again with `annals`.");
+}
+
+/** @type {(number: number, noun: string) => string} */
+export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 /**
  * @param {HTMLFormElement} form

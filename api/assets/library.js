@@ -1,6 +1,6 @@
 // The pages of agents and skills. `pages/library/mod.rs` says what their `data-` attributes mean.
 
-import { all, isConfirmed, one, report, request, serially, toast, withCode } from "./dom.js";
+import { all, counted, isConfirmed, one, report, request, sendJson, serially, toast, withCode } from "./dom.js";
 import { visit } from "./navigation.js";
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
@@ -62,7 +62,7 @@ function unsaved() {
 function showUnsaved() {
   const count = unsaved();
   document.querySelector(".library .save")?.classList.toggle("pending", count > 0);
-  document.querySelector(".library .unsaved")?.replaceChildren(count ? `${count} unsaved change${count === 1 ? "" : "s"}` : "");
+  document.querySelector(".library .unsaved")?.replaceChildren(count ? counted(count, "unsaved change") : "");
 }
 
 /**
@@ -71,8 +71,7 @@ function showUnsaved() {
  */
 async function send(source, body) {
   const [method, path] = (source.dataset.send ?? "").split(" ");
-  const options = body && { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const answer = await (await request(`/api/v1${path}`, { method, ...options })).json();
+  const answer = await (await (body ? sendJson(method, `/api/v1${path}`, body) : request(`/api/v1${path}`, { method }))).json();
   if (!source.isConnected) return;
   const next = (source.dataset.then ?? "").replace(/\{(\w+)\}/g, (_, field) => encodeURIComponent(answer[field]));
   const stays = decodeURIComponent(next.split("?")[0]) === decodeURIComponent(location.pathname);
@@ -126,7 +125,7 @@ function click(event) {
 }
 
 const refreshPreview = serially(async () => {
-  const [editor, preview] = [document.querySelector("[data-preview]"), document.getElementById("preview")];
+  const [editor, preview] = [document.querySelector("[data-preview]"), document.getElementById("skill-preview")];
   if (!(editor instanceof HTMLTextAreaElement) || !preview) return;
   preview.innerHTML = await (await request(editor.dataset.preview ?? "", { method: "POST", body: editor.value })).text();
 });

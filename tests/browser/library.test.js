@@ -91,12 +91,14 @@ test("a skill is written beside its preview, gains a file, and moves with it", a
 
   const editor = page.getByLabel("SKILL.md");
   await editor.fill("---\nbins: [\n---\n");
-  await shows(page.locator("#preview .problem"), /SKILL\.md:2/);
+  await shows(page.locator("#skill-preview .problem"), /SKILL\.md:2/);
   await editor.fill(`---\ndescription: Writes the release notes\n---\n${"word ".repeat(6000)}`);
-  await shows(page.locator("#preview"), /About [\d,]{5,} tokens.*over 5,000/);
+  await shows(page.locator("#skill-preview"), /About [\d,]{5,} tokens.*over 5,000/);
   const text = `---\ndescription: Writes the release notes\n---\n**Sort** them ${MARKUP}\n`;
   await editor.fill(text);
-  await shows(page.locator("#preview .prose"), [`Sort them ${MARKUP}`]);
+  await shows(page.locator("#skill-preview .prose"), [`Sort them ${MARKUP}`]);
+  const [left, right] = [await editor.boundingBox(), await page.locator("#skill-preview").boundingBox()];
+  assert.ok(right.x >= left.x + left.width, "the preview is beside the text");
   await save(page);
 
   await press(page, "Add a file");
@@ -127,7 +129,7 @@ test("a skill is installed, updated and deleted", async (page) => {
   await shows(page.locator(".facts"), /Never used From .*pdf at [0-9a-f]{10}/);
   publish("Second");
   await press(page, "Update");
-  await shows(page.locator("#preview .prose"), ["Second"]);
+  await shows(page.locator("#skill-preview .prose"), ["Second"]);
   await press(page, "Delete");
   await press(dialog(page), "Delete");
   await eventually(() => existsSync(join(annals.home, ".annals/skills/pdf")), false);

@@ -147,7 +147,7 @@ impl View<'_> {
                 div.panes {
                     // The browser drops the first line break in a text area.
                     textarea.code name="text" aria-label="SKILL.md" readonly[!editable] spellcheck="false" data-preview={ "/ui" (self.address) "/preview" } { "\n" (text.text) }
-                    section #preview.card aria-label="Preview" { (preview(&skill.name, &text.text)) }
+                    section #skill-preview.card aria-label="Preview" { (preview(&skill.name, &text.text)) }
                 }
                 (save_bar())
             }
