@@ -1,6 +1,6 @@
 // The buttons that verify, restore and erase, and what they have to say afterwards.
 
-import { element, isConfirmed, one, request, withCode } from "./dom.js";
+import { counted, element, isConfirmed, one, request, withCode } from "./dom.js";
 
 /** @typedef {{ said: string, listed?: string[], isFaulty?: boolean }} Outcome */
 
@@ -37,9 +37,6 @@ const deeds = {
 
 /** @param {HTMLElement} inner */
 const sessionOf = (inner) => inner.closest("[data-session]")?.getAttribute("data-session");
-
-/** @type {(number: number, noun: string) => string} */
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 /**
  * @param {string} path

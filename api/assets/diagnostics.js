@@ -1,6 +1,6 @@
 // Saves each setting as it is changed, and keeps the page on Annals' health fresh.
 
-import { one, report, request, serially, toast, withCode } from "./dom.js";
+import { counted, one, report, request, sendJson, serially, toast, withCode } from "./dom.js";
 import { visit } from "./navigation.js";
 
 const HEALTH_EVERY_MS = 5000;
@@ -35,8 +35,7 @@ let saving = Promise.resolve();
  * @param {HTMLOutputElement} output
  */
 async function save(control, output) {
-  const body = JSON.stringify({ [control.name]: valueOf(control) });
-  const problem = await request("/api/v1/settings", { method: "PATCH", headers: { "content-type": "application/json" }, body }).then(
+  const problem = await sendJson("PATCH", "/api/v1/settings", { [control.name]: valueOf(control) }).then(
     () => "",
     (/** @type {Error} */ error) => `Not saved. ${error.message}`,
   );
@@ -54,7 +53,7 @@ async function send(button) {
   try {
     /** @type {{ sent: number, problem: string | null }} */
     const { sent, problem } = await (await request("/api/v1/diagnostics/send", { method: "POST" })).json();
-    toast(problem ?? `Sent ${sent} snapshot${sent === 1 ? "" : "s"}`);
+    toast(problem ?? `Sent ${counted(sent, "snapshot")}`);
     await refreshSnapshots();
   } finally {
     button.disabled = false;

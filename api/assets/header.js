@@ -1,6 +1,6 @@
 // The header of a replay: starring, renaming and archiving.
 
-import { element, one, patch, remember, report, request } from "./dom.js";
+import { element, one, patch, remember, report, request, sendJson } from "./dom.js";
 
 export class Header {
   #session;
@@ -62,7 +62,6 @@ export class Header {
 
   /** @param {object} changes */
   async #change(changes) {
-    const options = { method: "PATCH", headers: { "content-type": "application/json" }, body: JSON.stringify(changes) };
-    await request(`/api/v1/sessions/${this.#session}`, options).then(() => this.refresh()).catch(report);
+    await sendJson("PATCH", `/api/v1/sessions/${this.#session}`, changes).then(() => this.refresh()).catch(report);
   }
 }

@@ -1,4 +1,4 @@
-// Which key does what. The help dialog in `layout.rs` lists the same.
+// Which key does what. The help dialog in `layout/mod.rs` lists the same.
 
 /** @type {Record<string, string>} */
 const ACTIONS = {

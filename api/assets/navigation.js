@@ -1,6 +1,6 @@
 // Follows links and forms by swapping `main`, so the sidebar and the live connection stay.
 
-import { all, filledFields, one, report } from "./dom.js";
+import { all, filledFields, noAnswer, one, report } from "./dom.js";
 
 /**
  * @typedef {object} Visit
@@ -63,6 +63,6 @@ export async function visit(address, { history: change = "push", quietly = false
   } catch (error) {
     if (signal.aborted) return;
     old.ariaBusy = null;
-    if (!quietly) report(error instanceof TypeError ? new Error("Annals is not answering. Start it again with `annals`.") : error);
+    if (!quietly) report(error instanceof TypeError ? noAnswer() : error);
   }
 }

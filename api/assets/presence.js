@@ -1,6 +1,6 @@
 // The presence control in the top bar.
 
-import { one, request, serially } from "./dom.js";
+import { one, request, sendJson, serially } from "./dom.js";
 
 /** @typedef {{presence: string, until: string | null, summary: string}} Report */
 
@@ -39,10 +39,10 @@ export function refreshPresence(sessions) {
 async function set(form) {
   const [time, refusal] = [one("[name=until]", HTMLInputElement, form), one(".refusal", HTMLElement, form)];
   const presence = new FormData(form).get("presence");
-  const body = JSON.stringify({ presence, until: (presence !== "online" && time.value.trim()) || null });
+  const body = { presence, until: (presence !== "online" && time.value.trim()) || null };
   refusal.replaceChildren();
   try {
-    show(await (await request("/api/v1/presence", { method: "PUT", headers: { "content-type": "application/json" }, body })).json());
+    show(await (await sendJson("PUT", "/api/v1/presence", body)).json());
     time.value = "";
   } catch (error) {
     if (error instanceof Error) refusal.textContent = error.message;

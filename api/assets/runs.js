@@ -1,6 +1,6 @@
 // The composer, and the dock under a launched session: follow-ups, answers and cancelling.
 
-import { all, filledFields, one, patch, remember, report, request, serially, withCode } from "./dom.js";
+import { all, filledFields, one, patch, remember, report, request, sendJson, serially, withCode } from "./dom.js";
 import { visit } from "./navigation.js";
 
 /** What the next new session starts out with. */
@@ -12,7 +12,7 @@ const TEAM = "team:";
  * @param {object} [body]
  */
 function post(path, body = {}) {
-  return request(`/api/v1${path}`, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  return sendJson("POST", `/api/v1${path}`, body);
 }
 
 /** Brings the dock up to date, if the page has one. */

@@ -1,6 +1,6 @@
 // The bar under a replay: the whole session at a glance, and playing it back.
 
-import { one } from "./dom.js";
+import { counted, one } from "./dom.js";
 import { count } from "./panel.js";
 
 /**
@@ -64,7 +64,7 @@ export class Scrubber {
     this.#slider.max = String(Math.max(1, steps));
     this.#slider.valueAsNumber = step;
     const position = one("#position", HTMLElement);
-    position.textContent = hasChosen ? `${count(Math.min(step, steps))} / ${count(steps)}` : `${count(steps)} step${steps === 1 ? "" : "s"}`;
+    position.textContent = hasChosen ? `${count(Math.min(step, steps))} / ${count(steps)}` : counted(steps, "step");
     // Or the slider would change its length under the pointer.
     position.style.minWidth = `${count(steps).length + Math.max(count(steps).length + 2, 5)}ch`;
   }

@@ -1,6 +1,6 @@
 // Signing in, by PKCE: this browser keeps a verifier, and only with that is a code of any use.
 
-import { all, one, request, withCode } from "./dom.js";
+import { all, one, request, sendJson, withCode } from "./dom.js";
 
 const secrets = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 /** What the address's fragment held. It is taken out of the address, and so out of the history. */
@@ -22,7 +22,7 @@ async function receiver() {
  * @param {object} body
  */
 async function post(address, body) {
-  return (await request(address, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) })).json();
+  return (await sendJson("POST", address, body)).json();
 }
 
 /** @param {string} name */

@@ -1,6 +1,6 @@
 // The forms of the team and sharing pages. Each posts JSON, and the page is then shown afresh.
 
-import { all, isConfirmed, one, report, request, toast } from "./dom.js";
+import { all, isConfirmed, one, report, request, sendJson, toast } from "./dom.js";
 import { visit } from "./navigation.js";
 
 const REFRESH_MS = 10_000;
@@ -15,7 +15,7 @@ function bodyOf(form) {
     if (!(field instanceof HTMLInputElement || field instanceof HTMLSelectElement)) continue;
     body[field.name] = "json" in field.dataset ? JSON.parse(field.value) : field.value.trim() || null;
   }
-  return JSON.stringify(body);
+  return body;
 }
 
 const refresh = () => visit(location.href, { history: "replace", quietly: true });
@@ -27,8 +27,7 @@ async function send(form) {
   if (form.ariaBusy || (question && !(await isConfirmed(question, button.textContent ?? "")))) return;
   form.ariaBusy = "true";
   try {
-    const options = { method: "POST", headers: { "content-type": "application/json" }, body: bodyOf(form) };
-    const outcome = await (await request(form.dataset.post ?? "", options)).json();
+    const outcome = await (await sendJson("POST", form.dataset.post ?? "", bodyOf(form))).json();
     await (outcome.next ? visit(outcome.next) : refresh());
     if (outcome.warning) toast(outcome.warning);
     if (outcome.link) showLink(outcome);
