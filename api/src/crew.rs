@@ -2,7 +2,7 @@
 
 use annals_agents::{Question, State, org::AgentOrg};
 use annals_domain::{
-    DeviceId, SessionId, Timestamp,
+    DeviceId, Fact, SessionId, Timestamp,
     agent::{COORDINATOR, Post, Roster},
     pricing::PriceTable,
     text,
@@ -11,6 +11,7 @@ use annals_eventstore::{Result, Store};
 use annals_projections::{
     agents,
     sessions::{self, Session, Status},
+    timeline::{self, Step},
     usage::Totals,
 };
 use serde::Serialize;
@@ -21,6 +22,9 @@ use uuid::Uuid;
 use crate::{format, wire};
 
 const MAX_NAME_CHARS: usize = 32;
+const SAID: [&str; 5] =
+    ["message_queued", "prompt_submitted", "message_received", "assistant_spoke", "turn_ended"];
+const DONE: [&str; 2] = ["tool_called", "notice_given"];
 
 /// The agents of one root session.
 pub struct Crew {
@@ -104,6 +108,34 @@ impl Crew {
             .or(self.members.first())
             .map(|it| it.state(now))
             .unwrap_or_default()
+    }
+
+    /// What they all did, or only said, the latest first and each with its member's index: `limit`
+    /// after the `skipped`. Also says whether there is more.
+    pub(crate) async fn timeline(
+        &self,
+        store: &Store,
+        only_messages: bool,
+        skipped: i64,
+        limit: i64,
+    ) -> Result<(Vec<(usize, Step)>, bool)> {
+        let ids = Vec::from_iter(self.members.iter().map(|it| it.session.id));
+        let kinds = [&SAID[..], if only_messages { &[] } else { &DONE }].concat();
+        let mut moments = agents::moments(store, &ids, &kinds, skipped, limit + 1).await?;
+        let has_more = moments.len() as i64 > limit && moments.pop().is_some();
+        let places = Vec::from_iter(moments.iter().map(|it| it.place));
+        let mut steps = Vec::new();
+        for (moment, mut step) in moments.iter().zip(timeline::load(store, &places).await?) {
+            // A preview leaves out to whom a letter went.
+            if matches!(
+                step.fact,
+                Fact::MessageQueued | Fact::MessageReceived | Fact::PromptSubmitted
+            ) {
+                step.load_whole(store).await?;
+            }
+            steps.extend(ids.iter().position(|id| *id == moment.session).map(|it| (it, step)));
+        }
+        Ok((steps, has_more))
     }
 
     /// Its JSON.

@@ -12,8 +12,10 @@ use annals_sources::VENDORS;
 use chrono::{Datelike, TimeDelta};
 use serde::Serialize;
 
+mod diagnostics;
 mod team;
 
+pub use diagnostics::{compared, finding_subject};
 pub use team::{outgoing_event, outgoing_summary, team_cost};
 
 /// Longer than the part of a key that could pass unrecognised.
@@ -211,6 +213,20 @@ pub fn brief_time(at: Timestamp, now: Timestamp, zone: Zone) -> String {
 /// Enough of an id to name the session in a command.
 pub fn short_id(id: SessionId) -> String {
     id.to_string()[..8].into()
+}
+
+/// Enough of a commit's hash to name it.
+pub fn short_hash(hash: &str) -> &str {
+    annals_domain::text::clip(hash, 7)
+}
+
+/// What goes before the name of a session's parent.
+pub fn tie(relation: Relation) -> &'static str {
+    match relation {
+        Relation::SubAgent => "Sub-agent of",
+        Relation::Fork => "Forked from",
+        Relation::Continuation => "Continues",
+    }
 }
 
 /// The last part of a path from any system.

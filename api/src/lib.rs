@@ -6,6 +6,7 @@
 mod access;
 mod assets;
 pub mod audit;
+pub mod changes;
 pub mod crew;
 pub mod custody;
 mod error;
@@ -29,7 +30,10 @@ use std::sync::Arc;
 pub use access::Access;
 use annals_domain::{DeviceId, pricing::PriceTable};
 use annals_eventstore::Store;
-use annals_projections::calendar::Zone;
+use annals_projections::{
+    calendar::Zone,
+    sessions::{self, Session},
+};
 use annals_sources::Location;
 use axum::{Extension, Router, middleware};
 use tokio::{net::TcpListener, sync::watch};
@@ -72,6 +76,16 @@ impl Server {
     /// The log in which stars and titles are recorded.
     fn writer(&self) -> &Store {
         self.visitor.as_ref().map_or(&self.store, |visitor| &visitor.writer)
+    }
+
+    /// How far the read models are. A page takes it before it reads them, so as to miss no update.
+    fn position(&self) -> i64 {
+        self.live.borrow().position
+    }
+
+    /// The session that a path or parameter names, with its totals.
+    async fn session(&self, name: &str) -> error::Result<Session> {
+        Ok(sessions::get(&self.store, params::session(self, name).await?, &self.prices).await?)
     }
 
     /// Read each time, so that an edit takes effect at once.

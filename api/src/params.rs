@@ -148,6 +148,14 @@ impl Page {
         })
     }
 
+    /// For a list whose cursor is the number of items before it.
+    pub fn skipped(&self) -> Result<i64> {
+        let skipped = self.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
+        skipped.map(Into::into).map_err(|_| {
+            Error::bad_request("`cursor` must be the number of the step to start after.")
+        })
+    }
+
     pub fn after(&self) -> Result<Option<HitKey>> {
         let decode = |cursor: &String| {
             let (micros, rest) = cursor.split_once('_')?;

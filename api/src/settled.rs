@@ -2,15 +2,33 @@
 
 use std::collections::HashMap;
 
-use annals_domain::{Decider, Fact, gate::Mode};
+use annals_domain::{Decider, Fact, SessionId, gate::Mode};
 use annals_eventstore::{Result, Store};
-use annals_projections::{agents, sessions::Session};
+use annals_projections::{
+    agents,
+    sessions::{self, Session},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 /// By the call that asked.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settled {
     calls: HashMap<String, (Decider, Option<Mode>)>,
     last: String,
+}
+
+/// What came of the question or the plan that a call put to the person.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Settlement {
+    /// `person`, or `rule` if their time ran out.
+    #[schema(value_type = String)]
+    by: Decider,
+    /// The mode that an approved plan led to.
+    #[schema(value_type = Option<String>)]
+    mode: Option<Mode>,
+    /// Whether a plan was approved with no person's say.
+    auto_approved: bool,
 }
 
 impl Settled {
@@ -24,6 +42,19 @@ impl Settled {
                 .for_each(|fact| settled.note(fact));
         }
         Ok(settled)
+    }
+
+    /// The same by its id. A sub-agent that was only mentioned has none.
+    pub(crate) async fn of(store: &Store, session: SessionId) -> Result<Self> {
+        match sessions::cards(store, &[session]).await?.first() {
+            Some(card) => Self::load(store, card).await,
+            None => Ok(Self::default()),
+        }
+    }
+
+    pub(crate) fn settlement(&self, call: &str) -> Option<Settlement> {
+        let (by, mode) = *self.calls.get(call)?;
+        Some(Settlement { by, mode, auto_approved: by == Decider::Rule && mode.is_some() })
     }
 
     /// Takes in the next fact. The mode only changes when a plan has just been approved.

@@ -45,7 +45,7 @@ pub(super) fn entry(entry: &Entry) -> String {
     let line = html! {
         b { (entry.label) }
         span.subject { (entry.subject) }
-        @if let Some(mark) = entry.mark { span.tag { (mark) } }
+        @for mark in &entry.marks { span.tag { (mark) } }
         @if let Some(trouble) = &entry.trouble { span.tag.bad { (trouble) } }
         time { @if *voice == Voice::Person { (day) " " } (time) }
     };
@@ -73,21 +73,10 @@ fn block(block: &Block) -> Markup {
             Block::Diff(text) => (render::diff(text)),
             Block::Caption(text) => p.caption { (text) },
             Block::SubAgent(id) => p { a href={ "#session-" (id) } { "Go to the sub-agent's steps" } },
-            Block::Image(image) => @match image_type(&image.bytes) {
-                Some(kind) => { img src={ "data:image/" (kind) ";base64," (BASE64_STANDARD.encode(&image.bytes)) } alt="An image from the session"; },
+            Block::Image(image) => @match render::image_type(&image.bytes) {
+                Some(kind) => { img src={ "data:" (kind) ";base64," (BASE64_STANDARD.encode(&image.bytes)) } alt="An image from the session"; },
                 None => p.caption { "An image of type " (image.media_type) " is left out" },
             },
         }
-    }
-}
-
-/// By the bytes and not by the recorded type, which could name something that runs.
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("png"),
-        [0xff, 0xd8, 0xff, ..] => Some("jpeg"),
-        [b'G', b'I', b'F', b'8', ..] => Some("gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
-        _ => None,
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn entry(entry: &Entry) -> String {
         Voice::Agent => ("###", time.clone()),
         Voice::Detail => ("####", time.clone()),
     };
-    let notes = entry.trouble.as_deref().into_iter().chain(entry.mark);
+    let notes = entry.trouble.iter().chain(&entry.marks);
     let notes = String::from_iter(notes.map(|note| format!(" · {note}")));
     let mut out = format!("{level} {} · step {step} · {at}{notes}\n\n", inline(&entry.label));
     for block in &entry.blocks {

@@ -24,6 +24,7 @@ use self::{
     outline::{Entry, Heading},
     rows::Rows,
 };
+use crate::settled::Settled;
 
 /// A piece is handed on once it is this long.
 const PIECE_BYTES: usize = 64 << 10;
@@ -70,7 +71,7 @@ pub(crate) struct Document {
     options: Options,
     root: SessionId,
     /// The session being written.
-    current: Option<(Session, Rows)>,
+    current: Option<(Session, Settled, Rows)>,
     waiting: VecDeque<Session>,
     /// Those written or waiting. A damaged history could have a session start itself.
     included: HashSet<SessionId>,
@@ -86,13 +87,14 @@ impl Document {
         let (options, mut piece) = (self.options, String::new());
         let is_html = options.format == Format::Html;
         while piece.len() < PIECE_BYTES {
-            let Some((session, mut rows)) = self.current.take() else {
+            let Some((session, settled, mut rows)) = self.current.take() else {
                 let Some(session) = self.waiting.pop_front() else { break };
                 let heading = Heading::of(&session, session.id == self.root, options);
                 piece +=
                     &if is_html { html::heading(&heading) } else { markdown::heading(&heading) };
+                let settled = Settled::load(&self.store, &session).await?;
                 let rows = Rows::of(&session, options);
-                self.current = Some((session, rows));
+                self.current = Some((session, settled, rows));
                 continue;
             };
             let Some(row) = rows.next(&self.store).await? else {
@@ -109,10 +111,10 @@ impl Document {
                     self.include(cards);
                 }
             }
-            if let Some(entry) = Entry::of(&row, &session, &self.included, options.zone) {
+            if let Some(entry) = Entry::of(&row, &session, &self.included, &settled, options.zone) {
                 piece += &if is_html { html::entry(&entry) } else { markdown::entry(&entry) };
             }
-            self.current = Some((session, rows));
+            self.current = Some((session, settled, rows));
         }
         Ok(Some(piece).filter(|piece| !piece.is_empty()))
     }

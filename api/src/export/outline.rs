@@ -9,7 +9,7 @@ use annals_projections::{Standing, calendar::Zone, sessions::Session, timeline::
 use serde_json::Value;
 
 use super::Options;
-use crate::{format, render};
+use crate::{format, render, settled::Settled};
 
 const SUBJECT_CHARS: usize = 120;
 
@@ -90,7 +90,8 @@ pub(super) struct Entry<'a> {
     pub subject: String,
     /// What went wrong, if anything.
     pub trouble: Option<String>,
-    pub mark: Option<&'static str>,
+    /// Whether it is inherited or edited, and what came of a question.
+    pub marks: Vec<String>,
     pub blocks: Vec<Block<'a>>,
 }
 
@@ -99,6 +100,7 @@ impl<'a> Entry<'a> {
         row: &'a [Step],
         session: &Session,
         included: &HashSet<SessionId>,
+        settled: &Settled,
         zone: Zone,
     ) -> Option<Self> {
         let Step { place, at, fact, content, .. } = row.first()?;
@@ -123,6 +125,15 @@ impl<'a> Entry<'a> {
             if voice == Voice::Detail { format::relative(about, session.root()) } else { "" };
         let is_change = |step: &Step| matches!(step.fact, Fact::FileChanged { .. });
         let has_diff = row.iter().any(|step| is_change(step) && !step.content.text.is_empty());
+        let standing = match place.standing {
+            Standing::Inherited => Some("inherited"),
+            Standing::Revised => Some("edited later"),
+            Standing::Own | Standing::Repeat => None,
+        };
+        let remark = match fact {
+            Fact::ToolCalled { call, .. } => settled.remark(call, "the user").map(|(it, _)| it),
+            _ => None,
+        };
         let local = zone.local(*at);
         Some(Self {
             session: session.id,
@@ -132,11 +143,7 @@ impl<'a> Entry<'a> {
             label: text::one_line(label, SUBJECT_CHARS),
             subject: text::one_line(&text::without_colour(about), SUBJECT_CHARS),
             trouble: row.iter().find_map(|step| trouble(&step.fact)),
-            mark: match place.standing {
-                Standing::Inherited => Some("inherited"),
-                Standing::Revised => Some("edited later"),
-                Standing::Own | Standing::Repeat => None,
-            },
+            marks: standing.map(Into::into).into_iter().chain(remark).collect(),
             blocks: row.iter().flat_map(|step| blocks(step, has_diff, included)).collect(),
         })
     }

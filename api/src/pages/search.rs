@@ -27,7 +27,7 @@ pub(super) async fn page(
     Params(wanted): Params<Search>,
     Params(filters): Params<Filters>,
 ) -> Markup {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let results = match (&wanted.q, hits(&server, &wanted, &filters, &Page::default())) {
         (None, _) => empty_state(
             "Search everything",

@@ -86,12 +86,8 @@ async fn send(server: Shared) -> Result<Json<Round>> {
         let problem = Some("nothing was sent: these are sample sessions".into());
         return Ok(Json(Round { problem, ..Round::default() }));
     }
-    // On a task of its own, so that a caller who leaves does not cut an upload short.
     let outbox = Outbox::new(&server.paths, &server.store);
-    let sending = tokio::spawn(async move { outbox.send().await });
-    Ok(Json(
-        sending.await.unwrap_or_else(|stopped| std::panic::resume_unwind(stopped.into_panic()))?,
-    ))
+    Ok(Json(super::to_the_end(async move { outbox.send().await }).await??))
 }
 
 /// Every setting, with its value.

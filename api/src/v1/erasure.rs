@@ -2,11 +2,12 @@
 
 use annals_agents::memory;
 use annals_projections::erasure::{self, SecretError};
-use axum::{Json, Router, extract::Path, http::StatusCode, routing::post};
+use axum::{Json, Router, extract::Path, routing::post};
 use chrono::Utc;
 use serde::Deserialize;
 use utoipa::{OpenApi, ToSchema};
 
+use super::to_the_end;
 use crate::{
     Shared,
     custody::Erased,
@@ -33,9 +34,9 @@ async fn forget(server: Shared, Path(name): Path<String>) -> Result<Json<Erased>
         let sessions = erasure::family(&server.store, session).await?;
         let done = erasure::forget(&server.store, server.device, session, Utc::now()).await?;
         memory::sweep(&server.paths, &server.store).await?;
-        Ok(Erased::forgotten(sessions, done))
+        Ok(Json(Erased::forgotten(sessions, done)))
     })
-    .await
+    .await?
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -57,15 +58,7 @@ async fn redact(server: Shared, Json(given): Json<Redaction>) -> Result<Json<Era
     to_the_end(async move {
         let done = erasure::redact(&server.store, server.device, &pieces, Utc::now()).await?;
         memory::sweep(&server.paths, &server.store).await?;
-        Ok(Erased::redacted(done))
+        Ok(Json(Erased::redacted(done)))
     })
-    .await
-}
-
-/// In a task of its own, so that closing the page does not leave the content in the files.
-async fn to_the_end(
-    work: impl Future<Output = Result<Erased>> + Send + 'static,
-) -> Result<Json<Erased>> {
-    let stopped = |cause| Error::new(StatusCode::INTERNAL_SERVER_ERROR, cause);
-    tokio::spawn(work).await.map_err(stopped)?.map(Json)
+    .await?
 }

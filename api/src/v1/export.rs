@@ -1,6 +1,5 @@
 //! A session as a file to download.
 
-use annals_projections::sessions;
 use axum::{
     Router,
     body::Body,
@@ -18,7 +17,7 @@ use crate::{
     error::{Error, Result},
     export::{self, Format, Options},
     format,
-    params::{self, Params, Reveal},
+    params::{Params, Reveal},
 };
 
 #[derive(OpenApi)]
@@ -55,8 +54,8 @@ async fn download(
                 )));
             }
         };
-    let id = params::session(&server, &name).await?;
-    let session = sessions::get(&server.store, id, &server.prices).await?;
+    let session = server.session(&name).await?;
+    let id = session.id;
     let options = Options { format, reveal: reveal.is_asked(), zone: server.zone };
     let document = export::Document::new(server.store.clone(), session, options);
     // A failure on the way breaks the connection, so that no one takes a part for the whole.

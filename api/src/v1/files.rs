@@ -9,7 +9,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, OpenApi};
 
 use crate::{
-    Shared,
+    Shared, changes,
     error::{Error, Result},
     params::{self, Params, Reveal},
 };
@@ -87,7 +87,7 @@ async fn diff(
     Params(reveal): Params<Reveal>,
 ) -> Result<Json<SessionDiff>> {
     let session = params::session(&server, &name).await?;
-    Ok(Json(files::diff(&server.store, session, step, reveal.is_asked()).await?))
+    Ok(Json(changes::of(&server.store, session, step, reveal.is_asked()).await?))
 }
 
 /// The git commits that a session and its sub-agents made.

@@ -21,6 +21,7 @@ pub(crate) use audit::Wanted;
 use axum::{
     Json, Router,
     extract::DefaultBodyLimit,
+    http::StatusCode,
     routing::{get, post},
 };
 pub(crate) use library::{Opener, Place};
@@ -29,6 +30,8 @@ use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
 };
+
+use crate::error::{Error, Result};
 
 pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -90,6 +93,13 @@ pub(crate) fn reports() -> Router {
         .merge(files::reports())
         .merge(policy::routes())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+/// In a task of its own, so that a caller who leaves does not cut `work` short.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(work).await.map_err(|cause| Error::new(StatusCode::INTERNAL_SERVER_ERROR, cause))
 }
 
 fn document() -> utoipa::openapi::OpenApi {

@@ -54,9 +54,7 @@ pub(super) async fn list(
 #[utoipa::path(get, path = "/sessions/{session}", operation_id = "get_session", params(("session" = String, Path)),
     responses((status = OK, body = wire::Session), (status = "4XX", body = Error)))]
 pub(super) async fn get(server: Shared, Path(name): Path<String>) -> Result<Json<wire::Session>> {
-    let session =
-        sessions::get(&server.store, params::session(&server, &name).await?, &server.prices)
-            .await?;
+    let session = server.session(&name).await?;
     Ok(Json(wire::Session::new(session, Utc::now())))
 }
 

@@ -19,6 +19,8 @@ use crate::{
     error::{Error, Result},
     folding,
     params::{self, Page, Params, Reveal},
+    render,
+    settled::Settled,
     wire,
 };
 
@@ -31,18 +33,17 @@ pub(super) async fn list(
     Params(page): Params<Page>,
     Params(reveal): Params<Reveal>,
 ) -> Result<Json<Paged<wire::Step>>> {
-    let after = page.cursor.as_deref().map_or(Ok(0), str::parse::<u32>);
-    let after = i64::from(after.map_err(|_| {
-        Error::bad_request("`cursor` must be the number of the step to start after.")
-    })?);
+    let after = page.skipped()?;
     let last = after + i64::from(page.limit(100)?);
-    let mut refs =
-        timeline::refs(&server.store, params::session(&server, &name).await?, after + 1..=last + 1)
-            .await?;
+    let session = params::session(&server, &name).await?;
+    let settled = Settled::of(&server.store, session).await?;
+    let mut refs = timeline::refs(&server.store, session, after + 1..=last + 1).await?;
     let next = refs.pop_if(|step| step.step > last).map(|_| last.to_string());
     let steps = timeline::load(&server.store, &refs).await?.into_iter();
     Ok(Json(Paged {
-        items: steps.map(|step| wire::Step::new(step, reveal.is_asked())).collect(),
+        items: steps
+            .map(|step| wire::Step::new(step, reveal.is_asked()).settled(&settled))
+            .collect(),
         next,
     }))
 }
@@ -63,9 +64,11 @@ pub(super) async fn get(
     Path((name, step)): Path<(String, u32)>,
     Params(reveal): Params<Reveal>,
 ) -> Result<Json<wire::Step>> {
-    let mut step = one(&server, params::session(&server, &name).await?, step).await?;
+    let session = params::session(&server, &name).await?;
+    let settled = Settled::of(&server.store, session).await?;
+    let mut step = one(&server, session, step).await?;
     step.load_whole(&server.store).await?;
-    Ok(Json(wire::Step::new(step, reveal.is_asked())))
+    Ok(Json(wire::Step::new(step, reveal.is_asked()).settled(&settled)))
 }
 
 /// An image of a step, counted from 0. Anything but PNG, JPEG, GIF or WebP comes as a download.
@@ -85,16 +88,8 @@ pub(super) async fn image(
         .store
         .load_blob(&server.store.client().await?, step.place.content_position, blob)
         .await?;
-    // By the bytes and not by the recorded type, which could name something that runs.
-    let (media_type, disposition) = match bytes.as_slice() {
-        [0x89, b'P', b'N', b'G', ..] => ("image/png", "inline"),
-        [0xff, 0xd8, 0xff, ..] => ("image/jpeg", "inline"),
-        [b'G', b'I', b'F', b'8', ..] => ("image/gif", "inline"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
-            ("image/webp", "inline")
-        }
-        _ => ("application/octet-stream", "attachment"),
-    };
+    let (media_type, disposition) = render::image_type(&bytes)
+        .map_or(("application/octet-stream", "attachment"), |it| (it, "inline"));
     Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, disposition)], bytes)
         .into_response())
 }

@@ -13,7 +13,10 @@ use utoipa::ToSchema;
 
 pub use self::runs::RunEvent;
 pub use self::totals::{Project, Totals, Usage};
-use crate::format;
+use crate::{
+    format,
+    settled::{Settled, Settlement},
+};
 
 /// Token counts. No token is in two fields.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, ToSchema)]
@@ -149,6 +152,9 @@ pub struct Step {
     /// Set when the content is only a preview: the size of the whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     whole_bytes: Option<u64>,
+    /// On a call that asked the person something, once that is settled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settled: Option<Settlement>,
     inherited: bool,
     revised: bool,
     erased: bool,
@@ -175,6 +181,15 @@ impl Step {
         let masked = !reveal && format::mask(&mut step);
         Self { masked, ..step.into() }
     }
+
+    /// The same, with what came of its question if it is a call that asked one.
+    #[must_use]
+    pub fn settled(mut self, all: &Settled) -> Self {
+        if let Fact::ToolCalled { call, .. } = &self.fact {
+            self.settled = all.settlement(call);
+        }
+        self
+    }
 }
 
 /// Masks nothing.
@@ -197,6 +212,7 @@ impl From<timeline::Step> for Step {
             revised: place.standing == Standing::Revised,
             erased: erased || content.withheld,
             masked: false,
+            settled: None,
         }
     }
 }

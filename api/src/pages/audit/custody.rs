@@ -12,7 +12,7 @@ use super::{
     super::layout::{self, Section},
     tab,
 };
-use crate::{Shared, error::Result, format, params};
+use crate::{Shared, error::Result, format};
 
 pub(super) async fn proof_page(server: Shared) -> Result<Markup> {
     let interventions = erasure::interventions(&server.store).await?;
@@ -40,9 +40,8 @@ pub(super) async fn proof_page(server: Shared) -> Result<Markup> {
 }
 
 pub(super) async fn forget_page(server: Shared, Path(name): Path<String>) -> Result<Markup> {
-    let (store, position) = (&server.store, server.live.borrow().position);
-    let session =
-        sessions::get(store, params::session(&server, &name).await?, &server.prices).await?;
+    let (store, position) = (&server.store, server.position());
+    let session = server.session(&name).await?;
     let Reach { sessions: family, forks } = erasure::reach(store, session.id).await?;
     let forks = sessions::cards(store, &forks).await?;
     let content = html! {

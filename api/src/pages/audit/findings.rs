@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use super::{
     super::{
         Piece,
-        layout::{chunk, empty_state, filter_fields, select, with_code},
+        layout::{chunk, empty_state, filter_box, select, with_code},
     },
     tab,
 };
@@ -138,7 +138,7 @@ fn listing(
             (controls)
             @if let Some(session) = &wanted.session { label { input type="checkbox" name="session" value=(session) checked; "One session" } }
             a.button download href=(url(&format!("/api/v1/audit/{name}"), &[encode(&as_csv), encode(filters)])) { "Export CSV" }
-            details.filters open[*filters != Filters::default()] { summary { "Filters" } div.fields { (filter_fields(filters)) button { "Apply" } } }
+            (filter_box(filters, *filters != Filters::default()))
         }
         div #outcome role="status" {}
         @match found {

@@ -45,7 +45,7 @@ fn tab(
 ) -> Markup {
     let shared =
         [encode(&Wanted { session: wanted.session.clone(), ..Wanted::default() }), encode(filters)];
-    let position = server.live.borrow().position;
+    let position = server.position();
     let content = html! {
         div.report.audit {
             (tabs(path, &shared))

@@ -56,7 +56,7 @@ async fn of_session(
 }
 
 async fn page(server: &Server, root: SessionId, address: &str, view: View) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let crew = Crew::of(&server.store, server.device, root, &server.prices).await?;
     let waiting = crew.members.iter().filter(|it| it.question.is_some()).count();
     let content = html! {

@@ -1,10 +1,7 @@
 //! What a root and its workers did and wrote to each other, in one list.
 
 use annals_domain::{Fact, NoticeKind, TurnOutcome, agent::Signals, text};
-use annals_projections::{
-    agents::{self, Moment},
-    timeline::{self, Step},
-};
+use annals_projections::timeline::Step;
 use maud::{Markup, html};
 
 use super::{View, name};
@@ -13,9 +10,6 @@ use crate::{Server, crew::Crew, error::Result, format, params::url};
 const PAGE_MOMENTS: i64 = 200;
 const SUBJECT_CHARS: usize = 200;
 const SHOWN_BYTES: usize = 600;
-const SAID: [&str; 5] =
-    ["message_queued", "prompt_submitted", "message_received", "assistant_spoke", "turn_ended"];
-const DONE: [&str; 2] = ["tool_called", "notice_given"];
 
 pub(super) async fn timeline(
     server: &Server,
@@ -23,29 +17,13 @@ pub(super) async fn timeline(
     address: &str,
     view: View,
 ) -> Result<Markup> {
-    let ids = Vec::from_iter(crew.members.iter().map(|it| it.session.id));
-    let kinds = [&SAID[..], if view.messages { &[] } else { &DONE }].concat();
     let skipped = i64::from(view.page) * PAGE_MOMENTS;
-    let mut moments =
-        agents::moments(&server.store, &ids, &kinds, skipped, PAGE_MOMENTS + 1).await?;
-    let has_earlier = moments.len() as i64 > PAGE_MOMENTS && moments.pop().is_some();
-    moments.reverse();
-    let steps =
-        timeline::load(&server.store, &Vec::from_iter(moments.iter().map(|it| it.place))).await?;
-    let mut rows = Vec::new();
-    for (Moment { session, .. }, mut step) in moments.iter().zip(steps) {
-        // A preview leaves out to whom a letter went.
-        if matches!(step.fact, Fact::MessageQueued | Fact::MessageReceived | Fact::PromptSubmitted)
-        {
-            step.load_whole(&server.store).await?;
-        }
+    let (steps, has_earlier) =
+        crew.timeline(&server.store, view.messages, skipped, PAGE_MOMENTS).await?;
+    let rows = Vec::from_iter(steps.into_iter().rev().filter_map(|(index, mut step)| {
         format::mask(&mut step);
-        rows.extend(
-            ids.iter()
-                .position(|id| id == session)
-                .and_then(|index| row(server, crew, index, &step)),
-        );
-    }
+        row(server, crew, index, &step)
+    }));
     let link = |messages: bool, page: u16| {
         let flags =
             [messages.then(|| "messages=true".into()), (page > 0).then(|| format!("page={page}"))];

@@ -1,6 +1,6 @@
 //! Where agents waste time and money.
 
-use annals_diagnostics::wording::{self, Comparison, NOT_KNOWN, Unit, percent, time, total_time};
+use annals_diagnostics::wording::{self, Comparison, percent, time, total_time};
 use annals_projections::{
     calendar::Zone,
     diagnostics::{
@@ -15,22 +15,18 @@ use crate::{
     Shared,
     error::Result,
     format::{self, count},
-    pages::layout::{self, Section, empty_state, filter_fields, with_code},
+    pages::layout::{
+        self, Section, empty_state, filter_box, is_more_than_a_period, periods, with_code,
+    },
     params::{Filters, Params, encode, url},
 };
 
 const PATH: &str = "/diagnostics";
-const SPANS: [(&str, Option<&str>); 4] = [
-    ("7 days", Some("7d")),
-    ("30 days", Some("30d")),
-    ("90 days", Some("90d")),
-    ("All time", None),
-];
 const FINDINGS_SHOWN: usize = 4;
 const FINDINGS_LISTED: usize = 200;
 
 pub(super) async fn page(server: Shared, Params(filters): Params<Filters>) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let body = match filters.resolve(&server) {
         Err(error) => html! { p.problem role="alert" { (with_code(&error.message)) } },
         Ok((filter, zone)) => {
@@ -40,19 +36,12 @@ pub(super) async fn page(server: Shared, Params(filters): Params<Filters>) -> Re
             body(&report, &filters, zone)
         }
     };
-    let has_filters = Filters { since: None, ..filters.clone() } != Filters::default()
-        || SPANS.iter().all(|(_, since)| *since != filters.since.as_deref());
     let content = html! {
         div.report.diagnostics {
             form.toolbar action=(PATH) {
                 (super::heading(&server, PATH))
-                nav.segments aria-label="Period" {
-                    @for (label, since) in SPANS {
-                        @let span = Filters { since: since.map(Into::into), until: None, ..filters.clone() };
-                        a href=(address(&span)) aria-current=[(span == filters).then_some("true")] { (label) }
-                    }
-                }
-                details.filters open[has_filters] { summary { "Filters" } div.fields { (filter_fields(&filters)) button { "Apply" } } }
+                (periods(&filters, address))
+                (filter_box(&filters, is_more_than_a_period(&filters)))
             }
             (body)
         }
@@ -138,7 +127,7 @@ fn summary(totals: &Figures) -> Markup {
 
 fn findings(alike: &[Finding], zone: Zone) -> Markup {
     let row = |finding: &Finding| {
-        let subject = finding.cost_usd.map(format::dollars).or_else(|| finding.subject.clone());
+        let subject = format::finding_subject(finding);
         html! {
             a.finding href={ "/sessions/" (finding.session) "?step=" (finding.step) } title=[&subject] {
                 code { (subject.as_deref().unwrap_or("(no message)")) }
@@ -226,16 +215,9 @@ fn change(change: &Change, zone: Zone) -> Markup {
         return html! { p.note { "Nothing happened from " (span) ", or in as long before. The filter Since chooses the period." } };
     }
     let row = |compared: Comparison| {
-        let shown = |figure: Option<f64>| match compared.unit {
-            Unit::Rate => percent(figure),
-            Unit::Time => time(figure),
-            Unit::Count => figure.map_or(NOT_KNOWN.into(), count),
-            Unit::Cost => figure.map_or(NOT_KNOWN.into(), format::dollars),
-        };
         let verdict =
             compared.is_better().map(|is_better| if is_better { "better" } else { "worse" });
-        let figures =
-            cells([compared.title.into(), shown(compared.current), shown(compared.previous)]);
+        let figures = cells(format::compared(&compared));
         [figures, vec![html! { span class=[verdict] title=[verdict] { (compared.difference()) } }]]
             .concat()
     };

@@ -18,7 +18,8 @@ pub(crate) fn fleet(fleet: &Fleet, server: &str) -> Markup {
         return empty_state(
             "No snapshots yet",
             html! {
-                p { "An install reports once its owner names this server: " code { "annals settings set diagnostics.collector " (server) "/sync/v1/diagnostics" } "." }
+                p { "An install reports once its owner names this server:" }
+                pre.command { "annals settings set diagnostics.collector " (server) }
             },
         );
     };

@@ -22,7 +22,7 @@ const CHART_TOP: f64 = 12.0;
 const CHART_HEIGHT: f64 = 120.0;
 
 pub(super) async fn page(server: Shared, monitor: Extension<Monitor>) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let health = annals_diagnostics::health(&server.paths, &server.store, Some(&monitor)).await?;
     let Health { projections, operations, serving, machine, snapshots, .. } = &health;
     let operations = operations.iter().map(|it| {

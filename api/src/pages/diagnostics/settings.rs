@@ -20,11 +20,11 @@ const GROUPS: [(&str, &str, &[&str]); 4] = [
     ("privacy", "Privacy", &["privacy.", "diagnostics."]),
     ("memory", "Memory", &["memory."]),
     ("import", "Import", &["import."]),
-    ("general", "General", &["report.", "database."]),
+    ("general", "General", &["agents.", "report.", "database."]),
 ];
 
 pub(super) async fn page(server: Shared) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let listed = preferences::list(&server.paths);
     let snapshots = snapshots(&server).await;
     let snapshots =
@@ -101,4 +101,17 @@ async fn snapshots(server: &Server) -> annals_diagnostics::Result<Markup> {
         @for problem in status.failure.iter().chain(&status.warnings) { p.problem { (with_code(problem)) } }
         details #next-snapshot { summary { "The next snapshot, exactly" } pre { (serde_json::to_string_pretty(&next).unwrap_or_default()) } }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_setting_is_in_a_group() {
+        let starts = Vec::from_iter(GROUPS.iter().flat_map(|(_, _, starts)| *starts));
+        for Setting { key, .. } in Setting::ALL {
+            assert!(starts.iter().any(|start| key.starts_with(*start)), "{key}");
+        }
+    }
 }

@@ -7,17 +7,17 @@ use annals_projections::{
 };
 use maud::{Markup, html};
 
-use super::{MAX_LINES, Options, overflow_note, replay_address, short_hash};
+use super::{MAX_LINES, Options, overflow_note, replay_address};
 use crate::{
     Shared,
     error::Result,
-    format,
+    format::{self, short_hash},
     pages::layout::{self, Section, empty_state},
     params::Params,
 };
 
 pub(super) async fn page(server: Shared, Params(options): Params<Options>) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let how = BlameOptions { reveal: options.reveals(), known_only: true };
     let result = match &options.path {
         None => empty_state(

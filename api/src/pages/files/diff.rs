@@ -1,20 +1,17 @@
 //! All that a session changed, and the commits it made.
 
 use annals_domain::{ChangeKind, SessionId};
-use annals_projections::{
-    files::{self, FileDiff},
-    sessions,
-};
+use annals_projections::files::FileDiff;
 use axum::extract::Path;
 use maud::{Markup, html};
 
-use super::{MAX_LINES, Options, blame_address, replay_address, short_hash};
+use super::{MAX_LINES, Options, blame_address, replay_address};
 use crate::{
-    Shared,
+    Shared, changes,
     error::Result,
-    format,
+    format::{self, short_hash},
     pages::layout::{self, Section, empty_state},
-    params::{self, Params},
+    params::Params,
     render,
 };
 
@@ -23,10 +20,10 @@ pub(super) async fn page(
     Path(name): Path<String>,
     Params(options): Params<Options>,
 ) -> Result<Markup> {
-    let position = server.live.borrow().position;
-    let id = params::session(&server, &name).await?;
-    let session = sessions::get(&server.store, id, &server.prices).await?;
-    let diff = files::diff(&server.store, id, options.step, options.reveals()).await?;
+    let position = server.position();
+    let session = server.session(&name).await?;
+    let id = session.id;
+    let diff = changes::of(&server.store, id, options.step, options.reveals()).await?;
     let (added, removed) =
         diff.files.iter().fold((0, 0), |sum, it| (sum.0 + it.added, sum.1 + it.removed));
     let mut room = MAX_LINES;

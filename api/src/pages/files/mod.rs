@@ -62,7 +62,3 @@ fn overflow_note(lines: usize, command: &str) -> Markup {
         p.note { "These are the first " (format::count(MAX_LINES)) " lines. " code { "annals " (command) } " gives all " (format::count(lines)) "." }
     } }
 }
-
-fn short_hash(hash: &str) -> &str {
-    annals_domain::text::clip(hash, 7)
-}

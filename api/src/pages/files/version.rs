@@ -1,10 +1,7 @@
 //! A file at a step: a page of its own, and the body of the replay's pane.
 
 use annals_domain::SessionId;
-use annals_projections::{
-    files::{self, Certainty, FileVersion, Wanted},
-    sessions,
-};
+use annals_projections::files::{self, Certainty, FileVersion, Wanted};
 use axum::extract::Path;
 use maud::{Markup, html};
 
@@ -14,7 +11,7 @@ use crate::{
     error::{Error, Result},
     format,
     pages::layout::{self, Section},
-    params::{self, Params, encode, url},
+    params::{Params, encode, url},
     render,
 };
 
@@ -30,9 +27,9 @@ pub(super) async fn page(
     Path(name): Path<String>,
     Params(options): Params<Options>,
 ) -> Result<Markup> {
-    let position = server.live.borrow().position;
-    let id = params::session(&server, &name).await?;
-    let session = sessions::get(&server.store, id, &server.prices).await?;
+    let position = server.position();
+    let session = server.session(&name).await?;
+    let id = session.id;
     let (version, address) = (load(&server, id, &options).await?, format!("/sessions/{id}/file"));
     let name = format::relative(&version.path, session.folder.as_deref());
     let content = html! {

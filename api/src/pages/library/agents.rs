@@ -7,7 +7,7 @@ use annals_domain::agent::{Autonomy, BASE, SDE};
 use annals_projections::agents::launches;
 use maud::{Markup, html};
 
-use super::{dialog, frame, heading, input, member, problems, project_field, projects};
+use super::{dialog, frame, heading, input, member, problems, project_field, recent_folders};
 use crate::{
     Shared,
     error::Result,
@@ -17,7 +17,7 @@ use crate::{
 
 pub(super) async fn page(server: Shared, opener: Opener) -> Result<Markup> {
     let counts = launches(&server.store).await?;
-    let (place, projects) = (opener.place.clone(), projects(&server).await?);
+    let (place, projects) = (opener.place.clone(), recent_folders(&server).await?);
     let content = opener.with(move |library| {
         let catalogue = &library.catalogue;
         Ok(html! {

@@ -4,11 +4,11 @@ use annals_agents::memory::Memory;
 use annals_domain::secrets;
 use maud::{Markup, html};
 
-use super::{frame, heading, project_field, projects};
+use super::{frame, heading, project_field, recent_folders};
 use crate::{Shared, error::Result, format, unattended::remembered, v1::Opener};
 
 pub(super) async fn page(server: Shared, opener: Opener) -> Result<Markup> {
-    let projects = projects(&server).await?;
+    let projects = recent_folders(&server).await?;
     let opened = opener.with(move |library| {
         let memory = Memory::of(&library.paths, &library.project);
         Ok((

@@ -13,22 +13,18 @@ mod skill;
 mod skills;
 
 use annals_agents::Library;
-use annals_projections::sessions::{self, Facet, Selection};
 use axum::{
     Router,
     routing::{get, post},
 };
 use maud::{Markup, html};
 
-use super::layout::{self, Section, with_code};
+use super::layout::{self, Section, recent_folders, with_code};
 use crate::{
     Server,
-    error::Result,
     params::{encode, url},
     v1::Place,
 };
-
-const PROJECTS_OFFERED: usize = 30;
 
 pub(super) fn routes() -> Router {
     Router::new()
@@ -43,7 +39,7 @@ pub(super) fn routes() -> Router {
 }
 
 fn frame(server: &Server, title: &str, content: Markup) -> Markup {
-    let position = server.live.borrow().position;
+    let position = server.position();
     layout::page(
         server,
         Section::Library,
@@ -68,13 +64,6 @@ impl Place {
 /// The address of `name` in `collection`.
 fn member(collection: &str, name: &str) -> String {
     format!("/{collection}/{}", encode(&[("", name)])[1..].replace('+', "%20"))
-}
-
-/// The folders that agents have worked in, the latest first.
-async fn projects(server: &Server) -> Result<Vec<String>> {
-    let all = sessions::facet(&server.store, &Selection::default(), Facet::Project).await?;
-    let folders = all.into_iter().map(|(project, _)| project).filter(|it| it.starts_with('/'));
-    Ok(folders.take(PROJECTS_OFFERED).collect())
 }
 
 /// What heads each list.

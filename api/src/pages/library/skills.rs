@@ -10,7 +10,7 @@ use chrono::Utc;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{dialog, frame, heading, input, member, problems, project_field, projects};
+use super::{dialog, frame, heading, input, member, problems, project_field, recent_folders};
 use crate::{
     Shared,
     error::Result,
@@ -34,7 +34,7 @@ pub(super) async fn page(
     opener: Opener,
     Params(Order { order }): Params<Order>,
 ) -> Result<Markup> {
-    let (uses, projects) = (skill_uses(&server.store).await?, projects(&server).await?);
+    let (uses, projects) = (skill_uses(&server.store).await?, recent_folders(&server).await?);
     let (place, zone) = (opener.place.clone(), server.zone);
     let content = opener.with(move |library| {
         let skills = library.skills();

@@ -19,11 +19,7 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
     let parent = sessions::cards(&server.store, &Vec::from_iter(session.parent.map(|(id, _)| id)))
         .await?
         .pop();
-    let tie = session.parent.map(|(_, relation)| match relation {
-        Relation::SubAgent => "Sub-agent of",
-        Relation::Fork => "Forked from",
-        Relation::Continuation => "Continues",
-    });
+    let tie = session.parent.map(|(_, relation)| format::tie(relation));
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
     let resume = format::resume_command(session).filter(|_| !server.is_demo);
     let is_launched = server.visitor.is_none()
@@ -66,7 +62,7 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
             @if !session.forgotten { (menu(session.id, is_local)) }
         }
         div #facts {
-            span { (agent(&session.agent)) @if let Some(version) = definition.as_ref().or(session.agent_version.as_ref()) { " " (version) } }
+            span { (agent(&session.agent)) @if let Some(version) = definition.as_ref().or(session.agent_version.as_ref()).filter(|it| **it != session.agent) { " " (version) } }
             @if !session.models.is_empty() { span { (session.models.join(", ")) } }
             @if let Some(project) = &session.project {
                 span title=(project) { (format::folder_name(project)) @if let Some(branch) = &session.branch { " on " (branch) } }

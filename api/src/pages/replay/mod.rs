@@ -26,7 +26,7 @@ use crate::{
     error::{Error, Result},
     folding::{self, REACH},
     format,
-    params::{self, Params},
+    params::Params,
 };
 
 const PAGE_STEPS: i64 = 100;
@@ -59,9 +59,9 @@ pub(super) async fn page(
     Path(name): Path<String>,
     Params(options): Params<Options>,
 ) -> Result<Markup> {
-    let position = server.live.borrow().position;
-    let id = params::session(&server, &name).await?;
-    let session = sessions::get(&server.store, id, &server.prices).await?;
+    let position = server.position();
+    let session = server.session(&name).await?;
+    let id = session.id;
     let context = Context::new(&server, id, Some(&session), &options).await?;
     let mut shown = (context.current.min(session.steps).max(1) - 1) / PAGE_STEPS;
     let (mut rows, _) = load_rows(&server, &context, steps_of(shown), false).await?;

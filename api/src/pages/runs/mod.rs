@@ -9,10 +9,7 @@ use annals_domain::{
     agent::{Effort, SDE},
     gate::Mode,
 };
-use annals_projections::{
-    agents::orgs,
-    sessions::{self, Facet, Selection, Session},
-};
+use annals_projections::{agents::orgs, sessions::Session};
 use axum::{Extension, Router, routing::get};
 pub(super) use dock::dock;
 use maud::{Markup, html};
@@ -20,15 +17,7 @@ pub(super) use offer::Offer;
 use serde::Deserialize;
 
 use super::layout::{self, Section, empty_state, select};
-use crate::{
-    Server, Shared,
-    error::Result,
-    format,
-    params::{self, Params},
-    v1::Opener,
-};
-
-const FOLDERS_OFFERED: usize = 30;
+use crate::{Server, Shared, error::Result, format, params::Params, v1::Opener};
 
 pub(super) fn routes() -> Router {
     Router::new().route("/new", get(page)).route("/ui/sessions/{session}/dock", get(dock::piece))
@@ -48,13 +37,11 @@ async fn page(
     opener: Opener,
     Params(wish): Params<Wish>,
 ) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let (mut offer, mut origin) = (Offer::load(&runs, &opener).await?, None);
     let mut chosen = wish.team.map(|team| format!("{}{team}", offer::TEAM));
     if let Some(name) = &wish.fork {
-        let session =
-            sessions::get(&server.store, params::session(&server, name).await?, &server.prices)
-                .await?;
+        let session = server.session(name).await?;
         let own = runs
             .state(session.id)
             .await
@@ -86,9 +73,7 @@ async fn composer(
     chosen: Option<&str>,
     origin: Option<&(Session, i64)>,
 ) -> Result<Markup> {
-    let projects = sessions::facet(&server.store, &Selection::default(), Facet::Project).await?;
-    let projects =
-        projects.into_iter().map(|(project, _)| project).filter(|it| it.starts_with('/'));
+    let projects = layout::recent_folders(server).await?;
     let (orgs, here) = (orgs(&server.store).await?, std::env::current_dir().unwrap_or_default());
     let folder = origin
         .and_then(|(session, _)| session.folder.clone())
@@ -127,7 +112,7 @@ async fn composer(
             }
             div.fields {
                 label.field { span { "Folder" } input name="folder" type="text" required list="folders" value=(folder) autocomplete="off" spellcheck="false"; }
-                datalist #folders { @for project in projects.take(FOLDERS_OFFERED) { option value=(project) {} } }
+                datalist #folders { @for project in &projects { option value=(project) {} } }
                 label.toggle title="On a branch of its own, so that your files stay as they are" { input name="worktree" type="checkbox"; "In a git worktree" }
             }
             p.problem #pre-approved hidden { "This agent can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one." }
@@ -146,5 +131,11 @@ async fn composer(
 }
 
 fn modes(chosen: Mode) -> Markup {
-    select("mode", "Mode", &Mode::ALL.map(|mode| (mode.name(), mode.name())), Some(chosen.name()))
+    html! {
+        select name="mode" aria-label="Mode" {
+            @for mode in Mode::ALL { option value=(mode.name()) selected[mode == chosen] { (mode.name()) } }
+            // A person cannot choose it, but an agent can be in it.
+            option value=(Mode::Review.name()) selected[chosen == Mode::Review] hidden { (Mode::Review.name()) }
+        }
+    }
 }

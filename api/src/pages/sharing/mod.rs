@@ -42,7 +42,7 @@ impl Server {
 }
 
 fn frame(server: &Server, title: &str, content: Markup) -> Markup {
-    let position = server.live.borrow().position;
+    let position = server.position();
     layout::page(server, Section::Team, title, position, html! { div.report.team { (content) } })
 }
 

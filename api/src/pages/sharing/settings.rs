@@ -30,7 +30,7 @@ fn label(access: Access) -> &'static str {
     match access {
         Access::Off => "Off: nothing",
         Access::MetadataOnly => "Metadata only: cards and figures",
-        Access::FullReplay => "Full replay: the same, and replays that you approve",
+        Access::FullReplay => "Full replay: cards, figures and approved replays",
     }
 }
 
@@ -130,8 +130,10 @@ fn override_chooser(
     policy: &annals_domain::team::Policy,
     session: SessionId,
 ) -> Markup {
-    let usual =
-        format!("As other sessions ({})", policy.choices.access.min(policy.ceiling.access).name());
+    let usual = format!(
+        "As other sessions ({})",
+        format::variant(&policy.choices.access.min(policy.ceiling.access))
+    );
     let own = Access::ALL.map(|access| (Choice::Override(session, Some(access)), label(access)));
     let options =
         Vec::from_iter([(Choice::Override(session, None), usual.as_str())].into_iter().chain(own));
@@ -144,7 +146,7 @@ fn card_row(server: &Server, card: &Card) -> Markup {
         details.outgoing {
             summary.entry {
                 div { p.line { (card.title.as_deref().unwrap_or("Title withheld")) } }
-                span.faint { (card.project) " · " (format::minute(card.updated_at, server.zone)) } span.badge { (card.access.name()) }
+                span.faint { (card.project) " · " (format::minute(card.updated_at, server.zone)) } span.badge { (format::variant(&card.access)) }
             }
             pre { (format!("{:#}", json!(card))) }
         }

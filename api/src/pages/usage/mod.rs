@@ -8,7 +8,8 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{
-    self, Section, empty_state, filter_fields, name_counts, namesake_hint, select, wrong_filters,
+    self, Section, empty_state, filter_box, is_more_than_a_period, name_counts, namesake_hint,
+    periods, select, wrong_filters,
 };
 use crate::{
     Shared,
@@ -99,7 +100,7 @@ pub(super) async fn page(
     Params(view): Params<View>,
     Params(filters): Params<Filters>,
 ) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let (filter, zone) = match filters.resolve(&server) {
         Ok(resolved) => resolved,
         Err(error) => return Ok(wrong_filters(&server, "/usage", &filters, &error)),
@@ -117,14 +118,6 @@ pub(super) async fn page(
     sessions.groups.truncate(TOP_ROWS);
     sessions.load_sessions(&server.store, &[Dimension::Session]).await?;
 
-    let spans = [
-        ("7 days", Some("7d")),
-        ("30 days", Some("30d")),
-        ("90 days", Some("90d")),
-        ("All time", None),
-    ];
-    let has_filters = Filters { since: None, ..filters.clone() } != Filters::default()
-        || spans.iter().all(|(_, since)| *since != filters.since.as_deref());
     Ok(layout::page(
         &server,
         Section::Usage,
@@ -134,15 +127,10 @@ pub(super) async fn page(
             div.report {
                 form.toolbar action="/usage" {
                     h1 { "Usage" }
-                    nav.segments aria-label="Period" {
-                        @for (label, since) in spans {
-                            @let span = Filters { since: since.map(Into::into), until: None, ..filters.clone() };
-                            a href=(url("/usage", &[encode(&view), encode(&span)])) aria-current=[(span == filters).then_some("true")] { (label) }
-                        }
-                    }
+                    (periods(&filters, |period| url("/usage", &[encode(&view), encode(period)])))
                     (select("measure", "Measure", &[("cost", "Cost"), ("tokens", "Tokens")], Some(&format::variant(&view.measure))))
                     (select("split", "Split by", &[("model", "By model"), ("project", "By project"), ("agent", "By agent")], Some(&format::variant(&view.split))))
-                    details.filters open[has_filters] { summary { "Filters" } div.fields { (filter_fields(&filters)) button { "Apply" } } }
+                    (filter_box(&filters, is_more_than_a_period(&filters)))
                 }
                 @if days.groups.is_empty() {
                     (empty_state("No usage here", html! { p { "Nothing recorded passes these filters. " a href="/usage" { "Show all time" } } }))
@@ -172,7 +160,7 @@ pub(super) async fn sessions_page(
     Params(filters): Params<Filters>,
     Params(Skip { skip }): Params<Skip>,
 ) -> Result<Markup> {
-    let position = server.live.borrow().position;
+    let position = server.position();
     let (filter, zone) = match filters.resolve(&server) {
         Ok(resolved) => resolved,
         Err(error) => return Ok(wrong_filters(&server, "/sessions", &filters, &error)),
@@ -191,7 +179,7 @@ pub(super) async fn sessions_page(
             div.report {
                 form.toolbar action="/sessions" {
                     h1 { a href="/usage" { "Usage" } " › Sessions" }
-                    details.filters open { summary { "Filters" } div.fields { (filter_fields(&filters)) button { "Apply" } } }
+                    (filter_box(&filters, true))
                 }
                 (tiles(&report.totals, &filters))
                 (caveats(&report.totals, &filters))

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{OpenApi, ToSchema};
 
 pub(super) use self::choices::{Manner, Placing};
-use super::sessions::read_only;
+use super::{sessions::read_only, to_the_end};
 use crate::{
     Server, Shared,
     error::{Error, Result},
@@ -271,13 +271,6 @@ pub(super) async fn launched(server: &Server, runs: &Runs, name: &str) -> Result
 async fn accepted(server: &Server, session: SessionId, queued: bool) -> Result<Json<Accepted>> {
     annals_projections::catch_up(&server.store).await?;
     Ok(Json(Accepted { session, queued }))
-}
-
-/// In a task of its own, so that closing the page does not leave a session locked.
-async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = T> + Send + 'static,
-) -> Result<T> {
-    tokio::spawn(work).await.map_err(|cause| Error::new(StatusCode::INTERNAL_SERVER_ERROR, cause))
 }
 
 impl From<RunError> for Error {

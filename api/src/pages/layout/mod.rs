@@ -1,13 +1,22 @@
-//! What every page has around it, and the small parts that pages share.
+//! What every page has around it.
 
-use std::collections::HashMap;
+mod forms;
+mod parts;
 
-use annals_projections::sessions::Status;
 use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+pub(super) use self::{
+    forms::{
+        field, filter_box, filter_fields, is_more_than_a_period, periods, recent_folders, select,
+    },
+    parts::{
+        agent, button, chunk, empty_state, icon, name_counts, namesake_hint, status_badge,
+        with_code,
+    },
+};
 use super::sidebar;
-use crate::{Server, assets, error::Error, format, params::Filters};
+use crate::{Server, assets, error::Error, params::Filters};
 
 const KEYS: [(&[&str], &str); 17] = [
     (&["j", "k"], "Next and previous step, or search result"),
@@ -62,7 +71,7 @@ pub(super) fn document(title: &str, body: Markup) -> Markup {
                 // A frame of half the page would only hold up the whole one.
                 link rel="expect" href="#end" blocking="render";
             }
-            body { (PreEscaped(include_str!("../../assets/icons.svg"))) (body) template #end {} }
+            body { (PreEscaped(include_str!("../../../assets/icons.svg"))) (body) template #end {} }
         }
     }
 }
@@ -176,7 +185,7 @@ pub(super) fn wrong_filters(
     filters: &Filters,
     error: &Error,
 ) -> Markup {
-    let position = server.live.borrow().position;
+    let position = server.position();
     page(
         server,
         Section::Usage,
@@ -184,85 +193,9 @@ pub(super) fn wrong_filters(
         position,
         html! {
             div.report {
-                form.toolbar action=(action) { details.filters open { summary { "Filters" } div.fields { (filter_fields(filters)) button { "Apply" } } } }
+                form.toolbar action=(action) { (filter_box(filters, true)) }
                 p.problem role="alert" { (with_code(&error.message)) }
             }
         },
     )
-}
-
-pub(super) fn empty_state(heading: &str, body: Markup) -> Markup {
-    html! { section.empty { h1 { (heading) } (body) } }
-}
-
-/// One of our messages, with what it has between backticks set as code.
-pub(super) fn with_code(message: &str) -> Markup {
-    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
-}
-
-/// An agent's name, after a spot of its colour.
-pub(super) fn agent(name: &str) -> Markup {
-    html! { span.agent data-agent=(name) title=(format::agent_title(name)) { (name) } }
-}
-
-pub(super) fn icon(name: &str) -> Markup {
-    html! { svg.icon aria-hidden="true" { use href={ "#i-" (name) } {} } }
-}
-
-pub(super) fn button(action: &str, picture: &str, label: &str) -> Markup {
-    html! { button.icon-button type="button" data-action=(action) title=(label) aria-label=(label) { (icon(picture)) } }
-}
-
-pub(super) fn status_badge(status: Status) -> Markup {
-    let name = format::variant(&status);
-    html! { span class={ "badge " (name) } { (name) } }
-}
-
-/// How many of `folders` have each name.
-pub(super) fn name_counts<'a>(folders: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
-    let mut counts = HashMap::new();
-    folders.for_each(|folder| *counts.entry(format::folder_name(folder)).or_default() += 1);
-    counts
-}
-
-/// The folder above `folder`, if another has the same name.
-pub(super) fn namesake_hint(folder: &str, names: &HashMap<&str, usize>) -> Markup {
-    let name = format::folder_name(folder);
-    let above = folder.rsplit_once(name).filter(|_| names.get(name) > Some(&1));
-    html! { @if let Some((above, _)) = above { span.faint { " in " (format::folder_name(above)) } } }
-}
-
-/// A place for a piece that is fetched when it comes into view.
-pub(super) fn chunk(address: &str) -> Markup {
-    html! { div.chunk data-src=(address) {} }
-}
-
-/// A drop-down that submits its form, from pairs of value and label.
-pub(super) fn select(
-    name: &str,
-    label: &str,
-    options: &[(&str, &str)],
-    chosen: Option<&str>,
-) -> Markup {
-    html! {
-        select name=(name) aria-label=(label) {
-            @for (value, text) in options { option value=(value) selected[chosen == Some(value)] { (text) } }
-        }
-    }
-}
-
-pub(super) fn field(name: &str, label: &str, example: &str, value: Option<&String>) -> Markup {
-    html! { label.field { span { (label) } input name=(name) type="text" placeholder=(example) value=[value] autocomplete="off" spellcheck="false"; } }
-}
-
-/// The inputs for the filters that every report shares.
-pub(super) fn filter_fields(filters: &Filters) -> Markup {
-    html! {
-        (field("agent", "Agent", "codex", filters.agent.as_ref()))
-        (field("project", "Project", "name or folder", filters.project.as_ref()))
-        (field("branch", "Branch", "main", filters.branch.as_ref()))
-        (field("model", "Model", "opus", filters.model.as_ref()))
-        (field("since", "Since", "7d", filters.since.as_ref()))
-        (field("until", "Until", "2026-03-01", filters.until.as_ref()))
-    }
 }
