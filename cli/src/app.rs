@@ -5,18 +5,19 @@ use std::{env, path::PathBuf, time::Duration};
 use annals_cluster::{Cluster, Lease, outside};
 use annals_config::{Paths, Settings};
 use annals_domain::{DeviceId, pricing::PriceTable};
-use annals_eventstore::{Error as StoreError, Result as StoreResult, Store};
+use annals_eventstore::{Error as StoreError, Result as StoreResult, Route, Store};
 use annals_ingest::{Exclusions, Places};
 use annals_projections::{
     calendar::Zone,
-    sessions::{self, Facet, Selection},
+    sessions::{self, Facet, Selection, Session},
 };
 use annals_sources::{Environment, Location};
+use serde::Serialize;
 
 use crate::{
     args::OutputOptions,
     error::{Error, Result},
-    term::{self, Output},
+    term::{self, Output, style::PLAIN},
 };
 
 #[derive(Clone)]
@@ -29,6 +30,8 @@ pub struct App {
     pub database_url: Option<String>,
     /// Whether this is the store of sample sessions.
     pub is_demo: bool,
+    /// Whether this is a team server's, whose outside database may be behind a pooler.
+    is_server: bool,
 }
 
 /// The open store. The private server stays up while this lives.
@@ -61,6 +64,7 @@ impl App {
             options,
             database_url: variable("ANNALS_DATABASE_URL"),
             is_demo: false,
+            is_server: false,
         })
     }
 
@@ -68,9 +72,19 @@ impl App {
         Self { paths: self.paths.demo(), database_url: None, is_demo: true, ..self }
     }
 
+    /// A team server's, which is apart from the history of whoever runs it.
+    pub fn into_server(self) -> Self {
+        Self { paths: Paths::at(self.paths.home().join("server")), is_server: true, ..self }
+    }
+
     /// How a person would type `command` for this store.
     pub fn command(&self, command: &str) -> String {
-        format!("`annals {}{command}`", if self.is_demo { "demo " } else { "" })
+        let store = match self {
+            Self { is_demo: true, .. } => "demo ",
+            Self { is_server: true, .. } => "server ",
+            _ => "",
+        };
+        format!("`annals {store}{command}`")
     }
 
     pub fn cluster(&self) -> Cluster {
@@ -95,7 +109,11 @@ impl App {
         if let Some(url) = &self.database_url {
             let endpoint = outside::parse(url)?;
             let shown = endpoint.to_string();
-            return match Store::open(endpoint).await {
+            let opened = match self.is_server {
+                true => Store::open_for_server(endpoint, Route::MaybePooled).await,
+                false => Store::open(endpoint).await,
+            };
+            return match opened {
                 Ok(store) => Ok(Database { store, _lease: None }),
                 Err(StoreError::Unavailable(cause) | StoreError::Database(cause)) => {
                     Err(Error::Failed(format!(
@@ -146,8 +164,23 @@ impl App {
         Ok(places)
     }
 
+    /// The session that `name` stands for, with its totals.
+    pub async fn session(&self, store: &Store, name: &str) -> Result<Session> {
+        Ok(sessions::get(store, sessions::find(store, name).await?, &self.prices()?).await?)
+    }
+
     pub fn output(&self) -> Output {
         Output::new(self.options)
+    }
+
+    /// Prints `json` for a program, or `text` for a person.
+    pub fn say(&self, json: &impl Serialize, text: impl AsRef<str>) -> Result {
+        let mut out = self.output();
+        if self.options.json {
+            return Ok(out.json(json)?);
+        }
+        out.line(PLAIN, text)?;
+        Ok(out.finish()?)
     }
 }
 

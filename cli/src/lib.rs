@@ -5,22 +5,22 @@ mod args;
 mod commands;
 mod error;
 mod logging;
+mod stops;
 mod term;
 
 use std::process::ExitCode;
-
-use clap::Parser;
 
 use crate::error::Error;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let arguments = args::Arguments::parse();
+    let arguments = args::parse();
     logging::start(commands::team::logs_as_json(&arguments));
     annals_cluster::install_cryptography();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let outcome = runtime.map_err(Error::from).and_then(|runtime| {
+    let failed = |cause| Error::Failed(format!("cannot start: {cause}"));
+    let outcome = runtime.map_err(failed).and_then(|runtime| {
         let outcome = runtime.block_on(commands::run(arguments));
         // After a failure, reading threads may still be in the middle of a large file.
         runtime.shutdown_background();

@@ -93,7 +93,8 @@ fn help_and_completions_need_no_database_and_no_valid_settings() {
     let home = Home::new();
     home.write(".annals/settings.jsonc", "{ broken");
     for shell in ["bash", "zsh", "fish"] {
-        home.ok(["completions", shell]).prints("annals").prints("unarchive").prints("timezone");
+        let script = home.ok(["completions", shell]).never_mentions("guard");
+        script.prints("annals").prints("unarchive").prints("timezone");
     }
     home.ok("man").prints(".TH annals 1").prints("unarchive");
     home.ok("man pages");
@@ -103,7 +104,10 @@ fn help_and_completions_need_no_database_and_no_valid_settings() {
         page("db-backup").unwrap().contains("Write everything") && page("agents-guard").is_none()
     );
     home.run("completions cmd").exits(2);
-    home.ok("--help").prints("search");
+    for help in ["--help", "-h", "help"] {
+        home.ok(help).prints("Read the record:\n  list ").prints("--timezone");
+    }
+    home.ok("db --help").prints("backup").never_mentions("Read the record");
     home.ok("--version").prints(env!("CARGO_PKG_VERSION"));
     assert!(!std::fs::exists(home.path(".annals/postgres")).unwrap());
 }

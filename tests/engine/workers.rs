@@ -105,6 +105,18 @@ fn a_supervisors_workers_land_their_work_on_branches_of_their_own() {
             && root.system().contains("(tools: read_file")
     );
     assert_eq!(home.json(["org", "show", &id])["members"].as_array().unwrap().len(), 4);
+    home.ok(["diff", &id]).prints("+++ b/tax.py").says("tax.py: in the worktree of session");
+
+    let server = home.serve();
+    let merged = |query: &str| server.json(&format!("/sessions/{id}/timeline?{query}"));
+    let (all, first) = (merged(""), merged("limit=3"));
+    let rest = merged(&format!("cursor={}", first["next"].as_str().unwrap()));
+    let items = |page: &Value| page["items"].as_array().unwrap().clone();
+    assert_eq!([items(&first), items(&rest)].concat(), items(&all));
+    let has_call = |page: &Value| {
+        items(page).iter().any(|it| it["kind"] == "tool_called" && it["member"] != "coordinator")
+    };
+    assert!(has_call(&all) && !has_call(&merged("messages=true")), "{all}");
     home.ok("verify");
 }
 

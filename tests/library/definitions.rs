@@ -81,6 +81,9 @@ fn a_faulty_file_is_named_and_never_written_over_and_no_agent_changes_a_definiti
 
     home.write(OWN, "[\n{\"id\" \"b\"}]");
     home.run("agents new c").exits(1).says("agent-definitions.json:2");
+    home.run("agents show b").exits(1).says("agent-definitions.json:2");
+    home.write(".codex/agents/torn.toml", "name = \"torn\"\nmodel =");
+    home.run("agents show torn").exits(1).says("torn.toml:2");
     assert_eq!(read(&home, OWN), "[\n{\"id\" \"b\"}]");
 
     home.set(annals_agents::RUN_VARIABLE, "1");

@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use annals_domain::Timestamp;
-use annals_projections::Filter;
-use annals_projections::calendar::{When, Zone};
+use annals_projections::{
+    Filter,
+    calendar::{When, Zone},
+};
 use annals_sources::VENDORS;
 use clap::Args;
 
@@ -56,18 +58,15 @@ impl Filters {
     /// What to tell someone whose report came out empty, if these filters may be why.
     pub fn explain_empty(&self) -> Option<String> {
         let Self { agent, project, branch, model, since, until } = self;
-        let known: Vec<_> = VENDORS.iter().map(|vendor| vendor.agent).collect();
-        if let Some(agent) =
-            agent.as_ref().filter(|agent| !known.contains(&agent.trim().to_lowercase().as_str()))
-        {
-            return Some(format!(
-                "No session is from `{agent}`. Annals reads {}.",
-                known.join(", ")
-            ));
-        }
-        let any = [agent, project, branch, model].iter().any(|name| name.is_some())
+        let is_any = [agent, project, branch, model].iter().any(|name| name.is_some())
             || since.or(*until).is_some();
-        any.then(|| "Nothing passes these filters.".into())
+        let mut said = is_any.then(|| "Nothing passes these filters.".to_owned())?;
+        // Any other name may be that of a defined agent, or of a program that records its own.
+        let known = Vec::from_iter(VENDORS.iter().map(|vendor| vendor.agent));
+        if agent.as_ref().is_some_and(|it| !known.contains(&it.trim().to_lowercase().as_str())) {
+            said += &format!(" Besides its own agents, Annals reads {}.", known.join(", "));
+        }
+        Some(said)
     }
 }
 

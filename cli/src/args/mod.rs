@@ -1,21 +1,28 @@
 //! The commands and their arguments. Help, manual pages and completions are generated from these.
 
 mod filters;
+mod help;
 
 use std::{ops::RangeInclusive, path::PathBuf};
 
-use annals_projections::calendar::Zone;
-use annals_projections::{Projection, search::Scope, usage::Dimension};
+use annals_projections::{Projection, calendar::Zone, search::Scope, usage::Dimension};
 use clap::{
     Args, ColorChoice, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 pub use filters::Filters;
+pub use help::parse;
 
 use crate::commands::{
-    agents, audit, diagnostics, erase, export, files, mcp, policy, projects, team,
+    agents, audit, diagnostics, erase, export, files, mcp, policy, projects, settings, team,
 };
 
+const MAX_HELP_WIDTH: usize = 100;
+const MORE_HELP: &str = "`annals COMMAND --help` says more about each command.";
+const SURROUNDINGS: &str = "Data and settings are kept in ANNALS_HOME, by default ~/.annals. \
+    ANNALS_DATABASE_URL names a PostgreSQL to use in place of the private one. Reports first pick up \
+    new history, unless ANNALS_AUTO_IMPORT is 0.\n\n\
+    The exit status is 0 when done, 1 on failure or when a check finds a fault, and 2 for wrong usage.";
 pub const SESSION_HELP: &str = "Annals' id, the vendor's id, the start of either, or `last`";
 
 /// The flight recorder for AI coding agents.
@@ -23,7 +30,8 @@ pub const SESSION_HELP: &str = "Annals' id, the vendor's id, the start of either
 /// Reads the history of Claude Code, Codex and eight other agents into a tamper-evident log, to
 /// replay, search, cost and audit. Without a command, it does what `annals serve` does.
 #[derive(Debug, Parser)]
-#[command(name = "annals", version, max_term_width = 100)]
+#[command(name = "annals", version, max_term_width = MAX_HELP_WIDTH)]
+#[command(after_help = MORE_HELP, after_long_help = format!("{SURROUNDINGS}\n\n{MORE_HELP}"))]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -62,8 +70,11 @@ pub enum Command {
     Agents(agents::Command),
     #[command(flatten)]
     Team(team::Command),
-    #[command(flatten)]
-    Diagnostics(diagnostics::Command),
+    /// List or change settings
+    Settings {
+        #[command(subcommand)]
+        command: Option<settings::Command>,
+    },
     /// Judge a shell command, or edit the lists by which commands are judged
     #[command(subcommand)]
     Policy(policy::Command),
@@ -146,7 +157,7 @@ pub enum StoreCommand {
     Seal,
     /// Compute the read models again from the log
     Rebuild {
-        /// Only this one
+        /// Only this read model
         #[arg(value_parser = one_of(&Projection::ALL, Projection::name), ignore_case = true)]
         projection: Option<Projection>,
     },
@@ -154,13 +165,13 @@ pub enum StoreCommand {
 
 #[derive(Debug, Default, Args)]
 pub struct Serve {
-    /// The port on 127.0.0.1; if it is taken, a free one is used
+    /// The port on 127.0.0.1, by default 4747; if it is taken, a free one is used
     #[arg(long, value_name = "N")]
     pub port: Option<u16>,
     /// Do not open the browser
     #[arg(long)]
     pub no_open: bool,
-    /// Look for new history every moment, for a file system that reports no changes
+    /// Keep looking for new history, on a file system that reports no changes
     #[arg(long)]
     pub poll: bool,
 }

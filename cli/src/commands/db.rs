@@ -11,11 +11,10 @@ use crate::{
     app::{App, variable},
     args::DbCommand,
     error::{Error, Result},
-    term::{format, style::PLAIN},
+    term::format,
 };
 
 pub async fn run(app: App, command: DbCommand) -> Result {
-    let (mut out, as_json) = (app.output(), app.options.json);
     let (text, json) = match (command, app.database_url.clone()) {
         (DbCommand::Url, url) => {
             // Opening it creates the tables that the person is about to look at.
@@ -42,7 +41,8 @@ pub async fn run(app: App, command: DbCommand) -> Result {
             let reclaimed = database.store.reclaim().await?;
             match annals_api::custody::warning(reclaimed) {
                 Some(warning) if reclaimed == Reclaimed::HeldUp => {
-                    return Err(Error::Failed(warning.into()));
+                    let again = app.command("db reclaim");
+                    return Err(Error::Failed(warning.replace("`annals db reclaim`", &again)));
                 }
                 warning => {
                     let text =
@@ -52,7 +52,7 @@ pub async fn run(app: App, command: DbCommand) -> Result {
             }
         }
         (DbCommand::Stop, _) => {
-            let stopped = app.cluster().stop()? | app.into_demo().cluster().stop()?;
+            let stopped = app.cluster().stop()? | app.clone().into_demo().cluster().stop()?;
             let text = if stopped {
                 "Stopped the private database."
             } else {
@@ -94,11 +94,7 @@ pub async fn run(app: App, command: DbCommand) -> Result {
         }
         (DbCommand::Watch, _) => return watch(),
     };
-    if as_json {
-        return Ok(out.json(&json)?);
-    }
-    out.line(PLAIN, text)?;
-    Ok(out.finish()?)
+    app.say(&json, text)
 }
 
 /// The detached process that stops an idle server. The server's starter sets its environment.

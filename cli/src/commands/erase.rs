@@ -18,7 +18,7 @@ use crate::{
     term::{
         format::{self, counted},
         style::{FAINT, PLAIN},
-        tell,
+        tell, warn,
     },
 };
 
@@ -44,8 +44,7 @@ pub struct Redact {
 }
 
 pub async fn forget(app: &App, store: &Store, Forget { session, yes }: &Forget) -> Result {
-    let session =
-        sessions::get(store, sessions::find(store, session).await?, &app.prices()?).await?;
+    let session = app.session(store, session).await?;
     let Reach { sessions: family, forks } = erasure::reach(store, session.id).await?;
     let name = format::short_id(session.id);
     let with = match family.len() - 1 {
@@ -121,7 +120,7 @@ fn read_secret() -> Result<String> {
 }
 
 fn confirm() -> Result {
-    crate::term::confirm("It cannot be undone. Go ahead?", "nothing was erased")
+    crate::term::confirm(false, "It cannot be undone. Go ahead?", "nothing was erased")
 }
 
 /// Passes the erasure on to agents' memories and the team server, and says what was done.
@@ -146,6 +145,6 @@ fn report(app: &App, said: &str, erased: &Erased) -> Result {
         out.line(FAINT, "Backups and exports made earlier are not changed.")?;
         out.finish()?;
     }
-    erased.warning.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    erased.warning.iter().for_each(warn);
     if erased.reclaimed { Ok(()) } else { Err(Error::FaultFound) }
 }

@@ -7,10 +7,7 @@ use std::{
 
 use annals_api::export::{self, Options};
 use annals_eventstore::Store;
-use annals_projections::{
-    erasure,
-    sessions::{self, Session},
-};
+use annals_projections::{erasure, sessions::Session};
 use chrono::Utc;
 use clap::{Args, ValueEnum};
 use tempfile::NamedTempFile;
@@ -52,8 +49,7 @@ enum Format {
 }
 
 pub async fn run(app: &App, store: &Store, given: &Export) -> Result {
-    let session =
-        sessions::get(store, sessions::find(store, &given.session).await?, &app.prices()?).await?;
+    let session = app.session(store, &given.session).await?;
     let Some(file) = given.output.as_deref().filter(|file| *file != Path::new("-")) else {
         return to_stdout(app, store, given, &session).await;
     };

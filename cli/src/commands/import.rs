@@ -19,7 +19,6 @@ use crate::{
     error::Result,
     term::{
         format::{count, counted},
-        style::PLAIN,
         tell,
     },
 };
@@ -42,12 +41,7 @@ pub async fn run(app: &App, paths: &[PathBuf]) -> Result {
         tell(no_history());
     }
 
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(&report)?);
-    }
-    out.line(PLAIN, summary(&report, started))?;
-    Ok(out.finish()?)
+    app.say(&report, summary(&report, started))
 }
 
 /// Picks up new history if that is due and nobody else is at it, and catches the read models up.

@@ -21,6 +21,7 @@ mod reference;
 mod restore;
 mod search;
 mod serve;
+pub mod settings;
 mod show;
 pub mod team;
 mod usage;
@@ -41,13 +42,13 @@ pub async fn run(Arguments { command, output }: Arguments) -> Result {
         // These must work whatever state the settings are in.
         Some(Command::Completions { shell }) => reference::completions(shell, Output::new(output)),
         Some(Command::Man { folder }) => reference::man(folder, Output::new(output)),
+        Some(Command::Settings { command }) => settings::run(output, command),
         Some(Command::Doctor) => doctor::run(output).await,
         Some(Command::Db(DbCommand::Watch)) => db::watch(),
 
         Some(Command::Db(command)) => db::run(App::new(output)?, command).await,
         Some(Command::Agents(command)) => agents::run(output, command).await,
         Some(Command::Team(command)) => team::run(output, command).await,
-        Some(Command::Diagnostics(command)) => diagnostics::settings(output, command),
         Some(Command::Policy(command)) => policy::run(&App::new(output)?, &command),
         Some(Command::Import { paths }) => {
             let app = App::new(output)?;

@@ -29,9 +29,7 @@ pub async fn run(app: &App, store: &Store, Arguments { filters }: &Arguments) ->
     if app.options.json {
         app.output().json(&Vec::from_iter(projects.iter().map(wire::Project::from)))?;
     } else if !projects.is_empty() {
-        let mut out = app.output().paged();
-        table(app, &projects).write(&mut out)?;
-        out.finish()?;
+        table(app, &projects).print(app.output())?;
     }
     if projects.is_empty() {
         let has_sessions = sessions::count(store, &Default::default()).await? > 0;

@@ -6,11 +6,7 @@ use annals_diagnostics::measured;
 use annals_eventstore::Store;
 use annals_projections::Projection;
 
-use crate::{
-    app::App,
-    error::Result,
-    term::{format::counted, style::PLAIN},
-};
+use crate::{app::App, error::Result, term::format::counted};
 
 pub async fn run(app: &App, store: &Store, only: Option<Projection>) -> Result {
     let started = Instant::now();
@@ -21,18 +17,7 @@ pub async fn run(app: &App, store: &Store, only: Option<Projection>) -> Result {
 
     let (names, events) =
         (Vec::from_iter(projections.into_iter().map(Projection::name)), store.head().await?);
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(&serde_json::json!({ "projections": names, "events": events }))?);
-    }
-    let seconds = started.elapsed().as_secs_f64();
-    out.line(
-        PLAIN,
-        format!(
-            "Rebuilt {} from {} in {seconds:.1} s.",
-            names.join(", "),
-            counted(events, "event")
-        ),
-    )?;
-    Ok(out.finish()?)
+    let (all, seconds) = (counted(events, "event"), started.elapsed().as_secs_f64());
+    let said = format!("Rebuilt {} from {all} in {seconds:.1} s.", names.join(", "));
+    app.say(&serde_json::json!({ "projections": names, "events": events }), said)
 }

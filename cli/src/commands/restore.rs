@@ -3,7 +3,7 @@
 use annals_domain::Relation;
 use annals_eventstore::Store;
 use annals_ingest::{Restoration, Restored};
-use annals_projections::{erasure, sessions};
+use annals_projections::erasure;
 use annals_sources::VENDORS;
 
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub async fn run(app: &App, store: &Store, name: &str) -> Result {
-    let session = sessions::get(store, sessions::find(store, name).await?, &app.prices()?).await?;
+    let session = app.session(store, name).await?;
     let files = erasure::kept_files(store, app.device()?, session.id).await?;
     let restored = annals_ingest::restore(store, &files, &history_locations()).await?;
     if restored.is_empty() {

@@ -43,9 +43,7 @@ pub async fn run(app: &App, store: &Store, usage: &Usage) -> Result {
     } else if usage.csv {
         view.write_csv(app.output())?;
     } else if all_rows > 0 {
-        let mut out = app.output().paged();
-        view.table().write(&mut out)?;
-        out.finish()?;
+        view.table().print(app.output())?;
     }
 
     if all_rows == 0 {

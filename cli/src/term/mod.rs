@@ -25,8 +25,21 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", safe(&message.to_string()));
 }
 
-/// Asks a person whether to go ahead. `undone` says what did not happen if they do not.
-pub fn confirm(question: &str, undone: &str) -> Result {
+pub fn warn(problem: impl Display) {
+    tell(format_args!("warning: {problem}"));
+}
+
+pub fn tell_if_masked(is_masked: bool) {
+    if is_masked {
+        tell("Secrets are masked. `--reveal` shows them.");
+    }
+}
+
+/// Asks whether to go ahead, unless that was said with `--yes`. `undone` is what then did not happen.
+pub fn confirm(yes: bool, question: &str, undone: &str) -> Result {
+    if yes {
+        return Ok(());
+    }
     if !io::stdin().is_terminal() {
         return Err(Error::Usage(format!(
             "{undone}. Nobody is here to ask, so add --yes to go ahead"

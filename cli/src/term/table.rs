@@ -64,6 +64,13 @@ impl Table {
         );
     }
 
+    /// Writes it as the whole of the output.
+    pub fn print(&self, out: Output) -> io::Result<()> {
+        let mut out = out.paged();
+        self.write(&mut out)?;
+        out.finish()
+    }
+
     pub fn write(&self, out: &mut Output) -> io::Result<()> {
         let shown = self.layout(out.width.unwrap_or(usize::MAX));
         for row in &self.rows {

@@ -128,6 +128,9 @@ impl Questions {
                 "Your answer (Ctrl-D skips): ".into()
             }
             Wants::Reply => "A number, or your own words (Ctrl-D skips): ".into(),
+            Wants::Secret if self.silence.is_none() => {
+                "Its value, which is shown here but not recorded: ".into()
+            }
             Wants::Secret => {
                 "Its value, which is neither shown nor recorded (Ctrl-D refuses): ".into()
             }

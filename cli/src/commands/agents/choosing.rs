@@ -11,14 +11,14 @@ use crate::args::one_of;
 
 #[derive(Debug, Default, Args)]
 pub struct Choosing {
-    /// The agent, from `annals agents list`. By default agents.default, else Annals' own if it has
-    /// a model, else the one that is installed
+    /// The agent, from `annals agents list`. By default the setting agents.default, else
+    /// Annals' own if it has a model, else the one that is installed
     #[arg(short, long)]
     agent: Option<String>,
     /// Have the coordinator of this team, from `annals teams`, lead it
     #[arg(long, value_name = "NAME", conflicts_with = "agent")]
     team: Option<String>,
-    /// Found an org of this name, or go on with the one that has it
+    /// Start an org of this name, or go on with the one that has it
     #[arg(long, value_name = "NAME")]
     org: Option<String>,
     /// The folder to work in, if not this one

@@ -14,7 +14,7 @@ use crate::{
     error::{Error, Result},
     term::{
         style::{FAINT, ID, PLAIN, STRONG},
-        tell,
+        tell, warn,
     },
 };
 
@@ -83,7 +83,16 @@ pub fn run(app: &App, command: Command) -> Result {
     }
     let id_of = |name: &str| catalogue.get(name).map_or(name.into(), |it| it.id.clone());
     let (id, verb) = match command {
-        Command::Show { name } => return show(app, &library, catalogue.require(&name)?),
+        Command::Show { name } => {
+            // A file that cannot be read does not say whose it is, so any fault may be the reason.
+            let entry = catalogue.require(&name);
+            let refusal = entry.as_ref().err().map(ToString::to_string);
+            let faults = catalogue.faults().iter().map(ToString::to_string);
+            faults.filter(|fault| Some(fault) != refusal.as_ref()).for_each(warn);
+            let entry = entry?;
+            catalogue.warnings_of(&entry.definition.id).for_each(warn);
+            return show(app, &library, entry);
+        }
         Command::Check => {
             let warnings = Vec::from_iter(catalogue.warnings().iter().map(ToString::to_string));
             return verdict(app, (catalogue.all().count(), "agent"), catalogue.faults(), &warnings);
@@ -91,12 +100,8 @@ pub fn run(app: &App, command: Command) -> Result {
         Command::Import { sources } => return import(app, &library, &sources),
         Command::Remove { name } => {
             catalogue.remove(paths, &name)?;
-            let (mut out, id) = (app.output(), id_of(&name));
-            if app.options.json {
-                return Ok(out.json(&json!({ "removed": id }))?);
-            }
-            out.line(PLAIN, format!("Removed `{id}`."))?;
-            return Ok(out.finish()?);
+            let id = id_of(&name);
+            return app.say(&json!({ "removed": id }), format!("Removed `{id}`."));
         }
         Command::New { id, from, fields } => {
             library.define(&id, &from, &borrowed(&fields)).map(|()| (id, "Defined"))?
@@ -109,13 +114,10 @@ pub fn run(app: &App, command: Command) -> Result {
             catalogue.reset(paths, &name).map(|()| (id_of(&name), "Reset"))?
         }
     };
-    let (mut out, fresh) = (app.output(), library.reopen()?.catalogue);
-    fresh.warnings_of(&id).for_each(|warning| tell(format_args!("warning: {warning}")));
-    if app.options.json {
-        return Ok(out.json(&Defined::from(fresh.require(&id)?.clone()))?);
-    }
-    out.line(PLAIN, format!("{verb} `{id}`. `annals agents show {id}` prints it."))?;
-    Ok(out.finish()?)
+    let fresh = library.reopen()?.catalogue;
+    fresh.warnings_of(&id).for_each(warn);
+    let said = format!("{verb} `{id}`. `annals agents show {id}` prints it.");
+    app.say(&Defined::from(fresh.require(&id)?.clone()), said)
 }
 
 /// One that fails does not hold up the others.

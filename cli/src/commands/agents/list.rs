@@ -13,7 +13,7 @@ use crate::{
     term::{
         Column, Table,
         style::{FAINT, GOOD, ID, PLAIN, WARN},
-        tell,
+        warn,
     },
 };
 
@@ -21,7 +21,7 @@ pub async fn run(app: &App) -> Result {
     let agents = annals_agents::agents(&app.settings.agents)?;
     let (found, mut out) = (annals_agents::survey(&agents, &environment()).await, app.output());
     let library = Library::open(&app.paths, environment(), Path::new("."), None)?;
-    library.catalogue.faults().iter().for_each(|fault| tell(format_args!("warning: {fault}")));
+    library.catalogue.faults().iter().for_each(warn);
     let (settings, accounts) = (&app.settings.agents, Keys(&app.paths).load()?);
     let has_model = has_model(settings, &accounts, &environment(), &Choices::default());
     if app.options.json {

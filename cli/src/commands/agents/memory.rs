@@ -11,7 +11,7 @@ use annals_api::unattended::{Origin, remembered};
 use annals_domain::secrets;
 use serde_json::json;
 
-use super::refuse_agents;
+use super::{real_folder, refuse_agents};
 use crate::{
     app::{App, variable},
     error::{Error, Result},
@@ -42,10 +42,7 @@ enum Command {
 }
 
 pub async fn run(app: &App, Arguments { command, folder }: Arguments) -> Result {
-    let folder = folder.unwrap_or_else(|| ".".into());
-    let real = folder.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
-        Error::Usage(format!("{} is not a folder. Give a project's", folder.display()))
-    })?;
+    let real = real_folder(folder.as_deref().unwrap_or(Path::new(".")))?;
     let memory = Memory::of(&app.paths, &project_root(&real));
     let (file, mut out) = (memory.file(), app.output());
     match command.unwrap_or(Command::List) {
@@ -99,10 +96,7 @@ fn edit(app: &App, file: &Path) -> Result {
         Error::Failed(format!("cannot make the folder of {}: {cause}", file.display()))
     })?;
     let editor = variable("VISUAL").or(variable("EDITOR")).unwrap_or_else(|| "vi".into());
-    // By way of the shell, as git does, so that the variable can hold options and quotes.
-    let mut command = process::Command::new("/bin/sh");
-    let fault = match command.arg("-c").arg(format!("{editor} \"$1\"")).arg("sh").arg(file).status()
-    {
+    let fault = match editing(&editor).arg(file).status() {
         Ok(status) if status.success() => return Ok(()),
         Ok(status) => status.to_string(),
         Err(cause) => cause.to_string(),
@@ -111,4 +105,17 @@ fn edit(app: &App, file: &Path) -> Result {
         "the editor `{editor}` failed ({fault}). Set EDITOR, or open {} yourself",
         file.display()
     )))
+}
+
+/// By way of the shell, as git does, so that the variable can hold options and quotes.
+#[cfg(unix)]
+fn editing(editor: &str) -> process::Command {
+    let mut command = process::Command::new("/bin/sh");
+    command.args(["-c", &format!("{editor} \"$1\""), "sh"]);
+    command
+}
+
+#[cfg(not(unix))]
+fn editing(editor: &str) -> process::Command {
+    process::Command::new(editor)
 }

@@ -18,7 +18,12 @@ mod transcript;
 mod verdict;
 mod view;
 
-use std::{env, ffi::OsString, path::PathBuf, time::Duration};
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use annals_agents::{Abandoned, Host, RUN_VARIABLE, Runs};
 use annals_eventstore::Store;
@@ -178,6 +183,12 @@ async fn record_abandonment(app: &App) -> Result {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     Ok(())
+}
+
+fn real_folder(folder: &Path) -> Result<PathBuf> {
+    folder.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
+        Error::Usage(format!("{} is not a folder. Give a project's", folder.display()))
+    })
 }
 
 /// Keeps an agent from plainly granting itself what it was refused.

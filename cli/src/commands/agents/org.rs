@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{
     choosing::Manner,
     keyboard::Keyboard,
+    real_folder,
     run::{self, Start},
     runs, steer,
     view::View,
@@ -104,9 +105,7 @@ async fn root(runs: &Runs, name: &str) -> Result<SessionId> {
 }
 
 fn init(app: &App, folder: &Path, name: Option<&str>, mission: Option<&str>) -> Result {
-    let real = folder.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
-        Error::Usage(format!("{} is not a folder. Give a project's", folder.display()))
-    })?;
+    let real = real_folder(folder)?;
     let usual = real.file_name().unwrap_or_default().to_string_lossy();
     let name = name.unwrap_or(&usual).trim();
     if name.is_empty() {

@@ -36,7 +36,7 @@ pub enum Command {
         override_usage = "annals schedule add NAME --cron LINE [OPTIONS] PROMPT\n       annals schedule add --at TIME [--session SESSION] [OPTIONS] PROMPT"
     )]
     Add(Box<Adding>),
-    /// Remove one
+    /// Remove a schedule
     #[command(visible_alias = "delete")]
     Remove {
         /// Its name, or the start of its id
@@ -111,11 +111,6 @@ async fn add(app: &App, runs: &Runs, mut given: Adding) -> Result<Schedule> {
             (String::new(), Timing::Once(at.map_err(|why| Error::Usage(format!("--at: {why}")))?))
         }
     };
-    if runs.schedules().await?.iter().any(|it| it.routine.name.eq_ignore_ascii_case(name.trim())) {
-        return Err(Error::Failed(format!(
-            "there is a schedule `{name}` already. Remove it first, or choose another name"
-        )));
-    }
     let prompt = if given.words == ["-"] { keyboard::piped()? } else { given.words.join(" ") };
     let session = match &given.session {
         Some(name) => Some(steer::launched(app, runs, name).await?),

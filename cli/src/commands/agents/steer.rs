@@ -1,6 +1,6 @@
 //! Answering and cancelling a run from another terminal, and trusting a project's rules.
 
-use std::{env, time::Duration};
+use std::{path::Path, time::Duration};
 
 use annals_agents::{Answer, Error as RunError, Question, Runs, Wants};
 use annals_config::agents::Project;
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{
     asking::{chosen, worded},
     keyboard::{self, Keyboard},
-    refuse_agents, runs,
+    real_folder, refuse_agents, runs,
 };
 use crate::{
     app::App,
@@ -55,7 +55,7 @@ enum Word {
 #[derive(Debug, Args)]
 pub struct Trusting {
     /// Trust them without asking
-    #[arg(long)]
+    #[arg(long, short)]
     yes: bool,
     /// Take back your trust in all of them, those that you stored yourself too
     #[arg(long, conflicts_with = "yes")]
@@ -80,16 +80,13 @@ pub async fn launched(app: &App, runs: &Runs, name: &str) -> Result<SessionId> {
 pub async fn answer(app: &App, given: Answering) -> Result {
     let database = app.open().await?;
     let runs = runs(app, &database.store)?;
-    let (session, mut out) = (launched(app, &runs, &given.session).await?, app.output());
+    let session = launched(app, &runs, &given.session).await?;
     let (session, question) = open_question(&runs, session, given.question).await?;
     let wants = question.as_ref().map(|open| open.terms.wants).unwrap_or_default();
     let (answer, done) = match (given.answer, given.rule, given.reply) {
         (None, _, None) => {
-            if app.options.json {
-                return Ok(out.json(&question.map(format::masked_question))?);
-            }
-            out.line(PLAIN, question.as_ref().map_or("No question is open.".into(), worded))?;
-            return Ok(out.finish()?);
+            let said = question.as_ref().map_or("No question is open.".into(), worded);
+            return app.say(&question.map(format::masked_question), said);
         }
         (None, _, Some(words)) => {
             let words = question.as_ref().map_or(words.clone(), |open| chosen(open, words));
@@ -110,11 +107,7 @@ pub async fn answer(app: &App, given: Answering) -> Result {
         _ => answer != Answer::Deny,
     };
     runs.answer(session, given.question.or(question.map(|open| open.id)), answer).await?;
-    if app.options.json {
-        return Ok(out.json(&json!({"session": session, "allowed": allowed}))?);
-    }
-    out.line(PLAIN, done)?;
-    Ok(out.finish()?)
+    app.say(&json!({"session": session, "allowed": allowed}), done)
 }
 
 /// The question of `root`, or else of one of its workers, and whose it is.
@@ -148,16 +141,12 @@ pub async fn cancel(app: &App, name: &str) -> Result {
             None => tokio::time::sleep(LOOK_EVERY).await,
         }
     };
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(&json!({"session": session, "outcome": outcome}))?);
-    }
-    out.line(PLAIN, format!("Stopped {}.", format::short_id(session)))?;
-    Ok(out.finish()?)
+    let said = format!("Stopped {}.", format::short_id(session));
+    app.say(&json!({"session": session, "outcome": outcome}), said)
 }
 
 pub async fn trust(app: &App, given: &Trusting) -> Result {
-    let root = annals_agents::project_root(&env::current_dir()?);
+    let root = annals_agents::project_root(&real_folder(Path::new("."))?);
     let (project, mut out) = (Project { paths: &app.paths, root: &root }, app.output());
     let shown = project.load()?;
     let (allow, deny, untrusted) = (&shown.in_force.allow, &shown.in_force.deny, &shown.untrusted);

@@ -5,7 +5,6 @@ use annals_api::{crew::Crew, wire};
 use annals_domain::{Fact, SessionId, TurnOutcome};
 use annals_projections::sessions;
 use serde_json::json;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     asking::Questions,
@@ -15,6 +14,7 @@ use super::{
 use crate::{
     app::App,
     error::{Error, Result},
+    stops::Stops,
     term::{format, tell},
 };
 
@@ -28,22 +28,9 @@ pub struct View<'a> {
     denied: usize,
 }
 
-/// Ctrl-C, and a service manager's request.
-struct Stops([Signal; 2]);
-
-impl Stops {
-    async fn next(&mut self) {
-        let [interrupts, terminations] = &mut self.0;
-        tokio::select! {
-            _ = interrupts.recv() => {}
-            _ = terminations.recv() => {}
-        }
-    }
-}
-
 impl<'a> View<'a> {
     pub fn new(app: &'a App, runs: &'a Runs, keyboard: Keyboard) -> Result<Self> {
-        let stops = Stops([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]);
+        let stops = Stops::listen()?;
         let (transcript, questions) = (Transcript::new(app), Questions::default());
         Ok(Self { app, runs, transcript, keyboard, stops, questions, denied: 0 })
     }

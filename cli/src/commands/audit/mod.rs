@@ -53,7 +53,7 @@ pub struct Deeds {
     /// Only commands or paths that contain this, in any case
     #[arg(value_name = "TEXT")]
     containing: Option<String>,
-    /// Only what ended so
+    /// Only what ended this way
     #[arg(long, ignore_case = true, value_parser = one_of(&OUTCOMES, outcome_name))]
     outcome: Option<Outcome>,
     /// Do not mask secrets
@@ -158,9 +158,7 @@ impl Scope {
             out.put(PLAIN, wire::csv(items.into_iter().map(W::from)))?;
             out.finish()?;
         } else if shown > 0 {
-            let mut out = app.output().paged();
-            table(app, &items).write(&mut out)?;
-            out.finish()?;
+            table(app, &items).print(app.output())?;
         }
         if shown == 0 {
             tell(self.filters.explain_empty().as_deref().unwrap_or(none));

@@ -7,7 +7,6 @@ use annals_eventstore::Store;
 use annals_projections::calendar::Zone;
 use chrono::Utc;
 
-use super::warn;
 use crate::{
     app::App,
     error::Result,
@@ -15,6 +14,7 @@ use crate::{
         Column, Output, Table,
         format::{self, bytes, count, counted},
         style::{BAD, FAINT, PLAIN, Style, WARN},
+        warn,
     },
 };
 
@@ -31,7 +31,7 @@ pub async fn run(app: &App, store: &Store) -> Result {
         tables(&mut out, &health)?;
         out.finish()?;
     }
-    health.faults.iter().chain(&health.snapshots.warnings).for_each(|problem| warn(problem));
+    health.faults.iter().chain(&health.snapshots.warnings).for_each(warn);
     Ok(())
 }
 

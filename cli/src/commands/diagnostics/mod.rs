@@ -1,8 +1,8 @@
-//! `annals diagnostics` and `annals settings`.
+//! `annals diagnostics`.
 
 mod health;
 mod report;
-mod settings;
+
 mod snapshots;
 
 use annals_diagnostics::{Monitor, Outbox};
@@ -12,34 +12,25 @@ use clap::{Args, Subcommand};
 use super::import;
 use crate::{
     app::App,
-    args::{Filters, OutputOptions},
+    args::Filters,
     error::{Error, Result},
-    term::tell,
+    term::{tell, warn},
 };
-
-#[derive(Debug, Subcommand)]
-pub enum Command {
-    /// List or change settings
-    Settings {
-        #[command(subcommand)]
-        command: Option<settings::Command>,
-    },
-}
 
 #[derive(Debug, Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Arguments {
     #[command(subcommand)]
-    command: Option<Other>,
+    command: Option<Command>,
     /// At most this many rows in each table, and findings of each kind; 0 for all
-    #[arg(long, value_name = "N", default_value_t = 10)]
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 10)]
     limit: usize,
     #[command(flatten)]
     filters: Filters,
 }
 
 #[derive(Debug, Subcommand)]
-enum Other {
+enum Command {
     /// Report on Annals itself: operations, lag, size, processor, memory and processes
     Health,
     /// Print exactly what would be sent to a collector. Nothing is sent
@@ -48,27 +39,23 @@ enum Other {
     Send,
 }
 
-pub fn settings(output: OutputOptions, Command::Settings { command }: Command) -> Result {
-    settings::run(output, command)
-}
-
 pub async fn run(
     app: &App,
     store: &Store,
     Arguments { command, limit, filters }: &Arguments,
 ) -> Result {
     // Catching up first would hide the lag that health is to show.
-    if !matches!(command, Some(Other::Health)) {
+    if !matches!(command, Some(Command::Health)) {
         import::before_report(app, store).await?;
     }
     match command {
         None => report::run(app, store, filters, *limit).await,
-        Some(Other::Health) => health::run(app, store).await,
-        Some(Other::Show | Other::Send) if app.is_demo => {
+        Some(Command::Health) => health::run(app, store).await,
+        Some(Command::Show | Command::Send) if app.is_demo => {
             Err(Error::Usage("no snapshot is made of sample sessions. Leave out `demo`".into()))
         }
-        Some(Other::Show) => snapshots::show(app, Outbox::new(&app.paths, store)).await,
-        Some(Other::Send) => snapshots::send(app, Outbox::new(&app.paths, store)).await,
+        Some(Command::Show) => snapshots::show(app, Outbox::new(&app.paths, store)).await,
+        Some(Command::Send) => snapshots::send(app, Outbox::new(&app.paths, store)).await,
     }
 }
 
@@ -80,7 +67,7 @@ pub fn monitor(app: &App) -> Monitor {
 /// Sends snapshots on schedule, for ever, if the person has named a collector.
 pub async fn keep_sending(app: &App, store: &Store, monitor: Monitor) {
     if !app.is_demo {
-        Outbox::new(&app.paths, store).keep_sending(monitor, warn).await;
+        Outbox::new(&app.paths, store).keep_sending(monitor, |problem| warn(problem)).await;
     }
 }
 
@@ -89,10 +76,6 @@ pub fn save_counts(app: &App) {
     if let Err(error) = annals_diagnostics::save_counts(&app.paths) {
         tracing::warn!(%error, "cannot keep the counts of operations");
     }
-}
-
-pub fn warn(problem: &str) {
-    tell(format_args!("warning: {problem}"));
 }
 
 impl From<annals_diagnostics::Error> for Error {

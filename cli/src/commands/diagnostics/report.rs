@@ -2,7 +2,7 @@
 
 use std::io;
 
-use annals_diagnostics::wording::{self, Comparison, NOT_KNOWN, Unit, percent, time, total_time};
+use annals_diagnostics::wording::{self, Comparison, percent, time, total_time};
 use annals_eventstore::Store;
 use annals_projections::{
     calendar::Zone,
@@ -186,15 +186,9 @@ impl View {
         let numbers = ["now", "before", "change"].map(Column::number);
         let mut table = Table::new([Column::text("figure")].into_iter().chain(numbers));
         for compared in Comparison::all(change) {
-            let shown = |figure: Option<f64>| match compared.unit {
-                Unit::Rate => percent(figure),
-                Unit::Time => time(figure),
-                Unit::Count => figure.map_or(NOT_KNOWN.into(), count),
-                Unit::Cost => figure.map_or(NOT_KNOWN.into(), format::dollars),
-            };
             let style =
                 compared.is_better().map_or(PLAIN, |is_better| if is_better { GOOD } else { BAD });
-            let cells = [compared.title.into(), shown(compared.current), shown(compared.previous)];
+            let cells = format::compared(&compared);
             table.row(
                 cells.map(|text| (PLAIN, text)).into_iter().chain([(style, compared.difference())]),
             );
@@ -210,7 +204,7 @@ impl View {
             Column::text("title").shrinks_to(16).expendable(0),
         ]);
         for finding in alike.iter().take(self.limit) {
-            let subject = finding.cost_usd.map(format::dollars).or_else(|| finding.subject.clone());
+            let subject = format::finding_subject(finding);
             let what = Vec::from_iter(
                 [wording::extent(finding), subject.unwrap_or_default()]
                     .into_iter()

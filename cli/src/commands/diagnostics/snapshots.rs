@@ -4,11 +4,10 @@ use std::io;
 
 use annals_diagnostics::Outbox;
 
-use super::warn;
 use crate::{
     app::App,
     error::{Error, Result},
-    term::{format::counted, style::PLAIN, tell},
+    term::{format::counted, style::PLAIN, tell, warn},
 };
 
 /// With `--json`, a line for each body, byte for byte; otherwise the same, indented.
@@ -24,7 +23,7 @@ pub async fn show(app: &App, outbox: Outbox) -> Result {
     }
     out.finish()?;
 
-    status.warnings.iter().for_each(|warning| warn(warning));
+    status.warnings.iter().for_each(warn);
     if status.waiting > 0 {
         tell(format_args!(
             "That is {} from the queue, and then a new one.",
@@ -40,7 +39,7 @@ pub async fn show(app: &App, outbox: Outbox) -> Result {
 
 pub async fn send(app: &App, outbox: Outbox) -> Result {
     let round = outbox.send().await?;
-    round.warnings.iter().for_each(|warning| warn(warning));
+    round.warnings.iter().for_each(warn);
     let mut out = app.output();
     if app.options.json {
         out.json(&round)?;

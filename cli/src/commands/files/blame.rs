@@ -6,13 +6,14 @@ use annals_domain::text;
 use annals_eventstore::Store;
 use annals_projections::files::{self, BlameOptions, BlamedLine};
 
-use super::short_hash;
 use crate::{
     app::App,
     error::{Error, Result},
     term::{
-        Column, Output, Table, format,
+        Column, Output, Table,
+        format::{self, short_hash},
         style::{AGENT, FAINT, ID, PLAIN},
+        tell_if_masked,
     },
 };
 
@@ -54,7 +55,7 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
         write_steps(app, &mut out, &blame.lines)?;
         out.finish()?;
     }
-    super::tell_if_masked(blame.masked);
+    tell_if_masked(blame.masked);
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use crate::{
     app::App,
     args::SESSION_HELP,
     error::{Error, Result},
-    term::{format, style::PLAIN, tell},
+    term::{format, style::PLAIN, tell, tell_if_masked},
 };
 
 #[derive(Debug, clap::Args)]
@@ -44,7 +44,7 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
     } else if let Some(text) = &version.text {
         super::print(app, [(PLAIN, text.as_str())])?;
     }
-    super::tell_if_masked(version.masked);
+    tell_if_masked(version.masked);
 
     let (path, step, reason) = (&version.path, version.step, version.reason.unwrap_or_default());
     if version.certainty == Certainty::Unconfirmed {

@@ -7,15 +7,15 @@ use annals_projections::{
     sessions,
 };
 
-use super::short_hash;
 use crate::{
     app::App,
     args::SESSION_HELP,
     error::Result,
     term::{
-        Column, Table, format,
+        Column, Table,
+        format::{self, short_hash},
         style::{BAD, FAINT, GOOD, ID, PLAIN, STRONG, Style, TOOL},
-        tell,
+        tell, tell_if_masked,
     },
 };
 
@@ -45,7 +45,8 @@ pub struct Commits {
 
 pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
     let session = sessions::find(store, &given.session).await?;
-    let diff = files::diff(store, session, given.step.map(Into::into), given.reveal).await?;
+    let diff =
+        annals_api::changes::of(store, session, given.step.map(Into::into), given.reveal).await?;
     if app.options.json {
         return Ok(app.output().json(&diff)?);
     }
@@ -75,7 +76,7 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
             "{commands} may have changed files too, which the record does not show."
         ));
     }
-    super::tell_if_masked(diff.masked);
+    tell_if_masked(diff.masked);
     Ok(())
 }
 
@@ -124,9 +125,7 @@ fn stat(app: &App, files: &[FileDiff]) -> Result {
             (PLAIN, file.name.clone()),
         ]);
     }
-    let mut out = app.output().paged();
-    table.write(&mut out)?;
-    Ok(out.finish()?)
+    Ok(table.print(app.output())?)
 }
 
 pub async fn commits(app: &App, store: &Store, given: &Commits) -> Result {
@@ -157,7 +156,5 @@ pub async fn commits(app: &App, store: &Store, given: &Commits) -> Result {
             (PLAIN, commit.subject),
         ]);
     }
-    let mut out = app.output().paged();
-    table.write(&mut out)?;
-    Ok(out.finish()?)
+    Ok(table.print(app.output())?)
 }

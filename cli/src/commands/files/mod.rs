@@ -12,7 +12,7 @@ use annals_projections::files::FileError;
 use crate::{
     app::App,
     error::{Error, Result},
-    term::{style::Style, tell},
+    term::style::Style,
 };
 
 #[derive(Debug, clap::Subcommand)]
@@ -58,14 +58,4 @@ fn print<'a>(app: &App, pieces: impl IntoIterator<Item = (Style, &'a str)>) -> i
     let mut out = io::BufWriter::new(io::stdout().lock());
     pieces.into_iter().try_for_each(|(_, piece)| out.write_all(piece.as_bytes()))?;
     out.flush()
-}
-
-fn tell_if_masked(is_masked: bool) {
-    if is_masked {
-        tell("Secrets are masked. `--reveal` shows them.");
-    }
-}
-
-fn short_hash(hash: &str) -> &str {
-    annals_domain::text::clip(hash, 7)
 }

@@ -1,13 +1,14 @@
 //! `annals show`.
 
 mod follow;
+mod heading;
 pub(super) mod replay;
 
 use annals_api::{settled::Settled, wire};
 use annals_eventstore::Store;
 use annals_projections::{
     agents,
-    sessions::{self, Session},
+    sessions::Session,
     timeline::{self, StepRef},
 };
 
@@ -16,7 +17,7 @@ use crate::{
     app::App,
     args::Show,
     error::{Error, Result},
-    term::{Output, format, style::PLAIN, tell},
+    term::{Output, format, style::PLAIN, tell_if_masked},
 };
 
 const STEPS_AT_ONCE: usize = 500;
@@ -37,8 +38,8 @@ enum Form {
 }
 
 pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
-    let id = sessions::find(store, &show.session).await?;
-    let session = sessions::get(store, id, &app.prices()?).await?;
+    let session = app.session(store, &show.session).await?;
+    let id = session.id;
     let range = show.step.clone().unwrap_or(1..=i64::MAX);
     let refs = timeline::refs(store, id, range.clone()).await?;
     if refs.is_empty() && show.step.is_some() && !show.follow {
@@ -55,7 +56,7 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
         (true, false) => Form::JsonArray { is_empty: true },
         (false, _) => {
             let org = agents::org_of(store, id).await?.map(|(_, name)| name);
-            replay::write_heading(app, &mut out, &session, org.as_deref())?;
+            heading::write(app, &mut out, &session, org.as_deref())?;
             Form::Text(Replay::new(app.zone, show.full || show.step.is_some()))
         }
     };
@@ -69,16 +70,15 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
         printer.out.line(PLAIN, if is_empty { "[]" } else { "]" })?;
     }
     printer.out.finish()?;
-    if printer.has_masked {
-        tell("Secrets are masked. `--reveal` shows them.");
-    }
+    tell_if_masked(printer.has_masked);
     Ok(())
 }
 
 impl Printer {
     async fn print(&mut self, store: &Store, refs: &[StepRef]) -> Result {
+        let settled = Settled::load(store, &self.session).await?;
         if let Form::Text(replay) = &mut self.form {
-            replay.settled = Settled::load(store, &self.session).await?;
+            replay.settled = settled.clone();
         }
         for refs in refs.chunks(STEPS_AT_ONCE) {
             for mut step in timeline::load(store, refs).await? {
@@ -90,13 +90,14 @@ impl Printer {
                         self.has_masked |= !self.reveal && format::mask(&mut step);
                         replay.write(&mut self.out, &step)?;
                     }
-                    Form::JsonLines => {
-                        self.out.put_json(&wire::Step::new(step, self.reveal))?.end_line()?
-                    }
+                    Form::JsonLines => self
+                        .out
+                        .put_json(&wire::Step::new(step, self.reveal).settled(&settled))?
+                        .end_line()?,
                     Form::JsonArray { is_empty } => {
                         self.out
                             .put(PLAIN, if std::mem::take(is_empty) { "[" } else { ",\n" })?
-                            .put_json(&wire::Step::new(step, self.reveal))?;
+                            .put_json(&wire::Step::new(step, self.reveal).settled(&settled))?;
                     }
                 }
             }

@@ -1,97 +1,23 @@
-//! A session as text.
+//! A session's steps as text.
 
 use std::{collections::HashMap, io};
 
 use annals_api::settled::Settled;
-use annals_domain::{
-    Action, ChangeKind, Content, Fact, NoticeKind, Outcome, Relation, TurnOutcome,
-};
-use annals_projections::calendar::Zone;
-use annals_projections::{Standing, sessions::Session, timeline::Step, usage::Certainty};
-use chrono::{NaiveDate, Utc};
+use annals_domain::{Action, ChangeKind, Content, Fact, NoticeKind, Outcome, TurnOutcome};
+use annals_projections::{Standing, calendar::Zone, timeline::Step};
+use chrono::NaiveDate;
 use serde_json::Value;
 
-use crate::{
-    app::App,
-    commands::list::status_style,
-    term::{
-        self, Output,
-        format::{self, counted},
-        safe,
-        style::{AGENT, BAD, FAINT, GOOD, ID, PERSON, PLAIN, STRONG, Style, TOOL, WARN},
-    },
+use crate::term::{
+    self, Output,
+    format::{self, counted},
+    safe,
+    style::{AGENT, BAD, FAINT, GOOD, ID, PERSON, PLAIN, Style, TOOL, WARN},
 };
 
 const INDENT: &str = "               ";
 const SHORT_LINES: usize = 12;
 const SHORT_LINE_COLUMNS: usize = 240;
-
-pub fn write_heading(
-    app: &App,
-    out: &mut Output,
-    session: &Session,
-    org: Option<&str>,
-) -> io::Result<()> {
-    let Session { totals, agent, .. } = session;
-    out.line(
-        STRONG,
-        format!("{}{}", if session.marks.starred { "★ " } else { "" }, format::title(session)),
-    )?;
-    let status = session.status(Utc::now());
-    out.put(ID, session.id.to_string())?
-        .put(PLAIN, "  ")?
-        .line(status_style(status), format::variant(&status))?;
-
-    let place = session
-        .folder
-        .iter()
-        .cloned()
-        .chain(session.branch.iter().map(|branch| format!("on {branch}")));
-    let who = [agent.clone(), session.models.join(", "), place.collect::<Vec<_>>().join(" ")];
-    out.line(
-        PLAIN,
-        who.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "),
-    )?;
-    let tokens = format::hedged(format::count(totals.tokens.total()), totals);
-    let used = match totals.certainty() {
-        Certainty::Exact => {
-            format!("{} · {}", counted(totals.tokens.total(), "token"), format::cost(totals))
-        }
-        Certainty::Unknown => "tokens and cost unknown".into(),
-        doubt => {
-            format!("{tokens} tokens · {} ({})", format::cost(totals), format::variant(&doubt))
-        }
-    };
-    let figures =
-        [counted(totals.prompts, "prompt"), counted(totals.tool_calls, "tool call"), used];
-    out.line(PLAIN, figures.join(" · "))?;
-
-    if let Some((parent, relation)) = session.parent {
-        let tie = match relation {
-            Relation::SubAgent => "Sub-agent of",
-            Relation::Fork => "Forked from",
-            Relation::Continuation => "Continues",
-        };
-        out.put(FAINT, format!("{tie} "))?.line(ID, format::short_id(parent))?;
-    }
-    if let Some(org) = org {
-        out.put(FAINT, "In the org ")?.line(PLAIN, org)?;
-    }
-    if !session.rewrites.is_empty() {
-        let times = counted(session.rewrites.len(), "time");
-        out.line(
-            WARN,
-            format!(
-                "Its file was shortened or edited {times}. Every version of every step is shown."
-            ),
-        )?;
-    }
-    if session.forgotten {
-        return out.line(WARN, "What was written in it is erased. Times, tools and tokens remain.");
-    }
-    let command = format::resume_command(session).filter(|_| !app.is_demo);
-    command.map_or(Ok(()), |command| out.line(FAINT, format!("Resume with: {command}")))
-}
 
 pub struct Replay {
     zone: Zone,

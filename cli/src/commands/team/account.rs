@@ -7,7 +7,7 @@ use annals_sync::{
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::{list, pick, say, short};
+use super::{list, pick, short};
 use crate::{
     app::App,
     error::Result,
@@ -45,13 +45,12 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             tell(
                 "Open this in a browser, or give it to `annals login`. It works once, for 15 minutes; whoever has it is you.",
             );
-            say(app, &json!({ "link": link }), &link)
+            app.say(&json!({ "link": link }), &link)
         }
         Some(Command::Revoke { device }) => {
             let Device { device, name, .. } = pick(devices, &device, ("device", "devices"), names)?;
             remote.act(&Action::RevokeDevice { device }).await?;
-            say(
-                app,
+            app.say(
                 &json!({ "device": device }),
                 format!("Revoked {name}. What it already holds stays on it."),
             )

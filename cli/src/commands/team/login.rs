@@ -16,7 +16,6 @@ use clap::Args;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
-use super::say;
 use crate::{
     app::{App, variable},
     error::{Error, Result},
@@ -133,7 +132,7 @@ fn ask_email() -> Result<String> {
     let mut email = String::new();
     if io::stdin().is_terminal() {
         tell("Your email address:");
-        io::stdin().read_line(&mut email)?;
+        email = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
     }
     Some(email.trim().to_owned())
         .filter(|it| !it.is_empty())
@@ -168,7 +167,7 @@ async fn welcome(app: &App, me: &Me) -> Result {
     {
         text += "\nNothing leaves this machine yet. `annals sync on` syncs your own history; `annals share` shares with teammates.";
     }
-    say(app, me, text)
+    app.say(me, text)
 }
 
 pub async fn logout(app: &App) -> Result {
@@ -178,8 +177,7 @@ pub async fn logout(app: &App) -> Result {
             "warning: the server still lists this device; revoke it from another ({error})"
         ));
     }
-    say(
-        app,
+    app.say(
         &json!({ "revoked": failure.is_none() }),
         "Signed out. What was synced or shared stays on the server.",
     )

@@ -8,7 +8,7 @@ use annals_sync::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Within, confirm, hours, list, pick, say, short};
+use super::{Within, confirm, hours, list, pick, short};
 use crate::{
     app::App,
     args::one_of,
@@ -89,7 +89,7 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
             } else {
                 "Hand this over. It opens in a browser, or with `annals login`:"
             });
-            say(app, &made, made.link.as_deref().unwrap_or_default())
+            app.say(&made, made.link.as_deref().unwrap_or_default())
         }
         Some(Command::Uninvite { invite }) => {
             let mut open: Vec<Invite> = remote.get("invites", &query).await?;
@@ -99,13 +99,12 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
             })?
             .invite;
             remote.act(&Action::RevokeInvite { organisation, invite }).await?;
-            say(app, &json!({ "invite": invite }), "Revoked the invite.")
+            app.say(&json!({ "invite": invite }), "Revoked the invite.")
         }
         Some(Command::Role { member, role }) => {
             let Member { person, email, .. } = find(app, organisation, &member).await?;
             remote.act(&Action::SetRole { organisation, person, role }).await?;
-            say(
-                app,
+            app.say(
                 &json!({ "email": email, "role": role }),
                 format!("{email} is now {} of {}.", role.name(), place.name),
             )
@@ -114,7 +113,7 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
             let Member { person, email, .. } = find(app, organisation, &member).await?;
             confirm(yes, &format!("Remove {email} from {}?", place.name), "nobody was removed")?;
             remote.act(&Action::RemoveMember { organisation, person }).await?;
-            say(app, &json!({ "email": email }), format!("Removed {email} from {}.", place.name))
+            app.say(&json!({ "email": email }), format!("Removed {email} from {}.", place.name))
         }
     }
 }

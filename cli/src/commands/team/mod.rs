@@ -21,7 +21,7 @@ use crate::{
     app::App,
     args::{self, OutputOptions},
     error::{Error, Result},
-    term::{Table, style::PLAIN, tell},
+    term::{Table, confirm, tell},
 };
 
 #[derive(Debug, Subcommand)]
@@ -41,7 +41,7 @@ pub enum Command {
     Share(share::Arguments),
     /// List, search and add up what teammates share
     Shared(shared::Arguments),
-    /// Ask for replays, and answer those who ask
+    /// List requests for replays, make one, or answer one
     Requests(requests::Arguments),
     /// List your signed-in devices, add one or revoke one
     Devices {
@@ -107,16 +107,6 @@ async fn with_client(app: &App, work: impl AsyncFnOnce(Client) -> Result) -> Res
     work(client(app, &database.store)?).await
 }
 
-/// Prints `json` for a program, or `text` for a person.
-fn say(app: &App, json: &impl Serialize, text: impl AsRef<str>) -> Result {
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(json)?);
-    }
-    out.line(PLAIN, text)?;
-    Ok(out.finish()?)
-}
-
 /// Prints `items` as JSON or in `table`, or says that there are `none`.
 fn list<T: Serialize>(app: &App, items: &[T], table: &Table, none: &str) -> Result {
     if app.options.json {
@@ -126,9 +116,7 @@ fn list<T: Serialize>(app: &App, items: &[T], table: &Table, none: &str) -> Resu
         tell(none);
         return Ok(());
     }
-    let mut out = app.output().paged();
-    table.write(&mut out)?;
-    Ok(out.finish()?)
+    Ok(table.print(app.output())?)
 }
 
 /// The one of `all` that `given` names: by one of its `names`, or the start of the first, its id.
@@ -156,10 +144,6 @@ fn pick<T>(
 
 fn short(id: impl ToString) -> String {
     format!("{:.8}", id.to_string())
-}
-
-fn confirm(yes: bool, question: &str, undone: &str) -> Result {
-    if yes { Ok(()) } else { crate::term::confirm(question, undone) }
 }
 
 /// A span such as `12h` or `7d`.

@@ -8,7 +8,7 @@ use annals_sync::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Within, confirm, hours, list, members, pick, say, shared, short, sync, with_client};
+use super::{Within, confirm, hours, list, members, pick, shared, short, sync, with_client};
 use crate::{
     app::App,
     error::{Error, Result},
@@ -102,8 +102,7 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
                     note,
                 })
                 .await?;
-            return say(
-                app,
+            return app.say(
                 &json!({ "id": asked.id }),
                 format!("Asked {}. `annals requests` shows their answer.", found.owner_name),
             );
@@ -125,7 +124,7 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
         }
     };
     remote.act(&Action::End { grant }).await?;
-    say(app, &json!({ "id": grant }), said)
+    app.say(&json!({ "id": grant }), said)
 }
 
 pub async fn approve(
@@ -152,8 +151,7 @@ pub async fn approve(
         "Sent {summary}\n{email} can read it at {url}\n`annals requests revoke {}` ends that.",
         short(grant)
     );
-    say(
-        app,
+    app.say(
         &json!({ "id": grant, "replay": replay, "url": url, "secrets_redacted": secrets }),
         text,
     )

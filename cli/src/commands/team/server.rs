@@ -4,7 +4,7 @@ use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use annals_api::team::{self, Limits, Options, Tls};
 use annals_cluster::{Lease, outside};
-use annals_config::Paths;
+
 use annals_eventstore::Route;
 use annals_sync::{
     client::origin_of,
@@ -14,11 +14,12 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{confirm, say};
+use super::confirm;
 use crate::{
     app::{App, variable},
     args::DbCommand,
     error::{Error, Result},
+    stops::Stops,
     term::format::counted,
 };
 
@@ -49,7 +50,7 @@ pub struct Arguments {
     /// Speak TLS with this certificate chain, in PEM
     #[arg(long, env = "ANNALS_SERVER_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
-    /// Its key
+    /// The key of that certificate, in PEM
     #[arg(long, env = "ANNALS_SERVER_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// A proxy in front speaks TLS, and names each client in X-Forwarded-For
@@ -86,6 +87,15 @@ pub struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Admin(Admin),
+    /// Manage the server's PostgreSQL
+    #[command(subcommand)]
+    Db(DbCommand),
+}
+
+#[derive(Debug, Subcommand)]
+enum Admin {
     /// Create an organisation if it is new, and print a link that makes someone its owner
     Organisation {
         /// Its name
@@ -109,9 +119,6 @@ enum Command {
     },
     /// Check every log, also against the seals of people's machines
     Verify,
-    /// Manage the server's private PostgreSQL
-    #[command(subcommand)]
-    Db(DbCommand),
 }
 
 impl Arguments {
@@ -154,12 +161,11 @@ impl Arguments {
 }
 
 pub async fn run(app: &App, mut given: Arguments) -> Result {
-    // Apart from the history of whoever runs it.
-    let app = App { paths: Paths::at(app.paths.home().join("server")), ..app.clone() };
+    let app = app.clone().into_server();
     let command = match given.command.take() {
         None => return serve(&app, &given).await,
         Some(Command::Db(command)) => return super::super::db::run(app, command).await,
-        Some(command) => command,
+        Some(Command::Admin(command)) => command,
     };
     let (mut hub, _lease) = given.open(&app, String::new()).await?;
     hub.url = match (&given.url, hub.last_url().await?) {
@@ -167,28 +173,27 @@ pub async fn run(app: &App, mut given: Arguments) -> Result {
         _ => given.url(given.listen)?,
     };
     match command {
-        Command::Organisation { name } => {
+        Admin::Organisation { name } => {
             let link = hub.owner_link(&name).await?;
-            say(&app, &json!({ "link": link }), &link)
+            app.say(&json!({ "link": link }), &link)
         }
-        Command::Link { email, organisation } => {
+        Admin::Link { email, organisation } => {
             let link = hub.sign_in_link(&email, organisation.as_deref()).await?;
-            say(&app, &json!({ "link": link }), &link)
+            app.say(&json!({ "link": link }), &link)
         }
-        Command::Erase { email, yes } => {
+        Admin::Erase { email, yes } => {
             confirm(
                 yes,
                 &format!("Erase the history of {email} from this server?"),
                 "nothing was erased",
             )?;
             hub.erase(&email).await?;
-            say(
-                &app,
+            app.say(
                 &json!({ "erased": true }),
                 "Erased. `annals server db reclaim` also takes it out of PostgreSQL's files.",
             )
         }
-        Command::Verify => {
+        Admin::Verify => {
             let (logs, findings) = hub.verify().await?;
             let lines = findings.iter().map(|it| format!("{}: {}\n", it.whose, it.reason));
             let text = format!(
@@ -197,14 +202,9 @@ pub async fn run(app: &App, mut given: Arguments) -> Result {
                 counted(logs, "log"),
                 counted(findings.len(), "fault")
             );
-            say(
-                &app,
-                &json!({ "ok": findings.is_empty(), "logs": logs, "faults": findings }),
-                text,
-            )?;
+            app.say(&json!({ "ok": findings.is_empty(), "logs": logs, "faults": findings }), text)?;
             if findings.is_empty() { Ok(()) } else { Err(Error::FaultFound) }
         }
-        Command::Db(_) => Ok(()),
     }
 }
 
@@ -225,7 +225,7 @@ async fn serve(app: &App, given: &Arguments) -> Result {
     };
     let listener = TcpListener::bind(given.listen).await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
-    let stop = stop_signal().map_err(failed)?;
+    let mut stops = Stops::listen()?;
     let (hub, lease) = given.open(app, given.url(address)?).await?;
     hub.note_url().await?;
     let options = Options {
@@ -243,12 +243,12 @@ async fn serve(app: &App, given: &Arguments) -> Result {
         "\nTo become its first owner, open this link or give it to `annals login`. It works once, for a day:\n{link}"
     ));
     let text = format!("The team server is at {}{}", hub.url, String::from_iter(first));
-    say(app, &json!({ "url": hub.url, "listen": address, "link": link }), text)?;
+    app.say(&json!({ "url": hub.url, "listen": address, "link": link }), text)?;
     tracing::info!(url = hub.url, %address, version = env!("CARGO_PKG_VERSION"), "serving");
     if lease.is_some() {
         revive_database(app.clone());
     }
-    team::serve(hub, options, listener, stop).await.map_err(failed)
+    team::serve(hub, options, listener, stops.next()).await.map_err(failed)
 }
 
 /// The private PostgreSQL does not restart itself after a crash.
@@ -262,15 +262,4 @@ fn revive_database(app: App) {
             }
         }
     });
-}
-
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    Ok(async move {
-        #[cfg(unix)]
-        tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} }
-        #[cfg(not(unix))]
-        drop(tokio::signal::ctrl_c().await);
-    })
 }

@@ -7,7 +7,7 @@ use annals_sync::client::{self, Client};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
-use super::{Within, requests, say, with_client};
+use super::{Within, requests, with_client};
 use crate::{
     app::App,
     args::SESSION_HELP,
@@ -148,5 +148,5 @@ async fn status(app: &App, client: &Client, only: Option<&str>) -> Result {
             "overrides": std::collections::BTreeMap::from_iter(overrides), "sessions": shared,
         }));
     }
-    say(app, &json, text.join("\n\n"))
+    app.say(&json, text.join("\n\n"))
 }

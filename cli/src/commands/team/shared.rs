@@ -9,7 +9,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Within, list, say, short};
+use super::{Within, list, short};
 use crate::{
     app::App,
     error::{Error, Result},
@@ -108,7 +108,7 @@ pub async fn run(
                 copy.public_key,
                 grant.owner_name,
             );
-            say(app, &copy, text)
+            app.say(&copy, text)
         }
     }
 }

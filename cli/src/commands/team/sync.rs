@@ -12,7 +12,7 @@ use clap::Subcommand;
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::{Within, confirm, say, with_client};
+use super::{Within, confirm, with_client};
 use crate::{
     app::App,
     args::SESSION_HELP,
@@ -34,7 +34,7 @@ const PAUSES: [Duration; 3] =
 pub enum Command {
     /// Sync your whole history with your other machines and the server's pages
     On,
-    /// Stop that. What you share with an organisation is not affected
+    /// Stop syncing your history. What you share with an organisation is not affected
     Off {
         /// Also erase your history from the server
         #[arg(long)]
@@ -70,7 +70,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
                 client.erase_history().await?;
                 text = "Your history is erased from the server. Another machine that still syncs will send it again.";
             }
-            say(app, &json!({ "syncs_history": false, "erased": erase }), text)
+            app.say(&json!({ "syncs_history": false, "erased": erase }), text)
         }
         Some(Command::Status) => status(app, &client).await,
         Some(Command::Preview { replay: None, .. }) => preview(app, &client.preview().await?),
@@ -124,7 +124,7 @@ async fn now(app: &App, client: &Client) -> Result {
             counted(round.waiting, "request")
         );
     }
-    say(app, &round, text)
+    app.say(&round, text)
 }
 
 /// After `forget` or `redact`: takes the erasure to the server, or says that it has yet to go.
@@ -173,7 +173,7 @@ async fn status(app: &App, client: &Client) -> Result {
         "server": account.server, "email": account.email, "syncs_history": account.syncs_history,
         "pending": pending, "synced_at": progress.synced_at, "problem": progress.problem,
     });
-    say(app, &json, text)
+    app.say(&json, text)
 }
 
 fn preview(app: &App, preview: &Preview) -> Result {

@@ -13,7 +13,7 @@ use crate::{
     app::App,
     commands::agents::refuse_agents,
     error::{Error, Result},
-    term::{self, style::PLAIN, tell},
+    term::{self, style::PLAIN, tell, warn},
 };
 
 /// What was done to one skill, for a person and for a program.
@@ -42,10 +42,8 @@ pub fn run(app: &App, library: &Library, change: Change) -> Result {
         Change::Move { name, to } => placed("Moved it to", &name, &library.relocate(&name, to)?),
         Change::Remove { name, yes } => {
             let folder = library.own_folder(&name)?;
-            if !yes {
-                let question = format!("Delete {} and all that is in it?", folder.display());
-                term::confirm(&question, "nothing was removed")?;
-            }
+            let question = format!("Delete {} and all that is in it?", folder.display());
+            term::confirm(yes, &question, "nothing was removed")?;
             library.remove(&name)?;
             (format!("Removed {}.", library.shorten(&folder)), json!({ "removed": name }))
         }
@@ -85,12 +83,7 @@ pub fn run(app: &App, library: &Library, change: Change) -> Result {
             return several(app, copies.chain(faults));
         }
     };
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(&json)?);
-    }
-    out.line(PLAIN, said)?;
-    Ok(out.finish()?)
+    app.say(&json, said)
 }
 
 fn switch(library: &Library, name: &str, is_on: bool, scope: Option<Scope>) -> Result<Done> {
@@ -123,7 +116,7 @@ fn caution(library: &Library, name: &str, folder: &Path) {
     if skill.folder.as_deref() != Some(folder) {
         return tell(format_args!("warning: the `{name}` in {} comes first", skill.source));
     }
-    skill.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    skill.warnings.iter().for_each(warn);
     if skill.is_always_on {
         tell(format_args!("warning: `{name}` is always on, so it is in every context"));
     }

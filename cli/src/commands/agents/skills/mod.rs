@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(long, global = true)]
     agent: Option<String>,
     /// The project's folder
-    #[arg(short = 'C', global = true, value_name = "FOLDER", default_value = ".")]
+    #[arg(short = 'C', long, global = true, value_name = "FOLDER", default_value = ".")]
     folder: PathBuf,
 }
 
@@ -64,7 +64,7 @@ enum Change {
     Enable {
         /// Its name
         name: String,
-        /// Only in this list; by default in both
+        /// Only in the project's settings or only in yours; by default in both
         #[arg(long, value_parser = one_of(SWITCHED, Scope::name), ignore_case = true)]
         scope: Option<Scope>,
     },

@@ -16,7 +16,7 @@ use crate::{
     term::{
         Column, Table, format,
         style::{FAINT, GOOD, ID, PLAIN, Style, WARN},
-        tell,
+        tell, warn,
     },
 };
 
@@ -46,7 +46,7 @@ fn colour(skill: &Skill) -> Style {
 
 pub async fn list(app: &App, library: &Library) -> Result {
     let (skills, uses) = (library.skills(), uses(app).await);
-    skills.faults().iter().for_each(|fault| tell(format_args!("warning: {fault}")));
+    skills.faults().iter().for_each(warn);
     let listed = skills.all().iter().map(|skill| ListedSkill::new(skill.clone(), uses.as_ref()));
     let mut out = app.output().paged();
     if app.options.json {
@@ -87,7 +87,7 @@ pub async fn show(app: &App, library: &Library, name: &str) -> Result {
         return Ok(out.json(&detail)?);
     }
     let ListedSkill { skill, uses } = &detail.listed;
-    skill.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    skill.warnings.iter().for_each(warn);
     out.put(ID, &skill.name)?.put(PLAIN, "  ")?.line(colour(skill), standing(skill))?;
     let used = uses.map(|it| {
         format!(

@@ -1,22 +1,25 @@
 //! Lines typed while other things go on.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "plain.rs")]
+mod terminal;
+
 use std::{
     io::{self, IsTerminal, Read, Write},
     time::Duration,
 };
 
-use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
 use tokio::task::JoinHandle;
 
+pub use self::terminal::Silence;
+use self::terminal::{MAX_LINE_BYTES, discard_typed, has_line, unended_line};
 use crate::{
     error::{Error, Result},
-    term::safe,
+    term::{safe, tell},
 };
 
 /// More than any prompt or key may have.
 const MAX_PIPED_BYTES: u64 = 8 << 20;
-/// A terminal drops the rest of a longer line.
-const MAX_LINE_BYTES: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
 /// The lines of a paste come closer together than this.
 const PASTE_PAUSE: Duration = Duration::from_millis(30);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -24,34 +27,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// Reads only when asked, so that a run in the background is not stopped for reading.
 #[derive(Default)]
 pub struct Keyboard(Option<JoinHandle<Option<String>>>);
-
-/// While this lives, what is typed is not shown.
-pub struct Silence(Termios);
-
-impl Silence {
-    pub fn begin() -> Option<Self> {
-        let usual = termios::tcgetattr(io::stdin()).ok()?;
-        let mut silent = usual.clone();
-        silent.local_modes.remove(LocalModes::ECHO);
-        silent.local_modes.insert(LocalModes::ECHONL);
-        termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent).ok()?;
-        Some(Self(usual))
-    }
-}
-
-impl Drop for Silence {
-    /// Half a secret is not left for the shell to show.
-    fn drop(&mut self) {
-        let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
-    }
-}
-
-/// Whether a whole line waits that is not the shell's.
-fn has_line() -> bool {
-    termios::tcgetpgrp(io::stdin()).ok().is_none_or(|group| group == rustix::process::getpgrp())
-        && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
-}
 
 /// The next line, with all that was pasted along with it. It blocks.
 fn read_message() -> Option<String> {
@@ -66,24 +41,12 @@ fn read_message() -> Option<String> {
     }
     lines.extend(unended_line());
     if lines.iter().any(|line| line.len() >= MAX_LINE_BYTES) {
-        let _ = writeln!(
-            io::stderr(),
+        tell(format_args!(
             "warning: the terminal cut a line of over {MAX_LINE_BYTES} bytes, so that was not sent. Put it in a file, or pipe it in."
-        );
+        ));
         return read_message();
     }
     Some(lines.join("\n").trim().into())
-}
-
-/// The terminal holds it back until it is taken out of line mode.
-fn unended_line() -> Option<String> {
-    let usual = termios::tcgetattr(io::stdin()).ok()?;
-    let (mut raw, mut bytes) = (usual.clone(), [0; MAX_LINE_BYTES + 1]);
-    raw.local_modes.remove(LocalModes::ICANON);
-    termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw).ok()?;
-    let length = has_line().then(|| rustix::io::read(io::stdin(), &mut bytes).ok());
-    let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &usual);
-    Some(String::from_utf8_lossy(&bytes[..length??]).into())
 }
 
 /// Whether a person can be asked something.
@@ -103,7 +66,7 @@ impl Keyboard {
     /// Shows `prompt`. What was typed before it is not an answer to it.
     pub fn prompt(&mut self, prompt: &str) {
         self.0.take_if(|reading| reading.is_finished());
-        let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
+        discard_typed();
         let _ = write!(io::stderr(), "{}", safe(prompt));
     }
 

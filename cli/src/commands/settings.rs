@@ -5,13 +5,13 @@ use annals_diagnostics::preferences::{self, Preference};
 use clap::Subcommand;
 use serde_json::Value;
 
-use super::warn;
 use crate::{
     args::OutputOptions,
     error::{Error, Result},
     term::{
         Column, Output, Table,
         style::{BAD, FAINT, PLAIN, STRONG},
+        warn,
     },
 };
 
@@ -71,7 +71,7 @@ pub fn run(options: OutputOptions, command: Option<Command>) -> Result {
         (Some(Preference { value: Value::String(text), .. }), None) => out.line(PLAIN, text)?,
         (Some(now), None) => out.line(PLAIN, now.value.to_string())?,
     }
-    now.into_iter().filter_map(|now| now.problem).for_each(|problem| warn(&problem));
+    now.into_iter().filter_map(|now| now.problem).for_each(warn);
     Ok(out.finish()?)
 }
 

@@ -1,0 +1,139 @@
+//! The loop that imports what the file watcher reports.
+
+use std::time::{Duration, Instant};
+
+use annals_api::wire::{Import, Live};
+use annals_config::Settings;
+use annals_diagnostics::{Monitor, Pressure, measured};
+use annals_domain::DeviceId;
+use annals_eventstore::Store;
+use annals_ingest::{Discovery, HistoryFile, Progress, Report, Watcher};
+use tokio::sync::watch;
+
+use super::{MAX_RETRY_AFTER, RETRY_AFTER, set};
+use crate::{
+    app::{App, exclusions},
+    commands::import,
+    error::{Error, Result},
+    term::{tell, warn},
+};
+
+const LOOK_AROUND_EVERY: Duration = Duration::from_secs(10);
+
+/// Imports history as it is written, for ever.
+pub async fn record(
+    mut app: App,
+    store: Store,
+    device: DeviceId,
+    mut watcher: Watcher,
+    monitor: Monitor,
+    live: watch::Sender<Live>,
+) {
+    let (mut is_first, mut last_failure, mut pause) = (true, None, RETRY_AFTER);
+    let (mut held, mut looked_around) = (Vec::<HistoryFile>::new(), None::<Instant>);
+    loop {
+        if !is_first
+            && !app.is_demo
+            && monitor.pressure() == Pressure::Normal
+            && looked_around.is_none_or(|at| at.elapsed() > LOOK_AROUND_EVERY)
+        {
+            looked_around = Some(Instant::now());
+            look_around(&mut app, &store, &mut watcher).await;
+        }
+        let mut discovery = watcher.next().await;
+        if monitor.pressure() != Pressure::Normal {
+            set(&live, |live| &mut live.import, None);
+            monitor.until_roomy().await;
+        }
+        let started = Instant::now();
+        if is_first && discovery.files.is_empty() && watcher.has_locations() {
+            tell(import::no_history());
+        }
+        if is_first || !discovery.files.is_empty() {
+            held.drain(..).for_each(|file| discovery.add(file));
+            let importing = measured("import", import_now(&app, &store, device, discovery, &live));
+            let imported = tokio::select! {
+                imported = importing => Some(imported),
+                () = monitor.until_critical() => None,
+            };
+            match imported {
+                // What was committed stays, and the next import carries on from there.
+                None => watcher.start_over(),
+                Some(Ok(mut report)) => {
+                    held = std::mem::take(&mut report.held);
+                    import::warn(&report);
+                    if is_first && report.events > 0 {
+                        tell(import::summary(&report, started));
+                    }
+                    (last_failure, pause) = (None, RETRY_AFTER);
+                }
+                Some(Err(error)) => {
+                    let error = match error {
+                        Error::Failed(reason) => reason,
+                        other => format!("{other:?}"),
+                    };
+                    if last_failure.replace(error.clone()).as_ref() != Some(&error) {
+                        tell(format_args!(
+                            "warning: new history is not being recorded, and will be tried again: {error}"
+                        ));
+                    }
+                    tokio::time::sleep(pause).await;
+                    pause = MAX_RETRY_AFTER.min(pause * 2);
+                    watcher.start_over();
+                }
+            }
+            set(&live, |live| &mut live.import, None);
+        }
+        is_first = false;
+    }
+}
+
+/// Takes up changed settings, and the projects that history has shown since.
+async fn look_around(app: &mut App, store: &Store, watcher: &mut Watcher) {
+    // What fails here fails the next import too, and is reported then.
+    if let Ok(settings) = Settings::load(&app.paths) {
+        if settings.excluded_projects != app.settings.excluded_projects {
+            watcher.start_over();
+        }
+        let new = settings.faults.iter().filter(|fault| !app.settings.faults.contains(fault));
+        new.for_each(|fault| warn(&fault.message));
+        app.settings = settings;
+    }
+    if annals_projections::catch_up(store).await.is_ok()
+        && let Ok(places) = app.all_places(store).await
+    {
+        watcher.watch(places);
+    }
+}
+
+async fn import_now(
+    app: &App,
+    store: &Store,
+    device: DeviceId,
+    discovery: Discovery,
+    live: &watch::Sender<Live>,
+) -> Result<Report> {
+    // Read each time, so that nothing of a project is recorded once it has been excluded.
+    let exclusions = exclusions(&Settings::load(&app.paths)?);
+    let Some(lock) = store.lock_import(device, || true).await? else {
+        return Ok(Report::default());
+    };
+    let report = annals_ingest::import(
+        store,
+        &lock,
+        discovery,
+        &exclusions,
+        |Progress { bytes, total_bytes, .. }| {
+            // A large file that grew by a line is read through at once.
+            if total_bytes - bytes >= import::BAR_FROM_BYTES {
+                set(live, |live| &mut live.import, Some(Import { bytes, total_bytes }));
+            }
+        },
+    );
+    let report = report.await?;
+    // Until then the pages go on saying that the import is under way.
+    if live.borrow().import.is_some() {
+        annals_projections::catch_up(store).await?;
+    }
+    Ok(report)
+}

@@ -1,0 +1,74 @@
+//! What stands above a session's steps.
+
+use std::io;
+
+use annals_projections::{sessions::Session, usage::Certainty};
+use chrono::Utc;
+
+use crate::{
+    app::App,
+    commands::list::status_style,
+    term::{
+        Output,
+        format::{self, counted},
+        style::{FAINT, ID, PLAIN, STRONG, WARN},
+    },
+};
+
+pub fn write(app: &App, out: &mut Output, session: &Session, org: Option<&str>) -> io::Result<()> {
+    let Session { totals, agent, .. } = session;
+    out.line(
+        STRONG,
+        format!("{}{}", if session.marks.starred { "★ " } else { "" }, format::title(session)),
+    )?;
+    let status = session.status(Utc::now());
+    out.put(ID, session.id.to_string())?
+        .put(PLAIN, "  ")?
+        .line(status_style(status), format::variant(&status))?;
+
+    let place = session
+        .folder
+        .iter()
+        .cloned()
+        .chain(session.branch.iter().map(|branch| format!("on {branch}")));
+    let who = [agent.clone(), session.models.join(", "), place.collect::<Vec<_>>().join(" ")];
+    out.line(
+        PLAIN,
+        who.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "),
+    )?;
+    let tokens = format::hedged(format::count(totals.tokens.total()), totals);
+    let used = match totals.certainty() {
+        Certainty::Exact => {
+            format!("{} · {}", counted(totals.tokens.total(), "token"), format::cost(totals))
+        }
+        Certainty::Unknown => "tokens and cost unknown".into(),
+        doubt => {
+            format!("{tokens} tokens · {} ({})", format::cost(totals), format::variant(&doubt))
+        }
+    };
+    let figures =
+        [counted(totals.prompts, "prompt"), counted(totals.tool_calls, "tool call"), used];
+    out.line(PLAIN, figures.join(" · "))?;
+
+    if let Some((parent, relation)) = session.parent {
+        out.put(FAINT, format!("{} ", format::tie(relation)))?
+            .line(ID, format::short_id(parent))?;
+    }
+    if let Some(org) = org {
+        out.put(FAINT, "In the org ")?.line(PLAIN, org)?;
+    }
+    if !session.rewrites.is_empty() {
+        let times = counted(session.rewrites.len(), "time");
+        out.line(
+            WARN,
+            format!(
+                "Its file was shortened or edited {times}. Every version of every step is shown."
+            ),
+        )?;
+    }
+    if session.forgotten {
+        return out.line(WARN, "What was written in it is erased. Times, tools and tokens remain.");
+    }
+    let command = format::resume_command(session).filter(|_| !app.is_demo);
+    command.map_or(Ok(()), |command| out.line(FAINT, format!("Resume with: {command}")))
+}
