@@ -33,7 +33,7 @@ pub(crate) async fn tenants_tables(db: &tokio_postgres::Client) -> Result<Vec<St
             and relkind = 'r' and exists (
                 select from pg_attribute where attrelid = pg_class.oid and attname = 'tenant')
         order by relname = 'tenants', relname";
-    Ok(db.query(query, &[]).await?.iter().map(|row| row.get(0)).collect())
+    Ok(db.query_typed(query, &[]).await?.iter().map(|row| row.get(0)).collect())
 }
 
 /// A binary `COPY` into one table.

@@ -68,6 +68,11 @@ fn erasures_reach_what_their_machine_never_saw() {
 
     laptop.ok("sync off --erase --yes");
     assert_eq!(tables_holding(&mut team.sql(), "own words"), [].into());
+    // Twice, since behind a pooler the second meets whatever the first left on a backend.
+    for _ in 0..2 {
+        assert_eq!(team.host.json("server db reclaim")["reclaimed"], true);
+        assert_eq!(team.host.json("server db status")["running"], true);
+    }
     desktop.ok("sync");
     assert!(tables_holding(&mut team.sql(), "own words").contains("events"), "it sends all again");
     team.host.ok("server verify");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio_postgres::error::SqlState;
+use tokio_postgres::{error::SqlState, types::Type};
 
 use crate::{
     Result, Store,
@@ -32,7 +32,10 @@ impl Store {
             return Ok(Reclaimed::HeldUp);
         }
         let tables = sql::tenants_tables(&db).await?.join(", ");
-        db.batch_execute(&format!("set lock_timeout = {}", PATIENCE.as_millis())).await?;
+        // Through a pooler, the setting would stay with a backend that others use next.
+        if !self.enclosure.as_ref().is_some_and(|it| it.may_be_pooled) {
+            db.batch_execute(&format!("set lock_timeout = {}", PATIENCE.as_millis())).await?;
+        }
         match db.batch_execute(&format!("vacuum (full) {tables}")).await {
             Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
                 return Ok(Reclaimed::HeldUp);
@@ -43,7 +46,7 @@ impl Store {
         // A recycled segment keeps its old bytes, and archives and replicas are out of reach.
         let is_ours = "select current_setting('is_superuser')::boolean
             and not current_setting('wal_recycle')::boolean and current_setting('wal_level') = 'minimal'";
-        if !db.query_one(is_ours, &[]).await?.get::<_, bool>(0) {
+        if !db.query_typed_one(is_ours, &[]).await?.get::<_, bool>(0) {
             return Ok(Reclaimed::TablesOnly);
         }
         db.batch_execute("select pg_switch_wal()").await?;
@@ -54,12 +57,13 @@ impl Store {
 
 /// A rewrite carries over any row that some transaction can still see.
 async fn old_snapshots_end(db: &tokio_postgres::Client) -> Result<bool> {
-    let now: String = db.query_one("select pg_current_xact_id()::xid::text", &[]).await?.get(0);
+    let now: String =
+        db.query_typed_one("select pg_current_xact_id()::xid::text", &[]).await?.get(0);
     let held = "select exists (select from pg_stat_activity
         where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend'
             and greatest(age(backend_xmin), age(backend_xid)) >= age($1::text::xid))";
     for _ in 0..PATIENCE.as_millis() / POLL.as_millis() {
-        if !db.query_one(held, &[&now]).await?.get::<_, bool>(0) {
+        if !db.query_typed_one(held, &[(&now, Type::TEXT)]).await?.get::<_, bool>(0) {
             return Ok(true);
         }
         tokio::time::sleep(POLL).await;
