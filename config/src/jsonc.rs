@@ -4,12 +4,12 @@ use std::{
     collections::HashSet,
     fmt::Display,
     fs::{self, File},
-    io::{ErrorKind, Write},
+    io::{self, ErrorKind, Write},
     path::Path,
     str::FromStr,
 };
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast::Value, common::Ranged};
+use jsonc_parser::{CollectOptions, ParseOptions, ast::Value, common::Ranged, cst::CstRootNode};
 use tempfile::NamedTempFile;
 
 use crate::Error;
@@ -50,13 +50,29 @@ pub fn lock(file: &Path) -> Result<File, Error> {
 /// The file changes whole or not at all. If it is a link, as kept settings often are, it stays one.
 pub fn replace(file: &Path, text: &str) -> Result<(), Error> {
     let target = file.canonicalize().unwrap_or_else(|_| file.into());
-    let write = || {
-        let mut draft = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map(drop).map_err(|refusal| refusal.error)
-    };
-    write().map_err(|cause| Error::io("write", file, cause))
+    publish(&target, text, 0o600).map_err(|cause| Error::io("write", file, cause))
+}
+
+/// Puts a file that holds `text` in place of whatever is at `file`, whole and for good.
+#[cfg_attr(not(unix), allow(unused_variables))]
+pub fn publish(file: &Path, text: &str, mode: u32) -> io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    // A draft is for its owner alone from the start.
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    #[cfg(unix)]
+    draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+    draft.as_file().sync_all()?;
+    draft.persist(file).map_err(|refusal| refusal.error)?;
+    // Only Unix can flush a folder.
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// `text`, which came from `file`, in the form that keeps its comments and layout when changed.
+pub fn editable(file: &Path, text: &str) -> Result<CstRootNode, Error> {
+    CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default())
+        .map_err(|error| Error::invalid(file, error.line_display(), error.kind().to_string()))
 }
 
 pub fn line_at(text: &[u8], offset: usize) -> usize {

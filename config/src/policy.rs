@@ -9,7 +9,6 @@ use std::{
 };
 
 use annals_domain::policy::{Policy, Rule, Verdict};
-use jsonc_parser::{ParseOptions, cst::CstRootNode};
 
 use crate::{
     Error, Paths,
@@ -93,8 +92,7 @@ fn edit<'a>(
     let _lock = lock(paths)?;
     let text = jsonc::read(&file)?;
     let mut missing = entries(&parse(&file, &text)?);
-    let root = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default())
-        .map_err(|error| Error::invalid(&file, error.line_display(), error.kind().to_string()))?;
+    let root = jsonc::editable(&file, &text)?;
     let (lists, mut is_changed) = (root.object_value_or_set(), false);
 
     for name in Verdict::ALL.map(Verdict::name).into_iter().chain([REMOVED]) {

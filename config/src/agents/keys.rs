@@ -53,7 +53,9 @@ impl Keys<'_> {
         let _lock = stored::lock(self.0)?;
         let existed = self.load()?.contains_key(name);
         stored::edit(&self.file(), 0o600, |accounts| {
-            accounts.get(name).into_iter().for_each(|earlier| earlier.remove());
+            if let Some(earlier) = accounts.get(name) {
+                earlier.remove();
+            }
             if let Some(Account { provider, key, base_url }) = account {
                 let fields =
                     [("provider", Some(provider)), ("key", Some(key)), ("baseUrl", base_url)];

@@ -49,14 +49,7 @@ impl Project<'_> {
     pub fn allow(&self, rule: &Rule) -> Result<(), Error> {
         let _lock = stored::lock(self.paths)?;
         let file = self.file();
-        // A link that came with the repository must not lead the write elsewhere.
-        if file.ancestors().take(2).any(Path::is_symlink) {
-            return Err(Error::invalid(
-                &file,
-                1,
-                "this is a link; make it a file of the project's own",
-            ));
-        }
+        stored::refuse_links(&file)?;
         if !self.written(&RULE_FOLDERS[..1])?.allow.contains(rule) {
             stored::edit(&file, 0o644, |lists| {
                 let list = lists.array_value_or_set("allow");
@@ -112,7 +105,9 @@ impl Project<'_> {
     fn save_trusted(&self, rules: &[Rule]) -> Result<(), Error> {
         let root = self.root.to_string_lossy();
         stored::edit(&self.trust_file(), 0o600, |projects| {
-            projects.get(&root).into_iter().for_each(|earlier| earlier.remove());
+            if let Some(earlier) = projects.get(&root) {
+                earlier.remove();
+            }
             let rules = rules.iter().map(|rule| rule.to_string().into());
             projects.append(&root, CstInputValue::Array(rules.collect()));
         })

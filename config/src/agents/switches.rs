@@ -16,21 +16,25 @@ const DISABLED: &str = "disabled";
 
 /// A file of the form `{ "disabled": ["name"] }`.
 #[derive(Clone, Debug)]
-pub struct Switches(PathBuf);
+pub struct Switches {
+    file: PathBuf,
+    is_of_project: bool,
+}
 
 impl Switches {
     /// Those of `project`, or else the person's.
     pub fn of(paths: &Paths, project: Option<&Path>) -> Self {
-        Self(project.map_or(paths.preferences().into(), |it| it.join(".annals")).join(FILE))
+        let folder = project.map_or(paths.preferences().into(), |it| it.join(".annals"));
+        Self { file: folder.join(FILE), is_of_project: project.is_some() }
     }
 
     /// The names of the skills that are off, in lower case.
     pub fn disabled(&self) -> Result<BTreeSet<String>, Error> {
-        if self.0.exists() && !self.0.is_file() {
-            return Err(Error::invalid(&self.0, 1, "this is not a plain file; remove it"));
+        if self.file.exists() && !self.file.is_file() {
+            return Err(Error::invalid(&self.file, 1, "this is not a plain file; remove it"));
         }
-        let (text, mut names) = (jsonc::read(&self.0)?, BTreeSet::new());
-        for field in Document::parse(&self.0, &text)?.fields()? {
+        let (text, mut names) = (jsonc::read(&self.file)?, BTreeSet::new());
+        for field in Document::parse(&self.file, &text)?.fields()? {
             if field.name != DISABLED {
                 return Err(field.error(r#"unknown; write { "disabled": ["name"] }"#));
             }
@@ -47,11 +51,29 @@ impl Switches {
         let name = name.to_lowercase();
         let is_changed = if is_on { names.remove(&name) } else { names.insert(name) };
         if is_changed {
-            stored::edit(&self.0, 0o644, |file| match file.get(DISABLED) {
+            if self.is_of_project {
+                stored::refuse_links(&self.file)?;
+            }
+            stored::edit(&self.file, 0o644, |file| match file.get(DISABLED) {
                 Some(list) => list.set_value(Vec::from_iter(names).into()),
                 None => drop(file.append(DISABLED, Vec::from_iter(names).into())),
             })?;
         }
         Ok(is_changed)
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_switch_is_not_written_through_a_link_that_came_with_a_project() {
+        let [home, project, elsewhere] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        let paths = Paths::at(home.path());
+        std::os::unix::fs::symlink(elsewhere.path(), project.path().join(".annals")).unwrap();
+        let refusal = Switches::of(&paths, Some(project.path())).set(&paths, "pdf", false);
+        assert!(refusal.unwrap_err().to_string().contains("this is a link"));
+        assert!(!elsewhere.path().join(FILE).exists());
     }
 }

@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use jsonc_parser::{
-    ParseOptions,
-    cst::{CstArray, CstInputValue, CstNode, CstObjectProp, CstRootNode},
-};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObjectProp};
 use serde_json::{Value, json};
 
 use super::{Setting, Settings};
@@ -87,8 +84,7 @@ pub fn change_settings(paths: &Paths, changes: &[(&str, Value)]) -> Result<(), C
 fn changed(file: &Path, text: &str, changes: &[(&str, Value)]) -> Result<String, ChangeError> {
     // What cannot be read is never written over.
     Document::parse(file, text)?.fields()?;
-    let root = CstRootNode::parse(text.trim_start_matches(BOM), &ParseOptions::default())
-        .map_err(|error| Error::invalid(file, error.line_display(), error.kind().to_string()))?;
+    let root = jsonc::editable(file, text)?;
     let settings = root.object_value_or_set();
     for (key, value) in changes {
         match (settings.get(key), value) {

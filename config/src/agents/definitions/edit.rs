@@ -2,18 +2,14 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use annals_domain::agent::{BASE, Definition, Layer, resolve};
-use jsonc_parser::{
-    ParseOptions,
-    cst::{CstArray, CstObject, CstRootNode},
-};
-use serde_json::{Value, json};
+use annals_domain::agent::{BASE, Layer, resolve};
+use jsonc_parser::cst::{CstArray, CstObject, CstRootNode};
+use serde_json::Value;
 
 use super::{Catalogue, DEFINITIONS_FILE, Entry, OVERRIDES_FILE, Origin, foreign, layers};
 use crate::{
     ChangeError, Error, Paths,
     agents::{is_name, stored},
-    authored,
     jsonc::{self, Document},
     settings::input,
 };
@@ -24,57 +20,6 @@ type Result<T = ()> = std::result::Result<T, ChangeError>;
 const MERGED: [&str; 2] = ["capabilities", "tools"];
 
 const MAX_FIELD_DEPTH: usize = 3;
-/// Follows the id of a sub-agent that works in a worktree, where a person types it.
-const IN_WORKTREE: &str = "@worktree";
-
-/// A field of a definition, by its dotted path, such as `agentPolicy.autonomy`.
-#[derive(Clone, Copy, Debug)]
-pub struct Field<'a>(pub &'a str);
-
-impl Field<'_> {
-    /// Its value in `definition`.
-    pub fn of(self, definition: &Definition) -> Value {
-        let all = serde_json::to_value(definition).unwrap_or_default();
-        self.0.split('.').fold(&all, |value, name| &value[name]).clone()
-    }
-
-    /// What a person means by typing `text` for it. Nothing at all unsets it.
-    pub fn parse(self, text: &str) -> Value {
-        let (text, usual) = (text.trim(), self.of(&Definition::default()));
-        let is_list = usual.is_array() || self.0 == "tools.systemRestrictToTools";
-        let names_something = ["Id", ".model", "From"].iter().any(|end| self.0.ends_with(end));
-        let as_json = serde_json::from_str::<Value>(text).ok();
-        match as_json {
-            _ if text.is_empty() => Value::Null,
-            Some(list @ Value::Array(_)) if is_list => list,
-            _ if is_list => {
-                let names = authored::names(&text.into()).unwrap_or_default().into_iter();
-                let item = |it: String| match (self.0, it.strip_suffix(IN_WORKTREE)) {
-                    ("subAgents", Some(id)) => json!({ "agentId": id, "isolation": "worktree" }),
-                    ("subAgents", None) => json!({ "agentId": it }),
-                    _ => json!(it),
-                };
-                names.map(item).collect()
-            }
-            Some(value) if !usual.is_string() && !names_something => value,
-            _ => text.into(),
-        }
-    }
-
-    /// `value` as a person would type it.
-    pub fn print(value: &Value) -> String {
-        match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            Value::Array(items) => Vec::from_iter(items.iter().map(Self::print)).join(", "),
-            Value::Object(_) if value["agentId"].is_string() => {
-                let place = if value["isolation"] == "worktree" { IN_WORKTREE } else { "" };
-                Self::print(&value["agentId"]) + place
-            }
-            other => other.to_string(),
-        }
-    }
-}
 
 /// Each of these goes by what was loaded for names, and by the file as it is for what it changes.
 impl Catalogue {
@@ -162,10 +107,9 @@ impl Catalogue {
             return refuse(format!("`{name}` is not built in, so it has no defaults to return to"));
         }
         edit(paths, OVERRIDES_FILE, |root, _| {
-            root.object_value_or_set()
-                .get(&entry.definition.id)
-                .into_iter()
-                .for_each(|it| it.remove());
+            if let Some(changes) = root.object_value_or_set().get(&entry.definition.id) {
+                changes.remove();
+            }
             Ok(())
         })
     }
@@ -321,8 +265,7 @@ fn edit(paths: &Paths, name: &str, change: impl FnOnce(&CstRootNode, Value) -> R
     if !fits && !written.is_null() {
         return Err(Error::invalid(&file, 1, shape).into());
     }
-    let root = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default())
-        .map_err(|error| Error::invalid(&file, error.line_display(), error.kind().to_string()))?;
+    let root = jsonc::editable(&file, &text)?;
     change(&root, written)?;
     Ok(jsonc::replace(&file, &root.to_string())?)
 }

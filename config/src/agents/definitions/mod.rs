@@ -1,6 +1,7 @@
 //! Every agent definition that a person has: built in, their own, and other tools'.
 
 mod edit;
+mod field;
 mod foreign;
 mod layers;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use annals_domain::agent::{BASE, Definition, Layer, resolve};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::edit::Field as DefinitionField;
+pub use self::field::Field as DefinitionField;
 use self::layers::Written;
 use super::AgentSettings;
 use crate::{Error, Paths};
