@@ -14,16 +14,25 @@ pub fn resolve(folder: &str, path: &str) -> String {
         None => format!("{folder}/{path}"),
     };
     let joined = if joined.starts_with('/') { joined } else { joined.replace('\\', "/") };
+    // The root is empty for `/`, or else a drive or a home. Only a home has anything above it.
+    let (root, rest) = match joined.split_once('/') {
+        Some((root, rest)) if is_absolute(&joined) => (Some(root), rest),
+        _ => (None, joined.as_str()),
+    };
     let mut parts = Vec::new();
-    for (index, part) in joined.split('/').enumerate() {
+    for part in rest.split('/') {
         match part {
-            "" | "." if index > 0 => {}
-            ".." if parts.len() > 1 && parts.last() != Some(&"..") => _ = parts.pop(),
-            ".." if parts == [""] => {}
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => _ = parts.pop(),
+            ".." if root.is_some_and(|root| !root.starts_with('~')) => {}
             _ => parts.push(part),
         }
     }
-    if parts == [""] && joined.starts_with('/') { "/".into() } else { parts.join("/") }
+    match root {
+        Some("") if parts.is_empty() => "/".into(),
+        None if parts.is_empty() && !joined.is_empty() => ".".into(),
+        _ => Vec::from_iter(root.into_iter().chain(parts)).join("/"),
+    }
 }
 
 /// The home folder that `folder` is in, if it is in a usual one.
@@ -171,6 +180,12 @@ mod tests {
             (r"C:\Users\ada\shop", r"..\b.txt", "C:/Users/ada/b.txt"),
             ("", "src/a.py", "src/a.py"),
             ("/a", "..", "/"),
+            ("/dev/shop", "../shop/./src//x/../a.rs", "/dev/shop/src/a.rs"),
+            ("/dev", r"D:\..\a.rs", "D:/a.rs"),
+            ("", "./src/../a.rs", "a.rs"),
+            ("", "../../a.rs", "../../a.rs"),
+            ("", "~/../a", "~/../a"),
+            ("", "a/..", "."),
         ] {
             assert_eq!(resolve(folder, path), expected);
         }

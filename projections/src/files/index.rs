@@ -13,7 +13,7 @@ use annals_eventstore::{
 };
 
 /// Raising it has the projection rebuilt.
-pub(crate) const VERSION: i32 = 1;
+pub(crate) const VERSION: i32 = 2;
 /// Each has `tenant` and `session` columns.
 pub(crate) const TABLES: &[&str] = &["file_touches", "commit_calls"];
 
