@@ -66,7 +66,7 @@ impl Projection {
             Self::Search => ("search", 1, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 1, &["secret_sightings"]),
-            Self::Audit => ("audit", 1, audit::Actions::TABLES),
+            Self::Audit => ("audit", 2, audit::Actions::TABLES),
             Self::Diagnostics => ("diagnostics", 1, diagnostics::Observer::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),

@@ -57,6 +57,8 @@ pub struct Operand<'a> {
     pub word: &'a Word,
     /// Whether it follows an option that, for all that is known, takes a value.
     pub may_be_value: bool,
+    /// Whether it follows `--`, after which git takes only paths.
+    pub is_set_apart: bool,
 }
 
 pub struct Arguments<'a> {
@@ -75,6 +77,7 @@ impl<'a> Arguments<'a> {
         }
         let mut arguments = Self { syntax, options: Vec::new(), operands: Vec::new() };
         let mut may_be_value = false;
+        let dashes = words.iter().position(|word| word.text == "--");
         for token in tokens(words, syntax) {
             match token {
                 Token::Option(name, value) => {
@@ -85,7 +88,12 @@ impl<'a> Arguments<'a> {
                 // The toolchain, as in `cargo +nightly`.
                 Token::Operand(0) if program == "cargo" && words[0].text.starts_with('+') => {}
                 Token::Operand(index) => {
-                    arguments.operands.push(Operand { word: &words[index], may_be_value });
+                    let is_set_apart = dashes.is_some_and(|dashes| dashes < index);
+                    arguments.operands.push(Operand {
+                        word: &words[index],
+                        may_be_value,
+                        is_set_apart,
+                    });
                     may_be_value = false;
                 }
             }

@@ -71,6 +71,8 @@ const ASK: &[Group] = &[
     ),
     ("discards uncommitted work", None, "git worktree remove --force, git rm -r --force"),
     ("discards uncommitted work", IndexOnly, "git restore .|:/"),
+    ("discards uncommitted work in whole folders", SingleFiles, "git restore"),
+    ("discards uncommitted work in whole folders", BranchOrFiles, "git checkout"),
     ("deletes a branch that is not merged", None, "git branch -D"),
     ("discards stashed work", None, "git stash drop|clear"),
     ("rewrites history", None, "git filter-branch|filter-repo"),

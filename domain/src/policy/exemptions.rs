@@ -2,7 +2,11 @@
 
 use std::net::IpAddr;
 
-use super::{arguments::Arguments, syntax::listed};
+use super::{
+    arguments::{Arguments, Operand},
+    shell::Word,
+    syntax::listed,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exemption {
@@ -16,6 +20,10 @@ pub enum Exemption {
     LocalHost,
     LocalFiles,
     IndexOnly,
+    /// The same, or every path is that of one file.
+    SingleFiles,
+    /// Whatever is plainly a path is that of one file.
+    BranchOrFiles,
     ReadRequest,
 }
 
@@ -27,6 +35,8 @@ impl Exemption {
             Self::LocalUrls | Self::LocalHost => Some("to localhost"),
             Self::LocalFiles => Some("between local folders"),
             Self::IndexOnly => Some("with --staged alone"),
+            Self::SingleFiles => Some("of single files, or with --staged alone"),
+            Self::BranchOrFiles => Some("of a branch or single files"),
             Self::ReadRequest => Some("a GET or a GraphQL query"),
         }
     }
@@ -62,6 +72,33 @@ impl Exemption {
                 !start.contains(':') && (start.len() < path.len() || !start.contains('$'))
             }),
             Self::IndexOnly => given.has("--staged -S") && !given.has("--worktree -W"),
+            Self::SingleFiles => {
+                // To git's other subcommands `-s` takes no value, so this one's is among the operands.
+                let names_source = |(name, value): &(String, Option<Word>)| {
+                    listed("-s --source", name) && value.is_none()
+                };
+                let skipped = 1 + usize::from(given.options.iter().any(names_source));
+                let paths = given.operands.get(skipped..).unwrap_or_default();
+                Self::IndexOnly.covers(given)
+                    || !paths.is_empty() && paths.iter().all(|it| is_one_file(it.word))
+            }
+            Self::BranchOrFiles => {
+                let starts_branch = given.has("-b -B --orphan --conflict");
+                let is_path = |(index, it): &(usize, &Operand)| {
+                    it.is_set_apart
+                        || *index > 1 && !starts_branch
+                        || it.word.text.ends_with('/')
+                        || it.word.text.starts_with('.')
+                        || it.word.text.contains('*')
+                };
+                given
+                    .operands
+                    .iter()
+                    .enumerate()
+                    .skip(1)
+                    .filter(is_path)
+                    .all(|(_, it)| is_one_file(it.word))
+            }
             Self::ReadRequest => match given.values("--method").last() {
                 Some(method) => method.text.eq_ignore_ascii_case("GET"),
                 None if given.texts().any(|text| text == "graphql") => {
@@ -74,6 +111,15 @@ impl Exemption {
             },
         }
     }
+}
+
+/// Text cannot tell a file from a folder, so one without an extension counts as a folder.
+fn is_one_file(path: &Word) -> bool {
+    let name = path.text.rsplit('/').next().unwrap_or_default();
+    let has_extension = name
+        .rsplit_once('.')
+        .is_some_and(|(stem, end)| !stem.is_empty() && !["", "d"].contains(&end));
+    has_extension && path.is_literal() && !path.text.contains(['*', '?', ':'])
 }
 
 /// Whether a URL, or a host with or without a port, is on this machine.
