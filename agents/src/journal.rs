@@ -126,7 +126,7 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
         session,
         choices,
         outcome: None,
-        question: None,
+        question: Question::left_open(events.iter().map(|it| &it.event)),
         queued: Vec::new(),
         is_erased: *erased,
         is_built_in,
@@ -147,7 +147,7 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
             }
             Fact::ModeChanged { mode } => state.choices.mode = Some(mode),
             Fact::RequestsHeard { through } => heard = through,
-            _ => state.question = Question::of(event),
+            _ => {}
         }
     }
     for request in journal.requests_after(store, heard).await? {

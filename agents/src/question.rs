@@ -70,6 +70,23 @@ impl Answer {
 }
 
 impl Question {
+    /// The last that `events` put, unless its own call was settled. Other calls are decided meanwhile.
+    pub(crate) fn left_open<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option<Self> {
+        let mut open = None;
+        for event in events {
+            match &event.fact {
+                Fact::PermissionAsked { call } | Fact::QuestionAsked { call } => {
+                    open = Some((call, event))
+                }
+                Fact::PermissionDecided { call, .. } | Fact::QuestionSettled { call, .. } => {
+                    open.take_if(|(asked, _)| *asked == call);
+                }
+                _ => {}
+            }
+        }
+        Self::of(open?.1)
+    }
+
     /// The question that `event` puts, if it puts one.
     pub fn of(event: &Event) -> Option<Self> {
         let Event {
@@ -97,6 +114,38 @@ impl Terms {
             text,
             input: serde_json::to_value(self).unwrap_or_default(),
             ..Content::subject(subject)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use annals_domain::{Decider, SessionId};
+
+    use super::*;
+
+    #[test]
+    fn a_question_stays_open_until_its_own_call_is_settled() {
+        let event = |fact| {
+            crate::journal::live(
+                SessionId(uuid::Uuid::nil()),
+                Timestamp::default(),
+                fact,
+                Content::default(),
+            )
+        };
+        let decided = |call: &str| {
+            event(Fact::PermissionDecided { call: call.into(), allowed: true, by: Decider::Rule })
+        };
+        let settled =
+            |call: &str| event(Fact::QuestionSettled { call: call.into(), by: Decider::Person });
+        for (asked, own) in [
+            (Fact::PermissionAsked { call: "a".into() }, decided("a")),
+            (Fact::QuestionAsked { call: "a".into() }, settled("a")),
+        ] {
+            let events = [event(asked), decided("b"), settled("c"), own];
+            assert_eq!(Question::left_open(&events[..3]).map(|it| it.id), Some(events[0].key));
+            assert!(Question::left_open(&events).is_none());
         }
     }
 }
