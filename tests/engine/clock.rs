@@ -130,6 +130,13 @@ fn presence_skips_questions_and_approves_plans_in_time_but_never_a_risky_command
         &["was skipped", "approved automatically", "nobody answered", "no output"],
     );
     assert_each_has(&last.said(), &["Add tax", "goal", "goal"]);
+    let mut settled = crate::support::column(&home.json("show last"), "settled");
+    settled.retain(|it| !it.is_null());
+    let skipped = json!({"by": "rule", "mode": null, "auto_approved": false});
+    assert_eq!(settled, [skipped, json!({"by": "rule", "mode": "build", "auto_approved": true})]);
+    for format in ["markdown", "html"] {
+        home.ok(["export", "last", "-f", format]).prints("auto-approved; now in build mode");
+    }
     assert!(
         model.asked()[0].system().contains("The user is there")
             && last.system().contains("not watching")
@@ -247,4 +254,29 @@ fn a_supervisor_has_a_follow_up_sent_to_its_own_session() {
         &model.last().results(),
         &["due at 2026-03-02 09:10 UTC", "nobody is there to allow it"],
     );
+}
+
+#[test]
+fn of_two_processes_one_gets_a_name_and_prompts_may_be_alike() {
+    let (home, model) = (shop(), Model::playing([]));
+    home.with_store(async |store| {
+        let clock = Clock::at("2026-03-02T09:00:00Z");
+        let (one, other) = (clock.runs(&home, &store), clock.runs(&home, &store));
+        let routine = |name: &str| Routine {
+            name: name.into(),
+            prompt: "Check".into(),
+            timing: Timing::Once(clock.now() + TimeDelta::hours(1)),
+            choices: choices(&home, &model),
+            session: None,
+        };
+        let both =
+            tokio::join!(one.schedule(routine("nightly")), other.schedule(routine(" Nightly ")));
+        let refusals = [both.0, both.1].into_iter().filter_map(Result::err);
+        assert_each_has(&Vec::from_iter(refusals.map(|it| it.to_string())), &["` already"]);
+        one.unschedule("nightly").await.unwrap();
+        for name in ["nightly", "", ""] {
+            other.schedule(routine(name)).await.unwrap();
+        }
+        assert_eq!(one.schedules().await.unwrap().len(), 3);
+    });
 }

@@ -5,6 +5,8 @@
 
 mod timing;
 
+use std::mem;
+
 use annals_domain::{Content, Event, Fact, RecordKey, SessionId, Timestamp, text};
 use annals_eventstore::{Append, Error as StoreError, Stream};
 use chrono::TimeDelta;
@@ -21,6 +23,7 @@ use crate::{
 /// A run that is later than this is left out. Of several that were missed, only the last is made.
 const MAX_LATENESS: TimeDelta = TimeDelta::hours(24);
 const MAX_SCHEDULES: usize = 200;
+const MAX_NAME_CHARS: usize = 60;
 
 /// What is to be run, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,9 +61,7 @@ pub struct Schedule {
 impl Runs {
     /// Every schedule, the oldest first.
     pub async fn schedules(&self) -> Result<Vec<Schedule>> {
-        let mut schedules = self.read_schedules().await?.1;
-        schedules.retain(|it| it.next.is_some() || it.last_fault.is_some());
-        Ok(schedules)
+        Ok(self.read_schedules().await?.1)
     }
 
     /// Checks `routine` as if it were due now, and stores it.
@@ -75,17 +76,8 @@ impl Runs {
         author: Option<SessionId>,
         mut routine: Routine,
     ) -> Result<Schedule> {
-        let (now, known) = (self.0.now(), self.schedules().await?);
-        if let Some(same) = known.iter().find(|it| it.id == id) {
-            return Ok(same.clone());
-        }
-        if known.len() >= MAX_SCHEDULES {
-            return Err(Error::Refused(format!(
-                "there are {MAX_SCHEDULES} schedules, the most. Remove one with `annals schedule remove`"
-            )));
-        }
         plan::check_prompt(&routine.prompt)?;
-        let next = routine.timing.after(now).map_err(Error::Invalid)?;
+        let next = routine.timing.after(self.0.now()).map_err(Error::Invalid)?;
         next.ok_or_else(|| Error::Invalid("that time never comes. Give one in the future".into()))?;
         match routine.session {
             Some(session) => _ = self.state(session).await?,
@@ -99,19 +91,26 @@ impl Runs {
                     (Choices { worktree, ..plan.choices }, plan.prompt);
             }
         }
-        let mut content =
-            Content { text: std::mem::take(&mut routine.prompt), ..Content::default() };
+        let (subject, text) = (mem::take(&mut routine.name), mem::take(&mut routine.prompt));
+        let mut content = Content { subject, text, ..Content::default() };
         self.withhold_from(&mut content).await?;
-        content.subject = text::one_line(
-            Some(&routine.name).filter(|it| !it.trim().is_empty()).unwrap_or(&content.text),
-            60,
-        );
-        routine.name.clear();
+        let is_named = !content.subject.trim().is_empty();
+        let name = if is_named { &content.subject } else { &content.text };
+        content.subject = text::one_line(name, MAX_NAME_CHARS);
         content.input = serde_json::to_value(&routine).unwrap_or_default();
         (routine.name, routine.prompt) = (content.subject.clone(), content.text.clone());
-        self.note_schedule(author.or(routine.session), Fact::ScheduleSet { schedule: id }, content)
-            .await?;
-        Ok(Schedule { id, routine, next, last_session: None, last_fault: None })
+        let set =
+            self.event(author.or(routine.session), Fact::ScheduleSet { schedule: id }, content);
+        loop {
+            let (version, known) = self.read_schedules().await?;
+            if let Some(same) = known.iter().find(|it| it.id == id) {
+                return Ok(same.clone());
+            }
+            check_room(&known, is_named.then_some(&routine.name))?;
+            if self.append_at(version, set.clone()).await? {
+                return Ok(Schedule { id, routine, next, last_session: None, last_fault: None });
+            }
+        }
     }
 
     /// Removes the schedule that has this name, or whose id starts so.
@@ -123,7 +122,7 @@ impl Runs {
         });
         match (found.pop(), found.is_empty()) {
             (Some(it), true) => self
-                .note_schedule(None, Fact::ScheduleRemoved { schedule: it.id }, Content::default())
+                .note_schedule(Fact::ScheduleRemoved { schedule: it.id }, Content::default())
                 .await
                 .map(|()| it),
             (Some(_), false) => {
@@ -158,16 +157,9 @@ impl Runs {
                 Fact::ScheduleClaimed { schedule, due: due.unwrap_or(bound) },
                 Content::default(),
             );
-            let append = Append {
-                id: Uuid::new_v4(),
-                stream: self.schedule_stream(),
-                expected_version,
-                events: vec![claim],
-            };
-            match self.host().store.append(&append).await {
-                Err(StoreError::Conflict { .. }) => continue,
-                claimed => claimed?,
-            };
+            if !self.append_at(expected_version, claim).await? {
+                continue;
+            }
             let (session, fault) = match due {
                 Some(_) => self
                     .fire(routine, last_session)
@@ -182,7 +174,7 @@ impl Runs {
                 ),
             };
             started.extend(session);
-            self.note_schedule(None, Fact::ScheduleRan { schedule, session }, Content::text(fault))
+            self.note_schedule(Fact::ScheduleRan { schedule, session }, Content::text(fault))
                 .await?;
         }
     }
@@ -227,20 +219,31 @@ impl Runs {
         {
             apply(&mut schedules, recorded.event);
         }
+        schedules.retain(|it| it.next.is_some() || it.last_fault.is_some());
         *self.0.schedules.lock() = ((version, erasures), schedules.clone());
         Ok((version, schedules))
     }
 
-    async fn note_schedule(
-        &self,
-        session: Option<SessionId>,
-        fact: Fact,
-        content: Content,
-    ) -> Result<()> {
+    /// Says whether the stream was still at `expected_version`, and so took `event`.
+    async fn append_at(&self, expected_version: i64, event: Event) -> Result<bool> {
+        let (id, stream) = (Uuid::new_v4(), self.schedule_stream());
+        match self
+            .host()
+            .store
+            .append(&Append { id, stream, expected_version, events: vec![event] })
+            .await
+        {
+            Ok(_) => Ok(true),
+            Err(StoreError::Conflict { .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn note_schedule(&self, fact: Fact, content: Content) -> Result<()> {
         Ok(journal::append(
             &self.host().store,
             self.schedule_stream(),
-            self.event(session, fact, content),
+            self.event(None, fact, content),
         )
         .await?)
     }
@@ -258,6 +261,21 @@ impl Runs {
     fn schedule_stream(&self) -> Stream {
         journal::stream(self.host().device, "schedules", "")
     }
+}
+
+/// Only a `name` that was chosen must be free: two follow-ups may well start with the same words.
+fn check_room(known: &[Schedule], name: Option<&String>) -> Result<()> {
+    let is_taken =
+        |name: &String| known.iter().any(|it| it.routine.name.eq_ignore_ascii_case(name));
+    Err(Error::Refused(match name {
+        Some(name) if is_taken(name) => {
+            format!("there is a schedule `{name}` already. Remove it first, or choose another name")
+        }
+        _ if known.len() >= MAX_SCHEDULES => format!(
+            "there are {MAX_SCHEDULES} schedules, the most. Remove one with `annals schedule remove`"
+        ),
+        _ => return Ok(()),
+    }))
 }
 
 fn apply(schedules: &mut Vec<Schedule>, Event { fact, content, at, .. }: Event) {
