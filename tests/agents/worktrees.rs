@@ -4,17 +4,18 @@ use serde_json::json;
 
 use super::*;
 
+fn git(folder: &str, line: &str) -> String {
+    let mut git = Command::new("git");
+    git.env_clear().current_dir(folder).args(["-c", "user.name=A", "-c", "user.email=a@b"]);
+    let output = git.args(line.split(' ')).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 #[test]
 fn worktrees_are_pruned_but_never_one_with_unsaved_work() {
     let home = equipped();
     home.write("shop/cart.txt", "Old\n");
-    let git = |folder: &str, line: &str| {
-        let mut git = Command::new("git");
-        git.env_clear().current_dir(folder).args(["-c", "user.name=A", "-c", "user.email=a@b"]);
-        let output = git.args(line.split(' ')).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
     let (shop, launch) = (home.path("shop"), "run -a claude-code -C shop --worktree edit");
     home.run(launch).exits(1).says("needs a git repository");
     for line in ["init -q", "add .", "commit -qm Start"] {
@@ -45,4 +46,18 @@ fn worktrees_are_pruned_but_never_one_with_unsaved_work() {
     home.ok("run --resume s2 look");
     assert_eq!(started(&home, "look")["folder"], folders[2]);
     assert_eq!(git(&shop, "worktree list").lines().count(), 9);
+}
+
+#[test]
+fn a_worktree_that_cannot_be_checked_out_is_not_left_behind() {
+    let home = equipped();
+    home.write("shop/.gitattributes", "* filter=broken\n");
+    for line in ["init -q", "add .", "commit -qm Start"] {
+        git(&home.path("shop"), line);
+    }
+    home.write(".gitconfig", "[filter \"broken\"]\nsmudge = false\nrequired = true\n");
+    home.run("run -a claude-code -C shop --worktree edit").exits(1).says("cannot make a worktree");
+    let listed = git(&home.path("shop"), "worktree list --porcelain");
+    let folders = listed.lines().filter_map(|line| line.strip_prefix("worktree "));
+    assert_eq!(Vec::from_iter(folders.filter(|it| Path::new(it).exists())), [home.path("shop")]);
 }

@@ -82,7 +82,11 @@ impl Worktrees {
             // From within it, where settings can apply that do not in the repository.
             let check_out = ["reset", "--hard", "--quiet", "--no-recurse-submodules"];
             let added = added.and_then(|_| git::on_files(Path::new(&*path), &check_out));
-            added.map_err(WorktreeError::Refused)?;
+            if let Err(complaint) = added {
+                // Left half empty, it would be taken up as a worktree whose files were deleted.
+                let _ = fs::remove_dir_all(&root);
+                return Err(WorktreeError::Refused(complaint));
+            }
         }
         let in_use = File::create(root.with_extension("lock"))?;
         in_use.lock_shared()?;
