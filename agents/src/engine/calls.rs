@@ -120,7 +120,10 @@ impl Engine<'_> {
                 Verdict::Allow => {
                     decision = Decision { verdict: Verdict::Ask, reasons: vec![doubt], rule: None }
                 }
-                Verdict::Ask => (decision.rule, _) = (None, decision.reasons.push(doubt)),
+                Verdict::Ask => {
+                    decision.rule = None;
+                    decision.reasons.push(doubt);
+                }
             }
         }
         let (allowed, by, reason) = match decision.verdict {
@@ -146,12 +149,9 @@ impl Engine<'_> {
             let (id, output) = joined.unwrap_or_else(|fault| {
                 (fault.id(), Output::failed(format!("The tool failed: {fault}")))
             });
-            running
-                .calls
-                .remove(&id)
-                .into_iter()
-                .zip([output])
-                .for_each(|(call, output)| self.record.finish(&call, output));
+            if let Some(call) = running.calls.remove(&id) {
+                self.record.finish(&call, output);
+            }
             // The last is committed with whatever comes next, which waits for nothing.
             if !running.tasks.is_empty() {
                 self.record.commit().await?;

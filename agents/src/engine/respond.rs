@@ -127,9 +127,10 @@ impl<'a> Engine<'a> {
         let responded = match asked {
             Ok(asked) => Ok(asked.map(|()| self.take_response(response))),
             Err(halt) => {
-                let said = Some(models::texts(&response.parts)).filter(|it| !it.trim().is_empty());
-                said.into_iter()
-                    .for_each(|it| _ = self.record.add(Fact::AssistantSpoke, Content::text(it)));
+                let said = models::texts(&response.parts);
+                if !said.trim().is_empty() {
+                    self.record.add(Fact::AssistantSpoke, Content::text(said));
+                }
                 Err(halt)
             }
         };

@@ -157,13 +157,11 @@ impl<'a> Engine<'a> {
     }
 
     fn keep_manifest(&mut self) {
-        let kept = self
-            .record
-            .conversation
-            .org
-            .as_ref()
-            .map(|it| org::keep_manifest(&self.plan.workspace, it, self.journal.session));
-        kept.and_then(Result::err).into_iter().for_each(|fault| self.record.note(fault));
+        if let Some(org) = &self.record.conversation.org
+            && let Err(fault) = org::keep_manifest(&self.plan.workspace, org, self.journal.session)
+        {
+            self.record.note(fault);
+        }
     }
 
     fn warn(&mut self) {

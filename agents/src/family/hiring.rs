@@ -1,35 +1,23 @@
-//! Who may be started or written to, and on what terms.
+//! Starting workers and writing to them, within the limits of a run.
 
-use std::{fs, sync::Arc};
+use std::sync::Arc;
 
 use annals_domain::{
     RecordKey, SessionId,
-    agent::{
-        COORDINATOR, Definition, EXPLORE, GENERAL, Isolation, Post, Rights, Role, Tool, WorkerKind,
-    },
+    agent::{COORDINATOR, Post, Rights},
     gate::Mode,
-    text,
 };
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{Family, Hire, Letter, Seat, Table};
-use crate::{
-    Choices, Error, Gating, Host, Result,
-    plan::{Plan, research_folder, slug},
+use super::{
+    Family, Hire, Letter, Seat, Table,
+    candidates::{Candidate, candidate, candidates},
 };
-
-const MAX_DESCRIPTION_CHARS: usize = 200;
-
-/// An agent that another may start.
-pub(crate) struct Candidate {
-    pub name: String,
-    /// What work is routed by.
-    pub description: String,
-    choices: Choices,
-    is_cli: bool,
-    has_own_folder: bool,
-}
+use crate::{
+    Choices, Error, Gating, Result,
+    plan::{Plan, slug},
+};
 
 /// The arguments of the tool `agent`.
 #[derive(Debug, Default, Deserialize)]
@@ -55,125 +43,6 @@ pub(crate) struct Sender {
     pub plan: Arc<Plan>,
     pub mode: Mode,
     pub org: Option<(Uuid, String)>,
-}
-
-/// Those that the agent of `plan` may start.
-pub(crate) fn candidates(host: &Host, plan: &Plan) -> Vec<Candidate> {
-    let Some(defined) = &plan.defined else { return Vec::new() };
-    let own = defined.definition.sub_agents.iter().map(|it| (it.agent_id.as_str(), it.isolation));
-    let mut found = Vec::<Candidate>::new();
-    for (id, isolation) in own.chain([EXPLORE, GENERAL].map(|id| (id, Isolation::None))) {
-        let projects = plan.settings.engine.projects.keys().map(|name| format!("project:{name}"));
-        let all = defined.catalogue.all().map(|it| it.id.clone()).chain(projects);
-        for name in if id == "*" { all.collect() } else { vec![id.to_owned()] } {
-            let is_barred = defined
-                .catalogue
-                .get(&name)
-                .is_some_and(|it| it.delegation_config.delegatable == Some(false));
-            let new = candidate(host, plan, &name)
-                .filter(|new| !is_barred && found.iter().all(|it| it.name != new.name));
-            found.extend(new.map(|it| Candidate {
-                choices: Choices { worktree: isolation == Isolation::Worktree, ..it.choices },
-                ..it
-            }));
-        }
-    }
-    found
-}
-
-fn candidate(host: &Host, plan: &Plan, name: &str) -> Option<Candidate> {
-    let here = Choices {
-        folder: Some(plan.folder.clone()),
-        extra_folders: plan.choices.extra_folders.clone(),
-        ..Choices::default()
-    };
-    if let Some(project) = name.strip_prefix("project:") {
-        // Another project is beyond the workspace of an agent that is held to its own.
-        let worker =
-            plan.settings.engine.projects.get(project).filter(|_| !plan.limits.workspace_only)?;
-        let agent =
-            candidate(host, plan, Some(&worker.agent).filter(|it| !it.starts_with("project:"))?)?;
-        let description = format!(
-            "{} Works in {} as {}.",
-            worker.description,
-            worker.folder.display(),
-            agent.name
-        );
-        let choices = Choices {
-            folder: Some(worker.folder.clone()),
-            extra_folders: Vec::new(),
-            ..agent.choices
-        };
-        return Some(Candidate {
-            name: name.into(),
-            description,
-            choices,
-            has_own_folder: true,
-            ..agent
-        });
-    }
-    if let Some(cli) = crate::agents(&plan.settings)
-        .ok()?
-        .into_iter()
-        .find(|cli| cli.name.eq_ignore_ascii_case(name))
-    {
-        let (choices, description) = (
-            Choices { agent: Some(cli.name.clone()), ..here },
-            format!("{}, with its own tools.", cli.title),
-        );
-        return Some(Candidate {
-            name: cli.name,
-            description,
-            choices,
-            is_cli: true,
-            has_own_folder: false,
-        });
-    }
-    let defined = plan.defined.as_ref()?;
-    let definition = defined.catalogue.get(name)?;
-    let mut choices = Choices {
-        agent: Some(definition.id.clone()),
-        mode: Some(definition.execution_mode),
-        ..here
-    };
-    let own_model = definition.selected_model_id.as_deref();
-    if definition.selected_account_id.is_none()
-        && own_model.is_none_or(|it| defined.model.shares_account_with(it))
-    {
-        (choices.account, choices.base_url) =
-            (defined.account.clone(), plan.choices.base_url.clone());
-        choices.model = defined.model_name.clone().filter(|_| own_model.is_none());
-        choices.effort = plan.choices.effort.filter(|_| definition.effort.is_none());
-    }
-    let researches = definition.kind == WorkerKind::DeepResearch;
-    if researches {
-        choices.folder = Some(research_folder(&host.paths, &definition.id));
-    }
-    Some(Candidate {
-        name: definition.id.clone(),
-        description: describe(definition),
-        choices,
-        is_cli: false,
-        has_own_folder: researches,
-    })
-}
-
-fn describe(definition: &Definition) -> String {
-    let (rights, role) = (Rights::from(definition), Role { is_worker: true, ..Role::default() });
-    let tools = Tool::ALL.iter().filter(|it| {
-        it.exists(definition.execution_mode, role, &rights)
-            && !matches!(it, Tool::TaskComplete | Tool::EscalateQuestion)
-    });
-    let kind = if definition.kind == WorkerKind::DeepResearch {
-        "; deep research, in a lasting folder of its own"
-    } else {
-        ""
-    };
-    let tools = Vec::from_iter(tools.map(|tool| tool.name())).join(", ");
-    format!(
-        "{} (tools: {tools}{kind})",
-        text::one_line(&definition.description, MAX_DESCRIPTION_CHARS)
-    )
 }
 
 /// A CLI whose calls reach no gate cannot be held to what its parent is held to.
@@ -210,7 +79,7 @@ impl Family {
             let names = Vec::from_iter(all.iter().map(|it| it.name.as_str())).join(", ");
             return Err(format!("You cannot start {}. You can start: {names}.", wish.agent));
         };
-        let Candidate { name, mut choices, is_cli, has_own_folder, .. } = all.swap_remove(index);
+        let chosen = all.swap_remove(index);
         if from.plan.seat.depth >= limits.max_depth {
             return Err(format!(
                 "Delegation is at most {} deep (agents.maxDepth). Do this yourself.",
@@ -225,13 +94,9 @@ impl Family {
             }
             (org, in_org) => org.clone().filter(|_| in_org),
         };
-        if has_own_folder && !name.starts_with("project:") {
-            choices
-                .folder
-                .iter()
-                .try_for_each(fs::create_dir_all)
-                .map_err(|cause| cause.to_string())?;
-        } else if org.is_some() && !has_own_folder && !self.is_isolated(from) {
+        chosen.make_folder()?;
+        let Candidate { name, mut choices, is_cli, has_own_folder, .. } = chosen;
+        if org.is_some() && !has_own_folder && !self.is_isolated(from) {
             choices.folder = Some(self.plan.folder.clone());
         }
         choices.worktree = (choices.worktree || wish.worktree)
@@ -320,20 +185,11 @@ impl Family {
     }
 
     fn fill(&self, post: &Post) -> Result<Hire, String> {
-        let Candidate { mut choices, is_cli, has_own_folder, .. } =
-            candidate(self.runs.host(), &self.plan, &post.agent).ok_or_else(|| {
-                format!(
-                    "The team's {} is to be {}, and there is no such agent.",
-                    post.name, post.agent
-                )
-            })?;
-        if has_own_folder && !post.agent.starts_with("project:") {
-            choices
-                .folder
-                .iter()
-                .try_for_each(fs::create_dir_all)
-                .map_err(|cause| cause.to_string())?;
-        }
+        let chosen = candidate(self.runs.host(), &self.plan, &post.agent).ok_or_else(|| {
+            format!("The team's {} is to be {}, and there is no such agent.", post.name, post.agent)
+        })?;
+        chosen.make_folder()?;
+        let Candidate { mut choices, is_cli, .. } = chosen;
         let is_elsewhere = |model: &String| {
             self.plan.defined.as_ref().is_some_and(|it| !it.model.shares_account_with(model))
         };

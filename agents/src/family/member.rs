@@ -33,11 +33,9 @@ impl Family {
                 self.excuse(&name, &error).await;
             }
             self.update(|table| {
-                table
-                    .members
-                    .get_mut(&name)
-                    .into_iter()
-                    .for_each(|it| (it.is_busy, it.owes_report) = (false, false))
+                if let Some(member) = table.members.get_mut(&name) {
+                    (member.is_busy, member.owes_report) = (false, false);
+                }
             });
         })
     }
@@ -131,12 +129,9 @@ impl Family {
                 let Update::Recorded(event) = update else { continue };
                 match &event.fact {
                     Fact::SessionStarted { .. } => {
-                        self.table
-                            .lock()
-                            .members
-                            .get_mut(name)
-                            .into_iter()
-                            .for_each(|it| it.session = Some(event.session));
+                        if let Some(member) = self.table.lock().members.get_mut(name) {
+                            member.session = Some(event.session);
+                        }
                         self.introduce(
                             plan.seat.parent.unwrap_or(self.journal.session),
                             event.session,

@@ -5,6 +5,7 @@
 //! an id that follows from its cause, and the event by which its addressee takes it names that id.
 //! So after a crash none is lost, and none is sent or taken twice.
 
+mod candidates;
 mod hiring;
 mod letter;
 mod member;
@@ -28,7 +29,8 @@ use uuid::Uuid;
 
 use self::letter::Hire;
 pub(crate) use self::{
-    hiring::{Commission, Sender, candidates},
+    candidates::candidates,
+    hiring::{Commission, Sender},
     letter::{Letter, Seat},
 };
 use crate::{

@@ -51,7 +51,9 @@ impl<'a> Gatekeeper<'a> {
     }
 
     pub fn submit(&mut self, (id, call): (String, Call), reply: Reply) {
-        self.bypasses.iter_mut().for_each(|bypasses| bypasses.asked(&id));
+        if let Some(bypasses) = &mut self.bypasses {
+            bypasses.asked(&id);
+        }
         self.waiting.push_back(Waiting { id, call, reply });
     }
 

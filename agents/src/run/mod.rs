@@ -293,7 +293,9 @@ impl Run<'_> {
         for (fact, content) in self.live.take() {
             let missed = self.gatekeeper.missed(&fact, &content);
             self.recorder.add(fact, content);
-            missed.into_iter().for_each(|warning| self.recorder.note(warning));
+            if let Some(warning) = missed {
+                self.recorder.note(warning);
+            }
         }
     }
 

@@ -84,7 +84,9 @@ impl Supervision {
             .then(|| awake::keep(&shared.host.environment));
         let ran = async {
             recorder.recall_withheld().await?;
-            awake.iter().filter_map(|it| it.as_ref().err()).for_each(|fault| recorder.note(fault));
+            if let Some(Err(fault)) = &awake {
+                recorder.note(fault);
+            }
             match &plan.defined {
                 Some(defined) => engine::run(&plan, defined, &context, &mut recorder).await?,
                 None => _ = run::run(&plan, &context, &mut recorder).await?,

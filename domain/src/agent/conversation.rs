@@ -205,10 +205,14 @@ impl Conversation {
             }
             Fact::ModelResponded { context } => self.close_response(*context, content),
             Fact::PermissionDecided { call, allowed, .. } => {
-                self.call(call).into_iter().for_each(|call| call.is_started = *allowed);
+                if let Some(call) = self.call(call) {
+                    call.is_started = *allowed;
+                }
             }
             Fact::QuestionAsked { call } => {
-                self.call(call).into_iter().for_each(|call| _ = call.asked_at.get_or_insert(at));
+                if let Some(call) = self.call(call) {
+                    call.asked_at.get_or_insert(at);
+                }
             }
             Fact::ToolFinished { call, outcome, .. } => self.finish(call, *outcome, text),
             Fact::FileChanged { .. } | Fact::FileSeen { .. } => {
