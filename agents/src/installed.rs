@@ -2,7 +2,6 @@
 
 use std::{
     env,
-    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
 
@@ -10,7 +9,7 @@ use annals_sources::Environment;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use crate::{Agent, Gating, process::Probe, registry::Kind};
+use crate::{Agent, Gating, os, process::Probe, registry::Kind};
 
 /// Where installers put programs, which a desktop's `PATH` often lacks.
 const USUAL_FOLDERS: [&str; 4] =
@@ -42,17 +41,13 @@ pub struct Installation {
 }
 
 impl Agent {
-    /// Where its program is. Only whole paths count, so that a project cannot supply one.
+    /// Where its program is.
     pub fn locate(&self, environment: &Environment) -> Option<PathBuf> {
         let path = environment.variables.get("PATH").cloned().unwrap_or_default();
         let usual = USUAL_FOLDERS.iter().filter_map(|folder| environment.expand(folder));
         let program = environment.expand(&self.program)?;
-        let is_program = |file: &PathBuf| {
-            let is_executable =
-                |it: std::fs::Metadata| it.is_file() && it.permissions().mode() & 0o111 != 0;
-            file.is_absolute() && file.metadata().is_ok_and(is_executable)
-        };
-        env::split_paths(&path).chain(usual).map(|folder| folder.join(&program)).find(is_program)
+        let mut files = env::split_paths(&path).chain(usual).map(|folder| folder.join(&program));
+        files.find(|file| os::is_program(file))
     }
 }
 

@@ -18,6 +18,7 @@ mod locks;
 pub mod memory;
 mod models;
 pub mod org;
+mod os;
 mod plan;
 pub mod presence;
 mod process;

@@ -88,3 +88,16 @@ fn mcp_servers_lend_their_tools_over_stdio_and_http() {
     }
     site.wait().unwrap();
 }
+
+#[test]
+fn what_an_mcp_server_started_ends_with_the_run() {
+    let (home, arguments) = (shop(), r#"sleep 600 & echo $! > "$HOME/pid"; exec node "$0""#);
+    let server = json!({"command": "sh", "args": ["-c", arguments, SERVER]});
+    home.write(".annals/mcp.json", json!({"mcpServers": {"near": server}}).to_string());
+    let model = Model::playing([]);
+    run(&home, &model, "", "Go").exits(0);
+    assert!(model.last().tools().contains(&"mcp__near__greet"));
+    // One that has ended has no command line, even while nobody has reaped it.
+    let command = format!("/proc/{}/cmdline", read(&home, "pid").trim().parse::<u32>().unwrap());
+    eventually("its child ends", || fs::read(&command).unwrap_or_default().is_empty());
+}

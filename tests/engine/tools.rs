@@ -211,3 +211,22 @@ fn a_key_that_the_model_never_saw_is_not_written_over() {
     assert_each_has(&told, &["KEY = '[redacted]'", "would destroy"]);
     assert!(read(&home, "shop/conf.py").contains(KEY));
 }
+
+#[test]
+fn what_git_ignores_is_not_watched_even_if_it_was_before() {
+    let home = shop();
+    let model = Model::playing([
+        shell("echo one > app.log"),
+        shell("echo '*.log' >> .gitignore"),
+        call("write_file", json!({"path": "build/out.txt", "content": "Mine\n"})),
+        shell("echo two >> app.log; echo two >> build/out.txt; echo '# End' >> cart.py"),
+        call("write_file", json!({"path": "build/out.txt", "content": "Mine again\n"})),
+        shell("echo three >> build/out.txt"),
+    ]);
+    let events = events(&run(&home, &model, "", "Go").exits(0));
+    let changed = of_kind(&events, "file_changed", "subject");
+    assert_each_has(
+        &Vec::from_iter(changed.iter().map(ToString::to_string)),
+        &["app.log", ".gitignore", "out.txt", "cart.py", "out.txt"],
+    );
+}

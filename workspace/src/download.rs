@@ -2,9 +2,7 @@
 //! attributes, links or submodules take effect.
 
 use std::{
-    ffi::OsStr,
     fs::{self, File},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -98,7 +96,7 @@ impl<'a> Download<'a> {
                 _ => FileKind::Plain,
             };
             let (object, size) = (words.nth(1)?.into(), words.next()?.parse().unwrap_or(0));
-            Some(Listed { path: OsStr::from_bytes(&path[1..]).into(), kind, size, object })
+            Some(Listed { path: path_of(&path[1..]), kind, size, object })
         });
         Ok(files.collect())
     }
@@ -136,6 +134,16 @@ impl<'a> Download<'a> {
 fn output(git: &mut Command) -> Result<Vec<u8>, String> {
     let output = git.output().map_err(|cause| format!("git cannot be run: {cause}"))?;
     if output.status.success() { Ok(output.stdout) } else { Err(line(output.stderr)) }
+}
+
+#[cfg(unix)]
+fn path_of(bytes: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+}
+
+#[cfg(not(unix))]
+fn path_of(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
 }
 
 fn line(bytes: Vec<u8>) -> String {

@@ -34,6 +34,8 @@ pub struct Commit {
 impl Repository {
     /// The worktree that `folder` is in.
     pub fn around(folder: &Path) -> Option<Self> {
+        // Looking costs far less than asking git.
+        folder.canonicalize().ok()?.ancestors().find(|it| it.join(".git").exists())?;
         let root = git::run(folder, &["rev-parse", "--show-toplevel"])?;
         Some(Self { root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()? })
     }

@@ -6,7 +6,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, Metadata},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -69,14 +68,12 @@ impl Tracker {
 
     /// A command starts. What changed while none ran is not its doing.
     pub fn begin(&mut self) {
-        if !std::mem::replace(&mut self.is_seeded, true) {
-            let listing = git::run(&self.root, &LISTING).unwrap_or_default();
-            for (path, stamp, blob) in indexed(&listing) {
-                self.files.entry(self.root.join(path)).or_insert((stamp, Held::Blob(blob.into())));
-            }
-        }
         if self.watchers == 0 {
-            self.differing().iter().for_each(|path| self.note(path));
+            let differing =
+                self.is_seeded.then(|| self.differing()).filter(|it| !self.is_outdated_by(it));
+            for path in differing.unwrap_or_else(|| self.seed()) {
+                self.take(&path);
+            }
         }
         self.watchers += 1;
     }
@@ -97,9 +94,10 @@ impl Tracker {
             .map(|(path, stamp, _)| (self.root.join(path), stamp))
             .collect();
         let is_whole = differing.len() <= MAX_CHANGES;
+        self.is_seeded &= !self.is_outdated_by(&differing);
         for (index, path) in differing.into_iter().enumerate() {
             let before = (index < MAX_CHANGES).then(|| self.last_seen(&path));
-            self.note(&path);
+            self.take(&path);
             let Some(before) = before else { continue };
             let after = self.last_seen(&path);
             if before != after || after == Side::Opaque {
@@ -112,6 +110,13 @@ impl Tracker {
 
     /// Takes `path` as it is now, since its change is on record already.
     pub fn note(&mut self, path: &Path) {
+        // Between commands it is left to the next to find, unless git ignores it.
+        if self.watchers > 0 {
+            self.take(path);
+        }
+    }
+
+    fn take(&mut self, path: &Path) {
         if let Some((_, Held::Text(text))) = self.files.remove(path) {
             self.held_bytes -= text.len();
         }
@@ -126,6 +131,23 @@ impl Tracker {
             .filter(|it| !it.contains('\0'));
         self.held_bytes += text.as_ref().map_or(0, String::len);
         self.files.insert(path.into(), (stamp, text.map_or(Held::Nothing, Held::Text)));
+    }
+
+    /// Whether much of what is held may be left to git again, or no longer be watched at all.
+    fn is_outdated_by(&self, differing: &BTreeSet<PathBuf>) -> bool {
+        differing.len() > MAX_CHANGES
+            || self.held_bytes >= MAX_HELD_BYTES
+            || differing.iter().any(|path| path.ends_with(".gitignore"))
+    }
+
+    /// Starts afresh from git's index, and gives the files that are not as it has them.
+    fn seed(&mut self) -> BTreeSet<PathBuf> {
+        let listing = git::run(&self.root, &LISTING).unwrap_or_default();
+        let files = indexed(&listing)
+            .into_iter()
+            .map(|(path, stamp, blob)| (self.root.join(path), (stamp, Held::Blob(blob.into()))));
+        (self.files, self.held_bytes, self.is_seeded) = (files.collect(), 0, true);
+        self.differing()
     }
 
     fn differing(&self) -> BTreeSet<PathBuf> {
@@ -156,9 +178,26 @@ impl Tracker {
     }
 }
 
+#[cfg(unix)]
 fn stamp(path: &Path) -> Option<Stamp> {
+    use std::os::unix::fs::MetadataExt;
+
     let it = fs::symlink_metadata(path).ok().filter(Metadata::is_file)?;
     Some((it.len(), (it.mtime(), it.mtime_nsec()), (it.ctime(), it.ctime_nsec())))
+}
+
+/// Git for Windows has a file's creation in place of its inode's change.
+#[cfg(not(unix))]
+fn stamp(path: &Path) -> Option<Stamp> {
+    let it = fs::symlink_metadata(path).ok().filter(Metadata::is_file)?;
+    let split = |time: std::io::Result<std::time::SystemTime>| {
+        let since = time
+            .ok()
+            .and_then(|it| it.duration_since(std::time::UNIX_EPOCH).ok())
+            .unwrap_or_default();
+        (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()))
+    };
+    Some((it.len(), split(it.modified()), split(it.created())))
 }
 
 /// Each entry is `MODE HASH STAGE\tPATH\0` and five lines of figures. Git does not promise that

@@ -100,6 +100,9 @@ pub(crate) fn check_prompt(prompt: &str) -> Result<()> {
 impl Plan {
     /// Blocks, since it asks git.
     pub fn new(host: &Host, Order { choices, prompt, earlier, seat }: Order) -> Result<Self> {
+        if cfg!(not(unix)) {
+            return Err(Error::Refused(crate::process::NEEDS_UNIX.into()));
+        }
         let (earlier, mut prompt) =
             (earlier.as_ref(), prompt.trim_start_matches('\u{feff}').trim());
         let may_carry_on = seat.is_some() || earlier.is_some_and(State::can_carry_on);
@@ -153,6 +156,7 @@ impl Plan {
         let mode = choices.mode.or(definition.map(|it| it.execution_mode)).unwrap_or_default();
         let last_mode = earlier.and_then(|earlier| earlier.choices.mode).unwrap_or_default();
         let rights = definition.map(Rights::from).unwrap_or_default().within(&seat.ceiling);
+        let repository = Repository::around(&workspace);
         let mut plan = Self {
             choices: Choices {
                 agent: Some(agent.name.clone()),
@@ -172,8 +176,8 @@ impl Plan {
             instruction: (mode != Mode::Build || last_mode != mode).then(|| mode.instruction()),
             seat,
             limits: Limits::default(),
-            branch: Repository::around(&folder).and_then(|repository| repository.branch()),
-            git_folder: Repository::around(&workspace).and_then(|it| it.shared_folder()),
+            branch: repository.as_ref().and_then(Repository::branch),
+            git_folder: repository.as_ref().and_then(Repository::shared_folder),
             folder,
             workspace,
             project,

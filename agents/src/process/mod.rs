@@ -4,47 +4,38 @@
 //! behind, and ends all of it when the CLI exits, when told to, or when its socket to the
 //! supervisor closes, as it does however the supervisor dies. Hooks call on the same socket.
 
-mod guard;
-mod hook;
+mod group;
+mod hook_call;
 mod probe;
-mod pumps;
+#[cfg(unix)]
+mod unix;
+#[cfg(not(unix))]
+mod unsupported;
 
-use std::{
-    collections::HashMap,
-    ffi::OsString,
-    io,
-    path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
-};
+use std::{collections::HashMap, ffi::OsString, path::Path};
 
-pub use guard::{Abandoned, guard};
-pub use hook::hook;
-pub(crate) use hook::{HookCall, HookReply};
-pub(crate) use probe::Probe;
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::{UnixListener, unix::OwnedWriteHalf},
-    process::Command,
-    sync::{mpsc, watch},
-    task::JoinSet,
-};
 
-use crate::{invocation::quoted, run::Input};
+pub use self::system::{guard, hook};
+#[cfg(unix)]
+use self::unix as system;
+#[cfg(not(unix))]
+use self::unsupported as system;
+pub(crate) use self::{
+    group::Group,
+    hook_call::{HookCall, HookReply},
+    probe::Probe,
+    system::{Child, Socket, Standby},
+};
 
 /// Set for an agent and all that it starts.
 pub const RUN_VARIABLE: &str = "ANNALS_RUN";
-const GUARD_STARTS_WITHIN: Duration = Duration::from_secs(60);
+/// Guards need process groups and local sockets, and the gate knows only Unix's paths.
+pub(crate) const NEEDS_UNIX: &str =
+    "Annals runs agents only on Linux and macOS. On Windows, use WSL";
 
-/// What a guard tells its supervisor, a line each.
-#[derive(Serialize, Deserialize)]
-enum Report {
-    Started(i32),
-    Ended(Exit),
-}
+/// Whether the supervisor died, and so did not record the end of its run.
+pub struct Abandoned(pub bool);
 
 /// How the CLI's own process ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,28 +48,6 @@ pub(crate) enum Exit {
     Unknown,
 }
 
-/// A run's socket, in a folder that only its owner can enter.
-pub(crate) struct Socket {
-    listener: UnixListener,
-    path: PathBuf,
-    folder: TempDir,
-}
-
-impl Socket {
-    pub fn open() -> io::Result<Self> {
-        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("annals-run-").permissions(mode).tempdir()?;
-        let path = folder.path().join("socket");
-        Ok(Self { listener: UnixListener::bind(&path)?, path, folder })
-    }
-
-    /// The shell command that puts a call to the gate. Only the status 2 blocks a call, so every
-    /// failure becomes that.
-    pub fn hook_command(&self, annals: &Path) -> String {
-        format!("{} agents hook {} || exit 2", quoted(annals), quoted(&self.path))
-    }
-}
-
 /// What a guard is to start.
 pub(crate) struct Launch<'a> {
     pub program: &'a Path,
@@ -86,88 +55,4 @@ pub(crate) struct Launch<'a> {
     /// Its whole environment.
     pub variables: HashMap<String, OsString>,
     pub folder: &'a Path,
-}
-
-/// A running CLI, or a command of the built-in agent's. Dropping this ends it too.
-pub(crate) struct Child {
-    stdin: Option<mpsc::UnboundedSender<String>>,
-    guard: OwnedWriteHalf,
-    _tasks: JoinSet<()>,
-    _folder: TempDir,
-}
-
-impl Child {
-    /// All that it does arrives on `inputs`, and [`Input::Exited`] last.
-    pub async fn start(
-        annals: &Path,
-        socket: Socket,
-        Launch { program, arguments, variables, folder }: Launch<'_>,
-        inputs: &mpsc::Sender<Input>,
-    ) -> io::Result<Self> {
-        let mut command = Command::new(annals);
-        command.args(["agents", "guard", "--"]).arg(&socket.path).arg(folder);
-        command.arg(program).args(arguments).env_clear().envs(variables);
-        let piped = Stdio::piped;
-        let mut guard = command.stdin(piped()).stdout(piped()).stderr(piped()).spawn()?;
-        let (Some(stdin), Some(stdout), Some(stderr)) =
-            (guard.stdin.take(), guard.stdout.take(), guard.stderr.take())
-        else {
-            return Err(io::Error::other("it has no pipes"));
-        };
-        // The guard calls before it starts the CLI, so the first caller is no hook.
-        let (connection, _) = tokio::select! {
-            biased;
-            called = tokio::time::timeout(GUARD_STARTS_WITHIN, socket.listener.accept()) => called??,
-            _ = guard.wait() => return Err(io::Error::other("Annals' guard process failed")),
-        };
-        let (reports, orders) = connection.into_split();
-        let (mut tasks, (lines, unsent)) = (JoinSet::new(), mpsc::unbounded_channel());
-        tasks.spawn(pumps::stdin(stdin, unsent));
-        tasks.spawn(hook::serve(socket.listener, inputs.clone()));
-        let inputs = inputs.clone();
-        tasks.spawn(async move {
-            let (is_gone, gone) = watch::channel(false);
-            let exit = async {
-                let exit = follow(BufReader::new(reports)).await;
-                let _ = guard.wait().await;
-                is_gone.send_replace(true);
-                exit
-            };
-            let (exit, (), stderr) = tokio::join!(
-                exit,
-                pumps::stdout(stdout, gone.clone(), &inputs),
-                pumps::stderr(stderr, gone, &inputs)
-            );
-            let _ = inputs.send(Input::Exited { exit, stderr }).await;
-        });
-        Ok(Self { stdin: Some(lines), guard: orders, _tasks: tasks, _folder: socket.folder })
-    }
-
-    pub fn write(&self, text: String) {
-        // A CLI that has stopped reading is found out by what it prints, or does not.
-        let _ = self.stdin.as_ref().map(|stdin| stdin.send(text));
-    }
-
-    pub fn close_input(&mut self) {
-        self.stdin = None;
-    }
-
-    /// Has the guard interrupt the CLI, and a moment later kill whatever is left.
-    pub async fn stop(&mut self) {
-        // If the guard is gone, so is the CLI.
-        let _ = self.guard.write_all(b"\n").await;
-    }
-}
-
-async fn follow(reports: impl AsyncBufReadExt + Unpin) -> Exit {
-    let (mut lines, mut group) = (reports.lines(), None);
-    while let Ok(Some(line)) = lines.next_line().await {
-        match serde_json::from_str(&line) {
-            Ok(Report::Started(pid)) => group = Pid::from_raw(pid),
-            Ok(Report::Ended(exit)) => return exit,
-            Err(_) => break,
-        }
-    }
-    let _ = group.map(|group| kill_process_group(group, Signal::KILL));
-    Exit::Unknown
 }

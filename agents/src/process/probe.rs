@@ -2,11 +2,12 @@
 
 use std::{path::Path, process::Stdio, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Command,
 };
+
+use super::Group;
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
@@ -16,20 +17,11 @@ pub(crate) struct Probe {
     input: String,
 }
 
-/// Ends a process and all that it started, also if whoever waits for it gives up.
-struct Group(Pid);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        let _ = kill_process_group(self.0, Signal::KILL);
-    }
-}
-
 impl Probe {
     pub fn new(program: &Path, arguments: &[&str]) -> Self {
         let mut command = Command::new(program);
         // Outside any project, whose settings it would otherwise take up.
-        command.args(arguments).current_dir("/").process_group(0);
+        command.args(arguments).current_dir("/");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         Self { command, input: String::new() }
     }
@@ -42,8 +34,7 @@ impl Probe {
 
     /// What `pick` makes of the first line that it makes anything of.
     pub async fn find<T>(mut self, pick: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let mut child = self.command.spawn().ok()?;
-        let _group = Group(Pid::from_raw(child.id()?.cast_signed())?);
+        let Group(child) = &mut Group::spawn(&mut self.command).ok()?;
         let found = async {
             if let Some(stdin) = &mut child.stdin {
                 stdin.write_all(self.input.as_bytes()).await.ok()?;

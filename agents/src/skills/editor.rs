@@ -3,7 +3,6 @@
 use std::{
     fs,
     io::Write,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -18,7 +17,7 @@ use super::{
     package::Package,
     roots::SKILL_FILE,
 };
-use crate::{Error, Library, Result};
+use crate::{Error, Library, Result, os};
 
 /// A file of a skill's.
 #[derive(Debug, Serialize)]
@@ -121,11 +120,12 @@ impl Library {
 fn write(file: &Path, text: &str) -> std::io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    let mode = file.metadata().map_or(0o644, |it| it.permissions().mode());
-    let mode = if text.starts_with("#!") { mode | (mode & 0o444) >> 2 } else { mode };
     let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;
-    draft.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+    os::set_mode(draft.as_file(), file.metadata().map_or(0o644, |it| os::mode(&it)))?;
+    if text.starts_with("#!") {
+        os::make_runnable(draft.as_file())?;
+    }
     draft.as_file().sync_all()?;
     draft.persist(file).map(drop).map_err(|refusal| refusal.error)
 }

@@ -2,18 +2,13 @@
 
 use std::{
     fs, io,
-    os::unix::fs::symlink,
     path::{Component, Path, PathBuf},
 };
 
-use rustix::{
-    fs::{CWD, RenameFlags, renameat_with},
-    io::Errno,
-};
 use tempfile::TempDir;
 
 use super::roots::DRAFT_PREFIX;
-use crate::Error;
+use crate::{Error, os};
 
 /// The file in an installed skill's folder that says where it came from.
 pub(super) const RECEIPT: &str = ".annals-source.json";
@@ -57,19 +52,18 @@ pub(super) fn draft_for(target: &Path) -> io::Result<TempDir> {
 
 /// Puts `draft` at `target`, in place of what is there. A reader finds one or the other, whole.
 pub(super) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
-    match renameat_with(CWD, draft.path(), CWD, target, RenameFlags::EXCHANGE) {
-        Err(Errno::NOENT) => fs::rename(&draft, target),
-        // Network file systems cannot swap.
-        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-            let aside = draft_for(target)?;
-            fs::rename(target, &aside)?;
-            fs::rename(&draft, target).or_else(|cause| {
-                fs::rename(aside.keep(), target)?;
-                Err(cause)
-            })
-        }
-        swapped => Ok(swapped?),
+    if target.symlink_metadata().is_err() {
+        return fs::rename(&draft, target);
     }
+    if os::swap(draft.path(), target)? {
+        return Ok(());
+    }
+    let aside = draft_for(target)?;
+    fs::rename(target, &aside)?;
+    fs::rename(&draft, target).or_else(|cause| {
+        fs::rename(aside.keep(), target)?;
+        Err(cause)
+    })
 }
 
 /// Moves all of `folder` to `target`, also onto another disk.
@@ -97,7 +91,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
         let entry = entry?;
         let (kind, from, to) = (entry.file_type()?, entry.path(), to.join(entry.file_name()));
         match () {
-            () if kind.is_symlink() => symlink(fs::read_link(from)?, to)?,
+            () if kind.is_symlink() => os::symlink(&os::read_link(&from)?, &to)?,
             () if kind.is_dir() => fs::create_dir(&to).and_then(|()| copy(&from, &to))?,
             () if kind.is_file() => _ = fs::copy(from, to)?,
             () => {}
@@ -112,7 +106,7 @@ pub(super) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) ->
     move |cause| annals_config::Error::Io { action, path: path.clone(), cause }.into()
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 
@@ -121,7 +115,7 @@ mod tests {
         let [from, to] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         fs::create_dir_all(from.path().join(".git/refs")).unwrap();
         fs::write(from.path().join(".git/HEAD"), "head").unwrap();
-        symlink(".git/HEAD", from.path().join("link")).unwrap();
+        os::symlink(b".git/HEAD", &from.path().join("link")).unwrap();
         copy(from.path(), to.path()).unwrap();
         assert_eq!(fs::read_link(to.path().join("link")).unwrap(), Path::new(".git/HEAD"));
         assert_eq!(fs::read_to_string(to.path().join("link")).unwrap(), "head");

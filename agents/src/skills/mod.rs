@@ -10,13 +10,13 @@ mod roots;
 mod skill;
 mod source;
 #[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     env,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use annals_config::{Error, Paths, agents::Switches, authored};
@@ -165,10 +165,6 @@ impl Skills {
 }
 
 fn is_installed(environment: &Environment, program: &str) -> bool {
-    let is_program = |file: PathBuf| {
-        let metadata = file.metadata().ok().filter(|_| file.is_absolute());
-        metadata.is_some_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    };
     let mut folders = environment.variables.get("PATH").into_iter().flat_map(env::split_paths);
-    folders.any(|folder| is_program(folder.join(program)))
+    folders.any(|folder| crate::os::is_program(&folder.join(program)))
 }

@@ -1,13 +1,8 @@
 //! A skill's files in memory, on their way into one of Annals' own roots.
 
 use std::{
-    ffi::OsStr,
     fs::{self, File},
     io::{self, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{OpenOptionsExt, PermissionsExt, symlink},
-    },
     path::{Path, PathBuf},
 };
 
@@ -19,7 +14,7 @@ use super::{
     folder::{self, MAX_FILES, RECEIPT, failed},
     roots::SKILL_FILE,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, os};
 
 const MAX_MEGABYTES: u64 = 50;
 
@@ -54,9 +49,9 @@ impl Package {
         found.retain(|(metadata, _)| metadata.is_file() || metadata.is_symlink());
         check_size(found.iter().map(|(metadata, _)| metadata.len()))?;
         let items = found.into_iter().map(|(metadata, path)| {
-            let (file, may_run) = (folder.join(&path), metadata.permissions().mode() & 0o100 != 0);
+            let (file, may_run) = (folder.join(&path), os::mode(&metadata) & 0o100 != 0);
             let (kind, bytes) = match metadata.is_symlink() {
-                true => (FileKind::Link, fs::read_link(file)?.as_os_str().as_bytes().into()),
+                true => (FileKind::Link, os::read_link(&file)?),
                 false if may_run => (FileKind::Program, fs::read(file)?),
                 false => (FileKind::Plain, fs::read(file)?),
             };
@@ -70,7 +65,7 @@ impl Package {
         let mut hasher = blake3::Hasher::new();
         for Item { path, kind, bytes } in &self.0 {
             hasher.update(&[u8::from(*kind == FileKind::Link)]);
-            for part in [path.as_os_str().as_bytes(), bytes] {
+            for part in [path.as_os_str().as_encoded_bytes(), bytes] {
                 hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
             }
         }
@@ -107,12 +102,13 @@ impl Package {
         }
         for Item { path, kind, bytes } in &self.0 {
             if *kind == FileKind::Link {
-                symlink(OsStr::from_bytes(bytes), draft.join(path))?;
+                os::symlink(bytes, &draft.join(path))?;
                 continue;
             }
-            let mode = if *kind == FileKind::Program { 0o777 } else { 0o666 };
-            let mut file =
-                File::options().write(true).create_new(true).mode(mode).open(draft.join(path))?;
+            let mut file = File::create_new(draft.join(path))?;
+            if *kind == FileKind::Program {
+                os::make_runnable(&file)?;
+            }
             file.write_all(bytes)?;
             file.sync_all()?;
         }

@@ -2,8 +2,9 @@
 
 use std::{
     collections::HashSet,
-    fs,
+    fs, panic,
     path::{Path, PathBuf},
+    thread,
 };
 
 use annals_config::{Error, Paths, Settings, authored};
@@ -36,6 +37,9 @@ pub(super) const DRAFT_PREFIX: &str = ".annals-draft-";
 /// How far below a root, and in how many of its folders, skills are looked for.
 const MAX_DEPTH: usize = 6;
 const MAX_FOLDERS: usize = 20_000;
+/// Fewer skills are not worth a thread.
+const MIN_PER_THREAD: usize = 32;
+const MAX_THREADS: usize = 4;
 
 /// The person's first root, and the one that Annals writes to.
 pub(super) fn user_root(paths: &Paths) -> PathBuf {
@@ -110,6 +114,8 @@ struct Scan<'a> {
     seen: HashSet<PathBuf>,
     /// How many more folders of this root may be entered.
     allowance: usize,
+    /// The `SKILL.md` files of this root, which are yet to be read.
+    found: Vec<PathBuf>,
     skills: Vec<Skill>,
     faults: Vec<Error>,
 }
@@ -120,7 +126,7 @@ impl Scan<'_> {
         if !root.is_dir() {
             return;
         }
-        let before = self.skills.len();
+
         self.allowance = MAX_FOLDERS;
         if let Some(real) = self.follow(root, bounds) {
             self.enter(root, real, bounds, MAX_DEPTH);
@@ -133,8 +139,14 @@ impl Scan<'_> {
         let from_home = || Some(Path::new("~").join(root.strip_prefix(self.home?).ok()?));
         let inner = bounds.and_then(|bounds| root.strip_prefix(bounds).ok()).map(Path::to_owned);
         let source = inner.or_else(from_home).unwrap_or(root.into()).display().to_string();
-        for skill in &mut self.skills[before..] {
-            (skill.scope, skill.source) = (scope, source.clone());
+        for read in read_all(&std::mem::take(&mut self.found)) {
+            match read {
+                Ok(mut skill) => {
+                    (skill.scope, skill.source) = (scope, source.clone());
+                    self.skills.push(skill);
+                }
+                Err(fault) => self.faults.push(fault),
+            }
         }
     }
 
@@ -150,7 +162,7 @@ impl Scan<'_> {
         self.allowance -= 1;
         // Most folders are skills, and need not be listed.
         if let Ok(usual) = fs::symlink_metadata(folder.join(SKILL_FILE)) {
-            return self.read(folder, folder.join(SKILL_FILE), usual.is_symlink(), bounds);
+            return self.note(folder.join(SKILL_FILE), usual.is_symlink(), bounds);
         }
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut entries =
@@ -158,7 +170,7 @@ impl Scan<'_> {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         if let Some((name, kind)) = entries.iter().find(|it| it.0.eq_ignore_ascii_case(SKILL_FILE))
         {
-            return self.read(folder, folder.join(name), kind.is_symlink(), bounds);
+            return self.note(folder.join(name), kind.is_symlink(), bounds);
         }
         for (name, kind) in entries.into_iter().filter(|_| depth > 0) {
             let inner = folder.join(&name);
@@ -177,19 +189,34 @@ impl Scan<'_> {
         bounds.is_some() && self.limits.forbids(&real.to_string_lossy())
     }
 
-    fn read(&mut self, folder: &Path, file: PathBuf, is_link: bool, bounds: Option<&Path>) {
-        if is_link && self.follow(&file, bounds).is_none_or(|real| self.forbids(&real, bounds)) {
-            return;
-        }
-        let name = text::one_line(&folder.file_name().unwrap_or_default().to_string_lossy(), 255);
-        match authored::read(&file).and_then(|text| Skill::parse(&name, &file, &text)) {
-            Ok(mut skill) => {
-                (skill.folder, skill.file) = (Some(folder.into()), Some(file));
-                self.skills.push(skill);
-            }
-            Err(fault) => self.faults.push(fault),
+    fn note(&mut self, file: PathBuf, is_link: bool, bounds: Option<&Path>) {
+        if !is_link || self.follow(&file, bounds).is_some_and(|real| !self.forbids(&real, bounds)) {
+            self.found.push(file);
         }
     }
+}
+
+/// In their order. Parsing them is most of a scan's time.
+fn read_all(files: &[PathBuf]) -> Vec<Result<Skill, Error>> {
+    let read_some = |files: &[PathBuf]| Vec::from_iter(files.iter().map(|file| read(file)));
+    let mut shares = files.chunks(files.len().div_ceil(MAX_THREADS).max(MIN_PER_THREAD));
+    thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others = Vec::from_iter(shares.map(|share| scope.spawn(move || read_some(share))));
+        let mut all = read_some(own);
+        for other in others {
+            all.extend(other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        }
+        all
+    })
+}
+
+fn read(file: &Path) -> Result<Skill, Error> {
+    let folder = file.parent().unwrap_or(file);
+    let name = text::one_line(&folder.file_name().unwrap_or_default().to_string_lossy(), 255);
+    let mut skill = Skill::parse(&name, file, &authored::read(file)?)?;
+    (skill.folder, skill.file) = (Some(folder.into()), Some(file.into()));
+    Ok(skill)
 }
 
 pub(super) fn may_enter(folder: &Path) -> bool {

@@ -1,4 +1,8 @@
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::PathBuf,
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -212,4 +216,19 @@ fn rule_files_load_like_agents_md_and_say_when_they_apply() {
         rule_files(&home.path("shop"), &home.path("shop/web"), &Default::default()),
         expected.join("\n\n")
     );
+}
+
+#[test]
+fn many_skills_are_all_read_and_their_faults_come_in_order() {
+    let home = Home::new();
+    for number in 100..300 {
+        let frontmatter = if number % 50 == 0 { "always: [" } else { "description: Fine" };
+        home.skill(&format!("shop/skills/s{number}"), frontmatter);
+    }
+    let skills = home.skills(json!({}));
+    assert_eq!(skills.all().iter().filter(|it| it.source == "skills").count(), 196);
+    assert_eq!(skills.faults().len(), 4);
+    for (fault, name) in skills.faults().iter().zip(["s100", "s150", "s200", "s250"]) {
+        assert!(fault.to_string().contains(&format!("/{name}/")), "{fault}");
+    }
 }

@@ -154,9 +154,8 @@ fn name(entry: &DirEntry, from: &Path) -> String {
 fn listing(root: &Path, lines: impl Iterator<Item = String>, most: usize) -> Attempt {
     root.metadata().map_err(super::files::cannot("look in", root))?;
     let mut lines = Vec::from_iter(lines.take(most + 1));
-    lines
-        .get_mut(most)
-        .into_iter()
-        .for_each(|last| *last = format!("[These are the first {most}. Narrow it down.]"));
+    if let Some(last) = lines.get_mut(most) {
+        *last = format!("[These are the first {most}. Narrow it down.]");
+    }
     Ok(Output::ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") }))
 }

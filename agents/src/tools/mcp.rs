@@ -25,10 +25,10 @@ use rmcp::{
     },
 };
 use serde_json::Value;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
-use super::{Attempt, Bench, Bid, Output, Prepared, arguments, shell::keyless_environment};
-use crate::{RUN_VARIABLE, http, models::ToolSpec, plan::Plan, runs::Shared};
+use super::{Attempt, Bench, Bid, Output, Prepared, arguments, environment};
+use crate::{RUN_VARIABLE, http, models::ToolSpec, plan::Plan, process::Group, runs::Shared};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(30);
 const ANSWER_WITHIN: Duration = Duration::from_secs(600);
@@ -45,7 +45,7 @@ pub(crate) struct Servers {
 struct Server {
     name: String,
     service: RunningService<RoleClient, ()>,
-    _process: Option<Child>,
+    _process: Option<Group>,
 }
 
 impl Servers {
@@ -154,16 +154,14 @@ async fn connect(
             command
                 .args(arguments)
                 .env_clear()
-                .envs(keyless_environment(shared, plan))
+                .envs(environment::keyless(shared, plan))
                 .envs(variables)
                 .env(RUN_VARIABLE, "1");
-            command.current_dir(&plan.folder).process_group(0).kill_on_drop(true);
-            let mut process = command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null())
-                .spawn()?;
-            let pipes = process.stdout.take().zip(process.stdin.take()).ok_or("it has no pipes")?;
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            // A launcher such as `npx` runs the server as its child.
+            let mut process = Group::spawn(command.current_dir(&plan.folder))?;
+            let pipes =
+                process.0.stdout.take().zip(process.0.stdin.take()).ok_or("it has no pipes")?;
             (().serve(pipes).await?, Some(process))
         }
         McpServer::Http { url, headers } => {

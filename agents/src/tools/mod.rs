@@ -2,6 +2,7 @@
 
 pub(crate) mod disk;
 mod env_file;
+mod environment;
 mod files;
 mod find;
 mod jobs;
@@ -24,7 +25,7 @@ use annals_domain::{
     gate::{Call, DENIAL, Mode},
     paths, text,
 };
-use annals_workspace::Change;
+use annals_workspace::{Change, Repository, Tracker};
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -32,7 +33,7 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{files::replace, find::outline, mcp::Servers, shell::commit_leftovers};
-use crate::{models::ToolSpec, plan::Plan, runs::Shared};
+use crate::{models::ToolSpec, plan::Plan, process::Standby, runs::Shared, sync::Guarded};
 
 /// What the calls of one run share.
 pub(crate) struct Bench {
@@ -42,6 +43,9 @@ pub(crate) struct Bench {
     pub stop: CancellationToken,
     pub jobs: jobs::Jobs,
     scratch: OnceLock<TempDir>,
+    /// For the next command.
+    standby: Guarded<Option<Standby>>,
+    tracker: OnceLock<Arc<Guarded<Tracker>>>,
 }
 
 /// A call whose arguments are sound, and of which nothing has been done.
@@ -158,6 +162,8 @@ impl Bench {
             stop,
             jobs: jobs::Jobs::default(),
             scratch: OnceLock::new(),
+            standby: Guarded::default(),
+            tracker: OnceLock::new(),
         })
     }
 
@@ -188,6 +194,15 @@ impl Bench {
     /// For work that can be dropped at any point.
     pub async fn unless_stopped(&self, work: impl Future<Output = Attempt>) -> Attempt {
         self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Ok(Output::stopped()))
+    }
+
+    /// The workspace's, once that is in a repository. It is kept for the whole run, since finding
+    /// the repository and reading its index take longer than most commands. It blocks.
+    fn tracker(&self) -> Option<Arc<Guarded<Tracker>>> {
+        if self.tracker.get().is_none() {
+            Repository::around(&self.plan.workspace)?;
+        }
+        Some(self.tracker.get_or_init(|| self.shared.tracker(&self.plan.workspace)).clone())
     }
 
     /// Checks how `path` is written, and gives where it leads, which is the gate's to check.

@@ -1,29 +1,21 @@
 //! One command, from its sandbox to the record of what it changed.
 
-use std::{
-    collections::HashMap,
-    ffi::OsString,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, path::Path, sync::Arc, time::Duration};
 
 use annals_domain::{Outcome, SessionId, agent::Tool, gate::Mode};
-use annals_workspace::Repository;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Attempt, Bench, Output, Prepared, jobs::Printed, off_thread, own_policy::OwnPolicy};
+use super::{
+    Attempt, Bench, Output, Prepared, environment, jobs::Printed, off_thread, own_policy::OwnPolicy,
+};
 use crate::{
-    PROVIDERS,
     invocation::quoted,
     plan::Plan,
-    process::{Child, Exit, Launch, Socket},
+    process::{Child, Exit, Launch, Standby},
     run::Input,
     runs::Shared,
-    sandbox::{self, Sandbox},
     sync::Guarded,
 };
 
@@ -31,28 +23,6 @@ use crate::{
 const MAX_COMMAND_BYTES: usize = 120_000;
 const MAX_SECONDS: u64 = 24 * 3600;
 const COMMIT_WITHIN: Duration = Duration::from_secs(120);
-const UNATTENDED: [(&str, &str); 6] = [
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-];
-/// Of providers that Annals does not call itself.
-const OTHER_KEYS: [&str; 11] = [
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "AZURE_OPENAI_API_KEY",
-    "COHERE_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "FIREWORKS_API_KEY",
-    "GROQ_API_KEY",
-    "MISTRAL_API_KEY",
-    "TOGETHER_API_KEY",
-    "XAI_API_KEY",
-];
 /// By these, git puts in the working tree what someone wrote earlier.
 const BRINGS_FILES: [&str; 10] = [
     "checkout",
@@ -80,13 +50,13 @@ pub(super) struct Run {
 }
 
 pub(super) struct Command {
-    bench: Arc<Bench>,
-    line: String,
+    pub bench: Arc<Bench>,
+    pub line: String,
     /// The id of the call that started it.
     call: String,
     timeout: Duration,
-    is_confined: bool,
-    may_write: bool,
+    pub is_confined: bool,
+    pub may_write: bool,
 }
 
 pub(super) fn run(
@@ -163,29 +133,15 @@ pub(crate) async fn commit_leftovers(
     if output.outcome == Outcome::Ok { Ok(()) } else { Err(output.text) }
 }
 
-/// The environment of this process, less every provider's key and Annals' own settings.
-pub(super) fn keyless_environment(shared: &Shared, plan: &Plan) -> HashMap<String, OsString> {
-    let mut variables = shared.host.environment.variables.clone();
-    variables.retain(|name, value| {
-        let is_for_key =
-            PROVIDERS.iter().any(|provider| provider.variables.contains(&name.as_str()));
-        let holds_key = plan.keys.iter().any(|key| value.to_string_lossy().contains(key));
-        !is_for_key
-            && !OTHER_KEYS.contains(&name.as_str())
-            && !holds_key
-            && !name.starts_with("ANNALS_")
-    });
-    variables
-}
-
 impl Command {
     pub async fn run(self, printed: &Guarded<Printed>, stop: &CancellationToken) -> Output {
-        let (shared, plan) = (self.bench.shared.clone(), self.bench.plan.clone());
+        let bench = self.bench.clone();
         let before = off_thread(move || {
-            let tracker =
-                Repository::around(&plan.workspace).map(|_| shared.tracker(&plan.workspace));
-            tracker.iter().for_each(|tracker| tracker.lock().begin());
-            (tracker, OwnPolicy::of(shared, plan))
+            let tracker = bench.tracker();
+            if let Some(tracker) = &tracker {
+                tracker.lock().begin();
+            }
+            (tracker, OwnPolicy::of(bench.shared.clone(), bench.plan.clone()))
         });
         let Ok((tracker, policy)) = before.await else {
             return Output::failed("The workspace could not be read.");
@@ -217,17 +173,7 @@ impl Command {
         stop: &CancellationToken,
     ) -> io::Result<Output> {
         let (sender, mut inputs) = mpsc::channel(16);
-        let shell =
-            ["/bin/bash", "/usr/bin/bash"].into_iter().map(Path::new).find(|it| it.is_file());
-        let launch = Launch {
-            program: shell.unwrap_or(Path::new("/bin/sh")),
-            arguments: &["-c".into(), format!("exec 2>&1; {}", self.line)],
-            variables: self.environment()?,
-            folder: &self.bench.plan.folder,
-        };
-        let mut child =
-            Child::start(&self.bench.shared.host.program, Socket::open()?, launch, &sender).await?;
-        child.close_input();
+        let mut child = self.start(&sender).await?;
         drop(sender);
         let (mut cut_short, mut timeout) = (None, std::pin::pin!(tokio::time::sleep(self.timeout)));
         let (exit, stderr) = loop {
@@ -253,6 +199,31 @@ impl Command {
         Ok(self.output(text, exit, cut_short))
     }
 
+    async fn start(&self, inputs: &mpsc::Sender<Input>) -> io::Result<Child> {
+        let (Bench { shared, plan, standby, .. }, variables) =
+            (&*self.bench, environment::of(self)?);
+        let spawn = || {
+            let shell =
+                ["/bin/bash", "/usr/bin/bash"].into_iter().map(Path::new).find(|it| it.is_file());
+            let launch = Launch {
+                program: shell.unwrap_or(Path::new("/bin/sh")),
+                arguments: &["-c".into()],
+                variables: variables.clone(),
+                folder: &plan.folder,
+            };
+            Standby::spawn(&shared.host.program, launch)
+        };
+        let waiting = standby.lock().take_if(|it| it.suits(&variables));
+        let guard = waiting.map_or_else(spawn, Ok)?;
+        let mut child = guard.start(&format!("exec 2>&1; {}", self.line), inputs).await?;
+        child.close_input();
+        // There can be many workers, and each guard that waits takes some megabytes.
+        if plan.seat.root.is_none() {
+            *standby.lock() = spawn().ok();
+        }
+        Ok(child)
+    }
+
     fn output(&self, mut text: String, exit: Exit, cut_short: Option<(Outcome, String)>) -> Output {
         let exit_code = if let Exit::Status(code) = exit { Some(code.into()) } else { None };
         let (outcome, ending) = cut_short.unwrap_or_else(|| match exit {
@@ -276,33 +247,5 @@ impl Command {
             text += &format!("\n[{ending}{hint}]");
         }
         Output { exit_code, ..Output::new(outcome, text) }
-    }
-
-    fn environment(&self) -> io::Result<HashMap<String, OsString>> {
-        let Bench { shared, plan, scratch, .. } = &*self.bench;
-        let mut variables = keyless_environment(shared, plan);
-        variables.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
-        if !self.is_confined {
-            return Ok(variables);
-        }
-        if scratch.get().is_none() {
-            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-            let _ = scratch.set(
-                tempfile::Builder::new().prefix("annals-tmp-").permissions(private).tempdir()?,
-            );
-        }
-        let mut own = Vec::from_iter(scratch.get().map(|it| it.path().to_owned()));
-        variables.extend(own.iter().map(|folder| ("TMPDIR".into(), folder.into())));
-        let locate =
-            |path: &PathBuf| PathBuf::from(plan.locate(&shared.host, &path.to_string_lossy()));
-        own.extend(plan.settings.engine.sandbox_writable.iter().map(locate));
-        if self.may_write {
-            own.extend(
-                plan.limits.workspace.iter().map(PathBuf::from).chain(plan.git_folder.clone()),
-            );
-        }
-        let sandbox = Sandbox::new(&plan.limits, own, &self.line, &shared.host.environment);
-        variables.insert(sandbox::VARIABLE.into(), serde_json::to_string(&sandbox)?.into());
-        Ok(variables)
     }
 }

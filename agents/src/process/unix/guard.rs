@@ -13,15 +13,18 @@ use std::{
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::UnixStream,
     signal::unix::{SignalKind, signal},
     sync::oneshot,
     time::{sleep, timeout},
 };
 
-use super::{Exit, RUN_VARIABLE, Report};
-use crate::sandbox::{self, Sandbox};
+use super::{Report, standby};
+use crate::{
+    process::{Abandoned, Exit, RUN_VARIABLE},
+    sandbox::{self, Sandbox},
+};
 
 /// A program can be missing or busy for a moment, as while it updates itself.
 const RETRY_AFTER_MILLIS: [u64; 3] = [100, 200, 400];
@@ -30,9 +33,6 @@ const GRACE: Duration = Duration::from_secs(3);
 const SWEEP_EVERY: Duration = Duration::from_millis(20);
 /// A process that has become another user's cannot be killed.
 const MAX_SWEEPS: u32 = 250;
-
-/// Whether the supervisor died, and so did not record the end of its run.
-pub struct Abandoned(pub bool);
 
 /// Runs `program` in `folder` for the supervisor at `socket`. No descendant outlives this.
 pub async fn guard(
@@ -46,12 +46,25 @@ pub async fn guard(
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     let mut terminated = signal(SignalKind::terminate())?;
-    let mut supervisor = UnixStream::connect(socket).await?;
+    let mut supervisor = BufReader::new(UnixStream::connect(socket).await?);
 
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).process_group(0);
     command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
-    command.env_remove(sandbox::VARIABLE);
+    command.env_remove(sandbox::VARIABLE).env_remove(standby::VARIABLE);
+    if env::var_os(standby::VARIABLE).is_some() {
+        let mut line = String::new();
+        tokio::select! {
+            _ = supervisor.read_line(&mut line) => {}
+            _ = terminated.recv() => {}
+        }
+        // Half a line is no JSON, so a command is run whole or not at all.
+        let Ok(argument) = serde_json::from_str::<String>(&line) else {
+            clear_away(socket);
+            return Ok(Abandoned(false));
+        };
+        command.arg(argument);
+    }
     let sandbox = env::var_os(sandbox::VARIABLE)
         .map(|it| serde_json::from_slice::<Sandbox>(it.as_encoded_bytes()))
         .transpose()?;
@@ -76,15 +89,17 @@ pub async fn guard(
                 exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
             }
             // Mostly nothing is left, and looking through every process would be the slow part.
-            let is_clear =
+            let mut is_clear =
                 cfg!(target_os = "linux") && timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
-            for _ in (0..MAX_SWEEPS).filter(|_| !is_clear) {
-                let _ = process::kill_process_group(child, Signal::KILL);
-                doomed.extend(descendants());
-                doomed.drain(..).for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
-                if timeout(SWEEP_EVERY, &mut reaper).await.is_ok() {
+            for _ in 0..MAX_SWEEPS {
+                if is_clear {
                     break;
                 }
+                let _ = process::kill_process_group(child, Signal::KILL);
+                for pid in doomed.drain(..).chain(descendants()) {
+                    let _ = process::kill_process(pid, Signal::KILL);
+                }
+                is_clear = timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
             }
             exit.or(exited.try_recv().ok()).unwrap_or(Exit::Unknown)
         }
@@ -95,9 +110,14 @@ pub async fn guard(
     };
     let is_abandoned = report(&mut supervisor, &Report::Ended(exit)).await.is_err();
     if is_abandoned {
-        let _ = fs::remove_file(socket).map(|()| socket.parent().map(fs::remove_dir));
+        clear_away(socket);
     }
     Ok(Abandoned(is_abandoned))
+}
+
+/// A supervisor that died has left its socket's folder behind.
+fn clear_away(socket: &Path) {
+    let _ = fs::remove_file(socket).map(|()| socket.parent().map(fs::remove_dir));
 }
 
 async fn with_retries<T>(mut spawn: impl FnMut() -> io::Result<T>) -> io::Result<T> {
@@ -111,7 +131,7 @@ async fn with_retries<T>(mut spawn: impl FnMut() -> io::Result<T>) -> io::Result
     }
 }
 
-async fn report(supervisor: &mut UnixStream, report: &Report) -> io::Result<()> {
+async fn report(supervisor: &mut BufReader<UnixStream>, report: &Report) -> io::Result<()> {
     supervisor.write_all(format!("{}\n", serde_json::to_string(report)?).as_bytes()).await
 }
 

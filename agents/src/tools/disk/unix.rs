@@ -1,12 +1,10 @@
-//! Files at paths that hold no link.
-//!
 //! The gate judges where a path leads. Opening it a part at a time, following nothing, keeps a link
 //! that was made since then from leading elsewhere.
 
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Write},
     os::fd::OwnedFd,
     path::Path,
 };
@@ -16,32 +14,15 @@ use rustix::{
     io::Errno,
 };
 
-pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 #[cfg(target_os = "linux")]
 const TO_PASS_THROUGH: OFlags = OFlags::PATH;
 #[cfg(not(target_os = "linux"))]
 const TO_PASS_THROUGH: OFlags = OFlags::RDONLY;
 
-pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn open(path: &Path) -> io::Result<File> {
     let (folder, name) = reach(path, false)?;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(openat(folder, name, flags, Mode::empty())?);
-    match file.metadata()? {
-        found if found.is_dir() => return Err(io::Error::other("it is a folder")),
-        found if !found.is_file() => return Err(io::Error::other("it is no ordinary file")),
-        found if found.len() > MAX_FILE_BYTES => {
-            return Err(io::Error::other(format!("it is over {} MB", MAX_FILE_BYTES >> 20)));
-        }
-        _ => {}
-    }
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-pub(crate) fn read_text(path: &Path) -> io::Result<String> {
-    let text = String::from_utf8(read(path)?).ok().filter(|text| !text.contains('\0'));
-    text.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text"))
+    Ok(openat(folder, name, flags, Mode::empty())?.into())
 }
 
 /// All or nothing. The file keeps its permissions unless `mode` is given.

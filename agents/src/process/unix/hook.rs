@@ -7,7 +7,6 @@ use std::{
 };
 
 use annals_ingest::MAX_LINE_BYTES;
-use serde_json::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{UnixListener, UnixStream},
@@ -15,32 +14,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::run::Input;
-
-pub(crate) struct HookCall {
-    pub payload: Vec<u8>,
-    pub reply: HookReply,
-}
-
-/// Dropped unanswered, it blocks the call.
-pub(crate) struct HookReply(oneshot::Sender<String>);
-
-impl HookReply {
-    /// Says that nothing stands in the call's way.
-    pub fn pass(self) {
-        let _ = self.0.send("{}".into());
-    }
-
-    /// Allows the call in the person's stead, or denies it for `denial`.
-    pub fn decide(self, denial: Option<&str>) {
-        let output = json!({"hookSpecificOutput": {
-            "hookEventName": "PreToolUse",
-            "permissionDecision": if denial.is_some() { "deny" } else { "allow" },
-            "permissionDecisionReason": denial.unwrap_or("Allowed by Annals"),
-        }});
-        let _ = self.0.send(output.to_string());
-    }
-}
+use crate::{
+    process::hook_call::{HookCall, HookReply},
+    run::Input,
+};
 
 /// The hook's own side: puts the call on standard input to `socket`, and returns what to print.
 pub fn hook(socket: &Path) -> io::Result<String> {
