@@ -76,3 +76,48 @@ fn a_routine_needs_leave_and_goes_with_the_session_that_set_it() {
     assert_eq!(crate::support::tables_holding(&mut home.sql(), "wombats"), [].into());
     run(&home, &model, &format!("--resume {id}"), "More").exits(1).says("was forgotten");
 }
+
+#[test]
+fn memories_of_five_sessions_are_merged_at_most_once_a_day() {
+    let home = shop();
+    let model = Model::new(|asked| match asked.system() {
+        system if system.starts_with("You tidy") => say(
+            r#"[{"text": "We ship on Fridays.", "from": [1, 2]}, {"text": "Made up.", "from": [99]}]"#,
+        ),
+        _ if asked.is_aside() => say("[]"),
+        _ => asked.next_of(&[call("remember", json!({"text": asked.said()[0]}))]),
+    });
+    define(
+        &home,
+        [json!({"id": "keeper", "learnings": {"enabled": true, "autoDreamEnabled": true}})],
+    );
+    let tell = |text: &str| session(&run(&home, &model, "--agent keeper", text).exits(0));
+    let listed = || in_shop(&home, &["memory", "--json"]).finish().exits(0).json();
+    let mergings = || {
+        Vec::from_iter(model.asked().into_iter().filter(|it| it.system().starts_with("You tidy")))
+    };
+
+    let [first, second, ..] = ["Ship on Mondays.", "Ship on Fridays.", "Tabs.", "Cents."].map(tell);
+    let file = in_shop(&home, &["memory", "path"]).finish().stdout;
+    fs::write(file.trim(), fs::read_to_string(file.trim()).unwrap() + "- My own note.\n").unwrap();
+    assert_eq!(mergings().len(), 0);
+
+    tell("No emoji.");
+    let entries = listed();
+    assert_eq!(
+        crate::support::column(&entries, "text"),
+        ["Tabs.", "Cents.", "My own note.", "No emoji.", "We ship on Fridays."]
+    );
+    assert_eq!(
+        crate::support::column(&entries[4]["sources"], "session"),
+        [first.as_str(), second.as_str()]
+    );
+    assert_eq!(mergings()[0].mentions("My own note"), 0);
+
+    for text in ["A.", "B.", "C.", "D.", "E."] {
+        tell(text);
+    }
+    assert_eq!(mergings().len(), 1);
+    home.ok(["forget", &first, "--yes"]);
+    assert!(!listed().to_string().contains("Fridays"));
+}

@@ -1,5 +1,6 @@
 //! Annals' own agent. Only the model is scripted.
 
+mod awake;
 mod clock;
 mod crashes;
 mod memory;
