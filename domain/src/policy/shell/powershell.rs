@@ -48,7 +48,10 @@ pub fn read(text: &str) -> (Script, bool) {
                 }
             }
             '(' | '{' => {
-                reader.word.take_if(|word| word.text == "$" || word.text == "@");
+                let is_marked =
+                    reader.word.take_if(|word| word.text == "$" || word.text == "@").is_some();
+                let names_program = c == '{' && !is_marked && reader.words.is_empty();
+                reader.script.is_faulty |= names_program && is_brace_list(chars.clone());
                 if reader.is_call && c == '(' && reader.words.is_empty() {
                     reader.words.push(Word::unknown());
                 }
@@ -146,6 +149,12 @@ impl Reader {
             self.script.steps.push(Step::Run(words, input));
         }
     }
+}
+
+/// Whether what follows a `{` is as in `{rm,-rf,a}`, which Bash would run and PowerShell would not.
+fn is_brace_list(rest: impl Iterator<Item = char>) -> bool {
+    // The limit keeps a line of nothing but brackets from taking quadratic time.
+    rest.take(256).take_while(|c| !c.is_whitespace() && !"}$".contains(*c)).any(|c| c == ',')
 }
 
 /// Whether `words` only compute a value. `$CMD` and `$tool build` are taken as Bash would.
