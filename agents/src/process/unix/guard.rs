@@ -46,13 +46,19 @@ pub async fn guard(
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     let mut terminated = signal(SignalKind::terminate())?;
-    let mut supervisor = BufReader::new(UnixStream::connect(socket).await?);
+    let is_standby = env::var_os(standby::VARIABLE).is_some();
+    let connection = UnixStream::connect(socket).await;
+    if is_standby && connection.as_ref().is_err_and(|it| it.kind() == ErrorKind::ConnectionRefused)
+    {
+        clear_away(socket);
+    }
+    let mut supervisor = BufReader::new(connection?);
 
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).process_group(0);
     command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
     command.env_remove(sandbox::VARIABLE).env_remove(standby::VARIABLE);
-    if env::var_os(standby::VARIABLE).is_some() {
+    if is_standby {
         let mut line = String::new();
         tokio::select! {
             _ = supervisor.read_line(&mut line) => {}
