@@ -168,7 +168,7 @@ impl Response {
             received += chunk.as_ref().map_or(0, |chunk| chunk.len());
             std::future::ready(received <= MAX_RESPONSE_BYTES)
         });
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes));
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes.flat_map(lines)));
         while let Some(event) = events.next().await {
             let data = match event {
                 Ok(event) => event.data.unwrap_or_default(),
@@ -228,6 +228,17 @@ impl Response {
         }
         Ok(())
     }
+}
+
+/// At a bad line the parser drops the events before it in the same chunk, which may end the response.
+fn lines(chunk: reqwest::Result<Bytes>) -> impl Stream<Item = reqwest::Result<Bytes>> {
+    futures_util::stream::iter(match chunk {
+        Ok(chunk) => {
+            let lines = chunk.split_inclusive(|byte| b"\r\n".contains(byte));
+            lines.map(|line| Ok(chunk.slice_ref(line))).collect()
+        }
+        Err(error) => vec![Err(error)],
+    })
 }
 
 /// What each wire format makes of a response that arrives in `chunks`, and would send back of it.
@@ -293,8 +304,25 @@ fn inclusive_tokens(input: &Value, details: &Value, output: u64) -> Tokens {
 
 /// Leaves out what was not chosen, so that the provider's default holds.
 fn without_nulls(mut body: Value) -> Value {
-    body.as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|_, it| !it.is_null() && *it != json!([])));
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|_, it| !it.is_null() && *it != json!([]));
+    }
     body
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{FutureExt, stream};
+
+    use super::*;
+
+    #[test]
+    fn junk_that_arrives_with_a_whole_response_does_not_cost_it() {
+        let event = json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]});
+        let chunk = Bytes::from(format!("data: {event}\n\njunk\n"));
+        let mut response = Response::default();
+        let received = response.receive(&chat::Chat, stream::iter([Ok(chunk)]), |_| {});
+        received.now_or_never().unwrap().unwrap();
+        assert_eq!(texts(&response.parts), "Hi");
+    }
 }
