@@ -97,6 +97,8 @@ create table sessions (
     title_is_own boolean not null,
     -- The repository, or else the folder in which the session began.
     project text,
+    -- The same, before a sub-agent takes its parent's.
+    own_project text,
     folder text,
     worktree text,
     -- Set if only the repository's name was recorded.

@@ -178,6 +178,25 @@ fn from_the_first_card_to_forgetting() {
 }
 
 #[test]
+fn a_sub_agent_in_a_worktree_of_an_allowed_workspace_counts_and_one_elsewhere_does_not() {
+    let team = Team::new();
+    let ada = team.joined(&team.first_link, "ada@acme.test");
+    let mut lead = Claude::new("lead").project(&ada.path("shop")).prompt("Go");
+    for (repository, calls) in [("shop", 1), ("bank", 10)] {
+        let (root, tree) = (clone_of(&ada, repository, "x"), format!("trees/{repository}"));
+        ada.write(&format!("{tree}/.git"), format!("gitdir: {root}/.git/worktrees/fix"));
+        let work = |it: Claude| (0..calls).fold(it, |it, _| it.bash("ls", "", FEW));
+        lead = lead.project(&ada.path(&tree)).delegate((repository, "Help"), FEW, work, FEW);
+    }
+    ada.record(&lead);
+    ada.ok("share allow shop");
+    ada.ok("share access metadata_only");
+    ada.ok("sync");
+    // The two calls that delegate, and the one in the shop's worktree.
+    assert_has(&ada.json("shared")[0]["figures"], json!({"tool_calls": 3}));
+}
+
+#[test]
 fn workspaces_projects_and_totals_across_machines() {
     let team = Team::new();
     let ada = team.joined(&team.first_link, "ada@acme.test");

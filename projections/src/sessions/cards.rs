@@ -196,7 +196,7 @@ impl SessionFold for Cards {
     }
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let columns = "tenant, session, agent, source_id, agent_version, title, title_is_own, project, folder, worktree,
+        let columns = "tenant, session, agent, source_id, agent_version, title, title_is_own, project, own_project, folder, worktree,
             repository_name, branches, models, parent, relation, activity, starred, archived, forgotten, rewrites, steps, started_at, updated_at";
         let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
         for (session, card) in self.ready.drain(..) {
@@ -213,6 +213,7 @@ impl SessionFold for Cards {
                 &start.agent_version,
                 &card.title(),
                 &card.marks.title.is_some(),
+                &card.place.project(),
                 &card.place.project(),
                 &card.place.folder,
                 &card.place.worktree(),

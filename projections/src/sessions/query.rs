@@ -44,6 +44,8 @@ pub struct Session {
     pub title: String,
     /// Its repository, or else its folder. A sub-agent has its parent's.
     pub project: Option<String>,
+    /// The same by its own record alone, whatever its parent's is.
+    pub own_project: Option<String>,
     /// The folder in which it began.
     pub folder: Option<String>,
     /// The top of that folder's git worktree, unless the folder is the repository.
@@ -188,6 +190,7 @@ pub(super) fn session(row: &Row) -> Session {
         agent: row.get("agent"),
         agent_version: row.get("agent_version"),
         project: row.get("project"),
+        own_project: row.get("own_project"),
         folder: row.get("folder"),
         worktree: row.get("worktree"),
         forgotten: row.get("forgotten"),

@@ -65,14 +65,13 @@ impl Client {
                 let is_sub_agent =
                     matches!(session.parent, Some((_, annals_domain::Relation::SubAgent)));
                 // A sub-agent's project is its parent's, wherever it worked.
-                let is_linked = !is_sub_agent
-                    && session.worktree.is_some()
-                    && session.worktree != session.project;
+                let project = if is_sub_agent { &session.own_project } else { &session.project };
+                let is_linked = session.worktree.is_some() && session.worktree != *project;
                 Candidate {
                     session: session.id,
                     parent: session.parent,
                     folder: session.folder.as_ref().map(&mut resolve),
-                    repository: session.project.as_ref().filter(|_| is_linked).map(&mut resolve),
+                    repository: project.as_ref().filter(|_| is_linked).map(&mut resolve),
                     forgotten: session.forgotten,
                 }
             }));
