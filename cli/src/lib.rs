@@ -10,6 +10,8 @@ mod term;
 
 use std::process::ExitCode;
 
+use tokio::runtime::Builder;
+
 use crate::error::Error;
 
 /// Runs the command that the process was started with.
@@ -17,8 +19,11 @@ pub fn main() -> ExitCode {
     let arguments = args::parse();
     logging::start(commands::team::logs_as_json(&arguments));
     annals_cluster::install_cryptography();
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let mut runtime = match commands::is_one_task(&arguments) {
+        true => Builder::new_current_thread(),
+        false => Builder::new_multi_thread(),
+    };
+    let runtime = runtime.worker_threads(2).enable_all().build();
     let failed = |cause| Error::Failed(format!("cannot start: {cause}"));
     let outcome = runtime.map_err(failed).and_then(|runtime| {
         let outcome = runtime.block_on(commands::run(arguments));

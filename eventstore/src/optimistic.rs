@@ -25,8 +25,8 @@ static ONE_EVENT: LazyLock<String> = LazyLock::new(|| statement(|array| format!(
 static MANY_EVENTS: LazyLock<String> =
     LazyLock::new(|| statement(|array| format!("unnest({array})")));
 
-/// `start` is null unless the erasures and all heads are as expected, which fails the statement as
-/// a used id does. `elements` takes an array apart, which is far cheaper if it has only one.
+/// Unless the erasures and all heads are as expected, `start` divides by zero: that fails the
+/// statement without quoting a row in the server's log. `elements` takes an array apart, which is far cheaper if it has only one.
 fn statement(elements: fn(&str) -> String) -> String {
     let mut numbers = 6..;
     let mut columns = |types: &str| {
@@ -38,7 +38,6 @@ fn statement(elements: fn(&str) -> String) -> String {
     let events = columns(
         "bigint uuid bigint uuid uuid timestamptz timestamptz bigint smallint json bytea bytea bytea bytea",
     );
-    let start = "(select position from moved offset $4::bigint - 1)";
     format!(
         "with log as (
             update tenants set head = head + $2 where tenant = $1 and last_erasure <= $3
@@ -47,12 +46,13 @@ fn statement(elements: fn(&str) -> String) -> String {
             update streams s set version = h.version, link = h.link
             from (select {heads}) h (stream, version, link, link_before)
             where tenant = $1 and s.stream = h.stream and s.link = h.link_before and exists (table log)
-            returning (table log) position),
-        ids as (insert into appends (tenant, position, id, count) select $1, {start} + {ids}),
+            returning 1),
+        start as (select coalesce((table log), 0) / (count(*) = $4)::integer from moved),
+        ids as (insert into appends (tenant, position, id, count) select $1, (table start) + {ids}),
         added as (
             insert into events (tenant, position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content)
-            select $1, {start} + {events})
-        select {start}, pg_notify($5, '')"
+            select $1, (table start) + {events})
+        select (table start), pg_notify($5, '')"
     )
 }
 
@@ -128,7 +128,7 @@ impl KnownHeads {
             &column(&contents, |content| content.map(|(salt, _)| &salt[..])),
             &column(&contents, |content| content.map(|(_, json)| json)),
         ];
-        let refusals = [SqlState::NOT_NULL_VIOLATION, SqlState::UNIQUE_VIOLATION];
+        let refusals = [SqlState::DIVISION_BY_ZERO, SqlState::UNIQUE_VIOLATION];
         let statement =
             db.prepare_cached(if count == 1 { &ONE_EVENT } else { &MANY_EVENTS }).await?;
         let start: i64 = match db.query_one(&statement, values).await {
@@ -149,8 +149,8 @@ impl KnownHeads {
     /// The link that each write follows, if all are known.
     fn links(&self, streams: &[StreamId], writes: &[Write]) -> Option<Vec<Hash>> {
         let link = |(stream, write): (&StreamId, &Write)| {
-            let (version, link) = self.0.get(stream)?;
-            (*version == write.expected_version).then_some(*link)
+            let (version, link) = *self.0.get(stream)?;
+            (version == write.expected_version).then_some(link)
         };
         streams.iter().zip(writes).map(link).collect()
     }

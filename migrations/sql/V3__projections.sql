@@ -34,12 +34,22 @@ create index ledger_landmarks on ledger_notes (tenant, landmark, session) where 
 
 -- Each event, with a verdict on whether it counts. Those past the ledger's checkpoint have none yet.
 create view ledger with (security_invoker) as
-select tenant, session, position, e.key, e.stream, e.at, e.clock, e.line,
+select e.tenant, e.session, e.position, e.key, e.stream, e.at, e.clock, e.line,
     split_part(e.facts::text, '"', 4) kind, e.facts::text facts,
     coalesce(n.standing, 0::smallint) standing, n.stand_in, n.owner,
-    n.fingerprint, n.landmark, n.label, n.audited, n.edit
-from events e left join ledger_notes n using (tenant, session, position)
+    n.fingerprint, n.label, n.audited, n.edit
+from events e left join lateral (
+    -- One by one: a join would be planned on statistics that an import or a rebuild outruns.
+    select * from ledger_notes n where (n.tenant, n.session, n.position) = (e.tenant, e.session, e.position)
+    limit 1) n on true
 where n.standing is distinct from 4;
+
+-- The entries of the rare kinds, found without going through the events.
+create view landmarks with (security_invoker) as
+select n.tenant, n.session, n.position, n.landmark kind, n.standing, n.label, e.at, e.facts::text facts
+from ledger_notes n, lateral (
+    select at, facts from events e where (e.tenant, e.position) = (n.tenant, n.position) limit 1) e
+where n.landmark is not null;
 
 -- Keys that await a verdict, and keys that several sessions hold, whose verdict can change.
 create table contested_keys (

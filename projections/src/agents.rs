@@ -29,8 +29,8 @@ pub struct SkillUse {
 
 /// By the skill's name, in lower case.
 pub async fn skill_uses(store: &Store) -> Result<HashMap<String, SkillUse>> {
-    let query = "select lower(label), count(*), count(distinct session), max(at) from ledger
-        where tenant = $1 and landmark = 'skill_loaded' and standing = $2 and label is not null group by 1";
+    let query = "select lower(label), count(*), count(distinct session), max(at) from landmarks
+        where tenant = $1 and kind = 'skill_loaded' and standing = $2 and label is not null group by 1";
     let values: sql::Values = &[&store.tenant(), &(Standing::Own as i16)];
     let rows = sql::query(&store.client().await?, query, values).await?;
     let uses = rows.iter().map(|row| {
@@ -56,8 +56,8 @@ pub struct AgentOrg {
 
 /// Every org, the newest first.
 pub async fn orgs(store: &Store) -> Result<Vec<AgentOrg>> {
-    let query = "select session, facts, coalesce(label, '(forgotten)'), at from ledger
-        where tenant = $1 and landmark = 'org_joined' order by at, position";
+    let query = "select session, facts, coalesce(label, '(forgotten)'), at from landmarks
+        where tenant = $1 and kind = 'org_joined' order by at, position";
     let mut orgs = Vec::<AgentOrg>::new();
     for row in sql::query(&store.client().await?, query, &[&store.tenant()]).await? {
         let Fact::OrgJoined { org: id, root } = decode_fact(row.get(1))? else { continue };
@@ -76,7 +76,7 @@ pub async fn orgs(store: &Store) -> Result<Vec<AgentOrg>> {
 
 /// The sessions in which the person was asked something `since`.
 pub async fn asking_since(store: &Store, since: Timestamp) -> Result<Vec<SessionId>> {
-    let query = "select distinct session from ledger where tenant = $1 and landmark = 'question_asked' and at >= $2";
+    let query = "select distinct session from landmarks where tenant = $1 and kind = 'question_asked' and at >= $2";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &since]).await?;
     Ok(rows.iter().map(|row| row.get(0)).collect())
 }
@@ -146,16 +146,16 @@ pub async fn moments(
 
 /// How the questions of `session` were settled, and its changes of mode, in order.
 pub async fn settlements(store: &Store, session: SessionId) -> Result<Vec<Fact>> {
-    let query = "select facts from ledger where tenant = $1 and session = $2
-        and landmark in ('question_settled', 'mode_changed') order by position";
+    let query = "select facts from landmarks where tenant = $1 and session = $2
+        and kind in ('question_settled', 'mode_changed') order by position";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &session]).await?;
     rows.iter().map(|row| decode_fact(row.get(0))).collect()
 }
 
 /// In how many sessions each agent that Annals launched has run, by its name.
 pub async fn launches(store: &Store) -> Result<HashMap<String, i64>> {
-    let query = "select facts::json->>'agent', count(distinct session) from ledger
-        where tenant = $1 and landmark = 'run_started' group by 1";
+    let query = "select facts::json->>'agent', count(distinct session) from landmarks
+        where tenant = $1 and kind = 'run_started' group by 1";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
     Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
 }
@@ -169,8 +169,8 @@ pub async fn has_workers(store: &Store, session: SessionId) -> Result<bool> {
 
 /// The org that `session` belongs to, by its id and its name.
 pub async fn org_of(store: &Store, session: SessionId) -> Result<Option<(Uuid, String)>> {
-    let query = "select facts, label from ledger
-        where tenant = $1 and session = $2 and landmark = 'org_joined' and label is not null limit 1";
+    let query = "select facts, label from landmarks
+        where tenant = $1 and session = $2 and kind = 'org_joined' and label is not null limit 1";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &session]).await?;
     let Some(row) = rows.first() else { return Ok(None) };
     let Fact::OrgJoined { org, .. } = decode_fact(row.get(0))? else { return Ok(None) };

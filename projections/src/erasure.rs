@@ -17,8 +17,8 @@ use crate::{Standing, audit, catch_up};
 pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
     let (tenant, db) = (store.tenant(), store.client().await?);
     let children = r#"select session from sessions where tenant = $1 and parent = any($2) and relation = $3
-        union select (facts::json ->> 'child')::uuid from ledger
-        where tenant = $1 and session = any($2) and landmark = 'sub_agent_started' and standing = $4"#;
+        union select (facts::json ->> 'child')::uuid from landmarks
+        where tenant = $1 and session = any($2) and kind = 'sub_agent_started' and standing = $4"#;
     let (mut family, mut done) = (vec![session], 0);
     while done < family.len() {
         let values: sql::Values =
@@ -213,8 +213,8 @@ pub struct Intervention {
 
 /// Every erasure and imported bundle, the latest first.
 pub async fn interventions(store: &Store) -> Result<Vec<Intervention>> {
-    let query = "select at, session, facts from ledger where tenant = $1
-        and landmark in ('content_erased', 'copies_erased', 'secret_erased', 'bundle_imported')
+    let query = "select at, session, facts from landmarks where tenant = $1
+        and kind in ('content_erased', 'copies_erased', 'secret_erased', 'bundle_imported')
         group by 1, 2, 3 order by min(position) desc";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
     let all = rows.iter().map(|row| {

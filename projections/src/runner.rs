@@ -38,6 +38,14 @@ pub async fn catch_up(store: &Store) -> Result<()> {
     Ok(())
 }
 
+/// Whether every verdict on the events through `position` is in.
+pub(crate) async fn is_settled(store: &Store, db: &Transaction<'_>, position: i64) -> Result<bool> {
+    let query = "select from checkpoints where tenant = $1 and projection = $2 and position >= $3";
+    let position = position.min(store.head_in(db).await?);
+    let values: sql::Values = &[&store.tenant(), &Projection::Timeline.name(), &position];
+    Ok(position <= 0 || !sql::query(db, query, values).await?.is_empty())
+}
+
 /// The events in the log, and by how many of them each read model is behind.
 pub async fn lag(store: &Store) -> Result<(i64, [(Projection, i64); Projection::ALL.len()])> {
     let db = store.client().await?;
@@ -63,13 +71,14 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
     let mut client = store.client().await?;
     let db = client.transaction().await?;
     lock(&db, store.tenant()).await?;
-    for &projection in projections {
-        reset(&db, store.tenant(), projection).await?;
-    }
+    reset(&db, store.tenant(), projections).await?;
     db.commit().await?;
     // So that the new rows take the place of the old.
-    let tables: Vec<_> =
-        projections.iter().flat_map(|projection| projection.tables()).copied().collect();
+    let tables: Vec<_> = with_dependants(projections)
+        .iter()
+        .flat_map(|projection| projection.tables())
+        .copied()
+        .collect();
     client.batch_execute(&format!("vacuum (truncate false) {}", tables.join(", "))).await?;
     drop(client);
     catch_up(store).await
@@ -87,23 +96,38 @@ async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; FOLDED.len
     let read = "select projection, version, position from checkpoints
         where tenant = $1 and projection = any($2) order by projection for update";
     sql::execute(db, create, &[&tenant, &names.as_slice()]).await?;
-    let rows = sql::query(db, read, &[&tenant, &names.as_slice()]).await?;
-
-    let mut positions = [0; Projection::ALL.len()];
-    for (projection, position) in Projection::ALL.into_iter().zip(&mut positions) {
-        let row = rows.iter().find(|row| row.get::<_, &str>(0) == projection.name());
-        match row.map_or((0, 0), |row| (row.get(1), row.get(2))) {
-            (found, _) if found > projection.version() => {
-                return Err(Error::Newer { found, known: projection.version() });
-            }
-            (found, _) if found < projection.version() => reset(db, tenant, projection).await?,
-            (_, reached) => *position = reached,
+    loop {
+        let rows = sql::query(db, read, &[&tenant, &names.as_slice()]).await?;
+        let state = |projection: Projection| {
+            let row = rows.iter().find(|row| row.get::<_, &str>(0) == projection.name());
+            row.map_or((0, 0), |row| (row.get::<_, i32>(1), row.get::<_, i64>(2)))
+        };
+        if let Some(newer) = Projection::ALL.into_iter().find(|it| state(*it).0 > it.version()) {
+            return Err(Error::Newer { found: state(newer).0, known: newer.version() });
+        }
+        match Projection::ALL.into_iter().find(|it| state(*it).0 < it.version()) {
+            Some(outdated) => reset(db, tenant, &[outdated]).await?,
+            None => return Ok(FOLDED.map(|projection| state(projection).1)),
         }
     }
-    Ok(FOLDED.map(|projection| positions[projection as usize]))
 }
 
-async fn reset(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -> Result<()> {
+/// `projections`, and those that cannot stay as they are without them.
+fn with_dependants(projections: &[Projection]) -> Vec<Projection> {
+    // An erasure is folded from the ledger's entries, so no other fold may be ahead of the ledger.
+    let has_ledger = projections.contains(&Projection::Ledger);
+    let is_reset = |it: &Projection| projections.contains(it) || has_ledger && FOLDED.contains(it);
+    Projection::ALL.into_iter().filter(is_reset).collect()
+}
+
+async fn reset(db: &Transaction<'_>, tenant: TenantId, projections: &[Projection]) -> Result<()> {
+    for projection in with_dependants(projections) {
+        reset_one(db, tenant, projection).await?;
+    }
+    Ok(())
+}
+
+async fn reset_one(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -> Result<()> {
     let (name, version) = (projection.name(), projection.version());
     let mut restarted = vec![name];
     if projection == Projection::Ledger || SETTLED.contains(&projection) {

@@ -34,6 +34,19 @@ fn a_damaged_projection_is_mended_by_rebuild_and_an_outdated_one_by_any_report()
 }
 
 #[test]
+fn rebuilding_the_ledger_keeps_what_a_session_said_long_after_a_redaction() {
+    let session = Claude::new("s").prompt("The key is walrus77");
+    let home = Home::with(&session);
+    home.ok("redact walrus77 --yes");
+    // More than is folded at once.
+    let session = (0..2100).fold(session, |it, number| it.prompt(&format!("Task {number}")));
+    home.add(&session.prompt("A narwhal"));
+    home.import();
+    home.ok("rebuild ledger");
+    assert_eq!(home.found("narwhal", ""), ["s:2102"]);
+}
+
+#[test]
 fn a_newer_reader_mends_old_mistakes_from_the_originals_after_the_files_are_gone() {
     let home = Home::with(&Family);
     let (expected, mut db) = (home.answers(), home.sql());

@@ -12,7 +12,7 @@ use annals_diagnostics::measured;
 use annals_eventstore::{ImportLock, Store};
 use annals_ingest::{Discovery, Places, Problem, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use tokio::sync::mpsc;
+use tokio::{runtime::Handle, sync::mpsc, task::spawn_blocking};
 
 use crate::{
     app::{App, exclusions, history_locations, known_projects, variable},
@@ -128,9 +128,10 @@ async fn import_found(
     // Read again, since a command that follows a session may have started long ago.
     let exclusions = exclusions(&Settings::load(&app.paths)?);
     let (committed, commits) = mpsc::channel(BATCHES_AHEAD);
-    let follower = store.clone();
+    let (follower, runtime) = (store.clone(), Handle::current());
+    // On a thread of its own, so that its work does not hold up the writer.
     let projecting =
-        tokio::spawn(async move { annals_projections::follow(&follower, commits).await });
+        spawn_blocking(move || runtime.block_on(annals_projections::follow(&follower, commits)));
 
     let bar = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
     let on_progress = |progress| show_progress(&bar, progress);

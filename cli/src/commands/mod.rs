@@ -37,6 +37,21 @@ use crate::{
     term::Output,
 };
 
+/// Whether the command only converses with the database. That is far quicker on one thread, where
+/// no reply has to be handed to another.
+pub fn is_one_task(arguments: &Arguments) -> bool {
+    use StoreCommand::{Audit, List, Projects, Search, Show, Usage};
+    matches!(
+        arguments.command,
+        Some(
+            Command::Import { .. }
+                | Command::OnStore(
+                    List(_) | Show(_) | Search(_) | Usage(_) | Projects(_) | Audit(_)
+                )
+        )
+    )
+}
+
 pub async fn run(Arguments { command, output }: Arguments) -> Result {
     match command {
         // These must work whatever state the settings are in.

@@ -69,7 +69,16 @@ pub async fn own_events(
     sessions: &[SessionId],
     through: i64,
 ) -> Result<(Vec<OwnEvent>, usize)> {
-    let (tenant, db) = (store.tenant(), store.client().await?);
+    // Without its verdict, an inherited event would pass for the session's own.
+    let (tenant, mut client) = (store.tenant(), store.client().await?);
+    let db = loop {
+        let db = client.snapshot().await?;
+        if crate::runner::is_settled(store, &db, through).await? {
+            break db;
+        }
+        db.rollback().await?;
+        crate::catch_up(store).await?;
+    };
     let query = "select position, (select revision from streams s where s.tenant = $1 and s.stream = l.stream),
             bool_or(standing = $4) over (partition by session, key), standing = $4
         from ledger l where tenant = $1 and session = any($2) and position <= $3 order by position";

@@ -156,7 +156,8 @@ pub async fn reports<const N: usize>(
     );
     let filter = Filter { since: filter.since.map(super::quarter_of), ..filter.clone() };
     let (tenant, mut slices) = (store.tenant(), Vec::new());
-    let add = |row: &Row| add_slices(row, &filter, prices, zone, &mut slices);
+    let wanted = groupings.concat();
+    let add = |row: &Row| add_slices(row, &filter, &wanted, prices, zone, &mut slices);
     sql::for_each_row(&store.client().await?, &query, &filter.values(&tenant, &[]), add).await?;
     slices.sort_by_cached_key(|slice| slice.place.session);
 
@@ -186,7 +187,7 @@ pub async fn reports<const N: usize>(
     }))
 }
 
-/// Everything that usage can be grouped by.
+/// Everything that usage can be grouped by. Names that no grouping wants are left empty.
 struct Place {
     session: SessionId,
     date: NaiveDate,
@@ -206,6 +207,7 @@ struct Slice {
 fn add_slices(
     row: &Row,
     filter: &Filter,
+    wanted: &[Dimension],
     prices: &PriceTable,
     zone: Zone,
     slices: &mut Vec<Slice>,
@@ -220,7 +222,10 @@ fn add_slices(
     for priced in Priced::all(row, prices).filter(in_time) {
         let date = only_date.unwrap_or_else(|| date_of(priced.quarter));
         if current.replace(date) != Some(date) {
-            let [model, branch, agent, project] = [1, 4, 5, 6].map(|column| row.get(column));
+            let name =
+                |by, column| if wanted.contains(&by) { row.get(column) } else { String::new() };
+            let (model, branch) = (name(Dimension::Model, 1), name(Dimension::Branch, 4));
+            let (agent, project) = (name(Dimension::Agent, 5), name(Dimension::Project, 6));
             let place = Place { session: priced.session, date, model, branch, agent, project };
             slices.push(Slice { place, totals: Totals::default() });
         }
