@@ -139,6 +139,15 @@ impl App {
         }
     }
 
+    /// Like [`Self::open`], but a private database that is stopped, or stopping, stays so.
+    pub async fn open_if_running(&self) -> Result<Option<Database>> {
+        if self.database_url.is_some() {
+            return self.open().await.map(Some);
+        }
+        let Some(lease) = self.cluster().join()? else { return Ok(None) };
+        Ok(Some(Database { store: Store::open(lease.endpoint()).await?, _lease: Some(lease) }))
+    }
+
     pub fn device(&self) -> Result<DeviceId> {
         Ok(annals_config::device_id(&self.paths)?)
     }

@@ -116,6 +116,16 @@ impl Cluster {
         Lease::new(claim, &self.layout)
     }
 
+    /// Returns a lease if the server accepts connections. Never starts it, and creates nothing.
+    pub fn join(&self) -> Result<Option<Lease>, Error> {
+        if !self.layout.exists()? || !Postmaster::is_ready(&self.layout)? {
+            return Ok(None);
+        }
+        let claim = lease::Claim::shared(&self.layout)?;
+        // The watcher may have stopped it while we waited for the claim.
+        Postmaster::is_ready(&self.layout)?.then(|| Lease::new(claim, &self.layout)).transpose()
+    }
+
     fn start_server(&self) -> Result<(), Error> {
         let _control = self.layout.lock_control()?;
         if server::await_running(&self.layout, &*self.notice)? {

@@ -23,6 +23,21 @@ fn status_and_stop_create_nothing() {
 }
 
 #[test]
+fn joining_starts_no_server() {
+    let home = Home::new();
+    assert!(home.cluster.join().unwrap().is_none());
+    assert!(!home.path.exists());
+
+    home.sql("SELECT 1");
+    let lease = home.cluster.join().unwrap().unwrap();
+    assert_eq!(value(&mut connect(&lease), "SELECT 1"), "1");
+
+    assert!(home.cluster.stop().unwrap());
+    assert!(home.cluster.join().unwrap().is_none());
+    assert!(!home.cluster.status().unwrap().running);
+}
+
+#[test]
 fn the_server_is_private_and_durable() {
     let home = Home::new();
     assert_eq!(home.sql("SHOW fsync"), "on");

@@ -171,10 +171,7 @@ fn runs(app: &App, store: &Store) -> Result<Runs> {
 /// The dead supervisor's lock goes a moment after it does.
 async fn record_abandonment(app: &App) -> Result {
     // A database that was stopped on purpose, as at shutdown, stays stopped.
-    if app.database_url.is_none() && !app.cluster().status()?.running {
-        return Ok(());
-    }
-    let database = app.open().await?;
+    let Some(database) = app.open_if_running().await? else { return Ok(()) };
     let runs = runs(app, &database.store)?;
     for _ in 0..10 {
         if runs.recover().await? > 0 {
