@@ -10,6 +10,10 @@ pub fn clip(text: &str, max_bytes: usize) -> &str {
 /// `text` on one line of at most `max_chars`: runs of white space and control characters become
 /// one space, and a cut ends in `…`.
 pub fn one_line(text: &str, max_chars: usize) -> String {
+    // Several ids in every imported record come this way.
+    if text.len() <= max_chars && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.into();
+    }
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let mut chars = words
         .filter(|word| !word.is_empty())
@@ -100,6 +104,7 @@ mod tests {
         assert_eq!(one_line("  fix\r\n\tthe\0cart ", 40), "fix the cart");
         assert_eq!(one_line("fix the cart", 12), "fix the cart");
         assert_eq!(one_line("fix the cart", 9), "fix the…");
+        assert_eq!([7, 6].map(|max| one_line("call_12", max)), ["call_12", "call_…"]);
     }
 
     #[test]

@@ -29,5 +29,11 @@ pub async fn follow(store: &Store, mut batches: mpsc::Receiver<Vec<Recorded>>) -
             waiting = 0;
         }
     }
-    catch_up(store).await
+    catch_up(store).await?;
+    if !settled.is_empty() {
+        // Autovacuum may take a minute, and until then reports would look up every session in turn.
+        let analyze = "analyze (skip_locked) sessions, usage_rollups";
+        store.client().await?.batch_execute(analyze).await?;
+    }
+    Ok(())
 }

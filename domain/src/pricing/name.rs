@@ -31,10 +31,10 @@ pub(super) fn spellings(name: &str) -> impl Iterator<Item = &str> {
     let steps: [fn(&str) -> &str; 4] =
         [without_window, without_provider, without_bedrock, without_date];
     let plainer = steps.into_iter().scan(name, |name, step| {
-        *name = step(name);
-        Some(*name)
+        let before = std::mem::replace(name, step(name));
+        Some((name.len() < before.len()).then_some(*name))
     });
-    iter::once(name).chain(plainer)
+    iter::once(name).chain(plainer.flatten())
 }
 
 fn without_window(name: &str) -> &str {

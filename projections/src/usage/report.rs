@@ -155,115 +155,94 @@ pub async fn reports<const N: usize>(
         overlaps("u.first", "u.last")
     );
     let filter = Filter { since: filter.since.map(super::quarter_of), ..filter.clone() };
-    let (tenant, mut slices) = (store.tenant(), Vec::new());
-    let wanted = groupings.concat();
-    let add = |row: &Row| add_slices(row, &filter, &wanted, prices, zone, &mut slices);
+    let (tenant, mut totals) = (store.tenant(), Totals::default());
+    let mut groupings =
+        groupings.map(|dimensions| Grouping { dimensions, groups: BTreeMap::new() });
+    // Row by row, so that the adding is done while PostgreSQL is still sending.
+    let add = |row: &Row| {
+        for (date, used) in by_date(row, &filter, prices, zone) {
+            totals.merge(&used);
+            groupings.iter_mut().for_each(|grouping| grouping.add(row, date, &used));
+        }
+    };
     sql::for_each_row(&store.client().await?, &query, &filter.values(&tenant, &[]), add).await?;
-    slices.sort_by_cached_key(|slice| slice.place.session);
-
-    let mut totals = Totals::default();
-    slices.iter().for_each(|slice| totals.merge(&slice.totals));
-
-    Ok(groupings.map(|dimensions| {
-        let mut groups = BTreeMap::<Vec<Key>, Totals>::new();
-        let mut keys = Vec::new();
-        for slice in &slices {
-            keys.clear();
-            keys.extend(dimensions.iter().map(|dimension| slice.place.key(*dimension)));
-            match groups.get_mut(&keys) {
-                Some(totals) => totals.merge(&slice.totals),
-                None => groups.entry(keys.clone()).or_default().merge(&slice.totals),
-            }
-        }
-        let named = |(keys, totals): (Vec<Key>, _)| Group {
-            keys: keys.into_iter().map(Key::into_text).collect(),
-            totals,
-        };
-        let mut groups: Vec<_> = groups.into_iter().map(named).collect();
-        if dimensions.first().is_some_and(|first| !first.is_time()) {
-            groups.sort_by_key(|group| std::cmp::Reverse(group.totals.weight()));
-        }
-        Report { groups, totals: totals.clone(), sessions: HashMap::new() }
-    }))
+    Ok(groupings.map(|grouping| grouping.into_report(totals.clone())))
 }
 
-/// Everything that usage can be grouped by. Names that no grouping wants are left empty.
-struct Place {
-    session: SessionId,
-    date: NaiveDate,
-    model: String,
-    branch: String,
-    agent: String,
-    project: String,
-}
-
-/// Roll-ups that no grouping tells apart.
-struct Slice {
-    place: Place,
-    totals: Totals,
-}
-
-/// Most of a row's quarters differ only in time of day or price, and are added up at once.
-fn add_slices(
+/// What a row has used within the filter's times, on each date.
+fn by_date(
     row: &Row,
     filter: &Filter,
-    wanted: &[Dimension],
     prices: &PriceTable,
     zone: Zone,
-    slices: &mut Vec<Slice>,
-) {
+) -> Vec<(NaiveDate, Totals)> {
     let in_time = |priced: &Priced| {
         filter.since.is_none_or(|since| priced.quarter >= since)
             && filter.until.is_none_or(|until| priced.quarter < until)
     };
     let date_of = |at| zone.local(at).date();
     let only_date = Some(date_of(row.get(7))).filter(|first| *first == date_of(row.get(8)));
-    let mut current = None;
+    let mut dates = Vec::<(NaiveDate, Totals)>::new();
     for priced in Priced::all(row, prices).filter(in_time) {
         let date = only_date.unwrap_or_else(|| date_of(priced.quarter));
-        if current.replace(date) != Some(date) {
-            let name =
-                |by, column| if wanted.contains(&by) { row.get(column) } else { String::new() };
-            let (model, branch) = (name(Dimension::Model, 1), name(Dimension::Branch, 4));
-            let (agent, project) = (name(Dimension::Agent, 5), name(Dimension::Project, 6));
-            let place = Place { session: priced.session, date, model, branch, agent, project };
-            slices.push(Slice { place, totals: Totals::default() });
+        if dates.last().is_none_or(|(last, _)| *last != date) {
+            dates.push((date, Totals::default()));
         }
-        slices.last_mut().into_iter().for_each(|slice| slice.totals.add(&priced));
+        dates.last_mut().into_iter().for_each(|(_, used)| used.add(&priced));
     }
+    dates
 }
 
-impl Place {
-    fn key(&self, dimension: Dimension) -> Key<'_> {
-        match dimension {
-            Dimension::Day => Key::Date(self.date),
-            Dimension::Week => Key::Date(self.date.week(Weekday::Mon).first_day()),
-            Dimension::Month => Key::Month(self.date.year(), self.date.month()),
-            Dimension::Session => Key::Session(self.session),
-            Dimension::Model => Key::Name(&self.model),
-            Dimension::Branch => Key::Name(&self.branch),
-            Dimension::Agent => Key::Name(&self.agent),
-            Dimension::Project => Key::Name(&self.project),
+/// A report in the making.
+struct Grouping<'a> {
+    dimensions: &'a [Dimension],
+    groups: BTreeMap<Vec<Key>, Totals>,
+}
+
+impl Grouping<'_> {
+    fn add(&mut self, row: &Row, date: NaiveDate, used: &Totals) {
+        let keys = self.dimensions.iter().map(|dimension| match dimension {
+            Dimension::Day => Key::Date(date),
+            Dimension::Week => Key::Date(date.week(Weekday::Mon).first_day()),
+            Dimension::Month => Key::Month(date.year(), date.month()),
+            Dimension::Session => Key::Session(row.get(0)),
+            Dimension::Model => Key::Name(row.get(1)),
+            Dimension::Branch => Key::Name(row.get(4)),
+            Dimension::Agent => Key::Name(row.get(5)),
+            Dimension::Project => Key::Name(row.get(6)),
+        });
+        self.groups.entry(keys.collect()).or_default().merge(used);
+    }
+
+    fn into_report(self, totals: Totals) -> Report {
+        let named = |(keys, totals): (Vec<Key>, _)| Group {
+            keys: keys.into_iter().map(Key::into_text).collect(),
+            totals,
+        };
+        let mut groups: Vec<_> = self.groups.into_iter().map(named).collect();
+        if self.dimensions.first().is_some_and(|first| !first.is_time()) {
+            groups.sort_by_key(|group| std::cmp::Reverse(group.totals.weight()));
         }
+        Report { groups, totals, sessions: HashMap::new() }
     }
 }
 
 /// A value of one dimension.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Key<'a> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
     Date(NaiveDate),
     Month(i32, u32),
     Session(SessionId),
-    Name(&'a str),
+    Name(String),
 }
 
-impl Key<'_> {
+impl Key {
     fn into_text(self) -> String {
         match self {
             Self::Date(date) => date.to_string(),
             Self::Month(year, month) => format!("{year}-{month:02}"),
             Self::Session(session) => session.to_string(),
-            Self::Name(name) => name.into(),
+            Self::Name(name) => name,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Prices roll-ups and adds them up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use annals_domain::{
     SessionId, Timestamp, Tokens, Usage,
@@ -22,9 +22,8 @@ const UNKNOWN_MODEL: &str = "unknown";
 /// What some sessions used.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
-    /// Each with the least that any of its use can be trusted. Sorted: a report adds them in
-    /// order, thousands of times over.
-    sessions: Vec<(SessionId, Certainty)>,
+    /// Each with the least that any of its use can be trusted.
+    sessions: BTreeMap<SessionId, Certainty>,
     /// Prompts that people sent.
     pub prompts: i64,
     /// Tool calls.
@@ -87,12 +86,12 @@ impl Totals {
 
     /// The sessions of which just this much is known.
     pub fn sessions_with(&self, certainty: Certainty) -> usize {
-        self.sessions.iter().filter(|(_, known)| *known == certainty).count()
+        self.sessions.values().filter(|known| **known == certainty).count()
     }
 
     /// How far the tokens and cost can be trusted.
     pub fn certainty(&self) -> Certainty {
-        match self.sessions.iter().map(|(_, known)| *known).max().unwrap_or_default() {
+        match self.sessions.values().copied().max().unwrap_or_default() {
             Certainty::Exact => Certainty::Exact,
             _ if self.tokens.total() == 0 => Certainty::Unknown,
             least => least.min(Certainty::Incomplete),
@@ -112,14 +111,8 @@ impl Totals {
     }
 
     fn include(&mut self, session: SessionId, certainty: Certainty) {
-        let place = match self.sessions.last() {
-            Some((last, _)) if *last < session => Err(self.sessions.len()),
-            _ => self.sessions.binary_search_by_key(&session, |(known, _)| *known),
-        };
-        match place {
-            Ok(index) => self.sessions[index].1 = certainty.max(self.sessions[index].1),
-            Err(index) => self.sessions.insert(index, (session, certainty)),
-        }
+        let known = self.sessions.entry(session).or_insert(certainty);
+        *known = certainty.max(*known);
     }
 
     /// Adds what `other` used.
