@@ -7,7 +7,7 @@ import random
 import re
 import urllib.request
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http.client import HTTPException
 
 from model import Model, Reply
@@ -15,6 +15,8 @@ from model import Model, Reply
 from machine import Machine
 
 SERVER = "127.0.0.1:4748"
+# A fresh session is listed as running for ten minutes, and so could change between two lists that must be equal.
+AGE = timedelta(hours=1)
 PAGES = ["/", "/usage", "/api/v1/sessions", "/api/v1/usage", "/api/v1/search?q=soaked", "/audit", "/diagnostics"]
 
 
@@ -50,7 +52,7 @@ class Actors:
             with file.open("a") as lines:
                 for turn in range(chance.randint(1, 40)):
                     name, text = f"{session}-{piece}-{turn}", " ".join(f"{chance.getrandbits(20):x}" for _ in range(chance.randint(5, 400)))
-                    common = {"sessionId": session, "timestamp": datetime.now(UTC).isoformat(), "cwd": "/shop"}
+                    common = {"sessionId": session, "timestamp": (datetime.now(UTC) - AGE).isoformat(), "cwd": "/shop"}
                     usage, content = {"input_tokens": turn, "output_tokens": 9}, [{"type": "text", "text": text}]
                     reply = {"id": name, "role": "assistant", "model": "claude-sonnet-4-5", "usage": usage, "content": content}
                     for kind, message in [("user", {"role": "user", "content": f"soaked {name}"}), ("assistant", reply)]:

@@ -6,6 +6,8 @@ The seed fixes the work and the order of the faults, but not what each fault int
 from __future__ import annotations
 
 import argparse
+import difflib
+import json
 import random
 import re
 import statistics
@@ -16,6 +18,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 
 from vendors import loopback_only
@@ -104,6 +107,11 @@ def check_nothing_is_lost(machine: Machine, actors: Actors) -> None:
     machine.run("verify")
 
 
+def difference(before: object, after: object) -> str:
+    lines = difflib.unified_diff(*(json.dumps(it, indent=1).splitlines(keepends=True) for it in (before, after)))
+    return "".join(islice(lines, 100))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("annals", type=Path)
@@ -133,7 +141,8 @@ def main() -> None:
         reports = [laptop.json(*words) for words in REPORTS]
         laptop.run("rebuild")
         for words, before in zip(REPORTS, reports, strict=True):
-            assert laptop.json(*words) == before, f"a rebuild changes `{' '.join(words)}`"
+            after = laptop.json(*words)
+            assert after == before, f"a rebuild changes `{' '.join(words)}`:\n{difference(before, after)}"
         server.run("server", "verify")
         desktop.run("login", laptop.json("devices", "link")["link"])
         desktop.run("sync", "on")
