@@ -30,7 +30,8 @@ const { requests, configure } = modelFor(annals, {
   ],
   plans: [call("create_plan", { title: "First try", plan: "1. Rewrite **everything** <img src=x>" }), call("create_plan", { title: "Second try", plan: "1. Fix the cart" }), "Built"],
   alone: [call("create_plan", { title: "Unwatched", plan: "1. Fix the cart" }), "Built alone"],
-  slow: [() => released.then(() => call("list_dir", {}))],
+  // A step may be over before the queued message has reached the run.
+  slow: Array(100).fill(() => released.then(() => call("list_dir", {}))),
   steered: ["Changed course"],
   stalls: [() => (stalls++ ? "Finished after all" : new Promise(() => {}))],
   forked: ["Went another way"],

@@ -146,15 +146,17 @@ fn a_secret_that_is_no_longer_wanted_is_not_sent_as_a_message() {
 #[test]
 fn a_line_typed_mid_turn_steers_and_a_stopped_run_carries_on() {
     let gate = Arc::new(Barrier::new(2));
-    let (held, replies) = (
-        gate.clone(),
-        [call("list_dir", json!({})), Reply::Stalled(vec![Part::Text("Half way\n".into())])],
-    );
+    let held = gate.clone();
     let model = Model::new(move |asked| {
         if asked.turn() == 0 && !asked.is_aside() {
             held.wait();
         }
-        asked.next_of(&replies)
+        match asked.said().len() {
+            // A step may be over before the queued line has reached the run.
+            1 if !asked.is_aside() => call("list_dir", json!({})),
+            2 if !asked.is_aside() => Reply::Stalled(vec![Part::Text("Half way\n".into())]),
+            _ => say("Done"),
+        }
     });
     let home = home_with(&model);
     let (mut run, mut console) = home.at_keyboard("run -C shop go");
