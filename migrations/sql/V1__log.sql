@@ -55,10 +55,20 @@ create index events_by_stream on events (tenant, stream, (version / 32));
 create index events_by_session on events (tenant, session);
 create index events_by_key on events (tenant, key);
 create index events_by_replacement on events (tenant, replaced_by) where replaced_by is not null;
--- Compressed in the row: moving content out of it costs an index entry per 2 kB.
-alter table events alter content set storage main;
+-- Compressed in the row: moving a value out of it costs an index entry. PostgreSQL would move the
+-- small ones out before it compressed the content, so they say so too.
+alter table events
+    alter content set storage main,
+    alter facts set storage main,
+    alter digest set storage main,
+    alter link set storage main;
+-- It tries them all while the row is long, and gives up far sooner with lz4.
 do $$ begin
-    alter table events alter content set compression lz4;
+    alter table events
+        alter content set compression lz4,
+        alter facts set compression lz4,
+        alter digest set compression lz4,
+        alter link set compression lz4;
 exception when feature_not_supported then null;
 end $$;
 

@@ -33,6 +33,17 @@ fn an_append_needs_the_expected_version_and_only_one_rival_wins() {
 }
 
 #[test]
+fn content_that_fits_its_row_once_compressed_moves_nothing_out_of_it() {
+    Home::new().with_store(async |store| {
+        store.append(&prompts("a", 0, &[&"a long prompt ".repeat(1000)])).await.unwrap();
+        let moved =
+            "select pg_relation_size(reltoastrelid) from pg_class where oid = 'events'::regclass";
+        let row = store.client().await.unwrap().query_one(moved, &[]).await.unwrap();
+        assert_eq!(row.get::<_, i64>(0), 0);
+    });
+}
+
+#[test]
 fn a_writer_whose_stream_was_moved_on_by_another_is_refused_and_can_carry_on() {
     Home::new().with_store(async |store| {
         let other = other_writer(&store).await;
