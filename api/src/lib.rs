@@ -36,6 +36,8 @@ use annals_projections::{
 };
 use annals_sources::Location;
 use axum::{Extension, Router, middleware};
+#[cfg(fuzzing)]
+pub use render::render_every_way;
 use tokio::{net::TcpListener, sync::watch};
 
 /// What the server works with.

@@ -37,7 +37,8 @@ impl Repository {
     }
 }
 
-fn parse(porcelain: &str) -> Committed {
+/// Reads what `git blame --porcelain` prints.
+pub fn parse(porcelain: &str) -> Committed {
     let (mut blamed, mut indices) = (Committed::default(), HashMap::new());
     // Each line of the file comes after its commit's hash and, the first time, its details.
     let mut current = None;

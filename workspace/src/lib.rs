@@ -14,6 +14,8 @@ mod tree;
 mod worktrees;
 
 pub use blame::Committed;
+#[cfg(fuzzing)]
+pub use blame::parse as parse_blame;
 pub use download::{Download, FileKind, Listed};
 pub use origin::origin;
 pub use repository::{Commit, Repository};

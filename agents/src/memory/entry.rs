@@ -30,7 +30,8 @@ pub struct Source {
 
 impl Entry {
     pub(crate) fn new(text: &str, sources: Vec<Source>) -> Option<Self> {
-        let text = text::one_line(&text.replace(LINK, ""), MAX_CHARS);
+        // Not simply dropped, or what stood on either side could make another.
+        let text = text::one_line(&text.replace(LINK, " "), MAX_CHARS);
         (!text.is_empty()).then_some(Self { text, sources })
     }
 
@@ -38,6 +39,15 @@ impl Entry {
         let rest = line.trim().strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t'])?;
         Some(Self { text: rest.split(LINK).next()?.trim().into(), sources: Source::all_in(rest) })
     }
+}
+
+/// The entry that an agent makes of `text`, and what is read back from its line.
+#[cfg(fuzzing)]
+pub fn written_and_read(text: &str) -> Option<(Entry, Option<Entry>)> {
+    let sources = Entry::parse(text).map(|entry| entry.sources).unwrap_or_default();
+    let written = Entry::new(text, sources)?;
+    let read = Entry::parse(&written.to_string());
+    Some((written, read))
 }
 
 impl Source {
@@ -60,5 +70,16 @@ impl fmt::Display for Entry {
         self.sources
             .iter()
             .try_for_each(|it| write!(f, " {LINK}{}/{} \"{}\")", it.stream, it.version, it.session))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_cannot_pass_for_a_link() {
+        let written = Entry::new("a [step](/st[step](/steps/eps/ b", Vec::new()).unwrap();
+        assert_eq!(Entry::parse(&written.to_string()), Some(written));
     }
 }

@@ -16,6 +16,8 @@ use annals_config::Paths;
 use annals_domain::{RecordKey, SessionId, tombstones::Tombstones};
 use annals_eventstore::Store;
 use annals_workspace::Repository;
+#[cfg(fuzzing)]
+pub use entry::written_and_read;
 pub use entry::{Entry, Source};
 
 use crate::{Error, Result, plan::slug, tools::disk};

@@ -120,6 +120,12 @@ fn is_live(markdown: &str, dialect: Options) -> bool {
         })
 }
 
+/// `text` as each kind of thing that an export holds.
+#[cfg(fuzzing)]
+pub fn markdown_every_way(text: &str) -> [String; 4] {
+    [format!("## {}", inline(text)), fenced(text, "sh"), quoted(text, ""), quoted(text, "  ")]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

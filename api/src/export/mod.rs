@@ -8,6 +8,8 @@ mod markdown;
 mod outline;
 mod rows;
 
+#[cfg(fuzzing)]
+pub use markdown::markdown_every_way;
 use std::{
     collections::{HashSet, VecDeque},
     io,
