@@ -9,7 +9,11 @@ use std::{
 };
 
 use annals_domain::{StreamId, TenantId};
-use tokio_postgres::error::SqlState;
+use bytes::BytesMut;
+use tokio_postgres::{
+    error::SqlState,
+    types::{IsNull, ToSql, Type, to_sql_checked},
+};
 
 use crate::{
     Appended, Result,
@@ -21,23 +25,23 @@ use crate::{
 
 const MAX_KNOWN: usize = 4096;
 
-static ONE_EVENT: LazyLock<String> = LazyLock::new(|| statement(|array| format!("({array})[1]")));
+const HEADS: &str = "uuid bigint bytea bytea";
+const IDS: &str = "bigint uuid bigint";
+const EVENTS: &str = "bigint uuid bigint uuid uuid timestamptz timestamptz bigint smallint json bytea bytea bytea bytea";
+
+/// Without arrays, which take long to build and to take apart.
+static ONE_EVENT: LazyLock<String> = LazyLock::new(|| statement(|value| value));
 static MANY_EVENTS: LazyLock<String> =
-    LazyLock::new(|| statement(|array| format!("unnest({array})")));
+    LazyLock::new(|| statement(|array| format!("unnest({array}[])")));
 
 /// Unless the erasures and all heads are as expected, `start` divides by zero: that fails the
-/// statement without quoting a row in the server's log. `elements` takes an array apart, which is far cheaper if it has only one.
-fn statement(elements: fn(&str) -> String) -> String {
+/// statement without quoting a row in the server's log.
+fn statement(elements: fn(String) -> String) -> String {
     let mut numbers = 6..;
-    let mut columns = |types: &str| {
-        let arrays = types.split(' ').zip(&mut numbers).map(|(name, n)| format!("${n}::{name}[]"));
-        Vec::from_iter(arrays.map(|array| elements(&array))).join(", ")
-    };
-    let heads = columns("uuid bigint bytea bytea");
-    let ids = columns("bigint uuid bigint");
-    let events = columns(
-        "bigint uuid bigint uuid uuid timestamptz timestamptz bigint smallint json bytea bytea bytea bytea",
-    );
+    let [heads, ids, events] = [HEADS, IDS, EVENTS].map(|types| {
+        let values = types.split(' ').zip(&mut numbers).map(|(name, n)| format!("${n}::{name}"));
+        Vec::from_iter(values.map(elements)).join(", ")
+    });
     format!(
         "with log as (
             update tenants set head = head + $2 where tenant = $1 and last_erasure <= $3
@@ -54,6 +58,29 @@ fn statement(elements: fn(&str) -> String) -> String {
             select $1, (table start) + {events})
         select (table start), pg_notify($5, '')"
     )
+}
+
+/// An array, or its only element where the statement wants no array.
+#[derive(Debug)]
+struct Column<Value>(Vec<Value>);
+
+impl<Value: ToSql> ToSql for Column<Value> {
+    fn to_sql(
+        &self,
+        wanted: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        match &self.0[..] {
+            [only] if Value::accepts(wanted) => only.to_sql(wanted, out),
+            all => all.to_sql_checked(wanted, out),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
 }
 
 /// The version and link at which streams were last seen.
@@ -106,14 +133,14 @@ impl KnownHeads {
             &cleaned_through,
             &(streams.len() as i64),
             &CHANNEL,
-            &streams,
+            &column(&streams, |stream| stream),
             &column(&heads, |(version, _)| version),
             &column(&heads, |(_, link)| &link[..]),
             &column(&before, |link| &link[..]),
-            &ends,
+            &column(&ends, |end| end),
             &column(writes, |write| write.id),
             &column(writes, |write| write.events.len() as i64),
-            &Vec::from_iter(1..=count),
+            &Column(Vec::from_iter(1..=count)),
             &column(&placed, |(stream, ..)| stream),
             &column(&placed, |(_, version, ..)| version),
             &column(&events, |event| event.session),
@@ -170,6 +197,6 @@ impl KnownHeads {
     }
 }
 
-fn column<'a, Row, Value>(rows: &'a [Row], value: impl Fn(&'a Row) -> Value) -> Vec<Value> {
-    rows.iter().map(value).collect()
+fn column<'a, Row, Value>(rows: &'a [Row], value: impl Fn(&'a Row) -> Value) -> Column<Value> {
+    Column(rows.iter().map(value).collect())
 }
