@@ -93,12 +93,13 @@ impl RecordKey {
 
 /// Each part is preceded by its length, so that `["ab", "c"]` and `["a", "bc"]` differ.
 fn derive<'a>(purpose: &'a str, parts: impl IntoIterator<Item = &'a [u8]>) -> Uuid {
-    let mut hasher = blake3::Hasher::new();
+    let mut input = Vec::with_capacity(2 * blake3::BLOCK_LEN);
     for part in [purpose.as_bytes()].into_iter().chain(parts) {
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+        input.extend((part.len() as u64).to_le_bytes());
+        input.extend(part);
     }
     let mut bytes = [0; 16];
-    bytes.copy_from_slice(&hasher.finalize().as_bytes()[..16]);
+    bytes.copy_from_slice(&blake3::hash(&input).as_bytes()[..16]);
     uuid::Builder::from_custom_bytes(bytes).into_uuid()
 }
 

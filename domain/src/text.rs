@@ -33,8 +33,16 @@ pub fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
+/// Whether `text` has any escape sequence.
+pub fn has_escape(text: &str) -> bool {
+    memchr::memchr(b'\x1b', text.as_bytes()).is_some()
+}
+
 /// `text` without the escape sequences by which programs colour their output.
 pub fn without_colour(text: &str) -> Cow<'_, str> {
+    if !has_escape(text) {
+        return text.into();
+    }
     let mut parts = text.split('\x1b');
     let first = parts.next().unwrap_or_default();
     parts.fold(Cow::from(first), |mut plain, part| {

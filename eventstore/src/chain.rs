@@ -5,7 +5,6 @@
 //! content itself, so that it still verifies once content and salt are erased.
 
 use annals_domain::{BlobRef, Place, RecordKey, SessionId, StreamId, Timestamp};
-use blake3::Hasher;
 
 pub(crate) type Hash = [u8; 32];
 pub(crate) type Salt = [u8; 16];
@@ -31,35 +30,35 @@ pub(crate) struct Permanent<'a> {
     pub digest: &'a [u8],
 }
 
-fn hasher(purpose: Purpose) -> Hasher {
-    let mut hasher = Hasher::new();
-    hasher.update(&[purpose as u8]);
-    hasher
+/// Put together first: a `Hasher` takes as long to set up and feed as most events take to hash.
+fn hash(purpose: Purpose, parts: &[&[u8]]) -> Hash {
+    let mut input = Vec::with_capacity(1 + parts.iter().map(|part| part.len()).sum::<usize>());
+    input.push(purpose as u8);
+    parts.iter().for_each(|part| input.extend_from_slice(part));
+    blake3::hash(&input).into()
 }
 
 /// The link before a stream's first event.
 pub(crate) fn genesis(stream: StreamId) -> Hash {
-    hasher(Purpose::Genesis).update(stream.0.as_bytes()).finalize().into()
+    hash(Purpose::Genesis, &[stream.0.as_bytes()])
 }
 
 pub(crate) fn link(previous: &[u8], version: i64, event: &Permanent) -> Hash {
-    let mut hasher = hasher(Purpose::Link);
-    hasher.update(previous).update(event.session.0.as_bytes()).update(event.key.0.as_bytes());
     let (at, clock) = (event.at.timestamp_micros(), event.place.clock.timestamp_micros());
-    for number in [version, at, clock, event.place.line, event.schema.into()] {
-        hasher.update(&number.to_be_bytes());
-    }
-    hasher.update(event.digest).update(event.facts).finalize().into()
+    let numbers = [version, at, clock, event.place.line, event.schema.into()].map(i64::to_be_bytes);
+    let (session, key) = (event.session.0.as_bytes(), event.key.0.as_bytes());
+    let parts = [previous, session, key, numbers.as_flattened(), event.digest, event.facts];
+    hash(Purpose::Link, &parts)
 }
 
 pub(crate) fn content_digest(salt: &[u8], content: &[u8]) -> Hash {
-    hasher(Purpose::Content).update(salt).update(content).finalize().into()
+    hash(Purpose::Content, &[salt, content])
 }
 
 pub(crate) fn blob_ref(salt: &[u8], bytes: &[u8]) -> BlobRef {
     let digest: Hash = blake3::hash(bytes).into();
     BlobRef {
-        name: hasher(Purpose::Blob).update(salt).update(&digest).finalize().to_string(),
+        name: hex::encode(hash(Purpose::Blob, &[salt, &digest])),
         size: bytes.len() as u64,
         checksum: u64::from_le_bytes(std::array::from_fn(|index| digest[index])),
     }

@@ -77,7 +77,7 @@ impl PriceTable {
     }
 
     fn charge(prices: &[Price], usage: &Usage, band: ContextBand, at: Timestamp) -> Option<Cost> {
-        let day = Some(at.date_naive());
+        let day = Some(at.naive_utc().date());
         let closest = prices.iter().rfind(|price| {
             price.from <= day && price.band <= band && (usage.fast || !price.fast)
         })?;

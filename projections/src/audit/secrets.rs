@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use annals_domain::{Fact, SessionId, Timestamp, secrets};
+use annals_domain::{Fact, SessionId, Timestamp, secrets, text};
 use annals_eventstore::{
     Recorded, Result, Store,
     sql::{self, CopyIn, Transaction},
@@ -45,7 +45,7 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
         if matches!(event.fact, Fact::ContentRedacted { .. }) {
             continue;
         }
-        let needs_work = event.content.whole.is_some() || event.content.text.contains('\x1b');
+        let needs_work = event.content.whole.is_some() || text::has_escape(&event.content.text);
         let mut whole = needs_work.then(|| event.content.clone());
         if let Some(whole) = &mut whole {
             store.load_whole(db, *position, whole).await?;

@@ -8,6 +8,8 @@ pub(super) const RANGE_BYTES: usize = 32 << 10;
 /// A query uses only this much of its text, so ranges of one long text overlap by this much.
 pub(super) const PROBE_BYTES: usize = 64;
 const MAX_PROBES: usize = 16;
+/// Multiplying by this brings the lowest bit of each byte into the highest byte.
+const GATHER: u64 = 0x0102_0408_1020_4080;
 
 /// Appends `text` in a form that is the same for all spellings that match without regard to case.
 pub(super) fn fold_case(text: &str, folded: &mut Vec<u8>) {
@@ -40,11 +42,12 @@ fn bit(hash: u32, bits: usize) -> usize {
 /// The filter for `folded`, and its length in bits.
 pub(super) fn filter(folded: &[u8]) -> (Vec<u8>, i32) {
     let bits = (2 * folded.len()).clamp(64, MAX_BITS);
-    let mut filter = vec![0; bits.div_ceil(8)];
-    for bit in hashes(folded).map(|hash| bit(hash, bits)) {
-        filter[bit / 8] |= 1 << (bit % 8);
-    }
-    (filter, bits as i32)
+    // A byte for each bit at first, since a store is far quicker than a change.
+    let mut flags = vec![[0; 8]; bits.div_ceil(8)];
+    let each = flags.as_flattened_mut();
+    hashes(folded).for_each(|hash| each[bit(hash, bits)] = 1);
+    let gathered = |flags| (u64::from_le_bytes(flags).wrapping_mul(GATHER) >> 56) as u8;
+    (flags.into_iter().map(gathered).collect(), bits as i32)
 }
 
 /// The SQL condition, over `bits` and `filter`, that every range holding `literal` meets.

@@ -1,6 +1,6 @@
 //! Groups the roll-ups.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use annals_domain::{SessionId, pricing::PriceTable};
 use annals_eventstore::{Result, Store, sql};
@@ -157,7 +157,7 @@ pub async fn reports<const N: usize>(
     let filter = Filter { since: filter.since.map(super::quarter_of), ..filter.clone() };
     let (tenant, mut totals) = (store.tenant(), Totals::default());
     let mut groupings =
-        groupings.map(|dimensions| Grouping { dimensions, groups: BTreeMap::new() });
+        groupings.map(|dimensions| Grouping { dimensions, groups: Default::default() });
     // Row by row, so that the adding is done while PostgreSQL is still sending.
     let add = |row: &Row| {
         for (date, used) in by_date(row, &filter, prices, zone) {
@@ -196,7 +196,7 @@ fn by_date(
 /// A report in the making.
 struct Grouping<'a> {
     dimensions: &'a [Dimension],
-    groups: BTreeMap<Vec<Key>, Totals>,
+    groups: foldhash::HashMap<Vec<Key>, Totals>,
 }
 
 impl Grouping<'_> {
@@ -219,7 +219,9 @@ impl Grouping<'_> {
             keys: keys.into_iter().map(Key::into_text).collect(),
             totals,
         };
-        let mut groups: Vec<_> = self.groups.into_iter().map(named).collect();
+        let mut groups = Vec::from_iter(self.groups);
+        groups.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        let mut groups = Vec::from_iter(groups.into_iter().map(named));
         if self.dimensions.first().is_some_and(|first| !first.is_time()) {
             groups.sort_by_key(|group| std::cmp::Reverse(group.totals.weight()));
         }
@@ -228,7 +230,7 @@ impl Grouping<'_> {
 }
 
 /// A value of one dimension.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Key {
     Date(NaiveDate),
     Month(i32, u32),

@@ -1,6 +1,6 @@
 //! Prices roll-ups and adds them up.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use annals_domain::{
     SessionId, Timestamp, Tokens, Usage,
@@ -23,7 +23,7 @@ const UNKNOWN_MODEL: &str = "unknown";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
     /// Each with the least that any of its use can be trusted.
-    sessions: BTreeMap<SessionId, Certainty>,
+    sessions: foldhash::HashMap<SessionId, Certainty>,
     /// Prompts that people sent.
     pub prompts: i64,
     /// Tool calls.
