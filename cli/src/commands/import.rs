@@ -12,7 +12,11 @@ use annals_diagnostics::measured;
 use annals_eventstore::{ImportLock, Store};
 use annals_ingest::{Discovery, Places, Problem, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use tokio::{runtime::Handle, sync::mpsc, task::spawn_blocking};
+use tokio::{
+    runtime::Handle,
+    sync::mpsc,
+    task::{JoinHandle, spawn_blocking},
+};
 
 use crate::{
     app::{App, exclusions, history_locations, known_projects, variable},
@@ -32,12 +36,29 @@ const PROBLEMS_SHOWN: usize = 20;
 /// Less than this is read before a bar could be.
 pub const BAR_FROM_BYTES: u64 = 4 << 20;
 
+/// What an import takes.
+pub enum Sought {
+    Given(Discovery),
+    /// All history. The search for it goes on meanwhile, since it takes as long as connecting.
+    Everywhere(JoinHandle<Discovery>),
+}
+
+impl Sought {
+    pub fn everywhere(app: &App) -> Self {
+        let places = app.places();
+        Self::Everywhere(spawn_blocking(move || Discovery::in_places(&places)))
+    }
+}
+
 pub async fn run(app: &App, paths: &[PathBuf]) -> Result {
     let started = Instant::now();
-    // Before the database is set up, so that a mistyped path is refused at once.
-    let given = (!paths.is_empty()).then(|| Discovery::in_paths(paths)).transpose()?;
+    let sought = match paths {
+        [] => Sought::everywhere(app),
+        // Before the database is set up, so that a mistyped path is refused at once.
+        _ => Sought::Given(Discovery::in_paths(paths)?),
+    };
     let database = app.open().await?;
-    let report = import_in_turn(app, &database.store, given).await?;
+    let report = import_in_turn(app, &database.store, sought).await?;
     warn(&report);
     if report.files == 0 && paths.is_empty() {
         tell(no_history());
@@ -55,47 +76,44 @@ pub async fn before_report(app: &App, store: &Store) -> Result {
     let is_recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|age| age < AUTO_IMPORT_EVERY));
     if !(app.is_demo || is_off || is_recent) {
         match store.lock_import(app.device()?, || false).await? {
-            Some(lock) => warn(&import(app, store, &lock, None).await?),
+            Some(lock) => warn(&import(app, store, &lock, Sought::everywhere(app)).await?),
             None => tell("An import is under way, so this may be incomplete."),
         }
     }
     Ok(annals_projections::catch_up(store).await?)
 }
 
-pub async fn import_in_turn(app: &App, store: &Store, given: Option<Discovery>) -> Result<Report> {
+pub async fn import_in_turn(app: &App, store: &Store, sought: Sought) -> Result<Report> {
     let wait = || {
         tell("Waiting for another import to finish…");
         true
     };
     match store.lock_import(app.device()?, wait).await? {
-        Some(lock) => import(app, store, &lock, given).await,
+        Some(lock) => import(app, store, &lock, sought).await,
         None => Ok(Report::default()),
     }
 }
 
-async fn import(
-    app: &App,
-    store: &Store,
-    lock: &ImportLock,
-    given: Option<Discovery>,
-) -> Result<Report> {
-    let report = measured("import", import_everywhere(app, store, lock, given)).await;
+async fn import(app: &App, store: &Store, lock: &ImportLock, sought: Sought) -> Result<Report> {
+    let report = measured("import", import_everywhere(app, store, lock, sought)).await;
     super::diagnostics::save_counts(app);
     report
 }
 
-/// Imports the `given` files, or else the agents' folders, while the read models follow behind.
+/// Imports what is `sought`, while the read models follow behind.
 async fn import_everywhere(
     app: &App,
     store: &Store,
     lock: &ImportLock,
-    given: Option<Discovery>,
+    sought: Sought,
 ) -> Result<Report> {
-    if let Some(given) = given {
-        return import_found(app, store, lock, given).await;
-    }
-    let places = app.places();
-    let discovery = Discovery::in_places(&places);
+    let search = match sought {
+        Sought::Given(given) => return import_found(app, store, lock, given).await,
+        Sought::Everywhere(search) => search,
+    };
+    // The lock has taken the only connection, and the next can be made during the search.
+    drop(store.client().await?);
+    let (places, discovery) = (app.places(), joined(search).await);
     let found: HashSet<_> = discovery.files.iter().map(|file| file.path.clone()).collect();
     let mut report = import_found(app, store, lock, discovery).await?;
     let missing = places.folders.iter().filter(|folder| !folder.exists());
@@ -139,8 +157,12 @@ async fn import_found(
         annals_ingest::import_followed(store, lock, discovery, &exclusions, committed, on_progress)
             .await?;
     bar.set_style(style("{spinner} Indexing…"));
-    projecting.await.unwrap_or_else(|stopped| std::panic::resume_unwind(stopped.into_panic()))?;
+    joined(projecting).await?;
     Ok(report)
+}
+
+async fn joined<T>(thread: JoinHandle<T>) -> T {
+    thread.await.unwrap_or_else(|stopped| std::panic::resume_unwind(stopped.into_panic()))
 }
 
 fn show_progress(bar: &ProgressBar, Progress { bytes, total_bytes, events }: Progress) {

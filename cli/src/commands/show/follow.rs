@@ -15,7 +15,12 @@ use annals_projections::{
 };
 
 use super::Printer;
-use crate::{app::App, commands::import, error::Result, term::tell};
+use crate::{
+    app::App,
+    commands::import::{self, Sought},
+    error::Result,
+    term::tell,
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
@@ -47,7 +52,7 @@ pub async fn run(
         loop {
             // Codex moves a file when it archives or compresses it.
             if paths.iter().any(|path| !Path::new(path).exists()) {
-                import::warn(&import::import_in_turn(app, store, None).await?);
+                import::warn(&import::import_in_turn(app, store, Sought::everywhere(app)).await?);
                 paths = store.paths_of(app.device()?, &writers).await?;
                 paths.retain(|path| Path::new(path).exists());
             }
@@ -56,7 +61,7 @@ pub async fn run(
             let discovery = Discovery::in_paths(&present).unwrap_or_default();
             if stamps.is_none() || stamps != discovery.stamps() {
                 stamps = discovery.stamps();
-                import::warn(&import::import_in_turn(app, store, Some(discovery)).await?);
+                import::warn(&import::import_in_turn(app, store, Sought::Given(discovery)).await?);
             }
             if let Ok(events) = tokio::time::timeout(LOOK_EVERY, &mut next).await {
                 events?;
