@@ -79,7 +79,7 @@ pub enum Attendance {
 pub enum Sent {
     /// It runs in this process.
     Started(Watch),
-    /// The process that has the session will take it: the built-in agent at its next step, and a
+    /// The process that has the session will take it: the built-in agent between two steps, and a
     /// CLI once its turn ends.
     Queued,
 }

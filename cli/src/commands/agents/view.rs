@@ -112,7 +112,7 @@ impl<'a> View<'a> {
 
     pub fn queued(&mut self, session: Option<SessionId>) -> Result {
         tell(
-            "Queued. Annals' own agent takes it at its next step, and a vendor's once its turn ends.",
+            "Queued. Annals' own agent takes it between two steps, and a vendor's once its turn ends.",
         );
         Ok(self.transcript.json(&json!({"kind": "message_queued", "session": session}))?)
     }
