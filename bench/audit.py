@@ -51,7 +51,7 @@ def main() -> None:
             if json.loads(run("search", needle)[1]) or not json.loads(run("verify")[1])["ok"]:
                 sys.exit("the redacted text is still found, or the log no longer verifies")
         finally:
-            subprocess.run([args.annals, "db", "stop"], env=env, stdout=subprocess.DEVNULL, check=False)
+            subprocess.run([args.annals, "db", "stop"], env=env, capture_output=True, check=False)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def scratch(annals: str, history: Path | None = None) -> Iterator[Run]:
         try:
             yield run
         finally:
-            subprocess.run([annals, "db", "stop"], env=env, stdout=subprocess.DEVNULL, check=False)
+            subprocess.run([annals, "db", "stop"], env=env, capture_output=True, check=False)
 
 
 def outcome(call: dict[str, Any]) -> str:
