@@ -113,7 +113,11 @@ async fn import_everywhere(
     };
     // The lock has taken the only connection, and the next can be made during the search.
     drop(store.client().await?);
-    let (places, discovery) = (app.places(), joined(search).await);
+    let (places, mut discovery) = (app.places(), joined(search).await);
+    // A file that had only just been written has no stamp, and would be opened again next time.
+    if discovery.stamps().is_none() {
+        discovery = Discovery::in_places(&places);
+    }
     let found: HashSet<_> = discovery.files.iter().map(|file| file.path.clone()).collect();
     let mut report = import_found(app, store, lock, discovery).await?;
     let missing = places.folders.iter().filter(|folder| !folder.exists());
