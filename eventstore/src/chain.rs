@@ -86,5 +86,7 @@ mod tests {
             link.to_string(),
             "85fea9c8b36851f981c33a0abd8ff4f09ff56f35407b987f089c3b3cb9b3584a"
         );
+        let named = [&[3][..], &[5; 16], blake3::hash(b"image").as_bytes()].concat();
+        assert_eq!(blob_ref(&[5; 16], b"image").name, blake3::hash(&named).to_string());
     }
 }

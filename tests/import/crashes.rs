@@ -124,3 +124,20 @@ fn imports_that_race_from_the_first_start_record_everything_once() {
     assert_eq!(added.iter().sum::<i64>(), count(&mut home.sql(), "select count(*) from events"));
     assert_exact(&home);
 }
+
+#[test]
+fn an_import_that_waited_for_another_takes_what_was_written_meanwhile() {
+    let home = Home::with(&Claude::new("early").prompt("Before"));
+    let device = std::fs::read_to_string(home.path(".annals/device-id")).unwrap();
+    let import = home.with_store(async |store| {
+        let _other = store.await_import_lock(device.trim().parse().unwrap()).await.unwrap();
+        let mut import = home.start("import");
+        import.await_output("Waiting for another import");
+        // Longer than any search here takes.
+        thread::sleep(Duration::from_millis(200));
+        home.add(&Claude::new("late").prompt("Meanwhile"));
+        import
+    });
+    import.finish().exits(0);
+    assert_eq!(home.listed("").len(), 2);
+}

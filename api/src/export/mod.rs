@@ -8,8 +8,6 @@ mod markdown;
 mod outline;
 mod rows;
 
-#[cfg(fuzzing)]
-pub use markdown::markdown_every_way;
 use std::{
     collections::{HashSet, VecDeque},
     io,
@@ -22,6 +20,8 @@ use annals_projections::{
     sessions::{self, Level, Selection, Session},
 };
 
+#[cfg(fuzzing)]
+pub use self::markdown::markdown_every_way;
 use self::{
     outline::{Entry, Heading},
     rows::Rows,

@@ -40,13 +40,17 @@ pub const BAR_FROM_BYTES: u64 = 4 << 20;
 pub enum Sought {
     Given(Discovery),
     /// All history. The search for it goes on meanwhile, since it takes as long as connecting.
-    Everywhere(JoinHandle<Discovery>),
+    Everywhere(JoinHandle<(Places, Discovery)>),
 }
 
 impl Sought {
     pub fn everywhere(app: &App) -> Self {
-        let places = app.places();
-        Self::Everywhere(spawn_blocking(move || Discovery::in_places(&places)))
+        let app = app.clone();
+        Self::Everywhere(spawn_blocking(move || {
+            let places = app.places();
+            let discovery = Discovery::in_places(&places);
+            (places, discovery)
+        }))
     }
 }
 
@@ -83,15 +87,20 @@ pub async fn before_report(app: &App, store: &Store) -> Result {
     Ok(annals_projections::catch_up(store).await?)
 }
 
-pub async fn import_in_turn(app: &App, store: &Store, sought: Sought) -> Result<Report> {
+pub async fn import_in_turn(app: &App, store: &Store, mut sought: Sought) -> Result<Report> {
+    let mut has_waited = false;
     let wait = || {
+        has_waited = true;
         tell("Waiting for another import to finish…");
         true
     };
-    match store.lock_import(app.device()?, wait).await? {
-        Some(lock) => import(app, store, &lock, sought).await,
-        None => Ok(Report::default()),
+    let Some(lock) = store.lock_import(app.device()?, wait).await? else {
+        return Ok(Report::default());
+    };
+    if has_waited && matches!(sought, Sought::Everywhere(_)) {
+        sought = Sought::everywhere(app);
     }
+    import(app, store, &lock, sought).await
 }
 
 async fn import(app: &App, store: &Store, lock: &ImportLock, sought: Sought) -> Result<Report> {
@@ -113,7 +122,7 @@ async fn import_everywhere(
     };
     // The lock has taken the only connection, and the next can be made during the search.
     drop(store.client().await?);
-    let (places, mut discovery) = (app.places(), joined(search).await);
+    let (places, mut discovery) = joined(search).await;
     // A file that had only just been written has no stamp, and would be opened again next time.
     if discovery.stamps().is_none() {
         discovery = Discovery::in_places(&places);
