@@ -49,3 +49,5 @@ pub use question::{Answer, Question, Terms, Wants};
 pub use registry::{Agent, Gating, agents};
 pub use runs::{Attendance, Host, Runs, Sent, Update, Watch};
 pub use sandbox::has_sandbox;
+#[cfg(fuzzing)]
+pub use tools::env_file::merged as merge_env_file;

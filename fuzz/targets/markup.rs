@@ -15,11 +15,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         html.split('<').skip(1).for_each(|rest| check_tag(rest.split_once('>').unwrap().0));
     }
     for markdown in markdown_every_way(text) {
+        // Twice, since an export has many, and one must leave nothing open for the next.
+        let markdown = format!("{markdown}\n\n{markdown}");
         for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
-            let is_live = matches!(
-                event,
-                Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. })
-            );
+            let is_live = match event {
+                Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => true,
+                Event::Start(Tag::Link { dest_url, .. }) => dest_url.starts_with("javascript:"),
+                _ => false,
+            };
             assert!(!is_live, "{markdown}");
         }
     }

@@ -189,6 +189,16 @@ pub(crate) fn too_long(what: &str, limit: usize) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
+/// What is taken of `input` as lines, and the digest that a cursor would keep of it.
+#[cfg(fuzzing)]
+pub fn take_lines(input: &[u8], layout: Layout) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let (mut chunks, mut taken) = (Chunks::new(input, layout), Vec::new());
+    while let Some(chunk) = chunks.next()? {
+        taken.extend(chunk.bytes);
+    }
+    Ok((taken, chunks.taken.digest()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

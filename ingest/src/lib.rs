@@ -24,6 +24,8 @@ mod withheld;
 mod writer;
 
 pub use chunks::MAX_LINE_BYTES;
+#[cfg(fuzzing)]
+pub use chunks::take_lines;
 pub use discover::{Discovery, PathError};
 pub use exclusions::Exclusions;
 pub use file::{Disk, HistoryFile};

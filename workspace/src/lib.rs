@@ -19,6 +19,8 @@ pub use blame::parse as parse_blame;
 pub use download::{Download, FileKind, Listed};
 pub use origin::origin;
 pub use repository::{Commit, Repository};
+#[cfg(fuzzing)]
+pub use tracker::indexed as parse_index;
 pub use tracker::{Change, Side, Tracker};
 pub use tree::{ReadError, is_personal_root, locate, read_text};
 pub use worktrees::{Worktree, WorktreeError, Worktrees};

@@ -202,7 +202,7 @@ fn stamp(path: &Path) -> Option<Stamp> {
 
 /// Each entry is `MODE HASH STAGE\tPATH\0` and five lines of figures. Git does not promise that
 /// form; a file whose entry is not understood is simply read.
-fn indexed(mut listing: &str) -> Vec<(&str, Stamp, &str)> {
+pub fn indexed(mut listing: &str) -> Vec<(&str, Stamp, &str)> {
     let mut files = Vec::new();
     while let Some((head, rest)) = listing.split_once('\0') {
         let mut lines = rest.splitn(6, '\n');

@@ -60,7 +60,8 @@ pub(super) fn write(bench: Arc<Bench>, Write { path, variables }: Write) -> Atte
     }))
 }
 
-fn merged(old: &str, variables: &[(String, Zeroizing<String>)]) -> Zeroizing<String> {
+/// `old` with `variables` set, each once.
+pub fn merged(old: &str, variables: &[(String, Zeroizing<String>)]) -> Zeroizing<String> {
     let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
     let added: usize =
         variables.iter().map(|(name, value)| name.len() + value.len() + "export =\r\n".len()).sum();

@@ -1,7 +1,7 @@
 //! The built-in agent's tools that act on the world. Those that act on its own run are the engine's.
 
 pub(crate) mod disk;
-mod env_file;
+pub(crate) mod env_file;
 mod environment;
 mod files;
 mod find;
