@@ -1,11 +1,12 @@
-// Saves each setting as it is changed, and keeps the page on Annals' health fresh.
+// Saves settings, and keeps the page on Annals' health fresh.
 
+import { isChanged, noteFocus, showPending } from "./controls.js";
 import { counted, one, report, request, sendJson, serially, toast, withCode } from "./dom.js";
 import { visit } from "./navigation.js";
 
 const HEALTH_EVERY_MS = 5000;
 
-/** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
+/** @typedef {import("./controls.js").Control} Control */
 
 /**
  * Null brings the default back. What is no number goes as it is, for the server to refuse.
@@ -24,7 +25,10 @@ const refreshSnapshots = serially(async () => {
   const page = new DOMParser().parseFromString(await (await request("/settings")).text(), "text/html");
   const [old, fresh] = [document, page].map((within) => within.querySelector("#snapshots"));
   fresh?.querySelector("details")?.toggleAttribute("open", Boolean(old?.querySelector("details[open]")));
-  if (fresh) old?.replaceWith(fresh);
+  if (!old || !fresh) return;
+  const restoreFocus = noteFocus(old);
+  old.replaceWith(fresh);
+  restoreFocus(fresh);
 });
 
 /** Saves go in turn, so that the last change is the one that stays. */
@@ -32,9 +36,19 @@ let saving = Promise.resolve();
 
 /**
  * @param {Control} control
- * @param {HTMLOutputElement} output
+ * @returns {() => void} makes what it shows now count as unchanged
  */
-async function save(control, output) {
+function noteValue(control) {
+  const { value, checked } = /** @type {HTMLInputElement} */ (control);
+  if (control instanceof HTMLSelectElement) return () => [...control.options].forEach((option) => (option.defaultSelected = option.value === value));
+  return () => Object.assign(control, control.type === "checkbox" ? { defaultChecked: checked } : { defaultValue: value });
+}
+
+/** @param {HTMLFormElement} form */
+async function save(form) {
+  const [control, output] = [/** @type {Control} */ (form.elements[0]), one("output", HTMLOutputElement, form)];
+  if (!isChanged(control)) return toast("Nothing has changed");
+  const markSaved = noteValue(control);
   const problem = await sendJson("PATCH", "/api/v1/settings", { [control.name]: valueOf(control) }).then(
     () => "",
     (/** @type {Error} */ error) => `Not saved. ${error.message}`,
@@ -43,31 +57,32 @@ async function save(control, output) {
   output.replaceChildren(...(problem ? withCode(problem) : []));
   control.ariaInvalid = problem ? "true" : null;
   if (problem) return;
+  markSaved();
+  showPending(form);
   toast("Saved");
   refreshSnapshots();
 }
 
 /** @param {HTMLButtonElement} button */
 async function send(button) {
-  button.disabled = true;
+  if (button.ariaBusy) return;
+  button.ariaBusy = "true";
   try {
     /** @type {{ sent: number, problem: string | null }} */
     const { sent, problem } = await (await request("/api/v1/diagnostics/send", { method: "POST" })).json();
     toast(problem ?? `Sent ${counted(sent, "snapshot")}`);
     await refreshSnapshots();
   } finally {
-    button.disabled = false;
+    button.ariaBusy = null;
   }
 }
 
-document.addEventListener("change", ({ target }) => {
-  const isControl = target instanceof HTMLInputElement || target instanceof HTMLSelectElement || target instanceof HTMLTextAreaElement;
-  if (!isControl || !target.form?.matches(".setting")) return;
-  const output = one("output", HTMLOutputElement, target.form);
-  saving = saving.then(() => save(target, output));
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!(form instanceof HTMLFormElement && form.matches(".setting"))) return;
+  event.preventDefault();
+  saving = saving.then(() => save(form));
 });
-// Enter has made a change by then.
-document.addEventListener("submit", (event) => event.target instanceof Element && event.target.matches(".setting") && event.preventDefault());
 document.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement && target.id === "send-snapshots" && send(target).catch(report));
 setInterval(() => {
   const isInUse = document.querySelector("main :is(a, summary):focus-visible") || !getSelection()?.isCollapsed;

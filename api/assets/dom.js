@@ -1,5 +1,7 @@
 // Small helpers for the page and for requests.
 
+import { noteEdits, noteFocus } from "./controls.js";
+
 /**
  * The element that the server's templates always put there.
  * @template {Element} T
@@ -120,6 +122,7 @@ export function patch(container, html) {
   const before = new Map([...container.children].map((child) => [served.get(child), child]));
   const wasOpen = new Map(all("details[id]", container).map((details) => [details.id, details.hasAttribute("open")]));
   const focused = container.contains(document.activeElement) ? document.activeElement?.closest("[id]")?.id : undefined;
+  const restorers = [noteEdits(container), noteFocus(container)];
 
   const wanted = [...template.content.children].map((fresh) => {
     const source = fresh.outerHTML;
@@ -137,6 +140,7 @@ export function patch(container, html) {
   wanted.forEach((child, index) => {
     if (container.children[index] !== child) container.insertBefore(child, container.children[index] ?? null);
   });
+  for (const restore of restorers) restore(container);
   if (focused && !container.contains(document.activeElement)) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 

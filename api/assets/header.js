@@ -40,20 +40,20 @@ export class Header {
     const heading = this.#header.querySelector("h1");
     if (!heading) return;
     const input = /** @type {HTMLInputElement} */ (
-      element("input", { type: "text", value: heading.title, maxlength: "200", "aria-label": "Title", placeholder: "Empty for the recorded title" })
+      element("input", { type: "text", value: heading.title, maxlength: "200", "aria-label": "Title", title: "Enter saves, and Escape cancels", placeholder: "Empty for the recorded title" })
     );
-    input.onblur = () => {
+    const close = () => {
       input.onblur = null;
       input.replaceWith(heading);
-      if (input.value !== heading.title) this.#change({ title: input.value });
     };
+    // Only Enter saves. A half-typed title waits while the focus is elsewhere.
+    input.onblur = () => input.value === heading.title && close();
     input.onkeydown = (event) => {
-      if (event.key === "Escape") input.value = heading.title;
-      if (event.key === "Escape" || (event.key === "Enter" && !event.isComposing)) {
-        event.preventDefault();
-        input.blur();
-        onDone();
-      }
+      if (event.key !== "Escape" && (event.key !== "Enter" || event.isComposing)) return;
+      event.preventDefault();
+      close();
+      if (event.key === "Enter" && input.value !== heading.title) this.#change({ title: input.value });
+      onDone();
     };
     heading.replaceWith(input);
     input.focus();

@@ -1,9 +1,10 @@
 // The pages of agents and skills. `pages/library/mod.rs` says what their `data-` attributes mean.
 
+import { isChanged } from "./controls.js";
 import { all, counted, isConfirmed, one, report, request, sendJson, serially, toast, withCode } from "./dom.js";
-import { visit } from "./navigation.js";
+import { mayLeave, visit } from "./navigation.js";
 
-/** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
+/** @typedef {import("./controls.js").Control} Control */
 
 const PREVIEW_PAUSE_MS = 150;
 
@@ -13,13 +14,6 @@ const PREVIEW_PAUSE_MS = 150;
  */
 function controls(form) {
   return /** @type {Control[]} */ (all(":is(input, select, textarea)[name]", form));
-}
-
-/** @param {Control} control */
-function isChanged(control) {
-  if (control instanceof HTMLSelectElement) return control.selectedIndex !== Math.max(0, [...control.options].findIndex((option) => option.defaultSelected));
-  if (control instanceof HTMLInputElement && control.type === "checkbox") return control.checked !== control.defaultChecked;
-  return control.value !== control.defaultValue;
 }
 
 /**
@@ -75,7 +69,9 @@ async function send(source, body) {
   if (!source.isConnected) return;
   const next = (source.dataset.then ?? "").replace(/\{(\w+)\}/g, (_, field) => encodeURIComponent(answer[field]));
   const stays = decodeURIComponent(next.split("?")[0]) === decodeURIComponent(location.pathname);
-  await visit(next, stays ? { history: "replace", scrollTop: one("main", HTMLElement).scrollTop } : {});
+  // This gives the focus back to the button that opened it.
+  source.closest("dialog")?.close();
+  await visit(next, stays ? { history: "replace", keepsFocus: true, scrollTop: one("main", HTMLElement).scrollTop } : {});
   if (path.includes("/update")) toast(answer.changed ? "Updated" : "It is up to date");
   else if ("changes" in source.dataset) toast("Saved");
 }
@@ -96,16 +92,16 @@ async function submit(form) {
   }
 }
 
-const mayLeave = async () => !unsaved() || isConfirmed("Your changes are not saved.", "Discard");
-
 /** @param {HTMLButtonElement} button */
 async function press(button) {
   const { confirm, opens } = button.dataset;
+  if (button.ariaBusy) return;
   if ("closes" in button.dataset) return button.closest("dialog")?.close();
   if (!(await (confirm ? isConfirmed(confirm, button.textContent ?? "") : mayLeave()))) return;
   if (opens) return one(`#${opens}`, HTMLDialogElement).showModal();
-  button.disabled = true;
-  await send(button).finally(() => (button.disabled = false));
+  // A disabled button would lose the focus.
+  button.ariaBusy = "true";
+  await send(button).finally(() => (button.ariaBusy = null));
 }
 
 /** @param {MouseEvent} event */
@@ -118,9 +114,6 @@ function click(event) {
     // Following it would count as going to another page.
     event.preventDefault();
     document.getElementById(address.slice(1))?.scrollIntoView();
-  } else if (address?.startsWith("/") && unsaved() && !event.ctrlKey && !event.metaKey) {
-    event.preventDefault();
-    mayLeave().then((leaves) => (leaves ? visit(address) : undefined), report);
   }
 }
 
@@ -160,4 +153,3 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   form.requestSubmit();
 });
-addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());

@@ -1,17 +1,23 @@
 // Follows links and forms by swapping `main`, so the sidebar and the live connection stay.
 
-import { all, filledFields, noAnswer, one, report } from "./dom.js";
+import { noteEdits, noteFocus } from "./controls.js";
+import { all, filledFields, isConfirmed, noAnswer, one, report } from "./dom.js";
 
 /**
  * @typedef {object} Visit
  * @property {"push" | "replace"} [history]
- * @property {boolean} [quietly] a refresh, which keeps the scroll position and takes no focus
+ * @property {boolean} [quietly] a refresh, which keeps the scroll position and what is being edited
+ * @property {boolean} [keepsFocus] whether it is the same page again, as it is for a refresh
  * @property {number} [scrollTop]
  */
 
 /** @type {(main: HTMLElement, quietly: boolean, scrollTop: number) => void} */
 let onArrival = () => {};
 let underWay = new AbortController();
+
+const hasUnsaved = () => Boolean(document.querySelector("main .pending"));
+
+export const mayLeave = async () => !hasUnsaved() || isConfirmed("Your changes are not saved.", "Discard");
 
 /** @param {typeof onArrival} arrived called with each new `main` */
 export function startNavigation(arrived) {
@@ -20,16 +26,18 @@ export function startNavigation(arrived) {
     const link = event.target instanceof Element ? event.target.closest("a[href^='/']:not([target], [download], [data-action])") : null;
     if (!link || event.defaultPrevented || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    visit(link.getAttribute("href") ?? "/");
+    mayLeave().then((leaves) => (leaves ? visit(link.getAttribute("href") ?? "/") : undefined), report);
   });
   document.addEventListener("submit", (event) => {
     if (event.defaultPrevented || !(event.target instanceof HTMLFormElement)) return;
     event.preventDefault();
-    visit(`${event.target.getAttribute("action")}?${filledFields(event.target)}`);
+    visit(`${event.target.getAttribute("action")}?${filledFields(event.target)}`, { keepsFocus: true });
   });
+  // Only filters apply at once: the arrow keys change a drop-down at every option that they pass.
   document.addEventListener("change", ({ target }) => {
-    if (target instanceof HTMLElement && target.matches(".toolbar :is(select, [type=checkbox])")) target.closest("form")?.requestSubmit();
+    if (target instanceof HTMLElement && target.matches("form.toolbar[action] :is(select, [type=checkbox])")) target.closest("form")?.requestSubmit();
   });
+  addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
   addEventListener("popstate", ({ state }) => visit(location.href, { history: "replace", scrollTop: state?.scrollTop }));
 }
 
@@ -37,7 +45,7 @@ export function startNavigation(arrived) {
  * @param {string} address
  * @param {Visit} [how]
  */
-export async function visit(address, { history: change = "push", quietly = false, scrollTop = 0 } = {}) {
+export async function visit(address, { history: change = "push", quietly = false, keepsFocus = quietly, scrollTop = 0 } = {}) {
   const old = one("main", HTMLElement);
   if (quietly && old.ariaBusy) return;
   underWay.abort();
@@ -46,9 +54,10 @@ export async function visit(address, { history: change = "push", quietly = false
   try {
     const response = await fetch(address, { signal });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (quietly && !response.ok) return;
+    if (quietly && (!response.ok || document.querySelector("main dialog[open], dialog.question"))) return;
     const main = one("main", HTMLElement, page);
-    const [top, field] = [old.scrollTop, old.contains(document.activeElement) && document.activeElement?.getAttribute("name")];
+    const [top, hadFocus] = [old.scrollTop, old.contains(document.activeElement)];
+    const [restoreEdits, restoreFocus] = [noteEdits(old), noteFocus(old)];
     if (quietly) all("details", old).forEach((details, index) => all("details", main)[index]?.toggleAttribute("open", details.hasAttribute("open")));
     if (change === "push") history.replaceState({ scrollTop: top }, "");
     history[change === "push" ? "pushState" : "replaceState"](null, "", response.url);
@@ -58,7 +67,9 @@ export async function visit(address, { history: change = "push", quietly = false
     first?.removeAttribute("autofocus");
     old.replaceWith(main);
     main.scrollTop = quietly ? top : scrollTop;
-    if (field || !quietly) ((field ? all(`[name="${field}"]`, main).at(0) : first) ?? main).focus({ preventScroll: true });
+    if (quietly) restoreEdits(main);
+    if (keepsFocus) restoreFocus(main);
+    if (!main.contains(document.activeElement) && (hadFocus || !quietly)) ((quietly ? main : first) ?? main).focus({ preventScroll: true });
     onArrival(main, quietly, scrollTop);
   } catch (error) {
     if (signal.aborted) return;

@@ -19,7 +19,8 @@ function show({ presence, until, summary }) {
   control.dataset.presence = presence;
   one("summary", HTMLElement, control).title = state;
   one("[role=status]", HTMLElement, control).textContent = `${state} ${summary}`;
-  one(`[value=${presence}]`, HTMLInputElement, control).checked = true;
+  // A choice that is still being made stays as it is.
+  for (const radio of control.querySelectorAll("input")) radio.defaultChecked = radio.type === "radio" && radio.value === presence;
   clearTimeout(returnTimer);
   if (until) returnTimer = setTimeout(refresh, Math.min(Math.max(Date.parse(until) - Date.now(), 1000), MAX_TIMER_MS));
 }
@@ -43,7 +44,7 @@ async function set(form) {
   refusal.replaceChildren();
   try {
     show(await (await sendJson("PUT", "/api/v1/presence", body)).json());
-    time.value = "";
+    form.reset();
   } catch (error) {
     if (error instanceof Error) refusal.textContent = error.message;
   }
@@ -53,4 +54,5 @@ control?.addEventListener("submit", (event) => {
   event.preventDefault();
   if (event.target instanceof HTMLFormElement) set(event.target);
 });
+control?.addEventListener("toggle", () => control.hasAttribute("open") || one("form", HTMLFormElement, control).reset());
 refresh();

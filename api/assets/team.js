@@ -1,5 +1,6 @@
 // The forms of the team and sharing pages. Each posts JSON, and the page is then shown afresh.
 
+import { changedControls, showPending } from "./controls.js";
 import { all, isConfirmed, one, report, request, sendJson, toast } from "./dom.js";
 import { visit } from "./navigation.js";
 
@@ -20,21 +21,32 @@ function bodyOf(form) {
 
 const refresh = () => visit(location.href, { history: "replace", quietly: true });
 
+/**
+ * A drop-down must not go on showing a choice that was not made.
+ * @param {HTMLFormElement} form
+ */
+function undo(form) {
+  form.reset();
+  showPending(form);
+}
+
 /** @param {HTMLFormElement} form */
 async function send(form) {
-  const button = form.querySelector("button");
-  const question = button?.dataset.question;
-  if (form.ariaBusy || (question && !(await isConfirmed(question, button.textContent ?? "")))) return;
+  const [button, body] = [one("button", HTMLElement, form), bodyOf(form)];
+  const isChoice = button.matches(".saves");
+  if (form.ariaBusy) return;
+  if (isChoice && !changedControls(form).length) return toast("Nothing has changed");
+  const question = all("[data-question]:is(button, option:checked)", form).at(0)?.dataset.question;
+  if (question && !(await isConfirmed(question, button.textContent ?? ""))) return void (isChoice && undo(form));
   form.ariaBusy = "true";
   try {
-    const outcome = await (await sendJson("POST", form.dataset.post ?? "", bodyOf(form))).json();
+    const outcome = await (await sendJson("POST", form.dataset.post ?? "", body)).json();
     await (outcome.next ? visit(outcome.next) : refresh());
-    if (outcome.warning) toast(outcome.warning);
+    if (outcome.warning || isChoice) toast(outcome.warning || "Saved");
     if (outcome.link) showLink(outcome);
     countWaiting();
   } catch (error) {
-    // A drop-down must not go on showing a choice that was not made.
-    if (!button) form.reset();
+    if (isChoice) undo(form);
     report(error);
   } finally {
     form.ariaBusy = null;
@@ -76,10 +88,6 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   send(event.target);
 });
-document.addEventListener("change", ({ target }) => {
-  const form = target instanceof HTMLSelectElement ? target.form : null;
-  if (form?.dataset.post && !form.querySelector("button")) send(form);
-});
 document.addEventListener("click", ({ target }) => {
   if (target instanceof HTMLElement && target.dataset.verify) verify(target);
 });
@@ -89,6 +97,6 @@ document.addEventListener("annals:page", () => document.querySelector("main[data
 countWaiting();
 setInterval(() => {
   countWaiting();
-  const isInUse = document.querySelector("main :is(:is(input, select, button, a):focus-visible, .pop-up[open], [aria-busy]), dialog[open]");
+  const isInUse = document.querySelector("main :is(:is(input, select):focus, .pop-up[open], [aria-busy]), dialog[open]");
   if (!document.hidden && !isInUse && document.querySelector("[data-refreshes]")) refresh();
 }, REFRESH_MS);

@@ -36,6 +36,7 @@ pub(crate) const MODULES: Files = files!(
     "audit.js",
     "charts.js",
     "chunks.js",
+    "controls.js",
     "diagnostics.js",
     "dom.js",
     "files.js",

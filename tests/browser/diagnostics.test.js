@@ -34,7 +34,7 @@ test("a finding leads to its step, and a bar to its day and the change since the
   await shows(page.locator("[aria-label='Against the period before'] tr", { hasText: "Tool calls" }), ["Tool calls 4 1 +300%"]);
 });
 
-test("settings are saved as they change, a wrong one is explained, and what is sent is what was shown", { provokes: /400/ }, async (page) => {
+test("a setting is saved by its button only, a wrong one is explained, and what is sent is what was shown", { provokes: /400/ }, async (page) => {
   const received = [];
   const collector = createServer(async (request, response) => response.end(String(received.push(await json(request)))));
   await once(collector.listen(0, "127.0.0.1").unref(), "listening");
@@ -45,6 +45,8 @@ test("settings are saved as they change, a wrong one is explained, and what is s
   await page.getByText("The next snapshot").click();
   await shows(page.locator("#next-snapshot pre"), /systemProfile/);
   await page.getByLabel("Diagnostics level").selectOption("off");
+  await page.getByLabel("Offline mode").uncheck();
+  await page.getByTitle("Save: Diagnostics level").click();
   await shows(page.locator("#next-snapshot pre"), /"diagnosticsLevel": "off"/);
   const shown = JSON.parse(await page.locator("#next-snapshot pre").textContent());
 
@@ -56,7 +58,8 @@ test("settings are saved as they change, a wrong one is explained, and what is s
   await shows(page.locator(".sending p"), /Nothing is sent: privacy.offlineMode is on/);
   await shows(page.locator(".setting output"), []);
 
-  await page.getByLabel("Offline mode").uncheck();
+  await shows(page.locator(".setting.pending label"), ["Offline mode"]);
+  await page.getByTitle("Save: Offline mode").click();
   await shows(page.locator(".sending p"), /Snapshots go to/);
   assert.match(readFileSync(file, "utf8"), /"privacy.offlineMode": false, \/\/ On the train\.\n.*"privacy.diagnosticsLevel": "off"/s);
   await page.getByRole("button", { name: "Send now" }).click();

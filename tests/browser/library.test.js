@@ -136,6 +136,23 @@ test("a skill is installed, updated and deleted", async (page) => {
   await shows(heading(page), ["Agents and skills"]);
 });
 
+test("no drop-down submits its dialog, while a filter applies at once and keeps the focus", async (page) => {
+  for (const [address, name] of [["/schedules", "New schedule"], ["/agents", "New agent"], ["/skills", "New skill"], ["/skills", "Install a skill"]]) {
+    await page.goto(address);
+    await press(page, name);
+    for (const field of await dialog(page).locator(":required").all()) await field.fill("early");
+    await dialog(page).locator("form").evaluate((form) => form.addEventListener("submit", () => (form.dataset.submitted = "yes")));
+    await dialog(page).locator("select").first().focus();
+    for (const key of ["ArrowDown", "ArrowUp"]) await page.keyboard.press(key);
+    assert.equal(await dialog(page).locator("form").getAttribute("data-submitted"), null, name);
+  }
+  await press(dialog(page), "Cancel");
+  await page.getByLabel("Order").focus();
+  await page.keyboard.press("ArrowDown");
+  await page.waitForURL(/order=/);
+  assert.equal(await page.evaluate(() => document.activeElement.ariaLabel), "Order");
+});
+
 test("the pages fit a phone", { viewport: { width: 380, height: 720 } }, async (page) => {
   for (const address of ["/agents", "/agents/builtin:os", "/skills", "/skills/create-skill"]) {
     await page.goto(address);

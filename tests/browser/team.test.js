@@ -39,6 +39,33 @@ async function act(page, deed) {
   await page.waitForFunction((old) => !old.isConnected && !document.querySelector("form[aria-busy]"), main);
 }
 
+const saveButton = (page, label) => page.getByTitle(`Save: ${label}`);
+
+/** Chooses in a drop-down and saves that, answering the `question` that must then be asked. */
+async function choose(page, label, option, question) {
+  await page.getByLabel(label).selectOption(option);
+  await act(page, async () => {
+    await saveButton(page, label).click();
+    if (!question) return;
+    await shows(page.locator("dialog.question p"), question);
+    await confirm(page, "Save");
+  });
+}
+
+/** Goes through a drop-down with the arrow keys, and checks that nothing is posted. */
+async function arrowThrough(page, label, key) {
+  const posted = [];
+  const note = (sent) => sent.method() === "POST" && posted.push(sent.postData());
+  page.on("request", note);
+  await page.getByLabel(label).focus();
+  for (let presses = 0; presses < 3; presses++) await page.keyboard.press(key);
+  await page.evaluate(() => fetch(location.href).then((answer) => answer.text()));
+  page.off("request", note);
+  assert.deepEqual(posted, []);
+}
+
+const focused = (page) => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.title);
+
 async function request(note) {
   await bob.goto("/team");
   await bob.getByText("Request replay").click();
@@ -118,7 +145,7 @@ step("the first owner signs in by the printed link, and signs a machine in by ma
 
 step("a machine's history appears on the server's pages once its sync is turned on", async () => {
   await sharing();
-  await act(ada, () => ada.getByLabel("Sync your history").selectOption("On"));
+  await choose(ada, "Sync your history", "On", /Send your whole history/);
   await act(ada, () => press(ada, "Sync now"));
   await ada.goto("/");
   await titled(ada, TITLE);
@@ -142,11 +169,38 @@ step("an invite comes by mail, and a link leads back to the page that was wanted
   await text(bob, "No usage here");
 });
 
+step("the arrow keys change no role, a change is confirmed, and the focus stays in its row", async () => {
+  const roles = () => ada.getByLabel("Role of").evaluateAll((all) => all.map((select) => select.selectedOptions[0].text));
+  await ada.goto("/team/members");
+  await arrowThrough(ada, "Role of bob", "ArrowDown");
+  await saveButton(ada, "Role of bob").click();
+  await shows(ada.locator("dialog.question p"), /bob@acme.test\) from member to owner/);
+  await press(ada, "Cancel");
+  await eventually(roles, ["owner", "member"]);
+  await choose(ada, "Role of bob", "admin", /from member to admin/);
+  assert.deepEqual([await roles(), await focused(ada)], [["owner", "admin"], "Save: Role of bob"]);
+  await choose(ada, "Role of bob", "member", /from admin to member/);
+});
+
+step("the arrow keys change no access, and a choice that is not saved outlasts a refresh", async () => {
+  await sharing();
+  await arrowThrough(ada, "Titles", "ArrowDown");
+  await act(ada, () => ada.getByRole("button", { name: "Sync now" }).dispatchEvent("click"));
+  assert.equal(await focused(ada), "Titles");
+  await shows(ada.locator("form.pending button"), ["Save"]);
+  await ada.getByRole("banner").getByRole("link", { name: "Usage" }).click();
+  await shows(ada.locator("dialog.question p"), ["Your changes are not saved."]);
+  await press(ada, "Cancel");
+  await choose(ada, "Titles", "Withheld");
+  await choose(ada, "Titles", "Shown", /titles to teammates/);
+  assert.equal(await ada.getByLabel("Session access").inputValue(), '{"access":"off"}');
+});
+
 step("sharing gives teammates figures, and a request can be denied", async () => {
   await sharing();
   await ada.getByLabel("Folder to allow").fill("~/shop");
   await act(ada, () => press(ada, "Allow"));
-  await act(ada, () => ada.getByLabel("Session access").selectOption({ index: 2 }));
+  await choose(ada, "Session access", { index: 2 }, /Raise.*Full replay/);
   await text(ada, "What leaves: 1 card");
   await bob.getByRole("link", { name: "All time" }).click();
   await shows(bob.locator(".shares td.title"), ["Ada", "shop", "claude-sonnet-4-5"]);
@@ -185,9 +239,9 @@ step("revoking, expiry, lowering access and forgetting each end a grant", async 
   await assertEnded("expired");
 
   await offer();
-  await act(ada, () => ada.getByLabel("Session access").selectOption({ index: 1 }));
+  await choose(ada, "Session access", { index: 1 });
   await assertEnded("withdrawn");
-  await act(ada, () => ada.getByLabel("Session access").selectOption({ index: 2 }));
+  await choose(ada, "Session access", { index: 2 }, /Raise.*Full replay/);
 
   await offer();
   await ada.goto(`${laptop.url.origin}/sessions/cart/forget`);

@@ -67,6 +67,7 @@ fn row(setting: &Setting, now: &Preference) -> Markup {
                     @for choice in choices { option selected[choice.eq_ignore_ascii_case(value.trim())] { (choice) } }
                 },
             }
+            (layout::save_button(setting.title))
             output.problem[now.problem.is_some()] for=(key) { (with_code(now.problem.as_deref().unwrap_or_default())) }
         }
     }

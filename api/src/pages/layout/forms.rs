@@ -15,13 +15,18 @@ const PERIODS: [(&str, Option<&str>); 4] = [
 ];
 const FOLDERS_OFFERED: usize = 30;
 
-/// A drop-down that submits its form, from pairs of value and label.
+/// A drop-down, from pairs of value and label. Among a report's filters it applies at once.
 pub fn select(name: &str, label: &str, options: &[(&str, &str)], chosen: Option<&str>) -> Markup {
     html! {
         select name=(name) aria-label=(label) {
             @for (value, text) in options { option value=(value) selected[chosen == Some(value)] { (text) } }
         }
     }
+}
+
+/// The button of a form that shows a stored value. It stands out while that has been changed.
+pub fn save_button(what: &str) -> Markup {
+    html! { button.saves title={ "Save: " (what) } { "Save" } }
 }
 
 pub fn field(name: &str, label: &str, example: &str, value: Option<&String>) -> Markup {

@@ -8,7 +8,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub(super) use self::{
     forms::{
-        field, filter_box, filter_fields, is_more_than_a_period, periods, recent_folders, select,
+        field, filter_box, filter_fields, is_more_than_a_period, periods, recent_folders,
+        save_button, select,
     },
     parts::{
         agent, button, chunk, empty_state, icon, name_counts, namesake_hint, status_badge,

@@ -3,7 +3,7 @@
 use annals_config::team::{Account, Sharing};
 use annals_domain::{
     OrganisationId, SessionId,
-    team::{Access, Choice},
+    team::{Access, Choice, Policy},
 };
 use annals_projections::sessions;
 use annals_sync::{
@@ -19,7 +19,10 @@ use crate::{
     Server, Shared,
     error::{Error, Result},
     format,
-    pages::{layout::with_code, team::deed},
+    pages::{
+        layout::with_code,
+        team::{Alternative, deed, saved_drop_down},
+    },
     params,
 };
 
@@ -34,22 +37,38 @@ fn label(access: Access) -> &'static str {
     }
 }
 
-/// A drop-down that makes a choice as soon as it is changed.
+/// A drop-down and its Save button. `question` gives what must be confirmed before a choice is made.
 fn chooser(
     organisation: OrganisationId,
     name: &str,
     options: &[(Choice, &str)],
     current: Choice,
+    question: impl Fn(Choice) -> Option<String>,
 ) -> Markup {
-    deed(
-        ACTIONS,
-        json!({"action": "choose", "organisation": organisation}),
-        html! {
-            select name="choice" data-json aria-label=(name) {
-                @for (choice, text) in options { option value=(json!(choice)) selected[*choice == current] { (text) } }
-            }
-        },
-    )
+    let alternatives = options.iter().map(|&(choice, label)| Alternative {
+        value: json!(choice),
+        label: label.into(),
+        is_selected: choice == current,
+        question: question(choice),
+    });
+    let body = json!({"action": "choose", "organisation": organisation});
+    deed(ACTIONS, body, saved_drop_down("choice", name, alternatives))
+}
+
+/// What to ask before `choice`, if teammates would get more by it.
+fn raising(policy: &Policy, choice: Choice) -> Option<String> {
+    let usual = policy.choices.access.min(policy.ceiling.access);
+    let (what, from, to) = match choice {
+        Choice::Titles(shown) => {
+            let question = "Show your sessions' titles to teammates? A title is often a session's first prompt.";
+            return shown.then(|| question.into());
+        }
+        Choice::Access(access) => ("your sessions", usual, access),
+        Choice::Override(session, access) => {
+            ("this session", policy.access_to(session), access.unwrap_or(usual))
+        }
+    };
+    (to > from).then(|| format!("Raise teammates' access to {what} to “{}”?", label(to)))
 }
 
 pub(super) fn account(server: &Server, account: &Account, progress: &Progress) -> Markup {
@@ -68,6 +87,12 @@ pub(super) fn account(server: &Server, account: &Account, progress: &Progress) -
 
 pub(super) fn history(account: &Account, pending: Option<&[Pending]>) -> Markup {
     let waiting: i64 = pending.unwrap_or_default().iter().map(|it| it.events).sum();
+    let switch = [(false, "Off"), (true, "On")].map(|(on, label)| Alternative {
+        value: json!(on),
+        label: label.into(),
+        is_selected: on == account.syncs_history,
+        question: on.then(|| format!("Send your whole history to {}?", account.server)),
+    });
     html! {
         section.card {
             h2 { "Your own history" }
@@ -76,12 +101,7 @@ pub(super) fn history(account: &Account, pending: Option<&[Pending]>) -> Markup 
                     "Sync everything, as it is, with your other machines and the server's pages"
                     p.faint { "No teammate or admin can read it; whoever runs the server's database can." @if waiting > 0 { " " (format::counted(waiting, "event")) " to send." } }
                 }
-                (deed(ACTIONS, json!({"action": "sync_history"}), html! {
-                    select name="on" data-json aria-label="Sync your history" {
-                        option value="false" { "Off" }
-                        option value="true" selected[account.syncs_history] { "On" }
-                    }
-                }))
+                (deed(ACTIONS, json!({"action": "sync_history"}), saved_drop_down("on", "Sync your history", switch)))
             }
         }
     }
@@ -98,8 +118,8 @@ pub(super) fn organisation(
     html! {
         section.card {
             h2 { "Shared with " (name) }
-            div.entry { div { "Session access" } (chooser(id, "Session access", &levels, Choice::Access(policy.choices.access.min(policy.ceiling.access)))) }
-            div.entry { div { "Titles" p.faint { "A title is often a session's first prompt." } } (chooser(id, "Titles", &titles, Choice::Titles(policy.choices.titles && policy.ceiling.titles))) }
+            div.entry { div { "Session access" } (chooser(id, "Session access", &levels, Choice::Access(policy.choices.access.min(policy.ceiling.access)), |it| raising(policy, it))) }
+            div.entry { div { "Titles" p.faint { "A title is often a session's first prompt." } } (chooser(id, "Titles", &titles, Choice::Titles(policy.choices.titles && policy.ceiling.titles), |it| raising(policy, it))) }
             div.entry {
                 div { "Allowed workspaces" p.faint { @if policy.workspaces.is_empty() { "None, so no session leaves." } @else { "Only sessions that began in these leave." } } }
                 (deed(ACTIONS, json!({"action": "allow", "organisation": id}), html! {
@@ -125,11 +145,7 @@ pub(super) fn organisation(
     }
 }
 
-fn override_chooser(
-    id: OrganisationId,
-    policy: &annals_domain::team::Policy,
-    session: SessionId,
-) -> Markup {
+fn override_chooser(id: OrganisationId, policy: &Policy, session: SessionId) -> Markup {
     let usual = format!(
         "As other sessions ({})",
         format::variant(&policy.choices.access.min(policy.ceiling.access))
@@ -138,7 +154,8 @@ fn override_chooser(
     let options =
         Vec::from_iter([(Choice::Override(session, None), usual.as_str())].into_iter().chain(own));
     let current = policy.choices.overrides.get(&session).map(|_| policy.access_to(session));
-    chooser(id, "Access to this session", &options, Choice::Override(session, current))
+    let current = Choice::Override(session, current);
+    chooser(id, "Access to this session", &options, current, |it| raising(policy, it))
 }
 
 fn card_row(server: &Server, card: &Card) -> Markup {

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{
     super::layout::{self, Section},
-    ACTIONS, Asking, chosen, deed,
+    ACTIONS, Alternative, Asking, chosen, deed, drop_down,
     grants::log,
-    grave_deed, tab,
+    grave_deed, saved_drop_down, tab,
 };
 use crate::{Server, Shared, error::Result, format, params::Params};
 
@@ -94,14 +94,27 @@ pub(super) async fn members_page(
     Ok(tab(&server, &caller, within, "/team/members", content))
 }
 
-fn roles(within: &Membership, label: &str, chosen: Role) -> Markup {
+/// The roles that the caller may give, each with what is asked before it is given.
+fn roles(
+    within: &Membership,
+    chosen: Role,
+    question: impl Fn(Role) -> String,
+) -> impl Iterator<Item = Alternative> {
     let offered = Role::ALL.into_iter().filter(|role| within.role.has_say_over(*role));
-    layout::select(
-        "role",
-        label,
-        &Vec::from_iter(offered.map(|role| (role.name(), role.name()))),
-        Some(chosen.name()),
-    )
+    offered.map(move |role| Alternative {
+        value: json!(role),
+        label: role.name().into(),
+        is_selected: role == chosen,
+        question: (role != chosen).then(|| format!("{} {}", question(role), powers(role))),
+    })
+}
+
+fn powers(role: Role) -> &'static str {
+    match role {
+        Role::Member => "A member cannot invite or remove anyone.",
+        Role::Admin => "An admin can invite and remove members.",
+        Role::Owner => "An owner can change anyone's role and remove anyone, you included.",
+    }
 }
 
 fn member_row(
@@ -114,7 +127,8 @@ fn member_row(
         div.entry {
             div { strong { (name) } " " span.faint { (email) } }
             @if within.role == Role::Owner {
-                (deed(ACTIONS, action("set_role"), roles(within, &format!("Role of {name}"), *role)))
+                @let question = |to: Role| format!("Change {name} ({email}) from {} to {}?", role.name(), to.name());
+                (deed(ACTIONS, action("set_role"), saved_drop_down("role", &format!("Role of {name}"), roles(within, *role, question))))
             } @else {
                 span.badge { (role.name()) }
             }
@@ -133,7 +147,7 @@ fn invite_form(within: &Membership) -> Markup {
         json!({"action": "invite", "organisation": within.organisation}),
         html! {
             input name="email" type="text" inputmode="email" placeholder="Email, or empty for anyone" aria-label="Email" autocomplete="off";
-            (roles(within, "Role", Role::Member))
+            (drop_down("role", "Role", roles(within, Role::Member, |role| format!("Invite as {}?", role.name()))))
             select name="uses" data-json aria-label="Uses, if it is for anyone" {
                 @for uses in [1, 10, 100] { option value=(uses) { (format::counted(uses, "use")) } }
             }

@@ -113,6 +113,38 @@ pub(super) fn deed(address: &str, body: Value, controls: Markup) -> Markup {
     html! { form.deed-form data-post=(address) data-body=(body) { (controls) } }
 }
 
+/// One option of a [`drop_down`].
+pub(super) struct Alternative {
+    /// What is posted.
+    pub value: Value,
+    pub label: String,
+    pub is_selected: bool,
+    /// What must be confirmed before it is posted.
+    pub question: Option<String>,
+}
+
+/// The field `name` of a [`deed`].
+pub(super) fn drop_down(
+    name: &str,
+    label: &str,
+    alternatives: impl IntoIterator<Item = Alternative>,
+) -> Markup {
+    html! {
+        select name=(name) data-json aria-label=(label) {
+            @for it in alternatives { option value=(it.value) selected[it.is_selected] data-question=[it.question] { (it.label) } }
+        }
+    }
+}
+
+/// A drop-down that shows a stored choice, and the button that saves another.
+pub(super) fn saved_drop_down(
+    name: &str,
+    label: &str,
+    alternatives: impl IntoIterator<Item = Alternative>,
+) -> Markup {
+    html! { (drop_down(name, label, alternatives)) (layout::save_button(label)) }
+}
+
 /// A button that does so once `question` has been answered.
 pub(super) fn grave_deed(address: &str, body: Value, label: &str, question: &str) -> Markup {
     deed(address, body, html! { button.danger data-question=(question) { (label) } })
