@@ -33,6 +33,18 @@ const deeds = {
     button.closest(".secret")?.remove();
     return outcome;
   },
+  dismiss: async (button) => {
+    await request(`/api/v1/audit/secrets/${button.dataset.secret}/dismissal`, { method: "PUT" });
+    button.closest(".secret")?.remove();
+    return { said: "Dismissed. It stays masked, and “Show dismissed” lists it." };
+  },
+  undismiss: async (button) => {
+    await request(`/api/v1/audit/secrets/${button.dataset.secret}/dismissal`, { method: "DELETE" });
+    button.closest(".secret")?.querySelector(".tag")?.remove();
+    button.textContent = "Dismiss";
+    button.dataset.deed = "dismiss";
+    return { said: "It is listed again." };
+  },
 };
 
 /** @param {HTMLElement} inner */

@@ -98,6 +98,12 @@ pub struct Secret {
     id: String,
     kind: String,
     masked: String,
+    /// The variable, field or option that it was first given to.
+    name: Option<String>,
+    /// The project in which it was first seen.
+    project: Option<String>,
+    /// Whether it was taken off the list.
+    dismissed: bool,
     sightings: i64,
     sessions: i64,
     /// Where it was first seen.
@@ -112,9 +118,20 @@ pub struct Secret {
 
 impl From<audit::SeenSecret> for Secret {
     fn from(seen: audit::SeenSecret) -> Self {
-        let audit::SeenSecret { id, kind, masked, sightings, sessions, session, step, .. } = seen;
-        let (at, last_at) = (seen.first_at, seen.last_at);
-        Self { id, kind, masked, sightings, sessions, session, step, at, last_at }
+        Self {
+            id: seen.id,
+            kind: seen.kind,
+            masked: seen.masked,
+            name: seen.name,
+            project: seen.project,
+            dismissed: seen.dismissed,
+            sightings: seen.sightings,
+            sessions: seen.sessions,
+            session: seen.session,
+            step: seen.step,
+            at: seen.first_at,
+            last_at: seen.last_at,
+        }
     }
 }
 
@@ -133,7 +150,8 @@ impl Tabular for FileUse {
 }
 
 impl Tabular for Secret {
-    const COLUMNS: &str = "id,kind,masked,sightings,sessions,at,last_at,session,step";
+    const COLUMNS: &str =
+        "id,kind,masked,sightings,sessions,at,last_at,session,step,name,project,dismissed";
 }
 
 /// `rows` under a heading, with nothing in them that a spreadsheet would take for a formula.

@@ -1,11 +1,10 @@
 //! Numbers, money and names, as people read them.
 
 use annals_agents::Question;
-use annals_domain::{Relation, SessionId, Timestamp, secrets};
+use annals_domain::{Relation, SessionId, Timestamp, secrets::Masker};
 use annals_projections::{
     calendar::Zone,
     sessions::Session,
-    timeline::Step,
     usage::{Certainty, Totals},
 };
 use annals_sources::VENDORS;
@@ -17,9 +16,6 @@ mod team;
 
 pub use diagnostics::{compared, finding_subject};
 pub use team::{outgoing_event, outgoing_summary, team_cost};
-
-/// Longer than the part of a key that could pass unrecognised.
-const MAX_CUT_WORD_BYTES: usize = 256;
 
 /// `1,234,567`.
 pub fn count(number: impl ToString) -> String {
@@ -114,23 +110,11 @@ pub fn doubts(totals: &Totals) -> Option<String> {
     (!parts.is_empty()).then(|| format!("Tokens and cost are {}.", parts.join(", and ")))
 }
 
-/// Masks the secrets in `step`, and says whether there were any.
-pub fn mask(step: &mut Step) -> bool {
-    let content = &mut step.content;
-    // A preview may end inside a key, whose first half would not be recognised.
-    if content.whole.is_some() {
-        let last_word = content.text.rsplit(char::is_whitespace).next().map_or(0, str::len);
-        let kept = content.text.len() - last_word.min(MAX_CUT_WORD_BYTES);
-        content.text.truncate(content.text.floor_char_boundary(kept));
-    }
-    secrets::mask_content(content)
-}
-
 /// `question` with its secrets masked.
-pub fn masked_question(mut question: Question) -> Question {
+pub fn masked_question(mut question: Question, masker: &Masker) -> Question {
     let texts = [&mut question.subject, &mut question.reasons];
     for text in texts.into_iter().chain(&mut question.terms.options) {
-        *text = secrets::mask(text).into_owned();
+        *text = masker.text(text).into_owned();
     }
     question
 }

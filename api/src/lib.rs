@@ -28,7 +28,7 @@ pub mod wire;
 use std::sync::Arc;
 
 pub use access::Access;
-use annals_domain::{DeviceId, pricing::PriceTable};
+use annals_domain::{DeviceId, pricing::PriceTable, secrets::Masker};
 use annals_eventstore::Store;
 use annals_projections::{
     calendar::Zone,
@@ -88,6 +88,11 @@ impl Server {
     /// The session that a path or parameter names, with its totals.
     async fn session(&self, name: &str) -> error::Result<Session> {
         Ok(sessions::get(&self.store, params::session(self, name).await?, &self.prices).await?)
+    }
+
+    /// What masks the record's secrets, unless they are to be revealed.
+    async fn masker(&self, reveal: bool) -> error::Result<Masker> {
+        Ok(annals_projections::masker(&self.store, reveal).await?)
     }
 
     /// Read each time, so that an edit takes effect at once.

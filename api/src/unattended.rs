@@ -8,7 +8,7 @@ use annals_config::Settings;
 use annals_domain::{
     SessionId, StreamId, Timestamp,
     agent::{Patience, Presence, Whereabouts},
-    secrets,
+    secrets::Masker,
 };
 use annals_eventstore::{Result, Store};
 use annals_projections::{calendar::Zone, timeline};
@@ -65,9 +65,9 @@ fn consequences(limits: Patience) -> String {
 }
 
 /// `schedule` with its secrets masked.
-pub fn masked(mut schedule: Schedule) -> Schedule {
+pub fn masked(mut schedule: Schedule, masker: &Masker) -> Schedule {
     for text in [&mut schedule.routine.name, &mut schedule.routine.prompt] {
-        *text = secrets::mask(text).into_owned();
+        *text = masker.text(text).into_owned();
     }
     schedule
 }
@@ -111,7 +111,7 @@ pub struct Origin {
 
 /// The entries of `memory`, the oldest first.
 pub async fn remembered(store: &Store, memory: &Memory) -> Result<Vec<Remembered>> {
-    let mut entries = Vec::new();
+    let (mut entries, known) = (Vec::new(), annals_projections::known_secrets(store).await?);
     for entry in memory.entries() {
         let mut sources = Vec::new();
         for it in entry.sources {
@@ -119,7 +119,7 @@ pub async fn remembered(store: &Store, memory: &Memory) -> Result<Vec<Remembered
             let session = session.unwrap_or(it.session);
             sources.push(Origin { session, step, stream: it.stream, version: it.version });
         }
-        entries.push(Remembered { text: secrets::mask(&entry.text).into_owned(), sources });
+        entries.push(Remembered { text: known.mask(&entry.text).into_owned(), sources });
     }
     Ok(entries)
 }

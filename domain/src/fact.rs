@@ -289,6 +289,9 @@ pub enum Fact {
         /// What it is recognised by.
         marks: Vec<SecretMark>,
     },
+    /// `text` is a secret of the kind `subject`. The session repeats it, and the one in which it was
+    /// recognised is about to be forgotten.
+    SecretNoted,
     /// The content of an event held a secret and was erased. This event has it without the secret.
     ContentRedacted {
         /// That event's stream.
@@ -370,6 +373,7 @@ impl Fact {
             Self::ContentErased { .. } => "content_erased",
             Self::CopiesErased { .. } => "copies_erased",
             Self::SecretErased { .. } => "secret_erased",
+            Self::SecretNoted => "secret_noted",
             Self::ContentRedacted { .. } => "content_redacted",
             Self::BundleImported { .. } => "bundle_imported",
         }
@@ -428,6 +432,7 @@ impl Fact {
             | Self::ContentErased { .. }
             | Self::CopiesErased { .. }
             | Self::SecretErased { .. }
+            | Self::SecretNoted
             | Self::ContentRedacted { .. }
             | Self::BundleImported { .. } => false,
         }

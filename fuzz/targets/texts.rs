@@ -9,7 +9,7 @@ use annals_domain::{
     Content,
     agent::{Signals, conversation::shortened},
     files::reported_commits,
-    secrets::{self, Censor},
+    secrets::{self, KnownSecrets},
     text,
     tombstones::{MIN_SECRET_BYTES, SecretMark, Tombstones},
 };
@@ -18,14 +18,15 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     for secret in secrets::find(input) {
         (secret.id(input), secret.masked(input));
     }
-    secrets::mask_around(input, 0..input.floor_char_boundary(input.len() / 2));
     let plain = text::without_colour(input);
     assert!(!text::safe(&plain).contains(text::acts_on_terminal));
     (text::one_line(input, 9), shortened(input, 9), Signals::in_reply(input));
     reported_commits(input).count();
 
     let content = Content::text(plain.as_ref());
-    Censor::new([&content], &[]).shortened(input);
+    let seen = KnownSecrets::default().sightings(&content);
+    let known = KnownSecrets::from_iter(seen.into_iter().flat_map(|seen| seen.values));
+    (known.mask(input), known.remove_from_cut_line(input));
     let (secret, mut tombstones) =
         (input.lines().next().unwrap_or_default(), Tombstones::default());
     for mark in SecretMark::all(secret, Default::default()) {

@@ -37,7 +37,8 @@ pub async fn bundling(store: &Store, session: SessionId, reveal: bool) -> Result
     let sessions = family(store, session).await?;
     let query = "select distinct stream from ledger where tenant = $1 and session = any($2)";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &sessions]).await?;
-    Ok(Bundling { sessions, streams: rows.iter().map(|row| row.get(0)).collect(), reveal })
+    let masker = crate::masker(store, reveal).await?;
+    Ok(Bundling { sessions, streams: rows.iter().map(|row| row.get(0)).collect(), masker })
 }
 
 /// The vendor's files of `session` and its sub-agents.
@@ -129,8 +130,11 @@ async fn forget_locked(
     drop(db);
     let [inherited, echoes] =
         [inherited, echoes].map(|rows| rows.iter().map(|row| row.get(0)).collect());
-    let forgotten = store.forget(lock, &Forgetting { sessions, inherited, echoes }, now).await?;
+    let forgetting = Forgetting { sessions, inherited, echoes };
+    crate::secrets::keep_known(store, lock.device(), &forgetting, now).await?;
+    let forgotten = store.forget(lock, &forgetting, now).await?;
     catch_up(store).await?;
+    crate::secrets::drop_stale_dismissals(store).await?;
     Ok(forgotten)
 }
 
@@ -182,9 +186,16 @@ pub async fn pieces(
     let key = secrets::find(given).into_iter().find(|secret| secret.pieces.len() > 1);
     let mut pieces = listed
         .or(key.map(|key| key.values(given).map(Into::into).collect()))
-        .unwrap_or_else(|| vec![given.into()]);
+        .unwrap_or_else(|| with_values(given));
     pieces.retain(|piece| (MIN_SECRET_BYTES..=MAX_SECRET_BYTES).contains(&piece.len()));
     if pieces.is_empty() { Err(SecretError::Length) } else { Ok(pieces) }
+}
+
+/// `given`, and the secrets in it. Without its `NAME=`, nothing would show a repeat to be one.
+fn with_values(given: &str) -> Vec<String> {
+    let seen = secrets::KnownSecrets::default().sightings(&annals_domain::Content::text(given));
+    let values = seen.into_iter().flat_map(|seen| seen.values).map(|known| known.value);
+    BTreeSet::from_iter(values.chain([given.into()])).into_iter().collect()
 }
 
 /// Erases the [`pieces`] of a secret everywhere.

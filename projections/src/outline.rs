@@ -31,6 +31,7 @@ pub struct Mark {
 
 /// The marks of `session`; the first is step 1.
 pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> Result<Vec<Mark>> {
+    let known = crate::known_secrets(store).await?;
     let mut client = store.client().await?;
     let db = client.transaction().await?;
     let mut entries = Entries::of(&db, store.tenant(), &[session]).await?;
@@ -41,7 +42,8 @@ pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> 
             let (usage, band) = match entry.fact {
                 fact if fact.is_step() => {
                     let (tokens, cost, unpriced, accuracy) = Default::default();
-                    let (at, label, standing) = (entry.at, entry.label, entry.standing);
+                    let (at, label, standing) =
+                        (entry.at, known.mask(&entry.label).into(), entry.standing);
                     marks.push(Mark {
                         at,
                         fact,

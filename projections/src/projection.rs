@@ -1,6 +1,6 @@
 //! The read models there are, with their versions and tables.
 
-use crate::{audit, diagnostics, files};
+use crate::{audit, diagnostics, files, secrets};
 
 /// A read model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,10 +55,10 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
         match self {
-            Self::Ledger => ("ledger", 4, &["ledger_notes", "contested_keys"]),
-            Self::Search => ("search", 1, &["search_ranges"]),
+            Self::Ledger => ("ledger", 5, &["ledger_notes", "contested_keys"]),
+            Self::Search => ("search", 2, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
-            Self::Secrets => ("secrets", 1, &["secret_sightings"]),
+            Self::Secrets => ("secrets", 2, secrets::TABLES),
             Self::Audit => ("audit", 2, audit::Actions::TABLES),
             Self::Diagnostics => ("diagnostics", 1, diagnostics::Observer::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),

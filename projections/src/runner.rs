@@ -9,10 +9,10 @@ use annals_eventstore::{
 };
 
 use crate::{
-    audit, files,
+    files,
     ledger::{self, SeenKeys},
     projection::{FOLDED, Projection, SETTLED},
-    search, settle,
+    search, secrets, settle,
 };
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
@@ -130,7 +130,10 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projections: &[Projection
 async fn reset_one(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -> Result<()> {
     let (name, version) = (projection.name(), projection.version());
     let mut restarted = vec![name];
-    if projection == Projection::Ledger || SETTLED.contains(&projection) {
+    // Settling is what has the secrets looked for in earlier events.
+    if matches!(projection, Projection::Ledger | Projection::Secrets)
+        || SETTLED.contains(&projection)
+    {
         let all_stale = "insert into stale_sessions select distinct tenant, session from events where tenant = $1 on conflict do nothing";
         sql::execute(db, all_stale, &[&tenant]).await?;
         restarted.extend(SETTLED.map(Projection::name));
@@ -204,7 +207,7 @@ async fn fold(
     ledger::fold(store, db, ledger, ledger_at, seen).await?;
     search::fold(store, db, search).await?;
     files::fold(store, db, files).await?;
-    audit::fold_secrets(store, db, secrets).await
+    secrets::fold(store, db, secrets, ledger_at).await
 }
 
 fn erases(fact: &Fact) -> bool {
@@ -242,7 +245,11 @@ pub(crate) async fn settle_some(
     passed_over: &[SessionId],
 ) -> Result<Vec<SessionId>> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
-    let [ledger_at, ..] = lock(&db, tenant).await?;
+    let [ledger_at, search_at, _, secrets_at] = lock(&db, tenant).await?;
+    // Not in the middle of an import, which would go through the index again and again.
+    if passed_over.is_empty() && search_at >= secrets_at {
+        secrets::search_earlier_events(store, &db).await?;
+    }
     let sessions = settle::stale(&db, tenant, passed_over).await?;
     if !sessions.is_empty() {
         settle::settle(store, &db, sessions.clone(), ledger_at).await?;

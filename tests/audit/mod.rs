@@ -6,6 +6,7 @@ mod forget;
 mod redact;
 mod restore;
 mod seals;
+mod secrets;
 mod views;
 
 use std::{collections::BTreeSet, fs, path::Path};
@@ -44,6 +45,6 @@ fn assert_on_disk(home: &Home, text: &str) {
 fn assert_nowhere(home: &Home, text: &str, when: &str) {
     assert_eq!(files_holding(Path::new(&home.path(".annals")), text), [""; 0], "{when}");
     assert_eq!(tables_holding(&mut home.sql(), text), BTreeSet::new(), "{when}");
-    assert_eq!(home.found(text, ""), [""; 0], "{when}");
+    assert_eq!(home.found(text, "--reveal"), [""; 0], "{when}");
     home.assert_verifies();
 }

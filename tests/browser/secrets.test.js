@@ -31,6 +31,19 @@ test("the switch is there only where something is masked, and is not remembered"
   assert.equal((await page.content()).includes(KEY), false);
 });
 
+test("a finding says what and where it is, and can be dismissed", async (page) => {
+  await page.goto("/audit/secrets");
+  await shows(page.locator(".secret"), /GitHub token.*ghp_••••.*shop · seen/s);
+  await page.getByRole("button", { name: "Dismiss" }).click();
+  await shows(page.locator("#outcome"), /stays masked/);
+  await page.reload();
+  await shows(page.locator("main"), /No secrets found/);
+  await page.getByLabel("Show dismissed").check();
+  await page.getByRole("button", { name: "List again" }).click();
+  await shows(page.locator("#outcome"), /listed again/);
+  assert.equal(JSON.parse((await annals.run("audit", "secrets", "--json")).stdout).length, 1);
+});
+
 test("search reveals on request, and so does the step it leads to", async (page) => {
   await page.goto("/search?q=ghp_&in=output");
   await shows(page.locator(".snippet"), /ghp_••••/);

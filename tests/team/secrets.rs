@@ -58,3 +58,22 @@ fn they_stay_out_of_cards_and_of_a_copy_that_is_made_again() {
     bob.ok(["shared", "show", id.as_str().unwrap()]).never_mentions("DB_PASSWORD").prints("Use [");
     assert!(!team.relay.has_carried(&PASSWORD[..6]) && !team.relay.has_carried(KEY));
 }
+
+#[test]
+fn a_shared_copy_loses_a_password_that_another_session_later_gives_away() {
+    let team = Team::new();
+    let ada = team.joined(&team.first_link, "ada@acme.test");
+    let bob = team.joined(&ada.invite(""), "bob@acme.test");
+    ada.record(&Claude::new("shared").project(&ada.path("")).prompt(&format!("Use {PASSWORD}")));
+    ada.ok("share allow .");
+    ada.ok("share access full_replay");
+    ada.ok("share offer shared bob --yes");
+    let id = ada.session("shared")["id"].clone();
+    let show = ["shared", "show", id.as_str().unwrap()];
+    bob.ok(show).prints(PASSWORD);
+
+    ada.record(&Claude::new("private").prompt(&format!("Set DB_PASSWORD={PASSWORD}")));
+    ada.ok("sync");
+    bob.ok(show).never_mentions(PASSWORD).prints("Use [redacted: password]");
+    bob.ok("shared").never_mentions(PASSWORD);
+}

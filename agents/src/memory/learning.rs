@@ -102,7 +102,7 @@ impl Lesson {
         };
         let proposals =
             self.ask(EXTRACT, format!("Known already:\n{known}\nSteps:\n{lines}")).await?;
-        self.save(&[], &Vec::from_iter(proposals.iter().filter_map(entry).take(MAX_NEW)))
+        self.save(&[], &Vec::from_iter(proposals.iter().filter_map(entry).take(MAX_NEW))).await
     }
 
     async fn consolidate(&self) -> Result<()> {
@@ -134,7 +134,7 @@ impl Lesson {
             );
             let sources = Vec::from_iter(old.iter().flat_map(|it| it.sources.clone()));
             if let Some(merged) = Entry::new(&text, sources).filter(|_| !old.is_empty()) {
-                self.save(&old, &[merged])?;
+                self.save(&old, &[merged]).await?;
             }
         }
         Ok(())
@@ -154,14 +154,13 @@ impl Lesson {
         Ok(models::list_in(&answer.map_err(|fault| crate::Error::Refused(fault.to_string()))?))
     }
 
-    fn save(&self, old: &[Entry], new: &[Entry]) -> Result<()> {
-        let masked = |it: &Entry| Entry {
-            text: annals_domain::secrets::mask(&it.text).into(),
-            ..it.clone()
-        };
+    async fn save(&self, old: &[Entry], new: &[Entry]) -> Result<()> {
         if new.is_empty() {
             return Ok(());
         }
+        annals_projections::catch_up(&self.shared.host.store).await?;
+        let known = annals_projections::known_secrets(&self.shared.host.store).await?;
+        let masked = |it: &Entry| Entry { text: known.mask(&it.text).into(), ..it.clone() };
         self.memory
             .revise(old, &Vec::from_iter(new.iter().map(masked)))
             .map_err(|cause| crate::Error::Refused(cause.to_string()))

@@ -168,7 +168,7 @@ fn calls_itself(download: &Download, main: &Listed, name: &str) -> bool {
 }
 
 fn unfetched(complaint: String) -> Error {
-    let complaint = annals_domain::secrets::mask(&complaint);
+    let complaint = annals_domain::secrets::KnownSecrets::default().mask(&complaint);
     Error::Refused(format!(
         "the repository cannot be fetched: {}. Check the address, and that git can clone it",
         text::one_line(&complaint, 300).trim_end_matches('.')

@@ -13,7 +13,7 @@ use std::{
     io,
 };
 
-use annals_domain::{Fact, Relation, SessionId, pricing::PriceTable};
+use annals_domain::{Fact, Relation, SessionId, pricing::PriceTable, secrets::Masker};
 use annals_eventstore::{Result, Store};
 use annals_projections::{
     calendar::Zone,
@@ -58,7 +58,7 @@ pub async fn write(
     options: Options,
     out: &mut (impl io::Write + Send),
 ) -> Result<io::Result<()>> {
-    let mut document = Document::new(store.clone(), session.clone(), options);
+    let mut document = Document::new(store.clone(), session.clone(), options).await?;
     while let Some(piece) = document.next().await? {
         if let Err(error) = out.write_all(piece.as_bytes()) {
             return Ok(Err(error));
@@ -71,6 +71,7 @@ pub async fn write(
 pub(crate) struct Document {
     store: Store,
     options: Options,
+    masker: Masker,
     root: SessionId,
     /// The session being written.
     current: Option<(Session, Settled, Rows)>,
@@ -80,9 +81,18 @@ pub(crate) struct Document {
 }
 
 impl Document {
-    pub fn new(store: Store, session: Session, options: Options) -> Self {
+    pub async fn new(store: Store, session: Session, options: Options) -> Result<Self> {
+        let masker = annals_projections::masker(&store, options.reveal).await?;
         let (root, included) = (session.id, HashSet::from([session.id]));
-        Self { store, options, root, current: None, waiting: [session].into(), included }
+        Ok(Self {
+            store,
+            options,
+            masker,
+            root,
+            current: None,
+            waiting: [session].into(),
+            included,
+        })
     }
 
     pub async fn next(&mut self) -> Result<Option<String>> {
@@ -91,7 +101,7 @@ impl Document {
         while piece.len() < PIECE_BYTES {
             let Some((session, settled, mut rows)) = self.current.take() else {
                 let Some(session) = self.waiting.pop_front() else { break };
-                let heading = Heading::of(&session, session.id == self.root, options);
+                let heading = Heading::of(&session, session.id == self.root, options, &self.masker);
                 piece +=
                     &if is_html { html::heading(&heading) } else { markdown::heading(&heading) };
                 let settled = Settled::load(&self.store, &session).await?;
@@ -99,7 +109,7 @@ impl Document {
                 self.current = Some((session, settled, rows));
                 continue;
             };
-            let Some(row) = rows.next(&self.store).await? else {
+            let Some(row) = rows.next(&self.store, &self.masker).await? else {
                 self.include_unannounced(session.id).await?;
                 if self.waiting.is_empty() {
                     let note = outline::closing_note(options);

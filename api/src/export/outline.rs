@@ -3,7 +3,8 @@
 use std::{borrow::Cow, collections::HashSet};
 
 use annals_domain::{
-    Action, Content, Fact, Image, NoticeKind, Outcome, SessionId, TurnOutcome, secrets, text,
+    Action, Content, Fact, Image, NoticeKind, Outcome, SessionId, TurnOutcome, secrets::Masker,
+    text,
 };
 use annals_projections::{Standing, calendar::Zone, sessions::Session, timeline::Step};
 use serde_json::Value;
@@ -22,10 +23,8 @@ pub(super) struct Heading {
 }
 
 impl Heading {
-    pub fn of(session: &Session, is_first: bool, options: Options) -> Self {
-        let shown = |text: &str| {
-            text::one_line(&if options.reveal { text.into() } else { secrets::mask(text) }, 300)
-        };
+    pub fn of(session: &Session, is_first: bool, options: Options, masker: &Masker) -> Self {
+        let shown = |text: &str| text::one_line(&masker.text(text), 300);
         let version = session.agent_version.as_deref().unwrap_or_default();
         let offset = options.zone.local(session.started_at) - session.started_at.naive_utc();
         let (sign, minutes) =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use annals_domain::{SessionId, secrets};
+use annals_domain::{SessionId, secrets::Masker};
 use annals_eventstore::{Result, Store};
 use annals_projections::{
     sessions::Session,
@@ -30,16 +30,14 @@ impl Rows {
     }
 
     /// The next row, whole and masked.
-    pub async fn next(&mut self, store: &Store) -> Result<Option<Vec<Step>>> {
+    pub async fn next(&mut self, store: &Store, masker: &Masker) -> Result<Option<Vec<Step>>> {
         while self.page.is_empty() && self.next_step <= self.steps {
             self.load_page(store).await?;
         }
         let Some(mut row) = self.page.pop_front() else { return Ok(None) };
         for step in &mut row {
             step.load_whole(store).await?;
-            if !self.options.reveal {
-                secrets::mask_content(&mut step.content);
-            }
+            masker.content(&mut step.content);
             for image in &mut step.content.images {
                 if let (Some(blob), Format::Html) = (&image.blob, self.options.format) {
                     let position = step.place.content_position;

@@ -29,7 +29,7 @@ impl Call for Blame {
 
     async fn answer(self, record: &Record) -> Result<Value> {
         // An agent that may not read a file itself must not get at it through here.
-        let options = BlameOptions { reveal: record.reveal, known_only: true };
+        let options = BlameOptions { reveal: record.masker.reveals(), known_only: true };
         let blame = files::blame(&record.store, Path::new(&self.path), options).await;
         let blame = blame.map_err(Error::bad_request)?;
         let wanted = self.from.unwrap_or(1) as usize..=self.to.map_or(usize::MAX, |to| to as usize);

@@ -1,6 +1,6 @@
 //! Keeping replies small: they go into a model's context.
 
-use annals_domain::{secrets, text};
+use annals_domain::text;
 use serde_json::Value;
 
 use super::Record;
@@ -42,7 +42,7 @@ pub(super) fn shortened(text: &str, max_bytes: usize) -> String {
 impl Record {
     /// `text` masked, and only then shortened: half a secret would not be recognised.
     pub(super) fn shown(&self, text: &str, max_bytes: usize) -> String {
-        shortened(&if self.reveal { text.into() } else { secrets::mask(text) }, max_bytes)
+        shortened(&self.masker.text(text), max_bytes)
     }
 
     pub(super) fn label(&self, text: &str) -> String {

@@ -58,7 +58,7 @@ impl Call for Search {
             context_lines: 0,
             limit: Some(reply::limit(self.limit, 20) as usize),
             after: Page { cursor: self.cursor, limit: None }.after()?,
-            reveal: record.reveal,
+            reveal: record.masker.reveals(),
         };
         if let Some(name) = &self.session {
             query.filter.session = Some(record.session(name).await?);

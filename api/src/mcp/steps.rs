@@ -1,6 +1,6 @@
 //! The tools that read one session.
 
-use annals_domain::{Content, Fact, secrets, text};
+use annals_domain::{Content, Fact, text};
 use annals_projections::{
     Standing,
     timeline::{self, Step},
@@ -44,9 +44,7 @@ impl Call for ReadSteps {
         let loaded =
             timeline::load(&record.store, &refs[..refs.len().min(wanted as usize)]).await?;
         let steps = reply::fitting(loaded.into_iter().map(|mut step| {
-            if !record.reveal {
-                format::mask(&mut step);
-            }
+            record.masker.content(&mut step.content);
             let is_message = matches!(step.fact, Fact::PromptSubmitted | Fact::AssistantSpoke);
             let (body, most) =
                 (body(&step.content), if is_message { MESSAGE_BYTES } else { OTHER_BYTES });
@@ -82,9 +80,7 @@ impl Call for ReadStep {
             Error::not_found(format_args!("The session has no step {number}. Steps count from 1."))
         })?;
         step.load_whole(&record.store).await?;
-        if !record.reveal {
-            secrets::mask_content(&mut step.content);
-        }
+        record.masker.content(&mut step.content);
         let body = body(&step.content);
         let start = body.floor_char_boundary(self.offset.unwrap_or(0) as usize);
         let mut part = text::clip(&body[start..], MAX_BYTES - 1000);

@@ -19,9 +19,6 @@ use crate::{
     params::{self, Filters, Marks, Page, Params, Reveal, Search, encode, url},
 };
 
-/// Part of what stands for a secret.
-const MASK: &str = "••••••••";
-
 pub(super) async fn page(
     server: Shared,
     Params(wanted): Params<Search>,
@@ -59,9 +56,7 @@ pub(super) async fn page(
                     (select("in", "Where to look", &scopes, wanted.scopes.as_deref()))
                     label { input type="checkbox" name="regex" value="true" checked[wanted.regex == Some(true)]; "Regex" }
                     label { input type="checkbox" name="case_sensitive" value="true" checked[wanted.case_sensitive == Some(true)]; "Match case" }
-                    @if wanted.reveal == Some(true) || results.0.contains(MASK) {
-                        label { input type="checkbox" name="reveal" value="true" checked[wanted.reveal == Some(true)]; "Reveal secrets" }
-                    }
+                    label title="Without this, nothing is found inside a secret" { input type="checkbox" name="reveal" value="true" checked[wanted.reveal == Some(true)]; "Reveal secrets" }
                     @if let Some(session) = &wanted.session { label { input type="checkbox" name="session" value=(session) checked; "One session" } }
                     button { "Search" }
                     details.filters open[filters != Filters::default()] { summary { "Filters" } div.fields { (filter_fields(&filters)) } }

@@ -1,12 +1,15 @@
 //! The audit, as JSON a page at a time, or whole as CSV.
 
 use annals_domain::policy::Verdict;
-use annals_projections::audit::{self, FileQuery, OUTCOMES, Query, outcome_name};
+use annals_projections::audit::{
+    self, DismissalError, FileQuery, OUTCOMES, Query, SeenSecret, outcome_name,
+};
 use axum::{
     Json, Router,
-    http::header,
+    extract::Path,
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{get, put},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, OpenApi};
@@ -20,7 +23,7 @@ use crate::{
 };
 
 #[derive(OpenApi)]
-#[openapi(paths(commands, files, secrets))]
+#[openapi(paths(commands, files, secrets, dismiss, undismiss))]
 pub(super) struct Document;
 
 pub(super) fn routes() -> Router {
@@ -28,6 +31,11 @@ pub(super) fn routes() -> Router {
         .route("/audit/commands", get(commands))
         .route("/audit/files", get(files))
         .route("/audit/secrets", get(secrets))
+}
+
+/// Those that only a person's own machine has.
+pub(super) fn changes() -> Router {
+    Router::new().route("/audit/secrets/{id}/dismissal", put(dismiss).delete(undismiss))
 }
 
 #[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
@@ -45,6 +53,8 @@ pub(crate) struct Wanted {
     pub q: Option<String>,
     /// Whether to leave secrets unmasked.
     pub reveal: Option<bool>,
+    /// Whether to list dismissed secrets too.
+    pub all: Option<bool>,
     /// `csv` gives every row at once, as a download.
     pub format: Option<String>,
 }
@@ -64,6 +74,13 @@ impl Wanted {
             after: page.after()?,
             reveal: self.reveal == Some(true),
         })
+    }
+
+    pub async fn secrets(&self, server: &Server, filters: &Filters) -> Result<Vec<SeenSecret>> {
+        let query = self.query(server, filters, &Page::default()).await?;
+        let mut seen = audit::secrets(&server.store, &query.filter).await?;
+        seen.retain(|secret| !secret.dismissed || self.all == Some(true));
+        Ok(seen)
     }
 
     pub fn least_verdict(&self) -> Verdict {
@@ -133,7 +150,28 @@ async fn secrets(
     Params(wanted): Params<Wanted>,
     Params(filters): Params<Filters>,
 ) -> Result<Response> {
-    let query = wanted.query(&server, &filters, &Page::default()).await?;
-    let items = audit::secrets(&server.store, &query.filter).await?;
+    let items = wanted.secrets(&server, &filters).await?;
     wanted.answer::<_, Secret>("secrets", audit::Page { items, next: None })
+}
+
+/// Takes a secret off the list. It stays masked.
+#[utoipa::path(put, path = "/audit/secrets/{id}/dismissal", operation_id = "dismiss_secret", params(("id" = String, Path)),
+    responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
+async fn dismiss(server: Shared, Path(id): Path<String>) -> Result<StatusCode> {
+    set_dismissed(&server, &id, true).await
+}
+
+/// Puts it back on the list.
+#[utoipa::path(delete, path = "/audit/secrets/{id}/dismissal", operation_id = "undismiss_secret", params(("id" = String, Path)),
+    responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
+async fn undismiss(server: Shared, Path(id): Path<String>) -> Result<StatusCode> {
+    set_dismissed(&server, &id, false).await
+}
+
+async fn set_dismissed(server: &Server, id: &str, dismissed: bool) -> Result<StatusCode> {
+    match audit::dismiss_secret(&server.store, id, dismissed).await {
+        Ok(()) => Ok(StatusCode::NO_CONTENT),
+        Err(DismissalError::Store(error)) => Err(error.into()),
+        Err(refusal) => Err(Error::not_found(refusal)),
+    }
 }

@@ -89,9 +89,10 @@ async fn timeline(
     let (steps, has_more) = crew.timeline(store, messages == Some(true), skipped, limit).await?;
     // Only a root puts questions to the person.
     let (settled, none) = (Settled::of(store, root).await?, Settled::default());
+    let masker = server.masker(reveal.is_asked()).await?;
     let items = steps.into_iter().map(|(index, step)| {
         let (member, settled) = (&crew.members[index], if index == 0 { &settled } else { &none });
-        let step = wire::Step::new(step, reveal.is_asked()).settled(settled);
+        let step = wire::Step::new(step, &masker).settled(settled);
         Moment { member: member.name.clone(), session: member.session.id, step }
     });
     Ok(Json(Paged {

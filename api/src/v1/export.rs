@@ -57,7 +57,7 @@ async fn download(
     let session = server.session(&name).await?;
     let id = session.id;
     let options = Options { format, reveal: reveal.is_asked(), zone: server.zone };
-    let document = export::Document::new(server.store.clone(), session, options);
+    let document = export::Document::new(server.store.clone(), session, options).await?;
     // A failure on the way breaks the connection, so that no one takes a part for the whole.
     let pieces = stream::try_unfold(document, |mut document| async move {
         document.next().await.map(|piece| piece.map(|piece| (piece, document)))

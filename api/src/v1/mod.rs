@@ -59,6 +59,7 @@ struct Paged<T> {
 pub(crate) fn routes() -> Router {
     Router::new()
         .route("/events", post(append::append))
+        .merge(audit::changes())
         .merge(custody::routes())
         .merge(diagnostics::routes())
         .merge(erasure::routes())

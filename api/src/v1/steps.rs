@@ -37,13 +37,12 @@ pub(super) async fn list(
     let last = after + i64::from(page.limit(100)?);
     let session = params::session(&server, &name).await?;
     let settled = Settled::of(&server.store, session).await?;
+    let masker = server.masker(reveal.is_asked()).await?;
     let mut refs = timeline::refs(&server.store, session, after + 1..=last + 1).await?;
     let next = refs.pop_if(|step| step.step > last).map(|_| last.to_string());
     let steps = timeline::load(&server.store, &refs).await?.into_iter();
     Ok(Json(Paged {
-        items: steps
-            .map(|step| wire::Step::new(step, reveal.is_asked()).settled(&settled))
-            .collect(),
+        items: steps.map(|step| wire::Step::new(step, &masker).settled(&settled)).collect(),
         next,
     }))
 }
@@ -66,9 +65,10 @@ pub(super) async fn get(
 ) -> Result<Json<wire::Step>> {
     let session = params::session(&server, &name).await?;
     let settled = Settled::of(&server.store, session).await?;
+    let masker = server.masker(reveal.is_asked()).await?;
     let mut step = one(&server, session, step).await?;
     step.load_whole(&server.store).await?;
-    Ok(Json(wire::Step::new(step, reveal.is_asked()).settled(&settled)))
+    Ok(Json(wire::Step::new(step, &masker).settled(&settled)))
 }
 
 /// An image of a step, counted from 0. Anything but PNG, JPEG, GIF or WebP comes as a download.

@@ -76,8 +76,9 @@ async fn set_presence(
 /// What is scheduled, as `annals schedule --json` prints it.
 #[utoipa::path(get, path = "/schedules", operation_id = "list_schedules",
     responses((status = OK, body = Vec<Object>), (status = "4XX", body = Error)))]
-async fn schedules(runs: Extension<Runs>) -> Result<Json<Vec<Schedule>>> {
-    Ok(Json(runs.schedules().await?.into_iter().map(masked).collect()))
+async fn schedules(server: Shared, runs: Extension<Runs>) -> Result<Json<Vec<Schedule>>> {
+    let masker = server.masker(false).await?;
+    Ok(Json(runs.schedules().await?.into_iter().map(|it| masked(it, &masker)).collect()))
 }
 
 /// It has `cron` or `at`, and `folder` or `session`.
@@ -140,14 +141,18 @@ async fn schedule(
         choices,
         session,
     };
-    Ok(Json(masked(runs.schedule(routine).await?)))
+    Ok(Json(masked(runs.schedule(routine).await?, &server.masker(false).await?)))
 }
 
 /// Removes the schedule that has this name or id.
 #[utoipa::path(delete, path = "/schedules/{schedule}", operation_id = "remove_schedule", params(("schedule" = String, Path)),
     responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn unschedule(runs: Extension<Runs>, Path(name): Path<String>) -> Result<Json<Schedule>> {
-    Ok(Json(masked(runs.unschedule(&name).await?)))
+async fn unschedule(
+    server: Shared,
+    runs: Extension<Runs>,
+    Path(name): Path<String>,
+) -> Result<Json<Schedule>> {
+    Ok(Json(masked(runs.unschedule(&name).await?, &server.masker(false).await?)))
 }
 
 /// What agents remember of a project, the oldest first.

@@ -5,7 +5,7 @@ mod totals;
 
 use std::collections::BTreeSet;
 
-use annals_domain::{Fact, Relation, SessionId, Timestamp};
+use annals_domain::{Fact, Relation, SessionId, Timestamp, secrets::Masker};
 use annals_projections::{Standing, search, sessions, timeline, usage::Certainty};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -177,8 +177,8 @@ struct Image {
 
 impl Step {
     /// `step`, with its secrets masked unless they are to be revealed.
-    pub fn new(mut step: timeline::Step, reveal: bool) -> Self {
-        let masked = !reveal && format::mask(&mut step);
+    pub fn new(mut step: timeline::Step, masker: &Masker) -> Self {
+        let masked = masker.content(&mut step.content);
         Self { masked, ..step.into() }
     }
 

@@ -1,6 +1,6 @@
 //! What `annals run --json` prints.
 
-use annals_domain::{Event, Fact, RecordKey, SessionId, Timestamp, secrets};
+use annals_domain::{Event, Fact, RecordKey, SessionId, Timestamp, secrets::Masker};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -25,18 +25,16 @@ pub struct RunEvent {
 }
 
 impl RunEvent {
+    /// `event` with its secrets masked, since this often ends up in a CI log.
+    pub fn new(Event { session, key, at, fact, mut content, .. }: Event, masker: &Masker) -> Self {
+        masker.content(&mut content);
+        let (subject, text, input) = (content.subject, content.text, content.input);
+        Self { fact, session, id: key, at, subject, text, input, worker: None }
+    }
+
     /// The same, as an event of `worker`.
     #[must_use]
     pub fn by(self, worker: Option<&str>) -> Self {
         Self { worker: worker.map(Into::into), ..self }
-    }
-}
-
-/// Masks secrets, since this often ends up in a CI log.
-impl From<Event> for RunEvent {
-    fn from(Event { session, key, at, fact, mut content, .. }: Event) -> Self {
-        secrets::mask_content(&mut content);
-        let (subject, text, input) = (content.subject, content.text, content.input);
-        Self { fact, session, id: key, at, subject, text, input, worker: None }
     }
 }

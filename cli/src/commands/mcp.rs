@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use annals_api::mcp::Record;
+use annals_domain::secrets::Masker;
 use annals_eventstore::Store;
 
 use super::import;
@@ -28,9 +29,9 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
     }
     let record = Record {
         store: store.clone(),
-        prices: app.prices()?,
+        prices: app.prices()?.into(),
         zone: app.zone,
-        reveal: given.reveal,
+        masker: if given.reveal { Masker::Revealing } else { Masker::default() },
     };
     let refresh = async || match import::before_report(app, store).await {
         Err(Error::Failed(problem) | Error::Usage(problem)) => Err(problem),

@@ -50,7 +50,11 @@ pub async fn run(app: &App, store: &Store, search: &Search) -> Result {
         out.finish()?;
     }
     if hits.is_empty() {
-        tell("No matches.");
+        let known = annals_projections::known_secrets(store).await?;
+        tell(match search.reveal || known.mask(&search.text) == search.text.as_str() {
+            true => "No matches.",
+            false => "No matches. That text holds a secret, which only `--reveal` searches.",
+        });
     } else if found.more {
         tell(format_args!(
             "Showing the newest {}; there are more. `--limit 0` shows them all.",

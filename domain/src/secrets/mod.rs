@@ -4,17 +4,18 @@
 //! alone: hashes and ids are everywhere in an agent's output.
 
 mod assigned;
-mod outgoing;
+mod known;
+mod ordinary;
 mod private_key;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-use std::{borrow::Cow, ops::Range, sync::LazyLock};
+use std::{ops::Range, sync::LazyLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-pub use self::outgoing::Censor;
+pub use self::known::{Description, KnownSecrets, KnownValue, Masker, Sighting};
 use crate::Content;
 
 const MASK: &str = "••••••••";
@@ -28,13 +29,15 @@ pub struct Secret {
     pub kind: &'static str,
     /// Its bytes in the text: one range, or one for each line of a private key.
     pub pieces: Vec<Range<usize>>,
+    /// The variable, field or option that it was given to.
+    pub name: Option<String>,
     /// How many of its first bytes only name its issuer.
     public: usize,
 }
 
 impl Secret {
     fn new(kind: &'static str, bytes: Range<usize>, public: usize) -> Self {
-        Self { kind, pieces: vec![bytes], public }
+        Self { kind, pieces: vec![bytes], name: None, public }
     }
 
     /// Its pieces, out of the text in which it was found.
@@ -42,13 +45,9 @@ impl Secret {
         self.pieces.iter().map(move |piece| &text[piece.clone()])
     }
 
-    /// The same wherever it occurs, and too short to confirm a guess with.
+    /// The same wherever it occurs.
     pub fn id(&self, text: &str) -> String {
-        let mut hasher = blake3::Hasher::new_derive_key("annals secret id");
-        for value in self.values(text) {
-            hasher.update(value.as_bytes());
-        }
-        hasher.finalize().to_hex()[..8].into()
+        id_of(self.values(text))
     }
 
     /// What may be shown of it.
@@ -58,6 +57,14 @@ impl Secret {
         let hint = if has_hint { &value[value.len() - 4..] } else { "" };
         format!("{}{MASK}{hint}", &value[..self.public])
     }
+}
+
+fn id_of<'a>(values: impl IntoIterator<Item = &'a str>) -> String {
+    let mut hasher = blake3::Hasher::new_derive_key("annals secret id");
+    for value in values {
+        hasher.update(value.as_bytes());
+    }
+    hasher.finalize().to_hex()[..8].into()
 }
 
 /// Given a text and where a landmark was seen in it, the secret there.
@@ -92,50 +99,6 @@ pub fn find(text: &str) -> Vec<Secret> {
         }
     }
     secrets
-}
-
-/// `text` with its secrets masked. It keeps its lines.
-pub fn mask(text: &str) -> Cow<'_, str> {
-    // Colour codes can fall inside a secret or its name, and are dropped when it is shown.
-    match mask_around(&crate::text::without_colour(text), 0..0).0 {
-        Cow::Owned(masked) => masked.into(),
-        Cow::Borrowed(_) => text.into(),
-    }
-}
-
-/// The same, and where `span` is afterwards. A span that reaches into a secret covers its mask.
-pub fn mask_around(text: &str, span: Range<usize>) -> (Cow<'_, str>, Range<usize>) {
-    let secrets = find(text);
-    if secrets.is_empty() {
-        return (text.into(), span);
-    }
-    let (mut masked, mut copied, mut moved) = (String::new(), 0, span.clone());
-    for secret in &secrets {
-        let shown = secret.masked(text);
-        for piece in &secret.pieces {
-            masked += &text[copied..piece.start];
-            let start = masked.len();
-            masked += &shown;
-            copied = piece.end;
-            if span.start >= piece.start {
-                moved.start = span.start.checked_sub(copied).map_or(start, |by| masked.len() + by);
-            }
-            if span.end > piece.start {
-                moved.end = masked.len() + span.end.saturating_sub(copied);
-            }
-        }
-    }
-    masked += &text[copied..];
-    moved.end = moved.end.max(moved.start);
-    (masked.into(), moved)
-}
-
-/// Masks the secrets in everything that was written, and says whether there were any.
-pub fn mask_content(content: &mut Content) -> bool {
-    content.rewrite(&|name, text| {
-        let Some(secret) = assigned::named(name, text) else { return mask(text) };
-        secret.masked(text).into()
-    })
 }
 
 /// The secrets in everything that was written, each with the text in which it is. Colour

@@ -36,7 +36,7 @@ pub(super) fn after_armour(text: &str, begin: Range<usize>) -> Option<Secret> {
             }
         }
     }
-    (!pieces.is_empty()).then_some(Secret { kind: "private key", pieces, public: 0 })
+    (!pieces.is_empty()).then_some(Secret { kind: "private key", pieces, name: None, public: 0 })
 }
 
 /// The last lines of a key, as in the context of a diff.
@@ -64,7 +64,7 @@ pub(super) fn before_armour(text: &str, end: Range<usize>) -> Option<Secret> {
     }
     pieces.reverse();
     let is_key = pieces.iter().any(|piece| piece.len() >= MIN_LINE_BYTES);
-    is_key.then_some(Secret { kind: "private key", pieces, public: 0 })
+    is_key.then_some(Secret { kind: "private key", pieces, name: None, public: 0 })
 }
 
 fn in_base64(byte: u8) -> bool {

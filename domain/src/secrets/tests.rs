@@ -9,6 +9,10 @@ fn found(text: &str) -> Vec<(&'static str, String)> {
     find(text).iter().map(|secret| (secret.kind, secret.values(text).collect())).collect()
 }
 
+fn mask(text: &str) -> String {
+    KnownSecrets::default().mask(text).into()
+}
+
 fn private_key(before_each_line: &str, line_end: &str) -> String {
     let armour = |edge| format!("-----{edge} RSA PRIVATE KEY-----");
     let lines =
@@ -109,24 +113,11 @@ fn a_mask_shows_the_issuer_and_hints_only_at_a_long_key() {
 }
 
 #[test]
-fn a_span_follows_its_text_and_widens_over_a_secret() {
-    let text = format!("before {} after", token("ghp_", 36));
-    let shown = |needle: &str| {
-        let start = text.find(needle).unwrap();
-        let (masked, span) = mask_around(&text, start..start + needle.len());
-        masked[span].to_owned()
-    };
-    assert_eq!(["before", "after"].map(shown), ["before", "after"]);
-    assert_eq!(shown("c3D4"), "ghp_••••••••B2c3");
-    assert_eq!(shown("e gh"), "e ghp_••••••••B2c3");
-}
-
-#[test]
 fn a_tools_argument_is_known_by_its_name() {
     let input = serde_json::json!({"env": {"DB_PASSWORD": "correcthorse", "USER": "correcthorse"}});
     let mut content = Content { input, ..Content::default() };
     assert_eq!(find_in(&content).len(), 1);
-    assert!(mask_content(&mut content));
+    assert!(KnownSecrets::default().mask_content(&mut content));
     assert_eq!(
         content.input["env"],
         serde_json::json!({"DB_PASSWORD": MASK, "USER": "correcthorse"})
@@ -162,8 +153,7 @@ fn no_mixture_of_landmarks_panics() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..5000 {
         let text: String = (0..12).map(|_| parts[random.usize(..parts.len())]).collect();
-        let start = text.floor_char_boundary(random.usize(..text.len()));
-        let (masked, span) = mask_around(&text, start..text.ceil_char_boundary(start + 5));
-        assert!(masked.get(span).is_some(), "{text}");
+        let masked = mask(&text);
+        assert_eq!(masked.lines().count(), text.lines().count(), "{text}");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use annals_domain::{Content, DeviceId, Event, Fact, Timestamp, secrets};
+use annals_domain::{Content, DeviceId, Event, Fact, Timestamp, secrets::Masker};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 
@@ -61,7 +61,7 @@ impl Store {
             device,
             public_key: key.public(),
             at: now,
-            masked: !what.reveal,
+            masked: !what.masker.reveals(),
             sessions: what.sessions.clone(),
             streams: cited.collect(),
         };
@@ -95,7 +95,7 @@ impl Store {
                     if content_fault(db, self.tenant(), &stored).await?.is_some() {
                         return Err(damaged());
                     }
-                    writer.line(&self.entry(db, index, recorded, what.reveal).await?)?;
+                    writer.line(&self.entry(db, index, recorded, &what.masker).await?)?;
                 }
             }
             if writer.outcome.is_err() {
@@ -110,15 +110,13 @@ impl Store {
         db: &Transaction<'_>,
         stream: usize,
         Recorded { position, erased, event, .. }: Recorded,
-        reveal: bool,
+        masker: &Masker,
     ) -> Result<Entry> {
         let Event { session, key, at, place, fact, content } = event;
         let mut content = Content { withheld: erased, ..content };
         self.load_whole(db, position, &mut content).await?;
         self.load_images(db, position, &mut content).await?;
-        if !reveal {
-            secrets::mask_content(&mut content);
-        }
+        masker.content(&mut content);
         let images = content.images.iter().map(|it| BASE64_STANDARD.encode(&it.bytes)).collect();
         let (clock, line) = (place.clock, place.line);
         Ok(Entry { stream, session, key, at, clock, line, fact, content, images })

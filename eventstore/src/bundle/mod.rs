@@ -7,7 +7,9 @@
 mod export;
 mod import;
 
-use annals_domain::{Content, DeviceId, Fact, RecordKey, SessionId, StreamId, Timestamp};
+use annals_domain::{
+    Content, DeviceId, Fact, RecordKey, SessionId, StreamId, Timestamp, secrets::Masker,
+};
 #[cfg(fuzzing)]
 pub use import::read_bundle;
 pub use import::{BundleError, ImportedBundle, is_bundle};
@@ -22,8 +24,8 @@ pub struct Bundling {
     pub sessions: Vec<SessionId>,
     /// The streams that tell of them, less those that were superseded.
     pub streams: Vec<StreamId>,
-    /// Whether to leave secrets unmasked.
-    pub reveal: bool,
+    /// What masks secrets, if they are to be masked.
+    pub masker: Masker,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +93,7 @@ pub fn travels(fact: &Fact) -> bool {
             | Fact::ContentErased { .. }
             | Fact::CopiesErased { .. }
             | Fact::SecretErased { .. }
+            | Fact::SecretNoted
             | Fact::ContentRedacted { .. }
             | Fact::BundleImported { .. }
     )

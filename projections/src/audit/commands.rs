@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use annals_domain::{
     policy::{Policy, Verdict},
-    secrets,
+    secrets::Masker,
 };
 use annals_eventstore::{Result, Store, sql::Transaction};
 use tokio_postgres::Row;
@@ -34,6 +34,7 @@ struct Judge<'a> {
     query: &'a Query,
     policy: &'a Policy,
     least: Verdict,
+    masker: Masker,
     judged: HashMap<String, (Verdict, Vec<String>)>,
 }
 
@@ -51,11 +52,12 @@ pub async fn commands(
             and ($14::text is null or a.is_cut or strpos(lower(a.command), lower($14)) > 0)",
         values: &[&policy.programs(), &(least == Verdict::Allow)],
     };
+    let masker = crate::masker(store, query.reveal).await?;
     page::read(
         store,
         query,
         source,
-        &mut Judge { store, query, policy, least, judged: HashMap::new() },
+        &mut Judge { store, query, policy, least, masker, judged: HashMap::new() },
     )
     .await
 }
@@ -70,22 +72,17 @@ impl Finding<Command> for Judge<'_> {
                 self.store.load_whole(db, whole.position, &mut whole.event.content).await?;
                 command = whole.event.content.subject;
             }
-            let lacks = |part: &String| !command.to_lowercase().contains(&part.to_lowercase());
-            if self.query.containing.as_ref().is_some_and(lacks) {
-                return Ok(None);
-            }
         }
         let (verdict, mut reasons) =
             if row.get(is_suspect) { self.judge(&command) } else { (Verdict::Allow, Vec::new()) };
         if verdict < self.least {
             return Ok(None);
         }
-        if !self.query.reveal {
-            for text in reasons.iter_mut().chain([&mut command]) {
-                *text = secrets::mask(text).into_owned();
-            }
+        for text in reasons.iter_mut().chain([&mut command]) {
+            *text = self.masker.text(text).into_owned();
         }
-        Ok(Some(Command { deed, command, verdict, reasons, exit_code: row.get(exit_code) }))
+        let found = Command { deed, command, verdict, reasons, exit_code: row.get(exit_code) };
+        Ok(Some(found).filter(|found| self.query.matches(&found.command)))
     }
 }
 

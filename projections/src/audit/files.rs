@@ -1,6 +1,6 @@
 //! The files that agents read and wrote, or tried to.
 
-use annals_domain::secrets;
+use annals_domain::secrets::Masker;
 use annals_eventstore::{Result, Store, sql::Transaction};
 use tokio_postgres::Row;
 
@@ -76,18 +76,24 @@ pub async fn files(store: &Store, query: &Query, which: FileQuery) -> Result<Pag
         ),
         values: &[&which.flagged, &which.writes],
     };
-    page::read(store, query, source, &mut Masking(!query.reveal)).await
+    let masker = crate::masker(store, query.reveal).await?;
+    page::read(store, query, source, &mut FileUses { query, masker }).await
 }
 
-struct Masking(bool);
+struct FileUses<'a> {
+    query: &'a Query,
+    masker: Masker,
+}
 
-impl Finding<FileUse> for Masking {
+impl Finding<FileUse> for FileUses<'_> {
     async fn of(&mut self, _: &Transaction<'_>, deed: Deed, row: &Row) -> Result<Option<FileUse>> {
         let [path, access, by_command, outside, sensitive] =
             std::array::from_fn(|index| DEED_COLUMNS + index);
-        Ok(unstored(&Access::ALL, row.get(access)).map(|access| FileUse {
+        let path = self.masker.text(row.get(path));
+        let access = unstored(&Access::ALL, row.get(access)).filter(|_| self.query.matches(&path));
+        Ok(access.map(|access| FileUse {
             deed,
-            path: if self.0 { secrets::mask(row.get(path)).into() } else { row.get(path) },
+            path: path.into(),
             access,
             by_command: row.get(by_command),
             outside: row.get(outside),

@@ -8,16 +8,16 @@ mod commands;
 mod files;
 mod fold;
 mod page;
-mod secrets;
 
 use annals_domain::{Decider, Outcome, SessionId, Timestamp};
 pub(crate) use call::{Audited, Auditor};
 pub use commands::{Command, commands};
 pub use files::{Access, FileQuery, FileUse, files};
 pub(crate) use fold::Actions;
+pub(crate) use page::widen;
 pub use page::{Page, Query};
-pub(crate) use secrets::fold as fold_secrets;
-pub use secrets::{SeenSecret, secret_pieces, secrets};
+
+pub use crate::secrets::{DismissalError, SeenSecret, dismiss_secret, secret_pieces, secrets};
 
 /// Stored by their place here, which the SQL views repeat.
 pub const OUTCOMES: [Outcome; 5] =

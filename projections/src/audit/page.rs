@@ -33,6 +33,14 @@ pub struct Query {
     pub reveal: bool,
 }
 
+impl Query {
+    /// Whether `shown` has what is looked for. It is masked by now, so nothing is found in a secret.
+    pub(super) fn matches(&self, shown: &str) -> bool {
+        let has = |part: &String| shown.to_lowercase().contains(&part.to_lowercase());
+        self.containing.as_ref().is_none_or(has)
+    }
+}
+
 /// Part of an audit, newest first.
 #[derive(Clone, Debug)]
 pub struct Page<T> {
@@ -56,7 +64,7 @@ pub(super) struct Source<'a> {
 pub(super) const DEED_COLUMNS: usize = 9;
 
 /// `filter` with its session taken out, and that session with its sub-agents.
-pub(super) async fn widen(
+pub(crate) async fn widen(
     store: &Store,
     filter: &Filter,
 ) -> Result<(Filter, Option<Vec<SessionId>>)> {

@@ -10,7 +10,7 @@ use super::{
     reading::{Observed, Packed, Reading},
     symptoms::Symptom,
 };
-use crate::{ledger::Entry, settle::SessionFold};
+use crate::{ledger::Entry, secrets, settle::SessionFold};
 
 #[derive(Default)]
 pub(crate) struct Observer {
@@ -50,10 +50,15 @@ impl SessionFold for Observer {
         }
         copy.finish().await?;
 
+        if ready.iter().all(|observed| observed.symptoms.is_empty()) {
+            return Ok(());
+        }
+        let known = secrets::known_in(db, tenant).await?;
         let columns = "tenant, session, at, step, times, kind, model, branch, subject";
         let mut copy = CopyIn::start(db, "diagnostic_findings", columns).await?;
         for Observed { session, labels, symptoms, .. } in &ready {
-            for (row, Symptom { kind, spot, times, subject }) in symptoms {
+            for (row, symptom @ Symptom { kind, spot, times, .. }) in symptoms {
+                let subject = &symptom.shown_subject(&known);
                 let ([model, branch], kind) =
                     (row.map(|label| &labels[label as usize]), *kind as i16);
                 copy.row(&[

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use annals_domain::{ChangeKind, Event, Fact, Outcome, secrets, text};
+use annals_domain::{ChangeKind, Event, Fact, Outcome, secrets::KnownSecrets, text};
 
 use super::{FindingKind, reading::Spot};
 use crate::audit::Audited;
@@ -41,6 +41,17 @@ pub(super) struct Symptom {
     pub spot: Spot,
     pub times: i32,
     pub subject: String,
+}
+
+impl Symptom {
+    /// Its subject as it is stored: masked, and only then cut.
+    pub fn shown_subject(&self, known: &KnownSecrets) -> String {
+        let masked = known.mask(&self.subject);
+        match self.kind {
+            FindingKind::RepeatedFailure => text::one_line(&masked, MAX_COMMAND_CHARS),
+            _ => masked.into(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -94,6 +105,5 @@ impl Symptoms {
 
 fn repeated((command, (spot, times)): (String, (Spot, i32))) -> Option<Symptom> {
     let command = (times >= FAILURES_WORTH_A_LOOK).then(|| Audited::decode(&command))??.subject;
-    let subject = text::one_line(&secrets::mask(&command), MAX_COMMAND_CHARS);
-    Some(Symptom { kind: FindingKind::RepeatedFailure, spot, times, subject })
+    Some(Symptom { kind: FindingKind::RepeatedFailure, spot, times, subject: command })
 }

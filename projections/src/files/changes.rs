@@ -77,7 +77,7 @@ pub async fn diff(
             _ => {}
         }
     }
-    let (mut files, mut masker) = (Vec::new(), Masker::new(reveal));
+    let (mut files, mut masker) = (Vec::new(), Masker::new(store, reveal).await?);
     for path in paths {
         let touches = trail.touches(store, path, step).await?;
         files.extend(file_diff(path, &trail, &touches, &mut masker));

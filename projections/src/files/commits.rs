@@ -151,7 +151,7 @@ pub async fn commits(
     let positions: Vec<_> = attempts.iter().map(|attempt| attempt.position).collect();
     let steps =
         timeline::locate(&store.client().await?, store.tenant(), &positions, Some(&family)).await?;
-    let (mut made, mut masker) = (Vec::<SessionCommit>::new(), Masker::new(reveal));
+    let (mut made, mut masker) = (Vec::<SessionCommit>::new(), Masker::new(store, reveal).await?);
     for attempt in &attempts {
         let Some(&(session, step)) = steps.get(&attempt.position) else { continue };
         let reported = reported_commits(&attempt.output).map(|it| {

@@ -11,6 +11,7 @@ mod trail;
 mod travel;
 
 use annals_domain::{ChangeKind, Content, SessionId, files::Act, secrets};
+use annals_eventstore::Store;
 use annals_workspace::ReadError;
 pub use blame::{Blame, BlameOptions, BlamedLine, blame};
 pub use changes::{FileDiff, SessionDiff, diff};
@@ -79,19 +80,18 @@ fn change_act(change: ChangeKind, content: Content) -> Act {
 }
 
 /// Masks secrets unless they are to be revealed, and remembers whether it has.
-#[derive(Clone, Copy)]
 struct Masker {
-    reveal: bool,
+    masker: secrets::Masker,
     has_masked: bool,
 }
 
 impl Masker {
-    fn new(reveal: bool) -> Self {
-        Self { reveal, has_masked: false }
+    async fn new(store: &Store, reveal: bool) -> annals_eventstore::Result<Self> {
+        Ok(Self { masker: crate::masker(store, reveal).await?, has_masked: false })
     }
 
     fn show(&mut self, text: &str) -> String {
-        let shown = if self.reveal { text.into() } else { secrets::mask(text) };
+        let shown = self.masker.text(text);
         self.has_masked |= shown != text;
         shown.into()
     }

@@ -101,7 +101,7 @@ pub async fn file_at(
     let touches = trail.touches(store, &path, step).await?;
     let (version, past) =
         (files::version(&touches.all, touches.count), &touches.all[..touches.count]);
-    let mut masker = Masker::new(wanted.reveal);
+    let mut masker = Masker::new(store, wanted.reveal).await?;
 
     let (certainty, last_known, since) = match version {
         Version::Known(_) => (Certainty::Known, None, past.len()),

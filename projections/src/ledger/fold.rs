@@ -1,6 +1,6 @@
 //! Enters events in the ledger.
 
-use annals_domain::{Fact, RecordKey, SessionId, StreamId, TenantId};
+use annals_domain::{Fact, RecordKey, SessionId, StreamId, TenantId, secrets::KnownSecrets};
 use annals_eventstore::{
     Recorded, Result, Store,
     sql::{self, CopyIn, Transaction},
@@ -53,6 +53,19 @@ pub(crate) async fn clear(
     Ok(rows.iter().map(|row| row.get(0)).collect())
 }
 
+/// Writes the label of an event that holds a secret again, without any of the `known` ones.
+pub(crate) async fn mask_label(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    Recorded { position, event, .. }: &Recorded,
+    known: &KnownSecrets,
+) -> Result<()> {
+    let Some(label) = note::label(event, known) else { return Ok(()) };
+    let update = "update ledger_notes set label = $4
+        where tenant = $1 and session = $2 and position = $3 and label <> $4";
+    sql::execute(db, update, &[&tenant, &event.session, position, &label]).await.map(drop)
+}
+
 async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
     let (tenant, mut auditor, mut audited) = (store.tenant(), Auditor::default(), Vec::new());
     for recorded in events {
@@ -65,7 +78,7 @@ async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -
         let may_echo = matches!(event.fact, Fact::PromptSubmitted | Fact::SessionTitled { .. });
         let fingerprint = may_echo.then(|| note::fingerprint(&event.content));
         let (edit, landmark) = (edit_digest(event), note::landmark(&event.fact));
-        let label = note::label(event);
+        let label = note::label(event, &KnownSecrets::default());
         let texts = [landmark, label.as_deref(), audited.as_deref()];
         if fingerprint.or(edit).is_some() || texts.iter().any(Option::is_some) {
             let session = &event.session;

@@ -14,7 +14,7 @@ mod note;
 mod verdict;
 
 pub(crate) use entries::{Entries, Entry};
-pub(crate) use fold::{clear, fold};
+pub(crate) use fold::{clear, fold, mask_label};
 pub(crate) use judge::judge_contested;
 pub(crate) use keys::SeenKeys;
 
@@ -58,7 +58,7 @@ pub(crate) fn decode_fact(json: &str) -> Result<Fact> {
         .ok_or_else(|| Error::Damaged("an event of the log".into()))
 }
 
-async fn mark_stale(
+pub(crate) async fn mark_stale(
     db: &Transaction<'_>,
     tenant: TenantId,
     mut sessions: Vec<SessionId>,

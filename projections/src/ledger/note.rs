@@ -1,7 +1,8 @@
 //! What the ledger notes of an event's content.
 
 use annals_domain::{
-    Content, Event, Fact, NoticeKind, TurnOutcome, curation::MAX_TITLE_CHARS, secrets, text,
+    Content, Event, Fact, NoticeKind, TurnOutcome, curation::MAX_TITLE_CHARS,
+    secrets::KnownSecrets, text,
 };
 
 const MAX_PROMPT_TITLE_CHARS: usize = 100;
@@ -30,7 +31,10 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
 }
 
 /// The bit of content that session cards, roll-ups and diagnostics need.
-pub(super) fn label(Event { fact, content, .. }: &Event) -> Option<String> {
+pub(super) fn label(Event { fact, content, .. }: &Event, known: &KnownSecrets) -> Option<String> {
+    // Masked before it is cut, since half a key is no longer recognised.
+    let title = |written, max_chars| text::one_line(&known.mask(written), max_chars);
+    let name = |written: &str| text::without_nul(text::clip(written, MAX_NAME_BYTES));
     let label = match fact {
         Fact::PromptSubmitted | Fact::MessageReceived => {
             title(&content.text, MAX_PROMPT_TITLE_CHARS)
@@ -45,19 +49,14 @@ pub(super) fn label(Event { fact, content, .. }: &Event) -> Option<String> {
                 .map(|path| text::clip(path, MAX_NAME_BYTES))
                 .join("\n"),
         ),
+        Fact::BranchEntered => name(&known.mask(&content.subject)),
         Fact::FolderEntered
-        | Fact::BranchEntered
         | Fact::FileChanged { .. }
         | Fact::SkillLoaded
-        | Fact::OrgJoined { .. } => text::without_nul(text::clip(&content.subject, MAX_NAME_BYTES)),
+        | Fact::OrgJoined { .. } => name(&content.subject),
         _ => return None,
     };
     (!label.is_empty()).then_some(label)
-}
-
-/// Masked before it is cut, since half a key is no longer recognised.
-fn title(written: &str, max_chars: usize) -> String {
-    text::one_line(&secrets::mask(written), max_chars)
 }
 
 /// Tells a repeat of a record from a changed one.

@@ -71,7 +71,8 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
         if previous.replace(*position) != Some(position - 1) {
             builder.close();
         }
-        if Scope::of(&event.fact).is_none() {
+        // What is not searched is indexed all the same, to find a new secret in it.
+        if Scope::of(&event.fact).is_none() && event.content.strings().is_empty() {
             continue;
         }
         let mut whole = event.content.whole.as_ref().map(|_| event.content.clone());

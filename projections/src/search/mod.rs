@@ -17,6 +17,7 @@ use annals_domain::{Content, Fact, NoticeKind, text};
 pub use excerpt::Excerpt;
 pub(crate) use index::fold;
 pub use pattern::{Pattern, PatternError};
+pub(crate) use proposals::spans_that_may_hold;
 pub use query::{Found, Hit, HitKey, Query, search};
 
 /// A part of the record to search in.

@@ -11,6 +11,8 @@ pub struct Pattern {
     pub(super) regex: Regex,
     /// The SQL condition that a range must meet to hold a match.
     pub(super) condition: String,
+    /// Whether it can match a mask, and so a masked text that it does not match as written.
+    pub(super) may_match_a_mask: bool,
 }
 
 /// A search that cannot be run.
@@ -38,7 +40,7 @@ impl Pattern {
             .build()?;
         let condition =
             regex_syntax::parse(&source).map_or_else(|_| ANY.into(), |hir| condition(&hir));
-        Ok(Self { regex, condition })
+        Ok(Self { regex, condition, may_match_a_mask: is_regex || text.contains('•') })
     }
 }
 

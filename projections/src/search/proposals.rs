@@ -1,11 +1,14 @@
 //! The ranges that the index proposes for a search, newest first, fetched as they are wanted.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use annals_domain::{TenantId, Timestamp};
-use annals_eventstore::{Result, sql::Client};
+use annals_eventstore::{
+    Result,
+    sql::{Client, Transaction},
+};
 
-use super::Query;
+use super::{Query, grams};
 use crate::filter::{SESSION_MATCHES, overlaps};
 
 /// Enough for a page of a common word, which then never has the older filters read.
@@ -13,6 +16,28 @@ const FIRST_FETCH: i64 = 128;
 
 /// The first and last position of a range.
 type Span = (i64, i64);
+
+/// With more texts than this, reading every range is quicker than asking each filter about each.
+const MAX_TEXTS: usize = 256;
+
+/// The ranges that begin by position `through` and may hold any of `texts`, in the order of the log.
+pub(crate) async fn spans_that_may_hold(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    texts: &BTreeSet<&str>,
+    through: i64,
+) -> Result<Vec<Span>> {
+    let condition = match texts.len() {
+        1..=MAX_TEXTS => Vec::from_iter(texts.iter().map(|it| grams::condition(it))).join(" or "),
+        _ => "true".into(),
+    };
+    let query = format!(
+        "select distinct first, last from search_ranges
+        where tenant = $1 and first <= $2 and ({condition}) order by first"
+    );
+    let rows = db.query(&query, &[&tenant, &through]).await?;
+    Ok(rows.iter().map(|row| (row.get("first"), row.get("last"))).collect())
+}
 
 pub(super) struct Proposals<'a> {
     tenant: TenantId,

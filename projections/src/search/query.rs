@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{Content, RecordKey, SessionId, Timestamp, secrets};
+use annals_domain::{RecordKey, SessionId, Timestamp, secrets::Masker};
 use annals_eventstore::{
     Result, Store,
     sql::{self, Client},
@@ -35,7 +35,7 @@ pub struct Query {
     pub limit: Option<usize>,
     /// Only hits that come after this one: the last of the page before.
     pub after: Option<HitKey>,
-    /// Whether to leave the secrets in excerpts unmasked.
+    /// Whether to search inside secrets, and leave them unmasked.
     pub reveal: bool,
 }
 
@@ -94,6 +94,7 @@ struct Match {
 
 /// Finds the steps that match.
 pub async fn search(store: &Store, query: &Query) -> Result<Found> {
+    let masker = crate::masker(store, query.reveal).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
     let mut ranges = Proposals::new(tenant, query);
     let (limit, resume_at) = (query.limit.unwrap_or(usize::MAX), query.after.map(|(at, ..)| at));
@@ -114,7 +115,7 @@ pub async fn search(store: &Store, query: &Query) -> Result<Found> {
         }
         let spans = ranges.take(stride(read, hits.len(), limit));
         read += spans.len();
-        let matches = confirm(store, &db, query, &spans).await?;
+        let matches = confirm(store, &db, query, &masker, &spans).await?;
         let mut found = steps_of(store, &db, &query.filter, matches).await?;
         // Or they would count towards the limit, and hide that there is more.
         let places = Vec::from_iter(found.iter().map(|(hit, position)| (hit.session, *position)));
@@ -149,6 +150,7 @@ async fn confirm(
     store: &Store,
     db: &Client,
     query: &Query,
+    masker: &Masker,
     spans: &[(i64, i64)],
 ) -> Result<HashMap<i64, Match>> {
     let mut matches = HashMap::new();
@@ -157,31 +159,23 @@ async fn confirm(
         let wanted = |scope: &Scope| query.scopes.is_empty() || query.scopes.contains(scope);
         let Some(scope) = Scope::of(&event.fact).filter(wanted) else { continue };
         store.load_whole(db, recorded.position, &mut event.content).await?;
+        let Pattern { regex, may_match_a_mask, .. } = &query.pattern;
+        // Masking costs more than matching, so it is left out where it cannot make a match.
+        if !may_match_a_mask
+            && !searchable(&event.fact, &event.content).any(|text| regex.is_match(&text))
+        {
+            continue;
+        }
+        // Only what is shown is searched, or hits would spell out a secret a character at a time.
+        masker.content(&mut event.content);
         let excerpt = searchable(&event.fact, &event.content).find_map(|text| {
-            let matched = query.pattern.regex.find(&text)?.range();
-            let (text, matched) = if query.reveal {
-                (text.as_ref().into(), matched)
-            } else if let Some(mask) = mask_of_argument(&event.content, &text) {
-                let whole = 0..mask.len();
-                (mask.into(), whole)
-            } else {
-                secrets::mask_around(&text, matched)
-            };
-            Some(Excerpt::new(&text, matched, query.context_lines))
+            Some(Excerpt::new(&text, regex.find(&text)?.range(), query.context_lines))
         });
         matches.extend(
             excerpt.map(|excerpt| (recorded.position, Match { key: event.key, scope, excerpt })),
         );
     }
     Ok(matches)
-}
-
-/// The mask of `text`, if it is a whole argument that only its name shows to be a secret.
-fn mask_of_argument(content: &Content, text: &str) -> Option<String> {
-    let found = (!content.input.is_null()).then(|| secrets::find_in(content))?;
-    let mut whole =
-        found.iter().filter(|(secret, it)| *it == text && secret.pieces[0] == (0..text.len()));
-    whole.next().map(|(secret, _)| secret.masked(text))
 }
 
 /// The steps that show matching events. Repeats, and wordings since amended, have none.

@@ -12,7 +12,7 @@ pub use curate::{CurationError, curate};
 pub use listing::{
     Facet, Level, Listing, Selection, count, facet, list, nested_counts, nesting, start_before,
 };
-pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day, secret_holders};
+pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day};
 pub(crate) use projects::share_projects;
 pub use projects::{Project, projects};
 pub use query::{LookupError, Session, Status, cards, find, get};

@@ -1,9 +1,7 @@
 //! What sharing needs to know of sessions: their cards, their use by day, and their own events.
 
-use std::collections::HashMap;
-
-use annals_domain::{Content, Event, SessionId, StreamId};
-use annals_eventstore::{Recorded, Result, Store, sql};
+use annals_domain::{Event, SessionId, StreamId};
+use annals_eventstore::{Result, Store, sql};
 
 use super::query::{Session, session};
 use crate::Standing;
@@ -26,27 +24,6 @@ pub async fn risky_commands_by_day(
         where tenant = $1 and session = any($2) and risky group by 1, 2";
     let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &sessions]).await?;
     Ok(rows.iter().map(|row| (row.get(0), row.get(1), row.get(2))).collect())
-}
-
-/// For those of `sessions` that saw secrets, content that shows each of them once, without colour.
-pub async fn secret_holders(
-    store: &Store,
-    sessions: &[SessionId],
-) -> Result<HashMap<SessionId, Vec<Content>>> {
-    let db = store.client().await?;
-    let query = "select distinct min(position) from secret_sightings
-        where tenant = $1 and session = any($2) group by session, secret";
-    let rows = sql::query(&db, query, &[&store.tenant(), &sessions]).await?;
-    let mut holders = HashMap::<_, Vec<_>>::new();
-    for rows in rows.chunks(EVENTS_AT_ONCE) {
-        let positions = Vec::from_iter(rows.iter().map(|row| row.get(0)));
-        for Recorded { position, mut event, .. } in store.read_at(&db, &positions).await? {
-            store.load_whole(&db, position, &mut event.content).await?;
-            event.content.drop_colour();
-            holders.entry(event.session).or_default().push(event.content);
-        }
-    }
-    Ok(holders)
 }
 
 /// An event of a session's own.

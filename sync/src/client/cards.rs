@@ -7,7 +7,7 @@ use std::{
 
 use annals_domain::{
     SessionId,
-    secrets::Censor,
+    secrets::KnownSecrets,
     team::{self, Candidate, Policy, Release},
     text,
 };
@@ -88,10 +88,8 @@ impl Client {
         if releases.is_empty() {
             return Ok(Vec::new());
         }
-        let keys = self.keys()?;
-        let parts = Vec::from_iter(releases.iter().flat_map(|it| it.parts.iter().copied()));
-        let holders = sessions::secret_holders(&self.store, &parts).await?;
-        let of_keys = Censor::new([], &keys);
+        let known = annals_projections::known_secrets(&self.store).await?.with_keys(&self.keys()?);
+        let clean = |field: &str| clean(&known, field);
         let mut days = self.days(releases).await?;
         let folders = Vec::from_iter(
             releases.iter().filter_map(|it| sessions[&it.session()].project.clone()),
@@ -108,11 +106,6 @@ impl Client {
             busiest(&mut days, first).sessions = 1;
             let models =
                 std::collections::BTreeSet::from_iter(parts.clone().flat_map(|part| &part.models));
-            // A prompt may give a password bare that only a later step shows to be one.
-            let seen =
-                Vec::from_iter(release.parts.iter().filter_map(|it| holders.get(it)).flatten());
-            let own = (!seen.is_empty()).then(|| Censor::new(seen, &keys));
-            let clean = |field: &str| clean(own.as_ref().unwrap_or(&of_keys), field);
             let card = Card {
                 session: top.id,
                 digest: String::new(),
@@ -174,8 +167,8 @@ impl Client {
     }
 }
 
-fn clean(censor: &Censor, field: &str) -> String {
-    let field = censor.shortened(field);
+fn clean(known: &KnownSecrets, field: &str) -> String {
+    let field = known.remove_from_cut_line(field);
     let words = field.split(' ').map(|word| {
         if word.contains(MASK) && word.chars().count() > 1 { "[redacted]" } else { word }
     });

@@ -1,10 +1,10 @@
 //! Makes the copy of a session that one teammate may read, and uploads it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use annals_domain::{
     Content, Event, Fact, RecordKey, SessionId, SourceId, Timestamp,
-    secrets::Censor,
+    secrets::KnownSecrets,
     team::Release,
     tombstones::{SecretMark, Tombstones},
 };
@@ -73,11 +73,12 @@ impl Client {
     ) -> Result<Outgoing> {
         let (events, inherited) =
             sessions::own_events(&self.store, &release.parts, through).await?;
-        let (parts, keys) = (release.parts.clone(), self.keys()?);
+        let known = annals_projections::known_secrets(&self.store).await?.with_keys(&self.keys()?);
+        let parts = release.parts.clone();
         blocking(move || {
             clean(
                 events,
-                &keys,
+                &known,
                 Outgoing {
                     parts,
                     through,
@@ -155,36 +156,38 @@ impl Client {
     }
 }
 
-fn clean(mut events: Vec<OwnEvent>, keys: &[String], mut outgoing: Outgoing) -> Result<Outgoing> {
+fn clean(
+    mut events: Vec<OwnEvent>,
+    known: &KnownSecrets,
+    mut outgoing: Outgoing,
+) -> Result<Outgoing> {
     // A fork may bear the title of the session that it inherited from.
     let is_fork = outgoing.inherited > 0;
     events.retain(|OwnEvent { event, .. }| {
         travels(&event.fact) && !(is_fork && matches!(event.fact, Fact::SessionTitled { .. }))
     });
     events.iter_mut().for_each(|own| own.event.content.drop_colour());
-    let censor = Censor::new(events.iter().map(|own| &own.event.content), keys);
+    let seen = Vec::from_iter(events.iter().flat_map(|own| known.sightings(&own.event.content)));
+    let secrets = BTreeSet::from_iter(seen.iter().map(|seen| &seen.secret.id)).len();
+    let values = BTreeSet::from_iter(seen.iter().flat_map(|seen| &seen.values).map(|it| &it.value));
     // A key may have been removed since, or the step erased that showed a word to be a password.
-    let (known, mut unrecognised) = (censor.marks(outgoing.parts[0].0), Tombstones::default());
-    outgoing.withheld.retain(|mark| !known.contains(mark));
+    let marks = values.iter().flat_map(|value| SecretMark::all(value, outgoing.parts[0].0));
+    let (marks, mut unrecognised) = (Vec::from_iter(marks), Tombstones::default());
+    outgoing.withheld.retain(|mark| !marks.contains(mark));
     outgoing.withheld.iter().for_each(|mark| unrecognised.add_secret(mark.clone()));
-    outgoing.withheld.extend(known);
+    outgoing.withheld.extend(marks);
 
     let mut hasher = blake3::Hasher::new();
     for OwnEvent { event: Event { fact, content, .. }, .. } in &mut events {
         outgoing.images += std::mem::take(&mut content.images).len();
-        censor.content(content);
+        known.remove_from_content(content);
         unrecognised.scrub_content(content);
         let mut facts = serde_json::json!(fact);
-        clean_facts(&mut facts, |name| unrecognised.scrub_text(&censor.text(name)).into_owned());
+        clean_facts(&mut facts, |name| unrecognised.scrub_text(&known.remove(name)).into_owned());
         *fact = serde_json::from_value(facts).map_err(Error::invalid)?;
         serde_json::to_writer(&mut hasher, &(&*fact, &*content)).map_err(Error::invalid)?;
     }
-    Ok(Outgoing {
-        digest: hasher.finalize().to_string(),
-        secrets: censor.found(),
-        events,
-        ..outgoing
-    })
+    Ok(Outgoing { digest: hasher.finalize().to_string(), secrets, events, ..outgoing })
 }
 
 /// Facts hold names that a vendor or a person chose: of tools, models and calls.

@@ -278,8 +278,10 @@ impl Client {
         if sharing.approvals.is_empty() {
             return Ok(());
         }
-        let (grants, last_erasure) =
-            (remote.get::<Vec<Grant>>("grants", &()).await?, self.store.last_erasure().await?);
+        let grants = remote.get::<Vec<Grant>>("grants", &()).await?;
+        // A copy may hold a value that has only now been recognised as a secret.
+        let last_secret = annals_projections::last_secret_learned(&self.store).await?;
+        let last_erasure = self.store.last_erasure().await?.max(last_secret);
         for (&grant, approval) in &sharing.approvals {
             let state = grants
                 .iter()

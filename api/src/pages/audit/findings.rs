@@ -65,12 +65,14 @@ pub(super) async fn secrets_page(
     Params(filters): Params<Filters>,
 ) -> Markup {
     let found = async {
-        let query = wanted.query(&server, &filters, &Page::default()).await?;
-        let (seen, zone) =
-            (audit::secrets(&server.store, &query.filter).await?, filters.resolve(&server)?.1);
-        Ok(Piece(html! { @for secret in &seen { (secret_row(secret, zone)) } }, None))
+        let (seen, zone) = (wanted.secrets(&server, &filters).await?, filters.resolve(&server)?.1);
+        let is_local = server.visitor.is_none();
+        Ok(Piece(html! { @for secret in &seen { (secret_row(secret, zone, is_local)) } }, None))
     };
-    let controls = html! { p.faint.lead { "A model has seen these, so replace them. Redacting erases one from Annals for good." } };
+    let controls = html! {
+        p.faint.lead { "A model has seen these, so replace them. Redacting erases one from Annals for good." }
+        (switch("all", "Show dismissed", wanted.all))
+    };
     listing(
         &server,
         ("/audit/secrets", "secrets"),
@@ -215,22 +217,33 @@ fn row(deed: &Deed, zone: Zone, label: Markup, what: Markup, exit_code: Option<i
     }
 }
 
-fn secret_row(secret: &SeenSecret, zone: Zone) -> Markup {
+fn secret_row(secret: &SeenSecret, zone: Zone, is_local: bool) -> Markup {
     let step = secret.step.map(|step| format!("step={step}")).unwrap_or_default();
     html! {
         div.secret {
             a.hit href=(url(&format!("/sessions/{}", secret.session), &[step])) {
                 span.scope { code { (secret.id) } }
                 span.lines {
-                    span { strong { (secret.kind) } " " code { (secret.masked) } }
+                    span {
+                        strong { (secret.kind) } " "
+                        @if let Some(name) = &secret.name { code { (text::safe(name)) } " " }
+                        code { (secret.masked) }
+                        @if secret.dismissed { " " span.tag { "dismissed" } }
+                    }
                     span.about {
+                        @if let Some(project) = &secret.project { (format::folder_name(project)) " · " }
                         "seen " (format::counted(secret.sightings, "time")) " in " (format::counted(secret.sessions, "session"))
                         " · first " (format::minute(secret.first_at, zone)) " · last " (format::minute(secret.last_at, zone))
                     }
                 }
             }
-            button.danger type="button" data-deed="redact" data-secret=(secret.id)
-                data-question={ "Erase this " (secret.kind) " from every session? This cannot be undone." } { "Redact" }
+            @if is_local {
+                button type="button" data-deed=(if secret.dismissed { "undismiss" } else { "dismiss" }) data-secret=(secret.id) {
+                    @if secret.dismissed { "List again" } @else { "Dismiss" }
+                }
+                button.danger type="button" data-deed="redact" data-secret=(secret.id)
+                    data-question={ "Erase this " (secret.kind) " from every session? This cannot be undone." } { "Redact" }
+            }
         }
     }
 }

@@ -20,8 +20,9 @@ pub(super) async fn timeline(
     let skipped = i64::from(view.page) * PAGE_MOMENTS;
     let (steps, has_earlier) =
         crew.timeline(&server.store, view.messages, skipped, PAGE_MOMENTS).await?;
+    let masker = server.masker(false).await?;
     let rows = Vec::from_iter(steps.into_iter().rev().filter_map(|(index, mut step)| {
-        format::mask(&mut step);
+        masker.content(&mut step.content);
         row(server, crew, index, &step)
     }));
     let link = |messages: bool, page: u16| {

@@ -1,7 +1,6 @@
 //! What agents remember of a project.
 
 use annals_agents::memory::Memory;
-use annals_domain::secrets;
 use maud::{Markup, html};
 
 use super::{frame, heading, project_field, recent_folders};
@@ -20,11 +19,12 @@ pub(super) async fn page(server: Shared, opener: Opener) -> Result<Markup> {
     });
     let (project, file, state, memory) = opened.await?;
     let entries = remembered(&server.store, &memory).await?;
+    let masker = server.masker(false).await?;
     let content = html! {
         (heading(&opener.place, "/memory", html! {}))
         form.toolbar action="/memory" { (project) }
         @if !state.is_empty() {
-            section.card #state { h2 { "Where things stand" span.about { "As the supervisor last wrote" } } p.verbatim { (secrets::mask(&state)) } }
+            section.card #state { h2 { "Where things stand" span.about { "As the supervisor last wrote" } } p.verbatim { (masker.text(&state)) } }
         }
         section.card #memories {
             h2 { "Remembered" span.about { "Newest first" } }

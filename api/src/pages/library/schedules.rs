@@ -20,6 +20,7 @@ const PROMPT_CHARS: usize = 300;
 pub(super) async fn page(server: Shared, runs: Extension<Runs>, opener: Opener) -> Result<Markup> {
     let (place, offer) = (&opener.place, Offer::load(&runs, &opener).await?);
     let (schedules, here) = (runs.schedules().await?, place.link("/schedules"));
+    let masker = server.masker(false).await?;
     let fields = html! {
         (input("name", "Name", "nightly", true))
         label.field { span { "Prompt" } textarea name="text" rows="4" required placeholder="What should it do?" {} }
@@ -36,7 +37,7 @@ pub(super) async fn page(server: Shared, runs: Extension<Runs>, opener: Opener) 
             @if schedules.is_empty() { p.note { "Nothing is scheduled." } } @else {
                 table.sessions.shelf {
                     thead { tr { th { "Schedule" } th.minor { "When" } th { "Next" } th.minor { "Runs" } th.minor { "Last run" } th {} } }
-                    tbody { @for schedule in schedules { (row(&server, &masked(schedule), &here)) } }
+                    tbody { @for schedule in schedules { (row(&server, &masked(schedule, &masker), &here)) } }
                 }
             }
         }

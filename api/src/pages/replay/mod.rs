@@ -179,12 +179,12 @@ async fn load_rows(
     let refs = timeline::refs(&server.store, context.session, around).await?;
     let steps = timeline::load(&server.store, &refs).await?;
     let homes = folding::rows(steps.iter().map(|step| (step.place.step, &step.fact)));
-    let mut rows = Vec::<Row>::new();
+    let (mut rows, masker) = (Vec::<Row>::new(), server.masker(context.reveal).await?);
     for (mut step, home) in steps.into_iter().zip(homes).filter(|(_, home)| range.contains(home)) {
         if whole {
             step.load_whole(&server.store).await?;
         }
-        let masked = !context.reveal && format::mask(&mut step);
+        let masked = masker.content(&mut step.content);
         match rows.iter_mut().rev().find(|row| row.lead.place.step == home) {
             Some(row) => {
                 row.folded.push(step);

@@ -1,7 +1,7 @@
 //! What stands under the replay of a session that was launched on this machine.
 
 use annals_agents::State;
-use annals_domain::{SessionId, secrets, text};
+use annals_domain::{SessionId, text};
 use annals_projections::agents;
 use axum::extract::Path;
 use maud::{Markup, html};
@@ -43,7 +43,7 @@ async fn state(server: &Server, session: SessionId) -> Result<Option<State>> {
 }
 
 async fn doing(server: &Server, state: &State) -> Result<Markup> {
-    let is_running = state.outcome.is_none();
+    let (is_running, masker) = (state.outcome.is_none(), server.masker(false).await?);
     let (asking, family) = match is_running {
         true => (
             crew::asking(&server.store, server.device, state.session).await?,
@@ -58,9 +58,9 @@ async fn doing(server: &Server, state: &State) -> Result<Markup> {
         if is_running && state.is_built_in { "Steer it as it works" } else { "Send a follow-up" };
     Ok(html! {
         template data-mode=(mode) data-hint=(hint) data-workers=(workers.join(" ")) {}
-        @for open in &asking { (question(server, open, open.session != state.session)) }
+        @for open in &asking { (question(server, &masker, open, open.session != state.session)) }
         @for prompt in &state.queued {
-            p.queued { span.tag { "queued" } span { (text::one_line(&secrets::mask(prompt), QUEUED_CHARS)) } }
+            p.queued { span.tag { "queued" } span { (text::one_line(&masker.text(prompt), QUEUED_CHARS)) } }
         }
         @if is_running {
             form #cancel {

@@ -1,15 +1,15 @@
 //! A question in the dock.
 
 use annals_agents::{Question, State, Wants};
-use annals_domain::text;
+use annals_domain::{secrets::Masker, text};
 use maud::{Markup, html};
 
 use crate::{Server, format, pages::layout::icon, render};
 
 /// The one that `state` waits on, if any. `is_worker` says that it is not the page's own session.
-pub(super) fn question(server: &Server, state: &State, is_worker: bool) -> Markup {
+pub(super) fn question(server: &Server, masker: &Masker, state: &State, is_worker: bool) -> Markup {
     let Some(Question { id, subject, reasons, terms }) =
-        state.question.clone().map(format::masked_question)
+        state.question.clone().map(|it| format::masked_question(it, masker))
     else {
         return html! {};
     };

@@ -6,7 +6,7 @@ use annals_agents::{
     Answer, Attendance, Choices, Error as RunError, Installation, Question, Runs, Sent,
 };
 use annals_config::Settings;
-use annals_domain::{RecordKey, SessionId, TurnOutcome, secrets};
+use annals_domain::{RecordKey, SessionId, TurnOutcome};
 use annals_projections::sessions;
 use axum::{
     Extension, Json, Router,
@@ -145,12 +145,13 @@ struct Run {
 async fn state(server: Shared, Path(name): Path<String>) -> Result<Json<Option<Run>>> {
     let session = params::session(&server, &name).await?;
     let state = annals_agents::state(&server.store, server.device, session).await?;
-    let masked = |text: &String| secrets::mask(text).into_owned();
+    let masker = server.masker(false).await?;
+    let masked = |text: &String| masker.text(text).into_owned();
     Ok(Json(state.map(|state| Run {
         can_carry_on: state.outcome.is_some() && state.can_carry_on(),
         outcome: state.outcome,
         choices: state.choices,
-        question: state.question.map(format::masked_question),
+        question: state.question.map(|it| format::masked_question(it, &masker)),
         queued: state.queued.iter().map(masked).collect(),
     })))
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use annals_agents::{Answer, Error, Question, Runs, Wants};
-use annals_domain::{Event, Fact, SessionId, gate::Rule};
+use annals_domain::{Event, Fact, SessionId, gate::Rule, secrets::Masker};
 
 use super::keyboard::{self, Keyboard, Silence};
 use crate::term::{format, tell};
@@ -20,14 +20,16 @@ struct Asked {
     worker: Option<String>,
     call: String,
     question: Question,
+    /// How it reads, with its secrets masked.
+    wording: String,
     /// A secret that is no longer wanted keeps the keyboard until Enter, or the rest of it would be
     /// shown, and sent as a message.
     has_lapsed: bool,
 }
 
-/// A question, for a terminal.
+/// A question whose secrets are masked, for a terminal.
 pub fn worded(question: &Question) -> String {
-    let Question { subject, reasons, terms, .. } = format::masked_question(question.clone());
+    let Question { subject, reasons, terms, .. } = question.clone();
     let (heading, body) = match terms.wants {
         Wants::Permission => (format!("Allow {}?", terms.tool), format!("{subject}\n{reasons}")),
         Wants::Approval => ("Approve this plan?".into(), format!("{subject}\n\n{reasons}")),
@@ -53,11 +55,18 @@ impl Questions {
     }
 
     /// Puts the question that `event` asks, or withdraws those that it settles.
-    pub fn notice(&mut self, keyboard: &mut Keyboard, worker: Option<&str>, event: &Event) {
+    pub fn notice(
+        &mut self,
+        keyboard: &mut Keyboard,
+        masker: &Masker,
+        worker: Option<&str>,
+        event: &Event,
+    ) {
         match (&event.fact, Question::of(event)) {
             (Fact::PermissionAsked { call } | Fact::QuestionAsked { call }, Some(question)) => {
                 let (session, worker, call) = (event.session, worker.map(Into::into), call.clone());
-                let asked = Asked { session, worker, call, question, has_lapsed: false };
+                let wording = worded(&format::masked_question(question.clone(), masker));
+                let asked = Asked { session, worker, call, question, wording, has_lapsed: false };
                 if !keyboard::is_there() {
                     return asked.refer();
                 }
@@ -141,7 +150,7 @@ impl Questions {
 impl Asked {
     fn show(&self) {
         let who = self.worker.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
-        tell(format_args!("\n{who}{}", worded(&self.question)));
+        tell(format_args!("\n{who}{}", self.wording));
     }
 
     /// Says where it can be answered, there being no keyboard.

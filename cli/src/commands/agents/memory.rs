@@ -8,7 +8,6 @@ use std::{
 
 use annals_agents::{memory::Memory, project_root};
 use annals_api::unattended::{Origin, remembered};
-use annals_domain::secrets;
 use serde_json::json;
 
 use super::{real_folder, refuse_agents};
@@ -78,7 +77,7 @@ async fn list(app: &App, memory: &Memory) -> Result {
     let state = memory.state();
     if !state.is_empty() {
         out.line(STRONG, "\nWhere things stand")?;
-        out.line(PLAIN, secrets::mask(&state))?;
+        out.line(PLAIN, annals_projections::known_secrets(&database.store).await?.mask(&state))?;
     }
     out.finish()?;
     if entries.is_empty() {

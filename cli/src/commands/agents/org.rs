@@ -84,7 +84,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
                 steer::launched(app, &runs, &root(&runs, &org).await?.to_string()).await?;
             let (start, prompt) =
                 (Start::Resume { session, may_queue: queue }, run::prompt(&prompt)?);
-            let view = View::new(app, &runs, Keyboard::default())?;
+            let view = View::new(app, &runs, Keyboard::default()).await?;
             run::converse(view, &runs, start, manner.into(), prompt, wait).await
         }
         _ => list(app, &runs).await,

@@ -73,7 +73,8 @@ pub async fn run(app: &App, given: Arguments) -> Result {
         }
         _ => Start::Afresh,
     };
-    converse(View::new(app, &runs, keyboard)?, &runs, start, choices, prompt, given.wait).await
+    converse(View::new(app, &runs, keyboard).await?, &runs, start, choices, prompt, given.wait)
+        .await
 }
 
 /// The task; `None` if it is to be asked for, and follow-ups after it.

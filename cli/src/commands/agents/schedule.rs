@@ -69,9 +69,13 @@ pub struct Adding {
 pub async fn run(app: &App, command: Option<Command>) -> Result {
     let database = app.open().await?;
     let runs = runs(app, &database.store)?;
+    let masker = annals_projections::masker(&database.store, false).await?;
     let (schedule, is_new) = match command.unwrap_or(Command::List) {
         Command::List => {
-            return list(app, runs.schedules().await?.into_iter().map(masked).collect());
+            return list(
+                app,
+                runs.schedules().await?.into_iter().map(|it| masked(it, &masker)).collect(),
+            );
         }
         Command::Add(given) => (add(app, &runs, *given).await?, true),
         Command::Remove { name } => {
@@ -79,7 +83,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             (runs.unschedule(&name).await?, false)
         }
     };
-    let (schedule, mut out) = (masked(schedule), app.output());
+    let (schedule, mut out) = (masked(schedule, &masker), app.output());
     if app.options.json {
         return Ok(out.json(&schedule)?);
     }

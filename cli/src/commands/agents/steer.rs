@@ -85,8 +85,11 @@ pub async fn answer(app: &App, given: Answering) -> Result {
     let wants = question.as_ref().map(|open| open.terms.wants).unwrap_or_default();
     let (answer, done) = match (given.answer, given.rule, given.reply) {
         (None, _, None) => {
+            annals_projections::catch_up(&database.store).await?;
+            let masker = annals_projections::masker(&database.store, false).await?;
+            let question = question.map(|it| format::masked_question(it, &masker));
             let said = question.as_ref().map_or("No question is open.".into(), worded);
-            return app.say(&question.map(format::masked_question), said);
+            return app.say(&question, said);
         }
         (None, _, Some(words)) => {
             let words = question.as_ref().map_or(words.clone(), |open| chosen(open, words));

@@ -3,7 +3,7 @@
 use std::io;
 
 use annals_api::wire;
-use annals_domain::{Content, Event, Fact, NoticeKind, StreamId, Timestamp, secrets};
+use annals_domain::{Content, Event, Fact, NoticeKind, StreamId, Timestamp, secrets::Masker};
 use annals_projections::{
     Standing,
     timeline::{Step, StepRef},
@@ -13,13 +13,15 @@ use serde::Serialize;
 use crate::{
     app::App,
     commands::show::replay::Replay,
-    term::{Output, format, tell},
+    term::{Output, tell},
 };
 
 /// A key over several lines is only recognised whole, so what follows this waits for the record.
 const KEY_BEGINS: &str = "-----BEGIN";
 
 pub struct Transcript {
+    /// Knows the record's secrets, and learns those of this run as they appear.
+    pub masker: Masker,
     out: Output,
     /// `None` for JSON.
     replay: Option<Replay>,
@@ -33,8 +35,9 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(app: &App) -> Self {
+    pub fn new(app: &App, masker: Masker) -> Self {
         Self {
+            masker,
             out: app.output(),
             replay: (!app.options.json).then(|| Replay::live(app.zone)),
             streamed: String::new(),
@@ -63,14 +66,17 @@ impl Transcript {
 
     /// An event of the run, or of its `worker`.
     pub fn record(&mut self, worker: Option<&str>, event: Event) -> io::Result<()> {
+        self.masker.learn(&event.content);
         let is_note = event.fact == Fact::NoticeGiven { notice: NoticeKind::Supervisor };
         if is_note && event.content.subject.is_empty() {
             let who = worker.map(|name| format!("[{name}] ")).unwrap_or_default();
-            tell(format_args!("{who}note: {}", secrets::mask(&event.content.text)));
+            tell(format_args!("{who}note: {}", self.masker.text(&event.content.text)));
         }
         self.replay.iter_mut().for_each(|replay| replay.settled.note(&event.fact));
         match event.fact {
-            _ if self.replay.is_none() => self.json(&wire::RunEvent::from(event).by(worker)),
+            _ if self.replay.is_none() => {
+                self.json(&wire::RunEvent::new(event, &self.masker).by(worker))
+            }
             // The system prompt is for the record.
             Fact::NoticeGiven { notice: NoticeKind::Instructions } => Ok(()),
             _ if is_note
@@ -103,7 +109,7 @@ impl Transcript {
             self.is_in_reply = true;
         }
         if self.is_in_reply {
-            Replay::write_lines(&mut self.out, &secrets::mask(text))?;
+            Replay::write_lines(&mut self.out, &self.masker.text(text))?;
         }
         self.out.flush()
     }
@@ -119,7 +125,7 @@ impl Transcript {
             return Ok(());
         };
         self.is_in_reply = false;
-        format::mask(&mut step);
+        self.masker.content(&mut step.content);
         replay.write_by(&mut self.out, worker, &step)?;
         self.out.flush()
     }

@@ -29,9 +29,10 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(app: &'a App, runs: &'a Runs, keyboard: Keyboard) -> Result<Self> {
+    pub async fn new(app: &'a App, runs: &'a Runs, keyboard: Keyboard) -> Result<Self> {
         let stops = Stops::listen()?;
-        let (transcript, questions) = (Transcript::new(app), Questions::default());
+        let masker = annals_projections::masker(&runs.host().store, false).await?;
+        let (transcript, questions) = (Transcript::new(app, masker), Questions::default());
         Ok(Self { app, runs, transcript, keyboard, stops, questions, denied: 0 })
     }
 
@@ -164,7 +165,7 @@ impl<'a> View<'a> {
         self.denied +=
             usize::from(matches!(event.fact, Fact::PermissionDecided { allowed: false, .. }));
         let shown = self.transcript.record(worker, event.clone());
-        self.questions.notice(&mut self.keyboard, worker, &event);
+        self.questions.notice(&mut self.keyboard, &self.transcript.masker, worker, &event);
         shown
     }
 

@@ -1,5 +1,6 @@
 //! `annals audit`.
 
+mod secrets;
 mod tables;
 
 use annals_api::audit as wire;
@@ -45,7 +46,7 @@ pub enum Command {
         deeds: Deeds,
     },
     /// Keys, tokens and passwords that are in the record, masked
-    Secrets(Scope),
+    Secrets(secrets::Arguments),
 }
 
 #[derive(Debug, Args)]
@@ -95,25 +96,7 @@ pub async fn run(app: &App, store: &Store, command: &Command) -> Result {
             let none = if *risky { "No flagged files." } else { "No files." };
             deeds.scope.report::<_, wire::FileUse>(app, found, tables::files, none)
         }
-        Command::Secrets(scope) => {
-            let mut items = audit::secrets(store, &scope.filter(app, store).await?).await?;
-            let left_out = scope.limit().and_then(|limit| items.get(limit));
-            let next = left_out.map(|secret| (secret.last_at, secret.session, 0));
-            items.truncate(scope.limit().unwrap_or(usize::MAX));
-            let example = items.first().map(|secret| app.command(&format!("redact {}", secret.id)));
-            scope.report::<_, wire::Secret>(
-                app,
-                Page { items, next },
-                tables::secrets,
-                "No secrets found.",
-            )?;
-            if let Some(example) = example.filter(|_| !app.options.json && !scope.csv) {
-                tell(format_args!(
-                    "A model has seen these, so replace them. {example} erases one from Annals."
-                ));
-            }
-            Ok(())
-        }
+        Command::Secrets(given) => secrets::run(app, store, given).await,
     }
 }
 

@@ -94,19 +94,26 @@ pub fn files(app: &App, uses: &[FileUse]) -> Table {
 pub fn secrets(app: &App, secrets: &[SeenSecret]) -> Table {
     let mut table = Table::new([
         Column::text("id"),
-        Column::text("kind"),
+        Column::text("kind").shrinks_to(12),
+        Column::text("name").shrinks_to(16),
         Column::text("secret"),
+        Column::text("project").shrinks_to(12),
         Column::number("seen").expendable(1),
         Column::number("sessions").expendable(0),
         Column::text("last seen").expendable(2),
-        Column::text("first in"),
-        Column::number("step"),
+        Column::text("first in").expendable(4),
+        Column::number("step").expendable(3),
     ]);
     for secret in secrets {
         table.row([
             (STRONG, secret.id.clone()),
-            (PLAIN, secret.kind.clone()),
+            (
+                PLAIN,
+                format!("{}{}", secret.kind, if secret.dismissed { " (dismissed)" } else { "" }),
+            ),
+            (PLAIN, secret.name.clone().unwrap_or_else(|| "-".into())),
             (PLAIN, secret.masked.clone()),
+            (PLAIN, format::folder_name(secret.project.as_deref().unwrap_or("-")).into()),
             (PLAIN, format::count(secret.sightings)),
             (PLAIN, format::count(secret.sessions)),
             (PLAIN, format::minute(secret.last_at, app.zone)),

@@ -77,6 +77,7 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
 impl Printer {
     async fn print(&mut self, store: &Store, refs: &[StepRef]) -> Result {
         let settled = Settled::load(store, &self.session).await?;
+        let masker = annals_projections::masker(store, self.reveal).await?;
         if let Form::Text(replay) = &mut self.form {
             replay.settled = settled.clone();
         }
@@ -87,17 +88,17 @@ impl Printer {
                 }
                 match &mut self.form {
                     Form::Text(replay) => {
-                        self.has_masked |= !self.reveal && format::mask(&mut step);
+                        self.has_masked |= masker.content(&mut step.content);
                         replay.write(&mut self.out, &step)?;
                     }
                     Form::JsonLines => self
                         .out
-                        .put_json(&wire::Step::new(step, self.reveal).settled(&settled))?
+                        .put_json(&wire::Step::new(step, &masker).settled(&settled))?
                         .end_line()?,
                     Form::JsonArray { is_empty } => {
                         self.out
                             .put(PLAIN, if std::mem::take(is_empty) { "[" } else { ",\n" })?
-                            .put_json(&wire::Step::new(step, self.reveal).settled(&settled))?;
+                            .put_json(&wire::Step::new(step, &masker).settled(&settled))?;
                     }
                 }
             }

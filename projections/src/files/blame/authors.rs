@@ -41,8 +41,9 @@ pub(super) async fn of(
     }
     let mut prompts =
         trail::contents(store, causes.values().filter_map(|(prompt, _)| *prompt).collect()).await?;
+    let mut masker = Masker::new(store, reveal).await?;
     for content in prompts.values_mut() {
-        let shown = Masker::new(reveal).show(&content.text);
+        let shown = masker.show(&content.text);
         let start = text::clip(&shown, MAX_PROMPT_BYTES);
         content.text = format!("{start}{}", if start.len() < shown.len() { "…" } else { "" });
     }

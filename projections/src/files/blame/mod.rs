@@ -108,7 +108,7 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
         .map(|(index, credit)| credit.filter(|it| holds(index, it)).map(|it| changes[it.touch]))
         .collect();
 
-    let mut masker = Masker::new(options.reveal);
+    let mut masker = Masker::new(store, options.reveal).await?;
     let places_used: BTreeSet<_> = places.iter().flatten().copied().collect();
     let sessions: Vec<_> = places_used.iter().map(|place| place.session).collect();
     let times: Vec<_> =

@@ -1,0 +1,157 @@
+//! Notes the secrets in new events, and looks for new secrets in earlier events.
+
+use std::{borrow::Cow, collections::BTreeSet};
+
+use annals_domain::{
+    Event, Fact, RecordKey,
+    secrets::{KnownSecrets, KnownValue, Sighting},
+    text,
+};
+use annals_eventstore::{
+    Recorded, Result, Store,
+    sql::{self, GenericClient, Transaction},
+};
+
+use super::{FoundBy, known_in, known_value};
+use crate::{ledger, search};
+
+const RANGES_AT_ONCE: usize = 64;
+
+/// Takes `events`, after which this read model holds the log through position `through`.
+pub(crate) async fn fold(
+    store: &Store,
+    db: &Transaction<'_>,
+    events: &[Recorded],
+    through: i64,
+) -> Result<()> {
+    if events.is_empty() {
+        return Ok(());
+    }
+    let known = known_in(db, store.tenant()).await?;
+    let mut values = BTreeSet::new();
+    for recorded in events {
+        let recognised = note_sightings(store, db, &known, recorded).await?;
+        values.extend(recognised.into_iter().map(|value| (recorded.event.session, value)));
+    }
+    let insert =
+        "insert into secret_values values ($1, $2, $3, $4, $5, $6, $7, $8, $8::bigint is not null)
+        on conflict do nothing";
+    for (session, it @ KnownValue { value, secret }) in &values {
+        let digest = RecordKey::derive(&[value, &secret.id, &secret.kind, &secret.masked]);
+        let learned_at = (!known.contains(it)).then_some(through);
+        let row: sql::Values = &[
+            &store.tenant(),
+            session,
+            &digest,
+            &value.as_bytes(),
+            &secret.id,
+            &secret.kind,
+            &secret.masked,
+            &learned_at,
+        ];
+        sql::execute(db, insert, row).await?;
+    }
+    Ok(())
+}
+
+/// Finds the events that held a value before it became known. The search index proposes them, so
+/// it must have come as far as this read model.
+pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -> Result<()> {
+    let tenant = store.tenant();
+    let take = "update secret_values set is_pending = false where tenant = $1 and is_pending
+        returning value, secret, kind, masked, learned_at";
+    let pending = sql::query(db, take, &[&tenant]).await?;
+    let Some(through) = pending.iter().map(|row| row.get::<_, i64>("learned_at")).max() else {
+        return Ok(());
+    };
+    let new = KnownSecrets::from_iter(pending.iter().map(known_value));
+    let values = BTreeSet::from_iter(new.values().map(|known| known.value.as_str()));
+    let spans = search::spans_that_may_hold(db, tenant, &values, through).await?;
+    let known = known_in(db, tenant).await?;
+    for spans in spans.chunks(RANGES_AT_ONCE) {
+        for recorded in store.read_spans(db, spans).await? {
+            if new.occur_in(&whole(store, db, &recorded).await?.content) {
+                note_sightings(store, db, &known, &recorded).await?;
+                ledger::mark_stale(db, tenant, vec![recorded.event.session]).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Stores where secrets are in one event, and returns the values that it makes known.
+async fn note_sightings(
+    store: &Store,
+    db: &Transaction<'_>,
+    known: &KnownSecrets,
+    recorded: &Recorded,
+) -> Result<Vec<KnownValue>> {
+    let event = whole(store, db, recorded).await?;
+    let found = sightings(known, &event);
+    if !found.is_empty() {
+        ledger::mask_label(db, store.tenant(), recorded, known).await?;
+    }
+    let insert = "insert into secret_sightings
+            (tenant, session, key, position, at, secret, kind, masked, found_by, name)
+        values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) on conflict do nothing";
+    let mut values = Vec::new();
+    for (by, Sighting { secret, name, values: seen, .. }) in found {
+        let row: sql::Values = &[
+            &store.tenant(),
+            &event.session,
+            &event.key,
+            &recorded.position,
+            &event.at,
+            &secret.id,
+            &secret.kind,
+            &secret.masked,
+            &(by as i16),
+            &name.as_deref().map(text::without_nul),
+        ];
+        sql::execute(db, insert, row).await?;
+        if !matches!(by, FoundBy::Repeat) {
+            values.extend(seen);
+        }
+    }
+    Ok(values)
+}
+
+fn sightings(
+    known: &KnownSecrets,
+    Event { fact, content, .. }: &Event,
+) -> Vec<(FoundBy, Sighting)> {
+    let noted = |it: KnownValue| Sighting {
+        secret: it.secret.clone(),
+        name: None,
+        is_recognised: true,
+        values: [it].into(),
+    };
+    let by = |seen: &Sighting| match seen.is_recognised {
+        true => FoundBy::Recognition,
+        false => FoundBy::Repeat,
+    };
+    match fact {
+        // Its content is seen through the event that it stands in for.
+        Fact::ContentRedacted { .. } => Vec::new(),
+        Fact::SecretNoted => {
+            let value = KnownValue::new(&content.text, &text::one_line(&content.subject, 80));
+            Vec::from_iter(value.map(|it| (FoundBy::Note, noted(it))))
+        }
+        _ => known.sightings(content).into_iter().map(|seen| (by(&seen), seen)).collect(),
+    }
+}
+
+/// The event with all of its content, and no colour codes.
+pub(super) async fn whole<'a>(
+    store: &Store,
+    db: &impl GenericClient,
+    Recorded { position, event, .. }: &'a Recorded,
+) -> Result<Cow<'a, Event>> {
+    let mut event = Cow::Borrowed(event);
+    if event.content.whole.is_some() || event.content.strings().into_iter().any(text::has_escape) {
+        let content = &mut event.to_mut().content;
+        store.load_whole(db, *position, content).await?;
+        content.drop_colour();
+    }
+    Ok(event)
+}
