@@ -5,6 +5,7 @@
 
 pub mod agent;
 mod content;
+pub mod credentials;
 pub mod curation;
 pub mod diagnostics;
 mod event;
@@ -13,6 +14,7 @@ pub mod files;
 pub mod gate;
 mod ids;
 pub mod paths;
+pub mod plain_shell;
 pub mod policy;
 pub mod pricing;
 pub mod secrets;

@@ -162,7 +162,10 @@ pub fn sensitivity(path: &str) -> Option<&'static str> {
         path.ends_with(pattern)
             || has_folders && pattern.starts_with('/') && path.contains(&format!("{pattern}/"))
     };
-    SENSITIVE.iter().find(|(_, patterns)| patterns.iter().any(matches)).map(|(why, _)| *why)
+    let listed = SENSITIVE.iter().find(|(_, patterns)| patterns.iter().any(matches));
+    listed
+        .map(|(why, _)| *why)
+        .or_else(|| crate::credentials::is_store(path).then_some("credentials"))
 }
 
 #[cfg(test)]

@@ -122,7 +122,7 @@ fn a_path_is_checked_as_written_and_as_it_leads() {
 fn an_agent_cannot_loosen_its_own_policy() {
     let home = shop();
     let (rules, definition) = (
-        r#"{"deny": ["run_shell(make *)"]}"#,
+        r#"{"allow": ["run_shell(sh *)"], "deny": ["run_shell(make *)"]}"#,
         "---\nname: clerk\ndescription: Files things\n---\nFile.\n",
     );
     home.write("shop/.annals/permissions.json", rules);
@@ -131,6 +131,9 @@ fn an_agent_cannot_loosen_its_own_policy() {
         "shop/loosen.sh",
         "rm -r .annals; mkdir loose; ln -s loose .annals; echo more >> .claude/agents/clerk.md",
     );
+    // The sandbox would stop the script, and this is what happens without one.
+    home.configure(r#""agents.sandbox": false"#);
+    home.write(".annals/trust.json", json!({home.path("shop"): ["run_shell(sh *)"]}).to_string());
     let write = |path| call("write_file", json!({"path": path, "content": "{}"}));
     let files =
         [".annals/permissions.json", "~/.annals/agent-definitions.json", ".claude/agents/clerk.md"];

@@ -173,12 +173,7 @@ fn a_worker_has_no_right_that_its_parent_lacks() {
         (
             "",
             json!({"agent": "general", "review": true}),
-            [
-                "cart.py",
-                "no tool",
-                "no tool",
-                if annals_agents::has_sandbox() { "denied" } else { "" },
-            ],
+            ["cart.py", "no tool", "no tool", "denied"],
         ),
     ];
     for (options, mut order, expected) in cases {

@@ -9,6 +9,7 @@ mod download;
 mod git;
 mod origin;
 mod repository;
+mod settings;
 mod tracker;
 mod tree;
 mod worktrees;
@@ -19,6 +20,7 @@ pub use blame::parse as parse_blame;
 pub use download::{Download, FileKind, Listed};
 pub use origin::origin;
 pub use repository::{Commit, Repository};
+pub use settings::{GitSetting, git_settings};
 #[cfg(fuzzing)]
 pub use tracker::indexed as parse_index;
 pub use tracker::{Change, Side, Tracker};

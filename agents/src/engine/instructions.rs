@@ -138,7 +138,7 @@ impl Engine<'_> {
             format!("It is a git worktree of your own, on the branch {}. It has only what was committed.", it.branch)
         }));
         if plan.is_sandboxed() {
-            lines.push("Commands run in a sandbox, and can write only to the workspace, $TMPDIR and package caches.".into());
+            lines.push("Commands run in a sandbox, and can write only to the workspace, $TMPDIR and package caches. They cannot read credentials, or change git's hooks or agents' settings. They reach localhost, and package managers and git reach their registries and remotes.".into());
         }
         lines.join(" ")
     }

@@ -175,11 +175,11 @@ impl<'a> Engine<'a> {
         if self.plan.session.is_none() && !self.role.is_worker {
             if !self.plan.is_sandboxed() {
                 let why = if self.plan.settings.engine.sandbox {
-                    "this kernel has no Landlock"
+                    "this machine cannot enforce one"
                 } else {
                     "agents.sandbox is off"
                 };
-                warnings.push(format!("There is no sandbox, since {why}. A command that the policy allows can do all that you can."));
+                warnings.push(format!("There is no sandbox, since {why}. A command that can run code needs your permission, and can then do all that you can."));
             }
             let limits = &self.plan.limits;
             let is_inside = |it: &&String| {

@@ -218,6 +218,7 @@ impl Family {
             parent: Some(parent),
             depth: plan.seat.depth + 1,
             defined_in: plan.seat.defined_in.clone().or(Some(plan.project.clone())),
+            began: plan.seat.began,
             ceiling,
             ..Seat::default()
         })

@@ -30,6 +30,8 @@ pub(crate) struct Seat {
     pub roster: Option<Roster>,
     /// The org that it was started in.
     pub org: Option<(Uuid, String)>,
+    /// When the root's session began. A file that changed since then may be an agent's work.
+    pub began: Option<annals_domain::Timestamp>,
 }
 
 /// All that it takes to start a worker.

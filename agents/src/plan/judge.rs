@@ -47,6 +47,7 @@ impl Plan {
             forbidden,
             lent,
             rights,
+            lacks_sandbox: self.defined.is_some() && !self.is_sandboxed(),
         }
     }
 

@@ -115,6 +115,7 @@ impl Plan {
             None => choices,
         };
         let mut seat = seat.or(earlier.map(|earlier| earlier.seat.clone())).unwrap_or_default();
+        seat.began.get_or_insert_with(chrono::Utc::now);
         let origin = place::settle(host, &settings, &mut choices)?;
         let project = place::project(host, &origin);
         if earlier.is_none() && seat.root.is_none() {

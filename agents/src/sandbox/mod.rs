@@ -1,110 +1,104 @@
-//! What the kernel lets a command reach.
+//! What a command of the built-in agent may reach.
 //!
-//! The supervisor says what that is, and the guard confines the command as it starts it.
+//! The supervisor describes that in a [`Sandbox`], and the guard enforces it as it starts the
+//! command. `folders`, `network`, `protected` and `grants` decide; `linux` enforces.
 
+// Elsewhere a sandbox is described, and never enforced.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+mod folders;
+mod git_config;
+mod grants;
 #[cfg(target_os = "linux")]
-mod landlock;
+mod linux;
+mod network;
+mod protected;
+mod survey;
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    process::{Child, Command},
-};
+use std::{collections::HashMap, ffi::OsString, io, path::PathBuf};
 
-use annals_domain::gate::Limits;
 use annals_sources::Environment;
 use serde::{Deserialize, Serialize};
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::linux::Broker;
+use self::{folders::Folders, network::Network, protected::Protected};
+pub(crate) use self::{grants::Grants, survey::Survey};
+use crate::plan::Plan;
+
 /// Carries a [`Sandbox`] to the guard.
 pub(crate) const VARIABLE: &str = "ANNALS_SANDBOX";
+/// Opens each line that tells the model what was blocked.
+pub(crate) const BLOCKED: &str = "[The sandbox blocked ";
 
-/// Each program's cache, which is made if a command names the program. None holds programs on `PATH`.
-const CACHES: [(&str, &str); 16] = [
-    ("cargo", "~/.cargo/registry"),
-    ("cargo", "~/.cargo/git"),
-    ("npm", "~/.npm"),
-    ("pnpm", "~/.local/share/pnpm/store"),
-    ("pnpm", "~/.cache/pnpm"),
-    ("yarn", "~/.cache/yarn"),
-    ("bun", "~/.bun/install/cache"),
-    ("deno", "~/.cache/deno"),
-    ("pip", "~/.cache/pip"),
-    ("uv", "~/.cache/uv"),
-    ("poetry", "~/.cache/pypoetry"),
-    ("go", "~/.cache/go-build"),
-    ("go", "~/go/pkg"),
-    ("mvn", "~/.m2/repository"),
-    ("gradle", "~/.gradle/caches"),
-    ("ccache", "~/.cache/ccache"),
-];
-const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-
-/// A command may read all that is not forbidden.
-#[derive(Default, Serialize, Deserialize)]
+/// The bounds of one command.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sandbox {
-    /// Where it may write, and reach sockets.
-    pub own: Vec<PathBuf>,
-    /// Where it may write. Others' sockets are there, and could act for it.
-    pub shared: Vec<PathBuf>,
-    /// What it may read even within a forbidden folder.
-    pub opened: Vec<PathBuf>,
-    pub forbidden: Vec<PathBuf>,
+    folders: Folders,
+    protected: Protected,
+    network: Network,
+    /// The Landlock version to keep to.
+    landlock: i32,
 }
 
-/// Whether this kernel can confine commands.
+/// What a [`Sandbox`] is made from.
+pub(crate) struct Request<'a> {
+    pub plan: &'a Plan,
+    /// The person's.
+    pub environment: &'a Environment,
+    pub survey: &'a Survey,
+    pub grants: &'a Grants,
+    pub line: &'a str,
+    /// Where a path really leads.
+    pub locate: &'a dyn Fn(&str) -> PathBuf,
+    /// The run's private temporary folder.
+    pub scratch: PathBuf,
+    /// Where else it works.
+    pub writable: Vec<PathBuf>,
+}
+
+/// Whether commands can be confined on this machine.
 pub fn has_sandbox() -> bool {
+    landlock_version().is_some()
+}
+
+fn landlock_version() -> Option<i32> {
     #[cfg(target_os = "linux")]
-    return landlock::is_available();
+    return *linux::USABLE_VERSION;
     #[cfg(not(target_os = "linux"))]
-    false
+    None
 }
 
 impl Sandbox {
-    /// For `command`, which may write to `own` besides caches and temporary folders.
-    pub fn new(
-        limits: &Limits,
-        own: Vec<PathBuf>,
-        command: &str,
-        environment: &Environment,
-    ) -> Self {
-        let mut forbidden = Vec::from_iter(limits.forbidden.iter().map(PathBuf::from));
-        // Keeping one out of a workspace has a price, which is not paid for nothing.
-        forbidden.retain(|it| it.exists() || !own.iter().any(|folder| it.starts_with(folder)));
-        let mut opened = Vec::from_iter(
-            limits.workspace.iter().filter(|it| !limits.forbids(it)).map(PathBuf::from),
-        );
-        let words = Vec::from_iter(command.split(|c: char| !c.is_ascii_alphabetic()));
-        let variable = |name: &str| environment.expand(environment.variables.get(name)?);
-        let caches = CACHES.iter().filter_map(|(program, folder)| {
-            let moved = [("~/.cargo/", "CARGO_HOME"), ("~/.cache/", "XDG_CACHE_HOME")]
-                .into_iter()
-                .find_map(|(usual, name)| Some(variable(name)?.join(folder.strip_prefix(usual)?)));
-            let folder = moved.or(environment.expand(folder))?;
-            if words.contains(program) {
-                let _ = fs::create_dir_all(&folder);
-            }
-            Some(folder)
-        });
-        // Leave to write in a folder is leave to write in all that it holds, a read-only workspace too.
-        let holds_more = |folder: &Path| {
-            forbidden.iter().chain(&opened).any(|it| it.starts_with(folder) && !own.contains(it))
+    /// Takes the credentials out of a command's `variables`, and adds its sandbox. It blocks.
+    pub fn apply(request: &Request, variables: &mut HashMap<String, OsString>) -> io::Result<()> {
+        let folders = Folders::new(request);
+        let sandbox = Self {
+            protected: Protected::new(request, &folders),
+            network: Network::new(request),
+            landlock: landlock_version().ok_or_else(|| io::Error::other("there is no sandbox"))?,
+            folders,
         };
-        let shared = caches.chain(variable("CARGO_TARGET_DIR")).chain(TEMPORARY.map(PathBuf::from));
-        let shared =
-            shared.filter_map(|it| it.canonicalize().ok()).filter(|it| !holds_more(it)).collect();
-        opened.extend(limits.lent.iter().filter(|it| limits.forbids(it)).map(PathBuf::from));
-        Self { own, shared, opened, forbidden }
+        grants::withhold(request, &sandbox.folders, variables)?;
+        variables.insert("TMPDIR".into(), request.scratch.clone().into());
+        variables.insert(VARIABLE.into(), serde_json::to_string(&sandbox)?.into());
+        Ok(())
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) enum Broker {}
+
+#[cfg(not(target_os = "linux"))]
+impl Broker {
+    pub fn spawn(
+        _: &Sandbox,
+        _: &mut std::process::Command,
+    ) -> io::Result<(std::process::Child, Self)> {
+        Err(io::Error::other("there is no sandbox on this system"))
     }
 
-    /// Starts `command` within it, or not at all.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        // A thread passes its bounds on to what it starts, and leaves the guard's other threads free.
-        #[cfg(target_os = "linux")]
-        return std::thread::scope(|scope| {
-            let confined = scope.spawn(|| landlock::confine(self).and_then(|()| command.spawn()));
-            confined.join().unwrap_or_else(|_| Err(io::Error::other("the sandbox failed")))
-        });
-        #[cfg(not(target_os = "linux"))]
-        Err(io::Error::other(format!("there is no sandbox for {:?} here", command.get_program())))
+    pub fn finish(self) -> String {
+        match self {}
     }
 }

@@ -1,13 +1,13 @@
 //! The variables that the built-in agent's commands and MCP servers get.
 
-use std::{collections::HashMap, ffi::OsString, io, path::PathBuf};
+use std::{collections::HashMap, ffi::OsString, io, path::PathBuf, sync::Arc};
 
 use super::{Bench, shell::Command};
 use crate::{
     PROVIDERS, os,
     plan::Plan,
     runs::Shared,
-    sandbox::{self, Sandbox},
+    sandbox::{Grants, Request, Sandbox, Survey},
 };
 
 const UNATTENDED: [(&str, &str); 6] = [
@@ -48,25 +48,40 @@ pub(super) fn keyless(shared: &Shared, plan: &Plan) -> HashMap<String, OsString>
     variables
 }
 
-/// That of `command`, which also tells its guard how to confine it.
+/// That of `command`, which also tells its guard how to confine it. It blocks.
 pub(super) fn of(command: &Command) -> io::Result<HashMap<String, OsString>> {
-    let Bench { shared, plan, scratch, .. } = &*command.bench;
+    let Bench { shared, plan, scratch, survey, .. } = &*command.bench;
     let mut variables = keyless(shared, plan);
     variables.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
-    if !command.is_confined {
-        return Ok(variables);
-    }
-    if scratch.get().is_none() {
-        let _ = scratch.set(os::private_folder("annals-tmp-")?);
-    }
-    let mut own = Vec::from_iter(scratch.get().map(|it| it.path().to_owned()));
-    variables.extend(own.iter().map(|folder| ("TMPDIR".into(), folder.into())));
-    let locate = |path: &PathBuf| PathBuf::from(plan.locate(&shared.host, &path.to_string_lossy()));
-    own.extend(plan.settings.engine.sandbox_writable.iter().map(locate));
+    let Some(grants) = command.grants.as_deref() else { return Ok(variables) };
+    let scratch = match scratch.get() {
+        Some(scratch) => scratch,
+        None => os::private_folder("annals-tmp-").map(|made| scratch.get_or_init(|| made))?,
+    };
+    let environment = &shared.host.environment;
+    let survey = {
+        let mut kept = survey.lock();
+        kept.take_if(|it| !it.is_current());
+        kept.get_or_insert_with(|| Arc::new(Survey::new(plan, environment))).clone()
+    };
+    let locate = |path: &str| PathBuf::from(plan.locate(&shared.host, path));
+    let chosen = plan.settings.engine.sandbox_writable.iter();
+    let mut writable = Vec::from_iter(chosen.map(|it| locate(&it.to_string_lossy())));
     if command.may_write {
-        own.extend(plan.limits.workspace.iter().map(PathBuf::from).chain(plan.git_folder.clone()));
+        writable
+            .extend(plan.limits.workspace.iter().map(PathBuf::from).chain(plan.git_folder.clone()));
     }
-    let sandbox = Sandbox::new(&plan.limits, own, &command.line, &shared.host.environment);
-    variables.insert(sandbox::VARIABLE.into(), serde_json::to_string(&sandbox)?.into());
+    let fetching = Grants::of_plain_fetch(&command.line, &survey);
+    let request = Request {
+        plan,
+        environment,
+        survey: &survey,
+        grants: fetching.as_ref().unwrap_or(grants),
+        line: &command.line,
+        locate: &locate,
+        scratch: scratch.path().canonicalize()?,
+        writable,
+    };
+    Sandbox::apply(&request, &mut variables)?;
     Ok(variables)
 }

@@ -33,7 +33,9 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{files::replace, find::outline, mcp::Servers, shell::commit_leftovers};
-use crate::{models::ToolSpec, plan::Plan, process::Standby, runs::Shared, sync::Guarded};
+use crate::{
+    models::ToolSpec, plan::Plan, process::Standby, runs::Shared, sandbox::Survey, sync::Guarded,
+};
 
 /// What the calls of one run share.
 pub(crate) struct Bench {
@@ -43,6 +45,7 @@ pub(crate) struct Bench {
     pub stop: CancellationToken,
     pub jobs: jobs::Jobs,
     scratch: OnceLock<TempDir>,
+    survey: Guarded<Option<Arc<Survey>>>,
     /// For the next command.
     standby: Guarded<Option<Standby>>,
     tracker: OnceLock<Arc<Guarded<Tracker>>>,
@@ -162,6 +165,7 @@ impl Bench {
             stop,
             jobs: jobs::Jobs::default(),
             scratch: OnceLock::new(),
+            survey: Guarded::default(),
             standby: Guarded::default(),
             tracker: OnceLock::new(),
         })

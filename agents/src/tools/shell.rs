@@ -8,7 +8,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Attempt, Bench, Output, Prepared, environment, jobs::Printed, off_thread, own_policy::OwnPolicy,
+    Attempt, Bench, Bid, Output, Prepared, environment, jobs::Printed, off_thread,
+    own_policy::OwnPolicy,
 };
 use crate::{
     invocation::quoted,
@@ -16,6 +17,7 @@ use crate::{
     process::{Child, Exit, Launch, Standby},
     run::Input,
     runs::Shared,
+    sandbox::{BLOCKED, Grants},
     sync::Guarded,
 };
 
@@ -38,6 +40,15 @@ const BRINGS_FILES: [&str; 10] = [
 ];
 const SAYS_BLOCKED: [&str; 4] =
     ["ermission denied", "peration not permitted", "EACCES", "cross-device link"];
+const SAYS_SIGNED_OUT: [&str; 7] = [
+    "401",
+    "Unauthorized",
+    "ENEEDAUTH",
+    "could not read Username",
+    "uthentication failed",
+    "auth login",
+    "no token found",
+];
 
 #[derive(Deserialize)]
 pub(super) struct Run {
@@ -46,22 +57,26 @@ pub(super) struct Run {
     #[serde(default)]
     background: bool,
     #[serde(default)]
+    network: bool,
+    #[serde(default)]
     outside_sandbox: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Command {
     pub bench: Arc<Bench>,
     pub line: String,
     /// The id of the call that started it.
     call: String,
     timeout: Duration,
-    pub is_confined: bool,
+    /// None if it runs outside the sandbox.
+    pub grants: Option<Arc<Grants>>,
     pub may_write: bool,
 }
 
 pub(super) fn run(
     bench: Arc<Bench>,
-    Run { command, timeout_seconds, background, outside_sandbox }: Run,
+    Run { command, timeout_seconds, background, network, outside_sandbox }: Run,
     call: String,
     mode: Mode,
 ) -> Attempt<Prepared> {
@@ -78,14 +93,20 @@ pub(super) fn run(
         bench.plan.defined.as_ref().map(|it| it.definition.exec_timeout).filter(|_| !background);
     let seconds = timeout_seconds.or(usual).filter(|seconds| *seconds > 0).unwrap_or(MAX_SECONDS);
     let timeout = Duration::from_secs(seconds.min(MAX_SECONDS));
-    let own = Command {
-        bench: bench.clone(),
-        line: command.clone(),
-        call,
-        timeout,
-        is_confined: has_sandbox && !outside_sandbox,
-        may_write,
+    let grants = (has_sandbox && !outside_sandbox).then(|| {
+        let Bench { shared, plan, .. } = &*bench;
+        // If the gate has anything to say, it runs only once the person or their rule allows it.
+        let decision = plan.decide(&shared.host, mode, &Bid::new(Tool::RunShell, &command).call);
+        Arc::new(Grants::new(&command, &decision.reasons, network, |it| {
+            plan.locate(&shared.host, it).into()
+        }))
+    });
+    let question = match &grants {
+        Some(grants) => network.then(|| grants.question()),
+        None => has_sandbox.then(|| "it would run outside the sandbox".into()),
     };
+    let own =
+        Command { bench: bench.clone(), line: command.clone(), call, timeout, grants, may_write };
     let mut prepared = Prepared::new(Tool::RunShell, &command, async move {
         if background {
             bench.jobs.start(own, bench.stop.child_token())
@@ -93,8 +114,8 @@ pub(super) fn run(
             Ok(own.run(&Guarded::default(), &bench.stop).await)
         }
     });
-    if has_sandbox && outside_sandbox {
-        prepared.bid.always_ask("it would run outside the sandbox");
+    if let Some(question) = question {
+        prepared.bid.always_ask(question);
     }
     Ok(prepared)
 }
@@ -123,7 +144,7 @@ pub(crate) async fn commit_leftovers(
         line,
         call: String::new(),
         timeout: COMMIT_WITHIN,
-        is_confined: plan.is_sandboxed(),
+        grants: plan.is_sandboxed().then(Arc::default),
         may_write: true,
     };
     let output = command
@@ -195,13 +216,18 @@ impl Command {
             cut_short.get_or_insert(why);
             child.stop().await;
         };
-        let text = printed.lock().take() + &stderr;
+        let mut text = printed.lock().take();
+        if !stderr.is_empty() && !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text += &stderr;
         Ok(self.output(text, exit, cut_short))
     }
 
     async fn start(&self, inputs: &mpsc::Sender<Input>) -> io::Result<Child> {
-        let (Bench { shared, plan, standby, .. }, variables) =
-            (&*self.bench, environment::of(self)?);
+        let (Bench { shared, plan, standby, .. }, command) = (&*self.bench, self.clone());
+        let variables =
+            off_thread(move || environment::of(&command)).await.map_err(io::Error::other)??;
         let spawn = || {
             let shell =
                 ["/bin/bash", "/usr/bin/bash"].into_iter().map(Path::new).find(|it| it.is_file());
@@ -236,16 +262,23 @@ impl Command {
             Exit::Unstartable(why) => (Outcome::Failed, format!("It could not be started: {why}.")),
             Exit::Unknown => (Outcome::Unknown, "It was lost, so what it did is not known.".into()),
         });
-        let may_be_blocked =
-            self.is_confined && self.may_write && SAYS_BLOCKED.iter().any(|it| text.contains(it));
         if outcome != Outcome::Ok {
-            let hint = if may_be_blocked {
-                " If the sandbox blocked it, outside_sandbox asks the user for leave."
-            } else {
-                ""
-            };
-            text += &format!("\n[{ending}{hint}]");
+            text += &format!("\n[{ending}{}]", self.hint(&text));
         }
         Output { exit_code, ..Output::new(outcome, text) }
+    }
+
+    /// For a failure that the sandbox may have caused without knowing.
+    fn hint(&self, text: &str) -> &'static str {
+        let says = |signs: &[&str]| signs.iter().any(|it| text.contains(it));
+        if self.grants.is_none() || text.contains(BLOCKED) {
+            ""
+        } else if self.may_write && says(&SAYS_BLOCKED) {
+            " The sandbox hides credentials, and keeps writes and sockets to the workspace. If that blocked it, outside_sandbox asks the user for permission."
+        } else if says(&SAYS_SIGNED_OUT) {
+            " The sandbox hides credentials. If it needs to sign in, network: true asks the user for permission."
+        } else {
+            ""
+        }
     }
 }

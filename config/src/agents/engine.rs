@@ -18,6 +18,10 @@ pub struct EngineSettings {
     pub sandbox: bool,
     /// `agents.sandboxWritable`: further folders that confined commands may write to.
     pub sandbox_writable: Vec<PathBuf>,
+    /// `agents.sandboxHosts`: further hosts that confined commands may reach.
+    pub sandbox_hosts: Vec<String>,
+    /// `agents.sandboxVariables`: variables that confined commands get although they are credentials.
+    pub sandbox_variables: Vec<String>,
     /// `agents.maxCost`: what a run and its workers may spend.
     pub max_cost_cents: Option<u64>,
     /// `agents.maxDepth`: how long a chain of delegation may be.
@@ -52,6 +56,8 @@ impl Default for EngineSettings {
             context_window: None,
             sandbox: true,
             sandbox_writable: Vec::new(),
+            sandbox_hosts: Vec::new(),
+            sandbox_variables: Vec::new(),
             max_cost_cents: None,
             max_depth: 3,
             max_workers: 32,
@@ -68,6 +74,20 @@ pub fn cents(dollars: &str) -> Result<u64, &'static str> {
     let amount = dollars.trim().trim_start_matches('$').parse::<f64>().ok();
     let amount = amount.filter(|amount| (0.01..=1e6).contains(amount));
     amount.map(|it| (it * 100.0).round() as u64).ok_or("write an amount in dollars, 0.01 or more")
+}
+
+/// One word or a list of them, each of letters, digits and `signs`.
+fn words(field: Field, signs: &str, wanted: &'static str) -> Result<Vec<String>, Error> {
+    let word = |field: Field| {
+        let word: String = field.string(wanted)?;
+        let is_sound = word.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
+        if is_sound && !word.is_empty() {
+            Ok(word)
+        } else {
+            Err(field.error(format!("write {wanted}")))
+        }
+    };
+    field.one_or_many().into_iter().map(word).collect()
 }
 
 impl EngineSettings {
@@ -87,6 +107,17 @@ impl EngineSettings {
             "agents.sandboxWritable" => {
                 let paths = field.one_or_many().into_iter().map(whole_path);
                 self.sandbox_writable = paths.collect::<Result<_, _>>()?;
+            }
+            "agents.sandboxHosts" => {
+                self.sandbox_hosts = words(
+                    field,
+                    "-._:*[]",
+                    "a host, such as \"*.example.com\" or \"10.0.0.5:5432\"",
+                )?;
+            }
+            "agents.sandboxVariables" => {
+                self.sandbox_variables =
+                    words(field, "_", "a variable's name, such as \"PGPASSWORD\"")?;
             }
             "agents.maxCost" => {
                 let dollars: String = field.number("an amount in dollars")?;

@@ -23,6 +23,7 @@ fn verdict(mode: Mode, rights: &Rights, tool: Tool, subject: &str) -> Verdict {
         workspace_only: rights.workspace_only,
         forbidden: rights.forbidden.iter().cloned().collect(),
         rights: rights.clone(),
+        lacks_sandbox: false,
     };
     let names_file = matches!(tool.action(), Action::Read | Action::Edit | Action::Search);
     let call = Call {

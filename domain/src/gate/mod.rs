@@ -54,9 +54,17 @@ pub struct Limits {
     pub lent: Vec<String>,
     /// Its own lists of tools and commands.
     pub rights: Rights,
+    /// Whether its commands should run in a sandbox, and there is none.
+    pub lacks_sandbox: bool,
 }
 
 impl Limits {
+    fn doubt_without_sandbox(&self, call: &Call) -> Option<String> {
+        let is_unconfined = self.lacks_sandbox && call.action == Action::RunCommand;
+        (is_unconfined && crate::plain_shell::can_run_code(&call.subject))
+            .then(|| "it can run code, and there is no sandbox".into())
+    }
+
     /// Whether `path` may be read in spite of the other limits.
     pub fn lends(&self, path: &str) -> bool {
         self.lent.iter().any(|folder| paths::is_within(path, folder))
@@ -147,10 +155,11 @@ impl Gate<'_> {
         if let Some((_, reason)) = own {
             return decided(Verdict::Ask, vec![reason]);
         }
-        let reasons = match call.action {
+        let mut reasons = match call.action {
             Action::RunCommand if !call.is_opaque => judged.reasons,
             _ => self.doubts(call, &reads, &writes),
         };
+        reasons.extend(self.limits.doubt_without_sandbox(call));
         if reasons.is_empty() {
             return decided(Verdict::Allow, reasons);
         }

@@ -22,6 +22,7 @@ fn decide(mode: Mode, allow: &[&str], deny: &[&str], call: &Call) -> Decision {
         workspace_only: false,
         forbidden: vec!["/home/ada/.ssh".into(), "/home/ada/.annals".into()],
         rights: Rights::default(),
+        lacks_sandbox: false,
     };
     let locate = |path: &str| paths::resolve(FOLDER, &path.replace("link", "/home/ada/.ssh"));
     let (policy, rules) = (Policy::default(), Rules { allow: parsed(allow), deny: parsed(deny) });

@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Write},
     os::unix::process::CommandExt,
     path::Path,
     process::Command,
@@ -23,7 +23,7 @@ use tokio::{
 use super::{Report, standby};
 use crate::{
     process::{Abandoned, Exit, RUN_VARIABLE},
-    sandbox::{self, Sandbox},
+    sandbox::{self, Broker, Sandbox},
 };
 
 /// A program can be missing or busy for a moment, as while it updates itself.
@@ -74,8 +74,12 @@ pub async fn guard(
     let sandbox = env::var_os(sandbox::VARIABLE)
         .map(|it| serde_json::from_slice::<Sandbox>(it.as_encoded_bytes()))
         .transpose()?;
+    let mut broker = None;
     let spawn = || match &sandbox {
-        Some(sandbox) => sandbox.spawn(&mut command),
+        Some(sandbox) => Broker::spawn(sandbox, &mut command).map(|(child, its_broker)| {
+            broker = Some(its_broker);
+            child
+        }),
         None => command.spawn(),
     };
     let exit = match with_retries(spawn).await.map(|child| Pid::from_child(&child)) {
@@ -114,6 +118,10 @@ pub async fn guard(
         }
         Err(cause) => Exit::Unstartable(cause.to_string()),
     };
+    if let Some(broker) = broker {
+        // The supervisor puts this after the command's own output.
+        let _ = io::stderr().write_all(broker.finish().as_bytes());
+    }
     let is_abandoned = report(&mut supervisor, &Report::Ended(exit)).await.is_err();
     if is_abandoned {
         clear_away(socket);

@@ -119,7 +119,7 @@ async fn composer(
             @if !offer.has_model {
                 p.problem #no-model hidden { "Annals' own agents have no model yet. Run " code { "annals keys add" } ", or name a local one above, as " code { "ollama/NAME" } "." }
             }
-            @if !has_sandbox() { p.problem #no-sandbox hidden { "There is no sandbox on this kernel: a command that is allowed can do all that you can." } }
+            @if !has_sandbox() { p.problem #no-sandbox hidden { "There is no sandbox on this machine: a command that can run code asks first, and can then do all that you can." } }
             p.problem.refusal role="alert" {}
             div.send { span.faint { "It keeps running if you close this tab." } button.primary { "Start" } }
             @if !offer.missing.is_empty() { details {

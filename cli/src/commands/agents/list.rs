@@ -60,7 +60,7 @@ pub async fn run(app: &App) -> Result {
     match (has_sandbox(), settings.engine.sandbox) {
         (true, true) => out.line(GOOD, "Their commands run in a sandbox (Landlock).")?,
         (true, false) => out.line(WARN, "Their commands run with no sandbox, since agents.sandbox is false.")?,
-        (false, _) => out.line(WARN, "There is no sandbox on this kernel: a command that is allowed can do all that you can.")?,
+        (false, _) => out.line(WARN, "There is no sandbox on this machine: a command that can run code asks first, and can then do all that you can.")?,
     }
     out.end_line()?;
     let mut table =

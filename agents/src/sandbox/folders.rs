@@ -1,0 +1,167 @@
+//! Where a command may read and write.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use annals_domain::credentials::{self, MOVED_BY, Store};
+use annals_sources::Environment;
+use serde::{Deserialize, Serialize};
+
+use super::Request;
+
+/// Each program's cache, which is made if a command names the program. None holds programs on `PATH`.
+const CACHES: [(&str, &str); 16] = [
+    ("cargo", ".cargo/registry"),
+    ("cargo", ".cargo/git"),
+    ("npm", ".npm"),
+    ("pnpm", ".local/share/pnpm/store"),
+    ("pnpm", ".cache/pnpm"),
+    ("yarn", ".cache/yarn"),
+    ("bun", ".bun/install/cache"),
+    ("deno", ".cache/deno"),
+    ("pip", ".cache/pip"),
+    ("uv", ".cache/uv"),
+    ("poetry", ".cache/pypoetry"),
+    ("go", ".cache/go-build"),
+    ("go", "go/pkg"),
+    ("mvn", ".m2/repository"),
+    ("gradle", ".gradle/caches"),
+    ("ccache", ".cache/ccache"),
+];
+const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+/// A command may read all that is neither forbidden nor hidden.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Folders {
+    /// Where it works. It may reach sockets there.
+    pub own: Vec<PathBuf>,
+    /// Its private temporary folder.
+    pub scratch: PathBuf,
+    /// Where it may write whatever is not protected: `own`, and any temporary folder around that.
+    pub guarded: Vec<PathBuf>,
+    /// Where it may write anything.
+    pub free: Vec<PathBuf>,
+    pub forbidden: Vec<PathBuf>,
+    /// Credential stores.
+    pub hidden: Vec<PathBuf>,
+    /// Hidden files that it is told do not exist.
+    pub absent: Vec<PathBuf>,
+    /// What it may read even within a forbidden or hidden folder.
+    pub opened: Vec<PathBuf>,
+    /// Sockets elsewhere that it may reach.
+    pub sockets: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn new(request: &Request) -> Self {
+        let Request { plan, environment, grants, scratch, writable: own, .. } = request;
+        let limits = &plan.limits;
+        let mut forbidden = Vec::from_iter(limits.forbidden.iter().map(PathBuf::from));
+        // Keeping one out of a workspace has a price, which is not paid for nothing.
+        forbidden.retain(|it| it.exists() || !own.iter().any(|folder| it.starts_with(folder)));
+        let mut opened = Vec::from_iter(
+            limits.workspace.iter().filter(|it| !limits.forbids(it)).map(PathBuf::from),
+        );
+        let approved = grants.reads.iter().filter(|it| !limits.forbids(&it.to_string_lossy()));
+        let (approved, mut hidden) = (Vec::from_iter(approved.cloned()), Vec::new());
+        for store in credentials::stores() {
+            let is_granted = grants.programs.iter().any(|program| store.is_for(program));
+            for path in existing(store, environment) {
+                if !is_granted && !approved.contains(&path) {
+                    hidden.push(path);
+                } else if store.path == ".ssh" && limits.rights.forbidden.is_empty() {
+                    // It is forbidden to every agent, and no push over SSH works without it.
+                    forbidden.retain(|it| *it != path);
+                }
+            }
+        }
+
+        // Permission to write in a folder covers all that it holds, a read-only workspace too.
+        let holds_more = |folder: &Path| {
+            let mut closed = forbidden.iter().chain(&hidden).chain(&opened);
+            closed.any(|it| it.starts_with(folder) && !own.contains(it))
+        };
+        let shared = shared(request).filter(|it| !holds_more(it));
+        let shared = shared.filter(|it| !own.iter().any(|folder| it.starts_with(folder)));
+        let (mut guarded, mut free): (Vec<_>, Vec<_>) =
+            shared.partition(|it| own.iter().any(|folder| folder.starts_with(it)));
+        guarded.extend(own.iter().cloned());
+        free.push(scratch.clone());
+
+        opened.extend(limits.lent.iter().filter(|it| limits.forbids(it)).map(PathBuf::from));
+        opened.extend(approved.into_iter().filter(|it| is_within(it, &hidden)));
+        // Yarn 1 reads the `.npmrc` of every folder above it, and stops at one that it cannot read.
+        let uses_yarn = request.line.contains("yarn") || plan.workspace.join("yarn.lock").exists();
+        let mut absent = Vec::from_iter(
+            environment.home.iter().flat_map(|it| it.canonicalize()).map(|it| it.join(".npmrc")),
+        );
+        absent.retain(|it| uses_yarn && it.canonicalize().is_ok_and(|real| hidden.contains(&real)));
+        let sockets = grants.sockets(environment);
+        Self {
+            own: own.clone(),
+            scratch: scratch.clone(),
+            guarded,
+            free,
+            forbidden,
+            hidden,
+            absent,
+            opened,
+            sockets,
+        }
+    }
+
+    /// Whether the guard makes a change at `path` for the command, which cannot do so itself.
+    pub fn is_guarded(&self, path: &Path) -> bool {
+        // The guard's own memory is in there.
+        is_within(path, &self.guarded) && !is_within(path, &self.free) && !path.starts_with("/proc")
+    }
+}
+
+pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// Where `path`, of the home folder, can be: wherever a variable puts it, and then its usual place.
+pub(super) fn places(path: &str, environment: &Environment) -> Vec<PathBuf> {
+    let moved = MOVED_BY.iter().filter_map(|(start, name)| {
+        let rest = Path::new(path).strip_prefix(start).ok()?;
+        let values = env::split_paths(environment.variables.get(*name)?);
+        let starts = values.filter_map(|it| environment.expand(it));
+        Some(starts.map(move |it| it.components().chain(rest.components()).collect::<PathBuf>()))
+    });
+    let usual = environment.home.as_deref().unwrap_or(Path::new("")).join(path);
+    moved.flatten().chain([usual]).filter(|it| it.is_absolute()).collect()
+}
+
+/// Where `store` really is. A file in it may be a link, as to a repository of dotfiles.
+fn existing(store: Store, environment: &Environment) -> Vec<PathBuf> {
+    let places = places(store.path, environment).into_iter().filter(|it| it.exists());
+    let with_links = places.flat_map(|place| {
+        let entries = fs::read_dir(&place).into_iter().flatten().flatten();
+        let links = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink()));
+        links.map(|it| it.path()).filter(|it| it.is_file()).chain([place])
+    });
+    let holds_one = |path: &PathBuf| {
+        !store.is_settings || fs::read_to_string(path).is_ok_and(|it| credentials::is_in(&it))
+    };
+    let real = with_links.filter_map(|it| it.canonicalize().ok());
+    real.filter(|it| it.is_file() || it.is_dir()).filter(holds_one).collect()
+}
+
+/// The caches and temporary folders that exist.
+fn shared(Request { environment, line, .. }: &Request) -> impl Iterator<Item = PathBuf> {
+    let words = Vec::from_iter(line.split(|c: char| !c.is_ascii_alphabetic()));
+    let caches = CACHES.iter().filter_map(move |(program, folder)| {
+        let folder = places(folder, environment).into_iter().next()?;
+        if words.contains(program) {
+            let _ = fs::create_dir_all(&folder);
+        }
+        Some(folder)
+    });
+    let target =
+        environment.variables.get("CARGO_TARGET_DIR").and_then(|it| environment.expand(it));
+    let all = caches.chain(target).chain(TEMPORARY.map(PathBuf::from));
+    all.filter_map(|it| it.canonicalize().ok())
+}

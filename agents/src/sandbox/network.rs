@@ -1,0 +1,198 @@
+//! Which machines a command may reach, and which of its processes may.
+
+use std::{collections::BTreeSet, net::IpAddr, path::Path};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::Request;
+
+/// Public registries and git hosts, all over HTTPS.
+const PUBLIC: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com nodejs.org jsr.io \
+    npm.jsr.io deno.land crates.io index.crates.io static.crates.io pypi.org files.pythonhosted.org \
+    proxy.golang.org sum.golang.org repo.maven.apache.org repo1.maven.org plugins.gradle.org \
+    plugins-artifacts.gradle.org services.gradle.org rubygems.org index.rubygems.org \
+    repo.packagist.org packagist.org github.com api.github.com codeload.github.com \
+    release-assets.githubusercontent.com gitlab.com bitbucket.org codeberg.org";
+/// Programs that download packages, by the name of the program or of its script.
+const FETCHERS: &str = "cargo npm npx npm-cli npx-cli pnpm yarn corepack node-gyp bun deno pip \
+    __pip-runner__ uv uvx poetry pipenv pdm pipx go gem bundle composer git-remote-http \
+    git-remote-https git-lfs git";
+const INTERPRETERS: [&str; 6] = ["node", "nodejs", "python", "pypy", "ruby", "php"];
+/// With one of these among its arguments, a fetcher sends.
+const SENDING: [&str; 6] = ["push", "send-pack", "publish", "upload", "deploy", "login"];
+/// A resolver on loopback passes a name on to other machines, and a name can carry anything.
+const RESOLVER_PORTS: [u16; 2] = [53, 853];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Network {
+    /// Whether the person let it reach any machine.
+    pub is_open: bool,
+    /// What any of its processes may reach: `host`, `*.domain`, or either with `:port`.
+    allowed: Vec<String>,
+    /// What its package managers and git may reach besides the public ones, as `host:port`.
+    registries: BTreeSet<String>,
+    pub upstream: Upstream,
+}
+
+/// The person's own proxies, through which the sandbox's goes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Upstream {
+    pub http: String,
+    pub https: String,
+    pub except: String,
+    /// Those that programs' own settings name, which win over the usual variables.
+    pub in_settings: Vec<String>,
+    all: String,
+}
+
+impl Network {
+    pub fn new(Request { plan, environment, survey, grants, .. }: &Request) -> Self {
+        let variable = |name: &str| {
+            let names = [name.to_owned(), name.to_ascii_uppercase()];
+            let mut values = names.iter().filter_map(|it| environment.variables.get(it)?.to_str());
+            values.find(|it| !it.is_empty()).map(String::from)
+        };
+        let all = variable("all_proxy");
+        let otherwise = || all.clone().or(survey.proxies.first().cloned());
+        Self {
+            is_open: grants.network,
+            allowed: plan.settings.engine.sandbox_hosts.clone(),
+            registries: survey.registries.clone(),
+            upstream: Upstream {
+                http: variable("http_proxy").or_else(otherwise).unwrap_or_default(),
+                https: variable("https_proxy").or_else(otherwise).unwrap_or_default(),
+                except: variable("no_proxy").unwrap_or_default(),
+                in_settings: survey.proxies.clone(),
+                all: all.clone().unwrap_or_default(),
+            },
+        }
+    }
+
+    /// Whether a process may reach `host`, which is a name or an address, with IPv6 in brackets.
+    pub fn allows(&self, host: &str, port: u16, is_fetcher: bool) -> bool {
+        let host = host.to_ascii_lowercase();
+        let whole = format!("{host}:{port}");
+        let is_allowed = self.allowed.iter().map(|it| it.to_ascii_lowercase()).any(|pattern| {
+            [&host, &whole].into_iter().any(|it| match pattern.strip_prefix('*') {
+                Some(ending) => it.ends_with(ending),
+                None => *it == pattern,
+            })
+        });
+        self.is_open
+            || is_allowed
+            || is_loopback(&host) && !self.leads_away(port)
+            || is_fetcher && self.is_registry(&whole)
+    }
+
+    /// Whether `host:port` is a registry or a git host.
+    pub fn is_registry(&self, endpoint: &str) -> bool {
+        let public = endpoint.strip_suffix(":443");
+        self.registries.contains(endpoint) || PUBLIC.split_whitespace().any(|it| Some(it) == public)
+    }
+
+    /// Whether what listens on loopback at `port` is known to pass things on to other machines.
+    fn leads_away(&self, port: u16) -> bool {
+        let Upstream { http, https, all, in_settings, .. } = &self.upstream;
+        let is_here = |proxy: &String| {
+            let proxy =
+                if proxy.contains("://") { proxy.clone() } else { format!("http://{proxy}") };
+            Url::parse(&proxy).is_ok_and(|it| {
+                it.host_str().is_some_and(is_loopback)
+                    && it.port_or_known_default().unwrap_or(1080) == port
+            })
+        };
+        RESOLVER_PORTS.contains(&port)
+            || [http, https, all].into_iter().chain(in_settings).any(is_here)
+    }
+}
+
+/// Whether `host` is this machine, in a way that no resolver has a say in.
+pub(super) fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse().map(|it: IpAddr| it.to_canonical());
+    host == "localhost" || address.is_ok_and(|it| it.is_loopback() || it.is_unspecified())
+}
+
+/// The `host:port` of a registry's or a remote's address. For SSH, that of the host's HTTPS.
+pub(super) fn endpoint(address: &str) -> Option<String> {
+    let url = match address.split_once(':')? {
+        (_, rest) if rest.starts_with("//") => Url::parse(address),
+        (host, rest) if !host.contains('/') && !rest.starts_with(':') => {
+            Url::parse(&format!("ssh://{host}"))
+        }
+        _ => return None,
+    };
+    let url = url.ok()?;
+    let port = match url.scheme() {
+        "http" | "https" => url.port_or_known_default()?,
+        "git" => url.port().unwrap_or(9418),
+        "ssh" => 443,
+        _ => return None,
+    };
+    Some(format!("{}:{port}", url.host_str()?.to_ascii_lowercase()))
+}
+
+/// Whether a process is a package manager or git that is downloading, given its command line and
+/// then its ancestors'. A process can give itself any name, so this only ever opens registries.
+pub(super) fn is_fetching(lines: impl Iterator<Item = String>) -> bool {
+    let fetchers = Vec::from_iter(lines.take_while(|line| is_fetcher(line)));
+    let sends = |line: &String| line.split(['\0', ' ']).any(|word| SENDING.contains(&word));
+    !fetchers.is_empty() && !fetchers.iter().any(sends)
+}
+
+fn is_fetcher(line: &str) -> bool {
+    fn name(word: &str) -> &str {
+        let stem = Path::new(word).file_stem().and_then(|it| it.to_str()).unwrap_or_default();
+        stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-')
+    }
+    let mut words = line.split('\0');
+    // npm writes its title, such as `npm install`, over its arguments.
+    let first = words.next().unwrap_or_default();
+    let program = name(if first.starts_with("npm ") { "npm" } else { first });
+    let program = match program {
+        "java" => {
+            return ["org.gradle.", "plexus.classworlds", "maven"]
+                .iter()
+                .any(|it| line.contains(it));
+        }
+        _ if INTERPRETERS.contains(&program) => {
+            words.find(|it| !it.starts_with('-')).map_or("", name)
+        }
+        _ => program,
+    };
+    FETCHERS.split_whitespace().any(|it| it == program)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fetcher_is_known_by_its_own_command_line() {
+        for (lines, expected) in [
+            (&["npm install left-pad\0\0"][..], true),
+            (&["/usr/bin/python3.11\0-m\0pip\0install\0x"], true),
+            (&["node\0/a/yarn-4.1.0.cjs"], true),
+            (&["/a/git-remote-https\0origin", "git\0remote-https", "git\0fetch", "sh\0push"], true),
+            (&["/a/git-remote-https\0origin", "git\0remote-https", "git\0push"], false),
+            (&["npm publish"], false),
+            (&["node\0postinstall.js", "npm install"], false),
+            (&["target/debug/shop", "cargo\0run"], false),
+        ] {
+            assert_eq!(is_fetching(lines.iter().map(|it| (*it).into())), expected, "{lines:?}");
+        }
+    }
+
+    #[test]
+    fn an_address_names_one_host_and_port() {
+        for (address, expected) in [
+            ("https://ada:x@Mirror.example/simple", Some("mirror.example:443")),
+            ("git@example.com:a/b.git", Some("example.com:443")),
+            ("git://[fd00::2]/b", Some("[fd00::2]:9418")),
+            ("ext::sh -c x", None),
+            ("../a:b", None),
+        ] {
+            assert_eq!(endpoint(address).as_deref(), expected, "{address}");
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! The files in a writable folder that git or an agent would later run, outside the sandbox.
+//!
+//! Most are known by name, at any depth and whether or not they exist yet. A change is judged by
+//! its path alone, so a folder may not be moved to where its contents would mean something else.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Request,
+    folders::{self, Folders, is_within},
+};
+use crate::tools::disk;
+
+/// The start of the name of a file that the guard is putting in place.
+pub(super) const UNFINISHED: &str = ".annals-unfinished-";
+/// Agents' settings, and those of programs that run as git's hooks.
+const SETTINGS: &str = ".annals .orgii .claude .claude.json .mcp.json .codex .gemini .qwen .cursor \
+    .copilot .kiro .kimi .kimi-code .windsurf .opencode opencode.json opencode.jsonc .aider.conf.yml \
+    .husky .githooks";
+/// The same, in a folder that is otherwise ordinary.
+const INNER_SETTINGS: [(&str, &str); 4] = [
+    (".vscode", "settings.json"),
+    (".vscode", "tasks.json"),
+    (".vscode", "mcp.json"),
+    (".github", "hooks"),
+];
+/// In the home folder, in case that is writable.
+const PERSONAL: &str =
+    ".gitconfig .config/git .config/opencode .bashrc .bash_profile .profile .zshrc .zshenv";
+/// Packages often ship their authors' settings, which nothing reads there.
+const PACKAGES: [&str; 3] = ["node_modules", "site-packages", "vendor"];
+/// In a git folder, these hold settings or say where they are.
+const GIT_SETTINGS: [&str; 3] = ["config", "config.worktree", "commondir"];
+
+/// What is done at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Change {
+    /// A file is made, replaced or written to.
+    Write,
+    /// A symbolic link is made, or a folder is moved to or from it.
+    Redirect,
+    Remove,
+}
+
+/// Where a path lies, as far as the meaning of the names beneath it goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Zone {
+    Work,
+    Packages,
+    Git,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Protected {
+    /// Names count from the nearest of these, which may itself be in `.annals`.
+    roots: Vec<PathBuf>,
+    /// The project's git folder, whatever it is called.
+    git_folders: Vec<PathBuf>,
+    /// Protected whatever their names: included settings, moved hooks, and where links lead.
+    paths: Vec<PathBuf>,
+    /// These, and the folders above them, stay where they are.
+    fixed: Vec<PathBuf>,
+    /// What the person let this command change.
+    approved: Vec<PathBuf>,
+}
+
+impl Protected {
+    pub fn new(
+        Request { plan, environment, survey, grants, locate, .. }: &Request,
+        folders: &Folders,
+    ) -> Self {
+        let git_folders = Vec::from_iter(plan.git_folder.iter().chain(&survey.git_folder).cloned());
+        let mut paths = survey.git_files(environment);
+        paths.extend(PERSONAL.split(' ').flat_map(|it| folders::places(it, environment)));
+        paths.extend(git_folders.iter().map(|folder| folder.join("hooks")));
+        paths.extend(survey.hooks.clone());
+        let hooks = survey.hooks.iter().flat_map(fs::read_dir).flatten().flatten();
+        let tops =
+            folders.own.iter().flat_map(|top| SETTINGS.split_whitespace().map(|it| top.join(it)));
+        let settings = Vec::from_iter(tops.filter(|it| it.exists()));
+        let inner = settings.iter().flat_map(fs::read_dir).flatten().flatten();
+        paths.extend(
+            hooks
+                .chain(inner)
+                .map(|it| it.path())
+                .chain(settings.clone())
+                .filter(|it| it.is_symlink()),
+        );
+        paths.extend(Some(plan.workspace.join(".git")).filter(|it| it.is_file()));
+        // Both where it is written to be, and where that leads.
+        let paths = paths.iter().flat_map(|path| {
+            let text = path.to_string_lossy();
+            [annals_domain::paths::resolve("/", &text).into(), locate(&text)]
+        });
+        let mut paths = Vec::from_iter(paths.filter(|it: &PathBuf| folders.is_guarded(it)));
+        // Hooks that are kept at the top of the workspace would take all of it with them.
+        paths.retain(|it| !folders.own.iter().any(|top| top.starts_with(it)));
+        paths.sort();
+        paths.dedup();
+        let fixed = [&paths, &folders.guarded, &folders.free, &git_folders].into_iter().flatten();
+        let configs = git_folders.iter().map(|it| it.join("config"));
+        let approved =
+            grants.writes.iter().cloned().chain(configs.filter(|_| grants.configures_git));
+        Self {
+            fixed: fixed.cloned().collect(),
+            roots: folders.guarded.clone(),
+            approved: approved.collect(),
+            git_folders,
+            paths,
+        }
+    }
+
+    /// Whether `change` may not be made at `path`, which has no link above it.
+    pub fn refuses(&self, path: &Path, change: Change) -> bool {
+        // Approving `cp a .` is not approving everything in the workspace.
+        let is_approved = self.approved.iter().any(|approved| {
+            path.starts_with(approved)
+                && (change == Change::Remove || self.covers(approved, Change::Write))
+        });
+        self.covers(path, change) && !is_approved
+    }
+
+    /// Whether `path` is a repository's configuration, which may change in harmless ways.
+    pub fn is_git_config(&self, path: &Path) -> bool {
+        let names = self.names(path);
+        matches!(&names[..], [.., folder, name] if is_git_folder(folder) && name == "config"
+            || name == "config" && names.iter().any(|it| it == "modules") && self.zone(path) == Zone::Git)
+            && !path.parent().is_some_and(|folder| self.covers(&folder.join("any"), Change::Write))
+    }
+
+    /// What `git worktree add` writes at `path`, if that joins a worktree to the project's repository.
+    pub fn worktree_pointer(&self, path: &Path) -> Option<String> {
+        let mut lists = self.git_folders.iter().map(|it| it.join("worktrees"));
+        if path.ends_with("commondir") {
+            let list = path.parent()?.parent()?;
+            return lists.any(|it| it == list).then(|| "../..\n".into());
+        }
+        let is_ordinary = !self.covers(&path.with_file_name("any"), Change::Write);
+        let entries = lists.flat_map(fs::read_dir).flatten().flatten();
+        let mut folders =
+            entries.map(|it| it.path()).filter(|_| path.ends_with(".git") && is_ordinary);
+        let points_here = |folder: &PathBuf| {
+            disk::read_text(&folder.join("gitdir")).is_ok_and(|it| Path::new(it.trim_end()) == path)
+        };
+        let folder = folders.find(points_here)?;
+        Some(format!("gitdir: {}\n", folder.to_str().filter(|it| !it.contains(char::is_control))?))
+    }
+
+    /// That of the folder `path`.
+    pub fn zone(&self, path: &Path) -> Zone {
+        let names = self.names(path);
+        if names.iter().any(|it| is_git_folder(it)) {
+            Zone::Git
+        } else if names.iter().any(|it| PACKAGES.contains(&it.as_str())) {
+            Zone::Packages
+        } else {
+            Zone::Work
+        }
+    }
+
+    fn covers(&self, path: &Path, change: Change) -> bool {
+        let names = self.names(path);
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        let in_git = (0..names.len()).filter(|&at| is_git_folder(names[at]));
+        let is_ordinary = |name: &&&str| !PACKAGES.contains(name) && !is_git_folder(name);
+        let ordinary = &names[..names.iter().take_while(is_ordinary).count()];
+        // Git takes any folder with a HEAD for a repository, and reads the settings beside it.
+        let is_stray_head = ordinary.len() == names.len() && path.ends_with("HEAD");
+        is_within(path, &self.paths)
+            || change == Change::Redirect && self.fixed.iter().any(|it| it.starts_with(path))
+            || names.last().is_some_and(|name| name.starts_with(UNFINISHED))
+            || is_settings(ordinary, ordinary.len() == names.len() && change == Change::Redirect)
+            || change != Change::Remove
+                && (is_stray_head
+                    || in_git.into_iter().any(|at| is_git_setting(&names[at..], change)))
+    }
+
+    /// The names in `path` beneath its root, in lower case since some file systems ignore case.
+    fn names(&self, path: &Path) -> Vec<String> {
+        let roots = self.roots.iter().chain(&self.git_folders).filter(|it| path.starts_with(it));
+        let Some(root) = roots.max_by_key(|it| it.as_os_str().len()) else { return Vec::new() };
+        let names =
+            path.iter().skip(root.iter().count()).map(|it| it.to_string_lossy().to_lowercase());
+        self.git_folders.contains(root).then(|| ".git".into()).into_iter().chain(names).collect()
+    }
+}
+
+/// A bare repository is called `NAME.git`.
+fn is_git_folder(name: &str) -> bool {
+    name.ends_with(".git")
+}
+
+/// `is_moved` says that the last of `names` is linked or moved, with all that it holds.
+fn is_settings(names: &[&str], is_moved: bool) -> bool {
+    names.iter().any(|name| SETTINGS.split_whitespace().any(|it| it == *name))
+        || INNER_SETTINGS.iter().any(|&(folder, name)| {
+            names.windows(2).any(|it| it == [folder, name])
+                || is_moved && names.last() == Some(&folder)
+        })
+}
+
+/// `names` starts with a git folder's.
+fn is_git_setting(names: &[&str], change: Change) -> bool {
+    let is_redirected = change == Change::Redirect;
+    match names {
+        [] => false,
+        [own] => is_redirected || *own == ".git",
+        [_, "refs" | "logs" | "objects", ..] | [_, "worktrees", _, "refs" | "logs", ..] => false,
+        [_, "remotes" | "branches", ..] => true,
+        [_, "worktrees"] | [_, "worktrees", _] | [_, "modules", ..] if is_redirected => true,
+        [.., "hooks", name] if name.ends_with(".sample") => is_redirected,
+        [.., name] => GIT_SETTINGS.contains(name) || names.contains(&"hooks"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Change::*, *};
+
+    #[test]
+    fn names_are_protected_at_any_depth_but_not_in_packages() {
+        let root = PathBuf::from("/home/ada/.annals/worktrees/shop");
+        let protected = Protected {
+            roots: vec![root.clone()],
+            paths: vec![root.join("tools/hooks")],
+            fixed: vec![root.join("tools/hooks")],
+            approved: vec![root.clone(), root.join(".cursor/mcp.json")],
+            ..Protected::default()
+        };
+        for (path, change, expected) in [
+            ("src/hooks/config", Write, false),
+            (".git/refs/heads/hooks/config", Write, false),
+            (".git/hooks/pre-push.sample", Write, false),
+            (".git/modules/a/index", Write, false),
+            ("node_modules/a/.claude/settings.json", Write, false),
+            (".vscode/extensions.json", Write, false),
+            (".cursor/mcp.json", Write, false),
+            ("tools/build.sh", Write, false),
+            (".cursor/hooks.json", Write, true),
+            ("a/b/.Claude/settings.json", Write, true),
+            ("node_modules/a/.git/config", Write, true),
+            (".git/modules/a/b/hooks/post-merge", Write, true),
+            (".git/worktrees/a/config.worktree", Write, true),
+            (".git/modules/a", Redirect, true),
+            ("a/.git", Write, true),
+            ("src/HEAD", Write, true),
+            (".vscode", Redirect, true),
+            ("tools", Redirect, true),
+            ("tools/hooks/pre-commit", Write, true),
+        ] {
+            assert_eq!(protected.refuses(&root.join(path), change), expected, "{change:?} {path}");
+        }
+    }
+}
