@@ -29,6 +29,9 @@ pub struct Account {
     /// Whether their whole history is synced.
     #[serde(default)]
     pub syncs_history: bool,
+    /// Whether that is with the secrets in it, which are otherwise removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub syncs_secrets: bool,
     /// The organisations that they belong to.
     #[serde(default)]
     pub organisations: BTreeMap<OrganisationId, Sharing>,

@@ -299,6 +299,16 @@ pub enum Fact {
         /// Its version there.
         version: i64,
     },
+    /// The content of an event holds a secret. This event has it without, for sync to send in its
+    /// place. Only the machine that recorded the other event keeps its content.
+    SecretsRemoved {
+        /// That event's stream.
+        stream: StreamId,
+        /// Its version there.
+        version: i64,
+        /// The key of the record whose words these are, so that forgetting that reaches them.
+        record: RecordKey,
+    },
     /// The session came in a bundle whose signature was sound.
     BundleImported {
         /// The device that made the bundle.
@@ -375,6 +385,7 @@ impl Fact {
             Self::SecretErased { .. } => "secret_erased",
             Self::SecretNoted => "secret_noted",
             Self::ContentRedacted { .. } => "content_redacted",
+            Self::SecretsRemoved { .. } => "secrets_removed",
             Self::BundleImported { .. } => "bundle_imported",
         }
     }
@@ -434,7 +445,17 @@ impl Fact {
             | Self::SecretErased { .. }
             | Self::SecretNoted
             | Self::ContentRedacted { .. }
+            | Self::SecretsRemoved { .. }
             | Self::BundleImported { .. } => false,
+        }
+    }
+
+    /// The stream and version of the event whose content this one has, less some secrets.
+    pub fn stands_in_for(&self) -> Option<(StreamId, i64)> {
+        match *self {
+            Self::ContentRedacted { stream, version }
+            | Self::SecretsRemoved { stream, version, .. } => Some((stream, version)),
+            _ => None,
         }
     }
 

@@ -38,7 +38,7 @@ pub use kept::Kept;
 pub use progress::{Cursor, Original, Revision, SeenFile};
 pub use read::Recorded;
 pub use replica::{
-    Accepted, Batch, BatchError, Checked, Mark, Owed, Refusal, StreamHead, Wanted, Window,
+    Accepted, Batch, BatchError, Checked, Cleaner, Mark, Owed, Refusal, StreamHead, Wanted, Window,
 };
 pub use seal::{Sealed, seal};
 pub use signing::{DeviceKey, is_signed};

@@ -19,6 +19,11 @@ impl Stream {
         Self { device, source: SourceId::derive("annals", "device"), revision: 1 }
     }
 
+    /// Where a device keeps the copies without secrets that it makes for sync.
+    pub fn of_cleaned_copies(device: DeviceId) -> Self {
+        Self { device, source: SourceId::derive("annals", "cleaned copies"), revision: 1 }
+    }
+
     /// Its id.
     pub fn id(&self) -> StreamId {
         StreamId::derive(self.device, self.source, self.revision)

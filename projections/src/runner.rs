@@ -1,7 +1,5 @@
 //! Keeps the read models up with the log. Any number of processes may do so at once.
 
-use std::collections::BTreeSet;
-
 use annals_domain::{Fact, SessionId, TenantId};
 use annals_eventstore::{
     Error, Recorded, Result, Store,
@@ -187,7 +185,9 @@ pub(crate) async fn fold_batch(
         fold(store, &db, reached.map(beyond), through, seen).await?;
         // The ledger has yet to hear of these only if they are new; a rebuild reads what is left.
         let erased = beyond(reached[0]).iter().filter(|recorded| erases(&recorded.event.fact));
-        for session in BTreeSet::from_iter(erased.map(|recorded| recorded.event.session)) {
+        let mut changed = store.sessions_cleaned_by(&db, beyond(reached[0])).await?;
+        changed.extend(erased.map(|recorded| recorded.event.session));
+        for session in changed {
             refold(store, &db, session, reached.map(|reached| reached.max(through))).await?;
         }
         move_checkpoints(&db, tenant, &FOLDED, through).await?;

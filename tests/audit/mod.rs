@@ -14,12 +14,12 @@ use std::{collections::BTreeSet, fs, path::Path};
 use crate::support::{Home, tables_holding};
 
 /// Put together here, so that no scanner takes the tests for a leak.
-fn token(tail: &str) -> String {
+pub fn token(tail: &str) -> String {
     format!("ghp{}{tail:q>36}", '_')
 }
 
 /// The files under `folder` that hold `text`: tables, indexes, statistics and the write-ahead log.
-fn files_holding(folder: &Path, text: &str) -> Vec<String> {
+pub fn files_holding(folder: &Path, text: &str) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
     let holding = entries.flat_map(|entry| match entry.file_type().unwrap() {
         kind if kind.is_dir() => files_holding(&entry.path(), text),

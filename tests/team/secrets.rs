@@ -1,11 +1,15 @@
-//! Secrets that only something else gives away: another step, or a key that Annals holds.
+//! Secrets stay out of synced history, cards and shared copies.
 
-use std::fs::File;
+use std::{fs::File, path::Path};
 
-use super::rig::Team;
-use crate::support::{
-    Home, Running,
-    history::{Claude, FEW},
+use super::rig::{Fault, Team, online};
+use crate::{
+    audit::{files_holding, token},
+    support::{
+        Home, Running, count,
+        history::{Claude, FEW},
+        tables_holding,
+    },
 };
 
 const KEY: &str = "plain-provider-key-0123456789";
@@ -19,15 +23,182 @@ fn store_key(home: &Home) {
         .exits(0);
 }
 
+/// Another machine with a PostgreSQL of its own, so that its files hold nothing of the others'.
+fn separate_machine(team: &Team, first: &Home) -> Home {
+    let machine = online(Home::new());
+    machine.ok(["login", first.ok("devices link").stdout.trim(), "--device-name", "separate"]);
+    machine
+}
+
+/// Looks in the tables, where it unpacks what is compressed, and in the raw files.
+#[track_caller]
+fn assert_neither_holds(team: &Team, machine: &Home, values: &[&str]) {
+    for (mut db, home) in [(team.sql(), &team.host), (machine.sql(), machine)] {
+        for value in values {
+            assert_eq!(tables_holding(&mut db, value), [].into(), "{value}");
+            assert_eq!(files_holding(Path::new(&home.path("")), value), [""; 0], "{value}");
+        }
+    }
+}
+
+/// Syncs until nothing moves, and checks every log against every machine's seal.
+#[track_caller]
+fn settle(team: &Team, machines: &[&Home]) {
+    let is_quiet = |machine: &&&Home| {
+        let round = machine.json("sync");
+        round["sent"] == 0 && round["received"] == 0
+    };
+    assert!((0..5).any(|_| machines.iter().filter(is_quiet).count() == machines.len()));
+    let seals = Vec::from_iter(machines.iter().map(|machine| machine.ok("seal").stdout));
+    for (machine, seal) in machines.iter().zip(seals.iter().cycle().skip(1)) {
+        machine.write("other.seal", seal);
+        machine.ok("verify --seal other.seal");
+        assert_eq!(machine.totals(), machines[0].totals());
+    }
+    team.host.ok("server verify");
+}
+
+fn revealed(machine: &Home, session: &str) -> String {
+    machine.ok(["export", session, "--reveal"]).stdout
+}
+
 #[test]
-fn a_provider_key_that_an_agent_printed_never_leaves() {
+fn secrets_stay_on_the_machines_that_recorded_them() {
+    let (team, token) = (Team::new(), token("7Zx"));
+    let laptop = team.joined(&team.first_link, "ada@acme.test");
+    let long = format!("DB_PASSWORD={PASSWORD}\n{}the end: {token}", "filler\n".repeat(9000));
+    let env = Claude::new("env").prompt(&format!("Use {token}")).bash_spilling("env", &long, FEW);
+    let bare = Claude::new("bare")
+        .prompt_showing(&format!("Try {PASSWORD}"), &[("image/png", "aGVsbG8=")])
+        .bash("cat key", KEY, FEW);
+    laptop.record(&vec![env.clone(), bare]);
+    store_key(&laptop);
+    let before = (laptop.answers(), revealed(&laptop, "env"), revealed(&laptop, "bare"));
+    assert!(before.1.contains(&token) && before.2.contains(KEY));
+
+    let notice =
+        "removed from what is sent, and stay on this machine. Your history holds 2 secrets";
+    laptop.ok("sync preview").prints(notice).prints("GitHub token: 1");
+    laptop.ok("sync on").says(notice);
+    assert_eq!(laptop.json("sync status")["pending"], 0);
+    let desktop = separate_machine(&team, &laptop);
+    desktop.ok("sync on");
+    assert!(team.relay.has_carried("cat key"));
+    assert_neither_holds(&team, &desktop, &[PASSWORD, KEY, &token]);
+    assert!(revealed(&desktop, "env").contains("the end: [redacted: GitHub token]"));
+    assert_eq!(desktop.found("Try [redacted: password]", ""), ["bare:1"]);
+    assert_eq!(desktop.json("show bare")[0]["images"][0]["bytes"], 5);
+    // With the salt, the digest would confirm a guess.
+    let salts = "select count(*) from events where content is null and salt is not null";
+    assert_eq!(count(&mut team.sql(), salts), 0);
+
+    // The desktop comes by the same files, and each machine gets the other's cleaned copy.
+    desktop.record(&env);
+    settle(&team, &[&desktop, &laptop]);
+    assert_eq!(revealed(&desktop, "env"), before.1);
+    assert_eq!((laptop.answers(), revealed(&laptop, "env"), revealed(&laptop, "bare")), before);
+    assert_eq!(desktop.json("audit secrets")[0]["sightings"], 2);
+    assert_eq!(
+        team.get(&laptop.token(), "/api/v1/usage")["totals"],
+        laptop.json("usage")["totals"]
+    );
+    assert!([PASSWORD, KEY, &token].iter().all(|value| !team.relay.has_carried(value)));
+
+    let forge = "set session_replication_role = replica;
+        update events set content = '{\"text\":\"Forged\"}' where position('Try ' in content) > 0";
+    team.sql().batch_execute(forge).unwrap();
+    team.host.run("server verify").exits(1).prints("content was changed");
+    team.another_machine(&laptop, "new").run("sync on").exits(1).says("tampered");
+}
+
+#[test]
+fn what_was_sent_before_is_cleaned_everywhere_but_where_it_was_recorded() {
+    const LATE: &str = "c0rrect-h0rse";
     let team = Team::new();
     let laptop = team.joined(&team.first_link, "ada@acme.test");
-    laptop.record(&Claude::new("s").prompt("Show it").bash("cat key", KEY, FEW));
+    let desktop = separate_machine(&team, &laptop);
+    let old = Claude::new("old").prompt(&format!("DB_PASSWORD={PASSWORD} for walrus77"));
+    laptop.record(&old.prompt(&format!("Try {LATE}")).prompt(&format!("Or {KEY}")));
     store_key(&laptop);
+    laptop.ok("sync on --with-secrets").says("sent as they are");
+    desktop.ok("sync on --with-secrets");
+    assert!(revealed(&desktop, "old").contains(PASSWORD) && !team.relay.has_carried(KEY));
+    // The laptop's text is now in an event that the desktop wrote.
+    desktop.ok("redact walrus77 --yes");
+    laptop.ok("sync");
+
     laptop.ok("sync on");
-    assert!(team.relay.has_carried("cat key") && !team.relay.has_carried(KEY));
-    laptop.assert_verifies();
+    assert_eq!(tables_holding(&mut team.sql(), PASSWORD), [].into());
+    // The desktop cannot know this for a secret, and nor can the laptop yet.
+    desktop.record(&Claude::new("theirs").prompt(&format!("Mine is {LATE}")));
+    desktop.ok("sync on");
+    laptop.ok("sync");
+    assert!(tables_holding(&mut team.sql(), LATE).contains("events"));
+    laptop.record(&Claude::new("telling").prompt(&format!("Set API_SECRET={LATE}")));
+    settle(&team, &[&laptop, &desktop]);
+
+    team.host.ok("server db reclaim");
+    assert_neither_holds(&team, &desktop, &[PASSWORD]);
+    assert_eq!(tables_holding(&mut team.sql(), LATE), [].into());
+    assert!(!files_holding(Path::new(&desktop.path(".annals")), "Mine is").is_empty());
+    let kept = revealed(&laptop, "old");
+    assert!(kept.contains(&format!("{PASSWORD} for [redacted]")) && kept.contains(LATE), "{kept}");
+    assert!(revealed(&desktop, "theirs").contains(LATE));
+    assert!(
+        !revealed(&desktop, "old").contains(LATE) && !revealed(&laptop, "theirs").contains(LATE)
+    );
+    assert_eq!(desktop.found("[redacted: password] for [redacted]", ""), ["old:1"]);
+}
+
+#[test]
+fn cleaned_copies_survive_interruption_and_a_lost_server_but_not_erasure() {
+    let team = Team::new();
+    let laptop = team.joined(&team.first_link, "ada@acme.test");
+    let desktop = team.another_machine(&laptop, "desktop");
+    let secret = format!("DB_PASSWORD={PASSWORD}");
+    let doomed = Claude::new("doomed").prompt(&format!("A walrus plan, {secret}"));
+    let fork = doomed.forked_as("fork").prompt(&format!("Ask narwhal88 about {secret}"));
+    laptop.record(&vec![doomed, fork]);
+    let mut uploads = 0;
+    team.relay.meddle(move |head| {
+        uploads += usize::from(head.contains("/events"));
+        head.contains("/events").then_some(match uploads {
+            1 => Fault::LoseResponse,
+            _ => Fault::LoseRequest,
+        })
+    });
+    laptop.run("sync on").exits(1).says("Nothing is lost");
+    team.relay.meddle(|_| None);
+    team.host.ok("server verify");
+    desktop.ok("sync on");
+    desktop.assert_verifies();
+    settle(&team, &[&laptop, &desktop]);
+    let copies = "select count(*) from events where facts ->> 'kind' = 'secrets_removed'";
+    assert_eq!(count(&mut team.sql(), copies), 3);
+
+    // The server loses everything, and is filled again by the machine that has only the copies.
+    laptop.ok("sync off --erase --yes");
+    desktop.ok("sync");
+    team.host.ok("server verify");
+    laptop.ok("sync on");
+    assert_eq!(count(&mut team.sql(), copies), 3);
+
+    desktop.ok("redact narwhal88 --yes");
+    laptop.ok("forget doomed --yes");
+    settle(&team, &[&laptop, &desktop]);
+    assert!(revealed(&laptop, "fork").contains(&format!("Ask [redacted] about {secret}")));
+    assert_eq!(
+        desktop.found("Ask [redacted] about DB_PASSWORD=[redacted: password]", ""),
+        ["fork:2"]
+    );
+    assert!(!team.relay.has_carried(PASSWORD));
+    desktop.ok(["redact", PASSWORD, "--yes"]);
+    settle(&team, &[&laptop, &desktop]);
+    for mut db in [team.sql(), laptop.sql(), desktop.sql()] {
+        for word in ["walrus", "narwhal88", PASSWORD] {
+            assert_eq!(tables_holding(&mut db, word), [].into(), "{word}");
+        }
+    }
 }
 
 #[test]

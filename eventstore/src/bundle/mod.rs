@@ -95,6 +95,7 @@ pub fn travels(fact: &Fact) -> bool {
             | Fact::SecretErased { .. }
             | Fact::SecretNoted
             | Fact::ContentRedacted { .. }
+            | Fact::SecretsRemoved { .. }
             | Fact::BundleImported { .. }
     )
 }

@@ -38,7 +38,10 @@ const DOOMED: &str = r#"with keys as (
         union select unnest($4::uuid[])),
     doomed as (
         select position, replaced_by from events
-        where tenant = $1 and (session = any($2) or key in (select key from keys))),
+        where tenant = $1 and (session = any($2) or key in (select key from keys)
+            -- The machine that recorded an event does not point it at its cleaned copy.
+            or case when facts::text like '{"kind":"secrets_removed"%' then (facts ->> 'record')::uuid end
+                in (select key from keys))),
     -- Two logs can each have redacted an event, and their stand-ins share a key.
     stand_ins as (select key from events where tenant = $1 and position in (select replaced_by from doomed))
     select position, session, stream, version from events

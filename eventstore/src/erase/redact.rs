@@ -125,7 +125,7 @@ pub(crate) fn stand_in(
     cleaned: Content,
     now: Timestamp,
 ) -> Event {
-    let key = RecordKey::derive(&["redaction", &stream.to_string(), &version.to_string()]);
+    let key = crate::replica::stand_in_key(stream, version);
     Event::new(session, key, now, Fact::ContentRedacted { stream, version }).with(cleaned)
 }
 

@@ -8,6 +8,7 @@ use super::{
     Checked,
     batch::{Arrival, Chain},
     erasures,
+    stand_ins::with_stand_ins,
 };
 use crate::{
     Error, Store, chain,
@@ -75,6 +76,14 @@ impl Store {
             own_notices =
                 erasures::screen(&self.tombstones_in(&db).await?, &chains, &mut events, now);
         }
+        let name = |event: &Arrival| (chains[event.chain].id, event.version);
+        let names = Vec::from_iter(events.iter().map(name));
+        let mut touched = Vec::from_iter(with_stand_ins(&db, tenant, &names).await?);
+        let is_in_tree = |event: &&Arrival| {
+            event.sealed.content.is_none() || event.fact.stands_in_for().is_some()
+        };
+        touched.extend(events.iter().filter(is_in_tree).map(name));
+
         let (count, mut notices, mut writes) = (events.len(), Vec::new(), Vec::<Write>::new());
         for (position, Arrival { chain, version, fact, sealed }) in (log.head + 1..).zip(events) {
             if erasures::is_notice(&fact) {
@@ -94,8 +103,9 @@ impl Store {
             outcome.accepted()?;
         }
         if !notices.is_empty() || !own_notices.is_empty() {
-            erasures::carry_out(&db, tenant, device, &notices, &own_notices).await?;
+            touched.extend(erasures::carry_out(&db, tenant, device, &notices, &own_notices).await?);
         }
+        self.apply_stand_ins(&db, device, &touched, log.head).await?;
         db.commit().await.map_err(Error::from)?;
         Ok(Accepted { events: count, has_erasures: !notices.is_empty() })
     }

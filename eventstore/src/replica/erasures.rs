@@ -4,19 +4,22 @@
 //! The sender could name only the events that it had. The rest (later steps, other forks, the
 //! vendors' files) takes the read models to find, and is *owed* until they have.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use annals_domain::{
     Content, DeviceId, Event, Fact, RecordKey, SessionId, StreamId, StreamRun, TenantId, Timestamp,
     tombstones::Tombstones,
 };
 
-use super::batch::{Arrival, Chain, unpack};
+use super::{
+    batch::{Arrival, Chain, unpack},
+    stand_ins::Name,
+};
 use crate::{
-    Recorded, Result, Sealed, Store, Stream,
+    Recorded, Result, Sealed, Store,
     erase::{self, Buried},
     read,
-    sql::{self, JsonBytes, Transaction},
+    sql::{self, Transaction},
 };
 
 /// Erasures that came from another log, and may reach further in this one.
@@ -50,10 +53,14 @@ pub(super) fn screen(
 ) -> Vec<Event> {
     let (mut runs, mut stand_ins) =
         (BTreeMap::<SessionId, Vec<(StreamId, i64)>>::new(), Vec::new());
-    for Arrival { chain, version, sealed, .. } in events {
+    for Arrival { chain, version, fact, sealed } in events {
         let stream = chains[*chain].id;
+        let record = match *fact {
+            Fact::SecretsRemoved { record, .. } => record,
+            _ => sealed.key,
+        };
         let is_covered =
-            tombstones.sessions.contains(&sealed.session) || tombstones.keys.contains(&sealed.key);
+            tombstones.sessions.contains(&sealed.session) || tombstones.keys.contains(&record);
         if !is_covered && !tombstones.has_secrets() {
             continue;
         }
@@ -92,19 +99,21 @@ fn written(event: &Sealed) -> Content {
     content
 }
 
-/// Drops exactly what `notices`, which have just been appended, name.
+/// Drops exactly what `notices`, which have just been appended, say was forgotten, and returns the
+/// events that lost content. Redactions are left to [`Store::apply_stand_ins`].
 pub(super) async fn carry_out(
     db: &Transaction<'_>,
     tenant: TenantId,
     device: DeviceId,
     notices: &[Notice],
     own_notices: &[Event],
-) -> Result<()> {
+) -> Result<Vec<Name>> {
     erase::announce(db, tenant, device, own_notices).await?;
-    let named = r#"select position from events where tenant = $1 and stream = $2 and version between $3 and $4
+    let named = r#"select position, version from events where tenant = $1 and stream = $2 and version between $3 and $4
         and version / 32 between $3 / 32 and $4 / 32
         and session = $5 and position < $6 and (content is not null or replaced_by is not null)
         and facts::text not like '{"kind":"content_erased"%'"#;
+    let mut dropped = Vec::new();
     for Notice { position, session, key, fact } in notices {
         let (runs, buried) = match *fact {
             Fact::ContentErased { ref spans } => {
@@ -116,9 +125,7 @@ pub(super) async fn carry_out(
                 (runs.collect(), Some((Buried::Session, session.0)))
             }
             Fact::CopiesErased { ref runs } => (runs.clone(), None),
-            Fact::ContentRedacted { stream, version } => {
-                (vec![StreamRun { stream, first: version, last: version }], None)
-            }
+            Fact::ContentRedacted { .. } => (Vec::new(), None),
             _ => (Vec::new(), Some((Buried::Secret, key.0))),
         };
         let mut emptied = Vec::new();
@@ -128,6 +135,7 @@ pub(super) async fn carry_out(
             erase::drop_content(db, tenant, &Vec::from_iter(rows.iter().map(|row| row.get(0))))
                 .await?;
             emptied.extend(rows.first().map(|_| *stream));
+            dropped.extend(rows.iter().map(|row| (*stream, row.get(1))));
         }
         match fact {
             Fact::ContentErased { .. } => {
@@ -147,39 +155,7 @@ pub(super) async fn carry_out(
         }
         sql::execute(db, "insert into owed_erasures values ($1, $2)", &[&tenant, position]).await?;
     }
-    point_at_stand_ins(db, tenant).await
-}
-
-/// Has every redacted event lead to the last of its stand-ins. Those come in any number, and may
-/// have stand-ins of their own.
-async fn point_at_stand_ins(db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-    let query = r#"select e.* from streams s, lateral (
-            select stream, version, position, content is not null, schema, facts from events
-            where tenant = $1 and stream = s.stream and facts::text like '{"kind":"content_redacted"%' offset 0) e
-        where s.tenant = $1 and s.source = $2 order by position"#;
-    let devices = Stream::of_device(DeviceId(Default::default())).source;
-    // For each redacted event, its last stand-in's name, and position if that has content.
-    let mut stand_ins = HashMap::<(StreamId, i64), ((StreamId, i64), i64, bool)>::new();
-    for row in sql::query(db, query, &[&tenant, &devices]).await? {
-        if let Some(Fact::ContentRedacted { stream, version }) =
-            Fact::decode(row.get(4), row.get::<_, JsonBytes>(5).0)
-        {
-            stand_ins.insert((stream, version), ((row.get(0), row.get(1)), row.get(2), row.get(3)));
-        }
-    }
-    let pointers = stand_ins.iter().map(|(&(stream, version), first)| {
-        let chain = std::iter::successors(Some(first), |(name, position, _)| {
-            stand_ins.get(name).filter(|(_, later, _)| later > position)
-        });
-        (stream, version, chain.last().filter(|(.., has_content)| *has_content).map(|it| it.1))
-    });
-    let (streams, versions, targets): (Vec<_>, Vec<_>, Vec<_>) = pointers.collect();
-    let update = "update events e set replaced_by = p.target
-        from unnest($2::uuid[], $3::bigint[], $4::bigint[]) p (stream, version, target)
-        where e.tenant = $1 and e.stream = p.stream and e.version = p.version and e.version / 32 = p.version / 32
-            and e.content is null and e.replaced_by is distinct from p.target";
-    db.execute(update, &[&tenant, &streams, &versions, &targets]).await?;
-    Ok(())
+    Ok(dropped)
 }
 
 impl Store {

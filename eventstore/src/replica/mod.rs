@@ -1,18 +1,24 @@
 //! Copying events from one log to another as they are, hashes and all.
 //!
 //! Events go in the order of the sender's log, so an erasure or a superseding never arrives before
-//! what it is about.
+//! what it is about. Cleaned copies go ahead, so that no event arrives with nothing to read.
 
 mod accept;
 mod batch;
+mod cleaning;
 mod erasures;
 mod send;
+mod stand_ins;
 
 pub use accept::{Accepted, Refusal};
 use annals_domain::{DeviceId, StreamId};
 pub use batch::{Batch, BatchError, Checked};
+pub use cleaning::Cleaner;
 pub use erasures::Owed;
 use serde::{Deserialize, Serialize};
+pub(crate) use stand_ins::stand_in_key;
+
+use crate::Stream;
 
 /// A place in a log. The link shows whether it is still the same log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +40,13 @@ pub struct StreamHead {
     pub version: i64,
     /// Its link, in hex.
     pub link: String,
+}
+
+impl StreamHead {
+    /// Whether the stream is a device's [cleaned copies](Cleaner).
+    pub fn is_of_cleaned_copies(&self) -> bool {
+        self.stream == Stream::of_cleaned_copies(self.device).id()
+    }
 }
 
 /// What a stretch of a log holds.

@@ -8,6 +8,7 @@ use tokio_postgres::Row;
 use super::{
     Batch, Mark, StreamHead, Wanted, Window,
     batch::{Copied, Run, USUAL_BYTES, names_blobs},
+    stand_ins::with_stand_ins,
 };
 use crate::{
     Error, Result, Store, Stream,
@@ -22,12 +23,18 @@ const EVENTS_AT_ONCE: i64 = 500;
 impl Store {
     /// The next stretch of the log. `None` if `after` is no place in it: the log was replaced.
     pub async fn window(&self, after: &Mark) -> Result<Option<Window>> {
+        self.window_up_to(after, i64::MAX).await
+    }
+
+    /// The same, but it ends at position `limit` at the latest.
+    pub async fn window_up_to(&self, after: &Mark, limit: i64) -> Result<Option<Window>> {
         let (tenant, mut client) = (self.tenant(), self.client().await?);
         let db = client.snapshot().await?;
         if self.mark(&db, after.position).await? != *after {
             return Ok(None);
         }
-        let through = self.head_in(&db).await?.min(after.position + WINDOW_EVENTS);
+        let limit = limit.clamp(after.position, after.position + WINDOW_EVENTS);
+        let through = self.head_in(&db).await?.min(limit);
         let query = "select e.stream, (select device from streams where tenant = $1 and stream = e.stream), e.version, e.link
             from (select distinct on (stream) stream, version, link from (
                 select * from events where tenant = $1 and position > $2 and position <= $3 offset 0) stretch
@@ -59,7 +66,8 @@ impl Store {
         rows.iter().map(head).collect()
     }
 
-    /// As many of the `wanted` events as make a batch.
+    /// As many of the `wanted` events as make a batch. One that has a stand-in goes without its
+    /// content, salt and blobs.
     pub async fn batch(&self, wanted: &Wanted) -> Result<Batch> {
         let (tenant, mut client) = (self.tenant(), self.client().await?);
         let db = client.snapshot().await?;
@@ -75,8 +83,10 @@ impl Store {
             let last = through.min(reached + EVENTS_AT_ONCE);
             let rows = read::rows_between(&db, tenant, reached, last).await?;
             reached = last;
+            let names = rows.iter().map(Stored::from).map(|it| (it.stream, it.version));
+            let withheld = with_stand_ins(&db, tenant, &Vec::from_iter(names)).await?;
             for row in &rows {
-                let stored = Stored::from(row);
+                let mut stored = Stored::from(row);
                 if size >= USUAL_BYTES {
                     reached = stored.position - 1;
                     break;
@@ -91,6 +101,9 @@ impl Store {
                     streams.len() - 1
                 });
                 to_links[run] = whole(stored.link)?;
+                if withheld.contains(&(stored.stream, stored.version)) {
+                    (stored.salt, stored.content) = (None, None);
+                }
                 let (copied, bytes) = self.copy(&db, run, &stored).await?;
                 batch.events.push(copied);
                 size += bytes;

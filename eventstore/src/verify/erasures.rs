@@ -1,4 +1,4 @@
-//! Checks that the content that is gone is exactly what erasures account for.
+//! Checks that the content that is gone is exactly what erasures and cleaned copies account for.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,8 +20,14 @@ struct Gone {
 #[derive(Default)]
 pub(super) struct Erasures {
     gone: BTreeMap<Name, Gone>,
-    /// For each redacted event, the one that has its cleaned content, and that one's position.
-    stand_ins: HashMap<Name, (Name, i64)>,
+    /// The redactions and cleaned copies, by position.
+    stand_ins: HashMap<i64, Name>,
+    /// The event that each of those stands in for.
+    targets: HashMap<Name, Name>,
+    /// The last stand-in for each event that has any.
+    last_stand_ins: HashMap<Name, Name>,
+    /// The events that have a cleaned copy, which may come before them, with its session.
+    cleaned: HashSet<(Name, SessionId)>,
     pub sessions: HashSet<SessionId>,
 }
 
@@ -39,7 +45,13 @@ impl Erasures {
                 gone.is_explained |= gone.session == session;
             }
         };
-        match Fact::decode(permanent.schema, permanent.facts) {
+        let fact = Fact::decode(permanent.schema, permanent.facts);
+        if let Some(target) = fact.as_ref().and_then(Fact::stands_in_for) {
+            self.stand_ins.insert(position, (stream, version));
+            self.targets.insert((stream, version), target);
+            self.last_stand_ins.insert(target, (stream, version));
+        }
+        match fact {
             Some(Fact::ContentErased { spans }) => {
                 spans.iter().for_each(|span| explain(span.stream, 1, span.through));
                 self.sessions.insert(session);
@@ -47,9 +59,9 @@ impl Erasures {
             Some(Fact::CopiesErased { runs }) => {
                 runs.iter().for_each(|run| explain(run.stream, run.first, run.last));
             }
-            Some(Fact::ContentRedacted { stream: its_stream, version: its_version }) => {
-                explain(its_stream, its_version, its_version);
-                self.stand_ins.insert((its_stream, its_version), ((stream, version), position));
+            Some(Fact::ContentRedacted { stream, version }) => explain(stream, version, version),
+            Some(Fact::SecretsRemoved { stream, version, .. }) => {
+                self.cleaned.insert(((stream, version), session));
             }
             _ => {}
         }
@@ -62,9 +74,10 @@ impl Erasures {
 
     pub fn faults(&self) -> impl Iterator<Item = Fault> {
         self.gone.iter().filter_map(|(&(stream, version), gone)| {
-            let reason = if !gone.is_explained {
+            let name = (stream, version);
+            let reason = if !gone.is_explained && !self.cleaned.contains(&(name, gone.session)) {
                 "the content is gone, and no erasure accounts for it"
-            } else if gone.replaced_by != self.cleaned_content((stream, version)) {
+            } else if !self.may_read(name, gone.replaced_by) {
                 "the event does not lead to the content that its redaction left"
             } else {
                 return None;
@@ -79,11 +92,20 @@ impl Erasures {
         })
     }
 
-    /// Where the last of an event's redactions is, unless that was forgotten since.
-    fn cleaned_content(&self, name: Name) -> Option<i64> {
-        let chain = std::iter::successors(self.stand_ins.get(&name), |(name, position)| {
-            self.stand_ins.get(name).filter(|(_, later)| later > position)
-        });
-        chain.last().filter(|(name, _)| !self.gone.contains_key(name)).map(|(_, at)| *at)
+    /// Whether the event `name` may read the content at `replacement`. That must stand in for it,
+    /// directly or through others. It may read nothing only if its last stand-in was forgotten.
+    fn may_read(&self, name: Name, replacement: Option<i64>) -> bool {
+        let has_content = |name: &Name| !self.gone.contains_key(name);
+        match replacement {
+            Some(position) => self.stand_ins.get(&position).is_some_and(|stand_in| {
+                has_content(stand_in) && follow(&self.targets, *stand_in).any(|it| it == name)
+            }),
+            None => !follow(&self.last_stand_ins, name).last().is_some_and(|it| has_content(&it)),
+        }
     }
+}
+
+/// The events that `links` lead to from `start`, one after another. Forged ones could form a ring.
+fn follow(links: &HashMap<Name, Name>, start: Name) -> impl Iterator<Item = Name> {
+    std::iter::successors(links.get(&start), |name| links.get(*name)).take(links.len()).copied()
 }

@@ -10,6 +10,7 @@ use annals_eventstore::{
 use tokio_postgres::Row;
 
 use super::{
+    cleaned::match_cleaned,
     decode_fact, mark_stale, note,
     verdict::{self, Claim, Lineage, Verdict},
 };
@@ -49,12 +50,12 @@ async fn judge(
     let tenant = store.tenant();
     let claims =
         "select l.key, l.session, l.position, l.stream, l.clock, l.line, l.facts, l.fingerprint,
-            (select revision from streams s where s.tenant = $1 and s.stream = l.stream),
-            l.standing, l.stand_in, l.owner
+            s.revision, l.standing, l.stand_in, l.owner, s.device
         from unnest($2::uuid[]) wanted (key),
         lateral (
             select * from ledger where tenant = $1 and key = wanted.key and position + 0 <= $3
-            order by position + 0) l";
+            order by position + 0) l
+        left join lateral (select * from streams where tenant = $1 and stream = l.stream limit 1) s on true";
     let rows = sql::query(db, claims, &[&tenant, &keys, &through]).await?;
     let fresh = missing_fingerprints(store, db, &rows).await?;
     let (key_of, session_of) =
@@ -68,8 +69,11 @@ async fn judge(
     let (mut changes, mut changed_sessions, mut closed) = (Vec::new(), Vec::new(), Vec::new());
     for group in groups {
         let claims = group.iter().map(|row| claim(row, &fresh)).collect::<Result<Vec<_>>>()?;
+        // The fingerprints that are stored stay those of the content.
+        let mut matched = claims.clone();
+        match_cleaned(store, db, &mut matched).await?;
         for ((row, claim), verdict) in
-            group.iter().zip(&claims).zip(verdict::decide(&claims, lineages))
+            group.iter().zip(&claims).zip(verdict::decide(&matched, lineages))
         {
             let standing = row.get::<_, i16>(9).into();
             let is_new = verdict != Verdict { standing, stand_in: row.get(10), owner: row.get(11) };
@@ -135,6 +139,8 @@ fn claim(row: &Row, fresh: &HashMap<i64, i64>) -> Result<Claim> {
         fact: decode_fact(row.get(6))?,
         fingerprint: fresh.get(&position).copied().or(row.get(7)).unwrap_or_default(),
         revision: row.get::<_, Option<i32>>(8).unwrap_or_default(),
+        device: row.get(12),
+        lacks_secrets: false,
     })
 }
 

@@ -6,6 +6,7 @@
 //! The `ledger` view also shows events that are not folded yet, so whatever writes notes or settles
 //! a session stops at a position. It says `position + 0`, which keeps the planner off that index.
 
+mod cleaned;
 mod entries;
 mod fold;
 mod judge;

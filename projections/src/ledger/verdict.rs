@@ -4,7 +4,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{Fact, Place, SessionId, StreamId, Timestamp};
+use annals_domain::{DeviceId, Fact, Place, SessionId, StreamId, Timestamp};
 
 use super::Standing;
 
@@ -15,9 +15,12 @@ pub(super) struct Claim {
     pub session: SessionId,
     pub stream: StreamId,
     pub revision: i32,
+    pub device: Option<DeviceId>,
     pub place: Place,
     pub fact: Fact,
     pub fingerprint: i64,
+    /// Whether it is another claim less some secrets, and so has that one's fingerprint.
+    pub lacks_secrets: bool,
 }
 
 /// What is known of a session that shares keys with another.
@@ -106,9 +109,11 @@ fn largest_usage(claims: &[Claim]) -> Option<&Claim> {
 fn side_file(claims: &[Claim]) -> Option<&Claim> {
     let spills = claims.iter().filter(|claim| claim.spilled_bytes().is_some());
     let latest: HashMap<_, _> = spills.map(|claim| (claim.stream, claim)).collect();
-    latest
-        .into_values()
-        .min_by_key(|claim| (claim.revision, Reverse(claim.spilled_bytes()), claim.position))
+    let fullest = latest
+        .values()
+        .min_by_key(|claim| (claim.revision, Reverse(claim.spilled_bytes()), claim.position))?;
+    let same = latest.values().filter(|claim| claim.says_the_same(fullest));
+    same.min_by_key(|claim| (claim.lacks_secrets, claim.revision, claim.position)).copied()
 }
 
 /// The distinct versions of a record in one session, the earliest revision's first.
@@ -131,10 +136,13 @@ fn tellings<'a>(claims: &[&'a Claim]) -> Vec<Telling<'a>> {
 
     let mut distinct: Vec<Telling> = Vec::new();
     for (outdated, &Telling { first, last }) in ranked {
-        if distinct.is_empty()
-            || !outdated && distinct.iter().all(|known| !known.last.says_the_same(last))
-        {
-            distinct.push(Telling { first, last });
+        match distinct.iter().position(|known| known.last.says_the_same(last)) {
+            // This machine's own text is shown, and not another's copy of it without the secrets.
+            Some(same) if distinct[same].last.lacks_secrets && !last.lacks_secrets => {
+                distinct[same] = Telling { first, last };
+            }
+            None if distinct.is_empty() || !outdated => distinct.push(Telling { first, last }),
+            _ => {}
         }
     }
     distinct
@@ -178,7 +186,9 @@ mod tests {
                 session: session(*of),
                 stream: StreamId(Uuid::from_u128(*stream)),
                 revision: *stream as i32,
+                device: None,
                 place: Place::default(),
+                lacks_secrets: false,
                 fact: fact.clone(),
                 fingerprint: *fingerprint,
             },

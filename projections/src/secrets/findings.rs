@@ -149,9 +149,11 @@ pub async fn dismiss_secret(
     if found.is_empty() { Err(DismissalError::NoSuchId) } else { Ok(()) }
 }
 
-/// Drops the dismissals of secrets that were erased, whose ids could confirm a guess at them.
+/// Drops the dismissals of secrets that were erased, and sync's notes of them, since their ids
+/// could confirm a guess at them.
 pub(crate) async fn drop_stale_dismissals(store: &Store) -> Result<()> {
-    let delete = "delete from dismissed_secrets
-        where tenant = $1 and secret not in (select secret from secret_sightings where tenant = $1)";
+    let delete = "with seen as (select secret from secret_sightings where tenant = $1),
+        cleaned as (delete from cleaned_secrets where tenant = $1 and secret not in (select * from seen))
+        delete from dismissed_secrets where tenant = $1 and secret not in (select * from seen)";
     store.write(delete, &[&store.tenant()]).await.map(drop)
 }

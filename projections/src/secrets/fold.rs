@@ -132,7 +132,7 @@ fn sightings(
     };
     match fact {
         // Its content is seen through the event that it stands in for.
-        Fact::ContentRedacted { .. } => Vec::new(),
+        Fact::ContentRedacted { .. } | Fact::SecretsRemoved { .. } => Vec::new(),
         Fact::SecretNoted => {
             let value = KnownValue::new(&content.text, &text::one_line(&content.subject, 80));
             Vec::from_iter(value.map(|it| (FoundBy::Note, noted(it))))

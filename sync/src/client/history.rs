@@ -8,7 +8,7 @@ use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Json;
 
-use super::{Client, Effort, Remote, Round};
+use super::{Client, Effort, Remote, Round, secrets::Searched};
 use crate::{
     Error, Result,
     error::blocking,
@@ -27,6 +27,8 @@ pub struct Progress {
     received: Mark,
     /// How far this one has been sent.
     sent: Mark,
+    /// How far it has been searched for secrets.
+    searched: Searched,
     /// The position at which the server last kept a seal, and when.
     sealed: (i64, Timestamp),
     /// When a round last succeeded, to the minute.
@@ -60,10 +62,27 @@ enum Log {
     Replaced,
 }
 
+/// What is copied on one way through a log.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    /// These go first, so that wherever a sync stops, each event has its content or a copy of it.
+    CleanedCopies,
+    Everything,
+}
+
+impl Pass {
+    fn select(self, mut heads: Vec<StreamHead>) -> Vec<StreamHead> {
+        heads.retain(|head| self == Self::Everything || head.is_of_cleaned_copies());
+        heads
+    }
+}
+
 struct Exchange<'a, F> {
     client: &'a Client,
     remote: &'a Remote,
     device: DeviceId,
+    /// As it was chosen when the round began.
+    syncs_secrets: bool,
     progress: Progress,
     round: &'a mut Round,
     on_progress: F,
@@ -78,7 +97,9 @@ impl Client {
         on_progress: impl Fn(&Round),
     ) -> Result<()> {
         let (device, progress) = (self.identity()?.0, self.progress().await?);
-        let mut exchange = Exchange { client: self, remote, device, progress, round, on_progress };
+        let syncs_secrets = super::account(&self.paths)?.syncs_secrets;
+        let mut exchange =
+            Exchange { client: self, remote, device, syncs_secrets, progress, round, on_progress };
         for _ in 0..2 {
             match exchange.run(effort).await {
                 Ok(Log::Same) | Err(Error::TurnedOff) => return Ok(()),
@@ -104,14 +125,6 @@ impl Client {
         let _turn = self.turn().await?;
         Remote::of(&self.paths)?.act(&Action::EraseHistory).await?;
         self.save(&Progress::default()).await
-    }
-
-    /// Asked before each batch, since a first sync can outlast the wish for it.
-    fn require_consent(&self) -> Result<()> {
-        if Settings::load(&self.paths)?.offline_mode {
-            return Err(Error::Offline);
-        }
-        super::account(&self.paths)?.syncs_history.then_some(()).ok_or(Error::TurnedOff)
     }
 
     /// How sync stands.
@@ -167,7 +180,7 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         if self.receive().await? == Log::Replaced {
             return Ok(Log::Replaced);
         }
-        self.withhold_keys().await?;
+        self.clean(effort).await?;
         let (head, (sealed, sealed_at), now) =
             (store.head().await?, self.progress.sealed, Utc::now());
         let is_due = effort == Effort::Everything || head != sealed && now - sealed_at > SEAL_EVERY;
@@ -200,19 +213,55 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         Ok(Log::Same)
     }
 
+    /// Asked before each batch, since a first sync can outlast the wish for it.
+    fn require_consent(&self) -> Result<()> {
+        if Settings::load(&self.client.paths)?.offline_mode {
+            return Err(Error::Offline);
+        }
+        let account = super::account(&self.client.paths)?;
+        let is_wanted = account.syncs_history && (account.syncs_secrets || !self.syncs_secrets);
+        is_wanted.then_some(()).ok_or(Error::TurnedOff)
+    }
+
+    async fn clean(&mut self, effort: Effort) -> Result<()> {
+        let searched = &mut self.progress.searched;
+        *searched = self.client.clean(searched, self.syncs_secrets, effort).await?;
+        Ok(())
+    }
+
     async fn receive(&mut self) -> Result<Log> {
-        let store = &self.client.store;
-        loop {
-            self.client.require_consent()?;
-            let Some(window) = self.remote.window(&self.progress.received).await? else {
-                return Ok(Log::Replaced);
-            };
-            if window.heads.is_empty() {
-                break;
+        for pass in [Pass::CleanedCopies, Pass::Everything] {
+            let start = self.progress.received.position;
+            match self.receive_pass(pass).await? {
+                None => return Ok(Log::Replaced),
+                Some(reached) if reached.position == start => break,
+                Some(_) => {}
             }
-            let streams =
-                plan(&window.heads, &store.heads_within(&window.heads).await?, Some(self.device))?;
-            let (after, mut end) = (self.progress.received.position, window.end);
+        }
+        let store = &self.client.store;
+        let owed = store.owed_erasures().await?;
+        if !owed.notices.is_empty() {
+            erasure::honour(store, self.device, &owed, Utc::now()).await?;
+            if store.reclaim().await? != Reclaimed::HeldUp {
+                store.discharge(&owed).await?;
+            }
+        }
+        annals_projections::catch_up(store).await?;
+        Ok(Log::Same)
+    }
+
+    /// Returns the end of the server's log, or `None` if a log was replaced.
+    async fn receive_pass(&mut self, pass: Pass) -> Result<Option<Mark>> {
+        let (store, mut reached) = (&self.client.store, self.progress.received.clone());
+        loop {
+            self.require_consent()?;
+            let Some(window) = self.remote.window(&reached).await? else { return Ok(None) };
+            if window.heads.is_empty() {
+                return Ok(Some(reached));
+            }
+            let heads = pass.select(window.heads);
+            let streams = plan(&heads, &store.heads_within(&heads).await?, Some(self.device))?;
+            let (after, mut end) = (reached.position, window.end);
             if !streams.is_empty() {
                 let packed =
                     self.remote.batch(&Wanted { after, through: end.position, streams }).await?;
@@ -226,54 +275,56 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
                 self.round.received += match store.accept(batch, self.device, Utc::now()).await {
                     Ok(accepted) => accepted.events,
                     Err(Refusal::Fork(stream)) => return Err(Error::Fork(stream)),
-                    Err(Refusal::OutOfOrder { .. }) => return Ok(Log::Replaced),
+                    Err(Refusal::OutOfOrder { .. }) => return Ok(None),
                     Err(Refusal::Store(error)) => return Err(error.into()),
                 };
                 (self.on_progress)(self.round);
             }
             if end.position <= after {
-                return Ok(Log::Replaced);
+                return Ok(None);
             }
-            self.progress.received = end;
-            self.client.save(&self.progress).await?;
-        }
-
-        let owed = store.owed_erasures().await?;
-        if !owed.notices.is_empty() {
-            erasure::honour(store, self.device, &owed, Utc::now()).await?;
-            if store.reclaim().await? != Reclaimed::HeldUp {
-                store.discharge(&owed).await?;
+            reached = end;
+            if pass == Pass::Everything {
+                self.progress.received = reached.clone();
+                self.client.save(&self.progress).await?;
             }
         }
-        annals_projections::catch_up(store).await?;
-        Ok(Log::Same)
     }
 
     async fn send(&mut self) -> Result<Log> {
+        self.clean(Effort::History).await?;
+        if self.send_pass(Pass::CleanedCopies, self.client.store.head().await?).await?
+            == Log::Replaced
+        {
+            return Ok(Log::Replaced);
+        }
+        // What a busy agent has added since then may hold a secret, and waits for the next round.
+        self.send_pass(Pass::Everything, self.progress.searched.position).await
+    }
+
+    async fn send_pass(&mut self, pass: Pass, through: i64) -> Result<Log> {
         let (store, (_, key)) = (&self.client.store, self.client.identity()?);
-        // Only as far as the log went at the start, or a busy agent could keep the round going.
-        let head = store.head().await?;
+        let mut reached = self.progress.sent.clone();
         loop {
-            let Some(window) = store.window(&self.progress.sent).await? else {
+            let Some(window) = store.window_up_to(&reached, through).await? else {
                 return Ok(Log::Replaced);
             };
-            if self.progress.sent.position >= head {
+            if reached.position >= through {
                 return Ok(Log::Same);
             }
-            let held: Vec<StreamHead> = self.remote.post("/sync/v1/heads", &window.heads).await?;
-            let (streams, mut end) = (plan(&window.heads, &held, None)?, window.end);
+            let heads = pass.select(window.heads);
+            let held: Vec<StreamHead> = match heads.is_empty() {
+                true => Vec::new(),
+                false => self.remote.post("/sync/v1/heads", &heads).await?,
+            };
+            let (streams, mut end) = (plan(&heads, &held, None)?, window.end);
             if let Some(&(first, _)) = streams.first() {
-                let batch = store
-                    .batch(&Wanted {
-                        after: self.progress.sent.position,
-                        through: end.position,
-                        streams,
-                    })
-                    .await?;
+                let wanted = Wanted { after: reached.position, through: end.position, streams };
+                let batch = store.batch(&wanted).await?;
                 end = batch.end.clone();
                 let largest = batch.last_session();
                 let packed = blocking(move || batch.pack()).await??;
-                self.client.require_consent()?;
+                self.require_consent()?;
                 self.round.sent += match self.remote.upload(packed, &key).await {
                     Err(Error::Refused(409, said)) => {
                         let named = said.rsplit(' ').next().and_then(|word| word.parse().ok());
@@ -293,24 +344,11 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
                 };
                 (self.on_progress)(self.round);
             }
-            self.progress.sent = end;
-            self.client.save(&self.progress).await?;
+            reached = end;
+            if pass == Pass::Everything {
+                self.progress.sent = reached.clone();
+                self.client.save(&self.progress).await?;
+            }
         }
-    }
-
-    /// A key that an agent printed is in the log like any other text, so it is erased before that
-    /// leaves. Each is looked for once: its tombstone keeps it out from then on.
-    async fn withhold_keys(&self) -> Result<()> {
-        let (store, keys) = (&self.client.store, self.client.keys()?);
-        if keys.is_empty() {
-            return Ok(());
-        }
-        let known = store.tombstones().await?;
-        let new =
-            Vec::from_iter(keys.into_iter().filter(|key| known.scrub_text(key) == key.as_str()));
-        if !new.is_empty() {
-            erasure::redact(store, self.device, &new, Utc::now()).await?;
-        }
-        Ok(())
     }
 }

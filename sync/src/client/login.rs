@@ -99,6 +99,7 @@ impl Login {
             // What was allowed for one person on one server is not for another.
             let same =
                 account.take().filter(|it| (&it.server, it.person) == (&remote.url, me.person));
+            let syncs_secrets = same.as_ref().is_some_and(|it| it.syncs_secrets);
             let (syncs_history, organisations) =
                 same.map(|it| (it.syncs_history, it.organisations)).unwrap_or_default();
             *account = Some(Account {
@@ -108,6 +109,7 @@ impl Login {
                 person: me.person,
                 email: me.email.clone(),
                 syncs_history,
+                syncs_secrets,
                 organisations,
             });
         })?;

@@ -5,6 +5,7 @@ mod copy;
 mod history;
 mod login;
 mod remote;
+mod secrets;
 mod sharing;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use copy::Outgoing;
 pub use history::{Pending, Progress};
 pub use login::{Invitation, Login, logout};
 pub use remote::{Remote, origin_of};
+pub use secrets::SecretsPreview;
 use serde::Serialize;
 pub use sharing::{Preview, note_organisations, organisation};
 

@@ -52,7 +52,10 @@ pub(super) async fn perform(server: Shared, Json(deed): Json<Deed>) -> Result<Js
     match deed {
         Deed::Sync => return Ok(Json(json!(client.round(Effort::Everything, |_| ()).await?))),
         Deed::SyncHistory { on } => {
-            change_account(&server.paths, |account| account.syncs_history = on)?;
+            change_account(&server.paths, |account| {
+                account.syncs_history = on;
+                account.syncs_secrets &= on;
+            })?;
             // The first round may be long, so it is left to the background.
             return Ok(Json(json!({})));
         }

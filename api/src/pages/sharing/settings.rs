@@ -98,7 +98,8 @@ pub(super) fn history(account: &Account, pending: Option<&[Pending]>) -> Markup 
             h2 { "Your own history" }
             div.entry {
                 div {
-                    "Sync everything, as it is, with your other machines and the server's pages"
+                    "Sync everything with your other machines and the server's pages, "
+                    @if account.syncs_secrets { "secrets included" } @else { "with recognised secrets removed" }
                     p.faint { "No teammate or admin can read it; whoever runs the server's database can." @if waiting > 0 { " " (format::counted(waiting, "event")) " to send." } }
                 }
                 (deed(ACTIONS, json!({"action": "sync_history"}), saved_drop_down("on", "Sync your history", switch)))

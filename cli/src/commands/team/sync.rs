@@ -5,11 +5,12 @@ use std::time::Duration;
 use annals_eventstore::Store;
 use annals_projections::sessions;
 use annals_sync::{
-    client::{self, Client, Effort, Outgoing, Preview, Round, change_account},
+    client::{self, Client, Effort, Outgoing, Preview, Round, SecretsPreview, change_account},
     wire::Card,
 };
 use clap::Subcommand;
 use indicatif::ProgressBar;
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Within, confirm, with_client};
@@ -32,8 +33,12 @@ const PAUSES: [Duration; 3] =
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Sync your whole history with your other machines and the server's pages
-    On,
+    /// Sync your history, with its secrets removed, with your other machines and the server's pages
+    On {
+        /// Send secrets as they are. Choose this on each machine, or the others will remove them
+        #[arg(long)]
+        with_secrets: bool,
+    },
     /// Stop syncing your history. What you share with an organisation is not affected
     Off {
         /// Also erase your history from the server
@@ -57,14 +62,20 @@ pub enum Command {
 pub async fn run(app: &App, command: Option<Command>) -> Result {
     with_client(app, async |client| match command {
         None => now(app, &client).await,
-        Some(Command::On) => {
-            change_account(&app.paths, |account| account.syncs_history = true)?;
-            tell("Your history is synced as it is, secrets in it included: `annals audit secrets` lists them, and `annals redact` reaches every copy.");
+        Some(Command::On { with_secrets }) => {
+            // Said first, since a running `annals` starts to send as soon as sync is on.
+            let secrets = SecretsPreview { removed: !with_secrets, ..client.secrets_preview().await? };
+            tell(about_secrets(&secrets));
+            change_account(&app.paths, |account| {
+                (account.syncs_history, account.syncs_secrets) = (true, with_secrets);
+            })?;
             now(app, &client).await
         }
         Some(Command::Off { erase, yes }) => {
             confirm(yes || !erase, "Erase your history from the server?", "nothing was changed")?;
-            change_account(&app.paths, |account| account.syncs_history = false)?;
+            change_account(&app.paths, |account| {
+                (account.syncs_history, account.syncs_secrets) = (false, false);
+            })?;
             let mut text = "This machine no longer syncs your history. What the server has stays there, and later erasures here will not reach it; --erase removes it.";
             if erase {
                 client.erase_history().await?;
@@ -73,7 +84,9 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             app.say(&json!({ "syncs_history": false, "erased": erase }), text)
         }
         Some(Command::Status) => status(app, &client).await,
-        Some(Command::Preview { replay: None, .. }) => preview(app, &client.preview().await?),
+        Some(Command::Preview { replay: None, .. }) => {
+            preview(app, &client.preview().await?, &client.secrets_preview().await?)
+        }
         Some(Command::Preview { replay: Some(name), within }) => {
             let session = client.shared_as(sessions::find(&client.store, &name).await?).await?;
             let outgoing = client.outgoing(client::organisation(&app.paths, within.name())?.0, session, None).await?;
@@ -81,6 +94,24 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
         }
     })
     .await
+}
+
+fn about_secrets(SecretsPreview { removed, kinds }: &SecretsPreview) -> String {
+    let rule = match removed {
+        true => "Recognised secrets are removed from what is sent, and stay on this machine.",
+        false => {
+            "Secrets are sent as they are, so whoever runs the server's database can read them."
+        }
+    };
+    if kinds.is_empty() {
+        return format!("{rule} None has been found so far.");
+    }
+    let total = counted(kinds.values().sum::<i64>(), "secret");
+    let kinds = Vec::from_iter(kinds.iter().map(|(kind, count)| format!("{kind}: {count}")));
+    format!(
+        "{rule} Your history holds {total} ({}); `annals audit secrets` lists them.",
+        kinds.join(", ")
+    )
 }
 
 async fn now(app: &App, client: &Client) -> Result {
@@ -163,7 +194,8 @@ async fn status(app: &App, client: &Client) -> Result {
         account.server,
         account.email,
         pending.map_or("not synced".into(), |events| format!(
-            "synced, {} to send",
+            "synced {} secrets, {} to send",
+            if account.syncs_secrets { "with" } else { "without" },
             counted(events, "event")
         )),
         progress.synced_at.map_or("never".into(), |at| format::minute(at, app.zone)),
@@ -171,14 +203,21 @@ async fn status(app: &App, client: &Client) -> Result {
     text.extend(progress.problem.iter().map(|problem| format!("\nProblem    {problem}")));
     let json = json!({
         "server": account.server, "email": account.email, "syncs_history": account.syncs_history,
+        "syncs_secrets": account.syncs_secrets,
         "pending": pending, "synced_at": progress.synced_at, "problem": progress.problem,
     });
     app.say(&json, text)
 }
 
-fn preview(app: &App, preview: &Preview) -> Result {
+fn preview(app: &App, preview: &Preview, secrets: &SecretsPreview) -> Result {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        #[serde(flatten)]
+        preview: &'a Preview,
+        secrets: &'a SecretsPreview,
+    }
     if app.options.json {
-        return Ok(app.output().json(preview)?);
+        return Ok(app.output().json(&Json { preview, secrets })?);
     }
     let mut out = app.output().paged();
     match &preview.history {
@@ -188,7 +227,7 @@ fn preview(app: &App, preview: &Preview) -> Result {
         Some(pending) => {
             let events = counted(pending.iter().map(|it| it.events).sum::<i64>(), "event");
             out.put(STRONG, "Your own history")?
-                .line(PLAIN, format!(": {events}, whole, for you alone."))?;
+                .line(PLAIN, format!(": {events}, for you alone."))?;
             for it in pending {
                 let title = safe(it.title.as_deref().unwrap_or_default());
                 out.put(ID, format!("  {}", format::short_id(it.session)))?
@@ -196,6 +235,7 @@ fn preview(app: &App, preview: &Preview) -> Result {
             }
         }
     }
+    out.line(PLAIN, about_secrets(secrets))?;
     for (name, cards) in &preview.cards {
         out.put(STRONG, format!("\n{name}"))?
             .line(PLAIN, format!(": {}.", counted(cards.len(), "card")))?;
