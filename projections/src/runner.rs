@@ -233,7 +233,7 @@ async fn refold(
     for positions in positions.chunks(EVENTS_AT_ONCE as usize) {
         let events = store.read_at(db, positions).await?;
         let folded = |reached| &events[..events.partition_point(|it| it.position <= reached)];
-        fold(store, db, reached.map(folded), ledger_at, &mut SeenKeys::default()).await?;
+        fold(store, db, reached.map(folded), ledger_at, &mut SeenKeys::unknown()).await?;
     }
     Ok(())
 }

@@ -15,6 +15,11 @@ pub(crate) struct SeenKeys {
 }
 
 impl SeenKeys {
+    /// For events that are folded again. Later ones may share their keys, so none is called new.
+    pub fn unknown() -> Self {
+        Self { through: -1, words: Vec::new() }
+    }
+
     /// The keys of `events` that an earlier event may have too: all, once an event was missed.
     pub fn possible_repeats(&mut self, events: &[Recorded]) -> Vec<RecordKey> {
         let keys = events.iter().map(|recorded| (recorded.position, recorded.event.key));
