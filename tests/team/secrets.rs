@@ -6,7 +6,7 @@ use super::rig::{Fault, Team, online};
 use crate::{
     audit::{files_holding, token},
     support::{
-        Home, Running, count,
+        Home, Running, column, count,
         history::{Claude, FEW},
         tables_holding,
     },
@@ -24,7 +24,7 @@ fn store_key(home: &Home) {
 }
 
 /// Another machine with a PostgreSQL of its own, so that its files hold nothing of the others'.
-fn separate_machine(team: &Team, first: &Home) -> Home {
+fn separate_machine(first: &Home) -> Home {
     let machine = online(Home::new());
     machine.ok(["login", first.ok("devices link").stdout.trim(), "--device-name", "separate"]);
     machine
@@ -81,7 +81,7 @@ fn secrets_stay_on_the_machines_that_recorded_them() {
     laptop.ok("sync preview").prints(notice).prints("GitHub token: 1");
     laptop.ok("sync on").says(notice);
     assert_eq!(laptop.json("sync status")["pending"], 0);
-    let desktop = separate_machine(&team, &laptop);
+    let desktop = separate_machine(&laptop);
     desktop.ok("sync on");
     assert!(team.relay.has_carried("cat key"));
     assert_neither_holds(&team, &desktop, &[PASSWORD, KEY, &token]);
@@ -97,7 +97,8 @@ fn secrets_stay_on_the_machines_that_recorded_them() {
     settle(&team, &[&desktop, &laptop]);
     assert_eq!(revealed(&desktop, "env"), before.1);
     assert_eq!((laptop.answers(), revealed(&laptop, "env"), revealed(&laptop, "bare")), before);
-    assert_eq!(desktop.json("audit secrets")[0]["sightings"], 2);
+    let sightings = column(&desktop.json("audit secrets"), "sightings");
+    assert_eq!(sightings, [1, 2], "the password in the output, and the token in the prompt too");
     assert_eq!(
         team.get(&laptop.token(), "/api/v1/usage")["totals"],
         laptop.json("usage")["totals"]
@@ -116,7 +117,7 @@ fn what_was_sent_before_is_cleaned_everywhere_but_where_it_was_recorded() {
     const LATE: &str = "c0rrect-h0rse";
     let team = Team::new();
     let laptop = team.joined(&team.first_link, "ada@acme.test");
-    let desktop = separate_machine(&team, &laptop);
+    let desktop = separate_machine(&laptop);
     let old = Claude::new("old").prompt(&format!("DB_PASSWORD={PASSWORD} for walrus77"));
     laptop.record(&old.prompt(&format!("Try {LATE}")).prompt(&format!("Or {KEY}")));
     store_key(&laptop);
@@ -158,7 +159,8 @@ fn cleaned_copies_survive_interruption_and_a_lost_server_but_not_erasure() {
     let secret = format!("DB_PASSWORD={PASSWORD}");
     let doomed = Claude::new("doomed").prompt(&format!("A walrus plan, {secret}"));
     let fork = doomed.forked_as("fork").prompt(&format!("Ask narwhal88 about {secret}"));
-    laptop.record(&vec![doomed, fork]);
+    laptop.record(&fork);
+    laptop.record(&doomed);
     let mut uploads = 0;
     team.relay.meddle(move |head| {
         uploads += usize::from(head.contains("/events"));

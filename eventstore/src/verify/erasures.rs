@@ -100,7 +100,7 @@ impl Erasures {
             Some(position) => self.stand_ins.get(&position).is_some_and(|stand_in| {
                 has_content(stand_in) && follow(&self.targets, *stand_in).any(|it| it == name)
             }),
-            None => !follow(&self.last_stand_ins, name).last().is_some_and(|it| has_content(&it)),
+            None => follow(&self.last_stand_ins, name).last().is_none_or(|it| !has_content(&it)),
         }
     }
 }

@@ -224,8 +224,12 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
     }
 
     async fn clean(&mut self, effort: Effort) -> Result<()> {
-        let searched = &mut self.progress.searched;
-        *searched = self.client.clean(searched, self.syncs_secrets, effort).await?;
+        let searched =
+            self.client.clean(&self.progress.searched, self.syncs_secrets, effort).await?;
+        if searched != self.progress.searched {
+            self.progress.searched = searched;
+            self.client.save(&self.progress).await?;
+        }
         Ok(())
     }
 
