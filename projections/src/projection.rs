@@ -60,7 +60,7 @@ impl Projection {
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 2, secrets::TABLES),
             Self::Audit => ("audit", 2, audit::Actions::TABLES),
-            Self::Diagnostics => ("diagnostics", 1, diagnostics::Observer::TABLES),
+            Self::Diagnostics => ("diagnostics", 2, diagnostics::Observer::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),
             Self::Sessions => ("sessions", 1, &["sessions"]),

@@ -13,7 +13,7 @@ fn a_forgotten_session_leaves_its_figures_and_no_words_and_the_log_still_verifie
     let secret = Claude::new("secret")
         .project(&format!("/home/dev/{MARKER}"))
         .branch(MARKER)
-        .prompt(&format!("The password is {MARKER}, or {}", token("1")))
+        .prompt(&format!("The word is {MARKER}, or {}", token("1")))
         .title(MARKER)
         .think(MARKER, FEW)
         .bash(&format!("echo {MARKER}"), &format!("{}{MARKER}", "long\n".repeat(20_000)), FEW)

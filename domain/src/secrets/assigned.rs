@@ -2,171 +2,284 @@
 
 use std::ops::Range;
 
-use super::{Secret, is_placeholder, run_end, tokens};
+use super::{
+    MAX_SECRET_BYTES, Secret,
+    names::{self, Holds, is_variable},
+    run_end,
+    shape::{self, is_placeholder},
+    tokens,
+};
 
-/// The longest at a place is the one seen, so `_pass` must not hide those that begin with it.
-pub(super) const NAME_ENDINGS: &[&str] = &[
-    "key",
-    "secret",
-    "token",
-    "password",
-    "passwd",
-    "passphrase",
-    "_pass",
-    "_password",
-    "_passwd",
-    "_passphrase",
-    "_pwd",
-    ";pwd",
-    "key_base",
-];
-/// Most keys open nothing: `CACHE_KEY`, `primaryKey`, `PUBLIC_KEY`.
-const KINDS_OF_KEY: [&str; 12] = [
-    "api",
-    "secret",
-    "access",
-    "private",
-    "auth",
-    "master",
-    "signing",
-    "encryption",
-    "license",
-    "account",
-    "app",
-    "role",
-];
-const MAX_NAME_BYTES: usize = 80;
-const MAX_VALUE_BYTES: usize = 4096;
+/// A value is judged by this much of it, which bounds the work that a name can cause.
+const JUDGED_BYTES: usize = 256;
 
-/// `NAME=value`, `name: "value"`, `"name": "value"`, `--name=value` or `--name value`.
+/// How a value was written, which says how likely it is to be code instead.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Written {
+    /// In quotes, in an element, or after `NAME=`.
+    Literal,
+    /// Bare, as the rest of a line of YAML or of a properties file.
+    Setting,
+    /// Bare, anywhere else.
+    Expression,
+}
+
+/// What stands between a name and its value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    /// `=`, `:`, `:=` or `=>`.
+    Sign,
+    /// The space in `--name value`.
+    Space,
+    /// `<name>value</name>`.
+    Element,
+    /// `name="…" value="…"`, or `name: …` with `value: …` after it.
+    ValueField,
+}
+
+/// The value of the name that has one of [`names::ENDINGS`] at `ending`.
 pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
-    let separator = run_end(text, ending.end, 24, |byte| b" \t\"'\\]".contains(&byte));
-    let is_assigned = matches!(text.as_bytes()[separator..], [b'=' | b':', next, ..] if next != b'=' && next != b':');
-    if !is_assigned && !text[ending.end..].starts_with(' ') {
+    let end = run_end(text, ending.end, 12, names::in_name);
+    let is_followed = text.as_bytes().get(ending.end).is_some_and(u8::is_ascii_alphabetic);
+    if is_followed {
         return None;
     }
-    let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
-    let before = text.as_bytes()[..ending.start].iter().rev().take(MAX_NAME_BYTES);
-    let mut start = ending.start - before.take_while(in_name).count();
-    // The `n` of an escaped line end is no part of the name.
-    start += usize::from(start < ending.start && text[..start].ends_with('\\'));
-    let name = &text[start..ending.end];
-    let separator =
-        if is_assigned { separator } else { name.starts_with("--").then_some(ending.end)? };
+    let start = names::start(text, ending.end);
+    let name = &text[start..end];
+    let (link, linked) = link(text, start..end)?;
+    let holds = Holds::of(name)?;
 
-    let opening = run_end(text, separator + 1, 24, |byte| b" \t\\".contains(&byte));
+    let opening = run_end(text, linked, 24, |byte| b" \t\\".contains(&byte));
     let is_quoted = matches!(text.as_bytes().get(opening), Some(b'"' | b'\''));
     let from = opening + usize::from(is_quoted);
     // A line of an environment, unlike a command or a URL, gives its value all that is left of it.
     let is_line = is_variable(name) && (start == 0 || text[..start].ends_with('\n'));
     let in_value = |byte: u8| match byte {
-        b' ' => is_quoted && is_variable(name),
-        b'&' | b';' | b',' => is_quoted || is_line,
+        b' ' => is_quoted && (is_variable(name) || shape::ends_with_any_case(name, "phrase")),
+        b'&' | b';' | b',' => is_quoted || is_line || link == Link::Element,
+        b'<' => link != Link::Element,
         _ => !byte.is_ascii_control() && !b"\"'`\\".contains(&byte),
     };
-    let end = text.floor_char_boundary(run_end(text, from, MAX_VALUE_BYTES, in_value));
-    let end = from
-        + text[from..end].trim_end_matches(if is_quoted { &[' '][..] } else { &[';', ','] }).len();
-    let is_shell =
-        separator == ending.end && from == separator + 1 && &text[separator..from] == "=";
-    judge(name, text, from..end, is_quoted || is_shell && is_variable(name))
+    let value = |limit| {
+        let end = text.floor_char_boundary(run_end(text, from, limit, in_value));
+        let trailing = if is_quoted { &[' '][..] } else { &[';', ','] };
+        from..from + text[from..end].trim_end_matches(trailing).len()
+    };
+
+    let judged = value(JUDGED_BYTES);
+    let (before, between, after) = (&text[..start], &text[end..from], &text[judged.end..]);
+    if link == Link::Element && !after.starts_with("</") && judged.len() < JUDGED_BYTES {
+        return None;
+    }
+    let written = if is_quoted || link == Link::Element || between == "=" && is_variable(name) {
+        Written::Literal
+    } else if ends_a_line(after) && (link == Link::ValueField || is_setting(before, between)) {
+        Written::Setting
+    } else {
+        Written::Expression
+    };
+    // A sentence in quotes is a label or a message, whatever its first word is.
+    let is_cut = is_quoted && after.starts_with(' ') && !shape::is_mixed(&text[judged.clone()]);
+    let secret = tokens::starting_at(text, from).or_else(|| {
+        (!is_cut && is_secret(name, holds, &text[judged], written))
+            .then(|| Secret::new(holds.kind(), value(MAX_SECRET_BYTES), 0))
+    })?;
+    Some(secret.named(name))
+}
+
+/// What joins `name` to a value, and where that ends.
+fn link(text: &str, name: Range<usize>) -> Option<(Link, usize)> {
+    let skip = |from, bytes: &[u8]| run_end(text, from, 40, |byte| bytes.contains(&byte));
+    let at = skip(name.end, b" \t\"'\\]");
+    let (before, gap, rest) = (&text[..name.start], &text[name.end..at], &text[at..]);
+    let field = skip(name.end, b" \t\r\n\"'\\,+");
+    if shape::starts_with_any_case(&text[field..], "value") {
+        let sign = skip(field + "value".len(), b" \"'\\");
+        if text[sign..].starts_with(['=', ':']) {
+            return Some((Link::ValueField, sign + 1));
+        }
+    }
+    let is_quoted = gap.contains(['"', '\'']);
+    match rest.as_bytes() {
+        [b':', b'=', ..] | [b'=', b'>', ..] => Some((Link::Sign, at + 2)),
+        [b'=' | b':', next, ..] if !b"=:".contains(next) => Some((Link::Sign, at + 1)),
+        [b'>', ..] if is_quoted || before.ends_with(['<', ':']) => Some((Link::Element, at + 1)),
+        [b',', ..] if is_quoted && is_setter(before) => Some((Link::Sign, at + 1)),
+        _ if gap.starts_with(' ') && takes_a_bare_value(before, &text[name.clone()]) => {
+            Some((Link::Space, name.end + 1))
+        }
+        _ => None,
+    }
+}
+
+/// `define('DB_PASSWORD', 'value')` and the like.
+fn is_setter(before: &str) -> bool {
+    let call = before.trim_end_matches(['"', '\'', '\\']).trim_end_matches(' ');
+    ["define(", "setenv(", "setProperty("].iter().any(|it| shape::ends_with_any_case(call, it))
+}
+
+/// A flag, or a setting given to a command such as `aws configure set`.
+fn takes_a_bare_value(before: &str, name: &str) -> bool {
+    name.starts_with("--")
+        || ["-storepass", "-keypass", "-password", "requirepass", "masterauth"].contains(&name)
+        || ["config set ", "configure set ", "ENV "].iter().any(|it| before.ends_with(it))
+}
+
+/// Whether a name starts its line, but for a tool's line number or a diff's sign, and is joined to
+/// its value as in YAML or in a properties file.
+fn is_setting(before: &str, between: &str) -> bool {
+    let starts_line = |text: &str| text.is_empty() || text.ends_with('\n') || text.ends_with("\\n");
+    let near = &before[before.ceil_char_boundary(before.len().saturating_sub(80))..];
+    match between {
+        ": " => {
+            starts_line(near.trim_end_matches(|c: char| " \t-+:→".contains(c) || c.is_numeric()))
+        }
+        // `.npmrc` has `//host/:_password=`.
+        "=" => starts_line(before) || before.ends_with('.') || before.ends_with("/:"),
+        _ => false,
+    }
+}
+
+fn ends_a_line(after: &str) -> bool {
+    after.is_empty() || ["\n", "\r", "\\n", " #"].iter().any(|end| after.starts_with(end))
 }
 
 /// The whole of `text`, if it is the secret value of a field called `name`.
 pub(super) fn named(name: &str, text: &str) -> Option<Secret> {
-    let ends_with = |ending: &&str| {
-        let tail = name.len().checked_sub(ending.len()).and_then(|start| name.get(start..));
-        tail.is_some_and(|tail| tail.eq_ignore_ascii_case(ending))
-    };
-    let is_one_word = || text.len() <= MAX_VALUE_BYTES && !text.contains(char::is_whitespace);
-    (NAME_ENDINGS.iter().any(ends_with) && is_one_word())
-        .then(|| judge(name, text, 0..text.len(), true))?
-        .filter(|secret| secret.pieces[0].end == text.len())
-}
-
-fn is_variable(name: &str) -> bool {
-    !name.bytes().any(|byte| byte.is_ascii_lowercase())
-}
-
-/// Whether `value`, given to `name`, is a secret. Unless `is_literal`, it may well be code.
-fn judge(name: &str, text: &str, value: Range<usize>, is_literal: bool) -> Option<Secret> {
-    if let Some(token) = tokens::starting_at(text, value.start) {
-        return Some(token);
-    }
-    let (lower, given) = (name.to_ascii_lowercase(), &text[value.clone()]);
-    let is_password = lower.contains("pass") || lower.ends_with("pwd");
-    let is_token = given.len() >= 32
-        && given.bytes().all(|it| it.is_ascii_alphanumeric() || b"/+=".contains(&it));
-    let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
-    let is_harmless_key = lower.ends_with("key")
-        && (says(&["pub", "cache", "gpg"])
-            || !(says(&KINDS_OF_KEY) || is_variable(name) && is_token));
-    // One AWS key in 64 starts as a path does.
-    let is_aws = is_token && given.len() == 40 && says(&["secret"]);
-    let is_reference = given.starts_with(['$', '%', '<', '[', '{', '/', '~', '.']) && !is_aws
-        || given.starts_with("--")
-        || given.contains(' ') && !is_password
-        || given.contains("://")
-        || given.contains("${")
-        || given.contains(['(', '[', '{', '<']) && given.ends_with([')', ']', '}', '>', '(', '[']);
-    if is_harmless_key || is_reference || is_placeholder(given) {
+    let holds = Holds::of(name)?;
+    if text.len() > MAX_SECRET_BYTES || text.contains(char::is_whitespace) {
         return None;
     }
-    let has = |class: fn(char) -> bool| given.contains(class);
-    let is_mixed = has(|c| c.is_ascii_digit()) && has(char::is_alphabetic);
-    let is_secret = match (is_variable(name), is_literal) {
-        // `PASSWORD = "db_password"` names a setting.
-        (true, true) => {
-            let names_itself = given.to_ascii_lowercase().contains(lower.rsplit('_').next()?)
-                && !is_mixed
-                && (given.contains('_') || lower.ends_with(&given.to_ascii_lowercase()));
-            given.len() >= if is_password { 6 } else { 12 } && !names_itself
-        }
-        (false, true) => is_mixed && given.len() >= if is_password { 6 } else { 16 },
-        (_, false) => {
-            let is_code = given.contains(['.', '(', '[', '<', ')']) || !is_random(given);
-            is_mixed && !is_code && given.len() >= if is_password { 7 } else { 20 }
-        }
-    };
-    let kind = if is_password { "password" } else { "secret variable" };
-    is_secret.then(|| Secret::new(kind, value, 0))
+    let whole = 0..text.len();
+    // A token is of the same kind here as anywhere else.
+    let secret = super::find(text).into_iter().find(|it| it.pieces.first() == Some(&whole));
+    let secret = secret.or_else(|| {
+        (tokens::starting_at(text, 0).is_none() && is_secret(name, holds, text, Written::Literal))
+            .then(|| Secret::new(holds.kind(), whole, 0))
+    })?;
+    Some(secret.named(name).without_leak(text))
 }
 
-/// Whether this is more than a name in `snake_case` with a number in it.
-fn is_random(value: &str) -> bool {
-    !value.contains('_') || value.contains(|c: char| c.is_ascii_uppercase())
+fn is_secret(name: &str, holds: Holds, value: &str, written: Written) -> bool {
+    if value.len() < 6 || shape::is_reference(value) || is_placeholder(value) {
+        return false;
+    }
+    let is_mixed = shape::is_mixed(value);
+    let is_exported = is_variable(name) && written == Written::Literal;
+    if written != Written::Literal && is_code(value, holds)
+        || names_a_setting(name, holds, value)
+        || value.contains(' ') && !holds.is_password()
+    {
+        return false;
+    }
+    match (holds, written) {
+        (Holds::Password | Holds::PerhapsPassword, _) if is_exported => true,
+        (Holds::Password, Written::Literal | Written::Setting) => !shape::is_stock_word(value),
+        (Holds::PerhapsPassword, Written::Literal) => is_mixed,
+        // `PASS: TestLogin2` is how Go reports a test, and `--pass: #22c55e` is a colour.
+        (Holds::PerhapsPassword, _) if name == "PASS" || value.starts_with('#') => false,
+        (Holds::Password | Holds::PerhapsPassword, _) => is_mixed && value.len() >= 7,
+        (Holds::Token, _) if is_exported => value.len() >= 12,
+        (Holds::Token, Written::Literal) => is_mixed && value.len() >= 16,
+        (Holds::Token, _) => is_mixed && value.len() >= 20,
+        (Holds::PerhapsToken, _) if shape::ends_with_any_case(name, "key") => {
+            value.len() >= 32 && shape::is_base64(value) && !shape::is_identifier(value)
+        }
+        (Holds::PerhapsToken, _) => is_mixed && value.len() >= 16 && !shape::is_words(value),
+    }
+}
+
+/// Whether a value without quotes is a variable, a type or a call.
+fn is_code(value: &str, holds: Holds) -> bool {
+    let is_snake_case = value.contains('_')
+        && !value.contains(char::is_uppercase)
+        && value.split('_').all(|part| part.len() < 16);
+    value.contains(['(', '[', '<', ')'])
+        || is_snake_case
+        || (value.contains(['.', '_']) || value.starts_with(['!', '&', '*']))
+            && shape::is_words(value)
+        || !holds.is_password() && names::reads_as_one(value)
+}
+
+/// `PASSWORD = "db_password"` and `ACCESS_TOKEN = "app.accessToken"` say where a secret is kept.
+fn names_a_setting(name: &str, holds: Holds, value: &str) -> bool {
+    if !shape::is_words(value) {
+        return false;
+    }
+    let is_of_a_variable = is_variable(value) && value.contains('_') && !holds.is_password();
+    let is_of_a_field = if holds.is_password() {
+        let is_compound = value.contains(['_', '.']) || value.starts_with("password");
+        is_compound && value.to_ascii_lowercase().contains("passw")
+    } else {
+        // Longer ones, such as `my-very-own-secret`, are what people choose.
+        names::reads_as_one(value) && value.matches('-').count() < 3
+    };
+    is_of_a_variable
+        || !shape::has_digit(value) && (is_of_a_field || shape::ends_with_any_case(name, value))
 }
 
 /// The credentials of an `Authorization` header.
 pub(super) fn after_scheme(text: &str, scheme: Range<usize>) -> Option<Secret> {
-    if let Some(token) = tokens::starting_at(text, scheme.end) {
-        return Some(token);
+    let near = &text[text.ceil_char_boundary(scheme.start.saturating_sub(40))..scheme.start];
+    let header = near.trim_end_matches([' ', ':', '=', '"', '\'', '\\', ']']);
+    if !shape::ends_with_any_case(header, "authorization") {
+        return None;
     }
-    let header = text[..scheme.start].trim_end_matches([' ', ':', '=', '"', '\'', '\\']);
-    let name = header.get(header.len().checked_sub("authorization".len())?..)?;
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._~+/=-".contains(&byte);
-    let value = scheme.end..run_end(text, scheme.end, MAX_VALUE_BYTES, allowed);
-    let given = &text[value.clone()];
-    let is_name = given.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    (name.eq_ignore_ascii_case("authorization")
-        && given.len() >= 12
-        && !is_name
-        && !is_placeholder(given))
-    .then(|| Secret::new("authorization header", value, 0))
+    let secret = tokens::starting_at(text, scheme.end).or_else(|| {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._~+/=-".contains(&byte);
+        let value = scheme.end..run_end(text, scheme.end, MAX_SECRET_BYTES, allowed);
+        let given = &text[value.clone()];
+        let is_name =
+            !shape::has_digit(given) && (is_variable(given) || shape::is_identifier(given));
+        (given.len() >= 12 && !is_name && !is_placeholder(given))
+            .then(|| Secret::new("authorization header", value, 0))
+    })?;
+    Some(secret.named("Authorization"))
 }
 
 /// `scheme://user:password@host`.
 pub(super) fn in_url(text: &str, slashes: Range<usize>) -> Option<Secret> {
     let in_authority = |byte: u8| byte > b' ' && !b"/\"'`<>\\".contains(&byte);
     let end = text.floor_char_boundary(run_end(text, slashes.end, 512, in_authority));
-    let (user, password) = text[slashes.end..end].rsplit_once('@')?.0.split_once(':')?;
+    let (credentials, host) = text[slashes.end..end].rsplit_once('@')?;
+    let (user, password) = credentials.split_once(':')?;
     let from = slashes.end + user.len() + 1;
-    let is_stock = ["password", "pass", "passwd", "pwd", "secret", user]
+    let is_stock = ["password", "pass", "passwd", "pwd", "secret", "x-oauth-basic", user]
         .iter()
         .any(|word| word.eq_ignore_ascii_case(password));
     let is_reference = password.starts_with(['$', '{', '%', '[', '*']) || user.contains('?');
-    tokens::starting_at(text, from).or_else(|| {
+    let secret = tokens::starting_at(text, from).or_else(|| {
         (password.len() >= 3 && !is_stock && !is_reference && !is_placeholder(password))
             .then(|| Secret::new("password in a URL", from..from + password.len(), 0))
+    })?;
+    let scheme = &text[names::start(text, slashes.start)..slashes.start];
+    let host = &host[..run_end(host, 0, 60, |byte| names::in_name(byte) || byte == b'.')];
+    let secret = secret.named(&format!("{scheme}://{host}"));
+    Some(if user.is_empty() { secret } else { secret.named(&format!("{scheme}://{user}@{host}")) })
+}
+
+/// A line of `.pgpass`, `host:5432:database:user:password`, known by its port.
+pub(super) fn in_pgpass(text: &str, port: Range<usize>) -> Option<Secret> {
+    let end = run_end(text, port.end, JUDGED_BYTES, |it| {
+        it.is_ascii_graphic() && !b"\"'\\".contains(&it)
+    });
+    let (database, rest) = text[port.end..end].split_once(':')?;
+    let (user, password) = rest.split_once(':')?;
+    let is_name = |it: &str| {
+        it == "*" || it.starts_with(char::is_alphabetic) && it.bytes().all(names::in_name)
+    };
+    // An IPv6 address has colons and short groups too.
+    (is_name(database) && is_name(user) && !password.contains(':') && password.len() > 4)
+        .then(|| literal_password(text, end - password.len()..end))?
+        .map(|secret| secret.named(".pgpass"))
+}
+
+/// What is at `value`, where nothing but a password or a reference to one can stand.
+pub(super) fn literal_password(text: &str, value: Range<usize>) -> Option<Secret> {
+    tokens::starting_at(text, value.start).or_else(|| {
+        let given = &text[value.clone()];
+        let is_given =
+            !(shape::is_reference(given) || is_placeholder(given) || shape::is_stock_word(given));
+        (given.len() >= 4 && is_given).then(|| Secret::new("password", value, 0))
     })
 }

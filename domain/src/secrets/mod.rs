@@ -4,23 +4,29 @@
 //! alone: hashes and ids are everywhere in an agent's output.
 
 mod assigned;
+mod commands;
 mod known;
+mod names;
 mod ordinary;
 mod private_key;
+mod rule_set;
+mod scan;
+mod shape;
+mod stated;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-use std::{ops::Range, sync::LazyLock};
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use std::ops::Range;
 
 pub use self::known::{Description, KnownSecrets, KnownValue, Masker, Sighting};
+pub use self::scan::find;
 use crate::Content;
 
 const MASK: &str = "••••••••";
 /// With this much hidden, four characters at the end tell keys apart and give nothing away.
 const HIDDEN_BEFORE_A_HINT: usize = 20;
+const MAX_SECRET_BYTES: usize = 4096;
 
 /// A secret in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +35,7 @@ pub struct Secret {
     pub kind: &'static str,
     /// Its bytes in the text: one range, or one for each line of a private key.
     pub pieces: Vec<Range<usize>>,
-    /// The variable, field or option that it was given to.
+    /// The variable, field, flag or address that it was given to. It holds no part of a secret.
     pub name: Option<String>,
     /// How many of its first bytes only name its issuer.
     public: usize,
@@ -38,6 +44,27 @@ pub struct Secret {
 impl Secret {
     fn new(kind: &'static str, bytes: Range<usize>, public: usize) -> Self {
         Self { kind, pieces: vec![bytes], name: None, public }
+    }
+
+    /// With `name` in place of the one that it has, if that is fit to show.
+    fn named(mut self, name: &str) -> Self {
+        if names::is_fit_to_show(name) {
+            self.name = Some(name.into());
+        }
+        self
+    }
+
+    /// Without a name that gives it away, as `mysql -p` does for `mysql`.
+    fn without_leak(mut self, text: &str) -> Self {
+        let value = self.values(text).next().unwrap_or_default();
+        self.name.take_if(|name| name.contains(value));
+        self
+    }
+
+    /// From its first byte to its last.
+    fn span(&self) -> Range<usize> {
+        let (first, last) = (self.pieces.first(), self.pieces.last());
+        first.map_or(0, |piece| piece.start)..last.map_or(0, |piece| piece.end)
     }
 
     /// Its pieces, out of the text in which it was found.
@@ -67,46 +94,15 @@ fn id_of<'a>(values: impl IntoIterator<Item = &'a str>) -> String {
     hasher.finalize().to_hex()[..8].into()
 }
 
-/// Given a text and where a landmark was seen in it, the secret there.
-type Detector = fn(&str, Range<usize>) -> Option<Secret>;
-
-static LANDMARKS: LazyLock<Option<(AhoCorasick, Vec<Detector>)>> = LazyLock::new(|| {
-    let with = |detector: Detector| move |landmark: &'static str| (landmark, detector);
-    let (landmarks, detectors): (Vec<_>, _) = (tokens::prefixes().map(with(tokens::issued)))
-        .chain(assigned::NAME_ENDINGS.iter().copied().map(with(assigned::after_name)))
-        .chain(["bearer ", "basic ", ": token "].map(with(assigned::after_scheme)))
-        .chain(["://"].map(with(assigned::in_url)))
-        .chain(["-----BEGIN "].map(with(private_key::after_armour)))
-        .chain(["-----END "].map(with(private_key::before_armour)))
-        .unzip();
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
-    Some((builder.kind(Some(AhoCorasickKind::DFA)).build(landmarks).ok()?, detectors))
-});
-
-/// The secrets in `text`, in order.
-pub fn find(text: &str) -> Vec<Secret> {
-    let Some((landmarks, detectors)) = &*LANDMARKS else { return Vec::new() };
-    let (mut secrets, mut from, mut taken) = (Vec::new(), 0, 0);
-    while let Some(seen) = landmarks.find(aho_corasick::Input::new(text).range(from..)) {
-        from = seen.end();
-        let Some(mut secret) = detectors[seen.pattern()](text, seen.range()) else { continue };
-        // One that is found from its end may have been found from its start.
-        secret.pieces.retain(|piece| piece.start >= taken);
-        if let Some(last) = secret.pieces.last() {
-            (from, taken) = (from.max(last.end), last.end);
-            secrets.push(secret);
-        }
-    }
-    secrets
-}
-
 /// The secrets in everything that was written, each with the text in which it is. Colour
 /// codes hide a secret from this, so [drop them](Content::drop_colour) first.
 pub fn find_in(content: &Content) -> Vec<(Secret, &str)> {
     let in_one = |(name, text)| {
         let secrets = assigned::named(name, text).map_or_else(|| find(text), |whole| vec![whole]);
-        secrets.into_iter().map(move |secret| (secret, text))
+        secrets.into_iter().map(move |secret| {
+            let is_whole = secret.name.is_none() && secret.span() == (0..text.len());
+            (if is_whole { secret.named(name).without_leak(text) } else { secret }, text)
+        })
     };
     content.named_strings().into_iter().flat_map(in_one).collect()
 }
@@ -114,26 +110,4 @@ pub fn find_in(content: &Content) -> Vec<(Secret, &str)> {
 /// The end of the run of `allowed` bytes that starts at `from`, looking at no more than `limit`.
 fn run_end(text: &str, from: usize, limit: usize, allowed: impl Fn(u8) -> bool) -> usize {
     from + text.as_bytes()[from..].iter().take(limit).take_while(|&&byte| allowed(byte)).count()
-}
-
-/// Documentation and templates are full of these.
-fn is_placeholder(value: &str) -> bool {
-    const WORDS: [&str; 14] = [
-        "example",
-        "your",
-        "xxxx",
-        "****",
-        "...",
-        "…",
-        "•",
-        "redacted",
-        "placeholder",
-        "changeme",
-        "change_me",
-        "dummy",
-        "replace",
-        "00000000",
-    ];
-    let value = value.to_lowercase();
-    WORDS.iter().any(|word| value.contains(word))
 }

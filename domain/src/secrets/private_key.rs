@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Secret, run_end};
+use super::{Secret, names, run_end};
 
 const MIN_LINE_BYTES: usize = 32;
 /// Room for the headers of an encrypted key, or for what a tool puts before each line.
@@ -36,7 +36,7 @@ pub(super) fn after_armour(text: &str, begin: Range<usize>) -> Option<Secret> {
             }
         }
     }
-    (!pieces.is_empty()).then_some(Secret { kind: "private key", pieces, name: None, public: 0 })
+    (!pieces.is_empty()).then(|| private_key(pieces).named(names::before(text, begin.start)))
 }
 
 /// The last lines of a key, as in the context of a diff.
@@ -56,7 +56,8 @@ pub(super) fn before_armour(text: &str, end: Range<usize>) -> Option<Secret> {
             - line.bytes().rev().take(MAX_GAP_BYTES).take_while(|byte| in_base64(*byte)).count();
         let start = line.len() - line[start..].trim_start_matches('+').len();
         let least = if pieces.is_empty() { 4 } else { MIN_LINE_BYTES };
-        if line.len() - start < least {
+        // Beyond another key's armour, every end would walk back over all that came before.
+        if line.len() - start < least || text[newline..stop].contains("-----END ") {
             break;
         }
         pieces.push(start..line.len());
@@ -64,7 +65,11 @@ pub(super) fn before_armour(text: &str, end: Range<usize>) -> Option<Secret> {
     }
     pieces.reverse();
     let is_key = pieces.iter().any(|piece| piece.len() >= MIN_LINE_BYTES);
-    is_key.then_some(Secret { kind: "private key", pieces, name: None, public: 0 })
+    is_key.then(|| private_key(pieces))
+}
+
+fn private_key(pieces: Vec<Range<usize>>) -> Secret {
+    Secret { kind: "private key", pieces, name: None, public: 0 }
 }
 
 fn in_base64(byte: u8) -> bool {

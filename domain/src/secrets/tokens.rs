@@ -1,10 +1,11 @@
 //! Keys and tokens that begin with their issuer's mark.
+//!
+//! These are the commonest in an agent's work. Unlike the rule set, this table also takes a key
+//! that was cut short or has grown longer.
 
 use std::ops::Range;
 
-use super::{Secret, is_placeholder, run_end};
-
-const MAX_TOKEN_BYTES: usize = 4096;
+use super::{MAX_SECRET_BYTES, Secret, names, run_end, shape::is_placeholder};
 
 /// A prefix, what it marks, the bytes besides letters and digits that may follow, and how many do
 /// at least.
@@ -26,6 +27,7 @@ const ISSUERS: &[Issuer] = &[
     ("hf_", "Hugging Face token", "", 30),
     ("AKIA", "AWS access key", "", 16),
     ("ASIA", "AWS access key", "", 16),
+    ("bedrock-api-key-", "Amazon Bedrock key", "+/=", 60),
     ("ghp_", "GitHub token", "", 30),
     ("gho_", "GitHub token", "", 30),
     ("ghu_", "GitHub token", "", 30),
@@ -40,20 +42,19 @@ const ISSUERS: &[Issuer] = &[
     ("xoxp-", "Slack token", "-", 20),
     ("xapp-", "Slack token", "-", 20),
     ("hooks.slack.com/services/", "Slack webhook", "/", 30),
+    ("discord.com/api/webhooks/", "Discord webhook", "/_-", 60),
     ("sk_live_", "Stripe key", "", 16),
     ("rk_live_", "Stripe key", "", 16),
     ("sk_test_", "Stripe key", "", 16),
     ("whsec_", "Stripe webhook secret", "", 24),
     ("SG.", "SendGrid key", "_-.", 60),
-    ("shpat_", "Shopify token", "", 32),
-    ("dop_v1_", "DigitalOcean token", "", 40),
-    ("lin_api_", "Linear key", "", 30),
     ("hvs.", "Vault token", "_-", 24),
-    ("AGE-SECRET-KEY-", "age key", "", 50),
     (JWT, "JSON web token", "_-.", 40),
 ];
 /// `{"` in base64.
 const JWT: &str = "eyJ";
+/// What follows the bot's number in a Telegram token.
+pub(super) const TELEGRAM: &str = ":AA";
 
 pub(super) fn prefixes() -> impl Iterator<Item = &'static str> {
     ISSUERS.iter().map(|issuer| issuer.0)
@@ -63,30 +64,46 @@ pub(super) fn issued(text: &str, prefix: Range<usize>) -> Option<Secret> {
     if !starts_a_word(&text.as_bytes()[..prefix.start]) {
         return None;
     }
-    starting_at(text, prefix.start)
+    Some(starting_at(text, prefix.start)?.named(names::before(text, prefix.start)))
+}
+
+/// A bot's number, a colon and a key that starts with `AA`. In a URL, `bot` runs into the number.
+pub(super) fn telegram(text: &str, colon: Range<usize>) -> Option<Secret> {
+    let digits = text[..colon.start].bytes().rev().take(13).take_while(u8::is_ascii_digit).count();
+    let key = &text[colon.start + 1..run_end(text, colon.end, 40, names::in_name)];
+    let token = colon.start - digits..colon.start + 1 + key.len();
+    let has_shape =
+        (6..=12).contains(&digits) && key.starts_with("AA") && (34..=36).contains(&key.len());
+    (has_shape && !is_placeholder(key)).then(|| {
+        let name = names::before(text, token.start);
+        Secret::new("Telegram bot token", token, 0).named(name)
+    })
 }
 
 /// The token that starts at `start`, whatever comes before.
 pub(super) fn starting_at(text: &str, start: usize) -> Option<Secret> {
+    let digits = run_end(text, start, 12, |byte| byte.is_ascii_digit());
+    if digits > start && text[digits..].starts_with(TELEGRAM) {
+        return telegram(text, digits..digits + TELEGRAM.len())
+            .filter(|it| it.span().start == start);
+    }
     let &(prefix, kind, others, least) =
         ISSUERS.iter().find(|issuer| text[start..].starts_with(issuer.0))?;
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || others.as_bytes().contains(&byte);
     let from = start + prefix.len();
-    let body = text[from..run_end(text, from, MAX_TOKEN_BYTES, allowed)].trim_end_matches('.');
+    let body = text[from..run_end(text, from, MAX_SECRET_BYTES, allowed)].trim_end_matches('.');
     let has = |class: fn(&u8) -> bool| body.as_bytes().iter().any(class);
     let has_shape = match prefix {
         JWT => body.contains(".eyJ") && body.matches('.').count() == 2,
         "AKIA" | "ASIA" => body.len() == least && !has(u8::is_ascii_lowercase),
         _ => has(u8::is_ascii_digit) || has(u8::is_ascii_uppercase),
     };
-    // Any word turns up in a long enough random text.
-    let is_example = is_placeholder(&body[..body.len().min(least + 10)]);
-    (body.len() >= least && has_shape && !is_example)
+    (body.len() >= least && has_shape && !is_placeholder(body))
         .then(|| Secret::new(kind, start..from + body.len(), prefix.len()))
 }
 
 /// Output quoted in JSON has `\n` for a line end, and a terminal's has colour codes.
-fn starts_a_word(before: &[u8]) -> bool {
+pub(super) fn starts_a_word(before: &[u8]) -> bool {
     match before {
         [.., b'\\', b'n' | b't' | b'r'] | [.., b'[' | b'0'..=b'9', b'm'] => true,
         [.., last] => !last.is_ascii_alphanumeric(),
