@@ -1,6 +1,7 @@
 // Small helpers for the page and for requests.
 
 import { noteEdits, noteFocus } from "./controls.js";
+import { fetchWithKey } from "./page-key.js";
 
 /**
  * The element that the server's templates always put there.
@@ -64,7 +65,7 @@ export function markCurrent(links, isCurrent) {
  * @returns {Promise<Response>}
  */
 export async function request(address, options) {
-  const response = await fetch(address, options).catch((error) => {
+  const response = await fetchWithKey(address, options).catch((error) => {
     throw options?.signal?.aborted ? error : noAnswer();
   });
   if (response.ok) return response;

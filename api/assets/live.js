@@ -1,6 +1,7 @@
 // The connection over which the server says what has changed, and how recording stands.
 
 import { element, one } from "./dom.js";
+import { signed } from "./page-key.js";
 
 /**
  * @typedef {object} Update
@@ -19,11 +20,12 @@ export function startLive(position, onChange) {
   let source;
   let wasSettled = !document.querySelector("main[data-page=home]");
 
-  const connect = () => {
+  const connect = async () => {
+    const address = await signed(`/api/v1/events?after=${position}`);
     // Browsers allow six connections to a server, so a hidden tab gives its own up.
     source?.close();
     if (document.hidden) return;
-    source = new EventSource(`/api/v1/events?after=${position}`);
+    source = new EventSource(address);
     source.onmessage = (message) => {
       /** @type {Update} */
       const update = JSON.parse(message.data);

@@ -10,6 +10,7 @@ import { actionOf } from "./keys.js";
 import "./library.js";
 import { startLive } from "./live.js";
 import { startNavigation, visit } from "./navigation.js";
+import { signAddresses } from "./page-key.js";
 import { Palette } from "./palette.js";
 import { refreshPresence } from "./presence.js";
 import { Replay } from "./replay.js";
@@ -163,6 +164,7 @@ document.addEventListener("click", (event) => {
   if (event.detail && isControl) setTimeout(() => document.activeElement?.matches("button, [type=checkbox]") && replay?.focus());
   if (source instanceof HTMLElement) perform(event, source.dataset.action, source);
 });
+signAddresses();
 startNavigation(arrive);
 arrive(one("main", HTMLElement), false);
 startLive(position, (sessions, reached) => {

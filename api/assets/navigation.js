@@ -2,6 +2,7 @@
 
 import { noteEdits, noteFocus } from "./controls.js";
 import { all, filledFields, isConfirmed, noAnswer, one, report } from "./dom.js";
+import { fetchWithKey } from "./page-key.js";
 
 /**
  * @typedef {object} Visit
@@ -52,7 +53,7 @@ export async function visit(address, { history: change = "push", quietly = false
   const { signal } = (underWay = new AbortController());
   if (!quietly) old.ariaBusy = "true";
   try {
-    const response = await fetch(address, { signal });
+    const response = await fetchWithKey(address, { signal });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (quietly && (!response.ok || document.querySelector("main dialog[open], dialog.question"))) return;
     const main = one("main", HTMLElement, page);

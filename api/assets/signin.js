@@ -1,20 +1,18 @@
 // Signing in, by PKCE: this browser keeps a verifier, and only with that is a code of any use.
 
 import { all, one, request, sendJson, withCode } from "./dom.js";
+import { base64url, keepPageKey } from "./page-key.js";
 
 const secrets = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 /** What the address's fragment held. It is taken out of the address, and so out of the history. */
 let given = secrets();
-
-/** @param {Uint8Array} bytes */
-const base64url = (bytes) => btoa(String.fromCharCode(...bytes)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 
 /** The same until it has been used, since a mailed link opens in another tab. */
 async function receiver() {
   const verifier = localStorage.getItem("verifier") ?? base64url(crypto.getRandomValues(new Uint8Array(32)));
   localStorage.setItem("verifier", verifier);
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(verifier));
-  return { challenge: base64url(new Uint8Array(digest)), callback: "web" };
+  return { challenge: base64url(digest), callback: "web" };
 }
 
 /**
@@ -49,7 +47,8 @@ const follow = (next) => (next.location ? location.replace(next.location) : show
 /** @param {string} code */
 async function finish(code) {
   const name = [/Edg|Firefox|Chrom(e|ium)|Safari/, /Android|iPhone|iPad|Windows|Mac|Linux/].map((word) => navigator.userAgent.match(word)?.[0]);
-  await post("/auth/v1/token", { code, verifier: localStorage.getItem("verifier") ?? "", name: `${name[0] ?? "A browser"} on ${name[1] ?? "a computer"}` });
+  const exchange = { code, verifier: localStorage.getItem("verifier") ?? "", name: `${name[0] ?? "A browser"} on ${name[1] ?? "a computer"}` };
+  keepPageKey(await sendJson("POST", "/auth/v1/token", exchange));
   const next = new URL(localStorage.getItem("next") ?? "/", location.origin);
   for (const key of ["verifier", "next"]) localStorage.removeItem(key);
   location.replace(next.origin === location.origin ? next : "/");

@@ -9,10 +9,14 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::Next,
-    response::{IntoResponse, Redirect, Response},
+    response::{IntoResponse, Response},
 };
 
-use crate::{assets, error::Error};
+use crate::{
+    assets,
+    error::{self, Error},
+    page_key::{self, PageKey, Proof},
+};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -24,6 +28,9 @@ pub struct Access {
     /// For opening the browser: other users can read a program's arguments.
     ticket: String,
     ticket_used: AtomicBool,
+    /// Other local servers are sent this too, so it counts only together with the page key.
+    cookie: String,
+    page_key: PageKey,
 }
 
 impl Access {
@@ -35,7 +42,9 @@ impl Access {
                 .map_err(|error| std::io::Error::other(error.to_string()))?;
             Ok::<_, std::io::Error>(blake3::Hash::from(bytes).to_hex()[..32].to_owned())
         };
-        Ok(Self { port, token: secret()?, ticket: secret()?, ticket_used: AtomicBool::new(false) })
+        let (token, ticket, cookie) = (secret()?, secret()?, secret()?);
+        let page_key = PageKey::new(token.as_bytes(), &cookie);
+        Ok(Self { port, token, ticket, ticket_used: AtomicBool::new(false), cookie, page_key })
     }
 
     /// The address that lets in whoever has it, for as long as the server runs.
@@ -54,22 +63,20 @@ impl Access {
     }
 
     fn has_cookie(&self, headers: &HeaderMap) -> bool {
-        cookie(headers, &self.cookie_name()).is_some_and(|value| same(value, &self.token))
+        cookie(headers, &self.cookie_name()).is_some_and(|value| same(value, &self.cookie))
     }
 
     fn sign_in(&self, offered: &str, request: &Request) -> Option<Response> {
         let is_ticket =
             same(offered, &self.ticket) && !self.ticket_used.swap(true, Ordering::Relaxed);
         (is_ticket || same(offered, &self.token)).then(|| {
-            let cookie =
-                format!("{}={}; Path=/; HttpOnly; SameSite=Strict", self.cookie_name(), self.token);
-            // To the same page, less the token. One slash only, or it would name another host.
-            let rest: Vec<_> =
-                query_pairs(request).filter(|pair| !pair.starts_with("token=")).collect();
-            let path = request.uri().path().trim_start_matches(['/', '\\']);
-            let page =
-                format!("/{path}{}{}", if rest.is_empty() { "" } else { "?" }, rest.join("&"));
-            ([(header::SET_COOKIE, cookie)], Redirect::to(&page)).into_response()
+            let cookie = format!(
+                "{}={}; Path=/; HttpOnly; SameSite=Strict",
+                self.cookie_name(),
+                self.cookie
+            );
+            let loader = page_key::loader(request, Some(&self.page_key));
+            ([(header::SET_COOKIE, cookie)], loader).into_response()
         })
     }
 }
@@ -106,7 +113,7 @@ fn is_our_host(host: &str) -> bool {
 
 pub(crate) async fn guard(
     access: State<Arc<Access>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Error> {
     let headers = request.headers();
@@ -126,27 +133,25 @@ pub(crate) async fn guard(
     let is_read = request.method().is_safe();
     let offered =
         query_pairs(&request).find_map(|pair| pair.strip_prefix("token=")).filter(|_| is_read);
-    let is_api = request.uri().path().starts_with("/api/");
+    let opens_page = page_key::is_visit(&request) && error::wants_page(&request);
     if let Some(signed_in) =
-        offered.filter(|_| !is_api).and_then(|offered| access.sign_in(offered, &request))
+        offered.filter(|_| opens_page).and_then(|offered| access.sign_in(offered, &request))
     {
         return Ok(signed_in);
     }
 
     let has_token = bearer(headers).or(offered).is_some_and(|token| same(token, &access.token));
-    if !has_token && !request.uri().path().starts_with(assets::PREFIX) {
-        if !access.has_cookie(headers) {
-            let message = "Open the address that `annals` printed when it started, or send its token as `Authorization: Bearer TOKEN`. Each start has a new one.";
-            return Err(Error::new(StatusCode::UNAUTHORIZED, message));
-        }
-        // A browser adds the cookie by itself, so a change must also show that it came from us.
-        if !is_read && origin.is_none() {
-            return forbidden(
-                "A change needs an `Origin` header, or the token as `Authorization: Bearer TOKEN`.",
-            );
-        }
+    if has_token || request.uri().path().starts_with(assets::PREFIX) {
+        return Ok(next.run(request).await);
     }
-    Ok(next.run(request).await)
+    match access.has_cookie(headers).then(|| access.page_key.check(&mut request)) {
+        Some(Proof::Given) => Ok(next.run(request).await),
+        Some(Proof::Pending) => Ok(page_key::loader(&request, None)),
+        Some(Proof::Missing) | None => Err(Error::new(
+            StatusCode::UNAUTHORIZED,
+            "Open the address that `annals` printed when it started, or send its token as `Authorization: Bearer TOKEN`. Each start has a new one.",
+        )),
+    }
 }
 
 pub(crate) async fn harden(mut response: Response) -> Response {

@@ -47,6 +47,7 @@ pub(crate) const MODULES: Files = files!(
     "live.js",
     "main.js",
     "navigation.js",
+    "page-key.js",
     "palette.js",
     "panel.js",
     "presence.js",
@@ -59,7 +60,7 @@ pub(crate) const MODULES: Files = files!(
 const ALL: [(&str, Files); 4] = [
     ("text/css; charset=utf-8", SHEETS),
     ("text/javascript; charset=utf-8", MODULES),
-    ("text/javascript; charset=utf-8", files!("start.js", "signin.js")),
+    ("text/javascript; charset=utf-8", files!("loader.js", "start.js", "signin.js")),
     ("image/svg+xml", files!("icon.svg")),
 ];
 

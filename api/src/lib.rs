@@ -15,6 +15,7 @@ mod folding;
 pub mod format;
 pub mod library;
 pub mod mcp;
+mod page_key;
 mod pages;
 mod params;
 pub mod policy;

@@ -85,7 +85,7 @@ test("a memory leads to its step, and goes with its session", async (page) => {
   await page.locator("#memories .origins a").click();
   await shows(current(page), /^remember/);
 
-  assert.ok((await page.request.post(`/api/v1${session}/forget`, { headers: { origin: annals.url.origin } })).ok());
+  assert.ok((await page.request.post(`/api/v1${session}/forget`, { headers: annals.bearer })).ok());
   await page.goto(memory);
   await shows(page.locator("#memories, #state"), /^Remembered .*Nothing is remembered[^\n]*$/);
 });

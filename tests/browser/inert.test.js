@@ -35,7 +35,7 @@ const hostile = new Claude("hostile", place)
   .reply(MARKDOWN)
   .fail(HTML)
   .title(TAG);
-const { test } = appWith(hostile, helper);
+const { annals, test } = appWith(hostile, helper);
 
 const AS_TEXT = /<img data-planted src=x onerror=alert\(1\)>/;
 
@@ -71,7 +71,7 @@ test("in a replay with every row open", async (page) => {
 test("a script's link does nothing when clicked, and an SVG only downloads", async (page) => {
   await openSession(page, hostile);
   for (const text of ["plain", "mixed"]) await page.locator(".reply").getByText(text, { exact: true }).click();
-  const headers = (await page.request.get(await page.getByRole("link", { name: "Download it" }).getAttribute("href"))).headers();
+  const headers = (await page.request.get(await page.getByRole("link", { name: "Download it" }).getAttribute("href"), { headers: annals.bearer })).headers();
   assert.doesNotMatch(headers["content-type"], /svg|html|xml/);
 });
 

@@ -70,8 +70,7 @@ test("what was written while the connection was down appears once it is back", {
   await shows(page.locator("#live"), /Reconnecting/);
   annals.write(dropped.prompt("During").reply("Missed"));
   const search = new URL("/api/v1/search?q=Missed", annals.url);
-  const headers = { authorization: `Bearer ${annals.url.searchParams.get("token")}` };
-  await eventually(async () => (await (await fetch(search, { headers })).json()).items.length, 1);
+  await eventually(async () => (await (await fetch(search, { headers: annals.bearer })).json()).items.length, 1);
   await shows(replies, ["Answer 1.", "Connected"]);
 
   relay.mend();

@@ -19,7 +19,9 @@ test("the printed address signs in, and leaves the token nowhere a script could 
   await page.goto(annals.url.href);
   assert.equal(page.url(), `${annals.url.origin}/`);
   assert.equal(await page.evaluate(() => document.cookie), "");
-  assert.equal((await page.goto("/usage")).status(), 200);
+  assert.ok(!(await page.evaluate(() => JSON.stringify(localStorage))).includes(annals.url.searchParams.get("token")));
+  await page.goto("/usage");
+  await shows(page.locator(".empty h1"), /No usage/);
 });
 
 test("an unknown session says so and leads back", { provokes: /404/ }, async (page) => {

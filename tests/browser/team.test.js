@@ -9,6 +9,7 @@ import { Annals } from "./support/annals.js";
 import { launchBrowser, watch } from "./support/app.js";
 import { eventually, PATIENCE_MS, shows } from "./support/expect.js";
 import { Claude } from "./support/history.js";
+import { assertNeighbourOpensNothing } from "./support/neighbour.js";
 import { Team } from "./support/team.js";
 
 const KEY = `ghp${"_"}${"q".repeat(32)}1234`;
@@ -59,7 +60,7 @@ async function arrowThrough(page, label, key) {
   page.on("request", note);
   await page.getByLabel(label).focus();
   for (let presses = 0; presses < 3; presses++) await page.keyboard.press(key);
-  await page.evaluate(() => fetch(location.href).then((answer) => answer.text()));
+  await page.evaluate(() => new Promise(requestAnimationFrame));
   page.off("request", note);
   assert.deepEqual(posted, []);
 }
@@ -114,7 +115,7 @@ before(async () => {
   await team.start();
   await laptop.start([cart]);
   [ada, bob] = [await newPage(), await newPage()];
-  await ada.context().request.get(laptop.url.href, { maxRedirects: 0 });
+  await laptop.signIn(ada.context());
 });
 after(async () => {
   try {
@@ -150,7 +151,12 @@ step("a machine's history appears on the server's pages once its sync is turned 
   await ada.goto("/");
   await titled(ada, TITLE);
   await ada.getByRole("link", { name: "Ada", exact: true }).click();
-  await text(ada, /seal of/);
+  const [seal] = await Promise.all([ada.waitForEvent("download"), ada.getByRole("link", { name: "seal of" }).click()]);
+  assert.equal(await seal.failure(), null);
+});
+
+step("on loopback, what another local server receives opens nothing of the team server", async () => {
+  await assertNeighbourOpensNothing(ada, ["/", "/devices", "/ui/sidebar", "/api/v1/sessions", "/team/v1/me"], /the cart|ada@acme/);
 });
 
 step("an invite comes by mail, and a link leads back to the page that was wanted", async () => {
@@ -247,7 +253,8 @@ step("revoking, expiry, lowering access and forgetting each end a grant", async 
   await ada.goto(`${laptop.url.origin}/sessions/cart/forget`);
   await press(ada, "Forget this session");
   await confirm(ada, "Erase");
-  await eventually(async () => (await bob.request.get(bob.url())).status(), 404, 3 * PATIENCE_MS);
+  const status = () => fetch(location.href, { headers: { "annals-key": localStorage.getItem("page-key") } }).then((answer) => answer.status);
+  await eventually(() => bob.evaluate(status), 404, 3 * PATIENCE_MS);
   await assertEnded("withdrawn");
 });
 

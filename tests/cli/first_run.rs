@@ -38,13 +38,14 @@ fn bare_annals_imports_serves_and_opens_an_address_that_works_once() {
     let target = opened.strip_prefix(&format!("http://127.0.0.1:{}", server.port)).unwrap();
     let visit = |target: &str| server.request("GET", target).without("authorization");
     visit(&format!("/api/v1/sessions{}", &target[1..])).send().is(401);
-    let welcome = visit(target).send().is(303);
-    let cookie = welcome.header("set-cookie").unwrap().split(';').next().unwrap();
-    let sidebar = visit("/ui/sidebar").with("cookie", cookie).send().is(200);
+    let open = |target: &str| visit(target).with("accept", "text/html").send();
+    let (cookie, key) = open(target).is(200).credentials();
+    let sidebar =
+        visit("/ui/sidebar").with("cookie", cookie).with("annals-key", key).send().is(200);
     assert!(sidebar.text().contains("Fix the cart"), "{sidebar}");
-    visit(target).send().is(401);
+    open(target).is(401);
     for _ in 0..2 {
-        visit(&format!("/?token={}", server.token)).send().is(303);
+        open(&format!("/?token={}", server.token)).is(200);
     }
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import http.cookiejar
 import json
 import os
 import re
@@ -39,8 +38,9 @@ def write_history(home: Path) -> None:
 
 
 def check_pages(address: str, session: str) -> int:
-    """Opens the printed address as a browser does, and returns the number of assets that the pages load."""
-    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar()))
+    """Opens the pages with the printed token, and returns the number of assets that the pages load."""
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    browser.addheaders = [("Authorization", f"Bearer {address.partition('token=')[2]}")]
 
     def get(path: str, media_type: str) -> str:
         with browser.open(urllib.parse.urljoin(address, path), timeout=PATIENCE_SECONDS) as response:

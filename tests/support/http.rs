@@ -115,6 +115,14 @@ impl Response {
         self.headers.iter().find(|header| header.0 == name).map(|header| header.1.as_str())
     }
 
+    /// The cookie, and the page key, that the answer to a browser's sign-in hands over.
+    pub fn credentials(&self) -> (String, String) {
+        let cookie = self.header("set-cookie").and_then(|it| it.split(';').next()).unwrap();
+        let text = self.text();
+        let in_loader = text.split_once("data-key=\"").and_then(|(_, rest)| rest.split('"').next());
+        (cookie.into(), self.header("annals-key").or(in_loader).unwrap().into())
+    }
+
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into_owned()
     }

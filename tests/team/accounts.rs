@@ -145,9 +145,13 @@ fn a_link_works_once_for_whoever_asked_and_leads_only_to_known_places() {
 
     let cookie = signed_in.header("set-cookie").unwrap();
     assert!(cookie.contains("HttpOnly") && signed_in.json()["token"].is_null());
-    let act =
-        team.request("POST", "/team/v1/actions").with("cookie", cookie.split(';').next().unwrap());
-    let act = act.body(json!({"action": "link_device"}));
+    let (cookie, key) = signed_in.credentials();
+    let act = team.request("POST", "/team/v1/actions").body(json!({"action": "link_device"}));
+    let as_token = format!("Bearer {}", cookie.split_once('=').unwrap().1);
+    act.clone().with("authorization", as_token).send().fails(401, "a browser's cookie");
+    let act = act.with("cookie", cookie);
+    act.clone().with("origin", team.relay.url()).send().fails(401, "not signed in");
+    let act = act.with("annals-key", key);
     act.clone().send().fails(403, "Origin");
     act.clone().with("origin", "https://elsewhere.test").send().fails(403, "other web pages");
     let handed = act.with("origin", team.relay.url()).send().is(200).json();

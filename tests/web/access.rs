@@ -6,14 +6,13 @@ use super::{
 };
 use crate::support::{Home, Request, Response, Server};
 
-/// The cookie that a browser gets for the printed address.
-fn sign_in(server: &Server) -> String {
+/// The cookie and the page key that a browser gets for the printed address.
+fn sign_in(server: &Server) -> (String, String) {
     let target = format!("/usage?token={}&since=7d", server.token);
-    let response = Request::new(server.port, "GET", &target).send().is(303);
-    assert_eq!(response.header("location"), Some("/usage?since=7d"));
+    let response = Request::new(server.port, "GET", &target).with("accept", "text/html").send();
     let cookie = response.header("set-cookie").unwrap();
     assert!(cookie.contains("HttpOnly") && cookie.contains("SameSite=Strict"), "{cookie}");
-    cookie.split(';').next().unwrap().into()
+    response.credentials()
 }
 
 #[track_caller]
@@ -32,7 +31,7 @@ fn assert_hardened(response: &Response) {
 fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
     let home = furnished();
     let server = home.serve();
-    let (port, cookie, stored) = (server.port, sign_in(&server), events_stored(&home));
+    let (port, (cookie, key), stored) = (server.port, sign_in(&server), events_stored(&home));
     let wrong = "0".repeat(server.token.len());
     let refuses = |request: Request, status| {
         let response = request.send().is(status);
@@ -43,17 +42,18 @@ fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
     };
 
     let routes = every_route(&home, &server);
-    for Route { request: program, writes, .. } in routes.clone() {
+    for Route { request: program, .. } in routes.clone() {
         let stranger = program.clone().without("authorization");
         refuses(stranger.clone(), 401);
-        for token in ["", &wrong, &server.token[..8]] {
-            refuses(stranger.clone().with("authorization", format!("Bearer {token}")), 401);
-            refuses(stranger.clone().with("cookie", cookie.replace(&server.token, token)), 401);
+        let (name, value) = cookie.split_once('=').unwrap();
+        let neighbour = stranger.clone().with("cookie", &cookie);
+        refuses(neighbour.clone().with("origin", format!("http://127.0.0.1:{port}")), 401);
+        for guess in ["", &wrong, &server.token[..8], value] {
+            refuses(neighbour.clone().with("authorization", format!("Bearer {guess}")), 401);
+            refuses(neighbour.clone().with("annals-key", guess), 401);
         }
-        let browser = stranger.with("cookie", &cookie);
-        if writes {
-            refuses(browser.clone(), 403);
-        }
+        let browser = neighbour.with("annals-key", &key);
+        refuses(browser.clone().with("cookie", format!("{name}={wrong}")), 401);
         for request in [program, browser] {
             refuses(request.clone().without("host"), 403);
             for name in ["example.test", "localhost.example.test", "127.0.0.1.example.test"] {
@@ -75,7 +75,8 @@ fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
 
     // The same requests pass when they come from our own page.
     for Route { request, status, .. } in routes {
-        let request = request.without("authorization").with("cookie", &cookie);
+        let request =
+            request.without("authorization").with("cookie", &cookie).with("annals-key", &key);
         let request = request.with("host", format!("localhost:{port}"));
         let response = request.with("origin", format!("http://localhost:{port}")).send();
         assert_hardened(&response.is(status));
@@ -85,10 +86,6 @@ fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
     let asset = page.split('"').find(|value| value.starts_with("/assets/")).unwrap();
     assert_hardened(&server.get(asset).is(200));
     assert_hardened(&server.get("/nowhere").is(404));
-
-    let target = format!("//example.test/?token={}", server.token);
-    let response = Request::new(port, "GET", &target).send().is(303);
-    assert_eq!(response.header("location"), Some("/example.test/"), "it stays on this host");
 
     let next_launch = home.serve();
     let with_old_token = format!("Bearer {}", server.token);

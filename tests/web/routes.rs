@@ -12,8 +12,6 @@ use crate::support::{
 #[derive(Clone)]
 pub struct Route {
     pub request: Request,
-    /// Whether its method is one that may write.
-    pub writes: bool,
     pub status: u16,
 }
 
@@ -98,7 +96,7 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
             // An imported session cannot be steered, and there is no agent and no model.
             let is_refused = ["messages", "answers", "cancel", "runs", "forks"].contains(&name);
             let status = if is_refused { 409 } else { 200 };
-            routes.push(Route { request, writes: method != "get", status });
+            routes.push(Route { request, status });
         }
     }
     assert!(routes.len() >= 12, "{document:#}");
@@ -146,11 +144,10 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
     ];
     routes.extend(pages.map(|page| Route {
         request: server.request("GET", page),
-        writes: false,
         status: if page == "/" || page.starts_with("/steps/") { 303 } else { 200 },
     }));
     let request = server.request("POST", "/ui/skills/kept/preview").body("Steps");
-    routes.push(Route { request, writes: true, status: 200 });
+    routes.push(Route { request, status: 200 });
     routes
 }
 
@@ -177,7 +174,7 @@ fn of_library(server: &Server, method: &str, path: &str) -> Option<Route> {
     let path = path.replace("{id}", name).replace("{skill}", name);
     let request = server.api(&method.to_uppercase(), &format!("{path}?path={file}"));
     let request = body.into_iter().fold(request, Request::body);
-    Some(Route { request, writes: method != "get", status })
+    Some(Route { request, status })
 }
 
 fn references(value: &Value) -> Vec<&str> {

@@ -20,6 +20,7 @@ use super::{Serving, Team, Visitor, observe::Person};
 use crate::{
     Server, access,
     error::{self, Error, Result},
+    page_key::{self, PageKey, Proof},
     params::{encode, url},
     wire::Live,
 };
@@ -44,6 +45,11 @@ impl Team {
             "{}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={COOKIE_SECONDS}{secure}",
             self.cookie_name()
         )
+    }
+
+    /// On loopback, what a browser must show together with the cookie that holds `token`.
+    pub(super) fn page_key(&self, token: &str) -> Option<PageKey> {
+        self.page_secret.map(|secret| PageKey::new(&secret, token))
     }
 
     /// Whoever has a browser signed in, if anyone does.
@@ -84,6 +90,17 @@ pub(super) async fn check_origin(team: Serving, request: Request, next: Next) ->
     Ok(response)
 }
 
+/// On loopback, takes a request that has the cookie but not its page key for a stranger's.
+pub(super) async fn check_page_key(team: Serving, mut request: Request, next: Next) -> Response {
+    let token = access::cookie(request.headers(), team.cookie_name());
+    match token.and_then(|token| team.page_key(token)).map(|key| key.check(&mut request)) {
+        Some(Proof::Pending) => return page_key::loader(&request, None),
+        Some(Proof::Missing) => drop(request.headers_mut().remove(header::COOKIE)),
+        Some(Proof::Given) | None => {}
+    }
+    next.run(request).await
+}
+
 pub(super) async fn identify(team: Serving, mut request: Request, next: Next) -> Result<Response> {
     let (headers, is_read) = (request.headers(), request.method().is_safe());
     let bearer = access::bearer(headers);
@@ -112,6 +129,11 @@ pub(super) async fn identify(team: Serving, mut request: Request, next: Next) ->
         }
         identified => identified?,
     };
+    // Any local server that the browser has visited could send its cookie's value this way.
+    if bearer.is_some() && team.page_secret.is_some() && !caller.is_machine() {
+        let refusal = "That is a browser's cookie, not a token. `annals login` gets one.";
+        return Err(Error::new(StatusCode::UNAUTHORIZED, refusal));
+    }
     team.limiter.admit_member(caller.me.person)?;
 
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());

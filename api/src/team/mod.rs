@@ -56,6 +56,8 @@ pub struct Options {
 pub(crate) struct Team {
     pub hub: Hub,
     options: Options,
+    /// What page keys derive from. Only a server on loopback has them.
+    page_secret: Option<[u8; 32]>,
     limiter: limits::Limiter,
     metrics: observe::Metrics,
     is_stopping: watch::Receiver<bool>,
@@ -82,7 +84,11 @@ pub async fn serve(
     std::thread::spawn(crate::render::warm_up);
     let (stopping, is_stopping) = watch::channel(false);
     let (limiter, metrics) = (limits::Limiter::new(options.limits), observe::Metrics::new());
-    let team = Arc::new(Team { hub, options, limiter, metrics, is_stopping });
+    let is_on_loopback = hub.url.parse().is_ok_and(|url| annals_config::is_loopback(&url));
+    let seed = is_on_loopback.then(|| annals_config::device_key(&options.paths)).transpose();
+    let page_secret =
+        seed.map_err(io::Error::other)?.map(|seed| blake3::derive_key("annals page keys", &seed));
+    let team = Arc::new(Team { hub, options, page_secret, limiter, metrics, is_stopping });
     let upkeep = tokio::spawn(keep_up(Arc::clone(&team)));
     let served = async {
         match &team.options.tls {
@@ -116,6 +122,7 @@ async fn answer(listener: impl Listener<Addr = SocketAddr>, team: &Arc<Team>) ->
         .merge(protocol::routes())
         .layer(middleware::from_fn(guard::identify))
         .merge(pages::team::open_routes())
+        .layer(middleware::from_fn(guard::check_page_key))
         .merge(protocol::open_routes())
         .merge(observe::routes())
         .merge(assets::routes())

@@ -122,7 +122,9 @@ async fn token(team: Serving, Json(exchange): Json<Exchange>) -> Result<Response
     let is_machine = exchange.machine.is_some();
     let token = team.hub.exchange(exchange).await?;
     let cookie = (!is_machine).then(|| [(header::SET_COOKIE, team.cookie(&token))]);
-    Ok((cookie, Json(Token { token: is_machine.then_some(token) })).into_response())
+    let key = team.page_key(&token).filter(|_| !is_machine);
+    let key = key.map(|key| [(crate::page_key::HEADER, key.as_str().to_owned())]);
+    Ok((cookie, key, Json(Token { token: is_machine.then_some(token) })).into_response())
 }
 
 /// The caller's organisation that the query names, or their only one.

@@ -18,6 +18,11 @@ use crate::{
 const FORKED: &str = "its history contradicts what it sent before";
 
 impl Caller {
+    /// Whether the caller is a signed-in machine, and not a browser.
+    pub fn is_machine(&self) -> bool {
+        self.machine.is_some()
+    }
+
     fn machine(&self) -> Result<&Machine> {
         self.machine.as_ref().ok_or_else(|| {
             Error::Refused(403, "Only a machine sends history, not a browser".into())

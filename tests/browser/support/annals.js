@@ -32,6 +32,18 @@ export class Annals {
     this.url = new URL(await this.launch("serve", "--no-open", "--port", "0"));
   }
 
+  /** The headers with which a program uses the API. */
+  get bearer() {
+    return { authorization: `Bearer ${this.url.searchParams.get("token")}` };
+  }
+
+  /** Gives a browser's `context` what the printed address does, without the time that a page takes. */
+  async signIn(context) {
+    const loader = await (await context.request.get(this.url.href, { headers: { accept: "text/html" } })).text();
+    const [, key] = loader.match(/data-key="(.+?)"/);
+    await context.addInitScript(([origin, given]) => location.origin === origin && localStorage.setItem("page-key", given), [this.url.origin, key]);
+  }
+
   /** Starts a command that goes on until `stop`, and gives the first line that it prints. */
   async launch(...words) {
     if (!existsSync(BINARY)) throw new Error(`There is no ${BINARY}. Run \`cargo build\`, or set ANNALS.`);

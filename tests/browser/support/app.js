@@ -34,7 +34,7 @@ export function appWith(...sessions) {
     const faults = await watch(context, (url) => url.origin === annals.url.origin, provokes);
     context.setDefaultTimeout(PATIENCE_MS);
     if (clock) await context.clock.install(clock);
-    if (signedIn) await context.request.get(annals.url.href, { maxRedirects: 0 });
+    if (signedIn) await annals.signIn(context);
     return { context, faults, page: await context.newPage() };
   }
 

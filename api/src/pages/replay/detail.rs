@@ -112,7 +112,7 @@ fn images(session: SessionId, step: &Step) -> Markup {
         @for (index, image) in step.content.images.iter().enumerate() {
             @let address = format!("/api/v1/sessions/{session}/steps/{}/images/{index}", step.place.step);
             @if SHOWN_IMAGE_TYPES.contains(&image.media_type.as_str()) {
-                a.picture href=(address) target="_blank" { img src=(address) alt={ "Image " (index + 1) " of step " (step.place.step) } loading="lazy"; }
+                a.picture href=(address) target="_blank" { img data-src=(address) alt={ "Image " (index + 1) " of step " (step.place.step) } loading="lazy"; }
             } @else {
                 p.caption { "An image of type " (image.media_type) " is not shown. " a href=(address) download { "Download it" } }
             }
