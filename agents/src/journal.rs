@@ -1,6 +1,7 @@
 //! A launched session's streams on this device, and the state that they fold to.
 //!
-//! Only this device's own streams are ever read here, so nothing that was synced or imported acts.
+//! Only this device's own streams are ever read here, and those that it took over with a restored
+//! backup, so nothing that was synced or imported acts.
 
 use annals_domain::{
     Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, Timestamp, TurnOutcome,
@@ -41,6 +42,8 @@ pub struct State {
     /// What that run was waiting for when it ended.
     pub(crate) left_wanting: Option<Wants>,
     pub(crate) started_at: Timestamp,
+    /// Where in the log that run began, which orders runs when the clock does not.
+    pub(crate) started_position: i64,
     pub(crate) vendor_id: Option<String>,
     pub(crate) worktree: Option<String>,
     /// The first of `queued`.
@@ -93,12 +96,24 @@ pub(crate) struct Journal {
     pub asides: Stream,
 }
 
-/// Whether `device` launched `session`.
-pub async fn is_launched(store: &Store, device: DeviceId, session: SessionId) -> Result<bool> {
-    Ok(store.version(Journal::new(device, session).runs).await? > 0)
+/// Lets this device go on with the runs and schedules in a backup that was just restored. Only
+/// what was written to that database itself has a row in `appends`; what was synced to it has none.
+pub async fn take_over_restored_runs(store: &Store) -> Result<()> {
+    let note = "insert into restored_devices
+        select tenant, device, max(position)
+        from appends join events using (tenant, position) join streams using (tenant, stream)
+        where tenant = $1 group by tenant, device
+        on conflict (tenant, device) do update set through = excluded.through";
+    store.write(note, &[&store.tenant()]).await.map(drop)
 }
 
-/// The state of `session`, if `device` launched it.
+/// Whether `device` launched `session`, or took it over.
+pub async fn is_launched(store: &Store, device: DeviceId, session: SessionId) -> Result<bool> {
+    let query = "select position from own_events($1, $2, $3) limit 1";
+    Ok(!read_own(store, Journal::new(device, session).runs, query).await?.is_empty())
+}
+
+/// The state of `session`, if `device` launched it or took it over.
 pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Result<Option<State>> {
     const KINDS: [&str; 9] = [
         "run_started",
@@ -118,9 +133,20 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
         select position from events
         where tenant = $1 and stream = $2 and facts->>'kind' = any($3) and version >= (select * from start)
             and version / 32 >= (select version / 32 from start)";
-    let events =
+    let mut events =
         read(store, query, &[&store.tenant(), &journal.runs.id(), &KINDS.as_slice()]).await?;
-    let Some(Recorded { event: first, erased, .. }) = events.first() else { return Ok(None) };
+    let has_run_here = !events.is_empty();
+    if !has_run_here {
+        let query = "with own as (select position, facts->>'kind' kind from own_events($1, $2, $3))
+            select position from own
+            where kind = any($4) and position >= (select max(position) from own where kind = 'run_started')";
+        let values: sql::Values =
+            &[&store.tenant(), &device, &journal.runs.source, &KINDS.as_slice()];
+        events = read(store, query, values).await?;
+    }
+    let Some(Recorded { event: first, erased, position, .. }) = events.first() else {
+        return Ok(None);
+    };
     let Fact::RunStarted { mut heard, .. } = first.fact else { return Ok(None) };
     let Started { choices, worktree, seat, is_built_in } =
         Started::deserialize(&first.content.input).unwrap_or_default();
@@ -136,6 +162,7 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
         was_abandoned: false,
         left_wanting: None,
         started_at: first.at,
+        started_position: *position,
         vendor_id: None,
         worktree,
         next: None,
@@ -152,7 +179,8 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
             _ => {}
         }
     }
-    for request in journal.requests_after(store, heard).await? {
+    // A run on another device counted the requests of another stream.
+    for request in journal.requests_after(store, if has_run_here { heard } else { 0 }).await? {
         match request.event.fact {
             Fact::MessageQueued => {
                 state.queued.push(request.event.content.text.clone());
@@ -187,6 +215,15 @@ impl Journal {
 
     pub async fn requests_after(&self, store: &Store, version: i64) -> Result<Vec<Recorded>> {
         events_after(store, self.requests, version).await
+    }
+
+    /// The clock of the latest event that a run of the session recorded, on any device.
+    pub async fn last_clock(&self, store: &Store) -> Result<Option<Timestamp>> {
+        let query =
+            "select max(clock) from events where tenant = $1 and session = $2 and line = $3";
+        let values: sql::Values = &[&store.tenant(), &self.session, &Place::LIVE_LINE];
+        let rows = sql::query(&store.client().await?, query, values).await?;
+        Ok(rows.first().and_then(|row| row.get(0)))
     }
 
     /// The version of the event by which the model made `call`.
@@ -251,6 +288,16 @@ pub(crate) async fn append_patiently(
 pub(crate) fn live(session: SessionId, at: Timestamp, fact: Fact, content: Content) -> Event {
     let place = Place { clock: at, line: Place::LIVE_LINE };
     Event { session, key: RecordKey(Uuid::new_v4()), at, place, fact, content }
+}
+
+/// All of `stream`, after what it continues from a restored backup.
+pub(crate) async fn history(store: &Store, stream: Stream) -> Result<Vec<Recorded>> {
+    read_own(store, stream, "select position from own_events($1, $2, $3)").await
+}
+
+/// Like [`read`], for a `query` that finds the [`history`] of `stream` in `own_events($1, $2, $3)`.
+pub(crate) async fn read_own(store: &Store, stream: Stream, query: &str) -> Result<Vec<Recorded>> {
+    read(store, query, &[&store.tenant(), &stream.device, &stream.source]).await
 }
 
 pub(crate) async fn events_after(

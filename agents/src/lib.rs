@@ -38,7 +38,7 @@ mod tools;
 pub use choices::Choices;
 pub use error::{Error, Result};
 pub use installed::{Installation, survey};
-pub use journal::{OWN_ID_PREFIX, State, is_launched, state};
+pub use journal::{OWN_ID_PREFIX, State, is_launched, state, take_over_restored_runs};
 pub use library::Library;
 #[cfg(fuzzing)]
 pub use models::read_model_stream;

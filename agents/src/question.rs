@@ -32,6 +32,9 @@ pub struct Terms {
     pub options: Vec<String>,
     /// When it is denied for want of an answer. A reply or a plan waits as presence says.
     pub until: Option<Timestamp>,
+    /// Set if the agent can be told only yes or no, as over ACP.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_no_reason: bool,
 }
 
 /// What a [`Question`] asks for.
@@ -58,9 +61,16 @@ pub enum Answer {
     Always(Option<Rule>),
     /// No.
     Deny,
+    /// Yes to a plan, with words for the agent.
+    ApproveWith(String),
+    /// No, with words for the agent.
+    DenyWith(String),
     /// In words, which may be a secret. To a call or a plan, that is a no with its reason.
     Reply(Zeroizing<String>),
 }
+
+/// Set in the `input` of an answer whose words explain a no, and do not ask for changes.
+pub(crate) const IS_FINAL: &str = "is_final";
 
 impl Answer {
     /// An answer in words.

@@ -1,5 +1,6 @@
 // The composer, and the dock under a launched session: follow-ups, answers and cancelling.
 
+import { changedControls } from "./controls.js";
 import { all, filledFields, one, patch, remember, report, request, sendJson, serially, withCode } from "./dom.js";
 import { visit } from "./navigation.js";
 
@@ -15,13 +16,21 @@ function post(path, body = {}) {
   return sendJson("POST", `/api/v1${path}`, body);
 }
 
+/** @param {...(string | undefined)} texts */
+const paragraphs = (...texts) => texts.filter((text) => text?.trim()).join("\n\n");
+
 /** Brings the dock up to date, if the page has one. */
 export const refreshDock = serially(async () => {
   const dock = document.getElementById("dock");
   if (!dock) return;
   const html = await (await request(`/ui/sessions/${dock.dataset.session}/dock`)).text();
   const before = standing(dock).mode;
+  const boxes = /** @type {HTMLTextAreaElement[]} */ (all(".asked:not([aria-busy]) textarea", dock));
   patch(one("#run", HTMLElement, dock), html);
+  // Words for a question that has lapsed, or was answered elsewhere, can still be sent as a follow-up.
+  const unsent = boxes.filter((box) => box.value && !document.getElementById(box.form?.id ?? ""));
+  const followUp = one("#follow-up textarea", HTMLTextAreaElement, dock);
+  if (unsent.length) followUp.value = paragraphs(followUp.value, ...unsent.map((box) => box.value));
   suitRun(dock, before);
 });
 
@@ -66,14 +75,20 @@ const senders = {
     // If the first run never began a conversation, this one has begun another session.
     if (sent.session !== session && form.isConnected) await visit(`/sessions/${sent.session}`);
   },
-  question(form, _, pressed) {
-    const [answer, typed] = [pressed?.getAttribute("value"), all(".words", form).at(0)];
+  async question(form, _, pressed) {
+    const [answer, box] = [pressed?.getAttribute("value"), /** @type {HTMLInputElement | undefined} */ (all(".words", form).at(0))];
     const rule = answer === "always" ? new FormData(form).get("rule") : undefined;
-    const text = answer === "reply" ? (pressed?.dataset.words ?? /** @type {HTMLInputElement} */ (typed).value) : undefined;
-    return post(`/sessions/${form.dataset.session}/answers`, { question: form.dataset.question, answer, rule, text });
+    // Typed words go with whichever button is pressed, but a secret that is refused stays here.
+    const secret = answer === "reply" ? box?.value : undefined;
+    const text = box?.type === "password" ? secret : paragraphs(pressed?.dataset.words, box?.value) || undefined;
+    await post(`/sessions/${form.dataset.session}/answers`, { question: form.dataset.question, answer, rule, text });
+    if (box) box.value = "";
   },
   cancel: (_, session) => post(`/sessions/${session}/cancel`),
-  "carry-on": (_, session) => post(`/sessions/${session}/messages`),
+  "carry-on"(_, session) {
+    const { mode, model } = Object.fromEntries(filledFields(one("#follow-up", HTMLFormElement)));
+    return post(`/sessions/${session}/messages`, { mode, model });
+  },
 };
 
 /** @param {SubmitEvent} event */
@@ -112,13 +127,13 @@ function sendOnEnter(event) {
 function suitAgent(composer) {
   const { dataset } = one("[name=agent]", HTMLSelectElement, composer).selectedOptions[0];
   const [isOwn, own] = ["own" in dataset, one("#own", HTMLFieldSetElement)];
-  own.hidden = own.disabled = !isOwn;
+  // What was chosen stays in sight and is sent, for the server to refuse if this agent cannot take it.
+  own.hidden = !isOwn && !changedControls(own).length;
   one("#pre-approved", HTMLElement).hidden = !("preApproved" in dataset);
   for (const warning of all("#no-sandbox")) warning.hidden = !isOwn;
   for (const warning of all("#no-model")) warning.hidden = !isOwn || "hasModel" in dataset;
   for (const account of all("[data-provider]", composer)) {
-    account.hidden = !isOwn && !dataset.providers?.split(" ").includes(account.dataset.provider ?? "");
-    if (account.hidden && account instanceof HTMLOptionElement) account.selected = false;
+    account.hidden = !isOwn && !account.matches(":checked") && !dataset.providers?.split(" ").includes(account.dataset.provider ?? "");
   }
   // An agent's own mode holds until the person has chosen one.
   const mode = one("[name=mode]", HTMLSelectElement, composer);

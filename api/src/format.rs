@@ -159,6 +159,12 @@ pub fn how_to_continue(session: &Session) -> String {
         (_, Some((parent, Relation::SubAgent))) => {
             format!("It is a sub-agent's: continue its parent, {}.", short_id(parent))
         }
+        _ if annals_domain::agent::is_own(&session.agent) => {
+            format!(
+                "Continue it on the machine that started it, or here with `annals run --fork {}`.",
+                short_id(session.id)
+            )
+        }
         _ => format!("Continue it in {}, which recorded it.", agent_title(&session.agent)),
     }
 }

@@ -31,7 +31,7 @@ pub struct App {
     /// Whether this is the store of sample sessions.
     pub is_demo: bool,
     /// Whether this is a team server's, whose outside database may be behind a pooler.
-    is_server: bool,
+    pub is_server: bool,
 }
 
 /// The open store. The private server stays up while this lives.

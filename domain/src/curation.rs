@@ -1,6 +1,6 @@
 //! What a person does to a session: star, rename, archive.
 
-use crate::{Content, Event, Fact, RecordKey, SessionId, Timestamp, TitleOrigin, text};
+use crate::{Content, Event, Fact, Place, RecordKey, SessionId, Timestamp, TitleOrigin, text};
 
 /// The longest title, in characters.
 pub const MAX_TITLE_CHARS: usize = 200;
@@ -33,11 +33,13 @@ pub enum Change {
 pub struct TitleTooLong;
 
 impl Marks {
-    /// The event that makes `change`, or `None` when things already stand that way.
+    /// The event that makes `change`, or `None` when things already stand that way. It is
+    /// placed after `last`, the latest change so far.
     pub fn decide(
         &self,
         session: SessionId,
         change: &Change,
+        last: Option<Place>,
         now: Timestamp,
     ) -> Result<Option<Event>, TitleTooLong> {
         let (fact, title) = match change {
@@ -53,8 +55,11 @@ impl Marks {
         };
         let mut after = self.clone();
         after.apply(&fact, &title);
-        let key = RecordKey::derive(&[fact.kind(), &session.to_string(), &now.to_rfc3339()]);
-        let event = Event::new(session, key, now, fact).with(Content::text(title));
+        let place = Place::after(last, now);
+        let when = format!("{} {}", now.to_rfc3339(), place.line);
+        let key = RecordKey::derive(&[fact.kind(), &session.to_string(), &when]);
+        let event =
+            Event { place, ..Event::new(session, key, now, fact) }.with(Content::text(title));
         Ok((after != *self).then_some(event))
     }
 
@@ -77,7 +82,7 @@ mod tests {
 
     fn decide(marks: &Marks, change: Change) -> Result<Option<(Fact, String)>, TitleTooLong> {
         let session = SessionId::derive("codex", "s", None);
-        let event = marks.decide(session, &change, Timestamp::default())?;
+        let event = marks.decide(session, &change, None, Timestamp::default())?;
         Ok(event.map(|event| (event.fact, event.content.text)))
     }
 
@@ -99,6 +104,17 @@ mod tests {
         let marks = Marks { title: Some("Cart fix".into()), ..Marks::default() };
         assert_eq!(decide(&marks, Change::Rename(" ".into())), Ok(Some((titled, String::new()))));
         assert_eq!(decide(&Marks::default(), Change::Rename(" ".into())), Ok(None));
+    }
+
+    #[test]
+    fn changes_after_one_dated_ahead_follow_it_in_the_order_that_they_were_made() {
+        let day = |number| Timestamp::default() + chrono::TimeDelta::days(number);
+        let ahead = Place::after(None, day(900));
+        let [here, elsewhere] = [1, 2].map(|number| Place::after(Some(ahead), day(number)));
+        let by_a_slow_clock = Place::after(Some(elsewhere), day(0));
+        let much_later = Place::after(Some(by_a_slow_clock), day(901));
+        let places = [ahead, here, elsewhere, by_a_slow_clock, much_later];
+        assert!(places.is_sorted_by(|one, next| one < next), "{places:?}");
     }
 
     #[test]

@@ -39,6 +39,17 @@ pub struct Place {
 impl Place {
     /// The line of whatever a run recorded as it happened, which tells that from the vendor's file.
     pub const LIVE_LINE: i64 = -1;
+
+    /// The place of a change made `now` that must come after `last`, even if the clock that dated
+    /// `last` was ahead. Changes that two machines make after it are ordered by their own times.
+    pub fn after(last: Option<Self>, now: Timestamp) -> Self {
+        match last {
+            Some(Self { clock, line }) if clock.timestamp_micros() >= now.timestamp_micros() => {
+                Self { clock, line: now.timestamp_micros().max(line.saturating_add(1)) }
+            }
+            _ => Self { clock: now, line: 0 },
+        }
+    }
 }
 
 impl Event {

@@ -33,7 +33,10 @@ impl Store {
                     order by f.device <> $2, length(path), path)
             from cursors c join streams s using (tenant, stream)
             where tenant = $1 and (c.session = any($3) or stream = any($4))
-            order by s.source, c.modified desc, s.revision desc";
+            order by s.source,
+                -- Once a file was dated ahead, its dates no longer say which revision is the latest.
+                case when max(c.modified) over (partition by s.source) <= now() then c.modified end desc,
+                s.revision desc";
         let values: sql::Values = &[&self.tenant(), &device, &sessions, &streams];
         let rows = sql::query(&self.client().await?, query, values).await?;
         Ok(Vec::from_iter(rows.iter().map(|row| Kept {

@@ -56,8 +56,10 @@ pub struct AgentOrg {
 
 /// Every org, the newest first.
 pub async fn orgs(store: &Store) -> Result<Vec<AgentOrg>> {
+    // Roots come first, since the clock may have been put back before a member joined.
     let query = "select session, facts, coalesce(label, '(forgotten)'), at from landmarks
-        where tenant = $1 and kind = 'org_joined' order by at, position";
+        where tenant = $1 and kind = 'org_joined'
+        order by facts::json->>'root' is distinct from 'true', at, position";
     let mut orgs = Vec::<AgentOrg>::new();
     for row in sql::query(&store.client().await?, query, &[&store.tenant()]).await? {
         let Fact::OrgJoined { org: id, root } = decode_fact(row.get(1))? else { continue };

@@ -29,6 +29,7 @@ const { requests, configure } = modelFor(annals, {
     "All set",
   ],
   plans: [call("create_plan", { title: "First try", plan: "1. Rewrite **everything** <img src=x>" }), call("create_plan", { title: "Second try", plan: "1. Fix the cart" }), "Built"],
+  refused: [call("ask_user", { question: "Which shelf?" }), call("create_plan", { title: "Bold", plan: "1. Drop the table" }), "Stopped"],
   alone: [call("create_plan", { title: "Unwatched", plan: "1. Fix the cart" }), "Built alone"],
   // A step may be over before the queued message has reached the run.
   slow: Array(100).fill(() => released.then(() => call("list_dir", {}))),
@@ -53,6 +54,7 @@ test("questions are answered by an option, in words, and with a secret that goes
   await start(page);
 
   await shows(asked(page), /Which <b>colour<\/b>\?/);
+  await page.getByLabel("Your answer").fill("but pale");
   await press(page, "<i>blue</i>");
   await shows(asked(page), /And the size/);
   await page.getByLabel("Your answer").fill("very large");
@@ -69,9 +71,9 @@ test("questions are answered by an option, in words, and with a secret that goes
   await press(page, "Allow");
   await shows(transcript(page), /^1 You .* 2 Instructions agent, conduct, [a-z, ]* \d+ ask_user .*you answered.*All set/);
 
-  assert.match(lastRequest(), /answered: <i>blue<\/i>.*answered: very large/);
+  assert.match(lastRequest(), /answered: <i>blue<\/i>\\n\\nbut pale.*answered: very large/);
   assert.equal(requests.at(-1).reasoning_effort, "high");
-  const { choices } = await (await page.request.get(`/api/v1${new URL(page.url()).pathname}/run`)).json();
+  const { choices } = await (await page.request.get(`/api/v1${new URL(page.url()).pathname}/run`, { headers: annals.bearer })).json();
   assert.deepEqual([choices.agent, choices.max_cost_cents], ["builtin:sde", 250]);
   assert.equal(readFileSync(join(shop, ".env"), "utf8").trim(), `STRIPE_KEY=${SECRET}`);
   const { stdout: shown } = await annals.run("show", "last", "--json", "--reveal");
@@ -88,9 +90,24 @@ test("a plan is sent back and then approved, after which follow-ups stay in buil
   await press(page, "Request changes");
   await shows(asked(page), /Second try/);
   assert.match(lastRequest(), /changed: Less, please/);
+  await page.getByLabel("What to change").fill("Keep the tests");
   await press(page, "Approve");
   await shows(transcript(page), /you approved; now in build mode.*Built/);
+  assert.match(lastRequest(), /approved the plan.*The user added: Keep the tests/);
+  assert.equal(await page.getByLabel("Follow-up").inputValue(), "");
   await eventually(() => page.locator("#follow-up [name=mode]").inputValue(), "build");
+});
+
+test("words go with Skip and Reject too", async (page) => {
+  await compose(page, shop, "#refused tidy up");
+  await page.locator("#composer [name=mode]").selectOption("plan");
+  await start(page);
+  await page.getByLabel("Your answer").fill("Ask Bob");
+  await press(page, "Skip");
+  await page.getByLabel("What to change").fill("Too risky");
+  await press(page, "Reject");
+  await shows(transcript(page), /Stopped/);
+  assert.match(lastRequest(), /rather not answer.*added: Ask Bob.*turned the plan down.*added: Too risky/);
 });
 
 test("presence is set in the top bar, and the plan that it approves is marked", { provokes: /status of 400/ }, async (page) => {
@@ -99,6 +116,7 @@ test("presence is set in the top bar, and the plan that it approves is marked", 
   await page.locator("#composer [name=mode]").selectOption("plan");
   await start(page);
   await shows(asked(page), /Unwatched/);
+  await page.getByLabel("What to change").fill("Half a thought");
 
   await page.getByLabel("Presence").click();
   await page.getByRole("radio", { name: "Away" }).check();
@@ -109,6 +127,7 @@ test("presence is set in the top bar, and the plan that it approves is marked", 
   await press(page, "Set");
   await shows(page.locator("#whereabouts [role=status]"), /You are away until .* A plan is approved after 1 second/);
   await shows(transcript(page), /auto-approved; now in build mode.*Built alone/);
+  await eventually(() => page.getByLabel("Follow-up").inputValue(), "Half a thought");
   assert.match((await annals.run("show", "last")).stdout, /auto-approved/);
 
   await annals.run("presence", "online");

@@ -50,6 +50,7 @@ test("a run is started, answered, followed up and cancelled, and outlives its pa
   await page.getByLabel("Follow-up").pressSequentially("also sweep");
   await page.getByLabel("Follow-up").press("Enter");
   await shows(page.locator("#run .queued"), /also sweep/);
+  await assert.rejects(annals.run("agents", "answer", "last", "--reply", "Not that one"), /cannot be given a reason/);
   await page.getByRole("button", { name: "Deny" }).click();
   await shows(page.locator(".asked pre"), ["git clean -fd"]);
   await page.getByLabel("The rule to store").fill("run_shell(git clean *)");
@@ -74,6 +75,13 @@ test("a refusal keeps what was typed, and an imported session has no dock", { pr
   await page.getByRole("button", { name: "Start", exact: true }).click();
   await shows(page.locator("#composer .refusal"), /is not a folder/);
   assert.equal(await page.getByLabel("Prompt").inputValue(), "tidy the shop");
+
+  await page.locator("#composer [name=folder]").fill(annals.home);
+  await page.locator("#composer [name=agent]").selectOption("builtin:sde");
+  await page.getByLabel("Cost limit").fill("1");
+  await page.locator("#composer [name=agent]").selectOption("standin");
+  await page.getByRole("button", { name: "Start", exact: true }).click();
+  await shows(page.locator("#composer .refusal"), /own agents take an effort or a cost limit/);
 
   await openSession(page, imported);
   assert.equal(await page.locator("#dock").count(), 0);

@@ -1,3 +1,6 @@
+use annals_domain::{DeviceId, curation::Change};
+use annals_projections::sessions;
+use chrono::{TimeDelta, Utc};
 use serde_json::json;
 
 use super::three_sessions;
@@ -35,4 +38,23 @@ fn stars_titles_and_archiving_are_events_and_so_survive_a_rebuild() {
     home.ok("star night");
     assert_eq!(home.listed("--starred"), ["night"], "a star can be given a second time");
     home.assert_verifies();
+}
+
+#[test]
+fn a_change_takes_effect_after_one_that_any_machine_dated_ahead() {
+    let home = Home::with(&three_sessions());
+    let (laptop, ahead) = (DeviceId(uuid::Uuid::new_v4()), Utc::now() + TimeDelta::days(400));
+    home.with_store(async |store| {
+        let night = sessions::find(&store, "night").await.unwrap();
+        for change in [Change::Star(true), Change::Archive(true), Change::Rename("Ahead".into())] {
+            assert!(sessions::curate(&store, laptop, night, &change, ahead).await.unwrap());
+        }
+    });
+    for command in ["unstar night", "unarchive night", "rename night Draft", "rename night Final"] {
+        home.ok(command);
+    }
+    let expected = json!({"starred": false, "archived": false, "title": "Final"});
+    assert_has(&home.session("night"), expected.clone());
+    home.ok("rebuild");
+    assert_has(&home.session("night"), expected);
 }

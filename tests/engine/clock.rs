@@ -280,3 +280,33 @@ fn of_two_processes_one_gets_a_name_and_prompts_may_be_alike() {
         assert_eq!(one.schedules().await.unwrap().len(), 3);
     });
 }
+
+#[test]
+fn after_the_clock_was_ahead_a_follow_up_comes_last_and_a_schedule_is_due_again() {
+    let (home, model) = (shop(), Model::in_order([say("One"), say("Two")]));
+    let session = home.with_store(async |store| {
+        let clock = Clock::at("2027-03-02T09:00:00Z");
+        let runs = clock.runs(&home, &store);
+        let started = runs.start(choices(&home, &model), "First".into(), Attendance::Attended);
+        let session = next(&mut started.await.unwrap(), "run_ended").await.session;
+        let nightly = Routine {
+            name: "nightly".into(),
+            prompt: "Second".into(),
+            timing: Timing::Cron { line: "30 2 * * *".into(), zone: "UTC".into() },
+            choices: Choices::default(),
+            session: Some(session),
+        };
+        runs.schedule(nightly).await.unwrap();
+
+        clock.pass(-365 * 86_400);
+        assert_eq!(runs.run_due().await.unwrap(), []);
+        clock.pass(86_400);
+        assert_eq!(runs.run_due().await.unwrap(), [session]);
+        eventually_async("it is sent", async || model.last().said().len() == 2).await;
+        await_end(&runs, session).await;
+        session
+    });
+    let mut texts = home.texts(&session.to_string());
+    texts.retain(|text| ["First", "One", "Second", "Two"].contains(&text.as_str()));
+    assert_eq!(texts, ["First", "One", "Second", "Two"]);
+}

@@ -2,6 +2,7 @@
 
 mod awake;
 mod clock;
+mod continuing;
 mod crashes;
 mod memory;
 mod outside;

@@ -162,8 +162,9 @@ fn a_plan_must_be_approved_before_anything_changes() {
         ("# Add tax\n\n1. Write tax.py\n", "")
     );
     fs::write(file, "1. Write tax.py, briefly\n").unwrap();
-    home.ok("agents answer last allow");
+    home.ok(["agents", "answer", "last", "allow", "--reply", "Mind the cents"]);
     running.finish().exits(0);
+    assert_eq!(model.last().mentions("The user added: Mind the cents"), 1);
 
     let told = [
         "no tool write_file in plan mode",

@@ -15,8 +15,8 @@ use crate::{Attendance, Terms, Wants, run};
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) enum Answered {
-    /// With the question's id, whether it was a yes, and any words.
-    Person(RecordKey, bool, String),
+    /// With the question's id, whether it was a yes, and what came with it.
+    Person(RecordKey, bool, Box<Content>),
     Lapsed,
     /// It was not put, since nobody could have answered.
     Unattended,
@@ -96,7 +96,7 @@ impl Engine<'_> {
             });
             self.record.commit().await?;
             if let Some((allowed, answer)) = self.hear_answer(id).await? {
-                break Answered::Person(id, allowed, answer.text);
+                break Answered::Person(id, allowed, answer.into());
             }
             if lapses.is_some_and(|at| at <= self.context.shared.now())
                 && self.whereabouts().await? == whereabouts

@@ -34,7 +34,7 @@ impl<'a> Engine<'a> {
         let mut conversation = Conversation::default();
         conversation.org.clone_from(&plan.seat.org);
         if plan.session.is_some() {
-            for recorded in journal::events_after(&shared.host.store, journal.runs, 0).await? {
+            for recorded in journal::history(&shared.host.store, journal.runs).await? {
                 let Event { fact, content, at, .. } = recorded.event;
                 conversation.apply(&fact, &content, at);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use annals_domain::{Event, Fact, RecordKey, SessionId};
+use annals_domain::{Event, Fact, Place, RecordKey, SessionId};
 use serde::Deserialize;
 
 use super::{Family, Letter};
@@ -20,8 +20,8 @@ impl Family {
     pub(super) async fn restore(&self) -> Result<()> {
         let Host { store, device, .. } = self.runs.host();
         let (root, written) =
-            (self.journal.session, journal::events_after(store, self.journal.letters, 0).await?);
-        *self.pen.lock().await = written.last().map_or(0, |last| last.version);
+            (self.journal.session, journal::history(store, self.journal.letters).await?);
+        *self.pen.lock().await = store.version(self.journal.letters).await?;
         if written.is_empty() {
             return Ok(());
         }
@@ -35,7 +35,7 @@ impl Family {
             workers.extend(state.filter(|state| state.seat.root == Some(root)));
         }
         // A CLI that was reset has had several sessions.
-        workers.sort_by_key(|state| state.started_at);
+        workers.sort_by_key(|state| state.started_position);
         let mut taken = self.taken_by(root).await?;
         for state in workers {
             taken.extend(self.taken_by(state.session).await?);
@@ -53,10 +53,10 @@ impl Family {
 
     /// The events of the last run, with those of the runs before it that a crash cut short.
     pub(super) async fn last_run(&self, session: SessionId) -> Result<Vec<Event>> {
-        let query = "with own as (select position, version, facts from events where tenant = $1 and stream = $2)
-            select position from own where version > coalesce((
-                select max(version) from own where facts->>'kind' = 'run_ended' and facts->>'abandoned' is null
-                    and version < (select max(version) from own where facts->>'kind' = 'run_started')), 0)
+        let query = "with own as (select * from own_events($1, $2, $3))
+            select position from own where position > coalesce((
+                select max(position) from own where facts->>'kind' = 'run_ended' and facts->>'abandoned' is null
+                    and position < (select max(position) from own where facts->>'kind' = 'run_started')), 0)
             and (facts->>'kind' in ('run_started', 'assistant_spoke', 'turn_ended')
                 or facts->>'call' in (select facts->>'call' from own where facts->>'name' in ('task_complete', 'escalate_question')))";
         self.read(session, query).await
@@ -65,26 +65,28 @@ impl Family {
     /// A CLI's last prompt, if it gave no sign of having read that. A letter counts as taken once it
     /// is in a prompt, which is before the CLI has it.
     pub(super) async fn unread_prompt(&self, session: SessionId) -> Result<Option<String>> {
-        let query = "select position from events where tenant = $1 and stream = $2
-            and facts->>'kind' in ('prompt_submitted', 'assistant_spoke', 'reasoning_noted', 'tool_called')
-            order by version / 32 desc, version desc limit 1";
+        let query = "select position from own_events($1, $2, $3)
+            where facts->>'kind' in ('prompt_submitted', 'assistant_spoke', 'reasoning_noted', 'tool_called')
+            order by position desc limit 1";
         let last = self.read(session, query).await?.pop();
         let Some(prompt) = last.filter(|it| it.fact == Fact::PromptSubmitted) else {
             return Ok(None);
         };
         // Its own history file, which has been imported, would have it.
-        let Host { store, device, .. } = self.runs.host();
-        let query =
-            "select position from events where tenant = $1 and session = $2 and stream <> $3
+        let store = &self.runs.host().store;
+        let query = "select position from events where tenant = $1 and session = $2 and line <> $3
             and at >= $4 and facts->>'kind' = 'prompt_submitted' limit 1";
-        let own = Journal::new(*device, session).runs.id();
-        let kept =
-            journal::read(store, query, &[&store.tenant(), &session, &own, &prompt.at]).await?;
+        let kept = journal::read(
+            store,
+            query,
+            &[&store.tenant(), &session, &Place::LIVE_LINE, &prompt.at],
+        )
+        .await?;
         Ok(kept.is_empty().then_some(prompt.content.text))
     }
 
     async fn taken_by(&self, session: SessionId) -> Result<HashSet<RecordKey>> {
-        let query = "with own as (select position, facts from events where tenant = $1 and stream = $2)
+        let query = "with own as (select * from own_events($1, $2, $3))
             select position from own where facts->>'kind' in ('message_received', 'prompt_submitted')
                 or facts->>'kind' = 'tool_finished' and facts->>'call' in (select facts->>'call' from own where facts->>'name' = 'agent')";
         let events = self.read(session, query).await?;
@@ -98,12 +100,7 @@ impl Family {
 
     async fn read(&self, session: SessionId, query: &str) -> Result<Vec<Event>> {
         let Host { store, device, .. } = self.runs.host();
-        let events = journal::read(
-            store,
-            query,
-            &[&store.tenant(), &Journal::new(*device, session).runs.id()],
-        )
-        .await?;
+        let events = journal::read_own(store, Journal::new(*device, session).runs, query).await?;
         Ok(events.into_iter().map(|it| it.event).collect())
     }
 }

@@ -116,7 +116,7 @@ impl Lesson {
         let sessions =
             HashSet::from_iter(entries.iter().flat_map(|it| &it.sources).map(|it| it.session));
         if !self.consolidates
-            || now - last.at < CONSOLIDATE_EVERY
+            || (now - last.at).abs() < CONSOLIDATE_EVERY
             || sessions.difference(&last.sessions).count() < CONSOLIDATE_AFTER_SESSIONS
         {
             return Ok(());

@@ -68,6 +68,14 @@ pub(super) fn team(host: &Host, choices: &mut Choices) -> Result<Option<Roster>>
 }
 
 impl Wish<'_> {
+    /// The id of the defined agent that `name` stands for, as `os` does for `builtin:os`.
+    pub fn definition_id(&self, name: &str) -> Option<String> {
+        let (Host { paths, environment, .. }, settings) = (self.host, &self.settings.agents);
+        let catalogue =
+            Catalogue::load(paths, environment.home.as_deref(), settings, Some(self.defined_in));
+        catalogue.get(name.trim()).map(|definition| definition.id.clone())
+    }
+
     /// A `prompt` that starts with `@NAME` goes to that agent, and loses those words.
     pub fn choose(&self, choices: &Choices, prompt: &mut &str) -> Result<(Agent, Option<Defined>)> {
         let (Host { paths, environment, .. }, settings) = (self.host, &self.settings.agents);

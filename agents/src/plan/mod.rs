@@ -1,6 +1,7 @@
 //! Everything about a run that is settled, and checked, before anything is started.
 
 mod agent;
+mod continuing;
 mod judge;
 mod place;
 
@@ -110,6 +111,7 @@ impl Plan {
             check_prompt(prompt)?;
         }
         let settings = Settings::load(&host.paths)?;
+        let (chosen, is_started_by_person) = (choices.clone(), seat.is_none());
         let mut choices = match earlier {
             Some(earlier) => choices.after(earlier.choices.clone()),
             None => choices,
@@ -129,7 +131,13 @@ impl Plan {
             project: &project,
             defined_in: seat.defined_in.as_ref().unwrap_or(&project),
         };
+        if let Some(earlier) = earlier.filter(|_| is_started_by_person) {
+            continuing::check(&wish, &chosen, earlier)?;
+        }
         let (agent, defined) = wish.choose(&choices, &mut prompt)?;
+        if earlier.is_none_or(|earlier| earlier.choices.model != choices.model) {
+            check_model(&agent, &choices)?;
+        }
         check(&agent, &choices, prompt, &seat)?;
         let variables = match defined {
             Some(_) => Variables::new(),
@@ -239,6 +247,17 @@ fn check(agent: &Agent, choices: &Choices, prompt: &str, seat: &Seat) -> Result<
     Err(Error::Invalid(fault))
 }
 
+fn check_model(agent: &Agent, choices: &Choices) -> Result<()> {
+    let takes_none = matches!(agent.kind, Kind::Custom(_)) && agent.dialect != Dialect::Acp;
+    if takes_none && choices.model.is_some() {
+        return Err(Error::Invalid(format!(
+            "{} cannot be told of a model. Leave it out, and put it in its command in agents.custom",
+            agent.title
+        )));
+    }
+    Ok(())
+}
+
 fn warnings(host: &Host, agent: &Agent, choices: &Choices, project: &Path) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     if !choices.extra_folders.is_empty()
@@ -247,13 +266,6 @@ fn warnings(host: &Host, agent: &Agent, choices: &Choices, project: &Path) -> Re
     {
         warnings
             .push(format!("{} takes no extra folders, so it was not told of them.", agent.title));
-    }
-    if choices.model.is_some()
-        && matches!(agent.kind, Kind::Custom(_))
-        && agent.dialect != Dialect::Acp
-    {
-        warnings
-            .push(format!("{} was not told of the model: put that in its command.", agent.title));
     }
     if !(Project { paths: &host.paths, root: project }).load()?.untrusted.is_empty() {
         warnings.push(

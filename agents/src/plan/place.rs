@@ -75,7 +75,7 @@ pub(super) fn worktree(
     Ok((name, opened.map_err(|error| Error::Refused(error.to_string()))?))
 }
 
-fn existing(host: &Host, folder: &Path) -> Result<PathBuf> {
+pub(super) fn existing(host: &Host, folder: &Path) -> Result<PathBuf> {
     let real = host.environment.expand(folder).and_then(|folder| folder.canonicalize().ok());
     real.filter(|real| real.is_dir() && real.to_str().is_some()).ok_or_else(|| {
         Error::Invalid(format!("{} is not a folder. Check the path", folder.display()))

@@ -72,7 +72,7 @@ impl<'a> Gatekeeper<'a> {
 
     /// Decides on calls until one needs a person.
     pub fn advance(&mut self, live: &mut Live, recorder: &mut Recorder) {
-        while let Some(Waiting { id, call, .. }) =
+        while let Some(Waiting { id, call, reply }) =
             self.waiting.front().filter(|_| self.question.is_none())
         {
             let Decision { verdict, reasons, rule } =
@@ -86,6 +86,7 @@ impl<'a> Gatekeeper<'a> {
                         tool,
                         rule,
                         until: Some(Utc::now() + patience),
+                        takes_no_reason: matches!(reply, Reply::Acp(_)),
                         ..Terms::default()
                     };
                     let content = terms.content(&call.subject, reasons.join("\n"));

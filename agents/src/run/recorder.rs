@@ -24,6 +24,8 @@ pub(crate) struct Recorder {
     journal: Option<Journal>,
     version: i64,
     clock: Timestamp,
+    /// Where the session's earlier runs ended. This one is placed after them, whatever the clock says.
+    earliest_place: Timestamp,
     pending: Vec<Event>,
 }
 
@@ -43,7 +45,8 @@ impl Recorder {
         updates: Option<mpsc::UnboundedSender<Update>>,
     ) -> Self {
         let (keys, clock) = (marks(keys), shared.now());
-        Self { shared, updates, keys, journal: None, version: 0, clock, pending: Vec::new() }
+        let (earliest_place, pending) = (clock, Vec::new());
+        Self { shared, updates, keys, journal: None, version: 0, clock, earliest_place, pending }
     }
 
     pub fn journal(&self) -> Option<Journal> {
@@ -54,6 +57,8 @@ impl Recorder {
     pub async fn open(&mut self, session: SessionId) -> Result<Journal> {
         let journal = Journal::new(self.shared.host.device, session);
         self.version = self.shared.host.store.version(journal.runs).await?;
+        let last = journal.last_clock(&self.shared.host.store).await?;
+        self.earliest_place = last.unwrap_or(self.earliest_place);
         Ok(*self.journal.insert(journal))
     }
 
@@ -135,7 +140,10 @@ impl Recorder {
             return Ok(());
         };
         let mut events = std::mem::take(&mut self.pending);
-        events.iter_mut().for_each(|event| event.session = journal.session);
+        for event in &mut events {
+            event.session = journal.session;
+            event.place.clock = event.place.clock.max(self.earliest_place);
+        }
         annals_ingest::note_repositories(&mut events);
         let append = Append {
             id: Uuid::new_v4(),

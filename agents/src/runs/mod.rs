@@ -52,6 +52,9 @@ pub struct Host {
 #[derive(Clone)]
 pub struct Runs(pub(crate) Arc<Shared>);
 
+/// The version of a stream, and the position of the last erasure.
+type LogVersion = (i64, i64);
+
 pub(crate) struct Shared {
     pub host: Host,
     pub locks: Locks,
@@ -60,8 +63,8 @@ pub(crate) struct Shared {
     pub vault: Vault,
     /// What goes on after a run has ended.
     pub afterwork: TaskTracker,
-    /// As of a version of their stream, and of the last erasure.
-    pub schedules: Guarded<((i64, i64), Vec<Schedule>)>,
+    /// As they were last read.
+    pub schedules: Guarded<(Option<LogVersion>, Vec<Schedule>)>,
     trackers: Guarded<HashMap<PathBuf, Weak<Guarded<Tracker>>>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
@@ -82,6 +85,14 @@ pub enum Sent {
     /// The process that has the session will take it: the built-in agent between two steps, and a
     /// CLI once its turn ends.
     Queued,
+}
+
+/// Where a first prompt goes.
+enum Destination {
+    /// An org's root, or a singleton agent's session.
+    Existing(SessionId),
+    /// Planned without a worktree, since looking is no reason to make one.
+    New(Box<Plan>),
 }
 
 /// News of a run.
@@ -174,7 +185,8 @@ impl Runs {
         &self.0.host
     }
 
-    /// Starts a session. An org that exists, and a singleton agent, go on with the one they have.
+    /// Starts a session. An org that exists, and a singleton agent, go on with the one they have,
+    /// and refuse a choice of agent or place that it does not have.
     pub async fn start(
         &self,
         choices: Choices,
@@ -182,24 +194,16 @@ impl Runs {
         attendance: Attendance,
     ) -> Result<Watch> {
         let (supervision, watch) = Supervision::new(self, attendance);
-        let mut standing = match &choices.org {
-            Some(name) => crate::org::named(&self.host().store, name).await?.map(|org| org.root),
-            None => None,
-        };
-        if standing.is_none() {
-            let plan = supervision
-                .plan(Order {
-                    choices: choices.clone(),
-                    prompt: prompt.clone(),
-                    ..Order::default()
-                })
-                .await?;
-            standing = self.singleton(&plan).await?;
-            if standing.is_none() {
-                tokio::spawn(supervision.carry_out(plan, 0, None));
+        let session = match self.destination(&supervision, &choices, &prompt).await? {
+            Destination::Existing(session) => session,
+            Destination::New(mut plan) => {
+                if choices.worktree {
+                    *plan = supervision.plan(Order { choices, prompt, ..Order::default() }).await?;
+                }
+                tokio::spawn(supervision.carry_out(*plan, 0, None));
+                return Ok(watch);
             }
-        }
-        let Some(session) = standing else { return Ok(watch) };
+        };
         match self.send(session, choices, prompt, attendance, false).await {
             Ok(Sent::Started(watch)) => Ok(watch),
             Ok(Sent::Queued) | Err(Error::Busy) => Err(Error::Refused(format!(
@@ -207,6 +211,50 @@ impl Runs {
                 session = session.to_string()
             ))),
             Err(error) => Err(error),
+        }
+    }
+
+    /// Refuses what [`Self::start`] would. Gives the choices with their gaps filled, and the prompt.
+    pub(crate) async fn check_start(
+        &self,
+        choices: Choices,
+        prompt: String,
+    ) -> Result<(Choices, String)> {
+        let (supervision, _) = Supervision::new(self, Attendance::Attended);
+        let worktree = choices.worktree;
+        let plan = match self.destination(&supervision, &choices, &prompt).await? {
+            Destination::New(plan) => *plan,
+            Destination::Existing(session) => {
+                let earlier = Some(self.state(session).await?);
+                let order = Order { choices: choices.clone(), prompt, earlier, seat: None };
+                let Plan { choices: kept, prompt, .. } = supervision.plan(order).await?;
+                return Ok((Choices { agent: kept.agent, folder: kept.folder, ..choices }, prompt));
+            }
+        };
+        Ok((Choices { worktree, ..plan.choices }, plan.prompt))
+    }
+
+    async fn destination(
+        &self,
+        supervision: &Supervision,
+        choices: &Choices,
+        prompt: &str,
+    ) -> Result<Destination> {
+        if let Some(name) = &choices.org
+            && let Some(org) = crate::org::named(&self.host().store, name).await?
+        {
+            return Ok(Destination::Existing(org.root));
+        }
+        let choices = Choices { worktree: false, ..choices.clone() };
+        let order = Order { choices, prompt: prompt.into(), ..Order::default() };
+        let plan = supervision.plan(order).await?;
+        match (self.singleton(&plan).await?, &plan.choices.org) {
+            (None, _) => Ok(Destination::New(plan.into())),
+            (Some(session), None) => Ok(Destination::Existing(session)),
+            (Some(_), Some(org)) => Err(Error::Refused(format!(
+                "{} keeps to the one session that it has in this project, which cannot found the org {org}. Choose another agent",
+                plan.agent.name
+            ))),
         }
     }
 

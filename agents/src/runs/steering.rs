@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use annals_config::agents::Keys;
 use annals_domain::{Content, Fact, RecordKey, SessionId};
+use serde_json::json;
 
 use super::{Attendance, Host, Runs, Sent, Supervision};
 use crate::{
     Answer, Choices, Error, Result, Wants,
     journal::{self, Journal},
     plan::{self, Order},
-    providers, run,
+    providers,
+    question::IS_FINAL,
+    run,
 };
 
 const TRY_LOCK_EVERY: Duration = Duration::from_millis(50);
@@ -99,6 +102,29 @@ impl Runs {
         let invalid = |why: &str| Err(Error::Invalid(why.into()));
         let (allowed, content) = match (answer, open.terms.wants, open.terms.rule) {
             (Answer::Deny, ..) => (false, Content::default()),
+            (Answer::DenyWith(_) | Answer::Reply(_), ..) if open.terms.takes_no_reason => {
+                return invalid(
+                    "this agent cannot be given a reason. Deny the call, and send your words as a follow-up",
+                );
+            }
+            (Answer::DenyWith(_), Wants::Secret, _) => {
+                return invalid(
+                    "words are recorded, so none go with refusing a secret. Deny it without",
+                );
+            }
+            (Answer::DenyWith(words), ..) => {
+                plan::check_prompt(&words)?;
+                (false, Content { input: json!({IS_FINAL: true}), ..Content::text(words.trim()) })
+            }
+            (Answer::ApproveWith(words), Wants::Approval, _) => {
+                plan::check_prompt(&words)?;
+                (true, Content::text(words.trim()))
+            }
+            (Answer::ApproveWith(_), Wants::Permission, _) => {
+                return invalid(
+                    "no words go with allowing a call. Allow it, and send them as a follow-up",
+                );
+            }
             (Answer::Reply(value), Wants::Secret, _) => {
                 if !self.0.locks.holds(session).await {
                     return invalid(

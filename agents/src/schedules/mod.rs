@@ -14,14 +14,12 @@ use serde::{Deserialize, Serialize};
 pub use timing::Timing;
 use uuid::Uuid;
 
-use crate::{
-    Attendance, Choices, Error, Result, Runs, Sent, journal,
-    plan::{self, Order},
-    runs::Supervision,
-};
+use crate::{Attendance, Choices, Error, Result, Runs, Sent, journal, plan};
 
 /// A run that is later than this is left out. Of several that were missed, only the last is made.
 const MAX_LATENESS: TimeDelta = TimeDelta::hours(24);
+/// A clock that is put back by less than this repeats no run. One put back further was wrong.
+const MAX_CLOCK_CORRECTION: TimeDelta = TimeDelta::hours(1);
 const MAX_SCHEDULES: usize = 200;
 const MAX_NAME_CHARS: usize = 60;
 
@@ -58,6 +56,14 @@ pub struct Schedule {
     pub last_fault: Option<String>,
 }
 
+impl Schedule {
+    /// Whether it would pass over due times, because it was set or last ran while the clock was ahead.
+    fn is_ahead_of(&self, now: Timestamp) -> bool {
+        let soonest = self.routine.timing.after(now + MAX_CLOCK_CORRECTION).ok().flatten();
+        self.next.zip(soonest).is_some_and(|(next, soonest)| next > soonest)
+    }
+}
+
 impl Runs {
     /// Every schedule, the oldest first.
     pub async fn schedules(&self) -> Result<Vec<Schedule>> {
@@ -82,13 +88,8 @@ impl Runs {
         match routine.session {
             Some(session) => _ = self.state(session).await?,
             None => {
-                // Checking is no reason to make a worktree.
-                let (worktree, choices) =
-                    (routine.choices.worktree, Choices { worktree: false, ..routine.choices });
-                let order = Order { choices, prompt: routine.prompt.clone(), ..Order::default() };
-                let plan = Supervision::new(self, Attendance::Attended).0.plan(order).await?;
                 (routine.choices, routine.prompt) =
-                    (Choices { worktree, ..plan.choices }, plan.prompt);
+                    self.check_start(routine.choices, routine.prompt).await?
             }
         }
         let (subject, text) = (mem::take(&mut routine.name), mem::take(&mut routine.prompt));
@@ -139,6 +140,12 @@ impl Runs {
         let mut started = Vec::new();
         loop {
             let (now, (expected_version, schedules)) = (self.0.now(), self.read_schedules().await?);
+            if let Some(ahead) = schedules.iter().find(|it| it.is_ahead_of(now)) {
+                let from_now = Fact::ScheduleClaimed { schedule: ahead.id, due: now };
+                self.append_at(expected_version, self.event(None, from_now, Content::default()))
+                    .await?;
+                continue;
+            }
             let Some(Schedule { id: schedule, routine, next: Some(first), last_session, .. }) =
                 schedules.into_iter().find(|it| it.next.is_some_and(|next| next <= now))
             else {
@@ -205,22 +212,21 @@ impl Runs {
     async fn read_schedules(&self) -> Result<(i64, Vec<Schedule>)> {
         let (store, stream) = (&self.host().store, self.schedule_stream());
         let (version, erasures) = (store.version(stream).await?, store.last_erasure().await?);
-        if let ((read, erased), schedules) = &*self.0.schedules.lock()
-            && (*read, *erased) == (version, erasures)
+        if let (as_of, schedules) = &*self.0.schedules.lock()
+            && *as_of == Some((version, erasures))
         {
             return Ok((version, schedules.clone()));
         }
-        let query = "select distinct on (facts->>'schedule', facts->>'kind', facts->>'session' is null) position from events
-            where tenant = $1 and stream = $2 and version <= $3
-            order by facts->>'schedule', facts->>'kind', facts->>'session' is null, version desc";
+        let query = "select distinct on (facts->>'schedule', facts->>'kind', facts->>'session' is null) position
+            from own_events($1, $2, $3)
+            order by facts->>'schedule', facts->>'kind', facts->>'session' is null, position desc";
         let mut schedules = Vec::new();
-        for recorded in
-            journal::read(store, query, &[&store.tenant(), &stream.id(), &version]).await?
-        {
+        // These may be newer than `version`, and then whatever is appended at it is refused.
+        for recorded in journal::read_own(store, stream, query).await? {
             apply(&mut schedules, recorded.event);
         }
         schedules.retain(|it| it.next.is_some() || it.last_fault.is_some());
-        *self.0.schedules.lock() = ((version, erasures), schedules.clone());
+        *self.0.schedules.lock() = (Some((version, erasures)), schedules.clone());
         Ok((version, schedules))
     }
 

@@ -71,6 +71,8 @@ impl Whereabouts {
     pub fn at(self, now: Timestamp) -> Self {
         match self.until.filter(|until| *until <= now) {
             Some(since) => Self { presence: Presence::Online, since, until: None },
+            // The clock was ahead then, and waiting for that time would keep a question open.
+            None if self.since > now => Self { since: Timestamp::default(), ..self },
             None => self,
         }
     }

@@ -157,7 +157,7 @@ impl Client {
         let mut progress = Progress { problem: failure.map(ToString::to_string), ..before.clone() };
         // An idle machine should not write every few seconds.
         if failure.is_none()
-            && before.synced_at.is_none_or(|at| Utc::now() - at > TimeDelta::minutes(1))
+            && before.synced_at.is_none_or(|at| (Utc::now() - at).abs() > TimeDelta::minutes(1))
         {
             progress.synced_at = Some(Utc::now());
         }
@@ -183,7 +183,8 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         self.clean(effort).await?;
         let (head, (sealed, sealed_at), now) =
             (store.head().await?, self.progress.sealed, Utc::now());
-        let is_due = effort == Effort::Everything || head != sealed && now - sealed_at > SEAL_EVERY;
+        let is_due =
+            effort == Effort::Everything || head != sealed && (now - sealed_at).abs() > SEAL_EVERY;
         // Taken before sending, so that the server has all that it vouches for.
         let seal = match is_due {
             true => Some(store.seal_own(self.device, &self.client.identity()?.1, now).await?),

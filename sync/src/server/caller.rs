@@ -226,10 +226,18 @@ impl Caller {
         if self.me.organisation(Some(&organisation.to_string()))?.role < Role::Admin {
             return Err(Error::Refused(403, "Only an admin sees the fleet report".into()));
         }
-        let query = "select envelope from fleet_snapshots where organisation = $1 and received_on > current_date - 30 order by number";
+        let query = "select envelope, received_on::timestamptz from fleet_snapshots where organisation = $1 and received_on > current_date - 30 order by number";
         let rows = sql::query(&self.store.client().await?, query, &[&organisation]).await?;
-        let envelopes = rows.iter().filter_map(|row| row.try_get::<_, Json<Envelope>>(0).ok());
-        Ok(Fleet::of(&Vec::from_iter(envelopes.map(|it| it.0))))
+        let envelopes = rows.iter().filter_map(|row| {
+            let Json(mut envelope) = row.try_get::<_, Json<Envelope>>(0).ok()?;
+            // One that was dated by a clock that was ahead would stay its machine's latest.
+            let received: annals_domain::Timestamp = row.get(1);
+            if (envelope.snapshot.captured_at - received).num_days() > 1 {
+                envelope.snapshot.captured_at = received;
+            }
+            Some(envelope)
+        });
+        Ok(Fleet::of(&Vec::from_iter(envelopes)))
     }
 }
 

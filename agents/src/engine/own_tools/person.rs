@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use annals_domain::{
+    Content,
     agent::{Tool, conversation::ToolCall},
     gate::Mode,
 };
@@ -13,6 +14,7 @@ use crate::{
     Terms, Wants,
     engine::{Engine, Step, asking::Answered},
     plan::slug,
+    question::IS_FINAL,
     secrets,
     tools::{self, Attempt, Output, disk},
 };
@@ -49,15 +51,15 @@ impl Engine<'_> {
     ) -> Step<Attempt> {
         let wants = terms.wants;
         let said = match (wants, self.ask(call, terms, &subject, text.clone()).await?) {
-            (Wants::Approval, Answered::Person(_, true, _)) => self.carry_out("The user approved the plan.", &subject, &text),
+            (Wants::Approval, Answered::Person(_, true, answer)) => self.carry_out("The user approved the plan.", &subject, &text) + &remark(&answer),
             (Wants::Approval, Answered::Lapsed) => self.carry_out("The plan was approved automatically, since the user is not there.", &subject, &text),
             (Wants::Approval, Answered::Unattended) => format!("The plan is saved in {subject}, and nobody is there to approve it. Sum it up, and end your turn."),
-            (Wants::Approval, Answered::Person(.., words)) if words.is_empty() => "The user turned the plan down. End your turn.".into(),
-            (Wants::Approval, Answered::Person(.., words)) => format!("The user wants the plan changed: {words}"),
+            (Wants::Approval, Answered::Person(.., answer)) if answer.text.is_empty() || answer.input[IS_FINAL] == true => format!("The user turned the plan down. End your turn.{}", remark(&answer)),
+            (Wants::Approval, Answered::Person(.., answer)) => format!("The user wants the plan changed: {}", answer.text),
             (Wants::Secret, Answered::Person(id, true, _)) => format!("Give this to write_env_file as the value: {}", secrets::token(id)),
             (Wants::Secret, _) => return Ok(Err("The secret was not given. Tell the user where to put it.".to_owned().into())),
-            (_, Answered::Person(_, true, words)) => format!("The user answered: {words}"),
-            (_, Answered::Person(..)) => "The user would rather not answer. Use your judgement.".into(),
+            (_, Answered::Person(_, true, answer)) => format!("The user answered: {}", answer.text),
+            (_, Answered::Person(.., answer)) => format!("The user would rather not answer. Use your judgement.{}", remark(&answer)),
             _ => "The question was skipped, since the user is not there. Use your judgement, and say what you assumed.".into(),
         };
         Ok(Ok(Output::ok(said)))
@@ -92,5 +94,13 @@ impl Engine<'_> {
         let edited =
             edited.map(|now| format!(" They edited it first:\n\n{now}")).unwrap_or_default();
         format!("{approval} You are in build mode now: carry it out.{edited}")
+    }
+}
+
+/// The words that came with a yes or a no.
+fn remark(answer: &Content) -> String {
+    match answer.text.as_str() {
+        "" => String::new(),
+        words => format!("\n\nThe user added: {words}"),
     }
 }

@@ -19,7 +19,7 @@ pub(crate) async fn dock(server: &Server, session: SessionId) -> Result<Markup> 
             form #follow-up {
                 textarea name="text" rows="1" required aria-label="Follow-up" placeholder="Send a follow-up" {}
                 (super::modes(state.choices.mode.unwrap_or_default()))
-                input name="model" type="text" aria-label="Model" placeholder="Model" value=[&state.choices.model] autocomplete="off" spellcheck="false";
+                input name="model" type="text" aria-label="Model" placeholder=(state.choices.model.as_deref().unwrap_or("Model")) value=[&state.choices.model] autocomplete="off" spellcheck="false";
                 button.primary { "Send" }
                 p.problem.refusal role="alert" {}
             }

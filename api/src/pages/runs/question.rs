@@ -56,7 +56,7 @@ pub(super) fn question(server: &Server, masker: &Masker, state: &State, is_worke
                     div.answers {
                         button.primary value="allow" formnovalidate { "Approve" }
                         button value="deny" formnovalidate { "Reject" }
-                        textarea.words rows="1" required data-presses="reply" aria-label="What to change" placeholder="Or say what to change" {}
+                        textarea.words rows="1" required data-presses="reply" aria-label="What to change" placeholder="What to change, or a note to go with your answer" {}
                         button value="reply" { "Request changes" }
                     }
                 },

@@ -108,14 +108,19 @@ async fn fork(
     Json(Fork { text, step, placing, manner }): Json<Fork>,
 ) -> Result<Json<Accepted>> {
     refuse_demo(&server)?;
-    let (origin, choices) =
-        (params::session(&server, &name).await?, placing.loose_choices(manner)?);
+    let (origin, choices) = (server.session(&name).await?, placing.loose_choices(manner)?);
+    // It would otherwise work wherever this server happened to be started.
+    let has_folder = origin.folder.as_ref().is_some_and(|it| std::path::Path::new(it).is_dir());
+    if choices.folder.is_none() && !has_folder && runs.state(origin.id).await.is_err() {
+        let refusal = "That session's folder is not here. Give a `folder`.";
+        return Err(Error::new(StatusCode::CONFLICT, refusal));
+    }
     if choices.org.is_some() {
         return Err(Error::bad_request("A fork cannot found an org. Leave out `org`."));
     }
     let sent =
         to_the_end(
-            async move { runs.fork(origin, step, choices, text, Attendance::Attended).await },
+            async move { runs.fork(origin.id, step, choices, text, Attendance::Attended).await },
         );
     let session = sent.await??.session().await?;
     accepted(&server, session, false).await
@@ -199,7 +204,8 @@ struct Answered {
     answer: Word,
     /// With `always`, a rule to store in place of the one on offer.
     rule: Option<String>,
-    /// With `reply`: the answer, what to change in a plan, or the secret.
+    /// With `reply`: the answer, what to change in a plan, or the secret. With `deny`, or `allow`
+    /// on a plan: words for the agent.
     text: Option<String>,
 }
 
@@ -222,10 +228,18 @@ async fn answer(
     Json(given): Json<Answered>,
 ) -> Result<StatusCode> {
     let session = launched(&server, &runs, &name).await?;
+    if given.rule.is_some() && !matches!(given.answer, Word::Always) {
+        return Err(Error::bad_request("`rule` goes only with the answer `always`."));
+    }
     let answer = match (given.answer, given.text) {
         (Word::Reply, Some(text)) => Answer::reply(text),
-        (Word::Reply, _) | (_, Some(_)) => {
-            return Err(Error::bad_request("`text` and the answer `reply` go together."));
+        (Word::Allow, Some(text)) => Answer::ApproveWith(text),
+        (Word::Deny, Some(text)) => Answer::DenyWith(text),
+        (Word::Reply, None) => {
+            return Err(Error::bad_request("The answer `reply` needs a `text`."));
+        }
+        (Word::Always, Some(_)) => {
+            return Err(Error::bad_request("The answer `always` takes no `text`."));
         }
         (Word::Allow, _) => Answer::Allow,
         (Word::Always, _) => Answer::Always(

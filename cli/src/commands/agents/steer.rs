@@ -37,8 +37,9 @@ pub struct Answering {
     /// With `always`, the rule to store in place of the one on offer, such as 'run_shell(git clean *)'
     #[arg(long, requires = "answer")]
     rule: Option<Rule>,
-    /// Answer in words, or with an option's number. To a call or a plan, that is a no with its reason
-    #[arg(long, value_name = "TEXT", conflicts_with = "answer", allow_hyphen_values = true)]
+    /// Answer in words, or with an option's number. To a call or a plan, that is a no with its
+    /// reason. With `deny`, or `allow` on a plan, the words go along with that answer
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reply: Option<String>,
     /// Answer only if this is the id of the open question
     #[arg(long, value_name = "ID")]
@@ -98,8 +99,15 @@ pub async fn answer(app: &App, given: Answering) -> Result {
                 if wants == Wants::Reply { "Answered." } else { "Denied, with your words." },
             )
         }
+        (Some(Word::Always), _, Some(_)) => {
+            return Err(Error::Usage("--reply does not go with `always`".into()));
+        }
         (Some(Word::Always), rule, _) => (Answer::Always(rule), "Allowed from now on."),
         (_, Some(_), _) => return Err(Error::Usage("--rule goes only with `always`".into())),
+        (Some(Word::Allow), _, Some(words)) => {
+            (Answer::ApproveWith(words), "Approved, with your words.")
+        }
+        (Some(Word::Deny), _, Some(words)) => (Answer::DenyWith(words), "Denied, with your words."),
         (Some(Word::Allow), ..) if wants == Wants::Approval => (Answer::Allow, "Approved."),
         (Some(Word::Allow), ..) => (Answer::Allow, "Allowed."),
         (Some(Word::Deny), ..) => (Answer::Deny, "Denied."),
@@ -107,7 +115,8 @@ pub async fn answer(app: &App, given: Answering) -> Result {
     refuse_agents("answer a question")?;
     let allowed = match answer {
         Answer::Reply(_) => wants == Wants::Reply,
-        _ => answer != Answer::Deny,
+        Answer::Deny | Answer::DenyWith(_) => false,
+        _ => true,
     };
     runs.answer(session, given.question.or(question.map(|open| open.id)), answer).await?;
     app.say(&json!({"session": session, "allowed": allowed}), done)
