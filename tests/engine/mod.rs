@@ -5,7 +5,6 @@ mod clock;
 mod continuing;
 mod crashes;
 mod memory;
-mod outside;
 mod policy;
 mod sandbox;
 mod secrets;
@@ -13,6 +12,7 @@ mod skills;
 mod teams;
 mod tools;
 mod turn;
+mod web;
 mod wires;
 mod workers;
 

@@ -1,4 +1,4 @@
-// An MCP server built on the official SDK: on stdio, or with `http` on loopback beside some pages.
+// An MCP server built on the official SDK: on stdio, or with `http` on loopback.
 import { createServer } from "node:http";
 
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
@@ -23,17 +23,10 @@ function greeter(greeting) {
 }
 
 async function answer(request, response) {
-  const location = { "/moved": "/page", "/away": "http://127.0.0.1:1/" }[request.url];
-  if (request.url === "/mcp" && request.method === "POST") {
-    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
-    await greeter(request.headers["x-greeting"]).connect(transport);
-    await transport.handleRequest(request, response);
-  } else if (location) {
-    response.writeHead(302, { location }).end();
-  } else {
-    response.writeHead({ "/page": 200, "/mcp": 405 }[request.url] ?? 404, { "content-type": "text/html" });
-    response.end("<script>alert(1)</script><h1>Prices</h1><p>Low.</p>");
-  }
+  if (request.method !== "POST") return response.writeHead(405).end();
+  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
+  await greeter(request.headers["x-greeting"]).connect(transport);
+  await transport.handleRequest(request, response);
 }
 
 if (process.argv[2] === "http") {
