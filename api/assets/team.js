@@ -30,6 +30,20 @@ function undo(form) {
   showPending(form);
 }
 
+/**
+ * The server answers a change that would end something with a question, and makes it once that
+ * same question comes back confirmed. Gives null if the person says no.
+ * @param {string} address
+ * @param {object} body
+ * @param {string} verb
+ * @returns {Promise<any>}
+ */
+async function post(address, body, verb) {
+  const outcome = await (await sendJson("POST", address, body)).json();
+  if (!outcome.question) return outcome;
+  return (await isConfirmed(outcome.question, verb)) ? post(address, { ...body, confirmed: outcome.question }, verb) : null;
+}
+
 /** @param {HTMLFormElement} form */
 async function send(form) {
   const [button, body] = [one("button", HTMLElement, form), bodyOf(form)];
@@ -40,9 +54,11 @@ async function send(form) {
   if (question && !(await isConfirmed(question, button.textContent ?? ""))) return void (isChoice && undo(form));
   form.ariaBusy = "true";
   try {
-    const outcome = await (await sendJson("POST", form.dataset.post ?? "", body)).json();
+    const outcome = await post(form.dataset.post ?? "", body, button.textContent ?? "");
+    if (!outcome) return void (isChoice && undo(form));
     await (outcome.next ? visit(outcome.next) : refresh());
-    if (outcome.warning || isChoice) toast(outcome.warning || "Saved");
+    const said = outcome.warning ?? outcome.notice;
+    if (said || isChoice) toast(said ?? "Saved");
     if (outcome.link) showLink(outcome);
     countWaiting();
   } catch (error) {

@@ -15,7 +15,10 @@ mod diagnostics;
 mod team;
 
 pub use diagnostics::{compared, finding_subject};
-pub use team::{outgoing_event, outgoing_summary, team_cost};
+pub use team::{
+    cards_and_machines, has_ended, open_grants, outgoing_event, outgoing_summary, session_name,
+    team_cost, would_end,
+};
 
 /// `1,234,567`.
 pub fn count(number: impl ToString) -> String {

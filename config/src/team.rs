@@ -1,9 +1,13 @@
 //! `team.json`: the server that this machine is signed in to, and what it may send there.
 
-use std::{collections::BTreeMap, fs::File, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    path::PathBuf,
+};
 
 use annals_domain::{
-    OrganisationId, SessionId, TenantId,
+    OrganisationId, SessionId, Tag, TenantId,
     team::{Choice, Policy},
     tombstones::SecretMark,
 };
@@ -47,8 +51,23 @@ pub struct Sharing {
     pub policy: Policy,
     /// Choices that the server has not heard of yet.
     pub unsent: Vec<Choice>,
+    /// Likewise the workspaces, projects and sessions that were withdrawn.
+    pub unsent_withdrawals: BTreeSet<Tag>,
+    /// The number of the last of the person's changes that was applied here; none before asking.
+    pub heard: Option<i64>,
+    /// Whether another device has lowered the access since it was chosen here.
+    pub lowered_elsewhere: bool,
+    /// The workspaces that another device has removed since one was last allowed here.
+    pub removed_elsewhere: BTreeSet<String>,
     /// The replays that were approved here, by grant. No others are ever uploaded.
     pub approvals: BTreeMap<Uuid, Approval>,
+}
+
+impl Sharing {
+    /// Whether the server has yet to learn of a change that was made here.
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty() || !self.unsent_withdrawals.is_empty()
+    }
 }
 
 /// A replay that its owner approved.

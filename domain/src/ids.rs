@@ -60,6 +60,11 @@ id!(
     /// Names one prompt, call or response, the same in every copy of it.
     RecordKey
 );
+id!(
+    /// A hash of the name of a workspace, a project or a session. It lets a person's machines tell
+    /// each other what was withdrawn without telling the server the name.
+    Tag
+);
 
 impl SourceId {
     /// The source that `reader` knows by `name`.

@@ -29,5 +29,5 @@ pub use fact::{
     Action, ChangeKind, Decider, Fact, Moment, NoticeKind, Outcome, Relation, StreamRun,
     StreamSpan, TitleOrigin, TurnOutcome,
 };
-pub use ids::{DeviceId, OrganisationId, RecordKey, SessionId, SourceId, StreamId, TenantId};
+pub use ids::{DeviceId, OrganisationId, RecordKey, SessionId, SourceId, StreamId, Tag, TenantId};
 pub use usage::{Accuracy, Tokens, Usage};

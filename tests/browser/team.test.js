@@ -23,7 +23,7 @@ let browser, ada, bob, hasFailed;
 async function newPage() {
   const context = await browser.newContext({ baseURL: team.url, viewport: { width: 1400, height: 900 } });
   context.setDefaultTimeout(PATIENCE_MS);
-  faults.push(await watch(context, (url) => url.hostname === "127.0.0.1", /status of (401|404|410)/));
+  faults.push(await watch(context, (url) => url.hostname === "127.0.0.1", /status of (401|404|409|410)/));
   return context.newPage();
 }
 
@@ -220,6 +220,36 @@ step("sharing gives teammates figures, and a request can be denied", async () =>
   await shows(bob.locator(".shared .badge"), ["1 risky", "denied"]);
 });
 
+step("a request that is cancelled while it is reviewed is not approved", async () => {
+  await request("Never mind");
+  await sharing();
+  await ada.getByRole("link", { name: "Review…" }).click();
+  await text(ada, /Nothing has been sent yet/);
+  await bob.goto("/team/requests");
+  await act(bob, () => press(bob, "Cancel"));
+  await press(ada, "Approve and send");
+  await shows(ada.locator("#toast"), /no longer waiting/);
+  await bob.reload();
+  await shows(bob.locator(".grant .badge"), ["withdrawn", "denied"]);
+});
+
+step("the server's page shows what is shared, and withdraws it from the machine after asking", async () => {
+  await ada.goto("/team/sharing");
+  await shows(ada.locator(".project p"), ["1 card from laptop"]);
+  await ada.getByTitle("Withdraw shop").click();
+  await shows(ada.locator("dialog.question p"), /shop: 1 card from laptop.*<img src=x/s);
+  await press(ada, "Cancel");
+  await ada.reload();
+  await ada.getByTitle("Withdraw shop").click();
+  await confirm(ada, "Withdraw");
+  await text(ada, "Teammates have 0 cards");
+  await sharing();
+  await text(ada, /shop was removed on another device/);
+  await ada.getByLabel("Folder to allow").fill("~/shop");
+  await act(ada, () => press(ada, "Allow"));
+  await text(ada, "Teammates have 1 card");
+});
+
 step("an approved replay is what the prompt showed, verifies, is searched, and its view is logged", async () => {
   await request("Please");
   await sharing();
@@ -245,7 +275,7 @@ step("revoking, expiry, lowering access and forgetting each end a grant", async 
   await assertEnded("expired");
 
   await offer();
-  await choose(ada, "Session access", { index: 1 });
+  await choose(ada, "Session access", { index: 1 }, /the grant to bob@acme.test/);
   await assertEnded("withdrawn");
   await choose(ada, "Session access", { index: 2 }, /Raise.*Full replay/);
 
@@ -260,7 +290,7 @@ step("revoking, expiry, lowering access and forgetting each end a grant", async 
 
 step("the team's pages fit a phone", async () => {
   await ada.setViewportSize({ width: 380, height: 720 });
-  for (const address of ["/team", "/team/usage", "/team/requests", "/team/members", "/team/fleet", "/devices", `${laptop.url.origin}/sharing`]) {
+  for (const address of ["/team", "/team/usage", "/team/requests", "/team/sharing", "/team/members", "/team/fleet", "/devices", `${laptop.url.origin}/sharing`]) {
     await ada.goto(address);
     const overflowing = await ada.locator("body, .top, main").evaluateAll((parts) => parts.filter((part) => part.scrollWidth > part.clientWidth + 1).length);
     assert.equal(overflowing, 0, address);

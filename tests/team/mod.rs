@@ -6,6 +6,7 @@ mod erasure;
 mod faults;
 mod fleet;
 mod isolation;
+mod machines;
 mod operations;
 mod rig;
 mod secrets;

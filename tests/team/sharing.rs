@@ -18,7 +18,7 @@ fn token() -> String {
     format!("ghp{}{:q>36}", '_', "7Zx9")
 }
 
-fn clone_of(home: &Home, folder: &str, remote: &str) -> String {
+pub fn clone_of(home: &Home, folder: &str, remote: &str) -> String {
     fs::create_dir_all(home.path(folder)).unwrap();
     for arguments in [&["init", "-q"][..], &["remote", "add", "origin", remote]] {
         let mut git = Command::new("git");
@@ -28,7 +28,7 @@ fn clone_of(home: &Home, folder: &str, remote: &str) -> String {
     home.path(folder)
 }
 
-fn id(of: &Value) -> String {
+pub fn id(of: &Value) -> String {
     of["id"].as_str().unwrap().into()
 }
 
@@ -175,6 +175,33 @@ fn from_the_first_card_to_forgetting() {
     );
     assert!(column(&ada.json("requests log"), "kind").contains(&json!("replay_expired")));
     team.host.ok("server verify");
+}
+
+#[test]
+fn approving_a_request_that_was_cancelled_meanwhile_sends_nothing() {
+    let team = Team::new();
+    let ada = team.joined(&team.first_link, "ada@acme.test");
+    let bob = team.joined(&ada.invite(""), "bob@acme.test");
+    ada.record(&Claude::new("cart").project(&ada.path("")).prompt("Fix it").reply(MARKER, FEW));
+    ada.ok("share allow .");
+    ada.ok("share access full_replay");
+    let ask = || id(&bob.json(["requests", "ask", &id(&ada.session("cart"))]));
+    let request = ask();
+
+    let (approval, mut console) = ada.at_keyboard(["requests", "approve", &request]);
+    console.await_text("Send this to bob@acme.test?");
+    bob.ok(["requests", "cancel", &request]);
+    // Nor does it answer a later request, which Ada has not seen.
+    let later = ask();
+    console.type_line("y");
+    approval.finish().exits(1);
+    console.await_text("no longer waiting");
+    ada.ok("sync");
+    assert!(!team.relay.has_carried(MARKER) && !team.relay.has_carried("begin_copy"));
+    assert_eq!(column(&bob.json("requests"), "state"), ["requested", "withdrawn"]);
+
+    ada.ok(["requests", "approve", &later, "--yes"]);
+    assert!(team.relay.has_carried(MARKER));
 }
 
 #[test]

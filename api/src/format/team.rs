@@ -1,10 +1,16 @@
-//! How shared figures and outgoing replays are worded, on a page and in a terminal alike.
+//! How shared figures, outgoing replays and withdrawals are worded, on a page and in a terminal alike.
 
-use annals_domain::{Content, Event};
+use annals_domain::{Content, Event, SessionId, text};
 use annals_projections::calendar::Zone;
-use annals_sync::{client::Outgoing, wire::Figures};
+use annals_sync::{
+    client::Outgoing,
+    wire::{Ending, Figures, Grant, GrantState, ProjectCards, by_project},
+};
 
-use super::{counted, dollars, minute};
+use super::{counted, dollars, minute, short_id};
+
+/// How many of a project's cards are named when they end. The rest are counted.
+const MAX_NAMED: usize = 5;
 
 /// The cost of shared use.
 pub fn team_cost(figures: &Figures) -> String {
@@ -13,6 +19,64 @@ pub fn team_cost(figures: &Figures) -> String {
         true => format!("≥{}", dollars(figures.cost_usd)),
         false => dollars(figures.cost_usd),
     }
+}
+
+/// `43 cards from desktop, laptop`.
+pub fn cards_and_machines(ProjectCards { machines, cards, .. }: &ProjectCards) -> String {
+    let machines = Vec::from_iter(machines.iter().copied()).join(", ");
+    format!("{} from {machines}", counted(cards.len(), "card"))
+}
+
+/// `2 grants and 1 request`.
+pub fn open_grants(grants: &[Grant]) -> String {
+    let requests = grants.iter().filter(|it| it.state == GrantState::Requested).count();
+    format!("{} and {}", counted(grants.len() - requests, "grant"), counted(requests, "request"))
+}
+
+/// A shared session's short id, and its title if that is shared too.
+pub fn session_name(session: SessionId, title: Option<&str>) -> String {
+    let title = title.map(|title| format!(" “{}”", text::one_line(title, 60)));
+    short_id(session) + &title.unwrap_or_default()
+}
+
+/// What a change would end, for the person to confirm.
+pub fn would_end(ending: Result<&Ending, &annals_sync::Error>) -> String {
+    match ending {
+        Ok(ending) => format!("This ends, for all your machines:{}", listed(ending)),
+        Err(error) => format!(
+            "This may end cards and grants of any of your machines, and the server cannot say which: {error}"
+        ),
+    }
+}
+
+/// What a change has ended.
+pub fn has_ended(ended: &Ending) -> String {
+    format!("Ended, for all your machines:{}", listed(ended))
+}
+
+fn listed(Ending { cards, replays, titles, grants }: &Ending) -> String {
+    let mut said = String::new();
+    for (what, cards) in
+        [("", cards), ("requests for replays of ", replays), ("titles of ", titles)]
+    {
+        for it in by_project(cards) {
+            said += &format!("\n  {}: {what}{}", it.project, cards_and_machines(&it));
+            for card in it.cards.iter().take(MAX_NAMED) {
+                said += &format!("\n    {}", session_name(card.session, card.title.as_deref()));
+            }
+            if it.cards.len() > MAX_NAMED {
+                said += &format!("\n    and {} more", it.cards.len() - MAX_NAMED);
+            }
+        }
+    }
+    for Grant { state, reader_email, session, title, .. } in grants {
+        let what = if *state == GrantState::Requested { "request of" } else { "grant to" };
+        said += &format!(
+            "\n  the {what} {reader_email} for {}",
+            session_name(*session, title.as_deref())
+        );
+    }
+    said
 }
 
 /// What an outgoing replay holds, and what was left out of it.

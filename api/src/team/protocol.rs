@@ -87,9 +87,10 @@ pub(super) fn routes() -> Router {
             "/team/v1/access-log",
             get(async |caller: Asking, Within(it)| json(caller.happenings(it, true).await)),
         )
+        .route("/team/v1/published", get(published))
         .route(
-            "/team/v1/published",
-            get(async |caller: Asking, Within(it)| json(caller.published(it).await)),
+            "/team/v1/overview",
+            get(async |caller: Asking, Within(it)| json(caller.overview(it).await)),
         )
         .route("/team/v1/grants", get(async |caller: Asking| json(caller.grants().await)))
         .route("/team/v1/copies/{copy}/verify", get(verify))
@@ -225,6 +226,20 @@ async fn collect(caller: Asking, body: Bytes) -> Result<()> {
     let envelope = annals_diagnostics::accept(&body)
         .map_err(|refusal| Error::new(StatusCode::UNPROCESSABLE_ENTITY, refusal))?;
     Ok(caller.file_snapshot(&envelope).await?)
+}
+
+#[derive(Deserialize)]
+struct Heard {
+    /// The number of the last change that the machine has applied.
+    after: Option<i64>,
+}
+
+async fn published(
+    caller: Asking,
+    Within(organisation): Within,
+    Params(Heard { after }): Params<Heard>,
+) -> Result<Json<wire::Published>> {
+    json(caller.published(organisation, after.unwrap_or(0)).await)
 }
 
 async fn act(

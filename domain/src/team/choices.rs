@@ -78,4 +78,32 @@ impl Choices {
             Choice::Override(session, None) => _ = self.overrides.remove(&session),
         }
     }
+
+    /// Whether teammates could have more after `choice`.
+    pub fn is_raised_by(&self, choice: Choice) -> bool {
+        match choice {
+            Choice::Access(access) => access > self.access,
+            Choice::Titles(titles) => titles && !self.titles,
+            Choice::Override(session, access) => {
+                access.unwrap_or(self.access) > self.access_to(session)
+            }
+        }
+    }
+
+    /// Gives every session the lower of its access here and in `limit`, and titles likewise.
+    pub fn lower_to(&mut self, limit: &Self) {
+        let access = self.access.min(limit.access);
+        let sessions = self.overrides.keys().chain(limit.overrides.keys());
+        let overrides = sessions.filter_map(|&session| {
+            let lower = self.access_to(session).min(limit.access_to(session));
+            // An override that changes nothing today is kept only if it was chosen, and not lifted.
+            let is_chosen = self
+                .overrides
+                .get(&session)
+                .is_some_and(|own| *own == lower || limit.overrides.contains_key(&session));
+            (lower != access || is_chosen).then_some((session, lower))
+        });
+        *self =
+            Self { access, titles: self.titles && limit.titles, overrides: overrides.collect() };
+    }
 }

@@ -2,8 +2,10 @@
 
 mod choices;
 mod plan;
+mod policy;
 mod project;
 
 pub use choices::{Access, Choice, Choices};
-pub use plan::{Candidate, Policy, Release, plan};
+pub use plan::{Candidate, Release, plan};
+pub use policy::{Exceptions, Policy};
 pub use project::project_name;

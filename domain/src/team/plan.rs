@@ -2,22 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Access, Choices};
-use crate::{Relation, SessionId, paths};
-
-/// Everything that bears on what one machine shares with one organisation.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Policy {
-    /// What was chosen on this machine.
-    pub choices: Choices,
-    /// What was last chosen on any. It can only lower, so a server cannot make a machine share.
-    pub ceiling: Choices,
-    /// The allowed workspaces, with links resolved.
-    pub workspaces: Vec<String>,
-}
+use super::{Access, Policy};
+use crate::{Relation, SessionId, Tag};
 
 /// A recorded session.
 #[derive(Clone, Debug)]
@@ -30,6 +16,8 @@ pub struct Candidate {
     pub folder: Option<String>,
     /// Likewise the repository, if that folder is in a linked worktree of one.
     pub repository: Option<String>,
+    /// Those by which it or its project may have been withdrawn.
+    pub tags: Vec<Tag>,
     /// Whether it was forgotten.
     pub forgotten: bool,
 }
@@ -43,29 +31,14 @@ pub struct Release {
     pub access: Access,
     /// Whether its title may.
     pub with_title: bool,
+    /// The allowed workspace that admits it.
+    pub workspace: String,
 }
 
 impl Release {
     /// The session.
     pub fn session(&self) -> SessionId {
         self.parts[0]
-    }
-}
-
-impl Policy {
-    /// The access to `session`, were it in an allowed workspace.
-    pub fn access_to(&self, session: SessionId) -> Access {
-        self.choices.access_to(session).min(self.ceiling.access_to(session))
-    }
-
-    fn allows(&self, candidate: &Candidate) -> bool {
-        let mut places = candidate.folder.iter().chain(&candidate.repository);
-        places.any(|place| {
-            let place = paths::resolve("", place);
-            self.workspaces
-                .iter()
-                .any(|allowed| paths::is_absolute(allowed) && paths::is_within(&place, allowed))
-        })
     }
 }
 
@@ -78,22 +51,23 @@ pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
             Some((parent, Relation::SubAgent)) => {
                 sub_agents.entry(parent).or_default().push(candidate)
             }
-            _ if policy.allows(candidate) && policy.access_to(candidate.session) > Access::Off => {
-                tops.push(candidate);
+            _ if policy.access_to(candidate.session) > Access::Off => {
+                tops.extend(policy.workspace_of(candidate).map(|workspace| (candidate, workspace)));
             }
             _ => {}
         }
     }
-    let released = HashSet::<_>::from_iter(tops.iter().map(|top| top.session));
+    let released = HashSet::<_>::from_iter(tops.iter().map(|(top, _)| top.session));
     let parents = HashMap::<_, _>::from_iter(
-        tops.iter().filter_map(|top| Some((top.session, top.parent?.0))),
+        tops.iter().filter_map(|(top, _)| Some((top.session, top.parent?.0))),
     );
-    let releases = tops.iter().map(|top| {
+    let releases = tops.iter().map(|&(top, workspace)| {
         let (mut parts, mut done) = (vec![top.session], 0);
         while let Some(parent) = parts.get(done).copied() {
             // One that names no folder works in its parent's.
             let children = sub_agents.remove(&parent).unwrap_or_default().into_iter();
-            let allowed = children.filter(|child| child.folder.is_none() || policy.allows(child));
+            let allowed = children
+                .filter(|child| child.folder.is_none() || policy.workspace_of(child).is_some());
             parts.extend(allowed.map(|child| child.session));
             done += 1;
         }
@@ -102,7 +76,12 @@ pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
         let with_title = policy.choices.titles
             && policy.ceiling.titles
             && ancestors.take(parents.len()).all(|ancestor| released.contains(ancestor));
-        Release { parts, access: policy.access_to(top.session), with_title }
+        Release {
+            parts,
+            access: policy.access_to(top.session),
+            with_title,
+            workspace: workspace.into(),
+        }
     });
     releases.collect()
 }
@@ -112,6 +91,7 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
+    use crate::team::Choices;
 
     const FOLDERS: [&str; 7] =
         ["/w/shop", "/w/shop/src", "/w/shop-private", "/w/shop/../bank", "/w/bank", "/w", "shop"];
@@ -122,7 +102,14 @@ mod tests {
 
     fn working_in(number: usize, folder: &str) -> Candidate {
         let folder = Some(folder.into());
-        Candidate { session: id(number), parent: None, folder, repository: None, forgotten: false }
+        Candidate {
+            session: id(number),
+            parent: None,
+            folder,
+            repository: None,
+            tags: Vec::new(),
+            forgotten: false,
+        }
     }
 
     fn choices(rng: &mut Rng) -> Choices {
@@ -140,6 +127,7 @@ mod tests {
             parent: rng.bool().then(|| (id(rng.usize(..13)), relation)),
             folder: folder(rng, 9),
             repository: folder(rng, 1),
+            tags: Vec::new(),
             forgotten: rng.u8(..8) == 0,
         }
     }
@@ -159,6 +147,7 @@ mod tests {
                 choices: choices(rng),
                 ceiling: choices(rng),
                 workspaces: vec![workspace.into()],
+                ..Policy::default()
             };
             let candidates = Vec::from_iter((0..12).map(|number| candidate(number, rng)));
             let known = |session| candidates.iter().find(|it| it.session == session).unwrap();
@@ -207,7 +196,12 @@ mod tests {
         policy.choices.overrides = [0, 1].map(|number| (id(number), Access::FullReplay)).into();
         assert_eq!(plan(&policy, &candidates), [], "another machine has lowered it");
         policy.ceiling = policy.choices.clone();
-        let release = Release { parts: vec![id(0)], access: Access::FullReplay, with_title: true };
+        let release = Release {
+            parts: vec![id(0)],
+            access: Access::FullReplay,
+            with_title: true,
+            workspace: "/w/shop".into(),
+        };
         assert_eq!(plan(&policy, &candidates), [release]);
     }
 }

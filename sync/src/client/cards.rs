@@ -6,7 +6,7 @@ use std::{
 };
 
 use annals_domain::{
-    SessionId,
+    Relation, SessionId, TenantId,
     secrets::KnownSecrets,
     team::{self, Candidate, Policy, Release},
     text,
@@ -19,11 +19,11 @@ use annals_projections::{
 };
 use chrono::{NaiveDate, Offset, Utc};
 
-use super::Client;
+use super::{Client, account, workspaces::workspace_tag};
 use crate::{
     Result,
     error::blocking,
-    wire::{Card, Day, Figures},
+    wire::{Card, Day, Figures, tag},
 };
 
 const MAX_FIELD_CHARS: usize = 200;
@@ -31,10 +31,46 @@ const MAX_FIELD_CHARS: usize = 200;
 const MASK: char = '•';
 
 /// The sessions of this machine, and which of them may leave.
-#[derive(Default)]
 pub(super) struct Planned {
+    pub person: TenantId,
     pub releases: Vec<Release>,
     pub sessions: HashMap<SessionId, Session>,
+    policy: Policy,
+    candidates: Vec<Candidate>,
+    /// The project's name, for each session that began in an allowed workspace.
+    projects: HashMap<SessionId, String>,
+}
+
+impl Planned {
+    /// The sessions that an allowed workspace admits, whatever their access, with their projects.
+    pub fn admitted(&self) -> impl Iterator<Item = (&Candidate, &str)> {
+        self.covered().filter(|(candidate, _)| self.policy.workspace_of(candidate).is_some())
+    }
+
+    /// By project, how many sessions in the allowed workspaces were withdrawn.
+    pub fn held_back(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::new();
+        for (_, project) in self.covered().filter(|(it, _)| self.policy.workspace_of(it).is_none())
+        {
+            *counts.entry(project.into()).or_default() += 1;
+        }
+        counts
+    }
+
+    fn covered(&self) -> impl Iterator<Item = (&Candidate, &str)> {
+        let tops = self.candidates.iter().filter(|it| !it.forgotten && !is_sub_agent(it.parent));
+        tops.filter_map(|it| Some((it, self.projects.get(&it.session)?.as_str())))
+    }
+
+    /// A secret in a project's name is redacted on its cards, and they are withdrawn by that name.
+    fn is_withdrawn(&self, release: &Release, card: &Card) -> bool {
+        let exceptions = self.policy.exceptions.get(&release.workspace);
+        exceptions.is_some_and(|it| it.tags.contains(&tag(self.person, &card.project)))
+    }
+}
+
+fn is_sub_agent(parent: Option<(SessionId, Relation)>) -> bool {
+    matches!(parent, Some((_, Relation::SubAgent)))
 }
 
 /// `path` with the links in it followed, as far as it still exists.
@@ -54,7 +90,9 @@ impl Client {
     pub(super) async fn plan(&self, policy: &Policy) -> Result<Planned> {
         annals_projections::catch_up(&self.store).await?;
         let (sessions, policy) = (sessions::all_cards(&self.store).await?, policy.clone());
+        let person = account(&self.paths)?.person;
         blocking(move || {
+            let (mut names, mut projects) = (HashMap::new(), HashMap::new());
             let mut resolved = HashMap::<String, String>::new();
             let mut resolve = |path: &String| {
                 let follow =
@@ -62,41 +100,49 @@ impl Client {
                 resolved.entry(path.clone()).or_insert_with_key(follow).clone()
             };
             let candidates = Vec::from_iter(sessions.iter().map(|session| {
-                let is_sub_agent =
-                    matches!(session.parent, Some((_, annals_domain::Relation::SubAgent)));
                 // A sub-agent's project is its parent's, wherever it worked.
-                let project = if is_sub_agent { &session.own_project } else { &session.project };
+                let project = if is_sub_agent(session.parent) {
+                    &session.own_project
+                } else {
+                    &session.project
+                };
                 let is_linked = session.worktree.is_some() && session.worktree != *project;
-                Candidate {
+                let mut candidate = Candidate {
                     session: session.id,
                     parent: session.parent,
                     folder: session.folder.as_ref().map(&mut resolve),
                     repository: project.as_ref().filter(|_| is_linked).map(&mut resolve),
+                    tags: Vec::new(),
                     forgotten: session.forgotten,
+                };
+                if policy.covers(&candidate) {
+                    let folder = project.as_deref().unwrap_or_default();
+                    let name = names.entry(folder).or_insert_with(|| project_name(folder));
+                    candidate.tags = vec![tag(person, session.id), tag(person, &name)];
+                    projects.insert(session.id, name.clone());
                 }
+                candidate
             }));
             let releases = team::plan(&policy, &candidates);
-            Planned { releases, sessions: sessions.into_iter().map(|it| (it.id, it)).collect() }
+            let sessions = sessions.into_iter().map(|it| (it.id, it)).collect();
+            Planned { person, releases, sessions, policy, candidates, projects }
         })
         .await
     }
 
-    pub(super) async fn cards(
-        &self,
-        Planned { releases, sessions }: &Planned,
-    ) -> Result<Vec<Card>> {
+    pub(super) async fn cards(&self, planned: &Planned) -> Result<Vec<Card>> {
+        let Planned { releases, sessions, projects, .. } = planned;
         if releases.is_empty() {
             return Ok(Vec::new());
         }
         let known = annals_projections::known_secrets(&self.store).await?.with_keys(&self.keys()?);
         let clean = |field: &str| clean(&known, field);
         let mut days = self.days(releases).await?;
-        let folders = Vec::from_iter(
-            releases.iter().filter_map(|it| sessions[&it.session()].project.clone()),
-        );
-        let projects = blocking(move || project_names(folders)).await?;
+        let (person, folders) = (planned.person, planned.policy.workspaces.clone());
+        let tagged = folders.into_iter().map(move |it| (it.clone(), workspace_tag(person, &it)));
+        let workspaces: HashMap<_, _> = blocking(move || tagged.collect()).await?;
 
-        let cards = releases.iter().map(|release| {
+        let cards = releases.iter().filter_map(|release| {
             let (top, parts) =
                 (&sessions[&release.session()], release.parts.iter().map(|part| &sessions[part]));
             let is_running = parts.clone().any(|part| part.status(Utc::now()) == Status::Running);
@@ -113,9 +159,7 @@ impl Client {
                 agent: clean(&top.agent),
                 title: Some(clean(&top.title))
                     .filter(|title| release.with_title && !title.is_empty()),
-                project: clean(
-                    top.project.as_ref().and_then(|it| projects.get(it)).map_or("", String::as_str),
-                ),
+                project: clean(projects.get(&top.id).map_or("", String::as_str)),
                 branch: top.branch.as_deref().map(clean),
                 models: models.into_iter().map(|model| clean(model)).collect(),
                 status: serde_json::json!(status).as_str().unwrap_or_default().into(),
@@ -126,9 +170,11 @@ impl Client {
                     .into_iter()
                     .map(|((day, model), figures)| Day { day, model: clean(&model), figures })
                     .collect(),
+                workspace: workspaces.get(&release.workspace).copied(),
             };
             let digest = blake3::hash(serde_json::json!(card).to_string().as_bytes());
-            Card { digest: digest.to_hex()[..32].into(), ..card }
+            let card = Card { digest: digest.to_hex()[..32].into(), ..card };
+            (!planned.is_withdrawn(release, &card)).then_some(card)
         });
         Ok(cards.collect())
     }
@@ -186,14 +232,7 @@ fn busiest(days: &mut Days, day: NaiveDate) -> &mut Figures {
     days.entry((day, model.unwrap_or_default())).or_default()
 }
 
-fn project_names(folders: Vec<String>) -> HashMap<String, String> {
-    let mut names = HashMap::new();
-    for folder in folders {
-        names.entry(folder).or_insert_with_key(|folder: &String| {
-            let top = Some(Path::new(folder))
-                .filter(|top| top.is_absolute() && top.join(".git").exists());
-            team::project_name(top.and_then(annals_workspace::origin).as_deref(), folder)
-        });
-    }
-    names
+fn project_name(folder: &str) -> String {
+    let top = Some(Path::new(folder)).filter(|top| top.is_absolute() && top.join(".git").exists());
+    team::project_name(top.and_then(annals_workspace::origin).as_deref(), folder)
 }

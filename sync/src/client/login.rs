@@ -5,7 +5,7 @@ use annals_config::{
     team::{self, Account},
 };
 
-use super::{Remote, origin_of, sharing};
+use super::{Remote, elsewhere, origin_of, sharing};
 use crate::{
     Error, Result, secret,
     wire::{Action, Callback, Confirm, Exchange, Machine, Me, Next, Receiver, Start, Token},
@@ -103,7 +103,7 @@ impl Login {
             let (syncs_history, organisations) =
                 same.map(|it| (it.syncs_history, it.organisations)).unwrap_or_default();
             *account = Some(Account {
-                server: remote.url,
+                server: remote.url.clone(),
                 authority: self.authority.clone(),
                 token,
                 person: me.person,
@@ -113,7 +113,11 @@ impl Login {
                 organisations,
             });
         })?;
-        sharing::note_organisations(&self.paths, &me)?;
+        for organisation in sharing::note_organisations(&self.paths, &me)?.organisations.into_keys()
+        {
+            // The machine is signed in even if this fails, and the next sync asks again.
+            drop(elsewhere::catch_up(&self.paths, &remote, organisation).await);
+        }
         Ok(me)
     }
 

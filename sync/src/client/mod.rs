@@ -1,27 +1,35 @@
 //! A machine's side: signing in, syncing a person's history, and sharing with an organisation.
 
 mod cards;
+mod changes;
 mod copy;
+mod elsewhere;
 mod history;
 mod login;
 mod remote;
 mod secrets;
 mod sharing;
+mod workspaces;
 
 use std::sync::Arc;
 
 use annals_config::{Paths, agents::Keys, team::Account};
 use annals_domain::{DeviceId, pricing::PriceTable};
 use annals_eventstore::{DeviceKey, Store};
+pub use changes::{Change, Changed, Proposal, Status};
 pub use copy::Outgoing;
 pub use history::{Pending, Progress};
 pub use login::{Invitation, Login, logout};
 pub use remote::{Remote, origin_of};
 pub use secrets::SecretsPreview;
 use serde::Serialize;
-pub use sharing::{Preview, note_organisations, organisation};
+pub use sharing::{Preview, Recipient, note_organisations, organisation};
 
-use crate::{Error, Result, error::blocking, wire::Me};
+use crate::{
+    Error, Result,
+    error::blocking,
+    wire::{Ending, Me},
+};
 
 /// This machine.
 #[derive(Clone)]
@@ -56,6 +64,8 @@ pub struct Round {
     pub published: usize,
     /// The cards that were taken away.
     pub withdrawn: usize,
+    /// What teammates lost.
+    pub ended: Ending,
     /// The requests for replays that await an answer.
     pub waiting: i64,
 }

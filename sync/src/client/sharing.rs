@@ -1,9 +1,6 @@
 //! Brings what an organisation has of this machine into line with the sharing plan.
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use annals_config::{
     Paths,
@@ -11,21 +8,21 @@ use annals_config::{
 };
 use annals_domain::{
     OrganisationId, Relation, SessionId, TenantId,
-    team::{Access, Choice, Release},
+    team::{Access, Release},
 };
 use annals_projections::sessions;
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Client, Effort, Outgoing, Pending, Remote, Round, account,
-    cards::{Planned, resolve_links},
-    change_account,
+    Client, Effort, Outgoing, Pending, Remote, Round, account, cards::Planned, change_account,
+    elsewhere,
 };
 use crate::{
     Error, Result,
     wire::{
-        Action, Card, Grant, GrantState, MAX_CARDS, Me, Published, TeamQuery, pick_organisation,
+        Action, Card, Grant, GrantState, MAX_CARDS, Me, Overview, PublishedCard, pick_organisation,
+        tag,
     },
 };
 
@@ -36,6 +33,15 @@ pub struct Preview {
     pub history: Option<Vec<Pending>>,
     /// The cards that each organisation gets, by its name.
     pub cards: std::collections::BTreeMap<String, Vec<Card>>,
+}
+
+/// Who is to get a replay.
+#[derive(Clone, Copy, Debug)]
+pub struct Recipient {
+    /// The teammate.
+    pub reader: TenantId,
+    /// Their request, unless this is an offer.
+    pub request: Option<Uuid>,
 }
 
 /// The organisation that has this name or id, or the only one, as this machine last knew it.
@@ -65,53 +71,36 @@ pub fn note_organisations(paths: &Paths, me: &Me) -> Result<Account> {
     })
 }
 
-impl Client {
-    /// Changes what this machine shares with an organisation. The next round acts on it.
-    pub fn change_sharing<T>(
-        &self,
-        organisation: OrganisationId,
-        change: impl FnOnce(&mut Sharing) -> T,
-    ) -> Result<T> {
-        let changed = change_account(&self.paths, |account| {
-            account.organisations.get_mut(&organisation).map(change)
-        })?;
-        changed.ok_or_else(|| Error::Refused(404, "You belong to no such organisation".into()))
-    }
+/// Changes what this machine shares with an organisation. The next round acts on it.
+pub(super) fn change_sharing<T>(
+    paths: &Paths,
+    organisation: OrganisationId,
+    change: impl FnOnce(&mut Sharing) -> T,
+) -> Result<T> {
+    change_account(paths, |account| account.organisations.get_mut(&organisation).map(change))?
+        .ok_or_else(|| Error::Refused(404, "You belong to no such organisation".into()))
+}
 
-    /// Makes a choice. It holds here at once, and elsewhere once a round has told the server.
-    pub fn choose(&self, organisation: OrganisationId, choice: Choice) -> Result<()> {
-        self.change_sharing(organisation, |sharing| {
-            sharing.policy.choices.apply(choice);
-            sharing.policy.ceiling.apply(choice);
-            sharing.unsent.push(choice);
-        })
-    }
+/// Sends the actions that could end something. Before the first it notes what the person shared, so
+/// that a round can say what it ended.
+struct Watch<'a> {
+    remote: &'a Remote,
+    organisation: OrganisationId,
+    before: Option<Overview>,
+}
 
-    /// Adds an allowed workspace, and returns it as it is stored.
-    pub fn allow(&self, organisation: OrganisationId, folder: &str) -> Result<String> {
-        let resolved = workspace(folder)?;
-        if !Path::new(&resolved).is_dir() {
-            return Err(Error::invalid(format!(
-                "there is no folder {resolved}. Give one that exists on this machine"
-            )));
+impl Watch<'_> {
+    async fn act(&mut self, action: &Action) -> Result<()> {
+        if self.before.is_none() {
+            self.before = Some(self.remote.overview(self.organisation).await?);
         }
-        self.change_sharing(organisation, |Sharing { policy, .. }| {
-            if !policy.workspaces.contains(&resolved) {
-                policy.workspaces.push(resolved.clone());
-            }
-        })?;
-        Ok(resolved)
+        self.remote.act(action).await.map(drop)
     }
+}
 
-    /// Removes one.
-    pub fn disallow(&self, organisation: OrganisationId, folder: &str) -> Result<String> {
-        let resolved = workspace(folder)?;
-        self.change_sharing(organisation, |Sharing { policy, .. }| {
-            let known = policy.workspaces.iter().position(|it| *it == resolved || it == folder);
-            known.map(|index| policy.workspaces.remove(index)).ok_or_else(|| Error::invalid(format!(
-                "{resolved} is not itself an allowed workspace. `annals share` lists them, and `annals share session` holds one session back"
-            )))
-        })?
+impl Client {
+    pub(super) fn sharing(&self, organisation: OrganisationId) -> Result<Sharing> {
+        change_sharing(&self.paths, organisation, |sharing| sharing.clone())
     }
 
     /// Does the part of a round that is about organisations.
@@ -154,8 +143,7 @@ impl Client {
         through: Option<i64>,
     ) -> Result<Outgoing> {
         let head = self.store.head().await?;
-        let Sharing { name, policy, .. } =
-            self.change_sharing(organisation, |sharing| sharing.clone())?;
+        let Sharing { name, policy, .. } = self.sharing(organisation)?;
         let planned = self.plan(&policy).await?;
         let (short, refusal) =
             (&session.to_string()[..8], |why: String| Err(Error::Refused(403, why)));
@@ -177,22 +165,38 @@ impl Client {
         }
     }
 
-    /// Lets `reader` have `outgoing`, which its owner has seen, for some hours or for good. Returns
+    /// Lets a teammate have `outgoing`, which its owner has seen, for some hours or for good. Returns
     /// the grant, and the id under which it can be replayed on the server.
     pub async fn approve(
         &self,
         organisation: OrganisationId,
         outgoing: Outgoing,
-        reader: TenantId,
+        Recipient { reader, request }: Recipient,
         hours: Option<i32>,
     ) -> Result<(Uuid, SessionId)> {
         let (_turn, remote, session) =
             (self.turn().await?, Remote::of(&self.paths)?, outgoing.parts[0]);
         // An offer may be the first that the server hears of the session.
         self.share(&remote, organisation, Effort::Sharing, &mut Round::default()).await?;
-        let approved =
-            remote.act(&Action::Approve { organisation, session, reader, hours }).await?;
-        let grant = approved.id.unwrap_or_default();
+        let planned = self.plan(&self.sharing(organisation)?.policy).await?;
+        let is_whole = |it: &Release| outgoing.parts.iter().all(|part| it.parts.contains(part));
+        if !planned.replayable(session).is_some_and(is_whole) {
+            let reason = "That replay was withdrawn meanwhile, so nothing was sent. `annals share` shows what you share now";
+            return Err(Error::Refused(409, reason.into()));
+        }
+        let action = match request {
+            None => Action::Approve { organisation, session, reader, hours },
+            Some(request) => {
+                let grants: Vec<Grant> = remote.get("grants", &()).await?;
+                let shown = (request, session, reader);
+                if !grants.iter().any(|it| (it.id, it.session, it.reader) == shown) {
+                    let reason = "There is no such request for that session, so nothing was sent";
+                    return Err(Error::Refused(404, reason.into()));
+                }
+                Action::ApproveRequest { request, hours }
+            }
+        };
+        let grant = remote.act(&action).await?.id.unwrap_or_default();
         let approval = Approval {
             session,
             parts: outgoing.parts.clone(),
@@ -201,7 +205,9 @@ impl Client {
             checked: 0,
             withheld: outgoing.withheld.clone(),
         };
-        self.change_sharing(organisation, |sharing| sharing.approvals.insert(grant, approval))?;
+        change_sharing(&self.paths, organisation, |sharing| {
+            sharing.approvals.insert(grant, approval)
+        })?;
         Ok((grant, self.upload_copy(&remote, grant, outgoing).await?))
     }
 
@@ -212,65 +218,99 @@ impl Client {
         effort: Effort,
         round: &mut Round,
     ) -> Result<()> {
-        while let Some(choice) =
-            self.change_sharing(organisation, |it| it.unsent.first().copied())?
+        let mut watch = Watch { remote, organisation, before: None };
+        // First, so that a choice made here while offline cannot undo a withdrawal made elsewhere.
+        let (mut sharing, mut published) =
+            elsewhere::catch_up(&self.paths, remote, organisation).await?;
+        if sharing.has_unsent() {
+            self.send_changes(&mut watch, &sharing).await?;
+            (sharing, published) = elsewhere::catch_up(&self.paths, remote, organisation).await?;
+        }
+        if !(sharing.policy.workspaces.is_empty()
+            && published.is_empty()
+            && sharing.approvals.is_empty())
         {
-            remote.act(&Action::Choose { organisation, choice }).await?;
-            self.change_sharing(organisation, |it| {
-                it.unsent.drain(..it.unsent.len().min(1)).count()
+            let planned = self.plan(&sharing.policy).await?;
+            let heard = sharing.heard.unwrap_or(0);
+            self.keep_cards(&mut watch, &planned, &published, heard, round).await?;
+            self.keep_copies(&mut watch, &sharing, &planned, effort).await?;
+        }
+        if let Some(before) = watch.before {
+            let ended = before.lost_in(&remote.overview(organisation).await?);
+            round.withdrawn += ended.cards.len();
+            round.ended.add(ended);
+        }
+        Ok(())
+    }
+
+    /// Tells the server of the choices and withdrawals that were made here.
+    async fn send_changes(&self, watch: &mut Watch<'_>, sharing: &Sharing) -> Result<()> {
+        let (organisation, tags) = (watch.organisation, &sharing.unsent_withdrawals);
+        if !tags.is_empty() {
+            watch.act(&Action::Withdraw { organisation, tags: tags.clone() }).await?;
+            change_sharing(&self.paths, organisation, |it| {
+                it.unsent_withdrawals.retain(|tag| !tags.contains(tag));
             })?;
         }
-        let query =
-            TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
-        let Published { choices, cards: published } = remote.get("published", &query).await?;
-        let sharing = self.change_sharing(organisation, |sharing| {
-            sharing.policy.ceiling = choices;
-            sharing.unsent.iter().for_each(|choice| sharing.policy.ceiling.apply(*choice));
-            sharing.clone()
-        })?;
-        if sharing.policy.workspaces.is_empty()
-            && published.is_empty()
-            && sharing.approvals.is_empty()
-        {
-            return Ok(());
+        while let Some(&choice) = self.sharing(organisation)?.unsent.first() {
+            watch.act(&Action::Choose { organisation, choice }).await?;
+            change_sharing(&self.paths, organisation, |it| {
+                if it.unsent.first() == Some(&choice) {
+                    it.unsent.remove(0);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Withdraws the cards that the plan no longer allows, and sends those that are new or changed.
+    async fn keep_cards(
+        &self,
+        watch: &mut Watch<'_>,
+        planned: &Planned,
+        published: &[PublishedCard],
+        heard: i64,
+        round: &mut Round,
+    ) -> Result<()> {
+        let (organisation, mut cards) = (watch.organisation, self.cards(planned).await?);
+        // By tag, so that another machine that still has the session does not send its card again.
+        let sessions = published.iter().map(|it| it.session);
+        let forgotten =
+            sessions.filter(|id| planned.sessions.get(id).is_some_and(|it| it.forgotten));
+        let tags = BTreeSet::from_iter(forgotten.map(|session| tag(planned.person, session)));
+        if !tags.is_empty() {
+            watch.act(&Action::Withdraw { organisation, tags }).await?;
+        }
+        let released = HashSet::<_>::from_iter(cards.iter().map(|card| card.session));
+        let gone = published.iter().filter(|it| it.is_mine && !released.contains(&it.session));
+        let withdrawn = Vec::from_iter(gone.map(|it| it.session));
+        if !withdrawn.is_empty() {
+            watch
+                .act(&Action::Publish { organisation, cards: Vec::new(), withdrawn, heard })
+                .await?;
         }
 
-        let planned = self.plan(&sharing.policy).await?;
-        let mut cards = self.cards(&planned).await?;
-        let released = HashSet::<_>::from_iter(cards.iter().map(|card| card.session));
         // What another of the person's machines sent is that one's to keep up, unless we know better.
-        let is_forgotten = |session| planned.sessions.get(session).is_some_and(|it| it.forgotten);
-        let gone = published.iter().filter(|it| {
-            !released.contains(&it.session) && (it.is_mine || is_forgotten(&it.session))
-        });
-        let withdrawn = Vec::from_iter(gone.map(|it| it.session));
         let published = HashMap::<_, _>::from_iter(published.iter().map(|it| (it.session, it)));
         cards.retain(|card| {
             published.get(&card.session).is_none_or(|old| {
-                old.digest != card.digest
-                    && (old.is_mine || old.digest.is_empty() || old.steps < card.steps)
+                let is_better = (old.access, old.steps) < (card.access, card.steps);
+                old.digest != card.digest && (old.is_mine || old.digest.is_empty() || is_better)
             })
         });
-
-        (round.published, round.withdrawn) =
-            (round.published + cards.len(), round.withdrawn + withdrawn.len());
-        if !withdrawn.is_empty() {
-            remote.act(&Action::Publish { organisation, cards: Vec::new(), withdrawn }).await?;
-        }
+        round.published += cards.len();
         for cards in cards.chunks(MAX_CARDS) {
-            remote
-                .act(&Action::Publish { organisation, cards: cards.into(), withdrawn: Vec::new() })
-                .await?;
+            let (cards, withdrawn) = (cards.into(), Vec::new());
+            watch.remote.act(&Action::Publish { organisation, cards, withdrawn, heard }).await?;
         }
-        self.keep_copies(remote, organisation, &sharing, &planned, effort).await
+        Ok(())
     }
 
     /// Ends the grants that the plan no longer allows, and replaces the copies that an erasure has
     /// changed or that never arrived.
     async fn keep_copies(
         &self,
-        remote: &Remote,
-        organisation: OrganisationId,
+        watch: &mut Watch<'_>,
         sharing: &Sharing,
         planned: &Planned,
         effort: Effort,
@@ -278,6 +318,7 @@ impl Client {
         if sharing.approvals.is_empty() {
             return Ok(());
         }
+        let (remote, organisation) = (watch.remote, watch.organisation);
         let grants = remote.get::<Vec<Grant>>("grants", &()).await?;
         // A copy may hold a value that has only now been recognised as a secret.
         let last_secret = annals_projections::last_secret_learned(&self.store).await?;
@@ -290,7 +331,7 @@ impl Client {
                 .filter(|state| state.is_open());
             let kept = match (state, planned.replayable(approval.session)) {
                 (None, _) => None,
-                (Some(_), None) => remote.act(&Action::End { grant }).await.map(|_| None)?,
+                (Some(_), None) => watch.act(&Action::End { grant }).await.map(|()| None)?,
                 (Some(state), Some(release)) => {
                     let mut release = release.clone();
                     release.parts.retain(|part| approval.parts.contains(part));
@@ -317,22 +358,13 @@ impl Client {
                     Some(kept)
                 }
             };
-            self.change_sharing(organisation, |sharing| match kept {
+            change_sharing(&self.paths, organisation, |sharing| match kept {
                 Some(approval) => sharing.approvals.insert(grant, approval),
                 None => sharing.approvals.remove(&grant),
             })?;
         }
         Ok(())
     }
-}
-
-fn workspace(folder: &str) -> Result<String> {
-    let given = Path::new(folder.trim());
-    let in_home =
-        given.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    let whole = std::path::absolute(in_home.as_deref().unwrap_or(given))
-        .map_err(|_| Error::invalid("name a folder"))?;
-    Ok(resolve_links(&whole).to_string_lossy().into())
 }
 
 impl Planned {

@@ -61,10 +61,14 @@ impl Hub {
                 )
                 .await?
             }
-            Action::Publish { organisation, cards, withdrawn } => {
-                check(&cards)?;
-                call(caller, "publish($1, $2, $3)", &[&organisation, &Json(cards), &withdrawn])
+            Action::Withdraw { organisation, tags } => {
+                call(caller, "withdraw_tagged($1, $2)", &[&organisation, &Vec::from_iter(tags)])
                     .await?
+            }
+            Action::Publish { organisation, cards, withdrawn, heard } => {
+                check(&cards)?;
+                let values: sql::Values = &[&organisation, &Json(cards), &withdrawn, &heard];
+                call(caller, "publish($1, $2, $3, $4)", values).await?
             }
             Action::Request { organisation, owner, session, note } => {
                 let note = text::one_line(&note.unwrap_or_default(), 500);
@@ -82,6 +86,9 @@ impl Hub {
                     &[&organisation, &session, &reader, &hours],
                 )
                 .await?
+            }
+            Action::ApproveRequest { request, hours } => {
+                call(caller, "approve_request($1, $2)", &[&request, &hours]).await?
             }
             Action::BeginCopy { grant, parts } => {
                 call(caller, "begin_copy($1, $2)", &[&grant, &parts]).await?

@@ -3,8 +3,9 @@
 //! Nothing here decides who may see what: every query runs under row-level security.
 
 use annals_domain::{
-    OrganisationId, SessionId, StreamId, TenantId,
+    DeviceId, OrganisationId, SessionId, StreamId, TenantId,
     diagnostics::{Envelope, Fleet},
+    team::Choices,
 };
 use annals_eventstore::{Store, sql};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -14,7 +15,10 @@ use uuid::Uuid;
 use super::Hub;
 use crate::{
     Error, Result, exchange,
-    wire::{Device, Grant, Happening, Invite, Machine, Me, Member, Published, Role, VerifiedCopy},
+    wire::{
+        Device, Grant, Happening, Invite, Machine, Me, Member, Overview, Published, Role,
+        SharingChange, VerifiedCopy,
+    },
 };
 
 /// No list of events or grants is longer.
@@ -134,21 +138,60 @@ impl Caller {
         self.rows(query, &[&organisation, &of_replays, &MAX_ROWS]).await
     }
 
-    /// What they have shared with it.
-    pub async fn published(&self, organisation: OrganisationId) -> Result<Published> {
-        let installation = self.machine.as_ref().map(|machine| machine.installation);
-        let choices =
-            "select access, titles, overrides from choices where organisation = $1 and person = $2";
-        let cards = "select session, digest, steps, installation is not distinct from $3 is_mine
+    /// What they have shared with it, and their changes to that since the one numbered `after`.
+    pub async fn published(&self, organisation: OrganisationId, after: i64) -> Result<Published> {
+        #[derive(Deserialize)]
+        struct Row {
+            #[serde(flatten)]
+            change: SharingChange,
+            is_mine: bool,
+        }
+        let (person, installation) = (self.me.person, self.installation());
+        let changes = "select number, choice, tags, coalesce(installation = $3, false) is_mine
+            from sharing_changes where organisation = $1 and person = $2 and number > $4 order by number";
+        // Read first, so that the choices and cards are at least as new as `heard`.
+        let changes: Vec<Row> =
+            self.rows(changes, &[&organisation, &person, &installation, &after]).await?;
+        let cards =
+            "select session, digest, access, steps, installation is not distinct from $3 is_mine
             from shared_sessions where organisation = $1 and person = $2";
         Ok(Published {
-            choices: self
-                .rows(choices, &[&organisation, &self.me.person])
-                .await?
-                .pop()
-                .unwrap_or_default(),
-            cards: self.rows(cards, &[&organisation, &self.me.person, &installation]).await?,
+            heard: changes.last().map_or(after, |row| row.change.number),
+            changes: changes.into_iter().filter(|row| !row.is_mine).map(|row| row.change).collect(),
+            choices: self.choices(organisation).await?,
+            cards: self.rows(cards, &[&organisation, &person, &installation]).await?,
         })
+    }
+
+    /// What they share with it from all of their machines, signed in or not.
+    pub async fn overview(&self, organisation: OrganisationId) -> Result<Overview> {
+        let person = self.me.person;
+        let cards = "with machines as materialized (
+                select distinct on (installation) installation,
+                    name || case when revoked_at is null then '' else ' (signed out)' end machine
+                from devices where person = $2 order by installation, created_at desc)
+            select session, title, project, access, machine, workspace, installation is not distinct from $3 is_mine
+            from shared_sessions join machines using (installation)
+                left join card_workspaces using (organisation, person, session)
+            where organisation = $1 and person = $2 order by updated_at desc, session desc";
+        let mut grants = self.grants_where("organisation = $1", &[&organisation]).await?;
+        grants.retain(|grant| grant.is_incoming && grant.state.is_open());
+        Ok(Overview {
+            person,
+            choices: self.choices(organisation).await?,
+            cards: self.rows(cards, &[&organisation, &person, &self.installation()]).await?,
+            grants,
+        })
+    }
+
+    async fn choices(&self, organisation: OrganisationId) -> Result<Choices> {
+        let query =
+            "select access, titles, overrides from choices where organisation = $1 and person = $2";
+        Ok(self.rows(query, &[&organisation, &self.me.person]).await?.pop().unwrap_or_default())
+    }
+
+    fn installation(&self) -> Option<DeviceId> {
+        self.machine.as_ref().map(|machine| machine.installation)
     }
 
     /// The requests and grants that they are a party to: all that are open, and the latest others.

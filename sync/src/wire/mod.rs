@@ -1,12 +1,16 @@
 //! What passes between a machine or a browser and the server. docs/protocol.md lists the routes.
 
 mod account;
+mod overview;
 mod sharing;
 mod sign_in;
 
+use std::collections::BTreeSet;
+
 pub use account::*;
-use annals_domain::{OrganisationId, SessionId, TenantId, team::Choice};
+use annals_domain::{OrganisationId, SessionId, Tag, TenantId, team::Choice};
 use annals_eventstore::Seal;
+pub use overview::*;
 use serde::{Deserialize, Serialize};
 pub use sharing::*;
 pub use sign_in::*;
@@ -49,8 +53,17 @@ pub enum Action {
     RemoveMember { organisation: OrganisationId, person: TenantId },
     /// Notes a choice, and withdraws whatever it no longer allows.
     Choose { organisation: OrganisationId, choice: Choice },
-    /// Stores some cards and takes others away.
-    Publish { organisation: OrganisationId, cards: Vec<Card>, withdrawn: Vec<SessionId> },
+    /// Withdraws the workspaces, projects and sessions that have these tags, whoever sent the cards.
+    Withdraw { organisation: OrganisationId, tags: BTreeSet<Tag> },
+    /// Stores some cards and takes others away. A card stays out if a change after the one numbered
+    /// `heard` has withdrawn it.
+    Publish {
+        organisation: OrganisationId,
+        cards: Vec<Card>,
+        withdrawn: Vec<SessionId>,
+        #[serde(default)]
+        heard: i64,
+    },
     /// Asks a session's owner for its replay.
     Request {
         organisation: OrganisationId,
@@ -65,6 +78,8 @@ pub enum Action {
         reader: TenantId,
         hours: Option<i32>,
     },
+    /// Approves one request, and fails if that is no longer waiting.
+    ApproveRequest { request: Uuid, hours: Option<i32> },
     /// Makes room for an approved replay.
     BeginCopy { grant: Uuid, parts: Vec<SessionId> },
     /// Lets the reader have an uploaded replay.

@@ -1,9 +1,11 @@
 //! Cards, grants, copies and the team's reports.
 #![expect(missing_docs, reason = "the fields are the columns that the commands print")]
 
+use std::collections::BTreeSet;
+
 use annals_domain::{
-    OrganisationId, SessionId, TenantId, Timestamp, Tokens,
-    team::{Access, Choices},
+    OrganisationId, SessionId, Tag, TenantId, Timestamp, Tokens,
+    team::{Access, Choice, Choices},
 };
 use annals_eventstore::{DeviceKey, StreamHead, is_signed};
 use chrono::NaiveDate;
@@ -30,6 +32,8 @@ pub struct Card {
     pub started_at: Timestamp,
     pub updated_at: Timestamp,
     pub days: Vec<Day>,
+    /// The allowed workspace that admits it. Only its owner gets this back.
+    pub workspace: Option<Tag>,
 }
 
 /// A session's use of one model on one day, by UTC.
@@ -62,12 +66,25 @@ pub struct Figures {
 pub struct Published {
     pub choices: Choices,
     pub cards: Vec<PublishedCard>,
+    /// What their other devices have changed since the machine last asked, in order.
+    pub changes: Vec<SharingChange>,
+    /// The number of the latest change, after which to ask the next time.
+    pub heard: i64,
+}
+
+/// A choice, or else a withdrawal of whatever has one of the tags.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharingChange {
+    pub number: i64,
+    pub choice: Option<Choice>,
+    pub tags: BTreeSet<Tag>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PublishedCard {
     pub session: SessionId,
     pub digest: String,
+    pub access: Access,
     pub steps: i64,
     /// Whether the calling machine sent it.
     pub is_mine: bool,

@@ -140,6 +140,11 @@ pub fn check(Scene { ada, onlookers, team }: &Scene) {
     let request = &team.get(asker, "/team/v1/grants")[0];
     let approve = json!({"action": "approve", "organisation": request["organisation"], "session": request["session"], "reader": request["reader"]});
     team.act(asker, approve).fails(404, "not shared");
+    team.act(asker, json!({"action": "approve_request", "request": request["id"]}))
+        .fails(403, "Only the owner");
+    let withdraw =
+        json!({"action": "withdraw", "organisation": request["organisation"], "project": "shop"});
+    team.ask(asker, "POST", "/ui/team/sharing").body(withdraw).send().is(200);
     team.act(asker, json!({"action": "begin_copy", "grant": request["id"], "parts": []}))
         .fails(403, "only by its owner");
     team.act(&ada.token(), json!({"action": "begin_copy", "grant": request["id"], "parts": []}))

@@ -65,7 +65,10 @@ fn scene() -> Scene {
         session("first", "shop", CARD, FIRST),
         session("second", "shop", CARD, SECOND),
     ]);
-    for command in ["sync on", "share allow shop", "share access full_replay"] {
+    // Holding a session back puts its id in her choices, and in the list of her changes.
+    for command in
+        ["sync on", "share allow shop", "share access full_replay", "share session private off"]
+    {
         ada.ok(command);
     }
 
@@ -128,7 +131,7 @@ fn words_in(text: &str) -> Vec<&'static str> {
     WORDS.into_iter().filter(|word| text.contains(word) || text.contains(&hex(word))).collect()
 }
 
-/// A query whose answer changes if anything of Ada's history does, or of who may have it.
+/// A query whose answer changes if Ada's history does, or what she shares, or who may have it.
 fn fingerprint(db: &mut Client) -> String {
     let tables = "select table_name::text from information_schema.columns join information_schema.tables using (table_schema, table_name)
         where table_schema = current_schema() and table_type = 'BASE TABLE' and column_name = 'tenant'";
@@ -144,6 +147,9 @@ fn fingerprint(db: &mut Client) -> String {
         ),
         "select t::text from sign_ins t where email = 'ada@acme.test'".into(),
     ]);
+    for table in ["choices", "sharing_changes", "shared_sessions", "card_workspaces"] {
+        parts.push(format!("select t::text from {table} t where person = {ada}"));
+    }
     format!(
         "select md5(string_agg(t, '' order by t)) from ({}) rows (t)",
         parts.join(" union all ")

@@ -59,6 +59,9 @@ pub fn check(scene: &Scene) {
         let mut hers =
             seen.lines().filter(|line| line.contains(&of_ada) && !line.starts_with("people"));
         assert_eq!(hers.next().is_some(), who == "Ada", "{who}");
+        for table in ["sharing_changes", "card_workspaces"] {
+            assert_eq!(seen.contains(&format!("{table}{of_ada}")), who == "Ada", "{who}: {table}");
+        }
         assert_eq!(
             seen.contains(scene.ada.session("private")["id"].as_str().unwrap()),
             who == "Ada",
@@ -94,13 +97,18 @@ fn no_procedure_helps(scene: &Scene, db: &mut Client) {
         union all select id::text from grants where state = 'requested'",
         ada = scene.ada.account("person"), session = scene.ada.session("first")["id"].as_str().unwrap(),
     ));
+    let tags = texts(
+        db,
+        "select unnest(array[workspace, tag_of(person, 'shop')])::text from card_workspaces",
+    );
+    assert_eq!(tags.len(), 4);
     let values = |kind: &str| match kind {
         "uuid" => ids.iter().map(|id| format!("'{id}'::uuid")).chain(["caller()".into()]).collect(),
-        "uuid[]" => vec![format!("'{{{}}}'::uuid[]", ids.join(","))],
+        "uuid[]" => vec![format!("'{{{},{}}}'::uuid[]", ids.join(","), tags.join(","))],
         "text" => vec!["'member'".into(), "'full_replay'".into()],
         "bytea" => vec!["sha256('guess')".into()],
         "json" | "jsonb" => vec![format!("'[]'::{kind}")],
-        "integer" => vec!["1".into()],
+        "integer" | "bigint" => vec!["1".into()],
         "boolean" => vec!["true".into()],
         other => panic!("no value to try for {other}"),
     };

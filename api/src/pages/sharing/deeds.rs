@@ -2,7 +2,7 @@
 
 use annals_domain::{OrganisationId, SessionId, TenantId, team::Choice};
 use annals_sync::{
-    client::{Effort, Remote, change_account},
+    client::{Change, Changed, Effort, Recipient, Remote, change_account},
     wire::Action,
 };
 use axum::{Json, http::StatusCode};
@@ -13,6 +13,8 @@ use uuid::Uuid;
 use crate::{
     Shared,
     error::{Error, Result},
+    format,
+    pages::team::sharing::{Confirmable, ask, notice},
 };
 
 #[derive(Deserialize)]
@@ -34,10 +36,15 @@ pub(super) enum Deed {
         organisation: OrganisationId,
         folder: String,
     },
+    Withdraw {
+        organisation: OrganisationId,
+        project: String,
+    },
     Approve {
         organisation: OrganisationId,
         session: SessionId,
         reader: TenantId,
+        request: Option<Uuid>,
         hours: Option<i32>,
         through: i64,
         digest: String,
@@ -47,10 +54,18 @@ pub(super) enum Deed {
     },
 }
 
-pub(super) async fn perform(server: Shared, Json(deed): Json<Deed>) -> Result<Json<Value>> {
+pub(super) async fn perform(
+    server: Shared,
+    Json(Confirmable { body, confirmed }): Json<Confirmable<Deed>>,
+) -> Result<Json<Value>> {
     let client = server.client();
-    match deed {
-        Deed::Sync => return Ok(Json(json!(client.round(Effort::Everything, |_| ()).await?))),
+    let (organisation, change) = match body {
+        Deed::Sync => {
+            let round = client.round(Effort::Everything, |_| ()).await?;
+            let mut outcome = json!(round);
+            outcome["notice"] = json!(notice(&round.ended));
+            return Ok(Json(outcome));
+        }
         Deed::SyncHistory { on } => {
             change_account(&server.paths, |account| {
                 account.syncs_history = on;
@@ -59,24 +74,37 @@ pub(super) async fn perform(server: Shared, Json(deed): Json<Deed>) -> Result<Js
             // The first round may be long, so it is left to the background.
             return Ok(Json(json!({})));
         }
-        Deed::Choose { organisation, choice } => client.choose(organisation, choice)?,
+        Deed::Choose { organisation, choice } => (organisation, Change::Choose(choice)),
         Deed::Allow { organisation, folder } => {
-            drop(client.allow(organisation, &folder.unwrap_or_default())?)
+            (organisation, Change::Allow(folder.unwrap_or_default()))
         }
-        Deed::Disallow { organisation, folder } => drop(client.disallow(organisation, &folder)?),
-        Deed::Approve { organisation, session, reader, hours, through, digest } => {
+        Deed::Disallow { organisation, folder } => (organisation, Change::Disallow(folder)),
+        Deed::Withdraw { organisation, project } => {
+            (organisation, Change::WithdrawProject(project))
+        }
+        Deed::Approve { organisation, session, reader, request, hours, through, digest } => {
             let outgoing = client.outgoing(organisation, session, Some(through)).await?;
             if outgoing.digest != digest {
                 let advice = "The session is no longer as it was shown, so nothing was sent. Reload to see it again.";
                 return Err(Error::new(StatusCode::CONFLICT, advice));
             }
-            client.approve(organisation, outgoing, reader, hours).await?;
+            client.approve(organisation, outgoing, Recipient { reader, request }, hours).await?;
             return Ok(Json(json!({"next": "/sharing"})));
         }
-        Deed::End { grant } => drop(Remote::of(&server.paths)?.act(&Action::End { grant }).await?),
+        Deed::End { grant } => {
+            Remote::of(&server.paths)?.act(&Action::End { grant }).await?;
+            return Ok(Json(json!({})));
+        }
+    };
+    let proposal = client.propose(organisation, change).await?;
+    if proposal.needs_confirming()
+        && let Some(asking) = ask(format::would_end(proposal.ending.as_ref()), confirmed.as_deref())
+    {
+        return Ok(asking);
     }
-    let warning = client.share_now().await.err().map(Error::from);
-    Ok(Json(
-        json!({"warning": warning.map(|it| format!("Saved here, but the server has not been told yet. {}", it.message))}),
-    ))
+    let Changed { ended, delay } = client.make(proposal).await?;
+    let warning = delay.map(|error| {
+        format!("Saved here, but the server has not been told yet. {}", Error::from(error).message)
+    });
+    Ok(Json(json!({"warning": warning, "notice": notice(&ended)})))
 }

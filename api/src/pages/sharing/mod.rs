@@ -72,7 +72,12 @@ async fn page(server: Shared) -> Result<Markup> {
         Err(annals_sync::Error::NotSignedIn) => return Ok(not_signed_in(&server)),
         other => other?,
     };
-    let (progress, preview) = (server.client().progress().await?, server.client().preview().await?);
+    let (client, mut statuses) = (server.client(), Vec::new());
+    let progress = client.progress().await?;
+    let pending = if account.syncs_history { Some(client.pending().await?) } else { None };
+    for &organisation in account.organisations.keys() {
+        statuses.push((organisation, client.sharing_status(organisation).await?));
+    }
     let from_server = async {
         let (remote, mut happenings) = (Remote::of(&server.paths)?, Vec::new());
         for organisation in account.organisations.keys() {
@@ -84,7 +89,8 @@ async fn page(server: Shared) -> Result<Markup> {
         Ok::<_, annals_sync::Error>((remote.get::<Vec<Grant>>("grants", &()).await?, happenings))
     };
     let from_server = from_server.await.map_err(Error::from);
-    let approve = |grant: &Grant| html! { a.button.primary href=(review::address(grant.organisation, grant.session, grant.reader)) { "Review…" } };
+    let approve =
+        |grant: &Grant| html! { a.button.primary href=(review::address(grant)) { "Review…" } };
     Ok(frame(
         &server,
         "Sharing",
@@ -94,10 +100,8 @@ async fn page(server: Shared) -> Result<Markup> {
                 Ok((all, _)) => (grants::lists(&server, all, Place { actions: ACTIONS, origin: &account.server, approve: &approve })),
                 Err(error) => p.problem { "Requests cannot be shown. " (with_code(&error.message)) },
             }
-            (settings::history(&account, preview.history.as_deref()))
-            @for (id, sharing) in &account.organisations {
-                (settings::organisation(&server, *id, sharing, preview.cards.get(&sharing.name).map_or(&[], Vec::as_slice)))
-            }
+            (settings::history(&account, pending.as_deref()))
+            @for (id, status) in &statuses { (settings::organisation(&server, *id, status)) }
             @if let Ok((_, happenings)) = &from_server { (grants::log(&server, "Access log", happenings)) }
         },
     ))

@@ -4,12 +4,13 @@ use annals_domain::{OrganisationId, SessionId, TenantId};
 use annals_projections::sessions;
 use annals_sync::{
     client::{Outgoing, Remote},
-    wire::{Member, TeamQuery},
+    wire::{Grant, GrantState, Member, TeamQuery},
 };
-use axum::Json;
+use axum::{Json, http::StatusCode};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use uuid::Uuid;
 
 use super::{ACTIONS, frame};
 use crate::{
@@ -28,15 +29,14 @@ pub(super) struct Wanted {
     organisation: OrganisationId,
     session: SessionId,
     reader: TenantId,
+    /// None for an offer.
+    request: Option<Uuid>,
     through: Option<i64>,
 }
 
-pub(super) fn address(
-    organisation: OrganisationId,
-    session: SessionId,
-    reader: TenantId,
-) -> String {
-    url("/sharing/review", &[encode(&Wanted { organisation, session, reader, through: None })])
+pub(super) fn address(&Grant { id, organisation, session, reader, .. }: &Grant) -> String {
+    let wanted = Wanted { organisation, session, reader, request: Some(id), through: None };
+    url("/sharing/review", &[encode(&wanted)])
 }
 
 pub(super) async fn download(
@@ -47,7 +47,13 @@ pub(super) async fn download(
 }
 
 pub(super) async fn page(server: Shared, Params(wanted): Params<Wanted>) -> Result<Markup> {
-    let Wanted { organisation, session, reader, .. } = wanted;
+    let Wanted { organisation, session, reader, request, .. } = wanted;
+    if let Some(request) = request {
+        let grants: Vec<Grant> = Remote::of(&server.paths)?.get("grants", &()).await?;
+        if !grants.iter().any(|it| it.id == request && it.state == GrantState::Requested) {
+            return Err(Error::new(StatusCode::CONFLICT, "That request is no longer waiting."));
+        }
+    }
     let outgoing = server.client().outgoing(organisation, session, None).await?;
     let query = TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
     let members: Vec<Member> = Remote::of(&server.paths)?.get("members", &query).await?;
@@ -58,7 +64,7 @@ pub(super) async fn page(server: Shared, Params(wanted): Params<Wanted>) -> Resu
     let card = sessions::get(&server.store, session, &server.prices).await?;
 
     let Outgoing { through, digest, .. } = &outgoing;
-    let approval = json!({"action": "approve", "organisation": organisation, "session": session, "reader": reader, "through": through, "digest": digest});
+    let approval = json!({"action": "approve", "organisation": organisation, "session": session, "reader": reader, "request": request, "through": through, "digest": digest});
     let whole =
         url("/ui/sharing/outgoing", &[encode(&Wanted { through: Some(*through), ..wanted })]);
     let mut room = MAX_BYTES;

@@ -7,7 +7,7 @@ use annals_domain::{
 };
 use annals_projections::sessions;
 use annals_sync::{
-    client::{self, Pending, Progress, Remote},
+    client::{self, Pending, Progress, Remote, Status},
     wire::{Card, Member, TeamQuery},
 };
 use axum::extract::Path;
@@ -21,21 +21,16 @@ use crate::{
     format,
     pages::{
         layout::with_code,
-        team::{Alternative, deed, saved_drop_down},
+        team::{
+            Alternative, deed, saved_drop_down,
+            sharing::{access_label as label, shared_cards},
+        },
     },
     params,
 };
 
 /// `annals sync preview` gives the rest.
 const MAX_CARDS: usize = 200;
-
-fn label(access: Access) -> &'static str {
-    match access {
-        Access::Off => "Off: nothing",
-        Access::MetadataOnly => "Metadata only: cards and figures",
-        Access::FullReplay => "Full replay: cards, figures and approved replays",
-    }
-}
 
 /// A drop-down and its Save button. `question` gives what must be confirmed before a choice is made.
 fn chooser(
@@ -57,18 +52,18 @@ fn chooser(
 
 /// What to ask before `choice`, if teammates would get more by it.
 fn raising(policy: &Policy, choice: Choice) -> Option<String> {
-    let usual = policy.choices.access.min(policy.ceiling.access);
-    let (what, from, to) = match choice {
+    let (what, to) = match choice {
         Choice::Titles(shown) => {
             let question = "Show your sessions' titles to teammates? A title is often a session's first prompt.";
             return shown.then(|| question.into());
         }
-        Choice::Access(access) => ("your sessions", usual, access),
-        Choice::Override(session, access) => {
-            ("this session", policy.access_to(session), access.unwrap_or(usual))
-        }
+        Choice::Access(access) => ("your sessions", access),
+        Choice::Override(_, access) => ("this session", access.unwrap_or(policy.ceiling.access)),
     };
-    (to > from).then(|| format!("Raise teammates' access to {what} to “{}”?", label(to)))
+    policy
+        .in_force()
+        .is_raised_by(choice)
+        .then(|| format!("Raise teammates' access to {what} to “{}”?", label(to)))
 }
 
 pub(super) fn account(server: &Server, account: &Account, progress: &Progress) -> Markup {
@@ -108,21 +103,35 @@ pub(super) fn history(account: &Account, pending: Option<&[Pending]>) -> Markup 
     }
 }
 
-pub(super) fn organisation(
-    server: &Server,
-    id: OrganisationId,
-    Sharing { name, policy, .. }: &Sharing,
-    cards: &[Card],
-) -> Markup {
+pub(super) fn organisation(server: &Server, id: OrganisationId, status: &Status) -> Markup {
+    let Status { sharing, overview, cards, held_back } = status;
+    let Sharing { name, policy, removed_elsewhere, .. } = sharing;
+    let (whole, here) = (&policy.ceiling, policy.in_force());
     let levels = Access::ALL.map(|access| (Choice::Access(access), label(access)));
     let titles = [(Choice::Titles(true), "Shown"), (Choice::Titles(false), "Withheld")];
     html! {
         section.card {
-            h2 { "Shared with " (name) }
-            div.entry { div { "Session access" } (chooser(id, "Session access", &levels, Choice::Access(policy.choices.access.min(policy.ceiling.access)), |it| raising(policy, it))) }
-            div.entry { div { "Titles" p.faint { "A title is often a session's first prompt." } } (chooser(id, "Titles", &titles, Choice::Titles(policy.choices.titles && policy.ceiling.titles), |it| raising(policy, it))) }
+            h2 { "Shared with " (name) span.about { "Sharing less holds for all your machines" } }
+            div.entry { div { "Session access" } (chooser(id, "Session access", &levels, Choice::Access(whole.access), |it| raising(policy, it))) }
+            div.entry { div { "Titles" p.faint { "A title is often a session's first prompt." } } (chooser(id, "Titles", &titles, Choice::Titles(whole.titles), |it| raising(policy, it))) }
+            @for session in whole.overrides.keys() {
+                div.entry.minor { div { (session_link(*session)) } (override_chooser(id, policy, *session)) }
+            }
+            @match overview {
+                Ok(overview) => (shared_cards(ACTIONS, id, overview)),
+                Err(error) => p.problem { "What your other machines share is not known just now: " (with_code(&error.to_string())) },
+            }
+            @if sharing.has_unsent() { p.problem { "The server has yet to be told of a change that was made here." } }
+        }
+        section.card {
+            h2 { "From this machine to " (name) }
+            @if here.access < whole.access { (lower_here(id, policy, Choice::Access(whole.access), html! { "Access here is “" (label(here.access)) "”" })) }
+            @if whole.titles && !here.titles { (lower_here(id, policy, Choice::Titles(true), html! { "Titles are withheld here" })) }
+            @for (&session, &access) in here.overrides.iter().filter(|(session, access)| **access < whole.access_to(**session)) {
+                (session_lower_here(id, policy, session, access))
+            }
             div.entry {
-                div { "Allowed workspaces" p.faint { @if policy.workspaces.is_empty() { "None, so no session leaves." } @else { "Only sessions that began in these leave." } } }
+                div { "Allowed workspaces" p.faint { @if policy.workspaces.is_empty() { "None, so this machine sends no card." } @else { "This machine sends only sessions that began in these." } } }
                 (deed(ACTIONS, json!({"action": "allow", "organisation": id}), html! {
                     input name="folder" type="text" placeholder="~/code/shop" aria-label="Folder to allow" autocomplete="off" spellcheck="false" required;
                     button { "Allow" }
@@ -131,11 +140,9 @@ pub(super) fn organisation(
             @for folder in &policy.workspaces {
                 div.entry.minor { div { code { (folder) } } (deed(ACTIONS, json!({"action": "disallow", "organisation": id, "folder": folder}), html! { button { "Remove" } })) }
             }
-            @for session in policy.choices.overrides.keys() {
-                div.entry.minor {
-                    div { "Session " a href={ "/sessions/" (session) } { code { (format::short_id(*session)) } } }
-                    (override_chooser(id, policy, *session))
-                }
+            @for folder in removed_elsewhere { p.entry.minor.faint { span { code { (folder) } " was removed on another device." } } }
+            @for (project, sessions) in held_back {
+                p.entry.minor.faint { "Withdrawn: " (format::counted(sessions, "session")) " of " (project) ". Allow the folder again to share them." }
             }
             details.rest #{ "cards-" (id) } {
                 summary { "What leaves: " (format::counted(cards.len(), "card")) }
@@ -146,16 +153,40 @@ pub(super) fn organisation(
     }
 }
 
+fn session_link(session: SessionId) -> Markup {
+    html! { "Session " a href={ "/sessions/" (session) } { code { (format::short_id(session)) } } }
+}
+
+/// Says that this machine shares less than the person does, and offers the `choice` that evens it.
+fn lower_here(id: OrganisationId, policy: &Policy, choice: Choice, what: Markup) -> Markup {
+    let body = json!({"action": "choose", "organisation": id, "choice": choice});
+    html! {
+        div.entry {
+            div { (what) p.faint { "A machine shares more only once you choose that on it." } }
+            (deed(ACTIONS, body, html! { button data-question=[raising(policy, choice)] { "Share here too" } }))
+        }
+    }
+}
+
+fn session_lower_here(
+    id: OrganisationId,
+    policy: &Policy,
+    session: SessionId,
+    here: Access,
+) -> Markup {
+    let whole = policy.ceiling.access_to(session);
+    let is_usual =
+        !policy.ceiling.overrides.contains_key(&session) && policy.choices.access >= whole;
+    let choice = Choice::Override(session, (!is_usual).then_some(whole));
+    lower_here(id, policy, choice, html! { (session_link(session)) " is “" (label(here)) "” here" })
+}
+
 fn override_chooser(id: OrganisationId, policy: &Policy, session: SessionId) -> Markup {
-    let usual = format!(
-        "As other sessions ({})",
-        format::variant(&policy.choices.access.min(policy.ceiling.access))
-    );
+    let usual = format!("As other sessions ({})", format::variant(&policy.ceiling.access));
     let own = Access::ALL.map(|access| (Choice::Override(session, Some(access)), label(access)));
     let options =
         Vec::from_iter([(Choice::Override(session, None), usual.as_str())].into_iter().chain(own));
-    let current = policy.choices.overrides.get(&session).map(|_| policy.access_to(session));
-    let current = Choice::Override(session, current);
+    let current = Choice::Override(session, policy.ceiling.overrides.get(&session).copied());
     chooser(id, "Access to this session", &options, current, |it| raising(policy, it))
 }
 
@@ -178,12 +209,14 @@ pub(super) async fn session_page(server: Shared, Path(name): Path<String>) -> Re
         other => other?,
     };
     let id = server.client().shared_as(params::session(&server, &name).await?).await?;
-    let (session, preview) =
-        (sessions::get(&server.store, id, &server.prices).await?, server.client().preview().await?);
+    let session = sessions::get(&server.store, id, &server.prices).await?;
     let mut sections = Vec::new();
-    for (organisation, Sharing { name, policy, .. }) in &account.organisations {
-        let card =
-            preview.cards.get(name).and_then(|cards| cards.iter().find(|card| card.session == id));
+    for organisation in account.organisations.keys() {
+        let Status { sharing: Sharing { name, policy, .. }, overview, cards, .. } =
+            &server.client().sharing_status(*organisation).await?;
+        let card = cards.iter().find(|card| card.session == id);
+        let elsewhere =
+            overview.iter().flat_map(|it| &it.cards).find(|it| it.session == id && !it.is_mine);
         let mut members = Ok(Vec::new());
         if card.is_some_and(|card| card.access == Access::FullReplay) {
             let query =
@@ -197,8 +230,10 @@ pub(super) async fn session_page(server: Shared, Path(name): Path<String>) -> Re
             section.card {
                 h2 { "Shared with " (name) }
                 div.entry { div { "Access to this session and its sub-agents" } (override_chooser(*organisation, policy, id)) }
+                @if policy.access_to(id) < policy.ceiling.access_to(id) { (session_lower_here(*organisation, policy, id, policy.access_to(id))) }
+                @if let Some(it) = elsewhere { p.entry { "Teammates have its card from " (it.machine) "." } }
                 @if let Some(card) = card { (card_row(&server, card)) } @else {
-                    p.entry.faint { span { "Nothing of it leaves" @if policy.access_to(id) > Access::Off { ", since it is in no " a href="/sharing" { "allowed workspace" } } "." } }
+                    p.entry.faint { span { "Nothing of it leaves this machine" @if policy.access_to(id) > Access::Off { ", since no " a href="/sharing" { "allowed workspace" } " admits it" } "." } }
                 }
                 @match &members {
                     Ok(members) if members.len() > 1 => div.entry {

@@ -47,6 +47,13 @@ fn device_row(server: &Server, device: &Device) -> Markup {
     let when = |at| format::minute(at, server.zone);
     let (label, question) = match device.is_current {
         true => ("Sign out", "Sign this browser out?".into()),
+        false if device.is_machine => (
+            "Revoke",
+            format!(
+                "End the access of {}? What it shared stays until you withdraw it, under Team, Sharing.",
+                device.name
+            ),
+        ),
         false => ("Revoke", format!("End the access of {}?", device.name)),
     };
     html! {

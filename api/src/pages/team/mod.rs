@@ -3,6 +3,7 @@
 mod account;
 pub(super) mod grants;
 mod sessions;
+pub(super) mod sharing;
 mod sign_in;
 mod usage;
 
@@ -10,7 +11,10 @@ use annals_sync::{
     server::Caller,
     wire::{Membership, Role, TeamQuery},
 };
-use axum::{Extension, Router, routing::get};
+use axum::{
+    Extension, Router,
+    routing::{get, post},
+};
 pub(super) use grants::copy_notice;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -35,6 +39,8 @@ pub(crate) fn routes() -> Router {
         .route("/team/search", get(sessions::search_page))
         .route("/team/usage", get(usage::page))
         .route("/team/requests", get(grants::page))
+        .route("/team/sharing", get(sharing::page))
+        .route("/ui/team/sharing", post(sharing::withdraw))
         .route("/team/members", get(account::members_page))
         .route("/team/fleet", get(fleet_page))
         .route("/devices", get(account::devices_page))
@@ -82,6 +88,7 @@ fn tab(
         ("/team/usage", "Usage", Role::Member),
         ("/team/search", "Search", Role::Member),
         ("/team/requests", "Requests", Role::Member),
+        ("/team/sharing", "Sharing", Role::Member),
         ("/team/members", "Members", Role::Member),
         ("/team/fleet", "Fleet", Role::Admin),
     ];

@@ -52,7 +52,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             remote.act(&Action::RevokeDevice { device }).await?;
             app.say(
                 &json!({ "device": device }),
-                format!("Revoked {name}. What it already holds stays on it."),
+                format!("Revoked {name}. What it already holds stays on it, and what it shared stays until you withdraw it: see `annals share`."),
             )
         }
         Some(Command::Seal { device }) => {

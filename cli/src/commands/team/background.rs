@@ -11,7 +11,10 @@ use annals_sync::{
 
 use crate::{
     app::App,
-    term::{format::counted, tell},
+    term::{
+        format::{counted, has_ended},
+        tell,
+    },
 };
 
 /// How often to look whether there is anything to send.
@@ -52,6 +55,9 @@ pub async fn in_background(app: App, store: Store, monitor: Monitor) {
                         "{} for a replay to answer, on the Sharing page or with `annals requests`.",
                         counted(waiting, "request")
                     ));
+                }
+                if !round.ended.is_empty() {
+                    tell(has_ended(&round.ended));
                 }
                 (retry, complaint) = (None, None);
                 shared = if is_due { started } else { shared };

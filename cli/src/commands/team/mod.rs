@@ -37,7 +37,7 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<sync::Command>,
     },
-    /// Show or choose what this machine shares with an organisation
+    /// Show or choose what you share with an organisation
     Share(share::Arguments),
     /// List, search and add up what teammates share
     Shared(shared::Arguments),

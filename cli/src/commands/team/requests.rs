@@ -1,8 +1,8 @@
 //! `annals requests`.
 
-use annals_domain::{OrganisationId, SessionId, TenantId};
+use annals_domain::{OrganisationId, SessionId};
 use annals_sync::{
-    client::{Client, Remote},
+    client::{Client, Recipient, Remote},
     wire::{Action, Grant, GrantState, Me},
 };
 use clap::{Args, Subcommand};
@@ -108,11 +108,11 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
             );
         }
         Some(Command::Approve { request, terms }) => {
-            let Grant { organisation, session, reader, reader_email, .. } =
+            let Grant { id, organisation, session, reader, reader_email, .. } =
                 open(&request, is_waiting, "request to you").await?;
             return with_client(app, async |client| {
-                approve(app, &client, (organisation, session), (reader, &reader_email), &terms)
-                    .await
+                let to = (Recipient { reader, request: Some(id) }, reader_email.as_str());
+                approve(app, &client, (organisation, session), to, &terms).await
             })
             .await;
         }
@@ -131,7 +131,7 @@ pub async fn approve(
     app: &App,
     client: &Client,
     (organisation, session): (OrganisationId, SessionId),
-    (reader, email): (TenantId, &str),
+    (recipient, email): (Recipient, &str),
     Terms { expires, no_expiry, yes }: &Terms,
 ) -> Result {
     let outgoing = client.outgoing(organisation, session, None).await?;
@@ -145,7 +145,7 @@ pub async fn approve(
     confirm(*yes, &format!("Send this to {email}?"), "nothing was sent")?;
     let (summary, secrets) = (format::outgoing_summary(&outgoing), outgoing.secrets);
     let (grant, replay) =
-        client.approve(organisation, outgoing, reader, (!no_expiry).then_some(*expires)).await?;
+        client.approve(organisation, outgoing, recipient, (!no_expiry).then_some(*expires)).await?;
     let url = format!("{}/sessions/{replay}", Remote::of(&app.paths)?.url);
     let text = format!(
         "Sent {summary}\n{email} can read it at {url}\n`annals requests revoke {}` ends that.",

@@ -1,13 +1,24 @@
 //! `annals share`.
 
-use annals_config::team::Sharing;
-use annals_domain::team::{Access, Choice};
-use annals_projections::sessions;
-use annals_sync::client::{self, Client};
-use clap::{Args, Subcommand, ValueEnum};
-use serde_json::json;
+use std::{
+    collections::BTreeSet,
+    io::{self, IsTerminal},
+};
 
-use super::{Within, requests, with_client};
+use annals_config::team::Sharing;
+use annals_domain::{
+    OrganisationId, SessionId,
+    team::{Access, Choice, Choices},
+};
+use annals_projections::sessions::{self, LookupError};
+use annals_sync::{
+    client::{self, Change, Changed, Client, Recipient, Status},
+    wire::{Ending, by_project},
+};
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::{Value, json};
+
+use super::{Within, confirm, pick, requests, with_client};
 use crate::{
     app::App,
     args::SESSION_HELP,
@@ -28,25 +39,31 @@ pub struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Choose how much teammates can have. Lowering it withdraws what was shared
+    /// Choose how much teammates can have. Lowering it holds for all your machines
     Access {
         #[arg(help = ACCESS_HELP, value_parser = access)]
         access: Access,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Let the sessions that began in a folder, or in a worktree of it, be shared
     Allow {
         /// The folder
         folder: String,
     },
-    /// Take a folder off the allowed workspaces, and withdraw its sessions
+    /// Withdraw a workspace or a project, on all your machines
     Disallow {
-        /// The folder
+        /// The folder, or a project that `annals share` lists
         folder: String,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Show or withhold titles, which are often a session's first prompt
     Titles {
         /// What to do with them
         titles: Titles,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Give one session an access of its own
     Session {
@@ -54,6 +71,8 @@ enum Command {
         session: String,
         #[arg(help = format!("{ACCESS_HELP}; or `default`, as other sessions"), value_parser = own_access)]
         access: std::option::Option<Access>,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Offer a teammate a replay unasked
     Offer {
@@ -64,6 +83,13 @@ enum Command {
         #[command(flatten)]
         terms: requests::Terms,
     },
+}
+
+#[derive(Debug, Default, Args)]
+struct Consent {
+    /// Do not ask before ending cards or grants
+    #[arg(long, short)]
+    yes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -86,67 +112,181 @@ fn own_access(text: &str) -> Result<Option<Access>, &'static str> {
 
 pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result {
     with_client(app, async |client| {
-        let find = async |name: &str| Ok::<_, crate::error::Error>(client.shared_as(sessions::find(&client.store, name).await?).await?);
-        let Some(command) = command else { return status(app, &client, within.name()).await };
-        let (organisation, _) = client::organisation(&app.paths, within.name())?;
-        match command {
-            Command::Access { access } => client.choose(organisation, Choice::Access(access))?,
-            Command::Titles { titles } => client.choose(organisation, Choice::Titles(titles == Titles::Show))?,
-            Command::Session { session, access } => client.choose(organisation, Choice::Override(find(&session).await?, access))?,
-            Command::Allow { folder } => drop(client.allow(organisation, &folder)?),
-            Command::Disallow { folder } => drop(client.disallow(organisation, &folder)?),
+        let only = || client::organisation(&app.paths, within.name()).map(|(id, _)| id);
+        let Some(command) = command else {
+            let all = match within.name() {
+                Some(_) => vec![only()?],
+                None => client::account(&app.paths)?.organisations.into_keys().collect(),
+            };
+            return show(app, &client, &all, None).await;
+        };
+        let organisation = only()?;
+        let (change, Consent { yes }) = match command {
+            Command::Access { access, consent } => (Change::Choose(Choice::Access(access)), consent),
+            Command::Titles { titles, consent } => {
+                (Change::Choose(Choice::Titles(titles == Titles::Show)), consent)
+            }
+            Command::Session { session, access, consent } => {
+                let session = find_anywhere(&client, organisation, &session).await?;
+                (Change::Choose(Choice::Override(session, access)), consent)
+            }
+            Command::Allow { folder } => (Change::Allow(folder), Consent::default()),
+            Command::Disallow { folder, consent } => (Change::Disallow(folder), consent),
             Command::Offer { session, to, terms } => {
                 let reader = super::members::find(app, organisation, &to).await?;
-                return requests::approve(app, &client, (organisation, find(&session).await?), (reader.person, &reader.email), &terms).await;
+                let session = client.shared_as(sessions::find(&client.store, &session).await?).await?;
+                let to = (Recipient { reader: reader.person, request: None }, reader.email.as_str());
+                return requests::approve(app, &client, (organisation, session), to, &terms).await;
             }
+        };
+        let proposal = client.propose(organisation, change).await?;
+        // A script can always withdraw. It is told afterwards what that ended.
+        let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
+        if proposal.needs_confirming() && can_ask && !yes {
+            tell(format::would_end(proposal.ending.as_ref()));
+            confirm(false, "Go ahead?", "nothing was changed")?;
         }
-        if let Err(error) = client.share_now().await {
-            tell(format_args!("warning: this holds here, and reaches the server with the next sync. Just now, {error}"));
+        let Changed { ended, delay } = client.make(proposal).await?;
+        if let Some(error) = delay {
+            tell(format_args!("warning: this holds here, and reaches the server with the next sync, which says what it ended. Just now, {error}"));
         }
-        status(app, &client, Some(&organisation.to_string())).await
+        show(app, &client, &[organisation], Some(&ended)).await
     })
     .await
 }
 
-async fn status(app: &App, client: &Client, only: Option<&str>) -> Result {
-    let all = match only {
-        Some(_) => vec![client::organisation(&app.paths, only)?.1],
-        None => client::account(&app.paths)?.organisations.into_values().collect(),
-    };
-    let (preview, mut json, mut text) = (client.preview().await?, Vec::new(), Vec::new());
-    for Sharing { name, policy, .. } in &all {
-        let (access, titles) = (
-            policy.choices.access.min(policy.ceiling.access),
-            policy.choices.titles && policy.ceiling.titles,
-        );
-        let overrides = Vec::from_iter(
-            policy.choices.overrides.keys().map(|session| (*session, policy.access_to(*session))),
-        );
-        let shared = preview.cards.get(name).map_or(0, Vec::len);
-        let advice = match shared {
-            0 if policy.workspaces.is_empty() => "; `annals share allow FOLDER` adds a workspace",
-            0 if access == Access::Off => "; `annals share access metadata_only` shares figures",
-            0 => "",
-            _ => "; `annals sync preview` shows exactly what",
-        };
-        let lowered =
-            if access < policy.choices.access { " (lowered on another machine)" } else { "" };
-        let workspaces = if policy.workspaces.is_empty() {
-            "none".into()
-        } else {
-            policy.workspaces.join("\n              ")
-        };
-        let own = overrides.iter().map(|(session, access)| {
-            format!("\n  Session     {} {}", format::short_id(*session), access.name())
-        });
-        text.push(format!(
-            "{name}\n  Access      {}{lowered}\n  Titles      {}\n  Workspaces  {workspaces}{}\n  Shared      {}{advice}",
-            access.name(), if titles { "shown" } else { "withheld" }, String::from_iter(own), format::counted(shared, "session"),
-        ));
-        json.push(json!({
-            "organisation": name, "access": access, "titles": titles, "workspaces": policy.workspaces,
-            "overrides": std::collections::BTreeMap::from_iter(overrides), "sessions": shared,
-        }));
+/// A session of this machine, or else one that another of the person's machines has shared.
+async fn find_anywhere(
+    client: &Client,
+    organisation: OrganisationId,
+    name: &str,
+) -> Result<SessionId> {
+    match sessions::find(&client.store, name).await {
+        Err(unknown @ LookupError::Unknown(_)) => {
+            let Ok(overview) = client.overview(organisation).await else {
+                return Err(unknown.into());
+            };
+            let mut known = BTreeSet::from_iter(overview.choices.overrides.into_keys());
+            known.extend(overview.cards.iter().map(|card| card.session));
+            let names = |session: &SessionId| vec![session.to_string()];
+            pick(known.into_iter().collect(), name, ("session", "shared"), names)
+        }
+        found => Ok(client.shared_as(found?).await?),
+    }
+}
+
+async fn show(
+    app: &App,
+    client: &Client,
+    organisations: &[OrganisationId],
+    ended: Option<&Ending>,
+) -> Result {
+    let mut text = Vec::from_iter(ended.filter(|it| !it.is_empty()).map(format::has_ended));
+    let mut json = Vec::new();
+    for &organisation in organisations {
+        let status = client.sharing_status(organisation).await?;
+        text.push(as_text(&status));
+        json.push(as_json(&status, ended));
     }
     app.say(&json, text.join("\n\n"))
+}
+
+fn as_json(
+    Status { sharing, overview, cards, held_back }: &Status,
+    ended: Option<&Ending>,
+) -> Value {
+    let (Sharing { name, policy, .. }, whole) = (sharing, overview.as_ref().ok());
+    let (Choices { access, titles, overrides }, here) = (&policy.ceiling, policy.in_force());
+    json!({
+        "organisation": name, "access": access, "titles": titles, "workspaces": policy.workspaces,
+        "overrides": overrides, "sessions": whole.map_or(cards.len(), |it| it.cards.len()),
+        "projects": whole.map(|it| by_project(&it.cards)), "grants": whole.map(|it| &it.grants),
+        "this_machine": {
+            "access": here.access, "titles": here.titles, "overrides": here.overrides,
+            "sessions": cards.len(), "withdrawn": held_back,
+        },
+        "problem": overview.as_ref().err().map(ToString::to_string), "ended": ended,
+    })
+}
+
+fn as_text(status: &Status) -> String {
+    let section = |heading: &str, rows: Vec<(&str, String)>| {
+        let lines = rows.iter().map(|(label, text)| format!("\n  {label:<12}{text}"));
+        heading.to_owned() + &String::from_iter(lines)
+    };
+    let whole = section(&status.sharing.name, whole_rows(status));
+    format!("{whole}\n{}", section("This machine", machine_rows(status)))
+}
+
+/// What the person shares from all of their machines.
+fn whole_rows(Status { sharing, overview, .. }: &Status) -> Vec<(&'static str, String)> {
+    let Choices { access, titles, overrides } = &sharing.policy.ceiling;
+    let lowered = if sharing.lowered_elsewhere && *access == sharing.policy.choices.access {
+        " (lowered on another machine, or on the server)"
+    } else {
+        ""
+    };
+    let mut rows = vec![
+        ("Access", format!("{}{lowered}", access.name())),
+        ("Titles", if *titles { "shown" } else { "withheld" }.into()),
+    ];
+    rows.extend(overrides.iter().map(|(session, access)| {
+        ("Session", format!("{} {}", format::short_id(*session), access.name()))
+    }));
+    match overview {
+        Ok(overview) => {
+            let sessions = format::counted(overview.cards.len(), "session");
+            rows.push(("Shared", format!("{sessions}, from all your machines")));
+            rows.extend(by_project(&overview.cards).iter().map(|it| {
+                ("Project", format!("{}: {}", it.project, format::cards_and_machines(it)))
+            }));
+            if !overview.grants.is_empty() {
+                let grants = format::open_grants(&overview.grants);
+                rows.push(("Replays", format!("{grants}; `annals requests` lists them")));
+            }
+        }
+        Err(error) => rows.push(("Shared", format!("not known just now: {error}"))),
+    }
+    rows
+}
+
+/// This machine's part, and where it shares less than the person does.
+fn machine_rows(Status { sharing, cards, held_back, .. }: &Status) -> Vec<(&'static str, String)> {
+    let Sharing { policy, removed_elsewhere, .. } = sharing;
+    let (whole, here, mut rows) = (&policy.ceiling, policy.in_force(), Vec::new());
+    let lower = |now: &str, command: String| {
+        format!("{now} here, until you run `annals share {command}` here")
+    };
+    if here.access < whole.access {
+        rows.push(("Access", lower(here.access.name(), format!("access {}", whole.access.name()))));
+    }
+    if whole.titles && !here.titles {
+        rows.push(("Titles", lower("withheld", "titles show".into())));
+    }
+    for (&session, access) in here.overrides.iter().filter(|(id, it)| **it < whole.access_to(**id))
+    {
+        let (id, wanted) = (format::short_id(session), whole.access_to(session).name());
+        rows.push((
+            "Session",
+            lower(&format!("{id} {}", access.name()), format!("session {id} {wanted}")),
+        ));
+    }
+    let workspaces = policy.workspaces.join("\n              ");
+    rows.push(("Workspaces", if workspaces.is_empty() { "none".into() } else { workspaces }));
+    rows.extend(removed_elsewhere.iter().map(|it| ("Removed", format!("{it}, on another device"))));
+    rows.extend(held_back.iter().map(|(project, sessions)| {
+        let sessions = format::counted(sessions, "session");
+        ("Withdrawn", format!("{sessions} of {project}, until you allow its folder again"))
+    }));
+    let advice = match cards.len() {
+        0 if policy.workspaces.is_empty() => "; `annals share allow FOLDER` adds a workspace",
+        0 if whole.access == Access::Off => "; `annals share access metadata_only` shares figures",
+        0 => "",
+        _ => "; `annals sync preview` shows exactly what",
+    };
+    rows.push(("Sends", format::counted(cards.len(), "card") + advice));
+    if sharing.has_unsent() {
+        rows.push(("Unsent", "a change made here; `annals sync` tells the server".into()));
+    }
+    rows
 }

@@ -149,6 +149,9 @@ async fn now(app: &App, client: &Client) -> Result {
             round.withdrawn
         );
     }
+    if !round.ended.is_empty() {
+        text += &format!("\n{}", format::has_ended(&round.ended));
+    }
     if round.waiting > 0 {
         text += &format!(
             "\n{} for a replay to answer: `annals requests`.",
