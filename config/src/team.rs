@@ -8,7 +8,7 @@ use std::{
 
 use annals_domain::{
     OrganisationId, SessionId, Tag, TenantId,
-    team::{Choice, Policy},
+    team::{Access, Choice, Policy},
     tombstones::SecretMark,
 };
 use serde::{Deserialize, Serialize};
@@ -64,6 +64,12 @@ pub struct Sharing {
 }
 
 impl Sharing {
+    /// Whether teammates may have cards of the person's, from this machine or another.
+    pub fn may_have_cards(&self) -> bool {
+        let Policy { ceiling, workspaces, .. } = &self.policy;
+        !workspaces.is_empty() || ceiling.access > Access::Off || !ceiling.overrides.is_empty()
+    }
+
     /// Whether the server has yet to learn of a change that was made here.
     pub fn has_unsent(&self) -> bool {
         !self.unsent.is_empty() || !self.unsent_withdrawals.is_empty()

@@ -150,6 +150,10 @@ fn a_new_machine_shows_the_whole_and_ends_nothing_without_saying_so() {
     laptop.ok("forget tax --yes");
     desktop.ok("sync");
     assert_eq!(seen(&team, &bob), ["?"; 3]);
+    // A machine that shares nothing itself withdraws what it forgets.
+    work(&new, "bank", &["loan"]);
+    new.ok("forget loan --yes");
+    assert_eq!(seen(&team, &bob), ["?"; 2]);
 }
 
 #[test]

@@ -172,9 +172,7 @@ pub async fn pass_erasure_on(app: &App, store: &Store) {
             account.server
         ));
     }
-    if !account.syncs_history
-        && account.organisations.values().all(|it| it.policy.workspaces.is_empty())
-    {
+    if !account.syncs_history && !account.organisations.values().any(|it| it.may_have_cards()) {
         return;
     }
     match client.round(Effort::Sharing, |_| ()).await {
