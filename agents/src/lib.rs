@@ -17,6 +17,7 @@ mod library;
 mod locks;
 pub mod memory;
 mod models;
+pub mod notes;
 pub mod org;
 mod os;
 mod plan;

@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use annals_domain::{DeviceId, SessionId};
 use annals_eventstore::{Result, Store, sql};
+use deadpool_postgres::ClientWrapper;
 use tokio::sync::Mutex;
+
+/// Not this process's usual name, so that a run which is only suspended keeps its sessions.
+const RENAME: &str = "set local application_name = 'annals runs'";
 
 pub(crate) struct Locks {
     store: Store,
@@ -15,7 +19,7 @@ pub(crate) struct Locks {
 /// One connection holds them all, and would grant any of them a second time.
 #[derive(Default)]
 struct Held {
-    connection: Option<deadpool_postgres::ClientWrapper>,
+    connection: Option<ClientWrapper>,
     sessions: HashSet<SessionId>,
 }
 
@@ -30,7 +34,8 @@ impl Locks {
         if held.sessions.contains(&session) {
             return Ok(false);
         }
-        let granted = self.call(&mut held, "select pg_try_advisory_lock($1)", session).await?;
+        let granted =
+            self.call(self.connect(&mut held).await?, "pg_try_advisory_lock", session).await?;
         held.sessions.extend(granted.then_some(session));
         Ok(granted)
     }
@@ -41,9 +46,11 @@ impl Locks {
 
     pub async fn release(&self, session: SessionId) {
         let mut held = self.held.lock().await;
-        if held.sessions.remove(&session) {
+        if held.sessions.remove(&session)
+            && let Some(connection) = &held.connection
+        {
             // If this fails the connection is gone, and the lock with it.
-            let _ = self.call(&mut held, "select pg_advisory_unlock($1)", session).await;
+            let _ = self.call(connection, "pg_advisory_unlock", session).await;
         }
     }
 
@@ -52,30 +59,25 @@ impl Locks {
         self.connect(&mut *self.held.lock().await).await.map(drop)
     }
 
-    async fn call(&self, held: &mut Held, statement: &str, session: SessionId) -> Result<bool> {
-        Ok(self.connect(held).await?.query_one(statement, &[&self.key(session)]).await?.get(0))
+    async fn call(&self, db: &ClientWrapper, function: &str, session: SessionId) -> Result<bool> {
+        let key = (session.0.as_u64_pair().1 ^ self.device.0.as_u64_pair().1).cast_signed();
+        Ok(sql::is_true(&db.simple_query(&format!("select {function}({key})")).await?))
     }
 
-    async fn connect<'a>(
-        &self,
-        held: &'a mut Held,
-    ) -> Result<&'a deadpool_postgres::ClientWrapper> {
+    async fn connect<'a>(&self, held: &'a mut Held) -> Result<&'a ClientWrapper> {
         let connection = match held.connection.take().filter(|it| !it.is_closed()) {
             Some(connection) => connection,
             None => {
                 let connection = sql::Client::take(self.store.client().await?);
+                connection
+                    .batch_execute(&format!("{}; {RENAME}", sql::BEGIN_HOLDING_LOCKS))
+                    .await?;
                 for session in &held.sessions {
-                    connection
-                        .execute("select pg_try_advisory_lock($1)", &[&self.key(*session)])
-                        .await?;
+                    self.call(&connection, "pg_try_advisory_lock", *session).await?;
                 }
                 connection
             }
         };
         Ok(held.connection.insert(connection))
-    }
-
-    fn key(&self, session: SessionId) -> i64 {
-        (session.0.as_u64_pair().1 ^ self.device.0.as_u64_pair().1).cast_signed()
     }
 }

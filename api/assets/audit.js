@@ -70,12 +70,12 @@ function verified({ ok, events, faults }, more) {
 }
 
 /**
- * @param {{ events: number, vendor_files: string[], reclaimed: boolean, warning?: string }} done
+ * @param {{ events: number, vendor_files: string[], reclaimed: boolean, warning?: string, server?: { erased: boolean, message: string } }} done
  * @returns {Outcome}
  */
-function erased({ events, vendor_files: listed, reclaimed, warning }) {
+function erased({ events, vendor_files: listed, reclaimed, warning, server }) {
   const elsewhere = listed.length ? "The agent's own files still hold it, and were left alone:" : "";
-  return { said: [`Erased from ${counted(events, "event")}.`, warning, elsewhere].filter(Boolean).join(" "), listed, isFaulty: !reclaimed };
+  return { said: [`Erased from ${counted(events, "event")}.`, warning, server?.message, elsewhere].filter(Boolean).join(" "), listed, isFaulty: !reclaimed || server?.erased === false };
 }
 
 /**

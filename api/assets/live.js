@@ -9,13 +9,15 @@ import { signed } from "./page-key.js";
  * @property {{bytes: number, total_bytes: number} | null} import
  * @property {string | null} trouble
  * @property {string[] | null} sessions those that changed; null if it may be any
+ * @property {boolean} erased whether anything was erased
  */
 
 /**
  * @param {number} position how far the log was when the page was made
  * @param {(sessions: string[] | null, position: number) => void} onChange
+ * @param {() => void} onErasure
  */
-export function startLive(position, onChange) {
+export function startLive(position, onChange, onErasure) {
   /** @type {EventSource | undefined} */
   let source;
   let wasSettled = !document.querySelector("main[data-page=home]");
@@ -32,6 +34,7 @@ export function startLive(position, onChange) {
       const isSettled = !update.import && !update.trouble;
       position = update.position;
       show(update);
+      if (update.erased) onErasure();
       if (isSettled && !wasSettled) onChange(null, position);
       else if (update.sessions?.length !== 0) onChange(update.sessions, position);
       wasSettled = isSettled;

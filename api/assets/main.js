@@ -142,6 +142,17 @@ const refreshReport = serially(async () => {
   await new Promise((done) => setTimeout(done, REPORT_PAUSE_MS));
 });
 
+/** Any pane may hold erased text, so the page is made again, until one is newer than the erasure. */
+const dropErased = serially(async () => {
+  const erasedBy = position;
+  palette.refresh();
+  const isStale = () => Number(one("main", HTMLElement).dataset.position) < erasedBy;
+  while (isStale()) {
+    await visit(replay?.address({}) ?? location.href, { history: "replace", quietly: true, afterErasure: true });
+    if (isStale()) await new Promise((done) => setTimeout(done, REPORT_PAUSE_MS));
+  }
+});
+
 /** @param {EventTarget | null} [kept] inside the one to leave open */
 function closePopUps(kept) {
   for (const popUp of all(".pop-up[open]")) {
@@ -175,7 +186,7 @@ startLive(position, (sessions, reached) => {
   const shown = [replay?.session, ...all(".embedded > .chunk").map((chunk) => chunk.dataset.src)];
   if (!sessions || sessions.some((changed) => shown.some((address) => address?.includes(changed)))) replay?.refresh();
   else if (sessions.some((changed) => dockedWorkers().includes(changed))) refreshDock();
-});
+}, dropErased);
 setInterval(() => {
   if (document.hidden || !document.querySelector("[data-status=running], .badge.running")) return;
   sidebar.refresh();

@@ -9,6 +9,7 @@ import { fetchWithKey } from "./page-key.js";
  * @property {"push" | "replace"} [history]
  * @property {boolean} [quietly] a refresh, which keeps the scroll position and what is being edited
  * @property {boolean} [keepsFocus] whether it is the same page again, as it is for a refresh
+ * @property {boolean} [afterErasure] a refresh that only a form being filled in may put off
  * @property {number} [scrollTop]
  */
 
@@ -46,7 +47,7 @@ export function startNavigation(arrived) {
  * @param {string} address
  * @param {Visit} [how]
  */
-export async function visit(address, { history: change = "push", quietly = false, keepsFocus = quietly, scrollTop = 0 } = {}) {
+export async function visit(address, { history: change = "push", quietly = false, keepsFocus = quietly, afterErasure = false, scrollTop = 0 } = {}) {
   const old = one("main", HTMLElement);
   if (quietly && old.ariaBusy) return;
   underWay.abort();
@@ -55,7 +56,8 @@ export async function visit(address, { history: change = "push", quietly = false
   try {
     const response = await fetchWithKey(address, { signal });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (quietly && (!response.ok || document.querySelector("main dialog[open], dialog.question"))) return;
+    if (quietly && document.querySelector("main dialog[open]")) return;
+    if (quietly && !afterErasure && (!response.ok || document.querySelector("dialog.question"))) return;
     const main = one("main", HTMLElement, page);
     const [top, hadFocus] = [old.scrollTop, old.contains(document.activeElement)];
     const [restoreEdits, restoreFocus] = [noteEdits(old), noteFocus(old)];
@@ -66,7 +68,12 @@ export async function visit(address, { history: change = "push", quietly = false
     // The browser would take it up too, and complain that something has the focus.
     const first = all("[autofocus]", main).at(0);
     first?.removeAttribute("autofocus");
+    // The page that asked for the erasure has its outcome to tell.
+    const outcome = afterErasure && old.querySelector("#outcome");
+    const hadOutcome = outcome === document.activeElement;
     old.replaceWith(main);
+    if (outcome) main.querySelector("#outcome")?.replaceWith(outcome);
+    if (hadOutcome && outcome instanceof HTMLElement) outcome.focus({ preventScroll: true });
     main.scrollTop = quietly ? top : scrollTop;
     if (quietly) restoreEdits(main);
     if (keepsFocus) restoreFocus(main);

@@ -36,6 +36,12 @@ export class Palette {
     this.#searching = this.#search(0);
   }
 
+  /** Drops results that may no longer be true. */
+  refresh() {
+    this.#results.replaceChildren();
+    if (this.#dialog.open) this.#searching = this.#search(0);
+  }
+
   /** @param {number} pause */
   async #search(pause) {
     this.#underWay.abort();

@@ -1,9 +1,7 @@
 //! What verifying, erasing and restoring report, for the API and the command line alike.
 
 use annals_domain::{SessionId, StreamId};
-use annals_eventstore::{
-    Forgotten, ImportedBundle, Reclaimed, Redacted, Result, Seal, Store, Verification,
-};
+use annals_eventstore::{ImportedBundle, Reclaimed, Result, Seal, Store, Verification};
 use annals_projections::timeline;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -65,44 +63,6 @@ impl std::fmt::Display for Fault {
         ];
         let place = Vec::from_iter(parts.into_iter().flatten()).join(", ");
         write!(f, "{place}{}{}", if place.is_empty() { "" } else { ": " }, self.reason)
-    }
-}
-
-/// What an erasure did.
-#[derive(Serialize, ToSchema)]
-pub struct Erased {
-    /// The events that lost content.
-    pub events: u64,
-    /// The sessions that were forgotten, or that held the secret.
-    #[schema(value_type = Vec<Uuid>)]
-    pub sessions: Vec<SessionId>,
-    /// Other sessions that lost what they had inherited.
-    #[schema(value_type = Vec<Uuid>)]
-    pub forks: Vec<SessionId>,
-    /// The agents' own files that hold the same. Annals leaves them alone.
-    pub vendor_files: Vec<String>,
-    /// Whether the database's tables were rewritten without it.
-    pub reclaimed: bool,
-    /// Where it may still be, in the database's own keeping.
-    pub warning: Option<&'static str>,
-}
-
-impl Erased {
-    /// After forgetting `sessions`.
-    pub fn forgotten(sessions: Vec<SessionId>, (done, reclaimed): (Forgotten, Reclaimed)) -> Self {
-        Self { forks: done.holders, ..Self::new(done.events, sessions, done.files, reclaimed) }
-    }
-
-    /// After a redaction.
-    pub fn redacted((done, reclaimed): (Redacted, Reclaimed)) -> Self {
-        Self::new(done.events, done.sessions.into_iter().collect(), done.files, reclaimed)
-    }
-
-    fn new(events: u64, sessions: Vec<SessionId>, mut files: Vec<String>, how: Reclaimed) -> Self {
-        files.retain(|path| std::path::Path::new(path).exists());
-        let warning = warning(how);
-        let reclaimed = how != Reclaimed::HeldUp;
-        Self { events, sessions, forks: Vec::new(), vendor_files: files, reclaimed, warning }
     }
 }
 

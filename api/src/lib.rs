@@ -9,12 +9,14 @@ pub mod audit;
 pub mod changes;
 pub mod crew;
 pub mod custody;
+pub mod erasure;
 mod error;
 pub mod export;
 mod folding;
 pub mod format;
 pub mod library;
 pub mod mcp;
+mod new_history;
 mod page_key;
 mod pages;
 mod params;
@@ -37,6 +39,7 @@ use annals_projections::{
 };
 use annals_sources::Location;
 use axum::{Extension, Router, middleware};
+pub use new_history::ImportNow;
 #[cfg(fuzzing)]
 pub use render::render_every_way;
 use tokio::{net::TcpListener, sync::watch};
@@ -55,6 +58,8 @@ pub struct Server {
     pub zone: Zone,
     /// How recording stands.
     pub live: watch::Receiver<wire::Live>,
+    /// How to pick up new history, where there can be any.
+    pub import_now: Option<ImportNow>,
     /// Where history is looked for, to tell a person who has none.
     pub locations: Vec<Location>,
     /// Whether the store holds only samples.
@@ -71,6 +76,8 @@ pub struct Machine {
     pub monitor: annals_diagnostics::Monitor,
     /// The runs that it supervises.
     pub runs: annals_agents::Runs,
+    /// What erases from its home.
+    pub eraser: erasure::Eraser,
 }
 
 type Shared = Extension<Arc<Server>>;
@@ -115,6 +122,7 @@ impl Server {
             .layer(middleware::map_response(access::harden))
             .layer(Extension(Arc::new(self)))
             .layer(Extension(machine.monitor))
+            .layer(Extension(machine.eraser))
             .layer(Extension(machine.runs));
         axum::serve(
             axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true))),

@@ -67,6 +67,9 @@ fn parse<T: FromStr<Err: Display>>(name: &str, value: Option<&String>) -> Result
 
 /// The session that a path or parameter names: an id, the vendor's, the start of either, or `last`.
 pub(crate) async fn session(server: &Server, name: &str) -> Result<SessionId> {
+    if sessions::is_last(name) {
+        server.pick_up_history().await?;
+    }
     let has_card =
         async |id| Ok::<_, Error>(!sessions::cards(&server.store, &[id]).await?.is_empty());
     match name.parse() {

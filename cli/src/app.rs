@@ -1,7 +1,8 @@
 //! What a command works with: settings, the database, and where history is kept.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{convert::Infallible, env, path::PathBuf, time::Duration};
 
+use annals_api::erasure::Eraser;
 use annals_cluster::{Cluster, Lease, outside};
 use annals_config::{Paths, Settings};
 use annals_domain::{DeviceId, pricing::PriceTable};
@@ -12,10 +13,13 @@ use annals_projections::{
     sessions::{self, Facet, Selection, Session},
 };
 use annals_sources::{Environment, Location};
+use annals_sync::client::Client;
 use serde::Serialize;
+use tokio::task::JoinSet;
 
 use crate::{
     args::OutputOptions,
+    commands::erase,
     error::{Error, Result},
     term::{self, Output, style::PLAIN},
 };
@@ -38,6 +42,15 @@ pub struct App {
 pub struct Database {
     pub store: Store,
     _lease: Option<Lease>,
+    _watching_blockers: JoinSet<Infallible>,
+}
+
+impl Database {
+    fn new(store: Store, lease: Option<Lease>) -> Self {
+        let store = store.on_notice(|notice| term::tell(notice));
+        let watching = JoinSet::from_iter([store.clone().watch_blockers()]);
+        Self { store, _lease: lease, _watching_blockers: watching }
+    }
 }
 
 impl App {
@@ -104,17 +117,27 @@ impl App {
         cluster
     }
 
+    /// Opens the store, and finishes any erasure that was begun in it.
     pub async fn open(&self) -> Result<Database> {
+        let database = self.connect().await?;
+        if !self.is_server {
+            erase::finish_leftovers(self, &database.store).await;
+        }
+        Ok(database)
+    }
+
+    /// Opens the store as it stands.
+    pub async fn connect(&self) -> Result<Database> {
         self.paths.create()?;
         if let Some(url) = &self.database_url {
             let endpoint = outside::parse(url)?;
             let shown = endpoint.to_string();
             let opened = match self.is_server {
                 true => Store::open_for_server(endpoint, Route::MaybePooled).await,
-                false => Store::open(endpoint).await,
+                false => Store::open_outside(endpoint).await,
             };
             return match opened {
-                Ok(store) => Ok(Database { store, _lease: None }),
+                Ok(store) => Ok(Database::new(store, None)),
                 Err(StoreError::Unavailable(cause) | StoreError::Database(cause)) => {
                     Err(Error::Failed(format!(
                         "cannot use the database at {shown}: {cause}. Check ANNALS_DATABASE_URL, or unset it to use the private database"
@@ -132,20 +155,34 @@ impl App {
                 Err(StoreError::Unavailable(cause)) if attempt < ATTEMPTS => {
                     tracing::info!(cause, "connecting again")
                 }
-                opened => return Ok(Database { store: opened?, _lease: Some(lease) }),
+                opened => return Ok(Database::new(opened?, Some(lease))),
             }
             tokio::time::sleep(Duration::from_millis(50) * attempt).await;
             attempt += 1;
         }
     }
 
-    /// Like [`Self::open`], but a private database that is stopped, or stopping, stays so.
+    /// Like [`Self::connect`], but a private database that is stopped, or stopping, stays so.
     pub async fn open_if_running(&self) -> Result<Option<Database>> {
         if self.database_url.is_some() {
-            return self.open().await.map(Some);
+            return self.connect().await.map(Some);
         }
         let Some(lease) = self.cluster().join()? else { return Ok(None) };
-        Ok(Some(Database { store: Store::open(lease.endpoint()).await?, _lease: Some(lease) }))
+        Ok(Some(Database::new(Store::open(lease.endpoint()).await?, Some(lease))))
+    }
+
+    pub fn eraser(&self, store: &Store) -> Result<Eraser> {
+        let (paths, store, prices) = (self.paths.clone(), store.clone(), self.prices()?.into());
+        Ok(Eraser {
+            client: Client { paths, store, prices },
+            device: self.device()?,
+            cluster: self.cluster(),
+            uses_outside_database: self.database_url.is_some(),
+        })
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.is_server
     }
 
     pub fn device(&self) -> Result<DeviceId> {

@@ -24,6 +24,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Its message, for a front end that reports in its own way.
+    pub fn into_problem(self) -> Result<(), String> {
+        match self {
+            Self::Failed(problem) | Self::Usage(problem) => Err(problem),
+            Self::FaultFound | Self::OutputClosed => Ok(()),
+        }
+    }
+
     pub fn report(self) -> ExitCode {
         if let Self::Failed(message) | Self::Usage(message) = &self {
             term::tell(format_args!("error: {message}"));

@@ -120,8 +120,8 @@ impl Store {
         }
         let committed = async {
             let mut db = self.client().await?;
-            // A server's every statement needs a transaction anyway.
-            if !self.is_on_server()
+            // Where every statement needs a transaction, this would save nothing.
+            if self.enclosure.is_none()
                 && let Some(outcomes) = heads.try_commit(&db, self.tenant(), &writes).await?
             {
                 return Ok(outcomes);

@@ -3,7 +3,7 @@
 use annals_domain::Event;
 
 use crate::{
-    Appended, Cursor, Original, Recorded, Result, Sealed, SeenFile, Store, Stream,
+    Appended, Cursor, ImportLock, Original, Recorded, Result, Sealed, SeenFile, Store, Stream,
     commit::{self, Outcome, Write},
     progress, seal,
 };
@@ -70,7 +70,7 @@ impl Bulk {
 impl Store {
     /// Appends a batch in one transaction: all of it, or on any conflict none.
     pub async fn append_bulk(&self, bulk: &Bulk) -> Result<()> {
-        self.commit_bulk(bulk, async { Ok(()) }).await.map(drop)
+        self.commit_bulk(bulk, None, async { Ok(()) }).await.map(drop)
     }
 
     /// The same, and returns the events of [`Bulk::push_events`] as the log now has them.
@@ -80,9 +80,10 @@ impl Store {
     pub async fn append_and_return(
         &self,
         bulk: Bulk,
+        lock: &ImportLock,
         turn: impl Future<Output = Result<()>>,
     ) -> Result<Vec<Recorded>> {
-        let ends = self.commit_bulk(&bulk, turn).await?;
+        let ends = self.commit_bulk(&bulk, Some(lock), turn).await?;
         let mut recorded = Vec::with_capacity(bulk.events());
         for ((write, events), end) in bulk.writes.iter().zip(bulk.decoded).zip(ends) {
             let (stream, count) = (write.stream.id(), events.len() as i64);
@@ -96,10 +97,15 @@ impl Store {
     async fn commit_bulk(
         &self,
         bulk: &Bulk,
+        lock: Option<&ImportLock>,
         turn: impl Future<Output = Result<()>>,
     ) -> Result<Vec<Appended>> {
         let (tenant, mut db) = (self.tenant(), self.client().await?);
         let transaction = db.transaction().await?;
+        if let Some(lock) = lock {
+            // Without it, the batch may hold what has been erased since it was read.
+            lock.confirm().await?;
+        }
         progress::save_originals(&transaction, tenant, bulk).await?;
         turn.await?;
         let mut ends = Vec::new();

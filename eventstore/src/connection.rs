@@ -1,6 +1,7 @@
-//! Connections, and the transactions in which a server encloses their every use.
+//! Connections, and the transactions that enclose their every use on a server and in
+//! an outside database.
 //!
-//! Behind a pooler in transaction mode, only a transaction keeps to one backend. So on a server
+//! Behind a pooler in transaction mode, only a transaction keeps to one backend. So there
 //! nothing outlives one: not the role, not the caller's token, not a prepared statement.
 
 use std::{ops::Deref, sync::Arc};
@@ -9,7 +10,7 @@ use deadpool_postgres::{ClientWrapper, StatementCache, Transaction};
 use futures_util::{FutureExt, future::try_join};
 use tokio_postgres::{Error, IsolationLevel, Statement, types::Type};
 
-/// How each transaction of a server begins.
+/// How each such transaction begins.
 #[derive(Clone, Default)]
 pub(crate) struct Enclosure {
     pub may_be_pooled: bool,
@@ -43,7 +44,7 @@ impl Enclosure {
     }
 }
 
-/// A connection from the pool. On a server, writing takes a [`transaction`](Self::transaction),
+/// A connection from the pool. Where it is enclosed, writing takes a [`transaction`](Self::transaction),
 /// and once one has begun, so does reading.
 pub struct Client {
     /// Taken only by what consumes the client.

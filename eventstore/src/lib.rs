@@ -4,6 +4,7 @@
 //! one writer and its own hash chain. The store knows no vendor and no read model.
 
 mod append;
+mod blockers;
 mod bulk;
 mod bundle;
 mod chain;
@@ -12,6 +13,7 @@ mod connection;
 mod copy;
 mod erase;
 mod error;
+mod import_lock;
 mod kept;
 mod optimistic;
 mod progress;
@@ -32,8 +34,11 @@ pub use bulk::Bulk;
 #[cfg(fuzzing)]
 pub use bundle::read_bundle;
 pub use bundle::{BundleError, Bundling, ImportedBundle, is_bundle, travels};
-pub use erase::{Forgetting, Forgotten, Reclaimed, Redacted};
+pub use erase::{
+    Erasure, ErasureStage, Forgetting, Forgotten, Reclaimed, Redacted, UnfinishedErasure,
+};
 pub use error::{Error, Result};
+pub use import_lock::ImportLock;
 pub use kept::Kept;
 pub use progress::{Cursor, Original, Revision, SeenFile};
 pub use read::Recorded;
@@ -42,7 +47,7 @@ pub use replica::{
 };
 pub use seal::{Sealed, seal};
 pub use signing::{DeviceKey, is_signed};
-pub use store::{ImportLock, Store};
+pub use store::Store;
 pub use stream::Stream;
 pub use subscribe::Subscription;
 pub use tenants::Route;

@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 use uuid::Uuid;
 
 use crate::{
-    Bulk, Error, Result, Store, Stream,
+    Bulk, Error, Recorded, Result, Store, Stream,
     seal::ZSTD_LEVEL,
     sql::{self, CopyIn, Transaction},
 };
@@ -173,6 +173,31 @@ impl Store {
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
+    /// Every session of `agent` that the log has, with the vendor's id for it.
+    pub async fn sessions_of(&self, agent: &str) -> Result<Vec<(String, SessionId)>> {
+        let query = r#"select distinct facts->>'source_id', session from events
+            where tenant = $1 and facts::text like '{"kind":"session_started"%' and facts->>'agent' = $2"#;
+        let rows = sql::query(&self.client().await?, query, &[&self.tenant(), &agent]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    }
+
+    /// The first `count` events of `session`.
+    pub async fn first_events(&self, session: SessionId, count: i64) -> Result<Vec<Recorded>> {
+        // `+ 0`, or the planner would walk the whole log in order.
+        let query = "select position from events where tenant = $1 and session = $2
+            order by position + 0 limit $3";
+        let db = self.client().await?;
+        let rows = sql::query(&db, query, &[&self.tenant(), &session, &count]).await?;
+        self.read_at(&db, &Vec::from_iter(rows.iter().map(|row| row.get(0)))).await
+    }
+
+    /// How many bytes were read of each file that is about `session`. Erasure leaves that.
+    pub async fn lengths_read(&self, session: SessionId) -> Result<Vec<i64>> {
+        let query = "select consumed from cursors where tenant = $1 and session = $2";
+        let rows = sql::query(&self.client().await?, query, &[&self.tenant(), &session]).await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+
     /// Whether each session that was judged by these `rules` is excluded.
     pub async fn screenings(&self, rules: &str) -> Result<Vec<(SessionId, bool)>> {
         let query = "select session, excluded from screenings where tenant = $1 and rules = $2";
@@ -185,8 +210,7 @@ impl Store {
         let (sessions, excluded): (Vec<SessionId>, Vec<bool>) = judged.iter().copied().unzip();
         let insert = "insert into screenings
             select $1, $2, * from unnest($3::uuid[], $4::boolean[]) on conflict do nothing";
-        let db = self.client().await?;
-        sql::query(&db, insert, &[&self.tenant(), &rules, &sessions, &excluded]).await.map(drop)
+        self.write(insert, &[&self.tenant(), &rules, &sessions, &excluded]).await.map(drop)
     }
 
     /// The bytes of one [`Original`].

@@ -14,6 +14,7 @@ use crate::Result;
 pub use crate::{
     connection::{Client, GenericClient},
     copy::CopyIn,
+    import_lock::{BEGIN_HOLDING_LOCKS, is_true},
 };
 
 /// The values of a statement's parameters, or of a row.

@@ -3,13 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use annals_cluster::Endpoint;
-use annals_domain::{DeviceId, TenantId};
+use annals_domain::TenantId;
 use deadpool_postgres::{Manager, Pool};
 use tokio_postgres::{Row, SimpleQueryMessage, error::SqlState};
 
 use crate::{
     Error, Result,
     append::Queue,
+    blockers::connection_name,
     connection::Enclosure,
     sql::{self, Client, GenericClient},
 };
@@ -26,26 +27,16 @@ pub struct Store {
     pub(crate) queue: Arc<Queue>,
     pub(crate) pool: Pool,
     pub(crate) tenant: TenantId,
-    /// Set on a server.
+    /// Set on a server, and wherever there may be a pooler.
     pub(crate) enclosure: Option<Enclosure>,
-}
-
-/// The right to import on one device. It ends when dropped, or when the process dies.
-pub struct ImportLock {
-    device: DeviceId,
-    _connection: Option<deadpool_postgres::ClientWrapper>,
-}
-
-impl ImportLock {
-    /// The device that it is for.
-    pub fn device(&self) -> DeviceId {
-        self.device
-    }
+    pub(crate) is_on_server: bool,
+    pub(crate) notice: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Store {
     /// Opens the local tenant's log, creating or migrating the schema if need be.
-    pub async fn open(endpoint: Endpoint) -> Result<Self> {
+    pub async fn open(mut endpoint: Endpoint) -> Result<Self> {
+        endpoint.config.application_name(connection_name(std::process::id()));
         let pool = pool(&endpoint)?;
         let mut db = pool.get().await?;
         let runner = annals_migrations::runner();
@@ -64,9 +55,21 @@ impl Store {
                 pool,
                 tenant,
                 enclosure: None,
+                is_on_server: false,
+                notice: Arc::new(|_| {}),
             }),
             None => Err(Error::Damaged("the table of tenants".into())),
         }
+    }
+
+    /// The same in a database that may be behind a pooler in transaction mode.
+    pub async fn open_outside(endpoint: Endpoint) -> Result<Self> {
+        let enclosure = Some(Enclosure { may_be_pooled: true, ..Enclosure::default() });
+        Ok(Self { enclosure, ..Self::open(endpoint).await? })
+    }
+
+    pub(crate) fn may_be_pooled(&self) -> bool {
+        self.enclosure.as_ref().is_some_and(|enclosure| enclosure.may_be_pooled)
     }
 
     /// Whose log this is.
@@ -113,37 +116,6 @@ impl Store {
             .query_one("select pg_database_size(current_database())", &[])
             .await?
             .get(0))
-    }
-
-    /// Takes the device's import lock, however long another process has it.
-    pub async fn await_import_lock(&self, device: DeviceId) -> Result<ImportLock> {
-        let lock = self.lock_import(device, || true).await?;
-        lock.ok_or_else(|| Error::Unavailable("the import lock was not granted".into()))
-    }
-
-    /// Takes the device's import lock. If another process has it, `on_busy` says whether to wait.
-    pub async fn lock_import(
-        &self,
-        device: DeviceId,
-        on_busy: impl FnOnce() -> bool,
-    ) -> Result<Option<ImportLock>> {
-        if self.is_on_server() {
-            return Ok(Some(ImportLock { device, _connection: None }));
-        }
-        // Out of the pool, so that dropping the lock closes the connection and frees it.
-        let connection = Client::take(self.client().await?);
-        let key = (self.tenant.0.as_u64_pair().1 ^ device.0.as_u64_pair().1).cast_signed();
-        if !connection
-            .query_one("select pg_try_advisory_lock($1)", &[&key])
-            .await?
-            .get::<_, bool>(0)
-        {
-            if !on_busy() {
-                return Ok(None);
-            }
-            connection.execute("select pg_advisory_lock($1)", &[&key]).await?;
-        }
-        Ok(Some(ImportLock { device, _connection: Some(connection) }))
     }
 }
 

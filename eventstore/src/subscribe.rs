@@ -8,8 +8,10 @@ use crate::{Recorded, Result, Store};
 
 /// Notifications reach every role, so they carry nothing: they only say that it is worth looking.
 pub(crate) const CHANNEL: &str = "annals_appended";
-/// Covers notifications that were missed, or that a connection pooler does not pass on.
+/// Covers notifications that were missed.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// A pooler passes no notifications on, and would leave a backend listening for nobody.
+const POOLED_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_BATCH: i64 = 1000;
 
 /// Delivers every event after a position once, in order.
@@ -44,16 +46,18 @@ impl Subscription {
     }
 
     async fn head_once_ahead(&mut self) -> Result<i64> {
+        let listens = !self.store.may_be_pooled();
+        let interval = if listens { POLL_INTERVAL } else { POOLED_POLL_INTERVAL };
         loop {
             // Listen before reading, or an append in between would go unannounced.
-            if self.listener.as_ref().is_none_or(tokio_postgres::Client::is_closed) {
+            if listens && self.listener.as_ref().is_none_or(tokio_postgres::Client::is_closed) {
                 self.listener = Some(self.listen().await?);
             }
             let head = self.store.head().await?;
             if head > self.position {
                 return Ok(head);
             }
-            let _ = tokio::time::timeout(POLL_INTERVAL, self.wake.notified()).await;
+            let _ = tokio::time::timeout(interval, self.wake.notified()).await;
         }
     }
 

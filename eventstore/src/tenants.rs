@@ -19,7 +19,7 @@ impl Store {
     pub async fn open_for_server(endpoint: Endpoint, route: Route) -> Result<Self> {
         let may_be_pooled = route == Route::MaybePooled;
         let enclosure = Some(Enclosure { may_be_pooled, ..Enclosure::default() });
-        Ok(Self { enclosure, ..Self::open(endpoint).await? })
+        Ok(Self { enclosure, is_on_server: true, ..Self::open(endpoint).await? })
     }
 
     /// The same database through other credentials, with connections of its own.
@@ -59,7 +59,7 @@ impl Store {
 
     /// Whether this is a server's, where recorded paths mean nothing and nobody imports.
     pub fn is_on_server(&self) -> bool {
-        self.enclosure.is_some()
+        self.is_on_server
     }
 
     /// Removes this tenant and all its rows. The database refuses that for the local one.

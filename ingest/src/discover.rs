@@ -18,7 +18,7 @@ use crate::{
 const NO_HISTORY: [&str; 2] = [".git", "node_modules"];
 
 /// The history files that were found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Discovery {
     /// The files.
     pub files: Vec<HistoryFile>,

@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     Discovery, Exclusions, Report, plan,
     screen::Screen,
-    source::{Job, Stop, Worker},
+    source::{Job, KnownSessions, Stop, Worker},
     writer::{BATCH_BYTES, Queued, Writer},
 };
 
@@ -67,7 +67,7 @@ pub async fn import_followed(
     report.files_read = changed.len();
     let total_bytes = changed.iter().map(|(file, _)| file.size).sum();
     let mut run =
-        Run { store, device, bytes_read: Arc::default(), total_bytes, follower, on_progress };
+        Run { store, lock, bytes_read: Arc::default(), total_bytes, follower, on_progress };
 
     let outdated = plan::outdated(store, device).await?;
     if !outdated.is_empty() {
@@ -98,7 +98,7 @@ pub async fn import_followed(
 
 struct Run<'a, F> {
     store: &'a Store,
-    device: DeviceId,
+    lock: &'a ImportLock,
     bytes_read: Arc<AtomicU64>,
     total_bytes: u64,
     follower: mpsc::Sender<Vec<Recorded>>,
@@ -113,9 +113,10 @@ impl<F: FnMut(Progress)> Run<'_, F> {
         screen: &Arc<Screen>,
         report: &mut Report,
     ) -> Result<()> {
-        let Self { store, device, total_bytes, .. } = *self;
-        let (mut readers, queue) = start_readers(store, device, screen, jobs, &self.bytes_read);
-        let mut writer = Writer::new(store, queue);
+        let Self { store, lock, total_bytes, .. } = *self;
+        let (mut readers, queue) =
+            start_readers(store, lock.device(), screen, jobs, &self.bytes_read);
+        let mut writer = Writer::new(store, lock, queue);
         while let Some(events) = writer.next_commit().await? {
             report.events += events.len();
             // The import is whole without a follower, which reports its own failure.
@@ -146,12 +147,12 @@ fn start_readers(
     let count = cores.min(MAX_READERS).min(jobs.len());
     let (sender, queue) = mpsc::unbounded_channel();
     let (jobs, room) = (Arc::new(Mutex::new(jobs)), Arc::new(Semaphore::new(QUEUE_BYTES)));
-    let mut readers = JoinSet::new();
+    let (mut readers, known) = (JoinSet::new(), Arc::<KnownSessions>::default());
     for _ in 0..count {
         let (store, runtime, bytes_read) =
             (store.clone(), Handle::current(), Arc::clone(bytes_read));
         let (sender, jobs, room) = (sender.clone(), Arc::clone(&jobs), Arc::clone(&room));
-        let screen = Arc::clone(screen);
+        let (screen, known) = (Arc::clone(screen), Arc::clone(&known));
         readers.spawn_blocking(move || {
             let send = |bulk: Bulk| {
                 let needed =
@@ -165,6 +166,7 @@ fn start_readers(
                 runtime: &runtime,
                 device,
                 screen: &screen,
+                known: &known,
                 bytes_read: &bytes_read,
                 send: &send,
                 report,

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use annals_domain::{DeviceId, SourceId};
 use annals_eventstore::{Result, SeenFile, Store};
-use annals_sources::formats;
+use annals_sources::{
+    Source, formats,
+    identity::{Identity, is_vendor_id},
+};
 
 use crate::{
     HistoryFile,
@@ -54,11 +57,17 @@ pub(crate) async fn changed(
     Ok(changed)
 }
 
-/// A format that yields to others goes after them, so that it sees what they stored.
+/// A format that yields to others goes after them, so that it sees what they stored. So does a
+/// file that may be a renamed copy.
 pub(crate) fn rounds(files: Files) -> impl Iterator<Item = Files> {
-    let mut rounds = BTreeMap::<usize, Files>::new();
+    let mut rounds = BTreeMap::<(usize, bool), Files>::new();
     for file in files {
-        rounds.entry(file.0.source.format.yields_to.len()).or_default().push(file);
+        let Source { format, name } = &file.0.source;
+        let is_named = matches!(format.identity, Identity::FileName | Identity::FolderName(_));
+        rounds
+            .entry((format.yields_to.len(), is_named && !is_vendor_id(name)))
+            .or_default()
+            .push(file);
     }
     rounds.into_values()
 }

@@ -32,6 +32,9 @@ pub struct Report {
     pub rewritten: Vec<String>,
     /// Files that end in an unfinished record, which is read once it is complete.
     pub unfinished: Vec<String>,
+    /// Files that were left out as renamed copies of forgotten sessions.
+    #[serde(skip)]
+    pub forgotten_copies: Vec<String>,
     /// Files that wait until it is known whether their project is excluded.
     #[serde(skip)]
     pub held: Vec<HistoryFile>,
@@ -77,6 +80,7 @@ impl Report {
         self.files_read += other.files_read;
         self.events += other.events;
         self.held.extend(other.held);
+        self.forgotten_copies.extend(other.forgotten_copies);
         self.problems.extend(other.problems);
         other
             .unknown

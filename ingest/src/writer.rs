@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use annals_eventstore::{Bulk, Error, Recorded, Result, Store};
+use annals_eventstore::{Bulk, Error, ImportLock, Recorded, Result, Store};
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc, oneshot},
     task::JoinSet,
@@ -21,6 +21,7 @@ pub(crate) type Queued = (Bulk, OwnedSemaphorePermit);
 /// Dropping it abandons what is not committed.
 pub(crate) struct Writer<'a> {
     store: &'a Store,
+    lock: &'a ImportLock,
     queue: mpsc::UnboundedReceiver<Queued>,
     /// A task for each batch under way, the oldest first.
     writing: VecDeque<JoinSet<Result<Vec<Recorded>>>>,
@@ -29,8 +30,12 @@ pub(crate) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(store: &'a Store, queue: mpsc::UnboundedReceiver<Queued>) -> Self {
-        Self { store, queue, writing: VecDeque::new(), next_turn: None }
+    pub fn new(
+        store: &'a Store,
+        lock: &'a ImportLock,
+        queue: mpsc::UnboundedReceiver<Queued>,
+    ) -> Self {
+        Self { store, lock, queue, writing: VecDeque::new(), next_turn: None }
     }
 
     /// The events of the next batch, once committed. `None` when the readers have no more.
@@ -52,13 +57,14 @@ impl<'a> Writer<'a> {
 
     fn begin(&mut self, (batch, room): Queued) {
         let (committed, next_turn) = oneshot::channel();
-        let (store, turn) = (self.store.clone(), self.next_turn.replace(next_turn));
+        let (store, lock) = (self.store.clone(), self.lock.clone());
+        let turn = self.next_turn.replace(next_turn);
         let turn = async {
             let Some(turn) = turn else { return Ok(()) };
             turn.await.map_err(|_| abandoned())
         };
         self.writing.push_back(JoinSet::from_iter([async move {
-            let events = store.append_and_return(batch, turn).await?;
+            let events = store.append_and_return(batch, &lock, turn).await?;
             let _ = committed.send(());
             drop(room);
             Ok(events)

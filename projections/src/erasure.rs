@@ -1,14 +1,14 @@
-//! Erasure from end to end: the log, then the read models, then the database's files.
+//! Erasure in the log and the read models, which know how far it reaches.
 
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    DeviceId, Fact, Relation, SessionId, Timestamp, secrets,
+    DeviceId, Fact, Outcome, Relation, SessionId, Timestamp, secrets,
     tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, REDACTED},
 };
 use annals_eventstore::{
-    Bundling, Error, Forgetting, Forgotten, ImportLock, Kept, Owed, Reclaimed, Recorded, Redacted,
-    Result, Store, sql,
+    Bundling, Erasure, Error, Forgetting, Forgotten, ImportLock, Kept, Owed, Recorded, Result,
+    Store, sql,
 };
 
 use crate::{Standing, audit, catch_up};
@@ -65,20 +65,40 @@ pub async fn reach(store: &Store, session: SessionId) -> Result<Reach> {
     Ok(Reach { sessions, forks: rows.iter().map(|row| row.get(0)).collect() })
 }
 
-/// Erases `session`, its sub-agents, and what its forks inherited from it.
-pub async fn forget(
-    store: &Store,
-    device: DeviceId,
-    session: SessionId,
-    now: Timestamp,
-) -> Result<(Forgotten, Reclaimed)> {
-    let lock = store.await_import_lock(device).await?;
-    let forgotten = forget_locked(store, &lock, session, now).await?;
-    Ok((forgotten, store.reclaim().await?))
+/// The paths of the files that `sessions` created or changed.
+pub async fn files_written(store: &Store, sessions: &[SessionId]) -> Result<Vec<String>> {
+    let query = "select distinct path from audit_files
+        where tenant = $1 and session = any($2) and access <> $3 and outcome <> all($4)";
+    let unwritten =
+        [Outcome::Failed, Outcome::Refused].map(|it| audit::stored(&audit::OUTCOMES, it));
+    let values: sql::Values =
+        &[&store.tenant(), &sessions, &(audit::Access::Read as i16), &unwritten.as_slice()];
+    let rows = sql::query(&store.client().await?, query, values).await?;
+    Ok(rows.iter().map(|row| row.get(0)).collect())
+}
+
+/// Erases from `other` everything that was erased from `store`. Reclaiming is left to the caller.
+pub async fn repeat(store: &Store, other: &Store, now: Timestamp) -> Result<()> {
+    // Under a new id, since this device's own stream has gone on elsewhere.
+    let lock = other.await_import_lock(DeviceId(uuid::Uuid::new_v4())).await?;
+    let done = other.tombstones().await?;
+    for erasure in store.past_erasures().await? {
+        match erasure {
+            Erasure::Session(session) if done.sessions.contains(&session) => {}
+            Erasure::Session(session) => _ = forget(other, &lock, session, now).await?,
+            Erasure::Secret { key, marks } => _ = other.redact(&lock, key, &marks, now).await?,
+        }
+    }
+    // It may hold a fork of a session that it never had.
+    let echoes = Vec::from_iter(store.tombstones().await?.keys.difference(&done.keys).copied());
+    if !echoes.is_empty() {
+        other.forget(&lock, &Forgetting { echoes, ..Forgetting::default() }, now).await?;
+    }
+    catch_up(other).await
 }
 
 /// Takes another log's erasures as far as they reach in this one, and returns every session that
-/// lost content. Reclaiming is left to the caller.
+/// lost content. The files are left as an unfinished erasure.
 pub async fn honour(
     store: &Store,
     device: DeviceId,
@@ -86,12 +106,13 @@ pub async fn honour(
     now: Timestamp,
 ) -> Result<BTreeSet<SessionId>> {
     let lock = store.await_import_lock(device).await?;
+    store.begin_cleanup().await?;
     let (mut reached, mut has_stand_ins) = (BTreeSet::new(), false);
     for Recorded { event, .. } in &owed.notices {
         reached.insert(event.session);
         match event.fact {
             Fact::ContentErased { .. } => {
-                reached.extend(forget_locked(store, &lock, event.session, now).await?.holders)
+                reached.extend(forget(store, &lock, event.session, now).await?.holders)
             }
             Fact::SecretErased { .. } => {
                 reached.extend(store.redact_as_told(&lock, event, now).await?.sessions)
@@ -109,7 +130,9 @@ pub async fn honour(
     Ok(reached)
 }
 
-async fn forget_locked(
+/// Erases `session`, its sub-agents, and what its forks inherited from it, from the log and the
+/// read models.
+pub async fn forget(
     store: &Store,
     lock: &ImportLock,
     session: SessionId,
@@ -196,19 +219,6 @@ fn with_values(given: &str) -> Vec<String> {
     let seen = secrets::KnownSecrets::default().sightings(&annals_domain::Content::text(given));
     let values = seen.into_iter().flat_map(|seen| seen.values).map(|known| known.value);
     BTreeSet::from_iter(values.chain([given.into()])).into_iter().collect()
-}
-
-/// Erases the [`pieces`] of a secret everywhere.
-pub async fn redact(
-    store: &Store,
-    device: DeviceId,
-    pieces: &[String],
-    now: Timestamp,
-) -> Result<(Redacted, Reclaimed)> {
-    let lock = store.await_import_lock(device).await?;
-    let redacted = store.redact(&lock, pieces, now).await?;
-    catch_up(store).await?;
-    Ok((redacted, store.reclaim().await?))
 }
 
 /// What the log says was done to it, or brought into it.

@@ -33,7 +33,7 @@ pub async fn follow(store: &Store, mut batches: mpsc::Receiver<Vec<Recorded>>) -
     if !settled.is_empty() {
         // Autovacuum may take a minute, and until then reports would look up every session in turn.
         let analyze = "analyze (skip_locked) sessions, usage_rollups";
-        store.client().await?.batch_execute(analyze).await?;
+        store.write(analyze, &[]).await?;
     }
     Ok(())
 }

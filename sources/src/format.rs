@@ -6,6 +6,7 @@ use annals_domain::SessionId;
 
 use crate::{
     Database, Extractor, Files,
+    identity::Identity,
     json::{self, Json},
     reader::{Opened, Unread, open},
 };
@@ -36,6 +37,8 @@ pub struct Format {
     /// For a side file that does not say so itself: the session in whose folder it lies, going by
     /// the source's name. It is kept out if that session is.
     pub belongs_to: fn(&str) -> Option<SessionId>,
+    /// Where its sessions get their ids.
+    pub identity: Identity,
     /// How the rows of a [`Layout::Rows`] are got.
     pub extractor: Option<Extractor>,
     /// The source's name, if a file with this path can be of this format.
@@ -92,6 +95,7 @@ impl Format {
         folder_is_elsewhere: false,
         yields_to: &[],
         belongs_to: |_| None,
+        identity: Identity::Recorded,
         extractor: None,
         name_of: |_| None,
         wrote: None,
@@ -105,6 +109,13 @@ impl Format {
         self.layout == Layout::Document || self.layout == Layout::Text && self.is_rewritten
     }
 
+    /// The agent that writes it.
+    pub fn agent(&self) -> &'static str {
+        let writes =
+            |vendor: &&&crate::Vendor| vendor.formats.iter().any(|it| it.name == self.name);
+        crate::VENDORS.iter().find(writes).map_or("", |vendor| vendor.agent)
+    }
+
     /// Whether the file is an SQLite database.
     pub fn is_sqlite(&self) -> bool {
         matches!(self.extractor, Some(Extractor::Sqlite(_)))
@@ -115,6 +126,11 @@ impl Format {
         let mut context = (self.context)(path, files);
         context.retain(|_, value| !value.is_empty());
         context
+    }
+
+    /// Whether `path` is named and placed as the vendor would have it.
+    pub fn is_in_place(&self, path: &Path) -> bool {
+        (self.name_of)(path).is_some()
     }
 
     pub(crate) fn source(&'static self, path: &Path) -> Option<Source> {

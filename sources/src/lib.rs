@@ -14,6 +14,7 @@ mod diff;
 mod digest;
 mod format;
 mod gemini;
+pub mod identity;
 mod json;
 mod kiro;
 pub mod live;

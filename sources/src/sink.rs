@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use annals_domain::{Content, Event, Fact, Outcome, Place, RecordKey, SessionId, Timestamp, gate};
 use chrono::NaiveDateTime;
 
-use crate::{json, reader::Origin};
+use crate::{identity, json, reader::Origin};
 
 /// A file of junk could otherwise name a new type on every line.
 const MAX_UNKNOWN_TYPES: usize = 100;
@@ -68,6 +68,14 @@ impl<'a> Sink<'a> {
     /// What the source's [`Context`](crate::Context) has under `name`; empty if nothing.
     pub fn context(&self, name: &str) -> &'a str {
         self.origin.context.get(name).map_or("", String::as_str)
+    }
+
+    /// The id of the session that the source's name would have called `own`.
+    pub fn known_as<'n>(&self, own: &'n str) -> &'n str
+    where
+        'a: 'n,
+    {
+        identity::known_as(self.origin.context, own)
     }
 
     /// Adds an event that copies of this record in other sessions will share.

@@ -1,6 +1,7 @@
 //! The audit, and what can be done with the record afterwards: erase, seal, export, restore.
 
 mod bundles;
+mod erasing;
 mod findings;
 mod forget;
 mod redact;

@@ -7,6 +7,7 @@ mod crashes;
 mod cursor;
 mod exclusions;
 mod locations;
+mod locks;
 mod opencode;
 mod pieces;
 mod rewrites;

@@ -5,5 +5,6 @@ mod databases;
 mod files;
 mod memory;
 mod mutation;
+mod renamed;
 mod samples;
 mod variants;

@@ -82,7 +82,8 @@ fn a_batch_returns_its_events_as_they_are_read_back() {
         bulk.push_events(stream("c"), 0, Vec::new()).unwrap();
         bulk.push_events(stream("a"), 1, vec![withheld]).unwrap();
 
-        let returned = store.append_and_return(bulk, async { Ok(()) }).await.unwrap();
+        let lock = store.await_import_lock(DEVICE).await.unwrap();
+        let returned = store.append_and_return(bulk, &lock, async { Ok(()) }).await.unwrap();
         assert_eq!(returned, whole_log(&store).await[1..]);
     });
 }

@@ -109,3 +109,27 @@ fn what_was_erased_here_is_not_stored_when_another_machine_sends_it() {
         assert_eq!(tables_holding(&mut desktop.sql(), word), [].into());
     }
 }
+
+#[test]
+fn the_pages_are_told_what_the_command_is_when_the_server_still_has_a_session() {
+    let team = Team::new();
+    let laptop = team.joined(&team.first_link, "ada@acme.test");
+    let words = ["walrus", "narwhal", "okapi"];
+    laptop
+        .record(&Vec::from(words.map(|word| Claude::new(word).prompt(&format!("Of the {word}")))));
+    laptop.ok("sync on");
+    let server = laptop.serve();
+    let forget = |session: &str| {
+        let erased = server.api("POST", &format!("/sessions/{session}/forget")).send().is(200);
+        erased.json()["server"].clone()
+    };
+    assert_eq!(forget("walrus")["erased"], true);
+    assert_eq!(tables_holding(&mut team.sql(), "Of the walrus"), [].into());
+
+    laptop.ok("sync off");
+    let copy = forget("narwhal");
+    assert_eq!(copy["erased"], false);
+    assert!(tables_holding(&mut team.sql(), "Of the narwhal").contains("events"));
+    laptop.ok("logout");
+    laptop.ok("forget okapi --yes").says("still has it").says(copy["message"].as_str().unwrap());
+}

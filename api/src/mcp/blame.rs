@@ -24,6 +24,7 @@ pub(super) struct Blame {
 
 impl Call for Blame {
     const NAME: &str = "blame";
+    const AUDITS: bool = true;
     const DESCRIPTION: &str = "For each run of lines in a file, the session, step and prompt that \
         wrote it. A run without a session is by no recorded agent.";
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use annals_domain::{pricing::PriceTable, secrets::Masker};
 use annals_eventstore::Store;
-use annals_projections::calendar::Zone;
+use annals_projections::{calendar::Zone, sessions::is_last};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -48,11 +48,14 @@ pub struct Record {
 trait Call: DeserializeOwned + JsonSchema {
     const NAME: &str;
     const DESCRIPTION: &str;
+    /// Whether history that is a minute behind could make its answer wrong.
+    const AUDITS: bool = false;
 
     fn answer(self, record: &Record) -> impl Future<Output = Result<Value>> + Send;
 }
 
-type Refreshed = oneshot::Sender<Result<(), String>>;
+/// Whether the call must see all history, and where to say that it can go on.
+type Refreshed = (bool, oneshot::Sender<Result<(), String>>);
 
 struct Handler {
     record: Record,
@@ -61,8 +64,11 @@ struct Handler {
 
 impl Record {
     /// Answers on standard input and output until the client leaves. Each tool call waits for
-    /// `refresh`, which picks up new history.
-    pub async fn serve(self, refresh: impl AsyncFn() -> Result<(), String>) -> Result<(), String> {
+    /// `refresh`, which picks up new history, and is told whether that must not be put off.
+    pub async fn serve(
+        self,
+        refresh: impl AsyncFn(bool) -> Result<(), String>,
+    ) -> Result<(), String> {
         let (sender, mut requests) = mpsc::channel::<Refreshed>(1);
         let handler = Handler { record: self, refresh: sender };
         let service = match handler.serve(rmcp::transport::stdio()).await {
@@ -72,8 +78,8 @@ impl Record {
         };
         // Here rather than in the call, so that a cancelled call does not abandon an import.
         let refreshing = async {
-            while let Some(done) = requests.recv().await {
-                drop(done.send(refresh().await));
+            while let Some((needs_all, done)) = requests.recv().await {
+                drop(done.send(refresh(needs_all).await));
             }
         };
         tokio::select! {
@@ -100,11 +106,12 @@ impl Handler {
         if arguments.values().any(has_nul) {
             return Err(wrong("An argument has a NUL in it".into()));
         }
+        let names_last = arguments.get("session").and_then(Value::as_str).is_some_and(is_last);
         let call: T = serde_json::from_value(arguments.into())
             .map_err(|error| wrong(format!("An argument is wrong: {error}")))?;
 
         let (done, refreshed) = oneshot::channel();
-        if self.refresh.send(done).await.is_ok()
+        if self.refresh.send((T::AUDITS || names_last, done)).await.is_ok()
             && let Ok(Err(problem)) = refreshed.await
         {
             return Err(Error::new(axum::http::StatusCode::SERVICE_UNAVAILABLE, problem));

@@ -18,19 +18,22 @@ mod usage;
 
 use axum::{
     Router,
+    middleware::from_fn,
     response::{IntoResponse, Response},
     routing::get,
 };
 pub(crate) use layout::failure;
 use maud::Markup;
 
+use crate::new_history::before_page;
+
 /// On a person's own machine.
 pub(crate) fn routes() -> Router {
     reports()
-        .merge(audit::routes())
+        .merge(audit::routes().route_layer(from_fn(before_page)))
         .merge(crew::routes())
         .merge(diagnostics::routes())
-        .merge(files::routes())
+        .merge(files::routes().route_layer(from_fn(before_page)))
         .merge(library::routes())
         .merge(runs::routes())
         .merge(sharing::routes())
@@ -51,7 +54,7 @@ pub(crate) fn reports() -> Router {
         .route("/ui/sessions/{session}/header", get(replay::header_piece))
         .route("/ui/sessions/{session}/steps", get(replay::rows_piece))
         .route("/ui/sessions/{session}/steps/{step}", get(replay::detail_piece))
-        .merge(audit::reports())
+        .merge(audit::reports().route_layer(from_fn(before_page)))
         .merge(diagnostics::reports())
         .merge(files::reports())
 }

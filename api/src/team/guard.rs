@@ -163,6 +163,7 @@ pub(super) async fn identify(team: Serving, mut request: Request, next: Next) ->
         prices: Arc::clone(&options.prices),
         zone: options.zone,
         live,
+        import_now: None,
         locations: Vec::new(),
         is_demo: false,
         visitor: Some(Visitor { writer: team.hub.log_of(&caller), caller, grant }),

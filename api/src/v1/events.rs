@@ -41,6 +41,8 @@ struct Update {
     /// The sessions that changed since the last update; null if it may be any of them.
     #[schema(value_type = Option<Vec<Uuid>>)]
     sessions: Option<Vec<SessionId>>,
+    /// Whether anything was erased since the last update. Drop whatever you have kept, then.
+    erased: bool,
 }
 
 /// An update at once, and then one whenever something changes. Each has its position as its id,
@@ -69,10 +71,12 @@ pub(super) async fn follow(
                 }
                 _ => None,
             };
+            let erased =
+                position != seen && !server.store.last_erasure().await.is_ok_and(|at| at <= seen);
             let event = Event::default()
                 .id(position.to_string())
                 .retry(RECONNECT_AFTER)
-                .json_data(Update { live: now, sessions });
+                .json_data(Update { live: now, sessions, erased });
             Some((event, (server, live, position)))
         },
     );

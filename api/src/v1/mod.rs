@@ -22,6 +22,7 @@ use axum::{
     Json, Router,
     extract::DefaultBodyLimit,
     http::StatusCode,
+    middleware::from_fn,
     routing::{get, post},
 };
 pub(crate) use library::{Opener, Place};
@@ -31,7 +32,10 @@ use utoipa::{
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
 };
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    new_history::before_answer,
+};
 
 pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -59,11 +63,11 @@ struct Paged<T> {
 pub(crate) fn routes() -> Router {
     Router::new()
         .route("/events", post(append::append))
-        .merge(audit::changes())
-        .merge(custody::routes())
+        .merge(audit::changes().route_layer(from_fn(before_answer)))
+        .merge(custody::routes().route_layer(from_fn(before_answer)))
         .merge(diagnostics::routes())
-        .merge(erasure::routes())
-        .merge(files::routes())
+        .merge(erasure::routes().route_layer(from_fn(before_answer)))
+        .merge(files::routes().route_layer(from_fn(before_answer)))
         .merge(library::routes())
         .merge(runs::routes())
         .merge(crews::routes())
@@ -87,17 +91,17 @@ pub(crate) fn reports() -> Router {
         .route("/projects", get(reports::projects))
         .route("/status", get(events::status))
         .route("/events", get(events::follow))
-        .merge(audit::routes())
+        .merge(audit::routes().route_layer(from_fn(before_answer)))
         .merge(custody::reports())
         .merge(diagnostics::reports())
-        .merge(export::routes())
+        .merge(export::routes().route_layer(from_fn(before_answer)))
         .merge(files::reports())
         .merge(policy::routes())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 /// In a task of its own, so that a caller who leaves does not cut `work` short.
-async fn to_the_end<T: Send + 'static>(
+pub(crate) async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> Result<T> {
     tokio::spawn(work).await.map_err(|cause| Error::new(StatusCode::INTERNAL_SERVER_ERROR, cause))

@@ -76,6 +76,7 @@ pub(super) async fn change(
     Path(name): Path<String>,
     Json(changes): Json<Changes>,
 ) -> Result<Json<wire::Session>> {
+    server.try_to_pick_up_history().await;
     let id = params::session(&server, &name).await?;
     // The title first: it is the one change that can be refused, and then nothing is stored.
     let changes = [

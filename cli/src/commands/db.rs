@@ -35,22 +35,19 @@ pub async fn run(app: App, command: DbCommand) -> Result {
             let status = app.cluster().status()?;
             (describe(&status), serde_json::to_value(&status).unwrap_or(Value::Null))
         }
-        (DbCommand::Reclaim, _) => {
-            let database = app.open().await?;
-            annals_projections::catch_up(&database.store).await?;
-            let reclaimed = database.store.reclaim().await?;
-            match annals_api::custody::warning(reclaimed) {
-                Some(warning) if reclaimed == Reclaimed::HeldUp => {
-                    let again = app.command("db reclaim");
-                    return Err(Error::Failed(warning.replace("`annals db reclaim`", &again)));
-                }
-                warning => {
-                    let text =
-                        ["Rewrote the database's tables.", warning.unwrap_or_default()].join(" ");
-                    (text.trim_end().into(), json!({ "reclaimed": true, "warning": warning }))
-                }
+        (DbCommand::Reclaim, _) => match reclaim(&app).await? {
+            (false, warning) => {
+                let (warning, again) = (warning.unwrap_or_default(), app.command("db reclaim"));
+                return Err(Error::Failed(warning.replace("`annals db reclaim`", &again)));
             }
-        }
+            (true, warning) => {
+                let text = format!(
+                    "Rewrote the database's tables. {}",
+                    warning.as_deref().unwrap_or_default()
+                );
+                (text.trim_end().into(), json!({ "reclaimed": true, "warning": warning }))
+            }
+        },
         (DbCommand::Stop, _) => {
             let stopped = app.cluster().stop()? | app.clone().into_demo().cluster().stop()?;
             let text = if stopped {
@@ -98,6 +95,18 @@ pub async fn run(app: App, command: DbCommand) -> Result {
         (DbCommand::Watch, _) => return watch(),
     };
     app.say(&json, text)
+}
+
+/// Says whether erased text has left the files, and where it may still be.
+async fn reclaim(app: &App) -> Result<(bool, Option<String>)> {
+    let store = &app.connect().await?.store;
+    if !app.is_server() {
+        let erased = app.eraser(store)?.reclaim().await?;
+        return Ok((erased.reclaimed, erased.warning));
+    }
+    annals_projections::catch_up(store).await?;
+    let reclaimed = store.reclaim().await?;
+    Ok((reclaimed != Reclaimed::HeldUp, annals_api::custody::warning(reclaimed).map(Into::into)))
 }
 
 /// The detached process that stops an idle server. The server's starter sets its environment.

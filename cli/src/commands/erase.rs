@@ -2,19 +2,19 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use annals_api::custody::Erased;
-use annals_eventstore::Store;
+use annals_api::erasure::{Erased, ServerCopy};
+use annals_eventstore::{Erasure, Store};
 use annals_projections::{
     erasure::{self, Reach, SecretError},
     sessions,
 };
-use chrono::Utc;
 use clap::Args;
 
 use crate::{
     app::App,
     args::SESSION_HELP,
     error::{Error, Result},
+    stops::Stops,
     term::{
         format::{self, counted},
         style::{FAINT, PLAIN},
@@ -60,10 +60,7 @@ pub async fn forget(app: &App, store: &Store, Forget { session, yes }: &Forget) 
         }
         confirm()?;
     }
-    let erased = Erased::forgotten(
-        family,
-        erasure::forget(store, app.device()?, session.id, Utc::now()).await?,
-    );
+    let erased = erase(app, store, &Erasure::Session(session.id)).await?;
     let mut said = match erased.events {
         0 => format!("Session {name} was already forgotten."),
         events => format!("Forgot session {name}{with}: {} erased.", counted(events, "event")),
@@ -71,7 +68,7 @@ pub async fn forget(app: &App, store: &Store, Forget { session, yes }: &Forget) 
     for fork in &erased.forks {
         said += &format!("\nSession {} lost what it had inherited.", format::short_id(*fork));
     }
-    conclude(app, store, &said, &erased).await
+    report(app, &said, &erased)
 }
 
 pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -> Result {
@@ -93,8 +90,7 @@ pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -
         ));
         confirm()?;
     }
-    let erased =
-        Erased::redacted(erasure::redact(store, app.device()?, &pieces, Utc::now()).await?);
+    let erased = erase(app, store, &store.erasure_of(&pieces).await?).await?;
     let said = match erased.events {
         0 => "No event holds it, and it will be kept out from now on.".into(),
         events => {
@@ -102,7 +98,7 @@ pub async fn redact(app: &App, store: &Store, Redact { secret, yes }: &Redact) -
             format!("Erased it from {} of {sessions}.", counted(events, "event"))
         }
     };
-    conclude(app, store, &said, &erased).await
+    report(app, &said, &erased)
 }
 
 fn read_secret() -> Result<String> {
@@ -123,13 +119,50 @@ fn confirm() -> Result {
     crate::term::confirm(false, "It cannot be undone. Go ahead?", "nothing was erased")
 }
 
-/// Passes the erasure on to agents' memories and the team server, and says what was done.
-async fn conclude(app: &App, store: &Store, said: &str, erased: &Erased) -> Result {
-    let swept = annals_agents::memory::sweep(&app.paths, store).await;
-    super::team::pass_erasure_on(app, store).await;
-    let reported = report(app, said, erased);
-    swept?;
-    reported
+async fn erase(app: &App, store: &Store, erasure: &Erasure) -> Result<Erased> {
+    const LATER: &str = "The next annals command finishes the erasure";
+    let eraser = app.eraser(store)?;
+    let begun = eraser.begin(erasure).await?;
+    let mut stops = Stops::listen()?;
+    tokio::select! {
+        erased = begun.finish() => erased.map_err(|error| Error::Failed(format!("{error}. {LATER}"))),
+        () = stops.next() => Err(Error::Failed(format!("interrupted. {LATER}"))),
+    }
+}
+
+/// Finishes the erasures that were left unfinished. A failure is told, and stops no other command.
+pub async fn finish_leftovers(app: &App, store: &Store) {
+    let finished = async {
+        // Every command comes through here, and nearly always finds nothing.
+        if store.unfinished_erasures().await?.is_empty() {
+            return Ok(None);
+        }
+        Ok::<_, Error>(app.eraser(store)?.finish_leftovers().await?)
+    };
+    match finished.await {
+        Ok(erased) => erased.iter().for_each(tell_of_leftovers),
+        Err(Error::Failed(cause) | Error::Usage(cause)) => {
+            warn(format!("an erasure is not finished: {cause}"));
+        }
+        Err(_) => {}
+    }
+}
+
+pub fn tell_of_leftovers(erased: &Erased) {
+    tell(match erased.reclaimed {
+        true => "Finished an erasure that was begun earlier.",
+        false => "An erasure that was begun earlier is not finished.",
+    });
+    tell_what_remains(erased);
+}
+
+fn tell_what_remains(erased: &Erased) {
+    erased.warning.iter().for_each(warn);
+    match &erased.server {
+        Some(ServerCopy { erased: true, message }) => tell(message),
+        Some(ServerCopy { erased: false, message }) => warn(message),
+        None => {}
+    }
 }
 
 fn report(app: &App, said: &str, erased: &Erased) -> Result {
@@ -145,6 +178,6 @@ fn report(app: &App, said: &str, erased: &Erased) -> Result {
         out.line(FAINT, "Backups and exports made earlier are not changed.")?;
         out.finish()?;
     }
-    erased.warning.iter().for_each(warn);
+    tell_what_remains(erased);
     if erased.reclaimed { Ok(()) } else { Err(Error::FaultFound) }
 }

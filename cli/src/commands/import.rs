@@ -11,6 +11,7 @@ use annals_config::Settings;
 use annals_diagnostics::measured;
 use annals_eventstore::{ImportLock, Store};
 use annals_ingest::{Discovery, Places, Problem, Progress, Report};
+use annals_projections::sessions;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tokio::{
     runtime::Handle,
@@ -32,6 +33,7 @@ const AUTO_IMPORT_EVERY: Duration = Duration::from_secs(60);
 const MARKER_FILE: &str = "last-import";
 /// How far an import may run ahead of the read models.
 const BATCHES_AHEAD: usize = 4;
+const MAX_RESUMPTIONS: usize = 10;
 const PROBLEMS_SHOWN: usize = 20;
 /// Less than this is read before a bar could be.
 pub const BAR_FROM_BYTES: u64 = 4 << 20;
@@ -51,6 +53,14 @@ impl Sought {
             let discovery = Discovery::in_places(&places);
             (places, discovery)
         }))
+    }
+
+    /// The same again, if it is particular files. A search for all history goes out of date.
+    fn given(&self) -> Option<Self> {
+        match self {
+            Self::Given(discovery) => Some(Self::Given(discovery.clone())),
+            Self::Everywhere(_) => None,
+        }
     }
 }
 
@@ -73,18 +83,41 @@ pub async fn run(app: &App, paths: &[PathBuf]) -> Result {
 
 /// Picks up new history if that is due and nobody else is at it, and catches the read models up.
 pub async fn before_report(app: &App, store: &Store) -> Result {
-    let is_off = variable("ANNALS_AUTO_IMPORT")
-        .is_some_and(|value| ["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()));
     let last =
         fs::metadata(app.paths.home().join(MARKER_FILE)).and_then(|marker| marker.modified());
     let is_recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|age| age < AUTO_IMPORT_EVERY));
-    if !(app.is_demo || is_off || is_recent) {
+    if is_automatic(app) && !is_recent {
         match store.lock_import(app.device()?, || false).await? {
-            Some(lock) => warn(&import(app, store, &lock, Sought::everywhere(app)).await?),
+            Some(lock) => {
+                warn(&import_to_the_end(app, store, lock, Sought::everywhere(app)).await?)
+            }
             None => tell("An import is under way, so this may be incomplete."),
         }
     }
     Ok(annals_projections::catch_up(store).await?)
+}
+
+/// Picks up all new history, for a command that changes, erases, copies or audits the record.
+pub async fn before_change(app: &App, store: &Store) -> Result {
+    if is_automatic(app) {
+        let lock = store.await_import_lock(app.device()?).await?;
+        warn(&import_to_the_end(app, store, lock, Sought::everywhere(app)).await?);
+    }
+    Ok(annals_projections::catch_up(store).await?)
+}
+
+/// Before a report on `session`. `last` must mean the same session as it would to `forget`.
+pub async fn before_reading(app: &App, store: &Store, session: &str) -> Result {
+    match sessions::is_last(session) {
+        true => before_change(app, store).await,
+        false => before_report(app, store).await,
+    }
+}
+
+fn is_automatic(app: &App) -> bool {
+    let is_off = variable("ANNALS_AUTO_IMPORT")
+        .is_some_and(|value| ["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()));
+    !(app.is_demo || is_off)
 }
 
 pub async fn import_in_turn(app: &App, store: &Store, mut sought: Sought) -> Result<Report> {
@@ -97,8 +130,28 @@ pub async fn import_in_turn(app: &App, store: &Store, mut sought: Sought) -> Res
     let Some(lock) = store.lock_import(app.device()?, wait).await? else {
         return Ok(Report::default());
     };
-    if has_waited && matches!(sought, Sought::Everywhere(_)) {
-        sought = Sought::everywhere(app);
+    if has_waited {
+        sought = sought.given().unwrap_or_else(|| Sought::everywhere(app));
+    }
+    import_to_the_end(app, store, lock, sought).await
+}
+
+/// An import that is suspended loses its lock to whoever needs it, and carries on when resumed.
+async fn import_to_the_end(
+    app: &App,
+    store: &Store,
+    mut lock: ImportLock,
+    mut sought: Sought,
+) -> Result<Report> {
+    for _ in 0..MAX_RESUMPTIONS {
+        let again = sought.given();
+        match import(app, store, &lock, sought).await {
+            Err(_) if lock.confirm().await.is_err() => {}
+            imported => return imported,
+        }
+        lock = store.await_import_lock(lock.device()).await?;
+        tell("The import was disconnected, and carries on from where it was.");
+        sought = again.unwrap_or_else(|| Sought::everywhere(app));
     }
     import(app, store, &lock, sought).await
 }
@@ -110,7 +163,7 @@ async fn import(app: &App, store: &Store, lock: &ImportLock, sought: Sought) -> 
 }
 
 /// Imports what is `sought`, while the read models follow behind.
-async fn import_everywhere(
+pub async fn import_everywhere(
     app: &App,
     store: &Store,
     lock: &ImportLock,
@@ -223,6 +276,9 @@ pub fn warn(report: &Report) {
         tell(format_args!(
             "warning: {path} was shortened or edited. What it held before is kept, beside what it holds now."
         ));
+    }
+    for path in &report.forgotten_copies {
+        tell(format_args!("note: {path} is a copy of a forgotten session, and was left out."));
     }
     if !report.held.is_empty() {
         tell(format_args!(

@@ -33,9 +33,12 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
         zone: app.zone,
         masker: if given.reveal { Masker::Revealing } else { Masker::default() },
     };
-    let refresh = async || match import::before_report(app, store).await {
-        Err(Error::Failed(problem) | Error::Usage(problem)) => Err(problem),
-        _ => Ok(()),
+    let refresh = async |needs_all| {
+        let refreshed = match needs_all {
+            true => import::before_change(app, store).await,
+            false => import::before_report(app, store).await,
+        };
+        refreshed.or_else(Error::into_problem)
     };
     record.serve(refresh).await.map_err(Error::Failed)
 }

@@ -85,15 +85,21 @@ async fn on_own_store(output: OutputOptions, command: StoreCommand) -> Result {
 }
 
 async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
-    if !matches!(
-        command,
+    match &command {
         StoreCommand::Serve(_)
-            | StoreCommand::Mcp(_)
-            | StoreCommand::Diagnostics(_)
-            | StoreCommand::Verify { .. }
-            | StoreCommand::Rebuild { .. }
-    ) {
-        import::before_report(app, store).await?;
+        | StoreCommand::Mcp(_)
+        | StoreCommand::Diagnostics(_)
+        | StoreCommand::Verify { .. }
+        | StoreCommand::Rebuild { .. } => {}
+        StoreCommand::List(_) | StoreCommand::Usage(_) | StoreCommand::Projects(_) => {
+            import::before_report(app, store).await?;
+        }
+        StoreCommand::Show(show) => import::before_reading(app, store, &show.session).await?,
+        StoreCommand::Search(search) => {
+            let session = search.session.as_deref().unwrap_or_default();
+            import::before_reading(app, store, session).await?;
+        }
+        _ => import::before_change(app, store).await?,
     }
     match command {
         StoreCommand::Serve(serve) => serve::run(app, store, &serve).await,

@@ -103,6 +103,16 @@ impl Cluster {
         self
     }
 
+    /// The folder that holds its data, log and locks.
+    pub fn folder(&self) -> &Path {
+        self.layout.root()
+    }
+
+    /// Whether the database has been created.
+    pub fn has_data(&self) -> bool {
+        self.layout.data().exists()
+    }
+
     /// Returns a lease on the running server, creating and starting it first if need be.
     ///
     /// When it already runs, this costs a few system calls.

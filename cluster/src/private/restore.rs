@@ -20,6 +20,9 @@ use super::{Cluster, files, off_runtime, server};
 use crate::Error;
 use crate::error::{IoContext, with_causes};
 
+/// How the name of a database that was moved aside starts.
+const REPLACED: &str = "replaced-";
+
 /// What a restore did.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -57,6 +60,26 @@ impl Cluster {
         Ok(Restored { events, moved_aside })
     }
 
+    /// The databases that restores have moved aside in this home, the oldest first.
+    pub fn replaced(&self) -> Vec<Self> {
+        let entries = self.home.read_dir().into_iter().flatten().flatten();
+        let entries = entries.filter(|it| it.file_name().to_string_lossy().starts_with(REPLACED));
+        let mut homes = Vec::from_iter(entries.map(|entry| entry.path()));
+        homes.sort();
+        let aside = |home: PathBuf| Self { layout: Layout::in_home(&home), home, ..self.clone() };
+        homes.into_iter().map(aside).collect()
+    }
+
+    /// Removes what a restore that was killed had loaded, unless one is under way.
+    pub fn clear_interrupted_restore(&self) -> Result<(), Error> {
+        let staging = self.layout.restoring();
+        if staging.exists()? {
+            let _no_restore = Claim::shared(&self.layout)?;
+            Staging(staging).clear()?;
+        }
+        Ok(())
+    }
+
     fn load(&self, staging: &Layout, binaries: &Binaries, file: &Path) -> Result<u64, Error> {
         let open = || File::open(file).context("read", file);
         let bad = |reason| Error::BadBackup { file: file.to_owned(), reason };
@@ -83,7 +106,7 @@ impl Cluster {
             return Ok(None);
         }
         let now = DateTime::<Utc>::from(SystemTime::now());
-        let home = self.home.join(format!("replaced-{}", now.format("%Y%m%dT%H%M%S%.3fZ")));
+        let home = self.home.join(format!("{REPLACED}{}", now.format("%Y%m%dT%H%M%S%.3fZ")));
         let aside = Layout::in_home(&home);
         aside.create()?;
         files::sync_parent(&home)?;

@@ -63,6 +63,7 @@ impl Store {
         let Forgetting { sessions, inherited, echoes } = what;
         let mut client = self.client().await?;
         let db = client.transaction().await?;
+        lock.confirm().await?;
         commit::lock(&db, tenant).await?;
 
         let rows = db.query(DOOMED, &[&tenant, sessions, inherited, echoes]).await?;

@@ -4,6 +4,7 @@ mod forget;
 mod reclaim;
 mod redact;
 mod tombstones;
+mod unfinished;
 
 use annals_domain::{DeviceId, Event, StreamId, TenantId};
 pub use forget::{Forgetting, Forgotten};
@@ -12,6 +13,7 @@ pub use reclaim::Reclaimed;
 pub use redact::Redacted;
 pub(crate) use redact::stand_in;
 pub(crate) use tombstones::Buried;
+pub use unfinished::{Erasure, ErasureStage, UnfinishedErasure};
 
 use crate::{
     Result, Stream,

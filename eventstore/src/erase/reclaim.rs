@@ -28,15 +28,15 @@ impl Store {
     pub async fn reclaim(&self) -> Result<Reclaimed> {
         // Out of the pool, which must not inherit the timeout.
         let db = Client::take(self.client().await?);
-        if !old_snapshots_end(&db).await? {
+        if !self.old_snapshots_end(&db).await? {
             return Ok(Reclaimed::HeldUp);
         }
-        let tables = sql::tenants_tables(&db).await?.join(", ");
+        let rewrite = format!("vacuum (full) {}", sql::tenants_tables(&db).await?.join(", "));
         // Through a pooler, the setting would stay with a backend that others use next.
-        if !self.enclosure.as_ref().is_some_and(|it| it.may_be_pooled) {
+        if !self.may_be_pooled() {
             db.batch_execute(&format!("set lock_timeout = {}", PATIENCE.as_millis())).await?;
         }
-        match db.batch_execute(&format!("vacuum (full) {tables}")).await {
+        match self.with_blockers_watched(db.batch_execute(&rewrite)).await {
             Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
                 return Ok(Reclaimed::HeldUp);
             }
@@ -53,20 +53,35 @@ impl Store {
         db.batch_execute("checkpoint").await?;
         Ok(Reclaimed::Wholly)
     }
-}
 
-/// A rewrite carries over any row that some transaction can still see.
-async fn old_snapshots_end(db: &tokio_postgres::Client) -> Result<bool> {
-    let now: String =
-        db.query_typed_one("select pg_current_xact_id()::xid::text", &[]).await?.get(0);
-    let held = "select exists (select from pg_stat_activity
-        where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend'
-            and greatest(age(backend_xmin), age(backend_xid)) >= age($1::text::xid))";
-    for _ in 0..PATIENCE.as_millis() / POLL.as_millis() {
-        if !db.query_typed_one(held, &[(&now, Type::TEXT)]).await?.get::<_, bool>(0) {
-            return Ok(true);
+    /// A rewrite carries over any row that some transaction can still see, or keeps from being
+    /// removed by holding a table. One that has been open for long is not waited for, so that
+    /// trying again is quick.
+    async fn old_snapshots_end(&self, db: &tokio_postgres::Client) -> Result<bool> {
+        let now: String =
+            db.query_typed_one("select pg_current_xact_id()::xid::text", &[]).await?.get(0);
+        // Of autovacuum's work, which has no user, only analysis keeps rows.
+        let holders = "select coalesce(application_name, ''), coalesce(xact_start < now() - make_interval(secs => $2), false)
+            from pg_stat_activity a
+            where datname = current_database() and pid <> pg_backend_pid()
+                and (usesysid is not null or pid in (select pid from pg_stat_progress_analyze))
+                and (greatest(age(backend_xmin), age(backend_xid)) >= age($1::text::xid)
+                    or xact_start < now() - make_interval(secs => $2) and exists (
+                        select from pg_locks where pid = a.pid and relation = 'events'::regclass))";
+        let seconds = PATIENCE.as_secs_f64();
+        for _ in 0..PATIENCE.as_millis() / POLL.as_millis() {
+            let rows =
+                db.query_typed(holders, &[(&now, Type::TEXT), (&seconds, Type::FLOAT8)]).await?;
+            if rows.is_empty() {
+                return Ok(true);
+            }
+            for row in rows {
+                if !self.disconnect_if_suspended(db, row.get(0)).await? && row.get::<_, bool>(1) {
+                    return Ok(false);
+                }
+            }
+            tokio::time::sleep(POLL).await;
         }
-        tokio::time::sleep(POLL).await;
+        Ok(false)
     }
-    Ok(false)
 }

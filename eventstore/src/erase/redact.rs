@@ -48,22 +48,26 @@ struct Sweep<'a> {
 impl Store {
     /// Says what [`Store::redact`] would change.
     pub async fn find_secret(&self, device: DeviceId, pieces: &[String]) -> Result<Redacted> {
-        self.sweep(device, &notice(pieces, Timestamp::default()), None).await
+        let (key, marks) = marks(pieces);
+        self.sweep(device, &notice(key, marks, Timestamp::default()), None).await
     }
 
-    /// Erases each of `pieces` from every event, blob and original, and keeps it from being
-    /// stored again. That holds even if it is nowhere yet.
+    /// Erases the secret that `marks` recognise from every event, blob and original, and keeps it
+    /// from being stored again. That holds even if it is nowhere yet. Doing it again under the
+    /// same `key` changes nothing.
     pub async fn redact(
         &self,
         lock: &ImportLock,
-        pieces: &[String],
+        key: RecordKey,
+        marks: &[SecretMark],
         now: Timestamp,
     ) -> Result<Redacted> {
-        let known = self.tombstones().await?;
-        if pieces.iter().all(|piece| known.scrub_text(piece) != piece.as_str()) {
+        let done = "select from tombstones where tenant = $1 and kind = $2 and id = $3";
+        let values: sql::Values = &[&self.tenant(), &(Buried::Secret as i16), &key];
+        if marks.is_empty() || !sql::query(&self.client().await?, done, values).await?.is_empty() {
             return Ok(Redacted::default());
         }
-        self.sweep(lock.device(), &notice(pieces, now), Some(now)).await
+        self.redact_as_told(lock, &notice(key, marks.into(), now), now).await
     }
 
     /// Does the same for the secret that another log's [`Fact::SecretErased`] describes.
@@ -73,15 +77,16 @@ impl Store {
         notice: &Event,
         now: Timestamp,
     ) -> Result<Redacted> {
-        self.sweep(lock.device(), notice, Some(now)).await
+        self.sweep(lock.device(), notice, Some((lock, now))).await
     }
 
     async fn sweep(
         &self,
         device: DeviceId,
         notice: &Event,
-        erasing_at: Option<Timestamp>,
+        erasing: Option<(&ImportLock, Timestamp)>,
     ) -> Result<Redacted> {
+        let (lock, erasing_at) = erasing.unzip();
         let (tenant, mut secret) = (self.tenant(), Tombstones::default());
         if let Fact::SecretErased { marks } = &notice.fact {
             marks.iter().for_each(|mark| secret.add_secret(mark.clone()));
@@ -89,7 +94,8 @@ impl Store {
         let mut client = self.client().await?;
         let db = client.transaction().await?;
         let mut head = self.head_in(&db).await?;
-        if erasing_at.is_some() {
+        if let Some(lock) = lock {
+            lock.confirm().await?;
             head = commit::lock(&db, tenant).await?.head;
             let position = announce(&db, tenant, device, std::slice::from_ref(notice)).await?;
             let bury = "insert into tombstones values ($1, $2, $3, $4) on conflict do nothing";
@@ -111,10 +117,14 @@ impl Store {
     }
 }
 
-fn notice(pieces: &[String], now: Timestamp) -> Event {
+/// A new salt, which is also the key of the erasure, and the marks of `pieces` under it.
+pub(super) fn marks(pieces: &[String]) -> (RecordKey, Vec<SecretMark>) {
     let salt = Uuid::new_v4();
-    let marks = pieces.iter().flat_map(|piece| SecretMark::all(piece, salt)).collect();
-    Event::new(SessionId(Uuid::nil()), RecordKey(salt), now, Fact::SecretErased { marks })
+    (RecordKey(salt), pieces.iter().flat_map(|piece| SecretMark::all(piece, salt)).collect())
+}
+
+fn notice(key: RecordKey, marks: Vec<SecretMark>, now: Timestamp) -> Event {
+    Event::new(SessionId(Uuid::nil()), key, now, Fact::SecretErased { marks })
 }
 
 /// The event that has another's content less a secret.

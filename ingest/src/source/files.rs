@@ -18,6 +18,7 @@ impl<'a> Worker<'a> {
     ) -> Result<(), Stop> {
         let (mut pass, mut chunks, is_replaced) = self.take_up(history, file, seen)?;
         pass.surround(file.source.format.context(&file.path, &file::Disk));
+        self.identify(&mut pass, file, seen)?;
 
         let (position, mut scouting) = (AtomicU64::default(), None);
         let (mut scout, mut has_ended) = (pass.scout(&file.source)?, false);

@@ -3,6 +3,8 @@
 mod admit;
 mod conversations;
 mod files;
+mod identify;
+mod opening;
 mod pass;
 mod reread;
 
@@ -10,8 +12,9 @@ use std::{cmp::Reverse, io, sync::atomic::AtomicU64};
 
 use annals_domain::{DeviceId, SourceId};
 use annals_eventstore::{Bulk, Cursor, Revision, SeenFile, Store, Stream};
-use annals_sources::{DatabaseError, Layout, Source, StateError, formats};
+use annals_sources::{DatabaseError, Layout, Source, StateError, formats, identity};
 
+pub(crate) use self::identify::KnownSessions;
 use self::{conversations::Written, pass::Pass};
 use crate::{
     HistoryFile, Problem, Report,
@@ -43,6 +46,7 @@ pub(crate) struct Worker<'a> {
     pub runtime: &'a tokio::runtime::Handle,
     pub device: DeviceId,
     pub screen: &'a Screen,
+    pub known: &'a KnownSessions,
     pub bytes_read: &'a AtomicU64,
     /// Hands a batch to the writer, waiting while it is behind.
     pub send: &'a dyn Fn(Bulk) -> Result<(), Stop>,
@@ -171,8 +175,9 @@ impl Worker<'_> {
 
     /// Has `pass` give way to a fuller source of its conversation, and replace lesser ones.
     fn rank(&self, pass: &mut Pass, Source { format, name }: &Source) -> Result<(), Stop> {
+        let name = identity::aliases(&pass.reader.context).next().unwrap_or(name).to_owned();
         let streams = |formats: Vec<&str>| {
-            let sources = Vec::from_iter(formats.iter().map(|it| SourceId::derive(it, name)));
+            let sources = Vec::from_iter(formats.iter().map(|it| SourceId::derive(it, &name)));
             let revisions = match sources.is_empty() {
                 true => Vec::new(),
                 false => self.runtime.block_on(self.store.revisions(self.device, &sources))?,

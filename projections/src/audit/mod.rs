@@ -29,7 +29,7 @@ pub fn outcome_name(outcome: Outcome) -> &'static str {
     ["ok", "failed", "refused", "interrupted", "unknown"][stored(&OUTCOMES, outcome) as usize]
 }
 
-fn stored<T: PartialEq>(all: &[T], one: T) -> i16 {
+pub(crate) fn stored<T: PartialEq>(all: &[T], one: T) -> i16 {
     all.iter().position(|known| *known == one).unwrap_or_default() as i16
 }
 

@@ -15,4 +15,4 @@ pub use listing::{
 pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day};
 pub(crate) use projects::share_projects;
 pub use projects::{Project, projects};
-pub use query::{LookupError, Session, Status, cards, find, get};
+pub use query::{LookupError, Session, Status, cards, find, get, is_last};

@@ -2,7 +2,7 @@
 
 use annals_domain::{Relation, SessionId, Timestamp, curation::Marks, pricing::PriceTable, text};
 use annals_eventstore::{Error, Result, Store, sql};
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use tokio_postgres::Row;
 
@@ -132,13 +132,23 @@ pub async fn get(
     found.pop().ok_or_else(|| LookupError::Unknown(id.to_string()))
 }
 
+/// Whether `name` stands for the latest session, and so means another when new history comes.
+pub fn is_last(name: &str) -> bool {
+    name.trim().eq_ignore_ascii_case("last")
+}
+
 /// The session that `name` means: Annals' id, the vendor's, the start of either, or `last`.
 pub async fn find(store: &Store, name: &str) -> Result<SessionId, LookupError> {
     let (tenant, db, wanted) = (store.tenant(), store.client().await?, name.trim().to_lowercase());
-    let rows = if wanted == "last" {
-        let last = "select session, true, agent, title from sessions where tenant = $1
-            order by relation is not distinct from $2, updated_at desc, session limit 1";
-        sql::query(&db, last, &[&tenant, &(Relation::SubAgent as i16)]).await?
+    let rows = if is_last(name) {
+        // A time in the future is not believed, unless the clocks differ only a little and no file
+        // says when the session was written.
+        let last = "select session, true, agent, title from sessions s where tenant = $1
+            order by relation is not distinct from $2, case when updated_at <= $3 then updated_at else coalesce(
+                (select max(modified) from cursors c where c.tenant = $1 and c.session = s.session and modified <= $3),
+                case when updated_at <= $3 + interval '1 minute' then updated_at when started_at <= $3 then started_at end)
+            end desc nulls last, session limit 1";
+        sql::query(&db, last, &[&tenant, &(Relation::SubAgent as i16), &Utc::now()]).await?
     } else {
         let named = "select session, $2 in (session::text, lower(source_id)) exact, agent, title from sessions
             where tenant = $1 and $2 <> '' and (starts_with(session::text, $2) or starts_with(lower(source_id), $2))

@@ -157,16 +157,18 @@ impl Launch {
     }
 
     /// The id is the time and a digest of the repository's name. That keeps repositories apart,
-    /// yet is the same in a copy of the file on another machine.
+    /// yet is the same in a copy of the file on another machine. Under another name, the importer
+    /// recognises the launch by its content.
     fn start(&self, sink: &mut Sink) -> SessionId {
         let folder = sink.context("folder");
         let place = if folder.is_empty() { sink.origin.source_name } else { folder };
         let digest = sha256(Path::new(place).file_name().unwrap_or_default().as_encoded_bytes());
         let started = if self.started.is_empty() { "undated" } else { &self.started };
-        let source_id = format!("{started}-{digest:.6}");
+        let own = format!("{started}-{digest:.6}");
+        let source_id = sink.known_as(&own);
 
-        let mut described = Described::new(SessionId::derive(AGENT, &source_id, None));
-        described.start(AGENT, &source_id, self.banner.version.as_deref(), sink);
+        let mut described = Described::new(SessionId::derive(AGENT, source_id, None));
+        described.start(AGENT, source_id, self.banner.version.as_deref(), sink);
         if !folder.is_empty() {
             sink.describe(described.id, "", Fact::FolderEntered, Content::subject(folder));
         }

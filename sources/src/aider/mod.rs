@@ -9,7 +9,10 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use crate::{Context, Environment, Files, Format, Layout, Vendor, path::file_name, reader::open};
+use crate::{
+    Context, Environment, Files, Format, Layout, Vendor, identity::Identity, path::file_name,
+    reader::open,
+};
 
 const AGENT: &str = "aider";
 const FILE: &str = ".aider.chat.history.md";
@@ -28,6 +31,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 static HISTORY: Format = Format {
     name: "aider/history",
     layout: Layout::TextLines,
+    identity: Identity::TimeAndFolder,
     // Every repository's file has the same name.
     name_of: |path| {
         let is_markdown = file_name(path)?.to_ascii_lowercase().ends_with(".md");

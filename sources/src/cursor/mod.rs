@@ -16,6 +16,7 @@ use annals_domain::SessionId;
 
 use crate::{
     Context, Environment, Extractor, Files, Format, Layout, Vendor,
+    identity::Identity,
     json::Fields,
     path::{file_name, workspace_folder},
     reader::open,
@@ -60,6 +61,7 @@ static WORKSPACE: Format = Format {
 static TRANSCRIPT: Format = Format {
     name: "cursor/transcript",
     is_rewritten: true,
+    identity: Identity::FileName,
     yields_to: &["cursor/database"],
     name_of: |path| transcript_id(path, ".jsonl"),
     wrote: Some(|line| {
@@ -77,6 +79,7 @@ static TEXT: Format = Format {
     name: "cursor/text",
     layout: Layout::TextLines,
     is_rewritten: true,
+    identity: Identity::FileName,
     yields_to: &["cursor/database", "cursor/transcript"],
     name_of: |path| transcript_id(path, ".txt"),
     wrote: Some(|start| {

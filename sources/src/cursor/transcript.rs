@@ -164,7 +164,7 @@ impl Transcript {
 }
 
 fn vendor_id<'a>(sink: &Sink<'a>) -> &'a str {
-    sink.origin.source_name.trim_end_matches(".jsonl").trim_end_matches(".txt")
+    sink.known_as(sink.origin.source_name.trim_end_matches(".jsonl").trim_end_matches(".txt"))
 }
 
 /// What the person typed stands in tags, among what Cursor adds.

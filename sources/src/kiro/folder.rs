@@ -38,7 +38,7 @@ impl Parser for Messages {
         if BOOKKEEPING.contains(&kind) {
             return;
         }
-        let (root, file) = in_folder(sink.origin.source_name);
+        let (root, file) = in_folder(sink);
         let sub_agent = file.strip_suffix(".jsonl").filter(|name| *name != "messages");
         let id = SessionId::derive(AGENT, root, sub_agent);
         let session = self.session.get_or_insert_with(|| Described::new(id));
@@ -121,14 +121,16 @@ impl Parser for Details {
         if let Some(at) = json::time(details.get("createdAt")) {
             sink.date(at);
         }
-        let mut session = Described::new(session_id(in_folder(sink.origin.source_name).0));
+        let mut session = Described::new(session_id(in_folder(sink).0));
         let folders = FOLDER_LISTS.iter().flat_map(|list| details.get(*list).items());
         session.enter(folders.filter_map(Json::as_str).next().unwrap_or_default(), "", sink);
         super::title(&mut session, details.str("title"), sink);
     }
 }
 
-/// The session's folder and the file, which make up a source's name.
-fn in_folder(source_name: &str) -> (&str, &str) {
-    source_name.split_once('/').unwrap_or((source_name, ""))
+/// The session's id and the file's name. A source is named after its folder and its file.
+fn in_folder<'a>(sink: &Sink<'a>) -> (&'a str, &'a str) {
+    let name = sink.origin.source_name;
+    let (folder, file) = name.split_once('/').unwrap_or((name, ""));
+    (sink.known_as(folder), file)
 }

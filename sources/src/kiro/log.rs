@@ -36,7 +36,7 @@ impl Parser for Log {
             sink.date(at);
         }
         let name = sink.origin.source_name;
-        let name = name.strip_suffix(".jsonl").unwrap_or(name);
+        let name = sink.known_as(name.strip_suffix(".jsonl").unwrap_or(name));
         let session = self.session.get_or_insert_with(|| Described::new(session_id(name)));
         session.start(AGENT, name, None, sink);
 

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 use annals_domain::{Content, Fact, SessionId, TitleOrigin, TurnOutcome};
 
 use crate::{
-    Context, Environment, Extractor, Format, Layout, Vendor,
+    Context, Environment, Extractor, Format, Layout, Source, Vendor,
     described::Described,
+    identity::Identity,
     json::{self, Fields},
     path::{file_name, jsonl_name},
     reader::open,
@@ -60,6 +61,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static LOG: Format = Format {
     name: "kiro/log",
+    identity: Identity::FileName,
     folder_is_elsewhere: true,
     name_of: |path| jsonl_name(path).filter(|_| folder_name(path, 1) == "cli"),
     wrote: Some(|record| {
@@ -88,6 +90,7 @@ static LOG_DETAILS: Format = Format {
 
 static MESSAGES: Format = Format {
     name: "kiro/messages",
+    identity: Identity::FolderName(conversation_beside),
     folder_is_elsewhere: true,
     name_of: |path| match (jsonl_name(path)?.as_str(), folder_name(path, 1).as_str()) {
         (_, "sub-executions") => in_session(path, 2),
@@ -104,6 +107,7 @@ static MESSAGES: Format = Format {
 
 static MESSAGES_DETAILS: Format = Format {
     name: "kiro/messages-details",
+    identity: Identity::FolderName(conversation_beside),
     layout: Layout::Document,
     name_of: |path| in_session(path, 1).filter(|name| name.ends_with("/session.json")),
     wrote: Some(|file| {
@@ -197,6 +201,17 @@ fn with_suffix(path: &Path, suffix: &str) -> Option<String> {
 fn in_session(path: &Path, levels: usize) -> Option<String> {
     let session = Some(folder_name(path, levels)).filter(|name| !name.is_empty())?;
     Some(format!("{session}/{}", file_name(path)?))
+}
+
+/// The conversation in the session's folder that `path` is in.
+fn conversation_beside(path: &Path) -> Option<(PathBuf, Source)> {
+    let levels = match folder_name(path, 1).as_str() {
+        "sub-executions" => 2,
+        _ if path.ends_with("session.json") => 1,
+        _ => return None,
+    };
+    let conversation = path.ancestors().nth(levels)?.join("messages.jsonl");
+    MESSAGES.source(&conversation).map(|source| (conversation, source))
 }
 
 fn session_id(vendor_id: &str) -> SessionId {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Context, Environment, Extractor, Format, Layout, Vendor,
+    identity::Identity,
     json::Fields,
     path::{file_name, jsonl_name, workspace_folder},
     reader::open,
@@ -31,6 +32,7 @@ static TRANSCRIPT: Format = Format {
     name: "windsurf/transcript",
     // It is written anew after every response.
     is_rewritten: true,
+    identity: Identity::FileName,
     name_of: |path| jsonl_name(path).filter(|_| is_in(path, "transcripts")),
     wrote: Some(|record| {
         matches!(record.str("type"), "user_input" | "planner_response" | "code_action")

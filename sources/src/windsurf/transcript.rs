@@ -41,7 +41,7 @@ impl Parser for Transcript {
         let kind = record.str("type");
         let Some(step) = body(record) else { return sink.unknown(kind) };
         let name = sink.origin.source_name;
-        let name = name.strip_suffix(".jsonl").unwrap_or(name);
+        let name = sink.known_as(name.strip_suffix(".jsonl").unwrap_or(name));
         let id = SessionId::derive(AGENT, name, None);
         let session = self.session.get_or_insert_with(|| Described::new(id));
         session.start(AGENT, name, None, sink);

@@ -2,7 +2,7 @@
 
 use annals_config::Settings;
 use annals_domain::{DeviceId, SessionId, Timestamp};
-use annals_eventstore::{Batch, Mark, Reclaimed, Refusal, StreamHead, Wanted, sql};
+use annals_eventstore::{Batch, Mark, Refusal, StreamHead, Wanted, sql};
 use annals_projections::erasure;
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -130,7 +130,9 @@ impl Client {
     /// How sync stands.
     pub async fn progress(&self) -> Result<Progress> {
         let query = "select progress from sync_progress where tenant = $1 and person = $2";
-        let values: sql::Values = &[&self.store.tenant(), &super::account(&self.paths)?.person];
+        // Also after signing out, since the server keeps what it was sent.
+        let account = annals_config::team::load(&self.paths)?.ok_or(Error::NotSignedIn)?;
+        let values: sql::Values = &[&self.store.tenant(), &account.person];
         let rows = sql::query(&self.store.client().await?, query, values).await?;
         Ok(rows
             .first()
@@ -247,9 +249,7 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         let owed = store.owed_erasures().await?;
         if !owed.notices.is_empty() {
             erasure::honour(store, self.device, &owed, Utc::now()).await?;
-            if store.reclaim().await? != Reclaimed::HeldUp {
-                store.discharge(&owed).await?;
-            }
+            store.discharge(&owed).await?;
         }
         annals_projections::catch_up(store).await?;
         Ok(Log::Same)

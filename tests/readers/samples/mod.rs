@@ -116,7 +116,7 @@ const STARTED: &str = "2026-03-01T10:00:00.000Z";
 const FOLDER_URI: &str = "file:///home/dev/caf%C3%A9%20shop";
 
 pub struct Talk {
-    id: String,
+    pub id: String,
     pub turns: Vec<Turn>,
 }
 

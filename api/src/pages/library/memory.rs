@@ -7,6 +7,8 @@ use super::{frame, heading, project_field, recent_folders};
 use crate::{Shared, error::Result, format, unattended::remembered, v1::Opener};
 
 pub(super) async fn page(server: Shared, opener: Opener) -> Result<Markup> {
+    // A page that is told of an erasure can get here before the erasure does.
+    annals_agents::memory::sweep(&server.paths, &server.store).await?;
     let projects = recent_folders(&server).await?;
     let opened = opener.with(move |library| {
         let memory = Memory::of(&library.paths, &library.project);

@@ -68,7 +68,7 @@ pub async fn run(app: &App, given: Arguments) -> Result {
             may_queue: given.queue,
         },
         (_, Some(name)) => {
-            crate::commands::import::before_report(app, &database.store).await?;
+            crate::commands::import::before_change(app, &database.store).await?;
             Start::Fork { origin: sessions::find(&database.store, name).await?, step: given.step }
         }
         _ => Start::Afresh,

@@ -67,6 +67,9 @@ pub struct Trusting {
 pub async fn launched(app: &App, runs: &Runs, name: &str) -> Result<SessionId> {
     let store = &runs.host().store;
     runs.recover().await?;
+    if sessions::is_last(name) {
+        crate::commands::import::before_change(app, store).await?;
+    }
     let session = sessions::find(store, name).await?;
     match runs.state(session).await {
         Err(refusal @ RunError::ReadOnly) => {

@@ -35,6 +35,8 @@ struct Diagnosis {
     /// The vendors that have history here, and are set to delete it.
     retention: Vec<Retention>,
     store: Option<StoreFound>,
+    /// The erasures that were begun, and whose text may still be on disk.
+    unfinished_erasures: usize,
     #[serde(flatten)]
     files: Option<Survey>,
     prices_as_of: Option<NaiveDate>,
@@ -99,8 +101,12 @@ async fn examine(options: OutputOptions, diagnosis: &mut Diagnosis) -> Result {
     let prices = diagnosis.note(app.prices());
     diagnosis.prices_as_of = prices.as_ref().map(PriceTable::as_of);
 
-    let database = app.open().await?;
+    let database = app.connect().await?;
     let store = &database.store;
+    diagnosis.unfinished_erasures = store.unfinished_erasures().await?.len();
+    if diagnosis.unfinished_erasures > 0 {
+        diagnosis.faults.push("an erasure was begun and is not finished, so its text may still be on disk. `annals db reclaim` finishes it, or says what is in the way".into());
+    }
     annals_projections::catch_up(store).await?;
     let discovery = Discovery::in_places(&app.all_places(store).await?);
     diagnosis.files = Some(annals_ingest::survey(store, app.device()?, &discovery).await?);

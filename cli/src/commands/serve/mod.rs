@@ -1,12 +1,13 @@
 //! `annals serve`: the pages, and the two loops that keep them live.
 
+mod erasures;
 mod projector;
 mod recorder;
 
-use std::{io, net::Ipv4Addr, time::Duration};
+use std::{io, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use annals_api::{
-    Access, Machine, Server,
+    Access, ImportNow, Machine, Server,
     wire::{Import, Live},
 };
 use annals_diagnostics::Monitor;
@@ -14,8 +15,8 @@ use annals_eventstore::Store;
 use annals_ingest::{Places, Watcher};
 use tokio::{net::TcpListener, sync::watch};
 
-use self::{projector::project, recorder::record};
-use super::diagnostics;
+use self::{erasures::finish_erasures, projector::project, recorder::record};
+use super::{diagnostics, import};
 use crate::{
     app::{App, history_locations},
     args::Serve,
@@ -42,6 +43,7 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
     let (device, prices) = (app.device()?, app.prices()?.into());
     let monitor = diagnostics::monitor(app);
     app.settings.faults.iter().for_each(|fault| warn(&fault.message));
+    let eraser = app.eraser(store)?;
     let runs = super::agents::supervisor(app, store)?;
 
     app.say(&serde_json::json!({ "url": access.url() }), access.url())?;
@@ -60,13 +62,15 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         prices,
         zone,
         live: live.subscribe(),
+        import_now: (!is_demo).then(|| import_now(app, store)),
         locations,
         is_demo,
         visitor: None,
     };
     tokio::spawn(super::team::in_background(app.clone(), store.clone(), monitor.clone()));
     tokio::spawn(send_snapshots(app.clone(), store.clone(), monitor.clone(), live.subscribe()));
-    let machine = Machine { access, monitor: monitor.clone(), runs };
+    tokio::spawn(finish_erasures(eraser.clone()));
+    let machine = Machine { access, monitor: monitor.clone(), runs, eraser };
     let recorder =
         record(app.clone(), store.clone(), device, watcher, monitor.clone(), live.clone());
     let recording = tokio::spawn(recorder);
@@ -75,6 +79,21 @@ pub async fn run(app: &App, store: &Store, serve: &Serve) -> Result {
         Err(stopped) = recording => resume(stopped),
         never = project(app, store, &monitor, &live) => never,
     }
+}
+
+fn import_now(app: &App, store: &Store) -> ImportNow {
+    let (app, store) = (app.clone(), store.clone());
+    Arc::new(move || {
+        let (app, store) = (app.clone(), store.clone());
+        Box::pin(async move {
+            let imported = async {
+                let lock = store.await_import_lock(app.device()?).await?;
+                import::import_everywhere(&app, &store, &lock, import::Sought::everywhere(&app))
+                    .await
+            };
+            imported.await.map(|report| import::warn(&report)).or_else(Error::into_problem)
+        })
+    })
 }
 
 fn resume<T>(stopped: tokio::task::JoinError) -> T {

@@ -28,7 +28,7 @@ pub async fn project<Never>(
         pause = if was_well { RETRY_AFTER / 8 } else { MAX_RETRY_AFTER.min(pause * 2) };
         set(live, |live| &mut live.trouble, Some(error.to_string()));
         tokio::time::sleep(pause).await;
-        if let Err(Error::Failed(reason)) = app.open().await {
+        if let Err(Error::Failed(reason)) = app.connect().await {
             set(live, |live| &mut live.trouble, Some(reason));
         }
     }

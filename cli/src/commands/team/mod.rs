@@ -15,7 +15,6 @@ use annals_sync::{client::Client, wire::TeamQuery};
 pub use background::in_background;
 use clap::{Args, Subcommand};
 use serde::Serialize;
-pub use sync::pass_erasure_on;
 
 use crate::{
     app::App,
@@ -103,8 +102,11 @@ fn client(app: &App, store: &Store) -> Result<Client> {
 async fn with_client(app: &App, work: impl AsyncFnOnce(Client) -> Result) -> Result {
     annals_sync::client::account(&app.paths)?;
     let database = app.open().await?;
-    super::import::before_report(app, &database.store).await?;
-    work(client(app, &database.store)?).await
+    super::import::before_change(app, &database.store).await?;
+    let worked = work(client(app, &database.store)?).await;
+    // A sync may have brought erasures from other machines.
+    super::erase::finish_leftovers(app, &database.store).await;
+    worked
 }
 
 /// Prints `items` as JSON or in `table`, or says that there are `none`.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use annals_eventstore::Store;
 use annals_projections::sessions;
 use annals_sync::{
     client::{self, Client, Effort, Outgoing, Preview, Round, SecretsPreview, change_account},
@@ -159,29 +158,6 @@ async fn now(app: &App, client: &Client) -> Result {
         );
     }
     app.say(&round, text)
-}
-
-/// After `forget` or `redact`: takes the erasure to the server, or says that it has yet to go.
-pub async fn pass_erasure_on(app: &App, store: &Store) {
-    let Ok(Some(account)) = annals_config::team::load(&app.paths) else { return };
-    let Ok(client) = super::client(app, store) else { return };
-    let is_left = !account.syncs_history && client.progress().await.is_ok_and(|it| it.has_sent());
-    if is_left {
-        tell(format_args!(
-            "warning: sync is off, so the history on {} still has it. `annals sync on` erases it there too, and so does `annals sync off --erase`.",
-            account.server
-        ));
-    }
-    if !account.syncs_history && !account.organisations.values().any(|it| it.may_have_cards()) {
-        return;
-    }
-    match client.round(Effort::Sharing, |_| ()).await {
-        Ok(_) if is_left => tell("The erasure has reached what you share with teammates."),
-        Ok(_) => tell(format_args!("The erasure has reached {}.", account.server)),
-        Err(error) => tell(format_args!(
-            "warning: the erasure will reach the server with the next sync. Just now, {error}"
-        )),
-    }
 }
 
 async fn status(app: &App, client: &Client) -> Result {

@@ -120,6 +120,11 @@ impl<'a> Pass<'a> {
         Ok(scout)
     }
 
+    /// Whether it starts a revision, and does not carry one on.
+    pub fn is_new(&self) -> bool {
+        !self.is_stored
+    }
+
     /// Whether the stream has no events yet.
     pub fn is_first(&self) -> bool {
         self.version == 0
