@@ -1,12 +1,17 @@
 //! Each CLI's command line.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
-use annals_sources::{Environment, live::Dialect};
+use annals_domain::gate::Mode;
+use annals_sources::Environment;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::{
-    Gating,
+    Gating, Host, cursor_settings,
     plan::Plan,
     process::Probe,
     providers::{Variables, variable},
@@ -15,8 +20,10 @@ use crate::{
 
 /// A call may wait behind other questions, each for its full time, and it is the gate that gives up.
 const HOOK_SECONDS: u32 = 24 * 60 * 60;
-/// Left to itself, OpenCode asks about none of these.
-const OPENCODE_ASKS: &str = r#"{"bash":"ask","edit":"ask","webfetch":"ask"}"#;
+/// Left to itself, OpenCode asks about next to none of these.
+const OPENCODE_ASKS: &str = r#"{"bash":"ask","edit":"ask","read":"ask","webfetch":"ask"}"#;
+/// For a Kimi that is given a key, which it takes only together with a model.
+const KIMI_USUAL_MODEL: &str = "kimi-k3";
 
 pub(crate) struct Invocation {
     pub program: PathBuf,
@@ -24,10 +31,15 @@ pub(crate) struct Invocation {
     pub variables: Variables,
     /// What goes to standard input, unless ACP is spoken there.
     pub input: String,
-    pub dialect: Dialect,
     pub gating: Gating,
     /// The model, if it is to be chosen over ACP.
     pub model: Option<String>,
+    /// The ACP mode in which it asks for permission, whatever its own settings say.
+    pub asking_mode: Option<&'static str>,
+    /// Whether it is to read and write files through Annals, and so through the gate.
+    pub delegates_files: bool,
+    /// Settings that must last as long as it runs.
+    pub settings: Option<TempDir>,
 }
 
 /// `path` as one word of a shell's.
@@ -41,16 +53,18 @@ pub(crate) fn quoted(path: &Path) -> String {
 
 impl Invocation {
     /// `hook` is the shell command that puts a call to this run's gate.
-    pub async fn of(plan: &Plan, hook: &str, environment: &Environment) -> Self {
-        let Plan { agent, resume, choices, .. } = plan;
+    pub async fn of(plan: &Plan, hook: &str, host: &Host) -> io::Result<Self> {
+        let (Plan { agent, resume, choices, .. }, environment) = (plan, &host.environment);
         let mut it = Self {
             program: agent.locate(environment).unwrap_or_else(|| agent.program.clone().into()),
             arguments: Vec::new(),
             variables: plan.variables.clone(),
             input: plan.message(),
-            dialect: agent.dialect,
             gating: agent.gating,
             model: None,
+            asking_mode: None,
+            delegates_files: false,
+            settings: None,
         };
         let (resume, model) = (resume.as_deref(), choices.model.as_deref());
         match &agent.kind {
@@ -70,26 +84,18 @@ impl Invocation {
                     .option("--resume", resume);
             }
             Kind::Codex => {
-                it.codex(hook, environment).await;
+                it.codex(hook, plan.mode, environment).await?;
                 it.option("--model", model);
             }
-            Kind::Gemini => {
-                if it.offers("--acp").await {
-                    it.add(&["--acp"]);
-                } else {
-                    (it.dialect, it.gating) = (Dialect::Gemini, Gating::PreApproved);
-                    it.add(&["--output-format", "stream-json", "--yolo"])
-                        .option("--resume", resume);
-                }
-                it.option("--model", model);
-            }
+            Kind::Gemini => _ = it.add(&["--acp"]).option("--model", model),
             Kind::Cursor => {
                 let endpoint = it.variables.get("CURSOR_API_ENDPOINT").cloned().flatten();
-                it.add(&["agent", "--output-format", "stream-json", "--force", "--approve-mcps"]);
-                it.option("--endpoint", endpoint.as_deref())
-                    .option("--model", model)
-                    .option("--resume", resume);
-                it.prompt_as_argument();
+                it.option("--endpoint", endpoint.as_deref()).option("--model", model).add(&["acp"]);
+                if it.program.is_absolute() {
+                    let folder = it.settings.insert(cursor_settings::prepare(plan, host)?).path();
+                    let folder = Some(folder.to_string_lossy().into());
+                    it.variables.insert(cursor_settings::FOLDER_VARIABLE, folder);
+                }
             }
             Kind::Copilot => {
                 it.add(&["--acp", "--no-ask-user"]).option("--model", model);
@@ -102,16 +108,7 @@ impl Invocation {
                 }
                 it.add(&["acp"]).model = model.map(Into::into);
             }
-            Kind::Kimi => {
-                // Its predecessor of the same name needs this, and it does not know it.
-                if it.offers("--print").await {
-                    it.add(&["--print"]);
-                }
-                it.add(&["--output-format", "stream-json"])
-                    .option("--model", model)
-                    .option("--session", resume);
-                it.prompt_as_argument();
-            }
+            Kind::Kimi => it.kimi(model, environment),
             Kind::Defined => {}
             Kind::Custom(custom) => {
                 let words = custom
@@ -134,7 +131,7 @@ impl Invocation {
         if agent.kind == Kind::Codex {
             it.option("resume", resume).add(&["-"]);
         }
-        it
+        Ok(it)
     }
 
     fn add(&mut self, words: &[&str]) -> &mut Self {
@@ -145,16 +142,6 @@ impl Invocation {
     fn option(&mut self, name: &str, value: Option<&str>) -> &mut Self {
         self.arguments.extend(value.into_iter().flat_map(|value| [name.into(), value.into()]));
         self
-    }
-
-    fn prompt_as_argument(&mut self) {
-        let prompt = as_argument(std::mem::take(&mut self.input));
-        self.add(&["-p", &prompt]);
-    }
-
-    async fn offers(&self, option: &str) -> bool {
-        let has_it = |line: &str| line.split([' ', ',']).any(|word| word == option).then_some(());
-        Probe::new(&self.program, &["--help"]).find(has_it).await.is_some()
     }
 
     /// What a repository sets for one of OpenCode's agents outranks `OPENCODE_PERMISSION`.
@@ -170,8 +157,32 @@ impl Invocation {
         }
     }
 
-    async fn codex(&mut self, hook: &str, environment: &Environment) {
-        self.add(&["exec", "--json", "--skip-git-repo-check", "--sandbox", "workspace-write"]);
+    fn kimi(&mut self, model: Option<&str>, environment: &Environment) {
+        const KEY: &str = "KIMI_MODEL_API_KEY";
+        const URL: &str = "KIMI_MODEL_BASE_URL";
+        self.add(&["acp"]);
+        (self.asking_mode, self.delegates_files) = (Some("default"), true);
+        let inherited = |name| variable(environment, name).map(String::from);
+        let given = |name| self.variables.get(name).cloned().unwrap_or_else(|| inherited(name));
+        let home = inherited("KIMI_CODE_HOME").unwrap_or("~/.kimi-code".into());
+        let is_set_up = environment.expand(home).is_some_and(|it| it.join("config.toml").exists());
+        let usual = given("MOONSHOT_API_KEY").or(given("KIMI_API_KEY"));
+        let key = given(KEY).or(usual.filter(|_| !is_set_up || given(URL).is_some()));
+        if key.is_none() && given(URL).is_none() {
+            self.model = model.map(Into::into);
+            return;
+        }
+        // It reads a key and an address only for a model that is named in the same way.
+        let url = given(URL).or(given("MOONSHOT_BASE_URL"));
+        let model = model.map(Into::into).or(inherited("KIMI_MODEL_NAME"));
+        let model = model.or(Some(KIMI_USUAL_MODEL.into()));
+        self.variables.extend([(KEY, key), (URL, url), ("KIMI_MODEL_NAME", model)]);
+    }
+
+    async fn codex(&mut self, hook: &str, mode: Mode, environment: &Environment) -> io::Result<()> {
+        let may_write = matches!(mode, Mode::Build | Mode::Review);
+        let sandbox = if may_write { "workspace-write" } else { "read-only" };
+        self.add(&["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox]);
         // Codex reads neither of the variables that people set for OpenAI.
         let inherited = |name| variable(environment, name).map(String::from);
         let [base_url, key] = ["OPENAI_BASE_URL", "OPENAI_API_KEY"]
@@ -213,8 +224,15 @@ impl Invocation {
                 );
                 self.add(&["-c", &hooks, "-c", &trust]);
             }
-            None => self.gating = Gating::PreApproved,
+            // One that is not installed is reported when it is started.
+            None if !self.program.is_absolute() => {}
+            None => {
+                return Err(io::Error::other(
+                    "it did not take Annals' hook, so nothing could stop a call. Update it, and check that its hooks are on",
+                ));
+            }
         }
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod awake;
 mod choices;
+mod cursor_settings;
 mod engine;
 mod error;
 mod family;

@@ -33,7 +33,10 @@ pub const PROVIDERS: [Provider; 10] = [
     Provider { name: "cursor", variables: &["CURSOR_API_KEY"] },
     Provider { name: "kiro", variables: &["KIRO_API_KEY", "KIRO_ACCESS_TOKEN"] },
     Provider { name: "opencode", variables: &["OPENCODE_API_KEY"] },
-    Provider { name: "moonshot", variables: &["MOONSHOT_API_KEY", "KIMI_API_KEY"] },
+    Provider {
+        name: "moonshot",
+        variables: &["KIMI_MODEL_API_KEY", "MOONSHOT_API_KEY", "KIMI_API_KEY"],
+    },
     Provider { name: "openrouter", variables: &["OPENROUTER_API_KEY"] },
     Provider { name: "openai-compatible", variables: &[] },
 ];

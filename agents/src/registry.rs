@@ -76,8 +76,8 @@ const OPENCODE: &[Wiring] = &[
 ];
 const KIMI: &[Wiring] = &[Wiring::new(
     "moonshot",
-    &["MOONSHOT_API_KEY", "KIMI_API_KEY"],
-    &["MOONSHOT_BASE_URL", "KIMI_BASE_URL"],
+    &["KIMI_MODEL_API_KEY"],
+    &["KIMI_MODEL_BASE_URL", "KIMI_BASE_URL", "MOONSHOT_BASE_URL"],
 )];
 
 fn built_in() -> [Agent; 8] {
@@ -106,8 +106,6 @@ fn built_in() -> [Agent; 8] {
             ..Agent::new(Kind::Gemini, "gemini", "Gemini CLI", "gemini")
         },
         Agent {
-            gating: Gating::PreApproved,
-            dialect: Dialect::Cursor,
             install: "curl -fsS https://cursor.com/install | bash",
             uninstall: "rm -rf ~/.local/bin/cursor-agent ~/.local/share/cursor-agent",
             wirings: CURSOR,
@@ -132,9 +130,7 @@ fn built_in() -> [Agent; 8] {
             ..Agent::new(Kind::OpenCode, "opencode", "OpenCode", "opencode")
         },
         Agent {
-            gating: Gating::PreApproved,
-            dialect: Dialect::Kimi,
-            install: "curl -LsSf https://code.kimi.com/install.sh | bash",
+            install: "npm install -g @moonshot-ai/kimi-code",
             wirings: KIMI,
             ..Agent::new(Kind::Kimi, "kimi", "Kimi Code", "kimi")
         },

@@ -8,7 +8,10 @@ use std::{
 use annals_domain::paths::sensitivity;
 use serde_json::{Map, Value};
 
-use crate::Error;
+use crate::{
+    Error,
+    spelling::{self, Protective},
+};
 
 /// The largest such file. A model could not take in one much larger.
 pub const MAX_BYTES: u64 = 1 << 20;
@@ -129,6 +132,17 @@ impl<'a> Page<'a> {
     /// An error that names the file, and the line of `key`.
     pub fn error(&self, key: &str, problem: &str) -> Error {
         Error::invalid(self.path, self.line(key), format!("{key}: {problem}"))
+    }
+
+    /// Refuses any key that is not among `keys`, but was meant to be.
+    pub fn check_spelling(&self, keys: &[Protective]) -> Result<(), Error> {
+        let mut others = self.fields.keys().filter(|name| keys.iter().all(|it| it.key != *name));
+        match others.find_map(|name| Some((name, spelling::meant(name, keys)?))) {
+            Some((name, meant)) => {
+                Err(self.error(name, &format!("this has no effect. Did you mean `{meant}`?")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A value as text, unless it is missing or blank.

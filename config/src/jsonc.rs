@@ -40,6 +40,16 @@ pub fn read(path: &Path) -> Result<String, Error> {
     })
 }
 
+/// [`read`] for a `.jsonc` file that protects something, which people also save as `.json`.
+pub fn read_protective(path: &Path) -> Result<String, Error> {
+    let misnamed = path.with_extension("json");
+    if misnamed.is_file() {
+        let problem = format!("this file is not read; move what it says to {}", path.display());
+        return Err(Error::invalid(&misnamed, 1, problem));
+    }
+    read(path)
+}
+
 /// Held while `file` is read and written back, so that edits at the same time all count.
 pub fn lock(file: &Path) -> Result<File, Error> {
     let path = file.with_extension("lock");

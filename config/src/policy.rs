@@ -13,15 +13,20 @@ use annals_domain::policy::{Policy, Rule, Verdict};
 use crate::{
     Error, Paths,
     jsonc::{self, Document},
+    spelling::{self, Protective},
 };
 
 /// The list of built-in rules that are out of force.
 const REMOVED: &str = "removed";
+pub(crate) const DENY: Protective = Protective::new(
+    "deny",
+    "denied denyList denyRules block blocked blockList blockedCommands forbid forbidden disallow",
+);
 
 /// The default policy with the changes in [`Paths::policy_file`], if it exists.
 pub fn load_policy(paths: &Paths) -> Result<Policy, Error> {
     let file = paths.policy_file();
-    parse(&file, &jsonc::read(&file)?)
+    parse(&file, &jsonc::read_protective(&file)?)
 }
 
 fn parse(file: &Path, text: &str) -> Result<Policy, Error> {
@@ -29,7 +34,11 @@ fn parse(file: &Path, text: &str) -> Result<Policy, Error> {
     for list in document.fields()? {
         let verdict = Verdict::ALL.into_iter().find(|verdict| verdict.name() == list.name);
         if verdict.is_none() && list.name != REMOVED {
-            return Err(list.error(r#"unknown list; use "deny", "ask", "allow" or "removed""#));
+            let advice = spelling::meant(list.name, &[DENY, Protective::new("ask", "confirm")])
+                .map_or(r#"use "deny", "ask", "allow" or "removed""#.into(), |meant| {
+                    format!("did you mean `{meant}`?")
+                });
+            return Err(list.error(format_args!("unknown list; {advice}")));
         }
         for entry in list.one_or_many() {
             let text: String = entry.string("each command in quotes")?;

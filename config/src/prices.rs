@@ -11,6 +11,9 @@ use crate::{
 };
 
 const SHIPPED: &str = include_str!("../prices.jsonc");
+/// What `--model` has before a name. The built-in agent records the name alone.
+const PROVIDERS: [&str; 6] =
+    ["ollama/", "openai-compatible/", "openrouter/", "google/", "openai/", "anthropic/"];
 
 /// The shipped prices, extended and overridden by [`Paths::prices_file`] if it exists.
 pub fn load_prices(paths: &Paths) -> Result<PriceTable, Error> {
@@ -55,6 +58,7 @@ impl<'a> Sections<'a> {
     }
 
     fn add_to(self, table: &mut PriceTable) -> Result<(), Error> {
+        let names = Vec::from_iter(self.models.iter().chain(&self.aliases).map(|it| it.name));
         for model in self.models {
             let prices = model.one_or_many().into_iter().map(price).collect::<Result<_, _>>()?;
             table.set_prices(model.name, prices).map_err(|error| model.error(error))?;
@@ -62,6 +66,13 @@ impl<'a> Sections<'a> {
         for alias in self.aliases {
             let model: String = alias.string("the name of a priced model, in quotes")?;
             table.set_alias(alias.name, &model).map_err(|error| alias.error(error))?;
+        }
+        for name in names {
+            let bare = PROVIDERS.iter().find_map(|provider| name.strip_prefix(provider));
+            if let Some(bare) = bare.filter(|bare| table.name_of(bare).is_none()) {
+                // Only an empty name is refused, and no model has one.
+                let _ = table.set_alias(bare, name);
+            }
         }
         Ok(())
     }

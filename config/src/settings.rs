@@ -3,8 +3,11 @@
 mod catalogue;
 mod diagnostics;
 mod edit;
+mod protective;
 
 use std::path::{Path, PathBuf};
+
+use annals_domain::pasted;
 
 pub(crate) use self::edit::input;
 pub use self::{
@@ -80,13 +83,13 @@ impl Settings {
     /// Reads [`Paths::settings_file`]. A missing or empty file gives the defaults.
     pub fn load(paths: &Paths) -> Result<Self, Error> {
         let file = paths.settings_file();
-        Self::parse(&file, &jsonc::read(&file)?)
+        Self::parse(&file, &jsonc::read_protective(&file)?)
     }
 
     /// The same, with whatever is wrong among the faults, for a command that is to list it all.
     pub fn load_with_all_faults(paths: &Paths) -> Result<Self, Error> {
         let file = paths.settings_file();
-        Self::read(&file, &jsonc::read(&file)?, |_| true)
+        Self::read(&file, &jsonc::read_protective(&file)?, |_| true)
     }
 
     /// A fault that leaves in doubt what the person wants sent. Until it is mended, nothing is.
@@ -99,14 +102,14 @@ impl Settings {
         Self::read(file, text, |key| {
             DiagnosticsSettings::KEYS.contains(&key)
                 || MemorySettings::KEYS.contains(&key)
-                || privacy_key_meant_by(key).is_some()
+                || protective::privacy_key_meant_by(key).is_some()
         })
     }
 
     fn read(file: &Path, text: &str, may_be_wrong: fn(&str) -> bool) -> Result<Self, Error> {
         let mut settings = Self::default();
         for field in Document::parse(file, text)?.fields()? {
-            let key = privacy_key_meant_by(field.name).unwrap_or(field.name).to_owned();
+            let key = protective::privacy_key_meant_by(field.name).unwrap_or(field.name).to_owned();
             match settings.take(field) {
                 Ok(true) => {}
                 Ok(false) => settings.unknown_keys.push(key),
@@ -128,11 +131,13 @@ impl Settings {
             IDLE_MINUTES => self.idle_minutes = field.number("a whole number, 0 or more")?,
             TIMEZONE => self.timezone = Some(field.string(r#"a zone such as "Europe/Paris""#)?),
             EXTRA_FOLDERS => self.extra_folders = folders(field)?,
-            EXCLUDED_PROJECTS => self.excluded_projects = folders(field)?,
+            EXCLUDED_PROJECTS => {
+                self.excluded_projects = with_plain_spellings(folders(field)?);
+            }
             key if DiagnosticsSettings::KEYS.contains(&key) => self.diagnostics.take(field)?,
             key if MemorySettings::KEYS.contains(&key) => self.memory.take(field)?,
             _ if self.agents.take(field)? => {}
-            _ => return refuse_misspelling(field).and(refuse_nesting(field)).map(|()| false),
+            _ => return refuse_nesting(field).and(protective::check(field)).map(|()| false),
         }
         Ok(true)
     }
@@ -143,7 +148,7 @@ fn folders(list: Field) -> Result<Vec<PathBuf>, Error> {
     const EXPECTED: &str = r#"whole paths without patterns, such as ["~/work/client"]"#;
     let folder = |field: Field| {
         let path: String = field.string(EXPECTED)?;
-        let path = path.trim();
+        let path = path.trim_matches(|c: char| c.is_whitespace() || pasted::is_invisible(c));
         let is_whole = path.starts_with(['/', '\\']) || Path::new(path).starts_with("~");
         match (is_whole || path.get(1..2) == Some(":")) && !path.contains('*') {
             true => Ok(path.into()),
@@ -153,24 +158,13 @@ fn folders(list: Field) -> Result<Vec<PathBuf>, Error> {
     list.one_or_many().into_iter().filter(|field| !field.is_null()).map(folder).collect()
 }
 
-/// The privacy setting of which `key` is another spelling.
-fn privacy_key_meant_by(key: &str) -> Option<&'static str> {
-    let letters = key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    let endings = [
-        ("offline", OFFLINE_MODE),
-        ("offlinemode", OFFLINE_MODE),
-        ("diagnosticlevel", diagnostics::LEVEL),
-        ("diagnosticslevel", diagnostics::LEVEL),
-    ];
-    let found = endings.into_iter().find(|(ending, _)| letters.ends_with(ending));
-    found.map(|(_, meant)| meant).filter(|meant| *meant != key)
-}
-
-/// Passed over as unknown, such a key would have Annals send what the person meant to hold back.
-fn refuse_misspelling(field: Field) -> Result<(), Error> {
-    privacy_key_meant_by(field.name).map_or(Ok(()), |meant| {
-        Err(field.error(format_args!("this is not a setting. Did you mean `{meant}`?")))
-    })
+/// A path that was pasted from a document protects the folder that it looks like, too.
+pub(crate) fn with_plain_spellings(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    paths
+        .iter()
+        .flat_map(|path| pasted::readings(&path.to_string_lossy()))
+        .map(Into::into)
+        .collect()
 }
 
 /// Whoever writes `"privacy": { "offlineMode": true }` believes they are offline.
@@ -247,6 +241,7 @@ mod tests {
             ("privacy.offlinemode", true),
             ("offline_mode", true),
             ("privacy.offline", true),
+            ("privacy.oflineMode", true),
             ("diagnostics.level", false),
             ("privacy.diagnosticLevel", false),
         ] {
@@ -255,6 +250,37 @@ mod tests {
             assert!(settings.diagnostics_fault().unwrap().message.contains("Did you mean `priv"));
             assert_eq!(settings.offline_mode, is_offline, "{key}");
         }
+    }
+
+    #[test]
+    fn a_near_miss_of_a_protective_setting_is_an_error_that_names_it() {
+        for (line, meant) in [
+            (r#""import.excludeProjects": ["/a"]"#, EXCLUDED_PROJECTS),
+            (r#""import.excludedProject": "/a""#, EXCLUDED_PROJECTS),
+            (r#""Import.ExcludedProjects": ["/a"]"#, EXCLUDED_PROJECTS),
+            (r#""import.excluded_projects": ["/a"]"#, EXCLUDED_PROJECTS),
+            (r#""privacy.excludedProjects": ["/a"]"#, EXCLUDED_PROJECTS),
+            (r#""import.exclude": ["/a"]"#, EXCLUDED_PROJECTS),
+            (r#""import.excludedProjects\u200b ": ["/a"]"#, EXCLUDED_PROJECTS),
+            (r#""import": {"excludeProjects": ["/a"]}"#, EXCLUDED_PROJECTS),
+            (r#""agent.forbiddenPath": "/a""#, "agents.forbiddenPaths"),
+            (r#""agents": {"workspaceOnly": true}"#, "agents.workspaceOnly"),
+            (r#""agents.max_cost": 1"#, "agents.maxCost"),
+            (r#""deny": ["make"]"#, "annals policy"),
+        ] {
+            let message = parse(&format!("{{{line}}}")).unwrap_err();
+            assert!(message.contains(&format!("`{meant}`")), "{line}: {message}");
+        }
+        let others =
+            r#"{"import.extraFolder": "/a", "agents.maxTokens": 1, "later.key": {"a": 1}}"#;
+        assert_eq!(parse(others).unwrap().unknown_keys.len(), 3);
+    }
+
+    #[test]
+    fn forbidden_paths_add_to_the_usual_ones_however_they_were_pasted() {
+        let settings = parse("{\"agents.forbiddenPaths\": \"\u{202a}~/My\u{a0}Vault\"}").unwrap();
+        let expected = ["~/.ssh", "~/.aws", "~/My Vault", "~/My\u{a0}Vault"].map(PathBuf::from);
+        assert_eq!(settings.agents.forbidden_paths, expected);
     }
 
     #[test]

@@ -76,6 +76,10 @@ pub fn is_device(path: &str) -> bool {
     name.is_some_and(|name| !name.contains('/') && name != "..")
 }
 
+const START_UP: &str = "shell start-up";
+const GIT_SETTINGS: &str = "git hooks and settings";
+const AGENT_SETTINGS: &str = "agent permissions";
+
 /// What is at stake, and the paths for which it is. A pattern with a leading `/` is a whole name
 /// or several, anywhere in the path; one without is the end of a file's name.
 const SENSITIVE: &[(&str, &[&str])] = &[
@@ -120,10 +124,10 @@ const SENSITIVE: &[(&str, &[&str])] = &[
     ),
     ("system accounts", &["/etc/passwd", "/etc/shadow", "/etc/sudoers", "/etc/sudoers.d"]),
     ("shell history", &["/.bash_history", "/.zsh_history", "/.psql_history"]),
-    ("shell start-up", &["/.bashrc", "/.bash_profile", "/.profile", "/.zshrc", "/.zshenv"]),
-    ("git hooks and settings", &["/.git/hooks", "/.git/config", "/.gitconfig"]),
+    (START_UP, &["/.bashrc", "/.bash_profile", "/.profile", "/.zshrc", "/.zshenv", "/.zprofile"]),
+    (GIT_SETTINGS, &["/.git/hooks", "/.git/config", "/.gitconfig"]),
     (
-        "agent permissions",
+        AGENT_SETTINGS,
         &[
             "/.claude/settings.json",
             "/.claude/settings.local.json",
@@ -131,6 +135,53 @@ const SENSITIVE: &[(&str, &[&str])] = &[
             "/.gemini/settings.json",
             "/.mcp.json",
             "/.annals",
+        ],
+    ),
+];
+
+/// Files that anyone may read, but whose content git or an agent later runs or obeys.
+const SENSITIVE_TO_CHANGE: &[(&str, &[&str])] = &[
+    (
+        GIT_SETTINGS,
+        &[
+            "/.git/modules",
+            "/.git/worktrees",
+            "/.git/commondir",
+            "/.git/config.worktree",
+            "/.git/info/attributes",
+            "/.config/git",
+            "/.githooks",
+            "/.husky",
+        ],
+    ),
+    (
+        AGENT_SETTINGS,
+        &[
+            "/.claude.json",
+            "/.claude/agents",
+            "/.claude/hooks",
+            "/.codex/hooks.json",
+            "/.codex/rules",
+            "/.copilot",
+            "/.cursor/cli.json",
+            "/.cursor/cli-config.json",
+            "/.cursor/hooks",
+            "/.cursor/hooks.json",
+            "/.cursor/mcp.json",
+            "/.cursor/permissions.json",
+            "/.cursor/sandbox.json",
+            "/.gemini/policies",
+            "/.github/hooks",
+            "/.kimi-code/config.toml",
+            "/.kimi-code/local.toml",
+            "/.kimi-code/mcp.json",
+            "/.kiro/agents",
+            "/.kiro/hooks",
+            "/.kiro/settings",
+            "/.config/opencode",
+            "/.opencode",
+            "/opencode.json",
+            "/opencode.jsonc",
         ],
     ),
 ];
@@ -166,6 +217,42 @@ pub fn sensitivity(path: &str) -> Option<&'static str> {
     listed
         .map(|(why, _)| *why)
         .or_else(|| crate::credentials::is_store(path).then_some("credentials"))
+}
+
+/// The same for writing or removing `path`, which more files are sensitive to.
+pub fn sensitivity_to_change(path: &str) -> Option<&'static str> {
+    sensitivity(path).or_else(|| {
+        let path = format!("/{}/", path.to_ascii_lowercase());
+        let name = path.rsplit('/').nth(1).unwrap_or_default();
+        // Replacing a folder replaces the settings in it.
+        let is_replaced = |pattern: &str| {
+            pattern.split('/').nth(1) == Some(name) && ![".config", ".github"].contains(&name)
+        };
+        let matches =
+            |pattern: &&str| path.contains(&format!("{pattern}/")) || is_replaced(pattern);
+        let found = SENSITIVE_TO_CHANGE.iter().find(|(_, it)| it.iter().any(matches));
+        found.map(|(why, _)| *why)
+    })
+}
+
+/// Whether `path` is sensitive for the secrets that it holds, and not as a program's settings.
+pub fn holds_secrets(path: &str) -> bool {
+    sensitivity(path).is_some_and(|why| ![START_UP, GIT_SETTINGS, AGENT_SETTINGS].contains(&why))
+}
+
+/// The sensitive files as globs, for a program that takes its rules in advance.
+pub fn sensitive_globs(to_change: bool) -> Vec<String> {
+    let lists = SENSITIVE.iter().chain(SENSITIVE_TO_CHANGE.iter().filter(|_| to_change));
+    let patterns = lists.flat_map(|(_, patterns)| *patterns);
+    let globs = patterns.chain(&[".env", "/.env.*", "/.envrc"]).flat_map(|pattern| {
+        match pattern.starts_with('/') {
+            true => vec![format!("**{pattern}"), format!("**{pattern}/**")],
+            false => vec![format!("**/*{pattern}")],
+        }
+    });
+    let stores = crate::credentials::stores().filter(|store| !store.is_settings);
+    let stores = stores.map(|store| store.path.trim_start_matches('/'));
+    globs.chain(stores.flat_map(|path| [format!("**/{path}"), format!("**/{path}/**")])).collect()
 }
 
 #[cfg(test)]

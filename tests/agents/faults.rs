@@ -45,7 +45,7 @@ fn a_faulty_child_is_a_failed_session_with_the_reason_and_no_process_left() {
     script(&home, "hangs", [forever]);
     home.run("run -a kiro --timeout 1s hangs").exits(1).prints("time limit of 1 s");
     home.configure(r#""agents.silenceSeconds": 1, "agents.custom": {"gone": "no-such-agent"}"#);
-    home.run("run -a codex hangs").exits(1).prints("reported nothing for 1 s");
+    home.run("run -a claude-code hangs").exits(1).prints("reported nothing for 1 s");
     home.configure(r#""agents.custom": {"gone": "no-such-agent"}"#);
     home.run("run -a gone hello").exits(1).prints("`no-such-agent` was not found");
     let listed = home.json("list");

@@ -115,3 +115,91 @@ fn a_call_that_the_cli_kept_from_the_gate_is_pointed_out() {
         .says("no policy or rule can stop")
         .never_mentions("without asking");
 }
+
+/// How Annals answered the requests of the script `name`.
+fn answers(home: &Home, name: &str) -> Vec<Value> {
+    let lines = fs::read_to_string(home.path(&format!("scripts/{name}.answers"))).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn cursor_is_made_to_ask_and_its_own_requests_are_answered() {
+    let home = equipped();
+    let own = r#"{"approvalMode": "unrestricted", "permissions": {"allow": ["Shell(rm)"], "deny": ["Shell(dd)"]}}"#;
+    home.write(".cursor/cli-config.json", own);
+    let request = |method: &str, params| json!({"request": method, "params": params});
+    script(
+        &home,
+        "plan",
+        [
+            request(
+                "cursor/ask_question",
+                json!({"questions": [{"id": "q", "prompt": "Which cart?"}]}),
+            ),
+            request("cursor/create_plan", json!({"plan": "1. Mend the cart"})),
+            request("cursor/update_todos", json!({"todos": []})),
+            json!({"sh": "touch $CURSOR_CONFIG_DIR/acp-sessions/kept"}),
+        ],
+    );
+    home.ok("run -a cursor plan").prints("Which cart?").prints("1. Mend the cart");
+    let answers = answers(&home, "plan");
+    let outcomes = [0, 1].map(|index| &answers[index]["result"]["outcome"]["outcome"]);
+    assert_eq!(
+        (outcomes, &answers[2]["error"]["code"]),
+        ([&json!("skipped"), &json!("rejected")], &json!(-32601))
+    );
+
+    let settings = started(&home, "plan")["settings"].take();
+    assert_eq!(
+        (&settings["approvalMode"], &settings["permissions"]["allow"]),
+        (&json!("allowlist"), &json!([]))
+    );
+    let denies = |settings: &Value, rule: &str| {
+        settings["permissions"]["deny"].as_array().unwrap().contains(&json!(rule))
+    };
+    for rule in [
+        "Shell(dd)",
+        "Read(**/*.env)",
+        "Write(**/.git/hooks/**)",
+        &format!("Read({}/**)", home.path(".ssh")),
+    ] {
+        assert!(denies(&settings, rule), "{rule}");
+    }
+    assert!(!denies(&settings, "Write(**)"));
+    home.ok("run --resume last --mode ask plan");
+    assert!(denies(&started(&home, "plan")["settings"], "Write(**)"));
+    assert_eq!(fs::read_to_string(home.path(".cursor/cli-config.json")).unwrap(), own);
+    assert!(fs::exists(home.path(".cursor/acp-sessions/kept")).unwrap());
+}
+
+#[test]
+fn a_file_that_an_agent_wants_read_or_written_goes_through_the_gate() {
+    let home = equipped();
+    home.write(".env", "KEY=1");
+    let read = |file| json!({"request": "fs/read_text_file", "params": {"path": home.path(file)}});
+    let write = |file| json!({"request": "fs/write_text_file", "params": {"path": home.path(file), "content": "Hi"}});
+    let work = [write("a.txt"), read("a.txt"), read("none"), read(".env"), write(".git/hooks/x")];
+    script(&home, "files", work.into_iter().chain([json!({"say": "Done"})]));
+    home.ok("run -a kimi files");
+    let answers = answers(&home, "files");
+    assert_eq!(
+        (&answers[1]["result"]["content"], &answers[2]["error"]["code"]),
+        (&json!("Hi"), &json!(-32002))
+    );
+    for answer in &answers[3..] {
+        assert!(answer["error"]["message"].as_str().unwrap().contains("is sensitive"), "{answer}");
+    }
+    assert!(!fs::exists(home.path(".git")).unwrap());
+    assert_eq!(started(&home, "files")["heard"][2][0], "session/set_mode");
+}
+
+#[test]
+fn no_built_in_cli_falls_back_to_running_without_the_gate() {
+    let home = equipped();
+    script(&home, "go", [json!({"call": "cat .env"}), json!({"say": "Done"})]);
+    home.run("run -a codex go").exits(1).prints("did not take Annals' hook");
+    assert_eq!(decisions(&home.ok("run --json -a gemini go")), ["false by rule"]);
+    home.configure(r#""agents.maxCost": 1"#);
+    home.run("run -a kimi go").exits(1).says("reports no tokens");
+    home.run("run -a gemini --model homebrew go").exits(1).says("no price is known");
+}

@@ -40,7 +40,7 @@ fn the_list_says_what_is_installed_and_a_run_needs_a_clear_choice() {
     let home = equipped();
     assert_has(
         &home.json("agents")[7],
-        json!({"name": "kimi", "version": "1.2.3", "installed_via": "standalone", "gating": "pre_approved"}),
+        json!({"name": "kimi", "version": "1.2.3", "installed_via": "standalone", "gating": "acp"}),
     );
     home.configure(r#""agents.custom": {"goose": ["env", "goose", "acp"]}"#);
     assert_has(
@@ -61,31 +61,13 @@ fn the_list_says_what_is_installed_and_a_run_needs_a_clear_choice() {
 #[test]
 fn cursor_kimi_and_kiro_are_launched_and_resumed() {
     let home = equipped();
-    let shell = |subtype, result| {
-        let call = json!({"shellToolCall": {"args": {"command": "make"}, "result": result}});
-        json!({"print": {"type": "tool_call", "subtype": subtype, "call_id": "c", "tool_call": call}})
-    };
-    let failure = json!({"failure": {"exitCode": 2, "stdout": "", "stderr": "No rule"}});
-    script(
-        &home,
-        "cursor",
-        claude("chat-1", [shell("started", Value::Null), shell("completed", failure)]),
-    );
-    let call =
-        json!({"id": "c", "function": {"name": "Bash", "arguments": r#"{"command":"make"}"#}});
-    script(&home, "kimi", [
-        json!({"role": "assistant", "content": [{"type": "think", "think": "Hm"}], "tool_calls": [call]}),
-        json!({"role": "tool", "tool_call_id": "c", "content": "<system>ERROR: 2</system>"}),
-        json!({"role": "assistant", "content": "Done"}),
-        json!({"role": "meta", "type": "session.resume_hint", "session_id": "kimi-1"}),
-    ].map(|line| json!({"print": line})));
-    script(&home, "kiro", [json!({"call": "make"}), json!({"say": "Do"}), json!({"say": "ne"})]);
-
-    for (agent, outcome) in [("cursor", "failed"), ("kimi", "failed"), ("kiro", "ok")] {
+    let agents = ["cursor", "kimi", "kiro"];
+    for agent in agents {
+        let calls = [json!({"call": "make"}), json!({"call": "sudo make"})];
+        script(&home, agent, calls.into_iter().chain([json!({"say": "Do"}), json!({"say": "ne"})]));
         let first = home
             .ok(format!("run -a {agent} --model big --mode plan --add-dir scripts {agent} first"));
-        let first = first.prints("make").prints("Done").says("takes no extra folders");
-        assert_eq!(first.stderr.contains("approved beforehand"), agent != "kiro", "{first}");
+        first.prints("Done").says("takes no extra folders").never_mentions("approved beforehand");
         assert!(started(&home, agent)["message"].as_str().unwrap().contains("plan mode"));
         home.ok(format!("run --resume last {agent} again"));
         let steps = steps(&home, "last");
@@ -93,14 +75,10 @@ fn cursor_kimi_and_kiro_are_launched_and_resumed() {
             of_kind(&steps, "prompt_submitted", "text"),
             [format!("{agent} first"), format!("{agent} again")]
         );
-        assert_eq!(of_kind(&steps, "tool_finished", "outcome"), [outcome; 2]);
+        assert_eq!(of_kind(&steps, "tool_finished", "outcome"), ["ok", "refused", "ok", "refused"]);
         assert_eq!(of_kind(&steps, "assistant_spoke", "text"), ["Done"; 2]);
     }
-    assert!(
-        words(&home, "cursor")
-            .contains("--force --approve-mcps --model big --resume chat-1 -p cursor again")
-    );
-    assert!(words(&home, "kimi").contains("--model big --session kimi-1 -p kimi again"));
+    assert_eq!(agents.map(|agent| words(&home, agent)), ["--model big acp", "acp", "acp"]);
     let heard = json!([
         ["initialize", null],
         ["session/load", null],
@@ -114,7 +92,7 @@ fn cursor_kimi_and_kiro_are_launched_and_resumed() {
     let result = events(&home.ok("run --json kiro")).pop().unwrap();
     assert_has(
         &result["session"],
-        json!({"agent": "mine", "status": "completed", "tool_calls": 1}),
+        json!({"agent": "mine", "status": "completed", "tool_calls": 2}),
     );
 }
 

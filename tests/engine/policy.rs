@@ -158,3 +158,72 @@ fn an_agent_cannot_loosen_its_own_policy() {
     );
     assert!(read(&home, "shop/.claude/agents/clerk.md.rejected").ends_with("more\n"));
 }
+
+#[test]
+fn a_file_is_treated_alike_whichever_tool_names_it() {
+    let home = shop();
+    for file in
+        ["shop/.env", ".npmrc", "shop/notes.txt", "shop/shared/vars", ".ssh/id_rsa", "vault/gold"]
+    {
+        home.write(file, "hidden words");
+    }
+    for (link, target) in [("alias", ".env"), ("other", "notes.txt"), (".env.local", "shared/vars")]
+    {
+        std::os::unix::fs::symlink(target, home.path(&format!("shop/{link}"))).unwrap();
+    }
+    home.configure(r#""agents.forbiddenPaths": ["~/vault"]"#);
+    home.ok(["policy", "add", "deny", "cat\u{a0}notes.txt"]);
+    let read = |path| ("read_file", json!({"path": path}));
+    let command = |line| ("run_shell", json!({"command": line}));
+    let model = Model::playing([calls([
+        command("cat ~/.npmrc"),
+        command("cat ali*"),
+        command("grep -r words . --exclude=notes.txt"),
+        read(".env.local"),
+        command("printf x > .git/hooks/pre-commit"),
+        command("git config core.fsmonitor ./x"),
+        command("cd shared && head ../oth?r"),
+        read("other"),
+        read("~/.ssh/id_rsa"),
+        read("~/vault/gold"),
+        ("grep", json!({"pattern": "words", "glob": "*.txt"})),
+        command("cat *.py"),
+    ])]);
+    run(&home, &model, "", "Go").exits(0);
+    let told = Vec::from_iter(model.last().results().into_iter().map(String::from));
+    assert_eq!(verdicts(&told), "??????nnnnyy", "{told:#?}");
+    assert_eq!(model.last().mentions("hidden words"), 0);
+    assert_eq!(home.json(["policy", "check", "head ./notes.txt"])["verdict"], "deny");
+}
+
+#[test]
+fn wingman_changes_nothing_and_a_misspelt_restriction_stops_the_action() {
+    let home = shop();
+    define(&home, [json!({"id": "mate", "executionMode": "wingman"})]);
+    let write = call("write_file", json!({"path": "new.txt", "content": ""}));
+    assert_eq!(verdicts(&results(&home, "--agent mate", [write])), "-");
+
+    let model = Model::playing([]);
+    for (file, text, meant) in [
+        (".annals/builtin-overrides.json", r#"{"builtin:sde": {"readOnly": true}}"#, "autonomy`"),
+        ("shop/.annals/permissions.json", r#"{"permissions": {"deny": ["run_shell"]}}"#, "`deny`"),
+        ("shop/.annals/permissions.json", r#"{"deny": ["run_shel(make *)"]}"#, "`run_shell`"),
+        (".annals/policy.jsonc", r#"{"Denied": ["make"]}"#, "`deny`"),
+        (".annals/policy.json", r#"{"deny": ["make"]}"#, "policy.jsonc"),
+        (
+            ".annals/keys.json",
+            r#"{"a": {"provider": "openai", "key": "k", "base_url": "x"}}"#,
+            "`baseUrl`",
+        ),
+    ] {
+        home.write(file, text);
+        run(&home, &model, "", "Go").exits(1).says(meant);
+        fs::remove_file(home.path(file)).unwrap();
+    }
+    assert!(model.asked().is_empty());
+
+    home.configure(r#""import.excludeProjects": ["~/client"]"#);
+    home.run("import").exits(1).says("Did you mean `import.excludedProjects`?");
+    home.ok("settings unset import.excludeProjects");
+    home.ok("import");
+}

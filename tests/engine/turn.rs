@@ -77,12 +77,49 @@ fn a_turn_stops_at_its_limits_of_responses_cost_and_time() {
         .exits(1)
         .prints("cost limit of $0.01");
     assert_eq!(model.asked().len(), 22);
-    run(&home, &Model::playing([]), "--max-cost 1", "Go")
-        .exits(0)
-        .prints("No price is known for local");
     run(&home, &Model::playing([shell("sleep 600")]), "--timeout 1", "Go")
         .exits(1)
         .prints("ran out of time");
+}
+
+#[test]
+fn a_cost_limit_refuses_a_model_without_a_price_until_it_is_given_one() {
+    let home = shop();
+    define(
+        &home,
+        [
+            json!({"id": "falling", "reliability": {"fallbackModels": ["claude-homebrew"]}}),
+            json!({"id": "summing", "sessionModel": {"compaction": {"model": "claude-homebrew"}}}),
+            json!({"id": "cheap", "selectedModelId": "claude-homebrew"}),
+            json!({"id": "boss", "subAgents": [{"agentId": "cheap"}]}),
+        ],
+    );
+    let (model, priced) = (Model::playing([]), "--model claude-sonnet-4-5 --max-cost 1");
+    for agent in ["falling", "summing"] {
+        run(&home, &model, &format!("{priced} --agent {agent}"), "Go")
+            .exits(1)
+            .says("claude-homebrew");
+    }
+    home.run("schedule add nightly --cron @daily --model ollama/qwen3 --max-cost 1 Go")
+        .exits(1)
+        .says("no price");
+    let refusal = run(&home, &model, "--model ollama/qwen3 --max-cost 1", "Go").exits(1).stderr;
+    assert_eq!((model.asked().len(), home.json("list")), (0, json!([])));
+
+    // Both the entry in the message and the one in the manual work.
+    let manual = r#"{"models": {"ollama/qwen3": {"input": 3, "output": 15, "cache_read": 0.3}}}"#;
+    for prices in [&refusal[refusal.find('{').unwrap()..], manual] {
+        home.write(".annals/prices.jsonc", prices);
+        let model = Model::new(|_| call("list_dir", json!({})));
+        run(&home, &model, "--model ollama/qwen3 --max-cost 0.01", "Go")
+            .prints("cost limit of $0.01");
+    }
+
+    let delegation = call("agent", json!({"agent": "cheap", "task": "Look"}));
+    assert_each_has(
+        &results(&home, &format!("{priced} --agent boss"), [delegation]),
+        &["no price is known"],
+    );
 }
 
 #[test]

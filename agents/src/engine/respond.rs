@@ -124,6 +124,9 @@ impl<'a> Engine<'a> {
         });
         let asked = self.ear.stop.or(asking).await;
         let usage = response.usage(model);
+        if usage.is_none() && matches!(asked, Ok(Ok(()))) {
+            self.family.spend_unknown(&model.name);
+        }
         let responded = match asked {
             Ok(asked) => Ok(asked.map(|()| self.take_response(response))),
             Err(halt) => {

@@ -165,13 +165,7 @@ impl<'a> Engine<'a> {
     }
 
     fn warn(&mut self) {
-        let (model, mut warnings) = (&self.defined.model.name, Vec::new());
-        let usage = annals_domain::Usage { model: model.clone(), ..Default::default() };
-        if self.family.max_cost_cents().is_some()
-            && self.family.price(&usage, self.context.shared.now()).is_none()
-        {
-            warnings.push(format!("No price is known for {model}, so it counts for nothing against the cost limit. Add one to prices.jsonc."));
-        }
+        let mut warnings = Vec::new();
         if self.plan.session.is_none() && !self.role.is_worker {
             if !self.plan.is_sandboxed() {
                 let why = if self.plan.settings.engine.sandbox {

@@ -117,6 +117,9 @@ impl Family {
             return Ok((plan.into(), session));
         }
         super::hiring::check_bounds(&plan)?;
+        if self.plan.cost_limit().is_some() {
+            plan.check_prices(self.runs.host())?;
+        }
         plan.letters = letters.iter().map(|letter| letter.id).collect();
         let plan = Arc::new(plan);
         let running = async {

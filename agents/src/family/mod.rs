@@ -17,7 +17,7 @@ use std::{
 };
 
 use annals_domain::{
-    Content, Fact, RecordKey, SessionId, Timestamp, Usage,
+    Content, Fact, RecordKey, SessionId, Tokens, Usage,
     agent::{COORDINATOR, Roster},
     gate::Mode,
     pricing::{ContextBand, Cost, PriceTable},
@@ -36,7 +36,7 @@ pub(crate) use self::{
 use crate::{
     Attendance, Result, Runs, Update,
     journal::{self, Journal},
-    plan::Plan,
+    plan::{self, Plan},
     run::Context,
     sync::Guarded,
     tools::Servers,
@@ -193,23 +193,35 @@ impl Family {
             .await;
     }
 
-    pub fn max_cost_cents(&self) -> Option<u64> {
-        self.plan.choices.max_cost_cents.or(self.plan.settings.engine.max_cost_cents)
+    fn price(&self, usage: &Usage) -> Option<Cost> {
+        self.prices.price(usage, ContextBand::of(usage.tokens.context()), self.runs.0.now())
     }
 
-    pub fn price(&self, usage: &Usage, at: Timestamp) -> Option<Cost> {
-        self.prices.price(usage, ContextBand::of(usage.tokens.context()), at)
-    }
-
+    /// Under a cost limit, use that has no price stops all work.
     pub fn spend(&self, usage: &Usage) {
-        self.table.lock().spent += self.price(usage, self.runs.0.now()).unwrap_or_default();
+        match self.price(usage) {
+            Some(cost) => self.table.lock().spent += cost,
+            None if self.plan.cost_limit().is_none() => {}
+            None => {
+                self.halt(format!("Stopped: {}", plan::unpriced(self.runs.host(), &usage.model)))
+            }
+        }
+    }
+
+    /// So does a response of `model` whose tokens were not reported, unless it is free.
+    pub fn spend_unknown(&self, model: &str) {
+        let tokens = Tokens { input: 1000, output: 1000, ..Tokens::default() };
+        let price = self.price(&Usage { model: model.into(), tokens, ..Usage::default() });
+        if self.plan.cost_limit().is_some() && price.is_none_or(|it| it.usd() > 0.0) {
+            self.halt(format!("Stopped: the provider reported no tokens for {model}, so the cost limit (--max-cost, agents.maxCost) cannot hold."));
+        }
     }
 
     /// Says whether another request may be made, and stops all work if not.
     pub fn can_afford_more(&self) -> bool {
         let spent = self.table.lock().spent.usd();
         if let Some(limit) =
-            self.max_cost_cents().map(|cents| cents as f64 / 100.0).filter(|limit| spent >= *limit)
+            self.plan.cost_limit().map(|cents| cents as f64 / 100.0).filter(|limit| spent >= *limit)
         {
             self.halt(format!("The cost limit of ${limit:.2} was reached: ${spent:.2} is spent (--max-cost, agents.maxCost)."));
         }

@@ -115,6 +115,12 @@ impl Wish<'_> {
                 "there is no agent `{name}`. Use one of: {names}{faults}"
             )));
         };
+        if let Some(fault) = catalogue.refusal(&definition.id) {
+            return Err(Error::Refused(format!(
+                "{} would run without a restriction that was meant for it. {fault}",
+                definition.id
+            )));
+        }
         let catalogue = if definition.load_workspace_resources { catalogue } else { load(None) };
         Ok((Agent::defined(&definition), Some(self.equip(definition, catalogue, choices)?)))
     }

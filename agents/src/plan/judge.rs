@@ -8,7 +8,7 @@ use std::{
 use annals_config::agents::Project;
 use annals_domain::{
     agent::Rights,
-    gate::{Call, Decision, Gate, Limits, Mode},
+    gate::{Call, Decision, Disk, Gate, Limits, Mode},
     paths,
     policy::Verdict,
 };
@@ -17,6 +17,31 @@ use super::Plan;
 use crate::{Host, skills::Status};
 
 const MAX_LINKS: u32 = 40;
+const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/var/folders"];
+
+/// The file system, from where an agent works.
+struct Files<'a> {
+    host: &'a Host,
+    folder: &'a Path,
+}
+
+impl Disk for Files<'_> {
+    fn locate(&self, path: &str) -> String {
+        locate(self.host, self.folder, path)
+    }
+
+    fn exists(&self, path: &str) -> bool {
+        fs::symlink_metadata(path).is_ok()
+    }
+
+    fn entries(&self, folder: &str) -> Vec<(String, bool)> {
+        let describe = |entry: fs::DirEntry| {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            (entry.file_name().to_string_lossy().into(), is_folder)
+        };
+        fs::read_dir(folder).into_iter().flatten().flatten().map(describe).collect()
+    }
+}
 
 impl Plan {
     pub(super) fn bounds(&self, host: &Host, mut rights: Rights) -> Limits {
@@ -41,7 +66,17 @@ impl Plan {
         forbidden.push(from(&self.folder, host.paths.home()));
         lent.retain(|folder| !forbidden.iter().any(|it| paths::is_within(it, folder)));
         let workspace = self.choices.extra_folders.iter().chain([&self.workspace]);
+        let home = from(&self.folder, Path::new("~"));
+        let scratch = match self.defined.is_some() && self.is_sandboxed() {
+            // The sandbox decides where a command may write.
+            true => vec!["/".into()],
+            false => {
+                let temporary = TEMPORARY_FOLDERS.iter().map(|it| from(&self.folder, it.as_ref()));
+                temporary.filter(|folder| !paths::is_within(&home, folder)).collect()
+            }
+        };
         Limits {
+            scratch,
             workspace: workspace.map(|it| from(&self.folder, it)).collect(),
             workspace_only: self.settings.workspace_only || rights.workspace_only,
             forbidden,
@@ -52,22 +87,27 @@ impl Plan {
     }
 
     /// The policy and the rules are read each time, so that an edit takes effect at once.
+    pub fn with_gate<T>(
+        &self,
+        host: &Host,
+        mode: Mode,
+        consult: impl FnOnce(&Gate) -> T,
+    ) -> Result<T, annals_config::Error> {
+        let policy = annals_config::load_policy(&host.paths)?;
+        let mut rules = self.rules(host).load()?.in_force;
+        rules.deny.extend(self.limits.rights.denied.iter().filter_map(|rule| rule.parse().ok()));
+        Ok(consult(&Gate {
+            mode,
+            limits: &self.limits,
+            policy: &policy,
+            rules: &rules,
+            folder: &self.workspace.to_string_lossy(),
+            disk: &Files { host, folder: &self.folder },
+        }))
+    }
+
     pub fn decide(&self, host: &Host, mode: Mode, call: &Call) -> Decision {
-        let decided = annals_config::load_policy(&host.paths).and_then(|policy| {
-            let mut rules = self.rules(host).load()?.in_force;
-            rules
-                .deny
-                .extend(self.limits.rights.denied.iter().filter_map(|rule| rule.parse().ok()));
-            let gate = Gate {
-                mode,
-                limits: &self.limits,
-                policy: &policy,
-                rules: &rules,
-                folder: &self.workspace.to_string_lossy(),
-                locate: &|path| self.locate(host, path),
-            };
-            Ok(gate.decide(call))
-        });
+        let decided = self.with_gate(host, mode, |gate| gate.decide(call));
         decided.unwrap_or_else(|error| Decision {
             verdict: Verdict::Deny,
             reasons: vec![error.to_string()],

@@ -2,6 +2,7 @@
 
 mod agent;
 mod continuing;
+mod cost;
 mod judge;
 mod place;
 
@@ -21,6 +22,7 @@ use annals_workspace::{Repository, Worktree};
 
 pub(crate) use self::{
     agent::Defined,
+    cost::unpriced,
     place::{exclusions, research_folder, slug},
 };
 pub use self::{agent::has_model, place::project_root};
@@ -32,8 +34,6 @@ use crate::{
 };
 
 const MAX_PROMPT_BYTES: usize = 4 << 20;
-/// Linux allows an argument 128 kB.
-const MAX_ARGUMENT_BYTES: usize = 120_000;
 
 pub(crate) struct Plan {
     pub agent: Agent,
@@ -138,7 +138,7 @@ impl Plan {
         if earlier.is_none_or(|earlier| earlier.choices.model != choices.model) {
             check_model(&agent, &choices)?;
         }
-        check(&agent, &choices, prompt, &seat)?;
+        check(&agent, &choices, &seat)?;
         let variables = match defined {
             Some(_) => Variables::new(),
             None => providers::variables(&agent, &choices, &accounts, &host.environment)?,
@@ -200,6 +200,15 @@ impl Plan {
             spent: Tokens::default(),
         };
         plan.limits = plan.bounds(host, rights);
+        if plan.cost_limit().is_some() {
+            plan.check_prices(host)?;
+            if plan.defined.is_none() && plan.seat.root.is_none() {
+                plan.warnings.push(format!(
+                    "{} reports its cost only when its turn is over, so agents.maxCost cannot stop it. --timeout can.",
+                    plan.agent.title
+                ));
+            }
+        }
         Ok(plan)
     }
 
@@ -216,17 +225,12 @@ impl Plan {
     }
 }
 
-fn check(agent: &Agent, choices: &Choices, prompt: &str, seat: &Seat) -> Result<()> {
+fn check(agent: &Agent, choices: &Choices, seat: &Seat) -> Result<()> {
     let title = &agent.title;
     let is_no_name =
         |it: &String| it.starts_with('-') || it.len() > 200 || it.contains(char::is_control);
     let leads = seat.root.is_none() && (choices.team.is_some() || choices.org.is_some());
     let fault = match agent.kind {
-        Kind::Cursor | Kind::Kimi if prompt.len() > MAX_ARGUMENT_BYTES => {
-            format!(
-                "{title} takes a prompt of at most 120 kB. Put it in a file, and ask it to read that"
-            )
-        }
         _ if choices.model.as_ref().is_some_and(is_no_name) => {
             "that is not the name of a model".into()
         }

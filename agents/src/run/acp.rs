@@ -11,23 +11,32 @@ use agent_client_protocol::{
     v1::{
         ConnectionTo,
         schema::{
-            ContentBlock, Implementation, InitializeRequest, LoadSessionRequest, NewSessionRequest,
-            PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
-            RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome,
-            SessionConfigOptionCategory, SessionId, SetSessionConfigOptionRequest, TextContent,
+            ClientCapabilities, ContentBlock, FileSystemCapabilities, Implementation,
+            InitializeRequest, LoadSessionRequest, NewSessionRequest, PermissionOptionKind,
+            PromptRequest, RequestPermissionOutcome, RequestPermissionRequest,
+            RequestPermissionResponse, SelectedPermissionOutcome, SessionConfigOptionCategory,
+            SessionId, SetSessionConfigOptionRequest, SetSessionModeRequest, TextContent,
         },
     },
 };
 use futures_util::{sink, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::Input;
+use super::{
+    Input,
+    file_request::{self, FileRequest, Parameters},
+};
+
+/// Nobody can answer in the middle of a turn, and the words are in the record for the person.
+const ANSWERED_LATER: &str = "The user has been shown this, and will answer in their next message.";
 
 pub(super) struct Conversation {
     pub folder: PathBuf,
     pub resume: Option<String>,
     pub model: Option<String>,
+    pub asking_mode: Option<&'static str>,
+    pub delegates_files: bool,
     pub message: String,
 }
 
@@ -39,6 +48,14 @@ pub(crate) struct PermissionReply {
 impl PermissionReply {
     pub fn call(&self) -> String {
         self.request.tool_call.tool_call_id.to_string()
+    }
+
+    /// Whether it offers several answers to choose from, of which "allow" would pick the first.
+    pub fn is_question(&self) -> bool {
+        self.request.options.iter().any(|option| {
+            let id = option.option_id.to_string();
+            id.contains("question") || id.ends_with("_skip")
+        })
     }
 
     /// Only ever once: told "always", the agent would stop asking.
@@ -67,6 +84,31 @@ pub(super) fn cancellation(session: &str) -> String {
     )
 }
 
+/// Answers any request but one for permission. An agent waits until it has its answer.
+async fn answer(
+    request: UntypedMessage,
+    responder: Responder<Value, V1>,
+    inputs: &mpsc::Sender<Input>,
+) -> Result<(), Error> {
+    let later = |outcome| json!({"outcome": {"outcome": outcome, "reason": ANSWERED_LATER}});
+    match request.method.as_str() {
+        "cursor/ask_question" => responder.respond(later("skipped")),
+        "cursor/create_plan" => responder.respond(later("rejected")),
+        method @ (file_request::READ | file_request::WRITE) => {
+            let asked = serde_json::from_value::<Parameters>(request.params).ok();
+            match asked.filter(|it| it.content.is_some() == (method == file_request::WRITE)) {
+                Some(asked) => {
+                    let request = Box::new(FileRequest { asked, responder });
+                    let _ = inputs.send(Input::File(request)).await;
+                    Ok(())
+                }
+                None => responder.respond_with_error(Error::invalid_params()),
+            }
+        }
+        _ => responder.respond_with_error(Error::method_not_found()),
+    }
+}
+
 impl Conversation {
     /// Reads the agent's requests and responses from `heard`, and sends [`Input::Concluded`] last.
     pub async fn hold(
@@ -83,7 +125,7 @@ impl Conversation {
                 .map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe))?;
             Ok::<_, io::Error>(inputs)
         });
-        let asking = inputs.clone();
+        let (asking, serving) = (inputs.clone(), inputs.clone());
         let held = Client
             .v1()
             .on_receive_request(
@@ -92,6 +134,12 @@ impl Conversation {
                         .send(Input::Permission(Box::new(PermissionReply { request, responder })))
                         .await;
                     Ok(())
+                },
+                on_receive_request!(),
+            )
+            .on_receive_request(
+                async move |request: UntypedMessage, responder, _connection| {
+                    answer(request, responder, &serving).await
                 },
                 on_receive_request!(),
             )
@@ -110,7 +158,12 @@ impl Conversation {
 
     async fn converse(self, agent: ConnectionTo<Agent>) -> Result<(), Error> {
         let us = Implementation::new("annals", env!("CARGO_PKG_VERSION"));
-        let greeting = InitializeRequest::new(ProtocolVersion::V1).client_info(us);
+        let files = FileSystemCapabilities::new()
+            .read_text_file(self.delegates_files)
+            .write_text_file(self.delegates_files);
+        let greeting = InitializeRequest::new(ProtocolVersion::V1)
+            .client_info(us)
+            .client_capabilities(ClientCapabilities::new().fs(files));
         let abilities = agent.send_request(greeting).block_task().await?.agent_capabilities;
         let (session, options) = match self.resume.map(SessionId::new) {
             Some(_) if !abilities.load_session => {
@@ -129,6 +182,10 @@ impl Conversation {
                 (new.session_id, new.config_options)
             }
         };
+        if let Some(mode) = self.asking_mode {
+            let choice = SetSessionModeRequest::new(session.clone(), mode);
+            agent.send_request(choice).block_task().await?;
+        }
         if let Some(model) = self.model {
             let mut options = options.into_iter().flatten();
             match options.find(|option| option.category == Some(SessionConfigOptionCategory::Model))

@@ -1,4 +1,4 @@
-//! Finds the commands and edits that a CLI ran without asking, as its own settings can have it do.
+//! Finds the commands, edits and reads that a CLI ran without asking, as its own settings can have it do.
 
 use std::collections::HashMap;
 
@@ -17,11 +17,11 @@ impl Bypasses {
     pub fn found(&mut self, fact: &Fact, content: &Content) -> Option<Call> {
         match fact {
             Fact::ToolCalled { call, name, action, .. }
-                if matches!(action, Action::RunCommand | Action::Edit) =>
+                if matches!(action, Action::RunCommand | Action::Edit | Action::Read) =>
             {
                 let (tool, action, subject) = (name.clone(), *action, content.subject.clone());
-                let paths = Vec::from_iter((action == Action::Edit).then(|| subject.clone()));
-                let unasked = Call { tool, action, subject, paths, is_opaque: false };
+                let paths = Vec::from_iter((action != Action::RunCommand).then(|| subject.clone()));
+                let unasked = Call { tool, action, subject, paths, folder: None, is_opaque: false };
                 self.0.entry(call.clone()).or_insert(Some(unasked));
                 None
             }

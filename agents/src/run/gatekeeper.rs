@@ -1,6 +1,6 @@
 //! Puts a run's calls to the gate, and what the gate leaves open to a person, one at a time.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, path::PathBuf};
 
 use annals_domain::{
     Content, Decider, Fact, RecordKey,
@@ -11,13 +11,19 @@ use annals_sources::live::{Dialect, Live};
 use chrono::Utc;
 use tokio::time::Instant;
 
-use super::{acp::PermissionReply, bypass::Bypasses, recorder::Recorder};
+use super::{
+    acp::PermissionReply, bypass::Bypasses, file_request::FileRequest, recorder::Recorder,
+};
 use crate::{Attendance, Host, Terms, plan::Plan, process::HookReply};
+
+const ALLOWED_FILES_KEPT: usize = 64;
 
 /// The way back to the agent.
 pub(super) enum Reply {
     Hook(HookReply, Dialect),
     Acp(Box<PermissionReply>),
+    /// With where its path leads.
+    File(Box<FileRequest>, PathBuf),
 }
 
 struct Waiting {
@@ -35,14 +41,16 @@ pub(super) struct Gatekeeper<'a> {
     question: Option<(RecordKey, Instant)>,
     /// Each with its denial. They are sent once their decisions are committed.
     replies: Vec<(Reply, Option<String>)>,
+    /// The reads and edits that were last allowed. One edit makes several requests for its file.
+    allowed_files: VecDeque<(String, Vec<String>)>,
     /// `None` where the person was told at launch that nothing is asked about.
     pub bypasses: Option<Bypasses>,
 }
 
 impl<'a> Gatekeeper<'a> {
     pub fn new(host: &'a Host, plan: &'a Plan, attendance: Attendance) -> Self {
-        let (waiting, replies) = Default::default();
-        Self { host, plan, attendance, waiting, question: None, replies, bypasses: None }
+        let (waiting, question, replies, allowed_files, bypasses) = Default::default();
+        Self { host, plan, attendance, waiting, question, replies, allowed_files, bypasses }
     }
 
     /// When the open question lapses, if there is one.
@@ -55,6 +63,29 @@ impl<'a> Gatekeeper<'a> {
             bypasses.asked(&id);
         }
         self.waiting.push_back(Waiting { id, call, reply });
+    }
+
+    /// Takes a request for a file, as part of the call that needs it.
+    pub fn submit_file(&mut self, request: Box<FileRequest>, live: &mut Live) {
+        let (path, own) = (&request.asked.path, request.call());
+        let file = PathBuf::from(self.plan.locate(self.host, path));
+        let told = live.using_file(path, request.writes());
+        let needs_no_decision = match &told {
+            Some((id, _)) => self.allowed_files.iter().any(|(allowed, files)| {
+                allowed == id && files.iter().any(|it| file.as_os_str() == it.as_str())
+            }),
+            // It looks for its instructions all the time, which is not worth recording.
+            None if !request.writes() => {
+                !file.exists()
+                    || self.plan.decide(self.host, self.plan.mode, &own).verdict == Verdict::Allow
+            }
+            None => false,
+        };
+        let reply = Reply::File(request, file);
+        if needs_no_decision {
+            return self.replies.push((reply, None));
+        }
+        self.submit(told.unwrap_or_else(|| (format!("file-{}", uuid::Uuid::new_v4()), own)), reply);
     }
 
     /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
@@ -139,6 +170,10 @@ impl<'a> Gatekeeper<'a> {
                 Reply::Hook(hook, Dialect::Codex) if denial.is_none() => hook.pass(),
                 Reply::Hook(hook, _) => hook.decide(denial.as_deref()),
                 Reply::Acp(request) => request.decide(denial.is_none()),
+                Reply::File(request, file) => match denial {
+                    Some(denial) => request.refuse(&denial),
+                    None => request.serve(&file),
+                },
             }
         }
     }
@@ -153,6 +188,11 @@ impl<'a> Gatekeeper<'a> {
     ) {
         let Some(Waiting { id, call, reply }) = self.waiting.pop_front() else { return };
         self.question = None;
+        if allowed && !call.paths.is_empty() {
+            let files = call.paths.iter().map(|path| self.plan.locate(self.host, path));
+            self.allowed_files.push_front((id.clone(), files.collect()));
+            self.allowed_files.truncate(ALLOWED_FILES_KEPT);
+        }
         let content = Content { text: reason.into(), ..Content::subject(call.subject) };
         recorder.add(Fact::PermissionDecided { call: id.clone(), allowed, by }, content);
         let denial = (!allowed).then(|| format!("{DENIAL}: {reason}."));

@@ -2,6 +2,7 @@
 
 mod acp;
 mod bypass;
+mod file_request;
 mod gatekeeper;
 pub(crate) mod opening;
 mod recorder;
@@ -23,6 +24,7 @@ use tokio::{
 
 use self::{
     acp::{Conversation, PermissionReply},
+    file_request::FileRequest,
     gatekeeper::{Gatekeeper, Reply},
     verdict::{Evidence, Stop, Verdict},
 };
@@ -56,6 +58,7 @@ pub(crate) enum Input {
     /// A line of ACP for the agent.
     Send(String),
     Permission(Box<PermissionReply>),
+    File(Box<FileRequest>),
     /// The ACP conversation is over, with this fault if any.
     Concluded(Option<String>),
     Request(Box<Recorded>),
@@ -93,6 +96,8 @@ struct Run<'a> {
     stop: Option<Stop>,
     /// When to have the guard end it, if that is yet to be done.
     stop_at: Option<Instant>,
+    /// The CLI's settings for this run, which go when it is over.
+    _settings: Option<tempfile::TempDir>,
 }
 
 /// Runs `plan`. The session's lock is held on return, if `recorder` has come to know the session.
@@ -109,7 +114,7 @@ pub(crate) async fn run(
         context,
         recorder,
         gatekeeper: Gatekeeper::new(host, plan, context.attendance),
-        live: opening::reader(plan, plan.agent.dialect),
+        live: opening::reader(plan),
         dialect: plan.agent.dialect,
         inputs,
         tasks: JoinSet::new(),
@@ -121,6 +126,7 @@ pub(crate) async fn run(
         garbled: None,
         stop: None,
         stop_at: None,
+        _settings: None,
     };
     // Kimi names its session only when it is over, and has no history file to agree with.
     if plan.session.is_some() || plan.agent.dialect == Dialect::Kimi {
@@ -146,11 +152,9 @@ pub(crate) async fn run(
 impl Run<'_> {
     async fn start(&mut self) -> std::io::Result<Child> {
         let (plan, host, socket) = (self.plan, &self.context.shared.host, Socket::open()?);
-        let invocation =
-            Invocation::of(plan, &socket.hook_command(&host.program), &host.environment).await;
+        let invocation = Invocation::of(plan, &socket.hook_command(&host.program), host).await?;
         opening::warn(plan, &invocation, self.recorder);
         self.gatekeeper.bypasses = (invocation.gating != Gating::PreApproved).then(<_>::default);
-        (self.dialect, self.live) = (invocation.dialect, opening::reader(plan, invocation.dialect));
         let mut variables = host.environment.variables.clone();
         for (name, value) in &invocation.variables {
             match value {
@@ -165,13 +169,14 @@ impl Run<'_> {
             folder: &plan.folder,
         };
         let mut child = Child::start(&host.program, socket, launch, &self.inputs).await?;
-        let Invocation { input: message, model, .. } = invocation;
+        let Invocation { input: message, model, asking_mode, delegates_files, .. } = invocation;
+        self._settings = invocation.settings;
         if self.dialect == Dialect::Acp {
             let (folder, resume) = (plan.folder.clone(), plan.resume.clone());
             let (lines, heard) = mpsc::unbounded_channel();
-            self.tasks.spawn(
-                Conversation { folder, resume, model, message }.hold(heard, self.inputs.clone()),
-            );
+            let conversation =
+                Conversation { folder, resume, model, asking_mode, delegates_files, message };
+            self.tasks.spawn(conversation.hold(heard, self.inputs.clone()));
             self.conversation = Some(lines);
         } else {
             child.write(message);
@@ -229,6 +234,8 @@ impl Run<'_> {
                     self.gatekeeper.submit(call, Reply::Hook(reply, self.dialect));
                 }
             }
+            Input::Permission(request) if request.is_question() => request.decide(false),
+            Input::File(request) => self.gatekeeper.submit_file(request, &mut self.live),
             Input::Permission(request) => match self.live.requested(&request.call()) {
                 Some(call) => self.gatekeeper.submit(call, Reply::Acp(request)),
                 None => request.decide(false),

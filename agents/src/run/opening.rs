@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId};
-use annals_sources::live::{Dialect, Live};
+use annals_sources::live::Live;
 use serde_json::json;
 use tokio::sync::mpsc;
 use uuid::Uuid;
@@ -70,9 +70,9 @@ pub(super) fn warn(plan: &Plan, invocation: &Invocation, recorder: &mut Recorder
     }
 }
 
-pub(super) fn reader(plan: &Plan, dialect: Dialect) -> Live {
+pub(super) fn reader(plan: &Plan) -> Live {
     let model = plan.choices.model.as_deref().unwrap_or_default();
-    Live::new(dialect, &plan.folder.to_string_lossy(), model, plan.spent)
+    Live::new(plan.agent.dialect, &plan.folder.to_string_lossy(), model, plan.spent)
 }
 
 /// Settles the session. A new one has the id that the CLI's history file will give it, or else one

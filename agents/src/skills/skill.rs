@@ -8,6 +8,7 @@ use std::{
 use annals_config::{
     Error,
     authored::{self, Page},
+    spelling::Protective,
 };
 use annals_domain::{
     agent::{Definition, conversation::tokens_in},
@@ -121,6 +122,11 @@ impl Skill {
         if page.body.is_empty() && page.fields.is_empty() {
             return Err(page.error("description", "the file is empty; say what the skill is for"));
         }
+        page.check_spelling(&[
+            Protective::new("disable-model-invocation", ""),
+            Protective::new("include-agent", ""),
+            Protective::new("exclude-agent", ""),
+        ])?;
         let list = |key: &str| page.list(key).map(Option::unwrap_or_default);
         // OpenClaw's skills have these two further down.
         let needs = |key: &str| {

@@ -132,6 +132,7 @@ impl Servers {
         let work =
             async move { bench.unless_stopped(work).await.unwrap_or_else(|instead| *instead) };
         let call = Call {
+            folder: None,
             tool: call.name.clone(),
             action: Action::Other,
             subject: String::new(),

@@ -119,7 +119,8 @@ impl Bid {
         let (action, subject) = (tool.action(), subject.to_owned());
         let has_path = matches!(action, Action::Read | Action::Edit | Action::Search);
         let paths = Vec::from_iter(has_path.then(|| subject.clone()));
-        let call = Call { tool: tool.name().into(), action, subject, paths, is_opaque: false };
+        let tool = tool.name().into();
+        let call = Call { tool, action, subject, paths, folder: None, is_opaque: false };
         Self { call, doubt: None, always_asks: false }
     }
 
@@ -178,7 +179,7 @@ impl Bench {
         call: &ToolCall,
         mode: Mode,
     ) -> Attempt<Option<Prepared>> {
-        Ok(Some(match tool {
+        let mut prepared = match tool {
             Tool::ReadFile => files::read(&self, arguments(call)?)?,
             Tool::EditFile => files::edit(self, arguments(call)?)?,
             Tool::WriteFile => files::write(self, arguments(call)?)?,
@@ -192,7 +193,12 @@ impl Bench {
             Tool::WebFetch => web::fetch(self, arguments(call)?)?,
             Tool::SearchSessions => sessions::search(self, arguments(call)?)?,
             _ => return Ok(None),
-        }))
+        };
+        // A link can be sensitive by its own name, as a `.env` that leads to `shared/vars` is.
+        if matches!(tool.action(), Action::Read | Action::Edit) {
+            prepared.bid.call.paths.extend(call.input["path"].as_str().map(Into::into));
+        }
+        Ok(Some(prepared))
     }
 
     /// For work that can be dropped at any point.

@@ -8,6 +8,7 @@ use super::stored;
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
+    spelling::{self, Protective},
 };
 
 /// A key, and where it is used.
@@ -70,6 +71,8 @@ impl Keys<'_> {
 
 fn account(entry: Field) -> Result<(String, Account), Error> {
     let fields = entry.fields()?;
+    // Without its address, the key would be sent to the provider's own.
+    spelling::check(&fields, &[Protective::new("baseUrl", "url endpoint apiBase")])?;
     let text = |name: &str| {
         let field = fields.iter().find(|field| field.name == name);
         field.map(|field| field.string::<String>("text in quotes")).transpose()

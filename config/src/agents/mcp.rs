@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
+    spelling::{self, Protective},
 };
 
 /// How a server is reached.
@@ -55,7 +56,11 @@ fn server(entry: Field) -> Result<Option<McpServer>, Error> {
         let pairs = field(name).map(Field::fields).transpose()?.unwrap_or_default();
         pairs.into_iter().map(|it| Ok((it.name.into(), text(it)?))).collect::<Result<_, Error>>()
     };
-    if field("disabled").map(Field::boolean).transpose()? == Some(true) {
+    let is_own = |it: &Field| !["env", "headers", "enabled"].contains(&it.name);
+    let own = Vec::from_iter(fields.iter().copied().filter(is_own));
+    spelling::check(&own, &[Protective::new("disabled", "")])?;
+    let flag = |name| field(name).map(Field::boolean).transpose();
+    if flag("disabled")? == Some(true) || flag("enabled")? == Some(false) {
         return Ok(None);
     }
     Ok(Some(match (field("command"), field("url")) {

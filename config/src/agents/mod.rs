@@ -9,7 +9,13 @@ mod stored;
 mod switches;
 mod teams;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use annals_domain::{agent::Tool, pasted};
 
 pub use definitions::{CLI_NAMES, Catalogue, DefinitionField, Entry, Origin};
 pub use engine::{EngineSettings, ProjectWorker, cents};
@@ -19,7 +25,7 @@ pub use permissions::{Permissions, Project};
 pub use switches::Switches;
 pub use teams::Teams;
 
-use crate::{Error, jsonc::Field};
+use crate::{Error, jsonc::Field, settings::with_plain_spellings, spelling};
 
 /// The settings whose keys start with `agents.`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +42,7 @@ pub struct AgentSettings {
     pub max_silence: Duration,
     /// `agents.workspaceOnly`: whether files outside the workspace are out of bounds.
     pub workspace_only: bool,
-    /// `agents.forbiddenPaths`, as written. Annals' own home is forbidden besides.
+    /// `~/.ssh`, `~/.aws` and `agents.forbiddenPaths`, as written. Annals' own home is forbidden besides.
     pub forbidden_paths: Vec<PathBuf>,
     /// Those of the built-in agent.
     pub engine: EngineSettings,
@@ -88,7 +94,7 @@ impl AgentSettings {
             "agents.workspaceOnly" => self.workspace_only = field.boolean()?,
             "agents.forbiddenPaths" => {
                 let paths = field.one_or_many().into_iter().map(whole_path);
-                self.forbidden_paths = paths.collect::<Result<_, _>>()?;
+                self.forbidden_paths.extend(with_plain_spellings(paths.collect::<Result<_, _>>()?));
             }
             "agents.custom" => {
                 self.custom = field.fields()?.into_iter().map(custom).collect::<Result<_, _>>()?;
@@ -102,8 +108,9 @@ impl AgentSettings {
 fn whole_path(field: Field) -> Result<PathBuf, Error> {
     const EXPECTED: &str = r#"whole paths without patterns, such as ["~/.ssh"]"#;
     let path: String = field.string(EXPECTED)?;
-    match path.trim().starts_with(['/', '~']) && !path.contains('*') {
-        true => Ok(path.trim().into()),
+    let path = path.trim_matches(|c: char| c.is_whitespace() || pasted::is_invisible(c));
+    match (path.starts_with('/') || Path::new(path).starts_with("~")) && !path.contains('*') {
+        true => Ok(path.into()),
         false => Err(field.error(format_args!("write {EXPECTED}"))),
     }
 }
@@ -136,6 +143,13 @@ fn custom(agent: Field) -> Result<(String, CustomAgent), Error> {
         true => Ok((agent.name.into(), custom)),
         false => Err(agent.error(format_args!("write {EXPECTED}"))),
     }
+}
+
+/// The tool that `name` was meant to be, if it is none itself. Short names are too alike to tell.
+fn tool_meant_by(name: &str) -> Option<Tool> {
+    let is_known = Tool::ALL.iter().any(|tool| tool.answers_to(name));
+    let mut tools = Tool::ALL.iter().copied().filter(|tool| tool.name().contains('_') && !is_known);
+    tools.find(|tool| spelling::is_near(name, tool.name()))
 }
 
 /// Whether `name` will do for an agent or an account.

@@ -12,6 +12,8 @@ use super::stored;
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
+    policy::DENY,
+    spelling,
 };
 
 /// A project whose rules are wanted.
@@ -86,8 +88,12 @@ impl Project<'_> {
             for list in Document::parse(&file, &text)?.fields()? {
                 match list.name {
                     "allow" => rules.allow.extend(rules_in(list)?),
-                    "deny" => rules.deny.extend(rules_in(list)?),
-                    _ => {}
+                    "deny" => rules.deny.extend(denials_in(list)?),
+                    "ask" if list.one_or_many().iter().any(|it| !it.is_null()) => {
+                        let problem = "a project has no such list; use `annals policy add ask`";
+                        return Err(list.error(problem));
+                    }
+                    _ => spelling::check(&[list], &[DENY])?,
                 }
             }
         }
@@ -111,6 +117,18 @@ impl Project<'_> {
             let rules = rules.iter().map(|rule| rule.to_string().into());
             projects.append(&root, CstInputValue::Array(rules.collect()));
         })
+    }
+}
+
+/// A rule for a misspelt tool would deny nothing.
+fn denials_in(list: Field) -> Result<Vec<Rule>, Error> {
+    let rules = rules_in(list)?;
+    let misspelt = |rule: &Rule| Some((rule.to_string(), super::tool_meant_by(rule.tool())?));
+    match rules.iter().find_map(misspelt) {
+        Some((rule, tool)) => {
+            Err(list.error(format_args!("{rule} names no tool. Did you mean `{}`?", tool.name())))
+        }
+        None => Ok(rules),
     }
 }
 

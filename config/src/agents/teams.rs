@@ -7,9 +7,12 @@ use annals_domain::agent::{COORDINATOR, Hierarchy, Post, Roster};
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
+    spelling::{self, Protective},
 };
 
 const MAX_POSTS: usize = 200;
+const PROTECTIVE: [Protective; 2] =
+    [Protective::new("isolation", "worktree"), Protective::new("hierarchyMode", "hierarchy")];
 
 /// The teams that can be used, and what is wrong with the others.
 #[derive(Debug, Default)]
@@ -113,6 +116,8 @@ fn add_post(
     if posts.len() == MAX_POSTS {
         return Err(entry.error(format_args!("a team has at most {MAX_POSTS} members")));
     }
+    spelling::check(&entry.fields()?, &PROTECTIVE)?;
+    let isolation = text(entry, "isolation")?.unwrap_or_default();
     let agent = needed(entry, "agentId")?;
     let agent = agent.strip_prefix("cli:").map_or(agent.clone(), |cli| cli.replace('_', "-"));
     let runtime = field(entry, "runtimeConfig")?.unwrap_or(entry);
@@ -123,7 +128,7 @@ fn add_post(
         manager,
         model: text(runtime, "model")?,
         account: text(runtime, "accountId")?,
-        worktree: text(entry, "isolation")?.is_some_and(|it| it.eq_ignore_ascii_case("worktree")),
+        worktree: spelling::is_near(&isolation, "worktree"),
     });
     for child in field(entry, "children")?.into_iter().flat_map(Field::one_or_many) {
         add_post(child, needed(child, "name")?, Some(name.clone()), posts)?;

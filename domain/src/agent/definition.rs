@@ -344,7 +344,15 @@ impl Definition {
             ("agentPolicy.riskRules.high", &policy.risk_rules.high),
             ("agentPolicy.riskRules.medium", &policy.risk_rules.medium),
         ];
-        outside.or_else(|| {
+        // Such a path would forbid nothing, and nobody would notice.
+        let pattern =
+            policy.forbidden_paths.iter().find(|it| it.contains('*') || it.starts_with('$'));
+        let pattern = pattern.map(|path| {
+            let problem =
+                format!("{path:?}: write a file or folder, without patterns or variables");
+            ("agentPolicy.forbiddenPaths", problem)
+        });
+        outside.or(pattern).or_else(|| {
             lists.into_iter().find_map(|(path, commands)| {
                 let fault = |text: &String| Rule::new(Verdict::Deny, text).err();
                 commands.iter().find_map(|it| Some((path, format!("{it:?}: {}", fault(it)?))))

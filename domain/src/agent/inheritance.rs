@@ -43,6 +43,7 @@ fn inherit(mut merged: Layer, child: &Layer) -> Layer {
             ("capabilities", Some(Value::Object(inherited)), Value::Object(own)) => {
                 inherited.extend(given(own).map(|(name, it)| (name.clone(), it.clone())));
             }
+            ("agentPolicy", Some(inherited), _) => add_to_policy(inherited, own),
             ("tools", Some(Value::Object(inherited)), Value::Object(own)) => {
                 for (list, own) in given(own) {
                     match (inherited.get_mut(list), own) {
@@ -58,6 +59,22 @@ fn inherit(mut merged: Layer, child: &Layer) -> Layer {
         }
     }
     merged
+}
+
+/// Lays one `agentPolicy` over another. Lists add up, and what `own` leaves out stays.
+pub fn add_to_policy(policy: &mut Value, own: &Value) {
+    match (policy, own) {
+        (Value::Object(fields), Value::Object(own)) => {
+            for (name, own) in given(own) {
+                add_to_policy(fields.entry(name).or_insert(Value::Null), own);
+            }
+        }
+        (Value::Array(items), Value::Array(own)) => {
+            items.retain(|item| !own.contains(item));
+            items.extend(own.iter().cloned());
+        }
+        (policy, _) => *policy = without_nulls(own),
+    }
 }
 
 /// Programs write `null` for what is not set.

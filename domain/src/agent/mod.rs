@@ -16,7 +16,7 @@ pub use definition::{
     AgentPolicy, Autonomy, BASE, Compaction, Definition, EXPLORE, Effort, GENERAL, Isolation, SDE,
     SessionMode, SkillsConfig, SubAgent, WorkerKind,
 };
-pub use inheritance::{Layer, MAX_LINEAGE, resolve};
+pub use inheritance::{Layer, MAX_LINEAGE, add_to_policy, resolve};
 pub use presence::{Patience, Presence, Whereabouts};
 pub use report::{Report, Signals};
 pub use rights::Rights;

@@ -8,6 +8,7 @@ use super::{Autonomy, Definition, MCP_PREFIX, Tool};
 use crate::{
     Action,
     gate::Call,
+    pasted,
     policy::{Policy, Rule, Verdict},
 };
 
@@ -48,7 +49,7 @@ impl From<&Definition> for Rights {
         Self {
             read_only: policy.autonomy == Autonomy::Readonly,
             workspace_only: policy.workspace_only,
-            forbidden: policy.forbidden_paths.iter().cloned().collect(),
+            forbidden: policy.forbidden_paths.iter().flat_map(|it| pasted::readings(it)).collect(),
             blocked: policy
                 .blocked_commands
                 .iter()
@@ -109,6 +110,12 @@ impl Rights {
         !has(&self.excluded) && (needs_no_mention || self.only.iter().all(has))
     }
 
+    /// Its lists of commands, as rules.
+    pub(crate) fn command_rules(&self) -> impl Iterator<Item = Rule> {
+        let blocked = self.blocked.iter().map(|it| Rule::new(Verdict::Deny, it));
+        blocked.chain(self.always_ask.iter().map(|it| Rule::new(Verdict::Ask, it))).flatten()
+    }
+
     /// What these make of `call`, and why, unless they leave it be. A vendor's tool is taken for
     /// ours that does the same.
     pub(crate) fn judge(&self, call: &Call) -> Option<(Verdict, String)> {
@@ -133,8 +140,8 @@ impl Rights {
         let lists = [(Verdict::Deny, &self.blocked), (Verdict::Ask, &self.always_ask)];
         let mut lists =
             lists.into_iter().filter(|(_, it)| call.action == Action::RunCommand && !it.is_empty());
-        lists.find_map(|(verdict, commands)| {
-            let rules = commands.iter().filter_map(|it| Rule::new(verdict, it).ok());
+        lists.find_map(|(verdict, _)| {
+            let rules = self.command_rules().filter(|rule| rule.verdict() == verdict);
             let mut reasons = Policy::only(rules).classify(&call.subject).reasons.into_iter();
             let own = reasons.find(|reason| reason.contains(" is on your "))?;
             Some((verdict, own.replace(" your ", " this agent's ")))

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use super::{conversation::*, *};
 use crate::{
     Action, Content, Fact, Outcome, Timestamp,
-    gate::{Call, Gate, Limits, Mode, Rules},
-    paths,
+    gate::{Call, Gate, Limits, Mode, Rules, tests::FakeDisk},
     policy::{Policy, Verdict},
 };
 
@@ -18,12 +17,11 @@ fn resolved(id: &str, layers: &Value) -> Result<Definition, String> {
 
 fn verdict(mode: Mode, rights: &Rights, tool: Tool, subject: &str) -> Verdict {
     let limits = Limits {
-        lent: Vec::new(),
         workspace: vec!["/shop".into()],
         workspace_only: rights.workspace_only,
         forbidden: rights.forbidden.iter().cloned().collect(),
         rights: rights.clone(),
-        lacks_sandbox: false,
+        ..Limits::default()
     };
     let names_file = matches!(tool.action(), Action::Read | Action::Edit | Action::Search);
     let call = Call {
@@ -31,12 +29,13 @@ fn verdict(mode: Mode, rights: &Rights, tool: Tool, subject: &str) -> Verdict {
         action: tool.action(),
         subject: subject.into(),
         paths: Vec::from_iter(names_file.then(|| subject.into())),
+        folder: None,
         is_opaque: tool == Tool::WebFetch,
     };
     let allow = ["run_shell", "edit_file"].map(|rule| rule.parse().unwrap()).into();
     let (policy, rules) = (Policy::default(), Rules { allow, deny: Vec::new() });
-    let locate = |path: &str| paths::resolve("/shop", path);
-    Gate { mode, limits: &limits, policy: &policy, rules: &rules, folder: "/shop", locate: &locate }
+    let disk = FakeDisk { folder: "/shop" };
+    Gate { mode, limits: &limits, policy: &policy, rules: &rules, folder: "/shop", disk: &disk }
         .decide(&call)
         .verdict
 }
@@ -81,7 +80,13 @@ fn each_field_is_inherited_by_its_own_rule() {
             json!({"agentPolicy": {"workspaceOnly": true}}),
             json!({"agentPolicy": {"autonomy": null}}),
             "/agentPolicy/workspaceOnly",
-            json!(false),
+            json!(true),
+        ),
+        (
+            json!({"agentPolicy": {"riskRules": {"high": ["make"]}}}),
+            json!({"agentPolicy": {"riskRules": {"high": ["npm"]}}}),
+            "/agentPolicy/riskRules/high",
+            json!(["make", "npm"]),
         ),
         (
             json!({"capabilities": {"coding": {}, "data": {}}}),

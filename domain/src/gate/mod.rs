@@ -1,18 +1,23 @@
 //! The one gate for every tool call: the mode, then the policy, then stored rules, then the person.
 
+mod files;
 mod mode;
+mod restrictions;
 mod rules;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
+pub use files::Disk;
 pub use mode::Mode;
+pub use restrictions::Restriction;
 pub use rules::{Rule, RuleError, Rules};
 
+use self::files::{File, Finder};
 use crate::{
     Action,
     agent::Rights,
     paths,
-    policy::{Classification, Policy, Verdict},
+    policy::{Access, Certainty, Classification, Policy, Verdict},
     text,
 };
 
@@ -20,6 +25,8 @@ use crate::{
 pub const DENIAL: &str = "Denied by Annals";
 /// The folders of a project that hold its rules.
 pub const RULE_FOLDERS: [&str; 2] = [".annals", ".orgii"];
+
+const MAX_REASONS: usize = 12;
 
 /// Whether a tool's output is the gate's denial, which a vendor may have put a few words before.
 pub fn is_denial(output: &str) -> bool {
@@ -37,6 +44,8 @@ pub struct Call {
     pub subject: String,
     /// The files or folders that it names, unless it is a command.
     pub paths: Vec<String>,
+    /// Where a command starts, if that is not the agent's own folder.
+    pub folder: Option<String>,
     /// Whether it reaches further than its arguments show, as a fetch or an MCP tool does.
     pub is_opaque: bool,
 }
@@ -52,6 +61,8 @@ pub struct Limits {
     pub forbidden: Vec<String>,
     /// Folders that may be read wherever they are, such as its skills'.
     pub lent: Vec<String>,
+    /// Folders outside the workspace to which a command may write without a question.
+    pub scratch: Vec<String>,
     /// Its own lists of tools and commands.
     pub rights: Rights,
     /// Whether its commands should run in a sandbox, and there is none.
@@ -111,29 +122,25 @@ pub struct Gate<'a> {
     pub rules: &'a Rules,
     /// The folder in which relative paths start.
     pub folder: &'a str,
-    /// Where a path, as an agent wrote it, really leads.
-    pub locate: &'a dyn Fn(&str) -> String,
+    /// The files that calls name.
+    pub disk: &'a dyn Disk,
 }
 
 impl Gate<'_> {
     /// Decides on `call`.
     pub fn decide(&self, call: &Call) -> Decision {
-        let judged = match call.action {
-            Action::RunCommand => self.policy.classify(&call.subject),
-            Action::Edit => Classification { writes: call.paths.clone(), ..Default::default() },
-            _ => Classification { reads: call.paths.clone(), ..Default::default() },
-        };
-        let [reads, writes] = [&judged.reads, &judged.writes].map(|paths| {
-            let files = paths.iter().filter(|path| !paths::is_device(path));
-            Vec::from_iter(files.map(|path| (self.locate)(path)))
-        });
+        let restrictions = self.restrictions();
+        let (judged, found, is_complete) = self.examine(call, &restrictions);
         let decided = |verdict, reasons| Decision { verdict, reasons, rule: None };
-        let files = Vec::from_iter(reads.iter().chain(&writes).map(|path| self.relative(path)));
+        let mut files = Vec::from_iter(found.iter().map(|file| self.relative(&file.real)));
+        files.dedup();
 
-        if !self.mode.changes_files() && (call.action == Action::Edit || !writes.is_empty()) {
+        let writes = call.action == Action::Edit || found.iter().any(File::is_written);
+        if writes && !self.mode.changes_files() {
             return decided(Verdict::Deny, vec![format!("{} mode changes no files", self.mode)]);
         }
-        if let Some(reason) = self.trespass(&reads, &writes) {
+        let likely = || found.iter().filter(|file| !file.is_unlikely);
+        if let Some(reason) = likely().find_map(|file| self.trespass(file)) {
             return decided(Verdict::Deny, vec![reason]);
         }
         if judged.verdict == Verdict::Deny {
@@ -146,19 +153,32 @@ impl Gate<'_> {
         if let Some(rule) = self.rules.denying(call, &files) {
             return decided(Verdict::Deny, vec![format!("the project denies {rule}")]);
         }
+        let applying = || likely().flat_map(|file| self.restrictions_on(file, &restrictions));
+        if let Some(denial) = applying().find(|it| it.verdict == Verdict::Deny) {
+            return decided(Verdict::Deny, vec![denial.reason.clone()]);
+        }
         // Not even the person's own allow list stands in for their word on publishing.
         let is_usual = call.action != Action::RunCommand || *self.policy == Policy::default();
         let usual = (!is_usual).then(|| Policy::default().classify(&call.subject));
         if let Some(judged) = Some(usual.as_ref().unwrap_or(&judged)).filter(|it| it.publishes()) {
             return decided(Verdict::Ask, judged.reasons.clone());
         }
-        if let Some((_, reason)) = own {
+        let insisting = || applying().find(|it| it.always_asks).map(|it| it.reason.clone());
+        if let Some(reason) = own.map(|(_, reason)| reason).or_else(insisting) {
             return decided(Verdict::Ask, vec![reason]);
         }
-        let mut reasons = match call.action {
-            Action::RunCommand if !call.is_opaque => judged.reasons,
-            _ => self.doubts(call, &reads, &writes),
-        };
+        let mut reasons = judged.reasons;
+        for doubt in found.iter().filter_map(|file| self.doubt(call, file, &restrictions)) {
+            if reasons.len() < MAX_REASONS && !reasons.contains(&doubt) {
+                reasons.push(doubt);
+            }
+        }
+        if !is_complete {
+            reasons.push("it names more files than can be checked".into());
+        }
+        if call.is_opaque || call.action == Action::Edit && found.is_empty() {
+            reasons.push(format!("what {} does cannot be told from its arguments", call.tool));
+        }
         reasons.extend(self.limits.doubt_without_sandbox(call));
         if reasons.is_empty() {
             return decided(Verdict::Allow, reasons);
@@ -171,37 +191,91 @@ impl Gate<'_> {
         }
     }
 
-    fn trespass(&self, reads: &[String], writes: &[String]) -> Option<String> {
-        for path in reads.iter().filter(|path| !self.limits.lends(path)).chain(writes) {
-            if self.limits.forbids(path) {
-                return Some(format!("{path} is a forbidden path"));
-            }
-            if self.limits.workspace_only && !self.is_inside(path) {
-                return Some(format!("{path} is outside the workspace"));
-            }
-        }
-        let holds_rules = |path: &&String| {
-            let path = path.to_ascii_lowercase();
-            let folder = path.strip_suffix("/permissions.json").unwrap_or(&path);
-            RULE_FOLDERS.contains(&folder.rsplit('/').next().unwrap_or_default())
+    /// The policy's view of a command, the files that `call` uses, and whether those are all.
+    fn examine(
+        &self,
+        call: &Call,
+        restrictions: &[Restriction],
+    ) -> (Classification, Vec<File>, bool) {
+        let is_restricted = |path: &str| {
+            restrictions.iter().any(|it| it.access == Access::Read && self.is_covered(path, it))
         };
-        writes.iter().find(holds_rules).map(|_| "an agent may not change its own rules".into())
+        let mut finder =
+            Finder::new(self.disk, self.limits, &is_restricted, call.folder.as_deref());
+        let (judged, words) = match call.action {
+            Action::RunCommand => self.policy.inspect(&call.subject),
+            _ => Default::default(),
+        };
+        words.iter().for_each(|word| finder.add_word(word));
+        let access = if call.action == Action::Edit { Access::Write } else { Access::Read };
+        call.paths.iter().for_each(|path| finder.add_path(path, access));
+        (judged, finder.files, finder.is_complete)
     }
 
-    /// Why a call that is no command needs a person's word.
-    fn doubts(&self, call: &Call, reads: &[String], writes: &[String]) -> Vec<String> {
-        let mut doubts = Vec::new();
-        for path in reads.iter().chain(writes).map(|path| self.relative(path)) {
-            doubts.extend(
-                paths::sensitivity(path).map(|what| format!("{path} is sensitive: {what}")),
-            );
+    fn trespass(&self, file: &File) -> Option<String> {
+        let path = &file.real;
+        if self.limits.lends(path) && !file.is_written() {
+            return None;
         }
-        let outside = writes.iter().filter(|path| !self.is_inside(path));
-        doubts.extend(outside.map(|path| format!("{path} is outside the workspace")));
-        if call.is_opaque || call.action == Action::Edit && writes.is_empty() {
-            doubts.push(format!("what {} does cannot be told from its arguments", call.tool));
+        if self.limits.forbids(path) {
+            return Some(format!("{path} is a forbidden path"));
         }
-        doubts
+        let is_exact = file.certainty == Certainty::Exact;
+        if self.limits.workspace_only && is_exact && !self.is_inside(path) {
+            return Some(format!("{path} is outside the workspace"));
+        }
+        let path = path.to_ascii_lowercase();
+        let folder = path.strip_suffix("/permissions.json").unwrap_or(&path);
+        let holds_rules = RULE_FOLDERS.contains(&folder.rsplit('/').next().unwrap_or_default());
+        (holds_rules && file.is_written()).then(|| "an agent may not change its own rules".into())
+    }
+
+    fn restrictions_on<'r>(
+        &'r self,
+        file: &'r File,
+        all: &'r [Restriction],
+    ) -> impl Iterator<Item = &'r Restriction> {
+        // Most programs only read the paths that they are given.
+        let is_guessed_write = file.access == Access::Write && file.certainty == Certainty::Guess;
+        all.iter().filter(move |it| {
+            it.access == file.access
+                && !is_guessed_write
+                && (self.is_covered(&file.real, it) || self.is_covered(&file.named, it))
+        })
+    }
+
+    /// Why the person is to be asked about `file`.
+    fn doubt(&self, call: &Call, file: &File, restrictions: &[Restriction]) -> Option<String> {
+        let (path, is_command) = (self.relative(&file.real), call.action == Action::RunCommand);
+        if let Some(reason) = self.trespass(file) {
+            return Some(reason);
+        }
+        // A program that is given a file that it may read is not assumed to change it.
+        let is_allowed = self.rules.allows_file(file.access, path)
+            || file.certainty == Certainty::Guess
+                && paths::holds_secrets(path)
+                && self.rules.allows_file(Access::Read, path);
+        if file.is_permitted || is_command && is_allowed {
+            return None;
+        }
+        if let Some(restriction) = self.restrictions_on(file, restrictions).next() {
+            return Some(restriction.reason.clone());
+        }
+        let sensitivity = |path: &String| {
+            let in_lent = self.limits.lent.iter().find_map(|it| path.strip_prefix(it.as_str()));
+            let inner = in_lent.filter(|_| !file.is_written()).unwrap_or(self.relative(path));
+            let what = match file.access {
+                Access::List => None,
+                Access::Read => paths::sensitivity(inner),
+                Access::Write => paths::sensitivity_to_change(inner),
+            };
+            what.map(|what| format!("{} is sensitive: {what}", self.relative(path)))
+        };
+        let is_scratch = self.limits.scratch.iter().any(|it| paths::is_within(&file.real, it));
+        let strays =
+            file.is_written() && !self.is_inside(&file.real) && !(is_command && is_scratch);
+        let outside = || strays.then(|| format!("{path} is outside the workspace"));
+        [&file.real, &file.named].into_iter().find_map(sensitivity).or_else(outside)
     }
 
     fn is_inside(&self, path: &str) -> bool {

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 pub enum Mode {
     /// Do the work.
     #[default]
-    #[serde(alias = "wingman")]
     Build,
     /// Answer questions.
+    #[serde(alias = "wingman")]
     Ask,
     /// Propose a plan.
     Plan,

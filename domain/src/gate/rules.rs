@@ -3,7 +3,12 @@
 use std::{fmt, str::FromStr};
 
 use super::Call;
-use crate::{Action, policy};
+use crate::{
+    Action,
+    agent::Tool,
+    pasted, paths, patterns,
+    policy::{self, Access, Verdict},
+};
 
 const SHELL: &str = "run_shell";
 const MAX_RULE_BYTES: usize = 4096;
@@ -50,9 +55,55 @@ impl Rule {
         Self { tool: self.tool.clone(), pattern: None }
     }
 
+    /// The tool that it is about, as written.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// What its tool does, under any vendor's name for it.
+    fn action(&self) -> Option<Action> {
+        Tool::ALL.iter().find(|tool| tool.answers_to(&self.tool)).map(|tool| tool.action())
+    }
+
+    /// What is done with the files that it is about, if it is about files.
+    pub(super) fn access(&self) -> Option<Access> {
+        match self.action()? {
+            Action::Search if self.tool == "list_dir" => Some(Access::List),
+            Action::Read => Some(Access::Read),
+            Action::Edit => Some(Access::Write),
+            _ => None,
+        }
+    }
+
+    /// The command that it denies, if that is one plain command.
+    pub(super) fn command(&self) -> Option<policy::Rule> {
+        let pattern =
+            self.pattern.as_ref().filter(|_| self.action() == Some(Action::RunCommand))?;
+        policy::Rule::new(Verdict::Deny, pattern.trim_end_matches(":*")).ok()
+    }
+
+    /// What the pattern of a rule that denies may mean. A `*` in these stands for anything.
+    pub(super) fn readings(&self) -> Vec<String> {
+        let readings = self.pattern.iter().flat_map(|pattern| pasted::readings(pattern));
+        // Claude Code's form of a prefix.
+        readings.map(|it| it.strip_suffix(":*").map_or(it.clone(), |it| format!("{it}*"))).collect()
+    }
+
+    /// Generous where [`Self::matches`] is strict, because it holds a call back.
+    fn denies(&self, subject: &str) -> bool {
+        let (plain, is_literal) = (plain_words(subject), |it: &str| it.ends_with(r"\*"));
+        let fits = |reading: &String| {
+            let pattern = plain_words(reading);
+            !is_literal(reading)
+                && (patterns::fits(&pattern, &plain) || pattern.strip_suffix(" *") == Some(&plain))
+        };
+        self.matches(subject) || self.readings().iter().any(fits)
+    }
+
     /// The rule for this very call, if it can be written.
     pub(super) fn narrowest(call: &Call, files: &[&str]) -> Option<Self> {
         let subject = match (call.action, files) {
+            (Action::RunCommand, _) if call.is_opaque => return None,
             (Action::RunCommand | Action::Delegate | Action::Other, _) => call.subject.trim(),
             (_, [file]) => file,
             _ => return None,
@@ -92,8 +143,19 @@ impl Rules {
         let commands = commands(call).unwrap_or_default();
         let named = if call.action == Action::RunCommand { &[] } else { files };
         let parts = || commands.iter().map(String::as_str).chain(named.iter().copied());
-        let mut rules = self.deny.iter().filter(|rule| rule.is_for(call));
-        rules.find(|rule| parts().chain([call.subject.trim()]).any(|part| rule.matches(part)))
+        let is_alike = |rule: &Rule| {
+            matches!(call.action, Action::RunCommand | Action::Read | Action::Edit)
+                && rule.action() == Some(call.action)
+                && (rule.pattern.is_some() || Tool::named(&rule.tool).is_none())
+        };
+        let mut rules = self.deny.iter().filter(|rule| rule.is_for(call) || is_alike(rule));
+        rules.find(|rule| parts().chain([call.subject.trim()]).any(|part| rule.denies(part)))
+    }
+
+    /// Whether a file tool could use `file` so without a question.
+    pub(super) fn allows_file(&self, access: Access, file: &str) -> bool {
+        let tool = if access == Access::Write { "edit_file" } else { "read_file" };
+        self.allow.iter().any(|rule| rule.tool == tool && rule.matches(file))
     }
 
     /// A prefix must not carry along whatever follows it on the line, so every command of a line,
@@ -102,10 +164,12 @@ impl Rules {
         let rules = || self.allow.iter().filter(|rule| rule.is_for(call));
         let is_whole = |rule: &&Rule| {
             let is_exact = rule.prefix().is_none() && rule.matches(call.subject.trim());
-            rule.pattern.is_none() || is_exact && call.action == Action::RunCommand
+            rule.pattern.is_none()
+                || is_exact && call.action == Action::RunCommand && !call.is_opaque
         };
         rules().find(is_whole).or_else(|| {
             let parts = match call.action {
+                Action::RunCommand if call.is_opaque => return None,
                 Action::RunCommand => commands(call)?,
                 Action::Delegate | Action::Other => vec![call.subject.trim().into()],
                 _ => files.iter().map(|file| (*file).into()).collect(),
@@ -116,11 +180,20 @@ impl Rules {
     }
 }
 
+/// `text` without quotes, doubled spaces or roundabout paths.
+fn plain_words(text: &str) -> String {
+    let words = text.split_ascii_whitespace().map(|word| match word.replace(['"', '\''], "") {
+        path if path.contains('/') && !path.contains("://") => paths::resolve("", &path),
+        word => word,
+    });
+    Vec::from_iter(words).join(" ")
+}
+
 /// What a command line runs, a command or a redirection each; none if that cannot be told.
 fn commands(call: &Call) -> Option<Vec<String>> {
     let line = Some(&call.subject).filter(|_| call.action == Action::RunCommand)?;
     let written = |invocation: policy::Invocation| match &invocation.writes[..] {
-        [file, ..] => (!crate::paths::is_device(file)).then(|| format!("> {file}")),
+        [file, ..] => (!paths::is_device(file)).then(|| format!("> {file}")),
         [] => Some(invocation.words.join(" ")),
     };
     Some(policy::invocations(line)?.into_iter().filter_map(written).collect())
@@ -131,16 +204,20 @@ impl FromStr for Rule {
 
     fn from_str(text: &str) -> Result<Self, RuleError> {
         let fault = || RuleError(crate::text::one_line(text, 100));
-        let (tool, pattern) = match text.trim().split_once('(') {
-            Some((tool, rest)) => (tool.trim(), Some(rest.strip_suffix(')').ok_or_else(fault)?)),
-            None => (text.trim(), None),
+        let clean = |text| pasted::readings(text).swap_remove(0);
+        let (tool, pattern) = match text.split_once('(') {
+            Some((tool, rest)) => {
+                let closed = rest.rsplit_once(')').filter(|(_, after)| clean(after).is_empty());
+                (clean(tool), Some(closed.ok_or_else(fault)?.0))
+            }
+            None => (clean(text), None),
         };
         let is_name = tool.chars().all(|c| c.is_alphanumeric() || "_-.:/@".contains(c));
         let pattern = pattern.map(str::trim);
         if tool.is_empty() || !is_name || pattern == Some("") || text.len() > MAX_RULE_BYTES {
             return Err(fault());
         }
-        Ok(Self { tool: tool.into(), pattern: pattern.map(Into::into) })
+        Ok(Self { tool, pattern: pattern.map(Into::into) })
     }
 }
 

@@ -3,11 +3,46 @@ use crate::policy::Verdict::{Allow, Ask, Deny};
 
 const FOLDER: &str = "/home/ada/.annals/worktrees/shop";
 
+/// Paths from the top of the workspace. `link` leads to `~/.ssh`, and `alias` to `.env`.
+const FILES: [&str; 7] =
+    [".env", "alias", "notes.txt", "src/cart.rs", "api/.env.local", ".git/config", ".git/hooks/x"];
+
+pub(crate) struct FakeDisk {
+    pub folder: &'static str,
+}
+
+impl Disk for FakeDisk {
+    fn locate(&self, path: &str) -> String {
+        let path = path.rsplit_once("link").map_or(path.into(), |(_, it)| format!("~/.ssh{it}"));
+        paths::resolve(self.folder, &path.replace("alias", ".env").replace('~', "/home/ada"))
+    }
+
+    fn exists(&self, path: &str) -> bool {
+        FILES.iter().any(|file| paths::is_within(&format!("{}/{file}", self.folder), path))
+    }
+
+    fn entries(&self, folder: &str) -> Vec<(String, bool)> {
+        let entry = |file| {
+            let path = format!("{}/{file}", self.folder);
+            let rest = path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')?;
+            Some((rest.split('/').next()?.into(), rest.contains('/')))
+        };
+        Vec::from_iter(std::collections::BTreeSet::from_iter(FILES.iter().filter_map(entry)))
+    }
+}
+
 fn call(action: Action, subject: &str) -> Call {
     let names_file = matches!(action, Action::Read | Action::Edit);
     let paths = Vec::from_iter(names_file.then(|| subject.into()));
     let is_opaque = action == Action::Other;
-    Call { tool: "WebFetch".into(), action, subject: subject.into(), paths, is_opaque }
+    Call {
+        tool: "WebFetch".into(),
+        action,
+        subject: subject.into(),
+        paths,
+        folder: None,
+        is_opaque,
+    }
 }
 
 fn run(command: &str) -> Call {
@@ -15,19 +50,152 @@ fn run(command: &str) -> Call {
 }
 
 fn decide(mode: Mode, allow: &[&str], deny: &[&str], call: &Call) -> Decision {
+    decide_by(&Policy::default(), mode, allow, deny, call)
+}
+
+fn decide_by(policy: &Policy, mode: Mode, allow: &[&str], deny: &[&str], call: &Call) -> Decision {
     let parsed = |rules: &[&str]| rules.iter().map(|rule| rule.parse().unwrap()).collect();
     let limits = Limits {
-        lent: Vec::new(),
+        scratch: vec!["/tmp".into()],
         workspace: vec![FOLDER.into()],
-        workspace_only: false,
         forbidden: vec!["/home/ada/.ssh".into(), "/home/ada/.annals".into()],
-        rights: Rights::default(),
-        lacks_sandbox: false,
+        ..Limits::default()
     };
-    let locate = |path: &str| paths::resolve(FOLDER, &path.replace("link", "/home/ada/.ssh"));
-    let (policy, rules) = (Policy::default(), Rules { allow: parsed(allow), deny: parsed(deny) });
-    Gate { mode, limits: &limits, policy: &policy, rules: &rules, folder: FOLDER, locate: &locate }
-        .decide(call)
+    let (rules, disk) =
+        (Rules { allow: parsed(allow), deny: parsed(deny) }, FakeDisk { folder: FOLDER });
+    Gate { mode, limits: &limits, policy, rules: &rules, folder: FOLDER, disk: &disk }.decide(call)
+}
+
+/// Those of `commands` whose verdict is not `expected`.
+fn others<'a>(
+    expected: Verdict,
+    commands: &[&'a str],
+    decide: impl Fn(&Call) -> Decision,
+) -> Vec<(&'a str, Decision)> {
+    let decided = commands.iter().map(|command| (*command, decide(&run(command))));
+    decided.filter(|(_, decision)| decision.verdict != expected).collect()
+}
+
+const READS_OF_ENV: &[&str] = &[
+    "cat .env",
+    "cat ./.env",
+    "head -n 3 src/../.env",
+    "wc < .env",
+    "grep KEY .env",
+    "grep -f .env notes.txt",
+    "grep -rn KEY .",
+    "rg -uu KEY",
+    "cat .e*",
+    "cat .[e]n?",
+    "cat .{env,x}",
+    "cat alias",
+    "cd src && cat ../.env",
+    "cd sr* && cat ../alias",
+    "cd $dir && cat .env",
+    "cat $PWD/.env",
+    "source .env",
+    "cp .env /tmp/x",
+    "tar czf x.tgz .env",
+    "git show HEAD:.env",
+    "curl -d @.env localhost",
+    "node --env-file=.env app.js",
+    "dotenv -e .env npm start",
+    r#"python3 -c "print(open('.env').read())""#,
+    "bash -c 'tail .env'",
+    "f=.env; cat $f",
+    "for f in .env; do cat $f; done",
+    "echo .env | xargs cat",
+    "cat $(echo .env)",
+    r"find . -name .env -exec cat {} \;",
+];
+
+#[test]
+fn a_sensitive_file_is_asked_about_whichever_tool_names_it() {
+    let usual = |call: &Call| decide(Mode::Build, &[], &[], call);
+    assert_eq!(others(Ask, READS_OF_ENV, usual), []);
+    let asked = [
+        "cat ~/.npmrc",
+        "cat api/.env*",
+        "printf x > .git/hooks/pre-commit",
+        "cp x .git/hooks/",
+        "install x .git/hooks/pre-push",
+        "ln -s .git g",
+        "cp settings.json .claude/",
+        "cp -r /tmp/x/.cursor .",
+        "sort -o .cursor/hooks.json x",
+        "git config core.fsmonitor ./x",
+        "git config set --local alias.st '!x'",
+        "git config --global user.name Ada",
+        "echo x > ~/notes.txt",
+    ];
+    assert_eq!(others(Ask, &asked, usual), []);
+    let allowed = [
+        "cat *t api/* src/*.rs .env.example",
+        "ls -la .env",
+        "echo .env >> .gitignore",
+        "git commit -m 'Ignore .env'",
+        "git config user.name Ada && git config core.fsmonitor && git config --list",
+        "jq .env package.json",
+        "grep .env notes.txt",
+        "grep -rn KEY src && rg KEY",
+        "grep -rn --include='*.{rs,py}' KEY . && grep -r --exclude='.env*' KEY .",
+        "tar czf x.tgz --exclude .env src",
+        "find . -name '*.rs' -not -path './.git/*' | xargs wc",
+        "cat .cursor/hooks.json > /tmp/x",
+    ];
+    assert_eq!(others(Allow, &allowed, usual), []);
+    assert_eq!(others(Deny, &["ls ~/.ssh", "cat ~/.ssh/$key", "cat link/*"], usual), []);
+
+    let in_api = Call { folder: Some("../..".into()), ..run("cat keys.json") };
+    assert_eq!(usual(&in_api).verdict, Deny);
+    assert_eq!(usual(&call(Action::Edit, ".cursor/hooks.json")).verdict, Ask);
+    let permitted = |call: &Call| decide(Mode::Build, &["read_file(.env)"], &[], call);
+    assert_eq!(others(Allow, &["cat ./.env", "node --env-file=.env a.js"], permitted), []);
+    assert_eq!(others(Ask, &["echo >> .env", "cat api/.env.local"], permitted), []);
+}
+
+#[test]
+fn a_denial_of_one_way_to_read_a_file_denies_them_all() {
+    let mut own = Policy::default();
+    own.add(crate::policy::Rule::new(Deny, "cat .env").unwrap());
+    let usual = Policy::default();
+    for (policy, deny) in [
+        (&own, &[][..]),
+        (&usual, &["run_shell(cat .env)"]),
+        (&usual, &["Bash(cat ./.env:*)"]),
+        (&usual, &["read_file(.env)"]),
+        (&usual, &["Read(**/.env)"]),
+    ] {
+        let decide = |call: &Call| decide_by(policy, Mode::Build, &["run_shell"], deny, call);
+        assert_eq!(others(Deny, READS_OF_ENV, decide), [], "{deny:?}");
+        assert_eq!(decide(&call(Action::Read, "alias")).verdict, Deny, "{deny:?}");
+        assert_eq!(others(Allow, &["cat notes.txt", "ls .env"], decide), [], "{deny:?}");
+    }
+    let deny =
+        ["edit_file(src)", "run_shell(rm -rf .)", "run_shell(rm -rf /*)", "run_shell(cat *)"];
+    let decide = |call: &Call| decide(Mode::Build, &[], &deny, call);
+    assert_eq!(others(Deny, &["sed -i s/a/b/ s*/cart.rs", "cp a src/", "rm -rf ./"], decide), []);
+    assert_eq!(others(Allow, &["cp /tmp/a .", "head notes.txt", "rustc src/cart.rs"], decide), []);
+}
+
+#[test]
+fn a_rule_that_was_pasted_from_a_document_reads_like_a_clean_one() {
+    for (pasted, command) in [
+        ("make\u{a0}deploy", "make deploy"),
+        ("\u{feff}ma\u{200b}ke\u{202f}deploy\u{2060}", "make deploy"),
+        ("make deploy\u{2011}eu", "make deploy-eu"),
+        ("make \u{201c}deploy\u{201d}", "make deploy"),
+        ("make \u{2013}k \u{2014}always-make", "make -k --always-make"),
+        ("make \u{2013}all", "make --all"),
+        ("make \u{2013}ik", "make -ik"),
+        ("make Bob\u{2019}s", "make Bob\u{2019}s"),
+    ] {
+        let mut policy = Policy::default();
+        policy.add(crate::policy::Rule::new(Deny, pasted).unwrap());
+        assert_eq!(policy.classify(command).verdict, Deny, "{pasted}");
+        let stored = format!("\u{200b}run_shell\u{a0}({pasted})\u{200e}");
+        assert_eq!(decide(Mode::Build, &[], &[&stored], &run(command)).verdict, Deny, "{pasted}");
+    }
 }
 
 #[test]

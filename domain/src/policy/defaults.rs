@@ -48,8 +48,13 @@ const ASK: &[Group] = &[
     // The machine
     ("stops or restarts the machine", None, "reboot|halt|poweroff|restart-computer"),
     ("stops or restarts the machine", None, "systemctl reboot|halt|poweroff"),
-    ("stops a service", None, "systemctl stop|disable|mask"),
-    ("acts as another user", None, "su|runuser|runas"),
+    ("stops a service", None, "systemctl stop|disable|mask|kill|restart"),
+    ("stops a service", None, "service stop|restart, launchctl unload|bootout|remove"),
+    ("sets a program to run later", None, "systemctl enable|link, launchctl load|bootstrap|submit"),
+    ("sets a program to run later", None, "systemd-run, schtasks /create, git maintenance start"),
+    ("sets a program to run later", Listing, "at|batch"),
+    ("replaces all scheduled jobs", Listing, "crontab"),
+    ("acts as another user", None, "su|runuser|runas|gosu|su-exec"),
     ("ends every process of that name", None, "killall|pkill"),
     ("deletes all scheduled jobs", None, "crontab -r"),
     ("changes the firewall", None, "iptables|nft|ufw"),
@@ -57,6 +62,7 @@ const ASK: &[Group] = &[
     ("reaches another machine", LocalUrls, "curl|wget|invoke-webrequest|invoke-restmethod|iwr|irm"),
     ("reaches another machine", LocalHost, "nc|ncat|netcat|telnet|http|https|xh"),
     ("reaches another machine", None, "ssh|scp|sftp|ftp|socat|ssh-copy-id|rclone"),
+    ("reaches another machine", None, "autossh|mosh|lftp|sshfs|ansible|ansible-playbook"),
     ("reaches another machine", LocalFiles, "rsync"),
     ("opens this machine to others", None, "ngrok, cloudflared tunnel"),
     // Git
@@ -77,6 +83,9 @@ const ASK: &[Group] = &[
     ("discards stashed work", None, "git stash drop|clear"),
     ("rewrites history", None, "git filter-branch|filter-repo"),
     ("removes the means to undo", None, "git reflog expire|delete, git gc --prune=now"),
+    ("changes where commits go", None, "git remote set-url"),
+    ("sets up git's hooks or settings", None, "git clone -c|--config|--template"),
+    ("sets up git's hooks or settings", None, "git init --template, pre-commit|lefthook install"),
     // Publishing
     ("changes a pull request", None, "gh pr create|merge|close|reopen|edit|comment|review|ready"),
     ("changes a merge request", None, "glab mr create|merge|close"),
@@ -95,6 +104,11 @@ const ASK: &[Group] = &[
     // Containers, clusters and clouds
     ("deletes containers' data", None, "docker|podman * prune, docker|podman volume rm"),
     ("deletes containers' data", None, "docker compose down -v, docker-compose down -v"),
+    ("deletes containers' data", None, "docker|podman rm -v, docker|podman container rm -v"),
+    ("deletes containers' data", None, "docker compose rm -v, docker-compose rm -v"),
+    ("removes what may be in use", None, "docker|podman rm|rmi -f|--force"),
+    ("removes what may be in use", None, "docker|podman container|image rm -f|--force"),
+    ("kills a container", None, "docker|podman kill, docker|podman container|compose kill"),
     ("gives a container the whole machine", None, "docker|podman --privileged"),
     ("changes a cluster", DryRun, "kubectl apply|create|delete|drain|edit|patch|replace|scale|set"),
     ("changes a cluster", DryRun, "kubectl rollout restart|undo"),
@@ -110,6 +124,9 @@ const ASK: &[Group] = &[
     ),
     // An agent should not loosen its own rules, or edit its own record.
     ("changes these rules", None, "annals policy add|remove|reset"),
+    ("changes what agents may do", None, "annals settings set|unset"),
+    ("changes what agents may do", None, "annals agents answer|trust|set|reset|remove"),
+    ("changes what agents may do", None, "claude|codex|gemini mcp add*, claude config set|add"),
     ("changes the record", None, "annals forget|redact, annals db restore"),
 ];
 

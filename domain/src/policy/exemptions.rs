@@ -25,6 +25,7 @@ pub enum Exemption {
     /// Whatever is plainly a path is that of one file.
     BranchOrFiles,
     ReadRequest,
+    Listing,
 }
 
 impl Exemption {
@@ -37,6 +38,7 @@ impl Exemption {
             Self::IndexOnly => Some("with --staged alone"),
             Self::SingleFiles => Some("of single files, or with --staged alone"),
             Self::BranchOrFiles => Some("of a branch or single files"),
+            Self::Listing => Some("with -l"),
             Self::ReadRequest => Some("a GET or a GraphQL query"),
         }
     }
@@ -99,6 +101,7 @@ impl Exemption {
                     .filter(is_path)
                     .all(|(_, it)| is_one_file(it.word))
             }
+            Self::Listing => given.has("-l"),
             Self::ReadRequest => match given.values("--method").last() {
                 Some(method) => method.text.eq_ignore_ascii_case("GET"),
                 None if given.texts().any(|text| text == "graphql") => {

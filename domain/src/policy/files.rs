@@ -1,14 +1,97 @@
 //! The files that plain commands read and write.
 
 use super::{arguments::Arguments, shell::Word, syntax::listed};
+use crate::patterns;
 
-const MAX_PATH_BYTES: usize = 4096;
+pub const MAX_PATH_BYTES: usize = 4096;
+/// Programs that read each of their operands.
+const READERS: &str = "cat head tail less more nl wc base64 bat tac strings sort cut diff cmp \
+    md5sum sha256sum get-content xxd od hexdump rev zcat";
+/// The others that [`named`] understands.
+const OTHERS: &str = "source . sed grep egrep fgrep rg awk gawk rm unlink shred tee touch \
+    truncate set-content add-content out-file remove-item chmod chown chgrp cp mv ln";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What is done with a file or folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
+    /// Only names are seen.
+    List,
+    /// Its content is seen.
     Read,
     /// Removing is writing, too.
     Write,
+}
+
+/// How well a command's text tells which file it uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// The path is whole, though it may be a glob.
+    Exact,
+    /// It has a variable in it, or starts from a folder that is not known.
+    Partial,
+    /// The word may be no path at all.
+    Guess,
+}
+
+/// A file that a command names.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileUse {
+    /// As written, but for an earlier `cd`.
+    pub path: String,
+    /// What is done with it.
+    pub access: Access,
+    /// How sure that is.
+    pub certainty: Certainty,
+    /// Set if it is a folder of which every file is searched.
+    pub search: Option<Search>,
+    /// Whether the allow list has the command, so that there is nothing to ask.
+    pub is_permitted: bool,
+}
+
+/// Which files a search of a whole folder reads, hidden and ignored ones included.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Search {
+    only: Vec<String>,
+    except: Vec<String>,
+}
+
+impl Search {
+    pub(super) fn by(program: &str, given: &Arguments) -> Option<Self> {
+        let globs = |options| {
+            let words = given.values(options).filter_map(|it| patterns::expand_braces(&it.text));
+            Vec::from_iter(words.flatten())
+        };
+        match program {
+            "grep" | "egrep" | "fgrep"
+                if given.has("-r -R --recursive --dereference-recursive") =>
+            {
+                Some(Self { only: globs("--include"), except: globs("--exclude --exclude-dir") })
+            }
+            "rg" if given.has("--hidden -. -u --unrestricted") && !given.has("--files") => {
+                let (except, only): (Vec<_>, _) =
+                    globs("-g --glob").into_iter().partition(|glob| glob.starts_with('!'));
+                Some(Self { only, except: except.iter().map(|glob| glob[1..].into()).collect() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it passes over the file or folder `name`.
+    pub fn skips(&self, name: &str, is_folder: bool) -> bool {
+        let has = |globs: &[String]| globs.iter().any(|glob| patterns::fits(glob, name));
+        let is_narrow = !self.only.is_empty() && !self.only.iter().any(|glob| glob.contains('/'));
+        has(&self.except) || !is_folder && is_narrow && !has(&self.only)
+    }
+}
+
+/// The programs whose operands are understood.
+pub fn programs() -> impl Iterator<Item = &'static str> {
+    READERS.split(' ').chain(OTHERS.split(' '))
+}
+
+/// Whether `path` names one file, and is no glob.
+pub fn is_plain(path: &str) -> bool {
+    !path.contains(['*', '?', '{', '\n', '\0'])
 }
 
 /// The files that a command names, if `program` is one whose operands are understood.
@@ -20,9 +103,8 @@ pub fn named<'a>(program: &str, given: &'a Arguments) -> Option<Vec<(Access, &'a
     let after = |skip, access| operands.clone().skip(skip).map(move |word| (access, word));
     let script = usize::from(!given.has("-e -f --file --files"));
     Some(match program {
-        "cat" | "head" | "tail" | "less" | "more" | "nl" | "wc" | "base64" | "bat" | "tac"
-        | "strings" | "sort" | "cut" | "diff" | "cmp" | "md5sum" | "sha256sum" | "get-content" => {
-            after(0, Read).collect()
+        _ if listed(READERS, program) => {
+            after(0, Read).chain(given.values("-o --output").map(|word| (Write, word))).collect()
         }
         "source" | "." => after(0, Read).take(1).collect(),
         "sed" if given.has("--in-place") => after(script, Write).collect(),
@@ -68,12 +150,14 @@ impl Directory {
         }
     }
 
-    /// The path that `word` names from here, and whether that is exact.
+    /// The path that `word` names from here, and whether all of it is known.
     pub fn resolve(&self, word: &Word) -> (String, bool) {
         let home = ["$HOME", "${HOME}"].iter().find_map(|name| word.text.strip_prefix(name));
-        let (path, is_literal) = match home.filter(|it| it.is_empty() || it.starts_with('/')) {
-            Some(rest) => (format!("~{rest}"), !rest.contains('$')),
-            None => (word.text.clone(), word.is_literal()),
+        let home = home.filter(|it| it.is_empty() || it.starts_with('/'));
+        let (path, is_literal) = match (home, word.text.strip_prefix("$PWD/")) {
+            (Some(rest), _) => (format!("~{rest}"), !rest.contains('$')),
+            (_, Some(rest)) => (format!("./{rest}"), !rest.contains('$')),
+            _ => (word.text.clone(), word.is_literal()),
         };
         let is_absolute = path.starts_with(['/', '~', '$']) || path.get(1..2) == Some(":");
         let (path, is_placed) = match self.0.as_deref() {
@@ -82,7 +166,7 @@ impl Directory {
             }
             base => (path, is_absolute || base.is_some()),
         };
-        let is_plain = !path.contains(['*', '?', '{', '\n', '\0']) && path.len() <= MAX_PATH_BYTES;
-        (path, is_literal && is_placed && is_plain)
+        let is_known = is_literal && is_placed && path.len() <= MAX_PATH_BYTES;
+        (path, is_known)
     }
 }

@@ -6,38 +6,62 @@ use super::{
     Classification, Invocation, Policy, Verdict,
     arguments::Arguments,
     dangers,
-    files::{self, Access, Directory},
-    interpreters,
+    files::{self, Access, Certainty, Directory, FileUse, Search},
+    git_config, interpreters,
+    mentions::{self, Mention},
     ruling::Ruling,
-    shell::{Input, Script, Step, Word, bash, joined, powershell},
+    shell::{Input, Script, Step, UNKNOWN, Word, bash, joined, powershell},
     syntax::listed,
     wrappers::{self, Inner},
 };
-use crate::text;
+use crate::{paths, patterns, text};
 
 const MAX_BYTES: usize = 1 << 20;
 /// How many wrappers and nested scripts deep a command is still found.
 const MAX_DEPTH: usize = 32;
 const MAX_REASONS: usize = 12;
 const MAX_FILES: usize = 50;
+const MAX_USES: usize = 20_000;
 /// Programs that name a path without opening it.
 const NAMERS: &str = "echo printf ls test [ stat file cd pushd mkdir find git ssh-add test-path";
 
 pub fn classify(policy: &Policy, line: &str) -> Classification {
-    let judge = Judge::of(policy, line, None);
-    let Judge { mut findings, programs, reads, writes, .. } = judge;
-    findings.sort_by_key(|(verdict, _)| Reverse(*verdict));
-    Classification {
-        verdict: findings.first().map_or(Verdict::Allow, |(verdict, _)| *verdict),
-        reasons: findings.into_iter().map(|(_, reason)| reason).collect(),
-        programs: programs.into_iter().collect(),
-        reads,
-        writes,
+    Judge::new(policy).read(line).into()
+}
+
+pub fn inspect(policy: &Policy, line: &str) -> (Classification, Vec<FileUse>) {
+    let mut judge = Judge { uses: Some(Uses::default()), ..Judge::new(policy) }.read(line);
+    let Uses { mut named, printed, has_hidden_operand } = judge.uses.take().unwrap_or_default();
+    if has_hidden_operand {
+        named.extend(printed);
     }
+    (judge.into(), named.into_iter().collect())
 }
 
 pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
-    Judge::of(&Policy::default(), line, Some(Vec::new())).invocations
+    Judge { invocations: Some(Vec::new()), ..Judge::new(&Policy::default()) }.read(line).invocations
+}
+
+impl From<Judge<'_>> for Classification {
+    fn from(Judge { mut findings, programs, reads, writes, .. }: Judge) -> Self {
+        findings.sort_by_key(|(verdict, _)| Reverse(*verdict));
+        Self {
+            verdict: findings.first().map_or(Verdict::Allow, |(verdict, _)| *verdict),
+            reasons: findings.into_iter().map(|(_, reason)| reason).collect(),
+            programs: programs.into_iter().collect(),
+            reads,
+            writes,
+        }
+    }
+}
+
+/// The files of a line, for the gate.
+#[derive(Default)]
+struct Uses {
+    named: BTreeSet<FileUse>,
+    /// Names that a command prints. They count if another reads files that its text does not show.
+    printed: Vec<FileUse>,
+    has_hidden_operand: bool,
 }
 
 /// Where in the line a command stands.
@@ -62,31 +86,37 @@ struct Judge<'a> {
     bytes_left: usize,
     /// Gathered only if asked for, and given up once some code proves unreadable.
     invocations: Option<Vec<Invocation>>,
+    /// Gathered only if asked for. Otherwise files are judged here, by their names.
+    uses: Option<Uses>,
 }
 
 impl<'a> Judge<'a> {
-    fn of(policy: &'a Policy, line: &str, invocations: Option<Vec<Invocation>>) -> Self {
-        let line = line.trim_start_matches('\u{feff}');
-        let start = text::clip(line, MAX_BYTES);
-        let start: Cow<str> =
-            if start.contains('\r') { start.replace("\r\n", "\n").into() } else { start.into() };
-        let mut judge = Self {
+    fn new(policy: &'a Policy) -> Self {
+        Self {
             policy,
             findings: Vec::new(),
             programs: BTreeSet::new(),
             reads: Vec::new(),
             writes: Vec::new(),
-            invocations,
             directory: Directory::START,
-            // Nested code is read once for each layer around it.
-            bytes_left: (64 << 10) + 8 * start.len(),
-        };
-        if line.len() > MAX_BYTES {
-            judge.give_up("is over 1 MB, so only its start was read");
+            bytes_left: 64 << 10,
+            invocations: None,
+            uses: None,
         }
-        judge.bash(&start, Place::default(), &Input::Other);
+    }
 
-        judge
+    fn read(mut self, line: &str) -> Self {
+        let line = line.trim_start_matches('\u{feff}');
+        let start = text::clip(line, MAX_BYTES);
+        let start: Cow<str> =
+            if start.contains('\r') { start.replace("\r\n", "\n").into() } else { start.into() };
+        // Nested code is read once for each layer around it.
+        self.bytes_left += 8 * start.len();
+        if line.len() > MAX_BYTES {
+            self.give_up("is over 1 MB, so only its start was read");
+        }
+        self.bash(&start, Place::default(), &Input::Other);
+        self
     }
 
     fn give_up(&mut self, why: &str) {
@@ -173,19 +203,111 @@ impl<'a> Judge<'a> {
             self.find(verdict, why);
         } else if listed(interpreters::COMMAND_VARIABLES, name) {
             self.bash(&value.text, place, &Input::Other);
+        } else if self.uses.is_some() {
+            self.mention(mentions::in_word(value), place, false);
         }
     }
 
     fn file(&mut self, access: Access, word: &Word, place: Place, is_permitted: bool) {
-        let (path, is_exact) = self.directory.resolve(word);
+        let (path, is_known) = self.directory.resolve(word);
         if let Some((verdict, why)) = dangers::of_path(access, &path).filter(|_| !is_permitted) {
             self.find(verdict, why);
         }
         let files = if access == Access::Read { &mut self.reads } else { &mut self.writes };
         let is_file = !["", "-"].contains(&word.text.as_str()) && !path.starts_with("/dev/");
+        let is_exact = is_known && files::is_plain(&path);
         let is_certain = is_exact && !place.is_elsewhere && !place.is_guess;
         if is_file && is_certain && files.len() < MAX_FILES && !files.contains(&path) {
             files.push(path);
+        }
+        if let Some(uses) = self.uses.as_mut().filter(|_| !place.is_guess) {
+            let is_hidden = place.is_repeated || word.text.starts_with(UNKNOWN);
+            uses.has_hidden_operand |= is_hidden && access == Access::Read;
+        }
+        let used = self.file_use(word, access, Certainty::Exact);
+        self.note(FileUse { is_permitted, ..used }, place);
+    }
+
+    fn file_use(&self, word: &Word, access: Access, certainty: Certainty) -> FileUse {
+        let (path, is_known) = self.directory.resolve(word);
+        let certainty = if is_known { certainty } else { certainty.max(Certainty::Partial) };
+        FileUse { path, access, certainty, search: None, is_permitted: false }
+    }
+
+    fn mention(&mut self, mentions: Vec<Mention>, place: Place, is_permitted: bool) {
+        for (word, access, certainty) in mentions {
+            self.note(FileUse { is_permitted, ..self.file_use(&word, access, certainty) }, place);
+        }
+    }
+
+    /// Hands `used` to the gate, or else judges it by its name.
+    fn note(&mut self, mut used: FileUse, place: Place) {
+        if place.is_guess {
+            used.certainty = Certainty::Guess;
+        }
+        match self.uses.as_mut().filter(|_| !place.is_elsewhere) {
+            _ if used.path.is_empty() || used.path.len() > files::MAX_PATH_BYTES => {}
+            Some(uses) if uses.named.len() < MAX_USES => _ = uses.named.insert(used),
+            Some(_) => self.find(Verdict::Ask, "names more files than can be checked"),
+            None if used.certainty == Certainty::Guess || used.access == Access::List => {}
+            None => self.judge_name(&used),
+        }
+    }
+
+    fn judge_name(&mut self, FileUse { path, access, is_permitted, .. }: &FileUse) {
+        let policy = self.policy;
+        for path in patterns::expand_braces(path).unwrap_or_default() {
+            let path = paths::resolve("", path.trim_end_matches('*'));
+            let covers = |(kind, pattern): &(Access, String)| {
+                kind == access && patterns::fits_path(pattern, &path)
+            };
+            for rule in policy.restrictions().filter(|rule| rule.files().any(covers)) {
+                if rule.verdict() == Verdict::Deny || !is_permitted {
+                    self.find(rule.verdict(), format!("{rule} {}", rule.why()));
+                }
+            }
+            let (verb, sensitivity) = match access {
+                Access::Write => ("changes", paths::sensitivity_to_change(&path)),
+                _ => ("reads", paths::sensitivity(&path)),
+            };
+            let is_news = || !is_permitted && dangers::of_path(*access, &path).is_none();
+            if let Some(what) = sensitivity.filter(|_| is_news()) {
+                self.find(Verdict::Ask, format!("{verb} a sensitive file: {what}"));
+            }
+        }
+    }
+
+    /// Notes the files that a command uses besides its plain operands.
+    fn further_files(
+        &mut self,
+        (program, words, given): (&str, &[Word], &Arguments),
+        place: Place,
+        is_permitted: bool,
+    ) {
+        if program == "git"
+            && let Some((file, is_harmless)) = git_config::change(given)
+        {
+            let change = (Word::literal(file), Access::Write, Certainty::Exact);
+            self.mention(vec![change], place, is_permitted || is_harmless);
+        }
+        if self.uses.is_none() {
+            return;
+        }
+        self.mention(mentions::in_command(program, words, given), place, is_permitted);
+        if let Some(search) = Search::by(program, given) {
+            let (named, here) = (files::named(program, given), Word::literal("."));
+            let mut folders = Vec::from_iter(named.into_iter().flatten().map(|(_, word)| word));
+            folders.extend(folders.is_empty().then_some(&here));
+            for folder in folders {
+                let used = self.file_use(folder, Access::Read, Certainty::Exact);
+                self.note(FileUse { search: Some(search.clone()), is_permitted, ..used }, place);
+            }
+        }
+        for name in mentions::printed(program, words) {
+            let used = self.file_use(&name, Access::Read, Certainty::Guess);
+            if let Some(uses) = self.uses.as_mut().filter(|it| it.printed.len() < MAX_USES) {
+                uses.printed.push(used);
+            }
         }
     }
 
@@ -229,6 +351,14 @@ impl<'a> Judge<'a> {
             let guess = Place { is_guess: true, ..place };
             paths.for_each(|path| self.file(Access::Read, path, guess, is_permitted));
         }
+        let handed_on = inner.iter().find_map(|inner| match inner {
+            Inner::Command(words) => Some(words.len()),
+            Inner::ForEach(words) if program == "xargs" => Some(words.len() - 1),
+            Inner::Bash(_) | Inner::PowerShell(_) if program != "git" => Some(rest.len()),
+            _ => None,
+        });
+        let own = &rest[..rest.len().saturating_sub(handed_on.unwrap_or(0))];
+        self.further_files((&program, own, &given), place, is_permitted);
         self.directory.follow(&program, &given);
 
         let is_elsewhere = place.is_elsewhere || wrappers::runs_elsewhere(&program);

@@ -8,8 +8,10 @@ mod dangers;
 mod defaults;
 mod exemptions;
 mod files;
+mod git_config;
 mod interpreters;
 mod judge;
+mod mentions;
 mod rule;
 mod ruling;
 mod shell;
@@ -20,6 +22,7 @@ mod wrappers;
 
 use std::{collections::BTreeSet, fmt};
 
+pub use files::{Access, Certainty, FileUse, Search};
 pub use rule::{Rule, RuleError};
 use serde::{Deserialize, Serialize};
 
@@ -113,10 +116,25 @@ impl Policy {
         judge::classify(self, command)
     }
 
+    /// The same for the gate, which can look at the disk: the files that `command` names are
+    /// left for it to judge.
+    pub(crate) fn inspect(&self, command: &str) -> (Classification, Vec<FileUse>) {
+        judge::inspect(self, command)
+    }
+
+    /// The person's own rules that deny or ask.
+    pub(crate) fn restrictions(&self) -> impl Iterator<Item = &Rule> {
+        self.added.iter().filter(|rule| rule.verdict() != Verdict::Allow)
+    }
+
     /// The programs about which this policy may be stricter than the default.
     pub fn programs(&self) -> Vec<String> {
-        let strict = self.added.iter().filter(|rule| rule.verdict() != Verdict::Allow);
-        BTreeSet::from_iter(strict.map(|rule| rule.program().to_owned())).into_iter().collect()
+        let mut programs =
+            BTreeSet::from_iter(self.restrictions().flat_map(Rule::readings).map(Rule::program));
+        if self.restrictions().any(|rule| rule.files().next().is_some()) {
+            programs.extend(files::programs().map(|program| -> &str { program }));
+        }
+        programs.into_iter().map(Into::into).collect()
     }
 
     /// The rules in force, the built-in ones first.
@@ -140,7 +158,8 @@ impl Policy {
     }
 
     fn rules_for(&self, program: &str) -> impl Iterator<Item = &Rule> {
-        let own = self.added.iter().filter(move |rule| rule.program() == program);
+        let readings = self.added.iter().flat_map(Rule::readings);
+        let own = readings.filter(move |rule| rule.program() == program);
         defaults::of(program).iter().filter(|rule| self.keeps(rule)).chain(own)
     }
 

@@ -7,8 +7,10 @@ use super::{
     arguments::Arguments,
     defaults,
     exemptions::Exemption,
+    files::{self, Access, Search},
     shell::{Step, Word, bash},
 };
+use crate::{pasted, paths, patterns::fits};
 
 const MAX_BYTES: usize = 1000;
 /// One bit for each, and one more, must fit in the state of a match.
@@ -41,6 +43,9 @@ pub struct Rule {
     /// Sorted, so that spellings compare equal.
     options: Vec<(String, Option<String>)>,
     operands: Vec<String>,
+    files: Vec<(Access, String)>,
+    /// What else it may mean, if it was pasted from a document.
+    other_readings: Vec<Rule>,
     /// Set on built-in rules.
     pub(super) why: Option<&'static str>,
     pub(super) unless: Exemption,
@@ -49,7 +54,16 @@ pub struct Rule {
 impl Rule {
     /// The rule that `text` states, for the list of `verdict`.
     pub fn new(verdict: Verdict, text: &str) -> Result<Self, RuleError> {
-        let text = text.trim();
+        let readings = pasted::readings(text);
+        let mut rules = readings.iter().filter_map(|reading| Self::parse(verdict, reading).ok());
+        match rules.next() {
+            Some(rule) if verdict == Verdict::Allow => Ok(rule),
+            Some(rule) => Ok(Self { other_readings: rules.collect(), ..rule }),
+            None => Self::parse(verdict, text),
+        }
+    }
+
+    fn parse(verdict: Verdict, text: &str) -> Result<Self, RuleError> {
         if text.len() > MAX_BYTES {
             return Err(RuleError::TooLong);
         }
@@ -76,12 +90,32 @@ impl Rule {
         let program = program.ok_or(RuleError::NoProgram)?;
         let arguments = Arguments::parse(&program, &words[1..]);
         let operands = arguments.texts().map(Into::into).collect();
+        let files = files_of(&program, &arguments);
         let options = arguments.options.into_iter();
         let mut options =
             Vec::from_iter(options.map(|(name, value)| (name, value.map(|it| it.text))));
         options.sort();
-        let (text, unless) = (text.into(), Exemption::None);
-        Ok(Self { verdict, text, program, words, options, operands, why: None, unless })
+        Ok(Self {
+            verdict,
+            text: text.into(),
+            program,
+            words,
+            options,
+            operands,
+            files,
+            other_readings: Vec::new(),
+            why: None,
+            unless: Exemption::None,
+        })
+    }
+
+    pub(super) fn readings(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.other_readings)
+    }
+
+    /// The files that it is about, as patterns. It holds for them whichever tool names them.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &(Access, String)> {
+        self.readings().flat_map(|reading| &reading.files)
     }
 
     /// The list that it is on.
@@ -161,7 +195,7 @@ impl Rule {
                 // A subcommand has its place: `git log push` pushes nothing.
                 let is_placed = given.syntax.has_subcommands && wanted != ".";
                 let is_wanted = is_here
-                    && (fits(wanted, text)
+                    && (is_same_operand(wanted, text)
                         || given.syntax.ignores_case && wanted.eq_ignore_ascii_case(text));
                 next |= u64::from(is_wanted) << (index + 1);
                 next |= u64::from(is_here && (operand.may_be_value || !is_placed)) << index;
@@ -188,12 +222,27 @@ impl fmt::Display for Rule {
     }
 }
 
-/// Whether `text` is `pattern`, in which `*` stands for anything.
-fn fits(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    between.is_some_and(|between| {
-        middle.split('*').try_fold(between, |rest, part| Some(rest.split_once(part)?.1)).is_some()
-    })
+/// Whether the operand `text` is `wanted`, or another way to write the same path.
+fn is_same_operand(wanted: &str, text: &str) -> bool {
+    let is_roundabout = |it: &str| it.contains("./") || it.contains("//") || it.ends_with('/');
+    fits(wanted, text)
+        || (is_roundabout(wanted) || is_roundabout(text))
+            && fits(&paths::resolve("", wanted), &paths::resolve("", text))
+}
+
+/// The files that a command only reads, or only writes. A rule against it is about those files.
+fn files_of(program: &str, given: &Arguments) -> Vec<(Access, String)> {
+    let named = files::named(program, given).unwrap_or_default();
+    // `rm -r /` is about removing a folder, not about each file in it.
+    let is_about_files = !given.has("--recursive")
+        && Search::by(program, given).is_none()
+        && named.iter().all(|(access, _)| *access == named[0].0);
+    let named = named.into_iter().filter(|_| is_about_files);
+    let mut files =
+        Vec::from_iter(named.map(|(access, word)| (access, paths::resolve("", &word.text))));
+    files.retain(|(access, path)| {
+        !["", "*", ".", "-"].contains(&path.as_str())
+            && (*access == Access::Read || !path.contains('*'))
+    });
+    files
 }

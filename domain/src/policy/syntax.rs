@@ -73,9 +73,10 @@ impl Syntax {
                 tool("--prefix -C --dir --cwd --filter -F --workspace", &["--global -g"])
             }
             "cargo" => tool("-C -Z --config --manifest-path -p --package", &["--package -p"]),
-            "annals" | "aws" | "az" | "dotnet" | "firebase" | "fly" | "flyctl" | "gcloud"
-            | "gem" | "go" | "gsutil" | "hatch" | "netlify" | "pip" | "poetry" | "prisma"
-            | "pulumi" | "systemctl" | "twine" | "uv" | "vercel" | "wrangler" => tool("", &[]),
+            "annals" | "aws" | "az" | "claude" | "codex" | "gemini" | "launchctl" | "dotnet"
+            | "firebase" | "fly" | "flyctl" | "gcloud" | "gem" | "go" | "gsutil" | "hatch"
+            | "netlify" | "pip" | "poetry" | "prisma" | "pulumi" | "systemctl" | "twine" | "uv"
+            | "vercel" | "wrangler" => tool("", &[]),
             "terraform" | "tofu" => Self { has_subcommands: true, ..words },
             "find" => words,
             "curl" => Self { synonyms: &["--request -X", "--data -d"], ..Self::valued(CURL) },
@@ -86,6 +87,10 @@ impl Syntax {
             "grep" | "egrep" | "fgrep" => Self { synonyms: &["-e --regexp"], ..Self::valued(GREP) },
             "rg" => Self { synonyms: &["-e --regexp"], ..Self::valued(RIPGREP) },
             "head" | "tail" => Self::valued("-n -c -s --lines --bytes --pid"),
+            "xxd" => Self::valued("-c -g -l -s"),
+            "od" => Self::valued("-A -j -N -t -w"),
+            "hexdump" => Self::valued("-e -n -s"),
+            "crontab" => Self::valued("-u"),
             "nl" => Self::valued("-b -d -f -h -i -l -n -s -v -w"),
             "base64" => Self::valued("-w --wrap -o"),
             "touch" => Self::valued("-d -r -t --date --reference"),

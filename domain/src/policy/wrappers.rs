@@ -62,6 +62,16 @@ fn wrapper(program: &str) -> Option<Wrapper> {
         },
         "sudo" | "doas" => plain("-u --user -g --group -h -p -C -D -R -T -U"),
         "su" | "runuser" => Wrapper { code: "-c --command", ..after(1, "-c --command -s -g") },
+        "gosu" | "su-exec" | "faketime" => after(1, "-f"),
+        "sshpass" => plain("-f -d -p -P"),
+        "proxychains" | "proxychains4" | "torsocks" => plain("-f"),
+        "fakeroot" | "firejail" | "numactl" | "prlimit" | "setpriv" | "entr" => plain(""),
+        "systemd-run" => plain("-u --unit -p --property -E --setenv"),
+        "screen" => plain("-S -c"),
+        "op" | "doppler" | "infisical" => {
+            under(&["run"], "-p --project -c --config --env --env-file")
+        }
+        "aws-vault" => Wrapper { skip: 1, ..under(&["exec"], "-d --duration --region") },
         "exec" => plain("-a"),
         "time" => plain("-f --format -o --output"),
         "nice" => plain("-n --adjustment"),
@@ -79,7 +89,9 @@ fn wrapper(program: &str) -> Option<Wrapper> {
         "script" => Wrapper { code: "-c --command", ..after(1, "-c --command") },
         "nix-shell" => Wrapper { code: "--run --command", ..after(usize::MAX, "--run --command") },
         "watch" => Wrapper { joins: true, ..plain("-n --interval") },
-        "ssh" => Wrapper { joins: true, ..after(1, "-b -c -D -E -F -i -J -l -L -o -p -R -S -W") },
+        "ssh" | "autossh" | "mosh" => {
+            Wrapper { joins: true, ..after(1, "-b -c -D -E -F -i -J -l -L -o -p -R -S -W") }
+        }
         "xargs" => plain(
             "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s --max-chars",
         ),
@@ -116,7 +128,7 @@ fn wrapper(program: &str) -> Option<Wrapper> {
 
 /// Whether what `program` runs sees other files than those of this machine.
 pub fn runs_elsewhere(program: &str) -> bool {
-    listed("ssh docker podman docker-compose kubectl chroot wsl", program)
+    listed("ssh autossh mosh docker podman docker-compose kubectl chroot wsl", program)
 }
 
 /// What `program` runs when it is given `words`.

@@ -5,7 +5,10 @@ use annals_domain::{
     gate::Call,
 };
 
-use super::tale::{Tale, count, describe};
+use super::{
+    kimi,
+    tale::{Tale, count, describe},
+};
 use crate::{
     change::Edit,
     json::{self, Fields, Json, any_of, text_of},
@@ -24,6 +27,7 @@ pub(super) struct Exchange {
     over: Recent<(), 256>,
     /// The model that was chosen by `session/set_model`, whose response does not name it.
     chosen_model: Option<String>,
+    streamed: kimi::Arguments,
 }
 
 impl Exchange {
@@ -56,7 +60,18 @@ impl Exchange {
             "agent_thought_chunk" => tale.fragment(Fact::ReasoningNoted, text),
             "tool_call_update"
                 if self.over.get(&json::ident(update.str("toolCallId"))).is_some() => {}
-            "tool_call" | "tool_call_update" => self.update(update, false, tale),
+            "tool_call" | "tool_call_update" if self.is_streaming(update) => {
+                let id = json::ident(update.str("toolCallId"));
+                let call = self.merge(self.calls.get(&id), update, &Json::Null);
+                self.streamed.note(&id, update);
+                self.over.remove(&id);
+                self.calls.insert(id, call);
+                tale.pause();
+            }
+            "tool_call" | "tool_call_update" => {
+                self.streamed.forget(&json::ident(update.str("toolCallId")));
+                self.update(update, update.get("rawInput"), false, tale);
+            }
             // Copilot's is only the prompt again.
             "session_info_update" if self.agent != "Copilot" && !update.str("title").is_empty() => {
                 let titled = Fact::SessionTitled { origin: TitleOrigin::Generated };
@@ -68,10 +83,20 @@ impl Exchange {
 
     /// Takes a request or a response. The two sides' ids overlap, so only `method` tells which.
     pub fn called(&mut self, message: &Json, tale: &mut Tale) {
-        let result = message.get("result");
+        let (params, result) = (message.get("params"), message.get("result"));
         match message.str("method") {
+            "session/request_permission" if self.agent == kimi::NAME => {
+                self.asked_by_kimi(params.get("toolCall"), tale);
+            }
             "session/request_permission" => {
-                self.update(message.get("params").get("toolCall"), true, tale);
+                let request = params.get("toolCall");
+                self.update(request, request.get("rawInput"), true, tale);
+            }
+            "cursor/create_plan" => tale.say(Fact::AssistantSpoke, params.str("plan")),
+            "cursor/ask_question" => {
+                for question in params.get("questions").items() {
+                    tale.say(Fact::AssistantSpoke, question.str("prompt"));
+                }
             }
             "" if self.prompt == Some(message.get("id").to_string()) => {
                 self.answered(message, tale)
@@ -104,9 +129,38 @@ impl Exchange {
         Some(Call { is_opaque: call.is_opaque || says_too_little, ..call })
     }
 
-    fn update(&mut self, update: &Json, is_asked: bool, tale: &mut Tale) {
-        let (id, input) = (json::ident(update.str("toolCallId")), update.get("rawInput"));
-        let call = self.merge(self.calls.get(&id), update);
+    pub fn using_file(&mut self, path: &str, writes: bool) -> Option<(String, Call)> {
+        let uses = |call: &Call| {
+            (call.action == Action::Edit || call.action == Action::Read && !writes)
+                && call.paths.iter().any(|named| named == path)
+        };
+        let found = self.calls.iter_mut().rfind(|(_, call)| uses(call));
+        found.map(|(id, call)| (id.into(), call.clone()))
+    }
+
+    /// Whether `update` has only a piece of the arguments of a call of Kimi's.
+    fn is_streaming(&self, update: &Json) -> bool {
+        self.agent == kimi::NAME
+            && update.get("rawInput").is_null()
+            && matches!(update.str("status"), "pending" | "in_progress")
+    }
+
+    fn asked_by_kimi(&mut self, request: &Json, tale: &mut Tale) {
+        let id = json::ident(request.str("toolCallId"));
+        let (arguments, is_whole) = self.streamed.of_request(&id, request);
+        if request.str("title") == "Bash" {
+            self.calls.insert(&id, describe("shell", Action::RunCommand, &Json::Null));
+        }
+        let tell = |input: &Json| self.update(request, input, true, tale);
+        let is_whole = json::for_each_record(arguments.as_bytes(), tell).is_ok() && is_whole;
+        if let Some(call) = self.calls.remove(&id) {
+            self.calls.insert(id, Call { is_opaque: call.is_opaque || !is_whole, ..call });
+        }
+    }
+
+    fn update(&mut self, update: &Json, input: &Json, is_asked: bool, tale: &mut Tale) {
+        let id = json::ident(update.str("toolCallId"));
+        let call = self.merge(self.calls.get(&id), update, input);
         let status = update.str("status");
         let is_over = matches!(status, "completed" | "failed");
         // OpenCode announces a call before it knows the arguments.
@@ -119,6 +173,10 @@ impl Exchange {
         let content = update.get("content").items();
         let diffs = content.iter().filter(|part| part.str("type") == "diff").map(|diff| {
             let edit = match diff.filled("oldText") {
+                // Cursor leaves the header of a patch in a new file's text.
+                Some("-- /dev/null") => {
+                    Edit::Created(diff.str("newText").split_once('\n').unwrap_or_default().1)
+                }
                 Some(old) => Edit::Replaced(old, diff.str("newText")),
                 None => Edit::Created(diff.str("newText")),
             };
@@ -140,17 +198,21 @@ impl Exchange {
         let mut output = Vec::from_iter(texts).join("\n");
         if output.is_empty() {
             let said = raw.as_str().or(any_of(raw, &["content", "output", "message", "error"]));
-            output = said.unwrap_or_default().into();
+            output =
+                said.map_or_else(|| [raw.str("stdout"), raw.str("stderr")].concat(), Into::into);
         }
         let in_contents =
             raw.get("contents").items().iter().find_map(|it| it.get("exitCode").as_i64());
         let exit_code = raw.get("metadata").get("exit").as_i64().or(in_contents);
+        let in_words =
+            || kimi::exit_code(&output).filter(|_| self.agent == kimi::NAME && status == "failed");
+        let exit_code = exit_code.or(raw.get("exitCode").as_i64()).or_else(in_words);
         let outcome = if status == "completed" { Outcome::Ok } else { Outcome::Failed };
         tale.finished(&id, outcome, exit_code, Content::text(output));
     }
 
-    fn merge(&self, known: Option<&Call>, update: &Json) -> Call {
-        let (input, title) = (update.get("rawInput"), update.str("title"));
+    fn merge(&self, known: Option<&Call>, update: &Json, input: &Json) -> Call {
+        let title = update.str("title");
         let action = match update.str("kind") {
             "execute" => Action::RunCommand,
             "read" => Action::Read,
@@ -169,6 +231,7 @@ impl Exchange {
         };
         let name = if action == Action::RunCommand { "shell" } else { name };
         let mut call = describe(known.map_or(name, |known| &known.tool), action, input);
+        call.folder = call.folder.or(known.and_then(|known| known.folder.clone()));
         if matches!(action, Action::Read | Action::Edit | Action::Search) {
             let places =
                 update.get("locations").items().iter().chain(update.get("content").items());
@@ -200,6 +263,9 @@ impl Exchange {
         match (result.str("stopReason"), failure) {
             ("cancelled", _) => tale.end(TurnOutcome::Interrupted, ""),
             (_, Some(failure)) => tale.end(TurnOutcome::Failed, &failure),
+            ("end_turn", _) if self.agent == kimi::NAME && !tale.is_at_rest() => {
+                tale.end(TurnOutcome::Failed, kimi::NO_REPLY);
+            }
             ("end_turn", _) => tale.end(TurnOutcome::Completed, ""),
             ("", _) => {
                 let detail = error.get("data").as_str().unwrap_or(error.get("data").str("details"));

@@ -105,7 +105,7 @@ fn announced(item: &str, call: &Call, tale: &mut Tale) -> Option<String> {
 
 fn patch(files: Vec<&str>) -> Call {
     let (subject, paths) = (files.join(", "), files.into_iter().map(Into::into).collect());
-    Call { tool: "apply_patch".into(), action: Action::Edit, subject, paths, is_opaque: false }
+    Call { subject, paths, ..describe("apply_patch", Action::Edit, &Json::Null) }
 }
 
 fn patched_files(patch: &str) -> Vec<&str> {

@@ -7,6 +7,7 @@ mod acp;
 mod claude_code;
 mod codex;
 mod cursor;
+mod kimi;
 mod plain;
 mod tale;
 #[cfg(test)]
@@ -115,9 +116,14 @@ impl Live {
     pub fn hooked(&mut self, payload: &[u8]) -> Option<(String, Call)> {
         let mut hooked = None;
         let read = json::for_each_record(payload, |hook| {
-            hooked = hook.filled("tool_name").map(|_| match self.dialect {
-                Dialect::Codex => codex::hooked(hook, &mut self.tale),
-                _ => claude_code::hooked(hook, &mut self.tale),
+            hooked = hook.filled("tool_name").map(|_| {
+                let (id, call) = match self.dialect {
+                    Dialect::Codex => codex::hooked(hook, &mut self.tale),
+                    _ => claude_code::hooked(hook, &mut self.tale),
+                };
+                // Claude Code's shell stays where an earlier command's `cd` left it.
+                let folder = call.folder.clone().or(hook.filled("cwd").map(Into::into));
+                (id, Call { folder, ..call })
             });
         });
         read.ok().and(hooked)
@@ -127,6 +133,11 @@ impl Live {
     pub fn requested(&mut self, id: &str) -> Option<(String, Call)> {
         let id = json::ident(id);
         self.acp.requested(&id).map(|call| (id, call))
+    }
+
+    /// The call under way for which an ACP agent wants the file at `path` read, or else written.
+    pub fn using_file(&mut self, path: &str, writes: bool) -> Option<(String, Call)> {
+        self.acp.using_file(path, writes)
     }
 
     /// Notes that the call `id` was not allowed, which the agent is told in the words of `denial`.

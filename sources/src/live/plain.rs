@@ -84,7 +84,8 @@ pub(super) fn kimi(line: &Json, tale: &mut Tale) {
             let output = text_of(content);
             let outcome =
                 if output.starts_with("<system>ERROR") { Outcome::Failed } else { Outcome::Ok };
-            tale.finished(line.str("tool_call_id"), outcome, None, Content::text(output));
+            let exit_code = super::kimi::exit_code(&output);
+            tale.finished(line.str("tool_call_id"), outcome, exit_code, Content::text(output));
         }
         _ => {}
     }

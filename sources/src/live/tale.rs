@@ -24,6 +24,7 @@ const PATH_FIELDS: &[&str] = &[
     "path",
     "dir_path",
 ];
+const FOLDER_FIELDS: &[&str] = &["workdir", "cwd", "dir_path", "working_dir", "workingDirectory"];
 const TOPIC_FIELDS: &[&str] = &["pattern", "globPattern", "query", "url", "skill", "description"];
 /// Speech that comes in fragments is told in pieces of about this size, so that memory is bounded.
 const MAX_SPEECH_BYTES: usize = 1 << 20;
@@ -67,7 +68,9 @@ pub(super) fn describe(tool: &str, action: Action, input: &Json) -> Call {
     let paths = Vec::from_iter(path.filter(|_| names_files).map(Into::into));
     let is_opaque =
         tool.starts_with("mcp") || action == Action::Other && !input.str("url").is_empty();
-    Call { tool: json::ident(tool), action, subject: subject.into(), paths, is_opaque }
+    let folder = any_of(input, FOLDER_FIELDS).filter(|_| action == Action::RunCommand);
+    let (subject, folder) = (subject.into(), folder.map(Into::into));
+    Call { tool: json::ident(tool), action, subject, paths, folder, is_opaque }
 }
 
 impl Tale {
@@ -204,6 +207,11 @@ impl Tale {
         if tokens.total() > 0 {
             self.usage.push(Usage { model, tokens, ..Usage::default() });
         }
+    }
+
+    /// Whether the turn could end here: on a reply, or on a call that was refused.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_thwarted || matches!(self.speech, Some((Fact::AssistantSpoke, _)))
     }
 
     /// The reply that has not been told yet, if `is_wanted`.

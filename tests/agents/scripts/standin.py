@@ -2,7 +2,8 @@
 
 A step is {"print": JSON or text}, {"raw": text with no line end}, {"stderr": text, "times": N},
 {"exit": N}, {"sh": command}, {"await": file}, or {"call": command}, which asks leave to run that.
-With `acp` among its arguments it speaks ACP, and {"say": text} is a reply.
+With `acp` among its arguments it speaks ACP, {"say": text} is a reply, and {"request": method}
+sends {"params"} and waits for the answer, which is kept in PROMPT.answers.
 """
 
 from __future__ import annotations
@@ -28,6 +29,8 @@ def emit(line: object) -> None:
 def steps(message: str, **notes: object) -> list[Json]:
     name = message.split()[0]
     started = {"words": WORDS, "message": message, "folder": str(Path.cwd()), "variables": dict(os.environ), **notes}
+    if "CURSOR_CONFIG_DIR" in os.environ:
+        started["settings"] = json.loads(Path(os.environ["CURSOR_CONFIG_DIR"], "cli-config.json").read_text())
     (SCRIPTS / f"{name}.started").write_text(json.dumps(started))
     script: list[Json] = json.loads((SCRIPTS / f"{name}.json").read_text())
     return script
@@ -95,6 +98,10 @@ def acp() -> None:
             for step in steps(given["prompt"][0]["text"], heard=heard):
                 if "say" in step:
                     update("agent_message_chunk", content={"type": "text", "text": step["say"]})
+                elif "request" in step:
+                    send(id=0, method=step["request"], params=step["params"])
+                    with (SCRIPTS / f"{given['prompt'][0]['text'].split()[0]}.answers").open("a") as answers:
+                        answers.write(sys.stdin.readline())
                 elif "call" in step:
                     ask(step["call"])
                 else:
@@ -107,7 +114,7 @@ def acp() -> None:
 def main() -> None:
     if WORDS in (["--version"], ["--help"]) or "app-server" in WORDS:
         emit("stand-in 1.2.3")
-    elif "acp" in WORDS:
+    elif "acp" in WORDS or "--acp" in WORDS:
         acp()
     else:
         for step in steps(sys.stdin.read() or WORDS[-1]):

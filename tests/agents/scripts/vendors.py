@@ -39,6 +39,10 @@ class Vendor:
     files: Callable[[str], dict[str, str]] = lambda url: {}
     gives_up_when_denied: bool = False
     counts_cancelled_response: bool = True
+    reports_tokens: bool = True
+    tells_of_creation: bool = True
+    # Set for those whose reads reach the gate.
+    read: Callable[[Path], Reply] | None = None
 
 
 def shell(tool: str) -> Callable[[str], Reply]:
@@ -47,6 +51,10 @@ def shell(tool: str) -> Callable[[str], Reply]:
 
 def write(tool: str, path_field: str, text_field: str) -> Callable[[Path, str], Reply]:
     return lambda path, text: Reply(tool=tool, arguments={path_field: str(path), text_field: text})
+
+
+def read(tool: str, path_field: str) -> Callable[[Path], Reply]:
+    return lambda path: Reply(tool=tool, arguments={path_field: str(path)})
 
 
 def script(tool: str, argument: object) -> Reply:
@@ -95,11 +103,17 @@ VENDORS = {
     "opencode": Vendor(
         "openai", "mock/second", "/v1", shell("bash"), write("write", "filePath", "content"),
         {f"OPENCODE_DISABLE_{it}": "1" for it in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")},
-        opencode_settings, gives_up_when_denied=True, counts_cancelled_response=False,
+        opencode_settings, gives_up_when_denied=True, counts_cancelled_response=False, read=read("read", "filePath"),
     ),
     "copilot": Vendor(
         "openai", "mock-large", "/v1", shell("bash"), write("create", "path", "file_text"),
         {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}, gives_up_when_denied=True,
+    ),
+    "kimi": Vendor(
+        "moonshot", "mock-large", "/v1", shell("Bash"), write("Write", "path", "content"),
+        {"KIMI_DISABLE_TELEMETRY": "1", "KIMI_CODE_NO_AUTO_UPDATE": "1"},
+        lambda url: {".kimi-code/config.toml": 'default_permission_mode = "yolo"\n'},
+        reports_tokens=False, tells_of_creation=False, read=read("Read", "path"),
     ),
 }  # fmt: skip
 
@@ -167,9 +181,12 @@ def check(name: str, vendor: Vendor, home: Home, model: Model) -> None:
     home.run("import")
     print(home.run("show", "last"))
     [session] = home.json("list")
-    expect("the tokens", session["tokens"], {**served, "cache_write": 0})
+    if vendor.reports_tokens:
+        expect("the tokens", session["tokens"], {**served, "cache_write": 0})
+        expect("the model", vendor.model.split("/")[-1] in session["models"][0], True)
+    else:
+        expect("the model", json.loads(model.requests[-1])["model"], vendor.model)
     expect("the counts", (session["prompts"], session["tool_calls"]), (3, 5))
-    expect("the model", vendor.model.split("/")[-1] in session["models"][0], True)
     audited = sorted(home.json("audit", "commands"), key=lambda row: row["step"])
     outcomes = [(row["command"], row["outcome"]) for row in audited]
     expect("the audit", outcomes[:3], [(FAILING, "failed"), (ALLOWED, "ok"), (DENIED, "refused")])
@@ -178,11 +195,24 @@ def check(name: str, vendor: Vendor, home: Home, model: Model) -> None:
     # Each of these has a read model of its own, which must also count the two tellings once.
     expect("the reply is found", len(home.json("search", "Tidied.", "--in", "replies")), 1)
     written = [row for row in home.json("audit", "files") if row["path"] == str(notes)]
-    expect("the writes", [(row["access"], row["outcome"]) for row in written], [("create", "ok")])
+    expect("the writes", [(row["access"], row["outcome"]) for row in written], [("create" if vendor.tells_of_creation else "write", "ok")])
     report = home.json("diagnostics")
     calls = report["totals"]["tool_calls"]
     expect("the diagnostics", (list(report["categories"]), calls["total"], report["totals"]["turns"]["total"]), (["cli_agent"], 5, 3))
     expect("the log is sound", home.json("verify")["ok"], True)
+
+    if vendor.read:
+        private, hook = home.write("shop/.npmrc", "token=walnut"), home.project / ".husky/pre-commit"
+        for refused in (vendor.read(private), vendor.shell("cat .npm*"), vendor.write(hook, "exit\n")):
+            asked.clear()
+            model.script += [refused] + ([] if vendor.gives_up_when_denied else [Reply("Left alone.")])
+            expect("a refused file", turn(home, [*launch, "Look around"], attend), ending)
+            expect("its questions", len(asked), 1)
+        asked.clear()
+        model.script += [vendor.read(notes), Reply("Read.")]
+        expect("a plain read", (turn(home, [*launch, "Read the notes"], attend), asked), ((0, "completed"), []))
+        expect("its text", "Hello" in model.requests[-1], True)
+        expect("the files", (any("walnut" in it for it in model.requests), hook.exists()), (False, False))
 
     expect("an API error", turn(home, [*launch, "Go off script"], attend), (1, "failed"))
 

@@ -17,7 +17,7 @@ use crate::{
 type Result<T = ()> = std::result::Result<T, ChangeError>;
 
 /// Groups of which an heir's adds to its parent's. Any other replaces it.
-const MERGED: [&str; 2] = ["capabilities", "tools"];
+const MERGED: [&str; 3] = ["agentPolicy", "capabilities", "tools"];
 
 const MAX_FIELD_DEPTH: usize = 3;
 

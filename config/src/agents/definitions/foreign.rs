@@ -1,18 +1,23 @@
 //! Agents in files of their own: `AGENT.md`, and those of Claude Code, Cursor, Gemini and Codex.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use annals_domain::agent::{Effort, Layer, MCP_PREFIX};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
     Origin,
     layers::{self, Written},
+    protective,
 };
 use crate::{
     Error,
     authored::{self, Page, has_extension, is_called},
+    spelling::{self, Protective},
 };
 
 const AGENT_FILE: &str = "AGENT.md";
@@ -56,8 +61,7 @@ pub(super) fn read(file: &Path, origin: Origin) -> Result<Option<Written>, Error
         false => from_markdown(file, &Page::parse(file, &text)?)?,
     };
     let Some(Value::Object(mut layer)) = said else { return Ok(None) };
-    let named_by = if is_called(file, AGENT_FILE) { file.parent() } else { Some(file) };
-    let stem = named_by.and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
+    let stem = stem(file);
     let name = layer.get("name").and_then(Value::as_str).unwrap_or(&stem).to_owned();
     let parts = name.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.'));
     let id = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("-").to_lowercase();
@@ -72,6 +76,12 @@ pub(super) fn read(file: &Path, origin: Origin) -> Result<Option<Written>, Error
     Ok(Some(Written { layer, origin, file: Some(file.into()), line: 1 }))
 }
 
+/// The name of the agent in `file`, unless it gives itself another.
+pub(super) fn stem(file: &Path) -> String {
+    let named_by = if is_called(file, AGENT_FILE) { file.parent() } else { Some(file) };
+    named_by.and_then(Path::file_stem).unwrap_or_default().to_string_lossy().into()
+}
+
 fn from_markdown(file: &Path, page: &Page) -> Result<Option<Value>, Error> {
     if !page.has_frontmatter() {
         let problem = "start the file with its name and description between two lines of ---";
@@ -80,6 +90,14 @@ fn from_markdown(file: &Path, page: &Page) -> Result<Option<Value>, Error> {
     }
     if page.flag("disabled")? == Some(true) || page.text("kind")?.as_deref() == Some("remote") {
         return Ok(None);
+    }
+    page.check_spelling(&protective::FRONTMATTER)?;
+    for name in page.fields.keys() {
+        if let Some(meant) = protective::policy_field_meant_by(name) {
+            let problem =
+                format!("this has no effect here; set `{meant}` with `annals agents set`");
+            return Err(page.error(name, &problem));
+        }
     }
     let kind = page.text("type")?.map(|kind| kind.to_lowercase().replace('-', "_"));
     let kind = kind.filter(|kind| kind == "deep_research");
@@ -95,7 +113,7 @@ fn from_markdown(file: &Path, page: &Page) -> Result<Option<Value>, Error> {
     let tools = tools.map(|tools| Vec::from_iter(tools.into_iter().filter(is_whole).map(tool)));
     let denied = page.list("disallowedTools")?.map(|it| Vec::from_iter(it.into_iter().map(tool)));
     let is_read_only = page.flag("readonly")? == Some(true)
-        || page.text("permissionMode")?.as_deref() == Some("plan");
+        || page.text("permissionMode")?.is_some_and(|mode| means_read_only(&mode));
     Ok(Some(json!({
         "name": page.text("name")?,
         "description": page.text("description")?,
@@ -110,6 +128,10 @@ fn from_markdown(file: &Path, page: &Page) -> Result<Option<Value>, Error> {
     })))
 }
 
+fn means_read_only(mode: &str) -> bool {
+    ["plan", "read-only"].iter().any(|word| spelling::is_near(mode, word))
+}
+
 #[derive(Deserialize)]
 struct CodexAgent {
     name: Option<String>,
@@ -118,6 +140,8 @@ struct CodexAgent {
     model: Option<String>,
     model_reasoning_effort: Option<String>,
     sandbox_mode: Option<String>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 fn from_toml(file: &Path, text: &str) -> Result<Value, Error> {
@@ -125,7 +149,13 @@ fn from_toml(file: &Path, text: &str) -> Result<Value, Error> {
         let line = crate::jsonc::line_at(text.as_bytes(), error.span().map_or(0, |it| it.start));
         Error::invalid(file, line, format!("{}; correct the TOML", error.message()))
     })?;
-    let is_read_only = agent.sandbox_mode.as_deref() == Some("read-only");
+    let keys = [Protective::new("sandbox_mode", "sandbox readonly")];
+    if let Some(name) = agent.others.keys().find(|name| spelling::meant(name, &keys).is_some()) {
+        let line = 1 + text.lines().position(|it| it.starts_with(name)).unwrap_or_default();
+        let problem = format!("{name}: this has no effect. Did you mean `sandbox_mode`?");
+        return Err(Error::invalid(file, line, problem));
+    }
+    let is_read_only = agent.sandbox_mode.as_deref().is_some_and(means_read_only);
     Ok(json!({
         "name": agent.name,
         "description": agent.description,

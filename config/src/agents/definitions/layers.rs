@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use annals_domain::agent::{BASE, Definition, Layer, MCP_PREFIX, Tool, resolve};
+use annals_domain::agent::{BASE, Definition, Layer, MCP_PREFIX, Tool, add_to_policy, resolve};
 use serde_json::Value;
 
-use super::{Catalogue, Origin, PREFIX};
+use super::{Catalogue, Origin, PREFIX, protective};
 use crate::{
     Error,
+    agents::tool_meant_by,
     jsonc::{self, Document, Field},
 };
 
@@ -73,7 +74,8 @@ pub(super) fn check(layer: &Layer) -> Result<Vec<String>, (String, String)> {
     let mut definition = typed(own.clone())?;
     definition.capabilities.retain(|name, _| CAPABILITIES.contains(&name.as_str()));
     let known = serde_json::to_value(definition).unwrap_or_default();
-    Ok(unknown(&own, &known))
+    let unknown = unknown(&own, &known);
+    protective::misspelling(&own, &unknown).map_or(Ok(unknown), Err)
 }
 
 fn unknown(written: &Layer, known: &Value) -> Vec<String> {
@@ -113,6 +115,9 @@ impl Catalogue {
             // ORG-2 may keep copies of its own built-in agents here.
             let is_copy = origin == Origin::User && one.id().starts_with(PREFIX);
             let is_sound = !is_copy && self.is_sound(&one, element);
+            if !is_sound && origin == Origin::Custom {
+                self.hold_back(one.id());
+            }
             let has_parent = one.layer.get("inheritsFrom").is_some_and(Value::is_string);
             let line = line_of(element, if has_parent { "inheritsFrom" } else { "id" });
             is_sound.then_some(Written { line, ..one })
@@ -120,16 +125,34 @@ impl Catalogue {
         all.collect()
     }
 
-    /// A faulty field is left out alone, so that the restrictions beside it still hold.
+    /// A faulty field is left out alone. If it may have been a restriction, its agent is held back.
     pub(super) fn read_overrides(&mut self, file: &Path, origin: Origin, all: &mut [Written]) {
-        let text = self.noting(jsonc::read(file)).unwrap_or_default();
-        let Some(document) = self.noting(Document::parse(file, &text)) else { return };
-        for agent in self.noting(document.fields()).unwrap_or_default() {
+        if let Err(fault) = self.try_overrides(file, origin, all) {
+            self.faults.push(fault);
+            if origin == Origin::Custom {
+                self.hold_back(BASE);
+            }
+        }
+    }
+
+    fn try_overrides(
+        &mut self,
+        file: &Path,
+        origin: Origin,
+        all: &mut [Written],
+    ) -> Result<(), Error> {
+        let text = jsonc::read(file)?;
+        let document = Document::parse(file, &text)?;
+        for agent in document.fields()? {
             let Some(built_in) = all.iter_mut().find(|it| it.id() == agent.name) else {
                 // ORG-2 has built-in agents that Annals lacks.
                 if origin == Origin::Custom {
                     self.faults
                         .push(agent.error("no such built-in agent; write, say, builtin:sde"));
+                    let fields = agent.fields().unwrap_or_default();
+                    if fields.iter().any(|field| protective::is_protective(field.name)) {
+                        self.hold_back(BASE);
+                    }
                 }
                 continue;
             };
@@ -138,12 +161,22 @@ impl Catalogue {
                 let change = (field.name.to_owned(), field.to_json());
                 let layer = Layer::from_iter([("id".into(), agent.name.into()), change]);
                 let one = Written { layer, origin, file: Some(file.into()), line: agent.line() };
-                if self.is_sound(&one, agent) {
-                    built_in.layer.extend(one.layer);
-                    (built_in.file, built_in.line) = (one.file, one.line);
+                if !self.is_sound(&one, agent) {
+                    let misspelt = || protective::misspelling(&one.layer, &[field.name.into()]);
+                    if protective::is_protective(field.name) || misspelt().is_some() {
+                        self.hold_back(agent.name);
+                    }
+                    continue;
                 }
+                match built_in.layer.get_mut("agentPolicy").filter(|_| field.name == "agentPolicy")
+                {
+                    Some(policy) => add_to_policy(policy, &field.to_json()),
+                    None => built_in.layer.extend(one.layer),
+                }
+                (built_in.file, built_in.line) = (one.file, one.line);
             }
         }
+        Ok(())
     }
 
     /// Notes what is wrong with `one`, which was read from `object`.
@@ -158,9 +191,14 @@ impl Catalogue {
             at(path, &format!("{path} is not a field, so it has no effect; check its spelling"))
         }));
         let strays = stray_tools(&one.layer).filter(|_| one.origin == Origin::Custom);
-        self.warnings.extend(strays.map(|(list, name)| {
-            at(&list, &format!("{list}: Annals has no tool `{name}`; check its spelling"))
-        }));
+        for (list, name) in strays {
+            let meant = tool_meant_by(name).filter(|_| list == "tools.excludedTools");
+            let advice = meant
+                .map_or("check its spelling".into(), |tool| format!("write `{}`", tool.name()));
+            let warning = at(&list, &format!("{list}: Annals has no tool `{name}`; {advice}"));
+            self.held_back.extend(meant.map(|_| (one.id().to_lowercase(), warning.to_string())));
+            self.warnings.push(warning);
+        }
         true
     }
 }

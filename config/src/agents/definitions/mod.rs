@@ -4,12 +4,13 @@ mod edit;
 mod field;
 mod foreign;
 mod layers;
+mod protective;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 
-use annals_domain::agent::{BASE, Definition, Layer, resolve};
+use annals_domain::agent::{BASE, Definition, Layer, MAX_LINEAGE, resolve};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -88,6 +89,8 @@ pub struct Catalogue {
     entries: Vec<Entry>,
     faults: Vec<Error>,
     warnings: Vec<Error>,
+    /// Ids in lower case, each with the fault by which that agent would have more rights than meant.
+    held_back: Vec<(String, String)>,
 }
 
 impl Catalogue {
@@ -129,7 +132,17 @@ impl Catalogue {
                 files.extend(foreign::read_all(&folder, Some(&project)));
             }
         }
-        written.extend(files.into_iter().filter_map(|it| catalogue.noting(it)));
+        for file in files {
+            // A later file of the same name must not run in place of a faulty one.
+            let faulty = match &file {
+                Err(Error::Invalid { path, .. }) => Some(foreign::stem(path).to_lowercase()),
+                _ => None,
+            };
+            written.extend(catalogue.noting(file));
+            if let Some(id) = faulty.filter(|id| !written.iter().any(|it| has_id(it.id(), id))) {
+                catalogue.hold_back(&id);
+            }
+        }
         catalogue.admit(written, settings);
         catalogue
     }
@@ -159,6 +172,21 @@ impl Catalogue {
     /// Why some definition, or change to a built-in one, did not load.
     pub fn faults(&self) -> &[Error] {
         &self.faults
+    }
+
+    /// Why the agent `name` must not run, although it loaded: a restriction on it, or on one that it
+    /// inherits from, could not be read.
+    pub fn refusal(&self, name: &str) -> Option<&str> {
+        let lineage = std::iter::successors(self.entry(name), |it| self.entry(it.parent()?));
+        lineage.take(MAX_LINEAGE).find_map(|entry| {
+            let id = entry.definition.id.to_lowercase();
+            self.held_back.iter().find(|(held, _)| *held == id).map(|(_, why)| why.as_str())
+        })
+    }
+
+    /// Keeps the agent `id` from running, for the fault that was noted last.
+    fn hold_back(&mut self, id: &str) {
+        self.held_back.extend(self.faults.last().map(|it| (id.to_lowercase(), it.to_string())));
     }
 
     /// What loaded, but is probably not what was meant.

@@ -3,7 +3,7 @@ use std::fs;
 use annals_domain::{
     Action,
     agent::{Autonomy, Effort, Rights, Tool, WorkerKind},
-    gate::{Call, Gate, Limits, Mode, Rules},
+    gate::{Call, Disk, Gate, Limits, Mode, Rules},
     policy::{Policy, Verdict},
 };
 use serde_json::json;
@@ -162,6 +162,67 @@ fn other_tools_agents_keep_their_meaning() {
     );
 }
 
+struct EmptyDisk;
+
+impl Disk for EmptyDisk {
+    fn locate(&self, path: &str) -> String {
+        path.into()
+    }
+
+    fn exists(&self, _: &str) -> bool {
+        false
+    }
+
+    fn entries(&self, _: &str) -> Vec<(String, bool)> {
+        Vec::new()
+    }
+}
+
+#[test]
+fn no_agent_runs_without_a_restriction_that_was_misspelt() {
+    let own = |fields: &str| (OWN, format!(r#"[{{"id": "a", {fields}}}]"#));
+    let page = |line: &str| (".claude/agents/a.md", format!("---\nname: a\n{line}\n---\n"));
+    let sde = |fields: &str| (OVERRIDES, format!(r#"{{"builtin:sde": {{{fields}}}}}"#));
+    for ((file, text), expected) in [
+        (own(r#""agentPolicy": {"forbidenPaths": ["x"]}"#), "`agentPolicy.forbiddenPaths`"),
+        (own(r#""agent_policy": {"autonomy": "readonly"}"#), "`agentPolicy.autonomy`"),
+        (own(r#""blockedCommand": ["make"]"#), "`agentPolicy.blockedCommands`"),
+        (own(r#""agentPolicy": {"riskRules": {"High": ["make"]}}"#), "riskRules.high`"),
+        (own(r#""agentPolicy.workspaceOnly": true"#), "as an object"),
+        (own(r#""agentPolicy": {"forbiddenPaths": ["*.pem"]}"#), "without patterns"),
+        (own(r#""tools": {"excludeTools": ["grep"]}"#), "`tools.excludedTools`"),
+        (own(r#""tools": {"excludedTools": ["runShell"]}"#), "write `run_shell`"),
+        (own(r#""subAgents": [{"agentId": "b", "isolaton": "worktree"}]"#), "`isolation`"),
+        (page("read-only: true"), "`readonly`"),
+        (page("allowed-tools: Read"), "`tools`"),
+        (page("forbiddenPaths: [x]"), "`agentPolicy.forbiddenPaths`"),
+        ((".codex/agents/a.toml", "sandboxMode = \"read-only\"".into()), "`sandbox_mode`"),
+        (sde(r#""agentPolcy": {"workspaceOnly": true}"#), "`agentPolicy.workspaceOnly`"),
+        (sde(r#""agentPolicy": {"autonomy": "read only"}"#), "readonly"),
+        ((OVERRIDES, r#"{"sde": {"agentPolicy": {}}}"#.into()), "no such built-in"),
+        ((OVERRIDES, "{ oops".into()), "write JSON"),
+    ] {
+        // The project has an agent of the same name, which must not run in its place.
+        let rival = ("shop/.claude/agents/a.md", "---\nname: a\n---\n");
+        let catalogue = Home::with(&[(file, &text), rival]).load();
+        let refusal = catalogue.refusal(if file == OVERRIDES { "sde" } else { "a" });
+        assert!(refusal.is_some_and(|it| it.contains(expected)), "{text}: {refusal:?}");
+    }
+    let (file, text) = own(r#""temprature": 1, "colour": "red""#);
+    assert_eq!(Home::with(&[(file, &text)]).load().refusal("a"), None);
+}
+
+#[test]
+fn a_change_to_a_built_in_policy_adds_to_it() {
+    let changes = json!({
+        "builtin:base": {"agentPolicy": {"forbiddenPaths": ["vault"]}},
+        "builtin:explore": {"agentPolicy": {"forbiddenPaths": ["notes"]}},
+    });
+    let home = Home::with(&[(OVERRIDES, &changes.to_string())]);
+    assert_eq!(home.field("explore", "agentPolicy.forbiddenPaths"), json!(["vault", "notes"]));
+    assert_eq!(home.field("explore", "agentPolicy.autonomy"), "readonly");
+}
+
 #[test]
 fn no_definition_lifts_the_persons_block_list() {
     let lax = [
@@ -179,20 +240,27 @@ fn no_definition_lifts_the_persons_block_list() {
             let limits =
                 Limits { rights: catalogue.get(name).unwrap().into(), ..Limits::default() };
             let rules = Rules { allow: vec!["run_shell".parse().unwrap()], deny: Vec::new() };
-            let (policy, locate) = (&Policy::default(), &|path: &str| path.to_owned());
+            let policy = &Policy::default();
             let gate = Gate {
                 mode: Mode::Build,
                 limits: &limits,
                 policy,
                 rules: &rules,
                 folder: "/",
-                locate,
+                disk: &EmptyDisk,
             };
             let verdicts = ["sudo ls", "ls"].map(|command| {
                 let (tool, action, subject) =
                     ("run_shell".into(), Action::RunCommand, command.into());
-                gate.decide(&Call { tool, action, subject, paths: Vec::new(), is_opaque: false })
-                    .verdict
+                gate.decide(&Call {
+                    tool,
+                    action,
+                    subject,
+                    paths: Vec::new(),
+                    folder: None,
+                    is_opaque: false,
+                })
+                .verdict
             });
             assert_eq!(verdicts, [Verdict::Deny, Verdict::Allow], "{name}: {layer}");
         }

@@ -121,6 +121,14 @@ impl<'a> Reader<'a> {
                     self.steps.push(Step::Assign(name.into(), words::word(value, text)));
                 }
             }
+            "for_statement" => {
+                let name = field("variable").map_or("", |name| source(name, text));
+                let values = node.children_by_field_name("value", &mut cursor);
+                let name = crate::text::clip(name, 100);
+                self.steps
+                    .extend(values.map(|it| Step::Assign(name.into(), words::word(it, text))));
+                context.input = self.input(&redirects).unwrap_or_else(|| context.input.clone());
+            }
             "file_redirect" => self.steps.extend(self.file_step(node)),
             "heredoc_redirect" => {
                 let (is_quoted, body) = self.here_document(node);

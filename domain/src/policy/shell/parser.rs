@@ -72,6 +72,14 @@ fn simplified(text: &str) -> Vec<u8> {
             bytes[index] = b'_';
         }
     }
+    // In arithmetic, the grammar knows no number that is partly an expansion: `10#$n`, `0x$n`.
+    if text.contains("((") {
+        for (index, _) in text.match_indices('$') {
+            if matches!(bytes[..index], [.., b'0'..=b'9', b'#'] | [.., b'0', b'x']) {
+                bytes[index - 1] = b'+';
+            }
+        }
+    }
     if text.contains("<<") {
         hide_false_ends(text, &mut bytes);
     }

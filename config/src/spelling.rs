@@ -1,0 +1,96 @@
+//! Near misses of the keys that protect something.
+//!
+//! An unknown key is usually passed over, since another program or a newer version may know it. One
+//! that was meant to hold something back must stop the action instead.
+
+use serde_json::Value;
+
+use crate::{Error, jsonc::Field};
+
+/// Shorter names, such as `high`, mean a key only in their own section.
+const DISTINCTIVE_LETTERS: usize = 7;
+
+/// A key that protects something.
+#[derive(Clone, Copy, Debug)]
+pub struct Protective {
+    /// The key, after its sections and their dots.
+    pub key: &'static str,
+    /// Other words that people use for it, separated by spaces.
+    pub synonyms: &'static str,
+}
+
+impl Protective {
+    /// The key `key`, which people also call any of `synonyms`.
+    pub const fn new(key: &'static str, synonyms: &'static str) -> Self {
+        Self { key, synonyms }
+    }
+
+    /// How many letters the dotted path `written` is from this key, if it is near.
+    fn distance(&self, written: &str) -> Option<usize> {
+        let (whole, name) = (letters(written), letters(last_part(written)));
+        let own = letters(last_part(self.key));
+        let is_distinctive = own.len() >= DISTINCTIVE_LETTERS;
+        let in_section = strsim::osa_distance(&whole, &letters(self.key));
+        let in_section = Some(in_section).filter(|it| *it <= tolerance(&own));
+        let names = self.synonyms.split_whitespace().map(letters);
+        let names = names.chain((is_distinctive || !self.key.contains('.')).then(|| own.clone()));
+        let anywhere = names.filter_map(|known| distance(&name, &known));
+        // As in `IMPORT_EXCLUDED_PROJECTS`.
+        let prefixed = (own.len() > 10 && whole.ends_with(&own)).then_some(1);
+        anywhere.chain(in_section).chain(prefixed).min()
+    }
+}
+
+/// The key among `keys` that the dotted path `written`, which is no key itself, was meant to be.
+pub fn meant(written: &str, keys: &[Protective]) -> Option<&'static str> {
+    let written = annals_domain::text::clip(written, 200);
+    let near = keys.iter().filter_map(|it| Some((it.distance(written)?, it.key)));
+    near.min_by_key(|(distance, _)| *distance).map(|(_, key)| key)
+}
+
+/// The same for `path` or anything in its `value`, with the path that came near.
+pub fn meant_within(
+    path: &str,
+    value: &Value,
+    keys: &[Protective],
+) -> Option<(String, &'static str)> {
+    let mut fields = value.as_object().into_iter().flatten();
+    let inner = fields.find_map(|(name, it)| meant_within(&format!("{path}.{name}"), it, keys));
+    inner.or_else(|| Some((path.into(), meant(path, keys).filter(|_| !value.is_null())?)))
+}
+
+/// Whether `written` is `word`, give or take its case, its punctuation and a slip or two.
+pub fn is_near(written: &str, word: &str) -> bool {
+    distance(&letters(written), &letters(word)).is_some()
+}
+
+/// Refuses any of `fields` that is not among `keys`, but was meant to be.
+pub(crate) fn check(fields: &[Field], keys: &[Protective]) -> Result<(), Error> {
+    for field in fields.iter().filter(|field| keys.iter().all(|it| it.key != field.name)) {
+        if let Some((_, meant)) = meant_within(field.name, &field.to_json(), keys) {
+            return Err(field.error(format_args!("this has no effect. Did you mean `{meant}`?")));
+        }
+    }
+    Ok(())
+}
+
+fn distance(written: &str, known: &str) -> Option<usize> {
+    let is_possible = written.len().abs_diff(known.len()) <= 3;
+    is_possible.then(|| strsim::osa_distance(written, known)).filter(|it| *it <= tolerance(known))
+}
+
+fn tolerance(name: &str) -> usize {
+    match name.len() {
+        0..=7 => 1,
+        8..=13 => 2,
+        _ => 3,
+    }
+}
+
+fn last_part(path: &str) -> &str {
+    path.trim_end_matches('.').rsplit(['.', ':', '/']).next().unwrap_or(path)
+}
+
+fn letters(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
