@@ -50,7 +50,7 @@ fn a_secret_is_listed_once_and_masked_wherever_it_is_shown() {
         home.ok(format!("{command} --reveal")).prints(&key);
     }
     for command in
-        ["list", "audit secrets", "audit files", "audit commands --csv", "search qqqq --json"]
+        ["list", "audit secrets", "audit files", "audit commands --csv", "search ghp_ --json"]
     {
         home.ok(command).never_mentions(&key[4..]).prints("••••••••");
     }
@@ -154,7 +154,7 @@ fn a_numeric_password_goes_and_its_session_is_still_recorded() {
     let named = json!({"password": "Hunter2Zebra99"});
     let thread = Codex::new("s").prompt("DB_PASSWORD=123456").reply("Noted", [1_234_567, 1, 0, 0]);
     let home = Home::with(&(thread.clone(), Claude::new("c").call("mcp__login", named, FEW)));
-    home.ok("search Zebra").never_mentions("Hunter2").prints("••••••••");
+    home.ok("search . --regex --in input").never_mentions("Hunter2").prints("••••••••");
     home.ok("redact 123456 --yes");
     home.add(&thread.prompt("More").reply("Done", [3, 1, 0, 0]));
     home.import();

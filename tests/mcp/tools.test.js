@@ -144,6 +144,9 @@ test("secrets are masked unless the server was started to reveal them", async ()
     assert.ok(JSON.stringify(await call(name, args, revealing)).includes(TOKEN), name);
   }
   assert.ok(!JSON.stringify([await call("list_sessions"), await call("usage", { by: "session" })]).includes(TOKEN.slice(10, 30)));
+  const guess = { query: `${TOKEN.slice(0, 6)}[a-z]`, regex: true };
+  assert.deepEqual((await call("search", guess)).hits, []);
+  assert.notDeepEqual((await call("search", guess, revealing)).hits, []);
   assert.match(await refusal("search", { query: "Log in", reveal: true }), /no argument `reveal`/);
 });
 

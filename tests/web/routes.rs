@@ -25,7 +25,7 @@ pub fn furnished() -> Home {
     let session = session.call("Write", json!({"file_path": file, "content": text}), FEW);
     let session = session.result("Written", json!({"type": "create", "content": text}));
     // Blame serves only the files of a recorded project.
-    let in_shop = Claude::new("other").project(&home.path("shop")).prompt("Hello");
+    let in_shop = Claude::new("other").project(&home.path("shop")).prompt("DB_PASSWORD=hunter22");
     home.add(&vec![session, in_shop, Claude::new("doomed").prompt("Forget me")]);
     home.import();
     for name in ["kept", "doomed"] {
@@ -55,13 +55,14 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
     let base = document["servers"][0]["url"].as_str().unwrap();
     let id = server.json("/sessions/s")["id"].as_str().unwrap().to_owned();
     let file = format!("?path={}", home.path("shop/walrus.txt"));
+    let secret = server.json("/audit/secrets")["items"][0]["id"].as_str().unwrap().to_owned();
     let mut routes = Vec::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
         let name = path.rsplit('/').next().unwrap();
         let session = if name == "forget" { "doomed" } else { &id };
         let path =
             path.replace("{session}", session).replace("{step}", "1").replace("{index}", "0");
-        let path = path.replace("{schedule}", "doomed");
+        let path = path.replace("{schedule}", "doomed").replace("{secret}", &secret);
         let query = match name {
             "search" => "?q=walrus",
             "file" | "blame" => &file,
@@ -77,6 +78,7 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
                 ("get" | "delete", _) | ("post", "forget" | "restore" | "send" | "cancel") => {
                     request
                 }
+                ("put", "dismissal") => request,
                 ("patch", "settings") => request.body(json!({"diagnostics.intervalHours": 6})),
                 ("patch", _) => request.body(json!({"starred": true})),
                 ("post", "events") => request.body(batch("Hello")),
@@ -95,7 +97,11 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
             };
             // An imported session cannot be steered, and there is no agent and no model.
             let is_refused = ["messages", "answers", "cancel", "runs", "forks"].contains(&name);
-            let status = if is_refused { 409 } else { 200 };
+            let status = match name {
+                "dismissal" => 204,
+                _ if is_refused => 409,
+                _ => 200,
+            };
             routes.push(Route { request, status });
         }
     }

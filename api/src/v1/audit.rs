@@ -35,7 +35,7 @@ pub(super) fn routes() -> Router {
 
 /// Those that only a person's own machine has.
 pub(super) fn changes() -> Router {
-    Router::new().route("/audit/secrets/{id}/dismissal", put(dismiss).delete(undismiss))
+    Router::new().route("/audit/secrets/{secret}/dismissal", put(dismiss).delete(undismiss))
 }
 
 #[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
@@ -155,14 +155,14 @@ async fn secrets(
 }
 
 /// Takes a secret off the list. It stays masked.
-#[utoipa::path(put, path = "/audit/secrets/{id}/dismissal", operation_id = "dismiss_secret", params(("id" = String, Path)),
+#[utoipa::path(put, path = "/audit/secrets/{secret}/dismissal", operation_id = "dismiss_secret", params(("secret" = String, Path)),
     responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
 async fn dismiss(server: Shared, Path(id): Path<String>) -> Result<StatusCode> {
     set_dismissed(&server, &id, true).await
 }
 
 /// Puts it back on the list.
-#[utoipa::path(delete, path = "/audit/secrets/{id}/dismissal", operation_id = "undismiss_secret", params(("id" = String, Path)),
+#[utoipa::path(delete, path = "/audit/secrets/{secret}/dismissal", operation_id = "undismiss_secret", params(("secret" = String, Path)),
     responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
 async fn undismiss(server: Shared, Path(id): Path<String>) -> Result<StatusCode> {
     set_dismissed(&server, &id, false).await
