@@ -81,7 +81,7 @@ async fn examine(agent: &Agent, environment: &Environment) -> Installation {
         installed_via: origin.as_ref().map(|(via, _)| *via),
         install: Some(agent.install).filter(|command| !command.is_empty()),
         uninstall: origin.map_or(usual, |(_, uninstall)| uninstall),
-        gating: agent.gating,
+        gating: agent.gating_in(environment),
         providers: agent.providers(),
     }
 }

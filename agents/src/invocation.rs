@@ -31,7 +31,6 @@ pub(crate) struct Invocation {
     pub variables: Variables,
     /// What goes to standard input, unless ACP is spoken there.
     pub input: String,
-    pub gating: Gating,
     /// The model, if it is to be chosen over ACP.
     pub model: Option<String>,
     /// The ACP mode in which it asks for permission, whatever its own settings say.
@@ -60,7 +59,6 @@ impl Invocation {
             arguments: Vec::new(),
             variables: plan.variables.clone(),
             input: plan.message(),
-            gating: agent.gating,
             model: None,
             asking_mode: None,
             delegates_files: false,
@@ -73,9 +71,8 @@ impl Invocation {
                 let mut settings =
                     json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}});
                 // A repository may not turn the gate off. The person may, and is told that it is.
-                match claude_hooks_are_off(environment) {
-                    true => it.gating = Gating::PreApproved,
-                    false => settings["disableAllHooks"] = false.into(),
+                if agent.gating == Gating::Hook {
+                    settings["disableAllHooks"] = false.into();
                 }
                 // Nothing is approved beforehand, so that without its hook it can do no harm.
                 it.add(&["-p", "--output-format", "stream-json", "--verbose"]);
@@ -234,14 +231,6 @@ impl Invocation {
         }
         Ok(())
     }
-}
-
-/// Whether the person's own settings keep Claude Code from running any hook.
-fn claude_hooks_are_off(environment: &Environment) -> bool {
-    let home = variable(environment, "CLAUDE_CONFIG_DIR").unwrap_or("~/.claude");
-    let file = environment.expand(home).and_then(|it| std::fs::read(it.join("settings.json")).ok());
-    let settings = file.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-    settings.is_some_and(|settings| settings["disableAllHooks"] == true)
 }
 
 /// A prompt must not be taken for an option.

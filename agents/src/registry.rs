@@ -2,10 +2,14 @@
 
 use annals_config::agents::{AgentSettings, CustomAgent};
 use annals_domain::agent::Definition;
-use annals_sources::live::Dialect;
+use annals_sources::{Environment, live::Dialect};
 use serde::Serialize;
+use serde_json::Value;
 
-use crate::{Error, Result, providers::Wiring};
+use crate::{
+    Error, Result,
+    providers::{Wiring, variable},
+};
 
 /// How an agent's calls reach the gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -168,6 +172,13 @@ pub fn agents(settings: &AgentSettings) -> Result<Vec<Agent>> {
     Ok(agents)
 }
 
+fn claude_hooks_are_off(environment: &Environment) -> bool {
+    let home = variable(environment, "CLAUDE_CONFIG_DIR").unwrap_or("~/.claude");
+    let file = environment.expand(home).and_then(|it| std::fs::read(it.join("settings.json")).ok());
+    let settings = file.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    settings.is_some_and(|settings| settings["disableAllHooks"] == true)
+}
+
 impl Agent {
     /// One that speaks ACP, and of which nothing more is known.
     fn new(kind: Kind, name: &str, title: &str, program: &str) -> Self {
@@ -187,6 +198,14 @@ impl Agent {
 
     pub(crate) fn defined(definition: &Definition) -> Self {
         Self::new(Kind::Defined, &definition.id, &definition.name, "")
+    }
+
+    /// How its calls reach the gate, given that the person can turn Claude Code's hooks off.
+    pub(crate) fn gating_in(&self, environment: &Environment) -> Gating {
+        match self.kind {
+            Kind::ClaudeCode if claude_hooks_are_off(environment) => Gating::PreApproved,
+            _ => self.gating,
+        }
     }
 
     /// The providers whose keys it takes.

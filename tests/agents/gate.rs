@@ -114,6 +114,7 @@ fn a_call_that_the_cli_kept_from_the_gate_is_pointed_out() {
     home.ok("run --resume s lax")
         .says("no policy or rule can stop")
         .never_mentions("without asking");
+    home.run("run --resume s --mode plan lax").exits(1).says("cannot be kept from changing files");
 }
 
 /// How Annals answered the requests of the script `name`.

@@ -65,9 +65,11 @@ fn cursor_kimi_and_kiro_are_launched_and_resumed() {
     for agent in agents {
         let calls = [json!({"call": "make"}), json!({"call": "sudo make"})];
         script(&home, agent, calls.into_iter().chain([json!({"say": "Do"}), json!({"say": "ne"})]));
-        let first = home
-            .ok(format!("run -a {agent} --model big --mode plan --add-dir scripts {agent} first"));
-        first.prints("Done").says("takes no extra folders").never_mentions("approved beforehand");
+        home.run(format!("run -a {agent} --add-dir scripts hello"))
+            .exits(2)
+            .says("takes no extra folders");
+        let first = home.ok(format!("run -a {agent} --model big --mode plan {agent} first"));
+        first.prints("Done").never_mentions("approved beforehand");
         assert!(started(&home, agent)["message"].as_str().unwrap().contains("plan mode"));
         home.ok(format!("run --resume last {agent} again"));
         let steps = steps(&home, "last");

@@ -109,7 +109,8 @@ fn no_search_tells_a_right_guess_from_a_wrong_one() {
 fn a_dismissed_finding_leaves_the_list_and_stays_masked() {
     let home = Home::with(&Claude::new("s").prompt(&format!("Use DB_PASSWORD={PASSWORD}")));
     let finding = &home.json("audit secrets")[0];
-    assert_has(finding, json!({"project": "/home/dev/shop", "dismissed": false}));
+    assert_has(finding, json!({"name": "DB_PASSWORD", "project": "/home/dev/shop"}));
+    assert_eq!(finding["dismissed"], false);
     let id = finding["id"].as_str().unwrap();
     home.ok(format!("audit secrets --dismiss {id}"));
     home.ok("rebuild");
@@ -117,6 +118,6 @@ fn a_dismissed_finding_leaves_the_list_and_stays_masked() {
     assert_has(&home.json("audit secrets --all")[0], json!({"id": id, "dismissed": true}));
     home.ok("show s").never_mentions(PASSWORD);
     home.ok(format!("audit secrets --undismiss {id}"));
-    home.ok("audit secrets").prints(id).prints("shop");
+    home.ok("audit secrets").prints(id).prints("DB_PASSWORD").prints("shop");
     home.run(format!("audit secrets --dismiss {PASSWORD}")).exits(1).never_mentions(PASSWORD);
 }

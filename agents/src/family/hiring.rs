@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use annals_domain::{
     RecordKey, SessionId,
-    agent::{COORDINATOR, Post, Rights},
+    agent::{COORDINATOR, Post},
     gate::Mode,
 };
 use serde::Deserialize;
@@ -15,7 +15,7 @@ use super::{
     candidates::{Candidate, candidate, candidates},
 };
 use crate::{
-    Choices, Error, Gating, Result,
+    Choices, Error, Result,
     plan::{Plan, slug},
 };
 
@@ -43,19 +43,6 @@ pub(crate) struct Sender {
     pub plan: Arc<Plan>,
     pub mode: Mode,
     pub org: Option<(Uuid, String)>,
-}
-
-/// A CLI whose calls reach no gate cannot be held to what its parent is held to.
-pub(super) fn check_bounds(plan: &Plan) -> Result<()> {
-    if plan.agent.gating == Gating::PreApproved
-        && (plan.limits.rights != Rights::default() || plan.mode != Mode::Build)
-    {
-        return Err(Error::Refused(format!(
-            "nothing can stop a call of {}, so it would have more rights than its parent",
-            plan.agent.title
-        )));
-    }
-    Ok(())
 }
 
 impl Family {

@@ -116,7 +116,6 @@ impl Family {
         if let Some(session) = locked.filter(|_| owes_report && !has_crashed) {
             return Ok((plan.into(), session));
         }
-        super::hiring::check_bounds(&plan)?;
         if self.plan.cost_limit().is_some() {
             plan.check_prices(self.runs.host())?;
         }

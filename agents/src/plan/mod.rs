@@ -27,7 +27,7 @@ pub(crate) use self::{
 };
 pub use self::{agent::has_model, place::project_root};
 use crate::{
-    Agent, Choices, Error, Host, Result, State,
+    Agent, Choices, Error, Gating, Host, Result, State,
     family::Seat,
     providers::{self, Variables},
     registry::Kind,
@@ -134,7 +134,11 @@ impl Plan {
         if let Some(earlier) = earlier.filter(|_| is_started_by_person) {
             continuing::check(&wish, &chosen, earlier)?;
         }
-        let (agent, defined) = wish.choose(&choices, &mut prompt)?;
+        let (mut agent, defined) = wish.choose(&choices, &mut prompt)?;
+        agent.gating = agent.gating_in(&host.environment);
+        if is_started_by_person {
+            check_extra_folders(&agent, &chosen)?;
+        }
         if earlier.is_none_or(|earlier| earlier.choices.model != choices.model) {
             check_model(&agent, &choices)?;
         }
@@ -144,7 +148,7 @@ impl Plan {
             None => providers::variables(&agent, &choices, &accounts, &host.environment)?,
         };
         annals_config::load_policy(&host.paths)?;
-        let warnings = warnings(host, &agent, &choices, &project)?;
+        let warnings = warnings(host, &project)?;
         let resume = earlier.and_then(|earlier| earlier.vendor_id.clone());
         let can_resume = !matches!(&agent.kind, Kind::Custom(it) if agent.dialect != Dialect::Acp && it.resume.is_empty());
         if resume.is_some() && !can_resume {
@@ -200,6 +204,7 @@ impl Plan {
             spent: Tokens::default(),
         };
         plan.limits = plan.bounds(host, rights);
+        plan.check_enforceable()?;
         if plan.cost_limit().is_some() {
             plan.check_prices(host)?;
             if plan.defined.is_none() && plan.seat.root.is_none() {
@@ -210,6 +215,22 @@ impl Plan {
             }
         }
         Ok(plan)
+    }
+
+    /// Only the gate holds an agent to a read-only mode or to its parent's rights.
+    fn check_enforceable(&self) -> Result<()> {
+        let is_restricted = self.mode != Mode::Build || self.limits.rights != Rights::default();
+        if self.agent.gating != Gating::PreApproved || !is_restricted {
+            return Ok(());
+        }
+        let consequence = match self.seat.root {
+            Some(_) => "it would have more rights than its parent",
+            None => "it cannot be kept from changing files. Use build mode, or another agent",
+        };
+        Err(Error::Refused(format!(
+            "nothing can stop a call of {}, so {consequence}",
+            self.agent.title
+        )))
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -262,15 +283,19 @@ fn check_model(agent: &Agent, choices: &Choices) -> Result<()> {
     Ok(())
 }
 
-fn warnings(host: &Host, agent: &Agent, choices: &Choices, project: &Path) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    if !choices.extra_folders.is_empty()
-        && agent.add_folder.is_none()
-        && agent.kind != Kind::Defined
+fn check_extra_folders(agent: &Agent, chosen: &Choices) -> Result<()> {
+    if agent.add_folder.is_none() && agent.kind != Kind::Defined && !chosen.extra_folders.is_empty()
     {
-        warnings
-            .push(format!("{} takes no extra folders, so it was not told of them.", agent.title));
+        return Err(Error::Invalid(format!(
+            "{} takes no extra folders. Leave them out, or start it in a folder that holds them all",
+            agent.title
+        )));
     }
+    Ok(())
+}
+
+fn warnings(host: &Host, project: &Path) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
     if !(Project { paths: &host.paths, root: project }).load()?.untrusted.is_empty() {
         warnings.push(
             "This project has rules that you have not trusted, which allow nothing yet. `annals agents trust` shows them.".into(),

@@ -154,7 +154,7 @@ impl Run<'_> {
         let (plan, host, socket) = (self.plan, &self.context.shared.host, Socket::open()?);
         let invocation = Invocation::of(plan, &socket.hook_command(&host.program), host).await?;
         opening::warn(plan, &invocation, self.recorder);
-        self.gatekeeper.bypasses = (invocation.gating != Gating::PreApproved).then(<_>::default);
+        self.gatekeeper.bypasses = (plan.agent.gating != Gating::PreApproved).then(<_>::default);
         let mut variables = host.environment.variables.clone();
         for (name, value) in &invocation.variables {
             match value {

@@ -62,7 +62,7 @@ pub(crate) fn note_place(plan: &Plan, recorder: &mut Recorder) {
 
 pub(super) fn warn(plan: &Plan, invocation: &Invocation, recorder: &mut Recorder) {
     note_place(plan, recorder);
-    if invocation.gating == Gating::PreApproved && invocation.program.is_absolute() {
+    if plan.agent.gating == Gating::PreApproved && invocation.program.is_absolute() {
         recorder.note(format!(
             "{} can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one.",
             plan.agent.title
