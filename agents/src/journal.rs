@@ -6,7 +6,7 @@
 use annals_domain::{
     Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, Timestamp, TurnOutcome,
 };
-use annals_eventstore::{Append, Error, Recorded, Result, Store, Stream, sql};
+use annals_eventstore::{Append, Error, Recorded, Result, Store, Stream, StreamReader};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -96,21 +96,9 @@ pub(crate) struct Journal {
     pub asides: Stream,
 }
 
-/// Lets this device go on with the runs and schedules in a backup that was just restored. Only
-/// what was written to that database itself has a row in `appends`; what was synced to it has none.
-pub async fn take_over_restored_runs(store: &Store) -> Result<()> {
-    let note = "insert into restored_devices
-        select tenant, device, max(position)
-        from appends join events using (tenant, position) join streams using (tenant, stream)
-        where tenant = $1 group by tenant, device
-        on conflict (tenant, device) do update set through = excluded.through";
-    store.write(note, &[&store.tenant()]).await.map(drop)
-}
-
 /// Whether `device` launched `session`, or took it over.
 pub async fn is_launched(store: &Store, device: DeviceId, session: SessionId) -> Result<bool> {
-    let query = "select position from own_events($1, $2, $3) limit 1";
-    Ok(!read_own(store, Journal::new(device, session).runs, query).await?.is_empty())
+    StreamReader::new(store, Journal::new(device, session).runs).has_history().await
 }
 
 /// The state of `session`, if `device` launched it or took it over.
@@ -127,22 +115,15 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
         "run_ended",
     ];
     let journal = Journal::new(device, session);
-    let query = "with start as (
-            select version from events where tenant = $1 and stream = $2 and facts->>'kind' = 'run_started'
-            order by version / 32 desc, version desc limit 1)
-        select position from events
-        where tenant = $1 and stream = $2 and facts->>'kind' = any($3) and version >= (select * from start)
-            and version / 32 >= (select version / 32 from start)";
-    let mut events =
-        read(store, query, &[&store.tenant(), &journal.runs.id(), &KINDS.as_slice()]).await?;
+    let runs = StreamReader::new(store, journal.runs);
+    let mut events = runs.since_last("run_started", &KINDS).await?;
     let has_run_here = !events.is_empty();
     if !has_run_here {
-        let query = "with own as (select position, facts->>'kind' kind from own_events($1, $2, $3))
-            select position from own
-            where kind = any($4) and position >= (select max(position) from own where kind = 'run_started')";
-        let values: sql::Values =
-            &[&store.tenant(), &device, &journal.runs.source, &KINDS.as_slice()];
-        events = read(store, query, values).await?;
+        let facts = runs.history_facts().await?;
+        let start = facts.iter().rposition(|(_, fact)| matches!(fact, Fact::RunStarted { .. }));
+        let Some(start) = start else { return Ok(None) };
+        let wanted = facts[start..].iter().filter(|(_, fact)| KINDS.contains(&fact.kind()));
+        events = store.read_whole(&Vec::from_iter(wanted.map(|(position, _)| *position))).await?;
     }
     let Some(Recorded { event: first, erased, position, .. }) = events.first() else {
         return Ok(None);
@@ -196,15 +177,6 @@ pub async fn state(store: &Store, device: DeviceId, session: SessionId) -> Resul
     Ok(Some(state))
 }
 
-/// The sessions that have a run with no end, on any device.
-pub(crate) async fn unfinished(store: &Store) -> Result<Vec<SessionId>> {
-    let query =
-        "select session from ledger_notes where tenant = $1 and landmark in ('run_started', 'run_ended')
-        group by session having count(*) filter (where landmark = 'run_started') * 2 > count(*)";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
-}
-
 impl Journal {
     pub fn new(device: DeviceId, session: SessionId) -> Self {
         let name = session.to_string();
@@ -214,27 +186,18 @@ impl Journal {
     }
 
     pub async fn requests_after(&self, store: &Store, version: i64) -> Result<Vec<Recorded>> {
-        events_after(store, self.requests, version).await
+        StreamReader::new(store, self.requests).after(version).await
     }
 
     /// The clock of the latest event that a run of the session recorded, on any device.
     pub async fn last_clock(&self, store: &Store) -> Result<Option<Timestamp>> {
-        let query =
-            "select max(clock) from events where tenant = $1 and session = $2 and line = $3";
-        let values: sql::Values = &[&store.tenant(), &self.session, &Place::LIVE_LINE];
-        let rows = sql::query(&store.client().await?, query, values).await?;
-        Ok(rows.first().and_then(|row| row.get(0)))
+        store.last_live_clock(self.session).await
     }
 
     /// The version of the event by which the model made `call`.
     pub async fn version_of_call(&self, store: &Store, call: &str) -> Result<i64> {
-        let query =
-            "select position from events where tenant = $1 and stream = $2 and facts->>'call' = $3
-            order by version / 32, version limit 1";
-        Ok(read(store, query, &[&store.tenant(), &self.runs.id(), &call])
-            .await?
-            .pop()
-            .map_or(0, |it| it.version))
+        let first = StreamReader::new(store, self.runs).first_of_call(call).await?;
+        Ok(first.map(|it| it.version).unwrap_or_default())
     }
 
     pub async fn request(&self, store: &Store, fact: Fact, content: Content) -> Result<()> {
@@ -292,12 +255,7 @@ pub(crate) fn live(session: SessionId, at: Timestamp, fact: Fact, content: Conte
 
 /// All of `stream`, after what it continues from a restored backup.
 pub(crate) async fn history(store: &Store, stream: Stream) -> Result<Vec<Recorded>> {
-    read_own(store, stream, "select position from own_events($1, $2, $3)").await
-}
-
-/// Like [`read`], for a `query` that finds the [`history`] of `stream` in `own_events($1, $2, $3)`.
-pub(crate) async fn read_own(store: &Store, stream: Stream, query: &str) -> Result<Vec<Recorded>> {
-    read(store, query, &[&store.tenant(), &stream.device, &stream.source]).await
+    StreamReader::new(store, stream).history().await
 }
 
 pub(crate) async fn events_after(
@@ -305,26 +263,5 @@ pub(crate) async fn events_after(
     stream: Stream,
     version: i64,
 ) -> Result<Vec<Recorded>> {
-    let query = "select position from events
-        where tenant = $1 and stream = $2 and version > $3 and version / 32 >= $3 / 32";
-    read(store, query, &[&store.tenant(), &stream.id(), &version]).await
-}
-
-/// The events, in full, at the positions that `query` selects.
-pub(crate) async fn read(
-    store: &Store,
-    query: &str,
-    values: sql::Values<'_>,
-) -> Result<Vec<Recorded>> {
-    let db = store.client().await?;
-    let positions =
-        Vec::from_iter(sql::query(&db, query, values).await?.iter().map(|row| row.get(0)));
-    if positions.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut events = store.read_at(&db, &positions).await?;
-    for Recorded { position, event, .. } in &mut events {
-        store.load_whole(&db, *position, &mut event.content).await?;
-    }
-    Ok(events)
+    StreamReader::new(store, stream).after(version).await
 }

@@ -15,7 +15,6 @@ mod installed;
 mod invocation;
 mod journal;
 mod library;
-mod locks;
 pub mod memory;
 mod models;
 pub mod notes;
@@ -40,7 +39,7 @@ mod tools;
 pub use choices::Choices;
 pub use error::{Error, Result};
 pub use installed::{Installation, survey};
-pub use journal::{OWN_ID_PREFIX, State, is_launched, state, take_over_restored_runs};
+pub use journal::{OWN_ID_PREFIX, State, is_launched, state};
 pub use library::Library;
 #[cfg(fuzzing)]
 pub use models::read_model_stream;

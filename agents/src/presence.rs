@@ -4,7 +4,7 @@ use annals_domain::{
     DeviceId, Event, Fact, RecordKey, SessionId, Timestamp,
     agent::{Presence, Whereabouts},
 };
-use annals_eventstore::{Result, Store, Stream};
+use annals_eventstore::{Result, Store, Stream, StreamReader};
 use uuid::Uuid;
 
 use crate::{Runs, journal};
@@ -15,9 +15,7 @@ fn stream(device: DeviceId) -> Stream {
 
 /// What they last said; see [`Whereabouts::at`].
 pub async fn whereabouts(store: &Store, device: DeviceId) -> Result<Whereabouts> {
-    let query = "select position from events where tenant = $1 and stream = $2
-        order by version / 32 desc, version desc limit 1";
-    let last = journal::read(store, query, &[&store.tenant(), &stream(device).id()]).await?.pop();
+    let last = StreamReader::new(store, stream(device)).last().await?;
     Ok(match last.map(|last| (last.event.fact, last.event.at)) {
         Some((Fact::PresenceSet { presence, until }, since)) => {
             Whereabouts { presence, since, until }

@@ -10,7 +10,9 @@ use crate::{
 
 /// What happened, in our words. Each variant says what its [`Content`](crate::Content) holds.
 ///
-/// The serialised form is stored and hashed. Add fields as optional, and never rename one.
+/// The serialised form is stored and hashed. Add fields as optional, and never rename one. When you
+/// add a kind or a value, raise the ledger's version: an older release may have stored such events
+/// as [`Fact::Unknown`], which the read models skipped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Fact {
@@ -316,16 +318,67 @@ pub enum Fact {
         /// The public key that signed it.
         key: String,
     },
+    /// A newer release wrote a kind, or a version of one, that this release cannot read. It is
+    /// stored, synced, bundled, verified and erased like any other, and is never shown or counted.
+    #[serde(skip_deserializing)]
+    Unknown(UnknownFact),
+}
+
+/// The facts of a [`Fact::Unknown`], exactly as they were stored and hashed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct UnknownFact {
+    /// The version of their serialised form.
+    pub schema: i16,
+    /// That form.
+    pub json: String,
+}
+
+impl UnknownFact {
+    /// The `kind` tag, which every version of the serialised form has first.
+    pub fn kind(&self) -> &str {
+        self.json.split('"').nth(3).unwrap_or_default()
+    }
 }
 
 impl Fact {
     /// The version of the serialised form, stored with every event.
     pub const SCHEMA: i16 = 1;
 
-    /// Reads a stored fact, upcasting older forms. `None` means that this release cannot read it.
-    pub fn decode(schema: i16, json: &[u8]) -> Option<Self> {
-        match schema {
-            1 => serde_json::from_slice(json).ok(),
+    /// Reads a stored fact. What this release cannot read is kept as [`Fact::Unknown`]; only the
+    /// hash chain can tell whether it is damaged.
+    pub fn decode(schema: i16, json: &[u8]) -> Self {
+        let known = if schema == 1 { serde_json::from_slice(json).ok() } else { None };
+        known.unwrap_or_else(|| {
+            Self::Unknown(UnknownFact { schema, json: String::from_utf8_lossy(json).into() })
+        })
+    }
+
+    /// The schema version and the bytes to store.
+    pub fn encode(&self) -> serde_json::Result<(i16, Vec<u8>)> {
+        match self {
+            Self::Unknown(UnknownFact { schema, json }) => Ok((*schema, json.clone().into())),
+            known => Ok((Self::SCHEMA, serde_json::to_vec(known)?)),
+        }
+    }
+
+    /// The `kind` tag as it is stored, also that of a [`Fact::Unknown`].
+    pub fn stored_kind(&self) -> &str {
+        if let Self::Unknown(unknown) = self { unknown.kind() } else { self.kind() }
+    }
+
+    /// The id of the tool call that this is about.
+    pub fn call(&self) -> Option<&str> {
+        match self {
+            Self::ToolCalled { call, .. }
+            | Self::ToolFinished { call, .. }
+            | Self::PermissionDecided { call, .. }
+            | Self::PermissionAsked { call }
+            | Self::FileChanged { call, .. }
+            | Self::FileSeen { call, .. }
+            | Self::QuestionAsked { call }
+            | Self::QuestionSettled { call, .. }
+            | Self::ChangesWatched { call } => Some(call),
+            Self::SubAgentStarted { call, .. } => call.as_deref(),
             _ => None,
         }
     }
@@ -387,6 +440,7 @@ impl Fact {
             Self::ContentRedacted { .. } => "content_redacted",
             Self::SecretsRemoved { .. } => "secrets_removed",
             Self::BundleImported { .. } => "bundle_imported",
+            Self::Unknown(_) => "unknown",
         }
     }
 
@@ -446,7 +500,8 @@ impl Fact {
             | Self::SecretNoted
             | Self::ContentRedacted { .. }
             | Self::SecretsRemoved { .. }
-            | Self::BundleImported { .. } => false,
+            | Self::BundleImported { .. }
+            | Self::Unknown(_) => false,
         }
     }
 
@@ -615,14 +670,22 @@ mod tests {
     #[test]
     fn every_stored_form_reads_back_under_its_kind() {
         for line in SCHEMA_1.lines() {
-            let fact = Fact::decode(1, line.as_bytes()).unwrap();
+            let fact = Fact::decode(1, line.as_bytes());
             assert_eq!(serde_json::to_string(&fact).unwrap(), line);
             assert!(line.starts_with(&format!(r#"{{"kind":"{}""#, fact.kind())), "{line}");
         }
     }
 
     #[test]
-    fn a_later_schema_is_not_guessed_at() {
-        assert_eq!(Fact::decode(Fact::SCHEMA + 1, br#"{"kind":"prompt_submitted"}"#), None);
+    fn a_later_schema_or_kind_is_not_guessed_at_and_keeps_its_bytes() {
+        for (schema, json, kind) in [
+            (Fact::SCHEMA + 1, r#"{"kind":"prompt_submitted"}"#, "prompt_submitted"),
+            (Fact::SCHEMA, r#"{"kind":"teleported","z":1.50, "a":[]}"#, "teleported"),
+            (Fact::SCHEMA, r#"{"kind":"notice_given","notice":"novel"}"#, "notice_given"),
+        ] {
+            let fact = Fact::decode(schema, json.as_bytes());
+            assert_eq!((fact.kind(), fact.stored_kind(), fact.is_step()), ("unknown", kind, false));
+            assert_eq!(fact.encode().unwrap(), (schema, json.into()));
+        }
     }
 }

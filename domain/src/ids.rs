@@ -66,6 +66,13 @@ id!(
     Tag
 );
 
+/// An event's place in one log, from 1.
+pub type Position = i64;
+/// An event's place in its stream, from 1.
+pub type StreamVersion = i64;
+/// A step's place in its session, from 1.
+pub type StepNumber = i64;
+
 impl SourceId {
     /// The source that `reader` knows by `name`.
     pub fn derive(reader: &str, name: &str) -> Self {

@@ -29,7 +29,10 @@ pub use content::{BlobRef, Content, Image};
 pub use event::{Event, Place, Timestamp};
 pub use fact::{
     Action, ChangeKind, Decider, Fact, Moment, NoticeKind, Outcome, Relation, StreamRun,
-    StreamSpan, TitleOrigin, TurnOutcome,
+    StreamSpan, TitleOrigin, TurnOutcome, UnknownFact,
 };
-pub use ids::{DeviceId, OrganisationId, RecordKey, SessionId, SourceId, StreamId, Tag, TenantId};
+pub use ids::{
+    DeviceId, OrganisationId, Position, RecordKey, SessionId, SourceId, StepNumber, StreamId,
+    StreamVersion, Tag, TenantId,
+};
 pub use usage::{Accuracy, Tokens, Usage};

@@ -20,10 +20,12 @@ mod progress;
 mod read;
 mod replica;
 mod seal;
+mod session_locks;
 mod signing;
 pub mod sql;
 mod store;
 mod stream;
+mod stream_reader;
 mod subscribe;
 mod tenants;
 mod verify;
@@ -46,9 +48,11 @@ pub use replica::{
     Accepted, Batch, BatchError, Checked, Cleaner, Mark, Owed, Refusal, StreamHead, Wanted, Window,
 };
 pub use seal::{Sealed, seal};
+pub use session_locks::SessionLocks;
 pub use signing::{DeviceKey, is_signed};
 pub use store::Store;
 pub use stream::Stream;
+pub use stream_reader::{StreamReader, adopt_restored_streams};
 pub use subscribe::Subscription;
 pub use tenants::Route;
 pub use verify::{Fault, Seal, SealError, Verification};

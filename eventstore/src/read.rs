@@ -1,6 +1,8 @@
 //! Reading events back.
 
-use annals_domain::{BlobRef, Content, Event, Fact, Place, SessionId, StreamId, TenantId};
+use annals_domain::{
+    BlobRef, Content, Event, Fact, Place, Position, SessionId, StreamId, TenantId, Timestamp,
+};
 use tokio_postgres::Row;
 
 use crate::{
@@ -86,10 +88,7 @@ impl<'a> From<&'a Row> for Stored<'a> {
 pub(crate) fn decode(row: &Row) -> Result<Recorded> {
     let Stored { position, stream, version, permanent, content, cleaned, .. } = row.into();
     let Permanent { session, key, at, place, schema, facts, .. } = permanent;
-    if schema > Fact::SCHEMA {
-        return Err(Error::Newer { found: schema.into(), known: Fact::SCHEMA.into() });
-    }
-    let fact = Fact::decode(schema, facts).ok_or_else(|| damaged(position))?;
+    let fact = Fact::decode(schema, facts);
     let erased = || Content { withheld: true, ..Content::default() };
     let content = content.or(cleaned).map_or_else(erased, decode_content);
     Ok(Recorded::new(position, stream, version, Event { session, key, at, place, fact, content }))
@@ -184,6 +183,45 @@ impl Store {
             .into_iter()
             .map(|row| decode(&row))
             .collect()
+    }
+
+    /// The events at `positions`, in the order of the log, with long content loaded in full.
+    pub async fn read_whole(&self, positions: &[Position]) -> Result<Vec<Recorded>> {
+        self.read_whole_in(&self.client().await?, positions).await
+    }
+
+    /// Like [`Self::read_whole`], on a connection that the caller already holds.
+    pub async fn read_whole_in(
+        &self,
+        db: &impl GenericClient,
+        positions: &[Position],
+    ) -> Result<Vec<Recorded>> {
+        if positions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut events = self.read_at(db, positions).await?;
+        for Recorded { position, event, .. } in &mut events {
+            self.load_whole(db, *position, &mut event.content).await?;
+        }
+        Ok(events)
+    }
+
+    /// The clock of the latest event that a run of `session` recorded, on any device.
+    pub async fn last_live_clock(&self, session: SessionId) -> Result<Option<Timestamp>> {
+        let query =
+            "select max(clock) from events where tenant = $1 and session = $2 and line = $3";
+        let rows = self.query(query, &[&self.tenant(), &session, &Place::LIVE_LINE]).await?;
+        Ok(rows.first().and_then(|row| row.get(0)))
+    }
+
+    /// Whether a prompt of `session` from `since` or later was imported from a vendor's file.
+    pub async fn has_imported_prompt(&self, session: SessionId, since: Timestamp) -> Result<bool> {
+        let query = "select from events where tenant = $1 and session = $2 and line <> $3
+            and at >= $4 and facts->>'kind' = 'prompt_submitted' limit 1";
+        Ok(!self
+            .query(query, &[&self.tenant(), &session, &Place::LIVE_LINE, &since])
+            .await?
+            .is_empty())
     }
 
     /// The events from the first position through the last of each of `spans`.

@@ -1,8 +1,6 @@
 //! Encodes events for the log: the costly part of an append, done before any lock is taken.
 
-use annals_domain::{
-    BlobRef, Content, Event, Fact, Image, Place, RecordKey, SessionId, Timestamp, text,
-};
+use annals_domain::{BlobRef, Content, Event, Image, Place, RecordKey, SessionId, Timestamp, text};
 use chrono::SubsecRound;
 
 use crate::{
@@ -51,15 +49,16 @@ impl Sealed {
             }
             Ok(blob)
         })?;
+        let (schema, facts) = event.fact.encode().map_err(Error::encoding)?;
         Ok(Self {
             session: event.session,
             key: event.key,
             // As PostgreSQL will give them back.
             at: event.at.trunc_subsecs(6),
             place: Place { clock: event.place.clock.trunc_subsecs(6), line: event.place.line },
-            facts: serde_json::to_vec(&event.fact).map_err(Error::encoding)?,
+            facts,
             digest: chain::content_digest(&salt, &content),
-            schema: Fact::SCHEMA,
+            schema,
             content: Some((salt, content)),
             blobs,
         })

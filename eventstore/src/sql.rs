@@ -11,10 +11,10 @@ use tokio_postgres::{
 };
 
 use crate::Result;
+pub(crate) use crate::import_lock::{BEGIN_HOLDING_LOCKS, is_true};
 pub use crate::{
     connection::{Client, GenericClient},
     copy::CopyIn,
-    import_lock::{BEGIN_HOLDING_LOCKS, is_true},
 };
 
 /// The values of a statement's parameters, or of a row.

@@ -87,6 +87,11 @@ impl Store {
         Ok(Client::new(connection, self.enclosure.clone()).await?)
     }
 
+    /// Runs one query on a connection from the pool.
+    pub async fn query(&self, query: &str, values: sql::Values<'_>) -> Result<Vec<Row>> {
+        sql::query(&self.client().await?, query, values).await
+    }
+
     /// Runs one statement that changes something, and returns its rows.
     pub async fn write(&self, statement: &str, values: sql::Values<'_>) -> Result<Vec<Row>> {
         let mut client = self.client().await?;

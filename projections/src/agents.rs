@@ -162,6 +162,14 @@ pub async fn launches(store: &Store) -> Result<HashMap<String, i64>> {
     Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
 }
 
+/// The sessions that have a run with no end, on any device.
+pub async fn unfinished_runs(store: &Store) -> Result<Vec<SessionId>> {
+    let query = "select session from ledger_notes
+        where tenant = $1 and landmark in ('run_started', 'run_ended')
+        group by session having count(*) filter (where landmark = 'run_started') * 2 > count(*)";
+    Ok(store.query(query, &[&store.tenant()]).await?.iter().map(|row| row.get(0)).collect())
+}
+
 /// Whether `session` has a sub-agent.
 pub async fn has_workers(store: &Store, session: SessionId) -> Result<bool> {
     let query = "select from sessions where tenant = $1 and parent = $2 and relation = $3 limit 1";

@@ -15,7 +15,7 @@ use super::{
     candidates::{Candidate, candidate, candidates},
 };
 use crate::{
-    Choices, Error, Result,
+    Choices, Result,
     plan::{Plan, slug},
 };
 

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use annals_domain::{Event, Fact, Place, RecordKey, SessionId};
+use annals_domain::{Event, Fact, Position, RecordKey, SessionId};
+use annals_eventstore::StreamReader;
 use serde::Deserialize;
 
 use super::{Family, Letter};
@@ -53,43 +54,47 @@ impl Family {
 
     /// The events of the last run, with those of the runs before it that a crash cut short.
     pub(super) async fn last_run(&self, session: SessionId) -> Result<Vec<Event>> {
-        let query = "with own as (select * from own_events($1, $2, $3))
-            select position from own where position > coalesce((
-                select max(position) from own where facts->>'kind' = 'run_ended' and facts->>'abandoned' is null
-                    and position < (select max(position) from own where facts->>'kind' = 'run_started')), 0)
-            and (facts->>'kind' in ('run_started', 'assistant_spoke', 'turn_ended')
-                or facts->>'call' in (select facts->>'call' from own where facts->>'name' in ('task_complete', 'escalate_question')))";
-        self.read(session, query).await
+        let facts = self.facts(session).await?;
+        let last_start =
+            facts.iter().rposition(|(_, fact)| matches!(fact, Fact::RunStarted { .. }));
+        let last_end = facts[..last_start.unwrap_or(0)]
+            .iter()
+            .rposition(|(_, fact)| matches!(fact, Fact::RunEnded { abandoned: false, .. }));
+        let reports = calls_to(&facts, &["task_complete", "escalate_question"]);
+        self.read(&facts[last_end.map_or(0, |end| end + 1)..], |fact| {
+            matches!(fact, Fact::RunStarted { .. } | Fact::AssistantSpoke | Fact::TurnEnded { .. })
+                || fact.call().is_some_and(|call| reports.contains(call))
+        })
+        .await
     }
 
     /// A CLI's last prompt, if it gave no sign of having read that. A letter counts as taken once it
     /// is in a prompt, which is before the CLI has it.
     pub(super) async fn unread_prompt(&self, session: SessionId) -> Result<Option<String>> {
-        let query = "select position from own_events($1, $2, $3)
-            where facts->>'kind' in ('prompt_submitted', 'assistant_spoke', 'reasoning_noted', 'tool_called')
-            order by position desc limit 1";
-        let last = self.read(session, query).await?.pop();
-        let Some(prompt) = last.filter(|it| it.fact == Fact::PromptSubmitted) else {
-            return Ok(None);
-        };
+        let last = self.facts(session).await?.into_iter().rfind(|(_, fact)| {
+            matches!(
+                fact,
+                Fact::PromptSubmitted
+                    | Fact::AssistantSpoke
+                    | Fact::ReasoningNoted
+                    | Fact::ToolCalled { .. }
+            )
+        });
+        let prompt = self.read(last.as_slice(), |fact| *fact == Fact::PromptSubmitted).await?.pop();
+        let Some(prompt) = prompt else { return Ok(None) };
         // Its own history file, which has been imported, would have it.
-        let store = &self.runs.host().store;
-        let query = "select position from events where tenant = $1 and session = $2 and line <> $3
-            and at >= $4 and facts->>'kind' = 'prompt_submitted' limit 1";
-        let kept = journal::read(
-            store,
-            query,
-            &[&store.tenant(), &session, &Place::LIVE_LINE, &prompt.at],
-        )
-        .await?;
-        Ok(kept.is_empty().then_some(prompt.content.text))
+        let was_read = self.runs.host().store.has_imported_prompt(session, prompt.at).await?;
+        Ok((!was_read).then_some(prompt.content.text))
     }
 
     async fn taken_by(&self, session: SessionId) -> Result<HashSet<RecordKey>> {
-        let query = "with own as (select * from own_events($1, $2, $3))
-            select position from own where facts->>'kind' in ('message_received', 'prompt_submitted')
-                or facts->>'kind' = 'tool_finished' and facts->>'call' in (select facts->>'call' from own where facts->>'name' = 'agent')";
-        let events = self.read(session, query).await?;
+        let facts = self.facts(session).await?;
+        let delegations = calls_to(&facts, &["agent"]);
+        let may_take_messages = |fact: &Fact| match fact {
+            Fact::ToolFinished { call, .. } => delegations.contains(call.as_str()),
+            _ => matches!(fact, Fact::MessageReceived | Fact::PromptSubmitted),
+        };
+        let events = self.read(&facts, may_take_messages).await?;
         Ok(events
             .iter()
             .flat_map(|it| {
@@ -98,9 +103,32 @@ impl Family {
             .collect())
     }
 
-    async fn read(&self, session: SessionId, query: &str) -> Result<Vec<Event>> {
+    /// The facts of all runs of `session`.
+    async fn facts(&self, session: SessionId) -> Result<Vec<(Position, Fact)>> {
         let Host { store, device, .. } = self.runs.host();
-        let events = journal::read_own(store, Journal::new(*device, session).runs, query).await?;
+        Ok(StreamReader::new(store, Journal::new(*device, session).runs).history_facts().await?)
+    }
+
+    /// The events behind those `facts` that are wanted.
+    async fn read(
+        &self,
+        facts: &[(Position, Fact)],
+        is_wanted: impl Fn(&Fact) -> bool,
+    ) -> Result<Vec<Event>> {
+        let positions =
+            Vec::from_iter(facts.iter().filter_map(|(at, fact)| is_wanted(fact).then_some(*at)));
+        let events = self.runs.host().store.read_whole(&positions).await?;
         Ok(events.into_iter().map(|it| it.event).collect())
     }
+}
+
+/// The ids of the calls to any of these `tools`.
+fn calls_to<'a>(facts: &'a [(Position, Fact)], tools: &[&str]) -> HashSet<&'a str> {
+    let calls = facts.iter().filter_map(|(_, fact)| match fact {
+        Fact::ToolCalled { call, name, .. } if tools.contains(&name.as_str()) => {
+            Some(call.as_str())
+        }
+        _ => None,
+    });
+    calls.collect()
 }

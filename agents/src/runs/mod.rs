@@ -13,7 +13,7 @@ use std::{
 
 use annals_config::Paths;
 use annals_domain::{DeviceId, Event, SessionId, Timestamp, agent::SessionMode};
-use annals_eventstore::Store;
+use annals_eventstore::{SessionLocks, Store};
 use annals_projections::sessions::{self, Level, Selection};
 use annals_sources::Environment;
 use annals_workspace::Tracker;
@@ -24,7 +24,6 @@ use tokio_util::task::TaskTracker;
 pub(crate) use self::session::Supervision;
 use crate::{
     Choices, Error, Result, State, journal,
-    locks::Locks,
     plan::{Order, Plan},
     schedules::Schedule,
     secrets::Vault,
@@ -57,7 +56,7 @@ type LogVersion = (i64, i64);
 
 pub(crate) struct Shared {
     pub host: Host,
-    pub locks: Locks,
+    pub locks: SessionLocks,
     /// Tells this process's runs of a request sooner than they would have looked.
     pub requested: Notify,
     pub vault: Vault,
@@ -166,7 +165,7 @@ impl Runs {
 
     /// The same, with events, presence and schedules going by `clock`.
     pub fn with_clock(host: Host, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        let locks = Locks::new(host.store.clone(), host.device);
+        let locks = SessionLocks::new(host.store.clone(), host.device);
         let (requested, vault, afterwork, schedules, trackers) = Default::default();
         Self(Arc::new(Shared {
             host,

@@ -162,7 +162,7 @@ impl Runs {
     pub async fn recover(&self) -> Result<usize> {
         let (Host { store, device, .. }, mut recovered) = (self.host(), 0);
         annals_projections::catch_up(store).await?;
-        for session in journal::unfinished(store).await? {
+        for session in annals_projections::agents::unfinished_runs(store).await? {
             let state = journal::state(store, *device, session).await?;
             if state.is_some_and(|state| state.outcome.is_none())
                 && self.0.locks.take(session).await?

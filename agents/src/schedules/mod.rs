@@ -5,10 +5,10 @@
 
 mod timing;
 
-use std::mem;
+use std::{collections::HashMap, mem};
 
 use annals_domain::{Content, Event, Fact, RecordKey, SessionId, Timestamp, text};
-use annals_eventstore::{Append, Error as StoreError, Stream};
+use annals_eventstore::{Append, Error as StoreError, Stream, StreamReader};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 pub use timing::Timing;
@@ -217,12 +217,21 @@ impl Runs {
         {
             return Ok((version, schedules.clone()));
         }
-        let query = "select distinct on (facts->>'schedule', facts->>'kind', facts->>'session' is null) position
-            from own_events($1, $2, $3)
-            order by facts->>'schedule', facts->>'kind', facts->>'session' is null, position desc";
+        // Only the latest event of each kind matters to a schedule, and a failure apart from a success.
+        let mut latest = HashMap::new();
+        for (position, fact) in StreamReader::new(store, stream).history_facts().await? {
+            let (schedule, session) = match fact {
+                Fact::ScheduleRan { schedule, session } => (schedule, session),
+                Fact::ScheduleSet { schedule }
+                | Fact::ScheduleRemoved { schedule }
+                | Fact::ScheduleClaimed { schedule, .. } => (schedule, None),
+                _ => continue,
+            };
+            latest.insert((schedule, fact.kind(), session.is_some()), position);
+        }
         let mut schedules = Vec::new();
         // These may be newer than `version`, and then whatever is appended at it is refused.
-        for recorded in journal::read_own(store, stream, query).await? {
+        for recorded in store.read_whole(&Vec::from_iter(latest.into_values())).await? {
             apply(&mut schedules, recorded.event);
         }
         schedules.retain(|it| it.next.is_some() || it.last_fault.is_some());

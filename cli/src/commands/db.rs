@@ -79,7 +79,7 @@ pub async fn run(app: App, command: DbCommand) -> Result {
         (DbCommand::Restore { file, replace }, None) => {
             let restored = app.cluster().restore(&file, replace)?;
             if !app.is_server {
-                annals_agents::take_over_restored_runs(&app.open().await?.store).await?;
+                annals_eventstore::adopt_restored_streams(&app.open().await?.store).await?;
             }
             let aside = restored
                 .moved_aside

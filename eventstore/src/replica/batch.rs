@@ -252,7 +252,10 @@ fn check_event(event: &Sealed, blob_room: &mut u64) -> Result<Fact, BatchError> 
     if !is_json || [event.at, event.place.clock].iter().any(|it| !(0..=9999).contains(&it.year())) {
         return Err(tampered("an event has impossible facts"));
     }
-    let fact = Fact::decode(event.schema, &event.facts).ok_or(BatchError::Newer)?;
+    let fact = Fact::decode(event.schema, &event.facts);
+    if let Fact::Unknown(_) = fact {
+        return Err(BatchError::Newer);
+    }
 
     let mut named = std::collections::HashMap::new();
     if let Some((salt, json)) = &event.content {

@@ -99,8 +99,8 @@ impl Trees {
                     session: row.get(5),
                     replaced_by: row.get(6),
                     is_local: row.get::<_, Option<bool>>(7).unwrap_or_default(),
-                    stands_in_for: fact.as_ref().and_then(Fact::stands_in_for),
-                    is_cleaned_copy: matches!(fact, Some(Fact::SecretsRemoved { .. })),
+                    stands_in_for: fact.stands_in_for(),
+                    is_cleaned_copy: matches!(fact, Fact::SecretsRemoved { .. }),
                 };
                 next.extend(node.stands_in_for.into_iter().chain([node.name]));
                 trees.insert(node);

@@ -46,21 +46,21 @@ impl Erasures {
             }
         };
         let fact = Fact::decode(permanent.schema, permanent.facts);
-        if let Some(target) = fact.as_ref().and_then(Fact::stands_in_for) {
+        if let Some(target) = fact.stands_in_for() {
             self.stand_ins.insert(position, (stream, version));
             self.targets.insert((stream, version), target);
             self.last_stand_ins.insert(target, (stream, version));
         }
         match fact {
-            Some(Fact::ContentErased { spans }) => {
+            Fact::ContentErased { spans } => {
                 spans.iter().for_each(|span| explain(span.stream, 1, span.through));
                 self.sessions.insert(session);
             }
-            Some(Fact::CopiesErased { runs }) => {
+            Fact::CopiesErased { runs } => {
                 runs.iter().for_each(|run| explain(run.stream, run.first, run.last));
             }
-            Some(Fact::ContentRedacted { stream, version }) => explain(stream, version, version),
-            Some(Fact::SecretsRemoved { stream, version, .. }) => {
+            Fact::ContentRedacted { stream, version } => explain(stream, version, version),
+            Fact::SecretsRemoved { stream, version, .. } => {
                 self.cleaned.insert(((stream, version), session));
             }
             _ => {}

@@ -91,7 +91,7 @@ pub(super) async fn attempts(
         order by clock, line) l";
     let mut endings = HashMap::<_, Vec<(i64, Timestamp, Outcome)>>::new();
     for row in sql::query(&db, ends, &[&tenant, &callers, &ids]).await? {
-        if let Some(Fact::ToolFinished { call, outcome, .. }) =
+        if let Fact::ToolFinished { call, outcome, .. } =
             Fact::decode(Fact::SCHEMA, row.get::<_, &str>(3).as_bytes())
         {
             endings.entry((row.get::<_, SessionId>(0), call)).or_default().push((

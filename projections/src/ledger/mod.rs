@@ -21,7 +21,7 @@ pub(crate) use keys::SeenKeys;
 
 use annals_domain::{Fact, SessionId, TenantId};
 use annals_eventstore::{
-    Error, Result,
+    Result,
     sql::{self, Transaction},
 };
 
@@ -55,8 +55,7 @@ const SUPERSEDED: i16 = 4;
 const _: () = assert!(Fact::SCHEMA == 1, "the ledger shows facts as stored, and must now upcast");
 
 pub(crate) fn decode_fact(json: &str) -> Result<Fact> {
-    Fact::decode(Fact::SCHEMA, json.as_bytes())
-        .ok_or_else(|| Error::Damaged("an event of the log".into()))
+    Ok(Fact::decode(Fact::SCHEMA, json.as_bytes()))
 }
 
 pub(crate) async fn mark_stale(

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 
 use annals_domain::{DeviceId, SessionId};
-use annals_eventstore::{Result, Store, sql};
 use deadpool_postgres::ClientWrapper;
 use tokio::sync::Mutex;
+
+use crate::{Result, Store, sql};
 
 /// Not this process's usual name, so that a run which is only suspended keeps its sessions.
 const RENAME: &str = "set local application_name = 'annals runs'";
 
-pub(crate) struct Locks {
+/// The locks of the sessions that this process runs.
+pub struct SessionLocks {
     store: Store,
     device: DeviceId,
     held: Mutex<Held>,
@@ -23,7 +25,8 @@ struct Held {
     sessions: HashSet<SessionId>,
 }
 
-impl Locks {
+impl SessionLocks {
+    /// Starts with no lock held.
     pub fn new(store: Store, device: DeviceId) -> Self {
         Self { store, device, held: Mutex::default() }
     }
@@ -40,10 +43,12 @@ impl Locks {
         Ok(granted)
     }
 
+    /// Whether this process holds the lock of `session`.
     pub async fn holds(&self, session: SessionId) -> bool {
         self.held.lock().await.sessions.contains(&session)
     }
 
+    /// Releases the lock of `session`, if this process holds it.
     pub async fn release(&self, session: SessionId) {
         let mut held = self.held.lock().await;
         if held.sessions.remove(&session)
