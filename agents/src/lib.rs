@@ -1,54 +1,67 @@
-//! Annals' own agent, and the launching and supervising of vendors'. Knows no terminal and no page.
+//! Runs the built-in agent, and launches and supervises vendors' CLIs. Knows no SQL and no front end.
 //!
-//! A *run* is one prompt, and the work that comes of it. The process that supervises a run holds
-//! its session's lock and is the only writer of its stream; any other process on the machine
+//! A *run* is one prompt and the work that follows from it. The process that supervises a run holds
+//! its session's lock and is the only writer of its stream. Any other process on the machine
 //! answers, steers and cancels it by appending requests to a second stream.
+//!
+//! Modules import from the rows above them:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `util`, [`gate`] | Helpers; the decision on each tool call |
+//! | [`definitions`], [`skills`], [`conversation`] | What an agent is, and what its model is shown |
+//! | `providers`, `clis` | Model APIs; the vendors' CLIs that can be launched |
+//! | `journal`, `runtime`, [`presence`] | A session's streams and state; what a process's runs share |
+//! | `run_config`, `supervisor` | A run's checked configuration; recording it |
+//! | `sandbox`, `process`, `tools` | Confining and running commands; the built-in tools |
+//! | [`memory`], [`schedules`], [`teamwork`] | What outlasts a run; agents that work together |
+//! | `engine`, `launch` | One run of the built-in agent; one run of a CLI |
+//! | `run_registry`, [`library`] | Starting and steering runs; managing definitions and skills |
 
-mod awake;
-mod choices;
-mod cursor_settings;
+mod clis;
+pub mod conversation;
+pub mod definitions;
 mod engine;
 mod error;
-mod family;
-mod http;
-mod installed;
-mod invocation;
+pub mod gate;
 mod journal;
-mod library;
+mod launch;
+pub mod library;
 pub mod memory;
-mod models;
-pub mod notes;
-pub mod org;
-mod os;
-mod plan;
 pub mod presence;
 mod process;
 mod providers;
-mod question;
-mod registry;
-pub mod rules;
-mod run;
-mod runs;
+mod run_config;
+mod run_registry;
+mod runtime;
 mod sandbox;
 pub mod schedules;
-mod secrets;
 pub mod skills;
-mod sync;
+mod supervisor;
+pub mod teamwork;
 mod tools;
+mod util;
 
-pub use choices::Choices;
-pub use error::{Error, Result};
-pub use installed::{Installation, survey};
-pub use journal::{OWN_ID_PREFIX, State, is_launched, state};
-pub use library::Library;
+pub use self::{
+    clis::{AgentSpec, Gating, cli_agents},
+    error::{Error, Result},
+    journal::{
+        Answer, GENERATED_ID_PREFIX, Question, QuestionDetails, QuestionKind, RunOptions, RunState,
+        is_launched, state,
+    },
+    launch::{Installation, find_installations},
+    library::Library,
+    process::{RUN_VARIABLE, SupervisorDied, run_guard, run_hook},
+    providers::keys::{PROVIDERS, Provider, check_base_url},
+    run_config::{has_model, project_root},
+    run_registry::{FollowUp, RunRegistry, RunWatcher},
+    runtime::Host,
+    sandbox::has_sandbox,
+    supervisor::{Attendance, RunUpdate},
+};
 #[cfg(fuzzing)]
-pub use models::read_model_stream;
-pub use plan::{has_model, project_root};
-pub use process::{Abandoned, RUN_VARIABLE, guard, hook};
-pub use providers::{PROVIDERS, Provider, check_base_url};
-pub use question::{Answer, Question, Terms, Wants};
-pub use registry::{Agent, Gating, agents};
-pub use runs::{Attendance, Host, Runs, Sent, Update, Watch};
-pub use sandbox::has_sandbox;
-#[cfg(fuzzing)]
-pub use tools::env_file::merged as merge_env_file;
+pub use self::{
+    engine::rule_files::rule_files,
+    providers::read_model_stream,
+    tools::{env_file::merged as merge_env_file, mcp_config::mcp_servers},
+};

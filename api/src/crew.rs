@@ -1,12 +1,11 @@
 //! A root session and all who work under it, for the pages and the command line alike.
 
-use annals_agents::{Question, State, org::AgentOrg};
-use annals_domain::{
-    DeviceId, Fact, SessionId, Timestamp,
-    agent::{COORDINATOR, Post, Roster},
-    pricing::PriceTable,
-    text,
+use annals_agents::{
+    Question, RunState,
+    definitions::{AgentTeam, COORDINATOR, TeamMember},
+    teamwork::org::AgentOrg,
 };
+use annals_domain::{DeviceId, Fact, SessionId, Timestamp, pricing::PriceTable, text};
 use annals_eventstore::{Result, Store};
 use annals_projections::{
     agents,
@@ -161,7 +160,7 @@ impl Crew {
 }
 
 /// Those of `root` and its workers that wait for an answer, the root first.
-pub async fn asking(store: &Store, device: DeviceId, root: SessionId) -> Result<Vec<State>> {
+pub async fn asking(store: &Store, device: DeviceId, root: SessionId) -> Result<Vec<RunState>> {
     let mut states = Vec::new();
     let mut workers = sessions::cards(store, &agents::family(store, root).await?).await?;
     workers.retain(|it| it.id != root && it.status(chrono::Utc::now()) == Status::Running);
@@ -174,9 +173,9 @@ pub async fn asking(store: &Store, device: DeviceId, root: SessionId) -> Result<
 }
 
 /// The JSON of `team`, with whom each post `reaches`.
-pub fn preview(team: &Roster) -> Value {
+pub fn preview(team: &AgentTeam) -> Value {
     let mut preview = json!(team);
-    for (index, post) in team.posts.iter().enumerate() {
+    for (index, post) in team.members.iter().enumerate() {
         preview["posts"][index]["reaches"] =
             team.reachable(post).iter().map(|to| to.name.as_str()).collect();
     }
@@ -184,9 +183,9 @@ pub fn preview(team: &Roster) -> Value {
 }
 
 /// How many are above each post of `team`.
-pub fn depths(team: &Roster) -> Vec<usize> {
-    let manager = |post: &&Post| team.post(post.manager.as_ref()?);
-    team.posts.iter().map(|post| std::iter::successors(Some(post), manager).count() - 1).collect()
+pub fn depths(team: &AgentTeam) -> Vec<usize> {
+    let manager = |post: &&TeamMember| team.member(post.manager.as_ref()?);
+    team.members.iter().map(|post| std::iter::successors(Some(post), manager).count() - 1).collect()
 }
 
 impl Member {

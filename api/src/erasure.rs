@@ -3,7 +3,7 @@
 
 use std::{path::Path, time::Duration};
 
-use annals_agents::{memory, notes};
+use annals_agents::memory::{self, notes};
 use annals_cluster::Cluster;
 use annals_config::Paths;
 use annals_domain::{DeviceId, SessionId};

@@ -116,7 +116,7 @@ pub fn doubts(totals: &Totals) -> Option<String> {
 /// `question` with its secrets masked.
 pub fn masked_question(mut question: Question, masker: &Masker) -> Question {
     let texts = [&mut question.subject, &mut question.reasons];
-    for text in texts.into_iter().chain(&mut question.terms.options) {
+    for text in texts.into_iter().chain(&mut question.details.options) {
         *text = masker.text(text).into_owned();
     }
     question
@@ -140,7 +140,7 @@ pub fn branches(depths: &[usize]) -> Vec<String> {
 pub fn agent_title(agent: &str) -> &str {
     let launched = match agent {
         "kimi" => "Kimi Code",
-        own if annals_domain::agent::is_own(own) => "Annals",
+        own if annals_domain::agent::is_built_in(own) => "Annals",
         other => other,
     };
     VENDORS.iter().find(|vendor| vendor.agent == agent).map_or(launched, |vendor| vendor.title)
@@ -150,7 +150,8 @@ pub fn agent_title(agent: &str) -> &str {
 pub fn resume_command(session: &Session) -> Option<String> {
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
     // A run whose CLI never named a session has an id of Annals' own.
-    let is_vendors = !is_sub_agent && !session.source_id.starts_with(annals_agents::OWN_ID_PREFIX);
+    let is_vendors =
+        !is_sub_agent && !session.source_id.starts_with(annals_agents::GENERATED_ID_PREFIX);
     let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && is_vendors)?;
     vendor.resume_command(&session.source_id, session.agent_version.as_deref())
 }
@@ -162,7 +163,7 @@ pub fn how_to_continue(session: &Session) -> String {
         (_, Some((parent, Relation::SubAgent))) => {
             format!("It is a sub-agent's: continue its parent, {}.", short_id(parent))
         }
-        _ if annals_domain::agent::is_own(&session.agent) => {
+        _ if annals_domain::agent::is_built_in(&session.agent) => {
             format!(
                 "Continue it on the machine that started it, or here with `annals run --fork {}`.",
                 short_id(session.id)

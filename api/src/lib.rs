@@ -75,7 +75,7 @@ pub struct Machine {
     /// The health of this process.
     pub monitor: annals_diagnostics::Monitor,
     /// The runs that it supervises.
-    pub runs: annals_agents::Runs,
+    pub runs: annals_agents::RunRegistry,
     /// What erases from its home.
     pub eraser: erasure::Eraser,
 }

@@ -4,10 +4,9 @@ use std::{collections::HashMap, path::PathBuf};
 
 use annals_agents::{
     Library,
-    skills::{Receipt, Skill},
+    definitions::{Definition, DefinitionEntry, DefinitionLayer, DefinitionOrigin},
+    skills::{InstallReceipt, Skill},
 };
-use annals_config::agents::{Entry, Origin};
-use annals_domain::agent::{Definition, Layer};
 use annals_projections::agents::SkillUse;
 use serde::Serialize;
 
@@ -20,14 +19,14 @@ pub struct Defined {
     /// With all that it inherits.
     #[serde(flatten)]
     definition: Definition,
-    origin: Origin,
+    origin: DefinitionOrigin,
     file: Option<PathBuf>,
     /// What it says itself.
-    written: Layer,
+    written: DefinitionLayer,
 }
 
-impl From<Entry> for Defined {
-    fn from(Entry { definition, origin, file, layer }: Entry) -> Self {
+impl From<DefinitionEntry> for Defined {
+    fn from(DefinitionEntry { definition, origin, file, layer }: DefinitionEntry) -> Self {
         Self { definition, origin, file, written: layer }
     }
 }
@@ -45,7 +44,7 @@ pub struct ListedSkill {
 impl ListedSkill {
     /// The record knows a skill only by its name, so one that is shadowed is credited nothing.
     pub fn new(skill: Skill, uses: Option<&Uses>) -> Self {
-        let is_shadowed = skill.status == annals_agents::skills::Status::Shadowed;
+        let is_shadowed = skill.status == annals_agents::skills::SkillStatus::Shadowed;
         let own = |all: &Uses| all.get(&skill.name.to_lowercase()).copied();
         let uses = uses.map(|all| own(all).filter(|_| !is_shadowed).unwrap_or_default());
         Self { skill, uses }
@@ -60,13 +59,13 @@ pub struct SkillDetail {
     pub listed: ListedSkill,
     /// Its `SKILL.md`.
     #[serde(flatten)]
-    pub text: annals_agents::skills::Text,
+    pub text: annals_agents::library::SkillFile,
     /// Its bundled files.
     pub files: Vec<String>,
     /// Whether Annals changes it.
     pub editable: bool,
     /// Where it was installed from.
-    pub installed: Option<Receipt>,
+    pub installed: Option<InstallReceipt>,
     /// Whether it has been changed since.
     pub modified: bool,
 }
@@ -93,7 +92,7 @@ impl SkillDetail {
 
 /// A skill's status in a few words.
 pub fn standing(skill: &Skill) -> String {
-    use annals_agents::skills::Status::{Ready, Unavailable};
+    use annals_agents::skills::SkillStatus::{Ready, Unavailable};
     match skill.status {
         Unavailable => format!("needs {}", skill.missing.join(", ")),
         Ready if skill.is_manual => "manual".into(),

@@ -35,7 +35,7 @@ impl Settled {
     /// Those of `session`.
     pub async fn load(store: &Store, session: &Session) -> Result<Self> {
         let mut settled = Self::default();
-        if annals_domain::agent::is_own(&session.agent) {
+        if annals_domain::agent::is_built_in(&session.agent) {
             agents::settlements(store, session.id)
                 .await?
                 .iter()

@@ -2,12 +2,13 @@
 
 use annals_agents::{
     memory::Memory,
-    schedules::{Schedule, Timing},
+    presence::PresenceStatus,
+    schedules::{Schedule, ScheduleTiming},
 };
 use annals_config::Settings;
 use annals_domain::{
     SessionId, StreamId, Timestamp,
-    agent::{Patience, Presence, Whereabouts},
+    agent::{Presence, PresenceLimits},
     secrets::Masker,
 };
 use annals_eventstore::{Result, Store};
@@ -28,21 +29,21 @@ pub struct PresenceReport {
     pub until: Option<Timestamp>,
     /// `{question_seconds, plan_seconds, goal_turns}`, of which zero is no limit.
     #[schema(value_type = Object)]
-    pub limits: Patience,
+    pub limits: PresenceLimits,
     /// The same, in words.
     pub summary: String,
 }
 
 impl PresenceReport {
     /// What was `said`, as things stand `now`.
-    pub fn new(said: Whereabouts, settings: &Settings, now: Timestamp) -> Self {
-        let Whereabouts { presence, until, .. } = said.at(now);
+    pub fn new(said: PresenceStatus, settings: &Settings, now: Timestamp) -> Self {
+        let PresenceStatus { presence, until, .. } = said.at(now);
         let limits = settings.agents.engine.patience(presence);
         Self { presence, until, limits, summary: consequences(limits) }
     }
 }
 
-fn consequences(limits: Patience) -> String {
+fn consequences(limits: PresenceLimits) -> String {
     let span = |seconds: u32| match seconds % 60 {
         0 => format::counted(seconds / 60, "minute"),
         _ => format::counted(seconds, "second"),
@@ -73,10 +74,10 @@ pub fn masked(mut schedule: Schedule, masker: &Masker) -> Schedule {
 }
 
 /// `30 9 * * mon (Europe/Paris)`, or `once`.
-pub fn timing(timing: &Timing) -> String {
+pub fn timing(timing: &ScheduleTiming) -> String {
     match timing {
-        Timing::Cron { line, zone } => format!("{line} ({zone})"),
-        Timing::Once(_) => "once".into(),
+        ScheduleTiming::Cron { line, zone } => format!("{line} ({zone})"),
+        ScheduleTiming::Once(_) => "once".into(),
     }
 }
 

@@ -34,11 +34,13 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
+    /// The file system refused to `action` the file or folder at `path`.
+    pub fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
         Self::Io { action, path: path.into(), cause }
     }
 
-    pub(crate) fn invalid(path: &Path, line: usize, problem: impl Into<String>) -> Self {
+    /// The file at `path` has a `problem` on `line`.
+    pub fn invalid(path: &Path, line: usize, problem: impl Into<String>) -> Self {
         Self::Invalid { path: path.into(), line, problem: problem.into() }
     }
 }

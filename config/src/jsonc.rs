@@ -9,7 +9,12 @@ use std::{
     str::FromStr,
 };
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast::Value, common::Ranged, cst::CstRootNode};
+use jsonc_parser::{
+    CollectOptions, ParseOptions,
+    ast::Value,
+    common::Ranged,
+    cst::{CstInputValue, CstRootNode},
+};
 use tempfile::NamedTempFile;
 
 use crate::Error;
@@ -85,6 +90,7 @@ pub fn editable(file: &Path, text: &str) -> Result<CstRootNode, Error> {
         .map_err(|error| Error::invalid(file, error.line_display(), error.kind().to_string()))
 }
 
+/// The line, from 1, that holds the byte at `offset`.
 pub fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
 }
@@ -213,6 +219,21 @@ impl<'a> Field<'a> {
     pub fn string<T: FromStr>(self, expected: &str) -> Result<T, Error> {
         let parsed = self.value.as_string_lit().and_then(|literal| literal.value.parse().ok());
         parsed.ok_or_else(|| self.error(format_args!("write {expected}")))
+    }
+}
+
+/// Converts `value` for insertion into an [`editable`] file.
+pub fn input(value: &serde_json::Value) -> CstInputValue {
+    use serde_json::Value;
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, it)| (key.clone(), input(it))).collect())
+        }
     }
 }
 

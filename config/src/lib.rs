@@ -4,10 +4,9 @@
 //! defaults; a faulty one is an error, never a silent fallback.
 
 pub mod agents;
-pub mod authored;
 mod device;
 mod error;
-mod jsonc;
+pub mod jsonc;
 mod loopback;
 mod paths;
 mod policy;

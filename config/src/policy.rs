@@ -18,7 +18,8 @@ use crate::{
 
 /// The list of built-in rules that are out of force.
 const REMOVED: &str = "removed";
-pub(crate) const DENY: Protective = Protective::new(
+/// The `deny` key, with the other words that people write for it.
+pub const DENY: Protective = Protective::new(
     "deny",
     "denied denyList denyRules block blocked blockList blockedCommands forbid forbidden disallow",
 );

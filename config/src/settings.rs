@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use annals_domain::pasted;
 
-pub(crate) use self::edit::input;
 pub use self::{
     catalogue::{Setting, SettingKind},
     diagnostics::{DiagnosticsSettings, MemorySettings},

@@ -65,7 +65,7 @@ pub fn is_near(written: &str, word: &str) -> bool {
 }
 
 /// Refuses any of `fields` that is not among `keys`, but was meant to be.
-pub(crate) fn check(fields: &[Field], keys: &[Protective]) -> Result<(), Error> {
+pub fn check(fields: &[Field], keys: &[Protective]) -> Result<(), Error> {
     for field in fields.iter().filter(|field| keys.iter().all(|it| it.key != field.name)) {
         if let Some((_, meant)) = meant_within(field.name, &field.to_json(), keys) {
             return Err(field.error(format_args!("this has no effect. Did you mean `{meant}`?")));

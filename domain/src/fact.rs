@@ -193,7 +193,7 @@ pub enum Fact {
         abandoned: bool,
     },
     /// The built-in agent has had a whole response from the model `subject`. `input` has what the
-    /// provider wants back with each part: see [`Carried`](crate::agent::conversation::Carried).
+    /// provider wants back with each part.
     ModelResponded {
         /// The size of the context with it, in tokens; 0 if the provider did not say.
         context: u64,

@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|line: &str| {
     assert_ne!(guarded.verdict, Verdict::Allow, "what follows a denied command excuses it");
     Shell::parse(line).effect_on("/shop/a", "/shop");
     let _ = Rule::new(Verdict::Deny, line);
-    if let Ok(rule) = line.parse::<gate::Rule>() {
+    if let Ok(rule) = line.parse::<annals_agents::gate::PermissionRule>() {
         assert_eq!(rule.to_string().parse().ok(), Some(rule));
     }
     (paths::malformation(line), paths::sensitivity(&paths::resolve("/shop", line)));

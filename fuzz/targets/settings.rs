@@ -5,10 +5,15 @@
 
 use std::{env, fs, path::Path};
 
-use annals_agents::{rules::rule_files, skills::Skill};
+use annals_agents::{
+    definitions::{DefinitionCatalogue, Teams},
+    gate::PermissionFiles,
+    mcp_servers, rule_files,
+    skills::{Skill, SkillSwitches},
+};
 use annals_config::{
     Paths, Settings,
-    agents::{AgentSettings, Catalogue, Keys, Project, Switches, Teams, mcp_servers},
+    agents::{AgentSettings, Keys},
     change_settings, load_policy, load_prices, team, written_settings,
 };
 
@@ -35,10 +40,12 @@ fn reader(name: &str) -> Option<fn(&Paths, &Path)> {
         "team.json" => |paths, _| drop(team::load(paths)),
         "keys.json" => |paths, _| drop(Keys(paths).load()),
         "mcp.json" => |paths, _| drop(mcp_servers(paths)),
-        "skills.json" => |paths, _| drop(Switches::of(paths, None).disabled()),
-        "permissions.json" | "trust.json" => |paths, root| drop(Project { paths, root }.load()),
+        "skills.json" => |paths, _| drop(SkillSwitches::of(paths, None).disabled()),
+        "permissions.json" | "trust.json" => {
+            |paths, root| drop(PermissionFiles { paths, root }.load())
+        }
         "agent-definitions.json" | "builtin-overrides.json" | "agents/a.md" | "agents/a.toml" => {
-            |paths, _| drop(Catalogue::load(paths, None, &AgentSettings::default(), None))
+            |paths, _| drop(DefinitionCatalogue::load(paths, None, &AgentSettings::default(), None))
         }
         "rules/a.mdc" => |_, root| drop(rule_files(root, root, &Default::default())),
         "SKILL.md" => |paths, _| {

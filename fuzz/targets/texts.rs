@@ -5,9 +5,9 @@
 
 use std::borrow::Cow;
 
+use annals_agents::{conversation::shortened, teamwork::ReplySignals};
 use annals_domain::{
     Content,
-    agent::{Signals, conversation::shortened},
     files::reported_commits,
     secrets::{self, KnownSecrets},
     text,
@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     }
     let plain = text::without_colour(input);
     assert!(!text::safe(&plain).contains(text::acts_on_terminal));
-    (text::one_line(input, 9), shortened(input, 9), Signals::in_reply(input));
+    (text::one_line(input, 9), shortened(input, 9), ReplySignals::in_reply(input));
     reported_commits(input).count();
 
     let content = Content::text(plain.as_ref());

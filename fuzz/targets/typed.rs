@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use annals_agents::{schedules::Timing, skills};
+use annals_agents::{schedules::ScheduleTiming, skills};
 use annals_domain::{Timestamp, team::project_name};
 use annals_projections::{
     calendar::{When, Zone},
@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
             assert!(zone.upcoming(text, now).ok().is_none_or(|at| at > now));
         }
         "cron" => {
-            let timing = Timing::Cron { line: text.into(), zone: zone.into() };
+            let timing = ScheduleTiming::Cron { line: text.into(), zone: zone.into() };
             assert!(timing.after(now).ok().flatten().is_none_or(|due| due > now));
         }
         // These parameters name files, which would be read.
@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
             let _ = annals_cluster::outside::parse(text).map(|endpoint| endpoint.to_string());
         }
         "place" => {
-            let _ = skills::Source::parse(text, Path::new("/"));
+            let _ = annals_agents::library::SkillSource::parse(text, Path::new("/"));
             (project_name(Some(text), zone), annals_sources::worktrees::containing(text));
         }
         "search" => drop(Pattern::new(text, true, zone.is_empty())),

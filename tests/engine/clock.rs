@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use annals_agents::{
-    Attendance, Choices, Host, Runs, Update, Watch,
-    schedules::{Routine, Timing},
+    Attendance, Host, RunOptions, RunRegistry, RunUpdate, RunWatcher,
+    schedules::{Routine, ScheduleTiming},
 };
 use annals_domain::{DeviceId, Event, Fact, SessionId, Timestamp, agent::Presence, gate::Mode};
 use annals_eventstore::Store;
@@ -35,7 +35,7 @@ impl Clock {
     }
 
     /// As one process of Annals would have them.
-    fn runs(&self, home: &Home, store: &Store) -> Runs {
+    fn runs(&self, home: &Home, store: &Store) -> RunRegistry {
         annals_cluster::install_cryptography();
         let environment = Environment {
             home: Some(home.path("").into()),
@@ -53,29 +53,29 @@ impl Clock {
             },
             self.clone(),
         );
-        Runs::with_clock(host, move || clock.now())
+        RunRegistry::with_clock(host, move || clock.now())
     }
 }
 
-fn choices(home: &Home, model: &Model) -> Choices {
-    Choices {
+fn choices(home: &Home, model: &Model) -> RunOptions {
+    RunOptions {
         folder: Some(home.path("shop").into()),
         model: Some("ollama/local".into()),
         base_url: Some(model.url()),
-        ..Choices::default()
+        ..RunOptions::default()
     }
 }
 
-async fn next(watch: &mut Watch, kind: &str) -> Box<Event> {
+async fn next(watch: &mut RunWatcher, kind: &str) -> Box<Event> {
     loop {
         match watch.next().await.expect(kind) {
-            Update::Recorded(event) if event.fact.kind() == kind => return event,
+            RunUpdate::Recorded(event) if event.fact.kind() == kind => return event,
             _ => {}
         }
     }
 }
 
-async fn await_end(runs: &Runs, session: SessionId) {
+async fn await_end(runs: &RunRegistry, session: SessionId) {
     eventually_async("the run ends", async || {
         runs.state(session).await.is_ok_and(|it| it.outcome.is_some())
     })
@@ -97,7 +97,7 @@ fn presence_skips_questions_and_approves_plans_in_time_but_never_a_risky_command
     home.with_store(async |store| {
         let clock = Clock::at("2026-03-02T09:00:00Z");
         let runs = clock.runs(&home, &store);
-        let choices = Choices { mode: Some(Mode::Plan), ..choices(&home, &model) };
+        let choices = RunOptions { mode: Some(Mode::Plan), ..choices(&home, &model) };
         let mut watch = runs.start(choices, "Add tax".into(), Attendance::Attended).await.unwrap();
         next(&mut watch, "question_asked").await;
         clock.pass(3600);
@@ -193,7 +193,8 @@ fn a_due_run_starts_once_in_two_processes_through_both_changes_of_the_clocks() {
     home.with_store(async |store| {
         let clock = Clock::at("2026-03-27T12:00:00Z");
         let (one, other) = (clock.runs(&home, &store), clock.runs(&home, &store));
-        let timing = Timing::Cron { line: "30 2 * * *".into(), zone: "Europe/Paris".into() };
+        let timing =
+            ScheduleTiming::Cron { line: "30 2 * * *".into(), zone: "Europe/Paris".into() };
         one.schedule(Routine {
             name: "nightly".into(),
             prompt: "Check".into(),
@@ -240,7 +241,7 @@ fn a_supervisor_has_a_follow_up_sent_to_its_own_session() {
     home.with_store(async |store| {
         let clock = Clock::at("2026-03-02T09:00:00Z");
         let runs = clock.runs(&home, &store);
-        let choices = Choices { agent: Some("builtin:os".into()), ..choices(&home, &model) };
+        let choices = RunOptions { agent: Some("builtin:os".into()), ..choices(&home, &model) };
         let mut watch = runs.start(choices, "Go".into(), Attendance::Unattended).await.unwrap();
         let session = next(&mut watch, "run_ended").await.session;
         for (seconds, due) in [(599, vec![]), (1, vec![session]), (600, vec![])] {
@@ -265,7 +266,7 @@ fn of_two_processes_one_gets_a_name_and_prompts_may_be_alike() {
         let routine = |name: &str| Routine {
             name: name.into(),
             prompt: "Check".into(),
-            timing: Timing::Once(clock.now() + TimeDelta::hours(1)),
+            timing: ScheduleTiming::Once(clock.now() + TimeDelta::hours(1)),
             choices: choices(&home, &model),
             session: None,
         };
@@ -292,8 +293,8 @@ fn after_the_clock_was_ahead_a_follow_up_comes_last_and_a_schedule_is_due_again(
         let nightly = Routine {
             name: "nightly".into(),
             prompt: "Second".into(),
-            timing: Timing::Cron { line: "30 2 * * *".into(), zone: "UTC".into() },
-            choices: Choices::default(),
+            timing: ScheduleTiming::Cron { line: "30 2 * * *".into(), zone: "UTC".into() },
+            choices: RunOptions::default(),
             session: Some(session),
         };
         runs.schedule(nightly).await.unwrap();

@@ -2,20 +2,19 @@
 
 use std::collections::HashMap;
 
-use annals_domain::{
-    Content, Decider, Fact,
-    agent::{Tool, conversation::ToolCall},
-    gate::Decision,
-    policy::Verdict,
-};
+use annals_domain::{Content, Decider, Fact, policy::Verdict};
 use tokio::task::{self, JoinSet};
 
-use super::{Engine, Step};
-use crate::tools::{Attempt, Bid, Output, Prepared};
+use super::{Engine, EngineResult};
+use crate::{
+    conversation::ToolCall,
+    gate::{Decision, Tool},
+    tools::{PermissionRequest, PreparedCall, ToolOutput, ToolResult},
+};
 
 #[derive(Default)]
 struct Running {
-    tasks: JoinSet<Output>,
+    tasks: JoinSet<ToolOutput>,
     calls: HashMap<task::Id, String>,
 }
 
@@ -26,7 +25,7 @@ pub(super) fn has_side_effects(call: &ToolCall) -> bool {
 
 impl Engine<'_> {
     /// Every open call has its result on return, even if the run is stopped.
-    pub(super) async fn run_calls(&mut self) -> Step {
+    pub(super) async fn run_calls(&mut self) -> EngineResult {
         let mut running = Running::default();
         let mut started = Ok(());
         for call in self.record.conversation.open_calls() {
@@ -40,46 +39,48 @@ impl Engine<'_> {
         }
         self.await_calls(&mut running, 0).await?;
         for call in self.record.conversation.open_calls() {
-            self.record.finish(&call.id, Output::stopped());
+            self.record.finish(&call.id, ToolOutput::stopped());
         }
         started.and_then(|()| self.check_limits())
     }
 
-    async fn start_call(&mut self, call: &ToolCall, running: &mut Running) -> Step {
+    async fn start_call(&mut self, call: &ToolCall, running: &mut Running) -> EngineResult {
         let tool = Tool::named(&call.name);
         let runs_alone = tool.is_some_and(Tool::runs_alone);
         let beside = self.defined.definition.max_tool_use_concurrency.saturating_sub(1);
         self.await_calls(running, if runs_alone { 0 } else { beside }).await?;
         self.check_limits()?;
         let output = match (self.prepare(tool, call), tool) {
-            (Ok(Some(Prepared { bid, work })), _) => match self.admit(call, bid, running).await? {
-                Ok(()) => {
-                    self.record.commit().await?;
-                    running.calls.insert(running.tasks.spawn(work).id(), call.id.clone());
-                    return self
-                        .await_calls(running, if runs_alone { 0 } else { usize::MAX })
-                        .await;
+            (Ok(Some(PreparedCall { bid, work })), _) => {
+                match self.admit(call, bid, running).await? {
+                    Ok(()) => {
+                        self.record.commit().await?;
+                        running.calls.insert(running.tasks.spawn(work).id(), call.id.clone());
+                        return self
+                            .await_calls(running, if runs_alone { 0 } else { usize::MAX })
+                            .await;
+                    }
+                    Err(denial) => ToolOutput::refused(denial),
                 }
-                Err(denial) => Output::refused(denial),
-            },
+            }
             (Ok(None), Some(tool)) => match self
                 .admit(call, self.bid_for(tool, call), running)
                 .await?
             {
                 Ok(()) => self.use_own_tool(tool, call).await?.unwrap_or_else(|instead| *instead),
-                Err(denial) => Output::refused(denial),
+                Err(denial) => ToolOutput::refused(denial),
             },
-            (Ok(None), None) => Output::failed("That tool is gone."),
+            (Ok(None), None) => ToolOutput::failed("That tool is gone."),
             (Err(instead), _) => *instead,
         };
         self.record.finish(&call.id, output);
         Ok(())
     }
 
-    fn prepare(&self, tool: Option<Tool>, call: &ToolCall) -> Attempt<Option<Prepared>> {
+    fn prepare(&self, tool: Option<Tool>, call: &ToolCall) -> ToolResult<Option<PreparedCall>> {
         if !self.has_tool(&call.name) {
             let names = Vec::from_iter(self.tools.iter().map(|it| it.name.as_str())).join(", ");
-            return Err(Output::refused(format!(
+            return Err(ToolOutput::refused(format!(
                 "this agent has no tool {} in {} mode. It has: {names}",
                 call.name, self.mode
             ))
@@ -98,9 +99,9 @@ impl Engine<'_> {
     async fn admit(
         &mut self,
         call: &ToolCall,
-        bid: Bid,
+        bid: PermissionRequest,
         running: &mut Running,
-    ) -> Step<Result<(), String>> {
+    ) -> EngineResult<Result<(), String>> {
         let mut decision = self.plan.decide(&self.context.shared.host, self.mode, &bid.call);
         let is_in_doubt = self
             .record
@@ -142,12 +143,12 @@ impl Engine<'_> {
     }
 
     /// Until at most `left` are running.
-    async fn await_calls(&mut self, running: &mut Running, left: usize) -> Step {
+    async fn await_calls(&mut self, running: &mut Running, left: usize) -> EngineResult {
         while running.tasks.len() > left
             && let Some(joined) = running.tasks.join_next_with_id().await
         {
             let (id, output) = joined.unwrap_or_else(|fault| {
-                (fault.id(), Output::failed(format!("The tool failed: {fault}")))
+                (fault.id(), ToolOutput::failed(format!("The tool failed: {fault}")))
             });
             if let Some(call) = running.calls.remove(&id) {
                 self.record.finish(&call, output);

@@ -1,9 +1,10 @@
 //! Making room in the context, by a summary of its older part. The record keeps all of it.
 
-use annals_domain::{Content, Fact, agent::conversation::shortened};
+use annals_domain::{Content, Fact};
 use serde_json::json;
 
-use super::{Engine, Step};
+use super::{Engine, EngineResult};
+use crate::conversation::shortened;
 
 const MAX_OUTPUT_BYTES: usize = 2000;
 const MAX_EXCERPT_BYTES: usize = 6000;
@@ -16,7 +17,7 @@ impl Engine<'_> {
             && self.record.conversation.items.len() > 1
     }
 
-    pub(super) async fn compact_if_due(&mut self) -> Step {
+    pub(super) async fn compact_if_due(&mut self) -> EngineResult {
         let (settings, conversation) =
             (&self.defined.definition.session_model.compaction, &self.record.conversation);
         if self.can_compact()
@@ -29,7 +30,7 @@ impl Engine<'_> {
     }
 
     /// Keeps so many `parts` in `whole` of the share that is usually kept.
-    pub(super) async fn compact(&mut self, parts: u32, whole: u32) -> Step {
+    pub(super) async fn compact(&mut self, parts: u32, whole: u32) -> EngineResult {
         self.record.commit().await?;
         let (settings, side) =
             (&self.defined.definition.session_model.compaction, &self.defined.side);

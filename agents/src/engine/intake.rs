@@ -4,8 +4,8 @@ use annals_domain::{Content, Fact};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Engine, Step};
-use crate::{Choices, family::Letter, skills::Skill};
+use super::{Engine, EngineResult};
+use crate::{journal::RunOptions, skills::Skill, teamwork::AgentMessage};
 
 impl Engine<'_> {
     pub(super) fn take_prompt(&mut self, prompt: &str) {
@@ -44,7 +44,7 @@ impl Engine<'_> {
     pub(super) fn take_in(&mut self) -> bool {
         let letters = self.family.take(self.name, |_| true);
         let mut has_news = !letters.is_empty();
-        for Letter { id, from, text, resets, .. } in letters {
+        for AgentMessage { id, from, text, resets, .. } in letters {
             if resets {
                 self.record.add(
                     Fact::ContextCompacted,
@@ -73,8 +73,8 @@ impl Engine<'_> {
     /// A message that changes the mode, the model or the like waits for a run of its own.
     fn can_take_steering(&self) -> bool {
         self.ear.held.front().is_some_and(|message| {
-            let now = Choices { mode: Some(self.mode), ..self.plan.choices.clone() };
-            Choices::deserialize(&message.event.content.input)
+            let now = RunOptions { mode: Some(self.mode), ..self.plan.choices.clone() };
+            RunOptions::deserialize(&message.event.content.input)
                 .unwrap_or_default()
                 .after(now.clone())
                 == now
@@ -82,7 +82,7 @@ impl Engine<'_> {
     }
 
     /// Waits while others work for it, and says whether there may be something to take in.
-    pub(super) async fn await_news(&mut self) -> Step<bool> {
+    pub(super) async fn await_news(&mut self) -> EngineResult<bool> {
         if self.family.is_work_below(self.name) {
             self.record.commit().await?;
         }

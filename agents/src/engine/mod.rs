@@ -3,60 +3,56 @@
 //! Its state is the fold of its events, and each is committed before anything is done on the
 //! strength of it. So a run that is taken up after a crash is an ordinary run.
 
-mod asking;
 mod calls;
 mod compaction;
-mod ear;
-mod instructions;
+mod inbox;
 mod intake;
-mod own_tools;
 mod prefetch;
-mod record;
+mod questions;
 mod respond;
+pub(crate) mod rule_files;
+mod session_tools;
 mod start;
+mod system_prompt;
+mod transcript;
 
 use std::sync::Arc;
 
-use annals_domain::{
-    Content, Fact, Outcome, TurnOutcome,
-    agent::{
-        Role, Tool,
-        conversation::{GOAL, Item},
-    },
-    gate::Mode,
-};
+use annals_domain::{Content, Fact, Outcome, TurnOutcome, gate::Mode};
 
-use self::{ear::Ear, prefetch::Prefetch, record::Record};
+use self::{inbox::RunInbox, prefetch::Prefetch, transcript::Transcript};
 use crate::{
-    Error, Result,
-    family::Family,
+    conversation::{ConversationItem, GOAL},
+    error::{Error, Result},
+    gate::{AgentRole, Tool},
     journal::Journal,
-    memory::{Memory, learning::Lesson},
-    models::{Encoded, ToolSpec},
-    plan::{Defined, Plan},
-    run::{Context, Recorder},
-    tools::Bench,
+    memory::{Memory, MemoryExtraction},
+    providers::{EncodedHistory, ToolSpec},
+    run_config::{BuiltInAgent, RunConfig},
+    supervisor::{Recorder, RunContext},
+    teamwork::AgentGroup,
+    tools::ToolContext,
 };
 
 /// How often in a row a reply that reached its limit is taken up again.
 const MAX_CONTINUATIONS: u32 = 3;
 
 struct Engine<'a> {
-    plan: &'a Arc<Plan>,
-    defined: &'a Defined,
-    context: &'a Context,
-    record: Record<'a>,
+    plan: &'a Arc<RunConfig>,
+    defined: &'a BuiltInAgent,
+    context: &'a RunContext,
+    record: Transcript<'a>,
     journal: Journal,
-    family: Arc<Family>,
+    family: Arc<AgentGroup>,
     /// What letters to it are addressed to.
     name: &'a str,
     mode: Mode,
-    role: Role,
-    ear: Ear,
-    bench: Arc<Bench>,
+    role: AgentRole,
+    ear: RunInbox,
+    bench: Arc<ToolContext>,
     memory: Option<Memory>,
     tools: Vec<ToolSpec>,
-    encoded: Encoded,
+    encoded: EncodedHistory,
     /// How many of its models have been given up.
     fallen_back: usize,
     prefetch: Option<Prefetch>,
@@ -69,7 +65,7 @@ enum Halt {
     Broken(Error),
 }
 
-type Step<T = ()> = std::result::Result<T, Halt>;
+type EngineResult<T = ()> = std::result::Result<T, Halt>;
 
 impl Halt {
     fn failed(why: impl Into<String>) -> Self {
@@ -85,9 +81,9 @@ impl From<annals_eventstore::Error> for Halt {
 
 /// Runs `plan`. The session's lock is held on return.
 pub(crate) async fn run(
-    plan: &Arc<Plan>,
-    defined: &Defined,
-    context: &Context,
+    plan: &Arc<RunConfig>,
+    defined: &BuiltInAgent,
+    context: &RunContext,
     recorder: &mut Recorder,
 ) -> Result<()> {
     let mut engine = Engine::open(plan, defined, context, recorder).await?;
@@ -113,7 +109,7 @@ pub(crate) async fn run(
         let (shared, learnings) = (context.shared.clone(), &defined.definition.learnings);
         let (since, consolidates) =
             (learnings.extract_memories_enabled.then_some(since), learnings.auto_dream_enabled);
-        let lesson = Lesson {
+        let lesson = MemoryExtraction {
             shared,
             model: defined.side.clone(),
             memory,
@@ -127,7 +123,7 @@ pub(crate) async fn run(
 }
 
 impl Engine<'_> {
-    async fn work(&mut self) -> Step {
+    async fn work(&mut self) -> EngineResult {
         self.begin().await?;
         let limit = self.defined.definition.session_model.max_iterations;
         let (mut responses, mut continuations, mut said_nothing) = (0, 0, false);
@@ -174,20 +170,22 @@ impl Engine<'_> {
     }
 
     fn has_signed_off(&self) -> bool {
-        self.record.conversation.items.last().into_iter().flat_map(Item::calls).any(|call| {
-            matches!(Tool::named(&call.name), Some(Tool::TaskComplete | Tool::EscalateQuestion))
-                && matches!(call.result, Some((Outcome::Ok, _)))
-        })
+        self.record.conversation.items.last().into_iter().flat_map(ConversationItem::calls).any(
+            |call| {
+                matches!(Tool::named(&call.name), Some(Tool::TaskComplete | Tool::EscalateQuestion))
+                    && matches!(call.result, Some((Outcome::Ok, _)))
+            },
+        )
     }
 
     /// Sends an agent that has stopped back to its goal, if nobody is there to, and says whether it did.
-    async fn recall_goal(&mut self) -> Step<bool> {
+    async fn recall_goal(&mut self) -> EngineResult<bool> {
         let conversation = &self.record.conversation;
         if self.role.is_worker || self.mode != Mode::Build || conversation.stands_by_its_work {
             return Ok(false);
         }
         let is_due = conversation.goal_turns
-            < self.plan.settings.engine.patience(self.whereabouts().await?.presence).goal_turns;
+            < self.plan.settings.engine.patience(self.presence_status().await?.presence).goal_turns;
         if is_due {
             self.record.inject(GOAL, "The user is not there to prompt you. Hold your work against all that they asked for. If anything is left, do it now; if not, say so and call no tool.");
         }

@@ -4,7 +4,7 @@ use annals_domain::{Content, Fact, Usage, text};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Engine;
-use crate::{models, skills::Scope};
+use crate::{providers, skills::SkillScope};
 
 const MAX_SKILLS: usize = 3;
 const MAX_MEMORIES: usize = 5;
@@ -15,11 +15,11 @@ const MAX_TOKENS: u64 = 1024;
 const TASK: &str = "You choose what an agent should read before it works on a request. Reply with a JSON array of the numbers of the entries that clearly bear on the request, the most useful first. Reply [] if none does.";
 
 pub(super) struct Prefetch {
-    offers: Vec<Offer>,
-    asked: AbortOnDropHandle<(Result<String, models::Fault>, Option<Usage>)>,
+    offers: Vec<PrefetchCandidate>,
+    asked: AbortOnDropHandle<(Result<String, providers::ModelError>, Option<Usage>)>,
 }
 
-enum Offer {
+enum PrefetchCandidate {
     Skill(String),
     Memory(String),
 }
@@ -37,14 +37,18 @@ impl Engine<'_> {
             .defined
             .skills
             .visible()
-            .filter(|it| it.scope != Scope::BuiltIn && !self.has_skill(it));
+            .filter(|it| it.scope != SkillScope::BuiltIn && !self.has_skill(it));
         let skills = skills.map(|it| {
-            (Offer::Skill(it.name.clone()), format!("Skill {}: {}", it.name, it.description))
+            (
+                PrefetchCandidate::Skill(it.name.clone()),
+                format!("Skill {}: {}", it.name, it.description),
+            )
         });
         let memories =
             self.memory.iter().flat_map(|memory| memory.entries()).rev().map(|entry| entry.text);
         let memories = memories.filter(|it| !conversation.inlined.contains(&title(it)));
-        let memories = memories.map(|it| (Offer::Memory(it.clone()), format!("Memory: {it}")));
+        let memories =
+            memories.map(|it| (PrefetchCandidate::Memory(it.clone()), format!("Memory: {it}")));
         let (offers, lines): (Vec<_>, Vec<_>) =
             skills.take(MAX_OFFERS).chain(memories.take(MAX_OFFERS)).unzip();
         if offers.is_empty() {
@@ -74,17 +78,17 @@ impl Engine<'_> {
         let Ok((reply, usage)) = asked.await else { return };
         self.count(usage);
         let numbers =
-            models::list_in::<usize>(&reply.ok().filter(|_| is_wanted).unwrap_or_default());
+            providers::list_in::<usize>(&reply.ok().filter(|_| is_wanted).unwrap_or_default());
         let (skills, mut inlined, mut recalled) = (&self.defined.skills, 0, 0);
         for offer in numbers.into_iter().filter_map(|number| offers.get(number.checked_sub(1)?)) {
             match offer {
-                Offer::Skill(name) if inlined < MAX_SKILLS => {
+                PrefetchCandidate::Skill(name) if inlined < MAX_SKILLS => {
                     if let Some(skill) = skills.get(name).filter(|it| !self.has_skill(it)) {
                         self.inline(skill);
                         inlined += 1;
                     }
                 }
-                Offer::Memory(text)
+                PrefetchCandidate::Memory(text)
                     if recalled < MAX_MEMORIES
                         && !self.record.conversation.inlined.contains(&title(text)) =>
                 {

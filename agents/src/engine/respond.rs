@@ -2,16 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use annals_domain::{
-    Action, Content, Fact, NoticeKind,
-    agent::{
-        Tool,
-        conversation::{Carried, Part, Said, ToolCall},
-    },
-};
+use annals_domain::{Action, Content, Fact, NoticeKind};
 
-use super::{Engine, Halt, Step};
-use crate::models::{self, Fault, Model, Request, Response, Trouble};
+use super::{Engine, EngineResult, Halt};
+use crate::{
+    conversation::{PartKind, ProviderState, ResponsePart, ToolCall},
+    gate::Tool,
+    providers::{self, Model, ModelError, ModelErrorKind, ModelRequest, ModelResponse},
+};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A provider that asks for longer is given up.
@@ -36,14 +34,14 @@ impl<'a> Engine<'a> {
             .unwrap_or(&self.defined.model)
     }
 
-    pub(super) fn check_limits(&self) -> Step {
+    pub(super) fn check_limits(&self) -> EngineResult {
         if self.family.halted.is_cancelled() {
             return Err(Halt::failed(self.family.overrun()));
         }
         self.ear.stop.check()
     }
 
-    pub(super) async fn respond(&mut self) -> Step<Responded> {
+    pub(super) async fn respond(&mut self) -> EngineResult<Responded> {
         let (mut retries, mut compactions, mut has_unbound) = (0, 0, false);
         let most = self.defined.definition.reliability.max_retries;
         loop {
@@ -55,7 +53,7 @@ impl<'a> Engine<'a> {
                 Err(fault) => fault,
             };
             let (model, mut pause) = (&self.model().name, Duration::ZERO);
-            let makes_room = fault.trouble == Trouble::Overflow
+            let makes_room = fault.trouble == ModelErrorKind::Overflow
                 && compactions < MAX_FORCED_COMPACTIONS
                 && self.can_compact();
             let next = match fault.trouble {
@@ -63,11 +61,11 @@ impl<'a> Engine<'a> {
                     compactions += 1;
                     "Making room.".into()
                 }
-                Trouble::StaleReasoning if !std::mem::replace(&mut has_unbound, true) => {
+                ModelErrorKind::StaleReasoning if !std::mem::replace(&mut has_unbound, true) => {
                     self.record.conversation.unbind();
                     "Trying again without its earlier reasoning.".into()
                 }
-                Trouble::Passing(after)
+                ModelErrorKind::Passing(after)
                     if retries < most && after.is_none_or(|it| it <= MAX_RETRY_AFTER) =>
                 {
                     pause = after.unwrap_or_else(|| self.backoff(retries));
@@ -98,11 +96,11 @@ impl<'a> Engine<'a> {
         base.saturating_mul(1 << retries).min(MAX_BACKOFF).mul_f64(0.75 + fastrand::f64() / 4.0)
     }
 
-    async fn request(&mut self) -> Step<Result<Responded, Fault>> {
+    async fn request(&mut self) -> EngineResult<Result<Responded, ModelError>> {
         self.record.commit().await?;
         let (model, definition, conversation) =
             (self.model(), &self.defined.definition, &self.record.conversation);
-        let request = Request {
+        let request = ModelRequest {
             system: &self.system_prompt(),
             items: &conversation.items,
             generation: conversation.generation,
@@ -113,7 +111,7 @@ impl<'a> Engine<'a> {
             is_aside: false,
         };
         let (mut response, mut line, recorder) =
-            (Response::default(), String::new(), &*self.record.recorder);
+            (ModelResponse::default(), String::new(), &*self.record.recorder);
         // By whole lines, so that no key is cut in two.
         let asking = model.ask(&request, &mut self.encoded, &mut response, |text| {
             match text.rsplit_once('\n') {
@@ -130,7 +128,7 @@ impl<'a> Engine<'a> {
         let responded = match asked {
             Ok(asked) => Ok(asked.map(|()| self.take_response(response))),
             Err(halt) => {
-                let said = models::texts(&response.parts);
+                let said = providers::texts(&response.parts);
                 if !said.trim().is_empty() {
                     self.record.add(Fact::AssistantSpoke, Content::text(said));
                 }
@@ -141,25 +139,30 @@ impl<'a> Engine<'a> {
         responded
     }
 
-    fn take_response(&mut self, Response { parts, tokens, is_clipped, .. }: Response) -> Responded {
+    fn take_response(
+        &mut self,
+        ModelResponse { parts, tokens, is_clipped, .. }: ModelResponse,
+    ) -> Responded {
         let is_empty = !parts.iter().any(|part| match &part.said {
-            Said::Text(text) => !text.trim().is_empty(),
-            said => matches!(said, Said::Call(_)),
+            PartKind::Text(text) => !text.trim().is_empty(),
+            said => matches!(said, PartKind::Call(_)),
         });
         let mut carried = Vec::new();
         // A provider takes back no response that is reasoning alone.
-        for Part { said, carry } in parts.into_iter().filter(|_| !is_empty) {
-            let hidden = matches!(&said, Said::Reasoning(text) if text.is_empty());
+        for ResponsePart { said, carry } in parts.into_iter().filter(|_| !is_empty) {
+            let hidden = matches!(&said, PartKind::Reasoning(text) if text.is_empty());
             match said {
-                Said::Text(text) if text.trim().is_empty() => continue,
-                Said::Reasoning(_) if hidden => {}
-                Said::Reasoning(text) => {
+                PartKind::Text(text) if text.trim().is_empty() => continue,
+                PartKind::Reasoning(_) if hidden => {}
+                PartKind::Reasoning(text) => {
                     _ = self.record.add(Fact::ReasoningNoted, Content::text(text))
                 }
-                Said::Text(text) => _ = self.record.add(Fact::AssistantSpoke, Content::text(text)),
-                Said::Call(call) => self.take_call(call),
+                PartKind::Text(text) => {
+                    _ = self.record.add(Fact::AssistantSpoke, Content::text(text))
+                }
+                PartKind::Call(call) => self.take_call(call),
             }
-            carried.push(Carried { hidden, state: carry });
+            carried.push(ProviderState { hidden, state: carry });
         }
         let context = tokens.map_or(0, |tokens| tokens.context() + tokens.output);
         let input = serde_json::to_value(carried).unwrap_or_default();

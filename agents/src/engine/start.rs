@@ -2,29 +2,29 @@
 
 use std::{path::Path, sync::Arc};
 
-use annals_domain::{
-    Content, Event, Fact, Outcome, Relation,
-    agent::{COORDINATOR, Role, conversation::Conversation},
-};
+use annals_domain::{Content, Event, Fact, Outcome, Relation};
 
-use super::{Ear, Engine, Record, Step, calls};
+use super::{Engine, EngineResult, calls, inbox::RunInbox, transcript::Transcript};
 use crate::{
-    Error, Result,
-    family::{self, Family},
+    conversation::Conversation,
+    definitions::COORDINATOR,
+    error::{Error, Result},
+    gate::AgentRole,
     journal,
     memory::Memory,
-    org,
-    plan::{Defined, Plan},
-    run::{Context, Recorder, opening},
-    tools::{Bench, Output, Servers, off_thread},
+    run_config::{BuiltInAgent, RunConfig},
+    supervisor::{Recorder, RunContext, opening},
+    teamwork::{AgentGroup, org, worker_candidates},
+    tools::{McpServers, ToolContext, ToolOutput},
+    util::off_thread,
 };
 
 impl<'a> Engine<'a> {
     /// Commits nothing, so what it refuses leaves no session behind.
     pub(super) async fn open(
-        plan: &'a Arc<Plan>,
-        defined: &'a Defined,
-        context: &'a Context,
+        plan: &'a Arc<RunConfig>,
+        defined: &'a BuiltInAgent,
+        context: &'a RunContext,
         recorder: &'a mut Recorder,
     ) -> Result<Self> {
         let (shared, definition) = (&context.shared, &defined.definition);
@@ -41,7 +41,7 @@ impl<'a> Engine<'a> {
         }
         let family = match &context.family {
             Some(family) => family.clone(),
-            None => Family::open(plan.clone(), context, journal).await?,
+            None => AgentGroup::open(plan.clone(), context, journal).await?,
         };
         let is_worker = plan.seat.root.is_some();
         if context.family.is_none() {
@@ -54,22 +54,22 @@ impl<'a> Engine<'a> {
         let memory = off_thread(move || remembers.then(|| Memory::of(&paths, &project)))
             .await
             .map_err(Error::Refused)?;
-        let role = Role {
+        let role = AgentRole {
             is_worker,
             delegates: plan.seat.depth < plan.settings.engine.max_depth
-                && !family::candidates(&shared.host, plan).is_empty(),
+                && !worker_candidates(&shared.host, plan).is_empty(),
             is_in_team: family.roster().is_some() && (!is_worker || plan.seat.is_post),
             manages,
             has_skills: defined.skills.visible().next().is_some(),
             remembers,
         };
-        let ear = Ear::open(plan, context, journal, family.clone());
+        let ear = RunInbox::open(plan, context, journal, family.clone());
         Ok(Self {
-            record: Record::new(recorder, conversation, &plan.limits),
+            record: Transcript::new(recorder, conversation, &plan.limits),
             // A worker that a person takes up by itself is the root of its own family.
             name: if context.family.is_some() { &plan.seat.name } else { COORDINATOR },
             mode: plan.mode,
-            bench: Bench::new(
+            bench: ToolContext::new(
                 shared.clone(),
                 plan.clone(),
                 journal.session,
@@ -90,7 +90,7 @@ impl<'a> Engine<'a> {
         })
     }
 
-    pub(super) async fn begin(&mut self) -> Step {
+    pub(super) async fn begin(&mut self) -> EngineResult {
         let plan = self.plan;
         if let Some((parent, steps)) = &plan.fork {
             self.record.add(
@@ -112,7 +112,7 @@ impl<'a> Engine<'a> {
         self.record.commit().await?;
 
         let connecting =
-            self.family.servers.get_or_init(|| Servers::connect(&self.context.shared, plan));
+            self.family.servers.get_or_init(|| McpServers::connect(&self.context.shared, plan));
         let servers = self.ear.stop.or(connecting).await?;
         if self.context.family.is_none() {
             servers.faults.iter().for_each(|fault| self.record.note(fault));
@@ -127,12 +127,12 @@ impl<'a> Engine<'a> {
     fn settle_open_calls(&mut self) {
         for call in self.record.conversation.open_calls() {
             let output = if call.is_started && calls::has_side_effects(&call) {
-                Output::new(
+                ToolOutput::new(
                     Outcome::Unknown,
                     "Annals stopped while this call was running, so it may have been done in whole, in part or not at all. Check before you repeat it.",
                 )
             } else if !self.plan.prompt.is_empty() {
-                Output::stopped()
+                ToolOutput::stopped()
             } else {
                 continue;
             };

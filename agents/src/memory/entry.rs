@@ -10,16 +10,16 @@ const LINK: &str = "[step](/steps/";
 
 /// One memory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Entry {
+pub struct MemoryEntry {
     /// What is remembered.
     pub text: String,
     /// Where it came from; nowhere if the person wrote it.
-    pub sources: Vec<Source>,
+    pub sources: Vec<MemorySource>,
 }
 
 /// A step, by its lasting name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Source {
+pub struct MemorySource {
     /// Its session.
     pub session: SessionId,
     /// Its stream.
@@ -28,8 +28,8 @@ pub struct Source {
     pub version: i64,
 }
 
-impl Entry {
-    pub(crate) fn new(text: &str, sources: Vec<Source>) -> Option<Self> {
+impl MemoryEntry {
+    pub(crate) fn new(text: &str, sources: Vec<MemorySource>) -> Option<Self> {
         // Not simply dropped, or what stood on either side could make another.
         let text = text::one_line(&text.replace(LINK, " "), MAX_CHARS);
         (!text.is_empty()).then_some(Self { text, sources })
@@ -37,20 +37,23 @@ impl Entry {
 
     pub(super) fn parse(line: &str) -> Option<Self> {
         let rest = line.trim().strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t'])?;
-        Some(Self { text: rest.split(LINK).next()?.trim().into(), sources: Source::all_in(rest) })
+        Some(Self {
+            text: rest.split(LINK).next()?.trim().into(),
+            sources: MemorySource::all_in(rest),
+        })
     }
 }
 
 /// The entry that an agent makes of `text`, and what is read back from its line.
 #[cfg(fuzzing)]
-pub fn written_and_read(text: &str) -> Option<(Entry, Option<Entry>)> {
-    let sources = Entry::parse(text).map(|entry| entry.sources).unwrap_or_default();
-    let written = Entry::new(text, sources)?;
-    let read = Entry::parse(&written.to_string());
+pub fn written_and_read(text: &str) -> Option<(MemoryEntry, Option<MemoryEntry>)> {
+    let sources = MemoryEntry::parse(text).map(|entry| entry.sources).unwrap_or_default();
+    let written = MemoryEntry::new(text, sources)?;
+    let read = MemoryEntry::parse(&written.to_string());
     Some((written, read))
 }
 
-impl Source {
+impl MemorySource {
     pub(super) fn all_in(line: &str) -> Vec<Self> {
         let source = |link: &str| {
             let mut parts = link.split(['/', ' ', '"']).filter(|part| !part.is_empty());
@@ -64,7 +67,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for MemoryEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "- {}", self.text)?;
         self.sources
@@ -79,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_text_cannot_pass_for_a_link() {
-        let written = Entry::new("a [step](/st[step](/steps/eps/ b", Vec::new()).unwrap();
-        assert_eq!(Entry::parse(&written.to_string()), Some(written));
+        let written = MemoryEntry::new("a [step](/st[step](/steps/eps/ b", Vec::new()).unwrap();
+        assert_eq!(MemoryEntry::parse(&written.to_string()), Some(written));
     }
 }

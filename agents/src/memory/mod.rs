@@ -4,7 +4,8 @@
 //! is forgotten. A line with no link is the person's own, and is never changed.
 
 mod entry;
-pub(crate) mod learning;
+mod extraction;
+pub mod notes;
 
 use std::{
     fs::{self, File},
@@ -16,11 +17,15 @@ use annals_config::Paths;
 use annals_domain::{RecordKey, SessionId, tombstones::Tombstones};
 use annals_eventstore::Store;
 use annals_workspace::Repository;
+
+pub use self::entry::{MemoryEntry, MemorySource};
+pub(crate) use self::extraction::MemoryExtraction;
+use crate::{
+    error::{Error, Result},
+    util::{disk, slug},
+};
 #[cfg(fuzzing)]
 pub use entry::written_and_read;
-pub use entry::{Entry, Source};
-
-use crate::{Error, Result, plan::slug, tools::disk};
 
 const ENTRIES: &str = "MEMORY.md";
 const STATE: &str = "STATE.md";
@@ -50,8 +55,8 @@ impl Memory {
     }
 
     /// Its entries, the oldest first.
-    pub fn entries(&self) -> Vec<Entry> {
-        self.read(ENTRIES).unwrap_or_default().lines().filter_map(Entry::parse).collect()
+    pub fn entries(&self) -> Vec<MemoryEntry> {
+        self.read(ENTRIES).unwrap_or_default().lines().filter_map(MemoryEntry::parse).collect()
     }
 
     /// What the supervisor last wrote of where things stand.
@@ -69,15 +74,15 @@ impl Memory {
     }
 
     /// Puts `new` in place of `old`, and leaves out what is known already.
-    pub(crate) fn revise(&self, old: &[Entry], new: &[Entry]) -> io::Result<()> {
+    pub(crate) fn revise(&self, old: &[MemoryEntry], new: &[MemoryEntry]) -> io::Result<()> {
         self.edit(ENTRIES, |before| {
-            let entries = Vec::from_iter(before.lines().filter_map(Entry::parse));
+            let entries = Vec::from_iter(before.lines().filter_map(MemoryEntry::parse));
             // The person, or an erasure, got there first.
             if old.iter().any(|it| !entries.contains(it)) {
                 return before.into();
             }
-            let is_old = |line: &&str| Entry::parse(line).is_some_and(|it| old.contains(&it));
-            let is_known = |new: &&Entry| {
+            let is_old = |line: &&str| MemoryEntry::parse(line).is_some_and(|it| old.contains(&it));
+            let is_known = |new: &&MemoryEntry| {
                 entries
                     .iter()
                     .any(|it| it.text.eq_ignore_ascii_case(&new.text) && !old.contains(it))
@@ -93,7 +98,7 @@ impl Memory {
     fn sweep(&self, erased: &Tombstones) -> io::Result<()> {
         self.edit(ENTRIES, |before| {
             let is_kept = |line: &&str| {
-                !Source::all_in(line).iter().any(|it| erased.sessions.contains(&it.session))
+                !MemorySource::all_in(line).iter().any(|it| erased.sessions.contains(&it.session))
             };
             erased
                 .scrub_text(&String::from_iter(before.split_inclusive('\n').filter(is_kept)))

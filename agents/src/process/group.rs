@@ -5,18 +5,16 @@ use std::io;
 use tokio::process::{Child, Command};
 
 /// A process and all that it starts, which end when this is dropped.
-pub(crate) struct Group(pub Child);
+pub(crate) struct ProcessGroup(pub Child);
 
-impl Group {
+impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        #[cfg(unix)]
         command.process_group(0);
         command.kill_on_drop(true).spawn().map(Self)
     }
 }
 
-#[cfg(unix)]
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         use rustix::process::{Pid, Signal, kill_process_group};
 

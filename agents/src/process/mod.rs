@@ -4,42 +4,35 @@
 //! behind, and ends all of it when the CLI exits, when told to, or when its socket to the
 //! supervisor closes, as it does however the supervisor dies. Hooks call on the same socket.
 
+mod child;
 mod group;
+mod guard;
+mod hook;
 mod hook_call;
-mod probe;
-#[cfg(unix)]
-mod unix;
-#[cfg(not(unix))]
-mod unsupported;
+mod standby;
+mod streams;
 
 use std::{collections::HashMap, ffi::OsString, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::system::{guard, hook};
-#[cfg(unix)]
-use self::unix as system;
-#[cfg(not(unix))]
-use self::unsupported as system;
 pub(crate) use self::{
-    group::Group,
+    child::{GuardedProcess, RunSocket},
+    group::ProcessGroup,
     hook_call::{HookCall, HookReply},
-    probe::Probe,
-    system::{Child, Socket, Standby},
+    standby::StandbyGuard,
 };
+pub use self::{guard::run_guard, hook::run_hook};
 
 /// Set for an agent and all that it starts.
 pub const RUN_VARIABLE: &str = "ANNALS_RUN";
-/// Guards need process groups and local sockets, and the gate knows only Unix's paths.
-pub(crate) const NEEDS_UNIX: &str =
-    "Annals runs agents only on Linux and macOS. On Windows, use WSL";
 
 /// Whether the supervisor died, and so did not record the end of its run.
-pub struct Abandoned(pub bool);
+pub struct SupervisorDied(pub bool);
 
 /// How the CLI's own process ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Exit {
+pub(crate) enum ProcessExit {
     Status(i32),
     Signal(i32),
     Missing,
@@ -49,7 +42,7 @@ pub(crate) enum Exit {
 }
 
 /// What a guard is to start.
-pub(crate) struct Launch<'a> {
+pub(crate) struct ProcessSpec<'a> {
     pub program: &'a Path,
     pub arguments: &'a [String],
     /// Its whole environment.

@@ -9,7 +9,7 @@ use annals_domain::credentials::{self, MOVED_BY, Store};
 use annals_sources::Environment;
 use serde::{Deserialize, Serialize};
 
-use super::Request;
+use super::SandboxRequest;
 
 /// Each program's cache, which is made if a command names the program. None holds programs on `PATH`.
 const CACHES: [(&str, &str); 16] = [
@@ -34,7 +34,7 @@ const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// A command may read all that is neither forbidden nor hidden.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Folders {
+pub(super) struct FolderAccess {
     /// Where it works. It may reach sockets there.
     pub own: Vec<PathBuf>,
     /// Its private temporary folder.
@@ -54,9 +54,9 @@ pub(super) struct Folders {
     pub sockets: Vec<PathBuf>,
 }
 
-impl Folders {
-    pub fn new(request: &Request) -> Self {
-        let Request { plan, environment, grants, scratch, writable: own, .. } = request;
+impl FolderAccess {
+    pub fn new(request: &SandboxRequest) -> Self {
+        let SandboxRequest { plan, environment, grants, scratch, writable: own, .. } = request;
         let limits = &plan.limits;
         let mut forbidden = Vec::from_iter(limits.forbidden.iter().map(PathBuf::from));
         // Keeping one out of a workspace has a price, which is not paid for nothing.
@@ -151,7 +151,9 @@ fn existing(store: Store, environment: &Environment) -> Vec<PathBuf> {
 }
 
 /// The caches and temporary folders that exist.
-fn shared(Request { environment, line, .. }: &Request) -> impl Iterator<Item = PathBuf> {
+fn shared(
+    SandboxRequest { environment, line, .. }: &SandboxRequest,
+) -> impl Iterator<Item = PathBuf> {
     let words = Vec::from_iter(line.split(|c: char| !c.is_ascii_alphabetic()));
     let caches = CACHES.iter().filter_map(move |(program, folder)| {
         let folder = places(folder, environment).into_iter().next()?;

@@ -15,10 +15,11 @@ use annals_domain::{
 use annals_sources::Environment;
 
 use super::{
-    Request, Survey,
-    folders::{self, Folders},
+    SandboxRequest,
+    folders::{self, FolderAccess},
+    tool_settings::ToolSettings,
 };
-use crate::tools::disk;
+use crate::util::disk;
 
 /// Words from the reasons for which the policy asks about a command that needs the network.
 const NEEDS_NETWORK: [&str; 8] = [
@@ -113,7 +114,7 @@ impl Grants {
 
     /// Those of `line` if it only has git fetch from the project's remotes. None of the agent's
     /// code runs then, so git can sign in and use any transport.
-    pub fn of_plain_fetch(line: &str, survey: &Survey) -> Option<Self> {
+    pub fn of_plain_fetch(line: &str, survey: &ToolSettings) -> Option<Self> {
         let is_fetch = |words: &[&str]| {
             let ["git", action, arguments @ ..] = words else { return false };
             let (options, operands): (Vec<&str>, Vec<&str>) =
@@ -186,8 +187,8 @@ fn path_in(word: &str) -> String {
 
 /// Takes out of `variables` the credentials that the command is not granted.
 pub(super) fn withhold(
-    Request { plan, environment, grants, line, scratch, .. }: &Request,
-    folders: &Folders,
+    SandboxRequest { plan, environment, grants, line, scratch, .. }: &SandboxRequest,
+    folders: &FolderAccess,
     variables: &mut HashMap<String, OsString>,
 ) -> io::Result<()> {
     let named = Vec::from_iter(line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));

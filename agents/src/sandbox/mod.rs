@@ -13,7 +13,7 @@ mod grants;
 mod linux;
 mod network;
 mod protected;
-mod survey;
+mod tool_settings;
 
 use std::{collections::HashMap, ffi::OsString, io, path::PathBuf};
 
@@ -22,9 +22,9 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::Broker;
-use self::{folders::Folders, network::Network, protected::Protected};
-pub(crate) use self::{grants::Grants, survey::Survey};
-use crate::plan::Plan;
+use self::{folders::FolderAccess, network::NetworkAccess, protected::ProtectedPaths};
+pub(crate) use self::{grants::Grants, tool_settings::ToolSettings};
+use crate::run_config::RunConfig;
 
 /// Carries a [`Sandbox`] to the guard.
 pub(crate) const VARIABLE: &str = "ANNALS_SANDBOX";
@@ -34,19 +34,19 @@ pub(crate) const BLOCKED: &str = "[The sandbox blocked ";
 /// The bounds of one command.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sandbox {
-    folders: Folders,
-    protected: Protected,
-    network: Network,
+    folders: FolderAccess,
+    protected: ProtectedPaths,
+    network: NetworkAccess,
     /// The Landlock version to keep to.
     landlock: i32,
 }
 
 /// What a [`Sandbox`] is made from.
-pub(crate) struct Request<'a> {
-    pub plan: &'a Plan,
+pub(crate) struct SandboxRequest<'a> {
+    pub plan: &'a RunConfig,
     /// The person's.
     pub environment: &'a Environment,
-    pub survey: &'a Survey,
+    pub survey: &'a ToolSettings,
     pub grants: &'a Grants,
     pub line: &'a str,
     /// Where a path really leads.
@@ -71,11 +71,14 @@ fn landlock_version() -> Option<i32> {
 
 impl Sandbox {
     /// Takes the credentials out of a command's `variables`, and adds its sandbox. It blocks.
-    pub fn apply(request: &Request, variables: &mut HashMap<String, OsString>) -> io::Result<()> {
-        let folders = Folders::new(request);
+    pub fn apply(
+        request: &SandboxRequest,
+        variables: &mut HashMap<String, OsString>,
+    ) -> io::Result<()> {
+        let folders = FolderAccess::new(request);
         let sandbox = Self {
-            protected: Protected::new(request, &folders),
-            network: Network::new(request),
+            protected: ProtectedPaths::new(request, &folders),
+            network: NetworkAccess::new(request),
             landlock: landlock_version().ok_or_else(|| io::Error::other("there is no sandbox"))?,
             folders,
         };

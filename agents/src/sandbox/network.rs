@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, path::Path};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Request;
+use super::SandboxRequest;
 
 /// Public registries and git hosts, all over HTTPS.
 const PUBLIC: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com nodejs.org jsr.io \
@@ -25,19 +25,19 @@ const SENDING: [&str; 6] = ["push", "send-pack", "publish", "upload", "deploy", 
 const RESOLVER_PORTS: [u16; 2] = [53, 853];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Network {
+pub(super) struct NetworkAccess {
     /// Whether the person let it reach any machine.
     pub is_open: bool,
     /// What any of its processes may reach: `host`, `*.domain`, or either with `:port`.
     allowed: Vec<String>,
     /// What its package managers and git may reach besides the public ones, as `host:port`.
     registries: BTreeSet<String>,
-    pub upstream: Upstream,
+    pub upstream: UpstreamProxies,
 }
 
 /// The person's own proxies, through which the sandbox's goes.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Upstream {
+pub(super) struct UpstreamProxies {
     pub http: String,
     pub https: String,
     pub except: String,
@@ -46,8 +46,8 @@ pub(super) struct Upstream {
     all: String,
 }
 
-impl Network {
-    pub fn new(Request { plan, environment, survey, grants, .. }: &Request) -> Self {
+impl NetworkAccess {
+    pub fn new(SandboxRequest { plan, environment, survey, grants, .. }: &SandboxRequest) -> Self {
         let variable = |name: &str| {
             let names = [name.to_owned(), name.to_ascii_uppercase()];
             let mut values = names.iter().filter_map(|it| environment.variables.get(it)?.to_str());
@@ -59,7 +59,7 @@ impl Network {
             is_open: grants.network,
             allowed: plan.settings.engine.sandbox_hosts.clone(),
             registries: survey.registries.clone(),
-            upstream: Upstream {
+            upstream: UpstreamProxies {
                 http: variable("http_proxy").or_else(otherwise).unwrap_or_default(),
                 https: variable("https_proxy").or_else(otherwise).unwrap_or_default(),
                 except: variable("no_proxy").unwrap_or_default(),
@@ -93,7 +93,7 @@ impl Network {
 
     /// Whether what listens on loopback at `port` is known to pass things on to other machines.
     fn leads_away(&self, port: u16) -> bool {
-        let Upstream { http, https, all, in_settings, .. } = &self.upstream;
+        let UpstreamProxies { http, https, all, in_settings, .. } = &self.upstream;
         let is_here = |proxy: &String| {
             let proxy =
                 if proxy.contains("://") { proxy.clone() } else { format!("http://{proxy}") };

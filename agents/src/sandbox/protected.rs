@@ -11,10 +11,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Request,
-    folders::{self, Folders, is_within},
+    SandboxRequest,
+    folders::{self, FolderAccess, is_within},
 };
-use crate::tools::disk;
+use crate::util::disk;
 
 /// The start of the name of a file that the guard is putting in place.
 pub(super) const UNFINISHED: &str = ".annals-unfinished-";
@@ -56,7 +56,7 @@ pub(super) enum Zone {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Protected {
+pub(super) struct ProtectedPaths {
     /// Names count from the nearest of these, which may itself be in `.annals`.
     roots: Vec<PathBuf>,
     /// The project's git folder, whatever it is called.
@@ -69,10 +69,10 @@ pub(super) struct Protected {
     approved: Vec<PathBuf>,
 }
 
-impl Protected {
+impl ProtectedPaths {
     pub fn new(
-        Request { plan, environment, survey, grants, locate, .. }: &Request,
-        folders: &Folders,
+        SandboxRequest { plan, environment, survey, grants, locate, .. }: &SandboxRequest,
+        folders: &FolderAccess,
     ) -> Self {
         let git_folders = Vec::from_iter(plan.git_folder.iter().chain(&survey.git_folder).cloned());
         let mut paths = survey.git_files(environment);
@@ -225,12 +225,12 @@ mod tests {
     #[test]
     fn names_are_protected_at_any_depth_but_not_in_packages() {
         let root = PathBuf::from("/home/ada/.annals/worktrees/shop");
-        let protected = Protected {
+        let protected = ProtectedPaths {
             roots: vec![root.clone()],
             paths: vec![root.join("tools/hooks")],
             fixed: vec![root.join("tools/hooks")],
             approved: vec![root.clone(), root.join(".cursor/mcp.json")],
-            ..Protected::default()
+            ..ProtectedPaths::default()
         };
         for (path, change, expected) in [
             ("src/hooks/config", Write, false),

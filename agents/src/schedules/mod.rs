@@ -11,10 +11,16 @@ use annals_domain::{Content, Event, Fact, RecordKey, SessionId, Timestamp, text}
 use annals_eventstore::{Append, Error as StoreError, Stream, StreamReader};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
-pub use timing::Timing;
 use uuid::Uuid;
 
-use crate::{Attendance, Choices, Error, Result, Runs, Sent, journal, plan};
+pub use self::timing::ScheduleTiming;
+use crate::{
+    error::{Error, Result},
+    journal::{self, RunOptions},
+    run_config,
+    run_registry::{FollowUp, RunRegistry},
+    supervisor::Attendance,
+};
 
 /// A run that is later than this is left out. Of several that were missed, only the last is made.
 const MAX_LATENESS: TimeDelta = TimeDelta::hours(24);
@@ -33,9 +39,9 @@ pub struct Routine {
     #[serde(default)]
     pub prompt: String,
     /// When.
-    pub timing: Timing,
+    pub timing: ScheduleTiming,
     /// How a new session is started.
-    pub choices: Choices,
+    pub choices: RunOptions,
     /// The session that it goes to, if it starts none.
     pub session: Option<SessionId>,
 }
@@ -64,7 +70,7 @@ impl Schedule {
     }
 }
 
-impl Runs {
+impl RunRegistry {
     /// Every schedule, the oldest first.
     pub async fn schedules(&self) -> Result<Vec<Schedule>> {
         Ok(self.read_schedules().await?.1)
@@ -82,7 +88,7 @@ impl Runs {
         author: Option<SessionId>,
         mut routine: Routine,
     ) -> Result<Schedule> {
-        plan::check_prompt(&routine.prompt)?;
+        run_config::check_prompt(&routine.prompt)?;
         let next = routine.timing.after(self.0.now()).map_err(Error::Invalid)?;
         next.ok_or_else(|| Error::Invalid("that time never comes. Give one in the future".into()))?;
         match routine.session {
@@ -193,11 +199,11 @@ impl Runs {
     ) -> Result<SessionId> {
         if let Some(session) = session {
             return match self
-                .send(session, Choices::default(), prompt, Attendance::Attended, true)
+                .send(session, RunOptions::default(), prompt, Attendance::Attended, true)
                 .await?
             {
-                Sent::Started(watch) => watch.session().await,
-                Sent::Queued => Ok(session),
+                FollowUp::Started(watch) => watch.session().await,
+                FollowUp::Queued => Ok(session),
             };
         }
         if let Some(last) = last {

@@ -13,7 +13,7 @@ const MAX_LINE_BYTES: usize = 200;
 /// When a schedule is due.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Timing {
+pub enum ScheduleTiming {
     /// Whenever the clocks in a zone match a line.
     Cron {
         /// Minute, hour, day of the month, month and day of the week.
@@ -25,7 +25,7 @@ pub enum Timing {
     Once(Timestamp),
 }
 
-impl Timing {
+impl ScheduleTiming {
     /// The first due time after `at`, or else what is wrong with the line or the zone.
     ///
     /// A time that the clocks skip is as much later as they skip, and one that they repeat counts
@@ -76,7 +76,7 @@ mod tests {
     use super::*;
 
     fn dues(line: &str, from: &str, count: usize) -> Vec<String> {
-        let timing = Timing::Cron { line: line.into(), zone: "Europe/Paris".into() };
+        let timing = ScheduleTiming::Cron { line: line.into(), zone: "Europe/Paris".into() };
         let dues = std::iter::successors(from.parse().ok(), |at| timing.after(*at).unwrap());
         dues.skip(1).take(count).map(|due| due.format("%m-%d %H:%M").to_string()).collect()
     }

@@ -8,18 +8,18 @@ use std::{
 use tempfile::TempDir;
 
 use super::roots::DRAFT_PREFIX;
-use crate::{Error, os};
+use crate::{error::Error, util::os};
 
 /// The file in an installed skill's folder that says where it came from.
-pub(super) const RECEIPT: &str = ".annals-source.json";
+pub(crate) const RECEIPT: &str = ".annals-source.json";
 /// The most files in one skill.
-pub(super) const MAX_FILES: usize = 5000;
+pub(crate) const MAX_FILES: usize = 5000;
 /// What programs leave in a folder, which is no part of the skill.
-const LITTER: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
+const IGNORED_NAMES: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
 
 /// The files and links under `folder`, by their paths from there, sorted. It stops soon after
 /// [`MAX_FILES`], and follows no link.
-pub(super) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let (mut files, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(inner) = pending.pop().filter(|_| files.len() <= MAX_FILES) {
         for entry in fs::read_dir(folder.join(&inner))? {
@@ -34,24 +34,24 @@ pub(super) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-pub(super) fn is_litter(path: &Path) -> bool {
-    path.iter().any(|part| LITTER.iter().any(|name| part.eq_ignore_ascii_case(name)))
+pub(crate) fn is_litter(path: &Path) -> bool {
+    path.iter().any(|part| IGNORED_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }
 
 /// Whether `path`, joined to a folder, names something in it by its text alone.
-pub(super) fn stays_inside(path: &Path) -> bool {
+pub(crate) fn stays_inside(path: &Path) -> bool {
     path.file_name().is_some() && path.components().all(|it| matches!(it, Component::Normal(_)))
 }
 
 /// An empty folder beside `target`, which no scan enters and which goes when it is dropped.
-pub(super) fn draft_for(target: &Path) -> io::Result<TempDir> {
+pub(crate) fn draft_for(target: &Path) -> io::Result<TempDir> {
     let root = target.parent().unwrap_or(target);
     fs::create_dir_all(root)?;
     tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(root)
 }
 
 /// Puts `draft` at `target`, in place of what is there. A reader finds one or the other, whole.
-pub(super) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
+pub(crate) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
     if target.symlink_metadata().is_err() {
         return fs::rename(&draft, target);
     }
@@ -67,7 +67,7 @@ pub(super) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
 }
 
 /// Moves all of `folder` to `target`, also onto another disk.
-pub(super) fn relocate(folder: &Path, target: &Path) -> io::Result<()> {
+pub(crate) fn relocate(folder: &Path, target: &Path) -> io::Result<()> {
     let draft = draft_for(target)?;
     match fs::rename(folder, target) {
         Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
@@ -80,7 +80,7 @@ pub(super) fn relocate(folder: &Path, target: &Path) -> io::Result<()> {
 }
 
 /// The skill goes at once, even if deleting its files is cut short. Of a link, only the link goes.
-pub(super) fn remove(folder: &Path) -> io::Result<()> {
+pub(crate) fn remove(folder: &Path) -> io::Result<()> {
     let aside = draft_for(folder)?;
     fs::rename(folder, aside.path().join("old"))?;
     aside.close()
@@ -101,12 +101,12 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// For `map_err`, when `action` could not be done to `path`.
-pub(super) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error + use<> {
+pub(crate) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error + use<> {
     let path = path.to_owned();
     move |cause| annals_config::Error::Io { action, path: path.clone(), cause }.into()
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -1,16 +1,11 @@
 //! Skills: folders of instructions that an agent loads when a task calls for them.
 
-mod editor;
-mod folder;
-mod install;
-mod manage;
-mod package;
+pub(crate) mod folder;
 mod receipt;
-mod roots;
+pub(crate) mod roots;
 mod skill;
-mod source;
+mod switches;
 #[cfg(test)]
-#[cfg(unix)]
 mod tests;
 
 use std::{
@@ -19,15 +14,16 @@ use std::{
     path::Path,
 };
 
-use annals_config::{Error, Paths, agents::Switches, authored};
-use annals_domain::{agent::Definition, text};
+use annals_config::{Error, Paths};
+use annals_domain::text;
 use annals_sources::Environment;
 
-pub use editor::Text;
-pub use install::Installed;
-pub use receipt::Receipt;
-pub use skill::{Scope, Skill, Status, WARNING_TOKENS};
-pub use source::Source;
+pub use self::{
+    receipt::InstallReceipt,
+    skill::{Skill, SkillScope, SkillStatus, WARNING_TOKENS},
+    switches::SkillSwitches,
+};
+use crate::definitions::{Definition, frontmatter};
 
 /// The most characters of one description, and of all together, that the listing holds.
 const MAX_DESCRIPTION: usize = 1024;
@@ -36,7 +32,7 @@ const MAX_DESCRIPTIONS: usize = 64_000;
 macro_rules! built_in {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("built-in/", $name, ".md")))),+] };
 }
-const BUILT_IN: [(&str, &str); 4] =
+pub(crate) const BUILT_IN: [(&str, &str); 4] =
     built_in!("create-agent", "create-skill", "manage-agents", "manage-skills");
 
 /// The skills that there are for one agent in one project.
@@ -62,7 +58,7 @@ impl Skills {
 
         // If a list of what is off cannot be read, anything may be on it.
         let mut disabled = Some(BTreeSet::new());
-        for switches in [None, Some(project)].map(|project| Switches::of(paths, project)) {
+        for switches in [None, Some(project)].map(|project| SkillSwitches::of(paths, project)) {
             match switches.disabled() {
                 Ok(names) => disabled.iter_mut().for_each(|all| all.extend(names.clone())),
                 Err(fault) => {
@@ -83,24 +79,26 @@ impl Skills {
             skill.missing =
                 skill.bins.iter().filter(|it| !has_program(it)).cloned().chain(variables).collect();
             skill.status = match () {
-                () if !taken.insert(name.clone()) => Status::Shadowed,
-                () if disabled.as_ref().is_none_or(|all| all.contains(&name)) => Status::Disabled,
-                () if !skill.is_meant_for(agent) => Status::Excluded,
-                () if !skill.missing.is_empty() => Status::Unavailable,
-                () => Status::Ready,
+                () if !taken.insert(name.clone()) => SkillStatus::Shadowed,
+                () if disabled.as_ref().is_none_or(|all| all.contains(&name)) => {
+                    SkillStatus::Disabled
+                }
+                () if !skill.is_meant_for(agent) => SkillStatus::Excluded,
+                () if !skill.missing.is_empty() => SkillStatus::Unavailable,
+                () => SkillStatus::Ready,
             };
         }
         Self { all, faults }
     }
 
     /// Those in the folder `path`, wherever it is. It may be a skill's, or its `SKILL.md`.
-    pub fn at(path: &Path) -> crate::Result<Self> {
+    pub fn at(path: &Path) -> crate::error::Result<Self> {
         let whole = std::path::absolute(path).unwrap_or(path.into());
-        let is_main = authored::is_called(path, roots::SKILL_FILE);
+        let is_main = frontmatter::is_called(path, roots::SKILL_FILE);
         let (all, faults) = roots::scan_folder(whole.parent().filter(|_| is_main).unwrap_or(path));
         if all.is_empty() && faults.is_empty() {
             let path = path.display();
-            return Err(crate::Error::Refused(format!(
+            return Err(crate::error::Error::Refused(format!(
                 "{path} has no SKILL.md. Give a skill's folder"
             )));
         }
@@ -121,7 +119,7 @@ impl Skills {
     pub fn faults_of(&self, name: &str) -> impl Iterator<Item = &Error> {
         self.faults.iter().filter(move |fault| match fault {
             Error::Invalid { path, .. } | Error::Io { path, .. } => {
-                path.ancestors().take(2).any(|part| authored::is_called(part, name))
+                path.ancestors().take(2).any(|part| frontmatter::is_called(part, name))
             }
             Error::NoHome => false,
         })
@@ -129,12 +127,12 @@ impl Skills {
 
     /// Those that the model is told of, by name.
     pub fn visible(&self) -> impl Iterator<Item = &Skill> {
-        self.all.iter().filter(|skill| skill.status == Status::Ready && !skill.is_manual)
+        self.all.iter().filter(|skill| skill.status == SkillStatus::Ready && !skill.is_manual)
     }
 
     /// The one called `name`, in any case, if it is ready. It may be [manual](Skill::is_manual).
     pub fn get(&self, name: &str) -> Option<&Skill> {
-        self.named(name).filter(|skill| skill.status == Status::Ready)
+        self.named(name).filter(|skill| skill.status == SkillStatus::Ready)
     }
 
     /// The one that has won `name`, whatever its status.
@@ -166,5 +164,5 @@ impl Skills {
 
 fn is_installed(environment: &Environment, program: &str) -> bool {
     let mut folders = environment.variables.get("PATH").into_iter().flat_map(env::split_paths);
-    folders.any(|folder| crate::os::is_program(&folder.join(program)))
+    folders.any(|folder| crate::util::os::is_program(&folder.join(program)))
 }

@@ -2,15 +2,16 @@
 
 use std::{fs, io, path::Path};
 
-use annals_config::{Error, authored};
+use annals_config::Error;
 use annals_domain::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::folder::RECEIPT;
+use crate::definitions::frontmatter;
 
 /// What was installed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Receipt {
+pub struct InstallReceipt {
     /// The repository.
     pub url: String,
     /// The branch, tag or commit that was asked for, if one was.
@@ -26,19 +27,19 @@ pub struct Receipt {
     pub installed_at: Timestamp,
 }
 
-impl Receipt {
-    pub(super) fn read(folder: &Path) -> Result<Option<Self>, Error> {
+impl InstallReceipt {
+    pub(crate) fn read(folder: &Path) -> Result<Option<Self>, Error> {
         let path = folder.join(RECEIPT);
         if !path.symlink_metadata().is_ok_and(|it| it.is_file()) {
             return Ok(None);
         }
-        serde_json::from_str(&authored::read(&path)?).map_err(|cause| {
+        serde_json::from_str(&frontmatter::read(&path)?).map_err(|cause| {
             let problem = "this cannot be read; install the skill again with --force".into();
             Error::Invalid { path, line: cause.line().max(1), problem }
         })
     }
 
-    pub(super) fn write(&self, folder: &Path) -> io::Result<()> {
+    pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
         fs::write(folder.join(RECEIPT), serde_json::to_string_pretty(self)? + "\n")
     }
 

@@ -7,15 +7,19 @@ use std::{
     thread,
 };
 
-use annals_config::{Error, Paths, Settings, authored};
-use annals_domain::{agent::Definition, gate::Limits, text};
+use annals_config::{Error, Paths, Settings};
+use annals_domain::text;
 use annals_sources::Environment;
 
-use super::{Scope, Skill};
+use super::skill::{Skill, SkillScope};
+use crate::{
+    definitions::{Definition, frontmatter},
+    gate::Limits,
+};
 
-pub(super) const SKILL_FILE: &str = "SKILL.md";
+pub(crate) const SKILL_FILE: &str = "SKILL.md";
 /// A project's first root, and the one that Annals writes to.
-pub(super) const PROJECT_ROOT: &str = ".annals/skills";
+pub(crate) const PROJECT_ROOT: &str = ".annals/skills";
 const ORGII_ROOT: &str = ".orgii/skills";
 const HOME_ROOTS: [&str; 11] = [
     ORGII_ROOT,
@@ -33,7 +37,7 @@ const HOME_ROOTS: [&str; 11] = [
 const NEVER_ENTERED: &str = ".git .hg .svn .cache .cargo .rustup .npm .pnpm-store .yarn .bun .venv \
     .vscode .idea .vs .next .turbo node_modules";
 /// Starts the name of a folder that is being put together.
-pub(super) const DRAFT_PREFIX: &str = ".annals-draft-";
+pub(crate) const DRAFT_PREFIX: &str = ".annals-draft-";
 /// How far below a root, and in how many of its folders, skills are looked for.
 const MAX_DEPTH: usize = 6;
 const MAX_FOLDERS: usize = 20_000;
@@ -42,18 +46,18 @@ const MIN_PER_THREAD: usize = 32;
 const MAX_THREADS: usize = 4;
 
 /// The person's first root, and the one that Annals writes to.
-pub(super) fn user_root(paths: &Paths) -> PathBuf {
+pub(crate) fn user_root(paths: &Paths) -> PathBuf {
     paths.preferences().join("skills")
 }
 
 /// The root of what the person keeps for `agent` alone.
-pub(super) fn agent_root(paths: &Paths, agent: &Definition) -> PathBuf {
+pub(crate) fn agent_root(paths: &Paths, agent: &Definition) -> PathBuf {
     let name = agent.id.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     paths.preferences().join("agent-skills").join(name)
 }
 
 /// The skills on disk, by priority, and what is wrong with the rest.
-pub(super) fn scan(
+pub(crate) fn scan(
     paths: &Paths,
     environment: &Environment,
     project: &Path,
@@ -70,44 +74,44 @@ pub(super) fn scan(
         forbidden: forbidden.map(|it| real(project.join(it)).to_string_lossy().into()).collect(),
         ..Limits::default()
     };
-    let mut scan = Scan { home: home.as_deref(), limits, ..Scan::default() };
+    let mut scan = SkillScan { home: home.as_deref(), limits, ..SkillScan::default() };
 
     // In the home folder itself, these are the person's.
     if agent.load_workspace_resources && home.as_ref() != Some(&project) {
-        let hidden = authored::entries(&project).into_iter().filter(|it| {
+        let hidden = frontmatter::entries(&project).into_iter().filter(|it| {
             it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
                 && may_enter(it)
         });
         let first = [PROJECT_ROOT, ORGII_ROOT].map(|root| project.join(root));
         let others = hidden.chain([project.clone()]).map(|folder| folder.join("skills"));
         for root in first.into_iter().chain(others) {
-            scan.root(&root, Scope::Project, Some(&project));
+            scan.root(&root, SkillScope::Project, Some(&project));
         }
     }
-    scan.root(&user_root(paths), Scope::User, None);
+    scan.root(&user_root(paths), SkillScope::User, None);
     for root in home.iter().flat_map(|home| HOME_ROOTS.map(|root| home.join(root))) {
-        scan.root(&root, Scope::User, None);
+        scan.root(&root, SkillScope::User, None);
     }
-    scan.root(&agent_root(paths, agent), Scope::Agent, None);
+    scan.root(&agent_root(paths, agent), SkillScope::Agent, None);
     for root in agent.skills_config.source_dirs.iter().filter_map(|it| environment.expand(it)) {
         if root.is_absolute() {
-            scan.root(&root, Scope::Agent, None);
+            scan.root(&root, SkillScope::Agent, None);
         } else if agent.load_workspace_resources {
-            scan.root(&project.join(root), Scope::Agent, Some(&project));
+            scan.root(&project.join(root), SkillScope::Agent, Some(&project));
         }
     }
     (scan.skills, scan.faults)
 }
 
 /// The skills in `folder`, which may be one itself. No link is followed out of it.
-pub(super) fn scan_folder(folder: &Path) -> (Vec<Skill>, Vec<Error>) {
-    let (mut scan, folder) = (Scan::default(), folder.canonicalize().unwrap_or(folder.into()));
-    scan.root(&folder, Scope::User, Some(&folder));
+pub(crate) fn scan_folder(folder: &Path) -> (Vec<Skill>, Vec<Error>) {
+    let (mut scan, folder) = (SkillScan::default(), folder.canonicalize().unwrap_or(folder.into()));
+    scan.root(&folder, SkillScope::User, Some(&folder));
     (scan.skills, scan.faults)
 }
 
 #[derive(Default)]
-struct Scan<'a> {
+struct SkillScan<'a> {
     home: Option<&'a Path>,
     limits: Limits,
     /// Folders by their real paths: tools' folders are often links to one another.
@@ -120,9 +124,9 @@ struct Scan<'a> {
     faults: Vec<Error>,
 }
 
-impl Scan<'_> {
+impl SkillScan<'_> {
     /// `bounds` is the folder that links may not leave, if somebody else wrote them.
-    fn root(&mut self, root: &Path, scope: Scope, bounds: Option<&Path>) {
+    fn root(&mut self, root: &Path, scope: SkillScope, bounds: Option<&Path>) {
         if !root.is_dir() {
             return;
         }
@@ -152,7 +156,7 @@ impl Scan<'_> {
 
     fn follow(&mut self, link: &Path, bounds: Option<&Path>) -> Option<PathBuf> {
         let Some(bounds) = bounds else { return link.canonicalize().ok() };
-        authored::confined(bounds, link).map_err(|fault| self.faults.push(fault)).ok()
+        frontmatter::confined(bounds, link).map_err(|fault| self.faults.push(fault)).ok()
     }
 
     fn enter(&mut self, folder: &Path, real: PathBuf, bounds: Option<&Path>, depth: usize) {
@@ -214,12 +218,12 @@ fn read_all(files: &[PathBuf]) -> Vec<Result<Skill, Error>> {
 fn read(file: &Path) -> Result<Skill, Error> {
     let folder = file.parent().unwrap_or(file);
     let name = text::one_line(&folder.file_name().unwrap_or_default().to_string_lossy(), 255);
-    let mut skill = Skill::parse(&name, file, &authored::read(file)?)?;
+    let mut skill = Skill::parse(&name, file, &frontmatter::read(file)?)?;
     (skill.folder, skill.file) = (Some(folder.into()), Some(file.into()));
     Ok(skill)
 }
 
-pub(super) fn may_enter(folder: &Path) -> bool {
+pub(crate) fn may_enter(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     !name.starts_with(DRAFT_PREFIX) && !NEVER_ENTERED.split(' ').any(|it| it == name)
 }

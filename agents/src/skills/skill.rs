@@ -5,18 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use annals_config::{
-    Error,
-    authored::{self, Page},
-    spelling::Protective,
-};
-use annals_domain::{
-    agent::{Definition, conversation::tokens_in},
-    text,
-};
+use annals_config::{Error, spelling::Protective};
+use annals_domain::text;
 use serde::{Deserialize, Serialize};
 
 use super::folder;
+use crate::{
+    conversation::tokens_in,
+    definitions::{
+        Definition,
+        frontmatter::{self, MarkdownFile},
+    },
+};
 
 /// A skill of more tokens is better split.
 pub const WARNING_TOKENS: u64 = 5000;
@@ -27,7 +27,7 @@ const MAX_FILES_NAMED: usize = 50;
 /// Whose a skill is. Of two with one name, the earlier kind wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum SkillScope {
     /// One project's.
     Project,
     /// The person's, in every project.
@@ -39,7 +39,7 @@ pub enum Scope {
     BuiltIn,
 }
 
-impl Scope {
+impl SkillScope {
     /// As it is shown.
     pub fn name(self) -> &'static str {
         ["project", "user", "agent", "built-in"][self as usize]
@@ -49,7 +49,7 @@ impl Scope {
 /// Whether an agent has a skill, or the first reason why not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum SkillStatus {
     /// It has.
     #[default]
     Ready,
@@ -63,7 +63,7 @@ pub enum Status {
     Unavailable,
 }
 
-impl Status {
+impl SkillStatus {
     /// As it is shown.
     pub fn name(self) -> &'static str {
         ["ready", "shadowed", "disabled", "excluded", "unavailable"][self as usize]
@@ -83,11 +83,11 @@ pub struct Skill {
     #[serde(skip)]
     pub file: Option<PathBuf>,
     /// Whose it is.
-    pub scope: Scope,
+    pub scope: SkillScope,
     /// The root that it was found in, as people write it.
     pub source: String,
     /// Whether the agent has it.
-    pub status: Status,
+    pub status: SkillStatus,
     /// The programs and `$variables` that it lacks.
     pub missing: Vec<String>,
     /// About how many tokens loading it costs.
@@ -118,7 +118,7 @@ pub struct Skill {
 impl Skill {
     /// The skill `name`, whose `file` holds `text`.
     pub fn parse(name: &str, file: &Path, text: &str) -> Result<Self, Error> {
-        let page = Page::parse(file, text)?;
+        let page = MarkdownFile::parse(file, text)?;
         if page.body.is_empty() && page.fields.is_empty() {
             return Err(page.error("description", "the file is empty; say what the skill is for"));
         }
@@ -132,7 +132,7 @@ impl Skill {
         let needs = |key: &str| {
             let nested = page.fields.get("metadata").map(|it| &it["openclaw"]["requires"][key]);
             Ok::<_, Error>(
-                [list(key)?, nested.and_then(authored::names).unwrap_or_default()].concat(),
+                [list(key)?, nested.and_then(frontmatter::names).unwrap_or_default()].concat(),
             )
         };
         let given = page.text("description")?;
@@ -162,7 +162,7 @@ impl Skill {
         Ok(Self {
             name: name.into(),
             description,
-            source: Scope::BuiltIn.name().into(),
+            source: SkillScope::BuiltIn.name().into(),
             tokens,
             is_always_on: page.flag("always")? == Some(true),
             is_manual: page.flag("disable-model-invocation")? == Some(true),

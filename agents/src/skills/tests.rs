@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::rules::rule_files;
+use crate::engine::rule_files::rule_files;
 
 /// A home, in which `shop` is the project.
 struct Home(TempDir);
@@ -77,12 +77,12 @@ fn the_first_root_wins_a_name() {
         assert_eq!(home.skills(config.clone()).listing().matches("- create-skill:").count(), 1);
         fs::remove_dir_all(home.path(root)).unwrap();
     }
-    assert_eq!(winner(&config).scope, Scope::BuiltIn);
+    assert_eq!(winner(&config).scope, SkillScope::BuiltIn);
 }
 
 #[test]
 fn scoping_decides_what_an_agent_sees() {
-    use Status::{Disabled, Excluded, Ready, Unavailable};
+    use SkillStatus::{Disabled, Excluded, Ready, Unavailable};
     let (user, project) = (Some(".annals/skills.json"), Some("shop/.annals/skills.json"));
     for (frontmatter, config, switched_off_in, expected) in [
         ("", json!({}), None, Ready),

@@ -2,16 +2,15 @@
 
 use std::{io, sync::Arc};
 
-use annals_domain::agent::Tool;
 use annals_workspace::{Change, Side};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::{Attempt, Bench, Output, Prepared, disk, files};
-use crate::secrets;
+use super::{PreparedCall, ToolContext, ToolOutput, ToolResult, files};
+use crate::{gate::Tool, runtime::secrets, util::disk};
 
 #[derive(Deserialize)]
-pub(super) struct Write {
+pub(super) struct WriteEnvArgs {
     path: String,
     variables: Vec<Variable>,
 }
@@ -22,12 +21,15 @@ struct Variable {
     value: String,
 }
 
-pub(super) fn write(bench: Arc<Bench>, Write { path, variables }: Write) -> Attempt<Prepared> {
+pub(super) fn write(
+    bench: Arc<ToolContext>,
+    WriteEnvArgs { path, variables }: WriteEnvArgs,
+) -> ToolResult<PreparedCall> {
     let file = files::changeable(&bench, &path)?;
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_template = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
     if !(name.ends_with(".env") || name.starts_with(".env.")) || is_template {
-        return Err(Output::refused(
+        return Err(ToolOutput::refused(
             "this writes only files named .env, .env.* or *.env, and no template",
         )
         .into());
@@ -46,7 +48,7 @@ pub(super) fn write(bench: Arc<Bench>, Write { path, variables }: Write) -> Atte
         })?;
         lines.push((name, secrets::quoted(&value)));
     }
-    Ok(Prepared::blocking(Tool::WriteEnvFile, file, move |file| {
+    Ok(PreparedCall::blocking(Tool::WriteEnvFile, file, move |file| {
         let (before, old) = match disk::read_text(&file) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => (Side::Absent, String::new()),
             read => (Side::Opaque, read.map_err(files::cannot("read", &file))?),
@@ -56,7 +58,10 @@ pub(super) fn write(bench: Arc<Bench>, Write { path, variables }: Write) -> Atte
         bench.shared.tracker(&bench.plan.workspace).lock().note(&file);
         let names = Vec::from_iter(lines.iter().map(|(name, _)| name.as_str())).join(", ");
         let changes = vec![Change { path: file, before, after: Side::Opaque, is_from_git: false }];
-        Ok(Output { changes, ..Output::ok(format!("Set {names}. See that git ignores the file.")) })
+        Ok(ToolOutput {
+            changes,
+            ..ToolOutput::ok(format!("Set {names}. See that git ignores the file."))
+        })
     }))
 }
 

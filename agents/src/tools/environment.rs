@@ -2,12 +2,13 @@
 
 use std::{collections::HashMap, ffi::OsString, io, path::PathBuf, sync::Arc};
 
-use super::{Bench, shell::Command};
+use super::{ToolContext, shell::ShellCommand};
 use crate::{
-    PROVIDERS, os,
-    plan::Plan,
-    runs::Shared,
-    sandbox::{Grants, Request, Sandbox, Survey},
+    providers::keys::PROVIDERS,
+    run_config::RunConfig,
+    runtime::Runtime,
+    sandbox::{Grants, Sandbox, SandboxRequest, ToolSettings},
+    util::os,
 };
 
 const UNATTENDED: [(&str, &str); 6] = [
@@ -34,7 +35,7 @@ const OTHER_KEYS: [&str; 11] = [
 ];
 
 /// The environment of this process, less every provider's key and Annals' own settings.
-pub(super) fn keyless(shared: &Shared, plan: &Plan) -> HashMap<String, OsString> {
+pub(super) fn keyless(shared: &Runtime, plan: &RunConfig) -> HashMap<String, OsString> {
     let mut variables = shared.host.environment.variables.clone();
     variables.retain(|name, value| {
         let is_for_key =
@@ -49,8 +50,8 @@ pub(super) fn keyless(shared: &Shared, plan: &Plan) -> HashMap<String, OsString>
 }
 
 /// That of `command`, which also tells its guard how to confine it. It blocks.
-pub(super) fn of(command: &Command) -> io::Result<HashMap<String, OsString>> {
-    let Bench { shared, plan, scratch, survey, .. } = &*command.bench;
+pub(super) fn of(command: &ShellCommand) -> io::Result<HashMap<String, OsString>> {
+    let ToolContext { shared, plan, scratch, survey, .. } = &*command.bench;
     let mut variables = keyless(shared, plan);
     variables.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
     let Some(grants) = command.grants.as_deref() else { return Ok(variables) };
@@ -62,7 +63,7 @@ pub(super) fn of(command: &Command) -> io::Result<HashMap<String, OsString>> {
     let survey = {
         let mut kept = survey.lock();
         kept.take_if(|it| !it.is_current());
-        kept.get_or_insert_with(|| Arc::new(Survey::new(plan, environment))).clone()
+        kept.get_or_insert_with(|| Arc::new(ToolSettings::new(plan, environment))).clone()
     };
     let locate = |path: &str| PathBuf::from(plan.locate(&shared.host, path));
     let chosen = plan.settings.engine.sandbox_writable.iter();
@@ -72,7 +73,7 @@ pub(super) fn of(command: &Command) -> io::Result<HashMap<String, OsString>> {
             .extend(plan.limits.workspace.iter().map(PathBuf::from).chain(plan.git_folder.clone()));
     }
     let fetching = Grants::of_plain_fetch(&command.line, &survey);
-    let request = Request {
+    let request = SandboxRequest {
         plan,
         environment,
         survey: &survey,

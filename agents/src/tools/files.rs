@@ -6,27 +6,25 @@ use std::{
     sync::Arc,
 };
 
-use annals_domain::{
-    agent::{Tool, conversation::MAX_RESULT_BYTES},
-    tombstones::REDACTED,
-};
+use annals_domain::tombstones::REDACTED;
 use annals_workspace::{Change, Side};
 use serde::Deserialize;
 
-use super::{Attempt, Bench, Output, Prepared, disk, own_policy};
+use super::{PreparedCall, ToolContext, ToolOutput, ToolResult, policy_snapshot};
+use crate::{conversation::MAX_RESULT_BYTES, gate::Tool, util::disk};
 
 /// With room for the line that says how to read on.
 const MAX_PART_BYTES: usize = MAX_RESULT_BYTES - 200;
 
 #[derive(Deserialize)]
-pub(super) struct Read {
+pub(super) struct ReadArgs {
     path: String,
     offset: Option<usize>,
     limit: Option<usize>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Edit {
+pub(super) struct EditArgs {
     path: String,
     old_text: String,
     new_text: String,
@@ -35,23 +33,26 @@ pub(super) struct Edit {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Write {
+pub(super) struct WriteArgs {
     path: String,
     content: String,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Delete {
+pub(super) struct DeleteArgs {
     path: String,
 }
 
-pub(super) fn read(bench: &Arc<Bench>, Read { path, offset, limit }: Read) -> Attempt<Prepared> {
+pub(super) fn read(
+    bench: &Arc<ToolContext>,
+    ReadArgs { path, offset, limit }: ReadArgs,
+) -> ToolResult<PreparedCall> {
     let bench = bench.clone();
-    Ok(Prepared::blocking(Tool::ReadFile, bench.locate(&path)?, move |file| {
+    Ok(PreparedCall::blocking(Tool::ReadFile, bench.locate(&path)?, move |file| {
         let text = disk::read_text(&file).map_err(cannot("read", &file))?;
         let (first, lines) = (offset.unwrap_or(1).max(1), text.lines().count());
         if first == 1 && limit.is_none_or(|limit| limit >= lines) && text.len() <= MAX_PART_BYTES {
-            return Ok(Output { read: Some(file), ..Output::ok(text) });
+            return Ok(ToolOutput { read: Some(file), ..ToolOutput::ok(text) });
         }
         if first > lines {
             return Err(format!("It has only {lines} lines.").into());
@@ -63,21 +64,24 @@ pub(super) fn read(bench: &Arc<Bench>, Read { path, offset, limit }: Read) -> At
             }
             (part, last) = (part + &bench.clip(line, MAX_PART_BYTES), last + 1);
         }
-        Ok(Output::ok(format!("{part}\n[Lines {first} to {last} of {lines}.]")))
+        Ok(ToolOutput::ok(format!("{part}\n[Lines {first} to {last} of {lines}.]")))
     }))
 }
 
-pub(super) fn edit(bench: Arc<Bench>, edit: Edit) -> Attempt<Prepared> {
-    Ok(Prepared::blocking(Tool::EditFile, changeable(&bench, &edit.path)?, move |file| {
+pub(super) fn edit(bench: Arc<ToolContext>, edit: EditArgs) -> ToolResult<PreparedCall> {
+    Ok(PreparedCall::blocking(Tool::EditFile, changeable(&bench, &edit.path)?, move |file| {
         let before = disk::read_text(&file).map_err(cannot("edit", &file))?;
         let (after, count) = edited(&before, edit)?;
         let changes = vec![replace(&bench, file, &after)?];
-        Ok(Output { changes, ..Output::ok(format!("Replaced {count}.")) })
+        Ok(ToolOutput { changes, ..ToolOutput::ok(format!("Replaced {count}.")) })
     }))
 }
 
-pub(super) fn write(bench: Arc<Bench>, Write { path, content }: Write) -> Attempt<Prepared> {
-    Ok(Prepared::blocking(Tool::WriteFile, changeable(&bench, &path)?, move |file| {
+pub(super) fn write(
+    bench: Arc<ToolContext>,
+    WriteArgs { path, content }: WriteArgs,
+) -> ToolResult<PreparedCall> {
+    Ok(PreparedCall::blocking(Tool::WriteFile, changeable(&bench, &path)?, move |file| {
         let marks = |text: &str| text.matches(REDACTED).count();
         if marks(&content) > 0
             && disk::read_text(&file).is_ok_and(|old| marks(&old) < marks(&content))
@@ -86,23 +90,26 @@ pub(super) fn write(bench: Arc<Bench>, Write { path, content }: Write) -> Attemp
         }
         let change = replace(&bench, file, &content)?;
         let done = if change.before == Side::Absent { "Created." } else { "Replaced." };
-        Ok(Output { changes: vec![change], ..Output::ok(done) })
+        Ok(ToolOutput { changes: vec![change], ..ToolOutput::ok(done) })
     }))
 }
 
-pub(super) fn delete(bench: Arc<Bench>, Delete { path }: Delete) -> Attempt<Prepared> {
+pub(super) fn delete(
+    bench: Arc<ToolContext>,
+    DeleteArgs { path }: DeleteArgs,
+) -> ToolResult<PreparedCall> {
     changeable(&bench, &path)?;
     // A link goes, and not what it leads to. The gate judges both.
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
     let folder = bench.locate(&format!("{folder}/"))?;
     let subject = folder.to_string_lossy().into_owned();
-    let mut prepared = Prepared::blocking(Tool::DeleteFile, folder.join(name), move |file| {
+    let mut prepared = PreparedCall::blocking(Tool::DeleteFile, folder.join(name), move |file| {
         let before = side(&file);
         disk::remove(&file).map_err(cannot("delete", &file))?;
         bench.shared.tracker(&bench.plan.workspace).lock().note(&file);
-        Ok(Output {
+        Ok(ToolOutput {
             changes: vec![Change { path: file, before, after: Side::Absent, is_from_git: false }],
-            ..Output::ok("Deleted.")
+            ..ToolOutput::ok("Deleted.")
         })
     });
     if Path::new(&prepared.bid.call.subject).is_symlink() {
@@ -112,7 +119,7 @@ pub(super) fn delete(bench: Arc<Bench>, Delete { path }: Delete) -> Attempt<Prep
 }
 
 /// Has `file` hold `text`. It blocks.
-pub(crate) fn replace(bench: &Bench, file: PathBuf, text: &str) -> Attempt<Change> {
+pub(crate) fn replace(bench: &ToolContext, file: PathBuf, text: &str) -> ToolResult<Change> {
     // Held throughout, so that no command that is running is credited with this.
     let tracker = bench.shared.tracker(&bench.plan.workspace);
     let (mut tracker, before) = (tracker.lock(), side(&file));
@@ -122,10 +129,10 @@ pub(crate) fn replace(bench: &Bench, file: PathBuf, text: &str) -> Attempt<Chang
     Ok(Change { path: file, before, after, is_from_git: false })
 }
 
-pub(super) fn changeable(bench: &Bench, path: &str) -> Attempt<PathBuf> {
+pub(super) fn changeable(bench: &ToolContext, path: &str) -> ToolResult<PathBuf> {
     let file = bench.locate(path)?;
-    if own_policy::definition_files(&bench.plan).contains(&file) {
-        return Err(Output::refused("an agent may not change its own definition").into());
+    if policy_snapshot::definition_files(&bench.plan).contains(&file) {
+        return Err(ToolOutput::refused("an agent may not change its own definition").into());
     }
     Ok(file)
 }
@@ -144,7 +151,7 @@ fn side(file: &Path) -> Side {
 
 fn edited(
     text: &str,
-    Edit { mut old_text, mut new_text, replace_all, .. }: Edit,
+    EditArgs { mut old_text, mut new_text, replace_all, .. }: EditArgs,
 ) -> Result<(String, usize), String> {
     if old_text.is_empty() || old_text == new_text {
         return Err(

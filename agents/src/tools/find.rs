@@ -5,11 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use annals_domain::{
-    agent::Tool,
-    gate::{Limits, Mode},
-    policy::Verdict,
-};
+use annals_domain::{gate::Mode, policy::Verdict};
 use ignore::{
     DirEntry, WalkBuilder,
     overrides::{Override, OverrideBuilder},
@@ -17,7 +13,11 @@ use ignore::{
 use regex::RegexBuilder;
 use serde::Deserialize;
 
-use super::{Attempt, Bench, Bid, Output, Prepared, disk};
+use super::{PermissionRequest, PreparedCall, ToolContext, ToolOutput, ToolResult};
+use crate::{
+    gate::{Limits, Tool},
+    util::disk,
+};
 
 const MAX_NAMES: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -25,14 +25,14 @@ const MAX_LINE_BYTES: usize = 300;
 const OUTLINE_NAMES: usize = 120;
 
 #[derive(Deserialize)]
-pub(super) struct List {
+pub(super) struct ListArgs {
     #[serde(default)]
     path: String,
     depth: Option<usize>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Find {
+pub(super) struct FindArgs {
     pattern: String,
     #[serde(default)]
     path: String,
@@ -41,33 +41,39 @@ pub(super) struct Find {
     ignore_case: bool,
 }
 
-pub(super) fn list(bench: Arc<Bench>, List { path, depth }: List) -> Attempt<Prepared> {
-    Ok(Prepared::blocking(Tool::ListDir, start(&bench, &path)?, move |root| {
+pub(super) fn list(
+    bench: Arc<ToolContext>,
+    ListArgs { path, depth }: ListArgs,
+) -> ToolResult<PreparedCall> {
+    Ok(PreparedCall::blocking(Tool::ListDir, start(&bench, &path)?, move |root| {
         let entries = walk(&root, depth.unwrap_or(1).max(1), &bench.plan.limits, |_| true);
         listing(&root, entries.map(|entry| name(&entry, &root)), MAX_NAMES)
     }))
 }
 
-pub(super) fn glob(bench: Arc<Bench>, Find { pattern, path, .. }: Find) -> Attempt<Prepared> {
-    Ok(Prepared::blocking(Tool::Glob, start(&bench, &path)?, move |root| {
+pub(super) fn glob(
+    bench: Arc<ToolContext>,
+    FindArgs { pattern, path, .. }: FindArgs,
+) -> ToolResult<PreparedCall> {
+    Ok(PreparedCall::blocking(Tool::Glob, start(&bench, &path)?, move |root| {
         let files = files(&bench, &root, names(&root, Some(&pattern))?);
         listing(&root, files.map(|entry| name(&entry, &bench.plan.folder)), MAX_NAMES)
     }))
 }
 
 pub(super) fn grep(
-    bench: Arc<Bench>,
-    Find { pattern, path, glob, ignore_case }: Find,
+    bench: Arc<ToolContext>,
+    FindArgs { pattern, path, glob, ignore_case }: FindArgs,
     mode: Mode,
-) -> Attempt<Prepared> {
+) -> ToolResult<PreparedCall> {
     let regex = RegexBuilder::new(&pattern)
         .case_insensitive(ignore_case)
         .build()
         .map_err(|fault| fault.to_string())?;
-    Ok(Prepared::blocking(Tool::Grep, start(&bench, &path)?, move |root| {
+    Ok(PreparedCall::blocking(Tool::Grep, start(&bench, &path)?, move |root| {
         // A search must show nothing that reading would have needed leave for.
         let is_open = |file: &Path| {
-            let call = Bid::new(Tool::ReadFile, &file.to_string_lossy()).call;
+            let call = PermissionRequest::new(Tool::ReadFile, &file.to_string_lossy()).call;
             match bench.plan.decide(&bench.shared.host, mode, &call).verdict {
                 Verdict::Ask => file == root,
                 verdict => verdict == Verdict::Allow,
@@ -107,7 +113,7 @@ pub(crate) fn outline(root: &Path, limits: &Limits) -> String {
         .join("\n")
 }
 
-fn start(bench: &Bench, path: &str) -> Attempt<PathBuf> {
+fn start(bench: &ToolContext, path: &str) -> ToolResult<PathBuf> {
     bench.locate(if path.is_empty() { "." } else { path })
 }
 
@@ -119,7 +125,7 @@ fn names(root: &Path, pattern: Option<&str>) -> Result<Override, String> {
         .map_err(|fault| fault.to_string())
 }
 
-fn files(bench: &Bench, root: &Path, names: Override) -> impl Iterator<Item = DirEntry> {
+fn files(bench: &ToolContext, root: &Path, names: Override) -> impl Iterator<Item = DirEntry> {
     let entries = walk(root, usize::MAX, &bench.plan.limits, |_| true)
         .take_while(|_| !bench.stop.is_cancelled());
     entries
@@ -151,11 +157,11 @@ fn name(entry: &DirEntry, from: &Path) -> String {
     format!("{}{}", path.unwrap_or(entry.path()).display(), if is_folder(entry) { "/" } else { "" })
 }
 
-fn listing(root: &Path, lines: impl Iterator<Item = String>, most: usize) -> Attempt {
+fn listing(root: &Path, lines: impl Iterator<Item = String>, most: usize) -> ToolResult {
     root.metadata().map_err(super::files::cannot("look in", root))?;
     let mut lines = Vec::from_iter(lines.take(most + 1));
     if let Some(last) = lines.get_mut(most) {
         *last = format!("[These are the first {most}. Narrow it down.]");
     }
-    Ok(Output::ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") }))
+    Ok(ToolOutput::ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") }))
 }

@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use annals_domain::{Outcome, agent::Tool, text};
+use annals_domain::{Outcome, text};
 use serde::Deserialize;
 use tokio::{sync::Mutex, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{Attempt, Bench, Output, Prepared, shell::Command};
-use crate::sync::Guarded;
+use super::{PreparedCall, ToolContext, ToolOutput, ToolResult, shell::ShellCommand};
+use crate::{gate::Tool, util::UnpoisonedMutex};
 
 /// Of the start of an output, and again of its end.
 const KEPT_BYTES: usize = 512 << 10;
@@ -21,7 +21,7 @@ const MAX_RUNNING: usize = 16;
 
 /// Output that has yet to be taken. Whole lines are left out, so that no secret is cut in two.
 #[derive(Default)]
-pub(super) struct Printed {
+pub(super) struct OutputBuffer {
     head: String,
     tail: VecDeque<String>,
     tail_bytes: usize,
@@ -29,25 +29,25 @@ pub(super) struct Printed {
 }
 
 #[derive(Default)]
-pub(crate) struct Jobs(Guarded<BTreeMap<usize, Arc<Job>>>);
+pub(crate) struct Jobs(UnpoisonedMutex<BTreeMap<usize, Arc<Job>>>);
 
 struct Job {
-    printed: Arc<Guarded<Printed>>,
+    printed: Arc<UnpoisonedMutex<OutputBuffer>>,
     stop: CancellationToken,
     /// Taken with its result.
-    task: Mutex<Option<JoinHandle<Output>>>,
+    task: Mutex<Option<JoinHandle<ToolOutput>>>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Await {
+pub(super) struct AwaitArgs {
     job: usize,
     timeout_seconds: Option<u64>,
     #[serde(default)]
     stop: bool,
 }
 
-impl Printed {
-    pub fn extend(&mut self, bench: &Bench, lines: Vec<Vec<u8>>) {
+impl OutputBuffer {
+    pub fn extend(&mut self, bench: &ToolContext, lines: Vec<Vec<u8>>) {
         for line in lines {
             let line = bench.clip(
                 &text::without_nul(&text::without_colour(&String::from_utf8_lossy(&line))),
@@ -81,7 +81,7 @@ impl Printed {
 }
 
 impl Jobs {
-    pub(super) fn start(&self, command: Command, stop: CancellationToken) -> Attempt {
+    pub(super) fn start(&self, command: ShellCommand, stop: CancellationToken) -> ToolResult {
         let mut jobs = self.0.lock();
         if jobs.values().filter(|job| !job.stop.is_cancelled()).count() >= MAX_RUNNING {
             return Err(format!(
@@ -89,18 +89,18 @@ impl Jobs {
             )
             .into());
         }
-        let (number, printed) = (jobs.len() + 1, Arc::<Guarded<Printed>>::default());
+        let (number, printed) = (jobs.len() + 1, Arc::<UnpoisonedMutex<OutputBuffer>>::default());
         let (its_output, its_stop) = (printed.clone(), stop.clone());
         let task = tokio::spawn(async move {
             let _marks_it_ended = its_stop.clone().drop_guard();
             command.run(&its_output, &its_stop).await
         });
         jobs.insert(number, Arc::new(Job { printed, stop, task: Mutex::new(Some(task)) }));
-        Ok(Output::ok(format!("Started job {number}.")))
+        Ok(ToolOutput::ok(format!("Started job {number}.")))
     }
 
     /// Ends them all, and gives what came of those that nobody waited for.
-    pub async fn close(&self) -> Vec<Output> {
+    pub async fn close(&self) -> Vec<ToolOutput> {
         let (jobs, mut outputs) = (std::mem::take(&mut *self.0.lock()), Vec::new());
         jobs.values().for_each(|job| job.stop.cancel());
         for job in jobs.values() {
@@ -111,7 +111,7 @@ impl Jobs {
 }
 
 impl Job {
-    async fn result(&self) -> Option<Output> {
+    async fn result(&self) -> Option<ToolOutput> {
         let mut task = self.task.lock().await;
         let output = task.as_mut()?.await;
         *task = None;
@@ -120,10 +120,10 @@ impl Job {
 }
 
 pub(super) fn await_output(
-    bench: Arc<Bench>,
-    Await { job: number, timeout_seconds, stop }: Await,
-) -> Prepared {
-    Prepared::new(Tool::AwaitOutput, &number.to_string(), async move {
+    bench: Arc<ToolContext>,
+    AwaitArgs { job: number, timeout_seconds, stop }: AwaitArgs,
+) -> PreparedCall {
+    PreparedCall::new(Tool::AwaitOutput, &number.to_string(), async move {
         let job = bench.jobs.0.lock().get(&number).cloned();
         let job = job.ok_or_else(|| {
             format!("There is no job {number}. Jobs end with the turn that started them.")
@@ -133,12 +133,14 @@ pub(super) fn await_output(
         }
         let patience = Duration::from_secs(timeout_seconds.filter(|_| !stop).unwrap_or(30));
         Ok(match tokio::time::timeout(patience, job.result()).await {
-            Ok(Some(output)) if stop => Output { outcome: Outcome::Ok, ..output },
+            Ok(Some(output)) if stop => ToolOutput { outcome: Outcome::Ok, ..output },
             Ok(Some(output)) => {
-                Output { text: format!("{}\n[Job {number} has ended.]", output.text), ..output }
+                ToolOutput { text: format!("{}\n[Job {number} has ended.]", output.text), ..output }
             }
-            Ok(None) => Output::ok(format!("Job {number} has ended, and you have had its output.")),
-            Err(_) => Output::ok(format!(
+            Ok(None) => {
+                ToolOutput::ok(format!("Job {number} has ended, and you have had its output."))
+            }
+            Err(_) => ToolOutput::ok(format!(
                 "{}\n[Job {number} is still running.]",
                 job.printed.lock().take()
             )),

@@ -8,10 +8,8 @@ use std::{
     time::Duration,
 };
 
-use annals_config::agents::{McpServer, mcp_servers};
 use annals_domain::{
     Action, Outcome,
-    agent::{MCP_PREFIX, Rights, conversation::ToolCall},
     gate::{Call, Mode},
     text,
 };
@@ -27,29 +25,40 @@ use rmcp::{
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Attempt, Bench, Bid, Output, Prepared, arguments, environment};
-use crate::{RUN_VARIABLE, http, models::ToolSpec, plan::Plan, process::Group, runs::Shared};
+use super::{
+    PermissionRequest, PreparedCall, ToolContext, ToolOutput, ToolResult, arguments, environment,
+    mcp_config::{McpServerConfig, mcp_servers},
+};
+use crate::{
+    conversation::ToolCall,
+    gate::{MCP_PREFIX, Rights},
+    process::{ProcessGroup, RUN_VARIABLE},
+    providers::ToolSpec,
+    run_config::RunConfig,
+    runtime::Runtime,
+    util::http,
+};
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(30);
-const ANSWER_WITHIN: Duration = Duration::from_secs(600);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// The least that a provider allows.
 const MAX_NAME_BYTES: usize = 64;
 
 /// Those of one family. They end when it does.
 #[derive(Default)]
-pub(crate) struct Servers {
-    tools: BTreeMap<String, (Arc<Server>, Tool)>,
+pub(crate) struct McpServers {
+    tools: BTreeMap<String, (Arc<McpConnection>, Tool)>,
     pub faults: Vec<String>,
 }
 
-struct Server {
+struct McpConnection {
     name: String,
     service: RunningService<RoleClient, ()>,
-    _process: Option<Group>,
+    _process: Option<ProcessGroup>,
 }
 
-impl Servers {
-    pub async fn connect(shared: &Shared, plan: &Plan) -> Self {
+impl McpServers {
+    pub async fn connect(shared: &Runtime, plan: &RunConfig) -> Self {
         let mut listed = match mcp_servers(&shared.host.paths) {
             Ok(listed) => listed,
             Err(fault) => {
@@ -64,7 +73,7 @@ impl Servers {
         });
         let connecting = listed.into_iter().map(|(name, how)| async move {
             let connected =
-                tokio::time::timeout(CONNECT_WITHIN, connect(shared, plan, name.clone(), how))
+                tokio::time::timeout(CONNECT_TIMEOUT, connect(shared, plan, name.clone(), how))
                     .await;
             let connected = connected.unwrap_or_else(|_| Err("it did not answer".into()));
             connected.map_err(|fault| {
@@ -90,7 +99,7 @@ impl Servers {
         let only_reads = |tool: &Tool| {
             tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true))
         };
-        let is_permitted = |name: &str, server: &Server, tool: &Tool| {
+        let is_permitted = |name: &str, server: &McpConnection, tool: &Tool| {
             rights.permit_other(name)
                 && rights.permit_other(&format!("{MCP_PREFIX}{}__{}", server.name, tool.name))
         };
@@ -105,15 +114,19 @@ impl Servers {
         })
     }
 
-    pub fn prepare(&self, bench: Arc<Bench>, call: &ToolCall) -> Attempt<Option<Prepared>> {
+    pub fn prepare(
+        &self,
+        bench: Arc<ToolContext>,
+        call: &ToolCall,
+    ) -> ToolResult<Option<PreparedCall>> {
         let Some((server, tool)) = self.tools.get(&call.name).cloned() else { return Ok(None) };
         let request = CallToolRequestParams::new(tool.name).with_arguments(arguments(call)?);
         let doubt = Some(format!("it is a tool of the MCP server {}", server.name));
         let work = async move {
             let answered =
-                tokio::time::timeout(ANSWER_WITHIN, server.service.call_tool(request)).await;
+                tokio::time::timeout(CALL_TIMEOUT, server.service.call_tool(request)).await;
             let Ok(answered) = answered else {
-                return Ok(Output::new(Outcome::Unknown, "The server did not answer in time."));
+                return Ok(ToolOutput::new(Outcome::Unknown, "The server did not answer in time."));
             };
             let result = answered.map_err(|fault| format!("The server failed: {fault}."))?;
             let texts = result
@@ -124,7 +137,7 @@ impl Servers {
                 Some(value) => value.to_string(),
                 None => text::without_nul(&Vec::from_iter(texts).join("\n")),
             };
-            Ok(Output::new(
+            Ok(ToolOutput::new(
                 if result.is_error == Some(true) { Outcome::Failed } else { Outcome::Ok },
                 text,
             ))
@@ -139,18 +152,21 @@ impl Servers {
             paths: Vec::new(),
             is_opaque: true,
         };
-        Ok(Some(Prepared { bid: Bid { call, doubt, always_asks: false }, work: work.boxed() }))
+        Ok(Some(PreparedCall {
+            bid: PermissionRequest { call, doubt, always_asks: false },
+            work: work.boxed(),
+        }))
     }
 }
 
 async fn connect(
-    shared: &Shared,
-    plan: &Plan,
+    shared: &Runtime,
+    plan: &RunConfig,
     name: String,
-    how: McpServer,
-) -> Result<(Arc<Server>, Vec<Tool>), Box<dyn Error + Send + Sync>> {
+    how: McpServerConfig,
+) -> Result<(Arc<McpConnection>, Vec<Tool>), Box<dyn Error + Send + Sync>> {
     let (service, process) = match how {
-        McpServer::Stdio { command, arguments, variables } => {
+        McpServerConfig::Stdio { command, arguments, variables } => {
             let mut command = Command::new(command);
             command
                 .args(arguments)
@@ -160,12 +176,12 @@ async fn connect(
                 .env(RUN_VARIABLE, "1");
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
             // A launcher such as `npx` runs the server as its child.
-            let mut process = Group::spawn(command.current_dir(&plan.folder))?;
+            let mut process = ProcessGroup::spawn(command.current_dir(&plan.folder))?;
             let pipes =
                 process.0.stdout.take().zip(process.0.stdin.take()).ok_or("it has no pipes")?;
             (().serve(pipes).await?, Some(process))
         }
-        McpServer::Http { url, headers } => {
+        McpServerConfig::Http { url, headers } => {
             let client = http::client(&http::reachable(&url, plan.is_offline)?)?;
             let mut fields = HashMap::new();
             for (name, value) in headers {
@@ -176,7 +192,7 @@ async fn connect(
         }
     };
     let tools = service.list_all_tools().await?;
-    Ok((Arc::new(Server { name, service, _process: process }), tools))
+    Ok((Arc::new(McpConnection { name, service, _process: process }), tools))
 }
 
 /// A name that every provider takes, and that no other tool has.

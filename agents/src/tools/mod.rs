@@ -1,13 +1,13 @@
 //! The built-in agent's tools that act on the world. Those that act on its own run are the engine's.
 
-pub(crate) mod disk;
 pub(crate) mod env_file;
 mod environment;
 mod files;
 mod find;
 mod jobs;
 mod mcp;
-mod own_policy;
+pub(crate) mod mcp_config;
+mod policy_snapshot;
 mod sessions;
 mod shell;
 mod web;
@@ -21,7 +21,6 @@ use std::{
 
 use annals_domain::{
     Action, Outcome, RecordKey, SessionId,
-    agent::{Tool, conversation::ToolCall},
     gate::{Call, DENIAL, Mode},
     paths, text,
 };
@@ -32,33 +31,40 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::{files::replace, find::outline, mcp::Servers, shell::commit_leftovers};
+pub(crate) use self::{files::replace, find::outline, mcp::McpServers, shell::commit_leftovers};
 use crate::{
-    models::ToolSpec, plan::Plan, process::Standby, runs::Shared, sandbox::Survey, sync::Guarded,
+    conversation::ToolCall,
+    gate::Tool,
+    process::StandbyGuard,
+    providers::ToolSpec,
+    run_config::RunConfig,
+    runtime::Runtime,
+    sandbox::ToolSettings,
+    util::{UnpoisonedMutex, off_thread},
 };
 
 /// What the calls of one run share.
-pub(crate) struct Bench {
-    pub shared: Arc<Shared>,
-    pub plan: Arc<Plan>,
+pub(crate) struct ToolContext {
+    pub shared: Arc<Runtime>,
+    pub plan: Arc<RunConfig>,
     pub session: SessionId,
     pub stop: CancellationToken,
     pub jobs: jobs::Jobs,
     scratch: OnceLock<TempDir>,
-    survey: Guarded<Option<Arc<Survey>>>,
+    survey: UnpoisonedMutex<Option<Arc<ToolSettings>>>,
     /// For the next command.
-    standby: Guarded<Option<Standby>>,
-    tracker: OnceLock<Arc<Guarded<Tracker>>>,
+    standby: UnpoisonedMutex<Option<StandbyGuard>>,
+    tracker: OnceLock<Arc<UnpoisonedMutex<Tracker>>>,
 }
 
 /// A call whose arguments are sound, and of which nothing has been done.
-pub(crate) struct Prepared {
-    pub bid: Bid,
-    pub work: BoxFuture<'static, Output>,
+pub(crate) struct PreparedCall {
+    pub bid: PermissionRequest,
+    pub work: BoxFuture<'static, ToolOutput>,
 }
 
 /// What a call is judged by.
-pub(crate) struct Bid {
+pub(crate) struct PermissionRequest {
     pub call: Call,
     /// Why the gate would ask, in better words than its own.
     pub doubt: Option<String>,
@@ -67,7 +73,7 @@ pub(crate) struct Bid {
 }
 
 /// What came of a call.
-pub(crate) struct Output {
+pub(crate) struct ToolOutput {
     pub outcome: Outcome,
     pub text: String,
     pub exit_code: Option<i64>,
@@ -82,7 +88,7 @@ pub(crate) struct Output {
     pub letter: Option<RecordKey>,
 }
 
-impl Output {
+impl ToolOutput {
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
         let (exit_code, read, changes, watched, warnings, letter) = Default::default();
         Self { outcome, text: text.into(), exit_code, read, changes, watched, warnings, letter }
@@ -105,16 +111,16 @@ impl Output {
     }
 }
 
-impl From<String> for Box<Output> {
+impl From<String> for Box<ToolOutput> {
     fn from(why: String) -> Self {
-        Output::failed(why).into()
+        ToolOutput::failed(why).into()
     }
 }
 
 /// The error is what the model is told instead.
-pub(crate) type Attempt<T = Output> = Result<T, Box<Output>>;
+pub(crate) type ToolResult<T = ToolOutput> = Result<T, Box<ToolOutput>>;
 
-impl Bid {
+impl PermissionRequest {
     pub fn new(tool: Tool, subject: &str) -> Self {
         let (action, subject) = (tool.action(), subject.to_owned());
         let has_path = matches!(action, Action::Read | Action::Edit | Action::Search);
@@ -129,14 +135,14 @@ impl Bid {
     }
 }
 
-impl Prepared {
+impl PreparedCall {
     pub fn new(
         tool: Tool,
         subject: &str,
-        work: impl Future<Output = Attempt> + Send + 'static,
+        work: impl Future<Output = ToolResult> + Send + 'static,
     ) -> Self {
         Self {
-            bid: Bid::new(tool, subject),
+            bid: PermissionRequest::new(tool, subject),
             work: work.map(|done| done.unwrap_or_else(|instead| *instead)).boxed(),
         }
     }
@@ -145,17 +151,17 @@ impl Prepared {
     fn blocking(
         tool: Tool,
         path: PathBuf,
-        work: impl FnOnce(PathBuf) -> Attempt + Send + 'static,
+        work: impl FnOnce(PathBuf) -> ToolResult + Send + 'static,
     ) -> Self {
         let subject = path.to_string_lossy().into_owned();
         Self::new(tool, &subject, async { off_thread(|| work(path)).await? })
     }
 }
 
-impl Bench {
+impl ToolContext {
     pub fn new(
-        shared: Arc<Shared>,
-        plan: Arc<Plan>,
+        shared: Arc<Runtime>,
+        plan: Arc<RunConfig>,
         session: SessionId,
         stop: CancellationToken,
     ) -> Arc<Self> {
@@ -166,8 +172,8 @@ impl Bench {
             stop,
             jobs: jobs::Jobs::default(),
             scratch: OnceLock::new(),
-            survey: Guarded::default(),
-            standby: Guarded::default(),
+            survey: UnpoisonedMutex::default(),
+            standby: UnpoisonedMutex::default(),
             tracker: OnceLock::new(),
         })
     }
@@ -178,7 +184,7 @@ impl Bench {
         tool: Tool,
         call: &ToolCall,
         mode: Mode,
-    ) -> Attempt<Option<Prepared>> {
+    ) -> ToolResult<Option<PreparedCall>> {
         let mut prepared = match tool {
             Tool::ReadFile => files::read(&self, arguments(call)?)?,
             Tool::EditFile => files::edit(self, arguments(call)?)?,
@@ -202,13 +208,13 @@ impl Bench {
     }
 
     /// For work that can be dropped at any point.
-    pub async fn unless_stopped(&self, work: impl Future<Output = Attempt>) -> Attempt {
-        self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Ok(Output::stopped()))
+    pub async fn unless_stopped(&self, work: impl Future<Output = ToolResult>) -> ToolResult {
+        self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Ok(ToolOutput::stopped()))
     }
 
     /// The workspace's, once that is in a repository. It is kept for the whole run, since finding
     /// the repository and reading its index take longer than most commands. It blocks.
-    fn tracker(&self) -> Option<Arc<Guarded<Tracker>>> {
+    fn tracker(&self) -> Option<Arc<UnpoisonedMutex<Tracker>>> {
         if self.tracker.get().is_none() {
             Repository::around(&self.plan.workspace)?;
         }
@@ -216,9 +222,9 @@ impl Bench {
     }
 
     /// Checks how `path` is written, and gives where it leads, which is the gate's to check.
-    fn locate(&self, path: &str) -> Attempt<PathBuf> {
+    fn locate(&self, path: &str) -> ToolResult<PathBuf> {
         match paths::malformation(path) {
-            Some(fault) => Err(Output::refused(format!("the path {fault}")).into()),
+            Some(fault) => Err(ToolOutput::refused(format!("the path {fault}")).into()),
             None => Ok(self.plan.locate(&self.shared.host, path).into()),
         }
     }
@@ -251,19 +257,13 @@ pub(crate) fn spec(tool: Tool) -> Option<ToolSpec> {
     })
 }
 
-pub(crate) fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Attempt<T> {
+pub(crate) fn arguments<T: DeserializeOwned>(call: &ToolCall) -> ToolResult<T> {
     let Some(mut given) = call.input.as_object().cloned() else {
         return Err(format!("The arguments of {} were not a whole JSON object, so nothing was done. Send them again; if they were cut off, in smaller parts.", call.name).into());
     };
     given.retain(|_, value| !value.is_null());
     T::deserialize(Value::Object(given))
         .map_err(|fault| format!("The arguments of {} are wrong: {fault}.", call.name).into())
-}
-
-pub(crate) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|fault| fault.to_string())
 }
 
 #[cfg(test)]

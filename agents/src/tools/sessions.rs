@@ -2,27 +2,28 @@
 
 use std::sync::Arc;
 
-use annals_domain::{agent::Tool, text};
+use annals_domain::text;
 use annals_projections::search::{self, Pattern, Query, Scope};
 use serde::Deserialize;
 
-use super::{Attempt, Bench, Output, Prepared};
+use super::{PreparedCall, ToolContext, ToolOutput, ToolResult};
+use crate::gate::Tool;
 
 const MAX_HITS: usize = 20;
 const MAX_TITLE_CHARS: usize = 80;
 const MAX_SNIPPET_CHARS: usize = 400;
 
 #[derive(Deserialize)]
-pub(super) struct Search {
+pub(super) struct SearchArgs {
     query: String,
     #[serde(default)]
     regex: bool,
 }
 
 pub(super) fn search(
-    bench: Arc<Bench>,
-    Search { query: words, regex }: Search,
-) -> Attempt<Prepared> {
+    bench: Arc<ToolContext>,
+    SearchArgs { query: words, regex }: SearchArgs,
+) -> ToolResult<PreparedCall> {
     let pattern = Pattern::new(&words, regex, false).map_err(|fault| fault.to_string())?;
     // Its own session has the very words that it asks for, so there is room to leave those out.
     let limit = Some(MAX_HITS * 3);
@@ -37,7 +38,7 @@ pub(super) fn search(
     };
     query.filter.project =
         bench.plan.limits.workspace_only.then(|| format!("={}", bench.plan.project.display()));
-    Ok(Prepared::new(Tool::SearchSessions, &words, async move {
+    Ok(PreparedCall::new(Tool::SearchSessions, &words, async move {
         let store = &bench.shared.host.store;
         let searching = async {
             annals_projections::catch_up(store).await.map_err(|fault| fault.to_string())?;
@@ -57,7 +58,7 @@ pub(super) fn search(
                     hit.step
                 )
             }));
-            Ok(Output::ok(if lines.is_empty() {
+            Ok(ToolOutput::ok(if lines.is_empty() {
                 "Nothing found.".into()
             } else {
                 lines.join("\n")

@@ -2,31 +2,31 @@
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
-use annals_domain::{Outcome, SessionId, agent::Tool, gate::Mode};
+use annals_domain::{Outcome, SessionId, gate::Mode};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Attempt, Bench, Bid, Output, Prepared, environment, jobs::Printed, off_thread,
-    own_policy::OwnPolicy,
+    PermissionRequest, PreparedCall, ToolContext, ToolOutput, ToolResult, environment,
+    jobs::OutputBuffer, policy_snapshot::PolicySnapshot,
 };
 use crate::{
-    invocation::quoted,
-    plan::Plan,
-    process::{Child, Exit, Launch, Standby},
-    run::Input,
-    runs::Shared,
+    gate::Tool,
+    launch::CliInput,
+    process::{GuardedProcess, ProcessExit, ProcessSpec, StandbyGuard},
+    run_config::RunConfig,
+    runtime::Runtime,
     sandbox::{BLOCKED, Grants},
-    sync::Guarded,
+    util::{UnpoisonedMutex, off_thread, quoted},
 };
 
 /// Linux allows an argument 128 kB.
 const MAX_COMMAND_BYTES: usize = 120_000;
 const MAX_SECONDS: u64 = 24 * 3600;
-const COMMIT_WITHIN: Duration = Duration::from_secs(120);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(120);
 /// By these, git puts in the working tree what someone wrote earlier.
-const BRINGS_FILES: [&str; 10] = [
+const GIT_RESTORING_COMMANDS: [&str; 10] = [
     "checkout",
     "cherry-pick",
     "merge",
@@ -38,9 +38,9 @@ const BRINGS_FILES: [&str; 10] = [
     "stash",
     "switch",
 ];
-const SAYS_BLOCKED: [&str; 4] =
+const BLOCKED_PHRASES: [&str; 4] =
     ["ermission denied", "peration not permitted", "EACCES", "cross-device link"];
-const SAYS_SIGNED_OUT: [&str; 7] = [
+const SIGNED_OUT_PHRASES: [&str; 7] = [
     "401",
     "Unauthorized",
     "ENEEDAUTH",
@@ -51,7 +51,7 @@ const SAYS_SIGNED_OUT: [&str; 7] = [
 ];
 
 #[derive(Deserialize)]
-pub(super) struct Run {
+pub(super) struct ShellArgs {
     command: String,
     timeout_seconds: Option<u64>,
     #[serde(default)]
@@ -63,8 +63,8 @@ pub(super) struct Run {
 }
 
 #[derive(Clone)]
-pub(super) struct Command {
-    pub bench: Arc<Bench>,
+pub(super) struct ShellCommand {
+    pub bench: Arc<ToolContext>,
     pub line: String,
     /// The id of the call that started it.
     call: String,
@@ -75,11 +75,11 @@ pub(super) struct Command {
 }
 
 pub(super) fn run(
-    bench: Arc<Bench>,
-    Run { command, timeout_seconds, background, network, outside_sandbox }: Run,
+    bench: Arc<ToolContext>,
+    ShellArgs { command, timeout_seconds, background, network, outside_sandbox }: ShellArgs,
     call: String,
     mode: Mode,
-) -> Attempt<Prepared> {
+) -> ToolResult<PreparedCall> {
     if command.trim().is_empty() || command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
         return Err("A command is text of at most 120 kB. Put a longer one in a file."
             .to_owned()
@@ -87,16 +87,17 @@ pub(super) fn run(
     }
     let (has_sandbox, may_write) = (bench.plan.is_sandboxed(), mode.changes_files());
     if outside_sandbox && !may_write {
-        return Err(Output::refused(format!("{mode} mode stays in the sandbox")).into());
+        return Err(ToolOutput::refused(format!("{mode} mode stays in the sandbox")).into());
     }
     let usual =
         bench.plan.defined.as_ref().map(|it| it.definition.exec_timeout).filter(|_| !background);
     let seconds = timeout_seconds.or(usual).filter(|seconds| *seconds > 0).unwrap_or(MAX_SECONDS);
     let timeout = Duration::from_secs(seconds.min(MAX_SECONDS));
     let grants = (has_sandbox && !outside_sandbox).then(|| {
-        let Bench { shared, plan, .. } = &*bench;
+        let ToolContext { shared, plan, .. } = &*bench;
         // If the gate has anything to say, it runs only once the person or their rule allows it.
-        let decision = plan.decide(&shared.host, mode, &Bid::new(Tool::RunShell, &command).call);
+        let decision =
+            plan.decide(&shared.host, mode, &PermissionRequest::new(Tool::RunShell, &command).call);
         Arc::new(Grants::new(&command, &decision.reasons, network, |it| {
             plan.locate(&shared.host, it).into()
         }))
@@ -105,13 +106,19 @@ pub(super) fn run(
         Some(grants) => network.then(|| grants.question()),
         None => has_sandbox.then(|| "it would run outside the sandbox".into()),
     };
-    let own =
-        Command { bench: bench.clone(), line: command.clone(), call, timeout, grants, may_write };
-    let mut prepared = Prepared::new(Tool::RunShell, &command, async move {
+    let own = ShellCommand {
+        bench: bench.clone(),
+        line: command.clone(),
+        call,
+        timeout,
+        grants,
+        may_write,
+    };
+    let mut prepared = PreparedCall::new(Tool::RunShell, &command, async move {
         if background {
             bench.jobs.start(own, bench.stop.child_token())
         } else {
-            Ok(own.run(&Guarded::default(), &bench.stop).await)
+            Ok(own.run(&UnpoisonedMutex::default(), &bench.stop).await)
         }
     });
     if let Some(question) = question {
@@ -123,8 +130,8 @@ pub(super) fn run(
 /// Commits what a worker left in its worktree. The repository's hooks are the worker's to change,
 /// so this is confined as it was.
 pub(crate) async fn commit_leftovers(
-    shared: &Arc<Shared>,
-    plan: &Arc<Plan>,
+    shared: &Arc<Runtime>,
+    plan: &Arc<RunConfig>,
     message: &str,
 ) -> Result<(), String> {
     let line = format!(
@@ -133,47 +140,52 @@ pub(crate) async fn commit_leftovers(
             git -c commit.gpgSign=false -c core.hooksPath=/dev/null commit -q -m {}; fi",
         quoted(Path::new(message))
     );
-    let bench = Bench::new(
+    let bench = ToolContext::new(
         shared.clone(),
         plan.clone(),
         SessionId(uuid::Uuid::nil()),
         CancellationToken::new(),
     );
-    let command = Command {
+    let command = ShellCommand {
         bench,
         line,
         call: String::new(),
-        timeout: COMMIT_WITHIN,
+        timeout: COMMIT_TIMEOUT,
         grants: plan.is_sandboxed().then(Arc::default),
         may_write: true,
     };
     let output = command
-        .execute(&Guarded::default(), &command.bench.stop)
+        .execute(&UnpoisonedMutex::default(), &command.bench.stop)
         .await
         .map_err(|fault| fault.to_string())?;
     if output.outcome == Outcome::Ok { Ok(()) } else { Err(output.text) }
 }
 
-impl Command {
-    pub async fn run(self, printed: &Guarded<Printed>, stop: &CancellationToken) -> Output {
+impl ShellCommand {
+    pub async fn run(
+        self,
+        printed: &UnpoisonedMutex<OutputBuffer>,
+        stop: &CancellationToken,
+    ) -> ToolOutput {
         let bench = self.bench.clone();
         let before = off_thread(move || {
             let tracker = bench.tracker();
             if let Some(tracker) = &tracker {
                 tracker.lock().begin();
             }
-            (tracker, OwnPolicy::of(bench.shared.clone(), bench.plan.clone()))
+            (tracker, PolicySnapshot::of(bench.shared.clone(), bench.plan.clone()))
         });
         let Ok((tracker, policy)) = before.await else {
-            return Output::failed("The workspace could not be read.");
+            return ToolOutput::failed("The workspace could not be read.");
         };
         let executed = self.execute(printed, stop).await;
-        let mut output = executed
-            .unwrap_or_else(|fault| Output::failed(format!("It could not be started: {fault}.")));
+        let mut output = executed.unwrap_or_else(|fault| {
+            ToolOutput::failed(format!("It could not be started: {fault}."))
+        });
         let words = Vec::from_iter(self.line.split(|c: char| !c.is_ascii_alphabetic() && c != '-'));
         let brings_files = words.contains(&"git")
             && !words.contains(&"commit")
-            && BRINGS_FILES.iter().any(|it| words.contains(it));
+            && GIT_RESTORING_COMMANDS.iter().any(|it| words.contains(it));
         let after = off_thread(move || {
             let warnings = policy.restore();
             let changes = tracker.map(|tracker| {
@@ -185,14 +197,14 @@ impl Command {
         });
         let (warnings, (changes, is_whole)) = after.await.unwrap_or_default();
         output.text.extend(warnings.iter().map(|warning| format!("\n[{warning}]")));
-        Output { changes, warnings, watched: is_whole.then_some(self.call), ..output }
+        ToolOutput { changes, warnings, watched: is_whole.then_some(self.call), ..output }
     }
 
     async fn execute(
         &self,
-        printed: &Guarded<Printed>,
+        printed: &UnpoisonedMutex<OutputBuffer>,
         stop: &CancellationToken,
-    ) -> io::Result<Output> {
+    ) -> io::Result<ToolOutput> {
         let (sender, mut inputs) = mpsc::channel(16);
         let mut child = self.start(&sender).await?;
         drop(sender);
@@ -200,14 +212,14 @@ impl Command {
         let (exit, stderr) = loop {
             let why = tokio::select! {
                 input = inputs.recv() => match input {
-                    Some(Input::Exited { exit, stderr }) => break (exit, stderr),
-                    Some(Input::Wild(fault)) => (Outcome::Failed, format!("It {fault}, and was ended.")),
-                    Some(Input::Lines(lines)) => {
+                    Some(CliInput::Exited { exit, stderr }) => break (exit, stderr),
+                    Some(CliInput::Wild(fault)) => (Outcome::Failed, format!("It {fault}, and was ended.")),
+                    Some(CliInput::Lines(lines)) => {
                         printed.lock().extend(&self.bench, lines);
                         continue;
                     }
                     Some(_) => continue,
-                    None => break (Exit::Unknown, String::new()),
+                    None => break (ProcessExit::Unknown, String::new()),
                 },
                 () = stop.cancelled(), if cut_short.is_none() => (Outcome::Interrupted, "It was stopped.".into()),
                 () = &mut timeout, if cut_short.is_none() => (Outcome::Failed, format!(
@@ -224,20 +236,20 @@ impl Command {
         Ok(self.output(text, exit, cut_short))
     }
 
-    async fn start(&self, inputs: &mpsc::Sender<Input>) -> io::Result<Child> {
-        let (Bench { shared, plan, standby, .. }, command) = (&*self.bench, self.clone());
+    async fn start(&self, inputs: &mpsc::Sender<CliInput>) -> io::Result<GuardedProcess> {
+        let (ToolContext { shared, plan, standby, .. }, command) = (&*self.bench, self.clone());
         let variables =
             off_thread(move || environment::of(&command)).await.map_err(io::Error::other)??;
         let spawn = || {
             let shell =
                 ["/bin/bash", "/usr/bin/bash"].into_iter().map(Path::new).find(|it| it.is_file());
-            let launch = Launch {
+            let launch = ProcessSpec {
                 program: shell.unwrap_or(Path::new("/bin/sh")),
                 arguments: &["-c".into()],
                 variables: variables.clone(),
                 folder: &plan.folder,
             };
-            Standby::spawn(&shared.host.program, launch)
+            StandbyGuard::spawn(&shared.host.program, launch)
         };
         let waiting = standby.lock().take_if(|it| it.suits(&variables));
         let guard = waiting.map_or_else(spawn, Ok)?;
@@ -250,22 +262,33 @@ impl Command {
         Ok(child)
     }
 
-    fn output(&self, mut text: String, exit: Exit, cut_short: Option<(Outcome, String)>) -> Output {
-        let exit_code = if let Exit::Status(code) = exit { Some(code.into()) } else { None };
+    fn output(
+        &self,
+        mut text: String,
+        exit: ProcessExit,
+        cut_short: Option<(Outcome, String)>,
+    ) -> ToolOutput {
+        let exit_code = if let ProcessExit::Status(code) = exit { Some(code.into()) } else { None };
         let (outcome, ending) = cut_short.unwrap_or_else(|| match exit {
-            Exit::Status(0) => (Outcome::Ok, String::new()),
-            Exit::Status(code) => (Outcome::Failed, format!("Exit status {code}.")),
-            Exit::Signal(signal) => (Outcome::Failed, format!("It was ended by signal {signal}.")),
-            Exit::Missing => {
+            ProcessExit::Status(0) => (Outcome::Ok, String::new()),
+            ProcessExit::Status(code) => (Outcome::Failed, format!("Exit status {code}.")),
+            ProcessExit::Signal(signal) => {
+                (Outcome::Failed, format!("It was ended by signal {signal}."))
+            }
+            ProcessExit::Missing => {
                 (Outcome::Failed, "There is no shell, or the working folder is gone.".into())
             }
-            Exit::Unstartable(why) => (Outcome::Failed, format!("It could not be started: {why}.")),
-            Exit::Unknown => (Outcome::Unknown, "It was lost, so what it did is not known.".into()),
+            ProcessExit::Unstartable(why) => {
+                (Outcome::Failed, format!("It could not be started: {why}."))
+            }
+            ProcessExit::Unknown => {
+                (Outcome::Unknown, "It was lost, so what it did is not known.".into())
+            }
         });
         if outcome != Outcome::Ok {
             text += &format!("\n[{ending}{}]", self.hint(&text));
         }
-        Output { exit_code, ..Output::new(outcome, text) }
+        ToolOutput { exit_code, ..ToolOutput::new(outcome, text) }
     }
 
     /// For a failure that the sandbox may have caused without knowing.
@@ -273,9 +296,9 @@ impl Command {
         let says = |signs: &[&str]| signs.iter().any(|it| text.contains(it));
         if self.grants.is_none() || text.contains(BLOCKED) {
             ""
-        } else if self.may_write && says(&SAYS_BLOCKED) {
+        } else if self.may_write && says(&BLOCKED_PHRASES) {
             " The sandbox hides credentials, and keeps writes and sockets to the workspace. If that blocked it, outside_sandbox asks the user for permission."
-        } else if says(&SAYS_SIGNED_OUT) {
+        } else if says(&SIGNED_OUT_PHRASES) {
             " The sandbox hides credentials. If it needs to sign in, network: true asks the user for permission."
         } else {
             ""

@@ -2,32 +2,38 @@
 
 use std::{sync::Arc, time::Duration};
 
-use annals_domain::{agent::Tool, text};
+use annals_domain::text;
 use reqwest::{Url, header};
 use serde::Deserialize;
 
-use super::{Attempt, Bench, Output, Prepared, off_thread};
-use crate::http;
+use super::{PreparedCall, ToolContext, ToolOutput, ToolResult};
+use crate::{
+    gate::Tool,
+    util::{http, off_thread},
+};
 
 const MAX_BYTES: usize = 2 << 20;
 const MAX_REDIRECTS: usize = 5;
-const WITHIN: Duration = Duration::from_secs(60);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
 const COLUMNS: usize = 160;
 
 #[derive(Deserialize)]
-pub(super) struct Fetch {
+pub(super) struct FetchArgs {
     url: String,
 }
 
-pub(super) fn fetch(bench: Arc<Bench>, Fetch { url }: Fetch) -> Attempt<Prepared> {
-    let url = http::reachable(&url, bench.plan.is_offline).map_err(Output::refused)?;
+pub(super) fn fetch(
+    bench: Arc<ToolContext>,
+    FetchArgs { url }: FetchArgs,
+) -> ToolResult<PreparedCall> {
+    let url = http::reachable(&url, bench.plan.is_offline).map_err(ToolOutput::refused)?;
     let (subject, doubt) =
         (url.to_string(), format!("it sends a request to {}", url.origin().ascii_serialization()));
-    let mut prepared = Prepared::new(Tool::WebFetch, &subject, async move {
+    let mut prepared = PreparedCall::new(Tool::WebFetch, &subject, async move {
         let page = async {
-            tokio::time::timeout(WITHIN, page(url))
+            tokio::time::timeout(FETCH_TIMEOUT, page(url))
                 .await
-                .map_err(|_| format!("No answer within {} s.", WITHIN.as_secs()))?
+                .map_err(|_| format!("No answer within {} s.", FETCH_TIMEOUT.as_secs()))?
         };
         bench.unless_stopped(page).await
     });
@@ -35,7 +41,7 @@ pub(super) fn fetch(bench: Arc<Bench>, Fetch { url }: Fetch) -> Attempt<Prepared
     Ok(prepared)
 }
 
-async fn page(mut url: Url) -> Attempt {
+async fn page(mut url: Url) -> ToolResult {
     let (client, fault) = (http::client(&url)?, |error: reqwest::Error| {
         format!("It could not be fetched: {}.", http::cause(&error))
     });
@@ -49,7 +55,7 @@ async fn page(mut url: Url) -> Attempt {
         {
             // Leave was given for this host alone.
             if next.origin() != url.origin() {
-                return Ok(Output::ok(format!(
+                return Ok(ToolOutput::ok(format!(
                     "It leads to another site. Fetch that if you want it: {next}"
                 )));
             }
@@ -76,9 +82,9 @@ async fn page(mut url: Url) -> Attempt {
         });
         let text = text.await? + ending;
         return Ok(if status.is_success() {
-            Output::ok(text)
+            ToolOutput::ok(text)
         } else {
-            Output::failed(format!("{status}\n{text}"))
+            ToolOutput::failed(format!("{status}\n{text}"))
         });
     }
     Err(format!("It redirects over {MAX_REDIRECTS} times.").into())

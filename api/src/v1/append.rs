@@ -137,8 +137,8 @@ pub(super) async fn append(server: Shared, Json(batch): Json<Batch>) -> Result<J
         source: SourceId::derive("api", &session.to_string()),
         revision: 1,
     };
-    if annals_domain::agent::is_own(&batch.agent)
-        && batch.source_id.starts_with(annals_agents::OWN_ID_PREFIX)
+    if annals_domain::agent::is_built_in(&batch.agent)
+        && batch.source_id.starts_with(annals_agents::GENERATED_ID_PREFIX)
     {
         return Err(Error::bad_request(
             "That names a session of Annals' own agents. Give your program's name as `agent`.",

@@ -1,7 +1,6 @@
 //! Agents that work together: teams, orgs, and any session's workers.
 
-use annals_agents::Runs;
-use annals_config::agents::Teams;
+use annals_agents::{RunRegistry, definitions::Teams};
 use annals_domain::SessionId;
 use axum::{Extension, Json, Router, extract::Path, routing::get};
 use chrono::Utc;
@@ -34,10 +33,10 @@ pub(super) fn routes() -> Router {
 /// `{items, faults}`: the teams, with whom each post `reaches`, and what is wrong with any.
 #[utoipa::path(get, path = "/teams", operation_id = "list_teams",
     responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn teams(runs: Extension<Runs>) -> Json<Value> {
+async fn teams(runs: Extension<RunRegistry>) -> Json<Value> {
     let teams = Teams::load(&runs.host().paths, runs.host().environment.home.as_deref());
     let faults = Vec::from_iter(teams.faults.iter().map(ToString::to_string));
-    Json(json!({"items": Vec::from_iter(teams.rosters.iter().map(preview)), "faults": faults}))
+    Json(json!({"items": Vec::from_iter(teams.teams.iter().map(preview)), "faults": faults}))
 }
 
 /// The orgs of agents, newest first.

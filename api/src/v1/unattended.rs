@@ -1,10 +1,10 @@
 //! Presence, schedules and memory: what agents go by while nobody is looking.
 
 use annals_agents::{
-    Choices, Runs,
+    RunOptions, RunRegistry,
     memory::Memory,
-    presence::whereabouts,
-    schedules::{Routine, Schedule, Timing},
+    presence::presence_status,
+    schedules::{Routine, Schedule, ScheduleTiming},
 };
 use annals_config::Settings;
 use annals_domain::{Timestamp, agent::Presence};
@@ -44,7 +44,7 @@ pub(super) fn routes() -> Router {
 #[utoipa::path(get, path = "/presence", operation_id = "get_presence",
     responses((status = OK, body = PresenceReport), (status = "4XX", body = Error)))]
 async fn presence(server: Shared) -> Result<Json<PresenceReport>> {
-    let said = whereabouts(&server.store, server.device).await?;
+    let said = presence_status(&server.store, server.device).await?;
     Ok(Json(PresenceReport::new(said, &Settings::load(&server.paths)?, Utc::now())))
 }
 
@@ -63,7 +63,7 @@ struct NewPresence {
     responses((status = OK, body = PresenceReport), (status = "4XX", body = Error)))]
 async fn set_presence(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     Json(given): Json<NewPresence>,
 ) -> Result<Json<PresenceReport>> {
     let settings = Settings::load(&server.paths)?;
@@ -76,7 +76,7 @@ async fn set_presence(
 /// What is scheduled, as `annals schedule --json` prints it.
 #[utoipa::path(get, path = "/schedules", operation_id = "list_schedules",
     responses((status = OK, body = Vec<Object>), (status = "4XX", body = Error)))]
-async fn schedules(server: Shared, runs: Extension<Runs>) -> Result<Json<Vec<Schedule>>> {
+async fn schedules(server: Shared, runs: Extension<RunRegistry>) -> Result<Json<Vec<Schedule>>> {
     let masker = server.masker(false).await?;
     Ok(Json(runs.schedules().await?.into_iter().map(|it| masked(it, &masker)).collect()))
 }
@@ -108,15 +108,15 @@ struct NewSchedule {
     responses((status = OK, body = Object), (status = "4XX", body = Error)))]
 async fn schedule(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     Json(given): Json<NewSchedule>,
 ) -> Result<Json<Schedule>> {
     refuse_demo(&server)?;
     let zone = given.zone.map(|it| it.parse().map_err(Error::bad_request)).transpose()?;
     let zone = zone.unwrap_or(server.zone);
     let timing = match (given.cron, given.at) {
-        (Some(line), None) => Timing::Cron { line, zone: zone.to_string() },
-        (None, Some(time)) => Timing::Once(upcoming("The time", &time, zone)?),
+        (Some(line), None) => ScheduleTiming::Cron { line, zone: zone.to_string() },
+        (None, Some(time)) => ScheduleTiming::Once(upcoming("The time", &time, zone)?),
         _ => {
             return Err(Error::bad_request(
                 "Give a cron line (`cron`) or one time (`at`), and not both.",
@@ -126,7 +126,7 @@ async fn schedule(
     let (session, choices) = match given.session {
         None => (None, given.placing.choices(given.manner)?),
         Some(name) if given.placing == Placing::default() && given.manner == Manner::default() => {
-            (Some(launched(&server, &runs, &name).await?), Choices::default())
+            (Some(launched(&server, &runs, &name).await?), RunOptions::default())
         }
         Some(_) => {
             return Err(Error::bad_request(
@@ -149,7 +149,7 @@ async fn schedule(
     responses((status = OK, body = Object), (status = "4XX", body = Error)))]
 async fn unschedule(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     Path(name): Path<String>,
 ) -> Result<Json<Schedule>> {
     Ok(Json(masked(runs.unschedule(&name).await?, &server.masker(false).await?)))

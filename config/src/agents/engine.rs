@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use annals_domain::agent::{Patience, Presence};
+use annals_domain::agent::{Presence, PresenceLimits};
 
 use super::{is_name, whole_path};
 use crate::{Error, jsonc::Field};
@@ -35,7 +35,7 @@ pub struct EngineSettings {
     /// `agents.projects`: the project workers, by name.
     pub projects: BTreeMap<String, ProjectWorker>,
     /// `agent.sde.…ByPresence`, in the order of [`Presence::ALL`].
-    patience: [Patience; 3],
+    patience: [PresenceLimits; 3],
 }
 
 /// A CLI agent that a supervisor can set to work in one project.
@@ -92,7 +92,7 @@ fn words(field: Field, signs: &str, wanted: &'static str) -> Result<Vec<String>,
 
 impl EngineSettings {
     /// The limits that hold under `presence`.
-    pub fn patience(&self, presence: Presence) -> Patience {
+    pub fn patience(&self, presence: Presence) -> PresenceLimits {
         self.patience[presence as usize]
     }
 
@@ -149,7 +149,7 @@ impl EngineSettings {
         &mut self,
         limits: Field,
         most: u32,
-        place: fn(&mut Patience) -> &mut u32,
+        place: fn(&mut PresenceLimits) -> &mut u32,
     ) -> Result<(), Error> {
         for field in limits.fields()? {
             let presence =

@@ -1,13 +1,8 @@
 //! Settings, keys and stored rules of launched agents.
 
-mod definitions;
 mod engine;
 mod keys;
-mod mcp;
-mod permissions;
-mod stored;
-mod switches;
-mod teams;
+pub mod stored;
 
 use std::{
     collections::BTreeMap,
@@ -15,17 +10,12 @@ use std::{
     time::Duration,
 };
 
-use annals_domain::{agent::Tool, pasted};
+use annals_domain::pasted;
 
-pub use definitions::{CLI_NAMES, Catalogue, DefinitionField, Entry, Origin};
 pub use engine::{EngineSettings, ProjectWorker, cents};
 pub use keys::{Account, Keys};
-pub use mcp::{McpServer, mcp_servers};
-pub use permissions::{Permissions, Project};
-pub use switches::Switches;
-pub use teams::Teams;
 
-use crate::{Error, jsonc::Field, settings::with_plain_spellings, spelling};
+use crate::{Error, jsonc::Field, settings::with_plain_spellings};
 
 /// The settings whose keys start with `agents.`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,13 +133,6 @@ fn custom(agent: Field) -> Result<(String, CustomAgent), Error> {
         true => Ok((agent.name.into(), custom)),
         false => Err(agent.error(format_args!("write {EXPECTED}"))),
     }
-}
-
-/// The tool that `name` was meant to be, if it is none itself. Short names are too alike to tell.
-fn tool_meant_by(name: &str) -> Option<Tool> {
-    let is_known = Tool::ALL.iter().any(|tool| tool.answers_to(name));
-    let mut tools = Tool::ALL.iter().copied().filter(|tool| tool.name().contains('_') && !is_known);
-    tools.find(|tool| spelling::is_near(name, tool.name()))
 }
 
 /// Whether `name` will do for an agent or an account.

@@ -126,7 +126,7 @@ fn edit_list(list: &CstArray, wanted: &[Value]) {
             element.remove();
         }
     }
-    wanted.for_each(|rest| drop(list.append(input(rest))));
+    wanted.for_each(|rest| drop(list.append(jsonc::input(rest))));
 }
 
 fn checked(file: &Path, key: &str, value: &Value) -> Result<CstInputValue, ChangeError> {
@@ -134,20 +134,7 @@ fn checked(file: &Path, key: &str, value: &Value) -> Result<CstInputValue, Chang
     let document = Document::parse(file, &alone)?;
     match document.fields()?.into_iter().find_map(problem_with) {
         Some(problem) => Err(ChangeError::Refused(problem)),
-        None => Ok(input(value)),
-    }
-}
-
-pub(crate) fn input(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(flag) => CstInputValue::Bool(*flag),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(key, it)| (key.clone(), input(it))).collect())
-        }
+        None => Ok(jsonc::input(value)),
     }
 }
 

@@ -121,7 +121,7 @@ impl Category {
     /// That of a session of `agent`.
     pub fn of(agent: &str, was_launched: bool) -> Self {
         Self::named(match agent {
-            _ if crate::agent::is_own(agent) => "rust_agent",
+            _ if crate::agent::is_built_in(agent) => "rust_agent",
             _ if was_launched => "cli_agent",
             "cursor" => "cursor_ide",
             _ => "external_history",

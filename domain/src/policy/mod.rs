@@ -107,7 +107,7 @@ pub struct Policy {
 
 impl Policy {
     /// With `rules` in place of the built-in ones.
-    pub(crate) fn only(rules: impl IntoIterator<Item = Rule>) -> Self {
+    pub fn only(rules: impl IntoIterator<Item = Rule>) -> Self {
         Self { added: rules.into_iter().collect(), removed: Vec::new(), is_bare: true }
     }
 
@@ -118,12 +118,12 @@ impl Policy {
 
     /// The same for the gate, which can look at the disk: the files that `command` names are
     /// left for it to judge.
-    pub(crate) fn inspect(&self, command: &str) -> (Classification, Vec<FileUse>) {
+    pub fn inspect(&self, command: &str) -> (Classification, Vec<FileUse>) {
         judge::inspect(self, command)
     }
 
     /// The person's own rules that deny or ask.
-    pub(crate) fn restrictions(&self) -> impl Iterator<Item = &Rule> {
+    pub fn restrictions(&self) -> impl Iterator<Item = &Rule> {
         self.added.iter().filter(|rule| rule.verdict() != Verdict::Allow)
     }
 

@@ -114,7 +114,7 @@ impl Rule {
     }
 
     /// The files that it is about, as patterns. It holds for them whichever tool names them.
-    pub(crate) fn files(&self) -> impl Iterator<Item = &(Access, String)> {
+    pub fn files(&self) -> impl Iterator<Item = &(Access, String)> {
         self.readings().flat_map(|reading| &reading.files)
     }
 

@@ -26,13 +26,13 @@ const MAX_ANCESTORS: usize = 256;
 pub(super) struct Caller {
     pub thread: u32,
     memory: File,
-    status: OnceCell<Status>,
+    status: OnceCell<ProcessStatus>,
 }
 
 /// A process's `/proc/PID/status`.
-pub(super) struct Status(String);
+pub(super) struct ProcessStatus(String);
 
-impl Status {
+impl ProcessStatus {
     pub fn of(process: u32) -> Self {
         let mut text = Vec::with_capacity(4096);
         let file = File::open(format!("/proc/{process}/status"));
@@ -60,8 +60,8 @@ impl Caller {
         Ok(Self { thread, memory, status: OnceCell::new() })
     }
 
-    pub fn status(&self) -> &Status {
-        self.status.get_or_init(|| Status::of(self.thread))
+    pub fn status(&self) -> &ProcessStatus {
+        self.status.get_or_init(|| ProcessStatus::of(self.thread))
     }
 
     pub fn read(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
@@ -138,5 +138,6 @@ pub(super) fn descriptor_of(process: Pid, number: i32) -> Result<OwnedFd, Errno>
 
 /// `process`, its parent, and so on.
 pub(super) fn lineage(process: u32) -> impl Iterator<Item = u32> {
-    iter::successors(Some(process), |it| Status::of(*it).number("PPid", 0).ok()).take(MAX_ANCESTORS)
+    iter::successors(Some(process), |it| ProcessStatus::of(*it).number("PPid", 0).ok())
+        .take(MAX_ANCESTORS)
 }

@@ -17,10 +17,10 @@ use rustix::{
 };
 
 use super::{
-    State,
+    BrokerState,
     caller::Caller,
     kernel::{Arguments, Reply},
-    location::{Location, Pinned},
+    location::{Location, PinnedFile},
 };
 use crate::sandbox::{
     git_config, network,
@@ -60,12 +60,12 @@ const MAX_CONFIG_BYTES: u64 = 4 << 20;
 const ADVICE: &str = "Git's hooks and settings, and agents' settings, run outside the sandbox later. Run it again with outside_sandbox: true to ask the user.";
 
 pub(super) fn change(
-    state: &State,
+    state: &BrokerState,
     caller: &Caller,
     call: i64,
     arguments: Arguments,
 ) -> io::Result<Reply> {
-    let files = Files { state, caller };
+    let files = FileBroker { state, caller };
     let done = match modern(call, arguments) {
         (libc::SYS_openat, [start, path, flags, mode, ..]) => files.open(start, path, flags, mode),
         (libc::SYS_truncate, [path, length, ..]) => files.truncate(path, length),
@@ -134,12 +134,12 @@ fn modern(call: i64, arguments: Arguments) -> (i64, Arguments) {
 /// None for a call that is left to the kernel.
 type Brokered = Option<io::Result<Reply>>;
 
-struct Files<'a> {
-    state: &'a State,
+struct FileBroker<'a> {
+    state: &'a BrokerState,
     caller: &'a Caller,
 }
 
-impl Files<'_> {
+impl FileBroker<'_> {
     fn open(&self, start: u64, path: u64, flags: u64, mode: u64) -> Brokered {
         let flags = OFlags::from_bits_retain(flags as u32);
         let mut path = self
@@ -198,7 +198,7 @@ impl Files<'_> {
         let follows = flags as i32 & libc::AT_SYMLINK_FOLLOW != 0
             || flags as i32 & libc::AT_EMPTY_PATH != 0 && from.is_empty();
         let file = match follows {
-            true => Pinned::of(self.caller, from_start, &from),
+            true => PinnedFile::of(self.caller, from_start, &from),
             false => Location::of(self.caller, from_start, &from).and_then(|it| it.pin()),
         };
         let file = file.ok()?;
@@ -253,7 +253,7 @@ impl Files<'_> {
     }
 
     /// Puts this very `file` at `to` in one step, by way of a name that no command can touch.
-    fn replace(&self, file: &Pinned, to: &Location, flags: RenameFlags) -> io::Result<()> {
+    fn replace(&self, file: &PinnedFile, to: &Location, flags: RenameFlags) -> io::Result<()> {
         let config = self.harmless_config(file, to);
         if config.is_none() {
             self.check(&to.path, Change::Write)?;
@@ -284,9 +284,9 @@ impl Files<'_> {
     }
 
     /// What `file` holds, if that is a harmless new version of the git configuration at `to`.
-    fn harmless_config(&self, file: &Pinned, to: &Location) -> Option<String> {
+    fn harmless_config(&self, file: &PinnedFile, to: &Location) -> Option<String> {
         let sandbox = &self.state.sandbox;
-        let text = |file: &Pinned| {
+        let text = |file: &PinnedFile| {
             let file =
                 Some(file).filter(|it| it.kind().is_ok_and(|it| it == FileType::RegularFile))?;
             io::read_to_string(File::open(file.handle()).ok()?.take(MAX_CONFIG_BYTES)).ok()

@@ -25,14 +25,14 @@ const X32_CALLS: u32 = 0x4000_0000;
 
 /// Calls that go to the broker only when they must, since each takes time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Extras {
+pub(super) struct OptionalCalls {
     pub signals: bool,
     /// Those that ask whether a file exists.
     pub existence: bool,
 }
 
 /// Binds this thread, and all that it starts.
-pub(super) fn install(extras: Extras) -> io::Result<Listener> {
+pub(super) fn install(extras: OptionalCalls) -> io::Result<Listener> {
     let failing = |errno: i32| SeccompAction::Errno(errno.cast_unsigned());
     // A process that cannot be dumped cannot be read by the broker, so that only seems to work.
     let undumpable = vec![vec![(0, Eq, libc::PR_SET_DUMPABLE), (1, Eq, 0)]];
@@ -52,7 +52,7 @@ pub(super) fn install(extras: Extras) -> io::Result<Listener> {
     Listener::install(&program)
 }
 
-fn brokered(extras: Extras) -> Vec<Match> {
+fn brokered(extras: OptionalCalls) -> Vec<Match> {
     let writing = |place| {
         let flags = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
         Vec::from_iter(flags.map(|flag| vec![(place, MaskedEq(flag as u64), flag)]))

@@ -12,7 +12,7 @@ use landlock::{
 };
 use rustix::fs::{FileType, Mode, OFlags};
 
-use crate::sandbox::{Sandbox, folders::Folders};
+use crate::sandbox::{Sandbox, folders::FolderAccess};
 
 /// Before this version, of Linux 6.2, any file could be emptied.
 pub(super) const OLDEST: i32 = 3;
@@ -80,7 +80,7 @@ fn writing(handled: BitFlags<AccessFs>) -> BitFlags<AccessFs> {
 
 fn restrict(
     ruleset: Ruleset,
-    folders: &Folders,
+    folders: &FolderAccess,
     abi: ABI,
     grants: &[(&[PathBuf], BitFlags<AccessFs>)],
 ) -> io::Result<()> {
@@ -93,14 +93,14 @@ fn restrict(
 
 struct Rules<'a> {
     ruleset: RulesetCreated,
-    folders: &'a Folders,
+    folders: &'a FolderAccess,
     abi: ABI,
 }
 
 impl Rules<'_> {
     /// Landlock only allows, so a folder that holds a closed path is granted entry by entry.
     fn grant(&mut self, path: &Path, access: BitFlags<AccessFs>) -> io::Result<()> {
-        let Folders { forbidden, hidden, opened, .. } = self.folders;
+        let FolderAccess { forbidden, hidden, opened, .. } = self.folders;
         let closed = || forbidden.iter().chain(hidden);
         let is_opened = |folder: &Path| {
             opened.iter().any(|it| it.starts_with(folder) && it != folder && path.starts_with(it))

@@ -30,7 +30,7 @@ pub(super) struct Location {
 }
 
 /// One file, whatever becomes of its name.
-pub(super) struct Pinned(OwnedFd);
+pub(super) struct PinnedFile(OwnedFd);
 
 impl Location {
     /// That of `path`, as the caller's `*at` call means it. A last link is not followed.
@@ -61,7 +61,8 @@ impl Location {
             return Err(Errno::INVAL.into());
         }
         let real =
-            Pinned::open(OsStr::from_bytes(&bytes[..start]).as_ref(), OFlags::DIRECTORY)?.path()?;
+            PinnedFile::open(OsStr::from_bytes(&bytes[..start]).as_ref(), OFlags::DIRECTORY)?
+                .path()?;
         // Opened again by that very path, since one from another mount namespace can mislead.
         let folder = openat2(
             CWD,
@@ -82,12 +83,12 @@ impl Location {
         statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW).is_ok()
     }
 
-    pub fn pin(&self) -> io::Result<Pinned> {
-        Ok(Pinned(openat(&self.folder, &self.name, HANDLE | OFlags::NOFOLLOW, Mode::empty())?))
+    pub fn pin(&self) -> io::Result<PinnedFile> {
+        Ok(PinnedFile(openat(&self.folder, &self.name, HANDLE | OFlags::NOFOLLOW, Mode::empty())?))
     }
 }
 
-impl Pinned {
+impl PinnedFile {
     /// The file at `path`, as the caller's `*at` call means it, through every link.
     pub fn of(caller: &Caller, start: u64, path: &OsStr) -> io::Result<Self> {
         Self::open(&as_seen_by(caller, start, path), OFlags::empty())

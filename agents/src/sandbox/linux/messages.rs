@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use socket2::{Domain, MsgHdr, Socket, Type};
 
 use super::{
-    State,
+    BrokerState,
     caller::Caller,
     kernel::{Arguments, Reply},
     sockets::{Destination, read_address},
@@ -32,7 +32,11 @@ struct Message {
     control: Vec<u8>,
 }
 
-pub(super) fn send_to(state: &State, caller: &Caller, arguments: Arguments) -> io::Result<Reply> {
+pub(super) fn send_to(
+    state: &BrokerState,
+    caller: &Caller,
+    arguments: Arguments,
+) -> io::Result<Reply> {
     let [socket, data, length, flags, address, address_length] = arguments;
     let address = Some((address, address_length)).filter(|_| address != 0);
     let message = Message { address, parts: vec![[data, length]], ..Message::default() };
@@ -40,7 +44,7 @@ pub(super) fn send_to(state: &State, caller: &Caller, arguments: Arguments) -> i
 }
 
 pub(super) fn send_one(
-    state: &State,
+    state: &BrokerState,
     caller: &Caller,
     [socket, header, flags, ..]: Arguments,
 ) -> io::Result<Reply> {
@@ -57,7 +61,7 @@ pub(super) fn send_one(
 }
 
 pub(super) fn send_many(
-    state: &State,
+    state: &BrokerState,
     caller: &Caller,
     [socket, headers, count, flags, ..]: Arguments,
 ) -> io::Result<Reply> {
@@ -102,7 +106,7 @@ impl Message {
 
     fn send(
         mut self,
-        state: &State,
+        state: &BrokerState,
         caller: &Caller,
         socket: &Socket,
         flags: u64,

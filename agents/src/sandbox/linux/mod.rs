@@ -38,12 +38,12 @@ use rustix::{
 
 use self::{
     caller::Caller,
-    filter::Extras,
+    filter::OptionalCalls,
     kernel::{Listener, Notification, Reply},
     proxy::Proxy,
 };
 use super::{BLOCKED, Sandbox};
-use crate::sync::Guarded;
+use crate::util::UnpoisonedMutex;
 
 /// Has the sandbox use no more than this Landlock version offers, so that each can be tested.
 const VERSION_VARIABLE: &str = "ANNALS_LANDLOCK_ABI";
@@ -80,23 +80,25 @@ fn can_broker() -> bool {
     // A filter binds only its thread, and ends with it.
     may_trace
         && may_copy
-        && thread::spawn(|| filter::install(Extras::default()).is_ok()).join().unwrap_or(false)
+        && thread::spawn(|| filter::install(OptionalCalls::default()).is_ok())
+            .join()
+            .unwrap_or(false)
 }
 
 /// Answers one command's system calls.
 pub(crate) struct Broker {
-    state: Arc<State>,
+    state: Arc<BrokerState>,
     /// The guard's own.
     umask: Mode,
 }
 
-struct State {
+struct BrokerState {
     sandbox: Sandbox,
     listener: Listener,
     proxy: Option<Arc<Proxy>>,
-    notes: Arc<Notes>,
+    notes: Arc<BlockedActions>,
     /// The addresses of the Unix sockets on which the command has listened.
-    listening: Guarded<BTreeSet<Vec<u8>>>,
+    listening: UnpoisonedMutex<BTreeSet<Vec<u8>>>,
     threads: AtomicUsize,
     idle: AtomicUsize,
     is_finished: AtomicBool,
@@ -104,9 +106,9 @@ struct State {
 
 /// What was blocked, by what the model can do about it.
 #[derive(Default)]
-struct Notes(Guarded<BTreeMap<&'static str, BTreeSet<String>>>);
+struct BlockedActions(UnpoisonedMutex<BTreeMap<&'static str, BTreeSet<String>>>);
 
-impl Notes {
+impl BlockedActions {
     fn add(&self, what: impl AsRef<str>, advice: &'static str) {
         let mut notes = self.0.lock();
         let blocked = notes.entry(advice).or_default();
@@ -131,10 +133,10 @@ impl Notes {
 impl Broker {
     /// Starts `command` within `sandbox`, or not at all.
     pub fn spawn(sandbox: &Sandbox, command: &mut Command) -> io::Result<(Child, Self)> {
-        let (network, notes) = (&sandbox.network, Arc::<Notes>::default());
+        let (network, notes) = (&sandbox.network, Arc::<BlockedActions>::default());
         let proxy = (!network.is_open).then(|| Proxy::start(network, notes.clone())).transpose()?;
         command.envs(proxy.iter().flat_map(|proxy| proxy.variables()));
-        let extras = Extras {
+        let extras = OptionalCalls {
             signals: sandbox.landlock < landlock::SCOPES,
             existence: !sandbox.folders.absent.is_empty(),
         };
@@ -151,8 +153,16 @@ impl Broker {
             let umask = process::umask(Mode::empty());
             let (listening, threads, idle, is_finished) = Default::default();
             let sandbox = sandbox.clone();
-            let state =
-                State { sandbox, listener, proxy, notes, listening, threads, idle, is_finished };
+            let state = BrokerState {
+                sandbox,
+                listener,
+                proxy,
+                notes,
+                listening,
+                threads,
+                idle,
+                is_finished,
+            };
             let state = Arc::new(state);
             state.add_thread();
             Ok((child, Self { state, umask }))
@@ -167,7 +177,7 @@ impl Broker {
     }
 }
 
-impl State {
+impl BrokerState {
     fn add_thread(self: &Arc<Self>) {
         if self.threads.load(SeqCst) < MAX_THREADS {
             let state = self.clone();

@@ -16,10 +16,10 @@ use hyper_util::client::proxy::matcher::Matcher;
 use socket2::Socket;
 use url::{Position, Url};
 
-use super::Notes;
+use super::BlockedActions;
 use crate::{
-    sandbox::network::{self, Network, Upstream},
-    sync::Guarded,
+    sandbox::network::{self, NetworkAccess, UpstreamProxies},
+    util::UnpoisonedMutex,
 };
 
 const MAX_HEAD_BYTES: u64 = 64 << 10;
@@ -28,23 +28,23 @@ const REFUSAL: &str = "403 Blocked by the sandbox";
 
 pub(super) struct Proxy {
     port: u16,
-    network: Network,
+    network: NetworkAccess,
     upstream: Matcher,
-    notes: Arc<Notes>,
+    notes: Arc<BlockedActions>,
     /// By the port that a connection comes from, whether a fetcher made it.
-    admitted: Guarded<HashMap<u16, bool>>,
+    admitted: UnpoisonedMutex<HashMap<u16, bool>>,
 }
 
 impl Proxy {
-    pub fn start(network: &Network, notes: Arc<Notes>) -> io::Result<Arc<Self>> {
+    pub fn start(network: &NetworkAccess, notes: Arc<BlockedActions>) -> io::Result<Arc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let Upstream { http, https, except, .. } = &network.upstream;
+        let UpstreamProxies { http, https, except, .. } = &network.upstream;
         let proxy = Arc::new(Self {
             port: listener.local_addr()?.port(),
             upstream: Matcher::builder().http(http).https(https).no(except).build(),
             network: network.clone(),
             notes,
-            admitted: Guarded::default(),
+            admitted: UnpoisonedMutex::default(),
         });
         let serving = proxy.clone();
         thread::Builder::new().spawn(move || {

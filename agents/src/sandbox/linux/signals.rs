@@ -5,7 +5,7 @@ use std::{io, process};
 use rustix::io::Errno;
 
 use super::{
-    caller::{self, Caller, Status},
+    caller::{self, Caller, ProcessStatus},
     kernel::{Arguments, Reply},
 };
 
@@ -25,7 +25,7 @@ pub(super) fn check(caller: &Caller, call: i64, arguments: Arguments) -> io::Res
         -1 => false,
         0 => is_own_group(caller.status().number("NSpgid", 0)?),
         ..0 => is_own_group(receiver.unsigned_abs()),
-        _ => Status::of(receiver.unsigned_abs()).number("Tgid", 0).map(is_own)?,
+        _ => ProcessStatus::of(receiver.unsigned_abs()).number("Tgid", 0).map(is_own)?,
     };
     if is_own { Ok(Reply::LeaveToKernel) } else { Err(Errno::PERM.into()) }
 }
@@ -40,6 +40,6 @@ fn is_own_group(group: u32) -> bool {
     let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let all = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let mut members =
-        all.filter(|it| Status::of(*it).number("NSpgid", 0).is_ok_and(|it| it == group));
+        all.filter(|it| ProcessStatus::of(*it).number("NSpgid", 0).is_ok_and(|it| it == group));
     group != process::id() && (is_own(group) || members.all(is_own))
 }

@@ -12,10 +12,10 @@ use rustix::io::Errno;
 use socket2::{SockAddr, Socket, Type};
 
 use super::{
-    State,
+    BrokerState,
     caller::Caller,
     kernel::{self, Arguments, Reply},
-    location::Pinned,
+    location::PinnedFile,
 };
 use crate::sandbox::{folders::is_within, network};
 
@@ -26,11 +26,11 @@ const MAX_UNIX_NAME_BYTES: usize = 108;
 pub(super) struct Destination {
     pub address: SockAddr,
     /// The socket's file, to which `address` leads for as long as this is held.
-    _file: Option<Pinned>,
+    _file: Option<PinnedFile>,
 }
 
 pub(super) fn connect(
-    state: &State,
+    state: &BrokerState,
     caller: &Caller,
     [socket, address, length, ..]: Arguments,
 ) -> io::Result<Reply> {
@@ -54,7 +54,7 @@ pub(super) fn connect(
 }
 
 pub(super) fn listen(
-    state: &State,
+    state: &BrokerState,
     caller: &Caller,
     [socket, backlog, ..]: Arguments,
 ) -> io::Result<Reply> {
@@ -89,7 +89,7 @@ pub(super) fn read_address(caller: &Caller, address: u64, length: u64) -> io::Re
 
 impl Destination {
     pub fn check(
-        state: &State,
+        state: &BrokerState,
         caller: &Caller,
         socket: &Socket,
         address: SockAddr,
@@ -97,7 +97,7 @@ impl Destination {
         if let Some(to) = address.as_socket() {
             check_host(state, caller, socket, to)?;
         } else if let Some(path) = address.as_pathname() {
-            let file = Pinned::of(caller, libc::AT_FDCWD as u64, path.as_os_str())?;
+            let file = PinnedFile::of(caller, libc::AT_FDCWD as u64, path.as_os_str())?;
             if !may_reach(state, &file.path()?, &file.handle()) {
                 return Err(Errno::ACCESS.into());
             }
@@ -113,7 +113,12 @@ impl Destination {
     }
 }
 
-fn check_host(state: &State, caller: &Caller, socket: &Socket, to: SocketAddr) -> io::Result<()> {
+fn check_host(
+    state: &BrokerState,
+    caller: &Caller,
+    socket: &Socket,
+    to: SocketAddr,
+) -> io::Result<()> {
     let (network, port) = (&state.sandbox.network, to.port());
     let host = match to.ip().to_canonical() {
         IpAddr::V4(address) => address.to_string(),
@@ -134,7 +139,7 @@ fn check_host(state: &State, caller: &Caller, socket: &Socket, to: SocketAddr) -
 }
 
 /// Whether the socket at `path`, to which `handle` leads, is the command's to reach.
-fn may_reach(state: &State, path: &Path, handle: &Path) -> bool {
+fn may_reach(state: &BrokerState, path: &Path, handle: &Path) -> bool {
     let folders = &state.sandbox.folders;
     // An older one could have been moved or linked there from another temporary folder.
     let birth = |file: &Path| fs::metadata(file).and_then(|it| it.created()).ok();

@@ -40,7 +40,7 @@ async fn of_org(
     Path(name): Path<String>,
     Params(view): Params<View>,
 ) -> Result<Markup> {
-    let org = annals_agents::org::named(&server.store, &name).await?;
+    let org = annals_agents::teamwork::org::named(&server.store, &name).await?;
     let org =
         org.ok_or_else(|| Error::not_found("There is no such org. `annals org list` shows them."))?;
     page(&server, org.root, &format!("/orgs/{}", org.id), view).await

@@ -1,6 +1,7 @@
 //! What a root and its workers did and wrote to each other, in one list.
 
-use annals_domain::{Fact, NoticeKind, TurnOutcome, agent::Signals, text};
+use annals_agents::teamwork::ReplySignals;
+use annals_domain::{Fact, NoticeKind, TurnOutcome, text};
 use annals_projections::timeline::Step;
 use maud::{Markup, html};
 
@@ -55,7 +56,7 @@ fn row(server: &Server, crew: &Crew, index: usize, step: &Step) -> Option<Markup
         found.map(|index| name(&crew.members[index].name, Some(index)))
     };
     let is_letter_taken =
-        content.input.get("letters").is_some() || content.text.contains(Signals::INSTRUCTION);
+        content.input.get("letters").is_some() || content.text.contains(ReplySignals::INSTRUCTION);
     let (class, from, to, tag) = match &step.fact {
         Fact::MessageQueued => {
             let (to, hired) = (content.input["to"].as_str()?, content.input["hire"].is_object());

@@ -1,8 +1,12 @@
 //! One agent's definition, as a form.
 
-use annals_agents::Library;
-use annals_config::agents::{DefinitionField, Entry, Origin};
-use annals_domain::agent::{BASE, EXPLORE, GENERAL, Isolation, Rights, Tool};
+use annals_agents::{
+    Library,
+    definitions::{
+        BASE, DefinitionEntry, DefinitionField, DefinitionOrigin, EXPLORE, GENERAL, Isolation,
+    },
+    gate::{Rights, Tool},
+};
 use axum::extract::Path;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -28,8 +32,8 @@ pub(super) async fn page(server: Shared, opener: Opener, Path(id): Path<String>)
     Ok(frame(&server, &title, content))
 }
 
-fn content(library: &Library, place: &Place, entry: &Entry) -> Markup {
-    let Entry { definition, origin, file, .. } = entry;
+fn content(library: &Library, place: &Place, entry: &DefinitionEntry) -> Markup {
+    let DefinitionEntry { definition, origin, file, .. } = entry;
     let (address, here) =
         (member("definitions", &definition.id), place.link(&member("agents", &definition.id)));
     let post = |deed: &str| place.send("POST", &format!("{address}/{deed}"));
@@ -39,10 +43,10 @@ fn content(library: &Library, place: &Place, entry: &Entry) -> Markup {
             h1 { a href=(place.link("/agents")) { "Agents" } span.faint { " / " } (definition.name) " " span.badge { (origin.name()) } }
             a href=(skills) { "Its skills" }
             @match origin {
-                Origin::BuiltIn => @if file.is_some() {
+                DefinitionOrigin::BuiltIn => @if file.is_some() {
                     button type="button" data-send=(post("reset")) data-then=(here) data-confirm={ "Undo all your changes to " (definition.name) "?" } { "Reset" }
                 },
-                Origin::Custom => button.danger type="button" data-send=(place.send("DELETE", &address)) data-then=(place.link("/agents"))
+                DefinitionOrigin::Custom => button.danger type="button" data-send=(place.send("DELETE", &address)) data-then=(place.link("/agents"))
                     data-confirm={ "Remove " (definition.name) "? Its sessions stay in the record." } { "Remove" },
                 _ => button.primary type="button" data-send=(post("import")) data-then=(here) { "Import to edit" },
             }
@@ -64,11 +68,12 @@ fn content(library: &Library, place: &Place, entry: &Entry) -> Markup {
     }
 }
 
-fn row(library: &Library, entry: &Entry, field: &Field) -> Markup {
+fn row(library: &Library, entry: &DefinitionEntry, field: &Field) -> Markup {
     let Field(path, label, about, _) = *field;
     let is_own = entry.own(path).is_some();
-    let may_unset =
-        is_own && entry.origin == Origin::Custom && !["name", "inheritsFrom"].contains(&path);
+    let may_unset = is_own
+        && entry.origin == DefinitionOrigin::Custom
+        && !["name", "inheritsFrom"].contains(&path);
     html! {
         div.row {
             div {
@@ -81,7 +86,11 @@ fn row(library: &Library, entry: &Entry, field: &Field) -> Markup {
     }
 }
 
-fn control(library: &Library, entry: &Entry, &Field(path, _, _, control): &Field) -> Markup {
+fn control(
+    library: &Library,
+    entry: &DefinitionEntry,
+    &Field(path, _, _, control): &Field,
+) -> Markup {
     let definition = &entry.definition;
     let value = DefinitionField(path).of(definition);
     let text = DefinitionField::print(&value);
@@ -105,7 +114,7 @@ fn control(library: &Library, entry: &Entry, &Field(path, _, _, control): &Field
         Control::Switch => input id=(path) name=(path) type="checkbox" checked[value != false];,
         Control::Capability => input id=(path) name=(path) type="checkbox" checked[definition.can(path.trim_start_matches("capabilities."))];,
         Control::Choice(options) => select id=(path) name=(path) { @for (name, label) in options { option value=(name) selected[text == *name] { (label) } } },
-        Control::Parent => select id=(path) name=(path) disabled[entry.origin == Origin::BuiltIn] {
+        Control::Parent => select id=(path) name=(path) disabled[entry.origin == DefinitionOrigin::BuiltIn] {
             @for (id, name) in fields::parents(library, &definition.id) { option value=(id) selected[entry.parent() == Some(id)] { (name) } }
             @if entry.parent().is_none() { option selected { "Nothing" } }
         },
@@ -122,7 +131,7 @@ fn control(library: &Library, entry: &Entry, &Field(path, _, _, control): &Field
 }
 
 /// A choice for each agent that it might delegate to, and for any that it names but is not defined.
-fn workers(library: &Library, entry: &Entry) -> Markup {
+fn workers(library: &Library, entry: &DefinitionEntry) -> Markup {
     let (own, catalogue) = (&entry.definition, &library.catalogue);
     let candidates = catalogue.all().filter(|it| it.id != own.id && it.id != BASE);
     let candidates = candidates.filter(|it| it.delegation_config.delegatable != Some(false));

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use annals_agents::Library;
-use annals_domain::agent::{Autonomy, BASE, SDE};
+use annals_agents::{
+    Library,
+    definitions::{Autonomy, BASE, SDE},
+};
 use annals_projections::agents::launches;
 use maud::{Markup, html};
 

@@ -1,8 +1,10 @@
 //! The fields of a definition, as its page arranges and explains them.
 
-use annals_agents::Library;
-use annals_config::agents::Origin;
-use annals_domain::agent::{BASE, Tool};
+use annals_agents::{
+    Library,
+    definitions::{BASE, DefinitionOrigin},
+    gate::Tool,
+};
 
 /// Its dotted path, its label, what it does, and how it is changed.
 pub(super) struct Field(pub &'static str, pub &'static str, pub &'static str, pub Control);
@@ -109,14 +111,15 @@ pub(super) const SECTIONS: [(&str, &[Field]); 6] = [
 
 /// The ids and names of those that `heir` could inherit from. A project's agents come and go.
 pub(super) fn parents<'a>(library: &'a Library, heir: &str) -> Vec<(&'a str, &'a str)> {
-    let lasting = library.catalogue.entries().filter(|entry| entry.origin != Origin::Project);
+    let lasting =
+        library.catalogue.entries().filter(|entry| entry.origin != DefinitionOrigin::Project);
     let all = lasting.map(|entry| (entry.definition.id.as_str(), entry.definition.name.as_str()));
     [(BASE, "Base")].into_iter().chain(all).filter(|(id, _)| *id != heir).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use annals_domain::agent::Definition;
+    use annals_agents::definitions::Definition;
     use serde_json::json;
 
     use super::*;

@@ -1,8 +1,9 @@
 //! The orgs that there are, and the teams that can be started.
 
-use annals_agents::Runs;
-use annals_config::agents::Teams;
-use annals_domain::agent::Roster;
+use annals_agents::{
+    RunRegistry,
+    definitions::{AgentTeam, Teams},
+};
 use axum::Extension;
 use chrono::Utc;
 use maud::{Markup, html};
@@ -20,7 +21,7 @@ use crate::{
 
 pub(super) async fn page(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     Params(place): Params<Place>,
 ) -> Result<Markup> {
     let crews = Crew::of_orgs(&server.store, server.device, &server.prices).await?;
@@ -34,8 +35,8 @@ pub(super) async fn page(
             } @else { (orgs(&server, &crews)) }
         }
         (problems(&teams.faults))
-        @for roster in &teams.rosters { (team(roster)) }
-        p.note { "Teams are written in " code { (Teams::file(&server.paths).display()) } "." @if teams.rosters.is_empty() { " " code { "annals teams" } " prints an example." } }
+        @for roster in &teams.teams { (team(roster)) }
+        p.note { "Teams are written in " code { (Teams::file(&server.paths).display()) } "." @if teams.teams.is_empty() { " " code { "annals teams" } " prints an example." } }
     };
     Ok(frame(&server, "Teams and orgs", content))
 }
@@ -57,7 +58,7 @@ fn orgs(server: &Server, crews: &[Crew]) -> Markup {
     }
 }
 
-fn team(roster: &Roster) -> Markup {
+fn team(roster: &AgentTeam) -> Markup {
     html! {
         section.card.roster {
             h2 {
@@ -66,7 +67,7 @@ fn team(roster: &Roster) -> Markup {
             }
             table.sessions {
                 thead { tr { th { "Member" } th.minor { "Agent" } th.minor { "Role" } th { "Can message" } } }
-                tbody { @for (post, branch) in roster.posts.iter().zip(format::branches(&depths(roster))) {
+                tbody { @for (post, branch) in roster.members.iter().zip(format::branches(&depths(roster))) {
                     tr {
                         td.member { span.branch aria-hidden="true" { (branch) } (post.name) }
                         td.minor { (post.agent) }

@@ -1,6 +1,6 @@
 //! What is scheduled.
 
-use annals_agents::{Runs, schedules::Schedule};
+use annals_agents::{RunRegistry, schedules::Schedule};
 use annals_domain::text;
 use axum::Extension;
 use maud::{Markup, html};
@@ -17,7 +17,11 @@ use crate::{
 
 const PROMPT_CHARS: usize = 300;
 
-pub(super) async fn page(server: Shared, runs: Extension<Runs>, opener: Opener) -> Result<Markup> {
+pub(super) async fn page(
+    server: Shared,
+    runs: Extension<RunRegistry>,
+    opener: Opener,
+) -> Result<Markup> {
     let (place, offer) = (&opener.place, Offer::load(&runs, &opener).await?);
     let (schedules, here) = (runs.schedules().await?, place.link("/schedules"));
     let masker = server.masker(false).await?;

@@ -2,9 +2,9 @@
 
 use annals_agents::{
     Library,
-    skills::{Skill, Status, WARNING_TOKENS},
+    conversation::tokens_in,
+    skills::{Skill, SkillStatus, WARNING_TOKENS},
 };
-use annals_domain::agent::conversation::tokens_in;
 use annals_projections::agents::skill_uses;
 use axum::extract::Path;
 use maud::{Markup, html};
@@ -53,7 +53,7 @@ pub(super) async fn page(
 }
 
 pub(super) async fn preview_piece(Path(name): Path<String>, text: String) -> Result<Markup> {
-    if text.len() as u64 > annals_config::authored::MAX_BYTES {
+    if text.len() as u64 > annals_agents::definitions::frontmatter::MAX_BYTES {
         return Err(Error::bad_request("The text is over 1 MB. Split it into files."));
     }
     Ok(preview(&name, &text))
@@ -141,7 +141,7 @@ impl View<'_> {
             form #skill data-send=(self.send("PATCH", "")) data-then=(self.here()) data-changes {
                 input type="hidden" name="revision" value=(text.revision);
                 div.choices {
-                    label { input type="checkbox" name="enabled" checked[skill.status != Status::Disabled]; "Switched on" }
+                    label { input type="checkbox" name="enabled" checked[skill.status != SkillStatus::Disabled]; "Switched on" }
                     @if *editable { label title="Changing this moves the whole folder" { span.faint { "Scope" } (scopes(self.library, skill.scope)) } }
                 }
                 div.panes {

@@ -2,9 +2,10 @@
 
 use annals_agents::{
     Library,
-    skills::{Scope, Skill, Status, WARNING_TOKENS},
+    conversation::tokens_in,
+    skills::{Skill, SkillScope, SkillStatus, WARNING_TOKENS},
 };
-use annals_domain::{agent::conversation::tokens_in, text};
+use annals_domain::text;
 use annals_projections::{agents::skill_uses, calendar::Zone};
 use chrono::Utc;
 use maud::{Markup, html};
@@ -76,7 +77,7 @@ fn row(place: &Place, ListedSkill { skill, uses }: &ListedSkill, zone: Zone) -> 
     html! {
         tr {
             td.title {
-                @if skill.status == Status::Shadowed { span.faint { (skill.name) } } @else { a href=(place.link(&member("skills", &skill.name))) { (skill.name) } }
+                @if skill.status == SkillStatus::Shadowed { span.faint { (skill.name) } } @else { a href=(place.link(&member("skills", &skill.name))) { (skill.name) } }
                 p.faint { (text::one_line(&skill.description, 300)) }
             }
             td.minor title=[skill.folder.as_ref().map(|it| it.display())] { (skill.source) }
@@ -90,15 +91,15 @@ fn row(place: &Place, ListedSkill { skill, uses }: &ListedSkill, zone: Zone) -> 
 
 pub(super) fn status(skill: &Skill) -> Markup {
     let why = match skill.status {
-        Status::Ready if skill.is_manual => "Loaded only when you type its name after a slash",
-        Status::Ready if skill.is_always_on => "In every context",
-        Status::Ready => "The agent loads it when a task calls for it",
-        Status::Shadowed => "An earlier folder has a skill of this name",
-        Status::Disabled => "Switched off, for every agent",
-        Status::Excluded => "The skill or the agent rules the other out",
-        Status::Unavailable => "A program or a variable is missing",
+        SkillStatus::Ready if skill.is_manual => "Loaded only when you type its name after a slash",
+        SkillStatus::Ready if skill.is_always_on => "In every context",
+        SkillStatus::Ready => "The agent loads it when a task calls for it",
+        SkillStatus::Shadowed => "An earlier folder has a skill of this name",
+        SkillStatus::Disabled => "Switched off, for every agent",
+        SkillStatus::Excluded => "The skill or the agent rules the other out",
+        SkillStatus::Unavailable => "A program or a variable is missing",
     };
-    html! { span.badge.ready[skill.status == Status::Ready].warn[skill.status == Status::Unavailable] title=(why) { (text::one_line(&standing(skill), 40)) } }
+    html! { span.badge.ready[skill.status == SkillStatus::Ready].warn[skill.status == SkillStatus::Unavailable] title=(why) { (text::one_line(&standing(skill), 40)) } }
 }
 
 fn tokens(skill: &Skill) -> Markup {
@@ -106,12 +107,12 @@ fn tokens(skill: &Skill) -> Markup {
     html! { @if skill.tokens > WARNING_TOKENS { span.badge.warn title="Over 5,000: move details to bundled files" { (count) } } @else { (count) } }
 }
 
-pub(super) fn scopes(library: &Library, chosen: Scope) -> Markup {
+pub(super) fn scopes(library: &Library, chosen: SkillScope) -> Markup {
     html! {
         select name="scope" {
-            @if library.has_project() { option value="project" selected[chosen == Scope::Project] { "This project" } }
-            option value="user" selected[chosen == Scope::User] { "Every project" }
-            option value="agent" selected[chosen == Scope::Agent] { "Only " (library.agent.name) }
+            @if library.has_project() { option value="project" selected[chosen == SkillScope::Project] { "This project" } }
+            option value="user" selected[chosen == SkillScope::User] { "Every project" }
+            option value="agent" selected[chosen == SkillScope::Agent] { "Only " (library.agent.name) }
         }
     }
 }
@@ -130,7 +131,7 @@ fn install(library: &Library, place: &Place) -> Markup {
     let fields = html! {
         (input("source", "Source", "owner/repo/skill, or a git URL", true))
         div.fields { (input("skill", "Which skill", "if it has several", false)) (input("ref", "Branch or tag", "its default", false)) }
-        label.field { span { "Scope" } (scopes(library, Scope::User)) }
+        label.field { span { "Scope" } (scopes(library, SkillScope::User)) }
         p.faint { "A skill's instructions and scripts act with your rights. Read it before it is used." }
     };
     let (send, then) = (place.send("POST", "/installations"), place.link("/skills/{name}"));

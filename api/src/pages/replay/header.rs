@@ -28,7 +28,7 @@ pub(super) async fn header(server: &Server, session: &Session, reveal: bool) -> 
     let is_local = server.visitor.is_none();
     let has_workers = is_local && agents::has_workers(&server.store, session.id).await?;
     let org = if is_launched { agents::org_of(&server.store, session.id).await? } else { None };
-    let is_own = annals_domain::agent::is_own(&session.agent);
+    let is_own = annals_domain::agent::is_built_in(&session.agent);
     let definition = match is_launched && is_own {
         true => annals_agents::state(&server.store, server.device, session.id)
             .await?

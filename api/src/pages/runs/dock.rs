@@ -1,6 +1,6 @@
 //! What stands under the replay of a session that was launched on this machine.
 
-use annals_agents::State;
+use annals_agents::RunState;
 use annals_domain::{SessionId, text};
 use annals_projections::agents;
 use axum::extract::Path;
@@ -34,7 +34,7 @@ pub(super) async fn piece(server: Shared, Path(session): Path<SessionId>) -> Res
     }
 }
 
-async fn state(server: &Server, session: SessionId) -> Result<Option<State>> {
+async fn state(server: &Server, session: SessionId) -> Result<Option<RunState>> {
     if server.visitor.is_some() {
         return Ok(None);
     }
@@ -42,7 +42,7 @@ async fn state(server: &Server, session: SessionId) -> Result<Option<State>> {
     Ok(state.filter(|state| !state.is_erased))
 }
 
-async fn doing(server: &Server, state: &State) -> Result<Markup> {
+async fn doing(server: &Server, state: &RunState) -> Result<Markup> {
     let (is_running, masker) = (state.outcome.is_none(), server.masker(false).await?);
     let (asking, family) = match is_running {
         true => (
@@ -70,7 +70,7 @@ async fn doing(server: &Server, state: &State) -> Result<Markup> {
             }
         } @else {
             @if !state.queued.is_empty() { form #cancel { "Not sent" button { "Drop the queue" } } }
-            @if state.can_carry_on() { form #carry-on { "It stopped before it had finished" button { (icon("play")) "Carry on" } } }
+            @if state.can_continue() { form #carry-on { "It stopped before it had finished" button { (icon("play")) "Carry on" } } }
         }
     })
 }

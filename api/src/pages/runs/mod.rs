@@ -4,11 +4,12 @@ mod dock;
 mod offer;
 mod question;
 
-use annals_agents::{Runs, has_sandbox};
-use annals_domain::{
-    agent::{Effort, SDE},
-    gate::Mode,
+use annals_agents::{
+    RunRegistry,
+    definitions::{Effort, SDE},
+    has_sandbox,
 };
+use annals_domain::gate::Mode;
 use annals_projections::{agents::orgs, sessions::Session};
 use axum::{Extension, Router, routing::get};
 pub(super) use dock::dock;
@@ -33,7 +34,7 @@ struct Wish {
 
 async fn page(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     opener: Opener,
     Params(wish): Params<Wish>,
 ) -> Result<Markup> {

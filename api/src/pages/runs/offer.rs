@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use annals_agents::{Agent, Choices, Gating, Runs, has_model};
+use annals_agents::{
+    AgentSpec, Gating, RunOptions, RunRegistry,
+    definitions::{BASE, Definition, SDE, Teams},
+    has_model,
+};
 use annals_config::{
     Settings,
-    agents::{Account, Keys, Teams},
+    agents::{Account, Keys},
 };
-use annals_domain::agent::{BASE, Definition, SDE};
 use maud::{Markup, html};
 
 use crate::{error::Result, v1::Opener};
@@ -20,8 +23,8 @@ pub(in crate::pages) struct Offer {
     pub project: PathBuf,
     pub defined: Vec<Definition>,
     pub teams: Teams,
-    pub installed: Vec<Agent>,
-    pub missing: Vec<Agent>,
+    pub installed: Vec<AgentSpec>,
+    pub missing: Vec<AgentSpec>,
     pub accounts: BTreeMap<String, Account>,
     pub has_model: bool,
     /// The one that runs when none is named.
@@ -29,13 +32,13 @@ pub(in crate::pages) struct Offer {
 }
 
 impl Offer {
-    pub async fn load(runs: &Runs, opener: &Opener) -> Result<Self> {
+    pub async fn load(runs: &RunRegistry, opener: &Opener) -> Result<Self> {
         let (paths, environment) = (&runs.host().paths, &runs.host().environment);
         let (settings, accounts) = (Settings::load(paths)?.agents, Keys(paths).load()?);
-        let (installed, missing): (Vec<_>, _) = annals_agents::agents(&settings)?
+        let (installed, missing): (Vec<_>, _) = annals_agents::cli_agents(&settings)?
             .into_iter()
             .partition(|agent| agent.locate(environment).is_some());
-        let has_model = has_model(&settings, &accounts, environment, &Choices::default());
+        let has_model = has_model(&settings, &accounts, environment, &RunOptions::default());
         let wanted = settings.default.clone();
         let listed = opener.with(move |library| {
             let defined = library.catalogue.all().filter(|it| it.id != BASE).cloned().collect();
@@ -45,7 +48,7 @@ impl Offer {
         });
         let (project, defined, wanted) = listed.await?;
         let first =
-            installed.first().filter(|_| !has_model).map(|agent: &Agent| agent.name.clone());
+            installed.first().filter(|_| !has_model).map(|agent: &AgentSpec| agent.name.clone());
         let (usual, teams) = (
             wanted.or(first).unwrap_or(SDE.into()),
             Teams::load(paths, environment.home.as_deref()),
@@ -69,7 +72,7 @@ impl Offer {
     /// Further options, for the teams.
     pub fn teams(&self, chosen: Option<&str>) -> Markup {
         html! {
-            @if !self.teams.rosters.is_empty() { optgroup label="Teams" { @for it in &self.teams.rosters {
+            @if !self.teams.teams.is_empty() { optgroup label="Teams" { @for it in &self.teams.teams {
                 @let value = format!("{TEAM}{}", it.id);
                 option value=(value) selected[chosen == Some(&value)] title=(it.description) data-own { (it.name) }
             } } }

@@ -1,14 +1,19 @@
 //! A question in the dock.
 
-use annals_agents::{Question, State, Wants};
+use annals_agents::{Question, QuestionKind, RunState};
 use annals_domain::{secrets::Masker, text};
 use maud::{Markup, html};
 
 use crate::{Server, format, pages::layout::icon, render};
 
 /// The one that `state` waits on, if any. `is_worker` says that it is not the page's own session.
-pub(super) fn question(server: &Server, masker: &Masker, state: &State, is_worker: bool) -> Markup {
-    let Some(Question { id, subject, reasons, terms }) =
+pub(super) fn question(
+    server: &Server,
+    masker: &Masker,
+    state: &RunState,
+    is_worker: bool,
+) -> Markup {
+    let Some(Question { id, subject, reasons, details }) =
         state.question.clone().map(|it| format::masked_question(it, masker))
     else {
         return html! {};
@@ -16,34 +21,34 @@ pub(super) fn question(server: &Server, masker: &Masker, state: &State, is_worke
     html! {
         form.card.asked id={ "question-" (id) } data-question=(id) data-session=(state.session) {
             h2 {
-                (icon(if terms.wants == Wants::Permission { "alert" } else { "help" }))
+                (icon(if details.wants == QuestionKind::Permission { "alert" } else { "help" }))
                 @if is_worker { a.tag href={ "/sessions/" (state.session) } { (state.worker_name().unwrap_or("worker")) } }
-                @match terms.wants {
-                    Wants::Permission => { "Allow " (terms.tool) "?" },
-                    Wants::Reply => "The agent asks",
-                    Wants::Approval => "Approve this plan?",
-                    Wants::Secret => { "The agent asks for the secret " code { (text::safe(&subject)) } },
+                @match details.wants {
+                    QuestionKind::Permission => { "Allow " (details.tool) "?" },
+                    QuestionKind::Reply => "The agent asks",
+                    QuestionKind::Approval => "Approve this plan?",
+                    QuestionKind::Secret => { "The agent asks for the secret " code { (text::safe(&subject)) } },
                 }
-                @if let Some(until) = terms.until { span.faint { "Waits until " (server.zone.local(until).format("%H:%M:%S")) } }
+                @if let Some(until) = details.until { span.faint { "Waits until " (server.zone.local(until).format("%H:%M:%S")) } }
             }
-            @match terms.wants {
-                Wants::Permission => {
+            @match details.wants {
+                QuestionKind::Permission => {
                     // A control or a change of direction could make one command look like another.
                     @if !subject.is_empty() { pre { (text::safe(&subject)) } }
                     p.faint.verbatim { (reasons) }
                     div.answers {
                         button.primary value="allow" { "Allow" }
                         button value="deny" { "Deny" }
-                        @if let Some(rule) = &terms.rule {
+                        @if let Some(rule) = &details.rule {
                             input.rule name="rule" type="text" value=(rule) data-presses="always" aria-label="The rule to store" title="Stored in .annals/permissions.json. End a pattern with * to cover more" autocomplete="off" spellcheck="false";
                             button value="always" { "Always allow" }
                         }
                     }
                 },
-                Wants::Reply => {
+                QuestionKind::Reply => {
                     p.verbatim.said { (reasons) }
-                    @if !terms.options.is_empty() {
-                        div.answers.options { @for option in &terms.options { button value="reply" data-words=(option) formnovalidate { (option) } } }
+                    @if !details.options.is_empty() {
+                        div.answers.options { @for option in &details.options { button value="reply" data-words=(option) formnovalidate { (option) } } }
                     }
                     div.answers {
                         textarea.words rows="1" required data-presses="reply" aria-label="Your answer" placeholder="Your answer" {}
@@ -51,7 +56,7 @@ pub(super) fn question(server: &Server, masker: &Masker, state: &State, is_worke
                         button value="deny" formnovalidate { "Skip" }
                     }
                 },
-                Wants::Approval => {
+                QuestionKind::Approval => {
                     div.prose.plan tabindex="0" { (render::markdown(&reasons)) }
                     div.answers {
                         button.primary value="allow" formnovalidate { "Approve" }
@@ -60,7 +65,7 @@ pub(super) fn question(server: &Server, masker: &Masker, state: &State, is_worke
                         button value="reply" { "Request changes" }
                     }
                 },
-                Wants::Secret => {
+                QuestionKind::Secret => {
                     p.verbatim.said { (reasons) }
                     div.answers {
                         // With no name, it is not put in the address if the form is sent before its script has loaded.

@@ -1,7 +1,9 @@
 //! Agents' definitions.
 
-use annals_agents::Library;
-use annals_domain::agent::{Layer, SDE};
+use annals_agents::{
+    Library,
+    definitions::{DefinitionLayer, SDE},
+};
 use axum::{
     Json, Router,
     extract::Path,
@@ -76,7 +78,7 @@ async fn show(opener: Opener, Path(id): Path<String>) -> Result<Json<Defined>> {
 async fn change(
     opener: Opener,
     Path(id): Path<String>,
-    Json(fields): Json<Layer>,
+    Json(fields): Json<DefinitionLayer>,
 ) -> Result<Json<Defined>> {
     let changed = opener.with(move |library| {
         let id = &library.definition(&id)?.definition.id;

@@ -3,7 +3,7 @@
 pub(super) mod definitions;
 pub(super) mod skills;
 
-use annals_agents::{Error as LibraryError, Library, Runs};
+use annals_agents::{Error as LibraryError, Library, RunRegistry};
 use axum::{Router, extract::FromRequestParts, http::StatusCode, http::request::Parts};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -30,7 +30,7 @@ pub(crate) struct Place {
 /// Opens the library that a request means.
 pub(crate) struct Opener {
     pub place: Place,
-    runs: Runs,
+    runs: RunRegistry,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Opener {
@@ -38,7 +38,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Opener {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let Params(place) = Params::from_request_parts(parts, state).await?;
-        let runs = parts.extensions.get::<Runs>().cloned();
+        let runs = parts.extensions.get::<RunRegistry>().cloned();
         let runs = runs.ok_or_else(|| Error::not_found("Only your own machine has these."))?;
         Ok(Self { place, runs })
     }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use annals_agents::{
     Library,
-    skills::{Installed, Scope, Source, Text},
+    library::{InstalledSkill, SkillFile, SkillSource},
+    skills::SkillScope,
 };
 use annals_projections::agents::skill_uses;
 use axum::{
@@ -58,7 +59,7 @@ struct NewSkill {
     description: Option<String>,
     /// `project`, `user` or `agent`.
     #[schema(value_type = Option<String>)]
-    scope: Option<Scope>,
+    scope: Option<SkillScope>,
 }
 
 /// Starts a skill.
@@ -98,7 +99,7 @@ struct SkillChange {
     enabled: Option<bool>,
     /// `project`, `user` or `agent`. The whole folder moves.
     #[schema(value_type = Option<String>)]
-    scope: Option<Scope>,
+    scope: Option<SkillScope>,
 }
 
 /// Changes a skill's text, switches it on or off, or moves it, in that order.
@@ -153,18 +154,19 @@ struct Installation {
     reference: Option<String>,
     /// `project`, `agent`, or by default `user`.
     #[schema(value_type = Option<String>)]
-    scope: Option<Scope>,
+    scope: Option<SkillScope>,
 }
 
 /// Installs a skill from a git repository.
 #[utoipa::path(post, path = "/installations", operation_id = "install_skill", params(Place), request_body = Installation,
     responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn install(opener: Opener, Json(given): Json<Installation>) -> Result<Json<Installed>> {
+async fn install(opener: Opener, Json(given): Json<Installation>) -> Result<Json<InstalledSkill>> {
     let installed = opener.with(move |library| {
-        let Source { url, reference, skill } = Source::parse(&given.source, &library.project)?;
+        let SkillSource { url, reference, skill } =
+            SkillSource::parse(&given.source, &library.project)?;
         let (reference, skill) = (given.reference.or(reference), given.skill.or(skill));
-        let scope = given.scope.unwrap_or(Scope::User);
-        library.install(&Source { url, reference, skill }, None, scope, false)
+        let scope = given.scope.unwrap_or(SkillScope::User);
+        library.install(&SkillSource { url, reference, skill }, None, scope, false)
     });
     installed.await.map(Json)
 }
@@ -172,7 +174,7 @@ async fn install(opener: Opener, Json(given): Json<Installation>) -> Result<Json
 /// Fetches an installed skill again, unless it has been changed here.
 #[utoipa::path(post, path = "/skills/{skill}/update", operation_id = "update_skill", params(("skill" = String, Path), Place),
     responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn update(opener: Opener, Path(name): Path<String>) -> Result<Json<Installed>> {
+async fn update(opener: Opener, Path(name): Path<String>) -> Result<Json<InstalledSkill>> {
     opener.with(move |library| library.update(&name, false)).await.map(Json)
 }
 
@@ -191,7 +193,7 @@ async fn read(
     opener: Opener,
     Path(name): Path<String>,
     Params(Bundled { path }): Params<Bundled>,
-) -> Result<Json<Text>> {
+) -> Result<Json<SkillFile>> {
     opener.with(move |library| library.skill(&name)?.text(Some(&path))).await.map(Json)
 }
 

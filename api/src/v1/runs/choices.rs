@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use annals_agents::Choices;
+use annals_agents::{RunOptions, definitions::Effort};
 use annals_config::agents::cents;
-use annals_domain::{agent::Effort, gate::Mode};
+use annals_domain::gate::Mode;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -46,26 +46,26 @@ pub(in crate::v1) struct Manner {
 }
 
 impl Manner {
-    pub fn choices(self) -> Result<Choices> {
+    pub fn choices(self) -> Result<RunOptions> {
         let Self { mode, model, account, effort, max_cost_usd, timeout_seconds } = self;
         let max_cost_cents = max_cost_usd.map(|usd| cents(&usd.to_string())).transpose();
         let max_cost_cents = max_cost_cents
             .map_err(|fault| Error::bad_request(format_args!("For the cost limit, {fault}.")))?;
-        Ok(Choices {
+        Ok(RunOptions {
             mode,
             model,
             account,
             effort,
             max_cost_cents,
             timeout_seconds,
-            ..Choices::default()
+            ..RunOptions::default()
         })
     }
 }
 
 impl Placing {
     /// For a fork, which by default works where its origin did.
-    pub fn loose_choices(self, manner: Manner) -> Result<Choices> {
+    pub fn loose_choices(self, manner: Manner) -> Result<RunOptions> {
         let Self { folder, agent, team, org, extra_folders, worktree } = self;
         if extra_folders.iter().chain(&folder).any(|it| !it.is_absolute() && !it.starts_with("~")) {
             return Err(no_folder());
@@ -75,11 +75,11 @@ impl Placing {
                 "A team has its own coordinator. Give `agent` or `team`.",
             ));
         }
-        Ok(Choices { folder, agent, team, org, extra_folders, worktree, ..manner.choices()? })
+        Ok(RunOptions { folder, agent, team, org, extra_folders, worktree, ..manner.choices()? })
     }
 
     /// For a new session.
-    pub fn choices(self, manner: Manner) -> Result<Choices> {
+    pub fn choices(self, manner: Manner) -> Result<RunOptions> {
         Some(self.loose_choices(manner)?).filter(|it| it.folder.is_some()).ok_or_else(no_folder)
     }
 }

@@ -3,7 +3,8 @@
 mod choices;
 
 use annals_agents::{
-    Answer, Attendance, Choices, Error as RunError, Installation, Question, Runs, Sent,
+    Answer, Attendance, Error as RunError, FollowUp, Installation, Question, RunOptions,
+    RunRegistry,
 };
 use annals_config::Settings;
 use annals_domain::{RecordKey, SessionId, TurnOutcome};
@@ -44,9 +45,9 @@ pub(super) fn routes() -> Router {
 /// The agents that can be launched, and whether each is installed.
 #[utoipa::path(get, path = "/agents", operation_id = "list_agents",
     responses((status = OK, body = Vec<Object>), (status = "4XX", body = Error)))]
-async fn agents(server: Shared, runs: Extension<Runs>) -> Result<Json<Vec<Installation>>> {
-    let agents = annals_agents::agents(&Settings::load(&server.paths)?.agents)?;
-    Ok(Json(annals_agents::survey(&agents, &runs.host().environment).await))
+async fn agents(server: Shared, runs: Extension<RunRegistry>) -> Result<Json<Vec<Installation>>> {
+    let agents = annals_agents::cli_agents(&Settings::load(&server.paths)?.agents)?;
+    Ok(Json(annals_agents::find_installations(&agents, &runs.host().environment).await))
 }
 
 /// A new session.
@@ -74,7 +75,7 @@ struct Accepted {
     responses((status = OK, body = Accepted), (status = "4XX", body = Error)))]
 async fn start(
     server: Shared,
-    Extension(runs): Extension<Runs>,
+    Extension(runs): Extension<RunRegistry>,
     Json(launch): Json<Launch>,
 ) -> Result<Json<Accepted>> {
     refuse_demo(&server)?;
@@ -103,7 +104,7 @@ struct Fork {
     responses((status = OK, body = Accepted), (status = "4XX", body = Error)))]
 async fn fork(
     server: Shared,
-    Extension(runs): Extension<Runs>,
+    Extension(runs): Extension<RunRegistry>,
     Path(name): Path<String>,
     Json(Fork { text, step, placing, manner }): Json<Fork>,
 ) -> Result<Json<Accepted>> {
@@ -134,14 +135,14 @@ struct Run {
     outcome: Option<TurnOutcome>,
     /// What that run was started with.
     #[schema(value_type = Object)]
-    choices: Choices,
+    choices: RunOptions,
     /// What waits for a person: `{id, wants, tool, subject, reasons, options, rule, until}`.
     #[schema(value_type = Option<Object>)]
     question: Option<Question>,
     /// The prompts that wait for the turn to end.
     queued: Vec<String>,
     /// Whether a message with no `text` would have it go on where it stopped.
-    can_carry_on: bool,
+    can_continue: bool,
 }
 
 /// What a session is doing; null unless it was launched on this machine.
@@ -153,7 +154,7 @@ async fn state(server: Shared, Path(name): Path<String>) -> Result<Json<Option<R
     let masker = server.masker(false).await?;
     let masked = |text: &String| masker.text(text).into_owned();
     Ok(Json(state.map(|state| Run {
-        can_carry_on: state.outcome.is_some() && state.can_carry_on(),
+        can_continue: state.outcome.is_some() && state.can_continue(),
         outcome: state.outcome,
         choices: state.choices,
         question: state.question.map(|it| format::masked_question(it, &masker)),
@@ -178,7 +179,7 @@ struct Message {
     responses((status = OK, body = Accepted), (status = CONFLICT, body = Error), (status = "4XX", body = Error)))]
 async fn send(
     server: Shared,
-    Extension(runs): Extension<Runs>,
+    Extension(runs): Extension<RunRegistry>,
     Path(name): Path<String>,
     body: Bytes,
 ) -> Result<Json<Accepted>> {
@@ -190,8 +191,8 @@ async fn send(
             async move { runs.send(session, choices, text, Attendance::Attended, true).await },
         );
     match sent.await?? {
-        Sent::Started(watch) => accepted(&server, watch.session().await?, false).await,
-        Sent::Queued => accepted(&server, session, true).await,
+        FollowUp::Started(watch) => accepted(&server, watch.session().await?, false).await,
+        FollowUp::Queued => accepted(&server, session, true).await,
     }
 }
 
@@ -223,7 +224,7 @@ enum Word {
     responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
 async fn answer(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     Path(name): Path<String>,
     Json(given): Json<Answered>,
 ) -> Result<StatusCode> {
@@ -256,7 +257,7 @@ async fn answer(
     responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
 async fn cancel(
     server: Shared,
-    runs: Extension<Runs>,
+    runs: Extension<RunRegistry>,
     Path(name): Path<String>,
 ) -> Result<StatusCode> {
     runs.cancel(launched(&server, &runs, &name).await?).await?;
@@ -273,7 +274,7 @@ pub(super) fn refuse_demo(server: &Server) -> Result<()> {
     }
 }
 
-pub(super) async fn launched(server: &Server, runs: &Runs, name: &str) -> Result<SessionId> {
+pub(super) async fn launched(server: &Server, runs: &RunRegistry, name: &str) -> Result<SessionId> {
     let session = params::session(server, name).await?;
     match runs.state(session).await {
         Err(RunError::ReadOnly) => {

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use annals_agents::{Answer, Error, Question, Runs, Wants};
-use annals_domain::{Event, Fact, SessionId, gate::Rule, secrets::Masker};
+use annals_agents::{Answer, Error, Question, QuestionKind, RunRegistry, gate::PermissionRule};
+use annals_domain::{Event, Fact, SessionId, secrets::Masker};
 
 use super::keyboard::{self, Keyboard, Silence};
 use crate::term::{format, tell};
@@ -29,14 +29,16 @@ struct Asked {
 
 /// A question whose secrets are masked, for a terminal.
 pub fn worded(question: &Question) -> String {
-    let Question { subject, reasons, terms, .. } = question.clone();
-    let (heading, body) = match terms.wants {
-        Wants::Permission => (format!("Allow {}?", terms.tool), format!("{subject}\n{reasons}")),
-        Wants::Approval => ("Approve this plan?".into(), format!("{subject}\n\n{reasons}")),
-        Wants::Secret => (format!("The agent asks for the secret {subject}."), reasons),
-        Wants::Reply => {
+    let Question { subject, reasons, details, .. } = question.clone();
+    let (heading, body) = match details.wants {
+        QuestionKind::Permission => {
+            (format!("Allow {}?", details.tool), format!("{subject}\n{reasons}"))
+        }
+        QuestionKind::Approval => ("Approve this plan?".into(), format!("{subject}\n\n{reasons}")),
+        QuestionKind::Secret => (format!("The agent asks for the secret {subject}."), reasons),
+        QuestionKind::Reply => {
             let options =
-                terms.options.iter().zip(1..).map(|(it, number)| format!("\n{number}. {it}"));
+                details.options.iter().zip(1..).map(|(it, number)| format!("\n{number}. {it}"));
             ("The agent asks:".into(), reasons + &String::from_iter(options))
         }
     };
@@ -46,7 +48,7 @@ pub fn worded(question: &Question) -> String {
 /// The option that `words` give the number of, or else those words.
 pub fn chosen(question: &Question, words: String) -> String {
     let index = words.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    index.and_then(|index| question.terms.options.get(index)).cloned().unwrap_or(words)
+    index.and_then(|index| question.details.options.get(index)).cloned().unwrap_or(words)
 }
 
 impl Questions {
@@ -84,7 +86,12 @@ impl Questions {
     }
 
     /// Takes what was `typed` as the answer, or asks again. `None` is the end of input.
-    pub async fn answer(&mut self, runs: &Runs, keyboard: &mut Keyboard, typed: Option<String>) {
+    pub async fn answer(
+        &mut self,
+        runs: &RunRegistry,
+        keyboard: &mut Keyboard,
+        typed: Option<String>,
+    ) {
         let Some(Asked { session, question, has_lapsed, .. }) = self.open.front() else { return };
         if !has_lapsed {
             let Some(answer) = understand(question, typed) else { return self.prompt(keyboard) };
@@ -104,7 +111,7 @@ impl Questions {
         self.open.retain(|it| !is_settled(it));
         if is_settled(&first) && !first.has_lapsed {
             tell("\nIt was answered elsewhere, or has lapsed.");
-            if first.question.terms.wants != Wants::Secret {
+            if first.question.details.wants != QuestionKind::Secret {
                 keyboard.prompt("");
                 return self.put(keyboard);
             }
@@ -118,7 +125,7 @@ impl Questions {
         self.silence = None;
         let Some(asked) = self.open.front() else { return };
         asked.show();
-        if asked.question.terms.wants == Wants::Secret {
+        if asked.question.details.wants == QuestionKind::Secret {
             self.silence = Silence::begin();
         }
         self.prompt(keyboard);
@@ -126,21 +133,21 @@ impl Questions {
 
     fn prompt(&self, keyboard: &mut Keyboard) {
         let Some(Asked { question, .. }) = self.open.front() else { return };
-        keyboard.prompt(&match question.terms.wants {
-            Wants::Permission => {
+        keyboard.prompt(&match question.details.wants {
+            QuestionKind::Permission => {
                 let rules = offered(question)
                     .map(|rule| format!(", [a]lways {rule}, all of the [t]ool {}", rule.widened()));
                 format!("[y]es, [n]o{}: ", rules.unwrap_or_default())
             }
-            Wants::Approval => "[y]es, [n]o, or what to change: ".into(),
-            Wants::Reply if question.terms.options.is_empty() => {
+            QuestionKind::Approval => "[y]es, [n]o, or what to change: ".into(),
+            QuestionKind::Reply if question.details.options.is_empty() => {
                 "Your answer (Ctrl-D skips): ".into()
             }
-            Wants::Reply => "A number, or your own words (Ctrl-D skips): ".into(),
-            Wants::Secret if self.silence.is_none() => {
+            QuestionKind::Reply => "A number, or your own words (Ctrl-D skips): ".into(),
+            QuestionKind::Secret if self.silence.is_none() => {
                 "Its value, which is shown here but not recorded: ".into()
             }
-            Wants::Secret => {
+            QuestionKind::Secret => {
                 "Its value, which is neither shown nor recorded (Ctrl-D refuses): ".into()
             }
         });
@@ -157,15 +164,17 @@ impl Asked {
     fn refer(&self) {
         self.show();
         let command = format!("annals agents answer {}", format::short_id(self.session));
-        tell(match self.question.terms.wants {
-            Wants::Permission => {
+        tell(match self.question.details.wants {
+            QuestionKind::Permission => {
                 format!("Answer on the pages, or with `{command} allow|always|deny`.")
             }
-            Wants::Approval => format!(
+            QuestionKind::Approval => format!(
                 "Answer on the pages, or with `{command} allow|deny` or `{command} --reply CHANGES`."
             ),
-            Wants::Reply => format!("Answer on the pages, or with `{command} --reply TEXT`."),
-            Wants::Secret => format!(
+            QuestionKind::Reply => {
+                format!("Answer on the pages, or with `{command} --reply TEXT`.")
+            }
+            QuestionKind::Secret => format!(
                 "A secret can only be typed where its run was started, and this has no terminal. `{command} deny` goes on without it."
             ),
         });
@@ -174,20 +183,20 @@ impl Asked {
 
 fn understand(question: &Question, typed: Option<String>) -> Option<Answer> {
     let Some(typed) = typed else { return Some(Answer::Deny) };
-    match question.terms.wants {
+    match question.details.wants {
         _ if typed.is_empty() => None,
-        Wants::Secret => Some(Answer::reply(typed)),
-        Wants::Reply => Some(Answer::reply(chosen(question, typed))),
+        QuestionKind::Secret => Some(Answer::reply(typed)),
+        QuestionKind::Reply => Some(Answer::reply(chosen(question, typed))),
         wants => match (typed.to_lowercase().as_str(), offered(question)) {
             ("y" | "yes" | "allow" | "approve", _) => Some(Answer::Allow),
             ("n" | "no" | "deny", _) => Some(Answer::Deny),
             ("a" | "always", Some(_)) => Some(Answer::Always(None)),
             ("t" | "tool", Some(rule)) => Some(Answer::Always(Some(rule.widened()))),
-            _ => (wants == Wants::Approval).then(|| Answer::reply(typed)),
+            _ => (wants == QuestionKind::Approval).then(|| Answer::reply(typed)),
         },
     }
 }
 
-fn offered(question: &Question) -> Option<Rule> {
-    question.terms.rule.as_ref()?.parse().ok()
+fn offered(question: &Question) -> Option<PermissionRule> {
+    question.details.rule.as_ref()?.parse().ok()
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use annals_agents::Choices;
+use annals_agents::{RunOptions, definitions::Effort};
 use annals_config::agents::cents;
-use annals_domain::{agent::Effort, gate::Mode};
+use annals_domain::gate::Mode;
 use clap::Args;
 
 use crate::args::one_of;
@@ -60,13 +60,13 @@ pub struct Manner {
     timeout: Option<u64>,
 }
 
-impl From<Choosing> for Choices {
+impl From<Choosing> for RunOptions {
     fn from(Choosing { agent, team, org, folder, worktree, manner }: Choosing) -> Self {
         Self { agent, team, org, folder, worktree, ..manner.into() }
     }
 }
 
-impl From<Manner> for Choices {
+impl From<Manner> for RunOptions {
     fn from(given: Manner) -> Self {
         let whole = |folder: PathBuf| std::path::absolute(&folder).unwrap_or(folder);
         Self {

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use annals_agents::Library;
+use annals_agents::{
+    Library,
+    definitions::{DefinitionEntry, DefinitionField, SDE},
+};
 use annals_api::library::Defined;
-use annals_config::agents::{DefinitionField, Entry};
-use annals_domain::agent::SDE;
 use serde_json::{Value, json};
 
 use super::{refuse_agents, verdict};
@@ -148,12 +149,12 @@ fn import(app: &App, library: &Library, sources: &[String]) -> Result {
     if failures == 0 { Ok(()) } else { Err(Error::FaultFound) }
 }
 
-fn show(app: &App, library: &Library, entry: &Entry) -> Result {
+fn show(app: &App, library: &Library, entry: &DefinitionEntry) -> Result {
     let mut out = app.output().paged();
     if app.options.json {
         return Ok(out.json(&Defined::from(entry.clone()))?);
     }
-    let Entry { definition, origin, file, .. } = entry;
+    let DefinitionEntry { definition, origin, file, .. } = entry;
     let place = file.as_ref().map(|file| format!(", {}", library.shorten(file)));
     let about = format!("  {}{}", origin.name(), place.unwrap_or_default());
     out.put(ID, &definition.id)?.line(FAINT, about)?;

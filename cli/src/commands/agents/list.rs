@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use annals_agents::{Choices, Gating, Library, has_model, has_sandbox};
+use annals_agents::{Gating, Library, RunOptions, has_model, has_sandbox};
 use annals_config::agents::Keys;
 use annals_domain::text;
 use serde_json::json;
@@ -18,12 +18,13 @@ use crate::{
 };
 
 pub async fn run(app: &App) -> Result {
-    let agents = annals_agents::agents(&app.settings.agents)?;
-    let (found, mut out) = (annals_agents::survey(&agents, &environment()).await, app.output());
+    let agents = annals_agents::cli_agents(&app.settings.agents)?;
+    let (found, mut out) =
+        (annals_agents::find_installations(&agents, &environment()).await, app.output());
     let library = Library::open(&app.paths, environment(), Path::new("."), None)?;
     library.catalogue.faults().iter().for_each(warn);
     let (settings, accounts) = (&app.settings.agents, Keys(&app.paths).load()?);
-    let has_model = has_model(settings, &accounts, &environment(), &Choices::default());
+    let has_model = has_model(settings, &accounts, &environment(), &RunOptions::default());
     if app.options.json {
         let defined = library.catalogue.entries().map(|entry| {
             let (it, file) =

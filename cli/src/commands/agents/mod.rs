@@ -25,7 +25,7 @@ use std::{
     time::Duration,
 };
 
-use annals_agents::{Abandoned, Host, RUN_VARIABLE, Runs};
+use annals_agents::{Host, RUN_VARIABLE, RunRegistry, SupervisorDied};
 use annals_eventstore::Store;
 use clap::Subcommand;
 
@@ -118,17 +118,17 @@ pub async fn run(output: OutputOptions, command: Command) -> Result {
         AgentsCommand::Cancel { session } => steer::cancel(&App::new(output)?, &session).await,
         AgentsCommand::Trust(given) => steer::trust(&App::new(output)?, &given).await,
         AgentsCommand::Guard { socket, folder, program, arguments } => {
-            match annals_agents::guard(&socket, &folder, &program, &arguments)
+            match annals_agents::run_guard(&socket, &folder, &program, &arguments)
                 .await
                 .map_err(failed)?
             {
-                Abandoned(true) => record_abandonment(&App::new(output)?).await,
-                Abandoned(false) => Ok(()),
+                SupervisorDied(true) => record_abandonment(&App::new(output)?).await,
+                SupervisorDied(false) => Ok(()),
             }
         }
         AgentsCommand::Hook { socket } => {
             let mut out = crate::term::Output::new(output);
-            out.line(PLAIN, annals_agents::hook(&socket).map_err(failed)?)?;
+            out.line(PLAIN, annals_agents::run_hook(&socket).map_err(failed)?)?;
             Ok(out.finish()?)
         }
     }
@@ -136,7 +136,7 @@ pub async fn run(output: OutputOptions, command: Command) -> Result {
 
 /// For the runs that the pages start. It also closes those that a power cut left open, takes up
 /// those whose wait has a limit, and fires schedules.
-pub fn supervisor(app: &App, store: &Store) -> Result<Runs> {
+pub fn supervisor(app: &App, store: &Store) -> Result<RunRegistry> {
     let runs = runs(app, store)?;
     if app.is_demo {
         return Ok(runs);
@@ -161,11 +161,11 @@ pub fn supervisor(app: &App, store: &Store) -> Result<Runs> {
     Ok(runs)
 }
 
-fn runs(app: &App, store: &Store) -> Result<Runs> {
+fn runs(app: &App, store: &Store) -> Result<RunRegistry> {
     let program = env::current_exe()
         .map_err(|cause| Error::Failed(format!("cannot find Annals' own program: {cause}")))?;
     let (store, paths, environment) = (store.clone(), app.paths.clone(), environment());
-    Ok(Runs::new(Host { store, device: app.device()?, paths, environment, program }))
+    Ok(RunRegistry::new(Host { store, device: app.device()?, paths, environment, program }))
 }
 
 /// The dead supervisor's lock goes a moment after it does.

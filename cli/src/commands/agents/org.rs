@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use annals_agents::{Runs, org};
+use annals_agents::{RunRegistry, teamwork::org};
 use annals_api::crew::Crew;
 use annals_domain::SessionId;
 use annals_projections::sessions;
@@ -91,7 +91,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
     }
 }
 
-async fn root(runs: &Runs, name: &str) -> Result<SessionId> {
+async fn root(runs: &RunRegistry, name: &str) -> Result<SessionId> {
     let store = &runs.host().store;
     if let Some(org) = org::named(store, name).await? {
         return Ok(org.root);
@@ -129,7 +129,7 @@ fn init(app: &App, folder: &Path, name: Option<&str>, mission: Option<&str>) -> 
     Ok(())
 }
 
-async fn list(app: &App, runs: &Runs) -> Result {
+async fn list(app: &App, runs: &RunRegistry) -> Result {
     let (host, now) = (runs.host(), Utc::now());
     let crews = Crew::of_orgs(&host.store, host.device, &app.prices()?).await?;
     let mut out = app.output();
@@ -162,7 +162,7 @@ async fn list(app: &App, runs: &Runs) -> Result {
     Ok(out.finish()?)
 }
 
-async fn show(app: &App, runs: &Runs, root: SessionId) -> Result {
+async fn show(app: &App, runs: &RunRegistry, root: SessionId) -> Result {
     let (host, now, mut out) = (runs.host(), Utc::now(), app.output());
     let crew = Crew::of(&host.store, host.device, root, &app.prices()?).await?;
     if app.options.json {

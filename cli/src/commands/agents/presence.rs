@@ -1,6 +1,6 @@
 //! `annals presence`.
 
-use annals_agents::presence::whereabouts;
+use annals_agents::presence::presence_status;
 use annals_api::unattended::PresenceReport;
 use annals_domain::agent::Presence;
 use chrono::{TimeDelta, Utc};
@@ -49,7 +49,7 @@ pub async fn run(app: &App, given: Arguments) -> Result {
             refuse_agents("say whether you are there")?;
             runs(app, &database.store)?.set_presence(presence, until).await?
         }
-        None => whereabouts(&database.store, app.device()?).await?,
+        None => presence_status(&database.store, app.device()?).await?,
     };
     let (report, mut out) = (PresenceReport::new(said, &app.settings, Utc::now()), app.output());
     if app.options.json {

@@ -1,6 +1,6 @@
 //! `annals run`.
 
-use annals_agents::{Attendance, Choices, Runs, Sent};
+use annals_agents::{Attendance, FollowUp, RunOptions, RunRegistry};
 use annals_config::agents::Keys;
 use annals_domain::{SessionId, TurnOutcome};
 use annals_projections::sessions;
@@ -51,7 +51,7 @@ pub enum Start {
 }
 
 pub async fn run(app: &App, given: Arguments) -> Result {
-    let (mut keyboard, mut choices) = (Keyboard::default(), Choices::from(given.choosing));
+    let (mut keyboard, mut choices) = (Keyboard::default(), RunOptions::from(given.choosing));
     let prompt = prompt(&given.prompt)?;
     let is_open = [&choices.agent, &choices.team, &choices.org, &given.resume, &given.fork]
         .iter()
@@ -90,9 +90,9 @@ pub fn prompt(words: &[String]) -> Result<Option<String>> {
 /// Sends `prompt`, or else all that is typed, and shows what comes of it.
 pub async fn converse(
     mut view: View<'_>,
-    runs: &Runs,
+    runs: &RunRegistry,
     mut start: Start,
-    mut choices: Choices,
+    mut choices: RunOptions,
     mut prompt: Option<String>,
     waits: bool,
 ) -> Result {
@@ -102,7 +102,7 @@ pub async fn converse(
         (prompt.is_none(), None, TurnOutcome::Completed);
     if let Start::Resume { session: resumed, .. } = start {
         let state = runs.state(resumed).await?;
-        prompt = prompt.or((state.outcome.is_some() && state.can_carry_on()).then(String::new));
+        prompt = prompt.or((state.outcome.is_some() && state.can_continue()).then(String::new));
         session = Some(resumed);
     }
     let talked = async {
@@ -114,17 +114,17 @@ pub async fn converse(
                 return Ok::<_, Error>(());
             };
             let sent = match start {
-                Start::Afresh => Sent::Started(runs.start(choices, prompt, attendance).await?),
+                Start::Afresh => FollowUp::Started(runs.start(choices, prompt, attendance).await?),
                 Start::Resume { session, may_queue } => {
                     runs.send(session, choices, prompt, attendance, may_queue).await?
                 }
                 Start::Fork { origin, step } => {
-                    Sent::Started(runs.fork(origin, step, choices, prompt, attendance).await?)
+                    FollowUp::Started(runs.fork(origin, step, choices, prompt, attendance).await?)
                 }
             };
             match sent {
-                Sent::Started(watch) => (session, outcome) = view.follow(watch).await?,
-                Sent::Queued => view.queued(session)?,
+                FollowUp::Started(watch) => (session, outcome) = view.follow(watch).await?,
+                FollowUp::Queued => view.queued(session)?,
             }
             if let Some(session) = session {
                 let may_queue = matches!(start, Start::Resume { may_queue: true, .. });
@@ -147,11 +147,11 @@ pub async fn converse(
 /// Asks only if there is no default and no model for Annals' own, and several are installed.
 async fn pick_agent(
     app: &App,
-    choices: &Choices,
+    choices: &RunOptions,
     keyboard: &mut Keyboard,
 ) -> Result<Option<String>> {
     let (settings, environment) = (&app.settings.agents, environment());
-    let mut agents = annals_agents::agents(settings)?;
+    let mut agents = annals_agents::cli_agents(settings)?;
     agents.retain(|agent| agent.locate(&environment).is_some());
     if agents.len() < 2
         || settings.default.is_some()

@@ -1,8 +1,8 @@
 //! `annals schedule`.
 
 use annals_agents::{
-    Runs,
-    schedules::{Routine, Schedule, Timing},
+    RunRegistry,
+    schedules::{Routine, Schedule, ScheduleTiming},
 };
 use annals_api::unattended::{masked, next_due, timing};
 use annals_domain::text;
@@ -97,12 +97,12 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
     Ok(out.finish()?)
 }
 
-async fn add(app: &App, runs: &Runs, mut given: Adding) -> Result<Schedule> {
+async fn add(app: &App, runs: &RunRegistry, mut given: Adding) -> Result<Schedule> {
     refuse_agents("change schedules")?;
     let zone = given.zone.unwrap_or(app.zone);
     let (name, timing) = match (given.cron, &given.words[..]) {
         (Some(line), [_, _, ..]) => {
-            (given.words.remove(0), Timing::Cron { line, zone: zone.to_string() })
+            (given.words.remove(0), ScheduleTiming::Cron { line, zone: zone.to_string() })
         }
         (Some(_), _) => {
             return Err(Error::Usage(
@@ -112,7 +112,10 @@ async fn add(app: &App, runs: &Runs, mut given: Adding) -> Result<Schedule> {
         }
         (None, _) => {
             let at = zone.upcoming(&given.at.unwrap_or_default(), Utc::now());
-            (String::new(), Timing::Once(at.map_err(|why| Error::Usage(format!("--at: {why}")))?))
+            (
+                String::new(),
+                ScheduleTiming::Once(at.map_err(|why| Error::Usage(format!("--at: {why}")))?),
+            )
         }
     };
     let prompt = if given.words == ["-"] { keyboard::piped()? } else { given.words.join(" ") };

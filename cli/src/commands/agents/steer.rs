@@ -2,9 +2,11 @@
 
 use std::{path::Path, time::Duration};
 
-use annals_agents::{Answer, Error as RunError, Question, Runs, Wants};
-use annals_config::agents::Project;
-use annals_domain::{RecordKey, SessionId, gate::Rule};
+use annals_agents::{
+    Answer, Error as RunError, Question, QuestionKind, RunRegistry,
+    gate::{PermissionFiles, PermissionRule},
+};
+use annals_domain::{RecordKey, SessionId};
 use annals_projections::sessions;
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -36,7 +38,7 @@ pub struct Answering {
     answer: Option<Word>,
     /// With `always`, the rule to store in place of the one on offer, such as 'run_shell(git clean *)'
     #[arg(long, requires = "answer")]
-    rule: Option<Rule>,
+    rule: Option<PermissionRule>,
     /// Answer in words, or with an option's number. To a call or a plan, that is a no with its
     /// reason. With `deny`, or `allow` on a plan, the words go along with that answer
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -64,7 +66,7 @@ pub struct Trusting {
 }
 
 /// The session called `name`, which must be one that can be continued here.
-pub async fn launched(app: &App, runs: &Runs, name: &str) -> Result<SessionId> {
+pub async fn launched(app: &App, runs: &RunRegistry, name: &str) -> Result<SessionId> {
     let store = &runs.host().store;
     runs.recover().await?;
     if sessions::is_last(name) {
@@ -86,7 +88,7 @@ pub async fn answer(app: &App, given: Answering) -> Result {
     let runs = runs(app, &database.store)?;
     let session = launched(app, &runs, &given.session).await?;
     let (session, question) = open_question(&runs, session, given.question).await?;
-    let wants = question.as_ref().map(|open| open.terms.wants).unwrap_or_default();
+    let wants = question.as_ref().map(|open| open.details.wants).unwrap_or_default();
     let (answer, done) = match (given.answer, given.rule, given.reply) {
         (None, _, None) => {
             annals_projections::catch_up(&database.store).await?;
@@ -99,7 +101,7 @@ pub async fn answer(app: &App, given: Answering) -> Result {
             let words = question.as_ref().map_or(words.clone(), |open| chosen(open, words));
             (
                 Answer::reply(words),
-                if wants == Wants::Reply { "Answered." } else { "Denied, with your words." },
+                if wants == QuestionKind::Reply { "Answered." } else { "Denied, with your words." },
             )
         }
         (Some(Word::Always), _, Some(_)) => {
@@ -111,13 +113,13 @@ pub async fn answer(app: &App, given: Answering) -> Result {
             (Answer::ApproveWith(words), "Approved, with your words.")
         }
         (Some(Word::Deny), _, Some(words)) => (Answer::DenyWith(words), "Denied, with your words."),
-        (Some(Word::Allow), ..) if wants == Wants::Approval => (Answer::Allow, "Approved."),
+        (Some(Word::Allow), ..) if wants == QuestionKind::Approval => (Answer::Allow, "Approved."),
         (Some(Word::Allow), ..) => (Answer::Allow, "Allowed."),
         (Some(Word::Deny), ..) => (Answer::Deny, "Denied."),
     };
     refuse_agents("answer a question")?;
     let allowed = match answer {
-        Answer::Reply(_) => wants == Wants::Reply,
+        Answer::Reply(_) => wants == QuestionKind::Reply,
         Answer::Deny | Answer::DenyWith(_) => false,
         _ => true,
     };
@@ -127,7 +129,7 @@ pub async fn answer(app: &App, given: Answering) -> Result {
 
 /// The question of `root`, or else of one of its workers, and whose it is.
 async fn open_question(
-    runs: &Runs,
+    runs: &RunRegistry,
     root: SessionId,
     id: Option<RecordKey>,
 ) -> Result<(SessionId, Option<Question>)> {
@@ -162,7 +164,7 @@ pub async fn cancel(app: &App, name: &str) -> Result {
 
 pub async fn trust(app: &App, given: &Trusting) -> Result {
     let root = annals_agents::project_root(&real_folder(Path::new("."))?);
-    let (project, mut out) = (Project { paths: &app.paths, root: &root }, app.output());
+    let (project, mut out) = (PermissionFiles { paths: &app.paths, root: &root }, app.output());
     let shown = project.load()?;
     let (allow, deny, untrusted) = (&shown.in_force.allow, &shown.in_force.deny, &shown.untrusted);
     if !app.options.json {
@@ -200,7 +202,7 @@ pub async fn trust(app: &App, given: &Trusting) -> Result {
     if app.options.json {
         let now = project.load()?;
         let [allow, deny, untrusted] = [now.in_force.allow, now.in_force.deny, now.untrusted]
-            .map(|rules| Vec::from_iter(rules.iter().map(Rule::to_string)));
+            .map(|rules| Vec::from_iter(rules.iter().map(PermissionRule::to_string)));
         out.json(&json!({"project": root, "allow": allow, "deny": deny, "untrusted": untrusted}))?;
     }
     Ok(())

@@ -1,11 +1,8 @@
 //! `annals teams`. It needs no database.
 
+use annals_agents::definitions::{AgentTeam, TeamMember, Teams};
 use annals_api::crew;
-use annals_config::agents::Teams;
-use annals_domain::{
-    agent::{Post, Roster},
-    text,
-};
+use annals_domain::text;
 
 use crate::{
     app::{App, environment},
@@ -40,7 +37,7 @@ pub fn run(app: &App, command: Option<Command>) -> Result {
     }
 }
 
-fn list(app: &App, Teams { rosters, faults }: &Teams) -> Result {
+fn list(app: &App, Teams { teams: rosters, faults }: &Teams) -> Result {
     let mut out = app.output();
     faults.iter().for_each(|fault| tell(format_args!("error: {fault}")));
     if app.options.json {
@@ -59,7 +56,7 @@ fn list(app: &App, Teams { rosters, faults }: &Teams) -> Result {
             table.row([
                 (ID, team.name.clone()),
                 (PLAIN, format::variant(&team.hierarchy)),
-                (PLAIN, names(team.posts.iter().skip(1)).join(", ")),
+                (PLAIN, names(team.members.iter().skip(1)).join(", ")),
                 (FAINT, text::one_line(&team.description, 100)),
             ]);
         }
@@ -69,7 +66,7 @@ fn list(app: &App, Teams { rosters, faults }: &Teams) -> Result {
     if faults.is_empty() { Ok(()) } else { Err(Error::FaultFound) }
 }
 
-fn preview(app: &App, team: &Roster) -> Result {
+fn preview(app: &App, team: &AgentTeam) -> Result {
     let mut out = app.output();
     if app.options.json {
         return Ok(out.json(&crew::preview(team))?);
@@ -82,7 +79,7 @@ fn preview(app: &App, team: &Roster) -> Result {
         Column::text("Role").shrinks_to(12).expendable(0),
         Column::text("Can message"),
     ]);
-    for (post, branch) in team.posts.iter().zip(format::branches(&crew::depths(team))) {
+    for (post, branch) in team.members.iter().zip(format::branches(&crew::depths(team))) {
         table.row([
             (ID, branch + &post.name),
             (PLAIN, post.agent.clone()),
@@ -94,6 +91,6 @@ fn preview(app: &App, team: &Roster) -> Result {
     Ok(out.finish()?)
 }
 
-fn names<'a>(posts: impl IntoIterator<Item = &'a Post>) -> Vec<&'a str> {
+fn names<'a>(posts: impl IntoIterator<Item = &'a TeamMember>) -> Vec<&'a str> {
     posts.into_iter().map(|post| post.name.as_str()).collect()
 }

@@ -1,6 +1,6 @@
 //! A run in the terminal: what it does, what it asks, and what is typed meanwhile.
 
-use annals_agents::{Attendance, Choices, Runs, Sent, Update, Watch};
+use annals_agents::{Attendance, FollowUp, RunOptions, RunRegistry, RunUpdate, RunWatcher};
 use annals_api::{crew::Crew, wire};
 use annals_domain::{Fact, SessionId, TurnOutcome};
 use annals_projections::sessions;
@@ -20,7 +20,7 @@ use crate::{
 
 pub struct View<'a> {
     app: &'a App,
-    runs: &'a Runs,
+    runs: &'a RunRegistry,
     transcript: Transcript,
     keyboard: Keyboard,
     stops: Stops,
@@ -29,7 +29,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub async fn new(app: &'a App, runs: &'a Runs, keyboard: Keyboard) -> Result<Self> {
+    pub async fn new(app: &'a App, runs: &'a RunRegistry, keyboard: Keyboard) -> Result<Self> {
         let stops = Stops::listen()?;
         let masker = annals_projections::masker(&runs.host().store, false).await?;
         let (transcript, questions) = (Transcript::new(app, masker), Questions::default());
@@ -57,10 +57,13 @@ impl<'a> View<'a> {
     }
 
     /// Shows a run to its end. Whatever happens here, none of its processes is left behind.
-    pub async fn follow(&mut self, mut watch: Watch) -> Result<(Option<SessionId>, TurnOutcome)> {
+    pub async fn follow(
+        &mut self,
+        mut watch: RunWatcher,
+    ) -> Result<(Option<SessionId>, TurnOutcome)> {
         let (mut session, mut outcome, mut is_cancelled) = (None, TurnOutcome::Failed, false);
         // The run of a line that was typed just as this one ended.
-        let mut next = None::<Watch>;
+        let mut next = None::<RunWatcher>;
         let is_there = keyboard::is_there();
         loop {
             let is_asking = self.questions.is_asking();
@@ -83,21 +86,21 @@ impl<'a> View<'a> {
                         return Err(Error::FaultFound);
                     }
                     tell("\nStopping it…");
-                    next.iter().chain([&watch]).for_each(Watch::cancel);
+                    next.iter().chain([&watch]).for_each(RunWatcher::cancel);
                     continue;
                 }
             };
             let shown = match update {
-                Some(Update::Streamed(lines)) => self.transcript.stream(&lines),
-                Some(Update::Worker(name, event)) => self.show(Some(&name), *event),
-                Some(Update::Recorded(event)) => {
+                Some(RunUpdate::Streamed(lines)) => self.transcript.stream(&lines),
+                Some(RunUpdate::Worker(name, event)) => self.show(Some(&name), *event),
+                Some(RunUpdate::Recorded(event)) => {
                     session = Some(event.session);
                     if let Fact::RunEnded { outcome: ended, .. } = event.fact {
                         outcome = ended;
                     }
                     self.show(None, *event)
                 }
-                Some(Update::Broken(error)) => return Err(Error::Failed(error.to_string())),
+                Some(RunUpdate::Broken(error)) => return Err(Error::Failed(error.to_string())),
                 None => {
                     let Some(next) = next.take() else { return Ok((session, outcome)) };
                     watch = next;
@@ -121,7 +124,7 @@ impl<'a> View<'a> {
     /// Waits for what goes on after a run, such as drawing memories from it. Ctrl-C skips that.
     pub async fn settle(&mut self) {
         tokio::select! {
-            () = self.runs.settle() => {}
+            () = self.runs.wait_for_background_tasks() => {}
             () = self.stops.next() => {}
         }
     }
@@ -169,11 +172,15 @@ impl<'a> View<'a> {
         shown
     }
 
-    async fn steer(&self, session: Option<SessionId>, typed: Option<String>) -> Option<Watch> {
+    async fn steer(&self, session: Option<SessionId>, typed: Option<String>) -> Option<RunWatcher> {
         let (session, typed) = (session?, typed.filter(|typed| !typed.is_empty())?);
-        match self.runs.send(session, Choices::default(), typed, Attendance::Attended, true).await {
-            Ok(Sent::Started(watch)) => return Some(watch),
-            Ok(Sent::Queued) => tell(
+        match self
+            .runs
+            .send(session, RunOptions::default(), typed, Attendance::Attended, true)
+            .await
+        {
+            Ok(FollowUp::Started(watch)) => return Some(watch),
+            Ok(FollowUp::Queued) => tell(
                 "Queued. It is sent as soon as the agent can take it, unless you stop the run first.",
             ),
             Err(error) => tell(format_args!("warning: that was not sent: {error}")),

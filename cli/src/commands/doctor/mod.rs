@@ -96,7 +96,7 @@ async fn examine(options: OutputOptions, diagnosis: &mut Diagnosis) -> Result {
         // Only the time zone is checked there.
         None => App::with(options, Settings { timezone: None, ..settings }, paths)?,
     };
-    diagnosis.note(annals_agents::agents(&app.settings.agents).map_err(Error::from));
+    diagnosis.note(annals_agents::cli_agents(&app.settings.agents).map_err(Error::from));
     diagnosis.note(annals_config::agents::Keys(&app.paths).load().map_err(Error::from));
     let prices = diagnosis.note(app.prices());
     diagnosis.prices_as_of = prices.as_ref().map(PriceTable::as_of);

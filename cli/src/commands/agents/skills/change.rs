@@ -4,7 +4,8 @@ use std::path::Path;
 
 use annals_agents::{
     Library,
-    skills::{Installed, Scope, Skills, Source, Status},
+    library::{InstalledSkill, SkillSource},
+    skills::{SkillScope, SkillStatus, Skills},
 };
 use serde_json::{Value, json};
 
@@ -20,9 +21,9 @@ use crate::{
 type Done = (String, Value);
 
 pub fn run(app: &App, library: &Library, change: Change) -> Result {
-    let scope_of_new = |scope: Option<Scope>| scope.unwrap_or(library.usual_scope());
+    let scope_of_new = |scope: Option<SkillScope>| scope.unwrap_or(library.usual_scope());
     // An agent can write into its project anyway.
-    if !matches!(change, Change::New { scope, .. } if scope_of_new(scope) == Scope::Project) {
+    if !matches!(change, Change::New { scope, .. } if scope_of_new(scope) == SkillScope::Project) {
         refuse_agents("change which skills there are")?;
     }
     let placed = |verb: &str, name: &str, folder: &Path| {
@@ -48,7 +49,7 @@ pub fn run(app: &App, library: &Library, change: Change) -> Result {
             (format!("Removed {}.", library.shorten(&folder)), json!({ "removed": name }))
         }
         Change::Install { source, skill, reference, name, scope, force } => {
-            let mut source = Source::parse(&source, Path::new("."))?;
+            let mut source = SkillSource::parse(&source, Path::new("."))?;
             source.skill = skill.or(source.skill);
             source.reference = reference.or(source.reference);
             let installed = library.install(&source, name.as_deref(), scope, force)?;
@@ -86,20 +87,20 @@ pub fn run(app: &App, library: &Library, change: Change) -> Result {
     app.say(&json, said)
 }
 
-fn switch(library: &Library, name: &str, is_on: bool, scope: Option<Scope>) -> Result<Done> {
+fn switch(library: &Library, name: &str, is_on: bool, scope: Option<SkillScope>) -> Result<Done> {
     library.switch(name, is_on, scope)?;
     let skill = library.skill(name)?;
     let said = match skill.status {
-        Status::Disabled if is_on => "is still switched off in the other list".into(),
-        Status::Disabled => "is switched off".into(),
-        Status::Ready => "is switched on".into(),
+        SkillStatus::Disabled if is_on => "is still switched off in the other list".into(),
+        SkillStatus::Disabled => "is switched off".into(),
+        SkillStatus::Ready => "is switched on".into(),
         status => format!("is switched on, but {}", status.name()),
     };
     Ok((format!("`{}` {said}.", skill.name), json!({ "name": skill.name, "status": skill.status })))
 }
 
-fn fetched(library: &Library, verb: &str, installed: &Installed) -> Done {
-    let Installed { name, folder, changed, receipt } = installed;
+fn fetched(library: &Library, verb: &str, installed: &InstalledSkill) -> Done {
+    let InstalledSkill { name, folder, changed, receipt } = installed;
     let said = match changed {
         true => {
             caution(library, name, folder);
@@ -120,7 +121,7 @@ fn caution(library: &Library, name: &str, folder: &Path) {
     if skill.is_always_on {
         tell(format_args!("warning: `{name}` is always on, so it is in every context"));
     }
-    if skill.status != Status::Ready {
+    if skill.status != SkillStatus::Ready {
         tell(format_args!("warning: `{name}`: {}", annals_api::library::standing(&skill)));
     }
 }

@@ -5,7 +5,7 @@ mod report;
 
 use std::path::PathBuf;
 
-use annals_agents::{Library, skills::Scope};
+use annals_agents::{Library, skills::SkillScope};
 
 use crate::{
     app::{App, environment},
@@ -13,8 +13,8 @@ use crate::{
     error::Result,
 };
 
-const SCOPES: &[Scope] = &[Scope::Project, Scope::User, Scope::Agent];
-const SWITCHED: &[Scope] = &[Scope::Project, Scope::User];
+const SCOPES: &[SkillScope] = &[SkillScope::Project, SkillScope::User, SkillScope::Agent];
+const SWITCHED: &[SkillScope] = &[SkillScope::Project, SkillScope::User];
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -57,32 +57,32 @@ enum Change {
         #[arg(long, short)]
         description: Option<String>,
         /// Whose it is; by default the project's, if this is one
-        #[arg(long, value_parser = one_of(SCOPES, Scope::name), ignore_case = true)]
-        scope: Option<Scope>,
+        #[arg(long, value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true)]
+        scope: Option<SkillScope>,
     },
     /// Switch a skill on again
     Enable {
         /// Its name
         name: String,
         /// Only in the project's settings or only in yours; by default in both
-        #[arg(long, value_parser = one_of(SWITCHED, Scope::name), ignore_case = true)]
-        scope: Option<Scope>,
+        #[arg(long, value_parser = one_of(SWITCHED, SkillScope::name), ignore_case = true)]
+        scope: Option<SkillScope>,
     },
     /// Switch a skill off, for every agent
     Disable {
         /// Its name
         name: String,
         /// Only in this project, or by default everywhere
-        #[arg(long, value_parser = one_of(SWITCHED, Scope::name), ignore_case = true)]
-        scope: Option<Scope>,
+        #[arg(long, value_parser = one_of(SWITCHED, SkillScope::name), ignore_case = true)]
+        scope: Option<SkillScope>,
     },
     /// Copy skills to Annals' own folders, where they can be changed
     Import {
         /// A name from `list`, a skill's folder, or a folder of skills
         source: String,
         /// Whose the copy is; by default yours, or the project's if the original is
-        #[arg(long, value_parser = one_of(SCOPES, Scope::name), ignore_case = true)]
-        scope: Option<Scope>,
+        #[arg(long, value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true)]
+        scope: Option<SkillScope>,
         /// Replace one of the same name
         #[arg(long)]
         force: bool,
@@ -101,8 +101,8 @@ enum Change {
         #[arg(long)]
         name: Option<String>,
         /// Whose it is
-        #[arg(long, value_parser = one_of(SCOPES, Scope::name), ignore_case = true, default_value = "user")]
-        scope: Scope,
+        #[arg(long, value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true, default_value = "user")]
+        scope: SkillScope,
         /// Replace one of the same name
         #[arg(long)]
         force: bool,
@@ -120,8 +120,8 @@ enum Change {
         /// Its name
         name: String,
         /// Whose it is to be
-        #[arg(long, value_name = "SCOPE", value_parser = one_of(SCOPES, Scope::name), ignore_case = true)]
-        to: Scope,
+        #[arg(long, value_name = "SCOPE", value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true)]
+        to: SkillScope,
     },
     /// Delete a skill from Annals' own folders
     #[command(visible_alias = "delete")]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use annals_agents::{
     Library,
-    skills::{Skill, Skills, Status, WARNING_TOKENS},
+    skills::{Skill, SkillStatus, Skills, WARNING_TOKENS},
 };
 use annals_api::library::{ListedSkill, SkillDetail, Uses, standing};
 use chrono::Utc;
@@ -38,8 +38,8 @@ async fn uses(app: &App) -> Option<Uses> {
 
 fn colour(skill: &Skill) -> Style {
     match skill.status {
-        Status::Ready => GOOD,
-        Status::Unavailable => WARN,
+        SkillStatus::Ready => GOOD,
+        SkillStatus::Unavailable => WARN,
         _ => FAINT,
     }
 }

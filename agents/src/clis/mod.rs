@@ -1,0 +1,312 @@
+//! The CLIs that can be launched.
+
+mod key_variables;
+
+use std::{collections::BTreeMap, env, path::PathBuf};
+
+use annals_config::agents::{Account, AgentSettings, CustomAgent};
+use annals_sources::{Environment, live::Dialect};
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use self::key_variables::EnvironmentChanges;
+use self::key_variables::KeyVariables;
+use crate::{
+    definitions::Definition,
+    error::{Error, Result},
+    journal::RunOptions,
+    providers::keys::{PROVIDERS, check_base_url},
+    util::{os, variable},
+};
+
+/// How an agent's calls reach the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gating {
+    /// Through a hook that it runs before each.
+    Hook,
+    /// As the permission requests of ACP.
+    Acp,
+    /// They do not: it can only run with every call approved beforehand.
+    PreApproved,
+}
+
+/// Which CLI it is, for its command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum AgentKind {
+    ClaudeCode,
+    Codex,
+    Gemini,
+    Cursor,
+    Copilot,
+    Kiro,
+    OpenCode,
+    Kimi,
+    Custom(CustomAgent),
+    /// No CLI, but a definition that the engine runs.
+    Defined,
+}
+
+/// A CLI.
+#[derive(Clone, Debug)]
+pub struct AgentSpec {
+    /// Its name in Annals.
+    pub name: String,
+    /// What people call it.
+    pub title: String,
+    /// The name or path of its program.
+    pub program: String,
+    /// How its calls reach the gate.
+    pub gating: Gating,
+    /// The command that installs it; empty if that is not known.
+    pub install: &'static str,
+    /// The command that undoes that.
+    pub(crate) uninstall: &'static str,
+    pub(crate) kind: AgentKind,
+    pub(crate) dialect: Dialect,
+    /// The providers whose keys it takes, the usual one first.
+    pub(crate) wirings: &'static [KeyVariables],
+    /// The option by which it takes a further folder.
+    pub(crate) add_folder: Option<&'static str>,
+}
+
+const ANTHROPIC: KeyVariables =
+    KeyVariables::new("anthropic", &["ANTHROPIC_API_KEY"], &["ANTHROPIC_BASE_URL"]);
+const CODEX: &[KeyVariables] =
+    &[KeyVariables::new("openai", &["CODEX_API_KEY"], &["OPENAI_BASE_URL"])];
+const GEMINI: &[KeyVariables] =
+    &[KeyVariables::new("google", &["GEMINI_API_KEY"], &["GOOGLE_GEMINI_BASE_URL"])];
+const CURSOR: &[KeyVariables] =
+    &[KeyVariables::new("cursor", &["CURSOR_API_KEY"], &["CURSOR_API_ENDPOINT"])];
+const COPILOT: &[KeyVariables] = &[
+    KeyVariables::new("github", &["COPILOT_GITHUB_TOKEN"], &[]),
+    KeyVariables::new("openai", &["COPILOT_PROVIDER_API_KEY"], &["COPILOT_PROVIDER_BASE_URL"]),
+];
+const KIRO: &[KeyVariables] = &[KeyVariables::new("kiro", &["KIRO_API_KEY"], &[])];
+const OPENCODE: &[KeyVariables] = &[
+    KeyVariables::new("opencode", &["OPENCODE_API_KEY"], &["OPENCODE_BASE_URL"]),
+    ANTHROPIC,
+    KeyVariables::new("openai", &["OPENAI_API_KEY"], &["OPENAI_BASE_URL"]),
+    KeyVariables::new("google", &["GOOGLE_GENERATIVE_AI_API_KEY"], &[]),
+];
+const KIMI: &[KeyVariables] = &[KeyVariables::new(
+    "moonshot",
+    &["KIMI_MODEL_API_KEY"],
+    &["KIMI_MODEL_BASE_URL", "KIMI_BASE_URL", "MOONSHOT_BASE_URL"],
+)];
+
+fn built_in() -> [AgentSpec; 8] {
+    [
+        AgentSpec {
+            gating: Gating::Hook,
+            dialect: Dialect::ClaudeCode,
+            install: "npm install -g @anthropic-ai/claude-code",
+            uninstall: "rm -rf ~/.local/bin/claude ~/.local/share/claude",
+            wirings: &[ANTHROPIC],
+            add_folder: Some("--add-dir"),
+            ..AgentSpec::new(AgentKind::ClaudeCode, "claude-code", "Claude Code", "claude")
+        },
+        AgentSpec {
+            gating: Gating::Hook,
+            dialect: Dialect::Codex,
+            install: "npm install -g @openai/codex",
+            wirings: CODEX,
+            add_folder: Some("--add-dir"),
+            ..AgentSpec::new(AgentKind::Codex, "codex", "Codex", "codex")
+        },
+        AgentSpec {
+            install: "npm install -g @google/gemini-cli",
+            wirings: GEMINI,
+            add_folder: Some("--include-directories"),
+            ..AgentSpec::new(AgentKind::Gemini, "gemini", "Gemini CLI", "gemini")
+        },
+        AgentSpec {
+            install: "curl -fsS https://cursor.com/install | bash",
+            uninstall: "rm -rf ~/.local/bin/cursor-agent ~/.local/share/cursor-agent",
+            wirings: CURSOR,
+            ..AgentSpec::new(AgentKind::Cursor, "cursor", "Cursor", "cursor-agent")
+        },
+        AgentSpec {
+            install: "npm install -g @github/copilot",
+            wirings: COPILOT,
+            add_folder: Some("--add-dir"),
+            ..AgentSpec::new(AgentKind::Copilot, "copilot", "Copilot", "copilot")
+        },
+        AgentSpec {
+            install: "curl -fsSL https://cli.kiro.dev/install | bash",
+            uninstall: "kiro-cli uninstall",
+            wirings: KIRO,
+            ..AgentSpec::new(AgentKind::Kiro, "kiro", "Kiro", "kiro-cli")
+        },
+        AgentSpec {
+            install: "npm install -g opencode-ai",
+            uninstall: "opencode uninstall",
+            wirings: OPENCODE,
+            ..AgentSpec::new(AgentKind::OpenCode, "opencode", "OpenCode", "opencode")
+        },
+        AgentSpec {
+            install: "npm install -g @moonshot-ai/kimi-code",
+            wirings: KIMI,
+            ..AgentSpec::new(AgentKind::Kimi, "kimi", "Kimi Code", "kimi")
+        },
+    ]
+}
+
+/// The built-in agents, and the person's own, which replace any of the same name.
+pub fn cli_agents(settings: &AgentSettings) -> Result<Vec<AgentSpec>> {
+    let mut agents = Vec::from(built_in());
+    for (name, custom) in &settings.custom {
+        let named =
+            Dialect::NAMED.iter().find(|(output, _)| custom.output.eq_ignore_ascii_case(output));
+        let Some(&(_, dialect)) = named else {
+            let known = Dialect::NAMED.map(|(output, _)| output).join(", ");
+            return Err(Error::Refused(format!(
+                "agents.custom: {name} has the output `{}`. Use one of: {known}",
+                custom.output
+            )));
+        };
+        let program = custom.command.first().map_or("", String::as_str);
+        let gating = if dialect == Dialect::Acp { Gating::Acp } else { Gating::PreApproved };
+        let mut agent = AgentSpec {
+            gating,
+            dialect,
+            ..AgentSpec::new(AgentKind::Custom(custom.clone()), name, name, program)
+        };
+        match agents.iter_mut().find(|known| known.name == *name) {
+            Some(known) => {
+                agent.wirings = known.wirings;
+                *known = agent;
+            }
+            None => agents.push(agent),
+        }
+    }
+    Ok(agents)
+}
+
+fn claude_hooks_are_off(environment: &Environment) -> bool {
+    let home = variable(environment, "CLAUDE_CONFIG_DIR").unwrap_or("~/.claude");
+    let file = environment.expand(home).and_then(|it| std::fs::read(it.join("settings.json")).ok());
+    let settings = file.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    settings.is_some_and(|settings| settings["disableAllHooks"] == true)
+}
+
+impl AgentSpec {
+    /// One that speaks ACP, and of which nothing more is known.
+    fn new(kind: AgentKind, name: &str, title: &str, program: &str) -> Self {
+        Self {
+            name: name.into(),
+            title: title.into(),
+            program: program.into(),
+            gating: Gating::Acp,
+            install: "",
+            uninstall: "",
+            kind,
+            dialect: Dialect::Acp,
+            wirings: &[],
+            add_folder: None,
+        }
+    }
+
+    pub(crate) fn defined(definition: &Definition) -> Self {
+        Self::new(AgentKind::Defined, &definition.id, &definition.name, "")
+    }
+
+    /// How its calls reach the gate, given that the person can turn Claude Code's hooks off.
+    pub(crate) fn gating_in(&self, environment: &Environment) -> Gating {
+        match self.kind {
+            AgentKind::ClaudeCode if claude_hooks_are_off(environment) => Gating::PreApproved,
+            _ => self.gating,
+        }
+    }
+
+    /// The providers whose keys it takes.
+    pub fn providers(&self) -> Vec<&'static str> {
+        self.wirings.iter().map(|wiring| wiring.provider).collect()
+    }
+
+    /// The agent that its sessions are recorded under: that of the history which it writes.
+    pub(crate) fn recorded_as(&self) -> String {
+        if self.kind == AgentKind::Defined {
+            return annals_domain::agent::recorded_as(&self.name);
+        }
+        let vendors = Dialect::NAMED.iter().filter(|(_, dialect)| *dialect != Dialect::Acp);
+        let mut own = vendors.filter(|(_, dialect)| *dialect == self.dialect);
+        own.next().map_or(self.name.as_str(), |(name, _)| name).into()
+    }
+}
+
+/// Where installers put programs, which a desktop's `PATH` often lacks.
+pub(crate) const USUAL_FOLDERS: [&str; 4] =
+    ["~/.local/bin", "~/.opencode/bin", "~/.kimi-code/bin", "~/.claude/local"];
+
+impl AgentSpec {
+    /// Where its program is.
+    pub fn locate(&self, environment: &Environment) -> Option<PathBuf> {
+        let path = environment.variables.get("PATH").cloned().unwrap_or_default();
+        let usual = USUAL_FOLDERS.iter().filter_map(|folder| environment.expand(folder));
+        let program = environment.expand(&self.program)?;
+        let mut files = env::split_paths(&path).chain(usual).map(|folder| folder.join(&program));
+        files.find(|file| os::is_program(file))
+    }
+}
+
+/// What to change in the environment of `agent`. With no account chosen it has the environment's
+/// key, or else that of the account named after its provider, or else its own login.
+pub(crate) fn variables(
+    agent: &AgentSpec,
+    choices: &RunOptions,
+    accounts: &BTreeMap<String, Account>,
+    environment: &Environment,
+) -> Result<EnvironmentChanges> {
+    let usual = agent.wirings.first();
+    let provider = |name: &str| PROVIDERS.iter().find(|provider| provider.name == name);
+    let account = match &choices.account {
+        Some(name) => Some(accounts.get(name).ok_or_else(|| {
+            Error::Invalid("there is no such account. `annals keys list` shows them".into())
+        })?),
+        None => usual
+            .filter(|it| {
+                provider(it.provider).is_some_and(|it| it.in_environment(environment).is_none())
+            })
+            .and_then(|usual| accounts.get(usual.provider)),
+    };
+    let mut variables = EnvironmentChanges::new();
+    let mut wiring = agent.wirings.iter().find(|wiring| !wiring.base_url.is_empty());
+    if let Some(account) = account {
+        wiring = agent.wirings.iter().find(|wiring| wiring.provider == account.provider);
+        let Some(wiring) = wiring else {
+            let takes = if usual.is_some() { agent.providers().join(", ") } else { "none".into() };
+            return Err(Error::Invalid(format!(
+                "that account is with {}, and the keys that {} takes are: {takes}",
+                account.provider, agent.title
+            )));
+        };
+        // The environment's key would outrank it, and its address would be sent the account's key.
+        // GitHub's tokens stay, for `gh`.
+        let rivals = provider(wiring.provider).filter(|it| it.name != "github");
+        let rivals = rivals.into_iter().flat_map(|it| it.variables).chain(wiring.base_url);
+        variables.extend(rivals.map(|name| (*name, None)));
+        variables.extend(wiring.key.iter().map(|name| (*name, Some(account.key.clone()))));
+    }
+    if let Some(url) = choices.base_url.as_ref().or(account.and_then(|it| it.base_url.as_ref())) {
+        check_base_url(url)?;
+        let names = wiring.map(|wiring| wiring.base_url).filter(|names| !names.is_empty());
+        let names = names.ok_or_else(|| {
+            Error::Invalid(format!("{} takes no base URL for that provider", agent.title))
+        })?;
+        variables.extend(names.iter().map(|name| (*name, Some(url.clone()))));
+    }
+    Ok(variables)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn definitions_know_every_cli_by_name() {
+        let all = super::cli_agents(&Default::default()).unwrap();
+        assert_eq!(
+            Vec::from_iter(all.iter().map(|it| it.name.as_str())),
+            crate::definitions::CLI_NAMES
+        );
+    }
+}

@@ -1,0 +1,390 @@
+//! What the model is shown, as the fold of a session's events.
+//!
+//! A run applies each event as it records it, and a resumed one applies those in the log, so both
+//! send the same request.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use annals_domain::{Content, Fact, NoticeKind, Outcome, Timestamp, text};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::gate::Tool;
+
+/// The record keeps more of an output than this.
+pub const MAX_RESULT_BYTES: usize = 50_000;
+/// The subject of a notice that sends an agent back to its goal.
+pub const GOAL: &str = "goal";
+const BYTES_PER_TOKEN: usize = 4;
+
+/// One message, or one response with the results of its calls.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConversationItem {
+    /// Anything said to the model.
+    User(String),
+    /// What it said back.
+    Response {
+        /// The provider and model, to which alone its carried state means anything.
+        origin: String,
+        /// Its parts, in order.
+        parts: Vec<ResponsePart>,
+        /// Whether all that came before it is as it was. Reasoning is signed over that.
+        is_bound: bool,
+    },
+}
+
+/// One part of a response.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResponsePart {
+    /// What it is.
+    pub said: PartKind,
+    /// What the provider wants back with it, such as a signature.
+    pub carry: Value,
+}
+
+/// The kinds of [`ResponsePart`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum PartKind {
+    /// Reasoning, which may be hidden and so empty.
+    Reasoning(String),
+    /// A reply.
+    Text(String),
+    /// A call.
+    Call(ToolCall),
+}
+
+/// A call, and how far it has come.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCall {
+    /// Its id.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// Its arguments; a string if they were not JSON.
+    pub input: Value,
+    /// Whether it was let run.
+    pub is_started: bool,
+    /// When it first put a question to the person.
+    pub asked_at: Option<Timestamp>,
+    /// How it ended, and its output as the model gets it.
+    pub result: Option<(Outcome, String)>,
+}
+
+/// One entry of the `input` of a [`Fact::ModelResponded`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProviderState {
+    /// Whether the part is hidden reasoning, which has no event of its own.
+    pub hidden: bool,
+    /// Its [`ResponsePart::carry`].
+    pub state: Value,
+}
+
+/// A session so far.
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    /// What is still in the context.
+    pub items: Vec<ConversationItem>,
+    /// The sections of the system prompt, by name.
+    pub instructions: BTreeMap<String, String>,
+    /// Goes up whenever earlier items are no longer to be sent as they were.
+    pub generation: u64,
+    /// About how large the next request is.
+    pub tokens: u64,
+    /// What was last asked for.
+    pub request: String,
+    /// The to-do list.
+    pub todos: String,
+    /// The skills and memories that are in the context.
+    pub inlined: BTreeSet<String>,
+    /// The files that tools have read or changed.
+    pub touched: BTreeSet<String>,
+    /// Calls that were under way when Annals died, and may have had their effect.
+    pub in_doubt: Vec<(String, Value)>,
+    /// The id and the name of the org that the session belongs to.
+    pub org: Option<(uuid::Uuid, String)>,
+    /// The id of every call so far.
+    pub call_ids: BTreeSet<String>,
+    /// How often it was sent back to its goal since the last prompt.
+    pub goal_turns: u32,
+    /// Whether it has called no tool since it last was.
+    pub stands_by_its_work: bool,
+    /// How many runs it has scheduled.
+    pub scheduled: u32,
+    is_responding: bool,
+}
+
+/// About how many tokens `bytes` of text make.
+pub fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// `text`, less its middle if it has over `max_bytes`.
+pub fn shortened(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let head = text::clip(text, max_bytes / 2);
+    let tail = &text[text.ceil_char_boundary(text.len() - max_bytes / 2)..];
+    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len())
+}
+
+impl ConversationItem {
+    /// Its calls.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let parts = if let Self::Response { parts, .. } = self { &parts[..] } else { &[] };
+        parts
+            .iter()
+            .filter_map(|part| if let PartKind::Call(it) = &part.said { Some(it) } else { None })
+    }
+
+    /// As plain text, with no output longer than `max_bytes`.
+    pub fn transcript(&self, max_bytes: usize) -> String {
+        let parts = match self {
+            Self::User(text) => return format!("User: {text}\n"),
+            Self::Response { parts, .. } => parts,
+        };
+        let line = |part: &ResponsePart| match &part.said {
+            PartKind::Reasoning(_) => String::new(),
+            PartKind::Text(text) => format!("Assistant: {text}\n"),
+            PartKind::Call(ToolCall { name, input, result, .. }) => {
+                let output = result.as_ref().map_or("", |(_, output)| output);
+                let [input, output] =
+                    [&input.to_string(), output].map(|it| shortened(it, max_bytes));
+                format!("Call: {name} {input}\nResult: {output}\n")
+            }
+        };
+        parts.iter().map(line).collect()
+    }
+
+    fn tokens(&self) -> u64 {
+        tokens_in(self.transcript(usize::MAX).len())
+    }
+}
+
+impl Conversation {
+    /// Takes in one event.
+    pub fn apply(&mut self, fact: &Fact, content: &Content, at: Timestamp) {
+        let Content { subject, text, input, .. } = content;
+        match fact {
+            Fact::PromptSubmitted => {
+                (self.goal_turns, self.stands_by_its_work) = (0, false);
+                self.request.clone_from(text);
+                self.hear(text.clone());
+            }
+            Fact::MessageReceived => {
+                if self.request.is_empty() {
+                    self.request.clone_from(text);
+                }
+                self.hear(format!("<message from={subject:?}>\n{text}\n</message>"));
+            }
+            Fact::SkillLoaded => {
+                self.inlined.insert(subject.clone());
+                self.hear(format!("<skill name={subject:?}>\n{text}\n</skill>"));
+            }
+            Fact::NoticeGiven { notice: NoticeKind::Injected } => {
+                self.goal_turns += u32::from(subject == GOAL);
+                self.stands_by_its_work |= subject == GOAL;
+                self.inlined.insert(subject.clone());
+                self.hear(format!("<notice about={subject:?}>\n{text}\n</notice>"));
+            }
+            Fact::NoticeGiven { notice: NoticeKind::Instructions } => {
+                let before = self.instructions.insert(subject.clone(), text.clone());
+                self.tokens =
+                    self.tokens.saturating_sub(tokens_in(before.map_or(0, |it| it.len())));
+                self.tokens += tokens_in(text.len());
+                self.unbind();
+            }
+            Fact::ReasoningNoted => self.say(PartKind::Reasoning(text.clone())),
+            Fact::AssistantSpoke => self.say(PartKind::Text(text.clone())),
+            Fact::ToolCalled { call, name, within: None, .. } => {
+                self.call_ids.insert(call.clone());
+                self.stands_by_its_work = false;
+                let (id, name, input) = (call.clone(), name.clone(), input.clone());
+                self.say(PartKind::Call(ToolCall { id, name, input, ..ToolCall::default() }));
+            }
+            Fact::ModelResponded { context } => self.close_response(*context, content),
+            Fact::PermissionDecided { call, allowed, .. } => {
+                if let Some(call) = self.call(call) {
+                    call.is_started = *allowed;
+                }
+            }
+            Fact::QuestionAsked { call } => {
+                if let Some(call) = self.call(call) {
+                    call.asked_at.get_or_insert(at);
+                }
+            }
+            Fact::ToolFinished { call, outcome, .. } => self.finish(call, *outcome, text),
+            Fact::FileChanged { .. } | Fact::FileSeen { .. } => {
+                self.touched.insert(subject.clone());
+            }
+            Fact::ContextCompacted if !text.is_empty() => {
+                self.compact(text, input["kept"].as_u64().unwrap_or_default() as usize);
+            }
+            Fact::OrgJoined { org, .. } => self.org = Some((*org, subject.clone())),
+            _ => {}
+        }
+    }
+
+    /// The calls of the last response that have no result.
+    pub fn open_calls(&self) -> Vec<ToolCall> {
+        let last =
+            self.items.iter().rfind(|item| matches!(item, ConversationItem::Response { .. }));
+        last.into_iter()
+            .flat_map(ConversationItem::calls)
+            .filter(|it| it.result.is_none())
+            .cloned()
+            .collect()
+    }
+
+    /// Whether the model has yet to respond to something.
+    pub fn awaits_response(&self) -> bool {
+        self.items
+            .last()
+            .is_some_and(|it| matches!(it, ConversationItem::User(_)) || it.calls().count() > 0)
+    }
+
+    /// How many of the last items make up at most `share` of them all by size. Never all.
+    pub fn keepable(&self, share: f64) -> usize {
+        let sizes = Vec::from_iter(self.items.iter().map(ConversationItem::tokens));
+        let mut room = sizes.iter().sum::<u64>() as f64 * share;
+        let fits = |size: &&u64| {
+            room -= **size as f64;
+            room >= 0.0
+        };
+        sizes.iter().skip(1).rev().take_while(fits).count()
+    }
+
+    /// Has earlier reasoning left out from here on.
+    pub fn unbind(&mut self) {
+        self.generation += 1;
+        for item in &mut self.items {
+            if let ConversationItem::Response { is_bound, .. } = item {
+                *is_bound = false;
+            }
+        }
+    }
+
+    fn hear(&mut self, text: String) {
+        self.is_responding = false;
+        self.tokens += tokens_in(text.len());
+        self.items.push(ConversationItem::User(if text.trim().is_empty() {
+            "(erased)".into()
+        } else {
+            text
+        }));
+    }
+
+    fn say(&mut self, said: PartKind) {
+        self.tokens += tokens_in(match &said {
+            PartKind::Reasoning(text) | PartKind::Text(text) => text.len(),
+            PartKind::Call(call) => call.input.to_string().len(),
+        });
+        let part = ResponsePart { said, carry: Value::Null };
+        match self.items.last_mut().filter(|_| self.is_responding) {
+            Some(ConversationItem::Response { parts, .. }) => parts.push(part),
+            _ => {
+                let (origin, parts) = (String::new(), vec![part]);
+                self.items.push(ConversationItem::Response { origin, parts, is_bound: true });
+            }
+        }
+        self.is_responding = true;
+    }
+
+    fn close_response(&mut self, context: u64, content: &Content) {
+        self.tokens = if context > 0 { context } else { self.tokens };
+        let is_responding = std::mem::take(&mut self.is_responding);
+        let last = self.items.last_mut().filter(|_| is_responding);
+        let Some(ConversationItem::Response { origin, parts, .. }) = last else { return };
+        origin.clone_from(&content.subject);
+        let carried = Vec::<ProviderState>::deserialize(&content.input).unwrap_or_default();
+        for (index, ProviderState { hidden, state }) in carried.into_iter().enumerate() {
+            if hidden && index <= parts.len() {
+                parts.insert(
+                    index,
+                    ResponsePart { said: PartKind::Reasoning(String::new()), carry: state },
+                );
+            } else if let Some(part) = parts.get_mut(index) {
+                part.carry = state;
+            }
+        }
+    }
+
+    fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
+        let responses = self.items.iter_mut().rev().filter_map(|item| match item {
+            ConversationItem::Response { parts, .. } => Some(parts),
+            ConversationItem::User(_) => None,
+        });
+        // A vendor may record a result some responses after its call.
+        responses.take(16).flatten().find_map(|part| match &mut part.said {
+            PartKind::Call(call) if call.id == id => Some(call),
+            _ => None,
+        })
+    }
+
+    fn finish(&mut self, id: &str, outcome: Outcome, output: &str) {
+        self.is_responding = false;
+        let output = shortened(output, MAX_RESULT_BYTES);
+        let Some(call) = self.call(id) else { return };
+        call.result = Some((outcome, output.clone()));
+        let made = (call.name.clone(), call.input.clone());
+        self.tokens += tokens_in(output.len());
+        match outcome {
+            Outcome::Ok if made.0 == Tool::ManageTodo.name() => self.todos = output,
+            Outcome::Ok if made.0 == Tool::Schedule.name() => self.scheduled += 1,
+            Outcome::Unknown => self.in_doubt.push(made),
+            Outcome::Ok | Outcome::Failed => self.in_doubt.retain(|doubted| *doubted != made),
+            Outcome::Refused | Outcome::Interrupted => {}
+        }
+    }
+
+    fn compact(&mut self, summary: &str, kept: usize) {
+        let summary = format!("<summary of=\"the conversation so far\">\n{summary}\n</summary>");
+        self.items
+            .splice(..self.items.len().saturating_sub(kept), [ConversationItem::User(summary)]);
+        let instructions = self.instructions.values().map(|text| tokens_in(text.len()));
+        self.tokens = self.items.iter().map(ConversationItem::tokens).chain(instructions).sum();
+        self.inlined.clear();
+        self.unbind();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use annals_domain::Action;
+    use serde_json::json;
+
+    use super::*;
+    use crate::definitions::Compaction;
+
+    #[test]
+    fn compaction_never_parts_a_call_from_its_result() {
+        let mut talk = Conversation::default();
+        let mut apply = |fact, content| talk.apply(&fact, &content, Timestamp::UNIX_EPOCH);
+        apply(Fact::PromptSubmitted, Content::text("Go"));
+        for call in ["a", "b", "c", "d"].map(String::from) {
+            let (name, action) = ("read_file".into(), Action::Read);
+            apply(
+                Fact::ToolCalled { call: call.clone(), name, action, within: None, response: None },
+                Content::default(),
+            );
+            apply(
+                Fact::ToolFinished { call, outcome: Outcome::Ok, exit_code: None },
+                Content::text("x".repeat(4000)),
+            );
+        }
+        assert_eq!([0.0, 0.4, 0.6, 1.0].map(|share| talk.keepable(share)), [0, 1, 2, 4]);
+        let summary = Content { input: json!({"kept": 1}), ..Content::text("So far") };
+        talk.apply(&Fact::ContextCompacted, &summary, Timestamp::UNIX_EPOCH);
+        let calls = Vec::from_iter(talk.items.iter().flat_map(ConversationItem::calls));
+        assert_eq!(
+            (talk.items.len(), calls[0].id.as_str(), calls[0].result.is_some()),
+            (2, "d", true)
+        );
+        assert!(talk.tokens < 1100);
+        assert_eq!(
+            [200_000, 32_000].map(|it| Compaction::default().threshold(it)),
+            [133_600, 16_000]
+        );
+    }
+}

@@ -1,0 +1,54 @@
+//! The folders and rights that bound an agent, whatever its mode.
+
+use annals_domain::{Action, gate::Call, paths};
+
+use super::rights::Rights;
+
+/// What an agent may do whatever its mode. All paths are absolute, with links resolved.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    /// The folders that it works in.
+    pub workspace: Vec<String>,
+    /// Whether files elsewhere are out of bounds. If not, writing to one needs a person's word.
+    pub workspace_only: bool,
+    /// What it may neither read nor write.
+    pub forbidden: Vec<String>,
+    /// Folders that may be read wherever they are, such as its skills'.
+    pub lent: Vec<String>,
+    /// Folders outside the workspace to which a command may write without a question.
+    pub scratch: Vec<String>,
+    /// Its own lists of tools and commands.
+    pub rights: Rights,
+    /// Whether its commands should run in a sandbox, and there is none.
+    pub lacks_sandbox: bool,
+}
+
+impl Limits {
+    pub(super) fn doubt_without_sandbox(&self, call: &Call) -> Option<String> {
+        let is_unconfined = self.lacks_sandbox && call.action == Action::RunCommand;
+        (is_unconfined && annals_domain::plain_shell::can_run_code(&call.subject))
+            .then(|| "it can run code, and there is no sandbox".into())
+    }
+
+    /// Whether `path` may be read in spite of the other limits.
+    pub fn lends(&self, path: &str) -> bool {
+        self.lent.iter().any(|folder| paths::is_within(path, folder))
+    }
+
+    /// Whether what the file at `path` holds is to be kept from the model and the record.
+    pub fn keeps_private(&self, path: &str) -> bool {
+        let within =
+            self.workspace.iter().find_map(|root| path.strip_prefix(root)?.strip_prefix('/'));
+        self.forbids(path) || paths::sensitivity(within.unwrap_or(path)).is_some()
+    }
+
+    /// Whether `path` is forbidden. A workspace can lie in a forbidden folder, as Annals' own
+    /// worktrees do.
+    pub fn forbids(&self, path: &str) -> bool {
+        let is_opened = |folder: &str| {
+            let mut roots = self.workspace.iter().filter(|root| *root != folder);
+            roots.any(|root| paths::is_within(root, folder) && paths::is_within(path, root))
+        };
+        self.forbidden.iter().any(|folder| paths::is_within(path, folder) && !is_opened(folder))
+    }
+}

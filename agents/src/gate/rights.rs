@@ -1,0 +1,165 @@
+//! What an agent may do. Every field is a restriction, so joining two can only take away.
+
+use std::collections::BTreeSet;
+
+use annals_domain::{
+    Action,
+    gate::{Call, Mode},
+    policy::{Policy, Rule, Verdict},
+};
+use serde::{Deserialize, Serialize};
+
+use super::tool::Tool;
+
+/// The default restricts nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rights {
+    /// It neither changes files nor runs commands.
+    pub read_only: bool,
+    /// Files outside its workspace are out of bounds.
+    pub workspace_only: bool,
+    /// Paths that it may neither read nor write.
+    pub forbidden: BTreeSet<String>,
+    /// Commands that are denied.
+    pub blocked: BTreeSet<String>,
+    /// Commands that are asked about, whatever rule is stored.
+    pub always_ask: BTreeSet<String>,
+    /// Stored rules that deny, which go with it into another project.
+    pub denied: BTreeSet<String>,
+    /// Tools and MCP servers that it does not have.
+    pub excluded: BTreeSet<String>,
+    /// A tool must be on each of these lists.
+    pub only: BTreeSet<BTreeSet<String>>,
+}
+
+impl Rights {
+    /// These, less whatever `other` lacks.
+    #[must_use]
+    pub fn within(mut self, other: &Self) -> Self {
+        let Self {
+            read_only,
+            workspace_only,
+            forbidden,
+            blocked,
+            always_ask,
+            denied,
+            excluded,
+            only,
+        } = other.clone();
+        self.read_only |= read_only;
+        self.workspace_only |= workspace_only;
+        self.forbidden.extend(forbidden);
+        self.blocked.extend(blocked);
+        self.always_ask.extend(always_ask);
+        self.denied.extend(denied);
+        self.excluded.extend(excluded);
+        self.only.extend(only);
+        self
+    }
+
+    /// Whether the lists of tools leave it `tool`.
+    pub fn permit(&self, tool: Tool) -> bool {
+        self.lists_leave(|name| tool.answers_to(name), tool.coordinates())
+    }
+
+    /// The same for an MCP tool, or a vendor's.
+    pub fn permit_other(&self, tool: &str) -> bool {
+        let means = |name: &str| {
+            let rest = tool.strip_prefix(name.trim_end_matches("__*"));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        };
+        self.lists_leave(means, false)
+    }
+
+    fn lists_leave(&self, means: impl Fn(&str) -> bool, needs_no_mention: bool) -> bool {
+        let has = |list: &BTreeSet<String>| list.iter().any(|name| means(name));
+        !has(&self.excluded) && (needs_no_mention || self.only.iter().all(has))
+    }
+
+    /// Its lists of commands, as rules.
+    pub(crate) fn command_rules(&self) -> impl Iterator<Item = Rule> {
+        let blocked = self.blocked.iter().map(|it| Rule::new(Verdict::Deny, it));
+        blocked.chain(self.always_ask.iter().map(|it| Rule::new(Verdict::Ask, it))).flatten()
+    }
+
+    /// What these make of `call`, and why, unless they leave it be. A vendor's tool is taken for
+    /// ours that does the same.
+    pub(crate) fn judge(&self, call: &Call) -> Option<(Verdict, String)> {
+        if self.read_only && matches!(call.action, Action::Edit | Action::RunCommand) {
+            return Some((Verdict::Deny, "this agent is read-only".into()));
+        }
+        let alike = || {
+            let mut all = Tool::ALL.iter().copied();
+            match call.action {
+                Action::Other => all.find(|tool| tool.answers_to(&call.tool)),
+                action => all.find(|tool| tool.action() == action),
+            }
+        };
+        let is_permitted = match Tool::named(&call.tool).or_else(alike) {
+            Some(Tool::TaskComplete | Tool::EscalateQuestion) => true,
+            Some(tool) => self.permit(tool),
+            None => !call.is_opaque || self.permit_other(&call.tool),
+        };
+        if !is_permitted {
+            return Some((Verdict::Deny, format!("this agent does not have {}", call.tool)));
+        }
+        let lists = [(Verdict::Deny, &self.blocked), (Verdict::Ask, &self.always_ask)];
+        let mut lists =
+            lists.into_iter().filter(|(_, it)| call.action == Action::RunCommand && !it.is_empty());
+        lists.find_map(|(verdict, _)| {
+            let rules = self.command_rules().filter(|rule| rule.verdict() == verdict);
+            let mut reasons = Policy::only(rules).classify(&call.subject).reasons.into_iter();
+            let own = reasons.find(|reason| reason.contains(" is on your "))?;
+            Some((verdict, own.replace(" your ", " this agent's ")))
+        })
+    }
+}
+
+/// Where an agent stands, which decides its tools as much as its rights do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AgentRole {
+    /// Another agent started it.
+    pub is_worker: bool,
+    /// There is an agent that it may start.
+    pub delegates: bool,
+    /// It belongs to a team.
+    pub is_in_team: bool,
+    /// It has the capability `management`.
+    pub manages: bool,
+    /// There is a skill that it may load.
+    pub has_skills: bool,
+    /// It has a long-term memory.
+    pub remembers: bool,
+}
+
+impl Tool {
+    /// Whether an agent has it. A mode, a role and rights each only take tools away.
+    pub fn exists(self, mode: Mode, role: AgentRole, rights: &Rights) -> bool {
+        let is_shell = matches!(self, Self::RunShell | Self::AwaitOutput);
+        let changes_things = self.action() == Action::Edit || self == Self::RequestSecret;
+        let suits_mode = match self {
+            Self::CreatePlan => mode == Mode::Plan,
+            Self::ManageTodo => mode != Mode::Plan,
+            // What it schedules would run in a mode of its own.
+            Self::Schedule => mode.changes_files() && !rights.read_only,
+            _ if is_shell => matches!(mode, Mode::Build | Mode::Review) && !rights.read_only,
+            _ => !changes_things || mode.changes_files() && !rights.read_only,
+        };
+        let supervises = role.manages && !role.is_worker;
+        let suits_role = match self {
+            Self::TaskComplete | Self::EscalateQuestion => return role.is_worker,
+            Self::ManageTodo | Self::AskUser | Self::CreatePlan => !role.is_worker,
+            Self::RequestSecret | Self::WriteEnvFile => !role.is_worker,
+            Self::CreateOrg | Self::UpdateState | Self::Schedule => supervises,
+            Self::Remember => role.remembers && !role.is_worker,
+            Self::Delegate => role.delegates,
+            Self::SendMessage => role.delegates || role.is_in_team,
+            Self::LoadSkill => role.has_skills,
+            // The record holds what other agents have read.
+            Self::SearchSessions => rights.forbidden.is_empty(),
+            _ => true,
+        };
+        suits_mode && suits_role && rights.permit(self)
+    }
+}

@@ -1,0 +1,113 @@
+//! The built-in agent's tools, and when each exists.
+
+use annals_config::spelling;
+use annals_domain::Action;
+
+/// Starts the name of an MCP server's tool, which goes on `SERVER__TOOL`.
+pub const MCP_PREFIX: &str = "mcp__";
+
+macro_rules! tools {
+    ($($tool:ident $name:literal $($alias:literal)*),+ $(,)?) => {
+        /// A tool of Annals' own.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Tool {
+            $(#[doc = concat!("`", $name, "`")] $tool),+
+        }
+
+        impl Tool {
+            /// All of them, in the order in which a model is shown them.
+            pub const ALL: &[Self] = &[$(Self::$tool),+];
+
+            /// Its name, and then the names by which other programs' files mean it.
+            fn names(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$tool => &[$name $(, $alias)*]),+
+                }
+            }
+        }
+    };
+}
+
+tools! {
+    ReadFile "read_file" "read" "read_many_files",
+    ListDir "list_dir" "ls" "list_directory" "glob",
+    Glob "glob" "code_search",
+    Grep "grep" "code_search" "search_file_content" "grep_search",
+    EditFile "edit_file" "write_file" "edit" "multiedit" "replace" "apply_patch",
+    WriteFile "write_file" "edit_file" "write" "apply_patch",
+    DeleteFile "delete_file",
+    RunShell "run_shell" "bash" "shell" "run_shell_command",
+    AwaitOutput "await_output" "run_shell" "bash" "shell" "run_shell_command",
+    WebFetch "web_fetch" "webfetch",
+    SearchSessions "search_sessions",
+    ManageTodo "manage_todo" "todowrite" "write_todos",
+    AskUser "ask_user" "ask_user_questions" "askuserquestion",
+    CreatePlan "create_plan",
+    RequestSecret "request_secret" "manage_secrets",
+    WriteEnvFile "write_env_file",
+    LoadSkill "load_skill" "skill",
+    Delegate "agent" "task",
+    SendMessage "send_message" "org_send_message" "send_to_inbox",
+    TaskComplete "task_complete",
+    EscalateQuestion "escalate_question",
+    CreateOrg "create_org",
+    Remember "remember",
+    UpdateState "update_state",
+    Schedule "schedule",
+}
+
+impl Tool {
+    /// What a model calls it.
+    pub fn name(self) -> &'static str {
+        self.names()[0]
+    }
+
+    /// The one that a model calls `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|tool| tool.name() == name)
+    }
+
+    /// Whether `name`, in a list of tools, means this one.
+    pub fn answers_to(self, name: &str) -> bool {
+        self.names().iter().any(|known| known.eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// What it does.
+    pub fn action(self) -> Action {
+        match self {
+            Self::ReadFile => Action::Read,
+            Self::ListDir | Self::Glob | Self::Grep => Action::Search,
+            Self::EditFile | Self::WriteFile | Self::DeleteFile | Self::WriteEnvFile => {
+                Action::Edit
+            }
+            Self::RunShell => Action::RunCommand,
+            Self::Delegate => Action::Delegate,
+            _ => Action::Other,
+        }
+    }
+
+    /// Whether running it a second time could do what the first did again.
+    pub fn has_side_effects(self) -> bool {
+        self.action() == Action::Edit || matches!(self, Self::RunShell | Self::WebFetch)
+    }
+
+    /// Whether the calls before it must have ended, and those after it must wait.
+    pub fn runs_alone(self) -> bool {
+        matches!(self.action(), Action::Edit | Action::RunCommand)
+            || matches!(self, Self::AskUser | Self::CreatePlan | Self::RequestSecret)
+            || matches!(self, Self::CreateOrg | Self::TaskComplete | Self::EscalateQuestion)
+    }
+
+    /// Whether it does no work of its own, so that a list of the only tools need not name it.
+    pub(super) fn coordinates(self) -> bool {
+        matches!(self, Self::AskUser | Self::CreatePlan | Self::LoadSkill)
+            || matches!(self, Self::Delegate | Self::SendMessage)
+    }
+}
+
+/// The tool that `name` was meant to be, if it is none itself. Short names are too alike to tell.
+pub(crate) fn tool_meant_by(name: &str) -> Option<Tool> {
+    let is_known = Tool::ALL.iter().any(|tool| tool.answers_to(name));
+    let mut tools = Tool::ALL.iter().copied().filter(|tool| tool.name().contains('_') && !is_known);
+    tools.find(|tool| spelling::is_near(name, tool.name()))
+}

@@ -1,0 +1,163 @@
+//! What a run asks of a person, and what they answer.
+
+use annals_domain::{Content, Event, Fact, RecordKey, Timestamp};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::gate::PermissionRule;
+
+/// Something that waits for a person.
+#[derive(Clone, Debug, Serialize)]
+pub struct Question {
+    /// What an answer names.
+    pub id: RecordKey,
+    /// The command, path or address; the plan's file; or the secret's name.
+    pub subject: String,
+    /// Why a call is asked about, a line each; or else the question, or the plan.
+    pub reasons: String,
+    /// The rest.
+    #[serde(flatten)]
+    pub details: QuestionDetails,
+}
+
+/// The `input` of a [`Fact::PermissionAsked`] or a [`Fact::QuestionAsked`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QuestionDetails {
+    /// What is asked for.
+    pub wants: QuestionKind,
+    /// The vendor's name for the tool.
+    pub tool: String,
+    /// The rule that would allow the call from now on, if any can.
+    pub rule: Option<String>,
+    /// Answers that the agent suggests.
+    pub options: Vec<String>,
+    /// When it is denied for want of an answer. A reply or a plan waits as presence says.
+    pub until: Option<Timestamp>,
+    /// Set if the agent can be told only yes or no, as over ACP.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_no_reason: bool,
+}
+
+/// What a [`Question`] asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    /// Leave to make a call.
+    #[default]
+    Permission,
+    /// An answer in words.
+    Reply,
+    /// Approval of a plan, or words on what to change in it.
+    Approval,
+    /// A value that nobody else is to see.
+    Secret,
+}
+
+/// A person's answer to a question.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// This once.
+    Allow,
+    /// From now on, by this rule or else the one on offer.
+    Always(Option<PermissionRule>),
+    /// No.
+    Deny,
+    /// Yes to a plan, with words for the agent.
+    ApproveWith(String),
+    /// No, with words for the agent.
+    DenyWith(String),
+    /// In words, which may be a secret. To a call or a plan, that is a no with its reason.
+    Reply(Zeroizing<String>),
+}
+
+/// Set in the `input` of an answer whose words explain a no, and do not ask for changes.
+pub(crate) const IS_FINAL: &str = "is_final";
+
+impl Answer {
+    /// An answer in words.
+    pub fn reply(text: String) -> Self {
+        Self::Reply(text.into())
+    }
+}
+
+impl Question {
+    /// The last that `events` put, unless its own call was settled. Other calls are decided meanwhile.
+    pub(crate) fn left_open<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option<Self> {
+        let mut open = None;
+        for event in events {
+            match &event.fact {
+                Fact::PermissionAsked { call } | Fact::QuestionAsked { call } => {
+                    open = Some((call, event))
+                }
+                Fact::PermissionDecided { call, .. } | Fact::QuestionSettled { call, .. } => {
+                    open.take_if(|(asked, _)| *asked == call);
+                }
+                _ => {}
+            }
+        }
+        Self::of(open?.1)
+    }
+
+    /// The question that `event` puts, if it puts one.
+    pub fn of(event: &Event) -> Option<Self> {
+        let Event {
+            fact: Fact::PermissionAsked { .. } | Fact::QuestionAsked { .. },
+            content,
+            key,
+            ..
+        } = event
+        else {
+            return None;
+        };
+        let details = QuestionDetails::deserialize(&content.input).unwrap_or_default();
+        Some(Self {
+            id: *key,
+            subject: content.subject.clone(),
+            reasons: content.text.clone(),
+            details,
+        })
+    }
+}
+
+impl QuestionDetails {
+    pub(crate) fn content(&self, subject: &str, text: String) -> Content {
+        Content {
+            text,
+            input: serde_json::to_value(self).unwrap_or_default(),
+            ..Content::subject(subject)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use annals_domain::{Decider, SessionId};
+
+    use super::*;
+
+    #[test]
+    fn a_question_stays_open_until_its_own_call_is_settled() {
+        let event = |fact| {
+            crate::journal::live(
+                SessionId(uuid::Uuid::nil()),
+                Timestamp::default(),
+                fact,
+                Content::default(),
+            )
+        };
+        let decided = |call: &str| {
+            event(Fact::PermissionDecided { call: call.into(), allowed: true, by: Decider::Rule })
+        };
+        let settled =
+            |call: &str| event(Fact::QuestionSettled { call: call.into(), by: Decider::Person });
+        for (asked, own) in [
+            (Fact::PermissionAsked { call: "a".into() }, decided("a")),
+            (Fact::QuestionAsked { call: "a".into() }, settled("a")),
+        ] {
+            let events = [event(asked), decided("b"), settled("c"), own];
+            assert_eq!(Question::left_open(&events[..3]).map(|it| it.id), Some(events[0].key));
+            assert!(Question::left_open(&events).is_none());
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Puts a run's calls to the gate, and what the gate leaves open to a person, one at a time.
+
+use std::{collections::VecDeque, path::PathBuf};
+
+use annals_domain::{
+    Content, Decider, Fact, RecordKey,
+    gate::{Call, DENIAL},
+    policy::Verdict,
+};
+use annals_sources::live::{Dialect, Live};
+use chrono::Utc;
+use tokio::time::Instant;
+
+use super::{acp::PermissionReply, bypass::BypassDetector, file_request::FileRequest};
+use crate::{
+    gate::Decision,
+    journal::QuestionDetails,
+    process::HookReply,
+    run_config::RunConfig,
+    runtime::Host,
+    supervisor::{Attendance, Recorder, heed},
+};
+
+const ALLOWED_FILES_KEPT: usize = 64;
+
+/// The way back to the agent.
+pub(super) enum ReplyChannel {
+    Hook(HookReply, Dialect),
+    Acp(Box<PermissionReply>),
+    /// With where its path leads.
+    File(Box<FileRequest>, PathBuf),
+}
+
+struct PendingCall {
+    id: String,
+    call: Call,
+    reply: ReplyChannel,
+}
+
+pub(super) struct Gatekeeper<'a> {
+    host: &'a Host,
+    plan: &'a RunConfig,
+    attendance: Attendance,
+    waiting: VecDeque<PendingCall>,
+    /// The question about the first of them, and when it lapses.
+    question: Option<(RecordKey, Instant)>,
+    /// Each with its denial. They are sent once their decisions are committed.
+    replies: Vec<(ReplyChannel, Option<String>)>,
+    /// The reads and edits that were last allowed. One edit makes several requests for its file.
+    allowed_files: VecDeque<(String, Vec<String>)>,
+    /// `None` where the person was told at launch that nothing is asked about.
+    pub bypasses: Option<BypassDetector>,
+}
+
+impl<'a> Gatekeeper<'a> {
+    pub fn new(host: &'a Host, plan: &'a RunConfig, attendance: Attendance) -> Self {
+        let (waiting, question, replies, allowed_files, bypasses) = Default::default();
+        Self { host, plan, attendance, waiting, question, replies, allowed_files, bypasses }
+    }
+
+    /// When the open question lapses, if there is one.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.question.map(|(_, deadline)| deadline)
+    }
+
+    pub fn submit(&mut self, (id, call): (String, Call), reply: ReplyChannel) {
+        if let Some(bypasses) = &mut self.bypasses {
+            bypasses.asked(&id);
+        }
+        self.waiting.push_back(PendingCall { id, call, reply });
+    }
+
+    /// Takes a request for a file, as part of the call that needs it.
+    pub fn submit_file(&mut self, request: Box<FileRequest>, live: &mut Live) {
+        let (path, own) = (&request.asked.path, request.call());
+        let file = PathBuf::from(self.plan.locate(self.host, path));
+        let told = live.using_file(path, request.writes());
+        let needs_no_decision = match &told {
+            Some((id, _)) => self.allowed_files.iter().any(|(allowed, files)| {
+                allowed == id && files.iter().any(|it| file.as_os_str() == it.as_str())
+            }),
+            // It looks for its instructions all the time, which is not worth recording.
+            None if !request.writes() => {
+                !file.exists()
+                    || self.plan.decide(self.host, self.plan.mode, &own).verdict == Verdict::Allow
+            }
+            None => false,
+        };
+        let reply = ReplyChannel::File(request, file);
+        if needs_no_decision {
+            return self.replies.push((reply, None));
+        }
+        self.submit(told.unwrap_or_else(|| (format!("file-{}", uuid::Uuid::new_v4()), own)), reply);
+    }
+
+    /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
+    pub fn missed(&mut self, fact: &Fact, content: &Content) -> Option<String> {
+        let call = self.bypasses.as_mut()?.found(fact, content)?;
+        let Decision { verdict, reasons, .. } = self.plan.decide(self.host, self.plan.mode, &call);
+        (verdict != Verdict::Allow).then(|| {
+            format!(
+                "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings, and this project's, allow.",
+                self.plan.agent.title,
+                reasons.join("; ")
+            )
+        })
+    }
+
+    /// Decides on calls until one needs a person.
+    pub fn advance(&mut self, live: &mut Live, recorder: &mut Recorder) {
+        while let Some(PendingCall { id, call, reply }) =
+            self.waiting.front().filter(|_| self.question.is_none())
+        {
+            let Decision { verdict, reasons, rule } =
+                self.plan.decide(self.host, self.plan.mode, call);
+            let reason = reasons.join("; ");
+            match (verdict, self.attendance) {
+                (Verdict::Ask, Attendance::Attended) => {
+                    let patience = self.plan.settings.answer_within;
+                    let (tool, rule) = (call.tool.clone(), rule.map(|rule| rule.to_string()));
+                    let details = QuestionDetails {
+                        tool,
+                        rule,
+                        until: Some(Utc::now() + patience),
+                        takes_no_reason: matches!(reply, ReplyChannel::Acp(_)),
+                        ..QuestionDetails::default()
+                    };
+                    let content = details.content(&call.subject, reasons.join("\n"));
+                    let question =
+                        recorder.add(Fact::PermissionAsked { call: id.clone() }, content);
+                    self.question = Some((question, Instant::now() + patience));
+                }
+                (Verdict::Ask, Attendance::Unattended) => {
+                    let reason = format!("{reason}, and nobody is there to allow it");
+                    self.settle(false, Decider::Rule, &reason, live, recorder);
+                }
+                _ => self.settle(verdict == Verdict::Allow, Decider::Rule, &reason, live, recorder),
+            }
+        }
+    }
+
+    /// Takes a person's answer, unless it is to a question that has been settled.
+    pub fn answered(
+        &mut self,
+        question: RecordKey,
+        allowed: bool,
+        answer: &Content,
+        live: &mut Live,
+        recorder: &mut Recorder,
+    ) {
+        if self.question.is_none_or(|(open, _)| open != question) {
+            return;
+        }
+        let reason = heed(self.host, self.plan, allowed, answer, recorder);
+        self.settle(allowed, Decider::Person, &reason, live, recorder);
+    }
+
+    pub fn lapse(&mut self, live: &mut Live, recorder: &mut Recorder) {
+        let reason =
+            format!("nobody answered within {} s", self.plan.settings.answer_within.as_secs());
+        self.settle(false, Decider::Rule, &reason, live, recorder);
+    }
+
+    /// Denies whatever waits.
+    pub fn close(&mut self, live: &mut Live, recorder: &mut Recorder) {
+        while !self.waiting.is_empty() {
+            self.settle(false, Decider::Rule, "the run was stopped", live, recorder);
+        }
+    }
+
+    pub fn reply(&mut self) {
+        for (reply, denial) in self.replies.drain(..) {
+            match reply {
+                // Codex takes no approval from a hook, and needs none: it has its sandbox.
+                ReplyChannel::Hook(hook, Dialect::Codex) if denial.is_none() => hook.pass(),
+                ReplyChannel::Hook(hook, _) => hook.decide(denial.as_deref()),
+                ReplyChannel::Acp(request) => request.decide(denial.is_none()),
+                ReplyChannel::File(request, file) => match denial {
+                    Some(denial) => request.refuse(&denial),
+                    None => request.serve(&file),
+                },
+            }
+        }
+    }
+
+    fn settle(
+        &mut self,
+        allowed: bool,
+        by: Decider,
+        reason: &str,
+        live: &mut Live,
+        recorder: &mut Recorder,
+    ) {
+        let Some(PendingCall { id, call, reply }) = self.waiting.pop_front() else { return };
+        self.question = None;
+        if allowed && !call.paths.is_empty() {
+            let files = call.paths.iter().map(|path| self.plan.locate(self.host, path));
+            self.allowed_files.push_front((id.clone(), files.collect()));
+            self.allowed_files.truncate(ALLOWED_FILES_KEPT);
+        }
+        let content = Content { text: reason.into(), ..Content::subject(call.subject) };
+        recorder.add(Fact::PermissionDecided { call: id.clone(), allowed, by }, content);
+        let denial = (!allowed).then(|| format!("{DENIAL}: {reason}."));
+        if let Some(denial) = &denial {
+            live.refused(&id, denial);
+            // ACP has no place for a reason, so the call's output will not show it.
+            if matches!(reply, ReplyChannel::Acp(_)) && by == Decider::Rule {
+                recorder.note(denial);
+            }
+        }
+        self.replies.push((reply, denial));
+    }
+}

@@ -1,0 +1,216 @@
+//! The guard's own side. It has the CLI's standard streams, and passes them on untouched.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    io::{self, ErrorKind, Write},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::Command,
+    time::Duration,
+};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::UnixStream,
+    signal::unix::{SignalKind, signal},
+    sync::oneshot,
+    time::{sleep, timeout},
+};
+
+use super::{ProcessExit, RUN_VARIABLE, SupervisorDied, child::GuardReport, standby};
+use crate::sandbox::{self, Broker, Sandbox};
+
+/// A program can be missing or busy for a moment, as while it updates itself.
+const RETRY_AFTER_MILLIS: [u64; 3] = [100, 200, 400];
+/// For an interrupted CLI to finish its history file.
+const GRACE: Duration = Duration::from_secs(3);
+const SWEEP_EVERY: Duration = Duration::from_millis(20);
+/// A process that has become another user's cannot be killed.
+const MAX_SWEEPS: u32 = 250;
+
+/// Runs `program` in `folder` for the supervisor at `socket`. No descendant outlives this.
+pub async fn run_guard(
+    socket: &Path,
+    folder: &Path,
+    program: &Path,
+    arguments: &[OsString],
+) -> io::Result<SupervisorDied> {
+    // Away from the terminal, whose Ctrl-C is for the supervisor, and whose keyboard is too.
+    process::setsid()?;
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    let mut terminated = signal(SignalKind::terminate())?;
+    let is_standby = env::var_os(standby::VARIABLE).is_some();
+    let connection = UnixStream::connect(socket).await;
+    if is_standby && connection.as_ref().is_err_and(|it| it.kind() == ErrorKind::ConnectionRefused)
+    {
+        clear_away(socket);
+    }
+    let mut supervisor = BufReader::new(connection?);
+
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(folder).process_group(0);
+    command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
+    command.env_remove(sandbox::VARIABLE).env_remove(standby::VARIABLE);
+    if is_standby {
+        let mut line = String::new();
+        tokio::select! {
+            _ = supervisor.read_line(&mut line) => {}
+            _ = terminated.recv() => {}
+        }
+        // Half a line is no JSON, so a command is run whole or not at all.
+        let Ok(argument) = serde_json::from_str::<String>(&line) else {
+            clear_away(socket);
+            return Ok(SupervisorDied(false));
+        };
+        command.arg(argument);
+    }
+    let sandbox = env::var_os(sandbox::VARIABLE)
+        .map(|it| serde_json::from_slice::<Sandbox>(it.as_encoded_bytes()))
+        .transpose()?;
+    let mut broker = None;
+    let spawn = || match &sandbox {
+        Some(sandbox) => Broker::spawn(sandbox, &mut command).map(|(child, its_broker)| {
+            broker = Some(its_broker);
+            child
+        }),
+        None => command.spawn(),
+    };
+    let exit = match with_retries(spawn).await.map(|child| Pid::from_child(&child)) {
+        Ok(child) => {
+            let _ = report(&mut supervisor, &GuardReport::Started(child.as_raw_pid())).await;
+            let (tell, mut exited) = oneshot::channel();
+            let mut reaper = tokio::task::spawn_blocking(move || reap(child, tell));
+            let mut exit = tokio::select! {
+                exit = &mut exited => exit.ok(),
+                _ = supervisor.read_u8() => None,
+                _ = terminated.recv() => None,
+            };
+            // Where orphans are not adopted, they can be found only while their parents live.
+            let mut doomed = if cfg!(target_os = "linux") { Vec::new() } else { descendants() };
+            if exit.is_none() {
+                let _ = process::kill_process_group(child, Signal::INT);
+                exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
+            }
+            // Mostly nothing is left, and looking through every process would be the slow part.
+            let mut is_clear =
+                cfg!(target_os = "linux") && timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
+            for _ in 0..MAX_SWEEPS {
+                if is_clear {
+                    break;
+                }
+                let _ = process::kill_process_group(child, Signal::KILL);
+                for pid in doomed.drain(..).chain(descendants()) {
+                    let _ = process::kill_process(pid, Signal::KILL);
+                }
+                is_clear = timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
+            }
+            exit.or(exited.try_recv().ok()).unwrap_or(ProcessExit::Unknown)
+        }
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !program.is_absolute() => {
+            ProcessExit::Missing
+        }
+        Err(cause) => ProcessExit::Unstartable(cause.to_string()),
+    };
+    if let Some(broker) = broker {
+        // The supervisor puts this after the command's own output.
+        let _ = io::stderr().write_all(broker.finish().as_bytes());
+    }
+    let is_abandoned = report(&mut supervisor, &GuardReport::Ended(exit)).await.is_err();
+    if is_abandoned {
+        clear_away(socket);
+    }
+    Ok(SupervisorDied(is_abandoned))
+}
+
+/// A supervisor that died has left its socket's folder behind.
+fn clear_away(socket: &Path) {
+    let _ = fs::remove_file(socket).map(|()| socket.parent().map(fs::remove_dir));
+}
+
+async fn with_retries<T>(mut spawn: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let mut pauses = RETRY_AFTER_MILLIS.into_iter();
+    loop {
+        match (spawn(), pauses.next()) {
+            (Ok(child), _) => return Ok(child),
+            (Err(cause), None) => return Err(cause),
+            (Err(_), Some(pause)) => sleep(Duration::from_millis(pause)).await,
+        }
+    }
+}
+
+async fn report(supervisor: &mut BufReader<UnixStream>, report: &GuardReport) -> io::Result<()> {
+    supervisor.write_all(format!("{}\n", serde_json::to_string(report)?).as_bytes()).await
+}
+
+/// Waits for every child, adopted ones too, until there is none.
+fn reap(cli: Pid, exited: oneshot::Sender<ProcessExit>) {
+    let mut exited = Some(exited);
+    while let Ok(Some((pid, status))) =
+        rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty()))
+    {
+        if let Some(exited) = exited.take_if(|_| pid == cli) {
+            let signalled =
+                status.terminating_signal().map_or(ProcessExit::Unknown, ProcessExit::Signal);
+            let _ = exited.send(status.exit_status().map_or(signalled, ProcessExit::Status));
+        }
+    }
+}
+
+fn descendants() -> Vec<Pid> {
+    let (all, mut found) = (parentage(), vec![process::getpid().as_raw_pid()]);
+    let mut next = 0;
+    while let Some(&parent) = found.get(next).filter(|_| next <= all.len()) {
+        found.extend(all.iter().filter(|(_, of)| *of == parent).map(|(child, _)| child));
+        next += 1;
+    }
+    found.into_iter().skip(1).filter_map(Pid::from_raw).collect()
+}
+
+/// Every process, and its parent.
+#[cfg(target_os = "linux")]
+fn parentage() -> Vec<(i32, i32)> {
+    let pair = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // After the name, which can hold anything, come the state and the parent.
+        let stat = String::from_utf8_lossy(&stat);
+        Some((pid, stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?))
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(pair).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn parentage() -> Vec<(i32, i32)> {
+    let listed = Command::new("/bin/ps")
+        .args(["-axo", "pid=,ppid="])
+        .stdout(std::process::Stdio::piped())
+        .spawn();
+    // The reaper may take its status, so only its output is waited for.
+    let listed = listed.ok().and_then(|mut ps| io::read_to_string(ps.stdout.take()?).ok());
+    let pair = |line: &str| {
+        let (pid, parent) = line.trim().split_once(' ')?;
+        Some((pid.parse().ok()?, parent.trim().parse().ok()?))
+    };
+    listed.unwrap_or_default().lines().filter_map(pair).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_spawn_is_tried_again_three_times() {
+        for (failures, expected) in [(3, Some(4)), (4, None)] {
+            let mut tries = 0;
+            let spawned = with_retries(|| {
+                tries += 1;
+                if tries > failures { Ok(tries) } else { Err(ErrorKind::ExecutableFileBusy.into()) }
+            });
+            assert_eq!(spawned.await.ok(), expected);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Which agent runs, and with which models.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use annals_config::{
+    Settings,
+    agents::{Account, AgentSettings},
+};
+use annals_sources::Environment;
+
+use crate::{
+    clis::{AgentSpec, cli_agents},
+    definitions::{AgentTeam, Definition, DefinitionCatalogue, SDE, Teams},
+    error::{Error, Result},
+    journal::RunOptions,
+    providers::{self, Model, ModelSelection},
+    runtime::Host,
+    skills::Skills,
+};
+
+/// What the engine needs to run an agent.
+pub(crate) struct BuiltInAgent {
+    pub definition: Definition,
+    pub catalogue: DefinitionCatalogue,
+    pub skills: Arc<Skills>,
+    pub model: Arc<Model>,
+    pub fallbacks: Vec<Arc<Model>>,
+    /// For summaries, prefetching and memories.
+    pub side: Arc<Model>,
+    /// How the model was named, for workers to do likewise.
+    pub model_name: Option<String>,
+    pub account: Option<String>,
+}
+
+pub(super) struct AgentSelector<'a> {
+    pub host: &'a Host,
+    pub settings: &'a Settings,
+    pub accounts: &'a BTreeMap<String, Account>,
+    pub project: &'a Path,
+    /// The project whose definitions count.
+    pub defined_in: &'a Path,
+}
+
+/// Whether the built-in agent has a model, and so is the one that runs when none is named.
+pub fn has_model(
+    settings: &AgentSettings,
+    accounts: &BTreeMap<String, Account>,
+    environment: &Environment,
+    choices: &RunOptions,
+) -> bool {
+    settings.engine.model.is_some()
+        || providers::is_any_configured(accounts, environment)
+        || choices.base_url.is_some()
+        || choices.model.as_deref().is_some_and(providers::names_provider)
+}
+
+/// The chosen team, whose coordinator becomes the agent.
+pub(super) fn team(host: &Host, choices: &mut RunOptions) -> Result<Option<AgentTeam>> {
+    if choices.org.is_some() && choices.team.is_none() {
+        choices.agent.get_or_insert("builtin:os".into());
+    }
+    let Some(name) = &choices.team else { return Ok(None) };
+    let teams = Teams::load(&host.paths, host.environment.home.as_deref());
+    let roster = teams.find(name).map_err(Error::Invalid)?.clone();
+    if let Some(post) = roster.members.first() {
+        choices.agent = Some(post.agent.clone());
+        choices.model = choices.model.take().or(post.model.clone());
+        choices.account = choices.account.take().or(post.account.clone());
+    }
+    Ok(Some(roster))
+}
+
+impl AgentSelector<'_> {
+    /// The id of the defined agent that `name` stands for, as `os` does for `builtin:os`.
+    pub fn definition_id(&self, name: &str) -> Option<String> {
+        let (Host { paths, environment, .. }, settings) = (self.host, &self.settings.agents);
+        let catalogue = DefinitionCatalogue::load(
+            paths,
+            environment.home.as_deref(),
+            settings,
+            Some(self.defined_in),
+        );
+        catalogue.get(name.trim()).map(|definition| definition.id.clone())
+    }
+
+    /// A `prompt` that starts with `@NAME` goes to that agent, and loses those words.
+    pub fn choose(
+        &self,
+        choices: &RunOptions,
+        prompt: &mut &str,
+    ) -> Result<(AgentSpec, Option<BuiltInAgent>)> {
+        let (Host { paths, environment, .. }, settings) = (self.host, &self.settings.agents);
+        let mut clis = cli_agents(settings)?;
+        let load = |project| {
+            DefinitionCatalogue::load(paths, environment.home.as_deref(), settings, project)
+        };
+        let catalogue = load(Some(self.defined_in));
+        let cli = |name: &str| {
+            let by_name = clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.name));
+            by_name.or(clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.program))).cloned()
+        };
+        let mut name = choices.agent.as_deref();
+        if let Some((addressee, rest)) =
+            prompt.strip_prefix('@').and_then(|it| it.split_once(char::is_whitespace))
+            && name.is_none()
+            && (cli(addressee).is_some() || catalogue.get(addressee).is_some())
+        {
+            (name, *prompt) = (Some(addressee), rest.trim_start());
+        }
+        let usual = has_model(settings, self.accounts, environment, choices).then_some(SDE);
+        let Some(name) = name.or(settings.default.as_deref()).or(usual).map(str::trim) else {
+            clis.retain(|agent| agent.locate(environment).is_some());
+            return Ok((only(clis)?, None));
+        };
+        if let Some(agent) = cli(name) {
+            return Ok((agent, None));
+        }
+        let Some(definition) = catalogue.get(name).cloned() else {
+            let names = clis
+                .iter()
+                .map(|it| it.name.as_str())
+                .chain(catalogue.all().map(|it| it.id.as_str()));
+            let faults = String::from_iter(
+                catalogue.faults().iter().map(|it| format!("\nNot loaded: {it}")),
+            );
+            let names = Vec::from_iter(names).join(", ");
+            return Err(Error::Invalid(format!(
+                "there is no agent `{name}`. Use one of: {names}{faults}"
+            )));
+        };
+        if let Some(fault) = catalogue.refusal(&definition.id) {
+            return Err(Error::Refused(format!(
+                "{} would run without a restriction that was meant for it. {fault}",
+                definition.id
+            )));
+        }
+        let catalogue = if definition.load_workspace_resources { catalogue } else { load(None) };
+        Ok((AgentSpec::defined(&definition), Some(self.equip(definition, catalogue, choices)?)))
+    }
+
+    fn equip(
+        &self,
+        definition: Definition,
+        catalogue: DefinitionCatalogue,
+        choices: &RunOptions,
+    ) -> Result<BuiltInAgent> {
+        let named =
+            [&choices.model, &definition.selected_model_id, &self.settings.agents.engine.model];
+        let model_name = named.into_iter().find_map(Clone::clone);
+        let account = choices.account.clone().or(definition.selected_account_id.clone());
+        let wanted = ModelSelection {
+            model: model_name.as_deref(),
+            account: account.as_deref(),
+            base_url: choices.base_url.as_deref(),
+            accounts: self.accounts,
+            environment: &self.host.environment,
+            is_offline: self.settings.offline_mode,
+        };
+        let model = Arc::new(wanted.choose()?);
+        let beside = |name: &String| wanted.choose_beside(&model, name).map(Arc::new);
+        let fallbacks =
+            definition.reliability.fallback_models.iter().map(beside).collect::<Result<_>>()?;
+        let side =
+            definition.session_model.compaction.model.as_ref().map_or(Ok(model.clone()), beside)?;
+        let skills =
+            Skills::discover(&self.host.paths, &self.host.environment, self.project, &definition)
+                .into();
+        Ok(BuiltInAgent {
+            definition,
+            catalogue,
+            skills,
+            model,
+            fallbacks,
+            side,
+            model_name,
+            account,
+        })
+    }
+}
+
+fn only(mut installed: Vec<AgentSpec>) -> Result<AgentSpec> {
+    match installed.len() {
+        1 => Ok(installed.remove(0)),
+        0 => Err(Error::Refused(format!(
+            "no agent is installed, and {}. `annals agents list` says how to install one",
+            providers::NEEDS_MODEL
+        ))),
+        _ => Err(Error::Invalid(format!(
+            "several agents are installed: {}. Choose one with --agent, or set agents.default",
+            Vec::from_iter(installed.iter().map(|it| it.name.as_str())).join(", ")
+        ))),
+    }
+}

@@ -1,0 +1,89 @@
+//! Starting a session from any step of another.
+
+use annals_domain::{Content, Event, Fact, SessionId};
+use annals_projections::{sessions, timeline};
+
+use super::{RunRegistry, RunWatcher, supervision::Supervision};
+use crate::{
+    error::{Error, Result},
+    journal::RunOptions,
+    run_config::RunRequest,
+    runtime::Host,
+    supervisor::Attendance,
+};
+
+impl RunRegistry {
+    /// Starts the built-in agent on `prompt`, knowing what `origin` knew at `step`, or at its end.
+    /// Any recorded session will do. Files stay as they are now.
+    pub async fn fork(
+        &self,
+        origin: SessionId,
+        step: Option<i64>,
+        choices: RunOptions,
+        prompt: String,
+        attendance: Attendance,
+    ) -> Result<RunWatcher> {
+        let Host { store, .. } = self.host();
+        annals_projections::catch_up(store).await?;
+        let card = sessions::cards(store, &[origin])
+            .await?
+            .pop()
+            .filter(|card| !card.forgotten && card.steps > 0);
+        let card =
+            card.ok_or_else(|| Error::Refused("that session has no steps to fork from".into()))?;
+        let step = step.unwrap_or(card.steps);
+        if !(1..=card.steps).contains(&step) {
+            return Err(Error::Invalid(format!("that session's steps are 1 to {}", card.steps)));
+        }
+        let own = self.state(origin).await.ok().filter(|state| state.is_built_in);
+        let folder = card.folder.map(Into::into).filter(|it: &std::path::PathBuf| it.is_dir());
+        let usual = own.map_or(
+            RunOptions {
+                agent: Some(crate::definitions::SDE.into()),
+                folder,
+                ..RunOptions::default()
+            },
+            |it| it.choices,
+        );
+        let usual = RunOptions {
+            agent: choices.agent.clone().or(usual.agent),
+            folder: choices.folder.clone().or(usual.folder),
+            worktree: choices.worktree,
+            team: choices.team.clone(),
+            org: None,
+            ..usual
+        };
+        let (supervision, watch) = Supervision::new(self, attendance);
+        let mut plan = supervision
+            .plan(RunRequest { choices: choices.after(usual), prompt, ..RunRequest::default() })
+            .await?;
+        if plan.defined.is_none() {
+            return Err(Error::Invalid(format!(
+                "{} cannot start from a fork. Choose an agent of Annals' own",
+                plan.agent.title
+            )));
+        }
+        plan.fork = Some((origin, self.steps(origin, step).await?));
+        tokio::spawn(supervision.carry_out(plan, 0, None));
+        Ok(watch)
+    }
+
+    /// The copies keep their keys, by which they count once and are erased with their originals.
+    async fn steps(&self, origin: SessionId, through: i64) -> Result<Vec<Event>> {
+        let store = &self.host().store;
+        let places = timeline::refs(store, origin, 1..=through).await?;
+        let positions = Vec::from_iter(places.iter().map(|place| place.position));
+        let placed = store.read_at(&store.client().await?, &positions).await?;
+        let mut events = Vec::new();
+        for mut step in timeline::load(store, &places).await? {
+            let found = placed.binary_search_by_key(&step.place.position, |it| it.position);
+            let Ok(index) = found else { continue };
+            if !matches!(step.fact, Fact::SubAgentStarted { .. }) {
+                step.load_whole(store).await?;
+                let content = Content { images: Vec::new(), ..step.content };
+                events.push(Event { fact: step.fact, content, ..placed[index].event.clone() });
+            }
+        }
+        Ok(events)
+    }
+}

@@ -1,0 +1,222 @@
+//! Starting and steering runs.
+
+mod fork;
+mod keep_awake;
+mod revive;
+mod steering;
+mod supervision;
+
+use std::sync::Arc;
+
+use annals_domain::{SessionId, Timestamp};
+use annals_projections::sessions::{self, Level, Selection};
+use chrono::Utc;
+use tokio::sync::{mpsc, watch};
+
+pub(crate) use self::supervision::Supervision;
+use crate::{
+    definitions::SessionMode,
+    error::{Error, Result},
+    journal::{self, RunOptions, RunState},
+    run_config::{RunConfig, RunRequest},
+    runtime::{Host, Runtime},
+    supervisor::{Attendance, RunUpdate},
+};
+
+/// How far back a singleton's session is looked for.
+const RECENT_SESSIONS: i64 = 200;
+
+/// The runs that this process supervises. Clones are cheap, and share them.
+#[derive(Clone)]
+pub struct RunRegistry(pub(crate) Arc<Runtime>);
+
+/// What became of a follow-up.
+pub enum FollowUp {
+    /// It runs in this process.
+    Started(RunWatcher),
+    /// The process that has the session will take it: the built-in agent between two steps, and a
+    /// CLI once its turn ends.
+    Queued,
+}
+
+/// Where a first prompt goes.
+enum Destination {
+    /// An org's root, or a singleton agent's session.
+    Existing(SessionId),
+    /// Planned without a worktree, since looking is no reason to make one.
+    New(Box<RunConfig>),
+}
+
+/// A view of a run, and of those queued behind it. They go on if it is dropped.
+pub struct RunWatcher {
+    updates: mpsc::UnboundedReceiver<RunUpdate>,
+    cancelled: watch::Sender<bool>,
+}
+
+impl RunWatcher {
+    /// The next news; `None` once all is over and the read models have it.
+    pub async fn next(&mut self) -> Option<RunUpdate> {
+        self.updates.recv().await
+    }
+
+    /// Waits until the run has a session, and the log has its first events.
+    pub async fn session(mut self) -> Result<SessionId> {
+        loop {
+            match self.next().await {
+                Some(RunUpdate::Recorded(event)) => return Ok(event.session),
+                Some(RunUpdate::Broken(error)) => return Err(error),
+                Some(RunUpdate::Streamed(_) | RunUpdate::Worker(..)) => {}
+                None => {
+                    return Err(Error::Refused(
+                        "the run ended before anything was recorded".into(),
+                    ));
+                }
+            }
+        }
+    }
+
+    /// Stops the run, even before it has a session.
+    pub fn cancel(&self) {
+        self.cancelled.send_replace(true);
+    }
+}
+
+impl RunRegistry {
+    /// For runs on `host`.
+    pub fn new(host: Host) -> Self {
+        Self::with_clock(host, Utc::now)
+    }
+
+    /// The same, with events, presence and schedules going by `clock`.
+    pub fn with_clock(host: Host, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Runtime::new(host, Box::new(clock))))
+    }
+
+    /// The machine.
+    pub fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    /// Starts a session. An org that exists, and a singleton agent, go on with the one they have,
+    /// and refuse a choice of agent or place that it does not have.
+    pub async fn start(
+        &self,
+        choices: RunOptions,
+        prompt: String,
+        attendance: Attendance,
+    ) -> Result<RunWatcher> {
+        let (supervision, watch) = Supervision::new(self, attendance);
+        let session = match self.destination(&supervision, &choices, &prompt).await? {
+            Destination::Existing(session) => session,
+            Destination::New(mut plan) => {
+                if choices.worktree {
+                    *plan = supervision
+                        .plan(RunRequest { choices, prompt, ..RunRequest::default() })
+                        .await?;
+                }
+                tokio::spawn(supervision.carry_out(*plan, 0, None));
+                return Ok(watch);
+            }
+        };
+        match self.send(session, choices, prompt, attendance, false).await {
+            Ok(FollowUp::Started(watch)) => Ok(watch),
+            Ok(FollowUp::Queued) | Err(Error::Busy) => Err(Error::Refused(format!(
+                "this goes to the session {session:.8}, which is still running. Steer it with --resume {session:.8} --queue",
+                session = session.to_string()
+            ))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Refuses what [`Self::start`] would. Gives the choices with their gaps filled, and the prompt.
+    pub(crate) async fn check_start(
+        &self,
+        choices: RunOptions,
+        prompt: String,
+    ) -> Result<(RunOptions, String)> {
+        let (supervision, _) = Supervision::new(self, Attendance::Attended);
+        let worktree = choices.worktree;
+        let plan = match self.destination(&supervision, &choices, &prompt).await? {
+            Destination::New(plan) => *plan,
+            Destination::Existing(session) => {
+                let earlier = Some(self.state(session).await?);
+                let order = RunRequest { choices: choices.clone(), prompt, earlier, seat: None };
+                let RunConfig { choices: kept, prompt, .. } = supervision.plan(order).await?;
+                return Ok((
+                    RunOptions { agent: kept.agent, folder: kept.folder, ..choices },
+                    prompt,
+                ));
+            }
+        };
+        Ok((RunOptions { worktree, ..plan.choices }, plan.prompt))
+    }
+
+    async fn destination(
+        &self,
+        supervision: &Supervision,
+        choices: &RunOptions,
+        prompt: &str,
+    ) -> Result<Destination> {
+        if let Some(name) = &choices.org
+            && let Some(org) = crate::teamwork::org::named(&self.host().store, name).await?
+        {
+            return Ok(Destination::Existing(org.root));
+        }
+        let choices = RunOptions { worktree: false, ..choices.clone() };
+        let order = RunRequest { choices, prompt: prompt.into(), ..RunRequest::default() };
+        let plan = supervision.plan(order).await?;
+        match (self.singleton(&plan).await?, &plan.choices.org) {
+            (None, _) => Ok(Destination::New(plan.into())),
+            (Some(session), None) => Ok(Destination::Existing(session)),
+            (Some(_), Some(org)) => Err(Error::Refused(format!(
+                "{} keeps to the one session that it has in this project, which cannot found the org {org}. Choose another agent",
+                plan.agent.name
+            ))),
+        }
+    }
+
+    /// The state of a session that can be continued here.
+    pub async fn state(&self, session: SessionId) -> Result<RunState> {
+        let state = journal::state(&self.host().store, self.host().device, session).await?;
+        match state.ok_or(Error::ReadOnly)? {
+            RunState { is_erased: true, .. } => Err(Error::Refused(
+                "that session was forgotten, so it is read-only: nothing is left to go on from"
+                    .into(),
+            )),
+            state => Ok(state),
+        }
+    }
+
+    /// Waits for what goes on after runs have ended, such as drawing memories from them.
+    pub async fn wait_for_background_tasks(&self) {
+        self.0.afterwork.close();
+        self.0.afterwork.wait().await;
+    }
+
+    async fn singleton(&self, plan: &RunConfig) -> Result<Option<SessionId>> {
+        if plan
+            .defined
+            .as_ref()
+            .is_none_or(|it| it.definition.session_model.mode != SessionMode::Singleton)
+        {
+            return Ok(None);
+        }
+        let mut selection =
+            Selection { level: Level::Top, limit: Some(RECENT_SESSIONS), ..Selection::default() };
+        selection.filter.agent = Some(plan.agent.recorded_as());
+        selection.filter.project = Some(format!("={}", plan.project.display()));
+        annals_projections::catch_up(&self.host().store).await?;
+        for card in
+            sessions::list(&self.host().store, &selection, &Default::default()).await?.sessions
+        {
+            if self
+                .state(card.id)
+                .await
+                .is_ok_and(|state| state.choices.agent == plan.choices.agent)
+            {
+                return Ok(Some(card.id));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,189 @@
+//! Follow-ups, answers and cancelling, from any process.
+
+use std::time::Duration;
+
+use annals_config::agents::Keys;
+use annals_domain::{Content, Fact, RecordKey, SessionId};
+use serde_json::json;
+
+use super::{FollowUp, RunRegistry, supervision::Supervision};
+use crate::{
+    error::{Error, Result},
+    journal::{self, Answer, IS_FINAL, Journal, QuestionKind, RunOptions},
+    providers::keys,
+    run_config::{self, RunRequest},
+    runtime::Host,
+    supervisor::{Attendance, key_marks},
+};
+
+const TRY_LOCK_EVERY: Duration = Duration::from_millis(50);
+/// The lock of a supervisor that died goes a moment after it does.
+const TRIES_WHILE_RUNNING: u32 = 20;
+
+impl RunRegistry {
+    /// Sends a follow-up. If the session is running, it is queued only if it `may_queue`. With an
+    /// empty prompt, the built-in agent carries on where it stopped.
+    pub async fn send(
+        &self,
+        session: SessionId,
+        choices: RunOptions,
+        prompt: String,
+        attendance: Attendance,
+        may_queue: bool,
+    ) -> Result<FollowUp> {
+        let Host { store, device, .. } = self.host();
+        let (journal, (supervision, watch)) =
+            (Journal::new(*device, session), Supervision::new(self, attendance));
+        let mut tries = 0;
+        let (state, is_ours) = loop {
+            let state = self.state(session).await?;
+            let is_ours = self.0.locks.take(session).await?;
+            tries += u32::from(state.outcome.is_none());
+            // After a run has ended, its supervisor keeps the lock while it reads the history file.
+            if is_ours || may_queue || tries > TRIES_WHILE_RUNNING {
+                break (state, is_ours);
+            }
+            tokio::time::sleep(TRY_LOCK_EVERY).await;
+        };
+        if is_ours {
+            let planned = async {
+                let state = self.close_abandoned(session).await?;
+                let heard = state.resumes_hearing(store.version(journal.requests).await?);
+                let order = RunRequest { choices, prompt, earlier: Some(state), seat: None };
+                Ok::<_, Error>((supervision.plan(order).await?, heard))
+            };
+            return match planned.await {
+                Ok((plan, heard)) => {
+                    tokio::spawn(supervision.carry_out(plan, heard, Some(session)));
+                    Ok(FollowUp::Started(watch))
+                }
+                Err(error) => {
+                    self.0.locks.release(session).await;
+                    Err(error)
+                }
+            };
+        }
+        if !may_queue {
+            return Err(Error::Busy);
+        }
+        // Whoever takes it from the queue could no longer refuse it.
+        run_config::check_prompt(&prompt)?;
+        let input = serde_json::to_value(&choices).unwrap_or_default();
+        supervision
+            .plan(RunRequest { choices, prompt: prompt.clone(), earlier: Some(state), seat: None })
+            .await?;
+        self.request(session, Fact::MessageQueued, Content { input, ..Content::text(prompt) })
+            .await?;
+        // Its supervisor may have looked at the queue for the last time a moment ago.
+        match supervision.take_queued(session).await? {
+            Some((plan, heard)) => {
+                tokio::spawn(supervision.carry_out(plan, heard, Some(session)));
+                Ok(FollowUp::Started(watch))
+            }
+            None => Ok(FollowUp::Queued),
+        }
+    }
+
+    /// Answers the open question, which must be `question` if that is given.
+    pub async fn answer(
+        &self,
+        session: SessionId,
+        question: Option<RecordKey>,
+        answer: Answer,
+    ) -> Result<()> {
+        let open = self
+            .state(session)
+            .await?
+            .question
+            .filter(|open| question.is_none_or(|id| id == open.id));
+        let open = open.ok_or_else(|| {
+            Error::Refused("no such question is open: it was answered, or has lapsed".into())
+        })?;
+        let invalid = |why: &str| Err(Error::Invalid(why.into()));
+        let (allowed, content) = match (answer, open.details.wants, open.details.rule) {
+            (Answer::Deny, ..) => (false, Content::default()),
+            (Answer::DenyWith(_) | Answer::Reply(_), ..) if open.details.takes_no_reason => {
+                return invalid(
+                    "this agent cannot be given a reason. Deny the call, and send your words as a follow-up",
+                );
+            }
+            (Answer::DenyWith(_), QuestionKind::Secret, _) => {
+                return invalid(
+                    "words are recorded, so none go with refusing a secret. Deny it without",
+                );
+            }
+            (Answer::DenyWith(words), ..) => {
+                run_config::check_prompt(&words)?;
+                (false, Content { input: json!({IS_FINAL: true}), ..Content::text(words.trim()) })
+            }
+            (Answer::ApproveWith(words), QuestionKind::Approval, _) => {
+                run_config::check_prompt(&words)?;
+                (true, Content::text(words.trim()))
+            }
+            (Answer::ApproveWith(_), QuestionKind::Permission, _) => {
+                return invalid(
+                    "no words go with allowing a call. Allow it, and send them as a follow-up",
+                );
+            }
+            (Answer::Reply(value), QuestionKind::Secret, _) => {
+                if !self.0.locks.holds(session).await {
+                    return invalid(
+                        "a secret is never stored, so it cannot be passed to another process. Type it where the run was started",
+                    );
+                }
+                self.0.vault.keep(self.host(), session, open.id, value).await?;
+                (true, Content::default())
+            }
+            (Answer::Reply(words), wants, _) => {
+                run_config::check_prompt(&words)?;
+                (wants == QuestionKind::Reply, Content::text(words.trim()))
+            }
+            (_, QuestionKind::Reply | QuestionKind::Secret, _) => {
+                return invalid("this question takes an answer in words. Give one, or deny it");
+            }
+            (Answer::Allow, ..) => (true, Content::default()),
+            (Answer::Always(own), _, Some(offered)) => {
+                (true, Content::subject(own.map_or(offered, |it| it.to_string())))
+            }
+            (Answer::Always(_), _, None) => {
+                return invalid(
+                    "no rule can allow this call from now on. Allow it once, or deny it",
+                );
+            }
+        };
+        self.request(session, Fact::PermissionAnswered { question: open.id, allowed }, content)
+            .await
+    }
+
+    /// Asks the session's run to stop, and drops what is queued behind it.
+    pub async fn cancel(&self, session: SessionId) -> Result<()> {
+        let state = journal::state(&self.host().store, self.host().device, session).await?;
+        if state
+            .ok_or(Error::ReadOnly)
+            .map(|state| state.outcome.is_some() && state.queued.is_empty())?
+        {
+            return Err(Error::Refused("the session is not running".into()));
+        }
+        self.request(session, Fact::CancelRequested, Content::default()).await
+    }
+
+    async fn request(&self, session: SessionId, fact: Fact, mut content: Content) -> Result<()> {
+        self.withhold_from(&mut content).await?;
+        Journal::new(self.host().device, session)
+            .request(&self.host().store, fact, content)
+            .await?;
+        self.0.requested.notify_waiters();
+        Ok(())
+    }
+
+    /// Takes keys and secrets out of what a person wrote.
+    pub(crate) async fn withhold_from(&self, content: &mut Content) -> Result<()> {
+        if !content.text.is_empty() {
+            let Host { store, paths, environment, .. } = self.host();
+            let mut marks = key_marks(&keys::known_keys(&Keys(paths).load()?, environment));
+            annals_ingest::add_withheld(store, &mut marks).await?;
+            marks.scrub_content(content);
+        }
+        Ok(())
+    }
+}

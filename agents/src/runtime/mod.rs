@@ -1,0 +1,74 @@
+//! What all the runs of one process share.
+
+pub(crate) mod secrets;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+};
+
+use annals_config::Paths;
+use annals_domain::{DeviceId, Timestamp};
+use annals_eventstore::{SessionLocks, Store};
+use annals_sources::Environment;
+use annals_workspace::Tracker;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+use self::secrets::SecretVault;
+use crate::{schedules::Schedule, util::UnpoisonedMutex};
+
+/// The machine that runs are on.
+pub struct Host {
+    /// The log.
+    pub store: Store,
+    /// The device in whose name they are recorded.
+    pub device: DeviceId,
+    /// Where settings, keys and worktrees are.
+    pub paths: Paths,
+    /// The environment of this process, which agents inherit.
+    pub environment: Environment,
+    /// Annals' own program, for guards and hooks.
+    pub program: PathBuf,
+}
+
+pub(crate) struct Runtime {
+    pub host: Host,
+    pub locks: SessionLocks,
+    /// Tells this process's runs of a request sooner than they would have looked.
+    pub requested: Notify,
+    pub vault: SecretVault,
+    /// What goes on after a run has ended.
+    pub afterwork: TaskTracker,
+    /// As they were last read.
+    pub schedules: UnpoisonedMutex<(Option<LogVersion>, Vec<Schedule>)>,
+    trackers: UnpoisonedMutex<HashMap<PathBuf, Weak<UnpoisonedMutex<Tracker>>>>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+impl Runtime {
+    pub fn new(host: Host, clock: Box<dyn Fn() -> Timestamp + Send + Sync>) -> Self {
+        let locks = SessionLocks::new(host.store.clone(), host.device);
+        let (requested, vault, afterwork, schedules, trackers) = Default::default();
+        Self { host, locks, requested, vault, afterwork, schedules, trackers, clock }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// Agents in one worktree share a tracker, so that none is credited with another's edits.
+    pub fn tracker(&self, root: &Path) -> Arc<UnpoisonedMutex<Tracker>> {
+        let mut trackers = self.trackers.lock();
+        trackers.retain(|_, tracker| tracker.strong_count() > 0);
+        let known = trackers.get(root).and_then(Weak::upgrade);
+        let tracker =
+            known.unwrap_or_else(|| Arc::new(UnpoisonedMutex::new(Tracker::new(root.into()))));
+        trackers.insert(root.into(), Arc::downgrade(&tracker));
+        tracker
+    }
+}
+
+/// The version of a stream, and the position of the last erasure.
+type LogVersion = (i64, i64);

@@ -1,0 +1,128 @@
+//! What a worker's run comes to, for whoever it works for.
+
+use annals_domain::{Event, Fact, Outcome, TurnOutcome};
+
+use crate::gate::Tool;
+
+/// The lines of a reply by which a vendor's CLI, which has none of our tools, does as they do.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct ReplySignals {
+    /// After `task_complete:`.
+    pub summary: Option<String>,
+    /// After `escalate_question:`.
+    pub question: Option<String>,
+    /// The name and the text of each `send_message(NAME):`.
+    pub messages: Vec<(String, String)>,
+}
+
+impl ReplySignals {
+    /// What a CLI is told of them.
+    pub const INSTRUCTION: &str = "You work for another agent, which reads only your last reply. End that with a line `task_complete: SUMMARY`, or, if you cannot go on without an answer, `escalate_question: QUESTION`.";
+    /// And what besides, if it is in a team.
+    pub const TEAM_INSTRUCTION: &str =
+        "To message a member, put a line `send_message(NAME): TEXT` before it.";
+
+    /// Each runs from its line to the next of them.
+    pub fn in_reply(reply: &str) -> Self {
+        let mut found: Vec<(&str, String)> = Vec::new();
+        for line in reply.lines() {
+            let head = line.trim_start_matches(['`', '*', ' ']).split_once(':');
+            let is_signal = |(name, _): &(&str, &str)| {
+                ["task_complete", "escalate_question"].contains(name) || addressee(name).is_some()
+            };
+            match (head.filter(is_signal), found.last_mut()) {
+                (Some((name, text)), _) => found.push((name, text.into())),
+                (None, Some((_, text))) => text.extend(["\n", line]),
+                (None, None) => {}
+            }
+        }
+        let mut signals = Self::default();
+        for (name, text) in found {
+            let text = text.trim_matches(['`', '*', ' ', '\n']).to_owned();
+            match (name, addressee(name)) {
+                (_, Some(to)) => signals.messages.push((to.into(), text)),
+                ("task_complete", _) => signals.summary = Some(text),
+                _ => signals.question = Some(text),
+            }
+        }
+        signals
+    }
+}
+
+fn addressee(head: &str) -> Option<&str> {
+    head.strip_prefix("send_message(")?.strip_suffix(')')
+}
+
+/// What a worker has to say once a run has ended.
+#[derive(Debug, PartialEq, Eq)]
+pub struct WorkerReport {
+    /// For its manager.
+    pub text: String,
+    /// For others, each after a name.
+    pub messages: Vec<(String, String)>,
+}
+
+impl WorkerReport {
+    /// Of the events of one run. It depends on nothing else, so it can be made again after a crash.
+    pub fn of<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
+        let (mut reply, mut ending, mut called, mut signals) =
+            ("", None, None, ReplySignals::default());
+        for Event { fact, content, .. } in events {
+            match fact {
+                Fact::AssistantSpoke => reply = &content.text,
+                Fact::ToolCalled { call, name, .. } => {
+                    called = Tool::named(name)
+                        .map(|tool| (call, tool, &content.input))
+                        .filter(|(_, tool, _)| {
+                            matches!(tool, Tool::TaskComplete | Tool::EscalateQuestion)
+                        })
+                        .or(called);
+                }
+                Fact::ToolFinished { call, outcome: Outcome::Ok, .. } => {
+                    let Some((_, _, input)) = called.filter(|(id, ..)| *id == call) else {
+                        continue;
+                    };
+                    let [summary, question] =
+                        ["summary", "question"].map(|name| input[name].as_str().map(Into::into));
+                    signals = ReplySignals { summary, question, messages: Vec::new() };
+                }
+                Fact::TurnEnded { outcome } => ending = Some((*outcome, &content.text)),
+                _ => {}
+            }
+        }
+        let is_by_tool = signals != ReplySignals::default();
+        let ReplySignals { summary, question, messages } =
+            if is_by_tool { signals } else { ReplySignals::in_reply(reply) };
+        let words =
+            if reply.is_empty() { String::new() } else { format!("\nIts last words:\n{reply}") };
+        let text = match (ending, question, summary) {
+            (Some((TurnOutcome::Failed, why)), ..) => format!("It failed: {why}{words}"),
+            (Some((TurnOutcome::Interrupted, why)), ..) => format!("It was stopped: {why}{words}"),
+            (_, Some(question), _) => format!("Question: {question}\nAnswer it with send_message."),
+            (.., Some(summary)) if is_by_tool => format!("Task complete: {summary}"),
+            (.., Some(_)) => format!("Task complete. Its reply:\n{reply}"),
+            _ => format!("It ended its turn without task_complete.{words}"),
+        };
+        Self { text, messages }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clis_signals_are_found_however_it_dresses_them() {
+        let reply =
+            "Done.\r\n`send_message(Ada): see\nthe diff`\n**escalate_question:** Which port?\n";
+        let messages = vec![("Ada".into(), "see\nthe diff".into())];
+        assert_eq!(
+            ReplySignals::in_reply(reply),
+            ReplySignals { summary: None, question: Some("Which port?".into()), messages }
+        );
+        assert_eq!(
+            ReplySignals::in_reply("I will say task_complete: later"),
+            ReplySignals::default()
+        );
+    }
+}

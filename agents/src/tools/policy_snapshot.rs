@@ -1,0 +1,126 @@
+//! The files in a workspace that say what an agent may do.
+//!
+//! A sandbox that lets a command write in a folder cannot keep it from one file there, so these are
+//! put back if a command has loosened them.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::{
+    definitions::MAX_INHERITANCE_DEPTH,
+    gate::{PermissionRule, RULE_FOLDERS},
+    run_config::RunConfig,
+    runtime::Runtime,
+    util::disk,
+};
+
+pub(super) struct PolicySnapshot {
+    shared: Arc<Runtime>,
+    plan: Arc<RunConfig>,
+    denied: Vec<PermissionRule>,
+    rules: Vec<(PathBuf, Vec<u8>)>,
+    definitions: Vec<(PathBuf, Vec<u8>)>,
+    git_programs: GitPrograms,
+}
+
+/// The hooks of a repository, and its settings that name a program.
+type GitPrograms = (BTreeMap<PathBuf, Vec<u8>>, Vec<String>);
+
+/// The files that define the agent and those it inherits from.
+pub(super) fn definition_files(plan: &RunConfig) -> Vec<PathBuf> {
+    let Some(defined) = &plan.defined else { return Vec::new() };
+    let own = defined.catalogue.entry(&defined.definition.id);
+    let lineage = std::iter::successors(own, |entry| defined.catalogue.entry(entry.parent()?));
+    lineage
+        .take(MAX_INHERITANCE_DEPTH)
+        .filter_map(|entry| entry.file.as_ref()?.canonicalize().ok())
+        .collect()
+}
+
+impl PolicySnapshot {
+    pub fn of(shared: Arc<Runtime>, plan: Arc<RunConfig>) -> Self {
+        let held = |files: Vec<PathBuf>| {
+            Vec::from_iter(
+                files.into_iter().filter_map(|file| disk::read(&file).ok().map(|it| (file, it))),
+            )
+        };
+        let denied = plan.rules(&shared.host).load().map(|it| it.in_force.deny).unwrap_or_default();
+        let rules =
+            held(RULE_FOLDERS.map(|it| plan.project.join(it).join("permissions.json")).into());
+        let mut definitions = definition_files(&plan);
+        definitions.retain(|file| plan.limits.workspace.iter().any(|root| file.starts_with(root)));
+        Self {
+            definitions: held(definitions),
+            git_programs: git_programs(&plan),
+            shared,
+            plan,
+            denied,
+            rules,
+        }
+    }
+
+    /// Gives what is to be said of it. A rule that allows counts only once it is trusted,
+    /// so only those that deny need keeping.
+    pub fn restore(self) -> Vec<String> {
+        let now = self.plan.rules(&self.shared.host).load();
+        let is_whole =
+            now.is_ok_and(|now| self.denied.iter().all(|rule| now.in_force.deny.contains(rule)));
+        let files = self.rules.into_iter().filter(|_| !is_whole).chain(self.definitions);
+        let changed = files.filter(|(file, held)| disk::read(file).ok().as_ref() != Some(held));
+        let mut told = Vec::from_iter(changed.map(|(file, held)| put_back(&file, &held)));
+        if git_programs(&self.plan) != self.git_programs {
+            told.push("This command changed the repository's git hooks, or a git setting that names a program. Those run outside the sandbox when you use git, so look at them first.".into());
+        }
+        told
+    }
+}
+
+/// The change may have been the person's own, so it is kept beside the file.
+fn put_back(file: &Path, held: &[u8]) -> String {
+    let aside = file.with_added_extension("rejected");
+    let is_kept = disk::read(file).and_then(|now| disk::write(&aside, &now, None)).is_ok();
+    file.ancestors().filter(|it| it.is_symlink()).for_each(|link| _ = disk::remove(link));
+    let done = disk::write(file, held, None)
+        .map_or_else(|cause| format!("could not be put back: {cause}"), |()| "was put back".into());
+    let kept = if is_kept {
+        format!(" The changed version is in {}.", aside.display())
+    } else {
+        String::new()
+    };
+    format!("An agent may not change its own policy, so {} {done}.{kept}", file.display())
+}
+
+fn git_programs(plan: &RunConfig) -> GitPrograms {
+    const NAMES_PROGRAM: [&str; 12] = [
+        "path",
+        "fsmonitor",
+        "command",
+        "pager",
+        "editor",
+        "helper",
+        "clean",
+        "smudge",
+        "process",
+        "textconv",
+        "program",
+        "driver",
+    ];
+    let git = plan.git_folder.clone().unwrap_or_else(|| plan.workspace.join(".git"));
+    let hooks =
+        fs::read_dir(git.join("hooks")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let hooks = hooks.filter(|file| file.extension().is_none());
+    let settings = disk::read_text(&git.join("config")).unwrap_or_default().to_lowercase();
+    let settings = settings.lines().filter(|line| {
+        line.split_once('=').is_some_and(|(key, value)| {
+            value.contains('!') || NAMES_PROGRAM.iter().any(|it| key.contains(it))
+        })
+    });
+    (
+        hooks.map(|file| (file.clone(), disk::read(&file).unwrap_or_default())).collect(),
+        settings.map(Into::into).collect(),
+    )
+}
