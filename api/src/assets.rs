@@ -64,10 +64,23 @@ const ALL: [(&str, Files); 4] = [
     ("image/svg+xml", files!("icon.svg")),
 ];
 
+/// Every sheet, followed by a rule that gives each vendor its colour.
+static JOINED: LazyLock<String> = LazyLock::new(|| {
+    let colours = annals_sources::vendors::ALL.iter().map(|vendor| {
+        let colour = vendor.colour.unwrap_or("var(--text)");
+        format!("[data-agent=\"{}\"] {{ --agent: {colour}; }}\n", vendor.name)
+    });
+    SHEETS.iter().map(|(_, body)| (*body).to_owned()).chain(colours).collect()
+});
+
 pub(crate) fn address(name: &str) -> String {
     static VERSION: LazyLock<String> = LazyLock::new(|| {
-        let bodies: String =
-            ALL.iter().flat_map(|(_, files)| *files).map(|(_, body)| *body).collect();
+        let bodies: String = ALL
+            .iter()
+            .flat_map(|(_, files)| *files)
+            .map(|(_, body)| *body)
+            .chain([JOINED.as_str()])
+            .collect();
         blake3::hash(bodies.as_bytes()).to_hex()[..12].into()
     });
     format!("{PREFIX}{}/{name}", *VERSION)
@@ -82,8 +95,6 @@ pub(crate) fn routes() -> Router {
             router = router.route(&address(name), get(async move || response));
         }
     }
-    static JOINED: LazyLock<String> =
-        LazyLock::new(|| SHEETS.iter().map(|(_, body)| *body).collect());
     let headers = [(header::CONTENT_TYPE, ALL[0].0), FOR_EVER];
     router.route(&address(SHEET), get(async move || (headers, JOINED.as_str())))
 }

@@ -7,7 +7,7 @@ use annals_projections::{
     sessions::Session,
     usage::{Certainty, Totals},
 };
-use annals_sources::VENDORS;
+use annals_sources::vendors;
 use chrono::{Datelike, TimeDelta};
 use serde::Serialize;
 
@@ -138,12 +138,8 @@ pub fn branches(depths: &[usize]) -> Vec<String> {
 
 /// What an agent's makers call it.
 pub fn agent_title(agent: &str) -> &str {
-    let launched = match agent {
-        "kimi" => "Kimi Code",
-        own if annals_domain::agent::is_built_in(own) => "Annals",
-        other => other,
-    };
-    VENDORS.iter().find(|vendor| vendor.agent == agent).map_or(launched, |vendor| vendor.title)
+    let other = if annals_domain::agent::is_built_in(agent) { "Annals" } else { agent };
+    vendors::named(agent).map_or(other, |vendor| vendor.title)
 }
 
 /// The command with which the vendor's program takes `session` up again.
@@ -152,7 +148,7 @@ pub fn resume_command(session: &Session) -> Option<String> {
     // A run whose CLI never named a session has an id of Annals' own.
     let is_vendors =
         !is_sub_agent && !session.source_id.starts_with(annals_agents::GENERATED_ID_PREFIX);
-    let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent && is_vendors)?;
+    let vendor = vendors::named(&session.agent).filter(|_| is_vendors)?;
     vendor.resume_command(&session.source_id, session.agent_version.as_deref())
 }
 

@@ -9,6 +9,7 @@ use std::{
     str::FromStr,
 };
 
+use annals_domain::text;
 use jsonc_parser::{
     CollectOptions, ParseOptions,
     ast::Value,
@@ -39,10 +40,8 @@ pub fn read(path: &Path) -> Result<String, Error> {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
         result => result.map_err(|cause| Error::io("read", path, cause))?,
     };
-    String::from_utf8(bytes).map_err(|error| {
-        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
-        Error::invalid(path, line, "this is not UTF-8; save the file in that encoding")
-    })
+    let decoded = text::decode_strict(&bytes).map(String::from);
+    decoded.map_err(|error| Error::invalid(path, error.line, error.to_string()))
 }
 
 /// [`read`] for a `.jsonc` file that protects something, which people also save as `.json`.
@@ -86,7 +85,7 @@ pub fn publish(file: &Path, text: &str, mode: u32) -> io::Result<()> {
 
 /// `text`, which came from `file`, in the form that keeps its comments and layout when changed.
 pub fn editable(file: &Path, text: &str) -> Result<CstRootNode, Error> {
-    CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default())
+    CstRootNode::parse(text::without_bom(text), &ParseOptions::default())
         .map_err(|error| Error::invalid(file, error.line_display(), error.kind().to_string()))
 }
 
@@ -105,7 +104,7 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Parses `text`, which errors will say came from `path`.
     pub fn parse(path: &'a Path, text: &'a str) -> Result<Self, Error> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let text = text::without_bom(text);
         match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSONC) {
             Ok(parsed) => Ok(Self { path, text, root: parsed.value }),
             Err(error) => {

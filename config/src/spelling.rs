@@ -59,6 +59,15 @@ pub fn meant_within(
     inner.or_else(|| Some((path.into(), meant(path, keys).filter(|_| !value.is_null())?)))
 }
 
+/// The candidate that `typed` is most likely a misspelling of, if any is close enough to suggest.
+/// Case and punctuation are ignored.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = letters(typed);
+    let near = |candidate| Some((distance(&typed, &letters(candidate))?, candidate));
+    let closest = candidates.into_iter().filter_map(near).min_by_key(|(distance, _)| *distance);
+    closest.map(|(_, candidate)| candidate)
+}
+
 /// Whether `written` is `word`, give or take its case, its punctuation and a slip or two.
 pub fn is_near(written: &str, word: &str) -> bool {
     distance(&letters(written), &letters(word)).is_some()
@@ -93,4 +102,17 @@ fn last_part(path: &str) -> &str {
 
 fn letters(text: &str) -> String {
     text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_name_is_suggested_only_if_it_is_close() {
+        let suggest = |typed| nearest(typed, ["ship", "shop", "claude-code"]);
+        assert_eq!(suggest("Shop"), Some("shop"));
+        assert_eq!(suggest("cluade_code"), Some("claude-code"));
+        assert_eq!((suggest("gateway"), suggest("")), (None, None));
+    }
 }

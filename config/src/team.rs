@@ -106,7 +106,7 @@ pub fn load(paths: &Paths) -> Result<Option<Account>, Error> {
         return Ok(None);
     }
     // The parser's own message could quote the token.
-    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|cause| {
+    serde_json::from_str(&json).map_err(|cause| {
         let problem =
             "this is not as Annals wrote it. Mend it, or delete it and run `annals login`";
         Error::invalid(&file, cause.line(), problem)

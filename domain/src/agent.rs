@@ -63,5 +63,3 @@ impl fmt::Display for Presence {
         f.pad(self.name())
     }
 }
-
-

@@ -78,7 +78,6 @@ impl Mode {
             _ => Self::Ask,
         }
     }
-
 }
 
 impl fmt::Display for Mode {

@@ -8,6 +8,7 @@ mod content;
 pub mod credentials;
 pub mod curation;
 pub mod diagnostics;
+pub mod duration;
 mod event;
 mod fact;
 pub mod files;

@@ -1,6 +1,40 @@
-//! Making recorded text short, and safe in a text column, a terminal or a spreadsheet.
+//! Decoding text, shortening it, and making it safe for a text column, a terminal or a spreadsheet.
 
 use std::borrow::Cow;
+
+/// The byte order mark, which many Windows programs write at the start of a file.
+pub const BOM: &str = "\u{feff}";
+
+/// A file that is not valid text in any encoding that Annals reads.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not UTF-8; save the file in that encoding")]
+pub struct DecodeError {
+    /// The first line with invalid bytes, counted from 1.
+    pub line: usize,
+}
+
+/// Decodes the bytes of a file or a pipe: as UTF-16 if they start with its byte order mark, and
+/// otherwise as UTF-8. The mark is removed, and invalid bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Like [`decode`], but invalid bytes are an error.
+pub fn decode_strict(bytes: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, _, true) => {
+            let valid = text.lines().take_while(|line| !line.contains('\u{fffd}'));
+            Err(DecodeError { line: 1 + valid.count() })
+        }
+    }
+}
+
+/// Removes byte order marks from the start of text that is already decoded, such as one line of a
+/// file or a pasted argument.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches(BOM)
+}
 
 /// The longest start of `text` that has at most `max_bytes` and ends between characters.
 pub fn clip(text: &str, max_bytes: usize) -> &str {
@@ -95,6 +129,26 @@ pub fn spreadsheet_safe(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn utf_16_is_decoded_without_losing_a_character() {
+        let text = "{\"name\": \"Zoë 購物 🛒\"}\r\n";
+        let marked = format!("{BOM}{text}");
+        let utf_16 =
+            |order: fn(u16) -> [u8; 2]| Vec::from_iter(marked.encode_utf16().flat_map(order));
+        for bytes in
+            [text.into(), marked.clone().into(), utf_16(u16::to_le_bytes), utf_16(u16::to_be_bytes)]
+        {
+            assert_eq!(decode(&bytes), text);
+            assert_eq!(decode_strict(&bytes).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn invalid_bytes_are_replaced_or_reported_with_their_line() {
+        assert_eq!(decode(b"a\ncaf\xe9"), "a\ncaf\u{fffd}");
+        assert_eq!(decode_strict(b"a\ncaf\xe9"), Err(DecodeError { line: 2 }));
+    }
 
     #[test]
     fn only_colour_codes_are_dropped() {

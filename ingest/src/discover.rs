@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use annals_sources::{Location, Source, VENDORS};
+use annals_sources::{Location, Source, vendors};
 use walkdir::WalkDir;
 
 use crate::{
@@ -44,7 +44,7 @@ pub enum PathError {
     #[error(
         "found no history in {}. Give a history file or database of one of these agents, or a folder that holds some: {}",
         .0.display(),
-        VENDORS.iter().map(|vendor| vendor.agent).collect::<Vec<_>>().join(", ")
+        vendors::ALL.iter().map(|vendor| vendor.name).collect::<Vec<_>>().join(", ")
     )]
     NoHistory(PathBuf),
 }

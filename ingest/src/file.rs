@@ -104,7 +104,7 @@ impl Files for Disk {
         path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_LINE_BYTES as u64)?;
         let (position, mut bytes) = (AtomicU64::default(), Vec::new());
         open(path, &position).ok()?.take(MAX_LINE_BYTES as u64).read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+        Some(annals_domain::text::decode(&bytes).into())
     }
 
     fn list(&self, folder: &Path) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use annals_sources::{Environment, Location, VENDORS};
+use annals_sources::{Environment, Location, vendors};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{exclusions::is_local, repositories::is_checkout};
@@ -28,15 +28,17 @@ pub struct Places {
 impl Places {
     /// The vendors' own locations. Those of other systems are left out, unless they are there.
     pub fn of_vendors(environment: &Environment) -> Self {
-        let mut locations = environment.locations();
-        locations.retain(|location| !environment.is_foreign(location) || location.path.exists());
+        let mut locations = vendors::locations(environment);
+        locations.retain(|location| {
+            !environment.is_for_other_system(&location.path) || location.path.exists()
+        });
         Self { locations, folders: Vec::new() }
     }
 
     /// Adds a folder that holds history anywhere, or is a copy of a whole home folder.
     pub fn add_folder(&mut self, folder: &Path) {
         let as_home = Environment { home: Some(folder.into()), ..Environment::default() };
-        let mut locations = as_home.locations();
+        let mut locations = vendors::locations(&as_home);
         // A project's folder can hold such a file too, and is no home.
         let is_in_workspaces =
             |at: &Location| at.vendor.workspace_files.iter().any(|name| at.path.ends_with(name));
@@ -77,7 +79,7 @@ impl Places {
     }
 
     fn add_workspace(&mut self, folder: &Path) {
-        for &vendor in VENDORS {
+        for &vendor in vendors::ALL {
             for path in vendor.workspace_files.iter().map(|name| folder.join(name)) {
                 if path.is_file() && self.locations.iter().all(|known| known.path != path) {
                     self.locations.push(Location { vendor, path });

@@ -6,7 +6,7 @@ use std::{
     sync::{LazyLock, atomic::AtomicU64},
 };
 
-use annals_sources::{Environment, Location, Source, VENDORS, is_complete};
+use annals_sources::{Environment, Location, Source, is_complete, vendors};
 
 use crate::{
     MAX_LINE_BYTES, file,
@@ -43,13 +43,13 @@ pub(crate) fn found(path: &Path) -> Option<Source> {
 }
 
 fn by_name(path: &Path) -> impl Iterator<Item = Source> {
-    VENDORS.iter().filter_map(|vendor| vendor.identify(path))
+    vendors::ALL.iter().filter_map(|vendor| vendor.identify(path))
 }
 
 /// Goes by the file's name, or by the vendor's folders around it.
 fn by_layout(path: &Path) -> Option<Source> {
     static LAYOUTS: LazyLock<Vec<Location>> = LazyLock::new(|| {
-        Environment { home: Some("".into()), ..Environment::default() }.locations()
+        vendors::locations(&Environment { home: Some("".into()), ..Environment::default() })
     });
     let around =
         |location: &&Location| path.ancestors().any(|ancestor| ancestor.ends_with(&location.path));
@@ -74,9 +74,8 @@ fn by_content(path: &Path) -> io::Result<Recognised> {
         return Ok(source.map_or(Recognised::Foreign, Recognised::Source));
     }
     let mut source = Source::by_content(path, &head);
-    let start = String::from_utf8_lossy(&head[..head.len().min(100)]).into_owned();
-    if source.is_none() && has_more && start.trim_start_matches('\u{feff}').trim().starts_with('{')
-    {
+    let start = annals_domain::text::decode(&head[..head.len().min(100)]).into_owned();
+    if source.is_none() && has_more && start.trim().starts_with('{') {
         // A document, or one very long line, is known only at its end.
         let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
         read_to(if is_complete(first_line) { 16 * HEAD_BYTES } else { MAX_LINE_BYTES }, &mut head);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use annals_eventstore::{Kept, Result, Store};
-use annals_sources::{Environment, Format, Layout, Location, format_named};
+use annals_sources::{Environment, Format, Layout, Location, format_named, vendors};
 use serde::Serialize;
 
 /// What became of one file.
@@ -88,13 +88,13 @@ fn place(seen: &Path, locations: &[Location]) -> PathBuf {
     if locations.iter().any(holds) {
         return seen;
     }
-    let usual = Environment { home: Some(PathBuf::new()), ..Environment::default() }.locations();
+    let usual =
+        vendors::locations(&Environment { home: Some(PathBuf::new()), ..Environment::default() });
     let moved = usual.iter().find_map(|usual| {
         let root = seen.ancestors().find(|ancestor| ancestor.ends_with(&usual.path))?;
         let rest = seen.strip_prefix(root).ok()?;
         let is_its_twin = |here: &&Location| {
-            here.vendor.agent == usual.vendor.agent
-                && here.path.file_name() == usual.path.file_name()
+            here.vendor.name == usual.vendor.name && here.path.file_name() == usual.path.file_name()
         };
         let stays_below = rest.components().all(|part| matches!(part, Component::Normal(_)));
         Some(locations.iter().find(is_its_twin)?.path.join(rest)).filter(|_| stays_below)

@@ -7,7 +7,7 @@ use std::{
 
 use annals_domain::{DeviceId, SessionId};
 use annals_eventstore::{Result, SeenFile, Store};
-use annals_sources::{Layout, VENDORS, Vendor};
+use annals_sources::{Layout, Vendor, vendors};
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -95,7 +95,7 @@ pub async fn survey(store: &Store, device: DeviceId, discovery: &Discovery) -> R
     let located = discovery.places.locations.iter();
     let mut stores = Vec::from_iter(located.map(|at| known.of(at.vendor, &at.path, discovery)));
     for folder in &discovery.places.folders {
-        let of_each = VENDORS.iter().map(|vendor| known.of(vendor, folder, discovery));
+        let of_each = vendors::ALL.iter().map(|vendor| known.of(vendor, folder, discovery));
         stores.extend(of_each.filter(|store| store.files > 0));
     }
     let Report { problems, unknown, rewritten, .. } = report;
@@ -113,7 +113,7 @@ impl Known {
         let root = real(path);
         let is_within = |path: &str| Path::new(path).starts_with(&root);
         let mut store = StoreSurvey {
-            agent: vendor.agent,
+            agent: vendor.name,
             path: path.display().to_string(),
             exists: path.exists(),
             skipped: discovery.problems.iter().filter(|it| is_within(&it.path)).cloned().collect(),

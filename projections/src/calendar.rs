@@ -128,12 +128,9 @@ fn parse(text: &str) -> Option<When> {
             .find_map(|format| NaiveDate::parse_from_str(text, format).ok())
     };
     let span = || {
-        let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
-        let minutes = [("M", 1), ("H", 60), ("D", 24 * 60), ("W", 7 * 24 * 60)]
-            .into_iter()
-            .find(|(name, _)| *name == unit)?
-            .1;
-        Some(When::Ago(TimeDelta::minutes(i64::from(count.parse::<u16>().ok()?) * minutes)))
+        let span = TimeDelta::from_std(annals_domain::duration::parse(text)?).ok()?;
+        // A longer span could reach back before the first year.
+        (span.num_weeks() <= u16::MAX.into()).then_some(When::Ago(span))
     };
     let local = || {
         let (day, time) = text.split_once(['T', ' '])?;

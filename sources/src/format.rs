@@ -113,7 +113,7 @@ impl Format {
     pub fn agent(&self) -> &'static str {
         let writes =
             |vendor: &&&crate::Vendor| vendor.formats.iter().any(|it| it.name == self.name);
-        crate::VENDORS.iter().find(writes).map_or("", |vendor| vendor.agent)
+        crate::vendors::ALL.iter().find(writes).map_or("", |vendor| vendor.name)
     }
 
     /// Whether the file is an SQLite database.
@@ -170,7 +170,7 @@ impl Source {
         let mut records = 0;
         let is_document = json::for_each_record(head, |_| records += 1).is_ok() && records == 1;
         let lines = || head.split(|&byte| byte == b'\n');
-        let text = || String::from_utf8_lossy(head.strip_prefix(json::BOM).unwrap_or(head));
+        let text = || annals_domain::text::decode(head);
         is_document
             .then(|| first_record(head, &[Layout::Lines, Layout::Document]))
             .flatten()
@@ -197,7 +197,7 @@ impl Source {
 
 /// Every format of every vendor.
 pub fn formats() -> impl Iterator<Item = &'static Format> {
-    crate::VENDORS.iter().flat_map(|vendor| vendor.formats).copied()
+    crate::vendors::ALL.iter().flat_map(|vendor| vendor.formats).copied()
 }
 
 /// The format with this [`Format::name`].

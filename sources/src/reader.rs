@@ -1,6 +1,6 @@
 //! What every reader has in common: its saved state, its clock, and the cutting into records.
 
-use annals_domain::Timestamp;
+use annals_domain::{Timestamp, text::BOM};
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -207,7 +207,7 @@ impl Reader {
             (None, _) => return state.take(None, origin, reading),
             (Some(text), Layout::Text) => text,
             (Some(text), Layout::TextLines) => {
-                let text = text.strip_prefix(json::BOM).filter(|_| line == 1).unwrap_or(text);
+                let text = text.strip_prefix(BOM.as_bytes()).filter(|_| line == 1).unwrap_or(text);
                 text.strip_suffix(b"\r").unwrap_or(text)
             }
             (Some(bytes), _) => {

@@ -2,17 +2,16 @@
 //!
 //! A settings file can hold credentials, so nothing but the keys named here is taken from it.
 
-use std::path::Path;
+use std::path::PathBuf;
 
+use annals_domain::text::without_bom;
 use jsonc_parser::{JsonValue, ParseOptions};
 use serde::Serialize;
 
 use crate::{Files, Location};
 
-const DEFAULT_DAYS: f64 = 30.0;
 /// Claude Code cannot be told to keep sessions for ever, so people set a long time instead.
 const AS_GOOD_AS_NEVER_DAYS: f64 = 3650.0;
-const WINDSURF_TRANSCRIPTS: u64 = 100;
 
 /// A vendor's rule for deleting the history in one location.
 #[derive(Debug, PartialEq, Serialize)]
@@ -34,72 +33,41 @@ pub struct Retention {
     pub remedy: Option<&'static str>,
 }
 
-/// The rule by which the history in `location` gets deleted, if there is one. Settings of a
-/// project or of an organisation, which can override the person's, are not looked at.
+impl Retention {
+    /// A rule that deletes nothing, as a base for struct update syntax.
+    pub(crate) fn unlimited(location: &Location) -> Self {
+        Self {
+            agent: location.vendor.name,
+            title: location.vendor.title,
+            max_days: None,
+            max_sessions: None,
+            is_default: true,
+            settings_file: Some(settings_file(location).display().to_string()),
+            remedy: None,
+        }
+    }
+}
+
+/// The rule by which the history in `location` is deleted, if there is one. Only the user's own
+/// settings are read, although a project's or an organisation's can override them.
 pub fn of(location: &Location, files: &dyn Files) -> Option<Retention> {
-    let file = location.path.with_file_name("settings.json");
-    let usual = Retention {
-        agent: location.vendor.agent,
-        title: location.vendor.title,
-        max_days: None,
-        max_sessions: None,
-        is_default: true,
-        settings_file: Some(file.display().to_string()),
-        remedy: None,
-    };
-    let is_in = |folder: &str| location.path.ends_with(folder);
-    let rule = match usual.agent {
-        "claude-code" if is_in("projects") => cleanup_period(&file, files, usual),
-        "workbuddy" if is_in(".codebuddy/projects") => {
-            cleanup_period(&file, files, Retention { title: "CodeBuddy", ..usual })
-        }
-        "gemini" if is_in(".gemini/tmp") => session_retention(&file, files, usual)?,
-        "windsurf" if is_in("transcripts") => {
-            Retention { max_sessions: Some(WINDSURF_TRANSCRIPTS), settings_file: None, ..usual }
-        }
-        _ => return None,
-    };
+    let rule = (location.vendor.retention)(location, files)?;
     let max_days = rule.max_days.filter(|days| *days < AS_GOOD_AS_NEVER_DAYS);
     (max_days.is_some() || rule.max_sessions.is_some()).then_some(Retention { max_days, ..rule })
 }
 
-fn cleanup_period(file: &Path, files: &dyn Files, usual: Retention) -> Retention {
-    let days = setting(file, files, &["cleanupPeriodDays"]).and_then(|days| number(&days));
-    Retention {
-        max_days: days.or(Some(DEFAULT_DAYS)),
-        is_default: days.is_none(),
-        remedy: Some(r#""cleanupPeriodDays": 36500"#),
-        ..usual
-    }
+fn settings_file(location: &Location) -> PathBuf {
+    location.path.with_file_name("settings.json")
 }
 
-fn session_retention(file: &Path, files: &dyn Files, usual: Retention) -> Option<Retention> {
-    let get = |key| setting(file, files, &["general", "sessionRetention", key]);
-    let days = get("maxAge").and_then(|age| days(&age));
-    let max_sessions = get("maxCount").and_then(|count| count.parse().ok());
-    (get("enabled").as_deref() != Some("false")).then_some(Retention {
-        max_days: days.or(Some(DEFAULT_DAYS)),
-        max_sessions,
-        is_default: days.is_none() && max_sessions.is_none(),
-        remedy: Some(r#""general": {"sessionRetention": {"enabled": false}}"#),
-        ..usual
-    })
-}
-
-/// An age such as `24h`, `7d`, `4w` or `2m`.
-fn days(age: &str) -> Option<f64> {
-    let hours_in = [('h', 1.0), ('d', 24.0), ('w', 168.0), ('m', 720.0)];
-    hours_in.iter().find_map(|(unit, hours)| Some(number(age.strip_suffix(*unit)?)? * hours / 24.0))
-}
-
-fn number(text: &str) -> Option<f64> {
+pub(crate) fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
 /// The number, string or flag under `keys`, as it is written.
-fn setting(file: &Path, files: &dyn Files, keys: &[&str]) -> Option<String> {
-    let text = files.read(file)?;
-    let text = text.trim_start_matches('\u{feff}');
+pub(crate) fn setting(location: &Location, files: &dyn Files, keys: &[&str]) -> Option<String> {
+    let text = files.read(&settings_file(location))?;
+    let text = without_bom(&text);
     let settings = jsonc_parser::parse_to_value(text, &ParseOptions::default()).ok()??;
     let value = keys.iter().try_fold(settings, |value, key| match value {
         JsonValue::Object(mut object) => object.take(key),
@@ -115,8 +83,10 @@ fn setting(file: &Path, files: &dyn Files, keys: &[&str]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
-    use crate::{Vendor, claude_code, codex, gemini};
+    use crate::{Vendor, vendors::claude_code, vendors::codex, vendors::gemini};
 
     impl Files for &str {
         fn read(&self, _: &Path) -> Option<String> {

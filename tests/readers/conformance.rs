@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs};
 
 use annals_ingest::Discovery;
-use annals_sources::{Environment, VENDORS, formats};
+use annals_sources::{Environment, formats, vendors};
 use serde_json::{Value, json};
 
 use super::samples::{self, CREDENTIAL, FOLDER, SAMPLES, Sample, all_files, write_all};
@@ -83,11 +83,11 @@ fn every_format_has_a_sample_in_its_vendors_own_place() {
     write_all(&home, "", 1);
     samples::encrypted().write(&home, "");
     let environment = Environment { home: Some(home.path("").into()), ..Environment::default() };
-    let found = Discovery::in_locations(&environment.locations()).files;
+    let found = Discovery::in_locations(&vendors::locations(&environment)).files;
     let sampled = BTreeSet::from_iter(found.iter().map(|file| file.source.format.name));
     assert_eq!(sampled, formats().map(|format| format.name).collect());
     let agents = BTreeSet::from_iter(SAMPLES.iter().map(Sample::agent));
-    assert_eq!(agents, VENDORS.iter().map(|vendor| vendor.agent).collect());
+    assert_eq!(agents, vendors::ALL.iter().map(|vendor| vendor.name).collect());
 }
 
 #[test]

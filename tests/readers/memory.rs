@@ -8,7 +8,7 @@ use std::{
 use annals_domain::Timestamp;
 use annals_sources::{
     Database, DatabaseError, Extractor, Files, Layout, Queried, Reader, Reading, Rows, Source,
-    VENDORS,
+    vendors,
 };
 use rusqlite::{Connection, types::ValueRef};
 
@@ -48,7 +48,7 @@ impl Memory {
 
     /// Reads every file that `agent` has a format for.
     pub fn read_all(&self, agent: &str) -> Queried<Vec<Read>> {
-        let vendor = VENDORS.iter().find(|vendor| vendor.agent == agent).unwrap();
+        let vendor = vendors::ALL.iter().find(|vendor| vendor.name == agent).unwrap();
         let mut all = Vec::new();
         for (path, bytes) in &self.files {
             let Some(source) = vendor.identify(path) else { continue };

@@ -31,15 +31,8 @@ pub fn read(file: &Path) -> Result<String, Error> {
         return Err(Error::invalid(file, 1, problem));
     }
     let bytes = fs::read(file).map_err(failed)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        let line = 1 + text.lines().take_while(|line| !line.contains('\u{fffd}')).count();
-        return Err(Error::invalid(
-            file,
-            line,
-            "this is not UTF-8; save the file in that encoding",
-        ));
-    }
+    let text = annals_domain::text::decode_strict(&bytes)
+        .map_err(|error| Error::invalid(file, error.line, error.to_string()))?;
     Ok(with_plain_lines(&text))
 }
 

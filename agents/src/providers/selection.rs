@@ -263,8 +263,7 @@ impl Model {
     }
 
     pub(super) fn post(&self) -> RequestBuilder {
-        let request =
-            self.client.post(self.url.clone()).header("content-type", "application/json");
+        let request = self.client.post(self.url.clone()).header("content-type", "application/json");
         let is_anthropic = self.seller.name == "anthropic";
         let request =
             if is_anthropic { request.header("anthropic-version", "2023-06-01") } else { request };

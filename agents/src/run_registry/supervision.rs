@@ -206,8 +206,8 @@ impl RunRegistry {
     /// Imports what `agent` has written `since`, and catches the read models up.
     async fn read_history(&self, agent: &str, since: Timestamp) -> Result<()> {
         let host @ Host { store, device, paths, environment, .. } = self.host();
-        let mut locations = environment.locations();
-        locations.retain(|location| location.vendor.agent == agent);
+        let mut locations = annals_sources::vendors::locations(environment);
+        locations.retain(|location| location.vendor.name == agent);
         let found = tokio::task::spawn_blocking(move || Discovery::in_locations(&locations));
         let mut discovery = found.await.unwrap_or_default();
         discovery.files.retain(|file| file.modified >= since - COARSEST_FILE_TIME);

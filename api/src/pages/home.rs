@@ -27,9 +27,9 @@ pub(super) async fn page(server: Shared) -> Result<Response> {
             html! {
                 p { "Start a session in any of these agents, and it appears here as it happens." }
                 div.paths {
-                    @for places in server.locations.chunk_by(|a, b| a.vendor.agent == b.vendor.agent) {
+                    @for places in server.locations.chunk_by(|a, b| a.vendor.name == b.vendor.name) {
                         details {
-                            summary { span.agent data-agent=(places[0].vendor.agent) { (places[0].vendor.title) } }
+                            summary { span.agent data-agent=(places[0].vendor.name) { (places[0].vendor.title) } }
                             ul { @for place in places { li { code { (place.path.display()) } } } }
                         }
                     }

@@ -6,7 +6,7 @@ use annals_domain::{
 };
 use annals_eventstore::{Append, Error as StoreError, Stream};
 use annals_projections::sessions;
-use annals_sources::VENDORS;
+use annals_sources::vendors;
 use axum::Json;
 use chrono::Datelike;
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,7 @@ pub(super) async fn append(server: Shared, Json(batch): Json<Batch>) -> Result<J
             "That names a session of Annals' own agents. Give your program's name as `agent`.",
         ));
     }
-    if VENDORS.iter().any(|vendor| vendor.agent == batch.agent) {
+    if vendors::ALL.iter().any(|vendor| vendor.name == batch.agent) {
         let imported = sessions::cards(&server.store, &[session]).await?.pop();
         return Err(imported.as_ref().map(read_only).unwrap_or_else(|| {
             Error::bad_request(format_args!(

@@ -38,8 +38,8 @@ async fn list(server: Shared) -> Result<Json<PolicyLists>> {
 #[utoipa::path(post, path = "/policy/check", operation_id = "check_command", request_body = CommandLine,
     responses((status = OK, body = PolicyVerdict), (status = "4XX", body = Error)))]
 async fn check(server: Shared, body: Bytes) -> Result<Json<PolicyVerdict>> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-    let CommandLine { command } = serde_json::from_slice(body).map_err(|error| {
+    let body = annals_domain::text::decode(&body);
+    let CommandLine { command } = serde_json::from_str(&body).map_err(|error| {
         Error::bad_request(format_args!(r#"The body is wrong: {error}. Send {{"command": "…"}}."#))
     })?;
     Ok(Json(server.policy()?.classify(&command).into()))

@@ -7,7 +7,7 @@ use annals_projections::{
     Filter,
     calendar::{When, Zone},
 };
-use annals_sources::VENDORS;
+use annals_sources::vendors;
 use clap::Args;
 
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ impl Filters {
             || since.or(*until).is_some();
         let mut said = is_any.then(|| "Nothing passes these filters.".to_owned())?;
         // Any other name may be that of a defined agent, or of a program that records its own.
-        let known = Vec::from_iter(VENDORS.iter().map(|vendor| vendor.agent));
+        let known = Vec::from_iter(vendors::ALL.iter().map(|vendor| vendor.name));
         if agent.as_ref().is_some_and(|it| !known.contains(&it.trim().to_lowercase().as_str())) {
             said += &format!(" Besides its own agents, Annals reads {}.", known.join(", "));
         }

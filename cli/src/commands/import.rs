@@ -310,7 +310,7 @@ pub fn tally(counts: &std::collections::BTreeMap<String, u64>) -> String {
 pub fn no_history() -> String {
     let looked = history_locations()
         .into_iter()
-        .map(|at| format!("  {:<12} {}\n", at.vendor.agent, at.path.display()));
+        .map(|at| format!("  {:<12} {}\n", at.vendor.name, at.path.display()));
     format!(
         "No agent history found. Annals looked in:\n{}\n\
         If it is elsewhere, run `annals import PATH`. To look around with sample sessions, run `annals demo`.",

@@ -105,7 +105,7 @@ fn check(app: &App, command: &str) -> Result {
         let (mut input, mut bytes) = (io::Read::take(io::stdin(), 2 << 20), Vec::new());
         io::copy(&mut input, &mut bytes)
             .map_err(|cause| Error::Failed(format!("cannot read standard input: {cause}")))?;
-        policy.classify(&String::from_utf8_lossy(&bytes))
+        policy.classify(&annals_domain::text::decode(&bytes))
     } else {
         policy.classify(command)
     };

@@ -4,7 +4,7 @@ use annals_domain::Relation;
 use annals_eventstore::Store;
 use annals_ingest::{Restoration, Restored};
 use annals_projections::erasure;
-use annals_sources::VENDORS;
+use annals_sources::vendors;
 
 use crate::{
     app::{App, history_locations},
@@ -40,7 +40,7 @@ pub async fn run(app: &App, store: &Store, name: &str) -> Result {
             let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             out.put(style, said)?.line(PLAIN, format!(" {path}{reason}"))?;
         }
-        let vendor = VENDORS.iter().find(|vendor| vendor.agent == session.agent);
+        let vendor = vendors::ALL.iter().find(|vendor| vendor.name == session.agent);
         let resume = vendor.and_then(|vendor| {
             vendor.resume_command(&session.source_id, session.agent_version.as_deref())
         });

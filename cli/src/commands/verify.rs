@@ -94,8 +94,6 @@ fn read_seal(file: &Path) -> Result<Seal> {
         .map_err(|cause| {
             Error::Failed(format!("cannot read {}: {cause}. Check the path", file.display()))
         })?;
-    // PowerShell's `>` writes UTF-16, and a seal is all ASCII.
-    bytes.retain(|byte| byte.is_ascii() && *byte != 0);
-    Seal::parse(&String::from_utf8_lossy(&bytes))
+    Seal::parse(&annals_domain::text::decode(&bytes))
         .map_err(|problem| Error::Failed(format!("{}: {problem}", file.display())))
 }

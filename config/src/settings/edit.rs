@@ -1,7 +1,8 @@
 //! Looks at and changes single keys of `settings.jsonc`, whatever is wrong with the others.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
+use annals_domain::text::BOM;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObjectProp};
 use serde_json::{Value, json};
 
@@ -10,8 +11,6 @@ use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
 };
-
-const BOM: char = '\u{feff}';
 
 /// A key that the file has.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +75,9 @@ pub fn change_settings(paths: &Paths, changes: &[(&str, Value)]) -> Result<(), C
     let before = jsonc::read(&file)?;
     let after = changed(&file, &before, changes)?;
     if after != before {
-        jsonc::replace(&file, &after)?;
+        // Some Windows editors need the mark to recognise UTF-8.
+        let had_bom = fs::read(&file).is_ok_and(|old| old.starts_with(BOM.as_bytes()));
+        jsonc::replace(&file, &format!("{}{after}", if had_bom { BOM } else { "" }))?;
     }
     Ok(())
 }
@@ -101,8 +102,7 @@ fn changed(file: &Path, text: &str, changes: &[(&str, Value)]) -> Result<String,
             (None, _) => drop(settings.append(key, checked(file, key, value)?)),
         }
     }
-    let bom = text.starts_with(BOM).then_some(BOM);
-    Ok(format!("{}{root}", String::from_iter(bom)))
+    Ok(root.to_string())
 }
 
 /// Taking an entry out would take the comments on its line with it, so then it becomes null.
@@ -143,7 +143,11 @@ mod tests {
     use super::*;
 
     fn change(text: &str, key: &str, value: Value) -> Result<String, String> {
-        changed(Path::new("f"), text, &[(key, value)]).map_err(|error| error.to_string())
+        let home = tempfile::tempdir().unwrap();
+        let paths = Paths::at(home.path());
+        fs::write(paths.settings_file(), text).unwrap();
+        change_settings(&paths, &[(key, value)]).map_err(|error| error.to_string())?;
+        Ok(fs::read_to_string(paths.settings_file()).unwrap())
     }
 
     #[test]
@@ -187,7 +191,7 @@ mod tests {
             ("", "diagnostics.collector", json!("http://localhost.example.test"), "use https"),
             ("", "diagnostics.collector", json!("https://a:b@example.test"), "password"),
             ("", "diagnostics.collector", json!("example.test:443"), "write an address"),
-            ("{ oops", "privacy.offlineMode", json!(true), "f:1: "),
+            ("{ oops", "privacy.offlineMode", json!(true), "settings.jsonc:1: "),
         ] {
             let refusal = change(text, key, value).unwrap_err();
             assert!(refusal.contains(said), "{refusal}");

@@ -35,8 +35,7 @@ impl Envelope {
         if json.len() > MAX_ENVELOPE_BYTES {
             return Err(Refusal::TooLarge);
         }
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let envelope: Self = serde_json::from_slice(json)
+        let envelope: Self = serde_json::from_str(&text::decode(json))
             .map_err(|error| Refusal::Malformed(text::one_line(&error.to_string(), 160)))?;
         envelope.snapshot.check(public).map(|()| envelope)
     }

@@ -176,7 +176,7 @@ fn place(header: &str) -> Option<(usize, usize)> {
 }
 
 pub(super) fn bare(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r'])
+    crate::text::without_bom(line).trim_end_matches(['\n', '\r'])
 }
 
 fn with_crlf(text: &str) -> String {

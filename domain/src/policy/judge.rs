@@ -106,7 +106,7 @@ impl<'a> Judge<'a> {
     }
 
     fn read(mut self, line: &str) -> Self {
-        let line = line.trim_start_matches('\u{feff}');
+        let line = crate::text::without_bom(line);
         let start = text::clip(line, MAX_BYTES);
         let start: Cow<str> =
             if start.contains('\r') { start.replace("\r\n", "\n").into() } else { start.into() };

@@ -5,8 +5,8 @@ mod records;
 use annals_domain::{Image, Timestamp, text};
 use base64::Engine;
 use chrono::{DateTime, Datelike, FixedOffset, SubsecRound};
-pub(crate) use records::{BOM, embedded, for_each_record};
 pub use records::{damage, is_complete};
+pub(crate) use records::{embedded, for_each_record};
 use serde_json::Value;
 pub(crate) use serde_json_borrow::Value as Json;
 

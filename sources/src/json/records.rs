@@ -4,8 +4,6 @@ use std::borrow::Cow;
 
 use super::Json;
 
-pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
-
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("nested more than 128 levels deep")]
@@ -44,7 +42,7 @@ pub(crate) fn for_each_record(line: &[u8], mut each: impl FnMut(&Json)) -> Resul
         Ok(line) => Cow::Borrowed(line),
         Err(_) => String::from_utf8_lossy(line),
     };
-    let line = line.trim_start_matches('\u{feff}');
+    let line = annals_domain::text::without_bom(&line);
     let Err((done, fault)) = parse(line, &mut each) else { return Ok(()) };
     if matches!(fault, Fault::Syntax(_)) && parse(&repair(&line[done..]), &mut each).is_ok() {
         return Ok(());

@@ -5,12 +5,12 @@ use annals_domain::{Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome, gat
 use super::tale::{Tale, count, describe};
 use crate::{
     change::Edit,
-    claude_code::{
+    json::{self, Fields, Json, text_of},
+    vendors::claude_code::{
         assistant,
         tools::{action, exit_code},
         user::blocks,
     },
-    json::{self, Fields, Json, text_of},
 };
 
 pub(super) fn read(line: &Json, tale: &mut Tale) {

@@ -7,8 +7,8 @@ use annals_domain::{
 use super::tale::{Tale, describe};
 use crate::{
     change::Change,
-    codex::usage::tokens,
     json::{self, Fields, Json, text_of},
+    vendors::codex::usage::tokens,
 };
 
 pub(super) fn read(line: &Json, tale: &mut Tale) {

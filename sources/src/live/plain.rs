@@ -4,9 +4,10 @@ use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, Tokens, TurnOutc
 
 use super::tale::{Tale, count, describe};
 use crate::{
-    copilot, gemini,
     json::{self, Fields, Json, text_of},
-    opencode,
+    vendors::copilot,
+    vendors::gemini,
+    vendors::opencode,
 };
 
 pub(super) fn gemini(line: &Json, tale: &mut Tale) {

@@ -84,14 +84,9 @@ impl From<Manner> for RunOptions {
 }
 
 pub fn seconds(text: &str) -> Result<u64, &'static str> {
-    let text = text.trim().to_lowercase();
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("", 1)];
-    let read = |(unit, size): (&str, u64)| {
-        Some(u64::from(text.strip_suffix(unit)?.trim().parse::<u32>().ok()?) * size)
-    };
-    units
-        .into_iter()
-        .find_map(read)
+    let bare_seconds = text.trim().parse::<u32>().ok().map(u64::from);
+    bare_seconds
+        .or_else(|| Some(annals_domain::duration::parse(text)?.as_secs()))
         .filter(|seconds| *seconds > 0)
         .ok_or("write a time such as 90s, 20m or 2h")
 }

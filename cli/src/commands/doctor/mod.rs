@@ -69,7 +69,7 @@ pub async fn run(options: OutputOptions) -> Result {
             diagnosis.retention.extend(retention::of(&location, &Disk));
         }
         diagnosis.locations.push(LocationFound {
-            agent: location.vendor.agent,
+            agent: location.vendor.name,
             path: location.path.display().to_string(),
             exists: location.path.exists(),
             files: files.len(),

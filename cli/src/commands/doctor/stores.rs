@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io};
 
 use annals_ingest::{Problem, StoreSurvey};
-use annals_sources::VENDORS;
+use annals_sources::vendors;
 
 use super::LocationFound;
 use crate::{
@@ -43,7 +43,7 @@ pub fn write(
     }
 
     let mut absent = Vec::new();
-    for agent in VENDORS.iter().map(|vendor| vendor.agent) {
+    for agent in vendors::ALL.iter().map(|vendor| vendor.name) {
         let found = Vec::from_iter(stores.iter().filter(is_found).filter(|it| it.agent == agent));
         absent.extend(found.is_empty().then_some(agent));
         for store in found {

@@ -150,10 +150,9 @@ fn short(id: impl ToString) -> String {
 
 /// A span such as `12h` or `7d`.
 fn hours(text: &str) -> Result<i32, &'static str> {
-    let text = text.trim().to_lowercase();
-    let units = [('h', 1), ('d', 24), ('w', 24 * 7)].into_iter();
-    let mut spans = units.filter_map(|(unit, hours)| {
-        text.strip_suffix(unit)?.trim().parse::<i32>().ok()?.checked_mul(hours)
-    });
-    spans.find(|hours| *hours > 0).ok_or("give hours, days or weeks, such as 12h, 7d or 2w")
+    let seconds = annals_domain::duration::parse(text).map_or(0, |span| span.as_secs());
+    i32::try_from(seconds / 3600)
+        .ok()
+        .filter(|hours| *hours > 0 && seconds.is_multiple_of(3600))
+        .ok_or("give hours, days or weeks, such as 12h, 7d or 2w")
 }

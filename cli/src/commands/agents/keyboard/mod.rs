@@ -59,7 +59,7 @@ pub fn piped() -> Result<String> {
     let mut bytes = Vec::new();
     let read = io::stdin().take(MAX_PIPED_BYTES).read_to_end(&mut bytes);
     read.map_err(|cause| Error::Failed(format!("cannot read standard input: {cause}")))?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().into())
+    Ok(annals_domain::text::decode(&bytes).trim().into())
 }
 
 impl Keyboard {

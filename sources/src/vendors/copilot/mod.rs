@@ -25,8 +25,10 @@ const EDITOR_SERVERS: [&str; 2] = [".vscode-server", ".vscode-server-insiders"];
 const CHAT_FOLDERS: [&str; 2] = ["chatSessions", "emptyWindowChatSessions"];
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
+    aliases: &["github-copilot"],
     title: "Copilot",
+    colour: Some("#9a62d6"),
     formats: &[&EVENTS, &WORKSPACE, &CHAT_LOG, &CHAT_DOCUMENT],
     enters: |below| match Vec::from_iter(below)[..] {
         [storage, folder] if storage == "globalStorage" => folder == CHAT_FOLDERS[1],

@@ -3,14 +3,16 @@
 use annals_domain::TitleOrigin;
 use serde::{Deserialize, Serialize};
 
-use crate::{copilot::session_id, described::Described, json::Json, reader::Parser, sink::Sink};
+use crate::{
+    described::Described, json::Json, reader::Parser, sink::Sink, vendors::copilot::session_id,
+};
 
 #[derive(Default, Serialize, Deserialize)]
-pub(in crate::copilot) struct Workspace;
+pub(in crate::vendors::copilot) struct Workspace;
 
 impl Parser for Workspace {
     fn record(&mut self, yaml: &Json, sink: &mut Sink) {
-        let yaml = yaml.as_str().unwrap_or_default().trim_start_matches('\u{feff}');
+        let yaml = annals_domain::text::without_bom(yaml.as_str().unwrap_or_default());
         let name = scalar(yaml, "name").or_else(|| scalar(yaml, "summary"));
         if let (Some(id), Some(name)) = (scalar(yaml, "id"), name) {
             let is_chosen = scalar(yaml, "user_named").is_some_and(|flag| flag == "true");

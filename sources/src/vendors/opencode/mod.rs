@@ -30,8 +30,9 @@ const AGENT: &str = "opencode";
 const PLACES: i64 = 1 << 20;
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
     title: "OpenCode",
+    colour: Some("#c9a92c"),
     formats: &[&DATABASE, &TREE],
     locations,
     resume_command: "opencode --session {id}",

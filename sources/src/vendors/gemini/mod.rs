@@ -12,20 +12,24 @@ use std::path::{Path, PathBuf};
 use annals_domain::SessionId;
 
 use crate::{
-    Context, Environment, Files, Format, Layout, Vendor,
+    Context, Environment, Files, Format, Layout, Location, Vendor,
     json::{Fields, Json},
     path::file_name,
     reader::open,
+    retention::{self, Retention},
 };
 
 const AGENT: &str = "gemini";
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
+    aliases: &["gemini-cli"],
     title: "Gemini CLI",
+    colour: Some("#4c8df6"),
     formats: &[&LOG, &DOCUMENT],
     enters: |below| below.iter().nth(1).is_none_or(|folder| folder == "chats"),
     locations,
+    retention: session_retention,
     resume_command: "gemini --resume {id}",
     ..Vendor::USUAL
 };
@@ -53,6 +57,29 @@ fn locations(environment: &Environment) -> Vec<PathBuf> {
     // The variable stands for the home folder, not for `.gemini` in it.
     let home = environment.path("GEMINI_CLI_HOME").or(environment.home.clone());
     Vec::from_iter(home.map(|home| home.join(".gemini/tmp")))
+}
+
+fn session_retention(location: &Location, files: &dyn Files) -> Option<Retention> {
+    if !location.path.ends_with(".gemini/tmp") {
+        return None;
+    }
+    let get = |key| retention::setting(location, files, &["general", "sessionRetention", key]);
+    let days = get("maxAge").and_then(|age| days_in(&age));
+    let max_sessions = get("maxCount").and_then(|count| count.parse().ok());
+    (get("enabled").as_deref() != Some("false")).then(|| Retention {
+        max_days: days.or(Some(30.0)),
+        max_sessions,
+        is_default: days.is_none() && max_sessions.is_none(),
+        remedy: Some(r#""general": {"sessionRetention": {"enabled": false}}"#),
+        ..Retention::unlimited(location)
+    })
+}
+
+/// Parses an age in Gemini's own syntax, in which `2m` is two months.
+fn days_in(age: &str) -> Option<f64> {
+    [('h', 1.0), ('d', 24.0), ('w', 168.0), ('m', 720.0)]
+        .iter()
+        .find_map(|(unit, hours)| Some(retention::number(age.strip_suffix(*unit)?)? * hours / 24.0))
 }
 
 /// `FILE` for a session, and `PARENT/FILE` for a sub-agent, whose file does not name its parent.

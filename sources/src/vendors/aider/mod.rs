@@ -19,8 +19,9 @@ const FILE: &str = ".aider.chat.history.md";
 const HEADER: &str = "# aider chat started at ";
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
     title: "Aider",
+    colour: Some("#6cb33f"),
     formats: &[&HISTORY],
     workspace_files: &[FILE],
     locations,

@@ -14,16 +14,24 @@ use crate::{
     json::{Fields, Json},
     path::{file_name, jsonl_name},
     reader::open,
+    retention::Retention,
+    vendors::claude_code::cleanup_period,
 };
 
 const AGENT: &str = "workbuddy";
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
+    aliases: &["codebuddy"],
     title: "WorkBuddy",
+    colour: Some("#6a6ff0"),
     formats: &[&TRANSCRIPT],
     locations,
     enters: |below| below.iter().nth(2).is_none_or(|folder| folder == "subagents"),
+    retention: |location, files| {
+        let rule = || Retention { title: "CodeBuddy", ..cleanup_period(location, files) };
+        location.path.ends_with(".codebuddy/projects").then(rule)
+    },
     resume_command: "codebuddy --resume {id}",
     ..Vendor::USUAL
 };

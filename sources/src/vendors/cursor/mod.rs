@@ -26,7 +26,8 @@ const AGENT: &str = "cursor";
 const TRANSCRIPTS: &str = "agent-transcripts";
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
+    aliases: &["cursor-agent"],
     title: "Cursor",
     formats: &[&DATABASE, &WORKSPACE, &TRANSCRIPT, &TEXT],
     locations,

@@ -40,8 +40,10 @@ const INTERRUPTIONS: &[&str] = &[
 ];
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
+    aliases: &["kiro-cli"],
     title: "Kiro",
+    colour: Some("#d9569f"),
     formats: &[
         &LOG,
         &LOG_DETAILS,

@@ -29,8 +29,9 @@ const AGENT: &str = "codex";
 const INDEX_FILE: &str = "session_index.jsonl";
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
     title: "Codex",
+    colour: Some("#2ba38b"),
     formats: &[&INDEX, &ROLLOUT],
     locations,
     resume_command: "codex resume {id}",

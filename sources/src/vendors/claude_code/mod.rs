@@ -16,19 +16,25 @@ use std::path::{Path, PathBuf};
 use annals_domain::SessionId;
 
 use crate::{
-    Environment, Format, Layout, Vendor,
+    Environment, Files, Format, Layout, Location, Vendor,
     json::{Fields, Json},
     path::{file_name, jsonl_name},
     reader::open,
+    retention::{self, Retention},
 };
 
 const AGENT: &str = "claude-code";
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
+    aliases: &["claude"],
     title: "Claude Code",
+    colour: Some("#d97757"),
     formats: &[&SPILLED_OUTPUT, &SUB_AGENT_META, &MODEL_CALLS, &TRANSCRIPT],
     locations,
+    retention: |location, files| {
+        location.path.ends_with("projects").then(|| cleanup_period(location, files))
+    },
     resume_command: "claude --resume {id}",
     ..Vendor::USUAL
 };
@@ -85,6 +91,18 @@ fn locations(environment: &Environment) -> Vec<PathBuf> {
         }
     };
     roots.into_iter().map(|root| root.join("projects")).collect()
+}
+
+/// Claude Code deletes sessions after `cleanupPeriodDays`, and so do the programs modelled on it.
+pub(crate) fn cleanup_period(location: &Location, files: &dyn Files) -> Retention {
+    let days = retention::setting(location, files, &["cleanupPeriodDays"]);
+    let days = days.and_then(|days| retention::number(&days));
+    Retention {
+        max_days: days.or(Some(30.0)),
+        is_default: days.is_none(),
+        remedy: Some(r#""cleanupPeriodDays": 36500"#),
+        ..Retention::unlimited(location)
+    }
 }
 
 /// `SESSION/FILE` for a file at any depth under `SESSION/folder`.

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     change::Change,
-    copilot::tools,
     described::Described,
     json::{self, Fields, Json},
     path::absolute,
     recent::Recent,
     record::Record,
     sink::Sink,
+    vendors::copilot::tools,
 };
 
 const MAX_SUBJECT_BYTES: usize = 4096;

@@ -3,8 +3,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Reading,
-    copilot::session_id,
     testing::{self, amended, of_kind, steps, tokens},
+    vendors::copilot::session_id,
 };
 
 fn event(kind: &str, data: Value) -> Value {

@@ -36,7 +36,7 @@ const FIELDS: &[&str] = &[
 const MAX_HELD_BYTES: usize = 16 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(in crate::copilot) struct Log {
+pub(in crate::vendors::copilot) struct Log {
     chat: Chat,
     requests: usize,
     /// How many requests there have been, those since cut off included.

@@ -14,16 +14,26 @@ use crate::{
     json::Fields,
     path::{file_name, jsonl_name, workspace_folder},
     reader::open,
+    retention::Retention,
 };
 
 const AGENT: &str = "windsurf";
+const KEPT_TRANSCRIPTS: u64 = 100;
 const EDITIONS: [&str; 2] = ["Windsurf", "Windsurf - Next"];
 
 pub(crate) static VENDOR: Vendor = Vendor {
-    agent: AGENT,
+    name: AGENT,
     title: "Windsurf",
+    colour: Some("#35b8dc"),
     formats: &[&TRANSCRIPT, &CHATS, &CASCADE],
     locations,
+    retention: |location, _| {
+        location.path.ends_with("transcripts").then(|| Retention {
+            max_sessions: Some(KEPT_TRANSCRIPTS),
+            settings_file: None,
+            ..Retention::unlimited(location)
+        })
+    },
     enters: |below| below.iter().count() < 2,
     ..Vendor::USUAL
 };

@@ -9,10 +9,10 @@ use annals_domain::{Action, ChangeKind, Content, Decider, Fact, Outcome};
 use super::{markdown, native, path_of};
 use crate::{
     change::Change,
-    copilot::tools,
     json::{self, Fields, Json},
     record::Record,
     sink::Sink,
+    vendors::copilot::tools,
 };
 
 /// How the results of tools that did not work begin.

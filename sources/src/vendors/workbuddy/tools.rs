@@ -5,10 +5,10 @@ use annals_domain::{ChangeKind, Content, Fact, Outcome, SessionId, TitleOrigin};
 use super::{AGENT, transcript::content};
 use crate::{
     change::{Change, Pending},
-    claude_code::tools::{SUBJECT_FIELDS, action},
     described::Described,
     json::{self, Fields, Json, first_of, spelled_out},
     steps::{Call, Steps},
+    vendors::claude_code::tools::{SUBJECT_FIELDS, action},
 };
 
 const REFUSED_BY_PERSON: &[&str] = &["User rejected", "User denied", "The user doesn't want to"];
