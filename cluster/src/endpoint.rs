@@ -29,7 +29,6 @@ impl fmt::Display for Endpoint {
             match host {
                 Host::Tcp(ipv6) if ipv6.contains(':') => write!(f, "[{ipv6}]")?,
                 Host::Tcp(name) => f.write_str(name)?,
-                #[cfg(unix)]
                 Host::Unix(dir) => write!(f, "{}", encode(dir.as_os_str().as_encoded_bytes()))?,
             }
             if let Some(port) = self.config.get_ports().get(index) {

@@ -91,13 +91,11 @@ pub enum Error {
     Tls { reason: String },
 }
 
-/// Says what was being done to which path when an I/O call failed.
-#[cfg(unix)]
+/// Adds the action and the path to an I/O error.
 pub(crate) trait IoContext<T> {
     fn context(self, action: &'static str, path: impl Into<PathBuf>) -> Result<T, Error>;
 }
 
-#[cfg(unix)]
 impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
     fn context(self, action: &'static str, path: impl Into<PathBuf>) -> Result<T, Error> {
         self.map_err(|cause| Error::Io { action, path: path.into(), cause: cause.into() })

@@ -7,12 +7,10 @@
 mod endpoint;
 mod error;
 pub mod outside;
-#[cfg(unix)]
 mod private;
 mod tls;
 
 pub use endpoint::Endpoint;
 pub use error::Error;
-#[cfg(unix)]
 pub use private::{Cluster, Lease, Restored, Status};
 pub use tls::{install_cryptography, provider as cryptography};

@@ -1,4 +1,4 @@
-//! The three degrees to which libpq checks a server's certificate, for rustls.
+//! Implements libpq's three levels of certificate checking for rustls.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub fn provider() -> CryptoProvider {
     crypto::ring::default_provider()
 }
 
-/// Makes the same the default of this process, which an HTTP client needs before it is built.
+/// Makes [`provider`] the process's default, which must be done before building an HTTP client.
 pub fn install_cryptography() {
     // An error means that it was done before.
     let _ = provider().install_default();
@@ -28,7 +28,7 @@ pub fn install_cryptography() {
 
 /// What a server's certificate must prove.
 #[derive(Debug)]
-pub(crate) enum Check {
+pub(crate) enum CertificateCheck {
     /// The connection is encrypted, to whoever answers.
     Nothing,
     /// One of these authorities issued it.
@@ -37,7 +37,7 @@ pub(crate) enum Check {
     IssuerAndHost(Roots),
 }
 
-impl Check {
+impl CertificateCheck {
     /// A client configuration that makes this check.
     pub(crate) fn client(self) -> ConfigBuilder<ClientConfig, WantsClientCert> {
         let provider = provider();
@@ -68,7 +68,7 @@ impl Roots {
 
 #[derive(Debug)]
 struct Verifier {
-    check: Check,
+    check: CertificateCheck,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -81,7 +81,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let (Check::Issuer(roots) | Check::IssuerAndHost(roots)) = &self.check else {
+        let (CertificateCheck::Issuer(roots) | CertificateCheck::IssuerAndHost(roots)) =
+            &self.check
+        else {
             return Ok(ServerCertVerified::assertion());
         };
         let parsed = ParsedCertificate::try_from(certificate)?;
@@ -99,7 +101,7 @@ impl ServerCertVerifier for Verifier {
                 if roots.certificates.contains(certificate) => {}
             verdict => verdict?,
         }
-        if matches!(self.check, Check::IssuerAndHost(_)) {
+        if matches!(self.check, CertificateCheck::IssuerAndHost(_)) {
             verify_server_name(&parsed, host)?;
         }
         Ok(ServerCertVerified::assertion())

@@ -1,11 +1,11 @@
-//! Why diagnostics could not be read or kept.
+//! Why diagnostics could not be read or saved.
 
 use std::{
     io,
     path::{Path, PathBuf},
 };
 
-/// The result of anything here.
+/// The result type of this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Each message is complete: it names the place, the cause and the next step.
@@ -21,7 +21,7 @@ pub enum Error {
         /// The system's reason.
         cause: io::Error,
     },
-    /// A setting leaves in doubt what may be sent.
+    /// A faulty setting makes it unclear what may be sent.
     #[error("{0}. No snapshot is made or sent until that is put right")]
     Setting(String),
     /// The settings could not be read.

@@ -1,8 +1,9 @@
-//! The `diagnostics` folder, which any number of processes use in turn.
+//! The `diagnostics` folder, which processes share under a lock.
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io::{ErrorKind, Write},
+    os::unix::fs::DirBuilderExt,
     path::PathBuf,
 };
 
@@ -11,25 +12,26 @@ use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
-/// The folder, for as long as it is this process's turn. Never held across an `await`.
-pub(crate) struct Folder {
+/// Exclusive access to the folder, until this is dropped. Never hold it across an `await`.
+pub(crate) struct LockedFolder {
     path: PathBuf,
-    _turn: File,
+    _lock: File,
 }
 
-impl Folder {
+impl LockedFolder {
     pub fn open(paths: &Paths) -> Result<Self> {
         let path = paths.diagnostics_folder();
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&path).map_err(Error::io("create", &path))?;
+        DirBuilder::new()
+            .mode(0o700)
+            .recursive(true)
+            .create(&path)
+            .map_err(Error::io("create", &path))?;
         let lock = path.join("lock");
         let turn = File::create(&lock).and_then(|file| file.lock().map(|()| file));
-        Ok(Self { _turn: turn.map_err(Error::io("lock", &lock))?, path })
+        Ok(Self { _lock: turn.map_err(Error::io("lock", &lock))?, path })
     }
 
-    /// The right to upload, which lasts until it is dropped; none if another has it.
+    /// Takes the upload lock until the file is dropped. Returns `None` if another process holds it.
     pub fn claim_upload(&self) -> Result<Option<File>> {
         let path = self.file("upload.lock");
         let file = File::create(&path).map_err(Error::io("create", &path))?;
@@ -44,7 +46,7 @@ impl Folder {
         self.path.join(name)
     }
 
-    /// None if there is no such file.
+    /// Returns `None` if there is no such file.
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
         let path = self.file(name);
         match fs::read(&path) {
@@ -53,7 +55,7 @@ impl Folder {
         }
     }
 
-    /// The file changes whole or not at all.
+    /// Replaces the file atomically.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.file(name);
         let write = || {
@@ -66,7 +68,7 @@ impl Folder {
     }
 }
 
-/// For our own types, which have no key that JSON cannot take.
+/// Serialises one of this crate's types, which cannot fail because all their keys are strings.
 pub(crate) fn json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! How Annals itself is doing. None of this is sent: a snapshot has only buckets of it.
+//! The health of Annals itself. None of this is sent: snapshots hold only coarse buckets.
 
 use std::cmp::Reverse;
 
@@ -8,11 +8,11 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Machine, Monitor, Outbox, Result, Serving, Status, folder::Folder, operations::unsaved,
-    processes, state::State,
+    Machine, Monitor, Outbox, Result, Serving, Status, folder::LockedFolder, operations::unsaved,
+    processes, state::SavedState,
 };
 
-/// How Annals is doing.
+/// The health of Annals.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Health {
     /// The events in the log.
@@ -21,13 +21,14 @@ pub struct Health {
     pub store_bytes: i64,
     /// How far behind the log each read model is.
     pub projections: Vec<Lag>,
-    /// What every Annals with this home has done: its own work, and then requests by frequency.
+    /// The operations of every process that used this home: Annals' work first, then requests by
+    /// frequency.
     pub operations: Vec<OperationHealth>,
     /// `annals serve`, if it is running.
     pub serving: Option<Serving>,
     /// The machine.
     pub machine: Machine,
-    /// How the sending of snapshots stands.
+    /// The state of sending snapshots.
     pub snapshots: Status,
     /// The settings that cannot be used.
     pub faults: Vec<String>,
@@ -38,11 +39,11 @@ pub struct Health {
 pub struct Lag {
     /// Its name.
     pub name: &'static str,
-    /// The events that it has yet to take in.
+    /// The number of events that it has not processed yet.
     pub behind: i64,
 }
 
-/// How one operation has gone.
+/// The counts and timings of one operation.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct OperationHealth {
     /// A word such as `import`, or a method and a route.
@@ -53,19 +54,20 @@ pub struct OperationHealth {
     pub failed: u64,
     /// The median time, within 9%.
     pub median_ms: f64,
-    /// The 95th percentile, likewise.
+    /// The 95th percentile, within 9%.
     pub p95_ms: f64,
-    /// The longest.
+    /// The longest time.
     pub max_ms: f64,
 }
 
-/// Looks, which takes a fifth of a second. Without a `monitor`, the process that serves is another.
+/// Measures the current health, which takes a fifth of a second. Pass the `monitor` if this process
+/// is `annals serve`.
 pub async fn health(paths: &Paths, store: &Store, monitor: Option<&Monitor>) -> Result<Health> {
     let (events, behind) = annals_projections::lag(store).await?;
     let backend = annals_projections::diagnostics::local_backend(store).await?;
     let (mut operations, saved) = {
-        let folder = Folder::open(paths)?;
-        (State::load(&folder)?.operations, Serving::saved(&folder)?)
+        let folder = LockedFolder::open(paths)?;
+        (SavedState::load(&folder)?.operations, Serving::saved(&folder)?)
     };
     operations.merge(&unsaved());
     let mut operations = Vec::from_iter(operations.0.into_iter().map(|(name, timing)| {
@@ -84,7 +86,7 @@ pub async fn health(paths: &Paths, store: &Store, monitor: Option<&Monitor>) -> 
         .sort_by_key(|it| (it.name.contains(' '), Reverse(it.succeeded.saturating_add(it.failed))));
 
     let serving = monitor.map(Monitor::serving).or(saved);
-    let looked = tokio::task::spawn_blocking(move || processes::look(serving, backend));
+    let looked = tokio::task::spawn_blocking(move || processes::measure(serving, backend));
     let (machine, serving) = looked.await.unwrap_or_default();
     Ok(Health {
         events,

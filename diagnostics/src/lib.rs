@@ -1,8 +1,8 @@
 //! The health of Annals, and the snapshots that report it.
 //!
-//! Operations are counted from `tracing` spans and resources by a [`Monitor`]. Both are added up in
-//! the home's `diagnostics` folder, which every process shares. From there, and from the read
-//! models, an [`Outbox`] makes snapshots and sends them, if the person has named a collector.
+//! Operations are counted from `tracing` spans, and resources by a [`Monitor`]. Both are added up
+//! in the home's `diagnostics` folder, which every process shares. An [`Outbox`] makes snapshots
+//! from that folder and the read models, and sends them if the user has named a collector.
 
 mod error;
 mod folder;
@@ -14,6 +14,7 @@ pub mod preferences;
 mod pressure;
 mod processes;
 mod queue;
+mod serving;
 mod snapshot;
 mod state;
 mod upload;
@@ -21,9 +22,11 @@ pub mod wording;
 
 pub use error::{Error, Result};
 pub use health::{Health, Lag, OperationHealth, health};
-pub use monitor::{Monitor, Sample, Serving};
-pub use operations::{counting_layer, measured, measured_request, save_counts};
+pub use monitor::Monitor;
+pub use operations::{counting_layer, measured, measured_request};
 pub use outbox::{Outbox, Round, Status};
 pub use pressure::Pressure;
 pub use processes::{Machine, Process};
+pub use serving::{Sample, Serving};
 pub use snapshot::accept;
+pub use state::save_counts;

@@ -7,7 +7,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use annals_config::Paths;
 use serde::{Deserialize, Serialize};
 use tracing::{
     Instrument, Level, Subscriber,
@@ -16,10 +15,10 @@ use tracing::{
 };
 use tracing_subscriber::{Layer, filter::Targets, layer::Context, registry::LookupSpan};
 
-use crate::{Result, folder::Folder, state::State};
+use crate::Result;
 
 const TARGET: &str = "annals::operation";
-/// Buckets to each doubling of the time, so that a percentile is within 9%.
+/// Histogram buckets per doubling of the time, which puts a percentile within 9%.
 const RESOLUTION: f64 = 4.0;
 
 /// What this process has counted and not yet saved.
@@ -27,11 +26,11 @@ static UNSAVED: Mutex<Operations> = Mutex::new(Operations(BTreeMap::new()));
 
 /// Timings by name: a word such as `import`, or a method and a route.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Operations(pub BTreeMap<String, Timing>);
+pub(crate) struct Operations(pub BTreeMap<String, OperationStats>);
 
-/// How one operation has gone. Two of these add up, as percentiles would not.
+/// The counts and timings of one operation. Histograms can be merged, unlike percentiles.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Timing {
+pub(crate) struct OperationStats {
     pub succeeded: u64,
     pub failed: u64,
     pub longest_micros: u64,
@@ -39,7 +38,7 @@ pub(crate) struct Timing {
     histogram: BTreeMap<u8, u64>,
 }
 
-impl Timing {
+impl OperationStats {
     pub fn once(took: Duration, failed: bool) -> Self {
         let micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX).max(1);
         let bucket = ((micros as f64).log2() * RESOLUTION) as u8;
@@ -65,12 +64,12 @@ impl Timing {
         self.succeeded.saturating_add(self.failed)
     }
 
-    /// The milliseconds within which `share` of them ended.
+    /// The time in milliseconds within which the fraction `share` of the operations ended.
     pub fn percentile(&self, share: f64) -> f64 {
         let mut above =
             self.total() - (self.total() as f64 * share).ceil().min(self.total() as f64) as u64;
         let mut micros = self.longest_micros as f64;
-        // From the slow end, where the longest is known exactly.
+        // Start from the slowest bucket, whose longest time is known exactly.
         for (place, (bucket, count)) in self.histogram.iter().rev().enumerate() {
             if place > 0 || above > 0 {
                 micros = micros.min(((f64::from(*bucket) + 0.5) / RESOLUTION).exp2());
@@ -94,20 +93,12 @@ pub(crate) fn unsaved() -> MutexGuard<'static, Operations> {
     UNSAVED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Adds what this process has counted to what the home has. A short command calls it at its end.
-pub fn save_counts(paths: &Paths) -> Result<()> {
-    if unsaved().0.is_empty() {
-        return Ok(());
-    }
-    State::update(&Folder::open(paths)?, State::take_unsaved)
-}
-
-/// Does `work`, and counts it under `name`. Work that is dropped before its end is not counted.
+/// Runs `work` and counts it under `name`. Work that is cancelled is not counted.
 pub async fn measured<T, E>(name: &str, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     measured_request(name, work, Result::is_err).await
 }
 
-/// The same, for work whose failure is not an `Err`.
+/// Like [`measured`], for work whose failure is not an `Err`.
 pub async fn measured_request<T>(
     name: &str,
     work: impl Future<Output = T>,
@@ -119,20 +110,20 @@ pub async fn measured_request<T>(
     outcome
 }
 
-/// The layer that does the counting, whatever is logged.
+/// The `tracing` layer that counts operations, regardless of the log level.
 pub fn counting_layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
-    Counting.with_filter(Targets::new().with_target(TARGET, Level::DEBUG))
+    CountingLayer.with_filter(Targets::new().with_target(TARGET, Level::DEBUG))
 }
 
-struct Counting;
+struct CountingLayer;
 
-struct UnderWay {
+struct RunningOperation {
     name: String,
     started: Instant,
     failed: Option<bool>,
 }
 
-impl Visit for UnderWay {
+impl Visit for RunningOperation {
     fn record_str(&mut self, _: &Field, name: &str) {
         name.clone_into(&mut self.name);
     }
@@ -144,22 +135,24 @@ impl Visit for UnderWay {
     fn record_debug(&mut self, _: &Field, _: &dyn Debug) {}
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Counting {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for CountingLayer {
     fn on_new_span(&self, attributes: &Attributes, id: &Id, context: Context<S>) {
-        let mut operation = UnderWay { name: String::new(), started: Instant::now(), failed: None };
+        let mut operation =
+            RunningOperation { name: String::new(), started: Instant::now(), failed: None };
         attributes.record(&mut operation);
         if let Some(span) = context.span(id) {
             span.extensions_mut().insert(operation);
         }
     }
 
-    // Not when the span closes: a connection that was opened within it keeps it open.
+    // This cannot wait for the span to close, because a connection opened inside it keeps it open.
     fn on_record(&self, id: &Id, values: &Record, context: Context<S>) {
         let operation =
-            context.span(id).and_then(|span| span.extensions_mut().remove::<UnderWay>());
+            context.span(id).and_then(|span| span.extensions_mut().remove::<RunningOperation>());
         let Some(mut operation) = operation else { return };
         values.record(&mut operation);
-        let timing = Timing::once(operation.started.elapsed(), operation.failed == Some(true));
+        let timing =
+            OperationStats::once(operation.started.elapsed(), operation.failed == Some(true));
         unsaved().0.entry(operation.name).or_default().merge(&timing);
     }
 }
@@ -170,14 +163,14 @@ mod tests {
 
     #[test]
     fn percentiles_of_merged_timings_are_within_a_tenth() {
-        let mut timing = Timing::default();
+        let mut timing = OperationStats::default();
         for millis in 1..=1000 {
-            timing.merge(&Timing::once(Duration::from_millis(millis), millis % 10 == 0));
+            timing.merge(&OperationStats::once(Duration::from_millis(millis), millis % 10 == 0));
         }
         assert_eq!((timing.succeeded, timing.failed, timing.percentile(1.0)), (900, 100, 1000.0));
         for (share, exact) in [(0.01, 10.0), (0.5, 500.0), (0.95, 950.0)] {
             assert!((timing.percentile(share) / exact - 1.0).abs() < 0.1, "{share}");
         }
-        assert_eq!(Timing::once(Duration::from_millis(7), false).percentile(0.5), 7.0);
+        assert_eq!(OperationStats::once(Duration::from_millis(7), false).percentile(0.5), 7.0);
     }
 }

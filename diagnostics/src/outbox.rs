@@ -17,24 +17,24 @@ use uuid::Uuid;
 
 use crate::{
     Error, Monitor, Result,
-    folder::{Folder, json},
+    folder::{LockedFolder, json},
     measured,
     queue::{self, Queue, SET_ASIDE},
     snapshot,
-    state::{Failure, State},
-    upload::{Collector, Undelivered},
+    state::{SavedState, UploadFailure},
+    upload::{Collector, UploadError},
 };
 
-const LOOK_EVERY: Duration = Duration::from_secs(5);
+const CHECK_EVERY: Duration = Duration::from_secs(5);
 
-/// The snapshots of one home.
+/// Makes and sends the snapshots of one home.
 #[derive(Clone)]
 pub struct Outbox {
     paths: Paths,
     store: Store,
 }
 
-/// How sending stands.
+/// The state of sending snapshots.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = SnapshotStatus)]
 pub struct Status {
@@ -43,15 +43,15 @@ pub struct Status {
     /// `default`, `performance-only` or `off`.
     #[schema(value_type = String)]
     pub level: Level,
-    /// Where they go.
+    /// The address that snapshots are sent to.
     pub collector: Option<String>,
     /// Why nothing is sent, if that is so.
     pub held_back: Option<String>,
     /// The snapshots in the queue.
     pub waiting: usize,
-    /// Those that have been sent.
+    /// The number of snapshots sent.
     pub sent: u64,
-    /// When the last was.
+    /// When the last one was sent.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub sent_at: Option<Timestamp>,
     /// When `annals serve` next sends, if it is running then.
@@ -59,25 +59,25 @@ pub struct Status {
     pub next_at: Option<Timestamp>,
     /// Why the last attempt failed, if it did.
     pub failure: Option<String>,
-    /// What is wrong in the files.
+    /// Problems found in the diagnostics files.
     pub warnings: Vec<String>,
 }
 
-/// What came of sending the queue.
+/// The result of one attempt to send the queue.
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 #[schema(as = SnapshotsSent)]
 pub struct Round {
-    /// The snapshots that the collector took.
+    /// The number of snapshots that the collector accepted.
     pub sent: usize,
-    /// Those that still wait.
+    /// The number still in the queue.
     pub waiting: usize,
     /// Why not all were sent, if so.
     pub problem: Option<String>,
-    /// What was wrong in the files.
+    /// Problems found in the diagnostics files.
     pub warnings: Vec<String>,
 }
 
-/// Where to send, or why not to.
+/// Returns the collector's address, or the reason why nothing may be sent.
 fn destination(settings: &Settings) -> Result<&Url, String> {
     match (settings.diagnostics_fault(), &settings.diagnostics.collector) {
         (Some(fault), _) => Err(Error::Setting(fault.message.clone()).to_string()),
@@ -94,11 +94,11 @@ fn interval(settings: &Settings) -> TimeDelta {
     TimeDelta::hours(settings.diagnostics.interval_hours.into())
 }
 
-/// The state and the queue, as they are to be taken at `level`.
-fn load(folder: &Folder, level: Level) -> Result<(State, Queue)> {
-    let mut state = State::load(folder)?;
+/// Loads the state and the queue, reducing the queued snapshots to `level`.
+fn load(folder: &LockedFolder, level: Level) -> Result<(SavedState, Queue)> {
+    let mut state = SavedState::load(folder)?;
     let mut queue = Queue::load(folder, state.done_through)?;
-    // A crash came between queueing a snapshot and noting that.
+    // The process crashed after queueing a snapshot but before saving the state.
     if let Some(queued) = queue.waiting.iter().find(|queued| queued.id == state.next_id) {
         state.captured(queued.snapshot.captured_at);
         state.save(folder)?;
@@ -108,16 +108,17 @@ fn load(folder: &Folder, level: Level) -> Result<(State, Queue)> {
 }
 
 impl Outbox {
-    /// That of the home at `paths`, whose log is `store`.
+    /// The outbox of the home at `paths`, whose log is `store`.
     pub fn new(paths: &Paths, store: &Store) -> Self {
         Self { paths: paths.clone(), store: store.clone() }
     }
 
-    /// How sending stands.
+    /// The state of sending snapshots.
     pub fn status(&self) -> Result<Status> {
         let (settings, now) = (Settings::load(&self.paths)?, Utc::now());
-        let (mut state, queue) = load(&Folder::open(&self.paths)?, settings.diagnostics.level)?;
-        state.turn_to(settings.diagnostics.collector.as_ref().map(Url::as_str));
+        let (mut state, queue) =
+            load(&LockedFolder::open(&self.paths)?, settings.diagnostics.level)?;
+        state.set_collector(settings.diagnostics.collector.as_ref().map(Url::as_str));
         let held_back = destination(&settings).err();
         let next_at = match queue.waiting.len() {
             0 => state.capture_due(interval(&settings), now),
@@ -137,7 +138,7 @@ impl Outbox {
         })
     }
 
-    /// Every body that [`Self::send`] would post, in order: those that wait, and a new one.
+    /// Every body that [`Self::send`] would post, in order: the queued snapshots and a new one.
     pub async fn preview(&self) -> Result<Vec<Envelope>> {
         let (settings, now) = (Settings::load(&self.paths)?, Utc::now());
         if let Some(fault) = settings.diagnostics_fault() {
@@ -145,7 +146,7 @@ impl Outbox {
         }
         let (profile, level) = (self.profile(now).await?, settings.diagnostics.level);
         crate::save_counts(&self.paths)?;
-        let (state, mut queue) = load(&Folder::open(&self.paths)?, level)?;
+        let (state, mut queue) = load(&LockedFolder::open(&self.paths)?, level)?;
         queue.push(snapshot::make(&state, &profile, level, now));
         Ok(queue.waiting)
     }
@@ -160,7 +161,7 @@ impl Outbox {
         self.round(&settings, true).await
     }
 
-    /// Keeps to the schedule for ever. `warn` is told what goes wrong, once while it lasts.
+    /// Sends snapshots on schedule, and never returns. `warn` is called once for each new problem.
     pub async fn keep_sending(self, monitor: Monitor, warn: impl Fn(&str)) {
         let mut told = Vec::new();
         loop {
@@ -172,7 +173,7 @@ impl Outbox {
             };
             problems.iter().filter(|problem| !told.contains(*problem)).for_each(|it| warn(it));
             told = problems;
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(CHECK_EVERY).await;
         }
     }
 
@@ -183,9 +184,9 @@ impl Outbox {
         });
         let Some(settings) = settings else { return Ok(None) };
         let is_due = {
-            let (folder, now) = (Folder::open(&self.paths)?, Utc::now());
-            let mut state = State::load(&folder)?;
-            state.turn_to(settings.diagnostics.collector.as_ref().map(Url::as_str));
+            let (folder, now) = (LockedFolder::open(&self.paths)?, Utc::now());
+            let mut state = SavedState::load(&folder)?;
+            state.set_collector(settings.diagnostics.collector.as_ref().map(Url::as_str));
             let any_wait = fs::metadata(folder.file(queue::FILE)).is_ok_and(|file| file.len() > 0);
             state.capture_due(interval(&settings), now) <= now
                 || any_wait
@@ -200,7 +201,7 @@ impl Outbox {
     }
 
     async fn round(&self, settings: &Settings, is_asked: bool) -> Result<Round> {
-        let Some(_claim) = Folder::open(&self.paths)?.claim_upload()? else {
+        let Some(_claim) = LockedFolder::open(&self.paths)?.claim_upload()? else {
             let problem = "another Annals is sending snapshots. Try again in a moment";
             let problem = is_asked.then(|| problem.into());
             return Ok(Round { problem, waiting: self.status()?.waiting, ..Round::default() });
@@ -208,7 +209,7 @@ impl Outbox {
         let (now, level) = (Utc::now(), settings.diagnostics.level);
         let profile = self.profile(now).await?;
         let (mut round, waiting) = {
-            let folder = Folder::open(&self.paths)?;
+            let folder = LockedFolder::open(&self.paths)?;
             let (mut state, mut queue) = load(&folder, level)?;
             let warnings = state.warning.take().into_iter().chain(queue.warnings()).collect();
             if is_asked || state.capture_due(interval(settings), now) <= now {
@@ -222,13 +223,14 @@ impl Outbox {
         };
         if let Ok(url) = destination(settings) {
             self.upload(url, level, &waiting, &mut round).await?;
-            let folder = Folder::open(&self.paths)?;
+            let folder = LockedFolder::open(&self.paths)?;
             load(&folder, level)?.1.save(&folder)?;
         }
         Ok(round)
     }
 
-    /// Each is noted as soon as it is taken. One whose answer is lost goes again, under its id.
+    /// Posts each snapshot, and records its delivery at once. If a response is lost, the snapshot
+    /// is sent again with the same id.
     async fn upload(
         &self,
         url: &Url,
@@ -238,12 +240,12 @@ impl Outbox {
     ) -> Result<()> {
         let collector = match Collector::new(&self.paths, url) {
             Ok(collector) => collector,
-            Err(Undelivered::Failed(reason) | Undelivered::Refused(reason)) => {
-                return self.give_up(url, &reason, round);
+            Err(UploadError::Failed(reason) | UploadError::Refused(reason)) => {
+                return self.record_failure(url, &reason, round);
             }
         };
         for envelope in waiting {
-            // The person may have gone offline, or lowered the level, since the last.
+            // The user may have gone offline or lowered the level since the last snapshot.
             let settings = Settings::load(&self.paths)?;
             if destination(&settings) != Ok(&collector.url) || settings.diagnostics.level != level {
                 round.problem = Some("the settings changed, so the other snapshots wait".into());
@@ -251,10 +253,12 @@ impl Outbox {
             }
             let is_taken = match measured("upload", collector.post(envelope)).await {
                 Ok(()) => true,
-                Err(Undelivered::Failed(reason)) => return self.give_up(url, &reason, round),
-                Err(Undelivered::Refused(reason)) => {
+                Err(UploadError::Failed(reason)) => {
+                    return self.record_failure(url, &reason, round);
+                }
+                Err(UploadError::Refused(reason)) => {
                     queue::set_aside(
-                        &Folder::open(&self.paths)?,
+                        &LockedFolder::open(&self.paths)?,
                         [&json(envelope)[..]].into_iter(),
                     )?;
                     round.problem = Some(format!(
@@ -263,7 +267,7 @@ impl Outbox {
                     false
                 }
             };
-            State::update(&Folder::open(&self.paths)?, |state| {
+            SavedState::update(&LockedFolder::open(&self.paths)?, |state| {
                 state.take_unsaved();
                 (state.done_through, state.failure) = (Some(envelope.id), None);
                 if is_taken {
@@ -276,15 +280,15 @@ impl Outbox {
         Ok(())
     }
 
-    fn give_up(&self, url: &Url, reason: &str, round: &mut Round) -> Result<()> {
+    fn record_failure(&self, url: &Url, reason: &str, round: &mut Round) -> Result<()> {
         let reason = format!("cannot send to {url}: {reason}");
         round.problem = Some(format!("{reason}. The snapshots are kept, and will be tried again"));
-        State::update(&Folder::open(&self.paths)?, |state| {
+        SavedState::update(&LockedFolder::open(&self.paths)?, |state| {
             state.take_unsaved();
-            state.turn_to(Some(url.as_str()));
+            state.set_collector(Some(url.as_str()));
             let count = state.failure.as_ref().map_or(0, |failure| failure.count).saturating_add(1);
             state.failure =
-                Some(Failure { collector: url.to_string(), count, at: Utc::now(), reason });
+                Some(UploadFailure { collector: url.to_string(), count, at: Utc::now(), reason });
         })
     }
 }

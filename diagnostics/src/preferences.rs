@@ -24,7 +24,7 @@ pub struct Preference {
     pub problem: Option<String>,
 }
 
-/// Those that are offered, and then whatever else the file has.
+/// Every setting in the catalogue, followed by any other keys in the file.
 pub fn list(paths: &Paths) -> Result<Vec<Preference>, annals_config::Error> {
     let mut all = Vec::from_iter(Setting::ALL.iter().map(|setting| Preference {
         key: setting.key.into(),
@@ -44,7 +44,7 @@ pub fn list(paths: &Paths) -> Result<Vec<Preference>, annals_config::Error> {
     Ok(all)
 }
 
-/// Gives each key its value, or its default for null: all of them or none.
+/// Sets each key to its value, or to its default for null. Either all changes apply or none do.
 pub fn change(paths: &Paths, changes: &[(&str, Value)]) -> Result<(), ChangeError> {
     match changes.iter().find_map(|(key, value)| wrong_zone(key, value)) {
         Some(problem) => Err(ChangeError::Refused(problem)),

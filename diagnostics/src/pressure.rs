@@ -4,28 +4,29 @@ use annals_config::MemorySettings;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Work resumes only this far within a limit, so that it does not stop and start at every sample.
+/// Work resumes only below this fraction of a limit, so that it does not stop and start at every
+/// sample.
 const MARGIN: f64 = 0.9;
 
-/// How short of memory Annals is, the least first.
+/// How short of memory Annals is, in increasing order.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Pressure {
-    /// Not at all.
+    /// Below all limits.
     #[default]
     Normal,
     /// Above the soft limit: no background work is started.
     Soft,
-    /// Above the hard limit: what is under way stops too.
+    /// Above the hard limit: running work stops too.
     Hard,
-    /// The system has too little left, with the same effect.
+    /// The system is low on memory, which has the same effect as the hard limit.
     SystemLow,
 }
 
 impl Pressure {
-    /// What this becomes when Annals takes `taken` bytes and the system has `available`.
+    /// The new pressure when Annals uses `taken` bytes and the system has `available`.
     pub(crate) fn next(self, limits: MemorySettings, taken: u64, available: Option<u64>) -> Self {
         let bytes = |megabytes: u32| f64::from(megabytes) * 1e6;
         let margin = |level| if self >= level { MARGIN } else { 1.0 };

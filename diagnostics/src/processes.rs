@@ -1,4 +1,4 @@
-//! A look at the machine, and at the processes on it that are ours.
+//! Measures the machine, and the processes of Annals and its database.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,7 +17,7 @@ pub struct Machine {
     pub cores: Vec<f32>,
     /// Its memory, or that of the container.
     pub memory_bytes: u64,
-    /// What programs could still take of that.
+    /// How much of that memory is still available.
     pub available_bytes: Option<u64>,
     /// `annals serve` and all that it has started, then the database if it is on this machine.
     pub processes: Vec<Process>,
@@ -30,11 +30,11 @@ pub struct Process {
     pub pid: u32,
     /// The name of its program. Arguments are never read.
     pub name: String,
-    /// The generations between it and Annals or the database.
+    /// Its depth in the process tree below Annals or the database.
     pub depth: usize,
     /// Resident memory. The database's processes share much of theirs.
     pub memory_bytes: u64,
-    /// Of one core.
+    /// Processor use, as a percentage of one core.
     pub cpu_percent: f32,
 }
 
@@ -46,11 +46,11 @@ pub(crate) fn started_at(process: &sysinfo::Process) -> Timestamp {
     Timestamp::from_timestamp(process.start_time().cast_signed(), 0).unwrap_or_default()
 }
 
-/// All the memory there is, and what is available of it.
+/// Returns the total memory and the available memory.
 pub(crate) fn memory(system: &System) -> (u64, Option<u64>) {
     let (total, available) =
         (system.total_memory(), Some(system.available_memory()).filter(|it| *it > 0));
-    // A container's own idea of what is free leaves out the cache, which gives way when it must.
+    // A container's figure for free memory does not count the cache, which can be reclaimed.
     match (total > 0).then(|| system.cgroup_limits()).flatten() {
         Some(limits) if limits.total_memory < total => {
             let left = limits.total_memory.saturating_sub(limits.rss);
@@ -60,9 +60,13 @@ pub(crate) fn memory(system: &System) -> (u64, Option<u64>) {
     }
 }
 
-/// Blocks for a fifth of a second, since use of the processor is a difference between two looks.
-/// Gives `serving` back if that process still runs. `backend` is a process of the database.
-pub(crate) fn look(serving: Option<Serving>, backend: Option<u32>) -> (Machine, Option<Serving>) {
+/// Blocks for a fifth of a second, because processor use is the difference between two
+/// measurements. Returns `serving` only if that process still runs. `backend` is the pid of a
+/// database process.
+pub(crate) fn measure(
+    serving: Option<Serving>,
+    backend: Option<u32>,
+) -> (Machine, Option<Serving>) {
     let mut system = System::new();
     for pause in [MINIMUM_CPU_UPDATE_INTERVAL, std::time::Duration::ZERO] {
         system.refresh_cpu_usage();
@@ -71,7 +75,7 @@ pub(crate) fn look(serving: Option<Serving>, backend: Option<u32>) -> (Machine, 
     }
     system.refresh_memory();
 
-    // An id is used again sooner or later, and a clock that is set moves the time of the start.
+    // Pids are reused, so compare start times too. Setting the clock shifts those a little.
     let serving = serving.filter(|serving| {
         let process = system.process(Pid::from_u32(serving.pid));
         process.is_some_and(|it| (started_at(it) - serving.started_at).num_seconds().abs() < 60)
@@ -83,21 +87,21 @@ pub(crate) fn look(serving: Option<Serving>, backend: Option<u32>) -> (Machine, 
 
     let (memory_bytes, available_bytes) = memory(&system);
     let cores = system.cpus().iter().map(|core| core.cpu_usage().round()).collect();
-    let processes = families(&system, roots.into_iter().flatten().collect());
+    let processes = process_trees(&system, roots.into_iter().flatten().collect());
     (Machine { cores, memory_bytes, available_bytes, processes }, serving)
 }
 
 /// Each of `roots`, followed by its descendants.
-fn families(system: &System, roots: Vec<Pid>) -> Vec<Process> {
+fn process_trees(system: &System, roots: Vec<Pid>) -> Vec<Process> {
     let mut children = HashMap::<_, Vec<Pid>>::new();
     for (pid, process) in system.processes().iter().filter(|(pid, _)| !roots.contains(pid)) {
         children.entry(process.parent()).or_default().push(*pid);
     }
     let mut ahead = Vec::from_iter(roots.into_iter().rev().map(|root| (root, 0)));
-    let (mut family, mut seen) = (Vec::new(), HashSet::new());
+    let (mut tree, mut seen) = (Vec::new(), HashSet::new());
     while let Some((pid, depth)) = ahead.pop() {
         let Some(process) = system.process(pid).filter(|_| seen.insert(pid)) else { continue };
-        family.push(Process {
+        tree.push(Process {
             pid: pid.as_u32(),
             name: process.name().to_string_lossy().into(),
             depth,
@@ -108,5 +112,5 @@ fn families(system: &System, roots: Vec<Pid>) -> Vec<Process> {
         own.sort_unstable();
         ahead.extend(own.into_iter().rev().map(|child| (child, depth + 1)));
     }
-    family
+    tree
 }

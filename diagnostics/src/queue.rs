@@ -7,11 +7,11 @@ use uuid::Uuid;
 
 use crate::{
     Result, accept,
-    folder::{Folder, json},
+    folder::{LockedFolder, json},
 };
 
 pub(crate) const FILE: &str = "queue.jsonl";
-/// Where lines go that cannot be sent. Nothing reads it but a person.
+/// Lines that cannot be sent are kept here for the user to inspect.
 pub(crate) const SET_ASIDE: &str = "set-aside.jsonl";
 const MAX_QUEUED: usize = 2000;
 const MAX_SET_ASIDE: usize = 100;
@@ -20,14 +20,14 @@ const FAULTS_NAMED: usize = 5;
 #[derive(Default)]
 pub(crate) struct Queue {
     pub waiting: Vec<Envelope>,
-    /// Lines that are not snapshots, and what to say of each.
+    /// Lines that are not snapshots, each with its warning.
     damaged: Vec<(Vec<u8>, String)>,
 }
 
 impl Queue {
-    /// Reads what comes after the snapshot `done_through`. Every line is held to the allowlist, so
+    /// Loads the snapshots after `done_through`. Every line is checked against the allowlist, so
     /// nothing else leaves the machine even if it gets into the file.
-    pub fn load(folder: &Folder, done_through: Option<Uuid>) -> Result<Self> {
+    pub fn load(folder: &LockedFolder, done_through: Option<Uuid>) -> Result<Self> {
         let (mut queue, mut seen) = (Self::default(), HashSet::new());
         let bytes = folder.read(FILE)?.unwrap_or_default();
         for (line, number) in lines(&bytes) {
@@ -46,7 +46,7 @@ impl Queue {
         Ok(queue)
     }
 
-    /// What to say of the lines that are not snapshots.
+    /// Warnings about the lines that are not snapshots.
     pub fn warnings(&self) -> Vec<String> {
         let advice = format!("It is not sent, and goes to {SET_ASIDE}");
         let named =
@@ -57,7 +57,8 @@ impl Queue {
             .collect()
     }
 
-    /// Cuts what waits down to `level`, which the person may have lowered since.
+    /// Reduces the queued snapshots to `level`, which the user may have lowered since they were
+    /// made.
     pub fn restrict(&mut self, level: Level) {
         let allowed = |Envelope { id, install_id, snapshot }: Envelope| {
             Some(Envelope { id, install_id, snapshot: snapshot.allowed_by(level)? })
@@ -65,14 +66,14 @@ impl Queue {
         self.waiting = self.waiting.drain(..).filter_map(allowed).collect();
     }
 
-    /// Adds one, for which the oldest makes way if the queue is full.
+    /// Adds a snapshot, dropping the oldest if the queue is full.
     pub fn push(&mut self, envelope: Envelope) {
         self.waiting.push(envelope);
         self.waiting.drain(..self.waiting.len().saturating_sub(MAX_QUEUED));
     }
 
-    /// Writes the file afresh, having set aside the lines that are not snapshots.
-    pub fn save(&mut self, folder: &Folder) -> Result<()> {
+    /// Rewrites the file, after setting aside the lines that are not snapshots.
+    pub fn save(&mut self, folder: &LockedFolder) -> Result<()> {
         if !self.damaged.is_empty() {
             set_aside(folder, self.damaged.iter().map(|(line, _)| line.as_slice()))?;
             self.damaged.clear();
@@ -81,15 +82,18 @@ impl Queue {
     }
 }
 
-/// Keeps the newest of these lines and of those set aside before.
-pub(crate) fn set_aside<'a>(folder: &Folder, new: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+/// Appends lines to the set-aside file, which keeps only the newest.
+pub(crate) fn set_aside<'a>(
+    folder: &LockedFolder,
+    new: impl Iterator<Item = &'a [u8]>,
+) -> Result<()> {
     let old = folder.read(SET_ASIDE)?.unwrap_or_default();
     let mut all = Vec::from_iter(lines(&old).map(|(line, _)| line));
     new.for_each(|line| all.push(&line[..line.len().min(MAX_ENVELOPE_BYTES)]));
     folder.write(SET_ASIDE, &joined(all.iter().skip(all.len().saturating_sub(MAX_SET_ASIDE))))
 }
 
-/// Those that are not blank, with their numbers.
+/// The lines that are not blank, with their numbers.
 fn lines(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
     let all = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).zip(1..);
     all.filter(|(line, _)| !line.is_empty())
@@ -105,10 +109,10 @@ mod tests {
     use annals_domain::Timestamp;
 
     use super::*;
-    use crate::{snapshot, state::State};
+    use crate::{snapshot, state::SavedState};
 
     fn envelope(number: usize) -> Envelope {
-        let state = State { next_id: Uuid::from_u128(number as u128), ..State::new() };
+        let state = SavedState { next_id: Uuid::from_u128(number as u128), ..SavedState::new() };
         let now = Timestamp::from_timestamp(1_800_000_000, 0).unwrap();
         snapshot::make(&state, &Default::default(), Level::Off, now)
     }
@@ -128,7 +132,7 @@ mod tests {
     #[test]
     fn what_was_sent_before_a_crash_or_is_there_twice_is_passed_over() {
         let home = tempfile::tempdir().unwrap();
-        let folder = Folder::open(&Paths::at(home.path())).unwrap();
+        let folder = LockedFolder::open(&Paths::at(home.path())).unwrap();
         let lines = [1, 2, 3, 3, 1, 4].map(|number| json(&envelope(number)));
         folder
             .write(FILE, &["\u{feff}".as_bytes(), &lines.join(&b"\r\n\r\n"[..])].concat())

@@ -1,4 +1,4 @@
-//! Makes a snapshot: a fresh record, filled field by field from counts, buckets and listed words.
+//! Builds a snapshot field by field, from counts, buckets and allowlisted words.
 
 use std::{cmp::Reverse, collections::BTreeMap, env::consts, sync::LazyLock};
 
@@ -23,14 +23,14 @@ use chrono::{DurationRound, TimeDelta};
 use sysinfo::System;
 
 use crate::{
-    operations::{Operations, Timing},
-    state::{Resources, State},
+    operations::{OperationStats, Operations},
+    state::{ResourceTotals, SavedState},
 };
 
 const GIGABYTE: f64 = (1_u64 << 30) as f64;
 const TOP_MODELS: usize = 10;
 
-/// A person's own prices may name private models, so only the shipped ones make a name public.
+/// The user's own prices may name private models, so only the shipped prices make a name public.
 static PUBLIC_MODELS: LazyLock<PriceTable> =
     LazyLock::new(|| annals_config::shipped_prices().unwrap_or_default());
 
@@ -39,7 +39,12 @@ pub fn accept(body: &[u8]) -> Result<Envelope, Refusal> {
     Envelope::accept(body, &PUBLIC_MODELS)
 }
 
-pub(crate) fn make(state: &State, profile: &Profile, level: Level, now: Timestamp) -> Envelope {
+pub(crate) fn make(
+    state: &SavedState,
+    profile: &Profile,
+    level: Level,
+    now: Timestamp,
+) -> Envelope {
     let (resources, visits) = (state.unreported.resources, &profile.sessions);
     let (rpc, http) = calls(&state.unreported.operations);
     let models = models(visits);
@@ -76,7 +81,7 @@ fn count(number: impl TryInto<u32>) -> u32 {
     number.try_into().unwrap_or(u32::MAX)
 }
 
-/// The `most` largest, the largest first.
+/// The `most` largest items, largest first.
 fn top<T, K: Ord>(all: impl IntoIterator<Item = T>, most: usize, size: fn(&T) -> K) -> Vec<T> {
     let mut all = Vec::from_iter(all);
     all.sort_by_key(|one| Reverse(size(one)));
@@ -111,7 +116,8 @@ fn external_tools(visits: &[Visit]) -> Vec<ExternalTool> {
 }
 
 fn models(visits: &[Visit]) -> Vec<ModelUse> {
-    // With the last session counted, since several names of one session may come to the same.
+    // Each entry remembers the last session counted, since several model names in a session can map
+    // to one.
     let mut models = BTreeMap::new();
     for (index, visit) in visits.iter().enumerate() {
         for (name, turns) in &visit.turns {
@@ -175,8 +181,9 @@ fn system_profile() -> SystemProfile {
     }
 }
 
-fn resource_use(resources: Resources) -> ResourceUse {
-    let Resources { seconds, cpu_seconds, byte_seconds, peak_bytes, uptime_seconds } = resources;
+fn resource_use(resources: ResourceTotals) -> ResourceUse {
+    let ResourceTotals { seconds, cpu_seconds, byte_seconds, peak_bytes, uptime_seconds } =
+        resources;
     let if_served = |amount: f64| (seconds > 0.0).then_some(amount);
     ResourceUse {
         app_avg_ram_bucket: AppRamBucket::of(if_served(byte_seconds / seconds / GIGABYTE)),
@@ -186,9 +193,9 @@ fn resource_use(resources: Resources) -> ResourceUse {
     }
 }
 
-/// Annals' own operations, and the requests that it served.
+/// Sums Annals' internal operations, and separately the requests that it served.
 fn calls(operations: &Operations) -> (Calls, Calls) {
-    let [mut own, mut served] = [(); 2].map(|()| BTreeMap::<OperationName, Timing>::new());
+    let [mut own, mut served] = [(); 2].map(|()| BTreeMap::<OperationName, OperationStats>::new());
     for (name, timing) in &operations.0 {
         match name.split_once(' ') {
             Some((_method, route)) => served.entry(OperationName::of_route(route)),
@@ -197,14 +204,14 @@ fn calls(operations: &Operations) -> (Calls, Calls) {
         .or_default()
         .merge(timing);
     }
-    let operation = |timing: &Timing| Operation {
+    let operation = |timing: &OperationStats| Operation {
         total: count(timing.total()),
         success: count(timing.succeeded),
         failure: count(timing.failed),
         p95_bucket: LatencyBucket::of(timing.percentile(0.95)),
     };
-    let summed = |timings: BTreeMap<OperationName, Timing>| {
-        let mut all = Timing::default();
+    let summed = |timings: BTreeMap<OperationName, OperationStats>| {
+        let mut all = OperationStats::default();
         timings.values().for_each(|timing| all.merge(timing));
         let Operation { total, success, failure, .. } = operation(&all);
         let by_operation =
@@ -245,10 +252,10 @@ mod tests {
             languages: Language::WORDS.iter().map(|it| (Language::named(it), 1)).collect(),
             ..Profile::default()
         };
-        let mut state = State::new();
+        let mut state = SavedState::new();
         for name in OperationName::WORDS {
             let name = name.replace("api.", "GET /api/v1/").replace("page.", "GET /");
-            state.unreported.operations.0.insert(name, Timing::once(Duration::MAX, true));
+            state.unreported.operations.0.insert(name, OperationStats::once(Duration::MAX, true));
         }
 
         let now = Timestamp::from_timestamp(1_800_000_000, 0).unwrap();

@@ -1,5 +1,6 @@
-//! `state.json`: the install's id, what has been counted, and how sending stands.
+//! `state.json`: the install's id, the counts so far, and the state of sending.
 
+use annals_config::Paths;
 use annals_domain::Timestamp;
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use uuid::Uuid;
 
 use crate::{
     Result,
-    folder::{Folder, json},
+    folder::{LockedFolder, json},
     operations::{Operations, unsaved},
 };
 
@@ -15,21 +16,21 @@ const FILE: &str = "state.json";
 const FIRST_RETRY_AFTER: TimeDelta = TimeDelta::minutes(1);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct State {
+pub(crate) struct SavedState {
     pub install_id: Uuid,
-    /// Drawn ahead, so that the next snapshot can be shown as it will be sent.
+    /// Chosen in advance, so that a preview shows the next snapshot exactly as it will be sent.
     pub next_id: Uuid,
     pub launches: u32,
-    /// Since the install.
+    /// Totals since Annals was installed.
     pub operations: Operations,
     pub unreported: Unreported,
     pub captured_at: Option<Timestamp>,
-    /// The queue is done with up to this snapshot, though its file may not say so yet.
+    /// The queue has been sent up to this snapshot, though its file may still hold them.
     pub done_through: Option<Uuid>,
     pub sent: u64,
     pub sent_at: Option<Timestamp>,
-    pub failure: Option<Failure>,
-    /// What became of an earlier file, until the person has been told.
+    pub failure: Option<UploadFailure>,
+    /// A warning about a damaged state file, kept until the user has seen it.
     pub warning: Option<String>,
 }
 
@@ -37,12 +38,12 @@ pub(crate) struct State {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unreported {
     pub operations: Operations,
-    pub resources: Resources,
+    pub resources: ResourceTotals,
 }
 
-/// What `annals serve` took over some time.
+/// The resources that `annals serve` used over some period.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Resources {
+pub(crate) struct ResourceTotals {
     pub seconds: f64,
     pub cpu_seconds: f64,
     /// Memory, summed over time.
@@ -53,15 +54,15 @@ pub(crate) struct Resources {
 
 /// The uploads that have failed in a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Failure {
-    /// Where they were to go.
+pub(crate) struct UploadFailure {
+    /// The address that they were sent to.
     pub collector: String,
     pub count: u32,
     pub at: Timestamp,
     pub reason: String,
 }
 
-impl State {
+impl SavedState {
     pub fn new() -> Self {
         Self {
             install_id: Uuid::new_v4(),
@@ -79,7 +80,7 @@ impl State {
     }
 
     /// A file that is missing or damaged is replaced at once, so that its ids stay the same.
-    pub fn load(folder: &Folder) -> Result<Self> {
+    pub fn load(folder: &LockedFolder) -> Result<Self> {
         let warning = match folder.read(FILE)?.map(|bytes| serde_json::from_slice(&bytes)) {
             Some(Ok(state)) => return Ok(state),
             Some(Err(error)) => Some(format!(
@@ -93,17 +94,17 @@ impl State {
         state.save(folder).map(|()| state)
     }
 
-    pub fn save(&self, folder: &Folder) -> Result<()> {
+    pub fn save(&self, folder: &LockedFolder) -> Result<()> {
         folder.write(FILE, &json(self))
     }
 
-    pub fn update<T>(folder: &Folder, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+    pub fn update<T>(folder: &LockedFolder, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let mut state = Self::load(folder)?;
         let outcome = change(&mut state);
         state.save(folder).map(|()| outcome)
     }
 
-    /// Takes over the operations that this process has counted.
+    /// Moves this process's unsaved counts into the state.
     pub fn take_unsaved(&mut self) {
         let counted = std::mem::take(&mut *unsaved());
         self.operations.merge(&counted);
@@ -116,8 +117,9 @@ impl State {
         self.unreported = Unreported::default();
     }
 
-    /// Another collector's failures say nothing of this one, which need not wait out their pause.
-    pub fn turn_to(&mut self, collector: Option<&str>) {
+    /// Forgets the failures of any other collector, so that this one does not wait for their
+    /// backoff.
+    pub fn set_collector(&mut self, collector: Option<&str>) {
         self.failure.take_if(|failure| Some(failure.collector.as_str()) != collector);
     }
 
@@ -128,18 +130,18 @@ impl State {
 
     /// When the queue may next be tried. The pause doubles with each failure, up to `interval`.
     pub fn upload_due(&self, interval: TimeDelta, now: Timestamp) -> Timestamp {
-        self.failure.as_ref().map_or(now, |Failure { count, at, .. }| {
+        self.failure.as_ref().map_or(now, |UploadFailure { count, at, .. }| {
             after(*at, interval.min(FIRST_RETRY_AFTER * (1 << ((*count).clamp(1, 16) - 1))), now)
         })
     }
 }
 
-/// A `start` far in the future was noted by a clock that has since been put back.
+/// A `start` far in the future means that the clock has since been set back.
 fn after(start: Timestamp, pause: TimeDelta, now: Timestamp) -> Timestamp {
     if start > now + pause { now } else { now.max(start + pause) }
 }
 
-impl Resources {
+impl ResourceTotals {
     pub fn merge(&mut self, other: Self) {
         self.seconds += other.seconds;
         self.cpu_seconds += other.cpu_seconds;
@@ -147,6 +149,15 @@ impl Resources {
         self.peak_bytes = self.peak_bytes.max(other.peak_bytes);
         self.uptime_seconds = self.uptime_seconds.max(other.uptime_seconds);
     }
+}
+
+/// Adds this process's counts to those saved in the home. A short command calls this before it
+/// exits.
+pub fn save_counts(paths: &Paths) -> Result<()> {
+    if unsaved().0.is_empty() {
+        return Ok(());
+    }
+    SavedState::update(&LockedFolder::open(paths)?, SavedState::take_unsaved)
 }
 
 #[cfg(test)]
@@ -160,8 +171,9 @@ mod tests {
     fn the_pause_after_a_failure_doubles_up_to_the_interval() {
         let minutes = [1, 2, 3, 10, 11, u32::MAX].map(|count| {
             let (collector, reason) = Default::default();
-            let failure = Some(Failure { collector, count, at: NOW, reason });
-            (State { failure, ..State::new() }.upload_due(HALF_A_DAY, NOW) - NOW).num_minutes()
+            let failure = Some(UploadFailure { collector, count, at: NOW, reason });
+            (SavedState { failure, ..SavedState::new() }.upload_due(HALF_A_DAY, NOW) - NOW)
+                .num_minutes()
         });
         assert_eq!(minutes, [1, 2, 4, 512, 720, 720]);
     }
@@ -170,7 +182,8 @@ mod tests {
     fn a_snapshot_is_due_an_interval_after_the_last_unless_the_clock_was_far_out() {
         let hours = [None, Some(-13), Some(-11), Some(1), Some(9000)].map(|hours| {
             let captured_at = hours.map(|hours| NOW + TimeDelta::hours(hours));
-            (State { captured_at, ..State::new() }.capture_due(HALF_A_DAY, NOW) - NOW).num_hours()
+            (SavedState { captured_at, ..SavedState::new() }.capture_due(HALF_A_DAY, NOW) - NOW)
+                .num_hours()
         });
         assert_eq!(hours, [0, 0, 1, 13, 0]);
     }

@@ -8,13 +8,13 @@ use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE, redirect::Policy};
 
 use crate::folder::json;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Why a snapshot was not taken.
-pub(crate) enum Undelivered {
-    /// The collector will never take this one, though it may take others.
+/// Why the collector did not accept a snapshot.
+pub(crate) enum UploadError {
+    /// It will never accept this snapshot, though it may accept others.
     Refused(String),
-    /// It may well take it later.
+    /// A later attempt may succeed.
     Failed(String),
 }
 
@@ -26,18 +26,18 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub fn new(paths: &Paths, url: &Url) -> Result<Self, Undelivered> {
-        // A redirect would take the snapshot to a place that the person did not name.
+    pub fn new(paths: &Paths, url: &Url) -> Result<Self, UploadError> {
+        // A redirect would send the snapshot to an address that the user did not name.
         let builder = Client::builder()
             .user_agent(concat!("annals/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
-            .timeout(PATIENCE);
+            .timeout(TIMEOUT);
         let builder = if annals_config::is_loopback(url) { builder.no_proxy() } else { builder };
         let token = annals_config::team::token_for(paths, url.as_str());
         Ok(Self { client: builder.build().map_err(unreachable)?, url: url.clone(), token })
     }
 
-    pub async fn post(&self, envelope: &Envelope) -> Result<(), Undelivered> {
+    pub async fn post(&self, envelope: &Envelope) -> Result<(), UploadError> {
         let mut request = self.client.post(self.url.clone()).body(json(envelope));
         request = request.header(CONTENT_TYPE, "application/json");
         request = request.header("idempotency-key", envelope.id.to_string());
@@ -55,13 +55,13 @@ impl Collector {
         let why = said["error"].as_str().map(|why| format!(" ({})", text::one_line(why, 200)));
         let reason = format!("it answered {status}{}", why.unwrap_or_default());
         Err(match status {
-            StatusCode::UNPROCESSABLE_ENTITY => Undelivered::Refused(reason),
-            _ => Undelivered::Failed(reason),
+            StatusCode::UNPROCESSABLE_ENTITY => UploadError::Refused(reason),
+            _ => UploadError::Failed(reason),
         })
     }
 }
 
-fn unreachable(error: reqwest::Error) -> Undelivered {
+fn unreachable(error: reqwest::Error) -> UploadError {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-    Undelivered::Failed(causes.last().map(ToString::to_string).unwrap_or_default())
+    UploadError::Failed(causes.last().map(ToString::to_string).unwrap_or_default())
 }

@@ -1,11 +1,11 @@
-//! The report's figures as people read them, in the terminal and on the page alike.
+//! Formats the figures of the diagnostics report, for both the terminal and the page.
 
 use annals_projections::diagnostics::{Change, Figures, Finding, FindingKind};
 
-/// In place of a figure that the record does not give.
+/// Shown in place of a figure that is not known.
 pub const NOT_KNOWN: &str = "-";
 
-/// `12.5%`. What happened at all never shows as nothing.
+/// Formats a rate as `12.5%`. A rate above zero is never shown as zero.
 pub fn percent(rate: Option<f64>) -> String {
     match rate {
         None => NOT_KNOWN.into(),
@@ -32,7 +32,7 @@ pub fn total_time(millis: u64) -> String {
     time((millis > 0).then_some(millis as f64))
 }
 
-/// How much of it there was: `failed 4 times`.
+/// Describes the size of a finding, such as `failed 4 times`.
 pub fn extent(finding: &Finding) -> String {
     let times = finding.times;
     match finding.kind {
@@ -61,13 +61,13 @@ pub enum Unit {
 pub struct Comparison {
     /// What it is.
     pub title: &'static str,
-    /// How it is written.
+    /// How it is formatted.
     pub unit: Unit,
-    /// In the current period.
+    /// Its value in the current period.
     pub current: Option<f64>,
-    /// In the one before.
+    /// Its value in the previous period.
     pub previous: Option<f64>,
-    /// Whether more of it is better, if either is.
+    /// Whether a higher value is better, or `None` if neither is.
     more_is_better: Option<bool>,
 }
 
@@ -113,7 +113,7 @@ impl Comparison {
         }
     }
 
-    /// Whether the difference is for the better, if it is either.
+    /// Whether the change is an improvement, or `None` if it is neutral.
     pub fn is_better(&self) -> Option<bool> {
         let has_grown = self.current? > self.previous?;
         self.more_is_better.filter(|_| self.difference() != SAME).map(|more| more == has_grown)

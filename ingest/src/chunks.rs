@@ -1,4 +1,4 @@
-//! Cuts a source into chunks of whole lines, in bounded memory.
+//! Splits a source into chunks of whole lines, in bounded memory.
 
 use std::{
     io::{self, Read},
@@ -8,7 +8,7 @@ use std::{
 use annals_sources::Layout;
 use blake3::Hasher;
 
-/// The longest line, or file without lines, that is read.
+/// The size limit for one line, or for a whole file that is not read by lines.
 pub const MAX_LINE_BYTES: usize = 256 << 20;
 const BLOCK_BYTES: usize = 1 << 20;
 const LARGE_BYTES: usize = 8 << 20;
@@ -16,14 +16,14 @@ const LARGE_BYTES: usize = 8 << 20;
 /// Held while a large line is in memory, so that threads do not each hold one.
 static LARGE_LINE: Mutex<()> = Mutex::new(());
 
-/// How much of a source has been taken, and the digest of exactly that.
+/// The length and running digest of the part of a source that has been read.
 #[derive(Clone, Default)]
-pub(crate) struct Taken {
+pub(crate) struct ConsumedPrefix {
     pub bytes: u64,
     hasher: Hasher,
 }
 
-impl Taken {
+impl ConsumedPrefix {
     fn add(&mut self, bytes: &[u8]) {
         self.bytes += bytes.len() as u64;
         self.hasher.update(bytes);
@@ -36,9 +36,9 @@ impl Taken {
 
 pub(crate) struct Chunk {
     pub bytes: Vec<u8>,
-    /// Whether this stands for a line over the limit, of which it holds only the line end.
+    /// Whether this replaces a line that was over the limit. It then holds only a newline.
     pub oversized: bool,
-    _turn: Option<MutexGuard<'static, ()>>,
+    _large_line: Option<MutexGuard<'static, ()>>,
 }
 
 pub(crate) struct Chunks<R> {
@@ -49,7 +49,7 @@ pub(crate) struct Chunks<R> {
     rest: Vec<u8>,
     /// How the input ended, once it has.
     end: Option<io::Result<()>>,
-    pub taken: Taken,
+    pub consumed: ConsumedPrefix,
 }
 
 impl<R: Read> Chunks<R> {
@@ -60,31 +60,32 @@ impl<R: Read> Chunks<R> {
             limit: MAX_LINE_BYTES,
             rest: Vec::new(),
             end: None,
-            taken: Taken::default(),
+            consumed: ConsumedPrefix::default(),
         }
     }
 
-    /// Passes over `length` bytes, and says whether they have this digest. A source without
-    /// lines is still delivered whole afterwards.
+    /// Skips `length` bytes and returns whether they have this digest. A source without lines is
+    /// still returned whole afterwards.
     pub fn starts_with(&mut self, length: u64, digest: &[u8]) -> io::Result<bool> {
-        while self.taken.bytes < length {
+        while self.consumed.bytes < length {
             let kept = if self.layout.has_lines() { 0 } else { self.rest.len() };
             self.rest.truncate(kept);
-            let wanted = (length - self.taken.bytes).min(BLOCK_BYTES as u64);
+            let wanted = (length - self.consumed.bytes).min(BLOCK_BYTES as u64);
             if (&mut self.input).take(wanted).read_to_end(&mut self.rest)? == 0 {
                 return Ok(false);
             }
-            self.taken.add(&self.rest[kept..]);
+            self.consumed.add(&self.rest[kept..]);
         }
         if self.layout.has_lines() {
             self.rest.clear();
         }
-        Ok(self.taken.digest() == digest)
+        Ok(self.consumed.digest() == digest)
     }
 
-    /// The next whole lines. A last line without its end is held back, unless it is complete.
+    /// Returns the next whole lines. A last line without a newline is held back unless it is a
+    /// complete record.
     pub fn next(&mut self) -> io::Result<Option<Chunk>> {
-        let (mut searched, mut turn) = (0, None);
+        let (mut searched, mut large_line) = (0, None);
         let cut = loop {
             if self.layout.has_lines() {
                 let unsearched = &self.rest[searched..];
@@ -100,36 +101,36 @@ impl<R: Read> Chunks<R> {
             } else if self.rest.len() > self.limit {
                 return Err(too_long("the file", self.limit));
             }
-            if self.rest.len() > LARGE_BYTES && turn.is_none() {
-                turn = Some(LARGE_LINE.lock().unwrap_or_else(PoisonError::into_inner));
+            if self.rest.len() > LARGE_BYTES && large_line.is_none() {
+                large_line = Some(LARGE_LINE.lock().unwrap_or_else(PoisonError::into_inner));
             }
             if !self.fill()? {
                 let end = self.usable_end()?;
-                if end <= self.already_taken() {
+                if end <= self.already_consumed() {
                     return Ok(None);
                 }
                 break end;
             }
         };
-        self.taken.add(&self.rest[self.already_taken()..cut]);
+        self.consumed.add(&self.rest[self.already_consumed()..cut]);
         let rest = self.rest.split_off(cut);
         Ok(Some(Chunk {
             bytes: std::mem::replace(&mut self.rest, rest),
             oversized: false,
-            _turn: turn,
+            _large_line: large_line,
         }))
     }
 
-    /// How much of what is left at the end of the input can be read now.
+    /// How many of the bytes left at the end of the input can be parsed now.
     fn usable_end(&self) -> io::Result<usize> {
         let rest = &self.rest[..];
         Ok(match self.layout {
             Layout::Text => rest.len(),
-            // All but half a character.
+            // Leave out an incomplete last character.
             Layout::TextLines => {
                 rest.len() - rest.utf8_chunks().last().map_or(0, |last| last.invalid().len())
             }
-            _ if rest.len() == self.already_taken() || annals_sources::is_complete(rest) => {
+            _ if rest.len() == self.already_consumed() || annals_sources::is_complete(rest) => {
                 rest.len()
             }
             Layout::Document => match annals_sources::damage(rest) {
@@ -142,15 +143,16 @@ impl<R: Read> Chunks<R> {
 
     /// Whether an unfinished record is being held back.
     pub fn is_waiting(&self) -> bool {
-        self.rest.get(self.already_taken()..).is_some_and(|rest| !rest.trim_ascii().is_empty())
+        self.rest.get(self.already_consumed()..).is_some_and(|rest| !rest.trim_ascii().is_empty())
     }
 
-    /// How much of `rest` an earlier import took.
-    fn already_taken(&self) -> usize {
-        if self.layout.has_lines() { 0 } else { self.taken.bytes as usize }
+    /// How much of `rest` an earlier import already read.
+    fn already_consumed(&self) -> usize {
+        if self.layout.has_lines() { 0 } else { self.consumed.bytes as usize }
     }
 
-    /// Reads more, and says whether there was any. An error waits until what came before it is used.
+    /// Reads another block and returns whether there was one. An error is reported only after the
+    /// bytes before it have been used.
     fn fill(&mut self) -> io::Result<bool> {
         if let Some(end) = self.end.replace(Ok(())) {
             return end.map(|()| false);
@@ -164,15 +166,15 @@ impl<R: Read> Chunks<R> {
     }
 
     fn skip_line(&mut self) -> io::Result<Option<Chunk>> {
-        let mut taken = self.taken.clone();
+        let mut consumed = self.consumed.clone();
         loop {
             let rest = std::mem::take(&mut self.rest);
             if let Some(end) = memchr::memchr(b'\n', &rest) {
-                taken.add(&rest[..=end]);
-                (self.taken, self.rest) = (taken, rest[end + 1..].into());
-                return Ok(Some(Chunk { bytes: b"\n".into(), oversized: true, _turn: None }));
+                consumed.add(&rest[..=end]);
+                (self.consumed, self.rest) = (consumed, rest[end + 1..].into());
+                return Ok(Some(Chunk { bytes: b"\n".into(), oversized: true, _large_line: None }));
             }
-            taken.add(&rest);
+            consumed.add(&rest);
             drop(rest);
             if !self.fill()? {
                 return Err(too_long("the last line", self.limit));
@@ -189,14 +191,14 @@ pub(crate) fn too_long(what: &str, limit: usize) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
-/// What is taken of `input` as lines, and the digest that a cursor would keep of it.
+/// Returns the bytes of `input` that are read as lines, and the digest that a cursor would store.
 #[cfg(fuzzing)]
 pub fn take_lines(input: &[u8], layout: Layout) -> io::Result<(Vec<u8>, Vec<u8>)> {
-    let (mut chunks, mut taken) = (Chunks::new(input, layout), Vec::new());
+    let (mut chunks, mut consumed) = (Chunks::new(input, layout), Vec::new());
     while let Some(chunk) = chunks.next()? {
-        taken.extend(chunk.bytes);
+        consumed.extend(chunk.bytes);
     }
-    Ok((taken, chunks.taken.digest()))
+    Ok((consumed, chunks.consumed.digest()))
 }
 
 #[cfg(test)]
@@ -214,7 +216,7 @@ mod tests {
     fn a_torn_last_line_waits_and_a_complete_one_does_not() {
         let mut torn = Chunks::new(&b"{}\n{\"a\":"[..], Layout::Lines);
         assert_eq!(drain(&mut torn), ["{}\n"]);
-        assert_eq!((torn.taken.bytes, torn.is_waiting()), (3, true));
+        assert_eq!((torn.consumed.bytes, torn.is_waiting()), (3, true));
         assert_eq!(
             drain(&mut Chunks::new(&b"{}\n{\"a\":1}"[..], Layout::Lines)),
             ["{}\n", "{\"a\":1}"]
@@ -227,7 +229,7 @@ mod tests {
         let mut chunks =
             Chunks { limit: 2 * BLOCK_BYTES, ..Chunks::new(text.as_bytes(), Layout::Lines) };
         assert_eq!(drain(&mut chunks), ["{}\n", "<long>", "{\"b\":1}\n"]);
-        assert_eq!(chunks.taken.digest(), blake3::hash(text.as_bytes()).as_bytes());
+        assert_eq!(chunks.consumed.digest(), blake3::hash(text.as_bytes()).as_bytes());
     }
 
     #[test]
@@ -250,7 +252,7 @@ mod tests {
             let mut chunks = Chunks::new(text.as_bytes(), Layout::Text);
             assert!(chunks.starts_with(4, digest.as_bytes()).unwrap());
             assert_eq!(drain(&mut chunks), expected);
-            assert_eq!(chunks.taken.digest(), blake3::hash(text.as_bytes()).as_bytes());
+            assert_eq!(chunks.consumed.digest(), blake3::hash(text.as_bytes()).as_bytes());
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     recognise::{self, Recognised},
 };
 
-/// Folders with a great many files, none of them history.
+/// Large folders that never hold history.
 const NO_HISTORY: [&str; 2] = [".git", "node_modules"];
 
 /// The history files that were found.
@@ -22,14 +22,14 @@ const NO_HISTORY: [&str; 2] = [".git", "node_modules"];
 pub struct Discovery {
     /// The files.
     pub files: Vec<HistoryFile>,
-    /// Folders and files that could not be looked into.
+    /// Folders and files that could not be opened.
     pub problems: Vec<Problem>,
-    /// Where it looked.
+    /// The locations and folders that were searched.
     pub(crate) places: Places,
     seen: HashSet<PathBuf>,
 }
 
-/// A path that a person gave is of no use.
+/// Why a path that the user named cannot be imported.
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
     /// It cannot be opened.
@@ -37,7 +37,7 @@ pub enum PathError {
     Unreadable {
         /// The path.
         path: PathBuf,
-        /// Why not.
+        /// The system's error.
         source: io::Error,
     },
     /// It holds nothing that a reader understands.
@@ -50,12 +50,12 @@ pub enum PathError {
 }
 
 impl Discovery {
-    /// Looks where vendors keep their history.
+    /// Searches the given vendors' locations.
     pub fn in_locations(locations: &[Location]) -> Self {
         Self::in_places(&Places { locations: locations.into(), folders: Vec::new() })
     }
 
-    /// Looks in all of `places`.
+    /// Searches every location and folder in `roots`.
     pub fn in_places(places: &Places) -> Self {
         let mut discovery = Self { places: places.clone(), ..Self::default() };
         for location in &places.locations {
@@ -68,7 +68,7 @@ impl Discovery {
         discovery
     }
 
-    /// Looks at files and folders anywhere, a copy of a whole home folder among them.
+    /// Searches files and folders that the user named. A folder may be a copy of a whole home.
     pub fn in_paths(paths: &[PathBuf]) -> Result<Self, PathError> {
         let mut discovery = Self::default();
         for given in paths {
@@ -80,7 +80,7 @@ impl Discovery {
                 places.add_folder(&path);
                 here = Self::in_places(&places);
             } else if path.is_file() {
-                let source = match recognise::given(&path).map_err(unreadable)? {
+                let source = match recognise::named_by_user(&path).map_err(unreadable)? {
                     Recognised::Source(source) => Some(source),
                     Recognised::NothingYet => continue,
                     Recognised::Foreign => None,
@@ -91,7 +91,7 @@ impl Discovery {
                 here.add_from(None, &stem, &stem);
                 let format = source.map(|source| source.format.name.split('/').next());
                 let is_its = |side: &Source| Some(side.format.name.split('/').next()) == format;
-                let sidecar = |path: &Path| recognise::found(path).filter(is_its);
+                let sidecar = |path: &Path| recognise::in_folder(path).filter(is_its);
                 here.walk(&path.with_extension("json"), |_| false, sidecar);
             }
             if here.files.is_empty() && here.problems.is_empty() {
@@ -103,7 +103,8 @@ impl Discovery {
         Ok(discovery)
     }
 
-    /// Equal for two discoveries only if no file changed in between; `None` while one is changing.
+    /// The stamp of each file, which changes when the file does. `None` while a file is still
+    /// changing.
     pub fn stamps(&self) -> Option<Vec<String>> {
         self.files.iter().map(|file| file.stamp.clone()).collect()
     }
@@ -115,7 +116,7 @@ impl Discovery {
         }
     }
 
-    /// Looks at `path`, which is in `location` at `root`, or else in a folder of any files.
+    /// Searches `path`, which is below `root`. Without a `location`, the files may be any vendor's.
     pub(crate) fn add_from(&mut self, location: Option<&Location>, root: &Path, path: &Path) {
         match location {
             Some(Location { vendor, path: named }) => {
@@ -123,7 +124,8 @@ impl Discovery {
                     let below = folder.strip_prefix(root).unwrap_or(Path::new(""));
                     below.as_os_str().is_empty() || (vendor.enters)(below)
                 };
-                // A link may have led to where the vendor's own names are no longer in the path.
+                // After following a symlink, the path may no longer contain the vendor's folder
+                // names.
                 let as_named = |file: &Path| {
                     let below = file.strip_prefix(root).ok().filter(|_| root != named)?;
                     vendor.identify(&PathBuf::from_iter(named.iter().chain(below)))
@@ -132,7 +134,7 @@ impl Discovery {
             }
             None => {
                 let enters = |folder: &Path| !NO_HISTORY.iter().any(|name| folder.ends_with(name));
-                self.walk(path, enters, recognise::found);
+                self.walk(path, enters, recognise::in_folder);
             }
         }
     }
@@ -156,7 +158,8 @@ impl Discovery {
             });
             match file {
                 Ok(file) => file.into_iter().for_each(|file| self.add(file)),
-                // A link that loops or dangles, or a file just deleted, hides no history.
+                // A symlink that loops or dangles, or a file that was just deleted, is not worth
+                // reporting.
                 Err(error) => {
                     let cause = error.io_error().filter(|cause| {
                         !matches!(
@@ -172,7 +175,7 @@ impl Discovery {
     }
 }
 
-/// `path` with links resolved, if it is there.
+/// Resolves symlinks in `path`, if it exists.
 pub(crate) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }

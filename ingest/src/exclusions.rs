@@ -1,85 +1,178 @@
-//! The projects that are kept out of the log.
+//! Decides which sessions may be stored. Forgotten sessions, sessions of excluded projects and the
+//! sub-agents of either are left out.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
-/// Folders whose sessions, and those of any folder or worktree within them, are not imported.
-#[derive(Clone, Debug, Default)]
-pub struct Exclusions {
-    folders: Vec<String>,
-    digest: String,
+use annals_domain::{Event, Fact, Relation, SessionId, tombstones::Tombstones};
+use annals_eventstore::{Result, Store};
+use annals_sources::Format;
+
+use crate::Exclusions;
+
+/// Limits the walk up a chain of parents, which may contain a cycle.
+const MAX_GENERATIONS: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Admission {
+    Admitted,
+    Forgotten,
+    Excluded,
+    /// Its folder, or its parent's, is not known yet.
+    Undecided,
 }
 
-impl Exclusions {
-    /// Excludes `folders`, which need not exist and may be another system's.
-    pub fn new(folders: &[PathBuf]) -> Self {
-        let given = Vec::from_iter(folders.iter().map(|folder| folder.to_string_lossy()));
-        let mut folders = Vec::from_iter(given.iter().flat_map(|folder| spellings(folder)));
-        folders.sort();
-        folders.dedup();
-        let digest = blake3::hash(folders.join("\0").as_bytes()).to_hex();
-        Self { digest: if folders.is_empty() { "" } else { &digest[..16] }.into(), folders }
+pub(crate) struct SessionFilter {
+    pub tombstones: Tombstones,
+    exclusions: Exclusions,
+    sessions: Mutex<HashMap<SessionId, SessionInfo>>,
+    /// Set once every file has been read, when waiting can reveal no more folders.
+    is_final_round: AtomicBool,
+}
+
+#[derive(Default)]
+struct SessionInfo {
+    /// Whether an earlier import found it to be excluded.
+    stored: Option<bool>,
+    /// Whether the folder that it began in is excluded.
+    folder: Option<bool>,
+    parent: Option<SessionId>,
+    /// Whether it has steps in a file that would name its folder, if it had one.
+    stands_alone: bool,
+}
+
+impl SessionFilter {
+    pub async fn load(store: &Store, exclusions: &Exclusions) -> Result<Self> {
+        let mut sessions = HashMap::new();
+        if !exclusions.is_empty() {
+            for (session, excluded) in store.screenings(exclusions.digest()).await? {
+                sessions.insert(
+                    session,
+                    SessionInfo { stored: Some(excluded), ..SessionInfo::default() },
+                );
+            }
+        }
+        let mut tombstones = store.tombstones().await?;
+        crate::withheld_keys::add_withheld(store, &mut tombstones).await?;
+        Ok(Self {
+            tombstones,
+            exclusions: exclusions.clone(),
+            sessions: sessions.into(),
+            is_final_round: false.into(),
+        })
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.folders.is_empty()
-    }
-
-    /// Equal for equal exclusions, and empty for none.
-    pub(crate) fn digest(&self) -> &str {
-        &self.digest
-    }
-
-    /// Whether sessions in `folder` are kept out.
-    pub fn cover(&self, folder: &str) -> bool {
-        // A vendor that names a folder with dashes leaves its separators to be guessed.
-        let words = |path: &str| path.replace(|c: char| !c.is_alphanumeric(), "/");
-        let within = |folder: &str, excluded: &str| {
-            folder.strip_prefix(excluded).is_some_and(|rest| rest.starts_with('/'))
-                || folder == excluded
-                || words(folder) == words(excluded) && !Path::new(folder).exists()
+    /// Stores the decisions, for later imports that lack the file that names a session's folder.
+    pub async fn save(&self, store: &Store) -> Result<()> {
+        let reached = {
+            let sessions = self.sessions();
+            let new = sessions.iter().filter(|(_, known)| known.stored.is_none());
+            Vec::from_iter(new.filter_map(|(&id, _)| match self.decide(&sessions, id, 0) {
+                Admission::Admitted => Some((id, false)),
+                Admission::Excluded => Some((id, true)),
+                Admission::Forgotten | Admission::Undecided => None,
+            }))
         };
-        !self.is_empty()
-            && spellings(folder).any(|it| self.folders.iter().any(|excluded| within(&it, excluded)))
+        if self.has_exclusions() && !reached.is_empty() {
+            store.add_screenings(self.exclusions_digest(), &reached).await?;
+        }
+        Ok(())
     }
-}
 
-/// Whether asking the file system about `folder` stays on this machine.
-pub(crate) fn is_local(folder: &str) -> bool {
-    let is_remote = folder.bytes().take(2).all(|byte| matches!(byte, b'/' | b'\\'));
-    Path::new(folder).is_absolute() && !is_remote
-}
+    pub fn exclusions_digest(&self) -> &str {
+        self.exclusions.digest()
+    }
 
-/// As written and with links resolved, in a form in which equal folders are equal strings.
-fn spellings(folder: &str) -> impl Iterator<Item = String> + use<> {
-    let real = is_local(folder).then(|| Path::new(folder).canonicalize().ok()).flatten();
-    let real = real.map(|real| real.to_string_lossy().into_owned());
-    [folder.to_owned()].into_iter().chain(real).map(|folder| {
-        let folder = folder.trim_start_matches(r"\\?\");
-        let is_case_blind =
-            cfg!(any(windows, target_os = "macos")) || folder.get(1..2) == Some(":");
-        let mut parts = Vec::new();
-        for part in folder.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-            if part == ".." { _ = parts.pop() } else { parts.push(part) }
+    pub fn has_exclusions(&self) -> bool {
+        !self.exclusions.is_empty()
+    }
+
+    /// Whether any session could be refused.
+    pub fn is_active(&self) -> bool {
+        self.has_exclusions() || !self.tombstones.sessions.is_empty()
+    }
+
+    pub fn start_final_round(&self) {
+        self.is_final_round.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_final_round(&self) -> bool {
+        self.is_final_round.load(Ordering::Relaxed)
+    }
+
+    pub fn learn(&self, format: &Format, events: &[Event]) {
+        if !self.is_active() {
+            return;
         }
-        let folder = String::from_iter(parts.into_iter().flat_map(|part| ["/", part]));
-        if is_case_blind { folder.to_lowercase() } else { folder }
-    })
-}
+        let mut sessions = self.sessions();
+        for (index, event) in events.iter().enumerate() {
+            let known = sessions.entry(event.session).or_default();
+            known.stands_alone |= event.fact.is_step() && !format.folder_is_elsewhere;
+            match event.fact {
+                Fact::FolderEntered if known.folder.is_none() => {
+                    let repository = events.get(index + 1).filter(|next| {
+                        next.fact == Fact::RepositoryFound && next.session == event.session
+                    });
+                    let mut places = [event].into_iter().chain(repository);
+                    known.folder =
+                        Some(places.any(|at| self.exclusions.cover(&at.content.subject)));
+                }
+                Fact::SessionLinked { parent, relation: Relation::SubAgent } => {
+                    known.parent = Some(parent);
+                }
+                Fact::SubAgentStarted { child, .. } => {
+                    sessions.entry(child).or_default().parent = Some(event.session);
+                }
+                _ => {}
+            }
+        }
+    }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub fn admission(&self, session: SessionId) -> Admission {
+        if self.is_active() {
+            self.decide(&self.sessions(), session, 0)
+        } else {
+            Admission::Admitted
+        }
+    }
 
-    #[test]
-    fn a_folder_covers_what_is_in_it_however_that_is_spelt() {
-        let exclusions = Exclusions::new(&["/no/such_shop/".into(), r"C:\Code\Shop".into()]);
-        for folder in
-            ["/no/such_shop", "/no//x/../such_shop/api", "/no/such/shop", "c:/code/shop/a"]
+    fn decide(
+        &self,
+        sessions: &HashMap<SessionId, SessionInfo>,
+        id: SessionId,
+        depth: usize,
+    ) -> Admission {
+        use Admission::*;
+        if self.tombstones.sessions.contains(&id) {
+            return Forgotten;
+        }
+        let unknown = SessionInfo::default();
+        let known = sessions.get(&id).unwrap_or(&unknown);
+        let parent = known.parent.filter(|_| depth < MAX_GENERATIONS);
+        match (parent.map(|id| self.decide(sessions, id, depth + 1)), known.stored.or(known.folder))
         {
-            assert!(exclusions.cover(folder), "{folder}");
+            (Some(refused @ (Forgotten | Excluded)), _) => refused,
+            (_, Some(true)) => Excluded,
+            _ if !self.has_exclusions() || known.stored.is_some() => Admitted,
+            (None, Some(false)) => Admitted,
+            (Some(Admitted), Some(false)) => Admitted,
+            (parent, folder)
+                if self.is_final_round()
+                    && (folder.is_some()
+                        || parent.map_or(known.stands_alone, |it| it == Admitted)) =>
+            {
+                Admitted
+            }
+            _ => Undecided,
         }
-        for folder in ["/no/such_shop-2", "/no", "/no/such_shop/../blog", r"C:\Code\Shopping"] {
-            assert!(!exclusions.cover(folder), "{folder}");
-        }
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, HashMap<SessionId, SessionInfo>> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -13,14 +13,10 @@ use annals_sources::{DatabaseError, Extractor, Files, Source};
 use encoding_rs_io::DecodeReaderBytes;
 use uuid::Uuid;
 
-use crate::{
-    MAX_LINE_BYTES,
-    sqlite::{self, Sqlite},
-    stamp,
-};
+use crate::{MAX_LINE_BYTES, sqlite::Sqlite, stamp};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
-/// File times tick this coarsely, so a file younger than this can change and keep its stamp.
+/// The resolution of file times. A file younger than this can change without changing its stamp.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// A file that some reader understands.
@@ -28,13 +24,13 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 pub struct HistoryFile {
     /// Where it is.
     pub path: PathBuf,
-    /// What it is.
+    /// Its format and name.
     pub source: Source,
-    /// Its length.
+    /// Its length in bytes.
     pub size: u64,
     /// When it, or a file that is read with it, last changed.
     pub modified: Timestamp,
-    /// Changes whenever the file does; none while that cannot be promised.
+    /// Changes whenever the file does. `None` if the file is too new for that to be certain.
     pub(crate) stamp: Option<String>,
 }
 
@@ -42,7 +38,7 @@ impl HistoryFile {
     pub(crate) fn new(path: PathBuf, source: Source, metadata: &Metadata) -> Self {
         let (mut stamp, companions) = match source.format.extractor {
             Some(Extractor::Sqlite(_)) => {
-                (stamp::of_database(&path), vec![sqlite::beside(&path, "-wal")])
+                (stamp::of_database(&path), vec![stamp::companion_path(&path, "-wal")])
             }
             Some(Extractor::Tree { companions, .. }) => {
                 (stamp::of_file(metadata), companions(&path, &Disk))
@@ -70,7 +66,7 @@ impl HistoryFile {
         digest(&[self.path.as_os_str().as_encoded_bytes()])
     }
 
-    /// A conversation in a database is remembered as if it were a file.
+    /// Each conversation in a database is tracked under its own id, like a file.
     pub(crate) fn id_of_conversation(&self, id: &str) -> Uuid {
         digest(&[self.path.as_os_str().as_encoded_bytes(), b"\0", id.as_bytes()])
     }
@@ -81,7 +77,7 @@ impl HistoryFile {
         SourceId::derive(format.name, if format.is_sqlite() { "" } else { name })
     }
 
-    /// Whether another program still keeps the database to itself.
+    /// Whether this is a database that another program has locked.
     pub(crate) fn is_locked(&self) -> bool {
         let Some(Extractor::Sqlite(queries)) = self.source.format.extractor else { return false };
         matches!(Sqlite::open(&self.path, queries, Duration::ZERO), Err(DatabaseError::Locked))
@@ -95,12 +91,12 @@ fn digest(parts: &[&[u8]]) -> Uuid {
     Uuid::from_bytes(id)
 }
 
-/// The file system, as readers see it.
+/// Gives readers access to the real file system.
 pub struct Disk;
 
 impl Files for Disk {
     fn read(&self, path: &Path) -> Option<String> {
-        // Opening a pipe would wait for ever.
+        // Opening a named pipe would block.
         path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_LINE_BYTES as u64)?;
         let (position, mut bytes) = (AtomicU64::default(), Vec::new());
         open(path, &position).ok()?.take(MAX_LINE_BYTES as u64).read_to_end(&mut bytes).ok()?;
@@ -115,10 +111,11 @@ impl Files for Disk {
     }
 }
 
-/// The file's text as bytes: unpacked if it is zstd, and as UTF-8 if it is marked as UTF-16.
-/// `position` follows how much of the file itself has been read.
+/// Opens a history file, decompressing zstd and transcoding UTF-16 to UTF-8. Other bytes pass
+/// through unchanged, including a UTF-8 byte order mark, because cursors count them. `position`
+/// tracks how much of the file on disk has been read.
 pub(crate) fn open<'a>(path: &Path, position: &'a AtomicU64) -> io::Result<Box<dyn Read + 'a>> {
-    let mut file = BufReader::new(Counted { file: File::open(path)?, position });
+    let mut file = BufReader::new(CountingFile { file: File::open(path)?, position });
     Ok(match file.fill_buf()? {
         start if start.starts_with(&ZSTD_MAGIC) => Box::new(zstd::Decoder::with_buffer(file)?),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Box::new(DecodeReaderBytes::new(file)),
@@ -126,12 +123,12 @@ pub(crate) fn open<'a>(path: &Path, position: &'a AtomicU64) -> io::Result<Box<d
     })
 }
 
-struct Counted<'a> {
+struct CountingFile<'a> {
     file: File,
     position: &'a AtomicU64,
 }
 
-impl Read for Counted<'_> {
+impl Read for CountingFile<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.file.read(buffer)?;
         self.position.fetch_add(read as u64, Ordering::Relaxed);

@@ -17,18 +17,19 @@ use tokio::{
 };
 
 use crate::{
-    Discovery, Exclusions, Report, plan,
-    screen::Screen,
-    source::{Job, KnownSessions, Stop, Worker},
+    Discovery, Exclusions, Report,
+    exclusions::SessionFilter,
+    plan,
+    source::{self, Job, KnownSessions, ReadStop, ReadWorker},
     writer::{BATCH_BYTES, Queued, Writer},
 };
 
-/// What may be waiting for the writer. This bounds the memory of an import.
+/// The most data that may wait for the writer. This bounds the memory of an import.
 const QUEUE_BYTES: usize = 4 * BATCH_BYTES;
-/// More would only wait for the one writer.
+/// More threads would only wait for the single writer.
 const MAX_READERS: usize = 4;
 
-/// How far an import has come.
+/// The progress of an import.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     /// The bytes of changed files that have been read.
@@ -39,27 +40,40 @@ pub struct Progress {
     pub events: usize,
 }
 
-/// Appends whatever is new in the discovered files, but for what was erased or is excluded.
+/// Appends everything new in the discovered files, except what was erased or is excluded.
 /// `on_progress` is called after each commit.
 pub async fn import(
     store: &Store,
     lock: &ImportLock,
     discovery: Discovery,
     exclusions: &Exclusions,
-    on_progress: impl FnMut(Progress),
+    mut on_progress: impl FnMut(Progress) + Send,
 ) -> Result<Report> {
     let (nobody, _) = mpsc::channel(1);
-    import_followed(store, lock, discovery, exclusions, nobody, on_progress).await
+    Box::pin(run_import(store, lock, discovery, exclusions, nobody, &mut on_progress)).await
 }
 
-/// Like [`import`], and hands `follower` the events of each commit, at the pace that it takes them.
+/// Like [`import`], but also sends the events of each commit to `follower`, waiting when it is
+/// full.
 pub async fn import_followed(
     store: &Store,
     lock: &ImportLock,
     discovery: Discovery,
     exclusions: &Exclusions,
     follower: mpsc::Sender<Vec<Recorded>>,
-    on_progress: impl FnMut(Progress),
+    mut on_progress: impl FnMut(Progress) + Send,
+) -> Result<Report> {
+    Box::pin(run_import(store, lock, discovery, exclusions, follower, &mut on_progress)).await
+}
+
+/// Not generic, so that this large future is compiled once for all callers.
+async fn run_import(
+    store: &Store,
+    lock: &ImportLock,
+    discovery: Discovery,
+    exclusions: &Exclusions,
+    follower: mpsc::Sender<Vec<Recorded>>,
+    on_progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Report> {
     let (device, Discovery { files, problems, .. }) = (lock.device(), discovery);
     let mut report = Report { files: files.len(), problems, ..Report::default() };
@@ -67,28 +81,28 @@ pub async fn import_followed(
     report.files_read = changed.len();
     let total_bytes = changed.iter().map(|(file, _)| file.size).sum();
     let mut run =
-        Run { store, lock, bytes_read: Arc::default(), total_bytes, follower, on_progress };
+        ImportRun { store, lock, bytes_read: Arc::default(), total_bytes, follower, on_progress };
 
     let outdated = plan::outdated(store, device).await?;
     if !outdated.is_empty() {
-        // Exclusions keep new history out; they do not take back what is stored.
-        let screen = Arc::new(Screen::load(store, &Exclusions::default()).await?);
-        run.jobs(outdated, &screen, &mut report).await?;
+        // Exclusions apply only to new history, not to what is already stored.
+        let filter = Arc::new(SessionFilter::load(store, &Exclusions::default()).await?);
+        run.jobs(outdated, &filter, &mut report).await?;
     }
     if !changed.is_empty() {
-        let screen = Arc::new(Screen::load(store, exclusions).await?);
+        let filter = Arc::new(SessionFilter::load(store, exclusions).await?);
         loop {
             for round in plan::rounds(changed) {
-                run.jobs(plan::jobs(store, device, round).await?, &screen, &mut report).await?;
+                run.jobs(plan::jobs(store, device, round).await?, &filter, &mut report).await?;
             }
-            if report.held.is_empty() || screen.is_last_call() {
+            if report.held.is_empty() || filter.is_final_round() {
                 break;
             }
-            // Other files may have named the folders that these were waiting for.
-            screen.call_last();
+            // The files that were just read may have named the folders of the held ones.
+            filter.start_final_round();
             changed = plan::with_seen(store, device, std::mem::take(&mut report.held)).await?;
         }
-        screen.save(store).await?;
+        filter.save(store).await?;
     }
     report.problems.sort();
     report.rewritten.sort();
@@ -96,30 +110,30 @@ pub async fn import_followed(
     Ok(report)
 }
 
-struct Run<'a, F> {
+struct ImportRun<'a> {
     store: &'a Store,
     lock: &'a ImportLock,
     bytes_read: Arc<AtomicU64>,
     total_bytes: u64,
     follower: mpsc::Sender<Vec<Recorded>>,
-    on_progress: F,
+    on_progress: &'a mut (dyn FnMut(Progress) + Send),
 }
 
-impl<F: FnMut(Progress)> Run<'_, F> {
-    /// Returns once all that `jobs` read is committed.
+impl ImportRun<'_> {
+    /// Runs `jobs`, and returns once everything that they read is committed.
     async fn jobs(
         &mut self,
         jobs: Vec<Job>,
-        screen: &Arc<Screen>,
+        filter: &Arc<SessionFilter>,
         report: &mut Report,
     ) -> Result<()> {
         let Self { store, lock, total_bytes, .. } = *self;
         let (mut readers, queue) =
-            start_readers(store, lock.device(), screen, jobs, &self.bytes_read);
+            start_readers(store, lock.device(), filter, jobs, &self.bytes_read);
         let mut writer = Writer::new(store, lock, queue);
         while let Some(events) = writer.next_commit().await? {
             report.events += events.len();
-            // The import is whole without a follower, which reports its own failure.
+            // A follower reports its own failure, and the import does not depend on it.
             let _ = self.follower.send(events).await;
             let bytes = self.bytes_read.load(Ordering::Relaxed).min(total_bytes);
             (self.on_progress)(Progress { bytes, total_bytes, events: report.events });
@@ -127,7 +141,7 @@ impl<F: FnMut(Progress)> Run<'_, F> {
         while let Some(finished) = readers.join_next().await {
             match finished {
                 Ok(Ok(part)) => report.merge(part),
-                Ok(Err(Stop::Store(error))) => return Err(error),
+                Ok(Err(ReadStop::Store(error))) => return Err(error),
                 Ok(Err(other)) => return Err(Error::Damaged(format!("a kept original ({other})"))),
                 Err(panicked) => std::panic::resume_unwind(panicked.into_panic()),
             }
@@ -139,10 +153,10 @@ impl<F: FnMut(Progress)> Run<'_, F> {
 fn start_readers(
     store: &Store,
     device: DeviceId,
-    screen: &Arc<Screen>,
+    filter: &Arc<SessionFilter>,
     jobs: Vec<Job>,
     bytes_read: &Arc<AtomicU64>,
-) -> (JoinSet<Result<Report, Stop>>, mpsc::UnboundedReceiver<Queued>) {
+) -> (JoinSet<Result<Report, ReadStop>>, mpsc::UnboundedReceiver<Queued>) {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let count = cores.min(MAX_READERS).min(jobs.len());
     let (sender, queue) = mpsc::unbounded_channel();
@@ -152,27 +166,27 @@ fn start_readers(
         let (store, runtime, bytes_read) =
             (store.clone(), Handle::current(), Arc::clone(bytes_read));
         let (sender, jobs, room) = (sender.clone(), Arc::clone(&jobs), Arc::clone(&room));
-        let (screen, known) = (Arc::clone(screen), Arc::clone(&known));
+        let (filter, known) = (Arc::clone(filter), Arc::clone(&known));
         readers.spawn_blocking(move || {
             let send = |bulk: Bulk| {
                 let needed =
                     Arc::clone(&room).acquire_many_owned(bulk.size().min(BATCH_BYTES) as u32);
-                let permit = runtime.block_on(needed).map_err(|_| Stop::WriterGone)?;
-                sender.send((bulk, permit)).map_err(|_| Stop::WriterGone)
+                let permit = runtime.block_on(needed).map_err(|_| ReadStop::WriterGone)?;
+                sender.send((bulk, permit)).map_err(|_| ReadStop::WriterGone)
             };
             let report = Report::default();
-            let mut worker = Worker {
+            let mut worker = ReadWorker {
                 store: &store,
                 runtime: &runtime,
                 device,
-                screen: &screen,
+                filter: &filter,
                 known: &known,
                 bytes_read: &bytes_read,
                 send: &send,
                 report,
             };
             let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
-            std::iter::from_fn(next_job).try_for_each(|job| worker.run(job))?;
+            std::iter::from_fn(next_job).try_for_each(|job| source::run(&mut worker, job))?;
             Ok(worker.report)
         });
     }

@@ -5,35 +5,35 @@
 
 mod chunks;
 mod discover;
+mod excluded_projects;
 mod exclusions;
 mod file;
 mod import;
-mod places;
 mod plan;
 mod recognise;
 mod report;
 mod repositories;
 mod restore;
-mod screen;
+mod search_roots;
 mod source;
 mod sqlite;
 mod stamp;
 mod survey;
 mod watch;
-mod withheld;
+mod withheld_keys;
 mod writer;
 
 pub use chunks::MAX_LINE_BYTES;
 #[cfg(fuzzing)]
 pub use chunks::take_lines;
 pub use discover::{Discovery, PathError};
-pub use exclusions::Exclusions;
+pub use excluded_projects::Exclusions;
 pub use file::{Disk, HistoryFile};
 pub use import::{Progress, import, import_followed};
-pub use places::Places;
 pub use report::{Problem, Report};
 pub use repositories::note_repositories;
 pub use restore::{Restoration, Restored, restore};
+pub use search_roots::Places;
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;
-pub use withheld::{add_withheld, withhold};
+pub use withheld_keys::{add_withheld, withhold};

@@ -11,13 +11,13 @@ use annals_sources::{
 
 use crate::{
     HistoryFile,
-    source::{History, Job},
-    stamp::{self, Wait},
+    source::{Job, SourceHistory},
+    stamp::{self, Deferral},
 };
 
 const FEW_FILES: usize = 100;
 
-/// Files, each with what was known of it.
+/// Files, each with its record from the previous import.
 type Files = Vec<(HistoryFile, Option<SeenFile>)>;
 
 pub(crate) async fn with_seen(
@@ -33,32 +33,34 @@ pub(crate) async fn with_seen(
     Ok(files.into_iter().zip(before).collect())
 }
 
-/// Those of `files` that may hold something new.
+/// Filters `files` down to those that may hold something new.
 pub(crate) async fn changed(
     store: &Store,
     device: DeviceId,
     files: Vec<HistoryFile>,
-    rules: &str,
+    exclusions_digest: &str,
 ) -> Result<Files> {
     let (mut changed, mut held) = (Vec::new(), Vec::new());
     for (file, before) in with_seen(store, device, files).await? {
         let stamps = file.stamp.as_ref().zip(before.as_ref().and_then(|it| it.stamp.as_ref()));
-        let was = |wait| stamps.is_some_and(|(now, then)| *then == stamp::stored(now, rules, wait));
-        if was(Some(Wait::Held)) {
+        let was = |wait| {
+            stamps.is_some_and(|(now, then)| *then == stamp::stored(now, exclusions_digest, wait))
+        };
+        if was(Some(Deferral::Held)) {
             held.push((file, before));
-        } else if !(was(None) || was(Some(Wait::Locked)) && file.is_locked()) {
+        } else if !(was(None) || was(Some(Deferral::Locked)) && file.is_locked()) {
             changed.push((file, before));
         }
     }
-    // Only another file can tell what a held one is waiting to know.
+    // A held file is waiting for its folder, which only another file can supply.
     if !changed.is_empty() {
         changed.extend(held);
     }
     Ok(changed)
 }
 
-/// A format that yields to others goes after them, so that it sees what they stored. So does a
-/// file that may be a renamed copy.
+/// Groups files into rounds. A format that yields to others is read after them, so that it sees
+/// what they stored. So is a file that may be a renamed copy.
 pub(crate) fn rounds(files: Files) -> impl Iterator<Item = Files> {
     let mut rounds = BTreeMap::<(usize, bool), Files>::new();
     for file in files {
@@ -83,7 +85,7 @@ pub(crate) async fn jobs(store: &Store, device: DeviceId, files: Files) -> Resul
     Ok(jobs)
 }
 
-/// A job for each source that an older reader read.
+/// A job for each source that was read by an older version of its reader.
 pub(crate) async fn outdated(store: &Store, device: DeviceId) -> Result<Vec<Job>> {
     let kept = formats().filter(|format| format.keeps_originals);
     let readers = Vec::from_iter(kept.map(|format| (format.name, format.version)));
@@ -104,6 +106,6 @@ async fn with_histories(
     }
     Ok(Vec::from_iter(files.into_iter().map(|(source, files)| {
         let revisions = known.remove(&source).unwrap_or_default();
-        Job { history: History { source, revisions }, files }
+        Job { history: SourceHistory { source, revisions }, files }
     })))
 }

@@ -1,4 +1,4 @@
-//! Tells what a file is, where it may be anything.
+//! Identifies the format of a file found outside the vendors' own locations.
 
 use std::{
     io::{self, Read},
@@ -24,13 +24,13 @@ pub(crate) enum Recognised {
     Foreign,
 }
 
-/// What a file that a person named is.
-pub(crate) fn given(path: &Path) -> io::Result<Recognised> {
+/// Identifies a file that the user named.
+pub(crate) fn named_by_user(path: &Path) -> io::Result<Recognised> {
     by_layout(path).map_or_else(|| by_content(path), |source| Ok(Recognised::Source(source)))
 }
 
-/// What a file in a folder is.
-pub(crate) fn found(path: &Path) -> Option<Source> {
+/// Identifies a file found by searching a folder.
+pub(crate) fn in_folder(path: &Path) -> Option<Source> {
     by_layout(path).or_else(|| {
         let ending = path.extension().unwrap_or_default();
         let could_be = ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
@@ -46,7 +46,7 @@ fn by_name(path: &Path) -> impl Iterator<Item = Source> {
     vendors::ALL.iter().filter_map(|vendor| vendor.identify(path))
 }
 
-/// Goes by the file's name, or by the vendor's folders around it.
+/// Identifies a file by its name, or by the vendor's folders around it.
 fn by_layout(path: &Path) -> Option<Source> {
     static LAYOUTS: LazyLock<Vec<Location>> = LazyLock::new(|| {
         vendors::locations(&Environment { home: Some("".into()), ..Environment::default() })
@@ -60,7 +60,7 @@ fn by_layout(path: &Path) -> Option<Source> {
 fn by_content(path: &Path) -> io::Result<Recognised> {
     let (position, mut head) = (AtomicU64::default(), Vec::new());
     let mut input = file::open(path, &position)?;
-    // A damaged end must not hide what the file is.
+    // A read error at the end must not prevent identifying the file by its start.
     let mut read_to = |length: usize, head: &mut Vec<u8>| {
         let wanted = (length - head.len()) as u64;
         input.by_ref().take(wanted).read_to_end(head).is_ok() && head.len() == length
@@ -68,15 +68,17 @@ fn by_content(path: &Path) -> io::Result<Recognised> {
     let has_more = read_to(HEAD_BYTES, &mut head);
     if head.starts_with(sqlite::MAGIC) {
         drop(input);
-        // One that is locked or damaged is still known by its name, and its problem is reported.
-        let source = Source::by_tables(path, |it| Sqlite::open(path, it, sqlite::PATIENCE).ok())
-            .or_else(|| by_name(path).find(|source| source.format.is_sqlite()));
+        // A locked or damaged database is identified by its name, so that its problem gets
+        // reported.
+        let source =
+            Source::by_tables(path, |it| Sqlite::open(path, it, sqlite::BUSY_TIMEOUT).ok())
+                .or_else(|| by_name(path).find(|source| source.format.is_sqlite()));
         return Ok(source.map_or(Recognised::Foreign, Recognised::Source));
     }
     let mut source = Source::by_content(path, &head);
     let start = annals_domain::text::decode(&head[..head.len().min(100)]).into_owned();
     if source.is_none() && has_more && start.trim().starts_with('{') {
-        // A document, or one very long line, is known only at its end.
+        // A JSON document, or one very long line, can only be identified once it is read in full.
         let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
         read_to(if is_complete(first_line) { 16 * HEAD_BYTES } else { MAX_LINE_BYTES }, &mut head);
         source = Source::by_content(path, &head);

@@ -1,4 +1,4 @@
-//! What an import has to tell, and what it notes for later.
+//! The result of an import, and the notes that it stores about each source.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,12 +15,12 @@ use crate::HistoryFile;
 /// A file that is not history at all would otherwise have a problem on every line.
 const MAX_LINES_NAMED: usize = 100;
 
-/// What came of an import.
+/// The result of an import.
 #[derive(Default, Serialize)]
 pub struct Report {
     /// The history files found.
     pub files: usize,
-    /// Those among them that were new or had changed.
+    /// How many of those were new or had changed.
     pub files_read: usize,
     /// The events added.
     pub events: usize,
@@ -35,7 +35,7 @@ pub struct Report {
     /// Files that were left out as renamed copies of forgotten sessions.
     #[serde(skip)]
     pub forgotten_copies: Vec<String>,
-    /// Files that wait until it is known whether their project is excluded.
+    /// Files that are put off until it is known whether their project is excluded.
     #[serde(skip)]
     pub held: Vec<HistoryFile>,
 }
@@ -66,7 +66,7 @@ impl Problem {
 }
 
 impl Report {
-    pub(crate) fn add_notes(&mut self, path: &str, notes: &Notes) {
+    pub(crate) fn add_notes(&mut self, path: &str, notes: &SourceNotes) {
         self.problems.extend(notes.problems(path));
         notes
             .unknown
@@ -74,7 +74,7 @@ impl Report {
             .for_each(|(name, count)| count_unknown(&mut self.unknown, name, *count));
     }
 
-    /// Adds what came of importing other files.
+    /// Adds the result of importing other files.
     pub fn merge(&mut self, other: Self) {
         self.files += other.files;
         self.files_read += other.files_read;
@@ -91,10 +91,10 @@ impl Report {
     }
 }
 
-/// What was amiss in one source, and what else is known of it. Stored with its cursor.
+/// The problems found in one source, and other facts about it. Stored with its cursor.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Notes {
+pub(crate) struct SourceNotes {
     bad_lines: Vec<(i64, String)>,
     more_bad_lines: u64,
     unknown: BTreeMap<String, u64>,
@@ -103,16 +103,17 @@ pub(crate) struct Notes {
     /// The sessions that it started.
     pub sessions: BTreeSet<SessionId>,
     pub context: Context,
-    /// The exclusions under which some of it was passed over.
-    pub screened_by: Option<String>,
+    /// The digest of the exclusions under which part of it was skipped.
+    #[serde(rename = "screened_by")]
+    pub excluded_by: Option<String>,
 }
 
-impl Notes {
+impl SourceNotes {
     pub fn parse(stored: &str) -> Self {
         serde_json::from_str(stored).unwrap_or_default()
     }
 
-    /// For a file that is read whole each time.
+    /// Forgets earlier problems, for a file that is read in full each time.
     pub fn clear_faults(&mut self) {
         (self.bad_lines, self.more_bad_lines, self.unknown) = Default::default();
     }

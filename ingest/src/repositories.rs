@@ -1,4 +1,4 @@
-//! Notes the git repository that a session's folder is in, while the folder is there to be asked.
+//! Records the git repository that a session's folder is in, while the folder still exists.
 
 use std::{
     fs::File,
@@ -9,12 +9,13 @@ use std::{
 use annals_domain::{Content, Event, Fact, RecordKey};
 use annals_sources::worktrees;
 
-use crate::exclusions::is_local;
+use crate::excluded_projects::is_local;
 
 /// No system has longer paths.
 const MAX_PATH_BYTES: usize = 4096;
 
-/// Follows each folder entered with its repository, unless the folder is the repository.
+/// Inserts a `RepositoryFound` event after each `FolderEntered`, unless the folder is the
+/// repository itself.
 pub fn note_repositories(events: &mut Vec<Event>) {
     if !events.iter().any(|event| event.fact == Fact::FolderEntered) {
         return;
@@ -37,11 +38,11 @@ fn repository_of(entered: &Event) -> Option<Event> {
     Some(Event { session: *session, key, at: *at, place: *place, fact, content })
 }
 
-/// The repository and the worktree.
+/// Returns the roots of the repository and of the worktree that contain `folder`.
 fn locate(folder: &str) -> Option<(String, String)> {
     let on_disk = on_disk(folder);
     match worktrees::containing(folder) {
-        // It is gone, or on another machine: what the disk knows lies above it.
+        // The worktree is gone or on another machine, so the disk only shows a repository above it.
         Some(named) if on_disk.as_ref().is_none_or(|(_, root)| root.len() < named.root.len()) => {
             let above = locate(named.repository).map(|(repository, _)| repository);
             Some((above.unwrap_or_else(|| named.repository.into()), named.root.into()))
@@ -51,9 +52,9 @@ fn locate(folder: &str) -> Option<(String, String)> {
 }
 
 fn on_disk(folder: &str) -> Option<(String, String)> {
-    // A recorded path must not make us call another machine.
+    // A recorded path must not cause network access.
     let folder = is_local(folder).then(|| Path::new(folder))?;
-    // People keep their settings in git, which does not make all they have one project.
+    // Many people keep dotfiles in git, which does not make their whole home one project.
     let home = std::env::home_dir();
     let mut below_home = folder.ancestors().take_while(|above| Some(*above) != home.as_deref());
     let root = below_home.find(|above| is_checkout(above))?;
@@ -79,7 +80,7 @@ fn main_worktree(root: &Path) -> Option<PathBuf> {
         }
     }
     let common = own.parent().filter(|all| all.ends_with("worktrees"))?.parent()?;
-    // A bare repository is its own folder, unless it is tucked away as `.git` is.
+    // A bare repository is its own root, unless it is in a hidden folder like `.git`.
     let is_hidden = common.file_name()?.as_encoded_bytes().starts_with(b".");
     Some(if is_hidden { common.parent()? } else { common }.into())
 }

@@ -10,14 +10,14 @@ use annals_eventstore::{Kept, Result, Store};
 use annals_sources::{Environment, Format, Layout, Location, format_named, vendors};
 use serde::Serialize;
 
-/// What became of one file.
+/// The result of restoring one file.
 #[derive(Clone, Debug, Serialize)]
 pub struct Restored {
     /// Where it belongs.
     pub path: String,
     /// Whether it was written.
     pub outcome: Restoration,
-    /// Why not, unless it is there already.
+    /// Why it could not be written.
     pub reason: Option<String>,
 }
 
@@ -25,11 +25,11 @@ pub struct Restored {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Restoration {
-    /// It was.
+    /// The file was written.
     Written,
-    /// Something is there already, and was left alone.
+    /// A file already exists there, and was left alone.
     Present,
-    /// It could not be.
+    /// The file could not be written.
     Failed,
 }
 
@@ -44,8 +44,10 @@ pub async fn restore(
         let Some(format) = format_named(&kept.format).filter(|it| it.keeps_originals) else {
             continue;
         };
-        let places: Vec<_> = kept.paths.iter().map(|it| place(Path::new(it), locations)).collect();
-        let Some(path) = places.iter().find(|path| is_taken(path)).or(places.first()) else {
+        let destinations: Vec<_> =
+            kept.paths.iter().map(|it| destination(Path::new(it), locations)).collect();
+        let Some(path) = destinations.iter().find(|path| is_taken(path)).or(destinations.first())
+        else {
             continue;
         };
         let (outcome, reason) = if format.layout == Layout::Rows {
@@ -77,8 +79,9 @@ fn is_taken(path: &Path) -> bool {
     path.symlink_metadata().is_ok() || Path::new(&compressed).exists()
 }
 
-/// Where a file that was seen at `seen` belongs: there, unless that was in a copy of another home.
-fn place(seen: &Path, locations: &[Location]) -> PathBuf {
+/// Where to restore a file that was imported from `seen`. That is the same path, unless it was in a
+/// copy of another home.
+fn destination(seen: &Path, locations: &[Location]) -> PathBuf {
     // Originals are kept unpacked.
     let is_packed = seen.extension().is_some_and(|extension| extension == "zst");
     let seen = if is_packed { seen.with_extension("") } else { seen.into() };
@@ -93,16 +96,17 @@ fn place(seen: &Path, locations: &[Location]) -> PathBuf {
     let moved = usual.iter().find_map(|usual| {
         let root = seen.ancestors().find(|ancestor| ancestor.ends_with(&usual.path))?;
         let rest = seen.strip_prefix(root).ok()?;
-        let is_its_twin = |here: &&Location| {
+        let is_same_location = |here: &&Location| {
             here.vendor.name == usual.vendor.name && here.path.file_name() == usual.path.file_name()
         };
         let stays_below = rest.components().all(|part| matches!(part, Component::Normal(_)));
-        Some(locations.iter().find(is_its_twin)?.path.join(rest)).filter(|_| stays_below)
+        Some(locations.iter().find(is_same_location)?.path.join(rest)).filter(|_| stays_below)
     });
     moved.unwrap_or(seen)
 }
 
-/// The file appears whole or not at all. It is dated now, or a clean-up would delete it again.
+/// Writes the file atomically. It gets the current time, or the vendor's clean-up would delete it
+/// again.
 async fn write(store: &Store, kept: &Kept, format: &Format, path: &Path) -> Result<io::Result<()>> {
     let folder = path.parent().unwrap_or(path);
     let mut draft =

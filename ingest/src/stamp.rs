@@ -1,19 +1,19 @@
-//! Stamps, by which an unchanged file is passed over without being opened.
+//! Stamps summarise a file's metadata, so that an unchanged file is skipped without opening it.
 
 use std::{
-    fs::Metadata,
-    path::Path,
+    fs::{File, Metadata},
+    io::{self, Read},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
-
-use crate::sqlite;
 
 /// The part of a write-ahead log's index that says how much of the log is committed.
 const INDEX_HEADER_BYTES: u64 = 48;
 
-/// Why a file that has not changed may yet have to be read.
+/// Why an unchanged file may still have to be read. The variants' names are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wait {
+pub(crate) enum Deferral {
     /// Another program had it locked.
     Locked,
     /// It was not known whether its project is excluded.
@@ -26,41 +26,49 @@ pub(crate) fn modified(metadata: &Metadata) -> Duration {
 }
 
 pub(crate) fn of_file(metadata: &Metadata) -> String {
-    format!("{} {}", brief(metadata), identity(metadata))
+    // The inode gives away a replacement, and its change time an edit that restored the file's time.
+    format!("{} {} {}.{}", brief(metadata), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
 
-/// Without the time of the last change of owner, which SQLite renews when root opens a log.
+/// A stamp without the inode's change time, which SQLite updates when root opens a log.
 pub(crate) fn brief(metadata: &Metadata) -> String {
     format!("{} {}", metadata.len(), modified(metadata).as_nanos())
 }
 
-/// A commit counts from when the log's index says so, and no file time records that.
+/// A commit takes effect in the log's index, and no file time records that.
 pub(crate) fn of_database(path: &Path) -> String {
-    let (file, log) = (path.metadata(), sqlite::beside(path, "-wal").metadata());
-    let index = sqlite::head(&sqlite::beside(path, "-shm"), INDEX_HEADER_BYTES);
+    let (file, log) = (path.metadata(), companion_path(path, "-wal").metadata());
+    let index = head(&companion_path(path, "-shm"), INDEX_HEADER_BYTES);
     let index = blake3::hash(&index.unwrap_or_default()).to_hex();
     let [file, log] = [file.as_ref().map(of_file), log.as_ref().map(brief)];
     format!("{} {} {}", file.unwrap_or_default(), log.unwrap_or_default(), &index[..16])
 }
 
-/// What is stored: a change of exclusions has every file looked at again.
-pub(crate) fn stored(stamp: &str, rules: &str, wait: Option<Wait>) -> String {
-    format!("{stamp}|{rules}|{}", wait.map(|wait| format!("{wait:?}")).unwrap_or_default())
+/// The stamp as it is stored. It includes the exclusions, so that changing them rereads every file.
+pub(crate) fn stored(stamp: &str, exclusions_digest: &str, wait: Option<Deferral>) -> String {
+    format!(
+        "{stamp}|{exclusions_digest}|{}",
+        wait.map(|wait| format!("{wait:?}")).unwrap_or_default()
+    )
 }
 
 /// The file's own stamp in a [`stored`] one, and whether the file was held.
 pub(crate) fn parse(stored: &str) -> (&str, bool) {
-    (stored.split('|').next().unwrap_or_default(), stored.ends_with(&format!("|{:?}", Wait::Held)))
+    (
+        stored.split('|').next().unwrap_or_default(),
+        stored.ends_with(&format!("|{:?}", Deferral::Held)),
+    )
 }
 
-/// What gives away a replacement, or an edit that put the modification time back.
-#[cfg(unix)]
-fn identity(metadata: &Metadata) -> String {
-    use std::os::unix::fs::MetadataExt;
-    format!("{} {}.{}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+/// The path of a file that SQLite keeps beside `database`, such as its `-wal`.
+pub(crate) fn companion_path(database: &Path, ending: &str) -> PathBuf {
+    let mut path = database.canonicalize().unwrap_or_else(|_| database.into()).into_os_string();
+    path.push(ending);
+    path.into()
 }
 
-#[cfg(not(unix))]
-fn identity(metadata: &Metadata) -> String {
-    format!("{:?}", metadata.created().ok())
+/// The first bytes of a file.
+pub(crate) fn head(path: &Path, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(length).read_to_end(&mut bytes).map(|_| bytes)
 }

@@ -1,4 +1,4 @@
-//! What past imports read and left unread, for a person who asks what is wrong.
+//! Reports what past imports read and what they left unread, for `annals doctor`.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -11,7 +11,7 @@ use annals_sources::{Layout, Vendor, vendors};
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::{Discovery, HistoryFile, Problem, Report, discover::real, report::Notes, stamp};
+use crate::{Discovery, HistoryFile, Problem, Report, discover::real, report::SourceNotes, stamp};
 
 const HELD: &str =
     "projects are excluded, and it is not known yet which one some of this belongs to";
@@ -29,14 +29,14 @@ pub struct Survey {
     pub unknown: BTreeMap<String, u64>,
     /// Files that were shortened or edited after they were imported.
     pub rewritten: Vec<String>,
-    /// The same by place: each location, then each vendor with files in an extra folder.
+    /// The same figures for each location, and then for each vendor with files in an extra folder.
     pub stores: Vec<StoreSurvey>,
 }
 
 /// The state of one vendor's files in one place.
 #[derive(Debug, Default, Serialize)]
 pub struct StoreSurvey {
-    /// The vendor's agent.
+    /// The vendor's name.
     pub agent: &'static str,
     /// The file or folder.
     pub path: String,
@@ -44,13 +44,13 @@ pub struct StoreSurvey {
     pub exists: bool,
     /// The history files in it.
     pub files: usize,
-    /// Their size.
+    /// Their size in bytes.
     pub bytes: u64,
     /// The sessions read from it, including from files that are gone.
     pub sessions: usize,
     /// Files that are new or have changed since the last import.
     pub pending_files: usize,
-    /// Files that are left out on purpose, being of forgotten sessions or excluded projects.
+    /// Files that are left out because they belong to forgotten sessions or excluded projects.
     pub withheld_files: usize,
     /// Records that could not be read.
     pub problems: Vec<Problem>,
@@ -60,11 +60,11 @@ pub struct StoreSurvey {
     pub skipped: Vec<Problem>,
 }
 
-/// What the store knows.
-struct Known {
+/// The store's records of this device's files.
+struct StoredFiles {
     seen: HashMap<Uuid, SeenFile>,
     /// Each revision that was read, under one of its paths.
-    read: Vec<(String, Notes)>,
+    read: Vec<(String, SourceNotes)>,
 }
 
 /// Compares the discovered files with what the store knows, changing nothing.
@@ -75,10 +75,9 @@ pub async fn survey(store: &Store, device: DeviceId, discovery: &Discovery) -> R
     // A file that moved is known under both paths; its notes go to the one that exists.
     seen.sort_by_cached_key(|file| (gone.contains(&file.path), file.path.clone()));
     let named = || seen.iter().filter(|file| !file.path.is_empty());
-    let read =
-        Vec::from_iter(named().filter_map(|file| {
-            Some((file.path.clone(), Notes::parse(&notes.remove(&file.origin?)?)))
-        }));
+    let read = Vec::from_iter(named().filter_map(|file| {
+        Some((file.path.clone(), SourceNotes::parse(&notes.remove(&file.origin?)?)))
+    }));
 
     let mut report = Report { problems: discovery.problems.clone(), ..Report::default() };
     for (path, notes) in &read {
@@ -91,7 +90,7 @@ pub async fn survey(store: &Store, device: DeviceId, discovery: &Discovery) -> R
     let vanished: HashSet<_> = read.iter().filter_map(|(path, _)| gone.get(path)).collect();
     let vanished_files = vanished.len();
 
-    let known = Known { seen: seen.into_iter().map(|file| (file.id, file)).collect(), read };
+    let known = StoredFiles { seen: seen.into_iter().map(|file| (file.id, file)).collect(), read };
     let located = discovery.places.locations.iter();
     let mut stores = Vec::from_iter(located.map(|at| known.of(at.vendor, &at.path, discovery)));
     for folder in &discovery.places.folders {
@@ -103,7 +102,7 @@ pub async fn survey(store: &Store, device: DeviceId, discovery: &Discovery) -> R
     Ok(Survey { pending_files, vanished_files, problems, unknown, rewritten, stores })
 }
 
-impl Known {
+impl StoredFiles {
     fn is_pending(&self, file: &HistoryFile) -> bool {
         let then = self.seen.get(&file.id()).and_then(|seen| seen.stamp.as_deref());
         file.stamp.is_none() || then.map(|then| stamp::parse(then).0) != file.stamp.as_deref()

@@ -1,4 +1,4 @@
-//! Notices new history: at once through the operating system, and otherwise by looking.
+//! Detects new history, through the operating system's notifications or else by polling.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -12,41 +12,42 @@ use tokio::{sync::Notify, time::Instant};
 
 use crate::{Discovery, Places};
 
-/// A vendor writes several lines in a row; they may as well be read together.
-const SETTLE: Duration = Duration::from_millis(40);
+/// Vendors write several lines in a row, so wait briefly and read them together.
+const DEBOUNCE: Duration = Duration::from_millis(40);
 const POLL_EVERY: Duration = Duration::from_millis(400);
 /// Notifications can be lost, and network file systems send none.
 const DOUBLE_CHECK_EVERY: Duration = Duration::from_secs(30);
-/// A look at every file may take at most this share of the time.
+/// The pause between full scans is at least this many times the length of a scan.
 const POLL_SHARE: u32 = 25;
 
 /// Yields the history files that have changed.
 pub struct Watcher {
     places: Places,
-    /// `None` once the operating system has declined.
+    /// `None` if notifications are unavailable.
     notifier: Option<RecommendedWatcher>,
-    /// The real path of each place that is being watched, by its given one.
+    /// Maps each watched path, as it was given, to its real path.
     watched: HashMap<PathBuf, PathBuf>,
-    touched: Arc<Touched>,
+    touched: Arc<ChangedPaths>,
     stamps: HashMap<PathBuf, Option<String>>,
-    next_look: Instant,
+    next_scan: Instant,
 }
 
 #[derive(Default)]
-struct Touched {
-    /// `None` stands for anything.
+struct ChangedPaths {
+    /// `None` means that any file may have changed.
     paths: Mutex<HashSet<Option<PathBuf>>>,
     wake: Notify,
 }
 
 impl Watcher {
-    /// Watches `places`, including those that do not exist yet. With `poll`, it only looks.
+    /// Watches `roots`, including those that do not exist yet. With `poll`, it uses no
+    /// notifications.
     pub fn new(places: Places, poll: bool) -> Self {
-        let touched = Arc::new(Touched::default());
+        let touched = Arc::new(ChangedPaths::default());
         let shared = Arc::clone(&touched);
         let on_event = move |event: notify::Result<notify::Event>| {
             let paths = match event {
-                // Our own reading is reported too.
+                // Ignore the notifications that our own reading causes.
                 Ok(event) if event.kind.is_access() => return,
                 Ok(event) if !event.need_rescan() => event.paths.into_iter().map(Some).collect(),
                 _ => vec![None],
@@ -61,7 +62,7 @@ impl Watcher {
             watched: HashMap::new(),
             touched,
             stamps: HashMap::new(),
-            next_look: Instant::now(),
+            next_scan: Instant::now(),
         }
     }
 
@@ -70,7 +71,7 @@ impl Watcher {
         !self.places.locations.is_empty()
     }
 
-    /// Watches `places` from now on.
+    /// Watches `roots` from now on.
     pub fn watch(&mut self, places: Places) {
         self.places = places;
     }
@@ -78,25 +79,26 @@ impl Watcher {
     /// Forgets what it has yielded, so that the next call yields every file again.
     pub fn start_over(&mut self) {
         self.stamps.clear();
-        self.next_look = Instant::now();
+        self.next_scan = Instant::now();
     }
 
-    /// Every file if it is time to look, else those that were touched; in either case only those
-    /// that changed since they were last yielded. Waits a moment if there is nothing to do.
+    /// Returns the files that changed since they were last returned. It checks every file when a
+    /// full scan is due, and otherwise only those that were notified. Waits briefly if there are
+    /// none.
     pub async fn next(&mut self) -> Discovery {
-        if Instant::now() < self.next_look
+        if Instant::now() < self.next_scan
             && tokio::time::timeout(POLL_EVERY, self.touched.wake.notified()).await.is_ok()
         {
-            tokio::time::sleep(SETTLE).await;
+            tokio::time::sleep(DEBOUNCE).await;
         }
         let touched =
             std::mem::take(&mut *self.touched.paths.lock().unwrap_or_else(PoisonError::into_inner));
         let has_new_location = self.watch_new_locations();
         let mut discovery =
-            if has_new_location || touched.contains(&None) || Instant::now() >= self.next_look {
-                self.look_everywhere()
+            if has_new_location || touched.contains(&None) || Instant::now() >= self.next_scan {
+                self.scan_everything()
             } else {
-                self.look_at(touched.into_iter().flatten())
+                self.scan_paths(touched.into_iter().flatten())
             };
         discovery.files.retain(|file| {
             let before = self.stamps.insert(file.path.clone(), file.stamp.clone());
@@ -105,16 +107,16 @@ impl Watcher {
         discovery
     }
 
-    fn look_everywhere(&mut self) -> Discovery {
+    fn scan_everything(&mut self) -> Discovery {
         let started = Instant::now();
         let discovery = Discovery::in_places(&self.places);
         let pause = if self.notifier.is_some() { DOUBLE_CHECK_EVERY } else { POLL_EVERY };
-        self.next_look = started + pause.max(started.elapsed() * POLL_SHARE);
+        self.next_scan = started + pause.max(started.elapsed() * POLL_SHARE);
         discovery
     }
 
-    fn look_at(&mut self, paths: impl Iterator<Item = PathBuf>) -> Discovery {
-        // A database that is kept open may change without notice, so it is looked at every time.
+    fn scan_paths(&mut self, paths: impl Iterator<Item = PathBuf>) -> Discovery {
+        // A database that is kept open can change without a notification, so it is always checked.
         let single_files = self.watched.values().filter(|root| root.is_file()).cloned();
         let paths: HashSet<_> = paths.map(without_log_ending).chain(single_files).collect();
         let mut discovery = Discovery::default();
@@ -127,12 +129,12 @@ impl Watcher {
                 }
             }
         }
-        // A folder that is deleted or replaced takes its watch with it.
+        // Deleting or replacing a folder also removes its watch.
         self.watched.retain(|_, root| !paths.contains(root) || root.is_file());
         discovery
     }
 
-    /// Says whether there were any.
+    /// Starts watching the roots that have appeared, and returns whether there were any.
     fn watch_new_locations(&mut self) -> bool {
         let known = self.watched.len();
         for given in self.places.locations.iter().map(|at| &at.path).chain(&self.places.folders) {
@@ -156,7 +158,7 @@ impl Watcher {
     }
 }
 
-/// The database, if `path` is its write-ahead log.
+/// Maps a write-ahead log to its database, and leaves any other path as it is.
 fn without_log_ending(path: PathBuf) -> PathBuf {
     path.to_str().and_then(|path| path.strip_suffix("-wal")).map(PathBuf::from).unwrap_or(path)
 }

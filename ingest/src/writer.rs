@@ -15,17 +15,17 @@ const BATCH_TIME: Duration = Duration::from_millis(250);
 /// One commits while the next writes its originals.
 const BATCHES_AT_ONCE: usize = 2;
 
-/// With its share of the room that the queue has.
+/// A batch, with the permit for the space that it takes in the queue.
 pub(crate) type Queued = (Bulk, OwnedSemaphorePermit);
 
-/// Dropping it abandons what is not committed.
+/// Commits batches from the queue. Dropping it abandons those that are not committed yet.
 pub(crate) struct Writer<'a> {
     store: &'a Store,
     lock: &'a ImportLock,
     queue: mpsc::UnboundedReceiver<Queued>,
     /// A task for each batch under way, the oldest first.
     writing: VecDeque<JoinSet<Result<Vec<Recorded>>>>,
-    /// Is told when the newest of those has committed.
+    /// Resolves when the newest of those has committed.
     next_turn: Option<oneshot::Receiver<()>>,
 }
 
@@ -76,7 +76,7 @@ fn abandoned() -> Error {
     Error::Unavailable("the import was abandoned".into())
 }
 
-/// Gathers what the readers send, until it is enough or has waited long enough.
+/// Merges what the readers send until the batch is full or has waited long enough.
 async fn next_batch(queue: &mut mpsc::UnboundedReceiver<Queued>) -> Option<Queued> {
     let (mut batch, mut room) = queue.recv().await?;
     let deadline = Instant::now() + BATCH_TIME;

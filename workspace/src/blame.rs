@@ -1,13 +1,13 @@
-//! Git's own blame.
+//! Runs and parses `git blame`.
 
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{Commit, Repository, git, repository::time};
 
-/// A file as the last commit has it.
+/// Git's blame of a file in the last commit.
 #[derive(Debug, Default)]
 pub struct Committed {
-    /// Each line, with the index of the commit that brought it.
+    /// Each line, with the index of the commit that introduced it.
     pub lines: Vec<(String, usize)>,
     /// Those commits.
     pub commits: Vec<Commit>,
@@ -16,14 +16,14 @@ pub struct Committed {
 }
 
 impl Repository {
-    /// Blames the file at `path` from the top, if the last commit has it.
+    /// Blames the file at `path`, relative to the root, if it is in the last commit.
     pub fn blame(&self, path: &str) -> Option<Committed> {
         let options =
             ["blame", "--porcelain", "-w", "-M", "--no-textconv", "--no-ignore-revs-file"];
         git::run(&self.root, &[&options[..], &["HEAD", "--", path]].concat()).map(|it| parse(&it))
     }
 
-    /// The paths in the last commit at which there is no longer a file.
+    /// The paths in the last commit that no longer exist in the worktree.
     pub fn missing_files(&self) -> Vec<String> {
         let tree =
             git::run(&self.root, &["ls-tree", "-rz", "--name-only", "HEAD"]).unwrap_or_default();

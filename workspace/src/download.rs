@@ -1,13 +1,16 @@
-//! One commit of a repository that is elsewhere. It is never checked out, so none of its
-//! attributes, links or submodules take effect.
+//! Fetches one commit of a remote repository. It is never checked out, so none of its attributes,
+//! symlinks or submodules take effect.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
-/// These point at another repository. The person's other variables say how to reach a server.
+/// These would point git at another repository. The user's other variables are kept, since they say
+/// how to reach a server.
 const LOCAL_VARIABLES: [&str; 6] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -24,13 +27,13 @@ const SETTINGS: [&str; 5] = [
     "http.lowSpeedTime=60",
 ];
 
-/// An empty repository to fetch into. Each error is what git complained of.
+/// An empty bare repository to fetch into. Its methods fail with git's error message.
 pub struct Download<'a>(&'a Path);
 
 /// A file in the commit.
 #[derive(Clone, Debug)]
 pub struct Listed {
-    /// As the commit has it, which may be no safe path.
+    /// Its path in the commit, which may be unsafe to write to.
     pub path: PathBuf,
     /// What it is.
     pub kind: FileKind,
@@ -39,12 +42,12 @@ pub struct Listed {
     object: String,
 }
 
-/// What git tells apart.
+/// The kinds of entry in a git tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
     /// An ordinary file.
     Plain,
-    /// One that may be run.
+    /// An executable file.
     Program,
     /// A symbolic link, whose content is its target.
     Link,
@@ -53,19 +56,20 @@ pub enum FileKind {
 }
 
 impl<'a> Download<'a> {
-    /// Makes one in the empty `folder`.
+    /// Creates the repository in the empty `folder`.
     pub fn new(folder: &'a Path) -> Result<Self, String> {
         let download = Self(folder);
         output(download.git().args(["init", "--quiet", "--bare", "--template="]))?;
         Ok(download)
     }
 
-    /// Where `url` leads once the person's `insteadOf` settings have had their say. Nothing is sent.
+    /// Applies the user's `insteadOf` settings to `url`, without using the network.
     pub fn real_url(&self, url: &str) -> Result<String, String> {
         output(self.git().args(["ls-remote", "--get-url", "--", url])).map(line)
     }
 
-    /// Fetches `reference`, and gives the commit's id. If `directly`, by no proxy or redirection.
+    /// Fetches `reference` and returns the commit's id. With `directly`, it uses no proxy and
+    /// follows no redirect.
     pub fn fetch(&self, url: &str, reference: &str, directly: bool) -> Result<String, String> {
         let fetch = |depth: &[&str]| {
             let mut git = self.git();
@@ -76,14 +80,14 @@ impl<'a> Download<'a> {
             output(git.args(["--", url, reference]))
         };
         match fetch(&["--depth=1"]) {
-            // A plain file server cannot cut history short.
+            // A plain file server does not support shallow fetches.
             Err(complaint) if complaint.contains("shallow") => fetch(&[]),
             result => result,
         }?;
         output(self.git().args(["rev-parse", "--verify", "FETCH_HEAD^{commit}"])).map(line)
     }
 
-    /// Every file of what was fetched.
+    /// Lists the files in the fetched commit.
     pub fn files(&self) -> Result<Vec<Listed>, String> {
         let listing = output(self.git().args(["ls-tree", "-r", "-l", "-z", "FETCH_HEAD"]))?;
         let files = listing.split(|byte| *byte == 0).filter_map(|entry| {
@@ -96,14 +100,14 @@ impl<'a> Download<'a> {
                 _ => FileKind::Plain,
             };
             let (object, size) = (words.nth(1)?.into(), words.next()?.parse().unwrap_or(0));
-            Some(Listed { path: path_of(&path[1..]), kind, size, object })
+            Some(Listed { path: OsStr::from_bytes(&path[1..]).into(), kind, size, object })
         });
         Ok(files.collect())
     }
 
-    /// What each of `files` holds. None may be a submodule.
+    /// Returns the contents of each of `files`, none of which may be a submodule.
     pub fn read(&self, files: &[Listed]) -> Result<Vec<Vec<u8>>, String> {
-        // From a file, since two pipes could each wait for the other.
+        // The input comes from a file, because two pipes could deadlock.
         let wanted = self.0.join("wanted");
         let objects = String::from_iter(files.iter().map(|file| format!("{}\n", file.object)));
         let input = fs::write(&wanted, objects).and_then(|()| File::open(&wanted));
@@ -134,16 +138,6 @@ impl<'a> Download<'a> {
 fn output(git: &mut Command) -> Result<Vec<u8>, String> {
     let output = git.output().map_err(|cause| format!("git cannot be run: {cause}"))?;
     if output.status.success() { Ok(output.stdout) } else { Err(line(output.stderr)) }
-}
-
-#[cfg(unix)]
-fn path_of(bytes: &[u8]) -> PathBuf {
-    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
-}
-
-#[cfg(not(unix))]
-fn path_of(bytes: &[u8]) -> PathBuf {
-    String::from_utf8_lossy(bytes).into_owned().into()
 }
 
 fn line(bytes: Vec<u8>) -> String {

@@ -16,20 +16,21 @@ const SETTINGS: &[&str] = &[
     "protocol.allow=never",
 ];
 
-/// What git prints, if it succeeds.
+/// Returns git's output, or `None` if it fails.
 pub(crate) fn run(folder: &Path, arguments: &[&str]) -> Option<String> {
-    attempt(folder, arguments).ok()
+    try_run(folder, arguments).ok()
 }
 
-/// What git prints, or else what it complains of.
-pub(crate) fn attempt(folder: &Path, arguments: &[&str]) -> Result<String, String> {
+/// Returns git's output, or its error message.
+pub(crate) fn try_run(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     output(command(folder).args(arguments))
 }
 
-/// The same for a command that reads or writes the working tree, and so runs filters. The person's
-/// own run, such as Git LFS. The repository's do not, since a sandboxed command can set those.
-pub(crate) fn on_files(folder: &Path, arguments: &[&str]) -> Result<String, String> {
-    let listed = attempt(folder, &["config", "--list", "--show-scope", "-z"])?;
+/// Like [`try_run`], for a command that reads or writes the working tree and so runs filters. The
+/// user's filters, such as Git LFS, are kept. The repository's are disabled, because a sandboxed
+/// command can set them.
+pub(crate) fn run_with_user_filters(folder: &Path, arguments: &[&str]) -> Result<String, String> {
+    let listed = try_run(folder, &["config", "--list", "--show-scope", "-z"])?;
     let (mut words, mut filters) = (listed.split('\0'), BTreeMap::new());
     while let Some((scope, entry)) = words.next().zip(words.next()) {
         let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));

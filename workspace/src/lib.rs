@@ -1,13 +1,11 @@
 //! Git and the working tree.
 //!
-//! Everything here blocks, and but for [`Worktrees`] and [`Download`] only reads. Where git is
-//! missing or refuses, there is simply no repository: what Annals has recorded is worth showing
-//! without it.
+//! Every call blocks. Only [`Worktrees`] and [`Download`] write anything. If git is missing or
+//! fails, the folder is treated as having no repository, since the record is useful without one.
 
 mod blame;
 mod download;
 mod git;
-mod origin;
 mod repository;
 mod settings;
 mod tracker;
@@ -18,11 +16,10 @@ pub use blame::Committed;
 #[cfg(fuzzing)]
 pub use blame::parse as parse_blame;
 pub use download::{Download, FileKind, Listed};
-pub use origin::origin;
-pub use repository::{Commit, Repository};
+pub use repository::{Commit, Repository, origin};
 pub use settings::{GitSetting, git_settings};
 #[cfg(fuzzing)]
-pub use tracker::indexed as parse_index;
+pub use tracker::parse_index;
 pub use tracker::{Change, Side, Tracker};
 pub use tree::{ReadError, is_personal_root, locate, read_text};
 pub use worktrees::{Worktree, WorktreeError, Worktrees};

@@ -23,18 +23,18 @@ pub struct Commit {
     pub hash: String,
     /// Its author's name.
     pub author: String,
-    /// When it was first made. Amending and rebasing keep this.
+    /// When it was first made. Amending and rebasing keep this time.
     pub authored_at: Timestamp,
-    /// When it was made in this form.
+    /// When it was last amended or rebased.
     pub committed_at: Timestamp,
     /// The first line of its message.
     pub subject: String,
 }
 
 impl Repository {
-    /// The worktree that `folder` is in.
+    /// Finds the worktree that contains `folder`.
     pub fn around(folder: &Path) -> Option<Self> {
-        // Looking costs far less than asking git.
+        // Checking for `.git` is much cheaper than running git.
         folder.canonicalize().ok()?.ancestors().find(|it| it.join(".git").exists())?;
         let root = git::run(folder, &["rev-parse", "--show-toplevel"])?;
         Some(Self { root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()? })
@@ -53,7 +53,8 @@ impl Repository {
         self.worktrees().swap_remove(0)
     }
 
-    /// The `.git` that a linked worktree shares, if that knows of the worktree too.
+    /// The `.git` folder that a linked worktree shares, provided that it links back to the
+    /// worktree.
     pub fn shared_folder(&self) -> Option<PathBuf> {
         let named = |file: PathBuf, prefix: &str| {
             let text = fs::read_to_string(&file).ok()?;
@@ -71,7 +72,7 @@ impl Repository {
         Some(name.trim_end().into())
     }
 
-    /// The commits on any branch that were made, or made over, since `since`.
+    /// The commits on any branch that were made or rewritten after `since`.
     pub fn commits_since(&self, since: Timestamp) -> Vec<Commit> {
         let since = format!("--since={}", since.format("%F %T +0000"));
         let format = "--format=%H%x00%an%x00%at%x00%ct%x00%s";
@@ -96,4 +97,9 @@ pub(crate) fn time(seconds: &str) -> Timestamp {
         .ok()
         .and_then(|seconds| Timestamp::from_timestamp(seconds, 0))
         .unwrap_or_default()
+}
+
+/// The address of the remote `origin` of the repository that `folder` is in.
+pub fn origin(folder: &Path) -> Option<String> {
+    Some(git::run(folder, &["config", "--local", "--get", "remote.origin.url"])?.trim().into())
 }

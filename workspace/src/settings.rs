@@ -11,7 +11,7 @@ pub struct GitSetting {
     pub file: PathBuf,
     /// Whether it is the repository's own.
     pub is_local: bool,
-    /// Its name, in lower case but for a subsection.
+    /// Its name, in lower case except for a subsection.
     pub key: String,
     /// Its value.
     pub value: String,

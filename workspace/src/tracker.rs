@@ -1,11 +1,12 @@
-//! Notices what commands do to the files of a worktree.
+//! Detects the changes that commands make to the files of a worktree.
 //!
-//! What a file held before comes from git's index where that is current, and is kept in memory
-//! where it is not. Nothing here runs a filter of the repository's.
+//! A file's earlier content comes from git's index if that is current, and is otherwise kept in
+//! memory. The repository's filters are never run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, Metadata},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -13,115 +14,115 @@ use crate::git;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_HELD_BYTES: usize = 64 << 20;
-/// More is a checkout or an unpacking, not the agent's writing.
+/// More changes than this come from a checkout or an archive, not from the agent's own edits.
 const MAX_CHANGES: usize = 500;
 const LISTING: [&str; 4] = ["ls-files", "--stage", "--debug", "-z"];
 
-/// What a file held.
+/// The content of a file before or after a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Side {
-    /// There was none.
+    /// The file does not exist.
     Absent,
-    /// This.
+    /// The file holds this text.
     Text(String),
-    /// Something binary, large or private.
+    /// The file is binary, large or private.
     Opaque,
 }
 
 /// A file, before and after.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// Its whole path.
+    /// Its absolute path.
     pub path: PathBuf,
-    /// What it held.
+    /// Its earlier content.
     pub before: Side,
-    /// What it holds.
+    /// Its current content.
     pub after: Side,
-    /// Whether git checked that out, so that it is someone's earlier work.
+    /// Whether git checked the new content out, which makes it someone's earlier work.
     pub is_from_git: bool,
 }
 
-/// The files of one worktree that git does not ignore, as they were last seen.
+/// Remembers the last seen state of the files in a worktree that git does not ignore.
 pub struct Tracker {
     root: PathBuf,
-    files: BTreeMap<PathBuf, (Stamp, Held)>,
+    files: BTreeMap<PathBuf, (Stamp, StoredContent)>,
     held_bytes: usize,
-    is_seeded: bool,
+    has_index: bool,
     /// How many commands are running.
-    watchers: usize,
+    running_commands: usize,
 }
 
 /// The size, and the times of the last change to the content and to the inode.
 type Stamp = (u64, (i64, i64), (i64, i64));
 
-enum Held {
+enum StoredContent {
     Blob(String),
     Text(String),
     Nothing,
 }
 
 impl Tracker {
-    /// For the worktree at `root`. It reads nothing until a command starts.
+    /// Tracks the worktree at `root`. Nothing is read until a command starts.
     pub fn new(root: PathBuf) -> Self {
-        Self { root, files: BTreeMap::new(), held_bytes: 0, is_seeded: false, watchers: 0 }
+        Self { root, files: BTreeMap::new(), held_bytes: 0, has_index: false, running_commands: 0 }
     }
 
-    /// A command starts. What changed while none ran is not its doing.
+    /// Notes that a command starts. Changes made while no command ran are not attributed to it.
     pub fn begin(&mut self) {
-        if self.watchers == 0 {
-            let differing =
-                self.is_seeded.then(|| self.differing()).filter(|it| !self.is_outdated_by(it));
-            for path in differing.unwrap_or_else(|| self.seed()) {
-                self.take(&path);
+        if self.running_commands == 0 {
+            let changed_paths =
+                self.has_index.then(|| self.changed_paths()).filter(|it| !self.is_outdated_by(it));
+            for path in changed_paths.unwrap_or_else(|| self.reset_from_index()) {
+                self.remember(&path);
             }
         }
-        self.watchers += 1;
+        self.running_commands += 1;
     }
 
-    /// A command has ended.
+    /// Notes that a command has ended.
     pub fn end(&mut self) {
-        self.watchers = self.watchers.saturating_sub(1);
+        self.running_commands = self.running_commands.saturating_sub(1);
     }
 
-    /// What has changed since the last look, and whether that is all of it. If git `may_have`
-    /// brought files, those that are as its index has them are put down to that.
-    pub fn changes(&mut self, may_have: bool) -> (Vec<Change>, bool) {
-        let (differing, mut changes) = (self.differing(), Vec::new());
+    /// Returns the changes since the last call, and whether that list is complete. With
+    /// `may_be_from_git`, files that match git's index are marked as checked out.
+    pub fn changes(&mut self, may_be_from_git: bool) -> (Vec<Change>, bool) {
+        let (changed_paths, mut changes) = (self.changed_paths(), Vec::new());
         let listing =
-            may_have.then(|| git::run(&self.root, &LISTING)).flatten().unwrap_or_default();
-        let staged: BTreeMap<_, _> = indexed(&listing)
+            may_be_from_git.then(|| git::run(&self.root, &LISTING)).flatten().unwrap_or_default();
+        let staged: BTreeMap<_, _> = parse_index(&listing)
             .into_iter()
             .map(|(path, stamp, _)| (self.root.join(path), stamp))
             .collect();
-        let is_whole = differing.len() <= MAX_CHANGES;
-        self.is_seeded &= !self.is_outdated_by(&differing);
-        for (index, path) in differing.into_iter().enumerate() {
+        let is_whole = changed_paths.len() <= MAX_CHANGES;
+        self.has_index &= !self.is_outdated_by(&changed_paths);
+        for (index, path) in changed_paths.into_iter().enumerate() {
             let before = (index < MAX_CHANGES).then(|| self.last_seen(&path));
-            self.take(&path);
+            self.remember(&path);
             let Some(before) = before else { continue };
             let after = self.last_seen(&path);
             if before != after || after == Side::Opaque {
-                let is_from_git = may_have && staged.get(&path).copied() == stamp(&path);
+                let is_from_git = may_be_from_git && staged.get(&path).copied() == stamp(&path);
                 changes.push(Change { path, before, after, is_from_git });
             }
         }
         (changes, is_whole)
     }
 
-    /// Takes `path` as it is now, since its change is on record already.
+    /// Accepts the current content of `path`, because its change has already been recorded.
     pub fn note(&mut self, path: &Path) {
-        // Between commands it is left to the next to find, unless git ignores it.
-        if self.watchers > 0 {
-            self.take(path);
+        // Between commands, the next command's scan finds the file, unless git ignores it.
+        if self.running_commands > 0 {
+            self.remember(path);
         }
     }
 
-    fn take(&mut self, path: &Path) {
-        if let Some((_, Held::Text(text))) = self.files.remove(path) {
+    fn remember(&mut self, path: &Path) {
+        if let Some((_, StoredContent::Text(text))) = self.files.remove(path) {
             self.held_bytes -= text.len();
         }
         let Some(stamp) = stamp(path).filter(|_| path.starts_with(&self.root)) else { return };
-        // A folder on the way may have become a link to somewhere else.
+        // A parent folder may have been replaced by a symlink to somewhere else.
         let is_readable = stamp.0 <= MAX_FILE_BYTES
             && self.held_bytes < MAX_HELD_BYTES
             && path.canonicalize().is_ok_and(|real| real == path);
@@ -130,27 +131,29 @@ impl Tracker {
             .flatten()
             .filter(|it| !it.contains('\0'));
         self.held_bytes += text.as_ref().map_or(0, String::len);
-        self.files.insert(path.into(), (stamp, text.map_or(Held::Nothing, Held::Text)));
+        self.files
+            .insert(path.into(), (stamp, text.map_or(StoredContent::Nothing, StoredContent::Text)));
     }
 
-    /// Whether much of what is held may be left to git again, or no longer be watched at all.
-    fn is_outdated_by(&self, differing: &BTreeSet<PathBuf>) -> bool {
-        differing.len() > MAX_CHANGES
+    /// Whether starting again from git's index would free much memory, or change which files are
+    /// tracked.
+    fn is_outdated_by(&self, changed_paths: &BTreeSet<PathBuf>) -> bool {
+        changed_paths.len() > MAX_CHANGES
             || self.held_bytes >= MAX_HELD_BYTES
-            || differing.iter().any(|path| path.ends_with(".gitignore"))
+            || changed_paths.iter().any(|path| path.ends_with(".gitignore"))
     }
 
-    /// Starts afresh from git's index, and gives the files that are not as it has them.
-    fn seed(&mut self) -> BTreeSet<PathBuf> {
+    /// Starts again from git's index, and returns the files that differ from it.
+    fn reset_from_index(&mut self) -> BTreeSet<PathBuf> {
         let listing = git::run(&self.root, &LISTING).unwrap_or_default();
-        let files = indexed(&listing)
-            .into_iter()
-            .map(|(path, stamp, blob)| (self.root.join(path), (stamp, Held::Blob(blob.into()))));
-        (self.files, self.held_bytes, self.is_seeded) = (files.collect(), 0, true);
-        self.differing()
+        let files = parse_index(&listing).into_iter().map(|(path, stamp, blob)| {
+            (self.root.join(path), (stamp, StoredContent::Blob(blob.into())))
+        });
+        (self.files, self.held_bytes, self.has_index) = (files.collect(), 0, true);
+        self.changed_paths()
     }
 
-    fn differing(&self) -> BTreeSet<PathBuf> {
+    fn changed_paths(&self) -> BTreeSet<PathBuf> {
         let walk = ignore::WalkBuilder::new(&self.root)
             .hidden(false)
             .ignore(false)
@@ -166,8 +169,8 @@ impl Tracker {
     fn last_seen(&self, path: &Path) -> Side {
         match self.files.get(path) {
             None => Side::Absent,
-            Some((_, Held::Text(text))) => Side::Text(text.clone()),
-            Some(((size @ ..=MAX_FILE_BYTES, ..), Held::Blob(blob))) => {
+            Some((_, StoredContent::Text(text))) => Side::Text(text.clone()),
+            Some(((size @ ..=MAX_FILE_BYTES, ..), StoredContent::Blob(blob))) => {
                 // Another length means that git converts the file, or that it is not UTF-8.
                 let text = git::run(&self.root, &["cat-file", "blob", blob]);
                 text.filter(|it| it.len() as u64 == *size && !it.contains('\0'))
@@ -178,31 +181,10 @@ impl Tracker {
     }
 }
 
-#[cfg(unix)]
-fn stamp(path: &Path) -> Option<Stamp> {
-    use std::os::unix::fs::MetadataExt;
-
-    let it = fs::symlink_metadata(path).ok().filter(Metadata::is_file)?;
-    Some((it.len(), (it.mtime(), it.mtime_nsec()), (it.ctime(), it.ctime_nsec())))
-}
-
-/// Git for Windows has a file's creation in place of its inode's change.
-#[cfg(not(unix))]
-fn stamp(path: &Path) -> Option<Stamp> {
-    let it = fs::symlink_metadata(path).ok().filter(Metadata::is_file)?;
-    let split = |time: std::io::Result<std::time::SystemTime>| {
-        let since = time
-            .ok()
-            .and_then(|it| it.duration_since(std::time::UNIX_EPOCH).ok())
-            .unwrap_or_default();
-        (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()))
-    };
-    Some((it.len(), split(it.modified()), split(it.created())))
-}
-
-/// Each entry is `MODE HASH STAGE\tPATH\0` and five lines of figures. Git does not promise that
-/// form; a file whose entry is not understood is simply read.
-pub fn indexed(mut listing: &str) -> Vec<(&str, Stamp, &str)> {
+/// Parses `git ls-files --debug`, where each entry is `MODE HASH STAGE\tPATH\0` and five lines of
+/// figures. Git does not guarantee this format, so a file whose entry cannot be parsed is read from
+/// disk instead.
+pub fn parse_index(mut listing: &str) -> Vec<(&str, Stamp, &str)> {
     let mut files = Vec::new();
     while let Some((head, rest)) = listing.split_once('\0') {
         let mut lines = rest.splitn(6, '\n');
@@ -225,4 +207,9 @@ pub fn indexed(mut listing: &str) -> Vec<(&str, Stamp, &str)> {
         files.extend(entry());
     }
     files
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let it = fs::symlink_metadata(path).ok().filter(Metadata::is_file)?;
+    Some((it.len(), (it.mtime(), it.mtime_nsec()), (it.ctime(), it.ctime_nsec())))
 }

@@ -1,4 +1,4 @@
-//! Files on this machine.
+//! Reads files in the working tree.
 
 use std::{
     env, fs, io,
@@ -10,13 +10,13 @@ const MAX_MEGABYTES: u64 = 16;
 /// Why a file cannot be blamed.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    /// The system would not give it.
+    /// Reading it failed.
     #[error("{0}. Give the path of a file as it is now")]
     Io(#[from] io::Error),
     /// It is a folder or a device.
     #[error("it is not a regular file. Give the path of one file")]
     NotAFile,
-    /// It has no lines.
+    /// It is not text.
     #[error("it is binary, or UTF-16, and only text has lines to blame")]
     Binary,
     /// It is too long.
@@ -24,7 +24,7 @@ pub enum ReadError {
     TooLarge,
 }
 
-/// The absolute path of something that exists, with no links in it.
+/// Makes `path` absolute and resolves its symlinks. It must exist.
 pub fn locate(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     fs::canonicalize(path)
 }
@@ -45,7 +45,8 @@ pub fn read_text(path: &Path) -> Result<String, ReadError> {
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-/// Whether `folder` holds all of a person's files, and so is no project even if an agent ran there.
+/// Whether `folder` is the user's home or above it. Such a folder is not a project, even if an
+/// agent ran there.
 pub fn is_personal_root(folder: &Path) -> bool {
     let home = env::home_dir().and_then(|home| locate(home).ok());
     folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))

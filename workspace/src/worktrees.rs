@@ -18,7 +18,7 @@ pub struct Worktrees {
     folder: PathBuf,
 }
 
-/// A worktree, which is not pruned while this lives.
+/// A worktree that is in use. It is not pruned until this value is dropped.
 pub struct Worktree {
     /// Its top folder.
     pub root: PathBuf,
@@ -27,7 +27,7 @@ pub struct Worktree {
     _in_use: File,
 }
 
-/// Why there is no worktree.
+/// Why a worktree could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum WorktreeError {
     /// There is nothing to branch from.
@@ -51,19 +51,19 @@ impl From<io::Error> for WorktreeError {
 }
 
 impl Worktrees {
-    /// Those of `repository`, which are kept in `folder` and share it with no others.
+    /// Manages the worktrees of `repository` in `folder`, which must hold nothing else.
     pub fn new(repository: Repository, folder: PathBuf) -> Self {
         Self { repository, folder }
     }
 
-    /// The worktree called `name`. A new one starts from what the repository has checked out; one
-    /// that was pruned comes back with its branch.
+    /// Opens or creates the worktree called `name`. A new one starts from the repository's current
+    /// commit, and a pruned one is recreated from its branch.
     pub fn open(&self, name: &str) -> Result<Worktree, WorktreeError> {
-        let git = |arguments: &[&str]| git::attempt(&self.repository.root, arguments);
+        let git = |arguments: &[&str]| git::try_run(&self.repository.root, arguments);
         git(&["rev-parse", "--verify", "HEAD"])
             .map_err(|_| WorktreeError::NoRepository(self.repository.root.clone()))?;
         fs::create_dir_all(&self.folder)?;
-        // Launches take turns, so that two do not both take the last place.
+        // The lock stops two launches from both taking the last free slot.
         let turn = File::create(self.folder.join("lock"))?;
         turn.lock()?;
 
@@ -79,11 +79,12 @@ impl Worktrees {
                 Ok(_) => add(&[&path, &branch]),
                 Err(_) => add(&["-b", &branch, &path]),
             };
-            // From within it, where settings can apply that do not in the repository.
+            // Run inside the worktree, where other settings may apply than in the repository.
             let check_out = ["reset", "--hard", "--quiet", "--no-recurse-submodules"];
-            let added = added.and_then(|_| git::on_files(Path::new(&*path), &check_out));
+            let added =
+                added.and_then(|_| git::run_with_user_filters(Path::new(&*path), &check_out));
             if let Err(complaint) = added {
-                // Left half empty, it would be taken up as a worktree whose files were deleted.
+                // A half-made worktree would later look like one whose files were deleted.
                 let _ = fs::remove_dir_all(&root);
                 return Err(WorktreeError::Refused(complaint));
             }
@@ -94,7 +95,8 @@ impl Worktrees {
         Ok(Worktree { root, branch, _in_use: in_use })
     }
 
-    /// Removes the stale ones, and as many more as make room for another, the longest unused first.
+    /// Removes stale worktrees, and then the least recently used ones until there is room for
+    /// another.
     fn prune(&self) -> Result<(), WorktreeError> {
         let last_used = |root: &Path| {
             let marked = fs::metadata(root.with_extension("lock")).and_then(|lock| lock.modified());
@@ -122,7 +124,7 @@ impl Worktrees {
         // A submodule has settings of its own, and git would not remove its worktree anyway.
         git::run(root, &["ls-files", "--stage"])
             .filter(|files| !files.lines().any(|it| it.starts_with("160000")))?;
-        git::on_files(root, &changes).ok().filter(String::is_empty)?;
+        git::run_with_user_filters(root, &changes).ok().filter(String::is_empty)?;
         // Forced, or git would look for changes again, with the filters.
         git::run(&self.repository.root, &["worktree", "remove", "--force", root.to_str()?])?;
         // Git keeps a branch whose commits are not merged.

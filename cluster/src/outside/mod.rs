@@ -5,13 +5,16 @@ pub(crate) mod url;
 
 use std::time::Duration;
 
-use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::{
+    Config,
+    config::{Host, SslMode},
+};
 
-use self::ssl::SslOptions;
-use self::url::Url;
-use crate::error::with_causes;
-use crate::{Endpoint, Error};
+use self::{
+    ssl::SslOptions,
+    url::{Url, invalid},
+};
+use crate::{Endpoint, Error, error::with_causes};
 
 /// Without a limit, a host that drops packets would hang a command for minutes.
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,8 +49,4 @@ fn driver_config(url: &Url<'_>) -> Result<Config, Error> {
         config.password(password);
     }
     Ok(config)
-}
-
-fn invalid(reason: &str) -> Error {
-    Error::InvalidUrl { reason: reason.to_owned() }
 }

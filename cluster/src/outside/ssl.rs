@@ -1,17 +1,20 @@
 //! libpq's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`.
 
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::invalid;
-use super::url::Url;
-use crate::Error;
-use crate::tls::{Check, Roots};
+use super::url::{Url, invalid};
+use crate::{
+    Error,
+    tls::{CertificateCheck, Roots},
+};
 
 /// The value of `sslrootcert` that means the operating system's authorities.
 const SYSTEM: &str = "system";
@@ -76,10 +79,12 @@ impl SslOptions {
             })
         };
         let client = match self.mode {
-            Mode::Disable | Mode::Prefer => Check::Nothing,
-            Mode::Require => self.roots()?.map_or(Check::Nothing, Check::Issuer),
-            Mode::VerifyCa => Check::Issuer(required(self.roots()?)?),
-            Mode::VerifyFull => Check::IssuerAndHost(required(self.roots()?)?),
+            Mode::Disable | Mode::Prefer => CertificateCheck::Nothing,
+            Mode::Require => {
+                self.roots()?.map_or(CertificateCheck::Nothing, CertificateCheck::Issuer)
+            }
+            Mode::VerifyCa => CertificateCheck::Issuer(required(self.roots()?)?),
+            Mode::VerifyFull => CertificateCheck::IssuerAndHost(required(self.roots()?)?),
         }
         .client();
         let mut config = match (&self.certificate, &self.key) {

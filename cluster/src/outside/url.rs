@@ -3,11 +3,9 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::invalid;
-use crate::Error;
-use crate::endpoint::encode;
+use crate::{Error, endpoint::encode};
 
-/// The parts of a URL. Those that are borrowed are still percent-encoded.
+/// The parts of a URL. The borrowed ones are still percent-encoded.
 pub(crate) struct Url<'a> {
     user: &'a str,
     password: Option<Vec<u8>>,
@@ -51,7 +49,7 @@ impl<'a> Url<'a> {
         self.password.as_deref()
     }
 
-    /// What is left, escaped so that the driver and libpq read it alike.
+    /// The URL without its password, escaped so that the driver and libpq read it the same way.
     pub(crate) fn without_password(&self) -> String {
         let mut url = String::from("postgresql://");
         if !self.user.is_empty() {
@@ -68,4 +66,8 @@ impl<'a> Url<'a> {
 
 fn decode(component: &str) -> Vec<u8> {
     percent_decode_str(component).collect()
+}
+
+pub(super) fn invalid(reason: &str) -> Error {
+    Error::InvalidUrl { reason: reason.to_owned() }
 }

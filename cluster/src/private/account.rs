@@ -16,14 +16,14 @@ use crate::error::IoContext;
 /// In order of preference. `initdb` refuses a uid that has no name.
 const UNPRIVILEGED_USERS: [&str; 2] = ["postgres", "nobody"];
 
-/// Whom the server runs as.
+/// The user that the server runs as.
 #[derive(Clone, Copy)]
-pub(super) enum Account {
+pub(super) enum ServerAccount {
     Ours,
     Unprivileged { uid: u32, gid: u32 },
 }
 
-impl Account {
+impl ServerAccount {
     pub(super) fn for_server() -> Result<Self, Error> {
         if !rustix::process::geteuid().is_root() {
             return Ok(Self::Ours);
@@ -56,13 +56,13 @@ impl Account {
     }
 
     /// Gives the data directory the owner and mode that PostgreSQL demands. A copy has neither.
-    pub(super) fn take_over(self, data: &Path) -> Result<(), Error> {
+    pub(super) fn claim_data_dir(self, data: &Path) -> Result<(), Error> {
         files::set_mode(data, 0o700)?;
         let Self::Unprivileged { uid, gid } = self else { return Ok(()) };
         if fs::metadata(data).context("open", data)?.uid() == uid {
             return Ok(());
         }
-        // The top comes last, so that an interrupted change is taken up again.
+        // The top directory comes last, so that an interrupted change is repeated next time.
         let top = fs::canonicalize(data).context("open", data)?;
         for entry in WalkDir::new(top).contents_first(true) {
             let path = entry.context("read", data)?.into_path();
@@ -81,8 +81,8 @@ impl Account {
         if let Self::Unprivileged { uid, gid } = self {
             command.uid(uid).gid(gid);
             if cfg!(target_os = "linux") {
-                // Leads straight to the directory, past the private home that the account may
-                // not enter and that we may not open up.
+                // This path bypasses the private home, which the account cannot enter and whose
+                // mode must not be relaxed.
                 path = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
             }
         }

@@ -13,7 +13,7 @@ use crate::error::IoContext;
 use crate::outside::url::Url;
 use crate::{Error, outside};
 
-/// The tables by which an Annals database is known.
+/// The tables that identify an Annals database.
 const TABLES: [&str; 2] = ["refinery_schema_history", "events"];
 
 impl Cluster {
@@ -36,7 +36,7 @@ impl Cluster {
     /// Like [`backup`](Self::backup), for the outside database at `url`. The `pg_dump` that is
     /// found must be at least as new as that server.
     pub fn backup_outside(&self, url: &str, file: &Path) -> Result<u64, Error> {
-        // Reports a bad URL in our words; libpq would quote it.
+        // Report a bad URL here, because libpq's error would quote it, password included.
         outside::parse(url)?;
         let url = Url::split(url)?;
         let binaries = {
@@ -89,7 +89,7 @@ fn dump(binaries: &Binaries, mut pg_dump: Command, file: &Path) -> Result<u64, E
 }
 
 /// Whether the dump's table of contents lists the data of an Annals store.
-pub(super) fn holds_a_store(binaries: &Binaries, dump: File) -> Result<Outcome<bool>, Error> {
+pub(super) fn holds_a_store(binaries: &Binaries, dump: File) -> Result<ProgramResult<bool>, Error> {
     let mut pg_restore = binaries::command(&binaries.dir.join("pg_restore"));
     let listing = run(pg_restore.args(["--format=custom", "--list"]).stdin(dump))?;
     Ok(listing.map(|listing| {
@@ -97,11 +97,11 @@ pub(super) fn holds_a_store(binaries: &Binaries, dump: File) -> Result<Outcome<b
     }))
 }
 
-/// What a program that could be started came to: its result, or its complaint.
-pub(super) type Outcome<T> = Result<T, String>;
+/// The result of a program that started: its output, or its error message.
+pub(super) type ProgramResult<T> = Result<T, String>;
 
 /// Runs a client program and returns what it printed.
-pub(super) fn run(command: &mut Command) -> Result<Outcome<String>, Error> {
+pub(super) fn run(command: &mut Command) -> Result<ProgramResult<String>, Error> {
     let output = command.output().context("run", command.get_program())?;
     if output.status.success() {
         return Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned()));

@@ -25,7 +25,7 @@ pub(super) const RELEASES: &str =
 pub(super) const MAJOR: u32 = 17;
 const RELEASE: &str = "17.11.1";
 
-/// How the name of a finished download begins.
+/// The prefix of a finished download's directory.
 pub(super) const PREFIX: &str = "postgresql-";
 
 /// The longest wait for any one answer or read, not for the whole download.

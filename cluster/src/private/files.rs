@@ -1,4 +1,4 @@
-//! File operations that hold whatever the umask, and that survive a power cut.
+//! File operations that do not depend on the umask and that survive a power cut.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};

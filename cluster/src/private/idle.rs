@@ -1,58 +1,14 @@
-//! The background process that stops a server which nobody uses.
+//! Stops the server once nobody has used it for a while.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc::RecvTimeoutError;
-use std::time::{Duration, Instant};
+use std::{
+    sync::mpsc::RecvTimeoutError,
+    time::{Duration, Instant},
+};
 
 use rustix::process::Signal;
 
-use super::layout::Layout;
-use super::postmaster::Postmaster;
-use super::spawn::{self, Inheritance, Lifetime};
-use super::{Cluster, files, log, processes, server, shortcuts, wait};
-use crate::Error;
-use crate::error::IoContext;
-
-const EXIT_LIMIT: Duration = Duration::from_secs(5);
-
-/// How to start the watcher.
-#[derive(Clone)]
-pub(super) struct Watcher {
-    pub(super) command: Vec<OsString>,
-    pub(super) idle: Duration,
-}
-
-impl Watcher {
-    pub(super) fn spawn(&self, home: &Path, layout: &Layout) -> Result<(), Error> {
-        let Some((program, arguments)) = self.command.split_first() else { return Ok(()) };
-        let mut program = PathBuf::from(program);
-        if program.components().count() > 1 {
-            // The watcher runs in `/`, so as not to keep a mount busy.
-            program = std::path::absolute(&program).context("run", &program)?;
-        }
-        let mut command = Command::new(&program);
-        command.args(arguments).stdout(Stdio::null()).stderr(log::open(layout)?);
-        command.env("ANNALS_HOME", home);
-        command.env("ANNALS_IDLE_SECONDS", self.idle.as_secs().to_string());
-
-        let path = layout.watcher_lock();
-        let lock = files::open_lock(&path)?;
-        lock.lock_shared().context("lock", path)?;
-        let inheritance =
-            Inheritance { lifetime: Lifetime::Detached, files: &[&lock], locked: None };
-        spawn::reap_in_background(spawn::spawn(command, &inheritance).context("run", program)?);
-        Ok(())
-    }
-}
-
-/// Gives the watcher of a server that has stopped the moment that it needs to exit.
-pub(super) fn await_watcher_exit(layout: &Layout) -> Result<(), Error> {
-    let path = layout.watcher_lock();
-    let lock = files::open_lock(&path)?;
-    wait::until(EXIT_LIMIT, || files::try_lock(&lock, &path)).map(drop)
-}
+use super::{Cluster, external_paths, files, log, postmaster::Postmaster, processes, server};
+use crate::{Error, error::IoContext};
 
 impl Cluster {
     /// Stops the running server once it has had no lease for `idle` and no other client is
@@ -74,9 +30,9 @@ impl Cluster {
         let mut idle_since = Instant::now();
 
         while exit.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-            if postmaster.is_homeless()? {
+            if postmaster.is_deleted()? {
                 postmaster.signal(Signal::QUIT)?;
-                shortcuts::remove(&identity);
+                external_paths::remove(&identity);
                 continue;
             }
             log::limit(&server_log);
@@ -91,7 +47,7 @@ impl Cluster {
             } else if idle_since.elapsed() >= idle {
                 if !processes::has_clients(&identity) {
                     server::shut_down(layout, &postmaster)?;
-                    shortcuts::remove(&identity);
+                    external_paths::remove(&identity);
                     break;
                 }
                 idle_since = Instant::now();

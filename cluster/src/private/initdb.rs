@@ -4,28 +4,29 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use super::account::Account;
-use super::layout::Layout;
+use super::account::ServerAccount;
+use super::layout::ServerLayout;
 use super::lease::OWNER;
 use super::spawn::{self, Inheritance, Lifetime};
 use super::{binaries, files, log};
 use crate::Error;
 use crate::error::IoContext;
 
-/// Keeps the server private, and where we notice it, even if someone starts it with `pg_ctl`.
-const PRIVATE_BY_HAND: &[u8] = b"listen_addresses = ''\nunix_socket_directories = '.'\n";
+/// Keeps the server off the network, with its socket in the usual place, even if someone starts it
+/// with `pg_ctl`.
+const PRIVATE_SETTINGS: &[u8] = b"listen_addresses = ''\nunix_socket_directories = '.'\n";
 
-/// Creates the data directory, whole and on disk or not at all. `writers` is the writers' lock.
+/// Creates the data directory atomically and durably. `writers` is the writers' lock.
 pub(super) fn run(
-    layout: &Layout,
+    layout: &ServerLayout,
     bin: &Path,
-    account: Account,
+    account: ServerAccount,
     writers: &File,
 ) -> Result<(), Error> {
     let unfinished = layout.unfinished_data();
     files::remove(&unfinished)?;
     files::create_private_dirs(&unfinished)?;
-    account.take_over(&unfinished)?;
+    account.claim_data_dir(&unfinished)?;
 
     let program = bin.join("initdb");
     let mut command = binaries::command(&program);
@@ -42,7 +43,7 @@ pub(super) fn run(
     }
     let settings = unfinished.join("postgresql.conf");
     let appended = File::options().append(true).open(&settings);
-    appended.and_then(|mut file| file.write_all(PRIVATE_BY_HAND)).context("write", settings)?;
+    appended.and_then(|mut file| file.write_all(PRIVATE_SETTINGS)).context("write", settings)?;
     files::sync_tree(&unfinished)?;
     files::rename_durably(&unfinished, &layout.data())?;
     files::sync_parent(layout.root())

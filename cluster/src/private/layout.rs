@@ -14,11 +14,11 @@ pub(super) const SOCKET: &str = ".s.PGSQL.5432";
 
 /// A directory, private to the user, with the data, the log and the locks of one server.
 #[derive(Clone)]
-pub(super) struct Layout {
+pub(super) struct ServerLayout {
     root: PathBuf,
 }
 
-impl Layout {
+impl ServerLayout {
     pub(super) fn in_home(home: &Path) -> Self {
         Self { root: home.join("postgres") }
     }
@@ -53,7 +53,7 @@ impl Layout {
         Self { root: self.root.join("restoring") }
     }
 
-    /// Shared by all clients. Whoever holds it alone knows that there are none.
+    /// Every client holds this shared, so an exclusive holder knows that there are no clients.
     pub(super) fn clients_lock(&self) -> PathBuf {
         self.root.join("clients.lock")
     }
@@ -81,7 +81,7 @@ impl Layout {
         Ok(file)
     }
 
-    /// Fails if the directory is someone else's: under `sudo` we would lock its owner out.
+    /// Fails if another user owns the directory, because under `sudo` we would lock that user out.
     pub(super) fn exists(&self) -> Result<bool, Error> {
         match fs::metadata(&self.root) {
             Ok(found) if found.uid() == rustix::process::geteuid().as_raw() => Ok(true),

@@ -6,27 +6,28 @@ use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::layout::Layout;
-use super::{files, shortcuts, wait};
+use super::layout::ServerLayout;
+use super::{external_paths, files, wait};
 use crate::endpoint::encode;
 use crate::error::IoContext;
-use crate::tls::Check;
+use crate::tls::CertificateCheck;
 use crate::{Endpoint, Error};
 
 /// The superuser, who owns the schema.
 pub(super) const OWNER: &str = "annals";
-/// The one that `initdb` makes anyway; another would cost a copy of the template.
+/// The database that `initdb` creates anyway. Another would cost a copy of the template.
 const DATABASE: &str = "postgres";
 
-/// The use of the private server. The idle watcher leaves it running while any lease lives.
+/// A client's hold on the private server. The idle watcher does not stop the server while any lease
+/// exists.
 #[derive(Debug)]
 pub struct Lease {
-    _claim: Claim,
+    _claim: ClientsLock,
     address: Address,
 }
 
 impl Lease {
-    pub(super) fn new(claim: Claim, layout: &Layout) -> Result<Self, Error> {
+    pub(super) fn new(claim: ClientsLock, layout: &ServerLayout) -> Result<Self, Error> {
         Ok(Self { _claim: claim, address: Address::of(layout)? })
     }
 
@@ -37,11 +38,11 @@ impl Lease {
 
     /// [`config`](Self::config), with a TLS connector that is never used.
     pub fn endpoint(&self) -> Endpoint {
-        let tls = MakeRustlsConnect::new(Check::Nothing.client().with_no_client_auth());
+        let tls = MakeRustlsConnect::new(CertificateCheck::Nothing.client().with_no_client_auth());
         Endpoint { config: self.config(), tls }
     }
 
-    /// The same for `psql` and other libpq programs. It works for as long as the server runs.
+    /// The connection URL for `psql` and other libpq programs. It works while the server runs.
     pub fn url(&self) -> String {
         self.address.url()
     }
@@ -54,8 +55,8 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub(super) fn of(layout: &Layout) -> Result<Self, Error> {
-        Ok(Self { socket_dir: shortcuts::socket_dir(layout)? })
+    pub(super) fn of(layout: &ServerLayout) -> Result<Self, Error> {
+        Ok(Self { socket_dir: external_paths::socket_dir(layout)? })
     }
 
     pub(super) fn config(&self) -> Config {
@@ -71,13 +72,13 @@ impl Address {
     }
 }
 
-/// A hold on the clients' lock.
+/// A shared or exclusive hold on the clients' lock.
 #[derive(Debug)]
-pub(super) struct Claim(File);
+pub(super) struct ClientsLock(File);
 
-impl Claim {
+impl ClientsLock {
     /// Waits only while the watcher is stopping the server or a backup is being restored.
-    pub(super) fn shared(layout: &Layout) -> Result<Self, Error> {
+    pub(super) fn shared(layout: &ServerLayout) -> Result<Self, Error> {
         let path = layout.clients_lock();
         let file = files::open_lock(&path)?;
         file.lock_shared().context("lock", path)?;
@@ -85,7 +86,7 @@ impl Claim {
     }
 
     /// Keeps all other clients out. Allows a moment for a short command to finish.
-    pub(super) fn exclusive(layout: &Layout) -> Result<Self, Error> {
+    pub(super) fn exclusive(layout: &ServerLayout) -> Result<Self, Error> {
         let path = layout.clients_lock();
         let file = files::open_lock(&path)?;
         let alone = wait::until(Duration::from_secs(2), || files::try_lock(&file, &path))?;
@@ -93,10 +94,10 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for ClientsLock {
     fn drop(&mut self) {
-        // Tells the watcher of a use that began and ended between two of its looks. Should this
-        // fail, the server only stops sooner.
+        // Tells the watcher about a use that began and ended between two of its checks. If this
+        // fails, the server only stops sooner.
         let _ = self.0.set_modified(SystemTime::now());
     }
 }

@@ -4,15 +4,15 @@ use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 use std::process::Command;
 
-use super::layout::Layout;
+use super::layout::ServerLayout;
 use crate::Error;
 use crate::error::IoContext;
 
 const MAX_BYTES: u64 = 1 << 20;
 const QUOTED_LINES: usize = 8;
 
-/// Begins a new log with the output of `command`. The one before is kept, to explain a crash.
-pub(super) fn capture(layout: &Layout, command: &mut Command) -> Result<(), Error> {
+/// Starts a new log with the output of `command`. The previous log is kept, to explain a crash.
+pub(super) fn capture(layout: &ServerLayout, command: &mut Command) -> Result<(), Error> {
     let path = layout.log();
     if path.exists() {
         fs::rename(&path, path.with_extension("log.old")).context("rename", &path)?;
@@ -22,7 +22,7 @@ pub(super) fn capture(layout: &Layout, command: &mut Command) -> Result<(), Erro
     Ok(())
 }
 
-pub(super) fn open(layout: &Layout) -> Result<File, Error> {
+pub(super) fn open(layout: &ServerLayout) -> Result<File, Error> {
     let path = layout.log();
     File::options().append(true).create(true).mode(0o600).open(&path).context("open", path)
 }
@@ -35,7 +35,7 @@ pub(super) fn limit(log: &File) {
 }
 
 /// An error that quotes the end of the log.
-pub(super) fn failure(layout: &Layout, failure: &'static str) -> Error {
+pub(super) fn failure(layout: &ServerLayout, failure: &'static str) -> Error {
     let log = layout.log();
     let contents = fs::read(&log).unwrap_or_default();
     let text = String::from_utf8_lossy(&contents);

@@ -7,8 +7,11 @@
 mod account;
 mod backup;
 mod binaries;
+mod blocking;
 mod download;
+mod external_paths;
 mod files;
+mod finder;
 mod idle;
 mod initdb;
 mod install_hint;
@@ -20,33 +23,33 @@ mod processes;
 mod restore;
 mod server;
 mod settings;
-mod shortcuts;
 mod spawn;
 mod status;
 mod wait;
+mod watcher;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::binaries::Finder;
-use self::idle::Watcher;
-use self::layout::Layout;
+use self::finder::BinaryFinder;
+use self::layout::ServerLayout;
 pub use self::lease::Lease;
 use self::postmaster::Postmaster;
 pub use self::restore::Restored;
 use self::spawn::Lifetime;
 pub use self::status::Status;
+use self::watcher::IdleWatcher;
 use crate::Error;
 
 /// The private database under one home. Any number of processes and threads may share a home.
 #[derive(Clone)]
 pub struct Cluster {
     home: PathBuf,
-    layout: Layout,
-    finder: Finder,
-    watcher: Option<Watcher>,
+    layout: ServerLayout,
+    finder: BinaryFinder,
+    watcher: Option<IdleWatcher>,
     notice: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -54,8 +57,8 @@ impl Cluster {
     /// Describes the database under `home`. Nothing is created before [`start`](Self::start).
     pub fn new(home: &Path) -> Self {
         let home = std::path::absolute(home).unwrap_or_else(|_| home.to_owned());
-        let layout = Layout::in_home(&home);
-        let finder = Finder::new(layout.downloads());
+        let layout = ServerLayout::in_home(&home);
+        let finder = BinaryFinder::new(layout.downloads());
         Self { home, layout, finder, watcher: None, notice: Arc::new(|_| {}) }
     }
 
@@ -99,7 +102,7 @@ impl Cluster {
     /// `idle`, in whole seconds, in `ANNALS_IDLE_SECONDS`.
     #[must_use]
     pub fn idle_watcher(mut self, command: Vec<OsString>, idle: Duration) -> Self {
-        self.watcher = Some(Watcher { command, idle });
+        self.watcher = Some(IdleWatcher { command, idle });
         self
     }
 
@@ -119,7 +122,7 @@ impl Cluster {
     pub fn start(&self) -> Result<Lease, Error> {
         self.layout.create()?;
         // Taken first: from here on the watcher cannot stop the server that we find running.
-        let claim = lease::Claim::shared(&self.layout)?;
+        let claim = lease::ClientsLock::shared(&self.layout)?;
         if !Postmaster::is_ready(&self.layout)? {
             self.start_server()?;
         }
@@ -131,7 +134,7 @@ impl Cluster {
         if !self.layout.exists()? || !Postmaster::is_ready(&self.layout)? {
             return Ok(None);
         }
-        let claim = lease::Claim::shared(&self.layout)?;
+        let claim = lease::ClientsLock::shared(&self.layout)?;
         // The watcher may have stopped it while we waited for the claim.
         Postmaster::is_ready(&self.layout)?.then(|| Lease::new(claim, &self.layout)).transpose()
     }
@@ -161,11 +164,4 @@ impl Cluster {
         let _control = self.layout.lock_control()?;
         server::stop(&self.layout)
     }
-}
-
-/// Runs `work` on a thread of its own, because the blocking PostgreSQL and HTTP clients panic on
-/// one that belongs to an async runtime.
-fn off_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| scope.spawn(work).join())
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

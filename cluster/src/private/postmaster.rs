@@ -1,7 +1,7 @@
-//! Knowing whether the server's main process lives, and which it is.
+//! Finds the server's main process, and checks whether it is alive.
 //!
-//! It holds a POSIX record lock. Unlike `flock`, that is not inherited by the backends that may
-//! outlive it, and the kernel tells who holds it.
+//! The postmaster holds a POSIX record lock. Unlike `flock`, this is not inherited by backends that
+//! may outlive it, and the kernel reports who holds it.
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -16,7 +16,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Flock, FlockType, Pid, Signal, fcntl_getlk, kill_process};
 
 use super::files;
-use super::layout::Layout;
+use super::layout::ServerLayout;
 use super::spawn::{self, Inheritance, Lifetime};
 use crate::Error;
 use crate::error::IoContext;
@@ -24,7 +24,7 @@ use crate::error::IoContext;
 /// The line of `postmaster.pid`, from zero, that says `starting`, `ready` or `stopping`.
 const STATUS_LINE: usize = 7;
 
-/// One run of the server. It never comes to mean a later one.
+/// A handle on one run of the server. After a restart it still refers to the old run.
 pub(super) struct Postmaster {
     lock: File,
     path: PathBuf,
@@ -33,7 +33,7 @@ pub(super) struct Postmaster {
 impl Postmaster {
     /// Starts `command` as the postmaster of `layout`, with `files` open.
     pub(super) fn spawn(
-        layout: &Layout,
+        layout: &ServerLayout,
         command: Command,
         lifetime: Lifetime,
         files: &[&File],
@@ -51,7 +51,7 @@ impl Postmaster {
     }
 
     /// The postmaster of `layout`, if one is alive.
-    pub(super) fn find(layout: &Layout) -> Result<Option<Self>, Error> {
+    pub(super) fn find(layout: &ServerLayout) -> Result<Option<Self>, Error> {
         let path = layout.postmaster_lock();
         let found = match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -61,7 +61,7 @@ impl Postmaster {
     }
 
     /// Whether the server of `layout` accepts connections.
-    pub(super) fn is_ready(layout: &Layout) -> Result<bool, Error> {
+    pub(super) fn is_ready(layout: &ServerLayout) -> Result<bool, Error> {
         // In this order: a stale pid file is removed before the next postmaster takes its lock.
         Ok(Self::find(layout)?.is_some()
             && fs::read(layout.pid_file()).is_ok_and(|contents| {
@@ -85,7 +85,7 @@ impl Postmaster {
     }
 
     /// Whether its directory has been deleted, as opposed to renamed.
-    pub(super) fn is_homeless(&self) -> Result<bool, Error> {
+    pub(super) fn is_deleted(&self) -> Result<bool, Error> {
         Ok(self.lock.metadata().context("inspect", &self.path)?.nlink() == 0)
     }
 

@@ -4,7 +4,10 @@
 //! container may not look at another user's open files. A title is public, and carries the
 //! `cluster_name`, which we set to the server's identity.
 
+use std::ffi::OsStr;
+
 use rustix::process::{Pid, Signal, kill_process};
+use sysinfo::{Process, ProcessRefreshKind, RefreshKind, System, UpdateKind};
 
 /// Kills all processes of the server, and returns whether there were any.
 pub(super) fn kill_all(identity: &str) -> bool {
@@ -29,25 +32,12 @@ fn child_prefix(identity: &str) -> String {
     format!("postgres: {identity}: ")
 }
 
-#[cfg(target_os = "linux")]
 fn titles() -> Vec<(Pid, String)> {
-    use std::fs;
-
-    let read = |entry: fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let arguments = fs::read(entry.path().join("cmdline")).ok()?;
-        Some((pid, String::from_utf8_lossy(&arguments).replace('\0', " ")))
+    let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+    let system = System::new_with_specifics(RefreshKind::nothing().with_processes(details));
+    let title = |process: &Process| {
+        let pid = Pid::from_raw(process.pid().as_u32().try_into().ok()?)?;
+        Some((pid, process.cmd().join(OsStr::new(" ")).to_string_lossy().into_owned()))
     };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn titles() -> Vec<(Pid, String)> {
-    let ps = std::process::Command::new("/bin/ps").args(["-axwwo", "pid=,command="]).output();
-    let listing = ps.map(|output| output.stdout).unwrap_or_default();
-    let read = |line: &str| {
-        let (pid, title) = line.trim_start().split_once(' ')?;
-        Some((Pid::from_raw(pid.parse().ok()?)?, title.to_owned()))
-    };
-    String::from_utf8_lossy(&listing).lines().filter_map(read).collect()
+    system.processes().values().filter_map(title).collect()
 }

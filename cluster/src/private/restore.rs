@@ -3,24 +3,33 @@
 //! The backup is loaded into a second, new server, whose data then takes the store's place. So a
 //! bad file cannot harm the store, and a store that no longer starts can still be replaced.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use chrono::{DateTime, Utc};
 use postgres::{Client, NoTls};
 use serde::Serialize;
 
-use super::backup::{holds_a_store, run};
-use super::binaries::{self, Binaries};
-use super::layout::Layout;
-use super::lease::{Address, Claim};
-use super::spawn::Lifetime;
-use super::{Cluster, files, off_runtime, server};
-use crate::Error;
-use crate::error::{IoContext, with_causes};
+use super::{
+    Cluster,
+    backup::{holds_a_store, run},
+    binaries::{self, Binaries},
+    blocking::off_runtime,
+    files,
+    layout::ServerLayout,
+    lease::{Address, ClientsLock},
+    server,
+    spawn::Lifetime,
+};
+use crate::{
+    Error,
+    error::{IoContext, with_causes},
+};
 
-/// How the name of a database that was moved aside starts.
+/// The prefix of a database that was moved aside.
 const REPLACED: &str = "replaced-";
 
 /// What a restore did.
@@ -41,7 +50,7 @@ impl Cluster {
     pub fn restore(&self, file: &Path, replace: bool) -> Result<Restored, Error> {
         File::open(file).context("read", file)?;
         self.layout.create()?;
-        let _alone = Claim::exclusive(&self.layout)?;
+        let _alone = ClientsLock::exclusive(&self.layout)?;
         if !replace && self.layout.data_version()?.is_some() {
             self.start_server()?;
             if count_events(&Address::of(&self.layout)?)? > 0 {
@@ -51,7 +60,7 @@ impl Cluster {
 
         let _control = self.layout.lock_control()?;
         let binaries = self.finder.provide_any(&*self.notice)?;
-        let staging = Staging::new(self.layout.restoring())?;
+        let staging = StagingServer::new(self.layout.restoring())?;
         let events = self.load(&staging.0, &binaries, file)?;
         server::stop(&staging.0)?;
         server::stop(&self.layout)?;
@@ -66,21 +75,22 @@ impl Cluster {
         let entries = entries.filter(|it| it.file_name().to_string_lossy().starts_with(REPLACED));
         let mut homes = Vec::from_iter(entries.map(|entry| entry.path()));
         homes.sort();
-        let aside = |home: PathBuf| Self { layout: Layout::in_home(&home), home, ..self.clone() };
+        let aside =
+            |home: PathBuf| Self { layout: ServerLayout::in_home(&home), home, ..self.clone() };
         homes.into_iter().map(aside).collect()
     }
 
-    /// Removes what a restore that was killed had loaded, unless one is under way.
+    /// Removes the data of an interrupted restore, unless a restore is running.
     pub fn clear_interrupted_restore(&self) -> Result<(), Error> {
         let staging = self.layout.restoring();
         if staging.exists()? {
-            let _no_restore = Claim::shared(&self.layout)?;
-            Staging(staging).clear()?;
+            let _no_restore = ClientsLock::shared(&self.layout)?;
+            StagingServer(staging).clear()?;
         }
         Ok(())
     }
 
-    fn load(&self, staging: &Layout, binaries: &Binaries, file: &Path) -> Result<u64, Error> {
+    fn load(&self, staging: &ServerLayout, binaries: &Binaries, file: &Path) -> Result<u64, Error> {
         let open = || File::open(file).context("read", file);
         let bad = |reason| Error::BadBackup { file: file.to_owned(), reason };
         if !holds_a_store(binaries, open()?)?.map_err(bad)? {
@@ -107,7 +117,7 @@ impl Cluster {
         }
         let now = DateTime::<Utc>::from(SystemTime::now());
         let home = self.home.join(format!("{REPLACED}{}", now.format("%Y%m%dT%H%M%S%.3fZ")));
-        let aside = Layout::in_home(&home);
+        let aside = ServerLayout::in_home(&home);
         aside.create()?;
         files::sync_parent(&home)?;
         files::sync_parent(aside.root())?;
@@ -117,10 +127,10 @@ impl Cluster {
 }
 
 /// The second server, which is stopped and removed however the restore ends.
-struct Staging(Layout);
+struct StagingServer(ServerLayout);
 
-impl Staging {
-    fn new(layout: Layout) -> Result<Self, Error> {
+impl StagingServer {
+    fn new(layout: ServerLayout) -> Result<Self, Error> {
         let staging = Self(layout);
         // An earlier restore may have been killed.
         staging.clear()?;
@@ -136,7 +146,7 @@ impl Staging {
     }
 }
 
-impl Drop for Staging {
+impl Drop for StagingServer {
     fn drop(&mut self) {
         let _ = self.clear();
     }

@@ -1,18 +1,21 @@
 //! Starting and stopping the server. The caller holds the control lock.
 
-use std::fs::File;
-use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::{fs::File, os::unix::net::UnixStream, time::Duration};
 
 use rustix::process::Signal;
 
-use super::account::Account;
-use super::binaries::{self, Binaries};
-use super::layout::{Layout, SOCKET};
-use super::postmaster::Postmaster;
-use super::settings::SETTINGS;
-use super::spawn::Lifetime;
-use super::{files, idle, initdb, log, processes, shortcuts, wait};
+use super::{
+    account::ServerAccount,
+    binaries::{self, Binaries},
+    external_paths, files, initdb,
+    layout::{SOCKET, ServerLayout},
+    log,
+    postmaster::Postmaster,
+    processes,
+    settings::SETTINGS,
+    spawn::Lifetime,
+    wait, watcher,
+};
 use crate::Error;
 
 const QUIET_WAIT: Duration = Duration::from_secs(2);
@@ -23,16 +26,16 @@ const KILL_LIMIT: Duration = Duration::from_secs(30);
 
 /// Spawns the server, after clearing away a crashed one and creating the data if there is none.
 pub(super) fn launch(
-    layout: &Layout,
+    layout: &ServerLayout,
     binaries: &Binaries,
     lifetime: Lifetime,
 ) -> Result<(), Error> {
-    let account = Account::for_server()?;
-    let writers = end_writers(layout)?;
+    let account = ServerAccount::for_server()?;
+    let writers = kill_writers(layout)?;
     let bin = if account.can_reach(&binaries.dir) {
         binaries.dir.clone()
     } else {
-        shortcuts::expose_programs(layout, binaries.prefix())?.join("bin")
+        external_paths::expose_programs(layout, binaries.prefix())?.join("bin")
     };
     if layout.data_version()?.is_none() {
         initdb::run(layout, &bin, account, &writers)?;
@@ -43,13 +46,13 @@ pub(super) fn launch(
     if !wait::until(QUIET_WAIT, || Ok(!is_listening(layout)))? {
         return Err(Error::ForeignServer { data });
     }
-    // PostgreSQL would believe these whenever any process, even a zombie, has the pid in them.
+    // PostgreSQL treats these files as live if any process, even a zombie, has the pid in them.
     files::remove(&layout.pid_file())?;
     files::remove(&data.join(format!("{SOCKET}.lock")))?;
-    account.take_over(&data)?;
+    account.claim_data_dir(&data)?;
 
     let mut command = binaries::command(&bin.join("postgres"));
-    // First, which is where `processes` looks for it.
+    // This must be the first argument, where `processes` looks for it.
     command.arg("-c").arg(format!("cluster_name={}", layout.identity()?));
     command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
     let data = account.prepare(&mut command, &data)?;
@@ -58,16 +61,17 @@ pub(super) fn launch(
 }
 
 /// Whether any server accepts connections on the socket in the data directory.
-fn is_listening(layout: &Layout) -> bool {
-    shortcuts::socket_dir(layout).is_ok_and(|dir| UnixStream::connect(dir.join(SOCKET)).is_ok())
+fn is_listening(layout: &ServerLayout) -> bool {
+    external_paths::socket_dir(layout)
+        .is_ok_and(|dir| UnixStream::connect(dir.join(SOCKET)).is_ok())
 }
 
-/// Waits out a server that is starting or stopping. Returns whether it is then ready.
-pub(super) fn await_running(layout: &Layout, notice: &dyn Fn(&str)) -> Result<bool, Error> {
+/// Waits for a server that is starting or stopping. Returns whether it is then ready.
+pub(super) fn await_running(layout: &ServerLayout, notice: &dyn Fn(&str)) -> Result<bool, Error> {
     let mut ready = false;
     let mut settled = || {
         ready = Postmaster::is_ready(layout)?;
-        // A server whose data was deleted lives on for a while, but is no use.
+        // A server whose data was deleted keeps running for a while, but cannot be used.
         Ok(ready || Postmaster::find(layout)?.is_none() || !layout.data().exists())
     };
     if !wait::until(QUIET_WAIT, &mut settled)? {
@@ -80,24 +84,24 @@ pub(super) fn await_running(layout: &Layout, notice: &dyn Fn(&str)) -> Result<bo
 }
 
 /// Waits until the server that was just launched accepts connections.
-pub(super) fn await_launched(layout: &Layout, notice: &dyn Fn(&str)) -> Result<(), Error> {
+pub(super) fn await_launched(layout: &ServerLayout, notice: &dyn Fn(&str)) -> Result<(), Error> {
     if await_running(layout, notice)? { Ok(()) } else { Err(log::failure(layout, "did not start")) }
 }
 
-/// Stops all that runs for `layout`. Returns whether that included a postmaster.
-pub(super) fn stop(layout: &Layout) -> Result<bool, Error> {
+/// Stops every process of the server. Returns whether a postmaster was running.
+pub(super) fn stop(layout: &ServerLayout) -> Result<bool, Error> {
     let postmaster = Postmaster::find(layout)?;
     if let Some(postmaster) = &postmaster {
         shut_down(layout, postmaster)?;
     }
-    end_writers(layout)?;
-    idle::await_watcher_exit(layout)?;
-    shortcuts::remove(&layout.identity()?);
+    kill_writers(layout)?;
+    watcher::await_watcher_exit(layout)?;
+    external_paths::remove(&layout.identity()?);
     Ok(postmaster.is_some())
 }
 
 /// Asks for a fast shutdown, which disconnects clients and writes a checkpoint, and waits for it.
-pub(super) fn shut_down(layout: &Layout, postmaster: &Postmaster) -> Result<(), Error> {
+pub(super) fn shut_down(layout: &ServerLayout, postmaster: &Postmaster) -> Result<(), Error> {
     if !postmaster.signal(Signal::INT)? && postmaster.is_alive()? {
         return Err(Error::ForeignServer { data: layout.data() });
     }
@@ -111,7 +115,7 @@ pub(super) fn shut_down(layout: &Layout, postmaster: &Postmaster) -> Result<(), 
 ///
 /// A busy backend does not notice that its postmaster was killed. Killing it too loses nothing,
 /// as the next start recovers from the write-ahead log either way.
-fn end_writers(layout: &Layout) -> Result<File, Error> {
+fn kill_writers(layout: &ServerLayout) -> Result<File, Error> {
     let identity = layout.identity()?;
     let path = layout.writers_lock();
     let lock = files::open_lock(&path)?;

@@ -1,7 +1,7 @@
 /// The server's settings. They go on its command line, so a new release can change them.
 pub(super) const SETTINGS: &[&str] = &[
-    // No network, and a socket that only its owner can reach. The relative directory spares the
-    // server the limit on a socket's path, and us the quoting.
+    // No network, and a socket that only its owner can reach. A relative directory avoids both the
+    // length limit on a socket's path and the need for quoting.
     "listen_addresses=",
     "port=5432",
     "unix_socket_directories=.",

@@ -1,4 +1,4 @@
-//! Starting a child that shares nothing with us but what it is handed.
+//! Starts a child process that inherits only the files that it is given.
 
 use std::fs::{self, File};
 use std::io;
@@ -13,13 +13,13 @@ use rustix::io::{FdFlags, fcntl_setfd};
 /// How long a child may live.
 #[derive(Clone, Copy)]
 pub(super) enum Lifetime {
-    /// Beyond this process, out of reach of its terminal.
+    /// It outlives this process, and is detached from its terminal.
     Detached,
-    /// No longer than the calling thread on Linux; elsewhere, until Ctrl-C.
+    /// It ends with the calling thread on Linux, and on Ctrl-C elsewhere.
     Attached,
 }
 
-/// What a child takes from us.
+/// What a child process inherits.
 pub(super) struct Inheritance<'a> {
     pub(super) lifetime: Lifetime,
     /// Files that stay open in it, under the same numbers.

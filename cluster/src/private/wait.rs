@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use crate::Error;
 
-/// Asks `done` until it says yes, or until `limit` has passed, and returns its last answer.
+/// Polls `done` until it returns true or `limit` has passed, and returns its last answer.
 ///
 /// The pause grows with the time waited, so a short wait ends promptly and a long one is cheap.
 pub(super) fn until(

@@ -1,5 +1,5 @@
-//! Has a newer reader go over the kept originals, so that its predecessor's mistakes are mended
-//! even where the vendor's file is long gone.
+//! Rereads the stored originals with a newer reader. This fixes an older reader's mistakes even
+//! after the vendor's file is gone.
 
 use std::io::{self, Read};
 
@@ -7,68 +7,74 @@ use annals_domain::{Fact, StreamId};
 use annals_eventstore::Cursor;
 use annals_sources::{Source, format_named};
 
-use super::{History, Stop, Worker, pass::Pass};
-use crate::{chunks::Chunks, report::Notes};
+use super::{history::SourceHistory, pass::ReadPass, stop::ReadStop, worker::ReadWorker};
+use crate::{chunks::Chunks, report::SourceNotes};
 
-impl Worker<'_> {
-    pub(super) fn reread_outdated(&mut self, history: &mut History) -> Result<(), Stop> {
-        for old in history.revisions.clone().into_iter().filter_map(|revision| revision.cursor) {
-            if let Some(format) =
-                format_named(&old.format).filter(|format| old.reader_version < format.version)
-                && format.keeps_originals
-                && !(old.erased || old.partial)
-            {
-                self.reread(history, &Source { format, name: old.name.clone() }, old)?;
-            }
+pub(super) fn reread_outdated(
+    worker: &mut ReadWorker,
+    history: &mut SourceHistory,
+) -> Result<(), ReadStop> {
+    for old in history.revisions.clone().into_iter().filter_map(|revision| revision.cursor) {
+        if let Some(format) =
+            format_named(&old.format).filter(|format| old.reader_version < format.version)
+            && format.keeps_originals
+            && !(old.erased || old.partial)
+        {
+            reread(worker, history, &Source { format, name: old.name.clone() }, old)?;
         }
-        Ok(())
     }
-
-    fn reread(&mut self, history: &mut History, source: &Source, old: Cursor) -> Result<(), Stop> {
-        let stream = history.next_stream(self.device);
-        let mut pass = Pass::start(self.screen, stream, source, old.modified)?;
-        let notes = Notes::parse(&old.notes);
-        pass.cursor.origin = old.origin;
-        pass.surround(notes.context);
-        if let Some(at) = notes.rewritten_at {
-            pass.mark_rewritten(old.session, at);
-        }
-        self.rank(&mut pass, source)?;
-        pass.replaces.clear();
-        let length = if source.format.keeps_versions() { 1 } else { old.parts.max(1) };
-        for part in (0..old.parts).step_by(length as usize) {
-            let (origin, last, current) = (old.origin, part + length, io::Cursor::default());
-            let originals = Originals { worker: self, origin, part, last, current };
-            let mut chunks = Chunks::new(originals, source.format.layout);
-            let unwrap_store =
-                |error: io::Error| error.downcast().map_or_else(Stop::File, Stop::Store);
-            while let Some(chunk) = chunks.next().map_err(unwrap_store)? {
-                (self.send)(pass.read_chunk(&chunk)?)?;
-            }
-        }
-        (self.send)(pass.pause()?)?;
-
-        // Only the last batch moves the cursor. An attempt that died before it left a stream
-        // without one, which this attempt supersedes too.
-        for revision in &mut history.revisions {
-            revision.cursor.take_if(|cursor| cursor.origin == old.origin);
-            if revision.cursor.is_none() {
-                let stream = revision.stream.id();
-                pass.announce(Fact::StreamSuperseded { stream }, stream, chrono::Utc::now());
-            }
-        }
-        (pass.cursor.consumed, pass.cursor.digest, pass.cursor.parts) =
-            (old.consumed, old.digest, old.parts);
-        let mut bulk = pass.events(Vec::new())?;
-        bulk.cursors.push(pass.saved_cursor()?);
-        history.record(pass);
-        (self.send)(bulk)
-    }
+    Ok(())
 }
 
-/// Kept parts of a revision, end to end.
+fn reread(
+    worker: &mut ReadWorker,
+    history: &mut SourceHistory,
+    source: &Source,
+    old: Cursor,
+) -> Result<(), ReadStop> {
+    let stream = history.next_stream(worker.device);
+    let mut pass = ReadPass::start(worker.filter, stream, source, old.modified)?;
+    let notes = SourceNotes::parse(&old.notes);
+    pass.cursor.origin = old.origin;
+    pass.add_context(notes.context);
+    if let Some(at) = notes.rewritten_at {
+        pass.mark_rewritten(old.session, at);
+    }
+    worker.resolve_precedence(&mut pass, source)?;
+    pass.replaces.clear();
+    let length = if source.format.keeps_versions() { 1 } else { old.parts.max(1) };
+    for part in (0..old.parts).step_by(length as usize) {
+        let (origin, last, current) = (old.origin, part + length, io::Cursor::default());
+        let originals = Originals { worker, origin, part, last, current };
+        let mut chunks = Chunks::new(originals, source.format.layout);
+        let unwrap_store =
+            |error: io::Error| error.downcast().map_or_else(ReadStop::File, ReadStop::Store);
+        while let Some(chunk) = chunks.next().map_err(unwrap_store)? {
+            (worker.send)(pass.read_chunk(&chunk)?)?;
+        }
+    }
+    (worker.send)(pass.pause()?)?;
+
+    // Only the last batch moves the cursor. An earlier attempt that crashed left a stream
+    // without a cursor, which is superseded too.
+    for revision in &mut history.revisions {
+        revision.cursor.take_if(|cursor| cursor.origin == old.origin);
+        if revision.cursor.is_none() {
+            let stream = revision.stream.id();
+            pass.queue_event(Fact::StreamSuperseded { stream }, stream, chrono::Utc::now());
+        }
+    }
+    (pass.cursor.consumed, pass.cursor.digest, pass.cursor.parts) =
+        (old.consumed, old.digest, old.parts);
+    let mut bulk = pass.events(Vec::new())?;
+    bulk.cursors.push(pass.saved_cursor()?);
+    history.record(pass);
+    (worker.send)(bulk)
+}
+
+/// Reads the stored parts of a revision as one stream of bytes.
 struct Originals<'a> {
-    worker: &'a Worker<'a>,
+    worker: &'a ReadWorker<'a>,
     origin: StreamId,
     /// The part that was read last, and the last to be read.
     part: i32,

@@ -1,8 +1,6 @@
 //! Reads a vendor's SQLite database while the vendor may be writing to it, and leaves no trace.
 
 use std::{
-    fs::File,
-    io::{self, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -17,72 +15,68 @@ use rusqlite::{
     types::ValueRef,
 };
 
-use crate::{MAX_LINE_BYTES, stamp};
+use crate::{
+    MAX_LINE_BYTES,
+    stamp::{self, companion_path, head},
+};
 
 pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 /// Far longer than a vendor's transaction.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 const ATTEMPTS: usize = 5;
-const NO_LOCKS: &str = if cfg!(windows) { "vfs=win32-none" } else { "vfs=unix-none" };
 
 pub(crate) struct Sqlite {
     connection: Connection,
     path: PathBuf,
     queries: &'static Queries,
-    patience: Duration,
+    busy_timeout: Duration,
     tables: Vec<String>,
-    /// How the files stood, if they are read without locks: then a change voids what was read.
+    /// The files' stamp, if they are read without locks. If it changes, the read must be repeated.
     unlocked_at: Option<String>,
 }
 
-/// The file that SQLite keeps beside `database` under this ending.
-pub(crate) fn beside(database: &Path, ending: &str) -> PathBuf {
-    let mut path = database.canonicalize().unwrap_or_else(|_| database.into()).into_os_string();
-    path.push(ending);
-    path.into()
-}
-
 impl Sqlite {
-    pub fn open(path: &Path, queries: &'static Queries, patience: Duration) -> Queried<Self> {
+    pub fn open(path: &Path, queries: &'static Queries, busy_timeout: Duration) -> Queried<Self> {
         let before = stamp::of_database(path);
         let header = head(path, 20).map_err(|error| DatabaseError::Refused(error.to_string()))?;
         if header.is_empty() {
             return Err(DatabaseError::Empty);
         }
         // Even read-only, SQLite would create a missing write-ahead log and its index.
-        let [has_log, has_index] = ["-wal", "-shm"].map(|ending| beside(path, ending).exists());
+        let [has_log, has_index] =
+            ["-wal", "-shm"].map(|ending| companion_path(path, ending).exists());
         let (options, takes_locks) = match (header.get(19) == Some(&2), has_log, has_index) {
             (false, false, _) | (_, true, true) => ("readonly_shm=1", true),
             (true, false, _) => ("immutable=1", false),
-            (_, true, false) => (NO_LOCKS, false),
+            (_, true, false) => ("vfs=unix-none", false),
         };
         let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
             | OpenFlags::SQLITE_OPEN_URI
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(format!("file:{name}?{options}"), flags)
-            .map_err(explain)?;
+            .map_err(classify_error)?;
         let mut database = Self {
             connection,
             path: path.into(),
             queries,
-            patience,
+            busy_timeout,
             tables: Vec::new(),
             unlocked_at: (!takes_locks).then_some(before),
         };
-        database.confine().map_err(explain)?;
+        database.restrict().map_err(classify_error)?;
         Ok(database)
     }
 
-    /// Leaves only the vendor's conversations in view.
-    fn confine(&mut self) -> rusqlite::Result<()> {
+    /// Restricts the connection to reading the vendor's conversations.
+    fn restrict(&mut self) -> rusqlite::Result<()> {
         let db = &mut self.connection;
-        db.busy_timeout(self.patience)?;
+        db.busy_timeout(self.busy_timeout)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
         db.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_LINE_BYTES as i32)?;
         if self.unlocked_at.is_some() {
-            // This has the log's index built in memory.
+            // This makes SQLite build the log's index in memory.
             db.execute_batch("pragma locking_mode = exclusive")?;
         }
         db.execute_batch("pragma temp_store = memory")?;
@@ -93,7 +87,8 @@ impl Sqlite {
         let tables = self.queries.tables;
         for Table { name, keys } in tables.iter().filter(|table| !table.keys.is_empty()) {
             if self.tables.iter().any(|table| table.eq_ignore_ascii_case(name)) {
-                // The view hides the table of its name. `+` leaves the index to the vendor's query.
+                // The view shadows the table of the same name. `+` keeps the filter from choosing
+                // the index.
                 let filter = Vec::from_iter(keys.iter().map(|key| format!("+key glob '{key}'")));
                 db.execute_batch(&format!(
                     "create temp view {name} as select rowid as rowid, key, value from main.{name} where {}",
@@ -108,17 +103,17 @@ impl Sqlite {
         }))
     }
 
-    /// Runs `read` on one state of the database.
+    /// Runs `read` on a consistent snapshot of the database.
     pub fn snapshot<T>(&mut self, read: impl Fn(&dyn Database) -> Queried<T>) -> Queried<T> {
         for _ in 0..ATTEMPTS {
-            let transaction = self.connection.unchecked_transaction().map_err(explain)?;
+            let transaction = self.connection.unchecked_transaction().map_err(classify_error)?;
             let result =
                 if self.tables.is_empty() { Err(DatabaseError::Empty) } else { read(self) };
             drop(transaction);
             if self.unlocked_at.as_ref().is_none_or(|at| *at == stamp::of_database(&self.path)) {
                 return result;
             }
-            *self = Self::open(&self.path, self.queries, self.patience)?;
+            *self = Self::open(&self.path, self.queries, self.busy_timeout)?;
         }
         Err(DatabaseError::Locked)
     }
@@ -147,12 +142,13 @@ impl Database for Sqlite {
     }
 
     fn each(&self, sql: &str, parameters: &[&str], each: &mut dyn FnMut(Vec<String>)) -> Queried {
-        let mut statement = self.connection.prepare_cached(sql).map_err(explain)?;
+        let mut statement = self.connection.prepare_cached(sql).map_err(classify_error)?;
         let columns = statement.column_count();
-        let mut rows = statement.query(rusqlite::params_from_iter(parameters)).map_err(explain)?;
-        while let Some(row) = rows.next().map_err(explain)? {
+        let mut rows =
+            statement.query(rusqlite::params_from_iter(parameters)).map_err(classify_error)?;
+        while let Some(row) = rows.next().map_err(classify_error)? {
             let cells = (0..columns).map(|column| row.get_ref(column).map(text));
-            each(cells.collect::<Result<_, _>>().map_err(explain)?);
+            each(cells.collect::<Result<_, _>>().map_err(classify_error)?);
         }
         Ok(())
     }
@@ -167,20 +163,14 @@ fn text(cell: ValueRef) -> String {
     }
 }
 
-/// The first bytes of a file.
-pub(crate) fn head(path: &Path, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(length).read_to_end(&mut bytes).map(|_| bytes)
-}
-
-fn explain(error: rusqlite::Error) -> DatabaseError {
+fn classify_error(error: rusqlite::Error) -> DatabaseError {
     use ErrorCode::*;
     let (code, message) = match error {
         rusqlite::Error::SqlInputError { error, msg, .. } => (Some(error.code), msg),
         other => (other.sqlite_error_code(), other.to_string()),
     };
     match code {
-        // Read-only, we cannot finish a recovery for the writer, only wait for it.
+        // A read-only connection cannot finish the writer's recovery, so it has to wait.
         Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | ReadOnly) => {
             DatabaseError::Locked
         }

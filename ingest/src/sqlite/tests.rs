@@ -53,7 +53,8 @@ fn the_log_is_read_and_no_file_is_made_or_changed_whichever_are_there() {
     let copies = [&["", "-wal"][..], &["", "-wal", "-shm"]].map(|endings| {
         let copy = tempfile::tempdir().unwrap();
         for ending in endings {
-            fs::copy(beside(&path, ending), copy.path().join(format!("a.db{ending}"))).unwrap();
+            fs::copy(companion_path(&path, ending), copy.path().join(format!("a.db{ending}")))
+                .unwrap();
         }
         copy
     });
@@ -71,7 +72,7 @@ fn a_writer_that_starts_in_the_middle_has_the_snapshot_taken_again() {
     let path = folder.path().join("a.db");
     drop(vendor(&path, "wal"));
     let write = std::sync::Once::new();
-    let counts = Sqlite::open(&path, &QUERIES, PATIENCE).unwrap().snapshot(|db| {
+    let counts = Sqlite::open(&path, &QUERIES, BUSY_TIMEOUT).unwrap().snapshot(|db| {
         let first = db.cell("select count(*) from chat", &[])?;
         write.call_once(|| {
             let grow = "insert into chat values (zeroblob(100000))";

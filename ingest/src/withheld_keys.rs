@@ -1,4 +1,4 @@
-//! API keys that must not enter the log, even if an agent prints one and its vendor writes that down.
+//! API keys that must not enter the log, even if an agent prints one into its vendor's history.
 
 use annals_domain::tombstones::{SecretMark, Tombstones};
 use annals_eventstore::{Error, Result, Store, sql};
@@ -12,7 +12,7 @@ pub async fn withhold(store: &Store, keys: &[&str]) -> Result<()> {
     store.write(insert, &[&store.tenant(), &marks]).await.map(drop)
 }
 
-/// Has `tombstones` recognise all that was ever withheld.
+/// Adds every withheld key to `tombstones`.
 pub async fn add_withheld(store: &Store, tombstones: &mut Tombstones) -> Result<()> {
     let query = "select mark from withheld_keys where tenant = $1";
     for row in sql::query(&store.client().await?, query, &[&store.tenant()]).await? {

@@ -1,32 +1,33 @@
-//! Everywhere that history is looked for without being asked.
+//! The locations and folders that are searched for history by default.
 
 use std::path::{Path, PathBuf};
 
 use annals_sources::{Environment, Location, vendors};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{exclusions::is_local, repositories::is_checkout};
+use crate::{excluded_projects::is_local, repositories::is_checkout};
 
 /// Projects are seldom deeper in a home than `~/code/shop`.
 const HOME_DEPTH: usize = 2;
 const COPY_DEPTH: usize = 6;
-/// Looking for workspaces may not hold up an import.
+/// Keeps the search for projects from delaying an import.
 const MAX_FOLDERS: usize = 20_000;
-/// Looking into these has macOS ask the person for leave.
-const GUARDED: [&str; 7] =
+/// Opening these makes macOS ask the user for permission.
+const MACOS_PROTECTED: [&str; 7] =
     ["Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"];
 
-/// Where to look.
+/// Where to search for history.
 #[derive(Clone, Default)]
 pub struct Places {
-    /// Those of which the vendor is known.
+    /// Files and folders that belong to a known vendor.
     pub locations: Vec<Location>,
     /// Folders that may hold any vendor's files.
     pub folders: Vec<PathBuf>,
 }
 
 impl Places {
-    /// The vendors' own locations. Those of other systems are left out, unless they are there.
+    /// The vendors' default locations. Those of other operating systems are included only if they
+    /// exist.
     pub fn of_vendors(environment: &Environment) -> Self {
         let mut locations = vendors::locations(environment);
         locations.retain(|location| {
@@ -35,11 +36,11 @@ impl Places {
         Self { locations, folders: Vec::new() }
     }
 
-    /// Adds a folder that holds history anywhere, or is a copy of a whole home folder.
+    /// Adds a folder with history at any depth, or a copy of a whole home folder.
     pub fn add_folder(&mut self, folder: &Path) {
         let as_home = Environment { home: Some(folder.into()), ..Environment::default() };
         let mut locations = vendors::locations(&as_home);
-        // A project's folder can hold such a file too, and is no home.
+        // These files also appear in projects, so they do not show that the folder is a home.
         let is_in_workspaces =
             |at: &Location| at.vendor.workspace_files.iter().any(|name| at.path.ends_with(name));
         locations.retain(|location| location.path.exists() && !is_in_workspaces(location));
@@ -51,12 +52,12 @@ impl Places {
         }
     }
 
-    /// Adds what vendors wrote into the projects near the top of a person's home.
+    /// Adds the history files in projects near the top of the user's home.
     pub fn add_home(&mut self, home: &Path) {
         self.add_workspaces_in(home, HOME_DEPTH);
     }
 
-    /// Adds what vendors wrote into a project's folder, or into the repository around it.
+    /// Adds the history files in a project's folder and at the root of its repository.
     pub fn add_project(&mut self, folder: &str) {
         if is_local(folder) {
             let folder = Path::new(folder);
@@ -68,8 +69,9 @@ impl Places {
     fn add_workspaces_in(&mut self, home: &Path, depth: usize) {
         let may_be_project = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            let is_guarded =
-                cfg!(target_os = "macos") && depth == HOME_DEPTH && GUARDED.contains(&&*name);
+            let is_guarded = cfg!(target_os = "macos")
+                && depth == HOME_DEPTH
+                && MACOS_PROTECTED.contains(&&*name);
             let is_others = ["node_modules", "AppData", "Library"].contains(&&*name);
             entry.depth() == 0
                 || entry.file_type().is_dir() && !(name.starts_with('.') || is_guarded || is_others)

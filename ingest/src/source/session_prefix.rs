@@ -1,13 +1,13 @@
-//! How a session begins, by which one without an id is recognised.
+//! The first steps of a session, which identify it when it has no id.
 
 use annals_domain::{Event, Fact, RecordKey, Timestamp, text};
 use annals_eventstore::Recorded;
 
-/// Less than the log's preview of a long text.
+/// Shorter than the preview that the log keeps of a long text.
 const BYTES_COMPARED: usize = 1000;
 
 #[derive(Default)]
-pub(super) struct Opening {
+pub(super) struct SessionPrefix {
     steps: Vec<Step>,
     is_erased: bool,
 }
@@ -23,7 +23,7 @@ struct Step {
     words: Option<blake3::Hash>,
 }
 
-impl Opening {
+impl SessionPrefix {
     pub fn of_recorded(events: &[Recorded]) -> Self {
         let mut opening = Self::default();
         for Recorded { event, erased, .. } in events {
@@ -33,7 +33,7 @@ impl Opening {
         opening
     }
 
-    /// Takes the session's next event, which may amend an earlier one.
+    /// Adds the session's next event, which may amend an earlier one.
     pub fn add(&mut self, Event { key, at, place, fact, content, .. }: &Event) {
         use Fact::{AssistantSpoke, CommandTyped, MessageReceived, PromptSubmitted};
         let tokens = match fact {
@@ -76,16 +76,16 @@ impl Opening {
         self.said().count()
     }
 
-    /// Whether the prompts and replies are the same for as long as both go on. Many sessions start
-    /// with the same prompt, so without a reply `prompts_suffice` decides.
-    pub fn says_the_same(&self, other: &Self, prompts_suffice: impl FnOnce() -> bool) -> bool {
+    /// Whether the prompts and replies match, up to the end of the shorter prefix. Many sessions
+    /// start with the same prompt, so if there is no reply, `prompts_suffice` decides.
+    pub fn has_same_messages(&self, other: &Self, prompts_suffice: impl FnOnce() -> bool) -> bool {
         let pairs = Vec::from_iter(self.said().zip(other.said()));
         !pairs.is_empty()
             && pairs.iter().all(|(one, other)| one.words == other.words)
             && (pairs.iter().any(|(one, _)| one.is_reply) || prompts_suffice())
     }
 
-    /// The same by what erasure leaves: each step's kind, tokens, and line within the session.
+    /// Whether they match in what survives erasure: each step's kind, tokens and relative line.
     pub fn has_shape_of(&self, other: &Self) -> bool {
         let (mut shorter, mut longer) = (self.shape(), other.shape());
         if shorter.len() > longer.len() {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::files;
-use super::layout::{Layout, SOCKET};
+use super::layout::{SOCKET, ServerLayout};
 use crate::Error;
 use crate::error::IoContext;
 
@@ -22,7 +22,7 @@ const MAX_SOCKET_PATH: usize = 103;
 const PARENTS: [&str; 2] = ["/var/tmp", "/tmp"];
 
 /// A path to the socket's directory that every client can use.
-pub(super) fn socket_dir(layout: &Layout) -> Result<PathBuf, Error> {
+pub(super) fn socket_dir(layout: &ServerLayout) -> Result<PathBuf, Error> {
     let data = layout.data();
     // libpq splits a host at commas, even at escaped ones.
     let usable = |path: &str| path.len() <= MAX_SOCKET_PATH && !path.contains(',');
@@ -44,7 +44,7 @@ pub(super) fn socket_dir(layout: &Layout) -> Result<PathBuf, Error> {
 /// Makes the installation under `prefix` readable by all, and returns its new prefix.
 ///
 /// A link would not do: PostgreSQL resolves its own path to find its libraries.
-pub(super) fn expose_programs(layout: &Layout, prefix: &Path) -> Result<PathBuf, Error> {
+pub(super) fn expose_programs(layout: &ServerLayout, prefix: &Path) -> Result<PathBuf, Error> {
     let dir = own_dir()?;
     files::set_mode(&dir, 0o711)?;
     let exposed = dir.join(programs_name(&layout.identity()?));
