@@ -150,6 +150,6 @@ fn a_call_that_was_cut_short_is_repeated_only_with_leave_and_its_processes_die()
     });
     home.write("shop/quick", "");
     run(&home, &model, "--resume last", "").exits(0);
-    assert_each_has(&model.last().results(), &["may have been done", "was cut short earlier"]);
+    assert_each_has(&model.last().results(), &["may have been done", "was interrupted earlier"]);
     assert_eq!(read(&home, "shop/paid").lines().count(), 1);
 }

@@ -8,7 +8,7 @@ use tokio::task::{self, JoinSet};
 use super::{Engine, EngineResult};
 use crate::{
     conversation::ToolCall,
-    gate::{Decision, Tool},
+    gate::{Cause, Tool},
     tools::{PermissionRequest, PreparedCall, ToolOutput, ToolResult},
 };
 
@@ -109,33 +109,26 @@ impl Engine<'_> {
             .in_doubt
             .iter()
             .any(|(name, input)| *name == call.name && *input == call.input);
+        let warning = bid.doubt.clone().map(Cause::ToolWarning);
         if decision.verdict == Verdict::Ask && bid.call.is_opaque {
-            decision.reasons = Vec::from_iter(bid.doubt.clone());
+            decision.causes = Vec::from_iter(warning.clone());
         }
-        let repeats = is_in_doubt.then(|| {
-            "the same call was cut short earlier, and may have been done already".to_owned()
-        });
-        for doubt in repeats.into_iter().chain(bid.doubt.clone().filter(|_| bid.always_asks)) {
-            match decision.verdict {
-                Verdict::Deny => {}
-                Verdict::Allow => {
-                    decision = Decision { verdict: Verdict::Ask, reasons: vec![doubt], rule: None }
-                }
-                Verdict::Ask => {
-                    decision.rule = None;
-                    decision.reasons.push(doubt);
-                }
-            }
+        for cause in is_in_doubt
+            .then_some(Cause::Repeated)
+            .into_iter()
+            .chain(warning.filter(|_| bid.always_asks))
+        {
+            decision.always_ask(cause);
         }
         let (allowed, by, reason) = match decision.verdict {
-            Verdict::Allow if decision.reasons.is_empty() && !has_side_effects(call) => {
+            Verdict::Allow if decision.causes.is_empty() && !has_side_effects(call) => {
                 return Ok(Ok(()));
             }
             Verdict::Ask => {
                 self.await_calls(running, 0).await?;
                 self.ask_leave(call, &bid.call, decision).await?
             }
-            verdict => (verdict == Verdict::Allow, Decider::Rule, decision.reasons.join("; ")),
+            verdict => (verdict == Verdict::Allow, Decider::Rule, decision.explain("; ")),
         };
         let content = Content { text: reason.clone(), ..Content::subject(&bid.call.subject) };
         self.record.add(Fact::PermissionDecided { call: call.id.clone(), allowed, by }, content);

@@ -29,20 +29,20 @@ impl Engine<'_> {
         &mut self,
         call: &ToolCall,
         judged: &Call,
-        Decision { reasons, rule, .. }: Decision,
+        decision: Decision,
     ) -> EngineResult<(bool, Decider, String)> {
         if self.context.attendance == Attendance::Unattended {
             return Ok((
                 false,
                 Decider::Rule,
-                format!("{}, and nobody is there to allow it", reasons.join("; ")),
+                format!("{}, and nobody is there to allow it", decision.explain("; ")),
             ));
         }
         let (shared, patience) = (&self.context.shared, self.plan.settings.answer_within);
         let until = shared.now() + patience;
         let details = QuestionDetails {
             tool: call.name.clone(),
-            rule: rule.map(|it| it.to_string()),
+            rule: decision.rule.as_ref().map(|it| it.to_string()),
             until: Some(until),
             ..QuestionDetails::default()
         };
@@ -53,7 +53,7 @@ impl Engine<'_> {
         };
         let question = self.record.add(
             Fact::PermissionAsked { call: call.id.clone() },
-            details.content(&subject, reasons.join("\n")),
+            details.content(&subject, decision.explain("\n")),
         );
         self.record.commit().await?;
         while shared.now() < until {

@@ -1,6 +1,6 @@
 //! The folders and rights that bound an agent, whatever its mode.
 
-use annals_domain::{Action, gate::Call, paths};
+use annals_domain::{Action, gate::Call, paths, plain_shell};
 
 use super::rights::Rights;
 
@@ -24,10 +24,10 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub(super) fn doubt_without_sandbox(&self, call: &Call) -> Option<String> {
-        let is_unconfined = self.lacks_sandbox && call.action == Action::RunCommand;
-        (is_unconfined && annals_domain::plain_shell::can_run_code(&call.subject))
-            .then(|| "it can run code, and there is no sandbox".into())
+    pub(super) fn runs_code_unconfined(&self, call: &Call) -> bool {
+        self.lacks_sandbox
+            && call.action == Action::RunCommand
+            && plain_shell::can_run_code(&call.subject)
     }
 
     /// Whether `path` may be read in spite of the other limits.

@@ -1,9 +1,9 @@
 //! The one gate for every tool call: the mode, then the policy, then stored rules, then the person.
 
+mod decision;
 mod files;
 mod limits;
 mod permission_files;
-mod restrictions;
 mod rights;
 mod rules;
 #[cfg(test)]
@@ -13,17 +13,17 @@ mod tool;
 use annals_domain::{
     Action,
     gate::{Call, Mode},
-    paths,
+    paths, patterns,
     policy::{Access, Certainty, Classification, Policy, Verdict},
 };
 
 use self::files::{FileFinder, UsedFile};
 pub(crate) use self::tool::{MCP_PREFIX, tool_meant_by};
 pub use self::{
+    decision::{Cause, Decision},
     files::FileSystem,
     limits::Limits,
     permission_files::{PermissionFiles, ProjectPermissions},
-    restrictions::FileRestriction,
     rights::{AgentRole, Rights},
     rules::{PermissionRule, PermissionRuleError, PermissionRules},
     tool::Tool,
@@ -32,18 +32,7 @@ pub use self::{
 /// The folders of a project that hold its rules.
 pub const RULE_FOLDERS: [&str; 2] = [".annals", ".orgii"];
 
-const MAX_REASONS: usize = 12;
-
-/// What the gate made of a call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decision {
-    /// [`Verdict::Ask`] leaves it to the person.
-    pub verdict: Verdict,
-    /// Why, unless nothing stood in its way.
-    pub reasons: Vec<String>,
-    /// The narrowest rule that would allow it from now on, if any rule can.
-    pub rule: Option<PermissionRule>,
-}
+const MAX_CAUSES: usize = 12;
 
 /// Everything that a decision depends on.
 pub struct Gate<'a> {
@@ -66,65 +55,68 @@ impl Gate<'_> {
     pub fn decide(&self, call: &Call) -> Decision {
         let restrictions = self.restrictions();
         let (judged, found, is_complete) = self.examine(call, &restrictions);
-        let decided = |verdict, reasons| Decision { verdict, reasons, rule: None };
+        let deny = |cause| Decision::new(Verdict::Deny, vec![cause]);
+        let of_policy = |judged: &Classification| {
+            Vec::from_iter(judged.reasons.iter().cloned().map(Cause::Policy))
+        };
         let mut files = Vec::from_iter(found.iter().map(|file| self.relative(&file.real)));
         files.dedup();
 
         let writes = call.action == Action::Edit || found.iter().any(UsedFile::is_written);
         if writes && !self.mode.changes_files() {
-            return decided(Verdict::Deny, vec![format!("{} mode changes no files", self.mode)]);
+            return deny(Cause::ReadOnlyMode(self.mode));
         }
         let likely = || found.iter().filter(|file| !file.is_unlikely);
-        if let Some(reason) = likely().find_map(|file| self.trespass(file)) {
-            return decided(Verdict::Deny, vec![reason]);
+        if let Some(cause) = likely().find_map(|file| self.violation(file)) {
+            return deny(cause);
         }
         if judged.verdict == Verdict::Deny {
-            return decided(Verdict::Deny, judged.reasons);
+            return Decision::new(Verdict::Deny, of_policy(&judged));
         }
-        let own = self.limits.rights.judge(call);
-        if let Some((Verdict::Deny, reason)) = own {
-            return decided(Verdict::Deny, vec![reason]);
+        let of_rights = self.limits.rights.judge(call);
+        if let Some((Verdict::Deny, cause)) = of_rights {
+            return deny(cause);
         }
         if let Some(rule) = self.rules.denying(call, &files) {
-            return decided(Verdict::Deny, vec![format!("the project denies {rule}")]);
+            return deny(Cause::ProjectDenies(rule.clone()));
         }
         let applying = || likely().flat_map(|file| self.restrictions_on(file, &restrictions));
         if let Some(denial) = applying().find(|it| it.verdict == Verdict::Deny) {
-            return decided(Verdict::Deny, vec![denial.reason.clone()]);
+            return deny(denial.cause.clone());
         }
-        // Not even the person's own allow list stands in for their word on publishing.
-        let is_usual = call.action != Action::RunCommand || *self.policy == Policy::default();
-        let usual = (!is_usual).then(|| Policy::default().classify(&call.subject));
-        if let Some(judged) = Some(usual.as_ref().unwrap_or(&judged)).filter(|it| it.publishes()) {
-            return decided(Verdict::Ask, judged.reasons.clone());
+
+        // Publishing is always asked about, even if it is on the user's allow list.
+        let is_default = call.action != Action::RunCommand || *self.policy == Policy::default();
+        let by_default = (!is_default).then(|| Policy::default().classify(&call.subject));
+        let by_default = by_default.as_ref().unwrap_or(&judged);
+        if by_default.publishes() {
+            return Decision::new(Verdict::Ask, of_policy(by_default));
         }
-        let insisting = || applying().find(|it| it.always_asks).map(|it| it.reason.clone());
-        if let Some(reason) = own.map(|(_, reason)| reason).or_else(insisting) {
-            return decided(Verdict::Ask, vec![reason]);
+        let of_files = || applying().find(|it| it.always_asks).map(|it| it.cause.clone());
+        if let Some(cause) = of_rights.map(|(_, cause)| cause).or_else(of_files) {
+            return Decision::new(Verdict::Ask, vec![cause]);
         }
-        let mut reasons = judged.reasons;
-        for doubt in found.iter().filter_map(|file| self.doubt(call, file, &restrictions)) {
-            if reasons.len() < MAX_REASONS && !reasons.contains(&doubt) {
-                reasons.push(doubt);
+
+        let mut causes = of_policy(&judged);
+        for cause in found.iter().filter_map(|file| self.cause_to_ask(call, file, &restrictions)) {
+            if causes.len() < MAX_CAUSES && !causes.contains(&cause) {
+                causes.push(cause);
             }
         }
-        if !is_complete {
-            reasons.push("it names more files than can be checked".into());
-        }
+        causes.extend((!is_complete).then_some(Cause::TooManyFiles));
         if call.is_opaque || call.action == Action::Edit && found.is_empty() {
-            reasons.push(format!("what {} does cannot be told from its arguments", call.tool));
+            causes.push(Cause::OpaqueTool(call.tool.clone()));
         }
-        reasons.extend(self.limits.doubt_without_sandbox(call));
-        if reasons.is_empty() {
-            return decided(Verdict::Allow, reasons);
+        causes.extend(self.limits.runs_code_unconfined(call).then_some(Cause::NoSandbox));
+        if causes.is_empty() {
+            return Decision::new(Verdict::Allow, causes);
         }
         match self.rules.allowing(call, &files) {
-            Some(rule) => decided(Verdict::Allow, vec![format!("the project allows {rule}")]),
-            None => Decision {
-                verdict: Verdict::Ask,
-                reasons,
-                rule: PermissionRule::narrowest(call, &files),
-            },
+            Some(rule) => Decision::new(Verdict::Allow, vec![Cause::ProjectAllows(rule.clone())]),
+            None => {
+                let rule = PermissionRule::narrowest(call, &files);
+                Decision { verdict: Verdict::Ask, causes, rule }
+            }
         }
     }
 
@@ -149,22 +141,22 @@ impl Gate<'_> {
         (judged, finder.files, finder.is_complete)
     }
 
-    fn trespass(&self, file: &UsedFile) -> Option<String> {
+    fn violation(&self, file: &UsedFile) -> Option<Cause> {
         let path = &file.real;
         if self.limits.lends(path) && !file.is_written() {
             return None;
         }
         if self.limits.forbids(path) {
-            return Some(format!("{path} is a forbidden path"));
+            return Some(Cause::ForbiddenPath(path.clone()));
         }
         let is_exact = file.certainty == Certainty::Exact;
         if self.limits.workspace_only && is_exact && !self.is_inside(path) {
-            return Some(format!("{path} is outside the workspace"));
+            return Some(Cause::OutsideWorkspace(path.clone()));
         }
         let path = path.to_ascii_lowercase();
         let folder = path.strip_suffix("/permissions.json").unwrap_or(&path);
         let holds_rules = RULE_FOLDERS.contains(&folder.rsplit('/').next().unwrap_or_default());
-        (holds_rules && file.is_written()).then(|| "an agent may not change its own rules".into())
+        (holds_rules && file.is_written()).then_some(Cause::ChangesOwnRules)
     }
 
     fn restrictions_on<'r>(
@@ -182,15 +174,15 @@ impl Gate<'_> {
     }
 
     /// Why the person is to be asked about `file`.
-    fn doubt(
+    fn cause_to_ask(
         &self,
         call: &Call,
         file: &UsedFile,
         restrictions: &[FileRestriction],
-    ) -> Option<String> {
+    ) -> Option<Cause> {
         let (path, is_command) = (self.relative(&file.real), call.action == Action::RunCommand);
-        if let Some(reason) = self.trespass(file) {
-            return Some(reason);
+        if let Some(cause) = self.violation(file) {
+            return Some(cause);
         }
         // A program that is given a file that it may read is not assumed to change it.
         let is_allowed = self.rules.allows_file(file.access, path)
@@ -201,23 +193,78 @@ impl Gate<'_> {
             return None;
         }
         if let Some(restriction) = self.restrictions_on(file, restrictions).next() {
-            return Some(restriction.reason.clone());
+            return Some(restriction.cause.clone());
         }
         let sensitivity = |path: &String| {
             let in_lent = self.limits.lent.iter().find_map(|it| path.strip_prefix(it.as_str()));
             let inner = in_lent.filter(|_| !file.is_written()).unwrap_or(self.relative(path));
-            let what = match file.access {
+            let kind = match file.access {
                 Access::List => None,
                 Access::Read => paths::sensitivity(inner),
                 Access::Write => paths::sensitivity_to_change(inner),
             };
-            what.map(|what| format!("{} is sensitive: {what}", self.relative(path)))
+            kind.map(|kind| Cause::SensitiveFile {
+                path: self.relative(path).into(),
+                kind: kind.to_string(),
+            })
         };
         let is_scratch = self.limits.scratch.iter().any(|it| paths::is_within(&file.real, it));
-        let strays =
+        let is_outside =
             file.is_written() && !self.is_inside(&file.real) && !(is_command && is_scratch);
-        let outside = || strays.then(|| format!("{path} is outside the workspace"));
+        let outside = || is_outside.then(|| Cause::OutsideWorkspace(path.into()));
         [&file.real, &file.named].into_iter().find_map(sensitivity).or_else(outside)
+    }
+
+    /// Those of the person's policy, the agent's definition and the project's rules.
+    pub fn restrictions(&self) -> Vec<FileRestriction> {
+        let mut all = Vec::new();
+        let mut add = |access, pattern: &str, verdict, cause: &Cause, always_asks| {
+            // The rule may name a link, or start from the home folder.
+            let located = (!pattern.starts_with('*')).then(|| self.disk.locate(pattern));
+            all.extend([pattern.to_owned()].into_iter().chain(located).map(|pattern| {
+                FileRestriction { access, pattern, verdict, cause: cause.clone(), always_asks }
+            }));
+        };
+        let mut add_command = |rule: &annals_domain::policy::Rule, cause: Cause, always_asks| {
+            for (access, pattern) in rule.files() {
+                add(*access, pattern, rule.verdict(), &cause, always_asks);
+            }
+        };
+        for rule in self.policy.restrictions() {
+            add_command(rule, Cause::Policy(format!("{rule} {}", rule.why())), false);
+        }
+        for rule in self.limits.rights.command_rules() {
+            add_command(&rule, Cause::AgentRule(rule.verdict(), rule.to_string()), true);
+        }
+        for rule in &self.rules.deny {
+            if let Some(command) = rule.command() {
+                add_command(&command, Cause::ProjectDenies(rule.clone()), false);
+            }
+        }
+        for rule in &self.rules.deny {
+            let Some(access) = rule.access() else { continue };
+            for path in rule.readings() {
+                let path = match path.trim_start_matches("**/") {
+                    anywhere if path.starts_with('*') || path.starts_with('~') => anywhere.into(),
+                    _ => paths::resolve(self.folder, &path),
+                };
+                for pattern in [format!("{}/*", path.trim_end_matches('/')), path] {
+                    add(
+                        access,
+                        &pattern,
+                        Verdict::Deny,
+                        &Cause::ProjectDenies(rule.clone()),
+                        false,
+                    );
+                }
+            }
+        }
+        all
+    }
+
+    fn is_covered(&self, path: &str, FileRestriction { pattern, .. }: &FileRestriction) -> bool {
+        let path = if paths::is_absolute(pattern) { path } else { self.relative(path) };
+        patterns::fits_path(pattern, path)
     }
 
     fn is_inside(&self, path: &str) -> bool {
@@ -228,4 +275,18 @@ impl Gate<'_> {
     fn relative<'p>(&self, path: &'p str) -> &'p str {
         path.strip_prefix(self.folder).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
     }
+}
+
+/// Files that a rule denies, or asks about.
+#[derive(Clone, Debug)]
+pub struct FileRestriction {
+    /// What may not be done with them.
+    pub access: Access,
+    /// A path in which `*` stands for anything. One that is relative holds in any folder.
+    pub pattern: String,
+    /// [`Verdict::Deny`] or [`Verdict::Ask`].
+    pub verdict: Verdict,
+    cause: Cause,
+    /// Whether it asks whatever rule is stored.
+    always_asks: bool,
 }

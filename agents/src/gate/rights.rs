@@ -9,7 +9,7 @@ use annals_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::tool::Tool;
+use super::{decision::Cause, tool::Tool};
 
 /// The default restricts nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,9 +85,9 @@ impl Rights {
 
     /// What these make of `call`, and why, unless they leave it be. A vendor's tool is taken for
     /// ours that does the same.
-    pub(crate) fn judge(&self, call: &Call) -> Option<(Verdict, String)> {
+    pub(crate) fn judge(&self, call: &Call) -> Option<(Verdict, Cause)> {
         if self.read_only && matches!(call.action, Action::Edit | Action::RunCommand) {
-            return Some((Verdict::Deny, "this agent is read-only".into()));
+            return Some((Verdict::Deny, Cause::ReadOnlyAgent));
         }
         let alike = || {
             let mut all = Tool::ALL.iter().copied();
@@ -102,16 +102,15 @@ impl Rights {
             None => !call.is_opaque || self.permit_other(&call.tool),
         };
         if !is_permitted {
-            return Some((Verdict::Deny, format!("this agent does not have {}", call.tool)));
+            return Some((Verdict::Deny, Cause::MissingTool(call.tool.clone())));
         }
         let lists = [(Verdict::Deny, &self.blocked), (Verdict::Ask, &self.always_ask)];
         let mut lists =
             lists.into_iter().filter(|(_, it)| call.action == Action::RunCommand && !it.is_empty());
         lists.find_map(|(verdict, _)| {
             let rules = self.command_rules().filter(|rule| rule.verdict() == verdict);
-            let mut reasons = Policy::only(rules).classify(&call.subject).reasons.into_iter();
-            let own = reasons.find(|reason| reason.contains(" is on your "))?;
-            Some((verdict, own.replace(" your ", " this agent's ")))
+            let matched = Policy::only(rules).classify(&call.subject).rules;
+            Some((verdict, Cause::AgentRule(verdict, matched.first()?.to_string())))
         })
     }
 }

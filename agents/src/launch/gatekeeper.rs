@@ -13,7 +13,6 @@ use tokio::time::Instant;
 
 use super::{acp::PermissionReply, bypass::BypassDetector, file_request::FileRequest};
 use crate::{
-    gate::Decision,
     journal::QuestionDetails,
     process::HookReply,
     run_config::RunConfig,
@@ -96,12 +95,12 @@ impl<'a> Gatekeeper<'a> {
     /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
     pub fn missed(&mut self, fact: &Fact, content: &Content) -> Option<String> {
         let call = self.bypasses.as_mut()?.found(fact, content)?;
-        let Decision { verdict, reasons, .. } = self.plan.decide(self.host, self.plan.mode, &call);
-        (verdict != Verdict::Allow).then(|| {
+        let decision = self.plan.decide(self.host, self.plan.mode, &call);
+        (decision.verdict != Verdict::Allow).then(|| {
             format!(
                 "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings, and this project's, allow.",
                 self.plan.agent.title,
-                reasons.join("; ")
+                decision.explain("; ")
             )
         })
     }
@@ -111,13 +110,13 @@ impl<'a> Gatekeeper<'a> {
         while let Some(PendingCall { id, call, reply }) =
             self.waiting.front().filter(|_| self.question.is_none())
         {
-            let Decision { verdict, reasons, rule } =
-                self.plan.decide(self.host, self.plan.mode, call);
-            let reason = reasons.join("; ");
+            let decision = self.plan.decide(self.host, self.plan.mode, call);
+            let (verdict, reason) = (decision.verdict, decision.explain("; "));
             match (verdict, self.attendance) {
                 (Verdict::Ask, Attendance::Attended) => {
                     let patience = self.plan.settings.answer_within;
-                    let (tool, rule) = (call.tool.clone(), rule.map(|rule| rule.to_string()));
+                    let (tool, rule) =
+                        (call.tool.clone(), decision.rule.as_ref().map(|rule| rule.to_string()));
                     let details = QuestionDetails {
                         tool,
                         rule,
@@ -125,7 +124,7 @@ impl<'a> Gatekeeper<'a> {
                         takes_no_reason: matches!(reply, ReplyChannel::Acp(_)),
                         ..QuestionDetails::default()
                     };
-                    let content = details.content(&call.subject, reasons.join("\n"));
+                    let content = details.content(&call.subject, decision.explain("\n"));
                     let question =
                         recorder.add(Fact::PermissionAsked { call: id.clone() }, content);
                     self.question = Some((question, Instant::now() + patience));

@@ -13,7 +13,7 @@ use annals_domain::{
 
 use super::RunConfig;
 use crate::{
-    gate::{Decision, FileSystem, Gate, Limits, PermissionFiles, Rights},
+    gate::{Cause, Decision, FileSystem, Gate, Limits, PermissionFiles, Rights},
     runtime::Host,
     skills::SkillStatus,
 };
@@ -110,10 +110,8 @@ impl RunConfig {
 
     pub fn decide(&self, host: &Host, mode: Mode, call: &Call) -> Decision {
         let decided = self.with_gate(host, mode, |gate| gate.decide(call));
-        decided.unwrap_or_else(|error| Decision {
-            verdict: Verdict::Deny,
-            reasons: vec![error.to_string()],
-            rule: None,
+        decided.unwrap_or_else(|error| {
+            Decision::new(Verdict::Deny, vec![Cause::UnreadableRules(error.to_string())])
         })
     }
 

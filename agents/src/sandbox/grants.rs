@@ -10,7 +10,7 @@ use std::{
 
 use annals_domain::{
     credentials, plain_shell,
-    policy::{self, Classification, Policy},
+    policy::{self, Policy},
 };
 use annals_sources::Environment;
 
@@ -19,19 +19,8 @@ use super::{
     folders::{self, FolderAccess},
     tool_settings::ToolSettings,
 };
-use crate::util::disk;
+use crate::{gate::Cause, util::disk};
 
-/// Words from the reasons for which the policy asks about a command that needs the network.
-const NEEDS_NETWORK: [&str; 8] = [
-    "another machine",
-    "opens this machine",
-    " deploys",
-    " a cluster",
-    " a repository",
-    " infrastructure",
-    " cloud ",
-    "prints a credential",
-];
 /// With these, git still only fetches from a configured remote.
 const FETCH_OPTIONS: &str = "--all --prune -p --tags -t --no-tags --quiet -q --verbose -v \
     --unshallow --ff-only --ff --no-ff --rebase -r --no-rebase --no-edit --autostash --heads";
@@ -60,20 +49,20 @@ pub(crate) struct Grants {
 }
 
 impl Grants {
-    /// For `line`, which the person or a rule of theirs must approve if there are `reasons`.
+    /// For `line`, which the person or a rule of theirs must approve if there are `causes`.
     /// `wants_network` says that the model asked for the network, which the person must approve.
     pub fn new(
         line: &str,
-        reasons: &[String],
+        causes: &[Cause],
         wants_network: bool,
         locate: impl Fn(&str) -> PathBuf,
     ) -> Self {
-        let is_approved = wants_network || !reasons.is_empty();
+        let is_approved = wants_network || !causes.is_empty();
         // What the default policy asks about runs only if the person allowed it, in some way.
         let judged = Policy::default().classify(line);
         let mut programs = match wants_network {
             true => judged.programs.iter().cloned().collect(),
-            false => allowed_online(&judged),
+            false => judged.online_programs(),
         };
         let is_known = |it: &String| programs.contains(it) || plain_shell::is_inert(it);
         let plain = plain_shell::commands(line);
@@ -90,8 +79,10 @@ impl Grants {
             let invocations = policy::invocations(line).unwrap_or_default();
             let words = invocations.iter().flat_map(|it| it.words.iter().skip(1));
             // The gate also follows globs, and names each file that it asks about.
-            let asked =
-                reasons.iter().filter_map(|it| Some(it.split_once(" is sensitive")?.0.to_owned()));
+            let asked = causes.iter().filter_map(|cause| match cause {
+                Cause::SensitiveFile { path, .. } => Some(path.clone()),
+                _ => None,
+            });
             let named =
                 asked.chain(words.chain(&judged.reads).map(|it| path_in(it))).map(|it| locate(&it));
             grants.configures_git = plain.is_some_and(|commands| {
@@ -163,16 +154,6 @@ impl Grants {
         }
         sockets.iter().filter_map(|it| it.canonicalize().ok()).collect()
     }
-}
-
-/// The programs for whose use of the network the policy would ask. A reason starts with its rule.
-fn allowed_online(judged: &Classification) -> BTreeSet<String> {
-    let is_online = |reason: &&String| {
-        NEEDS_NETWORK.iter().any(|words| reason.contains(words))
-            || Classification { reasons: vec![(*reason).clone()], ..Default::default() }.publishes()
-    };
-    let reasons = judged.reasons.iter().filter(is_online);
-    reasons.filter_map(|it| it.split(' ').next()).map(Into::into).collect()
 }
 
 /// The path in an argument such as `--config=$HOME/x`, `@x` or `x/*`, up to any glob.
@@ -277,7 +258,7 @@ mod tests {
             ("rm -rf build && curl localhost:3000 && python3 t.py", &[]),
             ("npm install && python3 t.py", &[]),
         ] {
-            let grants = Grants::new(line, &["asks".into()], false, |path| path.into());
+            let grants = Grants::new(line, &[Cause::NoSandbox], false, |path| path.into());
             assert_eq!(Vec::from_iter(&grants.programs), expected, "{line}");
             assert_eq!(grants.network, !expected.is_empty(), "{line}");
         }

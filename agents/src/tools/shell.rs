@@ -98,7 +98,7 @@ pub(super) fn run(
         // If the gate has anything to say, it runs only once the person or their rule allows it.
         let decision =
             plan.decide(&shared.host, mode, &PermissionRequest::new(Tool::RunShell, &command).call);
-        Arc::new(Grants::new(&command, &decision.reasons, network, |it| {
+        Arc::new(Grants::new(&command, &decision.causes, network, |it| {
             plan.locate(&shared.host, it).into()
         }))
     });

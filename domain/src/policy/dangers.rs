@@ -30,14 +30,15 @@ fn parts(path: &str) -> Vec<&str> {
     parts
 }
 
+/// The danger of a redirection by which the shell itself uses the network.
+pub const REMOTE_SOCKET: &str = "/dev/tcp reaches another machine";
+
 pub fn of_path(access: Access, path: &str) -> Option<Danger> {
     let (parts, writes) = (parts(path), access == Access::Write);
     let ends_with =
         |name: &str| name.rsplit('/').eq(parts.iter().rev().take(name.split('/').count()).copied());
     let why = match parts[..] {
-        ["", "dev", "tcp" | "udp", host, ..] if !is_local(host) => {
-            "/dev/tcp reaches another machine"
-        }
+        ["", "dev", "tcp" | "udp", host, ..] if !is_local(host) => REMOTE_SOCKET,
         [.., ".ssh", name] if !writes && name.ends_with(".pub") => return None,
         [.., ".ssh", "config" | "known_hosts"] if !writes => return None,
         [.., ".ssh"] | [.., ".ssh", _] => "touches SSH keys",

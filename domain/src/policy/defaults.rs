@@ -5,21 +5,9 @@ use std::sync::LazyLock;
 use super::{
     Rule, Verdict,
     exemptions::Exemption::{self, *},
+    rule::Reach,
     shell::Word,
 };
-
-/// Words from the reasons of the rules about publishing.
-pub const PUBLISHING: [&str; 9] = [
-    " publishes ",
-    " withdraws a ",
-    " a remote's ",
-    " a remote branch",
-    " a pull request",
-    " a merge request",
-    " an issue",
-    " a release",
-    " on GitHub",
-];
 
 /// Why, what is passed over, and the rules: separated by commas, with `a|b` for one of each.
 type Group = (&'static str, Exemption, &'static str);
@@ -58,17 +46,7 @@ const ASK: &[Group] = &[
     ("ends every process of that name", None, "killall|pkill"),
     ("deletes all scheduled jobs", None, "crontab -r"),
     ("changes the firewall", None, "iptables|nft|ufw"),
-    // The network
-    ("reaches another machine", LocalUrls, "curl|wget|invoke-webrequest|invoke-restmethod|iwr|irm"),
-    ("reaches another machine", LocalHost, "nc|ncat|netcat|telnet|http|https|xh"),
-    ("reaches another machine", None, "ssh|scp|sftp|ftp|socat|ssh-copy-id|rclone"),
-    ("reaches another machine", None, "autossh|mosh|lftp|sshfs|ansible|ansible-playbook"),
-    ("reaches another machine", LocalFiles, "rsync"),
-    ("opens this machine to others", None, "ngrok, cloudflared tunnel"),
     // Git
-    ("publishes commits", DryRunOrN, "git push"),
-    ("overwrites a remote's history", DryRunOrN, "git push --force|--mirror"),
-    ("deletes a remote branch", DryRunOrN, "git push --delete"),
     ("deletes untracked files", DryRunOrN, "git clean"),
     (
         "discards uncommitted work",
@@ -86,22 +64,7 @@ const ASK: &[Group] = &[
     ("changes where commits go", None, "git remote set-url"),
     ("sets up git's hooks or settings", None, "git clone -c|--config|--template"),
     ("sets up git's hooks or settings", None, "git init --template, pre-commit|lefthook install"),
-    // Publishing
-    ("changes a pull request", None, "gh pr create|merge|close|reopen|edit|comment|review|ready"),
-    ("changes a merge request", None, "glab mr create|merge|close"),
-    ("changes an issue", None, "gh issue create|close|reopen|edit|comment|delete|transfer"),
-    ("changes a release", None, "gh release create|edit|upload|delete*"),
-    ("changes a repository", None, "gh repo create|delete|edit|rename|archive|fork"),
-    ("changes something on GitHub", None, "gh gist create, gh secret set|delete, gh workflow run"),
-    ("changes something on GitHub", ReadRequest, "gh api"),
-    ("prints a credential", None, "gh auth token"),
-    ("publishes a package", DryRun, "npm|pnpm|yarn|bun|cargo|poetry|uv|hatch|flit publish"),
-    ("publishes a package", DryRun, "yarn npm publish, twine|pip upload, gem push, mvn deploy"),
-    ("publishes a package", None, "dotnet nuget push"),
-    ("withdraws a package", DryRun, "npm unpublish|deprecate, cargo|gem yank"),
-    ("publishes an image", None, "docker|podman push|--push, docker image|compose push"),
-    ("deploys", DryRun, "vercel|netlify|fly|flyctl|firebase|wrangler|cdk deploy, vercel --prod"),
-    // Containers, clusters and clouds
+    // Containers and databases
     ("deletes containers' data", None, "docker|podman * prune, docker|podman volume rm"),
     ("deletes containers' data", None, "docker compose down -v, docker-compose down -v"),
     ("deletes containers' data", None, "docker|podman rm -v, docker|podman container rm -v"),
@@ -110,13 +73,6 @@ const ASK: &[Group] = &[
     ("removes what may be in use", None, "docker|podman container|image rm -f|--force"),
     ("kills a container", None, "docker|podman kill, docker|podman container|compose kill"),
     ("gives a container the whole machine", None, "docker|podman --privileged"),
-    ("changes a cluster", DryRun, "kubectl apply|create|delete|drain|edit|patch|replace|scale|set"),
-    ("changes a cluster", DryRun, "kubectl rollout restart|undo"),
-    ("changes a cluster", DryRun, "helm install|upgrade|uninstall|delete|rollback"),
-    ("changes infrastructure", None, "terraform|tofu apply|destroy, pulumi up|destroy"),
-    ("changes cloud storage", DryRun, "aws s3 cp|mv|rm|rb|sync, gsutil cp|mv|rm|rsync"),
-    ("deletes cloud resources", DryRun, "aws * delete-*|terminate-*"),
-    ("deletes cloud resources", None, "gcloud|az * delete, gcloud|az * * delete"),
     (
         "deletes a database",
         None,
@@ -130,16 +86,59 @@ const ASK: &[Group] = &[
     ("changes the record", None, "annals forget|redact, annals db restore"),
 ];
 
+/// Asked about, and in need of the network.
+const ASK_NETWORK: &[Group] = &[
+    ("reaches another machine", LocalUrls, "curl|wget|invoke-webrequest|invoke-restmethod|iwr|irm"),
+    ("reaches another machine", LocalHost, "nc|ncat|netcat|telnet|http|https|xh"),
+    ("reaches another machine", None, "ssh|scp|sftp|ftp|socat|ssh-copy-id|rclone"),
+    ("reaches another machine", None, "autossh|mosh|lftp|sshfs|ansible|ansible-playbook"),
+    ("reaches another machine", LocalFiles, "rsync"),
+    ("opens this machine to others", None, "ngrok, cloudflared tunnel"),
+    ("changes a repository", None, "gh repo create|delete|edit|rename|archive|fork"),
+    ("prints a credential", None, "gh auth token"),
+    ("deploys", DryRun, "vercel|netlify|fly|flyctl|firebase|wrangler|cdk deploy, vercel --prod"),
+    ("changes a cluster", DryRun, "kubectl apply|create|delete|drain|edit|patch|replace|scale|set"),
+    ("changes a cluster", DryRun, "kubectl rollout restart|undo"),
+    ("changes a cluster", DryRun, "helm install|upgrade|uninstall|delete|rollback"),
+    ("changes infrastructure", None, "terraform|tofu apply|destroy, pulumi up|destroy"),
+    ("changes cloud storage", DryRun, "aws s3 cp|mv|rm|rb|sync, gsutil cp|mv|rm|rsync"),
+    ("deletes cloud resources", DryRun, "aws * delete-*|terminate-*"),
+    ("deletes cloud resources", None, "gcloud|az * delete, gcloud|az * * delete"),
+];
+
+/// Asked about, whatever rule a project has stored.
+const ASK_PUBLISHING: &[Group] = &[
+    ("publishes commits", DryRunOrN, "git push"),
+    ("overwrites a remote's history", DryRunOrN, "git push --force|--mirror"),
+    ("deletes a remote branch", DryRunOrN, "git push --delete"),
+    ("changes a pull request", None, "gh pr create|merge|close|reopen|edit|comment|review|ready"),
+    ("changes a merge request", None, "glab mr create|merge|close"),
+    ("changes an issue", None, "gh issue create|close|reopen|edit|comment|delete|transfer"),
+    ("changes a release", None, "gh release create|edit|upload|delete*"),
+    ("changes something on GitHub", None, "gh gist create, gh secret set|delete, gh workflow run"),
+    ("changes something on GitHub", ReadRequest, "gh api"),
+    ("publishes a package", DryRun, "npm|pnpm|yarn|bun|cargo|poetry|uv|hatch|flit publish"),
+    ("publishes a package", DryRun, "yarn npm publish, twine|pip upload, gem push, mvn deploy"),
+    ("publishes a package", None, "dotnet nuget push"),
+    ("withdraws a package", DryRun, "npm unpublish|deprecate, cargo|gem yank"),
+    ("publishes an image", None, "docker|podman push|--push, docker image|compose push"),
+];
+
 /// Sorted by program.
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let mut rules = Vec::new();
-    for (verdict, groups) in [(Verdict::Deny, DENY), (Verdict::Ask, ASK)] {
+    for (verdict, reach, groups) in [
+        (Verdict::Deny, Reach::Local, DENY),
+        (Verdict::Ask, Reach::Local, ASK),
+        (Verdict::Ask, Reach::Network, ASK_NETWORK),
+        (Verdict::Ask, Reach::Public, ASK_PUBLISHING),
+    ] {
         for &(why, unless, patterns) in groups {
             for words in patterns.split(", ").flat_map(alternatives) {
                 let text = words.join(" ");
                 let words = words.into_iter().map(Word::literal).collect();
                 rules.extend(Rule::of_words(verdict, &text, words).map(|mut rule| {
-                    (rule.why, rule.unless) = (Some(why), unless);
+                    (rule.why, rule.unless, rule.reach) = (Some(why), unless, reach);
                     rule
                 }));
             }

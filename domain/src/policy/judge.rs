@@ -3,7 +3,7 @@
 use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, mem};
 
 use super::{
-    Classification, Invocation, Policy, Verdict,
+    Classification, Invocation, Policy, Rule, Verdict,
     arguments::Arguments,
     dangers,
     files::{self, Access, Certainty, Directory, FileUse, Search},
@@ -43,12 +43,16 @@ pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
 }
 
 impl From<Judge<'_>> for Classification {
-    fn from(Judge { mut findings, programs, reads, writes, .. }: Judge) -> Self {
+    fn from(
+        Judge { mut findings, rules, opens_socket, programs, reads, writes, .. }: Judge,
+    ) -> Self {
         findings.sort_by_key(|(verdict, _)| Reverse(*verdict));
         Self {
             verdict: findings.first().map_or(Verdict::Allow, |(verdict, _)| *verdict),
             reasons: findings.into_iter().map(|(_, reason)| reason).collect(),
             programs: programs.into_iter().collect(),
+            rules: rules.into_iter().cloned().collect(),
+            opens_socket,
             reads,
             writes,
         }
@@ -79,6 +83,8 @@ struct Place {
 struct Judge<'a> {
     policy: &'a Policy,
     findings: Vec<(Verdict, String)>,
+    rules: Vec<&'a Rule>,
+    opens_socket: bool,
     programs: BTreeSet<String>,
     reads: Vec<String>,
     writes: Vec<String>,
@@ -95,6 +101,8 @@ impl<'a> Judge<'a> {
         Self {
             policy,
             findings: Vec::new(),
+            rules: Vec::new(),
+            opens_socket: false,
             programs: BTreeSet::new(),
             reads: Vec::new(),
             writes: Vec::new(),
@@ -122,6 +130,13 @@ impl<'a> Judge<'a> {
     fn give_up(&mut self, why: &str) {
         self.find(Verdict::Ask, why);
         self.invocations = None;
+    }
+
+    fn find_rule(&mut self, rule: &'a Rule) {
+        self.find(rule.verdict(), format!("{rule} {}", rule.why()));
+        if !self.rules.contains(&rule) {
+            self.rules.push(rule);
+        }
     }
 
     fn find(&mut self, verdict: Verdict, reason: impl Into<String>) {
@@ -211,6 +226,7 @@ impl<'a> Judge<'a> {
     fn file(&mut self, access: Access, word: &Word, place: Place, is_permitted: bool) {
         let (path, is_known) = self.directory.resolve(word);
         if let Some((verdict, why)) = dangers::of_path(access, &path).filter(|_| !is_permitted) {
+            self.opens_socket |= why == dangers::REMOTE_SOCKET;
             self.find(verdict, why);
         }
         let files = if access == Access::Read { &mut self.reads } else { &mut self.writes };
@@ -263,7 +279,7 @@ impl<'a> Judge<'a> {
             };
             for rule in policy.restrictions().filter(|rule| rule.files().any(covers)) {
                 if rule.verdict() == Verdict::Deny || !is_permitted {
-                    self.find(rule.verdict(), format!("{rule} {}", rule.why()));
+                    self.find_rule(rule);
                 }
             }
             let (verb, sensitivity) = match access {
@@ -322,10 +338,13 @@ impl<'a> Judge<'a> {
             return;
         };
         let given = Arguments::parse(&program, rest);
-        let Ruling { finding, is_permitted } =
+        let Ruling { rule, doubt, is_permitted } =
             Ruling::of(self.policy, &program, words, &given, place.is_repeated);
-        if let Some((verdict, reason)) = finding {
-            self.find(verdict, reason);
+        if let Some(rule) = rule {
+            self.find_rule(rule);
+        }
+        if let Some(doubt) = doubt {
+            self.find(Verdict::Ask, doubt);
         }
         if let Some((verdict, why)) =
             dangers::of_command(&program, rest, &given, input, &self.directory)

@@ -72,14 +72,23 @@ pub struct Classification {
     pub reads: Vec<String>,
     /// The same for files that it writes or removes.
     pub writes: Vec<String>,
+    /// The rules that deny it or ask about it.
+    pub rules: Vec<Rule>,
+    /// Whether the shell itself connects to another machine, through `/dev/tcp`.
+    pub opens_socket: bool,
 }
 
 impl Classification {
+    /// The programs that it is asked about because they use the network.
+    pub fn online_programs(&self) -> BTreeSet<String> {
+        let online = self.rules.iter().filter(|rule| rule.reach != rule::Reach::Local);
+        let socket = self.opens_socket.then_some("/dev/tcp");
+        online.map(Rule::program).chain(socket).map(Into::into).collect()
+    }
+
     /// Whether the line puts something where other people get it, which no stored rule can allow.
     pub fn publishes(&self) -> bool {
-        self.reasons
-            .iter()
-            .any(|reason| defaults::PUBLISHING.iter().any(|why| reason.contains(why)))
+        self.rules.iter().any(|rule| rule.reach == rule::Reach::Public)
     }
 }
 

@@ -49,6 +49,17 @@ pub struct Rule {
     /// Set on built-in rules.
     pub(super) why: Option<&'static str>,
     pub(super) unless: Exemption,
+    pub(super) reach: Reach,
+}
+
+/// How far the effect of a command goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reach {
+    Local,
+    /// It needs the network.
+    Network,
+    /// It puts something where other people get it.
+    Public,
 }
 
 impl Rule {
@@ -106,6 +117,7 @@ impl Rule {
             other_readings: Vec::new(),
             why: None,
             unless: Exemption::None,
+            reach: Reach::Local,
         })
     }
 

@@ -1,18 +1,20 @@
 //! What the lists say of one command.
 
-use super::{Policy, Verdict, arguments::Arguments, shell::Word, syntax::listed};
+use super::{Policy, Rule, Verdict, arguments::Arguments, shell::Word, syntax::listed};
 
-pub struct Ruling {
-    /// The gravest rule that matches, or may once the line runs.
-    pub finding: Option<(Verdict, String)>,
+pub struct Ruling<'a> {
+    /// The gravest rule that matches.
+    pub rule: Option<&'a Rule>,
+    /// Set if no rule matches, but one may once the line runs.
+    pub doubt: Option<String>,
     /// Whether the allow list has the command.
     pub is_permitted: bool,
 }
 
-impl Ruling {
+impl<'a> Ruling<'a> {
     /// `is_repeated` says that `xargs` or `find` will supply more operands.
     pub fn of(
-        policy: &Policy,
+        policy: &'a Policy,
         program: &str,
         words: &[Word],
         given: &Arguments,
@@ -29,23 +31,22 @@ impl Ruling {
         let matching = rules().filter(|rule| rule.matches(given));
         let subcommand = given.operands.first().filter(|first| !first.may_be_value);
 
-        let unknown =
-            |what| Some((Verdict::Ask, format!("{program}{what} only known once the line runs")));
+        let unknown = |what| Some(format!("{program}{what} only known once the line runs"));
 
-        let finding =
-            if let Some(rule) = matching.max_by_key(|rule| (rule.verdict(), rule.detail())) {
-                Some((rule.verdict(), format!("{rule} {}", rule.why())))
-            } else if given.syntax.has_subcommands
-                && subcommand.is_some_and(|first| !first.word.is_literal())
-                && !is_permitted
-                && rules().any(|rule| rule.names_operands())
-            {
-                unknown("'s subcommand is")
-            } else if program == "rm" && is_repeated && least == Verdict::Ask {
-                unknown(" deletes files that are")
-            } else {
-                None
-            };
-        Self { finding, is_permitted }
+        let rule = matching.max_by_key(|rule| (rule.verdict(), rule.detail()));
+        let doubt = if rule.is_some() {
+            None
+        } else if given.syntax.has_subcommands
+            && subcommand.is_some_and(|first| !first.word.is_literal())
+            && !is_permitted
+            && rules().any(|rule| rule.names_operands())
+        {
+            unknown("'s subcommand is")
+        } else if program == "rm" && is_repeated && least == Verdict::Ask {
+            unknown(" deletes files that are")
+        } else {
+            None
+        };
+        Self { rule, doubt, is_permitted }
     }
 }
