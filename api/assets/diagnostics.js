@@ -16,6 +16,13 @@ function valueOf(control) {
   if (control instanceof HTMLInputElement && control.type === "checkbox") return control.checked;
   const text = control.value.trim();
   if (!text) return null;
+  if ("json" in control.dataset) {
+    try {
+      return JSON.parse(text);
+    } catch {
+      return text;
+    }
+  }
   if (control instanceof HTMLTextAreaElement) return text.split("\n").map((line) => line.trim()).filter(Boolean);
   return control.inputMode === "numeric" && Number.isFinite(Number(text)) ? Number(text) : text;
 }

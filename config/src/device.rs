@@ -12,11 +12,11 @@ use uuid::Uuid;
 
 use crate::{Error, Paths};
 
-/// The id kept in the home, drawn at random on first use. Commands that race get the same one.
+/// The device's id, generated on first use. Commands that race get the same one.
 pub fn device_id(paths: &Paths) -> Result<DeviceId, Error> {
     let file = paths.device_file();
     let bytes = read_or_publish(paths, &file, || Ok(Uuid::new_v4().to_string()))?;
-    // Not replaced unasked: under a new id, every source would be recorded a second time.
+    // A damaged id is not replaced, because a new id would record every source a second time.
     Uuid::try_parse_ascii(bytes.trim_ascii()).map(DeviceId).map_err(|_| {
         let problem = "this is not a device id. Restore the file from a backup, or delete it to \
                        record as a new device";
@@ -24,7 +24,7 @@ pub fn device_id(paths: &Paths) -> Result<DeviceId, Error> {
     })
 }
 
-/// The seed of the key with which this device signs seals and bundles, drawn on first use.
+/// The seed of the key with which this device signs seals and bundles, generated on first use.
 pub fn device_key(paths: &Paths) -> Result<[u8; 32], Error> {
     let file = paths.device_key_file();
     let draw = || {
@@ -52,8 +52,8 @@ fn read_or_publish(
     fs::read(file).map_err(|cause| Error::io("read", file, cause))
 }
 
-/// The file appears whole or not at all, for its owner only, and one that another command
-/// published first is kept.
+/// Creates the file atomically, readable only by its owner. If another command created it first,
+/// that file is kept.
 fn publish(dir: &Path, file: &Path, line: &str) -> io::Result<()> {
     let mut draft = NamedTempFile::new_in(dir)?;
     writeln!(draft, "{line}")?;
@@ -63,11 +63,8 @@ fn publish(dir: &Path, file: &Path, line: &str) -> io::Result<()> {
     {
         return Err(refusal.error);
     }
-    // The name survives a power cut only once its folder is flushed, which needs Unix.
-    if cfg!(unix) {
-        File::open(dir)?.sync_all()?;
-    }
-    Ok(())
+    // The name survives a power cut only once its folder is flushed.
+    File::open(dir)?.sync_all()
 }
 
 #[cfg(test)]

@@ -21,14 +21,14 @@ pub enum Error {
         /// The system's reason.
         cause: io::Error,
     },
-    /// A file says something that cannot be used.
+    /// A file has invalid content.
     #[error("{path}:{line}: {problem}")]
     Invalid {
         /// The file.
         path: PathBuf,
         /// The line, from 1.
         line: usize,
-        /// What is wrong there, and how to put it right.
+        /// What is wrong there, and how to correct it.
         problem: String,
     },
 }

@@ -3,8 +3,9 @@
 use std::{
     collections::HashSet,
     fmt::Display,
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
+    os::unix::fs::PermissionsExt,
     path::Path,
     str::FromStr,
 };
@@ -44,7 +45,8 @@ pub fn read(path: &Path) -> Result<String, Error> {
     decoded.map_err(|error| Error::invalid(path, error.line, error.to_string()))
 }
 
-/// [`read`] for a `.jsonc` file that protects something, which people also save as `.json`.
+/// Like [`read`], but fails if the file was saved as `.json`, where its protections would be
+/// ignored.
 pub fn read_protective(path: &Path) -> Result<String, Error> {
     let misnamed = path.with_extension("json");
     if misnamed.is_file() {
@@ -54,36 +56,33 @@ pub fn read_protective(path: &Path) -> Result<String, Error> {
     read(path)
 }
 
-/// Held while `file` is read and written back, so that edits at the same time all count.
+/// Takes the lock that makes concurrent edits of `file` run in turn.
 pub fn lock(file: &Path) -> Result<File, Error> {
     let path = file.with_extension("lock");
     let lock = File::create(&path).and_then(|lock| lock.lock().map(|()| lock));
     lock.map_err(|cause| Error::io("lock", &path, cause))
 }
 
-/// The file changes whole or not at all. If it is a link, as kept settings often are, it stays one.
+/// Replaces `file` atomically. If it is a symlink, as dotfiles often are, its target is replaced.
 pub fn replace(file: &Path, text: &str) -> Result<(), Error> {
     let target = file.canonicalize().unwrap_or_else(|_| file.into());
     publish(&target, text, 0o600).map_err(|cause| Error::io("write", file, cause))
 }
 
-/// Puts a file that holds `text` in place of whatever is at `file`, whole and for good.
-#[cfg_attr(not(unix), allow(unused_variables))]
+/// Atomically and durably replaces whatever is at `file` with a file that holds `text`.
 pub fn publish(file: &Path, text: &str, mode: u32) -> io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    // A draft is for its owner alone from the start.
+    // The temporary file is private to its owner from the start.
     let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;
-    #[cfg(unix)]
-    draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+    draft.as_file().set_permissions(Permissions::from_mode(mode))?;
     draft.as_file().sync_all()?;
     draft.persist(file).map_err(|refusal| refusal.error)?;
-    // Only Unix can flush a folder.
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    File::open(folder)?.sync_all()
 }
 
-/// `text`, which came from `file`, in the form that keeps its comments and layout when changed.
+/// Parses `text`, which came from `file`, into a tree that keeps comments and layout when edited.
 pub fn editable(file: &Path, text: &str) -> Result<CstRootNode, Error> {
     CstRootNode::parse(text::without_bom(text), &ParseOptions::default())
         .map_err(|error| Error::invalid(file, error.line_display(), error.kind().to_string()))
@@ -129,7 +128,7 @@ impl<'a> Document<'a> {
     }
 }
 
-/// A value with its name and place.
+/// A value with its key and its position in the file.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     document: &'a Document<'a>,
@@ -182,7 +181,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// The value, whatever it is.
+    /// The value as plain JSON.
     pub fn to_json(self) -> serde_json::Value {
         let inner = |value| Self { value, ..self }.to_json();
         match self.value {

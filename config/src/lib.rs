@@ -1,7 +1,7 @@
-//! Where Annals keeps its files, and what the small ones say: settings, prices, the device's id.
+//! The paths of the Annals home, and its small files: settings, prices, policy and the device's id.
 //!
 //! Every command loads these, so loading is cheap and needs no database. A missing file means the
-//! defaults; a faulty one is an error, never a silent fallback.
+//! defaults, and a faulty one is an error, never a silent fallback.
 
 pub mod agents;
 mod device;

@@ -1,4 +1,4 @@
-//! The one kind of address to which Annals speaks unencrypted.
+//! Recognises loopback addresses, the only ones that Annals uses without TLS.
 
 use std::net::IpAddr;
 
@@ -6,7 +6,7 @@ use url::Url;
 
 /// Whether `url` names this machine.
 pub fn is_loopback(url: &Url) -> bool {
-    // From the text, since the parser takes the host of a scheme such as smtp for a mere name.
+    // Parse the text, because `Url` treats the host of a scheme such as smtp as an opaque name.
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

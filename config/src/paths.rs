@@ -3,12 +3,13 @@
 use std::{
     env,
     fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
     path::{self, Path, PathBuf},
 };
 
 use crate::Error;
 
-/// Where one store keeps its data, and where the person's settings and prices are.
+/// Where one store keeps its data, and where the user's settings and prices are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Paths {
     home: PathBuf,
@@ -25,7 +26,7 @@ impl Paths {
     fn resolve(annals_home: Option<PathBuf>, user_home: Option<PathBuf>) -> Result<Self, Error> {
         let is_set = |path: &PathBuf| !path.as_os_str().is_empty();
         let home = annals_home.filter(is_set).unwrap_or_else(|| "~/.annals".into());
-        // A variable set by a service file or an editor has met no shell to expand its `~`.
+        // A variable set by a service file or an editor has not had its `~` expanded by a shell.
         let home = match home.strip_prefix("~") {
             Ok(rest) => user_home.filter(is_set).ok_or(Error::NoHome)?.join(rest),
             Err(_) => home,
@@ -44,7 +45,7 @@ impl Paths {
         &self.home
     }
 
-    /// The folder of what the person has chosen and written: settings, definitions and skills.
+    /// The folder of the user's settings, definitions and skills.
     pub fn preferences(&self) -> &Path {
         &self.preferences
     }
@@ -60,29 +61,26 @@ impl Paths {
     ///
     /// A folder that exists keeps its mode: `ANNALS_HOME` may name one that has other uses.
     pub fn create(&self) -> Result<(), Error> {
-        let mut builder = DirBuilder::new();
-        builder.recursive(true);
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.create(&self.home).map_err(|cause| Error::io("create", &self.home, cause))
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.home);
+        created.map_err(|cause| Error::io("create", &self.home, cause))
     }
 
-    /// The person's settings, which need not exist.
+    /// The user's settings, which need not exist.
     pub fn settings_file(&self) -> PathBuf {
         self.preferences.join("settings.jsonc")
     }
 
-    /// The person's own prices, which need not exist.
+    /// The user's own prices, which need not exist.
     pub fn prices_file(&self) -> PathBuf {
         self.preferences.join("prices.jsonc")
     }
 
-    /// The person's changes to the lists by which commands are judged.
+    /// The user's changes to the command policy.
     pub fn policy_file(&self) -> PathBuf {
         self.preferences.join("policy.jsonc")
     }
 
-    /// The folder of the snapshots that wait to be sent, and of what Annals has counted.
+    /// The folder of queued snapshots and of operation counts.
     pub fn diagnostics_folder(&self) -> PathBuf {
         self.home.join("diagnostics")
     }

@@ -1,4 +1,4 @@
-//! The person's changes to the lists by which commands are judged.
+//! `policy.jsonc`: the user's changes to the command policy.
 //!
 //! The file holds only differences, so that it follows the built-in lists as they improve.
 
@@ -16,7 +16,7 @@ use crate::{
     spelling::{self, Protective},
 };
 
-/// The list of built-in rules that are out of force.
+/// The list of built-in rules that are turned off.
 const REMOVED: &str = "removed";
 /// The `deny` key, with the other words that people write for it.
 pub const DENY: Protective = Protective::new(
@@ -58,11 +58,11 @@ fn parse(file: &Path, text: &str) -> Result<Policy, Error> {
     Ok(policy)
 }
 
-/// Puts `rule` on its list, and takes it off any other. Says whether that changed anything.
+/// Adds `rule` to its list, and removes it from any other. Returns whether that changed anything.
 pub fn add_rule(paths: &Paths, rule: &Rule) -> Result<bool, Error> {
     edit(paths, rule, |_| match rule.built_in() {
         Some(built_in) if built_in.verdict() == rule.verdict() => Vec::new(),
-        // The strictest list wins, so a denial has to go for a milder rule to count.
+        // The strictest list wins, so a built-in denial must be removed for a milder rule to apply.
         Some(built_in) if built_in.verdict() == Verdict::Deny => {
             vec![(rule.verdict().name(), rule), (REMOVED, built_in)]
         }
@@ -70,8 +70,8 @@ pub fn add_rule(paths: &Paths, rule: &Rule) -> Result<bool, Error> {
     })
 }
 
-/// Takes out the person's rule that is like `rule`, or else the built-in one. Says whether there
-/// was either.
+/// Removes the user's rule that is like `rule`, or else the built-in one. Returns whether there was
+/// either.
 pub fn remove_rule(paths: &Paths, rule: &Rule) -> Result<bool, Error> {
     edit(paths, rule, |policy| {
         let is_own = policy.rules().any(|other| !other.is_built_in() && other.is_like(rule));
@@ -79,7 +79,7 @@ pub fn remove_rule(paths: &Paths, rule: &Rule) -> Result<bool, Error> {
     })
 }
 
-/// Goes back to the built-in lists, and says where the file was put, if there was one.
+/// Goes back to the built-in lists. Returns the path of the old file's backup, if there was a file.
 pub fn reset_policy(paths: &Paths) -> Result<Option<PathBuf>, Error> {
     let file = paths.policy_file();
     let _lock = lock(paths)?;

@@ -1,4 +1,4 @@
-//! The price table: the shipped one, with the person's `prices.jsonc` laid over it.
+//! The price table: the shipped prices, overridden by the user's `prices.jsonc`.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 const SHIPPED: &str = include_str!("../prices.jsonc");
-/// What `--model` has before a name. The built-in agent records the name alone.
+/// Provider prefixes that `--model` accepts. The built-in agent records a model without them.
 const PROVIDERS: [&str; 6] =
     ["ollama/", "openai-compatible/", "openrouter/", "google/", "openai/", "anthropic/"];
 

@@ -1,31 +1,31 @@
-//! Near misses of the keys that protect something.
+//! Detects misspelt keys and names.
 //!
-//! An unknown key is usually passed over, since another program or a newer version may know it. One
-//! that was meant to hold something back must stop the action instead.
+//! An unknown key is usually ignored, since another program or a newer version may know it. A
+//! misspelling of a key that protects something must stop the action instead.
 
 use serde_json::Value;
 
 use crate::{Error, jsonc::Field};
 
-/// Shorter names, such as `high`, mean a key only in their own section.
+/// Shorter names, such as `high`, count as a match only in their own section.
 const DISTINCTIVE_LETTERS: usize = 7;
 
 /// A key that protects something.
 #[derive(Clone, Copy, Debug)]
 pub struct Protective {
-    /// The key, after its sections and their dots.
+    /// The full dotted key.
     pub key: &'static str,
     /// Other words that people use for it, separated by spaces.
     pub synonyms: &'static str,
 }
 
 impl Protective {
-    /// The key `key`, which people also call any of `synonyms`.
+    /// A key and its space-separated synonyms.
     pub const fn new(key: &'static str, synonyms: &'static str) -> Self {
         Self { key, synonyms }
     }
 
-    /// How many letters the dotted path `written` is from this key, if it is near.
+    /// The edit distance from the dotted path `written` to this key, if it is close.
     fn distance(&self, written: &str) -> Option<usize> {
         let (whole, name) = (letters(written), letters(last_part(written)));
         let own = letters(last_part(self.key));
@@ -41,14 +41,15 @@ impl Protective {
     }
 }
 
-/// The key among `keys` that the dotted path `written`, which is no key itself, was meant to be.
+/// The key among `keys` that the unknown dotted path `written` was meant to be.
 pub fn meant(written: &str, keys: &[Protective]) -> Option<&'static str> {
     let written = annals_domain::text::clip(written, 200);
     let near = keys.iter().filter_map(|it| Some((it.distance(written)?, it.key)));
     near.min_by_key(|(distance, _)| *distance).map(|(_, key)| key)
 }
 
-/// The same for `path` or anything in its `value`, with the path that came near.
+/// Like [`meant`], for `path` and every path inside its `value`. Also returns the path that
+/// matched.
 pub fn meant_within(
     path: &str,
     value: &Value,
@@ -68,7 +69,7 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     closest.map(|(_, candidate)| candidate)
 }
 
-/// Whether `written` is `word`, give or take its case, its punctuation and a slip or two.
+/// Whether `written` is `word`, ignoring case, punctuation and a typo or two.
 pub fn is_near(written: &str, word: &str) -> bool {
     distance(&letters(written), &letters(word)).is_some()
 }

@@ -26,14 +26,14 @@ pub struct Account {
     pub authority: Option<String>,
     /// This device's token; none after signing out.
     pub token: Option<String>,
-    /// The person's id there.
+    /// The user's id on the server.
     pub person: TenantId,
     /// Their address.
     pub email: String,
     /// Whether their whole history is synced.
     #[serde(default)]
     pub syncs_history: bool,
-    /// Whether that is with the secrets in it, which are otherwise removed.
+    /// Whether the synced history includes secrets, which are otherwise removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub syncs_secrets: bool,
     /// The organisations that they belong to.
@@ -47,13 +47,14 @@ pub struct Account {
 pub struct Sharing {
     /// The organisation's name.
     pub name: String,
-    /// What may leave.
+    /// What may be shared.
     pub policy: Policy,
-    /// Choices that the server has not heard of yet.
+    /// Choices that have not been sent to the server yet.
     pub unsent: Vec<Choice>,
-    /// Likewise the workspaces, projects and sessions that were withdrawn.
+    /// Withdrawals of workspaces, projects and sessions that have not been sent yet.
     pub unsent_withdrawals: BTreeSet<Tag>,
-    /// The number of the last of the person's changes that was applied here; none before asking.
+    /// The number of the user's last change that was applied here. `None` until the server is
+    /// asked.
     pub heard: Option<i64>,
     /// Whether another device has lowered the access since it was chosen here.
     pub lowered_elsewhere: bool,
@@ -64,7 +65,7 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    /// Whether teammates may have cards of the person's, from this machine or another.
+    /// Whether teammates may have any of the user's cards, from this machine or another.
     pub fn may_have_cards(&self) -> bool {
         let Policy { ceiling, workspaces, .. } = &self.policy;
         !workspaces.is_empty() || ceiling.access > Access::Off || !ceiling.overrides.is_empty()
@@ -83,9 +84,9 @@ pub struct Approval {
     pub session: SessionId,
     /// It and the sub-agents that the owner was shown.
     pub parts: Vec<SessionId>,
-    /// The position in the log that the owner was shown it up to.
+    /// The position in the log up to which the owner reviewed it.
     pub through: i64,
-    /// Of the copy as it was last uploaded.
+    /// The digest of the copy that was last uploaded.
     pub digest: String,
     /// The last erasure that the copy is known to reflect.
     pub checked: i64,
@@ -108,13 +109,12 @@ pub fn load(paths: &Paths) -> Result<Option<Account>, Error> {
     // The parser's own message could quote the token.
     serde_json::from_str(&json).map_err(|cause| {
         let problem =
-            "this is not as Annals wrote it. Mend it, or delete it and run `annals login`";
+            "this is not as Annals wrote it. Correct it, or delete it and run `annals login`";
         Error::invalid(&file, cause.line(), problem)
     })
 }
 
-/// Changes the account, taking turns with other processes. The file is for its owner only, and is
-/// replaced whole.
+/// Changes the account under a lock. The file is private to its owner, and is replaced atomically.
 pub fn update<T>(
     paths: &Paths,
     change: impl FnOnce(&mut Option<Account>) -> T,
@@ -132,7 +132,7 @@ pub fn update<T>(
     Ok(outcome)
 }
 
-/// Waits for the right to sync, which lasts until the file is closed.
+/// Waits for the sync lock, which is held until the file is closed.
 pub fn lock_sync(paths: &Paths) -> Result<File, Error> {
     paths.create()?;
     jsonc::lock(&paths.home().join("sync"))

@@ -1,6 +1,6 @@
 //! Listing and changing settings, for the command and the page alike.
 
-use annals_config::{ChangeError, Paths, Setting, Written};
+use annals_config::{ChangeError, Paths, Setting, WrittenSetting};
 use annals_projections::calendar::Zone;
 use serde::Serialize;
 use serde_json::Value;
@@ -33,7 +33,7 @@ pub fn list(paths: &Paths) -> Result<Vec<Preference>, annals_config::Error> {
         about: Some(setting.about),
         problem: None,
     }));
-    for Written { key, value, problem } in annals_config::written_settings(paths)? {
+    for WrittenSetting { key, value, problem } in annals_config::written_settings(paths)? {
         let problem = problem.or_else(|| wrong_zone(&key, &value));
         let written = Preference { key, value, is_set: true, about: None, problem };
         match all[..Setting::ALL.len()].iter_mut().find(|offered| offered.key == written.key) {

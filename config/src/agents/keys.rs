@@ -11,7 +11,7 @@ use crate::{
     spelling::{self, Protective},
 };
 
-/// A key, and where it is used.
+/// An API key for a model provider.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Account {
     /// Whose key it is: `anthropic`, `openai` and so on.
@@ -44,12 +44,12 @@ impl Keys<'_> {
         Document::parse(&file, &text)?.fields()?.into_iter().map(account).collect()
     }
 
-    /// The keys themselves, for whoever must keep them from leaving.
+    /// The keys themselves, so that they can be masked and withheld.
     pub fn values(&self) -> Result<Vec<String>, Error> {
         Ok(self.load()?.into_values().map(|account| account.key).collect())
     }
 
-    /// Stores `account`, or with `None` removes it. Says whether there was one of that name.
+    /// Stores `account`, or removes it if that is `None`. Returns whether one of that name existed.
     pub fn set(&self, name: &str, account: Option<Account>) -> Result<bool, Error> {
         let _lock = stored::lock(self.0)?;
         let existed = self.load()?.contains_key(name);
@@ -71,7 +71,7 @@ impl Keys<'_> {
 
 fn account(entry: Field) -> Result<(String, Account), Error> {
     let fields = entry.fields()?;
-    // Without its address, the key would be sent to the provider's own.
+    // If `baseUrl` were misspelt, the key would be sent to the provider's default address.
     spelling::check(&fields, &[Protective::new("baseUrl", "url endpoint apiBase")])?;
     let text = |name: &str| {
         let field = fields.iter().find(|field| field.name == name);

@@ -1,4 +1,4 @@
-//! Looks at and changes single keys of `settings.jsonc`, whatever is wrong with the others.
+//! Reads and changes single keys of `settings.jsonc`, even if other keys are invalid.
 
 use std::{fs, path::Path};
 
@@ -10,11 +10,12 @@ use super::{Setting, Settings};
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
+    spelling,
 };
 
-/// A key that the file has.
+/// A key that is set in the file.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Written {
+pub struct WrittenSetting {
     /// The key.
     pub key: String,
     /// Its value, as written.
@@ -34,12 +35,12 @@ pub enum ChangeError {
     File(#[from] Error),
 }
 
-/// What the file says, in its own order.
-pub fn written_settings(paths: &Paths) -> Result<Vec<Written>, Error> {
+/// The keys in the file, in the file's order.
+pub fn written_settings(paths: &Paths) -> Result<Vec<WrittenSetting>, Error> {
     let file = paths.settings_file();
     let text = jsonc::read(&file)?;
     let document = Document::parse(&file, &text)?;
-    let written = |field: Field| Written {
+    let written = |field: Field| WrittenSetting {
         key: field.name.into(),
         value: field.to_json(),
         problem: problem_with(field),
@@ -48,7 +49,7 @@ pub fn written_settings(paths: &Paths) -> Result<Vec<Written>, Error> {
 }
 
 fn problem_with(field: Field) -> Option<String> {
-    match Settings::default().take(field) {
+    match Settings::default().apply(field) {
         Ok(true) => None,
         Ok(false) => Some(no_such_setting(field.name)),
         Err(Error::Invalid { problem, .. }) => Some(problem),
@@ -56,18 +57,20 @@ fn problem_with(field: Field) -> Option<String> {
     }
 }
 
-/// What to say of a key that is not a setting.
+/// The error message for a key that is not a setting, with a suggestion if there is one.
 pub fn no_such_setting(key: &str) -> String {
     let last_part = |key: &str| key.rsplit('.').next().unwrap_or_default().to_lowercase();
-    let advice = match Setting::ALL.iter().find(|known| last_part(known.key) == last_part(key)) {
-        Some(known) => format!("Did you mean `{}`?", known.key),
+    let keys = || Setting::ALL.iter().map(|setting| setting.key);
+    let same_name = keys().find(|known| last_part(known) == last_part(key));
+    let advice = match same_name.or_else(|| spelling::nearest(key, keys())) {
+        Some(known) => format!("Did you mean `{known}`?"),
         None => "`annals settings` lists them".into(),
     };
     format!("`{key}` is not a setting. {advice}")
 }
 
-/// Gives each key its value, or takes it out if that is null: all of them or none. Comments and
-/// layout stay as they are.
+/// Sets each key to its value, or removes it if that is null. Either all changes apply or none do.
+/// Comments and layout are kept.
 pub fn change_settings(paths: &Paths, changes: &[(&str, Value)]) -> Result<(), ChangeError> {
     let file = paths.settings_file();
     paths.create()?;
@@ -83,7 +86,7 @@ pub fn change_settings(paths: &Paths, changes: &[(&str, Value)]) -> Result<(), C
 }
 
 fn changed(file: &Path, text: &str, changes: &[(&str, Value)]) -> Result<String, ChangeError> {
-    // What cannot be read is never written over.
+    // Never overwrite a file that cannot be parsed.
     Document::parse(file, text)?.fields()?;
     let root = jsonc::editable(file, text)?;
     let settings = root.object_value_or_set();
@@ -105,7 +108,7 @@ fn changed(file: &Path, text: &str, changes: &[(&str, Value)]) -> Result<String,
     Ok(root.to_string())
 }
 
-/// Taking an entry out would take the comments on its line with it, so then it becomes null.
+/// Removing an entry would remove the comments on its line, so an entry with comments becomes null.
 fn remove(entry: CstObjectProp) {
     let is_on_the_line = |node: &CstNode| !node.is_newline();
     let before = entry.previous_siblings().take_while(is_on_the_line);
@@ -186,6 +189,7 @@ mod tests {
     fn what_would_not_load_is_refused() {
         for (text, key, value, said) in [
             ("", "offlineMode", json!(true), "Did you mean `privacy.offlineMode`?"),
+            ("", "agents.keepAwak", json!(true), "Did you mean `agents.keepAwake`?"),
             ("", "diagnostics.intervalHours", json!(25), "a whole number from 1 to 24"),
             ("", "diagnostics.collector", json!("http://example.test"), "use https"),
             ("", "diagnostics.collector", json!("http://localhost.example.test"), "use https"),

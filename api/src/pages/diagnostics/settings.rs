@@ -16,11 +16,12 @@ use crate::{
 };
 
 /// An id, a heading, and how the keys under it start.
-const GROUPS: [(&str, &str, &[&str]); 4] = [
+const GROUPS: [(&str, &str, &[&str]); 5] = [
     ("privacy", "Privacy", &["privacy.", "diagnostics."]),
     ("memory", "Memory", &["memory."]),
     ("import", "Import", &["import."]),
-    ("general", "General", &["agents.", "report.", "database."]),
+    ("general", "General", &["report.", "database."]),
+    ("agents", "Agents", &["agents.", "agent."]),
 ];
 
 pub(super) async fn page(server: Shared) -> Result<Markup> {
@@ -62,6 +63,8 @@ fn row(setting: &Setting, now: &Preference) -> Markup {
                 SettingKind::Number => input id=(key) name=(key) type="text" inputmode="numeric" value=(value) placeholder=(setting.default_value()) autocomplete="off";,
                 SettingKind::Text(example) => input id=(key) name=(key) type="text" value=(value) placeholder=(example) autocomplete="off" spellcheck="false";,
                 SettingKind::Folders => textarea id=(key) name=(key) rows="2" placeholder="A folder on each line" spellcheck="false" { (value) },
+                SettingKind::List(example) => textarea id=(key) name=(key) rows="2" placeholder=(example) spellcheck="false" { (value) },
+                SettingKind::Object(example) => textarea id=(key) name=(key) rows="2" placeholder=(example) spellcheck="false" data-json { (value) },
                 SettingKind::Choice(choices) => select id=(key) name=(key) {
                     @if now.problem.is_some() { option selected disabled { (value) } }
                     @for choice in choices { option selected[choice.eq_ignore_ascii_case(value.trim())] { (choice) } }

@@ -1,82 +1,16 @@
-//! `settings.jsonc`.
+//! Loads `settings.jsonc`.
 
-mod catalogue;
-mod diagnostics;
-mod edit;
-mod protective;
+use std::path::Path;
 
-use std::path::{Path, PathBuf};
-
-use annals_domain::pasted;
-
-pub use self::{
-    catalogue::{Setting, SettingKind},
-    diagnostics::{DiagnosticsSettings, MemorySettings},
-    edit::{ChangeError, Written, change_settings, no_such_setting, written_settings},
+use super::{
+    catalogue::{Consequence, OFFLINE_MODE, Setting},
+    near_miss,
+    values::{SettingFault, Settings},
 };
 use crate::{
     Error, Paths,
-    agents::AgentSettings,
     jsonc::{self, Document, Field},
 };
-
-const OFFLINE_MODE: &str = "privacy.offlineMode";
-const IDLE_MINUTES: &str = "database.idleMinutes";
-const TIMEZONE: &str = "report.timezone";
-const EXTRA_FOLDERS: &str = "import.extraFolders";
-const EXCLUDED_PROJECTS: &str = "import.excludedProjects";
-
-/// What the person has chosen, with defaults for the rest.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
-    /// `privacy.offlineMode`: send, sync and download nothing.
-    pub offline_mode: bool,
-    /// `database.idleMinutes`: how long the private PostgreSQL may stay idle; 0 is for ever.
-    pub idle_minutes: u64,
-    /// `report.timezone`: the zone of reports, as written; `None` for the system's.
-    pub timezone: Option<String>,
-    /// `import.extraFolders`: where else to look for history. A leading `~` is left as written.
-    pub extra_folders: Vec<PathBuf>,
-    /// `import.excludedProjects`: folders whose sessions are not imported, written likewise.
-    pub excluded_projects: Vec<PathBuf>,
-    /// `agents.*`.
-    pub agents: AgentSettings,
-    /// `privacy.diagnosticsLevel` and `diagnostics.*`.
-    pub diagnostics: DiagnosticsSettings,
-    /// `memory.*`.
-    pub memory: MemorySettings,
-    /// Those of the last two groups that are wrong, and have their defaults, and misspelt privacy
-    /// settings. They stop no command.
-    pub faults: Vec<SettingFault>,
-    /// Keys that mean nothing to this version. They are no error, as a newer one may know them.
-    pub unknown_keys: Vec<String>,
-}
-
-/// A setting that cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SettingFault {
-    /// Its key.
-    pub key: String,
-    /// Its place, what is wrong, and how to put it right.
-    pub message: String,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            offline_mode: false,
-            idle_minutes: 60,
-            timezone: None,
-            extra_folders: Vec::new(),
-            excluded_projects: Vec::new(),
-            agents: Default::default(),
-            diagnostics: DiagnosticsSettings::default(),
-            memory: MemorySettings::default(),
-            faults: Vec::new(),
-            unknown_keys: Vec::new(),
-        }
-    }
-}
 
 impl Settings {
     /// Reads [`Paths::settings_file`]. A missing or empty file gives the defaults.
@@ -85,35 +19,35 @@ impl Settings {
         Self::parse(&file, &jsonc::read_protective(&file)?)
     }
 
-    /// The same, with whatever is wrong among the faults, for a command that is to list it all.
+    /// Like [`Self::load`], but every invalid setting becomes a fault, so that all can be listed.
     pub fn load_with_all_faults(paths: &Paths) -> Result<Self, Error> {
         let file = paths.settings_file();
         Self::read(&file, &jsonc::read_protective(&file)?, |_| true)
     }
 
-    /// A fault that leaves in doubt what the person wants sent. Until it is mended, nothing is.
+    /// A fault that makes it unclear what the user wants sent. Nothing is sent while there is one.
     pub fn diagnostics_fault(&self) -> Option<&SettingFault> {
-        let matters = |key| key == OFFLINE_MODE || DiagnosticsSettings::KEYS.contains(&key);
-        self.faults.iter().find(|fault| matters(fault.key.as_str()))
+        let stops_sending =
+            |it: &Setting| [it.if_invalid, it.if_misspelt].contains(&Consequence::StopsSending);
+        self.faults.iter().find(|fault| Setting::named(&fault.key).is_some_and(stops_sending))
     }
 
-    fn parse(file: &Path, text: &str) -> Result<Self, Error> {
-        Self::read(file, text, |key| {
-            DiagnosticsSettings::KEYS.contains(&key)
-                || MemorySettings::KEYS.contains(&key)
-                || protective::privacy_key_meant_by(key).is_some()
+    pub(super) fn parse(file: &Path, text: &str) -> Result<Self, Error> {
+        Self::read(file, text, |key| match Setting::named(key) {
+            Some(setting) => setting.if_invalid != Consequence::StopsCommands,
+            None => near_miss::privacy_key_meant_by(key).is_some(),
         })
     }
 
-    fn read(file: &Path, text: &str, may_be_wrong: fn(&str) -> bool) -> Result<Self, Error> {
+    fn read(file: &Path, text: &str, may_be_invalid: fn(&str) -> bool) -> Result<Self, Error> {
         let mut settings = Self::default();
         for field in Document::parse(file, text)?.fields()? {
-            let key = protective::privacy_key_meant_by(field.name).unwrap_or(field.name).to_owned();
-            match settings.take(field) {
+            let key = || near_miss::privacy_key_meant_by(field.name).unwrap_or(field.name).into();
+            match settings.apply(field) {
                 Ok(true) => {}
-                Ok(false) => settings.unknown_keys.push(key),
-                Err(error) if may_be_wrong(field.name) => {
-                    settings.faults.push(SettingFault { key, message: error.to_string() });
+                Ok(false) => settings.unknown_keys.push(key()),
+                Err(error) if may_be_invalid(field.name) => {
+                    settings.faults.push(SettingFault { key: key(), message: error.to_string() });
                 }
                 Err(error) => return Err(error),
             }
@@ -122,64 +56,23 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Says whether `field` is a setting.
-    fn take(&mut self, field: Field) -> Result<bool, Error> {
-        match field.name {
-            _ if field.is_null() => {}
-            OFFLINE_MODE => self.offline_mode = field.boolean()?,
-            IDLE_MINUTES => self.idle_minutes = field.number("a whole number, 0 or more")?,
-            TIMEZONE => self.timezone = Some(field.string(r#"a zone such as "Europe/Paris""#)?),
-            EXTRA_FOLDERS => self.extra_folders = folders(field)?,
-            EXCLUDED_PROJECTS => {
-                self.excluded_projects = with_plain_spellings(folders(field)?);
-            }
-            key if DiagnosticsSettings::KEYS.contains(&key) => self.diagnostics.take(field)?,
-            key if MemorySettings::KEYS.contains(&key) => self.memory.take(field)?,
-            _ if self.agents.take(field)? => {}
-            _ => return refuse_nesting(field).and(protective::check(field)).map(|()| false),
-        }
-        Ok(true)
-    }
-}
-
-/// A relative path or a pattern would exclude nothing, and nobody would notice.
-fn folders(list: Field) -> Result<Vec<PathBuf>, Error> {
-    const EXPECTED: &str = r#"whole paths without patterns, such as ["~/work/client"]"#;
-    let folder = |field: Field| {
-        let path: String = field.string(EXPECTED)?;
-        let path = path.trim_matches(|c: char| c.is_whitespace() || pasted::is_invisible(c));
-        let is_whole = path.starts_with(['/', '\\']) || Path::new(path).starts_with("~");
-        match (is_whole || path.get(1..2) == Some(":")) && !path.contains('*') {
-            true => Ok(path.into()),
-            false => Err(field.error(format_args!("write {EXPECTED}"))),
-        }
-    };
-    list.one_or_many().into_iter().filter(|field| !field.is_null()).map(folder).collect()
-}
-
-/// A path that was pasted from a document protects the folder that it looks like, too.
-pub(crate) fn with_plain_spellings(paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    paths
-        .iter()
-        .flat_map(|path| pasted::readings(&path.to_string_lossy()))
-        .map(Into::into)
-        .collect()
-}
-
-/// Whoever writes `"privacy": { "offlineMode": true }` believes they are offline.
-fn refuse_nesting(group: Field) -> Result<(), Error> {
-    for field in group.fields().unwrap_or_default() {
-        let key = format!("{}.{}", group.name, field.name);
-        if Setting::find(&key).is_some() {
-            return Err(field.error(format_args!("settings are not nested; write {key:?}")));
+    /// Stores the value of `field`, and returns whether it is a setting.
+    pub(super) fn apply(&mut self, field: Field) -> Result<bool, Error> {
+        match Setting::named(field.name) {
+            _ if field.is_null() => Ok(true),
+            Some(setting) => (setting.load)(self, field).map(|()| true),
+            None => near_miss::check(field).map(|()| false),
         }
     }
-    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::PathBuf;
+
     use super::*;
+
+    const EXCLUDED_PROJECTS: &str = "import.excludedProjects";
 
     fn parse(text: &str) -> Result<Settings, String> {
         Settings::parse(Path::new("f"), text).map_err(|error| error.to_string())
