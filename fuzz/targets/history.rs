@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(end) = input.iter().position(|byte| *byte == b'\n') else { return };
     let (name, file) = (&input[..end], &input[end + 1..]);
     let Some(format) = str::from_utf8(name).ok().and_then(format_named) else {
-        Source::by_content(Path::new("stray"), file);
+        annals_sources::detect::by_content(Path::new("stray"), file);
         return;
     };
     let source = Source { format, name: "session".into() };

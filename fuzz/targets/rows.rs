@@ -5,7 +5,7 @@
 
 use std::{cell::RefCell, path::Path, str::Lines};
 
-use annals_sources::{Database, Extractor, Files, Queried, Reader, Source, formats};
+use annals_sources::{Database, Extractor, Files, QueryResult, Reader, Source, formats};
 
 struct Answers<'a>(RefCell<Lines<'a>>);
 
@@ -20,7 +20,7 @@ impl Database for Answers<'_> {
         self.next().is_some_and(|answer| !answer.is_empty())
     }
 
-    fn each(&self, _: &str, _: &[&str], each: &mut dyn FnMut(Vec<String>)) -> Queried {
+    fn each(&self, _: &str, _: &[&str], each: &mut dyn FnMut(Vec<String>)) -> QueryResult {
         let rows = self.next().into_iter().flat_map(|answer| answer.split_terminator('|'));
         rows.for_each(|row| each(row.split('\t').map(Into::into).collect()));
         Ok(())

@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use annals_domain::{DeviceId, SourceId};
 use annals_eventstore::{Result, SeenFile, Store};
-use annals_sources::{
-    Source, formats,
-    identity::{Identity, is_vendor_id},
-};
+use annals_sources::{Identity, Source, formats, identity::is_vendor_id};
 
 use crate::{
     HistoryFile,

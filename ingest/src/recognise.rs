@@ -6,7 +6,7 @@ use std::{
     sync::{LazyLock, atomic::AtomicU64},
 };
 
-use annals_sources::{Environment, Location, Source, is_complete, vendors};
+use annals_sources::{Environment, Location, Source, detect, is_complete, vendors};
 
 use crate::{
     MAX_LINE_BYTES, file,
@@ -54,7 +54,7 @@ fn by_layout(path: &Path) -> Option<Source> {
     let around =
         |location: &&Location| path.ancestors().any(|ancestor| ancestor.ends_with(&location.path));
     let in_layout = || LAYOUTS.iter().filter(around).find_map(|at| at.vendor.identify(path));
-    in_layout().or_else(|| Source::by_path(path))
+    in_layout().or_else(|| detect::by_path(path))
 }
 
 fn by_content(path: &Path) -> io::Result<Recognised> {
@@ -71,17 +71,17 @@ fn by_content(path: &Path) -> io::Result<Recognised> {
         // A locked or damaged database is identified by its name, so that its problem gets
         // reported.
         let source =
-            Source::by_tables(path, |it| Sqlite::open(path, it, sqlite::BUSY_TIMEOUT).ok())
+            detect::by_tables(path, |it| Sqlite::open(path, it, sqlite::BUSY_TIMEOUT).ok())
                 .or_else(|| by_name(path).find(|source| source.format.is_sqlite()));
         return Ok(source.map_or(Recognised::Foreign, Recognised::Source));
     }
-    let mut source = Source::by_content(path, &head);
+    let mut source = detect::by_content(path, &head);
     let start = annals_domain::text::decode(&head[..head.len().min(100)]).into_owned();
     if source.is_none() && has_more && start.trim().starts_with('{') {
         // A JSON document, or one very long line, can only be identified once it is read in full.
         let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
         read_to(if is_complete(first_line) { 16 * HEAD_BYTES } else { MAX_LINE_BYTES }, &mut head);
-        source = Source::by_content(path, &head);
+        source = detect::by_content(path, &head);
     }
     let is_begun = !head.contains(&b'\n') && !is_complete(&head);
     let is_log = |source: Source| source.format.layout == annals_sources::Layout::Lines;

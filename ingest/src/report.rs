@@ -7,7 +7,7 @@ use std::{
 };
 
 use annals_domain::{Fact, SessionId, Timestamp};
-use annals_sources::{Context, Reading, count_unknown};
+use annals_sources::{Context, ReadOutput, count_unknown};
 use serde::{Deserialize, Serialize};
 
 use crate::HistoryFile;
@@ -118,7 +118,7 @@ impl SourceNotes {
         (self.bad_lines, self.more_bad_lines, self.unknown) = Default::default();
     }
 
-    pub fn add(&mut self, reading: &Reading) {
+    pub fn add(&mut self, reading: &ReadOutput) {
         let starts =
             reading.events.iter().filter(|it| matches!(it.fact, Fact::SessionStarted { .. }));
         self.sessions.extend(starts.map(|event| event.session));

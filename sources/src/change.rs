@@ -1,26 +1,26 @@
-//! What a call does to a file, as far as its vendor records it.
+//! A tool call's change to a file, in as much detail as its vendor records.
 
 use annals_domain::{ChangeKind, Content, Fact, Moment, Outcome, files::unified};
 use serde::{Deserialize, Serialize};
 
-use crate::{diff, json, recent::Recent};
+use crate::{diff, json, recent_map::RecentMap};
 
-/// About the most that a model writes in one response.
+/// Roughly the most that a model writes in one response.
 const MAX_PENDING_BYTES: usize = 128 << 10;
 const MAX_PATH_BYTES: usize = 4096;
 
-/// What is known of a change to a file.
+/// The forms in which vendors record a change to a file.
 pub(crate) enum Edit<'e> {
     Created(&'e str),
     /// Its whole text before and after.
     Between(&'e str, &'e str),
     /// Its whole text after.
     Written(&'e str),
-    /// One piece of text, and what took its place.
+    /// One piece of text and its replacement.
     Replaced(&'e str, &'e str),
-    /// A unified diff, or nothing.
+    /// A unified diff, which may be empty.
     Patched(&'e str),
-    /// Its last text, or nothing.
+    /// Its last text, which may be empty.
     Deleted(&'e str),
 }
 
@@ -52,7 +52,7 @@ impl Change {
         }
     }
 
-    /// A change of which nothing more is known.
+    /// A change without a known diff.
     pub fn of(path: &str, kind: ChangeKind) -> Self {
         Self { path: path.into(), from: None, kind, diff: String::new(), before: None, after: None }
     }
@@ -61,7 +61,7 @@ impl Change {
         Self::new(path, Edit::Created(text))
     }
 
-    /// Each first string of `pairs` gave way to the second, at a place that is not recorded.
+    /// Each pair is an old string and its replacement, at an unknown position in the file.
     pub fn replaced<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let diff = pairs.into_iter().map(|(old, new)| diff::of_replacement(old, new)).collect();
         Self { diff, ..Self::of(path, ChangeKind::Modified) }
@@ -76,7 +76,7 @@ impl Change {
         }
     }
 
-    /// What a call that wrote the whole file left in it.
+    /// The file's new text, if the call wrote all of it.
     pub fn written(&self) -> Option<&str> {
         self.after.as_deref()
     }
@@ -87,7 +87,7 @@ impl Change {
         Content { text: self.diff, input, ..Content::subject(self.path) }
     }
 
-    /// What there is to record, each after what tells it from the others in a key.
+    /// The events to record, each with a suffix that makes its key unique.
     pub fn events(mut self, call: &str) -> Vec<(&'static str, Fact, Content)> {
         if self.path.is_empty() {
             return Vec::new();
@@ -104,11 +104,11 @@ impl Change {
     }
 }
 
-/// Changes that were asked for, until their calls are seen to succeed.
+/// Changes that were requested by calls whose results have not arrived yet.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Pending(Recent<Change, 32>);
+pub(crate) struct PendingChanges(RecentMap<Change, 32>);
 
-impl Pending {
+impl PendingChanges {
     pub fn asked(&mut self, call: &str, mut change: Change) {
         let texts = [Some(&change.diff), change.before.as_ref(), change.after.as_ref()];
         if texts.into_iter().flatten().map(String::len).sum::<usize>() > MAX_PENDING_BYTES {
@@ -119,13 +119,13 @@ impl Pending {
         }
     }
 
-    /// The change that the call made, if it made one.
+    /// Removes the call's change, and returns it if the call succeeded.
     pub fn ended(&mut self, call: &str, outcome: Outcome) -> Option<Change> {
         self.0.remove(&json::ident(call)).filter(|_| outcome == Outcome::Ok)
     }
 }
 
-/// A diff without the lines that name its files.
+/// Strips the file headers from a diff.
 fn hunks(patch: &str) -> &str {
     match patch.find("\n@@ ") {
         _ if patch.starts_with("@@ ") => patch,
@@ -146,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_huge_change_is_remembered_without_its_text() {
-        let mut pending = Pending::default();
+        let mut pending = PendingChanges::default();
         pending.asked("c", Change::created("big", &"x".repeat(MAX_PENDING_BYTES)));
         let change = pending.ended("c", Outcome::Ok).unwrap();
         assert_eq!((&change.path[..], &change.diff[..]), ("big", ""));

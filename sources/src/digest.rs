@@ -1,4 +1,4 @@
-//! Digests: short ones for a reader's memory, and those by which vendors name things.
+//! Short hashes for a reader's state, and the digests that vendors use in file names.
 
 use sha2::{Digest, Sha256};
 
@@ -9,7 +9,7 @@ pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
     u64::from_le_bytes(bytes)
 }
 
-/// In hex.
+/// The SHA-256 digest in hexadecimal.
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

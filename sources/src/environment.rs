@@ -9,19 +9,19 @@ use std::{
 /// The user's home folder and environment variables.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    /// The person's home folder.
+    /// The user's home folder.
     pub home: Option<PathBuf>,
     /// The environment variables.
     pub variables: HashMap<String, OsString>,
 }
 
 impl Environment {
-    /// The path in a variable. An empty variable is unset.
+    /// The path in an environment variable. An empty variable counts as unset.
     pub(crate) fn path(&self, variable: &str) -> Option<PathBuf> {
         self.expand(self.variables.get(variable)?)
     }
 
-    /// `path` with a leading `~` expanded, unless it is empty.
+    /// Expands a leading `~`. Returns `None` for an empty path.
     pub fn expand(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         let path = path.as_ref();
         match (path.strip_prefix("~"), &self.home) {
@@ -34,8 +34,8 @@ impl Environment {
         Some(self.home.as_ref()?.join(path))
     }
 
-    /// `path` under the folder for programs' settings, as Linux, macOS and Windows each have it:
-    /// a home may be a copy from any of them.
+    /// `path` under the settings folder of each of Linux, macOS and Windows, since a home may be a
+    /// copy from any of them.
     pub(crate) fn in_config(&self, path: &str) -> Vec<PathBuf> {
         let roots = [
             self.path("XDG_CONFIG_HOME").or(self.in_home(".config")),
@@ -45,7 +45,7 @@ impl Environment {
         roots.into_iter().flatten().map(|root| root.join(path)).collect()
     }
 
-    /// The same under the folder for programs' data.
+    /// Like [`Self::in_config`], for the data folder.
     pub(crate) fn in_data(&self, path: &str) -> Vec<PathBuf> {
         let roots = [
             self.path("XDG_DATA_HOME").or(self.in_home(".local/share")),

@@ -1,10 +1,13 @@
 //! Readers for coding agents' history: bytes in, domain events out.
 //!
-//! A reader opens no file and knows no database. Its whole memory is a small state that can be
-//! saved after any line, so reading a file in pieces gives the events of reading it whole.
+//! A reader opens no file and knows no database. It keeps only a small state that can be saved
+//! after any line, so reading a file in pieces gives the same events as reading it whole.
+//!
+//! [`vendors`] has a module for each vendor, and [`live`] reads the output of launched CLIs.
 
 mod change;
-mod described;
+mod context;
+pub mod detect;
 mod diff;
 mod digest;
 mod environment;
@@ -13,28 +16,33 @@ pub mod identity;
 mod json;
 pub mod live;
 mod message;
+mod parser;
 mod patch;
 mod path;
+mod prompt_tags;
 mod reader;
-mod recent;
+mod recent_map;
 mod record;
 pub mod retention;
 mod rows;
+mod seen_records;
+mod session_tracker;
 mod sink;
 mod steps;
 #[cfg(test)]
 mod testing;
-mod told;
 mod vendor;
 pub mod vendors;
 pub mod worktrees;
-mod wrapping;
 
+pub use context::{Context, Files};
 pub use environment::Environment;
-pub use format::{Context, Format, Layout, Source, format_named, formats};
+pub use format::{Format, Identity, Layout, Source};
 pub use json::{damage, is_complete};
-pub use path::Files;
 pub use reader::{Reader, StateError};
-pub use rows::{Conversation, Database, DatabaseError, Extractor, Queried, Queries, Rows, Table};
-pub use sink::{Reading, count_unknown};
+pub use rows::{
+    Conversation, Database, DatabaseError, Extractor, Queries, QueryResult, Rows, Table,
+};
+pub use sink::{ReadOutput, count_unknown};
 pub use vendor::{Location, Vendor};
+pub use vendors::{format_named, formats};

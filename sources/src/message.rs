@@ -1,5 +1,5 @@
-//! A message that is read again whenever it changes, and whose calls are known by their position,
-//! since their ids are missing or differ between copies.
+//! Emits the events of a message that is reread whenever it changes. Its calls are keyed by
+//! position, since their ids are missing or differ between copies.
 
 use annals_domain::{Action, Content, Fact, Moment, SessionId};
 
@@ -9,7 +9,7 @@ use crate::{
     sink::Sink,
 };
 
-pub(crate) struct Message<'s, 'a> {
+pub(crate) struct MessageWriter<'s, 'a> {
     pub session: SessionId,
     /// Names the message in the keys of its events.
     pub message: String,
@@ -18,14 +18,15 @@ pub(crate) struct Message<'s, 'a> {
 
 /// A tool call of a message.
 pub(crate) struct Call {
-    /// Tells it from the message's other calls, in every copy of the message.
+    /// Distinguishes it from the message's other calls, and is the same in every copy of the
+    /// message.
     pub slot: String,
     /// The vendor's id.
     pub id: String,
 }
 
-impl Message<'_, '_> {
-    /// `slot` tells the event from the message's others of its kind.
+impl MessageWriter<'_, '_> {
+    /// `slot` distinguishes the event from others of its kind in the message.
     pub fn emit(&mut self, slot: &str, fact: Fact, content: Content) {
         self.sink.emit(self.session, &[&self.message, fact.kind(), slot], fact, content);
     }
@@ -43,7 +44,7 @@ impl Message<'_, '_> {
         self.emit(&call.slot, fact, Content { input: input.into(), ..Content::subject(subject) });
     }
 
-    /// `nth` tells the file from others that the call changed.
+    /// `nth` distinguishes the file from others that the call changed.
     pub fn change(&mut self, call: &Call, nth: usize, path: &str, edit: Edit, from: Option<&str>) {
         let mut change = Change::new(path, edit);
         change.from = from.map(Into::into);
@@ -52,7 +53,7 @@ impl Message<'_, '_> {
         }
     }
 
-    pub fn see(&mut self, call: &Call, nth: usize, path: &str, moment: Moment, text: &str) {
+    pub fn file_seen(&mut self, call: &Call, nth: usize, path: &str, moment: Moment, text: &str) {
         let fact = Fact::FileSeen { call: call.id.clone(), moment };
         let content = Content { text: text.into(), ..Content::subject(path) };
         self.emit(&format!("{} {nth} {}", call.slot, moment as u8), fact, content);

@@ -36,7 +36,7 @@ fn add_line(Change { kind, diff, .. }: &mut Change, line: &str) {
     match kind {
         ChangeKind::Created => diff.extend([line.strip_prefix('+').unwrap_or(line), "\n"]),
         ChangeKind::Deleted if line.is_empty() => {}
-        // Several of these in a row narrow down one place.
+        // Several of these in a row describe one position.
         _ if line.starts_with("@@") => diff.extend((!diff.ends_with(HUNK)).then_some(HUNK)),
         _ => {
             let opening = if diff.is_empty() { HUNK } else { "" };

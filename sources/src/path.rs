@@ -1,18 +1,10 @@
-//! What paths, and the small files beside a source, say about it.
+//! Helpers for paths from any operating system, and for the small files beside a source.
 
 use std::path::Path;
 
-use crate::json;
+use crate::{Context, Files, json};
 
-/// The look around a source that a reader is allowed. Whatever cannot be read is not there.
-pub trait Files {
-    /// The text of a file.
-    fn read(&self, path: &Path) -> Option<String>;
-    /// The names in a folder, sorted.
-    fn list(&self, folder: &Path) -> Vec<String>;
-}
-
-/// The file's name, less any `.zst`.
+/// The file's name, without any `.zst`.
 pub(crate) fn file_name(path: &Path) -> Option<String> {
     let name = path.file_name()?.to_string_lossy();
     Some(name.strip_suffix(".zst").unwrap_or(&name).to_owned())
@@ -23,13 +15,19 @@ pub(crate) fn jsonl_name(path: &Path) -> Option<String> {
     file_name(path).filter(|name| name.to_ascii_lowercase().ends_with(".jsonl"))
 }
 
-/// The project that VS Code, or an editor built on it, keeps `workspaceStorage/<hash>` for.
-pub(crate) fn workspace_folder(storage: &Path, files: &dyn Files) -> Option<String> {
+/// The context of a file that is `depth` levels below a `workspaceStorage/<hash>` folder.
+pub(crate) fn workspace_context(path: &Path, depth: usize, files: &dyn Files) -> Context {
+    let folder = path.ancestors().nth(depth).and_then(|storage| workspace_folder(storage, files));
+    Context::from([("folder".into(), folder.unwrap_or_default())])
+}
+
+/// The project folder of a `workspaceStorage/<hash>` folder in VS Code or an editor built on it.
+fn workspace_folder(storage: &Path, files: &dyn Files) -> Option<String> {
     let workspace = json::embedded(&files.read(&storage.join("workspace.json"))?);
     if let Some(folder) = workspace["folder"].as_str() {
         return Some(of_uri(folder));
     }
-    // A workspace of several folders is named by a file, usually in the one that holds them.
+    // A workspace of several folders is defined by a file, which is usually in their parent.
     let file = of_uri(workspace["workspace"].as_str()?);
     file.ends_with(".code-workspace").then_some(file.rsplit_once(['/', '\\'])?.0.to_owned())
 }
@@ -48,7 +46,7 @@ pub(crate) fn of_uri(uri: &str) -> String {
     }
 }
 
-/// `path` as seen from `folder`. Either may come from another operating system.
+/// Resolves `path` against `folder`. Either may come from another operating system.
 pub(crate) fn absolute(folder: &str, path: &str) -> String {
     let is_absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
     if is_absolute || folder.is_empty() || path.is_empty() {

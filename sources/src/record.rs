@@ -1,4 +1,4 @@
-//! A vendor's record that has an id, and the events that it gives rise to.
+//! Emits the events of a vendor's record, keyed by the record's id.
 
 use annals_domain::{Content, Fact, Moment, NoticeKind, SessionId, TurnOutcome};
 use serde::{Deserialize, Serialize};
@@ -14,21 +14,21 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// A record without an id is known by its line.
+    /// A record without an id is identified by its line.
     pub fn new(session: SessionId, id: &str, sink: &Sink) -> Self {
         let id = if id.is_empty() { format!("line {}", sink.origin.line) } else { json::ident(id) };
         Self { session, id }
     }
 
-    /// Adds an event; `part` tells it from the record's others of its kind.
+    /// Emits an event. `part` distinguishes it from others of its kind in the record.
     pub fn emit(&self, part: &str, fact: Fact, content: Content, sink: &mut Sink) {
-        // Only a UUID shows that a record in another session is a copy of this one.
+        // Only a UUID proves that a record in another session is a copy of this one.
         let is_unique = self.id.bytes().filter(u8::is_ascii_hexdigit).count() >= UUID_DIGITS;
         let scope = if is_unique { String::new() } else { self.session.to_string() };
         sink.emit(self.session, &[&scope, &self.id, fact.kind(), part], fact, content);
     }
 
-    /// Adds an event that is nothing without its text.
+    /// Emits an event with `text`, unless that is blank.
     pub fn say(&self, part: &str, fact: Fact, text: &str, sink: &mut Sink) {
         if !text.trim().is_empty() {
             self.emit(part, fact, Content::text(text), sink);
@@ -43,8 +43,8 @@ impl Record {
         self.emit("", Fact::TurnEnded { outcome }, Content::text(error), sink);
     }
 
-    /// Notes that around `call` the whole of the file at `path` was `text`.
-    pub fn saw(&self, call: &str, moment: Moment, path: &str, text: &str, sink: &mut Sink) {
+    /// Records that the whole file at `path` held `text` before or after `call`.
+    pub fn file_seen(&self, call: &str, moment: Moment, path: &str, text: &str, sink: &mut Sink) {
         let content = Content { text: text.into(), ..Content::subject(path) };
         let part = format!("{call} {}", moment as u8);
         self.emit(&part, Fact::FileSeen { call: call.into(), moment }, content, sink);

@@ -1,37 +1,17 @@
-//! Which vendors delete their own history, and what their settings make of that.
+//! The rules by which vendors delete their own history, read from their settings.
 //!
-//! A settings file can hold credentials, so nothing but the keys named here is taken from it.
+//! A settings file can hold credentials, so only the keys about retention are taken from it.
 
 use std::path::PathBuf;
 
 use annals_domain::text::without_bom;
 use jsonc_parser::{JsonValue, ParseOptions};
-use serde::Serialize;
 
+pub use crate::vendor::Retention;
 use crate::{Files, Location};
 
 /// Claude Code cannot be told to keep sessions for ever, so people set a long time instead.
 const AS_GOOD_AS_NEVER_DAYS: f64 = 3650.0;
-
-/// A vendor's rule for deleting the history in one location.
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Retention {
-    /// The agent's name in Annals.
-    pub agent: &'static str,
-    /// What people call it.
-    #[serde(skip)]
-    pub title: &'static str,
-    /// Sessions older than this are deleted.
-    pub max_days: Option<f64>,
-    /// Only the newest sessions, this many, are kept.
-    pub max_sessions: Option<u64>,
-    /// Whether the person has set nothing.
-    pub is_default: bool,
-    /// The file in which it can be changed, if it can.
-    pub settings_file: Option<String>,
-    /// What to put there to keep everything.
-    pub remedy: Option<&'static str>,
-}
 
 impl Retention {
     /// A rule that deletes nothing, as a base for struct update syntax.
@@ -64,7 +44,7 @@ pub(crate) fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
-/// The number, string or flag under `keys`, as it is written.
+/// The number, string or flag under `keys` in the vendor's settings, as it is written.
 pub(crate) fn setting(location: &Location, files: &dyn Files, keys: &[&str]) -> Option<String> {
     let text = files.read(&settings_file(location))?;
     let text = without_bom(&text);

@@ -1,4 +1,4 @@
-//! History that is kept in rows: what a vendor asks of its database, and what it takes from it.
+//! The interface through which a vendor's reader extracts rows from a database or a tree of files.
 
 use std::{
     collections::BTreeMap,
@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use crate::{Files, digest::hash};
 
-/// A long conversation is extracted in turns, which bounds memory and the time a snapshot is held.
-const TURN_BYTES: usize = 16 << 20;
+/// A long conversation is extracted in batches, which bounds memory and the time a snapshot is
+/// held.
+const BATCH_BYTES: usize = 16 << 20;
 
-/// How the rows of a conversation are got.
+/// How the rows of a conversation are extracted.
 #[derive(Clone, Copy)]
 pub enum Extractor {
     /// The file is an SQLite database of many conversations.
@@ -22,26 +23,26 @@ pub enum Extractor {
         /// The files and folders that change when the conversation does.
         companions: fn(&Path, &dyn Files) -> Vec<PathBuf>,
         /// Offers its rows, in order.
-        read: fn(&Path, &dyn Files, &mut Rows) -> Queried,
+        read: fn(&Path, &dyn Files, &mut Rows) -> QueryResult,
     },
 }
 
-/// What a vendor asks of its database.
+/// A vendor's queries of its database.
 pub struct Queries {
-    /// All that the queries can see.
+    /// The only tables that the queries can read.
     pub tables: &'static [Table],
     /// The conversations. This runs at every change to the database, so it must be quick.
-    pub list: fn(&dyn Database) -> Queried<Vec<Conversation>>,
+    pub list: fn(&dyn Database) -> QueryResult<Vec<Conversation>>,
     /// Offers the rows of the conversation with this id, in order.
-    pub read: fn(&dyn Database, &str, &mut Rows) -> Queried,
+    pub read: fn(&dyn Database, &str, &mut Rows) -> QueryResult,
 }
 
 /// A table that holds conversations. It need not exist.
 pub struct Table {
     /// Its name.
     pub name: &'static str,
-    /// For a table of `key` and `value` that holds other things too: `GLOB` patterns for the only
-    /// keys that can be seen. Empty for a whole table.
+    /// For a key-value table that also holds other data: `GLOB` patterns for the only keys that can
+    /// be read. Empty to allow the whole table.
     pub keys: &'static [&'static str],
 }
 
@@ -52,20 +53,25 @@ pub struct Conversation {
     pub id: String,
     /// Changes when the conversation does.
     pub stamp: String,
-    /// Whether to look into it even if the stamp is the same, as it may be running.
+    /// Whether to read it even if the stamp is unchanged, because it may still be running.
     pub is_recent: bool,
 }
 
-/// One snapshot of a database, of which only a vendor's [`Table`]s can be seen.
+/// One snapshot of a database, in which only a vendor's [`Table`]s are visible.
 pub trait Database {
     /// Whether it has this table.
     fn has(&self, table: &str) -> bool;
     /// Calls `each` for every row. Cells come as text, and NULL as empty.
-    fn each(&self, sql: &str, parameters: &[&str], each: &mut dyn FnMut(Vec<String>)) -> Queried;
+    fn each(
+        &self,
+        sql: &str,
+        parameters: &[&str],
+        each: &mut dyn FnMut(Vec<String>),
+    ) -> QueryResult;
 }
 
-/// What a query gives.
-pub type Queried<T = ()> = Result<T, DatabaseError>;
+/// The result of a query.
+pub type QueryResult<T = ()> = Result<T, DatabaseError>;
 
 /// Why a database cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -75,16 +81,16 @@ pub enum DatabaseError {
         "the database is not laid out as this version of Annals expects ({0}); upgrade Annals, or report it"
     )]
     Schema(String),
-    /// It is damaged, or no database.
+    /// It is damaged, or is not a database.
     #[error("the database is damaged ({0}); it is read again when it changes")]
     Damaged(String),
     /// It has no tables.
     #[error("the database is empty; it is read again when it changes")]
     Empty,
-    /// Another program keeps it to itself.
+    /// Another program has locked it.
     #[error("the database is locked by another program; it is read once that lets go")]
     Locked,
-    /// The system refused.
+    /// The system refused to open it.
     #[error("the database cannot be opened ({0}); make it readable and import again")]
     Refused(String),
 }
@@ -95,48 +101,49 @@ impl dyn Database + '_ {
         &self,
         sql: &str,
         parameters: &[&str],
-    ) -> Queried<Vec<[String; N]>> {
+    ) -> QueryResult<Vec<[String; N]>> {
         let mut rows = Vec::new();
         self.each(sql, parameters, &mut |cells| rows.extend(<[String; N]>::try_from(cells)))?;
         Ok(rows)
     }
 
     /// The first cell of a query's result.
-    pub fn cell(&self, sql: &str, parameters: &[&str]) -> Queried<Option<String>> {
+    pub fn cell(&self, sql: &str, parameters: &[&str]) -> QueryResult<Option<String>> {
         Ok(self.rows(sql, parameters)?.into_iter().next().map(|[cell]| cell))
     }
 }
 
-/// By a hash of each row's key, hashes of its stamp and of its content.
+/// Maps the hash of each row's key to the hashes of its stamp and its content.
 pub(crate) type KnownRows = BTreeMap<u64, (u64, u64)>;
 
-/// Takes those rows of a conversation that are new or have changed.
+/// Collects the rows of a conversation that are new or have changed.
 #[derive(Default)]
 pub struct Rows {
     pub(crate) known: KnownRows,
     pub(crate) bytes: Vec<u8>,
-    pub(crate) has_news: bool,
-    /// Whether some rows were left for another turn.
+    pub(crate) has_changed: bool,
+    /// Whether some rows were left for the next batch.
     pub has_more: bool,
-    /// Whether a row that was taken before has come with other content.
+    /// Whether a row that was read before now has different content.
     pub has_amendments: bool,
 }
 
 impl Rows {
-    /// Offers the row `key`, which `extract` makes into a record unless it is gone. While `stamp`
-    /// stays the same the row is not extracted again; without one it is, and compared.
+    /// Offers the row `key`. `extract` turns it into a record, or returns `None` if it is gone. A
+    /// row is not extracted again while its `stamp` is unchanged. Without a stamp it is always
+    /// extracted, and compared with its earlier content.
     pub fn offer(
         &mut self,
         key: &str,
         stamp: Option<&str>,
-        extract: impl FnOnce() -> Queried<Option<Value>>,
-    ) -> Queried {
+        extract: impl FnOnce() -> QueryResult<Option<Value>>,
+    ) -> QueryResult {
         let (key, stamp) = (hash(&[key.as_bytes()]), stamp.map(|it| hash(&[it.as_bytes()])));
         let known = self.known.get(&key).copied();
         if known.is_some_and(|(known, _)| Some(known) == stamp) {
             return Ok(());
         }
-        if self.bytes.len() >= TURN_BYTES {
+        if self.bytes.len() >= BATCH_BYTES {
             self.has_more = true;
         } else if let Some(record) = extract()? {
             let line = crate::json::sorted(record).to_string();
@@ -147,17 +154,17 @@ impl Rows {
                 self.bytes.push(b'\n');
             }
             let now = (stamp.unwrap_or_default(), content);
-            self.has_news |= self.known.insert(key, now) != Some(now);
+            self.has_changed |= self.known.insert(key, now) != Some(now);
         }
         Ok(())
     }
 
-    /// Whether there is anything to remember, if only a new stamp.
-    pub fn has_news(&self) -> bool {
-        self.has_news
+    /// Whether the state has changed, even if only by a new stamp.
+    pub fn has_changed(&self) -> bool {
+        self.has_changed
     }
 
-    /// The records taken, a line each.
+    /// The collected records, one per line.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

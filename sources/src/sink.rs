@@ -1,18 +1,18 @@
-//! Collects what a reader makes of one record.
+//! Collects the events and problems that a parser produces from one record.
 
 use std::collections::BTreeMap;
 
 use annals_domain::{Content, Event, Fact, Outcome, Place, RecordKey, SessionId, Timestamp, gate};
 use chrono::NaiveDateTime;
 
-use crate::{identity, json, reader::Origin};
+use crate::{Context, identity, json};
 
 /// A file of junk could otherwise name a new type on every line.
 const MAX_UNKNOWN_TYPES: usize = 100;
 
-/// What came of reading.
+/// The events and problems that reading produced.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct ReadOutput {
     /// The events, in the order of the source.
     pub events: Vec<Event>,
     /// Lines that could not be read, with the reason.
@@ -27,9 +27,10 @@ pub(crate) struct Sink<'a> {
     pub stated: Option<Timestamp>,
     at: Timestamp,
     clock: Option<Timestamp>,
-    /// Orders what follows in its session. A reader sets it where lines do not give the order.
+    /// The position of the next event in its session. A parser sets this if lines do not give the
+    /// order.
     pub place: Place,
-    reading: &'a mut Reading,
+    reading: &'a mut ReadOutput,
 }
 
 impl<'a> Sink<'a> {
@@ -37,15 +38,15 @@ impl<'a> Sink<'a> {
         origin: Origin<'a>,
         stated: Option<Timestamp>,
         clock: Option<Timestamp>,
-        reading: &'a mut Reading,
+        reading: &'a mut ReadOutput,
     ) -> Self {
         let at = stated.or(clock).unwrap_or(origin.modified);
         let place = Place { clock: clock.unwrap_or_default(), line: origin.line };
         Self { origin, stated, at, clock, place, reading }
     }
 
-    /// Dates what follows by a field that only its reader knows of. Later records without a time
-    /// of their own take the latest one given, and so does one whose time cannot be true.
+    /// Sets the time of the following events. Later records that have no time, or an implausible
+    /// one, get the latest time that was set.
     pub fn date(&mut self, at: Timestamp) {
         if !json::is_plausible(&at) {
             return;
@@ -55,7 +56,7 @@ impl<'a> Sink<'a> {
         self.place.clock = self.place.clock.max(at);
     }
 
-    /// The instant at which this machine's clocks showed `time`.
+    /// Converts this machine's local time to an instant.
     pub fn local(&self, time: NaiveDateTime) -> Timestamp {
         (self.origin.zone)(time)
     }
@@ -65,12 +66,12 @@ impl<'a> Sink<'a> {
         self.clock
     }
 
-    /// What the source's [`Context`](crate::Context) has under `name`; empty if nothing.
+    /// The value of `name` in the source's [`Context`](crate::Context), or an empty string.
     pub fn context(&self, name: &str) -> &'a str {
         self.origin.context.get(name).map_or("", String::as_str)
     }
 
-    /// The id of the session that the source's name would have called `own`.
+    /// The id to use instead of `own`, which was derived from the source's name.
     pub fn known_as<'n>(&self, own: &'n str) -> &'n str
     where
         'a: 'n,
@@ -83,8 +84,8 @@ impl<'a> Sink<'a> {
     /// Keys outlive erasure, so they are made of ids and positions, never of what was written.
     pub fn emit(&mut self, session: SessionId, key: &[&str], mut fact: Fact, mut content: Content) {
         // Copies of a record are compared as text, and vendors write keys in no fixed order.
-        content.input = json::recordable(content.input);
-        // To a vendor's program, a call that the gate denied is only one that failed.
+        content.input = json::storable_input(content.input);
+        // A vendor's program records a call that the gate denied as an ordinary failure.
         if let Fact::ToolFinished { outcome: outcome @ Outcome::Failed, exit_code: None, .. } =
             &mut fact
             && gate::is_denial(&content.text)
@@ -102,7 +103,7 @@ impl<'a> Sink<'a> {
         });
     }
 
-    /// Adds an event about the session itself. `which` tells it from others of its kind.
+    /// Emits an event about the session itself. `which` distinguishes it from others of its kind.
     pub fn describe(&mut self, session: SessionId, which: &str, fact: Fact, content: Content) {
         self.emit(session, &[fact.kind(), &session.to_string(), which], fact, content);
     }
@@ -117,7 +118,7 @@ impl<'a> Sink<'a> {
     }
 }
 
-/// Adds to a count of unknown record types, such as [`Reading::unknown`], keeping it bounded.
+/// Adds to a count of unknown record types, such as [`ReadOutput::unknown`], keeping it bounded.
 pub fn count_unknown(counts: &mut BTreeMap<String, u64>, record_type: &str, count: u64) {
     let name = match record_type {
         "" => "(no type)",
@@ -125,4 +126,14 @@ pub fn count_unknown(counts: &mut BTreeMap<String, u64>, record_type: &str, coun
         name => name,
     };
     *counts.entry(name.to_owned()).or_default() += count;
+}
+
+/// Where a record came from.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub source_name: &'a str,
+    pub modified: Timestamp,
+    pub line: i64,
+    pub context: &'a Context,
+    pub zone: fn(NaiveDateTime) -> Timestamp,
 }

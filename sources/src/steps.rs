@@ -1,28 +1,28 @@
-//! The usual steps of a [`Record`]: prompts, tool calls, their results and the files they change.
+//! Emits the usual steps of a [`Record`]: prompts, tool calls, their results and file changes.
 
 use annals_domain::{Action, Content, Decider, Fact, NoticeKind, Outcome, SessionId, TurnOutcome};
 
 use crate::{
     change::Change,
     json::{self, Json},
+    prompt_tags::PromptTags,
     record::Record,
     sink::Sink,
-    wrapping::Wrapping,
 };
 
-pub(crate) struct Steps<'s, 'a> {
+pub(crate) struct StepWriter<'s, 'a> {
     pub session: SessionId,
     pub sink: &'s mut Sink<'a>,
     record: Record,
 }
 
-impl<'s, 'a> Steps<'s, 'a> {
+impl<'s, 'a> StepWriter<'s, 'a> {
     /// `id` is the record's own, and may be empty.
     pub fn new(session: SessionId, id: &str, sink: &'s mut Sink<'a>) -> Self {
         Self { session, record: Record::new(session, id, sink), sink }
     }
 
-    /// `which` tells the event from others of its kind in the record.
+    /// `which` distinguishes the event from others of its kind in the record.
     pub fn emit(&mut self, which: &str, fact: Fact, content: Content) {
         self.record.emit(which, fact, content, self.sink);
     }
@@ -38,8 +38,9 @@ impl<'s, 'a> Steps<'s, 'a> {
         self.say(which, Fact::NoticeGiven { notice }, Content::text(text));
     }
 
-    /// Emits what was sent as `fact`, after a notice of what the vendor added to it.
-    pub fn prompt(&mut self, fact: Fact, sent: Content, wrapping: &Wrapping) {
+    /// Emits the typed part of a prompt as `fact`, after a notice with the part that the vendor
+    /// added.
+    pub fn prompt(&mut self, fact: Fact, sent: Content, wrapping: &PromptTags) {
         let (added, typed) = wrapping.split(&sent.text);
         self.notice("", NoticeKind::Injected, &added);
         self.say("", fact, Content { text: typed.into(), images: sent.images, ..<_>::default() });
@@ -57,7 +58,7 @@ impl<'s, 'a> Steps<'s, 'a> {
         self.emit(call.id, fact, content);
     }
 
-    /// A command that exits with other than 0 has failed, even where its vendor says it ran well.
+    /// A command with a non-zero exit code has failed, even if its vendor reports success.
     pub fn finished(&mut self, call: &str, outcome: Outcome, code: Option<i64>, output: Content) {
         let failed = outcome == Outcome::Ok && code.is_some_and(|code| code != 0);
         let outcome = if failed { Outcome::Failed } else { outcome };
@@ -65,7 +66,7 @@ impl<'s, 'a> Steps<'s, 'a> {
         self.emit(call, fact, output);
     }
 
-    pub fn person_decided(&mut self, call: &str, allowed: bool) {
+    pub fn user_decided(&mut self, call: &str, allowed: bool) {
         let fact =
             Fact::PermissionDecided { call: json::ident(call), allowed, by: Decider::Person };
         self.emit(call, fact, Content::default());

@@ -5,16 +5,21 @@ use std::collections::HashMap;
 use annals_domain::{Event, Fact, Timestamp};
 use serde_json::Value;
 
-use crate::{Reader, Reading, Source};
+use crate::{ReadOutput, Reader, Source};
 
 /// Reads `records` as lines, or as successive versions of a document.
-pub(crate) fn read(format: &str, name: &str, records: &[Value]) -> Reading {
+pub(crate) fn read(format: &str, name: &str, records: &[Value]) -> ReadOutput {
     let lines = Vec::from_iter(records.iter().map(|record| format!("{record}\n")));
     read_pieces(format, name, &[], &lines)
 }
 
 /// Reads a text in the given `context`.
-pub(crate) fn read_text(format: &str, name: &str, context: &[(&str, &str)], text: &str) -> Reading {
+pub(crate) fn read_text(
+    format: &str,
+    name: &str,
+    context: &[(&str, &str)],
+    text: &str,
+) -> ReadOutput {
     match crate::format_named(format).unwrap().layout.has_lines() {
         true => read_pieces(format, name, context, &Vec::from_iter(text.split_inclusive('\n'))),
         false => read_pieces(format, name, context, &[text]),
@@ -27,17 +32,17 @@ fn read_pieces(
     name: &str,
     context: &[(&str, &str)],
     pieces: &[impl AsRef<[u8]>],
-) -> Reading {
+) -> ReadOutput {
     let source = Source { format: crate::format_named(format).unwrap(), name: name.into() };
     let open = |saved: Option<&[u8]>| {
         let mut reader = Reader::open(&source, Timestamp::default(), saved).unwrap();
         reader.context.extend(context.iter().map(|&(name, value)| (name.into(), value.into())));
         reader
     };
-    let (mut whole, mut in_pieces) = (Reading::default(), Vec::new());
+    let (mut whole, mut in_pieces) = (ReadOutput::default(), Vec::new());
     let (mut reader, mut restarted) = (open(None), open(None));
     for piece in pieces {
-        let Reading { events, problems, unknown } = reader.read(piece.as_ref()).unwrap();
+        let ReadOutput { events, problems, unknown } = reader.read(piece.as_ref()).unwrap();
         whole.events.extend(events);
         whole.problems.extend(problems);
         unknown.iter().for_each(|(name, n)| crate::count_unknown(&mut whole.unknown, name, *n));
@@ -66,12 +71,12 @@ pub(crate) fn amended(events: &[Event]) -> Vec<Event> {
 }
 
 /// The steps, a line each.
-pub(crate) fn steps(reading: &Reading) -> Vec<String> {
+pub(crate) fn steps(reading: &ReadOutput) -> Vec<String> {
     reading.events.iter().filter(|event| event.fact.is_step()).map(line).collect()
 }
 
 /// Input, output, cache read and cache write of each usage report.
-pub(crate) fn tokens(reading: &Reading) -> Vec<[u64; 4]> {
+pub(crate) fn tokens(reading: &ReadOutput) -> Vec<[u64; 4]> {
     let reports = reading.events.iter().filter_map(|event| match &event.fact {
         Fact::UsageReported(usage) => Some(usage.tokens),
         _ => None,
@@ -79,7 +84,7 @@ pub(crate) fn tokens(reading: &Reading) -> Vec<[u64; 4]> {
     reports.map(|t| [t.input, t.output, t.cache_read, t.cache_write]).collect()
 }
 
-pub(crate) fn of_kind<'a>(reading: &'a Reading, kind: &str) -> Vec<&'a Event> {
+pub(crate) fn of_kind<'a>(reading: &'a ReadOutput, kind: &str) -> Vec<&'a Event> {
     reading.events.iter().filter(|event| event.fact.kind() == kind).collect()
 }
 

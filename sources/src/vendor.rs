@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Environment, Files, Format, Source, retention::Retention};
+use serde::Serialize;
+
+use crate::{Environment, Files, Format, Source};
 
 /// A coding agent from another maker.
 pub struct Vendor {
@@ -40,7 +42,7 @@ pub struct Location {
 
 impl Vendor {
     /// The defaults, for struct update syntax.
-    pub(crate) const USUAL: Self = Self {
+    pub(crate) const DEFAULT: Self = Self {
         name: "",
         aliases: &[],
         title: "",
@@ -67,4 +69,24 @@ impl Vendor {
         (is_safe && !self.resume_command.is_empty() && version.is_none_or(self.can_resume))
             .then(|| self.resume_command.replace("{id}", source_id))
     }
+}
+
+/// A vendor's rule for deleting the history in one location.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Retention {
+    /// The vendor's name.
+    pub agent: &'static str,
+    /// The name to display.
+    #[serde(skip)]
+    pub title: &'static str,
+    /// Sessions older than this are deleted.
+    pub max_days: Option<f64>,
+    /// Only this many of the newest sessions are kept.
+    pub max_sessions: Option<u64>,
+    /// Whether the user has left the vendor's default.
+    pub is_default: bool,
+    /// The file in which the rule can be changed, if there is one.
+    pub settings_file: Option<String>,
+    /// What to put there to keep everything.
+    pub remedy: Option<&'static str>,
 }

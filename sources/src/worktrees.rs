@@ -1,4 +1,4 @@
-//! Where vendors put the git worktrees that they make, which tells whose a worktree was even
+//! Recognises the paths of vendors' git worktrees, which identify a worktree's repository even
 //! after it has been removed.
 
 /// A worktree, known by its path alone.
@@ -23,7 +23,7 @@ pub fn containing(folder: &str) -> Option<Worktree<'_>> {
             [".claude" | ".gemini", "worktrees", _, ..] => (3, start(at)),
             [".codex", "worktrees", _, name, ..]
             | [".cursor" | ".windsurf", "worktrees", name, _, ..] => (4, name),
-            // No vendor's: `REPO/.worktrees/X` and `REPO.worktrees/X` are common habits.
+            // `REPO/.worktrees/X` and `REPO.worktrees/X` are common conventions, not any vendor's.
             [".worktrees", _, ..] => (2, start(at)),
             [_, _, ..] => (2, start(at + 1).strip_suffix(".worktrees")?),
             _ => return None,

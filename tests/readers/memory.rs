@@ -7,8 +7,8 @@ use std::{
 
 use annals_domain::Timestamp;
 use annals_sources::{
-    Database, DatabaseError, Extractor, Files, Layout, Queried, Reader, Reading, Rows, Source,
-    vendors,
+    Database, DatabaseError, Extractor, Files, Layout, QueryResult, ReadOutput, Reader, Rows,
+    Source, vendors,
 };
 use rusqlite::{Connection, types::ValueRef};
 
@@ -25,7 +25,7 @@ pub struct Read {
     pub source: Source,
     /// What its reader was given.
     pub input: Vec<u8>,
-    pub reading: Reading,
+    pub reading: ReadOutput,
     /// The size of the reader's state at the end.
     pub state_bytes: usize,
 }
@@ -47,7 +47,7 @@ impl Memory {
     }
 
     /// Reads every file that `agent` has a format for.
-    pub fn read_all(&self, agent: &str) -> Queried<Vec<Read>> {
+    pub fn read_all(&self, agent: &str) -> QueryResult<Vec<Read>> {
         let vendor = vendors::ALL.iter().find(|vendor| vendor.name == agent).unwrap();
         let mut all = Vec::new();
         for (path, bytes) in &self.files {
@@ -77,8 +77,8 @@ impl Memory {
         &self,
         path: &Path,
         source: Source,
-        input: impl FnOnce(&mut Reader) -> Queried<Vec<u8>>,
-    ) -> Queried<Read> {
+        input: impl FnOnce(&mut Reader) -> QueryResult<Vec<u8>>,
+    ) -> QueryResult<Read> {
         let mut reader = Reader::open(&source, Timestamp::default(), None).unwrap();
         reader.context = source.format.context(path, self);
         let bytes = input(&mut reader)?;
@@ -90,7 +90,10 @@ impl Memory {
     }
 }
 
-fn extract(reader: &mut Reader, offer: impl FnOnce(&mut Rows) -> Queried) -> Queried<Vec<u8>> {
+fn extract(
+    reader: &mut Reader,
+    offer: impl FnOnce(&mut Rows) -> QueryResult,
+) -> QueryResult<Vec<u8>> {
     let mut rows = reader.rows();
     offer(&mut rows)?;
     Ok(reader.accept(rows))
@@ -115,7 +118,12 @@ impl Database for Sqlite {
         self.0.table_exists(None, table).unwrap()
     }
 
-    fn each(&self, sql: &str, parameters: &[&str], each: &mut dyn FnMut(Vec<String>)) -> Queried {
+    fn each(
+        &self,
+        sql: &str,
+        parameters: &[&str],
+        each: &mut dyn FnMut(Vec<String>),
+    ) -> QueryResult {
         let failed = |error: rusqlite::Error| DatabaseError::Schema(error.to_string());
         let mut statement = self.0.prepare(sql).map_err(failed)?;
         let columns = statement.column_count();

@@ -159,7 +159,7 @@ fn read_mutated(sample: &Sample, mut files: Vec<File>, rng: &mut Rng) {
     for (path, bytes) in &mut memory.files {
         if rng.u8(..3) == 0 {
             mutate_bytes(bytes, rng);
-            Source::by_content(path, bytes);
+            annals_sources::detect::by_content(path, bytes);
         }
     }
     // A database may be refused whole.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use annals_sources::Source;
+use annals_sources::detect;
 use serde_json::Value;
 
 use super::{
@@ -61,7 +61,7 @@ fn reversed(value: &Value) -> String {
 /// What each file is taken for when found astray, and all that is read from it, a line each.
 fn result(sample: &Sample, memory: &Memory) -> Vec<String> {
     let mut lines = Vec::from_iter(memory.files.iter().map(|(path, bytes)| {
-        let format = Source::by_content(Path::new("saved"), bytes).map(|source| source.format.name);
+        let format = detect::by_content(Path::new("saved"), bytes).map(|source| source.format.name);
         format!("{} is {format:?}", path.display())
     }));
     for read in memory.read_all(sample.agent()).unwrap() {

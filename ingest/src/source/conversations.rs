@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::atomic::Ordering};
 use annals_domain::SourceId;
 use annals_eventstore::SeenFile;
 use annals_sources::{
-    Context, Conversation, DatabaseError, Extractor, Queried, Reader, Rows, Source,
+    Context, Conversation, DatabaseError, Extractor, QueryResult, Reader, Rows, Source,
 };
 
 use super::{
@@ -32,7 +32,7 @@ pub(super) struct PendingHistories {
 }
 
 /// Extracts the rows of a conversation that the reader has not seen yet.
-type Extract<'e> = dyn FnMut(&str, &Reader) -> Queried<Rows> + 'e;
+type Extract<'e> = dyn FnMut(&str, &Reader) -> QueryResult<Rows> + 'e;
 
 pub(super) fn read_conversations(
     worker: &mut ReadWorker,

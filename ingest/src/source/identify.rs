@@ -10,8 +10,8 @@ use std::{
 use annals_domain::{Fact, RecordKey, SessionId};
 use annals_eventstore::SeenFile;
 use annals_sources::{
-    Format, Source,
-    identity::{self, Identity, is_vendor_id},
+    Format, Identity, Source,
+    identity::{self, is_vendor_id},
 };
 use chrono::{TimeDelta, Utc};
 
@@ -42,7 +42,7 @@ pub(super) fn identify(
     seen: &SeenFile,
 ) -> Result<(), ReadStop> {
     let itself = || (file.path.clone(), file.source.clone());
-    let (identity, agent) = (pass.format.identity, pass.format.agent());
+    let (identity, agent) = (pass.format.identity, annals_sources::vendors::name_for(pass.format));
     let (path, source) = match identity {
         Identity::TimeAndFolder => itself(),
         Identity::FileName if pass.is_new() => itself(),

@@ -8,7 +8,7 @@ use std::{
 
 use annals_domain::{Content, Event, Fact, RecordKey, SessionId, StreamId, Timestamp};
 use annals_eventstore::{Bulk, Cursor, Error, Original, Revision, SeenFile, Stream};
-use annals_sources::{Context, Format, Layout, Reader, Reading, Rows, Source};
+use annals_sources::{Context, Format, Layout, ReadOutput, Reader, Rows, Source};
 use chrono::{Local, NaiveDateTime, TimeDelta};
 
 use super::stop::ReadStop;
@@ -179,7 +179,7 @@ impl<'a> ReadPass<'a> {
         seen: &mut SeenFile,
         send: SendBatch,
     ) -> Result<(), ReadStop> {
-        let has_news = rows.has_news();
+        let has_changed = rows.has_changed();
         let bytes = self.reader.accept(rows);
         let reading = self.reader.read(&bytes)?;
         let mut bulk = self.batch_of(reading)?;
@@ -187,7 +187,7 @@ impl<'a> ReadPass<'a> {
             self.keep_original(&bytes, &mut bulk)?;
             self.cursor.consumed += bytes.len() as i64;
         }
-        if has_news { self.commit(bulk, seen, send) } else { Ok(()) }
+        if has_changed { self.commit(bulk, seen, send) } else { Ok(()) }
     }
 
     /// Stores what the reader was holding back.
@@ -230,7 +230,7 @@ impl<'a> ReadPass<'a> {
         })
     }
 
-    fn batch_of(&mut self, mut reading: Reading) -> Result<Bulk, ReadStop> {
+    fn batch_of(&mut self, mut reading: ReadOutput) -> Result<Bulk, ReadStop> {
         self.cursor.lines = self.reader.lines();
         if self.format.layout == Layout::Rows {
             for (line, reason) in &mut reading.problems {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use annals_sources::{Database, DatabaseError, Queried, Queries, Table};
+use annals_sources::{Database, DatabaseError, Queries, QueryResult, Table};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{
     Connection, ErrorCode, OpenFlags,
@@ -36,7 +36,11 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn open(path: &Path, queries: &'static Queries, busy_timeout: Duration) -> Queried<Self> {
+    pub fn open(
+        path: &Path,
+        queries: &'static Queries,
+        busy_timeout: Duration,
+    ) -> QueryResult<Self> {
         let before = stamp::of_database(path);
         let header = head(path, 20).map_err(|error| DatabaseError::Refused(error.to_string()))?;
         if header.is_empty() {
@@ -104,7 +108,10 @@ impl Sqlite {
     }
 
     /// Runs `read` on a consistent snapshot of the database.
-    pub fn snapshot<T>(&mut self, read: impl Fn(&dyn Database) -> Queried<T>) -> Queried<T> {
+    pub fn snapshot<T>(
+        &mut self,
+        read: impl Fn(&dyn Database) -> QueryResult<T>,
+    ) -> QueryResult<T> {
         for _ in 0..ATTEMPTS {
             let transaction = self.connection.unchecked_transaction().map_err(classify_error)?;
             let result =
@@ -141,7 +148,12 @@ impl Database for Sqlite {
         self.tables.iter().any(|name| name.eq_ignore_ascii_case(table))
     }
 
-    fn each(&self, sql: &str, parameters: &[&str], each: &mut dyn FnMut(Vec<String>)) -> Queried {
+    fn each(
+        &self,
+        sql: &str,
+        parameters: &[&str],
+        each: &mut dyn FnMut(Vec<String>),
+    ) -> QueryResult {
         let mut statement = self.connection.prepare_cached(sql).map_err(classify_error)?;
         let columns = statement.column_count();
         let mut rows =

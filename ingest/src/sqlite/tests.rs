@@ -21,7 +21,7 @@ fn vendor(path: &Path, journal: &str) -> Connection {
     db
 }
 
-fn query(path: &Path, sql: &str) -> Queried<Vec<String>> {
+fn query(path: &Path, sql: &str) -> QueryResult<Vec<String>> {
     let rows = Sqlite::open(path, &QUERIES, Duration::ZERO)?.snapshot(|db| db.rows(sql, &[]))?;
     Ok(rows.into_iter().map(|[cell]| cell).collect())
 }

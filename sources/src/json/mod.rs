@@ -16,15 +16,15 @@ const MAX_IDENT_CHARS: usize = 200;
 /// The log and bundles wrap a call's input, and are read by a parser that stops at 128 levels.
 const MAX_INPUT_DEPTH: usize = 100;
 
-/// Reading a field that is missing, or of another type, gives an empty value: vendors change
-/// their formats without notice, and one odd field must not cost the record.
+/// Reading a field that is missing or has another type gives an empty value. Vendors change their
+/// formats without notice, and one odd field must not lose the whole record.
 pub(crate) trait Fields<'a> {
     fn str(&'a self, field: &'static str) -> &'a str;
     fn flag(&'a self, field: &'static str) -> bool;
     fn items(&'a self) -> &'a [Json<'a>];
 
     /// The field, unless it is empty.
-    fn filled(&'a self, field: &'static str) -> Option<&'a str> {
+    fn non_empty(&'a self, field: &'static str) -> Option<&'a str> {
         Some(self.str(field)).filter(|value| !value.is_empty())
     }
 }
@@ -45,10 +45,10 @@ impl<'a> Fields<'a> for Json<'a> {
 
 /// The first of `fields` that is not empty.
 pub(crate) fn any_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> Option<&'a str> {
-    fields.iter().find_map(|field| object.filled(field))
+    fields.iter().find_map(|field| object.non_empty(field))
 }
 
-/// The same, or nothing.
+/// Like [`any_of`], but gives an empty string if all are empty.
 pub(crate) fn first_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> &'a str {
     any_of(object, fields).unwrap_or_default()
 }
@@ -56,12 +56,12 @@ pub(crate) fn first_of<'a>(object: &'a Json<'a>, fields: &[&'static str]) -> &'a
 /// The text of a string, of a block that has one, or of a list of such blocks.
 pub(crate) fn text_of(content: &Json) -> String {
     let blocks = if content.is_array() { content.items() } else { std::slice::from_ref(content) };
-    let texts = blocks.iter().filter_map(|block| block.as_str().or(block.filled("text")));
+    let texts = blocks.iter().filter_map(|block| block.as_str().or(block.non_empty("text")));
     Vec::from_iter(texts).join("\n")
 }
 
-/// A value that is not text, as JSON.
-pub(crate) fn spelled_out(value: &Json) -> String {
+/// A string as it is, and any other value as JSON.
+pub(crate) fn to_text(value: &Json) -> String {
     match value {
         Json::Null => String::new(),
         Json::Str(text) => text.to_string(),
@@ -105,12 +105,12 @@ pub(crate) fn time(value: &Json) -> Option<Timestamp> {
     time.filter(is_plausible).map(|time| time.trunc_subsecs(6))
 }
 
-/// Other logs refuse an event from any other year, and all that comes after it.
+/// Other logs refuse an event outside these years, along with every event after it.
 pub(crate) fn is_plausible(time: &Timestamp) -> bool {
     (1970..=9999).contains(&time.year())
 }
 
-/// An id or a name, made fit to be a permanent fact.
+/// Makes an id or name safe to store permanently: one line of limited length.
 pub(crate) fn ident(name: &str) -> String {
     text::one_line(name, MAX_IDENT_CHARS)
 }
@@ -126,20 +126,21 @@ pub(crate) fn image_in_url(url: &str) -> Option<Image> {
     image(media_type, data)
 }
 
-/// What stands between `<tag>` and `</tag>`.
+/// The text between `<tag>` and `</tag>`.
 pub(crate) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
     Some(rest.split_once(&format!("</{tag}>")).map_or(rest, |(inside, _)| inside))
 }
 
-/// `value` with the keys of its objects in order, so that equal values are equal text.
+/// Sorts the keys of every object in `value`, so that equal values serialise equally.
 pub(crate) fn sorted(mut value: Value) -> Value {
     value.sort_all_objects();
     value
 }
 
-/// A call's input as it is recorded: [`sorted`], or as text if it could not be read back.
-pub(crate) fn recordable(input: Value) -> Value {
+/// Prepares a call's input for the log: [`sorted`], or as text if it is too deep to be parsed
+/// again.
+pub(crate) fn storable_input(input: Value) -> Value {
     fn fits(value: &Value, room: usize) -> bool {
         match value {
             Value::Array(items) => room > 0 && items.iter().all(|it| fits(it, room - 1)),

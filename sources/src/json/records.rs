@@ -1,11 +1,11 @@
-//! JSON as vendors and their tools really write it: torn, padded, or several records to a line.
+//! Parses JSON as vendors really write it: cut short, padded, or with several records on a line.
 
 use std::borrow::Cow;
 
 use super::Json;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum JsonError {
     #[error("nested more than 128 levels deep")]
     TooDeep,
     #[error("the JSON record stops short of its end")]
@@ -16,20 +16,20 @@ pub(crate) enum Fault {
     NotAnObject,
 }
 
-/// Whether `bytes` are whole records, so that a last line needs no line end to be read.
+/// Whether `bytes` are whole records, so that a last line can be read without its newline.
 pub fn is_complete(bytes: &[u8]) -> bool {
     let mut any = false;
     for_each_record(bytes, |_| any = true).is_ok() && any
 }
 
-/// What is wrong with a document, other than that its writer has not finished it.
+/// Describes what is wrong with a document, unless it is merely unfinished.
 pub fn damage(bytes: &[u8]) -> Option<String> {
     let fault = for_each_record(bytes, |_| {}).err();
-    fault.filter(|fault| !matches!(fault, Fault::CutShort)).map(|fault| fault.to_string())
+    fault.filter(|fault| !matches!(fault, JsonError::CutShort)).map(|fault| fault.to_string())
 }
 
-/// The object that `text` holds, as in a database's cell or a string of arguments. Any other text
-/// stays a string.
+/// Parses JSON that is embedded in a string, such as a database cell or a call's arguments. Text
+/// that is not an object stays a string.
 pub(crate) fn embedded(text: &str) -> serde_json::Value {
     let mut object = None;
     let read = for_each_record(text.as_bytes(), |record| object = Some(record.into()));
@@ -37,14 +37,14 @@ pub(crate) fn embedded(text: &str) -> serde_json::Value {
 }
 
 /// Calls `each` for the objects on a line, usually one, up to the first fault.
-pub(crate) fn for_each_record(line: &[u8], mut each: impl FnMut(&Json)) -> Result<(), Fault> {
+pub(crate) fn for_each_record(line: &[u8], mut each: impl FnMut(&Json)) -> Result<(), JsonError> {
     let line = match str::from_utf8(line) {
         Ok(line) => Cow::Borrowed(line),
         Err(_) => String::from_utf8_lossy(line),
     };
     let line = annals_domain::text::without_bom(&line);
     let Err((done, fault)) = parse(line, &mut each) else { return Ok(()) };
-    if matches!(fault, Fault::Syntax(_)) && parse(&repair(&line[done..]), &mut each).is_ok() {
+    if matches!(fault, JsonError::Syntax(_)) && parse(&repair(&line[done..]), &mut each).is_ok() {
         return Ok(());
     }
     // A writer that crashed in mid-line, and was resumed, puts its next record on the same line.
@@ -54,7 +54,7 @@ pub(crate) fn for_each_record(line: &[u8], mut each: impl FnMut(&Json)) -> Resul
     Err(fault)
 }
 
-/// The object that `text` ends in, if something torn, and not a record around it, comes before.
+/// The object at the end of `text`, if it follows a broken record and is not nested in one.
 fn last_object(text: &str) -> Option<&str> {
     let text = text.trim_end();
     let (bytes, mut depth, mut in_string) = (text.as_bytes(), 0_usize, false);
@@ -77,7 +77,7 @@ fn last_object(text: &str) -> Option<&str> {
 }
 
 /// On failure, also returns how many bytes were read.
-fn parse(text: &str, each: &mut impl FnMut(&Json)) -> Result<(), (usize, Fault)> {
+fn parse(text: &str, each: &mut impl FnMut(&Json)) -> Result<(), (usize, JsonError)> {
     let mut records = serde_json::Deserializer::from_str(text).into_iter::<Json>();
     loop {
         let done = records.byte_offset();
@@ -87,17 +87,19 @@ fn parse(text: &str, each: &mut impl FnMut(&Json)) -> Result<(), (usize, Fault)>
                 each(&record);
                 continue;
             }
-            Some(Ok(_)) => Fault::NotAnObject,
-            Some(Err(error)) if error.is_eof() => Fault::CutShort,
-            Some(Err(error)) if error.to_string().starts_with("recursion limit") => Fault::TooDeep,
-            Some(Err(error)) => Fault::Syntax(error.column()),
+            Some(Ok(_)) => JsonError::NotAnObject,
+            Some(Err(error)) if error.is_eof() => JsonError::CutShort,
+            Some(Err(error)) if error.to_string().starts_with("recursion limit") => {
+                JsonError::TooDeep
+            }
+            Some(Err(error)) => JsonError::Syntax(error.column()),
         };
         return Err((done, fault));
     }
 }
 
-/// Mends what JavaScript's strings and crashed writers leave behind: half a surrogate pair
-/// becomes U+FFFD, a raw control character in a string is escaped, and NUL padding is dropped.
+/// Repairs what JavaScript strings and crashed writers leave behind: half a surrogate pair becomes
+/// U+FFFD, a raw control character in a string is escaped, and NUL padding is dropped.
 fn repair(line: &str) -> String {
     let code_unit = |text: &str| {
         let digits = text.strip_prefix("\\u")?.get(..4)?;

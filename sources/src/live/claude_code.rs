@@ -2,36 +2,36 @@
 
 use annals_domain::{Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome, gate::Call};
 
-use super::tale::{Tale, count, describe};
+use super::stream::{LiveStream, count, describe};
 use crate::{
     change::Edit,
     json::{self, Fields, Json, text_of},
     vendors::claude_code::{
-        assistant,
+        row::blocks,
         tools::{action, exit_code},
-        user::blocks,
+        usage,
     },
 };
 
-pub(super) fn read(line: &Json, tale: &mut Tale) {
-    tale.identify(line.filled("session_id"));
-    if line.filled("parent_tool_use_id").is_some() {
+pub(super) fn read(line: &Json, stream: &mut LiveStream) {
+    stream.identify(line.non_empty("session_id"));
+    if line.non_empty("parent_tool_use_id").is_some() {
         return;
     }
     let content = line.get("message").get("content").items();
     match line.str("type") {
-        "system" => system(line, tale),
+        "system" => system(line, stream),
         "assistant" if line.get("message").str("model") == "<synthetic>" => {}
         "assistant" => {
             // A background task that finishes starts another turn.
-            tale.ending = None;
+            stream.ending = None;
             for block in content {
                 match block.str("type") {
-                    "text" => tale.say(Fact::AssistantSpoke, block.str("text")),
-                    "thinking" => tale.say(Fact::ReasoningNoted, block.str("thinking")),
+                    "text" => stream.say(Fact::AssistantSpoke, block.str("text")),
+                    "thinking" => stream.say(Fact::ReasoningNoted, block.str("thinking")),
                     "tool_use" => {
                         let (name, input) = (block.str("name"), block.get("input"));
-                        tale.called(block.str("id"), &describe(name, action(name), input), input);
+                        stream.called(block.str("id"), &describe(name, action(name), input), input);
                     }
                     _ => {}
                 }
@@ -39,43 +39,43 @@ pub(super) fn read(line: &Json, tale: &mut Tale) {
         }
         "user" => {
             let results = content.iter().filter(|block| block.str("type") == "tool_result");
-            results.for_each(|block| finished(line, block, tale));
+            results.for_each(|block| finished(line, block, stream));
         }
-        "result" => result(line, tale),
+        "result" => result(line, stream),
         _ => {}
     }
 }
 
-pub(super) fn hooked(hook: &Json, tale: &mut Tale) -> (String, Call) {
+pub(super) fn hooked(hook: &Json, stream: &mut LiveStream) -> (String, Call) {
     let (name, input) = (hook.str("tool_name"), hook.get("tool_input"));
     let mut call = describe(name, action(name), input);
     // Monitor, for one, runs a shell command under another name.
-    if let Some(command) = input.filled("command").filter(|_| !call.is_opaque) {
+    if let Some(command) = input.non_empty("command").filter(|_| !call.is_opaque) {
         (call.action, call.subject) = (annals_domain::Action::RunCommand, command.into());
     }
-    if hook.filled("agent_id").is_none() {
-        tale.called(hook.str("tool_use_id"), &call, input);
+    if hook.non_empty("agent_id").is_none() {
+        stream.called(hook.str("tool_use_id"), &call, input);
     }
     (json::ident(hook.str("tool_use_id")), call)
 }
 
-fn system(line: &Json, tale: &mut Tale) {
+fn system(line: &Json, stream: &mut LiveStream) {
     match line.str("subtype") {
         "init" => {
-            tale.version = line.filled("claude_code_version").map(json::ident);
-            tale.model = line.str("model").into();
+            stream.version = line.non_empty("claude_code_version").map(json::ident);
+            stream.model = line.str("model").into();
         }
-        "compact_boundary" => tale.said.push((Fact::ContextCompacted, Content::default())),
-        "model_fallback" => tale.notice(NoticeKind::Info, line.str("content")),
+        "compact_boundary" => stream.facts.push((Fact::ContextCompacted, Content::default())),
+        "model_fallback" => stream.notice(NoticeKind::Info, line.str("content")),
         "api_retry" => {
-            let text = format!("{}; trying again", line.filled("error").unwrap_or("It failed"));
-            tale.notice(NoticeKind::ApiError, &text);
+            let text = format!("{}; trying again", line.non_empty("error").unwrap_or("It failed"));
+            stream.notice(NoticeKind::ApiError, &text);
         }
         _ => {}
     }
 }
 
-fn finished(line: &Json, block: &Json, tale: &mut Tale) {
+fn finished(line: &Json, block: &Json, stream: &mut LiveStream) {
     let (id, output) = (block.str("tool_use_id"), blocks(block.get("content")));
     let about = line.get("tool_result_meta").items().iter().find(|meta| meta.str("id") == id);
     let about = about.unwrap_or(&Json::Null);
@@ -88,15 +88,16 @@ fn finished(line: &Json, block: &Json, tale: &mut Tale) {
     let exit_code = exit_code(outcome, &output.text);
     let details = line.get("tool_use_result");
     if details.str("type") == "create" {
-        let created = tale.change(details.str("filePath"), Edit::Created(details.str("content")));
-        tale.changes(id, vec![created]);
+        let created = stream.change(details.str("filePath"), Edit::Created(details.str("content")));
+        stream.changes(id, vec![created]);
     }
-    tale.finished(id, outcome, exit_code, output);
+    stream.finished(id, outcome, exit_code, output);
 }
 
 /// A fatal error has the subtype `success`, and an interruption exits with 0.
-fn result(line: &Json, tale: &mut Tale) {
-    // Unlike `usage`, this has sub-agents and compaction; unlike `modelUsage`, no earlier run.
+fn result(line: &Json, stream: &mut LiveStream) {
+    // Unlike `usage`, this includes sub-agents and compaction. Unlike `modelUsage`, it excludes
+    // earlier runs.
     if let Some(models) = line.get("model_usage_since_last_result").iter_object() {
         for (model, used) in models {
             let tokens = Tokens {
@@ -105,19 +106,19 @@ fn result(line: &Json, tale: &mut Tale) {
                 cache_read: count(used, "cacheReadInputTokens"),
                 cache_write: count(used, "cacheCreationInputTokens"),
             };
-            tale.used(model, tokens);
+            stream.used(model, tokens);
         }
-    } else if let Ok(Some(usage)) = assistant::usage("", line.get("usage")) {
-        tale.used("", usage.tokens);
+    } else if let Ok(Some(usage)) = usage::read("", line.get("usage")) {
+        stream.used("", usage.tokens);
     }
     let errors = text_of(line.get("errors"));
     let reasons = [line.str("result"), &errors, line.str("subtype")];
     let reason = reasons.into_iter().find(|reason| !reason.is_empty()).unwrap_or_default();
     if line.str("terminal_reason").starts_with("aborted") {
-        tale.end(TurnOutcome::Interrupted, "");
+        stream.end(TurnOutcome::Interrupted, "");
     } else if line.flag("is_error") || line.str("subtype").starts_with("error") {
-        tale.end(TurnOutcome::Failed, reason);
+        stream.end(TurnOutcome::Failed, reason);
     } else {
-        tale.end(TurnOutcome::Completed, "");
+        stream.end(TurnOutcome::Completed, "");
     }
 }

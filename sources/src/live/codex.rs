@@ -1,57 +1,59 @@
-//! Codex's stream, which has items where its history file has calls.
+//! Codex's stream, which reports items where its history file has calls.
 
 use annals_domain::{
     Action, ChangeKind, Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome, gate::Call,
 };
 
-use super::tale::{Tale, describe};
+use super::stream::{LiveStream, describe};
 use crate::{
     change::Change,
     json::{self, Fields, Json, text_of},
     vendors::codex::usage::tokens,
 };
 
-pub(super) fn read(line: &Json, tale: &mut Tale) {
+pub(super) fn read(line: &Json, stream: &mut LiveStream) {
     match line.str("type") {
-        "thread.started" => tale.identify(line.filled("thread_id")),
-        "item.started" => item(line.get("item"), false, tale),
-        "item.completed" => item(line.get("item"), true, tale),
+        "thread.started" => stream.identify(line.non_empty("thread_id")),
+        "item.started" => item(line.get("item"), false, stream),
+        "item.completed" => item(line.get("item"), true, stream),
         // It reconnects after these; only `turn.failed` is the end.
-        "error" => tale.notice(NoticeKind::ApiError, line.str("message")),
-        "turn.failed" => tale.end(TurnOutcome::Failed, line.get("error").str("message")),
+        "error" => stream.notice(NoticeKind::ApiError, line.str("message")),
+        "turn.failed" => stream.end(TurnOutcome::Failed, line.get("error").str("message")),
         "turn.completed" => {
             // The total of the whole thread.
-            let (total, spent) = (tokens(line.get("usage")).unwrap_or_default(), tale.spent);
+            let (total, spent) = (tokens(line.get("usage")).unwrap_or_default(), stream.spent);
             let used = Tokens {
                 input: total.input.saturating_sub(spent.input),
                 output: total.output.saturating_sub(spent.output),
                 cache_read: total.cache_read.saturating_sub(spent.cache_read),
                 cache_write: total.cache_write.saturating_sub(spent.cache_write),
             };
-            tale.used("", used);
-            tale.end(TurnOutcome::Completed, "");
+            stream.used("", used);
+            stream.end(TurnOutcome::Completed, "");
         }
         _ => {}
     }
 }
 
-pub(super) fn hooked(hook: &Json, tale: &mut Tale) -> (String, Call) {
+pub(super) fn hooked(hook: &Json, stream: &mut LiveStream) -> (String, Call) {
     let (id, input) = (hook.str("tool_use_id"), hook.get("tool_input"));
     let call = match hook.str("tool_name") {
         "Bash" => describe("exec_command", Action::RunCommand, input),
         "apply_patch" => patch(patched_files(input.str("command"))),
         other => return (json::ident(id), describe(other, Action::Other, input)),
     };
-    tale.called(id, &call, input);
+    stream.called(id, &call, input);
     (json::ident(id), call)
 }
 
-fn item(item: &Json, is_over: bool, tale: &mut Tale) {
+fn item(item: &Json, is_finished: bool, stream: &mut LiveStream) {
     let changes = item.get("changes").items();
     let (call, input) = match item.str("type") {
-        "agent_message" if is_over => return tale.say(Fact::AssistantSpoke, item.str("text")),
-        "reasoning" if is_over => return tale.say(Fact::ReasoningNoted, item.str("text")),
-        "error" if is_over => return tale.notice(NoticeKind::Info, item.str("message")),
+        "agent_message" if is_finished => {
+            return stream.say(Fact::AssistantSpoke, item.str("text"));
+        }
+        "reasoning" if is_finished => return stream.say(Fact::ReasoningNoted, item.str("text")),
+        "error" if is_finished => return stream.notice(NoticeKind::Info, item.str("message")),
         "command_execution" => {
             let subject = unwrapped(item.str("command"));
             (Call { subject, ..describe("exec_command", Action::RunCommand, item) }, &Json::Null)
@@ -65,9 +67,9 @@ fn item(item: &Json, is_over: bool, tale: &mut Tale) {
         }
         _ => return,
     };
-    let id = announced(item.str("id"), &call, tale).unwrap_or_else(|| item.str("id").into());
-    tale.called(&id, &call, input);
-    if !is_over {
+    let id = announced(item.str("id"), &call, stream).unwrap_or_else(|| item.str("id").into());
+    stream.called(&id, &call, input);
+    if !is_finished {
         return;
     }
     let change = |change: &Json| {
@@ -78,7 +80,7 @@ fn item(item: &Json, is_over: bool, tale: &mut Tale) {
         };
         Change::of(change.str("path"), kind)
     };
-    tale.changes(&id, changes.iter().map(change).collect());
+    stream.changes(&id, changes.iter().map(change).collect());
     let outcome = match item.str("status") {
         "failed" => Outcome::Failed,
         "declined" => Outcome::Refused,
@@ -86,12 +88,12 @@ fn item(item: &Json, is_over: bool, tale: &mut Tale) {
     };
     let said = text_of(item.get("result").get("content"));
     let output = [item.str("aggregated_output"), &said, item.get("error").str("message")].concat();
-    tale.finished(&id, outcome, item.get("exit_code").as_i64(), Content::text(output));
+    stream.finished(&id, outcome, item.get("exit_code").as_i64(), Content::text(output));
 }
 
-/// The id under which a hook told of the call that `item` reports.
-fn announced(item: &str, call: &Call, tale: &mut Tale) -> Option<String> {
-    let fitting = tale.open.iter_mut().rev().filter(|(id, open)| match &open.alias {
+/// The id under which a hook already announced the call that `item` reports.
+fn announced(item: &str, call: &Call, stream: &mut LiveStream) -> Option<String> {
+    let fitting = stream.open.iter_mut().rev().filter(|(id, open)| match &open.alias {
         Some(alias) => alias == item,
         None => {
             let is_same = call.action == Action::Edit || open.subject == call.subject;

@@ -2,23 +2,25 @@
 
 use annals_domain::{Action, ChangeKind, Content, Fact, Outcome, Tokens, TurnOutcome};
 
-use super::tale::{Tale, count, describe};
+use super::stream::{LiveStream, count, describe};
 use crate::{
     change::{Change, Edit},
-    json::{Fields, Json, any_of, spelled_out, text_of},
+    json::{Fields, Json, any_of, text_of, to_text},
     path::absolute,
 };
 
-pub(super) fn read(line: &Json, tale: &mut Tale) {
-    tale.identify(line.filled("session_id"));
+pub(super) fn read(line: &Json, stream: &mut LiveStream) {
+    stream.identify(line.non_empty("session_id"));
     match line.str("type") {
-        "system" => tale.model = line.filled("model").unwrap_or(&tale.model).into(),
-        "thinking" => tale.fragment(Fact::ReasoningNoted, line.str("text")),
-        "assistant" => tale.say(Fact::AssistantSpoke, &text_of(line.get("message").get("content"))),
+        "system" => stream.model = line.non_empty("model").unwrap_or(&stream.model).into(),
+        "thinking" => stream.fragment(Fact::ReasoningNoted, line.str("text")),
+        "assistant" => {
+            stream.say(Fact::AssistantSpoke, &text_of(line.get("message").get("content")))
+        }
         "tool_call" => {
             let mut calls = line.get("tool_call").iter_object().into_iter().flatten();
             if let Some((kind, body)) = calls.find(|(_, body)| body.is_object()) {
-                call(line, kind.trim_end_matches("ToolCall"), body, tale);
+                call(line, kind.trim_end_matches("ToolCall"), body, stream);
             }
         }
         "result" => {
@@ -29,17 +31,17 @@ pub(super) fn read(line: &Json, tale: &mut Tale) {
                 cache_read: count(usage, "cacheReadTokens"),
                 cache_write: count(usage, "cacheWriteTokens"),
             };
-            tale.used("", tokens);
+            stream.used("", tokens);
             match line.flag("is_error") || line.str("subtype").starts_with("error") {
-                true => tale.end(TurnOutcome::Failed, line.str("result")),
-                false => tale.end(TurnOutcome::Completed, ""),
+                true => stream.end(TurnOutcome::Failed, line.str("result")),
+                false => stream.end(TurnOutcome::Completed, ""),
             }
         }
         _ => {}
     }
 }
 
-fn call(line: &Json, kind: &str, body: &Json, tale: &mut Tale) {
+fn call(line: &Json, kind: &str, body: &Json, stream: &mut LiveStream) {
     let action = match kind {
         "shell" => Action::RunCommand,
         "read" => Action::Read,
@@ -49,8 +51,8 @@ fn call(line: &Json, kind: &str, body: &Json, tale: &mut Tale) {
         _ => Action::Other,
     };
     let (id, input) = (line.str("call_id"), body.get("args"));
-    let call = describe(body.filled("name").unwrap_or(kind), action, input);
-    tale.called(id, &call, input);
+    let call = describe(body.non_empty("name").unwrap_or(kind), action, input);
+    stream.called(id, &call, input);
     if line.str("subtype") != "completed" {
         return;
     }
@@ -63,19 +65,19 @@ fn call(line: &Json, kind: &str, body: &Json, tale: &mut Tale) {
         _ => Outcome::Failed,
     };
     if kind == "delete" {
-        let deleted = Change::of(&absolute(&tale.folder, &call.subject), ChangeKind::Deleted);
-        tale.changes(id, vec![deleted]);
+        let deleted = Change::of(&absolute(&stream.folder, &call.subject), ChangeKind::Deleted);
+        stream.changes(id, vec![deleted]);
     } else if let Some(after) = result.get("afterFullFileContent").as_str() {
         let before = result.get("beforeFullFileContent").as_str();
         let edit = before.map_or(Edit::Written(after), |before| Edit::Between(before, after));
-        tale.changes(id, vec![tale.change(&call.subject, edit)]);
+        stream.changes(id, vec![stream.change(&call.subject, edit)]);
     }
     let output = match any_of(result, &["content", "message", "errorMessage", "error", "reason"]) {
         Some(text) => text.into(),
         None if action == Action::RunCommand => {
             [result.str("stdout"), result.str("stderr")].concat()
         }
-        None => spelled_out(result),
+        None => to_text(result),
     };
-    tale.finished(id, outcome, result.get("exitCode").as_i64(), Content::text(output));
+    stream.finished(id, outcome, result.get("exitCode").as_i64(), Content::text(output));
 }

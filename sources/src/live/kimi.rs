@@ -1,23 +1,23 @@
-//! Kimi Code's habits over ACP.
+//! Workarounds for Kimi Code over ACP.
 //!
-//! It asks for permission before it gives a call's `rawInput`. Until then the arguments are only in
-//! the text that it streams, and of a sub-agent's call there is only a short description.
+//! It asks for permission before it sends a call's `rawInput`. Until then the arguments are only in
+//! the text that it streams, and a sub-agent's call has only a short description.
 
 use crate::{
     json::{Fields, Json, text_of},
-    recent::Recent,
+    recent_map::RecentMap,
 };
 
-/// What it calls itself.
+/// The name that it reports.
 pub(super) const NAME: &str = "Kimi Code CLI";
-/// It reports a provider's error as an ordinary end of the turn, and passes on none of its words.
+/// It reports a provider's error as an ordinary end of the turn, without the error's text.
 pub(super) const NO_REPLY: &str = "It ended without a reply, as it does when its provider fails. Its session's wire.jsonl in ~/.kimi-code has the cause.";
 
 /// The arguments of the calls that have not started, as far as they have been streamed.
 #[derive(Default)]
-pub(super) struct Arguments(Recent<String, 256>);
+pub(super) struct StreamedArguments(RecentMap<String, 256>);
 
-impl Arguments {
+impl StreamedArguments {
     pub fn note(&mut self, id: &str, update: &Json) {
         self.0.insert(id, text(update));
     }

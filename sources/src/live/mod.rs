@@ -1,24 +1,25 @@
-//! What a CLI prints while it works: lines in, facts out.
+//! Reads what a launched CLI prints while it works: lines in, facts out.
 //!
-//! One [`Live`] follows one run, which is one prompt. The prompt itself, the session and the time
-//! are the supervisor's to add.
+//! One [`LiveReader`] follows one run, which is one prompt. The supervisor adds the prompt itself,
+//! the session and the times.
 
 mod acp;
 mod claude_code;
 mod codex;
 mod cursor;
 mod kimi;
-mod plain;
-mod tale;
+mod simple_streams;
+mod stream;
 #[cfg(test)]
 mod tests;
 
-use annals_domain::{Content, Fact, Tokens, TurnOutcome, Usage, gate::Call};
+use annals_domain::{Content, Fact, Tokens, Usage, gate::Call};
 
-use self::tale::Tale;
+pub use self::stream::Ending;
+use self::stream::LiveStream;
 use crate::json::{self, Fields};
 
-/// A form of output.
+/// An output format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     /// The Agent Client Protocol.
@@ -40,7 +41,7 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// Every one, by the name that settings use.
+    /// Every dialect, with its name in the settings.
     pub const NAMED: [(&str, Self); 8] = [
         ("acp", Self::Acp),
         ("claude-code", Self::ClaudeCode),
@@ -53,16 +54,7 @@ impl Dialect {
     ];
 }
 
-/// How the output says that the turn ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ending {
-    /// The outcome.
-    pub outcome: TurnOutcome,
-    /// Why, unless it was completed.
-    pub reason: String,
-}
-
-/// What a line was.
+/// The kind of a line of output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Line {
     /// Something that the agent reports.
@@ -76,53 +68,57 @@ pub enum Line {
 /// Reads the output of one run.
 pub struct Live {
     dialect: Dialect,
-    tale: Tale,
-    acp: acp::Exchange,
+    stream: LiveStream,
+    acp: acp::AcpSession,
 }
 
 impl Live {
-    /// For a run in `folder`, of a session that has used `spent` so far.
+    /// Starts reading a run in `folder`, whose session has used `spent` tokens so far.
     pub fn new(dialect: Dialect, folder: &str, model: &str, spent: Tokens) -> Self {
-        Self { dialect, tale: Tale::new(folder, model, spent), acp: acp::Exchange::default() }
+        Self {
+            dialect,
+            stream: LiveStream::new(folder, model, spent),
+            acp: acp::AcpSession::default(),
+        }
     }
 
-    /// Takes a line that the agent printed.
+    /// Reads a line that the agent printed.
     pub fn read(&mut self, line: &[u8]) -> Line {
-        let Self { dialect, tale, acp } = self;
+        let Self { dialect, stream, acp } = self;
         let mut kind = Line::Report;
         let read = json::for_each_record(line, |record| match dialect {
-            Dialect::Acp if record.get("id").is_null() => acp.notified(record, tale),
+            Dialect::Acp if record.get("id").is_null() => acp.notified(record, stream),
             Dialect::Acp => {
                 kind = Line::Call;
-                acp.called(record, tale);
+                acp.called(record, stream);
             }
-            Dialect::ClaudeCode => claude_code::read(record, tale),
-            Dialect::Codex => codex::read(record, tale),
-            Dialect::Copilot => plain::copilot(record, tale),
-            Dialect::Cursor => cursor::read(record, tale),
-            Dialect::Gemini => plain::gemini(record, tale),
-            Dialect::Kimi => plain::kimi(record, tale),
-            Dialect::OpenCode => plain::opencode(record, tale),
+            Dialect::ClaudeCode => claude_code::read(record, stream),
+            Dialect::Codex => codex::read(record, stream),
+            Dialect::Copilot => simple_streams::copilot(record, stream),
+            Dialect::Cursor => cursor::read(record, stream),
+            Dialect::Gemini => simple_streams::gemini(record, stream),
+            Dialect::Kimi => simple_streams::kimi(record, stream),
+            Dialect::OpenCode => simple_streams::opencode(record, stream),
         });
         read.map_or_else(|fault| Line::Unreadable(fault.to_string()), |()| kind)
     }
 
-    /// Takes a line that was sent to an ACP agent.
+    /// Reads a line that was sent to an ACP agent.
     pub fn sent(&mut self, line: &[u8]) {
         let _ = json::for_each_record(line, |record| self.acp.sent(record));
     }
 
-    /// The id and the call that a hook before tool calls was given, as Claude Code and Codex word it.
+    /// Parses the payload of Claude Code's or Codex's pre-tool hook into the call and its id.
     pub fn hooked(&mut self, payload: &[u8]) -> Option<(String, Call)> {
         let mut hooked = None;
         let read = json::for_each_record(payload, |hook| {
-            hooked = hook.filled("tool_name").map(|_| {
+            hooked = hook.non_empty("tool_name").map(|_| {
                 let (id, call) = match self.dialect {
-                    Dialect::Codex => codex::hooked(hook, &mut self.tale),
-                    _ => claude_code::hooked(hook, &mut self.tale),
+                    Dialect::Codex => codex::hooked(hook, &mut self.stream),
+                    _ => claude_code::hooked(hook, &mut self.stream),
                 };
                 // Claude Code's shell stays where an earlier command's `cd` left it.
-                let folder = call.folder.clone().or(hook.filled("cwd").map(Into::into));
+                let folder = call.folder.clone().or(hook.non_empty("cwd").map(Into::into));
                 (id, Call { folder, ..call })
             });
         });
@@ -135,39 +131,39 @@ impl Live {
         self.acp.requested(&id).map(|call| (id, call))
     }
 
-    /// The call under way for which an ACP agent wants the file at `path` read, or else written.
+    /// The running call for which an ACP agent asks to read or write the file at `path`.
     pub fn using_file(&mut self, path: &str, writes: bool) -> Option<(String, Call)> {
         self.acp.using_file(path, writes)
     }
 
-    /// Notes that the call `id` was not allowed, which the agent is told in the words of `denial`.
+    /// Notes that the call `id` was refused. `denial` is the message that the agent is given.
     pub fn refused(&mut self, id: &str, denial: &str) {
-        // Codex prints nothing of a call that did not run.
-        self.tale.refuse(id, (self.dialect == Dialect::Codex).then_some(denial));
+        // Codex prints nothing about a call that did not run.
+        self.stream.refuse(id, (self.dialect == Dialect::Codex).then_some(denial));
     }
 
-    /// What has been told since this was last asked.
+    /// Takes the facts that were read since the last call.
     pub fn take(&mut self) -> Vec<(Fact, Content)> {
-        std::mem::take(&mut self.tale.said)
+        std::mem::take(&mut self.stream.facts)
     }
 
     /// The vendor's id for the session, once it has given one.
     pub fn vendor_id(&self) -> Option<&str> {
-        self.tale.vendor_id.as_deref()
+        self.stream.vendor_id.as_deref()
     }
 
     /// The version of its program, if it gave one.
     pub fn version(&self) -> Option<&str> {
-        self.tale.version.as_deref()
+        self.stream.version.as_deref()
     }
 
-    /// Whether the last that was heard of the turn is its end.
+    /// Whether the latest output reported the end of the turn.
     pub fn has_ended(&self) -> bool {
-        self.tale.ending.is_some()
+        self.stream.ending.is_some()
     }
 
-    /// The output is over: tells what was held back, and gives the ending if there was one.
+    /// Ends the output. Flushes buffered text, and returns how the turn ended and the tokens used.
     pub fn close(&mut self) -> (Option<Ending>, Vec<Usage>) {
-        self.tale.close()
+        self.stream.close()
     }
 }

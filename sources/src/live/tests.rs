@@ -1,4 +1,4 @@
-use annals_domain::{Action, Outcome};
+use annals_domain::{Action, Outcome, TurnOutcome};
 use serde_json::{Value, json};
 
 use super::*;
@@ -11,7 +11,7 @@ fn feed(live: &mut Live, lines: &[Value]) {
     lines.iter().for_each(|line| _ = live.read(line.to_string().as_bytes()));
 }
 
-fn told(live: &mut Live) -> Vec<String> {
+fn facts_of(live: &mut Live) -> Vec<String> {
     let line = |(fact, content): (Fact, Content)| match fact {
         Fact::ToolCalled { call, .. } => format!("{call}: {}", content.subject),
         Fact::ToolFinished { call, outcome, .. } => format!("{call}: {outcome:?}"),
@@ -63,7 +63,10 @@ fn codexs_item_is_the_call_that_its_hook_announced_and_its_total_is_the_threads(
             json!({"type": "turn.completed", "usage": {"input_tokens": 150, "cached_input_tokens": 20}}),
         ],
     );
-    assert_eq!(told(&mut live), [r#"a: echo "it's" $X"#, "b: rm -rf x", "b: Refused", "a: Failed"]);
+    assert_eq!(
+        facts_of(&mut live),
+        [r#"a: echo "it's" $X"#, "b: rm -rf x", "b: Refused", "a: Failed"]
+    );
     assert_eq!(live.close().1[0].tokens, Tokens { input: 30, cache_read: 20, ..Tokens::default() });
 }
 
@@ -122,13 +125,13 @@ fn an_acp_call_that_is_said_to_be_over_twice_is_one_call_unless_its_id_is_used_a
             json!({"sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute", "rawInput": input}),
         )
     };
-    let over = || {
+    let finished = || {
         update(
             json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "completed"}),
         )
     };
-    feed(&mut live, &[call("ls"), over(), over(), call("pwd"), over()]);
-    assert_eq!(told(&mut live), ["c: ls", "c: Ok", "c: pwd", "c: Ok"]);
+    feed(&mut live, &[call("ls"), finished(), finished(), call("pwd"), finished()]);
+    assert_eq!(facts_of(&mut live), ["c: ls", "c: Ok", "c: pwd", "c: Ok"]);
 }
 
 #[test]
@@ -161,7 +164,10 @@ fn giving_up_at_a_refusal_is_no_success() {
         &mut live,
         &[call("failed", json!({})), json!({"id": 0, "result": {"stopReason": "end_turn"}})],
     );
-    assert_eq!(told(&mut live), ["c: rm -rf x".to_owned(), format!("c: {:?}", Outcome::Refused)]);
+    assert_eq!(
+        facts_of(&mut live),
+        ["c: rm -rf x".to_owned(), format!("c: {:?}", Outcome::Refused)]
+    );
     assert_eq!(live.close().0.unwrap().outcome, TurnOutcome::Interrupted);
 }
 
@@ -173,5 +179,5 @@ fn geminis_fragments_are_one_reply_even_if_the_stream_breaks_off() {
         &["Hal", "f"].map(|it| json!({"type": "message", "role": "assistant", "content": it})),
     );
     assert!(matches!(live.read(br#"{"type":"mess"#), Line::Unreadable(_)));
-    assert_eq!((live.close().0, told(&mut live)), (None, vec!["assistant_spoke: Half".into()]));
+    assert_eq!((live.close().0, facts_of(&mut live)), (None, vec!["assistant_spoke: Half".into()]));
 }

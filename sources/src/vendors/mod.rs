@@ -11,7 +11,7 @@ pub(crate) mod opencode;
 pub(crate) mod windsurf;
 pub(crate) mod workbuddy;
 
-use crate::{Environment, Location, Vendor};
+use crate::{Environment, Format, Location, Vendor};
 
 /// Every vendor whose history can be read.
 pub static ALL: &[&Vendor] = &[
@@ -30,7 +30,7 @@ pub static ALL: &[&Vendor] = &[
 /// Vendors that are recorded only when Annals launches them, because no reader exists for their
 /// history.
 pub static LAUNCH_ONLY: &[&Vendor] =
-    &[&Vendor { name: "kimi", title: "Kimi Code", ..Vendor::USUAL }];
+    &[&Vendor { name: "kimi", title: "Kimi Code", ..Vendor::DEFAULT }];
 
 /// The vendor that a user means by `typed`: its name, an alias or its title, in any case.
 pub fn find(typed: &str) -> Option<&'static Vendor> {
@@ -53,6 +53,22 @@ pub fn locations(environment: &Environment) -> Vec<Location> {
 
 fn known() -> impl Iterator<Item = &'static Vendor> {
     ALL.iter().chain(LAUNCH_ONLY).copied()
+}
+
+/// Every format of every vendor.
+pub fn formats() -> impl Iterator<Item = &'static Format> {
+    ALL.iter().flat_map(|vendor| vendor.formats).copied()
+}
+
+/// The format with this [`Format::name`].
+pub fn format_named(name: &str) -> Option<&'static Format> {
+    formats().find(|format| format.name == name)
+}
+
+/// The name of the vendor that writes `format`.
+pub fn name_for(format: &Format) -> &'static str {
+    let writes = |vendor: &&Vendor| vendor.formats.iter().any(|it| it.name == format.name);
+    known().find(writes).map_or("", |vendor| vendor.name)
 }
 
 #[cfg(test)]
@@ -104,6 +120,6 @@ mod tests {
         assert_eq!(vendor.resume_command("a-1", None).as_deref(), Some("codex resume a-1"));
         assert_eq!(vendor.resume_command("a; reboot", None), None);
         assert_eq!(vendor.resume_command("--yolo", None), None);
-        assert_eq!(Vendor::USUAL.resume_command("a-1", None), None);
+        assert_eq!(Vendor::DEFAULT.resume_command("a-1", None), None);
     }
 }

@@ -1,23 +1,23 @@
-//! Cuts the file into what a person typed, what the model said and what Aider printed.
+//! Splits the file into what the user typed, what the model said and what Aider printed.
 //!
-//! Nothing is escaped, so the model's own headings and quotations look like Aider's marks. What
-//! tells them apart is that Aider ends its lines with two spaces, and a reply with its tokens.
+//! Nothing is escaped, so the model's headings and quotations look like Aider's markers. They
+//! differ in that Aider ends its lines with two spaces, and follows a reply with its token counts.
 
 use annals_domain::text;
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
 
 use super::{HEADER, edits::Fence, launch::Launch, output};
-use crate::{json::Json, reader::Parser, sink::Sink};
+use crate::{json::Json, parser::Parser, sink::Sink};
 
 const MAX_BLOCK_BYTES: usize = 4 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct History {
+pub(super) struct ChatHistory {
     launch: Launch,
     block: Option<Block>,
     follows_blank: bool,
-    /// False until a line shows that no editor has trimmed the spaces away.
+    /// False until a line shows that no editor has trimmed the trailing spaces.
     has_breaks: bool,
     /// Whether this Aider reports tokens, so that a reply cannot run straight into a prompt.
     closes_replies: bool,
@@ -40,7 +40,7 @@ enum Kind {
     Output,
 }
 
-impl Parser for History {
+impl Parser for ChatHistory {
     fn record(&mut self, line: &Json, sink: &mut Sink) {
         let line = line.as_str().unwrap_or_default();
         let (is_blank, has_break) = (line.trim().is_empty(), line.ends_with("  "));
@@ -88,7 +88,7 @@ impl Parser for History {
     }
 }
 
-impl History {
+impl ChatHistory {
     fn is_output(&self, said: &str, has_break: bool, follows_blank: bool) -> bool {
         let reply = self.block.as_ref().filter(|block| block.kind == Kind::Reply);
         let is_fenced = reply.is_some_and(|reply| reply.fence.is_open());

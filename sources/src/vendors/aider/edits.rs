@@ -22,17 +22,17 @@ enum Closer {
     Tag,
 }
 
-/// By the path that the model gave.
+/// The proposed edits, keyed by the path that the model gave.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Proposals(BTreeMap<String, Edit>);
+pub(super) struct ProposedEdits(BTreeMap<String, Edit>);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Edit {
-    /// Hunks without a place.
+    /// Hunks without line numbers.
     pub hunks: String,
-    /// What blocks with nothing to search for add at the end.
+    /// The text that blocks with an empty search part add to the end of the file.
     appended: String,
-    /// The file as it is to be, where the model wrote all of it.
+    /// The file's new text, if the model wrote all of it.
     pub whole: Option<String>,
     is_new: bool,
     pub is_approved: bool,
@@ -43,7 +43,7 @@ impl Fence {
         self.closer.is_some()
     }
 
-    /// Says whether `line` opens or closes a block.
+    /// Advances past `line`, and returns whether it opens or closes a block.
     pub fn pass(&mut self, line: &str) -> bool {
         let line = line.trim_end();
         let ticks = line.bytes().take_while(|&byte| byte == b'`').count();
@@ -63,7 +63,7 @@ impl Fence {
     }
 }
 
-impl Proposals {
+impl ProposedEdits {
     /// Reads the `diff`, `diff-fenced`, `udiff` and `whole` formats.
     pub fn of(reply: &str) -> Self {
         let (mut proposals, mut fence) = (Self::default(), Fence::default());
@@ -161,7 +161,7 @@ fn is_marker(line: &str, sign: char, word: &str) -> bool {
     (5..=9).contains(&signs.len()) && signs.chars().all(|it| it == sign)
 }
 
-/// Models dress a file's name up as a heading, or as code.
+/// Models often format a file's name as a heading or as code.
 fn file_name(line: &str) -> &str {
     line.trim().trim_end_matches(':').trim_start_matches('#').trim().trim_matches(['`', '*'])
 }

@@ -6,8 +6,8 @@ use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, text};
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, edits::Proposals};
-use crate::{described::Described, digest::sha256, record::Record, sink::Sink};
+use super::{AGENT, edits::ProposedEdits};
+use crate::{digest::sha256, record::Record, session_tracker::SessionTracker, sink::Sink};
 
 /// Commands whose argument is a prompt, which Aider then writes down again.
 const PROMPTING: [&str; 5] = ["/ask", "/code", "/architect", "/context", "/help"];
@@ -18,20 +18,20 @@ const MAX_NOTICE_BYTES: usize = 1 << 16;
 pub(super) struct Launch {
     /// The local time of the launch as Aider wrote it, which no time zone changes.
     started: String,
-    /// Set by the first thing typed: a launch in which nothing happens is no session.
+    /// Set when something is first typed, so that an empty launch is not a session.
     session: Option<SessionId>,
     /// The file's last session before this one.
     previous: Option<SessionId>,
     steps: u64,
     pub banner: Banner,
     pub turn: Turn,
-    /// How the text begins that Aider may write next as if a person had typed it.
+    /// The start of the text that Aider may write next as if the user had typed it.
     echo: String,
-    /// Messages of Aider's that follow one another are one step.
+    /// Consecutive messages from Aider are gathered into one step.
     notice: Option<Notice>,
 }
 
-/// What Aider says about itself.
+/// The version, models and options that Aider prints at launch.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Banner {
     pub version: Option<String>,
@@ -43,7 +43,7 @@ pub(super) struct Banner {
     pub is_unattended: bool,
 }
 
-/// What has happened since something was typed.
+/// What has happened since the user last typed something.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Turn {
     pub is_command: bool,
@@ -52,8 +52,8 @@ pub(super) struct Turn {
     pub is_editors: bool,
     is_architects: bool,
     pub response: String,
-    pub proposals: Proposals,
-    /// Aider's last message, which a question that follows is about.
+    pub proposals: ProposedEdits,
+    /// Aider's last message, which a following question refers to.
     pub subject: String,
     pub may_run_commands: bool,
 }
@@ -125,7 +125,7 @@ impl Launch {
         // An architect's reply becomes the prompt for the editor model.
         let hands_over = self.turn.is_architects && !self.turn.is_editors;
         self.echo = if hands_over { outline(said) } else { String::new() };
-        self.turn.proposals = Proposals::of(said);
+        self.turn.proposals = ProposedEdits::of(said);
         (self.turn.response, self.turn.awaits_reply, self.turn.is_command) =
             (record.id, false, false);
     }
@@ -167,15 +167,15 @@ impl Launch {
         let own = format!("{started}-{digest:.6}");
         let source_id = sink.known_as(&own);
 
-        let mut described = Described::new(SessionId::derive(AGENT, source_id, None));
-        described.start(AGENT, source_id, self.banner.version.as_deref(), sink);
+        let mut tracker = SessionTracker::new(SessionId::derive(AGENT, source_id, None));
+        tracker.start(AGENT, source_id, self.banner.version.as_deref(), sink);
         if !folder.is_empty() {
-            sink.describe(described.id, "", Fact::FolderEntered, Content::subject(folder));
+            sink.describe(tracker.id, "", Fact::FolderEntered, Content::subject(folder));
         }
         if let Some(previous) = self.previous.filter(|_| self.banner.is_restored) {
-            described.link(previous, Relation::Continuation, sink);
+            tracker.link(previous, Relation::Continuation, sink);
         }
-        described.id
+        tracker.id
     }
 }
 

@@ -10,8 +10,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Context, Environment, Files, Format, Layout, Vendor, identity::Identity, path::file_name,
-    reader::open,
+    Context, Environment, Files, Format, Identity, Layout, Vendor, parser::open, path::file_name,
 };
 
 const AGENT: &str = "aider";
@@ -26,7 +25,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     workspace_files: &[FILE],
     locations,
     resume_command: "aider --restore-chat-history",
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static HISTORY: Format = Format {
@@ -38,10 +37,12 @@ static HISTORY: Format = Format {
         let is_markdown = file_name(path)?.to_ascii_lowercase().ends_with(".md");
         is_markdown.then(|| path.to_string_lossy().into())
     },
-    wrote: Some(|start| start.as_str().is_some_and(|text| text.trim_start().starts_with(HEADER))),
+    recognises: Some(|start| {
+        start.as_str().is_some_and(|text| text.trim_start().starts_with(HEADER))
+    }),
     context,
-    open: open::<blocks::History>,
-    ..Format::USUAL
+    open: open::<blocks::ChatHistory>,
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {

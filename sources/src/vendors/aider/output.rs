@@ -56,7 +56,7 @@ pub(super) fn read(launch: &mut Launch, message: &str, line: i64, sink: &mut Sin
     }
 }
 
-/// Whether a line is Aider's by its words, in a file that has lost its trailing spaces.
+/// Recognises Aider's lines by their text, in a file that has lost its trailing spaces.
 pub(super) fn is_known(message: &str) -> bool {
     [APPLIED, INTERRUPTED, "Commit ", "litellm."].iter().any(|start| message.starts_with(start))
 }
@@ -134,7 +134,7 @@ fn answered(launch: &mut Launch, message: &str, subject: &str, line: i64, sink: 
     }
 }
 
-/// The path stays relative, so that a copy of the repository elsewhere tells the same story.
+/// The path stays relative, so that a copy of the repository elsewhere gives the same events.
 fn applied(launch: &mut Launch, path: &str, line: i64, sink: &mut Sink) {
     let edit = launch.turn.proposals.take(path);
     let record = called(launch, Action::Edit, path, edit.is_approved.then_some(true), line, sink);
@@ -143,7 +143,7 @@ fn applied(launch: &mut Launch, path: &str, line: i64, sink: &mut Sink) {
     let fact = Fact::FileChanged { call: record.id.clone(), change };
     record.emit("", fact, Content { text, ..Content::subject(path) }, sink);
     if let Some(whole) = edit.whole.filter(|_| edit.hunks.is_empty()) {
-        record.saw(&record.id, Moment::After, path, &whole, sink);
+        record.file_seen(&record.id, Moment::After, path, &whole, sink);
     }
 }
 

@@ -1,7 +1,7 @@
 use annals_domain::{Accuracy, Decider, Fact, Relation};
 
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, of_kind, steps, tokens},
 };
 
@@ -15,14 +15,14 @@ const START: &str = "
 const TOKENS: &str = "> Tokens: 1.2k sent, 30 received. Cost: $0.01 message, $0.01 session.¶";
 
 /// `¶` stands for the two spaces that Aider ends its lines with.
-fn read_in(folder: &str, text: &str) -> Reading {
+fn read_in(folder: &str, text: &str) -> ReadOutput {
     let text = text.replace("TOKENS", TOKENS).replace('¶', "  ");
     let reading = testing::read_text("aider/history", "history.md", &[("folder", folder)], &text);
     assert_eq!(reading.problems, []);
     reading
 }
 
-fn read(body: &str) -> Reading {
+fn read(body: &str) -> ReadOutput {
     read_in("/shop", &format!("{START}{body}"))
 }
 

@@ -1,11 +1,16 @@
 //! `assistant` rows: one content block each, all repeating their response's usage.
 
-use annals_domain::{Accuracy, Content, Fact, Tokens, TurnOutcome, Usage};
+use annals_domain::{Content, Fact, TurnOutcome, Usage};
 
-use super::{AGENT, tools::OpenCalls, transcript::Row};
+use super::{
+    AGENT,
+    row::{Row, blocks},
+    tools::OpenCalls,
+    usage,
+};
 use crate::{
-    json::{self, BadCount, Fields, Json, count},
-    recent::Recent,
+    json::{self, Fields},
+    recent_map::RecentMap,
     sink::Sink,
 };
 
@@ -15,7 +20,7 @@ const SYNTHETIC: &str = "<synthetic>";
 pub(super) fn read(
     row: &Row,
     calls: &mut OpenCalls,
-    reported: &mut Recent<Usage, 16>,
+    reported: &mut RecentMap<Usage, 16>,
     sink: &mut Sink,
 ) {
     let message = row.json.get("message");
@@ -23,12 +28,12 @@ pub(super) fn read(
     if message.str("model") == SYNTHETIC || row.json.flag("isApiErrorMessage") {
         if row.json.flag("isApiErrorMessage") {
             let fact = Fact::TurnEnded { outcome: TurnOutcome::Failed };
-            row.emit("", fact, super::user::blocks(content), sink);
+            row.emit("", fact, blocks(content), sink);
         }
         return;
     }
 
-    let response = message.filled("id").or(row.json.filled("requestId")).unwrap_or(&row.id);
+    let response = message.non_empty("id").or(row.json.non_empty("requestId")).unwrap_or(&row.id);
     let mut spoke = false;
     let mut say = |fact: Fact, part: usize, text: &str, sink: &mut Sink| {
         if !text.trim().is_empty() {
@@ -48,7 +53,7 @@ pub(super) fn read(
         }
     }
 
-    match usage(message.str("model"), message.get("usage")) {
+    match usage::read(message.str("model"), message.get("usage")) {
         Ok(Some(usage)) => {
             let seen_as = format!("{} {}", row.session, json::ident(response));
             if reported.get(&seen_as) != Some(&usage) {
@@ -63,23 +68,4 @@ pub(super) fn read(
     if spoke && matches!(message.str("stop_reason"), "end_turn" | "stop_sequence" | "refusal") {
         row.emit("", Fact::TurnEnded { outcome: TurnOutcome::Completed }, Content::default(), sink);
     }
-}
-
-/// Anthropic's kinds of token already do not overlap.
-pub(crate) fn usage(model: &str, usage: &Json) -> Result<Option<Usage>, BadCount> {
-    let for_an_hour = count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")?;
-    let tokens = Tokens {
-        input: count(usage, "input_tokens")?,
-        output: count(usage, "output_tokens")?,
-        cache_read: count(usage, "cache_read_input_tokens")?,
-        cache_write: count(usage, "cache_creation_input_tokens")?,
-    };
-    Ok(usage.is_object().then_some(Usage {
-        accuracy: Accuracy::Exact,
-        model: json::ident(model),
-        tokens,
-        cache_write_1h: for_an_hour.min(tokens.cache_write),
-        web_searches: count(usage.get("server_tool_use"), "web_search_requests")?,
-        fast: usage.str("speed") == "fast",
-    }))
 }

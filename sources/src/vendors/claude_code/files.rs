@@ -1,7 +1,7 @@
-//! What Claude Code's file tools tell of files.
+//! File contents and changes, from Claude Code's file tools.
 //!
 //! A result's `structuredPatch` is for display and has its tabs turned into spaces, so the diff is
-//! made afresh from the texts wherever they are there. Some rows have no details at all, and only
+//! computed from the texts when they are available. Some rows have no details at all, and then only
 //! the call says what was done.
 
 use std::fmt::Write;
@@ -13,22 +13,22 @@ use annals_domain::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{transcript::Row, user};
+use super::row::{Row, blocks};
 use crate::{
     diff,
     json::{Fields, Json},
-    recent::Recent,
+    recent_map::RecentMap,
     sink::Sink,
 };
 
-/// Of a call's input, no more is kept until its result comes.
+/// The most of a call's input that is kept until its result arrives.
 const MAX_ASKED_BYTES: usize = 256 << 10;
 /// Read shows at most this many lines, and this many characters of each.
 const READ_LIMIT: usize = 2000;
 
 /// What a call asked for.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Asked {
+pub(super) enum FileRequest {
     Read { from_start: bool },
     Write(String),
     Edit(Vec<Edit>),
@@ -41,18 +41,18 @@ pub(super) struct Edit {
     everywhere: bool,
 }
 
-/// The files whose text the record already has, so that it is not stored again.
+/// The files whose text is already in the log, so that it is not stored again.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Files(Recent<Known, 32>);
+pub(super) struct KnownFiles(RecentMap<KnownText, 32>);
 
 #[derive(Serialize, Deserialize)]
-struct Known {
+struct KnownText {
     digest: RecordKey,
-    /// Whether a command has run since, which makes it news that the file is unchanged.
+    /// Whether a command has run since, so that it is worth recording that the file is unchanged.
     doubted: bool,
 }
 
-impl Asked {
+impl FileRequest {
     pub fn of(action: Action, input: &Json) -> Option<Self> {
         match (action, input.get("content").as_str()) {
             (Action::Read, _) => Some(Self::Read {
@@ -71,7 +71,7 @@ impl Asked {
     }
 }
 
-/// From a call's input or its result's details, which spell the same things differently.
+/// Reads edits from a call's input or its result's details, which name the same fields differently.
 fn edits(json: &Json) -> Vec<Edit> {
     let edit = |json: &Json| {
         let text = |names: [_; 2]| names.iter().find_map(|name| json.get(*name).as_str());
@@ -84,30 +84,30 @@ fn edits(json: &Json) -> Vec<Edit> {
     json.get("edits").items().iter().chain([json]).filter_map(edit).collect()
 }
 
-impl Files {
-    pub fn doubt(&mut self) {
+impl KnownFiles {
+    pub fn mark_maybe_changed(&mut self) {
         self.0.iter_mut().for_each(|(_, known)| known.doubted = true);
     }
 
-    /// Reports on a call that succeeded.
+    /// Emits the file events of a call that succeeded.
     pub fn touched(
         &mut self,
         row: &Row,
         call: &str,
         path: &str,
-        asked: Asked,
+        asked: FileRequest,
         block: &Json,
         sink: &mut Sink,
     ) {
         let details = row.json.get("toolUseResult");
         let mut file =
-            File { files: self, row, call, path, name: format!("{} {path}", row.session) };
+            FileInCall { files: self, row, call, path, name: format!("{} {path}", row.session) };
         match asked {
-            Asked::Read { .. } if details.is_object() => {
+            FileRequest::Read { .. } if details.is_object() => {
                 file.seen(Moment::After, whole_read(details), sink)
             }
-            Asked::Read { from_start } => {
-                let text = from_start.then(|| unnumbered(&user::blocks(block.get("content")).text));
+            FileRequest::Read { from_start } => {
+                let text = from_start.then(|| unnumbered(&blocks(block.get("content")).text));
                 file.seen(Moment::After, text.flatten().as_deref(), sink);
             }
             asked => {
@@ -119,8 +119,8 @@ impl Files {
 }
 
 /// One file in one call.
-struct File<'a> {
-    files: &'a mut Files,
+struct FileInCall<'a> {
+    files: &'a mut KnownFiles,
     row: &'a Row<'a>,
     call: &'a str,
     path: &'a str,
@@ -128,17 +128,17 @@ struct File<'a> {
     name: String,
 }
 
-impl File<'_> {
-    fn changed(&mut self, asked: Asked, details: &Json, says_created: bool, sink: &mut Sink) {
+impl FileInCall<'_> {
+    fn changed(&mut self, asked: FileRequest, details: &Json, says_created: bool, sink: &mut Sink) {
         let before = ["originalFile", "originalFileContents"]
             .iter()
             .find_map(|it| details.get(*it).as_str());
         let (written, edits) = match (&asked, edits(details)) {
-            (Asked::Write(text), edits) => (Some(text.as_str()), edits),
+            (FileRequest::Write(text), edits) => (Some(text.as_str()), edits),
             (_, edits) => (None, edits),
         };
         let edits = match &asked {
-            Asked::Edit(asked) if edits.is_empty() => asked,
+            FileRequest::Edit(asked) if edits.is_empty() => asked,
             _ => &edits,
         };
         let written = details.get("content").as_str().or(written);
@@ -185,7 +185,7 @@ impl File<'_> {
     fn seen(&mut self, moment: Moment, text: Option<&str>, sink: &mut Sink) {
         let Some(text) = text else { return };
         let content = match self.remember(text) {
-            Some(Known { doubted: false, .. }) => return,
+            Some(KnownText { doubted: false, .. }) => return,
             Some(_) => SameAs::Last.content(self.path),
             None => Content { text: text.into(), ..Content::subject(self.path) },
         };
@@ -193,16 +193,16 @@ impl File<'_> {
         self.row.emit(&format!("{} {}", self.call, moment as u8), fact, content, sink);
     }
 
-    /// Returns what was known, if it was this same text.
-    fn remember(&mut self, text: &str) -> Option<Known> {
+    /// Remembers `text`, and returns the previous entry if it was for the same text.
+    fn remember(&mut self, text: &str) -> Option<KnownText> {
         let (digest, known) = (RecordKey::derive(&[text]), self.files.0.remove(&self.name));
-        self.files.0.insert(&self.name, Known { digest, doubted: false });
+        self.files.0.insert(&self.name, KnownText { digest, doubted: false });
         known.filter(|known| known.digest == digest)
     }
 }
 
-/// `before` after `edits`. The tool takes liberties, such as removing the line end after text that
-/// it deletes, so where it has shown a patch, the reading that agrees with that is taken.
+/// Applies `edits` to `before`. The tool sometimes does more, such as removing the newline after
+/// deleted text, so if it showed a patch, the result that agrees with the patch is chosen.
 fn edited(before: &str, edits: &[Edit], shown: &str) -> Option<String> {
     let apply = |takes_line_end: bool| {
         edits.iter().try_fold(before.to_owned(), |text, Edit { old, new, everywhere }| {
@@ -247,7 +247,7 @@ fn whole_read<'a>(details: &'a Json<'a>) -> Option<&'a str> {
     is_whole.then_some(text)
 }
 
-/// The file that Read printed with a number before each line, if nothing suggests that it was cut.
+/// Recovers a file's text from Read's numbered listing, unless the listing may have been cut short.
 fn unnumbered(output: &str) -> Option<String> {
     let (listing, note) = output.split_once("\n\n<system-reminder>").unwrap_or((output, ""));
     let lines = listing.split('\n').zip(1..).map(|(line, number): (_, usize)| {

@@ -1,15 +1,17 @@
 //! Claude Code: a transcript per session under `projects/`, with sub-agents and spilled output in
 //! a folder beside it.
 
-pub(crate) mod assistant;
+mod assistant;
 mod files;
+pub(crate) mod row;
 mod session;
 mod side_files;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tools;
 mod transcript;
-pub(crate) mod user;
+pub(crate) mod usage;
+mod user;
 
 use std::path::{Path, PathBuf};
 
@@ -18,8 +20,8 @@ use annals_domain::SessionId;
 use crate::{
     Environment, Files, Format, Layout, Location, Vendor,
     json::{Fields, Json},
+    parser::open,
     path::{file_name, jsonl_name},
-    reader::open,
     retention::{self, Retention},
 };
 
@@ -36,22 +38,22 @@ pub(crate) static VENDOR: Vendor = Vendor {
         location.path.ends_with("projects").then(|| cleanup_period(location, files))
     },
     resume_command: "claude --resume {id}",
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static TRANSCRIPT: Format = Format {
     name: "claude-code/transcript",
     name_of: |path| jsonl_name(path).map(|name| in_session(path, "subagents").unwrap_or(name)),
-    wrote: Some(is_transcript_row),
+    recognises: Some(is_transcript_row),
     open: open::<transcript::Transcript>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static MODEL_CALLS: Format = Format {
     name: "claude-code/model-calls",
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".jsonl.record")),
     open: open::<side_files::ModelCalls>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static SUB_AGENT_META: Format = Format {
@@ -60,7 +62,7 @@ static SUB_AGENT_META: Format = Format {
     name_of: |path| in_session(path, "subagents").filter(|name| name.ends_with(".meta.json")),
     belongs_to: |name| Some(session_id(name.split_once('/')?.0, None)),
     open: open::<side_files::SubAgentMeta>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static SPILLED_OUTPUT: Format = Format {
@@ -71,7 +73,7 @@ static SPILLED_OUTPUT: Format = Format {
             .filter(|name| name.ends_with(".txt") || name.ends_with(".json"))
     },
     open: open::<side_files::SpilledOutput>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -112,10 +114,10 @@ fn in_session(path: &Path, folder: &str) -> Option<String> {
 }
 
 fn is_transcript_row(row: &Json) -> bool {
-    let has_session = row.filled("sessionId").is_some();
+    let has_session = row.non_empty("sessionId").is_some();
     match row.str("type") {
         "user" | "assistant" => has_session && row.get("message").is_object(),
-        "summary" => row.filled("leafUuid").is_some(),
+        "summary" => row.non_empty("leafUuid").is_some(),
         "file-history-snapshot" => true,
         "attachment" | "ai-title" | "custom-title" => has_session,
         other => has_session && transcript::BOOKKEEPING.contains(&other),

@@ -4,11 +4,11 @@
 use annals_domain::{Content, Fact, TitleOrigin};
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, assistant, session_id};
+use super::{AGENT, session_id, usage};
 use crate::{
-    described::Described,
     json::{self, Fields, Json},
-    reader::Parser,
+    parser::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -34,7 +34,7 @@ impl Parser for SpilledOutput {
     }
 }
 
-/// `subagents/agent-ID.meta.json`: what a sub-agent was started for.
+/// `subagents/agent-ID.meta.json`: the description of a sub-agent's task.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct SubAgentMeta;
 
@@ -42,8 +42,8 @@ impl Parser for SubAgentMeta {
     fn record(&mut self, meta: &Json, sink: &mut Sink) {
         let (session, file) = session_and_file(sink);
         let sub_agent = file.trim_start_matches("agent-").trim_end_matches(".meta.json");
-        let mut described = Described::new(session_id(session, Some(sub_agent)));
-        described.title(meta.str("description"), TitleOrigin::Generated, sink);
+        let mut tracker = SessionTracker::new(session_id(session, Some(sub_agent)));
+        tracker.title(meta.str("description"), TitleOrigin::Generated, sink);
     }
 }
 
@@ -57,15 +57,20 @@ pub(super) struct ModelCalls {
 impl Parser for ModelCalls {
     fn record(&mut self, row: &Json, sink: &mut Sink) {
         let (sent, came) = (row.get("attachment").get("sent"), row.get("attachment").get("came"));
-        if let Some(model) = sent.filled("model") {
+        if let Some(model) = sent.non_empty("model") {
             self.model = json::ident(model);
         }
-        match assistant::usage(&self.model, came.get("usage")) {
+        match usage::read(&self.model, came.get("usage")) {
             Ok(Some(usage)) => {
-                let vendor_id = row.filled("sessionId").unwrap_or(session_and_file(sink).0);
+                let vendor_id = row.non_empty("sessionId").unwrap_or(session_and_file(sink).0);
                 let session = session_id(vendor_id, None);
-                Described::new(session).start(AGENT, vendor_id, row.filled("version"), sink);
-                let request = came.filled("requestId").unwrap_or(row.str("uuid"));
+                SessionTracker::new(session).start(
+                    AGENT,
+                    vendor_id,
+                    row.non_empty("version"),
+                    sink,
+                );
+                let request = came.non_empty("requestId").unwrap_or(row.str("uuid"));
                 let fact = Fact::UsageReported(usage);
                 sink.emit(session, &[AGENT, request, fact.kind()], fact, Content::default());
             }

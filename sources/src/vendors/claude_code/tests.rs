@@ -3,12 +3,12 @@ use serde_json::{Value, json};
 
 use super::session_id;
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, of_kind, steps, tokens},
 };
 
 /// Reads rows of session `s`, numbering those that have no id.
-fn read(rows: &[Value]) -> Reading {
+fn read(rows: &[Value]) -> ReadOutput {
     let defaults = |number| json!({"sessionId": "s", "uuid": format!("row{number}")});
     let rows = rows.iter().enumerate().map(|(number, row)| with(defaults(number), row.clone()));
     testing::read("claude-code/transcript", "s.jsonl", &rows.collect::<Vec<_>>())
@@ -38,7 +38,7 @@ fn result(id: &str, content: &str, is_error: bool) -> Value {
     )
 }
 
-fn links(reading: &Reading) -> Vec<&Fact> {
+fn links(reading: &ReadOutput) -> Vec<&Fact> {
     of_kind(reading, "session_linked").into_iter().map(|event| &event.fact).collect()
 }
 

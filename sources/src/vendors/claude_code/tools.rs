@@ -1,24 +1,24 @@
-//! Tool calls and their results, which come rows apart.
+//! Matches tool calls to their results, which are in later rows.
 
 use annals_domain::{Action, Content, Decider, Fact, Outcome, TitleOrigin, text};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AGENT, assistant,
-    files::{Asked, Files},
+    AGENT,
+    files::{FileRequest, KnownFiles},
+    row::{Row, blocks},
     session_id,
     side_files::spill_key,
-    transcript::Row,
-    user,
+    usage,
 };
 use crate::{
-    described::Described,
     json::{self, Fields, Json},
-    recent::Recent,
+    recent_map::RecentMap,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
-/// The arguments that say what a call is about, most telling first.
+/// The arguments that can describe a call, best first.
 pub(crate) const SUBJECT_FIELDS: &[&str] = &[
     "command",
     "file_path",
@@ -34,8 +34,8 @@ const MAX_REMEMBERED_BYTES: usize = 4096;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct OpenCalls {
-    open: Recent<OpenCall, 128>,
-    files: Files,
+    open: RecentMap<OpenCall, 128>,
+    files: KnownFiles,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,7 +47,7 @@ struct OpenCall {
     task: Option<String>,
     /// That sub-agent, where its rows are in this file.
     sub_agent: Option<String>,
-    file: Option<Asked>,
+    file: Option<FileRequest>,
 }
 
 pub(crate) fn action(tool: &str) -> Action {
@@ -66,7 +66,7 @@ impl OpenCalls {
         let (call, input) = (json::ident(block.str("id")), block.get("input"));
         let action = action(block.str("name"));
         let subject =
-            SUBJECT_FIELDS.iter().find_map(|field| input.filled(field)).unwrap_or_default();
+            SUBJECT_FIELDS.iter().find_map(|field| input.non_empty(field)).unwrap_or_default();
         let remember = |text| text::clip(text, MAX_REMEMBERED_BYTES).to_owned();
         self.open.insert(
             &call,
@@ -80,7 +80,7 @@ impl OpenCalls {
                 task: (action == Action::Delegate)
                     .then(|| remember(input.str("prompt").trim_start())),
                 sub_agent: None,
-                file: Asked::of(action, input),
+                file: FileRequest::of(action, input),
             },
         );
 
@@ -97,7 +97,7 @@ impl OpenCalls {
         sink.emit(row.session, &[AGENT, response, fact.kind(), &call], fact, content);
     }
 
-    /// Ties a sub-agent whose rows are in this file to the call that gave it `task`.
+    /// Links a sub-agent whose rows are in this file to the call that gave it `task`.
     pub fn delegated(&mut self, row: &Row, task: &str, sink: &mut Sink) {
         let task = Some(text::clip(task, MAX_REMEMBERED_BYTES));
         let Some((call, open)) =
@@ -107,7 +107,7 @@ impl OpenCalls {
         };
         open.task = None;
         open.sub_agent.clone_from(&row.owner.sub_agent);
-        Described::new(row.session).title(&open.subject, TitleOrigin::Generated, sink);
+        SessionTracker::new(row.session).title(&open.subject, TitleOrigin::Generated, sink);
         let fact = Fact::SubAgentStarted { child: row.session, call: Some(call.into()) };
         let parent = session_id(&row.owner.vendor_id, None);
         sink.emit(parent, &[AGENT, &row.id, fact.kind()], fact, Content::subject(&open.subject));
@@ -117,7 +117,7 @@ impl OpenCalls {
         let call = json::ident(block.str("tool_use_id"));
         let open = self.open.remove(&call);
         let details = row.json.get("toolUseResult");
-        let mut output = user::blocks(block.get("content"));
+        let mut output = blocks(block.get("content"));
         let outcome = outcome(row.json, block, &output.text);
 
         if let Some((allowed, by)) = permission(row.json) {
@@ -136,8 +136,9 @@ impl OpenCalls {
         let fact = Fact::ToolFinished { call: call.clone(), outcome, exit_code };
         match spilled_to(details, &output.text) {
             Some(name) => {
-                // Longer than the preview that the model saw, should the side file be gone.
-                if let Some(stdout) = details.filled("stdout") {
+                // This is longer than the preview that the model saw, in case the side file is
+                // gone.
+                if let Some(stdout) = details.non_empty("stdout") {
                     output.text = stdout.into();
                 }
                 sink.emit(row.session, &spill_key(&name), fact, output);
@@ -150,7 +151,7 @@ impl OpenCalls {
                 self.files.touched(row, &call, &subject, asked, block, sink);
             }
             Some(OpenCall { action: Action::RunCommand | Action::Delegate, .. }) => {
-                self.files.doubt()
+                self.files.mark_maybe_changed()
             }
             _ => {}
         }
@@ -171,7 +172,7 @@ fn outcome(row: &Json, block: &Json, output: &str) -> Outcome {
     }
 }
 
-/// Only a command that failed states it.
+/// Only a failed command states its exit code.
 pub(crate) fn exit_code(outcome: Outcome, output: &str) -> Option<i64> {
     let rest = output.strip_prefix("Exit code ").filter(|_| outcome == Outcome::Failed)?;
     rest.lines().next()?.trim().parse().ok()
@@ -184,19 +185,19 @@ fn permission(row: &Json) -> Option<(bool, Decider)> {
     let decision = row.get("permissionDecision");
     let by =
         if decision.str("source").starts_with("user") { Decider::Person } else { Decider::Rule };
-    decision.filled("decision").map(|verdict| (verdict == "accept", by))
+    decision.non_empty("decision").map(|verdict| (verdict == "accept", by))
 }
 
 fn sub_agent_reported(row: &Row, call: &str, open: &OpenCall, sink: &mut Sink) {
     let details = row.json.get("toolUseResult");
-    let named = details.filled("agentId").map(json::ident);
+    let named = details.non_empty("agentId").map(json::ident);
     let Some(sub_agent) = open.sub_agent.clone().or(named) else { return };
     let child = session_id(&row.owner.vendor_id, Some(&sub_agent));
     if open.sub_agent.is_none() {
         let fact = Fact::SubAgentStarted { child, call: Some(call.into()) };
         row.emit(call, fact, Content::subject(&open.subject), sink);
     }
-    match assistant::usage(details.str("resolvedModel"), details.get("usage")) {
+    match usage::read(details.str("resolvedModel"), details.get("usage")) {
         Ok(Some(usage)) => {
             sink.describe(child, &row.id, Fact::ClosingUsageReported(usage), Content::default());
         }
@@ -207,7 +208,7 @@ fn sub_agent_reported(row: &Row, call: &str, open: &OpenCall, sink: &mut Sink) {
 
 /// The source name of the side file that holds the whole output.
 fn spilled_to(details: &Json, output: &str) -> Option<String> {
-    let path = details.filled("persistedOutputPath").or_else(|| {
+    let path = details.non_empty("persistedOutputPath").or_else(|| {
         let notice = output.strip_prefix("<persisted-output>")?.trim_start().lines().next()?;
         Some(notice.split_once("saved to: ")?.1.trim_end())
     })?;

@@ -1,20 +1,21 @@
-//! Sorts a transcript's rows by type.
+//! Dispatches a transcript's rows by type.
 
-use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, TitleOrigin, Usage};
+use annals_domain::{Content, Fact, NoticeKind, Relation, TitleOrigin, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::{
     assistant,
-    session::{Owner, Sessions},
+    row::Row,
+    session::{RowSession, Sessions},
     session_id,
     tools::OpenCalls,
     user,
 };
 use crate::{
-    described::Described,
     json::{self, Fields, Json},
-    reader::Parser,
-    recent::Recent,
+    parser::Parser,
+    recent_map::RecentMap,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -46,31 +47,9 @@ pub(super) struct Transcript {
     sessions: Sessions,
     calls: OpenCalls,
     /// What was last reported for each response, whose every row repeats its usage.
-    usage: Recent<Usage, 16>,
+    usage: RecentMap<Usage, 16>,
     /// Summaries by the row they end at, which is often in another session's file.
-    summaries: Recent<String, 16>,
-}
-
-/// A row of the conversation.
-pub(super) struct Row<'a> {
-    pub json: &'a Json<'a>,
-    pub session: SessionId,
-    pub owner: &'a Owner,
-    /// The same in every copy of the row.
-    pub id: String,
-}
-
-impl Row<'_> {
-    /// Adds an event that this row alone gives rise to; `part` tells it from others of its kind.
-    pub fn emit(&self, part: &str, fact: Fact, content: Content, sink: &mut Sink) {
-        sink.emit(self.session, &[super::AGENT, &self.id, fact.kind(), part], fact, content);
-    }
-
-    pub fn notice(&self, notice: NoticeKind, text: &str, sink: &mut Sink) {
-        if !text.trim().is_empty() {
-            self.emit("", Fact::NoticeGiven { notice }, Content::text(text), sink);
-        }
-    }
+    summaries: RecentMap<String, 16>,
 }
 
 impl Parser for Transcript {
@@ -84,20 +63,20 @@ impl Parser for Transcript {
             "user" | "assistant" | "system" | "attachment" => {
                 self.conversation(json, &mut owner, sink)
             }
-            "ai-title" => owner.described.title(json.str("aiTitle"), TitleOrigin::Generated, sink),
+            "ai-title" => owner.tracker.title(json.str("aiTitle"), TitleOrigin::Generated, sink),
             "custom-title" => {
-                owner.described.title(json.str("customTitle"), TitleOrigin::Vendor, sink)
+                owner.tracker.title(json.str("customTitle"), TitleOrigin::Vendor, sink)
             }
             "summary" if self.sessions.last_row_is(json.str("leafUuid")) => {
-                owner.described.title(json.str("summary"), TitleOrigin::Generated, sink);
+                owner.tracker.title(json.str("summary"), TitleOrigin::Generated, sink);
             }
             "summary" => self.summaries.insert(json.str("leafUuid"), json.str("summary").into()),
-            _ if json.filled("continuedInSessionId").is_some() => {}
+            _ if json.non_empty("continuedInSessionId").is_some() => {}
             other => sink.unknown(other),
         }
-        if let Some(next) = json.filled("continuedInSessionId") {
-            Described::new(session_id(next, None)).link(
-                owner.described.id,
+        if let Some(next) = json.non_empty("continuedInSessionId") {
+            SessionTracker::new(session_id(next, None)).link(
+                owner.tracker.id,
                 Relation::Continuation,
                 sink,
             );
@@ -107,14 +86,14 @@ impl Parser for Transcript {
 }
 
 impl Transcript {
-    fn conversation(&mut self, json: &Json, owner: &mut Owner, sink: &mut Sink) {
+    fn conversation(&mut self, json: &Json, owner: &mut RowSession, sink: &mut Sink) {
         self.sessions.describe(json, owner, sink);
-        if let Some(summary) = json.filled("uuid").and_then(|id| self.summaries.remove(id)) {
-            owner.described.title(&summary, TitleOrigin::Generated, sink);
+        if let Some(summary) = json.non_empty("uuid").and_then(|id| self.summaries.remove(id)) {
+            owner.tracker.title(&summary, TitleOrigin::Generated, sink);
         }
-        let session = owner.described.id;
+        let session = owner.tracker.id;
         let id = json
-            .filled("uuid")
+            .non_empty("uuid")
             .map_or_else(|| format!("{session} {}", sink.origin.line), json::ident);
         let row = Row { json, session, owner, id };
         match json.str("type") {
@@ -132,7 +111,7 @@ fn system(row: &Row, sink: &mut Sink) {
         "compact_boundary" => row.emit("", Fact::ContextCompacted, Content::default(), sink),
         "api_error" => {
             let error = row.json.get("error");
-            let message = error.filled("formatted").or(error.filled("message"));
+            let message = error.non_empty("formatted").or(error.non_empty("message"));
             let message = message.map_or_else(|| error.to_string(), Into::into);
             row.notice(NoticeKind::ApiError, &message, sink);
         }

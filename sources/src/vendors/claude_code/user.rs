@@ -1,10 +1,13 @@
-//! `user` rows, most of which no person wrote.
+//! `user` rows, most of which the user did not write.
 
 use annals_domain::{Content, Fact, NoticeKind, TurnOutcome};
 
-use super::{tools::OpenCalls, transcript::Row};
+use super::{
+    row::{Row, blocks},
+    tools::OpenCalls,
+};
 use crate::{
-    json::{self, Fields, Json, tagged},
+    json::{Fields, Json, tagged},
     sink::Sink,
 };
 
@@ -67,7 +70,7 @@ pub(super) fn read_attachment(row: &Row, sink: &mut Sink) {
     }
 }
 
-/// Reads a command that never reached the model, or its output; says whether `text` was one.
+/// Reads a command that never reached the model, or its output. Returns whether `text` was either.
 pub(super) fn read_local_command(row: &Row, text: &str, sink: &mut Sink) -> bool {
     let opens = |tag: &str| after_opening(text, tag).is_some();
     if opens("command-name") {
@@ -86,23 +89,6 @@ pub(super) fn read_local_command(row: &Row, text: &str, sink: &mut Sink) -> bool
     true
 }
 
-/// The text and images of a message, whose content is a string or a list of blocks.
-pub(crate) fn blocks(content: &Json) -> Content {
-    let mut written = Content::text(content.as_str().unwrap_or_default());
-    for block in content.items() {
-        if let Some(text) = block.filled("text") {
-            written.text.push_str(if written.text.is_empty() { "" } else { "\n" });
-            written.text.push_str(text);
-        } else if block.str("type") == "image" {
-            let source = block.get("source");
-            written.images.extend(
-                source.filled("data").and_then(|data| json::image(source.str("media_type"), data)),
-            );
-        }
-    }
-    written
-}
-
 fn is_injected(json: &Json, text: &str) -> bool {
     // Unlike the other tags, this one is followed by more of Claude Code's own words.
     after_opening(text, "task-notification").is_some()
@@ -115,7 +101,7 @@ fn is_injected(json: &Json, text: &str) -> bool {
 fn prompt(row: &Row, written: Content, sink: &mut Sink) {
     let typed = after_injections(&written.text);
     row.notice(NoticeKind::Injected, &written.text[..written.text.len() - typed.len()], sink);
-    // A skill or custom command opens with its message; a built-in one, with its name.
+    // A skill or custom command starts with its message, and a built-in command with its name.
     let text = match after_opening(typed.trim_start(), "command-message") {
         Some(_) => slash_command(typed),
         None => typed.into(),

@@ -1,4 +1,5 @@
-//! What Codex tells of files. It has no tool that reads one: the model prints them with commands.
+//! File contents and changes in Codex. It has no tool for reading files, so the model prints them
+//! with commands.
 
 use annals_domain::{
     ChangeKind, Content, Fact, Moment, Outcome,
@@ -6,14 +7,14 @@ use annals_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::output::Ending;
+use super::output::CallResult;
 use crate::{
     change::Change,
     diff,
     json::{Fields, Json},
 };
 
-/// What the generations of Codex put in output that they shorten.
+/// The markers that versions of Codex put in output that they truncate.
 const CUT_MARKS: &[&str] = &[
     " truncated…",
     "output truncated",
@@ -29,11 +30,11 @@ pub(super) fn change(path: &str, details: &Json) -> Change {
         "delete" => ChangeKind::Deleted,
         _ => ChangeKind::Modified,
     };
-    let moved_to = details.filled("move_path");
+    let moved_to = details.non_empty("move_path");
     let mut change = Change::of(moved_to.unwrap_or(path), kind);
     change.from = moved_to.map(|_| path.into());
     change.diff = details
-        .filled("unified_diff")
+        .non_empty("unified_diff")
         .map_or_else(|| diff::of_whole_file(details.str("content"), kind), Into::into);
     change
 }
@@ -52,12 +53,12 @@ pub(super) fn is_cut(output: &str) -> bool {
 
 /// A command that prints one file from its start, and nothing else.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Printing {
+pub(super) struct PrintCommand {
     path: String,
     most_lines: Option<usize>,
 }
 
-impl Printing {
+impl PrintCommand {
     pub fn of(command: &str, folder: Option<&str>) -> Option<Self> {
         let words: Vec<_> = command.split(' ').take(5).collect();
         let (file, most_lines) = match words[..] {
@@ -78,8 +79,8 @@ impl Printing {
             .then(|| Self { path: path::resolve(folder, file), most_lines })
     }
 
-    /// The event that says that the output is the whole file, if it is.
-    pub fn sighting(&self, call: &str, ending: &Ending) -> Option<(Fact, Content)> {
+    /// A `FileSeen` event, if the output is the whole file.
+    pub fn file_seen(&self, call: &str, ending: &CallResult) -> Option<(Fact, Content)> {
         let has_ended = self.most_lines.is_none_or(|most| ending.text.lines().count() < most);
         let is_text = !ending.text.contains('\u{fffd}');
         (ending.outcome == Outcome::Ok && has_ended && is_text && !is_cut(&ending.text)).then(
@@ -98,8 +99,10 @@ mod tests {
     #[test]
     fn output_is_the_file_only_if_all_of_it_and_nothing_else_was_printed() {
         let seen = |command, status, output| {
-            let ending = Ending::of_command(Some(status), output);
-            Some(Printing::of(command, Some("file:///shop"))?.sighting("c", &ending)?.1.subject)
+            let ending = CallResult::of_command(Some(status), output);
+            Some(
+                PrintCommand::of(command, Some("file:///shop"))?.file_seen("c", &ending)?.1.subject,
+            )
         };
         assert_eq!(seen("cat src/a.py", 0, "a\n").unwrap(), "/shop/src/a.py");
         assert_eq!(seen("sed -n '1,3p' ./a.py", 0, "a\nb\n").unwrap(), "/shop/a.py");

@@ -11,17 +11,17 @@ use crate::{
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Messages {
-    prompt: Echo,
-    reply: Echo,
+    prompt: DuplicateFilter,
+    reply: DuplicateFilter,
     /// Only the model's copy of a prompt has its pictures, and it comes before the prompt.
     images: Vec<String>,
 }
 
 /// Recognises the second copy of a message: the same text, next, through the other channel.
 #[derive(Default, Serialize, Deserialize)]
-struct Echo(Option<(RecordKey, bool)>);
+struct DuplicateFilter(Option<(RecordKey, bool)>);
 
-impl Echo {
+impl DuplicateFilter {
     fn is_first_copy(&mut self, text: &str, channel: bool) -> bool {
         let digest = RecordKey::derive(&[text.trim()]);
         let is_echo = self.0 == Some((digest, !channel));
@@ -34,7 +34,7 @@ impl Messages {
     pub fn prompted(&mut self, text: String, as_item: bool, thread: &mut Thread, sink: &mut Sink) {
         let images = self.images.drain(..).filter_map(|url| image_in_url(&url)).collect();
         if self.prompt.is_first_copy(&text, as_item) {
-            self.reply = Echo::default();
+            self.reply = DuplicateFilter::default();
             let fact =
                 if thread.is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
             thread.emit_next(fact, Content { images, ..Content::text(text) }, sink);
@@ -43,7 +43,7 @@ impl Messages {
 
     pub fn replied(&mut self, text: String, as_event: bool, thread: &mut Thread, sink: &mut Sink) {
         if !text.trim().is_empty() && self.reply.is_first_copy(&text, as_event) {
-            self.prompt = Echo::default();
+            self.prompt = DuplicateFilter::default();
             thread.emit_next(Fact::AssistantSpoke, Content::text(text), sink);
         }
     }
@@ -55,7 +55,7 @@ impl Messages {
         match message.str("role") {
             "assistant" => self.replied(parts(content).text, false, thread, sink),
             "user" => {
-                let urls = content.items().iter().filter_map(|part| part.filled("image_url"));
+                let urls = content.items().iter().filter_map(|part| part.non_empty("image_url"));
                 self.images = urls.map(Into::into).collect();
                 let text = content.get(0).str("text");
                 if text.starts_with("<skill>") {
@@ -74,7 +74,8 @@ impl Messages {
 
 pub(super) fn reasoning(item: &Json, thread: &mut Thread, sink: &mut Sink) {
     let paragraphs = ["summary", "content"].into_iter().flat_map(|field| item.get(field).items());
-    let text = paragraphs.filter_map(|part| part.filled("text")).collect::<Vec<_>>().join("\n\n");
+    let text =
+        paragraphs.filter_map(|part| part.non_empty("text")).collect::<Vec<_>>().join("\n\n");
     if !text.is_empty() {
         thread.emit_next(Fact::ReasoningNoted, Content::text(text), sink);
     }
@@ -88,6 +89,6 @@ pub(super) fn parts(content: &Json) -> Content {
 }
 
 pub(super) fn texts<'a>(content: &'a Json) -> Vec<&'a str> {
-    let in_parts = content.items().iter().filter_map(|part| part.filled("text"));
+    let in_parts = content.items().iter().filter_map(|part| part.non_empty("text"));
     content.as_str().into_iter().chain(in_parts).collect()
 }

@@ -18,10 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Environment, Format, Vendor,
-    described::Described,
     json::{self, Fields, Json},
+    parser::{Parser, open},
     path::jsonl_name,
-    reader::{Parser, open},
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -35,18 +35,18 @@ pub(crate) static VENDOR: Vendor = Vendor {
     formats: &[&INDEX, &ROLLOUT],
     locations,
     resume_command: "codex resume {id}",
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static ROLLOUT: Format = Format {
     name: "codex/rollout",
     name_of: jsonl_name,
-    wrote: Some(|line| {
+    recognises: Some(|line| {
         matches!(line.str("type"), "session_meta" | "turn_context" | "response_item" | "event_msg")
             && line.get("payload").is_object()
     }),
     open: open::<rollout::Rollout>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static INDEX: Format = Format {
@@ -54,7 +54,7 @@ static INDEX: Format = Format {
     keeps_originals: false,
     name_of: |path| jsonl_name(path).filter(|name| name == INDEX_FILE),
     open: open::<Index>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -77,7 +77,7 @@ impl Parser for Index {
         if let Some(at) = json::time(line.get("updated_at")) {
             sink.date(at);
         }
-        let mut described = Described::new(session_id(line.str("id")));
-        described.title(line.str("thread_name"), TitleOrigin::Vendor, sink);
+        let mut tracker = SessionTracker::new(session_id(line.str("id")));
+        tracker.title(line.str("thread_name"), TitleOrigin::Vendor, sink);
     }
 }

@@ -1,4 +1,4 @@
-//! What a call's output says about how it went. Codex tells only the model, in prose.
+//! Parses a call's outcome from its output, since Codex reports it only as prose for the model.
 
 use annals_domain::Outcome;
 
@@ -16,13 +16,13 @@ const FAILURES: &[&str] = &[
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Ending {
+pub(super) struct CallResult {
     pub outcome: Outcome,
     pub exit_code: Option<i64>,
     pub text: String,
 }
 
-impl Ending {
+impl CallResult {
     pub fn of_command(exit_code: Option<i64>, text: &str) -> Self {
         let outcome = match exit_code {
             Some(0) => Outcome::Ok,
@@ -141,7 +141,10 @@ mod tests {
             ("Plan updated", Outcome::Ok, None, "Plan updated"),
         ];
         for (output, outcome, exit_code, text) in cases {
-            assert_eq!(Ending::of_output(output), Ending { outcome, exit_code, text: text.into() });
+            assert_eq!(
+                CallResult::of_output(output),
+                CallResult { outcome, exit_code, text: text.into() }
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Sorts a rollout's lines by type.
+//! Dispatches a rollout's lines by type.
 
 use annals_domain::{Content, Fact, NoticeKind, TitleOrigin, TurnOutcome};
 use serde::{Deserialize, Serialize};
@@ -7,12 +7,12 @@ use super::{
     messages::{self, Messages},
     session_id,
     thread::Thread,
-    tools::Tools,
-    usage::Meter,
+    tools::ToolCalls,
+    usage::UsageMeter,
 };
 use crate::{
     json::{self, Fields, Json},
-    reader::Parser,
+    parser::Parser,
     sink::Sink,
 };
 
@@ -45,14 +45,14 @@ const REPEATED_ITEMS: &[&str] = &[
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
     thread: Option<Thread>,
-    parts: Parts,
+    parts: RolloutParts,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Parts {
+struct RolloutParts {
     messages: Messages,
-    tools: Tools,
-    meter: Meter,
+    tools: ToolCalls,
+    meter: UsageMeter,
 }
 
 impl Parser for Rollout {
@@ -63,11 +63,11 @@ impl Parser for Rollout {
         }
         match (&mut self.thread, line_type) {
             (None, "session_meta") => self.thread = Some(Thread::start(payload, sink)),
-            (Some(thread), "session_meta") => thread.meet(payload, sink),
+            (Some(thread), "session_meta") => thread.begin_ancestor_replay(payload, sink),
             (thread, _) => {
                 let thread = thread.get_or_insert_with(|| Thread::start(&Json::Null, sink));
                 if thread.is_untraceable_copy(line, sink) {
-                    self.parts.meter.pass_over(payload);
+                    self.parts.meter.skip(payload);
                 } else {
                     self.parts.read(line_type, payload, thread, sink);
                 }
@@ -76,13 +76,13 @@ impl Parser for Rollout {
     }
 }
 
-impl Parts {
+impl RolloutParts {
     fn read(&mut self, line_type: &str, payload: &Json, thread: &mut Thread, sink: &mut Sink) {
         let payload_type = payload.str("type");
         match (line_type, payload_type) {
             ("turn_context", _) => {
                 self.meter.configure(payload);
-                thread.described.enter(payload.str("cwd"), "", sink);
+                thread.tracker.enter(payload.str("cwd"), "", sink);
             }
             ("token_usage_record", _) => self.meter.record(payload, thread, sink),
             ("compacted", _) => thread.emit_next(
@@ -140,7 +140,7 @@ impl Parts {
             "patch_apply_end" => self.tools.files_changed(event, thread, sink),
             "thread_settings_applied" => self.meter.configure(event.get("thread_settings")),
             "thread_name_updated" => {
-                thread.described.title(event.str("thread_name"), TitleOrigin::Vendor, sink)
+                thread.tracker.title(event.str("thread_name"), TitleOrigin::Vendor, sink)
             }
             "error" | "stream_error" => {
                 let fact = Fact::NoticeGiven { notice: NoticeKind::ApiError };

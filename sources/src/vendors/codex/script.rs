@@ -17,37 +17,41 @@ enum Token<'a> {
     Word(&'a str),
     /// `None` for a template with substitutions.
     Literal(Option<String>),
-    Mark(char),
+    Punctuation(char),
 }
 
 /// The calls in `script`, in the order written.
 pub(super) fn calls(script: &str) -> Vec<Call<'_>> {
-    use Token::{Literal, Mark, Word};
+    use Token::{Literal, Punctuation, Word};
     let tokens = tokens(script);
     let mut calls: Vec<Call> = Vec::new();
     // The bracket depth inside the latest call, while its arguments last.
     let mut depth = 0_usize;
     for (index, token) in tokens.iter().enumerate() {
         let argument = match (&tokens[index..], depth) {
-            ([Word("tools"), Mark('.'), Word(tool), Mark('('), rest @ ..], _) => {
+            ([Word("tools"), Punctuation('.'), Word(tool), Punctuation('('), rest @ ..], _) => {
                 let argument = match rest {
-                    [Literal(text), Mark(')' | ','), ..] => text.clone(),
+                    [Literal(text), Punctuation(')' | ','), ..] => text.clone(),
                     _ => None,
                 };
                 calls.push(Call { tool, argument });
                 depth = 0;
                 continue;
             }
-            ([name, Mark(':'), Literal(text), Mark(',' | '}'), ..], 2) => match name {
-                Word("cmd" | "command" | "path") => text,
-                Literal(Some(name)) if matches!(name.as_str(), "cmd" | "command" | "path") => text,
-                _ => continue,
-            },
+            ([name, Punctuation(':'), Literal(text), Punctuation(',' | '}'), ..], 2) => {
+                match name {
+                    Word("cmd" | "command" | "path") => text,
+                    Literal(Some(name)) if matches!(name.as_str(), "cmd" | "command" | "path") => {
+                        text
+                    }
+                    _ => continue,
+                }
+            }
             _ => {
                 let opens_call = index >= 3 && tokens[index - 3] == Word("tools");
                 match token {
-                    Mark('(' | '{' | '[') if depth > 0 || opens_call => depth += 1,
-                    Mark(')' | '}' | ']') => depth = depth.saturating_sub(1),
+                    Punctuation('(' | '{' | '[') if depth > 0 || opens_call => depth += 1,
+                    Punctuation(')' | '}' | ']') => depth = depth.saturating_sub(1),
                     _ => {}
                 }
                 continue;
@@ -81,7 +85,7 @@ fn tokens(script: &str) -> Vec<Token<'_>> {
                 rest
             }
             _ => {
-                tokens.push(Token::Mark(next));
+                tokens.push(Token::Punctuation(next));
                 after
             }
         }

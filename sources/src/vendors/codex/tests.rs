@@ -3,16 +3,16 @@ use serde_json::{Value, json};
 
 use super::session_id;
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, of_kind, steps, tokens},
 };
 
-fn read(lines: &[Value]) -> Reading {
+fn read(lines: &[Value]) -> ReadOutput {
     testing::read("codex/rollout", "rollout.jsonl", lines)
 }
 
 /// Reads `lines` as the first turn of a thread.
-fn read_turn(lines: &[Value]) -> Reading {
+fn read_turn(lines: &[Value]) -> ReadOutput {
     read(&[&[meta(json!({"id": "t"})), turn("turn-1")], lines].concat())
 }
 
@@ -76,7 +76,7 @@ fn ran(id: &str, command: &str, exit_code: i64, printed: &str) -> Value {
     )
 }
 
-fn keys(reading: &Reading, kind: &str) -> Vec<RecordKey> {
+fn keys(reading: &ReadOutput, kind: &str) -> Vec<RecordKey> {
     of_kind(reading, kind).iter().map(|event| event.key).collect()
 }
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, session_id};
 use crate::{
-    described::Described,
     json::{self, Fields, Json},
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -22,7 +22,8 @@ const UUID_CHARS: usize = 36;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Thread {
-    pub described: Described,
+    #[serde(rename = "described")]
+    pub tracker: SessionTracker,
     pub is_sub_agent: bool,
     /// Whether running totals start from a parent's whose lines are not here.
     pub continues_totals: bool,
@@ -35,39 +36,39 @@ pub(super) struct Thread {
     /// Whether the file's head was cut off, and no turn has begun since.
     is_mid_turn: bool,
     turn: Option<String>,
-    /// What `counts` are counted within: the turn, else the timestamp.
+    /// The scope of `counts`: the turn, or else the timestamp.
     scope: String,
     counts: BTreeMap<String, u64>,
 }
 
 impl Thread {
-    /// Starts from the first `session_meta`, or from the file's name should that be missing.
+    /// Starts from the first `session_meta`, or from the file's name if that is missing.
     pub fn start(meta: &Json, sink: &mut Sink) -> Self {
         let stem = sink.origin.source_name.trim_end_matches(".jsonl");
         let in_name = stem.get(stem.len().saturating_sub(UUID_CHARS)..).unwrap_or(stem);
-        let id = json::ident(meta.filled("id").unwrap_or(in_name));
-        let mut described = Described::new(session_id(&id));
-        described.start(AGENT, &id, meta.filled("cli_version"), sink);
-        described.enter(meta.str("cwd"), meta.get("git").str("branch"), sink);
+        let id = json::ident(meta.non_empty("id").unwrap_or(in_name));
+        let mut tracker = SessionTracker::new(session_id(&id));
+        tracker.start(AGENT, &id, meta.non_empty("cli_version"), sink);
+        tracker.enter(meta.str("cwd"), meta.get("git").str("branch"), sink);
 
         // A sub-agent's task is encrypted, but the last part of its path is the task's name.
         let task = meta.str("agent_path").rsplit('/').next().unwrap_or_default();
-        described.title(task, TitleOrigin::Generated, sink);
+        tracker.title(task, TitleOrigin::Generated, sink);
 
         let sub_agent = meta.get("source").get("subagent");
-        let spawner = sub_agent.get("thread_spawn").filled("parent_thread_id");
-        let forked_from = meta.filled("forked_from_id");
+        let spawner = sub_agent.get("thread_spawn").non_empty("parent_thread_id");
+        let forked_from = meta.non_empty("forked_from_id");
         let parents = [
             (forked_from, Relation::Fork),
-            (spawner.or(meta.filled("parent_thread_id")), Relation::SubAgent),
+            (spawner.or(meta.non_empty("parent_thread_id")), Relation::SubAgent),
         ];
         for (parent, relation) in parents {
             if let Some(parent) = parent {
-                described.link(session_id(parent), relation, sink);
+                tracker.link(session_id(parent), relation, sink);
             }
         }
         Self {
-            described,
+            tracker,
             is_sub_agent: !sub_agent.is_null(),
             continues_totals: meta.get("history_base").is_object(),
             first_ancestor: forked_from.map_or_else(|| id.clone(), json::ident),
@@ -81,21 +82,21 @@ impl Thread {
         }
     }
 
-    /// A later `session_meta` is an ancestor's, and opens the replay of its lines.
-    pub fn meet(&mut self, meta: &Json, sink: &Sink) {
-        if let Some(ancestor) = meta.filled("id").filter(|id| *id != self.id) {
-            self.first_ancestor = json::ident(meta.filled("forked_from_id").unwrap_or(ancestor));
+    /// A later `session_meta` belongs to an ancestor, and starts the replay of its lines.
+    pub fn begin_ancestor_replay(&mut self, meta: &Json, sink: &Sink) {
+        if let Some(ancestor) = meta.non_empty("id").filter(|id| *id != self.id) {
+            self.first_ancestor = json::ident(meta.non_empty("forked_from_id").unwrap_or(ancestor));
             self.replaying = sink.stated;
         }
     }
 
-    /// Moves on to `line`. Says whether it is a copy that could not be matched to its original.
+    /// Advances to `line`. Returns whether it is a copy that cannot be matched to its original.
     pub fn is_untraceable_copy(&mut self, line: &Json, sink: &mut Sink) -> bool {
         let payload = line.get("payload");
         if line.str("type") == "turn_context"
             || matches!(payload.str("type"), "task_started" | "turn_started")
         {
-            self.turn = payload.filled("turn_id").map(json::ident).or(self.turn.take());
+            self.turn = payload.non_empty("turn_id").map(json::ident).or(self.turn.take());
             self.is_mid_turn = false;
         }
         if self.is_mid_turn {
@@ -115,16 +116,16 @@ impl Thread {
     /// Adds an event that the vendor has an id for.
     pub fn emit(&self, id: &str, fact: Fact, content: Content, sink: &mut Sink) {
         let lineage = if self.turn.is_some() { &self.first_ancestor } else { &self.id };
-        sink.emit(self.described.id, &[AGENT, lineage, fact.kind(), id], fact, content);
+        sink.emit(self.tracker.id, &[AGENT, lineage, fact.kind(), id], fact, content);
     }
 
-    /// Adds an event that is known only as the next of its kind.
+    /// Emits an event that has no id, keyed by its number among those of its kind.
     pub fn emit_next(&mut self, fact: Fact, content: Content, sink: &mut Sink) {
         let id = self.next_id(fact.kind(), sink);
         self.emit(&id, fact, content, sink);
     }
 
-    /// The turn, or else the moment.
+    /// The current turn, or else the current time.
     pub fn current_scope(&self, sink: &Sink) -> String {
         match (&self.turn, sink.stated) {
             (Some(turn), _) => turn.clone(),

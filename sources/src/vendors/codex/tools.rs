@@ -7,16 +7,16 @@ use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, RecordKey};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    files::{self, Printing},
+    files::{self, PrintCommand},
     messages,
-    output::Ending,
+    output::CallResult,
     script,
     thread::Thread,
 };
 use crate::{
     change::Change,
     json::{self, Fields, Json},
-    recent::Recent,
+    recent_map::RecentMap,
     sink::Sink,
 };
 
@@ -24,9 +24,9 @@ const SCRIPT_TOOL: &str = "exec";
 const MAX_PATCH_BYTES: usize = 256 << 10;
 const SUBJECT_FIELDS: &[&str] = &["cmd", "command", "path", "query", "url", "task_name", "message"];
 
-/// Recent calls by id, finished ones too, for the sake of late items.
+/// Recent calls by id. Finished ones are kept too, because items can arrive late.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Tools(Recent<Call, 64>);
+pub(super) struct ToolCalls(RecentMap<Call, 64>);
 
 #[derive(Serialize, Deserialize)]
 struct Call {
@@ -37,8 +37,8 @@ struct Call {
     /// Whether an item has reported its end, which its output then only repeats.
     itemised: bool,
     answered: bool,
-    printing: Option<Printing>,
-    /// What it asks to change, until it ends, in case no item says so.
+    printing: Option<PrintCommand>,
+    /// The requested patch, kept until the call ends in case no item reports the changes.
     patch: Option<String>,
 }
 
@@ -67,14 +67,15 @@ fn action(tool: &str) -> Action {
     }
 }
 
-impl Tools {
+impl ToolCalls {
     pub fn called(&mut self, item: &Json, thread: &mut Thread, sink: &mut Sink) {
-        let name = item.filled("name").unwrap_or(item.str("type").trim_end_matches("_call"));
-        let id = item.filled("call_id").map_or_else(|| thread.next_id("call", sink), json::ident);
+        let name = item.non_empty("name").unwrap_or(item.str("type").trim_end_matches("_call"));
+        let id =
+            item.non_empty("call_id").map_or_else(|| thread.next_id("call", sink), json::ident);
         let given = ["arguments", "input", "action"].map(|field| item.get(field));
         let given = given.into_iter().find(|value| !value.is_null()).unwrap_or(&Json::Null);
         let parsed =
-            item.filled("arguments").and_then(|text| serde_json::from_str::<Json>(text).ok());
+            item.non_empty("arguments").and_then(|text| serde_json::from_str::<Json>(text).ok());
         let input = parsed.as_ref().unwrap_or(given);
 
         let script = input.as_str().filter(|_| name == SCRIPT_TOOL);
@@ -90,7 +91,7 @@ impl Tools {
         if name == "web_search" {
             self.finish(
                 &id,
-                Ending { outcome: Outcome::Ok, exit_code: None, text: String::new() },
+                CallResult { outcome: Outcome::Ok, exit_code: None, text: String::new() },
                 thread,
                 sink,
             );
@@ -127,10 +128,11 @@ impl Tools {
         let mut results = Vec::new();
         if is_script {
             texts.retain(|text| {
-                Ending::of_json(text).map(|result| results.push(result)).is_none() && *text != "{}"
+                CallResult::of_json(text).map(|result| results.push(result)).is_none()
+                    && *text != "{}"
             });
         }
-        let mut ending = Ending::of_output(&texts.join("\n"));
+        let mut ending = CallResult::of_output(&texts.join("\n"));
         ending.text = if is_script { ending.text.trim().into() } else { ending.text };
         if is_script {
             self.end_scripted(&id, &mut ending, results, thread, sink);
@@ -139,7 +141,7 @@ impl Tools {
             let printing = self.0.get(&id).and_then(|call| call.printing.as_ref());
             // The header, which the ending lacks, is where some versions say that output was cut.
             let seen = printing.filter(|_| !texts.iter().any(|text| files::is_cut(text)));
-            let seen = seen.and_then(|printing| printing.sighting(&id, &ending));
+            let seen = seen.and_then(|printing| printing.file_seen(&id, &ending));
             let patch = patch.filter(|_| ending.text.starts_with("Success."));
             let content = Content { text: ending.text, ..messages::parts(output) };
             let fact = Fact::ToolFinished {
@@ -157,7 +159,7 @@ impl Tools {
     pub fn command_ended(&mut self, item: &Json, thread: &mut Thread, sink: &mut Sink) {
         let command = command_line(item.get("command"));
         let mut ending =
-            Ending::of_command(item.get("exit_code").as_i64(), item.str("aggregated_output"));
+            CallResult::of_command(item.get("exit_code").as_i64(), item.str("aggregated_output"));
         if item.str("source") == "user_shell" {
             thread.emit_next(Fact::CommandTyped, Content::subject(format!("!{command}")), sink);
             let fact = Fact::NoticeGiven { notice: NoticeKind::CommandOutput };
@@ -166,9 +168,9 @@ impl Tools {
         if item.str("status") == "declined" {
             ending.outcome = Outcome::Refused;
         }
-        let printing = Printing::of(&command, item.filled("cwd"));
+        let printing = PrintCommand::of(&command, item.non_empty("cwd"));
         let id = self.call_of(item, "exec_command", Some(digest(&command)), command, thread, sink);
-        let seen = printing.and_then(|printing| printing.sighting(&id, &ending));
+        let seen = printing.and_then(|printing| printing.file_seen(&id, &ending));
         self.finish(&id, ending, thread, sink);
         if let Some((fact, content)) = seen {
             thread.emit(&self.key(&id), fact, content, sink);
@@ -188,7 +190,7 @@ impl Tools {
             _ => Outcome::Ok,
         };
         let text = [item.str("stdout"), item.str("stderr")].concat();
-        self.finish(&id, Ending { outcome, exit_code: None, text }, thread, sink);
+        self.finish(&id, CallResult { outcome, exit_code: None, text }, thread, sink);
 
         if outcome == Outcome::Ok {
             let changes = changes.into_iter().map(|(path, details)| files::change(path, details));
@@ -228,7 +230,7 @@ impl Tools {
         let earlier = self.0.get(id).filter(|earlier| earlier.scope == scope);
         let reuses = earlier.map_or(0, |earlier| earlier.reuses + u32::from(earlier.answered));
         let printing = (action(name) == Action::RunCommand && kind == Kind::Direct)
-            .then(|| Printing::of(&content.subject, content.input["workdir"].as_str()))
+            .then(|| PrintCommand::of(&content.subject, content.input["workdir"].as_str()))
             .flatten();
         let patch = content.input.as_str().or(content.input["input"].as_str());
         let patch =
@@ -244,8 +246,8 @@ impl Tools {
             .map_or_else(|| id.into(), |call| format!("{} {id} {}", call.scope, call.reuses))
     }
 
-    fn finish(&self, id: &str, ending: Ending, thread: &Thread, sink: &mut Sink) {
-        let Ending { outcome, exit_code, text } = ending;
+    fn finish(&self, id: &str, ending: CallResult, thread: &Thread, sink: &mut Sink) {
+        let CallResult { outcome, exit_code, text } = ending;
         thread.emit(
             &self.key(id),
             Fact::ToolFinished { call: id.into(), outcome, exit_code },
@@ -264,13 +266,13 @@ impl Tools {
         thread: &Thread,
         sink: &mut Sink,
     ) -> String {
-        let item_id = json::ident(item.filled("call_id").unwrap_or(item.str("id")));
+        let item_id = json::ident(item.non_empty("call_id").unwrap_or(item.str("id")));
         let is_written_as = |call: &Call| matches!(call.kind, Kind::Scripted { action: does, command, .. } if does == action(tool) && command == runs);
         let candidates = self
             .0
             .iter_mut()
             .filter(|(id, call)| *id == item_id || !call.itemised && is_written_as(call));
-        // A call still under way is likelier than one that was given up on.
+        // A call that is still running is a likelier match than one that was abandoned.
         let best = candidates.min_by_key(|(id, call)| (*id != item_id, call.answered));
         if let Some((id, call)) = best {
             call.itemised = true;
@@ -286,12 +288,12 @@ impl Tools {
         item_id
     }
 
-    /// Ends the calls of a script that no item has reported, from what the script itself says.
+    /// Finishes the calls of a script that no item has reported, using the script's own output.
     fn end_scripted(
         &mut self,
         script_id: &str,
-        script: &mut Ending,
-        results: Vec<Ending>,
+        script: &mut CallResult,
+        results: Vec<CallResult>,
         thread: &Thread,
         sink: &mut Sink,
     ) {
@@ -327,7 +329,7 @@ impl Tools {
                     }
                     None => (Outcome::Unknown, String::new()),
                 };
-                Ending { outcome, exit_code: None, text }
+                CallResult { outcome, exit_code: None, text }
             });
             endings.push((id.to_owned(), ending));
         }

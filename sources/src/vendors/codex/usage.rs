@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Meter {
+pub(super) struct UsageMeter {
     model: String,
     fast: bool,
     total: Option<Tokens>,
@@ -19,12 +19,12 @@ pub(super) struct Meter {
     has_responses: bool,
 }
 
-impl Meter {
+impl UsageMeter {
     pub fn configure(&mut self, settings: &Json) {
-        if let Some(model) = settings.filled("model") {
+        if let Some(model) = settings.non_empty("model") {
             self.model = json::ident(model);
         }
-        if let Some(tier) = settings.filled("service_tier") {
+        if let Some(tier) = settings.non_empty("service_tier") {
             self.fast = matches!(tier, "fast" | "priority");
         }
     }
@@ -33,8 +33,8 @@ impl Meter {
         self.has_responses = true;
     }
 
-    /// Keeps up with a line that is a parent's, so that the next total is measured from it.
-    pub fn pass_over(&mut self, payload: &Json) {
+    /// Tracks a line replayed from the parent, so that the next total is measured from it.
+    pub fn skip(&mut self, payload: &Json) {
         self.configure(payload);
         let total = payload.get("info").get("total_token_usage");
         if total.is_object() {
@@ -44,8 +44,8 @@ impl Meter {
 
     pub fn record(&mut self, record: &Json, thread: &mut Thread, sink: &mut Sink) {
         self.has_records = true;
-        let model = record.filled("model").map_or_else(|| self.model.clone(), json::ident);
-        match (tokens(record.get("usage")), record.filled("response_id")) {
+        let model = record.non_empty("model").map_or_else(|| self.model.clone(), json::ident);
+        match (tokens(record.get("usage")), record.non_empty("response_id")) {
             (Ok(tokens), Some(response)) => {
                 thread.emit(response, self.fact(model, tokens), Content::default(), sink)
             }

@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use annals_domain::SessionId;
 
 use crate::{
-    Context, Environment, Files, Format, Layout, Vendor,
+    Environment, Format, Layout, Vendor,
     json::{Fields, Json},
-    path::{file_name, jsonl_name, workspace_folder},
-    reader::open,
+    parser::open,
+    path::{file_name, jsonl_name, workspace_context},
 };
 
 const AGENT: &str = "copilot";
-/// Stands before the version of a chat, which only the editor can take up again.
+/// The prefix of the version of an editor's chat, which the CLI cannot resume.
 const EDITOR: &str = "VS Code";
 const EDITORS: [&str; 2] = ["Code", "Code - Insiders"];
 /// Where the editors keep their state on a machine that they are connected to.
@@ -40,7 +40,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     locations,
     resume_command: "copilot --resume={id}",
     can_resume: |version| !version.starts_with(EDITOR),
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static EVENTS: Format = Format {
@@ -49,11 +49,11 @@ static EVENTS: Format = Format {
         name if name == "events.jsonl" => Some(format!("{}/{name}", file_name(path.parent()?)?)),
         name => path.parent()?.ends_with("session-state").then_some(name),
     },
-    wrote: Some(|event| {
-        event.str("type") == "session.start" && event.get("data").filled("sessionId").is_some()
+    recognises: Some(|event| {
+        event.str("type") == "session.start" && event.get("data").non_empty("sessionId").is_some()
     }),
     open: open::<cli::Events>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static WORKSPACE: Format = Format {
@@ -67,27 +67,27 @@ static WORKSPACE: Format = Format {
         session.parent()?.ends_with("session-state").then_some(name)
     },
     open: open::<cli::Workspace>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static CHAT_LOG: Format = Format {
     name: "copilot/chat-log",
     is_rewritten: true,
     name_of: |path| chat_name(path, ".jsonl"),
-    wrote: Some(|entry| entry.get("kind").as_u64() == Some(0) && is_chat(entry.get("v"))),
-    context: chat_context,
+    recognises: Some(|entry| entry.get("kind").as_u64() == Some(0) && is_chat(entry.get("v"))),
+    context: |path, files| workspace_context(path, 2, files),
     open: open::<chat::Log>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static CHAT_DOCUMENT: Format = Format {
     name: "copilot/chat",
     layout: Layout::Document,
     name_of: |path| chat_name(path, ".json"),
-    wrote: Some(is_chat),
-    context: chat_context,
+    recognises: Some(is_chat),
+    context: |path, files| workspace_context(path, 2, files),
     open: open::<chat::Chat>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -104,11 +104,6 @@ fn chat_name(path: &Path, extension: &str) -> Option<String> {
     let folder = path.parent()?;
     let name = file_name(path).filter(|name| name.to_ascii_lowercase().ends_with(extension));
     name.filter(|_| CHAT_FOLDERS.iter().any(|chats| folder.ends_with(chats)))
-}
-
-fn chat_context(path: &Path, files: &dyn Files) -> Context {
-    let folder = path.ancestors().nth(2).and_then(|storage| workspace_folder(storage, files));
-    Context::from([("folder".into(), folder.unwrap_or_default())])
 }
 
 fn is_chat(chat: &Json) -> bool {

@@ -1,4 +1,4 @@
-//! The tools of Copilot CLI and of Copilot in VS Code, and the edits that their arguments spell.
+//! The tools of Copilot CLI and of Copilot in VS Code, and the edits that their arguments describe.
 
 use annals_domain::{Action, ChangeKind};
 
@@ -8,7 +8,7 @@ use crate::{
     json::{Fields, Json},
 };
 
-/// The arguments that say what a call is about, most telling first.
+/// The arguments that can describe a call, best first.
 const SUBJECT_FIELDS: &[&str] =
     &["filePath", "pattern", "query", "path", "url", "skill", "description", "intent"];
 
@@ -36,13 +36,13 @@ pub(super) fn subject<'a>(action: Action, input: &'a Json, changes: &'a [Change]
     match (action, changes.first()) {
         (Action::RunCommand, _) => input.str("command"),
         (_, Some(change)) => &change.path,
-        _ => SUBJECT_FIELDS.iter().find_map(|field| input.filled(field)).unwrap_or_default(),
+        _ => SUBJECT_FIELDS.iter().find_map(|field| input.non_empty(field)).unwrap_or_default(),
     }
 }
 
 /// What an edit with these arguments does, if it succeeds.
 pub(super) fn changes(input: &Json) -> Vec<Change> {
-    if let Some(patch) = input.as_str().or(input.filled("input")).or(input.filled("patch")) {
+    if let Some(patch) = input.as_str().or(input.non_empty("input")).or(input.non_empty("patch")) {
         return crate::patch::changes(patch);
     }
     let mut changes = Vec::<Change>::new();

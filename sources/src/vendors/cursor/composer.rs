@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, session_id, tools};
 use crate::{
-    described::Described,
     digest::hash,
     json::{self, Fields, Json},
-    message::Message,
+    message::MessageWriter,
+    parser::Parser,
     path::of_uri,
-    reader::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -23,13 +23,15 @@ const MAX_INDEX: i64 = (1 << 24) - 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Composer {
-    described: Option<Described>,
+    #[serde(rename = "described")]
+    tracker: Option<SessionTracker>,
     folder: String,
     model: String,
     is_sub_agent: bool,
     /// A hash of the id of the bubble at each index.
     bubbles: BTreeMap<i64, u16>,
-    /// How often the person went back to an earlier message. What came after it stays in front.
+    /// How often the user went back to an earlier message. The abandoned messages sort before the
+    /// new ones.
     returns: u16,
 }
 
@@ -56,7 +58,7 @@ impl Parser for Composer {
         let conversation = if id.len() == UUID_CHARS { "" } else { sink.origin.source_name };
         let (session, message) =
             (session_id(sink.origin.source_name), format!("{AGENT} {conversation} {id}"));
-        let steps = &mut Message { session, message, sink };
+        let steps = &mut MessageWriter { session, message, sink };
         let outcome = match (bubble, record.str("status")) {
             (Json::Object(_), _) => return self.bubble(record, steps),
             (Json::Null, "completed") => TurnOutcome::Completed,
@@ -80,18 +82,18 @@ impl Composer {
         json::time(composer.get("createdAt")).into_iter().for_each(|at| sink.date(at));
         sink.place = Place { clock: Timestamp::default(), line: 0 };
         let id = sink.origin.source_name;
-        let described = self.described.get_or_insert_with(|| Described::new(session_id(id)));
-        described.start(AGENT, id, None, sink);
+        let tracker = self.tracker.get_or_insert_with(|| SessionTracker::new(session_id(id)));
+        tracker.start(AGENT, id, None, sink);
 
         let repository = composer.get("trackedGitRepos").items().first().unwrap_or(&Json::Null);
         let branch = repository.get("branches").items().first().map(|it| it.str("branchName"));
         let uri = composer.get("workspaceIdentifier").get("uri");
-        let folder = repository.filled("repoPath").or(uri.filled("fsPath")).or(uri.as_str());
+        let folder = repository.non_empty("repoPath").or(uri.non_empty("fsPath")).or(uri.as_str());
         self.folder = of_uri(folder.unwrap_or(uri.str("external")));
-        described.enter(&self.folder, branch.unwrap_or_default(), sink);
-        described.title(composer.str("name"), TitleOrigin::Generated, sink);
-        if let Some(parent) = composer.get("subagentInfo").filled("parentComposerId") {
-            described.link(session_id(parent), Relation::SubAgent, sink);
+        tracker.enter(&self.folder, branch.unwrap_or_default(), sink);
+        tracker.title(composer.str("name"), TitleOrigin::Generated, sink);
+        if let Some(parent) = composer.get("subagentInfo").non_empty("parentComposerId") {
+            tracker.link(session_id(parent), Relation::SubAgent, sink);
             self.is_sub_agent = true;
         }
         self.note_model(composer.get("modelConfig"));
@@ -100,13 +102,13 @@ impl Composer {
     fn note_model(&mut self, model: &Json) {
         match model.str("modelName") {
             "" => {}
-            // Cursor chose, and does not say what.
+            // Cursor chose the model, and does not say which.
             "default" => self.model.clear(),
             name => self.model = json::ident(name),
         }
     }
 
-    fn bubble(&mut self, record: &Json, steps: &mut Message) {
+    fn bubble(&mut self, record: &Json, steps: &mut MessageWriter) {
         let bubble = record.get("bubble");
         self.note_model(bubble.get("modelInfo"));
         match bubble.get("type").as_i64() {
@@ -116,11 +118,11 @@ impl Composer {
             Some(1) => steps.say("", Fact::PromptSubmitted, bubble.str("text")),
             Some(2) => {
                 let thinking =
-                    bubble.filled("thinking").unwrap_or(bubble.get("thinking").str("text"));
+                    bubble.non_empty("thinking").unwrap_or(bubble.get("thinking").str("text"));
                 steps.say("", Fact::ReasoningNoted, thinking);
                 steps.say("", Fact::AssistantSpoke, bubble.str("text"));
                 tools::in_bubble(record, &self.folder, steps);
-                if let Some(error) = bubble.get("errorDetails").filled("message") {
+                if let Some(error) = bubble.get("errorDetails").non_empty("message") {
                     let fact = Fact::TurnEnded { outcome: TurnOutcome::Failed };
                     steps.emit("error", fact, Content::text(error));
                 }
@@ -131,7 +133,7 @@ impl Composer {
         }
         let count = |field| json::count(bubble.get("tokenCount"), field);
         match count("inputTokens").and_then(|input| Ok((input, count("outputTokens")?))) {
-            // Unknown, not free.
+            // Zero means that the usage is unknown.
             Ok((0, 0)) => {}
             Ok((input, output)) => {
                 let tokens = Tokens { input, output, ..Tokens::default() };
@@ -147,9 +149,9 @@ impl Composer {
 
 /// A conversation that a workspace lists as its own.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct InWorkspace;
+pub(super) struct WorkspaceEntry;
 
-impl Parser for InWorkspace {
+impl Parser for WorkspaceEntry {
     fn record(&mut self, _: &Json, sink: &mut Sink) {
         let (session, folder) = (session_id(sink.origin.source_name), sink.context("folder"));
         // After the folder that the conversation itself may name, and before its steps.

@@ -1,16 +1,18 @@
-//! The queries of `state.vscdb`, which also holds the person's login.
+//! Queries of `state.vscdb`, which also holds the user's login.
 
 use std::{cmp::Reverse, collections::HashMap};
 
 use serde_json::{Value, json};
 
-use crate::{Conversation, Database, DatabaseError, Queried, Queries, Rows, Table, json::embedded};
+use crate::{
+    Conversation, Database, DatabaseError, Queries, QueryResult, Rows, Table, json::embedded,
+};
 
 /// A row that is replaced gets a new rowid, which the index shows. One that is updated in place
 /// does not, so the last bubbles of the latest conversations are compared whole.
 const RECENT_CONVERSATIONS: usize = 8;
 const RECENT_BUBBLES: usize = 32;
-/// All that is kept of a conversation's own row, which has encryption keys among the rest.
+/// The only fields kept from a conversation's own row, which also holds encryption keys.
 const COMPOSER_FIELDS: [&str; 7] = [
     "_v",
     "name",
@@ -37,11 +39,11 @@ pub(super) static WORKSPACE: Queries = Queries {
         keys: &["composer.composerData", "composer.composerHeaders"],
     }],
     list: list_workspace,
-    // The id is all there is to say; the folder comes from beside the database.
+    // The id is all that is needed, since the folder comes from a file beside the database.
     read: |_, id, rows| rows.offer("", None, || Ok(Some(json!({"composerId": id})))),
 };
 
-fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
+fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     if !db.has("cursorDiskKV") {
         return Err(DatabaseError::Schema("no such table: cursorDiskKV".into()));
     }
@@ -63,12 +65,12 @@ fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
     })))
 }
 
-fn value(db: &dyn Database, key: &str) -> Queried<Option<String>> {
+fn value(db: &dyn Database, key: &str) -> QueryResult<Option<String>> {
     let cell = db.cell("select value from cursorDiskKV where key = ?1", &[key])?;
     Ok(cell.filter(|cell| !cell.is_empty()))
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
+fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
     let written = value(db, &format!("composerData:{id}"))?;
     let composer = written.as_deref().map_or_else(|| json!({}), embedded);
     let prefix = format!("bubbleId:{id}:");
@@ -85,7 +87,7 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
         // The list is lost, or has a form that a later version gave it.
         _ => stored.iter().map(|[bubble, _]| bubble.as_str()).collect(),
     };
-    // A draft is no session yet.
+    // A draft is not a session yet.
     if composer.is_object() && inline.is_empty() && (order.is_empty() || stored.is_empty()) {
         return Ok(());
     }
@@ -125,7 +127,7 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
 }
 
 /// A bubble, with the file as it was before and after if it is an edit.
-fn record(db: &dyn Database, id: &str, index: usize, bubble: Value) -> Queried<Value> {
+fn record(db: &dyn Database, id: &str, index: usize, bubble: Value) -> QueryResult<Value> {
     let result = &bubble["toolFormerData"]["result"];
     let result = match result.as_str() {
         Some(text) if text.contains(CONTENT) => &embedded(text),
@@ -141,7 +143,7 @@ fn record(db: &dyn Database, id: &str, index: usize, bubble: Value) -> Queried<V
     Ok(record)
 }
 
-fn list_workspace(db: &dyn Database) -> Queried<Vec<Conversation>> {
+fn list_workspace(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     let mut listed = Vec::new();
     for [list] in db.rows("select value from ItemTable", &[])? {
         let list = embedded(&list);

@@ -15,11 +15,10 @@ use std::path::{Component, Path, PathBuf};
 use annals_domain::SessionId;
 
 use crate::{
-    Context, Environment, Extractor, Files, Format, Layout, Vendor,
-    identity::Identity,
+    Context, Environment, Extractor, Files, Format, Identity, Layout, Vendor,
     json::Fields,
-    path::{file_name, workspace_folder},
-    reader::open,
+    parser::open,
+    path::{file_name, workspace_context},
 };
 
 const AGENT: &str = "cursor";
@@ -32,7 +31,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     formats: &[&DATABASE, &WORKSPACE, &TRANSCRIPT, &TEXT],
     locations,
     enters: |below| below.iter().nth(1).is_none_or(|folder| folder == TRANSCRIPTS),
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static DATABASE: Format = Format {
@@ -42,7 +41,7 @@ static DATABASE: Format = Format {
     extractor: Some(Extractor::Sqlite(&database::CONVERSATIONS)),
     name_of: |path| state_file(path, 1, "globalStorage"),
     open: open::<composer::Composer>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 /// Older conversations name no folder; each workspace lists its own.
@@ -51,12 +50,9 @@ static WORKSPACE: Format = Format {
     layout: Layout::Rows,
     extractor: Some(Extractor::Sqlite(&database::WORKSPACE)),
     name_of: |path| state_file(path, 2, "workspaceStorage"),
-    context: |path, files| {
-        let folder = path.parent().and_then(|storage| workspace_folder(storage, files));
-        Context::from([("folder".into(), folder.unwrap_or_default())])
-    },
-    open: open::<composer::InWorkspace>,
-    ..Format::USUAL
+    context: |path, files| workspace_context(path, 1, files),
+    open: open::<composer::WorkspaceEntry>,
+    ..Format::DEFAULT
 };
 
 static TRANSCRIPT: Format = Format {
@@ -65,7 +61,7 @@ static TRANSCRIPT: Format = Format {
     identity: Identity::FileName,
     yields_to: &["cursor/database"],
     name_of: |path| transcript_id(path, ".jsonl"),
-    wrote: Some(|line| {
+    recognises: Some(|line| {
         let content = line.get("message").get("content");
         matches!(line.str("role"), "user" | "assistant")
             && line.get("type").is_null()
@@ -73,7 +69,7 @@ static TRANSCRIPT: Format = Format {
     }),
     context: transcript_context,
     open: open::<transcript::Transcript>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static TEXT: Format = Format {
@@ -83,13 +79,13 @@ static TEXT: Format = Format {
     identity: Identity::FileName,
     yields_to: &["cursor/database", "cursor/transcript"],
     name_of: |path| transcript_id(path, ".txt"),
-    wrote: Some(|start| {
+    recognises: Some(|start| {
         let start = start.as_str().unwrap_or_default().trim_start();
         start.starts_with("user:") && start.contains("<user_query>")
     }),
     context: transcript_context,
     open: open::<text::Text>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {

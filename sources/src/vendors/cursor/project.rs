@@ -1,11 +1,11 @@
 //! Cursor names a project's folder by its path, with a dash for each run of other characters.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use crate::Files;
 
 const MAX_PATH_BYTES: usize = 4096;
-/// Links can make a file system endless.
+/// Bounds the search, because symlinks can form loops.
 const MAX_FOLDERS: usize = 200;
 
 fn dashed(path: &str) -> String {
@@ -22,11 +22,7 @@ fn split_drive(name: &str) -> Option<(char, &str)> {
 /// The folder on this machine that has this name.
 pub(super) fn on_disk(name: &str, files: &dyn Files) -> Option<String> {
     let name = dashed(name);
-    let (root, rest) = match split_drive(&name).filter(|_| cfg!(windows)) {
-        Some((drive, rest)) => (format!("{drive}:\\"), rest),
-        None => ("/".into(), name.as_str()),
-    };
-    let mut open = Vec::from_iter((!rest.is_empty()).then(|| (Path::new(&root).to_owned(), rest)));
+    let mut open = Vec::from_iter((!name.is_empty()).then(|| (PathBuf::from("/"), name.as_str())));
     for _ in 0..MAX_FOLDERS {
         let (folder, rest) = open.pop()?;
         for entry in files.list(&folder) {
@@ -53,7 +49,7 @@ pub(super) fn around<'p>(name: &str, path: &'p str) -> Option<&'p str> {
     ends.map(|end| &path[..end]).find(|folder| dashed(folder).eq_ignore_ascii_case(&name))
 }
 
-/// Takes every dash for a separator. A window without a folder has a number for a name.
+/// Treats every dash as a separator. A window without a folder is named by a number.
 pub(super) fn guess(name: &str) -> Option<String> {
     match split_drive(name) {
         _ if !name.contains('-') || name == "empty-window" => None,

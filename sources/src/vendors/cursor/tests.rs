@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use super::project;
 use crate::{
-    Files, Reading,
+    Files, ReadOutput,
     testing::{self, amended, of_kind, steps, tokens},
 };
 
-fn settled(reading: Reading) -> Reading {
-    Reading { events: amended(&reading.events), ..reading }
+fn settled(reading: ReadOutput) -> ReadOutput {
+    ReadOutput { events: amended(&reading.events), ..reading }
 }
 
-fn read(records: &[Value]) -> Reading {
+fn read(records: &[Value]) -> ReadOutput {
     let header = json!({"composer": {"workspaceIdentifier": {"uri": {"fsPath": "/shop"}}}});
     settled(testing::read("cursor/database", "c1", &[&[header], records].concat()))
 }

@@ -10,9 +10,9 @@ use super::{
     tools::{PATH_FIELDS, SUBJECT_FIELDS},
     transcript::{Transcript, prompt},
 };
-use crate::{json::Json, reader::Parser, sink::Sink};
+use crate::{json::Json, parser::Parser, sink::Sink};
 
-/// A longer block goes on in another event, which bounds what is held.
+/// A longer block continues in another event, which bounds memory.
 const MAX_BLOCK_BYTES: usize = 4 << 20;
 const MAX_OPEN_CALLS: usize = 128;
 /// Arguments of many lines, which are not indented and so can look like further arguments.
@@ -114,7 +114,7 @@ impl Text {
             Block::Preamble => steps.sink.problem("text before the first message is left out"),
             Block::Prompt => {
                 self.open_calls.clear();
-                // Until its tags are closed, it cannot be told from what Cursor adds.
+                // Until its tags are closed, it cannot be distinguished from text that Cursor adds.
                 if text.contains("<user_query>")
                     || self.block != Block::Preamble
                     || !text.contains('<')

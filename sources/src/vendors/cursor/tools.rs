@@ -6,7 +6,7 @@ use super::session_id;
 use crate::{
     change::Edit,
     json::{self, Fields, Json, any_of},
-    message::{Call, Message},
+    message::{Call, MessageWriter},
     path::absolute,
 };
 
@@ -22,7 +22,7 @@ pub(super) const PATH_FIELDS: &[&str] = &[
     "directoryPath",
     "working_directory",
 ];
-/// The arguments that say better than a path what a call is about.
+/// The arguments that describe a call better than its path does.
 pub(super) const SUBJECT_FIELDS: &[&str] = &[
     "command",
     "pattern",
@@ -53,12 +53,12 @@ pub(super) fn action(tool: &str) -> Action {
 }
 
 pub(super) fn subject<'a>(input: &'a Json<'a>) -> Option<&'a str> {
-    any_of(input, SUBJECT_FIELDS).or(any_of(input, PATH_FIELDS)).or(input.filled("description"))
+    any_of(input, SUBJECT_FIELDS).or(any_of(input, PATH_FIELDS)).or(input.non_empty("description"))
 }
 
 /// What an editing tool was asked to do.
 pub(super) fn edit<'a>(tool: &str, input: &'a Json<'a>) -> Edit<'a> {
-    match (input.filled("old_string"), input.get("contents").as_str()) {
+    match (input.non_empty("old_string"), input.get("contents").as_str()) {
         _ if matches!(tool, "Delete" | "delete_file") => Edit::Deleted(""),
         (Some(old), _) if !input.flag("replace_all") => {
             Edit::Replaced(old, input.str("new_string"))
@@ -74,25 +74,25 @@ fn unpacked(field: &Json) -> serde_json::Value {
 }
 
 /// The call in a bubble, and its result.
-pub(super) fn in_bubble(record: &Json, folder: &str, steps: &mut Message) {
+pub(super) fn in_bubble(record: &Json, folder: &str, steps: &mut MessageWriter) {
     let tool = record.get("bubble").get("toolFormerData");
-    let Some(name) = tool.filled("name") else { return };
+    let Some(name) = tool.non_empty("name") else { return };
     let values = ["rawArgs", "params", "result", "error"].map(|field| unpacked(tool.get(field)));
     let [asked, parsed, result, error] = values.each_ref().map(Json::from);
     let has_arguments = asked.as_object().is_some_and(|arguments| !arguments.is_empty());
     let input = if has_arguments || parsed.is_null() { &asked } else { &parsed };
-    let id = json::ident(tool.filled("toolCallId").unwrap_or(record.str("id")));
+    let id = json::ident(tool.non_empty("toolCallId").unwrap_or(record.str("id")));
     let (call, action) = (Call { slot: String::new(), id }, action(name));
     let subject = subject(input).or(subject(&parsed)).unwrap_or_default();
     steps.call(&call, name, action, subject, input);
 
     let child =
-        tool.get("additionalData").filled("subagentComposerId").or(result.filled("agentId"));
+        tool.get("additionalData").non_empty("subagentComposerId").or(result.non_empty("agentId"));
     if let Some(child) = child.filter(|_| action == Action::Delegate).map(session_id) {
         let fact = Fact::SubAgentStarted { child, call: Some(call.id.clone()) };
         steps.emit("", fact, Content::subject(subject));
     }
-    let decision = tool.filled("userDecision");
+    let decision = tool.non_empty("userDecision");
     // Cursor also notes `accepted` where a setting let the call through.
     if decision == Some("rejected") {
         let (call, by) = (call.id.clone(), Decider::Person);
@@ -125,12 +125,13 @@ pub(super) fn in_bubble(record: &Json, folder: &str, steps: &mut Message) {
     );
 
     let path = absolute(folder, subject);
-    let whole = result.filled("contents").filter(|text| {
+    let whole = result.non_empty("contents").filter(|text| {
         result.get("totalLinesInFile").as_u64() == Some(text.split('\n').count() as u64)
     });
     match (action, outcome, whole) {
         (Action::Edit, Outcome::Ok, _) => {
-            let was_empty = result.filled("beforeContentId").is_none_or(|id| id.ends_with(NO_TEXT));
+            let was_empty =
+                result.non_empty("beforeContentId").is_none_or(|id| id.ends_with(NO_TEXT));
             let edit = match (record.get("before").as_str(), record.get("after").as_str()) {
                 (_, Some(after)) if was_empty => Edit::Created(after),
                 (Some(before), Some(after)) => Edit::Between(before, after),
@@ -139,7 +140,9 @@ pub(super) fn in_bubble(record: &Json, folder: &str, steps: &mut Message) {
             };
             steps.change(&call, 0, &path, edit, None);
         }
-        (Action::Read, Outcome::Ok, Some(text)) => steps.see(&call, 0, &path, Moment::After, text),
+        (Action::Read, Outcome::Ok, Some(text)) => {
+            steps.file_seen(&call, 0, &path, Moment::After, text)
+        }
         _ => {}
     }
 }

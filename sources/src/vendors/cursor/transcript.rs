@@ -9,23 +9,23 @@ use serde::{Deserialize, Serialize};
 use super::{AGENT, project, session_id, tools};
 use crate::{
     change::Edit,
-    described::Described,
     json::{self, Fields, Json, any_of, text_of},
-    message::{Call, Message},
+    message::{Call, MessageWriter},
+    parser::Parser,
     path::absolute,
-    reader::Parser,
-    recent::Recent,
+    recent_map::RecentMap,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
-/// Stands where the model's reasoning was.
+/// The placeholder for the model's reasoning.
 const WITHHELD: &str = "[REDACTED]";
 
 /// Records have no ids, so they are known by their number among the messages.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
     /// Digests of the paths that calls have named.
-    touched: Recent<(), 128>,
+    touched: RecentMap<(), 128>,
     messages: u64,
     folder: String,
 }
@@ -44,7 +44,7 @@ impl Parser for Transcript {
         } else if !matches!(role, "user" | "assistant" | "tool") {
             // The editor writes the ends of turns even where it writes nothing else.
             if line.str("type") != "turn_ended" {
-                sink.unknown(line.filled("type").unwrap_or(role));
+                sink.unknown(line.non_empty("type").unwrap_or(role));
             }
             return;
         }
@@ -66,7 +66,7 @@ impl Parser for Transcript {
                 "tool_use" => {
                     _ = self.call(
                         slot,
-                        block.filled("id"),
+                        block.non_empty("id"),
                         block.str("name"),
                         block.get("input"),
                         steps,
@@ -93,17 +93,21 @@ impl Parser for Transcript {
 }
 
 impl Transcript {
-    /// Begins a message. `typed` is its text, if it is the person's.
-    pub fn next_message<'s, 'a>(&mut self, typed: &str, sink: &'s mut Sink<'a>) -> Message<'s, 'a> {
+    /// Starts a message. `typed` is its text if it is from the user.
+    pub fn next_message<'s, 'a>(
+        &mut self,
+        typed: &str,
+        sink: &'s mut Sink<'a>,
+    ) -> MessageWriter<'s, 'a> {
         json::tagged(typed, "timestamp")
             .and_then(stated_time)
             .into_iter()
             .for_each(|at| sink.date(at));
         if self.messages == 0 {
-            let mut described = Described::new(session_id(vendor_id(sink)));
-            described.start(AGENT, vendor_id(sink), None, sink);
+            let mut tracker = SessionTracker::new(session_id(vendor_id(sink)));
+            tracker.start(AGENT, vendor_id(sink), None, sink);
             if let Some(parent) = Some(sink.context("parent")).filter(|it| !it.is_empty()) {
-                described.link(session_id(parent), Relation::SubAgent, sink);
+                tracker.link(session_id(parent), Relation::SubAgent, sink);
             }
             self.enter(sink.context("folder"), sink);
         }
@@ -111,12 +115,12 @@ impl Transcript {
         self.steps(sink)
     }
 
-    pub fn steps<'s, 'a>(&self, sink: &'s mut Sink<'a>) -> Message<'s, 'a> {
+    pub fn steps<'s, 'a>(&self, sink: &'s mut Sink<'a>) -> MessageWriter<'s, 'a> {
         let message = format!("{AGENT} {} {}", vendor_id(sink), self.messages);
-        Message { session: session_id(vendor_id(sink)), message, sink }
+        MessageWriter { session: session_id(vendor_id(sink)), message, sink }
     }
 
-    /// There is one such event, so that a path in a later call can correct a guess.
+    /// The key is fixed, so that a path in a later call can amend a guessed folder.
     fn enter(&mut self, folder: &str, sink: &mut Sink) {
         if self.folder.is_empty() && !folder.is_empty() {
             self.folder = folder.into();
@@ -127,14 +131,15 @@ impl Transcript {
         }
     }
 
-    /// Gives the call's id. No result is recorded, so an edit is taken to have been made.
+    /// Emits a call and returns its id. No result is recorded, so an edit is assumed to have
+    /// succeeded.
     pub fn call(
         &mut self,
         slot: String,
         id: Option<&str>,
         name: &str,
         input: &Json,
-        steps: &mut Message,
+        steps: &mut MessageWriter,
     ) -> String {
         let id = id.map_or_else(|| format!("{}.{slot}", self.messages), json::ident);
         let (call, action) = (Call { slot, id }, tools::action(name));
@@ -149,7 +154,8 @@ impl Transcript {
         let was_touched = self.touched.get(&file).is_some();
         self.touched.insert(file, ());
         if action == Action::Edit {
-            // It does not say whether a file was there, but an agent looks before it overwrites.
+            // The transcript does not say whether the file existed, but an agent reads a file
+            // before it overwrites it.
             let edit = match tools::edit(name, input) {
                 Edit::Written(text) if !was_touched => Edit::Created(text),
                 other => other,
@@ -167,8 +173,8 @@ fn vendor_id<'a>(sink: &Sink<'a>) -> &'a str {
     sink.known_as(sink.origin.source_name.trim_end_matches(".jsonl").trim_end_matches(".txt"))
 }
 
-/// What the person typed stands in tags, among what Cursor adds.
-pub(super) fn prompt(text: &str, steps: &mut Message) {
+/// The user's text is in tags, surrounded by what Cursor adds.
+pub(super) fn prompt(text: &str, steps: &mut MessageWriter) {
     let is_sub_agent = !steps.sink.context("parent").is_empty();
     let fact = if is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
     match text.split_once("<user_query>") {

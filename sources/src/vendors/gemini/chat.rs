@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{messages::Messages, session::Session};
 use crate::{
     json::{self, Fields, Json},
-    reader::Parser,
+    parser::Parser,
     record::Record,
     sink::Sink,
 };
@@ -19,17 +19,17 @@ const REWOUND: &str =
 pub(super) struct Chat {
     session: Session,
     messages: Messages,
-    /// The time of the newest message, by which new messages are told from restated ones.
+    /// The time of the newest message, which distinguishes new messages from repeated ones.
     newest: Option<Timestamp>,
 }
 
 impl Parser for Chat {
     fn record(&mut self, record: &Json, sink: &mut Sink) {
-        if record.filled("type").is_some() {
+        if record.non_empty("type").is_some() {
             return self.message(record, &Json::Null, "", sink);
         }
         self.messages.end_copies();
-        if record.filled("sessionId").is_some() {
+        if record.non_empty("sessionId").is_some() {
             self.document(record, sink);
         } else if record.get("$set").is_object() {
             self.restated(record.get("$set").get("messages").items(), sink);
@@ -40,7 +40,7 @@ impl Parser for Chat {
             {
                 self.withdraw(id, sink);
             }
-        } else if let Some(id) = record.filled("$rewindTo") {
+        } else if let Some(id) = record.non_empty("$rewindTo") {
             if !self.withdraw(id, sink) {
                 let session = self.session.started(sink).id;
                 Record::new(session, "", sink).notice(NoticeKind::Info, REWOUND, sink);
@@ -66,8 +66,8 @@ impl Chat {
         self.title(document, sink);
     }
 
-    /// The conversation as the model is now to see it. Most of it is known, or is a copy under a
-    /// new id; only a real response has tokens.
+    /// Reads a replacement of the whole conversation. Most of it is already known, or is a copy
+    /// under a new id. Only a real response has tokens.
     fn restated(&mut self, messages: &[Json], sink: &mut Sink) {
         let known_until = self.newest;
         for (index, message) in messages.iter().enumerate() {
@@ -86,18 +86,18 @@ impl Chat {
             self.newest = self.newest.max(Some(at));
             sink.date(at);
         }
-        let id = message.filled("id").unwrap_or(position);
+        let id = message.non_empty("id").unwrap_or(position);
         self.messages.read(id, message, next, &mut self.session, sink);
     }
 
     fn title(&mut self, fields: &Json, sink: &mut Sink) {
         // A sub-agent's summary is its answer.
-        if let Some(summary) = fields.filled("summary").filter(|_| !self.session.is_sub_agent) {
+        if let Some(summary) = fields.non_empty("summary").filter(|_| !self.session.is_sub_agent) {
             self.session.started(sink).title(summary, TitleOrigin::Generated, sink);
         }
     }
 
-    /// Says whether `id` is a prompt that got no response. It stays in the record.
+    /// Returns whether `id` is a prompt that got no response. The prompt stays in the record.
     fn withdraw(&mut self, id: &str, sink: &mut Sink) -> bool {
         let prompt = self.messages.unanswered.take_if(|prompt| prompt.id == id);
         prompt

@@ -1,38 +1,40 @@
-//! Messages. A response is written again whenever it gains tokens, calls or results, and most
-//! `user` messages no person wrote.
+//! Messages. A response is written again whenever it gains tokens, calls or results. Most `user`
+//! messages were not written by the user.
 
 use annals_domain::{Content, Fact, NoticeKind, Tokens, TurnOutcome, Usage};
 use serde::{Deserialize, Serialize};
 
-use super::{session::Session, tools::Calls};
+use super::{content::parts, session::Session, tools::Calls};
 use crate::{
     json::{self, BadCount, Fields, Json, count},
-    recent::Recent,
+    recent_map::RecentMap,
     record::Record,
     sink::Sink,
 };
 
-/// Where the words of a person end, and what Gemini CLI added to them begins.
+/// Markers where the user's text ends and Gemini CLI's additions begin.
 const ADDITIONS: [&str; 2] = ["--- Content from referenced files ---", "<hook_context>"];
-/// What Gemini CLI says in a person's place to make the model go on.
+/// Messages that Gemini CLI sends as the user, to make the model continue.
 const NUDGES: [&str; 2] = ["Please continue.", "System: Please continue."];
 const SHELL_ESCAPE: &str = "I ran the following shell command:\n```sh\n";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Messages {
-    told: Recent<Told, 32>,
+    #[serde(rename = "told")]
+    emitted: RecentMap<EmittedParts, 32>,
     calls: Calls,
     /// After a summary, the messages that were kept are written again under new ids.
     in_copies: bool,
     /// The last prompt, until it gets a response.
     pub unanswered: Option<Record>,
     /// The last response, if it called no tool. Only the next prompt shows that it never will.
-    last_word: Option<Record>,
+    #[serde(rename = "last_word")]
+    last_reply: Option<Record>,
 }
 
-/// How much of a response has become events.
+/// How much of a response has been emitted.
 #[derive(Default, Serialize, Deserialize)]
-struct Told {
+struct EmittedParts {
     thoughts: usize,
     text_bytes: usize,
     usage: Option<Usage>,
@@ -76,7 +78,7 @@ impl Messages {
     }
 
     fn end_turn(&mut self, record: &Record, outcome: TurnOutcome, error: &str, sink: &mut Sink) {
-        (self.unanswered, self.last_word) = (None, None);
+        (self.unanswered, self.last_reply) = (None, None);
         record.end_turn(outcome, error, sink);
     }
 
@@ -112,7 +114,7 @@ impl Messages {
 
     /// `shown` is what was typed, where Gemini CLI recorded that apart from what it `sent`.
     fn prompt(&mut self, record: Record, shown: &str, mut sent: Content, sink: &mut Sink) {
-        if let Some(response) = self.last_word.take() {
+        if let Some(response) = self.last_reply.take() {
             response.end_turn(TurnOutcome::Completed, "", sink);
         }
         let whole = std::mem::take(&mut sent.text);
@@ -137,47 +139,31 @@ impl Messages {
         session: &mut Session,
         sink: &mut Sink,
     ) {
-        let mut told = self.told.remove(&record.id).unwrap_or_default();
+        let mut emitted = self.emitted.remove(&record.id).unwrap_or_default();
         let thoughts = message.get("thoughts").items();
-        if thoughts.len() > told.thoughts {
-            told.thoughts = thoughts.len();
+        if thoughts.len() > emitted.thoughts {
+            emitted.thoughts = thoughts.len();
             let thoughts: Vec<_> = thoughts.iter().map(thought).collect();
             record.say("", Fact::ReasoningNoted, &thoughts.join("\n\n"), sink);
         }
-        if written.text.len() != told.text_bytes {
-            told.text_bytes = written.text.len();
+        if written.text.len() != emitted.text_bytes {
+            emitted.text_bytes = written.text.len();
             record.say("", Fact::AssistantSpoke, &written.text, sink);
         }
         match usage(message) {
-            Ok(Some(usage)) if told.usage.as_ref() != Some(&usage) => {
-                told.usage = Some(usage.clone());
+            Ok(Some(usage)) if emitted.usage.as_ref() != Some(&usage) => {
+                emitted.usage = Some(usage.clone());
                 record.emit("", Fact::UsageReported(usage), Content::default(), sink);
             }
             Ok(_) => {}
             Err(bad) => sink.problem(bad.to_string()),
         }
-        self.told.insert(&record.id, told);
+        self.emitted.insert(&record.id, emitted);
 
         let calls = message.get("toolCalls").items();
         self.calls.read(&record, calls, session, sink);
-        (self.unanswered, self.last_word) = (None, calls.is_empty().then_some(record));
+        (self.unanswered, self.last_reply) = (None, calls.is_empty().then_some(record));
     }
-}
-
-/// The text and images of a message, whose content is a string, a part or a list of parts.
-pub(super) fn parts(content: &Json) -> Content {
-    let mut written = Content::default();
-    for part in content.as_array().unwrap_or(std::slice::from_ref(content)) {
-        let text = part.as_str().unwrap_or(part.str("text"));
-        if !part.flag("thought") {
-            written.text.push_str(text);
-        }
-        let data = part.get("inlineData");
-        if data.str("mimeType").starts_with("image/") {
-            written.images.extend(json::image(data.str("mimeType"), data.str("data")));
-        }
-    }
-    written
 }
 
 pub(super) fn is_context_or_summary(message: &Json) -> bool {

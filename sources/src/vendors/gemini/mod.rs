@@ -1,6 +1,7 @@
 //! Gemini CLI: `tmp/PROJECT/chats/` has a file per session, and a folder of its sub-agents' files.
 
 mod chat;
+mod content;
 mod messages;
 mod session;
 #[cfg(test)]
@@ -14,8 +15,8 @@ use annals_domain::SessionId;
 use crate::{
     Context, Environment, Files, Format, Layout, Location, Vendor,
     json::{Fields, Json},
+    parser::open,
     path::file_name,
-    reader::open,
     retention::{self, Retention},
 };
 
@@ -31,26 +32,26 @@ pub(crate) static VENDOR: Vendor = Vendor {
     locations,
     retention: session_retention,
     resume_command: "gemini --resume {id}",
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static LOG: Format = Format {
     name: "gemini/log",
     name_of: |path| name(path, ".jsonl"),
-    wrote: Some(|header| is_header(header) && header.get("messages").is_null()),
+    recognises: Some(|header| is_header(header) && header.get("messages").is_null()),
     context,
     open: open::<chat::Chat>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static DOCUMENT: Format = Format {
     name: "gemini/document",
     layout: Layout::Document,
     name_of: |path| name(path, ".json"),
-    wrote: Some(|document| is_header(document) && document.get("messages").is_array()),
+    recognises: Some(|document| is_header(document) && document.get("messages").is_array()),
     context,
     open: open::<chat::Chat>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -99,7 +100,7 @@ fn context(path: &Path, files: &dyn Files) -> Context {
 }
 
 fn is_header(record: &Json) -> bool {
-    record.filled("sessionId").is_some() && record.filled("projectHash").is_some()
+    record.non_empty("sessionId").is_some() && record.non_empty("projectHash").is_some()
 }
 
 fn session_id(vendor_id: &str) -> SessionId {

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, session_id};
 use crate::{
-    described::Described,
     digest::sha256,
     json::{self, Fields, Json},
     record::Record,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -22,9 +22,10 @@ pub(super) struct Session {
     /// SHA-256 of the folder, which is all that the oldest files say of it.
     project_hash: String,
     pub folder: String,
-    /// The opening context, held back: a launch in which nothing else happens is no session.
+    /// The opening context. It is held back, so that an empty launch is not a session.
     context: String,
-    described: Option<Described>,
+    #[serde(rename = "described")]
+    tracker: Option<SessionTracker>,
 }
 
 impl Session {
@@ -46,7 +47,7 @@ impl Session {
 
     /// Takes note of the `<session_context>` that the model is given first.
     pub fn set_context(&mut self, context: &str) {
-        if self.described.is_some() {
+        if self.tracker.is_some() {
             return;
         }
         self.context = text::clip(context, MAX_CONTEXT_BYTES).into();
@@ -70,31 +71,31 @@ impl Session {
         }
     }
 
-    /// The session, which is listed from the first call of this on.
-    pub fn started(&mut self, sink: &mut Sink) -> &mut Described {
-        let described = self.described.take().unwrap_or_else(|| self.start(sink));
-        self.described.insert(described)
+    /// The session, which is started by the first call of this.
+    pub fn started(&mut self, sink: &mut Sink) -> &mut SessionTracker {
+        let tracker = self.tracker.take().unwrap_or_else(|| self.start(sink));
+        self.tracker.insert(tracker)
     }
 
-    fn start(&mut self, sink: &mut Sink) -> Described {
+    fn start(&mut self, sink: &mut Sink) -> SessionTracker {
         let name = sink.origin.source_name;
         let (parent, file) = name.rsplit_once('/').map_or((None, name), |(a, b)| (Some(a), b));
         if self.vendor_id.is_empty() {
             self.vendor_id = json::ident(file.split('.').next().unwrap_or(file));
         }
-        let mut described = Described::new(session_id(&self.vendor_id));
-        described.start(AGENT, &self.vendor_id, None, sink);
+        let mut tracker = SessionTracker::new(session_id(&self.vendor_id));
+        tracker.start(AGENT, &self.vendor_id, None, sink);
         if let Some(parent) = parent {
             self.is_sub_agent = true;
-            described.link(session_id(parent), Relation::SubAgent, sink);
+            tracker.link(session_id(parent), Relation::SubAgent, sink);
         }
         if self.folder.is_empty() {
             self.folder = path(sink.context("folder"));
         }
-        described.enter(&self.folder, "", sink);
+        tracker.enter(&self.folder, "", sink);
         let context = std::mem::take(&mut self.context);
-        Record::new(described.id, "context", sink).notice(NoticeKind::Injected, &context, sink);
-        described
+        Record::new(tracker.id, "context", sink).notice(NoticeKind::Injected, &context, sink);
+        tracker
     }
 }
 

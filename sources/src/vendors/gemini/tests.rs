@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{VENDOR, session_id};
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, of_kind, steps, tokens},
 };
 
@@ -41,13 +41,13 @@ fn call(tool: &str, args: Value, status: &str, output: &str) -> Value {
     json!({"id": "c", "name": tool, "args": args, "status": status, "result": result})
 }
 
-fn read(records: &[Value]) -> Reading {
+fn read(records: &[Value]) -> ReadOutput {
     let reading = testing::read("gemini/log", "session-1.jsonl", &[&[header()], records].concat());
     assert_eq!((&reading.problems[..], reading.unknown.len()), (&[][..], 0));
     reading
 }
 
-fn texts(reading: &Reading, kind: &str) -> Vec<String> {
+fn texts(reading: &ReadOutput, kind: &str) -> Vec<String> {
     let events = of_kind(reading, kind).into_iter();
     events.map(|it| format!("{} {}", it.content.subject, it.content.text).trim().into()).collect()
 }

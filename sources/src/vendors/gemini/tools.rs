@@ -5,18 +5,18 @@ use annals_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{messages::parts, session::Session, session_id};
+use super::{content::parts, session::Session, session_id};
 use crate::{
-    described::Described,
     diff,
     json::{self, Fields, Json},
     path::absolute,
-    recent::Recent,
+    recent_map::RecentMap,
     record::Record,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
-/// The arguments that say what a call is about, most telling first.
+/// The arguments that can describe a call, best first.
 const SUBJECT_FIELDS: &[&str] = &[
     "command",
     "file_path",
@@ -43,7 +43,7 @@ const NOT_THE_FILE: [&str; 5] = [
 const MAX_SUBJECT_BYTES: usize = 4096;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Calls(Recent<Call, 128>);
+pub(super) struct Calls(RecentMap<Call, 128>);
 
 #[derive(Serialize, Deserialize)]
 struct Call {
@@ -78,7 +78,7 @@ impl Calls {
         sink: &mut Sink,
     ) {
         let id = |(index, call): (usize, &Json)| {
-            call.filled("id").map_or_else(|| format!("call-{index}"), json::ident)
+            call.non_empty("id").map_or_else(|| format!("call-{index}"), json::ident)
         };
         let ids: Vec<_> = calls.iter().enumerate().map(id).collect();
         let mut opened = Vec::new();
@@ -119,7 +119,8 @@ impl Call {
     ) -> Self {
         let (tool, input) = (json::ident(call.str("name")), call.get("args"));
         let action = action(&tool);
-        let given = SUBJECT_FIELDS.iter().find_map(|field| input.filled(field)).unwrap_or_default();
+        let given =
+            SUBJECT_FIELDS.iter().find_map(|field| input.non_empty(field)).unwrap_or_default();
         let subject = if matches!(action, Action::Read | Action::Edit) {
             session.learn_folder_from(given, sink);
             absolute(&session.folder, given)
@@ -160,7 +161,7 @@ impl Call {
         if output.text.is_empty() {
             output.text = call.str("resultDisplay").into();
         }
-        let status = call.filled("status").unwrap_or(if is_error { "error" } else { "success" });
+        let status = call.non_empty("status").unwrap_or(if is_error { "error" } else { "success" });
         let refused_by = refusal(&output.text).filter(|_| status != "success");
         let mut outcome = match status {
             _ if refused_by.is_some() => Outcome::Refused,
@@ -177,15 +178,15 @@ impl Call {
             let fact = Fact::PermissionDecided { call: id.into(), allowed: false, by };
             record.emit(id, fact, Content::default(), sink);
         }
-        if let Some(child) = call.filled("agentId").map(|id| session_id(&json::ident(id))) {
-            Described::new(child).link(record.session, Relation::SubAgent, sink);
+        if let Some(child) = call.non_empty("agentId").map(|id| session_id(&json::ident(id))) {
+            SessionTracker::new(child).link(record.session, Relation::SubAgent, sink);
             let fact = Fact::SubAgentStarted { child, call: Some(id.into()) };
             record.emit(id, fact, Content::subject(&self.subject), sink);
         }
         let is_the_file =
             output.images.is_empty() && !NOT_THE_FILE.iter().any(|mark| output.text.contains(mark));
         if outcome == Outcome::Ok && self.reads_whole_file && is_the_file && !result.is_empty() {
-            record.saw(id, Moment::After, &self.subject, &output.text, sink);
+            record.file_seen(id, Moment::After, &self.subject, &output.text, sink);
         }
         let skill = (outcome == Outcome::Ok && self.tool == "activate_skill").then(|| Content {
             text: std::mem::take(&mut output.text),
@@ -204,7 +205,7 @@ impl Call {
 
     fn changed_file(&self, id: &str, call: &Json, folder: &str, sink: &mut Sink) {
         let (shown, input) = (call.get("resultDisplay"), call.get("args"));
-        let path = absolute(folder, shown.filled("filePath").unwrap_or(&self.subject));
+        let path = absolute(folder, shown.non_empty("filePath").unwrap_or(&self.subject));
         let (before, after) = (shown.get("originalContent"), shown.get("newContent").as_str());
         let said = output(id, call.get("result").items()).0.text;
         let created = shown.flag("isNewFile")
@@ -212,7 +213,7 @@ impl Call {
         let after = after.or(input.get("content").as_str());
 
         let hunks = shown.str("fileDiff").split_once("\n@@").map(|(_, rest)| format!("@@{rest}"));
-        let text = hunks.unwrap_or_else(|| match (created, input.filled("old_string")) {
+        let text = hunks.unwrap_or_else(|| match (created, input.non_empty("old_string")) {
             (true, _) => {
                 diff::of_whole_file(after.unwrap_or(input.str("new_string")), ChangeKind::Created)
             }
@@ -220,13 +221,13 @@ impl Call {
             (false, None) => String::new(),
         });
         if let Some(before) = before.as_str().filter(|_| !created) {
-            self.response.saw(id, Moment::Before, &path, before, sink);
+            self.response.file_seen(id, Moment::Before, &path, before, sink);
         }
         let change = if created { ChangeKind::Created } else { ChangeKind::Modified };
         let content = Content { text, ..Content::subject(&path) };
         self.response.emit(id, Fact::FileChanged { call: id.into(), change }, content, sink);
         if let Some(after) = after {
-            self.response.saw(id, Moment::After, &path, after, sink);
+            self.response.file_seen(id, Moment::After, &path, after, sink);
         }
     }
 }
@@ -237,12 +238,12 @@ fn output(id: &str, result: &[Json]) -> (Content, bool) {
     for part in result {
         let answer = part.get("functionResponse");
         // Once the history is synchronised, a result also holds those of the calls beside it.
-        if answer.filled("id").is_some_and(|other| json::ident(other) != id) {
+        if answer.non_empty("id").is_some_and(|other| json::ident(other) != id) {
             continue;
         }
         let response = answer.get("response");
-        is_error |= response.filled("error").is_some();
-        output.text.push_str(response.filled("error").unwrap_or(response.str("output")));
+        is_error |= response.non_empty("error").is_some();
+        output.text.push_str(response.non_empty("error").unwrap_or(response.str("output")));
         for more in [parts(part), parts(answer.get("parts"))] {
             output.text.push_str(&more.text);
             output.images.extend(more.images);
@@ -264,8 +265,8 @@ fn refusal(error: &str) -> Option<Decider> {
     (is_withheld || says(&["denied by policy", "Tool execution blocked"])).then_some(Decider::Rule)
 }
 
-/// Takes the report around a command's output away. A command that fails is still a `success`,
-/// and an exit code of 0 is not always stated.
+/// Strips Gemini's report from around a command's output. A failed command still has the status
+/// `success`, and an exit code of 0 is not always stated.
 fn command_ended(report: &mut String, outcome: Outcome) -> (Outcome, Option<i64>) {
     let bare = report.trim().strip_prefix("<untrusted_context>");
     let bare =

@@ -1,5 +1,5 @@
-//! The older CLI's database, where one value holds a conversation. The same file has the person's
-//! credentials, in tables that are not named here and so cannot be seen.
+//! The older CLI's database, where one value holds a conversation. The same file holds the user's
+//! credentials, in tables that are not named here and so cannot be read.
 
 use annals_domain::{Content, Fact, NoticeKind};
 use serde::{Deserialize, Serialize};
@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::{AGENT, reply, session_id, tools};
 use crate::{
-    Conversation, Database, DatabaseError, Queried, Queries, Rows, Table,
-    change::Pending,
-    described::Described,
+    Conversation, Database, DatabaseError, Queries, QueryResult, Rows, Table,
+    change::PendingChanges,
     json::{Fields, Json, embedded, time},
-    reader::Parser,
+    parser::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
+    steps::StepWriter,
 };
 
 pub(super) static QUERIES: Queries = Queries {
@@ -26,7 +26,7 @@ pub(super) static QUERIES: Queries = Queries {
 };
 
 /// The conversations in whichever of the two tables exist, as one.
-fn conversations(db: &dyn Database) -> Queried<String> {
+fn conversations(db: &dyn Database) -> QueryResult<String> {
     let newer = "select conversation_id as id, key, value, created_at, updated_at
         from conversations_v2";
     let older = "select coalesce(iif(json_valid(cast(value as text)),
@@ -40,7 +40,7 @@ fn conversations(db: &dyn Database) -> Queried<String> {
     }
 }
 
-fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
+fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     let sized =
         format!("select id, updated_at, octet_length(value) as size from {}", conversations(db)?);
     let sql = format!("select id, max(updated_at) || ' ' || sum(size) from ({sized}) group by id");
@@ -48,7 +48,7 @@ fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
     Ok(db.rows(&sql, &[])?.into_iter().map(listed).collect())
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
+fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
     let sql = format!(
         "select key, created_at, value from {} where id = ?1 order by updated_at desc limit 1",
         conversations(db)?
@@ -82,8 +82,8 @@ fn response_id(entry: &Value) -> Option<&str> {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct History {
-    session: Option<Described>,
-    pending: Pending,
+    session: Option<SessionTracker>,
+    pending: PendingChanges,
 }
 
 impl Parser for History {
@@ -92,11 +92,11 @@ impl Parser for History {
             return sink.problem("the conversation is not JSON with a `history`");
         }
         let name = sink.origin.source_name;
-        let session = self.session.get_or_insert_with(|| Described::new(session_id(name)));
+        let session = self.session.get_or_insert_with(|| SessionTracker::new(session_id(name)));
         session.start(AGENT, name, None, sink);
         session.enter(record.str("folder"), "", sink);
         if let [Json::Str(summary), request] = record.get("latest_summary").items() {
-            let mut steps = Steps::new(session.id, request.str("message_id"), sink);
+            let mut steps = StepWriter::new(session.id, request.str("message_id"), sink);
             steps.emit("", Fact::ContextCompacted, Content::text(&**summary));
         }
 
@@ -106,7 +106,7 @@ impl Parser for History {
             _ => (entry.get("user"), entry.get("assistant")),
         };
         let request = entry.get("request_metadata");
-        let mut steps = Steps::new(session.id, record.str("id"), sink);
+        let mut steps = StepWriter::new(session.id, record.str("id"), sink);
         let sent = time(user.get("timestamp")).or(time(request.get("request_start_timestamp_ms")));
         if let Some(at) = sent {
             steps.sink.date(at);
@@ -126,20 +126,20 @@ impl Parser for History {
 }
 
 impl History {
-    fn sent(&mut self, user: &Json, steps: &mut Steps) {
+    fn sent(&mut self, user: &Json, steps: &mut StepWriter) {
         for variant in ["ToolUseResults", "CancelledToolUses", "Prompt"] {
             let sent = user.get("content").get(variant);
             for result in sent.get("tool_use_results").items() {
                 tools::finished(result.str("tool_use_id"), result, &mut self.pending, steps);
             }
-            if let Some(prompt) = sent.filled("prompt") {
+            if let Some(prompt) = sent.non_empty("prompt") {
                 steps.notice("", NoticeKind::Injected, user.str("additional_context"));
                 steps.say("", Fact::PromptSubmitted, Content::text(prompt));
             }
         }
     }
 
-    fn answered(&mut self, response: &str, assistant: &Json, steps: &mut Steps) {
+    fn answered(&mut self, response: &str, assistant: &Json, steps: &mut StepWriter) {
         for variant in ["Response", "ToolUse"] {
             let answer = assistant.get(variant);
             if answer.is_null() {

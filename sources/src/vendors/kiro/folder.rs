@@ -3,14 +3,14 @@
 use annals_domain::{Content, Fact, NoticeKind, Outcome, Relation, SessionId, TurnOutcome};
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, WRAPPING, session_id, tools};
+use super::{AGENT, PROMPT_TAGS, session_id, tools};
 use crate::{
-    change::Pending,
-    described::Described,
-    json::{self, Fields, Json, spelled_out, text_of},
-    reader::Parser,
+    change::PendingChanges,
+    json::{self, Fields, Json, text_of, to_text},
+    parser::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
+    steps::StepWriter,
 };
 
 pub(super) const FOLDER_LISTS: &[&str] = &["workspacePaths", "rootPaths"];
@@ -27,8 +27,8 @@ const BOOKKEEPING: &[&str] = &[
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Messages {
-    session: Option<Described>,
-    pending: Pending,
+    session: Option<SessionTracker>,
+    pending: PendingChanges,
 }
 
 impl Parser for Messages {
@@ -41,18 +41,18 @@ impl Parser for Messages {
         let (root, file) = in_folder(sink);
         let sub_agent = file.strip_suffix(".jsonl").filter(|name| *name != "messages");
         let id = SessionId::derive(AGENT, root, sub_agent);
-        let session = self.session.get_or_insert_with(|| Described::new(id));
+        let session = self.session.get_or_insert_with(|| SessionTracker::new(id));
         session.start(AGENT, sub_agent.unwrap_or(root), None, sink);
         if sub_agent.is_some() {
             session.link(session_id(root), Relation::SubAgent, sink);
         }
 
-        let mut steps = Steps::new(id, record.str("id"), sink);
+        let mut steps = StepWriter::new(id, record.str("id"), sink);
         let (call, text) = (payload.str("toolCallId"), text_of(payload.get("content")));
         match kind {
             "user" => {
                 let fact = sub_agent.map_or(Fact::PromptSubmitted, |_| Fact::MessageReceived);
-                steps.prompt(fact, Content::text(text), &WRAPPING);
+                steps.prompt(fact, Content::text(text), &PROMPT_TAGS);
             }
             "assistant" => {
                 let fact = match payload.str("operationType") {
@@ -69,9 +69,9 @@ impl Parser for Messages {
             }
             "tool_result" => self.finished(payload, text, &mut steps),
             "interaction_resolved" => match payload.str("selectedOption") {
-                option if option.contains("reject") => steps.person_decided(call, false),
+                option if option.contains("reject") => steps.user_decided(call, false),
                 option if option.contains("accept") || option.contains("allow") => {
-                    steps.person_decided(call, true);
+                    steps.user_decided(call, true);
                 }
                 _ => {}
             },
@@ -95,9 +95,9 @@ impl Parser for Messages {
 }
 
 impl Messages {
-    fn finished(&mut self, payload: &Json, mut text: String, steps: &mut Steps) {
+    fn finished(&mut self, payload: &Json, mut text: String, steps: &mut StepWriter) {
         if text.is_empty() {
-            text = spelled_out(payload.get("content"));
+            text = to_text(payload.get("content"));
         }
         let call = payload.str("toolCallId");
         let outcome = match payload.get("success").as_bool() {
@@ -121,7 +121,7 @@ impl Parser for Details {
         if let Some(at) = json::time(details.get("createdAt")) {
             sink.date(at);
         }
-        let mut session = Described::new(session_id(in_folder(sink).0));
+        let mut session = SessionTracker::new(session_id(in_folder(sink).0));
         let folders = FOLDER_LISTS.iter().flat_map(|list| details.get(*list).items());
         session.enter(folders.filter_map(Json::as_str).next().unwrap_or_default(), "", sink);
         super::title(&mut session, details.str("title"), sink);

@@ -1,26 +1,26 @@
-//! The IDE before 1.0. A session's file has its title and prompts; what came of each prompt is in
-//! an execution file and, in the earliest versions, a `.chat` file. Their steps are keyed by the
-//! execution, so that what two of them tell is shown once.
+//! The IDE before 1.0. A session's file holds its title and prompts. The response to each prompt is
+//! in an execution file and, in the earliest versions, a `.chat` file. Steps are keyed by the
+//! execution, so that one found in two files is shown once.
 
 use std::path::Path;
 
 use annals_domain::{Content, Fact, NoticeKind, Outcome, TurnOutcome};
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, EXECUTIONS, WRAPPING, session_id, tools};
+use super::{AGENT, EXECUTIONS, PROMPT_TAGS, session_id, tools};
 use crate::{
     Context, Files,
-    described::Described,
     digest::sha256,
-    json::{self, Fields, Json, first_of, spelled_out, text_of},
-    reader::Parser,
+    json::{self, Fields, Json, first_of, text_of, to_text},
+    parser::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
+    steps::StepWriter,
 };
 
 /// What a session's file holds in place of a reply that is in an execution file.
 const STUB: &str = "On it.";
-/// How the instructions start that a `.chat` file has the person say.
+/// The prefixes of instructions that a `.chat` file records as the user's messages.
 const INSTRUCTIONS: &[&str] = &[
     "<identity>",
     "# Identity",
@@ -40,9 +40,10 @@ impl Parser for Session {
         if name.is_empty() || history.is_empty() {
             return;
         }
-        // It has no times. This one is later than its executions', which so place the prompts.
+        // The file has no times. Its modification time is later than its executions', so their
+        // times place the prompts.
         sink.date(sink.origin.modified);
-        let mut session = Described::new(session_id(name));
+        let mut session = SessionTracker::new(session_id(name));
         session.start(AGENT, name, Some(super::OLDER_IDE), sink);
         session.enter(first_of(file, &["workspaceDirectory", "workspacePath"]), "", sink);
         super::title(&mut session, file.str("title"), sink);
@@ -51,14 +52,14 @@ impl Parser for Session {
             let message = entry.get("message");
             let (role, text) = (message.str("role"), text_of(message.get("content")));
             let answer = if role == "user" { history.get(index + 1) } else { Some(entry) };
-            let execution = answer.and_then(|answer| answer.filled("executionId"));
+            let execution = answer.and_then(|answer| answer.non_empty("executionId"));
             let position = index.to_string();
-            let id = execution.or(message.filled("id")).unwrap_or(&position);
-            let mut steps = Steps::new(session.id, id, sink);
+            let id = execution.or(message.non_empty("id")).unwrap_or(&position);
+            let mut steps = StepWriter::new(session.id, id, sink);
             match role {
                 // Its execution is about to be named, which would change its key.
                 "user" if answer.is_none() => {}
-                "user" => steps.prompt(Fact::PromptSubmitted, Content::text(text), &WRAPPING),
+                "user" => steps.prompt(Fact::PromptSubmitted, Content::text(text), &PROMPT_TAGS),
                 "assistant" if text != STUB => {
                     steps.say("0", Fact::AssistantSpoke, Content::text(text))
                 }
@@ -77,7 +78,7 @@ impl Parser for Execution {
         let sent = file.get("input").get("data").get("messages").items().last();
         if let Some(message) = sent.filter(|message| message.str("role") != "assistant") {
             let text = text_of(message.get("content"));
-            steps.prompt(Fact::PromptSubmitted, Content::text(text), &WRAPPING);
+            steps.prompt(Fact::PromptSubmitted, Content::text(text), &PROMPT_TAGS);
         }
         let mut replies = 0..;
         for (index, action) in file.get("actions").items().iter().enumerate() {
@@ -85,7 +86,7 @@ impl Parser for Execution {
                 steps.sink.date(at);
             }
             let position = index.to_string();
-            let id = action.filled("actionId").unwrap_or(&position);
+            let id = action.non_empty("actionId").unwrap_or(&position);
             let said = || Content::text(action.get("output").str("message"));
             match action.str("actionType") {
                 "say" => {
@@ -112,7 +113,7 @@ impl Parser for Execution {
     }
 }
 
-fn tool(id: &str, action: &Json, steps: &mut Steps) {
+fn tool(id: &str, action: &Json, steps: &mut StepWriter) {
     let outcome = match action.str("actionState") {
         "Success" | "Accepted" => Outcome::Ok,
         "Error" => Outcome::Failed,
@@ -123,18 +124,18 @@ fn tool(id: &str, action: &Json, steps: &mut Steps) {
         other => return steps.sink.unknown(&format!("action/{other}")),
     };
     let (input, output) = (action.get("input"), action.get("output"));
-    let call = match input.filled("toolName") {
+    let call = match input.non_empty("toolName") {
         Some(name) => tools::call(id, name, input.get("toolArgs")),
         None => tools::call(id, action.str("actionType"), input),
     };
     steps.called(&call, None);
     if outcome == Outcome::Refused {
-        steps.person_decided(id, false);
+        steps.user_decided(id, false);
     }
     let fields = ["output", "response", "message"].into_iter();
     let text = fields.filter_map(|field| output.get(field).as_str()).next();
     let text =
-        text.or(action.filled("errorMessage")).map_or_else(|| spelled_out(output), Into::into);
+        text.or(action.non_empty("errorMessage")).map_or_else(|| to_text(output), Into::into);
     steps.finished(id, outcome, output.get("exitCode").as_i64(), Content::text(text));
     if let Some(change) = tools::change(&call).filter(|_| outcome == Outcome::Ok) {
         steps.changed(id, change);
@@ -156,14 +157,14 @@ impl Parser for Chat {
         };
         // Each file repeats the turns before its own, which have their own files.
         let (context, turn) = chat.split_at(chat.iter().rposition(is_prompt).unwrap_or(0));
-        let context = context.iter().filter_map(|message| message.filled("content"));
+        let context = context.iter().filter_map(|message| message.non_empty("content"));
         steps.notice("context", NoticeKind::Injected, &Vec::from_iter(context).join("\n\n"));
 
         let mut replies = 0..;
         for (index, message) in turn.iter().enumerate() {
-            let Some(text) = message.filled("content") else { continue };
+            let Some(text) = message.non_empty("content") else { continue };
             if is_prompt(message) {
-                steps.prompt(Fact::PromptSubmitted, Content::text(text), &WRAPPING);
+                steps.prompt(Fact::PromptSubmitted, Content::text(text), &PROMPT_TAGS);
             } else if matches!(message.str("role"), "bot" | "assistant") {
                 let nth: u64 = replies.next().unwrap_or_default();
                 steps.say(&nth.to_string(), Fact::AssistantSpoke, Content::text(text));
@@ -186,8 +187,12 @@ pub(super) fn chat_context(path: &Path, files: &dyn Files) -> Context {
 }
 
 /// Starts the session that an execution is part of. One that names none is a session itself.
-fn begin<'s, 'a>(file: &Json, started: &Json, sink: &'s mut Sink<'a>) -> Option<Steps<'s, 'a>> {
-    let Some(execution) = file.filled("executionId") else {
+fn begin<'s, 'a>(
+    file: &Json,
+    started: &Json,
+    sink: &'s mut Sink<'a>,
+) -> Option<StepWriter<'s, 'a>> {
+    let Some(execution) = file.non_empty("executionId") else {
         sink.unknown("execution without an id");
         return None;
     };
@@ -196,7 +201,7 @@ fn begin<'s, 'a>(file: &Json, started: &Json, sink: &'s mut Sink<'a>) -> Option<
     }
     let names = [file.str("chatSessionId"), sink.context("session")];
     let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or(execution);
-    let mut session = Described::new(session_id(name));
+    let mut session = SessionTracker::new(session_id(name));
     session.start(AGENT, name, Some(super::OLDER_IDE), sink);
-    Some(Steps::new(session.id, execution, sink))
+    Some(StepWriter::new(session.id, execution, sink))
 }

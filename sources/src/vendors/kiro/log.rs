@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, reply, session_id, tools};
 use crate::{
-    change::Pending,
-    described::Described,
-    json::{self, BadCount, Fields, Json, spelled_out},
-    reader::Parser,
+    change::PendingChanges,
+    json::{self, BadCount, Fields, Json, to_text},
+    parser::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
+    steps::StepWriter,
 };
 
 /// In a log's context, the session of which it is a sub-agent.
@@ -24,8 +24,8 @@ const BLOCKS: &[&str] = &["text", "image", "thinking", "toolUse", "toolResult"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Log {
-    session: Option<Described>,
-    pending: Pending,
+    session: Option<SessionTracker>,
+    pending: PendingChanges,
 }
 
 impl Parser for Log {
@@ -37,10 +37,10 @@ impl Parser for Log {
         }
         let name = sink.origin.source_name;
         let name = sink.known_as(name.strip_suffix(".jsonl").unwrap_or(name));
-        let session = self.session.get_or_insert_with(|| Described::new(session_id(name)));
+        let session = self.session.get_or_insert_with(|| SessionTracker::new(session_id(name)));
         session.start(AGENT, name, None, sink);
 
-        let mut steps = Steps::new(session.id, data.str("message_id"), sink);
+        let mut steps = StepWriter::new(session.id, data.str("message_id"), sink);
         let blocks = data.get("content").items();
         for kind in blocks.iter().map(|block| block.str("kind")) {
             if !BLOCKS.contains(&kind) {
@@ -64,7 +64,7 @@ impl Parser for Log {
 }
 
 impl Log {
-    fn sent(&mut self, kind: &str, blocks: &[Json], steps: &mut Steps) {
+    fn sent(&mut self, kind: &str, blocks: &[Json], steps: &mut StepWriter) {
         for result in of_kind(blocks, "toolResult") {
             tools::finished(result.str("toolUseId"), result, &mut self.pending, steps);
         }
@@ -78,7 +78,7 @@ impl Log {
         steps.say("", fact, sent);
     }
 
-    fn answered(&mut self, response: &str, blocks: &[Json], steps: &mut Steps) {
+    fn answered(&mut self, response: &str, blocks: &[Json], steps: &mut StepWriter) {
         let thoughts = Vec::from_iter(of_kind(blocks, "thinking").map(|data| data.str("text")));
         steps.say("", Fact::ReasoningNoted, Content::text(thoughts.join("\n")));
         reply(&text(blocks), of_kind(blocks, "toolUse").next().is_none(), steps);
@@ -100,7 +100,7 @@ fn text(blocks: &[Json]) -> String {
 /// A picture's bytes are a list of numbers, or Base64.
 fn image(data: &Json) -> Option<Image> {
     let source = data.get("source");
-    if let Some(base64) = source.filled("data") {
+    if let Some(base64) = source.non_empty("data") {
         return json::image(source.str("media_type"), base64);
     }
     let bytes = source.get("data").as_array()?.iter();
@@ -116,17 +116,17 @@ pub(super) struct Details;
 
 impl Parser for Details {
     fn record(&mut self, details: &Json, sink: &mut Sink) {
-        let Some(name) = details.filled("session_id") else {
+        let Some(name) = details.non_empty("session_id") else {
             return sink.unknown("session details");
         };
         if let Some(at) = json::time(details.get("created_at")) {
             sink.date(at);
         }
         // The log starts the session: the CLI writes these details even if nothing is ever asked.
-        let mut session = Described::new(session_id(name));
+        let mut session = SessionTracker::new(session_id(name));
         session.enter(details.str("cwd"), "", sink);
         session.title(details.str("title"), TitleOrigin::Generated, sink);
-        if let Some(parent) = details.filled("parent_session_id").map(session_id) {
+        if let Some(parent) = details.non_empty("parent_session_id").map(session_id) {
             let rewound = details.str("session_created_reason") == REWIND;
             session.link(parent, if rewound { Relation::Fork } else { Relation::SubAgent }, sink);
             if !rewound {
@@ -145,17 +145,17 @@ impl Parser for Details {
             }
             let first = turn.get("message_ids").items().iter().find_map(Json::as_str);
             let id = first.map_or_else(|| format!("turn {index}"), Into::into);
-            turn_ended(turn, model, &mut Steps::new(session.id, &id, sink));
+            turn_ended(turn, model, &mut StepWriter::new(session.id, &id, sink));
         }
     }
 }
 
-fn turn_ended(turn: &Json, model: &str, steps: &mut Steps) {
+fn turn_ended(turn: &Json, model: &str, steps: &mut StepWriter) {
     match tokens(turn) {
         // Kiro bills in credits, and usually leaves both counts at zero.
         Ok(tokens) if tokens.total() == 0 => {}
         Ok(tokens) => {
-            let model = json::ident(turn.filled("model").unwrap_or(model));
+            let model = json::ident(turn.non_empty("model").unwrap_or(model));
             let usage = Usage { model, tokens, ..Usage::default() };
             steps.emit("", Fact::UsageReported(usage), Content::default());
         }
@@ -164,7 +164,7 @@ fn turn_ended(turn: &Json, model: &str, steps: &mut Steps) {
     match turn.str("end_reason") {
         "UserTurnEnd" => steps.turn_ended(TurnOutcome::Completed, ""),
         "Error" => {
-            let error = spelled_out(turn.get("result").get("Err"));
+            let error = to_text(turn.get("result").get("Err"));
             steps.turn_ended(TurnOutcome::Failed, &error);
         }
         // The log has the interruptions.

@@ -13,27 +13,26 @@ use std::path::{Path, PathBuf};
 use annals_domain::{Content, Fact, SessionId, TitleOrigin, TurnOutcome};
 
 use crate::{
-    Context, Environment, Extractor, Format, Layout, Source, Vendor,
-    described::Described,
-    identity::Identity,
+    Context, Environment, Extractor, Format, Identity, Layout, Source, Vendor,
     json::{self, Fields},
+    parser::open,
     path::{file_name, jsonl_name},
-    reader::open,
+    prompt_tags::PromptTags,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
-    wrapping::Wrapping,
+    steps::StepWriter,
 };
 
-/// Stands for the version in sessions that the CLI cannot take up.
+/// Recorded as the version of sessions that the CLI cannot resume.
 const OLDER_IDE: &str = "IDE";
 const AGENT: &str = "kiro";
 /// The IDE names its folder of executions by the digest of a constant.
 const EXECUTIONS: &str = "414d1636299d2b9e4ce7e17fb11f63e9";
-const WRAPPING: Wrapping = Wrapping {
+const PROMPT_TAGS: PromptTags = PromptTags {
     added: &["EnvironmentContext", "steering-reminder", "session_context"],
     typed: "kiro-ide-message",
 };
-/// What the CLI has the model say when a person stops it.
+/// The replies that the CLI records for the model when the user stops it.
 const INTERRUPTIONS: &[&str] = &[
     "Response was interrupted by the user",
     "Tool uses were interrupted, waiting for the next user prompt",
@@ -58,7 +57,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     enters,
     resume_command: "kiro-cli chat --resume-id {id}",
     can_resume: |version| version != OLDER_IDE,
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static LOG: Format = Format {
@@ -66,7 +65,7 @@ static LOG: Format = Format {
     identity: Identity::FileName,
     folder_is_elsewhere: true,
     name_of: |path| jsonl_name(path).filter(|_| folder_name(path, 1) == "cli"),
-    wrote: Some(|record| {
+    recognises: Some(|record| {
         record.str("kind") == "Prompt" && record.get("data").get("content").is_array()
     }),
     context: |path, files| {
@@ -76,18 +75,18 @@ static LOG: Format = Format {
         Context::from([(log::DELEGATED_BY.into(), parent.unwrap_or_default().into())])
     },
     open: open::<log::Log>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static LOG_DETAILS: Format = Format {
     name: "kiro/log-details",
     layout: Layout::Document,
     name_of: |path| with_suffix(path, ".json").filter(|_| folder_name(path, 1) == "cli"),
-    wrote: Some(|file| {
-        file.filled("session_id").is_some() && file.get("session_state").is_object()
+    recognises: Some(|file| {
+        file.non_empty("session_id").is_some() && file.get("session_state").is_object()
     }),
     open: open::<log::Details>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static MESSAGES: Format = Format {
@@ -99,12 +98,12 @@ static MESSAGES: Format = Format {
         ("messages.jsonl", _) => in_session(path, 1),
         _ => None,
     },
-    wrote: Some(|record| {
+    recognises: Some(|record| {
         matches!(record.get("payload").str("type"), "user" | "assistant" | "tool_call")
             && record.get("type").is_null()
     }),
     open: open::<folder::Messages>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static MESSAGES_DETAILS: Format = Format {
@@ -112,12 +111,12 @@ static MESSAGES_DETAILS: Format = Format {
     identity: Identity::FolderName(conversation_beside),
     layout: Layout::Document,
     name_of: |path| in_session(path, 1).filter(|name| name.ends_with("/session.json")),
-    wrote: Some(|file| {
-        file.filled("createdAt").is_some()
+    recognises: Some(|file| {
+        file.non_empty("createdAt").is_some()
             && folder::FOLDER_LISTS.iter().any(|list| file.get(*list).is_array())
     }),
     open: open::<folder::Details>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static DATABASE: Format = Format {
@@ -126,7 +125,7 @@ static DATABASE: Format = Format {
     extractor: Some(Extractor::Sqlite(&database::QUERIES)),
     name_of: |path| file_name(path).filter(|name| name == "data.sqlite3"),
     open: open::<database::History>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static IDE_SESSION: Format = Format {
@@ -137,14 +136,14 @@ static IDE_SESSION: Format = Format {
         with_suffix(path, ".json").filter(|name| is_in_place && name != "sessions.json")
     },
     // The IDE took this form from Continue, which has no modes of autonomy and no executions.
-    wrote: Some(|file| {
-        let has_execution = |entry: &json::Json| entry.filled("executionId").is_some();
-        file.filled("sessionId").is_some()
-            && (file.filled("autonomyMode").is_some()
+    recognises: Some(|file| {
+        let has_execution = |entry: &json::Json| entry.non_empty("executionId").is_some();
+        file.non_empty("sessionId").is_some()
+            && (file.non_empty("autonomyMode").is_some()
                 || file.get("history").items().iter().any(has_execution))
     }),
     open: open::<ide::Session>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static IDE_EXECUTION: Format = Format {
@@ -155,17 +154,17 @@ static IDE_EXECUTION: Format = Format {
         file_name(path).filter(|name| folder_name(path, 1) == EXECUTIONS && !name.starts_with('.'))
     },
     open: open::<ide::Execution>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static IDE_CHAT: Format = Format {
     name: "kiro/ide-chat",
     layout: Layout::Document,
     name_of: |path| with_suffix(path, ".chat"),
-    wrote: Some(|file| file.filled("executionId").is_some() && file.get("chat").is_array()),
+    recognises: Some(|file| file.non_empty("executionId").is_some() && file.get("chat").is_array()),
     context: ide::chat_context,
     open: open::<ide::Chat>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -221,14 +220,14 @@ fn session_id(vendor_id: &str) -> SessionId {
 }
 
 /// The first prompt says more than the title that the IDE starts every session with.
-fn title(session: &mut Described, title: &str, sink: &mut Sink) {
+fn title(session: &mut SessionTracker, title: &str, sink: &mut Sink) {
     if title != "New Session" {
         session.title(title, TitleOrigin::Generated, sink);
     }
 }
 
-/// The text of a response of the CLI's. One that calls no tool `is_last` in its turn.
-fn reply(text: &str, is_last: bool, steps: &mut Steps) {
+/// Emits the text of a CLI response. A response that calls no tool is the last of its turn.
+fn reply(text: &str, is_last: bool, steps: &mut StepWriter) {
     if INTERRUPTIONS.contains(&text) {
         return steps.turn_ended(TurnOutcome::Interrupted, "");
     }

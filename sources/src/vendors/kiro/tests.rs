@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{VENDOR, session_id};
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{amended, of_kind, read, read_text, steps, tokens},
 };
 
@@ -159,7 +159,7 @@ fn what_the_ides_three_files_each_tell_of_a_turn_is_told_once() {
     let events = Vec::from_iter(
         files.into_iter().flat_map(|(format, file)| read(format, "f", &[file]).events),
     );
-    let reading = Reading { events: amended(&events), ..Reading::default() };
+    let reading = ReadOutput { events: amended(&events), ..ReadOutput::default() };
     assert_eq!(
         steps(&reading),
         ["prompt_submitted: Tidy", "assistant_spoke: Tidying", "a Edit: b", "a Ok:", "Deleted: b"]

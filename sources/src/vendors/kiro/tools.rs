@@ -3,9 +3,9 @@
 use annals_domain::{Action, ChangeKind, Content, Outcome};
 
 use crate::{
-    change::{Change, Pending},
-    json::{Fields, Json, first_of, spelled_out},
-    steps::{Call, Steps},
+    change::{Change, PendingChanges},
+    json::{Fields, Json, first_of, to_text},
+    steps::{Call, StepWriter},
 };
 
 const PATH_FIELDS: &[&str] = &["path", "file", "targetFile", "file_path"];
@@ -42,8 +42,8 @@ pub(super) fn call<'a>(id: &'a str, name: &'a str, input: &'a Json<'a>) -> Call<
 pub(super) fn called(
     call: &Call,
     response: Option<&str>,
-    pending: &mut Pending,
-    steps: &mut Steps,
+    pending: &mut PendingChanges,
+    steps: &mut StepWriter,
 ) {
     steps.called(call, response);
     if let Some(change) = change(call) {
@@ -58,9 +58,9 @@ pub(super) fn change(call: &Call) -> Option<Change> {
         return None;
     }
     let text = |fields: &[&'static str]| fields.iter().find_map(|field| input.get(*field).as_str());
-    let verb = input.filled("command").unwrap_or(call.name).to_ascii_lowercase();
+    let verb = input.non_empty("command").unwrap_or(call.name).to_ascii_lowercase();
     let new = text(&["newStr", "new_str", "content", "file_text", "fileText", "text"]);
-    let whole = (input.filled("originalContent"), text(&["modifiedContent"]));
+    let whole = (input.non_empty("originalContent"), text(&["modifiedContent"]));
     Some(match (whole, text(&["oldStr", "old_str"]), new) {
         _ if verb.contains("delete") => Change::of(path, ChangeKind::Deleted),
         ((None, Some(after)), ..) if verb == "create" => Change::created(path, after),
@@ -75,9 +75,14 @@ pub(super) fn change(call: &Call) -> Option<Change> {
 }
 
 /// Emits a result as either CLI writes one: a status, and blocks of text or JSON.
-pub(super) fn finished(call: &str, result: &Json, pending: &mut Pending, steps: &mut Steps) {
+pub(super) fn finished(
+    call: &str,
+    result: &Json,
+    pending: &mut PendingChanges,
+    steps: &mut StepWriter,
+) {
     let (mut texts, mut exit_code) = (Vec::new(), None);
-    texts.extend(result.filled("content").map(String::from));
+    texts.extend(result.non_empty("content").map(String::from));
     for block in result.get("content").items() {
         let forms = ["data", "Text", "Json"].map(|field| block.get(field));
         let Some(data) = forms.into_iter().find(|data| !data.is_null()) else { continue };
@@ -86,10 +91,10 @@ pub(super) fn finished(call: &str, result: &Json, pending: &mut Pending, steps: 
             let code = status.strip_prefix("exit ").and_then(|rest| rest.rsplit(' ').next());
             exit_code = code.unwrap_or(status).parse().ok();
             texts.extend(
-                ["stdout", "stderr"].iter().filter_map(|s| data.filled(s)).map(String::from),
+                ["stdout", "stderr"].iter().filter_map(|s| data.non_empty(s)).map(String::from),
             );
         } else if block.str("kind") != "image" {
-            texts.push(spelled_out(data));
+            texts.push(to_text(data));
         }
     }
     let text = texts.join("\n");
@@ -102,7 +107,7 @@ pub(super) fn finished(call: &str, result: &Json, pending: &mut Pending, steps: 
         _ => Outcome::Failed,
     };
     if outcome == Outcome::Refused {
-        steps.person_decided(call, false);
+        steps.user_decided(call, false);
     }
     steps.finished(call, outcome, exit_code, Content::text(text));
     if let Some(change) = pending.ended(call, outcome) {

@@ -5,10 +5,13 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde_json::{Value, json};
 
-use super::extract::{self, Listed, Original};
-use crate::{Conversation, Database, DatabaseError, Queried, Queries, Rows, Table, json::embedded};
+use super::extract::{self, ListedMessage, OriginalMessage};
+use crate::{
+    Conversation, Database, DatabaseError, Queries, QueryResult, Rows, Table, json::embedded,
+};
 
-/// A part can change while its session's row does not, so this many are always looked into.
+/// A part can change while its session's row does not, so this many recent sessions are always
+/// read.
 const RECENT: usize = 8;
 
 pub(super) static QUERIES: Queries = Queries {
@@ -34,7 +37,7 @@ fn number(cell: &str) -> i64 {
     cell.parse().unwrap_or_default()
 }
 
-fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
+fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     if generations(db).is_empty() {
         return Err(DatabaseError::Schema("no such table: session".into()));
     }
@@ -64,8 +67,8 @@ fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
         .collect())
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
-    let (mut session, mut messages) = (None, Vec::<Listed>::new());
+fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
+    let (mut session, mut messages) = (None, Vec::<ListedMessage>::new());
     for (sessions, table) in generations(db) {
         let is_first = sessions == "session";
         let fork = if is_first { "null" } else { "fork_session_id" };
@@ -92,10 +95,12 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
             "select id, time_created, time_updated || ' ' || octet_length(data) || ' ' || {parts}
             from {table} m where session_id = ?1 and not {is_copied} order by {order}"
         );
-        messages.extend(db.rows(&query, &[id])?.into_iter().map(|[id, created, stamp]| Listed {
-            id,
-            created: number(&created),
-            stamp: Some(stamp).filter(|stamp| !stamp.is_empty()),
+        messages.extend(db.rows(&query, &[id])?.into_iter().map(|[id, created, stamp]| {
+            ListedMessage {
+                id,
+                created: number(&created),
+                stamp: Some(stamp).filter(|stamp| !stamp.is_empty()),
+            }
         }));
     }
     let Some(session) = session else { return Ok(()) };
@@ -109,7 +114,7 @@ fn parts_stamp(table: &str, times: &str) -> String {
     )
 }
 
-fn originals(db: &dyn Database, at: i64) -> Queried<Vec<Original>> {
+fn originals(db: &dyn Database, at: i64) -> QueryResult<Vec<OriginalMessage>> {
     let mut originals = Vec::new();
     for (sessions, messages) in generations(db) {
         let query = format!(
@@ -119,7 +124,7 @@ fn originals(db: &dyn Database, at: i64) -> Queried<Vec<Original>> {
             order by m.id"
         );
         let found = db.rows(&query, &[])?.into_iter();
-        originals.extend(found.map(|[id, session, at]| Original {
+        originals.extend(found.map(|[id, session, at]| OriginalMessage {
             id,
             session,
             created: number(&at),
@@ -128,8 +133,8 @@ fn originals(db: &dyn Database, at: i64) -> Queried<Vec<Original>> {
     Ok(originals)
 }
 
-fn message(db: &dyn Database, id: &str) -> Queried<Option<Value>> {
-    let parts = |query| -> Queried<Value> {
+fn message(db: &dyn Database, id: &str) -> QueryResult<Option<Value>> {
+    let parts = |query| -> QueryResult<Value> {
         Ok(db.rows(query, &[id])?.iter().map(|[part]| embedded(part)).collect())
     };
     if db.has("message")

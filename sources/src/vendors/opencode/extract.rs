@@ -1,21 +1,21 @@
-//! What the database and the tree have in common: turning a session's messages into records.
+//! Turns a session's messages into records, for both the database and the tree of files.
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::{Queried, Rows};
+use crate::{QueryResult, Rows};
 
 /// A message, as far as it is known without reading its parts.
-pub(super) struct Listed {
+pub(super) struct ListedMessage {
     pub id: String,
     pub created: i64,
-    /// Changes when it does; none if that cannot be told.
+    /// Changes when the message does. `None` if that cannot be known.
     pub stamp: Option<String>,
 }
 
 /// A message in the session that first wrote it.
-pub(super) struct Original {
+pub(super) struct OriginalMessage {
     pub id: String,
     pub session: String,
     pub created: i64,
@@ -28,14 +28,14 @@ pub(super) struct Original {
 /// session which has a message of the given time.
 pub(super) fn offer(
     session: Value,
-    messages: &[Listed],
-    originals: impl FnOnce(i64) -> Queried<Vec<Original>>,
-    read: impl Fn(&str) -> Queried<Option<Value>>,
+    messages: &[ListedMessage],
+    originals: impl FnOnce(i64) -> QueryResult<Vec<OriginalMessage>>,
+    read: impl Fn(&str) -> QueryResult<Option<Value>>,
     rows: &mut Rows,
-) -> Queried {
+) -> QueryResult {
     let began = session["time"]["created"].as_i64().unwrap_or_default();
     let is_called_fork = session["title"].as_str().is_some_and(|title| title.contains("(fork #"));
-    let mut by_time = HashMap::<i64, Vec<Original>>::new();
+    let mut by_time = HashMap::<i64, Vec<OriginalMessage>>::new();
     if let Some(first) = messages.first().filter(|first| first.created < began) {
         let originals = originals(first.created)?.into_iter().rev();
         originals.for_each(|it| by_time.entry(it.created).or_default().push(it));
@@ -43,13 +43,13 @@ pub(super) fn offer(
     rows.offer("", None, || Ok(Some(json!({"session": session}))))?;
 
     let (mut clock, mut ties) = (0, 0);
-    for (index, Listed { id, created, stamp }) in messages.iter().enumerate() {
+    for (index, ListedMessage { id, created, stamp }) in messages.iter().enumerate() {
         ties = if *created == clock { ties + 1 } else { 0 };
         clock = clock.max(*created);
         let original = match by_time.get_mut(created).and_then(Vec::pop) {
             _ if *created >= began => Value::Null,
             Some(original) => json!({"id": original.id, "session": original.session}),
-            // It has been deleted. Other forks of it can still be told.
+            // The original has been deleted, but other forks of it can still be matched.
             None if is_called_fork => json!({"id": format!("{created} {ties}")}),
             None => Value::Null,
         };

@@ -3,12 +3,13 @@
 
 mod database;
 mod extract;
-mod first;
-mod second;
+mod fields;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tools;
 mod tree;
+mod v1;
+mod v2;
 
 use std::path::PathBuf;
 
@@ -17,16 +18,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Environment, Extractor, Format, Layout, Vendor,
-    described::Described,
     json::{self, Fields, Json},
-    message::Message,
+    message::MessageWriter,
+    parser::{Parser, open},
     path::file_name,
-    reader::{Parser, open},
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
 const AGENT: &str = "opencode";
-/// A message has this many places for its events.
+/// The number of positions reserved for each message's events.
 const PLACES: i64 = 1 << 20;
 
 pub(crate) static VENDOR: Vendor = Vendor {
@@ -36,7 +37,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     formats: &[&DATABASE, &TREE],
     locations,
     resume_command: "opencode --session {id}",
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static DATABASE: Format = Format {
@@ -45,7 +46,7 @@ static DATABASE: Format = Format {
     extractor: Some(Extractor::Sqlite(&database::QUERIES)),
     name_of: |path| file_name(path).filter(|it| it.starts_with(AGENT) && it.ends_with(".db")),
     open: open::<Session>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static TREE: Format = Format {
@@ -56,7 +57,7 @@ static TREE: Format = Format {
     extractor: Some(Extractor::Tree { companions: tree::companions, read: tree::read }),
     name_of: tree::session_id,
     open: open::<Session>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -73,17 +74,18 @@ fn session_id(vendor_id: &str) -> SessionId {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Session {
-    described: Option<Described>,
+    #[serde(rename = "described")]
+    tracker: Option<SessionTracker>,
     folder: String,
     is_sub_agent: bool,
-    /// The last message with which the person ran a shell command; its reply holds the command.
+    /// The last message with which the user ran a shell command. Its reply holds the command.
     typed: String,
 }
 
 impl Parser for Session {
     fn record(&mut self, record: &Json, sink: &mut Sink) {
         let session = session_id(sink.origin.source_name);
-        let described = self.described.get_or_insert_with(|| Described::new(session));
+        let tracker = self.tracker.get_or_insert_with(|| SessionTracker::new(session));
         let is_header = record.get("session").is_object();
         let written = record.get(if is_header { "session" } else { "message" });
         json::time(written.get("time").get("created")).into_iter().for_each(|at| sink.date(at));
@@ -91,32 +93,33 @@ impl Parser for Session {
         sink.place.clock = json::time(record.get("clock")).unwrap_or_default();
         let index = record.get("index").as_i64().map_or(0, |index| index.clamp(0, 1 << 32) + 1);
         sink.place.line = index * PLACES + 1;
-        described.start(AGENT, sink.origin.source_name, written.filled("version"), sink);
+        tracker.start(AGENT, sink.origin.source_name, written.non_empty("version"), sink);
 
         if is_header {
-            described.enter(written.str("directory"), "", sink);
-            // Until a model has named it, it is called by its date.
+            tracker.enter(written.str("directory"), "", sink);
+            // Until a model names the session, its title is only its date.
             let title = written.str("title");
             if !["New session - ", "Child session - "].iter().any(|it| title.starts_with(it)) {
-                described.title(title, TitleOrigin::Generated, sink);
+                tracker.title(title, TitleOrigin::Generated, sink);
             }
             for (field, relation) in [("forkID", Relation::Fork), ("parentID", Relation::SubAgent)]
             {
-                if let Some(parent) = written.filled(field) {
-                    described.link(session_id(parent), relation, sink);
+                if let Some(parent) = written.non_empty(field) {
+                    tracker.link(session_id(parent), relation, sink);
                 }
             }
             self.folder = written.str("directory").into();
-            self.is_sub_agent = written.filled("parentID").is_some();
+            self.is_sub_agent = written.non_empty("parentID").is_some();
         } else if written.is_object() {
             let original = record.get("original");
-            if let Some(parent) = original.filled("session") {
-                described.link(session_id(parent), Relation::Fork, sink);
+            if let Some(parent) = original.non_empty("session") {
+                tracker.link(session_id(parent), Relation::Fork, sink);
             }
-            let message = format!("{AGENT} {}", original.filled("id").unwrap_or(record.str("id")));
-            let steps = &mut Message { session, message, sink };
-            match record.filled("type") {
-                Some(kind) => self.second_generation(kind, record, steps),
+            let message =
+                format!("{AGENT} {}", original.non_empty("id").unwrap_or(record.str("id")));
+            let steps = &mut MessageWriter { session, message, sink };
+            match record.non_empty("type") {
+                Some(kind) => self.v2_message(kind, record, steps),
                 None => self.message(record, steps),
             }
         } else {

@@ -2,14 +2,14 @@ use annals_domain::Fact;
 use serde_json::{Value, json};
 
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, amended, of_kind, steps, tokens},
 };
 
-fn read(records: &[Value]) -> Reading {
+fn read(records: &[Value]) -> ReadOutput {
     let header = json!({"session": {"directory": "/shop", "time": {"created": 1}}});
     let reading = testing::read("opencode/database", "ses_1", &[&[header], records].concat());
-    Reading { events: amended(&reading.events), ..reading }
+    ReadOutput { events: amended(&reading.events), ..reading }
 }
 
 fn reply(fields: Value, parts: Value) -> Value {

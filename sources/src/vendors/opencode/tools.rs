@@ -5,17 +5,17 @@ use std::collections::HashSet;
 use annals_domain::{Action, Content, Decider, Fact, Moment, Outcome};
 
 use super::{
-    first::{date, error_text, image},
+    fields::{date, error_text, image},
     session_id,
 };
 use crate::{
     change::Edit,
     json::{self, Fields, Json, any_of},
-    message::{Call, Message},
+    message::{Call, MessageWriter},
     path::absolute,
 };
 
-/// The arguments that say what a call is about, most telling first.
+/// The arguments that can describe a call, best first.
 const SUBJECT_FIELDS: &[&str] =
     &["command", "filePath", "pattern", "query", "url", "description", "name", "path"];
 
@@ -38,7 +38,7 @@ pub(crate) fn action(tool: &str) -> Action {
 }
 
 impl Calls {
-    pub fn read(&mut self, slot: String, part: &Json, folder: &str, steps: &mut Message) {
+    pub fn read(&mut self, slot: String, part: &Json, folder: &str, steps: &mut MessageWriter) {
         let (state, name) = (part.get("state"), any_of(part, &["tool", "name"]).unwrap_or(""));
         let (input, details, status) =
             (state.get("input"), state.get("metadata"), state.str("status"));
@@ -63,7 +63,7 @@ impl Calls {
         date(state.get("time").get("end"), steps);
         let (output, exit_code) = (output(state), details.get("exit").as_i64());
         let outcome = outcome(state, exit_code, &output.text);
-        // An unattended run is refused in the very words of a person who gives no reason.
+        // An unattended run is refused with the same text as a user who gives no reason.
         let by = [("following feedback", Decider::Person), ("specified a rule", Decider::Rule)]
             .into_iter()
             .find(|(words, _)| outcome == Outcome::Refused && output.text.contains(words));
@@ -79,7 +79,7 @@ impl Calls {
             (Action::RunCommand, Outcome::Ok | Outcome::Failed) => self.last_command = Some(call),
             (Action::Read, Outcome::Ok) => {
                 if let Some(text) = whole_file(state) {
-                    steps.see(&call, 0, &path, Moment::After, &text);
+                    steps.file_seen(&call, 0, &path, Moment::After, &text);
                 }
             }
             (Action::Edit, Outcome::Ok) if files.is_empty() => {
@@ -89,7 +89,7 @@ impl Calls {
             (Action::Edit, Outcome::Ok) => {
                 for (nth, file) in files.iter().enumerate() {
                     let from = absolute(folder, any_of(file, &["filePath", "file"]).unwrap_or(""));
-                    let to = file.filled("movePath").map(|to| absolute(folder, to));
+                    let to = file.non_empty("movePath").map(|to| absolute(folder, to));
                     let moved_from = to.as_ref().map(|_| from.as_str());
                     steps.change(
                         &call,
@@ -108,8 +108,9 @@ impl Calls {
         }
     }
 
-    /// OpenCode lists the files that differ after each step. What no edit explains, a command did.
-    pub fn note_changes(&mut self, files: &Json, steps: &mut Message) {
+    /// OpenCode lists the files that differ after each step. A change that no edit explains was
+    /// made by a command.
+    pub fn note_changes(&mut self, files: &Json, steps: &mut MessageWriter) {
         let Some(call) = self.last_command.take() else { return };
         let edited: HashSet<_> = self.changed.iter().map(|path| path.replace('\\', "/")).collect();
         for (nth, path) in files.items().iter().filter_map(Json::as_str).enumerate() {
@@ -157,7 +158,7 @@ fn outcome(state: &Json, exit_code: Option<i64>, output: &str) -> Outcome {
 fn edit<'a>(input: &'a Json<'a>, details: &'a Json<'a>) -> Edit<'a> {
     let whole = details.get("filediff");
     let (old, new) = (input.get("oldString").as_str(), input.str("newString"));
-    match (input.get("content").as_str(), whole.filled("before"), whole.get("after").as_str()) {
+    match (input.get("content").as_str(), whole.non_empty("before"), whole.get("after").as_str()) {
         (Some(text), ..) if details.get("exists").as_bool() == Some(false) => Edit::Created(text),
         (Some(text), ..) => Edit::Written(text),
         (_, Some(before), Some(after)) => Edit::Between(before, after),
@@ -187,7 +188,8 @@ fn whole_file(state: &Json) -> Option<String> {
     let numbered = listing.split('\n').zip(1..);
     let lines = numbered.map(|(line, number): (_, u64)| line.strip_prefix(&format!("{number}: ")));
     let lines = lines.collect::<Option<Vec<_>>>().filter(|lines| lines.len() == count)?;
-    // Some versions list the nothing after the last line end, and the others do not say.
+    // Some versions list an empty line after the last newline, and the others do not show whether
+    // there is one.
     let end = if lines.last() == Some(&"") { "" } else { "\n" };
     let is_clipped = |line: &&str| line.len() >= 2000;
     (!lines.iter().any(is_clipped)).then(|| lines.join("\n") + end)

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::extract::{self, Listed, Original};
-use crate::{DatabaseError, Files, Queried, Rows, json::embedded, path::file_name};
+use super::extract::{self, ListedMessage, OriginalMessage};
+use crate::{DatabaseError, Files, QueryResult, Rows, json::embedded, path::file_name};
 
 pub(super) fn session_id(path: &Path) -> Option<String> {
     let is_in_place = path.parent()?.parent()?.ends_with("storage/session");
@@ -36,24 +36,24 @@ impl<'f> Storage<'f> {
         self.root.join(kind).join(id)
     }
 
-    fn messages(&self, session: &str) -> impl Iterator<Item = Listed> {
+    fn messages(&self, session: &str) -> impl Iterator<Item = ListedMessage> {
         let folder = self.folder("message", session);
         self.ids(&folder).into_iter().map(move |id| {
             let message = self.read(&folder, &id).unwrap_or_default();
             let is_settled = message["role"] == "user" || message["time"]["completed"].is_number();
             let parts = self.ids(&self.folder("part", &id)).len();
             let stamp = is_settled.then(|| format!("{parts} {message}"));
-            Listed { id, created: created(&message), stamp }
+            ListedMessage { id, created: created(&message), stamp }
         })
     }
 
-    fn originals(&self, project: &Path, at: i64) -> Vec<Original> {
+    fn originals(&self, project: &Path, at: i64) -> Vec<OriginalMessage> {
         let mut originals = Vec::new();
         for session in self.ids(project) {
             if self.messages(&session).next().is_some_and(|first| first.created == at) {
                 let began = self.read(project, &session).map_or(0, |session| created(&session));
                 let own = self.messages(&session).filter(|message| message.created >= began);
-                originals.extend(own.map(|Listed { id, created, .. }| Original {
+                originals.extend(own.map(|ListedMessage { id, created, .. }| OriginalMessage {
                     id,
                     session: session.clone(),
                     created,
@@ -76,7 +76,7 @@ pub(super) fn companions(path: &Path, files: &dyn Files) -> Vec<PathBuf> {
     last.into_iter().flatten().chain([messages]).collect()
 }
 
-pub(super) fn read(path: &Path, files: &dyn Files, rows: &mut Rows) -> Queried {
+pub(super) fn read(path: &Path, files: &dyn Files, rows: &mut Rows) -> QueryResult {
     let (storage, id) = (Storage::around(path, files), session_id(path).unwrap_or_default());
     let unreadable = || DatabaseError::Refused("the session's file cannot be read".into());
     let mut session = embedded(&files.read(path).ok_or_else(unreadable)?);

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::AGENT;
 use crate::{
-    Conversation, Database, DatabaseError, Queried, Queries, Rows, Table,
-    described::Described,
+    Conversation, Database, DatabaseError, Queries, QueryResult, Rows, Table,
     digest::hash,
     json::{Fields, Json, first_of},
-    reader::Parser,
+    parser::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
+    steps::StepWriter,
 };
 
 const KEYS: &[&str] =
@@ -21,8 +21,8 @@ const KEYS: &[&str] =
 pub(super) static QUERIES: Queries =
     Queries { tables: &[Table { name: "ItemTable", keys: KEYS }], list, read };
 
-/// Every chat, after its id.
-fn chats(db: &dyn Database) -> Queried<Vec<(String, Value)>> {
+/// Every chat, with its id.
+fn chats(db: &dyn Database) -> QueryResult<Vec<(String, Value)>> {
     if !db.has("ItemTable") {
         return Err(DatabaseError::Schema("no table ItemTable".into()));
     }
@@ -53,7 +53,7 @@ fn messages(chat: &Value) -> &[Value] {
     either(chat, ["bubbles", "messages"]).as_array().map_or(&[], Vec::as_slice)
 }
 
-fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
+fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     let listed = |(id, chat): (String, Value)| {
         let stamp = hash(&[chat.to_string().as_bytes()]).to_string();
         Conversation { id, stamp, is_recent: false }
@@ -61,7 +61,7 @@ fn list(db: &dyn Database) -> Queried<Vec<Conversation>> {
     Ok(chats(db)?.into_iter().map(listed).collect())
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
+fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
     let Some((_, chat)) = chats(db)?.into_iter().find(|(known, _)| known == id) else {
         return Ok(());
     };
@@ -77,14 +77,14 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> Queried {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Chat {
-    session: Option<Described>,
+    session: Option<SessionTracker>,
 }
 
 impl Parser for Chat {
     fn record(&mut self, record: &Json, sink: &mut Sink) {
         let name = sink.origin.source_name;
         let id = SessionId::derive(AGENT, name, None);
-        let session = self.session.get_or_insert_with(|| Described::new(id));
+        let session = self.session.get_or_insert_with(|| SessionTracker::new(id));
         session.start(AGENT, name, None, sink);
         session.enter(sink.context("folder"), "", sink);
         session.title(record.str("title"), TitleOrigin::Generated, sink);
@@ -101,6 +101,6 @@ impl Parser for Chat {
             (other, _) => return sink.unknown(other),
         };
         let text = Content::text(first_of(message, &["rawText", "text", "content"]));
-        Steps::new(id, &format!("chat {index}"), sink).say("", fact, text);
+        StepWriter::new(id, &format!("chat {index}"), sink).say("", fact, text);
     }
 }

@@ -9,11 +9,10 @@ mod transcript;
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Context, Environment, Extractor, Format, Layout, Vendor,
-    identity::Identity,
+    Environment, Extractor, Format, Identity, Layout, Vendor,
     json::Fields,
-    path::{file_name, jsonl_name, workspace_folder},
-    reader::open,
+    parser::open,
+    path::{file_name, jsonl_name, workspace_context},
     retention::Retention,
 };
 
@@ -35,7 +34,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
         })
     },
     enters: |below| below.iter().count() < 2,
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static TRANSCRIPT: Format = Format {
@@ -44,12 +43,12 @@ static TRANSCRIPT: Format = Format {
     is_rewritten: true,
     identity: Identity::FileName,
     name_of: |path| jsonl_name(path).filter(|_| is_in(path, "transcripts")),
-    wrote: Some(|record| {
+    recognises: Some(|record| {
         matches!(record.str("type"), "user_input" | "planner_response" | "code_action")
             && transcript::body(record).is_some()
     }),
     open: open::<transcript::Transcript>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static CHATS: Format = Format {
@@ -61,13 +60,10 @@ static CHATS: Format = Format {
         file_name(path).filter(|name| name == "state.vscdb" && EDITIONS.contains(&&*edition))
     },
     // Cursor has used the same keys, so only the path tells whose they are.
-    wrote: Some(|_| false),
-    context: |path, files| {
-        let folder = path.parent().and_then(|storage| workspace_folder(storage, files));
-        Context::from([("folder".into(), folder.unwrap_or_default())])
-    },
+    recognises: Some(|_| false),
+    context: |path, files| workspace_context(path, 1, files),
     open: open::<chats::Chat>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 static CASCADE: Format = Format {
@@ -80,7 +76,7 @@ static CASCADE: Format = Format {
         let is_ours = is_in(path, "cascade") && path.ancestors().nth(3)?.ends_with(".codeium");
         file_name(path).filter(|name| is_ours && name.ends_with(".pb"))
     },
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {

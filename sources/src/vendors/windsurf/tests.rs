@@ -3,7 +3,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::{
-    Source,
+    detect,
     testing::{of_kind, read, steps},
 };
 
@@ -81,7 +81,7 @@ fn each_spelling_of_a_chat_is_read() {
 
 #[test]
 fn other_programs_files_are_not_taken_for_its_own() {
-    let format = |path: &str| Source::by_path(Path::new(path)).map(|source| source.format.name);
+    let format = |path: &str| detect::by_path(Path::new(path)).map(|source| source.format.name);
     assert_eq!(format("/h/.codeium/windsurf/cascade/1.pb"), Some("windsurf/cascade"));
     assert_eq!(format("/h/vision/models/cascade/1.pb"), None);
     let cursors = Path::new("/h/.config/Cursor/User/workspaceStorage/1/state.vscdb");

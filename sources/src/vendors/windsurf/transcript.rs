@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::AGENT;
 use crate::{
     change::Change,
-    described::Described,
-    json::{Fields, Json, first_of, spelled_out},
+    json::{Fields, Json, first_of, to_text},
+    parser::Parser,
     path::of_uri,
-    reader::Parser,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::{Call, Steps},
+    steps::{Call, StepWriter},
 };
 
-/// The fields that say what a step is about, most telling first.
+/// The fields that can describe a step, best first.
 const SUBJECT_FIELDS: &[&str] =
     &["command", "query", "pattern", "url", "path", "tool_name", "server_name"];
 /// The fields of a step that are not what the model asked for.
@@ -31,8 +31,8 @@ const RESULT_FIELDS: &[&str] = &[
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
-    session: Option<Described>,
-    /// Lines would do as positions, but for blank ones.
+    session: Option<SessionTracker>,
+    /// Steps are counted, because blank lines would make line numbers unreliable.
     steps: u64,
 }
 
@@ -43,13 +43,13 @@ impl Parser for Transcript {
         let name = sink.origin.source_name;
         let name = sink.known_as(name.strip_suffix(".jsonl").unwrap_or(name));
         let id = SessionId::derive(AGENT, name, None);
-        let session = self.session.get_or_insert_with(|| Described::new(id));
+        let session = self.session.get_or_insert_with(|| SessionTracker::new(id));
         session.start(AGENT, name, None, sink);
         session.enter(step.str("cwd"), "", sink);
 
         self.steps += 1;
         let call = format!("step-{}", self.steps);
-        let mut steps = Steps::new(id, &self.steps.to_string(), sink);
+        let mut steps = StepWriter::new(id, &self.steps.to_string(), sink);
         match kind {
             "user_input" => {
                 steps.say("", Fact::PromptSubmitted, Content::text(step.str("user_response")));
@@ -58,14 +58,14 @@ impl Parser for Transcript {
                 steps.say("", Fact::ReasoningNoted, Content::text(step.str("thinking")));
                 steps.say("", Fact::AssistantSpoke, Content::text(step.str("response")));
             }
-            "error_message" => steps.notice("", NoticeKind::ApiError, &spelled_out(step)),
+            "error_message" => steps.notice("", NoticeKind::ApiError, &to_text(step)),
             "checkpoint" => {}
             _ => tool(&call, record, step, &mut steps),
         }
     }
 }
 
-/// What a step holds is in the field that its type names.
+/// A step's data is in the field named by its type.
 pub(super) fn body<'a>(record: &'a Json<'a>) -> Option<&'a Json<'a>> {
     record.as_object()?.get(record.str("type")).filter(|step| step.is_object())
 }
@@ -80,7 +80,7 @@ fn action(tool: &str) -> Action {
     }
 }
 
-fn tool(id: &str, record: &Json, step: &Json, steps: &mut Steps) {
+fn tool(id: &str, record: &Json, step: &Json, steps: &mut StepWriter) {
     let name = record.str("type");
     let subject = first_of(step, SUBJECT_FIELDS);
     let subject = &if subject.starts_with("file://") { of_uri(subject) } else { subject.into() };
@@ -99,14 +99,14 @@ fn tool(id: &str, record: &Json, step: &Json, steps: &mut Steps) {
         _ => Outcome::Unknown,
     };
     if rejected {
-        steps.person_decided(id, false);
+        steps.user_decided(id, false);
     }
     let exit_code = step.get("exit_code").as_i64().filter(|_| !rejected);
     let output = first_of(step, &["output", "content", "result"]);
     steps.finished(id, outcome, exit_code, Content::text(output));
 
     if action(name) == Action::Edit && outcome == Outcome::Ok {
-        let change = match (step.filled("original_content"), step.get("new_content").as_str()) {
+        let change = match (step.non_empty("original_content"), step.get("new_content").as_str()) {
             (None, Some(after)) => Change::created(subject, after),
             (before, Some(after)) => Change::rewritten(subject, before, after),
             (_, None) => Change::of(subject, ChangeKind::Modified),

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use crate::{
     Environment, Format, Vendor,
     json::{Fields, Json},
+    parser::open,
     path::{file_name, jsonl_name},
-    reader::open,
     retention::Retention,
     vendors::claude_code::cleanup_period,
 };
@@ -33,15 +33,15 @@ pub(crate) static VENDOR: Vendor = Vendor {
         location.path.ends_with(".codebuddy/projects").then(rule)
     },
     resume_command: "codebuddy --resume {id}",
-    ..Vendor::USUAL
+    ..Vendor::DEFAULT
 };
 
 static TRANSCRIPT: Format = Format {
     name: "workbuddy/transcript",
     name_of,
-    wrote: Some(is_row),
+    recognises: Some(is_row),
     open: open::<transcript::Transcript>,
-    ..Format::USUAL
+    ..Format::DEFAULT
 };
 
 fn locations(environment: &Environment) -> Vec<PathBuf> {
@@ -65,6 +65,6 @@ fn name_of(path: &Path) -> Option<String> {
 fn is_row(row: &Json) -> bool {
     let kinds = ["message", "reasoning", "function_call", "function_call_result"];
     kinds.contains(&row.str("type"))
-        && row.filled("sessionId").is_some()
-        && (row.get("providerData").is_object() || row.filled("cwd").is_some())
+        && row.non_empty("sessionId").is_some()
+        && (row.get("providerData").is_object() || row.non_empty("cwd").is_some())
 }

@@ -2,11 +2,11 @@ use annals_domain::{Fact, Relation, SessionId};
 use serde_json::{Value, json};
 
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, amended, of_kind, steps, tokens},
 };
 
-fn read(rows: &[Value]) -> Reading {
+fn read(rows: &[Value]) -> ReadOutput {
     testing::read("workbuddy/transcript", "s.jsonl", rows)
 }
 
@@ -73,7 +73,7 @@ fn cached_input_is_counted_once_in_each_spelling() {
 fn rows_of_one_response_share_its_usage() {
     let provider = json!({"messageId": "m", "usage": {"inputTokens": 9, "outputTokens": 1}});
     let reading = read(&["One", "Two"].map(|text| said("assistant", text, provider.clone())));
-    assert_eq!(tokens(&Reading { events: amended(&reading.events), ..reading }), [[9, 1, 0, 0]]);
+    assert_eq!(tokens(&ReadOutput { events: amended(&reading.events), ..reading }), [[9, 1, 0, 0]]);
 }
 
 #[test]

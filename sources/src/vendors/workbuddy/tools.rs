@@ -2,25 +2,25 @@
 
 use annals_domain::{ChangeKind, Content, Fact, Outcome, SessionId, TitleOrigin};
 
-use super::{AGENT, transcript::content};
+use super::AGENT;
 use crate::{
-    change::{Change, Pending},
-    described::Described,
-    json::{self, Fields, Json, first_of, spelled_out},
-    steps::{Call, Steps},
+    change::{Change, PendingChanges},
+    json::{self, Fields, Json, first_of, text_of, to_text},
+    session_tracker::SessionTracker,
+    steps::{Call, StepWriter},
     vendors::claude_code::tools::{SUBJECT_FIELDS, action},
 };
 
 const REFUSED_BY_PERSON: &[&str] = &["User rejected", "User denied", "The user doesn't want to"];
 
-pub(super) fn called(row: &Json, pending: &mut Pending, steps: &mut Steps) {
+pub(super) fn called(row: &Json, pending: &mut PendingChanges, steps: &mut StepWriter) {
     let arguments = row.get("arguments");
     let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Json>(text).ok());
     let input = parsed.as_ref().unwrap_or(arguments);
     let (id, name) = (row.str("callId"), row.str("name"));
     let call =
         Call { id, name, action: action(name), subject: first_of(input, SUBJECT_FIELDS), input };
-    steps.called(&call, row.get("providerData").filled("messageId"));
+    steps.called(&call, row.get("providerData").non_empty("messageId"));
 
     let path = first_of(input, &["file_path", "notebook_path"]);
     let change = match name {
@@ -38,11 +38,16 @@ fn replacement<'a>(edit: &'a Json<'a>) -> (&'a str, &'a str) {
 }
 
 /// `root` is the vendor's id for the session under which sub-agents are filed.
-pub(super) fn finished(row: &Json, root: &str, pending: &mut Pending, steps: &mut Steps) {
+pub(super) fn finished(
+    row: &Json,
+    root: &str,
+    pending: &mut PendingChanges,
+    steps: &mut StepWriter,
+) {
     let (call, result) = (row.str("callId"), row.get("providerData").get("toolResult"));
     let mut output = content(row.get("output"));
     if output == Content::default() && row.get("output").get("text").is_null() {
-        output.text = spelled_out(row.get("output"));
+        output.text = to_text(row.get("output"));
     }
     let reason = output.text.strip_prefix("Error: ").unwrap_or(&output.text);
     let by_person = REFUSED_BY_PERSON.iter().any(|refusal| reason.starts_with(refusal));
@@ -51,7 +56,7 @@ pub(super) fn finished(row: &Json, root: &str, pending: &mut Pending, steps: &mu
         _ if response.flag("interrupted") => Outcome::Interrupted,
         _ if response.flag("sandboxDenied") => Outcome::Refused,
         "completed" | "" if response.flag("is_error") => Outcome::Failed,
-        "completed" | "" if result.filled("error").is_none() => Outcome::Ok,
+        "completed" | "" if result.non_empty("error").is_none() => Outcome::Ok,
         "in_progress" => Outcome::Unknown,
         _ if by_person || reason.starts_with("Permission to use") => Outcome::Refused,
         _ if reason.starts_with("Interrupted") => Outcome::Interrupted,
@@ -60,7 +65,7 @@ pub(super) fn finished(row: &Json, root: &str, pending: &mut Pending, steps: &mu
     let created = reason.starts_with("Successfully created");
 
     if by_person && outcome == Outcome::Refused {
-        steps.person_decided(call, false);
+        steps.user_decided(call, false);
     }
     sub_agent(call, result.get("subAgent"), root, steps);
     steps.finished(call, outcome, response.get("exitCode").as_i64(), output);
@@ -77,12 +82,19 @@ pub(super) fn finished(row: &Json, root: &str, pending: &mut Pending, steps: &mu
     }
 }
 
-fn sub_agent(call: &str, sub_agent: &Json, root: &str, steps: &mut Steps) {
-    let Some(name) = sub_agent.filled("sessionId") else { return };
+fn sub_agent(call: &str, sub_agent: &Json, root: &str, steps: &mut StepWriter) {
+    let Some(name) = sub_agent.non_empty("sessionId") else { return };
     let descriptor = sub_agent.get("descriptor");
-    let root = descriptor.filled("rootSessionId").unwrap_or(root);
+    let root = descriptor.non_empty("rootSessionId").unwrap_or(root);
     let (child, task) = (SessionId::derive(AGENT, root, Some(name)), descriptor.str("description"));
-    Described::new(child).title(task, TitleOrigin::Generated, steps.sink);
+    SessionTracker::new(child).title(task, TitleOrigin::Generated, steps.sink);
     let fact = Fact::SubAgentStarted { child, call: Some(json::ident(call)) };
     steps.emit(call, fact, Content::subject(task));
+}
+
+/// The text and pictures of a message or of a tool's output.
+pub(super) fn content(blocks: &Json) -> Content {
+    let images =
+        blocks.items().iter().filter_map(|it| json::image_in_url(it.str("image"))).collect();
+    Content { images, ..Content::text(text_of(blocks)) }
 }

@@ -3,18 +3,22 @@
 use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, TitleOrigin, TurnOutcome};
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, tools, usage};
+use super::{
+    AGENT,
+    tools::{self, content},
+    usage,
+};
 use crate::{
-    change::Pending,
-    described::Described,
+    change::PendingChanges,
     json::{self, Fields, Json, first_of, text_of},
-    reader::Parser,
+    parser::Parser,
+    prompt_tags::PromptTags,
+    session_tracker::SessionTracker,
     sink::Sink,
-    steps::Steps,
-    wrapping::Wrapping,
+    steps::StepWriter,
 };
 
-const WRAPPING: Wrapping = Wrapping {
+const PROMPT_TAGS: PromptTags = PromptTags {
     added: &[
         "system-reminder",
         "system_reminder",
@@ -30,8 +34,8 @@ const INTERRUPTED: &str = "Interrupted by user";
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
     name: Option<String>,
-    session: Option<Described>,
-    pending: Pending,
+    session: Option<SessionTracker>,
+    pending: PendingChanges,
 }
 
 impl Parser for Transcript {
@@ -52,7 +56,7 @@ impl Parser for Transcript {
             None => (name.as_str(), None),
         };
         let id = SessionId::derive(AGENT, root, sub_agent);
-        let session = self.session.get_or_insert_with(|| Described::new(id));
+        let session = self.session.get_or_insert_with(|| SessionTracker::new(id));
 
         match kind {
             "message" | "reasoning" | "function_call" | "function_call_result" => {}
@@ -72,7 +76,7 @@ impl Parser for Transcript {
             session.link(SessionId::derive(AGENT, root, None), Relation::SubAgent, sink);
         }
 
-        let mut steps = Steps::new(id, row.str("id"), sink);
+        let mut steps = StepWriter::new(id, row.str("id"), sink);
         match kind {
             "message" => message(row, sub_agent.is_some(), &mut steps),
             "reasoning" => {
@@ -98,14 +102,14 @@ fn name(source_name: &str, row: &Json) -> String {
     const UUID_BYTES: usize = 36;
     let stem = source_name.strip_suffix(".jsonl").unwrap_or(source_name);
     let was_renamed = stem.len() != UUID_BYTES && !stem.contains('/');
-    json::ident(row.filled("sessionId").filter(|_| was_renamed).unwrap_or(stem))
+    json::ident(row.non_empty("sessionId").filter(|_| was_renamed).unwrap_or(stem))
 }
 
 fn is_compacting(row: &Json) -> bool {
     row.get("providerData").str("agent") == "compact"
 }
 
-fn message(row: &Json, is_sub_agent: bool, steps: &mut Steps) {
+fn message(row: &Json, is_sub_agent: bool, steps: &mut StepWriter) {
     let body = if row.get("role").is_null() { row.get("message") } else { row };
     let (said, provider) = (content(body.get("content")), row.get("providerData"));
     for block in body.get("content").items().iter().map(|block| block.str("type")) {
@@ -121,7 +125,7 @@ fn message(row: &Json, is_sub_agent: bool, steps: &mut Steps) {
         "assistant" if said.text == INTERRUPTED => steps.turn_ended(TurnOutcome::Interrupted, ""),
         "assistant" if !error.is_empty() => steps.turn_ended(TurnOutcome::Failed, error),
         "assistant" if compacting => steps.emit("", Fact::ContextCompacted, said),
-        // The vendor's program speaks in the model's place, and in the person's.
+        // The vendor's program also writes messages as the model and as the user.
         "assistant" if provider.flag("skipRun") => steps.notice("", NoticeKind::Info, &said.text),
         "assistant" => {
             steps.say("", Fact::AssistantSpoke, said);
@@ -133,16 +137,16 @@ fn message(row: &Json, is_sub_agent: bool, steps: &mut Steps) {
         "user" if compacting || provider.flag("isMeta") || provider.flag("isCompactInternal") => {
             steps.notice("", NoticeKind::Injected, &said.text);
         }
-        "user" if is_sub_agent => steps.prompt(Fact::MessageReceived, said, &WRAPPING),
+        "user" if is_sub_agent => steps.prompt(Fact::MessageReceived, said, &PROMPT_TAGS),
         "user" if provider.flag("skipRun") => local_command(&said.text, steps),
-        "user" => steps.prompt(Fact::PromptSubmitted, said, &WRAPPING),
+        "user" => steps.prompt(Fact::PromptSubmitted, said, &PROMPT_TAGS),
         "system" => steps.notice("", NoticeKind::Injected, &said.text),
         other => steps.sink.unknown(&format!("message/{other}")),
     }
 }
 
 /// A command that never reached the model, or its output.
-fn local_command(text: &str, steps: &mut Steps) {
+fn local_command(text: &str, steps: &mut StepWriter) {
     let inside = |tag| json::tagged(text, tag);
     let streams = ["local-command-stdout", "local-command-stderr", "bash-stdout", "bash-stderr"];
     let output = Vec::from_iter(streams.into_iter().filter_map(inside));
@@ -155,11 +159,4 @@ fn local_command(text: &str, steps: &mut Steps) {
         steps.notice("", NoticeKind::Injected, text);
     }
     steps.notice("output", NoticeKind::CommandOutput, output.join("\n").trim_end());
-}
-
-/// The text and pictures of a message or of a tool's output.
-pub(super) fn content(blocks: &Json) -> Content {
-    let images =
-        blocks.items().iter().filter_map(|it| json::image_in_url(it.str("image"))).collect();
-    Content { images, ..Content::text(text_of(blocks)) }
 }

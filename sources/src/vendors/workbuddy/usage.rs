@@ -1,10 +1,10 @@
-//! Tokens, which a row can state three times over: as the provider did, and twice restated.
+//! Tokens. A row can state them three times: in the provider's form, and in two others.
 
 use annals_domain::{Content, Fact, Tokens, Usage};
 
 use crate::{
     json::{self, BadCount, Fields, Json, first_of},
-    steps::Steps,
+    steps::StepWriter,
 };
 
 fn stated<'a>(row: &'a Json<'a>) -> Option<&'a Json<'a>> {
@@ -17,7 +17,7 @@ pub(super) fn is_in(row: &Json) -> bool {
     stated(row).is_some()
 }
 
-pub(super) fn report(row: &Json, steps: &mut Steps) {
+pub(super) fn report(row: &Json, steps: &mut StepWriter) {
     let tokens = match stated(row).map(|usage| tokens(usage, row)) {
         Some(Ok(tokens)) if tokens.total() > 0 => tokens,
         Some(Err(bad)) => return steps.sink.problem(bad.to_string()),
@@ -29,8 +29,8 @@ pub(super) fn report(row: &Json, steps: &mut Steps) {
         model => model,
     };
     let fact = Fact::UsageReported(Usage { model: json::ident(model), tokens, ..Usage::default() });
-    let response = provider.filled("messageId").unwrap_or(row.str("id"));
-    Steps::new(steps.session, response, steps.sink).emit("", fact, Content::default());
+    let response = provider.non_empty("messageId").unwrap_or(row.str("id"));
+    StepWriter::new(steps.session, response, steps.sink).emit("", fact, Content::default());
 }
 
 /// Only a row in Claude's style, without `providerData`, leaves the caches out of its input.
@@ -53,7 +53,7 @@ fn tokens(usage: &Json, row: &Json) -> Result<Tokens, BadCount> {
     )?;
     let input = largest(usage, &["prompt_tokens", "inputTokens", "input_tokens"])?;
     let output = largest(usage, &["completion_tokens", "outputTokens", "output_tokens"])?;
-    // Input includes the caches under all three names. One that is too small to has left them out.
+    // Input normally includes the cached tokens. If it is smaller than they are, it excludes them.
     let cached = if row.get("providerData").is_null() { 0 } else { cache_read + cache_write };
     let input = input.checked_sub(cached).unwrap_or(input);
     Ok(Tokens { input, output, cache_read, cache_write })

@@ -1,6 +1,6 @@
-//! A response's tool calls. Each is recorded twice, under different ids and names: as the editor
-//! showed it, with the person's consent, and at the end as the model made it, with its arguments
-//! and result. Calls are keyed by their number, so that the second amends the first.
+//! A response's tool calls. Each is recorded twice, under different ids and names: first as the
+//! editor showed it, with the user's consent, and at the end as the model made it, with its
+//! arguments and result. Calls are keyed by their number, so that the second amends the first.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -15,10 +15,10 @@ use crate::{
     vendors::copilot::tools,
 };
 
-/// How the results of tools that did not work begin.
+/// The prefixes of failed tools' results.
 const FAILURES: [&str; 4] =
     ["ERROR", "String replacement failed", "Applying patch failed", "Failed to edit"];
-/// How far past the next of the model's calls the one that matches may be.
+/// How many of the model's unmatched calls are searched for a match.
 const MATCH_WINDOW: usize = 32;
 
 pub(super) struct Calls<'a> {
@@ -45,12 +45,13 @@ impl<'a> Calls<'a> {
     }
 
     pub fn invoked(&mut self, shown: &Json, sink: &mut Sink) {
-        let (id, tool) = (shown.filled("toolCallId"), shown.str("toolId"));
+        let (id, tool) = (shown.non_empty("toolCallId"), shown.str("toolId"));
         let near = || self.made.iter().take(MATCH_WINDOW);
         let is_same_id = |made: &&Json| made.str("id").split("__vscode").next() == id;
         let is_alike = |made: &&Json| action(made.str("name")) == action(tool);
         // The model's own record has nothing of what a sub-agent did.
-        let is_own = shown.filled("subAgentInvocationId").is_none() && !shown.flag("fromSubAgent");
+        let is_own =
+            shown.non_empty("subAgentInvocationId").is_none() && !shown.flag("fromSubAgent");
         let index = near().position(is_same_id).or_else(|| near().position(is_alike));
         let made = index.filter(|_| is_own).and_then(|index| self.made.remove(index));
         self.call(shown, made.unwrap_or(&Json::Null), sink);
@@ -77,9 +78,9 @@ impl<'a> Calls<'a> {
         self.count += 1;
         let (record, number) = (self.record, self.count.to_string());
         let call = format!("{} {number}", record.id);
-        let name = json::ident(made.filled("name").unwrap_or(shown.str("toolId")));
+        let name = json::ident(made.non_empty("name").unwrap_or(shown.str("toolId")));
         let (action, data) = (action(&name), shown.get("toolSpecificData"));
-        let given = made.filled("arguments").or(shown.get("resultDetails").filled("input"));
+        let given = made.non_empty("arguments").or(shown.get("resultDetails").non_empty("input"));
         let input = given.map_or_else(|| data.get("rawInput").into(), json::embedded);
         let arguments = Json::from(&input);
         let changes = if action == Action::Edit { tools::changes(&arguments) } else { Vec::new() };
@@ -137,14 +138,14 @@ fn action(tool: &str) -> Action {
     tools::action(tool, &Json::Null)
 }
 
-/// A command is taken as it ran, after any edit by a person.
+/// For a command, this is what ran after any edit by the user.
 fn subject(action: Action, shown: &Json, asked_for: &str) -> String {
     let data = shown.get("toolSpecificData");
     let versions = ["userEdited", "toolEdited", "original"];
-    let command = versions.iter().find_map(|version| data.get("commandLine").filled(version));
+    let command = versions.iter().find_map(|version| data.get("commandLine").non_empty(version));
     let message = shown.get("invocationMessage");
     let file = message.get("uris").iter_object().and_then(|mut uris| uris.next());
-    match (command.or(data.filled("command")), file, action) {
+    match (command.or(data.non_empty("command")), file, action) {
         (Some(command), ..) => command.into(),
         _ if !asked_for.is_empty() => asked_for.into(),
         (_, Some((_, uri)), _) => path_of(uri),

@@ -1,6 +1,6 @@
-//! A chat as a log of changes: `kind` says which, `k` is the path it applies to, and `v` the value.
+//! A chat stored as a log of changes: `kind` is the operation, `k` its path, and `v` the value.
 //!
-//! Only the last request changes, so that is all of the chat that is held.
+//! Only the last request ever changes, so only that one is kept in memory.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Chat;
 use crate::{
     json::{self, Fields, Json},
-    reader::Parser,
+    parser::Parser,
     sink::Sink,
 };
 
@@ -19,7 +19,7 @@ const SET: u64 = 1;
 const PUSH: u64 = 2;
 const DELETE: u64 = 3;
 
-/// The fields of a request, other than its response, that anything is made of.
+/// The fields of a request that produce events, apart from its response.
 const FIELDS: &[&str] = &[
     "completionTokens",
     "confirmation",
@@ -41,14 +41,14 @@ pub(in crate::vendors::copilot) struct Log {
     requests: usize,
     /// How many requests there have been, those since cut off included.
     made: usize,
-    last: Option<Held>,
-    /// Whether the last request was let go for its size, and changes to it are yet to be reported.
+    last: Option<HeldRequest>,
+    /// Whether the last request was dropped for its size, and that has not been reported yet.
     overflowed: bool,
 }
 
 /// A request, in pieces of JSON.
 #[derive(Default, Serialize, Deserialize)]
-struct Held {
+struct HeldRequest {
     index: usize,
     fields: BTreeMap<String, String>,
     response: Vec<String>,
@@ -91,7 +91,7 @@ impl Parser for Log {
     }
 
     fn pause(&mut self, sink: &mut Sink) {
-        let Some(Held { fields, response, .. }) = self.last.take() else { return };
+        let Some(HeldRequest { fields, response, .. }) = self.last.take() else { return };
         let fields =
             String::from_iter(fields.iter().map(|(name, json)| format!(r#""{name}":{json},"#)));
         let request = format!(r#"{{{fields}"response":[{}]}}"#, response.join(","));
@@ -103,13 +103,13 @@ impl Parser for Log {
 }
 
 impl Log {
-    /// Requests that are cut off were really made, and stay in the record.
+    /// Requests that the log later removes were really made, so they stay in the record.
     fn push(&mut self, keep: Option<usize>, requests: &[Json], sink: &mut Sink) {
         self.requests = self.requests.min(keep.unwrap_or(usize::MAX));
         for request in requests {
             self.pause(sink);
             self.chat.started(request, sink);
-            let mut held = Held { index: self.requests, ..Held::default() };
+            let mut held = HeldRequest { index: self.requests, ..HeldRequest::default() };
             for field in FIELDS.iter().chain(&["response"]) {
                 held.change(false, &[Json::from(*field)], None, request.get(*field));
             }
@@ -120,7 +120,7 @@ impl Log {
     }
 }
 
-impl Held {
+impl HeldRequest {
     fn change(&mut self, is_push: bool, path: &[Json], keep: Option<usize>, value: &Json) {
         match (path.first().and_then(Json::as_str), path) {
             (Some("response"), [_]) => {

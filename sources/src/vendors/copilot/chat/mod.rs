@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{AGENT, EDITOR, session_id};
 use crate::{
-    described::Described,
     json::{self, Fields, Json},
+    parser::Parser,
     path::of_uri,
-    reader::Parser,
     record::Record,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -28,7 +28,8 @@ pub(super) struct Chat {
     title: String,
     has_folder: bool,
     /// Set by the first request: VS Code also saves every chat that was only opened.
-    described: Option<Described>,
+    #[serde(rename = "described")]
+    tracker: Option<SessionTracker>,
 }
 
 impl Parser for Chat {
@@ -46,25 +47,26 @@ impl Chat {
     fn introduce(&mut self, chat: &Json, sink: &mut Sink) {
         let file = sink.origin.source_name;
         let stem = file.split('.').next().unwrap_or(file);
-        self.vendor_id = json::ident(chat.filled("sessionId").unwrap_or(stem));
+        self.vendor_id = json::ident(chat.non_empty("sessionId").unwrap_or(stem));
         if let Some(created) = json::time(chat.get("creationDate")) {
             sink.date(created);
         }
-        self.title(chat.filled("customTitle").unwrap_or(chat.str("computedTitle")), sink);
+        self.title(chat.non_empty("customTitle").unwrap_or(chat.str("computedTitle")), sink);
     }
 
     /// A model's title and a person's are kept in the same field.
     fn title(&mut self, title: &str, sink: &mut Sink) {
         self.title = text::clip(title, MAX_TITLE_BYTES).into();
-        if let Some(described) = &mut self.described {
-            described.title(&self.title, TitleOrigin::Generated, sink);
+        if let Some(tracker) = &mut self.tracker {
+            tracker.title(&self.title, TitleOrigin::Generated, sink);
         }
     }
 
     fn request(&mut self, index: usize, request: &Json, sink: &mut Sink) {
         let session = self.started(request, sink).id;
         let position = format!("request {index}");
-        let record = Record::new(session, request.filled("requestId").unwrap_or(&position), sink);
+        let record =
+            Record::new(session, request.non_empty("requestId").unwrap_or(&position), sink);
         if sink.context("folder").is_empty() && !self.has_folder {
             // Links in a reply are relative to the workspace.
             let mut bases = request.get("response").items().iter().map(|it| it.get("baseUri"));
@@ -77,14 +79,14 @@ impl Chat {
         request::read(request, index, &record, sink);
     }
 
-    fn started(&mut self, request: &Json, sink: &mut Sink) -> &Described {
-        self.described.get_or_insert_with(|| {
-            let mut described = Described::new(session_id(&self.vendor_id, None));
+    fn started(&mut self, request: &Json, sink: &mut Sink) -> &SessionTracker {
+        self.tracker.get_or_insert_with(|| {
+            let mut tracker = SessionTracker::new(session_id(&self.vendor_id, None));
             let version = request.get("agent").str("extensionVersion");
-            described.start(AGENT, &self.vendor_id, Some(&format!("{EDITOR} {version}")), sink);
-            described.title(&self.title, TitleOrigin::Generated, sink);
-            described.enter(sink.context("folder"), "", sink);
-            described
+            tracker.start(AGENT, &self.vendor_id, Some(&format!("{EDITOR} {version}")), sink);
+            tracker.title(&self.title, TitleOrigin::Generated, sink);
+            tracker.enter(sink.context("folder"), "", sink);
+            tracker
         })
     }
 }
@@ -92,7 +94,7 @@ impl Chat {
 /// The path in a serialised URI, or in a location that has one.
 fn path_of(uri: &Json) -> String {
     let uri = [uri.get("location").get("uri"), uri.get("uri"), uri];
-    native(uri.iter().find_map(|uri| uri.filled("path")).unwrap_or_default())
+    native(uri.iter().find_map(|uri| uri.non_empty("path")).unwrap_or_default())
 }
 
 /// The decoded path of a URI, as its system writes it.

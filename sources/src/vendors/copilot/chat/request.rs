@@ -94,12 +94,12 @@ fn prompt(request: &Json, record: &Record, sink: &mut Sink) {
     let message = request.get("message");
     let mut written = Content::text(message.as_str().unwrap_or(message.str("text")));
     for attachment in request.get("variableData").get("variables").items() {
-        if let Some(data) = attachment.get("value").filled("$base64") {
-            let media_type = attachment.filled("mimeType").unwrap_or("image/png");
+        if let Some(data) = attachment.get("value").non_empty("$base64") {
+            let media_type = attachment.non_empty("mimeType").unwrap_or("image/png");
             written.images.extend(json::image(media_type, data));
         }
     }
-    if request.filled("confirmation").is_some() {
+    if request.non_empty("confirmation").is_some() {
         // A press of a button, such as "Continue".
         record.emit("", Fact::CommandTyped, Content::subject(written.text), sink);
     } else if !written.text.trim().is_empty() || !written.images.is_empty() {
@@ -107,7 +107,7 @@ fn prompt(request: &Json, record: &Record, sink: &mut Sink) {
     }
 }
 
-/// A reply is cut into parts wherever it names a file or a symbol.
+/// A reply is split into parts wherever it names a file or a symbol.
 fn prose(part: &Json) -> Option<String> {
     let text = match part.str("kind") {
         "" => part.get("value").as_str()?,
@@ -118,7 +118,7 @@ fn prose(part: &Json) -> Option<String> {
             let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
             return Some(format!(
                 "`{}`",
-                part.filled("name").or(target.filled("name")).unwrap_or(file)
+                part.non_empty("name").or(target.non_empty("name")).unwrap_or(file)
             ));
         }
         _ => return None,
@@ -149,7 +149,7 @@ fn usage(request: &Json) -> Result<Option<Usage>, BadCount> {
         tokens.input = tokens.input.max(count(counts, "promptTokens")?);
         tokens.output = tokens.output.max(output);
     }
-    let model = metadata.filled("resolvedModel").unwrap_or(request.str("modelId"));
+    let model = metadata.non_empty("resolvedModel").unwrap_or(request.str("modelId"));
     let model = json::ident(model.strip_prefix("copilot/").unwrap_or(model));
     let usage = Usage { model, tokens, accuracy: Accuracy::Incomplete, ..Usage::default() };
     Ok((tokens.total() > 0).then_some(usage))

@@ -2,7 +2,7 @@ use annals_domain::{Accuracy, Fact};
 use serde_json::{Value, json};
 
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, amended, of_kind, steps, tokens},
 };
 
@@ -14,7 +14,7 @@ fn request(id: &str, text: &str) -> Value {
     json!({"requestId": id, "message": {"text": text}, "modelId": "copilot/m", "response": []})
 }
 
-fn read(format: &str, records: &[Value]) -> Reading {
+fn read(format: &str, records: &[Value]) -> ReadOutput {
     let mut reading = testing::read(format, "s1.json", records);
     assert_eq!((&reading.problems[..], reading.unknown.len()), (&[][..], 0));
     reading.events = amended(&reading.events);

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     change::Change,
-    described::Described,
     json::{self, Fields, Json},
     path::absolute,
-    recent::Recent,
+    recent_map::RecentMap,
     record::Record,
+    session_tracker::SessionTracker,
     sink::Sink,
     vendors::copilot::tools,
 };
@@ -23,7 +23,7 @@ const MAX_EDIT_BYTES: usize = 1 << 16;
 const MAX_FILES: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct OpenCalls(Recent<OpenCall, 64>);
+pub(super) struct OpenCalls(RecentMap<OpenCall, 64>);
 
 #[derive(Serialize, Deserialize)]
 struct OpenCall {
@@ -84,9 +84,9 @@ impl OpenCalls {
         }
     }
 
-    /// A command that a person ran with `!`.
+    /// A command that the user ran with `!`.
     pub fn typed(&mut self, data: &Json, record: &Record, sink: &mut Sink) {
-        let command = data.get("arguments").filled("command").unwrap_or(data.str("toolName"));
+        let command = data.get("arguments").non_empty("command").unwrap_or(data.str("toolName"));
         record.emit("", Fact::CommandTyped, Content::subject(format!("!{command}")), sink);
         let open = OpenCall {
             session: record.session,
@@ -103,7 +103,7 @@ impl OpenCalls {
         data: &Json,
         record: &Record,
         main: SessionId,
-        child: &mut Described,
+        child: &mut SessionTracker,
         sink: &mut Sink,
     ) {
         let call = call_id(data);
@@ -121,7 +121,8 @@ impl OpenCalls {
         let call = call_id(data);
         let open = self.0.remove(&call);
         let (result, error) = (data.get("result"), data.get("error"));
-        let mut text = error.filled("message").or(error.as_str()).unwrap_or(result.str("content"));
+        let mut text =
+            error.non_empty("message").or(error.as_str()).unwrap_or(result.str("content"));
         let mut exit_code = data.get("shellExecution").get("exitCode").as_i64();
         if open.as_ref().is_some_and(|open| open.action == Action::RunCommand)
             && let Some((printed, code)) = without_exit_line(text)
@@ -144,7 +145,7 @@ impl OpenCalls {
         let Some(open) = open.filter(|_| outcome == Outcome::Ok) else { return };
         let shown = result.str("detailedContent");
         if open.reads_whole_file && is_whole_file(text, shown) {
-            record.saw(&call, Moment::After, &absolute(folder, &open.subject), text, sink);
+            record.file_seen(&call, Moment::After, &absolute(folder, &open.subject), text, sink);
         }
         for (index, mut change) in open.changes.into_iter().enumerate() {
             change.path = absolute(folder, &change.path);
@@ -164,7 +165,13 @@ pub(super) fn asked(data: &Json, record: &Record, sink: &mut Sink) {
     if let [edit] = request.get("fileEdits").items()
         && let Some(text) = edit.get("before").get("content").as_str()
     {
-        record.saw(&call_id(request), Moment::Before, edit.get("before").str("path"), text, sink);
+        record.file_seen(
+            &call_id(request),
+            Moment::Before,
+            edit.get("before").str("path"),
+            text,
+            sink,
+        );
     }
 }
 
@@ -207,8 +214,8 @@ fn hunks(diff: &str, path: &str) -> Option<String> {
     Some(without_last_blank(&hunks).unwrap_or(hunks))
 }
 
-/// Copilot takes the nothing after a file's last line end for a line. No hunk needs its last line
-/// of context, so a blank one is dropped, real or not.
+/// Copilot counts the empty text after a file's last newline as a line. No hunk needs its last line
+/// of context, so a blank one is always dropped.
 fn without_last_blank(hunks: &str) -> Option<String> {
     let hunks = hunks.strip_suffix("\n \n")?;
     let start = hunks.rfind("\n@@ -").map_or(0, |index| index + 1);

@@ -1,4 +1,4 @@
-//! Copilot CLI's `events.jsonl`. A sub-agent's events stand among its parent's.
+//! Copilot CLI's `events.jsonl`. A sub-agent's events are interleaved with its parent's.
 
 mod calls;
 #[cfg(test)]
@@ -14,11 +14,11 @@ pub(super) use workspace::Workspace;
 
 use super::{AGENT, session_id};
 use crate::{
-    described::Described,
     json::{self, Fields, Json},
-    reader::Parser,
-    recent::Recent,
+    parser::Parser,
+    recent_map::RecentMap,
     record::Record,
+    session_tracker::SessionTracker,
     sink::Sink,
 };
 
@@ -56,15 +56,16 @@ pub(super) struct Events {
     version: Option<String>,
     folder: String,
     branch: String,
-    /// The session and its sub-agents, by their ids; its own is empty.
-    agents: Recent<Agent, 32>,
+    /// The session and its sub-agents, by id. The session's own id is empty.
+    agents: RecentMap<Agent, 32>,
     calls: calls::OpenCalls,
-    usage: usage::Meter,
+    usage: usage::UsageMeter,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Agent {
-    described: Described,
+    #[serde(rename = "described")]
+    tracker: SessionTracker,
     /// Whether its last response called no tool. To Copilot every response is a turn.
     has_answered: bool,
     /// Whether the reasoning of the coming response had an event of its own.
@@ -77,11 +78,11 @@ impl Parser for Events {
         if BOOKKEEPING.contains(&kind) || event.flag("ephemeral") {
             return;
         }
-        if let Some(id) = data.filled("sessionId").filter(|_| kind == "session.start") {
+        if let Some(id) = data.non_empty("sessionId").filter(|_| kind == "session.start") {
             // A fork's copy of its parent's start comes after its own.
             if self.vendor_id.is_empty() {
                 self.vendor_id = json::ident(id);
-                self.version = data.filled("copilotVersion").map(json::ident);
+                self.version = data.non_empty("copilotVersion").map(json::ident);
             }
         } else if self.vendor_id.is_empty() {
             let name = sink.origin.source_name;
@@ -89,9 +90,9 @@ impl Parser for Events {
         }
         // Before sub-agents had ids, they were known by the call that started them.
         let starter = if kind.starts_with("subagent.") { "toolCallId" } else { "parentToolCallId" };
-        let name = json::ident(event.filled("agentId").unwrap_or(data.str(starter)));
+        let name = json::ident(event.non_empty("agentId").unwrap_or(data.str(starter)));
         let mut agent = self.agents.remove(&name).unwrap_or_else(|| self.start(&name, data, sink));
-        let record = Record::new(agent.described.id, event.str("id"), sink);
+        let record = Record::new(agent.tracker.id, event.str("id"), sink);
         self.event(kind, data, &record, &mut agent, sink);
         self.agents.insert(name, agent);
     }
@@ -104,15 +105,15 @@ impl Events {
 
     fn start(&self, name: &str, data: &Json, sink: &mut Sink) -> Agent {
         let sub_agent = Some(name).filter(|name| !name.is_empty());
-        let mut described = Described::new(session_id(&self.vendor_id, sub_agent));
+        let mut tracker = SessionTracker::new(session_id(&self.vendor_id, sub_agent));
         let source_id = sub_agent.unwrap_or(&self.vendor_id);
-        described.start(AGENT, source_id, self.version.as_deref(), sink);
-        described.enter(&self.folder, &self.branch, sink);
+        tracker.start(AGENT, source_id, self.version.as_deref(), sink);
+        tracker.enter(&self.folder, &self.branch, sink);
         if sub_agent.is_some() {
             let parent = self.calls.session_of(data).unwrap_or(self.main_session());
-            described.link(parent, Relation::SubAgent, sink);
+            tracker.link(parent, Relation::SubAgent, sink);
         }
-        Agent { described, has_answered: false, has_reasoned: false }
+        Agent { tracker, has_answered: false, has_reasoned: false }
     }
 
     fn event(
@@ -133,11 +134,11 @@ impl Events {
             "session.model_change" if is_main => self.usage.select(data.str("newModel")),
             "session.model_change" => {}
             "session.title_changed" => {
-                agent.described.title(data.str("title"), TitleOrigin::Generated, sink);
+                agent.tracker.title(data.str("title"), TitleOrigin::Generated, sink);
             }
             "user.message" => message(data, record, is_main, sink),
             "assistant.reasoning" => {
-                agent.has_reasoned = data.filled("content").is_some();
+                agent.has_reasoned = data.non_empty("content").is_some();
                 record.say("", Fact::ReasoningNoted, data.str("content"), sink);
             }
             "assistant.message" => self.response(data, record, agent, sink),
@@ -149,7 +150,7 @@ impl Events {
             "session.error" => record.end_turn(TurnOutcome::Failed, data.str("message"), sink),
             "subagent.failed" => record.end_turn(TurnOutcome::Failed, data.str("error"), sink),
             "subagent.started" => {
-                self.calls.delegated(data, record, self.main_session(), &mut agent.described, sink);
+                self.calls.delegated(data, record, self.main_session(), &mut agent.tracker, sink);
             }
             "tool.user_requested" => self.calls.typed(data, record, sink),
             "tool.execution_start" => self.calls.started(data, record, sink),
@@ -158,17 +159,17 @@ impl Events {
             "permission.completed" => calls::decided(data, record, sink),
             "session.usage_record" => self.usage.recorded(data.get("usage"), record, sink),
             "session.shutdown" => self.usage.shut_down(data.get("modelMetrics"), record, sink),
-            _ => aside(kind, data, record, sink),
+            _ => other_event(kind, data, record, sink),
         }
     }
 
     fn enter(&mut self, context: &Json, agent: &mut Agent, sink: &mut Sink) {
         for (known, field) in [(&mut self.folder, "cwd"), (&mut self.branch, "branch")] {
-            if let Some(name) = context.filled(field) {
+            if let Some(name) = context.non_empty(field) {
                 *known = text::clip(name, MAX_NAME_BYTES).into();
             }
         }
-        agent.described.enter(&self.folder, &self.branch, sink);
+        agent.tracker.enter(&self.folder, &self.branch, sink);
     }
 
     fn response(&mut self, data: &Json, record: &Record, agent: &mut Agent, sink: &mut Sink) {
@@ -187,7 +188,7 @@ impl Events {
 
 fn message(data: &Json, record: &Record, is_main: bool, sink: &mut Sink) {
     let text = data.str("content");
-    let source = data.filled("source").filter(|source| *source != "user");
+    let source = data.non_empty("source").filter(|source| *source != "user");
     let fact = match source {
         _ if !is_main => Fact::MessageReceived,
         Some(source) if source.starts_with("agent-") => Fact::MessageReceived,
@@ -200,8 +201,8 @@ fn message(data: &Json, record: &Record, is_main: bool, sink: &mut Sink) {
     }
 }
 
-/// What happens beside the conversation.
-fn aside(kind: &str, data: &Json, record: &Record, sink: &mut Sink) {
+/// Handles the events that are not part of the conversation.
+fn other_event(kind: &str, data: &Json, record: &Record, sink: &mut Sink) {
     match kind {
         "session.compaction_complete" if data.get("success").as_bool() == Some(false) => {
             record.notice(NoticeKind::ApiError, data.str("error"), sink);
@@ -223,7 +224,7 @@ fn aside(kind: &str, data: &Json, record: &Record, sink: &mut Sink) {
         "session.binary_asset" => {
             let images = images(std::slice::from_ref(data));
             if !images.is_empty() {
-                let text = data.filled("description").unwrap_or("An image for the model");
+                let text = data.non_empty("description").unwrap_or("An image for the model");
                 let fact = Fact::NoticeGiven { notice: NoticeKind::Info };
                 record.emit("", fact, Content { images, ..Content::text(text) }, sink);
             }
@@ -241,5 +242,5 @@ fn aside(kind: &str, data: &Json, record: &Record, sink: &mut Sink) {
 
 fn images(blobs: &[Json]) -> Vec<Image> {
     let pictures = blobs.iter().filter(|blob| blob.str("mimeType").starts_with("image/"));
-    pictures.filter_map(|blob| json::image(blob.str("mimeType"), blob.filled("data")?)).collect()
+    pictures.filter_map(|blob| json::image(blob.str("mimeType"), blob.non_empty("data")?)).collect()
 }

@@ -2,7 +2,7 @@ use annals_domain::{Accuracy, Decider, Fact, TitleOrigin};
 use serde_json::{Value, json};
 
 use crate::{
-    Reading,
+    ReadOutput,
     testing::{self, amended, of_kind, steps, tokens},
     vendors::copilot::session_id,
 };
@@ -11,7 +11,7 @@ fn event(kind: &str, data: Value) -> Value {
     json!({"type": kind, "data": data})
 }
 
-fn read(events: &[Value]) -> Reading {
+fn read(events: &[Value]) -> ReadOutput {
     let start = event("session.start", json!({"sessionId": "s1", "context": {"cwd": "/shop"}}));
     let mut reading =
         testing::read("copilot/events", "s1/events.jsonl", &[&[start], events].concat());
@@ -41,7 +41,7 @@ fn shutdown(calls: u64, input: u64, output: u64) -> Value {
     event("session.shutdown", json!({"modelMetrics": metrics}))
 }
 
-fn accuracies(reading: &Reading) -> Vec<Accuracy> {
+fn accuracies(reading: &ReadOutput) -> Vec<Accuracy> {
     let of =
         |fact: &Fact| if let Fact::UsageReported(it) = fact { Some(it.accuracy) } else { None };
     reading.events.iter().filter_map(|event| of(&event.fact)).collect()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     json::{self, BadCount, Fields, Json, count},
-    recent::Recent,
+    recent_map::RecentMap,
     record::Record,
     sink::Sink,
 };
@@ -15,33 +15,33 @@ use crate::{
 const MAX_AWAITING: usize = 1000;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Meter {
+pub(super) struct UsageMeter {
     selected_model: String,
     records_calls: bool,
-    models: Recent<Counted, 16>,
+    models: RecentMap<ModelUsage, 16>,
 }
 
 /// What has been reported for one model.
 #[derive(Default, Serialize, Deserialize)]
-struct Counted {
-    session: Tally,
-    launch: Tally,
+struct ModelUsage {
+    session: Totals,
+    launch: Totals,
     /// This launch's responses of which only the output is known, with that output.
     awaiting: Vec<(Record, u64)>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Tally {
+struct Totals {
     tokens: Tokens,
     calls: u64,
 }
 
-impl Meter {
+impl UsageMeter {
     pub fn launched(&mut self, model: &str) {
         self.select(model);
         self.records_calls = false;
         for (_, counted) in self.models.iter_mut() {
-            counted.launch = Tally::default();
+            counted.launch = Totals::default();
             counted.awaiting.clear();
         }
     }
@@ -52,7 +52,7 @@ impl Meter {
 
     pub fn recorded(&mut self, usage: &Json, record: &Record, sink: &mut Sink) {
         self.records_calls = true;
-        let model = json::ident(usage.filled("model").unwrap_or(&self.selected_model));
+        let model = json::ident(usage.non_empty("model").unwrap_or(&self.selected_model));
         match tokens(usage) {
             Ok(tokens) => {
                 self.with(&model, |counted| counted.add(tokens, 1));
@@ -63,7 +63,7 @@ impl Meter {
     }
 
     pub fn responded(&mut self, message: &Json, record: &Record, sink: &mut Sink) {
-        let model = json::ident(message.filled("model").unwrap_or(&self.selected_model));
+        let model = json::ident(message.non_empty("model").unwrap_or(&self.selected_model));
         // Output under a name that the totals do not use would be counted twice.
         if self.records_calls || matches!(&model[..], "" | "auto") {
             return;
@@ -91,21 +91,21 @@ impl Meter {
             let model = json::ident(model);
             match tokens(metrics.get("usage")) {
                 Ok(tokens) => self.with(&model, |counted| {
-                    counted.settle(Tally { tokens, calls }, &model, record, sink);
+                    counted.report_remainder(Totals { tokens, calls }, &model, record, sink);
                 }),
                 Err(bad) => sink.problem(bad.to_string()),
             }
         }
     }
 
-    fn with(&mut self, model: &str, change: impl FnOnce(&mut Counted)) {
+    fn with(&mut self, model: &str, change: impl FnOnce(&mut ModelUsage)) {
         let mut counted = self.models.remove(model).unwrap_or_default();
         change(&mut counted);
         self.models.insert(model, counted);
     }
 }
 
-impl Counted {
+impl ModelUsage {
     fn add(&mut self, tokens: Tokens, calls: u64) {
         for tally in [&mut self.session, &mut self.launch] {
             tally.tokens += tokens;
@@ -113,9 +113,10 @@ impl Counted {
         }
     }
 
-    /// Reports what `total` has beyond the figures so far. It is shared out among the responses:
-    /// as one call it would be priced as a very long context, and dated by the shutdown.
-    fn settle(&mut self, total: Tally, model: &str, shutdown: &Record, sink: &mut Sink) {
+    /// Reports the tokens in `total` that have not been reported yet. They are divided among the
+    /// responses, because a single call would be priced as a very long context and dated by the
+    /// shutdown.
+    fn report_remainder(&mut self, total: Totals, model: &str, shutdown: &Record, sink: &mut Sink) {
         // After a resume some versions carry their totals on, and others start again.
         let started_again = total.tokens.output < self.session.tokens.output
             || total.tokens.context() < self.session.tokens.context()

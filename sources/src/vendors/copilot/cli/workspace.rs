@@ -4,7 +4,8 @@ use annals_domain::TitleOrigin;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    described::Described, json::Json, reader::Parser, sink::Sink, vendors::copilot::session_id,
+    json::Json, parser::Parser, session_tracker::SessionTracker, sink::Sink,
+    vendors::copilot::session_id,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -17,7 +18,7 @@ impl Parser for Workspace {
         if let (Some(id), Some(name)) = (scalar(yaml, "id"), name) {
             let is_chosen = scalar(yaml, "user_named").is_some_and(|flag| flag == "true");
             let origin = if is_chosen { TitleOrigin::Vendor } else { TitleOrigin::Generated };
-            Described::new(session_id(&id, None)).title(&name, origin, sink);
+            SessionTracker::new(session_id(&id, None)).title(&name, origin, sink);
         }
     }
 }

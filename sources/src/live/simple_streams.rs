@@ -1,8 +1,8 @@
-//! The streams in which a line is simply a message, a call or a result.
+//! Output formats in which each line is one message, call or result.
 
 use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome};
 
-use super::tale::{Tale, count, describe};
+use super::stream::{LiveStream, count, describe};
 use crate::{
     json::{self, Fields, Json, text_of},
     vendors::copilot,
@@ -10,16 +10,16 @@ use crate::{
     vendors::opencode,
 };
 
-pub(super) fn gemini(line: &Json, tale: &mut Tale) {
+pub(super) fn gemini(line: &Json, stream: &mut LiveStream) {
     let (id, error) = (line.str("tool_id"), line.get("error"));
     match line.str("type") {
-        "init" => tale.identify(line.filled("session_id")),
+        "init" => stream.identify(line.non_empty("session_id")),
         "message" if line.str("role") == "assistant" => {
-            tale.fragment(Fact::AssistantSpoke, line.str("content"));
+            stream.fragment(Fact::AssistantSpoke, line.str("content"));
         }
         "tool_use" => {
             let (name, input) = (line.str("tool_name"), line.get("parameters"));
-            tale.called(id, &describe(name, gemini::tools::action(name), input), input);
+            stream.called(id, &describe(name, gemini::tools::action(name), input), input);
         }
         "tool_result" => {
             let outcome = match (line.str("status"), error.str("type")) {
@@ -27,10 +27,10 @@ pub(super) fn gemini(line: &Json, tale: &mut Tale) {
                 (_, "tool_not_registered" | "policy_violation") => Outcome::Refused,
                 _ => Outcome::Failed,
             };
-            let output = line.filled("output").unwrap_or(error.str("message"));
-            tale.finished(id, outcome, None, Content::text(output));
+            let output = line.non_empty("output").unwrap_or(error.str("message"));
+            stream.finished(id, outcome, None, Content::text(output));
         }
-        "error" => tale.notice(NoticeKind::ApiError, line.str("message")),
+        "error" => stream.notice(NoticeKind::ApiError, line.str("message")),
         "result" => {
             for (model, used) in line.get("stats").get("models").iter_object().into_iter().flatten()
             {
@@ -38,29 +38,29 @@ pub(super) fn gemini(line: &Json, tale: &mut Tale) {
                 // Reasoning shows only in the total.
                 let output = count(used, "total_tokens").saturating_sub(sent);
                 let input = sent.saturating_sub(cache_read);
-                tale.used(model, Tokens { input, output, cache_read, cache_write: 0 });
+                stream.used(model, Tokens { input, output, cache_read, cache_write: 0 });
             }
             match line.str("status") {
-                "success" => tale.end(TurnOutcome::Completed, ""),
-                _ => tale.end(TurnOutcome::Failed, error.str("message")),
+                "success" => stream.end(TurnOutcome::Completed, ""),
+                _ => stream.end(TurnOutcome::Failed, error.str("message")),
             }
         }
         _ => {}
     }
 }
 
-/// Chat messages, with no mark of the end but a reply that calls no tool.
-pub(super) fn kimi(line: &Json, tale: &mut Tale) {
+/// Chat messages. The only sign of the turn's end is a reply that calls no tool.
+pub(super) fn kimi(line: &Json, stream: &mut LiveStream) {
     let content = line.get("content");
     match line.str("role") {
-        "meta" => tale.identify(line.filled("session_id")),
+        "meta" => stream.identify(line.non_empty("session_id")),
         "assistant" => {
             content
                 .items()
                 .iter()
-                .for_each(|part| tale.say(Fact::ReasoningNoted, part.str("think")));
-            tale.say(Fact::AssistantSpoke, &text_of(content));
-            tale.end(TurnOutcome::Completed, "");
+                .for_each(|part| stream.say(Fact::ReasoningNoted, part.str("think")));
+            stream.say(Fact::AssistantSpoke, &text_of(content));
+            stream.end(TurnOutcome::Completed, "");
             for call in line.get("tool_calls").items() {
                 let (name, given) =
                     (call.get("function").str("name"), call.get("function").str("arguments"));
@@ -72,13 +72,13 @@ pub(super) fn kimi(line: &Json, tale: &mut Tale) {
                     "Agent" | "Task" => Action::Delegate,
                     _ => Action::Other,
                 };
-                let mut tell = |input: &Json| {
-                    tale.called(call.str("id"), &describe(name, action, input), input)
+                let mut emit = |input: &Json| {
+                    stream.called(call.str("id"), &describe(name, action, input), input)
                 };
-                let _ = json::for_each_record(given.as_bytes(), &mut tell);
-                // Arguments that are no JSON object still belong to a call.
-                tell(&Json::Str(given.into()));
-                tale.ending = None;
+                let _ = json::for_each_record(given.as_bytes(), &mut emit);
+                // Record the call even if its arguments are not a JSON object.
+                emit(&Json::Str(given.into()));
+                stream.ending = None;
             }
         }
         "tool" => {
@@ -86,23 +86,23 @@ pub(super) fn kimi(line: &Json, tale: &mut Tale) {
             let outcome =
                 if output.starts_with("<system>ERROR") { Outcome::Failed } else { Outcome::Ok };
             let exit_code = super::kimi::exit_code(&output);
-            tale.finished(line.str("tool_call_id"), outcome, exit_code, Content::text(output));
+            stream.finished(line.str("tool_call_id"), outcome, exit_code, Content::text(output));
         }
         _ => {}
     }
 }
 
-pub(super) fn copilot(line: &Json, tale: &mut Tale) {
+pub(super) fn copilot(line: &Json, stream: &mut LiveStream) {
     let data = line.get("data");
     match line.str("type") {
-        _ if line.flag("ephemeral") || line.filled("agentId").is_some() => {}
+        _ if line.flag("ephemeral") || line.non_empty("agentId").is_some() => {}
         "assistant.message" => {
-            tale.say(Fact::ReasoningNoted, data.str("reasoningText"));
-            tale.say(Fact::AssistantSpoke, data.str("content"));
+            stream.say(Fact::ReasoningNoted, data.str("reasoningText"));
+            stream.say(Fact::AssistantSpoke, data.str("content"));
             for request in data.get("toolRequests").items() {
                 let (name, input) = (request.str("name"), request.get("arguments"));
                 let call = describe(name, copilot::tools::action(name, input), input);
-                tale.called(request.str("toolCallId"), &call, input);
+                stream.called(request.str("toolCallId"), &call, input);
             }
         }
         "tool.execution_complete" => {
@@ -112,15 +112,15 @@ pub(super) fn copilot(line: &Json, tale: &mut Tale) {
                 _ => Outcome::Failed,
             };
             let output =
-                data.get("error").filled("message").unwrap_or(data.get("result").str("content"));
+                data.get("error").non_empty("message").unwrap_or(data.get("result").str("content"));
             let exit_code = data.get("shellExecution").get("exitCode").as_i64();
-            tale.finished(data.str("toolCallId"), outcome, exit_code, Content::text(output));
+            stream.finished(data.str("toolCallId"), outcome, exit_code, Content::text(output));
         }
-        "session.error" => tale.end(TurnOutcome::Failed, data.str("message")),
+        "session.error" => stream.end(TurnOutcome::Failed, data.str("message")),
         "result" => {
-            tale.identify(line.filled("sessionId"));
-            if tale.ending.is_none() {
-                tale.end(TurnOutcome::Completed, "");
+            stream.identify(line.non_empty("sessionId"));
+            if stream.ending.is_none() {
+                stream.end(TurnOutcome::Completed, "");
             }
         }
         _ => {}
@@ -128,24 +128,24 @@ pub(super) fn copilot(line: &Json, tale: &mut Tale) {
 }
 
 /// Parts come when they are finished, and nothing follows the last step.
-pub(super) fn opencode(line: &Json, tale: &mut Tale) {
-    tale.identify(line.filled("sessionID"));
+pub(super) fn opencode(line: &Json, stream: &mut LiveStream) {
+    stream.identify(line.non_empty("sessionID"));
     let part = line.get("part");
     match line.str("type") {
-        "step_start" => tale.ending = None,
-        "text" => tale.say(Fact::AssistantSpoke, part.str("text")),
-        "reasoning" => tale.say(Fact::ReasoningNoted, part.str("text")),
+        "step_start" => stream.ending = None,
+        "text" => stream.say(Fact::AssistantSpoke, part.str("text")),
+        "reasoning" => stream.say(Fact::ReasoningNoted, part.str("text")),
         "tool_use" => {
             let (id, name, state) = (part.str("callID"), part.str("tool"), part.get("state"));
             let input = state.get("input");
-            tale.called(id, &describe(name, opencode::tools::action(name), input), input);
+            stream.called(id, &describe(name, opencode::tools::action(name), input), input);
             let outcome = match state.str("error") {
                 "" => Outcome::Ok,
                 error if error.starts_with("The user rejected") => Outcome::Refused,
                 _ => Outcome::Failed,
             };
-            let output = Content::text(state.filled("error").unwrap_or(state.str("output")));
-            tale.finished(id, outcome, state.get("metadata").get("exit").as_i64(), output);
+            let output = Content::text(state.non_empty("error").unwrap_or(state.str("output")));
+            stream.finished(id, outcome, state.get("metadata").get("exit").as_i64(), output);
         }
         "step_finish" => {
             let used = part.get("tokens");
@@ -155,14 +155,14 @@ pub(super) fn opencode(line: &Json, tale: &mut Tale) {
                 cache_read: count(used.get("cache"), "read"),
                 cache_write: count(used.get("cache"), "write"),
             };
-            tale.used("", tokens);
-            tale.end(TurnOutcome::Completed, "");
+            stream.used("", tokens);
+            stream.end(TurnOutcome::Completed, "");
         }
         "error" => {
             let error = line.get("error");
-            tale.end(
+            stream.end(
                 TurnOutcome::Failed,
-                error.get("data").filled("message").unwrap_or(error.str("name")),
+                error.get("data").non_empty("message").unwrap_or(error.str("name")),
             );
         }
         _ => {}

@@ -2,19 +2,19 @@
 
 use annals_domain::{Content, Fact, NoticeKind};
 
-use super::{Session, first};
+use super::{Session, fields::image, v1};
 use crate::{
     json::{Fields, Json},
-    message::Message,
+    message::MessageWriter,
 };
 
 impl Session {
-    pub(super) fn second_generation(&self, kind: &str, record: &Json, steps: &mut Message) {
+    pub(super) fn v2_message(&self, kind: &str, record: &Json, steps: &mut MessageWriter) {
         let message = record.get("message");
         match kind {
             "user" => {
                 let files = message.get("files").items().iter();
-                let images = files.filter_map(|file| first::image(file.str("uri"))).collect();
+                let images = files.filter_map(|file| image(file.str("uri"))).collect();
                 self.prompt(message.str("text"), images, steps);
             }
             "assistant" => {
@@ -28,8 +28,8 @@ impl Session {
             }
             "shell" => {
                 let output =
-                    message.filled("output").unwrap_or(message.get("output").str("output"));
-                first::typed(message.str("command"), output, steps);
+                    message.non_empty("output").unwrap_or(message.get("output").str("output"));
+                v1::typed(message.str("command"), output, steps);
             }
             "skill" => {
                 let text = message.str("text").into();
@@ -38,7 +38,7 @@ impl Session {
             }
             "compaction" => {
                 steps.say("", Fact::ContextCompacted, message.str("summary"));
-                first::report_usage("", message, message.get("tokens"), steps);
+                v1::report_usage("", message, message.get("tokens"), steps);
             }
             other if other == "idle" || other.ends_with("-switched") => {}
             other => steps.sink.unknown(other),

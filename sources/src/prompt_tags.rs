@@ -1,17 +1,17 @@
-//! Tells what a person typed from what a vendor put around it.
+//! Separates what the user typed from what a vendor added around it.
 
 use crate::json;
 
-/// The tags with which a vendor dresses a prompt.
-pub(crate) struct Wrapping {
-    /// Those around what it adds, before the prompt or after it.
+/// The tags that a vendor uses in a prompt.
+pub(crate) struct PromptTags {
+    /// The tags around what the vendor adds, before or after the prompt.
     pub added: &'static [&'static str],
-    /// The one around the prompt itself.
+    /// The tag around the prompt itself.
     pub typed: &'static str,
 }
 
-impl Wrapping {
-    /// What the vendor added to `text`, and what was typed.
+impl PromptTags {
+    /// Splits `text` into what the vendor added and what the user typed.
     pub fn split<'t>(&self, text: &'t str) -> (String, &'t str) {
         let mut rest = text.trim();
         let (mut before, mut after) = (Vec::new(), Vec::new());
@@ -54,7 +54,7 @@ mod tests {
 
     #[test]
     fn only_whole_elements_at_either_end_of_a_prompt_are_the_vendors() {
-        let wrapping = Wrapping { added: &["env", "rule"], typed: "q" };
+        let wrapping = PromptTags { added: &["env", "rule"], typed: "q" };
         for (text, added, typed) in [
             (
                 "<env a=1>x</env>\n<q> Hi </q><rule>y</rule>",

@@ -1,4 +1,5 @@
-//! What every dialect comes down to: speech, calls, results, tokens and an ending.
+//! The state that every dialect's reader builds: replies, calls, results, tokens and the turn's
+//! end.
 
 use std::mem;
 
@@ -6,12 +7,11 @@ use annals_domain::{
     Action, Content, Fact, NoticeKind, Outcome, Tokens, TurnOutcome, Usage, gate::Call,
 };
 
-use super::Ending;
 use crate::{
     change::{Change, Edit},
     json::{self, Fields, Json, any_of, first_of},
     path::absolute,
-    recent::Recent,
+    recent_map::RecentMap,
 };
 
 const PATH_FIELDS: &[&str] = &[
@@ -26,11 +26,11 @@ const PATH_FIELDS: &[&str] = &[
 ];
 const FOLDER_FIELDS: &[&str] = &["workdir", "cwd", "dir_path", "working_dir", "workingDirectory"];
 const TOPIC_FIELDS: &[&str] = &["pattern", "globPattern", "query", "url", "skill", "description"];
-/// Speech that comes in fragments is told in pieces of about this size, so that memory is bounded.
-const MAX_SPEECH_BYTES: usize = 1 << 20;
+/// Text that arrives in fragments is emitted in pieces of about this size, which bounds memory.
+const MAX_BUFFERED_BYTES: usize = 1 << 20;
 
-pub(super) struct Tale {
-    pub said: Vec<(Fact, Content)>,
+pub(super) struct LiveStream {
+    pub facts: Vec<(Fact, Content)>,
     pub vendor_id: Option<String>,
     pub version: Option<String>,
     pub model: String,
@@ -40,23 +40,23 @@ pub(super) struct Tale {
     pub usage: Vec<Usage>,
     pub ending: Option<Ending>,
     pub has_called: bool,
-    pub open: Recent<OpenCall, 256>,
-    speech: Option<(Fact, String)>,
+    pub open: RecentMap<OpenCall, 256>,
+    buffered_text: Option<(Fact, String)>,
     /// Whether the last thing to happen was that a call was refused.
-    is_thwarted: bool,
+    was_last_call_refused: bool,
 }
 
 pub(super) struct OpenCall {
     pub action: Action,
     pub subject: String,
-    /// The id under which the output speaks of a call that a hook announced.
+    /// The output's id for a call that a hook announced under another.
     pub alias: Option<String>,
     /// What it does to files if it succeeds.
     pub changes: Vec<Change>,
     is_refused: bool,
 }
 
-/// A call of `tool`, going by the usual names of arguments.
+/// Describes a call of `tool`, using the usual names of arguments.
 pub(super) fn describe(tool: &str, action: Action, input: &Json) -> Call {
     let path = any_of(input, PATH_FIELDS);
     let subject = match action {
@@ -73,10 +73,10 @@ pub(super) fn describe(tool: &str, action: Action, input: &Json) -> Call {
     Call { tool: json::ident(tool), action, subject, paths, folder, is_opaque }
 }
 
-impl Tale {
+impl LiveStream {
     pub fn new(folder: &str, model: &str, spent: Tokens) -> Self {
         Self {
-            said: Vec::new(),
+            facts: Vec::new(),
             vendor_id: None,
             version: None,
             model: model.into(),
@@ -85,34 +85,34 @@ impl Tale {
             usage: Vec::new(),
             ending: None,
             has_called: false,
-            open: Recent::default(),
-            speech: None,
-            is_thwarted: false,
+            open: RecentMap::default(),
+            buffered_text: None,
+            was_last_call_refused: false,
         }
     }
 
-    /// Takes the first id that the session is given.
+    /// Records the session's id, unless it already has one.
     pub fn identify(&mut self, id: Option<&str>) {
         self.vendor_id = self.vendor_id.take().or(id.map(json::ident));
     }
 
-    /// Adds a fragment to what is being said or thought.
+    /// Adds a fragment to the current reply or reasoning.
     pub fn fragment(&mut self, fact: Fact, text: &str) {
         if self
-            .speech
+            .buffered_text
             .as_ref()
-            .is_some_and(|(of, said)| *of != fact || said.len() > MAX_SPEECH_BYTES)
+            .is_some_and(|(of, said)| *of != fact || said.len() > MAX_BUFFERED_BYTES)
         {
-            self.pause();
+            self.flush();
         }
-        self.speech.get_or_insert((fact, String::new())).1.push_str(text);
+        self.buffered_text.get_or_insert((fact, String::new())).1.push_str(text);
     }
 
     pub fn say(&mut self, fact: Fact, text: &str) {
-        self.pause();
+        self.flush();
         if !text.trim().is_empty() {
-            self.is_thwarted &= fact != Fact::AssistantSpoke;
-            self.said.push((fact, Content::text(text)));
+            self.was_last_call_refused &= fact != Fact::AssistantSpoke;
+            self.facts.push((fact, Content::text(text)));
         }
     }
 
@@ -120,20 +120,20 @@ impl Tale {
         self.say(Fact::NoticeGiven { notice }, text);
     }
 
-    /// Tells the fragments so far.
-    pub fn pause(&mut self) {
-        if let Some((fact, text)) = self.speech.take() {
+    /// Emits the buffered fragments.
+    pub fn flush(&mut self) {
+        if let Some((fact, text)) = self.buffered_text.take() {
             self.say(fact, &text);
         }
     }
 
-    /// Tells of a call, unless that has been done.
+    /// Emits a call, unless it has been emitted already.
     pub fn called(&mut self, id: &str, call: &Call, input: &Json) {
         let id = json::ident(id);
         if self.open.get(&id).is_some() {
             return;
         }
-        self.pause();
+        self.flush();
         let (action, subject) = (call.action, call.subject.clone());
         let edit = match (
             any_of(input, &["old_string", "oldString", "old_str"]),
@@ -148,11 +148,11 @@ impl Tale {
         let change = (action == Action::Edit).then(|| self.change(&subject, edit));
         let changes = Vec::from_iter(change);
         let content =
-            Content { input: json::recordable(input.into()), ..Content::subject(&subject) };
+            Content { input: json::storable_input(input.into()), ..Content::subject(&subject) };
         self.open
             .insert(&id, OpenCall { action, subject, alias: None, changes, is_refused: false });
         let name = call.tool.clone();
-        self.said.push((
+        self.facts.push((
             Fact::ToolCalled { call: id, name, action, within: None, response: None },
             content,
         ));
@@ -163,7 +163,8 @@ impl Tale {
         Change::new(&absolute(&self.folder, path), edit)
     }
 
-    /// Replaces what the arguments of the call `id` suggested by what it is reported to do.
+    /// Replaces the changes guessed from the arguments of the call `id` with those that were
+    /// reported.
     pub fn changes(&mut self, id: &str, changes: Vec<Change>) {
         let id = json::ident(id);
         if let Some((_, open)) = self.open.iter_mut().rfind(|(open, _)| *open == id) {
@@ -173,7 +174,7 @@ impl Tale {
 
     pub fn refuse(&mut self, id: &str, finish_with: Option<&str>) {
         let Some((_, open)) = self.open.iter_mut().rfind(|(open, _)| *open == id) else { return };
-        (open.is_refused, self.is_thwarted) = (true, true);
+        (open.is_refused, self.was_last_call_refused) = (true, true);
         if let Some(denial) = finish_with {
             self.finished(id, Outcome::Refused, None, Content::text(denial));
         }
@@ -193,15 +194,15 @@ impl Tale {
             Outcome::Ok if exit_code.is_some_and(|code| code != 0) => Outcome::Failed,
             other => other,
         };
-        self.pause();
-        self.is_thwarted = outcome == Outcome::Refused;
-        self.said.push((Fact::ToolFinished { call: call.clone(), outcome, exit_code }, output));
+        self.flush();
+        self.was_last_call_refused = outcome == Outcome::Refused;
+        self.facts.push((Fact::ToolFinished { call: call.clone(), outcome, exit_code }, output));
         let changes = open.changes.into_iter().filter(|_| outcome == Outcome::Ok);
         let events = changes.flat_map(|change| change.events(&call));
-        self.said.extend(events.map(|(_, fact, content)| (fact, content)));
+        self.facts.extend(events.map(|(_, fact, content)| (fact, content)));
     }
 
-    /// Notes tokens, of the run's own model if `model` is empty.
+    /// Records tokens. An empty `model` means the run's own.
     pub fn used(&mut self, model: &str, tokens: Tokens) {
         let model = json::ident(if model.is_empty() { &self.model } else { model });
         if tokens.total() > 0 {
@@ -210,26 +211,27 @@ impl Tale {
     }
 
     /// Whether the turn could end here: on a reply, or on a call that was refused.
-    pub fn is_at_rest(&self) -> bool {
-        self.is_thwarted || matches!(self.speech, Some((Fact::AssistantSpoke, _)))
+    pub fn can_end_turn(&self) -> bool {
+        self.was_last_call_refused || matches!(self.buffered_text, Some((Fact::AssistantSpoke, _)))
     }
 
-    /// The reply that has not been told yet, if `is_wanted`.
+    /// Takes the buffered reply, if `is_wanted` accepts it.
     pub fn take_reply(&mut self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
-        let taken =
-            self.speech.take_if(|(fact, text)| *fact == Fact::AssistantSpoke && is_wanted(text));
+        let taken = self
+            .buffered_text
+            .take_if(|(fact, text)| *fact == Fact::AssistantSpoke && is_wanted(text));
         taken.map(|(_, text)| text)
     }
 
     pub fn end(&mut self, outcome: TurnOutcome, reason: &str) {
-        self.pause();
+        self.flush();
         self.ending = Some(Ending { outcome, reason: reason.into() });
     }
 
     pub fn close(&mut self) -> (Option<Ending>, Vec<Usage>) {
-        self.pause();
-        // Some CLIs give up at a refusal without a word, and call that success.
-        if let Some(ending) = self.ending.as_mut().filter(|_| self.is_thwarted)
+        self.flush();
+        // Some CLIs stop silently after a refusal, and report that as success.
+        if let Some(ending) = self.ending.as_mut().filter(|_| self.was_last_call_refused)
             && ending.outcome == TurnOutcome::Completed
         {
             ending.outcome = TurnOutcome::Interrupted;
@@ -239,7 +241,16 @@ impl Tale {
     }
 }
 
-/// A count of tokens; 0 if it is missing or is none.
+/// A token count, which is 0 if it is missing or invalid.
 pub(super) fn count(usage: &Json, field: &'static str) -> u64 {
     json::count(usage, field).unwrap_or_default()
+}
+
+/// How the turn ended, according to the output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    /// The outcome.
+    pub outcome: TurnOutcome,
+    /// The reason, unless the turn was completed.
+    pub reason: String,
 }

@@ -1,4 +1,4 @@
-//! A map that forgets, so that a reader's state stays small however long the file.
+//! A map of the most recent entries, which keeps a reader's state small however long the file.
 
 use std::collections::VecDeque;
 
@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 
 /// The last `N` entries, oldest first.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Recent<V, const N: usize>(VecDeque<(String, V)>);
+pub(crate) struct RecentMap<V, const N: usize>(VecDeque<(String, V)>);
 
-impl<V, const N: usize> Default for Recent<V, N> {
+impl<V, const N: usize> Default for RecentMap<V, N> {
     fn default() -> Self {
         Self(VecDeque::new())
     }
 }
 
-impl<V, const N: usize> Recent<V, N> {
+impl<V, const N: usize> RecentMap<V, N> {
     pub fn insert(&mut self, key: impl Into<String>, value: V) {
         let key = key.into();
         self.remove(&key);
@@ -44,7 +44,7 @@ mod tests {
 
     #[test]
     fn the_entry_written_longest_ago_goes_first() {
-        let mut recent = Recent::<u8, 2>::default();
+        let mut recent = RecentMap::<u8, 2>::default();
         for (key, value) in [("a", 1), ("b", 2), ("a", 3), ("c", 4)] {
             recent.insert(key, value);
         }

@@ -1,36 +1,36 @@
-//! What has been said about a session so far, so that only changes become events.
+//! Tracks a session's folder, branch, title and parents, so that only changes become events.
 
 use annals_domain::{Content, Fact, Relation, SessionId, TitleOrigin};
 use serde::{Deserialize, Serialize};
 
-use crate::{digest::hash, json, recent::Recent, sink::Sink};
+use crate::{digest::hash, json, recent_map::RecentMap, sink::Sink};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Described {
+pub(crate) struct SessionTracker {
     pub id: SessionId,
     folder: String,
     branch: String,
-    /// Hashes, so that a title which is withheld from the log is not kept here.
-    titles: Recent<u64, 2>,
-    parents: Recent<Relation, 8>,
+    /// Stored as hashes, so that a title which is withheld from the log is not kept here.
+    titles: RecentMap<u64, 2>,
+    parents: RecentMap<Relation, 8>,
     changes: u64,
     started: bool,
 }
 
-impl Described {
+impl SessionTracker {
     pub fn new(id: SessionId) -> Self {
         Self {
             id,
             folder: String::new(),
             branch: String::new(),
-            titles: Recent::default(),
-            parents: Recent::default(),
+            titles: RecentMap::default(),
+            parents: RecentMap::default(),
             changes: 0,
             started: false,
         }
     }
 
-    /// Has the session listed.
+    /// Emits `SessionStarted`, the first time that it is called.
     pub fn start(&mut self, agent: &str, source_id: &str, version: Option<&str>, sink: &mut Sink) {
         if !std::mem::replace(&mut self.started, true) {
             let fact = Fact::SessionStarted {

@@ -4,10 +4,14 @@ use std::collections::HashMap;
 
 use annals_domain::{Content, Fact, Image, NoticeKind, Tokens, TurnOutcome, Usage};
 
-use super::{Session, tools};
+use super::{
+    Session,
+    fields::{date, error_text, image},
+    tools,
+};
 use crate::{
     json::{self, BadCount, Fields, Json},
-    message::Message,
+    message::MessageWriter,
 };
 
 const SHELL_NOTICE: &str = "The following tool was executed by the user";
@@ -15,7 +19,7 @@ const BOOKKEEPING: [&str; 7] =
     ["step-start", "step-finish", "snapshot", "patch", "agent", "compaction", "file"];
 
 impl Session {
-    pub(super) fn message(&mut self, record: &Json, steps: &mut Message) {
+    pub(super) fn message(&mut self, record: &Json, steps: &mut MessageWriter) {
         let (message, parts) = (record.get("message"), record.get("parts").items());
         if parts.iter().any(|part| !part.is_object()) {
             let id = json::ident(record.str("id"));
@@ -30,7 +34,7 @@ impl Session {
                     self.user(&parts, steps);
                 }
             }
-            "assistant" if message.filled("parentID") == Some(&self.typed) => {
+            "assistant" if message.non_empty("parentID") == Some(&self.typed) => {
                 for state in parts.iter().map(|part| part.get("state")).filter(|it| it.is_object())
                 {
                     typed(state.get("input").str("command"), state.str("output"), steps);
@@ -41,7 +45,7 @@ impl Session {
         }
     }
 
-    fn user(&self, parts: &[&Json], steps: &mut Message) {
+    fn user(&self, parts: &[&Json], steps: &mut MessageWriter) {
         let (mut typed, mut injected, mut images) = (Vec::new(), Vec::new(), Vec::new());
         for part in parts {
             match part.str("type") {
@@ -60,7 +64,7 @@ impl Session {
         steps.say("", Fact::NoticeGiven { notice: NoticeKind::Injected }, &injected.join("\n"));
     }
 
-    pub(super) fn prompt(&self, text: &str, images: Vec<Image>, steps: &mut Message) {
+    pub(super) fn prompt(&self, text: &str, images: Vec<Image>, steps: &mut MessageWriter) {
         if !text.trim().is_empty() || !images.is_empty() {
             let fact =
                 if self.is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
@@ -68,7 +72,7 @@ impl Session {
         }
     }
 
-    pub(super) fn assistant(&self, message: &Json, parts: &[&Json], steps: &mut Message) {
+    pub(super) fn assistant(&self, message: &Json, parts: &[&Json], steps: &mut MessageWriter) {
         // A fork's copy has the same parts in the same order, under other ids.
         let (mut counts, mut calls) = (HashMap::<&str, usize>::new(), tools::Calls::default());
         for part in parts {
@@ -115,37 +119,19 @@ impl Session {
     }
 }
 
-/// A shell command that the person ran.
-pub(super) fn typed(command: &str, output: &str, steps: &mut Message) {
+/// A shell command that the user ran.
+pub(super) fn typed(command: &str, output: &str, steps: &mut MessageWriter) {
     steps.emit("", Fact::CommandTyped, Content::subject(command));
     steps.say("", Fact::NoticeGiven { notice: NoticeKind::CommandOutput }, output);
 }
 
-/// Dates what follows without moving it.
-pub(super) fn date(time: &Json, steps: &mut Message) {
-    if let Some(at) = json::time(time) {
-        let place = steps.sink.place;
-        steps.sink.date(at);
-        steps.sink.place = place;
-    }
-}
-
-pub(super) fn error_text<'a>(error: &'a Json<'a>) -> &'a str {
-    let message = error.get("data").filled("message").or(error.filled("message"));
-    message.or(error.as_str()).unwrap_or(error.str("name"))
-}
-
-pub(super) fn image(url: &str) -> Option<Image> {
-    json::image_in_url(url).filter(|image| image.media_type.starts_with("image/"))
-}
-
-pub(super) fn report_usage(slot: &str, message: &Json, counts: &Json, steps: &mut Message) {
+pub(super) fn report_usage(slot: &str, message: &Json, counts: &Json, steps: &mut MessageWriter) {
     match tokens(counts) {
         // Nothing is recorded of a call that failed or is under way.
         Ok(tokens) if tokens.total() == 0 => {}
         Ok(tokens) => {
             let model =
-                json::ident(message.filled("modelID").unwrap_or(message.get("model").str("id")));
+                json::ident(message.non_empty("modelID").unwrap_or(message.get("model").str("id")));
             let fact = Fact::UsageReported(Usage { model, tokens, ..Usage::default() });
             steps.emit(slot, fact, Content::default());
         }
