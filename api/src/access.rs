@@ -13,7 +13,7 @@ use axum::{
 };
 
 use crate::{
-    assets,
+    ASSETS_PREFIX, Result,
     error::{self, Error},
     page_key::{self, PageKey, Proof},
 };
@@ -141,7 +141,7 @@ pub(crate) async fn guard(
     }
 
     let has_token = bearer(headers).or(offered).is_some_and(|token| same(token, &access.token));
-    if has_token || request.uri().path().starts_with(assets::PREFIX) {
+    if has_token || request.uri().path().starts_with(ASSETS_PREFIX) {
         return Ok(next.run(request).await);
     }
     match access.has_cookie(headers).then(|| access.page_key.check(&mut request)) {
@@ -161,7 +161,7 @@ pub(crate) async fn harden(mut response: Response) -> Response {
         ("x-content-type-options", "nosniff"),
         ("referrer-policy", "same-origin"),
         ("cross-origin-resource-policy", "same-origin"),
-        ("cross-origin-opener-policy", "same-origin"),
+        ("cross-origin-requested-policy", "same-origin"),
         ("cache-control", "no-store"),
     ] {
         headers.entry(name).or_insert(HeaderValue::from_static(value));

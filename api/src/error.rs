@@ -1,28 +1,26 @@
 //! How a request fails: as JSON for programs, and as a page for people.
 
-use annals_eventstore::Error as StoreError;
-use annals_projections::{
-    search::PatternError,
-    sessions::{CurationError, LookupError},
-};
+use annals_app::ErrorKind;
 use axum::{
     Extension, Json,
     body::to_bytes,
     extract::Request,
     http::{StatusCode, header},
     middleware::Next,
-    response::{IntoResponse, Response},
+    response::{Html, IntoResponse, Response},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::pages;
+use crate::RequestPages;
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+/// The result of a handler.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a request failed. Nothing was stored.
 #[derive(Clone, Debug, Serialize, ToSchema)]
-pub(crate) struct Error {
+pub struct Error {
+    /// The status of the response.
     #[serde(skip)]
     pub status: StatusCode,
     /// The cause, and what to do next.
@@ -31,14 +29,17 @@ pub(crate) struct Error {
 }
 
 impl Error {
+    /// A failure with any status.
     pub fn new(status: StatusCode, message: impl ToString) -> Self {
         Self { status, message: message.to_string() }
     }
 
+    /// A 400.
     pub fn bad_request(message: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    /// A 404.
     pub fn not_found(message: impl ToString) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
     }
@@ -50,55 +51,39 @@ impl IntoResponse for Error {
     }
 }
 
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::Unavailable(cause) => {
-                tracing::warn!(cause, "the database is not answering");
-                Self::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "The database is not answering. Annals is reconnecting; try again in a moment.",
-                )
+impl<E: Into<annals_app::Error>> From<E> for Error {
+    fn from(error: E) -> Self {
+        let annals_app::Error { kind, message } = error.into();
+        let status = match kind {
+            ErrorKind::DatabaseDown => {
+                tracing::warn!(message, "the database is not answering");
+                let advice =
+                    "The database is not answering. Annals is reconnecting; try again in a moment.";
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, advice);
             }
-            StoreError::Conflict { .. } | StoreError::IdReused(_) => {
-                Self::new(StatusCode::CONFLICT, error)
+            ErrorKind::Invalid | ErrorKind::Unusable => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Conflict => StatusCode::CONFLICT,
+            ErrorKind::ServerUnreachable => StatusCode::BAD_GATEWAY,
+            ErrorKind::RefusedByServer(status) => {
+                StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST)
             }
-            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
-        }
+            ErrorKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, as_sentence(message))
     }
 }
 
-impl From<annals_config::Error> for Error {
-    fn from(error: annals_config::Error) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+/// A message that starts with a path, a key or an address keeps its case.
+fn as_sentence(mut message: String) -> String {
+    let first_word = message.split([' ', ',', '\'']).next().unwrap_or_default();
+    if first_word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     }
-}
-
-impl From<LookupError> for Error {
-    fn from(error: LookupError) -> Self {
-        match error {
-            LookupError::Unknown(name) => Self::not_found(format_args!(
-                "No session matches `{name}`. It may not have been imported yet."
-            )),
-            LookupError::Ambiguous { .. } => Self::bad_request(error),
-            LookupError::Store(error) => error.into(),
-        }
+    if !message.ends_with(['.', '?']) && !message.contains('\n') {
+        message.push('.');
     }
-}
-
-impl From<CurationError> for Error {
-    fn from(error: CurationError) -> Self {
-        match error {
-            CurationError::Refused(refusal) => Self::bad_request(refusal),
-            CurationError::Store(error) => error.into(),
-        }
-    }
-}
-
-impl From<PatternError> for Error {
-    fn from(error: PatternError) -> Self {
-        Self::bad_request(error)
-    }
+    message
 }
 
 /// Whether a person is waiting for the answer, and not a script or a program.
@@ -109,7 +94,7 @@ pub(crate) fn wants_page(request: &Request) -> bool {
 }
 
 /// Gives every failure, the framework's own included, the form that suits who asked.
-pub(crate) async fn present(request: Request, next: Next) -> Response {
+pub(crate) async fn present(pages: RequestPages, request: Request, next: Next) -> Response {
     let wants_page = wants_page(&request);
     let response = next.run(request).await;
     let status = response.status();
@@ -142,7 +127,7 @@ pub(crate) async fn present(request: Request, next: Next) -> Response {
     };
     let wait = (status == StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "60")]);
     if wants_page {
-        (status, wait, extensions, pages::failure(&error)).into_response()
+        (status, wait, extensions, Html(pages.failure(&error))).into_response()
     } else {
         (allowed, wait, extensions, error).into_response()
     }

@@ -12,10 +12,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use maud::{DOCTYPE, html};
 use ring::hmac;
 
-use crate::{access::same, assets, error};
+use crate::{Pages, access::same, error};
 
 pub(crate) const HEADER: HeaderName = HeaderName::from_static("annals-key");
 const SIGNATURE: &str = "signature=";
@@ -78,13 +77,8 @@ pub(crate) fn is_visit(request: &Request) -> bool {
 
 /// A page with nothing in it but `loader.js`. It hands the browser `key` when that signs in.
 pub(crate) fn loader(request: &Request, key: Option<&PageKey>) -> Response {
-    let is_page = error::wants_page(request);
-    let page = html! {
-        (DOCTYPE)
-        meta charset="utf-8";
-        link rel="icon" href=(assets::address("icon.svg"));
-        noscript { "Annals needs JavaScript." }
-        script src=(assets::address("loader.js")) data-page[is_page] data-key=[key.map(PageKey::as_str)] {}
-    };
-    page.into_response()
+    let pages = request.extensions().get::<&dyn Pages>();
+    let page =
+        pages.map(|pages| pages.loader(error::wants_page(request), key.map(PageKey::as_str)));
+    axum::response::Html(page.unwrap_or_default()).into_response()
 }

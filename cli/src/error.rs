@@ -2,11 +2,6 @@
 
 use std::{io, process::ExitCode};
 
-use annals_projections::{
-    search::PatternError,
-    sessions::{CurationError, LookupError},
-};
-
 use crate::term;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -24,14 +19,6 @@ pub enum Error {
 }
 
 impl Error {
-    /// Its message, for a front end that reports in its own way.
-    pub fn into_problem(self) -> Result<(), String> {
-        match self {
-            Self::Failed(problem) | Self::Usage(problem) => Err(problem),
-            Self::FaultFound | Self::OutputClosed => Ok(()),
-        }
-    }
-
     pub fn report(self) -> ExitCode {
         if let Self::Failed(message) | Self::Usage(message) = &self {
             term::tell(format_args!("error: {message}"));
@@ -53,20 +40,12 @@ impl From<io::Error> for Error {
     }
 }
 
-impl From<CurationError> for Error {
-    fn from(error: CurationError) -> Self {
-        match error {
-            CurationError::Refused(refusal) => Self::Usage(refusal.to_string()),
-            CurationError::Store(error) => error.into(),
-        }
-    }
-}
-
-impl From<annals_agents::Error> for Error {
-    fn from(error: annals_agents::Error) -> Self {
-        match error {
-            annals_agents::Error::Invalid(message) => Self::Usage(message),
-            other => Self::Failed(other.to_string()),
+impl From<annals_app::Error> for Error {
+    fn from(annals_app::Error { kind, message }: annals_app::Error) -> Self {
+        if kind == annals_app::ErrorKind::Invalid {
+            Self::Usage(message)
+        } else {
+            Self::Failed(message)
         }
     }
 }
@@ -77,18 +56,21 @@ impl From<annals_config::ChangeError> for Error {
     }
 }
 
-/// The other crates' messages already name the cause and the next step.
-macro_rules! reported_as {
-    ($variant:ident: $($error:ty),+) => {$(
+/// These get the status that they would have if a use case had met them.
+macro_rules! through_app {
+    ($($error:ty),+) => {$(
         impl From<$error> for Error {
             fn from(error: $error) -> Self {
-                Self::$variant(error.to_string())
+                annals_app::Error::from(error).into()
             }
         }
     )+};
 }
 
-reported_as!(Usage: PatternError);
-reported_as!(
-    Failed: annals_cluster::Error, annals_config::Error, annals_eventstore::Error, annals_ingest::PathError, LookupError
+through_app!(
+    annals_agents::Error,
+    annals_cluster::Error,
+    annals_config::Error,
+    annals_diagnostics::Error,
+    annals_sync::Error
 );

@@ -1,8 +1,8 @@
-//! The command line: arguments, terminal output, and the wiring between the other crates.
+//! The command line: it parses arguments, calls `annals_app` and prints the result.
 
-mod app;
 mod args;
 mod commands;
+mod context;
 mod error;
 mod logging;
 mod stops;
@@ -15,7 +15,7 @@ use tokio::runtime::Builder;
 use crate::error::Error;
 
 /// Runs the command that the process was started with.
-pub fn main() -> ExitCode {
+pub fn main(pages: &'static dyn annals_api::Pages) -> ExitCode {
     let arguments = args::parse();
     logging::start(commands::team::logs_as_json(&arguments));
     annals_cluster::install_cryptography();
@@ -26,7 +26,7 @@ pub fn main() -> ExitCode {
     let runtime = runtime.worker_threads(2).enable_all().build();
     let failed = |cause| Error::Failed(format!("cannot start: {cause}"));
     let outcome = runtime.map_err(failed).and_then(|runtime| {
-        let outcome = runtime.block_on(commands::run(arguments));
+        let outcome = runtime.block_on(commands::run(arguments, pages));
         // After a failure, reading threads may still be in the middle of a large file.
         runtime.shutdown_background();
         outcome

@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use annals_api::{export::markdown_every_way, render_every_way};
+use annals_app::export::markdown_every_way;
+use annals_web::render_every_way;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 const TAGS: &str = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr input li ol p pre span strong \

@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use annals_projections::files::{self, BlameOptions};
-use rmcp::schemars::{self, JsonSchema};
+use annals_app::files::{self, BlameOptions};
+use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Record, reply};
-use crate::error::{Error, Result};
+use super::{
+    Call, CallContext,
+    reply::{self, label},
+};
+use crate::error::Result;
 
 const PROMPT_BYTES: usize = 300;
 
@@ -24,15 +27,13 @@ pub(super) struct Blame {
 
 impl Call for Blame {
     const NAME: &str = "blame";
-    const AUDITS: bool = true;
     const DESCRIPTION: &str = "For each run of lines in a file, the session, step and prompt that \
         wrote it. A run without a session is by no recorded agent.";
 
-    async fn answer(self, record: &Record) -> Result<Value> {
+    async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
         // An agent that may not read a file itself must not get at it through here.
-        let options = BlameOptions { reveal: record.masker.reveals(), known_only: true };
-        let blame = files::blame(&record.store, Path::new(&self.path), options).await;
-        let blame = blame.map_err(Error::bad_request)?;
+        let options = BlameOptions { reveal: *reveal, known_only: true };
+        let blame = files::blame(app, Path::new(&self.path), options).await?;
         let wanted = self.from.unwrap_or(1) as usize..=self.to.map_or(usize::MAX, |to| to as usize);
         let lines = Vec::from_iter(blame.lines.iter().filter(|line| wanted.contains(&line.line)));
         let all = Vec::from_iter(
@@ -45,8 +46,8 @@ impl Call for Blame {
                 "to": run[run.len() - 1].line,
                 "session": first.session,
                 "step": first.step,
-                "model": first.model.as_deref().map(|model| record.label(model)),
-                "prompt": first.prompt.as_deref().map(|prompt| record.shown(prompt, PROMPT_BYTES)),
+                "model": first.model.as_deref().map(label),
+                "prompt": first.prompt.as_deref().map(|prompt| reply::shortened(prompt, PROMPT_BYTES)),
                 "commit": first.commit,
             })
         }));

@@ -3,11 +3,9 @@
 use annals_domain::text;
 use serde_json::Value;
 
-use super::Record;
-
 /// What the items of one reply may take, as JSON. Some 6,000 tokens.
 pub(super) const MAX_BYTES: usize = 20_000;
-pub(super) const LABEL_BYTES: usize = 200;
+const LABEL_BYTES: usize = 200;
 
 /// How many items to fetch. Asking for too many is no error, since a reply says how to go on.
 pub(super) fn limit(asked: Option<u32>, default: u32) -> u32 {
@@ -39,15 +37,8 @@ pub(super) fn shortened(text: &str, max_bytes: usize) -> String {
     format!("{start}{}", if start.len() < text.len() { "…" } else { "" })
 }
 
-impl Record {
-    /// `text` masked, and only then shortened: half a secret would not be recognised.
-    pub(super) fn shown(&self, text: &str, max_bytes: usize) -> String {
-        shortened(&self.masker.text(text), max_bytes)
-    }
-
-    pub(super) fn label(&self, text: &str) -> String {
-        self.shown(text, LABEL_BYTES)
-    }
+pub(super) fn label(text: &str) -> String {
+    shortened(text, LABEL_BYTES)
 }
 
 /// A reply of `items`, which says under `more` how to get those that follow.

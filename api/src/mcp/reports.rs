@@ -1,31 +1,27 @@
 //! The tools that look across sessions.
 
-use annals_projections::{
-    search::{self, Pattern, Query, Scope},
-    sessions::{self, Selection},
-    usage::{self, Dimension},
+use annals_app::{
+    Filters, format, json,
+    paging::{HitKey, Page, cursor, key_of},
+    search::{self, SearchQuery},
+    sessions::{ListFilters, SessionList},
+    usage,
 };
 use chrono::Utc;
-use rmcp::schemars::{self, JsonSchema};
+use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Call, Record,
-    filters::Filters,
-    reply::{self, fitting, lean},
+    Call, CallContext,
+    reply::{self, fitting, label, lean},
 };
-use crate::{
-    error::Result,
-    format,
-    params::{self, Page},
-    wire,
-};
+use crate::error::Result;
 
 const SNIPPET_BYTES: usize = 600;
 
-fn more_after(key: search::HitKey) -> String {
-    format!("Call again with cursor=\"{}\".", params::cursor(key))
+fn more_after(key: HitKey) -> String {
+    format!("Call again with cursor=\"{}\".", cursor(key))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,28 +46,26 @@ impl Call for Search {
     const DESCRIPTION: &str =
         "Find text in past agent sessions: prompts, replies, tool input and output. Newest first.";
 
-    async fn answer(self, record: &Record) -> Result<Value> {
-        let mut query = Query {
-            pattern: Pattern::new(&self.query, self.regex == Some(true), false)?,
-            scopes: params::names("in", self.scopes.as_deref(), &Scope::ALL, Scope::name)?,
-            filter: self.filters.resolve(record)?,
-            context_lines: 0,
-            limit: Some(reply::limit(self.limit, 20) as usize),
-            after: Page { cursor: self.cursor, limit: None }.after()?,
-            reveal: record.masker.reveals(),
+    async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
+        let Self { query, regex, scopes, session, filters, limit, cursor } = self;
+        let query = SearchQuery {
+            q: Some(query),
+            regex,
+            scopes,
+            session,
+            reveal: Some(*reveal),
+            ..SearchQuery::default()
         };
-        if let Some(name) = &self.session {
-            query.filter.session = Some(record.session(name).await?);
-        }
-        let found = search::search(&record.store, &query).await?;
+        let page = Page::after(cursor.as_deref(), reply::limit(limit, 20))?;
+        let found = search::find(app, &query, &filters, page).await?;
         let all = Vec::from_iter(found.with_sessions());
         let hits = fitting(all.iter().map(|(hit, session)| {
             json!({
                 "session": hit.session,
-                "title": record.label(&session.title),
-                "agent": record.label(&session.agent),
+                "title": label(&session.title),
+                "agent": label(&session.agent),
                 "step": hit.step,
-                "at": format::minute(hit.at, record.zone),
+                "at": format::minute(hit.at, app.zone()),
                 "in": hit.scope.name(),
                 "snippet": reply::shortened(&hit.excerpt.snippet, SNIPPET_BYTES),
             })
@@ -95,33 +89,28 @@ impl Call for ListSessions {
     const NAME: &str = "list_sessions";
     const DESCRIPTION: &str = "List agent sessions, the most recently active first.";
 
-    async fn answer(self, record: &Record) -> Result<Value> {
-        let selection = Selection {
-            filter: self.filters.resolve(record)?,
-            title: self.title,
-            after: Page { cursor: self.cursor, limit: None }.after()?.map(|(at, id, _)| (at, id)),
-            limit: Some(reply::limit(self.limit, 20).into()),
-            ..Selection::default()
-        };
-        let listing = sessions::list(&record.store, &selection, &record.prices).await?;
+    async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
+        let own = ListFilters { title: self.title, ..ListFilters::default() };
+        let page = Page::after(self.cursor.as_deref(), reply::limit(self.limit, 20))?;
+        let listing = SessionList::new(app, &self.filters, own).await?.page(page).await?;
         let all = &listing.sessions;
         let sessions = fitting(all.iter().map(|session| {
             json!({
                 "session": session.id,
-                "title": record.label(&session.title),
-                "agent": record.label(&session.agent),
-                "project": session.project.as_deref().map(|project| record.label(project)),
-                "branch": session.branch.as_deref().map(|branch| record.label(branch)),
+                "title": label(&session.title),
+                "agent": label(&session.agent),
+                "project": session.project.as_deref().map(label),
+                "branch": session.branch.as_deref().map(label),
                 "parent": session.parent.map(|(parent, _)| parent),
                 "status": session.status(Utc::now()),
-                "updated": format::minute(session.updated_at, record.zone),
+                "updated": format::minute(session.updated_at, app.zone()),
                 "steps": session.steps,
                 "cost": format::cost(&session.totals),
             })
         }));
         let last =
             all[..sessions.len()].last().filter(|_| listing.more || sessions.len() < all.len());
-        Ok(reply::page("sessions", sessions, last.map(|it| more_after((it.updated_at, it.id, 0)))))
+        Ok(reply::page("sessions", sessions, last.map(|it| more_after(key_of(it)))))
     }
 }
 
@@ -140,21 +129,15 @@ impl Call for Usage {
     const NAME: &str = "usage";
     const DESCRIPTION: &str = "Tokens and cost in US dollars: totals, and a row per group.";
 
-    async fn answer(self, record: &Record) -> Result<Value> {
-        let Record { store, prices, zone, .. } = record;
-        let by = self.by.as_deref().or(Some("day"));
-        let dimensions = params::names("by", by, &Dimension::ALL, Dimension::name)?;
-        let filter = self.filters.resolve(record)?;
-        let mut report = usage::report(store, &filter, &dimensions, prices, *zone).await?;
-        let (all, offset) = (report.groups.len(), self.offset.unwrap_or(0) as usize);
-        let wanted = reply::limit(self.limit, 40) as usize;
-        report.groups = report.groups.into_iter().skip(offset).take(wanted).collect();
-        report.load_sessions(store, &dimensions).await?;
-
+    async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
+        let offset = self.offset.unwrap_or(0) as usize;
+        let rows = usage::Rows::Range { skip: offset, take: reply::limit(self.limit, 40) as usize };
+        let usage::Usage { dimensions, report, all_rows: all, .. } =
+            usage::report(app, &self.filters, usage::dimensions(self.by.as_deref())?, rows).await?;
         let figures = |totals: &usage::Totals| {
-            let mut figures = json!(wire::Totals::from(totals));
+            let mut figures = json!(json::Totals::from(totals));
             figures["unpriced_models"] =
-                totals.unpriced_models.iter().take(10).map(|it| record.label(it)).collect();
+                totals.unpriced_models.iter().take(10).map(|it| label(it)).collect();
             if let Some(fields) = figures.as_object_mut() {
                 fields.retain(|name, _| !name.starts_with("sessions_"));
             }
@@ -163,7 +146,7 @@ impl Call for Usage {
         let rows = fitting(report.groups.iter().map(|group| {
             let mut row = figures(&group.totals);
             for (name, key) in report.named_keys(&dimensions, Some(group)) {
-                row[name] = record.label(key).into();
+                row[name] = label(key).into();
             }
             row
         }));

@@ -1,22 +1,19 @@
 //! The tools that read one session.
 
-use annals_domain::{Content, Fact, text};
-use annals_projections::{
-    Standing,
-    timeline::{self, Step},
+use annals_app::{
+    App, format, sessions,
+    steps::{self, MaskedStep, Replay, Standing, Step},
 };
-use rmcp::schemars::{self, JsonSchema};
+use annals_domain::{Content, Fact, text};
+use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Call, Record,
-    reply::{self, MAX_BYTES},
+    Call, CallContext,
+    reply::{self, MAX_BYTES, label},
 };
-use crate::{
-    error::{Error, Result},
-    format,
-};
+use crate::error::Result;
 
 const MESSAGE_BYTES: usize = 2000;
 const OTHER_BYTES: usize = 500;
@@ -35,27 +32,23 @@ impl Call for ReadSteps {
     const DESCRIPTION: &str =
         "Read a session's steps in order. Long ones are marked `cut`; read_step gives the whole.";
 
-    async fn answer(self, record: &Record) -> Result<Value> {
-        let session = record.session(&self.session).await?;
+    async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
+        let replay = Replay::open(app, sessions::find(app, &self.session).await?, *reveal).await?;
         let first = i64::from(self.from.unwrap_or(1).max(1));
-        let wanted = reply::limit(self.limit, 50);
-        let refs =
-            timeline::refs(&record.store, session, first..=first + i64::from(wanted)).await?;
-        let loaded =
-            timeline::load(&record.store, &refs[..refs.len().min(wanted as usize)]).await?;
-        let steps = reply::fitting(loaded.into_iter().map(|mut step| {
-            record.masker.content(&mut step.content);
+        let (loaded, has_more) = replay.page(first, reply::limit(self.limit, 50)).await?;
+        let steps = reply::fitting(loaded.iter().map(|MaskedStep { step, .. }| {
             let is_message = matches!(step.fact, Fact::PromptSubmitted | Fact::AssistantSpoke);
             let (body, most) =
                 (body(&step.content), if is_message { MESSAGE_BYTES } else { OTHER_BYTES });
-            let mut item = heading(record, &step);
+            let mut item = heading(app, step);
             item["cut"] = (body.len() > most || step.content.whole.is_some()).into();
             item["text"] = text::clip(&body, most).into();
             item
         }));
-        let more = refs.get(steps.len()).map(|next| format!("Call again with from={}.", next.step));
+        let more = (has_more || steps.len() < loaded.len())
+            .then(|| format!("Call again with from={}.", first + steps.len() as i64));
         let mut answer = reply::page("steps", steps, more);
-        answer["session"] = json!(session);
+        answer["session"] = json!(replay.id);
         Ok(answer)
     }
 }
@@ -73,14 +66,9 @@ impl Call for ReadStep {
     const NAME: &str = "read_step";
     const DESCRIPTION: &str = "Read the whole text of one step, a part at a time.";
 
-    async fn answer(self, record: &Record) -> Result<Value> {
-        let (session, number) = (record.session(&self.session).await?, i64::from(self.step));
-        let refs = timeline::refs(&record.store, session, number..=number).await?;
-        let mut step = timeline::load(&record.store, &refs).await?.pop().ok_or_else(|| {
-            Error::not_found(format_args!("The session has no step {number}. Steps count from 1."))
-        })?;
-        step.load_whole(&record.store).await?;
-        record.masker.content(&mut step.content);
+    async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
+        let replay = Replay::open(app, sessions::find(app, &self.session).await?, *reveal).await?;
+        let MaskedStep { step, .. } = replay.step(self.step.into()).await?;
         let body = body(&step.content);
         let start = body.floor_char_boundary(self.offset.unwrap_or(0) as usize);
         let mut part = text::clip(&body[start..], MAX_BYTES - 1000);
@@ -89,7 +77,7 @@ impl Call for ReadStep {
             part = text::clip(part, part.len() * 3 / 4);
         }
         let (end, all) = (start + part.len(), body.len());
-        let mut answer = heading(record, &step);
+        let mut answer = heading(app, &step);
         answer["text"] = part.into();
         answer["more"] = (end < all)
             .then(|| format!("It has {all} bytes. Call again with offset={end}."))
@@ -99,17 +87,17 @@ impl Call for ReadStep {
 }
 
 /// All but the text of `step`.
-fn heading(record: &Record, step: &Step) -> Value {
+fn heading(app: &App, step: &Step) -> Value {
     let mut fields = json!(step.fact);
     for (name, value) in fields.as_object_mut().into_iter().flatten() {
         match (name.as_str(), &value) {
             ("within" | "response", _) => *value = Value::Null,
-            (_, Value::String(text)) => *value = record.label(text).into(),
+            (_, Value::String(text)) => *value = label(text).into(),
             _ => {}
         }
     }
     fields["step"] = step.place.step.into();
-    fields["at"] = format::minute(step.at, record.zone).into();
+    fields["at"] = format::minute(step.at, app.zone()).into();
     fields["images"] = Some(step.content.images.len()).filter(|&count| count > 0).into();
     fields["inherited"] = (step.place.standing == Standing::Inherited).into();
     fields["erased"] = (step.erased || step.content.withheld).into();
@@ -117,17 +105,8 @@ fn heading(record: &Record, step: &Step) -> Value {
 }
 
 /// Everything that was written, as one text.
-fn body(Content { subject, text, input, .. }: &Content) -> String {
-    let mut parts = vec![subject.clone()];
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-    match input {
-        Value::Object(fields) => {
-            let others = fields.iter().filter(|(_, value)| value.as_str() != Some(subject));
-            parts.extend(others.map(|(name, value)| format!("{name}: {}", plain(value))));
-        }
-        Value::Null => {}
-        other => parts.extend(Some(plain(other)).filter(|input| input != subject)),
-    }
+fn body(content @ Content { subject, text, .. }: &Content) -> String {
+    let mut parts = [vec![subject.clone()], steps::arguments(content)].concat();
     parts.push(text::without_colour(text).into());
     parts.retain(|part| !part.is_empty());
     parts.join("\n")

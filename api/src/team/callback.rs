@@ -11,13 +11,16 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use crate::{access, assets, error::Error, pages};
+use crate::{Pages, access, error::Error};
 
 /// A code, and where to say why it did not work.
 pub type Delivery = (String, oneshot::Sender<Option<String>>);
 
 /// Listens on a free port, which it returns, for as long as the runtime runs.
-pub async fn listen(deliveries: mpsc::Sender<Delivery>) -> io::Result<u16> {
+pub async fn listen(
+    pages: &'static dyn Pages,
+    deliveries: mpsc::Sender<Delivery>,
+) -> io::Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let port = listener.local_addr()?.port();
     let deliver = async move |code: String| {
@@ -33,8 +36,11 @@ pub async fn listen(deliveries: mpsc::Sender<Delivery>) -> io::Result<u16> {
         }
     };
     let router = Router::new()
-        .route("/callback", get(async || pages::team::callback_page()).post(deliver))
-        .merge(assets::routes())
+        .route(
+            "/callback",
+            get(async move || axum::response::Html(pages.login_callback())).post(deliver),
+        )
+        .merge(pages.assets())
         .layer(DefaultBodyLimit::max(1024))
         .layer(middleware::map_response(access::harden));
     tokio::spawn(axum::serve(listener, router).into_future());

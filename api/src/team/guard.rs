@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use annals_app::{App, json::Live};
 use annals_sync::server::Caller;
 use axum::{
     extract::{ConnectInfo, Request},
@@ -16,13 +17,11 @@ use axum::{
 };
 use tokio::sync::watch;
 
-use super::{Serving, Team, Visitor, observe::Person};
+use super::{RequestTeam, Team, observe::Person};
 use crate::{
-    Server, access,
+    access,
     error::{self, Error, Result},
     page_key::{self, PageKey, Proof},
-    params::{encode, url},
-    wire::Live,
 };
 
 /// How often an open page learns of new history, and of having been signed out.
@@ -53,7 +52,7 @@ impl Team {
     }
 
     /// Whoever has a browser signed in, if anyone does.
-    pub(crate) async fn signed_in(&self, headers: &HeaderMap) -> Option<Caller> {
+    pub async fn signed_in(&self, headers: &HeaderMap) -> Option<Caller> {
         self.hub.identify(access::cookie(headers, self.cookie_name())?).await.ok()
     }
 
@@ -71,7 +70,11 @@ impl Team {
 }
 
 /// Refuses what another web page has a browser send.
-pub(super) async fn check_origin(team: Serving, request: Request, next: Next) -> Result<Response> {
+pub(super) async fn check_origin(
+    team: RequestTeam,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     let origin = request.headers().get(header::ORIGIN);
     if origin.is_some_and(|origin| origin != team.hub.url.as_str()) {
         let refusal = format!(
@@ -91,7 +94,11 @@ pub(super) async fn check_origin(team: Serving, request: Request, next: Next) ->
 }
 
 /// On loopback, takes a request that has the cookie but not its page key for a stranger's.
-pub(super) async fn check_page_key(team: Serving, mut request: Request, next: Next) -> Response {
+pub(super) async fn check_page_key(
+    team: RequestTeam,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let token = access::cookie(request.headers(), team.cookie_name());
     match token.and_then(|token| team.page_key(token)).map(|key| key.check(&mut request)) {
         Some(Proof::Pending) => return page_key::loader(&request, None),
@@ -101,7 +108,11 @@ pub(super) async fn check_page_key(team: Serving, mut request: Request, next: Ne
     next.run(request).await
 }
 
-pub(super) async fn identify(team: Serving, mut request: Request, next: Next) -> Result<Response> {
+pub(super) async fn identify(
+    team: RequestTeam,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
     let (headers, is_read) = (request.headers(), request.method().is_safe());
     let bearer = access::bearer(headers);
     let token = bearer.or_else(|| access::cookie(headers, team.cookie_name())).map(str::to_owned);
@@ -121,7 +132,11 @@ pub(super) async fn identify(team: Serving, mut request: Request, next: Next) ->
         Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED && wants_page => {
             let here =
                 request.uri().path_and_query().map(|it| it.as_str()).filter(|here| *here != "/");
-            return Ok(Redirect::to(&url("/signin", &[encode(&[("next", here)])])).into_response());
+            let next = here.and_then(|here| serde_urlencoded::to_string([("next", here)]).ok());
+            return Ok(Redirect::to(
+                &next.map_or("/signin".into(), |next| format!("/signin?{next}")),
+            )
+            .into_response());
         }
         Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED && token.is_some() => {
             team.limiter.admit_stranger(client)?;
@@ -146,28 +161,13 @@ pub(super) async fn identify(team: Serving, mut request: Request, next: Next) ->
         }
         false => None,
     };
-    let store = match &grant {
-        Some(grant) => caller.view(grant).await?,
-        None => caller.store.clone(),
-    };
     let (updates, live) = watch::channel(Live { position: caller.position, ..Live::default() });
     if let Some(token) = token.filter(|_| path == "/api/v1/events") {
         tokio::spawn(follow(Arc::clone(&team), token, updates));
     }
-    let (person, options) = (Person(caller.me.person), &team.options);
+    let (person, home) = (Person(caller.me.person), team.options.home.clone());
     request.extensions_mut().insert(caller.clone());
-    request.extensions_mut().insert(Arc::new(Server {
-        store,
-        paths: options.paths.clone(),
-        device: team.hub.device,
-        prices: Arc::clone(&options.prices),
-        zone: options.zone,
-        live,
-        import_now: None,
-        locations: Vec::new(),
-        is_demo: false,
-        visitor: Some(Visitor { writer: team.hub.log_of(&caller), caller, grant }),
-    }));
+    request.extensions_mut().insert(App::for_visitor(home, &team.hub, caller, grant, live).await?);
     let mut response = next.run(request).await;
     response.extensions_mut().insert(person);
     Ok(response)

@@ -10,25 +10,22 @@ mod tls;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use annals_config::Paths;
-use annals_domain::pricing::PriceTable;
-use annals_eventstore::{Error as StoreError, Store};
-use annals_projections::calendar::Zone;
-use annals_sync::{
-    server::{Caller, Hub},
-    wire::Grant,
-};
+use annals_app::Home;
+use annals_sync::server::Hub;
 use axum::{
-    Extension, Router,
-    http::StatusCode,
-    middleware,
+    Extension, Router, middleware,
     serve::{Listener, ListenerExt},
 };
-pub use limits::Limits;
-pub use tls::Tls;
 use tokio::{net::TcpListener, sync::watch};
 
-use crate::{access, assets, error, error::Error, pages, v1};
+use crate::{
+    Pages, access,
+    error::{self, Error},
+    v1,
+};
+
+pub use limits::Limits;
+pub use tls::Tls;
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(5);
 /// How long requests that are under way get to finish.
@@ -36,12 +33,10 @@ const GRACE: Duration = Duration::from_secs(25);
 
 /// How the server is to be run.
 pub struct Options {
-    /// Where its prices and policy are kept.
-    pub paths: Paths,
-    /// The prices.
-    pub prices: Arc<PriceTable>,
-    /// The zone in which days begin, unless a request names another.
-    pub zone: Zone,
+    /// The server's home, which has its prices, policy and time zone.
+    pub home: Arc<Home>,
+    /// The pages to serve.
+    pub pages: &'static dyn Pages,
     /// Its certificate, unless it speaks plain HTTP.
     pub tls: Option<Tls>,
     /// Whether a proxy in front says who each client is.
@@ -53,7 +48,8 @@ pub struct Options {
 }
 
 /// What every request of the team server can reach.
-pub(crate) struct Team {
+pub struct Team {
+    /// The server's database and rules.
     pub hub: Hub,
     options: Options,
     /// What page keys derive from. Only a server on loopback has them.
@@ -63,16 +59,8 @@ pub(crate) struct Team {
     is_stopping: watch::Receiver<bool>,
 }
 
-pub(crate) type Serving = Extension<Arc<Team>>;
-
-/// Who is looking at the team server's pages.
-pub struct Visitor {
-    pub(crate) caller: Caller,
-    /// Their own log, to record stars and titles in.
-    pub(crate) writer: Store,
-    /// Set if what is on show is a shared copy.
-    pub(crate) grant: Option<Grant>,
-}
+/// The server, as a handler takes it.
+pub type RequestTeam = Extension<Arc<Team>>;
 
 /// Answers requests until `stop`, and then finishes those that are under way.
 pub async fn serve(
@@ -81,11 +69,10 @@ pub async fn serve(
     listener: TcpListener,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    std::thread::spawn(crate::render::warm_up);
     let (stopping, is_stopping) = watch::channel(false);
     let (limiter, metrics) = (limits::Limiter::new(options.limits), observe::Metrics::new());
     let is_on_loopback = hub.url.parse().is_ok_and(|url| annals_config::is_loopback(&url));
-    let seed = is_on_loopback.then(|| annals_config::device_key(&options.paths)).transpose();
+    let seed = is_on_loopback.then(|| annals_config::device_key(&options.home.paths)).transpose();
     let page_secret =
         seed.map_err(io::Error::other)?.map(|seed| blake3::derive_key("annals page keys", &seed));
     let team = Arc::new(Team { hub, options, page_secret, limiter, metrics, is_stopping });
@@ -115,22 +102,23 @@ async fn answer(listener: impl Listener<Addr = SocketAddr>, team: &Arc<Team>) ->
         let advice = "The team server has nothing at this address. Blame, bundles, erasure and runs are on your own machine.";
         Error::not_found(advice)
     };
+    let pages = team.options.pages;
     let router = Router::new()
-        .nest("/api/v1", v1::reports())
-        .merge(pages::reports())
-        .merge(pages::team::routes())
+        .nest("/api/v1", v1::team())
+        .merge(pages.team())
         .merge(protocol::routes())
         .layer(middleware::from_fn(guard::identify))
-        .merge(pages::team::open_routes())
+        .merge(pages.sign_in())
         .layer(middleware::from_fn(guard::check_page_key))
         .merge(protocol::open_routes())
         .merge(observe::routes())
-        .merge(assets::routes())
+        .merge(pages.assets())
         .fallback(elsewhere)
         .layer(middleware::from_fn(guard::check_origin))
         .layer(middleware::from_fn(error::present))
         .layer(middleware::map_response(access::harden))
         .layer(middleware::from_fn(observe::note))
+        .layer(Extension(pages))
         .layer(Extension(Arc::clone(team)));
     let mut is_stopping = team.is_stopping.clone();
     // Only a tapped listener tells handlers a client's address.
@@ -154,27 +142,5 @@ async fn keep_up(team: Arc<Team>) {
         }
         team.limiter.forget_the_quiet();
         tokio::time::sleep(UPKEEP_EVERY).await;
-    }
-}
-
-impl From<annals_sync::Error> for Error {
-    fn from(error: annals_sync::Error) -> Self {
-        use annals_sync::Error::*;
-        let sentence = |text: String| {
-            let (mut rest, stop) = (text.chars(), if text.ends_with('.') { "" } else { "." });
-            let first =
-                rest.next().filter(|_| !text.starts_with("privacy.") && !text.starts_with("http"));
-            first.map_or(format!("{text}{stop}"), |first| {
-                format!("{}{}{stop}", first.to_uppercase(), rest.as_str())
-            })
-        };
-        let status = match error {
-            Store(error @ StoreError::Unavailable(_)) => return error.into(),
-            Refused(status, _) => StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST),
-            Unreachable(_) => StatusCode::BAD_GATEWAY,
-            NotSignedIn | Offline | TurnedOff | Fork(_) | Rewritten(_) => StatusCode::CONFLICT,
-            Store(_) | Config(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self::new(status, sentence(error.to_string()))
     }
 }

@@ -22,9 +22,9 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::Serving;
+use super::RequestTeam;
 use crate::{
-    access, assets,
+    ASSETS_PREFIX, access,
     error::{Error, Result},
 };
 
@@ -86,14 +86,14 @@ pub(super) fn routes() -> Router {
         .route("/metrics", get(metrics))
 }
 
-async fn ready(team: Serving) -> (StatusCode, &'static str) {
+async fn ready(team: RequestTeam) -> (StatusCode, &'static str) {
     match tokio::time::timeout(READY_WITHIN, team.hub.check()).await {
         Ok(Ok(())) => (StatusCode::OK, "ready\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "The database is not answering."),
     }
 }
 
-async fn metrics(team: Serving, request: Request) -> Result<Response> {
+async fn metrics(team: RequestTeam, request: Request) -> Result<Response> {
     let is_proxied =
         team.options.is_behind_proxy || request.headers().contains_key("x-forwarded-for");
     let is_allowed = match &team.options.metrics_token {
@@ -117,10 +117,9 @@ async fn metrics(team: Serving, request: Request) -> Result<Response> {
 }
 
 /// By the route's pattern: an address can hold what someone searched for.
-pub(super) async fn note(team: Serving, request: Request, next: Next) -> Response {
+pub(super) async fn note(team: RequestTeam, request: Request, next: Next) -> Response {
     let matched = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str);
-    let route =
-        if matched.starts_with(assets::PREFIX) { assets::PREFIX } else { matched }.to_owned();
+    let route = if matched.starts_with(ASSETS_PREFIX) { ASSETS_PREFIX } else { matched }.to_owned();
     let (method, client, started) =
         (request.method().clone(), team.client(&request), Instant::now());
     let response = next.run(request).await;

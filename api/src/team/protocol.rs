@@ -20,7 +20,7 @@ use axum::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Serving;
+use super::RequestTeam;
 use crate::{
     error::{Error, Result},
     params::Params,
@@ -31,18 +31,18 @@ const MAX_SIGN_IN_BYTES: usize = 4 << 10;
 const MAX_SEAL_BYTES: usize = 64 << 20;
 const UPLOAD_WITHIN: Duration = Duration::from_secs(240);
 
-type Asking = Extension<Caller>;
+type RequestCaller = Extension<Caller>;
 
 /// Those that need no token.
 pub(super) fn open_routes() -> Router {
     Router::new()
         .route(
             "/auth/v1/start",
-            post(async |team: Serving, Json(it)| json(team.hub.start(it).await)),
+            post(async |team: RequestTeam, Json(it)| json(team.hub.start(it).await)),
         )
         .route(
             "/auth/v1/confirm",
-            post(async |team: Serving, Json(it)| json(team.hub.confirm(it).await)),
+            post(async |team: RequestTeam, Json(it)| json(team.hub.confirm(it).await)),
         )
         .route("/auth/v1/token", post(token))
         .layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES))
@@ -62,49 +62,53 @@ pub(super) fn routes() -> Router {
         )
         .route(
             "/team/v1/fleet",
-            get(async |caller: Asking, Within(it)| json(caller.fleet(it).await)),
+            get(async |caller: RequestCaller, Organisation(it)| json(caller.fleet(it).await)),
         )
         .route("/team/v1/actions", post(act))
-        .route("/team/v1/me", get(async |caller: Asking| Json(caller.0.me)))
-        .route("/team/v1/devices", get(async |caller: Asking| json(caller.devices().await)))
+        .route("/team/v1/me", get(async |caller: RequestCaller| Json(caller.0.me)))
+        .route("/team/v1/devices", get(async |caller: RequestCaller| json(caller.devices().await)))
         .route(
             "/team/v1/devices/{device}/seal",
-            get(async |caller: Asking, Path(it)| json(caller.seal(it).await)),
+            get(async |caller: RequestCaller, Path(it)| json(caller.seal(it).await)),
         )
         .route(
             "/team/v1/members",
-            get(async |caller: Asking, Within(it)| json(caller.members(it).await)),
+            get(async |caller: RequestCaller, Organisation(it)| json(caller.members(it).await)),
         )
         .route(
             "/team/v1/invites",
-            get(async |caller: Asking, Within(it)| json(caller.invites(it).await)),
+            get(async |caller: RequestCaller, Organisation(it)| json(caller.invites(it).await)),
         )
         .route(
             "/team/v1/events",
-            get(async |caller: Asking, Within(it)| json(caller.happenings(it, false).await)),
+            get(async |caller: RequestCaller, Organisation(it)| {
+                json(caller.happenings(it, false).await)
+            }),
         )
         .route(
             "/team/v1/access-log",
-            get(async |caller: Asking, Within(it)| json(caller.happenings(it, true).await)),
+            get(async |caller: RequestCaller, Organisation(it)| {
+                json(caller.happenings(it, true).await)
+            }),
         )
         .route("/team/v1/published", get(published))
         .route(
             "/team/v1/overview",
-            get(async |caller: Asking, Within(it)| json(caller.overview(it).await)),
+            get(async |caller: RequestCaller, Organisation(it)| json(caller.overview(it).await)),
         )
-        .route("/team/v1/grants", get(async |caller: Asking| json(caller.grants().await)))
+        .route("/team/v1/grants", get(async |caller: RequestCaller| json(caller.grants().await)))
         .route("/team/v1/copies/{copy}/verify", get(verify))
         .route(
             "/team/v1/sessions",
-            get(async |caller: Asking, Params(it)| json(caller.shared_sessions(&it).await)),
+            get(async |caller: RequestCaller, Params(it)| json(caller.shared_sessions(&it).await)),
         )
         .route(
             "/team/v1/usage",
-            get(async |caller: Asking, Params(it)| json(caller.team_usage(&it).await)),
+            get(async |caller: RequestCaller, Params(it)| json(caller.team_usage(&it).await)),
         )
         .route(
             "/team/v1/search",
-            get(async |caller: Asking, Params(it)| json(caller.team_search(&it).await)),
+            get(async |caller: RequestCaller, Params(it)| json(caller.team_search(&it).await)),
         )
         .layer(DefaultBodyLimit::max(crate::v1::MAX_BODY_BYTES))
 }
@@ -113,13 +117,13 @@ fn json<T: Serialize>(outcome: annals_sync::Result<T>) -> Result<Json<T>> {
     Ok(Json(outcome?))
 }
 
-async fn limit_strangers(team: Serving, request: Request, next: Next) -> Result<Response> {
+async fn limit_strangers(team: RequestTeam, request: Request, next: Next) -> Result<Response> {
     team.limiter.admit_stranger(team.client(&request))?;
     Ok(next.run(request).await)
 }
 
 /// A browser's token goes in a cookie, out of the reach of scripts.
-async fn token(team: Serving, Json(exchange): Json<Exchange>) -> Result<Response> {
+async fn token(team: RequestTeam, Json(exchange): Json<Exchange>) -> Result<Response> {
     let is_machine = exchange.machine.is_some();
     let token = team.hub.exchange(exchange).await?;
     let cookie = (!is_machine).then(|| [(header::SET_COOKIE, team.cookie(&token))]);
@@ -129,9 +133,9 @@ async fn token(team: Serving, Json(exchange): Json<Exchange>) -> Result<Response
 }
 
 /// The caller's organisation that the query names, or their only one.
-struct Within(OrganisationId);
+struct Organisation(OrganisationId);
 
-impl<S: Send + Sync> axum::extract::FromRequestParts<S> for Within {
+impl<S: Send + Sync> axum::extract::FromRequestParts<S> for Organisation {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut axum::http::request::Parts, state: &S) -> Result<Self> {
@@ -161,7 +165,7 @@ impl Log {
 }
 
 async fn window(
-    caller: Asking,
+    caller: RequestCaller,
     Params(log): Params<Log>,
     Json(after): Json<Mark>,
 ) -> Result<Json<Option<Window>>> {
@@ -169,7 +173,7 @@ async fn window(
 }
 
 async fn batch(
-    caller: Asking,
+    caller: RequestCaller,
     Params(log): Params<Log>,
     Json(wanted): Json<Wanted>,
 ) -> Result<Vec<u8>> {
@@ -177,15 +181,15 @@ async fn batch(
 }
 
 async fn heads(
-    caller: Asking,
+    caller: RequestCaller,
     Json(heads): Json<Vec<StreamHead>>,
 ) -> Result<Json<Vec<StreamHead>>> {
     Ok(Json(caller.store.heads_within(&heads).await?))
 }
 
 async fn upload(
-    team: Serving,
-    caller: Asking,
+    team: RequestTeam,
+    caller: RequestCaller,
     Params(log): Params<Log>,
     headers: HeaderMap,
     body: Body,
@@ -213,8 +217,8 @@ async fn upload(
 }
 
 async fn seal(
-    team: Serving,
-    caller: Asking,
+    team: RequestTeam,
+    caller: RequestCaller,
     Json(witnessing): Json<wire::Witnessing>,
 ) -> Result<Json<Witnessed>> {
     let witnessed = team.hub.witness(&caller, witnessing).await?;
@@ -222,34 +226,34 @@ async fn seal(
     Ok(Json(witnessed))
 }
 
-async fn collect(caller: Asking, body: Bytes) -> Result<()> {
+async fn collect(caller: RequestCaller, body: Bytes) -> Result<()> {
     let envelope = annals_diagnostics::accept(&body)
         .map_err(|refusal| Error::new(StatusCode::UNPROCESSABLE_ENTITY, refusal))?;
     Ok(caller.file_snapshot(&envelope).await?)
 }
 
 #[derive(Deserialize)]
-struct Heard {
+struct Applied {
     /// The number of the last change that the machine has applied.
     after: Option<i64>,
 }
 
 async fn published(
-    caller: Asking,
-    Within(organisation): Within,
-    Params(Heard { after }): Params<Heard>,
+    caller: RequestCaller,
+    Organisation(organisation): Organisation,
+    Params(Applied { after }): Params<Applied>,
 ) -> Result<Json<wire::Published>> {
     json(caller.published(organisation, after.unwrap_or(0)).await)
 }
 
 async fn act(
-    team: Serving,
-    caller: Asking,
+    team: RequestTeam,
+    caller: RequestCaller,
     Json(action): Json<Action>,
 ) -> Result<Json<wire::Outcome>> {
     json(team.hub.act(&caller, action).await)
 }
 
-async fn verify(caller: Asking, Path(copy): Path<Uuid>) -> Result<Json<wire::VerifiedCopy>> {
+async fn verify(caller: RequestCaller, Path(copy): Path<Uuid>) -> Result<Json<wire::VerifiedCopy>> {
     json(caller.verify(&caller.grant_of(TenantId(copy)).await?).await)
 }

@@ -16,6 +16,8 @@ use tokio_rustls::{
     server::TlsStream,
 };
 
+use crate::Result;
+
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 
 /// A certificate and its key.

@@ -1,109 +1,61 @@
 //! The audit, as JSON a page at a time, or whole as CSV.
 
-use annals_domain::policy::Verdict;
-use annals_projections::audit::{
-    self, DismissalError, FileQuery, OUTCOMES, Query, SeenSecret, outcome_name,
+use annals_app::{
+    Filters,
+    audit::{self, AuditQuery},
+    json::{Command, FileUse, Secret, Tabular, csv},
+    paging::{Page, cursor},
+    parse_names,
 };
 use axum::{
-    Json, Router,
+    Json,
     extract::Path,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
-    routing::{get, put},
 };
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, OpenApi};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::Paged;
 use crate::{
-    Server, Shared,
-    audit::{Command, FileUse, Secret, Tabular, csv},
-    error::{Error, Result},
-    params::{self, Filters, Page, Params},
+    RequestApp,
+    error::Result,
+    params::{Paging, Params},
 };
 
-#[derive(OpenApi)]
-#[openapi(paths(commands, files, secrets, dismiss, undismiss))]
-pub(super) struct Document;
-
-pub(super) fn routes() -> Router {
-    Router::new()
-        .route("/audit/commands", get(commands))
-        .route("/audit/files", get(files))
-        .route("/audit/secrets", get(secrets))
+pub(super) fn shared() -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(commands)).routes(routes!(files)).routes(routes!(secrets))
 }
 
-/// Those that only a person's own machine has.
-pub(super) fn changes() -> Router {
-    Router::new().route("/audit/secrets/{secret}/dismissal", put(dismiss).delete(undismiss))
+pub(super) fn local() -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(dismiss, undismiss))
 }
 
-#[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Wanted {
-    /// Only this session and its sub-agents.
-    pub session: Option<String>,
-    /// Only commands that are not simply allowed, or files that are flagged.
-    pub risky: Option<bool>,
-    /// Only what ended so: ok, failed, refused, interrupted or unknown.
-    pub outcome: Option<String>,
-    /// Only changes to files, or only reads.
-    pub writes: Option<bool>,
-    /// Part of the command or path.
-    pub q: Option<String>,
-    /// Whether to leave secrets unmasked.
-    pub reveal: Option<bool>,
-    /// Whether to list dismissed secrets too.
-    pub all: Option<bool>,
+struct Format {
     /// `csv` gives every row at once, as a download.
-    pub format: Option<String>,
+    format: Option<String>,
 }
 
-impl Wanted {
-    pub async fn query(&self, server: &Server, filters: &Filters, page: &Page) -> Result<Query> {
-        let (mut filter, _) = filters.resolve(server)?;
-        if let Some(name) = &self.session {
-            filter.session = Some(params::session(server, name).await?);
-        }
-        Ok(Query {
-            filter,
-            outcome: params::names("outcome", self.outcome.as_deref(), &OUTCOMES, outcome_name)?
-                .pop(),
-            containing: self.q.clone(),
-            limit: (!self.is_csv()?).then_some(page.limit(100)? as usize),
-            after: page.after()?,
-            reveal: self.reveal == Some(true),
-        })
-    }
-
-    pub async fn secrets(&self, server: &Server, filters: &Filters) -> Result<Vec<SeenSecret>> {
-        let query = self.query(server, filters, &Page::default()).await?;
-        let mut seen = audit::secrets(&server.store, &query.filter).await?;
-        seen.retain(|secret| !secret.dismissed || self.all == Some(true));
-        Ok(seen)
-    }
-
-    pub fn least_verdict(&self) -> Verdict {
-        if self.risky == Some(true) { Verdict::Ask } else { Verdict::Allow }
-    }
-
-    pub fn files(&self) -> FileQuery {
-        FileQuery { flagged: self.risky == Some(true), writes: self.writes }
-    }
-
+impl Format {
     fn is_csv(&self) -> Result<bool> {
-        Ok(params::names("format", self.format.as_deref(), &["json", "csv"], |name| name)?
-            == ["csv"])
+        Ok(parse_names("format", self.format.as_deref(), &["json", "csv"], |name| name)? == ["csv"])
     }
 
-    fn answer<F, T: From<F> + Tabular>(
+    fn page(&self, paging: &Paging) -> Result<Page> {
+        if self.is_csv()? { Ok(Page::default()) } else { paging.page(100) }
+    }
+
+    fn answer<T: Tabular>(
         &self,
         name: &str,
-        found: audit::Page<F>,
+        items: Vec<impl Into<T>>,
+        next: Option<String>,
     ) -> Result<Response> {
-        let items = found.items.into_iter().map(T::from);
+        let items = items.into_iter().map(Into::<T>::into);
         if !self.is_csv()? {
-            let next = found.next.map(params::cursor);
             return Ok(Json(Paged { items: items.collect(), next }).into_response());
         }
         let headers = [
@@ -116,62 +68,63 @@ impl Wanted {
 }
 
 /// The shell commands that agents ran or tried, newest first.
-#[utoipa::path(get, path = "/audit/commands", operation_id = "audit_commands", params(Wanted, Filters, Page),
-    responses((status = OK, body = Paged<Command>), (status = "4XX", body = Error)))]
+#[utoipa::path(get, path = "/audit/commands", operation_id = "audit_commands", params(AuditQuery, Format, Filters, Paging),
+    responses((status = OK, body = Paged<Command>)))]
 async fn commands(
-    server: Shared,
-    Params(wanted): Params<Wanted>,
+    app: RequestApp,
+    Params(query): Params<AuditQuery>,
+    Params(format): Params<Format>,
     Params(filters): Params<Filters>,
-    Params(page): Params<Page>,
+    Params(paging): Params<Paging>,
 ) -> Result<Response> {
-    let (query, policy) = (wanted.query(&server, &filters, &page).await?, server.policy()?);
-    let found = audit::commands(&server.store, &query, &policy, wanted.least_verdict()).await?;
-    wanted.answer::<_, Command>("commands", found)
+    let found = audit::commands(&app, &query, &filters, format.page(&paging)?).await?;
+    format.answer::<Command>("commands", found.items, found.next.map(cursor))
 }
 
 /// The files that agents read and wrote, newest first.
-#[utoipa::path(get, path = "/audit/files", operation_id = "audit_files", params(Wanted, Filters, Page),
-    responses((status = OK, body = Paged<FileUse>), (status = "4XX", body = Error)))]
+#[utoipa::path(get, path = "/audit/files", operation_id = "audit_files", params(AuditQuery, Format, Filters, Paging),
+    responses((status = OK, body = Paged<FileUse>)))]
 async fn files(
-    server: Shared,
-    Params(wanted): Params<Wanted>,
+    app: RequestApp,
+    Params(query): Params<AuditQuery>,
+    Params(format): Params<Format>,
     Params(filters): Params<Filters>,
-    Params(page): Params<Page>,
+    Params(paging): Params<Paging>,
 ) -> Result<Response> {
-    let query = wanted.query(&server, &filters, &page).await?;
-    wanted.answer::<_, FileUse>("files", audit::files(&server.store, &query, wanted.files()).await?)
+    let found = audit::files(&app, &query, &filters, format.page(&paging)?).await?;
+    format.answer::<FileUse>("files", found.items, found.next.map(cursor))
 }
 
 /// The secrets in the record, always masked, the last seen first.
-#[utoipa::path(get, path = "/audit/secrets", operation_id = "audit_secrets", params(Wanted, Filters),
-    responses((status = OK, body = Paged<Secret>), (status = "4XX", body = Error)))]
+#[utoipa::path(get, path = "/audit/secrets", operation_id = "audit_secrets", params(AuditQuery, Format, Filters, Paging),
+    responses((status = OK, body = Paged<Secret>)))]
 async fn secrets(
-    server: Shared,
-    Params(wanted): Params<Wanted>,
+    app: RequestApp,
+    Params(query): Params<AuditQuery>,
+    Params(format): Params<Format>,
     Params(filters): Params<Filters>,
+    Params(paging): Params<Paging>,
 ) -> Result<Response> {
-    let items = wanted.secrets(&server, &filters).await?;
-    wanted.answer::<_, Secret>("secrets", audit::Page { items, next: None })
+    let (all, _) = audit::secrets(&app, &query, &filters).await?;
+    let (skipped, limit) =
+        (paging.skipped()? as usize, paging.limit.map(|limit| paging.limit(limit)).transpose()?);
+    let end = limit.map_or(all.len(), |limit| skipped + limit as usize);
+    let next = (end < all.len()).then(|| end.to_string());
+    format.answer::<Secret>("secrets", all.into_iter().take(end).skip(skipped).collect(), next)
 }
 
 /// Takes a secret off the list. It stays masked.
 #[utoipa::path(put, path = "/audit/secrets/{secret}/dismissal", operation_id = "dismiss_secret", params(("secret" = String, Path)),
-    responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
-async fn dismiss(server: Shared, Path(id): Path<String>) -> Result<StatusCode> {
-    set_dismissed(&server, &id, true).await
+    responses((status = NO_CONTENT)))]
+async fn dismiss(app: RequestApp, Path(id): Path<String>) -> Result<StatusCode> {
+    audit::set_dismissed(&app, &id, true).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Puts it back on the list.
 #[utoipa::path(delete, path = "/audit/secrets/{secret}/dismissal", operation_id = "undismiss_secret", params(("secret" = String, Path)),
-    responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
-async fn undismiss(server: Shared, Path(id): Path<String>) -> Result<StatusCode> {
-    set_dismissed(&server, &id, false).await
-}
-
-async fn set_dismissed(server: &Server, id: &str, dismissed: bool) -> Result<StatusCode> {
-    match audit::dismiss_secret(&server.store, id, dismissed).await {
-        Ok(()) => Ok(StatusCode::NO_CONTENT),
-        Err(DismissalError::Store(error)) => Err(error.into()),
-        Err(refusal) => Err(Error::not_found(refusal)),
-    }
+    responses((status = NO_CONTENT)))]
+async fn undismiss(app: RequestApp, Path(id): Path<String>) -> Result<StatusCode> {
+    audit::set_dismissed(&app, &id, false).await?;
+    Ok(StatusCode::NO_CONTENT)
 }

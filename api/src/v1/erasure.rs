@@ -1,38 +1,26 @@
 //! Forgetting a session, and redacting a secret.
 
-use annals_eventstore::Erasure;
-use annals_projections::erasure::{self, SecretError};
-use axum::{Extension, Json, Router, extract::Path, routing::post};
-use serde::Deserialize;
-use utoipa::{OpenApi, ToSchema};
-
-use super::to_the_end;
-use crate::{
-    Shared,
-    erasure::{Erased, Eraser},
-    error::{Error, Result},
-    params,
+use annals_app::{
+    detached,
+    erasure::{Erased, SecretToRedact, SessionToForget},
 };
+use axum::{Json, extract::Path};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-#[derive(OpenApi)]
-#[openapi(paths(forget, redact))]
-pub(super) struct Document;
+use crate::{RequestApp, error::Result};
 
-pub(super) fn routes() -> Router {
-    Router::new()
-        .route("/sessions/{session}/forget", post(forget))
-        .route("/redactions", post(redact))
+pub(super) fn local() -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(forget)).routes(routes!(redact))
 }
 
 /// Erases a session, its sub-agents, and what its forks inherited from it. There is no undoing it.
 #[utoipa::path(post, path = "/sessions/{session}/forget", params(("session" = String, Path)),
-    responses((status = OK, body = Erased), (status = "4XX", body = Error)))]
-async fn forget(
-    server: Shared,
-    Extension(eraser): Extension<Eraser>,
-    Path(name): Path<String>,
-) -> Result<Json<Erased>> {
-    erase(eraser, Erasure::Session(params::session(&server, &name).await?)).await
+    responses((status = OK, body = Erased)))]
+async fn forget(app: RequestApp, Path(name): Path<String>) -> Result<Json<Erased>> {
+    let session = SessionToForget::find(&app, &name).await?;
+    Ok(Json(detached(async move { session.begin(&app).await?.finish().await }).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -44,21 +32,8 @@ struct Redaction {
 
 /// Erases a secret everywhere, and keeps it from being stored again. There is no undoing it.
 #[utoipa::path(post, path = "/redactions", request_body = Redaction,
-    responses((status = OK, body = Erased), (status = "4XX", body = Error)))]
-async fn redact(
-    server: Shared,
-    Extension(eraser): Extension<Eraser>,
-    Json(given): Json<Redaction>,
-) -> Result<Json<Erased>> {
-    let pieces =
-        erasure::pieces(&server.store, &given.secret, true).await.map_err(|error| match error {
-            SecretError::Store(error) => error.into(),
-            refusal => Error::bad_request(refusal),
-        })?;
-    erase(eraser, server.store.erasure_of(&pieces).await?).await
-}
-
-async fn erase(eraser: Eraser, erasure: Erasure) -> Result<Json<Erased>> {
-    let erased = to_the_end(async move { eraser.begin(&erasure).await?.finish().await });
-    Ok(Json(erased.await??))
+    responses((status = OK, body = Erased)))]
+async fn redact(app: RequestApp, Json(given): Json<Redaction>) -> Result<Json<Erased>> {
+    let secret = SecretToRedact::find(&app, &given.secret, true).await?;
+    Ok(Json(detached(async move { secret.begin(&app).await?.finish().await }).await?))
 }

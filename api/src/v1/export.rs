@@ -1,63 +1,59 @@
 //! A session as a file to download.
 
+use annals_app::{
+    export::{Document, Markdown, Renderer},
+    format,
+};
 use axum::{
-    Router,
     body::Body,
     extract::Path,
     http::header,
     response::{IntoResponse, Response},
-    routing::get,
 };
 use futures_util::stream;
 use serde::Deserialize;
-use utoipa::{IntoParams, OpenApi};
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    Shared,
+    RequestApp, RequestPages,
     error::{Error, Result},
-    export::{self, Format, Options},
-    format,
     params::{Params, Reveal},
 };
 
-#[derive(OpenApi)]
-#[openapi(paths(download))]
-pub(super) struct Document;
-
-pub(super) fn routes() -> Router {
-    Router::new().route("/sessions/{session}/export", get(download))
+pub(super) fn shared() -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(download))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Wanted {
+struct Format {
     /// `markdown` (the default) or `html`.
     format: Option<String>,
 }
 
 /// A session and its sub-agents in full, as Markdown or as one HTML file.
-#[utoipa::path(get, path = "/sessions/{session}/export", operation_id = "export_session", params(("session" = String, Path), Wanted, Reveal),
-    responses((status = OK, content(("text/markdown"), ("text/html"))), (status = "4XX", body = Error)))]
+#[utoipa::path(get, path = "/sessions/{session}/export", operation_id = "export_session", params(("session" = String, Path), Format, Reveal),
+    responses((status = OK, content(("text/markdown"), ("text/html")))))]
 async fn download(
-    server: Shared,
+    app: RequestApp,
+    pages: RequestPages,
     Path(name): Path<String>,
-    Params(wanted): Params<Wanted>,
+    Params(asked): Params<Format>,
     Params(reveal): Params<Reveal>,
 ) -> Result<Response> {
-    let (format, media_type, extension) =
-        match wanted.format.map(|it| it.trim().to_lowercase()).as_deref() {
-            None | Some("markdown" | "md") => (Format::Markdown, "text/markdown", "md"),
-            Some("html") => (Format::Html, "text/html", "html"),
+    let (renderer, media_type, extension): (&dyn Renderer, _, _) =
+        match asked.format.map(|it| it.trim().to_lowercase()).as_deref() {
+            None | Some("markdown" | "md") => (&Markdown, "text/markdown", "md"),
+            Some("html") => (pages.export(), "text/html", "html"),
             Some(other) => {
                 return Err(Error::bad_request(format_args!(
                     "`format` takes markdown or html, not `{other}`."
                 )));
             }
         };
-    let session = server.session(&name).await?;
-    let id = session.id;
-    let options = Options { format, reveal: reveal.is_asked(), zone: server.zone };
-    let document = export::Document::new(server.store.clone(), session, options).await?;
+    let document = Document::new(&app, &name, renderer, reveal.is_asked()).await?;
+    let id = document.root;
     // A failure on the way breaks the connection, so that no one takes a part for the whole.
     let pieces = stream::try_unfold(document, |mut document| async move {
         document.next().await.map(|piece| piece.map(|piece| (piece, document)))

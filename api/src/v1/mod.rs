@@ -1,41 +1,45 @@
-//! Version 1 of the JSON API. Its OpenAPI document is generated from these handlers.
+//! Version 1 of the JSON API. A handler's attribute declares its route, its parameters and its place
+//! in the OpenAPI document.
 
-mod append;
 mod audit;
-mod crews;
-mod custody;
-pub(crate) mod diagnostics;
+mod diagnostics;
 mod erasure;
 mod events;
 mod export;
 mod files;
 mod library;
 mod policy;
+mod proof;
 mod reports;
 mod runs;
+mod schedules;
 mod sessions;
 mod steps;
-mod unattended;
+mod workers;
 
-pub(crate) use audit::Wanted;
+use std::sync::LazyLock;
+
+use annals_config::spelling::nearest;
+use annals_domain::text;
 use axum::{
     Json, Router,
-    extract::DefaultBodyLimit,
-    http::StatusCode,
-    middleware::from_fn,
-    routing::{get, post},
+    extract::{DefaultBodyLimit, MatchedPath, Request},
+    middleware::{self, Next},
+    response::Response,
+    routing::get,
 };
-pub(crate) use library::{Opener, Place};
 use serde::Serialize;
+use serde_json::{Value, json};
 use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
 };
+use utoipa_axum::router::OpenApiRouter;
 
-use crate::{
-    error::{Error, Result},
-    new_history::before_answer,
-};
+use crate::{Error, Result};
+
+pub(crate) use diagnostics::measure;
+pub use library::{LibraryScope, RequestedLibrary};
 
 pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -44,12 +48,22 @@ pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
     info(title = "Annals", description = "The record of what coding agents did."),
     servers((url = "/api/v1")),
     security(("token" = [])),
-    paths(
-        sessions::list, sessions::get, sessions::change, steps::list, steps::get, steps::image, steps::outline,
-        reports::search, reports::usage, reports::projects, events::status, events::follow, append::append
-    )
+    components(schemas(Error))
 )]
-struct Document;
+struct Preamble;
+
+static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
+    let mut document = Preamble::openapi().merge_from(all_routes().into_openapi());
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let mut document = json!(document);
+    let error = json!({"description": "The request was refused.", "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}});
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    for operation in paths.filter_map(Value::as_object_mut).flat_map(|it| it.values_mut()) {
+        operation["responses"]["4XX"] = error.clone();
+    }
+    document
+});
 
 /// One page of a longer list.
 #[derive(Serialize, ToSchema)]
@@ -59,73 +73,81 @@ struct Paged<T> {
     next: Option<String>,
 }
 
-/// On a person's own machine.
-pub(crate) fn routes() -> Router {
-    Router::new()
-        .route("/events", post(append::append))
-        .merge(audit::changes().route_layer(from_fn(before_answer)))
-        .merge(custody::routes().route_layer(from_fn(before_answer)))
-        .merge(diagnostics::routes())
-        .merge(erasure::routes().route_layer(from_fn(before_answer)))
-        .merge(files::routes().route_layer(from_fn(before_answer)))
-        .merge(library::routes())
-        .merge(runs::routes())
-        .merge(crews::routes())
-        .merge(unattended::routes())
+/// The API of a person's own machine.
+pub(crate) fn local() -> Router {
+    finish(all_routes())
+}
+
+/// The API of the team server.
+pub(crate) fn team() -> Router {
+    finish(shared_routes())
+}
+
+fn all_routes() -> OpenApiRouter {
+    let local = [
+        audit::local,
+        diagnostics::local,
+        erasure::local,
+        events::local,
+        files::local,
+        library::local,
+        proof::local,
+        runs::local,
+        schedules::local,
+        workers::local,
+    ];
+    local.into_iter().fold(shared_routes(), |all, routes| all.merge(routes()))
+}
+
+/// The routes that need nothing but the store.
+fn shared_routes() -> OpenApiRouter {
+    let shared = [
+        audit::shared,
+        diagnostics::shared,
+        events::shared,
+        export::shared,
+        files::shared,
+        policy::shared,
+        proof::shared,
+        reports::shared,
+        sessions::shared,
+        steps::shared,
+    ];
+    shared.into_iter().fold(OpenApiRouter::new(), |all, routes| all.merge(routes()))
+}
+
+fn finish(routes: OpenApiRouter) -> Router {
+    Router::from(routes)
+        .route_layer(middleware::from_fn(refuse_unknown_parameters))
+        .route("/openapi.json", get(async || Json(&*DOCUMENT)))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .merge(reports())
 }
 
-/// Those that need nothing but the store, which the team server serves too.
-pub(crate) fn reports() -> Router {
-    Router::new()
-        .route("/openapi.json", get(async || Json(document())))
-        .route("/sessions", get(sessions::list))
-        .route("/sessions/{session}", get(sessions::get).patch(sessions::change))
-        .route("/sessions/{session}/steps", get(steps::list))
-        .route("/sessions/{session}/steps/{step}", get(steps::get))
-        .route("/sessions/{session}/steps/{step}/images/{index}", get(steps::image))
-        .route("/sessions/{session}/outline", get(steps::outline))
-        .route("/search", get(reports::search))
-        .route("/usage", get(reports::usage))
-        .route("/projects", get(reports::projects))
-        .route("/status", get(events::status))
-        .route("/events", get(events::follow))
-        .merge(audit::routes().route_layer(from_fn(before_answer)))
-        .merge(custody::reports())
-        .merge(diagnostics::reports())
-        .merge(export::routes().route_layer(from_fn(before_answer)))
-        .merge(files::reports())
-        .merge(policy::routes())
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-}
-
-/// In a task of its own, so that a caller who leaves does not cut `work` short.
-pub(crate) async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = T> + Send + 'static,
-) -> Result<T> {
-    tokio::spawn(work).await.map_err(|cause| Error::new(StatusCode::INTERNAL_SERVER_ERROR, cause))
-}
-
-fn document() -> utoipa::openapi::OpenApi {
-    let mut document = Document::openapi();
-    for part in [
-        audit::Document::openapi(),
-        custody::Document::openapi(),
-        diagnostics::Document::openapi(),
-        runs::Document::openapi(),
-        crews::Document::openapi(),
-        unattended::Document::openapi(),
-        erasure::Document::openapi(),
-        export::Document::openapi(),
-        files::Document::openapi(),
-        library::definitions::Document::openapi(),
-        library::skills::Document::openapi(),
-        policy::Document::openapi(),
-    ] {
-        document.merge(part);
+/// A filter that was ignored would give a wrong answer that looks right.
+async fn refuse_unknown_parameters(
+    route: MatchedPath,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let given = serde_urlencoded::from_str::<Vec<(String, String)>>(
+        request.uri().query().unwrap_or_default(),
+    );
+    for (name, _) in given.unwrap_or_default().iter().filter(|(name, _)| name != "token") {
+        let method = request.method().as_str().to_lowercase().replace("head", "get");
+        let operation = &DOCUMENT["paths"][route.as_str().trim_start_matches("/api/v1")][method];
+        let parameters = operation["parameters"].as_array().into_iter().flatten();
+        let known = Vec::from_iter(
+            parameters.filter(|it| it["in"] == "query").filter_map(|it| it["name"].as_str()),
+        );
+        if operation.is_object() && !known.contains(&name.as_str()) {
+            let near =
+                nearest(name, known.iter().copied()).map(|near| format!(" Did you mean `{near}`?"));
+            let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
+            let (name, near) = (text::one_line(name, 100), near.unwrap_or_default());
+            return Err(Error::bad_request(format!(
+                "There is no parameter `{name}`.{near} This address takes {takes}."
+            )));
+        }
     }
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    document
+    Ok(next.run(request).await)
 }

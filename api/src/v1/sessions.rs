@@ -1,67 +1,70 @@
 //! Listing sessions, and marking them.
 
+use annals_app::{
+    Filters, json,
+    paging::{cursor, key_of},
+    sessions::{self, Level, ListFilters, Listing, SessionList},
+};
 use annals_domain::curation::Change;
-use annals_projections::sessions::{self, Level, Listing, Session};
-use axum::{Json, extract::Path, http::StatusCode};
+use axum::{Json, extract::Path};
 use chrono::Utc;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::Paged;
 use crate::{
-    Shared,
-    error::{Error, Result},
-    format,
-    params::{self, Filters, Marks, Page, Params},
-    wire,
+    RequestApp,
+    error::Result,
+    params::{Paging, Params},
 };
+
+pub(super) fn shared() -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(list)).routes(routes!(get, change))
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Nesting {
+struct Nesting {
     /// Only the sub-agents and forks that nest under this session, or with `none`, under no session.
     under: Option<String>,
 }
 
 /// Sessions, the most recently active first.
-#[utoipa::path(get, path = "/sessions", operation_id = "list_sessions", params(Filters, Marks, Nesting, Page),
-    responses((status = OK, body = Paged<wire::Session>), (status = "4XX", body = Error)))]
-pub(super) async fn list(
-    server: Shared,
+#[utoipa::path(get, path = "/sessions", operation_id = "list_sessions", params(Filters, ListFilters, Nesting, Paging),
+    responses((status = OK, body = Paged<json::Session>)))]
+async fn list(
+    app: RequestApp,
     Params(filters): Params<Filters>,
-    Params(marks): Params<Marks>,
+    Params(own): Params<ListFilters>,
     Params(nesting): Params<Nesting>,
-    Params(page): Params<Page>,
-) -> Result<Json<Paged<wire::Session>>> {
-    let mut selection = page.selection(filters.resolve(&server)?.0, &marks, 50)?;
-    selection.level = match nesting.under.as_deref() {
+    Params(paging): Params<Paging>,
+) -> Result<Json<Paged<json::Session>>> {
+    let level = match nesting.under.as_deref() {
         None => Level::All,
         Some("none") => Level::Top,
-        Some(name) => Level::Under(params::session(&server, name).await?),
+        Some(name) => Level::Under(sessions::find(&app, name).await?),
     };
-    let Listing { sessions, more } =
-        sessions::list(&server.store, &selection, &server.prices).await?;
-    let next =
-        sessions.last().filter(|_| more).map(|last| params::cursor((last.updated_at, last.id, 0)));
-    let now = Utc::now();
+    let list = SessionList::new(&app, &filters, own).await?.at(level);
+    let Listing { sessions, more } = list.page(paging.page(50)?).await?;
+    let (next, now) = (sessions.last().filter(|_| more).map(key_of).map(cursor), Utc::now());
     Ok(Json(Paged {
-        items: sessions.into_iter().map(|session| wire::Session::new(session, now)).collect(),
+        items: sessions.into_iter().map(|session| json::Session::new(session, now)).collect(),
         next,
     }))
 }
 
 /// One session, by Annals' id, the vendor's id, the start of either, or `last`.
 #[utoipa::path(get, path = "/sessions/{session}", operation_id = "get_session", params(("session" = String, Path)),
-    responses((status = OK, body = wire::Session), (status = "4XX", body = Error)))]
-pub(super) async fn get(server: Shared, Path(name): Path<String>) -> Result<Json<wire::Session>> {
-    let session = server.session(&name).await?;
-    Ok(Json(wire::Session::new(session, Utc::now())))
+    responses((status = OK, body = json::Session)))]
+async fn get(app: RequestApp, Path(name): Path<String>) -> Result<Json<json::Session>> {
+    Ok(Json(json::Session::new(sessions::get(&app, &name).await?, Utc::now())))
 }
 
 /// What to change. A field that is left out stays as it is.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Changes {
+struct Changes {
     starred: Option<bool>,
     archived: Option<bool>,
     /// Empty to bring back the recorded title.
@@ -70,27 +73,21 @@ pub(super) struct Changes {
 
 /// Stars, archives or renames a session.
 #[utoipa::path(patch, path = "/sessions/{session}", operation_id = "change_session", params(("session" = String, Path)), request_body = Changes,
-    responses((status = OK, body = wire::Session), (status = "4XX", body = Error)))]
-pub(super) async fn change(
-    server: Shared,
+    responses((status = OK, body = json::Session)))]
+async fn change(
+    app: RequestApp,
     Path(name): Path<String>,
     Json(changes): Json<Changes>,
-) -> Result<Json<wire::Session>> {
-    server.try_to_pick_up_history().await;
-    let id = params::session(&server, &name).await?;
+) -> Result<Json<json::Session>> {
     // The title first: it is the one change that can be refused, and then nothing is stored.
     let changes = [
         changes.title.map(Change::Rename),
         changes.starred.map(Change::Star),
         changes.archived.map(Change::Archive),
     ];
-    for change in changes.iter().flatten() {
-        sessions::curate(server.writer(), server.device, id, change, Utc::now()).await?;
-    }
-    get(server, Path(id.to_string())).await
-}
-
-pub(super) fn read_only(session: &Session) -> Error {
-    let advice = format::how_to_continue(session);
-    Error::new(StatusCode::CONFLICT, format_args!("The session is read-only in Annals. {advice}"))
+    // The pages send these, and must stay usable during the first import.
+    let app = app.for_request(annals_app::ImportWait::IfShort);
+    let (session, _) =
+        sessions::mark(&app, &name, &Vec::from_iter(changes.into_iter().flatten())).await?;
+    Ok(Json(json::Session::new(session, Utc::now())))
 }

@@ -3,6 +3,7 @@
 use clap::{Command, CommandFactory, Parser, error::ErrorKind};
 
 use super::{Arguments, MAX_HELP_WIDTH};
+use crate::error::Result;
 
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Start", &["serve", "demo", "import", "doctor"]),

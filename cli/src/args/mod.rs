@@ -1,21 +1,23 @@
 //! The commands and their arguments. Help, manual pages and completions are generated from these.
 
-mod filters;
 mod help;
 
 use std::{ops::RangeInclusive, path::PathBuf};
 
-use annals_projections::{Projection, calendar::Zone, search::Scope, usage::Dimension};
+use annals_app::{Filters, Zone, database::Projection, search::Scope, usage::Dimension};
 use clap::{
     Args, ColorChoice, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-pub use filters::Filters;
-pub use help::parse;
 
-use crate::commands::{
-    agents, audit, diagnostics, erase, export, files, mcp, policy, projects, settings, team,
+use crate::{
+    commands::{
+        agents, audit, diagnostics, erase, export, files, mcp, policy, projects, settings, team,
+    },
+    error::Result,
 };
+
+pub use help::parse;
 
 const MAX_HELP_WIDTH: usize = 100;
 const MORE_HELP: &str = "`annals COMMAND --help` says more about each command.";

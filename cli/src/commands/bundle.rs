@@ -6,20 +6,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use annals_api::custody::Bundle;
-use chrono::Utc;
+use annals_app::{
+    bundles::{self, Bundle},
+    format::{counted, short_id},
+};
 
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
-    term::{
-        format::{counted, short_id},
-        style::PLAIN,
-    },
+    term::style::PLAIN,
 };
 
 /// Imports `paths` if they are bundles, and says whether they were.
-pub async fn import(app: &App, paths: &[PathBuf]) -> Result<bool> {
+pub async fn import(cli: &Cli, paths: &[PathBuf]) -> Result<bool> {
     let Some(first) = paths.iter().find(|path| is_bundle(path)) else { return Ok(false) };
     if let Some(other) = paths.iter().find(|path| !is_bundle(path)) {
         let (first, other) = (first.display(), other.display());
@@ -27,19 +26,14 @@ pub async fn import(app: &App, paths: &[PathBuf]) -> Result<bool> {
             "{first} is a bundle and {other} is not. Import them one after the other"
         )));
     }
-    let store = &app.open().await?.store;
-    let (lock, mut bundles) = (store.await_import_lock(app.device()?).await?, Vec::new());
+    let (app, mut bundles) = (cli.open().await?, Vec::new());
     for path in paths {
-        let imported = async {
-            store.import_bundle(&lock, BufReader::new(File::open(path)?), Utc::now()).await
-        };
-        let failed = |problem| Error::Failed(format!("{}: {problem}", path.display()));
-        bundles.push(Bundle::from(imported.await.map_err(failed)?));
+        let failed = |problem: String| Error::Failed(format!("{}: {problem}", path.display()));
+        let mut file = BufReader::new(File::open(path).map_err(|it| failed(it.to_string()))?);
+        bundles.push(bundles::import(&app, &mut file).await.map_err(|it| failed(it.message))?);
     }
-    annals_projections::catch_up(store).await?;
-
-    let mut out = app.output();
-    if app.options.json {
+    let mut out = cli.output();
+    if cli.options.json {
         let events: usize = bundles.iter().map(|bundle| bundle.events).sum();
         out.json(&serde_json::json!({ "files": paths.len(), "events": events, "problems": [], "bundles": bundles }))?;
         return Ok(true);
@@ -61,5 +55,5 @@ fn is_bundle(path: &Path) -> bool {
     let mut start = Vec::new();
     path.is_file()
         && File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
-        && annals_eventstore::is_bundle(&start)
+        && bundles::is_bundle(&start)
 }

@@ -2,54 +2,47 @@
 
 use std::time::Duration;
 
+use annals_app::{database, format, variable};
 use annals_cluster::{Cluster, Status, outside};
 use annals_config::Paths;
-use annals_eventstore::Reclaimed;
 use serde_json::{Value, json};
 
 use crate::{
-    app::{App, variable},
     args::DbCommand,
+    context::Cli,
     error::{Error, Result},
-    term::format,
 };
 
-pub async fn run(app: App, command: DbCommand) -> Result {
-    let (text, json) = match (command, app.database_url.clone()) {
+pub async fn run(cli: &Cli, command: DbCommand) -> Result {
+    let (text, json) = match (command, cli.home.database_url.clone()) {
         (DbCommand::Url, url) => {
             // Opening it creates the tables that the person is about to look at.
-            let _database = app.open().await?;
-            let url = url.map_or_else(|| app.cluster().start().map(|lease| lease.url()), Ok)?;
+            let _database = cli.open().await?;
+            let url =
+                url.map_or_else(|| cli.home.cluster().start().map(|lease| lease.url()), Ok)?;
             (url.clone(), json!({ "url": url }))
         }
         (DbCommand::Status, Some(url)) => {
             let (endpoint, size) =
-                (outside::parse(&url)?.to_string(), app.open().await?.store.size().await?);
-            let text = format!(
-                "Using {endpoint}, which is running and holds {}.",
-                format::bytes(size.cast_unsigned())
-            );
+                (outside::parse(&url)?.to_string(), database::size(&cli.open().await?).await?);
+            let text =
+                format!("Using {endpoint}, which is running and holds {}.", format::bytes(size));
             (text, json!({ "running": true, "url": endpoint, "size_bytes": size }))
         }
         (DbCommand::Status, None) => {
-            let status = app.cluster().status()?;
+            let status = cli.home.cluster().status()?;
             (describe(&status), serde_json::to_value(&status).unwrap_or(Value::Null))
         }
-        (DbCommand::Reclaim, _) => match reclaim(&app).await? {
-            (false, warning) => {
-                let (warning, again) = (warning.unwrap_or_default(), app.command("db reclaim"));
-                return Err(Error::Failed(warning.replace("`annals db reclaim`", &again)));
-            }
-            (true, warning) => {
-                let text = format!(
-                    "Rewrote the database's tables. {}",
-                    warning.as_deref().unwrap_or_default()
-                );
-                (text.trim_end().into(), json!({ "reclaimed": true, "warning": warning }))
-            }
-        },
+        (DbCommand::Reclaim, _) => {
+            let warning = database::reclaim(&cli.home).await?;
+            let text = format!(
+                "Rewrote the database's tables. {}",
+                warning.as_deref().unwrap_or_default()
+            );
+            (text.trim_end().into(), json!({ "reclaimed": true, "warning": warning }))
+        }
         (DbCommand::Stop, _) => {
-            let stopped = app.cluster().stop()? | app.clone().into_demo().cluster().stop()?;
+            let stopped = cli.home.cluster().stop()? | cli.home.demo().cluster().stop()?;
             let text = if stopped {
                 "Stopped the private database."
             } else {
@@ -58,10 +51,10 @@ pub async fn run(app: App, command: DbCommand) -> Result {
             (text.into(), json!({ "stopped": stopped }))
         }
         (DbCommand::Backup { file }, url) => {
-            let _database = app.open().await?;
+            let _database = cli.open().await?;
             let bytes = url.map_or_else(
-                || app.cluster().backup(&file),
-                |url| app.cluster().backup_outside(&url, &file),
+                || cli.home.cluster().backup(&file),
+                |url| cli.home.cluster().backup_outside(&url, &file),
             )?;
             let file = file.display().to_string();
             (
@@ -69,18 +62,8 @@ pub async fn run(app: App, command: DbCommand) -> Result {
                 json!({ "file": file, "bytes": bytes }),
             )
         }
-        (DbCommand::Restore { .. }, Some(_)) => {
-            let advice =
-                "Unset it to restore into the private database, or load the file with pg_restore";
-            return Err(Error::Failed(format!(
-                "Annals does not replace the outside database in ANNALS_DATABASE_URL. {advice}"
-            )));
-        }
-        (DbCommand::Restore { file, replace }, None) => {
-            let restored = app.cluster().restore(&file, replace)?;
-            if !app.is_server {
-                annals_eventstore::adopt_restored_streams(&app.open().await?.store).await?;
-            }
+        (DbCommand::Restore { file, replace }, _) => {
+            let restored = database::restore(&cli.home, &file, replace).await?;
             let aside = restored
                 .moved_aside
                 .as_ref()
@@ -94,19 +77,7 @@ pub async fn run(app: App, command: DbCommand) -> Result {
         }
         (DbCommand::Watch, _) => return watch(),
     };
-    app.say(&json, text)
-}
-
-/// Says whether erased text has left the files, and where it may still be.
-async fn reclaim(app: &App) -> Result<(bool, Option<String>)> {
-    let store = &app.connect().await?.store;
-    if !app.is_server() {
-        let erased = app.eraser(store)?.reclaim().await?;
-        return Ok((erased.reclaimed, erased.warning));
-    }
-    annals_projections::catch_up(store).await?;
-    let reclaimed = store.reclaim().await?;
-    Ok((reclaimed != Reclaimed::HeldUp, annals_api::custody::warning(reclaimed).map(Into::into)))
+    cli.say(&json, text)
 }
 
 /// The detached process that stops an idle server. The server's starter sets its environment.

@@ -5,18 +5,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use annals_api::export::{self, Options};
-use annals_eventstore::Store;
-use annals_projections::{erasure, sessions::Session};
-use chrono::Utc;
+use annals_app::{
+    App, bundles,
+    export::{Document, Markdown},
+    format,
+};
 use clap::{Args, ValueEnum};
 use tempfile::NamedTempFile;
 
 use crate::{
-    app::App,
     args::SESSION_HELP,
+    context::Cli,
     error::{Error, Result},
-    term::{format, style::PLAIN, tell},
+    term::{style::PLAIN, tell},
 };
 
 #[derive(Debug, Args)]
@@ -48,10 +49,9 @@ enum Format {
     Bundle,
 }
 
-pub async fn run(app: &App, store: &Store, given: &Export) -> Result {
-    let session = app.session(store, &given.session).await?;
+pub async fn run(cli: &Cli, app: &App, given: &Export) -> Result {
     let Some(file) = given.output.as_deref().filter(|file| *file != Path::new("-")) else {
-        return to_stdout(app, store, given, &session).await;
+        return to_stdout(cli, app, given).await;
     };
     let failed = |cause: io::Error| match cause.kind() {
         io::ErrorKind::AlreadyExists => {
@@ -61,31 +61,31 @@ pub async fn run(app: &App, store: &Store, given: &Export) -> Result {
     };
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
     let mut draft = NamedTempFile::new_in(folder.unwrap_or(Path::new("."))).map_err(failed)?;
-    given.write(app, store, &session, BufWriter::new(&mut draft)).await?.map_err(failed)?;
+    given.write(cli, app, BufWriter::new(&mut draft)).await?.map_err(failed)?;
     let written = if given.force { draft.persist(file) } else { draft.persist_noclobber(file) };
     let bytes =
         written.map_err(io::Error::from).and_then(|it| it.metadata()).map_err(failed)?.len();
 
-    if app.options.json {
-        app.output()
+    if cli.options.json {
+        cli.output()
             .json(&serde_json::json!({ "path": file.to_string_lossy(), "bytes": bytes }))?;
     } else {
         tell(format_args!("Wrote {} ({}).", file.display(), format::bytes(bytes)));
     }
     if given.format() == Format::Bundle {
-        tell(format_args!("It is signed by the key {}.", super::verify::key(app)?.public()));
+        tell(format_args!("It is signed by the key {}.", cli.home.public_key()?));
     }
     Ok(())
 }
 
-async fn to_stdout(app: &App, store: &Store, given: &Export, session: &Session) -> Result {
+async fn to_stdout(cli: &Cli, app: &App, given: &Export) -> Result {
     if !io::stdout().is_terminal() {
-        return Ok(given.write(app, store, session, BufWriter::new(io::stdout())).await??);
+        return Ok(given.write(cli, app, BufWriter::new(io::stdout())).await??);
     }
     // A file keeps a transcript's control characters, which a terminal would obey.
     let mut document = Vec::new();
-    given.write(app, store, session, &mut document).await??;
-    let mut out = app.output().paged();
+    given.write(cli, app, &mut document).await??;
+    let mut out = cli.output().paged();
     out.put(PLAIN, String::from_utf8_lossy(&document))?;
     Ok(out.finish()?)
 }
@@ -102,25 +102,24 @@ impl Export {
 
     async fn write(
         &self,
+        cli: &Cli,
         app: &App,
-        store: &Store,
-        session: &Session,
         mut out: impl Write + Send,
     ) -> Result<io::Result<()>> {
-        let options = |format| Options { format, reveal: self.reveal, zone: app.zone };
-        let written = match self.format() {
-            Format::Markdown => {
-                export::write(store, session, options(export::Format::Markdown), &mut out).await?
-            }
-            Format::Html => {
-                export::write(store, session, options(export::Format::Html), &mut out).await?
-            }
+        let renderer = match self.format() {
+            Format::Markdown => &Markdown,
+            Format::Html => cli.pages.export(),
             Format::Bundle => {
-                let what = erasure::bundling(store, session.id, self.reveal).await?;
-                let signer = (app.device()?, &super::verify::key(app)?);
-                store.export_bundle(&what, signer, Utc::now(), &mut out).await?
+                let written = bundles::export(app, &self.session, self.reveal, &mut out).await?;
+                return Ok(written.and_then(|_| out.flush()));
             }
         };
-        Ok(written.and_then(|()| out.flush()))
+        let mut document = Document::new(app, &self.session, renderer, self.reveal).await?;
+        while let Some(piece) = document.next().await? {
+            if let Err(error) = out.write_all(piece.as_bytes()) {
+                return Ok(Err(error));
+            }
+        }
+        Ok(out.flush())
     }
 }

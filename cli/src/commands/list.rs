@@ -1,49 +1,46 @@
 //! `annals list`.
 
-use annals_api::wire;
+use annals_app::{
+    App, format,
+    history::nothing_recorded,
+    json,
+    paging::Page,
+    sessions::{ListFilters, Listing, Session, SessionList, Status},
+};
 use annals_domain::{Relation, Timestamp};
-use annals_eventstore::Store;
-use annals_ingest::Discovery;
-use annals_projections::sessions::{self, Listing, Selection, Session, Status};
 use chrono::Utc;
 
 use crate::{
-    app::{App, history_locations},
     args::List,
+    context::Cli,
     error::Result,
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{BAD, FAINT, GOOD, ID, PLAIN, STRONG, Style, WARN},
         tell,
     },
 };
 
-pub async fn run(app: &App, store: &Store, list: &List) -> Result {
+pub async fn run(cli: &Cli, app: &App, list: &List) -> Result {
     let now = Utc::now();
-    let selection = Selection {
-        filter: list.filters.resolve(app.zone, now)?,
-        starred: list.starred.then_some(true),
-        archived: (list.archived || list.no_archived).then_some(list.archived),
-        limit: (list.limit > 0).then_some(list.limit.into()),
-        ..Selection::default()
-    };
-    let Listing { sessions, more } = sessions::list(store, &selection, &app.prices()?).await?;
-
-    if app.options.json {
-        app.output().json(&Vec::from_iter(
-            sessions.iter().map(|session| wire::Session::new(session.clone(), now)),
+    let archived = (list.archived || list.no_archived).then_some(list.archived);
+    let own = ListFilters { starred: list.starred.then_some(true), archived, title: None };
+    let by_marks = (own != ListFilters::default()).then_some("No session has that mark.");
+    let all = SessionList::new(app, &list.filters, own).await?;
+    let Listing { sessions, more } = all.page(Page::first(list.limit)).await?;
+    if cli.options.json {
+        cli.output().json(&Vec::from_iter(
+            sessions.iter().map(|session| json::Session::new(session.clone(), now)),
         ))?;
     } else if !sessions.is_empty() {
-        let mut out = app.output().paged();
-        table(app, &sessions, now, out.width).write(&mut out)?;
+        let mut out = cli.output().paged();
+        table(cli, &sessions, now, out.width).write(&mut out)?;
         out.finish()?;
     }
     if sessions.is_empty() {
-        let by_marks = (selection.starred.is_some() || selection.archived.is_some())
-            .then(|| "No session is so marked.".into());
-        tell(list.filters.explain_empty().or(by_marks).unwrap_or_else(nothing_recorded));
+        tell(list.filters.explain_empty().or(by_marks).map_or_else(nothing_recorded, Into::into));
     } else if more {
-        let total = sessions::count(store, &selection).await?;
+        let total = all.count().await?;
         tell(format_args!(
             "Showing {} of {}. `--limit 0` lists them all.",
             sessions.len(),
@@ -51,16 +48,6 @@ pub async fn run(app: &App, store: &Store, list: &List) -> Result {
         ));
     }
     Ok(())
-}
-
-pub fn nothing_recorded() -> String {
-    match Discovery::in_locations(&history_locations()).files.len() {
-        0 => super::import::no_history(),
-        files => format!(
-            "No sessions are recorded. `annals import` reads the {} on this machine.",
-            format::counted(files, "history file")
-        ),
-    }
 }
 
 pub fn status_style(status: Status) -> Style {
@@ -72,7 +59,7 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
-fn table(app: &App, sessions: &[Session], now: Timestamp, width: Option<usize>) -> Table {
+fn table(cli: &Cli, sessions: &[Session], now: Timestamp, width: Option<usize>) -> Table {
     let is_narrow = width.is_some_and(|columns| columns < 120);
     let when = if is_narrow { format::brief_time } else { |at, _, zone| format::minute(at, zone) };
     let mut table = Table::new([
@@ -104,7 +91,7 @@ fn table(app: &App, sessions: &[Session], now: Timestamp, width: Option<usize>) 
         };
         table.row([
             (ID, format::short_id(session.id)),
-            (PLAIN, when(session.updated_at, now, app.zone)),
+            (PLAIN, when(session.updated_at, now, cli.home.zone)),
             (PLAIN, session.agent.clone()),
             (PLAIN, format::folder_name(session.project.as_deref().unwrap_or("-")).into()),
             (status_style(status), format::variant(&status)),

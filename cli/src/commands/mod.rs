@@ -3,7 +3,6 @@
 pub mod agents;
 pub mod audit;
 mod bundle;
-mod curate;
 mod db;
 mod demo;
 pub mod diagnostics;
@@ -13,6 +12,7 @@ pub mod export;
 pub mod files;
 mod import;
 mod list;
+mod mark;
 pub mod mcp;
 pub mod policy;
 pub mod projects;
@@ -27,12 +27,12 @@ pub mod team;
 mod usage;
 mod verify;
 
+use annals_app::App;
 use annals_domain::curation::Change;
-use annals_eventstore::Store;
 
 use crate::{
-    app::App,
-    args::{Arguments, Command, DbCommand, OutputOptions, Serve, StoreCommand},
+    args::{Arguments, Command, DbCommand, Serve, StoreCommand},
+    context::Cli,
     error::Result,
     term::Output,
 };
@@ -52,87 +52,61 @@ pub fn is_one_task(arguments: &Arguments) -> bool {
     )
 }
 
-pub async fn run(Arguments { command, output }: Arguments) -> Result {
-    match command {
+pub async fn run(
+    Arguments { command, output }: Arguments,
+    pages: &'static dyn annals_api::Pages,
+) -> Result {
+    let cli = || Cli::new(output, pages);
+    match command.unwrap_or(Command::OnStore(StoreCommand::Serve(Serve::default()))) {
         // These must work whatever state the settings are in.
-        Some(Command::Completions { shell }) => reference::completions(shell, Output::new(output)),
-        Some(Command::Man { folder }) => reference::man(folder, Output::new(output)),
-        Some(Command::Settings { command }) => settings::run(output, command),
-        Some(Command::Doctor) => doctor::run(output).await,
-        Some(Command::Db(DbCommand::Watch)) => db::watch(),
+        Command::Completions { shell } => reference::completions(shell, Output::new(output)),
+        Command::Man { folder } => reference::man(folder, Output::new(output)),
+        Command::Settings { command } => settings::run(output, command),
+        Command::Doctor => Box::pin(doctor::run(output)).await,
+        Command::Db(DbCommand::Watch) => db::watch(),
+        Command::Agents(command) => Box::pin(agents::run(output, cli, command)).await,
 
-        Some(Command::Db(command)) => db::run(App::new(output)?, command).await,
-        Some(Command::Agents(command)) => agents::run(output, command).await,
-        Some(Command::Team(command)) => team::run(output, command).await,
-        Some(Command::Policy(command)) => policy::run(&App::new(output)?, &command),
-        Some(Command::Import { paths }) => {
-            let app = App::new(output)?;
-            if bundle::import(&app, &paths).await? {
-                Ok(())
-            } else {
-                import::run(&app, &paths).await
-            }
+        Command::Db(command) => Box::pin(db::run(&cli()?, command)).await,
+        Command::Team(command) => Box::pin(team::run(&cli()?, command)).await,
+        Command::Policy(command) => policy::run(&cli()?, &command),
+        Command::Import { paths } => Box::pin(import::run(&cli()?, &paths)).await,
+        Command::Demo { command } => Box::pin(demo::run(cli()?, command)).await,
+        Command::OnStore(command) => {
+            let cli = &cli()?;
+            Box::pin(on_store(cli, &cli.open().await?, command)).await
         }
-        Some(Command::Demo { command }) => demo::run(&App::new(output)?.into_demo(), command).await,
-        Some(Command::OnStore(command)) => on_own_store(output, command).await,
-        None => on_own_store(output, StoreCommand::Serve(Serve::default())).await,
     }
 }
 
-async fn on_own_store(output: OutputOptions, command: StoreCommand) -> Result {
-    let app = App::new(output)?;
-    on_store(&app, &app.open().await?.store, command).await
-}
-
-async fn on_store(app: &App, store: &Store, command: StoreCommand) -> Result {
-    match &command {
-        StoreCommand::Serve(_)
-        | StoreCommand::Mcp(_)
-        | StoreCommand::Diagnostics(_)
-        | StoreCommand::Verify { .. }
-        | StoreCommand::Rebuild { .. } => {}
-        StoreCommand::List(_) | StoreCommand::Usage(_) | StoreCommand::Projects(_) => {
-            import::before_report(app, store).await?;
-        }
-        StoreCommand::Show(show) => import::before_reading(app, store, &show.session).await?,
-        StoreCommand::Search(search) => {
-            let session = search.session.as_deref().unwrap_or_default();
-            import::before_reading(app, store, session).await?;
-        }
-        _ => import::before_change(app, store).await?,
-    }
+async fn on_store(cli: &Cli, app: &App, command: StoreCommand) -> Result {
     match command {
-        StoreCommand::Serve(serve) => serve::run(app, store, &serve).await,
-        StoreCommand::List(list) => list::run(app, store, &list).await,
-        StoreCommand::Show(show) => show::run(app, store, &show).await,
-        StoreCommand::Search(search) => search::run(app, store, &search).await,
-        StoreCommand::Usage(usage) => usage::run(app, store, &usage).await,
-        StoreCommand::Diagnostics(given) => diagnostics::run(app, store, &given).await,
-        StoreCommand::Projects(given) => projects::run(app, store, &given).await,
-        StoreCommand::Files(command) => files::run(app, store, &command).await,
-        StoreCommand::Mcp(given) => mcp::run(app, store, &given).await,
-        StoreCommand::Star(name) => {
-            curate::run(app, store, &name.session, Change::Star(true)).await
-        }
-        StoreCommand::Unstar(name) => {
-            curate::run(app, store, &name.session, Change::Star(false)).await
-        }
+        StoreCommand::Serve(serve) => serve::run(cli, app, &serve).await,
+        StoreCommand::List(list) => list::run(cli, app, &list).await,
+        StoreCommand::Show(show) => show::run(cli, app, &show).await,
+        StoreCommand::Search(search) => search::run(cli, app, &search).await,
+        StoreCommand::Usage(usage) => usage::run(cli, app, &usage).await,
+        StoreCommand::Diagnostics(given) => diagnostics::run(cli, app, &given).await,
+        StoreCommand::Projects(given) => projects::run(cli, app, &given).await,
+        StoreCommand::Files(command) => files::run(cli, app, &command).await,
+        StoreCommand::Mcp(given) => mcp::run(app, &given).await,
+        StoreCommand::Star(name) => mark::run(cli, app, &name.session, Change::Star(true)).await,
+        StoreCommand::Unstar(name) => mark::run(cli, app, &name.session, Change::Star(false)).await,
         StoreCommand::Archive(name) => {
-            curate::run(app, store, &name.session, Change::Archive(true)).await
+            mark::run(cli, app, &name.session, Change::Archive(true)).await
         }
         StoreCommand::Unarchive(name) => {
-            curate::run(app, store, &name.session, Change::Archive(false)).await
+            mark::run(cli, app, &name.session, Change::Archive(false)).await
         }
         StoreCommand::Rename { session, title } => {
-            curate::run(app, store, &session, Change::Rename(title)).await
+            mark::run(cli, app, &session, Change::Rename(title)).await
         }
-        StoreCommand::Audit(command) => audit::run(app, store, &command).await,
-        StoreCommand::Export(given) => export::run(app, store, &given).await,
-        StoreCommand::Restore(name) => restore::run(app, store, &name.session).await,
-        StoreCommand::Forget(given) => erase::forget(app, store, &given).await,
-        StoreCommand::Redact(given) => erase::redact(app, store, &given).await,
-        StoreCommand::Verify { seal } => verify::run(app, store, &seal).await,
-        StoreCommand::Seal => verify::seal(app, store).await,
-        StoreCommand::Rebuild { projection } => rebuild::run(app, store, projection).await,
+        StoreCommand::Audit(command) => audit::run(cli, app, &command).await,
+        StoreCommand::Export(given) => export::run(cli, app, &given).await,
+        StoreCommand::Restore(name) => restore::run(cli, app, &name.session).await,
+        StoreCommand::Forget(given) => erase::forget(cli, app, &given).await,
+        StoreCommand::Redact(given) => erase::redact(cli, app, &given).await,
+        StoreCommand::Verify { seal } => verify::run(cli, app, &seal).await,
+        StoreCommand::Seal => verify::seal(cli, app).await,
+        StoreCommand::Rebuild { projection } => rebuild::run(cli, app, projection).await,
     }
 }

@@ -2,13 +2,13 @@
 
 use std::io;
 
-use annals_api::policy::{PolicyLists, PolicyVerdict};
+use annals_app::json::{PolicyLists, PolicyVerdict};
 use annals_config::load_policy;
 use annals_domain::policy::{Policy, Rule, Verdict};
 
 use crate::{
-    app::App,
     args::one_of,
+    context::Cli,
     error::{Error, Result},
     term::{
         Output,
@@ -42,11 +42,11 @@ pub enum Command {
     Reset,
 }
 
-pub fn run(app: &App, command: &Command) -> Result {
-    let (paths, mut out) = (&app.paths, app.output());
+pub fn run(cli: &Cli, command: &Command) -> Result {
+    let (paths, mut out) = (&cli.home.paths, cli.output());
     let rule_for = |list, text| Rule::new(list, text).map_err(|it| Error::Usage(it.to_string()));
     let done = match command {
-        Command::Check { command } => return check(app, command),
+        Command::Check { command } => return check(cli, command),
         Command::List => None,
         Command::Add { list, rule } => {
             let rule = rule_for(*list, rule)?;
@@ -76,9 +76,9 @@ pub fn run(app: &App, command: &Command) -> Result {
         }),
     };
     match done {
-        _ if app.options.json => return Ok(out.json(&PolicyLists::from(&load_policy(paths)?))?),
+        _ if cli.options.json => return Ok(out.json(&PolicyLists::from(&load_policy(paths)?))?),
         Some(done) => out.line(PLAIN, done)?,
-        None => return list(app, &load_policy(paths)?),
+        None => return list(cli, &load_policy(paths)?),
     }
     Ok(out.finish()?)
 }
@@ -98,8 +98,8 @@ fn style(verdict: Verdict) -> Style {
     }
 }
 
-fn check(app: &App, command: &str) -> Result {
-    let policy = load_policy(&app.paths)?;
+fn check(cli: &Cli, command: &str) -> Result {
+    let policy = load_policy(&cli.home.paths)?;
     let found = if command == "-" {
         // Past this the classifier reads no further.
         let (mut input, mut bytes) = (io::Read::take(io::stdin(), 2 << 20), Vec::new());
@@ -109,8 +109,8 @@ fn check(app: &App, command: &str) -> Result {
     } else {
         policy.classify(command)
     };
-    let mut out = app.output();
-    if app.options.json {
+    let mut out = cli.output();
+    if cli.options.json {
         return Ok(out.json(&PolicyVerdict::from(found))?);
     }
     out.line(style(found.verdict), found.verdict.name())?;
@@ -118,14 +118,17 @@ fn check(app: &App, command: &str) -> Result {
     Ok(out.finish()?)
 }
 
-fn list(app: &App, policy: &Policy) -> Result {
-    let mut out = app.output().paged();
+fn list(cli: &Cli, policy: &Policy) -> Result {
+    let mut out = cli.output().paged();
     for verdict in Verdict::ALL {
         let rules = policy.rules().filter(|rule| rule.verdict() == verdict);
         write_list(&mut out, style(verdict).bold(), verdict.name(), rules.collect())?;
     }
     write_list(&mut out, STRONG, "removed", policy.removed().iter().collect())?;
-    out.line(FAINT, format!("Your changes are kept in {}", app.paths.policy_file().display()))?;
+    out.line(
+        FAINT,
+        format!("Your changes are kept in {}", cli.home.paths.policy_file().display()),
+    )?;
     Ok(out.finish()?)
 }
 

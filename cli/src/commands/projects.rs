@@ -1,17 +1,17 @@
 //! `annals projects`.
 
-use annals_api::wire;
-use annals_eventstore::Store;
-use annals_projections::sessions::{self, Project};
-use chrono::Utc;
+use annals_app::{
+    App, Filters, format,
+    history::nothing_recorded,
+    json, sessions,
+    usage::{self, Project},
+};
 
-use super::list::nothing_recorded;
 use crate::{
-    app::App,
-    args::Filters,
+    context::Cli,
     error::Result,
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{FAINT, PLAIN, STRONG},
         tell,
     },
@@ -23,23 +23,22 @@ pub struct Arguments {
     filters: Filters,
 }
 
-pub async fn run(app: &App, store: &Store, Arguments { filters }: &Arguments) -> Result {
-    let filter = filters.resolve(app.zone, Utc::now())?;
-    let projects = sessions::projects(store, &filter, &app.prices()?, app.zone).await?;
-    if app.options.json {
-        app.output().json(&Vec::from_iter(projects.iter().map(wire::Project::from)))?;
+pub async fn run(cli: &Cli, app: &App, Arguments { filters }: &Arguments) -> Result {
+    let projects = usage::projects(app, filters).await?;
+    if cli.options.json {
+        cli.output().json(&Vec::from_iter(projects.iter().map(json::Project::from)))?;
     } else if !projects.is_empty() {
-        table(app, &projects).print(app.output())?;
+        table(cli, &projects).print(cli.output())?;
     }
     if projects.is_empty() {
-        let has_sessions = sessions::count(store, &Default::default()).await? > 0;
-        let no_folder = has_sessions.then(|| "No session says which folder it worked in.".into());
-        tell(filters.explain_empty().or(no_folder).unwrap_or_else(nothing_recorded));
+        let has_sessions = sessions::latest(app).await?.is_some();
+        let no_folder = has_sessions.then_some("No session says which folder it worked in.");
+        tell(filters.explain_empty().or(no_folder).map_or_else(nothing_recorded, Into::into));
     }
     Ok(())
 }
 
-fn table(app: &App, projects: &[Project]) -> Table {
+fn table(cli: &Cli, projects: &[Project]) -> Table {
     let mut table = Table::new([
         Column::text("project").shrinks_to(12),
         Column::text("updated").expendable(4),
@@ -53,7 +52,7 @@ fn table(app: &App, projects: &[Project]) -> Table {
     for project in projects {
         table.row([
             (STRONG, format::folder_name(&project.path).into()),
-            (PLAIN, format::minute(project.updated_at, app.zone)),
+            (PLAIN, format::minute(project.updated_at, cli.home.zone)),
             (PLAIN, format::count(project.sessions)),
             (PLAIN, format::count(project.worktrees.len())),
             (PLAIN, format::tokens(&project.totals)),

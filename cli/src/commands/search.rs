@@ -2,56 +2,55 @@
 
 use std::io;
 
-use annals_api::wire;
-use annals_eventstore::Store;
-use annals_projections::{
-    search::{self, Excerpt, Hit, Pattern, Query},
-    sessions::{self, Session},
+use annals_app::{
+    App, format, json,
+    paging::Page,
+    search::{self, Excerpt, Hit, SearchQuery},
+    sessions::Session,
 };
-use chrono::Utc;
 
 use crate::{
-    app::App,
     args::Search,
+    context::Cli,
     error::Result,
     term::{
-        self, Output, format,
+        self, Output,
         style::{FAINT, ID, MATCH, PLAIN, STRONG, TOOL},
         tell,
     },
 };
 
-pub async fn run(app: &App, store: &Store, search: &Search) -> Result {
-    let mut query = Query {
-        pattern: Pattern::new(&search.text, search.regex, search.case_sensitive)?,
-        scopes: search.scopes.clone(),
-        filter: search.filters.resolve(app.zone, Utc::now())?,
-        context_lines: search.context.into(),
-        limit: (search.limit > 0).then_some(search.limit as usize),
-        after: None,
-        reveal: search.reveal,
+pub async fn run(cli: &Cli, app: &App, search: &Search) -> Result {
+    let scopes = Vec::from_iter(search.scopes.iter().map(|scope| scope.name())).join(",");
+    let query = SearchQuery {
+        q: Some(search.text.clone()),
+        regex: Some(search.regex),
+        case_sensitive: Some(search.case_sensitive),
+        scopes: Some(scopes).filter(|it| !it.is_empty()),
+        session: search.session.clone(),
+        context: Some(search.context),
+        reveal: Some(search.reveal),
     };
-    if let Some(name) = &search.session {
-        query.filter.session = Some(sessions::find(store, name).await?);
-    }
-    let found = search::search(store, &query).await?;
+    let found = search::find(app, &query, &search.filters, Page::first(search.limit)).await?;
     let hits: Vec<_> = found.with_sessions().collect();
 
-    if app.options.json {
-        app.output().json(&wire::Hit::all(&found))?;
+    if cli.options.json {
+        cli.output().json(&json::Hit::all(&found))?;
     } else if let Some((first, _)) = hits.first() {
-        let mut out = app.output().paged();
+        let mut out = cli.output().paged();
         for run in hits.chunk_by(|(a, _), (b, _)| a.session == b.session) {
-            write_run(app, &mut out, run)?;
+            write_run(cli, &mut out, run)?;
         }
-        let example =
-            app.command(&format!("show {} --step {}", format::short_id(first.session), first.step));
+        let example = cli.home.command(&format!(
+            "show {} --step {}",
+            format::short_id(first.session),
+            first.step
+        ));
         out.line(FAINT, format!("{example} shows a step in full."))?;
         out.finish()?;
     }
     if hits.is_empty() {
-        let known = annals_projections::known_secrets(store).await?;
-        tell(match search.reveal || known.mask(&search.text) == search.text.as_str() {
+        tell(match search.reveal || !search::holds_secret(app, &search.text).await? {
             true => "No matches.",
             false => "No matches. That text holds a secret, which only `--reveal` searches.",
         });
@@ -65,7 +64,7 @@ pub async fn run(app: &App, store: &Store, search: &Search) -> Result {
 }
 
 /// Writes consecutive hits of one session under its heading.
-fn write_run(app: &App, out: &mut Output, run: &[(&Hit, &Session)]) -> io::Result<()> {
+fn write_run(cli: &Cli, out: &mut Output, run: &[(&Hit, &Session)]) -> io::Result<()> {
     const GUTTER: &str = "                  ";
     let (first, session) = run[0];
     let project = format::folder_name(session.project.as_deref().unwrap_or("-"));
@@ -73,7 +72,7 @@ fn write_run(app: &App, out: &mut Output, run: &[(&Hit, &Session)]) -> io::Resul
         .put(STRONG, format!("  {}", term::fit(format::title(session), 60)))?;
     out.line(
         FAINT,
-        format!("  {} · {project} · {}", session.agent, format::minute(first.at, app.zone)),
+        format!("  {} · {project} · {}", session.agent, format::minute(first.at, cli.home.zone)),
     )?;
     for (hit, _) in run {
         let Excerpt { before, snippet, matched, after } = &hit.excerpt;

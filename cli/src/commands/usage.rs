@@ -2,19 +2,20 @@
 
 use std::io;
 
-use annals_api::wire;
+use annals_app::{
+    App, format,
+    history::nothing_recorded,
+    json,
+    usage::{self, Certainty, Dimension, Report, Rows, Totals},
+};
 use annals_domain::Tokens;
-use annals_eventstore::Store;
-use annals_projections::usage::{self, Certainty, Dimension, Report, Totals};
-use chrono::Utc;
 
-use super::list::nothing_recorded;
 use crate::{
-    app::App,
     args::Usage,
+    context::Cli,
     error::Result,
     term::{
-        self, Column, Output, Table, format, spreadsheet_safe,
+        self, Column, Output, Table, spreadsheet_safe,
         style::{PLAIN, STRONG, Style},
         tell,
     },
@@ -22,32 +23,24 @@ use crate::{
 
 struct View<'a> {
     dimensions: &'a [Dimension],
-    report: Report,
+    report: &'a Report,
 }
 
-pub async fn run(app: &App, store: &Store, usage: &Usage) -> Result {
-    let (filter, prices, zone) =
-        (usage.filters.resolve(app.zone, Utc::now())?, app.prices()?, app.zone);
-    let mut report = usage::report(store, &filter, &usage.by, &prices, zone).await?;
-    let all_rows = report.groups.len();
-    let left_out =
-        all_rows.saturating_sub(if usage.limit == 0 { all_rows } else { usage.limit as usize });
-    let oldest_first = usage.by.first().is_some_and(|first| first.is_time());
-    report.groups.drain(if oldest_first { 0..left_out } else { all_rows - left_out..all_rows });
-
-    report.load_sessions(store, &usage.by).await?;
-    let view = View { dimensions: &usage.by, report };
-
-    if app.options.json {
-        app.output().json(&wire::Usage::new(&view.report, &usage.by, prices.as_of()))?;
-    } else if usage.csv {
-        view.write_csv(app.output())?;
+pub async fn run(cli: &Cli, app: &App, given: &Usage) -> Result {
+    let rows = if given.limit == 0 { Rows::All } else { Rows::Top(given.limit as usize) };
+    let found = usage::report(app, &given.filters, given.by.clone(), rows).await?;
+    let (view, all_rows) = (View { dimensions: &given.by, report: &found.report }, found.all_rows);
+    let left_out = all_rows - found.report.groups.len();
+    if cli.options.json {
+        cli.output().json(&json::Usage::new(&found))?;
+    } else if given.csv {
+        view.write_csv(cli.output())?;
     } else if all_rows > 0 {
-        view.table().print(app.output())?;
+        view.table().print(cli.output())?;
     }
 
     if all_rows == 0 {
-        tell(usage.filters.explain_empty().unwrap_or_else(nothing_recorded));
+        tell(given.filters.explain_empty().map_or_else(nothing_recorded, Into::into));
     } else if left_out > 0 {
         tell(format_args!(
             "Showing {} of {all_rows} rows; the total covers them all. `--limit 0` shows every row.",
@@ -58,7 +51,7 @@ pub async fn run(app: &App, store: &Store, usage: &Usage) -> Result {
     if !view.report.totals.unpriced_models.is_empty() {
         let models = Vec::from_iter(view.report.totals.unpriced_models.iter().map(String::as_str))
             .join(", ");
-        let file = app.paths.prices_file();
+        let file = cli.home.paths.prices_file();
         tell(format_args!(
             "The cost leaves out models that have no price: {models}. You can add prices in {}.",
             file.display()

@@ -6,15 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use annals_api::custody::Verified;
-use annals_eventstore::{DeviceKey, Seal, Store};
-use chrono::Utc;
+use annals_app::{
+    App,
+    format::{self, count, counted},
+    proof::{self, Seal, Verified},
+};
 
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
     term::{
-        format::{self, count, counted},
         style::{BAD, GOOD, PLAIN},
         tell,
     },
@@ -23,14 +24,14 @@ use crate::{
 /// Room for a million streams.
 const MAX_SEAL_BYTES: u64 = 256 << 20;
 
-pub async fn run(app: &App, store: &Store, seal_files: &[PathBuf]) -> Result {
+pub async fn run(cli: &Cli, app: &App, seal_files: &[PathBuf]) -> Result {
     let seals = seal_files.iter().map(|file| read_seal(file)).collect::<Result<Vec<_>>>()?;
-    let verdict = Verified::check(store, &seals).await?;
+    let verdict = proof::verify(app, &seals).await?;
     let Verified { ok, events, erased, streams, faults } = &verdict;
 
-    let mut out = app.output();
+    let mut out = cli.output();
     let checked = format!("{} in {}", counted(events, "event"), counted(streams, "stream"));
-    let written = if app.options.json {
+    let written = if cli.options.json {
         out.json(&verdict)
     } else if *ok {
         let erased = match erased {
@@ -38,7 +39,8 @@ pub async fn run(app: &App, store: &Store, seal_files: &[PathBuf]) -> Result {
             some => format!(", {} of them with erased content", count(some)),
         };
         let sealed = seals.iter().map(|seal| {
-            let (events, at) = (counted(seal.events(), "event"), format::minute(seal.at, app.zone));
+            let (events, at) =
+                (counted(seal.events(), "event"), format::minute(seal.at, cli.home.zone));
             format!("\nIt holds the {events} sealed at {at}.")
         });
         out.put(GOOD, "The log is intact")
@@ -55,7 +57,7 @@ pub async fn run(app: &App, store: &Store, seal_files: &[PathBuf]) -> Result {
         out.put(BAD, lines).and_then(|out| out.line(PLAIN, advice)).and_then(|()| out.finish())
     };
     for (seal, file) in seals.iter().zip(seal_files) {
-        if seal.public_key != key(app)?.public() {
+        if seal.public_key != cli.home.public_key()? {
             let (file, signer) = (file.display(), &seal.public_key);
             tell(format_args!(
                 "note: {file} was not signed on this device, but by the key {signer:.64}."
@@ -66,25 +68,15 @@ pub async fn run(app: &App, store: &Store, seal_files: &[PathBuf]) -> Result {
     if verdict.ok { Ok(written?) } else { Err(Error::FaultFound) }
 }
 
-pub async fn seal(app: &App, store: &Store) -> Result {
-    if !store.verify().await?.faults.is_empty() {
-        let verify = app.command("verify");
-        return Err(Error::Failed(format!(
-            "the log has faults, so it was not sealed. {verify} lists them"
-        )));
-    }
-    let seal = store.seal(app.device()?, &key(app)?, Utc::now()).await?;
-    app.output().json(&seal)?;
+pub async fn seal(cli: &Cli, app: &App) -> Result {
+    let seal = proof::seal(app).await?;
+    cli.output().json(&seal)?;
     tell(format_args!(
         "Sealed {}. Keep this away from the database, and check with {}.",
         counted(seal.events(), "event"),
-        app.command("verify --seal FILE"),
+        cli.home.command("verify --seal FILE"),
     ));
     Ok(())
-}
-
-pub fn key(app: &App) -> Result<DeviceKey> {
-    Ok(DeviceKey::new(&annals_config::device_key(&app.paths)?))
 }
 
 fn read_seal(file: &Path) -> Result<Seal> {

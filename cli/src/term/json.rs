@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
+use annals_domain::text::acts_on_terminal;
 use serde::Serialize;
 use serde_json::{Serializer, ser::Formatter};
-
-use annals_domain::text::acts_on_terminal;
 
 struct Escaping;
 

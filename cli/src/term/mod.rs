@@ -2,6 +2,7 @@
 
 mod json;
 mod output;
+mod progress;
 pub mod style;
 mod table;
 mod width;
@@ -11,13 +12,13 @@ use std::{
     io::{self, IsTerminal, Write},
 };
 
-pub use annals_api::format;
+use crate::error::{Error, Result};
+
 pub use annals_domain::text::{safe, spreadsheet_safe};
 pub use output::Output;
+pub use progress::import_progress;
 pub use table::{Column, Table};
 pub use width::fit;
-
-use crate::error::{Error, Result};
 
 /// Says something on stderr, where progress, warnings and errors go.
 pub fn tell(message: impl Display) {

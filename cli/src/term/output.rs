@@ -6,11 +6,12 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use annals_app::variable;
 use clap::ColorChoice;
 use serde::Serialize;
 
 use super::{json, safe, style::Style};
-use crate::{app::variable, args::OutputOptions};
+use crate::args::OutputOptions;
 
 pub struct Output {
     writer: BufWriter<Box<dyn Write>>,
@@ -57,7 +58,6 @@ impl Output {
             self.writer = BufWriter::new(Box::new(input));
             // Ctrl-C is now the pager's. Were we to die of it, the pager and the shell would
             // fight over the keyboard. The handler outlasts the listener.
-            #[cfg(unix)]
             drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()));
         }
         self

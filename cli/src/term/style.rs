@@ -1,6 +1,7 @@
 //! The palette: the terminal's own colours, so that it suits light and dark themes.
 
 use anstyle::AnsiColor;
+
 pub use anstyle::Style;
 
 pub const PLAIN: Style = Style::new();

@@ -7,46 +7,32 @@ use annals_agents::{
     library::{InstalledSkill, SkillFile, SkillSource},
     skills::SkillScope,
 };
-use annals_projections::agents::skill_uses;
-use axum::{
-    Json, Router,
-    extract::Path,
-    routing::{get, post},
-};
+use annals_app::library::{self, ListedSkill, SkillDetail};
+use axum::{Json, extract::Path};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use utoipa::{IntoParams, OpenApi, ToSchema};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Opener, Place};
-use crate::{
-    Shared,
-    error::{Error, Result},
-    library::{ListedSkill, SkillDetail},
-    params::Params,
-};
+use super::{LibraryScope, RequestedLibrary};
+use crate::{RequestApp, error::Result, params::Params};
 
-#[derive(OpenApi)]
-#[openapi(paths(
-    list, create, show, change, remove, import, install, update, read, write, discard
-))]
-pub(in crate::v1) struct Document;
-
-pub(super) fn routes() -> Router {
-    Router::new()
-        .route("/skills", get(list).post(create))
-        .route("/skills/{skill}", get(show).patch(change).delete(remove))
-        .route("/skills/{skill}/import", post(import))
-        .route("/skills/{skill}/update", post(update))
-        .route("/skills/{skill}/bundled", get(read).put(write).delete(discard))
-        .route("/installations", post(install))
+pub(super) fn local() -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(list, create))
+        .routes(routes!(show, change, remove))
+        .routes(routes!(import))
+        .routes(routes!(update))
+        .routes(routes!(read, write, discard))
+        .routes(routes!(install))
 }
 
 /// `{items, faults}`: every skill with its status, cost and uses, and why others did not load.
-#[utoipa::path(get, path = "/skills", operation_id = "list_skills", params(Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn list(server: Shared, opener: Opener) -> Result<Json<Value>> {
+#[utoipa::path(get, path = "/skills", operation_id = "list_skills", params(LibraryScope),
+    responses((status = OK, body = Object)))]
+async fn list(app: RequestApp, requested: RequestedLibrary) -> Result<Json<Value>> {
     let (skills, uses) =
-        (opener.with(|it| Ok(it.skills())).await?, skill_uses(&server.store).await?);
+        (requested.with(|it| Ok(it.skills())).await?, library::skill_uses(&app).await?);
     let items = skills.all().iter().map(|skill| ListedSkill::new(skill.clone(), Some(&uses)));
     let faults = Vec::from_iter(skills.faults().iter().map(ToString::to_string));
     Ok(Json(json!({ "items": Vec::from_iter(items), "faults": faults })))
@@ -63,29 +49,24 @@ struct NewSkill {
 }
 
 /// Starts a skill.
-#[utoipa::path(post, path = "/skills", operation_id = "create_skill", params(Place), request_body = NewSkill,
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
+#[utoipa::path(post, path = "/skills", operation_id = "create_skill", params(LibraryScope), request_body = NewSkill,
+    responses((status = OK, body = Object)))]
 async fn create(
-    server: Shared,
-    opener: Opener,
+    requested: RequestedLibrary,
     Json(new): Json<NewSkill>,
 ) -> Result<Json<SkillDetail>> {
     let create = move |library: &Library, name: &str| {
         let scope = new.scope.unwrap_or(library.usual_scope());
         library.create(name, &new.description.unwrap_or_default(), scope).map(drop)
     };
-    after(&server, &opener, new.name, create).await
+    after(&requested, new.name, create).await
 }
 
 /// One skill, with its text, its bundled files and where it was installed from.
-#[utoipa::path(get, path = "/skills/{skill}", operation_id = "get_skill", params(("skill" = String, Path), Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn show(
-    server: Shared,
-    opener: Opener,
-    Path(name): Path<String>,
-) -> Result<Json<SkillDetail>> {
-    after(&server, &opener, name, |_, _| Ok(())).await
+#[utoipa::path(get, path = "/skills/{skill}", operation_id = "get_skill", params(("skill" = String, Path), LibraryScope),
+    responses((status = OK, body = Object)))]
+async fn show(requested: RequestedLibrary, Path(name): Path<String>) -> Result<Json<SkillDetail>> {
+    after(&requested, name, |_, _| Ok(())).await
 }
 
 /// What is left out stays as it is.
@@ -103,11 +84,10 @@ struct SkillChange {
 }
 
 /// Changes a skill's text, switches it on or off, or moves it, in that order.
-#[utoipa::path(patch, path = "/skills/{skill}", operation_id = "change_skill", params(("skill" = String, Path), Place), request_body = SkillChange,
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
+#[utoipa::path(patch, path = "/skills/{skill}", operation_id = "change_skill", params(("skill" = String, Path), LibraryScope), request_body = SkillChange,
+    responses((status = OK, body = Object)))]
 async fn change(
-    server: Shared,
-    opener: Opener,
+    requested: RequestedLibrary,
     Path(name): Path<String>,
     Json(SkillChange { text, revision, enabled, scope }): Json<SkillChange>,
 ) -> Result<Json<SkillDetail>> {
@@ -118,28 +98,27 @@ async fn change(
         enabled.map_or(Ok(()), |is_on| library.switch(name, is_on, None))?;
         scope.map_or(Ok(()), |scope| library.relocate(name, scope).map(drop))
     };
-    after(&server, &opener, name, change).await
+    after(&requested, name, change).await
 }
 
 /// Deletes a skill's folder, if it is in one of Annals' own.
-#[utoipa::path(delete, path = "/skills/{skill}", operation_id = "remove_skill", params(("skill" = String, Path), Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn remove(opener: Opener, Path(name): Path<String>) -> Result<Json<Value>> {
-    opener
+#[utoipa::path(delete, path = "/skills/{skill}", operation_id = "remove_skill", params(("skill" = String, Path), LibraryScope),
+    responses((status = OK, body = Object)))]
+async fn remove(requested: RequestedLibrary, Path(name): Path<String>) -> Result<Json<Value>> {
+    requested
         .with(move |library| library.remove(&name).map(|_| Json(json!({ "removed": name }))))
         .await
 }
 
 /// Copies a skill that Annals only reads to where it can be changed.
-#[utoipa::path(post, path = "/skills/{skill}/import", operation_id = "import_skill", params(("skill" = String, Path), Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
+#[utoipa::path(post, path = "/skills/{skill}/import", operation_id = "import_skill", params(("skill" = String, Path), LibraryScope),
+    responses((status = OK, body = Object)))]
 async fn import(
-    server: Shared,
-    opener: Opener,
+    requested: RequestedLibrary,
     Path(name): Path<String>,
 ) -> Result<Json<SkillDetail>> {
     let copy = |it: &Library, name: &str| it.import(&it.skill(name)?, None, false).map(drop);
-    after(&server, &opener, name, copy).await
+    after(&requested, name, copy).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -158,10 +137,13 @@ struct Installation {
 }
 
 /// Installs a skill from a git repository.
-#[utoipa::path(post, path = "/installations", operation_id = "install_skill", params(Place), request_body = Installation,
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn install(opener: Opener, Json(given): Json<Installation>) -> Result<Json<InstalledSkill>> {
-    let installed = opener.with(move |library| {
+#[utoipa::path(post, path = "/installations", operation_id = "install_skill", params(LibraryScope), request_body = Installation,
+    responses((status = OK, body = Object)))]
+async fn install(
+    requested: RequestedLibrary,
+    Json(given): Json<Installation>,
+) -> Result<Json<InstalledSkill>> {
+    let installed = requested.with(move |library| {
         let SkillSource { url, reference, skill } =
             SkillSource::parse(&given.source, &library.project)?;
         let (reference, skill) = (given.reference.or(reference), given.skill.or(skill));
@@ -172,10 +154,13 @@ async fn install(opener: Opener, Json(given): Json<Installation>) -> Result<Json
 }
 
 /// Fetches an installed skill again, unless it has been changed here.
-#[utoipa::path(post, path = "/skills/{skill}/update", operation_id = "update_skill", params(("skill" = String, Path), Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
-async fn update(opener: Opener, Path(name): Path<String>) -> Result<Json<InstalledSkill>> {
-    opener.with(move |library| library.update(&name, false)).await.map(Json)
+#[utoipa::path(post, path = "/skills/{skill}/update", operation_id = "update_skill", params(("skill" = String, Path), LibraryScope),
+    responses((status = OK, body = Object)))]
+async fn update(
+    requested: RequestedLibrary,
+    Path(name): Path<String>,
+) -> Result<Json<InstalledSkill>> {
+    requested.with(move |library| library.update(&name, false)).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -187,14 +172,14 @@ struct Bundled {
 }
 
 /// `{text, revision}` of a bundled file.
-#[utoipa::path(get, path = "/skills/{skill}/bundled", operation_id = "get_bundled_file", params(("skill" = String, Path), Bundled, Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
+#[utoipa::path(get, path = "/skills/{skill}/bundled", operation_id = "get_bundled_file", params(("skill" = String, Path), Bundled, LibraryScope),
+    responses((status = OK, body = Object)))]
 async fn read(
-    opener: Opener,
+    requested: RequestedLibrary,
     Path(name): Path<String>,
     Params(Bundled { path }): Params<Bundled>,
 ) -> Result<Json<SkillFile>> {
-    opener.with(move |library| library.skill(&name)?.text(Some(&path))).await.map(Json)
+    requested.with(move |library| library.skill(&name)?.text(Some(&path))).await.map(Json)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -210,14 +195,14 @@ struct BundledFile {
 }
 
 /// Writes a bundled file.
-#[utoipa::path(put, path = "/skills/{skill}/bundled", operation_id = "write_bundled_file", params(("skill" = String, Path), Place), request_body = BundledFile,
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
+#[utoipa::path(put, path = "/skills/{skill}/bundled", operation_id = "write_bundled_file", params(("skill" = String, Path), LibraryScope), request_body = BundledFile,
+    responses((status = OK, body = Object)))]
 async fn write(
-    opener: Opener,
+    requested: RequestedLibrary,
     Path(name): Path<String>,
     Json(BundledFile { path, text, revision }): Json<BundledFile>,
 ) -> Result<Json<Value>> {
-    let written = opener.with(move |library| {
+    let written = requested.with(move |library| {
         let skill = library.skill(&name)?;
         library.save(&skill, Some(&path), &text, revision.as_deref())?;
         Ok(json!({ "path": path, "revision": skill.text(Some(&path))?.revision }))
@@ -226,14 +211,14 @@ async fn write(
 }
 
 /// Deletes a bundled file.
-#[utoipa::path(delete, path = "/skills/{skill}/bundled", operation_id = "remove_bundled_file", params(("skill" = String, Path), Bundled, Place),
-    responses((status = OK, body = Object), (status = "4XX", body = Error)))]
+#[utoipa::path(delete, path = "/skills/{skill}/bundled", operation_id = "remove_bundled_file", params(("skill" = String, Path), Bundled, LibraryScope),
+    responses((status = OK, body = Object)))]
 async fn discard(
-    opener: Opener,
+    requested: RequestedLibrary,
     Path(name): Path<String>,
     Params(Bundled { path }): Params<Bundled>,
 ) -> Result<Json<Value>> {
-    let removed = opener.with(move |library| {
+    let removed = requested.with(move |library| {
         library.discard(&library.skill(&name)?, &path).map(|()| json!({ "removed": path }))
     });
     removed.await.map(Json)
@@ -241,13 +226,12 @@ async fn discard(
 
 /// The skill `name` as `work` leaves it.
 async fn after(
-    server: &Shared,
-    opener: &Opener,
+    requested: &RequestedLibrary,
     name: String,
     work: impl FnOnce(&Library, &str) -> annals_agents::Result<()> + Send + 'static,
 ) -> Result<Json<SkillDetail>> {
-    let uses = skill_uses(&server.store).await?;
-    let detail = opener.with(move |library| {
+    let uses = library::skill_uses(&requested.app).await?;
+    let detail = requested.with(move |library| {
         work(library, &name)?;
         SkillDetail::read(library, &name, Some(&uses))
     });

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 
 /// Who works, and where. A session keeps these.
 #[derive(Default, PartialEq, Deserialize, ToSchema)]
-pub(in crate::v1) struct Placing {
+pub(in crate::v1) struct SessionOptions {
     /// The whole path of the folder to work in.
     #[schema(value_type = Option<String>)]
     folder: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub(in crate::v1) struct Placing {
 
 /// How one run goes. What is left out stays as it was.
 #[derive(Default, PartialEq, Deserialize, ToSchema)]
-pub(in crate::v1) struct Manner {
+pub(in crate::v1) struct PromptOptions {
     /// `build`, `ask`, `plan` or `debug`.
     #[schema(value_type = Option<String>)]
     mode: Option<Mode>,
@@ -45,7 +45,7 @@ pub(in crate::v1) struct Manner {
     timeout_seconds: Option<u64>,
 }
 
-impl Manner {
+impl PromptOptions {
     pub fn choices(self) -> Result<RunOptions> {
         let Self { mode, model, account, effort, max_cost_usd, timeout_seconds } = self;
         let max_cost_cents = max_cost_usd.map(|usd| cents(&usd.to_string())).transpose();
@@ -63,9 +63,9 @@ impl Manner {
     }
 }
 
-impl Placing {
+impl SessionOptions {
     /// For a fork, which by default works where its origin did.
-    pub fn loose_choices(self, manner: Manner) -> Result<RunOptions> {
+    pub fn fork_choices(self, options: PromptOptions) -> Result<RunOptions> {
         let Self { folder, agent, team, org, extra_folders, worktree } = self;
         if extra_folders.iter().chain(&folder).any(|it| !it.is_absolute() && !it.starts_with("~")) {
             return Err(no_folder());
@@ -75,12 +75,12 @@ impl Placing {
                 "A team has its own coordinator. Give `agent` or `team`.",
             ));
         }
-        Ok(RunOptions { folder, agent, team, org, extra_folders, worktree, ..manner.choices()? })
+        Ok(RunOptions { folder, agent, team, org, extra_folders, worktree, ..options.choices()? })
     }
 
     /// For a new session.
-    pub fn choices(self, manner: Manner) -> Result<RunOptions> {
-        Some(self.loose_choices(manner)?).filter(|it| it.folder.is_some()).ok_or_else(no_folder)
+    pub fn choices(self, options: PromptOptions) -> Result<RunOptions> {
+        Some(self.fork_choices(options)?).filter(|it| it.folder.is_some()).ok_or_else(no_folder)
     }
 }
 

@@ -2,52 +2,43 @@
 
 mod choices;
 
-use annals_agents::{
-    Answer, Attendance, Error as RunError, FollowUp, Installation, Question, RunOptions,
-    RunRegistry,
+use annals_agents::{Attendance, FollowUp, Installation, Question, RunOptions};
+use annals_app::{
+    App, environment,
+    runs::{self, AnswerKind, Target},
+    sessions,
 };
 use annals_config::Settings;
 use annals_domain::{RecordKey, SessionId, TurnOutcome};
-use annals_projections::sessions;
-use axum::{
-    Extension, Json, Router,
-    body::Bytes,
-    extract::Path,
-    http::StatusCode,
-    routing::{get, post},
-};
+use axum::{Json, body::Bytes, extract::Path, http::StatusCode};
 use serde::{Deserialize, Serialize};
-use utoipa::{OpenApi, ToSchema};
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub(super) use self::choices::{Manner, Placing};
-use super::{sessions::read_only, to_the_end};
 use crate::{
-    Server, Shared,
+    RequestApp,
     error::{Error, Result},
-    format, params,
 };
 
-#[derive(OpenApi)]
-#[openapi(paths(agents, start, fork, state, send, answer, cancel))]
-pub(super) struct Document;
+pub(super) use self::choices::{PromptOptions, SessionOptions};
 
-pub(super) fn routes() -> Router {
-    Router::new()
-        .route("/agents", get(agents))
-        .route("/runs", post(start))
-        .route("/sessions/{session}/forks", post(fork))
-        .route("/sessions/{session}/run", get(state))
-        .route("/sessions/{session}/messages", post(send))
-        .route("/sessions/{session}/answers", post(answer))
-        .route("/sessions/{session}/cancel", post(cancel))
+pub(super) fn local() -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(agents))
+        .routes(routes!(start))
+        .routes(routes!(fork))
+        .routes(routes!(state))
+        .routes(routes!(send))
+        .routes(routes!(answer))
+        .routes(routes!(cancel))
 }
 
 /// The agents that can be launched, and whether each is installed.
 #[utoipa::path(get, path = "/agents", operation_id = "list_agents",
-    responses((status = OK, body = Vec<Object>), (status = "4XX", body = Error)))]
-async fn agents(server: Shared, runs: Extension<RunRegistry>) -> Result<Json<Vec<Installation>>> {
-    let agents = annals_agents::cli_agents(&Settings::load(&server.paths)?.agents)?;
-    Ok(Json(annals_agents::find_installations(&agents, &runs.host().environment).await))
+    responses((status = OK, body = Vec<Object>)))]
+async fn agents(app: RequestApp) -> Result<Json<Vec<Installation>>> {
+    let agents = annals_agents::cli_agents(&Settings::load(&app.home.paths)?.agents)?;
+    Ok(Json(annals_agents::find_installations(&agents, &environment()).await))
 }
 
 /// A new session.
@@ -57,9 +48,9 @@ struct Launch {
     /// The prompt.
     text: String,
     #[serde(flatten)]
-    placing: Placing,
+    session_options: SessionOptions,
     #[serde(flatten)]
-    manner: Manner,
+    options: PromptOptions,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,17 +63,9 @@ struct Accepted {
 
 /// Starts an agent, and answers once its session is recorded.
 #[utoipa::path(post, path = "/runs", operation_id = "start_run", request_body = Launch,
-    responses((status = OK, body = Accepted), (status = "4XX", body = Error)))]
-async fn start(
-    server: Shared,
-    Extension(runs): Extension<RunRegistry>,
-    Json(launch): Json<Launch>,
-) -> Result<Json<Accepted>> {
-    refuse_demo(&server)?;
-    let (choices, text) = (launch.placing.choices(launch.manner)?, launch.text);
-    let sent = to_the_end(async move { runs.start(choices, text, Attendance::Attended).await });
-    let session = sent.await??.session().await?;
-    accepted(&server, session, false).await
+    responses((status = OK, body = Accepted)))]
+async fn start(app: RequestApp, Json(launch): Json<Launch>) -> Result<Json<Accepted>> {
+    accept(&app, Target::New, launch.session_options.choices(launch.options)?, launch.text).await
 }
 
 /// A new session that knows what another knew.
@@ -94,37 +77,31 @@ struct Fork {
     /// The last step that it knows of; by default the session's last.
     step: Option<i64>,
     #[serde(flatten)]
-    placing: Placing,
+    session_options: SessionOptions,
     #[serde(flatten)]
-    manner: Manner,
+    options: PromptOptions,
 }
 
 /// Starts an agent of Annals' own from a step of any session. Files stay as they are.
 #[utoipa::path(post, path = "/sessions/{session}/forks", operation_id = "fork_session", params(("session" = String, Path)), request_body = Fork,
-    responses((status = OK, body = Accepted), (status = "4XX", body = Error)))]
+    responses((status = OK, body = Accepted)))]
 async fn fork(
-    server: Shared,
-    Extension(runs): Extension<RunRegistry>,
+    app: RequestApp,
     Path(name): Path<String>,
-    Json(Fork { text, step, placing, manner }): Json<Fork>,
+    Json(Fork { text, step, session_options, options }): Json<Fork>,
 ) -> Result<Json<Accepted>> {
-    refuse_demo(&server)?;
-    let (origin, choices) = (server.session(&name).await?, placing.loose_choices(manner)?);
+    let (origin, choices) =
+        (runs::fork_origin(&app, &name).await?, session_options.fork_choices(options)?);
     // It would otherwise work wherever this server happened to be started.
     let has_folder = origin.folder.as_ref().is_some_and(|it| std::path::Path::new(it).is_dir());
-    if choices.folder.is_none() && !has_folder && runs.state(origin.id).await.is_err() {
+    if choices.folder.is_none() && !has_folder && !runs::is_launched(&app, origin.id).await? {
         let refusal = "That session's folder is not here. Give a `folder`.";
         return Err(Error::new(StatusCode::CONFLICT, refusal));
     }
     if choices.org.is_some() {
         return Err(Error::bad_request("A fork cannot found an org. Leave out `org`."));
     }
-    let sent =
-        to_the_end(
-            async move { runs.fork(origin.id, step, choices, text, Attendance::Attended).await },
-        );
-    let session = sent.await??.session().await?;
-    accepted(&server, session, false).await
+    accept(&app, Target::Fork { origin: origin.id, step }, choices, text).await
 }
 
 /// What a launched session is doing.
@@ -142,23 +119,20 @@ struct Run {
     /// The prompts that wait for the turn to end.
     queued: Vec<String>,
     /// Whether a message with no `text` would have it go on where it stopped.
-    can_continue: bool,
+    can_carry_on: bool,
 }
 
 /// What a session is doing; null unless it was launched on this machine.
 #[utoipa::path(get, path = "/sessions/{session}/run", operation_id = "get_run", params(("session" = String, Path)),
-    responses((status = OK, body = Option<Run>), (status = "4XX", body = Error)))]
-async fn state(server: Shared, Path(name): Path<String>) -> Result<Json<Option<Run>>> {
-    let session = params::session(&server, &name).await?;
-    let state = annals_agents::state(&server.store, server.device, session).await?;
-    let masker = server.masker(false).await?;
-    let masked = |text: &String| masker.text(text).into_owned();
+    responses((status = OK, body = Option<Run>)))]
+async fn state(app: RequestApp, Path(name): Path<String>) -> Result<Json<Option<Run>>> {
+    let state = runs::state(&app, sessions::find(&app, &name).await?).await?;
     Ok(Json(state.map(|state| Run {
-        can_continue: state.outcome.is_some() && state.can_continue(),
+        can_carry_on: state.outcome.is_some() && state.can_continue(),
         outcome: state.outcome,
         choices: state.choices,
-        question: state.question.map(|it| format::masked_question(it, &masker)),
-        queued: state.queued.iter().map(masked).collect(),
+        question: state.question,
+        queued: state.queued,
     })))
 }
 
@@ -170,30 +144,17 @@ struct Message {
     #[serde(default)]
     text: String,
     #[serde(flatten)]
-    manner: Manner,
+    options: PromptOptions,
 }
 
 /// Continues a session that was launched on this machine. Any other is read-only, and the refusal
 /// says how to continue it.
 #[utoipa::path(post, path = "/sessions/{session}/messages", operation_id = "send_message", params(("session" = String, Path)), request_body = Message,
-    responses((status = OK, body = Accepted), (status = CONFLICT, body = Error), (status = "4XX", body = Error)))]
-async fn send(
-    server: Shared,
-    Extension(runs): Extension<RunRegistry>,
-    Path(name): Path<String>,
-    body: Bytes,
-) -> Result<Json<Accepted>> {
-    let session = launched(&server, &runs, &name).await?;
-    let Json(Message { text, manner }) = Json::from_bytes(&body).map_err(Error::bad_request)?;
-    let choices = manner.choices()?;
-    let sent =
-        to_the_end(
-            async move { runs.send(session, choices, text, Attendance::Attended, true).await },
-        );
-    match sent.await?? {
-        FollowUp::Started(watch) => accepted(&server, watch.session().await?, false).await,
-        FollowUp::Queued => accepted(&server, session, true).await,
-    }
+    responses((status = OK, body = Accepted), (status = CONFLICT, body = Error)))]
+async fn send(app: RequestApp, Path(name): Path<String>, body: Bytes) -> Result<Json<Accepted>> {
+    let session = runs::launched(&app, &name).await?;
+    let Json(Message { text, options }) = Json::from_bytes(&body).map_err(Error::bad_request)?;
+    accept(&app, Target::Resume { session, may_queue: true }, options.choices()?, text).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -202,7 +163,7 @@ struct Answered {
     /// The question's `id`.
     #[schema(value_type = Uuid)]
     question: RecordKey,
-    answer: Word,
+    answer: AnswerKind,
     /// With `always`, a rule to store in place of the one on offer.
     rule: Option<String>,
     /// With `reply`: the answer, what to change in a plan, or the secret. With `deny`, or `allow`
@@ -210,94 +171,41 @@ struct Answered {
     text: Option<String>,
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-enum Word {
-    Allow,
-    Always,
-    Deny,
-    Reply,
-}
-
 /// Answers the question that a run is waiting on.
 #[utoipa::path(post, path = "/sessions/{session}/answers", operation_id = "answer_question", params(("session" = String, Path)), request_body = Answered,
-    responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
+    responses((status = NO_CONTENT)))]
 async fn answer(
-    server: Shared,
-    runs: Extension<RunRegistry>,
+    app: RequestApp,
     Path(name): Path<String>,
     Json(given): Json<Answered>,
 ) -> Result<StatusCode> {
-    let session = launched(&server, &runs, &name).await?;
-    if given.rule.is_some() && !matches!(given.answer, Word::Always) {
-        return Err(Error::bad_request("`rule` goes only with the answer `always`."));
-    }
-    let answer = match (given.answer, given.text) {
-        (Word::Reply, Some(text)) => Answer::reply(text),
-        (Word::Allow, Some(text)) => Answer::ApproveWith(text),
-        (Word::Deny, Some(text)) => Answer::DenyWith(text),
-        (Word::Reply, None) => {
-            return Err(Error::bad_request("The answer `reply` needs a `text`."));
-        }
-        (Word::Always, Some(_)) => {
-            return Err(Error::bad_request("The answer `always` takes no `text`."));
-        }
-        (Word::Allow, _) => Answer::Allow,
-        (Word::Always, _) => Answer::Always(
-            given.rule.map(|rule| rule.parse()).transpose().map_err(Error::bad_request)?,
-        ),
-        (Word::Deny, _) => Answer::Deny,
-    };
-    runs.answer(session, Some(given.question), answer).await?;
+    let session = runs::launched(&app, &name).await?;
+    let rule = given.rule.map(|rule| rule.parse()).transpose().map_err(Error::bad_request)?;
+    app.runs()?.answer(session, Some(given.question), given.answer.with(rule, given.text)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Asks a run to stop, and drops the prompts queued behind it.
 #[utoipa::path(post, path = "/sessions/{session}/cancel", operation_id = "cancel_run", params(("session" = String, Path)),
-    responses((status = NO_CONTENT), (status = "4XX", body = Error)))]
-async fn cancel(
-    server: Shared,
-    runs: Extension<RunRegistry>,
-    Path(name): Path<String>,
-) -> Result<StatusCode> {
-    runs.cancel(launched(&server, &runs, &name).await?).await?;
+    responses((status = NO_CONTENT)))]
+async fn cancel(app: RequestApp, Path(name): Path<String>) -> Result<StatusCode> {
+    app.runs()?.cancel(runs::launched(&app, &name).await?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub(super) fn refuse_demo(server: &Server) -> Result<()> {
-    match server.is_demo {
-        true => Err(Error::new(
-            StatusCode::CONFLICT,
-            "The demo starts no agents. Run `annals` for that.",
-        )),
-        false => Ok(()),
-    }
-}
-
-pub(super) async fn launched(server: &Server, runs: &RunRegistry, name: &str) -> Result<SessionId> {
-    let session = params::session(server, name).await?;
-    match runs.state(session).await {
-        Err(RunError::ReadOnly) => {
-            Err(read_only(&sessions::get(&server.store, session, &server.prices).await?))
+async fn accept(
+    app: &App,
+    target: Target,
+    choices: RunOptions,
+    text: String,
+) -> Result<Json<Accepted>> {
+    Ok(Json(match (runs::send(app, target, choices, text, Attendance::Attended).await?, target) {
+        (FollowUp::Started(watch), _) => {
+            Accepted { session: runs::session_of(app, watch).await?, queued: false }
         }
-        state => Ok(state?.session),
-    }
-}
-
-async fn accepted(server: &Server, session: SessionId, queued: bool) -> Result<Json<Accepted>> {
-    annals_projections::catch_up(&server.store).await?;
-    Ok(Json(Accepted { session, queued }))
-}
-
-impl From<RunError> for Error {
-    fn from(error: RunError) -> Self {
-        let status = match error {
-            RunError::Store(error) => return error.into(),
-            RunError::Invalid(_) => StatusCode::BAD_REQUEST,
-            _ => StatusCode::CONFLICT,
-        };
-        let mut message = error.to_string();
-        message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-        Self::new(status, message + ".")
-    }
+        (FollowUp::Queued, Target::Resume { session, .. }) => Accepted { session, queued: true },
+        (FollowUp::Queued, _) => {
+            return Err(Error::new(StatusCode::CONFLICT, "That agent is busy. Try again later."));
+        }
+    }))
 }

@@ -6,12 +6,12 @@ use annals_agents::{
     Library,
     definitions::{DefinitionEntry, DefinitionField, SDE},
 };
-use annals_api::library::Defined;
+use annals_app::library::{self, DefinitionReport};
 use serde_json::{Value, json};
 
-use super::{refuse_agents, verdict};
+use super::{check::print_check, refuse_agents};
 use crate::{
-    app::{App, environment},
+    context::Cli,
     error::{Error, Result},
     term::{
         style::{FAINT, ID, PLAIN, STRONG},
@@ -76,9 +76,9 @@ fn borrowed(fields: &[(String, Value)]) -> Vec<(&str, Value)> {
     fields.iter().map(|(path, value)| (path.as_str(), value.clone())).collect()
 }
 
-pub fn run(app: &App, command: Command) -> Result {
-    let library = Library::open(&app.paths, environment(), Path::new("."), None)?;
-    let (catalogue, paths) = (&library.catalogue, &app.paths);
+pub fn run(cli: &Cli, command: Command) -> Result {
+    let library = library::open(&cli.home, Path::new("."), None)?;
+    let (catalogue, paths) = (&library.catalogue, &cli.home.paths);
     if !matches!(command, Command::Show { .. } | Command::Check) {
         refuse_agents("change agents' definitions")?;
     }
@@ -92,20 +92,25 @@ pub fn run(app: &App, command: Command) -> Result {
             faults.filter(|fault| Some(fault) != refusal.as_ref()).for_each(warn);
             let entry = entry?;
             catalogue.warnings_of(&entry.definition.id).for_each(warn);
-            return show(app, &library, entry);
+            return show(cli, &library, entry);
         }
         Command::Check => {
             let warnings = Vec::from_iter(catalogue.warnings().iter().map(ToString::to_string));
-            return verdict(app, (catalogue.all().count(), "agent"), catalogue.faults(), &warnings);
+            return print_check(
+                cli,
+                (catalogue.all().count(), "agent"),
+                catalogue.faults(),
+                &warnings,
+            );
         }
-        Command::Import { sources } => return import(app, &library, &sources),
+        Command::Import { sources } => return import(cli, &library, &sources),
         Command::Remove { name } => {
             catalogue.remove(paths, &name)?;
             let id = id_of(&name);
-            return app.say(&json!({ "removed": id }), format!("Removed `{id}`."));
+            return cli.say(&json!({ "removed": id }), format!("Removed `{id}`."));
         }
         Command::New { id, from, fields } => {
-            library.define(&id, &from, &borrowed(&fields)).map(|()| (id, "Defined"))?
+            library.define(&id, &from, &borrowed(&fields)).map(|()| (id, "DefinitionReport"))?
         }
         Command::Set { name, fields } => {
             catalogue.change(paths, &name, &borrowed(&fields))?;
@@ -118,17 +123,17 @@ pub fn run(app: &App, command: Command) -> Result {
     let fresh = library.reopen()?.catalogue;
     fresh.warnings_of(&id).for_each(warn);
     let said = format!("{verb} `{id}`. `annals agents show {id}` prints it.");
-    app.say(&Defined::from(fresh.require(&id)?.clone()), said)
+    cli.say(&DefinitionReport::from(fresh.require(&id)?.clone()), said)
 }
 
 /// One that fails does not hold up the others.
-fn import(app: &App, library: &Library, sources: &[String]) -> Result {
-    let (mut imported, mut failures, mut out) = (Vec::new(), 0, app.output());
+fn import(cli: &Cli, library: &Library, sources: &[String]) -> Result {
+    let (mut imported, mut failures, mut out) = (Vec::new(), 0, cli.output());
     for source in sources {
         let is_folder = Path::new(source).is_dir() && library.catalogue.get(source).is_none();
         let results = match is_folder {
-            true => library.catalogue.import_folder(&app.paths, Path::new(source)),
-            false => vec![library.catalogue.import(&app.paths, source)],
+            true => library.catalogue.import_folder(&cli.home.paths, Path::new(source)),
+            false => vec![library.catalogue.import(&cli.home.paths, source)],
         };
         for result in results {
             match result {
@@ -140,7 +145,7 @@ fn import(app: &App, library: &Library, sources: &[String]) -> Result {
             }
         }
     }
-    if app.options.json {
+    if cli.options.json {
         out.json(&json!({ "imported": imported }))?;
     } else {
         imported.iter().try_for_each(|id| out.line(PLAIN, format!("Imported `{id}`.")))?;
@@ -149,10 +154,10 @@ fn import(app: &App, library: &Library, sources: &[String]) -> Result {
     if failures == 0 { Ok(()) } else { Err(Error::FaultFound) }
 }
 
-fn show(app: &App, library: &Library, entry: &DefinitionEntry) -> Result {
-    let mut out = app.output().paged();
-    if app.options.json {
-        return Ok(out.json(&Defined::from(entry.clone()))?);
+fn show(cli: &Cli, library: &Library, entry: &DefinitionEntry) -> Result {
+    let mut out = cli.output().paged();
+    if cli.options.json {
+        return Ok(out.json(&DefinitionReport::from(entry.clone()))?);
     }
     let DefinitionEntry { definition, origin, file, .. } = entry;
     let place = file.as_ref().map(|file| format!(", {}", library.shorten(file)));

@@ -1,13 +1,14 @@
 //! `annals keys`. A key is never an argument, where other programs could read it.
 
 use annals_agents::{PROVIDERS, check_base_url};
+use annals_app::environment;
 use annals_config::agents::{Account, Keys, is_name};
 use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
 use super::keyboard::{self, Keyboard};
 use crate::{
-    app::{App, environment},
+    context::Cli,
     error::{Error, Result},
     term::{
         Column, Table,
@@ -42,7 +43,7 @@ pub enum Command {
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedKey {
     name: String,
     provider: String,
     /// `file` or `environment`.
@@ -52,8 +53,8 @@ struct Listed {
     base_url: Option<String>,
 }
 
-pub async fn run(app: &App, command: Option<Command>) -> Result {
-    let keys = Keys(&app.paths);
+pub async fn run(cli: &Cli, command: Option<Command>) -> Result {
+    let keys = Keys(&cli.home.paths);
     let done = match command.unwrap_or(Command::List) {
         Command::List => None,
         Command::Add { provider, name, base_url } => {
@@ -82,9 +83,9 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
             Some(format!("Removed the account `{name}`."))
         }
     };
-    let (mut out, listed) = (app.output(), list(&keys)?);
+    let (mut out, listed) = (cli.output(), list(&keys)?);
     match done {
-        _ if app.options.json => return Ok(out.json(&listed)?),
+        _ if cli.options.json => return Ok(out.json(&listed)?),
         Some(done) => out.line(PLAIN, done)?,
         None if listed.is_empty() => tell(
             "No keys, so each agent uses its own login. `annals keys add PROVIDER` stores one.",
@@ -92,7 +93,7 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
         None => {
             let mut table =
                 Table::new(["Name", "Provider", "From", "Key", "Base URL"].map(Column::text));
-            for Listed { name, provider, source, hint, base_url } in listed {
+            for ListedKey { name, provider, source, hint, base_url } in listed {
                 table.row([
                     (ID, name),
                     (PLAIN, provider),
@@ -123,7 +124,7 @@ async fn read_key() -> Result<String> {
     Ok(key)
 }
 
-fn list(keys: &Keys) -> Result<Vec<Listed>> {
+fn list(keys: &Keys) -> Result<Vec<ListedKey>> {
     let hint = |key: &str| {
         format!(
             "••••{}",
@@ -131,12 +132,12 @@ fn list(keys: &Keys) -> Result<Vec<Listed>> {
         )
     };
     let stored = keys.load()?.into_iter().map(|(name, Account { provider, key, base_url })| {
-        Listed { name, provider, source: "file", hint: hint(&key), base_url }
+        ListedKey { name, provider, source: "file", hint: hint(&key), base_url }
     });
     let environment = environment();
     let inherited = PROVIDERS.iter().filter_map(|provider| {
         let (name, key) = provider.in_environment(&environment)?;
-        Some(Listed {
+        Some(ListedKey {
             name: name.into(),
             provider: provider.name.into(),
             source: "environment",

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use annals_agents::{Gating, Library, RunOptions, has_model, has_sandbox};
+use annals_agents::{Gating, RunOptions, has_model, has_sandbox};
+use annals_app::{environment, library};
 use annals_config::agents::Keys;
 use annals_domain::text;
 use serde_json::json;
 
 use crate::{
-    app::{App, environment},
+    context::Cli,
     error::Result,
     term::{
         Column, Table,
@@ -17,15 +18,15 @@ use crate::{
     },
 };
 
-pub async fn run(app: &App) -> Result {
-    let agents = annals_agents::cli_agents(&app.settings.agents)?;
+pub async fn run(cli: &Cli) -> Result {
+    let agents = annals_agents::cli_agents(&cli.home.settings.agents)?;
     let (found, mut out) =
-        (annals_agents::find_installations(&agents, &environment()).await, app.output());
-    let library = Library::open(&app.paths, environment(), Path::new("."), None)?;
+        (annals_agents::find_installations(&agents, &environment()).await, cli.output());
+    let library = library::open(&cli.home, Path::new("."), None)?;
     library.catalogue.faults().iter().for_each(warn);
-    let (settings, accounts) = (&app.settings.agents, Keys(&app.paths).load()?);
+    let (settings, accounts) = (&cli.home.settings.agents, Keys(&cli.home.paths).load()?);
     let has_model = has_model(settings, &accounts, &environment(), &RunOptions::default());
-    if app.options.json {
+    if cli.options.json {
         let defined = library.catalogue.entries().map(|entry| {
             let (it, file) =
                 (&entry.definition, entry.file.as_ref().map(|it| it.to_string_lossy()));

@@ -7,15 +7,14 @@ use std::{
 };
 
 use annals_agents::{memory::Memory, project_root};
-use annals_api::unattended::{Origin, remembered};
+use annals_app::{format, memory, variable};
 use serde_json::json;
 
 use super::{real_folder, refuse_agents};
 use crate::{
-    app::{App, variable},
+    context::Cli,
     error::{Error, Result},
     term::{
-        format,
         style::{FAINT, PLAIN, STRONG},
         tell,
     },
@@ -40,17 +39,17 @@ enum Command {
     Edit,
 }
 
-pub async fn run(app: &App, Arguments { command, folder }: Arguments) -> Result {
+pub async fn run(cli: &Cli, Arguments { command, folder }: Arguments) -> Result {
     let real = real_folder(folder.as_deref().unwrap_or(Path::new(".")))?;
-    let memory = Memory::of(&app.paths, &project_root(&real));
-    let (file, mut out) = (memory.file(), app.output());
+    let memory = Memory::of(&cli.home.paths, &project_root(&real));
+    let (file, mut out) = (memory.file(), cli.output());
     match command.unwrap_or(Command::List) {
-        Command::List => return list(app, &memory).await,
-        Command::Edit => edit(app, &file)?,
-        Command::Path if !app.options.json => out.line(PLAIN, file.to_string_lossy())?,
+        Command::List => return list(cli, &memory).await,
+        Command::Edit => edit(cli, &file)?,
+        Command::Path if !cli.options.json => out.line(PLAIN, file.to_string_lossy())?,
         Command::Path => {}
     }
-    if app.options.json {
+    if cli.options.json {
         return Ok(
             out.json(&json!({"path": file.to_string_lossy(), "entries": memory.entries().len()}))?
         );
@@ -58,14 +57,13 @@ pub async fn run(app: &App, Arguments { command, folder }: Arguments) -> Result 
     Ok(out.finish()?)
 }
 
-async fn list(app: &App, memory: &Memory) -> Result {
-    let database = app.open().await?;
-    annals_projections::catch_up(&database.store).await?;
-    let (entries, mut out) = (remembered(&database.store, memory).await?, app.output().paged());
-    if app.options.json {
+async fn list(cli: &Cli, memory: &Memory) -> Result {
+    let (entries, state) = memory::read(&cli.open().await?, memory).await?;
+    let mut out = cli.output().paged();
+    if cli.options.json {
         return Ok(out.json(&entries)?);
     }
-    let place = |it: &Origin| match it.step {
+    let place = |it: &memory::MemorySource| match it.step {
         Some(step) => format!("{} step {step}", format::short_id(it.session)),
         None => format::short_id(it.session),
     };
@@ -74,10 +72,9 @@ async fn list(app: &App, memory: &Memory) -> Result {
         out.put(PLAIN, format!("- {}", entry.text))?
             .line(FAINT, format!("  ({})", if places.is_empty() { "your own" } else { &places }))?;
     }
-    let state = memory.state();
     if !state.is_empty() {
         out.line(STRONG, "\nWhere things stand")?;
-        out.line(PLAIN, annals_projections::known_secrets(&database.store).await?.mask(&state))?;
+        out.line(PLAIN, state)?;
     }
     out.finish()?;
     if entries.is_empty() {
@@ -88,9 +85,9 @@ async fn list(app: &App, memory: &Memory) -> Result {
     Ok(())
 }
 
-fn edit(app: &App, file: &Path) -> Result {
+fn edit(cli: &Cli, file: &Path) -> Result {
     refuse_agents("edit the memory")?;
-    app.paths.create()?;
+    cli.home.paths.create()?;
     file.parent().map(fs::create_dir_all).transpose().map_err(|cause| {
         Error::Failed(format!("cannot make the folder of {}: {cause}", file.display()))
     })?;
@@ -107,14 +104,8 @@ fn edit(app: &App, file: &Path) -> Result {
 }
 
 /// By way of the shell, as git does, so that the variable can hold options and quotes.
-#[cfg(unix)]
 fn editing(editor: &str) -> process::Command {
     let mut command = process::Command::new("/bin/sh");
     command.args(["-c", &format!("{editor} \"$1\""), "sh"]);
     command
-}
-
-#[cfg(not(unix))]
-fn editing(editor: &str) -> process::Command {
-    process::Command::new(editor)
 }

@@ -1,44 +1,38 @@
 //! The commands that start agents, and that manage what they are started with.
 
-mod asking;
-mod choosing;
+mod check;
 mod definitions;
 mod keyboard;
 mod keys;
 mod list;
 mod memory;
+mod options;
 mod org;
 mod presence;
+mod questions;
 mod run;
 mod schedule;
 mod skills;
 mod steer;
 mod teams;
 mod transcript;
-mod verdict;
 mod view;
 
 use std::{
-    env,
     ffi::OsString,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use annals_agents::{Host, RUN_VARIABLE, RunRegistry, SupervisorDied};
-use annals_eventstore::Store;
+use annals_agents::{RUN_VARIABLE, SupervisorDied};
+use annals_app::{runs, variable};
 use clap::Subcommand;
 
-use self::verdict::verdict;
 use crate::{
-    app::{App, environment, variable},
     args::{OutputOptions, SESSION_HELP},
+    context::Cli,
     error::{Error, Result},
     term::style::PLAIN,
 };
-
-const RECOVER_EVERY: Duration = Duration::from_secs(30);
-const RUN_DUE_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -84,45 +78,46 @@ pub enum AgentsCommand {
     #[command(flatten)]
     Definitions(definitions::Command),
     /// Show or answer the question that a running session is waiting on
-    Answer(steer::Answering),
+    Answer(steer::AnswerArguments),
     /// Stop a running session
     Cancel {
         #[arg(help = SESSION_HELP)]
         session: String,
     },
     /// Show this project's stored rules, and bring those that came with it into force
-    Trust(steer::Trusting),
+    Trust(steer::TrustArguments),
     #[command(hide = true)]
     Guard { socket: PathBuf, folder: PathBuf, program: PathBuf, arguments: Vec<OsString> },
     #[command(hide = true)]
     Hook { socket: PathBuf },
 }
 
-pub async fn run(output: OutputOptions, command: Command) -> Result {
+/// `cli` loads the settings, which the guard and the hook must do without.
+pub async fn run(output: OutputOptions, cli: impl Fn() -> Result<Cli>, command: Command) -> Result {
     let command = match command {
-        Command::Run(arguments) => return run::run(&App::new(output)?, *arguments).await,
-        Command::Keys { command } => return keys::run(&App::new(output)?, command).await,
-        Command::Skills(arguments) => return skills::run(&App::new(output)?, arguments).await,
-        Command::Teams { command } => return teams::run(&App::new(output)?, command),
-        Command::Org { command } => return org::run(&App::new(output)?, command).await,
-        Command::Presence(given) => return presence::run(&App::new(output)?, given).await,
-        Command::Schedule { command } => return schedule::run(&App::new(output)?, command).await,
-        Command::Memory(given) => return memory::run(&App::new(output)?, given).await,
+        Command::Run(arguments) => return Box::pin(run::run(&cli()?, *arguments)).await,
+        Command::Keys { command } => return Box::pin(keys::run(&cli()?, command)).await,
+        Command::Skills(arguments) => return Box::pin(skills::run(&cli()?, arguments)).await,
+        Command::Teams { command } => return teams::run(&cli()?, command),
+        Command::Org { command } => return Box::pin(org::run(&cli()?, command)).await,
+        Command::Presence(given) => return Box::pin(presence::run(&cli()?, given)).await,
+        Command::Schedule { command } => return Box::pin(schedule::run(&cli()?, command)).await,
+        Command::Memory(given) => return Box::pin(memory::run(&cli()?, given)).await,
         Command::Agents { command } => command.unwrap_or(AgentsCommand::List),
     };
     let failed = |cause| Error::Failed(format!("the run's supervisor cannot be reached: {cause}"));
     match command {
-        AgentsCommand::List => list::run(&App::new(output)?).await,
-        AgentsCommand::Definitions(command) => definitions::run(&App::new(output)?, command),
-        AgentsCommand::Answer(given) => steer::answer(&App::new(output)?, given).await,
-        AgentsCommand::Cancel { session } => steer::cancel(&App::new(output)?, &session).await,
-        AgentsCommand::Trust(given) => steer::trust(&App::new(output)?, &given).await,
+        AgentsCommand::List => list::run(&cli()?).await,
+        AgentsCommand::Definitions(command) => definitions::run(&cli()?, command),
+        AgentsCommand::Answer(given) => steer::answer(&cli()?, given).await,
+        AgentsCommand::Cancel { session } => steer::cancel(&cli()?, &session).await,
+        AgentsCommand::Trust(given) => steer::trust(&cli()?, &given).await,
         AgentsCommand::Guard { socket, folder, program, arguments } => {
             match annals_agents::run_guard(&socket, &folder, &program, &arguments)
                 .await
                 .map_err(failed)?
             {
-                SupervisorDied(true) => record_abandonment(&App::new(output)?).await,
+                SupervisorDied(true) => Ok(runs::record_abandonment(&cli()?.home).await?),
                 SupervisorDied(false) => Ok(()),
             }
         }
@@ -132,54 +127,6 @@ pub async fn run(output: OutputOptions, command: Command) -> Result {
             Ok(out.finish()?)
         }
     }
-}
-
-/// For the runs that the pages start. It also closes those that a power cut left open, takes up
-/// those whose wait has a limit, and fires schedules.
-pub fn supervisor(app: &App, store: &Store) -> Result<RunRegistry> {
-    let runs = runs(app, store)?;
-    if app.is_demo {
-        return Ok(runs);
-    }
-    let (recovering, firing) = (runs.clone(), runs.clone());
-    tokio::spawn(async move {
-        loop {
-            if let Err(error) = recovering.recover().await.and(recovering.revive().await) {
-                tracing::info!(%error, "interrupted runs could not be looked for");
-            }
-            tokio::time::sleep(RECOVER_EVERY).await;
-        }
-    });
-    tokio::spawn(async move {
-        loop {
-            if let Err(error) = firing.run_due().await {
-                tracing::info!(%error, "schedules could not be looked at");
-            }
-            tokio::time::sleep(RUN_DUE_EVERY).await;
-        }
-    });
-    Ok(runs)
-}
-
-fn runs(app: &App, store: &Store) -> Result<RunRegistry> {
-    let program = env::current_exe()
-        .map_err(|cause| Error::Failed(format!("cannot find Annals' own program: {cause}")))?;
-    let (store, paths, environment) = (store.clone(), app.paths.clone(), environment());
-    Ok(RunRegistry::new(Host { store, device: app.device()?, paths, environment, program }))
-}
-
-/// The dead supervisor's lock goes a moment after it does.
-async fn record_abandonment(app: &App) -> Result {
-    // A database that was stopped on purpose, as at shutdown, stays stopped.
-    let Some(database) = app.open_if_running().await? else { return Ok(()) };
-    let runs = runs(app, &database.store)?;
-    for _ in 0..10 {
-        if runs.recover().await? > 0 {
-            break;
-        }
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
-    Ok(())
 }
 
 fn real_folder(folder: &Path) -> Result<PathBuf> {

@@ -2,27 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use annals_agents::{RunRegistry, teamwork::org};
-use annals_api::crew::Crew;
+use annals_agents::teamwork::org;
+use annals_app::{
+    App, ErrorKind, format,
+    runs::{self, Target},
+    sessions,
+    workers::{self, AgentTree},
+};
 use annals_domain::SessionId;
-use annals_projections::sessions;
 use chrono::Utc;
 use serde_json::json;
 
-use super::{
-    choosing::Manner,
-    keyboard::Keyboard,
-    real_folder,
-    run::{self, Start},
-    runs, steer,
-    view::View,
-};
+use super::{keyboard::Keyboard, options::PromptOptions, real_folder, view::View};
 use crate::{
-    app::App,
     commands::list::status_style,
+    context::Cli,
     error::{Error, Result},
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{FAINT, GOOD, ID, PLAIN, STRONG, WARN},
         tell,
     },
@@ -55,7 +52,7 @@ pub enum Command {
         /// What it is to do next. Without one, a root that stopped short carries on
         prompt: Vec<String>,
         #[command(flatten)]
-        manner: Manner,
+        run_options: PromptOptions,
         /// If it is running, send this to it all the same
         #[arg(long)]
         queue: bool,
@@ -65,55 +62,52 @@ pub enum Command {
     },
 }
 
-pub async fn run(app: &App, command: Option<Command>) -> Result {
+pub async fn run(cli: &Cli, command: Option<Command>) -> Result {
     if let Some(Command::Init { folder, name, mission }) = &command {
         return init(
-            app,
+            cli,
             folder.as_deref().unwrap_or(Path::new(".")),
             name.as_deref(),
             mission.as_deref(),
         );
     }
-    let database = app.open().await?;
-    let runs = runs(app, &database.store)?;
-    runs.recover().await?;
+    let app = &cli.open().await?;
+    app.runs()?.recover().await?;
     match command {
-        Some(Command::Show { org }) => show(app, &runs, root(&runs, &org).await?).await,
-        Some(Command::Resume { org, prompt, manner, queue, wait }) => {
-            let session =
-                steer::launched(app, &runs, &root(&runs, &org).await?.to_string()).await?;
-            let (start, prompt) =
-                (Start::Resume { session, may_queue: queue }, run::prompt(&prompt)?);
-            let view = View::new(app, &runs, Keyboard::default()).await?;
-            run::converse(view, &runs, start, manner.into(), prompt, wait).await
+        Some(Command::Show { org }) => show(cli, app, root(app, &org).await?).await,
+        Some(Command::Resume { org, prompt, run_options, queue, wait }) => {
+            let session = runs::launched(app, &root(app, &org).await?.to_string()).await?;
+            let (target, prompt) =
+                (Target::Resume { session, may_queue: queue }, super::run::prompt(&prompt)?);
+            let view = View::new(cli, app, Keyboard::default()).await?;
+            super::run::converse(view, app, target, run_options.into(), prompt, wait).await
         }
-        _ => list(app, &runs).await,
+        _ => list(cli, app).await,
     }
 }
 
-async fn root(runs: &RunRegistry, name: &str) -> Result<SessionId> {
-    let store = &runs.host().store;
-    if let Some(org) = org::named(store, name).await? {
+async fn root(app: &App, name: &str) -> Result<SessionId> {
+    if let Some(org) = workers::find_org(app, name).await? {
         return Ok(org.root);
     }
-    sessions::find(store, name).await.map_err(|error| match error {
-        sessions::LookupError::Unknown(_) => {
+    sessions::find(app, name).await.map_err(|error| match error.kind {
+        ErrorKind::NotFound => {
             Error::Failed(format!("there is no org `{name}`. `annals org list` shows them"))
         }
-        other => other.into(),
+        _ => error.into(),
     })
 }
 
-fn init(app: &App, folder: &Path, name: Option<&str>, mission: Option<&str>) -> Result {
+fn init(cli: &Cli, folder: &Path, name: Option<&str>, mission: Option<&str>) -> Result {
     let real = real_folder(folder)?;
     let usual = real.file_name().unwrap_or_default().to_string_lossy();
     let name = name.unwrap_or(&usual).trim();
     if name.is_empty() {
         return Err(Error::Usage("give the org a name, with --name".into()));
     }
-    let (written, mut out) = (org::init(&real, name, mission)?, app.output());
+    let (written, mut out) = (org::init(&real, name, mission)?, cli.output());
     let written = Vec::from_iter(written.iter().map(|file| file.to_string_lossy()));
-    if app.options.json {
+    if cli.options.json {
         return Ok(
             out.json(&json!({"name": name, "folder": real.to_string_lossy(), "written": written}))?
         );
@@ -129,14 +123,13 @@ fn init(app: &App, folder: &Path, name: Option<&str>, mission: Option<&str>) -> 
     Ok(())
 }
 
-async fn list(app: &App, runs: &RunRegistry) -> Result {
-    let (host, now) = (runs.host(), Utc::now());
-    let crews = Crew::of_orgs(&host.store, host.device, &app.prices()?).await?;
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(&Vec::from_iter(crews.into_iter().map(|crew| crew.report(now))))?);
+async fn list(cli: &Cli, app: &App) -> Result {
+    let (trees, now) = (AgentTree::of_orgs(app).await?, Utc::now());
+    let mut out = cli.output();
+    if cli.options.json {
+        return Ok(out.json(&Vec::from_iter(trees.into_iter().map(|tree| tree.report(now))))?);
     }
-    if crews.is_empty() {
+    if trees.is_empty() {
         tell("There are no orgs. `annals run --org NAME PROMPT` founds one.");
         return Ok(());
     }
@@ -148,29 +141,29 @@ async fn list(app: &App, runs: &RunRegistry) -> Result {
         Column::number("Cost"),
         Column::text("Founded").expendable(0),
     ]);
-    for (crew, org) in crews.iter().filter_map(|crew| Some((crew, crew.org.as_ref()?))) {
+    for (tree, org) in trees.iter().filter_map(|tree| Some((tree, tree.org.as_ref()?))) {
         table.row([
             (STRONG, org.name.clone()),
             (ID, format::short_id(org.root)),
-            (PLAIN, crew.state(now)),
+            (PLAIN, tree.state(now)),
             (PLAIN, format::count(org.members.len() + 1)),
-            (PLAIN, format::cost(&crew.totals)),
-            (FAINT, format::minute(org.created_at, app.zone)),
+            (PLAIN, format::cost(&tree.totals)),
+            (FAINT, format::minute(org.created_at, cli.home.zone)),
         ]);
     }
     table.write(&mut out)?;
     Ok(out.finish()?)
 }
 
-async fn show(app: &App, runs: &RunRegistry, root: SessionId) -> Result {
-    let (host, now, mut out) = (runs.host(), Utc::now(), app.output());
-    let crew = Crew::of(&host.store, host.device, root, &app.prices()?).await?;
-    if app.options.json {
-        return Ok(out.json(&crew.report(now))?);
+async fn show(cli: &Cli, app: &App, root: SessionId) -> Result {
+    let (now, mut out) = (Utc::now(), cli.output());
+    let tree = AgentTree::of(app, root).await?;
+    if cli.options.json {
+        return Ok(out.json(&tree.report(now))?);
     }
     let figures =
-        [crew.state(now), format::counted(crew.members.len(), "agent"), format::cost(&crew.totals)];
-    out.put(STRONG, crew.title())?.line(FAINT, format!("  {}", figures.join(" · ")))?;
+        [tree.state(now), format::counted(tree.members.len(), "agent"), format::cost(&tree.totals)];
+    out.put(STRONG, tree.title())?.line(FAINT, format!("  {}", figures.join(" · ")))?;
     let mut table = Table::new([
         Column::text("Member"),
         Column::text("Session"),
@@ -180,9 +173,9 @@ async fn show(app: &App, runs: &RunRegistry, root: SessionId) -> Result {
         Column::number("Cost"),
         Column::text("Task").shrinks_to(16),
     ]);
-    let depths = Vec::from_iter(crew.members.iter().map(|it| it.depth));
-    for (it, branch) in crew.members.iter().zip(format::branches(&depths)) {
-        let mark = if crew.org.is_some() && !it.in_org { " (not in the org)" } else { "" };
+    let depths = Vec::from_iter(tree.members.iter().map(|it| it.depth));
+    for (it, branch) in tree.members.iter().zip(format::branches(&depths)) {
+        let mark = if tree.org.is_some() && !it.in_org { " (not in the org)" } else { "" };
         let style = if it.question.is_some() { WARN } else { status_style(it.session.status(now)) };
         table.row([
             (PLAIN, format!("{branch}{}{mark}", it.name)),

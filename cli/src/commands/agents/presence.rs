@@ -1,19 +1,15 @@
 //! `annals presence`.
 
-use annals_agents::presence::presence_status;
-use annals_api::unattended::PresenceReport;
+use annals_app::{format, presence, schedules};
 use annals_domain::agent::Presence;
 use chrono::{TimeDelta, Utc};
 
-use super::{choosing::seconds, refuse_agents, runs};
+use super::{options::seconds, refuse_agents};
 use crate::{
-    app::App,
     args::one_of,
+    context::Cli,
     error::{Error, Result},
-    term::{
-        format,
-        style::{FAINT, PLAIN},
-    },
+    term::style::{FAINT, PLAIN},
 };
 
 const MAX_ABSENCE_SECONDS: u64 = 366 * 86_400;
@@ -31,31 +27,29 @@ pub struct Arguments {
     span: Option<u64>,
 }
 
-pub async fn run(app: &App, given: Arguments) -> Result {
+pub async fn run(cli: &Cli, given: Arguments) -> Result {
     let now = Utc::now();
     let until = match (&given.until, given.span) {
-        (Some(time), _) => Some(
-            app.zone.upcoming(time, now).map_err(|why| Error::Usage(format!("--until: {why}")))?,
-        ),
+        (Some(time), _) => Some(schedules::upcoming("--until", time, cli.home.zone)?),
         (_, Some(span @ ..=MAX_ABSENCE_SECONDS)) => Some(now + TimeDelta::seconds(span as i64)),
         (_, Some(_)) => {
             return Err(Error::Usage("--for takes at most a year. Leave it out".into()));
         }
         _ => None,
     };
-    let database = app.open().await?;
-    let said = match given.presence {
+    let app = &cli.open().await?;
+    let report = match given.presence {
         Some(presence) => {
             refuse_agents("say whether you are there")?;
-            runs(app, &database.store)?.set_presence(presence, until).await?
+            presence::set(app, presence, until).await?
         }
-        None => presence_status(&database.store, app.device()?).await?,
+        None => presence::get(app).await?,
     };
-    let (report, mut out) = (PresenceReport::new(said, &app.settings, Utc::now()), app.output());
-    if app.options.json {
+    let mut out = cli.output();
+    if cli.options.json {
         return Ok(out.json(&report)?);
     }
-    let back = report.until.map(|at| format!(" until {}", format::minute(at, app.zone)));
+    let back = report.until.map(|at| format!(" until {}", format::minute(at, cli.home.zone)));
     out.line(PLAIN, format!("You are {}{}.", report.presence, back.unwrap_or_default()))?;
     out.line(FAINT, report.summary)?;
     Ok(out.finish()?)

@@ -1,19 +1,21 @@
 //! `annals run`.
 
-use annals_agents::{Attendance, FollowUp, RunOptions, RunRegistry};
+use annals_agents::{Attendance, FollowUp, RunOptions};
+use annals_app::{
+    App, environment,
+    runs::{self, Target},
+};
 use annals_config::agents::Keys;
-use annals_domain::{SessionId, TurnOutcome};
-use annals_projections::sessions;
+use annals_domain::TurnOutcome;
 use clap::Args;
 
 use super::{
-    choosing::Choosing,
     keyboard::{self, Keyboard},
-    runs, steer,
+    options::SessionOptions,
     view::View,
 };
 use crate::{
-    app::{App, environment},
+    context::Cli,
     error::{Error, Result},
     term::tell,
 };
@@ -36,45 +38,33 @@ pub struct Arguments {
     #[arg(long, value_name = "N", requires = "fork", value_parser = clap::value_parser!(i64).range(1..))]
     step: Option<i64>,
     #[command(flatten)]
-    choosing: Choosing,
+    options: SessionOptions,
     /// With no terminal, let questions wait for the pages or `annals agents answer`, not be denied
     #[arg(long)]
     wait: bool,
 }
 
-/// Where the first prompt goes.
-#[derive(Clone, Copy)]
-pub enum Start {
-    Afresh,
-    Resume { session: SessionId, may_queue: bool },
-    Fork { origin: SessionId, step: Option<i64> },
-}
-
-pub async fn run(app: &App, given: Arguments) -> Result {
-    let (mut keyboard, mut choices) = (Keyboard::default(), RunOptions::from(given.choosing));
+pub async fn run(cli: &Cli, given: Arguments) -> Result {
+    let (mut keyboard, mut choices) = (Keyboard::default(), RunOptions::from(given.options));
     let prompt = prompt(&given.prompt)?;
     let is_open = [&choices.agent, &choices.team, &choices.org, &given.resume, &given.fork]
         .iter()
         .all(|it| it.is_none());
     if is_open && keyboard::is_there() && !prompt.as_ref().is_some_and(|it| it.starts_with('@')) {
-        choices.agent = pick_agent(app, &choices, &mut keyboard).await?;
+        choices.agent = pick_agent(cli, &choices, &mut keyboard).await?;
     }
-    let database = app.open().await?;
-    let runs = runs(app, &database.store)?;
-    runs.recover().await?;
-    let start = match (&given.resume, &given.fork) {
-        (Some(name), _) => Start::Resume {
-            session: steer::launched(app, &runs, name).await?,
-            may_queue: given.queue,
-        },
-        (_, Some(name)) => {
-            crate::commands::import::before_change(app, &database.store).await?;
-            Start::Fork { origin: sessions::find(&database.store, name).await?, step: given.step }
+    let app = &cli.open().await?;
+    app.runs()?.recover().await?;
+    let target = match (&given.resume, &given.fork) {
+        (Some(name), _) => {
+            Target::Resume { session: runs::launched(app, name).await?, may_queue: given.queue }
         }
-        _ => Start::Afresh,
+        (_, Some(name)) => {
+            Target::Fork { origin: runs::fork_origin(app, name).await?.id, step: given.step }
+        }
+        _ => Target::New,
     };
-    converse(View::new(app, &runs, keyboard).await?, &runs, start, choices, prompt, given.wait)
-        .await
+    converse(View::new(cli, app, keyboard).await?, app, target, choices, prompt, given.wait).await
 }
 
 /// The task; `None` if it is to be asked for, and follow-ups after it.
@@ -90,8 +80,8 @@ pub fn prompt(words: &[String]) -> Result<Option<String>> {
 /// Sends `prompt`, or else all that is typed, and shows what comes of it.
 pub async fn converse(
     mut view: View<'_>,
-    runs: &RunRegistry,
-    mut start: Start,
+    app: &App,
+    mut target: Target,
     mut choices: RunOptions,
     mut prompt: Option<String>,
     waits: bool,
@@ -100,8 +90,8 @@ pub async fn converse(
         if keyboard::is_there() || waits { Attendance::Attended } else { Attendance::Unattended };
     let (is_conversation, mut session, mut outcome) =
         (prompt.is_none(), None, TurnOutcome::Completed);
-    if let Start::Resume { session: resumed, .. } = start {
-        let state = runs.state(resumed).await?;
+    if let Target::Resume { session: resumed, .. } = target {
+        let state = app.runs()?.state(resumed).await?;
         prompt = prompt.or((state.outcome.is_some() && state.can_continue()).then(String::new));
         session = Some(resumed);
     }
@@ -113,22 +103,13 @@ pub async fn converse(
             let (Some(prompt), choices) = (prompt.take(), std::mem::take(&mut choices)) else {
                 return Ok::<_, Error>(());
             };
-            let sent = match start {
-                Start::Afresh => FollowUp::Started(runs.start(choices, prompt, attendance).await?),
-                Start::Resume { session, may_queue } => {
-                    runs.send(session, choices, prompt, attendance, may_queue).await?
-                }
-                Start::Fork { origin, step } => {
-                    FollowUp::Started(runs.fork(origin, step, choices, prompt, attendance).await?)
-                }
-            };
-            match sent {
+            match runs::send(app, target, choices, prompt, attendance).await? {
                 FollowUp::Started(watch) => (session, outcome) = view.follow(watch).await?,
                 FollowUp::Queued => view.queued(session)?,
             }
             if let Some(session) = session {
-                let may_queue = matches!(start, Start::Resume { may_queue: true, .. });
-                start = Start::Resume { session, may_queue };
+                let may_queue = matches!(target, Target::Resume { may_queue: true, .. });
+                target = Target::Resume { session, may_queue };
             }
         }
     };
@@ -146,16 +127,16 @@ pub async fn converse(
 
 /// Asks only if there is no default and no model for Annals' own, and several are installed.
 async fn pick_agent(
-    app: &App,
+    cli: &Cli,
     choices: &RunOptions,
     keyboard: &mut Keyboard,
 ) -> Result<Option<String>> {
-    let (settings, environment) = (&app.settings.agents, environment());
+    let (settings, environment) = (&cli.home.settings.agents, environment());
     let mut agents = annals_agents::cli_agents(settings)?;
     agents.retain(|agent| agent.locate(&environment).is_some());
     if agents.len() < 2
         || settings.default.is_some()
-        || annals_agents::has_model(settings, &Keys(&app.paths).load()?, &environment, choices)
+        || annals_agents::has_model(settings, &Keys(&cli.home.paths).load()?, &environment, choices)
     {
         return Ok(None);
     }

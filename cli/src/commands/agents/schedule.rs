@@ -1,21 +1,19 @@
 //! `annals schedule`.
 
-use annals_agents::{
-    RunRegistry,
-    schedules::{Routine, Schedule, ScheduleTiming},
+use annals_agents::schedules::{Routine, Schedule};
+use annals_app::{
+    App, Zone, format,
+    schedules::{self, next_due},
 };
-use annals_api::unattended::{masked, next_due, timing};
 use annals_domain::text;
-use annals_projections::calendar::Zone;
-use chrono::Utc;
 use clap::ArgGroup;
 
-use super::{choosing::Choosing, keyboard, refuse_agents, runs, steer};
+use super::{keyboard, options::SessionOptions, refuse_agents};
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{BAD, FAINT, ID, PLAIN, STRONG},
         tell,
     },
@@ -35,7 +33,7 @@ pub enum Command {
     #[command(
         override_usage = "annals schedule add NAME --cron LINE [OPTIONS] PROMPT\n       annals schedule add --at TIME [--session SESSION] [OPTIONS] PROMPT"
     )]
-    Add(Box<Adding>),
+    Add(Box<AddArguments>),
     /// Remove a schedule
     #[command(visible_alias = "delete")]
     Remove {
@@ -46,7 +44,7 @@ pub enum Command {
 
 #[derive(Debug, clap::Args)]
 #[command(group = ArgGroup::new("when").required(true))]
-pub struct Adding {
+pub struct AddArguments {
     /// With --cron, a name and then the prompt; with --at, the prompt. `-` reads it from standard input
     #[arg(value_name = "WORDS", required = true)]
     words: Vec<String>,
@@ -63,31 +61,24 @@ pub struct Adding {
     #[arg(long, conflicts_with_all = CHOICES)]
     session: Option<String>,
     #[command(flatten)]
-    choosing: Choosing,
+    options: SessionOptions,
 }
 
-pub async fn run(app: &App, command: Option<Command>) -> Result {
-    let database = app.open().await?;
-    let runs = runs(app, &database.store)?;
-    let masker = annals_projections::masker(&database.store, false).await?;
+pub async fn run(cli: &Cli, command: Option<Command>) -> Result {
+    let app = &cli.open().await?;
     let (schedule, is_new) = match command.unwrap_or(Command::List) {
-        Command::List => {
-            return list(
-                app,
-                runs.schedules().await?.into_iter().map(|it| masked(it, &masker)).collect(),
-            );
-        }
-        Command::Add(given) => (add(app, &runs, *given).await?, true),
+        Command::List => return list(cli, schedules::list(app).await?),
+        Command::Add(given) => (add(app, *given).await?, true),
         Command::Remove { name } => {
             refuse_agents("change schedules")?;
-            (runs.unschedule(&name).await?, false)
+            (schedules::remove(app, &name).await?, false)
         }
     };
-    let (schedule, mut out) = (masked(schedule, &masker), app.output());
-    if app.options.json {
+    let mut out = cli.output();
+    if cli.options.json {
         return Ok(out.json(&schedule)?);
     }
-    let (name, next) = (&schedule.routine.name, next_due(&schedule, app.zone));
+    let (name, next) = (&schedule.routine.name, next_due(&schedule, cli.home.zone));
     if is_new {
         out.line(PLAIN, format!("Scheduled `{name}`, next due at {next}."))?;
         out.line(FAINT, "It fires while `annals` is running.")?;
@@ -97,40 +88,28 @@ pub async fn run(app: &App, command: Option<Command>) -> Result {
     Ok(out.finish()?)
 }
 
-async fn add(app: &App, runs: &RunRegistry, mut given: Adding) -> Result<Schedule> {
+async fn add(app: &App, mut given: AddArguments) -> Result<Schedule> {
     refuse_agents("change schedules")?;
-    let zone = given.zone.unwrap_or(app.zone);
-    let (name, timing) = match (given.cron, &given.words[..]) {
-        (Some(line), [_, _, ..]) => {
-            (given.words.remove(0), ScheduleTiming::Cron { line, zone: zone.to_string() })
-        }
+    let name = match (&given.cron, &given.words[..]) {
+        (None, _) => String::new(),
+        (Some(_), [_, _, ..]) => given.words.remove(0),
         (Some(_), _) => {
             return Err(Error::Usage(
                 "give a name and then the prompt: annals schedule add NAME --cron LINE PROMPT"
                     .into(),
             ));
         }
-        (None, _) => {
-            let at = zone.upcoming(&given.at.unwrap_or_default(), Utc::now());
-            (
-                String::new(),
-                ScheduleTiming::Once(at.map_err(|why| Error::Usage(format!("--at: {why}")))?),
-            )
-        }
     };
+    let timing =
+        schedules::timing(given.cron, given.at.as_deref(), given.zone.unwrap_or(app.zone()))?;
     let prompt = if given.words == ["-"] { keyboard::piped()? } else { given.words.join(" ") };
-    let session = match &given.session {
-        Some(name) => Some(steer::launched(app, runs, name).await?),
-        None => None,
-    };
-    Ok(runs
-        .schedule(Routine { name, prompt, timing, choices: given.choosing.into(), session })
-        .await?)
+    let routine = Routine { name, prompt, timing, choices: given.options.into(), session: None };
+    Ok(schedules::add(app, routine, given.session.as_deref()).await?)
 }
 
-fn list(app: &App, schedules: Vec<Schedule>) -> Result {
-    let mut out = app.output();
-    if app.options.json {
+fn list(cli: &Cli, schedules: Vec<Schedule>) -> Result {
+    let mut out = cli.output();
+    if cli.options.json {
         return Ok(out.json(&schedules)?);
     }
     if schedules.is_empty() {
@@ -152,8 +131,8 @@ fn list(app: &App, schedules: Vec<Schedule>) -> Result {
         table.row([
             (ID, format!("{:.8}", it.id.to_string())),
             (STRONG, routine.name.clone()),
-            (PLAIN, timing(&routine.timing)),
-            (PLAIN, next_due(it, app.zone)),
+            (PLAIN, schedules::describe(&routine.timing)),
+            (PLAIN, next_due(it, cli.home.zone)),
             (PLAIN, target.or(routine.choices.agent.clone()).unwrap_or_default()),
             (ID, it.last_session.map(format::short_id).unwrap_or_default()),
             (FAINT, text::one_line(&routine.prompt, 80)),

@@ -1,27 +1,29 @@
-//! Answering and cancelling a run from another terminal, and trusting a project's rules.
+//! AnswerArguments and cancelling a run from another terminal, and trusting a project's rules.
 
 use std::{path::Path, time::Duration};
 
 use annals_agents::{
-    Answer, Error as RunError, Question, QuestionKind, RunRegistry,
+    Answer, Question, QuestionKind,
     gate::{PermissionFiles, PermissionRule},
 };
+use annals_app::{
+    App, format,
+    runs::{self, AnswerKind},
+};
 use annals_domain::{RecordKey, SessionId};
-use annals_projections::sessions;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 
 use super::{
-    asking::{chosen, worded},
     keyboard::{self, Keyboard},
-    real_folder, refuse_agents, runs,
+    questions::{chosen, worded},
+    real_folder, refuse_agents,
 };
 use crate::{
-    app::App,
     args::SESSION_HELP,
+    context::Cli,
     error::{Error, Result},
     term::{
-        format,
         style::{BAD, GOOD, PLAIN, WARN},
         tell,
     },
@@ -30,12 +32,12 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Args)]
-pub struct Answering {
+pub struct AnswerArguments {
     #[arg(help = SESSION_HELP)]
     session: String,
     /// Without one, the question is shown
     #[arg(ignore_case = true)]
-    answer: Option<Word>,
+    answer: Option<AnswerKind>,
     /// With `always`, the rule to store in place of the one on offer, such as 'run_shell(git clean *)'
     #[arg(long, requires = "answer")]
     rule: Option<PermissionRule>,
@@ -48,15 +50,8 @@ pub struct Answering {
     question: Option<RecordKey>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Word {
-    Allow,
-    Always,
-    Deny,
-}
-
 #[derive(Debug, Args)]
-pub struct Trusting {
+pub struct TrustArguments {
     /// Trust them without asking
     #[arg(long, short)]
     yes: bool,
@@ -65,57 +60,32 @@ pub struct Trusting {
     revoke: bool,
 }
 
-/// The session called `name`, which must be one that can be continued here.
-pub async fn launched(app: &App, runs: &RunRegistry, name: &str) -> Result<SessionId> {
-    let store = &runs.host().store;
-    runs.recover().await?;
-    if sessions::is_last(name) {
-        crate::commands::import::before_change(app, store).await?;
-    }
-    let session = sessions::find(store, name).await?;
-    match runs.state(session).await {
-        Err(refusal @ RunError::ReadOnly) => {
-            let advice =
-                format::how_to_continue(&sessions::get(store, session, &app.prices()?).await?);
-            Err(Error::Failed(format!("{refusal}. {advice}")))
-        }
-        state => Ok(state?.session),
-    }
-}
-
-pub async fn answer(app: &App, given: Answering) -> Result {
-    let database = app.open().await?;
-    let runs = runs(app, &database.store)?;
-    let session = launched(app, &runs, &given.session).await?;
-    let (session, question) = open_question(&runs, session, given.question).await?;
+pub async fn answer(cli: &Cli, given: AnswerArguments) -> Result {
+    let app = &cli.open().await?;
+    let runs = app.runs()?;
+    let session = runs::launched(app, &given.session).await?;
+    let (session, question) = open_question(app, session, given.question).await?;
     let wants = question.as_ref().map(|open| open.details.wants).unwrap_or_default();
-    let (answer, done) = match (given.answer, given.rule, given.reply) {
-        (None, _, None) => {
-            annals_projections::catch_up(&database.store).await?;
-            let masker = annals_projections::masker(&database.store, false).await?;
-            let question = question.map(|it| format::masked_question(it, &masker));
-            let said = question.as_ref().map_or("No question is open.".into(), worded);
-            return app.say(&question, said);
+    let answer = match (given.answer, given.reply) {
+        (None, None) => {
+            return cli
+                .say(&question, question.as_ref().map_or("No question is open.".into(), worded));
         }
-        (None, _, Some(words)) => {
-            let words = question.as_ref().map_or(words.clone(), |open| chosen(open, words));
-            (
-                Answer::reply(words),
-                if wants == QuestionKind::Reply { "Answered." } else { "Denied, with your words." },
-            )
+        (None, Some(words)) => {
+            // An option is sent as the agent wrote it, and not masked.
+            let asked = runs.state(session).await?.question;
+            Answer::reply(asked.map_or(words.clone(), |asked| chosen(&asked, words)))
         }
-        (Some(Word::Always), _, Some(_)) => {
-            return Err(Error::Usage("--reply does not go with `always`".into()));
-        }
-        (Some(Word::Always), rule, _) => (Answer::Always(rule), "Allowed from now on."),
-        (_, Some(_), _) => return Err(Error::Usage("--rule goes only with `always`".into())),
-        (Some(Word::Allow), _, Some(words)) => {
-            (Answer::ApproveWith(words), "Approved, with your words.")
-        }
-        (Some(Word::Deny), _, Some(words)) => (Answer::DenyWith(words), "Denied, with your words."),
-        (Some(Word::Allow), ..) if wants == QuestionKind::Approval => (Answer::Allow, "Approved."),
-        (Some(Word::Allow), ..) => (Answer::Allow, "Allowed."),
-        (Some(Word::Deny), ..) => (Answer::Deny, "Denied."),
+        (Some(kind), words) => kind.with(given.rule, words)?,
+    };
+    let done = match &answer {
+        Answer::Reply(_) if wants == QuestionKind::Reply => "Answered.",
+        Answer::Reply(_) | Answer::DenyWith(_) => "Denied, with your words.",
+        Answer::Always(_) => "Allowed from now on.",
+        Answer::ApproveWith(_) => "Approved, with your words.",
+        Answer::Allow if wants == QuestionKind::Approval => "Approved.",
+        Answer::Allow => "Allowed.",
+        Answer::Deny => "Denied.",
     };
     refuse_agents("answer a question")?;
     let allowed = match answer {
@@ -124,17 +94,16 @@ pub async fn answer(app: &App, given: Answering) -> Result {
         _ => true,
     };
     runs.answer(session, given.question.or(question.map(|open| open.id)), answer).await?;
-    app.say(&json!({"session": session, "allowed": allowed}), done)
+    cli.say(&json!({"session": session, "allowed": allowed}), done)
 }
 
 /// The question of `root`, or else of one of its workers, and whose it is.
 async fn open_question(
-    runs: &RunRegistry,
+    app: &App,
     root: SessionId,
     id: Option<RecordKey>,
 ) -> Result<(SessionId, Option<Question>)> {
-    let host = runs.host();
-    let mut open = annals_api::crew::asking(&host.store, host.device, root).await?;
+    let mut open = runs::waiting(app, root).await?;
     open.retain(|state| id.is_none_or(|id| state.question.as_ref().is_some_and(|it| it.id == id)));
     if open.len() > 1 && open[0].session != root {
         let ids = Vec::from_iter(open.iter().map(|it| format::short_id(it.session))).join(", ");
@@ -146,10 +115,10 @@ async fn open_question(
 }
 
 /// Returns once the run has ended.
-pub async fn cancel(app: &App, name: &str) -> Result {
-    let database = app.open().await?;
-    let runs = runs(app, &database.store)?;
-    let session = launched(app, &runs, name).await?;
+pub async fn cancel(cli: &Cli, name: &str) -> Result {
+    let app = &cli.open().await?;
+    let runs = app.runs()?;
+    let session = runs::launched(app, name).await?;
     runs.cancel(session).await?;
     let outcome = loop {
         runs.recover().await?;
@@ -159,15 +128,16 @@ pub async fn cancel(app: &App, name: &str) -> Result {
         }
     };
     let said = format!("Stopped {}.", format::short_id(session));
-    app.say(&json!({"session": session, "outcome": outcome}), said)
+    cli.say(&json!({"session": session, "outcome": outcome}), said)
 }
 
-pub async fn trust(app: &App, given: &Trusting) -> Result {
+pub async fn trust(cli: &Cli, given: &TrustArguments) -> Result {
     let root = annals_agents::project_root(&real_folder(Path::new("."))?);
-    let (project, mut out) = (PermissionFiles { paths: &app.paths, root: &root }, app.output());
+    let (project, mut out) =
+        (PermissionFiles { paths: &cli.home.paths, root: &root }, cli.output());
     let shown = project.load()?;
     let (allow, deny, untrusted) = (&shown.in_force.allow, &shown.in_force.deny, &shown.untrusted);
-    if !app.options.json {
+    if !cli.options.json {
         for (style, standing, rules) in
             [(BAD, "deny", deny), (GOOD, "allow", allow), (WARN, "untrusted", untrusted)]
         {
@@ -178,7 +148,7 @@ pub async fn trust(app: &App, given: &Trusting) -> Result {
         out.flush()?;
     }
     let mut is_agreed = given.yes;
-    if !(is_agreed || given.revoke || untrusted.is_empty() || app.options.json)
+    if !(is_agreed || given.revoke || untrusted.is_empty() || cli.options.json)
         && keyboard::is_there()
     {
         let typed = Keyboard::default()
@@ -199,7 +169,7 @@ pub async fn trust(app: &App, given: &Trusting) -> Result {
     } else {
         tell("Nothing was changed. `annals agents trust --yes` trusts them.");
     }
-    if app.options.json {
+    if cli.options.json {
         let now = project.load()?;
         let [allow, deny, untrusted] = [now.in_force.allow, now.in_force.deny, now.untrusted]
             .map(|rules| Vec::from_iter(rules.iter().map(PermissionRule::to_string)));

@@ -1,14 +1,14 @@
 //! `annals teams`. It needs no database.
 
 use annals_agents::definitions::{AgentTeam, TeamMember, Teams};
-use annals_api::crew;
+use annals_app::{format, workers};
 use annals_domain::text;
 
 use crate::{
-    app::{App, environment},
+    context::Cli,
     error::{Error, Result},
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{FAINT, ID, PLAIN, STRONG},
         tell,
     },
@@ -29,30 +29,30 @@ pub enum Command {
     },
 }
 
-pub fn run(app: &App, command: Option<Command>) -> Result {
-    let teams = Teams::load(&app.paths, environment().home.as_deref());
+pub fn run(cli: &Cli, command: Option<Command>) -> Result {
+    let teams = workers::teams(&cli.home);
     match command.unwrap_or(Command::List) {
-        Command::List => list(app, &teams),
-        Command::Preview { name } => preview(app, teams.find(&name).map_err(Error::Failed)?),
+        Command::List => list(cli, &teams),
+        Command::Preview { name } => preview(cli, teams.find(&name).map_err(Error::Failed)?),
     }
 }
 
-fn list(app: &App, Teams { teams: rosters, faults }: &Teams) -> Result {
-    let mut out = app.output();
+fn list(cli: &Cli, Teams { teams, faults }: &Teams) -> Result {
+    let mut out = cli.output();
     faults.iter().for_each(|fault| tell(format_args!("error: {fault}")));
-    if app.options.json {
-        out.json(rosters)?;
-    } else if rosters.is_empty() && faults.is_empty() {
-        let file = Teams::file(&app.paths);
+    if cli.options.json {
+        out.json(teams)?;
+    } else if teams.is_empty() && faults.is_empty() {
+        let file = Teams::file(&cli.home.paths);
         tell(format_args!("There are no teams. Write one in {}:\n\n{EXAMPLE}", file.display()));
-    } else if !rosters.is_empty() {
+    } else if !teams.is_empty() {
         let mut table = Table::new([
             Column::text("Team"),
             Column::text("Hierarchy"),
             Column::text("Members").shrinks_to(20),
             Column::text("Description").shrinks_to(20),
         ]);
-        for team in rosters {
+        for team in teams {
             table.row([
                 (ID, team.name.clone()),
                 (PLAIN, format::variant(&team.hierarchy)),
@@ -66,10 +66,10 @@ fn list(app: &App, Teams { teams: rosters, faults }: &Teams) -> Result {
     if faults.is_empty() { Ok(()) } else { Err(Error::FaultFound) }
 }
 
-fn preview(app: &App, team: &AgentTeam) -> Result {
-    let mut out = app.output();
-    if app.options.json {
-        return Ok(out.json(&crew::preview(team))?);
+fn preview(cli: &Cli, team: &AgentTeam) -> Result {
+    let mut out = cli.output();
+    if cli.options.json {
+        return Ok(out.json(&workers::team_preview(team))?);
     }
     out.put(STRONG, &team.name)?
         .line(FAINT, format!("  {} hierarchy", format::variant(&team.hierarchy)))?;
@@ -79,7 +79,7 @@ fn preview(app: &App, team: &AgentTeam) -> Result {
         Column::text("Role").shrinks_to(12).expendable(0),
         Column::text("Can message"),
     ]);
-    for (post, branch) in team.members.iter().zip(format::branches(&crew::depths(team))) {
+    for (post, branch) in team.members.iter().zip(format::branches(&workers::team_depths(team))) {
         table.row([
             (ID, branch + &post.name),
             (PLAIN, post.agent.clone()),

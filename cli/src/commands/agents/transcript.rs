@@ -2,17 +2,16 @@
 
 use std::io;
 
-use annals_api::wire;
-use annals_domain::{Content, Event, Fact, NoticeKind, StreamId, Timestamp, secrets::Masker};
-use annals_projections::{
-    Standing,
-    timeline::{Step, StepRef},
+use annals_app::{
+    json,
+    steps::{Standing, Step, StepRef},
 };
+use annals_domain::{Content, Event, Fact, NoticeKind, StreamId, Timestamp, secrets::Masker};
 use serde::Serialize;
 
 use crate::{
-    app::App,
-    commands::show::replay::Replay,
+    commands::show::text::StepWriter,
+    context::Cli,
     term::{Output, tell},
 };
 
@@ -24,7 +23,7 @@ pub struct Transcript {
     pub masker: Masker,
     out: Output,
     /// `None` for JSON.
-    replay: Option<Replay>,
+    writer: Option<StepWriter>,
     /// What has been printed of a reply that is yet to be recorded.
     streamed: String,
     is_held_back: bool,
@@ -35,11 +34,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(app: &App, masker: Masker) -> Self {
+    pub fn new(cli: &Cli, masker: Masker) -> Self {
         Self {
             masker,
-            out: app.output(),
-            replay: (!app.options.json).then(|| Replay::live(app.zone)),
+            out: cli.output(),
+            writer: (!cli.options.json).then(|| StepWriter::live(cli.home.zone)),
             streamed: String::new(),
             is_held_back: false,
             is_in_reply: false,
@@ -49,7 +48,7 @@ impl Transcript {
 
     /// Writes a line of JSON, if that is what is printed.
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
-        if self.replay.is_none() {
+        if self.writer.is_none() {
             self.out.put_json(value)?.end_line()?;
         }
         self.out.flush()
@@ -72,10 +71,10 @@ impl Transcript {
             let who = worker.map(|name| format!("[{name}] ")).unwrap_or_default();
             tell(format_args!("{who}note: {}", self.masker.text(&event.content.text)));
         }
-        self.replay.iter_mut().for_each(|replay| replay.settled.note(&event.fact));
+        self.writer.iter_mut().for_each(|writer| writer.answers.note(&event.fact));
         match event.fact {
-            _ if self.replay.is_none() => {
-                self.json(&wire::RunEvent::new(event, &self.masker).by(worker))
+            _ if self.writer.is_none() => {
+                self.json(&json::RunEvent::new(event, &self.masker).by(worker))
             }
             // The system prompt is for the record.
             Fact::NoticeGiven { notice: NoticeKind::Instructions } => Ok(()),
@@ -103,13 +102,13 @@ impl Transcript {
     }
 
     fn reply(&mut self, at: Timestamp, text: &str) -> io::Result<()> {
-        let Some(replay) = &mut self.replay else { return Ok(()) };
+        let Some(writer) = &mut self.writer else { return Ok(()) };
         if !self.is_in_reply && !text.trim().is_empty() {
-            replay.write_by(&mut self.out, None, &spoken(at))?;
+            writer.write(&mut self.out, None, &spoken(at))?;
             self.is_in_reply = true;
         }
         if self.is_in_reply {
-            Replay::write_lines(&mut self.out, &self.masker.text(text))?;
+            StepWriter::write_lines(&mut self.out, &self.masker.text(text))?;
         }
         self.out.flush()
     }
@@ -121,12 +120,12 @@ impl Transcript {
     }
 
     fn step(&mut self, worker: Option<&str>, mut step: Step) -> io::Result<()> {
-        let Some(replay) = self.replay.as_mut().filter(|_| step.fact.is_step()) else {
+        let Some(writer) = self.writer.as_mut().filter(|_| step.fact.is_step()) else {
             return Ok(());
         };
         self.is_in_reply = false;
         self.masker.content(&mut step.content);
-        replay.write_by(&mut self.out, worker, &step)?;
+        writer.write(&mut self.out, worker, &step)?;
         self.out.flush()
     }
 }

@@ -1,39 +1,39 @@
 //! A run in the terminal: what it does, what it asks, and what is typed meanwhile.
 
 use annals_agents::{Attendance, FollowUp, RunOptions, RunRegistry, RunUpdate, RunWatcher};
-use annals_api::{crew::Crew, wire};
+use annals_app::{App, format, json, runs, workers::AgentTree};
 use annals_domain::{Fact, SessionId, TurnOutcome};
-use annals_projections::sessions;
 use serde_json::json;
 
 use super::{
-    asking::Questions,
     keyboard::{self, Keyboard},
+    questions::Questions,
     transcript::Transcript,
 };
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
-    stops::Stops,
-    term::{format, tell},
+    stops::StopSignals,
+    term::tell,
 };
 
 pub struct View<'a> {
+    cli: &'a Cli,
     app: &'a App,
     runs: &'a RunRegistry,
     transcript: Transcript,
     keyboard: Keyboard,
-    stops: Stops,
+    stops: StopSignals,
     questions: Questions,
     denied: usize,
 }
 
 impl<'a> View<'a> {
-    pub async fn new(app: &'a App, runs: &'a RunRegistry, keyboard: Keyboard) -> Result<Self> {
-        let stops = Stops::listen()?;
-        let masker = annals_projections::masker(&runs.host().store, false).await?;
-        let (transcript, questions) = (Transcript::new(app, masker), Questions::default());
-        Ok(Self { app, runs, transcript, keyboard, stops, questions, denied: 0 })
+    pub async fn new(cli: &'a Cli, app: &'a App, keyboard: Keyboard) -> Result<Self> {
+        let stops = StopSignals::listen()?;
+        let (runs, masker) = (app.runs()?, runs::masker(app).await?);
+        let (transcript, questions) = (Transcript::new(cli, masker), Questions::default());
+        Ok(Self { cli, app, runs, transcript, keyboard, stops, questions, denied: 0 })
     }
 
     /// `None` once the person has nothing more to say.
@@ -132,12 +132,12 @@ impl<'a> View<'a> {
     /// Gives the totals, which by now have the CLI's own history in them.
     pub async fn sum_up(mut self, session: Option<SessionId>) -> Result {
         let Some(id) = session else { return Ok(()) };
-        let (host, prices) = (self.runs.host(), self.app.prices()?);
-        annals_projections::catch_up(&host.store).await?;
-        let session = sessions::get(&host.store, id, &prices).await?;
+        let tree = AgentTree::of(self.app, id).await?;
+        let Some((root, workers)) = tree.members.split_first() else { return Ok(()) };
+        let session = &root.session;
         let (short, totals, now) = (format::short_id(id), &session.totals, chrono::Utc::now());
-        if self.app.options.json {
-            let result = json!({"kind": "result", "denied": self.denied, "session": wire::Session::new(session, now)});
+        if self.cli.options.json {
+            let result = json!({"kind": "result", "denied": self.denied, "session": json::Session::new(session.clone(), now)});
             // The exit status is the run's, whether or not anyone reads this.
             let _ = self.transcript.json(&result);
             return Ok(());
@@ -150,12 +150,9 @@ impl<'a> View<'a> {
         if totals.tokens.total() > 0 {
             figures.extend([format!("{} tokens", format::tokens(totals)), format::cost(totals)]);
         }
-        let crew = Crew::of(&host.store, host.device, id, &prices).await?;
-        if let [_, workers @ ..] = &crew.members[..]
-            && !workers.is_empty()
-        {
+        if !workers.is_empty() {
             let workers = format::counted(workers.len(), "worker");
-            figures.push(format!("{} with its {workers}", format::cost(&crew.totals)));
+            figures.push(format!("{} with its {workers}", format::cost(&tree.totals)));
         }
         tell(format_args!("\n{short} · {}", figures.join(" · ")));
         tell(format_args!(

@@ -3,20 +3,18 @@
 mod secrets;
 mod tables;
 
-use annals_api::audit as wire;
-use annals_domain::{Outcome, policy::Verdict};
-use annals_eventstore::Store;
-use annals_projections::{
-    Filter,
-    audit::{self, FileQuery, OUTCOMES, Page, Query, outcome_name},
-    sessions,
+use annals_app::{
+    App, Filters,
+    audit::{self, AuditQuery, Findings, OUTCOMES, outcome_name},
+    json,
+    paging::Page,
 };
-use chrono::Utc;
+use annals_domain::Outcome;
 use clap::{Args, Subcommand};
 
 use crate::{
-    app::App,
-    args::{Filters, one_of},
+    args::one_of,
+    context::Cli,
     error::Result,
     term::{Table, style::PLAIN, tell},
 };
@@ -29,7 +27,7 @@ pub enum Command {
         #[arg(long)]
         risky: bool,
         #[command(flatten)]
-        deeds: Deeds,
+        filters: ActionFilters,
     },
     /// Files that agents read and wrote, newest first
     Files {
@@ -43,14 +41,14 @@ pub enum Command {
         #[arg(long)]
         reads: bool,
         #[command(flatten)]
-        deeds: Deeds,
+        filters: ActionFilters,
     },
     /// Keys, tokens and passwords that are in the record, masked
     Secrets(secrets::Arguments),
 }
 
 #[derive(Debug, Args)]
-pub struct Deeds {
+pub struct ActionFilters {
     /// Only commands or paths that contain this, in any case
     #[arg(value_name = "TEXT")]
     containing: Option<String>,
@@ -61,11 +59,11 @@ pub struct Deeds {
     #[arg(long)]
     reveal: bool,
     #[command(flatten)]
-    scope: Scope,
+    options: ReportOptions,
 }
 
 #[derive(Debug, Args)]
-pub struct Scope {
+pub struct ReportOptions {
     /// Only this session and its sub-agents
     #[arg(long)]
     session: Option<String>,
@@ -79,72 +77,70 @@ pub struct Scope {
     filters: Filters,
 }
 
-pub async fn run(app: &App, store: &Store, command: &Command) -> Result {
+pub async fn run(cli: &Cli, app: &App, command: &Command) -> Result {
     match command {
-        Command::Commands { risky, deeds } => {
-            let (query, policy) =
-                (deeds.query(app, store).await?, annals_config::load_policy(&app.paths)?);
-            let least = if *risky { Verdict::Ask } else { Verdict::Allow };
-            let found = audit::commands(store, &query, &policy, least).await?;
+        Command::Commands { risky, filters } => {
+            let found = audit::commands(
+                app,
+                &filters.query(*risky),
+                &filters.options.filters,
+                filters.options.page(),
+            )
+            .await?;
             let none = if *risky { "No risky commands." } else { "No commands." };
-            deeds.scope.report::<_, wire::Command>(app, found, tables::commands, none)
+            filters.options.report::<_, json::Command>(cli, found, tables::commands, none)
         }
-        Command::Files { risky, writes, reads, deeds } => {
-            let which =
-                FileQuery { flagged: *risky, writes: (*writes || *reads).then_some(*writes) };
-            let found = audit::files(store, &deeds.query(app, store).await?, which).await?;
+        Command::Files { risky, writes, reads, filters } => {
+            let query = AuditQuery {
+                writes: (*writes || *reads).then_some(*writes),
+                ..filters.query(*risky)
+            };
+            let found =
+                audit::files(app, &query, &filters.options.filters, filters.options.page()).await?;
             let none = if *risky { "No flagged files." } else { "No files." };
-            deeds.scope.report::<_, wire::FileUse>(app, found, tables::files, none)
+            filters.options.report::<_, json::FileUse>(cli, found, tables::files, none)
         }
-        Command::Secrets(given) => secrets::run(app, store, given).await,
+        Command::Secrets(given) => secrets::run(cli, app, given).await,
     }
 }
 
-impl Deeds {
-    async fn query(&self, app: &App, store: &Store) -> Result<Query> {
-        Ok(Query {
-            filter: self.scope.filter(app, store).await?,
-            outcome: self.outcome,
-            containing: self.containing.clone(),
-            limit: self.scope.limit(),
-            after: None,
-            reveal: self.reveal,
-        })
+impl ActionFilters {
+    fn query(&self, risky: bool) -> AuditQuery {
+        AuditQuery {
+            session: self.options.session.clone(),
+            risky: Some(risky),
+            outcome: self.outcome.map(|it| outcome_name(it).into()),
+            q: self.containing.clone(),
+            reveal: Some(self.reveal),
+            ..AuditQuery::default()
+        }
     }
 }
 
-impl Scope {
-    fn limit(&self) -> Option<usize> {
-        (self.limit > 0).then_some(self.limit as usize)
+impl ReportOptions {
+    fn page(&self) -> Page {
+        Page::first(self.limit)
     }
 
-    async fn filter(&self, app: &App, store: &Store) -> Result<Filter> {
-        let mut filter = self.filters.resolve(app.zone, Utc::now())?;
-        if let Some(name) = &self.session {
-            filter.session = Some(sessions::find(store, name).await?);
-        }
-        Ok(filter)
-    }
-
-    fn report<F, W: From<F> + wire::Tabular>(
+    fn report<F, W: From<F> + json::Tabular>(
         &self,
-        app: &App,
-        Page { items, next }: Page<F>,
-        table: fn(&App, &[F]) -> Table,
+        cli: &Cli,
+        Findings { items, next }: Findings<F>,
+        table: fn(&Cli, &[F]) -> Table,
         none: &str,
     ) -> Result {
         let shown = items.len();
-        if app.options.json {
-            app.output().json(&Vec::from_iter(items.into_iter().map(W::from)))?;
+        if cli.options.json {
+            cli.output().json(&Vec::from_iter(items.into_iter().map(W::from)))?;
         } else if self.csv {
-            let mut out = app.output();
-            out.put(PLAIN, wire::csv(items.into_iter().map(W::from)))?;
+            let mut out = cli.output();
+            out.put(PLAIN, json::csv(items.into_iter().map(W::from)))?;
             out.finish()?;
         } else if shown > 0 {
-            table(app, &items).print(app.output())?;
+            table(cli, &items).print(cli.output())?;
         }
         if shown == 0 {
-            tell(self.filters.explain_empty().as_deref().unwrap_or(none));
+            tell(self.filters.explain_empty().unwrap_or(none));
         } else if next.is_some() {
             tell(format_args!(
                 "Showing the newest {shown}; there are more. `--limit 0` shows them all."

@@ -1,15 +1,17 @@
 //! `annals audit secrets`.
 
-use annals_api::audit as wire;
-use annals_eventstore::Store;
-use annals_projections::audit::{self, Page};
+use annals_app::{
+    App,
+    audit::{self, AuditQuery, Findings},
+    format, json,
+};
 use serde_json::json;
 
-use super::{Scope, tables};
+use super::{ReportOptions, tables};
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
-    term::{format, tell},
+    term::tell,
 };
 
 #[derive(Debug, clap::Args)]
@@ -24,46 +26,46 @@ pub struct Arguments {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    scope: Scope,
+    options: ReportOptions,
 }
 
-pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
+pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
     match (&given.dismiss[..], &given.undismiss[..]) {
-        ([], []) => list(app, store, given).await,
-        (ids, []) => dismiss(app, store, ids, true).await,
-        (_, ids) => dismiss(app, store, ids, false).await,
+        ([], []) => list(cli, app, given).await,
+        (ids, []) => dismiss(cli, app, ids, true).await,
+        (_, ids) => dismiss(cli, app, ids, false).await,
     }
 }
 
-async fn list(app: &App, store: &Store, Arguments { all, scope, .. }: &Arguments) -> Result {
-    let seen = audit::secrets(store, &scope.filter(app, store).await?).await?;
-    let (mut items, hidden): (Vec<_>, Vec<_>) =
-        seen.into_iter().partition(|secret| *all || !secret.dismissed);
-    let left_out = scope.limit().and_then(|limit| items.get(limit));
-    let next = left_out.map(|secret| (secret.last_at, secret.session, 0));
-    items.truncate(scope.limit().unwrap_or(usize::MAX));
+async fn list(cli: &Cli, app: &App, Arguments { all, options, .. }: &Arguments) -> Result {
+    let query =
+        AuditQuery { session: options.session.clone(), all: Some(*all), ..AuditQuery::default() };
+    let (mut items, dismissed) = audit::secrets(app, &query, &options.filters).await?;
+    let limit = options.page().limit.unwrap_or(usize::MAX);
+    let next = items.get(limit).map(|secret| (secret.last_at, secret.session, Default::default()));
+    items.truncate(limit);
     let example = items.first().map(|secret| secret.id.clone());
-    let none = if hidden.is_empty() { "No secrets found." } else { "No other secrets found." };
-    scope.report::<_, wire::Secret>(app, Page { items, next }, tables::secrets, none)?;
-    if app.options.json || scope.csv {
+    let none = if dismissed == 0 { "No secrets found." } else { "No other secrets found." };
+    options.report::<_, json::Secret>(cli, Findings { items, next }, tables::secrets, none)?;
+    if cli.options.json || options.csv {
         return Ok(());
     }
     if let Some(id) = example {
         tell(format_args!(
             "A model has seen these, so replace them. {} erases one from Annals, and {} takes it off this list.",
-            app.command(&format!("redact {id}")),
-            app.command(&format!("audit secrets --dismiss {id}")),
+            cli.home.command(&format!("redact {id}")),
+            cli.home.command(&format!("audit secrets --dismiss {id}")),
         ));
     }
-    if !hidden.is_empty() {
-        tell(format_args!("`--all` also lists the {} that you dismissed.", hidden.len()));
+    if dismissed > 0 {
+        tell(format_args!("`--all` also lists the {dismissed} that you dismissed."));
     }
     Ok(())
 }
 
-async fn dismiss(app: &App, store: &Store, ids: &[String], dismissed: bool) -> Result {
+async fn dismiss(cli: &Cli, app: &App, ids: &[String], dismissed: bool) -> Result {
     for (done, id) in ids.iter().enumerate() {
-        audit::dismiss_secret(store, id, dismissed).await.map_err(|error| match done {
+        audit::set_dismissed(app, id, dismissed).await.map_err(|error| match done {
             0 => Error::Failed(error.to_string()),
             _ => Error::Failed(format!("stopped after the first {done}: {error}")),
         })?;
@@ -73,5 +75,5 @@ async fn dismiss(app: &App, store: &Store, ids: &[String], dismissed: bool) -> R
         true => format!("Dismissed {secrets}. Masking goes on as before."),
         false => format!("Put {secrets} back on the list."),
     };
-    app.say(&json!({"ids": ids, "dismissed": dismissed}), said)
+    cli.say(&json!({"ids": ids, "dismissed": dismissed}), said)
 }

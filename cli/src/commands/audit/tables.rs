@@ -1,12 +1,15 @@
 //! The audit's findings in a terminal.
 
+use annals_app::{
+    audit::{Command, Deed, FileUse, SeenSecret, outcome_name},
+    format,
+};
 use annals_domain::{Decider, Outcome, policy::Verdict, text};
-use annals_projections::audit::{Command, Deed, FileUse, SeenSecret, outcome_name};
 
 use crate::{
-    app::App,
+    context::Cli,
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{BAD, FAINT, ID, PLAIN, STRONG, Style, WARN},
     },
 };
@@ -15,7 +18,7 @@ use crate::{
 const MAX_COMMAND_CHARS: usize = 100;
 const MAX_NOTE_CHARS: usize = 60;
 
-fn deed_table(middle: [Column; 3]) -> Table {
+fn action_table(middle: [Column; 3]) -> Table {
     let before =
         [Column::text("when").expendable(3), Column::text("session"), Column::number("step")];
     let after = [
@@ -26,7 +29,7 @@ fn deed_table(middle: [Column; 3]) -> Table {
     Table::new(before.into_iter().chain(middle).chain(after))
 }
 
-fn deed_row(app: &App, table: &mut Table, deed: &Deed, middle: [(Style, String); 3]) {
+fn action_row(cli: &Cli, table: &mut Table, deed: &Deed, middle: [(Style, String); 3]) {
     let style = match deed.outcome {
         Outcome::Ok | Outcome::Unknown => FAINT,
         Outcome::Failed => BAD,
@@ -35,7 +38,7 @@ fn deed_row(app: &App, table: &mut Table, deed: &Deed, middle: [(Style, String);
     let by = deed.decider.map_or("-", |by| if by == Decider::Person { "person" } else { "rule" });
     let prompt = deed.prompt.as_ref().map(|(_, prompt)| text::one_line(prompt, MAX_NOTE_CHARS));
     let before = [
-        (PLAIN, format::minute(deed.at, app.zone)),
+        (PLAIN, format::minute(deed.at, cli.home.zone)),
         (ID, format::short_id(deed.session)),
         (FAINT, deed.step.to_string()),
     ];
@@ -47,8 +50,8 @@ fn deed_row(app: &App, table: &mut Table, deed: &Deed, middle: [(Style, String);
     table.row(before.into_iter().chain(middle).chain(after));
 }
 
-pub fn commands(app: &App, commands: &[Command]) -> Table {
-    let mut table = deed_table([
+pub fn commands(cli: &Cli, commands: &[Command]) -> Table {
+    let mut table = action_table([
         Column::text("verdict"),
         Column::text("command").shrinks_to(30),
         Column::text("why").shrinks_to(20).expendable(2),
@@ -62,8 +65,8 @@ pub fn commands(app: &App, commands: &[Command]) -> Table {
         let command =
             text::one_line(&text::safe(command.trim()).replace('\n', " ⏎ "), MAX_COMMAND_CHARS);
         let why = text::one_line(&reasons.join("; "), MAX_NOTE_CHARS);
-        deed_row(
-            app,
+        action_row(
+            cli,
             &mut table,
             deed,
             [(style, format::variant(verdict)), (PLAIN, command), (style, why)],
@@ -72,8 +75,8 @@ pub fn commands(app: &App, commands: &[Command]) -> Table {
     table
 }
 
-pub fn files(app: &App, uses: &[FileUse]) -> Table {
-    let mut table = deed_table([
+pub fn files(cli: &Cli, uses: &[FileUse]) -> Table {
+    let mut table = action_table([
         Column::text("access"),
         Column::text("path").shrinks_to(30),
         Column::text("flags").shrinks_to(16),
@@ -81,8 +84,8 @@ pub fn files(app: &App, uses: &[FileUse]) -> Table {
     for FileUse { deed, path, access, outside, sensitive, .. } in uses {
         let flags = outside.then_some("outside").into_iter().chain(sensitive.as_deref());
         let flags = Vec::from_iter(flags).join(", ");
-        deed_row(
-            app,
+        action_row(
+            cli,
             &mut table,
             deed,
             [(PLAIN, access.name().into()), (PLAIN, path.clone()), (WARN, flags)],
@@ -91,7 +94,7 @@ pub fn files(app: &App, uses: &[FileUse]) -> Table {
     table
 }
 
-pub fn secrets(app: &App, secrets: &[SeenSecret]) -> Table {
+pub fn secrets(cli: &Cli, secrets: &[SeenSecret]) -> Table {
     let mut table = Table::new([
         Column::text("id"),
         Column::text("kind").shrinks_to(12),
@@ -116,7 +119,7 @@ pub fn secrets(app: &App, secrets: &[SeenSecret]) -> Table {
             (PLAIN, format::folder_name(secret.project.as_deref().unwrap_or("-")).into()),
             (PLAIN, format::count(secret.sightings)),
             (PLAIN, format::count(secret.sessions)),
-            (PLAIN, format::minute(secret.last_at, app.zone)),
+            (PLAIN, format::minute(secret.last_at, cli.home.zone)),
             (ID, format::short_id(secret.session)),
             (FAINT, secret.step.map_or_else(|| "-".into(), |step| step.to_string())),
         ]);

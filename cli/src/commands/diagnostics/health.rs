@@ -2,17 +2,18 @@
 
 use std::{collections::BTreeMap, io};
 
+use annals_app::{
+    App, Zone, diagnostics,
+    format::{self, bytes, count, counted},
+};
 use annals_diagnostics::{Health, Serving, Status, wording::time};
-use annals_eventstore::Store;
-use annals_projections::calendar::Zone;
 use chrono::Utc;
 
 use crate::{
-    app::App,
+    context::Cli,
     error::Result,
     term::{
         Column, Output, Table,
-        format::{self, bytes, count, counted},
         style::{BAD, FAINT, PLAIN, Style, WARN},
         warn,
     },
@@ -21,13 +22,13 @@ use crate::{
 const BLOCKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MAX_BLOCKS: usize = 30;
 
-pub async fn run(app: &App, store: &Store) -> Result {
-    let health = annals_diagnostics::health(&app.paths, store, None).await?;
-    if app.options.json {
-        app.output().json(&health)?;
+pub async fn run(cli: &Cli, app: &App) -> Result {
+    let health = diagnostics::health(app).await?;
+    if cli.options.json {
+        cli.output().json(&health)?;
     } else {
-        let mut out = app.output().paged();
-        summary(&mut out, &health, app.zone)?;
+        let mut out = cli.output().paged();
+        summary(&mut out, &health, cli.home.zone)?;
         tables(&mut out, &health)?;
         out.finish()?;
     }

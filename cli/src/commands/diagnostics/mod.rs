@@ -5,16 +5,12 @@ mod report;
 
 mod snapshots;
 
-use annals_diagnostics::{Monitor, Outbox};
-use annals_eventstore::Store;
+use annals_app::{App, Filters, diagnostics};
 use clap::{Args, Subcommand};
 
-use super::import;
 use crate::{
-    app::App,
-    args::Filters,
+    context::Cli,
     error::{Error, Result},
-    term::{tell, warn},
 };
 
 #[derive(Debug, Args)]
@@ -40,46 +36,17 @@ enum Command {
 }
 
 pub async fn run(
+    cli: &Cli,
     app: &App,
-    store: &Store,
     Arguments { command, limit, filters }: &Arguments,
 ) -> Result {
-    // Catching up first would hide the lag that health is to show.
-    if !matches!(command, Some(Command::Health)) {
-        import::before_report(app, store).await?;
-    }
     match command {
-        None => report::run(app, store, filters, *limit).await,
-        Some(Command::Health) => health::run(app, store).await,
-        Some(Command::Show | Command::Send) if app.is_demo => {
+        None => report::run(cli, app, filters, *limit).await,
+        Some(Command::Health) => health::run(cli, app).await,
+        Some(Command::Show | Command::Send) if cli.home.is_demo() => {
             Err(Error::Usage("no snapshot is made of sample sessions. Leave out `demo`".into()))
         }
-        Some(Command::Show) => snapshots::show(app, Outbox::new(&app.paths, store)).await,
-        Some(Command::Send) => snapshots::send(app, Outbox::new(&app.paths, store)).await,
-    }
-}
-
-/// Watches this process while it serves.
-pub fn monitor(app: &App) -> Monitor {
-    Monitor::start(&app.paths, |news| tell(news))
-}
-
-/// Sends snapshots on schedule, for ever, if the person has named a collector.
-pub async fn keep_sending(app: &App, store: &Store, monitor: Monitor) {
-    if !app.is_demo {
-        Outbox::new(&app.paths, store).keep_sending(monitor, |problem| warn(problem)).await;
-    }
-}
-
-/// Keeps what this command has counted. Nothing that it did depends on that.
-pub fn save_counts(app: &App) {
-    if let Err(error) = annals_diagnostics::save_counts(&app.paths) {
-        tracing::warn!(%error, "cannot keep the counts of operations");
-    }
-}
-
-impl From<annals_diagnostics::Error> for Error {
-    fn from(error: annals_diagnostics::Error) -> Self {
-        Self::Failed(error.to_string())
+        Some(Command::Show) => snapshots::show(cli, diagnostics::outbox(app).await?).await,
+        Some(Command::Send) => snapshots::send(cli, diagnostics::outbox(app).await?).await,
     }
 }

@@ -2,24 +2,21 @@
 
 use std::io;
 
-use annals_diagnostics::wording::{self, Comparison, percent, time, total_time};
-use annals_eventstore::Store;
-use annals_projections::{
-    calendar::Zone,
+use annals_app::{
+    App, Filters, Zone,
     diagnostics::{
         self, Change, Figures, Finding, Named, Report, SessionCounts, ToolCalls, ToolRow,
     },
+    format::{self, count, counted},
+    history::nothing_recorded,
 };
-use chrono::Utc;
+use annals_diagnostics::wording::{self, Comparison, percent, time, total_time};
 
 use crate::{
-    app::App,
-    args::Filters,
-    commands::list::nothing_recorded,
+    context::Cli,
     error::Result,
     term::{
         Column, Output, Table,
-        format::{self, count, counted},
         style::{BAD, FAINT, GOOD, ID, PLAIN, STRONG, Style},
         tell,
     },
@@ -35,16 +32,14 @@ struct View {
     left_out: usize,
 }
 
-pub async fn run(app: &App, store: &Store, filters: &Filters, limit: usize) -> Result {
-    let now = Utc::now();
-    let filter = filters.resolve(app.zone, now)?;
-    let report = diagnostics::report(store, &filter, &app.prices()?, app.zone, now).await?;
+pub async fn run(cli: &Cli, app: &App, filters: &Filters, limit: usize) -> Result {
+    let report = diagnostics::report(app, filters).await?;
     let is_empty = report.totals.sessions.total == 0;
-    if app.options.json {
-        app.output().json(&report)?;
+    if cli.options.json {
+        cli.output().json(&report)?;
     } else if !is_empty {
         let limit = if limit == 0 { usize::MAX } else { limit };
-        let mut view = View { out: app.output().paged(), zone: app.zone, limit, left_out: 0 };
+        let mut view = View { out: cli.output().paged(), zone: cli.home.zone, limit, left_out: 0 };
         view.write(&report)?;
         view.out.finish()?;
         if view.left_out > 0 {
@@ -55,7 +50,7 @@ pub async fn run(app: &App, store: &Store, filters: &Filters, limit: usize) -> R
         }
     }
     if is_empty {
-        tell(filters.explain_empty().unwrap_or_else(nothing_recorded));
+        tell(filters.explain_empty().map_or_else(nothing_recorded, Into::into));
     }
     Ok(())
 }

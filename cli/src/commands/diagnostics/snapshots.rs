@@ -2,20 +2,21 @@
 
 use std::io;
 
+use annals_app::format::counted;
 use annals_diagnostics::Outbox;
 
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
-    term::{format::counted, style::PLAIN, tell, warn},
+    term::{style::PLAIN, tell, warn},
 };
 
 /// With `--json`, a line for each body, byte for byte; otherwise the same, indented.
-pub async fn show(app: &App, outbox: Outbox) -> Result {
+pub async fn show(cli: &Cli, outbox: Outbox) -> Result {
     let (envelopes, status) = (outbox.preview().await?, outbox.status()?);
-    let mut out = app.output().paged();
+    let mut out = cli.output().paged();
     for envelope in &envelopes {
-        if app.options.json {
+        if cli.options.json {
             out.put_json(envelope)?.end_line()?;
         } else {
             out.line(PLAIN, serde_json::to_string_pretty(envelope).map_err(io::Error::from)?)?;
@@ -37,11 +38,11 @@ pub async fn show(app: &App, outbox: Outbox) -> Result {
     Ok(())
 }
 
-pub async fn send(app: &App, outbox: Outbox) -> Result {
+pub async fn send(cli: &Cli, outbox: Outbox) -> Result {
     let round = outbox.send().await?;
     round.warnings.iter().for_each(warn);
-    let mut out = app.output();
-    if app.options.json {
+    let mut out = cli.output();
+    if cli.options.json {
         out.json(&round)?;
     } else if round.sent > 0 {
         out.line(PLAIN, format!("Sent {}.", counted(round.sent, "snapshot")))?;

@@ -1,133 +1,129 @@
-//! `annals doctor`: every check runs, whichever others fail.
+//! `annals doctor`.
 
 mod stores;
-mod text;
 
-use std::collections::BTreeSet;
+use std::{collections::HashSet, io};
 
-use annals_config::{Paths, Settings};
-use annals_domain::pricing::PriceTable;
-use annals_ingest::{Discovery, Disk, Survey};
-use annals_projections::{
-    Filter,
-    sessions::{self, Selection},
-    usage,
+use annals_app::{
+    doctor::{self, Diagnosis, StoreFound, Survey},
+    format::{bytes, counted},
+    history::{describe, tally},
 };
-use annals_sources::retention::{self, Retention};
-use chrono::NaiveDate;
-use serde::Serialize;
+use annals_sources::retention::Retention;
 
 use crate::{
-    app::{App, history_locations},
     args::OutputOptions,
     error::{Error, Result},
-    term::Output,
+    term::{
+        Output,
+        style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARN},
+    },
 };
 
-#[derive(Default, Serialize)]
-struct Diagnosis {
-    ok: bool,
-    version: &'static str,
-    home: Option<String>,
-    /// What stops Annals from working.
-    faults: Vec<String>,
-    locations: Vec<LocationFound>,
-    /// The vendors that have history here, and are set to delete it.
-    retention: Vec<Retention>,
-    store: Option<StoreFound>,
-    /// The erasures that were begun, and whose text may still be on disk.
-    unfinished_erasures: usize,
-    #[serde(flatten)]
-    files: Option<Survey>,
-    prices_as_of: Option<NaiveDate>,
-    unpriced_models: BTreeSet<String>,
-    unknown_settings: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct LocationFound {
-    agent: &'static str,
-    path: String,
-    exists: bool,
-    files: usize,
-    bytes: u64,
-}
-
-#[derive(Serialize)]
-struct StoreFound {
-    private: bool,
-    sessions: i64,
-    events: i64,
-    bytes: i64,
-}
-
 pub async fn run(options: OutputOptions) -> Result {
-    let mut diagnosis = Diagnosis { version: env!("CARGO_PKG_VERSION"), ..Diagnosis::default() };
-    for location in history_locations() {
-        let files = Discovery::in_locations(std::slice::from_ref(&location)).files;
-        if !files.is_empty() {
-            diagnosis.retention.extend(retention::of(&location, &Disk));
-        }
-        diagnosis.locations.push(LocationFound {
-            agent: location.vendor.name,
-            path: location.path.display().to_string(),
-            exists: location.path.exists(),
-            files: files.len(),
-            bytes: files.iter().map(|file| file.size).sum(),
-        });
-    }
-    let examined = examine(options, &mut diagnosis).await;
-    diagnosis.note(examined);
-    diagnosis.ok = diagnosis.faults.is_empty();
-
+    let found = doctor::diagnose(options.timezone, crate::context::REPORTER).await;
     let out = Output::new(options);
-    let written = if options.json { out.json(&diagnosis) } else { diagnosis.write(out.paged()) };
-    if diagnosis.ok { Ok(written?) } else { Err(Error::FaultFound) }
+    let written = if options.json { out.json(&found) } else { write(&found, out.paged()) };
+    if found.ok { Ok(written?) } else { Err(Error::FaultFound) }
 }
 
-async fn examine(options: OutputOptions, diagnosis: &mut Diagnosis) -> Result {
-    let paths = Paths::from_env()?;
-    diagnosis.home = Some(paths.home().display().to_string());
-    let settings = Settings::load_with_all_faults(&paths)?;
-    diagnosis.unknown_settings.clone_from(&settings.unknown_keys);
-    diagnosis.faults.extend(settings.faults.iter().map(|fault| fault.message.clone()));
-    let app = match diagnosis.note(App::with(options, settings.clone(), paths.clone())) {
-        Some(app) => app,
-        // Only the time zone is checked there.
-        None => App::with(options, Settings { timezone: None, ..settings }, paths)?,
-    };
-    diagnosis.note(annals_agents::cli_agents(&app.settings.agents).map_err(Error::from));
-    diagnosis.note(annals_config::agents::Keys(&app.paths).load().map_err(Error::from));
-    let prices = diagnosis.note(app.prices());
-    diagnosis.prices_as_of = prices.as_ref().map(PriceTable::as_of);
+fn write(found: &Diagnosis, mut out: Output) -> io::Result<()> {
+    out.put(STRONG, format!("Annals {}", found.version))?
+        .line(FAINT, format!("  {}", found.home.as_deref().unwrap_or_default()))?;
+    out.line(STRONG, "\nHistory")?;
+    let surveyed = found.files.as_ref().map(|survey| &survey.stores[..]);
+    stores::write(&found.locations, surveyed, &mut out)?;
+    if let Some(StoreFound { private, sessions, events, bytes: size }) = found.store {
+        let kind =
+            if private { "the private database" } else { "the database in ANNALS_DATABASE_URL" };
+        out.line(STRONG, "\nStore")?;
+        let (sessions, events) = (counted(sessions, "session"), counted(events, "event"));
+        out.line(
+            PLAIN,
+            format!("  {sessions} and {events} take {} in {kind}.", bytes(size.cast_unsigned())),
+        )?;
+    }
+    if let Some(date) = found.prices_as_of {
+        out.line(PLAIN, format!("  The price table is from {date}."))?;
+    }
+    if let Some(vanished @ 1..) = found.files.as_ref().map(|files| files.vanished_files) {
+        out.line(
+            PLAIN,
+            format!("  It keeps {} that the agents have since deleted.", counted(vanished, "file")),
+        )?;
+    }
 
-    let database = app.connect().await?;
-    let store = &database.store;
-    diagnosis.unfinished_erasures = store.unfinished_erasures().await?.len();
-    if diagnosis.unfinished_erasures > 0 {
-        diagnosis.faults.push("an erasure was begun and is not finished, so its text may still be on disk. `annals db reclaim` finishes it, or says what is in the way".into());
+    let warnings = warnings(found);
+    out.end_line()?;
+    warnings.iter().try_for_each(|warning| out.put(WARN, "warning: ")?.line(PLAIN, warning))?;
+    found.faults.iter().try_for_each(|fault| out.put(BAD, "error: ")?.line(PLAIN, fault))?;
+    if found.ok && warnings.is_empty() {
+        out.line(GOOD, "Nothing is wrong.")?;
     }
-    annals_projections::catch_up(store).await?;
-    let discovery = Discovery::in_places(&app.all_places(store).await?);
-    diagnosis.files = Some(annals_ingest::survey(store, app.device()?, &discovery).await?);
-    diagnosis.store = Some(StoreFound {
-        private: app.database_url.is_none(),
-        sessions: sessions::count(store, &Selection::default()).await?,
-        events: store.head().await?,
-        bytes: store.size().await?,
-    });
-    if let Some(prices) = prices {
-        let report = usage::report(store, &Filter::default(), &[], &prices, app.zone).await?;
-        diagnosis.unpriced_models = report.totals.unpriced_models;
-    }
-    Ok(())
+    out.finish()
 }
 
-impl Diagnosis {
-    fn note<T>(&mut self, checked: Result<T>) -> Option<T> {
-        if let Err(Error::Failed(fault) | Error::Usage(fault)) = &checked {
-            self.faults.push(fault.clone());
+fn warnings(found: &Diagnosis) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let surveyed = found.files.iter().flat_map(|survey| &survey.stores);
+    let files = found.locations.iter().map(|location| location.files);
+    if files.chain(surveyed.map(|store| store.files)).all(|files| files == 0) {
+        warnings.push("no history was found. `annals import PATH` reads it from elsewhere; `annals demo` opens samples".into());
+    }
+    if let Some(Survey { pending_files, problems, unknown, rewritten, stores, .. }) = &found.files {
+        if *pending_files > 0 {
+            warnings.push(format!(
+                "{} changed since the last import. Run `annals import`",
+                counted(pending_files, "file")
+            ));
         }
-        checked.ok()
+        let listed: HashSet<_> = stores::problems(stores).map(describe).collect();
+        warnings.extend(problems.iter().map(describe).filter(|it| !listed.contains(it)));
+        if !listed.is_empty() {
+            warnings.push("some history could not be read; the reasons are above".into());
+        }
+        warnings.extend(
+            rewritten
+                .iter()
+                .map(|path| format!("{path} was shortened or edited; what it held before is kept")),
+        );
+        if !unknown.is_empty() {
+            warnings.push(format!(
+                "records of unknown types are kept for a later version to read: {}",
+                tally(unknown)
+            ));
+        }
     }
+    warnings.extend(found.retention.iter().map(deletion));
+    warnings.extend(
+        found
+            .unpriced_models
+            .iter()
+            .map(|model| format!("{model} has no price. You can add one in prices.jsonc")),
+    );
+    warnings.extend(
+        found
+            .unknown_settings
+            .iter()
+            .map(|key| format!("settings.jsonc: `{key}` is not a setting, and has no effect")),
+    );
+    warnings
+}
+
+fn deletion(rule: &Retention) -> String {
+    let Retention { title, max_days, max_sessions, is_default, settings_file, remedy, .. } = rule;
+    let by_age = max_days.map(|days| match days {
+        0.0 => "every session".into(),
+        _ if days.fract() == 0.0 => format!("sessions older than {}", counted(days as u64, "day")),
+        _ => format!("sessions older than {}", counted((days * 24.0).round() as u64, "hour")),
+    });
+    let by_count =
+        max_sessions.map(|most| format!("all but its newest {}", counted(most, "session")));
+    let what = Vec::from_iter(by_age.into_iter().chain(by_count)).join(", and ");
+    let does = if *is_default { "deletes" } else { "is set to delete" };
+    let mut warning = format!("{title} {does} {what}. Annals keeps what it has imported by then");
+    if let (Some(file), Some(remedy)) = (settings_file, remedy) {
+        warning.push_str(&format!(". To stop the deleting, put {remedy} in {file}"));
+    }
+    warning
 }

@@ -2,17 +2,16 @@
 
 use std::{collections::BTreeMap, io};
 
-use annals_ingest::{Problem, StoreSurvey};
+use annals_app::{
+    doctor::{LocationFound, StoreSurvey},
+    format::{bytes, counted},
+    history::{Problem, describe, tally},
+};
 use annals_sources::vendors;
 
-use super::LocationFound;
-use crate::{
-    commands::import::{describe, tally},
-    term::{
-        Output,
-        format::{bytes, counted},
-        style::{FAINT, PLAIN, WARN},
-    },
+use crate::term::{
+    Output,
+    style::{FAINT, PLAIN, WARN},
 };
 
 /// More files than this that were skipped for one reason are counted, not named.

@@ -2,16 +2,18 @@
 
 use std::{collections::HashSet, io, ops::RangeInclusive, path::PathBuf};
 
+use annals_app::{
+    App,
+    files::{self, BlameOptions, BlamedLine},
+    format::{self, short_hash},
+};
 use annals_domain::text;
-use annals_eventstore::Store;
-use annals_projections::files::{self, BlameOptions, BlamedLine};
 
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
     term::{
         Column, Output, Table,
-        format::{self, short_hash},
         style::{AGENT, FAINT, ID, PLAIN},
         tell_if_masked,
     },
@@ -39,20 +41,20 @@ fn range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
     }
 }
 
-pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
+pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
     let options = BlameOptions { reveal: given.reveal, known_only: false };
-    let mut blame = files::blame(store, &given.file, options).await?;
+    let mut blame = files::blame(app, &given.file, options).await?;
     if given.lines.as_ref().is_some_and(|range| *range.start() > blame.lines.len()) {
         let length = format::counted(blame.lines.len(), "line");
         return Err(Error::Usage(format!("the file has {length}. Give -L a line within it")));
     }
     blame.lines.retain(|line| given.lines.as_ref().is_none_or(|range| range.contains(&line.line)));
-    if app.options.json {
-        app.output().json(&blame.lines)?;
+    if cli.options.json {
+        cli.output().json(&blame.lines)?;
     } else {
-        let mut out = app.output().paged();
+        let mut out = cli.output().paged();
         write_lines(&mut out, &blame.lines)?;
-        write_steps(app, &mut out, &blame.lines)?;
+        write_steps(cli, &mut out, &blame.lines)?;
         out.finish()?;
     }
     tell_if_masked(blame.masked);
@@ -79,7 +81,7 @@ fn write_lines(out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
 }
 
 /// What each `SESSION:STEP` in the margin stands for.
-fn write_steps(app: &App, out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
+fn write_steps(cli: &Cli, out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
     let mut table = Table::new([
         Column::text("session:step"),
         Column::text("time").expendable(1),
@@ -95,7 +97,7 @@ fn write_steps(app: &App, out: &mut Output, lines: &[BlamedLine]) -> io::Result<
             };
             table.row([
                 (ID, name),
-                (FAINT, line.at.map(|at| format::minute(at, app.zone)).unwrap_or_default()),
+                (FAINT, line.at.map(|at| format::minute(at, cli.home.zone)).unwrap_or_default()),
                 (PLAIN, or_none(&line.agent)),
                 (AGENT, or_none(&line.model)),
                 (PLAIN, or_none(&line.prompt)),

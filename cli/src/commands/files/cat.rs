@@ -2,17 +2,17 @@
 
 use std::env;
 
-use annals_eventstore::Store;
-use annals_projections::{
+use annals_app::{
+    App,
     files::{self, Certainty, Wanted},
-    sessions,
+    format, sessions,
 };
 
 use crate::{
-    app::App,
     args::SESSION_HELP,
+    context::Cli,
     error::{Error, Result},
-    term::{format, style::PLAIN, tell, tell_if_masked},
+    term::{style::PLAIN, tell, tell_if_masked},
 };
 
 #[derive(Debug, clap::Args)]
@@ -29,8 +29,8 @@ pub struct Arguments {
     reveal: bool,
 }
 
-pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
-    let session = sessions::find(store, &given.session).await?;
+pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
+    let session = &given.session;
     let here = env::current_dir().ok();
     let wanted = Wanted {
         file: &given.file,
@@ -38,11 +38,11 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
         step: given.step.map(Into::into),
         reveal: given.reveal,
     };
-    let version = files::file_at(store, session, wanted).await?;
-    if app.options.json {
-        app.output().json(&version)?;
+    let version = files::version(app, session, wanted).await?;
+    if cli.options.json {
+        cli.output().json(&version)?;
     } else if let Some(text) = &version.text {
-        super::print(app, [(PLAIN, text.as_str())])?;
+        super::print(cli, [(PLAIN, text.as_str())])?;
     }
     tell_if_masked(version.masked);
 
@@ -51,16 +51,16 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
         tell(format_args!("warning: not confirmed: {reason}."));
     }
     if version.certainty == Certainty::Unknown {
-        let id = format::short_id(session);
+        let id = format::short_id(sessions::find(app, session).await?);
         let mut message = format!("the record cannot give {path} at step {step}: {reason}.");
         if let Some(known) = version.last_known_step {
-            let command = app.command(&format!("cat {id} {} --step {known}", given.file));
+            let command = cli.home.command(&format!("cat {id} {} --step {known}", given.file));
             message += &format!("\n{command} gives it as last known.");
         }
         if !version.changes.is_empty() {
             message += &format!(
                 "\n{} gives the changes that were recorded.",
-                app.command(&format!("diff {id}"))
+                cli.home.command(&format!("diff {id}"))
             );
         }
         return Err(Error::Failed(message));

@@ -1,19 +1,18 @@
 //! `annals diff` and `annals commits`.
 
-use annals_domain::ChangeKind;
-use annals_eventstore::Store;
-use annals_projections::{
+use annals_app::{
+    App,
     files::{self, FileDiff},
-    sessions,
+    format::{self, short_hash},
 };
+use annals_domain::ChangeKind;
 
 use crate::{
-    app::App,
     args::SESSION_HELP,
+    context::Cli,
     error::Result,
     term::{
         Column, Table,
-        format::{self, short_hash},
         style::{BAD, FAINT, GOOD, ID, PLAIN, STRONG, Style, TOOL},
         tell, tell_if_masked,
     },
@@ -43,17 +42,15 @@ pub struct Commits {
     reveal: bool,
 }
 
-pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
-    let session = sessions::find(store, &given.session).await?;
-    let diff =
-        annals_api::changes::of(store, session, given.step.map(Into::into), given.reveal).await?;
-    if app.options.json {
-        return Ok(app.output().json(&diff)?);
+pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
+    let diff = files::diff(app, &given.session, given.step.map(Into::into), given.reveal).await?;
+    if cli.options.json {
+        return Ok(cli.output().json(&diff)?);
     }
     if diff.files.is_empty() {
         tell("No tool of this session changed a file.");
     } else if given.stat {
-        stat(app, &diff.files)?;
+        stat(cli, &diff.files)?;
     } else {
         let headers: Vec<_> = diff.files.iter().map(header).collect();
         let sections = diff.files.iter().zip(&headers).flat_map(|(file, header)| {
@@ -62,7 +59,7 @@ pub async fn run(app: &App, store: &Store, given: &Arguments) -> Result {
             let ended = lines.flat_map(|line| [line, if line.ends_with('\n') { "" } else { "\n" }]);
             [(STRONG, header.as_str())].into_iter().chain(ended.map(|line| (style(line), line)))
         });
-        super::print(app, sections)?;
+        super::print(cli, sections)?;
     }
     for (file, note) in diff.files.iter().filter_map(|file| Some((file, file.note.as_ref()?))) {
         tell(format_args!("{}: {note}.", file.name));
@@ -110,7 +107,7 @@ fn style(line: &str) -> Style {
     }
 }
 
-fn stat(app: &App, files: &[FileDiff]) -> Result {
+fn stat(cli: &Cli, files: &[FileDiff]) -> Result {
     let mut table = Table::new([
         Column::number("added"),
         Column::number("removed"),
@@ -125,14 +122,13 @@ fn stat(app: &App, files: &[FileDiff]) -> Result {
             (PLAIN, file.name.clone()),
         ]);
     }
-    Ok(table.print(app.output())?)
+    Ok(table.print(cli.output())?)
 }
 
-pub async fn commits(app: &App, store: &Store, given: &Commits) -> Result {
-    let commits =
-        files::commits(store, sessions::find(store, &given.session).await?, given.reveal).await?;
-    if app.options.json {
-        return Ok(app.output().json(&commits)?);
+pub async fn commits(cli: &Cli, app: &App, given: &Commits) -> Result {
+    let commits = files::commits(app, &given.session, given.reveal).await?;
+    if cli.options.json {
+        return Ok(cli.output().json(&commits)?);
     }
     if commits.is_empty() {
         tell("This session made no commit.");
@@ -149,12 +145,12 @@ pub async fn commits(app: &App, store: &Store, given: &Commits) -> Result {
     for commit in commits {
         table.row([
             (ID, short_hash(&commit.hash).into()),
-            (FAINT, format::minute(commit.at, app.zone)),
+            (FAINT, format::minute(commit.at, cli.home.zone)),
             (PLAIN, format::short_id(commit.session)),
             (PLAIN, commit.step.to_string()),
             (PLAIN, commit.branch.unwrap_or("-".into())),
             (PLAIN, commit.subject),
         ]);
     }
-    Ok(table.print(app.output())?)
+    Ok(table.print(cli.output())?)
 }

@@ -6,14 +6,9 @@ mod diff;
 
 use std::io::{self, IsTerminal, Write};
 
-use annals_eventstore::Store;
-use annals_projections::files::FileError;
+use annals_app::App;
 
-use crate::{
-    app::App,
-    error::{Error, Result},
-    term::style::Style,
-};
+use crate::{context::Cli, error::Result, term::style::Style};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -27,25 +22,19 @@ pub enum Command {
     Blame(blame::Arguments),
 }
 
-pub async fn run(app: &App, store: &Store, command: &Command) -> Result {
+pub async fn run(cli: &Cli, app: &App, command: &Command) -> Result {
     match command {
-        Command::Cat(given) => cat::run(app, store, given).await,
-        Command::Diff(given) => diff::run(app, store, given).await,
-        Command::Commits(given) => diff::commits(app, store, given).await,
-        Command::Blame(given) => blame::run(app, store, given).await,
-    }
-}
-
-impl From<FileError> for Error {
-    fn from(error: FileError) -> Self {
-        Self::Failed(error.to_string())
+        Command::Cat(given) => cat::run(cli, app, given).await,
+        Command::Diff(given) => diff::run(cli, app, given).await,
+        Command::Commits(given) => diff::commits(cli, app, given).await,
+        Command::Blame(given) => blame::run(cli, app, given).await,
     }
 }
 
 /// Writes the text of files: made safe for a terminal, but byte for byte to a file or a program.
-fn print<'a>(app: &App, pieces: impl IntoIterator<Item = (Style, &'a str)>) -> io::Result<()> {
-    if io::stdout().is_terminal() || app.options.color == clap::ColorChoice::Always {
-        let mut out = app.output().paged();
+fn print<'a>(cli: &Cli, pieces: impl IntoIterator<Item = (Style, &'a str)>) -> io::Result<()> {
+    if io::stdout().is_terminal() || cli.options.color == clap::ColorChoice::Always {
+        let mut out = cli.output().paged();
         for (style, piece) in pieces {
             // A pager forgets a colour at the end of the line.
             for line in piece.split_inclusive('\n') {

@@ -2,20 +2,23 @@
 
 use std::io;
 
-use annals_projections::{sessions::Session, usage::Certainty};
+use annals_app::{
+    format::{self, counted},
+    sessions::Session,
+    usage::Certainty,
+};
 use chrono::Utc;
 
 use crate::{
-    app::App,
     commands::list::status_style,
+    context::Cli,
     term::{
         Output,
-        format::{self, counted},
         style::{FAINT, ID, PLAIN, STRONG, WARN},
     },
 };
 
-pub fn write(app: &App, out: &mut Output, session: &Session, org: Option<&str>) -> io::Result<()> {
+pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) -> io::Result<()> {
     let Session { totals, agent, .. } = session;
     out.line(
         STRONG,
@@ -69,6 +72,6 @@ pub fn write(app: &App, out: &mut Output, session: &Session, org: Option<&str>) 
     if session.forgotten {
         return out.line(WARN, "What was written in it is erased. Times, tools and tokens remain.");
     }
-    let command = format::resume_command(session).filter(|_| !app.is_demo);
+    let command = format::resume_command(session).filter(|_| !cli.home.is_demo());
     command.map_or(Ok(()), |command| out.line(FAINT, format!("Resume with: {command}")))
 }

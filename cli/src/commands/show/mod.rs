@@ -1,23 +1,22 @@
 //! `annals show`.
 
-mod follow;
 mod heading;
-pub(super) mod replay;
+pub(super) mod text;
 
-use annals_api::{settled::Settled, wire};
-use annals_eventstore::Store;
-use annals_projections::{
-    agents,
-    sessions::Session,
-    timeline::{self, StepRef},
+use std::collections::HashSet;
+
+use annals_app::{
+    App, format, json, sessions,
+    steps::{Follower, Replay, StepRef},
+    workers,
 };
 
-use self::replay::Replay;
+use self::text::StepWriter;
 use crate::{
-    app::App,
     args::Show,
+    context::Cli,
     error::{Error, Result},
-    term::{Output, format, style::PLAIN, tell_if_masked},
+    term::{Output, style::PLAIN, tell, tell_if_masked},
 };
 
 const STEPS_AT_ONCE: usize = 500;
@@ -26,22 +25,21 @@ const STEPS_AT_ONCE: usize = 500;
 struct Printer {
     out: Output,
     form: Form,
-    reveal: bool,
     has_masked: bool,
-    session: Session,
 }
 
 enum Form {
-    Text(Replay),
+    Text(StepWriter),
     JsonArray { is_empty: bool },
     JsonLines,
 }
 
-pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
-    let session = app.session(store, &show.session).await?;
+pub async fn run(cli: &Cli, app: &App, show: &Show) -> Result {
+    let session = sessions::get(app, &show.session).await?;
     let id = session.id;
     let range = show.step.clone().unwrap_or(1..=i64::MAX);
-    let refs = timeline::refs(store, id, range.clone()).await?;
+    let replay = Replay::open(app, id, show.reveal).await?;
+    let refs = replay.refs(range.clone()).await?;
     if refs.is_empty() && show.step.is_some() && !show.follow {
         let steps = format::counted(session.steps, "step");
         return Err(Error::Failed(format!(
@@ -50,21 +48,30 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
         )));
     }
 
-    let mut out = if show.follow { app.output() } else { app.output().paged() };
-    let form = match (app.options.json, show.follow) {
+    let mut out = if show.follow { cli.output() } else { cli.output().paged() };
+    let form = match (cli.options.json, show.follow) {
         (true, true) => Form::JsonLines,
         (true, false) => Form::JsonArray { is_empty: true },
         (false, _) => {
-            let org = agents::org_of(store, id).await?.map(|(_, name)| name);
-            heading::write(app, &mut out, &session, org.as_deref())?;
-            Form::Text(Replay::new(app.zone, show.full || show.step.is_some()))
+            let org = workers::org_of(app, id).await?.map(|(_, name)| name);
+            heading::write(cli, &mut out, &session, org.as_deref())?;
+            Form::Text(StepWriter::new(cli.home.zone, show.full || show.step.is_some()))
         }
     };
-    let mut printer =
-        Printer { out, form, reveal: show.reveal, has_masked: false, session: session.clone() };
-    printer.print(store, &refs).await?;
+    let mut printer = Printer { out, form, has_masked: false };
+    printer.print(&replay, &refs).await?;
     if show.follow {
-        return follow::run(app, store, &session, range, &refs, &mut printer).await;
+        // An amended step comes again, since its content has a new position.
+        let mut shown = HashSet::<_>::from_iter(refs.iter().map(|step| step.content_position));
+        let mut follower = Follower::new(app, &session).await?;
+        tell("Following. Ctrl-C stops.");
+        loop {
+            let replay = Replay::open(app, id, show.reveal).await?;
+            let mut new = replay.refs(range.clone()).await?;
+            new.retain(|step| shown.insert(step.content_position));
+            printer.print(&replay, &new).await?;
+            follower.changed().await?;
+        }
     }
     if let Form::JsonArray { is_empty } = printer.form {
         printer.out.line(PLAIN, if is_empty { "[]" } else { "]" })?;
@@ -75,30 +82,26 @@ pub async fn run(app: &App, store: &Store, show: &Show) -> Result {
 }
 
 impl Printer {
-    async fn print(&mut self, store: &Store, refs: &[StepRef]) -> Result {
-        let settled = Settled::load(store, &self.session).await?;
-        let masker = annals_projections::masker(store, self.reveal).await?;
-        if let Form::Text(replay) = &mut self.form {
-            replay.settled = settled.clone();
+    async fn print(&mut self, replay: &Replay, refs: &[StepRef]) -> Result {
+        if let Form::Text(writer) = &mut self.form {
+            writer.answers = replay.answers.clone();
         }
         for refs in refs.chunks(STEPS_AT_ONCE) {
-            for mut step in timeline::load(store, refs).await? {
-                if !matches!(&self.form, Form::Text(replay) if replay.shortens(&step.fact)) {
-                    step.load_whole(store).await?;
+            for mut it in replay.load(refs).await? {
+                if !matches!(&self.form, Form::Text(writer) if writer.shortens(&it.step.fact)) {
+                    it.masked |= replay.complete(&mut it.step).await?;
                 }
                 match &mut self.form {
-                    Form::Text(replay) => {
-                        self.has_masked |= masker.content(&mut step.content);
-                        replay.write(&mut self.out, &step)?;
+                    Form::Text(writer) => {
+                        self.has_masked |= it.masked;
+                        writer.write(&mut self.out, None, &it.step)?;
                     }
-                    Form::JsonLines => self
-                        .out
-                        .put_json(&wire::Step::new(step, &masker).settled(&settled))?
-                        .end_line()?,
+                    Form::JsonLines => {
+                        self.out.put_json(&json::Step::new(it, &replay.answers))?.end_line()?
+                    }
                     Form::JsonArray { is_empty } => {
-                        self.out
-                            .put(PLAIN, if std::mem::take(is_empty) { "[" } else { ",\n" })?
-                            .put_json(&wire::Step::new(step, &masker).settled(&settled))?;
+                        self.out.put(PLAIN, if std::mem::take(is_empty) { "[" } else { ",\n" })?;
+                        self.out.put_json(&json::Step::new(it, &replay.answers))?;
                     }
                 }
             }

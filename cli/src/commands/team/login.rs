@@ -8,6 +8,7 @@ use std::{
 };
 
 use annals_api::team::callback::{self, Delivery};
+use annals_app::variable;
 use annals_sync::{
     client::{self, Invitation, Login, Remote},
     wire::{Action, Callback, Device, Me},
@@ -17,7 +18,7 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    app::{App, variable},
+    context::Cli,
     error::{Error, Result},
     term::tell,
 };
@@ -46,8 +47,8 @@ pub struct Arguments {
     ca: Option<PathBuf>,
 }
 
-pub async fn run(app: &App, given: Arguments) -> Result {
-    let earlier = annals_config::team::load(&app.paths)?;
+pub async fn run(cli: &Cli, given: Arguments) -> Result {
+    let earlier = annals_config::team::load(&cli.home.paths)?;
     let address = given.address.clone().or_else(|| earlier.as_ref().map(|it| it.server.clone()));
     let address = address.ok_or_else(|| {
         Error::Usage("give the server's address, or the link that you were sent".into())
@@ -57,7 +58,7 @@ pub async fn run(app: &App, given: Arguments) -> Result {
         fs::read_to_string(file)
             .map_err(|cause| Error::Failed(format!("cannot read {}: {cause}", file.display())))
     };
-    let login = Login::new(&app.paths, address, given.ca.as_ref().map(read).transpose()?)?;
+    let login = Login::new(&cli.home.paths, address, given.ca.as_ref().map(read).transpose()?)?;
     let device = given
         .device_name
         .clone()
@@ -67,21 +68,21 @@ pub async fn run(app: &App, given: Arguments) -> Result {
         earlier.filter(|it| client::origin_of(address).is_ok_and(|origin| origin == it.server));
 
     let invite = match Invitation::of(address) {
-        Invitation::Link(_) => return welcome(app, &login.finish(address, &device).await?).await,
+        Invitation::Link(_) => return welcome(cli, &login.finish(address, &device).await?).await,
         Invitation::Invite(invite) => Some(invite),
         Invitation::None => None,
     };
     if let Some(invite) =
-        invite.clone().filter(|_| given.email.is_none() && client::account(&app.paths).is_ok())
+        invite.clone().filter(|_| given.email.is_none() && client::account(&cli.home.paths).is_ok())
     {
-        let remote = Remote::of(&app.paths)?;
+        let remote = Remote::of(&cli.home.paths)?;
         match remote.act(&Action::Join { invite }).await {
             Err(annals_sync::Error::Refused(401, _)) => {}
             joined => {
                 joined?;
                 let me = remote.get("me", &()).await?;
-                client::note_organisations(&app.paths, &me)?;
-                return welcome(app, &me).await;
+                client::note_organisations(&cli.home.paths, &me)?;
+                return welcome(cli, &me).await;
             }
         }
     }
@@ -89,12 +90,12 @@ pub async fn run(app: &App, given: Arguments) -> Result {
     let (deliveries, mut delivered) = mpsc::channel(1);
     let callback = match given.no_browser || !has_browser() {
         true => Callback::Shown,
-        false => {
-            callback::listen(deliveries.clone()).await.map_or(Callback::Shown, Callback::Loopback)
-        }
+        false => callback::listen(cli.pages, deliveries.clone())
+            .await
+            .map_or(Callback::Shown, Callback::Loopback),
     };
     if let Some(code) = login.start(&email, given.name, invite, callback).await? {
-        return welcome(app, &login.finish(&code, &device).await?).await;
+        return welcome(cli, &login.finish(&code, &device).await?).await;
     }
 
     tell(format_args!("If {email} may sign in there, a link is on its way to it."));
@@ -113,7 +114,7 @@ pub async fn run(app: &App, given: Arguments) -> Result {
         let outcome = login.finish(&code, &device).await;
         drop(reply.send(outcome.as_ref().err().map(ToString::to_string)));
         match outcome {
-            Ok(me) => return welcome(app, &me).await,
+            Ok(me) => return welcome(cli, &me).await,
             Err(error) => tell(format_args!("That did not work: {error}")),
         }
     }
@@ -145,15 +146,15 @@ fn has_browser() -> bool {
     has_display && variable("SSH_CONNECTION").is_none()
 }
 
-async fn welcome(app: &App, me: &Me) -> Result {
-    let account = client::account(&app.paths)?;
+async fn welcome(cli: &Cli, me: &Me) -> Result {
+    let account = client::account(&cli.home.paths)?;
     let places = Vec::from_iter(
         me.organisations.iter().map(|it| format!("{} of {}", it.role.name(), it.name)),
     );
     let mut text =
         format!("Signed in to {} as {}, {}.", account.server, me.email, places.join(" and "));
     // Whoever made the link could have signed in to this account first.
-    let devices: Vec<Device> = Remote::of(&app.paths)?.get("devices", &()).await?;
+    let devices: Vec<Device> = Remote::of(&cli.home.paths)?.get("devices", &()).await?;
     let others =
         Vec::from_iter(devices.iter().filter(|it| !it.is_current).map(|it| it.name.as_str()));
     if !others.is_empty() {
@@ -167,17 +168,17 @@ async fn welcome(app: &App, me: &Me) -> Result {
     {
         text += "\nNothing leaves this machine yet. `annals sync on` syncs your own history; `annals share` shares with teammates.";
     }
-    app.say(me, text)
+    cli.say(me, text)
 }
 
-pub async fn logout(app: &App) -> Result {
-    let failure = client::logout(&app.paths).await?;
+pub async fn logout(cli: &Cli) -> Result {
+    let failure = client::logout(&cli.home.paths).await?;
     if let Some(error) = &failure {
         tell(format_args!(
             "warning: the server still lists this device; revoke it from another ({error})"
         ));
     }
-    app.say(
+    cli.say(
         &json!({ "revoked": failure.is_none() }),
         "Signed out. What was synced or shared stays on the server.",
     )

@@ -1,5 +1,6 @@
 //! `annals members`.
 
+use annals_app::format;
 use annals_domain::OrganisationId;
 use annals_sync::{
     client::Remote,
@@ -8,13 +9,13 @@ use annals_sync::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Within, confirm, hours, list, pick, short};
+use super::{OrganisationOption, hours, list, pick, short};
 use crate::{
-    app::App,
     args::one_of,
+    context::Cli,
     error::Result,
     term::{
-        Column, Table, format,
+        Column, Table, confirm,
         style::{FAINT, ID, PLAIN},
         tell,
     },
@@ -25,7 +26,7 @@ pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    within: Within,
+    within: OrganisationOption,
 }
 
 #[derive(Debug, Subcommand)]
@@ -71,15 +72,15 @@ enum Command {
     Log,
 }
 
-pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result {
-    let (remote, query) = (Remote::of(&app.paths)?, within.query());
+pub async fn run(cli: &Cli, Arguments { command, within }: Arguments) -> Result {
+    let (remote, query) = (Remote::of(&cli.home.paths)?, within.query());
     let me: Me = remote.get("me", &()).await?;
     let place = me.organisation(within.name())?;
     let organisation = place.organisation;
     match command {
-        None => members(app, &remote.get::<Vec<_>>("members", &query).await?),
-        Some(Command::Invites) => invites(app, &remote.get::<Vec<_>>("invites", &query).await?),
-        Some(Command::Log) => log(app, &remote.get::<Vec<_>>("events", &query).await?),
+        None => members(cli, &remote.get::<Vec<_>>("members", &query).await?),
+        Some(Command::Invites) => invites(cli, &remote.get::<Vec<_>>("invites", &query).await?),
+        Some(Command::Log) => log(cli, &remote.get::<Vec<_>>("events", &query).await?),
         Some(Command::Invite { email, role, uses, expires }) => {
             let made = remote
                 .act(&Action::Invite { organisation, role, email, uses, hours: expires })
@@ -89,7 +90,7 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
             } else {
                 "Hand this over. It opens in a browser, or with `annals login`:"
             });
-            app.say(&made, made.link.as_deref().unwrap_or_default())
+            cli.say(&made, made.link.as_deref().unwrap_or_default())
         }
         Some(Command::Uninvite { invite }) => {
             let mut open: Vec<Invite> = remote.get("invites", &query).await?;
@@ -99,34 +100,34 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
             })?
             .invite;
             remote.act(&Action::RevokeInvite { organisation, invite }).await?;
-            app.say(&json!({ "invite": invite }), "Revoked the invite.")
+            cli.say(&json!({ "invite": invite }), "Revoked the invite.")
         }
         Some(Command::Role { member, role }) => {
-            let Member { person, email, .. } = find(app, organisation, &member).await?;
+            let Member { person, email, .. } = find(cli, organisation, &member).await?;
             remote.act(&Action::SetRole { organisation, person, role }).await?;
-            app.say(
+            cli.say(
                 &json!({ "email": email, "role": role }),
                 format!("{email} is now {} of {}.", role.name(), place.name),
             )
         }
         Some(Command::Remove { member, yes }) => {
-            let Member { person, email, .. } = find(app, organisation, &member).await?;
+            let Member { person, email, .. } = find(cli, organisation, &member).await?;
             confirm(yes, &format!("Remove {email} from {}?", place.name), "nobody was removed")?;
             remote.act(&Action::RemoveMember { organisation, person }).await?;
-            app.say(&json!({ "email": email }), format!("Removed {email} from {}.", place.name))
+            cli.say(&json!({ "email": email }), format!("Removed {email} from {}.", place.name))
         }
     }
 }
 
-pub(super) async fn find(app: &App, organisation: OrganisationId, given: &str) -> Result<Member> {
+pub(super) async fn find(cli: &Cli, organisation: OrganisationId, given: &str) -> Result<Member> {
     let query = TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
-    let members = Remote::of(&app.paths)?.get("members", &query).await?;
+    let members = Remote::of(&cli.home.paths)?.get("members", &query).await?;
     pick(members, given, ("member", "members"), |it: &Member| {
         vec![it.person.to_string(), it.email.clone(), it.name.clone()]
     })
 }
 
-fn members(app: &App, members: &[Member]) -> Result {
+fn members(cli: &Cli, members: &[Member]) -> Result {
     let mut table = Table::new([
         Column::text("name").shrinks_to(10),
         Column::text("email"),
@@ -138,13 +139,13 @@ fn members(app: &App, members: &[Member]) -> Result {
             (PLAIN, name.clone()),
             (PLAIN, email.clone()),
             (PLAIN, role.name().into()),
-            (FAINT, format::minute(*joined_at, app.zone)),
+            (FAINT, format::minute(*joined_at, cli.home.zone)),
         ]);
     }
-    list(app, members, &table, "")
+    list(cli, members, &table, "")
 }
 
-fn invites(app: &App, invites: &[Invite]) -> Result {
+fn invites(cli: &Cli, invites: &[Invite]) -> Result {
     let mut table = Table::new(["id", "state", "for", "role", "used", "until"].map(Column::text));
     for it in invites {
         table.row([
@@ -153,27 +154,27 @@ fn invites(app: &App, invites: &[Invite]) -> Result {
             (PLAIN, it.email.clone().unwrap_or_else(|| "anyone".into())),
             (PLAIN, it.role.name().into()),
             (PLAIN, format!("{} of {}", it.uses, it.max_uses)),
-            (FAINT, format::minute(it.expires_at, app.zone)),
+            (FAINT, format::minute(it.expires_at, cli.home.zone)),
         ]);
     }
     list(
-        app,
+        cli,
         invites,
         &table,
         "There are no invites that you may see. Admins make them with `annals members invite`.",
     )
 }
 
-pub(super) fn log(app: &App, happenings: &[Happening]) -> Result {
+pub(super) fn log(cli: &Cli, happenings: &[Happening]) -> Result {
     let mut table = Table::new([Column::text("when"), Column::text("what").shrinks_to(40)]);
     for it in happenings {
         let about = it.session.map(|session| {
             format!(": {} {}", short(session), it.title.as_deref().unwrap_or_default())
         });
         table.row([
-            (FAINT, format::minute(it.at, app.zone)),
+            (FAINT, format::minute(it.at, cli.home.zone)),
             (PLAIN, it.told() + about.unwrap_or_default().trim_end()),
         ]);
     }
-    list(app, happenings, &table, "Nothing has happened yet.")
+    list(cli, happenings, &table, "Nothing has happened yet.")
 }

@@ -1,7 +1,6 @@
 //! The team server, and a machine's dealings with one.
 
 mod account;
-mod background;
 mod login;
 mod members;
 mod requests;
@@ -10,17 +9,16 @@ mod share;
 mod shared;
 mod sync;
 
-use annals_eventstore::Store;
+use annals_app::{App, sharing};
 use annals_sync::{client::Client, wire::TeamQuery};
-pub use background::in_background;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use crate::{
-    app::App,
-    args::{self, OutputOptions},
+    args,
+    context::Cli,
     error::{Error, Result},
-    term::{Table, confirm, tell},
+    term::{Table, tell},
 };
 
 #[derive(Debug, Subcommand)]
@@ -51,18 +49,17 @@ pub enum Command {
     Members(members::Arguments),
 }
 
-pub async fn run(output: OutputOptions, command: Command) -> Result {
-    let app = &App::new(output)?;
+pub async fn run(cli: &Cli, command: Command) -> Result {
     match command {
-        Command::Server(given) => server::run(app, given).await,
-        Command::Login(given) => login::run(app, given).await,
-        Command::Logout => login::logout(app).await,
-        Command::Sync { command } => sync::run(app, command).await,
-        Command::Share(given) => share::run(app, given).await,
-        Command::Shared(given) => shared::run(app, given).await,
-        Command::Requests(given) => requests::run(app, given).await,
-        Command::Devices { command } => account::run(app, command).await,
-        Command::Members(given) => members::run(app, given).await,
+        Command::Server(given) => Box::pin(server::run(cli, given)).await,
+        Command::Login(given) => Box::pin(login::run(cli, given)).await,
+        Command::Logout => Box::pin(login::logout(cli)).await,
+        Command::Sync { command } => Box::pin(sync::run(cli, command)).await,
+        Command::Share(given) => Box::pin(share::run(cli, given)).await,
+        Command::Shared(given) => Box::pin(shared::run(cli, given)).await,
+        Command::Requests(given) => Box::pin(requests::run(cli, given)).await,
+        Command::Devices { command } => Box::pin(account::run(cli, command)).await,
+        Command::Members(given) => Box::pin(members::run(cli, given)).await,
     }
 }
 
@@ -72,13 +69,13 @@ pub fn logs_as_json(arguments: &args::Arguments) -> bool {
 }
 
 #[derive(Debug, Args)]
-pub struct Within {
+pub struct OrganisationOption {
     /// Which organisation, if you belong to several
     #[arg(long, short, global = true, value_name = "NAME")]
     organisation: Option<String>,
 }
 
-impl Within {
+impl OrganisationOption {
     fn name(&self) -> Option<&str> {
         self.organisation.as_deref()
     }
@@ -88,37 +85,25 @@ impl Within {
     }
 }
 
-impl From<annals_sync::Error> for Error {
-    fn from(error: annals_sync::Error) -> Self {
-        Self::Failed(error.to_string())
-    }
-}
-
-fn client(app: &App, store: &Store) -> Result<Client> {
-    Ok(Client { paths: app.paths.clone(), store: store.clone(), prices: app.prices()?.into() })
-}
-
 /// Runs `work` on this machine's store, with any new history in it.
-async fn with_client(app: &App, work: impl AsyncFnOnce(Client) -> Result) -> Result {
-    annals_sync::client::account(&app.paths)?;
-    let database = app.open().await?;
-    super::import::before_change(app, &database.store).await?;
-    let worked = work(client(app, &database.store)?).await;
-    // A sync may have brought erasures from other machines.
-    super::erase::finish_leftovers(app, &database.store).await;
+async fn with_client(cli: &Cli, work: impl AsyncFnOnce(&App, Client) -> Result) -> Result {
+    annals_sync::client::account(&cli.home.paths)?;
+    let app = &cli.open().await?;
+    let worked = work(app, sharing::client(app).await?).await;
+    sharing::finish_received_erasures(app).await;
     worked
 }
 
 /// Prints `items` as JSON or in `table`, or says that there are `none`.
-fn list<T: Serialize>(app: &App, items: &[T], table: &Table, none: &str) -> Result {
-    if app.options.json {
-        return Ok(app.output().json(&items)?);
+fn list<T: Serialize>(cli: &Cli, items: &[T], table: &Table, none: &str) -> Result {
+    if cli.options.json {
+        return Ok(cli.output().json(&items)?);
     }
     if items.is_empty() {
         tell(none);
         return Ok(());
     }
-    Ok(table.print(app.output())?)
+    Ok(table.print(cli.output())?)
 }
 
 /// The one of `all` that `given` names: by one of its `names`, or the start of the first, its id.
@@ -151,8 +136,8 @@ fn short(id: impl ToString) -> String {
 /// A span such as `12h` or `7d`.
 fn hours(text: &str) -> Result<i32, &'static str> {
     let seconds = annals_domain::duration::parse(text).map_or(0, |span| span.as_secs());
-    i32::try_from(seconds / 3600)
-        .ok()
+    let hours = i32::try_from(seconds / 3600).ok();
+    hours
         .filter(|hours| *hours > 0 && seconds.is_multiple_of(3600))
         .ok_or("give hours, days or weeks, such as 12h, 7d or 2w")
 }

@@ -1,5 +1,6 @@
 //! `annals requests`.
 
+use annals_app::format;
 use annals_domain::{OrganisationId, SessionId};
 use annals_sync::{
     client::{Client, Recipient, Remote},
@@ -8,12 +9,12 @@ use annals_sync::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Within, confirm, hours, list, members, pick, shared, short, sync, with_client};
+use super::{OrganisationOption, hours, list, members, pick, shared, short, sync, with_client};
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
     term::{
-        Column, Table, format,
+        Column, Table, confirm,
         style::{FAINT, GOOD, ID, PLAIN, WARN},
     },
 };
@@ -26,7 +27,7 @@ pub struct Arguments {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    within: Within,
+    within: OrganisationOption,
 }
 
 #[derive(Debug, Subcommand)]
@@ -47,7 +48,7 @@ enum Command {
         /// The request's id
         request: String,
         #[command(flatten)]
-        terms: Terms,
+        terms: GrantOptions,
     },
     /// Say no to a request
     Deny {
@@ -65,7 +66,7 @@ enum Command {
 }
 
 #[derive(Debug, Args)]
-pub struct Terms {
+pub struct GrantOptions {
     /// How long the grant lasts, such as 12h or 30d
     #[arg(long, value_name = "SPAN", default_value = "7d", value_parser = hours)]
     expires: i32,
@@ -77,8 +78,8 @@ pub struct Terms {
     yes: bool,
 }
 
-pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Result {
-    let remote = Remote::of(&app.paths)?;
+pub async fn run(cli: &Cli, Arguments { command, all, within }: Arguments) -> Result {
+    let remote = Remote::of(&cli.home.paths)?;
     let open = async |given: &str, is_wanted: fn(&Grant) -> bool, what| {
         let mut grants: Vec<Grant> = remote.get("grants", &()).await?;
         grants.retain(is_wanted);
@@ -86,9 +87,9 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
     };
     let is_waiting = |it: &Grant| it.is_incoming && it.state == GrantState::Requested;
     let (grant, said) = match command {
-        None => return show(app, &remote, all, &within).await,
+        None => return show(cli, &remote, all, &within).await,
         Some(Command::Log) => {
-            return members::log(app, &remote.get::<Vec<_>>("access-log", &within.query()).await?);
+            return members::log(cli, &remote.get::<Vec<_>>("access-log", &within.query()).await?);
         }
         Some(Command::Ask { session, note, person }) => {
             let organisation =
@@ -102,7 +103,7 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
                     note,
                 })
                 .await?;
-            return app.say(
+            return cli.say(
                 &json!({ "id": asked.id }),
                 format!("Asked {}. `annals requests` shows their answer.", found.owner_name),
             );
@@ -110,9 +111,9 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
         Some(Command::Approve { request, terms }) => {
             let Grant { id, organisation, session, reader, reader_email, .. } =
                 open(&request, is_waiting, "request to you").await?;
-            return with_client(app, async |client| {
+            return with_client(cli, async |_, client| {
                 let to = (Recipient { reader, request: Some(id) }, reader_email.as_str());
-                approve(app, &client, (organisation, session), to, &terms).await
+                approve(cli, &client, (organisation, session), to, &terms).await
             })
             .await;
         }
@@ -124,19 +125,19 @@ pub async fn run(app: &App, Arguments { command, all, within }: Arguments) -> Re
         }
     };
     remote.act(&Action::End { grant }).await?;
-    app.say(&json!({ "id": grant }), said)
+    cli.say(&json!({ "id": grant }), said)
 }
 
 pub async fn approve(
-    app: &App,
+    cli: &Cli,
     client: &Client,
     (organisation, session): (OrganisationId, SessionId),
     (recipient, email): (Recipient, &str),
-    Terms { expires, no_expiry, yes }: &Terms,
+    GrantOptions { expires, no_expiry, yes }: &GrantOptions,
 ) -> Result {
     let outgoing = client.outgoing(organisation, session, None).await?;
     if !yes {
-        match sync::show_outgoing(app, &outgoing) {
+        match sync::show_outgoing(cli, &outgoing) {
             // Whoever has left the pager early has still to answer.
             Ok(()) | Err(Error::OutputClosed) => {}
             Err(other) => return Err(other),
@@ -146,18 +147,18 @@ pub async fn approve(
     let (summary, secrets) = (format::outgoing_summary(&outgoing), outgoing.secrets);
     let (grant, replay) =
         client.approve(organisation, outgoing, recipient, (!no_expiry).then_some(*expires)).await?;
-    let url = format!("{}/sessions/{replay}", Remote::of(&app.paths)?.url);
+    let url = format!("{}/sessions/{replay}", Remote::of(&cli.home.paths)?.url);
     let text = format!(
         "Sent {summary}\n{email} can read it at {url}\n`annals requests revoke {}` ends that.",
         short(grant)
     );
-    app.say(
+    cli.say(
         &json!({ "id": grant, "replay": replay, "url": url, "secrets_redacted": secrets }),
         text,
     )
 }
 
-async fn show(app: &App, remote: &Remote, all: bool, within: &Within) -> Result {
+async fn show(cli: &Cli, remote: &Remote, all: bool, within: &OrganisationOption) -> Result {
     let mut grants: Vec<Grant> = remote.get("grants", &()).await?;
     if within.name().is_some() {
         let organisation =
@@ -182,8 +183,10 @@ async fn show(app: &App, remote: &Remote, all: bool, within: &Within) -> Result 
             GrantState::Granted => GOOD,
             _ => FAINT,
         };
-        let until =
-            it.expires_at.filter(|_| it.state.is_open()).map(|at| format::minute(at, app.zone));
+        let until = it
+            .expires_at
+            .filter(|_| it.state.is_open())
+            .map(|at| format::minute(at, cli.home.zone));
         table.row([
             (ID, short(it.id)),
             (style, format::variant(&it.state)),
@@ -202,7 +205,7 @@ async fn show(app: &App, remote: &Remote, all: bool, within: &Within) -> Result 
         ]);
     }
     list(
-        app,
+        cli,
         &grants,
         &table,
         "There are no requests or grants. `annals requests ask SESSION` makes one.",

@@ -3,24 +3,22 @@
 use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use annals_api::team::{self, Limits, Options, Tls};
-use annals_cluster::{Lease, outside};
-
-use annals_eventstore::Route;
+use annals_app::{Home, database, format::counted, variable};
+use annals_cluster::Lease;
 use annals_sync::{
     client::origin_of,
-    server::{Database, Hub, Mailer},
+    server::{Hub, Mailer},
 };
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::confirm;
 use crate::{
-    app::{App, variable},
     args::DbCommand,
+    context::Cli,
     error::{Error, Result},
-    stops::Stops,
-    term::format::counted,
+    stops::StopSignals,
+    term::confirm,
 };
 
 const REVIVE_EVERY: Duration = Duration::from_millis(500);
@@ -139,35 +137,24 @@ impl Arguments {
         }
     }
 
-    async fn open(&self, app: &App, url: String) -> Result<(Hub, Option<Lease>)> {
+    async fn open(&self, cli: &Cli, url: String) -> Result<(Hub, Option<Lease>)> {
         let mailer = self.smtp_url.as_ref().zip(self.mail_from.as_ref());
         let mailer = mailer
             .map(|(url, from)| Mailer::new(url, from))
             .transpose()
             .map_err(|error| Error::Usage(error.to_string()))?;
-        let serving = self.serving_url.as_deref().map(outside::parse).transpose()?;
-        app.paths.create()?;
-        let (owner, route, lease) = match &app.database_url {
-            Some(url) => (outside::parse(url)?, Route::MaybePooled, None),
-            None => {
-                // Opening it waits for a server that is still recovering.
-                let _database = app.open().await?;
-                let lease = app.cluster().start()?;
-                (lease.endpoint(), Route::Direct, Some(lease))
-            }
-        };
-        Ok((Hub::open(Database { owner, serving, route }, url, mailer).await?, lease))
+        Ok(database::open_team_server(&cli.home, url, self.serving_url.as_deref(), mailer).await?)
     }
 }
 
-pub async fn run(app: &App, mut given: Arguments) -> Result {
-    let app = app.clone().into_server();
+pub async fn run(cli: &Cli, mut given: Arguments) -> Result {
+    let cli = Cli { home: cli.home.server(), ..cli.clone() };
     let command = match given.command.take() {
-        None => return serve(&app, &given).await,
-        Some(Command::Db(command)) => return super::super::db::run(app, command).await,
+        None => return serve(&cli, &given).await,
+        Some(Command::Db(command)) => return super::super::db::run(&cli, command).await,
         Some(Command::Admin(command)) => command,
     };
-    let (mut hub, _lease) = given.open(&app, String::new()).await?;
+    let (mut hub, _lease) = given.open(&cli, String::new()).await?;
     hub.url = match (&given.url, hub.last_url().await?) {
         (None, Some(last)) => last,
         _ => given.url(given.listen)?,
@@ -175,11 +162,11 @@ pub async fn run(app: &App, mut given: Arguments) -> Result {
     match command {
         Admin::Organisation { name } => {
             let link = hub.owner_link(&name).await?;
-            app.say(&json!({ "link": link }), &link)
+            cli.say(&json!({ "link": link }), &link)
         }
         Admin::Link { email, organisation } => {
             let link = hub.sign_in_link(&email, organisation.as_deref()).await?;
-            app.say(&json!({ "link": link }), &link)
+            cli.say(&json!({ "link": link }), &link)
         }
         Admin::Erase { email, yes } => {
             confirm(
@@ -188,7 +175,7 @@ pub async fn run(app: &App, mut given: Arguments) -> Result {
                 "nothing was erased",
             )?;
             hub.erase(&email).await?;
-            app.say(
+            cli.say(
                 &json!({ "erased": true }),
                 "Erased. `annals server db reclaim` also takes it out of PostgreSQL's files.",
             )
@@ -202,13 +189,13 @@ pub async fn run(app: &App, mut given: Arguments) -> Result {
                 counted(logs, "log"),
                 counted(findings.len(), "fault")
             );
-            app.say(&json!({ "ok": findings.is_empty(), "logs": logs, "faults": findings }), text)?;
+            cli.say(&json!({ "ok": findings.is_empty(), "logs": logs, "faults": findings }), text)?;
             if findings.is_empty() { Ok(()) } else { Err(Error::FaultFound) }
         }
     }
 }
 
-async fn serve(app: &App, given: &Arguments) -> Result {
+async fn serve(cli: &Cli, given: &Arguments) -> Result {
     if !given.listen.ip().is_loopback() && given.tls_cert.is_none() && !given.behind_proxy {
         return Err(Error::Usage(format!(
             "{} can be reached from other machines, so it needs TLS. Give --tls-cert and --tls-key, or --behind-proxy",
@@ -225,13 +212,14 @@ async fn serve(app: &App, given: &Arguments) -> Result {
     };
     let listener = TcpListener::bind(given.listen).await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
-    let mut stops = Stops::listen()?;
-    let (hub, lease) = given.open(app, given.url(address)?).await?;
+    let mut stops = StopSignals::listen()?;
+    let (hub, lease) = given.open(cli, given.url(address)?).await?;
     hub.note_url().await?;
+    // A faulty price table must stop the server now, and not its first request.
+    cli.home.prices()?;
     let options = Options {
-        paths: app.paths.clone(),
-        prices: app.prices()?.into(),
-        zone: app.zone,
+        home: cli.home.clone().into(),
+        pages: cli.pages,
         tls,
         is_behind_proxy: given.behind_proxy,
         metrics_token: variable("ANNALS_METRICS_TOKEN"),
@@ -243,20 +231,20 @@ async fn serve(app: &App, given: &Arguments) -> Result {
         "\nTo become its first owner, open this link or give it to `annals login`. It works once, for a day:\n{link}"
     ));
     let text = format!("The team server is at {}{}", hub.url, String::from_iter(first));
-    app.say(&json!({ "url": hub.url, "listen": address, "link": link }), text)?;
+    cli.say(&json!({ "url": hub.url, "listen": address, "link": link }), text)?;
     tracing::info!(url = hub.url, %address, version = env!("CARGO_PKG_VERSION"), "serving");
     if lease.is_some() {
-        revive_database(app.clone());
+        revive_database(cli.home.clone());
     }
     team::serve(hub, options, listener, stops.next()).await.map_err(failed)
 }
 
 /// The private PostgreSQL does not restart itself after a crash.
-fn revive_database(app: App) {
+fn revive_database(home: Home) {
     std::thread::spawn(move || {
         loop {
             std::thread::sleep(REVIVE_EVERY);
-            if let Err(error) = app.cluster().start() {
+            if let Err(error) = home.cluster().start() {
                 tracing::error!(%error, "PostgreSQL cannot be started");
                 std::thread::sleep(REVIVE_EVERY * 10);
             }

@@ -5,12 +5,12 @@ use std::{
     io::{self, IsTerminal},
 };
 
+use annals_app::{App, ErrorKind, format, sharing};
 use annals_config::team::Sharing;
 use annals_domain::{
     OrganisationId, SessionId,
     team::{Access, Choice, Choices},
 };
-use annals_projections::sessions::{self, LookupError};
 use annals_sync::{
     client::{self, Change, Changed, Client, Recipient, Status},
     wire::{Ending, by_project},
@@ -18,12 +18,12 @@ use annals_sync::{
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
 
-use super::{Within, confirm, pick, requests, with_client};
+use super::{OrganisationOption, pick, requests, with_client};
 use crate::{
-    app::App,
     args::SESSION_HELP,
+    context::Cli,
     error::Result,
-    term::{format, tell},
+    term::{confirm, tell},
 };
 
 const ACCESS_HELP: &str =
@@ -34,7 +34,7 @@ pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    within: Within,
+    within: OrganisationOption,
 }
 
 #[derive(Debug, Subcommand)]
@@ -81,7 +81,7 @@ enum Command {
         /// Their address or name
         to: String,
         #[command(flatten)]
-        terms: requests::Terms,
+        terms: requests::GrantOptions,
     },
 }
 
@@ -110,15 +110,15 @@ fn own_access(text: &str) -> Result<Option<Access>, &'static str> {
     if text.trim().eq_ignore_ascii_case("default") { Ok(None) } else { access(text).map(Some) }
 }
 
-pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result {
-    with_client(app, async |client| {
-        let only = || client::organisation(&app.paths, within.name()).map(|(id, _)| id);
+pub async fn run(cli: &Cli, Arguments { command, within }: Arguments) -> Result {
+    with_client(cli, async |app, client| {
+        let only = || client::organisation(&cli.home.paths, within.name()).map(|(id, _)| id);
         let Some(command) = command else {
             let all = match within.name() {
                 Some(_) => vec![only()?],
-                None => client::account(&app.paths)?.organisations.into_keys().collect(),
+                None => client::account(&cli.home.paths)?.organisations.into_keys().collect(),
             };
-            return show(app, &client, &all, None).await;
+            return show(cli, &client, &all, None).await;
         };
         let organisation = only()?;
         let (change, Consent { yes }) = match command {
@@ -127,16 +127,16 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
                 (Change::Choose(Choice::Titles(titles == Titles::Show)), consent)
             }
             Command::Session { session, access, consent } => {
-                let session = find_anywhere(&client, organisation, &session).await?;
+                let session = find_anywhere(app, &client, organisation, &session).await?;
                 (Change::Choose(Choice::Override(session, access)), consent)
             }
             Command::Allow { folder } => (Change::Allow(folder), Consent::default()),
             Command::Disallow { folder, consent } => (Change::Disallow(folder), consent),
             Command::Offer { session, to, terms } => {
-                let reader = super::members::find(app, organisation, &to).await?;
-                let session = client.shared_as(sessions::find(&client.store, &session).await?).await?;
+                let reader = super::members::find(cli, organisation, &to).await?;
+                let session = sharing::shared_session(app, &session).await?;
                 let to = (Recipient { reader: reader.person, request: None }, reader.email.as_str());
-                return requests::approve(app, &client, (organisation, session), to, &terms).await;
+                return requests::approve(cli, &client, (organisation, session), to, &terms).await;
             }
         };
         let proposal = client.propose(organisation, change).await?;
@@ -150,19 +150,20 @@ pub async fn run(app: &App, Arguments { command, within }: Arguments) -> Result 
         if let Some(error) = delay {
             tell(format_args!("warning: this holds here, and reaches the server with the next sync, which says what it ended. Just now, {error}"));
         }
-        show(app, &client, &[organisation], Some(&ended)).await
+        show(cli, &client, &[organisation], Some(&ended)).await
     })
     .await
 }
 
 /// A session of this machine, or else one that another of the person's machines has shared.
 async fn find_anywhere(
+    app: &App,
     client: &Client,
     organisation: OrganisationId,
     name: &str,
 ) -> Result<SessionId> {
-    match sessions::find(&client.store, name).await {
-        Err(unknown @ LookupError::Unknown(_)) => {
+    match sharing::shared_session(app, name).await {
+        Err(unknown) if unknown.kind == ErrorKind::NotFound => {
             let Ok(overview) = client.overview(organisation).await else {
                 return Err(unknown.into());
             };
@@ -171,12 +172,12 @@ async fn find_anywhere(
             let names = |session: &SessionId| vec![session.to_string()];
             pick(known.into_iter().collect(), name, ("session", "shared"), names)
         }
-        found => Ok(client.shared_as(found?).await?),
+        found => Ok(found?),
     }
 }
 
 async fn show(
-    app: &App,
+    cli: &Cli,
     client: &Client,
     organisations: &[OrganisationId],
     ended: Option<&Ending>,
@@ -188,7 +189,7 @@ async fn show(
         text.push(as_text(&status));
         json.push(as_json(&status, ended));
     }
-    app.say(&json, text.join("\n\n"))
+    cli.say(&json, text.join("\n\n"))
 }
 
 fn as_json(

@@ -1,5 +1,6 @@
 //! `annals shared`: what teammates share.
 
+use annals_app::format;
 use annals_domain::SessionId;
 use annals_sync::{
     client::Remote,
@@ -9,12 +10,12 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Within, list, short};
+use super::{OrganisationOption, list, short};
 use crate::{
-    app::App,
+    context::Cli,
     error::{Error, Result},
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{FAINT, GOOD, ID, MATCH, PLAIN, STRONG},
         tell,
     },
@@ -25,7 +26,7 @@ pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    within: Within,
+    within: OrganisationOption,
     /// Only this member, by address or name
     #[arg(long, global = true)]
     person: Option<String>,
@@ -84,19 +85,19 @@ enum By {
 }
 
 pub async fn run(
-    app: &App,
+    cli: &Cli,
     Arguments { command, within, person, project, model, since, until, limit }: Arguments,
 ) -> Result {
-    let remote = Remote::of(&app.paths)?;
+    let remote = Remote::of(&cli.home.paths)?;
     let query =
         TeamQuery { person, project, model, since, until, limit: Some(limit), ..within.query() };
     match command.unwrap_or(Command::List) {
-        Command::List => sessions(app, &remote, query, limit as usize).await,
-        Command::Usage { by } => usage(app, &remote.get("usage", &query).await?, by),
+        Command::List => sessions(cli, &remote, query, limit as usize).await,
+        Command::Usage { by } => usage(cli, &remote.get("usage", &query).await?, by),
         Command::Search { text } => {
-            search(app, &remote.get("search", &TeamQuery { q: Some(text), ..query }).await?)
+            search(cli, &remote.get("search", &TeamQuery { q: Some(text), ..query }).await?)
         }
-        Command::Show { session } => show(app, &remote, granted(&remote, &session).await?.1).await,
+        Command::Show { session } => show(cli, &remote, granted(&remote, &session).await?.1).await,
         Command::Verify { session } => {
             let (grant, _) = granted(&remote, &session).await?;
             let copy = remote.verify(&grant).await?;
@@ -104,11 +105,11 @@ pub async fn run(
                 "The signature and chain hold: {}, {} redacted, signed {}.\nThe key is {:.16}; {} sees theirs with `annals devices`.",
                 format::counted(copy.events, "event"),
                 format::counted(copy.secrets_redacted, "secret"),
-                format::minute(copy.signed_at, app.zone),
+                format::minute(copy.signed_at, cli.home.zone),
                 copy.public_key,
                 grant.owner_name,
             );
-            app.say(&copy, text)
+            cli.say(&copy, text)
         }
     }
 }
@@ -116,7 +117,7 @@ pub async fn run(
 /// The shared session whose id starts with `name`.
 pub(super) async fn find(
     remote: &Remote,
-    within: &Within,
+    within: &OrganisationOption,
     name: &str,
     person: Option<String>,
 ) -> Result<SharedSession> {
@@ -152,7 +153,7 @@ async fn granted(remote: &Remote, name: &str) -> Result<(Grant, SessionId)> {
     }
 }
 
-async fn sessions(app: &App, remote: &Remote, mut query: TeamQuery, limit: usize) -> Result {
+async fn sessions(cli: &Cli, remote: &Remote, mut query: TeamQuery, limit: usize) -> Result {
     let mut all = Vec::new();
     let is_cut = loop {
         let SharedSessions { items, more } = remote.get("sessions", &query).await?;
@@ -164,9 +165,9 @@ async fn sessions(app: &App, remote: &Remote, mut query: TeamQuery, limit: usize
             (Some(all.len() as u32), Some(limit.saturating_sub(all.len()) as u32));
     };
     list(
-        app,
+        cli,
         &all,
-        &session_table(app, &all),
+        &session_table(cli, &all),
         "No shared session passes. Members share theirs with `annals share`.",
     )?;
     if is_cut {
@@ -175,7 +176,7 @@ async fn sessions(app: &App, remote: &Remote, mut query: TeamQuery, limit: usize
     Ok(())
 }
 
-fn session_table(app: &App, sessions: &[SharedSession]) -> Table {
+fn session_table(cli: &Cli, sessions: &[SharedSession]) -> Table {
     let mut table = Table::new([
         Column::text("id"),
         Column::text("person").shrinks_to(8),
@@ -196,7 +197,7 @@ fn session_table(app: &App, sessions: &[SharedSession]) -> Table {
             if it.status == "running" {
                 (GOOD, "running".into())
             } else {
-                (FAINT, format::minute(it.updated_at, app.zone))
+                (FAINT, format::minute(it.updated_at, cli.home.zone))
             },
             (PLAIN, format::count(it.figures.risky_commands)),
             (PLAIN, format::team_cost(&it.figures)),
@@ -207,9 +208,9 @@ fn session_table(app: &App, sessions: &[SharedSession]) -> Table {
     table
 }
 
-fn usage(app: &App, usage: &TeamUsage, by: By) -> Result {
-    if app.options.json {
-        return Ok(app.output().json(usage)?);
+fn usage(cli: &Cli, usage: &TeamUsage, by: By) -> Result {
+    if cli.options.json {
+        return Ok(cli.output().json(usage)?);
     }
     let (heading, shares) = match by {
         By::Person => ("person", &usage.people),
@@ -231,16 +232,16 @@ fn usage(app: &App, usage: &TeamUsage, by: By) -> Result {
             .chain([format::rough(it.tokens.total()), format::team_cost(it)]);
         table.row(cells.map(|cell| (style, cell)));
     }
-    list(app, shares, &table, "No shared session passes.")
+    list(cli, shares, &table, "No shared session passes.")
 }
 
-fn search(app: &App, found: &TeamSearch) -> Result {
-    let mut out = app.output().paged();
-    if app.options.json {
+fn search(cli: &Cli, found: &TeamSearch) -> Result {
+    let mut out = cli.output().paged();
+    if cli.options.json {
         return Ok(out.json(found)?);
     }
     if !found.sessions.is_empty() {
-        session_table(app, &found.sessions).write(&mut out)?;
+        session_table(cli, &found.sessions).write(&mut out)?;
     }
     for hits in found.hits.chunk_by(|a, b| a.replay == b.replay) {
         out.put(ID, format!("\n{}", short(hits[0].replay)))?
@@ -263,14 +264,14 @@ fn search(app: &App, found: &TeamSearch) -> Result {
 }
 
 /// As Markdown, or with `--json` its steps.
-async fn show(app: &App, remote: &Remote, replay: SessionId) -> Result {
+async fn show(cli: &Cli, remote: &Remote, replay: SessionId) -> Result {
     #[derive(Deserialize)]
     struct Steps {
         items: Vec<Value>,
         next: Option<String>,
     }
-    let mut out = app.output().paged();
-    if !app.options.json {
+    let mut out = cli.output().paged();
+    if !cli.options.json {
         out.put(PLAIN, remote.report(&format!("sessions/{replay}/export?format=markdown")).await?)?;
         return Ok(out.finish()?);
     }

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use annals_projections::sessions;
+use annals_app::{
+    format::{self, counted},
+    sharing,
+};
 use annals_sync::{
-    client::{self, Client, Effort, Outgoing, Preview, Round, SecretsPreview, change_account},
+    client::{self, Client, Effort, Outgoing, Preview, Round, SecretsPreview},
     wire::Card,
 };
 use clap::Subcommand;
@@ -12,15 +15,13 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Within, confirm, with_client};
+use super::{OrganisationOption, with_client};
 use crate::{
-    app::App,
     args::SESSION_HELP,
+    context::Cli,
     error::{Error, Result},
     term::{
-        Output,
-        format::{self, counted},
-        safe,
+        Output, confirm, safe,
         style::{FAINT, ID, PLAIN, STRONG},
         tell,
     },
@@ -54,42 +55,38 @@ pub enum Command {
         #[arg(long, value_name = "SESSION", help = format!("What an approved replay of this session would hold: {SESSION_HELP}"))]
         replay: Option<String>,
         #[command(flatten)]
-        within: Within,
+        within: OrganisationOption,
     },
 }
 
-pub async fn run(app: &App, command: Option<Command>) -> Result {
-    with_client(app, async |client| match command {
-        None => now(app, &client).await,
+pub async fn run(cli: &Cli, command: Option<Command>) -> Result {
+    with_client(cli, async |app, client| match command {
+        None => now(cli, &client).await,
         Some(Command::On { with_secrets }) => {
             // Said first, since a running `annals` starts to send as soon as sync is on.
             let secrets = SecretsPreview { removed: !with_secrets, ..client.secrets_preview().await? };
             tell(about_secrets(&secrets));
-            change_account(&app.paths, |account| {
-                (account.syncs_history, account.syncs_secrets) = (true, with_secrets);
-            })?;
-            now(app, &client).await
+            sharing::set_history_sync(&cli.home, true, Some(with_secrets))?;
+            now(cli, &client).await
         }
         Some(Command::Off { erase, yes }) => {
             confirm(yes || !erase, "Erase your history from the server?", "nothing was changed")?;
-            change_account(&app.paths, |account| {
-                (account.syncs_history, account.syncs_secrets) = (false, false);
-            })?;
+            sharing::set_history_sync(&cli.home, false, None)?;
             let mut text = "This machine no longer syncs your history. What the server has stays there, and later erasures here will not reach it; --erase removes it.";
             if erase {
                 client.erase_history().await?;
                 text = "Your history is erased from the server. Another machine that still syncs will send it again.";
             }
-            app.say(&json!({ "syncs_history": false, "erased": erase }), text)
+            cli.say(&json!({ "syncs_history": false, "erased": erase }), text)
         }
-        Some(Command::Status) => status(app, &client).await,
+        Some(Command::Status) => status(cli, &client).await,
         Some(Command::Preview { replay: None, .. }) => {
-            preview(app, &client.preview().await?, &client.secrets_preview().await?)
+            preview(cli, &client.preview().await?, &client.secrets_preview().await?)
         }
         Some(Command::Preview { replay: Some(name), within }) => {
-            let session = client.shared_as(sessions::find(&client.store, &name).await?).await?;
-            let outgoing = client.outgoing(client::organisation(&app.paths, within.name())?.0, session, None).await?;
-            if app.options.json { Ok(app.output().json(&outgoing)?) } else { show_outgoing(app, &outgoing) }
+            let session = sharing::shared_session(app, &name).await?;
+            let outgoing = client.outgoing(client::organisation(&cli.home.paths, within.name())?.0, session, None).await?;
+            if cli.options.json { Ok(cli.output().json(&outgoing)?) } else { show_outgoing(cli, &outgoing) }
         }
     })
     .await
@@ -113,7 +110,7 @@ fn about_secrets(SecretsPreview { removed, kinds }: &SecretsPreview) -> String {
     )
 }
 
-async fn now(app: &App, client: &Client) -> Result {
+async fn now(cli: &Cli, client: &Client) -> Result {
     let spinner = ProgressBar::new_spinner();
     let mut pauses = PAUSES.into_iter();
     let round = loop {
@@ -133,7 +130,7 @@ async fn now(app: &App, client: &Client) -> Result {
         )),
         false => error.into(),
     })?;
-    let mut text = match client::account(&app.paths)?.syncs_history {
+    let mut text = match client::account(&cli.home.paths)?.syncs_history {
         true => format!(
             "Sent {} and received {}.",
             counted(round.sent, "event"),
@@ -157,11 +154,11 @@ async fn now(app: &App, client: &Client) -> Result {
             counted(round.waiting, "request")
         );
     }
-    app.say(&round, text)
+    cli.say(&round, text)
 }
 
-async fn status(app: &App, client: &Client) -> Result {
-    let (account, progress) = (client::account(&app.paths)?, client.progress().await?);
+async fn status(cli: &Cli, client: &Client) -> Result {
+    let (account, progress) = (client::account(&cli.home.paths)?, client.progress().await?);
     let pending = match account.syncs_history {
         true => Some(client.pending().await?.iter().map(|it| it.events).sum::<i64>()),
         false => None,
@@ -175,7 +172,7 @@ async fn status(app: &App, client: &Client) -> Result {
             if account.syncs_secrets { "with" } else { "without" },
             counted(events, "event")
         )),
-        progress.synced_at.map_or("never".into(), |at| format::minute(at, app.zone)),
+        progress.synced_at.map_or("never".into(), |at| format::minute(at, cli.home.zone)),
     );
     text.extend(progress.problem.iter().map(|problem| format!("\nProblem    {problem}")));
     let json = json!({
@@ -183,20 +180,20 @@ async fn status(app: &App, client: &Client) -> Result {
         "syncs_secrets": account.syncs_secrets,
         "pending": pending, "synced_at": progress.synced_at, "problem": progress.problem,
     });
-    app.say(&json, text)
+    cli.say(&json, text)
 }
 
-fn preview(app: &App, preview: &Preview, secrets: &SecretsPreview) -> Result {
+fn preview(cli: &Cli, preview: &Preview, secrets: &SecretsPreview) -> Result {
     #[derive(Serialize)]
     struct Json<'a> {
         #[serde(flatten)]
         preview: &'a Preview,
         secrets: &'a SecretsPreview,
     }
-    if app.options.json {
-        return Ok(app.output().json(&Json { preview, secrets })?);
+    if cli.options.json {
+        return Ok(cli.output().json(&Json { preview, secrets })?);
     }
-    let mut out = app.output().paged();
+    let mut out = cli.output().paged();
     match &preview.history {
         None => {
             out.put(STRONG, "Your own history")?.line(PLAIN, ": nothing, since its sync is off.")?
@@ -216,7 +213,7 @@ fn preview(app: &App, preview: &Preview, secrets: &SecretsPreview) -> Result {
     for (name, cards) in &preview.cards {
         out.put(STRONG, format!("\n{name}"))?
             .line(PLAIN, format!(": {}.", counted(cards.len(), "card")))?;
-        cards.iter().try_for_each(|card| show_card(app, &mut out, card))?;
+        cards.iter().try_for_each(|card| show_card(cli, &mut out, card))?;
     }
     out.line(
         FAINT,
@@ -225,7 +222,7 @@ fn preview(app: &App, preview: &Preview, secrets: &SecretsPreview) -> Result {
     Ok(out.finish()?)
 }
 
-fn show_card(app: &App, out: &mut Output, card: &Card) -> Result {
+fn show_card(cli: &Cli, out: &mut Output, card: &Card) -> Result {
     let Card {
         session,
         access,
@@ -243,7 +240,8 @@ fn show_card(app: &App, out: &mut Output, card: &Card) -> Result {
     } = card;
     out.put(ID, format!("  {}", format::short_id(*session)))?
         .line(PLAIN, format!("  {}", title.as_deref().unwrap_or("(title withheld)")))?;
-    let (from, to) = (format::minute(*started_at, app.zone), format::minute(*updated_at, app.zone));
+    let (from, to) =
+        (format::minute(*started_at, cli.home.zone), format::minute(*updated_at, cli.home.zone));
     let branch = String::from_iter(branch.iter().map(|branch| format!(" on {branch}")));
     out.line(
         FAINT,
@@ -277,10 +275,10 @@ fn show_card(app: &App, out: &mut Output, card: &Card) -> Result {
     Ok(())
 }
 
-pub(super) fn show_outgoing(app: &App, outgoing: &Outgoing) -> Result {
-    let mut out = app.output().paged();
+pub(super) fn show_outgoing(cli: &Cli, outgoing: &Outgoing) -> Result {
+    let mut out = cli.output().paged();
     for own in &outgoing.events {
-        let (heading, body) = format::outgoing_event(&own.event, app.zone);
+        let (heading, body) = format::outgoing_event(&own.event, cli.home.zone);
         out.line(FAINT, heading)?;
         body.lines().try_for_each(|line| out.line(PLAIN, format!("  {line}")))?;
     }

@@ -1,7 +1,5 @@
 //! Lines typed while other things go on.
 
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(not(unix), path = "plain.rs")]
 mod terminal;
 
 use std::{
@@ -11,12 +9,13 @@ use std::{
 
 use tokio::task::JoinHandle;
 
-pub use self::terminal::Silence;
 use self::terminal::{MAX_LINE_BYTES, discard_typed, has_line, unended_line};
 use crate::{
     error::{Error, Result},
     term::{safe, tell},
 };
+
+pub use self::terminal::HiddenInput;
 
 /// More than any prompt or key may have.
 const MAX_PIPED_BYTES: u64 = 8 << 20;
@@ -105,7 +104,7 @@ impl Keyboard {
 
     /// The same, without showing what is typed.
     pub async fn ask_secretly(&mut self, prompt: &str) -> Option<String> {
-        let _silence = Silence::begin()?;
+        let _silence = HiddenInput::begin()?;
         self.ask(prompt).await
     }
 }

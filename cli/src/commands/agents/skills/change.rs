@@ -7,12 +7,13 @@ use annals_agents::{
     library::{InstalledSkill, SkillSource},
     skills::{SkillScope, SkillStatus, Skills},
 };
+use annals_app::library;
 use serde_json::{Value, json};
 
 use super::Change;
 use crate::{
-    app::App,
     commands::agents::refuse_agents,
+    context::Cli,
     error::{Error, Result},
     term::{self, style::PLAIN, tell, warn},
 };
@@ -20,7 +21,7 @@ use crate::{
 /// What was done to one skill, for a person and for a program.
 type Done = (String, Value);
 
-pub fn run(app: &App, library: &Library, change: Change) -> Result {
+pub fn run(cli: &Cli, library: &Library, change: Change) -> Result {
     let scope_of_new = |scope: Option<SkillScope>| scope.unwrap_or(library.usual_scope());
     // An agent can write into its project anyway.
     if !matches!(change, Change::New { scope, .. } if scope_of_new(scope) == SkillScope::Project) {
@@ -66,7 +67,7 @@ pub fn run(app: &App, library: &Library, change: Change) -> Result {
                 let updated = library.update(name, force).map_err(|it| format!("{name}: {it}"))?;
                 Ok(fetched(library, "Updated", &updated))
             };
-            return several(app, names.iter().map(update));
+            return several(cli, names.iter().map(update));
         }
         Change::Import { source, scope, force } => {
             let (skills, faults) = match library.skill(&source) {
@@ -81,10 +82,10 @@ pub fn run(app: &App, library: &Library, change: Change) -> Result {
                 Ok(folder) => Ok(placed("Copied it to", &skill.name, &folder)),
                 Err(error) => Err(format!("{}: {error}", skill.name)),
             });
-            return several(app, copies.chain(faults));
+            return several(cli, copies.chain(faults));
         }
     };
-    app.say(&json, said)
+    cli.say(&json, said)
 }
 
 fn switch(library: &Library, name: &str, is_on: bool, scope: Option<SkillScope>) -> Result<Done> {
@@ -122,16 +123,16 @@ fn caution(library: &Library, name: &str, folder: &Path) {
         tell(format_args!("warning: `{name}` is always on, so it is in every context"));
     }
     if skill.status != SkillStatus::Ready {
-        tell(format_args!("warning: `{name}`: {}", annals_api::library::standing(&skill)));
+        tell(format_args!("warning: `{name}`: {}", library::skill_status(&skill)));
     }
 }
 
 /// One that fails does not hold up the others.
-fn several(app: &App, results: impl Iterator<Item = Result<Done, String>>) -> Result {
-    let (mut out, mut all, mut outcome) = (app.output(), Vec::new(), Ok(()));
+fn several(cli: &Cli, results: impl Iterator<Item = Result<Done, String>>) -> Result {
+    let (mut out, mut all, mut outcome) = (cli.output(), Vec::new(), Ok(()));
     for result in results {
         match result {
-            Ok((_, json)) if app.options.json => all.push(json),
+            Ok((_, json)) if cli.options.json => all.push(json),
             Ok((said, _)) => out.line(PLAIN, said).and_then(|()| out.flush())?,
             Err(error) => {
                 tell(format_args!("error: {error}"));
@@ -139,7 +140,7 @@ fn several(app: &App, results: impl Iterator<Item = Result<Done, String>>) -> Re
             }
         }
     }
-    if app.options.json {
+    if cli.options.json {
         out.json(&all)?;
     }
     outcome

@@ -5,13 +5,10 @@ mod report;
 
 use std::path::PathBuf;
 
-use annals_agents::{Library, skills::SkillScope};
+use annals_agents::skills::SkillScope;
+use annals_app::library;
 
-use crate::{
-    app::{App, environment},
-    args::one_of,
-    error::Result,
-};
+use crate::{args::one_of, context::Cli, error::Result};
 
 const SCOPES: &[SkillScope] = &[SkillScope::Project, SkillScope::User, SkillScope::Agent];
 const SWITCHED: &[SkillScope] = &[SkillScope::Project, SkillScope::User];
@@ -134,12 +131,12 @@ enum Change {
     },
 }
 
-pub async fn run(app: &App, Arguments { command, agent, folder }: Arguments) -> Result {
-    let library = Library::open(&app.paths, environment(), &folder, agent.as_deref())?;
+pub async fn run(cli: &Cli, Arguments { command, agent, folder }: Arguments) -> Result {
+    let library = library::open(&cli.home, &folder, agent.as_deref())?;
     match command.unwrap_or(Command::List) {
-        Command::List => report::list(app, &library).await,
-        Command::Show { name } => report::show(app, &library, &name).await,
-        Command::Check { skills } => report::check(app, &library, &skills),
-        Command::Change(change) => change::run(app, &library, change),
+        Command::List => report::list(cli, &library).await,
+        Command::Show { name } => report::show(cli, &library, &name).await,
+        Command::Check { skills } => report::check(cli, &library, &skills),
+        Command::Change(change) => change::run(cli, &library, change),
     }
 }

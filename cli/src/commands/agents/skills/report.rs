@@ -6,34 +6,27 @@ use annals_agents::{
     Library,
     skills::{Skill, SkillStatus, Skills, WARNING_TOKENS},
 };
-use annals_api::library::{ListedSkill, SkillDetail, Uses, standing};
+use annals_app::{
+    App, format,
+    library::{self, ListedSkill, SkillDetail, Uses, skill_status},
+};
 use chrono::Utc;
 
 use crate::{
-    app::App,
-    commands::{agents::verdict, import},
-    error::{Error, Result},
+    commands::agents::check::print_check,
+    context::Cli,
+    error::Result,
     term::{
-        Column, Table, format,
+        Column, Table,
         style::{FAINT, GOOD, ID, PLAIN, Style, WARN},
-        tell, warn,
+        warn,
     },
 };
 
 /// The skills are worth listing without it, as when an agent asks from inside its sandbox.
-async fn uses(app: &App) -> Option<Uses> {
-    let read = async {
-        let database = app.open().await?;
-        import::before_report(app, &database.store).await?;
-        Ok::<_, Error>(annals_projections::agents::skill_uses(&database.store).await?)
-    };
-    match read.await {
-        Err(Error::Failed(cause)) => {
-            tell(format_args!("warning: uses are not shown: {cause}"));
-            None
-        }
-        uses => uses.ok(),
-    }
+async fn uses(cli: &Cli) -> Option<Uses> {
+    let read = async { library::skill_uses(&App::open(&cli.home).await?).await };
+    read.await.inspect_err(|cause| warn(format_args!("uses are not shown: {cause}"))).ok()
 }
 
 fn colour(skill: &Skill) -> Style {
@@ -44,12 +37,12 @@ fn colour(skill: &Skill) -> Style {
     }
 }
 
-pub async fn list(app: &App, library: &Library) -> Result {
-    let (skills, uses) = (library.skills(), uses(app).await);
+pub async fn list(cli: &Cli, library: &Library) -> Result {
+    let (skills, uses) = (library.skills(), uses(cli).await);
     skills.faults().iter().for_each(warn);
     let listed = skills.all().iter().map(|skill| ListedSkill::new(skill.clone(), uses.as_ref()));
-    let mut out = app.output().paged();
-    if app.options.json {
+    let mut out = cli.output().paged();
+    if cli.options.json {
         return Ok(out.json(&Vec::from_iter(listed))?);
     }
     let mut table = Table::new([
@@ -66,12 +59,13 @@ pub async fn list(app: &App, library: &Library) -> Result {
         table.row([
             (ID, skill.name.clone()),
             (PLAIN, skill.source.clone()),
-            (colour(&skill), standing(&skill)),
+            (colour(&skill), skill_status(&skill)),
             (if skill.tokens > WARNING_TOKENS { WARN } else { PLAIN }, format::count(skill.tokens)),
             (PLAIN, uses.map_or("?".into(), |uses| format::count(uses.loads))),
             (
                 FAINT,
-                last.map(|at| format::brief_time(at, Utc::now(), app.zone)).unwrap_or_default(),
+                last.map(|at| format::brief_time(at, Utc::now(), cli.home.zone))
+                    .unwrap_or_default(),
             ),
             (FAINT, annals_domain::text::one_line(&skill.description, 100)),
         ]);
@@ -80,15 +74,15 @@ pub async fn list(app: &App, library: &Library) -> Result {
     Ok(out.finish()?)
 }
 
-pub async fn show(app: &App, library: &Library, name: &str) -> Result {
-    let detail = SkillDetail::read(library, name, uses(app).await.as_ref())?;
-    let mut out = app.output().paged();
-    if app.options.json {
+pub async fn show(cli: &Cli, library: &Library, name: &str) -> Result {
+    let detail = SkillDetail::read(library, name, uses(cli).await.as_ref())?;
+    let mut out = cli.output().paged();
+    if cli.options.json {
         return Ok(out.json(&detail)?);
     }
     let ListedSkill { skill, uses } = &detail.listed;
     skill.warnings.iter().for_each(warn);
-    out.put(ID, &skill.name)?.put(PLAIN, "  ")?.line(colour(skill), standing(skill))?;
+    out.put(ID, &skill.name)?.put(PLAIN, "  ")?.line(colour(skill), skill_status(skill))?;
     let used = uses.map(|it| {
         format!(
             "{} in {}",
@@ -116,7 +110,7 @@ pub async fn show(app: &App, library: &Library, name: &str) -> Result {
     Ok(out.finish()?)
 }
 
-pub fn check(app: &App, library: &Library, wanted: &[String]) -> Result {
+pub fn check(cli: &Cli, library: &Library, wanted: &[String]) -> Result {
     let known = library.skills();
     let (paths, names): (Vec<_>, Vec<_>) =
         wanted.iter().partition(|it| known.named(it).is_none() && Path::new(it).exists());
@@ -140,5 +134,5 @@ pub fn check(app: &App, library: &Library, wanted: &[String]) -> Result {
         let lack = lack.map(|it| format!("`{}` is hidden until this machine has {it}", skill.name));
         skill.warnings.iter().cloned().chain(lack)
     }));
-    verdict(app, (skills.len(), "skill"), &faults, &warnings)
+    print_check(cli, (skills.len(), "skill"), &faults, &warnings)
 }

@@ -1,0 +1,64 @@
+//! What sessions did to files: a file at any step, a session's diff and commits, and blame.
+
+use annals_domain::{SessionId, files::path};
+use annals_projections::{agents, files, sessions};
+
+use crate::{App, Result, context::Freshness, format};
+
+pub use annals_projections::files::{
+    Blame, BlameOptions, BlamedLine, Certainty, FileDiff, FileVersion, SessionCommit, SessionDiff,
+    TouchedFile, Wanted,
+};
+
+/// The files that a session and its sub-agents read or changed.
+pub async fn touched(app: &App, name: &str) -> Result<Vec<TouchedFile>> {
+    Ok(files::touched(&app.log, find(app, name).await?).await?)
+}
+
+/// A file as it was at a step of a session, or why the record cannot give it.
+pub async fn version(app: &App, name: &str, file: Wanted<'_>) -> Result<FileVersion> {
+    Ok(files::file_at(&app.log, find(app, name).await?, file).await?)
+}
+
+/// The git commits that a session and its sub-agents made.
+pub async fn commits(app: &App, name: &str, reveal: bool) -> Result<Vec<SessionCommit>> {
+    Ok(files::commits(&app.log, find(app, name).await?, reveal).await?)
+}
+
+/// Who wrote each line of a file as it is now.
+pub async fn blame(app: &App, file: &std::path::Path, options: BlameOptions) -> Result<Blame> {
+    Ok(files::blame(app.store(Freshness::Complete).await?, file, options).await?)
+}
+
+async fn find(app: &App, name: &str) -> Result<SessionId> {
+    crate::sessions::find_in(app, Freshness::Current, name).await
+}
+
+/// What a session changed by `step`, or in all. A file in a worker's worktree is named from the top
+/// of that worktree, as it is on the worker's branch.
+pub async fn diff(app: &App, name: &str, step: Option<i64>, reveal: bool) -> Result<SessionDiff> {
+    let (store, session) = (&app.log, find(app, name).await?);
+    let mut diff = files::diff(store, session, step, reveal).await?;
+    if diff.files.iter().all(|file| file.name != file.path) {
+        return Ok(diff);
+    }
+    let family = sessions::cards(store, &agents::family(store, session).await?).await?;
+    let own = family.iter().find(|it| it.id == session).and_then(|it| it.worktree.as_ref());
+    let worktrees = family.iter().filter_map(|it| {
+        let top = it.worktree.as_ref()?;
+        (Some(top) != own && Some(top) != it.project.as_ref())
+            .then(|| (it.id, path::resolve("", top)))
+    });
+    let worktrees = Vec::from_iter(worktrees);
+    for file in diff.files.iter_mut().filter(|file| file.name == file.path) {
+        let holder = worktrees.iter().find(|(_, top)| path::within(top, &file.path).is_some());
+        let Some((worker, top)) = holder else { continue };
+        for name in file.moved_from.iter_mut().chain([&mut file.name]) {
+            *name = path::within(top, name).unwrap_or(name).into();
+        }
+        let place = format!("in the worktree of session {}", format::short_id(*worker));
+        file.note =
+            Some(file.note.as_ref().map_or(place.clone(), |note| format!("{place}; {note}")));
+    }
+    Ok(diff)
+}

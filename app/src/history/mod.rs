@@ -1,0 +1,55 @@
+//! Where agents keep their history on this machine, and importing it.
+
+mod import;
+mod warnings;
+
+use std::path::PathBuf;
+
+use annals_config::Settings;
+use annals_ingest::{Exclusions, Places};
+use annals_sources::Location;
+
+use crate::{App, Home, HomeKind, Result, environment, sessions::Facet};
+
+pub use annals_ingest::{Problem, Progress, Report};
+pub(crate) use import::{Files, import_all, import_in_turn, refresh};
+pub use import::{ImportStage, LARGE_IMPORT_BYTES, ProgressListener, import};
+pub(crate) use warnings::warn_of;
+pub use warnings::{describe, no_history, nothing_recorded, summary, tally};
+
+/// Where the vendors keep their history. The demo and a team server look nowhere.
+pub fn locations(home: &Home) -> Vec<Location> {
+    if home.kind == HomeKind::Personal { vendor_locations() } else { Vec::new() }
+}
+
+pub(crate) fn vendor_locations() -> Vec<Location> {
+    Places::of_vendors(&environment()).locations
+}
+
+/// Everywhere to look that is known without the store.
+pub(crate) fn places(settings: &Settings) -> Places {
+    let environment = environment();
+    let mut places = Places::of_vendors(&environment);
+    expand(&settings.extra_folders).iter().for_each(|folder| places.add_folder(folder));
+    environment.home.iter().for_each(|home| places.add_home(home));
+    places.add_project(&std::env::current_dir().unwrap_or_default().to_string_lossy());
+    places
+}
+
+/// Adds the projects seen in history, since some agents write into the project itself.
+pub(crate) async fn with_projects(app: &App, mut places: Places) -> Result<Places> {
+    let all =
+        annals_projections::sessions::facet(&app.log, &Default::default(), Facet::Project).await?;
+    all.iter().for_each(|(project, _)| places.add_project(project));
+    Ok(places)
+}
+
+/// The excluded projects. They are read each time, so that an edit takes effect at once.
+pub(crate) fn exclusions(home: &Home) -> Result<Exclusions> {
+    Ok(Exclusions::new(&expand(&Settings::load(&home.paths)?.excluded_projects)))
+}
+
+fn expand(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let environment = environment();
+    folders.iter().filter_map(|folder| environment.expand(folder)).collect()
+}

@@ -1,0 +1,273 @@
+//! The JSON that the API and the command line share. Scripts depend on these names.
+
+mod audit;
+mod policy;
+mod runs;
+mod totals;
+
+use std::collections::BTreeSet;
+
+use annals_domain::{Fact, Relation, SessionId, Timestamp};
+use annals_projections::{Standing, search, sessions, timeline, usage::Certainty};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    format,
+    steps::{Answers, MaskedStep, Settlement},
+};
+
+pub use self::audit::{Command, FileUse, Secret, Tabular, csv};
+pub use self::policy::{PolicyLists, PolicyVerdict};
+pub use self::runs::RunEvent;
+pub use self::totals::{Project, Totals, Usage};
+
+/// Token counts. No token is in two fields.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tokens {
+    /// Sent to the model, leaving out both caches.
+    pub(crate) input: u64,
+    /// Produced by the model, reasoning included.
+    pub(crate) output: u64,
+    pub(crate) cache_read: u64,
+    pub(crate) cache_write: u64,
+}
+
+impl From<annals_domain::Tokens> for Tokens {
+    fn from(
+        annals_domain::Tokens { input, output, cache_read, cache_write }: annals_domain::Tokens,
+    ) -> Self {
+        Self { input, output, cache_read, cache_write }
+    }
+}
+
+/// A session. Its totals leave out its sub-agents and what it inherited.
+#[derive(Serialize, ToSchema)]
+pub struct Session {
+    #[schema(value_type = Uuid)]
+    id: SessionId,
+    /// The vendor's id.
+    source_id: String,
+    agent: String,
+    title: String,
+    /// Its repository, or else its folder.
+    project: Option<String>,
+    /// The folder in which it began.
+    folder: Option<String>,
+    branch: Option<String>,
+    #[schema(value_type = Option<Uuid>)]
+    parent: Option<SessionId>,
+    /// `sub_agent`, `fork` or `continuation`.
+    #[schema(value_type = Option<String>)]
+    relation: Option<Relation>,
+    /// `running`, `completed`, `interrupted`, `failed` or `empty`.
+    #[schema(value_type = String)]
+    status: sessions::Status,
+    starred: bool,
+    archived: bool,
+    /// Whether its content was erased.
+    forgotten: bool,
+    /// The vendor's command that takes it up again.
+    resume_command: Option<String>,
+    /// How often the vendor shortened or edited its file.
+    rewrites: usize,
+    #[schema(value_type = String, format = DateTime)]
+    started_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    updated_at: Timestamp,
+    steps: i64,
+    prompts: i64,
+    tool_calls: i64,
+    models: Vec<String>,
+    tokens: Tokens,
+    /// Of the tokens and cost: `exact`, `estimated`, `incomplete` (too low) or `unknown`.
+    #[schema(value_type = String)]
+    accuracy: Certainty,
+    /// Of the use that is known and has a price; null if none is.
+    cost_usd: Option<f64>,
+    unpriced_models: BTreeSet<String>,
+}
+
+impl Session {
+    /// `session` as it stands at `now`.
+    pub fn new(session: sessions::Session, now: Timestamp) -> Self {
+        let (status, (parent, relation)) = (session.status(now), session.parent.unzip());
+        let resume_command = format::resume_command(&session);
+        let sessions::Session {
+            id,
+            source_id,
+            agent,
+            title,
+            project,
+            branch,
+            models,
+            marks,
+            totals,
+            ..
+        } = session;
+        Self {
+            id,
+            source_id,
+            agent,
+            title,
+            project,
+            folder: session.folder,
+            branch,
+            parent,
+            relation,
+            status,
+            starred: marks.starred,
+            archived: marks.archived,
+            forgotten: session.forgotten,
+            resume_command,
+            rewrites: session.rewrites.len(),
+            started_at: session.started_at,
+            updated_at: session.updated_at,
+            steps: session.steps,
+            prompts: totals.prompts,
+            tool_calls: totals.tool_calls,
+            models,
+            tokens: totals.tokens.into(),
+            accuracy: totals.certainty(),
+            cost_usd: totals.cost_usd(),
+            unpriced_models: totals.unpriced_models,
+        }
+    }
+}
+
+/// One step of a replay. It also has `kind`, and the fields of that kind.
+#[derive(Serialize, ToSchema)]
+pub struct Step {
+    step: i64,
+    #[schema(value_type = String, format = DateTime)]
+    at: Timestamp,
+    #[serde(flatten)]
+    #[schema(value_type = Kind)]
+    fact: Fact,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    subject: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    text: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    input: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Image>,
+    /// Set when the content is only a preview: the size of the whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    whole_bytes: Option<u64>,
+    /// On a call that asked the person something, once that is settled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settled: Option<Settlement>,
+    inherited: bool,
+    revised: bool,
+    erased: bool,
+    /// Whether secrets in it were masked.
+    masked: bool,
+}
+
+/// What every kind of step has.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Kind {
+    /// Such as `prompt_submitted` or `tool_called`.
+    pub kind: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Image {
+    media_type: String,
+    bytes: u64,
+}
+
+impl Step {
+    /// `step`, with how its question was answered if it is a call that asked one.
+    pub fn new(MaskedStep { step, masked }: MaskedStep, answers: &Answers) -> Self {
+        let timeline::Step { place, at, fact, content, erased, .. } = step;
+        let settled = match &fact {
+            Fact::ToolCalled { call, .. } => answers.settlement(call),
+            _ => None,
+        };
+        Self {
+            step: place.step,
+            at,
+            fact,
+            subject: content.subject,
+            text: content.text,
+            input: content.input,
+            images: content
+                .images
+                .into_iter()
+                .map(|image| Image { bytes: image.size(), media_type: image.media_type })
+                .collect(),
+            whole_bytes: content.whole.map(|whole| whole.size),
+            inherited: place.standing == Standing::Inherited,
+            revised: place.standing == Standing::Revised,
+            erased: erased || content.withheld,
+            masked,
+            settled,
+        }
+    }
+}
+
+/// A step that matches a search.
+#[derive(Serialize, ToSchema)]
+pub struct Hit {
+    #[schema(value_type = Uuid)]
+    session: SessionId,
+    source_id: String,
+    agent: String,
+    title: String,
+    step: i64,
+    #[schema(value_type = String, format = DateTime)]
+    at: Timestamp,
+    #[serde(rename = "in")]
+    scope: &'static str,
+    snippet: String,
+    before: Vec<String>,
+    after: Vec<String>,
+}
+
+impl Hit {
+    /// The hits of a search.
+    pub fn all(found: &search::Found) -> Vec<Self> {
+        let hit = |(hit, session): (&search::Hit, &sessions::Session)| {
+            let search::Excerpt { before, snippet, after, .. } = hit.excerpt.clone();
+            let (source_id, agent, title) =
+                (session.source_id.clone(), session.agent.clone(), session.title.clone());
+            Self {
+                session: hit.session,
+                source_id,
+                agent,
+                title,
+                step: hit.step,
+                at: hit.at,
+                scope: hit.scope.name(),
+                snippet,
+                before,
+                after,
+            }
+        };
+        found.with_sessions().map(hit).collect()
+    }
+}
+
+/// How recording stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+pub struct Live {
+    /// The position in the log that the read models have reached.
+    pub position: i64,
+    /// The import under way, if it is the first or a large one.
+    pub import: Option<ImportProgress>,
+    /// What keeps Annals from recording just now.
+    pub trouble: Option<String>,
+}
+
+/// How far an import has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+pub struct ImportProgress {
+    /// The bytes read.
+    pub bytes: u64,
+    /// The bytes to read; 0 until that is known.
+    pub total_bytes: u64,
+}

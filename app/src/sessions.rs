@@ -1,0 +1,157 @@
+//! Finding, listing and marking sessions.
+
+use std::collections::HashMap;
+
+use annals_domain::{SessionId, curation::Change, text};
+use annals_projections::sessions::{self, LookupError, Selection};
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+use crate::{
+    App, Filters, Result,
+    context::Freshness,
+    paging::{HitKey, Page},
+};
+
+pub use annals_projections::sessions::{Facet, Level, Listing, Session, Status};
+
+/// The session that `name` means: Annals' id, the vendor's id, the start of either, or `last`.
+pub async fn find(app: &App, name: &str) -> Result<SessionId> {
+    find_in(app, Freshness::Recent, name).await
+}
+
+pub(crate) async fn find_in(app: &App, freshness: Freshness, name: &str) -> Result<SessionId> {
+    // `last` must mean the same session to a report as it would to `forget`.
+    let store =
+        app.store(if sessions::is_last(name) { Freshness::Complete } else { freshness }).await?;
+    match name.parse() {
+        Ok(id) if !sessions::cards(store, &[id]).await?.is_empty() => Ok(id),
+        _ => Ok(sessions::find(store, &text::one_line(name, 200)).await?),
+    }
+}
+
+/// The session that `name` means, with its totals.
+pub async fn get(app: &App, name: &str) -> Result<Session> {
+    get_in(app, Freshness::Recent, name).await
+}
+
+pub(crate) async fn get_in(app: &App, freshness: Freshness, name: &str) -> Result<Session> {
+    let id = find_in(app, freshness, name).await?;
+    Ok(sessions::get(&app.log, id, app.prices()?).await?)
+}
+
+/// The session with this id, without its totals. A sub-agent that was only mentioned has none.
+pub async fn summary(app: &App, id: SessionId) -> Result<Option<Session>> {
+    Ok(sessions::cards(app.store(Freshness::Recent).await?, &[id]).await?.pop())
+}
+
+/// The latest session that has been recorded so far, if there is any.
+pub async fn latest(app: &App) -> Result<Option<SessionId>> {
+    match sessions::find(app.store(Freshness::Recent).await?, "last").await {
+        Err(LookupError::Unknown(_)) => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+/// Filters that only a list of sessions takes.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ListFilters {
+    /// Only sessions with a star, or only those without.
+    pub starred: Option<bool>,
+    /// Only archived sessions, or only the others.
+    pub archived: Option<bool>,
+    /// Part of the title.
+    pub title: Option<String>,
+}
+
+/// The sessions that match some filters, the most recently active first.
+pub struct SessionList<'a> {
+    app: &'a App,
+    selection: Selection,
+}
+
+impl<'a> SessionList<'a> {
+    /// Checks the filters. No session is read yet.
+    pub async fn new(app: &'a App, filters: &Filters, own: ListFilters) -> Result<Self> {
+        let ListFilters { starred, archived, title } = own;
+        let filter = filters.resolve(app, Freshness::Recent).await?;
+        Ok(Self {
+            app,
+            selection: Selection { filter, starred, archived, title, ..Selection::default() },
+        })
+    }
+
+    /// Only those at one level of the tree in which sub-agents and forks nest.
+    #[must_use]
+    pub fn at(mut self, level: Level) -> Self {
+        self.selection.level = level;
+        self
+    }
+
+    /// One page of them, with their totals.
+    pub async fn page(&self, page: Page) -> Result<Listing> {
+        let (after, limit) =
+            (page.after.map(|(at, id, _)| (at, id)), page.limit.map(|it| it as i64));
+        let selection = Selection { after, limit, ..self.selection.clone() };
+        Ok(sessions::list(&self.app.log, &selection, self.app.prices()?).await?)
+    }
+
+    /// How many there are.
+    pub async fn count(&self) -> Result<i64> {
+        Ok(sessions::count(&self.app.log, &self.selection).await?)
+    }
+
+    /// Each of their agents or projects, with its number of sessions.
+    pub async fn groups(&self, facet: Facet) -> Result<Vec<(String, i64)>> {
+        Ok(sessions::facet(&self.app.log, &self.selection, facet).await?)
+    }
+
+    /// The entry for `session`. If the list `is_nested`, that may be a session above it.
+    pub async fn entry_for(&self, session: SessionId, is_nested: bool) -> Result<Option<Session>> {
+        let store = &self.app.log;
+        let ancestry =
+            if is_nested { sessions::nesting(store, session).await? } else { vec![session] };
+        let mut selection = self.selection.clone();
+        for session in ancestry.into_iter().rev() {
+            selection.filter.session = Some(session);
+            if let Some(listed) =
+                sessions::list(store, &selection, self.app.prices()?).await?.sessions.pop()
+            {
+                return Ok(Some(listed));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where a page starts that has `lead` sessions before `session`; `None` for the first page.
+    pub async fn start_before(&self, session: &Session, lead: u32) -> Result<Option<HitKey>> {
+        let start =
+            sessions::start_before(&self.app.log, &self.selection, session, lead.into()).await?;
+        Ok(start.map(|(at, id)| (at, id, Default::default())))
+    }
+
+    /// How many sessions nest directly under each of `parents` that has any.
+    pub async fn nested_counts(&self, parents: &[SessionId]) -> Result<HashMap<SessionId, i64>> {
+        Ok(sessions::nested_counts(&self.app.log, parents).await?)
+    }
+}
+
+/// The projects that have sessions, the most recently active first.
+pub async fn project_folders(app: &App) -> Result<Vec<String>> {
+    let store = app.store(Freshness::Recorded).await?;
+    let projects = sessions::facet(store, &Selection::default(), Facet::Project).await?;
+    Ok(projects.into_iter().map(|(project, _)| project).collect())
+}
+
+/// Stars, archives or renames a session. Returns it, and whether anything changed.
+pub async fn mark(app: &App, name: &str, changes: &[Change]) -> Result<(Session, bool)> {
+    let id = find_in(app, Freshness::Complete, name).await?;
+    let log = app.visitor.as_ref().map_or(&app.log, |visitor| &visitor.own_log);
+    let mut has_changed = false;
+    for change in changes {
+        has_changed |= sessions::curate(log, app.device, id, change, Utc::now()).await?;
+    }
+    Ok((sessions::get(&app.log, id, app.prices()?).await?, has_changed))
+}

@@ -1,0 +1,99 @@
+//! A session's steps without their content, for the scrubber and the side panel.
+
+use std::collections::{HashMap, HashSet};
+
+use annals_domain::{Accuracy, Fact, NoticeKind, Outcome, Timestamp, TurnOutcome};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{App, Result, json, sessions, steps::Standing};
+
+/// A step without its content. Fields that do not apply are left out.
+#[derive(Serialize, ToSchema)]
+pub struct OutlineStep {
+    kind: &'static str,
+    /// Milliseconds since 1970.
+    at: i64,
+    /// The step in whose row the pages show this one.
+    row: i64,
+    /// The start of a prompt, or the path of a changed file.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    label: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    failed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    inherited: bool,
+    /// On a result: the tool, and how long it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<ToolTime>,
+    /// What the session itself spent between this step and the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spent: Option<Spent>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ToolTime {
+    name: String,
+    ms: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Spent {
+    tokens: json::Tokens,
+    cost_usd: f64,
+    /// Whether some of the tokens have no price.
+    unpriced: bool,
+    /// `estimated` or `incomplete`; left out if exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    accuracy: Option<Accuracy>,
+}
+
+/// Every step of a session without its content: enough to draw it, and to total it up to any step.
+pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
+    let session = sessions::find(app, name).await?;
+    let steps = annals_projections::outline::outline(&app.log, session, app.prices()?).await?;
+    let rows = super::rows::leads((1..).zip(steps.iter().map(|step| &step.fact)));
+    let mut scripts = HashSet::new();
+    let mut calls = HashMap::<&str, (&str, Timestamp)>::new();
+    Ok(Vec::from_iter(steps.iter().zip(rows).map(|(step, row)| {
+        let tool = match &step.fact {
+            Fact::ToolCalled { call, name, within, .. } => {
+                scripts.extend(within.as_deref());
+                calls.insert(call, (name, step.at));
+                None
+            }
+            Fact::ToolFinished { call, .. } => calls.remove(call.as_str()),
+            _ => None,
+        };
+        // A script's time and failure are those of the calls it made.
+        let ends_script =
+            matches!(&step.fact, Fact::ToolFinished { call, .. } if scripts.remove(call.as_str()));
+        let tool = tool.filter(|_| !ends_script);
+        let accuracy = Some(step.accuracy).filter(|accuracy| *accuracy != Accuracy::Exact);
+        OutlineStep {
+            kind: step.fact.kind(),
+            at: step.at.timestamp_millis(),
+            row,
+            label: step.label.clone(),
+            failed: !ends_script
+                && matches!(
+                    step.fact,
+                    Fact::ToolFinished { outcome: Outcome::Failed | Outcome::Refused, .. }
+                        | Fact::TurnEnded { outcome: TurnOutcome::Failed }
+                        | Fact::NoticeGiven { notice: NoticeKind::ApiError }
+                ),
+            inherited: step.standing == Standing::Inherited,
+            tool: tool.map(|(name, called)| ToolTime {
+                name: name.into(),
+                ms: (step.at - called).num_milliseconds().max(0),
+            }),
+            spent: (step.tokens.total() > 0 || accuracy.is_some()).then(|| Spent {
+                tokens: step.tokens.into(),
+                cost_usd: step.cost.usd(),
+                unpriced: step.unpriced,
+                accuracy,
+            }),
+        }
+    })))
+}

@@ -1,0 +1,58 @@
+//! The small parts that pages share.
+
+use std::collections::HashMap;
+
+use annals_api::Error;
+use annals_app::{format, sessions::Status};
+use maud::{Markup, html};
+
+pub fn empty_state(heading: &str, body: Markup) -> Markup {
+    html! { section.empty { h1 { (heading) } (body) } }
+}
+
+/// One of our messages, with what it has between backticks set as code.
+pub fn with_code(message: &str) -> Markup {
+    html! { @for (index, part) in message.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
+/// An agent's name, after a spot of its colour.
+pub fn agent(name: &str) -> Markup {
+    html! { span.agent data-agent=(name) title=(format::agent_title(name)) { (name) } }
+}
+
+pub fn icon(name: &str) -> Markup {
+    html! { svg.icon aria-hidden="true" { use href={ "#i-" (name) } {} } }
+}
+
+pub fn button(action: &str, picture: &str, label: &str) -> Markup {
+    html! { button.icon-button type="button" data-action=(action) title=(label) aria-label=(label) { (icon(picture)) } }
+}
+
+pub fn status_badge(status: Status) -> Markup {
+    let name = format::variant(&status);
+    html! { span class={ "badge " (name) } { (name) } }
+}
+
+/// How many of `folders` have each name.
+pub fn name_counts<'a>(folders: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    folders.for_each(|folder| *counts.entry(format::folder_name(folder)).or_default() += 1);
+    counts
+}
+
+/// The folder above `folder`, if another has the same name.
+pub fn namesake_hint(folder: &str, names: &HashMap<&str, usize>) -> Markup {
+    let name = format::folder_name(folder);
+    let above = folder.rsplit_once(name).filter(|_| names.get(name) > Some(&1));
+    html! { @if let Some((above, _)) = above { span.faint { " in " (format::folder_name(above)) } } }
+}
+
+/// A place for a piece that is fetched when it comes into view.
+pub fn chunk(address: &str) -> Markup {
+    html! { div.chunk data-src=(address) {} }
+}
+
+/// Why a report cannot be shown, beside the form in which that can be corrected.
+pub fn problem(error: impl Into<Error>) -> Markup {
+    html! { p.problem role="alert" { (with_code(&error.into().message)) } }
+}

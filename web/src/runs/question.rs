@@ -1,0 +1,76 @@
+//! A question in the dock.
+
+use annals_agents::{Question, QuestionKind, RunState};
+use annals_app::App;
+use annals_domain::text;
+use maud::{Markup, html};
+
+use crate::{layout::icon, render};
+
+/// The one that `state` waits on, if any. `is_worker` says that it is not the page's own session.
+pub(super) fn question(app: &App, state: &RunState, is_worker: bool) -> Markup {
+    let Some(Question { id, subject, reasons, details }) = state.question.clone() else {
+        return html! {};
+    };
+    html! {
+        form.card.asked id={ "question-" (id) } data-question=(id) data-session=(state.session) {
+            h2 {
+                (icon(if details.wants == QuestionKind::Permission { "alert" } else { "help" }))
+                @if is_worker { a.tag href={ "/sessions/" (state.session) } { (state.worker_name().unwrap_or("worker")) } }
+                @match details.wants {
+                    QuestionKind::Permission => { "Allow " (details.tool) "?" },
+                    QuestionKind::Reply => "The agent asks",
+                    QuestionKind::Approval => "Approve this plan?",
+                    QuestionKind::Secret => { "The agent asks for the secret " code { (text::safe(&subject)) } },
+                }
+                @if let Some(until) = details.until { span.faint { "Waits until " (app.zone().local(until).format("%H:%M:%S")) } }
+            }
+            @match details.wants {
+                QuestionKind::Permission => {
+                    // A control or a change of direction could make one command look like another.
+                    @if !subject.is_empty() { pre { (text::safe(&subject)) } }
+                    p.faint.verbatim { (reasons) }
+                    div.answers {
+                        button.primary value="allow" { "Allow" }
+                        button value="deny" { "Deny" }
+                        @if let Some(rule) = &details.rule {
+                            input.rule name="rule" type="text" value=(rule) data-presses="always" aria-label="The rule to store" title="Stored in .annals/permissions.json. End a pattern with * to cover more" autocomplete="off" spellcheck="false";
+                            button value="always" { "Always allow" }
+                        }
+                    }
+                },
+                QuestionKind::Reply => {
+                    p.verbatim.said { (reasons) }
+                    @if !details.options.is_empty() {
+                        div.answers.options { @for option in &details.options { button value="reply" data-words=(option) formnovalidate { (option) } } }
+                    }
+                    div.answers {
+                        textarea.words rows="1" required data-presses="reply" aria-label="Your answer" placeholder="Your answer" {}
+                        button.primary value="reply" { "Answer" }
+                        button value="deny" formnovalidate { "Skip" }
+                    }
+                },
+                QuestionKind::Approval => {
+                    div.prose.plan tabindex="0" { (render::markdown(&reasons)) }
+                    div.answers {
+                        button.primary value="allow" formnovalidate { "Approve" }
+                        button value="deny" formnovalidate { "Reject" }
+                        textarea.words rows="1" required data-presses="reply" aria-label="What to change" placeholder="What to change, or a note to go with your answer" {}
+                        button value="reply" { "Request changes" }
+                    }
+                },
+                QuestionKind::Secret => {
+                    p.verbatim.said { (reasons) }
+                    div.answers {
+                        // With no name, it is not put in the address if the form is sent before its script has loaded.
+                        input.words type="password" required data-presses="reply" aria-label="The secret" autocomplete="off" spellcheck="false";
+                        button.primary value="reply" { "Provide" }
+                        button value="deny" formnovalidate { "Refuse" }
+                    }
+                    p.faint { "It is kept in memory only. The model gets a token for it, and the record never has it." }
+                },
+            }
+            p.problem.refusal role="alert" {}
+        }
+    }
+}
