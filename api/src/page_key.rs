@@ -1,4 +1,4 @@
-//! What a browser must show besides its cookie, on loopback.
+//! The page key, which a browser must send on loopback in addition to its cookie.
 //!
 //! A browser sends a cookie to every port of a host, so any other local server gets ours. The page
 //! key is kept in `localStorage`, which belongs to one port, and `page-key.js` sends it in a header.

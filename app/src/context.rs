@@ -32,7 +32,7 @@ pub struct App {
     /// For writing, and for reading the log itself. Read models are read through [`Self::store`].
     pub(crate) log: Store,
     pub(crate) device: DeviceId,
-    /// How recording stands, if background loops keep the read models current.
+    /// The state of recording, if background loops keep the read models current.
     pub(crate) live: Option<watch::Receiver<Live>>,
     pub(crate) monitor: Option<Monitor>,
     import_wait: ImportWait,
@@ -161,7 +161,7 @@ impl App {
         self.visitor.is_none()
     }
 
-    /// How recording stands. A page takes this before it reads anything, so as to miss no update.
+    /// The state of recording. A page takes this before it reads anything, so as to miss no update.
     pub fn status(&self) -> Live {
         self.live.as_ref().map(|live| live.borrow().clone()).unwrap_or_default()
     }

@@ -12,8 +12,8 @@ pub enum Error {
     Failed(String),
     /// The command was wrongly given.
     Usage(String),
-    /// A check found a fault, and has said which.
-    FaultFound,
+    /// The command failed, and has already said why.
+    AlreadyReported,
     /// Whoever was reading the output has seen enough.
     OutputClosed,
 }
@@ -25,7 +25,7 @@ impl Error {
         }
         match self {
             Self::OutputClosed => ExitCode::SUCCESS,
-            Self::Failed(_) | Self::FaultFound => ExitCode::FAILURE,
+            Self::Failed(_) | Self::AlreadyReported => ExitCode::FAILURE,
             Self::Usage(_) => ExitCode::from(2),
         }
     }

@@ -152,7 +152,7 @@ test("a run that was stopped carries on with no prompt", async (page) => {
   await start(page);
   await eventually(() => stalls, 1);
   await press(page, "Cancel");
-  await press(page, "Carry on");
+  await press(page, "Continue");
   await shows(transcript(page), /Interrupted.*Finished after all/);
   await shows(status(page), ["completed"]);
   await eventually(() => page.locator("#carry-on").count(), 0);

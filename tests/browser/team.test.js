@@ -207,7 +207,7 @@ step("sharing gives teammates figures, and a request can be denied", async () =>
   await ada.getByLabel("Folder to allow").fill("~/shop");
   await act(ada, () => press(ada, "Allow"));
   await choose(ada, "Session access", { index: 2 }, /Raise.*Full replay/);
-  await text(ada, "What leaves: 1 card");
+  await text(ada, "What is sent: 1 card");
   await bob.getByRole("link", { name: "All time" }).click();
   await shows(bob.locator(".shares td.title"), ["Ada", "shop", "claude-sonnet-4-5"]);
 

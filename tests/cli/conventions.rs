@@ -17,7 +17,7 @@ fn wrong_usage_exits_2_and_a_failure_exits_1_with_nothing_on_stdout() {
         ("show", 2, "<SESSION>"),
         ("list --limit many", 2, "--limit"),
         ("list --since someday", 2, "yesterday"),
-        ("list --since 2026-03-02 --until 2026-03-01", 2, "--since is not before --until"),
+        ("list --since 2026-03-02 --until 2026-03-01", 2, "`since` is not before `until`"),
         ("list --timezone Mars/Olympus", 2, "not a time zone"),
         ("show night --step 0", 2, "steps count from 1"),
         ("search cart --in nowhere", 2, "prompts"),

@@ -58,8 +58,11 @@ fn filters_choose_sessions_and_a_cut_or_empty_list_says_why() {
     }
     home.ok("list --limit 2").says("Showing 2 of 3 sessions");
     home.ok("list --limit 3").never_mentions("Showing");
-    home.ok("list --project nowhere").says("Nothing passes these filters");
-    home.ok("list --agent claud").says("Nothing passes").says("claude-code, codex, gemini");
+    home.ok("list --project nowhere").says("Nothing matches these filters");
+    home.run("list --agent claud")
+        .exits(2)
+        .says("Did you mean `claude-code`?")
+        .says("claude-code, codex, gemini");
 
     let asked = |id: &str, ago: TimeDelta| {
         Claude::new(id).at(&(Utc::now() - ago).to_rfc3339()).prompt("Go")

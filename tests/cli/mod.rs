@@ -2,11 +2,11 @@
 
 mod conventions;
 mod cost;
-mod curate;
 mod db;
 mod escapes;
 mod first_run;
 mod list;
+mod mark;
 mod projects;
 mod run;
 mod show;

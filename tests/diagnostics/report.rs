@@ -131,7 +131,7 @@ fn the_report_counts_once_and_points_at_the_steps_worth_a_look() {
     assert_eq!([&current["sessions"]["total"], &previous["sessions"]["total"]], [1, 6]);
     assert_eq!([&current["tool_calls"]["total"], &previous["tool_calls"]["total"]], [7, 0]);
     assert_eq!(day["totals"]["cache_hit_rate"], 90.0 / 124.0);
-    home.ok("diagnostics --agent aider").says("Nothing passes these filters");
+    home.ok("diagnostics --agent aider").says("Nothing matches these filters");
 
     home.ok("rebuild");
     assert_eq!(home.json("diagnostics --since 2026-03-02 --until 2026-03-02"), day);

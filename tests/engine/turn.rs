@@ -57,7 +57,7 @@ fn a_turn_is_steered_cancelled_and_carried_on() {
 
     let running = start(&home, &model, "--resume last", "");
     eventually("the reply is under way", || model.last().said().len() == 3);
-    assert_each_has(&model.last().said(), &["Begin", "Mind the tax", "Carry on"]);
+    assert_each_has(&model.last().said(), &["Begin", "Mind the tax", "Continue"]);
     home.ok(["agents", "cancel", &id]);
     assert_eq!(of_kind(&events(&running.finish()), "run_ended", "outcome"), ["interrupted"]);
 }

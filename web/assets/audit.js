@@ -5,7 +5,7 @@ import { counted, element, isConfirmed, one, request, withCode } from "./dom.js"
 /** @typedef {{ said: string, listed?: string[], isFaulty?: boolean }} Outcome */
 
 /** @type {Record<string, (source: HTMLElement, file?: File) => Promise<Outcome>>} */
-const deeds = {
+const tasks = {
   verify: async () => verified(await (await request("/api/v1/verify")).json(), ""),
   "verify-seal": async (_, file) => verified(await post("/verify", file), ", and holds everything that was sealed"),
   "import-bundle": async (_, file) => {
@@ -83,13 +83,13 @@ function erased({ events, vendor_files: listed, reclaimed, warning, server }) {
  * @param {File} [file]
  */
 async function perform(source, file) {
-  const { deed = "", question } = source.dataset;
+  const { task = "", question } = source.dataset;
   const box = one("#outcome", HTMLElement);
   if (box.matches(".working") || (question && !(await isConfirmed(question, "Erase")))) return;
   box.className = "working";
   box.replaceChildren("Working…");
   const failed = (/** @type {Error} */ error) => ({ said: error.message, listed: [], isFaulty: true });
-  const { said, listed = [], isFaulty } = await deeds[deed](source, file).catch(failed);
+  const { said, listed = [], isFaulty } = await tasks[task](source, file).catch(failed);
   box.className = isFaulty ? "faulty" : "";
   box.replaceChildren(...withCode(said), element("ul", {}, ...listed.map((line) => element("li", {}, line))));
   box.tabIndex = -1;

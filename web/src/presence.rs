@@ -1,4 +1,4 @@
-//! The control by which a person says whether they are there. `presence.js` fills it in.
+//! The control for setting your presence. `presence.js` fills it in.
 
 use annals_domain::agent::Presence;
 use maud::{Markup, html};

@@ -30,7 +30,7 @@ pub(super) fn local() -> OpenApiRouter {
 
 const RECONNECT_AFTER: std::time::Duration = std::time::Duration::from_millis(500);
 
-/// How recording stands.
+/// The state of recording.
 #[utoipa::path(get, path = "/status", responses((status = OK, body = Live)))]
 async fn status(app: RequestApp) -> Json<Live> {
     Json(app.status())

@@ -93,7 +93,7 @@ async fn keep_firing_schedules(runs: RunRegistry) {
 /// What has changed since the update before.
 #[derive(Serialize, ToSchema)]
 pub struct Update {
-    /// How recording stands now.
+    /// The state of recording now.
     #[serde(flatten)]
     pub live: Live,
     /// The sessions that changed; null if it may be any of them.

@@ -51,7 +51,7 @@ pub(super) async fn keep_recording(
                 () = monitor.until_critical() => None,
             };
             match imported {
-                // What was committed stays, and the next import carries on from there.
+                // What was committed stays, and the next import continues from there.
                 None => watcher.start_over(),
                 Some(Ok(mut report)) => {
                     held = std::mem::take(&mut report.held);

@@ -34,11 +34,11 @@ pub struct Erased {
     pub forks: Vec<SessionId>,
     /// The agents' own files and worktrees that hold the same. Annals leaves them alone.
     pub vendor_files: Vec<String>,
-    /// Whether it has left the database's tables and every file of Annals' own.
+    /// Whether it has left the database's tables and every file in Annals' home.
     pub reclaimed: bool,
     /// Where it may still be, on this machine or in its database.
     pub warning: Option<String>,
-    /// How it stands on the team server; null if that was never sent anything.
+    /// Whether the team server still has it; null if nothing was ever sent there.
     pub server: Option<ServerCopy>,
 }
 

@@ -1,4 +1,4 @@
-//! Those figures of the diagnostics that can be money, on a page and in a terminal alike.
+//! The figures of the diagnostics that can be amounts of money.
 
 use annals_diagnostics::wording::{Comparison, NOT_KNOWN, Unit, percent, time};
 use annals_projections::diagnostics::Finding;

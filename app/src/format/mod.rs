@@ -37,7 +37,7 @@ pub fn counted(number: impl ToString, noun: &str) -> String {
 }
 
 /// `950`, `12.3k`, `4.1M`.
-pub fn rough(number: u64) -> String {
+pub fn abbreviated(number: u64) -> String {
     let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")];
     let unit = units.into_iter().find(|(size, _)| number as f64 >= size * 0.999_95);
     unit.map_or_else(
@@ -69,7 +69,7 @@ pub fn dollars(usd: f64) -> String {
 
 /// A `figure` of what `totals` used: `~` before an estimate, `+` after one that is too low, and
 /// `unknown` in place of one for which there is nothing to go by.
-pub fn hedged(figure: String, totals: &Totals) -> String {
+pub fn with_certainty(figure: String, totals: &Totals) -> String {
     let about = if totals.sessions_with(Certainty::Estimated) > 0 { "~" } else { "" };
     match totals.certainty() {
         Certainty::Unknown => "unknown".into(),
@@ -78,23 +78,23 @@ pub fn hedged(figure: String, totals: &Totals) -> String {
     }
 }
 
-/// All kinds of token together, [`rough`] and [`hedged`].
+/// All kinds of token together, [`abbreviated`] and [`with_certainty`].
 pub fn tokens(totals: &Totals) -> String {
-    hedged(rough(totals.tokens.total()), totals)
+    with_certainty(abbreviated(totals.tokens.total()), totals)
 }
 
-/// The cost, [`hedged`]. It also has a `+` if some use has no price, and is `unpriced` if none has.
+/// The cost, [`with_certainty`]. It also has a `+` if some use has no price, and is `unpriced` if none has.
 pub fn cost(totals: &Totals) -> String {
     let is_priced = totals.unpriced_models.is_empty();
     let Some(usd) = totals.cost_usd() else {
         return if is_priced { "unknown" } else { "unpriced" }.into();
     };
-    let figure = hedged(dollars(usd), totals);
+    let figure = with_certainty(dollars(usd), totals);
     if is_priced || figure.ends_with('+') { figure } else { figure + "+" }
 }
 
-/// What [`hedged`] figures lack, if anything.
-pub fn doubts(totals: &Totals) -> Option<String> {
+/// What [`with_certainty`] figures lack, if anything.
+pub fn uncertainty_note(totals: &Totals) -> Option<String> {
     let kinds = [
         (Certainty::Unknown, "unknown for", "+"),
         (Certainty::Incomplete, "only partly recorded for", "+"),
@@ -113,7 +113,7 @@ pub fn doubts(totals: &Totals) -> Option<String> {
 }
 
 /// What goes before each name of a tree, given their depths in order.
-pub fn branches(depths: &[usize]) -> Vec<String> {
+pub fn tree_lines(depths: &[usize]) -> Vec<String> {
     let branch = |(index, &depth): (usize, &usize)| {
         let goes_on = |level| depths[index + 1..].iter().find(|it| **it <= level) == Some(&level);
         String::from_iter((1..=depth).map(|level| match (level == depth, goes_on(level)) {
@@ -135,14 +135,14 @@ pub fn agent_title(agent: &str) -> &str {
 /// The command with which the vendor's program takes `session` up again.
 pub fn resume_command(session: &Session) -> Option<String> {
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
-    // A run whose CLI never named a session has an id of Annals' own.
+    // A run whose CLI never named a session has an id that Annals made up.
     let is_vendors =
         !is_sub_agent && !session.source_id.starts_with(annals_agents::GENERATED_ID_PREFIX);
     let vendor = vendors::named(&session.agent).filter(|_| is_vendors)?;
     vendor.resume_command(&session.source_id, session.agent_version.as_deref())
 }
 
-/// Where to carry on with `session`, to which Annals cannot add.
+/// How to continue `session`, which Annals cannot add to.
 pub fn how_to_continue(session: &Session) -> String {
     match (resume_command(session), session.parent) {
         (Some(command), _) => format!("Continue it with `{command}`."),
@@ -201,7 +201,7 @@ pub fn short_hash(hash: &str) -> &str {
 }
 
 /// What goes before the name of a session's parent.
-pub fn tie(relation: Relation) -> &'static str {
+pub fn relation_label(relation: Relation) -> &'static str {
     match relation {
         Relation::SubAgent => "Sub-agent of",
         Relation::Fork => "Forked from",
@@ -246,12 +246,15 @@ mod tests {
 
     #[test]
     fn a_branch_goes_on_only_to_a_later_sibling() {
-        assert_eq!(branches(&[0, 1, 2, 1, 2]), ["", "├─ ", "│  └─ ", "└─ ", "   └─ "]);
+        assert_eq!(tree_lines(&[0, 1, 2, 1, 2]), ["", "├─ ", "│  └─ ", "└─ ", "   └─ "]);
     }
 
     #[test]
     fn numbers() {
         assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
-        assert_eq!([950, 12_340, 999_999, 4_100_000].map(rough), ["950", "12.3k", "1.0M", "4.1M"]);
+        assert_eq!(
+            [950, 12_340, 999_999, 4_100_000].map(abbreviated),
+            ["950", "12.3k", "1.0M", "4.1M"]
+        );
     }
 }

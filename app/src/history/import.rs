@@ -115,7 +115,7 @@ pub(crate) async fn import_in_turn(app: &App, mut files: Files) -> Result<Report
     import_to_the_end(app, lock, files).await
 }
 
-/// An import that is suspended loses its lock to whoever needs it, and carries on when resumed.
+/// An import that is suspended loses its lock to whoever needs it, and continues when it is resumed.
 fn import_to_the_end(
     app: &App,
     mut lock: ImportLock,
@@ -132,7 +132,7 @@ fn import_to_the_end(
                 imported => break imported?,
             }
             lock = app.log.await_import_lock(app.device).await?;
-            app.home.notice("The import was disconnected, and carries on from where it was.");
+            app.home.notice("The import was disconnected, and continues from where it was.");
             (files, resumptions) =
                 (again.unwrap_or_else(|| Files::everywhere(&app.home)), resumptions + 1);
         };

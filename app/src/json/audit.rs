@@ -1,4 +1,4 @@
-//! The audit's findings as JSON and CSV, for the API and the command line alike.
+//! The audit's findings as JSON and CSV.
 
 use annals_domain::{Decider, Outcome, SessionId, Timestamp, policy::Verdict, text};
 use annals_projections::audit;

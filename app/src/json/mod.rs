@@ -252,7 +252,7 @@ impl Hit {
     }
 }
 
-/// How recording stands.
+/// The state of recording.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Live {
     /// The position in the log that the read models have reached.

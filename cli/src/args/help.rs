@@ -1,39 +1,19 @@
-//! The first page of help, on which the commands are grouped by what they are for.
+//! The first page of help, with the everyday commands first and the rest in groups.
 
 use clap::{Command, CommandFactory, Parser, error::ErrorKind};
 
 use super::{Arguments, MAX_HELP_WIDTH};
 use crate::error::Result;
 
+#[rustfmt::skip]
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Start", &["serve", "demo", "import", "doctor"]),
-    (
-        "Read the record",
-        &[
-            "list",
-            "show",
-            "search",
-            "usage",
-            "projects",
-            "diagnostics",
-            "diff",
-            "cat",
-            "commits",
-            "blame",
-            "mcp",
-        ],
-    ),
-    ("Keep sessions", &["star", "unstar", "rename", "archive", "unarchive", "export", "restore"]),
-    ("Audit, prove and erase", &["audit", "policy", "verify", "seal", "forget", "redact"]),
-    (
-        "Run agents",
-        &["run", "agents", "skills", "keys", "teams", "org", "presence", "schedule", "memory"],
-    ),
-    (
-        "Sync and share",
-        &["login", "logout", "devices", "sync", "share", "shared", "requests", "members", "server"],
-    ),
-    ("Look after Annals", &["settings", "db", "rebuild", "completions", "man"]),
+    ("Everyday", &["serve", "list", "show", "search", "usage", "diff", "blame", "audit", "run", "export", "demo", "doctor"]),
+    ("More reports", &["projects", "diagnostics", "cat", "commits", "mcp"]),
+    ("Organise sessions", &["import", "star", "unstar", "rename", "archive", "unarchive", "restore"]),
+    ("Protect, prove and erase", &["policy", "verify", "seal", "forget", "redact"]),
+    ("Set up agents", &["agents", "skills", "keys", "teams", "org", "presence", "schedule", "memory"]),
+    ("Sync and share", &["login", "logout", "devices", "sync", "share", "shared", "requests", "members", "server"]),
+    ("Maintain Annals", &["settings", "db", "rebuild", "completions", "man"]),
 ];
 
 /// The process's arguments. It exits if they are wrong, or ask for help.

@@ -77,10 +77,10 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<settings::Command>,
     },
-    /// Judge a shell command, or edit the lists by which commands are judged
+    /// Check a shell command against the policy, or edit the policy
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Say what was found where, and what is wrong
+    /// Show which history was found, and check for problems
     Doctor,
     /// Manage the private PostgreSQL
     #[command(subcommand)]
@@ -105,7 +105,7 @@ pub enum Command {
 /// The commands that work on the demo store too.
 #[derive(Debug, Subcommand)]
 pub enum StoreCommand {
-    /// Import, keep watching, serve the pages and open the browser
+    /// Record history as it is written, and open the web app
     Serve(Serve),
     /// List sessions, newest first
     List(List),
@@ -124,7 +124,7 @@ pub enum StoreCommand {
     Audit(audit::Command),
     #[command(flatten)]
     Files(files::Command),
-    /// Let an agent search the record: a read-only MCP server on standard input and output
+    /// Run a read-only MCP server, so that an agent can search your history
     Mcp(mcp::Arguments),
     /// Give a session a star
     Star(SessionName),
@@ -143,21 +143,21 @@ pub enum StoreCommand {
     Unarchive(SessionName),
     /// Write a session as Markdown, as HTML, or as a bundle for another Annals
     Export(export::Export),
-    /// Write an agent's own files back, so that it can resume the session
+    /// Restore a session's history files, so that its agent can resume it
     Restore(SessionName),
     /// Erase a session for good
     Forget(erase::Forget),
     /// Erase a secret everywhere, for good
     Redact(erase::Redact),
-    /// Check that the log is as it was written
+    /// Check that the log has not been changed
     Verify {
-        /// Also check that it holds what this seal vouches for; may be given several times
+        /// Also check it against this seal. Can be repeated
         #[arg(long, value_name = "FILE")]
         seal: Vec<PathBuf>,
     },
-    /// Print a signed record of the log as it is now, to keep elsewhere
+    /// Sign the log as it is now, so that later changes can be detected
     Seal,
-    /// Compute the read models again from the log
+    /// Rebuild the search index and the reports from the log
     Rebuild {
         /// Only this read model
         #[arg(value_parser = one_of(&Projection::ALL, Projection::name), ignore_case = true)]
@@ -228,7 +228,7 @@ pub struct Search {
     /// Read TEXT as a regular expression
     #[arg(long)]
     pub regex: bool,
-    /// Tell upper case from lower
+    /// Match upper and lower case exactly
     #[arg(long)]
     pub case_sensitive: bool,
     /// Look only in these parts, separated by commas
@@ -282,11 +282,11 @@ pub enum DbCommand {
     Restore {
         /// A file written by `annals db backup`
         file: PathBuf,
-        /// Move a store that already has events aside, in place of refusing
+        /// If the store already has events, move it aside instead of refusing
         #[arg(long)]
         replace: bool,
     },
-    /// Rewrite its files without what was erased, if `forget` or `redact` could not
+    /// Remove erased text from its files, if `forget` or `redact` could not
     Reclaim,
     /// Stop it once it is idle. Annals runs this itself
     #[command(hide = true)]

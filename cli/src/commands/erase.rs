@@ -132,5 +132,5 @@ fn report(cli: &Cli, said: &str, erased: &Erased) -> Result {
         out.finish()?;
     }
     erased.notices().for_each(tell);
-    if erased.reclaimed { Ok(()) } else { Err(Error::FaultFound) }
+    if erased.reclaimed { Ok(()) } else { Err(Error::AlreadyReported) }
 }

@@ -37,7 +37,7 @@ use crate::{
     term::Output,
 };
 
-/// Whether the command only converses with the database. That is far quicker on one thread, where
+/// Whether the command does nothing but query the database. That is far quicker on one thread, where
 /// no reply has to be handed to another.
 pub fn is_one_task(arguments: &Arguments) -> bool {
     use StoreCommand::{Audit, List, Projects, Search, Show, Usage};

@@ -25,7 +25,7 @@ pub enum Command {
     },
     /// Show the rules in force
     List,
-    /// Put a command on a list
+    /// Add a rule for a command
     Add {
         /// The list
         #[arg(value_parser = one_of(&Verdict::ALL, Verdict::name))]
@@ -33,7 +33,7 @@ pub enum Command {
         /// The command in quotes, such as 'git push --force'
         rule: String,
     },
-    /// Take out one of your rules, or a built-in one
+    /// Remove one of your rules, or a built-in one
     Remove {
         /// The command in quotes, as `annals policy list` shows it
         rule: String,

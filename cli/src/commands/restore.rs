@@ -37,9 +37,9 @@ pub async fn run(cli: &Cli, app: &App, name: &str) -> Result {
         }
         if let Some(resume) = format::resume_command(&session).filter(|_| is_whole) {
             let folder = session.folder.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
-            out.line(PLAIN, format!("To carry on, run `{resume}`{folder}."))?;
+            out.line(PLAIN, format!("To continue it, run `{resume}`{folder}."))?;
         }
         out.finish()?;
     }
-    if is_whole { Ok(()) } else { Err(Error::FaultFound) }
+    if is_whole { Ok(()) } else { Err(Error::AlreadyReported) }
 }

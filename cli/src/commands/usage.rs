@@ -47,7 +47,7 @@ pub async fn run(cli: &Cli, app: &App, given: &Usage) -> Result {
             all_rows - left_out
         ));
     }
-    format::doubts(&view.report.totals).into_iter().for_each(tell);
+    format::uncertainty_note(&view.report.totals).into_iter().for_each(tell);
     if !view.report.totals.unpriced_models.is_empty() {
         let models = Vec::from_iter(view.report.totals.unpriced_models.iter().map(String::as_str))
             .join(", ");
@@ -124,7 +124,8 @@ impl View<'_> {
             Column::number("cost"),
         ]));
         let mut add = |style: Style, keys: Vec<String>, totals: &Totals| {
-            let tokens = tokens(totals).map(|count| format::hedged(format::count(count), totals));
+            let tokens =
+                tokens(totals).map(|count| format::with_certainty(format::count(count), totals));
             let figures = counts(totals)
                 .map(format::count)
                 .into_iter()

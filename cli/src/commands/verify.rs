@@ -65,7 +65,7 @@ pub async fn run(cli: &Cli, app: &App, seal_files: &[PathBuf]) -> Result {
         }
     }
     // A closed pipe must not turn a fault into success.
-    if verdict.ok { Ok(written?) } else { Err(Error::FaultFound) }
+    if verdict.ok { Ok(written?) } else { Err(Error::AlreadyReported) }
 }
 
 pub async fn seal(cli: &Cli, app: &App) -> Result {

@@ -14,19 +14,21 @@ fn declared(folder: &Path, routes: &mut BTreeSet<String>) {
             declared(&path, routes);
             continue;
         }
+        let source = fs::read_to_string(&path).unwrap();
         let prefix = if path.to_str().unwrap().contains("/src/v1/") { "/api/v1" } else { "" };
-        let source = fs::read_to_string(path).unwrap();
-        let literals = source
-            .split(".route(")
-            .skip(1)
-            .filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next());
+        let declarations =
+            [".route(", ", path = "].into_iter().flat_map(|start| source.split(start).skip(1));
+        let literals =
+            declarations.filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next());
         routes.extend(literals.map(|route| format!("{prefix}{route}")));
     }
 }
 
 pub fn check(Scene { ada, onlookers, team }: &Scene) {
     let (mut routes, mut db) = (BTreeSet::new(), team.sql());
-    declared(&Path::new(env!("CARGO_MANIFEST_DIR")).join("api/src"), &mut routes);
+    for folder in ["api/src", "web/src"] {
+        declared(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), &mut routes);
+    }
     assert!(routes.len() > 80, "{routes:?}");
     let fingerprint = fingerprint(&mut db);
     let before: String = db.query_one(&fingerprint, &[]).unwrap().get(0);

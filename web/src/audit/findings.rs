@@ -146,7 +146,7 @@ fn listing(
         }
         div #outcome role="status" {}
         @match found {
-            Ok(Piece(rows, _)) if rows.0.is_empty() => (empty_state(none, html! { p { "Nothing in the record passes these filters." } })),
+            Ok(Piece(rows, _)) if rows.0.is_empty() => (empty_state(none, html! { p { "Nothing in the record matches these filters." } })),
             Ok(Piece(rows, next)) => div.card.findings { (rows) @if let Some(next) = next { (chunk(&next)) } },
             Err(error) => (problem(error)),
         }

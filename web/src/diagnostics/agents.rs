@@ -49,7 +49,7 @@ fn body(report: &Report, filters: &Filters, zone: Zone) -> Markup {
     if report.totals.sessions.total == 0 {
         return empty_state(
             "No sessions here",
-            html! { p { "Nothing recorded passes these filters. " a href=(PATH) { "Show all time" } } },
+            html! { p { "Nothing recorded matches these filters. " a href=(PATH) { "Show all time" } } },
         );
     }
     let calls = report

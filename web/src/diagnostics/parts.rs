@@ -98,7 +98,7 @@ pub(super) fn over_time<const N: usize>(
         }))
     };
     let show = |amount: f64| {
-        if amount.fract() == 0.0 { format::rough(amount as u64) } else { String::new() }
+        if amount.fract() == 0.0 { format::abbreviated(amount as u64) } else { String::new() }
     };
     html! {
         section.card {

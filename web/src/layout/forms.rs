@@ -1,4 +1,4 @@
-//! The controls by which reports are narrowed.
+//! The form controls that filter reports.
 
 use std::path::Path;
 

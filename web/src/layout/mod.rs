@@ -1,4 +1,4 @@
-//! What every page has around it.
+//! The frame around every page.
 
 mod forms;
 mod parts;

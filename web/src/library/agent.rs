@@ -37,7 +37,7 @@ fn content(library: &Library, place: &LibraryScope, entry: &DefinitionEntry) -> 
     let DefinitionEntry { definition, origin, file, .. } = entry;
     let (address, here) =
         (member("definitions", &definition.id), place.link(&member("agents", &definition.id)));
-    let post = |deed: &str| place.send("POST", &format!("{address}/{deed}"));
+    let post = |action: &str| place.send("POST", &format!("{address}/{action}"));
     let skills =
         LibraryScope { agent: Some(definition.id.clone()), ..place.clone() }.link("/skills");
     html! {

@@ -52,7 +52,7 @@ pub(super) const SECTIONS: [(&str, &[Field]); 6] = [
         Field("description", "Description", "Work is routed to it by this.", Prose),
         Field("inheritsFrom", "Inherits from", "It takes from that one whatever it does not set.", Parent),
         Field("soulContent", "Soul", "Its system prompt.", Prose),
-        Field("sovereignPrompt", "Soul alone", "Leaves out Annals' own ground rules.", Switch),
+        Field("sovereignPrompt", "Soul alone", "Leaves out the default system prompt.", Switch),
         Field("executionMode", "Starts in", "", Choice(&[("build", "Build"), ("ask", "Ask"), ("plan", "Plan"), ("debug", "Debug"), ("review", "Review")])),
         Field("loadWorkspaceResources", "Uses the workspace", "Off, it takes no rules, skills or agents from a project.", Switch),
         Field("loadWorkspaceRules", "Reads rule files", "`AGENTS.md`, `.annals/rules` and `.cursor/rules`.", Switch),

@@ -59,7 +59,7 @@ fn team(roster: &AgentTeam) -> Markup {
             }
             table.sessions {
                 thead { tr { th { "Member" } th.minor { "Agent" } th.minor { "Role" } th { "Can message" } } }
-                tbody { @for (post, branch) in roster.members.iter().zip(format::branches(&workers::team_depths(roster))) {
+                tbody { @for (post, branch) in roster.members.iter().zip(format::tree_lines(&workers::team_depths(roster))) {
                     tr {
                         td.member { span.branch aria-hidden="true" { (branch) } (post.name) }
                         td.minor { (post.agent) }

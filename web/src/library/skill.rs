@@ -24,7 +24,7 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-pub(super) struct Shown {
+pub(super) struct ShownFile {
     /// A bundled file, in place of `SKILL.md`.
     path: Option<String>,
 }
@@ -33,7 +33,7 @@ pub(super) async fn page(
     app: RequestApp,
     requested: RequestedLibrary,
     Path(name): Path<String>,
-    Params(Shown { path }): Params<Shown>,
+    Params(ShownFile { path }): Params<ShownFile>,
 ) -> Result<Markup> {
     let (uses, place) = (library::skill_uses(&app).await?, requested.scope.clone());
     let page = requested.with(move |library| {
@@ -85,12 +85,12 @@ impl View<'_> {
         self.place.link(&self.address)
     }
 
-    fn send(&self, method: &str, deed: &str) -> String {
-        self.place.send(method, &format!("{}{deed}", self.address))
+    fn send(&self, method: &str, action: &str) -> String {
+        self.place.send(method, &format!("{}{action}", self.address))
     }
 
-    fn with_path(&self, deed: &str, path: &str) -> String {
-        url(&format!("{}{deed}", self.address), &[encode(self.place), encode(&[("path", path)])])
+    fn with_path(&self, action: &str, path: &str) -> String {
+        url(&format!("{}{action}", self.address), &[encode(self.place), encode(&[("path", path)])])
     }
 
     fn heading(&self) -> Markup {

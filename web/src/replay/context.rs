@@ -1,4 +1,4 @@
-//! What rows are rendered for, and the addresses of the pieces that carry that on.
+//! What the rows of one replay are rendered with, and the addresses of its further pieces.
 
 use annals_api::Result;
 use annals_app::{App, Zone, sessions::Session, steps::Replay};

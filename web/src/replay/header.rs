@@ -1,4 +1,4 @@
-//! What stands above a replay.
+//! The header above a replay.
 
 use annals_api::Result;
 use annals_app::{
@@ -17,7 +17,7 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
         Some((id, _)) => sessions::summary(app, id).await?,
         None => None,
     };
-    let tie = session.parent.map(|(_, relation)| format::tie(relation));
+    let tie = session.parent.map(|(_, relation)| format::relation_label(relation));
     let is_sub_agent = matches!(session.parent, Some((_, Relation::SubAgent)));
     let resume = format::resume_command(session).filter(|_| !app.home.is_demo());
     let is_launched = !session.forgotten && runs::is_launched(app, session.id).await?;

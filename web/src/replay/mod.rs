@@ -25,7 +25,7 @@ use super::{
 
 const PAGE_STEPS: i64 = 100;
 /// On either side of a linked step.
-const GLIMPSE_ROWS: usize = 6;
+const PREVIEW_ROWS: usize = 6;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -151,5 +151,5 @@ fn steps_of(page: i64) -> RangeInclusive<i64> {
 /// The few rows around `step`: a browser has them on screen long before it would a whole page.
 fn glimpse(rows: &[Row], step: i64) -> &[Row] {
     let at = rows.iter().position(|row| row.has(step)).unwrap_or(0);
-    &rows[at.saturating_sub(GLIMPSE_ROWS)..rows.len().min(at + GLIMPSE_ROWS + 1)]
+    &rows[at.saturating_sub(PREVIEW_ROWS)..rows.len().min(at + PREVIEW_ROWS + 1)]
 }

@@ -57,7 +57,7 @@ impl AgentChoices {
     pub fn agents(&self, chosen: Option<&str>) -> Markup {
         let chosen = chosen.unwrap_or(&self.usual);
         html! {
-            optgroup label="Annals' own" { @for it in &self.defined {
+            optgroup label="Built-in agents" { @for it in &self.defined {
                 option value=(it.id) selected[it.id == chosen] title=(it.description) data-own data-mode=(it.execution_mode.name()) data-has-model[it.selected_model_id.is_some()] { (it.name) }
             } }
             @if !self.installed.is_empty() { optgroup label="Vendors' programs" { @for it in &self.installed {

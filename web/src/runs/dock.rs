@@ -1,4 +1,4 @@
-//! What stands under the replay of a session that was launched on this machine.
+//! The controls under the replay of a session that was started on this machine.
 
 use annals_agents::RunState;
 use annals_api::{RequestApp, Result};
@@ -65,7 +65,7 @@ async fn doing(app: &App, state: &RunState) -> Result<Markup> {
             }
         } @else {
             @if !state.queued.is_empty() { form #cancel { "Not sent" button { "Drop the queue" } } }
-            @if state.can_continue() { form #carry-on { "It stopped before it had finished" button { (icon("play")) "Carry on" } } }
+            @if state.can_continue() { form #carry-on { "It stopped before it had finished" button { (icon("play")) "Continue" } } }
         }
     })
 }

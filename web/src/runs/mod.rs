@@ -50,7 +50,7 @@ async fn page(
             .await?
             .filter(|state| state.is_built_in)
             .map(|it| it.choices);
-        // A fork of one of Annals' own goes on with its model.
+        // A fork of a built-in agent's session keeps its model.
         choices.has_model |= own.is_some();
         (choices.installed, choices.missing) = Default::default();
         chosen = Some(own.as_ref().and_then(|it| it.agent.clone()).unwrap_or(SDE.into()));
@@ -119,7 +119,7 @@ async fn composer(
             }
             p.problem #pre-approved hidden { "This agent can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one." }
             @if !choices.has_model {
-                p.problem #no-model hidden { "Annals' own agents have no model yet. Run " code { "annals keys add" } ", or name a local one above, as " code { "ollama/NAME" } "." }
+                p.problem #no-model hidden { "The built-in agents have no model yet. Run " code { "annals keys add" } ", or name a local one above, as " code { "ollama/NAME" } "." }
             }
             @if !has_sandbox() { p.problem #no-sandbox hidden { "There is no sandbox on this machine: a command that can run code asks first, and can then do all that you can." } }
             p.problem.refusal role="alert" {}

@@ -99,9 +99,9 @@ pub(super) async fn page(app: RequestApp, Params(asked): Params<ReviewQuery>) ->
                 }
             }
             section.card.outgoing {
-                h2 { "What would leave" a.about href=(whole) download="outgoing.json" { "Download as JSON" } }
+                h2 { "What would be sent" a.about href=(whole) download="outgoing.json" { "Download as JSON" } }
                 @if shown.len() < outgoing.events.len() {
-                    p.problem { "This page has room for the first " (format::count(shown.len())) " events. The download has all that would leave." }
+                    p.problem { "This page has room for the first " (format::count(shown.len())) " events. The download has everything that would be sent." }
                 }
                 @for (heading, body) in &shown { div.event { p.faint.line title=(heading) { (heading) } @if !body.is_empty() { pre { (body) } } } }
             }

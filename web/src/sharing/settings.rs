@@ -1,4 +1,4 @@
-//! The forms by which a person chooses what leaves this machine.
+//! The forms for choosing what this machine shares.
 
 use annals_api::{Error, RequestApp, Result};
 use annals_app::{App, format, sessions, sharing};
@@ -140,7 +140,7 @@ pub(super) fn organisation(app: &App, id: OrganisationId, status: &Status) -> Ma
                 p.entry.minor.faint { "Withdrawn: " (format::counted(sessions, "session")) " of " (project) ". Allow the folder again to share them." }
             }
             details.rest #{ "cards-" (id) } {
-                summary { "What leaves: " (format::counted(cards.len(), "card")) }
+                summary { "What is sent: " (format::counted(cards.len(), "card")) }
                 @for card in cards.iter().take(MAX_CARDS) { (card_row(app, card)) }
                 @if cards.len() > MAX_CARDS { p.note { code { "annals sync preview" } " lists them all." } }
             }

@@ -44,12 +44,12 @@ fn report(
     if periods.is_empty() {
         return empty_state(
             "No usage here",
-            html! { p { "No shared session passes these filters." } },
+            html! { p { "No shared session matches these filters." } },
         );
     }
     let tiles = [
         ("Cost", format::team_cost(totals)),
-        ("Tokens", format::rough(totals.tokens.total())),
+        ("Tokens", format::abbreviated(totals.tokens.total())),
         ("Sessions", format::count(totals.sessions)),
         ("Risky commands", format::count(totals.risky_commands)),
     ];
@@ -114,7 +114,7 @@ fn table(heading: &str, shares: &[Share], narrow: impl Fn(String) -> TeamQuery) 
                         tr {
                             td.title { @if key.is_empty() { span.faint { "unknown" } } @else { a href=(url(PATH, &[encode(&narrow(key.clone()))])) title=(key) { (label) } } }
                             td.number.minor { (format::count(figures.sessions)) }
-                            td.number.minor { (format::rough(figures.tokens.total())) }
+                            td.number.minor { (format::abbreviated(figures.tokens.total())) }
                             td.number { (format::count(figures.risky_commands)) }
                             td.number { (format::team_cost(figures)) }
                         }

@@ -55,7 +55,7 @@ impl Measure {
     fn show(self, amount: f64) -> String {
         match self {
             Self::Cost => format::dollars(amount),
-            Self::Tokens => format::rough(amount as u64),
+            Self::Tokens => format::abbreviated(amount as u64),
         }
     }
 }
@@ -122,7 +122,7 @@ pub(super) async fn page(
                     (filter_box(&filters, is_more_than_a_period(&filters)))
                 }
                 @if days.groups.is_empty() {
-                    (empty_state("No usage here", html! { p { "Nothing recorded passes these filters. " a href="/usage" { "Show all time" } } }))
+                    (empty_state("No usage here", html! { p { "Nothing recorded matches these filters. " a href="/usage" { "Show all time" } } }))
                 } @else {
                     (tiles(&days.totals, &filters))
                     (caveats(&days.totals, &filters))
@@ -139,7 +139,7 @@ pub(super) async fn page(
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Skip {
+pub(super) struct Offset {
     skip: usize,
 }
 
@@ -147,7 +147,7 @@ pub(super) struct Skip {
 pub(super) async fn sessions_page(
     app: RequestApp,
     Params(filters): Params<Filters>,
-    Params(Skip { skip }): Params<Skip>,
+    Params(Offset { skip }): Params<Offset>,
 ) -> Result<Markup> {
     let position = app.status().position;
     let rows = Rows::Range { skip, take: SESSIONS_A_PAGE };
@@ -172,7 +172,7 @@ pub(super) async fn sessions_page(
                 }
                 (tiles(&report.totals, &filters))
                 (caveats(&report.totals, &filters))
-                section.card { @if report.groups.is_empty() { p.note { "No session passes these filters." } } @else { (session_table(&report)) } }
+                section.card { @if report.groups.is_empty() { p.note { "No session matches these filters." } } @else { (session_table(&report)) } }
                 @if has_more { p.note { a href=(url("/sessions", &[encode(&filters), format!("skip={}", skip + SESSIONS_A_PAGE)])) { "The next " (SESSIONS_A_PAGE) } } }
             }
         },
@@ -186,9 +186,9 @@ fn tiles(totals: &Totals, filters: &Filters) -> Markup {
         _ => (
             format!(
                 "{} in · {} out · {} cached",
-                format::rough(tokens.input),
-                format::rough(tokens.output),
-                format::rough(tokens.cache_read + tokens.cache_write)
+                format::abbreviated(tokens.input),
+                format::abbreviated(tokens.output),
+                format::abbreviated(tokens.cache_read + tokens.cache_write)
             ),
             format::counted(totals.model_calls, "model call"),
         ),
@@ -205,7 +205,7 @@ fn tiles(totals: &Totals, filters: &Filters) -> Markup {
 /// What the figures leave out.
 fn caveats(totals: &Totals, filters: &Filters) -> Markup {
     html! {
-        @if let Some(doubts) = format::doubts(totals) { p.note.doubts { (doubts) } }
+        @if let Some(doubts) = format::uncertainty_note(totals) { p.note.doubts { (doubts) } }
         @if !totals.unpriced_models.is_empty() {
             p.problem.unpriced {
                 "Costs marked + leave out models that have no price: "

@@ -85,7 +85,7 @@ fn table(tree: &AgentTree) -> Markup {
     html! {
         div.card { table.sessions #tree {
             thead { tr { th { "Member" } th.minor { "Agent" } th { "State" } th.task { "Task" } th.number.minor { "Calls" } th.number.minor { "Tokens" } th.number { "Cost" } } }
-            tbody { @for (index, (it, branch)) in tree.members.iter().zip(format::branches(&depths)).enumerate() {
+            tbody { @for (index, (it, branch)) in tree.members.iter().zip(format::tree_lines(&depths)).enumerate() {
                 @let totals = &it.session.totals;
                 tr {
                     td.member {

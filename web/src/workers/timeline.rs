@@ -54,7 +54,7 @@ fn row(app: &App, tree: &AgentTree, index: usize, step: &Step) -> Option<Markup>
         let found = tree.members[..index].iter().rposition(|it| it.depth < member.depth);
         found.map(|index| name(&tree.members[index].name, Some(index)))
     };
-    let is_letter_taken =
+    let is_delivered_message =
         content.input.get("letters").is_some() || content.text.contains(ReplySignals::INSTRUCTION);
     let (class, from, to, tag) = match &step.fact {
         Fact::MessageQueued => {
@@ -64,12 +64,12 @@ fn row(app: &App, tree: &AgentTree, index: usize, step: &Step) -> Option<Markup>
             } else {
                 hired.then_some("task")
             };
-            ("letter", called(&content.subject), Some(called(to)), tag)
+            ("message", called(&content.subject), Some(called(to)), tag)
         }
-        Fact::PromptSubmitted | Fact::MessageReceived if is_letter_taken => return None,
-        Fact::PromptSubmitted => ("letter", name("you", None), Some(own), None),
+        Fact::PromptSubmitted | Fact::MessageReceived if is_delivered_message => return None,
+        Fact::PromptSubmitted => ("message", name("you", None), Some(own), None),
         Fact::MessageReceived => {
-            ("letter", above().unwrap_or(name("an agent", None)), Some(own), None)
+            ("message", above().unwrap_or(name("an agent", None)), Some(own), None)
         }
         Fact::AssistantSpoke => ("said", own, None, None),
         Fact::ToolCalled { .. } => ("did", own, None, None),

@@ -101,7 +101,7 @@ async fn change(
     after(&requested, name, change).await
 }
 
-/// Deletes a skill's folder, if it is in one of Annals' own.
+/// Deletes a skill's folder, if Annals manages it.
 #[utoipa::path(delete, path = "/skills/{skill}", operation_id = "remove_skill", params(("skill" = String, Path), LibraryScope),
     responses((status = OK, body = Object)))]
 async fn remove(requested: RequestedLibrary, Path(name): Path<String>) -> Result<Json<Value>> {

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
 
-/// Who works, and where. A session keeps these.
+/// Which agent works, and where. These are fixed when a session starts.
 #[derive(Default, PartialEq, Deserialize, ToSchema)]
 pub(in crate::v1) struct SessionOptions {
     /// The whole path of the folder to work in.
@@ -28,7 +28,7 @@ pub(in crate::v1) struct SessionOptions {
     worktree: bool,
 }
 
-/// How one run goes. What is left out stays as it was.
+/// The options of one prompt. Any that is left out stays as it was.
 #[derive(Default, PartialEq, Deserialize, ToSchema)]
 pub(in crate::v1) struct PromptOptions {
     /// `build`, `ask`, `plan` or `debug`.

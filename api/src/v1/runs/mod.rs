@@ -82,7 +82,7 @@ struct Fork {
     options: PromptOptions,
 }
 
-/// Starts an agent of Annals' own from a step of any session. Files stay as they are.
+/// Starts a built-in agent from a step of any session. Files stay as they are.
 #[utoipa::path(post, path = "/sessions/{session}/forks", operation_id = "fork_session", params(("session" = String, Path)), request_body = Fork,
     responses((status = OK, body = Accepted)))]
 async fn fork(
@@ -118,7 +118,7 @@ struct Run {
     question: Option<Question>,
     /// The prompts that wait for the turn to end.
     queued: Vec<String>,
-    /// Whether a message with no `text` would have it go on where it stopped.
+    /// Whether a message with no `text` would continue it from where it stopped.
     can_carry_on: bool,
 }
 
@@ -140,7 +140,7 @@ async fn state(app: RequestApp, Path(name): Path<String>) -> Result<Json<Option<
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Message {
-    /// Without it, an agent of Annals' own that stopped short carries on.
+    /// Without it, an interrupted built-in agent continues.
     #[serde(default)]
     text: String,
     #[serde(flatten)]
@@ -159,7 +159,7 @@ async fn send(app: RequestApp, Path(name): Path<String>, body: Bytes) -> Result<
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Answered {
+struct AnswerRequest {
     /// The question's `id`.
     #[schema(value_type = Uuid)]
     question: RecordKey,
@@ -172,12 +172,12 @@ struct Answered {
 }
 
 /// Answers the question that a run is waiting on.
-#[utoipa::path(post, path = "/sessions/{session}/answers", operation_id = "answer_question", params(("session" = String, Path)), request_body = Answered,
+#[utoipa::path(post, path = "/sessions/{session}/answers", operation_id = "answer_question", params(("session" = String, Path)), request_body = AnswerRequest,
     responses((status = NO_CONTENT)))]
 async fn answer(
     app: RequestApp,
     Path(name): Path<String>,
-    Json(given): Json<Answered>,
+    Json(given): Json<AnswerRequest>,
 ) -> Result<StatusCode> {
     let session = runs::launched(&app, &name).await?;
     let rule = given.rule.map(|rule| rule.parse()).transpose().map_err(Error::bad_request)?;

@@ -10,7 +10,7 @@ use crate::{
     term::style::{BAD, PLAIN, WARN},
 };
 
-/// `loaded` things called `noun` are sound. Only a fault fails the check.
+/// Reports that `loaded` things called `noun` are valid. Warnings do not fail the check.
 pub fn print_check(
     cli: &Cli,
     (loaded, noun): (usize, &str),
@@ -44,5 +44,5 @@ pub fn print_check(
         out.finish()
     };
     let printed = print();
-    if faults.is_empty() { Ok(printed?) } else { Err(Error::FaultFound) }
+    if faults.is_empty() { Ok(printed?) } else { Err(Error::AlreadyReported) }
 }

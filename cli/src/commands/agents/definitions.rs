@@ -63,7 +63,7 @@ pub enum Command {
         #[arg(value_name = "SOURCE", required = true)]
         sources: Vec<String>,
     },
-    /// Name the file and line of whatever is wrong with a definition
+    /// Check the definitions, and give the file and line of each problem
     Check,
 }
 
@@ -151,7 +151,7 @@ fn import(cli: &Cli, library: &Library, sources: &[String]) -> Result {
         imported.iter().try_for_each(|id| out.line(PLAIN, format!("Imported `{id}`.")))?;
         out.finish()?;
     }
-    if failures == 0 { Ok(()) } else { Err(Error::FaultFound) }
+    if failures == 0 { Ok(()) } else { Err(Error::AlreadyReported) }
 }
 
 fn show(cli: &Cli, library: &Library, entry: &DefinitionEntry) -> Result {

@@ -53,9 +53,9 @@ pub async fn run(cli: &Cli) -> Result {
     }
     defined.write(&mut out)?;
     let (style, model) = match &settings.engine.model {
-        Some(model) => (GOOD, format!("Annals' own agents use the model {model}.")),
-        None if has_model => (GOOD, "Annals' own agents have a provider's key, and so a model.".into()),
-        None => (WARN, "Annals' own agents have no model. Run `annals keys add`, set a provider's key, or give --model ollama/NAME.".into()),
+        Some(model) => (GOOD, format!("The built-in agents use the model {model}.")),
+        None if has_model => (GOOD, "The built-in agents have a provider's key, and use its default model.".into()),
+        None => (WARN, "The built-in agents have no model. Run `annals keys add`, set a provider's key, or give --model ollama/NAME.".into()),
     };
     out.end_line()?;
     out.line(style, model)?;

@@ -84,7 +84,7 @@ pub enum AgentsCommand {
         #[arg(help = SESSION_HELP)]
         session: String,
     },
-    /// Show this project's stored rules, and bring those that came with it into force
+    /// Show this project's permission rules, and trust those that came with the repository
     Trust(steer::TrustArguments),
     #[command(hide = true)]
     Guard { socket: PathBuf, folder: PathBuf, program: PathBuf, arguments: Vec<OsString> },
@@ -135,7 +135,7 @@ fn real_folder(folder: &Path) -> Result<PathBuf> {
     })
 }
 
-/// Keeps an agent from plainly granting itself what it was refused.
+/// Stops an agent from granting itself what it was refused by running Annals.
 fn refuse_agents(what: &str) -> Result {
     match variable(RUN_VARIABLE) {
         Some(_) => {

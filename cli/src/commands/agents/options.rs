@@ -1,4 +1,4 @@
-//! The flags by which a run is chosen, whether it starts now or on a schedule.
+//! The options of a run, whether it starts now or on a schedule.
 
 use std::path::PathBuf;
 
@@ -11,14 +11,14 @@ use crate::args::one_of;
 
 #[derive(Debug, Default, Args)]
 pub struct SessionOptions {
-    /// The agent, from `annals agents list`. By default the setting agents.default, else
-    /// Annals' own if it has a model, else the one that is installed
+    /// The agent, from `annals agents list`. The default is the setting agents.default, then
+    /// the built-in agent if it has a model, then the only CLI that is installed
     #[arg(short, long)]
     agent: Option<String>,
-    /// Have the coordinator of this team, from `annals teams`, lead it
+    /// Give the task to this team's coordinator; see `annals teams`
     #[arg(long, value_name = "NAME", conflicts_with = "agent")]
     team: Option<String>,
-    /// Start an org of this name, or go on with the one that has it
+    /// Start an org with this name, or continue the one that has it
     #[arg(long, value_name = "NAME")]
     org: Option<String>,
     /// The folder to work in, if not this one
@@ -31,19 +31,19 @@ pub struct SessionOptions {
     run_options: PromptOptions,
 }
 
-/// Those that can differ from one run of a session to the next.
+/// The options that can differ from one prompt of a session to the next.
 #[derive(Debug, Default, Args)]
 pub struct PromptOptions {
-    /// What it is there to do. Only `build` changes files
+    /// The mode to work in. Only `build` changes files
     #[arg(long, value_parser = one_of(&Mode::ALL, Mode::name), ignore_case = true)]
     mode: Option<Mode>,
-    /// The model, as the agent names it. Annals' own agents also take PROVIDER/MODEL
+    /// The model, as the agent names it. Built-in agents also take PROVIDER/MODEL
     #[arg(short, long)]
     model: Option<String>,
-    /// How much the model thinks. Only for Annals' own agents
+    /// How much the model thinks. Only for built-in agents
     #[arg(long, value_parser = one_of(&Effort::ALL, Effort::name), ignore_case = true)]
     effort: Option<Effort>,
-    /// Stop once it and its workers have spent this much. Only for Annals' own agents
+    /// Stop once it and its workers have spent this much. Only for built-in agents
     #[arg(long, value_name = "DOLLARS", value_parser = cents)]
     max_cost: Option<u64>,
     /// The account to use, from `annals keys list`
@@ -52,7 +52,7 @@ pub struct PromptOptions {
     /// The address to use in place of the provider's own
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// A further folder that it may work in. Can be repeated
+    /// Another folder that it may work in. Can be repeated
     #[arg(long, value_name = "FOLDER")]
     add_dir: Vec<PathBuf>,
     /// Stop it after this long, such as 90s, 20m or 2h

@@ -27,7 +27,7 @@ use crate::{
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Write the files by which an org's members work together. Those that exist are kept
+    /// Write the files that an org's members share. Existing files are kept
     Init {
         /// The project, if not this folder
         folder: Option<PathBuf>,
@@ -49,11 +49,11 @@ pub enum Command {
     Resume {
         /// Its name or id
         org: String,
-        /// What it is to do next. Without one, a root that stopped short carries on
+        /// What it should do next. Without a prompt, an interrupted org continues
         prompt: Vec<String>,
         #[command(flatten)]
         run_options: PromptOptions,
-        /// If it is running, send this to it all the same
+        /// If it is running, queue the prompt for it
         #[arg(long)]
         queue: bool,
         /// With no terminal, let questions wait for the pages or `annals agents answer`
@@ -174,7 +174,7 @@ async fn show(cli: &Cli, app: &App, root: SessionId) -> Result {
         Column::text("Task").shrinks_to(16),
     ]);
     let depths = Vec::from_iter(tree.members.iter().map(|it| it.depth));
-    for (it, branch) in tree.members.iter().zip(format::branches(&depths)) {
+    for (it, branch) in tree.members.iter().zip(format::tree_lines(&depths)) {
         let mark = if tree.org.is_some() && !it.in_org { " (not in the org)" } else { "" };
         let style = if it.question.is_some() { WARN } else { status_style(it.session.status(now)) };
         table.row([

@@ -16,7 +16,7 @@ const MAX_ABSENCE_SECONDS: u64 = 366 * 86_400;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// Without one, what you last said is shown
+    /// Your presence. If left out, the current one is shown
     #[arg(value_parser = one_of(&Presence::ALL, Presence::name), ignore_case = true)]
     presence: Option<Presence>,
     /// When you are back, such as 17:30, "tomorrow 09:00" or 2026-03-01T14:30

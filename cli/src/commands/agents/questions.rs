@@ -164,7 +164,7 @@ impl OpenQuestion {
         tell(format_args!("\n{who}{}", self.wording));
     }
 
-    /// Says where it can be answered, there being no keyboard.
+    /// Says where it can be answered when there is no keyboard.
     fn refer(&self) {
         self.show();
         let command = format!("annals agents answer {}", format::short_id(self.session));

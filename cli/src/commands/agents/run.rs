@@ -22,24 +22,24 @@ use crate::{
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// The task. Without one, it is read from standard input; at a terminal, so are follow-ups
+    /// The task. If left out, it is read from standard input, and a terminal then asks for follow-ups
     prompt: Vec<String>,
     /// Continue a session that Annals started: its id, the start of it, or `last`. With no prompt,
-    /// an agent of Annals' own that stopped short carries on
+    /// an interrupted built-in agent continues
     #[arg(long, value_name = "SESSION", conflicts_with_all = ["agent", "team", "org", "folder", "worktree"])]
     resume: Option<String>,
-    /// If that session is running, send this to it all the same
+    /// If that session is running, queue the prompt for it
     #[arg(long, requires = "resume")]
     queue: bool,
-    /// Start an agent of Annals' own from what any recorded session knew. Files stay as they are
+    /// Start a built-in agent with the conversation of any recorded session. Files are not changed
     #[arg(long, value_name = "SESSION", conflicts_with_all = ["resume", "org"])]
     fork: Option<String>,
-    /// The last step that the fork knows of, if not the session's last
+    /// Fork at this step instead of the last one
     #[arg(long, value_name = "N", requires = "fork", value_parser = clap::value_parser!(i64).range(1..))]
     step: Option<i64>,
     #[command(flatten)]
     options: SessionOptions,
-    /// With no terminal, let questions wait for the pages or `annals agents answer`, not be denied
+    /// With no terminal, wait for answers from the pages or `annals agents answer` instead of denying
     #[arg(long)]
     wait: bool,
 }
@@ -115,17 +115,17 @@ pub async fn converse(
     };
     match talked.await {
         // A second Ctrl-C, which is to end it at once.
-        Err(Error::FaultFound) => return Err(Error::FaultFound),
+        Err(Error::AlreadyReported) => return Err(Error::AlreadyReported),
         talked => {
             view.settle().await;
             talked?;
         }
     }
     view.sum_up(session).await?;
-    if outcome == TurnOutcome::Completed { Ok(()) } else { Err(Error::FaultFound) }
+    if outcome == TurnOutcome::Completed { Ok(()) } else { Err(Error::AlreadyReported) }
 }
 
-/// Asks only if there is no default and no model for Annals' own, and several are installed.
+/// Asks only if there is no default and no model for the built-in agent, and several are installed.
 async fn pick_agent(
     cli: &Cli,
     choices: &RunOptions,

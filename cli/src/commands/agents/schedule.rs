@@ -57,7 +57,7 @@ pub struct AddArguments {
     /// The time zone of that line or time, if not that of your reports
     #[arg(long, allow_hyphen_values = true)]
     zone: Option<Zone>,
-    /// Send it to this session, and start none
+    /// Send it to this session instead of starting a new one
     #[arg(long, conflicts_with_all = CHOICES)]
     session: Option<String>,
     #[command(flatten)]

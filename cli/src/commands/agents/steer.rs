@@ -35,14 +35,14 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 pub struct AnswerArguments {
     #[arg(help = SESSION_HELP)]
     session: String,
-    /// Without one, the question is shown
+    /// The answer. If left out, the question is shown
     #[arg(ignore_case = true)]
     answer: Option<AnswerKind>,
     /// With `always`, the rule to store in place of the one on offer, such as 'run_shell(git clean *)'
     #[arg(long, requires = "answer")]
     rule: Option<PermissionRule>,
-    /// Answer in words, or with an option's number. To a call or a plan, that is a no with its
-    /// reason. With `deny`, or `allow` on a plan, the words go along with that answer
+    /// Answer in words, or with an option's number. For a call or a plan, this rejects it and tells
+    /// the agent why. With `deny`, or `allow` on a plan, the words are sent with that answer
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reply: Option<String>,
     /// Answer only if this is the id of the open question
@@ -55,7 +55,7 @@ pub struct TrustArguments {
     /// Trust them without asking
     #[arg(long, short)]
     yes: bool,
-    /// Take back your trust in all of them, those that you stored yourself too
+    /// Stop trusting all of them, including those that you stored yourself
     #[arg(long, conflicts_with = "yes")]
     revoke: bool,
 }

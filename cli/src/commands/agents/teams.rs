@@ -63,7 +63,7 @@ fn list(cli: &Cli, Teams { teams, faults }: &Teams) -> Result {
         table.write(&mut out)?;
         out.finish()?;
     }
-    if faults.is_empty() { Ok(()) } else { Err(Error::FaultFound) }
+    if faults.is_empty() { Ok(()) } else { Err(Error::AlreadyReported) }
 }
 
 fn preview(cli: &Cli, team: &AgentTeam) -> Result {
@@ -79,7 +79,7 @@ fn preview(cli: &Cli, team: &AgentTeam) -> Result {
         Column::text("Role").shrinks_to(12).expendable(0),
         Column::text("Can message"),
     ]);
-    for (post, branch) in team.members.iter().zip(format::branches(&workers::team_depths(team))) {
+    for (post, branch) in team.members.iter().zip(format::tree_lines(&workers::team_depths(team))) {
         table.row([
             (ID, branch + &post.name),
             (PLAIN, post.agent.clone()),

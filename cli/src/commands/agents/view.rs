@@ -83,7 +83,7 @@ impl<'a> View<'a> {
                 }
                 () = self.stops.next() => {
                     if std::mem::replace(&mut is_cancelled, true) {
-                        return Err(Error::FaultFound);
+                        return Err(Error::AlreadyReported);
                     }
                     tell("\nStopping it…");
                     next.iter().chain([&watch]).for_each(RunWatcher::cancel);
@@ -116,7 +116,7 @@ impl<'a> View<'a> {
 
     pub fn queued(&mut self, session: Option<SessionId>) -> Result {
         tell(
-            "Queued. Annals' own agent takes it between two steps, and a vendor's once its turn ends.",
+            "Queued. The built-in agent reads it between two steps; a vendor's agent reads it when its turn ends.",
         );
         Ok(self.transcript.json(&json!({"kind": "message_queued", "session": session}))?)
     }

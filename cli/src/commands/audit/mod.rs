@@ -52,7 +52,7 @@ pub struct ActionFilters {
     /// Only commands or paths that contain this, in any case
     #[arg(value_name = "TEXT")]
     containing: Option<String>,
-    /// Only what ended this way
+    /// Only those with this outcome
     #[arg(long, ignore_case = true, value_parser = one_of(&OUTCOMES, outcome_name))]
     outcome: Option<Outcome>,
     /// Do not mask secrets

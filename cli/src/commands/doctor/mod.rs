@@ -24,7 +24,7 @@ pub async fn run(options: OutputOptions) -> Result {
     let found = doctor::diagnose(options.timezone, crate::context::REPORTER).await;
     let out = Output::new(options);
     let written = if options.json { out.json(&found) } else { write(&found, out.paged()) };
-    if found.ok { Ok(written?) } else { Err(Error::FaultFound) }
+    if found.ok { Ok(written?) } else { Err(Error::AlreadyReported) }
 }
 
 fn write(found: &Diagnosis, mut out: Output) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! What stands above a session's steps.
+//! The heading above a session's steps.
 
 use std::io;
 
@@ -39,7 +39,7 @@ pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) 
         PLAIN,
         who.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "),
     )?;
-    let tokens = format::hedged(format::count(totals.tokens.total()), totals);
+    let tokens = format::with_certainty(format::count(totals.tokens.total()), totals);
     let used = match totals.certainty() {
         Certainty::Exact => {
             format!("{} · {}", counted(totals.tokens.total(), "token"), format::cost(totals))
@@ -54,7 +54,7 @@ pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) 
     out.line(PLAIN, figures.join(" · "))?;
 
     if let Some((parent, relation)) = session.parent {
-        out.put(FAINT, format!("{} ", format::tie(relation)))?
+        out.put(FAINT, format!("{} ", format::relation_label(relation)))?
             .line(ID, format::short_id(parent))?;
     }
     if let Some(org) = org {

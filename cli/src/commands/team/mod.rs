@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Run a team server, or look after one
+    /// Run or administer a team server
     Server(server::Arguments),
     /// Sign this machine in to a team server
     Login(login::Arguments),

@@ -50,7 +50,7 @@ enum Command {
         #[command(flatten)]
         terms: GrantOptions,
     },
-    /// Say no to a request
+    /// Deny a request
     Deny {
         /// The request's id
         request: String,

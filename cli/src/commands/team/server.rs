@@ -190,7 +190,7 @@ pub async fn run(cli: &Cli, mut given: Arguments) -> Result {
                 counted(findings.len(), "fault")
             );
             cli.say(&json!({ "ok": findings.is_empty(), "logs": logs, "faults": findings }), text)?;
-            if findings.is_empty() { Ok(()) } else { Err(Error::FaultFound) }
+            if findings.is_empty() { Ok(()) } else { Err(Error::AlreadyReported) }
         }
     }
 }

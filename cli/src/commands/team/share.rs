@@ -65,7 +65,7 @@ enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Give one session an access of its own
+    /// Set a different access for one session
     Session {
         #[arg(help = SESSION_HELP)]
         session: String,
@@ -74,7 +74,7 @@ enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Offer a teammate a replay unasked
+    /// Offer a teammate a replay that they have not asked for
     Offer {
         #[arg(help = SESSION_HELP)]
         session: String,

@@ -168,7 +168,7 @@ async fn sessions(cli: &Cli, remote: &Remote, mut query: TeamQuery, limit: usize
         cli,
         &all,
         &session_table(cli, &all),
-        "No shared session passes. Members share theirs with `annals share`.",
+        "No shared session matches. Members share theirs with `annals share`.",
     )?;
     if is_cut {
         tell("There are more; --limit 0 lists all.");
@@ -229,10 +229,10 @@ fn usage(cli: &Cli, usage: &TeamUsage, by: By) -> Result {
         let cells = [label.to_owned()]
             .into_iter()
             .chain(counts)
-            .chain([format::rough(it.tokens.total()), format::team_cost(it)]);
+            .chain([format::abbreviated(it.tokens.total()), format::team_cost(it)]);
         table.row(cells.map(|cell| (style, cell)));
     }
-    list(cli, shares, &table, "No shared session passes.")
+    list(cli, shares, &table, "No shared session matches.")
 }
 
 fn search(cli: &Cli, found: &TeamSearch) -> Result {

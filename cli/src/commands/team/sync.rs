@@ -48,9 +48,9 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Say where this machine is signed in, and how sync stands
+    /// Show where this machine is signed in, and the state of sync
     Status,
-    /// Show exactly what would leave this machine, and send nothing
+    /// Show exactly what would be sent, without sending it
     Preview {
         #[arg(long, value_name = "SESSION", help = format!("What an approved replay of this session would hold: {SESSION_HELP}"))]
         replay: Option<String>,
@@ -125,9 +125,9 @@ async fn now(cli: &Cli, client: &Client) -> Result {
     };
     spinner.finish_and_clear();
     let round = round.map_err(|error| match error.is_passing() {
-        true => Error::Failed(format!(
-            "{error}. Nothing is lost; sync carries on from there the next time"
-        )),
+        true => {
+            Error::Failed(format!("{error}. Nothing is lost; the next sync continues from there"))
+        }
         false => error.into(),
     })?;
     let mut text = match client::account(&cli.home.paths)?.syncs_history {

@@ -136,7 +136,7 @@ fn several(cli: &Cli, results: impl Iterator<Item = Result<Done, String>>) -> Re
             Ok((said, _)) => out.line(PLAIN, said).and_then(|()| out.flush())?,
             Err(error) => {
                 tell(format_args!("error: {error}"));
-                outcome = Err(Error::FaultFound);
+                outcome = Err(Error::AlreadyReported);
             }
         }
     }

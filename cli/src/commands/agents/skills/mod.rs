@@ -34,7 +34,7 @@ enum Command {
         /// Its name
         name: String,
     },
-    /// Name the file and line of whatever is wrong with a skill
+    /// Check the skills, and give the file and line of each problem
     Check {
         /// Only these
         #[arg(value_name = "NAME_OR_PATH")]
@@ -46,14 +46,14 @@ enum Command {
 
 #[derive(Debug, clap::Subcommand)]
 enum Change {
-    /// Start a skill
+    /// Create a skill
     New {
         /// Its name
         name: String,
         /// What it does, and when to use it
         #[arg(long, short)]
         description: Option<String>,
-        /// Whose it is; by default the project's, if this is one
+        /// Where it applies; by default in this project, if this folder is one
         #[arg(long, value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true)]
         scope: Option<SkillScope>,
     },
@@ -73,11 +73,11 @@ enum Change {
         #[arg(long, value_parser = one_of(SWITCHED, SkillScope::name), ignore_case = true)]
         scope: Option<SkillScope>,
     },
-    /// Copy skills to Annals' own folders, where they can be changed
+    /// Copy skills into a folder that Annals manages, so that you can edit them
     Import {
         /// A name from `list`, a skill's folder, or a folder of skills
         source: String,
-        /// Whose the copy is; by default yours, or the project's if the original is
+        /// Where the copy applies; by default in every project, unless the original is a project's
         #[arg(long, value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true)]
         scope: Option<SkillScope>,
         /// Replace one of the same name
@@ -97,7 +97,7 @@ enum Change {
         /// What to call it here
         #[arg(long)]
         name: Option<String>,
-        /// Whose it is
+        /// Where it applies
         #[arg(long, value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true, default_value = "user")]
         scope: SkillScope,
         /// Replace one of the same name
@@ -116,11 +116,11 @@ enum Change {
     Move {
         /// Its name
         name: String,
-        /// Whose it is to be
+        /// Where it should apply
         #[arg(long, value_name = "SCOPE", value_parser = one_of(SCOPES, SkillScope::name), ignore_case = true)]
         to: SkillScope,
     },
-    /// Delete a skill from Annals' own folders
+    /// Delete a skill that Annals manages
     #[command(visible_alias = "delete")]
     Remove {
         /// Its name

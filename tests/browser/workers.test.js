@@ -52,7 +52,7 @@ test("a worker's question is answered on the root's page, and the org's page fol
   await page.getByRole("link", { name: "Messages" }).click();
   await eventually(() => page.locator("#merged .did").count(), 0);
   const letters = /^\S+ you to coordinator .*\n\S+ coordinator to general-1 task #tidy the <b>build<\/b> folder\n\S+ general-1 to coordinator report .*Swept it away\n.* to explore-1 task .*\n.* report .*wheels.*The rest$/;
-  await shows(page.locator("#merged .letter"), letters);
+  await shows(page.locator("#merged .message"), letters);
   await page.locator("#merged .said a").last().click();
   await shows(current(page), ["The shop is in order"]);
 
@@ -71,7 +71,7 @@ test("a team is previewed and started, and its letters name their senders", asyn
   await shows(page.locator("#transcript"), /From dev.*Mended/);
   await page.getByRole("link", { name: "Workers", exact: true }).click();
   await shows(cells(page, 1), ["coordinator", "└─ dev"]);
-  await shows(page.locator("#merged .letter .to"), ["to coordinator", "to dev task", "to coordinator report"]);
+  await shows(page.locator("#merged .message .to"), ["to coordinator", "to dev task", "to coordinator report"]);
 });
 
 test("a memory leads to its step, and goes with its session", async (page) => {

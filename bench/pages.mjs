@@ -1,14 +1,17 @@
 #!/usr/bin/env node
-// Times the pages: `node bench/pages.js CORPUS ANNALS`, where CORPUS was written by make_corpus.py.
+// Times the pages: `node bench/pages.mjs CORPUS ANNALS`, where CORPUS was written by make_corpus.py.
 // To the corpus it adds one session of 20,000 steps; a second home has 100,000 sessions.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import { createRequire } from "node:module";
 import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chromium } from "playwright-core";
+
+// The JavaScript tools are installed under tests/.
+const { chromium } = createRequire(new URL("../tests/", import.meta.url))("playwright-core");
 
 const [corpus, binary] = process.argv.slice(2).map((given) => path.resolve(given));
 const LONG_STEPS = 20_000;
