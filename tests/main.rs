@@ -8,11 +8,13 @@
 mod agents;
 mod audit;
 mod cli;
+mod dependencies;
 mod diagnostics;
 mod doctor;
 mod engine;
 mod export;
 mod files;
+mod filters;
 mod import;
 mod library;
 mod policy;
