@@ -1,4 +1,4 @@
-//! The erasable part of an event: anything a person, model or tool wrote, paths included.
+//! The erasable part of an event: anything that a user, model or tool wrote, paths included.
 
 use std::borrow::Cow;
 
@@ -21,10 +21,11 @@ pub struct Content {
     /// Pictures that came with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
-    /// Set when subject and text are only a preview: the blob that holds them, and the input.
+    /// The blob that holds the full subject, text and input. If set, those fields are only a
+    /// preview.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub whole: Option<BlobRef>,
-    /// Set in place of everything else on a copy of what had already been erased.
+    /// Set, with every other field empty, on a copy of content that had already been erased.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
 }
@@ -32,9 +33,9 @@ pub struct Content {
 /// A picture in a prompt or a tool's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
-    /// As the vendor named it, such as `image/png`. Not to be trusted.
+    /// The type that the vendor gave, such as `image/png`. It is not trusted.
     pub media_type: String,
-    /// The picture on its way into the log, which moves it to a blob.
+    /// The image's bytes before it is appended. The log moves them to a blob.
     #[serde(skip)]
     pub bytes: Vec<u8>,
     /// Where the log keeps it.
@@ -49,7 +50,7 @@ pub struct BlobRef {
     pub name: String,
     /// How many there are.
     pub size: u64,
-    /// The same wherever the bytes are, unlike the name, so that copies can be compared.
+    /// Unlike the name, this does not depend on the event, so copies can be compared.
     pub checksum: u64,
 }
 
@@ -71,12 +72,12 @@ impl Content {
         Self { subject: subject.into(), ..Self::default() }
     }
 
-    /// Every piece of written text, as its author wrote it rather than as JSON escapes it.
+    /// Every string in the content, without JSON escapes.
     pub fn strings(&self) -> Vec<&str> {
         self.named_strings().into_iter().map(|(_, string)| string).collect()
     }
 
-    /// The same, each after the name of the argument that it is, if it is one.
+    /// Like [`Self::strings`], each paired with the name of its argument, or with an empty name.
     pub(crate) fn named_strings(&self) -> Vec<(&str, &str)> {
         let mut strings = Vec::new();
         collect_strings("", &self.input, &mut strings);
@@ -94,7 +95,7 @@ impl Content {
         self.rewrite(&|_, text| crate::text::without_colour(text));
     }
 
-    /// Passes every string through `change`, and says whether any came back different.
+    /// Passes every string through `change`, and returns whether any changed.
     pub(crate) fn rewrite(&mut self, change: &Rewrite) -> bool {
         rewrite_string("", &mut self.subject, change)
             | rewrite_string("", &mut self.text, change)
@@ -123,7 +124,7 @@ fn collect_strings<'a>(name: &'a str, value: &'a Value, strings: &mut Vec<(&'a s
     }
 }
 
-/// Takes an argument's name and a string, and borrows the string if it is to stay.
+/// Maps an argument's name and a string to its replacement. A borrowed result means no change.
 type Rewrite<'f> = dyn for<'a> Fn(&str, &'a str) -> Cow<'a, str> + 'f;
 
 fn rewrite_string(name: &str, string: &mut String, change: &Rewrite) -> bool {

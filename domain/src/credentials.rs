@@ -2,10 +2,10 @@
 
 use crate::secrets;
 
-/// A program that signs in with these, the start of its variables' names, and its stores.
+/// The programs that use a set of credentials, the prefixes of their variables, and their stores.
 type Group = (&'static str, &'static str, &'static [&'static str]);
 
-/// Files and folders, from the home folder unless they start with `/`.
+/// Files and folders, relative to the home folder unless they start with `/`.
 const STORES: &[Group] = &[
     ("git ssh scp sftp rsync ssh-copy-id", "", &[".ssh"]),
     ("git", "GIT_", &[".git-credentials", ".config/git/credentials", ".gcm"]),
@@ -114,7 +114,7 @@ const STORES: &[Group] = &[
     ),
 ];
 
-/// Settings that a build cannot do without, and in which some people keep a password.
+/// Settings files that builds need, and in which some people keep a password.
 const SETTINGS: &[Group] = &[
     ("yarn", "", &[".yarnrc", ".yarnrc.yml"]),
     ("bun", "", &[".bunfig.toml"]),
@@ -126,7 +126,7 @@ const SETTINGS: &[Group] = &[
     ("dotnet", "", &[".nuget/NuGet/NuGet.Config"]),
 ];
 
-/// The start of a path in the home folder, and a variable that puts it elsewhere.
+/// The prefix of a path in the home folder, and a variable that relocates it.
 pub const MOVED_BY: [(&str, &str); 19] = [
     (".config", "XDG_CONFIG_HOME"),
     (".local/share", "XDG_DATA_HOME"),
@@ -152,9 +152,10 @@ pub const MOVED_BY: [(&str, &str); 19] = [
 /// A file or folder of credentials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Store {
-    /// From the home folder, unless it is absolute.
+    /// Relative to the home folder, unless it is absolute.
     pub path: &'static str,
-    /// Whether it is a file of settings, which is a store only if it [holds one](is_in).
+    /// Whether it is a settings file, which counts as a store only if it [holds a
+    /// credential](is_in).
     pub is_settings: bool,
     programs: &'static str,
 }
@@ -175,7 +176,8 @@ pub fn stores() -> impl Iterator<Item = Store> {
     })
 }
 
-/// Whether `path`, which has a `/` before each name, is a store or lies in one, in whichever home.
+/// Whether `path`, which has a `/` before each name, is a store or is inside one, in any user's
+/// home.
 pub fn is_store(path: &str) -> bool {
     let starts_with = |rest: &str, store: &str| {
         rest.split_at_checked(store.len()).is_some_and(|(start, end)| {
@@ -190,7 +192,7 @@ pub fn is_store(path: &str) -> bool {
         })
 }
 
-/// Whether a text of settings has a credential in it.
+/// Whether the text of a settings file holds a credential.
 pub fn is_in(settings: &str) -> bool {
     let is_named = |line: &str| {
         let name = line.split(['=', ':']).next().unwrap_or_default().to_ascii_lowercase();

@@ -1,11 +1,11 @@
-//! What a person does to a session: star, rename, archive.
+//! Starring, renaming and archiving sessions.
 
 use crate::{Content, Event, Fact, Place, RecordKey, SessionId, Timestamp, TitleOrigin, text};
 
 /// The longest title, in characters.
 pub const MAX_TITLE_CHARS: usize = 200;
 
-/// A person's marks on one session.
+/// The user's star, archive flag and title for one session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
     /// Whether it has a star.
@@ -16,12 +16,12 @@ pub struct Marks {
     pub title: Option<String>,
 }
 
-/// A change that a person asks for.
+/// A change that the user asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     /// Add or remove the star.
     Star(bool),
-    /// Archive, or bring back.
+    /// Archive or unarchive.
     Archive(bool),
     /// Set the title; a blank one restores the recorded title.
     Rename(String),
@@ -33,8 +33,8 @@ pub enum Change {
 pub struct TitleTooLong;
 
 impl Marks {
-    /// The event that makes `change`, or `None` when things already stand that way. It is
-    /// placed after `last`, the latest change so far.
+    /// The event that makes `change`, or `None` if it would change nothing. It is placed after
+    /// `last`, the latest change so far.
     pub fn decide(
         &self,
         session: SessionId,
@@ -63,7 +63,7 @@ impl Marks {
         Ok((after != *self).then_some(event))
     }
 
-    /// Takes in an event's fact and text.
+    /// Applies an event's fact and text.
     pub fn apply(&mut self, fact: &Fact, text: &str) {
         match *fact {
             Fact::SessionStarred { starred } => self.starred = starred,

@@ -1,4 +1,5 @@
-//! Rules and paths that were pasted from a document, with its spaces, quotes and dashes.
+//! Normalises rules and paths that were pasted from a document with typographic spaces, quotes or
+//! dashes.
 
 /// What the writer of `text` may have meant, the likeliest first and `text` itself last.
 ///
@@ -28,7 +29,7 @@ pub fn readings(text: &str) -> Vec<String> {
     readings
 }
 
-/// Whether `c` takes no room: a soft hyphen, a zero-width space, a mark of direction.
+/// Whether `c` is invisible, such as a soft hyphen, a zero-width space or a direction mark.
 pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}')
@@ -38,7 +39,7 @@ fn is_dash(c: char) -> bool {
     matches!(c, '\u{2012}'..='\u{2015}' | '\u{2212}')
 }
 
-/// The character on a keyboard that `c` looks like; none if it cannot be seen.
+/// The keyboard character that `c` looks like, or `None` if it is invisible.
 fn plain_character(c: char) -> Option<char> {
     match c {
         _ if is_invisible(c) => None,

@@ -5,8 +5,8 @@ pub fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '\\', '~']) || matches!(path.as_bytes(), [_, b':', b'/' | b'\\', ..])
 }
 
-/// `path` as seen from `folder`, with `/` for a separator and without `.` and `..`. Only the text
-/// is looked at, so a link that leads elsewhere is not noticed.
+/// Resolves `path` against `folder`, with `/` as the separator and without `.` and `..`. This works
+/// on the text alone, so symlinks are not followed.
 pub fn resolve(folder: &str, path: &str) -> String {
     let joined = match path.strip_prefix("~/").zip(home_above(folder)) {
         Some((rest, home)) => format!("{home}/{rest}"),
@@ -53,7 +53,7 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         && (rest.is_empty() || rest.starts_with('/'))
 }
 
-/// What is wrong with the text of a path that a model wrote, before any file is looked at.
+/// Checks the text of a path that a model wrote, and describes what is wrong with it.
 pub fn malformation(path: &str) -> Option<&'static str> {
     let lower = path.to_ascii_lowercase().replace("%25", "%");
     let decoded = [("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("%c0%ae", "."), ("%00", "\0")]
@@ -80,8 +80,8 @@ const START_UP: &str = "shell start-up";
 const GIT_SETTINGS: &str = "git hooks and settings";
 const AGENT_SETTINGS: &str = "agent permissions";
 
-/// What is at stake, and the paths for which it is. A pattern with a leading `/` is a whole name
-/// or several, anywhere in the path; one without is the end of a file's name.
+/// Each kind of sensitive file, with its patterns. A pattern with a leading `/` matches whole names
+/// anywhere in the path, and one without matches the end of a file's name.
 const SENSITIVE: &[(&str, &[&str])] = &[
     ("SSH keys", &["/.ssh", "/id_rsa", "/id_ed25519", "/id_ecdsa", "/id_dsa"]),
     ("private key", &["/.gnupg", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx"]),
@@ -194,10 +194,10 @@ const OPEN_FOLDERS: [&str; 5] = [
     "/.annals/worktrees/",
 ];
 
-/// Why an agent's touching the [resolved](resolve) `path` is worth a look, if it is.
+/// The kind of sensitive file that the [resolved](resolve) `path` is, if any.
 pub fn sensitivity(path: &str) -> Option<&'static str> {
     let path = format!("/{}", path.to_ascii_lowercase());
-    // These hold work and prose, and no permissions.
+    // These folders hold work and prose, not permissions.
     let open = |folder: &&str| Some(path.rfind(folder)? + folder.len() - 1);
     let path = &path[OPEN_FOLDERS.iter().filter_map(open).max().unwrap_or(0)..];
     let name = path.rsplit('/').next().unwrap_or_default();
@@ -219,7 +219,7 @@ pub fn sensitivity(path: &str) -> Option<&'static str> {
         .or_else(|| crate::credentials::is_store(path).then_some("credentials"))
 }
 
-/// The same for writing or removing `path`, which more files are sensitive to.
+/// Like [`sensitivity`], for writing or removing `path`. More files are sensitive to that.
 pub fn sensitivity_to_change(path: &str) -> Option<&'static str> {
     sensitivity(path).or_else(|| {
         let path = format!("/{}/", path.to_ascii_lowercase());

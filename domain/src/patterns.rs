@@ -2,7 +2,7 @@
 
 const MAX_ALTERNATIVES: usize = 256;
 
-/// Whether `text` is `pattern`, in which `*` stands for anything.
+/// Whether `text` matches `pattern`, in which `*` stands for anything.
 pub fn fits(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
@@ -12,7 +12,7 @@ pub fn fits(pattern: &str, text: &str) -> bool {
     })
 }
 
-/// Whether `path` is `pattern`. One that is relative holds in any folder.
+/// Whether `path` matches `pattern`. A relative pattern matches in any folder.
 pub fn fits_path(pattern: &str, path: &str) -> bool {
     fits(pattern, path)
         || !crate::paths::is_absolute(pattern) && fits(&format!("*/{pattern}"), path)
@@ -50,7 +50,7 @@ pub fn could_expand_to(glob: &str, name: &str) -> bool {
     matched[name.len()]
 }
 
-/// The words that a shell makes of `a{b,c}`, or none if they are too many.
+/// Expands braces such as `a{b,c}` as a shell would. Returns `None` if there are too many words.
 pub fn expand_braces(word: &str) -> Option<Vec<String>> {
     let (mut done, mut pending) = (Vec::new(), vec![word.to_owned()]);
     while let Some(word) = pending.pop() {

@@ -1,6 +1,7 @@
-//! Command lines so plain that their text says exactly what runs.
+//! Parses command lines that are so simple that their text says exactly what runs.
 //!
-//! The policy reads any line as well as it can. This reads few, and is sure of those.
+//! The policy makes a best effort with any line. This module accepts few lines, but is certain
+//! about those.
 
 use std::mem;
 
@@ -8,12 +9,12 @@ use std::mem;
 const INERT: &str = "basename cat cd cmp comm cut date df diff dirname du echo false grep head \
     id ls mkdir nl pwd readlink realpath rm rmdir sleep stat tac tail touch tr true uname uniq \
     wc which whoami";
-/// Programs that do so only if an option that starts with one of these says so.
+/// Programs that run other code only when given an option with one of these prefixes.
 const INERT_WITHOUT: [(&str, &[&str]); 3] =
     [("find", &["-exec", "-ok"]), ("rg", &["--pre", "--hostname"]), ("sort", &["--co"])];
 
-/// The words of each command, with `<`, `>` and globs as they are; none if `line` has an
-/// expansion, a group, a background job or an escape.
+/// The words of each command, with `<`, `>` and globs left as they are. Returns `None` if `line`
+/// has an expansion, a group, a background job or an escape.
 pub fn commands(line: &str) -> Option<Vec<Vec<String>>> {
     let line = line.replace(" 2>&1", " ").replace("&&", ";");
     let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), None::<String>);

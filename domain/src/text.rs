@@ -44,7 +44,7 @@ pub fn clip(text: &str, max_bytes: usize) -> &str {
 /// `text` on one line of at most `max_chars`: runs of white space and control characters become
 /// one space, and a cut ends in `…`.
 pub fn one_line(text: &str, max_chars: usize) -> String {
-    // Several ids in every imported record come this way.
+    // A fast path, since every imported record has several ids that pass through here.
     if text.len() <= max_chars && text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return text.into();
     }

@@ -52,15 +52,15 @@ pub struct Usage {
     /// Web searches that the provider ran and bills for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub web_searches: u64,
-    /// Whether the provider's faster, dearer mode served it.
+    /// Whether the provider's faster and more expensive mode served it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fast: bool,
-    /// How far the figures can be trusted. Use that is not known at all is never reported.
+    /// How far the figures can be trusted. Usage that is entirely unknown is never reported.
     #[serde(default, skip_serializing_if = "is_default")]
     pub accuracy: Accuracy,
 }
 
-/// How far a report of usage can be trusted, the most first.
+/// How far a report of usage can be trusted, from most to least.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Accuracy {

@@ -188,7 +188,7 @@ pub async fn pieces(
     given: &str,
     may_be_id: bool,
 ) -> Result<Vec<String>, SecretError> {
-    let given = given.trim_start_matches('\u{feff}').trim();
+    let given = annals_domain::text::without_bom(given).trim();
     if given.contains('•')
         || given.contains(REDACTED)
         || given.len() > 5 && REDACTED.contains(given)

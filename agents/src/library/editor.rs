@@ -56,7 +56,7 @@ impl Skill {
 
     /// The skill that this would be if its `SKILL.md` held `text`.
     pub fn preview(name: &str, text: &str) -> Result<Self, annals_config::Error> {
-        let text = frontmatter::with_plain_lines(text.trim_start_matches('\u{feff}'));
+        let text = frontmatter::with_plain_lines(annals_domain::text::without_bom(text));
         Self::parse(name, Path::new(SKILL_FILE), &text)
     }
 

@@ -169,7 +169,7 @@ fn calls_itself(download: &Download, main: &Listed, name: &str) -> bool {
         let files =
             Some(std::slice::from_ref(main)).filter(|_| main.size <= frontmatter::MAX_BYTES);
         let text = String::from_utf8(download.read(files?).ok()?.pop()?).ok()?;
-        let text = frontmatter::with_plain_lines(text.trim_start_matches('\u{feff}'));
+        let text = frontmatter::with_plain_lines(annals_domain::text::without_bom(&text));
         MarkdownFile::parse(&main.path, &text).ok()?.text("name").ok()?
     };
     own().is_some_and(|own| own.eq_ignore_ascii_case(name))

@@ -115,7 +115,7 @@ impl Memory {
     fn read(&self, name: &str) -> io::Result<String> {
         match fs::read(self.folder.join(name)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            read => Ok(String::from_utf8_lossy(&read?).trim_start_matches('\u{feff}').into()),
+            read => Ok(annals_domain::text::decode(&read?).into()),
         }
     }
 

@@ -12,6 +12,7 @@ use std::{
 };
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
+use sysinfo::{ProcessRefreshKind, RefreshKind, System};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::UnixStream,
@@ -170,34 +171,13 @@ fn descendants() -> Vec<Pid> {
     found.into_iter().skip(1).filter_map(Pid::from_raw).collect()
 }
 
-/// Every process, and its parent.
-#[cfg(target_os = "linux")]
+/// The id of every process, with that of its parent.
 fn parentage() -> Vec<(i32, i32)> {
-    let pair = |entry: fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // After the name, which can hold anything, come the state and the parent.
-        let stat = String::from_utf8_lossy(&stat);
-        Some((pid, stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?))
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(pair).collect()
+    let processes = ProcessRefreshKind::nothing().without_tasks();
+    let system = System::new_with_specifics(RefreshKind::nothing().with_processes(processes));
+    let raw = |pid: sysinfo::Pid| pid.as_u32().cast_signed();
+    system.processes().values().filter_map(|it| Some((raw(it.pid()), raw(it.parent()?)))).collect()
 }
-
-#[cfg(not(target_os = "linux"))]
-fn parentage() -> Vec<(i32, i32)> {
-    let listed = Command::new("/bin/ps")
-        .args(["-axo", "pid=,ppid="])
-        .stdout(std::process::Stdio::piped())
-        .spawn();
-    // The reaper may take its status, so only its output is waited for.
-    let listed = listed.ok().and_then(|mut ps| io::read_to_string(ps.stdout.take()?).ok());
-    let pair = |line: &str| {
-        let (pid, parent) = line.trim().split_once(' ')?;
-        Some((pid.parse().ok()?, parent.trim().parse().ok()?))
-    };
-    listed.unwrap_or_default().lines().filter_map(pair).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

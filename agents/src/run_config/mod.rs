@@ -104,7 +104,7 @@ impl RunConfig {
         RunRequest { choices, prompt, earlier, seat }: RunRequest,
     ) -> Result<Self> {
         let (earlier, mut prompt) =
-            (earlier.as_ref(), prompt.trim_start_matches('\u{feff}').trim());
+            (earlier.as_ref(), annals_domain::text::without_bom(&prompt).trim());
         let may_carry_on = seat.is_some() || earlier.is_some_and(RunState::can_continue);
         if !(prompt.is_empty() && may_carry_on) {
             check_prompt(prompt)?;

@@ -89,7 +89,7 @@ pub(crate) fn keep_manifest(
     };
     let text = disk::read_text(&file).map_err(|it| fault(&it))?;
     let before: Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| fault(&it))?;
+        serde_json::from_str(annals_domain::text::without_bom(&text)).map_err(|it| fault(&it))?;
     let mut after = before.clone();
     let lineage = ["executionSubstrate", "orgLineage"]
         .into_iter()
@@ -118,7 +118,7 @@ pub(crate) fn briefing(workspace: &Path, name: &str) -> String {
         parts.extend(text.map(|text| {
             format!(
                 "# {file}\n{}",
-                text::clip(text.trim_start_matches('\u{feff}').trim(), MAX_FILE_BYTES)
+                text::clip(annals_domain::text::without_bom(&text).trim(), MAX_FILE_BYTES)
             )
         }));
     }

@@ -73,7 +73,7 @@ pub fn merged(old: &str, variables: &[(String, Zeroizing<String>)]) -> Zeroizing
     // Growing would leave a copy behind.
     let mut text = Zeroizing::new(String::with_capacity(old.len() * 2 + added + 2));
     let mut unset = Vec::from_iter(variables);
-    for line in old.trim_start_matches('\u{feff}').lines() {
+    for line in annals_domain::text::without_bom(old).lines() {
         let name = line.split_once('=').map_or("", |(name, _)| name.trim());
         let (export, name) =
             name.strip_prefix("export ").map_or(("", name), |it| ("export ", it.trim()));

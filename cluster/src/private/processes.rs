@@ -6,7 +6,7 @@
 
 use std::ffi::OsStr;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process, setrlimit};
 use sysinfo::{Process, ProcessRefreshKind, RefreshKind, System, UpdateKind};
 
 /// Kills all processes of the server, and returns whether there were any.
@@ -33,6 +33,12 @@ fn child_prefix(identity: &str) -> String {
 }
 
 fn titles() -> Vec<(Pid, String)> {
+    // On first use, sysinfo raises this process's limit on open files, so that it can keep many
+    // open. Have it keep none, and put the limit back, since every child would inherit it.
+    let limit = getrlimit(Resource::Nofile);
+    sysinfo::set_open_files_limit(0);
+    let _ = setrlimit(Resource::Nofile, limit);
+
     let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
     let system = System::new_with_specifics(RefreshKind::nothing().with_processes(details));
     let title = |process: &Process| {

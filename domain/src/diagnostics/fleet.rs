@@ -11,11 +11,12 @@ use super::{
 };
 use crate::Timestamp;
 
-/// How a fleet is doing.
+/// Totals over the snapshots of many installs.
 ///
-/// A snapshot's sessions overlap those of the one before, so they count from each install's latest
-/// alone, as does what describes the install. Its operations are new, and count from all. Memory
-/// and processor use come from the latest that measured them, which takes a running `annals serve`.
+/// A snapshot's sessions overlap those of the previous one, so sessions and the install's
+/// description come from each install's latest snapshot only. Operations do not overlap, and are
+/// summed over all snapshots. Memory and processor use come from the latest snapshot that measured
+/// them, which needs a running `annals serve`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Fleet {
     /// The installs that reported.
@@ -77,8 +78,8 @@ pub struct FleetOperation {
 }
 
 impl Fleet {
-    /// Adds up `envelopes`, each once. Of an install's snapshots from the same hour, the last given
-    /// is its latest.
+    /// Adds up `envelopes`, ignoring duplicates. If an install has several snapshots from the same
+    /// hour, the last one given counts as its latest.
     pub fn of(envelopes: &[Envelope]) -> Self {
         let mut fleet = Self::default();
         let (mut seen, mut days, mut latest) = (HashSet::new(), HashSet::new(), BTreeMap::new());

@@ -1,8 +1,7 @@
-//! The snapshot that diagnostics send, the allowlist that it is held to, and what a collector
-//! makes of many.
+//! The diagnostics snapshot, the allowlist that it is checked against, and a collector's totals.
 //!
-//! Nothing recorded is ever copied into a snapshot. Its strings are words from the closed lists in
-//! [`words`], version numbers, and the names of models as the shipped price table spells them.
+//! Nothing recorded is ever copied into a snapshot. Its only strings are words from the closed
+//! lists in [`allowlist`], version numbers, and model names as the shipped price table spells them.
 
 mod fleet;
 mod snapshot;

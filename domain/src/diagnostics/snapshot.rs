@@ -1,4 +1,4 @@
-//! The record that is sent. These types are the allowlist: what has no field here cannot leave.
+//! The types of a snapshot. They act as an allowlist: data that has no field here cannot be sent.
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -11,14 +11,14 @@ use super::words::{
 };
 use crate::{Timestamp, pricing::PriceTable};
 
-/// The version of this form.
+/// The version of the snapshot's schema.
 pub const SCHEMA_VERSION: u32 = 1;
-/// The days, up to its capture, whose sessions a snapshot counts.
+/// A snapshot counts the sessions of this many days before it was made.
 pub const PERIOD_DAYS: i64 = 30;
 /// The most entries in any list.
 pub const MAX_LIST: usize = 25;
 
-/// How much a snapshot says.
+/// How much a snapshot holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
@@ -53,7 +53,7 @@ impl FromStr for Level {
     }
 }
 
-/// Structs whose fields are public, in camel case, and the only ones accepted.
+/// Declares structs whose fields are public and in camel case, and which refuse unknown fields.
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $type:ty,)+ })+) => {$(
         $(#[$doc])*
@@ -66,7 +66,7 @@ macro_rules! records {
 records! {
     /// The body of one upload.
     Envelope {
-        /// Random, and the same in every attempt, so that a collector can keep each once.
+        /// Random, and the same in every attempt, so that a collector can ignore duplicates.
         id: Uuid,
         /// Random, and unrelated to the device's id and key.
         install_id: Uuid,
@@ -78,7 +78,7 @@ records! {
     Snapshot {
         /// [`SCHEMA_VERSION`].
         schema_version: u32,
-        /// How much it says.
+        /// How much it holds.
         diagnostics_level: Level,
         /// The hour in which it was made.
         captured_at: Timestamp,
@@ -100,7 +100,7 @@ records! {
         /// The machine.
         #[serde(skip_serializing_if = "Option::is_none")]
         system_profile: Option<SystemProfile>,
-        /// What Annals took of it since the snapshot before.
+        /// The resources that Annals used since the previous snapshot.
         #[serde(skip_serializing_if = "Option::is_none")]
         app_resource_usage: Option<ResourceUse>,
         /// Annals' own operations since then.
@@ -115,7 +115,7 @@ records! {
         /// Those with the most turns.
         #[serde(skip_serializing_if = "Option::is_none")]
         top_models_by_run_count: Option<Vec<ModelRuns>>,
-        /// The longest sessions of Annals' own agents.
+        /// The longest sessions of the built-in agent.
         #[serde(skip_serializing_if = "Option::is_none")]
         rust_agent_top_sessions_by_duration: Option<Vec<LongSession>>,
         /// The languages of the files that were changed most.
@@ -137,9 +137,9 @@ records! {
 
     /// A count of projects.
     Workspaces {
-        /// Those of the period.
+        /// The projects used in the period.
         distinct_used_in_period: u32,
-        /// Those of all time.
+        /// All projects ever recorded.
         total_known: u32,
     }
 
@@ -149,7 +149,7 @@ records! {
         source_id: Tool,
         /// Its sessions.
         session_count: u32,
-        /// Their lengths together.
+        /// Their total length.
         duration_bucket: DurationBucket,
     }
 
@@ -167,13 +167,13 @@ records! {
         total_ram_bucket: TotalRamBucket,
     }
 
-    /// What `annals serve` took.
+    /// The resources that `annals serve` used.
     ResourceUse {
         /// Memory, on average.
         app_avg_ram_bucket: AppRamBucket,
         /// Memory, at most.
         app_peak_ram_bucket: AppRamBucket,
-        /// Of one core, on average.
+        /// Average processor use, as a share of one core.
         app_avg_cpu_bucket: CpuBucket,
         /// The longest that it had been running.
         uptime_bucket: DurationBucket,
@@ -187,7 +187,7 @@ records! {
         success: u32,
         /// Those that failed.
         failure: u32,
-        /// The same for each.
+        /// The same counts for each operation.
         by_operation: BTreeMap<OperationName, Operation>,
     }
 
@@ -233,7 +233,7 @@ records! {
     LongSession {
         /// Its length.
         duration_bucket: DurationBucket,
-        /// How it stands.
+        /// Its status.
         status: Ending,
     }
 
@@ -247,7 +247,7 @@ records! {
 }
 
 impl Snapshot {
-    /// Without the parts that `level` does not have.
+    /// Removes the parts that `level` does not include.
     #[must_use]
     pub fn at_level(mut self, level: Level) -> Self {
         self.diagnostics_level = level;
@@ -265,8 +265,8 @@ impl Snapshot {
         self
     }
 
-    /// What may be sent of it, now that the person has chosen `level`. The two lesser levels have
-    /// no part in common, so between them nothing is left.
+    /// The part that may be sent now that the user has chosen `level`. The two lower levels have no
+    /// part in common, so switching between them leaves nothing.
     pub fn allowed_by(self, level: Level) -> Option<Self> {
         match (self.diagnostics_level, level) {
             (_, Level::Default) => Some(self),
@@ -280,7 +280,7 @@ impl Snapshot {
 pub struct Version(pub(super) String);
 
 impl Version {
-    /// The numbers with which `text` starts, `parts` of them at most.
+    /// The first `parts` numbers at the start of `text`.
     pub fn of(text: &str, parts: usize) -> Self {
         let start = text.split(|c: char| !c.is_ascii_digit() && c != '.').next();
         let numbers = start.unwrap_or_default().split('.').take(parts);

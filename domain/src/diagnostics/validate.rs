@@ -1,12 +1,12 @@
-//! Holds an envelope to the allowlist. The sender does so before each upload, and the collector
-//! after it.
+//! Checks an envelope against the allowlist. The sender does this before each upload, and the
+//! collector after it.
 
 use chrono::Datelike;
 
 use super::{Envelope, Level, MAX_LIST, ModelName, SCHEMA_VERSION, Snapshot, Version};
 use crate::{pricing::PriceTable, text};
 
-/// Several times what the fullest snapshot takes.
+/// Several times the size of the fullest snapshot.
 pub const MAX_ENVELOPE_BYTES: usize = 64 << 10;
 
 /// Why a text is not a snapshot.
@@ -18,19 +18,20 @@ pub enum Refusal {
     /// It is not JSON, or has a field or a word that is not on the list.
     #[error("{0}")]
     Malformed(String),
-    /// It is in another form than this release knows.
+    /// It has a schema version that this release does not know.
     #[error("its schemaVersion is {0}, and this release of Annals knows only {SCHEMA_VERSION}")]
     Schema(u32),
-    /// It has more or less than its level.
+    /// Its fields do not match its level.
     #[error("its fields are not those of the level `{}`", .0.name())]
     NotOfLevel(Level),
-    /// A field holds what it may not.
+    /// A field has a value that is not allowed.
     #[error("`{0}` is not {1}")]
     Value(&'static str, &'static str),
 }
 
 impl Envelope {
-    /// Reads `json`, if all of it is on the allowlist. `public` has the models that may be named.
+    /// Parses `json`, if all of it is on the allowlist. `public` holds the models that may be
+    /// named.
     pub fn accept(json: &[u8], public: &PriceTable) -> Result<Self, Refusal> {
         if json.len() > MAX_ENVELOPE_BYTES {
             return Err(Refusal::TooLarge);
@@ -42,7 +43,7 @@ impl Envelope {
 }
 
 impl Snapshot {
-    /// What the types alone do not ensure.
+    /// Checks what the types alone do not ensure.
     fn check(&self, public: &PriceTable) -> Result<(), Refusal> {
         if self.schema_version != SCHEMA_VERSION {
             return Err(Refusal::Schema(self.schema_version));

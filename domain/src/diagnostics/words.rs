@@ -1,9 +1,9 @@
-//! The closed lists from which a snapshot's strings come.
+//! The closed lists of words that a snapshot's strings must come from.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-/// A type that holds one of the words listed, and can hold nothing else. The last word stands for
-/// whatever is not on the list.
+/// Declares a type that can only hold one of the listed words. The last word stands for anything
+/// that is not listed.
 macro_rules! words {
     ($($(#[$doc:meta])* $name:ident: $words:expr;)+) => {$(
         $(#[$doc])*
@@ -13,7 +13,7 @@ macro_rules! words {
         impl $name {
             /// Every word, in order.
             pub const WORDS: &[&str] = &$words;
-            /// What is not on the list.
+            /// The word for anything that is not listed.
             pub const UNLISTED: Self = Self(Self::WORDS.len() - 1);
 
             /// `text` if it is on the list, and otherwise [`Self::UNLISTED`].
@@ -43,13 +43,13 @@ macro_rules! words {
     )+};
 }
 
-/// [`words`] that name ranges. Each bound is the least of the next bucket.
+/// Like [`words`], for words that name ranges. Each bound is the lowest value of the next bucket.
 macro_rules! buckets {
     ($($(#[$doc:meta])* $name:ident: $bounds:expr, $words:expr;)+) => {$(
         words! { $(#[$doc])* $name: $words; }
 
         impl $name {
-            /// The bucket of `amount`; `unknown` if there is none, or it makes no sense.
+            /// The bucket of `amount`, or `unknown` if it is missing, negative or not finite.
             pub fn of(amount: impl Into<Option<f64>>) -> Self {
                 const _: () = assert!($bounds.len() + 2 == $name::WORDS.len());
                 let amount = amount.into().filter(|amount| amount.is_finite() && *amount >= 0.0);
@@ -84,7 +84,8 @@ buckets! {
 words! {
     /// Where a session ran: launched by Annals, inside it, in Cursor, or anywhere else.
     Category: ["cli_agent", "rust_agent", "cursor_ide", "external_history"];
-    /// A publicly known coding agent.
+    /// A publicly known coding agent. A collector refuses other names, so a new vendor is `other`
+    /// until it is added here.
     Tool: [
         "aider", "claude-code", "codex", "copilot", "cursor", "gemini", "kimi", "kiro", "opencode",
         "windsurf", "workbuddy", "other",
@@ -93,7 +94,7 @@ words! {
     ModelType: ["anthropic", "openai", "google", "other"];
     /// Whether Annals ran the agent, with this machine's credentials, or only read its history.
     KeySource: ["local", "external"];
-    /// How a session stands.
+    /// A session's status.
     Ending: ["completed", "failed", "interrupted", "running", "empty"];
     /// An operating system.
     OsFamily: ["linux", "macos", "windows", "freebsd", "other"];
@@ -118,7 +119,7 @@ words! {
 }
 
 impl Category {
-    /// That of a session of `agent`.
+    /// The category of a session of `agent`.
     pub fn of(agent: &str, was_launched: bool) -> Self {
         Self::named(match agent {
             _ if crate::agent::is_built_in(agent) => "rust_agent",
@@ -128,12 +129,12 @@ impl Category {
         })
     }
 
-    /// What people call it.
+    /// The name to display.
     pub fn title(self) -> &'static str {
         ["launched", "built in", "Cursor", "imported"][self.0]
     }
 
-    /// Whether the agent is Annals' own.
+    /// Whether this is the built-in agent's category.
     pub fn is_built_in(self) -> bool {
         self.name() == "rust_agent"
     }
@@ -161,7 +162,7 @@ impl OperationName {
 }
 
 impl Language {
-    /// That of the file at `path`, going by its extension.
+    /// The language of the file at `path`, by its extension.
     pub fn of_path(path: &str) -> Self {
         let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
         Self::named(match extension.to_ascii_lowercase().as_str() {

@@ -38,7 +38,7 @@ pub enum Effect {
     Writes,
 }
 
-/// A command line, taken apart. None if that could not be done.
+/// A parsed command line. It holds `None` if the line could not be parsed.
 pub struct Shell(Option<Vec<Invocation>>);
 
 impl Shell {

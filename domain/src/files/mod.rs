@@ -17,7 +17,7 @@ pub use patch::{Patch, unified};
 
 use crate::{ChangeKind, Content, Moment, SessionId};
 
-/// Something that a session did to a file, or learnt of it.
+/// Something that a session did to a file, or learnt about it.
 #[derive(Clone, Debug)]
 pub struct Touch {
     /// The session that did it.
@@ -37,12 +37,12 @@ pub enum Act {
         change: ChangeKind,
         /// A unified diff; empty if there is none on record.
         diff: String,
-        /// Whether a person reworded the change before it was made.
+        /// Whether the user reworded the change before it was made.
         reworded: bool,
     },
-    /// The file was given this name, and is as it was.
+    /// The file was renamed to this path, without changing.
     Renamed,
-    /// The whole file was seen. Without a text, it was as the same session last knew it.
+    /// The whole file was seen. `None` means that it was as the same session last knew it.
     Seen(Moment, Option<String>),
     /// Part of the file was read.
     Glimpsed,
@@ -52,7 +52,8 @@ pub enum Act {
     Erased,
 }
 
-/// Where the text of a [`Fact::FileSeen`](crate::Fact::FileSeen) is, to save storing it again.
+/// Says where the text of a [`Fact::FileSeen`](crate::Fact::FileSeen) can be found, so that it is
+/// not stored again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SameAs {
     /// It is what the session last saw of the file, or left in it.
@@ -62,12 +63,12 @@ pub enum SameAs {
 }
 
 impl SameAs {
-    /// The content of a sighting of `path` that says this.
+    /// The content of a `FileSeen` event for `path` that refers to this place.
     pub fn content(self, path: &str) -> Content {
         Content { input: json!({"same_as": self.name()}), ..Content::subject(path) }
     }
 
-    /// What the `input` of a sighting says.
+    /// Parses the `input` of a `FileSeen` event.
     pub fn of(input: &Value) -> Option<Self> {
         [Self::Last, Self::Output].into_iter().find(|place| input["same_as"] == place.name())
     }

@@ -12,8 +12,8 @@ pub struct Patch<'a>(pub(super) Vec<Hunk<'a>>);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Hunk<'a> {
-    /// How many lines come before it in the old file and in the new. A hunk without a place may
-    /// begin and end inside a line.
+    /// The number of lines before it in the old file and in the new. A hunk without these may begin
+    /// and end inside a line.
     pub place: Option<(usize, usize)>,
     /// With their line ends, where they have one.
     pub lines: Vec<(ChangeTag, &'a str)>,
@@ -42,7 +42,7 @@ pub fn unified(old: &str, new: &str) -> String {
 }
 
 impl<'a> Patch<'a> {
-    /// Reads the diff of one file. What comes before the first hunk is passed over.
+    /// Parses the diff of one file, ignoring anything before the first hunk.
     pub fn parse(diff: &'a str) -> Self {
         let mut hunks = Vec::<Hunk>::new();
         for line in diff.split_inclusive('\n') {
@@ -82,7 +82,7 @@ impl<'a> Patch<'a> {
     /// The patch that undoes this one.
     #[must_use]
     pub fn reversed(mut self) -> Self {
-        if !self.is_placed() {
+        if !self.has_line_numbers() {
             self.0.reverse();
         }
         for hunk in &mut self.0 {
@@ -98,11 +98,13 @@ impl<'a> Patch<'a> {
         self
     }
 
-    /// `text` after this patch, if each hunk fits where it says or, not saying, in just one place.
+    /// Applies this patch to `text`. Each hunk must fit at its line numbers or, if it has none, in
+    /// exactly one place.
     ///
-    /// Some tools record a CRLF file with bare line feeds; the file then keeps its own line ends.
+    /// Some tools record a CRLF file with bare line feeds. The file then keeps its own line
+    /// endings.
     pub fn apply(&self, text: &str) -> Option<String> {
-        if !self.is_placed() {
+        if !self.has_line_numbers() {
             return self.0.iter().try_fold(text.to_owned(), |text, hunk| hunk.replace_in(&text));
         }
         let old: Vec<_> = text.split_inclusive('\n').collect();
@@ -118,7 +120,9 @@ impl<'a> Patch<'a> {
                     new.push_str(&if lacks_cr { with_crlf(line) } else { line.into() });
                     continue;
                 }
-                let found = old.get(done).filter(|found| bare(found) == bare(line))?;
+                let found = old
+                    .get(done)
+                    .filter(|found| without_line_end(found) == without_line_end(line))?;
                 new.push_str(if tag == ChangeTag::Equal { found } else { "" });
                 done += 1;
             }
@@ -127,7 +131,7 @@ impl<'a> Patch<'a> {
         Some(new)
     }
 
-    pub(super) fn is_placed(&self) -> bool {
+    pub(super) fn has_line_numbers(&self) -> bool {
         self.0.iter().all(|hunk| hunk.place.is_some())
     }
 }
@@ -148,7 +152,7 @@ impl<'a> Hunk<'a> {
     fn replace_in(&self, text: &str) -> Option<String> {
         let (old, new): (String, String) = (self.old_side().collect(), self.new_side().collect());
         let replace = |old: &str, new: &str| {
-            let start = sole_place(text, old)?;
+            let start = unique_position(text, old)?;
             Some([&text[..start], new, &text[start + old.len()..]].concat())
         };
         if text.contains("\r\n") {
@@ -159,8 +163,8 @@ impl<'a> Hunk<'a> {
     }
 }
 
-/// Where `part` is in `text`, if it is there just once.
-pub(super) fn sole_place(text: &str, part: &str) -> Option<usize> {
+/// The position of `part` in `text`, if it occurs exactly once.
+pub(super) fn unique_position(text: &str, part: &str) -> Option<usize> {
     text.find(part).filter(|first| text.rfind(part) == Some(*first))
 }
 
@@ -175,7 +179,7 @@ fn place(header: &str) -> Option<(usize, usize)> {
     side('-').zip(side('+'))
 }
 
-pub(super) fn bare(line: &str) -> &str {
+pub(super) fn without_line_end(line: &str) -> &str {
     crate::text::without_bom(line).trim_end_matches(['\n', '\r'])
 }
 

@@ -13,7 +13,7 @@ pub enum Token {
     Operand(usize),
 }
 
-/// Splits `words` from the left, only as far as is asked for.
+/// Lazily splits `words` into options and operands.
 pub fn tokens(words: &[Word], syntax: Syntax) -> impl Iterator<Item = Token> {
     let (mut next, mut ended, mut ready) = (0, false, VecDeque::new());
     std::iter::from_fn(move || {
@@ -55,10 +55,10 @@ pub fn tokens(words: &[Word], syntax: Syntax) -> impl Iterator<Item = Token> {
 
 pub struct Operand<'a> {
     pub word: &'a Word,
-    /// Whether it follows an option that, for all that is known, takes a value.
+    /// Whether it follows an option that might take a value.
     pub may_be_value: bool,
     /// Whether it follows `--`, after which git takes only paths.
-    pub is_set_apart: bool,
+    pub follows_separator: bool,
 }
 
 pub struct Arguments<'a> {
@@ -88,22 +88,22 @@ impl<'a> Arguments<'a> {
                 // The toolchain, as in `cargo +nightly`.
                 Token::Operand(0) if program == "cargo" && words[0].text.starts_with('+') => {}
                 Token::Operand(index) => {
-                    let is_set_apart = dashes.is_some_and(|dashes| dashes < index);
+                    let follows_separator = dashes.is_some_and(|dashes| dashes < index);
                     arguments.operands.push(Operand {
                         word: &words[index],
                         may_be_value,
-                        is_set_apart,
+                        follows_separator,
                     });
                     may_be_value = false;
                 }
             }
         }
-        arguments.spell_out(program);
+        arguments.add_implied_options(program);
         arguments
     }
 
-    /// Adds the options that others, or operands, stand for.
-    fn spell_out(&mut self, program: &str) {
+    /// Adds the options that other options or operands imply.
+    fn add_implied_options(&mut self, program: &str) {
         let has_refspec = |sign| self.texts().any(|text| text.len() > 1 && text.starts_with(sign));
         let implied: &[(bool, &str)] = match (program, self.texts().next()) {
             ("git", Some("push")) => {

@@ -1,10 +1,11 @@
-//! Dangers that no list of commands could state: they lie in a path, a variable or a query.
+//! Dangers that a list of commands cannot express, because they are in a path, a variable or a
+//! query.
 
 use super::{
     Verdict,
     arguments::Arguments,
     exemptions::is_local,
-    files::{Access, Directory},
+    files::{Access, WorkingDirectory},
     shell::{Input, Word},
     syntax::listed,
 };
@@ -70,7 +71,7 @@ pub fn of_command(
     words: &[Word],
     given: &Arguments,
     input: &Input,
-    directory: &Directory,
+    directory: &WorkingDirectory,
 ) -> Option<Danger> {
     let ask = |why| Some((Verdict::Ask, why));
     let takes_everything = || {

@@ -9,7 +9,8 @@ use super::{
     shell::Word,
 };
 
-/// Why, what is passed over, and the rules: separated by commas, with `a|b` for one of each.
+/// The reason, the exemption, and the rules. Rules are separated by commas, and `a|b` expands to
+/// one rule for each.
 type Group = (&'static str, Exemption, &'static str);
 
 const DENY: &[Group] = &[
@@ -164,4 +165,11 @@ pub fn all() -> &'static [Rule] {
 pub fn of(program: &str) -> &'static [Rule] {
     let rest = &RULES[RULES.partition_point(|rule| rule.program() < program)..];
     &rest[..rest.partition_point(|rule| rule.program() == program)]
+}
+
+impl Rule {
+    /// The built-in rule that names the same commands.
+    pub fn built_in(&self) -> Option<&'static Self> {
+        of(self.program()).iter().find(|rule| rule.is_like(self))
+    }
 }

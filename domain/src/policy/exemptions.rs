@@ -1,4 +1,4 @@
-//! Harmless uses of risky programs, which the built-in rules pass over.
+//! Harmless uses of risky programs, which the built-in rules exempt.
 
 use std::net::IpAddr;
 
@@ -12,17 +12,17 @@ use super::{
 pub enum Exemption {
     None,
     DryRun,
-    /// The same, where `-n` also says so.
+    /// A dry run, which `-n` also selects.
     DryRunOrN,
     /// Every operand is an address on this machine.
     LocalUrls,
-    /// The first operand is.
+    /// The first operand is an address on this machine.
     LocalHost,
     LocalFiles,
     IndexOnly,
-    /// The same, or every path is that of one file.
+    /// Only the index is changed, or every path names a single file.
     SingleFiles,
-    /// Whatever is plainly a path is that of one file.
+    /// Every operand that is clearly a path names a single file.
     BranchOrFiles,
     ReadRequest,
     Listing,
@@ -75,7 +75,8 @@ impl Exemption {
             }),
             Self::IndexOnly => given.has("--staged -S") && !given.has("--worktree -W"),
             Self::SingleFiles => {
-                // To git's other subcommands `-s` takes no value, so this one's is among the operands.
+                // `-s` takes no value in git's other subcommands, so its value was parsed as an
+                // operand.
                 let names_source = |(name, value): &(String, Option<Word>)| {
                     listed("-s --source", name) && value.is_none()
                 };
@@ -87,7 +88,7 @@ impl Exemption {
             Self::BranchOrFiles => {
                 let starts_branch = given.has("-b -B --orphan --conflict");
                 let is_path = |(index, it): &(usize, &Operand)| {
-                    it.is_set_apart
+                    it.follows_separator
                         || *index > 1 && !starts_branch
                         || it.word.text.ends_with('/')
                         || it.word.text.starts_with('.')

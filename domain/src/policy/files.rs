@@ -7,7 +7,7 @@ pub const MAX_PATH_BYTES: usize = 4096;
 /// Programs that read each of their operands.
 const READERS: &str = "cat head tail less more nl wc base64 bat tac strings sort cut diff cmp \
     md5sum sha256sum get-content xxd od hexdump rev zcat";
-/// The others that [`named`] understands.
+/// The other programs that [`named`] understands.
 const OTHERS: &str = "source . sed grep egrep fgrep rg awk gawk rm unlink shred tee touch \
     truncate set-content add-content out-file remove-item chmod chown chgrp cp mv ln";
 
@@ -36,7 +36,7 @@ pub enum Certainty {
 /// A file that a command names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileUse {
-    /// As written, but for an earlier `cd`.
+    /// As written, but resolved against an earlier `cd`.
     pub path: String,
     /// What is done with it.
     pub access: Access,
@@ -44,7 +44,7 @@ pub struct FileUse {
     pub certainty: Certainty,
     /// Set if it is a folder of which every file is searched.
     pub search: Option<Search>,
-    /// Whether the allow list has the command, so that there is nothing to ask.
+    /// Whether the command is on the allow list, so that there is nothing to ask.
     pub is_permitted: bool,
 }
 
@@ -76,7 +76,7 @@ impl Search {
         }
     }
 
-    /// Whether it passes over the file or folder `name`.
+    /// Whether the search skips the file or folder `name`.
     pub fn skips(&self, name: &str, is_folder: bool) -> bool {
         let has = |globs: &[String]| globs.iter().any(|glob| patterns::fits(glob, name));
         let is_narrow = !self.only.is_empty() && !self.only.iter().any(|glob| glob.contains('/'));
@@ -129,11 +129,12 @@ pub fn named<'a>(program: &str, given: &'a Arguments) -> Option<Vec<(Access, &'a
     })
 }
 
-/// Where the line has got to with `cd`: empty at its start, and none if that cannot be told.
+/// The working directory after the line's `cd` commands so far. It is empty at the start, and
+/// `None` if it is unknown.
 #[derive(Clone)]
-pub struct Directory(Option<String>);
+pub struct WorkingDirectory(Option<String>);
 
-impl Directory {
+impl WorkingDirectory {
     pub const START: Self = Self(Some(String::new()));
     pub const UNKNOWN: Self = Self(None);
 

@@ -1,4 +1,5 @@
-//! What `git config` changes. So many settings name a program that the harmless ones are listed.
+//! What `git config` changes. So many settings can name a program that only the harmless ones are
+//! listed.
 
 use super::{arguments::Arguments, syntax::listed};
 use crate::patterns::fits;

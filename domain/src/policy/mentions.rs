@@ -24,7 +24,7 @@ const SEPARATORS: [char; 8] = ['=', '@', ':', ',', '\'', '"', '(', ')'];
 
 pub type Mention = (Word, Access, Certainty);
 
-/// What `program` may open. `words` leave out any command that it runs in turn.
+/// The files that `program` may open. `words` must not include a command that it runs in turn.
 pub fn in_command(program: &str, words: &[Word], given: &Arguments) -> Vec<Mention> {
     let operands = || given.operands.iter().map(|operand| operand.word);
     let listing = |word: &Word, certainty| (word.clone(), Access::List, certainty);
@@ -97,7 +97,7 @@ fn pieces(word: &Word) -> Vec<Word> {
     pieces
 }
 
-/// What is copied into a folder keeps its name there, and a link can be written through.
+/// A file copied into a folder keeps its name there, and a link can be written through.
 fn copies(program: &str, given: &Arguments) -> Vec<Mention> {
     let mut sources = files::named(program, given).unwrap_or_default();
     let Some((_, folder)) = sources.pop() else { return Vec::new() };

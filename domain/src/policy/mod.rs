@@ -1,19 +1,19 @@
-//! Which shell commands may run, which need a person's word, and which may not.
+//! Decides which shell commands may run, which need the user's permission, and which are denied.
 //!
-//! `shell` reads a line into the commands it holds, `wrappers` and `interpreters` find those that
-//! they run in turn, and `judge` holds each against the rules. Nothing is ever run.
+//! `shell` parses a line into commands, `wrappers` and `interpreters` find the commands that those
+//! run in turn, and `classifier` checks each against the rules. Nothing is ever run.
 
 mod arguments;
+mod classifier;
 mod dangers;
 mod defaults;
 mod exemptions;
 mod files;
 mod git_config;
 mod interpreters;
-mod judge;
 mod mentions;
 mod rule;
-mod ruling;
+mod rule_match;
 mod shell;
 mod syntax;
 #[cfg(test)]
@@ -32,7 +32,7 @@ use serde::{Deserialize, Serialize};
 pub enum Verdict {
     /// It may run.
     Allow,
-    /// A person must agree first.
+    /// The user must give permission first.
     #[default]
     Ask,
     /// It may not run.
@@ -59,18 +59,18 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// What was made of a command line.
+/// The result of checking a command line against the policy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Classification {
     /// The strictest verdict on any part of it.
     pub verdict: Verdict,
-    /// Why it is not simply allowed, the gravest first. They quote rules, never the line.
+    /// Why it is not simply allowed, most serious first. The reasons quote rules, never the line.
     pub reasons: Vec<String>,
     /// The base name of every program that it runs, in lower case.
     pub programs: Vec<String>,
-    /// Files that it plainly reads, as written but for an earlier `cd`. At most 50.
+    /// Files that it clearly reads, as written but resolved against an earlier `cd`. At most 50.
     pub reads: Vec<String>,
-    /// The same for files that it writes or removes.
+    /// Files that it clearly writes or removes, in the same form.
     pub writes: Vec<String>,
     /// The rules that deny it or ask about it.
     pub rules: Vec<Rule>,
@@ -86,7 +86,7 @@ impl Classification {
         online.map(Rule::program).chain(socket).map(Into::into).collect()
     }
 
-    /// Whether the line puts something where other people get it, which no stored rule can allow.
+    /// Whether the line publishes something to other people, which no stored rule can allow.
     pub fn publishes(&self) -> bool {
         self.rules.iter().any(|rule| rule.reach == rule::Reach::Public)
     }
@@ -97,16 +97,17 @@ impl Classification {
 pub struct Invocation {
     /// The program's base name, then its arguments unquoted. An expansion starts with `$`.
     pub words: Vec<String>,
-    /// The file that a redirection writes, which then has no words.
+    /// The file that a redirection writes. A redirection has no words.
     pub writes: Vec<String>,
 }
 
-/// What `line` runs, in order, each wrapper before its command; none if that cannot be told.
+/// The commands that `line` runs, in order, each wrapper before its command. `None` if that cannot
+/// be determined.
 pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
-    judge::invocations(line)
+    classifier::invocations(line)
 }
 
-/// The lists by which commands are judged: the built-in rules, and a person's changes to them.
+/// The rules by which commands are judged: the built-in ones, and the user's changes to them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
     added: Vec<Rule>,
@@ -115,23 +116,23 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// With `rules` in place of the built-in ones.
+    /// A policy with only `rules`, and none of the built-in ones.
     pub fn only(rules: impl IntoIterator<Item = Rule>) -> Self {
         Self { added: rules.into_iter().collect(), removed: Vec::new(), is_bare: true }
     }
 
     /// Judges `command` by its text. Nothing is run.
     pub fn classify(&self, command: &str) -> Classification {
-        judge::classify(self, command)
+        classifier::classify(self, command)
     }
 
-    /// The same for the gate, which can look at the disk: the files that `command` names are
-    /// left for it to judge.
+    /// Like [`Self::classify`], but returns the files that `command` names instead of judging them,
+    /// for the gate, which can look at the disk.
     pub fn inspect(&self, command: &str) -> (Classification, Vec<FileUse>) {
-        judge::inspect(self, command)
+        classifier::inspect(self, command)
     }
 
-    /// The person's own rules that deny or ask.
+    /// The user's own rules that deny or ask.
     pub fn restrictions(&self) -> impl Iterator<Item = &Rule> {
         self.added.iter().filter(|rule| rule.verdict() != Verdict::Allow)
     }
@@ -156,12 +157,12 @@ impl Policy {
         &self.removed
     }
 
-    /// Puts a rule of the person's own in force.
+    /// Adds one of the user's own rules.
     pub fn add(&mut self, rule: Rule) {
         self.added.push(rule);
     }
 
-    /// Takes a rule that [`Rule::built_in`] gave out of force.
+    /// Turns off a rule that [`Rule::built_in`] returned.
     pub fn remove(&mut self, built_in: &Rule) {
         self.removed.push(built_in.clone());
     }

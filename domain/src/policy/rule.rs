@@ -5,7 +5,6 @@ use std::fmt;
 use super::{
     Verdict,
     arguments::Arguments,
-    defaults,
     exemptions::Exemption,
     files::{self, Access, Search},
     shell::{Step, Word, bash},
@@ -33,7 +32,7 @@ pub enum RuleError {
     TooLong,
 }
 
-/// A command, and the verdict on those that are like it.
+/// A command pattern, and the verdict for commands that match it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
     verdict: Verdict,
@@ -125,7 +124,7 @@ impl Rule {
         [self].into_iter().chain(&self.other_readings)
     }
 
-    /// The files that it is about, as patterns. It holds for them whichever tool names them.
+    /// The files that it is about, as patterns. The rule applies to them in any tool.
     pub fn files(&self) -> impl Iterator<Item = &(Access, String)> {
         self.readings().flat_map(|reading| &reading.files)
     }
@@ -154,7 +153,7 @@ impl Rule {
         })
     }
 
-    /// The harmless uses that a built-in rule passes over.
+    /// Describes the harmless uses that a built-in rule exempts.
     pub fn except(&self) -> Option<&'static str> {
         self.unless.description()
     }
@@ -165,12 +164,7 @@ impl Rule {
             == (&other.program, &other.options, &other.operands)
     }
 
-    /// The built-in rule that names the same commands.
-    pub fn built_in(&self) -> Option<&'static Self> {
-        defaults::of(&self.program).iter().find(|rule| rule.is_like(self))
-    }
-
-    /// Of two rules that match, the one with more to say gives the reason.
+    /// When two rules match, the more detailed one gives the reason.
     pub(super) fn detail(&self) -> usize {
         self.options.len() + self.operands.len()
     }
@@ -217,9 +211,9 @@ impl Rule {
         seen & all != 0
     }
 
-    /// Whether `words` are the rule's own, word for word. A last `*` stands for any others.
+    /// Whether `words` equal the rule's, word for word. A final `*` stands for any further words.
     ///
-    /// This is strict where `matches` is generous, because it lets a command through.
+    /// This is stricter than `matches`, because it lets a command through.
     pub(super) fn permits(&self, words: &[Word]) -> bool {
         match self.words.split_last() {
             Some((last, start)) if last.text == "*" => words.starts_with(start),

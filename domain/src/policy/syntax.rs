@@ -9,13 +9,13 @@ pub fn listed(list: &str, name: &str) -> bool {
 pub struct Syntax {
     /// The options that take a value.
     pub valued: &'static str,
-    /// Groups of options that mean the same, each led by the name to use.
+    /// Groups of equivalent options, each starting with its canonical name.
     pub synonyms: &'static [&'static str],
     /// Whether the first operands name a subcommand.
     pub has_subcommands: bool,
     /// Whether `-name` is one option rather than four.
     pub has_word_options: bool,
-    /// Whether the start of a long option will do for it.
+    /// Whether a long option may be abbreviated.
     pub abbreviates: bool,
     /// Whether the case of its arguments is ignored.
     pub ignores_case: bool,

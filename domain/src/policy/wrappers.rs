@@ -6,8 +6,8 @@ use super::{
     syntax::{KUBECTL, Syntax, listed},
 };
 
-/// Something that a command runs in its turn.
-pub enum Inner {
+/// Something that a command runs in turn.
+pub enum InnerCommand {
     Command(Vec<Word>),
     /// A command that is run over files found, or lines read, as the line runs.
     ForEach(Vec<Word>),
@@ -27,7 +27,7 @@ struct Wrapper {
     valued: &'static str,
     /// Those of them whose value is shell code.
     code: &'static str,
-    /// The options with which it runs nothing.
+    /// The options with which it runs no command.
     idle: &'static str,
     /// The operands that come before the command.
     skip: usize,
@@ -132,9 +132,11 @@ pub fn runs_elsewhere(program: &str) -> bool {
 }
 
 /// What `program` runs when it is given `words`.
-pub fn unwrap(program: &str, words: &[Word]) -> Vec<Inner> {
+pub fn unwrap(program: &str, words: &[Word]) -> Vec<InnerCommand> {
     if let Some(subcommand) = program.strip_prefix("git-") {
-        return vec![Inner::Command([&["git", subcommand].map(Word::literal), words].concat())];
+        return vec![InnerCommand::Command(
+            [&["git", subcommand].map(Word::literal), words].concat(),
+        )];
     }
     let Some(wrapper) = wrapper(program) else { return Vec::new() };
     let (mut inner, mut skip) = (Vec::new(), wrapper.skip);
@@ -146,9 +148,9 @@ pub fn unwrap(program: &str, words: &[Word]) -> Vec<Inner> {
                 // What follows `env -S` adds to the command that it begins.
                 let split = words.iter().position(|it| program == "env" && it.text == "-S");
                 if let Some(split) = split {
-                    return vec![Inner::Bash(joined(&words[split + 1..]))];
+                    return vec![InnerCommand::Bash(joined(&words[split + 1..]))];
                 }
-                inner.push(Inner::Bash(code.text));
+                inner.push(InnerCommand::Bash(code.text));
                 continue;
             }
             Token::Option(..) => continue,
@@ -176,14 +178,14 @@ pub fn unwrap(program: &str, words: &[Word]) -> Vec<Inner> {
     inner
 }
 
-fn command(program: &str, wrapper: Wrapper, words: &[Word]) -> Inner {
+fn command(program: &str, wrapper: Wrapper, words: &[Word]) -> InnerCommand {
     let mut words = words.to_vec();
     if program == "xargs" {
         words.push(Word::unknown());
-        return Inner::ForEach(words);
+        return InnerCommand::ForEach(words);
     }
     if wrapper.joins {
-        return Inner::Bash(joined(&words));
+        return InnerCommand::Bash(joined(&words));
     }
     // A package to run may carry its version, as in `rimraf@5`.
     if let Some(at) = words[0].text.rfind('@').filter(|&at| at > 0 && words[0].is_literal())
@@ -191,12 +193,12 @@ fn command(program: &str, wrapper: Wrapper, words: &[Word]) -> Inner {
     {
         words[0].text.truncate(at);
     }
-    Inner::Command(words)
+    InnerCommand::Command(words)
 }
 
 /// `word` as `NAME=value`.
-pub fn assignment(word: &Word) -> Option<Inner> {
+pub fn assignment(word: &Word) -> Option<InnerCommand> {
     let (name, _) = word.text.split_once('=')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name.then(|| Inner::Assign(name.into(), word.tail(name.len() + 1)))
+    is_name.then(|| InnerCommand::Assign(name.into(), word.tail(name.len() + 1)))
 }

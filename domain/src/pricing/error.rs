@@ -2,7 +2,7 @@
 
 use super::{ContextBand, Rate};
 
-/// A price that makes no sense. Each message says how to put it right.
+/// An invalid price. Each message says how to correct it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PriceError {
     /// A rate is negative, absurdly high or not a number.

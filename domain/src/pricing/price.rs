@@ -8,7 +8,7 @@ use crate::Usage;
 /// What a model charges from some date on, for calls of some size and speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Price {
-    /// The first day, in UTC, on which it applies; `None` for since always.
+    /// The first day, in UTC, on which it applies. `None` means that it always has.
     pub from: Option<NaiveDate>,
     /// The lowest band it applies to. It then covers all of a call's tokens, not just the excess.
     pub band: ContextBand,

@@ -28,7 +28,7 @@ impl PriceTable {
         self.as_of
     }
 
-    /// Sets the prices of `model`. What it cost before the earliest of them stays as it was.
+    /// Sets the prices of `model`. Existing prices from before the earliest of them are kept.
     pub fn set_prices(&mut self, model: &str, mut prices: Vec<Price>) -> Result<(), PriceError> {
         prices.sort_by_key(Price::conditions);
         let earliest = prices.first().ok_or(PriceError::NoBasePrice)?.from;

@@ -1,10 +1,10 @@
-//! Secrets known by what stands before them: a variable's name, a header, or a URL's user.
+//! Secrets recognised by what precedes them: a variable's name, a header, or a URL's user.
 
 use std::ops::Range;
 
 use super::{
     MAX_SECRET_BYTES, Secret,
-    names::{self, Holds, is_variable},
+    names::{self, NameHint, is_variable},
     run_end,
     shape::{self, is_placeholder},
     tokens,
@@ -15,7 +15,7 @@ const JUDGED_BYTES: usize = 256;
 
 /// How a value was written, which says how likely it is to be code instead.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Written {
+pub(super) enum ValueSyntax {
     /// In quotes, in an element, or after `NAME=`.
     Literal,
     /// Bare, as the rest of a line of YAML or of a properties file.
@@ -26,7 +26,7 @@ enum Written {
 
 /// What stands between a name and its value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Link {
+enum Separator {
     /// `=`, `:`, `:=` or `=>`.
     Sign,
     /// The space in `--name value`.
@@ -37,7 +37,7 @@ enum Link {
     ValueField,
 }
 
-/// The value of the name that has one of [`names::ENDINGS`] at `ending`.
+/// Detects a secret after a name that has one of [`names::ENDINGS`] at `ending`.
 pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
     let end = run_end(text, ending.end, 12, names::in_name);
     let is_followed = text.as_bytes().get(ending.end).is_some_and(u8::is_ascii_alphabetic);
@@ -47,17 +47,17 @@ pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
     let start = names::start(text, ending.end);
     let name = &text[start..end];
     let (link, linked) = link(text, start..end)?;
-    let holds = Holds::of(name)?;
+    let holds = NameHint::of(name)?;
 
     let opening = run_end(text, linked, 24, |byte| b" \t\\".contains(&byte));
     let is_quoted = matches!(text.as_bytes().get(opening), Some(b'"' | b'\''));
     let from = opening + usize::from(is_quoted);
-    // A line of an environment, unlike a command or a URL, gives its value all that is left of it.
+    // In an environment file, unlike a command or a URL, the value runs to the end of the line.
     let is_line = is_variable(name) && (start == 0 || text[..start].ends_with('\n'));
     let in_value = |byte: u8| match byte {
         b' ' => is_quoted && (is_variable(name) || shape::ends_with_any_case(name, "phrase")),
-        b'&' | b';' | b',' => is_quoted || is_line || link == Link::Element,
-        b'<' => link != Link::Element,
+        b'&' | b';' | b',' => is_quoted || is_line || link == Separator::Element,
+        b'<' => link != Separator::Element,
         _ => !byte.is_ascii_control() && !b"\"'`\\".contains(&byte),
     };
     let value = |limit| {
@@ -68,15 +68,16 @@ pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
 
     let judged = value(JUDGED_BYTES);
     let (before, between, after) = (&text[..start], &text[end..from], &text[judged.end..]);
-    if link == Link::Element && !after.starts_with("</") && judged.len() < JUDGED_BYTES {
+    if link == Separator::Element && !after.starts_with("</") && judged.len() < JUDGED_BYTES {
         return None;
     }
-    let written = if is_quoted || link == Link::Element || between == "=" && is_variable(name) {
-        Written::Literal
-    } else if ends_a_line(after) && (link == Link::ValueField || is_setting(before, between)) {
-        Written::Setting
+    let written = if is_quoted || link == Separator::Element || between == "=" && is_variable(name)
+    {
+        ValueSyntax::Literal
+    } else if ends_a_line(after) && (link == Separator::ValueField || is_setting(before, between)) {
+        ValueSyntax::Setting
     } else {
-        Written::Expression
+        ValueSyntax::Expression
     };
     // A sentence in quotes is a label or a message, whatever its first word is.
     let is_cut = is_quoted && after.starts_with(' ') && !shape::is_mixed(&text[judged.clone()]);
@@ -87,8 +88,8 @@ pub(super) fn after_name(text: &str, ending: Range<usize>) -> Option<Secret> {
     Some(secret.named(name))
 }
 
-/// What joins `name` to a value, and where that ends.
-fn link(text: &str, name: Range<usize>) -> Option<(Link, usize)> {
+/// The syntax that joins `name` to a value, and where it ends.
+fn link(text: &str, name: Range<usize>) -> Option<(Separator, usize)> {
     let skip = |from, bytes: &[u8]| run_end(text, from, 40, |byte| bytes.contains(&byte));
     let at = skip(name.end, b" \t\"'\\]");
     let (before, gap, rest) = (&text[..name.start], &text[name.end..at], &text[at..]);
@@ -96,17 +97,19 @@ fn link(text: &str, name: Range<usize>) -> Option<(Link, usize)> {
     if shape::starts_with_any_case(&text[field..], "value") {
         let sign = skip(field + "value".len(), b" \"'\\");
         if text[sign..].starts_with(['=', ':']) {
-            return Some((Link::ValueField, sign + 1));
+            return Some((Separator::ValueField, sign + 1));
         }
     }
     let is_quoted = gap.contains(['"', '\'']);
     match rest.as_bytes() {
-        [b':', b'=', ..] | [b'=', b'>', ..] => Some((Link::Sign, at + 2)),
-        [b'=' | b':', next, ..] if !b"=:".contains(next) => Some((Link::Sign, at + 1)),
-        [b'>', ..] if is_quoted || before.ends_with(['<', ':']) => Some((Link::Element, at + 1)),
-        [b',', ..] if is_quoted && is_setter(before) => Some((Link::Sign, at + 1)),
+        [b':', b'=', ..] | [b'=', b'>', ..] => Some((Separator::Sign, at + 2)),
+        [b'=' | b':', next, ..] if !b"=:".contains(next) => Some((Separator::Sign, at + 1)),
+        [b'>', ..] if is_quoted || before.ends_with(['<', ':']) => {
+            Some((Separator::Element, at + 1))
+        }
+        [b',', ..] if is_quoted && is_setter(before) => Some((Separator::Sign, at + 1)),
         _ if gap.starts_with(' ') && takes_a_bare_value(before, &text[name.clone()]) => {
-            Some((Link::Space, name.end + 1))
+            Some((Separator::Space, name.end + 1))
         }
         _ => None,
     }
@@ -144,53 +147,39 @@ fn ends_a_line(after: &str) -> bool {
     after.is_empty() || ["\n", "\r", "\\n", " #"].iter().any(|end| after.starts_with(end))
 }
 
-/// The whole of `text`, if it is the secret value of a field called `name`.
-pub(super) fn named(name: &str, text: &str) -> Option<Secret> {
-    let holds = Holds::of(name)?;
-    if text.len() > MAX_SECRET_BYTES || text.contains(char::is_whitespace) {
-        return None;
-    }
-    let whole = 0..text.len();
-    // A token is of the same kind here as anywhere else.
-    let secret = super::find(text).into_iter().find(|it| it.pieces.first() == Some(&whole));
-    let secret = secret.or_else(|| {
-        (tokens::starting_at(text, 0).is_none() && is_secret(name, holds, text, Written::Literal))
-            .then(|| Secret::new(holds.kind(), whole, 0))
-    })?;
-    Some(secret.named(name).without_leak(text))
-}
-
-fn is_secret(name: &str, holds: Holds, value: &str, written: Written) -> bool {
+pub(super) fn is_secret(name: &str, holds: NameHint, value: &str, written: ValueSyntax) -> bool {
     if value.len() < 6 || shape::is_reference(value) || is_placeholder(value) {
         return false;
     }
     let is_mixed = shape::is_mixed(value);
-    let is_exported = is_variable(name) && written == Written::Literal;
-    if written != Written::Literal && is_code(value, holds)
+    let is_exported = is_variable(name) && written == ValueSyntax::Literal;
+    if written != ValueSyntax::Literal && is_code(value, holds)
         || names_a_setting(name, holds, value)
         || value.contains(' ') && !holds.is_password()
     {
         return false;
     }
     match (holds, written) {
-        (Holds::Password | Holds::PerhapsPassword, _) if is_exported => true,
-        (Holds::Password, Written::Literal | Written::Setting) => !shape::is_stock_word(value),
-        (Holds::PerhapsPassword, Written::Literal) => is_mixed,
+        (NameHint::Password | NameHint::PerhapsPassword, _) if is_exported => true,
+        (NameHint::Password, ValueSyntax::Literal | ValueSyntax::Setting) => {
+            !shape::is_stock_word(value)
+        }
+        (NameHint::PerhapsPassword, ValueSyntax::Literal) => is_mixed,
         // `PASS: TestLogin2` is how Go reports a test, and `--pass: #22c55e` is a colour.
-        (Holds::PerhapsPassword, _) if name == "PASS" || value.starts_with('#') => false,
-        (Holds::Password | Holds::PerhapsPassword, _) => is_mixed && value.len() >= 7,
-        (Holds::Token, _) if is_exported => value.len() >= 12,
-        (Holds::Token, Written::Literal) => is_mixed && value.len() >= 16,
-        (Holds::Token, _) => is_mixed && value.len() >= 20,
-        (Holds::PerhapsToken, _) if shape::ends_with_any_case(name, "key") => {
+        (NameHint::PerhapsPassword, _) if name == "PASS" || value.starts_with('#') => false,
+        (NameHint::Password | NameHint::PerhapsPassword, _) => is_mixed && value.len() >= 7,
+        (NameHint::Token, _) if is_exported => value.len() >= 12,
+        (NameHint::Token, ValueSyntax::Literal) => is_mixed && value.len() >= 16,
+        (NameHint::Token, _) => is_mixed && value.len() >= 20,
+        (NameHint::PerhapsToken, _) if shape::ends_with_any_case(name, "key") => {
             value.len() >= 32 && shape::is_base64(value) && !shape::is_identifier(value)
         }
-        (Holds::PerhapsToken, _) => is_mixed && value.len() >= 16 && !shape::is_words(value),
+        (NameHint::PerhapsToken, _) => is_mixed && value.len() >= 16 && !shape::is_words(value),
     }
 }
 
 /// Whether a value without quotes is a variable, a type or a call.
-fn is_code(value: &str, holds: Holds) -> bool {
+fn is_code(value: &str, holds: NameHint) -> bool {
     let is_snake_case = value.contains('_')
         && !value.contains(char::is_uppercase)
         && value.split('_').all(|part| part.len() < 16);
@@ -198,11 +187,11 @@ fn is_code(value: &str, holds: Holds) -> bool {
         || is_snake_case
         || (value.contains(['.', '_']) || value.starts_with(['!', '&', '*']))
             && shape::is_words(value)
-        || !holds.is_password() && names::reads_as_one(value)
+        || !holds.is_password() && names::looks_like_a_secret_name(value)
 }
 
 /// `PASSWORD = "db_password"` and `ACCESS_TOKEN = "app.accessToken"` say where a secret is kept.
-fn names_a_setting(name: &str, holds: Holds, value: &str) -> bool {
+fn names_a_setting(name: &str, holds: NameHint, value: &str) -> bool {
     if !shape::is_words(value) {
         return false;
     }
@@ -212,7 +201,7 @@ fn names_a_setting(name: &str, holds: Holds, value: &str) -> bool {
         is_compound && value.to_ascii_lowercase().contains("passw")
     } else {
         // Longer ones, such as `my-very-own-secret`, are what people choose.
-        names::reads_as_one(value) && value.matches('-').count() < 3
+        names::looks_like_a_secret_name(value) && value.matches('-').count() < 3
     };
     is_of_a_variable
         || !shape::has_digit(value) && (is_of_a_field || shape::ends_with_any_case(name, value))
@@ -274,7 +263,7 @@ pub(super) fn in_pgpass(text: &str, port: Range<usize>) -> Option<Secret> {
         .map(|secret| secret.named(".pgpass"))
 }
 
-/// What is at `value`, where nothing but a password or a reference to one can stand.
+/// The secret at `value`, a position that can only hold a password or a reference to one.
 pub(super) fn literal_password(text: &str, value: Range<usize>) -> Option<Secret> {
     tokens::starting_at(text, value.start).or_else(|| {
         let given = &text[value.clone()];

@@ -8,16 +8,16 @@ use std::ops::Range;
 use super::{
     Secret,
     assigned::literal_password,
-    names::{self, Holds},
+    names::{self, NameHint},
     run_end, shape, tokens,
 };
 
 /// How much of a command is read.
 const MAX_COMMAND_BYTES: usize = 600;
 
-/// Where the secret is, from its flag.
+/// Where the secret is, relative to its flag.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum SecretPosition {
     /// `-p secret` or `-psecret`.
     Next,
     /// `-psecret` only: the next word would be a database.
@@ -27,33 +27,33 @@ enum Place {
 }
 
 /// How a program's name starts, the flags by which it takes a secret, and where that is.
-const PROGRAMS: &[(&str, &[&str], Place)] = &[
-    ("sshpass", &["-p"], Place::Next),
-    ("mysql", &["-p"], Place::Joined),
-    ("mariadb", &["-p"], Place::Joined),
-    ("curl", &["-u", "-su", "--user", "-U", "--proxy-user"], Place::AfterColon),
-    ("openssl", &["-pass", "-passin", "-passout", "-password"], Place::AfterColon),
-    ("docker login", &["-p"], Place::Next),
-    ("podman login", &["-p"], Place::Next),
-    ("registry login", &["-p"], Place::Next),
-    ("az login", &["-p"], Place::Next),
-    ("az acr login", &["-p"], Place::Next),
-    ("oc login", &["-p"], Place::Next),
-    ("cf login", &["-p"], Place::Next),
-    ("twine upload", &["-p"], Place::Next),
-    ("redis-cli", &["-a"], Place::Next),
-    ("valkey-cli", &["-a"], Place::Next),
-    ("mongo", &["-p"], Place::Next),
-    ("sqlcmd", &["-P"], Place::Next),
-    ("ldap", &["-w"], Place::Next),
-    ("mosquitto_", &["-P"], Place::Next),
-    ("ipmitool", &["-P"], Place::Next),
-    ("unzip", &["-P"], Place::Next),
-    ("zip", &["-P"], Place::Next),
-    ("ssh-keygen", &["-N", "-P"], Place::Next),
+const PROGRAMS: &[(&str, &[&str], SecretPosition)] = &[
+    ("sshpass", &["-p"], SecretPosition::Next),
+    ("mysql", &["-p"], SecretPosition::Joined),
+    ("mariadb", &["-p"], SecretPosition::Joined),
+    ("curl", &["-u", "-su", "--user", "-U", "--proxy-user"], SecretPosition::AfterColon),
+    ("openssl", &["-pass", "-passin", "-passout", "-password"], SecretPosition::AfterColon),
+    ("docker login", &["-p"], SecretPosition::Next),
+    ("podman login", &["-p"], SecretPosition::Next),
+    ("registry login", &["-p"], SecretPosition::Next),
+    ("az login", &["-p"], SecretPosition::Next),
+    ("az acr login", &["-p"], SecretPosition::Next),
+    ("oc login", &["-p"], SecretPosition::Next),
+    ("cf login", &["-p"], SecretPosition::Next),
+    ("twine upload", &["-p"], SecretPosition::Next),
+    ("redis-cli", &["-a"], SecretPosition::Next),
+    ("valkey-cli", &["-a"], SecretPosition::Next),
+    ("mongo", &["-p"], SecretPosition::Next),
+    ("sqlcmd", &["-P"], SecretPosition::Next),
+    ("ldap", &["-w"], SecretPosition::Next),
+    ("mosquitto_", &["-P"], SecretPosition::Next),
+    ("ipmitool", &["-P"], SecretPosition::Next),
+    ("unzip", &["-P"], SecretPosition::Next),
+    ("zip", &["-P"], SecretPosition::Next),
+    ("ssh-keygen", &["-N", "-P"], SecretPosition::Next),
 ];
 
-/// What reads a password from its standard input.
+/// Options and commands that read a password from standard input.
 pub(super) const PASSWORD_READERS: [&str; 6] = [
     "--password-stdin",
     "--with-token",
@@ -62,7 +62,7 @@ pub(super) const PASSWORD_READERS: [&str; 6] = [
     "sudo -S",
     "chpasswd",
 ];
-/// What keeps the value on its standard input under the name that follows.
+/// Commands that store their standard input as a secret, under the name that follows.
 pub(super) const SECRET_STORES: [&str; 6] = [
     "secret set",
     "secret put",
@@ -96,7 +96,7 @@ pub(super) fn in_arguments(text: &str, seen: Range<usize>) -> Option<Secret> {
         })?;
         let value = match word(index).len() > flag.len() {
             true => unquoted(text, words[index].start + flag.len()..words[index].end),
-            false if place == Place::Joined => return None,
+            false if place == SecretPosition::Joined => return None,
             false => unquoted(text, words.get(index + 1)?.clone()),
         };
         let given = &text[value.clone()];
@@ -104,16 +104,17 @@ pub(super) fn in_arguments(text: &str, seen: Range<usize>) -> Option<Secret> {
         let is_port =
             !given.contains(char::is_alphabetic) && (given.contains(':') || given.len() < 6);
         let needs_a_user = program == "mongo"
-            || place == Place::Joined && given.bytes().all(|byte| byte.is_ascii_lowercase());
-        if is_port && place != Place::AfterColon
+            || place == SecretPosition::Joined
+                && given.bytes().all(|byte| byte.is_ascii_lowercase());
+        if is_port && place != SecretPosition::AfterColon
             || given.starts_with('-')
             || needs_a_user && !has_user
         {
             return None;
         }
         let secret = match place {
-            Place::AfterColon => after_colon(text, value, program)?,
-            Place::Next | Place::Joined => literal_password(text, value)?,
+            SecretPosition::AfterColon => after_colon(text, value, program)?,
+            SecretPosition::Next | SecretPosition::Joined => literal_password(text, value)?,
         };
         Some(secret.named(&format!("{} {flag}", &text[seen.start..name_end])))
     })
@@ -148,7 +149,7 @@ pub(super) fn stored(text: &str, store: Range<usize>) -> Option<Secret> {
     let words = arguments(text, store.end);
     let value = standard_input(text, &store, &words, &["-b", "--body", "--value"])?;
     let name = words.first().map_or("", |word| &text[unquoted(text, word.clone())]);
-    let (holds, given) = (Holds::of(name), &text[value.clone()]);
+    let (holds, given) = (NameHint::of(name), &text[value.clone()]);
     // Regions, user names and the like are kept in the same stores.
     let is_random = given.len() >= 16 && shape::is_mixed(given) && !shape::is_words(given);
     if holds.is_none() && (!is_random || names::is_about_a_secret(name)) {
@@ -156,7 +157,7 @@ pub(super) fn stored(text: &str, store: Range<usize>) -> Option<Secret> {
     }
     let mut secret = literal_password(text, value)?;
     if secret.public == 0 {
-        secret.kind = holds.unwrap_or(Holds::Token).kind();
+        secret.kind = holds.unwrap_or(NameHint::Token).kind();
     }
     let secret = secret.named(&text[store]);
     Some(if name.starts_with('-') { secret } else { secret.named(name) })
@@ -209,7 +210,7 @@ fn arguments(text: &str, from: usize) -> Vec<Range<usize>> {
     }
 }
 
-/// How many bytes of `rest` go on with a word of which `read` have been read.
+/// How many bytes of `rest` continue a word of which `read` bytes have been read.
 fn part_of_word(rest: &[u8], read: usize) -> Option<usize> {
     match rest {
         // Further into a word, a quote more likely closes a string that holds the whole command.

@@ -10,7 +10,7 @@ use std::{
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
-use super::{MASK, Secret, assigned, find, find_in, ordinary::is_ordinary};
+use super::{MASK, Secret, find_in, ordinary::is_ordinary, scan};
 use crate::{Content, text, tombstones::MIN_SECRET_BYTES};
 
 /// Values are looked up by their last bytes, since many keys begin alike.
@@ -41,7 +41,8 @@ pub struct KnownValue {
 }
 
 impl KnownValue {
-    /// A value that is said to be a secret of `kind`. `None` if it is too ordinary to look for.
+    /// A value that is declared to be a secret of `kind`. `None` if it is too ordinary to search
+    /// for.
     pub fn new(value: &str, kind: &str) -> Option<Self> {
         let id = super::id_of([value]);
         Self::of(value, Description { id, kind: kind.into(), masked: MASK.into() })
@@ -59,13 +60,14 @@ pub struct Sighting {
     pub secret: Description,
     /// The variable, field or option that it was given to.
     pub name: Option<String>,
-    /// Whether its form or context gave it away here. If not, it was known from elsewhere.
+    /// Whether it was recognised here by its form or context, rather than known from elsewhere.
     pub is_recognised: bool,
     /// Those of its values that are here, and that are looked for everywhere.
     pub values: BTreeSet<KnownValue>,
 }
 
-/// The secrets of a record. The default knows none, and still finds those that can be recognised.
+/// The secret values known in a log. The default knows none, and still finds those that can be
+/// recognised.
 #[derive(Debug, Default)]
 pub struct KnownSecrets {
     /// The values that end in each of the searcher's patterns.
@@ -111,7 +113,7 @@ impl KnownSecrets {
         content.strings().into_iter().any(|text| self.repeats(text).next().is_some())
     }
 
-    /// These, and the API `keys` that Annals holds.
+    /// These secrets, plus the API `keys` that Annals holds.
     #[must_use]
     pub fn with_keys(&self, keys: &[String]) -> Self {
         let keys = keys.iter().map(|key| KnownValue {
@@ -136,7 +138,8 @@ impl KnownSecrets {
             }
             None => _ = by_id.insert(seen.secret.id.clone(), seen),
         };
-        // Part of a recognised secret is no sighting of another, as keys can share a line.
+        // Part of a recognised secret does not count as another secret, although keys can share a
+        // line.
         let mut recognised = BTreeSet::new();
         for (found, text) in find_in(content) {
             let (id, masked) = (found.id(text), found.masked(text));
@@ -161,7 +164,7 @@ impl KnownSecrets {
         self.replace("", text, mask)
     }
 
-    /// The same for everything that was written. Returns whether there were any.
+    /// Masks every string in `content`. Returns whether there were any secrets.
     pub fn mask_content(&self, content: &mut Content) -> bool {
         content.rewrite(&|name, text| self.replace(name, text, mask))
     }
@@ -171,12 +174,13 @@ impl KnownSecrets {
         self.replace("", text, marker)
     }
 
-    /// The same for everything that was written. Returns whether there were any.
+    /// Removes the secrets from every string in `content`. Returns whether there were any.
     pub fn remove_from_content(&self, content: &mut Content) -> bool {
         content.rewrite(&|name, text| self.replace(name, text, marker))
     }
 
-    /// The same for a line that may have been cut short, with `…`, in the middle of a secret.
+    /// Like [`Self::remove`], for a line that may have been cut short with `…` in the middle of a
+    /// secret.
     pub fn remove_from_cut_line(&self, line: &str) -> String {
         let clean = self.remove(line);
         let Some(kept) = clean.strip_suffix('…') else { return clean.into() };
@@ -212,7 +216,7 @@ impl KnownSecrets {
 
     /// The secrets in `text`, in order. Those that overlap are joined.
     fn spans<'a>(&'a self, name: &str, text: &'a str) -> Vec<Span<'a>> {
-        let found = assigned::named(name, text).map_or_else(|| find(text), |whole| vec![whole]);
+        let found = scan::find_in_field(name, text);
         let pieces = |secret: Secret| {
             let (kind, masked) = (secret.kind, Cow::from(secret.masked(text)));
             secret.pieces.into_iter().map(move |bytes| Span { bytes, kind, masked: masked.clone() })
@@ -265,7 +269,7 @@ fn marker(span: &Span) -> String {
     format!("[redacted: {}]", span.kind)
 }
 
-/// Masks secrets in what is shown to a person, unless they asked to see them.
+/// Masks secrets in what is shown to the user, unless they asked to see them.
 #[derive(Clone, Debug)]
 pub enum Masker {
     /// Masks these, and whatever can be recognised.
@@ -297,7 +301,7 @@ impl Masker {
         }
     }
 
-    /// Makes `content` fit to be shown. Returns whether it held any secret.
+    /// Masks `content` for display. Returns whether it held any secret.
     pub fn content(&self, content: &mut Content) -> bool {
         let Self::Masking(known) = self else { return false };
         // A preview may end inside a secret.

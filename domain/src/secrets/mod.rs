@@ -46,15 +46,15 @@ impl Secret {
         Self { kind, pieces: vec![bytes], name: None, public }
     }
 
-    /// With `name` in place of the one that it has, if that is fit to show.
+    /// Sets the secret's name, if `name` is safe to show.
     fn named(mut self, name: &str) -> Self {
-        if names::is_fit_to_show(name) {
+        if names::is_safe_to_show(name) {
             self.name = Some(name.into());
         }
         self
     }
 
-    /// Without a name that gives it away, as `mysql -p` does for `mysql`.
+    /// Drops a name that contains the secret, as `mysql -p` does if the password is `mysql`.
     fn without_leak(mut self, text: &str) -> Self {
         let value = self.values(text).next().unwrap_or_default();
         self.name.take_if(|name| name.contains(value));
@@ -72,7 +72,7 @@ impl Secret {
         self.pieces.iter().map(move |piece| &text[piece.clone()])
     }
 
-    /// The same wherever it occurs.
+    /// An id that is the same wherever the secret occurs.
     pub fn id(&self, text: &str) -> String {
         id_of(self.values(text))
     }
@@ -98,7 +98,7 @@ fn id_of<'a>(values: impl IntoIterator<Item = &'a str>) -> String {
 /// codes hide a secret from this, so [drop them](Content::drop_colour) first.
 pub fn find_in(content: &Content) -> Vec<(Secret, &str)> {
     let in_one = |(name, text)| {
-        let secrets = assigned::named(name, text).map_or_else(|| find(text), |whole| vec![whole]);
+        let secrets = scan::find_in_field(name, text);
         secrets.into_iter().map(move |secret| {
             let is_whole = secret.name.is_none() && secret.span() == (0..text.len());
             (if is_whole { secret.named(name).without_leak(text) } else { secret }, text)

@@ -1,4 +1,4 @@
-//! The names that secrets are given to: reading one out of a text, and what it says of its value.
+//! Finds the name that a secret is assigned to, and decides what the name implies about its value.
 
 use super::shape::{self, ends_with_any_case};
 
@@ -32,7 +32,7 @@ const QUALIFIERS: [&str; 12] = [
     "base",
     "hex",
 ];
-/// Most keys open nothing: `CACHE_KEY`, `primaryKey`, `PUBLIC_KEY`.
+/// Words that make a key a secret. Most keys are not, such as `CACHE_KEY` and `PUBLIC_KEY`.
 const KINDS_OF_KEY: [&str; 13] = [
     "api",
     "secret",
@@ -52,20 +52,20 @@ const MAX_NAME_BYTES: usize = 80;
 /// Longer runs of letters and digits are shown only if they are words.
 const MAX_ODD_BYTES: usize = 10;
 
-/// What a name says that its value is.
+/// What a name implies about its value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Holds {
-    /// Anything that a person may choose.
+pub(super) enum NameHint {
+    /// A password, which may be anything that a user chooses.
     Password,
-    /// The same, but the name has other meanings: `first_pass`, `pwd`.
+    /// Perhaps a password, but the name has other meanings: `first_pass`, `pwd`.
     PerhapsPassword,
     /// A key or token.
     Token,
-    /// The same, but the name has other meanings: `SORT_KEY`, `auth`.
+    /// Perhaps a key or token, but the name has other meanings: `SORT_KEY`, `auth`.
     PerhapsToken,
 }
 
-impl Holds {
+impl NameHint {
     /// None for a name that does not hold a secret.
     pub(super) fn of(name: &str) -> Option<Self> {
         let name = without_qualifier(name);
@@ -102,7 +102,7 @@ impl Holds {
         matches!(self, Self::Password | Self::PerhapsPassword)
     }
 
-    /// The kind of a secret that has only this to go by.
+    /// The kind to report for a secret that is known only by its name.
     pub(super) fn kind(self) -> &'static str {
         if self.is_password() { "password" } else { "secret variable" }
     }
@@ -127,7 +127,7 @@ pub(super) fn mentions_a_secret(text: &str) -> bool {
 }
 
 /// Whether a value reads as the name of a secret: a word, and then one of [`ENDINGS`].
-pub(super) fn reads_as_one(value: &str) -> bool {
+pub(super) fn looks_like_a_secret_name(value: &str) -> bool {
     let words = Vec::from_iter(shape::words(value).filter(|word| !shape::has_digit(word)));
     let [.., kind, ending] = words[..] else { return false };
     ENDINGS.iter().any(|it| it.eq_ignore_ascii_case(ending))
@@ -168,7 +168,7 @@ pub(super) fn before(text: &str, value: usize) -> &str {
 }
 
 /// Whether this may be shown as the name of a secret: a user or a field can be a key itself.
-pub(super) fn is_fit_to_show(name: &str) -> bool {
+pub(super) fn is_safe_to_show(name: &str) -> bool {
     let is_plain = |part: &str| part.len() <= MAX_ODD_BYTES || shape::is_words(part);
     (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.bytes().all(|byte| in_name(byte) || b" .:/@+".contains(&byte))

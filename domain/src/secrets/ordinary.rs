@@ -1,5 +1,5 @@
-//! Tells a weak password such as `postgres`, which is also an ordinary word, from a value that
-//! means the secret wherever it occurs.
+//! Distinguishes a weak password such as `postgres`, which is also an ordinary word, from a value
+//! that reveals the secret wherever it occurs.
 
 use crate::tombstones::MIN_SECRET_BYTES;
 

@@ -1,4 +1,4 @@
-//! One pass over a text for every word that a secret may be near, and what to make of each.
+//! Scans a text once for every keyword that may be near a secret, and runs that keyword's detector.
 
 use std::{
     cmp::Reverse,
@@ -11,17 +11,24 @@ use std::{
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::{Secret, assigned, commands, names, private_key, rule_set, stated, tokens};
+use super::{
+    MAX_SECRET_BYTES, Secret,
+    assigned::{self, ValueSyntax, is_secret},
+    commands,
+    names::{self, NameHint},
+    private_key, rule_set, stated, tokens,
+};
 
-/// The automaton knows only this much of each landmark. Every command builds it as it starts.
+/// Only this much of each keyword is indexed, because every command builds the automaton as it
+/// starts.
 const INDEXED_BYTES: usize = 6;
 const BYTES_BEFORE_A_DFA: usize = 500_000;
 
-/// Given a text and where a landmark was seen in it, the secret there.
+/// Given a text and the position of a keyword in it, finds the secret there.
 type Detector = fn(&str, Range<usize>) -> Option<Secret>;
 
 #[derive(Clone, Copy)]
-enum Lead {
+enum KeywordAction {
     Detector(Detector),
     /// The end of a name, which may be one that a rule knows.
     Name,
@@ -29,12 +36,13 @@ enum Lead {
     Rule(usize),
 }
 
-static LANDMARKS: LazyLock<Vec<(&str, Lead)>> = LazyLock::new(|| {
-    let with = |detector: Detector| move |word: &'static str| (word, Lead::Detector(detector));
+static KEYWORDS: LazyLock<Vec<(&str, KeywordAction)>> = LazyLock::new(|| {
+    let with =
+        |detector: Detector| move |word: &'static str| (word, KeywordAction::Detector(detector));
     (tokens::prefixes().map(with(tokens::issued)))
         .chain([tokens::TELEGRAM].map(with(tokens::telegram)))
         .chain(names::ENDINGS.map(with(assigned::after_name)))
-        .chain(names::ENDINGS.map(|word| (word, Lead::Name)))
+        .chain(names::ENDINGS.map(|word| (word, KeywordAction::Name)))
         .chain(["bearer ", "basic ", ": token "].map(with(assigned::after_scheme)))
         .chain(["://"].map(with(assigned::in_url)))
         .chain([":5432:", ":*:"].map(with(assigned::in_pgpass)))
@@ -44,14 +52,14 @@ static LANDMARKS: LazyLock<Vec<(&str, Lead)>> = LazyLock::new(|| {
         .chain(stated::SUBJECTS.map(with(stated::after_subject)))
         .chain(["-----BEGIN "].map(with(private_key::after_armour)))
         .chain(["-----END "].map(with(private_key::before_armour)))
-        .chain(rule_set::keywords().map(|(word, number)| (word, Lead::Rule(number))))
+        .chain(rule_set::keywords().map(|(word, number)| (word, KeywordAction::Rule(number))))
         .collect()
 });
 
-/// An automaton for the landmarks, by which to read `bytes` more.
+/// The automaton for the keywords, with which `bytes` more are about to be scanned.
 ///
-/// A DFA reads twice as fast as an NFA but takes some milliseconds to build, which is longer than
-/// most commands spend reading. So a process changes to it once it has read a good deal.
+/// A DFA scans twice as fast as an NFA, but takes some milliseconds to build, which is longer than
+/// most commands spend scanning. So a process switches to it after scanning a good deal.
 fn automaton(bytes: usize) -> Option<&'static AhoCorasick> {
     static READ: AtomicUsize = AtomicUsize::new(0);
     static NFA: LazyLock<Option<AhoCorasick>> =
@@ -63,7 +71,7 @@ fn automaton(bytes: usize) -> Option<&'static AhoCorasick> {
 }
 
 fn build(kind: AhoCorasickKind) -> Option<AhoCorasick> {
-    let starts = LANDMARKS.iter().map(|(word, _)| &word[..word.len().min(INDEXED_BYTES)]);
+    let starts = KEYWORDS.iter().map(|(word, _)| &word[..word.len().min(INDEXED_BYTES)]);
     let mut builder = AhoCorasick::builder();
     builder.ascii_case_insensitive(true).prefilter(false).dense_depth(1).kind(Some(kind));
     builder.build(starts).ok()
@@ -76,16 +84,17 @@ pub fn find(text: &str) -> Vec<Secret> {
     // What lies within a secret needs no second look.
     let mut furthest = 0..0;
     for start in automaton.find_overlapping_iter(text) {
-        let (word, lead) = LANDMARKS[start.pattern().as_usize()];
+        let (word, lead) = KEYWORDS[start.pattern().as_usize()];
         let seen = start.start()..start.start() + word.len();
         if !text.get(seen.clone()).is_some_and(|it| it.eq_ignore_ascii_case(word)) {
             continue;
         }
         match lead {
-            Lead::Rule(number) => windows.add(text, number, seen),
-            Lead::Name => windows.add_named(text, seen),
-            Lead::Detector(_) if furthest.start < seen.start && seen.start < furthest.end => {}
-            Lead::Detector(detect) => {
+            KeywordAction::Rule(number) => windows.add(text, number, seen),
+            KeywordAction::Name => windows.add_named(text, seen),
+            KeywordAction::Detector(_)
+                if furthest.start < seen.start && seen.start < furthest.end => {}
+            KeywordAction::Detector(detect) => {
                 let Some(secret) = detect(text, seen) else { continue };
                 if secret.span().end > furthest.end {
                     furthest = secret.span();
@@ -98,10 +107,10 @@ pub fn find(text: &str) -> Vec<Secret> {
     without_overlaps(found).into_iter().map(|secret| secret.without_leak(text)).collect()
 }
 
-/// Makes one secret of those that were found in the same place, leaving no byte of them out.
+/// Merges secrets that were found in the same place, without leaving out any of their bytes.
 fn without_overlaps(mut found: Vec<Secret>) -> Vec<Secret> {
-    // Of equals, one that is known by its issuer says more. The sort is stable, so our own
-    // detectors come before the rule set.
+    // At the same position, a secret known by its issuer is more informative. The sort is stable,
+    // so our own detectors come before the rule set.
     found.sort_by_key(|it| (it.span().start, Reverse(it.span().end), it.public == 0));
     let mut secrets: Vec<Secret> = Vec::with_capacity(found.len());
     for mut secret in found {
@@ -122,4 +131,26 @@ fn without_overlaps(mut found: Vec<Secret>) -> Vec<Secret> {
         }
     }
     secrets
+}
+
+/// The whole of `text`, if it is the secret value of a field called `name`.
+fn in_field(name: &str, text: &str) -> Option<Secret> {
+    let holds = NameHint::of(name)?;
+    if text.len() > MAX_SECRET_BYTES || text.contains(char::is_whitespace) {
+        return None;
+    }
+    let whole = 0..text.len();
+    // A token is of the same kind here as anywhere else.
+    let secret = find(text).into_iter().find(|it| it.pieces.first() == Some(&whole));
+    let secret = secret.or_else(|| {
+        (tokens::starting_at(text, 0).is_none()
+            && is_secret(name, holds, text, ValueSyntax::Literal))
+        .then(|| Secret::new(holds.kind(), whole, 0))
+    })?;
+    Some(secret.named(name).without_leak(text))
+}
+
+/// The secrets in `text`, which is the value of a field called `name`.
+pub(super) fn find_in_field(name: &str, text: &str) -> Vec<Secret> {
+    in_field(name, text).map_or_else(|| find(text), |whole| vec![whole])
 }

@@ -27,7 +27,7 @@ const MARKERS: [&str; 15] = [
     "_here",
     "mock-",
 ];
-/// Words that go with them.
+/// Words that often appear in a placeholder beside a marker.
 const FILLERS: [&str; 18] = [
     "key", "api", "token", "secret", "pass", "word", "here", "goes", "access", "personal",
     "github", "value", "actual", "with", "this", "test", "1234", "5678",
@@ -77,8 +77,8 @@ pub(super) fn is_words(value: &str) -> bool {
     stray * 4 <= in_words && count * 4 <= in_words + stray
 }
 
-/// Words that a program could have as a name. This asks more than [`is_words`], so that it can be
-/// put to a value that is likely to be a key.
+/// Whether this could be an identifier in a program. This is stricter than [`is_words`], so it can
+/// be applied to a value that is probably a key.
 pub(super) fn is_identifier(value: &str) -> bool {
     let is_hump = |word: &str| word.contains(char::is_lowercase) && is_pronounceable(word);
     let is_styled = if is_of_one_case(value) {

@@ -1,14 +1,14 @@
-//! Keys and tokens that begin with their issuer's mark.
+//! Keys and tokens that begin with their issuer's prefix.
 //!
-//! These are the commonest in an agent's work. Unlike the rule set, this table also takes a key
+//! These are the commonest in an agent's work. Unlike the rule set, this table also matches a key
 //! that was cut short or has grown longer.
 
 use std::ops::Range;
 
 use super::{MAX_SECRET_BYTES, Secret, names, run_end, shape::is_placeholder};
 
-/// A prefix, what it marks, the bytes besides letters and digits that may follow, and how many do
-/// at least.
+/// A prefix, the kind of secret, the bytes besides letters and digits that may follow, and their
+/// minimum number.
 type Issuer = (&'static str, &'static str, &'static str, usize);
 
 const ISSUERS: &[Issuer] = &[

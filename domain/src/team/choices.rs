@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::SessionId;
 
-/// How much of a session teammates can have, the least first.
+/// How much of a session teammates can see, in increasing order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
@@ -15,7 +15,7 @@ pub enum Access {
     Off,
     /// Its card, daily totals and counts of risky commands.
     MetadataOnly,
-    /// The same, and a replay for whoever its owner approves.
+    /// All of that, and a replay for whoever its owner approves.
     FullReplay,
 }
 
@@ -79,7 +79,7 @@ impl Choices {
         }
     }
 
-    /// Whether teammates could have more after `choice`.
+    /// Whether teammates could see more after `choice`.
     pub fn is_raised_by(&self, choice: Choice) -> bool {
         match choice {
             Choice::Access(access) => access > self.access,

@@ -1,4 +1,4 @@
-//! Organisations, and what may leave a machine for one.
+//! Organisations, and what a machine may share with one.
 
 mod choices;
 mod plan;
@@ -6,6 +6,6 @@ mod policy;
 mod project;
 
 pub use choices::{Access, Choice, Choices};
-pub use plan::{Candidate, Release, plan};
-pub use policy::{Exceptions, Policy};
+pub use plan::{Release, plan};
+pub use policy::{Candidate, Exceptions, Policy};
 pub use project::project_name;

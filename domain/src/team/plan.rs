@@ -1,35 +1,18 @@
-//! The one function that decides which sessions may leave a machine for an organisation.
+//! The one function that decides which sessions a machine may share with an organisation.
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Access, Policy};
-use crate::{Relation, SessionId, Tag};
+use super::{Access, Candidate, Policy};
+use crate::{Relation, SessionId};
 
-/// A recorded session.
-#[derive(Clone, Debug)]
-pub struct Candidate {
-    /// Its id.
-    pub session: SessionId,
-    /// The session that it came out of, and how.
-    pub parent: Option<(SessionId, Relation)>,
-    /// The folder in which it began, with links resolved.
-    pub folder: Option<String>,
-    /// Likewise the repository, if that folder is in a linked worktree of one.
-    pub repository: Option<String>,
-    /// Those by which it or its project may have been withdrawn.
-    pub tags: Vec<Tag>,
-    /// Whether it was forgotten.
-    pub forgotten: bool,
-}
-
-/// A session that may leave.
+/// A session that may be shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Release {
-    /// The session, and then those of its sub-agents that may leave with it.
+    /// The session, followed by those of its sub-agents that may be shared with it.
     pub parts: Vec<SessionId>,
-    /// How much of it; never [`Access::Off`].
+    /// How much of it may be shared. Never [`Access::Off`].
     pub access: Access,
-    /// Whether its title may.
+    /// Whether its title may be shared.
     pub with_title: bool,
     /// The allowed workspace that admits it.
     pub workspace: String,
@@ -42,7 +25,7 @@ impl Release {
     }
 }
 
-/// What `policy` lets out of `candidates`, in their order.
+/// The `candidates` that `policy` allows to be shared, in their order.
 pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
     let mut sub_agents = HashMap::<SessionId, Vec<&Candidate>>::new();
     let mut tops = Vec::new();
@@ -71,7 +54,7 @@ pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
             parts.extend(allowed.map(|child| child.session));
             done += 1;
         }
-        // A fork may bear the title or the first prompt of any session that it came from.
+        // A fork may have the title or the first prompt of any session that it came from.
         let ancestors = std::iter::successors(parents.get(&top.session), |it| parents.get(it));
         let with_title = policy.choices.titles
             && policy.ceiling.titles

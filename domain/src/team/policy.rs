@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Candidate, Choice, Choices};
-use crate::{SessionId, Tag, paths};
+use super::{Access, Choice, Choices};
+use crate::{Relation, SessionId, Tag, paths};
 
-/// Everything that bears on what one machine shares with one organisation.
+/// Everything that decides what one machine shares with one organisation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Policy {
-    /// What was chosen on this machine, less what has been lowered elsewhere since.
+    /// What was chosen on this machine, lowered by later choices made elsewhere.
     pub choices: Choices,
-    /// What the person shares as a whole. It can only lower, so a server cannot make a machine share.
+    /// What the user shares across all machines. It only lowers access, so a server cannot make a
+    /// machine share more.
     pub ceiling: Choices,
     /// The allowed workspaces, with links resolved.
     pub workspaces: Vec<String>,
@@ -32,12 +33,12 @@ pub struct Exceptions {
 }
 
 impl Policy {
-    /// The access to `session`, were it in an allowed workspace.
+    /// The access to `session`, if it is in an allowed workspace.
     pub fn access_to(&self, session: SessionId) -> Access {
         self.choices.access_to(session).min(self.ceiling.access_to(session))
     }
 
-    /// What holds on this machine.
+    /// The choices that are in effect on this machine.
     pub fn in_force(&self) -> Choices {
         let mut choices = self.choices.clone();
         choices.lower_to(&self.ceiling);
@@ -65,7 +66,8 @@ impl Policy {
         }
     }
 
-    /// Removes a workspace. One around it no longer admits its sessions; one inside it still does.
+    /// Removes a workspace. An enclosing workspace no longer admits its sessions, but one inside it
+    /// still does.
     pub fn disallow(&mut self, folder: &str) {
         self.workspaces.retain(|known| known != folder);
         self.exceptions.remove(folder);
@@ -112,6 +114,23 @@ impl Candidate {
 
 fn contains(folder: &str, path: &str) -> bool {
     paths::is_absolute(folder) && paths::is_within(&paths::resolve("", path), folder)
+}
+
+/// A recorded session.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// Its id.
+    pub session: SessionId,
+    /// The session that it came out of, and how.
+    pub parent: Option<(SessionId, Relation)>,
+    /// The folder in which it began, with links resolved.
+    pub folder: Option<String>,
+    /// Likewise the repository, if that folder is in a linked worktree of one.
+    pub repository: Option<String>,
+    /// The tags by which it or its project may have been withdrawn.
+    pub tags: Vec<Tag>,
+    /// Whether it was forgotten.
+    pub forgotten: bool,
 }
 
 #[cfg(test)]

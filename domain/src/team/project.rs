@@ -1,7 +1,7 @@
 //! The name by which a team knows a project, the same on every machine that has it.
 
 /// `host/owner/name` from the address of a repository's remote, or else the name of its folder.
-/// Credentials and the folders above it stay behind.
+/// Credentials and parent folders are left out.
 pub fn project_name(remote: Option<&str>, folder: &str) -> String {
     let last = |path: &str| {
         path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or_default().to_owned()

@@ -20,7 +20,7 @@ use crate::{
 /// Room for the longest line of a vendor's file, with its images in base64.
 const MAX_LINE_BYTES: u64 = 512 << 20;
 const BATCH_BYTES: usize = 4 << 20;
-const BOM: &[u8] = b"\xef\xbb\xbf";
+const BOM: &[u8] = annals_domain::text::BOM.as_bytes();
 
 /// What came in a bundle.
 #[derive(Clone, Debug)]

@@ -53,7 +53,7 @@ impl Seal {
         struct Versioned {
             annals_seal: u32,
         }
-        let json = json.trim_start_matches('\u{feff}');
+        let json = annals_domain::text::without_bom(json);
         match serde_json::from_str(json).map_err(SealError::Unreadable)? {
             Versioned { annals_seal } if annals_seal > FORMAT => Err(SealError::Newer(annals_seal)),
             _ => serde_json::from_str(json).map_err(SealError::Unreadable),

@@ -3,39 +3,39 @@
 use std::collections::HashMap;
 
 use super::{
-    Proof, common,
-    draft::{Key, Keys},
+    change::Proof,
+    line_keys::{LineKey, LineKeys, common},
 };
 
 /// Lines with this many letters and digits are unlikely to have been written twice by chance.
 pub(super) const CONVINCING_WEIGHT: usize = 16;
-/// Lines that are this close on both sides vouch for each other.
+/// Matches that are this close on both sides confirm each other.
 const NEAR: usize = 6;
 
-/// The lines of a hunk as it left them.
-pub(super) struct Side<'a> {
+/// The new side of a hunk.
+pub(super) struct NewSide<'a> {
     pub lines: &'a [&'a str],
-    pub keys: &'a [Key],
+    pub keys: &'a [LineKey],
     pub is_added: &'a [bool],
     /// The number of lines that were above them.
     pub place: Option<usize>,
 }
 
 /// Where each line of a side is in the file.
-type Found = Vec<Option<(usize, Proof)>>;
+type LineMatches = Vec<Option<(usize, Proof)>>;
 
-/// Where `part` is in `file`, whole.
-pub(super) fn places(part: &[Key], file: &[Key]) -> impl Iterator<Item = usize> {
+/// Every position at which all of `part` occurs in `file`.
+pub(super) fn places(part: &[LineKey], file: &[LineKey]) -> impl Iterator<Item = usize> {
     let windows = file.windows(part.len().max(1)).enumerate();
     windows
         .filter(move |(_, window)| part.first() == window.first() && *window == part)
         .map(|(at, _)| at)
 }
 
-impl Side<'_> {
-    pub fn find(&self, file: &[Key], keys: &Keys) -> Found {
+impl NewSide<'_> {
+    pub fn find(&self, file: &[LineKey], keys: &LineKeys) -> LineMatches {
         let mut found = vec![None; self.keys.len()];
-        if !self.keys.iter().any(|key| keys.is_telling(*key)) {
+        if !self.keys.iter().any(|key| keys.has_content(*key)) {
             return found;
         }
         let whole: Vec<_> = places(self.keys, file).collect();
@@ -59,23 +59,24 @@ impl Side<'_> {
     /// Matches the lines that occur once on each side, with the unchanged lines around them.
     fn grow_from_anchors(
         &self,
-        file: &[Key],
-        keys: &Keys,
-        found: &mut Found,
+        file: &[LineKey],
+        keys: &LineKeys,
+        found: &mut LineMatches,
         is_taken: &mut [bool],
     ) {
-        let mut sightings = HashMap::<Key, [Vec<usize>; 2]>::new();
-        for (index, key) in self.keys.iter().enumerate().filter(|(_, key)| keys.is_telling(**key)) {
-            sightings.entry(*key).or_default()[0].push(index);
+        let mut occurrences = HashMap::<LineKey, [Vec<usize>; 2]>::new();
+        for (index, key) in self.keys.iter().enumerate().filter(|(_, key)| keys.has_content(**key))
+        {
+            occurrences.entry(*key).or_default()[0].push(index);
         }
         for (at, key) in file.iter().enumerate() {
-            sightings.entry(*key).and_modify(|[_, in_file]| in_file.push(at));
+            occurrences.entry(*key).and_modify(|[_, in_file]| in_file.push(at));
         }
         let sole = |[here, there]: &[Vec<usize>; 2]| match (&here[..], &there[..]) {
             ([index], [at]) => Some((*index, *at)),
             _ => None,
         };
-        let mut anchors: Vec<_> = sightings.values().filter_map(sole).collect();
+        let mut anchors: Vec<_> = occurrences.values().filter_map(sole).collect();
         anchors.sort_unstable();
 
         let mut is_anchor = vec![false; file.len()];
@@ -96,12 +97,12 @@ impl Side<'_> {
             }
             let above = (0..index).rev().zip((0..at).rev()).take_while(fits).count();
             let run = &self.keys[index - above..index + below];
-            let has_company = run.iter().filter(|key| keys.is_telling(**key)).count() > 1
+            let is_confirmed = run.iter().filter(|key| keys.has_content(**key)).count() > 1
                 || self.place.is_some_and(|place| place + index == at)
                 || are_near(anchors[..number].last(), Some(anchor))
                 || are_near(Some(anchor), anchors.get(number + 1));
-            if has_company || keys.weight(self.keys[index]) >= CONVINCING_WEIGHT {
-                let proof = if has_company { Proof::Placed } else { Proof::Alone };
+            if is_confirmed || keys.weight(self.keys[index]) >= CONVINCING_WEIGHT {
+                let proof = if is_confirmed { Proof::Placed } else { Proof::Alone };
                 for (index, at) in (index - above..index + below).zip(at - above..) {
                     (found[index], is_taken[at]) = (Some((at, proof)), true);
                 }
@@ -110,7 +111,13 @@ impl Side<'_> {
     }
 
     /// Compares each stretch of unmatched lines with the file beside its matched neighbours.
-    fn fill_gaps(&self, file: &[Key], keys: &Keys, found: &mut Found, is_taken: &mut [bool]) {
+    fn fill_gaps(
+        &self,
+        file: &[LineKey],
+        keys: &LineKeys,
+        found: &mut LineMatches,
+        is_taken: &mut [bool],
+    ) {
         let mut end = 0;
         while let Some(start) = (end..found.len()).find(|index| found[*index].is_none()) {
             end = (start..found.len()).find(|index| found[*index].is_some()).unwrap_or(found.len());
@@ -128,7 +135,8 @@ impl Side<'_> {
                 }
                 _ => continue,
             };
-            // Beyond the ends of a hunk lie other people's lines, among which a short one proves little.
+            // Beyond the ends of a hunk are other people's lines, where a short match proves
+            // little.
             let is_at_edge = start == 0 || end == found.len();
             for (index, at) in common(&self.keys[start..end], &file[window.clone()]) {
                 let (index, at) = (start + index, window.start + at);
@@ -140,9 +148,9 @@ impl Side<'_> {
     }
 
     /// Keeps an added line such as `}` only if it still belongs with what the hunk wrote.
-    fn drop_coincidences(&self, keys: &Keys, found: &mut Found) {
-        let is_telling = |index: usize| keys.is_telling(self.keys[index]);
-        let wrote = |index: &usize| self.is_added[*index] && is_telling(*index);
+    fn drop_coincidences(&self, keys: &LineKeys, found: &mut LineMatches) {
+        let has_content = |index: usize| keys.has_content(self.keys[index]);
+        let wrote = |index: &usize| self.is_added[*index] && has_content(*index);
         let survives = (0..found.len()).filter(wrote).any(|index| found[index].is_some());
         // The lines that the current one is nested in or beside, with their indentation.
         let mut outer = Vec::<(usize, usize)>::new();
@@ -154,7 +162,8 @@ impl Side<'_> {
                 opener = outer.last().map(|(index, _)| *index);
                 outer.push((index, indent));
             }
-            let Some((at, _)) = found[index].filter(|_| self.is_added[index] && !is_telling(index))
+            let Some((at, _)) =
+                found[index].filter(|_| self.is_added[index] && !has_content(index))
             else {
                 continue;
             };

@@ -1,60 +1,24 @@
-//! The file on its way back through its changes.
+//! A working copy of the file, on which its changes are undone from newest to oldest.
 
-use std::collections::HashMap;
-
-use super::{Change, Credit, Proof, align, common};
+use super::{
+    align,
+    change::{Change, Credit, Proof},
+    line_keys::{LineKey, LineKeys, common, weight, without_spacing},
+};
 use crate::{
     SessionId,
-    files::patch::{Hunk, Patch, bare, sole_place},
+    files::patch::{Hunk, Patch, unique_position, without_line_end},
 };
 
 /// A part of a line with fewer letters and digits is not looked for.
 const FRAGMENT_WEIGHT: usize = 8;
-/// Words that only close or continue a block, and say no more than a bracket.
-const FILLERS: &[&str] = &["done", "else", "end", "endif", "esac", "fi", "try"];
 
-/// Stands for a line without its spacing.
-pub(super) type Key = u32;
-/// In place of a line that has been taken out.
-const UNDONE: Key = Key::MAX;
-
-#[derive(Default)]
-pub(super) struct Keys {
-    known: HashMap<String, Key>,
-    weights: Vec<usize>,
-}
-
-impl Keys {
-    pub fn of(&mut self, line: &str) -> Key {
-        *self.known.entry(packed(line).collect()).or_insert_with_key(|line| {
-            let word = line.trim_matches(|c: char| !c.is_alphanumeric());
-            self.weights.push(if FILLERS.contains(&word) { 0 } else { weight(line) });
-            (self.weights.len() - 1) as Key
-        })
-    }
-
-    /// The number of its letters and digits.
-    pub fn weight(&self, key: Key) -> usize {
-        self.weights[key as usize]
-    }
-
-    /// Whether it says anything by itself, as `}` and a blank line do not.
-    pub fn is_telling(&self, key: Key) -> bool {
-        self.weight(key) > 0
-    }
-}
-
-fn packed(line: &str) -> impl Iterator<Item = char> {
-    bare(line).chars().filter(|c| !c.is_whitespace())
-}
-
-fn weight(text: &str) -> usize {
-    text.chars().filter(|c| c.is_alphanumeric()).count()
-}
+/// Marks a line that has been taken out.
+const UNDONE: LineKey = LineKey::MAX;
 
 /// A line that is in the file, or was.
 pub(super) struct Line {
-    pub key: Key,
+    pub key: LineKey,
     text: String,
     /// The change that added it, and that change's session.
     pub added: Option<(Credit, SessionId)>,
@@ -63,7 +27,7 @@ pub(super) struct Line {
 }
 
 pub(super) struct Draft {
-    pub keys: Keys,
+    pub keys: LineKeys,
     /// The lines of the file as it is now, and then those that changes removed.
     pub lines: Vec<Line>,
     /// The lines that each hunk claimed, in order.
@@ -73,9 +37,9 @@ pub(super) struct Draft {
 }
 
 /// A hunk whose added lines have been taken out, and whose removed lines have yet to go back.
-struct Undone {
+struct UndoneHunk {
     old: String,
-    old_keys: Vec<Key>,
+    old_keys: Vec<LineKey>,
     /// The lines that it kept, as indices in its old side and in its new.
     kept: Vec<(usize, usize)>,
     /// Where each line of its new side is in the draft.
@@ -87,7 +51,7 @@ struct Undone {
 impl Draft {
     pub fn new(text: &str) -> Self {
         let mut draft = Self {
-            keys: Keys::default(),
+            keys: LineKeys::default(),
             lines: Vec::new(),
             claims: Vec::new(),
             order: Vec::new(),
@@ -97,15 +61,21 @@ impl Draft {
     }
 
     fn add(&mut self, text: &str, removed: Option<(usize, SessionId)>) -> usize {
-        let line = Line { key: self.keys.of(text), text: bare(text).into(), added: None, removed };
+        let line = Line {
+            key: self.keys.of(text),
+            text: without_line_end(text).into(),
+            added: None,
+            removed,
+        };
         self.lines.push(line);
         self.lines.len() - 1
     }
 
     pub fn undo(&mut self, change: &Change) {
         let patch = Patch::parse(&change.diff);
-        // Hunks with a place were made at once; the others each on the result of the one before.
-        let at_once = if patch.is_placed() { patch.0.len().max(1) } else { 1 };
+        // Hunks with line numbers were applied together. Others were each applied to the result of
+        // the one before.
+        let at_once = if patch.has_line_numbers() { patch.0.len().max(1) } else { 1 };
         for hunks in patch.0.rchunks(at_once) {
             let mut draft: Vec<_> = self.order.iter().map(|id| self.lines[*id].key).collect();
             let undone: Vec<_> =
@@ -124,12 +94,13 @@ impl Draft {
         }
     }
 
-    /// The sides of a hunk that has no place, as whole lines if the new one can be found.
+    /// The sides of a hunk without line numbers, widened to whole lines if the new side can be
+    /// found.
     fn widened(&self, hunk: &Hunk) -> (String, String, Option<usize>) {
         let [old, new]: [String; 2] = [hunk.old_side().collect(), hunk.new_side().collect()];
         let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
         let text: String = self.order.iter().flat_map(|id| [&self.lines[*id].text, "\n"]).collect();
-        let Some(start) = sole_place(&text, &new).filter(|_| weight(&new) >= FRAGMENT_WEIGHT)
+        let Some(start) = unique_position(&text, &new).filter(|_| weight(&new) >= FRAGMENT_WEIGHT)
         else {
             return (old, new, None);
         };
@@ -141,7 +112,7 @@ impl Draft {
     }
 
     /// Claims the lines that `hunk` added, and marks them in `draft`.
-    fn take_out(&mut self, change: &Change, hunk: &Hunk, draft: &mut [Key]) -> Undone {
+    fn take_out(&mut self, change: &Change, hunk: &Hunk, draft: &mut [LineKey]) -> UndoneHunk {
         let (old, new, place) = match hunk.place {
             Some((_, place)) => (hunk.old_side().collect(), hunk.new_side().collect(), Some(place)),
             None => self.widened(hunk),
@@ -149,20 +120,20 @@ impl Draft {
         let [old_keys, new_keys] = [&old, &new]
             .map(|side| side.lines().map(|line| self.keys.of(line)).collect::<Vec<_>>());
         let new: Vec<_> = new.lines().collect();
-        // Compared afresh, so that a line that was only indented or repeated is not taken as added.
+        // Diff again, so that a line that was only indented or repeated does not count as added.
         let kept: Vec<_> = common(&old_keys, &new_keys).collect();
         let mut is_added = vec![true; new.len()];
         kept.iter().for_each(|(_, index)| is_added[*index] = false);
-        let side = align::Side { lines: &new, keys: &new_keys, is_added: &is_added, place };
+        let side = align::NewSide { lines: &new, keys: &new_keys, is_added: &is_added, place };
         let found = side.find(draft, &self.keys);
 
         let (mut claimed, mut any_left) = (Vec::new(), false);
         for (index, found) in found.iter().enumerate().filter(|(index, _)| is_added[*index]) {
             let Some((at, proof)) = *found else { continue };
-            let is_this = |line: &str| packed(line).eq(packed(new[index]));
-            let had_twin =
+            let is_this = |line: &str| without_spacing(line).eq(without_spacing(new[index]));
+            let existed_before =
                 || change.before.as_ref().is_some_and(|before| before.lines().any(is_this));
-            if proof == Proof::Alone && had_twin() {
+            if proof == Proof::Alone && existed_before() {
                 continue;
             }
             (draft[at], any_left) = (UNDONE, true);
@@ -174,12 +145,17 @@ impl Draft {
         }
         self.claims.push(claimed);
         let found = found.into_iter().map(|found| found.map(|(at, _)| at)).collect();
-        Undone { old, old_keys, kept, found, any_left }
+        UndoneHunk { old, old_keys, kept, found, any_left }
     }
 
     /// The lines that `hunk` removed, each with the index in `draft` that it goes before.
-    fn put_back(&mut self, change: &Change, hunk: &Undone, draft: &[Key]) -> Vec<(usize, usize)> {
-        let Undone { old_keys, kept, found, .. } = hunk;
+    fn put_back(
+        &mut self,
+        change: &Change,
+        hunk: &UndoneHunk,
+        draft: &[LineKey],
+    ) -> Vec<(usize, usize)> {
+        let UndoneHunk { old_keys, kept, found, .. } = hunk;
         let old: Vec<_> = hunk.old.lines().collect();
         let removed = Some((change.touch, change.session));
         let (mut restored, mut next) = (Vec::new(), (0, 0));
@@ -195,7 +171,7 @@ impl Draft {
             next = (old_end + 1, new_end + 1);
         }
         let was_reverted = !hunk.any_left
-            && old_keys.iter().any(|key| self.keys.is_telling(*key))
+            && old_keys.iter().any(|key| self.keys.has_content(*key))
             && align::places(old_keys, draft).next().is_some();
         if was_reverted { Vec::new() } else { restored }
     }

@@ -1,59 +1,31 @@
-//! Who wrote each line of a file as it is now.
+//! Attributes each line of a file's current text to the change that wrote it.
 //!
 //! The recorded changes are undone on a draft of the file, newest first. A change claims those of
-//! its added lines that are still there, and gives back the lines it removed for older changes to
-//! claim. What no change claims is no agent's. Nothing depends on the record being complete, so
-//! people's edits, branches and abandoned work need no case of their own.
+//! its added lines that are still there, and restores the lines that it removed for older changes
+//! to claim. A line that no change claims was not written by an agent. Nothing depends on the
+//! record being complete, so manual edits, branches and abandoned work need no special handling.
 
 mod align;
+mod change;
 mod draft;
+mod line_keys;
 mod moves;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    borrow::Cow,
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use similar::Algorithm;
-
-use self::draft::{Draft, Key, Keys};
-use super::{Act, Patch, State, Touch, history::Replay, unified};
-use crate::{ChangeKind, Moment, SessionId};
-
-/// The change that wrote a line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Credit {
-    /// Its index among the touches.
-    pub touch: usize,
-    /// How sure that is.
-    pub proof: Proof,
-}
-
-/// What a [`Credit`] rests on, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Proof {
-    /// The line is among its neighbours of that change.
-    Placed,
-    /// The line is alone in a new place. Other evidence that it is older overrules this.
-    Alone,
-    /// The change overwrote a file that the record does not have, so it may only have kept the
-    /// line. This counts only with other evidence that the line is no older.
-    Overwritten,
-}
-
-/// One change, in the most exact form that the record allows.
-struct Change<'a> {
-    touch: usize,
-    session: SessionId,
-    diff: Cow<'a, str>,
-    /// The file before it, if the session knew it.
-    before: Option<Arc<str>>,
-    /// None if its lines are not the agent's.
-    proof: Option<Proof>,
-}
+pub use self::change::{Credit, Proof};
+use self::{
+    change::Change,
+    draft::Draft,
+    line_keys::{LineKey, LineKeys, common},
+};
+use super::{Act, Patch, State, Touch, history::FileReplay, unified};
+use crate::{ChangeKind, Moment};
 
 /// For each line of `text`, the one of `touches` that wrote it.
 pub fn attribute(text: &str, touches: &[Touch]) -> Vec<Option<Credit>> {
@@ -66,8 +38,8 @@ pub fn attribute(text: &str, touches: &[Touch]) -> Vec<Option<Credit>> {
 }
 
 fn changes(touches: &[Touch]) -> Vec<Change<'_>> {
-    let (mut replay, mut changes) = (Replay::default(), Vec::new());
-    let text_of = |replay: &Replay| match replay.version.state() {
+    let (mut replay, mut changes) = (FileReplay::default(), Vec::new());
+    let text_of = |replay: &FileReplay| match replay.version.state() {
         Some(State::Text(text)) => Some(Arc::clone(text)),
         Some(State::Absent) | None => None,
     };
@@ -87,7 +59,7 @@ fn changes(touches: &[Touch]) -> Vec<Change<'_>> {
                 (unified(believed.as_deref().unwrap_or_default(), after).into(), proof)
             }
             (Some(before), Some(after), _)
-                if !patch.is_placed() || *change == ChangeKind::Created =>
+                if !patch.has_line_numbers() || *change == ChangeKind::Created =>
             {
                 (unified(before, &after).into(), Proof::Placed)
             }
@@ -99,25 +71,25 @@ fn changes(touches: &[Touch]) -> Vec<Change<'_>> {
     changes
 }
 
-/// Tells whether a file that has gone was this one under another name.
+/// Decides whether a file that no longer exists was this file under another name.
 pub struct Likeness {
-    keys: Keys,
-    /// The lines of this file that say something.
-    lines: HashSet<Key>,
+    keys: LineKeys,
+    /// The lines of this file that have content of their own.
+    lines: HashSet<LineKey>,
 }
 
 impl Likeness {
     const ENOUGH_LINES: usize = 3;
 
-    /// For the file that holds `text`.
+    /// Compares with the file that holds `text`.
     pub fn to(text: &str) -> Self {
-        let mut keys = Keys::default();
+        let mut keys = LineKeys::default();
         let mut lines: HashSet<_> = text.lines().map(|line| keys.of(line)).collect();
-        lines.retain(|key| keys.is_telling(*key));
+        lines.retain(|key| keys.has_content(*key));
         Self { keys, lines }
     }
 
-    /// Whether most of what the diffs among `touches` show of their file is in this one.
+    /// Whether most of the lines that the diffs in `touches` show are in this file.
     pub fn is_shown_by(&mut self, touches: &[Touch]) -> bool {
         let mut shown = HashSet::new();
         for touch in touches {
@@ -131,15 +103,15 @@ impl Likeness {
                 }
             }
         }
-        shown.retain(|key| self.keys.is_telling(*key));
+        shown.retain(|key| self.keys.has_content(*key));
         let shared = shown.intersection(&self.lines).count();
         shared * 2 > shown.len() && shared >= self.lines.len().clamp(1, Self::ENOUGH_LINES)
     }
 }
 
-/// For each line of `new`, the line of `old` that it is, spacing and moves aside.
+/// For each line of `new`, the matching line of `old`, ignoring spacing and moves.
 pub fn same_lines(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
-    let mut keys = Keys::default();
+    let mut keys = LineKeys::default();
     let [old, new] =
         [old, new].map(|lines| lines.iter().map(|line| keys.of(line)).collect::<Vec<_>>());
     let mut same = vec![None; new.len()];
@@ -156,18 +128,10 @@ pub fn same_lines(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     for (key, same) in new.iter().zip(&mut same) {
         let moved = match same {
             Some(_) => None,
-            None if keys.is_telling(*key) => gone.get_mut(key).and_then(Vec::pop),
+            None if keys.has_content(*key) => gone.get_mut(key).and_then(Vec::pop),
             None => next.filter(|next| old.get(*next) == Some(key)),
         };
         (*same, next) = (same.or(moved), moved.map(|from: usize| from + 1));
     }
     same
-}
-
-/// The indices of the lines that a diff would keep.
-fn common(one: &[Key], other: &[Key]) -> impl Iterator<Item = (usize, usize)> + use<> {
-    let steps = similar::capture_diff_slices(Algorithm::Patience, one, other).into_iter();
-    steps
-        .filter(|step| step.tag() == similar::DiffTag::Equal)
-        .flat_map(|step| step.old_range().zip(step.new_range()))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Credit, align::CONVINCING_WEIGHT, draft::Draft};
+use super::{align::CONVINCING_WEIGHT, change::Credit, draft::Draft};
 
 /// A short line may be removed this many times before the search for its origin gives up.
 const CANDIDATES: usize = 16;
@@ -19,10 +19,10 @@ pub(super) fn follow(draft: &Draft, count: usize) -> Vec<Option<Credit>> {
     (0..count).map(credit).collect()
 }
 
-/// For each line that was moved, the line that it was. That one was always added earlier.
+/// Maps each moved line to the line that it came from, which was always added earlier.
 fn origins(Draft { keys, lines, claims, .. }: &Draft) -> HashMap<usize, usize> {
     let mut removed = HashMap::<_, Vec<usize>>::new();
-    for (id, line) in lines.iter().enumerate().filter(|(_, line)| keys.is_telling(line.key)) {
+    for (id, line) in lines.iter().enumerate().filter(|(_, line)| keys.has_content(line.key)) {
         if let Some((_, session)) = line.removed {
             removed.entry((session, line.key)).or_default().push(id);
         }

@@ -1,9 +1,9 @@
-//! A file at one moment, worked out forwards from what came before and backwards from what came
-//! after. Commands are the blind spot: what they did to a file is known only from its next sighting.
+//! Reconstructs a file at one moment, forwards from earlier events and backwards from later ones.
+//! What a command did to a file is known only from the next time that the file was seen.
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use super::{Act, Effect, Patch, Touch, patch::bare};
+use super::{Act, Effect, Patch, Touch, patch::without_line_end};
 use crate::{ChangeKind, Moment, SessionId};
 
 /// What a file held.
@@ -15,7 +15,8 @@ pub enum State {
     Absent,
 }
 
-/// Why the record cannot vouch for a file. The number is the index of the touch to blame.
+/// Why the record is not certain of a file's content. The number is the index of the touch that is
+/// the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// Nothing shows the whole of it.
@@ -30,26 +31,26 @@ pub enum Reason {
     FoundChanged(usize),
     /// A change has no diff.
     NoDiff(usize),
-    /// A diff does not fit it.
+    /// A diff does not apply to it.
     Misfit(usize),
     /// A change was erased.
     Erased(usize),
 }
 
-/// What the record says of a file at one moment.
+/// What the record knows of a file at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Version {
-    /// Nothing on record could have made it otherwise.
+    /// Nothing in the record could have changed it.
     Known(State),
     /// This is how tools left or found it, but something else may have changed it.
     Unconfirmed(State, Reason),
-    /// The record cannot give it. With the index of the last touch after which it could.
+    /// The record cannot reconstruct it. Holds the index of the last touch after which it could.
     Unknown(Reason, Option<usize>),
 }
 
 /// The file after the first `count` of its `touches`.
 pub fn version(touches: &[Touch], count: usize) -> Version {
-    let mut replay = Replay::default();
+    let mut replay = FileReplay::default();
     for (index, touch) in touches.iter().enumerate().take(count) {
         replay.take(index, touch);
     }
@@ -58,19 +59,18 @@ pub fn version(touches: &[Touch], count: usize) -> Version {
         return earlier;
     }
     match (earlier, replay.look_ahead(touches, count)) {
-        (_, Ahead::Found(Version::Known(state), _)) => Version::Known(state),
-        (Version::Unconfirmed(state, _), Ahead::Found(Version::Unconfirmed(later, _), _))
-            if state.is_like(&later) =>
-        {
-            Version::Known(state)
-        }
-        (Version::Unconfirmed(..), Ahead::Found(Version::Unconfirmed(..), index)) => {
+        (_, LaterEvidence::Found(Version::Known(state), _)) => Version::Known(state),
+        (
+            Version::Unconfirmed(state, _),
+            LaterEvidence::Found(Version::Unconfirmed(later, _), _),
+        ) if state.is_like(&later) => Version::Known(state),
+        (Version::Unconfirmed(..), LaterEvidence::Found(Version::Unconfirmed(..), index)) => {
             Version::Unknown(Reason::FoundChanged(index), last_whole)
         }
-        (Version::Unconfirmed(..), Ahead::Misfit(index)) => {
+        (Version::Unconfirmed(..), LaterEvidence::Misfit(index)) => {
             Version::Unknown(Reason::Misfit(index), last_whole)
         }
-        (Version::Unknown(..), Ahead::Found(later @ Version::Unconfirmed(..), _)) => later,
+        (Version::Unknown(..), LaterEvidence::Found(later @ Version::Unconfirmed(..), _)) => later,
         (earlier, _) => earlier,
     }
 }
@@ -82,7 +82,7 @@ pub fn net_change(touches: &[Touch], span: Range<usize>) -> Option<(State, State
     let creates =
         matches!(touches.get(span.start)?.act, Act::Changed { change: ChangeKind::Created, .. });
     let first = first.or(creates.then_some(State::Absent))?;
-    let mut replay = Replay { version: Version::Known(first.clone()), ..Replay::default() };
+    let mut replay = FileReplay { version: Version::Known(first.clone()), ..FileReplay::default() };
     for index in span {
         let believed = replay.version.clone();
         replay.take(index, &touches[index]);
@@ -109,10 +109,12 @@ impl State {
         }
     }
 
-    /// Tools differ in whether they show carriage returns.
+    /// Compares ignoring carriage returns, which only some tools show.
     fn is_like(&self, other: &Self) -> bool {
         match (self.text(), other.text()) {
-            (Some(one), Some(other)) => one.lines().map(bare).eq(other.lines().map(bare)),
+            (Some(one), Some(other)) => {
+                one.lines().map(without_line_end).eq(other.lines().map(without_line_end))
+            }
             (one, other) => one == other,
         }
     }
@@ -135,7 +137,7 @@ impl Version {
         }
     }
 
-    /// This version on the other side of a touch that does not show the whole file.
+    /// The version after (or, `backwards`, before) a touch that does not show the whole file.
     fn across(self, index: usize, act: &Act, backwards: bool) -> Self {
         let unknown = |reason| Self::Unknown(reason, None);
         match (self, act) {
@@ -166,30 +168,30 @@ impl Version {
 }
 
 /// Follows a file forwards.
-pub(super) struct Replay {
+pub(super) struct FileReplay {
     pub version: Version,
     last_whole: Option<usize>,
     /// The file as each session last knew it.
     known_to: HashMap<SessionId, State>,
 }
 
-/// What the touches after a moment say of it.
-enum Ahead {
-    /// Worked back from the touch with this index.
+/// What the touches after a moment reveal about the file at that moment.
+enum LaterEvidence {
+    /// It was worked backwards from the touch with this index.
     Found(Version, usize),
-    /// The diff with this index does not fit what was believed.
+    /// The diff with this index does not apply to the expected text.
     Misfit(usize),
     Nothing,
 }
 
-impl Default for Replay {
+impl Default for FileReplay {
     fn default() -> Self {
         let version = Version::Unknown(Reason::NeverSeen, None);
         Self { version, last_whole: None, known_to: HashMap::new() }
     }
 }
 
-impl Replay {
+impl FileReplay {
     pub fn take(&mut self, index: usize, touch: &Touch) {
         let shown = match &touch.act {
             Act::Changed { change: ChangeKind::Deleted, .. } => Some(State::Absent),
@@ -226,8 +228,8 @@ impl Replay {
         }
     }
 
-    /// Goes on to the next touch that shows the file as it found it, and works back from there.
-    fn look_ahead(mut self, touches: &[Touch], from: usize) -> Ahead {
+    /// Finds the next touch that shows the whole file, and works backwards from there.
+    fn look_ahead(mut self, touches: &[Touch], from: usize) -> LaterEvidence {
         let mut misfit = None;
         for (index, touch) in touches.iter().enumerate().skip(from) {
             let found = match &touch.act {
@@ -254,7 +256,7 @@ impl Replay {
                     version.across(index, &touch.act, true)
                 });
                 if version.state().is_some() {
-                    return Ahead::Found(version, index);
+                    return LaterEvidence::Found(version, index);
                 }
                 break;
             }
@@ -262,11 +264,11 @@ impl Replay {
             misfit =
                 misfit.or((self.version.reason() == Some(Reason::Misfit(index))).then_some(index));
         }
-        misfit.map_or(Ahead::Nothing, Ahead::Misfit)
+        misfit.map_or(LaterEvidence::Nothing, LaterEvidence::Misfit)
     }
 }
 
-/// The file that `patch` makes out of nothing.
+/// The file that `patch` creates from nothing.
 fn whole(patch: Patch) -> Option<State> {
     patch.apply("").map(|text| State::Text(text.into()))
 }

@@ -1,4 +1,4 @@
-//! From Bash's syntax tree to a flat list of steps. The tree may be deep, so nothing recurses.
+//! Flattens Bash's syntax tree into a list of steps. The tree may be deep, so nothing recurses.
 
 use std::collections::HashMap;
 
@@ -72,7 +72,7 @@ fn read_as_written(text: &str) -> Script {
     Script { steps: reader.steps, is_faulty: root.has_error() || reader.is_misread }
 }
 
-/// What a node takes from those around it.
+/// What a node inherits from its ancestors.
 #[derive(Clone, Default)]
 struct Context<'a> {
     input: Input,
@@ -91,7 +91,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Notes what `node` itself does, and says whether to look inside it.
+    /// Records what `node` itself does, and returns whether to visit its children.
     fn visit(&mut self, node: Node<'a>, context: &mut Context<'a>) -> bool {
         let text = self.text;
         let field = |name| node.child_by_field_name(name);
@@ -99,7 +99,8 @@ impl<'a> Reader<'a> {
         let mut cursor = node.walk();
         match node.kind() {
             "redirected_statement" | "list" | "pipeline" | "negated_command" => {
-                // The grammar hangs redirections on a whole list; they are its last command's.
+                // The grammar attaches redirections to a whole list, but they belong to its last
+                // command.
                 let owner = field("body").or_else(|| node.named_children(&mut cursor).last());
                 let own = node.named_children(&mut cursor);
                 let own = own.filter(|child| child.kind().ends_with("_redirect"));
@@ -201,7 +202,7 @@ impl<'a> Reader<'a> {
         self.steps.push(Step::Run(words, input));
     }
 
-    /// What the last of `redirects` that concerns standard input makes of it.
+    /// The standard input that `redirects` select. The last one that applies wins.
     fn input(&self, redirects: &[Node]) -> Option<Input> {
         redirects.iter().rev().find_map(|&redirect| match redirect.kind() {
             "heredoc_redirect" => {

@@ -1,4 +1,4 @@
-//! Reading a command line into the things that it does.
+//! Parses a command line into the steps that it performs.
 
 pub mod bash;
 mod parser;
@@ -7,7 +7,7 @@ mod words;
 
 use std::rc::Rc;
 
-/// Stands in a word for whatever is only known once the line runs.
+/// A placeholder for a part of a word that is only known once the line runs.
 pub const UNKNOWN: &str = "${_}";
 /// Stands for `<(…)`.
 pub const PIPE_FILE: &str = "/dev/fd/63";
@@ -39,9 +39,9 @@ impl Word {
         Self { text: self.text[start..].into(), literal_from }
     }
 
-    /// The name of the program that the word would run, if its text tells.
+    /// The name of the program that the word would run, if its text is enough to tell.
     ///
-    /// Case and Windows' endings are dropped, since macOS and Windows ignore them.
+    /// Case and Windows extensions are dropped, since macOS and Windows ignore them.
     pub fn program(&self) -> Option<String> {
         let start = self.text.rfind(['/', '\\']).map_or(0, |slash| slash + 1);
         let name = &self.text[start..];
@@ -97,11 +97,11 @@ pub enum Step {
     ForkBomb,
 }
 
-/// A line that has been read.
+/// A parsed line.
 #[derive(Debug, Default)]
 pub struct Script {
     pub steps: Vec<Step>,
-    /// Whether some of it made no sense, so that steps may be missing.
+    /// Whether part of it could not be parsed, so that steps may be missing.
     pub is_faulty: bool,
 }
 

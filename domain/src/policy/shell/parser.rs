@@ -1,7 +1,7 @@
-//! tree-sitter's Bash grammar, held to an amount of work in proportion to the text.
+//! Runs tree-sitter's Bash grammar with a work limit proportional to the text.
 //!
-//! Its parser keeps its stack on the heap and can be stopped by a count. A recursive parser that
-//! backtracks could be guarded against deep nesting only by another parser.
+//! Its parser keeps its stack on the heap and can be stopped after a number of operations. A
+//! recursive, backtracking parser could be guarded against deep nesting only by another parser.
 
 use std::{
     cell::{Cell, RefCell},
@@ -53,7 +53,8 @@ pub fn parse(text: &str) -> Option<Tree> {
     tree.filter(|_| pieces_left.get() > 0)
 }
 
-/// `text`, byte for byte, without what the grammar mishandles. Words are taken from the original.
+/// Replaces the bytes that the grammar mishandles, keeping every offset. Words are taken from the
+/// original text.
 fn simplified(text: &str) -> Vec<u8> {
     let mut bytes = Vec::from(text);
     for index in 0..bytes.len() {

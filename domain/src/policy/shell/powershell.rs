@@ -13,8 +13,8 @@ const VERBS: &str = "Add Clear Compare Compress Convert ConvertFrom ConvertTo Co
 const OPERATORS: &str = "-eq -ne -gt -ge -lt -le -like -notlike -match -notmatch -contains \
     -notcontains -in -notin -and -or -not -replace -split -join -is -as -f in + - * / % .. ,";
 
-/// Whether `word`, as the start of a command, could only be PowerShell's or Windows'.
-pub fn is_telltale(word: &str) -> bool {
+/// Whether `word`, at the start of a command, can only be PowerShell or Windows syntax.
+pub fn is_powershell_only(word: &str) -> bool {
     word.starts_with("$env:")
         || super::words::is_windows_path(word)
         || word.split_once('-').is_some_and(|(verb, noun)| {
@@ -140,10 +140,11 @@ impl Reader {
         self.end_word();
         let (mut words, input) = (mem::take(&mut self.words), mem::take(&mut self.input));
         let is_call = mem::take(&mut self.is_call);
-        self.is_powershell |= words.first().is_some_and(|first| is_telltale(&first.text));
+        self.is_powershell |= words.first().is_some_and(|first| is_powershell_only(&first.text));
         if words.get(1).is_some_and(|second| second.text == "=" || second.text == "+=") {
             words.drain(..2);
-            self.is_powershell |= words.first().is_some_and(|first| is_telltale(&first.text));
+            self.is_powershell |=
+                words.first().is_some_and(|first| is_powershell_only(&first.text));
         }
         if is_call || !is_expression(&words) {
             self.script.steps.push(Step::Run(words, input));

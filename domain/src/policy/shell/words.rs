@@ -103,9 +103,10 @@ fn unescape_ansi_c(out: &mut String, mut text: &str) {
     out.push_str(text);
 }
 
-/// The code of each substitution in `text`, where quotes do not quote: a here-document, say.
+/// The code of each substitution in `text`, in a place where quotes are literal, such as a
+/// here-document.
 ///
-/// The grammar overlooks some of these, and runs neighbouring backticks together.
+/// The grammar overlooks some of these, and merges neighbouring backticks.
 pub fn substitutions(text: &str) -> Vec<String> {
     let (bytes, mut found, mut index) = (text.as_bytes(), Vec::new(), 0);
     while index < bytes.len() {

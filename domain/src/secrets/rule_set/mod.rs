@@ -44,7 +44,7 @@ struct Rule {
     /// The group that holds the token. Where there is no such group, the whole match does.
     group: usize,
     pattern: &'static str,
-    /// Compiling them all would take longer than most commands do.
+    /// Compiled on first use, since compiling every rule would take longer than most commands do.
     compiled: OnceLock<Option<Regex>>,
 }
 

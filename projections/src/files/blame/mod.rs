@@ -130,7 +130,7 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
             let commit = commit.map(|index| &commits[index]);
             BlamedLine {
                 line,
-                text: text.trim_start_matches('\u{feff}').into(),
+                text: annals_domain::text::without_bom(text).into(),
                 commit: commit.map(|(commit, ..)| commit.hash.clone()),
                 commit_author: commit.map(|(commit, ..)| commit.author.clone()),
                 commit_subject: commit.map(|(_, subject, _)| subject.clone()),

@@ -1,4 +1,4 @@
-//! Going through everything that a line runs. The strictest finding is the verdict.
+//! Checks everything that a line runs against the rules. The strictest finding is the verdict.
 
 use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, mem};
 
@@ -6,13 +6,13 @@ use super::{
     Classification, Invocation, Policy, Rule, Verdict,
     arguments::Arguments,
     dangers,
-    files::{self, Access, Certainty, Directory, FileUse, Search},
+    files::{self, Access, Certainty, FileUse, Search, WorkingDirectory},
     git_config, interpreters,
     mentions::{self, Mention},
-    ruling::Ruling,
+    rule_match::RuleMatch,
     shell::{Input, Script, Step, UNKNOWN, Word, bash, joined, powershell},
     syntax::listed,
-    wrappers::{self, Inner},
+    wrappers::{self, InnerCommand},
 };
 use crate::{paths, patterns, text};
 
@@ -26,25 +26,29 @@ const MAX_USES: usize = 20_000;
 const NAMERS: &str = "echo printf ls test [ stat file cd pushd mkdir find git ssh-add test-path";
 
 pub fn classify(policy: &Policy, line: &str) -> Classification {
-    Judge::new(policy).read(line).into()
+    Classifier::new(policy).read(line).into()
 }
 
 pub fn inspect(policy: &Policy, line: &str) -> (Classification, Vec<FileUse>) {
-    let mut judge = Judge { uses: Some(Uses::default()), ..Judge::new(policy) }.read(line);
-    let Uses { mut named, printed, has_hidden_operand } = judge.uses.take().unwrap_or_default();
+    let mut classifier =
+        Classifier { uses: Some(Uses::default()), ..Classifier::new(policy) }.read(line);
+    let Uses { mut named, printed, has_hidden_operand } =
+        classifier.uses.take().unwrap_or_default();
     if has_hidden_operand {
         named.extend(printed);
     }
-    (judge.into(), named.into_iter().collect())
+    (classifier.into(), named.into_iter().collect())
 }
 
 pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
-    Judge { invocations: Some(Vec::new()), ..Judge::new(&Policy::default()) }.read(line).invocations
+    Classifier { invocations: Some(Vec::new()), ..Classifier::new(&Policy::default()) }
+        .read(line)
+        .invocations
 }
 
-impl From<Judge<'_>> for Classification {
+impl From<Classifier<'_>> for Classification {
     fn from(
-        Judge { mut findings, rules, opens_socket, programs, reads, writes, .. }: Judge,
+        Classifier { mut findings, rules, opens_socket, programs, reads, writes, .. }: Classifier,
     ) -> Self {
         findings.sort_by_key(|(verdict, _)| Reverse(*verdict));
         Self {
@@ -63,24 +67,25 @@ impl From<Judge<'_>> for Classification {
 #[derive(Default)]
 struct Uses {
     named: BTreeSet<FileUse>,
-    /// Names that a command prints. They count if another reads files that its text does not show.
+    /// File names that a command prints. They count if another command reads files that its text
+    /// does not name.
     printed: Vec<FileUse>,
     has_hidden_operand: bool,
 }
 
-/// Where in the line a command stands.
+/// The context in which a command appears in the line.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Nesting {
     depth: usize,
     /// In a container, or on another machine.
     is_elsewhere: bool,
-    /// In a reading that may be of the wrong language, where only plain dangers count.
+    /// In a parse that may be of the wrong shell language, where only obvious dangers count.
     is_guess: bool,
     /// Under `xargs` or `find -exec`.
     is_repeated: bool,
 }
 
-struct Judge<'a> {
+struct Classifier<'a> {
     policy: &'a Policy,
     findings: Vec<(Verdict, String)>,
     rules: Vec<&'a Rule>,
@@ -88,15 +93,15 @@ struct Judge<'a> {
     programs: BTreeSet<String>,
     reads: Vec<String>,
     writes: Vec<String>,
-    directory: Directory,
+    directory: WorkingDirectory,
     bytes_left: usize,
-    /// Gathered only if asked for, and given up once some code proves unreadable.
+    /// Collected only on request, and dropped if some code cannot be parsed.
     invocations: Option<Vec<Invocation>>,
-    /// Gathered only if asked for. Otherwise files are judged here, by their names.
+    /// Collected only on request. Otherwise files are judged here, by their names.
     uses: Option<Uses>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Classifier<'a> {
     fn new(policy: &'a Policy) -> Self {
         Self {
             policy,
@@ -106,7 +111,7 @@ impl<'a> Judge<'a> {
             programs: BTreeSet::new(),
             reads: Vec::new(),
             writes: Vec::new(),
-            directory: Directory::START,
+            directory: WorkingDirectory::START,
             bytes_left: 64 << 10,
             invocations: None,
             uses: None,
@@ -123,7 +128,7 @@ impl<'a> Judge<'a> {
         if line.len() > MAX_BYTES {
             self.give_up("is over 1 MB, so only its start was read");
         }
-        self.bash(&start, Place::default(), &Input::Other);
+        self.bash(&start, Nesting::default(), &Input::Other);
         self
     }
 
@@ -147,83 +152,84 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The place one level further in, unless reading `bytes` there would pass a limit.
-    fn descend(&mut self, place: Place, bytes: usize) -> Option<Place> {
+    /// The context one level deeper, unless parsing `bytes` there would exceed a limit.
+    fn descend(&mut self, nesting: Nesting, bytes: usize) -> Option<Nesting> {
         self.bytes_left = self.bytes_left.saturating_sub(bytes);
-        if place.depth == MAX_DEPTH || self.bytes_left == 0 {
+        if nesting.depth == MAX_DEPTH || self.bytes_left == 0 {
             self.give_up("is nested too deeply to be read");
             return None;
         }
-        Some(Place { depth: place.depth + 1, ..place })
+        Some(Nesting { depth: nesting.depth + 1, ..nesting })
     }
 
-    /// Judges code that is Bash, unless it shows itself to be PowerShell: agents do not say which.
-    fn bash(&mut self, code: &str, place: Place, input: &Input) {
-        let Some(place) = self.descend(place, code.len()) else { return };
-        let guess = Place { is_guess: true, ..place };
+    /// Judges code as Bash, unless it looks like PowerShell. Agents do not say which they used.
+    fn bash(&mut self, code: &str, nesting: Nesting, input: &Input) {
+        let Some(nesting) = self.descend(nesting, code.len()) else { return };
+        let guess = Nesting { is_guess: true, ..nesting };
         let script = bash::read(code);
-        let is_foreign =
-            script.is_faulty || script.programs().any(|word| powershell::is_telltale(&word.text));
+        let is_foreign = script.is_faulty
+            || script.programs().any(|word| powershell::is_powershell_only(&word.text));
         let is_doubtful = is_foreign || script.programs().any(|word| !word.is_literal());
         match is_doubtful.then(|| powershell::read(code)) {
             Some((other, true)) => {
                 self.script(script, guess, input);
-                self.script(other, place, input);
+                self.script(other, nesting, input);
             }
             Some((other, false)) if is_foreign => {
-                self.script(script, place, input);
+                self.script(script, nesting, input);
                 self.script(other, guess, input);
             }
-            _ => self.script(script, place, input),
+            _ => self.script(script, nesting, input),
         }
     }
 
-    fn script(&mut self, script: Script, place: Place, inherited: &Input) {
-        if script.is_faulty && !place.is_guess {
+    fn script(&mut self, script: Script, nesting: Nesting, inherited: &Input) {
+        if script.is_faulty && !nesting.is_guess {
             self.give_up("cannot be parsed as a shell command");
         }
         let mut outer = vec![self.directory.clone()];
-        // What the command before wrote, where its text tells: `echo reboot | sh`.
+        // The previous command's output, if its text shows it, as in `echo reboot | sh`.
         let mut written = None;
         for step in script.steps {
             match step {
                 Step::Run(words, input) => {
                     let input = if input == Input::Other { inherited } else { &input };
                     if let Some(text) = written.take().filter(|_| *input == Input::Pipe) {
-                        self.command(&words, &text, Place { is_guess: true, ..place });
+                        self.command(&words, &text, Nesting { is_guess: true, ..nesting });
                     }
-                    self.command(&words, input, place);
+                    self.command(&words, input, nesting);
                     written = output(&words, input);
                 }
-                Step::Assign(name, value) => self.assign(&name, &value, place),
-                Step::Read(file) => self.file(Access::Read, &file, place, false),
+                Step::Assign(name, value) => self.assign(&name, &value, nesting),
+                Step::Read(file) => self.file(Access::Read, &file, nesting, false),
                 Step::Write(file) => {
-                    self.file(Access::Write, &file, place, false);
-                    if let Some(invocations) = self.invocations.as_mut().filter(|_| !place.is_guess)
+                    self.file(Access::Write, &file, nesting, false);
+                    if let Some(invocations) =
+                        self.invocations.as_mut().filter(|_| !nesting.is_guess)
                     {
                         invocations.push(Invocation { words: Vec::new(), writes: vec![file.text] });
                     }
                 }
-                Step::Script(code) => self.bash(&code, place, &Input::Other),
+                Step::Script(code) => self.bash(&code, nesting, &Input::Other),
                 Step::Enter => outer.push(self.directory.clone()),
-                Step::Leave => self.directory = outer.pop().unwrap_or(Directory::UNKNOWN),
+                Step::Leave => self.directory = outer.pop().unwrap_or(WorkingDirectory::UNKNOWN),
                 Step::ForkBomb => self.find(Verdict::Deny, "is a fork bomb"),
             }
         }
-        self.directory = outer.into_iter().next().unwrap_or(Directory::UNKNOWN);
+        self.directory = outer.into_iter().next().unwrap_or(WorkingDirectory::UNKNOWN);
     }
 
-    fn assign(&mut self, name: &str, value: &Word, place: Place) {
+    fn assign(&mut self, name: &str, value: &Word, nesting: Nesting) {
         if let Some((verdict, why)) = dangers::of_variable(name) {
             self.find(verdict, why);
         } else if listed(interpreters::COMMAND_VARIABLES, name) {
-            self.bash(&value.text, place, &Input::Other);
+            self.bash(&value.text, nesting, &Input::Other);
         } else if self.uses.is_some() {
-            self.mention(mentions::in_word(value), place, false);
+            self.mention(mentions::in_word(value), nesting, false);
         }
     }
 
-    fn file(&mut self, access: Access, word: &Word, place: Place, is_permitted: bool) {
+    fn file(&mut self, access: Access, word: &Word, nesting: Nesting, is_permitted: bool) {
         let (path, is_known) = self.directory.resolve(word);
         if let Some((verdict, why)) = dangers::of_path(access, &path).filter(|_| !is_permitted) {
             self.opens_socket |= why == dangers::REMOTE_SOCKET;
@@ -232,16 +238,16 @@ impl<'a> Judge<'a> {
         let files = if access == Access::Read { &mut self.reads } else { &mut self.writes };
         let is_file = !["", "-"].contains(&word.text.as_str()) && !path.starts_with("/dev/");
         let is_exact = is_known && files::is_plain(&path);
-        let is_certain = is_exact && !place.is_elsewhere && !place.is_guess;
+        let is_certain = is_exact && !nesting.is_elsewhere && !nesting.is_guess;
         if is_file && is_certain && files.len() < MAX_FILES && !files.contains(&path) {
             files.push(path);
         }
-        if let Some(uses) = self.uses.as_mut().filter(|_| !place.is_guess) {
-            let is_hidden = place.is_repeated || word.text.starts_with(UNKNOWN);
+        if let Some(uses) = self.uses.as_mut().filter(|_| !nesting.is_guess) {
+            let is_hidden = nesting.is_repeated || word.text.starts_with(UNKNOWN);
             uses.has_hidden_operand |= is_hidden && access == Access::Read;
         }
         let used = self.file_use(word, access, Certainty::Exact);
-        self.note(FileUse { is_permitted, ..used }, place);
+        self.note(FileUse { is_permitted, ..used }, nesting);
     }
 
     fn file_use(&self, word: &Word, access: Access, certainty: Certainty) -> FileUse {
@@ -250,18 +256,18 @@ impl<'a> Judge<'a> {
         FileUse { path, access, certainty, search: None, is_permitted: false }
     }
 
-    fn mention(&mut self, mentions: Vec<Mention>, place: Place, is_permitted: bool) {
+    fn mention(&mut self, mentions: Vec<Mention>, nesting: Nesting, is_permitted: bool) {
         for (word, access, certainty) in mentions {
-            self.note(FileUse { is_permitted, ..self.file_use(&word, access, certainty) }, place);
+            self.note(FileUse { is_permitted, ..self.file_use(&word, access, certainty) }, nesting);
         }
     }
 
     /// Hands `used` to the gate, or else judges it by its name.
-    fn note(&mut self, mut used: FileUse, place: Place) {
-        if place.is_guess {
+    fn note(&mut self, mut used: FileUse, nesting: Nesting) {
+        if nesting.is_guess {
             used.certainty = Certainty::Guess;
         }
-        match self.uses.as_mut().filter(|_| !place.is_elsewhere) {
+        match self.uses.as_mut().filter(|_| !nesting.is_elsewhere) {
             _ if used.path.is_empty() || used.path.len() > files::MAX_PATH_BYTES => {}
             Some(uses) if uses.named.len() < MAX_USES => _ = uses.named.insert(used),
             Some(_) => self.find(Verdict::Ask, "names more files than can be checked"),
@@ -286,8 +292,8 @@ impl<'a> Judge<'a> {
                 Access::Write => ("changes", paths::sensitivity_to_change(&path)),
                 _ => ("reads", paths::sensitivity(&path)),
             };
-            let is_news = || !is_permitted && dangers::of_path(*access, &path).is_none();
-            if let Some(what) = sensitivity.filter(|_| is_news()) {
+            let is_unreported = || !is_permitted && dangers::of_path(*access, &path).is_none();
+            if let Some(what) = sensitivity.filter(|_| is_unreported()) {
                 self.find(Verdict::Ask, format!("{verb} a sensitive file: {what}"));
             }
         }
@@ -297,26 +303,26 @@ impl<'a> Judge<'a> {
     fn further_files(
         &mut self,
         (program, words, given): (&str, &[Word], &Arguments),
-        place: Place,
+        nesting: Nesting,
         is_permitted: bool,
     ) {
         if program == "git"
             && let Some((file, is_harmless)) = git_config::change(given)
         {
             let change = (Word::literal(file), Access::Write, Certainty::Exact);
-            self.mention(vec![change], place, is_permitted || is_harmless);
+            self.mention(vec![change], nesting, is_permitted || is_harmless);
         }
         if self.uses.is_none() {
             return;
         }
-        self.mention(mentions::in_command(program, words, given), place, is_permitted);
+        self.mention(mentions::in_command(program, words, given), nesting, is_permitted);
         if let Some(search) = Search::by(program, given) {
             let (named, here) = (files::named(program, given), Word::literal("."));
             let mut folders = Vec::from_iter(named.into_iter().flatten().map(|(_, word)| word));
             folders.extend(folders.is_empty().then_some(&here));
             for folder in folders {
                 let used = self.file_use(folder, Access::Read, Certainty::Exact);
-                self.note(FileUse { search: Some(search.clone()), is_permitted, ..used }, place);
+                self.note(FileUse { search: Some(search.clone()), is_permitted, ..used }, nesting);
             }
         }
         for name in mentions::printed(program, words) {
@@ -327,19 +333,19 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn command(&mut self, words: &[Word], input: &Input, place: Place) {
+    fn command(&mut self, words: &[Word], input: &Input, nesting: Nesting) {
         let Some((first, rest)) = words.split_first() else { return };
         let bytes = words.iter().map(|word| word.text.len() + 1).sum();
-        let Some(place) = self.descend(place, bytes) else { return };
+        let Some(nesting) = self.descend(nesting, bytes) else { return };
         let Some(program) = first.program() else {
-            if !place.is_guess {
+            if !nesting.is_guess {
                 self.give_up("runs a program that is only known once the line runs");
             }
             return;
         };
         let given = Arguments::parse(&program, rest);
-        let Ruling { rule, doubt, is_permitted } =
-            Ruling::of(self.policy, &program, words, &given, place.is_repeated);
+        let RuleMatch { rule, doubt, is_permitted } =
+            RuleMatch::of(self.policy, &program, words, &given, nesting.is_repeated);
         if let Some(rule) = rule {
             self.find_rule(rule);
         }
@@ -355,38 +361,40 @@ impl<'a> Judge<'a> {
 
         let mut inner = wrappers::unwrap(&program, rest);
         inner.extend(interpreters::code(&program, rest, &given, input));
-        if let Some(invocations) = self.invocations.as_mut().filter(|_| !place.is_guess) {
+        if let Some(invocations) = self.invocations.as_mut().filter(|_| !nesting.is_guess) {
             let words = [program.clone()].into_iter().chain(rest.iter().map(|it| it.text.clone()));
             invocations.push(Invocation { words: words.collect(), writes: Vec::new() });
         }
         if let Some(files) = files::named(&program, &given) {
             files
                 .into_iter()
-                .for_each(|(access, file)| self.file(access, file, place, is_permitted));
+                .for_each(|(access, file)| self.file(access, file, nesting, is_permitted));
         } else if inner.is_empty() && !listed(NAMERS, &program) {
             // Any other program may open what looks like a path.
             let paths =
                 rest.iter().filter(|word| word.text.contains('/') && !word.text.contains(' '));
-            let guess = Place { is_guess: true, ..place };
+            let guess = Nesting { is_guess: true, ..nesting };
             paths.for_each(|path| self.file(Access::Read, path, guess, is_permitted));
         }
         let handed_on = inner.iter().find_map(|inner| match inner {
-            Inner::Command(words) => Some(words.len()),
-            Inner::ForEach(words) if program == "xargs" => Some(words.len() - 1),
-            Inner::Bash(_) | Inner::PowerShell(_) if program != "git" => Some(rest.len()),
+            InnerCommand::Command(words) => Some(words.len()),
+            InnerCommand::ForEach(words) if program == "xargs" => Some(words.len() - 1),
+            InnerCommand::Bash(_) | InnerCommand::PowerShell(_) if program != "git" => {
+                Some(rest.len())
+            }
             _ => None,
         });
         let own = &rest[..rest.len().saturating_sub(handed_on.unwrap_or(0))];
-        self.further_files((&program, own, &given), place, is_permitted);
+        self.further_files((&program, own, &given), nesting, is_permitted);
         self.directory.follow(&program, &given);
 
-        let is_elsewhere = place.is_elsewhere || wrappers::runs_elsewhere(&program);
-        // These may have moved before they run their command.
+        let is_elsewhere = nesting.is_elsewhere || wrappers::runs_elsewhere(&program);
+        // These options change the directory before the inner command runs.
         let moves = given.has("-C --chdir --directory --cwd --dir --prefix -execdir");
         let directory = (moves && !inner.is_empty())
-            .then(|| mem::replace(&mut self.directory, Directory::UNKNOWN));
+            .then(|| mem::replace(&mut self.directory, WorkingDirectory::UNKNOWN));
         for inner in inner {
-            self.inner(inner, input, Place { is_elsewhere, ..place }, is_permitted);
+            self.inner(inner, input, Nesting { is_elsewhere, ..nesting }, is_permitted);
         }
         if let Some(directory) = directory {
             self.directory = directory;
@@ -394,25 +402,25 @@ impl<'a> Judge<'a> {
         self.programs.insert(program);
     }
 
-    fn inner(&mut self, inner: Inner, input: &Input, place: Place, is_permitted: bool) {
+    fn inner(&mut self, inner: InnerCommand, input: &Input, nesting: Nesting, is_permitted: bool) {
         match inner {
-            Inner::Command(words) => self.command(&words, input, place),
-            Inner::ForEach(words) => {
-                self.command(&words, &Input::Other, Place { is_repeated: true, ..place });
+            InnerCommand::Command(words) => self.command(&words, input, nesting),
+            InnerCommand::ForEach(words) => {
+                self.command(&words, &Input::Other, Nesting { is_repeated: true, ..nesting });
             }
-            // Text on the input may be this very code, which is not to be fed to itself.
-            Inner::Bash(code) if matches!(input, Input::Text(text) if **text == code) => {
-                self.bash(&code, place, &Input::Other);
+            // The text on standard input may be this same code, which must not be fed to itself.
+            InnerCommand::Bash(code) if matches!(input, Input::Text(text) if **text == code) => {
+                self.bash(&code, nesting, &Input::Other);
             }
-            Inner::Bash(code) => self.bash(&code, place, input),
-            Inner::PowerShell(code) => {
-                if let Some(place) = self.descend(place, code.len()) {
-                    self.script(powershell::read(&code).0, place, &Input::Other);
+            InnerCommand::Bash(code) => self.bash(&code, nesting, input),
+            InnerCommand::PowerShell(code) => {
+                if let Some(nesting) = self.descend(nesting, code.len()) {
+                    self.script(powershell::read(&code).0, nesting, &Input::Other);
                 }
             }
-            Inner::Assign(name, value) => self.assign(&name, &value, place),
-            Inner::Hidden(_) if is_permitted => {}
-            Inner::Hidden(why) => self.find(Verdict::Ask, why),
+            InnerCommand::Assign(name, value) => self.assign(&name, &value, nesting),
+            InnerCommand::Hidden(_) if is_permitted => {}
+            InnerCommand::Hidden(why) => self.find(Verdict::Ask, why),
         }
     }
 }

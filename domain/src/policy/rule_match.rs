@@ -1,8 +1,8 @@
-//! What the lists say of one command.
+//! The result of matching one command against the rules.
 
 use super::{Policy, Rule, Verdict, arguments::Arguments, shell::Word, syntax::listed};
 
-pub struct Ruling<'a> {
+pub struct RuleMatch<'a> {
     /// The gravest rule that matches.
     pub rule: Option<&'a Rule>,
     /// Set if no rule matches, but one may once the line runs.
@@ -11,7 +11,7 @@ pub struct Ruling<'a> {
     pub is_permitted: bool,
 }
 
-impl<'a> Ruling<'a> {
+impl<'a> RuleMatch<'a> {
     /// `is_repeated` says that `xargs` or `find` will supply more operands.
     pub fn of(
         policy: &'a Policy,
