@@ -9,7 +9,10 @@ use annals_domain::{Content, Fact, NoticeKind, Outcome, Timestamp, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::gate::Tool;
+use crate::{
+    gate::Tool,
+    payload::{Compacted, Payload},
+};
 
 /// The record keeps more of an output than this.
 pub const MAX_RESULT_BYTES: usize = 50_000;
@@ -29,7 +32,7 @@ pub enum ConversationItem {
         /// Its parts, in order.
         parts: Vec<ResponsePart>,
         /// Whether all that came before it is as it was. Reasoning is signed over that.
-        is_bound: bool,
+        has_valid_reasoning: bool,
     },
 }
 
@@ -37,9 +40,9 @@ pub enum ConversationItem {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResponsePart {
     /// What it is.
-    pub said: PartKind,
+    pub kind: PartKind,
     /// What the provider wants back with it, such as a signature.
-    pub carry: Value,
+    pub provider_state: Value,
 }
 
 /// The kinds of [`ResponsePart`].
@@ -76,7 +79,7 @@ pub struct ToolCall {
 pub struct ProviderState {
     /// Whether the part is hidden reasoning, which has no event of its own.
     pub hidden: bool,
-    /// Its [`ResponsePart::carry`].
+    /// Its [`ResponsePart::provider_state`].
     pub state: Value,
 }
 
@@ -100,7 +103,7 @@ pub struct Conversation {
     /// The files that tools have read or changed.
     pub touched: BTreeSet<String>,
     /// Calls that were under way when Annals died, and may have had their effect.
-    pub in_doubt: Vec<(String, Value)>,
+    pub unfinished_calls: Vec<(String, Value)>,
     /// The id and the name of the org that the session belongs to.
     pub org: Option<(uuid::Uuid, String)>,
     /// The id of every call so far.
@@ -108,7 +111,7 @@ pub struct Conversation {
     /// How often it was sent back to its goal since the last prompt.
     pub goal_turns: u32,
     /// Whether it has called no tool since it last was.
-    pub stands_by_its_work: bool,
+    pub is_idle_since_reminder: bool,
     /// How many runs it has scheduled.
     pub scheduled: u32,
     is_responding: bool,
@@ -135,7 +138,7 @@ impl ConversationItem {
         let parts = if let Self::Response { parts, .. } = self { &parts[..] } else { &[] };
         parts
             .iter()
-            .filter_map(|part| if let PartKind::Call(it) = &part.said { Some(it) } else { None })
+            .filter_map(|part| if let PartKind::Call(it) = &part.kind { Some(it) } else { None })
     }
 
     /// As plain text, with no output longer than `max_bytes`.
@@ -144,7 +147,7 @@ impl ConversationItem {
             Self::User(text) => return format!("User: {text}\n"),
             Self::Response { parts, .. } => parts,
         };
-        let line = |part: &ResponsePart| match &part.said {
+        let line = |part: &ResponsePart| match &part.kind {
             PartKind::Reasoning(_) => String::new(),
             PartKind::Text(text) => format!("Assistant: {text}\n"),
             PartKind::Call(ToolCall { name, input, result, .. }) => {
@@ -168,40 +171,40 @@ impl Conversation {
         let Content { subject, text, input, .. } = content;
         match fact {
             Fact::PromptSubmitted => {
-                (self.goal_turns, self.stands_by_its_work) = (0, false);
+                (self.goal_turns, self.is_idle_since_reminder) = (0, false);
                 self.request.clone_from(text);
-                self.hear(text.clone());
+                self.push_user_message(text.clone());
             }
             Fact::MessageReceived => {
                 if self.request.is_empty() {
                     self.request.clone_from(text);
                 }
-                self.hear(format!("<message from={subject:?}>\n{text}\n</message>"));
+                self.push_user_message(format!("<message from={subject:?}>\n{text}\n</message>"));
             }
             Fact::SkillLoaded => {
                 self.inlined.insert(subject.clone());
-                self.hear(format!("<skill name={subject:?}>\n{text}\n</skill>"));
+                self.push_user_message(format!("<skill name={subject:?}>\n{text}\n</skill>"));
             }
             Fact::NoticeGiven { notice: NoticeKind::Injected } => {
                 self.goal_turns += u32::from(subject == GOAL);
-                self.stands_by_its_work |= subject == GOAL;
+                self.is_idle_since_reminder |= subject == GOAL;
                 self.inlined.insert(subject.clone());
-                self.hear(format!("<notice about={subject:?}>\n{text}\n</notice>"));
+                self.push_user_message(format!("<notice about={subject:?}>\n{text}\n</notice>"));
             }
             Fact::NoticeGiven { notice: NoticeKind::Instructions } => {
                 let before = self.instructions.insert(subject.clone(), text.clone());
                 self.tokens =
                     self.tokens.saturating_sub(tokens_in(before.map_or(0, |it| it.len())));
                 self.tokens += tokens_in(text.len());
-                self.unbind();
+                self.invalidate_reasoning();
             }
-            Fact::ReasoningNoted => self.say(PartKind::Reasoning(text.clone())),
-            Fact::AssistantSpoke => self.say(PartKind::Text(text.clone())),
+            Fact::ReasoningNoted => self.push_part(PartKind::Reasoning(text.clone())),
+            Fact::AssistantSpoke => self.push_part(PartKind::Text(text.clone())),
             Fact::ToolCalled { call, name, within: None, .. } => {
                 self.call_ids.insert(call.clone());
-                self.stands_by_its_work = false;
+                self.is_idle_since_reminder = false;
                 let (id, name, input) = (call.clone(), name.clone(), input.clone());
-                self.say(PartKind::Call(ToolCall { id, name, input, ..ToolCall::default() }));
+                self.push_part(PartKind::Call(ToolCall { id, name, input, ..ToolCall::default() }));
             }
             Fact::ModelResponded { context } => self.close_response(*context, content),
             Fact::PermissionDecided { call, allowed, .. } => {
@@ -219,7 +222,7 @@ impl Conversation {
                 self.touched.insert(subject.clone());
             }
             Fact::ContextCompacted if !text.is_empty() => {
-                self.compact(text, input["kept"].as_u64().unwrap_or_default() as usize);
+                self.compact(text, Compacted::decode_or_skip(content).map_or(0, |it| it.kept));
             }
             Fact::OrgJoined { org, .. } => self.org = Some((*org, subject.clone())),
             _ => {}
@@ -245,7 +248,7 @@ impl Conversation {
     }
 
     /// How many of the last items make up at most `share` of them all by size. Never all.
-    pub fn keepable(&self, share: f64) -> usize {
+    pub fn items_within_share(&self, share: f64) -> usize {
         let sizes = Vec::from_iter(self.items.iter().map(ConversationItem::tokens));
         let mut room = sizes.iter().sum::<u64>() as f64 * share;
         let fits = |size: &&u64| {
@@ -256,16 +259,16 @@ impl Conversation {
     }
 
     /// Has earlier reasoning left out from here on.
-    pub fn unbind(&mut self) {
+    pub fn invalidate_reasoning(&mut self) {
         self.generation += 1;
         for item in &mut self.items {
-            if let ConversationItem::Response { is_bound, .. } = item {
-                *is_bound = false;
+            if let ConversationItem::Response { has_valid_reasoning, .. } = item {
+                *has_valid_reasoning = false;
             }
         }
     }
 
-    fn hear(&mut self, text: String) {
+    fn push_user_message(&mut self, text: String) {
         self.is_responding = false;
         self.tokens += tokens_in(text.len());
         self.items.push(ConversationItem::User(if text.trim().is_empty() {
@@ -275,17 +278,21 @@ impl Conversation {
         }));
     }
 
-    fn say(&mut self, said: PartKind) {
-        self.tokens += tokens_in(match &said {
+    fn push_part(&mut self, kind: PartKind) {
+        self.tokens += tokens_in(match &kind {
             PartKind::Reasoning(text) | PartKind::Text(text) => text.len(),
             PartKind::Call(call) => call.input.to_string().len(),
         });
-        let part = ResponsePart { said, carry: Value::Null };
+        let part = ResponsePart { kind, provider_state: Value::Null };
         match self.items.last_mut().filter(|_| self.is_responding) {
             Some(ConversationItem::Response { parts, .. }) => parts.push(part),
             _ => {
                 let (origin, parts) = (String::new(), vec![part]);
-                self.items.push(ConversationItem::Response { origin, parts, is_bound: true });
+                self.items.push(ConversationItem::Response {
+                    origin,
+                    parts,
+                    has_valid_reasoning: true,
+                });
             }
         }
         self.is_responding = true;
@@ -297,15 +304,18 @@ impl Conversation {
         let last = self.items.last_mut().filter(|_| is_responding);
         let Some(ConversationItem::Response { origin, parts, .. }) = last else { return };
         origin.clone_from(&content.subject);
-        let carried = Vec::<ProviderState>::deserialize(&content.input).unwrap_or_default();
+        let carried = Vec::<ProviderState>::decode_or_skip(content).unwrap_or_default();
         for (index, ProviderState { hidden, state }) in carried.into_iter().enumerate() {
             if hidden && index <= parts.len() {
                 parts.insert(
                     index,
-                    ResponsePart { said: PartKind::Reasoning(String::new()), carry: state },
+                    ResponsePart {
+                        kind: PartKind::Reasoning(String::new()),
+                        provider_state: state,
+                    },
                 );
             } else if let Some(part) = parts.get_mut(index) {
-                part.carry = state;
+                part.provider_state = state;
             }
         }
     }
@@ -316,7 +326,7 @@ impl Conversation {
             ConversationItem::User(_) => None,
         });
         // A vendor may record a result some responses after its call.
-        responses.take(16).flatten().find_map(|part| match &mut part.said {
+        responses.take(16).flatten().find_map(|part| match &mut part.kind {
             PartKind::Call(call) if call.id == id => Some(call),
             _ => None,
         })
@@ -332,8 +342,10 @@ impl Conversation {
         match outcome {
             Outcome::Ok if made.0 == Tool::ManageTodo.name() => self.todos = output,
             Outcome::Ok if made.0 == Tool::Schedule.name() => self.scheduled += 1,
-            Outcome::Unknown => self.in_doubt.push(made),
-            Outcome::Ok | Outcome::Failed => self.in_doubt.retain(|doubted| *doubted != made),
+            Outcome::Unknown => self.unfinished_calls.push(made),
+            Outcome::Ok | Outcome::Failed => {
+                self.unfinished_calls.retain(|doubted| *doubted != made)
+            }
             Outcome::Refused | Outcome::Interrupted => {}
         }
     }
@@ -345,8 +357,12 @@ impl Conversation {
         let instructions = self.instructions.values().map(|text| tokens_in(text.len()));
         self.tokens = self.items.iter().map(ConversationItem::tokens).chain(instructions).sum();
         self.inlined.clear();
-        self.unbind();
+        self.invalidate_reasoning();
     }
+}
+
+impl Payload for Vec<ProviderState> {
+    const NAME: &'static str = "provider state";
 }
 
 #[cfg(test)]
@@ -373,7 +389,7 @@ mod tests {
                 Content::text("x".repeat(4000)),
             );
         }
-        assert_eq!([0.0, 0.4, 0.6, 1.0].map(|share| talk.keepable(share)), [0, 1, 2, 4]);
+        assert_eq!([0.0, 0.4, 0.6, 1.0].map(|share| talk.items_within_share(share)), [0, 1, 2, 4]);
         let summary = Content { input: json!({"kept": 1}), ..Content::text("So far") };
         talk.apply(&Fact::ContextCompacted, &summary, Timestamp::UNIX_EPOCH);
         let calls = Vec::from_iter(talk.items.iter().flat_map(ConversationItem::calls));

@@ -1,5 +1,7 @@
 //! Why a run could not be started or steered. What goes wrong in a run is recorded instead.
 
+use crate::payload::UnreadablePayload;
+
 /// The result of starting or steering a run.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -27,4 +29,10 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] annals_eventstore::Error),
+}
+
+impl From<UnreadablePayload> for Error {
+    fn from(error: UnreadablePayload) -> Self {
+        Self::Refused(error.to_string())
+    }
 }

@@ -28,6 +28,7 @@ mod journal;
 mod launch;
 pub mod library;
 pub mod memory;
+pub mod payload;
 pub mod presence;
 mod process;
 mod providers;

@@ -1,15 +1,14 @@
 //! Whether the person is at this machine. Every run on it goes by what they last said.
 
-use annals_domain::{DeviceId, Event, Fact, RecordKey, SessionId, Timestamp, agent::Presence};
+use annals_domain::{DeviceId, Fact, Timestamp, agent::Presence};
 use annals_eventstore::{Result, Store, Stream, StreamReader};
 use chrono::TimeDelta;
 use serde::Serialize;
-use uuid::Uuid;
 
-use crate::{journal, run_registry::RunRegistry};
+use crate::journal;
 
-fn stream(device: DeviceId) -> Stream {
-    journal::stream(device, "presence", "")
+pub(crate) fn stream(device: DeviceId) -> Stream {
+    journal::named_stream(device, "presence", "")
 }
 
 /// What they last said; see [`PresenceStatus::at`].
@@ -21,30 +20,6 @@ pub async fn presence_status(store: &Store, device: DeviceId) -> Result<Presence
         }
         _ => PresenceStatus::default(),
     })
-}
-
-impl RunRegistry {
-    /// Says that the person is so from now `until` then, when they are online again.
-    pub async fn set_presence(
-        &self,
-        presence: Presence,
-        until: Option<Timestamp>,
-    ) -> crate::error::Result<PresenceStatus> {
-        let (host, since) = (self.host(), self.0.now());
-        if until.is_some_and(|until| until <= since || presence == Presence::Online) {
-            return Err(crate::error::Error::Invalid(
-                "a return time is in the future, and goes with away or invisible".into(),
-            ));
-        }
-        let event = Event::new(
-            SessionId(Uuid::nil()),
-            RecordKey(Uuid::new_v4()),
-            since,
-            Fact::PresenceSet { presence, until },
-        );
-        journal::append(&host.store, stream(host.device), event).await?;
-        Ok(PresenceStatus { presence, since, until })
-    }
 }
 
 /// What the person last said of their presence.
@@ -71,7 +46,7 @@ impl PresenceStatus {
     }
 
     /// When what was `asked` has waited `seconds`. Waiting for someone who was there does not count.
-    pub fn lapses(self, asked: Timestamp, seconds: u32) -> Option<Timestamp> {
+    pub fn expires_at(self, asked: Timestamp, seconds: u32) -> Option<Timestamp> {
         (seconds > 0).then(|| asked.max(self.since) + TimeDelta::seconds(seconds.into()))
     }
 
@@ -100,12 +75,12 @@ mod tests {
         let at = |seconds| Timestamp::UNIX_EPOCH + TimeDelta::seconds(seconds);
         let away =
             PresenceStatus { presence: Presence::Away, since: at(100), until: Some(at(1000)) };
-        let lapses = |asked, now| {
+        let expires_at = |asked, now| {
             let standing = away.at(at(now));
-            standing.lapses(at(asked), standing.presence.patience().question_seconds)
+            standing.expires_at(at(asked), standing.presence.patience().question_seconds)
         };
-        assert_eq!([lapses(0, 100), lapses(500, 999)], [Some(at(280)), Some(at(680))]);
-        assert_eq!(lapses(900, 1000), None);
-        assert_eq!(away.lapses(at(500), Presence::Away.patience().plan_seconds), None);
+        assert_eq!([expires_at(0, 100), expires_at(500, 999)], [Some(at(280)), Some(at(680))]);
+        assert_eq!(expires_at(900, 1000), None);
+        assert_eq!(away.expires_at(at(500), Presence::Away.patience().plan_seconds), None);
     }
 }

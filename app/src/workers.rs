@@ -65,7 +65,7 @@ impl AgentTree {
                 None => text::one_line(format::title(&session), MAX_NAME_CHARS),
             };
             let (agent, question) =
-                state.map(|it| (it.choices.agent, it.question)).unwrap_or_default();
+                state.map(|it| (it.options.agent, it.question)).unwrap_or_default();
             let in_org =
                 org.as_ref().is_some_and(|it| depth == 0 || it.members.contains(&session.id));
             totals.merge(&session.totals);

@@ -199,7 +199,7 @@ fn a_due_run_starts_once_in_two_processes_through_both_changes_of_the_clocks() {
             name: "nightly".into(),
             prompt: "Check".into(),
             timing,
-            choices: choices(&home, &model),
+            options: choices(&home, &model),
             session: None,
         })
         .await
@@ -267,7 +267,7 @@ fn of_two_processes_one_gets_a_name_and_prompts_may_be_alike() {
             name: name.into(),
             prompt: "Check".into(),
             timing: ScheduleTiming::Once(clock.now() + TimeDelta::hours(1)),
-            choices: choices(&home, &model),
+            options: choices(&home, &model),
             session: None,
         };
         let both =
@@ -294,7 +294,7 @@ fn after_the_clock_was_ahead_a_follow_up_comes_last_and_a_schedule_is_due_again(
             name: "nightly".into(),
             prompt: "Second".into(),
             timing: ScheduleTiming::Cron { line: "30 2 * * *".into(), zone: "UTC".into() },
-            choices: RunOptions::default(),
+            options: RunOptions::default(),
             session: Some(session),
         };
         runs.schedule(nightly).await.unwrap();

@@ -44,7 +44,7 @@ pub(crate) enum AgentKind {
     Kimi,
     Custom(CustomAgent),
     /// No CLI, but a definition that the engine runs.
-    Defined,
+    BuiltIn,
 }
 
 /// A CLI.
@@ -65,7 +65,7 @@ pub struct AgentSpec {
     pub(crate) kind: AgentKind,
     pub(crate) dialect: Dialect,
     /// The providers whose keys it takes, the usual one first.
-    pub(crate) wirings: &'static [KeyVariables],
+    pub(crate) key_variables: &'static [KeyVariables],
     /// The option by which it takes a further folder.
     pub(crate) add_folder: Option<&'static str>,
 }
@@ -102,7 +102,7 @@ fn built_in() -> [AgentSpec; 8] {
             dialect: Dialect::ClaudeCode,
             install: "npm install -g @anthropic-ai/claude-code",
             uninstall: "rm -rf ~/.local/bin/claude ~/.local/share/claude",
-            wirings: &[ANTHROPIC],
+            key_variables: &[ANTHROPIC],
             add_folder: Some("--add-dir"),
             ..AgentSpec::new(AgentKind::ClaudeCode, "claude-code", "Claude Code", "claude")
         },
@@ -110,43 +110,43 @@ fn built_in() -> [AgentSpec; 8] {
             gating: Gating::Hook,
             dialect: Dialect::Codex,
             install: "npm install -g @openai/codex",
-            wirings: CODEX,
+            key_variables: CODEX,
             add_folder: Some("--add-dir"),
             ..AgentSpec::new(AgentKind::Codex, "codex", "Codex", "codex")
         },
         AgentSpec {
             install: "npm install -g @google/gemini-cli",
-            wirings: GEMINI,
+            key_variables: GEMINI,
             add_folder: Some("--include-directories"),
             ..AgentSpec::new(AgentKind::Gemini, "gemini", "Gemini CLI", "gemini")
         },
         AgentSpec {
             install: "curl -fsS https://cursor.com/install | bash",
             uninstall: "rm -rf ~/.local/bin/cursor-agent ~/.local/share/cursor-agent",
-            wirings: CURSOR,
+            key_variables: CURSOR,
             ..AgentSpec::new(AgentKind::Cursor, "cursor", "Cursor", "cursor-agent")
         },
         AgentSpec {
             install: "npm install -g @github/copilot",
-            wirings: COPILOT,
+            key_variables: COPILOT,
             add_folder: Some("--add-dir"),
             ..AgentSpec::new(AgentKind::Copilot, "copilot", "Copilot", "copilot")
         },
         AgentSpec {
             install: "curl -fsSL https://cli.kiro.dev/install | bash",
             uninstall: "kiro-cli uninstall",
-            wirings: KIRO,
+            key_variables: KIRO,
             ..AgentSpec::new(AgentKind::Kiro, "kiro", "Kiro", "kiro-cli")
         },
         AgentSpec {
             install: "npm install -g opencode-ai",
             uninstall: "opencode uninstall",
-            wirings: OPENCODE,
+            key_variables: OPENCODE,
             ..AgentSpec::new(AgentKind::OpenCode, "opencode", "OpenCode", "opencode")
         },
         AgentSpec {
             install: "npm install -g @moonshot-ai/kimi-code",
-            wirings: KIMI,
+            key_variables: KIMI,
             ..AgentSpec::new(AgentKind::Kimi, "kimi", "Kimi Code", "kimi")
         },
     ]
@@ -174,7 +174,7 @@ pub fn cli_agents(settings: &AgentSettings) -> Result<Vec<AgentSpec>> {
         };
         match agents.iter_mut().find(|known| known.name == *name) {
             Some(known) => {
-                agent.wirings = known.wirings;
+                agent.key_variables = known.key_variables;
                 *known = agent;
             }
             None => agents.push(agent),
@@ -202,13 +202,13 @@ impl AgentSpec {
             uninstall: "",
             kind,
             dialect: Dialect::Acp,
-            wirings: &[],
+            key_variables: &[],
             add_folder: None,
         }
     }
 
-    pub(crate) fn defined(definition: &Definition) -> Self {
-        Self::new(AgentKind::Defined, &definition.id, &definition.name, "")
+    pub(crate) fn built_in(definition: &Definition) -> Self {
+        Self::new(AgentKind::BuiltIn, &definition.id, &definition.name, "")
     }
 
     /// How its calls reach the gate, given that the person can turn Claude Code's hooks off.
@@ -221,12 +221,12 @@ impl AgentSpec {
 
     /// The providers whose keys it takes.
     pub fn providers(&self) -> Vec<&'static str> {
-        self.wirings.iter().map(|wiring| wiring.provider).collect()
+        self.key_variables.iter().map(|accepted| accepted.provider).collect()
     }
 
     /// The agent that its sessions are recorded under: that of the history which it writes.
     pub(crate) fn recorded_as(&self) -> String {
-        if self.kind == AgentKind::Defined {
+        if self.kind == AgentKind::BuiltIn {
             return annals_domain::agent::recorded_as(&self.name);
         }
         let vendors = Dialect::NAMED.iter().filter(|(_, dialect)| *dialect != Dialect::Acp);
@@ -254,13 +254,13 @@ impl AgentSpec {
 /// key, or else that of the account named after its provider, or else its own login.
 pub(crate) fn variables(
     agent: &AgentSpec,
-    choices: &RunOptions,
+    options: &RunOptions,
     accounts: &BTreeMap<String, Account>,
     environment: &Environment,
 ) -> Result<EnvironmentChanges> {
-    let usual = agent.wirings.first();
+    let usual = agent.key_variables.first();
     let provider = |name: &str| PROVIDERS.iter().find(|provider| provider.name == name);
-    let account = match &choices.account {
+    let account = match &options.account {
         Some(name) => Some(accounts.get(name).ok_or_else(|| {
             Error::Invalid("there is no such account. `annals keys list` shows them".into())
         })?),
@@ -271,10 +271,11 @@ pub(crate) fn variables(
             .and_then(|usual| accounts.get(usual.provider)),
     };
     let mut variables = EnvironmentChanges::new();
-    let mut wiring = agent.wirings.iter().find(|wiring| !wiring.base_url.is_empty());
+    let mut accepted = agent.key_variables.iter().find(|accepted| !accepted.base_url.is_empty());
     if let Some(account) = account {
-        wiring = agent.wirings.iter().find(|wiring| wiring.provider == account.provider);
-        let Some(wiring) = wiring else {
+        accepted =
+            agent.key_variables.iter().find(|accepted| accepted.provider == account.provider);
+        let Some(accepted) = accepted else {
             let takes = if usual.is_some() { agent.providers().join(", ") } else { "none".into() };
             return Err(Error::Invalid(format!(
                 "that account is with {}, and the keys that {} takes are: {takes}",
@@ -283,14 +284,14 @@ pub(crate) fn variables(
         };
         // The environment's key would outrank it, and its address would be sent the account's key.
         // GitHub's tokens stay, for `gh`.
-        let rivals = provider(wiring.provider).filter(|it| it.name != "github");
-        let rivals = rivals.into_iter().flat_map(|it| it.variables).chain(wiring.base_url);
+        let rivals = provider(accepted.provider).filter(|it| it.name != "github");
+        let rivals = rivals.into_iter().flat_map(|it| it.variables).chain(accepted.base_url);
         variables.extend(rivals.map(|name| (*name, None)));
-        variables.extend(wiring.key.iter().map(|name| (*name, Some(account.key.clone()))));
+        variables.extend(accepted.key.iter().map(|name| (*name, Some(account.key.clone()))));
     }
-    if let Some(url) = choices.base_url.as_ref().or(account.and_then(|it| it.base_url.as_ref())) {
+    if let Some(url) = options.base_url.as_ref().or(account.and_then(|it| it.base_url.as_ref())) {
         check_base_url(url)?;
-        let names = wiring.map(|wiring| wiring.base_url).filter(|names| !names.is_empty());
+        let names = accepted.map(|accepted| accepted.base_url).filter(|names| !names.is_empty());
         let names = names.ok_or_else(|| {
             Error::Invalid(format!("{} takes no base URL for that provider", agent.title))
         })?;

@@ -62,11 +62,11 @@ fn files(path: &Path, workspace: Option<&Path>, depth: usize) -> Vec<Result<Path
 /// The agent in `file`, unless that is only a note.
 pub(super) fn read(file: &Path, origin: DefinitionOrigin) -> Result<Option<RawDefinition>, Error> {
     let text = frontmatter::read(file)?;
-    let said = match has_extension(file, &["toml"]) {
+    let kind = match has_extension(file, &["toml"]) {
         true => Some(from_toml(file, &text)?),
         false => from_markdown(file, &MarkdownFile::parse(file, &text)?)?,
     };
-    let Some(Value::Object(mut layer)) = said else { return Ok(None) };
+    let Some(Value::Object(mut layer)) = kind else { return Ok(None) };
     let stem = stem(file);
     let name = layer.get("name").and_then(Value::as_str).unwrap_or(&stem).to_owned();
     let parts = name.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.'));

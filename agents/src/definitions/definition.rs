@@ -371,7 +371,7 @@ impl From<&Definition> for Rights {
         let coding = [Tool::EditFile, Tool::DeleteFile, Tool::WriteEnvFile, Tool::ManageTodo];
         let lacking = coding.into_iter().filter(|tool| {
             !definition.can("coding")
-                && !tools.user_allowed_tools.iter().any(|it| tool.answers_to(it))
+                && !tools.user_allowed_tools.iter().any(|it| tool.is_named(it))
         });
         let lacking = lacking.map(|tool| tool.name().into());
         let only = tools.system_restrict_to_tools.iter();

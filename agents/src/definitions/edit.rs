@@ -95,11 +95,11 @@ impl DefinitionCatalogue {
             }
             entry => entry.map_or(name, |entry| &entry.definition.id),
         };
-        let is_heir =
+        let is_child =
             |it: &&DefinitionEntry| it.layer.get("inheritsFrom").is_some_and(|it| it == id);
-        if let Some(heir) = self.entries.iter().find(is_heir) {
-            let heir = &heir.definition.id;
-            return refuse(format!("`{heir}` inherits from it. Change or remove that one first"));
+        if let Some(child) = self.entries.iter().find(is_child) {
+            let child = &child.definition.id;
+            return refuse(format!("`{child}` inherits from it. Change or remove that one first"));
         }
         edit(paths, DEFINITIONS_FILE, |root, written| {
             element(&root.array_value_or_set(), &written, id).map(|(object, _)| object.remove())

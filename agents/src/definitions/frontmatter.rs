@@ -101,7 +101,7 @@ impl<'a> MarkdownFile<'a> {
                 Error::invalid(path, 1, "the frontmatter never ends; close it with ---")
             })?;
         (page.head, page.body) = (&text[..start], text[end..].trim());
-        page.fields = match yaml(page.head).or_else(|_| yaml(&with_prose_quoted(page.head))) {
+        page.fields = match yaml(page.head).or_else(|_| yaml(&with_text_quoted(page.head))) {
             Ok(Value::Object(fields)) => fields,
             Ok(Value::Null) => Map::new(),
             Ok(_) => return Err(Error::invalid(path, 2, "write the frontmatter as `key: value`")),
@@ -199,7 +199,7 @@ fn yaml(text: &str) -> Result<Value, (usize, String)> {
 }
 
 /// `head` with quotes around each piece of prose that is not YAML. Every key keeps its line.
-fn with_prose_quoted(head: &str) -> String {
+fn with_text_quoted(head: &str) -> String {
     let lines = Vec::from_iter(head.lines());
     let continues = |line: &str| line.is_empty() || line.starts_with([' ', '\t']);
     let entries = lines.chunk_by(|_, next| continues(next)).map(|entry| {

@@ -111,22 +111,25 @@ impl DefinitionCatalogue {
         file: &Path,
         origin: DefinitionOrigin,
     ) -> Vec<RawDefinition> {
-        let text = self.noting(jsonc::read(file)).unwrap_or_default();
-        let Some(document) = self.noting(Document::parse(file, &text)) else { return Vec::new() };
+        let text = self.or_record_fault(jsonc::read(file)).unwrap_or_default();
+        let Some(document) = self.or_record_fault(Document::parse(file, &text)) else {
+            return Vec::new();
+        };
         let elements = document.root().map(Field::one_or_many).unwrap_or_default();
         let all = elements.into_iter().filter_map(|element| {
-            let fields = self.noting(element.fields())?;
+            let fields = self.or_record_fault(element.fields())?;
             let layer = fields.iter().map(|it| (it.name.into(), it.to_json())).collect();
             let one =
                 RawDefinition { layer, origin, file: Some(file.into()), line: element.line() };
             if one.id().trim().is_empty() {
-                return self.noting(Err(element.error(r#"give the agent an "id", in quotes"#)));
+                return self
+                    .or_record_fault(Err(element.error(r#"give the agent an "id", in quotes"#)));
             }
             // ORG-2 may keep copies of its own built-in agents here.
             let is_copy = origin == DefinitionOrigin::User && one.id().starts_with(PREFIX);
             let is_sound = !is_copy && self.is_sound(&one, element);
             if !is_sound && origin == DefinitionOrigin::Custom {
-                self.hold_back(one.id());
+                self.block(one.id());
             }
             let has_parent = one.layer.get("inheritsFrom").is_some_and(Value::is_string);
             let line = line_of(element, if has_parent { "inheritsFrom" } else { "id" });
@@ -145,7 +148,7 @@ impl DefinitionCatalogue {
         if let Err(fault) = self.try_overrides(file, origin, all) {
             self.faults.push(fault);
             if origin == DefinitionOrigin::Custom {
-                self.hold_back(BASE);
+                self.block(BASE);
             }
         }
     }
@@ -166,12 +169,12 @@ impl DefinitionCatalogue {
                         .push(agent.error("no such built-in agent; write, say, builtin:sde"));
                     let fields = agent.fields().unwrap_or_default();
                     if fields.iter().any(|field| restrictive_fields::is_protective(field.name)) {
-                        self.hold_back(BASE);
+                        self.block(BASE);
                     }
                 }
                 continue;
             };
-            let fields = self.noting(agent.fields()).unwrap_or_default();
+            let fields = self.or_record_fault(agent.fields()).unwrap_or_default();
             for field in fields.iter().filter(|it| !it.is_null() && !FIXED.contains(&it.name)) {
                 let change = (field.name.to_owned(), field.to_json());
                 let layer = DefinitionLayer::from_iter([("id".into(), agent.name.into()), change]);
@@ -181,7 +184,7 @@ impl DefinitionCatalogue {
                     let misspelt =
                         || restrictive_fields::misspelling(&one.layer, &[field.name.into()]);
                     if restrictive_fields::is_protective(field.name) || misspelt().is_some() {
-                        self.hold_back(agent.name);
+                        self.block(agent.name);
                     }
                     continue;
                 }
@@ -202,18 +205,19 @@ impl DefinitionCatalogue {
             object.error_at(line_of(object, path), format!("agent `{}`: {problem}", one.id()))
         };
         let checked = check(&one.layer).map_err(|(path, problem)| at(&path, &problem));
-        let Some(unknown) = self.noting(checked) else { return false };
+        let Some(unknown) = self.or_record_fault(checked) else { return false };
         let unknown = unknown.iter().filter(|_| one.origin == DefinitionOrigin::Custom);
         self.warnings.extend(unknown.map(|path| {
             at(path, &format!("{path} is not a field, so it has no effect; check its spelling"))
         }));
-        let strays = stray_tools(&one.layer).filter(|_| one.origin == DefinitionOrigin::Custom);
-        for (list, name) in strays {
+        let unknown_names =
+            unknown_tools(&one.layer).filter(|_| one.origin == DefinitionOrigin::Custom);
+        for (list, name) in unknown_names {
             let meant = tool_meant_by(name).filter(|_| list == "tools.excludedTools");
             let advice = meant
                 .map_or("check its spelling".into(), |tool| format!("write `{}`", tool.name()));
             let warning = at(&list, &format!("{list}: Annals has no tool `{name}`; {advice}"));
-            self.held_back.extend(meant.map(|_| (one.id().to_lowercase(), warning.to_string())));
+            self.blocked.extend(meant.map(|_| (one.id().to_lowercase(), warning.to_string())));
             self.warnings.push(warning);
         }
         true
@@ -221,9 +225,9 @@ impl DefinitionCatalogue {
 }
 
 /// The entries in `layer`'s lists of tools that mean no tool, each after its list's path.
-fn stray_tools(layer: &DefinitionLayer) -> impl Iterator<Item = (String, &str)> {
-    let is_stray = |name: &&str| {
-        !name.starts_with(MCP_PREFIX) && !Tool::ALL.iter().any(|tool| tool.answers_to(name))
+fn unknown_tools(layer: &DefinitionLayer) -> impl Iterator<Item = (String, &str)> {
+    let is_unknown = |name: &&str| {
+        !name.starts_with(MCP_PREFIX) && !Tool::ALL.iter().any(|tool| tool.is_named(name))
     };
     ["systemRestrictToTools", "userAllowedTools", "excludedTools"].into_iter().flat_map(
         move |list| {
@@ -231,7 +235,7 @@ fn stray_tools(layer: &DefinitionLayer) -> impl Iterator<Item = (String, &str)> 
                 layer.get("tools").and_then(|tools| tools[list].as_array()).into_iter().flatten();
             names
                 .filter_map(Value::as_str)
-                .filter(is_stray)
+                .filter(is_unknown)
                 .map(move |it| (format!("tools.{list}"), it))
         },
     )

@@ -108,7 +108,7 @@ pub struct DefinitionCatalogue {
     faults: Vec<Error>,
     warnings: Vec<Error>,
     /// Ids in lower case, each with the fault by which that agent would have more rights than meant.
-    held_back: Vec<(String, String)>,
+    blocked: Vec<(String, String)>,
 }
 
 impl DefinitionCatalogue {
@@ -162,9 +162,9 @@ impl DefinitionCatalogue {
                 Err(Error::Invalid { path, .. }) => Some(agent_files::stem(path).to_lowercase()),
                 _ => None,
             };
-            written.extend(catalogue.noting(file));
+            written.extend(catalogue.or_record_fault(file));
             if let Some(id) = faulty.filter(|id| !written.iter().any(|it| has_id(it.id(), id))) {
-                catalogue.hold_back(&id);
+                catalogue.block(&id);
             }
         }
         catalogue.admit(written, settings);
@@ -204,13 +204,13 @@ impl DefinitionCatalogue {
         let lineage = std::iter::successors(self.entry(name), |it| self.entry(it.parent()?));
         lineage.take(MAX_INHERITANCE_DEPTH).find_map(|entry| {
             let id = entry.definition.id.to_lowercase();
-            self.held_back.iter().find(|(held, _)| *held == id).map(|(_, why)| why.as_str())
+            self.blocked.iter().find(|(held, _)| *held == id).map(|(_, why)| why.as_str())
         })
     }
 
     /// Keeps the agent `id` from running, for the fault that was noted last.
-    fn hold_back(&mut self, id: &str) {
-        self.held_back.extend(self.faults.last().map(|it| (id.to_lowercase(), it.to_string())));
+    fn block(&mut self, id: &str) {
+        self.blocked.extend(self.faults.last().map(|it| (id.to_lowercase(), it.to_string())));
     }
 
     /// What loaded, but is probably not what was meant.
@@ -224,7 +224,7 @@ impl DefinitionCatalogue {
         self.warnings.iter().filter(move |warning| warning.to_string().contains(&mark))
     }
 
-    fn noting<T>(&mut self, result: Result<T, Error>) -> Option<T> {
+    fn or_record_fault<T>(&mut self, result: Result<T, Error>) -> Option<T> {
         result.map_err(|fault| self.faults.push(fault)).ok()
     }
 
@@ -265,7 +265,7 @@ impl DefinitionCatalogue {
             let resolved = resolve(one.id(), find)
                 .map_err(|problem| format!("{problem}; correct inheritsFrom"))
                 .and_then(|layer| json_files::typed(layer).map_err(|(_, problem)| problem));
-            let resolved = self.noting(resolved.map_err(|problem| one.error(&problem)));
+            let resolved = self.or_record_fault(resolved.map_err(|problem| one.error(&problem)));
             self.entries.extend(resolved.map(|definition| DefinitionEntry {
                 definition: Definition { name: one.name().into(), ..definition },
                 origin: one.origin,

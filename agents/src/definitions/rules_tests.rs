@@ -124,8 +124,8 @@ fn a_line_of_descent_ends_within_ten() {
     (2..=10).for_each(|it| layers[it.to_string()] = json!({"inheritsFrom": (it - 1).to_string()}));
     layers["orphan"] = json!({"inheritsFrom": "gone"});
     assert!(resolved("9", &layers).is_ok());
-    for (id, said) in [("10", "over 10"), ("a", "a → b → a"), ("orphan", "`gone`")] {
-        assert!(resolved(id, &layers).unwrap_err().contains(said), "{id}");
+    for (id, kind) in [("10", "over 10"), ("a", "a → b → a"), ("orphan", "`gone`")] {
+        assert!(resolved(id, &layers).unwrap_err().contains(kind), "{id}");
     }
 }
 

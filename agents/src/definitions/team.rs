@@ -58,7 +58,7 @@ pub struct AgentTeam {
 impl AgentTeam {
     /// The post called `name`.
     pub fn member(&self, name: &str) -> Option<&TeamMember> {
-        self.members.iter().find(|post| post.name.eq_ignore_ascii_case(name.trim()))
+        self.members.iter().find(|member| member.name.eq_ignore_ascii_case(name.trim()))
     }
 
     /// Whom `from` may message.
@@ -76,14 +76,14 @@ impl AgentTeam {
     pub fn route(&self, from: &str, to: &str) -> Result<&TeamMember, String> {
         let reachable = self.member(from).map(|from| self.reachable(from)).unwrap_or_default();
         let why = match self.member(to) {
-            Some(post) if reachable.contains(&post) => return Ok(post),
-            Some(post) if post.name == from => "Nobody messages themselves".into(),
-            Some(post) => {
-                format!("The hierarchy is strict, and {} is out of your reach", post.name)
+            Some(member) if reachable.contains(&member) => return Ok(member),
+            Some(member) if member.name == from => "Nobody messages themselves".into(),
+            Some(member) => {
+                format!("The hierarchy is strict, and {} is out of your reach", member.name)
             }
             None => format!("The team has no {to}"),
         };
-        let names = Vec::from_iter(reachable.iter().map(|post| post.name.as_str()));
+        let names = Vec::from_iter(reachable.iter().map(|member| member.name.as_str()));
         Err(format!("{why}. You can reach: {}.", names.join(", ")))
     }
 
@@ -91,10 +91,10 @@ impl AgentTeam {
     pub fn briefing(&self, name: &str) -> String {
         let mut lines =
             vec![format!("You are {name} in the team {}. {}", self.name, self.description)];
-        for post in &self.members {
-            let line = post.manager.as_ref().filter(|_| self.hierarchy != Hierarchy::Flat);
+        for member in &self.members {
+            let line = member.manager.as_ref().filter(|_| self.hierarchy != Hierarchy::Flat);
             let line = line.map(|manager| format!(" Reports to {manager}.")).unwrap_or_default();
-            lines.push(format!("- {} ({}): {}{line}", post.name, post.agent, post.role));
+            lines.push(format!("- {} ({}): {}{line}", member.name, member.agent, member.role));
         }
         lines.push(
             match self.hierarchy {
@@ -123,13 +123,13 @@ mod tests {
             let managers = Vec::from_iter(
                 (0..chance.usize(1..12)).map(|it| (it > 0).then(|| chance.usize(..it))),
             );
-            let post = |(index, manager): (usize, &Option<usize>)| TeamMember {
+            let member = |(index, manager): (usize, &Option<usize>)| TeamMember {
                 name: format!("m{index}"),
                 manager: manager.map(|it| format!("m{it}")),
                 ..TeamMember::default()
             };
             let hierarchy = [Hierarchy::Flat, Hierarchy::Soft, Hierarchy::Strict][round % 3];
-            let members = managers.iter().enumerate().map(post).collect();
+            let members = managers.iter().enumerate().map(member).collect();
             let team = AgentTeam { hierarchy, members, ..AgentTeam::default() };
             for (a, from) in team.members.iter().enumerate() {
                 let preview = team.reachable(from);

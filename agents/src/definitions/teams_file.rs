@@ -55,8 +55,8 @@ impl Teams {
         let text = jsonc::read(file)?;
         let document = Document::parse(file, &text)?;
         for team in document.root().into_iter().flat_map(Field::one_or_many) {
-            match roster(team) {
-                Ok(roster) => self.teams.push(roster),
+            match read_team(team) {
+                Ok(team) => self.teams.push(team),
                 Err(fault) => self.faults.push(fault),
             }
         }
@@ -77,7 +77,7 @@ fn needed(entry: Field, name: &str) -> Result<String, Error> {
     text(entry, name)?.ok_or_else(|| entry.error(format_args!("give its {name:?}")))
 }
 
-fn roster(team: Field) -> Result<AgentTeam, Error> {
+fn read_team(team: Field) -> Result<AgentTeam, Error> {
     let hierarchy = match text(team, "hierarchyMode")?.map(|it| it.to_lowercase()).as_deref() {
         Some("flat") => Hierarchy::Flat,
         Some("soft") | None => Hierarchy::Soft,
@@ -88,7 +88,7 @@ fn roster(team: Field) -> Result<AgentTeam, Error> {
         }
     };
     let (name, mut members) = (needed(team, "name")?, Vec::new());
-    add_post(team, COORDINATOR.into(), None, &mut members)?;
+    add_member(team, COORDINATOR.into(), None, &mut members)?;
     if members.len() == 1 {
         return Err(team.error(r#"it has no members; list them under "children""#));
     }
@@ -102,13 +102,13 @@ fn roster(team: Field) -> Result<AgentTeam, Error> {
     })
 }
 
-fn add_post(
+fn add_member(
     entry: Field,
     name: String,
     manager: Option<String>,
     members: &mut Vec<TeamMember>,
 ) -> Result<(), Error> {
-    if members.iter().any(|post| post.name.eq_ignore_ascii_case(&name)) {
+    if members.iter().any(|member| member.name.eq_ignore_ascii_case(&name)) {
         return Err(entry.error(format_args!("two members are called {name:?}; rename one")));
     }
     if members.len() == MAX_MEMBERS {
@@ -129,7 +129,7 @@ fn add_post(
         worktree: spelling::is_near(&isolation, "worktree"),
     });
     for child in field(entry, "children")?.into_iter().flat_map(Field::one_or_many) {
-        add_post(child, needed(child, "name")?, Some(name.clone()), members)?;
+        add_member(child, needed(child, "name")?, Some(name.clone()), members)?;
     }
     Ok(())
 }

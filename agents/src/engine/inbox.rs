@@ -11,10 +11,9 @@ use annals_eventstore::Recorded;
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::{EngineResult, Halt};
+use super::halt::{EngineResult, Halt};
 use crate::{
     journal::Journal,
-    launch::CliInput,
     run_config::RunConfig,
     supervisor::{RunContext, opening},
     teamwork::AgentGroup,
@@ -37,17 +36,17 @@ pub(super) struct StopSignal {
 
 impl RunInbox {
     pub fn open(
-        plan: &RunConfig,
+        config: &RunConfig,
         context: &RunContext,
         journal: Journal,
-        family: Arc<AgentGroup>,
+        group: Arc<AgentGroup>,
     ) -> Self {
-        let ((sender, mut inputs), mut tasks, stop) =
+        let ((sender, mut requests), mut tasks, stop) =
             (mpsc::channel(16), JoinSet::new(), StopSignal::default());
         let ((to_messages, messages), (to_answers, answers)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (mut cancelled, seconds, its_stop) =
-            (context.cancelled.clone(), plan.choices.timeout_seconds, stop.clone());
+            (context.cancelled.clone(), config.options.timeout_seconds, stop.clone());
         tasks.spawn(opening::listen(context, journal, sender));
         tasks.spawn(async move {
             let mut timeout = std::pin::pin!(tokio::time::sleep(Duration::from_secs(seconds.unwrap_or_default())));
@@ -55,13 +54,13 @@ impl RunInbox {
             let reason = loop {
                 tokio::select! {
                     biased;
-                    () = family.halted.cancelled() => break (TurnOutcome::Failed, family.overrun().into()),
+                    reason = group.budget.halted() => break (TurnOutcome::Failed, reason.into()),
                     // Nobody need be watching.
                     true = async { cancelled.wait_for(|it| *it).await.is_ok() } => break cancel,
                     () = &mut timeout, if seconds.is_some() => {
                         break (TurnOutcome::Failed, format!("It ran out of time after {} s.", seconds.unwrap_or_default()));
                     }
-                    Some(CliInput::Request(request)) = inputs.recv() => match request.event.fact {
+                    Some(request) = requests.recv() => match request.event.fact {
                         Fact::CancelRequested => break cancel,
                         Fact::MessageQueued => _ = to_messages.send(request),
                         _ => _ = to_answers.send(request.event),

@@ -1,101 +1,91 @@
-//! What is said to the model: prompts, steering and letters.
+//! Puts prompts, follow-ups and other agents' messages into the conversation.
 
 use annals_domain::{Content, Fact};
-use serde::Deserialize;
-use serde_json::json;
 
-use super::{Engine, EngineResult};
-use crate::{journal::RunOptions, skills::Skill, teamwork::AgentMessage};
+use super::{agent::RunningAgent, halt::EngineResult, prefetch::Prefetch};
+use crate::{
+    journal::RunOptions,
+    payload::{DeliveredMessages, Payload},
+    teamwork::AgentMessage,
+};
 
-impl Engine<'_> {
-    pub(super) fn take_prompt(&mut self, prompt: &str) {
-        self.record.add(Fact::PromptSubmitted, Content::text(prompt));
-        let skills = &self.defined.skills;
-        let called =
-            prompt.strip_prefix('/').and_then(|rest| skills.get(rest.split_whitespace().next()?));
-        match called {
-            Some(skill) => self.inline(skill),
-            None => self.start_prefetch(),
-        }
-    }
+/// Takes in what is said to the agent, and picks the skills and memories that go with it.
+#[derive(Default)]
+pub(super) struct Intake {
+    prefetch: Option<Prefetch>,
+}
 
-    /// Puts `skill` in the context, unless it is there.
-    pub(super) fn inline(&mut self, skill: &Skill) {
-        if self.has_skill(skill) {
-            return;
-        }
-        match skill.instructions() {
-            Ok(text) => {
-                _ = self
-                    .record
-                    .add(Fact::SkillLoaded, Content { text, ..Content::subject(&skill.name) })
-            }
-            Err(cause) => {
-                self.record.note(format!("The skill {} could not be read: {cause}", skill.name))
-            }
-        }
-    }
-
-    pub(super) fn has_skill(&self, skill: &Skill) -> bool {
-        skill.is_always_on || self.record.conversation.inlined.contains(&skill.name)
-    }
-
-    /// Takes all that has come, and says whether anything had.
-    pub(super) fn take_in(&mut self) -> bool {
-        let letters = self.family.take(self.name, |_| true);
-        let mut has_news = !letters.is_empty();
-        for AgentMessage { id, from, text, resets, .. } in letters {
-            if resets {
-                self.record.add(
-                    Fact::ContextCompacted,
-                    Content::text("Your earlier work was cleared, for a new task."),
-                );
-            }
-            self.record.add(
-                Fact::MessageReceived,
-                Content { text, input: json!({"letters": [id]}), ..Content::subject(from) },
-            );
-            if self.role.is_worker && self.prefetch.is_none() {
-                self.start_prefetch();
-            }
-        }
-        self.ear.held.extend(std::iter::from_fn(|| self.ear.messages.try_recv().ok()));
-        while self.can_take_steering()
-            && let Some(message) = self.ear.held.pop_front()
+impl Intake {
+    pub fn take_prompt(&mut self, agent: &mut RunningAgent, prompt: &str) {
+        agent.transcript.add(Fact::PromptSubmitted, Content::text(prompt));
+        let skills = &agent.built_in.skills;
+        match prompt.strip_prefix('/').and_then(|rest| skills.get(rest.split_whitespace().next()?))
         {
-            self.record.add(Fact::RequestsHeard { through: message.version }, Content::default());
-            self.take_prompt(&message.event.content.text);
-            has_news = true;
+            Some(skill) => agent.load_skill(skill),
+            None => self.prefetch = Prefetch::start(agent).or(self.prefetch.take()),
         }
-        has_news
     }
 
-    /// A message that changes the mode, the model or the like waits for a run of its own.
-    fn can_take_steering(&self) -> bool {
-        self.ear.held.front().is_some_and(|message| {
-            let now = RunOptions { mode: Some(self.mode), ..self.plan.choices.clone() };
-            RunOptions::deserialize(&message.event.content.input)
-                .unwrap_or_default()
-                .after(now.clone())
-                == now
-        })
-    }
-
-    /// Waits while others work for it, and says whether there may be something to take in.
-    pub(super) async fn await_news(&mut self) -> EngineResult<bool> {
-        if self.family.is_work_below(self.name) {
-            self.record.commit().await?;
-        }
-        let news = async {
-            tokio::select! {
-                has_mail = self.family.await_mail(self.name) => has_mail,
-                Some(message) = self.ear.messages.recv() => {
-                    self.ear.held.push_back(message);
-                    true
-                }
+    /// Takes every message that has arrived, and says whether there was any.
+    pub fn take_messages(&mut self, agent: &mut RunningAgent) -> bool {
+        let messages = agent.group.take(agent.name, |_| true);
+        let mut has_any = !messages.is_empty();
+        for AgentMessage { id, from, text, resets, .. } in messages {
+            if resets {
+                let summary = Content::text("Your earlier work was cleared, for a new task.");
+                agent.transcript.add(Fact::ContextCompacted, summary);
             }
-        };
-        let has_news = self.ear.stop.or(news).await?;
-        self.check_limits().map(|()| has_news)
+            let content =
+                DeliveredMessages::mark(Content { text, ..Content::subject(from) }, vec![id]);
+            agent.transcript.add(Fact::MessageReceived, content);
+            if agent.role.is_worker && self.prefetch.is_none() {
+                self.prefetch = Prefetch::start(agent);
+            }
+        }
+        agent.inbox.held.extend(std::iter::from_fn(|| agent.inbox.messages.try_recv().ok()));
+        while can_take_follow_up(agent)
+            && let Some(message) = agent.inbox.held.pop_front()
+        {
+            agent
+                .transcript
+                .add(Fact::RequestsHeard { through: message.version }, Content::default());
+            self.take_prompt(agent, &message.event.content.text);
+            has_any = true;
+        }
+        has_any
     }
+
+    /// If the prefetch has ended, counts its usage, and loads what it chose if that `is_wanted`.
+    pub async fn finish_prefetch(&mut self, agent: &mut RunningAgent<'_>, is_wanted: bool) {
+        if let Some(prefetch) = self.prefetch.take_if(|it| it.is_finished()) {
+            prefetch.finish(agent, is_wanted).await;
+        }
+    }
+}
+
+/// A follow-up that changes the mode, the model or another option waits for a run of its own.
+fn can_take_follow_up(agent: &RunningAgent) -> bool {
+    agent.inbox.held.front().is_some_and(|message| {
+        let current = RunOptions { mode: Some(agent.mode), ..agent.config.options.clone() };
+        let asked = RunOptions::decode(&message.event.content);
+        asked.is_ok_and(|asked| asked.unwrap_or_default().after(current.clone()) == current)
+    })
+}
+
+/// Waits while other agents work for this one, and says whether a message may have arrived.
+pub(super) async fn await_message(agent: &mut RunningAgent<'_>) -> EngineResult<bool> {
+    if agent.group.is_work_below(agent.name) {
+        agent.transcript.commit().await?;
+    }
+    let arrival = async {
+        tokio::select! {
+            has_message = agent.group.await_message(agent.name) => has_message,
+            Some(message) = agent.inbox.messages.recv() => {
+                agent.inbox.held.push_back(message);
+                true
+            }
+        }
+    };
+    let has_message = agent.inbox.stop.or(arrival).await?;
+    agent.check_limits().map(|()| has_message)
 }

@@ -1,15 +1,17 @@
-//! Annals' own agent.
+//! The built-in agent: a loop of model requests and tool calls.
 //!
-//! Its state is the fold of its events, and each is committed before anything is done on the
-//! strength of it. So a run that is taken up after a crash is an ordinary run.
+//! Its state is the fold of its events, and each event is committed before anything is done that
+//! depends on it. A run that continues after a crash therefore needs no special handling.
 
+mod agent;
 mod calls;
 mod compaction;
+mod halt;
 mod inbox;
 mod intake;
+mod model;
 mod prefetch;
 mod questions;
-mod respond;
 pub(crate) mod rule_files;
 mod session_tools;
 mod start;
@@ -18,184 +20,138 @@ mod transcript;
 
 use std::sync::Arc;
 
-use annals_domain::{Content, Fact, Outcome, TurnOutcome, gate::Mode};
+use annals_domain::{Outcome, TurnOutcome, gate::Mode};
+use futures_util::{FutureExt, future::BoxFuture};
 
-use self::{inbox::RunInbox, prefetch::Prefetch, transcript::Transcript};
+pub(crate) use self::agent::EngineLinks;
+use self::{
+    agent::RunningAgent,
+    halt::{EngineResult, Halt},
+    intake::Intake,
+    model::ModelCaller,
+};
 use crate::{
-    conversation::{ConversationItem, GOAL},
-    error::{Error, Result},
-    gate::{AgentRole, Tool},
-    journal::Journal,
-    memory::{Memory, MemoryExtraction},
-    providers::{EncodedHistory, ToolSpec},
+    conversation::{Conversation, ConversationItem, GOAL},
+    error::Result,
+    gate::Tool,
+    memory::MemoryExtraction,
     run_config::{BuiltInAgent, RunConfig},
     supervisor::{Recorder, RunContext},
-    teamwork::AgentGroup,
-    tools::ToolContext,
 };
 
-/// How often in a row a reply that reached its limit is taken up again.
+/// How often in a row the model is asked to continue a reply that reached its length limit.
 const MAX_CONTINUATIONS: u32 = 3;
+const GOAL_REMINDER: &str = "The user is not there to prompt you. Hold your work against all that they asked for. If anything is left, do it now; if not, say so and call no tool.";
 
-struct Engine<'a> {
-    plan: &'a Arc<RunConfig>,
-    defined: &'a BuiltInAgent,
+/// Runs the built-in agent. The session's lock is still held on return.
+pub(crate) fn run<'a>(
+    config: &'a Arc<RunConfig>,
+    built_in: &'a BuiltInAgent,
     context: &'a RunContext,
-    record: Transcript<'a>,
-    journal: Journal,
-    family: Arc<AgentGroup>,
-    /// What letters to it are addressed to.
-    name: &'a str,
-    mode: Mode,
-    role: AgentRole,
-    ear: RunInbox,
-    bench: Arc<ToolContext>,
-    memory: Option<Memory>,
-    tools: Vec<ToolSpec>,
-    encoded: EncodedHistory,
-    /// How many of its models have been given up.
-    fallen_back: usize,
-    prefetch: Option<Prefetch>,
-}
-
-/// Why a run goes no further.
-enum Halt {
-    Ended(TurnOutcome, String),
-    /// Nothing more can be recorded.
-    Broken(Error),
-}
-
-type EngineResult<T = ()> = std::result::Result<T, Halt>;
-
-impl Halt {
-    fn failed(why: impl Into<String>) -> Self {
-        Self::Ended(TurnOutcome::Failed, why.into())
-    }
-}
-
-impl From<annals_eventstore::Error> for Halt {
-    fn from(error: annals_eventstore::Error) -> Self {
-        Self::Broken(error.into())
-    }
-}
-
-/// Runs `plan`. The session's lock is held on return.
-pub(crate) async fn run(
-    plan: &Arc<RunConfig>,
-    defined: &BuiltInAgent,
-    context: &RunContext,
-    recorder: &mut Recorder,
-) -> Result<()> {
-    let mut engine = Engine::open(plan, defined, context, recorder).await?;
-    let since = engine.record.recorder.version();
-    let worked = engine.work().await;
-    if context.family.is_none() {
-        engine.family.close().await;
-    }
-    for job in engine.bench.jobs.close().await {
-        engine.record.changes("", job.changes, job.watched);
-        job.warnings.into_iter().for_each(|warning| engine.record.note(warning));
-    }
-    let (outcome, reason) = match worked {
-        Ok(()) => (TurnOutcome::Completed, String::new()),
-        Err(Halt::Ended(outcome, reason)) => (outcome, reason),
-        Err(Halt::Broken(error)) => return Err(error),
-    };
-    engine.take_prefetched(false).await;
-    engine.record.recorder.tick();
-    engine.record.recorder.end(outcome, &reason, None, false);
-    engine.record.commit().await?;
-    if let Some(memory) = engine.memory.filter(|_| outcome == TurnOutcome::Completed) {
-        let (shared, learnings) = (context.shared.clone(), &defined.definition.learnings);
-        let (since, consolidates) =
-            (learnings.extract_memories_enabled.then_some(since), learnings.auto_dream_enabled);
-        let lesson = MemoryExtraction {
-            shared,
-            model: defined.side.clone(),
-            memory,
-            journal: engine.journal,
-            since,
-            consolidates,
+    links: EngineLinks<'a>,
+    recorder: &'a mut Recorder,
+) -> BoxFuture<'a, Result<()>> {
+    Box::pin(async move {
+        let mut agent = RunningAgent::open(config, built_in, context, links, recorder).await?;
+        let (since, mut intake) = (agent.transcript.recorder.version(), Intake::default());
+        let worked = work(&mut agent, &mut intake).boxed().await;
+        if !context.is_worker {
+            agent.group.close().await;
+        }
+        for job in agent.tool_context.jobs.close().await {
+            agent.transcript.changes("", job.changes, job.watched);
+            job.warnings.into_iter().for_each(|warning| agent.transcript.note(warning));
+        }
+        let (outcome, reason) = match worked {
+            Ok(()) => (TurnOutcome::Completed, String::new()),
+            Err(Halt::Ended(outcome, reason)) => (outcome, reason),
+            Err(Halt::Broken(error)) => return Err(error),
         };
-        context.shared.afterwork.spawn(lesson.learn());
-    }
-    Ok(())
+        intake.finish_prefetch(&mut agent, false).await;
+        agent.transcript.recorder.tick();
+        agent.transcript.recorder.end(outcome, &reason, None, false);
+        agent.transcript.commit().await?;
+        if let Some(memory) = agent.memory.filter(|_| outcome == TurnOutcome::Completed) {
+            let learnings = &built_in.definition.learnings;
+            let extraction = MemoryExtraction {
+                runtime: context.runtime.clone(),
+                model: built_in.helper_model.clone(),
+                memory,
+                journal: agent.journal,
+                since: learnings.extract_memories_enabled.then_some(since),
+                consolidates: learnings.auto_dream_enabled,
+            };
+            context.runtime.background_tasks.spawn(extraction.run().boxed());
+        }
+        Ok(())
+    })
 }
 
-impl Engine<'_> {
-    async fn work(&mut self) -> EngineResult {
-        self.begin().await?;
-        let limit = self.defined.definition.session_model.max_iterations;
-        let (mut responses, mut continuations, mut said_nothing) = (0, 0, false);
-        loop {
-            self.run_calls().await?;
-            if self.has_signed_off() {
+/// Alternates tool calls and responses until there is nothing left to do.
+async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult {
+    start::begin(agent, intake).boxed().await?;
+    let (limit, mut model) =
+        (agent.definition().session_model.max_iterations, ModelCaller::default());
+    let (mut responses, mut continuations, mut said_nothing) = (0, 0, false);
+    loop {
+        calls::run_open_calls(agent).boxed().await?;
+        if has_signed_off(&agent.transcript.conversation) {
+            return Ok(());
+        }
+        said_nothing &= !intake.take_messages(agent);
+        if said_nothing || !agent.transcript.conversation.awaits_response() {
+            if intake::await_message(agent).await? {
+                continue;
+            }
+            if !remind_of_goal(agent).await? {
                 return Ok(());
             }
-            said_nothing &= !self.take_in();
-            if said_nothing || !self.record.conversation.awaits_response() {
-                if self.await_news().await? {
-                    continue;
-                }
-                if !self.recall_goal().await? {
-                    return Ok(());
-                }
-            }
-            if responses == limit {
-                return Err(Halt::failed(format!(
-                    "It reached its limit of {limit} responses in one turn (sessionModel.maxIterations). Resume it to carry on."
-                )));
-            }
-            self.take_prefetched(true).await;
-            self.instruct_afresh().await?;
-            let responded = self.respond().await?;
-            (responses, said_nothing) = (responses + 1, responded.is_empty);
-            if responded.is_empty && !responded.is_clipped {
-                self.record.note("The model's reply was empty.");
-            }
-            continuations = if responded.is_clipped { continuations + 1 } else { 0 };
-            if continuations > MAX_CONTINUATIONS {
-                return Err(Halt::failed(
-                    "Its replies keep reaching their limit on length (maxTokens).",
-                ));
-            }
-            if responded.is_clipped && self.record.conversation.open_calls().is_empty() {
-                self.record.inject(
-                    "length",
-                    "Your reply reached its limit on length. Go on from where it was cut.",
-                );
-                said_nothing = false;
-            }
+        }
+        if responses == limit {
+            return Err(Halt::failed(format!(
+                "It reached its limit of {limit} responses in one turn (sessionModel.maxIterations). Resume it to carry on."
+            )));
+        }
+        intake.finish_prefetch(agent, true).await;
+        system_prompt::update_changing_sections(agent).await?;
+        let response = model.respond(agent).boxed().await?;
+        (responses, said_nothing) = (responses + 1, response.is_empty);
+        if response.is_empty && !response.is_truncated {
+            agent.transcript.note("The model's reply was empty.");
+        }
+        continuations = if response.is_truncated { continuations + 1 } else { 0 };
+        if continuations > MAX_CONTINUATIONS {
+            return Err(Halt::failed(
+                "Its replies keep reaching their limit on length (maxTokens).",
+            ));
+        }
+        if response.is_truncated && agent.transcript.conversation.open_calls().is_empty() {
+            let notice = "Your reply reached its limit on length. Go on from where it was cut.";
+            agent.transcript.inject("length", notice);
+            said_nothing = false;
         }
     }
+}
 
-    fn has_signed_off(&self) -> bool {
-        self.record.conversation.items.last().into_iter().flat_map(ConversationItem::calls).any(
-            |call| {
-                matches!(Tool::named(&call.name), Some(Tool::TaskComplete | Tool::EscalateQuestion))
-                    && matches!(call.result, Some((Outcome::Ok, _)))
-            },
-        )
-    }
+/// Whether a worker has just completed its task or escalated a question.
+fn has_signed_off(conversation: &Conversation) -> bool {
+    conversation.items.last().into_iter().flat_map(ConversationItem::calls).any(|call| {
+        matches!(Tool::named(&call.name), Some(Tool::TaskComplete | Tool::EscalateQuestion))
+            && matches!(call.result, Some((Outcome::Ok, _)))
+    })
+}
 
-    /// Sends an agent that has stopped back to its goal, if nobody is there to, and says whether it did.
-    async fn recall_goal(&mut self) -> EngineResult<bool> {
-        let conversation = &self.record.conversation;
-        if self.role.is_worker || self.mode != Mode::Build || conversation.stands_by_its_work {
-            return Ok(false);
-        }
-        let is_due = conversation.goal_turns
-            < self.plan.settings.engine.patience(self.presence_status().await?.presence).goal_turns;
-        if is_due {
-            self.record.inject(GOAL, "The user is not there to prompt you. Hold your work against all that they asked for. If anything is left, do it now; if not, say so and call no tool.");
-        }
-        Ok(is_due)
+/// While the user is away, asks an agent that has stopped to check its work. Says whether it did.
+async fn remind_of_goal(agent: &mut RunningAgent<'_>) -> EngineResult<bool> {
+    let conversation = &agent.transcript.conversation;
+    if agent.role.is_worker || agent.mode != Mode::Build || conversation.is_idle_since_reminder {
+        return Ok(false);
     }
-
-    fn change_mode(&mut self, mode: Mode) {
-        self.mode = mode;
-        self.family.set_mode(mode);
-        self.record.add(Fact::ModeChanged { mode }, Content::default());
-        self.choose_tools();
+    let presence = agent.presence_status().await?.presence;
+    let is_due =
+        conversation.goal_turns < agent.config.settings.engine.patience(presence).goal_turns;
+    if is_due {
+        agent.transcript.inject(GOAL, GOAL_REMINDER);
     }
+    Ok(is_due)
 }

@@ -1,22 +1,22 @@
 //! Choosing skills and memories for a request beside the turn, which never waits for that.
 
-use annals_domain::{Content, Fact, Usage, text};
+use annals_domain::{Usage, text};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Engine;
+use super::agent::RunningAgent;
 use crate::{providers, skills::SkillScope};
 
 const MAX_SKILLS: usize = 3;
 const MAX_MEMORIES: usize = 5;
-const MAX_OFFERS: usize = 400;
-const MAX_OFFER_CHARS: usize = 250;
+const MAX_CANDIDATES: usize = 400;
+const MAX_CANDIDATE_CHARS: usize = 250;
 const MAX_REQUEST_BYTES: usize = 4000;
 const MAX_TOKENS: u64 = 1024;
 const TASK: &str = "You choose what an agent should read before it works on a request. Reply with a JSON array of the numbers of the entries that clearly bear on the request, the most useful first. Reply [] if none does.";
 
 pub(super) struct Prefetch {
-    offers: Vec<PrefetchCandidate>,
-    asked: AbortOnDropHandle<(Result<String, providers::ModelError>, Option<Usage>)>,
+    candidates: Vec<PrefetchCandidate>,
+    selection: AbortOnDropHandle<(Result<String, providers::ModelError>, Option<Usage>)>,
 }
 
 enum PrefetchCandidate {
@@ -29,15 +29,15 @@ fn title(memory: &str) -> String {
     format!("memory: {}", text::one_line(memory, 60))
 }
 
-impl Engine<'_> {
+impl Prefetch {
     /// With only Annals' own skills to choose from, it is not worth a request.
-    pub(super) fn start_prefetch(&mut self) {
-        let conversation = &self.record.conversation;
-        let skills = self
-            .defined
+    pub fn start(agent: &RunningAgent) -> Option<Self> {
+        let conversation = &agent.transcript.conversation;
+        let skills = agent
+            .built_in
             .skills
             .visible()
-            .filter(|it| it.scope != SkillScope::BuiltIn && !self.has_skill(it));
+            .filter(|it| it.scope != SkillScope::BuiltIn && !agent.has_skill(it));
         let skills = skills.map(|it| {
             (
                 PrefetchCandidate::Skill(it.name.clone()),
@@ -45,19 +45,19 @@ impl Engine<'_> {
             )
         });
         let memories =
-            self.memory.iter().flat_map(|memory| memory.entries()).rev().map(|entry| entry.text);
+            agent.memory.iter().flat_map(|memory| memory.entries()).rev().map(|entry| entry.text);
         let memories = memories.filter(|it| !conversation.inlined.contains(&title(it)));
         let memories =
             memories.map(|it| (PrefetchCandidate::Memory(it.clone()), format!("Memory: {it}")));
-        let (offers, lines): (Vec<_>, Vec<_>) =
-            skills.take(MAX_OFFERS).chain(memories.take(MAX_OFFERS)).unzip();
-        if offers.is_empty() {
-            return;
+        let (candidates, lines): (Vec<_>, Vec<_>) =
+            skills.take(MAX_CANDIDATES).chain(memories.take(MAX_CANDIDATES)).unzip();
+        if candidates.is_empty() {
+            return None;
         }
         let lines = lines.iter().zip(1..).map(|(line, number)| {
             format!(
                 "{number}. {}\n",
-                text::one_line(&self.record.recorder.without_keys(line), MAX_OFFER_CHARS)
+                text::one_line(&agent.transcript.recorder.without_keys(line), MAX_CANDIDATE_CHARS)
             )
         });
         let question = format!(
@@ -65,45 +65,43 @@ impl Engine<'_> {
             String::from_iter(lines),
             text::clip(&conversation.request, MAX_REQUEST_BYTES)
         );
-        let asked = tokio::spawn(self.defined.side.clone().aside(TASK, question, MAX_TOKENS));
-        self.prefetch = Some(Prefetch { offers, asked: AbortOnDropHandle::new(asked) });
+        let selection =
+            tokio::spawn(agent.built_in.helper_model.clone().ask_once(TASK, question, MAX_TOKENS));
+        Some(Self { candidates, selection: AbortOnDropHandle::new(selection) })
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.selection.is_finished()
     }
 
     /// Counts what it used, if it has ended, and inlines its choice if that `is_wanted` still.
-    pub(super) async fn take_prefetched(&mut self, is_wanted: bool) {
-        let Some(Prefetch { offers, asked }) = self.prefetch.take_if(|it| it.asked.is_finished())
-        else {
-            return;
-        };
-        let Ok((reply, usage)) = asked.await else { return };
-        self.count(usage);
-        let numbers =
-            providers::list_in::<usize>(&reply.ok().filter(|_| is_wanted).unwrap_or_default());
-        let (skills, mut inlined, mut recalled) = (&self.defined.skills, 0, 0);
-        for offer in numbers.into_iter().filter_map(|number| offers.get(number.checked_sub(1)?)) {
-            match offer {
+    pub async fn finish(self, agent: &mut RunningAgent<'_>, is_wanted: bool) {
+        let Self { candidates, selection } = self;
+        let Ok((reply, usage)) = selection.await else { return };
+        agent.count_usage(usage);
+        let numbers = providers::parse_json_list::<usize>(
+            &reply.ok().filter(|_| is_wanted).unwrap_or_default(),
+        );
+        let (skills, mut inlined, mut recalled) = (&agent.built_in.skills, 0, 0);
+        for candidate in
+            numbers.into_iter().filter_map(|number| candidates.get(number.checked_sub(1)?))
+        {
+            match candidate {
                 PrefetchCandidate::Skill(name) if inlined < MAX_SKILLS => {
-                    if let Some(skill) = skills.get(name).filter(|it| !self.has_skill(it)) {
-                        self.inline(skill);
+                    if let Some(skill) = skills.get(name).filter(|it| !agent.has_skill(it)) {
+                        agent.load_skill(skill);
                         inlined += 1;
                     }
                 }
                 PrefetchCandidate::Memory(text)
                     if recalled < MAX_MEMORIES
-                        && !self.record.conversation.inlined.contains(&title(text)) =>
+                        && !agent.transcript.conversation.inlined.contains(&title(text)) =>
                 {
-                    self.record.inject(&title(text), text);
+                    agent.transcript.inject(&title(text), text);
                     recalled += 1;
                 }
                 _ => {}
             }
-        }
-    }
-
-    pub(super) fn count(&mut self, usage: Option<Usage>) {
-        if let Some(usage) = usage {
-            self.family.spend(&usage);
-            self.record.add(Fact::UsageReported(usage), Content::default());
         }
     }
 }

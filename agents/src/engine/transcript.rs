@@ -12,10 +12,10 @@ use annals_domain::{
 };
 use annals_eventstore::Result;
 use annals_workspace::{Change, Side};
-use serde_json::json;
 
 use crate::{
-    conversation::Conversation, gate::Limits, journal, supervisor::Recorder, tools::ToolOutput,
+    conversation::Conversation, gate::Limits, journal, payload::DeliveredMessages,
+    supervisor::Recorder, tools::ToolOutput,
 };
 
 pub(super) struct Transcript<'a> {
@@ -34,7 +34,7 @@ impl<'a> Transcript<'a> {
 
     pub fn add(&mut self, fact: Fact, content: Content) -> RecordKey {
         self.recorder.tick();
-        self.adopt(journal::live(
+        self.adopt(journal::live_event(
             SessionId(uuid::Uuid::nil()),
             self.recorder.clock(),
             fact,
@@ -66,7 +66,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Sets a section of the system prompt.
-    pub fn instruct(&mut self, section: &str, text: &str) {
+    pub fn set_instructions(&mut self, section: &str, text: &str) {
         let text = self.recorder.without_keys(text.trim());
         if self.conversation.instructions.get(section).map_or("", String::as_str) != text {
             self.add(
@@ -79,14 +79,14 @@ impl<'a> Transcript<'a> {
     pub fn finish(
         &mut self,
         call: &str,
-        ToolOutput { outcome, text, exit_code, read, changes, watched, warnings, letter }: ToolOutput,
+        ToolOutput { outcome, text, exit_code, read, changes, watched, warnings, message }: ToolOutput,
     ) {
         let read =
             read.filter(|file| !self.is_private(file)).inspect(|file| _ = self.see(file, &text));
-        let input = letter.map(|id| json!({"letters": [id]})).into();
+
         self.add(
             Fact::ToolFinished { call: call.into(), outcome, exit_code },
-            Content { input, ..Content::text(text) },
+            DeliveredMessages::mark(Content::text(text), Vec::from_iter(message)),
         );
         if let Some(file) = read {
             self.add(

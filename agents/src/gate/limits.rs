@@ -14,7 +14,7 @@ pub struct Limits {
     /// What it may neither read nor write.
     pub forbidden: Vec<String>,
     /// Folders that may be read wherever they are, such as its skills'.
-    pub lent: Vec<String>,
+    pub readable: Vec<String>,
     /// Folders outside the workspace to which a command may write without a question.
     pub scratch: Vec<String>,
     /// Its own lists of tools and commands.
@@ -31,8 +31,8 @@ impl Limits {
     }
 
     /// Whether `path` may be read in spite of the other limits.
-    pub fn lends(&self, path: &str) -> bool {
-        self.lent.iter().any(|folder| paths::is_within(path, folder))
+    pub fn is_readable_anyway(&self, path: &str) -> bool {
+        self.readable.iter().any(|folder| paths::is_within(path, folder))
     }
 
     /// Whether what the file at `path` holds is to be kept from the model and the record.

@@ -143,7 +143,7 @@ impl Gate<'_> {
 
     fn violation(&self, file: &UsedFile) -> Option<Cause> {
         let path = &file.real;
-        if self.limits.lends(path) && !file.is_written() {
+        if self.limits.is_readable_anyway(path) && !file.is_written() {
             return None;
         }
         if self.limits.forbids(path) {
@@ -196,7 +196,7 @@ impl Gate<'_> {
             return Some(restriction.cause.clone());
         }
         let sensitivity = |path: &String| {
-            let in_lent = self.limits.lent.iter().find_map(|it| path.strip_prefix(it.as_str()));
+            let in_lent = self.limits.readable.iter().find_map(|it| path.strip_prefix(it.as_str()));
             let inner = in_lent.filter(|_| !file.is_written()).unwrap_or(self.relative(path));
             let kind = match file.access {
                 Access::List => None,

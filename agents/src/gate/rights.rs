@@ -60,7 +60,7 @@ impl Rights {
 
     /// Whether the lists of tools leave it `tool`.
     pub fn permit(&self, tool: Tool) -> bool {
-        self.lists_leave(|name| tool.answers_to(name), tool.coordinates())
+        self.lists_permit(|name| tool.is_named(name), tool.is_coordination())
     }
 
     /// The same for an MCP tool, or a vendor's.
@@ -69,12 +69,12 @@ impl Rights {
             let rest = tool.strip_prefix(name.trim_end_matches("__*"));
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
         };
-        self.lists_leave(means, false)
+        self.lists_permit(means, false)
     }
 
-    fn lists_leave(&self, means: impl Fn(&str) -> bool, needs_no_mention: bool) -> bool {
+    fn lists_permit(&self, means: impl Fn(&str) -> bool, is_implied: bool) -> bool {
         let has = |list: &BTreeSet<String>| list.iter().any(|name| means(name));
-        !has(&self.excluded) && (needs_no_mention || self.only.iter().all(has))
+        !has(&self.excluded) && (is_implied || self.only.iter().all(has))
     }
 
     /// Its lists of commands, as rules.
@@ -92,7 +92,7 @@ impl Rights {
         let alike = || {
             let mut all = Tool::ALL.iter().copied();
             match call.action {
-                Action::Other => all.find(|tool| tool.answers_to(&call.tool)),
+                Action::Other => all.find(|tool| tool.is_named(&call.tool)),
                 action => all.find(|tool| tool.action() == action),
             }
         };

@@ -63,7 +63,7 @@ impl PermissionRule {
 
     /// What its tool does, under any vendor's name for it.
     fn action(&self) -> Option<Action> {
-        Tool::ALL.iter().find(|tool| tool.answers_to(&self.tool)).map(|tool| tool.action())
+        Tool::ALL.iter().find(|tool| tool.is_named(&self.tool)).map(|tool| tool.action())
     }
 
     /// What is done with the files that it is about, if it is about files.

@@ -68,7 +68,7 @@ impl Tool {
     }
 
     /// Whether `name`, in a list of tools, means this one.
-    pub fn answers_to(self, name: &str) -> bool {
+    pub fn is_named(self, name: &str) -> bool {
         self.names().iter().any(|known| known.eq_ignore_ascii_case(name.trim()))
     }
 
@@ -99,7 +99,7 @@ impl Tool {
     }
 
     /// Whether it does no work of its own, so that a list of the only tools need not name it.
-    pub(super) fn coordinates(self) -> bool {
+    pub(super) fn is_coordination(self) -> bool {
         matches!(self, Self::AskUser | Self::CreatePlan | Self::LoadSkill)
             || matches!(self, Self::Delegate | Self::SendMessage)
     }
@@ -107,7 +107,7 @@ impl Tool {
 
 /// The tool that `name` was meant to be, if it is none itself. Short names are too alike to tell.
 pub(crate) fn tool_meant_by(name: &str) -> Option<Tool> {
-    let is_known = Tool::ALL.iter().any(|tool| tool.answers_to(name));
+    let is_known = Tool::ALL.iter().any(|tool| tool.is_named(name));
     let mut tools = Tool::ALL.iter().copied().filter(|tool| tool.name().contains('_') && !is_known);
     tools.find(|tool| spelling::is_near(name, tool.name()))
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use annals_domain::gate::Mode;
 use serde::{Deserialize, Serialize};
 
-use crate::definitions::Effort;
+use crate::{definitions::Effort, payload::Payload};
 
 /// Whatever is left out is as in the session's last run, or else the default. No key is in here.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,4 +57,8 @@ impl RunOptions {
             ..earlier
         }
     }
+}
+
+impl Payload for RunOptions {
+    const NAME: &'static str = "list of run options";
 }

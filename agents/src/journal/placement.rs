@@ -18,13 +18,15 @@ pub(crate) struct Placement {
     pub name: String,
     pub depth: u32,
     /// Whether it holds a post in the root's team.
-    pub is_post: bool,
+    #[serde(rename = "is_post")]
+    pub is_team_member: bool,
     /// All that those above it may not do.
     pub ceiling: Rights,
     /// The root's project, among whose agents it was chosen.
     pub defined_in: Option<PathBuf>,
     /// The team that it coordinates.
-    pub roster: Option<AgentTeam>,
+    #[serde(rename = "roster")]
+    pub team: Option<AgentTeam>,
     /// The org that it was started in.
     pub org: Option<(Uuid, String)>,
     /// When the root's session began. A file that changed since then may be an agent's work.

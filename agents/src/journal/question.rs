@@ -4,7 +4,7 @@ use annals_domain::{Content, Event, Fact, RecordKey, Timestamp};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::gate::PermissionRule;
+use crate::{gate::PermissionRule, payload::Payload};
 
 /// Something that waits for a person.
 #[derive(Clone, Debug, Serialize)]
@@ -71,9 +71,6 @@ pub enum Answer {
     Reply(Zeroizing<String>),
 }
 
-/// Set in the `input` of an answer whose words explain a no, and do not ask for changes.
-pub(crate) const IS_FINAL: &str = "is_final";
-
 impl Answer {
     /// An answer in words.
     pub fn reply(text: String) -> Self {
@@ -110,7 +107,8 @@ impl Question {
         else {
             return None;
         };
-        let details = QuestionDetails::deserialize(&content.input).unwrap_or_default();
+        let details = // Without its details it can still be allowed once or denied, but offers no rule.
+QuestionDetails::decode_or_skip(content).unwrap_or_default();
         Some(Self {
             id: *key,
             subject: content.subject.clone(),
@@ -122,12 +120,12 @@ impl Question {
 
 impl QuestionDetails {
     pub(crate) fn content(&self, subject: &str, text: String) -> Content {
-        Content {
-            text,
-            input: serde_json::to_value(self).unwrap_or_default(),
-            ..Content::subject(subject)
-        }
+        self.attach_to(Content { text, ..Content::subject(subject) })
     }
+}
+
+impl Payload for QuestionDetails {
+    const NAME: &'static str = "question";
 }
 
 #[cfg(test)]
@@ -139,7 +137,7 @@ mod tests {
     #[test]
     fn a_question_stays_open_until_its_own_call_is_settled() {
         let event = |fact| {
-            crate::journal::live(
+            crate::journal::streams::live_event(
                 SessionId(uuid::Uuid::nil()),
                 Timestamp::default(),
                 fact,

@@ -23,11 +23,11 @@ const FILE: &str = "cli-config.json";
 /// These must outlast the run, for a follow-up.
 const SESSION_FOLDERS: [&str; 2] = ["acp-sessions", "chats"];
 
-pub(crate) fn prepare(plan: &RunConfig, host: &Host) -> io::Result<TempDir> {
+pub(crate) fn prepare(config: &RunConfig, host: &Host) -> io::Result<TempDir> {
     let environment = &host.environment;
     let in_xdg = variable(environment, "XDG_CONFIG_HOME").map(|it| format!("{it}/cursor"));
     let own = variable(environment, FOLDER_VARIABLE).or(in_xdg.as_deref()).unwrap_or("~/.cursor");
-    let own = Path::new(&plan.locate(host, own)).to_owned();
+    let own = Path::new(&config.gate(host).locate(own)).to_owned();
     for name in SESSION_FOLDERS {
         fs::create_dir_all(own.join(name))?;
     }
@@ -46,7 +46,7 @@ pub(crate) fn prepare(plan: &RunConfig, host: &Host) -> io::Result<TempDir> {
         })?,
     };
     let mut denied = settings["permissions"]["deny"].as_array().cloned().unwrap_or_default();
-    let ours = plan.with_gate(host, plan.mode, denials).map_err(io::Error::other)?;
+    let ours = config.gate(host).with_gate(config.mode, denials).map_err(io::Error::other)?;
     denied.extend(ours.into_iter().map(Value::from));
     settings["approvalMode"] = "allowlist".into();
     settings["permissions"] = json!({"allow": [], "deny": denied});

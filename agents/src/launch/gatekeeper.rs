@@ -17,7 +17,7 @@ use crate::{
     process::HookReply,
     run_config::RunConfig,
     runtime::Host,
-    supervisor::{Attendance, Recorder, heed},
+    supervisor::{Attendance, Recorder, apply_answer},
 };
 
 const ALLOWED_FILES_KEPT: usize = 64;
@@ -38,7 +38,7 @@ struct PendingCall {
 
 pub(super) struct Gatekeeper<'a> {
     host: &'a Host,
-    plan: &'a RunConfig,
+    config: &'a RunConfig,
     attendance: Attendance,
     waiting: VecDeque<PendingCall>,
     /// The question about the first of them, and when it lapses.
@@ -52,9 +52,9 @@ pub(super) struct Gatekeeper<'a> {
 }
 
 impl<'a> Gatekeeper<'a> {
-    pub fn new(host: &'a Host, plan: &'a RunConfig, attendance: Attendance) -> Self {
+    pub fn new(host: &'a Host, config: &'a RunConfig, attendance: Attendance) -> Self {
         let (waiting, question, replies, allowed_files, bypasses) = Default::default();
-        Self { host, plan, attendance, waiting, question, replies, allowed_files, bypasses }
+        Self { host, config, attendance, waiting, question, replies, allowed_files, bypasses }
     }
 
     /// When the open question lapses, if there is one.
@@ -72,7 +72,7 @@ impl<'a> Gatekeeper<'a> {
     /// Takes a request for a file, as part of the call that needs it.
     pub fn submit_file(&mut self, request: Box<FileRequest>, live: &mut Live) {
         let (path, own) = (&request.asked.path, request.call());
-        let file = PathBuf::from(self.plan.locate(self.host, path));
+        let file = PathBuf::from(self.config.gate(self.host).locate(path));
         let told = live.using_file(path, request.writes());
         let needs_no_decision = match &told {
             Some((id, _)) => self.allowed_files.iter().any(|(allowed, files)| {
@@ -81,7 +81,8 @@ impl<'a> Gatekeeper<'a> {
             // It looks for its instructions all the time, which is not worth recording.
             None if !request.writes() => {
                 !file.exists()
-                    || self.plan.decide(self.host, self.plan.mode, &own).verdict == Verdict::Allow
+                    || self.config.gate(self.host).decide(self.config.mode, &own).verdict
+                        == Verdict::Allow
             }
             None => false,
         };
@@ -95,11 +96,11 @@ impl<'a> Gatekeeper<'a> {
     /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
     pub fn missed(&mut self, fact: &Fact, content: &Content) -> Option<String> {
         let call = self.bypasses.as_mut()?.found(fact, content)?;
-        let decision = self.plan.decide(self.host, self.plan.mode, &call);
+        let decision = self.config.gate(self.host).decide(self.config.mode, &call);
         (decision.verdict != Verdict::Allow).then(|| {
             format!(
                 "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings, and this project's, allow.",
-                self.plan.agent.title,
+                self.config.agent.title,
                 decision.explain("; ")
             )
         })
@@ -110,24 +111,24 @@ impl<'a> Gatekeeper<'a> {
         while let Some(PendingCall { id, call, reply }) =
             self.waiting.front().filter(|_| self.question.is_none())
         {
-            let decision = self.plan.decide(self.host, self.plan.mode, call);
+            let decision = self.config.gate(self.host).decide(self.config.mode, call);
             let (verdict, reason) = (decision.verdict, decision.explain("; "));
             match (verdict, self.attendance) {
                 (Verdict::Ask, Attendance::Attended) => {
-                    let patience = self.plan.settings.answer_within;
+                    let timeout = self.config.settings.answer_within;
                     let (tool, rule) =
                         (call.tool.clone(), decision.rule.as_ref().map(|rule| rule.to_string()));
                     let details = QuestionDetails {
                         tool,
                         rule,
-                        until: Some(Utc::now() + patience),
+                        until: Some(Utc::now() + timeout),
                         takes_no_reason: matches!(reply, ReplyChannel::Acp(_)),
                         ..QuestionDetails::default()
                     };
                     let content = details.content(&call.subject, decision.explain("\n"));
                     let question =
                         recorder.add(Fact::PermissionAsked { call: id.clone() }, content);
-                    self.question = Some((question, Instant::now() + patience));
+                    self.question = Some((question, Instant::now() + timeout));
                 }
                 (Verdict::Ask, Attendance::Unattended) => {
                     let reason = format!("{reason}, and nobody is there to allow it");
@@ -150,13 +151,13 @@ impl<'a> Gatekeeper<'a> {
         if self.question.is_none_or(|(open, _)| open != question) {
             return;
         }
-        let reason = heed(self.host, self.plan, allowed, answer, recorder);
+        let reason = apply_answer(self.host, self.config, allowed, answer, recorder);
         self.settle(allowed, Decider::Person, &reason, live, recorder);
     }
 
-    pub fn lapse(&mut self, live: &mut Live, recorder: &mut Recorder) {
+    pub fn expire_question(&mut self, live: &mut Live, recorder: &mut Recorder) {
         let reason =
-            format!("nobody answered within {} s", self.plan.settings.answer_within.as_secs());
+            format!("nobody answered within {} s", self.config.settings.answer_within.as_secs());
         self.settle(false, Decider::Rule, &reason, live, recorder);
     }
 
@@ -193,7 +194,7 @@ impl<'a> Gatekeeper<'a> {
         let Some(PendingCall { id, call, reply }) = self.waiting.pop_front() else { return };
         self.question = None;
         if allowed && !call.paths.is_empty() {
-            let files = call.paths.iter().map(|path| self.plan.locate(self.host, path));
+            let files = call.paths.iter().map(|path| self.config.gate(self.host).locate(path));
             self.allowed_files.push_front((id.clone(), files.collect()));
             self.allowed_files.truncate(ALLOWED_FILES_KEPT);
         }

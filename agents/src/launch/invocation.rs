@@ -40,19 +40,19 @@ pub(crate) struct Invocation {
 
 impl Invocation {
     /// `hook` is the shell command that puts a call to this run's gate.
-    pub async fn of(plan: &RunConfig, hook: &str, host: &Host) -> io::Result<Self> {
-        let (RunConfig { agent, resume, choices, .. }, environment) = (plan, &host.environment);
+    pub async fn of(config: &RunConfig, hook: &str, host: &Host) -> io::Result<Self> {
+        let (RunConfig { agent, previous, options, .. }, environment) = (config, &host.environment);
         let mut it = Self {
             program: agent.locate(environment).unwrap_or_else(|| agent.program.clone().into()),
             arguments: Vec::new(),
-            variables: plan.variables.clone(),
-            input: plan.message(),
+            variables: config.credentials.variables.clone(),
+            input: config.input.message(),
             model: None,
             asking_mode: None,
             delegates_files: false,
             settings: None,
         };
-        let (resume, model) = (resume.as_deref(), choices.model.as_deref());
+        let (resume, model) = (previous.vendor_id.as_deref(), options.model.as_deref());
         match &agent.kind {
             AgentKind::ClaudeCode => {
                 let hook = json!({"type": "command", "command": hook, "timeout": HOOK_SECONDS});
@@ -69,7 +69,7 @@ impl Invocation {
                     .option("--resume", resume);
             }
             AgentKind::Codex => {
-                it.codex(hook, plan.mode, environment).await?;
+                it.codex(hook, config.mode, environment).await?;
                 it.option("--model", model);
             }
             AgentKind::Gemini => _ = it.add(&["--acp"]).option("--model", model),
@@ -77,7 +77,7 @@ impl Invocation {
                 let endpoint = it.variables.get("CURSOR_API_ENDPOINT").cloned().flatten();
                 it.option("--endpoint", endpoint.as_deref()).option("--model", model).add(&["acp"]);
                 if it.program.is_absolute() {
-                    let folder = it.settings.insert(cursor_settings::prepare(plan, host)?).path();
+                    let folder = it.settings.insert(cursor_settings::prepare(config, host)?).path();
                     let folder = Some(folder.to_string_lossy().into());
                     it.variables.insert(cursor_settings::FOLDER_VARIABLE, folder);
                 }
@@ -89,12 +89,12 @@ impl Invocation {
             AgentKind::OpenCode => {
                 if variable(environment, "OPENCODE_PERMISSION").is_none() {
                     it.variables.insert("OPENCODE_PERMISSION", Some(OPENCODE_ASKS.into()));
-                    it.outrank_opencode_project(plan, environment);
+                    it.outrank_opencode_project(config, environment);
                 }
                 it.add(&["acp"]).model = model.map(Into::into);
             }
             AgentKind::Kimi => it.kimi(model, environment),
-            AgentKind::Defined => {}
+            AgentKind::BuiltIn => {}
             AgentKind::Custom(custom) => {
                 let words = custom
                     .command
@@ -108,7 +108,7 @@ impl Invocation {
                 it.model = model.map(Into::into);
             }
         }
-        for folder in &choices.extra_folders {
+        for folder in &options.extra_folders {
             if let Some(option) = agent.add_folder {
                 it.add(&[option, &folder.to_string_lossy()]);
             }
@@ -130,9 +130,13 @@ impl Invocation {
     }
 
     /// What a repository sets for one of OpenCode's agents outranks `OPENCODE_PERMISSION`.
-    fn outrank_opencode_project(&mut self, plan: &RunConfig, environment: &Environment) {
+    fn outrank_opencode_project(&mut self, config: &RunConfig, environment: &Environment) {
         const NAME: &str = "OPENCODE_CONFIG_CONTENT";
-        let mut folders = plan.folder.ancestors().take_while(|it| it.starts_with(&plan.workspace));
+        let mut folders = config
+            .workspace
+            .folder
+            .ancestors()
+            .take_while(|it| it.starts_with(&config.workspace.root));
         let files = ["opencode.json", "opencode.jsonc", ".opencode"];
         let has_settings = folders.any(|folder| files.iter().any(|it| folder.join(it).exists()));
         if has_settings && variable(environment, NAME).is_none() {

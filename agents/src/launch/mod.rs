@@ -9,14 +9,14 @@ mod installed;
 mod invocation;
 mod outcome;
 mod probe;
-mod timeouts;
+mod start;
 
 use std::time::Duration;
 
-use annals_domain::{Content, Fact, NoticeKind, TurnOutcome, text};
+use annals_domain::{Content, Fact, TurnOutcome, text};
 use annals_eventstore::Recorded;
 use annals_sources::live::{Dialect, Line, Live};
-use serde_json::json;
+use futures_util::future::BoxFuture;
 use tokio::{
     sync::mpsc,
     task::JoinSet,
@@ -30,11 +30,12 @@ use self::{
     gatekeeper::{Gatekeeper, ReplyChannel},
     invocation::Invocation,
     outcome::{CliOutcome, ExitEvidence, StopReason},
+    start::{live_reader, record_start, record_warnings},
 };
 use crate::{
     clis::Gating,
     error::Result,
-    process::{GuardedProcess, HookCall, ProcessExit, ProcessSpec, RunSocket},
+    process::{GuardedProcess, HookCall, ProcessEvent, ProcessExit, ProcessSpec, RunSocket},
     run_config::RunConfig,
     supervisor::{Recorder, RunContext, opening},
 };
@@ -43,31 +44,26 @@ use crate::{
 const MAX_WAITING_INPUTS: usize = 32;
 /// For an ACP agent to end its turn once asked, and to exit once its input is closed.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
+const FIRST_OUTPUT_TIMEOUT: Duration = Duration::from_secs(120);
 const UNREADABLE_LINES_KEPT: usize = 10;
 const UNREADABLE_BYTES_KEPT: usize = 2000;
 const MAX_UNREADABLE_LINES: usize = 10_000;
 
-/// Something that happened, for the run to take in turn.
-pub(crate) enum CliInput {
-    Lines(Vec<Vec<u8>>),
-    /// The CLI did what no sound one does.
-    Wild(String),
-    Exited {
-        exit: ProcessExit,
-        stderr: String,
-    },
-    Hook(HookCall),
-    /// A line of ACP for the agent.
+/// Something that happened, for the run to handle in order.
+enum CliInput {
+    Process(ProcessEvent),
+    /// A line of ACP to write to the agent.
     Send(String),
     Permission(Box<PermissionReply>),
     File(Box<FileRequest>),
-    /// The ACP conversation is over, with this fault if any.
+    /// The ACP session is over, with its error if it failed.
     Concluded(Option<String>),
+    /// An answer, a follow-up or a cancellation from the user.
     Request(Box<Recorded>),
 }
 
 struct CliRun<'a> {
-    plan: &'a RunConfig,
+    config: &'a RunConfig,
     context: &'a RunContext,
     recorder: &'a mut Recorder,
     gatekeeper: Gatekeeper<'a>,
@@ -79,7 +75,7 @@ struct CliRun<'a> {
     conversation: Option<mpsc::UnboundedSender<String>>,
     vendor_id: Option<String>,
     started: Instant,
-    last_heard: Option<Instant>,
+    last_output_at: Option<Instant>,
     unreadable: usize,
     garbled: Option<String>,
     stop: Option<StopReason>,
@@ -90,60 +86,62 @@ struct CliRun<'a> {
 }
 
 /// Runs `plan`. The session's lock is held on return, if `recorder` has come to know the session.
-pub(crate) async fn run(
-    plan: &RunConfig,
-    context: &RunContext,
-    recorder: &mut Recorder,
-) -> Result<TurnOutcome> {
-    let host = &context.shared.host;
-    record_start(plan, context.heard, recorder);
-    let (inputs, arrivals) = mpsc::channel(MAX_WAITING_INPUTS);
-    let mut run = CliRun {
-        plan,
-        context,
-        recorder,
-        gatekeeper: Gatekeeper::new(host, plan, context.attendance),
-        live: live_reader(plan),
-        dialect: plan.agent.dialect,
-        inputs,
-        tasks: JoinSet::new(),
-        conversation: None,
-        vendor_id: plan.resume.clone(),
-        started: Instant::now(),
-        last_heard: None,
-        unreadable: 0,
-        garbled: None,
-        stop: None,
-        stop_at: None,
-        _settings: None,
-    };
-    // Kimi names its session only when it is over, and has no history file to agree with.
-    if plan.session.is_some() || plan.agent.dialect == Dialect::Kimi {
-        run.open().await?;
-        run.recorder.commit().await?;
-    }
-    let mut cancelled = context.cancelled.clone();
-    let started = tokio::select! {
-        started = run.start() => Some(started),
-        true = async { cancelled.wait_for(|it| *it).await.is_ok() } => None,
-    };
-    let (exit, stderr) = match started {
-        Some(Ok(child)) => run.supervise(child, arrivals).await?,
-        Some(Err(cause)) => (ProcessExit::Unstartable(cause.to_string()), String::new()),
-        None => {
-            run.stop = Some(StopReason::Cancelled);
-            (ProcessExit::Unknown, String::new())
+pub(crate) fn run<'a>(
+    config: &'a RunConfig,
+    context: &'a RunContext,
+    recorder: &'a mut Recorder,
+) -> BoxFuture<'a, Result<TurnOutcome>> {
+    Box::pin(async move {
+        let host = &context.runtime.host;
+        record_start(config, context.handled_requests, recorder);
+        let (inputs, arrivals) = mpsc::channel(MAX_WAITING_INPUTS);
+        let mut run = CliRun {
+            config,
+            context,
+            recorder,
+            gatekeeper: Gatekeeper::new(host, config, context.attendance),
+            live: live_reader(config),
+            dialect: config.agent.dialect,
+            inputs,
+            tasks: JoinSet::new(),
+            conversation: None,
+            vendor_id: config.previous.vendor_id.clone(),
+            started: Instant::now(),
+            last_output_at: None,
+            unreadable: 0,
+            garbled: None,
+            stop: None,
+            stop_at: None,
+            _settings: None,
+        };
+        // Kimi names its session only when it is over, and has no history file to agree with.
+        if config.previous.session.is_some() || config.agent.dialect == Dialect::Kimi {
+            run.open().await?;
+            run.recorder.commit().await?;
         }
-    };
-    run.conclude(exit, stderr).await
+        let mut cancelled = context.cancelled.clone();
+        let started = tokio::select! {
+            started = run.start() => Some(started),
+            true = async { cancelled.wait_for(|it| *it).await.is_ok() } => None,
+        };
+        let (exit, stderr) = match started {
+            Some(Ok(child)) => run.supervise(child, arrivals).await?,
+            Some(Err(cause)) => (ProcessExit::Unstartable(cause.to_string()), String::new()),
+            None => {
+                run.stop = Some(StopReason::Cancelled);
+                (ProcessExit::Unknown, String::new())
+            }
+        };
+        run.conclude(exit, stderr).await
+    })
 }
 
 impl CliRun<'_> {
     async fn start(&mut self) -> std::io::Result<GuardedProcess> {
-        let (plan, host, socket) = (self.plan, &self.context.shared.host, RunSocket::open()?);
-        let invocation = Invocation::of(plan, &socket.hook_command(&host.program), host).await?;
-        record_warnings(plan, &invocation, self.recorder);
-        self.gatekeeper.bypasses = (plan.agent.gating != Gating::PreApproved).then(<_>::default);
+        let (config, host, socket) = (self.config, &self.context.runtime.host, RunSocket::open()?);
+        let invocation = Invocation::of(config, &socket.hook_command(&host.program), host).await?;
+        record_warnings(config, &invocation, self.recorder);
+        self.gatekeeper.bypasses = (config.agent.gating != Gating::PreApproved).then(<_>::default);
         let mut variables = host.environment.variables.clone();
         for (name, value) in &invocation.variables {
             match value {
@@ -155,13 +153,15 @@ impl CliRun<'_> {
             program: &invocation.program,
             arguments: &invocation.arguments,
             variables,
-            folder: &plan.folder,
+            folder: &config.workspace.folder,
         };
-        let mut child = GuardedProcess::start(&host.program, socket, launch, &self.inputs).await?;
+        let events = self.forward(CliInput::Process);
+        let mut child = GuardedProcess::start(&host.program, socket, launch, &events).await?;
         let Invocation { input: message, model, asking_mode, delegates_files, .. } = invocation;
         self._settings = invocation.settings;
         if self.dialect == Dialect::Acp {
-            let (folder, resume) = (plan.folder.clone(), plan.resume.clone());
+            let (folder, resume) =
+                (config.workspace.folder.clone(), config.previous.vendor_id.clone());
             let (lines, heard) = mpsc::unbounded_channel();
             let conversation =
                 AcpSession { folder, resume, model, asking_mode, delegates_files, message };
@@ -172,6 +172,17 @@ impl CliRun<'_> {
             child.close_input();
         }
         Ok(child)
+    }
+
+    /// A channel whose items join the run's inputs, in their order.
+    fn forward<T: Send + 'static>(&mut self, wrap: fn(T) -> CliInput) -> mpsc::Sender<T> {
+        let ((sender, mut items), inputs) = (mpsc::channel(1), self.inputs.clone());
+        self.tasks.spawn(async move {
+            while let Some(item) = items.recv().await
+                && inputs.send(wrap(item)).await.is_ok()
+            {}
+        });
+        sender
     }
 
     async fn supervise(
@@ -198,7 +209,7 @@ impl CliRun<'_> {
             if let Some(exited) = exited {
                 return Ok(exited);
             }
-            self.keep_time(&mut child).await;
+            self.enforce_deadlines(&mut child).await;
             match self.stop {
                 None => self.gatekeeper.advance(&mut self.live, self.recorder),
                 Some(_) => self.gatekeeper.close(&mut self.live, self.recorder),
@@ -218,11 +229,17 @@ impl CliRun<'_> {
         child: &mut GuardedProcess,
     ) -> Option<(ProcessExit, String)> {
         match input {
-            CliInput::Exited { exit, stderr } => return Some((exit, stderr)),
-            CliInput::Lines(lines) => lines.iter().for_each(|line| self.read(line, child)),
-            CliInput::Wild(what) => self.halt(StopReason::Wild(what), child),
-            CliInput::Hook(HookCall { payload, reply }) => {
-                self.last_heard = Some(Instant::now());
+            CliInput::Process(ProcessEvent::Exited { exit, stderr }) => {
+                return Some((exit, stderr));
+            }
+            CliInput::Process(ProcessEvent::Lines(lines)) => {
+                lines.iter().for_each(|line| self.read(line, child))
+            }
+            CliInput::Process(ProcessEvent::Misbehaved(what)) => {
+                self.halt(StopReason::Misbehaved(what), child)
+            }
+            CliInput::Process(ProcessEvent::Hook(HookCall { payload, reply })) => {
+                self.last_output_at = Some(Instant::now());
                 if let Some(call) = self.live.hooked(&payload) {
                     self.gatekeeper.submit(call, ReplyChannel::Hook(reply, self.dialect));
                 }
@@ -246,7 +263,7 @@ impl CliRun<'_> {
             CliInput::Request(request) => match request.event.fact {
                 Fact::CancelRequested => self.halt(StopReason::Cancelled, child),
                 Fact::PermissionAnswered { question, allowed } => {
-                    self.last_heard = Some(Instant::now());
+                    self.last_output_at = Some(Instant::now());
                     self.gatekeeper.answered(
                         question,
                         allowed,
@@ -272,13 +289,16 @@ impl CliRun<'_> {
                 self.collect();
                 let line = self.recorder.without_keys(&String::from_utf8_lossy(line));
                 let kept = text::clip(line.trim_end(), UNREADABLE_BYTES_KEPT);
-                self.recorder.note(format!("{} printed: {kept}", self.plan.agent.title));
+                self.recorder.note(format!("{} printed: {kept}", self.config.agent.title));
             } else if self.unreadable == MAX_UNREADABLE_LINES {
-                self.halt(StopReason::Wild("printed 10,000 lines that are not JSON".into()), child);
+                self.halt(
+                    StopReason::Misbehaved("printed 10,000 lines that are not JSON".into()),
+                    child,
+                );
             }
             return;
         }
-        (self.last_heard, self.garbled) = (Some(Instant::now()), None);
+        (self.last_output_at, self.garbled) = (Some(Instant::now()), None);
         if let Some(conversation) = self.conversation.as_ref().filter(|_| kind == Line::Call) {
             let _ = conversation.send(String::from_utf8_lossy(line).trim_end().into());
         }
@@ -301,9 +321,73 @@ impl CliRun<'_> {
 
     async fn open(&mut self) -> Result<()> {
         let known = (self.vendor_id.as_deref(), self.live.version());
-        let journal = opening::identify(self.plan, self.context, known, self.recorder).await?;
-        self.tasks.spawn(opening::listen(self.context, journal, self.inputs.clone()));
+        let journal = opening::identify(self.config, self.context, known, self.recorder).await?;
+        let requests = self.forward(CliInput::Request);
+        self.tasks.spawn(opening::listen(self.context, journal, requests));
         Ok(())
+    }
+
+    fn halt(&mut self, why: StopReason, child: &mut GuardedProcess) {
+        if self.stop.is_some() {
+            return;
+        }
+        self.stop_at = Some(Instant::now());
+        if let (StopReason::Cancelled, Some(_), Some(id)) =
+            (&why, &self.conversation, &self.vendor_id)
+        {
+            child.write(acp::cancellation(id));
+            self.stop_at = Some(Instant::now() + SHUTDOWN_TIMEOUT);
+        }
+        self.stop = Some(why);
+    }
+
+    /// How long it may be silent, and until when that is.
+    fn silence(&self) -> (Duration, Instant) {
+        let allowed = self.config.settings.max_silence;
+        let allowed = if self.last_output_at.is_some() || self.dialect == Dialect::Kimi {
+            allowed
+        } else {
+            allowed.min(FIRST_OUTPUT_TIMEOUT)
+        };
+        (allowed, self.last_output_at.unwrap_or(self.started) + allowed)
+    }
+
+    fn time_limit(&self) -> Option<Instant> {
+        self.started.checked_add(Duration::from_secs(self.config.options.timeout_seconds?))
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let timeout = self.gatekeeper.deadline().unwrap_or(self.silence().1);
+        if self.stop.is_some() {
+            self.stop_at
+        } else {
+            Some(timeout.min(self.time_limit().unwrap_or(timeout)))
+        }
+    }
+
+    async fn enforce_deadlines(&mut self, child: &mut GuardedProcess) {
+        let (now, (allowed, silent_until)) = (Instant::now(), self.silence());
+        if self.time_limit().is_some_and(|limit| limit <= now) {
+            let seconds = self.config.options.timeout_seconds.unwrap_or_default();
+            self.halt(
+                StopReason::Misbehaved(format!("passed its time limit of {seconds} s")),
+                child,
+            );
+        } else if let Some(expires_at) = self.gatekeeper.deadline() {
+            if expires_at <= now {
+                self.last_output_at = Some(now);
+                self.gatekeeper.expire_question(&mut self.live, self.recorder);
+            }
+        } else if silent_until <= now && self.live.has_ended() {
+            self.halt(StopReason::Lingering, child);
+        } else if silent_until <= now {
+            let what =
+                format!("reported nothing for {} s (agents.silenceSeconds)", allowed.as_secs());
+            self.halt(StopReason::Misbehaved(what), child);
+        }
+        if self.stop_at.take_if(|at| *at <= Instant::now()).is_some() {
+            child.stop().await;
+        }
     }
 
     async fn conclude(mut self, exit: ProcessExit, stderr: String) -> Result<TurnOutcome> {
@@ -320,35 +404,9 @@ impl CliRun<'_> {
         let exit_code = if let ProcessExit::Status(code) = exit { Some(code.into()) } else { None };
         let evidence =
             ExitEvidence { stop: self.stop, ending, exit, stderr, garbled: self.garbled };
-        let CliOutcome { outcome, reason, crashed } = evidence.verdict(&self.plan.agent);
+        let CliOutcome { outcome, reason, crashed } = evidence.outcome(&self.config.agent);
         self.recorder.end(outcome, &reason, exit_code, crashed);
         self.recorder.commit().await?;
         Ok(outcome)
     }
-}
-
-fn record_start(plan: &RunConfig, heard: i64, recorder: &mut Recorder) {
-    opening::begin(plan, heard, recorder);
-    let input = (!plan.letters.is_empty()).then(|| json!({"letters": plan.letters})).into();
-    recorder.add(Fact::PromptSubmitted, Content { input, ..Content::text(&plan.prompt) });
-    if let Some(instruction) = plan.instruction {
-        let told =
-            Content { text: instruction.into(), ..Content::subject(format!("{} mode", plan.mode)) };
-        recorder.add(Fact::NoticeGiven { notice: NoticeKind::Supervisor }, told);
-    }
-}
-
-fn record_warnings(plan: &RunConfig, invocation: &Invocation, recorder: &mut Recorder) {
-    opening::note_place(plan, recorder);
-    if plan.agent.gating == Gating::PreApproved && invocation.program.is_absolute() {
-        recorder.note(format!(
-            "{} can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one.",
-            plan.agent.title
-        ));
-    }
-}
-
-fn live_reader(plan: &RunConfig) -> Live {
-    let model = plan.choices.model.as_deref().unwrap_or_default();
-    Live::new(plan.agent.dialect, &plan.folder.to_string_lossy(), model, plan.spent)
 }

@@ -10,7 +10,7 @@ use crate::{clis::AgentSpec, process::ProcessExit};
 pub(super) enum StopReason {
     Cancelled,
     /// The CLI did this, which no sound one does.
-    Wild(String),
+    Misbehaved(String),
     /// It refused a request before the prompt, in these words.
     Refused(String),
     /// Its turn was over, and it had not exited.
@@ -35,7 +35,7 @@ pub(super) struct ExitEvidence {
 }
 
 impl ExitEvidence {
-    pub fn verdict(self, agent: &AgentSpec) -> CliOutcome {
+    pub fn outcome(self, agent: &AgentSpec) -> CliOutcome {
         let Self { stop, ending, exit, stderr, garbled } = self;
         let AgentSpec { title, program, install, .. } = agent;
         let ended = |outcome, reason| CliOutcome { outcome, reason, crashed: false };
@@ -47,7 +47,7 @@ impl ExitEvidence {
                 crashed: true,
             }
         };
-        let went = match &exit {
+        let how_it_ended = match &exit {
             ProcessExit::Status(code) => format!("exited with status {code}"),
             ProcessExit::Signal(signal) => format!("was killed by signal {signal}"),
             ProcessExit::Unknown => "was killed".into(),
@@ -61,21 +61,24 @@ impl ExitEvidence {
         };
         match (stop, ending) {
             (Some(StopReason::Cancelled), _) => ended(Interrupted, "Cancelled.".into()),
-            (Some(StopReason::Wild(what)), _) => crashed(format!("{what}, and was stopped")),
+            (Some(StopReason::Misbehaved(what)), _) => crashed(format!("{what}, and was stopped")),
             (Some(StopReason::Refused(words)), None) => {
                 ended(Failed, format!("{title} refused: {words}"))
             }
             (None, Some(Ending { outcome: Completed, .. })) if exit != ProcessExit::Status(0) => {
-                crashed(went)
+                crashed(how_it_ended)
             }
             (_, Some(Ending { outcome, reason })) => ended(outcome, reason),
             (_, None) if matches!(exit, ProcessExit::Missing | ProcessExit::Unstartable(_)) => {
-                crashed(went)
+                crashed(how_it_ended)
             }
             (_, None) => {
                 let garbled =
                     garbled.map(|fault| format!(". Its last line could not be read: {fault}"));
-                crashed(format!("{went} before it had finished{}", garbled.unwrap_or_default()))
+                crashed(format!(
+                    "{how_it_ended} before it had finished{}",
+                    garbled.unwrap_or_default()
+                ))
             }
         }
     }

@@ -9,7 +9,7 @@ use tokio::{
 
 use crate::process::ProcessGroup;
 
-const ANSWERS_WITHIN: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Probe {
@@ -46,6 +46,6 @@ impl Probe {
                 }
             }
         };
-        tokio::time::timeout(ANSWERS_WITHIN, found).await.ok()?
+        tokio::time::timeout(ANSWER_TIMEOUT, found).await.ok()?
     }
 }

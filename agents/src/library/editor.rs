@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::{
     Library,
-    manage::{built_in_text, not_ours},
+    manage::{built_in_text, read_only_error},
     package::SkillPackage,
 };
 use crate::{
@@ -64,7 +64,7 @@ impl Skill {
     fn bundled(&self, path: &Path) -> Result<PathBuf> {
         let is_reserved =
             [RECEIPT, SKILL_FILE].iter().any(|name| frontmatter::is_called(path, name));
-        let is_sound = folder::stays_inside(path) && !folder::is_litter(path) && !is_reserved;
+        let is_sound = folder::stays_inside(path) && !folder::is_ignored(path) && !is_reserved;
         let inside = self.folder.as_ref().filter(|_| is_sound).and_then(|folder| {
             let folder = folder.canonicalize().ok()?;
             let file = folder.join(path);
@@ -90,8 +90,11 @@ impl Library {
         text: &str,
         revision: Option<&str>,
     ) -> Result<()> {
-        let main =
-            skill.file.clone().filter(|_| self.owns(skill)).ok_or_else(|| not_ours(skill))?;
+        let main = skill
+            .file
+            .clone()
+            .filter(|_| self.owns(skill))
+            .ok_or_else(|| read_only_error(skill))?;
         let file = path.map_or(Ok(main), |path| skill.bundled(path))?;
         if text.len() as u64 > frontmatter::MAX_BYTES {
             return Err(Error::Invalid("the text is over 1 MB. Split it into files".into()));
@@ -116,7 +119,7 @@ impl Library {
     /// Deletes the bundled file at `path`.
     pub fn discard(&self, skill: &Skill, path: &Path) -> Result<()> {
         if !self.owns(skill) {
-            return Err(not_ours(skill));
+            return Err(read_only_error(skill));
         }
         let file = skill.bundled(path)?;
         fs::remove_file(&file).map_err(failed("remove", &file))

@@ -50,7 +50,7 @@ impl Library {
 
     /// The names of the skills that [`Self::update`] can update.
     pub fn installed(&self) -> Vec<String> {
-        let mut folders = self.own_folders();
+        let mut folders = self.writable_folders();
         folders.retain(|folder| !matches!(InstallReceipt::read(folder), Ok(None)));
         let names = folders.iter().filter_map(|it| Some(it.file_name()?.to_str()?.to_owned()));
         std::collections::BTreeSet::from_iter(names).into_iter().collect()
@@ -85,11 +85,11 @@ impl Library {
     fn fetch(&self, source: &SkillSource) -> Result<(String, SkillPackage, InstallReceipt)> {
         let (url, is_offline) = (&source.url, self.settings.offline_mode);
         let folder = tempfile::tempdir().map_err(failed("write", &std::env::temp_dir()))?;
-        let download = Download::new(folder.path()).map_err(unfetched)?;
-        source.check(&download.real_url(url).map_err(unfetched)?, is_offline)?;
+        let download = Download::new(folder.path()).map_err(fetch_error)?;
+        source.check(&download.real_url(url).map_err(fetch_error)?, is_offline)?;
         let reference = source.reference.as_deref().unwrap_or("HEAD");
-        let commit = download.fetch(url, reference, is_offline).map_err(unfetched)?;
-        let mut files = download.files().map_err(unfetched)?;
+        let commit = download.fetch(url, reference, is_offline).map_err(fetch_error)?;
+        let mut files = download.files().map_err(fetch_error)?;
 
         let (name, path) = choose(&download, &files, source)?;
         files.retain(|file| file.path.starts_with(&path));
@@ -100,7 +100,7 @@ impl Library {
             )));
         }
         package::check_size(files.iter().map(|file| file.size))?;
-        let contents = download.read(&files).map_err(unfetched)?;
+        let contents = download.read(&files).map_err(fetch_error)?;
         let package =
             SkillPackage::new(files.iter().zip(contents).map(|(file, bytes)| PackageFile {
                 path: file.path.strip_prefix(&path).unwrap_or(&file.path).into(),
@@ -147,7 +147,8 @@ fn choose(
             let at = all.iter().find(|it| it.1 == Path::new(wanted.trim_start_matches("./")));
             let named = || all.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
             at.or_else(named).cloned().or_else(|| {
-                let main = mains.iter().find(|main| calls_itself(download, main, wanted))?;
+                let main =
+                    mains.iter().find(|main| has_frontmatter_name(download, main, wanted))?;
                 Some((wanted.to_lowercase(), described(main).1))
             })
         }
@@ -164,7 +165,7 @@ fn choose(
 }
 
 /// Catalogues of skills go by the name in the frontmatter, which need not be the folder's.
-fn calls_itself(download: &Download, main: &Listed, name: &str) -> bool {
+fn has_frontmatter_name(download: &Download, main: &Listed, name: &str) -> bool {
     let own = || {
         let files =
             Some(std::slice::from_ref(main)).filter(|_| main.size <= frontmatter::MAX_BYTES);
@@ -175,7 +176,7 @@ fn calls_itself(download: &Download, main: &Listed, name: &str) -> bool {
     own().is_some_and(|own| own.eq_ignore_ascii_case(name))
 }
 
-fn unfetched(complaint: String) -> Error {
+fn fetch_error(complaint: String) -> Error {
     let complaint = annals_domain::secrets::KnownSecrets::default().mask(&complaint);
     Error::Refused(format!(
         "the repository cannot be fetched: {}. Check the address, and that git can clone it",

@@ -162,7 +162,7 @@ impl Library {
     }
 
     /// Every skill's folder in Annals' own roots, by priority.
-    pub(super) fn own_folders(&self) -> Vec<PathBuf> {
+    pub(super) fn writable_folders(&self) -> Vec<PathBuf> {
         let roots = OWN_SCOPES.into_iter().filter_map(|scope| self.root(scope).ok());
         let is_skill = |folder: &PathBuf| {
             let is_main = |file: &PathBuf| frontmatter::is_called(file, roots::SKILL_FILE);
@@ -173,14 +173,15 @@ impl Library {
 
     /// The folder of the first skill called `name` that Annals may change.
     pub fn own_folder(&self, name: &str) -> Result<PathBuf> {
-        match self.own_folders().into_iter().find(|it| frontmatter::is_called(it, name.trim())) {
+        match self.writable_folders().into_iter().find(|it| frontmatter::is_called(it, name.trim()))
+        {
             Some(folder) => Ok(folder),
-            None => Err(not_ours(&self.skill(name)?)),
+            None => Err(read_only_error(&self.skill(name)?)),
         }
     }
 }
 
-pub(super) fn not_ours(Skill { name, source, folder, .. }: &Skill) -> Error {
+pub(super) fn read_only_error(Skill { name, source, folder, .. }: &Skill) -> Error {
     let whose = if folder.is_some() { format!("in {source}") } else { "built in".into() };
     Error::Refused(format!(
         "`{name}` is {whose}, so Annals only reads it. `annals skills import {name}` takes a copy, and `annals skills disable {name}` switches it off"

@@ -33,7 +33,7 @@ pub(super) struct SkillPackage(Vec<PackageFile>);
 impl SkillPackage {
     pub fn new(items: impl IntoIterator<Item = PackageFile>) -> Self {
         let mut items = Vec::from_iter(items);
-        items.retain(|it| it.path != Path::new(RECEIPT) && !folder::is_litter(&it.path));
+        items.retain(|it| it.path != Path::new(RECEIPT) && !folder::is_ignored(&it.path));
         items.sort_by(|a, b| a.path.cmp(&b.path));
         Self(items)
     }

@@ -24,12 +24,12 @@ const MAX_NEW: usize = 5;
 const MAX_STEP_BYTES: usize = 4000;
 const MAX_QUESTION_BYTES: usize = 80_000;
 const MAX_ANSWER_TOKENS: u64 = 4096;
-const CONSOLIDATE_EVERY: TimeDelta = TimeDelta::hours(24);
+const CONSOLIDATION_INTERVAL: TimeDelta = TimeDelta::hours(24);
 const CONSOLIDATE_AFTER_SESSIONS: usize = 5;
 
 /// The work on memory that follows one run.
 pub(crate) struct MemoryExtraction {
-    pub shared: Arc<Runtime>,
+    pub runtime: Arc<Runtime>,
     pub model: Arc<Model>,
     pub memory: Memory,
     pub journal: Journal,
@@ -52,14 +52,14 @@ struct LastConsolidation {
 }
 
 impl MemoryExtraction {
-    pub async fn learn(self) {
+    pub async fn run(self) {
         let learnt = async {
             self.extract().await?;
             self.consolidate().await?;
             // Its session may have been forgotten meanwhile.
-            super::sweep(&self.shared.host.paths, &self.shared.host.store).await?;
+            super::sweep(&self.runtime.host.paths, &self.runtime.host.store).await?;
             Ok::<_, crate::error::Error>(
-                annals_projections::catch_up(&self.shared.host.store).await?,
+                annals_projections::catch_up(&self.runtime.host.store).await?,
             )
         };
         if let Err(error) = learnt.await {
@@ -71,7 +71,7 @@ impl MemoryExtraction {
         let Some(since) = self.since else { return Ok(()) };
         let (mut lines, mut sources) = (String::new(), Vec::new());
         for recorded in
-            journal::events_after(&self.shared.host.store, self.journal.runs, since).await?
+            journal::events_after(&self.runtime.host.store, self.journal.runs, since).await?
         {
             let speaker = match recorded.event.fact {
                 Fact::PromptSubmitted => "User",
@@ -113,7 +113,7 @@ impl MemoryExtraction {
 
     async fn consolidate(&self) -> Result<()> {
         let (file, now, mut entries) =
-            (self.memory.folder.join("tidied.json"), self.shared.now(), self.memory.entries());
+            (self.memory.folder.join("tidied.json"), self.runtime.now(), self.memory.entries());
         entries.retain(|entry| !entry.sources.is_empty());
         let last: LastConsolidation = fs::read(&file)
             .ok()
@@ -122,7 +122,7 @@ impl MemoryExtraction {
         let sessions =
             HashSet::from_iter(entries.iter().flat_map(|it| &it.sources).map(|it| it.session));
         if !self.consolidates
-            || (now - last.at).abs() < CONSOLIDATE_EVERY
+            || (now - last.at).abs() < CONSOLIDATION_INTERVAL
             || sessions.difference(&last.sessions).count() < CONSOLIDATE_AFTER_SESSIONS
         {
             return Ok(());
@@ -149,17 +149,18 @@ impl MemoryExtraction {
     }
 
     async fn ask(&self, system: &str, question: String) -> Result<Vec<MemoryCandidate>> {
-        let (answer, usage) = self.model.clone().aside(system, question, MAX_ANSWER_TOKENS).await;
+        let (answer, usage) =
+            self.model.clone().ask_once(system, question, MAX_ANSWER_TOKENS).await;
         if let Some(usage) = usage {
-            let event = journal::live(
+            let event = journal::live_event(
                 self.journal.session,
-                self.shared.now(),
+                self.runtime.now(),
                 Fact::UsageReported(usage),
                 Content::default(),
             );
-            journal::append(&self.shared.host.store, self.journal.asides, event).await?;
+            journal::append(&self.runtime.host.store, self.journal.follow_up_work, event).await?;
         }
-        Ok(providers::list_in(
+        Ok(providers::parse_json_list(
             &answer.map_err(|fault| crate::error::Error::Refused(fault.to_string()))?,
         ))
     }
@@ -168,8 +169,8 @@ impl MemoryExtraction {
         if new.is_empty() {
             return Ok(());
         }
-        annals_projections::catch_up(&self.shared.host.store).await?;
-        let known = annals_projections::known_secrets(&self.shared.host.store).await?;
+        annals_projections::catch_up(&self.runtime.host.store).await?;
+        let known = annals_projections::known_secrets(&self.runtime.host.store).await?;
         let masked =
             |it: &MemoryEntry| MemoryEntry { text: known.mask(&it.text).into(), ..it.clone() };
         self.memory

@@ -18,13 +18,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{ProcessExit, ProcessSpec, hook, streams};
-use crate::{
-    launch::CliInput,
-    util::{os, quoted},
-};
+use super::{ProcessEvent, ProcessExit, ProcessSpec, hook, streams};
+use crate::util::{os, quoted};
 
-const GUARD_STARTS_WITHIN: Duration = Duration::from_secs(60);
+const GUARD_START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a guard tells its supervisor, a line each.
 #[derive(Serialize, Deserialize)]
@@ -76,20 +73,20 @@ pub(crate) struct GuardedProcess {
 }
 
 impl GuardedProcess {
-    /// All that it does arrives on `inputs`, and [`CliInput::Exited`] last.
+    /// All that it does arrives on `inputs`, and [`ProcessEvent::Exited`] last.
     pub async fn start(
         annals: &Path,
         socket: RunSocket,
         launch: ProcessSpec<'_>,
-        inputs: &mpsc::Sender<CliInput>,
+        events: &mpsc::Sender<ProcessEvent>,
     ) -> io::Result<Self> {
-        Self::attach(launch.spawn_guard(annals, &socket)?, socket, inputs).await
+        Self::attach(launch.spawn_guard(annals, &socket)?, socket, events).await
     }
 
     pub(super) async fn attach(
         mut guard: process::Child,
         socket: RunSocket,
-        inputs: &mpsc::Sender<CliInput>,
+        events: &mpsc::Sender<ProcessEvent>,
     ) -> io::Result<Self> {
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (guard.stdin.take(), guard.stdout.take(), guard.stderr.take())
@@ -99,14 +96,14 @@ impl GuardedProcess {
         // The guard calls before it starts the CLI, so the first caller is no hook.
         let (connection, _) = tokio::select! {
             biased;
-            called = tokio::time::timeout(GUARD_STARTS_WITHIN, socket.listener.accept()) => called??,
+            called = tokio::time::timeout(GUARD_START_TIMEOUT, socket.listener.accept()) => called??,
             _ = guard.wait() => return Err(io::Error::other("Annals' guard process failed")),
         };
         let (reports, orders) = connection.into_split();
         let (mut tasks, (lines, unsent)) = (JoinSet::new(), mpsc::unbounded_channel());
         tasks.spawn(streams::stdin(stdin, unsent));
-        tasks.spawn(hook::serve(socket.listener, inputs.clone()));
-        let inputs = inputs.clone();
+        tasks.spawn(hook::serve(socket.listener, events.clone()));
+        let events = events.clone();
         tasks.spawn(async move {
             let (is_gone, gone) = watch::channel(false);
             let exit = async {
@@ -117,10 +114,10 @@ impl GuardedProcess {
             };
             let (exit, (), stderr) = tokio::join!(
                 exit,
-                streams::stdout(stdout, gone.clone(), &inputs),
-                streams::stderr(stderr, gone, &inputs)
+                streams::stdout(stdout, gone.clone(), &events),
+                streams::stderr(stderr, gone, &events)
             );
-            let _ = inputs.send(CliInput::Exited { exit, stderr }).await;
+            let _ = events.send(ProcessEvent::Exited { exit, stderr }).await;
         });
         Ok(Self { stdin: Some(lines), guard: orders, _tasks: tasks, _folder: socket.folder })
     }

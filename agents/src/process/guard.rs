@@ -28,7 +28,7 @@ use crate::sandbox::{self, Broker, Sandbox};
 const RETRY_AFTER_MILLIS: [u64; 3] = [100, 200, 400];
 /// For an interrupted CLI to finish its history file.
 const GRACE: Duration = Duration::from_secs(3);
-const SWEEP_EVERY: Duration = Duration::from_millis(20);
+const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 /// A process that has become another user's cannot be killed.
 const MAX_SWEEPS: u32 = 250;
 
@@ -48,7 +48,7 @@ pub async fn run_guard(
     let connection = UnixStream::connect(socket).await;
     if is_standby && connection.as_ref().is_err_and(|it| it.kind() == ErrorKind::ConnectionRefused)
     {
-        clear_away(socket);
+        remove_socket(socket);
     }
     let mut supervisor = BufReader::new(connection?);
 
@@ -64,7 +64,7 @@ pub async fn run_guard(
         }
         // Half a line is no JSON, so a command is run whole or not at all.
         let Ok(argument) = serde_json::from_str::<String>(&line) else {
-            clear_away(socket);
+            remove_socket(socket);
             return Ok(SupervisorDied(false));
         };
         command.arg(argument);
@@ -91,23 +91,24 @@ pub async fn run_guard(
                 _ = terminated.recv() => None,
             };
             // Where orphans are not adopted, they can be found only while their parents live.
-            let mut doomed = if cfg!(target_os = "linux") { Vec::new() } else { descendants() };
+            let mut known_descendants =
+                if cfg!(target_os = "linux") { Vec::new() } else { descendants() };
             if exit.is_none() {
                 let _ = process::kill_process_group(child, Signal::INT);
                 exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
             }
             // Mostly nothing is left, and looking through every process would be the slow part.
             let mut is_clear =
-                cfg!(target_os = "linux") && timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
+                cfg!(target_os = "linux") && timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok();
             for _ in 0..MAX_SWEEPS {
                 if is_clear {
                     break;
                 }
                 let _ = process::kill_process_group(child, Signal::KILL);
-                for pid in doomed.drain(..).chain(descendants()) {
+                for pid in known_descendants.drain(..).chain(descendants()) {
                     let _ = process::kill_process(pid, Signal::KILL);
                 }
-                is_clear = timeout(SWEEP_EVERY, &mut reaper).await.is_ok();
+                is_clear = timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok();
             }
             exit.or(exited.try_recv().ok()).unwrap_or(ProcessExit::Unknown)
         }
@@ -122,13 +123,13 @@ pub async fn run_guard(
     }
     let is_abandoned = report(&mut supervisor, &GuardReport::Ended(exit)).await.is_err();
     if is_abandoned {
-        clear_away(socket);
+        remove_socket(socket);
     }
     Ok(SupervisorDied(is_abandoned))
 }
 
 /// A supervisor that died has left its socket's folder behind.
-fn clear_away(socket: &Path) {
+fn remove_socket(socket: &Path) {
     let _ = fs::remove_file(socket).map(|()| socket.parent().map(fs::remove_dir));
 }
 
@@ -162,7 +163,7 @@ fn reap(cli: Pid, exited: oneshot::Sender<ProcessExit>) {
 }
 
 fn descendants() -> Vec<Pid> {
-    let (all, mut found) = (parentage(), vec![process::getpid().as_raw_pid()]);
+    let (all, mut found) = (parent_ids(), vec![process::getpid().as_raw_pid()]);
     let mut next = 0;
     while let Some(&parent) = found.get(next).filter(|_| next <= all.len()) {
         found.extend(all.iter().filter(|(_, of)| *of == parent).map(|(child, _)| child));
@@ -172,7 +173,7 @@ fn descendants() -> Vec<Pid> {
 }
 
 /// The id of every process, with that of its parent.
-fn parentage() -> Vec<(i32, i32)> {
+fn parent_ids() -> Vec<(i32, i32)> {
     let processes = ProcessRefreshKind::nothing().without_tasks();
     let system = System::new_with_specifics(RefreshKind::nothing().with_processes(processes));
     let raw = |pid: sysinfo::Pid| pid.as_u32().cast_signed();

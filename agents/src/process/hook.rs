@@ -14,8 +14,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::hook_call::{HookCall, HookReply};
-use crate::launch::CliInput;
+use super::{
+    ProcessEvent,
+    hook_call::{HookCall, HookReply},
+};
 
 /// The hook's own side: puts the call on standard input to `socket`, and returns what to print.
 pub fn run_hook(socket: &Path) -> io::Result<String> {
@@ -30,17 +32,17 @@ pub fn run_hook(socket: &Path) -> io::Result<String> {
     }
 }
 
-pub(super) async fn serve(listener: UnixListener, inputs: mpsc::Sender<CliInput>) {
+pub(super) async fn serve(listener: UnixListener, events: mpsc::Sender<ProcessEvent>) {
     let mut calls = JoinSet::new();
     while let Ok((connection, _)) = listener.accept().await {
         while calls.try_join_next().is_some() {}
-        calls.spawn(answer(connection, inputs.clone()));
+        calls.spawn(answer(connection, events.clone()));
     }
 }
 
-async fn answer(mut connection: UnixStream, inputs: mpsc::Sender<CliInput>) -> Option<()> {
+async fn answer(mut connection: UnixStream, events: mpsc::Sender<ProcessEvent>) -> Option<()> {
     let (mut payload, (reply, answer)) = (Vec::new(), oneshot::channel());
     (&mut connection).take(MAX_LINE_BYTES as u64).read_to_end(&mut payload).await.ok()?;
-    inputs.send(CliInput::Hook(HookCall { payload, reply: HookReply(reply) })).await.ok()?;
+    events.send(ProcessEvent::Hook(HookCall { payload, reply: HookReply(reply) })).await.ok()?;
     connection.write_all(answer.await.ok()?.as_bytes()).await.ok()
 }

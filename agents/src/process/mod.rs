@@ -49,3 +49,15 @@ pub(crate) struct ProcessSpec<'a> {
     pub variables: HashMap<String, OsString>,
     pub folder: &'a Path,
 }
+
+/// What a guarded process did.
+pub(crate) enum ProcessEvent {
+    /// It printed these lines.
+    Lines(Vec<Vec<u8>>),
+    /// It did this, which a working program would not.
+    Misbehaved(String),
+    /// Its hook asks about a tool call.
+    Hook(HookCall),
+    /// Always the last event.
+    Exited { exit: ProcessExit, stderr: String },
+}

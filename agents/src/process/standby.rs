@@ -5,10 +5,9 @@ use std::{collections::HashMap, ffi::OsString, io, path::Path};
 use tokio::{io::AsyncWriteExt, process, sync::mpsc};
 
 use super::{
-    ProcessSpec,
+    ProcessEvent, ProcessSpec,
     child::{GuardedProcess, RunSocket},
 };
-use crate::launch::CliInput;
 
 /// Has a guard wait for one more argument, which comes on its socket as a line of JSON.
 pub(super) const VARIABLE: &str = "ANNALS_STANDBY";
@@ -36,9 +35,9 @@ impl StandbyGuard {
     pub async fn start(
         self,
         argument: &str,
-        inputs: &mpsc::Sender<CliInput>,
+        events: &mpsc::Sender<ProcessEvent>,
     ) -> io::Result<GuardedProcess> {
-        let mut child = GuardedProcess::attach(self.guard, self.socket, inputs).await?;
+        let mut child = GuardedProcess::attach(self.guard, self.socket, events).await?;
         let line = serde_json::to_string(argument)? + "\n";
         child.guard.write_all(line.as_bytes()).await?;
         Ok(child)

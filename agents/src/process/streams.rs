@@ -9,7 +9,7 @@ use tokio::{
     sync::{mpsc, watch},
 };
 
-use crate::launch::CliInput;
+use super::ProcessEvent;
 
 const CHUNK_BYTES: usize = 64 << 10;
 const STDERR_KEPT_BYTES: usize = 2 << 10;
@@ -26,7 +26,7 @@ pub(super) async fn stdin(mut pipe: ChildStdin, mut texts: mpsc::UnboundedReceiv
 pub(super) async fn stdout(
     mut pipe: ChildStdout,
     mut gone: watch::Receiver<bool>,
-    inputs: &mpsc::Sender<CliInput>,
+    events: &mpsc::Sender<ProcessEvent>,
 ) {
     let (mut chunk, mut line, mut is_overlong) = (vec![0; CHUNK_BYTES], Vec::new(), false);
     while let Some(bytes) = read(&mut pipe, &mut chunk, &mut gone).await {
@@ -36,16 +36,16 @@ pub(super) async fn stdout(
             lines.extend(piece.ends_with(b"\n").then(|| std::mem::take(&mut line)));
         }
         if !lines.is_empty() {
-            let _ = inputs.send(CliInput::Lines(lines)).await;
+            let _ = events.send(ProcessEvent::Lines(lines)).await;
         }
         if line.len() > MAX_LINE_BYTES {
             (line, is_overlong) = (Vec::new(), true);
             let fault = format!("printed a line of over {} MB", MAX_LINE_BYTES >> 20);
-            let _ = inputs.send(CliInput::Wild(fault)).await;
+            let _ = events.send(ProcessEvent::Misbehaved(fault)).await;
         }
     }
     if !line.is_empty() {
-        let _ = inputs.send(CliInput::Lines(vec![line])).await;
+        let _ = events.send(ProcessEvent::Lines(vec![line])).await;
     }
 }
 
@@ -53,7 +53,7 @@ pub(super) async fn stdout(
 pub(super) async fn stderr(
     mut pipe: ChildStderr,
     mut gone: watch::Receiver<bool>,
-    inputs: &mpsc::Sender<CliInput>,
+    events: &mpsc::Sender<ProcessEvent>,
 ) -> String {
     let (mut chunk, mut tail, mut total) = (vec![0; CHUNK_BYTES], Vec::new(), 0_usize);
     while let Some(bytes) = read(&mut pipe, &mut chunk, &mut gone).await {
@@ -63,7 +63,7 @@ pub(super) async fn stderr(
         total = before.saturating_add(bytes.len());
         if before <= MAX_STDERR_BYTES && total > MAX_STDERR_BYTES {
             let fault = format!("wrote over {} MB to stderr", MAX_STDERR_BYTES >> 20);
-            let _ = inputs.send(CliInput::Wild(fault)).await;
+            let _ = events.send(ProcessEvent::Misbehaved(fault)).await;
         }
     }
     let tail = String::from_utf8_lossy(&tail);

@@ -4,8 +4,8 @@ use annals_domain::Outcome;
 use serde_json::{Value, json};
 
 use super::{
-    ModelRequest, ModelResponse, WireFormat, arguments, error::ModelError, output,
-    selection::Model, text, without_nulls,
+    error::ModelError,
+    wire::{ModelRequest, ModelResponse, WireFormat, arguments, output, text, without_nulls},
 };
 use crate::conversation::{ConversationItem, PartKind, ResponsePart, ToolCall};
 
@@ -26,24 +26,24 @@ impl WireFormat for Messages {
         "messages"
     }
 
-    fn body(&self, model: &Model, request: &ModelRequest) -> Value {
+    fn body(&self, model: &str, request: &ModelRequest) -> Value {
         let max_tokens = request.max_tokens.unwrap_or(MAX_TOKENS);
-        let is_adaptive = version(&model.name).is_some_and(|version| version >= ADAPTIVE_SINCE);
+        let is_adaptive = version(model).is_some_and(|version| version >= ADAPTIVE_SINCE);
         let budget = request.effort.map(|effort| BUDGETS[effort as usize].min(max_tokens / 4 * 3));
         let thinking = match budget.filter(|budget| *budget >= MIN_BUDGET) {
             // A model that thinks takes no temperature.
-            _ if request.is_aside || request.temperature.is_some() => Value::Null,
+            _ if request.is_one_off || request.temperature.is_some() => Value::Null,
             _ if is_adaptive => json!({"type": "adaptive", "display": "summarized"}),
             Some(budget) => json!({"type": "enabled", "budget_tokens": budget}),
             None => Value::Null,
         };
         // One mark outlasts a summary, and the other moves along with the conversation.
-        let cached = (!request.is_aside).then(|| json!({"type": "ephemeral"}));
+        let cached = (!request.is_one_off).then(|| json!({"type": "ephemeral"}));
         let tools = request.tools.iter().map(
             |it| json!({"name": it.name, "description": it.description, "input_schema": it.schema}),
         );
         without_nulls(json!({
-            "model": model.name,
+            "model": model,
             "stream": true,
             "max_tokens": max_tokens,
             "system": [without_nulls(json!({"type": "text", "text": request.system, "cache_control": cached}))],
@@ -56,17 +56,19 @@ impl WireFormat for Messages {
     }
 
     fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value> {
-        let (parts, is_bound) = match item {
+        let (parts, has_valid_reasoning) = match item {
             ConversationItem::User(text) => return vec![json!({"role": "user", "content": text})],
-            ConversationItem::Response { parts, is_bound, .. } => (parts, *is_bound),
+            ConversationItem::Response { parts, has_valid_reasoning, .. } => {
+                (parts, *has_valid_reasoning)
+            }
         };
-        let block = |ResponsePart { said, carry }: &ResponsePart| match said {
-            PartKind::Reasoning(_) if !(is_own && is_bound) => None,
-            PartKind::Reasoning(_) if carry["data"].is_string() => {
-                Some(json!({"type": "redacted_thinking", "data": carry["data"]}))
+        let block = |ResponsePart { kind, provider_state }: &ResponsePart| match kind {
+            PartKind::Reasoning(_) if !(is_own && has_valid_reasoning) => None,
+            PartKind::Reasoning(_) if provider_state["data"].is_string() => {
+                Some(json!({"type": "redacted_thinking", "data": provider_state["data"]}))
             }
             PartKind::Reasoning(text) => {
-                let signature = carry["signature"].as_str().filter(|it| !it.is_empty())?;
+                let signature = provider_state["signature"].as_str().filter(|it| !it.is_empty())?;
                 Some(json!({"type": "thinking", "thinking": text, "signature": signature}))
             }
             PartKind::Text(text) => {
@@ -80,12 +82,12 @@ impl WireFormat for Messages {
             let is_error = !matches!(call.result, Some((Outcome::Ok, _)));
             json!({"type": "tool_result", "tool_use_id": id(call), "content": output(call), "is_error": is_error})
         };
-        let said: [(_, Vec<Value>); 2] = [
+        let kind: [(_, Vec<Value>); 2] = [
             ("assistant", parts.iter().filter_map(block).collect()),
             ("user", item.calls().map(result).collect()),
         ];
-        let said = said.into_iter().filter(|(_, content)| !content.is_empty());
-        said.map(|(role, content)| json!({"role": role, "content": content})).collect()
+        let kind = kind.into_iter().filter(|(_, content)| !content.is_empty());
+        kind.map(|(role, content)| json!({"role": role, "content": content})).collect()
     }
 
     fn read<'e>(
@@ -94,7 +96,7 @@ impl WireFormat for Messages {
         response: &mut ModelResponse,
     ) -> Result<&'e str, ModelError> {
         let (block, delta, index) =
-            (&event["content_block"], &event["delta"], super::count(&event["index"]));
+            (&event["content_block"], &event["delta"], super::wire::count(&event["index"]));
         match text(&event["type"]) {
             "message_start" => count(&event["message"]["usage"], response),
             "content_block_start" => match text(&block["type"]) {
@@ -108,16 +110,16 @@ impl WireFormat for Messages {
                 _ => {}
             },
             "content_block_delta" => match (text(&delta["type"]), response.parts.last_mut()) {
-                ("text_delta", Some(ResponsePart { said: PartKind::Text(so_far), .. })) => {
+                ("text_delta", Some(ResponsePart { kind: PartKind::Text(so_far), .. })) => {
                     so_far.push_str(text(&delta["text"]));
                     return Ok(text(&delta["text"]));
                 }
                 (
                     "thinking_delta",
-                    Some(ResponsePart { said: PartKind::Reasoning(so_far), .. }),
+                    Some(ResponsePart { kind: PartKind::Reasoning(so_far), .. }),
                 ) => so_far.push_str(text(&delta["thinking"])),
-                ("signature_delta", Some(ResponsePart { carry, .. })) => {
-                    *carry = json!({"signature": delta["signature"]})
+                ("signature_delta", Some(ResponsePart { provider_state, .. })) => {
+                    *provider_state = json!({"signature": delta["signature"]})
                 }
                 ("input_json_delta", _) => {
                     response.add_arguments(index, text(&delta["partial_json"]))
@@ -127,14 +129,14 @@ impl WireFormat for Messages {
             "message_delta" => {
                 count(&event["usage"], response);
                 match text(&delta["stop_reason"]) {
-                    "max_tokens" | "model_context_window_exceeded" => response.is_clipped = true,
+                    "max_tokens" | "model_context_window_exceeded" => response.is_truncated = true,
                     "refusal" => {
-                        return Err(ModelError::lasting("the model declined to go on".into()));
+                        return Err(ModelError::permanent("the model declined to go on".into()));
                     }
                     _ => {}
                 }
             }
-            "message_stop" => response.is_whole = true,
+            "message_stop" => response.is_complete = true,
             _ => {}
         }
         Ok("")

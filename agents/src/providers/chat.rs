@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    ModelRequest, ModelResponse, WireFormat, arguments, count, error::ModelError, inclusive_tokens,
-    output, selection::Model, text, texts, without_nulls,
+    error::ModelError,
+    wire::{
+        ModelRequest, ModelResponse, WireFormat, arguments, count, inclusive_tokens, output,
+        reply_text, text, without_nulls,
+    },
 };
 use crate::{
     conversation::{ConversationItem, PartKind, ResponsePart, ToolCall},
@@ -22,12 +25,12 @@ impl WireFormat for Chat {
         "messages"
     }
 
-    fn body(&self, model: &Model, request: &ModelRequest) -> Value {
+    fn body(&self, model: &str, request: &ModelRequest) -> Value {
         let tools = request.tools.iter().map(|it| {
             json!({"type": "function", "function": {"name": it.name, "description": it.description, "parameters": it.schema}})
         });
         without_nulls(json!({
-            "model": model.name,
+            "model": model,
             "stream": true,
             "stream_options": {"include_usage": true},
             "tools": Value::from_iter(tools),
@@ -47,24 +50,24 @@ impl WireFormat for Chat {
             ConversationItem::User(text) => return vec![json!({"role": "user", "content": text})],
             ConversationItem::Response { parts, .. } => parts,
         };
-        let carried = |part: &ResponsePart| Some(part.carry.clone()).filter(|_| is_own);
+        let carried = |part: &ResponsePart| Some(part.provider_state.clone()).filter(|_| is_own);
         let call = |part: &ResponsePart| {
-            let PartKind::Call(call) = &part.said else { return None };
+            let PartKind::Call(call) = &part.kind else { return None };
             let function = json!({"name": call.name, "arguments": arguments(call).to_string()});
             // Gemini refuses a call of its own that comes back without its signature.
             Some(without_nulls(
                 json!({"id": call.id, "type": "function", "function": function, "extra_content": carried(part)}),
             ))
         };
-        let reasoning = parts.iter().find(|part| matches!(part.said, PartKind::Reasoning(_)));
-        let said = without_nulls(json!({
+        let reasoning = parts.iter().find(|part| matches!(part.kind, PartKind::Reasoning(_)));
+        let kind = without_nulls(json!({
             "role": "assistant",
-            "content": texts(parts),
+            "content": reply_text(parts),
             "tool_calls": Value::from_iter(parts.iter().filter_map(call)),
             "reasoning_details": reasoning.and_then(carried),
         }));
         let result = |call: &ToolCall| json!({"role": "tool", "tool_call_id": call.id, "content": output(call)});
-        [said].into_iter().chain(item.calls().map(result)).collect()
+        [kind].into_iter().chain(item.calls().map(result)).collect()
     }
 
     fn read<'e>(
@@ -87,8 +90,8 @@ impl WireFormat for Chat {
         let delta = &choice["delta"];
         reason(delta, response);
         let piece = text(&delta["content"]);
-        match response.parts.iter_mut().find(|part| matches!(part.said, PartKind::Text(_))) {
-            Some(ResponsePart { said: PartKind::Text(so_far), .. }) => so_far.push_str(piece),
+        match response.parts.iter_mut().find(|part| matches!(part.kind, PartKind::Text(_))) {
+            Some(ResponsePart { kind: PartKind::Text(so_far), .. }) => so_far.push_str(piece),
             _ if piece.is_empty() => {}
             _ => response.push(PartKind::Text(piece.into()), Value::Null),
         }
@@ -100,11 +103,11 @@ impl WireFormat for Chat {
         match text(&choice["finish_reason"]) {
             "" => {}
             "content_filter" => {
-                return Err(ModelError::lasting(
+                return Err(ModelError::permanent(
                     "the provider's filter stopped the response".into(),
                 ));
             }
-            reason => (response.is_whole, response.is_clipped) = (true, reason == "length"),
+            reason => (response.is_complete, response.is_truncated) = (true, reason == "length"),
         }
         Ok(piece)
     }
@@ -116,8 +119,11 @@ fn reason(delta: &Value, response: &mut ModelResponse) {
     if piece.is_empty() && details.is_empty() {
         return;
     }
-    match response.parts.iter_mut().find(|part| matches!(part.said, PartKind::Reasoning(_))) {
-        Some(ResponsePart { said: PartKind::Reasoning(so_far), carry: Value::Array(carried) }) => {
+    match response.parts.iter_mut().find(|part| matches!(part.kind, PartKind::Reasoning(_))) {
+        Some(ResponsePart {
+            kind: PartKind::Reasoning(so_far),
+            provider_state: Value::Array(carried),
+        }) => {
             so_far.push_str(piece);
             carried.extend_from_slice(details);
         }
@@ -130,7 +136,7 @@ fn call(piece: &Value, response: &mut ModelResponse) {
     let (index, function) = (count(&piece["index"]), &piece["function"]);
     let open = response.arguments.iter().rfind(|(own, ..)| *own == index);
     let is_new = match open.and_then(|(_, part, _)| response.parts.get(*part)) {
-        Some(ResponsePart { said: PartKind::Call(open), .. }) => match text(&piece["id"]) {
+        Some(ResponsePart { kind: PartKind::Call(open), .. }) => match text(&piece["id"]) {
             "" => open.id.is_empty() && !text(&function["name"]).is_empty(),
             id => id != open.id,
         },

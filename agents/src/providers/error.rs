@@ -28,27 +28,27 @@ const PERMANENT_PHRASES: [&str; 4] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ModelErrorKind {
     /// It may pass, after this long if the provider says so.
-    Passing(Option<Duration>),
+    Transient(Option<Duration>),
     /// The conversation is too long for the model.
     Overflow,
     /// Earlier reasoning is no longer accepted.
     StaleReasoning,
-    Lasting,
+    Permanent,
 }
 
 #[derive(Debug)]
 pub(crate) struct ModelError {
-    pub trouble: ModelErrorKind,
+    pub kind: ModelErrorKind,
     message: String,
 }
 
 impl ModelError {
-    pub(super) fn passing(message: String) -> Self {
-        Self { trouble: ModelErrorKind::Passing(None), message }
+    pub(super) fn transient(message: String) -> Self {
+        Self { kind: ModelErrorKind::Transient(None), message }
     }
 
-    pub(super) fn lasting(message: String) -> Self {
-        Self { trouble: ModelErrorKind::Lasting, message }
+    pub(super) fn permanent(message: String) -> Self {
+        Self { kind: ModelErrorKind::Permanent, message }
     }
 
     pub(super) fn unreachable(url: &Url, error: &reqwest::Error) -> Self {
@@ -57,7 +57,7 @@ impl ModelError {
             url.origin().ascii_serialization(),
             http::cause(error)
         );
-        if error.is_builder() { Self::lasting(message) } else { Self::passing(message) }
+        if error.is_builder() { Self::permanent(message) } else { Self::transient(message) }
     }
 
     pub(super) fn in_stream(error: &Value) -> Self {
@@ -85,17 +85,17 @@ impl ModelError {
         let whole = error.to_string();
         let lower = whole.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-        let trouble = match status {
-            Some(429) if says(&["insufficient_quota"]) => ModelErrorKind::Lasting,
-            Some(408 | 409 | 429) => ModelErrorKind::Passing(after),
+        let kind = match status {
+            Some(429) if says(&["insufficient_quota"]) => ModelErrorKind::Permanent,
+            Some(408 | 409 | 429) => ModelErrorKind::Transient(after),
             Some(413) => ModelErrorKind::Overflow,
             _ if says(&OVERFLOW_PHRASES) => ModelErrorKind::Overflow,
             Some(400) if says(&["signature", "encrypted", "`thinking`"]) => {
                 ModelErrorKind::StaleReasoning
             }
-            Some(500..) => ModelErrorKind::Passing(after),
-            None if !says(&PERMANENT_PHRASES) => ModelErrorKind::Passing(None),
-            _ => ModelErrorKind::Lasting,
+            Some(500..) => ModelErrorKind::Transient(after),
+            None if !says(&PERMANENT_PHRASES) => ModelErrorKind::Transient(None),
+            _ => ModelErrorKind::Permanent,
         };
         let advice = match status {
             Some(200) => " (the server did not stream its response)",
@@ -108,7 +108,7 @@ impl ModelError {
             MAX_MESSAGE_CHARS,
         );
         let status = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
-        Self { trouble, message: format!("{status}{words}{advice}") }
+        Self { kind, message: format!("{status}{words}{advice}") }
     }
 }
 
@@ -154,22 +154,22 @@ mod tests {
 
     #[test]
     fn a_spent_quota_does_not_pass_and_a_full_context_is_told_by_its_words() {
-        for (status, error, trouble) in [
-            (Some(429), json!({"code": "insufficient_quota"}), ModelErrorKind::Lasting),
+        for (status, error, kind) in [
+            (Some(429), json!({"code": "insufficient_quota"}), ModelErrorKind::Permanent),
             (
                 Some(429),
                 json!({"message": "tokens per context window"}),
-                ModelErrorKind::Passing(None),
+                ModelErrorKind::Transient(None),
             ),
             (
                 Some(400),
                 json!({"message": "the request exceeds the available context size"}),
                 ModelErrorKind::Overflow,
             ),
-            (None, json!({"type": "overloaded_error"}), ModelErrorKind::Passing(None)),
-            (Some(401), json!("no"), ModelErrorKind::Lasting),
+            (None, json!({"type": "overloaded_error"}), ModelErrorKind::Transient(None)),
+            (Some(401), json!("no"), ModelErrorKind::Permanent),
         ] {
-            assert_eq!(ModelError::new(status, &error, None).trouble, trouble, "{error}");
+            assert_eq!(ModelError::new(status, &error, None).kind, kind, "{error}");
         }
     }
 }

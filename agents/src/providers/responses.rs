@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    ModelRequest, ModelResponse, WireFormat, arguments, count, error::ModelError, inclusive_tokens,
-    output, selection::Model, text, without_nulls,
+    error::ModelError,
+    wire::{
+        ModelRequest, ModelResponse, WireFormat, arguments, count, inclusive_tokens, output, text,
+        without_nulls,
+    },
 };
 use crate::conversation::{ConversationItem, PartKind, ResponsePart, ToolCall};
 
@@ -19,14 +22,14 @@ impl WireFormat for Responses {
         "input"
     }
 
-    fn body(&self, model: &Model, request: &ModelRequest) -> Value {
+    fn body(&self, model: &str, request: &ModelRequest) -> Value {
         let reasons =
-            request.effort.is_some() || !model.name.starts_with("gpt-4") && !request.is_aside;
+            request.effort.is_some() || !model.starts_with("gpt-4") && !request.is_one_off;
         let tools = request.tools.iter().map(|it| {
             json!({"type": "function", "name": it.name, "description": it.description, "parameters": it.schema, "strict": false})
         });
         without_nulls(json!({
-            "model": model.name,
+            "model": model,
             "stream": true,
             "store": false,
             "instructions": request.system,
@@ -39,24 +42,28 @@ impl WireFormat for Responses {
     }
 
     fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value> {
-        let (parts, is_bound) = match item {
+        let (parts, has_valid_reasoning) = match item {
             ConversationItem::User(text) => return vec![json!({"role": "user", "content": text})],
-            ConversationItem::Response { parts, is_bound, .. } => (parts, *is_bound),
+            ConversationItem::Response { parts, has_valid_reasoning, .. } => {
+                (parts, *has_valid_reasoning)
+            }
         };
-        let said = |ResponsePart { said, carry }: &ResponsePart| match said {
+        let kind = |ResponsePart { kind, provider_state }: &ResponsePart| match kind {
             PartKind::Reasoning(text)
-                if is_own && is_bound && carry["encrypted_content"].is_string() =>
+                if is_own
+                    && has_valid_reasoning
+                    && provider_state["encrypted_content"].is_string() =>
             {
                 let summary =
                     (!text.is_empty()).then(|| json!({"type": "summary_text", "text": text}));
-                let (id, sealed) = (&carry["id"], &carry["encrypted_content"]);
+                let (id, sealed) = (&provider_state["id"], &provider_state["encrypted_content"]);
                 Some(
                     json!({"type": "reasoning", "id": id, "summary": Value::from_iter(summary), "encrypted_content": sealed}),
                 )
             }
             PartKind::Reasoning(_) => None,
             PartKind::Text(text) => Some(without_nulls(
-                json!({"type": "message", "role": "assistant", "content": text, "phase": carry["phase"]}),
+                json!({"type": "message", "role": "assistant", "content": text, "phase": provider_state["phase"]}),
             )),
             PartKind::Call(call) => {
                 let arguments = arguments(call).to_string();
@@ -66,7 +73,7 @@ impl WireFormat for Responses {
             }
         };
         let result = |call: &ToolCall| json!({"type": "function_call_output", "call_id": call.id, "output": output(call)});
-        parts.iter().filter_map(said).chain(item.calls().map(result)).collect()
+        parts.iter().filter_map(kind).chain(item.calls().map(result)).collect()
     }
 
     fn read<'e>(
@@ -86,14 +93,14 @@ impl WireFormat for Responses {
                         count(&usage["output_tokens"]),
                     )
                 });
-                response.is_whole = true;
+                response.is_complete = true;
                 match text(&event["response"]["incomplete_details"]["reason"]) {
                     "content_filter" => {
-                        return Err(ModelError::lasting(
+                        return Err(ModelError::permanent(
                             "the provider's filter stopped the response".into(),
                         ));
                     }
-                    reason => response.is_clipped = !reason.is_empty(),
+                    reason => response.is_truncated = !reason.is_empty(),
                 }
             }
             "response.failed" => return Err(ModelError::in_stream(&event["response"]["error"])),
@@ -116,8 +123,9 @@ fn take(item: &Value, response: &mut ModelResponse) {
             without_nulls(json!({"phase": item["phase"]})),
         ),
         "reasoning" => {
-            let carry = json!({"id": item["id"], "encrypted_content": item["encrypted_content"]});
-            response.push(PartKind::Reasoning(joined("summary")), carry);
+            let provider_state =
+                json!({"id": item["id"], "encrypted_content": item["encrypted_content"]});
+            response.push(PartKind::Reasoning(joined("summary")), provider_state);
         }
         "function_call" => {
             response.push_call(0, &item["call_id"], &item["name"], Value::Null);

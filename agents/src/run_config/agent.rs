@@ -26,7 +26,7 @@ pub(crate) struct BuiltInAgent {
     pub model: Arc<Model>,
     pub fallbacks: Vec<Arc<Model>>,
     /// For summaries, prefetching and memories.
-    pub side: Arc<Model>,
+    pub helper_model: Arc<Model>,
     /// How the model was named, for workers to do likewise.
     pub model_name: Option<String>,
     pub account: Option<String>,
@@ -46,28 +46,28 @@ pub fn has_model(
     settings: &AgentSettings,
     accounts: &BTreeMap<String, Account>,
     environment: &Environment,
-    choices: &RunOptions,
+    options: &RunOptions,
 ) -> bool {
     settings.engine.model.is_some()
         || providers::is_any_configured(accounts, environment)
-        || choices.base_url.is_some()
-        || choices.model.as_deref().is_some_and(providers::names_provider)
+        || options.base_url.is_some()
+        || options.model.as_deref().is_some_and(providers::names_provider)
 }
 
 /// The chosen team, whose coordinator becomes the agent.
-pub(super) fn team(host: &Host, choices: &mut RunOptions) -> Result<Option<AgentTeam>> {
-    if choices.org.is_some() && choices.team.is_none() {
-        choices.agent.get_or_insert("builtin:os".into());
+pub(super) fn load_team(host: &Host, options: &mut RunOptions) -> Result<Option<AgentTeam>> {
+    if options.org.is_some() && options.team.is_none() {
+        options.agent.get_or_insert("builtin:os".into());
     }
-    let Some(name) = &choices.team else { return Ok(None) };
+    let Some(name) = &options.team else { return Ok(None) };
     let teams = Teams::load(&host.paths, host.environment.home.as_deref());
-    let roster = teams.find(name).map_err(Error::Invalid)?.clone();
-    if let Some(post) = roster.members.first() {
-        choices.agent = Some(post.agent.clone());
-        choices.model = choices.model.take().or(post.model.clone());
-        choices.account = choices.account.take().or(post.account.clone());
+    let team = teams.find(name).map_err(Error::Invalid)?.clone();
+    if let Some(coordinator) = team.members.first() {
+        options.agent = Some(coordinator.agent.clone());
+        options.model = options.model.take().or(coordinator.model.clone());
+        options.account = options.account.take().or(coordinator.account.clone());
     }
-    Ok(Some(roster))
+    Ok(Some(team))
 }
 
 impl AgentSelector<'_> {
@@ -86,7 +86,7 @@ impl AgentSelector<'_> {
     /// A `prompt` that starts with `@NAME` goes to that agent, and loses those words.
     pub fn choose(
         &self,
-        choices: &RunOptions,
+        options: &RunOptions,
         prompt: &mut &str,
     ) -> Result<(AgentSpec, Option<BuiltInAgent>)> {
         let (Host { paths, environment, .. }, settings) = (self.host, &self.settings.agents);
@@ -99,7 +99,7 @@ impl AgentSelector<'_> {
             let by_name = clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.name));
             by_name.or(clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.program))).cloned()
         };
-        let mut name = choices.agent.as_deref();
+        let mut name = options.agent.as_deref();
         if let Some((addressee, rest)) =
             prompt.strip_prefix('@').and_then(|it| it.split_once(char::is_whitespace))
             && name.is_none()
@@ -107,10 +107,10 @@ impl AgentSelector<'_> {
         {
             (name, *prompt) = (Some(addressee), rest.trim_start());
         }
-        let usual = has_model(settings, self.accounts, environment, choices).then_some(SDE);
+        let usual = has_model(settings, self.accounts, environment, options).then_some(SDE);
         let Some(name) = name.or(settings.default.as_deref()).or(usual).map(str::trim) else {
             clis.retain(|agent| agent.locate(environment).is_some());
-            return Ok((only(clis)?, None));
+            return Ok((sole_installed(clis)?, None));
         };
         if let Some(agent) = cli(name) {
             return Ok((agent, None));
@@ -135,32 +135,35 @@ impl AgentSelector<'_> {
             )));
         }
         let catalogue = if definition.load_workspace_resources { catalogue } else { load(None) };
-        Ok((AgentSpec::defined(&definition), Some(self.equip(definition, catalogue, choices)?)))
+        Ok((
+            AgentSpec::built_in(&definition),
+            Some(self.configure(definition, catalogue, options)?),
+        ))
     }
 
-    fn equip(
+    fn configure(
         &self,
         definition: Definition,
         catalogue: DefinitionCatalogue,
-        choices: &RunOptions,
+        options: &RunOptions,
     ) -> Result<BuiltInAgent> {
         let named =
-            [&choices.model, &definition.selected_model_id, &self.settings.agents.engine.model];
+            [&options.model, &definition.selected_model_id, &self.settings.agents.engine.model];
         let model_name = named.into_iter().find_map(Clone::clone);
-        let account = choices.account.clone().or(definition.selected_account_id.clone());
-        let wanted = ModelSelection {
+        let account = options.account.clone().or(definition.selected_account_id.clone());
+        let selection = ModelSelection {
             model: model_name.as_deref(),
             account: account.as_deref(),
-            base_url: choices.base_url.as_deref(),
+            base_url: options.base_url.as_deref(),
             accounts: self.accounts,
             environment: &self.host.environment,
             is_offline: self.settings.offline_mode,
         };
-        let model = Arc::new(wanted.choose()?);
-        let beside = |name: &String| wanted.choose_beside(&model, name).map(Arc::new);
+        let model = Arc::new(selection.choose()?);
+        let beside = |name: &String| selection.choose_beside(&model, name).map(Arc::new);
         let fallbacks =
             definition.reliability.fallback_models.iter().map(beside).collect::<Result<_>>()?;
-        let side =
+        let helper_model =
             definition.session_model.compaction.model.as_ref().map_or(Ok(model.clone()), beside)?;
         let skills =
             Skills::discover(&self.host.paths, &self.host.environment, self.project, &definition)
@@ -171,19 +174,19 @@ impl AgentSelector<'_> {
             skills,
             model,
             fallbacks,
-            side,
+            helper_model,
             model_name,
             account,
         })
     }
 }
 
-fn only(mut installed: Vec<AgentSpec>) -> Result<AgentSpec> {
+fn sole_installed(mut installed: Vec<AgentSpec>) -> Result<AgentSpec> {
     match installed.len() {
         1 => Ok(installed.remove(0)),
         0 => Err(Error::Refused(format!(
             "no agent is installed, and {}. `annals agents list` says how to install one",
-            providers::NEEDS_MODEL
+            providers::NO_MODEL_MESSAGE
         ))),
         _ => Err(Error::Invalid(format!(
             "several agents are installed: {}. Choose one with --agent, or set agents.default",

@@ -10,16 +10,20 @@ use crate::{
 };
 
 /// Refuses what is `chosen` but cannot be had in the session that it leads to.
-pub(super) fn check(wish: &AgentSelector, chosen: &RunOptions, session: &RunState) -> Result<()> {
-    let (host, kept, mut conflicts) = (wish.host, &session.choices, Vec::new());
+pub(super) fn check(
+    selector: &AgentSelector,
+    chosen: &RunOptions,
+    session: &RunState,
+) -> Result<()> {
+    let (host, kept, mut conflicts) = (selector.host, &session.options, Vec::new());
     if let Some(name) = &chosen.team {
         let teams = Teams::load(&host.paths, host.environment.home.as_deref());
         let team = teams.find(name).map_err(Error::Invalid)?;
-        if session.seat.roster.as_ref().is_none_or(|own| own.id != team.id) {
+        if session.placement.team.as_ref().is_none_or(|own| own.id != team.id) {
             conflicts.push(format!("be led by the team {}", team.name));
         }
     } else if let Some(name) = chosen.agent.as_ref().filter(|_| chosen.agent != kept.agent)
-        && wish.definition_id(name) != kept.agent
+        && selector.definition_id(name) != kept.agent
     {
         conflicts.push(format!("change to the agent {name}"));
     }

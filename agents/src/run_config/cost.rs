@@ -3,7 +3,7 @@
 use annals_domain::{Usage, pricing::ContextBand};
 use chrono::Utc;
 
-use super::RunConfig;
+use super::config::RunConfig;
 use crate::{
     clis::AgentKind,
     error::{Error, Result},
@@ -19,34 +19,27 @@ pub(crate) fn unpriced(host: &Host, model: &str) -> String {
     )
 }
 
-impl RunConfig {
-    /// In cents, for the run and its workers.
-    pub fn cost_limit(&self) -> Option<u64> {
-        self.choices.max_cost_cents.or(self.settings.engine.max_cost_cents)
+/// Refuses a run that could use a model whose cost cannot be counted.
+pub(crate) fn check_prices(config: &RunConfig, host: &Host) -> Result<()> {
+    if matches!(config.agent.kind, AgentKind::Cursor | AgentKind::Kimi | AgentKind::Kiro) {
+        return Err(Error::Refused(format!(
+            "{} reports no tokens, so the cost limit (--max-cost, agents.maxCost) cannot hold. Choose another agent, or take the limit off",
+            config.agent.title
+        )));
     }
-
-    /// Refuses a run that could use a model whose cost cannot be counted.
-    pub fn check_prices(&self, host: &Host) -> Result<()> {
-        if matches!(self.agent.kind, AgentKind::Cursor | AgentKind::Kimi | AgentKind::Kiro) {
-            return Err(Error::Refused(format!(
-                "{} reports no tokens, so the cost limit (--max-cost, agents.maxCost) cannot hold. Choose another agent, or take the limit off",
-                self.agent.title
-            )));
+    let models = match &config.built_in {
+        Some(it) => {
+            let all = [&it.model, &it.helper_model].into_iter().chain(&it.fallbacks);
+            Vec::from_iter(all.map(|model| model.name.clone()))
         }
-        let models = match &self.defined {
-            Some(it) => {
-                let all = [&it.model, &it.side].into_iter().chain(&it.fallbacks);
-                Vec::from_iter(all.map(|model| model.name.clone()))
-            }
-            None => Vec::from_iter(self.choices.model.clone()),
-        };
-        let prices = annals_config::load_prices(&host.paths)?;
-        for model in models {
-            let usage = Usage { model, ..Usage::default() };
-            if prices.price(&usage, ContextBand::default(), Utc::now()).is_none() {
-                return Err(Error::Refused(unpriced(host, &usage.model)));
-            }
+        None => Vec::from_iter(config.options.model.clone()),
+    };
+    let prices = annals_config::load_prices(&host.paths)?;
+    for model in models {
+        let usage = Usage { model, ..Usage::default() };
+        if prices.price(&usage, ContextBand::default(), Utc::now()).is_none() {
+            return Err(Error::Refused(unpriced(host, &usage.model)));
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -17,6 +17,42 @@ use crate::{
 
 const RESEARCH: &str = "research";
 
+/// The folders in which a run works.
+pub(crate) struct Workspace {
+    /// The top of the tree that it works on: the project, or a worktree of it.
+    pub root: PathBuf,
+    /// Its working folder, within `root`.
+    pub folder: PathBuf,
+    /// The top of the project whose rules apply.
+    pub project: PathBuf,
+    pub branch: Option<String>,
+    /// Its own worktree, with that worktree's name.
+    pub worktree: Option<(String, Worktree)>,
+    /// Where its commits go. This is fixed at the start, since a command could point `.git` anywhere.
+    pub git_folder: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// For a run started in `origin`, which is within `project`.
+    pub(super) fn new(
+        project: PathBuf,
+        origin: &Path,
+        worktree: Option<(String, Worktree)>,
+    ) -> Self {
+        let root = worktree.as_ref().map_or(&project, |(_, tree)| &tree.root).clone();
+        let folder = root.join(origin.strip_prefix(&project).unwrap_or(Path::new("")));
+        let repository = Repository::around(&root);
+        Self {
+            folder: folder.canonicalize().unwrap_or_else(|_| root.clone()),
+            branch: repository.as_ref().and_then(Repository::branch),
+            git_folder: repository.as_ref().and_then(Repository::shared_folder),
+            root,
+            project,
+            worktree,
+        }
+    }
+}
+
 /// The top of the project that `folder` is in.
 pub fn project_root(folder: &Path) -> PathBuf {
     Repository::around(folder).map_or_else(|| folder.into(), |repository| repository.root)
@@ -33,27 +69,27 @@ pub(crate) fn research_folder(paths: &Paths, agent: &str) -> PathBuf {
 }
 
 /// Checks the chosen folders, and gives the one to start in.
-pub(super) fn settle(
+pub(super) fn check_folders(
     host: &Host,
     settings: &Settings,
-    choices: &mut RunOptions,
+    options: &mut RunOptions,
 ) -> Result<PathBuf> {
-    let origin = existing(host, choices.folder.as_deref().unwrap_or(Path::new(".")))?;
+    let origin = existing(host, options.folder.as_deref().unwrap_or(Path::new(".")))?;
     if exclusions(host, settings).cover(&origin.to_string_lossy()) {
         return Err(Error::Refused(format!(
             "{} is in import.excludedProjects, and a run is always recorded. Start the agent yourself, or change that setting",
             origin.display()
         )));
     }
-    let extra = choices.extra_folders.iter().map(|folder| existing(host, folder));
-    choices.extra_folders = extra.collect::<Result<_>>()?;
-    choices.extra_folders.sort();
-    choices.extra_folders.dedup();
+    let extra = options.extra_folders.iter().map(|folder| existing(host, folder));
+    options.extra_folders = extra.collect::<Result<_>>()?;
+    options.extra_folders.sort();
+    options.extra_folders.dedup();
     Ok(origin)
 }
 
 /// A research folder is its own project, even if the person keeps their home in git.
-pub(super) fn project(host: &Host, origin: &Path) -> PathBuf {
+pub(super) fn project_of(host: &Host, origin: &Path) -> PathBuf {
     let research = host.paths.home().join(RESEARCH).canonicalize();
     if research.is_ok_and(|it| origin.starts_with(it)) {
         origin.into()
@@ -62,7 +98,7 @@ pub(super) fn project(host: &Host, origin: &Path) -> PathBuf {
     }
 }
 
-pub(super) fn worktree(
+pub(super) fn open_worktree(
     host: &Host,
     project: &Path,
     name: Option<String>,

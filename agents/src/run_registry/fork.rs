@@ -2,6 +2,7 @@
 
 use annals_domain::{Content, Event, Fact, SessionId};
 use annals_projections::{sessions, timeline};
+use futures_util::future::BoxFuture;
 
 use super::{RunRegistry, RunWatcher, supervision::Supervision};
 use crate::{
@@ -15,57 +16,66 @@ use crate::{
 impl RunRegistry {
     /// Starts the built-in agent on `prompt`, knowing what `origin` knew at `step`, or at its end.
     /// Any recorded session will do. Files stay as they are now.
-    pub async fn fork(
+    pub fn fork(
         &self,
         origin: SessionId,
         step: Option<i64>,
-        choices: RunOptions,
+        options: RunOptions,
         prompt: String,
         attendance: Attendance,
-    ) -> Result<RunWatcher> {
-        let Host { store, .. } = self.host();
-        annals_projections::catch_up(store).await?;
-        let card = sessions::cards(store, &[origin])
-            .await?
-            .pop()
-            .filter(|card| !card.forgotten && card.steps > 0);
-        let card =
-            card.ok_or_else(|| Error::Refused("that session has no steps to fork from".into()))?;
-        let step = step.unwrap_or(card.steps);
-        if !(1..=card.steps).contains(&step) {
-            return Err(Error::Invalid(format!("that session's steps are 1 to {}", card.steps)));
-        }
-        let own = self.state(origin).await.ok().filter(|state| state.is_built_in);
-        let folder = card.folder.map(Into::into).filter(|it: &std::path::PathBuf| it.is_dir());
-        let usual = own.map_or(
-            RunOptions {
-                agent: Some(crate::definitions::SDE.into()),
-                folder,
-                ..RunOptions::default()
-            },
-            |it| it.choices,
-        );
-        let usual = RunOptions {
-            agent: choices.agent.clone().or(usual.agent),
-            folder: choices.folder.clone().or(usual.folder),
-            worktree: choices.worktree,
-            team: choices.team.clone(),
-            org: None,
-            ..usual
-        };
-        let (supervision, watch) = Supervision::new(self, attendance);
-        let mut plan = supervision
-            .plan(RunRequest { choices: choices.after(usual), prompt, ..RunRequest::default() })
-            .await?;
-        if plan.defined.is_none() {
-            return Err(Error::Invalid(format!(
-                "{} cannot start from a fork. Choose an agent of Annals' own",
-                plan.agent.title
-            )));
-        }
-        plan.fork = Some((origin, self.steps(origin, step).await?));
-        tokio::spawn(supervision.carry_out(plan, 0, None));
-        Ok(watch)
+    ) -> BoxFuture<'_, Result<RunWatcher>> {
+        Box::pin(async move {
+            let Host { store, .. } = self.host();
+            annals_projections::catch_up(store).await?;
+            let card = sessions::cards(store, &[origin])
+                .await?
+                .pop()
+                .filter(|card| !card.forgotten && card.steps > 0);
+            let card = card
+                .ok_or_else(|| Error::Refused("that session has no steps to fork from".into()))?;
+            let step = step.unwrap_or(card.steps);
+            if !(1..=card.steps).contains(&step) {
+                return Err(Error::Invalid(format!(
+                    "that session's steps are 1 to {}",
+                    card.steps
+                )));
+            }
+            let own = self.state(origin).await.ok().filter(|state| state.is_built_in);
+            let folder = card.folder.map(Into::into).filter(|it: &std::path::PathBuf| it.is_dir());
+            let usual = own.map_or(
+                RunOptions {
+                    agent: Some(crate::definitions::SDE.into()),
+                    folder,
+                    ..RunOptions::default()
+                },
+                |it| it.options,
+            );
+            let usual = RunOptions {
+                agent: options.agent.clone().or(usual.agent),
+                folder: options.folder.clone().or(usual.folder),
+                worktree: options.worktree,
+                team: options.team.clone(),
+                org: None,
+                ..usual
+            };
+            let (supervision, watch) = Supervision::new(self, attendance);
+            let mut config = supervision
+                .configure(RunRequest {
+                    options: options.after(usual),
+                    prompt,
+                    ..RunRequest::default()
+                })
+                .await?;
+            if config.built_in.is_none() {
+                return Err(Error::Invalid(format!(
+                    "{} cannot start from a fork. Choose an agent of Annals' own",
+                    config.agent.title
+                )));
+            }
+            config.input.fork = Some((origin, self.steps(origin, step).await?));
+            supervision.spawn(config, 0, None);
+            Ok(watch)
+        })
     }
 
     /// The copies keep their keys, by which they count once and are erased with their originals.

@@ -2,18 +2,22 @@
 
 mod fork;
 mod keep_awake;
-mod revive;
+mod presence;
+mod recovery;
+mod scheduler;
 mod steering;
 mod supervision;
+mod worker;
 
 use std::sync::Arc;
 
 use annals_domain::{SessionId, Timestamp};
 use annals_projections::sessions::{self, Level, Selection};
 use chrono::Utc;
+use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, watch};
 
-pub(crate) use self::supervision::Supervision;
+use self::supervision::Supervision;
 use crate::{
     definitions::SessionMode,
     error::{Error, Result},
@@ -99,78 +103,81 @@ impl RunRegistry {
 
     /// Starts a session. An org that exists, and a singleton agent, go on with the one they have,
     /// and refuse a choice of agent or place that it does not have.
-    pub async fn start(
+    pub fn start(
         &self,
-        choices: RunOptions,
+        options: RunOptions,
         prompt: String,
         attendance: Attendance,
-    ) -> Result<RunWatcher> {
-        let (supervision, watch) = Supervision::new(self, attendance);
-        let session = match self.destination(&supervision, &choices, &prompt).await? {
-            Destination::Existing(session) => session,
-            Destination::New(mut plan) => {
-                if choices.worktree {
-                    *plan = supervision
-                        .plan(RunRequest { choices, prompt, ..RunRequest::default() })
-                        .await?;
+    ) -> BoxFuture<'_, Result<RunWatcher>> {
+        Box::pin(async move {
+            let (supervision, watch) = Supervision::new(self, attendance);
+            let session = match self.destination(&supervision, &options, &prompt).await? {
+                Destination::Existing(session) => session,
+                Destination::New(mut config) => {
+                    if options.worktree {
+                        *config = supervision
+                            .configure(RunRequest { options, prompt, ..RunRequest::default() })
+                            .await?;
+                    }
+                    supervision.spawn(*config, 0, None);
+                    return Ok(watch);
                 }
-                tokio::spawn(supervision.carry_out(*plan, 0, None));
-                return Ok(watch);
+            };
+            match self.send(session, options, prompt, attendance, false).await {
+                Ok(FollowUp::Started(watch)) => Ok(watch),
+                Ok(FollowUp::Queued) | Err(Error::Busy) => Err(Error::Refused(format!(
+                    "this goes to the session {session:.8}, which is still running. Steer it with --resume {session:.8} --queue",
+                    session = session.to_string()
+                ))),
+                Err(error) => Err(error),
             }
-        };
-        match self.send(session, choices, prompt, attendance, false).await {
-            Ok(FollowUp::Started(watch)) => Ok(watch),
-            Ok(FollowUp::Queued) | Err(Error::Busy) => Err(Error::Refused(format!(
-                "this goes to the session {session:.8}, which is still running. Steer it with --resume {session:.8} --queue",
-                session = session.to_string()
-            ))),
-            Err(error) => Err(error),
-        }
+        })
     }
 
     /// Refuses what [`Self::start`] would. Gives the choices with their gaps filled, and the prompt.
     pub(crate) async fn check_start(
         &self,
-        choices: RunOptions,
+        options: RunOptions,
         prompt: String,
     ) -> Result<(RunOptions, String)> {
         let (supervision, _) = Supervision::new(self, Attendance::Attended);
-        let worktree = choices.worktree;
-        let plan = match self.destination(&supervision, &choices, &prompt).await? {
-            Destination::New(plan) => *plan,
+        let worktree = options.worktree;
+        let config = match self.destination(&supervision, &options, &prompt).await? {
+            Destination::New(config) => *config,
             Destination::Existing(session) => {
                 let earlier = Some(self.state(session).await?);
-                let order = RunRequest { choices: choices.clone(), prompt, earlier, seat: None };
-                let RunConfig { choices: kept, prompt, .. } = supervision.plan(order).await?;
+                let request =
+                    RunRequest { options: options.clone(), prompt, earlier, placement: None };
+                let RunConfig { options: kept, input, .. } = supervision.configure(request).await?;
                 return Ok((
-                    RunOptions { agent: kept.agent, folder: kept.folder, ..choices },
-                    prompt,
+                    RunOptions { agent: kept.agent, folder: kept.folder, ..options },
+                    input.prompt,
                 ));
             }
         };
-        Ok((RunOptions { worktree, ..plan.choices }, plan.prompt))
+        Ok((RunOptions { worktree, ..config.options }, config.input.prompt))
     }
 
     async fn destination(
         &self,
         supervision: &Supervision,
-        choices: &RunOptions,
+        options: &RunOptions,
         prompt: &str,
     ) -> Result<Destination> {
-        if let Some(name) = &choices.org
+        if let Some(name) = &options.org
             && let Some(org) = crate::teamwork::org::named(&self.host().store, name).await?
         {
             return Ok(Destination::Existing(org.root));
         }
-        let choices = RunOptions { worktree: false, ..choices.clone() };
-        let order = RunRequest { choices, prompt: prompt.into(), ..RunRequest::default() };
-        let plan = supervision.plan(order).await?;
-        match (self.singleton(&plan).await?, &plan.choices.org) {
-            (None, _) => Ok(Destination::New(plan.into())),
+        let options = RunOptions { worktree: false, ..options.clone() };
+        let request = RunRequest { options, prompt: prompt.into(), ..RunRequest::default() };
+        let config = supervision.configure(request).await?;
+        match (self.singleton(&config).await?, &config.options.org) {
+            (None, _) => Ok(Destination::New(config.into())),
             (Some(session), None) => Ok(Destination::Existing(session)),
             (Some(_), Some(org)) => Err(Error::Refused(format!(
                 "{} keeps to the one session that it has in this project, which cannot found the org {org}. Choose another agent",
-                plan.agent.name
+                config.agent.name
             ))),
         }
     }
@@ -189,13 +196,13 @@ impl RunRegistry {
 
     /// Waits for what goes on after runs have ended, such as drawing memories from them.
     pub async fn wait_for_background_tasks(&self) {
-        self.0.afterwork.close();
-        self.0.afterwork.wait().await;
+        self.0.background_tasks.close();
+        self.0.background_tasks.wait().await;
     }
 
-    async fn singleton(&self, plan: &RunConfig) -> Result<Option<SessionId>> {
-        if plan
-            .defined
+    async fn singleton(&self, config: &RunConfig) -> Result<Option<SessionId>> {
+        if config
+            .built_in
             .as_ref()
             .is_none_or(|it| it.definition.session_model.mode != SessionMode::Singleton)
         {
@@ -203,8 +210,8 @@ impl RunRegistry {
         }
         let mut selection =
             Selection { level: Level::Top, limit: Some(RECENT_SESSIONS), ..Selection::default() };
-        selection.filter.agent = Some(plan.agent.recorded_as());
-        selection.filter.project = Some(format!("={}", plan.project.display()));
+        selection.filter.agent = Some(config.agent.recorded_as());
+        selection.filter.project = Some(format!("={}", config.workspace.project.display()));
         annals_projections::catch_up(&self.host().store).await?;
         for card in
             sessions::list(&self.host().store, &selection, &Default::default()).await?.sessions
@@ -212,7 +219,7 @@ impl RunRegistry {
             if self
                 .state(card.id)
                 .await
-                .is_ok_and(|state| state.choices.agent == plan.choices.agent)
+                .is_ok_and(|state| state.options.agent == config.options.agent)
             {
                 return Ok(Some(card.id));
             }

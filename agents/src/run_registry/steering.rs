@@ -4,155 +4,161 @@ use std::time::Duration;
 
 use annals_config::agents::Keys;
 use annals_domain::{Content, Fact, RecordKey, SessionId};
-use serde_json::json;
+use futures_util::future::BoxFuture;
 
 use super::{FollowUp, RunRegistry, supervision::Supervision};
 use crate::{
     error::{Error, Result},
-    journal::{self, Answer, IS_FINAL, Journal, QuestionKind, RunOptions},
+    journal::{self, Answer, Journal, QuestionKind, RunOptions},
+    payload::{AnswerDetails, Payload},
     providers::keys,
     run_config::{self, RunRequest},
     runtime::Host,
     supervisor::{Attendance, key_marks},
 };
 
-const TRY_LOCK_EVERY: Duration = Duration::from_millis(50);
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(50);
 /// The lock of a supervisor that died goes a moment after it does.
 const TRIES_WHILE_RUNNING: u32 = 20;
 
 impl RunRegistry {
     /// Sends a follow-up. If the session is running, it is queued only if it `may_queue`. With an
     /// empty prompt, the built-in agent carries on where it stopped.
-    pub async fn send(
+    pub fn send(
         &self,
         session: SessionId,
-        choices: RunOptions,
+        options: RunOptions,
         prompt: String,
         attendance: Attendance,
         may_queue: bool,
-    ) -> Result<FollowUp> {
-        let Host { store, device, .. } = self.host();
-        let (journal, (supervision, watch)) =
-            (Journal::new(*device, session), Supervision::new(self, attendance));
-        let mut tries = 0;
-        let (state, is_ours) = loop {
-            let state = self.state(session).await?;
-            let is_ours = self.0.locks.take(session).await?;
-            tries += u32::from(state.outcome.is_none());
-            // After a run has ended, its supervisor keeps the lock while it reads the history file.
-            if is_ours || may_queue || tries > TRIES_WHILE_RUNNING {
-                break (state, is_ours);
-            }
-            tokio::time::sleep(TRY_LOCK_EVERY).await;
-        };
-        if is_ours {
-            let planned = async {
-                let state = self.close_abandoned(session).await?;
-                let heard = state.resumes_hearing(store.version(journal.requests).await?);
-                let order = RunRequest { choices, prompt, earlier: Some(state), seat: None };
-                Ok::<_, Error>((supervision.plan(order).await?, heard))
+    ) -> BoxFuture<'_, Result<FollowUp>> {
+        Box::pin(async move {
+            let Host { store, device, .. } = self.host();
+            let (journal, (supervision, watch)) =
+                (Journal::new(*device, session), Supervision::new(self, attendance));
+            let mut tries = 0;
+            let (state, is_ours) = loop {
+                let state = self.state(session).await?;
+                let is_ours = self.0.locks.take(session).await?;
+                tries += u32::from(state.outcome.is_none());
+                // After a run has ended, its supervisor keeps the lock while it reads the history file.
+                if is_ours || may_queue || tries > TRIES_WHILE_RUNNING {
+                    break (state, is_ours);
+                }
+                tokio::time::sleep(LOCK_RETRY_INTERVAL).await;
             };
-            return match planned.await {
-                Ok((plan, heard)) => {
-                    tokio::spawn(supervision.carry_out(plan, heard, Some(session)));
+            if is_ours {
+                let planned = async {
+                    let state = self.close_abandoned(session).await?;
+                    let handled_requests =
+                        state.handled_requests(store.version(journal.requests).await?);
+                    let request =
+                        RunRequest { options, prompt, earlier: Some(state), placement: None };
+                    Ok::<_, Error>((supervision.configure(request).await?, handled_requests))
+                };
+                return match planned.await {
+                    Ok((config, handled_requests)) => {
+                        supervision.spawn(config, handled_requests, Some(session));
+                        Ok(FollowUp::Started(watch))
+                    }
+                    Err(error) => {
+                        self.0.locks.release(session).await;
+                        Err(error)
+                    }
+                };
+            }
+            if !may_queue {
+                return Err(Error::Busy);
+            }
+            // Whoever takes it from the queue could no longer refuse it.
+            run_config::check_prompt(&prompt)?;
+            let message = options.attach_to(Content::text(&prompt));
+            supervision
+                .configure(RunRequest { options, prompt, earlier: Some(state), placement: None })
+                .await?;
+            self.request(session, Fact::MessageQueued, message).await?;
+            // Its supervisor may have looked at the queue for the last time a moment ago.
+            match supervision.take_queued(session).await? {
+                Some((config, handled_requests)) => {
+                    supervision.spawn(config, handled_requests, Some(session));
                     Ok(FollowUp::Started(watch))
                 }
-                Err(error) => {
-                    self.0.locks.release(session).await;
-                    Err(error)
-                }
-            };
-        }
-        if !may_queue {
-            return Err(Error::Busy);
-        }
-        // Whoever takes it from the queue could no longer refuse it.
-        run_config::check_prompt(&prompt)?;
-        let input = serde_json::to_value(&choices).unwrap_or_default();
-        supervision
-            .plan(RunRequest { choices, prompt: prompt.clone(), earlier: Some(state), seat: None })
-            .await?;
-        self.request(session, Fact::MessageQueued, Content { input, ..Content::text(prompt) })
-            .await?;
-        // Its supervisor may have looked at the queue for the last time a moment ago.
-        match supervision.take_queued(session).await? {
-            Some((plan, heard)) => {
-                tokio::spawn(supervision.carry_out(plan, heard, Some(session)));
-                Ok(FollowUp::Started(watch))
+                None => Ok(FollowUp::Queued),
             }
-            None => Ok(FollowUp::Queued),
-        }
+        })
     }
 
     /// Answers the open question, which must be `question` if that is given.
-    pub async fn answer(
+    pub fn answer(
         &self,
         session: SessionId,
         question: Option<RecordKey>,
         answer: Answer,
-    ) -> Result<()> {
-        let open = self
-            .state(session)
-            .await?
-            .question
-            .filter(|open| question.is_none_or(|id| id == open.id));
-        let open = open.ok_or_else(|| {
-            Error::Refused("no such question is open: it was answered, or has lapsed".into())
-        })?;
-        let invalid = |why: &str| Err(Error::Invalid(why.into()));
-        let (allowed, content) = match (answer, open.details.wants, open.details.rule) {
-            (Answer::Deny, ..) => (false, Content::default()),
-            (Answer::DenyWith(_) | Answer::Reply(_), ..) if open.details.takes_no_reason => {
-                return invalid(
-                    "this agent cannot be given a reason. Deny the call, and send your words as a follow-up",
-                );
-            }
-            (Answer::DenyWith(_), QuestionKind::Secret, _) => {
-                return invalid(
-                    "words are recorded, so none go with refusing a secret. Deny it without",
-                );
-            }
-            (Answer::DenyWith(words), ..) => {
-                run_config::check_prompt(&words)?;
-                (false, Content { input: json!({IS_FINAL: true}), ..Content::text(words.trim()) })
-            }
-            (Answer::ApproveWith(words), QuestionKind::Approval, _) => {
-                run_config::check_prompt(&words)?;
-                (true, Content::text(words.trim()))
-            }
-            (Answer::ApproveWith(_), QuestionKind::Permission, _) => {
-                return invalid(
-                    "no words go with allowing a call. Allow it, and send them as a follow-up",
-                );
-            }
-            (Answer::Reply(value), QuestionKind::Secret, _) => {
-                if !self.0.locks.holds(session).await {
+    ) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let open = self
+                .state(session)
+                .await?
+                .question
+                .filter(|open| question.is_none_or(|id| id == open.id));
+            let open = open.ok_or_else(|| {
+                Error::Refused("no such question is open: it was answered, or has lapsed".into())
+            })?;
+            let invalid = |why: &str| Err(Error::Invalid(why.into()));
+            let (allowed, content) = match (answer, open.details.wants, open.details.rule) {
+                (Answer::Deny, ..) => (false, Content::default()),
+                (Answer::DenyWith(_) | Answer::Reply(_), ..) if open.details.takes_no_reason => {
                     return invalid(
-                        "a secret is never stored, so it cannot be passed to another process. Type it where the run was started",
+                        "this agent cannot be given a reason. Deny the call, and send your words as a follow-up",
                     );
                 }
-                self.0.vault.keep(self.host(), session, open.id, value).await?;
-                (true, Content::default())
-            }
-            (Answer::Reply(words), wants, _) => {
-                run_config::check_prompt(&words)?;
-                (wants == QuestionKind::Reply, Content::text(words.trim()))
-            }
-            (_, QuestionKind::Reply | QuestionKind::Secret, _) => {
-                return invalid("this question takes an answer in words. Give one, or deny it");
-            }
-            (Answer::Allow, ..) => (true, Content::default()),
-            (Answer::Always(own), _, Some(offered)) => {
-                (true, Content::subject(own.map_or(offered, |it| it.to_string())))
-            }
-            (Answer::Always(_), _, None) => {
-                return invalid(
-                    "no rule can allow this call from now on. Allow it once, or deny it",
-                );
-            }
-        };
-        self.request(session, Fact::PermissionAnswered { question: open.id, allowed }, content)
-            .await
+                (Answer::DenyWith(_), QuestionKind::Secret, _) => {
+                    return invalid(
+                        "words are recorded, so none go with refusing a secret. Deny it without",
+                    );
+                }
+                (Answer::DenyWith(words), ..) => {
+                    run_config::check_prompt(&words)?;
+                    (false, AnswerDetails { is_final: true }.attach_to(Content::text(words.trim())))
+                }
+                (Answer::ApproveWith(words), QuestionKind::Approval, _) => {
+                    run_config::check_prompt(&words)?;
+                    (true, Content::text(words.trim()))
+                }
+                (Answer::ApproveWith(_), QuestionKind::Permission, _) => {
+                    return invalid(
+                        "no words go with allowing a call. Allow it, and send them as a follow-up",
+                    );
+                }
+                (Answer::Reply(value), QuestionKind::Secret, _) => {
+                    if !self.0.locks.holds(session).await {
+                        return invalid(
+                            "a secret is never stored, so it cannot be passed to another process. Type it where the run was started",
+                        );
+                    }
+                    self.0.vault.keep(&self.host().store, session, open.id, value).await?;
+                    (true, Content::default())
+                }
+                (Answer::Reply(words), wants, _) => {
+                    run_config::check_prompt(&words)?;
+                    (wants == QuestionKind::Reply, Content::text(words.trim()))
+                }
+                (_, QuestionKind::Reply | QuestionKind::Secret, _) => {
+                    return invalid("this question takes an answer in words. Give one, or deny it");
+                }
+                (Answer::Allow, ..) => (true, Content::default()),
+                (Answer::Always(own), _, Some(offered)) => {
+                    (true, Content::subject(own.map_or(offered, |it| it.to_string())))
+                }
+                (Answer::Always(_), _, None) => {
+                    return invalid(
+                        "no rule can allow this call from now on. Allow it once, or deny it",
+                    );
+                }
+            };
+            self.request(session, Fact::PermissionAnswered { question: open.id, allowed }, content)
+                .await
+        })
     }
 
     /// Asks the session's run to stop, and drops what is queued behind it.

@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
 use self::secrets::SecretVault;
-use crate::{schedules::Schedule, util::UnpoisonedMutex};
+use crate::{schedules::ScheduleLog, util::UnpoisonedMutex};
 
 /// The machine that runs are on.
 pub struct Host {
@@ -40,9 +40,8 @@ pub(crate) struct Runtime {
     pub requested: Notify,
     pub vault: SecretVault,
     /// What goes on after a run has ended.
-    pub afterwork: TaskTracker,
-    /// As they were last read.
-    pub schedules: UnpoisonedMutex<(Option<LogVersion>, Vec<Schedule>)>,
+    pub background_tasks: TaskTracker,
+    pub schedules: ScheduleLog,
     trackers: UnpoisonedMutex<HashMap<PathBuf, Weak<UnpoisonedMutex<Tracker>>>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
@@ -50,8 +49,9 @@ pub(crate) struct Runtime {
 impl Runtime {
     pub fn new(host: Host, clock: Box<dyn Fn() -> Timestamp + Send + Sync>) -> Self {
         let locks = SessionLocks::new(host.store.clone(), host.device);
-        let (requested, vault, afterwork, schedules, trackers) = Default::default();
-        Self { host, locks, requested, vault, afterwork, schedules, trackers, clock }
+        let schedules = ScheduleLog::new(host.store.clone(), host.device);
+        let (requested, vault, background_tasks, trackers) = Default::default();
+        Self { host, locks, requested, vault, background_tasks, schedules, trackers, clock }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -69,6 +69,3 @@ impl Runtime {
         tracker
     }
 }
-
-/// The version of a stream, and the position of the last erasure.
-type LogVersion = (i64, i64);

@@ -6,10 +6,10 @@ use annals_domain::{
     Content, RecordKey, SessionId,
     tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, SecretMark, Tombstones},
 };
+use annals_eventstore::Store;
 use uuid::Uuid;
 use zeroize::Zeroizing;
 
-use super::Host;
 use crate::{
     error::{Error, Result},
     util::UnpoisonedMutex,
@@ -46,7 +46,7 @@ impl SecretVault {
     /// From here on it is kept out of all that is recorded, by this process or a later one.
     pub async fn keep(
         &self,
-        host: &Host,
+        store: &Store,
         session: SessionId,
         question: RecordKey,
         value: Zeroizing<String>,
@@ -64,7 +64,7 @@ impl SecretVault {
             value.as_str(),
             written.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(&value),
         ];
-        annals_ingest::withhold(&host.store, &forms).await?;
+        annals_ingest::withhold(store, &forms).await?;
         for mark in forms.iter().flat_map(|form| SecretMark::all(form, Uuid::nil())) {
             self.marks.lock().add_secret(mark);
         }

@@ -1,15 +1,18 @@
 //! Where a command may read and write.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
-use annals_domain::credentials::{self, MOVED_BY, Store};
+use annals_domain::credentials::{self, Store};
 use annals_sources::Environment;
 use serde::{Deserialize, Serialize};
 
-use super::SandboxRequest;
+use super::{
+    paths::{is_within, places},
+    request::SandboxRequest,
+};
 
 /// Each program's cache, which is made if a command names the program. None holds programs on `PATH`.
 const CACHES: [(&str, &str); 16] = [
@@ -56,8 +59,8 @@ pub(super) struct FolderAccess {
 
 impl FolderAccess {
     pub fn new(request: &SandboxRequest) -> Self {
-        let SandboxRequest { plan, environment, grants, scratch, writable: own, .. } = request;
-        let limits = &plan.limits;
+        let SandboxRequest { config, environment, grants, scratch, writable: own, .. } = request;
+        let limits = &config.limits;
         let mut forbidden = Vec::from_iter(limits.forbidden.iter().map(PathBuf::from));
         // Keeping one out of a workspace has a price, which is not paid for nothing.
         forbidden.retain(|it| it.exists() || !own.iter().any(|folder| it.starts_with(folder)));
@@ -90,10 +93,11 @@ impl FolderAccess {
         guarded.extend(own.iter().cloned());
         free.push(scratch.clone());
 
-        opened.extend(limits.lent.iter().filter(|it| limits.forbids(it)).map(PathBuf::from));
+        opened.extend(limits.readable.iter().filter(|it| limits.forbids(it)).map(PathBuf::from));
         opened.extend(approved.into_iter().filter(|it| is_within(it, &hidden)));
         // Yarn 1 reads the `.npmrc` of every folder above it, and stops at one that it cannot read.
-        let uses_yarn = request.line.contains("yarn") || plan.workspace.join("yarn.lock").exists();
+        let uses_yarn =
+            request.line.contains("yarn") || config.workspace.root.join("yarn.lock").exists();
         let mut absent = Vec::from_iter(
             environment.home.iter().flat_map(|it| it.canonicalize()).map(|it| it.join(".npmrc")),
         );
@@ -117,22 +121,6 @@ impl FolderAccess {
         // The guard's own memory is in there.
         is_within(path, &self.guarded) && !is_within(path, &self.free) && !path.starts_with("/proc")
     }
-}
-
-pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
-    folders.iter().any(|folder| path.starts_with(folder))
-}
-
-/// Where `path`, of the home folder, can be: wherever a variable puts it, and then its usual place.
-pub(super) fn places(path: &str, environment: &Environment) -> Vec<PathBuf> {
-    let moved = MOVED_BY.iter().filter_map(|(start, name)| {
-        let rest = Path::new(path).strip_prefix(start).ok()?;
-        let values = env::split_paths(environment.variables.get(*name)?);
-        let starts = values.filter_map(|it| environment.expand(it));
-        Some(starts.map(move |it| it.components().chain(rest.components()).collect::<PathBuf>()))
-    });
-    let usual = environment.home.as_deref().unwrap_or(Path::new("")).join(path);
-    moved.flatten().chain([usual]).filter(|it| it.is_absolute()).collect()
 }
 
 /// Where `store` really is. A file in it may be a link, as to a repository of dotfiles.

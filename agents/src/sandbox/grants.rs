@@ -1,12 +1,6 @@
 //! What one command gets beyond the usual bounds, and the credentials that the rest do not get.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    env,
-    ffi::OsString,
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use annals_domain::{
     credentials, plain_shell,
@@ -14,23 +8,12 @@ use annals_domain::{
 };
 use annals_sources::Environment;
 
-use super::{
-    SandboxRequest,
-    folders::{self, FolderAccess},
-    tool_settings::ToolSettings,
-};
-use crate::{gate::Cause, util::disk};
+use super::{paths::places, tool_settings::ToolSettings};
+use crate::gate::Cause;
 
 /// With these, git still only fetches from a configured remote.
 const FETCH_OPTIONS: &str = "--all --prune -p --tags -t --no-tags --quiet -q --verbose -v \
     --unshallow --ff-only --ff --no-ff --rebase -r --no-rebase --no-edit --autostash --heads";
-
-/// npm and pip keep their registries and their passwords in one file, and pass over one that
-/// they cannot read. Each gets a copy with no passwords, through this variable.
-const COPIED: [(&str, &[&str]); 2] = [
-    ("NPM_CONFIG_USERCONFIG", &[".npmrc"]),
-    ("PIP_CONFIG_FILE", &[".config/pip/pip.conf", ".pip/pip.conf"]),
-];
 
 #[derive(Default)]
 pub(crate) struct Grants {
@@ -41,7 +24,7 @@ pub(crate) struct Grants {
     /// Whether those programs are all that it runs, the system's plain tools aside.
     runs_nothing_else: bool,
     /// Whether the person saw the line, or has a rule for it.
-    is_approved: bool,
+    pub(super) is_approved: bool,
     pub(super) reads: Vec<PathBuf>,
     pub(super) writes: Vec<PathBuf>,
     /// Whether it may change the repository's configuration in any way.
@@ -105,7 +88,7 @@ impl Grants {
 
     /// Those of `line` if it only has git fetch from the project's remotes. None of the agent's
     /// code runs then, so git can sign in and use any transport.
-    pub fn of_plain_fetch(line: &str, survey: &ToolSettings) -> Option<Self> {
+    pub fn of_plain_fetch(line: &str, tool_settings: &ToolSettings) -> Option<Self> {
         let is_fetch = |words: &[&str]| {
             let ["git", action, arguments @ ..] = words else { return false };
             let (options, operands): (Vec<&str>, Vec<&str>) =
@@ -113,10 +96,10 @@ impl Grants {
             let is_known = |option: &&str| FETCH_OPTIONS.split_whitespace().any(|it| it == *option);
             let is_name =
                 |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "/._-:+".contains(c));
-            survey.runs_only_git(action)
+            tool_settings.runs_only_git(action)
                 && options.iter().all(is_known)
                 && operands.iter().all(is_name)
-                && operands.first().is_none_or(|it| survey.has_remote(it))
+                && operands.first().is_none_or(|it| tool_settings.has_remote(it))
         };
         let commands = plain_shell::commands(line)?;
         let [words] = &commands[..] else { return None };
@@ -150,7 +133,7 @@ impl Grants {
         // The session's bus has the keyring, and can also start programs outside the sandbox.
         if uses(".config/gh") && self.runs_nothing_else {
             sockets.extend(variable("XDG_RUNTIME_DIR").map(|it| it.join("bus")));
-            sockets.extend(folders::places(".cache/git/credential/socket", environment));
+            sockets.extend(places(".cache/git/credential/socket", environment));
         }
         sockets.iter().filter_map(|it| it.canonicalize().ok()).collect()
     }
@@ -164,83 +147,6 @@ fn path_in(word: &str) -> String {
         Some((start, _)) => start.rsplit_once('/').unwrap_or_default().0.into(),
         None => path,
     }
-}
-
-/// Takes out of `variables` the credentials that the command is not granted.
-pub(super) fn withhold(
-    SandboxRequest { plan, environment, grants, line, scratch, .. }: &SandboxRequest,
-    folders: &FolderAccess,
-    variables: &mut HashMap<String, OsString>,
-) -> io::Result<()> {
-    let named = Vec::from_iter(line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
-    let is_granted = |name: &String| {
-        plan.settings.engine.sandbox_variables.contains(name)
-            || grants.is_approved && named.contains(&name.as_str())
-            || grants.programs.iter().any(|program| credentials::is_variable_for(name, program))
-            || grants.network && name.to_ascii_lowercase().ends_with("_proxy")
-    };
-    variables.retain(|name, value| {
-        let text = value.to_string_lossy().into_owned();
-        if is_granted(name) || !credentials::is_variable(name, &text) {
-            return true;
-        }
-        // Without its registry's address, a package manager would turn to the public one.
-        let address = without_logins(&text);
-        let is_safe = !credentials::is_variable(name, &address);
-        *value = address.into();
-        is_safe
-    });
-
-    for (variable, files) in COPIED {
-        let files =
-            files.iter().filter_map(|file| folders::places(file, environment).into_iter().next());
-        let hidden =
-            files.filter_map(|it| it.canonicalize().ok()).find(|it| folders.hidden.contains(it));
-        if let Some(settings) = hidden.and_then(|file| fs::read_to_string(file).ok()) {
-            let copy = scratch.join(variable.to_ascii_lowercase());
-            disk::write(&copy, without_credentials(&settings).as_bytes(), None)?;
-            variables.remove(&variable.to_ascii_lowercase());
-            variables.insert(variable.into(), copy.into());
-        }
-    }
-
-    // With the network and no question, it must find no program of the agent's making.
-    if grants.network
-        && !grants.is_approved
-        && let Some(path) = variables.get_mut("PATH")
-    {
-        let is_safe = |folder: &PathBuf| {
-            let is_writable = |it: &Path| {
-                folders::is_within(it, &folders.guarded) || folders::is_within(it, &folders.free)
-            };
-            folder.is_absolute()
-                && !is_writable(folder)
-                && folder.canonicalize().is_ok_and(|it| !is_writable(&it))
-        };
-        let safe = env::split_paths(path).filter(is_safe).chain(["/usr/bin".into()]);
-        *path = env::join_paths(safe).map_err(io::Error::other)?;
-    }
-    Ok(())
-}
-
-fn without_credentials(settings: &str) -> String {
-    let is_setting = |line: &&str| {
-        let name = line.split_once('=').map(|(name, _)| name.trim());
-        let is_other = line.starts_with('[') || line.trim_start().starts_with("http");
-        (is_other || name.is_some_and(|name| name != "key" && !name.starts_with(['/', '#', ';'])))
-            && !credentials::is_in(line)
-    };
-    without_logins(settings).lines().filter(is_setting).flat_map(|line| [line, "\n"]).collect()
-}
-
-/// `text` with what comes before the host taken out of each address.
-fn without_logins(text: &str) -> String {
-    let mut parts = text.split("://");
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |kept, part| {
-        let authority = part.split(['/', ' ', '\n']).next().unwrap_or_default();
-        kept + "://" + &part[authority.rfind('@').map_or(0, |at| at + 1)..]
-    })
 }
 
 #[cfg(test)]

@@ -12,19 +12,20 @@ mod grants;
 #[cfg(target_os = "linux")]
 mod linux;
 mod network;
+mod paths;
 mod protected;
+mod request;
 mod tool_settings;
+mod variables;
 
-use std::{collections::HashMap, ffi::OsString, io, path::PathBuf};
+use std::{collections::HashMap, ffi::OsString, io};
 
-use annals_sources::Environment;
 use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::Broker;
 use self::{folders::FolderAccess, network::NetworkAccess, protected::ProtectedPaths};
-pub(crate) use self::{grants::Grants, tool_settings::ToolSettings};
-use crate::run_config::RunConfig;
+pub(crate) use self::{grants::Grants, request::SandboxRequest, tool_settings::ToolSettings};
 
 /// Carries a [`Sandbox`] to the guard.
 pub(crate) const VARIABLE: &str = "ANNALS_SANDBOX";
@@ -39,22 +40,6 @@ pub(crate) struct Sandbox {
     network: NetworkAccess,
     /// The Landlock version to keep to.
     landlock: i32,
-}
-
-/// What a [`Sandbox`] is made from.
-pub(crate) struct SandboxRequest<'a> {
-    pub plan: &'a RunConfig,
-    /// The person's.
-    pub environment: &'a Environment,
-    pub survey: &'a ToolSettings,
-    pub grants: &'a Grants,
-    pub line: &'a str,
-    /// Where a path really leads.
-    pub locate: &'a dyn Fn(&str) -> PathBuf,
-    /// The run's private temporary folder.
-    pub scratch: PathBuf,
-    /// Where else it works.
-    pub writable: Vec<PathBuf>,
 }
 
 /// Whether commands can be confined on this machine.
@@ -82,7 +67,7 @@ impl Sandbox {
             landlock: landlock_version().ok_or_else(|| io::Error::other("there is no sandbox"))?,
             folders,
         };
-        grants::withhold(request, &sandbox.folders, variables)?;
+        variables::withhold(request, &sandbox.folders, variables)?;
         variables.insert("TMPDIR".into(), request.scratch.clone().into());
         variables.insert(VARIABLE.into(), serde_json::to_string(&sandbox)?.into());
         Ok(())

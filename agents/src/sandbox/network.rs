@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, path::Path};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::SandboxRequest;
+use super::request::SandboxRequest;
 
 /// Public registries and git hosts, all over HTTPS.
 const PUBLIC: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com nodejs.org jsr.io \
@@ -47,23 +47,25 @@ pub(super) struct UpstreamProxies {
 }
 
 impl NetworkAccess {
-    pub fn new(SandboxRequest { plan, environment, survey, grants, .. }: &SandboxRequest) -> Self {
+    pub fn new(
+        SandboxRequest { config, environment, tool_settings, grants, .. }: &SandboxRequest,
+    ) -> Self {
         let variable = |name: &str| {
             let names = [name.to_owned(), name.to_ascii_uppercase()];
             let mut values = names.iter().filter_map(|it| environment.variables.get(it)?.to_str());
             values.find(|it| !it.is_empty()).map(String::from)
         };
         let all = variable("all_proxy");
-        let otherwise = || all.clone().or(survey.proxies.first().cloned());
+        let otherwise = || all.clone().or(tool_settings.proxies.first().cloned());
         Self {
             is_open: grants.network,
-            allowed: plan.settings.engine.sandbox_hosts.clone(),
-            registries: survey.registries.clone(),
+            allowed: config.settings.engine.sandbox_hosts.clone(),
+            registries: tool_settings.registries.clone(),
             upstream: UpstreamProxies {
                 http: variable("http_proxy").or_else(otherwise).unwrap_or_default(),
                 https: variable("https_proxy").or_else(otherwise).unwrap_or_default(),
                 except: variable("no_proxy").unwrap_or_default(),
-                in_settings: survey.proxies.clone(),
+                in_settings: tool_settings.proxies.clone(),
                 all: all.clone().unwrap_or_default(),
             },
         }

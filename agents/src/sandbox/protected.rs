@@ -11,8 +11,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    SandboxRequest,
-    folders::{self, FolderAccess, is_within},
+    folders::FolderAccess,
+    paths::{is_within, places},
+    request::SandboxRequest,
 };
 use crate::util::disk;
 
@@ -71,15 +72,17 @@ pub(super) struct ProtectedPaths {
 
 impl ProtectedPaths {
     pub fn new(
-        SandboxRequest { plan, environment, survey, grants, locate, .. }: &SandboxRequest,
+        SandboxRequest { config, environment, tool_settings, grants, locate, .. }: &SandboxRequest,
         folders: &FolderAccess,
     ) -> Self {
-        let git_folders = Vec::from_iter(plan.git_folder.iter().chain(&survey.git_folder).cloned());
-        let mut paths = survey.git_files(environment);
-        paths.extend(PERSONAL.split(' ').flat_map(|it| folders::places(it, environment)));
+        let git_folders = Vec::from_iter(
+            config.workspace.git_folder.iter().chain(&tool_settings.git_folder).cloned(),
+        );
+        let mut paths = tool_settings.git_files(environment);
+        paths.extend(PERSONAL.split(' ').flat_map(|it| places(it, environment)));
         paths.extend(git_folders.iter().map(|folder| folder.join("hooks")));
-        paths.extend(survey.hooks.clone());
-        let hooks = survey.hooks.iter().flat_map(fs::read_dir).flatten().flatten();
+        paths.extend(tool_settings.hooks.clone());
+        let hooks = tool_settings.hooks.iter().flat_map(fs::read_dir).flatten().flatten();
         let tops =
             folders.own.iter().flat_map(|top| SETTINGS.split_whitespace().map(|it| top.join(it)));
         let settings = Vec::from_iter(tops.filter(|it| it.exists()));
@@ -91,7 +94,7 @@ impl ProtectedPaths {
                 .chain(settings.clone())
                 .filter(|it| it.is_symlink()),
         );
-        paths.extend(Some(plan.workspace.join(".git")).filter(|it| it.is_file()));
+        paths.extend(Some(config.workspace.root.join(".git")).filter(|it| it.is_file()));
         // Both where it is written to be, and where that leads.
         let paths = paths.iter().flat_map(|path| {
             let text = path.to_string_lossy();

@@ -12,7 +12,7 @@ use annals_sources::Environment;
 use annals_workspace::{GitSetting, git_settings};
 use regex::Regex;
 
-use super::{folders, network::endpoint};
+use super::{network::endpoint, paths::places};
 use crate::{run_config::RunConfig, util::disk};
 
 /// Package managers' settings, in the home folder or the system's.
@@ -103,20 +103,20 @@ pub(crate) struct ToolSettings {
 
 impl ToolSettings {
     /// It blocks.
-    pub fn new(plan: &RunConfig, environment: &Environment) -> Self {
-        let git = git_settings(&plan.workspace);
+    pub fn new(config: &RunConfig, environment: &Environment) -> Self {
+        let git = git_settings(&config.workspace.root);
         let own = git.iter().find(|it| it.is_local).and_then(|it| it.file.canonicalize().ok());
         let git_folder = own.and_then(|file| Some(file.parent()?.to_owned()));
         let moved = git.iter().rfind(|it| it.key == "core.hookspath");
         let moved = moved.and_then(|it| environment.expand(&it.value));
         let files =
-            git.iter().map(|it| it.file.clone()).chain([plan.workspace.join(".git/config")]);
-        let mut survey = Self {
+            git.iter().map(|it| it.file.clone()).chain([config.workspace.root.join(".git/config")]);
+        let mut tool_settings = Self {
             stamps: BTreeSet::from_iter(files).into_iter().map(stamped).collect(),
             hooks: moved
-                .map(|it| plan.workspace.join(it))
+                .map(|it| config.workspace.root.join(it))
                 .or(git_folder.as_ref().map(|it| it.join("hooks"))),
-            has_submodules: plan.workspace.join(".gitmodules").exists(),
+            has_submodules: config.workspace.root.join(".gitmodules").exists(),
             registries: BTreeSet::new(),
             proxies: Vec::new(),
             git_folder,
@@ -125,26 +125,26 @@ impl ToolSettings {
         for GitSetting { key, value, .. } in &git {
             let rewritten = key.strip_prefix("url.").and_then(|it| it.strip_suffix(".insteadof"));
             if key.ends_with(".proxy") {
-                survey.note_proxy(value);
+                tool_settings.note_proxy(value);
             } else if key.ends_with(".url") || rewritten.is_some() {
-                survey.registries.extend(endpoint(rewritten.unwrap_or(value)));
+                tool_settings.registries.extend(endpoint(rewritten.unwrap_or(value)));
             }
         }
         for (name, value) in &environment.variables {
             if VARIABLES.iter().any(|start| name.to_ascii_lowercase().starts_with(start)) {
-                survey.read(&format!("{name}={}", value.to_string_lossy()), |_| true);
+                tool_settings.read(&format!("{name}={}", value.to_string_lossy()), |_| true);
             }
         }
         let named = ["PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_GLOBALCONFIG"];
         let named =
             named.iter().filter_map(|name| environment.variables.get(*name).map(PathBuf::from));
-        let personal = PERSONAL.iter().flat_map(|file| folders::places(file, environment));
+        let personal = PERSONAL.iter().flat_map(|file| places(file, environment));
         for text in personal.chain(named).filter_map(|file| fs::read_to_string(file).ok()) {
-            survey.read(&text, |_| true);
+            tool_settings.read(&text, |_| true);
         }
-        survey.read_project(plan);
-        survey.proxies.sort();
-        Self { git, ..survey }
+        tool_settings.read_project(config);
+        tool_settings.proxies.sort();
+        Self { git, ..tool_settings }
     }
 
     /// Whether git's settings are still as they were.
@@ -195,10 +195,11 @@ impl ToolSettings {
     }
 
     /// A file that changed since the session began may be the agent's, and so names no registry.
-    fn read_project(&mut self, plan: &RunConfig) {
-        let start = plan.choices.folder.as_ref().unwrap_or(&plan.project);
+    fn read_project(&mut self, config: &RunConfig) {
+        let start = config.options.folder.as_ref().unwrap_or(&config.workspace.project);
         let files = start.ancestors().flat_map(|folder| OF_PROJECT.map(|it| folder.join(it)));
-        for file in files.filter(|file| plan.seat.began.is_some_and(|at| is_older(file, at.into())))
+        for file in
+            files.filter(|file| config.placement.began.is_some_and(|at| is_older(file, at.into())))
         {
             let names_source = |line: &str| {
                 let start = line.split("http").next().unwrap_or_default().to_ascii_lowercase();

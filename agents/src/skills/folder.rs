@@ -24,7 +24,7 @@ pub(crate) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     while let Some(inner) = pending.pop().filter(|_| files.len() <= MAX_FILES) {
         for entry in fs::read_dir(folder.join(&inner))? {
             let entry = entry?;
-            if !is_litter(entry.file_name().as_ref()) {
+            if !is_ignored(entry.file_name().as_ref()) {
                 let list = if entry.file_type()?.is_dir() { &mut pending } else { &mut files };
                 list.push(inner.join(entry.file_name()));
             }
@@ -34,7 +34,7 @@ pub(crate) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-pub(crate) fn is_litter(path: &Path) -> bool {
+pub(crate) fn is_ignored(path: &Path) -> bool {
     path.iter().any(|part| IGNORED_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }
 
@@ -58,10 +58,10 @@ pub(crate) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
     if os::swap(draft.path(), target)? {
         return Ok(());
     }
-    let aside = draft_for(target)?;
-    fs::rename(target, &aside)?;
+    let backup = draft_for(target)?;
+    fs::rename(target, &backup)?;
     fs::rename(&draft, target).or_else(|cause| {
-        fs::rename(aside.keep(), target)?;
+        fs::rename(backup.keep(), target)?;
         Err(cause)
     })
 }
@@ -81,9 +81,9 @@ pub(crate) fn relocate(folder: &Path, target: &Path) -> io::Result<()> {
 
 /// The skill goes at once, even if deleting its files is cut short. Of a link, only the link goes.
 pub(crate) fn remove(folder: &Path) -> io::Result<()> {
-    let aside = draft_for(folder)?;
-    fs::rename(folder, aside.path().join("old"))?;
-    aside.close()
+    let backup = draft_for(folder)?;
+    fs::rename(folder, backup.path().join("old"))?;
+    backup.close()
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {

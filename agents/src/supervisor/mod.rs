@@ -1,21 +1,19 @@
 //! What supervising a run takes, whether the built-in agent or a launched CLI does the work.
 
+mod answer;
 pub(crate) mod opening;
 mod recorder;
 
 use std::sync::Arc;
 
-use annals_domain::{Content, Event};
+use annals_domain::Event;
 use tokio::sync::{mpsc, watch};
 
-pub(crate) use self::recorder::{Recorder, key_marks};
-use crate::{
-    error::Error,
-    gate::PermissionRule,
-    run_config::RunConfig,
-    runtime::{Host, Runtime},
-    teamwork::AgentGroup,
+pub(crate) use self::{
+    answer::apply_answer,
+    recorder::{Recorder, key_marks},
 };
+use crate::{error::Error, runtime::Runtime};
 
 /// Whether anyone could answer a question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,36 +37,15 @@ pub enum RunUpdate {
     Broken(Error),
 }
 
-/// What a run is given besides its plan.
+/// What a run is given besides its configuration.
 pub(crate) struct RunContext {
-    pub shared: Arc<Runtime>,
+    pub runtime: Arc<Runtime>,
     pub attendance: Attendance,
     pub cancelled: watch::Receiver<bool>,
-    /// The version up to which the session's requests have been dealt with.
-    pub heard: i64,
-    /// Set if it works for another agent.
-    pub family: Option<Arc<AgentGroup>>,
-    /// Where the news of its workers goes.
+    /// The version up to which the session's requests have been handled.
+    pub handled_requests: i64,
+    /// Whether another agent started this run.
+    pub is_worker: bool,
+    /// Where updates from its workers go.
     pub updates: mpsc::UnboundedSender<RunUpdate>,
-}
-
-/// Stores the rule that a person's `answer` asks for, and gives the reason for their decision.
-pub(crate) fn heed(
-    host: &Host,
-    plan: &RunConfig,
-    allowed: bool,
-    answer: &Content,
-    recorder: &mut Recorder,
-) -> String {
-    if let Ok(rule) = answer.subject.parse::<PermissionRule>() {
-        match plan.rules(host).allow(&rule) {
-            Ok(()) => return format!("always allow {rule}"),
-            Err(error) => recorder.note(format!("The rule was not stored: {error}")),
-        }
-    }
-    match answer.text.as_str() {
-        _ if allowed => String::new(),
-        "" => "the user said no".into(),
-        words => format!("the user said: {words}"),
-    }
 }

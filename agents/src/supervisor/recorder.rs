@@ -7,6 +7,7 @@ use annals_domain::{
     tombstones::{SecretMark, Tombstones},
 };
 use annals_eventstore::{Append, Result};
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
@@ -17,7 +18,7 @@ use crate::{
 };
 
 pub(crate) struct Recorder {
-    shared: Arc<Runtime>,
+    runtime: Arc<Runtime>,
     updates: Option<mpsc::UnboundedSender<RunUpdate>>,
     keys: Tombstones,
     /// Events wait until it is known, as it derives from an id that the CLI has yet to give.
@@ -40,13 +41,13 @@ pub(crate) fn key_marks(keys: &[String]) -> Tombstones {
 
 impl Recorder {
     pub fn new(
-        shared: Arc<Runtime>,
+        runtime: Arc<Runtime>,
         keys: &[String],
         updates: Option<mpsc::UnboundedSender<RunUpdate>>,
     ) -> Self {
-        let (keys, clock) = (key_marks(keys), shared.now());
+        let (keys, clock) = (key_marks(keys), runtime.now());
         let (earliest_place, pending) = (clock, Vec::new());
-        Self { shared, updates, keys, journal: None, version: 0, clock, earliest_place, pending }
+        Self { runtime, updates, keys, journal: None, version: 0, clock, earliest_place, pending }
     }
 
     pub fn journal(&self) -> Option<Journal> {
@@ -55,31 +56,31 @@ impl Recorder {
 
     /// The caller holds the lock of `session`.
     pub async fn open(&mut self, session: SessionId) -> Result<Journal> {
-        let journal = Journal::new(self.shared.host.device, session);
-        self.version = self.shared.host.store.version(journal.runs).await?;
-        let last = journal.last_clock(&self.shared.host.store).await?;
+        let journal = Journal::new(self.runtime.host.device, session);
+        self.version = self.runtime.host.store.version(journal.runs).await?;
+        let last = journal.last_clock(&self.runtime.host.store).await?;
         self.earliest_place = last.unwrap_or(self.earliest_place);
         Ok(*self.journal.insert(journal))
     }
 
     /// Dates what follows. The clock orders a session, so it never goes back.
     pub fn tick(&mut self) {
-        self.clock = self.clock.max(self.shared.now());
+        self.clock = self.clock.max(self.runtime.now());
     }
 
     /// Keeps out, besides, all that was ever withheld on this machine.
-    pub async fn recall_withheld(&mut self) -> Result<()> {
-        annals_ingest::add_withheld(&self.shared.host.store, &mut self.keys).await
+    pub async fn load_withheld_secrets(&mut self) -> Result<()> {
+        annals_ingest::add_withheld(&self.runtime.host.store, &mut self.keys).await
     }
 
     pub fn add(&mut self, fact: Fact, content: Content) -> RecordKey {
-        self.adopt(journal::live(SessionId(Uuid::nil()), self.clock, fact, content)).key
+        self.adopt(journal::live_event(SessionId(Uuid::nil()), self.clock, fact, content)).key
     }
 
     /// Takes in `event`, and gives it as it will be stored.
     pub fn adopt(&mut self, mut event: Event) -> &Event {
         self.keys.scrub_content(&mut event.content);
-        self.shared.vault.scrub_content(&mut event.content);
+        self.runtime.vault.scrub_content(&mut event.content);
         event.place = Place { clock: self.clock, line: Place::LIVE_LINE };
         self.pending.push(event);
         &self.pending[self.pending.len() - 1]
@@ -95,7 +96,7 @@ impl Recorder {
 
     /// For text that is to be cut: half a key would no longer be recognised.
     pub fn without_keys(&self, text: &str) -> String {
-        self.shared.vault.scrub_text(&self.keys.scrub_text(text)).into()
+        self.runtime.vault.scrub_text(&self.keys.scrub_text(text)).into()
     }
 
     /// Shows part of a reply that is yet to be recorded.
@@ -136,30 +137,33 @@ impl Recorder {
     }
 
     /// Commits what was added, and then passes it on to whoever is watching.
-    pub async fn commit(&mut self) -> Result<()> {
-        let Some(journal) = self.journal.filter(|_| !self.pending.is_empty()) else {
-            return Ok(());
-        };
-        let mut events = std::mem::take(&mut self.pending);
-        for event in &mut events {
-            event.session = journal.session;
-            event.place.clock = event.place.clock.max(self.earliest_place);
-        }
-        annals_ingest::note_repositories(&mut events);
-        let append = Append {
-            id: Uuid::new_v4(),
-            stream: journal.runs,
-            expected_version: self.version,
-            events,
-        };
-        let (version, events) = journal::append_patiently(&self.shared.host.store, append).await?;
-        self.version = version;
-        if let Some(updates) = &self.updates {
-            // A run does not depend on being watched.
-            events
-                .into_iter()
-                .for_each(|event| _ = updates.send(RunUpdate::Recorded(event.into())));
-        }
-        Ok(())
+    pub fn commit(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let Some(journal) = self.journal.filter(|_| !self.pending.is_empty()) else {
+                return Ok(());
+            };
+            let mut events = std::mem::take(&mut self.pending);
+            for event in &mut events {
+                event.session = journal.session;
+                event.place.clock = event.place.clock.max(self.earliest_place);
+            }
+            annals_ingest::note_repositories(&mut events);
+            let append = Append {
+                id: Uuid::new_v4(),
+                stream: journal.runs,
+                expected_version: self.version,
+                events,
+            };
+            let (version, events) =
+                journal::append_with_retries(&self.runtime.host.store, append).await?;
+            self.version = version;
+            if let Some(updates) = &self.updates {
+                // A run does not depend on being watched.
+                events
+                    .into_iter()
+                    .for_each(|event| _ = updates.send(RunUpdate::Recorded(event.into())));
+            }
+            Ok(())
+        })
     }
 }

@@ -20,7 +20,7 @@ pub(crate) struct WorkerCandidate {
     pub name: String,
     /// What work is routed by.
     pub description: String,
-    pub(super) choices: RunOptions,
+    pub(super) options: RunOptions,
     pub(super) is_cli: bool,
     pub(super) has_own_folder: bool,
 }
@@ -28,7 +28,7 @@ pub(crate) struct WorkerCandidate {
 impl WorkerCandidate {
     /// Makes a researcher's folder. A project's is the person's to make.
     pub(super) fn make_folder(&self) -> Result<(), String> {
-        match &self.choices.folder {
+        match &self.options.folder {
             Some(folder) if self.has_own_folder && !self.name.starts_with("project:") => {
                 fs::create_dir_all(folder).map_err(|cause| cause.to_string())
             }
@@ -38,22 +38,22 @@ impl WorkerCandidate {
 }
 
 /// Those that the agent of `plan` may start.
-pub(crate) fn worker_candidates(host: &Host, plan: &RunConfig) -> Vec<WorkerCandidate> {
-    let Some(defined) = &plan.defined else { return Vec::new() };
-    let own = defined.definition.sub_agents.iter().map(|it| (it.agent_id.as_str(), it.isolation));
+pub(crate) fn worker_candidates(host: &Host, config: &RunConfig) -> Vec<WorkerCandidate> {
+    let Some(built_in) = &config.built_in else { return Vec::new() };
+    let own = built_in.definition.sub_agents.iter().map(|it| (it.agent_id.as_str(), it.isolation));
     let mut found = Vec::<WorkerCandidate>::new();
     for (id, isolation) in own.chain([EXPLORE, GENERAL].map(|id| (id, Isolation::None))) {
-        let projects = plan.settings.engine.projects.keys().map(|name| format!("project:{name}"));
-        let all = defined.catalogue.all().map(|it| it.id.clone()).chain(projects);
+        let projects = config.settings.engine.projects.keys().map(|name| format!("project:{name}"));
+        let all = built_in.catalogue.all().map(|it| it.id.clone()).chain(projects);
         for name in if id == "*" { all.collect() } else { vec![id.to_owned()] } {
-            let is_barred = defined
+            let is_barred = built_in
                 .catalogue
                 .get(&name)
                 .is_some_and(|it| it.delegation_config.delegatable == Some(false));
-            let new = candidate(host, plan, &name)
+            let new = candidate(host, config, &name)
                 .filter(|new| !is_barred && found.iter().all(|it| it.name != new.name));
             found.extend(new.map(|it| WorkerCandidate {
-                choices: RunOptions { worktree: isolation == Isolation::Worktree, ..it.choices },
+                options: RunOptions { worktree: isolation == Isolation::Worktree, ..it.options },
                 ..it
             }));
         }
@@ -61,76 +61,82 @@ pub(crate) fn worker_candidates(host: &Host, plan: &RunConfig) -> Vec<WorkerCand
     found
 }
 
-pub(super) fn candidate(host: &Host, plan: &RunConfig, name: &str) -> Option<WorkerCandidate> {
+pub(super) fn candidate(host: &Host, config: &RunConfig, name: &str) -> Option<WorkerCandidate> {
     let here = RunOptions {
-        folder: Some(plan.folder.clone()),
-        extra_folders: plan.choices.extra_folders.clone(),
+        folder: Some(config.workspace.folder.clone()),
+        extra_folders: config.options.extra_folders.clone(),
         ..RunOptions::default()
     };
     if let Some(project) = name.strip_prefix("project:") {
         // Another project is beyond the workspace of an agent that is held to its own.
-        let worker =
-            plan.settings.engine.projects.get(project).filter(|_| !plan.limits.workspace_only)?;
+        let worker = config
+            .settings
+            .engine
+            .projects
+            .get(project)
+            .filter(|_| !config.limits.workspace_only)?;
         let agent =
-            candidate(host, plan, Some(&worker.agent).filter(|it| !it.starts_with("project:"))?)?;
+            candidate(host, config, Some(&worker.agent).filter(|it| !it.starts_with("project:"))?)?;
         let description = format!(
             "{} Works in {} as {}.",
             worker.description,
             worker.folder.display(),
             agent.name
         );
-        let choices = RunOptions {
+        let options = RunOptions {
             folder: Some(worker.folder.clone()),
             extra_folders: Vec::new(),
-            ..agent.choices
+            ..agent.options
         };
         return Some(WorkerCandidate {
             name: name.into(),
             description,
-            choices,
+            options,
             has_own_folder: true,
             ..agent
         });
     }
-    if let Some(cli) =
-        cli_agents(&plan.settings).ok()?.into_iter().find(|cli| cli.name.eq_ignore_ascii_case(name))
+    if let Some(cli) = cli_agents(&config.settings)
+        .ok()?
+        .into_iter()
+        .find(|cli| cli.name.eq_ignore_ascii_case(name))
     {
-        let (choices, description) = (
+        let (options, description) = (
             RunOptions { agent: Some(cli.name.clone()), ..here },
             format!("{}, with its own tools.", cli.title),
         );
         return Some(WorkerCandidate {
             name: cli.name,
             description,
-            choices,
+            options,
             is_cli: true,
             has_own_folder: false,
         });
     }
-    let defined = plan.defined.as_ref()?;
-    let definition = defined.catalogue.get(name)?;
-    let mut choices = RunOptions {
+    let built_in = config.built_in.as_ref()?;
+    let definition = built_in.catalogue.get(name)?;
+    let mut options = RunOptions {
         agent: Some(definition.id.clone()),
         mode: Some(definition.execution_mode),
         ..here
     };
     let own_model = definition.selected_model_id.as_deref();
     if definition.selected_account_id.is_none()
-        && own_model.is_none_or(|it| defined.model.shares_account_with(it))
+        && own_model.is_none_or(|it| built_in.model.shares_account_with(it))
     {
-        (choices.account, choices.base_url) =
-            (defined.account.clone(), plan.choices.base_url.clone());
-        choices.model = defined.model_name.clone().filter(|_| own_model.is_none());
-        choices.effort = plan.choices.effort.filter(|_| definition.effort.is_none());
+        (options.account, options.base_url) =
+            (built_in.account.clone(), config.options.base_url.clone());
+        options.model = built_in.model_name.clone().filter(|_| own_model.is_none());
+        options.effort = config.options.effort.filter(|_| definition.effort.is_none());
     }
     let researches = definition.kind == WorkerKind::DeepResearch;
     if researches {
-        choices.folder = Some(research_folder(&host.paths, &definition.id));
+        options.folder = Some(research_folder(&host.paths, &definition.id));
     }
     Some(WorkerCandidate {
         name: definition.id.clone(),
         description: describe(definition),
-        choices,
+        options,
         is_cli: false,
         has_own_folder: researches,
     })

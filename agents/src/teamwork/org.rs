@@ -78,7 +78,7 @@ pub fn init(folder: &Path, name: &str, mission: Option<&str>) -> Result<Vec<Path
 }
 
 /// Has the manifest, if there is one, name this org and its root.
-pub(crate) fn keep_manifest(
+pub(crate) fn update_manifest(
     workspace: &Path,
     (org, name): &(Uuid, String),
     root: SessionId,

@@ -1,6 +1,7 @@
 //! What a worker's run comes to, for whoever it works for.
 
 use annals_domain::{Event, Fact, Outcome, TurnOutcome};
+use serde::Deserialize;
 
 use crate::gate::Tool;
 
@@ -62,6 +63,13 @@ pub struct WorkerReport {
     pub messages: Vec<(String, String)>,
 }
 
+/// The arguments of `task_complete` and `escalate_question`.
+#[derive(Deserialize)]
+pub(crate) struct SignOffArgs {
+    pub summary: Option<String>,
+    pub question: Option<String>,
+}
+
 impl WorkerReport {
     /// Of the events of one run. It depends on nothing else, so it can be made again after a crash.
     pub fn of<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
@@ -82,8 +90,11 @@ impl WorkerReport {
                     let Some((_, _, input)) = called.filter(|(id, ..)| *id == call) else {
                         continue;
                     };
-                    let [summary, question] =
-                        ["summary", "question"].map(|name| input[name].as_str().map(Into::into));
+                    // The call succeeded, so its arguments were sound.
+                    let Ok(SignOffArgs { summary, question }) = SignOffArgs::deserialize(input)
+                    else {
+                        continue;
+                    };
                     signals = ReplySignals { summary, question, messages: Vec::new() };
                 }
                 Fact::TurnEnded { outcome } => ending = Some((*outcome, &content.text)),

@@ -6,7 +6,12 @@ use annals_workspace::{Change, Side};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::{PreparedCall, ToolContext, ToolOutput, ToolResult, files};
+use super::{
+    call::PreparedCall,
+    context::ToolContext,
+    files,
+    output::{ToolOutput, ToolResult},
+};
 use crate::{gate::Tool, runtime::secrets, util::disk};
 
 #[derive(Deserialize)]
@@ -22,10 +27,10 @@ struct Variable {
 }
 
 pub(super) fn write(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     WriteEnvArgs { path, variables }: WriteEnvArgs,
 ) -> ToolResult<PreparedCall> {
-    let file = files::changeable(&bench, &path)?;
+    let file = files::writable_path(&context, &path)?;
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_template = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
     if !(name.ends_with(".env") || name.starts_with(".env.")) || is_template {
@@ -43,7 +48,7 @@ pub(super) fn write(
                 format!("{name:?} is no variable's name, or its value is not one line.").into()
             );
         }
-        let value = bench.shared.vault.resolve(bench.session, &value).ok_or_else(|| {
+        let value = context.runtime.vault.resolve(context.session, &value).ok_or_else(|| {
             format!("The token for {name} is not known. It must be the whole value, and lasts only while Annals runs: call request_secret again.")
         })?;
         lines.push((name, secrets::quoted(&value)));
@@ -55,7 +60,7 @@ pub(super) fn write(
         };
         let text = merged(&Zeroizing::new(old), &lines);
         disk::write(&file, text.as_bytes(), Some(0o600)).map_err(files::cannot("write", &file))?;
-        bench.shared.tracker(&bench.plan.workspace).lock().note(&file);
+        context.runtime.tracker(&context.config.workspace.root).lock().note(&file);
         let names = Vec::from_iter(lines.iter().map(|(name, _)| name.as_str())).join(", ");
         let changes = vec![Change { path: file, before, after: Side::Opaque, is_from_git: false }];
         Ok(ToolOutput {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ffi::OsString, io, path::PathBuf, sync::Arc};
 
-use super::{ToolContext, shell::ShellCommand};
+use super::context::ToolContext;
 use crate::{
     providers::keys::PROVIDERS,
     run_config::RunConfig,
@@ -35,12 +35,13 @@ const OTHER_KEYS: [&str; 11] = [
 ];
 
 /// The environment of this process, less every provider's key and Annals' own settings.
-pub(super) fn keyless(shared: &Runtime, plan: &RunConfig) -> HashMap<String, OsString> {
-    let mut variables = shared.host.environment.variables.clone();
+pub(super) fn without_keys(runtime: &Runtime, config: &RunConfig) -> HashMap<String, OsString> {
+    let mut variables = runtime.host.environment.variables.clone();
     variables.retain(|name, value| {
         let is_for_key =
             PROVIDERS.iter().any(|provider| provider.variables.contains(&name.as_str()));
-        let holds_key = plan.keys.iter().any(|key| value.to_string_lossy().contains(key));
+        let holds_key =
+            config.credentials.keys.iter().any(|key| value.to_string_lossy().contains(key));
         !is_for_key
             && !OTHER_KEYS.contains(&name.as_str())
             && !holds_key
@@ -50,35 +51,46 @@ pub(super) fn keyless(shared: &Runtime, plan: &RunConfig) -> HashMap<String, OsS
 }
 
 /// That of `command`, which also tells its guard how to confine it. It blocks.
-pub(super) fn of(command: &ShellCommand) -> io::Result<HashMap<String, OsString>> {
-    let ToolContext { shared, plan, scratch, survey, .. } = &*command.bench;
-    let mut variables = keyless(shared, plan);
+pub(super) fn for_command(
+    context: &ToolContext,
+    line: &str,
+    grants: Option<&Grants>,
+    may_write: bool,
+) -> io::Result<HashMap<String, OsString>> {
+    let ToolContext { runtime, config, scratch, tool_settings, .. } = context;
+    let mut variables = without_keys(runtime, config);
     variables.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
-    let Some(grants) = command.grants.as_deref() else { return Ok(variables) };
+    let Some(grants) = grants else { return Ok(variables) };
     let scratch = match scratch.get() {
         Some(scratch) => scratch,
         None => os::private_folder("annals-tmp-").map(|made| scratch.get_or_init(|| made))?,
     };
-    let environment = &shared.host.environment;
-    let survey = {
-        let mut kept = survey.lock();
+    let environment = &runtime.host.environment;
+    let tool_settings = {
+        let mut kept = tool_settings.lock();
         kept.take_if(|it| !it.is_current());
-        kept.get_or_insert_with(|| Arc::new(ToolSettings::new(plan, environment))).clone()
+        kept.get_or_insert_with(|| Arc::new(ToolSettings::new(config, environment))).clone()
     };
-    let locate = |path: &str| PathBuf::from(plan.locate(&shared.host, path));
-    let chosen = plan.settings.engine.sandbox_writable.iter();
+    let locate = |path: &str| PathBuf::from(config.gate(&runtime.host).locate(path));
+    let chosen = config.settings.engine.sandbox_writable.iter();
     let mut writable = Vec::from_iter(chosen.map(|it| locate(&it.to_string_lossy())));
-    if command.may_write {
-        writable
-            .extend(plan.limits.workspace.iter().map(PathBuf::from).chain(plan.git_folder.clone()));
+    if may_write {
+        writable.extend(
+            config
+                .limits
+                .workspace
+                .iter()
+                .map(PathBuf::from)
+                .chain(config.workspace.git_folder.clone()),
+        );
     }
-    let fetching = Grants::of_plain_fetch(&command.line, &survey);
+    let fetching = Grants::of_plain_fetch(line, &tool_settings);
     let request = SandboxRequest {
-        plan,
+        config,
         environment,
-        survey: &survey,
+        tool_settings: &tool_settings,
         grants: fetching.as_ref().unwrap_or(grants),
-        line: &command.line,
+        line,
         locate: &locate,
         scratch: scratch.path().canonicalize()?,
         writable,

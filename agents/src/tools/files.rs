@@ -10,7 +10,12 @@ use annals_domain::tombstones::REDACTED;
 use annals_workspace::{Change, Side};
 use serde::Deserialize;
 
-use super::{PreparedCall, ToolContext, ToolOutput, ToolResult, policy_snapshot};
+use super::{
+    call::PreparedCall,
+    context::ToolContext,
+    output::{ToolOutput, ToolResult},
+    policy_snapshot,
+};
 use crate::{conversation::MAX_RESULT_BYTES, gate::Tool, util::disk};
 
 /// With room for the line that says how to read on.
@@ -44,11 +49,11 @@ pub(super) struct DeleteArgs {
 }
 
 pub(super) fn read(
-    bench: &Arc<ToolContext>,
+    context: &Arc<ToolContext>,
     ReadArgs { path, offset, limit }: ReadArgs,
 ) -> ToolResult<PreparedCall> {
-    let bench = bench.clone();
-    Ok(PreparedCall::blocking(Tool::ReadFile, bench.locate(&path)?, move |file| {
+    let context = context.clone();
+    Ok(PreparedCall::blocking(Tool::ReadFile, context.locate(&path)?, move |file| {
         let text = disk::read_text(&file).map_err(cannot("read", &file))?;
         let (first, lines) = (offset.unwrap_or(1).max(1), text.lines().count());
         if first == 1 && limit.is_none_or(|limit| limit >= lines) && text.len() <= MAX_PART_BYTES {
@@ -62,66 +67,66 @@ pub(super) fn read(
             if part.len() + line.len() > MAX_PART_BYTES && last >= first {
                 break;
             }
-            (part, last) = (part + &bench.clip(line, MAX_PART_BYTES), last + 1);
+            (part, last) = (part + &context.clip(line, MAX_PART_BYTES), last + 1);
         }
         Ok(ToolOutput::ok(format!("{part}\n[Lines {first} to {last} of {lines}.]")))
     }))
 }
 
-pub(super) fn edit(bench: Arc<ToolContext>, edit: EditArgs) -> ToolResult<PreparedCall> {
-    Ok(PreparedCall::blocking(Tool::EditFile, changeable(&bench, &edit.path)?, move |file| {
+pub(super) fn edit(context: Arc<ToolContext>, edit: EditArgs) -> ToolResult<PreparedCall> {
+    Ok(PreparedCall::blocking(Tool::EditFile, writable_path(&context, &edit.path)?, move |file| {
         let before = disk::read_text(&file).map_err(cannot("edit", &file))?;
         let (after, count) = edited(&before, edit)?;
-        let changes = vec![replace(&bench, file, &after)?];
+        let changes = vec![replace_file(&context, file, &after)?];
         Ok(ToolOutput { changes, ..ToolOutput::ok(format!("Replaced {count}.")) })
     }))
 }
 
 pub(super) fn write(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     WriteArgs { path, content }: WriteArgs,
 ) -> ToolResult<PreparedCall> {
-    Ok(PreparedCall::blocking(Tool::WriteFile, changeable(&bench, &path)?, move |file| {
+    Ok(PreparedCall::blocking(Tool::WriteFile, writable_path(&context, &path)?, move |file| {
         let marks = |text: &str| text.matches(REDACTED).count();
         if marks(&content) > 0
             && disk::read_text(&file).is_ok_and(|old| marks(&old) < marks(&content))
         {
             return Err(format!("Where you see {REDACTED}, the file has a secret that this would destroy. Use edit_file on its other parts.").into());
         }
-        let change = replace(&bench, file, &content)?;
+        let change = replace_file(&context, file, &content)?;
         let done = if change.before == Side::Absent { "Created." } else { "Replaced." };
         Ok(ToolOutput { changes: vec![change], ..ToolOutput::ok(done) })
     }))
 }
 
 pub(super) fn delete(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     DeleteArgs { path }: DeleteArgs,
 ) -> ToolResult<PreparedCall> {
-    changeable(&bench, &path)?;
+    writable_path(&context, &path)?;
     // A link goes, and not what it leads to. The gate judges both.
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
-    let folder = bench.locate(&format!("{folder}/"))?;
+    let folder = context.locate(&format!("{folder}/"))?;
     let subject = folder.to_string_lossy().into_owned();
     let mut prepared = PreparedCall::blocking(Tool::DeleteFile, folder.join(name), move |file| {
         let before = side(&file);
         disk::remove(&file).map_err(cannot("delete", &file))?;
-        bench.shared.tracker(&bench.plan.workspace).lock().note(&file);
+        context.runtime.tracker(&context.config.workspace.root).lock().note(&file);
         Ok(ToolOutput {
             changes: vec![Change { path: file, before, after: Side::Absent, is_from_git: false }],
             ..ToolOutput::ok("Deleted.")
         })
     });
-    if Path::new(&prepared.bid.call.subject).is_symlink() {
-        prepared.bid.call.paths.push(subject);
+    if Path::new(&prepared.request.call.subject).is_symlink() {
+        prepared.request.call.paths.push(subject);
     }
     Ok(prepared)
 }
 
 /// Has `file` hold `text`. It blocks.
-pub(crate) fn replace(bench: &ToolContext, file: PathBuf, text: &str) -> ToolResult<Change> {
+pub(crate) fn replace_file(context: &ToolContext, file: PathBuf, text: &str) -> ToolResult<Change> {
     // Held throughout, so that no command that is running is credited with this.
-    let tracker = bench.shared.tracker(&bench.plan.workspace);
+    let tracker = context.runtime.tracker(&context.config.workspace.root);
     let (mut tracker, before) = (tracker.lock(), side(&file));
     disk::write(&file, text.as_bytes(), None).map_err(cannot("write", &file))?;
     tracker.note(&file);
@@ -129,9 +134,9 @@ pub(crate) fn replace(bench: &ToolContext, file: PathBuf, text: &str) -> ToolRes
     Ok(Change { path: file, before, after, is_from_git: false })
 }
 
-pub(super) fn changeable(bench: &ToolContext, path: &str) -> ToolResult<PathBuf> {
-    let file = bench.locate(path)?;
-    if policy_snapshot::definition_files(&bench.plan).contains(&file) {
+pub(super) fn writable_path(context: &ToolContext, path: &str) -> ToolResult<PathBuf> {
+    let file = context.locate(path)?;
+    if policy_snapshot::definition_files(&context.config).contains(&file) {
         return Err(ToolOutput::refused("an agent may not change its own definition").into());
     }
     Ok(file)

@@ -13,7 +13,11 @@ use ignore::{
 use regex::RegexBuilder;
 use serde::Deserialize;
 
-use super::{PermissionRequest, PreparedCall, ToolContext, ToolOutput, ToolResult};
+use super::{
+    call::{PermissionRequest, PreparedCall},
+    context::ToolContext,
+    output::{ToolOutput, ToolResult},
+};
 use crate::{
     gate::{Limits, Tool},
     util::disk,
@@ -42,27 +46,27 @@ pub(super) struct FindArgs {
 }
 
 pub(super) fn list(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     ListArgs { path, depth }: ListArgs,
 ) -> ToolResult<PreparedCall> {
-    Ok(PreparedCall::blocking(Tool::ListDir, start(&bench, &path)?, move |root| {
-        let entries = walk(&root, depth.unwrap_or(1).max(1), &bench.plan.limits, |_| true);
+    Ok(PreparedCall::blocking(Tool::ListDir, start(&context, &path)?, move |root| {
+        let entries = walk(&root, depth.unwrap_or(1).max(1), &context.config.limits, |_| true);
         listing(&root, entries.map(|entry| name(&entry, &root)), MAX_NAMES)
     }))
 }
 
 pub(super) fn glob(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     FindArgs { pattern, path, .. }: FindArgs,
 ) -> ToolResult<PreparedCall> {
-    Ok(PreparedCall::blocking(Tool::Glob, start(&bench, &path)?, move |root| {
-        let files = files(&bench, &root, names(&root, Some(&pattern))?);
-        listing(&root, files.map(|entry| name(&entry, &bench.plan.folder)), MAX_NAMES)
+    Ok(PreparedCall::blocking(Tool::Glob, start(&context, &path)?, move |root| {
+        let files = files(&context, &root, names(&root, Some(&pattern))?);
+        listing(&root, files.map(|entry| name(&entry, &context.config.workspace.folder)), MAX_NAMES)
     }))
 }
 
 pub(super) fn grep(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     FindArgs { pattern, path, glob, ignore_case }: FindArgs,
     mode: Mode,
 ) -> ToolResult<PreparedCall> {
@@ -70,19 +74,19 @@ pub(super) fn grep(
         .case_insensitive(ignore_case)
         .build()
         .map_err(|fault| fault.to_string())?;
-    Ok(PreparedCall::blocking(Tool::Grep, start(&bench, &path)?, move |root| {
+    Ok(PreparedCall::blocking(Tool::Grep, start(&context, &path)?, move |root| {
         // A search must show nothing that reading would have needed leave for.
         let is_open = |file: &Path| {
             let call = PermissionRequest::new(Tool::ReadFile, &file.to_string_lossy()).call;
-            match bench.plan.decide(&bench.shared.host, mode, &call).verdict {
+            match context.config.gate(&context.runtime.host).decide(mode, &call).verdict {
                 Verdict::Ask => file == root,
                 verdict => verdict == Verdict::Allow,
             }
         };
-        let matches = files(&bench, &root, names(&root, glob.as_deref())?).flat_map(|entry| {
+        let matches = files(&context, &root, names(&root, glob.as_deref())?).flat_map(|entry| {
             let (text, file) = (
                 disk::read_text(entry.path()).unwrap_or_default(),
-                name(&entry, &bench.plan.folder),
+                name(&entry, &context.config.workspace.folder),
             );
             let found = text
                 .lines()
@@ -90,7 +94,7 @@ pub(super) fn grep(
                 .filter(|(line, _)| regex.is_match(line))
                 .take(MAX_MATCHES + 1);
             let found = Vec::from_iter(found.map(|(line, number)| {
-                format!("{file}:{number}:{}", bench.clip(line, MAX_LINE_BYTES))
+                format!("{file}:{number}:{}", context.clip(line, MAX_LINE_BYTES))
             }));
             if !found.is_empty() && is_open(entry.path()) { found } else { Vec::new() }
         });
@@ -99,7 +103,7 @@ pub(super) fn grep(
 }
 
 /// The top of a workspace, for an agent to start from. It blocks.
-pub(crate) fn outline(root: &Path, limits: &Limits) -> String {
+pub(crate) fn workspace_outline(root: &Path, limits: &Limits) -> String {
     let is_shown =
         |name: &str| !name.starts_with('.') || [".gitignore", ".env.example"].contains(&name);
     let to_depth = |depth| {
@@ -113,8 +117,8 @@ pub(crate) fn outline(root: &Path, limits: &Limits) -> String {
         .join("\n")
 }
 
-fn start(bench: &ToolContext, path: &str) -> ToolResult<PathBuf> {
-    bench.locate(if path.is_empty() { "." } else { path })
+fn start(context: &ToolContext, path: &str) -> ToolResult<PathBuf> {
+    context.locate(if path.is_empty() { "." } else { path })
 }
 
 fn names(root: &Path, pattern: Option<&str>) -> Result<Override, String> {
@@ -125,9 +129,9 @@ fn names(root: &Path, pattern: Option<&str>) -> Result<Override, String> {
         .map_err(|fault| fault.to_string())
 }
 
-fn files(bench: &ToolContext, root: &Path, names: Override) -> impl Iterator<Item = DirEntry> {
-    let entries = walk(root, usize::MAX, &bench.plan.limits, |_| true)
-        .take_while(|_| !bench.stop.is_cancelled());
+fn files(context: &ToolContext, root: &Path, names: Override) -> impl Iterator<Item = DirEntry> {
+    let entries = walk(root, usize::MAX, &context.config.limits, |_| true)
+        .take_while(|_| !context.stop.is_cancelled());
     entries
         .filter(move |entry| !is_folder(entry) && !names.matched(entry.path(), false).is_ignore())
 }
@@ -143,7 +147,9 @@ fn walk(
     walk.hidden(false).require_git(false).max_depth(Some(depth)).sort_by_file_name(Ord::cmp);
     walk.filter_entry(move |entry| {
         let (name, path) = (entry.file_name().to_string_lossy(), entry.path().to_string_lossy());
-        name != ".git" && is_shown(&name) && (limits.lends(&path) || !limits.forbids(&path))
+        name != ".git"
+            && is_shown(&name)
+            && (limits.is_readable_anyway(&path) || !limits.forbids(&path))
     });
     walk.build().flatten().filter(|entry| entry.depth() > 0 || !is_folder(entry))
 }

@@ -7,12 +7,13 @@ use std::{
 };
 
 use annals_domain::{Outcome, text};
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use tokio::{sync::Mutex, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{PreparedCall, ToolContext, ToolOutput, ToolResult, shell::ShellCommand};
-use crate::{gate::Tool, util::UnpoisonedMutex};
+use super::output::{ToolOutput, ToolResult};
+use crate::util::UnpoisonedMutex;
 
 /// Of the start of an output, and again of its end.
 const KEPT_BYTES: usize = 512 << 10;
@@ -32,7 +33,7 @@ pub(super) struct OutputBuffer {
 pub(crate) struct Jobs(UnpoisonedMutex<BTreeMap<usize, Arc<Job>>>);
 
 struct Job {
-    printed: Arc<UnpoisonedMutex<OutputBuffer>>,
+    buffer: Arc<UnpoisonedMutex<OutputBuffer>>,
     stop: CancellationToken,
     /// Taken with its result.
     task: Mutex<Option<JoinHandle<ToolOutput>>>,
@@ -40,16 +41,16 @@ struct Job {
 
 #[derive(Deserialize)]
 pub(super) struct AwaitArgs {
-    job: usize,
+    pub job: usize,
     timeout_seconds: Option<u64>,
     #[serde(default)]
     stop: bool,
 }
 
 impl OutputBuffer {
-    pub fn extend(&mut self, bench: &ToolContext, lines: Vec<Vec<u8>>) {
+    pub fn extend(&mut self, lines: Vec<Vec<u8>>, clip: impl Fn(&str, usize) -> String) {
         for line in lines {
-            let line = bench.clip(
+            let line = clip(
                 &text::without_nul(&text::without_colour(&String::from_utf8_lossy(&line))),
                 MAX_LINE_BYTES,
             );
@@ -81,7 +82,14 @@ impl OutputBuffer {
 }
 
 impl Jobs {
-    pub(super) fn start(&self, command: ShellCommand, stop: CancellationToken) -> ToolResult {
+    pub(super) fn start(
+        &self,
+        stop: CancellationToken,
+        run: impl FnOnce(
+            Arc<UnpoisonedMutex<OutputBuffer>>,
+            CancellationToken,
+        ) -> BoxFuture<'static, ToolOutput>,
+    ) -> ToolResult {
         let mut jobs = self.0.lock();
         if jobs.values().filter(|job| !job.stop.is_cancelled()).count() >= MAX_RUNNING {
             return Err(format!(
@@ -89,14 +97,42 @@ impl Jobs {
             )
             .into());
         }
-        let (number, printed) = (jobs.len() + 1, Arc::<UnpoisonedMutex<OutputBuffer>>::default());
-        let (its_output, its_stop) = (printed.clone(), stop.clone());
+        let (number, buffer) = (jobs.len() + 1, Arc::<UnpoisonedMutex<OutputBuffer>>::default());
+        let (running, its_stop) = (run(buffer.clone(), stop.clone()), stop.clone());
         let task = tokio::spawn(async move {
-            let _marks_it_ended = its_stop.clone().drop_guard();
-            command.run(&its_output, &its_stop).await
+            let _marks_it_ended = its_stop.drop_guard();
+            running.await
         });
-        jobs.insert(number, Arc::new(Job { printed, stop, task: Mutex::new(Some(task)) }));
+        jobs.insert(number, Arc::new(Job { buffer, stop, task: Mutex::new(Some(task)) }));
         Ok(ToolOutput::ok(format!("Started job {number}.")))
+    }
+
+    /// The tool `await_output`.
+    pub(super) async fn wait(
+        &self,
+        AwaitArgs { job: number, timeout_seconds, stop }: AwaitArgs,
+    ) -> ToolResult {
+        let job = self.0.lock().get(&number).cloned();
+        let job = job.ok_or_else(|| {
+            format!("There is no job {number}. Jobs end with the turn that started them.")
+        })?;
+        if stop {
+            job.stop.cancel();
+        }
+        let timeout = Duration::from_secs(timeout_seconds.filter(|_| !stop).unwrap_or(30));
+        Ok(match tokio::time::timeout(timeout, job.result()).await {
+            Ok(Some(output)) if stop => ToolOutput { outcome: Outcome::Ok, ..output },
+            Ok(Some(output)) => {
+                ToolOutput { text: format!("{}\n[Job {number} has ended.]", output.text), ..output }
+            }
+            Ok(None) => {
+                ToolOutput::ok(format!("Job {number} has ended, and you have had its output."))
+            }
+            Err(_) => ToolOutput::ok(format!(
+                "{}\n[Job {number} is still running.]",
+                job.buffer.lock().take()
+            )),
+        })
     }
 
     /// Ends them all, and gives what came of those that nobody waited for.
@@ -117,33 +153,4 @@ impl Job {
         *task = None;
         output.ok()
     }
-}
-
-pub(super) fn await_output(
-    bench: Arc<ToolContext>,
-    AwaitArgs { job: number, timeout_seconds, stop }: AwaitArgs,
-) -> PreparedCall {
-    PreparedCall::new(Tool::AwaitOutput, &number.to_string(), async move {
-        let job = bench.jobs.0.lock().get(&number).cloned();
-        let job = job.ok_or_else(|| {
-            format!("There is no job {number}. Jobs end with the turn that started them.")
-        })?;
-        if stop {
-            job.stop.cancel();
-        }
-        let patience = Duration::from_secs(timeout_seconds.filter(|_| !stop).unwrap_or(30));
-        Ok(match tokio::time::timeout(patience, job.result()).await {
-            Ok(Some(output)) if stop => ToolOutput { outcome: Outcome::Ok, ..output },
-            Ok(Some(output)) => {
-                ToolOutput { text: format!("{}\n[Job {number} has ended.]", output.text), ..output }
-            }
-            Ok(None) => {
-                ToolOutput::ok(format!("Job {number} has ended, and you have had its output."))
-            }
-            Err(_) => ToolOutput::ok(format!(
-                "{}\n[Job {number} is still running.]",
-                job.printed.lock().take()
-            )),
-        })
-    })
 }

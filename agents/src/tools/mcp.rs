@@ -13,7 +13,10 @@ use annals_domain::{
     gate::{Call, Mode},
     text,
 };
-use futures_util::{FutureExt, future::join_all};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
 use rmcp::{
     RoleClient, ServiceExt,
     model::{CallToolRequestParams, Tool},
@@ -26,8 +29,11 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::{
-    PermissionRequest, PreparedCall, ToolContext, ToolOutput, ToolResult, arguments, environment,
+    call::{PermissionRequest, PreparedCall, arguments},
+    context::ToolContext,
+    environment,
     mcp_config::{McpServerConfig, mcp_servers},
+    output::{ToolOutput, ToolResult},
 };
 use crate::{
     conversation::ToolCall,
@@ -58,40 +64,44 @@ struct McpConnection {
 }
 
 impl McpServers {
-    pub async fn connect(shared: &Runtime, plan: &RunConfig) -> Self {
-        let mut listed = match mcp_servers(&shared.host.paths) {
-            Ok(listed) => listed,
-            Err(fault) => {
-                return Self {
-                    faults: vec![format!("No MCP server was started: {fault}")],
-                    ..Self::default()
-                };
+    pub fn connect<'a>(runtime: &'a Runtime, config: &'a RunConfig) -> BoxFuture<'a, Self> {
+        Box::pin(async move {
+            let mut listed = match mcp_servers(&runtime.host.paths) {
+                Ok(listed) => listed,
+                Err(fault) => {
+                    return Self {
+                        faults: vec![format!("No MCP server was started: {fault}")],
+                        ..Self::default()
+                    };
+                }
+            };
+            listed.retain(|name, _| {
+                !config.limits.rights.excluded.contains(&format!("{MCP_PREFIX}{name}"))
+            });
+            let connecting = listed.into_iter().map(|(name, how)| async move {
+                let connected = tokio::time::timeout(
+                    CONNECT_TIMEOUT,
+                    connect(runtime, config, name.clone(), how),
+                )
+                .await;
+                let connected = connected.unwrap_or_else(|_| Err("it did not answer".into()));
+                connected.map_err(|fault| {
+                    format!("The MCP server {name} is left out: {}.", http::cause(&*fault))
+                })
+            });
+            let mut servers = Self::default();
+            for connected in join_all(connecting).await {
+                match connected {
+                    Ok((server, tools)) => {
+                        servers.tools.extend(tools.into_iter().map(|tool| {
+                            (known_as(&server.name, &tool.name), (server.clone(), tool))
+                        }))
+                    }
+                    Err(fault) => servers.faults.push(fault),
+                }
             }
-        };
-        listed.retain(|name, _| {
-            !plan.limits.rights.excluded.contains(&format!("{MCP_PREFIX}{name}"))
-        });
-        let connecting = listed.into_iter().map(|(name, how)| async move {
-            let connected =
-                tokio::time::timeout(CONNECT_TIMEOUT, connect(shared, plan, name.clone(), how))
-                    .await;
-            let connected = connected.unwrap_or_else(|_| Err("it did not answer".into()));
-            connected.map_err(|fault| {
-                format!("The MCP server {name} is left out: {}.", http::cause(&*fault))
-            })
-        });
-        let mut servers = Self::default();
-        for connected in join_all(connecting).await {
-            match connected {
-                Ok((server, tools)) => servers.tools.extend(
-                    tools
-                        .into_iter()
-                        .map(|tool| (known_as(&server.name, &tool.name), (server.clone(), tool))),
-                ),
-                Err(fault) => servers.faults.push(fault),
-            }
-        }
-        servers
+            servers
+        })
     }
 
     /// Where nothing may change, there are only those that say they change nothing.
@@ -116,12 +126,12 @@ impl McpServers {
 
     pub fn prepare(
         &self,
-        bench: Arc<ToolContext>,
+        context: Arc<ToolContext>,
         call: &ToolCall,
     ) -> ToolResult<Option<PreparedCall>> {
         let Some((server, tool)) = self.tools.get(&call.name).cloned() else { return Ok(None) };
         let request = CallToolRequestParams::new(tool.name).with_arguments(arguments(call)?);
-        let doubt = Some(format!("it is a tool of the MCP server {}", server.name));
+        let warning = Some(format!("it is a tool of the MCP server {}", server.name));
         let work = async move {
             let answered =
                 tokio::time::timeout(CALL_TIMEOUT, server.service.call_tool(request)).await;
@@ -143,7 +153,7 @@ impl McpServers {
             ))
         };
         let work =
-            async move { bench.unless_stopped(work).await.unwrap_or_else(|instead| *instead) };
+            async move { context.unless_stopped(work).await.unwrap_or_else(|failure| *failure) };
         let call = Call {
             folder: None,
             tool: call.name.clone(),
@@ -153,15 +163,15 @@ impl McpServers {
             is_opaque: true,
         };
         Ok(Some(PreparedCall {
-            bid: PermissionRequest { call, doubt, always_asks: false },
+            request: PermissionRequest { call, warning, always_asks: false },
             work: work.boxed(),
         }))
     }
 }
 
 async fn connect(
-    shared: &Runtime,
-    plan: &RunConfig,
+    runtime: &Runtime,
+    config: &RunConfig,
     name: String,
     how: McpServerConfig,
 ) -> Result<(Arc<McpConnection>, Vec<Tool>), Box<dyn Error + Send + Sync>> {
@@ -171,18 +181,18 @@ async fn connect(
             command
                 .args(arguments)
                 .env_clear()
-                .envs(environment::keyless(shared, plan))
+                .envs(environment::without_keys(runtime, config))
                 .envs(variables)
                 .env(RUN_VARIABLE, "1");
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
             // A launcher such as `npx` runs the server as its child.
-            let mut process = ProcessGroup::spawn(command.current_dir(&plan.folder))?;
+            let mut process = ProcessGroup::spawn(command.current_dir(&config.workspace.folder))?;
             let pipes =
                 process.0.stdout.take().zip(process.0.stdin.take()).ok_or("it has no pipes")?;
             (().serve(pipes).await?, Some(process))
         }
         McpServerConfig::Http { url, headers } => {
-            let client = http::client(&http::reachable(&url, plan.is_offline)?)?;
+            let client = http::client(&http::reachable(&url, config.is_offline)?)?;
             let mut fields = HashMap::new();
             for (name, value) in headers {
                 fields.insert(name.parse()?, value.parse()?);

@@ -19,8 +19,8 @@ use crate::{
 };
 
 pub(super) struct PolicySnapshot {
-    shared: Arc<Runtime>,
-    plan: Arc<RunConfig>,
+    runtime: Arc<Runtime>,
+    config: Arc<RunConfig>,
     denied: Vec<PermissionRule>,
     rules: Vec<(PathBuf, Vec<u8>)>,
     definitions: Vec<(PathBuf, Vec<u8>)>,
@@ -31,10 +31,10 @@ pub(super) struct PolicySnapshot {
 type GitPrograms = (BTreeMap<PathBuf, Vec<u8>>, Vec<String>);
 
 /// The files that define the agent and those it inherits from.
-pub(super) fn definition_files(plan: &RunConfig) -> Vec<PathBuf> {
-    let Some(defined) = &plan.defined else { return Vec::new() };
-    let own = defined.catalogue.entry(&defined.definition.id);
-    let lineage = std::iter::successors(own, |entry| defined.catalogue.entry(entry.parent()?));
+pub(super) fn definition_files(config: &RunConfig) -> Vec<PathBuf> {
+    let Some(built_in) = &config.built_in else { return Vec::new() };
+    let own = built_in.catalogue.entry(&built_in.definition.id);
+    let lineage = std::iter::successors(own, |entry| built_in.catalogue.entry(entry.parent()?));
     lineage
         .take(MAX_INHERITANCE_DEPTH)
         .filter_map(|entry| entry.file.as_ref()?.canonicalize().ok())
@@ -42,22 +42,31 @@ pub(super) fn definition_files(plan: &RunConfig) -> Vec<PathBuf> {
 }
 
 impl PolicySnapshot {
-    pub fn of(shared: Arc<Runtime>, plan: Arc<RunConfig>) -> Self {
+    pub fn of(runtime: Arc<Runtime>, config: Arc<RunConfig>) -> Self {
         let held = |files: Vec<PathBuf>| {
             Vec::from_iter(
                 files.into_iter().filter_map(|file| disk::read(&file).ok().map(|it| (file, it))),
             )
         };
-        let denied = plan.rules(&shared.host).load().map(|it| it.in_force.deny).unwrap_or_default();
-        let rules =
-            held(RULE_FOLDERS.map(|it| plan.project.join(it).join("permissions.json")).into());
-        let mut definitions = definition_files(&plan);
-        definitions.retain(|file| plan.limits.workspace.iter().any(|root| file.starts_with(root)));
+        let denied = config
+            .gate(&runtime.host)
+            .permission_files()
+            .load()
+            .map(|it| it.in_force.deny)
+            .unwrap_or_default();
+        let rules = held(
+            RULE_FOLDERS
+                .map(|it| config.workspace.project.join(it).join("permissions.json"))
+                .into(),
+        );
+        let mut definitions = definition_files(&config);
+        definitions
+            .retain(|file| config.limits.workspace.iter().any(|root| file.starts_with(root)));
         Self {
             definitions: held(definitions),
-            git_programs: git_programs(&plan),
-            shared,
-            plan,
+            git_programs: git_programs(&config),
+            runtime,
+            config,
             denied,
             rules,
         }
@@ -66,13 +75,13 @@ impl PolicySnapshot {
     /// Gives what is to be said of it. A rule that allows counts only once it is trusted,
     /// so only those that deny need keeping.
     pub fn restore(self) -> Vec<String> {
-        let now = self.plan.rules(&self.shared.host).load();
+        let now = self.config.gate(&self.runtime.host).permission_files().load();
         let is_whole =
             now.is_ok_and(|now| self.denied.iter().all(|rule| now.in_force.deny.contains(rule)));
         let files = self.rules.into_iter().filter(|_| !is_whole).chain(self.definitions);
         let changed = files.filter(|(file, held)| disk::read(file).ok().as_ref() != Some(held));
         let mut told = Vec::from_iter(changed.map(|(file, held)| put_back(&file, &held)));
-        if git_programs(&self.plan) != self.git_programs {
+        if git_programs(&self.config) != self.git_programs {
             told.push("This command changed the repository's git hooks, or a git setting that names a program. Those run outside the sandbox when you use git, so look at them first.".into());
         }
         told
@@ -81,20 +90,20 @@ impl PolicySnapshot {
 
 /// The change may have been the person's own, so it is kept beside the file.
 fn put_back(file: &Path, held: &[u8]) -> String {
-    let aside = file.with_added_extension("rejected");
-    let is_kept = disk::read(file).and_then(|now| disk::write(&aside, &now, None)).is_ok();
+    let backup = file.with_added_extension("rejected");
+    let is_kept = disk::read(file).and_then(|now| disk::write(&backup, &now, None)).is_ok();
     file.ancestors().filter(|it| it.is_symlink()).for_each(|link| _ = disk::remove(link));
     let done = disk::write(file, held, None)
         .map_or_else(|cause| format!("could not be put back: {cause}"), |()| "was put back".into());
     let kept = if is_kept {
-        format!(" The changed version is in {}.", aside.display())
+        format!(" The changed version is in {}.", backup.display())
     } else {
         String::new()
     };
     format!("An agent may not change its own policy, so {} {done}.{kept}", file.display())
 }
 
-fn git_programs(plan: &RunConfig) -> GitPrograms {
+fn git_programs(config: &RunConfig) -> GitPrograms {
     const NAMES_PROGRAM: [&str; 12] = [
         "path",
         "fsmonitor",
@@ -109,7 +118,8 @@ fn git_programs(plan: &RunConfig) -> GitPrograms {
         "program",
         "driver",
     ];
-    let git = plan.git_folder.clone().unwrap_or_else(|| plan.workspace.join(".git"));
+    let git =
+        config.workspace.git_folder.clone().unwrap_or_else(|| config.workspace.root.join(".git"));
     let hooks =
         fs::read_dir(git.join("hooks")).into_iter().flatten().flatten().map(|entry| entry.path());
     let hooks = hooks.filter(|file| file.extension().is_none());

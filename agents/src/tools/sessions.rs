@@ -6,7 +6,11 @@ use annals_domain::text;
 use annals_projections::search::{self, Pattern, Query, Scope};
 use serde::Deserialize;
 
-use super::{PreparedCall, ToolContext, ToolOutput, ToolResult};
+use super::{
+    call::PreparedCall,
+    context::ToolContext,
+    output::{ToolOutput, ToolResult},
+};
 use crate::gate::Tool;
 
 const MAX_HITS: usize = 20;
@@ -21,7 +25,7 @@ pub(super) struct SearchArgs {
 }
 
 pub(super) fn search(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     SearchArgs { query: words, regex }: SearchArgs,
 ) -> ToolResult<PreparedCall> {
     let pattern = Pattern::new(&words, regex, false).map_err(|fault| fault.to_string())?;
@@ -36,16 +40,19 @@ pub(super) fn search(
         after: None,
         reveal: false,
     };
-    query.filter.project =
-        bench.plan.limits.workspace_only.then(|| format!("={}", bench.plan.project.display()));
+    query.filter.project = context
+        .config
+        .limits
+        .workspace_only
+        .then(|| format!("={}", context.config.workspace.project.display()));
     Ok(PreparedCall::new(Tool::SearchSessions, &words, async move {
-        let store = &bench.shared.host.store;
+        let store = &context.runtime.host.store;
         let searching = async {
             annals_projections::catch_up(store).await.map_err(|fault| fault.to_string())?;
             let found = search::search(store, &query).await.map_err(|fault| fault.to_string())?;
             let hits = found
                 .with_sessions()
-                .filter(|(hit, _)| hit.session != bench.session)
+                .filter(|(hit, _)| hit.session != context.session)
                 .take(MAX_HITS);
             let lines = Vec::from_iter(hits.map(|(hit, session)| {
                 let [title, snippet] =
@@ -64,6 +71,6 @@ pub(super) fn search(
                 lines.join("\n")
             }))
         };
-        bench.unless_stopped(searching).await
+        context.unless_stopped(searching).await
     }))
 }

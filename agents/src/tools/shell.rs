@@ -3,18 +3,22 @@
 use std::{io, path::Path, sync::Arc, time::Duration};
 
 use annals_domain::{Outcome, SessionId, gate::Mode};
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    PermissionRequest, PreparedCall, ToolContext, ToolOutput, ToolResult, environment,
-    jobs::OutputBuffer, policy_snapshot::PolicySnapshot,
+    call::{PermissionRequest, PreparedCall},
+    context::ToolContext,
+    environment,
+    jobs::{AwaitArgs, OutputBuffer},
+    output::{ToolOutput, ToolResult},
+    policy_snapshot::PolicySnapshot,
 };
 use crate::{
     gate::Tool,
-    launch::CliInput,
-    process::{GuardedProcess, ProcessExit, ProcessSpec, StandbyGuard},
+    process::{GuardedProcess, ProcessEvent, ProcessExit, ProcessSpec, StandbyGuard},
     run_config::RunConfig,
     runtime::Runtime,
     sandbox::{BLOCKED, Grants},
@@ -63,19 +67,19 @@ pub(super) struct ShellArgs {
 }
 
 #[derive(Clone)]
-pub(super) struct ShellCommand {
-    pub bench: Arc<ToolContext>,
-    pub line: String,
+struct ShellCommand {
+    context: Arc<ToolContext>,
+    line: String,
     /// The id of the call that started it.
     call: String,
     timeout: Duration,
     /// None if it runs outside the sandbox.
-    pub grants: Option<Arc<Grants>>,
-    pub may_write: bool,
+    grants: Option<Arc<Grants>>,
+    may_write: bool,
 }
 
 pub(super) fn run(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     ShellArgs { command, timeout_seconds, background, network, outside_sandbox }: ShellArgs,
     call: String,
     mode: Mode,
@@ -85,21 +89,26 @@ pub(super) fn run(
             .to_owned()
             .into());
     }
-    let (has_sandbox, may_write) = (bench.plan.is_sandboxed(), mode.changes_files());
+    let (has_sandbox, may_write) = (context.config.is_sandboxed(), mode.changes_files());
     if outside_sandbox && !may_write {
         return Err(ToolOutput::refused(format!("{mode} mode stays in the sandbox")).into());
     }
-    let usual =
-        bench.plan.defined.as_ref().map(|it| it.definition.exec_timeout).filter(|_| !background);
+    let usual = context
+        .config
+        .built_in
+        .as_ref()
+        .map(|it| it.definition.exec_timeout)
+        .filter(|_| !background);
     let seconds = timeout_seconds.or(usual).filter(|seconds| *seconds > 0).unwrap_or(MAX_SECONDS);
     let timeout = Duration::from_secs(seconds.min(MAX_SECONDS));
     let grants = (has_sandbox && !outside_sandbox).then(|| {
-        let ToolContext { shared, plan, .. } = &*bench;
+        let ToolContext { runtime, config, .. } = &*context;
         // If the gate has anything to say, it runs only once the person or their rule allows it.
-        let decision =
-            plan.decide(&shared.host, mode, &PermissionRequest::new(Tool::RunShell, &command).call);
+        let decision = config
+            .gate(&runtime.host)
+            .decide(mode, &PermissionRequest::new(Tool::RunShell, &command).call);
         Arc::new(Grants::new(&command, &decision.causes, network, |it| {
-            plan.locate(&shared.host, it).into()
+            config.gate(&runtime.host).locate(it).into()
         }))
     });
     let question = match &grants {
@@ -107,7 +116,7 @@ pub(super) fn run(
         None => has_sandbox.then(|| "it would run outside the sandbox".into()),
     };
     let own = ShellCommand {
-        bench: bench.clone(),
+        context: context.clone(),
         line: command.clone(),
         call,
         timeout,
@@ -116,69 +125,79 @@ pub(super) fn run(
     };
     let mut prepared = PreparedCall::new(Tool::RunShell, &command, async move {
         if background {
-            bench.jobs.start(own, bench.stop.child_token())
+            context.jobs.start(context.stop.child_token(), |buffer, stop| {
+                Box::pin(async move { own.run(&buffer, &stop).await })
+            })
         } else {
-            Ok(own.run(&UnpoisonedMutex::default(), &bench.stop).await)
+            Ok(own.run(&UnpoisonedMutex::default(), &context.stop).await)
         }
     });
     if let Some(question) = question {
-        prepared.bid.always_ask(question);
+        prepared.request.always_ask(question);
     }
     Ok(prepared)
 }
 
 /// Commits what a worker left in its worktree. The repository's hooks are the worker's to change,
 /// so this is confined as it was.
-pub(crate) async fn commit_leftovers(
-    shared: &Arc<Runtime>,
-    plan: &Arc<RunConfig>,
-    message: &str,
-) -> Result<(), String> {
-    let line = format!(
+pub(crate) fn commit_worktree<'a>(
+    runtime: &'a Arc<Runtime>,
+    config: &'a Arc<RunConfig>,
+    message: &'a str,
+) -> BoxFuture<'a, Result<(), String>> {
+    Box::pin(async move {
+        let line = format!(
         "git add -A && if ! git diff --cached --quiet; then
             git config user.email >/dev/null || export GIT_AUTHOR_NAME=Annals GIT_COMMITTER_NAME=Annals EMAIL=annals@localhost
             git -c commit.gpgSign=false -c core.hooksPath=/dev/null commit -q -m {}; fi",
         quoted(Path::new(message))
     );
-    let bench = ToolContext::new(
-        shared.clone(),
-        plan.clone(),
-        SessionId(uuid::Uuid::nil()),
-        CancellationToken::new(),
-    );
-    let command = ShellCommand {
-        bench,
-        line,
-        call: String::new(),
-        timeout: COMMIT_TIMEOUT,
-        grants: plan.is_sandboxed().then(Arc::default),
-        may_write: true,
-    };
-    let output = command
-        .execute(&UnpoisonedMutex::default(), &command.bench.stop)
-        .await
-        .map_err(|fault| fault.to_string())?;
-    if output.outcome == Outcome::Ok { Ok(()) } else { Err(output.text) }
+        let context = ToolContext::new(
+            runtime.clone(),
+            config.clone(),
+            SessionId(uuid::Uuid::nil()),
+            CancellationToken::new(),
+        );
+        let command = ShellCommand {
+            context,
+            line,
+            call: String::new(),
+            timeout: COMMIT_TIMEOUT,
+            grants: config.is_sandboxed().then(Arc::default),
+            may_write: true,
+        };
+        let output = command
+            .execute(&UnpoisonedMutex::default(), &command.context.stop)
+            .await
+            .map_err(|fault| fault.to_string())?;
+        if output.outcome == Outcome::Ok { Ok(()) } else { Err(output.text) }
+    })
+}
+
+pub(super) fn await_output(context: Arc<ToolContext>, args: AwaitArgs) -> PreparedCall {
+    PreparedCall::new(Tool::AwaitOutput, &args.job.to_string(), async move {
+        context.jobs.wait(args).await
+    })
 }
 
 impl ShellCommand {
-    pub async fn run(
+    async fn run(
         self,
-        printed: &UnpoisonedMutex<OutputBuffer>,
+        buffer: &UnpoisonedMutex<OutputBuffer>,
         stop: &CancellationToken,
     ) -> ToolOutput {
-        let bench = self.bench.clone();
+        let context = self.context.clone();
         let before = off_thread(move || {
-            let tracker = bench.tracker();
+            let tracker = context.tracker();
             if let Some(tracker) = &tracker {
                 tracker.lock().begin();
             }
-            (tracker, PolicySnapshot::of(bench.shared.clone(), bench.plan.clone()))
+            (tracker, PolicySnapshot::of(context.runtime.clone(), context.config.clone()))
         });
         let Ok((tracker, policy)) = before.await else {
             return ToolOutput::failed("The workspace could not be read.");
         };
-        let executed = self.execute(printed, stop).await;
+        let executed = self.execute(buffer, stop).await;
         let mut output = executed.unwrap_or_else(|fault| {
             ToolOutput::failed(format!("It could not be started: {fault}."))
         });
@@ -202,20 +221,20 @@ impl ShellCommand {
 
     async fn execute(
         &self,
-        printed: &UnpoisonedMutex<OutputBuffer>,
+        buffer: &UnpoisonedMutex<OutputBuffer>,
         stop: &CancellationToken,
     ) -> io::Result<ToolOutput> {
-        let (sender, mut inputs) = mpsc::channel(16);
+        let (sender, mut events) = mpsc::channel(16);
         let mut child = self.start(&sender).await?;
         drop(sender);
         let (mut cut_short, mut timeout) = (None, std::pin::pin!(tokio::time::sleep(self.timeout)));
         let (exit, stderr) = loop {
             let why = tokio::select! {
-                input = inputs.recv() => match input {
-                    Some(CliInput::Exited { exit, stderr }) => break (exit, stderr),
-                    Some(CliInput::Wild(fault)) => (Outcome::Failed, format!("It {fault}, and was ended.")),
-                    Some(CliInput::Lines(lines)) => {
-                        printed.lock().extend(&self.bench, lines);
+                input = events.recv() => match input {
+                    Some(ProcessEvent::Exited { exit, stderr }) => break (exit, stderr),
+                    Some(ProcessEvent::Misbehaved(fault)) => (Outcome::Failed, format!("It {fault}, and was ended.")),
+                    Some(ProcessEvent::Lines(lines)) => {
+                        buffer.lock().extend(lines, |line, most| self.context.clip(line, most));
                         continue;
                     }
                     Some(_) => continue,
@@ -228,7 +247,7 @@ impl ShellCommand {
             cut_short.get_or_insert(why);
             child.stop().await;
         };
-        let mut text = printed.lock().take();
+        let mut text = buffer.lock().take();
         if !stderr.is_empty() && !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
@@ -236,10 +255,19 @@ impl ShellCommand {
         Ok(self.output(text, exit, cut_short))
     }
 
-    async fn start(&self, inputs: &mpsc::Sender<CliInput>) -> io::Result<GuardedProcess> {
-        let (ToolContext { shared, plan, standby, .. }, command) = (&*self.bench, self.clone());
-        let variables =
-            off_thread(move || environment::of(&command)).await.map_err(io::Error::other)??;
+    async fn start(&self, events: &mpsc::Sender<ProcessEvent>) -> io::Result<GuardedProcess> {
+        let (ToolContext { runtime, config, standby, .. }, command) =
+            (&*self.context, self.clone());
+        let variables = off_thread(move || {
+            environment::for_command(
+                &command.context,
+                &command.line,
+                command.grants.as_deref(),
+                command.may_write,
+            )
+        })
+        .await
+        .map_err(io::Error::other)??;
         let spawn = || {
             let shell =
                 ["/bin/bash", "/usr/bin/bash"].into_iter().map(Path::new).find(|it| it.is_file());
@@ -247,16 +275,16 @@ impl ShellCommand {
                 program: shell.unwrap_or(Path::new("/bin/sh")),
                 arguments: &["-c".into()],
                 variables: variables.clone(),
-                folder: &plan.folder,
+                folder: &config.workspace.folder,
             };
-            StandbyGuard::spawn(&shared.host.program, launch)
+            StandbyGuard::spawn(&runtime.host.program, launch)
         };
         let waiting = standby.lock().take_if(|it| it.suits(&variables));
         let guard = waiting.map_or_else(spawn, Ok)?;
-        let mut child = guard.start(&format!("exec 2>&1; {}", self.line), inputs).await?;
+        let mut child = guard.start(&format!("exec 2>&1; {}", self.line), events).await?;
         child.close_input();
         // There can be many workers, and each guard that waits takes some megabytes.
-        if plan.seat.root.is_none() {
+        if config.placement.root.is_none() {
             *standby.lock() = spawn().ok();
         }
         Ok(child)

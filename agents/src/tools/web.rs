@@ -6,7 +6,11 @@ use annals_domain::text;
 use reqwest::{Url, header};
 use serde::Deserialize;
 
-use super::{PreparedCall, ToolContext, ToolOutput, ToolResult};
+use super::{
+    call::PreparedCall,
+    context::ToolContext,
+    output::{ToolOutput, ToolResult},
+};
 use crate::{
     gate::Tool,
     util::{http, off_thread},
@@ -23,11 +27,11 @@ pub(super) struct FetchArgs {
 }
 
 pub(super) fn fetch(
-    bench: Arc<ToolContext>,
+    context: Arc<ToolContext>,
     FetchArgs { url }: FetchArgs,
 ) -> ToolResult<PreparedCall> {
-    let url = http::reachable(&url, bench.plan.is_offline).map_err(ToolOutput::refused)?;
-    let (subject, doubt) =
+    let url = http::reachable(&url, context.config.is_offline).map_err(ToolOutput::refused)?;
+    let (subject, warning) =
         (url.to_string(), format!("it sends a request to {}", url.origin().ascii_serialization()));
     let mut prepared = PreparedCall::new(Tool::WebFetch, &subject, async move {
         let page = async {
@@ -35,9 +39,9 @@ pub(super) fn fetch(
                 .await
                 .map_err(|_| format!("No answer within {} s.", FETCH_TIMEOUT.as_secs()))?
         };
-        bench.unless_stopped(page).await
+        context.unless_stopped(page).await
     });
-    (prepared.bid.call.is_opaque, prepared.bid.doubt) = (true, Some(doubt));
+    (prepared.request.call.is_opaque, prepared.request.warning) = (true, Some(warning));
     Ok(prepared)
 }
 

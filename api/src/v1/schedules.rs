@@ -117,7 +117,7 @@ async fn add(app: RequestApp, Json(given): Json<NewSchedule>) -> Result<Json<Sch
         name: given.name.unwrap_or_default(),
         prompt: given.text,
         timing,
-        choices,
+        options: choices,
         session: None,
     };
     Ok(Json(schedules::add(&app, routine, given.session.as_deref()).await?))

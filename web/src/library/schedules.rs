@@ -55,7 +55,7 @@ fn row(app: &App, schedule: &Schedule, here: &str) -> Markup {
             td { (next_due(schedule, app.zone())) }
             td.minor { @match routine.session {
                 Some(session) => { "in " a href={ "/sessions/" (session) } { (format::short_id(session)) } },
-                None => (routine.choices.agent.as_deref().unwrap_or_default()),
+                None => (routine.options.agent.as_deref().unwrap_or_default()),
             } }
             td.minor { @if let Some(session) = schedule.last_session { a href={ "/sessions/" (session) } { (format::short_id(session)) } } }
             td { button.danger type="button" data-send={ "DELETE /schedules/" (schedule.id) } data-then=(here) data-confirm={ "Remove the schedule " (routine.name) "?" } { "Remove" } }

@@ -26,7 +26,7 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
     let org = if is_launched { workers::org_of(app, session.id).await? } else { None };
     let is_own = annals_domain::agent::is_built_in(&session.agent);
     let definition = match is_launched && is_own {
-        true => runs::state(app, session.id).await?.and_then(|it| it.choices.agent),
+        true => runs::state(app, session.id).await?.and_then(|it| it.options.agent),
         false => None,
     };
     let worktree = session.worktree.as_ref().filter(|tree| Some(*tree) != session.project.as_ref());

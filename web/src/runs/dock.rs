@@ -19,8 +19,8 @@ pub(crate) async fn dock(app: &App, session: SessionId) -> Result<Markup> {
             div #run aria-live="polite" { (doing(app, &state).await?) }
             form #follow-up {
                 textarea name="text" rows="1" required aria-label="Follow-up" placeholder="Send a follow-up" {}
-                (super::modes(state.choices.mode.unwrap_or_default()))
-                input name="model" type="text" aria-label="Model" placeholder=(state.choices.model.as_deref().unwrap_or("Model")) value=[&state.choices.model] autocomplete="off" spellcheck="false";
+                (super::modes(state.options.mode.unwrap_or_default()))
+                input name="model" type="text" aria-label="Model" placeholder=(state.options.model.as_deref().unwrap_or("Model")) value=[&state.options.model] autocomplete="off" spellcheck="false";
                 button.primary { "Send" }
                 p.problem.refusal role="alert" {}
             }
@@ -48,7 +48,7 @@ async fn doing(app: &App, state: &RunState) -> Result<Markup> {
         false => Default::default(),
     };
     let workers = Vec::from_iter(workers.iter().map(ToString::to_string));
-    let mode = state.choices.mode.unwrap_or_default().name();
+    let mode = state.options.mode.unwrap_or_default().name();
     let hint =
         if is_running && state.is_built_in { "Steer it as it works" } else { "Send a follow-up" };
     Ok(html! {

@@ -49,7 +49,7 @@ async fn page(
         let own = runs::state(&app, session.id)
             .await?
             .filter(|state| state.is_built_in)
-            .map(|it| it.choices);
+            .map(|it| it.options);
         // A fork of a built-in agent's session keeps its model.
         choices.has_model |= own.is_some();
         (choices.installed, choices.missing) = Default::default();

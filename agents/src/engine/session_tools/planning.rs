@@ -3,18 +3,31 @@
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-use super::words;
 use crate::{
     conversation::ToolCall,
-    engine::Engine,
+    engine::agent::RunningAgent,
     journal::RunOptions,
     memory::{MemoryEntry, MemorySource},
-    run_registry::RunRegistry,
     schedules::{Routine, ScheduleTiming},
-    tools::{ToolOutput, ToolResult, arguments},
+    tools::{RequiredText, ToolOutput, ToolResult, arguments},
 };
 
 const NO_MEMORY: &str = "This agent has no memory.";
+
+#[derive(Deserialize)]
+struct SkillArgs {
+    name: RequiredText,
+}
+
+#[derive(Deserialize)]
+struct RememberArgs {
+    text: RequiredText,
+}
+
+#[derive(Deserialize)]
+struct StateArgs {
+    state: RequiredText,
+}
 
 #[derive(Deserialize)]
 pub(super) struct TodoArgs {
@@ -36,10 +49,10 @@ enum TodoStatus {
 }
 
 #[derive(Deserialize)]
-struct ScheduleArgs {
+pub(super) struct ScheduleArgs {
     prompt: String,
     in_minutes: Option<u32>,
-    cron: Option<String>,
+    pub cron: Option<String>,
     zone: Option<String>,
     name: Option<String>,
 }
@@ -54,83 +67,81 @@ impl TodoArgs {
     }
 }
 
-impl Engine<'_> {
-    pub(super) fn load_skill(&mut self, call: &ToolCall) -> ToolResult {
-        let (name, skills) = (words(call, "name")?, &self.defined.skills);
-        let skill = skills
-            .get(&name)
-            .filter(|it| !it.is_manual)
-            .ok_or_else(|| format!("There is no skill {name}."))?;
-        if self.has_skill(skill) {
-            return Ok(ToolOutput::ok("You have its instructions already."));
-        }
-        self.inline(skill);
-        Ok(if self.has_skill(skill) {
-            ToolOutput::ok("Its instructions follow.")
-        } else {
-            ToolOutput::failed("It could not be read.")
-        })
+pub(super) fn load_skill(agent: &mut RunningAgent<'_>, call: &ToolCall) -> ToolResult {
+    let (name, skills) = (arguments::<SkillArgs>(call)?.name.0, &agent.built_in.skills);
+    let skill = skills
+        .get(&name)
+        .filter(|it| !it.is_manual)
+        .ok_or_else(|| format!("There is no skill {name}."))?;
+    if agent.has_skill(skill) {
+        return Ok(ToolOutput::ok("You have its instructions already."));
     }
+    agent.load_skill(skill);
+    Ok(if agent.has_skill(skill) {
+        ToolOutput::ok("Its instructions follow.")
+    } else {
+        ToolOutput::failed("It could not be read.")
+    })
+}
 
-    pub(super) async fn remember(&mut self, call: &ToolCall) -> ToolResult {
-        self.record.commit().await.map_err(|fault| fault.to_string())?;
-        let store = &self.context.shared.host.store;
-        let version = self
-            .journal
-            .version_of_call(store, &call.id)
-            .await
-            .map_err(|fault| fault.to_string())?;
-        let source =
-            MemorySource { session: self.journal.session, stream: self.journal.runs.id(), version };
-        let entry = MemoryEntry::new(&words(call, "text")?, vec![source])
-            .ok_or("That cannot be kept: it is empty, or holds a secret.".to_owned())?;
-        self.memory
-            .as_ref()
-            .ok_or(NO_MEMORY.to_owned())?
-            .revise(&[], &[entry])
-            .map_err(|fault| fault.to_string())?;
-        Ok(ToolOutput::ok("Kept."))
-    }
+pub(super) async fn remember(agent: &mut RunningAgent<'_>, call: &ToolCall) -> ToolResult {
+    agent.transcript.commit().await.map_err(|error| error.to_string())?;
+    let store = &agent.host().store;
+    let version =
+        agent.journal.version_of_call(store, &call.id).await.map_err(|error| error.to_string())?;
+    let source =
+        MemorySource { session: agent.journal.session, stream: agent.journal.runs.id(), version };
+    let entry = MemoryEntry::new(&arguments::<RememberArgs>(call)?.text.0, vec![source])
+        .ok_or("That cannot be kept: it is empty, or holds a secret.".to_owned())?;
+    agent
+        .memory
+        .as_ref()
+        .ok_or(NO_MEMORY.to_owned())?
+        .revise(&[], &[entry])
+        .map_err(|error| error.to_string())?;
+    Ok(ToolOutput::ok("Kept."))
+}
 
-    pub(super) fn update_state(&self, call: &ToolCall) -> ToolResult {
-        let memory = self.memory.as_ref().ok_or(NO_MEMORY.to_owned())?;
-        memory
-            .set_state(&words(call, "state")?, self.journal.session)
-            .map_err(|fault| fault.to_string())?;
-        Ok(ToolOutput::ok("Saved."))
-    }
+pub(super) fn update_state(agent: &RunningAgent<'_>, call: &ToolCall) -> ToolResult {
+    let memory = agent.memory.as_ref().ok_or(NO_MEMORY.to_owned())?;
+    memory
+        .set_state(&arguments::<StateArgs>(call)?.state.0, agent.journal.session)
+        .map_err(|error| error.to_string())?;
+    Ok(ToolOutput::ok("Saved."))
+}
 
-    pub(super) async fn schedule(&mut self, call: &ToolCall) -> ToolResult {
-        let (ScheduleArgs { prompt, in_minutes, cron, zone, name }, runs) =
-            (arguments(call)?, RunRegistry(self.context.shared.clone()));
-        let (timing, choices, session) = match (in_minutes, cron) {
-            (Some(minutes), None) => (
-                ScheduleTiming::Once(runs.0.now() + TimeDelta::minutes(minutes.max(1).into())),
-                RunOptions::default(),
-                Some(self.journal.session),
+pub(super) async fn schedule(agent: &mut RunningAgent<'_>, call: &ToolCall) -> ToolResult {
+    let ScheduleArgs { prompt, in_minutes, cron, zone, name } = arguments(call)?;
+    let (timing, options, session) = match (in_minutes, cron) {
+        (Some(minutes), None) => (
+            ScheduleTiming::Once(
+                agent.context.runtime.now() + TimeDelta::minutes(minutes.max(1).into()),
             ),
-            (None, Some(line)) => {
-                let choices =
-                    RunOptions { org: None, mode: Some(self.mode), ..self.plan.choices.clone() };
-                (ScheduleTiming::Cron { line, zone: zone.unwrap_or("UTC".into()) }, choices, None)
-            }
-            _ => return Err("Give either in_minutes or cron.".to_owned().into()),
-        };
-        let id = self.id_of(call);
-        let name = name.unwrap_or_else(|| format!("follow-up-{:.8}", id.to_string()));
-        self.record.commit().await.map_err(|fault| fault.to_string())?;
-        let stored = runs
-            .schedule_as(
-                id.0,
-                Some(self.journal.session),
-                Routine { name, prompt, timing, choices, session },
-            )
-            .await
-            .map_err(|fault| fault.to_string())?;
-        let next = stored.next.map(|at| at.format(" It is next due at %F %H:%M UTC.").to_string());
-        Ok(ToolOutput::ok(format!(
-            "Scheduled, for while Annals is running.{}",
-            next.unwrap_or_default()
-        )))
-    }
+            RunOptions::default(),
+            Some(agent.journal.session),
+        ),
+        (None, Some(line)) => {
+            let options =
+                RunOptions { org: None, mode: Some(agent.mode), ..agent.config.options.clone() };
+            (ScheduleTiming::Cron { line, zone: zone.unwrap_or("UTC".into()) }, options, None)
+        }
+        _ => return Err("Give either in_minutes or cron.".to_owned().into()),
+    };
+    let id = agent.effect_id(call);
+    let name = name.unwrap_or_else(|| format!("follow-up-{:.8}", id.to_string()));
+    agent.transcript.commit().await.map_err(|error| error.to_string())?;
+    let stored = agent
+        .scheduler
+        .add_schedule(
+            id.0,
+            Some(agent.journal.session),
+            Routine { name, prompt, timing, options, session },
+        )
+        .await
+        .map_err(|error| error.to_string())?;
+    let next = stored.next.map(|at| at.format(" It is next due at %F %H:%M UTC.").to_string());
+    Ok(ToolOutput::ok(format!(
+        "Scheduled, for while Annals is running.{}",
+        next.unwrap_or_default()
+    )))
 }

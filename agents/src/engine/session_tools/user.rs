@@ -5,103 +5,156 @@ use std::path::PathBuf;
 use annals_domain::{Content, gate::Mode};
 use serde::Deserialize;
 
-use super::words;
 use crate::{
     conversation::ToolCall,
-    engine::{Engine, EngineResult, questions::QuestionOutcome},
+    engine::{
+        agent::RunningAgent,
+        halt::EngineResult,
+        questions::{self, QuestionOutcome},
+    },
     gate::Tool,
-    journal::{IS_FINAL, QuestionDetails, QuestionKind},
+    journal::{QuestionDetails, QuestionKind},
+    payload::{AnswerDetails, Payload},
     runtime::secrets,
-    tools::{self, ToolOutput, ToolResult},
+    tools::{RequiredText, ToolOutput, ToolResult, arguments, replace_file},
     util::{disk, slug},
 };
 
 const MAX_OPTIONS: usize = 9;
+const SKIPPED: &str = "The question was skipped, since the user is not there. Use your judgement, and say what you assumed.";
 
-pub(super) struct Worded {
+#[derive(Deserialize)]
+struct AskArgs {
+    question: RequiredText,
+    #[serde(default)]
+    options: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct PlanArgs {
+    title: RequiredText,
+    plan: RequiredText,
+}
+
+#[derive(Deserialize)]
+struct SecretArgs {
+    name: RequiredText,
+    #[serde(default)]
+    reason: String,
+}
+
+pub(super) struct PreparedQuestion {
     details: QuestionDetails,
     subject: String,
     text: String,
 }
 
-impl Engine<'_> {
-    pub(super) fn word_question(&mut self, tool: Tool, call: &ToolCall) -> ToolResult<Worded> {
-        let (wants, subject, text) = match tool {
-            Tool::CreatePlan => {
-                let plan = format!("# {}\n\n{}\n", words(call, "title")?, words(call, "plan")?);
-                (
-                    QuestionKind::Approval,
-                    self.save_plan(call, &plan)?.to_string_lossy().into(),
-                    plan,
-                )
-            }
-            Tool::RequestSecret => (
-                QuestionKind::Secret,
-                words(call, "name")?,
-                words(call, "reason").unwrap_or_default(),
-            ),
-            _ => (QuestionKind::Reply, String::new(), words(call, "question")?),
-        };
-        let mut options = Vec::deserialize(&call.input["options"]).unwrap_or_default();
-        options.truncate(MAX_OPTIONS);
-        Ok(Worded {
-            details: QuestionDetails { wants, options, ..QuestionDetails::default() },
-            subject,
-            text,
-        })
-    }
-
-    pub(super) async fn put_question(
-        &mut self,
-        call: &ToolCall,
-        Worded { details, subject, text }: Worded,
-    ) -> EngineResult<ToolResult> {
-        let wants = details.wants;
-        let said = match (wants, self.ask(call, details, &subject, text.clone()).await?) {
-            (QuestionKind::Approval, QuestionOutcome::Person(_, true, answer)) => self.carry_out("The user approved the plan.", &subject, &text) + &remark(&answer),
-            (QuestionKind::Approval, QuestionOutcome::Lapsed) => self.carry_out("The plan was approved automatically, since the user is not there.", &subject, &text),
-            (QuestionKind::Approval, QuestionOutcome::Unattended) => format!("The plan is saved in {subject}, and nobody is there to approve it. Sum it up, and end your turn."),
-            (QuestionKind::Approval, QuestionOutcome::Person(.., answer)) if answer.text.is_empty() || answer.input[IS_FINAL] == true => format!("The user turned the plan down. End your turn.{}", remark(&answer)),
-            (QuestionKind::Approval, QuestionOutcome::Person(.., answer)) => format!("The user wants the plan changed: {}", answer.text),
-            (QuestionKind::Secret, QuestionOutcome::Person(id, true, _)) => format!("Give this to write_env_file as the value: {}", secrets::token(id)),
-            (QuestionKind::Secret, _) => return Ok(Err("The secret was not given. Tell the user where to put it.".to_owned().into())),
-            (_, QuestionOutcome::Person(_, true, answer)) => format!("The user answered: {}", answer.text),
-            (_, QuestionOutcome::Person(.., answer)) => format!("The user would rather not answer. Use your judgement.{}", remark(&answer)),
-            _ => "The question was skipped, since the user is not there. Use your judgement, and say what you assumed.".into(),
-        };
-        Ok(Ok(ToolOutput::ok(said)))
-    }
-
-    /// A plan that was put before a restart is left as the person may have edited it.
-    fn save_plan(&mut self, call: &ToolCall, plan: &str) -> ToolResult<PathBuf> {
-        let name =
-            format!("{}-{:.8}.md", slug(&words(call, "title")?), self.journal.session.to_string());
-        let home = || {
-            PathBuf::from(self.plan.locate(
-                &self.context.shared.host,
-                &self.context.shared.host.paths.home().to_string_lossy(),
-            ))
-        };
-        let folder = if self.plan.limits.rights.read_only {
-            home()
-        } else {
-            self.plan.workspace.join(".annals")
-        };
-        let file = folder.join("plans").join(name);
-        if call.asked_at.is_none() {
-            let change = tools::replace(&self.bench, file.clone(), plan)?;
-            self.record.changes(&call.id, vec![change], None);
+pub(super) fn prepare(
+    agent: &mut RunningAgent,
+    tool: Tool,
+    call: &ToolCall,
+) -> ToolResult<PreparedQuestion> {
+    let (wants, subject, text, mut options) = match tool {
+        Tool::CreatePlan => {
+            let PlanArgs { title, plan } = arguments(call)?;
+            let text = format!("# {}\n\n{}\n", title.0, plan.0);
+            let file = save_plan(agent, call, &title.0, &text)?;
+            (QuestionKind::Approval, file.to_string_lossy().into(), text, Vec::new())
         }
-        Ok(file)
-    }
+        Tool::RequestSecret => {
+            let SecretArgs { name, reason } = arguments(call)?;
+            (QuestionKind::Secret, name.0, reason.trim().into(), Vec::new())
+        }
+        _ => {
+            let AskArgs { question, options } = arguments(call)?;
+            (QuestionKind::Reply, String::new(), question.0, options)
+        }
+    };
+    options.truncate(MAX_OPTIONS);
+    let details = QuestionDetails { wants, options, ..QuestionDetails::default() };
+    Ok(PreparedQuestion { details, subject, text })
+}
 
-    fn carry_out(&mut self, approval: &str, file: &str, plan: &str) -> String {
-        self.change_mode(Mode::Build);
-        let edited = disk::read_text(file.as_ref()).ok().filter(|now| now != plan);
-        let edited =
-            edited.map(|now| format!(" They edited it first:\n\n{now}")).unwrap_or_default();
-        format!("{approval} You are in build mode now: carry it out.{edited}")
+pub(super) async fn ask(
+    agent: &mut RunningAgent<'_>,
+    call: &ToolCall,
+    PreparedQuestion { details, subject, text }: PreparedQuestion,
+) -> EngineResult<ToolResult> {
+    use QuestionOutcome::Answered;
+
+    let wants = details.wants;
+    let reply = match (wants, questions::ask(agent, call, details, &subject, text.clone()).await?) {
+        (QuestionKind::Approval, outcome) => plan_reply(agent, outcome, &subject, &text),
+        (QuestionKind::Secret, Answered(id, true, _)) => {
+            format!("Give this to write_env_file as the value: {}", secrets::token(id))
+        }
+        (QuestionKind::Secret, _) => {
+            let reply = "The secret was not given. Tell the user where to put it.";
+            return Ok(Err(reply.to_owned().into()));
+        }
+        (_, Answered(_, true, answer)) => format!("The user answered: {}", answer.text),
+        (_, Answered(.., answer)) => {
+            format!("The user would rather not answer. Use your judgement.{}", remark(&answer))
+        }
+        _ => SKIPPED.into(),
+    };
+    Ok(Ok(ToolOutput::ok(reply)))
+}
+
+/// What the model is told of its `plan`, which is saved in `file`.
+fn plan_reply(
+    agent: &mut RunningAgent,
+    outcome: QuestionOutcome,
+    file: &str,
+    plan: &str,
+) -> String {
+    let is_final = |answer| AnswerDetails::decode_or_skip(answer).is_some_and(|it| it.is_final);
+    match &outcome {
+        QuestionOutcome::Answered(_, true, answer) => {
+            start_building(agent, "The user approved the plan.", file, plan) + &remark(answer)
+        }
+        QuestionOutcome::Answered(.., answer) if answer.text.is_empty() || is_final(answer) => {
+            format!("The user turned the plan down. End your turn.{}", remark(answer))
+        }
+        QuestionOutcome::Answered(.., answer) => {
+            format!("The user wants the plan changed: {}", answer.text)
+        }
+        QuestionOutcome::Expired => {
+            let approval = "The plan was approved automatically, since the user is not there.";
+            start_building(agent, approval, file, plan)
+        }
+        QuestionOutcome::Unattended => format!(
+            "The plan is saved in {file}, and nobody is there to approve it. Sum it up, and end your turn."
+        ),
     }
+}
+
+/// A plan that was proposed before a restart is not saved again, since the user may have edited it.
+fn save_plan(
+    agent: &mut RunningAgent,
+    call: &ToolCall,
+    title: &str,
+    plan: &str,
+) -> ToolResult<PathBuf> {
+    let (host, config) = (agent.host(), agent.config);
+    let folder = match config.limits.rights.read_only {
+        true => config.gate(host).locate(&host.paths.home().to_string_lossy()).into(),
+        false => config.workspace.root.join(".annals"),
+    };
+    let name = format!("{}-{:.8}.md", slug(title), agent.journal.session.to_string());
+    let file = folder.join("plans").join(name);
+    if call.asked_at.is_none() {
+        let change = replace_file(&agent.tool_context, file.clone(), plan)?;
+        agent.transcript.changes(&call.id, vec![change], None);
+    }
+    Ok(file)
+}
+
+fn start_building(agent: &mut RunningAgent<'_>, approval: &str, file: &str, plan: &str) -> String {
+    agent.change_mode(Mode::Build);
+    let edited = disk::read_text(file.as_ref()).ok().filter(|now| now != plan);
+    let edited = edited.map(|now| format!(" They edited it first:\n\n{now}")).unwrap_or_default();
+    format!("{approval} You are in build mode now: carry it out.{edited}")
 }
 
 /// The words that came with a yes or a no.

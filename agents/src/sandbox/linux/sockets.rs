@@ -17,7 +17,7 @@ use super::{
     kernel::{self, Arguments, Reply},
     location::PinnedFile,
 };
-use crate::sandbox::{folders::is_within, network};
+use crate::sandbox::{network, paths::is_within};
 
 const MAX_ADDRESS_BYTES: usize = 128;
 const MAX_UNIX_NAME_BYTES: usize = 108;

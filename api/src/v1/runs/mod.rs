@@ -130,7 +130,7 @@ async fn state(app: RequestApp, Path(name): Path<String>) -> Result<Json<Option<
     Ok(Json(state.map(|state| Run {
         can_carry_on: state.outcome.is_some() && state.can_continue(),
         outcome: state.outcome,
-        choices: state.choices,
+        choices: state.options,
         question: state.question,
         queued: state.queued,
     })))

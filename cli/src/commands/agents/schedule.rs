@@ -103,7 +103,7 @@ async fn add(app: &App, mut given: AddArguments) -> Result<Schedule> {
     let timing =
         schedules::timing(given.cron, given.at.as_deref(), given.zone.unwrap_or(app.zone()))?;
     let prompt = if given.words == ["-"] { keyboard::piped()? } else { given.words.join(" ") };
-    let routine = Routine { name, prompt, timing, choices: given.options.into(), session: None };
+    let routine = Routine { name, prompt, timing, options: given.options.into(), session: None };
     Ok(schedules::add(app, routine, given.session.as_deref()).await?)
 }
 
@@ -133,7 +133,7 @@ fn list(cli: &Cli, schedules: Vec<Schedule>) -> Result {
             (STRONG, routine.name.clone()),
             (PLAIN, schedules::describe(&routine.timing)),
             (PLAIN, next_due(it, cli.home.zone)),
-            (PLAIN, target.or(routine.choices.agent.clone()).unwrap_or_default()),
+            (PLAIN, target.or(routine.options.agent.clone()).unwrap_or_default()),
             (ID, it.last_session.map(format::short_id).unwrap_or_default()),
             (FAINT, text::one_line(&routine.prompt, 80)),
         ]);

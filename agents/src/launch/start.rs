@@ -1,0 +1,50 @@
+//! The first events of a CLI's run.
+
+use annals_domain::{Content, Fact, NoticeKind};
+use annals_sources::live::Live;
+
+use super::invocation::Invocation;
+use crate::{
+    clis::Gating,
+    payload::DeliveredMessages,
+    run_config::RunConfig,
+    supervisor::{Recorder, opening},
+};
+
+pub(super) fn record_start(config: &RunConfig, heard: i64, recorder: &mut Recorder) {
+    opening::begin(config, heard, recorder);
+    let prompt =
+        DeliveredMessages::mark(Content::text(&config.input.prompt), config.input.messages.clone());
+    recorder.add(Fact::PromptSubmitted, prompt);
+    if let Some(instruction) = config.input.mode_instruction {
+        let told = Content {
+            text: instruction.into(),
+            ..Content::subject(format!("{} mode", config.mode))
+        };
+        recorder.add(Fact::NoticeGiven { notice: NoticeKind::Supervisor }, told);
+    }
+}
+
+pub(super) fn record_warnings(
+    config: &RunConfig,
+    invocation: &Invocation,
+    recorder: &mut Recorder,
+) {
+    opening::note_workspace(config, recorder);
+    if config.agent.gating == Gating::PreApproved && invocation.program.is_absolute() {
+        recorder.note(format!(
+            "{} can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one.",
+            config.agent.title
+        ));
+    }
+}
+
+pub(super) fn live_reader(config: &RunConfig) -> Live {
+    let model = config.options.model.as_deref().unwrap_or_default();
+    Live::new(
+        config.agent.dialect,
+        &config.workspace.folder.to_string_lossy(),
+        model,
+        config.previous.tokens,
+    )
+}

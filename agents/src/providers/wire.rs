@@ -1,0 +1,249 @@
+//! Requests, streamed responses, and what the three wire formats have in common.
+
+use annals_domain::{Accuracy, Tokens, Usage};
+use futures_util::{Stream, StreamExt};
+use serde_json::{Value, json};
+use sse_stream::SseStream;
+use tokio_util::bytes::Bytes;
+
+use super::error::ModelError;
+use crate::{
+    conversation::{ConversationItem, PartKind, ResponsePart, ToolCall},
+    definitions::Effort,
+    util::http,
+};
+
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
+
+/// A part's index comes from the server.
+const MAX_PARTS: usize = 4096;
+
+/// A tool, as a model is told of it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+#[derive(Default)]
+pub(crate) struct ModelRequest<'a> {
+    pub system: &'a str,
+    pub items: &'a [ConversationItem],
+    /// See [`Conversation::generation`](annals_domain::agent::conversation::Conversation).
+    pub generation: u64,
+    pub tools: &'a [ToolSpec],
+    pub effort: Option<Effort>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u64>,
+    /// A one-off question, which is worth neither caching nor thinking about.
+    pub is_one_off: bool,
+}
+
+/// A response, as far as it has come.
+#[derive(Debug, Default)]
+pub(crate) struct ModelResponse {
+    pub parts: Vec<ResponsePart>,
+    pub tokens: Option<Tokens>,
+    pub is_complete: bool,
+    /// Whether it reached the limit on its length.
+    pub is_truncated: bool,
+    /// The arguments of calls, which come in pieces, by the server's index.
+    pub(super) arguments: Vec<(u64, usize, String)>,
+}
+
+/// A wire format.
+pub(super) trait WireFormat: Send + Sync {
+    /// After the base URL.
+    fn path(&self) -> &'static str;
+    /// The name of the list of messages.
+    fn list(&self) -> &'static str;
+    /// The body without that list.
+    fn body(&self, model: &str, request: &ModelRequest) -> Value;
+    /// The messages that come before the conversation.
+    fn opening(&self, _system: &str) -> Option<Value> {
+        None
+    }
+    /// `is_own` says whether the state that its parts carry is this model's.
+    fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value>;
+    /// Takes in one event of the stream, and gives any new text of the reply.
+    fn read<'e>(
+        &self,
+        event: &'e Value,
+        response: &mut ModelResponse,
+    ) -> Result<&'e str, ModelError>;
+}
+
+impl ModelResponse {
+    /// What it used, if the provider said.
+    pub fn usage(&self, model: &str) -> Option<Usage> {
+        let accuracy = if self.is_complete { Accuracy::Exact } else { Accuracy::Incomplete };
+        Some(Usage { model: model.into(), tokens: self.tokens?, accuracy, ..Usage::default() })
+    }
+
+    pub(super) async fn receive(
+        &mut self,
+        wire: &dyn WireFormat,
+        bytes: impl Stream<Item = reqwest::Result<Bytes>>,
+        mut on_text: impl FnMut(&str),
+    ) -> Result<(), ModelError> {
+        let mut received = 0;
+        let bytes = bytes.take_while(move |chunk| {
+            received += chunk.as_ref().map_or(0, |chunk| chunk.len());
+            std::future::ready(received <= MAX_RESPONSE_BYTES)
+        });
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes.flat_map(lines)));
+        while let Some(event) = events.next().await {
+            let data = match event {
+                Ok(event) => event.data.unwrap_or_default(),
+                Err(_) if self.is_complete => break,
+                Err(error) => {
+                    return Err(ModelError::transient(format!(
+                        "the stream broke off: {}",
+                        http::cause(&error)
+                    )));
+                }
+            };
+            if data.trim().is_empty() || data.trim() == "[DONE]" {
+                continue;
+            }
+            let event: Value = serde_json::from_str(&data).map_err(|error| {
+                ModelError::transient(format!("an event of the stream is not JSON: {error}"))
+            })?;
+            if !event["error"].is_null() {
+                return Err(ModelError::in_stream(&event["error"]));
+            }
+            on_text(wire.read(&event, self)?);
+            if self.parts.len() > MAX_PARTS {
+                return Err(ModelError::permanent(format!(
+                    "the response has over {MAX_PARTS} parts"
+                )));
+            }
+        }
+        self.finish()
+    }
+
+    pub(super) fn push(&mut self, kind: PartKind, provider_state: Value) {
+        self.parts.push(ResponsePart { kind, provider_state });
+    }
+
+    pub(super) fn push_call(
+        &mut self,
+        index: u64,
+        id: &Value,
+        name: &Value,
+        provider_state: Value,
+    ) {
+        self.arguments.push((index, self.parts.len(), String::new()));
+        let (id, name) = (text(id).into(), text(name).into());
+        self.push(PartKind::Call(ToolCall { id, name, ..ToolCall::default() }), provider_state);
+    }
+
+    pub(super) fn add_arguments(&mut self, index: u64, piece: &str) {
+        if let Some((.., so_far)) = self.arguments.iter_mut().rfind(|(own, ..)| *own == index) {
+            so_far.push_str(piece);
+        }
+    }
+
+    fn finish(&mut self) -> Result<(), ModelError> {
+        if !self.is_complete {
+            return Err(ModelError::transient("the stream ended before the response did".into()));
+        }
+        for (_, part, arguments) in self.arguments.drain(..) {
+            if let Some(ResponsePart { kind: PartKind::Call(call), .. }) = self.parts.get_mut(part)
+            {
+                call.input = match serde_json::from_str(&arguments) {
+                    Ok(object @ Value::Object(_)) => object,
+                    _ if arguments.trim().is_empty() && !self.is_truncated => json!({}),
+                    _ => arguments.into(),
+                };
+            }
+        }
+        Ok(())
+    }
+}
+
+/// At a bad line the parser drops the events before it in the same chunk, which may end the response.
+fn lines(chunk: reqwest::Result<Bytes>) -> impl Stream<Item = reqwest::Result<Bytes>> {
+    futures_util::stream::iter(match chunk {
+        Ok(chunk) => {
+            let lines = chunk.split_inclusive(|byte| b"\r\n".contains(byte));
+            lines.map(|line| Ok(chunk.slice_ref(line))).collect()
+        }
+        Err(error) => vec![Err(error)],
+    })
+}
+
+/// All that was said in reply.
+pub(crate) fn reply_text(parts: &[ResponsePart]) -> String {
+    let reply_text = parts.iter().filter_map(|it| {
+        if let PartKind::Text(text) = &it.kind { Some(text.as_str()) } else { None }
+    });
+    Vec::from_iter(reply_text).join("\n\n")
+}
+
+/// The JSON array in a reply, which may have words or a fence around it. Empty if there is none.
+pub(crate) fn parse_json_list<T: serde::de::DeserializeOwned>(reply: &str) -> Vec<T> {
+    let list =
+        reply.find('[').zip(reply.rfind(']')).and_then(|(start, end)| reply.get(start..=end));
+    list.and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
+}
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(super) fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// Servers refuse a history that holds the malformed arguments which they themselves produced.
+pub(super) fn arguments(call: &ToolCall) -> Value {
+    if call.input.is_object() { call.input.clone() } else { json!({}) }
+}
+
+pub(super) fn output(call: &ToolCall) -> &str {
+    call.result
+        .as_ref()
+        .map(|(_, text)| text.as_str())
+        .filter(|it| !it.is_empty())
+        .unwrap_or("(no output)")
+}
+
+/// Of a provider whose count of input includes the cache.
+pub(super) fn inclusive_tokens(input: &Value, details: &Value, output: u64) -> Tokens {
+    let (cache_read, cache_write) =
+        (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
+    Tokens {
+        input: count(input).saturating_sub(cache_read).saturating_sub(cache_write),
+        output,
+        cache_read,
+        cache_write,
+    }
+}
+
+/// Leaves out what was not chosen, so that the provider's default holds.
+pub(super) fn without_nulls(mut body: Value) -> Value {
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|_, it| !it.is_null() && *it != json!([]));
+    }
+    body
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{FutureExt, stream};
+
+    use super::*;
+
+    #[test]
+    fn junk_that_arrives_with_a_whole_response_does_not_cost_it() {
+        let event = json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]});
+        let chunk = Bytes::from(format!("data: {event}\n\njunk\n"));
+        let mut response = ModelResponse::default();
+        let received =
+            response.receive(&crate::providers::chat::Chat, stream::iter([Ok(chunk)]), |_| {});
+        received.now_or_never().unwrap().unwrap();
+        assert_eq!(reply_text(&response.parts), "Hi");
+    }
+}

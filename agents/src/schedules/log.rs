@@ -1,0 +1,130 @@
+//! The stream that holds a device's schedules.
+
+use std::collections::HashMap;
+
+use annals_domain::{DeviceId, Event, Fact};
+use annals_eventstore::{Append, Error as StoreError, Store, Stream, StreamReader};
+use uuid::Uuid;
+
+use super::routine::{Routine, Schedule};
+use crate::{
+    error::{Error, Result},
+    journal,
+    payload::Payload,
+    util::UnpoisonedMutex,
+};
+
+const MAX_SCHEDULES: usize = 200;
+
+/// The version of a stream, and the position of the last erasure.
+type LogVersion = (i64, i64);
+
+/// The schedules of one device.
+pub(crate) struct ScheduleLog {
+    store: Store,
+    stream: Stream,
+    cache: UnpoisonedMutex<(Option<LogVersion>, Vec<Schedule>)>,
+}
+
+impl ScheduleLog {
+    pub fn new(store: Store, device: DeviceId) -> Self {
+        Self {
+            store,
+            stream: journal::named_stream(device, "schedules", ""),
+            cache: UnpoisonedMutex::default(),
+        }
+    }
+
+    /// The version of the stream, and the schedules that are still due or last failed.
+    pub async fn read(&self) -> Result<(i64, Vec<Schedule>)> {
+        let (store, stream) = (&self.store, self.stream);
+        let (version, erasures) = (store.version(stream).await?, store.last_erasure().await?);
+        if let (as_of, schedules) = &*self.cache.lock()
+            && *as_of == Some((version, erasures))
+        {
+            return Ok((version, schedules.clone()));
+        }
+        // Only the latest event of each kind matters to a schedule, and a failure apart from a success.
+        let mut latest = HashMap::new();
+        for (position, fact) in StreamReader::new(store, stream).history_facts().await? {
+            let (schedule, session) = match fact {
+                Fact::ScheduleRan { schedule, session } => (schedule, session),
+                Fact::ScheduleSet { schedule }
+                | Fact::ScheduleRemoved { schedule }
+                | Fact::ScheduleClaimed { schedule, .. } => (schedule, None),
+                _ => continue,
+            };
+            latest.insert((schedule, fact.kind(), session.is_some()), position);
+        }
+        let mut schedules = Vec::new();
+        // These may be newer than `version`, and then whatever is appended at it is refused.
+        for recorded in store.read_whole(&Vec::from_iter(latest.into_values())).await? {
+            apply(&mut schedules, recorded.event);
+        }
+        schedules.retain(|it| it.next.is_some() || it.last_fault.is_some());
+        *self.cache.lock() = (Some((version, erasures)), schedules.clone());
+        Ok((version, schedules))
+    }
+
+    /// Says whether the stream was still at `expected_version`, and so took `event`.
+    pub async fn append_at(&self, expected_version: i64, event: Event) -> Result<bool> {
+        let (id, stream) = (Uuid::new_v4(), self.stream);
+        match self.store.append(&Append { id, stream, expected_version, events: vec![event] }).await
+        {
+            Ok(_) => Ok(true),
+            Err(StoreError::Conflict { .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn append(&self, event: Event) -> Result<()> {
+        Ok(journal::append(&self.store, self.stream, event).await?)
+    }
+}
+
+/// Only a `name` that was chosen must be free: two follow-ups may well start with the same words.
+pub(crate) fn check_room(known: &[Schedule], name: Option<&String>) -> Result<()> {
+    let is_taken =
+        |name: &String| known.iter().any(|it| it.routine.name.eq_ignore_ascii_case(name));
+    Err(Error::Refused(match name {
+        Some(name) if is_taken(name) => {
+            format!("there is a schedule `{name}` already. Remove it first, or choose another name")
+        }
+        _ if known.len() >= MAX_SCHEDULES => format!(
+            "there are {MAX_SCHEDULES} schedules, the most. Remove one with `annals schedule remove`"
+        ),
+        _ => return Ok(()),
+    }))
+}
+
+fn apply(schedules: &mut Vec<Schedule>, Event { fact, content, at, .. }: Event) {
+    let next = |routine: &Routine, at| routine.timing.after(at).ok().flatten();
+    match fact {
+        // A follow-up that was erased with its session no longer reads.
+        Fact::ScheduleSet { schedule: id } => {
+            schedules.extend(Routine::decode_or_skip(&content).map(|routine| {
+                let routine = Routine { name: content.subject, prompt: content.text, ..routine };
+                Schedule {
+                    id,
+                    next: next(&routine, at),
+                    routine,
+                    last_session: None,
+                    last_fault: None,
+                }
+            }))
+        }
+        Fact::ScheduleRemoved { schedule } => schedules.retain(|it| it.id != schedule),
+        Fact::ScheduleClaimed { schedule, due } => {
+            for it in schedules.iter_mut().filter(|it| it.id == schedule) {
+                it.next = next(&it.routine, due);
+            }
+        }
+        Fact::ScheduleRan { schedule, session } => {
+            for it in schedules.iter_mut().filter(|it| it.id == schedule) {
+                (it.last_session, it.last_fault) =
+                    (session.or(it.last_session), session.is_none().then(|| content.text.clone()));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,27 @@
+//! What follows from the user's answer to a permission request.
+
+use annals_domain::Content;
+
+use super::recorder::Recorder;
+use crate::{gate::PermissionRule, run_config::RunConfig, runtime::Host};
+
+/// Stores the rule that a person's `answer` asks for, and gives the reason for their decision.
+pub(crate) fn apply_answer(
+    host: &Host,
+    config: &RunConfig,
+    allowed: bool,
+    answer: &Content,
+    recorder: &mut Recorder,
+) -> String {
+    if let Ok(rule) = answer.subject.parse::<PermissionRule>() {
+        match config.gate(host).permission_files().allow(&rule) {
+            Ok(()) => return format!("always allow {rule}"),
+            Err(error) => recorder.note(format!("The rule was not stored: {error}")),
+        }
+    }
+    match answer.text.as_str() {
+        _ if allowed => String::new(),
+        "" => "the user said no".into(),
+        words => format!("the user said: {words}"),
+    }
+}
