@@ -3,8 +3,10 @@
 use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
+    sync::LazyLock,
 };
 
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -16,6 +18,11 @@ pub const REDACTED: &str = "[redacted]";
 pub const MIN_SECRET_BYTES: usize = 6;
 /// Longer than any line of a key.
 pub const MAX_SECRET_BYTES: usize = 8192;
+
+/// A terminal's colour code, as it is or escaped in JSON to any depth.
+#[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
+static COLOUR_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\x1b|\\+u001[bB])\[[0-9;]*[mK]").unwrap());
 
 /// Recognises an erased secret without holding it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +139,26 @@ impl Tombstones {
 
     /// A vendor's bytes with erased secrets replaced. JSON stays JSON.
     pub fn scrub<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let scrubbed = self.scrub_as_written(bytes);
+        if !self.has_secrets() || !COLOUR_CODE.is_match(&scrubbed) {
+            return scrubbed;
+        }
+        // `grep --color` puts codes inside a secret. A line that hides one so loses its colours.
+        let lines = scrubbed.split_inclusive(|byte| *byte == b'\n').map(|line| {
+            match self.scrub_as_written(&COLOUR_CODE.replace_all(line, b"")) {
+                Cow::Owned(clean) => Cow::Owned(clean),
+                Cow::Borrowed(_) => Cow::Borrowed(line),
+            }
+        });
+        let lines = Vec::from_iter(lines);
+        if lines.iter().any(|line| matches!(line, Cow::Owned(_))) {
+            lines.concat().into()
+        } else {
+            scrubbed
+        }
+    }
+
+    fn scrub_as_written<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         self.replace(bytes, |before, secret| match secret {
             // It may be part of a number.
             _ if secret.iter().all(u8::is_ascii_digit) => {
@@ -189,6 +216,17 @@ mod tests {
         for written in [r#"p\u00e4/ss\"w&rd"#, r#"pä\/ss\"w&rd"#, r#"pä/ss\"w\u0026rd"#] {
             assert_eq!(*erased(secret).scrub(written.as_bytes()), *REDACTED.as_bytes());
         }
+    }
+
+    #[test]
+    fn colour_codes_do_not_hide_a_secret_in_a_vendors_file() {
+        let line = |text: &str| format!("{}\n", json!({"a": text, "b": json!([text]).to_string()}));
+        let (coloured, other) =
+            (line("\x1b[01;31m\x1b[Khun\x1b[m\x1b[Kter2!"), line("\x1b[1mhunter3"));
+        let file = coloured + &other;
+        let expected = line("[redacted]!") + &other;
+        assert_eq!(*erased("hunter2").scrub(file.as_bytes()), *expected.as_bytes());
+        assert!(matches!(erased("hunter2").scrub(other.as_bytes()), Cow::Borrowed(_)));
     }
 
     #[test]
