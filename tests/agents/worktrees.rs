@@ -16,6 +16,7 @@ fn git(folder: &str, line: &str) -> String {
 fn worktrees_are_pruned_but_never_one_with_unsaved_work() {
     let home = equipped();
     home.write("shop/cart.txt", "Old\n");
+    home.write("shop/.gitignore", ".env\nbuild/\n");
     let (shop, launch) = (home.path("shop"), "run -a claude-code -C shop --worktree edit");
     home.run(launch).exits(1).says("needs a git repository");
     for line in ["init -q", "add .", "commit -qm Start"] {
@@ -24,7 +25,11 @@ fn worktrees_are_pruned_but_never_one_with_unsaved_work() {
 
     let mut folders = Vec::new();
     for number in 0..8 {
-        let edit = if number % 2 == 0 { "echo New > cart.txt" } else { "touch new.txt" };
+        let edit = [
+            "touch new.txt",
+            "echo A=1 > .env",
+            "echo New > cart.txt; mkdir build; touch build/out",
+        ][number % 3];
         script(&home, "edit", claude(&format!("s{number}"), [json!({"sh": edit})]));
         home.ok(launch).says("on the branch annals/");
         folders.push(started(&home, "edit")["folder"].as_str().unwrap().to_owned());

@@ -125,6 +125,11 @@ impl Worktrees {
         git::run(root, &["ls-files", "--stage"])
             .filter(|files| !files.lines().any(|it| it.starts_with("160000")))?;
         git::run_with_user_filters(root, &changes).ok().filter(String::is_empty)?;
+        // Of the files that git ignores, a `.env` and its like cannot be built again.
+        let ignored =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let holds_secrets = |name: &str| annals_domain::paths::holds_secrets(&format!("/{name}"));
+        git::run(root, &ignored).filter(|files| !files.split('\0').any(holds_secrets))?;
         // Forced, or git would look for changes again, with the filters.
         git::run(&self.repository.root, &["worktree", "remove", "--force", root.to_str()?])?;
         // Git keeps a branch whose commits are not merged.
