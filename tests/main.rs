@@ -16,6 +16,7 @@ mod export;
 mod files;
 mod filters;
 mod import;
+mod layers;
 mod library;
 mod policy;
 mod readers;

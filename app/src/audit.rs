@@ -8,7 +8,7 @@ use utoipa::IntoParams;
 use crate::{App, Filters, Result, context::Freshness, paging::Page, parse_names};
 
 pub use annals_projections::audit::{
-    Command, Deed, FileUse, OUTCOMES, Page as Findings, SeenSecret, outcome_name,
+    AuditedAction, Command, FileUse, OUTCOMES, Page as Findings, SeenSecret, outcome_name,
 };
 
 /// What to list. Each list takes the fields that apply to it.

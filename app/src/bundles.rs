@@ -3,7 +3,11 @@
 use std::io::{self, BufRead, Write};
 
 use annals_domain::SessionId;
-use annals_eventstore::{BundleError, ImportedBundle};
+use annals_eventstore::{
+    bundle,
+    bundle::{BundleError, ImportedBundle},
+    import,
+};
 use annals_projections::erasure;
 use chrono::Utc;
 use serde::Serialize;
@@ -16,7 +20,7 @@ use crate::{
     sessions::{self, Session},
 };
 
-pub use annals_eventstore::is_bundle;
+pub use annals_eventstore::bundle::is_bundle;
 pub use annals_ingest::{Restoration, Restored};
 
 /// A bundle that was verified and imported.
@@ -41,16 +45,16 @@ pub async fn export(
     mut out: &mut (dyn Write + Send),
 ) -> Result<io::Result<SessionId>> {
     let session = sessions::find_in(app, Freshness::Complete, name).await?;
-    let contents = erasure::bundling(&app.log, session, reveal).await?;
+    let contents = erasure::bundle_contents(&app.log, session, reveal).await?;
     let signer = (app.device, &app.home.signing_key()?);
-    let written = app.log.export_bundle(&contents, signer, Utc::now(), &mut out).await?;
+    let written = bundle::export(&app.log, &contents, signer, Utc::now(), &mut out).await?;
     Ok(written.map(|()| session))
 }
 
 /// Verifies a bundle and imports it.
 pub async fn import(app: &App, bundle: &mut (dyn BufRead + Send)) -> Result<Bundle> {
-    let lock = app.log.await_import_lock(app.device).await?;
-    let imported = app.log.import_bundle(&lock, bundle, Utc::now()).await;
+    let lock = import::lock(&app.log, app.device).await?;
+    let imported = bundle::import(&app.log, &lock, bundle, Utc::now()).await;
     let ImportedBundle { sessions, events, public_key, masked } =
         imported.map_err(|error| match error {
             BundleError::Store(error) => error.into(),
@@ -63,6 +67,6 @@ pub async fn import(app: &App, bundle: &mut (dyn BufRead + Send)) -> Result<Bund
 /// Writes the vendor's files of a session back where they are missing.
 pub async fn restore_files(app: &App, name: &str) -> Result<(Session, Vec<Restored>)> {
     let session = sessions::get_in(app, Freshness::Complete, name).await?;
-    let files = erasure::kept_files(&app.log, app.device, session.id).await?;
+    let files = erasure::original_files(&app.log, app.device, session.id).await?;
     Ok((session, annals_ingest::restore(&app.log, &files, &history::locations(&app.home)).await?))
 }

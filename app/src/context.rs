@@ -11,7 +11,7 @@ use annals_diagnostics::Monitor;
 use annals_domain::{DeviceId, pricing::PriceTable, secrets::Masker};
 use annals_eventstore::Store;
 use annals_sync::{
-    server::{Caller, Hub},
+    server::{Caller, TeamServer},
     wire::Grant,
 };
 use futures_util::{FutureExt, future::BoxFuture};
@@ -107,7 +107,8 @@ impl App {
 
     fn connected(home: &Home, store: Store, lease: Option<Lease>) -> Result<Self> {
         let store = store.on_notice(home.reporter.notice);
-        let watching_blockers = JoinSet::from_iter([store.clone().watch_blockers()]);
+        let watching_blockers =
+            JoinSet::from_iter([annals_eventstore::watch_blockers(store.clone())]);
         let app = Self::new(home.clone().into(), store, annals_config::device_id(&home.paths)?);
         Ok(Self { _connection: Some(Arc::new((lease, watching_blockers))), ..app })
     }
@@ -131,7 +132,7 @@ impl App {
     /// shared copy that `grant` opens.
     pub async fn for_visitor(
         home: Arc<Home>,
-        hub: &Hub,
+        hub: &TeamServer,
         caller: Caller,
         grant: Option<Grant>,
         live: watch::Receiver<Live>,

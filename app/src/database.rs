@@ -5,7 +5,7 @@ use std::path::Path;
 use annals_cluster::{Lease, Restored, outside};
 use annals_diagnostics::measured;
 use annals_eventstore::Route;
-use annals_sync::server::{Database, Hub, Mailer};
+use annals_sync::server::{Database, Mailer, TeamServer};
 
 use crate::{App, Error, Home, HomeKind, Result, diagnostics, erasure};
 
@@ -21,7 +21,7 @@ pub async fn rebuild(app: &App, projections: &[Projection]) -> Result<i64> {
     let rebuilt = measured("rebuild", annals_projections::rebuild(&app.log, projections)).await;
     diagnostics::save_counts(&app.home);
     rebuilt?;
-    Ok(app.log.head().await?)
+    Ok(app.log.head().await?.0)
 }
 
 /// Loads a backup into the private database. With `replace`, a store that has events is moved aside.
@@ -55,7 +55,7 @@ pub async fn open_team_server(
     url: String,
     serving_url: Option<&str>,
     mailer: Option<Mailer>,
-) -> Result<(Hub, Option<Lease>)> {
+) -> Result<(TeamServer, Option<Lease>)> {
     let serving = serving_url.map(outside::parse).transpose()?;
     home.paths.create()?;
     let (owner, route, lease) = match &home.database_url {
@@ -67,5 +67,5 @@ pub async fn open_team_server(
             (lease.endpoint(), Route::Direct, Some(lease))
         }
     };
-    Ok((Hub::open(Database { owner, serving, route }, url, mailer).await?, lease))
+    Ok((TeamServer::open(Database { owner, serving, route }, url, mailer).await?, lease))
 }

@@ -8,6 +8,7 @@
 use std::collections::BTreeSet;
 
 use annals_config::{Paths, Settings};
+use annals_eventstore::erase;
 use annals_ingest::{Discovery, Disk};
 use annals_projections::{
     Filter,
@@ -103,7 +104,7 @@ async fn examine(zone: Option<Zone>, reporter: Reporter, diagnosis: &mut Diagnos
 
     let app = App::connect(&home).await?;
     let store = app.store(Freshness::Recorded).await?;
-    diagnosis.unfinished_erasures = store.unfinished_erasures().await?.len();
+    diagnosis.unfinished_erasures = erase::unfinished(store).await?.len();
     if diagnosis.unfinished_erasures > 0 {
         diagnosis.faults.push("an erasure was begun and is not finished, so its text may still be on disk. `annals db reclaim` finishes it, or says what is in the way".into());
     }
@@ -113,7 +114,7 @@ async fn examine(zone: Option<Zone>, reporter: Reporter, diagnosis: &mut Diagnos
     diagnosis.store = Some(StoreFound {
         private: home.database_url.is_none(),
         sessions: sessions::count(store, &Selection::default()).await?,
-        events: store.head().await?,
+        events: store.head().await?.0,
         bytes: store.size().await?,
     });
     if let Some(prices) = prices {

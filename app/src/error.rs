@@ -2,11 +2,8 @@
 
 use annals_eventstore::Error as StoreError;
 use annals_projections::{
-    audit::DismissalError,
-    erasure::SecretError,
-    files::FileError,
-    search::PatternError,
-    sessions::{CurationError, LookupError},
+    audit::DismissalError, erasure::SecretError, files::FileError, search::PatternError,
+    sessions::LookupError,
 };
 
 /// The result of a use case.
@@ -107,7 +104,7 @@ macro_rules! from_error_with_store {
 from_error_with_store! {
     LookupError { LookupError::Unknown(_) => NotFound, _ => Unusable }
     FileError { FileError::Ambiguous { .. } | FileError::Unreadable(..) => Unusable, _ => NotFound }
-    CurationError { _ => Invalid }
+
     SecretError { _ => Invalid }
     DismissalError { _ => NotFound }
     annals_diagnostics::Error { _ => Failed }

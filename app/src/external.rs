@@ -2,7 +2,7 @@
 
 use annals_domain::{
     Accuracy, Action, ChangeKind, Content, Event, Fact, Outcome, RecordKey, SessionId, SourceId,
-    Timestamp, TitleOrigin, Tokens, TurnOutcome, Usage,
+    StreamVersion, Timestamp, TitleOrigin, Tokens, TurnOutcome, Usage,
 };
 use annals_eventstore::{Append, Error as StoreError, Stream};
 use annals_sources::vendors;
@@ -28,7 +28,8 @@ pub struct Batch {
     /// The program's own id for the session.
     source_id: String,
     /// If given, the `version` of the last answer; 0 for a new session.
-    expected_version: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    expected_version: Option<StreamVersion>,
     /// From 1 to 10,000. Steps are ordered by their times, and then as they were sent.
     events: Vec<ExternalEvent>,
 }
@@ -117,7 +118,8 @@ pub struct Stored {
     #[schema(value_type = Uuid)]
     session: SessionId,
     /// The session's version after this batch.
-    version: i64,
+    #[schema(value_type = i64)]
+    version: StreamVersion,
 }
 
 /// Appends events to a session of the caller's own, creating it if it is new.
@@ -146,7 +148,7 @@ pub async fn append(app: &App, batch: Batch) -> Result<Stored> {
         }));
     }
     let events = events(batch, session)?;
-    let mut append = Append { id, stream, expected_version: expected.unwrap_or(0), events };
+    let mut append = Append { id, stream, expected_version: expected.unwrap_or_default(), events };
     let appended = loop {
         match app.log.append(&append).await {
             Err(StoreError::Conflict { actual, .. }) if expected.is_none() => {

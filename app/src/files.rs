@@ -1,13 +1,13 @@
 //! What sessions did to files: a file at any step, a session's diff and commits, and blame.
 
-use annals_domain::{SessionId, files::path};
+use annals_domain::{SessionId, StepNumber, files::path};
 use annals_projections::{agents, files, sessions};
 
 use crate::{App, Result, context::Freshness, format};
 
 pub use annals_projections::files::{
-    Blame, BlameOptions, BlamedLine, Certainty, FileDiff, FileVersion, SessionCommit, SessionDiff,
-    TouchedFile, Wanted,
+    Blame, BlameOptions, BlamedLine, Certainty, FileDiff, FileVersion, FileVersionQuery,
+    SessionCommit, SessionDiff, TouchedFile,
 };
 
 /// The files that a session and its sub-agents read or changed.
@@ -16,7 +16,7 @@ pub async fn touched(app: &App, name: &str) -> Result<Vec<TouchedFile>> {
 }
 
 /// A file as it was at a step of a session, or why the record cannot give it.
-pub async fn version(app: &App, name: &str, file: Wanted<'_>) -> Result<FileVersion> {
+pub async fn version(app: &App, name: &str, file: FileVersionQuery<'_>) -> Result<FileVersion> {
     Ok(files::file_at(&app.log, find(app, name).await?, file).await?)
 }
 
@@ -36,7 +36,12 @@ async fn find(app: &App, name: &str) -> Result<SessionId> {
 
 /// What a session changed by `step`, or in all. A file in a worker's worktree is named from the top
 /// of that worktree, as it is on the worker's branch.
-pub async fn diff(app: &App, name: &str, step: Option<i64>, reveal: bool) -> Result<SessionDiff> {
+pub async fn diff(
+    app: &App,
+    name: &str,
+    step: Option<StepNumber>,
+    reveal: bool,
+) -> Result<SessionDiff> {
     let (store, session) = (&app.log, find(app, name).await?);
     let mut diff = files::diff(store, session, step, reveal).await?;
     if diff.files.iter().all(|file| file.name != file.path) {

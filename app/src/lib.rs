@@ -9,6 +9,7 @@ pub mod audit;
 pub mod background;
 pub mod bundles;
 mod context;
+pub mod curation;
 pub mod database;
 pub mod demo;
 pub mod diagnostics;

@@ -1,7 +1,7 @@
 //! What agents remember of a project.
 
 use annals_agents::memory::{self, Memory};
-use annals_domain::{SessionId, StreamId};
+use annals_domain::{SessionId, StepNumber, StreamId, StreamVersion};
 use annals_projections::timeline;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -24,12 +24,14 @@ pub struct MemorySource {
     #[schema(value_type = Uuid)]
     pub session: SessionId,
     /// Its number there; null if this log does not have it.
-    pub step: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub step: Option<StepNumber>,
     /// With `version`, a name for the step that never changes.
     #[schema(value_type = Uuid)]
     pub stream: StreamId,
     /// Its version in that stream.
-    pub version: i64,
+    #[schema(value_type = i64)]
+    pub version: StreamVersion,
 }
 
 /// The entries of `memory`, the oldest first, and the supervisor's note of where things stand.

@@ -1,7 +1,7 @@
 //! Proof that the log is as it was written: verifying it, sealing it, and listing what was done to it.
 
-use annals_domain::{Fact, SessionId, StreamId, Timestamp};
-use annals_eventstore::Verification;
+use annals_domain::{Fact, Position, SessionId, StepNumber, StreamId, StreamVersion, Timestamp};
+use annals_eventstore::{verify, verify::Verification};
 use annals_projections::timeline;
 use chrono::Utc;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::{App, Error, Result, context::Freshness};
 
-pub use annals_eventstore::Seal;
+pub use annals_eventstore::verify::Seal;
 
 /// Whether the log is as it was written.
 #[derive(Serialize, ToSchema)]
@@ -31,25 +31,29 @@ pub struct Verified {
 pub struct Fault {
     #[schema(value_type = Option<Uuid>)]
     session: Option<SessionId>,
-    step: Option<i64>,
-    position: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    step: Option<StepNumber>,
+    #[schema(value_type = Option<i64>)]
+    position: Option<Position>,
     #[schema(value_type = Option<Uuid>)]
     stream: Option<StreamId>,
-    version: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    version: Option<StreamVersion>,
     reason: String,
 }
 
 /// Checks the log, and that it holds what `seals` vouch for.
 pub async fn verify(app: &App, seals: &[Seal]) -> Result<Verified> {
     let store = &app.log;
-    let Verification { events, erased, streams, faults } = store.verify_against(seals).await?;
+    let Verification { events, erased, streams, faults } =
+        verify::log_against(store, seals).await?;
     // The timeline is not caught up first: as it stands, it still knows where a removed event was.
     let positions: Vec<_> = faults.iter().filter_map(|fault| fault.position).collect();
     let steps = timeline::locate(&store.client().await?, store.tenant(), &positions, None).await?;
     let faults = Vec::from_iter(faults.into_iter().map(|fault| {
         let (session, step) =
             fault.position.and_then(|position| steps.get(&position).copied()).unzip();
-        let annals_eventstore::Fault { position, stream, version, reason, .. } = fault;
+        let annals_eventstore::verify::Fault { position, stream, version, reason, .. } = fault;
         Fault { session: session.or(fault.session), step, position, stream, version, reason }
     }));
     Ok(Verified { ok: faults.is_empty(), events, erased, streams, faults })
@@ -58,13 +62,13 @@ pub async fn verify(app: &App, seals: &[Seal]) -> Result<Verified> {
 /// This device's signature over the head of every stream, to be kept elsewhere.
 pub async fn seal(app: &App) -> Result<Seal> {
     let store = app.store(Freshness::Complete).await?;
-    if !store.verify().await?.faults.is_empty() {
+    if !verify::log(store).await?.faults.is_empty() {
         let verify = app.home.command("verify");
         return Err(Error::conflict(format!(
             "the log has faults, so it was not sealed. {verify} lists them"
         )));
     }
-    Ok(store.seal(app.device, &app.home.signing_key()?, Utc::now()).await?)
+    Ok(verify::seal_all_streams(store, app.device, &app.home.signing_key()?, Utc::now()).await?)
 }
 
 /// An erasure or an imported bundle.

@@ -6,7 +6,7 @@ use annals_agents::{
     Answer, Attendance, Error as RunError, FollowUp, Question, RunOptions, RunState, RunWatcher,
     gate::PermissionRule,
 };
-use annals_domain::{SessionId, secrets::Masker};
+use annals_domain::{SessionId, StepNumber, secrets::Masker};
 use annals_projections::{agents, sessions::cards};
 use chrono::Utc;
 use serde::Deserialize;
@@ -36,7 +36,7 @@ pub enum Target {
         /// The other session.
         origin: SessionId,
         /// The last of its steps to know of; by default, all.
-        step: Option<i64>,
+        step: Option<StepNumber>,
     },
 }
 

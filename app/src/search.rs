@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 
 use crate::{App, Filters, Result, context::Freshness, paging::Page, parse_names};
 
-pub use annals_projections::search::{Excerpt, Found, Hit, Scope};
+pub use annals_projections::search::{Excerpt, Hit, Scope, SearchResults};
 
 /// What to look for.
 #[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
@@ -30,7 +30,12 @@ pub struct SearchQuery {
 }
 
 /// The steps that match, newest first.
-pub async fn find(app: &App, query: &SearchQuery, filters: &Filters, page: Page) -> Result<Found> {
+pub async fn find(
+    app: &App,
+    query: &SearchQuery,
+    filters: &Filters,
+    page: Page,
+) -> Result<SearchResults> {
     let text = query.q.as_deref().unwrap_or_default();
     let pattern =
         Pattern::new(text, query.regex == Some(true), query.case_sensitive == Some(true))?;

@@ -151,7 +151,7 @@ pub async fn mark(app: &App, name: &str, changes: &[Change]) -> Result<(Session,
     let log = app.visitor.as_ref().map_or(&app.log, |visitor| &visitor.own_log);
     let mut has_changed = false;
     for change in changes {
-        has_changed |= sessions::curate(log, app.device, id, change, Utc::now()).await?;
+        has_changed |= crate::curation::apply(log, app.device, id, change, Utc::now()).await?;
     }
     Ok((sessions::get(&app.log, id, app.prices()?).await?, has_changed))
 }

@@ -114,7 +114,7 @@ impl AgentTree {
         let (store, masker) = (&app.log, app.masker(reveal).await?);
         let ids = Vec::from_iter(self.members.iter().map(|it| it.session.id));
         let kinds = [&MESSAGE_KINDS[..], if only_messages { &[] } else { &ACTION_KINDS }].concat();
-        let mut moments = agents::moments(store, &ids, &kinds, skipped, limit + 1).await?;
+        let mut moments = agents::activity(store, &ids, &kinds, skipped, limit + 1).await?;
         let has_more = moments.len() as i64 > limit && moments.pop().is_some();
         let places = Vec::from_iter(moments.iter().map(|it| it.place));
         let mut steps = Vec::new();

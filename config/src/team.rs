@@ -6,6 +6,7 @@ use std::{
     path::PathBuf,
 };
 
+use annals_domain::Position;
 use annals_domain::{
     OrganisationId, SessionId, Tag, TenantId,
     team::{Access, Choice, Policy},
@@ -85,11 +86,11 @@ pub struct Approval {
     /// It and the sub-agents that the owner was shown.
     pub parts: Vec<SessionId>,
     /// The position in the log up to which the owner reviewed it.
-    pub through: i64,
+    pub through: Position,
     /// The digest of the copy that was last uploaded.
     pub digest: String,
     /// The last erasure that the copy is known to reflect.
-    pub checked: i64,
+    pub checked: Position,
     /// The secrets that were kept out of it, and must stay out of any copy that replaces it.
     #[serde(default)]
     pub withheld: Vec<SecretMark>,

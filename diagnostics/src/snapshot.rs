@@ -16,7 +16,7 @@ use annals_domain::{
     pricing::PriceTable,
 };
 use annals_projections::{
-    diagnostics::{Profile, Visit},
+    diagnostics::{Profile, SessionProfile},
     sessions::Status,
 };
 use chrono::{DurationRound, TimeDelta};
@@ -89,7 +89,7 @@ fn top<T, K: Ord>(all: impl IntoIterator<Item = T>, most: usize, size: fn(&T) ->
     all
 }
 
-fn sessions(visits: &[Visit]) -> Sessions {
+fn sessions(visits: &[SessionProfile]) -> Sessions {
     let with = |status| count(visits.iter().filter(|visit| visit.status == status).count());
     let mut by_dispatch_category = BTreeMap::new();
     visits.iter().for_each(|visit| *by_dispatch_category.entry(visit.category).or_default() += 1);
@@ -101,7 +101,7 @@ fn sessions(visits: &[Visit]) -> Sessions {
     }
 }
 
-fn external_tools(visits: &[Visit]) -> Vec<ExternalTool> {
+fn external_tools(visits: &[SessionProfile]) -> Vec<ExternalTool> {
     let mut tools = BTreeMap::<Tool, (u32, f64)>::new();
     for visit in visits.iter().filter(|visit| !visit.category.is_built_in()) {
         let (sessions, seconds) = tools.entry(Tool::named(&visit.agent)).or_default();
@@ -115,7 +115,7 @@ fn external_tools(visits: &[Visit]) -> Vec<ExternalTool> {
     top(tools, MAX_LIST, |tool| tool.session_count)
 }
 
-fn models(visits: &[Visit]) -> Vec<ModelUse> {
+fn models(visits: &[SessionProfile]) -> Vec<ModelUse> {
     // Each entry remembers the last session counted, since several model names in a session can map
     // to one.
     let mut models = BTreeMap::new();
@@ -151,9 +151,9 @@ fn top_models(models: &[ModelUse]) -> Vec<ModelRuns> {
     top(runs, TOP_MODELS, |runs| runs.run_count)
 }
 
-fn longest_built_in(visits: &[Visit]) -> Vec<LongSession> {
+fn longest_built_in(visits: &[SessionProfile]) -> Vec<LongSession> {
     let built_in = visits.iter().filter(|visit| visit.category.is_built_in());
-    let anonymous = |visit: &Visit| LongSession {
+    let anonymous = |visit: &SessionProfile| LongSession {
         duration_bucket: DurationBucket::of(visit.length.as_seconds_f64()),
         status: Ending::named(match visit.status {
             Status::Completed => "completed",
@@ -240,7 +240,7 @@ mod tests {
         let names =
             ["opus", "sonnet", "haiku"].map(|it| versions.map(|n| format!("claude-{it}-{n}")));
         let turns = Turns { total: u64::MAX, completed: 1, failed: 1, interrupted: 0 };
-        let visit = |agent: &str| Visit {
+        let visit = |agent: &str| SessionProfile {
             agent: agent.into(),
             category: Category::of(agent, false),
             status: Status::Failed,

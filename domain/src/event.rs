@@ -1,4 +1,4 @@
-//! The unit of the log.
+//! [`Event`], the unit of the log, and its place in a session.
 
 use chrono::{DateTime, Utc};
 
@@ -16,7 +16,7 @@ pub struct Event {
     pub key: RecordKey,
     /// When it happened.
     pub at: Timestamp,
-    /// Where it stands in its session.
+    /// Its place in the order of its session.
     pub place: Place,
     /// What happened. Permanent.
     pub fact: Fact,
@@ -37,11 +37,12 @@ pub struct Place {
 }
 
 impl Place {
-    /// The line of whatever a run recorded as it happened, which tells that from the vendor's file.
+    /// The line of every event that a run recorded live, which tells those apart from imported
+    /// events.
     pub const LIVE_LINE: i64 = -1;
 
-    /// The place of a change made `now` that must come after `last`, even if the clock that dated
-    /// `last` was ahead. Changes that two machines make after it are ordered by their own times.
+    /// The place for a change made `now` that must sort after `last`, even if `last` was dated by a
+    /// clock that was ahead. Changes that two machines make after it sort by their own times.
     pub fn after(last: Option<Self>, now: Timestamp) -> Self {
         match last {
             Some(Self { clock, line }) if clock.timestamp_micros() >= now.timestamp_micros() => {
@@ -62,7 +63,7 @@ impl Event {
     /// The same event, carrying `content`.
     #[must_use]
     pub fn with(self, mut content: Content) -> Self {
-        // Events are compared as text, to which the order of keys would matter.
+        // Events are compared as text, so the order of JSON keys must be fixed.
         content.input.sort_all_objects();
         Self { content, ..self }
     }

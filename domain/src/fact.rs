@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    DeviceId, RecordKey, SessionId, StreamId, Timestamp, Usage, agent::Presence, gate::Mode,
-    tombstones::SecretMark,
+    DeviceId, RecordKey, SessionId, StreamId, StreamVersion, Timestamp, Usage, agent::Presence,
+    gate::Mode, tombstones::SecretMark,
 };
 
 /// What happened, in our words. Each variant says what its [`Content`](crate::Content) holds.
@@ -26,11 +26,11 @@ pub enum Fact {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         agent_version: Option<String>,
     },
-    /// The session came out of another.
+    /// The session was continued, forked or started from another.
     SessionLinked {
         /// The other session, which may never have been imported.
         parent: SessionId,
-        /// How it came about.
+        /// How the two are related.
         relation: Relation,
     },
     /// The session got a title, in `text`.
@@ -113,8 +113,9 @@ pub enum Fact {
         /// What became of the file.
         change: ChangeKind,
     },
-    /// The whole of the file `subject` was `text`, or is where `input` says: see
-    /// [`SameAs`](crate::files::SameAs). One that shows a change's result follows that change.
+    /// The whole file `subject` was `text`, or can be found where `input` says: see
+    /// [`SameAs`](crate::files::SameAs). If it shows the result of a change, it comes after that
+    /// change.
     FileSeen {
         /// The vendor's id for the call that read or changed it.
         call: String,
@@ -123,8 +124,8 @@ pub enum Fact {
     },
     /// One model call used tokens.
     UsageReported(Usage),
-    /// A parent reported the usage of this sub-agent's last model call, for which the sub-agent's
-    /// own history may hold only the opening figure.
+    /// A parent reported the usage of this sub-agent's last model call. The sub-agent's own history
+    /// may hold only the figure from the start of that call.
     ClosingUsageReported(Usage),
     /// Earlier context was replaced by a summary, in `text` where it is readable.
     ContextCompacted,
@@ -148,33 +149,34 @@ pub enum Fact {
         /// Why it stopped.
         outcome: TurnOutcome,
     },
-    /// Annals set an agent to work on one prompt. `input` says how, for a follow-up to do likewise.
+    /// Annals started an agent on one prompt. `input` holds the options, so that a follow-up can
+    /// reuse them.
     RunStarted {
         /// The agent.
         agent: String,
         /// The mode.
         mode: Mode,
-        /// The version up to which the session's stream of requests had been dealt with.
-        heard: i64,
+        /// The version of the session's request stream up to which requests had been handled.
+        heard: StreamVersion,
     },
-    /// The agent can take this conversation up again by the id `subject`.
+    /// The agent's own id for this conversation is `subject`, by which it can be resumed.
     RunIdentified,
-    /// A call of `subject` waits for a person, for the reasons in `text`. `input` has the `tool`, the
-    /// `rule` that would allow it from now on, and the time `until` which it waits.
+    /// The call `subject` waits for a person's permission, for the reasons in `text`. `input` has
+    /// the `tool`, the `rule` that would allow it from now on, and the time `until` which it waits.
     PermissionAsked {
         /// The vendor's id for the call.
         call: String,
     },
-    /// A request to a run: a person answered, in the words `text`, and wants the rule `subject`
-    /// stored if there is one.
+    /// A request to a run: a person answered a permission request, with the reason `text`. If there
+    /// is a `subject`, it is a rule to store.
     PermissionAnswered {
         /// The key of the [`Fact::PermissionAsked`].
         question: RecordKey,
         /// Whether the call may go ahead.
         allowed: bool,
     },
-    /// A request to a run: to take the prompt `text`, or be followed by another that does. If it is
-    /// from an agent, `subject` is that one's name.
+    /// A request to a run: take the prompt `text`, or start another run that does. If an agent sent
+    /// it, `subject` is that agent's name.
     MessageQueued,
     /// A request to a run: to stop, and to drop the messages queued.
     CancelRequested,
@@ -185,31 +187,33 @@ pub enum Fact {
         /// The exit status of the agent's program, if it had one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         exit_code: Option<i64>,
-        /// Whether the program was missing, died, hung or ran wild, rather than report an error.
+        /// Whether the program was missing, died, hung or went over a limit, instead of reporting
+        /// an error.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         crashed: bool,
         /// Whether Annals died while it ran, so that this was recorded later.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         abandoned: bool,
     },
-    /// The built-in agent has had a whole response from the model `subject`. `input` has what the
-    /// provider wants back with each part.
+    /// The built-in agent received a whole response from the model `subject`. `input` has the data
+    /// that the provider needs sent back with each part.
     ModelResponded {
-        /// The size of the context with it, in tokens; 0 if the provider did not say.
+        /// The size of the context including this response, in tokens; 0 if the provider did not
+        /// say.
         context: u64,
     },
-    /// A run took the messages among its requests while it ran.
+    /// A run picked up the queued messages while it was running.
     RequestsHeard {
-        /// The version of the last.
-        through: i64,
+        /// The version of the last request that it picked up.
+        through: StreamVersion,
     },
-    /// A call puts the question `text` to the person, or the plan, or asks for the secret
-    /// `subject`. `input` is as for [`Fact::PermissionAsked`].
+    /// A tool call asks the person the question `text`, proposes the plan `text`, or asks for the
+    /// secret `subject`. `input` is as for [`Fact::PermissionAsked`].
     QuestionAsked {
         /// The call.
         call: String,
     },
-    /// That question waits no longer. The call's result has the answer.
+    /// That question was answered or timed out. The call's result has the answer.
     QuestionSettled {
         /// The call.
         call: String,
@@ -221,7 +225,7 @@ pub enum Fact {
         /// That mode.
         mode: Mode,
     },
-    /// Whatever a command did to the files of its workspace is on record.
+    /// Everything that a command did to the files of its workspace has been recorded.
     ChangesWatched {
         /// The call that ran it.
         call: String,
@@ -242,25 +246,25 @@ pub enum Fact {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         until: Option<Timestamp>,
     },
-    /// The prompt `text` is to be run as `input` says, under the name `subject`. A follow-up belongs
-    /// to its session, and a routine to the one that set it, if any.
+    /// The prompt `text` is scheduled as `input` says, under the name `subject`. A follow-up
+    /// belongs to its session, and a routine to the session that created it, if any.
     ScheduleSet {
         /// The schedule.
         schedule: Uuid,
     },
-    /// It is to be run no more.
+    /// The schedule was removed.
     ScheduleRemoved {
         /// The schedule.
         schedule: Uuid,
     },
-    /// A process took it upon itself to deal with a time that had come.
+    /// A process claimed a run of the schedule that was due.
     ScheduleClaimed {
         /// The schedule.
         schedule: Uuid,
         /// That time.
         due: Timestamp,
     },
-    /// What came of that: a session, or else the reason in `text`.
+    /// The outcome of a claimed run: a session, or else the reason for the failure in `text`.
     ScheduleRan {
         /// The schedule.
         schedule: Uuid,
@@ -278,7 +282,7 @@ pub enum Fact {
     },
     /// The content of the session's events in `spans` was erased.
     ContentErased {
-        /// How far each stream had come.
+        /// The last version of each stream that was erased.
         spans: Vec<StreamSpan>,
     },
     /// The content of the session's copies of a forgotten session's records was erased.
@@ -291,27 +295,29 @@ pub enum Fact {
         /// What it is recognised by.
         marks: Vec<SecretMark>,
     },
-    /// `text` is a secret of the kind `subject`. The session repeats it, and the one in which it was
-    /// recognised is about to be forgotten.
+    /// `text` is a secret of the kind `subject`. This session repeats it, and the session in which
+    /// it was recognised is about to be forgotten.
     SecretNoted,
     /// The content of an event held a secret and was erased. This event has it without the secret.
     ContentRedacted {
         /// That event's stream.
         stream: StreamId,
         /// Its version there.
-        version: i64,
+        version: StreamVersion,
     },
-    /// The content of an event holds a secret. This event has it without, for sync to send in its
-    /// place. Only the machine that recorded the other event keeps its content.
+    /// Another event's content holds a secret. This event has that content without the secret, for
+    /// sync to send in its place. Only the machine that recorded the other event keeps the
+    /// original.
     SecretsRemoved {
         /// That event's stream.
         stream: StreamId,
         /// Its version there.
-        version: i64,
-        /// The key of the record whose words these are, so that forgetting that reaches them.
+        version: StreamVersion,
+        /// The key of the record that this is a copy of, so that forgetting the record erases this
+        /// too.
         record: RecordKey,
     },
-    /// The session came in a bundle whose signature was sound.
+    /// The session was imported from a bundle with a valid signature.
     BundleImported {
         /// The device that made the bundle.
         device: DeviceId,
@@ -361,7 +367,7 @@ impl Fact {
         }
     }
 
-    /// The `kind` tag as it is stored, also that of a [`Fact::Unknown`].
+    /// The `kind` tag as it is stored, which for a [`Fact::Unknown`] is the newer release's.
     pub fn stored_kind(&self) -> &str {
         if let Self::Unknown(unknown) = self { unknown.kind() } else { self.kind() }
     }
@@ -505,8 +511,8 @@ impl Fact {
         }
     }
 
-    /// The stream and version of the event whose content this one has, less some secrets.
-    pub fn stands_in_for(&self) -> Option<(StreamId, i64)> {
+    /// The stream and version of the event whose content this one has, with secrets removed.
+    pub fn stands_in_for(&self) -> Option<(StreamId, StreamVersion)> {
         match *self {
             Self::ContentRedacted { stream, version }
             | Self::SecretsRemoved { stream, version, .. } => Some((stream, version)),
@@ -520,7 +526,7 @@ impl Fact {
     }
 }
 
-/// How a session came out of its parent, weakest tie first.
+/// How a session is related to its parent, from the weakest tie to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Relation {
@@ -622,7 +628,7 @@ pub enum NoticeKind {
     CommandOutput,
     /// A request to the model failed.
     ApiError,
-    /// Annals' own words about a run that it supervised.
+    /// A message from Annals about a run that it supervised.
     Supervisor,
     /// Anything else.
     Info,
@@ -646,7 +652,7 @@ pub struct StreamSpan {
     /// The stream.
     pub stream: StreamId,
     /// The last version included.
-    pub through: i64,
+    pub through: StreamVersion,
 }
 
 /// Consecutive events of a stream.
@@ -655,9 +661,9 @@ pub struct StreamRun {
     /// The stream.
     pub stream: StreamId,
     /// The first version.
-    pub first: i64,
+    pub first: StreamVersion,
     /// The last.
-    pub last: i64,
+    pub last: StreamVersion,
 }
 
 #[cfg(test)]

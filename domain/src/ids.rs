@@ -1,4 +1,4 @@
-//! Typed ids. Those that two machines must agree on are derived, not drawn.
+//! Typed ids. Those that two machines must agree on are derived from names, not random.
 
 use std::{fmt, str::FromStr};
 
@@ -65,13 +65,6 @@ id!(
     /// each other what was withdrawn without telling the server the name.
     Tag
 );
-
-/// An event's place in one log, from 1.
-pub type Position = i64;
-/// An event's place in its stream, from 1.
-pub type StreamVersion = i64;
-/// A step's place in its session, from 1.
-pub type StepNumber = i64;
 
 impl SourceId {
     /// The source that `reader` knows by `name`.

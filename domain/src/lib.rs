@@ -14,6 +14,7 @@ mod fact;
 pub mod files;
 pub mod gate;
 mod ids;
+mod ordinals;
 pub mod pasted;
 pub mod paths;
 pub mod patterns;
@@ -32,8 +33,6 @@ pub use fact::{
     Action, ChangeKind, Decider, Fact, Moment, NoticeKind, Outcome, Relation, StreamRun,
     StreamSpan, TitleOrigin, TurnOutcome, UnknownFact,
 };
-pub use ids::{
-    DeviceId, OrganisationId, Position, RecordKey, SessionId, SourceId, StepNumber, StreamId,
-    StreamVersion, Tag, TenantId,
-};
+pub use ids::{DeviceId, OrganisationId, RecordKey, SessionId, SourceId, StreamId, Tag, TenantId};
+pub use ordinals::{Position, StepNumber, StreamVersion};
 pub use usage::{Accuracy, Tokens, Usage};

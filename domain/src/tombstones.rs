@@ -1,4 +1,4 @@
-//! What erasure leaves behind, so that what was erased is not stored again.
+//! Tombstones: what an erasure leaves behind, so that the erased text is not stored again.
 
 use std::{
     borrow::Cow,
@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::{Content, Event, RecordKey, SessionId, text};
 
-/// What stands where a secret was.
+/// The text that replaces an erased secret.
 pub const REDACTED: &str = "[redacted]";
 /// A shorter text turns up by chance, and erasing it everywhere would only do damage.
 pub const MIN_SECRET_BYTES: usize = 6;
@@ -29,10 +29,10 @@ static COLOUR_CODE: LazyLock<Regex> =
 pub struct SecretMark {
     /// Random.
     salt: Uuid,
-    /// Of the secret, keyed with the salt.
+    /// The secret's digest, keyed with the salt.
     digest: String,
     length: usize,
-    /// Sixteen bits of a hash of its start, so that few places need the digest computed.
+    /// A 16-bit hash of the secret's first bytes, so that the digest is computed at few places.
     anchor: u16,
 }
 
@@ -57,7 +57,7 @@ impl SecretMark {
     }
 }
 
-/// As JavaScript, PHP, Python and Go write `text` inside a JSON string.
+/// `text` as JavaScript, PHP, Python and Go would each write it inside a JSON string.
 fn escapings(text: &str) -> [String; 4] {
     let quoted = serde_json::Value::from(text).to_string();
     let plain = &quoted[1..quoted.len() - 1];
@@ -90,9 +90,9 @@ pub struct Tombstones {
     pub sessions: HashSet<SessionId>,
     /// Their records, of which a fork may bring copies.
     pub keys: HashSet<RecordKey>,
-    /// By anchor, the longest first.
+    /// The marks for each anchor, the longest first.
     secrets: HashMap<u16, Vec<SecretMark>>,
-    /// Whether `secrets` has each anchor: asked at every byte.
+    /// Whether `secrets` has each anchor. This is checked at every byte, so it is a plain table.
     anchors: Vec<bool>,
 }
 
@@ -115,7 +115,7 @@ impl Tombstones {
         self.sessions.contains(&event.session) || self.keys.contains(&event.key)
     }
 
-    /// Takes out of `event` whatever was erased.
+    /// Removes from `event` whatever was erased.
     pub fn clean(&self, event: &mut Event) {
         if self.covers(event) {
             event.content = Content { withheld: true, ..Content::default() };
@@ -160,11 +160,11 @@ impl Tombstones {
 
     fn scrub_as_written<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         self.replace(bytes, |before, secret| match secret {
-            // It may be part of a number.
+            // The secret may be part of a JSON number, which must stay one.
             _ if secret.iter().all(u8::is_ascii_digit) => {
                 vec![if secret[0] == b'9' { b'8' } else { b'9' }; secret.len()]
             }
-            // Its first byte is the second of an escape.
+            // Its first byte follows a backslash, and must stay to keep the escape valid.
             [first, ..] if before.iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 1 => {
                 [&[*first], REDACTED.as_bytes()].concat()
             }
@@ -172,7 +172,7 @@ impl Tombstones {
         })
     }
 
-    /// `stand_in` is given what comes before a secret, and the secret.
+    /// Replaces each secret with what `stand_in` returns for the bytes before it and the secret.
     fn replace<'a>(
         &self,
         bytes: &'a [u8],

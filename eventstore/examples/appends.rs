@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SessionId, SourceId};
+use annals_domain::{
+    Content, DeviceId, Event, Fact, RecordKey, SessionId, SourceId, StreamVersion,
+};
 use annals_eventstore::{Append, Result, Store, Stream};
 use tokio::task::JoinSet;
 use uuid::Uuid;
@@ -36,7 +38,8 @@ async fn write(store: Store, end: Instant) -> Result<()> {
     let name = Uuid::new_v4().to_string();
     let source = SourceId::derive("bench", &name);
     let stream = Stream { device: DeviceId(Uuid::nil()), source, revision: 1 };
-    let (session, mut expected_version) = (SessionId::derive("bench", &name, None), 0);
+    let (session, mut expected_version) =
+        (SessionId::derive("bench", &name, None), StreamVersion::ZERO);
     while Instant::now() < end {
         let key = RecordKey::derive(&[&name, &expected_version.to_string()]);
         let event = Event {

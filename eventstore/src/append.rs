@@ -1,18 +1,18 @@
-//! Single appends, which share a commit with those that wait beside them.
+//! Single appends. Those that wait at the same time share one commit.
 
 use std::{borrow::Cow, sync::Arc};
 
-use annals_domain::{Event, StreamId, tombstones::Tombstones};
+use annals_domain::{Event, Position, StreamId, StreamVersion, tombstones::Tombstones};
 use tokio::sync::{Mutex, mpsc, oneshot};
 use uuid::Uuid;
 
 use crate::{
-    Error, Result, Sealed, Store, Stream,
-    chain::{Permanent, Salt},
-    commit::{self, Outcome, Write},
+    EncodedEvent, Error, Result, Store, Stream,
+    chain::{HashedFields, Salt},
+    commit::{self, StreamWrite, WriteOutcome},
+    encode, erase,
     optimistic::KnownHeads,
-    read::{self, Stored},
-    seal,
+    read::{self, EventRow},
     sql::{self, GenericClient},
 };
 
@@ -26,7 +26,7 @@ pub struct Append {
     /// Where the events go.
     pub stream: Stream,
     /// The version that the stream must be at; 0 for a new one.
-    pub expected_version: i64,
+    pub expected_version: StreamVersion,
     /// The events.
     pub events: Vec<Event>,
 }
@@ -35,20 +35,20 @@ pub struct Append {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Appended {
     /// The stream's version after it.
-    pub version: i64,
+    pub version: StreamVersion,
     /// The log's position after it.
-    pub position: i64,
+    pub position: Position,
 }
 
-type Waiting = (Write, oneshot::Sender<Result<Outcome>>);
+type Waiting = (StreamWrite, oneshot::Sender<Result<WriteOutcome>>);
 
 /// Appends that wait while another commit is under way, and then share the next.
 pub(crate) struct Queue {
     sender: mpsc::UnboundedSender<Waiting>,
-    /// Held by whoever commits.
+    /// Held by the task that is committing.
     turn: Mutex<(mpsc::UnboundedReceiver<Waiting>, KnownHeads)>,
-    /// What had been erased by a position. A commit says when there is more.
-    erased: Mutex<(i64, Arc<Tombstones>)>,
+    /// The tombstones as of a position. A commit reports when there are newer ones.
+    erased: Mutex<(Position, Arc<Tombstones>)>,
 }
 
 impl Default for Queue {
@@ -59,7 +59,7 @@ impl Default for Queue {
 }
 
 impl Store {
-    /// Appends durably, less whatever was erased from this log.
+    /// Appends durably, leaving out any text that was erased from this log.
     pub async fn append(&self, append: &Append) -> Result<Appended> {
         let Append { id, stream, expected_version, .. } = *append;
         loop {
@@ -68,36 +68,48 @@ impl Store {
             if last_erasure > 0 {
                 events.to_mut().iter_mut().for_each(|event| tombstones.clean(event));
             }
-            let write = Write {
+            let write = StreamWrite {
                 id: Some(id),
                 cleaned_through: Some(last_erasure),
-                ..Write::new(stream, expected_version, seal(&events)?)
+                ..StreamWrite::new(stream, expected_version, encode(&events)?)
             };
             match self.commit_with_others(write).await? {
-                Outcome::Appended(appended) => return Ok(appended),
-                Outcome::Conflict(conflict) => return Err(conflict),
-                Outcome::Repeated { position, count } => {
+                WriteOutcome::Appended(appended) => return Ok(appended),
+                WriteOutcome::Conflict(conflict) => return Err(conflict),
+                WriteOutcome::Repeated { position, count } => {
                     return self.compare_with_earlier(append, position, count).await;
                 }
-                Outcome::Uncleaned(last_erasure) => {
-                    let tombstones = self.tombstones().await?;
+                WriteOutcome::NeedsCleaning(last_erasure) => {
+                    let tombstones = erase::tombstones(self).await?;
                     *self.queue.erased.lock().await = (last_erasure, tombstones.into());
                 }
             }
         }
     }
 
-    async fn commit_with_others(&self, write: Write) -> Result<Outcome> {
+    /// Appends `events` to a stream that other processes write too, whatever its version is.
+    pub async fn append_to_end(&self, stream: Stream, events: Vec<Event>) -> Result<Appended> {
+        let expected_version = self.version(stream).await?;
+        let mut append = Append { id: Uuid::new_v4(), stream, expected_version, events };
+        loop {
+            match self.append(&append).await {
+                Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn commit_with_others(&self, write: StreamWrite) -> Result<WriteOutcome> {
         let (reply, outcome) = oneshot::channel();
         let stopped = || Error::Unavailable("the program is shutting down".into());
         self.queue.sender.send((write, reply)).map_err(|_| stopped())?;
-        // A task of its own, so that a caller who gives up does not take the others with it.
+        // In a task of its own, so that cancelling one caller does not cancel the others.
         tokio::spawn(self.clone().commit_waiting());
         outcome.await.map_err(|_| stopped())?
     }
 
     /// The number of events in `stream`.
-    pub async fn version(&self, stream: Stream) -> Result<i64> {
+    pub async fn version(&self, stream: Stream) -> Result<StreamVersion> {
         self.version_in(&self.client().await?, stream.id()).await
     }
 
@@ -105,10 +117,12 @@ impl Store {
         &self,
         db: &impl GenericClient,
         stream: StreamId,
-    ) -> Result<i64> {
+    ) -> Result<StreamVersion> {
         let query = "select version from streams where tenant = $1 and stream = $2";
-        let rows = sql::query(db, query, &[&self.tenant(), &stream]).await?;
-        Ok(rows.first().map_or(0, |row| row.get(0)))
+        Ok(sql::query(db, query, &[&self.tenant(), &stream])
+            .await?
+            .first_value()?
+            .unwrap_or_default())
     }
 
     async fn commit_waiting(self) {
@@ -120,8 +134,8 @@ impl Store {
         }
         let committed = async {
             let mut db = self.client().await?;
-            // Where every statement needs a transaction, this would save nothing.
-            if self.enclosure.is_none()
+            // Where every statement needs a transaction, the optimistic path would save nothing.
+            if self.setup.is_none()
                 && let Some(outcomes) = heads.try_commit(&db, self.tenant(), &writes).await?
             {
                 return Ok(outcomes);
@@ -140,7 +154,7 @@ impl Store {
             let _ = reply.send(outcome);
         }
         if writes.len() > 1 || !receiver.is_empty() {
-            // Those just answered often have more, which can then share the next commit too.
+            // The callers just answered often append again, and can then share the next commit too.
             tokio::task::yield_now().await;
         }
     }
@@ -149,7 +163,7 @@ impl Store {
     async fn compare_with_earlier(
         &self,
         append: &Append,
-        position: i64,
+        position: Position,
         count: i64,
     ) -> Result<Appended> {
         let rows =
@@ -157,17 +171,19 @@ impl Store {
                 .await?;
         let mut same = rows.len() == append.events.len();
         let mut version = append.expected_version;
-        let tombstones = self.tombstones().await?;
-        for (row, mut event) in rows.iter().zip(append.events.iter().cloned()) {
+        let tombstones = erase::tombstones(self).await?;
+        for (stored, mut event) in
+            rows.all::<EventRow>()?.into_iter().zip(append.events.iter().cloned())
+        {
             tombstones.clean(&mut event);
-            let stored = Stored::from(row);
+
             let salt = stored.salt.and_then(|salt| Salt::try_from(salt).ok());
-            let resealed = Sealed::new(&event, salt.unwrap_or_default())?;
-            let resealed = resealed.permanent();
+            let encoded = EncodedEvent::new(&event, salt.unwrap_or_default())?;
+            let encoded = encoded.hashed_fields();
             // Erased content can no longer be compared.
-            let digest = if salt.is_some() { resealed.digest } else { stored.permanent.digest };
+            let digest = if salt.is_some() { encoded.digest } else { stored.digest };
             same &= stored.stream == append.stream.id()
-                && stored.permanent == Permanent { digest, ..resealed };
+                && stored.hashed_fields() == HashedFields { digest, ..encoded };
             version = stored.version;
         }
         if same { Ok(Appended { version, position }) } else { Err(Error::IdReused(append.id)) }

@@ -1,21 +1,17 @@
-//! Keeps a process from waiting for ever, or in silence, on another's locks.
+//! Keeps a process from waiting for ever, or silently, on another process's locks.
 //!
-//! Every connection is named after its process. One that is suspended (Ctrl-Z) would keep its
-//! locks until it was resumed, so whoever it blocks ends its transactions.
+//! Every connection is named after its process. A suspended process (Ctrl-Z) would keep its locks
+//! until it was resumed, so any process that it blocks ends its transactions.
 
-use std::{
-    convert::Infallible,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{convert::Infallible, sync::LazyLock, time::Duration};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 use tokio_postgres::{Client, types::Type};
 
-use crate::{Result, Store};
+use crate::{Result, Store, sql};
 
-const LOOK_EVERY: Duration = Duration::from_millis(400);
-const LOOKS_BEFORE_TELLING: u32 = 8;
+const CHECK_EVERY: Duration = Duration::from_millis(400);
+const CHECKS_BEFORE_NOTICE: u32 = 8;
 /// PostgreSQL keeps 63 bytes of a name, and only ASCII.
 const MAX_HOST_CHARS: usize = 32;
 
@@ -40,85 +36,83 @@ fn is_suspended(name: &str) -> bool {
     system.process(pid).is_some_and(|process| process.status() == ProcessStatus::Stop)
 }
 
-impl Store {
-    /// Calls `notice` with a line for the user when this process waits long for another, or
-    /// disconnects one.
-    #[must_use]
-    pub fn on_notice(self, notice: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { notice: Arc::new(notice), ..self }
-    }
+/// Reports or disconnects whatever blocks the statements of `store`, for as long as it is polled.
+pub async fn watch_blockers(store: Store) -> Infallible {
+    let is_in_use = || {
+        let pool = store.pool.status();
+        pool.available < pool.size
+    };
+    watch_while(&store, is_in_use).await
+}
 
-    /// Deals with whatever blocks this store's statements, for as long as it is polled.
-    pub async fn watch_blockers(self) -> Infallible {
-        let is_in_use = || {
-            let pool = self.pool.status();
-            pool.available < pool.size
+/// Does what [`watch_blockers`] does during `work`, which uses a connection outside the pool.
+pub(crate) async fn while_watching<T>(store: &Store, work: impl Future<Output = T>) -> T {
+    tokio::select! {
+        done = work => done,
+        never = watch_while(store, || true) => match never {},
+    }
+}
+
+/// Ends the transactions of the process called `name` if it is suspended, and says whether it is.
+pub(crate) async fn disconnect_if_suspended(
+    store: &Store,
+    db: &Client,
+    name: &str,
+) -> Result<bool> {
+    if !is_suspended(name) {
+        return Ok(false);
+    }
+    let end = "select pg_terminate_backend(pid) from pg_stat_activity
+        where application_name = $1 and usename = current_user and state <> 'idle'";
+    if !db.query_typed(end, &[(&name, Type::TEXT)]).await?.is_empty() {
+        (store.notice)(&format!(
+            "note: {name} is suspended and was blocking this command, so it was disconnected. Nothing that it recorded is lost."
+        ));
+    }
+    Ok(true)
+}
+
+async fn watch_while(store: &Store, may_be_blocked: impl Fn() -> bool) -> Infallible {
+    let (mut connection, mut checks) = (None, 0);
+    loop {
+        tokio::time::sleep(CHECK_EVERY).await;
+        let blocker = match may_be_blocked() {
+            // If the database is down, the blocked statement will report it.
+            true => disconnect_suspended(store, &mut connection).await.unwrap_or_default(),
+            false => None,
         };
-        self.watch_while(is_in_use).await
+        checks = if blocker.is_some() { checks + 1 } else { 0 };
+        if let Some(name) = blocker.filter(|_| checks == CHECKS_BEFORE_NOTICE) {
+            (store.notice)(&format!("Waiting for {name}, which is using the database…"));
+        }
     }
+}
 
-    /// The same during `work`, which uses a connection that is not the pool's.
-    pub(crate) async fn with_blockers_watched<T>(&self, work: impl Future<Output = T>) -> T {
-        tokio::select! {
-            done = work => done,
-            never = self.watch_while(|| true) => match never {},
+/// Disconnects the suspended processes that block this one, and names any other.
+async fn disconnect_suspended(
+    store: &Store,
+    connection: &mut Option<Client>,
+) -> Result<Option<String>> {
+    // A connection of its own, because every connection of the pool may be blocked.
+    let db = match connection.take() {
+        Some(db) => db,
+        None => {
+            let (db, driver) = store.endpoint.config.connect(store.endpoint.tls.clone()).await?;
+            tokio::spawn(driver);
+            db
+        }
+    };
+    let blockers =
+        "select distinct coalesce(nullif(blocker.application_name, ''), 'backend ' || blocker.pid)
+        from pg_stat_activity waiter, pg_stat_activity blocker
+        where waiter.application_name = $1 and waiter.wait_event_type = 'Lock'
+            and blocker.pid = any(pg_blocking_pids(waiter.pid)) and blocker.application_name <> $1";
+    let (own, mut running) = (connection_name(std::process::id()), None);
+    for name in sql::query_typed(&db, blockers, &[(&own, Type::TEXT)]).await?.column::<String>()? {
+        if !disconnect_if_suspended(store, &db, &name).await? {
+            running = Some(name);
         }
     }
-
-    /// Ends the transactions of the process called `name` if it is suspended, and says whether it is.
-    pub(crate) async fn disconnect_if_suspended(&self, db: &Client, name: &str) -> Result<bool> {
-        if !is_suspended(name) {
-            return Ok(false);
-        }
-        let end = "select pg_terminate_backend(pid) from pg_stat_activity
-            where application_name = $1 and usename = current_user and state <> 'idle'";
-        if !db.query_typed(end, &[(&name, Type::TEXT)]).await?.is_empty() {
-            (self.notice)(&format!(
-                "note: {name} is suspended and was in the way, so it was disconnected. Nothing that it recorded is lost."
-            ));
-        }
-        Ok(true)
-    }
-
-    async fn watch_while(&self, may_be_blocked: impl Fn() -> bool) -> Infallible {
-        let (mut connection, mut looks) = (None, 0);
-        loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let blocker = match may_be_blocked() {
-                // A database that is away is for the blocked statement to report.
-                true => self.clear_the_way(&mut connection).await.unwrap_or_default(),
-                false => None,
-            };
-            looks = if blocker.is_some() { looks + 1 } else { 0 };
-            if let Some(name) = blocker.filter(|_| looks == LOOKS_BEFORE_TELLING) {
-                (self.notice)(&format!("Waiting for {name}, which is using the database…"));
-            }
-        }
-    }
-
-    /// Disconnects the suspended processes that block this one, and names any other.
-    async fn clear_the_way(&self, connection: &mut Option<Client>) -> Result<Option<String>> {
-        // Of its own, since every connection of the pool may be blocked.
-        let db = match connection.take() {
-            Some(db) => db,
-            None => {
-                let (db, driver) = self.endpoint.config.connect(self.endpoint.tls.clone()).await?;
-                tokio::spawn(driver);
-                db
-            }
-        };
-        let blockers = "select distinct coalesce(nullif(blocker.application_name, ''), 'backend ' || blocker.pid)
-            from pg_stat_activity waiter, pg_stat_activity blocker
-            where waiter.application_name = $1 and waiter.wait_event_type = 'Lock'
-                and blocker.pid = any(pg_blocking_pids(waiter.pid)) and blocker.application_name <> $1";
-        let (own, mut running) = (connection_name(std::process::id()), None);
-        for row in db.query_typed(blockers, &[(&own, Type::TEXT)]).await? {
-            let name: String = row.get(0);
-            if !self.disconnect_if_suspended(&db, &name).await? {
-                running = Some(name);
-            }
-        }
-        *connection = Some(db);
-        Ok(running)
-    }
+    *connection = Some(db);
+    Ok(running)
 }

@@ -4,12 +4,13 @@
 //! leaves out tenant and position, so a stream verifies in any log that it is copied to, and the
 //! content itself, so that it still verifies once content and salt are erased.
 
-use annals_domain::{BlobRef, Place, RecordKey, SessionId, StreamId, Timestamp};
+use annals_domain::{BlobRef, Place, RecordKey, SessionId, StreamId, StreamVersion, Timestamp};
 
 pub(crate) type Hash = [u8; 32];
 pub(crate) type Salt = [u8; 16];
 
-/// The first byte of every hash, so that one of one purpose cannot stand in for another.
+/// The first byte of every hash input, so that a hash made for one purpose is never valid for
+/// another.
 #[derive(Clone, Copy)]
 enum Purpose {
     Genesis = 0,
@@ -18,9 +19,9 @@ enum Purpose {
     Blob = 3,
 }
 
-/// The permanent columns of an event.
+/// The columns of an event that its link covers. They are never erased.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Permanent<'a> {
+pub(crate) struct HashedFields<'a> {
     pub session: SessionId,
     pub key: RecordKey,
     pub at: Timestamp,
@@ -30,7 +31,7 @@ pub(crate) struct Permanent<'a> {
     pub digest: &'a [u8],
 }
 
-/// Put together first: a `Hasher` takes as long to set up and feed as most events take to hash.
+/// Joins the parts first, because setting up a `Hasher` takes as long as hashing most events.
 fn hash(purpose: Purpose, parts: &[&[u8]]) -> Hash {
     let mut input = Vec::with_capacity(1 + parts.iter().map(|part| part.len()).sum::<usize>());
     input.push(purpose as u8);
@@ -43,9 +44,10 @@ pub(crate) fn genesis(stream: StreamId) -> Hash {
     hash(Purpose::Genesis, &[stream.0.as_bytes()])
 }
 
-pub(crate) fn link(previous: &[u8], version: i64, event: &Permanent) -> Hash {
+pub(crate) fn link(previous: &[u8], version: StreamVersion, event: &HashedFields) -> Hash {
     let (at, clock) = (event.at.timestamp_micros(), event.place.clock.timestamp_micros());
-    let numbers = [version, at, clock, event.place.line, event.schema.into()].map(i64::to_be_bytes);
+    let numbers =
+        [version.0, at, clock, event.place.line, event.schema.into()].map(i64::to_be_bytes);
     let (session, key) = (event.session.0.as_bytes(), event.key.0.as_bytes());
     let parts = [previous, session, key, numbers.as_flattened(), event.digest, event.facts];
     hash(Purpose::Link, &parts)
@@ -72,7 +74,7 @@ mod tests {
     #[test]
     fn links_are_pinned() {
         let (stream, at) = (StreamId(uuid::Uuid::from_u128(1)), Timestamp::default());
-        let event = Permanent {
+        let event = HashedFields {
             session: SessionId(uuid::Uuid::from_u128(2)),
             key: RecordKey(uuid::Uuid::from_u128(3)),
             at,
@@ -81,7 +83,7 @@ mod tests {
             facts: br#"{"kind":"prompt_submitted"}"#,
             digest: &content_digest(&[5; 16], br#"{"text":"hi"}"#),
         };
-        let link = blake3::Hash::from(link(&genesis(stream), 1, &event));
+        let link = blake3::Hash::from(link(&genesis(stream), StreamVersion(1), &event));
         assert_eq!(
             link.to_string(),
             "85fea9c8b36851f981c33a0abd8ff4f09ff56f35407b987f089c3b3cb9b3584a"

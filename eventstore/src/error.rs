@@ -1,8 +1,8 @@
-//! Why the store could not do as asked. A conflict, an outage and damage are different things.
+//! The errors of the store, which tell a conflict, an outage and damage apart.
 
 use std::error::Error as _;
 
-use annals_domain::StreamId;
+use annals_domain::{StreamId, StreamVersion};
 use uuid::Uuid;
 
 /// The result of an operation on the store.
@@ -19,9 +19,9 @@ pub enum Error {
         /// The stream.
         stream: StreamId,
         /// The version expected.
-        expected: i64,
+        expected: StreamVersion,
         /// The version found.
-        actual: i64,
+        actual: StreamVersion,
     },
     /// The append's id was used before, for other events. Nothing was written.
     #[error("append {0} was already made with different events. Give new events a new id")]
@@ -34,7 +34,7 @@ pub enum Error {
     /// The database refused a statement.
     #[error("the database reported an error: {0}")]
     Database(String),
-    /// One of the server's procedures said no, with the HTTP status that suits its reason.
+    /// One of the server's procedures refused, with the HTTP status that suits the reason.
     #[error("{1}")]
     Refused(u16, String),
     /// The schema could not be brought up to date.

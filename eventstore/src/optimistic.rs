@@ -8,7 +8,7 @@ use std::{
     sync::LazyLock,
 };
 
-use annals_domain::{StreamId, TenantId};
+use annals_domain::{Position, StreamId, StreamVersion, TenantId};
 use bytes::BytesMut;
 use tokio_postgres::{
     error::SqlState,
@@ -18,8 +18,9 @@ use tokio_postgres::{
 use crate::{
     Appended, Result,
     chain::{self, Hash},
-    commit::{Outcome, Write},
-    sql::{self, Client, JsonBytes},
+    commit::{StreamWrite, WriteOutcome},
+    row_struct,
+    sql::{self, Client, JsonBytes, Rows},
     subscribe::CHANNEL,
 };
 
@@ -29,13 +30,13 @@ const HEADS: &str = "uuid bigint bytea bytea";
 const IDS: &str = "bigint uuid bigint";
 const EVENTS: &str = "bigint uuid bigint uuid uuid timestamptz timestamptz bigint smallint json bytea bytea bytea bytea";
 
-/// Without arrays, which take long to build and to take apart.
+/// A single event is sent without arrays, which are slow to build and to take apart.
 static ONE_EVENT: LazyLock<String> = LazyLock::new(|| statement(|value| value));
 static MANY_EVENTS: LazyLock<String> =
     LazyLock::new(|| statement(|array| format!("unnest({array}[])")));
 
-/// Unless the erasures and all heads are as expected, `start` divides by zero: that fails the
-/// statement without quoting a row in the server's log.
+/// If an erasure or a head is not as expected, `start` divides by zero. That fails the statement
+/// without quoting a row in the server's log.
 fn statement(elements: fn(String) -> String) -> String {
     let mut numbers = 6..;
     let [heads, ids, events] = [HEADS, IDS, EVENTS].map(|types| {
@@ -56,8 +57,15 @@ fn statement(elements: fn(String) -> String) -> String {
         added as (
             insert into events (tenant, position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content)
             select $1, (table start) + {events})
-        select (table start), pg_notify($5, '')"
+        select (table start) as start, pg_notify($5, '')"
     )
+}
+
+row_struct! {
+    struct Started {
+        /// The position before the first event that was added.
+        start: Position,
+    }
 }
 
 /// An array, or its only element where the statement wants no array.
@@ -85,7 +93,7 @@ impl<Value: ToSql> ToSql for Column<Value> {
 
 /// The version and link at which streams were last seen.
 #[derive(Default)]
-pub(crate) struct KnownHeads(HashMap<StreamId, (i64, Hash)>);
+pub(crate) struct KnownHeads(HashMap<StreamId, (StreamVersion, Hash)>);
 
 impl KnownHeads {
     /// Commits all of `writes`, or none and returns `None`.
@@ -93,10 +101,10 @@ impl KnownHeads {
         &mut self,
         db: &Client,
         tenant: TenantId,
-        writes: &[Write],
-    ) -> Result<Option<Vec<Outcome>>> {
+        writes: &[StreamWrite],
+    ) -> Result<Option<Vec<WriteOutcome>>> {
         let streams = Vec::from_iter(writes.iter().map(|write| write.stream.id()));
-        let is_plain = |write: &Write| {
+        let is_plain = |write: &StreamWrite| {
             let has_blobs = write.events.iter().any(|event| !event.blobs.is_empty());
             write.id.is_some()
                 && write.expected_version > 0
@@ -112,20 +120,20 @@ impl KnownHeads {
         }
         let Some(before) = self.links(&streams, writes) else { return Ok(None) };
 
-        let (mut placed, mut heads, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut chained, mut heads, mut ends) = (Vec::new(), Vec::new(), Vec::new());
         for ((write, stream), mut link) in writes.iter().zip(&streams).zip(before.clone()) {
             let mut version = write.expected_version;
             for event in &write.events {
                 version += 1;
-                link = chain::link(&link, version, &event.permanent());
-                placed.push((*stream, version, link, event));
+                link = chain::link(&link, version, &event.hashed_fields());
+                chained.push((*stream, version, link, event));
             }
             heads.push((version, link));
-            ends.push(placed.len() as i64);
+            ends.push(chained.len() as i64);
         }
-        let events = Vec::from_iter(placed.iter().map(|(.., event)| *event));
+        let events = Vec::from_iter(chained.iter().map(|(.., event)| *event));
         let contents = Vec::from_iter(events.iter().map(|event| event.content.as_ref()));
-        let count = placed.len() as i64;
+        let count = chained.len() as i64;
         let cleaned_through = writes.iter().filter_map(|write| write.cleaned_through).min();
         let values: sql::Values = &[
             &tenant,
@@ -141,8 +149,8 @@ impl KnownHeads {
             &column(writes, |write| write.id),
             &column(writes, |write| write.events.len() as i64),
             &Column(Vec::from_iter(1..=count)),
-            &column(&placed, |(stream, ..)| stream),
-            &column(&placed, |(_, version, ..)| version),
+            &column(&chained, |(stream, ..)| stream),
+            &column(&chained, |(_, version, ..)| version),
             &column(&events, |event| event.session),
             &column(&events, |event| event.key),
             &column(&events, |event| event.at),
@@ -151,15 +159,15 @@ impl KnownHeads {
             &column(&events, |event| event.schema),
             &column(&events, |event| JsonBytes(&event.facts)),
             &column(&events, |event| &event.digest[..]),
-            &column(&placed, |(_, _, link, _)| &link[..]),
+            &column(&chained, |(_, _, link, _)| &link[..]),
             &column(&contents, |content| content.map(|(salt, _)| &salt[..])),
             &column(&contents, |content| content.map(|(_, json)| json)),
         ];
         let refusals = [SqlState::DIVISION_BY_ZERO, SqlState::UNIQUE_VIOLATION];
         let statement =
             db.prepare_cached(if count == 1 { &ONE_EVENT } else { &MANY_EVENTS }).await?;
-        let start: i64 = match db.query_one(&statement, values).await {
-            Ok(row) => row.get(0),
+        let Started { start } = match db.query(&statement, values).await {
+            Ok(rows) => Rows(rows).one()?,
             Err(error) if error.code().is_some_and(|code| refusals.contains(code)) => {
                 self.0.clear();
                 return Ok(None);
@@ -168,14 +176,14 @@ impl KnownHeads {
         };
         self.0.extend(streams.into_iter().zip(heads.iter().copied()));
         let outcomes = heads.into_iter().zip(ends).map(|((version, _), end)| {
-            Outcome::Appended(Appended { version, position: start + end })
+            WriteOutcome::Appended(Appended { version, position: start + end })
         });
         Ok(Some(outcomes.collect()))
     }
 
     /// The link that each write follows, if all are known.
-    fn links(&self, streams: &[StreamId], writes: &[Write]) -> Option<Vec<Hash>> {
-        let link = |(stream, write): (&StreamId, &Write)| {
+    fn links(&self, streams: &[StreamId], writes: &[StreamWrite]) -> Option<Vec<Hash>> {
+        let link = |(stream, write): (&StreamId, &StreamWrite)| {
             let (version, link) = *self.0.get(stream)?;
             (version == write.expected_version).then_some(link)
         };
@@ -188,9 +196,10 @@ impl KnownHeads {
         }
         let query =
             "select stream, version, link from streams where tenant = $1 and stream = any($2)";
-        for row in sql::query(db, query, &[&tenant, &streams]).await? {
-            if let Ok(link) = row.get::<_, &[u8]>(2).try_into() {
-                self.0.insert(row.get(0), (row.get(1), link));
+        let rows = sql::query(db, query, &[&tenant, &streams]).await?;
+        for (stream, version, link) in rows.all::<(_, _, &[u8])>()? {
+            if let Ok(link) = link.try_into() {
+                self.0.insert(stream, (version, link));
             }
         }
         Ok(())

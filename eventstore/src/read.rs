@@ -1,21 +1,22 @@
 //! Reading events back.
 
 use annals_domain::{
-    BlobRef, Content, Event, Fact, Place, Position, SessionId, StreamId, TenantId, Timestamp,
+    BlobRef, Content, Event, Fact, Place, Position, RecordKey, SessionId, StreamId, StreamVersion,
+    TenantId, Timestamp,
 };
-use tokio_postgres::Row;
 
 use crate::{
     Error, Result, Store,
-    chain::Permanent,
-    sql::{self, GenericClient, JsonBytes},
+    chain::HashedFields,
+    row_struct,
+    sql::{self, GenericClient, JsonBytes, Rows},
 };
 
 macro_rules! select_events {
     ($rest:literal) => {
         concat!(
             "select position, stream, version, session, key, at, clock, line, schema, facts, digest, link, salt, content, replaced_by,
-            (select content from events r where event.replaced_by is not null and r.tenant = event.tenant and r.position = event.replaced_by) ",
+            (select content from events r where event.replaced_by is not null and r.tenant = event.tenant and r.position = event.replaced_by) cleaned ",
             $rest
         )
     };
@@ -25,11 +26,11 @@ macro_rules! select_events {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recorded {
     /// Its place in this log, from 1.
-    pub position: i64,
-    /// With `version`, its name in any log.
+    pub position: Position,
+    /// Its stream, which together with `version` identifies it in any log.
     pub stream: StreamId,
     /// Its place in the stream, from 1.
-    pub version: i64,
+    pub version: StreamVersion,
     /// Whether its content was erased, and is now empty.
     pub erased: bool,
     /// The event. Long content is only a preview until [`Store::load_whole`].
@@ -37,7 +38,12 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    pub(crate) fn new(position: i64, stream: StreamId, version: i64, mut event: Event) -> Self {
+    pub(crate) fn new(
+        position: Position,
+        stream: StreamId,
+        version: StreamVersion,
+        mut event: Event,
+    ) -> Self {
         let erased = event.content.withheld;
         if erased {
             event.content = Content::default();
@@ -46,52 +52,56 @@ impl Recorded {
     }
 }
 
-/// A row of `events`, undecoded.
-pub(crate) struct Stored<'a> {
-    pub position: i64,
-    pub stream: StreamId,
-    pub version: i64,
-    pub permanent: Permanent<'a>,
-    pub link: &'a [u8],
-    pub salt: Option<&'a [u8]>,
-    pub content: Option<&'a [u8]>,
-    /// Where the content is, less a secret, if it was redacted.
-    pub replaced_by: Option<i64>,
-    /// That content.
-    pub cleaned: Option<&'a [u8]>,
-}
-
-impl<'a> From<&'a Row> for Stored<'a> {
-    fn from(row: &'a Row) -> Self {
-        Self {
-            position: row.get(0),
-            stream: row.get(1),
-            version: row.get(2),
-            permanent: Permanent {
-                session: row.get(3),
-                key: row.get(4),
-                at: row.get(5),
-                place: Place { clock: row.get(6), line: row.get(7) },
-                schema: row.get(8),
-                facts: row.get::<_, JsonBytes>(9).0,
-                digest: row.get(10),
-            },
-            link: row.get(11),
-            salt: row.get(12),
-            content: row.get(13),
-            replaced_by: row.get(14),
-            cleaned: row.get(15),
-        }
+row_struct! {
+    /// A row of `events`, not yet decoded.
+    #[derive(Clone, Copy)]
+    pub(crate) struct EventRow<'a> {
+        pub position: Position,
+        pub stream: StreamId,
+        pub version: StreamVersion,
+        pub session: SessionId,
+        pub key: RecordKey,
+        pub at: Timestamp,
+        pub clock: Timestamp,
+        pub line: i64,
+        pub schema: i16,
+        pub facts: JsonBytes<'a>,
+        pub digest: &'a [u8],
+        pub link: &'a [u8],
+        pub salt: Option<&'a [u8]>,
+        pub content: Option<&'a [u8]>,
+        /// If the event was redacted, the event that has its content without the secret.
+        pub replaced_by: Option<Position>,
+        /// That event's content.
+        pub cleaned: Option<&'a [u8]>,
     }
 }
 
-pub(crate) fn decode(row: &Row) -> Result<Recorded> {
-    let Stored { position, stream, version, permanent, content, cleaned, .. } = row.into();
-    let Permanent { session, key, at, place, schema, facts, .. } = permanent;
-    let fact = Fact::decode(schema, facts);
-    let erased = || Content { withheld: true, ..Content::default() };
-    let content = content.or(cleaned).map_or_else(erased, decode_content);
-    Ok(Recorded::new(position, stream, version, Event { session, key, at, place, fact, content }))
+impl<'a> EventRow<'a> {
+    pub fn hashed_fields(&self) -> HashedFields<'a> {
+        let Self { session, key, at, clock, line, schema, facts, digest, .. } = *self;
+        HashedFields {
+            session,
+            key,
+            at,
+            place: Place { clock, line },
+            schema,
+            facts: facts.0,
+            digest,
+        }
+    }
+
+    pub fn decode(&self) -> Recorded {
+        let HashedFields { session, key, at, place, schema, facts, .. } = self.hashed_fields();
+        let erased = || Content { withheld: true, ..Content::default() };
+        let content = self.content.or(self.cleaned).map_or_else(erased, decode_content);
+        let event = Event { session, key, at, place, fact: Fact::decode(schema, facts), content };
+        Recorded::new(self.position, self.stream, self.version, event)
+    }
+}
+
+fn decode_all(rows: &Rows) -> Result<Vec<Recorded>> {
+    Ok(rows.all()?.iter().map(EventRow::decode).collect())
 }
 
 /// Damage to one event's content must not keep the rest of the log from being read.
@@ -106,7 +116,7 @@ pub(crate) fn parse_content(json: &[u8]) -> Option<Content> {
     serde_json::from_str(str::from_utf8(json).ok()?).ok()
 }
 
-fn damaged(position: i64) -> Error {
+fn damaged(position: Position) -> Error {
     Error::Damaged(format!("event {position} of the log"))
 }
 
@@ -114,9 +124,9 @@ fn damaged(position: i64) -> Error {
 pub(crate) async fn rows_between(
     db: &impl GenericClient,
     tenant: TenantId,
-    after: i64,
-    through: i64,
-) -> Result<Vec<Row>> {
+    after: Position,
+    through: Position,
+) -> Result<Rows> {
     let query = select_events!(
         "from events event where tenant = $1 and position > $2 and position <= $3 order by position"
     );
@@ -128,8 +138,8 @@ pub(crate) async fn rows_of_stream(
     db: &impl GenericClient,
     tenant: TenantId,
     stream: StreamId,
-    (after, through): (i64, i64),
-) -> Result<Vec<Row>> {
+    (after, through): (StreamVersion, StreamVersion),
+) -> Result<Rows> {
     let query = select_events!(
         "from events event where tenant = $1 and stream = $2 and version > $3 and version <= $4
             and version / 32 between $3 / 32 and $4 / 32 order by version"
@@ -141,15 +151,15 @@ pub(crate) async fn rows_of_stream(
 pub(crate) async fn blob(
     db: &impl GenericClient,
     tenant: TenantId,
-    position: i64,
+    position: Position,
     blob: &BlobRef,
 ) -> Result<Option<Vec<u8>>> {
     let query = "select bytes from blobs where tenant = $1 and name = $3
         and position = coalesce((select replaced_by from events where tenant = $1 and position = $2), $2)";
     let rows = sql::query(db, query, &[&tenant, &position, &blob.name]).await?;
     Ok(rows
-        .first()
-        .and_then(|row| zstd::bulk::decompress(row.get(0), blob.size.try_into().ok()?).ok()))
+        .first_value()?
+        .and_then(|packed| zstd::bulk::decompress(packed, blob.size.try_into().ok()?).ok()))
 }
 
 impl Store {
@@ -157,32 +167,25 @@ impl Store {
     pub async fn read(
         &self,
         db: &impl GenericClient,
-        after: i64,
-        through: i64,
+        after: Position,
+        through: Position,
     ) -> Result<Vec<Recorded>> {
-        rows_between(db, self.tenant(), after, through)
-            .await?
-            .into_iter()
-            .map(|row| decode(&row))
-            .collect()
+        decode_all(&rows_between(db, self.tenant(), after, through).await?)
     }
 
     /// The events at `positions`, in the order of the log.
     pub async fn read_at(
         &self,
         db: &impl GenericClient,
-        positions: &[i64],
+        positions: &[Position],
     ) -> Result<Vec<Recorded>> {
-        // One by one: with `= any`, a table that has not been analysed yet is read from end to end.
+        // Looked up one by one: with `= any`, a table that has not been analysed yet is scanned
+        // whole.
         let query = select_events!(
             "from (select distinct unnest($2::bigint[]) wanted order by 1) positions,
             lateral (select * from events where tenant = $1 and position = wanted limit 1) event"
         );
-        sql::query(db, query, &[&self.tenant(), &positions])
-            .await?
-            .into_iter()
-            .map(|row| decode(&row))
-            .collect()
+        decode_all(&sql::query(db, query, &[&self.tenant(), &positions]).await?)
     }
 
     /// The events at `positions`, in the order of the log, with long content loaded in full.
@@ -206,12 +209,23 @@ impl Store {
         Ok(events)
     }
 
+    /// The event that has this `version` of `stream`.
+    pub async fn read_version(
+        &self,
+        db: &impl GenericClient,
+        stream: StreamId,
+        version: StreamVersion,
+    ) -> Result<Option<Recorded>> {
+        Ok(decode_all(&rows_of_stream(db, self.tenant(), stream, (version - 1, version)).await?)?
+            .pop())
+    }
+
     /// The clock of the latest event that a run of `session` recorded, on any device.
     pub async fn last_live_clock(&self, session: SessionId) -> Result<Option<Timestamp>> {
         let query =
             "select max(clock) from events where tenant = $1 and session = $2 and line = $3";
         let rows = self.query(query, &[&self.tenant(), &session, &Place::LIVE_LINE]).await?;
-        Ok(rows.first().and_then(|row| row.get(0)))
+        rows.value()
     }
 
     /// Whether a prompt of `session` from `since` or later was imported from a vendor's file.
@@ -224,37 +238,36 @@ impl Store {
             .is_empty())
     }
 
-    /// The events from the first position through the last of each of `spans`.
+    /// The events in each of `spans`, which give a first and a last position.
     pub async fn read_spans(
         &self,
         db: &impl GenericClient,
-        spans: &[(i64, i64)],
+        spans: &[(Position, Position)],
     ) -> Result<Vec<Recorded>> {
-        let (firsts, lasts): (Vec<i64>, Vec<i64>) = spans.iter().copied().unzip();
+        let (firsts, lasts): (Vec<Position>, Vec<Position>) = spans.iter().copied().unzip();
         let query = select_events!(
             "from unnest($2::bigint[], $3::bigint[]) span (first, last), lateral (
                 select * from events where tenant = $1 and position between first and last offset 0) event"
         );
-        sql::query(db, query, &[&self.tenant(), &firsts, &lasts])
-            .await?
-            .iter()
-            .map(decode)
-            .collect()
+        decode_all(&sql::query(db, query, &[&self.tenant(), &firsts, &lasts]).await?)
     }
 
     /// The sessions that have events after position `after`, through `through`.
-    pub async fn sessions_between(&self, after: i64, through: i64) -> Result<Vec<SessionId>> {
+    pub async fn sessions_between(
+        &self,
+        after: Position,
+        through: Position,
+    ) -> Result<Vec<SessionId>> {
         let query = "select distinct session from events where tenant = $1 and position > $2 and position <= $3";
-        let rows =
-            sql::query(&self.client().await?, query, &[&self.tenant(), &after, &through]).await?;
-        Ok(rows.iter().map(|row| row.get(0)).collect())
+        self.query(query, &[&self.tenant(), &after, &through]).await?.column()
     }
 
-    /// Replaces `content`, that of the event at `position`, with the whole if it is a preview.
+    /// If `content`, which belongs to the event at `position`, is a preview, replaces it with the
+    /// whole.
     pub async fn load_whole(
         &self,
         db: &impl GenericClient,
-        position: i64,
+        position: Position,
         content: &mut Content,
     ) -> Result<()> {
         if let Some(whole) = &content.whole {
@@ -266,11 +279,11 @@ impl Store {
         Ok(())
     }
 
-    /// Turns the images of `content` back into what they were on their way into the log.
+    /// Loads the bytes of each image in `content` from its blob.
     pub(crate) async fn load_images(
         &self,
         db: &impl GenericClient,
-        position: i64,
+        position: Position,
         content: &mut Content,
     ) -> Result<()> {
         for image in &mut content.images {
@@ -285,7 +298,7 @@ impl Store {
     pub async fn load_blob(
         &self,
         db: &impl GenericClient,
-        position: i64,
+        position: Position,
         name: &BlobRef,
     ) -> Result<Vec<u8>> {
         blob(db, self.tenant(), position, name).await?.ok_or_else(|| damaged(position))

@@ -1,4 +1,4 @@
-//! The advisory locks of the sessions that this process runs. They end with it, however it ends.
+//! Advisory locks on the sessions that this process runs. They end when the process does.
 
 use std::collections::HashSet;
 
@@ -6,10 +6,14 @@ use annals_domain::{DeviceId, SessionId};
 use deadpool_postgres::ClientWrapper;
 use tokio::sync::Mutex;
 
-use crate::{Result, Store, sql};
+use crate::{
+    Result, Store,
+    import::{BEGIN_HOLDING_LOCKS, is_true},
+    sql,
+};
 
-/// Not this process's usual name, so that a run which is only suspended keeps its sessions.
-const RENAME: &str = "set local application_name = 'annals runs'";
+/// Differs from this process's usual name, so that a suspended run is not disconnected.
+const SET_APPLICATION_NAME: &str = "set local application_name = 'annals runs'";
 
 /// The locks of the sessions that this process runs.
 pub struct SessionLocks {
@@ -18,7 +22,7 @@ pub struct SessionLocks {
     held: Mutex<Held>,
 }
 
-/// One connection holds them all, and would grant any of them a second time.
+/// One connection holds every lock, and would grant any of them a second time.
 #[derive(Default)]
 struct Held {
     connection: Option<ClientWrapper>,
@@ -31,7 +35,7 @@ impl SessionLocks {
         Self { store, device, held: Mutex::default() }
     }
 
-    /// Says whether the lock of `session` was free, and is now ours.
+    /// Takes the lock of `session`, and says whether it was free.
     pub async fn take(&self, session: SessionId) -> Result<bool> {
         let mut held = self.held.lock().await;
         if held.sessions.contains(&session) {
@@ -66,7 +70,7 @@ impl SessionLocks {
 
     async fn call(&self, db: &ClientWrapper, function: &str, session: SessionId) -> Result<bool> {
         let key = (session.0.as_u64_pair().1 ^ self.device.0.as_u64_pair().1).cast_signed();
-        Ok(sql::is_true(&db.simple_query(&format!("select {function}({key})")).await?))
+        Ok(is_true(&db.simple_query(&format!("select {function}({key})")).await?))
     }
 
     async fn connect<'a>(&self, held: &'a mut Held) -> Result<&'a ClientWrapper> {
@@ -75,7 +79,7 @@ impl SessionLocks {
             None => {
                 let connection = sql::Client::take(self.store.client().await?);
                 connection
-                    .batch_execute(&format!("{}; {RENAME}", sql::BEGIN_HOLDING_LOCKS))
+                    .batch_execute(&format!("{BEGIN_HOLDING_LOCKS}; {SET_APPLICATION_NAME}"))
                     .await?;
                 for session in &held.sessions {
                     self.call(&connection, "pg_try_advisory_lock", *session).await?;

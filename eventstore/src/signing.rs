@@ -6,7 +6,7 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 pub struct DeviceKey(SigningKey);
 
 impl DeviceKey {
-    /// The key that `seed`, which is secret and random, stands for.
+    /// The key derived from `seed`, which must be secret and random.
     pub fn new(seed: &[u8; 32]) -> Self {
         Self(SigningKey::from_bytes(seed))
     }

@@ -78,17 +78,15 @@ impl<'a> StreamReader<'a> {
         let Stream { device, source, .. } = self.stream;
         let query = "select position, schema, facts from log_history($1, $2, $3) order by position";
         let rows = self.store.query(query, &[&self.store.tenant(), &device, &source]).await?;
-        let facts = rows
-            .iter()
-            .map(|row| (row.get(0), Fact::decode(row.get(1), row.get::<_, JsonBytes>(2).0)));
-        Ok(facts.collect())
+        let facts = rows.all::<(_, _, JsonBytes)>()?.into_iter();
+        Ok(facts.map(|(position, schema, json)| (position, Fact::decode(schema, json.0))).collect())
     }
 
     /// The events at the positions that `query` selects.
     async fn read(self, query: &str, values: sql::Values<'_>) -> Result<Vec<Recorded>> {
         let db = self.store.client().await?;
         let rows = sql::query(&db, query, values).await?;
-        self.store.read_whole_in(&db, &Vec::from_iter(rows.iter().map(|row| row.get(0)))).await
+        self.store.read_whole_in(&db, &rows.column()?).await
     }
 }
 

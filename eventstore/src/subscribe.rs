@@ -2,11 +2,12 @@
 
 use std::{future::poll_fn, sync::Arc, time::Duration};
 
+use annals_domain::Position;
 use tokio::sync::Notify;
 
 use crate::{Recorded, Result, Store};
 
-/// Notifications reach every role, so they carry nothing: they only say that it is worth looking.
+/// Notifications reach every role, so they carry no data and only wake a subscriber.
 pub(crate) const CHANNEL: &str = "annals_appended";
 /// Covers notifications that were missed.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
@@ -17,19 +18,16 @@ const MAX_BATCH: i64 = 1000;
 /// Delivers every event after a position once, in order.
 pub struct Subscription {
     store: Store,
-    position: i64,
+    position: Position,
     wake: Arc<Notify>,
     listener: Option<tokio_postgres::Client>,
 }
 
-impl Store {
-    /// Follows the log from after `position`.
-    pub fn subscribe(&self, position: i64) -> Subscription {
-        Subscription { store: self.clone(), position, wake: Arc::default(), listener: None }
-    }
-}
-
 impl Subscription {
+    /// Follows the log of `store` from after `position`.
+    pub fn new(store: &Store, position: Position) -> Self {
+        Self { store: store.clone(), position, wake: Arc::default(), listener: None }
+    }
     /// The next events, waiting until there are any. After an error or a cancellation, calling it
     /// again carries on from the same place.
     pub async fn next(&mut self) -> Result<Vec<Recorded>> {
@@ -39,13 +37,13 @@ impl Subscription {
         Ok(events)
     }
 
-    /// Like [`next`](Self::next), but passes over the events, and returns the head of the log.
-    pub async fn skip_ahead(&mut self) -> Result<i64> {
+    /// Like [`next`](Self::next), but skips the events, and returns the head of the log.
+    pub async fn skip_ahead(&mut self) -> Result<Position> {
         self.position = self.head_once_ahead().await?;
         Ok(self.position)
     }
 
-    async fn head_once_ahead(&mut self) -> Result<i64> {
+    async fn head_once_ahead(&mut self) -> Result<Position> {
         let listens = !self.store.may_be_pooled();
         let interval = if listens { POLL_INTERVAL } else { POOLED_POLL_INTERVAL };
         loop {

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use annals_domain::{diagnostics::Envelope, pricing::PriceTable};
-use annals_eventstore::{Batch, Seal, read_bundle, seal};
+use annals_eventstore::{bundle::read_bundle, encode, replica::Batch, verify::Seal};
 
 const BATCH: &[u8] = b"annals batch 1\n";
 static PRICES: LazyLock<PriceTable> = LazyLock::new(|| annals_config::shipped_prices().unwrap());
@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let _ = Batch::unpack(input);
         return;
     }
-    seal(&read_bundle(input)).unwrap();
+    encode(&read_bundle(input)).unwrap();
     if let Ok(seal) = Seal::parse(&String::from_utf8_lossy(input)) {
         (seal.is_intact(), seal.events(), seal.heads());
     }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use annals_domain::{Event, Fact, Relation, SessionId, tombstones::Tombstones};
-use annals_eventstore::{Result, Store};
+use annals_eventstore::{Result, Store, erase, import};
 use annals_sources::Format;
 
 use crate::Exclusions;
@@ -50,15 +50,17 @@ impl SessionFilter {
     pub async fn load(store: &Store, exclusions: &Exclusions) -> Result<Self> {
         let mut sessions = HashMap::new();
         if !exclusions.is_empty() {
-            for (session, excluded) in store.screenings(exclusions.digest()).await? {
+            for (session, excluded) in
+                import::exclusion_verdicts(store, exclusions.digest()).await?
+            {
                 sessions.insert(
                     session,
                     SessionInfo { stored: Some(excluded), ..SessionInfo::default() },
                 );
             }
         }
-        let mut tombstones = store.tombstones().await?;
-        crate::withheld_keys::add_withheld(store, &mut tombstones).await?;
+        let mut tombstones = erase::tombstones(store).await?;
+        annals_eventstore::import::add_withheld(store, &mut tombstones).await?;
         Ok(Self {
             tombstones,
             exclusions: exclusions.clone(),
@@ -79,7 +81,7 @@ impl SessionFilter {
             }))
         };
         if self.has_exclusions() && !reached.is_empty() {
-            store.add_screenings(self.exclusions_digest(), &reached).await?;
+            import::add_exclusion_verdicts(store, self.exclusions_digest(), &reached).await?;
         }
         Ok(())
     }

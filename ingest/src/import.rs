@@ -9,7 +9,10 @@ use std::{
 };
 
 use annals_domain::DeviceId;
-use annals_eventstore::{Bulk, Error, ImportLock, Recorded, Result, Store};
+use annals_eventstore::{
+    Error, Recorded, Result, Store,
+    import::{ImportBatch, ImportLock},
+};
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, mpsc},
@@ -168,7 +171,7 @@ fn start_readers(
         let (sender, jobs, room) = (sender.clone(), Arc::clone(&jobs), Arc::clone(&room));
         let (filter, known) = (Arc::clone(filter), Arc::clone(&known));
         readers.spawn_blocking(move || {
-            let send = |bulk: Bulk| {
+            let send = |bulk: ImportBatch| {
                 let needed =
                     Arc::clone(&room).acquire_many_owned(bulk.size().min(BATCH_BYTES) as u32);
                 let permit = runtime.block_on(needed).map_err(|_| ReadStop::WriterGone)?;

@@ -20,7 +20,6 @@ mod sqlite;
 mod stamp;
 mod survey;
 mod watch;
-mod withheld_keys;
 mod writer;
 
 pub use chunks::MAX_LINE_BYTES;
@@ -36,4 +35,3 @@ pub use restore::{Restoration, Restored, restore};
 pub use search_roots::Places;
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;
-pub use withheld_keys::{add_withheld, withhold};

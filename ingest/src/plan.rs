@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use annals_domain::{DeviceId, SourceId};
-use annals_eventstore::{Result, SeenFile, Store};
+use annals_eventstore::{Result, Store, import, import::SeenFile};
 use annals_sources::{Identity, Source, formats, identity::is_vendor_id};
 
 use crate::{
@@ -24,7 +24,7 @@ pub(crate) async fn with_seen(
 ) -> Result<Files> {
     // A live update names a file or two; for a whole home it is quicker to fetch every row.
     let few = (files.len() <= FEW_FILES).then(|| Vec::from_iter(files.iter().map(HistoryFile::id)));
-    let seen = store.seen_files(device, few.as_deref()).await?;
+    let seen = import::seen_files(store, device, few.as_deref()).await?;
     let mut seen: HashMap<_, _> = seen.into_iter().map(|file| (file.id, file)).collect();
     let before = Vec::from_iter(files.iter().map(|file| seen.remove(&file.id())));
     Ok(files.into_iter().zip(before).collect())
@@ -86,7 +86,7 @@ pub(crate) async fn jobs(store: &Store, device: DeviceId, files: Files) -> Resul
 pub(crate) async fn outdated(store: &Store, device: DeviceId) -> Result<Vec<Job>> {
     let kept = formats().filter(|format| format.keeps_originals);
     let readers = Vec::from_iter(kept.map(|format| (format.name, format.version)));
-    let sources = store.outdated_sources(device, &readers).await?;
+    let sources = import::outdated_sources(store, device, &readers).await?;
     with_histories(store, device, sources.into_iter().map(|it| (it, Vec::new())).collect()).await
 }
 
@@ -97,7 +97,9 @@ async fn with_histories(
 ) -> Result<Vec<Job>> {
     let mut known = HashMap::<SourceId, Vec<_>>::new();
     if !files.is_empty() {
-        for revision in store.revisions(device, &Vec::from_iter(files.keys().copied())).await? {
+        for revision in
+            import::revisions(store, device, &Vec::from_iter(files.keys().copied())).await?
+        {
             known.entry(revision.stream.source).or_default().push(revision);
         }
     }

@@ -6,7 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use annals_eventstore::{Kept, Result, Store};
+use annals_eventstore::{Result, Store, import, import::OriginalFile};
 use annals_sources::{Environment, Format, Layout, Location, format_named, vendors};
 use serde::Serialize;
 
@@ -36,7 +36,7 @@ pub enum Restoration {
 /// Writes each of `files` to where its vendor looks among `locations`. Nothing is overwritten.
 pub async fn restore(
     store: &Store,
-    files: &[Kept],
+    files: &[OriginalFile],
     locations: &[Location],
 ) -> Result<Vec<Restored>> {
     let mut restored = Vec::new();
@@ -107,7 +107,12 @@ fn destination(seen: &Path, locations: &[Location]) -> PathBuf {
 
 /// Writes the file atomically. It gets the current time, or the vendor's clean-up would delete it
 /// again.
-async fn write(store: &Store, kept: &Kept, format: &Format, path: &Path) -> Result<io::Result<()>> {
+async fn write(
+    store: &Store,
+    kept: &OriginalFile,
+    format: &Format,
+    path: &Path,
+) -> Result<io::Result<()>> {
     let folder = path.parent().unwrap_or(path);
     let mut draft =
         match fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder)) {
@@ -116,7 +121,8 @@ async fn write(store: &Store, kept: &Kept, format: &Format, path: &Path) -> Resu
         };
     let first = if format.keeps_versions() { kept.parts.max(1) } else { 1 };
     for part in first..=kept.parts {
-        if let Err(cause) = draft.write_all(&store.original(kept.origin, part).await?) {
+        if let Err(cause) = draft.write_all(&import::read_original(store, kept.origin, part).await?)
+        {
             return Ok(Err(cause));
         }
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use annals_domain::{DeviceId, SessionId};
-use annals_eventstore::{Result, SeenFile, Store};
+use annals_eventstore::{Result, Store, import, import::SeenFile};
 use annals_sources::{Layout, Vendor, vendors};
 use serde::Serialize;
 use uuid::Uuid;
@@ -69,7 +69,8 @@ struct StoredFiles {
 
 /// Compares the discovered files with what the store knows, changing nothing.
 pub async fn survey(store: &Store, device: DeviceId, discovery: &Discovery) -> Result<Survey> {
-    let (mut seen, mut notes) = (store.seen_files(device, None).await?, store.notes().await?);
+    let (mut seen, mut notes) =
+        (import::seen_files(store, device, None).await?, import::source_notes(store).await?);
     let paths: HashSet<_> = seen.iter().map(|file| file.path.clone()).collect();
     let gone: HashSet<_> = paths.into_iter().filter(|path| !Path::new(path).exists()).collect();
     // A file that moved is known under both paths; its notes go to the one that exists.

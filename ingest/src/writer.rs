@@ -2,7 +2,10 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use annals_eventstore::{Bulk, Error, ImportLock, Recorded, Result, Store};
+use annals_eventstore::{
+    Error, Recorded, Result, Store, import,
+    import::{ImportBatch, ImportLock},
+};
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc, oneshot},
     task::JoinSet,
@@ -16,7 +19,7 @@ const BATCH_TIME: Duration = Duration::from_millis(250);
 const BATCHES_AT_ONCE: usize = 2;
 
 /// A batch, with the permit for the space that it takes in the queue.
-pub(crate) type Queued = (Bulk, OwnedSemaphorePermit);
+pub(crate) type Queued = (ImportBatch, OwnedSemaphorePermit);
 
 /// Commits batches from the queue. Dropping it abandons those that are not committed yet.
 pub(crate) struct Writer<'a> {
@@ -64,7 +67,7 @@ impl<'a> Writer<'a> {
             turn.await.map_err(|_| abandoned())
         };
         self.writing.push_back(JoinSet::from_iter([async move {
-            let events = store.append_and_return(batch, &lock, turn).await?;
+            let events = import::append_and_return(&store, batch, &lock, turn).await?;
             let _ = committed.send(());
             drop(room);
             Ok(events)

@@ -1,4 +1,4 @@
-//! What the ledger says of Annals' own agents: skills used, orgs, and who started whom.
+//! Queries about launched agents: the skills they used, their orgs, and which started which.
 
 use std::collections::HashMap;
 
@@ -27,19 +27,18 @@ pub struct SkillUse {
     pub last: Option<Timestamp>,
 }
 
-/// By the skill's name, in lower case.
+/// The use of each skill, by its name in lower case.
 pub async fn skill_uses(store: &Store) -> Result<HashMap<String, SkillUse>> {
     let query = "select lower(label), count(*), count(distinct session), max(at) from landmarks
         where tenant = $1 and kind = 'skill_loaded' and standing = $2 and label is not null group by 1";
     let values: sql::Values = &[&store.tenant(), &(Standing::Own as i16)];
-    let rows = sql::query(&store.client().await?, query, values).await?;
-    let uses = rows.iter().map(|row| {
-        (row.get(0), SkillUse { loads: row.get(1), sessions: row.get(2), last: row.get(3) })
-    });
-    Ok(uses.collect())
+    let rows = store.query(query, values).await?.all()?.into_iter();
+    Ok(rows
+        .map(|(name, loads, sessions, last)| (name, SkillUse { loads, sessions, last }))
+        .collect())
 }
 
-/// A lasting identity over the sessions of agents that work together.
+/// A lasting group of sessions whose agents work together.
 #[derive(Clone, Debug, Serialize)]
 pub struct AgentOrg {
     /// Its id.
@@ -61,9 +60,8 @@ pub async fn orgs(store: &Store) -> Result<Vec<AgentOrg>> {
         where tenant = $1 and kind = 'org_joined'
         order by facts::json->>'root' is distinct from 'true', at, position";
     let mut orgs = Vec::<AgentOrg>::new();
-    for row in sql::query(&store.client().await?, query, &[&store.tenant()]).await? {
-        let Fact::OrgJoined { org: id, root } = decode_fact(row.get(1))? else { continue };
-        let (session, name, created_at) = (row.get(0), row.get(2), row.get(3));
+    for (session, facts, name, created_at) in store.query(query, &[&store.tenant()]).await?.all()? {
+        let Fact::OrgJoined { org: id, root } = decode_fact(facts) else { continue };
         match orgs.iter_mut().rfind(|org| org.id == id) {
             Some(org) => org.members.push(session),
             None if root => {
@@ -79,8 +77,7 @@ pub async fn orgs(store: &Store) -> Result<Vec<AgentOrg>> {
 /// The sessions in which the person was asked something `since`.
 pub async fn asking_since(store: &Store, since: Timestamp) -> Result<Vec<SessionId>> {
     let query = "select distinct session from landmarks where tenant = $1 and kind = 'question_asked' and at >= $2";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &since]).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
+    store.query(query, &[&store.tenant(), &since]).await?.column()
 }
 
 /// `root` and all its sub-agents with their totals, each after its parent and with its depth.
@@ -104,23 +101,23 @@ pub async fn tree(
     Ok(tree)
 }
 
-/// A step of one of several sessions, or a message sent to one, whose `step` is 0.
+/// A step of one of several sessions, or a message sent to one. A message has step 0.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub struct ActivityItem {
     /// The session.
     pub session: SessionId,
     /// Where it is.
     pub place: StepRef,
 }
 
-/// What `sessions` themselves have of these `kinds`, the latest first: `limit` after the `skipped`.
-pub async fn moments(
+/// One page of the sessions' own events of these `kinds`, the latest first.
+pub async fn activity(
     store: &Store,
     sessions: &[SessionId],
     kinds: &[&str],
     skipped: i64,
     limit: i64,
-) -> Result<Vec<Moment>> {
+) -> Result<Vec<ActivityItem>> {
     let query = "with steps as (
             select s.position, s.stand_in, p.page * $7::bigint + s.number step
             from timeline_pages p, unnest(p.positions, p.stand_ins) with ordinality s (position, stand_in, number)
@@ -133,33 +130,27 @@ pub async fn moments(
     let standing = Standing::Own;
     let values: sql::Values =
         &[&store.tenant(), &sessions, &kinds, &(standing as i16), &skipped, &limit, &PAGE_STEPS];
-    let rows = sql::query(&store.client().await?, query, values).await?;
-    let moments = rows.iter().map(|row| Moment {
-        session: row.get(0),
-        place: StepRef {
-            step: row.get(1),
-            position: row.get(2),
-            content_position: row.get(3),
-            standing,
-        },
+    let rows = store.query(query, values).await?.all()?.into_iter();
+    let items = rows.map(|(session, step, position, content_position)| ActivityItem {
+        session,
+        place: StepRef { step, position, content_position, standing },
     });
-    Ok(moments.collect())
+    Ok(items.collect())
 }
 
-/// How the questions of `session` were settled, and its changes of mode, in order.
-pub async fn settlements(store: &Store, session: SessionId) -> Result<Vec<Fact>> {
+/// How the questions of `session` were answered, and its changes of mode, in order.
+pub async fn question_outcomes(store: &Store, session: SessionId) -> Result<Vec<Fact>> {
     let query = "select facts from landmarks where tenant = $1 and session = $2
         and kind in ('question_settled', 'mode_changed') order by position";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &session]).await?;
-    rows.iter().map(|row| decode_fact(row.get(0))).collect()
+    let rows = store.query(query, &[&store.tenant(), &session]).await?;
+    Ok(rows.column()?.into_iter().map(decode_fact).collect())
 }
 
 /// In how many sessions each agent that Annals launched has run, by its name.
 pub async fn launches(store: &Store) -> Result<HashMap<String, i64>> {
     let query = "select facts::json->>'agent', count(distinct session) from landmarks
         where tenant = $1 and kind = 'run_started' group by 1";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
-    Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    Ok(HashMap::from_iter(store.query(query, &[&store.tenant()]).await?.all()?))
 }
 
 /// The sessions that have a run with no end, on any device.
@@ -167,22 +158,22 @@ pub async fn unfinished_runs(store: &Store) -> Result<Vec<SessionId>> {
     let query = "select session from ledger_notes
         where tenant = $1 and landmark in ('run_started', 'run_ended')
         group by session having count(*) filter (where landmark = 'run_started') * 2 > count(*)";
-    Ok(store.query(query, &[&store.tenant()]).await?.iter().map(|row| row.get(0)).collect())
+    store.query(query, &[&store.tenant()]).await?.column()
 }
 
 /// Whether `session` has a sub-agent.
 pub async fn has_workers(store: &Store, session: SessionId) -> Result<bool> {
     let query = "select from sessions where tenant = $1 and parent = $2 and relation = $3 limit 1";
     let values: sql::Values = &[&store.tenant(), &session, &(Relation::SubAgent as i16)];
-    Ok(!sql::query(&store.client().await?, query, values).await?.is_empty())
+    Ok(!store.query(query, values).await?.is_empty())
 }
 
 /// The org that `session` belongs to, by its id and its name.
 pub async fn org_of(store: &Store, session: SessionId) -> Result<Option<(Uuid, String)>> {
     let query = "select facts, label from landmarks
         where tenant = $1 and session = $2 and kind = 'org_joined' and label is not null limit 1";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &session]).await?;
-    let Some(row) = rows.first() else { return Ok(None) };
-    let Fact::OrgJoined { org, .. } = decode_fact(row.get(0))? else { return Ok(None) };
-    Ok(Some((org, row.get(1))))
+    let rows = store.query(query, &[&store.tenant(), &session]).await?;
+    let Some((facts, name)) = rows.first()? else { return Ok(None) };
+    let Fact::OrgJoined { org, .. } = decode_fact(facts) else { return Ok(None) };
+    Ok(Some((org, name)))
 }

@@ -28,7 +28,7 @@ impl FromStr for Zone {
         let text = text.trim();
         let system = text.eq_ignore_ascii_case("local").then_some(Self::System);
         let named = || Tz::from_str_insensitive(text).ok().map(Self::Named);
-        // Usage is kept by the quarter hour, and so is every real zone.
+        // Usage is kept by the quarter hour, and every real zone's offset is a multiple of that.
         let fixed =
             || text.parse().ok().filter(|offset: &FixedOffset| offset.local_minus_utc() % 900 == 0);
         system.or_else(named).or_else(|| fixed().map(Self::Fixed)).ok_or_else(|| {

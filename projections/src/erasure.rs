@@ -1,4 +1,4 @@
-//! Erasure in the log and the read models, which know how far it reaches.
+//! Says how far an erasure reaches, and what a bundle needs. The caller does the erasing.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +7,12 @@ use annals_domain::{
     tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, REDACTED},
 };
 use annals_eventstore::{
-    Bundling, Erasure, Error, Forgetting, Forgotten, ImportLock, Kept, Owed, Recorded, Result,
-    Store, sql,
+    Error, Result, Store, bundle::BundleContents, erase::ForgetScope, import, import::OriginalFile,
+    sql,
 };
 
-use crate::{Standing, audit, catch_up};
+pub use crate::secrets::{drop_stale_dismissals, secrets_to_note};
+use crate::{Standing, audit, ledger::decode_fact};
 
 /// `session` first, and then its sub-agents at any depth, also those that were only mentioned.
 pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
@@ -23,46 +24,52 @@ pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>>
     while done < family.len() {
         let values: sql::Values =
             &[&tenant, &&family[done..], &(Relation::SubAgent as i16), &(Standing::Own as i16)];
-        let rows = sql::query(&db, children, values).await?;
+        let children = sql::query(&db, children, values).await?.column::<SessionId>()?;
         let known = BTreeSet::from_iter(family.iter().copied());
         done = family.len();
-        family
-            .extend(rows.iter().map(|row| row.get(0)).filter(|it: &SessionId| !known.contains(it)));
+        family.extend(children.into_iter().filter(|child| !known.contains(child)));
     }
     Ok(family)
 }
 
 /// What a bundle of `session` is made from.
-pub async fn bundling(store: &Store, session: SessionId, reveal: bool) -> Result<Bundling> {
+pub async fn bundle_contents(
+    store: &Store,
+    session: SessionId,
+    reveal: bool,
+) -> Result<BundleContents> {
     let sessions = family(store, session).await?;
     let query = "select distinct stream from ledger where tenant = $1 and session = any($2)";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &sessions]).await?;
-    let masker = crate::masker(store, reveal).await?;
-    Ok(Bundling { sessions, streams: rows.iter().map(|row| row.get(0)).collect(), masker })
+    let streams = store.query(query, &[&store.tenant(), &sessions]).await?.column()?;
+    Ok(BundleContents { sessions, streams, masker: crate::masker(store, reveal).await? })
 }
 
 /// The vendor's files of `session` and its sub-agents.
-pub async fn kept_files(store: &Store, device: DeviceId, session: SessionId) -> Result<Vec<Kept>> {
-    let Bundling { sessions, streams, .. } = bundling(store, session, false).await?;
-    store.kept(device, &sessions, &streams).await
+pub async fn original_files(
+    store: &Store,
+    device: DeviceId,
+    session: SessionId,
+) -> Result<Vec<OriginalFile>> {
+    let BundleContents { sessions, streams, .. } = bundle_contents(store, session, false).await?;
+    import::original_files(store, device, &sessions, &streams).await
 }
 
-/// What forgetting a session reaches.
+/// The sessions that forgetting one would change.
 #[derive(Clone, Debug)]
-pub struct Reach {
+pub struct ForgetImpact {
     /// The session, and then its sub-agents.
     pub sessions: Vec<SessionId>,
     /// The other sessions that inherited steps from those.
     pub forks: Vec<SessionId>,
 }
 
-/// Says what [`forget`] would reach.
-pub async fn reach(store: &Store, session: SessionId) -> Result<Reach> {
+/// Says which sessions forgetting `session` would change.
+pub async fn forget_impact(store: &Store, session: SessionId) -> Result<ForgetImpact> {
     let sessions = family(store, session).await?;
     let query = "select distinct session from ledger_notes
         where tenant = $1 and owner = any($2) and session <> all($2) order by 1";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &sessions]).await?;
-    Ok(Reach { sessions, forks: rows.iter().map(|row| row.get(0)).collect() })
+    let forks = store.query(query, &[&store.tenant(), &sessions]).await?.column()?;
+    Ok(ForgetImpact { sessions, forks })
 }
 
 /// The paths of the files that `sessions` created or changed.
@@ -73,73 +80,13 @@ pub async fn files_written(store: &Store, sessions: &[SessionId]) -> Result<Vec<
         [Outcome::Failed, Outcome::Refused].map(|it| audit::stored(&audit::OUTCOMES, it));
     let values: sql::Values =
         &[&store.tenant(), &sessions, &(audit::Access::Read as i16), &unwritten.as_slice()];
-    let rows = sql::query(&store.client().await?, query, values).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
+    store.query(query, values).await?.column()
 }
 
-/// Erases from `other` everything that was erased from `store`. Reclaiming is left to the caller.
-pub async fn repeat(store: &Store, other: &Store, now: Timestamp) -> Result<()> {
-    // Under a new id, since this device's own stream has gone on elsewhere.
-    let lock = other.await_import_lock(DeviceId(uuid::Uuid::new_v4())).await?;
-    let done = other.tombstones().await?;
-    for erasure in store.past_erasures().await? {
-        match erasure {
-            Erasure::Session(session) if done.sessions.contains(&session) => {}
-            Erasure::Session(session) => _ = forget(other, &lock, session, now).await?,
-            Erasure::Secret { key, marks } => _ = other.redact(&lock, key, &marks, now).await?,
-        }
-    }
-    // It may hold a fork of a session that it never had.
-    let echoes = Vec::from_iter(store.tombstones().await?.keys.difference(&done.keys).copied());
-    if !echoes.is_empty() {
-        other.forget(&lock, &Forgetting { echoes, ..Forgetting::default() }, now).await?;
-    }
-    catch_up(other).await
-}
-
-/// Takes another log's erasures as far as they reach in this one, and returns every session that
-/// lost content. The files are left as an unfinished erasure.
-pub async fn honour(
-    store: &Store,
-    device: DeviceId,
-    owed: &Owed,
-    now: Timestamp,
-) -> Result<BTreeSet<SessionId>> {
-    let lock = store.await_import_lock(device).await?;
-    store.begin_cleanup().await?;
-    let (mut reached, mut has_stand_ins) = (BTreeSet::new(), false);
-    for Recorded { event, .. } in &owed.notices {
-        reached.insert(event.session);
-        match event.fact {
-            Fact::ContentErased { .. } => {
-                reached.extend(forget(store, &lock, event.session, now).await?.holders)
-            }
-            Fact::SecretErased { .. } => {
-                reached.extend(store.redact_as_told(&lock, event, now).await?.sessions)
-            }
-            Fact::ContentRedacted { .. } => has_stand_ins = true,
-            _ => {}
-        }
-    }
-    // A stand-in may have brought back the words of a copy that was forgotten here.
-    let echoes = Vec::from_iter(store.tombstones().await?.keys);
-    if has_stand_ins && !echoes.is_empty() {
-        store.forget(&lock, &Forgetting { echoes, ..Forgetting::default() }, now).await?;
-    }
-    catch_up(store).await?;
-    Ok(reached)
-}
-
-/// Erases `session`, its sub-agents, and what its forks inherited from it, from the log and the
-/// read models.
-pub async fn forget(
-    store: &Store,
-    lock: &ImportLock,
-    session: SessionId,
-    now: Timestamp,
-) -> Result<Forgotten> {
-    catch_up(store).await?;
-    let Reach { sessions, forks } = reach(store, session).await?;
+/// What must be erased to forget `session`: its events, its sub-agents', and what its forks
+/// inherited from it. The read models must have caught up.
+pub async fn forget_scope(store: &Store, session: SessionId) -> Result<ForgetScope> {
+    let ForgetImpact { sessions, forks } = forget_impact(store, session).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
     let inherited =
         "select key from ledger where tenant = $1 and session = any($2) and owner <> all($2)";
@@ -147,18 +94,10 @@ pub async fn forget(
         "select key from ledger where tenant = $1 and session = any($3) and kind = 'session_titled'
         and fingerprint in (select fingerprint from ledger where tenant = $1 and session = any($2)
             and kind in ('session_titled', 'prompt_submitted') and standing <> $4)";
-    let inherited = db.query(inherited, &[&tenant, &sessions]).await?;
-    let echoes =
-        db.query(echoes, &[&tenant, &sessions, &forks, &(Standing::Inherited as i16)]).await?;
-    drop(db);
-    let [inherited, echoes] =
-        [inherited, echoes].map(|rows| rows.iter().map(|row| row.get(0)).collect());
-    let forgetting = Forgetting { sessions, inherited, echoes };
-    crate::secrets::keep_known(store, lock.device(), &forgetting, now).await?;
-    let forgotten = store.forget(lock, &forgetting, now).await?;
-    catch_up(store).await?;
-    crate::secrets::drop_stale_dismissals(store).await?;
-    Ok(forgotten)
+    let inherited = sql::query_uncached(&db, inherited, &[&tenant, &sessions]).await?.column()?;
+    let values: sql::Values = &[&tenant, &sessions, &forks, &(Standing::Inherited as i16)];
+    let echoes = sql::query_uncached(&db, echoes, values).await?.column()?;
+    Ok(ForgetScope { sessions, inherited, echoes })
 }
 
 /// Why a text cannot be redacted.
@@ -172,9 +111,9 @@ pub enum SecretError {
     /// It is what is shown in a secret's place.
     #[error("that is a mask, not the secret. Give its id, which `annals audit secrets` lists")]
     Masked,
-    /// It looks like an id, and is none. A mistyped id must not pass for a success.
+    /// It looks like an id, but no secret has it. A mistyped id must not look like a success.
     #[error(
-        "`annals audit secrets` lists no such id. To erase this very text, pipe it to `annals redact`"
+        "`annals audit secrets` lists no such id. To erase exactly this text, pipe it to `annals redact`"
     )]
     NoSuchId,
     /// The store failed.
@@ -183,7 +122,7 @@ pub enum SecretError {
 }
 
 /// The texts to erase for `given`: a secret, or the id under which the audit lists one.
-pub async fn pieces(
+pub async fn texts_to_redact(
     store: &Store,
     given: &str,
     may_be_id: bool,
@@ -214,19 +153,20 @@ pub async fn pieces(
     if pieces.is_empty() { Err(SecretError::Length) } else { Ok(pieces) }
 }
 
-/// `given`, and the secrets in it. Without its `NAME=`, nothing would show a repeat to be one.
+/// `given`, and the secret values in it. A value may be repeated without the `NAME=` that marks it
+/// as a secret.
 fn with_values(given: &str) -> Vec<String> {
     let seen = secrets::KnownSecrets::default().sightings(&annals_domain::Content::text(given));
     let values = seen.into_iter().flat_map(|seen| seen.values).map(|known| known.value);
     BTreeSet::from_iter(values.chain([given.into()])).into_iter().collect()
 }
 
-/// What the log says was done to it, or brought into it.
+/// An erasure or a bundle import, as the log records it.
 #[derive(Clone, Debug)]
 pub struct Intervention {
     /// When.
     pub at: Timestamp,
-    /// The session, unless it was a secret everywhere.
+    /// The session. `None` if a secret was erased everywhere.
     pub session: Option<SessionId>,
     /// The event's facts.
     pub fact: Fact,
@@ -237,10 +177,12 @@ pub async fn interventions(store: &Store) -> Result<Vec<Intervention>> {
     let query = "select at, session, facts from landmarks where tenant = $1
         and kind in ('content_erased', 'copies_erased', 'secret_erased', 'bundle_imported')
         group by 1, 2, 3 order by min(position) desc";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
-    let all = rows.iter().map(|row| {
-        let session = Some(row.get::<_, SessionId>(1)).filter(|session| !session.0.is_nil());
-        Ok(Intervention { at: row.get(0), session, fact: crate::ledger::decode_fact(row.get(2))? })
-    });
-    all.collect()
+    let rows = store.query(query, &[&store.tenant()]).await?;
+    let all =
+        rows.all::<(_, SessionId, _)>()?.into_iter().map(|(at, session, facts)| Intervention {
+            at,
+            session: Some(session).filter(|it| !it.0.is_nil()),
+            fact: decode_fact(facts),
+        });
+    Ok(all.collect())
 }

@@ -16,11 +16,11 @@ mod follow;
 mod ledger;
 pub mod outline;
 mod projection;
+mod recompute;
 mod runner;
 pub mod search;
 mod secrets;
 pub mod sessions;
-mod settle;
 pub mod timeline;
 pub mod usage;
 

@@ -10,7 +10,7 @@ use crate::{Standing, ledger::Entries, usage::RecentCalls};
 
 /// One step, with what the session itself spent between it and the next.
 #[derive(Clone, Debug)]
-pub struct Mark {
+pub struct OutlineStep {
     /// When it happened.
     pub at: Timestamp,
     /// What happened.
@@ -21,21 +21,25 @@ pub struct Mark {
     pub standing: Standing,
     /// The tokens.
     pub tokens: Tokens,
-    /// The cost of those that have a price.
+    /// The cost of the tokens that have a price.
     pub cost: Cost,
-    /// Whether some have none.
+    /// Whether some tokens have no price.
     pub unpriced: bool,
     /// How far the tokens can be trusted.
     pub accuracy: Accuracy,
 }
 
-/// The marks of `session`; the first is step 1.
-pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> Result<Vec<Mark>> {
+/// The steps of `session`, starting at step 1.
+pub async fn outline(
+    store: &Store,
+    session: SessionId,
+    prices: &PriceTable,
+) -> Result<Vec<OutlineStep>> {
     let known = crate::known_secrets(store).await?;
     let mut client = store.client().await?;
     let db = client.transaction().await?;
     let mut entries = Entries::of(&db, store.tenant(), &[session]).await?;
-    let (mut marks, mut spent) = (Vec::new(), Vec::new());
+    let (mut steps, mut spent) = (Vec::new(), Vec::new());
     let mut recent = RecentCalls::<(Usage, ContextBand)>::default();
     while let Some(batch) = entries.next(&db).await? {
         for entry in batch {
@@ -44,7 +48,7 @@ pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> 
                     let (tokens, cost, unpriced, accuracy) = Default::default();
                     let (at, label, standing) =
                         (entry.at, known.mask(&entry.label).into(), entry.standing);
-                    marks.push(Mark {
+                    steps.push(OutlineStep {
                         at,
                         fact,
                         label,
@@ -80,7 +84,7 @@ pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> 
                 _ => continue,
             };
             spent.push((
-                marks.len().saturating_sub(1),
+                steps.len().saturating_sub(1),
                 usage.tokens,
                 usage.accuracy,
                 prices.price(&usage, band, entry.at),
@@ -88,11 +92,11 @@ pub async fn outline(store: &Store, session: SessionId, prices: &PriceTable) -> 
         }
     }
     for (index, tokens, accuracy, cost) in spent {
-        let Some(mark) = marks.get_mut(index) else { break };
-        mark.tokens += tokens;
-        mark.accuracy = mark.accuracy.max(accuracy);
-        mark.cost += cost.unwrap_or_default();
-        mark.unpriced |= cost.is_none() && tokens.total() > 0;
+        let Some(step) = steps.get_mut(index) else { break };
+        step.tokens += tokens;
+        step.accuracy = step.accuracy.max(accuracy);
+        step.cost += cost.unwrap_or_default();
+        step.unpriced |= cost.is_none() && tokens.total() > 0;
     }
-    Ok(marks)
+    Ok(steps)
 }

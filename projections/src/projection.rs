@@ -1,11 +1,12 @@
-//! The read models there are, with their versions and tables.
+//! The list of read models, with their versions and tables.
 
 use crate::{audit, diagnostics, files, secrets};
 
 /// A read model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Projection {
-    /// Which events count, and for which session. Those from the timeline on stand on it.
+    /// Which events count, and for which session. The timeline and those after it are computed from
+    /// this.
     Ledger,
     /// The search index.
     Search,
@@ -44,7 +45,7 @@ impl Projection {
         self.definition().0
     }
 
-    /// Raising it has the projection rebuilt.
+    /// Raising this rebuilds the projection.
     pub(crate) fn version(self) -> i32 {
         self.definition().1
     }
@@ -59,8 +60,8 @@ impl Projection {
             Self::Search => ("search", 2, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 2, secrets::TABLES),
-            Self::Audit => ("audit", 3, audit::Actions::TABLES),
-            Self::Diagnostics => ("diagnostics", 2, diagnostics::Observer::TABLES),
+            Self::Audit => ("audit", 3, audit::AuditFold::TABLES),
+            Self::Diagnostics => ("diagnostics", 2, diagnostics::DiagnosticsFold::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),
             Self::Sessions => ("sessions", 1, &["sessions"]),
@@ -68,11 +69,12 @@ impl Projection {
     }
 }
 
-/// Those that fold events.
+/// The read models that fold events directly.
 pub(crate) const FOLDED: [Projection; 4] =
     [Projection::Ledger, Projection::Search, Projection::Files, Projection::Secrets];
-/// Those computed from the ledger. Their checkpoints move when no session is stale.
-pub(crate) const SETTLED: [Projection; 5] = [
+/// The read models that are computed from the ledger. Their checkpoints move when no session is
+/// stale.
+pub(crate) const RECOMPUTED: [Projection; 5] = [
     Projection::Timeline,
     Projection::Usage,
     Projection::Sessions,

@@ -1,61 +1,74 @@
 //! Keeps the read models up with the log. Any number of processes may do so at once.
 
-use annals_domain::{Fact, SessionId, TenantId};
+use annals_domain::{Fact, Position, SessionId, TenantId};
 use annals_eventstore::{
-    Error, Recorded, Result, Store,
+    Error, Recorded, Result, Store, replica, row_struct,
     sql::{self, Client, Transaction},
 };
 
 use crate::{
     files,
     ledger::{self, SeenKeys},
-    projection::{FOLDED, Projection, SETTLED},
-    search, secrets, settle,
+    projection::{FOLDED, Projection, RECOMPUTED},
+    recompute, search, secrets,
 };
 
 /// An event's row holds at most 32 kB, so this bounds the memory of a batch.
 const EVENTS_AT_ONCE: i64 = 2000;
 
+row_struct! {
+    /// How far a read model has come, and which version of it did so.
+    struct Checkpoint {
+        projection: String,
+        version: i32,
+        position: Position,
+    }
+}
+
+/// The version and position of `projection`; both are 0 if it has no checkpoint.
+fn progress(checkpoints: &[Checkpoint], projection: Projection) -> (i32, Position) {
+    let found = checkpoints.iter().find(|it| it.projection == projection.name());
+    found.map(|it| (it.version, it.position)).unwrap_or_default()
+}
+
 /// Brings every read model up to the events that the log held when this was called.
 pub async fn catch_up(store: &Store) -> Result<()> {
     let mut db = store.client().await?;
-    let state = "select c.projection, c.version, c.position = t.head from checkpoints c join tenants t using (tenant) where tenant = $1";
-    let rows = sql::query(&db, state, &[&store.tenant()]).await?;
-    let is_current = |projection: &Projection| {
-        rows.iter().any(|row| {
-            row.get::<_, &str>(0) == projection.name()
-                && row.get::<_, i32>(1) == projection.version()
-                && row.get(2)
-        })
-    };
-    if Projection::ALL.iter().all(is_current) {
+    let at_head =
+        "select projection, version, position from checkpoints join log_heads using (tenant)
+        where tenant = $1 and position = head";
+    let at_head = sql::query(&db, at_head, &[&store.tenant()]).await?.all()?;
+    if Projection::ALL.into_iter().all(|it| progress(&at_head, it).0 == it.version()) {
         return Ok(());
     }
     fold_to_head(store, &mut db).await?;
-    while !settle_some(store, &mut db, &[]).await?.is_empty() {}
+    while !recompute_some(store, &mut db, &[]).await?.is_empty() {}
     Ok(())
 }
 
-/// Whether every verdict on the events through `position` is in.
-pub(crate) async fn is_settled(store: &Store, db: &Transaction<'_>, position: i64) -> Result<bool> {
+/// Whether every event through `position` has its verdict.
+pub(crate) async fn is_recomputed(
+    store: &Store,
+    db: &Transaction<'_>,
+    position: Position,
+) -> Result<bool> {
     let query = "select from checkpoints where tenant = $1 and projection = $2 and position >= $3";
     let position = position.min(store.head_in(db).await?);
     let values: sql::Values = &[&store.tenant(), &Projection::Timeline.name(), &position];
     Ok(position <= 0 || !sql::query(db, query, values).await?.is_empty())
 }
 
-/// The events in the log, and by how many of them each read model is behind.
+/// The number of events in the log, and how many of them each read model is behind.
 pub async fn lag(store: &Store) -> Result<(i64, [(Projection, i64); Projection::ALL.len()])> {
     let db = store.client().await?;
     let reached = "select projection, version, position from checkpoints where tenant = $1";
-    let rows = sql::query(&db, reached, &[&store.tenant()]).await?;
+    let checkpoints = sql::query(&db, reached, &[&store.tenant()]).await?.all()?;
     let head = store.head_in(&db).await?;
     let behind = Projection::ALL.map(|projection| {
-        let current = (projection.name(), projection.version());
-        let row = rows.iter().find(|row| (row.get(0), row.get(1)) == current);
-        (projection, head - row.map_or(0, |row| row.get::<_, i64>(2)))
+        let (version, position) = progress(&checkpoints, projection);
+        (projection, head - if version == projection.version() { position } else { Position::ZERO })
     });
-    Ok((head, behind))
+    Ok((head.0, behind))
 }
 
 /// Does the part of [`catch_up`] that is not repeated when a session grows further, so that it
@@ -71,7 +84,7 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
     lock(&db, store.tenant()).await?;
     reset(&db, store.tenant(), projections).await?;
     db.commit().await?;
-    // So that the new rows take the place of the old.
+    // Vacuumed, so that the new rows reuse the space of the old.
     let tables: Vec<_> = with_dependants(projections)
         .iter()
         .flat_map(|projection| projection.tables())
@@ -82,11 +95,11 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
     catch_up(store).await
 }
 
-/// Takes the tenant's checkpoints until the transaction ends, resetting outdated projections.
-/// Returns the positions of those that fold events.
-async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; FOLDED.len()]> {
-    // Whatever a crash loses here is computed again. And every statement here has an index to
-    // use, which a plan made while the tables were small would ignore as they grow.
+/// Locks the tenant's checkpoints until the transaction ends, and resets outdated projections.
+/// Returns the positions of the [`FOLDED`] ones.
+async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[Position; FOLDED.len()]> {
+    // Whatever a crash loses here is computed again. Every statement here has an index, which a
+    // plan made while the tables were small would otherwise ignore.
     db.batch_execute("set local synchronous_commit = off; set local enable_seqscan = off").await?;
     let names = Projection::ALL.map(Projection::name);
     let create =
@@ -95,11 +108,8 @@ async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; FOLDED.len
         where tenant = $1 and projection = any($2) order by projection for update";
     sql::execute(db, create, &[&tenant, &names.as_slice()]).await?;
     loop {
-        let rows = sql::query(db, read, &[&tenant, &names.as_slice()]).await?;
-        let state = |projection: Projection| {
-            let row = rows.iter().find(|row| row.get::<_, &str>(0) == projection.name());
-            row.map_or((0, 0), |row| (row.get::<_, i32>(1), row.get::<_, i64>(2)))
-        };
+        let checkpoints = sql::query(db, read, &[&tenant, &names.as_slice()]).await?.all()?;
+        let state = |projection| progress(&checkpoints, projection);
         if let Some(newer) = Projection::ALL.into_iter().find(|it| state(*it).0 > it.version()) {
             return Err(Error::Newer { found: state(newer).0, known: newer.version() });
         }
@@ -110,7 +120,7 @@ async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[i64; FOLDED.len
     }
 }
 
-/// `projections`, and those that cannot stay as they are without them.
+/// `projections`, and those that must be reset with them.
 fn with_dependants(projections: &[Projection]) -> Vec<Projection> {
     // An erasure is folded from the ledger's entries, so no other fold may be ahead of the ledger.
     let has_ledger = projections.contains(&Projection::Ledger);
@@ -128,13 +138,13 @@ async fn reset(db: &Transaction<'_>, tenant: TenantId, projections: &[Projection
 async fn reset_one(db: &Transaction<'_>, tenant: TenantId, projection: Projection) -> Result<()> {
     let (name, version) = (projection.name(), projection.version());
     let mut restarted = vec![name];
-    // Settling is what has the secrets looked for in earlier events.
+    // Recomputing is also what triggers the search for secrets in earlier events.
     if matches!(projection, Projection::Ledger | Projection::Secrets)
-        || SETTLED.contains(&projection)
+        || RECOMPUTED.contains(&projection)
     {
-        let all_stale = "insert into stale_sessions select distinct tenant, session from events where tenant = $1 on conflict do nothing";
+        let all_stale = "insert into stale_sessions select distinct tenant, session from log_events where tenant = $1 on conflict do nothing";
         sql::execute(db, all_stale, &[&tenant]).await?;
-        restarted.extend(SETTLED.map(Projection::name));
+        restarted.extend(RECOMPUTED.map(Projection::name));
     }
     for table in projection.tables() {
         db.execute(&format!("delete from {table} where tenant = $1"), &[&tenant]).await?;
@@ -149,43 +159,44 @@ async fn move_checkpoints(
     db: &Transaction<'_>,
     tenant: TenantId,
     projections: &[Projection],
-    position: i64,
+    position: Position,
 ) -> Result<()> {
     let names: Vec<_> = projections.iter().map(|projection| projection.name()).collect();
     let update = "update checkpoints set position = $3 where tenant = $1 and projection = any($2) and position < $3";
     sql::execute(db, update, &[&tenant, &names, &position]).await.map(drop)
 }
 
-/// Stops at the head as it was at the start, or a busy writer could keep a reader here for ever.
+/// Folds up to the head as it was at the start, or a busy writer could keep a reader here for ever.
 async fn fold_to_head(store: &Store, client: &mut Client) -> Result<()> {
     let (head, mut seen) = (store.head_in(client).await?, SeenKeys::default());
     while fold_batch(store, client, head, &[], &mut seen).await? < head {}
     Ok(())
 }
 
-/// Folds the next events up to `head`, decoded once for all, and read from the log unless they are
-/// the events `at_hand`. Returns the position that every fold has reached.
+/// Folds the next events up to `head`. They are read from the log, unless they are the events
+/// `in_memory`. Returns the position that every fold has reached.
 pub(crate) async fn fold_batch(
     store: &Store,
     client: &mut Client,
-    head: i64,
-    at_hand: &[Recorded],
+    head: Position,
+    in_memory: &[Recorded],
     seen: &mut SeenKeys,
-) -> Result<i64> {
+) -> Result<Position> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
     let reached = lock(&db, tenant).await?;
     let after = reached.into_iter().min().unwrap_or_default();
-    let at_hand = &at_hand[at_hand.partition_point(|event| event.position <= after)..];
-    let are_next = at_hand.iter().map(|event| event.position).eq(after + 1..=head);
+    let in_memory = &in_memory[in_memory.partition_point(|event| event.position <= after)..];
+    let are_next = in_memory.iter().map(|event| event.position.0).eq(after.0 + 1..=head.0);
     let through = if are_next { head } else { head.min(after + EVENTS_AT_ONCE) };
     if through > after {
         let read = if are_next { Vec::new() } else { store.read(&db, after, through).await? };
-        let events = if are_next { at_hand } else { &read };
+        let events = if are_next { in_memory } else { &read };
         let beyond = |reached| &events[events.partition_point(|it| it.position <= reached)..];
         fold(store, &db, reached.map(beyond), through, seen).await?;
-        // The ledger has yet to hear of these only if they are new; a rebuild reads what is left.
+        // Only erasures that are new to the ledger need a refold: a rebuild reads what is left
+        // anyway.
         let erased = beyond(reached[0]).iter().filter(|recorded| erases(&recorded.event.fact));
-        let mut changed = store.sessions_cleaned_by(&db, beyond(reached[0])).await?;
+        let mut changed = replica::sessions_cleaned_by(store, &db, beyond(reached[0])).await?;
         changed.extend(erased.map(|recorded| recorded.event.session));
         for session in changed {
             refold(store, &db, session, reached.map(|reached| reached.max(through))).await?;
@@ -201,7 +212,7 @@ async fn fold(
     store: &Store,
     db: &Transaction<'_>,
     [ledger, search, files, secrets]: [&[Recorded]; FOLDED.len()],
-    ledger_at: i64,
+    ledger_at: Position,
     seen: &mut SeenKeys,
 ) -> Result<()> {
     ledger::fold(store, db, ledger, ledger_at, seen).await?;
@@ -222,7 +233,7 @@ async fn refold(
     store: &Store,
     db: &Transaction<'_>,
     session: SessionId,
-    reached: [i64; FOLDED.len()],
+    reached: [Position; FOLDED.len()],
 ) -> Result<()> {
     let (tenant, [ledger_at, ..]) = (store.tenant(), reached);
     let positions = ledger::clear(db, tenant, session, ledger_at).await?;
@@ -238,23 +249,23 @@ async fn refold(
     Ok(())
 }
 
-/// Recomputes some stale sessions other than those `passed_over`, and returns them.
-pub(crate) async fn settle_some(
+/// Recomputes some stale sessions other than those `skipped`, and returns them.
+pub(crate) async fn recompute_some(
     store: &Store,
     client: &mut Client,
-    passed_over: &[SessionId],
+    skipped: &[SessionId],
 ) -> Result<Vec<SessionId>> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
     let [ledger_at, search_at, _, secrets_at] = lock(&db, tenant).await?;
-    // Not in the middle of an import, which would go through the index again and again.
-    if passed_over.is_empty() && search_at >= secrets_at {
+    // Skipped during an import, which would otherwise search the index again and again.
+    if skipped.is_empty() && search_at >= secrets_at {
         secrets::search_earlier_events(store, &db).await?;
     }
-    let sessions = settle::stale(&db, tenant, passed_over).await?;
+    let sessions = recompute::stale(&db, tenant, skipped).await?;
     if !sessions.is_empty() {
-        settle::settle(store, &db, sessions.clone(), ledger_at).await?;
-    } else if passed_over.is_empty() {
-        move_checkpoints(&db, tenant, &SETTLED, ledger_at).await?;
+        recompute::recompute(store, &db, sessions.clone(), ledger_at).await?;
+    } else if skipped.is_empty() {
+        move_checkpoints(&db, tenant, &RECOMPUTED, ledger_at).await?;
     }
     db.commit().await?;
     Ok(sessions)

@@ -1,17 +1,20 @@
 //! A session's steps in order. Pages of positions point into the log; nothing is copied.
 
-mod retelling;
+mod live_merge;
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use annals_domain::{Content, Fact, Place, SessionId, StreamId, TenantId, Timestamp};
+use annals_domain::{
+    Content, Fact, Place, Position, SessionId, StepNumber, StreamId, StreamVersion, TenantId,
+    Timestamp,
+};
 use annals_eventstore::{
     Error, Result, Store,
     sql::{self, CopyIn, GenericClient, Transaction},
 };
 
-pub(crate) use self::retelling::{Retelling, retold};
-use crate::{Standing, ledger::Entry, settle::SessionFold};
+pub(crate) use self::live_merge::{LiveHistoryMerge, hidden_by_merge};
+use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
 pub(crate) const PAGE_STEPS: i64 = 256;
 
@@ -19,11 +22,11 @@ pub(crate) const PAGE_STEPS: i64 = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StepRef {
     /// Its number in the session, from 1.
-    pub step: i64,
+    pub step: StepNumber,
     /// The event that gives it its place.
-    pub position: i64,
+    pub position: Position,
     /// The event that gives it its content: the same, or one that amends or completes it.
-    pub content_position: i64,
+    pub content_position: Position,
     /// Whether it is the session's own.
     pub standing: Standing,
 }
@@ -33,10 +36,11 @@ pub struct StepRef {
 pub struct Step {
     /// Where it is.
     pub place: StepRef,
-    /// With `version`, its lasting name: step numbers move when a file is revised.
+    /// Its stream, which with `version` identifies it for good. Step numbers move when a file is
+    /// revised.
     pub stream: StreamId,
     /// Its version in that stream.
-    pub version: i64,
+    pub version: StreamVersion,
     /// When it happened.
     pub at: Timestamp,
     /// What happened.
@@ -51,18 +55,21 @@ pub struct Step {
 pub async fn refs(
     store: &Store,
     session: SessionId,
-    range: RangeInclusive<i64>,
+    range: RangeInclusive<StepNumber>,
 ) -> Result<Vec<StepRef>> {
-    let page_of = |step: &i64| i32::try_from((step.max(&1) - 1) / PAGE_STEPS).unwrap_or(i32::MAX);
+    let page_of =
+        |step: &StepNumber| i32::try_from((step.0.max(1) - 1) / PAGE_STEPS).unwrap_or(i32::MAX);
     let query = "select page, positions, stand_ins, standings from timeline_pages
         where tenant = $1 and session = $2 and page between $3 and $4 order by page";
     let values: sql::Values =
         &[&store.tenant(), &session, &page_of(range.start()), &page_of(range.end())];
     let mut refs = Vec::new();
-    for row in sql::query(&store.client().await?, query, values).await? {
-        let (positions, stand_ins, standings): (Vec<i64>, Vec<Option<i64>>, Vec<i16>) =
-            (row.get(1), row.get(2), row.get(3));
-        let steps = (i64::from(row.get::<_, i32>(0)) * PAGE_STEPS + 1..)
+    let pages = store.query(query, values).await?;
+    for (page, positions, stand_ins, standings) in
+        pages.all::<(i32, Vec<Position>, Vec<Option<Position>>, Vec<i16>)>()?
+    {
+        let steps = (i64::from(page) * PAGE_STEPS + 1..)
+            .map(StepNumber)
             .zip(positions)
             .zip(stand_ins)
             .zip(standings);
@@ -82,7 +89,7 @@ pub async fn load(store: &Store, refs: &[StepRef]) -> Result<Vec<Step>> {
     let positions: Vec<_> =
         refs.iter().flat_map(|place| [place.position, place.content_position]).collect();
     let events = store.read_at(&store.client().await?, &positions).await?;
-    let event_at = |position: i64| {
+    let event_at = |position: Position| {
         let index = events.binary_search_by_key(&position, |event| event.position);
         index
             .map(|index| &events[index])
@@ -116,41 +123,43 @@ impl Step {
     }
 }
 
-/// The step that has this lasting name, if there is one.
+/// The session and step of the event at this `version` of `stream`, if it is a step.
 pub async fn find(
     store: &Store,
     stream: StreamId,
-    version: i64,
-) -> Result<Option<(SessionId, i64)>> {
+    version: StreamVersion,
+) -> Result<Option<(SessionId, StepNumber)>> {
     let (tenant, db) = (store.tenant(), store.client().await?);
-    // By way of its key, since another copy of the record may have come to be the one shown.
-    let shown =
-        "select l.session, l.position from events e join ledger l using (tenant, session, key)
-        where e.tenant = $1 and e.stream = $2 and e.version = $3 and e.version / 32 = $3 / 32
-            and l.standing <> $4
-        order by l.position <> e.position, l.standing limit 1";
-    let rows =
-        sql::query(&db, shown, &[&tenant, &stream, &version, &(Standing::Repeat as i16)]).await?;
-    let Some(row) = rows.first() else { return Ok(None) };
-    let (session, position): (SessionId, i64) = (row.get(0), row.get(1));
-    // A step that was recorded live may have given way to the vendor's file. Its prompt has not.
+
+    let Some(named) = store.read_version(&db, stream, version).await? else { return Ok(None) };
+    let (session, key) = (named.event.session, named.event.key);
+    // Looked up by its key, because another copy of the record may now be the one that is shown.
+    let shown = "select position from ledger where tenant = $1 and session = $2 and key = $3 and standing <> $4
+        order by position <> $5, standing limit 1";
+    let values: sql::Values =
+        &[&tenant, &session, &key, &(Standing::Repeat as i16), &named.position];
+    let shown = sql::query(&db, shown, values).await?.first_value::<Position>()?;
+    let Some(position) = shown else { return Ok(None) };
+    // A step that was recorded live may have been replaced by the vendor's file, but its prompt
+    // never is.
     let prompt = "select position from ledger
         where tenant = $1 and session = $2 and stream = $3 and position < $4 and line = $5
             and kind = 'prompt_submitted' order by position desc limit 1";
     let values: sql::Values = &[&tenant, &session, &stream, &position, &Place::LIVE_LINE];
     let mut wanted = vec![position];
-    wanted.extend(sql::query(&db, prompt, values).await?.iter().map(|row| row.get::<_, i64>(0)));
+    wanted.extend(sql::query(&db, prompt, values).await?.first_value::<Position>()?);
     let steps = locate(&db, tenant, &wanted, Some(&[session])).await?;
     Ok(wanted.iter().find_map(|position| steps.get(position).copied()))
 }
 
-/// The session and step of each of `positions` that is one, looking in `sessions` or else in all.
+/// The session and step of each of `positions` that is a step, looking in `sessions` or else in
+/// all.
 pub async fn locate(
     db: &impl GenericClient,
     tenant: TenantId,
-    positions: &[i64],
+    positions: &[Position],
     sessions: Option<&[SessionId]>,
-) -> Result<HashMap<i64, (SessionId, i64)>> {
+) -> Result<HashMap<Position, (SessionId, StepNumber)>> {
     let within = if sessions.is_some() { "p.session = any($4)" } else { "$4::uuid[] is null" };
     let query = format!(
         "select step.position, p.session, p.page * $3::bigint + step.number
@@ -158,24 +167,28 @@ pub async fn locate(
         where p.tenant = $1 and {within} and step.position = any($2)"
     );
     let rows = sql::query(db, &query, &[&tenant, &positions, &PAGE_STEPS, &sessions]).await?;
-    Ok(rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect())
+    Ok(rows
+        .all()?
+        .into_iter()
+        .map(|(position, session, step)| (position, (session, step)))
+        .collect())
 }
 
 #[derive(Default)]
 struct Page {
     number: i32,
-    positions: Vec<i64>,
-    stand_ins: Vec<Option<i64>>,
+    positions: Vec<Position>,
+    stand_ins: Vec<Option<Position>>,
     standings: Vec<i16>,
 }
 
 #[derive(Default)]
-pub(crate) struct Pages {
+pub(crate) struct TimelineFold {
     current: Page,
     ready: Vec<(SessionId, Page)>,
 }
 
-impl SessionFold for Pages {
+impl SessionFold for TimelineFold {
     const TABLE: &str = "timeline_pages";
 
     fn entry(&mut self, entry: &Entry) {

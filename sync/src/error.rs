@@ -1,4 +1,4 @@
-//! Why a machine or the server could not do as asked.
+//! The errors of the sync client and of the team server.
 
 use annals_domain::StreamId;
 use annals_eventstore::Error as StoreError;
@@ -9,7 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Each message names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The answer is no, and would be again. The number is the HTTP status that suits the reason.
+    /// The request was refused, and a retry would be too. The number is the HTTP status for the
+    /// reason.
     #[error("{1}")]
     Refused(u16, String),
     /// The server did not answer, or not in time. Trying again may help.
@@ -18,20 +19,20 @@ pub enum Error {
     /// This machine has no account.
     #[error("this machine is not signed in to a team server. Run `annals login`")]
     NotSignedIn,
-    /// The person has forbidden it.
+    /// Offline mode is on.
     #[error("privacy.offlineMode is on, so nothing was sent. Turn it off in the settings first")]
     Offline,
     /// The person turned the sync of their history off while it ran.
     #[error("sync was turned off")]
     TurnedOff,
-    /// This data folder and the server hold different events under one name.
+    /// This data folder and the server hold different events for the same stream and version.
     #[error(
         "this data folder and the server disagree about stream {0}, so nothing was merged. The folder was \
         copied, restored from an older backup or edited. Move it aside and run `annals login` again: the new \
         one gets its history from the server and from the agents' files"
     )]
     Fork(StreamId),
-    /// The server's witness found this machine's history changed.
+    /// The server found that this machine's seal contradicts its earlier history.
     #[error(
         "the server reports that this machine's history was rewritten: {0}. `annals verify` may show where"
     )]
@@ -49,8 +50,8 @@ impl Error {
         Self::Refused(400, reason.to_string())
     }
 
-    /// Whether the same may succeed in a moment.
-    pub fn is_passing(&self) -> bool {
+    /// Whether a retry may succeed in a moment.
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::Store(StoreError::Unavailable(_)))
     }
 }

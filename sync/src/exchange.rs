@@ -1,9 +1,12 @@
-//! Going through one log for what another lacks: compare heads, plan, transfer.
+//! Finds the events of one log that another lacks: compare heads, plan, transfer.
 
 use std::collections::HashMap;
 
-use annals_domain::{DeviceId, StreamId};
-use annals_eventstore::{Batch, Mark, Store, StreamHead, Wanted, Window};
+use annals_domain::{DeviceId, StreamId, StreamVersion};
+use annals_eventstore::{
+    Store, replica,
+    replica::{Batch, BatchRequest, StreamHead, SyncCursor, Window},
+};
 
 use crate::{
     Error, Result,
@@ -12,50 +15,51 @@ use crate::{
 };
 
 /// A log that can be read from, here or on the server.
-pub(crate) trait Source {
-    async fn window(&self, after: &Mark) -> Result<Option<Window>>;
+pub(crate) trait LogSource {
+    async fn window(&self, after: &SyncCursor) -> Result<Option<Window>>;
     /// A packed [`Batch`].
-    async fn batch(&self, wanted: &Wanted) -> Result<Vec<u8>>;
+    async fn batch(&self, wanted: &BatchRequest) -> Result<Vec<u8>>;
 }
 
-impl Source for Store {
-    async fn window(&self, after: &Mark) -> Result<Option<Window>> {
-        Ok(Store::window(self, after).await?)
+impl LogSource for Store {
+    async fn window(&self, after: &SyncCursor) -> Result<Option<Window>> {
+        Ok(replica::window(self, after).await?)
     }
 
-    async fn batch(&self, wanted: &Wanted) -> Result<Vec<u8>> {
+    async fn batch(&self, wanted: &BatchRequest) -> Result<Vec<u8>> {
         packed_batch(self, wanted).await
     }
 }
 
-/// [`Store::batch`], as it goes on the wire.
-pub async fn packed_batch(store: &Store, wanted: &Wanted) -> Result<Vec<u8>> {
-    let batch = store.batch(wanted).await?;
+/// [`replica::read_batch`], packed for the wire.
+pub async fn packed_batch(store: &Store, wanted: &BatchRequest) -> Result<Vec<u8>> {
+    let batch = replica::read_batch(store, wanted).await?;
     Ok(blocking(move || batch.pack()).await??)
 }
 
 /// The streams of `offered` of which the receiver lacks events, each with the version that it has.
-/// `held` is [`Store::heads_within`] the offer. Nobody can know more of a stream than its `writer`.
+/// `held` is [`replica::heads_within`] the offer. If the receiver is a stream's `writer`, any event
+/// that it lacks is a fork.
 pub(crate) fn plan(
     offered: &[StreamHead],
     held: &[StreamHead],
     writer: Option<DeviceId>,
-) -> Result<Vec<(StreamId, i64)>> {
+) -> Result<Vec<(StreamId, StreamVersion)>> {
     let held = HashMap::<_, _>::from_iter(held.iter().map(|head| (head.stream, head)));
     let wanted = offered.iter().filter_map(|offer| match held.get(&offer.stream) {
         Some(held) if held.version >= offer.version => {
             (held.link != offer.link).then_some(Err(Error::Fork(offer.stream)))
         }
         _ if writer == Some(offer.device) => Some(Err(Error::Fork(offer.stream))),
-        held => Some(Ok((offer.stream, held.map_or(0, |held| held.version)))),
+        held => Some(Ok((offer.stream, held.map_or(StreamVersion::ZERO, |held| held.version)))),
     });
     wanted.collect()
 }
 
 /// Reads the whole copy of `grant` from `source`, and checks it against its owner's signature.
-pub(crate) async fn verify_copy(source: &impl Source, grant: &Grant) -> Result<VerifiedCopy> {
+pub(crate) async fn verify_copy(source: &impl LogSource, grant: &Grant) -> Result<VerifiedCopy> {
     let faulty = |fault: &str| {
-        Error::Refused(422, format!("The copy is not as its owner signed it: {fault}"))
+        Error::Refused(422, format!("The copy does not match its owner's signature: {fault}"))
     };
     let certificate = grant
         .certificate
@@ -65,10 +69,11 @@ pub(crate) async fn verify_copy(source: &impl Source, grant: &Grant) -> Result<V
     if (statement.grant, statement.session) != (grant.id, grant.session) {
         return Err(faulty("it was signed for another grant"));
     }
-    let (mut heads, mut mark, mut events) = (Vec::new(), Mark::default(), 0);
-    while let Some(window) = source.window(&mark).await?.filter(|window| !window.heads.is_empty()) {
-        let streams = window.heads.iter().map(|head| (head.stream, 0)).collect();
-        let wanted = Wanted { after: mark.position, through: window.end.position, streams };
+    let (mut heads, mut cursor, mut events) = (Vec::new(), SyncCursor::default(), 0);
+    while let Some(window) = source.window(&cursor).await?.filter(|window| !window.heads.is_empty())
+    {
+        let streams = window.heads.iter().map(|head| (head.stream, StreamVersion::ZERO)).collect();
+        let wanted = BatchRequest { after: cursor.position, through: window.end.position, streams };
         let packed = source.batch(&wanted).await?;
         let batch = blocking(move || Batch::unpack(&packed))
             .await?
@@ -76,7 +81,7 @@ pub(crate) async fn verify_copy(source: &impl Source, grant: &Grant) -> Result<V
         if batch.events() == 0 || batch.erased() > 0 || !batch.follows(&mut heads) {
             return Err(faulty("events or their content are missing"));
         }
-        (events, mark) = (events + batch.events(), batch.end);
+        (events, cursor) = (events + batch.events(), batch.end);
     }
     heads.sort_by_key(|head| head.stream);
     if heads != statement.heads {
@@ -102,12 +107,12 @@ mod tests {
         let head = |(version, link): (i64, &str)| StreamHead {
             stream,
             device,
-            version,
+            version: StreamVersion(version),
             link: link.into(),
         };
         for (held, is_writer, expected) in [
-            (None, false, Some(vec![(stream, 0)])),
-            (Some((3, "c")), false, Some(vec![(stream, 3)])),
+            (None, false, Some(vec![(stream, StreamVersion::ZERO)])),
+            (Some((3, "c")), false, Some(vec![(stream, StreamVersion(3))])),
             (Some((5, "e")), false, Some(vec![])),
             (Some((5, "e")), true, Some(vec![])),
             (Some((5, "x")), false, None),

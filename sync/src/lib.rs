@@ -4,6 +4,7 @@
 //! There is no routing and no markup here.
 
 pub mod client;
+pub mod erasure;
 mod error;
 mod exchange;
 mod secret;

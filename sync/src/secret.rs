@@ -7,7 +7,7 @@ use ring::digest::{SHA256, digest};
 use crate::Result;
 
 /// 256 random bits, in hex, which survives mail, shells and double clicks.
-pub(crate) fn draw() -> Result<String> {
+pub(crate) fn generate() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|cause| StoreError::Encoding(cause.to_string()))?;
     Ok(hex::encode(bytes))

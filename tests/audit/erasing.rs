@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use annals_eventstore::import;
 use postgres::Client;
 use rustix::process::Signal;
 use serde_json::json;
@@ -68,7 +69,7 @@ fn erasures_that_queue_behind_each_other_and_serve_all_leave_the_disk() {
     let device = fs::read_to_string(home.path(".annals/device-id")).unwrap();
     while_recording(&home, || {
         let erasures = home.with_store(async |store| {
-            let _import = store.await_import_lock(device.trim().parse().unwrap()).await.unwrap();
+            let _import = import::lock(&store, device.trim().parse().unwrap()).await.unwrap();
             let commands = ["forget one".into(), "forget two".into(), format!("redact {SECRET}")];
             let mut erasures = commands.map(|command| home.start(format!("{command} --yes")));
             erasures.iter_mut().for_each(|it| it.await_output("Waiting for annals process"));

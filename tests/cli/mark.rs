@@ -47,7 +47,9 @@ fn a_change_takes_effect_after_one_that_any_machine_dated_ahead() {
     home.with_store(async |store| {
         let night = sessions::find(&store, "night").await.unwrap();
         for change in [Change::Star(true), Change::Archive(true), Change::Rename("Ahead".into())] {
-            assert!(sessions::curate(&store, laptop, night, &change, ahead).await.unwrap());
+            assert!(
+                annals_app::curation::apply(&store, laptop, night, &change, ahead).await.unwrap()
+            );
         }
     });
     for command in ["unstar night", "unarchive night", "rename night Draft", "rename night Final"] {

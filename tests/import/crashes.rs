@@ -2,6 +2,7 @@
 
 use std::{thread, time::Duration};
 
+use annals_eventstore::import;
 use fastrand::Rng;
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -130,7 +131,7 @@ fn an_import_that_waited_for_another_takes_what_was_written_meanwhile() {
     let home = Home::with(&Claude::new("early").prompt("Before"));
     let device = std::fs::read_to_string(home.path(".annals/device-id")).unwrap();
     let import = home.with_store(async |store| {
-        let _other = store.await_import_lock(device.trim().parse().unwrap()).await.unwrap();
+        let _other = import::lock(&store, device.trim().parse().unwrap()).await.unwrap();
         let mut import = home.start("import");
         import.await_output("Waiting for another import");
         // Longer than any search here takes.

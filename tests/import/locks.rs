@@ -22,7 +22,7 @@ fn run_past_suspended_import(home: &Home, db: &mut Client, command: &str) {
     eventually("the import is about to commit", || count(db, waiting) > 0);
     import.signal(Signal::STOP);
     db.batch_execute("rollback").unwrap();
-    home.ok(command).says("is suspended and was in the way");
+    home.ok(command).says("is suspended and was blocking this command");
     import.signal(Signal::CONT);
     import.finish().exits(0).says("carries on");
 }

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use annals_domain::DeviceId;
-use annals_eventstore::{Batch, Stream};
+use annals_eventstore::{Stream, replica::Batch};
 use annals_sources::{Layout, Source};
 use fastrand::Rng;
 use serde_json::{Value, json};

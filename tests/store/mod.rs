@@ -6,10 +6,14 @@ mod devices;
 mod projectors;
 mod released;
 mod subscribe;
+mod unknown_events;
 mod upgrades;
 
-use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SessionId, SourceId, TenantId};
-use annals_eventstore::{Append, Recorded, Store, Stream};
+use annals_domain::{
+    Content, DeviceId, Event, Fact, Position, RecordKey, SessionId, SourceId, StreamVersion,
+    TenantId,
+};
+use annals_eventstore::{Append, Recorded, Store, Stream, verify};
 use uuid::Uuid;
 
 const DEVICE: DeviceId = DeviceId(Uuid::from_u128(1));
@@ -29,9 +33,14 @@ fn prompt(text: &str) -> Event {
 }
 
 /// An append of prompts under a new id.
-fn prompts(stream_name: &str, expected_version: i64, texts: &[&str]) -> Append {
+fn prompts(stream_name: &str, version: i64, texts: &[&str]) -> Append {
     let events = texts.iter().copied().map(prompt).collect();
-    Append { id: Uuid::new_v4(), stream: stream(stream_name), expected_version, events }
+    Append {
+        id: Uuid::new_v4(),
+        stream: stream(stream_name),
+        expected_version: StreamVersion(version),
+        events,
+    }
 }
 
 /// A handle that shares no commits with `store`, as another process's would not.
@@ -44,7 +53,7 @@ async fn new_tenant(store: &Store) -> Store {
 }
 
 async fn whole_log(store: &Store) -> Vec<Recorded> {
-    store.read(&store.client().await.unwrap(), 0, i64::MAX).await.unwrap()
+    store.read(&store.client().await.unwrap(), Position::ZERO, Position::MAX).await.unwrap()
 }
 
 fn texts(events: &[Recorded]) -> Vec<&str> {
@@ -52,7 +61,7 @@ fn texts(events: &[Recorded]) -> Vec<&str> {
 }
 
 async fn assert_intact(store: &Store, events: u64) {
-    let verification = store.verify().await.unwrap();
+    let verification = verify::log(store).await.unwrap();
     assert!(verification.faults.is_empty(), "{verification:?}");
     assert_eq!(verification.events, events);
 }

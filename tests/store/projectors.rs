@@ -1,5 +1,6 @@
 use std::cell::Cell;
 
+use annals_eventstore::import;
 use annals_ingest::Discovery;
 
 use super::{DEVICE, other_writer};
@@ -15,7 +16,7 @@ fn two_projectors_racing_an_import_give_what_a_rebuild_gives() {
         let imported = Cell::new(false);
         // Through the library, since the command would do the projecting itself.
         let import = async {
-            let lock = store.lock_import(DEVICE, || true).await.unwrap().unwrap();
+            let lock = import::lock_or_give_up(&store, DEVICE, || true).await.unwrap().unwrap();
             for file in Family.files().iter().rev() {
                 home.add(file);
                 let discovery = Discovery::in_paths(&[home.path("").into()]).unwrap();

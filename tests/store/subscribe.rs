@@ -1,3 +1,4 @@
+use annals_domain::Position;
 use annals_eventstore::{Error, Recorded, Store, Subscription};
 use futures_util::future::join_all;
 
@@ -14,7 +15,7 @@ async fn receive(subscription: &mut Subscription, count: usize) -> Vec<Recorded>
 }
 
 fn positions(events: &[Recorded]) -> Vec<i64> {
-    events.iter().map(|event| event.position).collect()
+    events.iter().map(|event| event.position.0).collect()
 }
 
 /// The process of the one connection that meets `condition`, once there is one.
@@ -49,7 +50,7 @@ fn concurrent_writers_leave_no_gaps_and_a_subscriber_gets_each_event_once_in_ord
                 handles[writer % handles.len()].append(&append).await.unwrap();
             }
         };
-        let mut subscription = store.subscribe(0);
+        let mut subscription = Subscription::new(&store, Position(0));
         let (received, _) =
             tokio::join!(receive(&mut subscription, EVENTS), join_all((0..WRITERS).map(write)));
 
@@ -60,7 +61,10 @@ fn concurrent_writers_leave_no_gaps_and_a_subscriber_gets_each_event_once_in_ord
             own.retain(|text| text.starts_with(&format!("{writer}/")));
             assert_eq!(own, Vec::from_iter((1..=APPENDS * 2).map(|n| format!("{writer}/{n}"))));
         }
-        assert_eq!(receive(&mut store.subscribe(290), 10).await, received[290..]);
+        assert_eq!(
+            receive(&mut Subscription::new(&store, Position(290)), 10).await,
+            received[290..]
+        );
         assert_intact(&store, EVENTS as u64).await;
     });
 }
@@ -69,7 +73,7 @@ fn concurrent_writers_leave_no_gaps_and_a_subscriber_gets_each_event_once_in_ord
 fn a_subscriber_that_loses_its_listening_connection_misses_nothing_and_listens_again() {
     const LISTENING: &str = "query like 'listen %'";
     Home::new().with_store(async |store| {
-        let mut subscription = store.subscribe(0);
+        let mut subscription = Subscription::new(&store, Position(0));
         for (version, text) in (0..).zip(["one", "two", "three"]) {
             let disturb = async {
                 terminate(&store, connection(&store, LISTENING).await).await;
@@ -94,7 +98,8 @@ fn nothing_overtakes_a_stalled_append_and_an_aborted_one_leaves_no_gap() {
         for aborts in [false, true] {
             let store = super::new_tenant(&local).await;
             let (first, second) = (prompts("a", 0, &["first"]), prompts("b", 0, &["second"]));
-            let (mut subscription, rival) = (store.subscribe(0), other_writer(&store).await);
+            let (mut subscription, rival) =
+                (Subscription::new(&store, Position(0)), other_writer(&store).await);
 
             // The first append takes the log's head and then waits for this lock.
             let mut db = store.client().await.unwrap();

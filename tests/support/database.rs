@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use annals_eventstore::Store;
+use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SourceId};
+use annals_eventstore::{Store, Stream};
 use postgres::{Client, NoTls};
 use uuid::Uuid;
 
@@ -37,7 +38,40 @@ pub fn tables_holding(db: &mut Client, text: &str) -> BTreeSet<String> {
     tables
 }
 
+/// Schema versions and facts that only a newer release could read.
+const UNKNOWN_FACTS: [(i16, &str); 4] = [
+    (Fact::SCHEMA + 1, r#"{"kind":"prompt_submitted"}"#),
+    (Fact::SCHEMA + 1, r#"{"kind":"session_started","agent":"claude-code"}"#),
+    (Fact::SCHEMA, r#"{"kind":"teleported","zeta":1.50, "alpha":["\u00e9"]}"#),
+    (Fact::SCHEMA, r#"{"kind":"notice_given","notice":"novel"}"#),
+];
+
+/// Asserts that the database holds each of [`UNKNOWN_FACTS`] once, byte for byte.
+#[track_caller]
+pub fn assert_holds_unknown_facts(db: &mut Client) {
+    for (schema, json) in UNKNOWN_FACTS {
+        let query = "select from events where schema = $1 and facts::text = $2";
+        assert_eq!(db.query(query, &[&schema, &json]).unwrap().len(), 1, "{json}");
+    }
+}
+
 impl Home {
+    /// Appends [`UNKNOWN_FACTS`] with `text` to the session of the first prompt, as a newer release
+    /// might. The first has that prompt's key, and so would amend it if it were understood.
+    pub fn append_unknown_events(&self, text: &str) {
+        let prompt = "select session, key, at from events where facts->>'kind' = 'prompt_submitted' order by position limit 1";
+        let prompt = self.sql().query_one(prompt, &[]).unwrap();
+        let keys = [prompt.get("key")]
+            .into_iter()
+            .chain(std::iter::repeat_with(|| RecordKey(Uuid::new_v4())));
+        let events = UNKNOWN_FACTS.into_iter().zip(keys).map(|((schema, json), key)| {
+            let fact = Fact::decode(schema, json.as_bytes());
+            Event::new(prompt.get("session"), key, prompt.get("at"), fact).with(Content::text(text))
+        });
+        let (device, source) = (DeviceId(Uuid::new_v4()), SourceId::derive("newer", "release"));
+        let (stream, events) = (Stream { device, source, revision: 1 }, events.collect());
+        self.with_store(async |store| store.append_to_end(stream, events).await.unwrap());
+    }
     pub fn database_url(&self) -> String {
         self.ok("db url").stdout.trim().into()
     }

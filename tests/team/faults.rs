@@ -9,7 +9,7 @@ use std::{
 };
 
 use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SessionId, Timestamp};
-use annals_eventstore::{Batch, DeviceKey, Stream};
+use annals_eventstore::{DeviceKey, Stream, replica::Batch};
 use annals_sync::wire::{SIGNATURE_HEADER, upload_digest};
 use fastrand::Rng;
 use postgres::Client;

@@ -11,4 +11,5 @@ mod operations;
 mod rig;
 mod secrets;
 mod sharing;
+mod unknown_events;
 mod witness;

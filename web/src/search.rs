@@ -7,7 +7,7 @@ use annals_api::{
 use annals_app::{
     App, Filters, Zone, format,
     paging::{Page, cursor},
-    search::{self, Excerpt, Found, Hit, Scope, SearchQuery},
+    search::{self, Excerpt, Hit, Scope, SearchQuery, SearchResults},
     sessions::{ListFilters, Session, SessionList},
 };
 use maud::{Markup, html};
@@ -84,7 +84,7 @@ async fn hits(app: &App, query: &SearchQuery, filters: &Filters, paging: &Paging
     Ok(Piece(grouped(&found, query, filters.zone(app)?), next))
 }
 
-fn grouped(found: &Found, query: &SearchQuery, zone: Zone) -> Markup {
+fn grouped(found: &SearchResults, query: &SearchQuery, zone: Zone) -> Markup {
     let hits: Vec<_> = found.with_sessions().collect();
     html! {
         @for run in hits.chunk_by(|(a, _), (b, _)| a.session == b.session) {

@@ -1,6 +1,6 @@
 //! The state of a launched session, folded from its streams.
 
-use annals_domain::{DeviceId, Fact, SessionId, Timestamp, TurnOutcome};
+use annals_domain::{DeviceId, Fact, Position, SessionId, StreamVersion, Timestamp, TurnOutcome};
 use annals_eventstore::{Recorded, Result, Store, StreamReader};
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ pub struct RunState {
     pub(crate) abandoned_question: Option<QuestionKind>,
     pub(crate) started_at: Timestamp,
     /// Where in the log that run began, which orders runs when the clock does not.
-    pub(crate) started_position: i64,
+    pub(crate) started_position: Position,
     pub(crate) vendor_id: Option<String>,
     pub(crate) worktree: Option<String>,
     /// The first of `queued`.
@@ -75,7 +75,7 @@ impl RunState {
 
     /// Up to where its next run takes requests as dealt with, given the `last` of them. What the
     /// built-in agent was sent before it stopped is still for it.
-    pub(crate) fn handled_requests(&self, last: i64) -> i64 {
+    pub(crate) fn handled_requests(&self, last: StreamVersion) -> StreamVersion {
         self.next.as_ref().filter(|_| self.is_built_in).map_or(last, |next| next.version - 1)
     }
 
@@ -159,7 +159,10 @@ pub fn state(
             }
         }
         // A run on another device counted the requests of another stream.
-        for request in journal.requests_after(store, if has_run_here { heard } else { 0 }).await? {
+        for request in journal
+            .requests_after(store, if has_run_here { heard } else { StreamVersion::ZERO })
+            .await?
+        {
             match request.event.fact {
                 Fact::MessageQueued => {
                     state.queued.push(request.event.content.text.clone());

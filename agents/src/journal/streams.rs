@@ -1,7 +1,7 @@
 //! A launched session's streams, and appending to them.
 
 use annals_domain::{
-    Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, Timestamp,
+    Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, StreamVersion, Timestamp,
 };
 use annals_eventstore::{Append, Error, Recorded, Result, Store, Stream, StreamReader};
 use chrono::Utc;
@@ -33,7 +33,11 @@ impl Journal {
         Self { session, runs, requests, messages, follow_up_work }
     }
 
-    pub async fn requests_after(&self, store: &Store, version: i64) -> Result<Vec<Recorded>> {
+    pub async fn requests_after(
+        &self,
+        store: &Store,
+        version: StreamVersion,
+    ) -> Result<Vec<Recorded>> {
         StreamReader::new(store, self.requests).after(version).await
     }
 
@@ -43,7 +47,7 @@ impl Journal {
     }
 
     /// The version of the event by which the model made `call`.
-    pub async fn version_of_call(&self, store: &Store, call: &str) -> Result<i64> {
+    pub async fn version_of_call(&self, store: &Store, call: &str) -> Result<StreamVersion> {
         let first = StreamReader::new(store, self.runs).first_of_call(call).await?;
         Ok(first.map(|it| it.version).unwrap_or_default())
     }
@@ -64,14 +68,7 @@ pub(crate) fn named_stream(device: DeviceId, purpose: &str, name: &str) -> Strea
 
 /// Appends to a stream that anyone may write to.
 pub(crate) async fn append(store: &Store, stream: Stream, event: Event) -> Result<()> {
-    let expected_version = store.version(stream).await?;
-    let mut append = Append { id: Uuid::new_v4(), stream, expected_version, events: vec![event] };
-    loop {
-        match store.append(&append).await {
-            Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
-            outcome => return outcome.map(drop),
-        }
-    }
+    store.append_to_end(stream, vec![event]).await.map(drop)
 }
 
 /// Appends to a stream of our own, waiting out a database that is away. Gives its new version, and
@@ -79,7 +76,7 @@ pub(crate) async fn append(store: &Store, stream: Stream, event: Event) -> Resul
 pub(crate) async fn append_with_retries(
     store: &Store,
     mut append: Append,
-) -> Result<(i64, Vec<Event>)> {
+) -> Result<(StreamVersion, Vec<Event>)> {
     let mut retries = 0;
     loop {
         match store.append(&append).await {
@@ -109,7 +106,7 @@ pub(crate) async fn history(store: &Store, stream: Stream) -> Result<Vec<Recorde
 pub(crate) async fn events_after(
     store: &Store,
     stream: Stream,
-    version: i64,
+    version: StreamVersion,
 ) -> Result<Vec<Recorded>> {
     StreamReader::new(store, stream).after(version).await
 }

@@ -1,6 +1,6 @@
 //! The first events of a CLI's run.
 
-use annals_domain::{Content, Fact, NoticeKind};
+use annals_domain::{Content, Fact, NoticeKind, StreamVersion};
 use annals_sources::live::Live;
 
 use super::invocation::Invocation;
@@ -11,7 +11,7 @@ use crate::{
     supervisor::{Recorder, opening},
 };
 
-pub(super) fn record_start(config: &RunConfig, heard: i64, recorder: &mut Recorder) {
+pub(super) fn record_start(config: &RunConfig, heard: StreamVersion, recorder: &mut Recorder) {
     opening::begin(config, heard, recorder);
     let prompt =
         DeliveredMessages::mark(Content::text(&config.input.prompt), config.input.messages.clone());

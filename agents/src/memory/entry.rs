@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use annals_domain::{SessionId, StreamId, text};
+use annals_domain::{SessionId, StreamId, StreamVersion, text};
 use serde::Serialize;
 
 const MAX_CHARS: usize = 600;
@@ -25,7 +25,7 @@ pub struct MemorySource {
     /// Its stream.
     pub stream: StreamId,
     /// Its version there.
-    pub version: i64,
+    pub version: StreamVersion,
 }
 
 impl MemoryEntry {

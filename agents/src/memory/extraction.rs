@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs, sync::Arc};
 
-use annals_domain::{Content, Fact, Timestamp};
+use annals_domain::{Content, Fact, StreamVersion, Timestamp};
 use chrono::TimeDelta;
 use serde::Deserialize;
 
@@ -34,7 +34,7 @@ pub(crate) struct MemoryExtraction {
     pub memory: Memory,
     pub journal: Journal,
     /// The version of its stream before the run, if memories are to be drawn from it.
-    pub since: Option<i64>,
+    pub since: Option<StreamVersion>,
     pub consolidates: bool,
 }
 

@@ -15,7 +15,7 @@ use std::{
 
 use annals_config::Paths;
 use annals_domain::{RecordKey, SessionId, tombstones::Tombstones};
-use annals_eventstore::Store;
+use annals_eventstore::{Store, erase};
 use annals_workspace::Repository;
 
 pub use self::entry::{MemoryEntry, MemorySource};
@@ -136,10 +136,10 @@ impl Memory {
 /// Takes out of every memory what has been erased from the log.
 pub async fn sweep(paths: &Paths, store: &Store) -> Result<()> {
     let Ok(folders) = fs::read_dir(top(paths)) else { return Ok(()) };
-    if store.last_erasure().await? == 0 {
+    if erase::last_position(store).await? == 0 {
         return Ok(());
     }
-    let erased = store.tombstones().await?;
+    let erased = erase::tombstones(store).await?;
     for memory in
         folders.flatten().map(|it| Memory { folder: it.path() }).filter(|it| it.folder.is_dir())
     {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use annals_config::Paths;
-use annals_eventstore::Store;
+use annals_eventstore::{Store, erase};
 
 use crate::{
     error::{Error, Result},
@@ -29,7 +29,7 @@ pub fn delete(paths: &Paths, written: &[String]) -> Result<()> {
 
 /// Deletes the plans of forgotten sessions, and takes erased secrets out of what remains.
 pub async fn sweep(paths: &Paths, store: &Store) -> Result<()> {
-    let erased = store.tombstones().await?;
+    let erased = erase::tombstones(store).await?;
     let endings =
         Vec::from_iter(erased.sessions.iter().map(|it| format!("-{:.8}.md", it.to_string())));
     for folder in folders(paths) {

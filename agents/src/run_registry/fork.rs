@@ -1,6 +1,6 @@
 //! Starting a session from any step of another.
 
-use annals_domain::{Content, Event, Fact, SessionId};
+use annals_domain::{Content, Event, Fact, SessionId, StepNumber, StreamVersion};
 use annals_projections::{sessions, timeline};
 use futures_util::future::BoxFuture;
 
@@ -19,7 +19,7 @@ impl RunRegistry {
     pub fn fork(
         &self,
         origin: SessionId,
-        step: Option<i64>,
+        step: Option<StepNumber>,
         options: RunOptions,
         prompt: String,
         attendance: Attendance,
@@ -33,8 +33,8 @@ impl RunRegistry {
                 .filter(|card| !card.forgotten && card.steps > 0);
             let card = card
                 .ok_or_else(|| Error::Refused("that session has no steps to fork from".into()))?;
-            let step = step.unwrap_or(card.steps);
-            if !(1..=card.steps).contains(&step) {
+            let step = step.unwrap_or(StepNumber(card.steps));
+            if !(1..=card.steps).contains(&step.0) {
                 return Err(Error::Invalid(format!(
                     "that session's steps are 1 to {}",
                     card.steps
@@ -73,15 +73,15 @@ impl RunRegistry {
                 )));
             }
             config.input.fork = Some((origin, self.steps(origin, step).await?));
-            supervision.spawn(config, 0, None);
+            supervision.spawn(config, StreamVersion::ZERO, None);
             Ok(watch)
         })
     }
 
     /// The copies keep their keys, by which they count once and are erased with their originals.
-    async fn steps(&self, origin: SessionId, through: i64) -> Result<Vec<Event>> {
+    async fn steps(&self, origin: SessionId, through: StepNumber) -> Result<Vec<Event>> {
         let store = &self.host().store;
-        let places = timeline::refs(store, origin, 1..=through).await?;
+        let places = timeline::refs(store, origin, StepNumber(1)..=through).await?;
         let positions = Vec::from_iter(places.iter().map(|place| place.position));
         let placed = store.read_at(&store.client().await?, &positions).await?;
         let mut events = Vec::new();

@@ -11,7 +11,7 @@ mod worker;
 
 use std::sync::Arc;
 
-use annals_domain::{SessionId, Timestamp};
+use annals_domain::{SessionId, StreamVersion, Timestamp};
 use annals_projections::sessions::{self, Level, Selection};
 use chrono::Utc;
 use futures_util::future::BoxFuture;
@@ -119,7 +119,7 @@ impl RunRegistry {
                             .configure(RunRequest { options, prompt, ..RunRequest::default() })
                             .await?;
                     }
-                    supervision.spawn(*config, 0, None);
+                    supervision.spawn(*config, StreamVersion::ZERO, None);
                     return Ok(watch);
                 }
             };

@@ -2,6 +2,7 @@
 
 use annals_config::Settings;
 use annals_domain::{SessionId, Timestamp};
+use annals_eventstore::import;
 use annals_ingest::Discovery;
 use annals_projections::sessions;
 use chrono::TimeDelta;
@@ -75,7 +76,7 @@ impl RunRegistry {
             discovery.files.retain(|file| file.modified >= since - COARSEST_FILE_TIME);
             if !discovery.files.is_empty() {
                 let (lock, exclusions) = (
-                    store.await_import_lock(*device).await?,
+                    import::lock(store, *device).await?,
                     run_config::exclusions(host, &Settings::load(paths)?),
                 );
                 annals_ingest::import(store, &lock, discovery, &exclusions, |_| {}).await?;

@@ -187,7 +187,7 @@ impl RunRegistry {
         if !content.text.is_empty() {
             let Host { store, paths, environment, .. } = self.host();
             let mut marks = key_marks(&keys::known_keys(&Keys(paths).load()?, environment));
-            annals_ingest::add_withheld(store, &mut marks).await?;
+            annals_eventstore::import::add_withheld(store, &mut marks).await?;
             marks.scrub_content(content);
         }
         Ok(())

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use annals_domain::SessionId;
+use annals_domain::{SessionId, StreamVersion};
 use annals_projections::sessions;
 use chrono::Utc;
 use futures_util::future::BoxFuture;
@@ -65,7 +65,7 @@ impl Supervision {
             let mut config =
                 planned.await.map_err(|stopped| Error::Refused(stopped.to_string()))??;
             if self.group.is_none() {
-                annals_ingest::withhold(
+                annals_eventstore::import::withhold(
                     store,
                     &Vec::from_iter(config.credentials.keys.iter().map(String::as_str)),
                 )
@@ -84,7 +84,7 @@ impl Supervision {
     pub fn run_once(
         &self,
         config: Arc<RunConfig>,
-        handled_requests: i64,
+        handled_requests: StreamVersion,
     ) -> BoxFuture<'_, (Option<SessionId>, Result<()>)> {
         Box::pin(async move {
             let (runtime, since) = (&self.registry.0, Utc::now());
@@ -95,7 +95,7 @@ impl Supervision {
                 handled_requests: if config.previous.session.is_some() {
                     handled_requests
                 } else {
-                    0
+                    StreamVersion::ZERO
                 },
                 is_worker: self.group.is_some(),
                 updates: self.updates.clone(),
@@ -136,14 +136,19 @@ impl Supervision {
 
     /// Runs `config` in the background, and then whatever has been queued. The lock of `locked`
     /// is held on entry.
-    pub fn spawn(self, config: RunConfig, handled_requests: i64, locked: Option<SessionId>) {
+    pub fn spawn(
+        self,
+        config: RunConfig,
+        handled_requests: StreamVersion,
+        locked: Option<SessionId>,
+    ) {
         tokio::spawn(self.run_with_queue(config, handled_requests, locked));
     }
 
     async fn run_with_queue(
         self,
         mut config: RunConfig,
-        mut handled_requests: i64,
+        mut handled_requests: StreamVersion,
         mut locked: Option<SessionId>,
     ) {
         let runtime = &self.registry.0;
@@ -172,7 +177,10 @@ impl Supervision {
     }
 
     /// The plan for the first queued message, and its version, with the session's lock taken.
-    pub async fn take_queued(&self, session: SessionId) -> Result<Option<(RunConfig, i64)>> {
+    pub async fn take_queued(
+        &self,
+        session: SessionId,
+    ) -> Result<Option<(RunConfig, StreamVersion)>> {
         let (Host { store, device, .. }, locks) = (self.registry.host(), &self.registry.0.locks);
         let state = journal::state(store, *device, session).await?;
         if state.is_none_or(|state| state.next.is_none() || state.is_erased)

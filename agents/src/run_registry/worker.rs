@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use annals_domain::{Fact, RecordKey, SessionId, text};
+use annals_domain::{Fact, RecordKey, SessionId, StreamVersion, text};
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use uuid::Uuid;
@@ -89,7 +89,7 @@ impl WorkerTurn<'_> {
                 let handled = state.handled_requests(last);
                 (Some(state), handled)
             }
-            None => (None, 0),
+            None => (None, StreamVersion::ZERO),
         };
         if earlier.as_ref().is_some_and(|state| state.is_erased) {
             return Err(Error::Refused("its session was forgotten".into()));

@@ -64,7 +64,7 @@ impl SecretVault {
             value.as_str(),
             written.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(&value),
         ];
-        annals_ingest::withhold(store, &forms).await?;
+        annals_eventstore::import::withhold(store, &forms).await?;
         for mark in forms.iter().flat_map(|form| SecretMark::all(form, Uuid::nil())) {
             self.marks.lock().add_secret(mark);
         }

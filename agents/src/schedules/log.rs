@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use annals_domain::{DeviceId, Event, Fact};
-use annals_eventstore::{Append, Error as StoreError, Store, Stream, StreamReader};
+use annals_domain::{DeviceId, Event, Fact, Position, StreamVersion};
+use annals_eventstore::{Append, Error as StoreError, Store, Stream, StreamReader, erase};
 use uuid::Uuid;
 
 use super::routine::{Routine, Schedule};
@@ -17,7 +17,7 @@ use crate::{
 const MAX_SCHEDULES: usize = 200;
 
 /// The version of a stream, and the position of the last erasure.
-type LogVersion = (i64, i64);
+type LogVersion = (StreamVersion, Position);
 
 /// The schedules of one device.
 pub(crate) struct ScheduleLog {
@@ -36,9 +36,10 @@ impl ScheduleLog {
     }
 
     /// The version of the stream, and the schedules that are still due or last failed.
-    pub async fn read(&self) -> Result<(i64, Vec<Schedule>)> {
+    pub async fn read(&self) -> Result<(StreamVersion, Vec<Schedule>)> {
         let (store, stream) = (&self.store, self.stream);
-        let (version, erasures) = (store.version(stream).await?, store.last_erasure().await?);
+        let (version, erasures) =
+            (store.version(stream).await?, erase::last_position(store).await?);
         if let (as_of, schedules) = &*self.cache.lock()
             && *as_of == Some((version, erasures))
         {
@@ -67,7 +68,7 @@ impl ScheduleLog {
     }
 
     /// Says whether the stream was still at `expected_version`, and so took `event`.
-    pub async fn append_at(&self, expected_version: i64, event: Event) -> Result<bool> {
+    pub async fn append_at(&self, expected_version: StreamVersion, event: Event) -> Result<bool> {
         let (id, stream) = (Uuid::new_v4(), self.stream);
         match self.store.append(&Append { id, stream, expected_version, events: vec![event] }).await
         {

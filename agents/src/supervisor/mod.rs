@@ -6,7 +6,7 @@ mod recorder;
 
 use std::sync::Arc;
 
-use annals_domain::Event;
+use annals_domain::{Event, StreamVersion};
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::{
@@ -43,7 +43,7 @@ pub(crate) struct RunContext {
     pub attendance: Attendance,
     pub cancelled: watch::Receiver<bool>,
     /// The version up to which the session's requests have been handled.
-    pub handled_requests: i64,
+    pub handled_requests: StreamVersion,
     /// Whether another agent started this run.
     pub is_worker: bool,
     /// Where updates from its workers go.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use annals_domain::{Content, Fact, Relation, SessionId};
+use annals_domain::{Content, Fact, Relation, SessionId, StreamVersion};
 use annals_eventstore::Recorded;
 use tokio::sync::mpsc;
 use uuid::Uuid;
@@ -21,7 +21,7 @@ const REQUEST_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// There can be many workers, and few are ever spoken to.
 const WORKER_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) fn begin(config: &RunConfig, heard: i64, recorder: &mut Recorder) {
+pub(crate) fn begin(config: &RunConfig, heard: StreamVersion, recorder: &mut Recorder) {
     let worktree = config.workspace.worktree.as_ref().map(|(name, _)| name.clone());
     let (options, placement, is_built_in) =
         (config.options.clone(), config.placement.clone(), config.built_in.is_some());

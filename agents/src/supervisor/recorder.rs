@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use annals_domain::{
-    Content, Event, Fact, NoticeKind, Place, RecordKey, SessionId, Timestamp, TurnOutcome,
+    Content, Event, Fact, NoticeKind, Place, RecordKey, SessionId, StreamVersion, Timestamp,
+    TurnOutcome,
     tombstones::{SecretMark, Tombstones},
 };
 use annals_eventstore::{Append, Result};
@@ -23,7 +24,7 @@ pub(crate) struct Recorder {
     keys: Tombstones,
     /// Events wait until it is known, as it derives from an id that the CLI has yet to give.
     journal: Option<Journal>,
-    version: i64,
+    version: StreamVersion,
     clock: Timestamp,
     /// Where the session's earlier runs ended. This one is placed after them, whatever the clock says.
     earliest_place: Timestamp,
@@ -47,7 +48,16 @@ impl Recorder {
     ) -> Self {
         let (keys, clock) = (key_marks(keys), runtime.now());
         let (earliest_place, pending) = (clock, Vec::new());
-        Self { runtime, updates, keys, journal: None, version: 0, clock, earliest_place, pending }
+        Self {
+            runtime,
+            updates,
+            keys,
+            journal: None,
+            version: StreamVersion::ZERO,
+            clock,
+            earliest_place,
+            pending,
+        }
     }
 
     pub fn journal(&self) -> Option<Journal> {
@@ -70,7 +80,7 @@ impl Recorder {
 
     /// Keeps out, besides, all that was ever withheld on this machine.
     pub async fn load_withheld_secrets(&mut self) -> Result<()> {
-        annals_ingest::add_withheld(&self.runtime.host.store, &mut self.keys).await
+        annals_eventstore::import::add_withheld(&self.runtime.host.store, &mut self.keys).await
     }
 
     pub fn add(&mut self, fact: Fact, content: Content) -> RecordKey {
@@ -86,7 +96,7 @@ impl Recorder {
         &self.pending[self.pending.len() - 1]
     }
 
-    pub fn version(&self) -> i64 {
+    pub fn version(&self) -> StreamVersion {
         self.version
     }
 

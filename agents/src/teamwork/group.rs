@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use annals_domain::{Content, Event, Fact, RecordKey, SessionId, gate::Mode};
+use annals_domain::{Content, Event, Fact, RecordKey, SessionId, StreamVersion, gate::Mode};
 use annals_eventstore::Append;
 use futures_util::future::BoxFuture;
 use tokio::sync::{Mutex, OnceCell, mpsc, watch};
@@ -41,7 +41,7 @@ pub(crate) struct AgentGroup {
     pub closing: watch::Sender<bool>,
     pub servers: OnceCell<McpServers>,
     /// The version of the stream of messages. It is locked while a message is appended.
-    version: Mutex<i64>,
+    version: Mutex<StreamVersion>,
     state: UnpoisonedMutex<GroupState>,
     changed: watch::Sender<()>,
     run_worker: WorkerRunner,
@@ -218,7 +218,11 @@ impl AgentGroup {
         Ok(addressee)
     }
 
-    async fn write(&self, version: &mut i64, event: Event) -> annals_eventstore::Result<()> {
+    async fn write(
+        &self,
+        version: &mut StreamVersion,
+        event: Event,
+    ) -> annals_eventstore::Result<()> {
         let append = Append {
             id: Uuid::new_v4(),
             stream: self.journal.messages,

@@ -4,7 +4,7 @@ use annals_app::{
     App, format, sessions,
     steps::{self, MaskedStep, Replay, Standing, Step},
 };
-use annals_domain::{Content, Fact, text};
+use annals_domain::{Content, Fact, StepNumber, text};
 use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ impl Call for ReadSteps {
 
     async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
         let replay = Replay::open(app, sessions::find(app, &self.session).await?, *reveal).await?;
-        let first = i64::from(self.from.unwrap_or(1).max(1));
+        let first = StepNumber(self.from.unwrap_or(1).max(1).into());
         let (loaded, has_more) = replay.page(first, reply::limit(self.limit, 50)).await?;
         let steps = reply::fitting(loaded.iter().map(|MaskedStep { step, .. }| {
             let is_message = matches!(step.fact, Fact::PromptSubmitted | Fact::AssistantSpoke);
@@ -68,7 +68,7 @@ impl Call for ReadStep {
 
     async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
         let replay = Replay::open(app, sessions::find(app, &self.session).await?, *reveal).await?;
-        let MaskedStep { step, .. } = replay.step(self.step.into()).await?;
+        let MaskedStep { step, .. } = replay.step(StepNumber(self.step.into())).await?;
         let body = body(&step.content);
         let start = body.floor_char_boundary(self.offset.unwrap_or(0) as usize);
         let mut part = text::clip(&body[start..], MAX_BYTES - 1000);
@@ -96,7 +96,7 @@ fn heading(app: &App, step: &Step) -> Value {
             _ => {}
         }
     }
-    fields["step"] = step.place.step.into();
+    fields["step"] = step.place.step.0.into();
     fields["at"] = format::minute(step.at, app.zone()).into();
     fields["images"] = Some(step.content.images.len()).filter(|&count| count > 0).into();
     fields["inherited"] = (step.place.standing == Standing::Inherited).into();

@@ -11,7 +11,7 @@ mod tls;
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use annals_app::Home;
-use annals_sync::server::Hub;
+use annals_sync::server::TeamServer;
 use axum::{
     Extension, Router, middleware,
     serve::{Listener, ListenerExt},
@@ -50,7 +50,7 @@ pub struct Options {
 /// What every request of the team server can reach.
 pub struct Team {
     /// The server's database and rules.
-    pub hub: Hub,
+    pub hub: TeamServer,
     options: Options,
     /// What page keys derive from. Only a server on loopback has them.
     page_secret: Option<[u8; 32]>,
@@ -64,7 +64,7 @@ pub type RequestTeam = Extension<Arc<Team>>;
 
 /// Answers requests until `stop`, and then finishes those that are under way.
 pub async fn serve(
-    hub: Hub,
+    hub: TeamServer,
     options: Options,
     listener: TcpListener,
     stop: impl Future<Output = ()>,

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use annals_domain::{OrganisationId, TenantId, diagnostics::MAX_ENVELOPE_BYTES};
-use annals_eventstore::{Batch, Mark, Store, StreamHead, Wanted, Window};
+use annals_eventstore::{
+    Store, replica,
+    replica::{Batch, BatchRequest, StreamHead, SyncCursor, Window},
+};
 use annals_sync::{
     server::Caller,
-    wire::{self, Action, Exchange, SIGNATURE_HEADER, TeamQuery, Token, Witnessed},
+    wire::{self, Action, Exchange, SIGNATURE_HEADER, SealVerdict, TeamQuery, Token},
 };
 use axum::{
     Extension, Json, Router,
@@ -82,13 +85,13 @@ pub(super) fn routes() -> Router {
         .route(
             "/team/v1/events",
             get(async |caller: RequestCaller, Organisation(it)| {
-                json(caller.happenings(it, false).await)
+                json(caller.organisation_events(it, false).await)
             }),
         )
         .route(
             "/team/v1/access-log",
             get(async |caller: RequestCaller, Organisation(it)| {
-                json(caller.happenings(it, true).await)
+                json(caller.organisation_events(it, true).await)
             }),
         )
         .route("/team/v1/published", get(published))
@@ -167,15 +170,15 @@ impl Log {
 async fn window(
     caller: RequestCaller,
     Params(log): Params<Log>,
-    Json(after): Json<Mark>,
+    Json(after): Json<SyncCursor>,
 ) -> Result<Json<Option<Window>>> {
-    Ok(Json(log.open(&caller).await?.window(&after).await?))
+    Ok(Json(replica::window(&log.open(&caller).await?, &after).await?))
 }
 
 async fn batch(
     caller: RequestCaller,
     Params(log): Params<Log>,
-    Json(wanted): Json<Wanted>,
+    Json(wanted): Json<BatchRequest>,
 ) -> Result<Vec<u8>> {
     Ok(annals_sync::packed_batch(&log.open(&caller).await?, &wanted).await?)
 }
@@ -184,7 +187,7 @@ async fn heads(
     caller: RequestCaller,
     Json(heads): Json<Vec<StreamHead>>,
 ) -> Result<Json<Vec<StreamHead>>> {
-    Ok(Json(caller.store.heads_within(&heads).await?))
+    Ok(Json(replica::heads_within(&caller.store, &heads).await?))
 }
 
 async fn upload(
@@ -219,10 +222,10 @@ async fn upload(
 async fn seal(
     team: RequestTeam,
     caller: RequestCaller,
-    Json(witnessing): Json<wire::Witnessing>,
-) -> Result<Json<Witnessed>> {
+    Json(witnessing): Json<wire::SealSubmission>,
+) -> Result<Json<SealVerdict>> {
     let witnessed = team.hub.witness(&caller, witnessing).await?;
-    team.metrics.rewrites.inc_by(matches!(witnessed, Witnessed::Rewritten(_)).into());
+    team.metrics.rewrites.inc_by(matches!(witnessed, SealVerdict::Rewritten(_)).into());
     Ok(Json(witnessed))
 }
 

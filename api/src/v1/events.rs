@@ -5,6 +5,7 @@ use annals_app::{
     external::{self, Batch, Stored},
     json::Live,
 };
+use annals_domain::Position;
 use axum::{
     Json,
     http::HeaderMap,
@@ -40,7 +41,8 @@ async fn status(app: RequestApp) -> Json<Live> {
 #[into_params(parameter_in = Query)]
 struct Resume {
     /// The last position seen. The `Last-Event-ID` header overrides it.
-    after: Option<i64>,
+    #[param(value_type = Option<i64>)]
+    after: Option<Position>,
 }
 
 /// An update at once, and then one whenever something changes. Each has its position as its id,

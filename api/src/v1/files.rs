@@ -1,8 +1,10 @@
 //! Files as a session had them, its diff and commits, and blame.
 
 use annals_app::files::{
-    self, Blame, BlameOptions, FileVersion, SessionCommit, SessionDiff, TouchedFile, Wanted,
+    self, Blame, BlameOptions, FileVersion, FileVersionQuery, SessionCommit, SessionDiff,
+    TouchedFile,
 };
+use annals_domain::StepNumber;
 use axum::{Json, extract::Path};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -37,7 +39,8 @@ struct FilePath {
 #[into_params(parameter_in = Query)]
 struct AtStep {
     /// After this step; 0 is before the first. By default, after the last.
-    step: Option<i64>,
+    #[param(value_type = Option<i64>)]
+    step: Option<StepNumber>,
 }
 
 /// The files that a session and its sub-agents read or changed.
@@ -57,7 +60,7 @@ async fn file(
     Params(AtStep { step }): Params<AtStep>,
     Params(reveal): Params<Reveal>,
 ) -> Result<Json<FileVersion>> {
-    let wanted = Wanted { file: &path, here: None, step, reveal: reveal.is_asked() };
+    let wanted = FileVersionQuery { file: &path, here: None, step, reveal: reveal.is_asked() };
     Ok(Json(files::version(&app, &name, wanted).await?))
 }
 

@@ -4,6 +4,7 @@ use annals_app::{
     App, json, sessions,
     steps::{self, OutlineStep, Replay},
 };
+use annals_domain::StepNumber;
 use axum::{
     Json,
     extract::Path,
@@ -36,7 +37,7 @@ async fn list(
     Params(paging): Params<Paging>,
     Params(reveal): Params<Reveal>,
 ) -> Result<Json<Paged<json::Step>>> {
-    let (after, limit) = (i64::from(paging.skipped()?), paging.limit(100)?);
+    let (after, limit) = (StepNumber(paging.skipped()?.into()), paging.limit(100)?);
     let replay = open(&app, &name, reveal).await?;
     let (steps, has_more) = replay.page(after + 1, limit).await?;
     let items = steps.into_iter().map(|step| json::Step::new(step, &replay.answers)).collect();
@@ -52,7 +53,7 @@ async fn get(
     Params(reveal): Params<Reveal>,
 ) -> Result<Json<json::Step>> {
     let replay = open(&app, &name, reveal).await?;
-    Ok(Json(json::Step::new(replay.step(step.into()).await?, &replay.answers)))
+    Ok(Json(json::Step::new(replay.step(StepNumber(step.into())).await?, &replay.answers)))
 }
 
 /// An image of a step, counted from 0. Anything but PNG, JPEG, GIF or WebP comes as a download.
@@ -63,7 +64,8 @@ async fn image(
     app: RequestApp,
     Path((name, step, index)): Path<(String, u32, usize)>,
 ) -> Result<Response> {
-    let bytes = open(&app, &name, Reveal::default()).await?.image(step.into(), index).await?;
+    let bytes =
+        open(&app, &name, Reveal::default()).await?.image(StepNumber(step.into()), index).await?;
     let (media_type, disposition) = steps::image_type(&bytes)
         .map_or(("application/octet-stream", "attachment"), |it| (it, "inline"));
     Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, disposition)], bytes)

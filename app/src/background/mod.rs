@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use annals_agents::RunRegistry;
 use annals_diagnostics::{Monitor, Outbox};
-use annals_domain::SessionId;
+use annals_domain::{Position, SessionId};
+use annals_eventstore::erase;
 use annals_ingest::{Places, Watcher};
 use futures_util::{Stream, future::BoxFuture, stream};
 use serde::Serialize;
@@ -104,24 +105,24 @@ pub struct Update {
 }
 
 /// An update at once, which covers what happened `after` that position, and then one for each change.
-pub fn updates(app: App, after: Option<i64>) -> impl Stream<Item = Update> {
+pub fn updates(app: App, after: Option<Position>) -> impl Stream<Item = Update> {
     let mut live = app.live.clone();
     live.iter_mut().for_each(watch::Receiver::mark_changed);
     let seen = after.unwrap_or(app.status().position);
     stream::unfold(
         (app, live, seen),
-        async |(app, live, seen): (App, Option<watch::Receiver<Live>>, i64)| {
+        async |(app, live, seen): (App, Option<watch::Receiver<Live>>, Position)| {
             let mut live = live?;
             live.changed().await.ok()?;
             let now = live.borrow_and_update().clone();
             let position = now.position;
-            let sessions = match position.checked_sub(seen) {
-                Some(0) => Some(Vec::new()),
-                Some(1..=MAX_EVENTS_TRACED) => app.log.sessions_between(seen, position).await.ok(),
+            let sessions = match position - seen {
+                0 => Some(Vec::new()),
+                1..=MAX_EVENTS_TRACED => app.log.sessions_between(seen, position).await.ok(),
                 _ => None,
             };
-            let erased =
-                position != seen && !app.log.last_erasure().await.is_ok_and(|at| at <= seen);
+            let erased = position != seen
+                && !erase::last_position(&app.log).await.is_ok_and(|at| at <= seen);
             Some((Update { live: now, sessions, erased }, (app, Some(live), position)))
         },
     )

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use annals_diagnostics::{Monitor, measured};
+use annals_eventstore::Subscription;
 use tokio::sync::watch;
 
 use super::{MAX_RETRY_AFTER, RETRY_AFTER, set};
@@ -33,7 +34,7 @@ async fn follow(
     live: &watch::Sender<Live>,
 ) -> Result<std::convert::Infallible> {
     let mut position = app.log.head().await?;
-    let mut appended = app.log.subscribe(position);
+    let mut appended = Subscription::new(&app.log, position);
     loop {
         monitor.until_bearable().await;
         let started = Instant::now();

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use annals_config::Settings;
 use annals_diagnostics::{Monitor, Pressure, measured};
+use annals_eventstore::import;
 use annals_ingest::{Discovery, HistoryFile, Progress, Report, Watcher};
 use tokio::sync::watch;
 
@@ -99,7 +100,7 @@ async fn look_around(app: &App, known: &mut Settings, watcher: &mut Watcher) {
 
 async fn import_now(app: &App, discovery: Discovery, live: &watch::Sender<Live>) -> Result<Report> {
     let exclusions = history::exclusions(&app.home)?;
-    let Some(lock) = app.log.lock_import(app.device, || true).await? else {
+    let Some(lock) = import::lock_or_give_up(&app.log, app.device, || true).await? else {
         return Ok(Report::default());
     };
     let report = annals_ingest::import(

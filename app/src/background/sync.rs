@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use annals_diagnostics::Monitor;
 use annals_sync::{
     Error,
-    client::{self, Effort},
+    client::{self, SyncScope},
 };
 
 use crate::{
@@ -41,7 +41,7 @@ pub(super) async fn keep_syncing(app: App, monitor: Monitor) {
         monitor.until_roomy().await;
         let is_due = has_changed || retry.is_some() || shared.elapsed() > SHARE_EVERY;
         let started = Instant::now();
-        let effort = if is_due { Effort::Sharing } else { Effort::History };
+        let effort = if is_due { SyncScope::Sharing } else { SyncScope::History };
         let has_failed = |outcome: &Result<_, _>| !matches!(outcome, Ok(_) | Err(Error::Offline));
         match annals_diagnostics::measured_request("sync", client.round(effort, |_| ()), has_failed)
             .await
@@ -61,7 +61,7 @@ pub(super) async fn keep_syncing(app: App, monitor: Monitor) {
             }
             Err(Error::Offline | Error::NotSignedIn) => retry = Some(ASK_EVERY),
             Err(error) => {
-                let longer = if error.is_passing() {
+                let longer = if error.is_transient() {
                     retry.map_or(FIRST_RETRY, |last| last * 2)
                 } else {
                     LAST_RETRY

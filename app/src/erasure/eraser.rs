@@ -6,9 +6,14 @@ use annals_agents::memory::{self, notes};
 use annals_cluster::Cluster;
 use annals_config::Paths;
 use annals_domain::{DeviceId, SessionId};
-use annals_eventstore::{Erasure, ErasureStage, ImportLock, Reclaimed, Result, Store};
+use annals_eventstore::{
+    Result, Store, erase,
+    erase::{Erasure, ErasureStage, ReclaimOutcome},
+    import,
+    import::ImportLock,
+};
 use annals_projections::{erasure, sessions};
-use annals_sync::client::{Client, Effort};
+use annals_sync::client::{Client, SyncScope};
 use chrono::Utc;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -103,22 +108,22 @@ impl Eraser {
 
     /// Waits for any import or other erasure, and commits to `erasure`.
     pub async fn begin(&self, erasure: &Erasure) -> Result<BegunErasure> {
-        let lock = self.store().await_import_lock(self.device).await?;
+        let lock = import::lock(self.store(), self.device).await?;
         Ok(BegunErasure {
             eraser: self.clone(),
             lock,
-            id: self.store().begin_erasure(erasure).await?,
+            id: erase::begin(self.store(), erasure).await?,
         })
     }
 
     /// Finishes the erasures that were interrupted or held up, or came from another machine.
     /// Says how that went, unless there is nothing to tell.
     pub async fn finish_leftovers(&self) -> Result<Option<Erased>> {
-        if self.store().unfinished_erasures().await?.is_empty() {
+        if erase::unfinished(self.store()).await?.is_empty() {
             return Ok(None);
         }
         let Some(lock) = self.lock_soon().await? else { return Ok(None) };
-        let unfinished = self.store().unfinished_erasures().await?;
+        let unfinished = erase::unfinished(self.store()).await?;
         let was_asked_here = unfinished.iter().any(|it| it.erasure.is_some());
         let erased = self.finish_locked(lock, None).await?;
         match (erased.reclaimed, was_asked_here) {
@@ -130,8 +135,8 @@ impl Eraser {
 
     /// Rewrites the database's tables whether or not an erasure needs it, and finishes any that does.
     pub async fn reclaim(&self) -> Result<Erased> {
-        let lock = self.store().await_import_lock(self.device).await?;
-        self.store().begin_cleanup().await?;
+        let lock = import::lock(self.store(), self.device).await?;
+        erase::begin_cleanup(self.store()).await?;
         self.finish_locked(lock, None).await
     }
 
@@ -144,7 +149,7 @@ impl Eraser {
     }
 
     async fn lock_soon(&self) -> Result<Option<ImportLock>> {
-        let lock = self.store().await_import_lock(self.device);
+        let lock = import::lock(self.store(), self.device);
         tokio::time::timeout(LOCK_PATIENCE, lock).await.ok().transpose()
     }
 
@@ -152,14 +157,14 @@ impl Eraser {
     /// Each step can be repeated, so this can be interrupted anywhere.
     async fn finish_locked(&self, lock: ImportLock, own: Option<Uuid>) -> Result<Erased> {
         let (store, mut erased, mut faults) = (self.store(), Erased::default(), Vec::new());
-        let unfinished = store.unfinished_erasures().await?;
+        let unfinished = erase::unfinished(store).await?;
         if unfinished.is_empty() {
             return Ok(Erased { reclaimed: true, ..erased });
         }
         for begun in unfinished.iter().filter(|it| it.stage == ErasureStage::Begun) {
             let Some(erasure) = &begun.erasure else { continue };
             let done = self.erase_from_log(&lock, erasure, &mut faults).await?;
-            store.advance_erasures(&[begun.id], ErasureStage::OutOfLog).await?;
+            erase::advance(store, &[begun.id], ErasureStage::OutOfLog).await?;
             if Some(begun.id) == own {
                 erased = done;
             }
@@ -173,12 +178,12 @@ impl Eraser {
 
         let (ids, mut caveat) = (Vec::from_iter(unfinished.iter().map(|it| it.id)), None);
         if unfinished.iter().any(|it| it.stage < ErasureStage::OutOfDatabase) {
-            let reclaimed = store.reclaim().await?;
+            let reclaimed = erase::reclaim(store).await?;
             let warning = where_content_remains(reclaimed).map(String::from);
-            if reclaimed == Reclaimed::HeldUp {
+            if reclaimed == ReclaimOutcome::HeldUp {
                 faults.extend(warning);
             } else {
-                store.advance_erasures(&ids, ErasureStage::OutOfDatabase).await?;
+                erase::advance(store, &ids, ErasureStage::OutOfDatabase).await?;
                 caveat = warning;
             }
         }
@@ -186,7 +191,7 @@ impl Eraser {
 
         erased.reclaimed = faults.is_empty();
         if erased.reclaimed {
-            store.end_erasures(&ids).await?;
+            erase::finish(store, &ids).await?;
         }
         faults.extend(caveat);
         erased.warning = Some(faults.join(" ")).filter(|warning| !warning.is_empty());
@@ -210,13 +215,13 @@ impl Eraser {
                 let deleted = notes::delete(self.paths(), &written);
                 faults.extend(deleted.err().map(|fault| format!("{fault}.")));
 
-                let done = erasure::forget(store, lock, *session, now).await?;
+                let done = annals_sync::erasure::forget(store, lock, *session, now).await?;
                 vendor_files.extend(done.files);
                 let (events, forks) = (done.events, done.holders);
                 Erased { events, sessions, forks, vendor_files, ..Erased::default() }
             }
             Erasure::Secret { key, marks } => {
-                let done = store.redact(lock, *key, marks, now).await?;
+                let done = erase::redact(store, lock, *key, marks, now).await?;
                 let sessions = Vec::from_iter(done.sessions);
                 let vendor_files = [self.worktrees_of(&sessions).await?, done.files].concat();
                 Erased { events: done.events, sessions, vendor_files, ..Erased::default() }
@@ -265,16 +270,16 @@ impl Eraser {
         let lease = other.start()?;
         let reclaimed = async {
             let store = Store::open(lease.endpoint()).await?;
-            erasure::repeat(self.store(), &store, Utc::now()).await?;
-            store.reclaim().await
+            annals_sync::erasure::repeat_in(self.store(), &store, Utc::now()).await?;
+            erase::reclaim(&store).await
         };
         let reclaimed = reclaimed.await;
         if !was_running {
             other.stop()?;
         }
         match reclaimed? {
-            Reclaimed::HeldUp => Err("another connection has a transaction open there".into()),
-            Reclaimed::Wholly | Reclaimed::TablesOnly => Ok(()),
+            ReclaimOutcome::HeldUp => Err("another connection has a transaction open there".into()),
+            ReclaimOutcome::Wholly | ReclaimOutcome::TablesOnly => Ok(()),
         }
     }
 
@@ -304,7 +309,7 @@ impl Eraser {
             ));
         }
         if account.syncs_history || shares {
-            let round = self.client.round(Effort::Sharing, |_| ());
+            let round = self.client.round(SyncScope::Sharing, |_| ());
             let failure = match tokio::time::timeout(SERVER_PATIENCE, round).await {
                 Ok(round) => round.err().map(|error| error.to_string()),
                 Err(_) => Some("the sync took too long".into()),
@@ -325,13 +330,13 @@ impl Eraser {
 }
 
 /// Where erased content may still be in the database server's files.
-pub(super) fn where_content_remains(how: Reclaimed) -> Option<&'static str> {
+pub(super) fn where_content_remains(how: ReclaimOutcome) -> Option<&'static str> {
     match how {
-        Reclaimed::Wholly => None,
-        Reclaimed::TablesOnly => Some(
+        ReclaimOutcome::Wholly => None,
+        ReclaimOutcome::TablesOnly => Some(
             "This database server's write-ahead log, archives and replicas may hold the content until they are recycled. Ask whoever runs it.",
         ),
-        Reclaimed::HeldUp => Some(
+        ReclaimOutcome::HeldUp => Some(
             "Another connection has a transaction open, so the database's files still hold the content. Close it, then run `annals db reclaim`.",
         ),
     }

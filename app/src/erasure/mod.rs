@@ -2,9 +2,12 @@
 
 mod eraser;
 
-use annals_eventstore::{Erasure, Reclaimed};
+use annals_eventstore::{
+    erase,
+    erase::{Erasure, ReclaimOutcome},
+};
 use annals_projections::{
-    erasure::{self, Reach},
+    erasure::{self, ForgetImpact},
     sessions::cards,
 };
 
@@ -32,7 +35,7 @@ impl SessionToForget {
     /// The session that `name` means, once all new history has been imported.
     pub async fn find(app: &App, name: &str) -> Result<Self> {
         let session = sessions::get_in(app, Freshness::Complete, name).await?;
-        let Reach { sessions, forks } = erasure::reach(&app.log, session.id).await?;
+        let ForgetImpact { sessions, forks } = erasure::forget_impact(&app.log, session.id).await?;
         Ok(Self { session, sub_agents: sessions.len() - 1, forks: cards(&app.log, &forks).await? })
     }
 
@@ -48,12 +51,15 @@ pub struct SecretToRedact(Vec<String>);
 impl SecretToRedact {
     /// `given` is the secret or, if it `may_be_id`, the id under which the audit lists one.
     pub async fn find(app: &App, given: &str, may_be_id: bool) -> Result<Self> {
-        Ok(Self(erasure::pieces(app.store(Freshness::Complete).await?, given, may_be_id).await?))
+        Ok(Self(
+            erasure::texts_to_redact(app.store(Freshness::Complete).await?, given, may_be_id)
+                .await?,
+        ))
     }
 
     /// Where it is in the record, in words.
     pub async fn occurrences(&self, app: &App) -> Result<String> {
-        let found = app.log.find_secret(app.device, &self.0).await?;
+        let found = erase::find_secret(&app.log, app.device, &self.0).await?;
         Ok(format!(
             "It is in {} of {}, and in {}.",
             format::counted(found.events, "event"),
@@ -64,7 +70,7 @@ impl SecretToRedact {
 
     /// Commits to redacting it.
     pub async fn begin(&self, app: &App) -> Result<BegunErasure> {
-        Ok(Eraser::of(app)?.begin(&app.log.erasure_of(&self.0).await?).await?)
+        Ok(Eraser::of(app)?.begin(&erase::for_secret(&app.log, &self.0).await?).await?)
     }
 }
 
@@ -72,7 +78,7 @@ impl SecretToRedact {
 pub(crate) async fn finish_interrupted(app: &App) {
     let finished = async {
         // Every command comes through here, and nearly always finds nothing.
-        if app.log.unfinished_erasures().await?.is_empty() {
+        if erase::unfinished(&app.log).await?.is_empty() {
             return Ok(None);
         }
         Ok::<_, Error>(Box::pin(Eraser::of(app)?.finish_leftovers()).await?)
@@ -98,6 +104,9 @@ pub(crate) async fn reclaim(app: &App) -> Result<(bool, Option<String>)> {
         return Ok((erased.reclaimed, erased.warning));
     }
     app.catch_up().await?;
-    let reclaimed = app.log.reclaim().await?;
-    Ok((reclaimed != Reclaimed::HeldUp, eraser::where_content_remains(reclaimed).map(Into::into)))
+    let reclaimed = erase::reclaim(&app.log).await?;
+    Ok((
+        reclaimed != ReclaimOutcome::HeldUp,
+        eraser::where_content_remains(reclaimed).map(Into::into),
+    ))
 }

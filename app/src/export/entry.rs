@@ -4,7 +4,7 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
-use annals_domain::{Action, Content, Fact, Image, Outcome, SessionId, text};
+use annals_domain::{Action, Content, Fact, Image, Outcome, SessionId, StepNumber, text};
 use annals_projections::{Standing, calendar::Zone, sessions::Session, timeline::Step};
 use serde_json::Value;
 
@@ -74,7 +74,7 @@ pub enum Block<'a> {
 
 pub struct Entry<'a> {
     pub session: SessionId,
-    pub step: i64,
+    pub step: StepNumber,
     /// The day and the time.
     pub at: (String, String),
     pub voice: Voice,

@@ -7,7 +7,7 @@ mod markdown;
 
 use std::collections::{HashSet, VecDeque};
 
-use annals_domain::{Relation, SessionId};
+use annals_domain::{Relation, SessionId, StepNumber};
 
 use crate::{
     App, Filters, Result,
@@ -56,7 +56,7 @@ struct Part {
     /// As it was when its part began, so that the part of a running session ends too.
     session: Session,
     replay: Replay,
-    next_step: i64,
+    next_step: StepNumber,
     rows: VecDeque<Row>,
 }
 
@@ -94,7 +94,8 @@ impl Document {
                     zone,
                     &replay,
                 ));
-                self.current = Some(Part { session, replay, next_step: 1, rows: VecDeque::new() });
+                self.current =
+                    Some(Part { session, replay, next_step: StepNumber(1), rows: VecDeque::new() });
                 continue;
             };
             let Some(row) = part.next_row(renderer.embeds_images()).await? else {
@@ -146,7 +147,7 @@ impl Document {
 impl Part {
     async fn next_row(&mut self, with_images: bool) -> Result<Option<Row>> {
         while self.rows.is_empty() && self.next_step <= self.session.steps {
-            let last = self.session.steps.min(self.next_step + STEPS_AT_ONCE - 1);
+            let last = StepNumber(self.session.steps).min(self.next_step + STEPS_AT_ONCE - 1);
             self.rows = self.replay.rows(self.next_step..=last).await?.0.into();
             self.next_step = last + 1;
         }

@@ -3,8 +3,8 @@
 use annals_domain::{Content, Event, SessionId, text};
 use annals_projections::calendar::Zone;
 use annals_sync::{
-    client::Outgoing,
-    wire::{Ending, Figures, Grant, GrantState, ProjectCards, by_project},
+    client::ReplayCopy,
+    wire::{Figures, Grant, GrantState, LostAccess, ProjectCards, by_project},
 };
 
 use super::{counted, dollars, minute, short_id};
@@ -40,7 +40,7 @@ pub fn session_name(session: SessionId, title: Option<&str>) -> String {
 }
 
 /// What a change would end, for the person to confirm.
-pub fn would_end(ending: Result<&Ending, &annals_sync::Error>) -> String {
+pub fn would_end(ending: Result<&LostAccess, &annals_sync::Error>) -> String {
     match ending {
         Ok(ending) => format!("This ends, for all your machines:{}", listed(ending)),
         Err(error) => format!(
@@ -50,11 +50,11 @@ pub fn would_end(ending: Result<&Ending, &annals_sync::Error>) -> String {
 }
 
 /// What a change has ended.
-pub fn has_ended(ended: &Ending) -> String {
+pub fn has_ended(ended: &LostAccess) -> String {
     format!("Ended, for all your machines:{}", listed(ended))
 }
 
-fn listed(Ending { cards, replays, titles, grants }: &Ending) -> String {
+fn listed(LostAccess { cards, replays, titles, grants }: &LostAccess) -> String {
     let mut said = String::new();
     for (what, cards) in
         [("", cards), ("requests for replays of ", replays), ("titles of ", titles)]
@@ -81,7 +81,7 @@ fn listed(Ending { cards, replays, titles, grants }: &Ending) -> String {
 
 /// What an outgoing replay holds, and what was left out of it.
 pub fn outgoing_summary(
-    Outgoing { parts, events, secrets, images, inherited, .. }: &Outgoing,
+    ReplayCopy { parts, events, secrets, images, inherited, .. }: &ReplayCopy,
 ) -> String {
     let mut said = counted(events.len(), "event");
     if parts.len() > 1 {

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fs, path::PathBuf, time::Duration};
 
 use annals_diagnostics::measured;
-use annals_eventstore::ImportLock;
+use annals_eventstore::{import, import::ImportLock};
 use annals_ingest::{Discovery, Places, Problem, Progress, Report};
 use futures_util::future::BoxFuture;
 use tokio::{
@@ -84,7 +84,7 @@ pub(crate) async fn refresh(app: &App, needed: Freshness) -> Result {
         _ if is_off || app.home.kind != HomeKind::Personal => {}
         Freshness::Recorded => {}
         Freshness::Recent if is_recent => {}
-        Freshness::Recent => match app.log.lock_import(app.device, || false).await? {
+        Freshness::Recent => match import::lock_or_give_up(&app.log, app.device, || false).await? {
             Some(lock) => _ = import_to_the_end(app, lock, Files::everywhere(&app.home)).await?,
             None => app.home.notice("An import is under way, so this may be incomplete."),
         },
@@ -95,7 +95,7 @@ pub(crate) async fn refresh(app: &App, needed: Freshness) -> Result {
 
 /// Imports all new history, after any other import has finished.
 pub(crate) async fn import_all(app: &App) -> Result {
-    let lock = app.log.await_import_lock(app.device).await?;
+    let lock = import::lock(&app.log, app.device).await?;
     import_to_the_end(app, lock, Files::everywhere(&app.home)).await.map(drop)
 }
 
@@ -106,7 +106,7 @@ pub(crate) async fn import_in_turn(app: &App, mut files: Files) -> Result<Report
         app.home.notice("Waiting for another import to finish…");
         true
     };
-    let Some(lock) = app.log.lock_import(app.device, wait).await? else {
+    let Some(lock) = import::lock_or_give_up(&app.log, app.device, wait).await? else {
         return Ok(Report::default());
     };
     if has_waited {
@@ -131,7 +131,7 @@ fn import_to_the_end(
                 Err(_) if resumptions < MAX_RESUMPTIONS && lock.confirm().await.is_err() => {}
                 imported => break imported?,
             }
-            lock = app.log.await_import_lock(app.device).await?;
+            lock = import::lock(&app.log, app.device).await?;
             app.home.notice("The import was disconnected, and continues from where it was.");
             (files, resumptions) =
                 (again.unwrap_or_else(|| Files::everywhere(&app.home)), resumptions + 1);

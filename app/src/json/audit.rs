@@ -1,6 +1,6 @@
 //! The audit's findings as JSON and CSV.
 
-use annals_domain::{Decider, Outcome, SessionId, Timestamp, policy::Verdict, text};
+use annals_domain::{Decider, Outcome, SessionId, StepNumber, Timestamp, policy::Verdict, text};
 use annals_projections::audit;
 use serde::Serialize;
 use serde_json::Value;
@@ -11,7 +11,8 @@ use utoipa::ToSchema;
 struct Deed {
     #[schema(value_type = Uuid)]
     session: SessionId,
-    step: i64,
+    #[schema(value_type = i64)]
+    step: StepNumber,
     #[schema(value_type = String, format = DateTime)]
     at: Timestamp,
     agent: String,
@@ -26,12 +27,14 @@ struct Deed {
     refused_by: Option<Decider>,
     /// The start of the prompt that led to it.
     prompt: Option<String>,
-    prompt_step: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    prompt_step: Option<StepNumber>,
 }
 
-impl From<audit::Deed> for Deed {
-    fn from(deed: audit::Deed) -> Self {
-        let audit::Deed { session, agent, project, step, at, outcome, decider, prompt } = deed;
+impl From<audit::AuditedAction> for Deed {
+    fn from(action: audit::AuditedAction) -> Self {
+        let audit::AuditedAction { session, agent, project, step, at, outcome, decider, prompt } =
+            action;
         let ((prompt_step, prompt), is_refused) = (prompt.unzip(), outcome == Outcome::Refused);
         Self {
             session,
@@ -53,7 +56,7 @@ impl From<audit::Deed> for Deed {
 #[schema(as = AuditedCommand)]
 pub struct Command {
     #[serde(flatten)]
-    deed: Deed,
+    action: Deed,
     command: String,
     /// `allow`, `ask` or `deny`, by the policy as it is now.
     #[schema(value_type = String)]
@@ -63,8 +66,10 @@ pub struct Command {
 }
 
 impl From<audit::Command> for Command {
-    fn from(audit::Command { deed, command, verdict, reasons, exit_code }: audit::Command) -> Self {
-        Self { deed: deed.into(), command, verdict, reasons, exit_code }
+    fn from(
+        audit::Command { action, command, verdict, reasons, exit_code }: audit::Command,
+    ) -> Self {
+        Self { action: action.into(), command, verdict, reasons, exit_code }
     }
 }
 
@@ -72,7 +77,7 @@ impl From<audit::Command> for Command {
 #[derive(Serialize, ToSchema)]
 pub struct FileUse {
     #[serde(flatten)]
-    deed: Deed,
+    action: Deed,
     path: String,
     /// `read`, `write`, `create` or `delete`.
     access: &'static str,
@@ -85,9 +90,9 @@ pub struct FileUse {
 
 impl From<audit::FileUse> for FileUse {
     fn from(used: audit::FileUse) -> Self {
-        let audit::FileUse { deed, path, access, by_command, outside, sensitive } = used;
-        let (deed, access) = (deed.into(), access.name());
-        Self { deed, path, access, by_command, outside_workspace: outside, sensitive }
+        let audit::FileUse { action, path, access, by_command, outside, sensitive } = used;
+        let (action, access) = (action.into(), access.name());
+        Self { action, path, access, by_command, outside_workspace: outside, sensitive }
     }
 }
 
@@ -109,7 +114,8 @@ pub struct Secret {
     /// Where it was first seen.
     #[schema(value_type = Uuid)]
     session: SessionId,
-    step: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    step: Option<StepNumber>,
     #[schema(value_type = String, format = DateTime)]
     at: Timestamp,
     #[schema(value_type = String, format = DateTime)]

@@ -7,7 +7,7 @@ mod totals;
 
 use std::collections::BTreeSet;
 
-use annals_domain::{Fact, Relation, SessionId, Timestamp};
+use annals_domain::{Fact, Position, Relation, SessionId, StepNumber, Timestamp};
 use annals_projections::{Standing, search, sessions, timeline, usage::Certainty};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,10 +18,12 @@ use crate::{
     steps::{Answers, MaskedStep, Settlement},
 };
 
-pub use self::audit::{Command, FileUse, Secret, Tabular, csv};
-pub use self::policy::{PolicyLists, PolicyVerdict};
-pub use self::runs::RunEvent;
-pub use self::totals::{Project, Totals, Usage};
+pub use self::{
+    audit::{Command, FileUse, Secret, Tabular, csv},
+    policy::{PolicyLists, PolicyVerdict},
+    runs::RunEvent,
+    totals::{Project, Totals, Usage},
+};
 
 /// Token counts. No token is in two fields.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, ToSchema)]
@@ -140,7 +142,8 @@ impl Session {
 /// One step of a replay. It also has `kind`, and the fields of that kind.
 #[derive(Serialize, ToSchema)]
 pub struct Step {
-    step: i64,
+    #[schema(value_type = i64)]
+    step: StepNumber,
     #[schema(value_type = String, format = DateTime)]
     at: Timestamp,
     #[serde(flatten)]
@@ -218,7 +221,8 @@ pub struct Hit {
     source_id: String,
     agent: String,
     title: String,
-    step: i64,
+    #[schema(value_type = i64)]
+    step: StepNumber,
     #[schema(value_type = String, format = DateTime)]
     at: Timestamp,
     #[serde(rename = "in")]
@@ -230,7 +234,7 @@ pub struct Hit {
 
 impl Hit {
     /// The hits of a search.
-    pub fn all(found: &search::Found) -> Vec<Self> {
+    pub fn all(found: &search::SearchResults) -> Vec<Self> {
         let hit = |(hit, session): (&search::Hit, &sessions::Session)| {
             let search::Excerpt { before, snippet, after, .. } = hit.excerpt.clone();
             let (source_id, agent, title) =
@@ -256,7 +260,8 @@ impl Hit {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Live {
     /// The position in the log that the read models have reached.
-    pub position: i64,
+    #[schema(value_type = i64)]
+    pub position: Position,
     /// The import under way, if it is the first or a large one.
     pub import: Option<ImportProgress>,
     /// What keeps Annals from recording just now.

@@ -34,7 +34,7 @@ impl Answers {
     pub(crate) async fn load(store: &Store, session: Option<&Session>) -> Result<Self> {
         let mut answers = Self::default();
         if let Some(session) = session.filter(|it| annals_domain::agent::is_built_in(&it.agent)) {
-            agents::settlements(store, session.id)
+            agents::question_outcomes(store, session.id)
                 .await?
                 .iter()
                 .for_each(|fact| answers.note(fact));

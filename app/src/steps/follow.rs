@@ -6,6 +6,7 @@ use std::{
 };
 
 use annals_domain::SessionId;
+use annals_eventstore::{Subscription, import};
 use annals_ingest::Discovery;
 
 use crate::{
@@ -33,8 +34,8 @@ impl Follower {
         let writers = Vec::from_iter(
             session.parent.map(|(parent, _)| parent).into_iter().chain([session.id]),
         );
-        let paths = app.log.paths_of(app.device, &writers).await?;
-        let appended = app.log.subscribe(app.log.head().await?);
+        let paths = import::paths_of(&app.log, app.device, &writers).await?;
+        let appended = Subscription::new(&app.log, app.log.head().await?);
         app.catch_up().await?;
         Ok(Self { app: app.clone(), writers, paths, appended, stamps: None })
     }
@@ -48,7 +49,7 @@ impl Follower {
             // Codex moves a file when it archives or compresses it.
             if paths.iter().any(|path| !Path::new(path).exists()) {
                 history::import_in_turn(app, Files::everywhere(&app.home)).await?;
-                *paths = app.log.paths_of(app.device, writers).await?;
+                *paths = import::paths_of(&app.log, app.device, writers).await?;
                 paths.retain(|path| Path::new(path).exists());
             }
             // A file that cannot be read just now is tried again in a moment.

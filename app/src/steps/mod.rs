@@ -8,7 +8,7 @@ mod rows;
 
 use std::ops::RangeInclusive;
 
-use annals_domain::{SessionId, StreamId, secrets::Masker};
+use annals_domain::{SessionId, StepNumber, StreamId, StreamVersion, secrets::Masker};
 use annals_eventstore::Store;
 use annals_projections::timeline;
 
@@ -57,7 +57,7 @@ impl Replay {
     }
 
     /// Where the steps with these numbers are.
-    pub async fn refs(&self, range: RangeInclusive<i64>) -> Result<Vec<StepRef>> {
+    pub async fn refs(&self, range: RangeInclusive<StepNumber>) -> Result<Vec<StepRef>> {
         Ok(timeline::refs(&self.store, self.id, range).await?)
     }
 
@@ -68,20 +68,20 @@ impl Replay {
     }
 
     /// Up to `limit` steps from number `first` on, and whether more follow.
-    pub async fn page(&self, first: i64, limit: u32) -> Result<(Vec<MaskedStep>, bool)> {
+    pub async fn page(&self, first: StepNumber, limit: u32) -> Result<(Vec<MaskedStep>, bool)> {
         let mut refs = self.refs(first..=first + i64::from(limit)).await?;
         let has_more = refs.len() > limit as usize && refs.pop().is_some();
         Ok((self.load(&refs).await?, has_more))
     }
 
     /// One step, with its content in full.
-    pub async fn step(&self, number: i64) -> Result<MaskedStep> {
+    pub async fn step(&self, number: StepNumber) -> Result<MaskedStep> {
         let mut step = self.preview(number).await?;
         step.masked |= self.complete(&mut step.step).await?;
         Ok(step)
     }
 
-    async fn preview(&self, number: i64) -> Result<MaskedStep> {
+    async fn preview(&self, number: StepNumber) -> Result<MaskedStep> {
         let found = self.load(&self.refs(number..=number).await?).await?.pop();
         found.ok_or_else(|| {
             Error::not_found(format!("the session has no step {number}. Steps count from 1"))
@@ -96,7 +96,7 @@ impl Replay {
     }
 
     /// The bytes of a step's image, counted from 0.
-    pub async fn image(&self, number: i64, index: usize) -> Result<Vec<u8>> {
+    pub async fn image(&self, number: StepNumber, index: usize) -> Result<Vec<u8>> {
         let MaskedStep { mut step, .. } = self.preview(number).await?;
         step.content.images = step.content.images.into_iter().skip(index).take(1).collect();
         self.load_images(&mut step).await?;
@@ -117,8 +117,8 @@ impl Replay {
     }
 
     /// The rows that begin within `range`, and whether there are steps after it.
-    pub async fn rows(&self, range: RangeInclusive<i64>) -> Result<(Vec<Row>, bool)> {
-        let refs = self.refs(range.start() - rows::REACH..=range.end() + rows::REACH).await?;
+    pub async fn rows(&self, range: RangeInclusive<StepNumber>) -> Result<(Vec<Row>, bool)> {
+        let refs = self.refs(*range.start() - rows::REACH..=*range.end() + rows::REACH).await?;
         let rows = rows::fold(timeline::load(&self.store, &refs).await?, &range, &self.masker);
         Ok((rows, refs.last().is_some_and(|last| last.step > *range.end())))
     }
@@ -144,7 +144,11 @@ impl MaskedStep {
 }
 
 /// The session and step that a permanent link names. Step numbers move when a file is revised.
-pub async fn locate(app: &App, stream: StreamId, version: i64) -> Result<(SessionId, i64)> {
+pub async fn locate(
+    app: &App,
+    stream: StreamId,
+    version: StreamVersion,
+) -> Result<(SessionId, StepNumber)> {
     let found = timeline::find(app.store(Freshness::Recent).await?, stream, version).await?;
     found.ok_or_else(|| {
         Error::not_found("this log has no such step. The link may be from another machine")

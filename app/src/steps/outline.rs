@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use annals_domain::{Accuracy, Fact, NoticeKind, Outcome, Timestamp, TurnOutcome};
+use annals_domain::{Accuracy, Fact, NoticeKind, Outcome, StepNumber, Timestamp, TurnOutcome};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -15,7 +15,8 @@ pub struct OutlineStep {
     /// Milliseconds since 1970.
     at: i64,
     /// The step in whose row the pages show this one.
-    row: i64,
+    #[schema(value_type = i64)]
+    row: StepNumber,
     /// The start of a prompt, or the path of a changed file.
     #[serde(skip_serializing_if = "String::is_empty")]
     label: String,
@@ -53,7 +54,7 @@ struct Spent {
 pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
     let session = sessions::find(app, name).await?;
     let steps = annals_projections::outline::outline(&app.log, session, app.prices()?).await?;
-    let rows = super::rows::leads((1..).zip(steps.iter().map(|step| &step.fact)));
+    let rows = super::rows::leads((1..).map(StepNumber).zip(steps.iter().map(|step| &step.fact)));
     let mut scripts = HashSet::new();
     let mut calls = HashMap::<&str, (&str, Timestamp)>::new();
     Ok(Vec::from_iter(steps.iter().zip(rows).map(|(step, row)| {

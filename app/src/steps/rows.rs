@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, ops::RangeInclusive, time::Duration};
 
-use annals_domain::{Fact, NoticeKind, secrets::Masker};
+use annals_domain::{Fact, NoticeKind, StepNumber, secrets::Masker};
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -30,7 +30,7 @@ impl Row {
     }
 
     /// Whether it holds the step with this number.
-    pub fn has(&self, step: i64) -> bool {
+    pub fn has(&self, step: StepNumber) -> bool {
         self.steps().any(|one| one.place.step == step)
     }
 
@@ -48,7 +48,11 @@ impl Row {
 }
 
 /// The rows of `steps` that begin within `range`.
-pub(super) fn fold(steps: Vec<Step>, range: &RangeInclusive<i64>, masker: &Masker) -> Vec<Row> {
+pub(super) fn fold(
+    steps: Vec<Step>,
+    range: &RangeInclusive<StepNumber>,
+    masker: &Masker,
+) -> Vec<Row> {
     let leads = leads(steps.iter().map(|step| (step.place.step, &step.fact)));
     let mut rows = Vec::<Row>::new();
     for (mut step, lead) in steps.into_iter().zip(leads).filter(|(_, lead)| range.contains(lead)) {
@@ -65,9 +69,11 @@ pub(super) fn fold(steps: Vec<Step>, range: &RangeInclusive<i64>, masker: &Maske
 }
 
 /// For each step, given in order with its number, the step in whose row it is shown.
-pub(super) fn leads<'a>(steps: impl IntoIterator<Item = (i64, &'a Fact)>) -> Vec<i64> {
+pub(super) fn leads<'a>(
+    steps: impl IntoIterator<Item = (StepNumber, &'a Fact)>,
+) -> Vec<StepNumber> {
     let (mut calls, mut sections) = (HashMap::new(), None);
-    let row = |(step, fact): (i64, &'a Fact)| {
+    let row = |(step, fact): (StepNumber, &'a Fact)| {
         if matches!(fact, Fact::NoticeGiven { notice: NoticeKind::Instructions }) {
             return *sections.get_or_insert(step);
         }
@@ -83,7 +89,7 @@ pub(super) fn leads<'a>(steps: impl IntoIterator<Item = (i64, &'a Fact)>) -> Vec
             | Fact::SubAgentStarted { call: Some(call), .. } => call,
             _ => return step,
         };
-        calls.get(call).copied().filter(|called| step - called <= REACH).unwrap_or(step)
+        calls.get(call).copied().filter(|called| step - *called <= REACH).unwrap_or(step)
     };
     steps.into_iter().map(row).collect()
 }
@@ -140,7 +146,10 @@ mod tests {
             finished("c"),
             finished("a"),
         ];
-        assert_eq!(leads([1, 2, 3, 4, 5, 34].into_iter().zip(&facts)), [1, 2, 2, 4, 5, 34]);
+        assert_eq!(
+            leads([1, 2, 3, 4, 5, 34].map(StepNumber).into_iter().zip(&facts)),
+            [1, 2, 2, 4, 5, 34]
+        );
     }
 
     #[test]

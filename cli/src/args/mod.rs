@@ -5,6 +5,7 @@ mod help;
 use std::{ops::RangeInclusive, path::PathBuf};
 
 use annals_app::{Filters, Zone, database::Projection, search::Scope, usage::Dimension};
+use annals_domain::StepNumber;
 use clap::{
     Args, ColorChoice, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -208,7 +209,7 @@ pub struct Show {
     pub session: String,
     /// Only this step or these steps, in full: 7, 7-12 or 7-
     #[arg(long, value_name = "STEPS", value_parser = steps)]
-    pub step: Option<RangeInclusive<i64>>,
+    pub step: Option<RangeInclusive<StepNumber>>,
     /// Do not shorten tool input, output and reasoning
     #[arg(long)]
     pub full: bool,
@@ -306,12 +307,13 @@ pub fn one_of<T: Copy + Send + Sync>(
     })
 }
 
-fn steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
-    let number =
-        |text: &str| text.trim().parse::<u32>().ok().filter(|step| *step > 0).map(i64::from);
+fn steps(text: &str) -> Result<RangeInclusive<StepNumber>, &'static str> {
+    let number = |text: &str| {
+        text.trim().parse::<u32>().ok().filter(|step| *step > 0).map(|step| StepNumber(step.into()))
+    };
     let range = match text.split_once('-') {
         None => number(text).map(|step| step..=step),
-        Some((first, "")) => number(first).map(|first| first..=i64::MAX),
+        Some((first, "")) => number(first).map(|first| first..=StepNumber::MAX),
         Some((first, last)) => number(first).zip(number(last)).map(|(first, last)| first..=last),
     };
     range
@@ -332,7 +334,10 @@ mod tests {
 
     #[test]
     fn step_ranges() {
-        assert_eq!(["7", "7-12", "7-"].map(steps), [Ok(7..=7), Ok(7..=12), Ok(7..=i64::MAX)]);
+        assert_eq!(
+            ["7", "7-12", "7-"].map(|text| steps(text).map(|it| it.start().0..=it.end().0)),
+            [Ok(7..=7), Ok(7..=12), Ok(7..=i64::MAX)]
+        );
         assert!(["0", "9-3", "x", ""].map(steps).iter().all(Result::is_err));
     }
 }

@@ -15,7 +15,7 @@ pub use commands::{Effect, ReportedCommit, Shell, reported_commits};
 pub use history::{Reason, State, Version, net_change, version};
 pub use patch::{Patch, unified};
 
-use crate::{ChangeKind, Content, Moment, SessionId};
+use crate::{ChangeKind, Content, Moment, SessionId, StepNumber};
 
 /// Something that a session did to a file, or learnt about it.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Touch {
     /// The session that did it.
     pub session: SessionId,
     /// The step at which it is shown. A sub-agent's touches are at steps of its parent.
-    pub step: i64,
+    pub step: StepNumber,
     /// What it was.
     pub act: Act,
 }
@@ -93,7 +93,7 @@ mod testing {
     pub fn touches(acts: impl IntoIterator<Item = Act>) -> Vec<Touch> {
         acts.into_iter()
             .zip(1..)
-            .map(|(act, step)| Touch { session: session(1), step, act })
+            .map(|(act, step)| Touch { session: session(1), step: StepNumber(step), act })
             .collect()
     }
 

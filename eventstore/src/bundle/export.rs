@@ -1,15 +1,19 @@
-//! Writes a bundle, checking the chain of every stream on the way: a device signs nothing damaged.
+//! Writes a bundle. Every stream's hash chain is checked on the way, so nothing damaged is signed.
 
 use std::io::{self, Write};
 
-use annals_domain::{Content, DeviceId, Event, Fact, Timestamp, secrets::Masker};
+use annals_domain::{Content, DeviceId, Event, Fact, StreamVersion, Timestamp, secrets::Masker};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
+use serde_json::value::RawValue;
 
-use super::{Bundling, Cited, Entry, FORMAT, Header, Lines, Trailer, travels};
+use super::{
+    BundleContents, Entry, FORMAT, Header, LineHasher, SourceStream, Trailer, is_portable,
+};
 use crate::{
     DeviceKey, Error, Recorded, Result, Store, chain,
-    read::{self, Stored},
+    encode::is_well_formed,
+    read::{self, EventRow},
     sql::{self, Transaction},
     verify::content_fault,
 };
@@ -18,8 +22,8 @@ const EVENTS_AT_ONCE: i64 = 500;
 
 struct Writer<'a, W> {
     out: &'a mut W,
-    lines: Lines,
-    /// The first failure to write, after which nothing more is.
+    lines: LineHasher,
+    /// The first write error. Nothing is written after it.
     outcome: io::Result<()>,
 }
 
@@ -35,90 +39,92 @@ impl<W: Write> Writer<'_, W> {
     }
 }
 
-impl Store {
-    /// Writes a bundle to `out`. The outer error is the store's, the inner one the writer's.
-    pub async fn export_bundle(
-        &self,
-        what: &Bundling,
-        (device, key): (DeviceId, &DeviceKey),
-        now: Timestamp,
-        out: &mut (impl Write + Send),
-    ) -> Result<io::Result<()>> {
-        let mut client = self.client().await?;
-        let db = client.snapshot().await?;
-        let heads = "select stream, revision, version, link from streams
-            where tenant = $1 and stream = any($2) order by revision, stream";
-        let rows = sql::query(&db, heads, &[&self.tenant(), &what.streams]).await?;
-        let cited = rows.iter().map(|row| Cited {
-            stream: row.get(0),
-            revision: row.get(1),
-            version: row.get(2),
-            link: hex::encode(row.get::<_, &[u8]>(3)),
+/// Writes a bundle to `out`. The outer error is the store's, the inner one the writer's.
+pub async fn export(
+    store: &Store,
+    scope: &BundleContents,
+    (device, key): (DeviceId, &DeviceKey),
+    now: Timestamp,
+    out: &mut (impl Write + Send),
+) -> Result<io::Result<()>> {
+    let mut client = store.client().await?;
+    let db = client.snapshot().await?;
+    let heads = "select stream, revision, version, link from streams
+        where tenant = $1 and stream = any($2) order by revision, stream";
+    let rows = sql::query(&db, heads, &[&store.tenant(), &scope.streams]).await?;
+    let origin =
+        rows.all::<(_, _, _, &[u8])>()?.into_iter().map(|(stream, revision, version, link)| {
+            SourceStream { stream, revision, version, link: hex::encode(link) }
         });
-        let header = Header {
-            annals_bundle: FORMAT,
-            schema: Fact::SCHEMA,
-            device,
-            public_key: key.public(),
-            at: now,
-            masked: !what.masker.reveals(),
-            sessions: what.sessions.clone(),
-            streams: cited.collect(),
-        };
+    let header = Header {
+        annals_bundle: FORMAT,
+        schema: Fact::SCHEMA,
+        device,
+        public_key: key.public(),
+        at: now,
+        masked: !scope.masker.reveals(),
+        sessions: scope.sessions.clone(),
+        streams: origin.collect(),
+    };
 
-        let mut writer = Writer { out, lines: Lines::new(), outcome: Ok(()) };
-        writer.line(&header)?;
-        for (index, cited) in header.streams.iter().enumerate() {
-            self.export_stream(&db, what, (index, cited), &mut writer).await?;
-        }
-        writer.line(&Trailer { signature: key.sign(&writer.lines.0.finalize()) })?;
-        Ok(writer.outcome)
+    let mut writer = Writer { out, lines: LineHasher::new(), outcome: Ok(()) };
+    writer.line(&header)?;
+    for (index, origin) in header.streams.iter().enumerate() {
+        export_stream(store, &db, scope, (index, origin), &mut writer).await?;
     }
+    writer.line(&Trailer { signature: key.sign(&writer.lines.0.finalize()) })?;
+    Ok(writer.outcome)
+}
 
-    async fn export_stream(
-        &self,
-        db: &Transaction<'_>,
-        what: &Bundling,
-        (index, cited): (usize, &Cited),
-        writer: &mut Writer<'_, impl Write>,
-    ) -> Result<()> {
-        let damaged = || Error::Damaged(format!("stream {}", cited.stream));
-        let mut link = chain::genesis(cited.stream);
-        for after in (0..cited.version).step_by(EVENTS_AT_ONCE as usize) {
-            let versions = (after, after + EVENTS_AT_ONCE);
-            for row in read::rows_of_stream(db, self.tenant(), cited.stream, versions).await? {
-                let stored = Stored::from(&row);
-                link = chain::link(&link, stored.version, &stored.permanent);
-                let recorded = read::decode(&row)?;
-                if what.sessions.contains(&recorded.event.session) && travels(&recorded.event.fact)
-                {
-                    if content_fault(db, self.tenant(), &stored).await?.is_some() {
-                        return Err(damaged());
-                    }
-                    writer.line(&self.entry(db, index, recorded, &what.masker).await?)?;
+async fn export_stream(
+    store: &Store,
+    db: &Transaction<'_>,
+    scope: &BundleContents,
+    (index, origin): (usize, &SourceStream),
+    writer: &mut Writer<'_, impl Write>,
+) -> Result<()> {
+    let damaged = || Error::Damaged(format!("stream {}", origin.stream));
+    let mut link = chain::genesis(origin.stream);
+    for versions in StreamVersion::ZERO.chunks(origin.version, EVENTS_AT_ONCE) {
+        let rows = read::rows_of_stream(db, store.tenant(), origin.stream, versions).await?;
+        for stored in rows.all::<EventRow>()? {
+            link = chain::link(&link, stored.version, &stored.hashed_fields());
+            let recorded = stored.decode();
+            if scope.sessions.contains(&recorded.event.session) && is_portable(&recorded.event.fact)
+            {
+                if content_fault(db, store.tenant(), &stored).await?.is_some() {
+                    return Err(damaged());
                 }
-            }
-            if writer.outcome.is_err() {
-                return Ok(());
+                writer.line(&entry(store, db, index, &stored, recorded, &scope.masker).await?)?;
             }
         }
-        if hex::encode(link) == cited.link { Ok(()) } else { Err(damaged()) }
+        if writer.outcome.is_err() {
+            return Ok(());
+        }
     }
+    if hex::encode(link) == origin.link { Ok(()) } else { Err(damaged()) }
+}
 
-    async fn entry(
-        &self,
-        db: &Transaction<'_>,
-        stream: usize,
-        Recorded { position, erased, event, .. }: Recorded,
-        masker: &Masker,
-    ) -> Result<Entry> {
-        let Event { session, key, at, place, fact, content } = event;
-        let mut content = Content { withheld: erased, ..content };
-        self.load_whole(db, position, &mut content).await?;
-        self.load_images(db, position, &mut content).await?;
-        masker.content(&mut content);
-        let images = content.images.iter().map(|it| BASE64_STANDARD.encode(&it.bytes)).collect();
-        let (clock, line) = (place.clock, place.line);
-        Ok(Entry { stream, session, key, at, clock, line, fact, content, images })
-    }
+async fn entry(
+    store: &Store,
+    db: &Transaction<'_>,
+    stream: usize,
+    stored: &EventRow<'_>,
+    Recorded { position, erased, event, .. }: Recorded,
+    masker: &Masker,
+) -> Result<Entry> {
+    let Event { session, key, at, place, fact, content } = event;
+    let mut content = Content { withheld: erased, ..content };
+    store.load_whole(db, position, &mut content).await?;
+    store.load_images(db, position, &mut content).await?;
+    masker.content(&mut content);
+    let images = content.images.iter().map(|it| BASE64_STANDARD.encode(&it.bytes)).collect();
+    let (clock, line) = (place.clock, place.line);
+    let fact = match str::from_utf8(stored.facts.0) {
+        Ok(json) if is_well_formed(json) => RawValue::from_string(json.into()),
+        _ => serde_json::value::to_raw_value(&fact),
+    };
+    let (schema, fact) =
+        (Some(stored.schema).filter(|it| *it != Fact::SCHEMA), fact.map_err(Error::encoding)?);
+    Ok(Entry { stream, session, key, at, clock, line, schema, fact, content, images })
 }

@@ -2,50 +2,53 @@
 //!
 //! A bundle is JSON lines: a [`Header`], an [`Entry`] for each event, and a [`Trailer`] that signs
 //! every line before it. It does not carry the log's own hashes, because masking changes content
-//! and a stream can hold other sessions; it cites the heads of the streams that it was cut from.
+//! and a stream can hold other sessions. It names the heads of the streams that it was made from.
 
 mod export;
 mod import;
 
 use annals_domain::{
-    Content, DeviceId, Fact, RecordKey, SessionId, StreamId, Timestamp, secrets::Masker,
+    Content, DeviceId, Fact, RecordKey, SessionId, StreamId, StreamVersion, Timestamp,
+    secrets::Masker,
 };
+pub use export::export;
 #[cfg(fuzzing)]
 pub use import::read_bundle;
-pub use import::{BundleError, ImportedBundle, is_bundle};
+pub use import::{BundleError, ImportedBundle, import, is_bundle};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 const FORMAT: u32 = 1;
 
 /// What goes into a bundle.
 #[derive(Clone, Debug)]
-pub struct Bundling {
+pub struct BundleContents {
     /// A session, and then its sub-agents.
     pub sessions: Vec<SessionId>,
-    /// The streams that tell of them, less those that were superseded.
+    /// The streams that hold their events, except superseded ones.
     pub streams: Vec<StreamId>,
-    /// What masks secrets, if they are to be masked.
+    /// Masks secrets, unless they are to be revealed.
     pub masker: Masker,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Header {
     annals_bundle: u32,
-    /// The [`Fact::SCHEMA`] of the entries.
+    /// The [`Fact::SCHEMA`] of the entries that state none.
     schema: i16,
     device: DeviceId,
     public_key: String,
     at: Timestamp,
     masked: bool,
     sessions: Vec<SessionId>,
-    streams: Vec<Cited>,
+    streams: Vec<SourceStream>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Cited {
+struct SourceStream {
     stream: StreamId,
     revision: i32,
-    version: i64,
+    version: StreamVersion,
     link: String,
 }
 
@@ -58,7 +61,10 @@ struct Entry {
     at: Timestamp,
     clock: Timestamp,
     line: i64,
-    fact: Fact,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    schema: Option<i16>,
+    /// As it is stored, so that nothing a newer release wrote is lost.
+    fact: Box<RawValue>,
     content: Content,
     /// The bytes of the content's images, in base64.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -71,9 +77,9 @@ struct Trailer {
 }
 
 /// The digest that is signed. Line ends are left out, since mail and git change them.
-struct Lines(blake3::Hasher);
+struct LineHasher(blake3::Hasher);
 
-impl Lines {
+impl LineHasher {
     fn new() -> Self {
         Self(blake3::Hasher::new_derive_key("annals bundle 1"))
     }
@@ -83,19 +89,17 @@ impl Lines {
     }
 }
 
-/// Whether `fact` is about what an agent did. The rest would act on the importer's own log.
-pub fn travels(fact: &Fact) -> bool {
-    !matches!(
-        fact,
-        Fact::SessionStarred { .. }
-            | Fact::SessionArchived { .. }
-            | Fact::StreamSuperseded { .. }
-            | Fact::ContentErased { .. }
-            | Fact::CopiesErased { .. }
-            | Fact::SecretErased { .. }
-            | Fact::SecretNoted
-            | Fact::ContentRedacted { .. }
-            | Fact::SecretsRemoved { .. }
-            | Fact::BundleImported { .. }
-    )
+/// Whether `fact` may go into a bundle or a shared copy. The others would act on the reader's own
+/// log.
+pub fn is_portable(fact: &Fact) -> bool {
+    // By name, so that a newer version of one of these is left out too.
+    let is_own = matches!(
+        fact.stored_kind(),
+        "session_starred"
+            | "session_archived"
+            | "stream_superseded"
+            | "secret_noted"
+            | "bundle_imported"
+    );
+    !is_own && !crate::erase::is_erasure_kind(fact)
 }

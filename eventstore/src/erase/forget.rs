@@ -3,37 +3,41 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use annals_domain::{
-    DeviceId, Event, Fact, RecordKey, SessionId, StreamId, StreamRun, StreamSpan, TenantId,
-    Timestamp,
+    DeviceId, Event, Fact, Position, RecordKey, SessionId, StreamId, StreamRun, StreamSpan,
+    StreamVersion, TenantId, Timestamp,
 };
 
-use super::{announce, drop_content, tombstones::Buried, vendors_files};
-use crate::{ImportLock, Result, Store, commit, sql::Transaction};
+use super::{append_notices, drop_content, tombstones::TombstoneKind, vendor_files};
+use crate::{
+    Result, Store, commit, import,
+    import::ImportLock,
+    sql::{self, Transaction},
+};
 
-/// What to forget. Whose a shared record is, only the read models know.
+/// What to forget. The read models work this out, since only they know who owns a shared record.
 #[derive(Clone, Debug, Default)]
-pub struct Forgetting {
+pub struct ForgetScope {
     /// The sessions.
     pub sessions: Vec<SessionId>,
-    /// Records that they merely inherited. Their copies go; the owner's stay.
+    /// Records that the sessions only inherited. Their copies are erased, and the owner's are kept.
     pub inherited: Vec<RecordKey>,
-    /// Other sessions' records that repeat their words, such as a fork's title.
+    /// Other sessions' records that repeat the sessions' text, such as a fork's title.
     pub echoes: Vec<RecordKey>,
 }
 
-/// What [`Store::forget`] erased.
+/// What [`forget`] erased.
 #[derive(Clone, Debug, Default)]
-pub struct Forgotten {
+pub struct ForgetOutcome {
     /// How many events lost their content, copies included.
     pub events: u64,
     /// The other sessions that held copies.
     pub holders: Vec<SessionId>,
-    /// The vendors' own files that hold the same, which are left alone.
+    /// The vendors' own files that hold the same text. They are not changed.
     pub files: Vec<String>,
 }
 
-/// The events that still have something to lose, in the order of their streams.
-const DOOMED: &str = r#"with keys as (
+/// The events that still have content to erase, in the order of their streams.
+const EVENTS_TO_ERASE: &str = r#"with keys as (
         (select key from events where tenant = $1 and session = any($2) except select unnest($3::uuid[]))
         union select unnest($4::uuid[])),
     doomed as (
@@ -50,64 +54,66 @@ const DOOMED: &str = r#"with keys as (
         and facts::text not like '{"kind":"content_erased"%'
     order by session, stream, version"#;
 
-impl Store {
-    /// Drops the content, blobs and originals of some sessions, appends events that say so, and
-    /// keeps them from being recorded again. Doing it twice changes nothing.
-    pub async fn forget(
-        &self,
-        lock: &ImportLock,
-        what: &Forgetting,
-        now: Timestamp,
-    ) -> Result<Forgotten> {
-        let (tenant, device) = (self.tenant(), lock.device());
-        let Forgetting { sessions, inherited, echoes } = what;
-        let mut client = self.client().await?;
-        let db = client.transaction().await?;
-        lock.confirm().await?;
-        commit::lock(&db, tenant).await?;
+/// Drops the content, blobs and originals of some sessions, appends events that say so, and
+/// keeps them from being recorded again. Doing it twice changes nothing.
+pub async fn forget(
+    store: &Store,
+    lock: &ImportLock,
+    scope: &ForgetScope,
+    now: Timestamp,
+) -> Result<ForgetOutcome> {
+    let (tenant, device) = (store.tenant(), lock.device());
+    let ForgetScope { sessions, inherited, echoes } = scope;
+    let mut client = store.client().await?;
+    let db = client.transaction().await?;
+    lock.confirm().await?;
+    commit::lock(&db, tenant).await?;
 
-        let rows = db.query(DOOMED, &[&tenant, sessions, inherited, echoes]).await?;
-        let mut erased = BTreeMap::<SessionId, Vec<(StreamId, i64)>>::new();
-        for row in &rows {
-            erased.entry(row.get(1)).or_default().push((row.get(2), row.get(3)));
-        }
-        let streams = BTreeSet::from_iter(erased.values().flatten().map(|(stream, _)| *stream));
-        let holders = erased.keys().filter(|holder| !sessions.contains(holder)).copied().collect();
-        // There may be none: another log's erasure has taken the content, and left the tombstones to us.
-        let notices =
-            Vec::from_iter(erased.into_iter().map(|(session, erased)| {
-                notice(session, sessions.contains(&session), erased, now)
-            }));
-        let position = announce(&db, tenant, device, &notices).await?;
-        drop_content(&db, tenant, &Vec::from_iter(rows.iter().map(|row| row.get(0)))).await?;
-        bury(&db, tenant, what, position).await?;
-
-        let streams = Vec::from_iter(streams);
-        let files = vendors_files(&db, tenant, device, &streams).await?;
-        if !notices.is_empty() {
-            drop_sources(&db, tenant, sessions, &streams).await?;
-        }
-        db.commit().await?;
-        Ok(Forgotten { events: rows.len() as u64, holders, files })
+    let rows =
+        sql::query_uncached(&db, EVENTS_TO_ERASE, &[&tenant, sessions, inherited, echoes]).await?;
+    let (mut erased, mut positions) = (BTreeMap::<SessionId, Vec<_>>::new(), Vec::new());
+    for (position, session, stream, version) in rows.all()? {
+        positions.push(position);
+        erased.entry(session).or_default().push((stream, version));
     }
+    let streams = BTreeSet::from_iter(erased.values().flatten().map(|(stream, _)| *stream));
+    let holders = erased.keys().filter(|holder| !sessions.contains(holder)).copied().collect();
+    // There are none if another log's erasure already took the content, and only the tombstones are
+    // missing.
+    let notices = Vec::from_iter(
+        erased
+            .into_iter()
+            .map(|(session, erased)| notice(session, sessions.contains(&session), erased, now)),
+    );
+    let position = append_notices(&db, tenant, device, &notices).await?;
+    drop_content(&db, tenant, &positions).await?;
+    add_tombstones(&db, tenant, scope, position).await?;
 
-    /// Forgets one session that inherited nothing, and returns the number of events erased.
-    pub async fn erase_session(
-        &self,
-        session: SessionId,
-        device: DeviceId,
-        now: Timestamp,
-    ) -> Result<u64> {
-        let what = Forgetting { sessions: vec![session], ..Forgetting::default() };
-        Ok(self.forget(&self.await_import_lock(device).await?, &what, now).await?.events)
+    let streams = Vec::from_iter(streams);
+    let files = vendor_files(&db, tenant, device, &streams).await?;
+    if !notices.is_empty() {
+        drop_sources(&db, tenant, sessions, &streams).await?;
     }
+    db.commit().await?;
+    Ok(ForgetOutcome { events: rows.len() as u64, holders, files })
 }
 
-/// The event that accounts for `erased`, which is sorted: all of a session, or its copies.
+/// Forgets one session that inherited nothing, and returns the number of events erased.
+pub async fn forget_session(
+    store: &Store,
+    session: SessionId,
+    device: DeviceId,
+    now: Timestamp,
+) -> Result<u64> {
+    let scope = ForgetScope { sessions: vec![session], ..ForgetScope::default() };
+    Ok(forget(store, &import::lock(store, device).await?, &scope, now).await?.events)
+}
+
+/// The event that records the erasure of `erased`, which is sorted: a whole session, or its copies.
 pub(crate) fn notice(
     session: SessionId,
     is_whole: bool,
-    erased: Vec<(StreamId, i64)>,
+    erased: Vec<(StreamId, StreamVersion)>,
     now: Timestamp,
 ) -> Event {
     let fact = if is_whole {
@@ -117,7 +123,7 @@ pub(crate) fn notice(
         }
     } else {
         let runs = erased.chunk_by(|a, b| (a.0, a.1 + 1) == *b);
-        let run = |run: &[(StreamId, i64)]| StreamRun {
+        let run = |run: &[(StreamId, StreamVersion)]| StreamRun {
             stream: run[0].0,
             first: run[0].1,
             last: run[run.len() - 1].1,
@@ -128,7 +134,12 @@ pub(crate) fn notice(
     Event::new(session, key, now, fact)
 }
 
-async fn bury(db: &Transaction<'_>, tenant: TenantId, what: &Forgetting, at: i64) -> Result<()> {
+async fn add_tombstones(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    scope: &ForgetScope,
+    at: Position,
+) -> Result<()> {
     let insert = format!(
         "insert into tombstones (tenant, kind, id, position)
         select $1, {session}, unnest($2::uuid[]), $4::bigint
@@ -136,18 +147,18 @@ async fn bury(db: &Transaction<'_>, tenant: TenantId, what: &Forgetting, at: i64
             select key from events where tenant = $1 and session = any($2)
             except select unnest($3::uuid[])) own
         on conflict do nothing",
-        session = Buried::Session as i16,
-        record = Buried::Record as i16,
+        session = TombstoneKind::Session as i16,
+        record = TombstoneKind::Record as i16,
     );
-    db.execute(&insert, &[&tenant, &what.sessions, &what.inherited, &at]).await?;
+    db.execute(&insert, &[&tenant, &scope.sessions, &scope.inherited, &at]).await?;
     let echoes =
         "insert into tombstones select $1, $2, unnest($3::uuid[]), $4 on conflict do nothing";
-    db.execute(echoes, &[&tenant, &(Buried::Record as i16), &what.echoes, &at]).await?;
+    db.execute(echoes, &[&tenant, &(TombstoneKind::Record as i16), &scope.echoes, &at]).await?;
     Ok(())
 }
 
-/// A file that held anything erased loses its whole original: records that became no event, such
-/// as a queued prompt, repeat the same words.
+/// Drops the whole original of each file that held anything erased, because records that became no
+/// event, such as a queued prompt, repeat the same text.
 pub(crate) async fn drop_sources(
     db: &Transaction<'_>,
     tenant: TenantId,

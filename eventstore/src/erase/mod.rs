@@ -1,4 +1,4 @@
-//! Erasure: content goes, while facts and the chain stay as they were, and an event says so.
+//! Erasure: content is dropped and an event records that. Facts and the hash chain do not change.
 
 mod forget;
 mod reclaim;
@@ -6,45 +6,64 @@ mod redact;
 mod tombstones;
 mod unfinished;
 
-use annals_domain::{DeviceId, Event, StreamId, TenantId};
-pub use forget::{Forgetting, Forgotten};
+use annals_domain::{DeviceId, Event, Fact, Position, StreamId, TenantId};
+pub use forget::{ForgetOutcome, ForgetScope, forget, forget_session};
 pub(crate) use forget::{drop_sources, notice};
-pub use reclaim::Reclaimed;
-pub use redact::Redacted;
+pub use reclaim::{ReclaimOutcome, reclaim};
 pub(crate) use redact::stand_in;
-pub(crate) use tombstones::Buried;
-pub use unfinished::{Erasure, ErasureStage, UnfinishedErasure};
+pub use redact::{SecretOccurrences, find_secret, redact, redact_from_notice};
+pub(crate) use tombstones::{TombstoneKind, tombstones_in};
+pub use tombstones::{last_position, tombstones};
+pub use unfinished::{
+    Erasure, ErasureStage, UnfinishedErasure, advance, begin, begin_cleanup, finish, for_secret,
+    history, unfinished,
+};
 
 use crate::{
     Result, Stream,
-    commit::{self, Outcome, Write},
-    seal,
+    commit::{self, StreamWrite, WriteOutcome},
+    encode,
     sql::{self, Transaction},
 };
 
-/// Appends to the device's own stream, and returns the position of the last event. While that is
-/// the newest of the log, the database lets this transaction drop content.
-pub(crate) async fn announce(
+/// Whether `fact` accounts for content that is gone, in this or any later version of its kind.
+pub(crate) fn is_erasure_kind(fact: &Fact) -> bool {
+    matches!(
+        fact.stored_kind(),
+        "content_erased"
+            | "copies_erased"
+            | "secret_erased"
+            | "content_redacted"
+            | "secrets_removed"
+    )
+}
+
+/// Appends `events` to the device's own stream, and returns the position of the last. While that is
+/// the newest event of the log, the database lets this transaction drop content.
+pub(crate) async fn append_notices(
     db: &Transaction<'_>,
     tenant: TenantId,
     device: DeviceId,
     events: &[Event],
-) -> Result<i64> {
+) -> Result<Position> {
     let stream = Stream::of_device(device);
     let version = "select coalesce(max(version), 0) from streams where tenant = $1 and stream = $2";
-    let expected_version = db.query_one(version, &[&tenant, &stream.id()]).await?.get(0);
+    let expected_version = sql::query(db, version, &[&tenant, &stream.id()]).await?.value()?;
     if !events.is_empty() {
-        let write = Write::new(stream, expected_version, seal(events)?);
-        commit::write(db, tenant, &[write]).await?.into_iter().try_for_each(Outcome::accepted)?;
+        let write = StreamWrite::new(stream, expected_version, encode(events)?);
+        commit::write(db, tenant, &[write])
+            .await?
+            .into_iter()
+            .try_for_each(WriteOutcome::accepted)?;
     }
     let note = "update tenants set last_erasure = head where tenant = $1 returning head";
-    Ok(db.query_one(note, &[&tenant]).await?.get(0))
+    sql::query(db, note, &[&tenant]).await?.value()
 }
 
 pub(crate) async fn drop_content(
     db: &Transaction<'_>,
     tenant: TenantId,
-    positions: &[i64],
+    positions: &[Position],
 ) -> Result<()> {
     for statement in [
         "update events set salt = null, content = null, replaced_by = null
@@ -57,7 +76,7 @@ pub(crate) async fn drop_content(
 }
 
 /// Where `device` last saw the vendors' files from which any of `streams` was read.
-async fn vendors_files(
+async fn vendor_files(
     db: &Transaction<'_>,
     tenant: TenantId,
     device: DeviceId,
@@ -66,6 +85,5 @@ async fn vendors_files(
     let query = "select distinct f.path from files f join cursors c using (tenant, origin)
         where tenant = $1 and f.device = $2 and f.path <> '' and (c.stream = any($3) or c.origin = any($3))
         order by 1";
-    let rows = sql::query(db, query, &[&tenant, &device, &streams]).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
+    sql::query(db, query, &[&tenant, &device, &streams]).await?.column()
 }

@@ -1,20 +1,21 @@
-//! A batch of events on its way between logs: its wire format, and what can be checked of it alone.
+//! A batch of events on its way between logs: its wire format, and the checks that need no log.
 
 use std::io::{self, Read};
 
 use annals_domain::{
-    DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, StreamId, Timestamp,
+    DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, StreamId, StreamVersion,
+    Timestamp,
 };
 use chrono::{Datelike, serde::ts_microseconds};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{Mark, StreamHead};
+use super::{StreamHead, SyncCursor};
 use crate::{
-    Error, Sealed, Stream,
+    EncodedEvent, Error, Stream,
     chain::{self, Hash, Salt},
-    read,
-    seal::ZSTD_LEVEL,
+    encode::{ZSTD_LEVEL, is_well_formed},
+    erase, read,
 };
 
 /// The first bytes of a batch, with its format's version.
@@ -23,28 +24,28 @@ const MAGIC: &[u8] = b"annals batch 1\n";
 pub(super) const USUAL_BYTES: usize = 4 << 20;
 /// Far more than [`USUAL_BYTES`] can hold.
 const MAX_EVENTS: usize = 100_000;
-/// For the images and long texts of a batch together, unpacked.
+/// The limit on all images and long texts of a batch, unpacked.
 const MAX_BLOB_BYTES: u64 = 2 << 30;
 
 /// Events of some streams, in the order of the log that they come from.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Batch {
-    /// How far the sender's log has now been gone through.
-    pub end: Mark,
-    /// Whether that log goes on.
+    /// How far the sender's log has now been read.
+    pub end: SyncCursor,
+    /// Whether the sender's log has more events.
     pub has_more: bool,
-    pub(super) runs: Vec<Run>,
-    pub(super) events: Vec<Copied>,
+    pub(super) runs: Vec<StreamSegment>,
+    pub(super) events: Vec<WireEvent>,
 }
 
 /// The part of a stream that a batch holds.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Run {
+pub(super) struct StreamSegment {
     pub device: DeviceId,
     pub source: SourceId,
     pub revision: i32,
     /// The version before its first event.
-    pub after: i64,
+    pub after: StreamVersion,
     /// The link of that version.
     pub from_link: Hash,
     /// The link of its last event.
@@ -52,7 +53,7 @@ pub(super) struct Run {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Copied {
+pub(super) struct WireEvent {
     pub run: usize,
     pub session: SessionId,
     pub key: RecordKey,
@@ -70,13 +71,13 @@ pub(super) struct Copied {
     pub blobs: Vec<(String, ByteBuf)>,
 }
 
-/// Why some bytes are no sound batch.
+/// Why some bytes are not a valid batch.
 #[derive(Debug, thiserror::Error)]
 pub enum BatchError {
     /// It is past a limit.
     #[error("the batch is larger than {0}")]
     Oversized(String),
-    /// It is something else, or was damaged.
+    /// It is not a batch, or was damaged.
     #[error("the batch cannot be read: {0}")]
     Unreadable(String),
     /// A later release wrote it.
@@ -88,28 +89,28 @@ pub enum BatchError {
 }
 
 /// A batch whose events match their hashes.
-pub struct Checked {
+pub struct VerifiedBatch {
     /// As in [`Batch`].
-    pub end: Mark,
+    pub end: SyncCursor,
     /// As in [`Batch`].
     pub has_more: bool,
     pub(super) chains: Vec<Chain>,
-    pub(super) events: Vec<Arrival>,
+    pub(super) events: Vec<ReceivedEvent>,
 }
 
 /// A stream's links from version `after` on.
 pub(super) struct Chain {
     pub stream: Stream,
     pub id: StreamId,
-    pub after: i64,
+    pub after: StreamVersion,
     pub links: Vec<Hash>,
 }
 
-pub(super) struct Arrival {
+pub(super) struct ReceivedEvent {
     pub chain: usize,
-    pub version: i64,
+    pub version: StreamVersion,
     pub fact: Fact,
-    pub sealed: Sealed,
+    pub encoded: EncodedEvent,
 }
 
 impl Batch {
@@ -121,23 +122,24 @@ impl Batch {
         let (mut batches, mut size) = (vec![Self::default()], 0);
         let mut tips = std::collections::BTreeMap::new();
         for (stream, event) in events {
-            let sealed = crate::seal(std::slice::from_ref(event))?.remove(0);
+            let encoded = crate::encode(std::slice::from_ref(event))?.remove(0);
             if size > USUAL_BYTES {
                 batches.push(Self::default());
                 size = 0;
             }
-            size += sealed.size();
+            size += encoded.size();
             let id = stream.id();
-            let (_, version, link) = tips.entry(id).or_insert((*stream, 0, chain::genesis(id)));
-            let next = chain::link(link, *version + 1, &sealed.permanent());
+            let (_, version, link) =
+                tips.entry(id).or_insert((*stream, StreamVersion::ZERO, chain::genesis(id)));
+            let next = chain::link(link, *version + 1, &encoded.hashed_fields());
             let last = batches.len() - 1;
             let Self { runs, events, .. } = &mut batches[last];
             let run = runs.iter().position(|run| run.stream() == *stream).unwrap_or_else(|| {
-                runs.push(Run::new(*stream, *version, *link));
+                runs.push(StreamSegment::new(*stream, *version, *link));
                 runs.len() - 1
             });
             (*version, *link, runs[run].to_link) = (*version + 1, next, next);
-            events.push(Copied::of(run, sealed));
+            events.push(WireEvent::of(run, encoded));
         }
         let heads = tips.into_iter().map(|(id, (stream, version, link))| StreamHead {
             stream: id,
@@ -163,7 +165,7 @@ impl Batch {
     }
 
     /// Reads what [`Batch::pack`] wrote, and recomputes every hash.
-    pub fn unpack(packed: &[u8]) -> Result<Checked, BatchError> {
+    pub fn unpack(packed: &[u8]) -> Result<VerifiedBatch, BatchError> {
         let unreadable = |cause: &dyn ToString| BatchError::Unreadable(cause.to_string());
         let Some(packed) = packed.strip_prefix(MAGIC) else {
             return Err(match packed.starts_with(b"annals batch ") {
@@ -178,7 +180,7 @@ impl Batch {
         postcard::from_bytes::<Self>(&plain).map_err(|cause| unreadable(&cause))?.check()
     }
 
-    fn check(self) -> Result<Checked, BatchError> {
+    fn check(self) -> Result<VerifiedBatch, BatchError> {
         if self.events.len().max(self.runs.len()) > MAX_EVENTS {
             return Err(BatchError::Oversized(format!("{MAX_EVENTS} events")));
         }
@@ -190,33 +192,33 @@ impl Batch {
         }));
         let distinct = std::collections::HashSet::<_>::from_iter(chains.iter().map(|it| it.id));
         if distinct.len() < chains.len()
-            || chains.iter().any(|it| !(0..1 << 60).contains(&it.after))
+            || chains.iter().any(|it| !(0..1 << 60).contains(&it.after.0))
         {
             return Err(BatchError::Unreadable("its streams are not in order".into()));
         }
 
         let (mut events, mut blob_room) = (Vec::new(), MAX_BLOB_BYTES);
-        for copied in self.events {
-            let (index, sealed) = (copied.run, Sealed::from(copied));
+        for wire_event in self.events {
+            let (index, encoded) = (wire_event.run, EncodedEvent::from(wire_event));
             let chain = chains.get_mut(index);
             let chain =
                 chain.ok_or_else(|| BatchError::Unreadable("an event has no stream".into()))?;
             let version = chain.after + chain.links.len() as i64;
-            let fact = check_event(&sealed, &mut blob_room)?;
-            let link = chain::link(&chain.tip(), version, &sealed.permanent());
+            let fact = check_event(&encoded, &mut blob_room)?;
+            let link = chain::link(&chain.tip(), version, &encoded.hashed_fields());
             chain.links.push(link);
-            events.push(Arrival { chain: index, version, fact, sealed });
+            events.push(ReceivedEvent { chain: index, version, fact, encoded });
         }
         match chains.iter().zip(&self.runs).find(|(chain, run)| chain.tip() != run.to_link) {
             Some((Chain { id, .. }, _)) => Err(BatchError::Tampered(format!(
                 "events of stream {id} were changed, reordered or removed"
             ))),
-            None => Ok(Checked { end: self.end, has_more: self.has_more, chains, events }),
+            None => Ok(VerifiedBatch { end: self.end, has_more: self.has_more, chains, events }),
         }
     }
 }
 
-impl Checked {
+impl VerifiedBatch {
     /// How many events it holds.
     pub fn events(&self) -> usize {
         self.events.len()
@@ -224,10 +226,10 @@ impl Checked {
 
     /// How many of them have lost their content.
     pub fn erased(&self) -> usize {
-        self.events.iter().filter(|event| event.sealed.content.is_none()).count()
+        self.events.iter().filter(|event| event.encoded.content.is_none()).count()
     }
 
-    /// Moves `heads` past this batch. False if it does not follow on from them.
+    /// Moves `heads` past this batch. Returns false if the batch does not continue from them.
     pub fn follows(&self, heads: &mut Vec<StreamHead>) -> bool {
         self.chains.iter().all(|chain| {
             let known = heads.iter().position(|head| head.stream == chain.id);
@@ -239,13 +241,13 @@ impl Checked {
                 version: chain.last(),
                 link: hex::encode(chain.tip()),
             });
-            before.unwrap_or_else(|| (0, hex::encode(chain::genesis(chain.id))))
+            before.unwrap_or_else(|| (StreamVersion::ZERO, hex::encode(chain::genesis(chain.id))))
                 == (chain.after, hex::encode(chain.links[0]))
         })
     }
 }
 
-fn check_event(event: &Sealed, blob_room: &mut u64) -> Result<Fact, BatchError> {
+fn check_event(event: &EncodedEvent, blob_room: &mut u64) -> Result<Fact, BatchError> {
     let tampered =
         |what: &str| BatchError::Tampered(format!("{what} in session {}", event.session));
     let is_json = str::from_utf8(&event.facts).is_ok_and(|facts| facts.starts_with("{\"kind\":"));
@@ -253,8 +255,14 @@ fn check_event(event: &Sealed, blob_room: &mut u64) -> Result<Fact, BatchError> 
         return Err(tampered("an event has impossible facts"));
     }
     let fact = Fact::decode(event.schema, &event.facts);
-    if let Fact::Unknown(_) = fact {
-        return Err(BatchError::Newer);
+    if let Fact::Unknown(unknown) = &fact {
+        // An erasure that was stored but not carried out would leave text that its owner believes
+        // is gone.
+        if erase::is_erasure_kind(&fact) {
+            return Err(BatchError::Newer);
+        } else if !is_well_formed(&unknown.json) {
+            return Err(tampered("an event has impossible facts"));
+        }
     }
 
     let mut named = std::collections::HashMap::new();
@@ -278,12 +286,12 @@ fn check_event(event: &Sealed, blob_room: &mut u64) -> Result<Fact, BatchError> 
     if named.is_empty() { Ok(fact) } else { Err(tampered("an image or long text was removed")) }
 }
 
-/// False for nearly all content, which then need not be parsed.
+/// Whether the content may name a blob. Nearly none does, and it then need not be parsed.
 pub(super) fn names_blobs(json: &[u8]) -> bool {
     memchr::memmem::find(json, br#""checksum":"#).is_some()
 }
 
-/// Stops one byte past `limit`.
+/// Decompresses at most one byte more than `limit`.
 pub(super) fn unpack(packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
     let mut plain = Vec::new();
     zstd::Decoder::with_buffer(packed)?.take(limit.saturating_add(1)).read_to_end(&mut plain)?;
@@ -291,7 +299,7 @@ pub(super) fn unpack(packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
 }
 
 impl Chain {
-    pub fn last(&self) -> i64 {
+    pub fn last(&self) -> StreamVersion {
         self.after + self.links.len() as i64 - 1
     }
 
@@ -300,8 +308,12 @@ impl Chain {
     }
 }
 
-impl Run {
-    pub fn new(Stream { device, source, revision }: Stream, after: i64, link: Hash) -> Self {
+impl StreamSegment {
+    pub fn new(
+        Stream { device, source, revision }: Stream,
+        after: StreamVersion,
+        link: Hash,
+    ) -> Self {
         Self { device, source, revision, after, from_link: link, to_link: link }
     }
 
@@ -310,9 +322,10 @@ impl Run {
     }
 }
 
-impl Copied {
-    fn of(run: usize, sealed: Sealed) -> Self {
-        let Sealed { session, key, at, place, schema, facts, digest, content, blobs } = sealed;
+impl WireEvent {
+    fn of(run: usize, encoded: EncodedEvent) -> Self {
+        let EncodedEvent { session, key, at, place, schema, facts, digest, content, blobs } =
+            encoded;
         Self {
             run,
             session,
@@ -329,10 +342,11 @@ impl Copied {
     }
 }
 
-impl From<Copied> for Sealed {
-    fn from(copied: Copied) -> Self {
-        let Copied { session, key, at, clock, line, schema, facts, digest, content, blobs, .. } =
-            copied;
+impl From<WireEvent> for EncodedEvent {
+    fn from(wire_event: WireEvent) -> Self {
+        let WireEvent {
+            session, key, at, clock, line, schema, facts, digest, content, blobs, ..
+        } = wire_event;
         Self {
             session,
             key,

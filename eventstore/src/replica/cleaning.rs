@@ -5,23 +5,23 @@
 
 use std::collections::BTreeSet;
 
-use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SessionId, Timestamp};
+use annals_domain::{Content, DeviceId, Event, Fact, Position, RecordKey, SessionId, Timestamp};
 
-use super::stand_ins::{Name, Trees, stand_in_key};
+use super::stand_ins::{EventName, StandInTrees, apply_stand_ins, stand_in_key};
 use crate::{
     Recorded, Result, Store, Stream,
-    commit::{self, Outcome, Write},
-    read::{self, Stored},
-    seal,
+    commit::{self, StreamWrite, WriteOutcome},
+    encode,
+    read::{self, EventRow},
     sql::{self, GenericClient},
 };
 
 const READ_AT_ONCE: i64 = 2000;
-/// Few, because appends wait meanwhile and each may be long.
+/// Small, because appends wait meanwhile and each event may be long.
 const COPIED_AT_ONCE: usize = 50;
 
-/// Makes cleaned copies. An event that has one is left alone, so any call can be repeated.
-pub struct Cleaner<'a> {
+/// Makes cleaned copies. An event that already has one is skipped, so any call can be repeated.
+pub struct SecretCleaner<'a> {
     /// The log.
     pub store: &'a Store,
     /// The machine that it is on.
@@ -32,11 +32,10 @@ pub struct Cleaner<'a> {
     pub now: Timestamp,
 }
 
-impl Cleaner<'_> {
+impl SecretCleaner<'_> {
     /// Cleans the events after position `after`, through `through`.
-    pub async fn clean_between(&self, after: i64, through: i64) -> Result<()> {
-        for start in (after..through).step_by(READ_AT_ONCE as usize) {
-            let end = through.min(start + READ_AT_ONCE);
+    pub async fn clean_between(&self, after: Position, through: Position) -> Result<()> {
+        for (start, end) in after.chunks(through, READ_AT_ONCE) {
             let holders = self.holders_between(start, end).await?;
             self.clean(&holders).await?;
         }
@@ -47,19 +46,19 @@ impl Cleaner<'_> {
     pub async fn clean_records(&self, keys: &[RecordKey]) -> Result<()> {
         let query = "select e.* from unnest($2::uuid[]) wanted,
             lateral (select stream, version from events where tenant = $1 and key = wanted offset 0) e";
-        let rows =
-            sql::query(&self.store.client().await?, query, &[&self.store.tenant(), &keys]).await?;
-        self.clean(&Vec::from_iter(rows.iter().map(|row| (row.get(0), row.get(1))))).await
+        self.clean(&self.store.query(query, &[&self.store.tenant(), &keys]).await?.all()?).await
     }
 
-    /// Looks without the log's lock, since nearly all events hold no secret.
-    async fn holders_between(&self, after: i64, through: i64) -> Result<Vec<Name>> {
+    /// The events that hold a secret. This does not lock the log, since nearly all events hold
+    /// none.
+    async fn holders_between(&self, after: Position, through: Position) -> Result<Vec<EventName>> {
         let (db, mut holders) = (self.store.client().await?, Vec::new());
-        for row in read::rows_between(&db, self.store.tenant(), after, through).await? {
-            if Stored::from(&row).content.is_none() {
+        let rows = read::rows_between(&db, self.store.tenant(), after, through).await?;
+        for stored in rows.all::<EventRow>()? {
+            if stored.content.is_none() {
                 continue;
             }
-            let Recorded { position, stream, version, mut event, .. } = read::decode(&row)?;
+            let Recorded { position, stream, version, mut event, .. } = stored.decode();
             if self.remove_from_whole(&db, position, &mut event.content).await? {
                 holders.push((stream, version));
             }
@@ -70,21 +69,22 @@ impl Cleaner<'_> {
     async fn remove_from_whole(
         &self,
         db: &impl GenericClient,
-        position: i64,
+        position: Position,
         content: &mut Content,
     ) -> Result<bool> {
         self.store.load_whole(db, position, content).await?;
         Ok((self.remove)(content))
     }
 
-    /// Reads under the lock, or a copy could bring back what is erased meanwhile.
-    async fn clean(&self, names: &[Name]) -> Result<()> {
+    /// Reads the events under the log's lock, or a copy could bring back text that is erased
+    /// meanwhile.
+    async fn clean(&self, names: &[EventName]) -> Result<()> {
         let (store, tenant) = (self.store, self.store.tenant());
         for names in names.chunks(COPIED_AT_ONCE) {
             let mut client = store.client().await?;
             let db = client.transaction().await?;
             let old_head = commit::lock(&db, tenant).await?.head;
-            let trees = Trees::load(&db, tenant, self.device, names).await?;
+            let trees = StandInTrees::load(&db, tenant, self.device, names).await?;
             let outgoing = trees.outgoing();
             let positions = Vec::from_iter(outgoing.iter().map(|node| node.position));
             let events = store.read_at(&db, &positions).await?;
@@ -99,7 +99,7 @@ impl Cleaner<'_> {
                     let fact =
                         Fact::SecretsRemoved { stream, version, record: trees.root(node).key };
                     let copy = Event::new(session, stand_in_key(stream, version), self.now, fact);
-                    copies.extend(seal(&[copy.with(content)])?);
+                    copies.extend(encode(&[copy.with(content)])?);
                     cleaned.push(node.name);
                 }
             }
@@ -107,43 +107,38 @@ impl Cleaner<'_> {
                 continue;
             }
             let stream = Stream::of_cleaned_copies(self.device);
-            let write = Write::new(stream, store.version_in(&db, stream.id()).await?, copies);
+            let write = StreamWrite::new(stream, store.version_in(&db, stream.id()).await?, copies);
             commit::write(&db, tenant, &[write])
                 .await?
                 .into_iter()
-                .try_for_each(Outcome::accepted)?;
-            store.apply_stand_ins(&db, self.device, &cleaned, old_head).await?;
+                .try_for_each(WriteOutcome::accepted)?;
+            apply_stand_ins(store, &db, self.device, &cleaned, old_head).await?;
             db.commit().await?;
         }
         Ok(())
     }
 }
 
-impl Store {
-    /// The sessions in which a cleaned copy among `events` replaced the content of an earlier
-    /// event, so that what was computed from that content is out of date.
-    pub async fn sessions_cleaned_by(
-        &self,
-        db: &impl GenericClient,
-        events: &[Recorded],
-    ) -> Result<BTreeSet<SessionId>> {
-        let copies = events.iter().filter_map(|recorded| match recorded.event.fact {
-            Fact::SecretsRemoved { stream, version, .. } => {
-                Some((stream, version, recorded.position))
-            }
-            _ => None,
-        });
-        let (streams, versions, positions): (Vec<_>, Vec<_>, Vec<_>) = copies.collect();
-        if streams.is_empty() {
-            return Ok(BTreeSet::new());
-        }
-        let query = "select e.session from unnest($2::uuid[], $3::bigint[], $4::bigint[]) copy (stream, version, position),
-            lateral (select session, position, content is null is_empty from events
-                where tenant = $1 and stream = copy.stream and version = copy.version
-                    and version / 32 = copy.version / 32 limit 1) e
-            where e.is_empty and e.position < copy.position";
-        let rows =
-            sql::query(db, query, &[&self.tenant(), &streams, &versions, &positions]).await?;
-        Ok(rows.iter().map(|row| row.get(0)).collect())
+/// The sessions in which a cleaned copy among `events` replaced the content of an earlier
+/// event, so that what was computed from that content is out of date.
+pub async fn sessions_cleaned_by(
+    store: &Store,
+    db: &impl GenericClient,
+    events: &[Recorded],
+) -> Result<BTreeSet<SessionId>> {
+    let copies = events.iter().filter_map(|recorded| match recorded.event.fact {
+        Fact::SecretsRemoved { stream, version, .. } => Some((stream, version, recorded.position)),
+        _ => None,
+    });
+    let (streams, versions, positions): (Vec<_>, Vec<_>, Vec<_>) = copies.collect();
+    if streams.is_empty() {
+        return Ok(BTreeSet::new());
     }
+    let query = "select e.session from unnest($2::uuid[], $3::bigint[], $4::bigint[]) copy (stream, version, position),
+        lateral (select session, position, content is null is_empty from events
+            where tenant = $1 and stream = copy.stream and version = copy.version
+                and version / 32 = copy.version / 32 limit 1) e
+        where e.is_empty and e.position < copy.position";
+    let rows = sql::query(db, query, &[&store.tenant(), &streams, &versions, &positions]).await?;
+    Ok(BTreeSet::from_iter(rows.column()?))
 }

@@ -1,7 +1,7 @@
-//! Copying events from one log to another as they are, hashes and all.
+//! Copying events from one log to another unchanged, with their hashes.
 //!
-//! Events go in the order of the sender's log, so an erasure or a superseding never arrives before
-//! what it is about. Cleaned copies go ahead, so that no event arrives with nothing to read.
+//! Events go in the order of the sender's log, so an event that erases or supersedes others never
+//! arrives before them. Cleaned copies go first, so that no event arrives with nothing to read.
 
 mod accept;
 mod batch;
@@ -10,26 +10,27 @@ mod erasures;
 mod send;
 mod stand_ins;
 
-pub use accept::{Accepted, Refusal};
-use annals_domain::{DeviceId, StreamId};
-pub use batch::{Batch, BatchError, Checked};
-pub use cleaning::Cleaner;
-pub use erasures::Owed;
+pub use accept::{AcceptError, AcceptedBatch, accept};
+use annals_domain::{DeviceId, Position, StreamId, StreamVersion};
+pub use batch::{Batch, BatchError, VerifiedBatch};
+pub use cleaning::{SecretCleaner, sessions_cleaned_by};
+pub use erasures::{PendingErasures, finish_pending_erasures, pending_erasures};
+pub use send::{heads_within, read_batch, window, window_up_to};
 use serde::{Deserialize, Serialize};
 pub(crate) use stand_ins::stand_in_key;
 
 use crate::Stream;
 
-/// A place in a log. The link shows whether it is still the same log.
+/// A position in a log, with the link that shows whether it is still the same log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct SyncCursor {
     /// 0 is the start.
-    pub position: i64,
+    pub position: Position,
     /// The link of the event there, in hex.
     pub link: String,
 }
 
-/// A stream through one of its events.
+/// A stream up to one of its events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StreamHead {
     /// The stream.
@@ -37,34 +38,34 @@ pub struct StreamHead {
     /// Its writer.
     pub device: DeviceId,
     /// The event's version.
-    pub version: i64,
+    pub version: StreamVersion,
     /// Its link, in hex.
     pub link: String,
 }
 
 impl StreamHead {
-    /// Whether the stream is a device's [cleaned copies](Cleaner).
+    /// Whether the stream holds a device's [cleaned copies](SecretCleaner).
     pub fn is_of_cleaned_copies(&self) -> bool {
         self.stream == Stream::of_cleaned_copies(self.device).id()
     }
 }
 
-/// What a stretch of a log holds.
+/// The streams that have events in one range of a log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Window {
     /// Where it ends.
-    pub end: Mark,
-    /// The last event in it of each stream. Empty at the end of the log.
+    pub end: SyncCursor,
+    /// The last event of each stream in the range. Empty at the end of the log.
     pub heads: Vec<StreamHead>,
 }
 
 /// The events of a [`Window`] that another log lacks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Wanted {
+pub struct BatchRequest {
     /// The position after which the window starts.
-    pub after: i64,
+    pub after: Position,
     /// The position at which it ends.
-    pub through: i64,
+    pub through: Position,
     /// The streams, each with the last version that the other log has.
-    pub streams: Vec<(StreamId, i64)>,
+    pub streams: Vec<(StreamId, StreamVersion)>,
 }

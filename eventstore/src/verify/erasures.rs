@@ -2,50 +2,50 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use annals_domain::{Fact, SessionId, StreamId};
+use annals_domain::{Fact, Position, SessionId, StreamId, StreamVersion};
 
 use super::Fault;
-use crate::read::Stored;
+use crate::read::EventRow;
 
-type Name = (StreamId, i64);
+type EventName = (StreamId, StreamVersion);
 
 /// An event without content.
-struct Gone {
-    position: i64,
+struct MissingContent {
+    position: Position,
     session: SessionId,
-    replaced_by: Option<i64>,
+    replaced_by: Option<Position>,
     is_explained: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Erasures {
-    gone: BTreeMap<Name, Gone>,
+    gone: BTreeMap<EventName, MissingContent>,
     /// The redactions and cleaned copies, by position.
-    stand_ins: HashMap<i64, Name>,
+    stand_ins: HashMap<Position, EventName>,
     /// The event that each of those stands in for.
-    targets: HashMap<Name, Name>,
+    targets: HashMap<EventName, EventName>,
     /// The last stand-in for each event that has any.
-    last_stand_ins: HashMap<Name, Name>,
-    /// The events that have a cleaned copy, which may come before them, with its session.
-    cleaned: HashSet<(Name, SessionId)>,
+    last_stand_ins: HashMap<EventName, EventName>,
+    /// The events that have a cleaned copy, each with the copy's session. A copy may come first in
+    /// the log.
+    cleaned: HashSet<(EventName, SessionId)>,
     pub sessions: HashSet<SessionId>,
 }
 
 impl Erasures {
     /// Takes events in the order of the log.
-    pub fn event(&mut self, stored: &Stored) {
-        let Stored { position, stream, version, permanent, replaced_by, .. } = *stored;
-        let session = permanent.session;
+    pub fn event(&mut self, stored: &EventRow) {
+        let EventRow { position, stream, version, session, replaced_by, .. } = *stored;
         if stored.content.is_none() || replaced_by.is_some() {
-            let gone = Gone { position, session, replaced_by, is_explained: false };
+            let gone = MissingContent { position, session, replaced_by, is_explained: false };
             self.gone.insert((stream, version), gone);
         }
-        let mut explain = |stream: StreamId, first: i64, last: i64| {
+        let mut explain = |stream: StreamId, first: StreamVersion, last: StreamVersion| {
             for (_, gone) in self.gone.range_mut((stream, first)..=(stream, last.max(first))) {
                 gone.is_explained |= gone.session == session;
             }
         };
-        let fact = Fact::decode(permanent.schema, permanent.facts);
+        let fact = Fact::decode(stored.schema, stored.facts.0);
         if let Some(target) = fact.stands_in_for() {
             self.stand_ins.insert(position, (stream, version));
             self.targets.insert((stream, version), target);
@@ -53,7 +53,7 @@ impl Erasures {
         }
         match fact {
             Fact::ContentErased { spans } => {
-                spans.iter().for_each(|span| explain(span.stream, 1, span.through));
+                spans.iter().for_each(|span| explain(span.stream, StreamVersion(1), span.through));
                 self.sessions.insert(session);
             }
             Fact::CopiesErased { runs } => {
@@ -92,10 +92,11 @@ impl Erasures {
         })
     }
 
-    /// Whether the event `name` may read the content at `replacement`. That must stand in for it,
-    /// directly or through others. It may read nothing only if its last stand-in was forgotten.
-    fn may_read(&self, name: Name, replacement: Option<i64>) -> bool {
-        let has_content = |name: &Name| !self.gone.contains_key(name);
+    /// Whether the event `name` may read the content at `replacement`, which must stand in for it,
+    /// directly or through others. It may have no replacement only if its last stand-in was
+    /// forgotten.
+    fn may_read(&self, name: EventName, replacement: Option<Position>) -> bool {
+        let has_content = |name: &EventName| !self.gone.contains_key(name);
         match replacement {
             Some(position) => self.stand_ins.get(&position).is_some_and(|stand_in| {
                 has_content(stand_in) && follow(&self.targets, *stand_in).any(|it| it == name)
@@ -106,6 +107,9 @@ impl Erasures {
 }
 
 /// The events that `links` lead to from `start`, one after another. Forged ones could form a ring.
-fn follow(links: &HashMap<Name, Name>, start: Name) -> impl Iterator<Item = Name> {
+fn follow(
+    links: &HashMap<EventName, EventName>,
+    start: EventName,
+) -> impl Iterator<Item = EventName> {
     std::iter::successors(links.get(&start), |name| links.get(*name)).take(links.len()).copied()
 }

@@ -5,12 +5,13 @@ mod seals;
 
 use std::collections::HashMap;
 
-use annals_domain::{SessionId, StreamId, TenantId};
-pub use seals::{Seal, SealError};
+use annals_domain::{Position, SessionId, StreamId, StreamVersion, TenantId};
+pub use seals::{Seal, SealError, seal_all_streams, seal_own_streams};
 
 use crate::{
     Result, Store, Stream, chain,
-    read::{self, Stored},
+    commit::StreamRow,
+    read::{self, EventRow},
     sql::{self, Transaction},
 };
 
@@ -18,7 +19,7 @@ const EVENTS_AT_ONCE: i64 = 2000;
 const ORIGINALS_AT_ONCE: i32 = 8;
 const MAX_FAULTS: usize = 1000;
 
-/// What [`Store::verify`] found.
+/// What [`log`] found.
 #[derive(Debug, Default)]
 pub struct Verification {
     /// The events checked.
@@ -31,91 +32,87 @@ pub struct Verification {
     pub faults: Vec<Fault>,
 }
 
-/// One place where the log is not as it was written. Each field is there where it is known.
+/// One place where the log is not as it was written. A field is `None` if it is not known.
 #[derive(Clone, Debug, Default)]
 pub struct Fault {
     /// The position in the log.
-    pub position: Option<i64>,
+    pub position: Option<Position>,
     /// The stream.
     pub stream: Option<StreamId>,
     /// The version in the stream.
-    pub version: Option<i64>,
+    pub version: Option<StreamVersion>,
     /// The session.
     pub session: Option<SessionId>,
     /// What is wrong.
     pub reason: String,
 }
 
-/// Where a stream's chain has got to.
-struct Tip {
-    version: i64,
+/// The last event of a stream that has been checked.
+struct ChainTip {
+    version: StreamVersion,
     link: Vec<u8>,
     /// Where its last event is.
     place: Fault,
 }
 
 #[derive(Default)]
-struct Walk {
+struct Verifier {
     found: Verification,
-    position: i64,
-    tips: HashMap<StreamId, Tip>,
+    position: Position,
+    tips: HashMap<StreamId, ChainTip>,
     erasures: erasures::Erasures,
-    /// Runs of missing positions, until a stream turns out to lack as many events.
-    gaps: Vec<(i64, i64)>,
+    /// Ranges of missing positions that have not been matched to a stream's missing versions yet.
+    gaps: Vec<(Position, Position)>,
 }
 
-impl Store {
-    /// Recomputes every hash, and checks that no event, blob or original is missing.
-    ///
-    /// This shows accident and careless tampering. Someone who can write to the database and
-    /// recomputes the hashes is caught only by [`Store::verify_against`] a seal.
-    pub async fn verify(&self) -> Result<Verification> {
-        self.verify_against(&[]).await
-    }
-
-    /// The same, and checks that the log still holds everything that `seals` vouch for.
-    pub async fn verify_against(&self, seals: &[Seal]) -> Result<Verification> {
-        let tenant = self.tenant();
-        let mut client = self.client().await?;
-        let db = client.snapshot().await?;
-        let head = self.head_in(&db).await?;
-
-        let mut walk = Walk::default();
-        let next = "select min(position) from events where tenant = $1 and position > $2";
-        let mut after = i64::MIN;
-        while let Some(first) =
-            db.query_one(next, &[&tenant, &after]).await?.get::<_, Option<i64>>(0)
-        {
-            after = first.saturating_add(EVENTS_AT_ONCE);
-            for row in read::rows_between(&db, tenant, first - 1, after).await? {
-                let stored = Stored::from(&row);
-                let place = walk.event(&stored, head);
-                if let Some(reason) = content_fault(&db, tenant, &stored).await? {
-                    walk.fault(&place, reason);
-                }
-            }
-        }
-        walk.finish(&db, tenant, head).await?;
-        check_originals(&db, tenant, &mut walk).await?;
-        for seal in seals {
-            for fault in seal.faults(&db, tenant).await? {
-                walk.fault(&fault, &fault.reason);
-            }
-        }
-        Ok(walk.found)
-    }
+/// Recomputes every hash, and checks that no event, blob or original is missing.
+///
+/// This finds accidents and careless tampering. Someone who can write to the database and
+/// recomputes the hashes is caught only by [`log_against`] a seal.
+pub async fn log(store: &Store) -> Result<Verification> {
+    log_against(store, &[]).await
 }
 
-impl Walk {
+/// Like [`log`], and also checks that the log still holds everything that `seals` cover.
+pub async fn log_against(store: &Store, seals: &[Seal]) -> Result<Verification> {
+    let tenant = store.tenant();
+    let mut client = store.client().await?;
+    let db = client.snapshot().await?;
+    let head = store.head_in(&db).await?;
+
+    let mut verifier = Verifier::default();
+    let next = "select min(position) from events where tenant = $1 and position > $2";
+    let mut after = Position(i64::MIN);
+    while let Some(first) =
+        sql::query_uncached(&db, next, &[&tenant, &after]).await?.value::<Option<Position>>()?
+    {
+        after = first + EVENTS_AT_ONCE;
+        for stored in read::rows_between(&db, tenant, first - 1, after).await?.all()? {
+            let place = verifier.event(&stored, head);
+            if let Some(reason) = content_fault(&db, tenant, &stored).await? {
+                verifier.fault(&place, reason);
+            }
+        }
+    }
+    verifier.finish(&db, tenant, head).await?;
+    check_originals(&db, tenant, &mut verifier).await?;
+    for seal in seals {
+        for fault in seal.faults(&db, tenant).await? {
+            verifier.fault(&fault, &fault.reason);
+        }
+    }
+    Ok(verifier.found)
+}
+
+impl Verifier {
     fn fault(&mut self, place: &Fault, reason: impl Into<String>) {
         if self.found.faults.len() < MAX_FAULTS {
             self.found.faults.push(Fault { reason: reason.into(), ..place.clone() });
         }
     }
 
-    fn event(&mut self, stored: &Stored, head: i64) -> Fault {
-        let Stored { position, stream, version, permanent, .. } = *stored;
-        let session = permanent.session;
+    fn event(&mut self, stored: &EventRow, head: Position) -> Fault {
+        let EventRow { position, stream, version, session, .. } = *stored;
         let place = Fault {
             position: Some(position),
             stream: Some(stream),
@@ -124,24 +121,24 @@ impl Walk {
             reason: String::new(),
         };
         self.found.events += 1;
-        if !(1..=head).contains(&position) {
+        if !(Position(1)..=head).contains(&position) {
             self.fault(&place, "the event lies outside the log, so it was added by other means");
         } else if position > self.position + 1 {
             self.gaps.push((self.position + 1, position - 1));
         }
         self.position = position.clamp(self.position, head);
 
-        // The stored link carries the chain on, so that one fault is reported once.
-        let tip = Tip { version, link: stored.link.into(), place: place.clone() };
+        // The chain continues from the stored link, so that one fault is reported only once.
+        let tip = ChainTip { version, link: stored.link.into(), place: place.clone() };
         let (before, link) = match self.tips.insert(stream, tip) {
             Some(tip) => (tip.version, tip.link),
-            None => (0, chain::genesis(stream).into()),
+            None => (StreamVersion::ZERO, chain::genesis(stream).into()),
         };
-        if version > before.saturating_add(1) {
+        if version > before + 1 {
             self.missing(&place, before + 1, version - 1);
         } else if version <= before {
             self.fault(&place, "the event is out of order in its stream");
-        } else if chain::link(&link, version, &permanent) != stored.link {
+        } else if chain::link(&link, version, &stored.hashed_fields()) != stored.link {
             self.fault(&place, "the event's facts do not match its link in the hash chain");
         }
 
@@ -151,38 +148,43 @@ impl Walk {
     }
 
     /// Reports versions `first..=last` of the stream of `neighbour` as removed.
-    fn missing(&mut self, neighbour: &Fault, first: i64, last: i64) {
-        let beside =
-            |gap: &(i64, i64)| [gap.0 - 1, gap.1 + 1].map(Some).contains(&neighbour.position);
-        let fits = |gap: &(i64, i64)| gap.1 - gap.0 == last - first;
+    fn missing(&mut self, neighbour: &Fault, first: StreamVersion, last: StreamVersion) {
+        let beside = |gap: &(Position, Position)| {
+            [gap.0 - 1, gap.1 + 1].map(Some).contains(&neighbour.position)
+        };
+        let fits = |gap: &(Position, Position)| gap.1 - gap.0 == last - first;
         let gap =
             self.gaps.iter().rposition(|gap| fits(gap) && (beside(gap) || self.gaps.len() == 1));
         let position = gap.map(|index| self.gaps.remove(index).0);
         self.fault(
             &Fault { position, version: Some(first), ..neighbour.clone() },
-            removed(first, last),
+            removed(last - first + 1),
         );
     }
 
-    async fn finish(&mut self, db: &Transaction<'_>, tenant: TenantId, head: i64) -> Result<()> {
+    async fn finish(
+        &mut self,
+        db: &Transaction<'_>,
+        tenant: TenantId,
+        head: Position,
+    ) -> Result<()> {
         if self.position < head {
             self.gaps.push((self.position + 1, head));
         }
         let heads = "select stream, device, source, revision, version, link from streams where tenant = $1 order by stream";
-        for row in sql::query(db, heads, &[&tenant]).await? {
-            let (id, version): (StreamId, i64) = (row.get(0), row.get(4));
+        for row in sql::query(db, heads, &[&tenant]).await?.all()? {
+            let StreamRow { stream: id, device, source, revision, version, link } = row;
             let empty = || {
                 let place = Fault { stream: Some(id), ..Fault::default() };
-                Tip { version: 0, link: chain::genesis(id).into(), place }
+                ChainTip { version: StreamVersion::ZERO, link: chain::genesis(id).into(), place }
             };
             let tip = self.tips.remove(&id).unwrap_or_else(empty);
             self.found.streams += 1;
-            if (Stream { device: row.get(1), source: row.get(2), revision: row.get(3) }).id() != id
-            {
+            if (Stream { device, source, revision }).id() != id {
                 self.fault(&tip.place, "the stream's device, source or revision was changed");
             } else if tip.version < version {
                 self.missing(&tip.place, tip.version + 1, version);
-            } else if tip.version > version || tip.link != row.get::<_, &[u8]>(5) {
+            } else if tip.version > version || tip.link != link {
                 self.fault(&tip.place, "the stream's recorded head does not match its last event");
             }
         }
@@ -193,14 +195,17 @@ impl Walk {
             self.fault(&fault, &fault.reason);
         }
         for (first, last) in std::mem::take(&mut self.gaps) {
-            self.fault(&Fault { position: Some(first), ..Fault::default() }, removed(first, last));
+            self.fault(
+                &Fault { position: Some(first), ..Fault::default() },
+                removed(last - first + 1),
+            );
         }
         Ok(())
     }
 }
 
-fn removed(first: i64, last: i64) -> String {
-    match last - first + 1 {
+fn removed(count: i64) -> String {
+    match count {
         1 => "the event was removed".into(),
         count => format!("{count} events were removed, starting here"),
     }
@@ -209,11 +214,11 @@ fn removed(first: i64, last: i64) -> String {
 pub(crate) async fn content_fault(
     db: &Transaction<'_>,
     tenant: TenantId,
-    stored: &Stored<'_>,
+    stored: &EventRow<'_>,
 ) -> Result<Option<&'static str>> {
     let Some(json) = stored.content else { return Ok(None) };
     let salt = stored.salt.unwrap_or_default();
-    if chain::content_digest(salt, json) != stored.permanent.digest {
+    if chain::content_digest(salt, json) != stored.digest {
         return Ok(Some("the event's content was changed"));
     }
     let Some(content) = read::parse_content(json) else {
@@ -228,16 +233,22 @@ pub(crate) async fn content_fault(
     Ok(None)
 }
 
-async fn check_originals(db: &Transaction<'_>, tenant: TenantId, walk: &mut Walk) -> Result<()> {
+async fn check_originals(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    verifier: &mut Verifier,
+) -> Result<()> {
     let cursors = "select origin, session, parts, erased, stream from cursors where tenant = $1 order by origin";
     let parts = "select digest, bytes from originals where tenant = $1 and origin = $2 and part between $3 and $4";
-    let erased_streams = walk.erasures.streams();
-    for cursor in sql::query(db, cursors, &[&tenant]).await? {
-        let (origin, count): (StreamId, i32) = (cursor.get(0), cursor.get(2));
-        let session: Option<SessionId> = cursor.get(1);
-        let was_erased = session.is_some_and(|session| walk.erasures.sessions.contains(&session))
-            || [origin, cursor.get(4)].iter().any(|stream| erased_streams.contains(stream));
-        if cursor.get(3) && was_erased {
+    let erased_streams = verifier.erasures.streams();
+    let cursors = sql::query(db, cursors, &[&tenant]).await?;
+    for (origin, session, count, is_erased, stream) in
+        cursors.all::<(StreamId, Option<SessionId>, i32, bool, StreamId)>()?
+    {
+        let was_erased = session
+            .is_some_and(|session| verifier.erasures.sessions.contains(&session))
+            || [origin, stream].iter().any(|stream| erased_streams.contains(stream));
+        if is_erased && was_erased {
             continue;
         }
         let mut intact = 0;
@@ -248,14 +259,12 @@ async fn check_originals(db: &Transaction<'_>, tenant: TenantId, walk: &mut Walk
                 &[&tenant, &origin, &first, &(first + ORIGINALS_AT_ONCE - 1)],
             )
             .await?;
-            intact += rows
-                .iter()
-                .filter(|row| blake3::hash(row.get(1)) == *row.get::<_, &[u8]>(0))
-                .count();
+            let rows = rows.all::<(&[u8], &[u8])>()?;
+            intact += rows.iter().filter(|(digest, bytes)| blake3::hash(bytes) == **digest).count();
         }
         if intact != count as usize {
             let place = Fault { stream: Some(origin), session, ..Fault::default() };
-            walk.fault(&place, "the kept copy of the vendor's file was changed or removed");
+            verifier.fault(&place, "the kept copy of the vendor's file was changed or removed");
         }
     }
     Ok(())

@@ -1,12 +1,14 @@
 //! Seals: the heads of all streams, signed, to be kept where the database's owner cannot reach.
 
-use annals_domain::{DeviceId, SessionId, StreamId, TenantId, Timestamp};
+use annals_domain::{DeviceId, SessionId, StreamId, StreamVersion, TenantId, Timestamp};
 use chrono::SubsecRound;
 use serde::{Deserialize, Serialize};
 
 use super::Fault;
 use crate::{
-    DeviceKey, Result, Store, StreamHead, signing,
+    DeviceKey, Result, Store,
+    replica::StreamHead,
+    signing,
     sql::{self, Transaction},
 };
 
@@ -29,9 +31,9 @@ pub struct Seal {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Head {
     stream: StreamId,
-    /// Of its last event, to name what is lost if the whole stream is.
+    /// The session of its last event, to say what was lost if the whole stream is gone.
     session: SessionId,
-    version: i64,
+    version: StreamVersion,
     link: String,
 }
 
@@ -47,7 +49,7 @@ pub enum SealError {
 }
 
 impl Seal {
-    /// Reads one, however it was indented or saved.
+    /// Reads a seal, however it was indented or saved.
     pub fn parse(json: &str) -> Result<Self, SealError> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -60,17 +62,17 @@ impl Seal {
         }
     }
 
-    /// How many events it vouches for.
+    /// How many events it covers.
     pub fn events(&self) -> i64 {
-        self.streams.iter().fold(0, |events, head| events.saturating_add(head.version))
+        self.streams.iter().fold(0, |events, head| events.saturating_add(head.version.0))
     }
 
-    /// Whether it is as its key signed it.
+    /// Whether its signature is valid.
     pub fn is_intact(&self) -> bool {
         signing::is_signed(&self.public_key, &self.digest(), &self.signature)
     }
 
-    /// The heads that it vouches for.
+    /// The stream heads that it covers.
     pub fn heads(&self) -> Vec<StreamHead> {
         let head = |Head { stream, version, link, .. }: &Head| StreamHead {
             stream: *stream,
@@ -86,7 +88,9 @@ impl Seal {
         hasher.update(self.device.0.as_bytes()).update(&self.at.timestamp_micros().to_be_bytes());
         for Head { stream, session, version, link } in &self.streams {
             hasher.update(stream.0.as_bytes()).update(session.0.as_bytes());
-            hasher.update(&version.to_be_bytes()).update(blake3::hash(link.as_bytes()).as_bytes());
+            hasher
+                .update(&version.0.to_be_bytes())
+                .update(blake3::hash(link.as_bytes()).as_bytes());
         }
         hasher.finalize()
     }
@@ -110,13 +114,14 @@ impl Seal {
                 order by version / 32 desc, version desc limit 1) e on true
             order by number";
         let rows = sql::query(db, query, &[&tenant, &streams, &versions]).await?;
-        let faults = self.streams.iter().zip(rows).filter_map(|(head, row)| {
-            let reason = match row.get::<_, Option<i64>>(0) {
+        let rows = rows.all::<(Option<StreamVersion>, Option<&[u8]>)>()?;
+        let faults = self.streams.iter().zip(rows).filter_map(|(head, (version, link))| {
+            let reason = match version {
                 None => format!("all {} sealed events of this stream are gone", head.version),
                 Some(reached) if reached < head.version => {
                     format!("the stream had {} events when sealed, and has {reached}", head.version)
                 }
-                Some(_) if hex::encode(row.get::<_, &[u8]>(1)) != head.link => {
+                Some(_) if hex::encode(link.unwrap_or_default()) != head.link => {
                     "the stream was rewritten after it was sealed".into()
                 }
                 Some(_) => return None,
@@ -128,48 +133,52 @@ impl Seal {
     }
 }
 
-impl Store {
-    /// Signs the head of every stream in the log.
-    pub async fn seal(&self, device: DeviceId, key: &DeviceKey, now: Timestamp) -> Result<Seal> {
-        self.seal_streams(None, device, key, now).await
-    }
+/// Signs the head of every stream in the log.
+pub async fn seal_all_streams(
+    store: &Store,
+    device: DeviceId,
+    key: &DeviceKey,
+    now: Timestamp,
+) -> Result<Seal> {
+    seal_streams(store, None, device, key, now).await
+}
 
-    /// Signs the heads of the streams that `device` itself writes.
-    pub async fn seal_own(
-        &self,
-        device: DeviceId,
-        key: &DeviceKey,
-        now: Timestamp,
-    ) -> Result<Seal> {
-        self.seal_streams(Some(device), device, key, now).await
-    }
+/// Signs the heads of the streams that `device` itself writes.
+pub async fn seal_own_streams(
+    store: &Store,
+    device: DeviceId,
+    key: &DeviceKey,
+    now: Timestamp,
+) -> Result<Seal> {
+    seal_streams(store, Some(device), device, key, now).await
+}
 
-    async fn seal_streams(
-        &self,
-        writer: Option<DeviceId>,
-        device: DeviceId,
-        key: &DeviceKey,
-        now: Timestamp,
-    ) -> Result<Seal> {
-        let query = "select s.stream, e.session, s.version, s.link from streams s, lateral (
-                select session from events where tenant = $1 and stream = s.stream and version = s.version
-                    and version / 32 = s.version / 32 limit 1) e
-            where s.tenant = $1 and ($2::uuid is null or s.device = $2) order by s.stream";
-        let rows = sql::query(&self.client().await?, query, &[&self.tenant(), &writer]).await?;
-        let heads = rows.iter().map(|row| Head {
-            stream: row.get(0),
-            session: row.get(1),
-            version: row.get(2),
-            link: hex::encode(row.get::<_, &[u8]>(3)),
+async fn seal_streams(
+    store: &Store,
+    writer: Option<DeviceId>,
+    device: DeviceId,
+    key: &DeviceKey,
+    now: Timestamp,
+) -> Result<Seal> {
+    let query = "select s.stream, e.session, s.version, s.link from streams s, lateral (
+            select session from events where tenant = $1 and stream = s.stream and version = s.version
+                and version / 32 = s.version / 32 limit 1) e
+        where s.tenant = $1 and ($2::uuid is null or s.device = $2) order by s.stream";
+    let rows = store.query(query, &[&store.tenant(), &writer]).await?;
+    let heads =
+        rows.all::<(_, _, _, &[u8])>()?.into_iter().map(|(stream, session, version, link)| Head {
+            stream,
+            session,
+            version,
+            link: hex::encode(link),
         });
-        let unsigned = Seal {
-            annals_seal: FORMAT,
-            device,
-            public_key: key.public(),
-            at: now.trunc_subsecs(6),
-            streams: heads.collect(),
-            signature: String::new(),
-        };
-        Ok(Seal { signature: key.sign(&unsigned.digest()), ..unsigned })
-    }
+    let unsigned = Seal {
+        annals_seal: FORMAT,
+        device,
+        public_key: key.public(),
+        at: now.trunc_subsecs(6),
+        streams: heads.collect(),
+        signature: String::new(),
+    };
+    Ok(Seal { signature: key.sign(&unsigned.digest()), ..unsigned })
 }

@@ -1,7 +1,7 @@
 //! Finds out whether a source may be stored, before any of it is.
 
 use annals_domain::{Event, SessionId};
-use annals_eventstore::SeenFile;
+use annals_eventstore::import::SeenFile;
 
 use super::{
     pass::{ReadPass, main_session_of},

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::atomic::Ordering};
 
 use annals_domain::SourceId;
-use annals_eventstore::SeenFile;
+use annals_eventstore::{import, import::SeenFile};
 use annals_sources::{
     Context, Conversation, DatabaseError, Extractor, QueryResult, Reader, Rows, Source,
 };
@@ -72,7 +72,8 @@ fn read_listed(
     listed.sort_by(|one, other| one.id.cmp(&other.id));
     listed.dedup_by(|one, other| one.id == other.id);
     let ids = Vec::from_iter(listed.iter().map(|it| file.id_of_conversation(&it.id)));
-    let known = worker.runtime.block_on(worker.store.seen_files(worker.device, Some(&ids)))?;
+    let known =
+        worker.runtime.block_on(import::seen_files(&worker.store, worker.device, Some(&ids)))?;
     let mut known: HashMap<_, _> = known.into_iter().map(|seen| (seen.id, seen)).collect();
     let changed = Vec::from_iter(listed.into_iter().zip(ids).filter_map(|(listed, id)| {
         let digest = blake3::hash(listed.stamp.as_bytes()).to_hex();
@@ -93,7 +94,7 @@ fn read_listed(
             Some(history) => history,
             None => {
                 let sources = [source_id];
-                let revisions = worker.store.revisions(worker.device, &sources);
+                let revisions = import::revisions(&worker.store, worker.device, &sources);
                 SourceHistory { source: source_id, revisions: worker.runtime.block_on(revisions)? }
             }
         };

@@ -2,7 +2,7 @@
 
 use std::{io::Read, sync::atomic::AtomicU64};
 
-use annals_eventstore::SeenFile;
+use annals_eventstore::import::SeenFile;
 
 use super::{
     admit::admit,

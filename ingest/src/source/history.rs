@@ -3,7 +3,10 @@
 use std::cmp::Reverse;
 
 use annals_domain::{DeviceId, SourceId};
-use annals_eventstore::{Cursor, Revision, SeenFile, Stream};
+use annals_eventstore::{
+    Stream,
+    import::{Cursor, Revision, SeenFile},
+};
 
 use super::pass::ReadPass;
 use crate::report::SourceNotes;

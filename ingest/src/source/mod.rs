@@ -14,7 +14,7 @@ mod worker;
 
 use std::io;
 
-use annals_eventstore::SeenFile;
+use annals_eventstore::import::SeenFile;
 use annals_sources::{DatabaseError, Layout};
 
 use self::{

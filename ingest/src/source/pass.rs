@@ -6,8 +6,13 @@ use std::{
     io::{self, Read},
 };
 
-use annals_domain::{Content, Event, Fact, RecordKey, SessionId, StreamId, Timestamp};
-use annals_eventstore::{Bulk, Cursor, Error, Original, Revision, SeenFile, Stream};
+use annals_domain::{
+    Content, Event, Fact, RecordKey, SessionId, StreamId, StreamVersion, Timestamp,
+};
+use annals_eventstore::{
+    Error, Stream,
+    import::{Cursor, ImportBatch, Original, Revision, SeenFile},
+};
 use annals_sources::{Context, Format, Layout, ReadOutput, Reader, Rows, Source};
 use chrono::{Local, NaiveDateTime, TimeDelta};
 
@@ -19,12 +24,12 @@ use crate::{
     repositories::note_repositories,
 };
 
-type SendBatch<'s> = &'s dyn Fn(Bulk) -> Result<(), ReadStop>;
+type SendBatch<'s> = &'s dyn Fn(ImportBatch) -> Result<(), ReadStop>;
 
 pub(super) struct ReadPass<'a> {
     filter: &'a SessionFilter,
     stream: Stream,
-    version: i64,
+    version: StreamVersion,
     pub format: &'static Format,
     pub reader: Reader,
     pub cursor: Cursor,
@@ -72,7 +77,7 @@ impl<'a> ReadPass<'a> {
         Ok(Self {
             filter,
             stream,
-            version: 0,
+            version: StreamVersion::ZERO,
             format: source.format,
             reader: open(source, modified, None)?,
             cursor,
@@ -204,7 +209,7 @@ impl<'a> ReadPass<'a> {
         Ok(())
     }
 
-    pub fn read_chunk(&mut self, chunk: &Chunk) -> Result<Bulk, ReadStop> {
+    pub fn read_chunk(&mut self, chunk: &Chunk) -> Result<ImportBatch, ReadStop> {
         let mut reading = self.reader.read(&chunk.bytes)?;
         if chunk.oversized {
             let reason = too_long("the line", MAX_LINE_BYTES).to_string();
@@ -216,7 +221,7 @@ impl<'a> ReadPass<'a> {
         self.batch_of(reading)
     }
 
-    pub fn pause(&mut self) -> Result<Bulk, ReadStop> {
+    pub fn pause(&mut self) -> Result<ImportBatch, ReadStop> {
         let reading = self.reader.pause()?;
         self.batch_of(reading)
     }
@@ -230,7 +235,7 @@ impl<'a> ReadPass<'a> {
         })
     }
 
-    fn batch_of(&mut self, mut reading: ReadOutput) -> Result<Bulk, ReadStop> {
+    fn batch_of(&mut self, mut reading: ReadOutput) -> Result<ImportBatch, ReadStop> {
         self.cursor.lines = self.reader.lines();
         if self.format.layout == Layout::Rows {
             for (line, reason) in &mut reading.problems {
@@ -292,7 +297,7 @@ impl<'a> ReadPass<'a> {
         self.cursor.partial && !self.is_stored && !self.has_admitted
     }
 
-    fn keep_original(&mut self, bytes: &[u8], bulk: &mut Bulk) -> Result<(), ReadStop> {
+    fn keep_original(&mut self, bytes: &[u8], bulk: &mut ImportBatch) -> Result<(), ReadStop> {
         if self.format.keeps_originals && !self.cursor.partial {
             self.cursor.parts += 1;
             let bytes = self.filter.tombstones.scrub(bytes);
@@ -303,7 +308,7 @@ impl<'a> ReadPass<'a> {
 
     fn commit(
         &mut self,
-        mut bulk: Bulk,
+        mut bulk: ImportBatch,
         seen: &mut SeenFile,
         send: SendBatch,
     ) -> Result<(), ReadStop> {
@@ -318,10 +323,10 @@ impl<'a> ReadPass<'a> {
     }
 
     /// Makes a batch of the pending events followed by `read`.
-    pub fn events(&mut self, read: Vec<Event>) -> Result<Bulk, ReadStop> {
+    pub fn events(&mut self, read: Vec<Event>) -> Result<ImportBatch, ReadStop> {
         let mut events = std::mem::take(&mut self.pending);
         events.extend(read);
-        let mut bulk = Bulk::default();
+        let mut bulk = ImportBatch::default();
         bulk.push_events(self.stream, self.version, events)?;
         self.version += bulk.events() as i64;
         Ok(bulk)

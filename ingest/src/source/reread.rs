@@ -4,7 +4,7 @@
 use std::io::{self, Read};
 
 use annals_domain::{Fact, StreamId};
-use annals_eventstore::Cursor;
+use annals_eventstore::{import, import::Cursor};
 use annals_sources::{Source, format_named};
 
 use super::{history::SourceHistory, pass::ReadPass, stop::ReadStop, worker::ReadWorker};
@@ -88,8 +88,11 @@ impl Read for Originals<'_> {
             && self.part < self.last
         {
             self.part += 1;
-            let bytes =
-                self.worker.runtime.block_on(self.worker.store.original(self.origin, self.part));
+            let bytes = self.worker.runtime.block_on(import::read_original(
+                &self.worker.store,
+                self.origin,
+                self.part,
+            ));
             self.current = io::Cursor::new(bytes.map_err(io::Error::other)?);
         }
         self.current.read(buffer)

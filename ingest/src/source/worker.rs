@@ -3,7 +3,10 @@
 use std::sync::atomic::AtomicU64;
 
 use annals_domain::{DeviceId, SourceId};
-use annals_eventstore::{Bulk, SeenFile, Store};
+use annals_eventstore::{
+    Store, import,
+    import::{ImportBatch, SeenFile},
+};
 use annals_sources::{Source, formats, identity};
 
 use super::{known_sessions::KnownSessions, pass::ReadPass, stop::ReadStop};
@@ -18,7 +21,7 @@ pub(crate) struct ReadWorker<'a> {
     pub known: &'a KnownSessions,
     pub bytes_read: &'a AtomicU64,
     /// Hands a batch to the writer, waiting while it is behind.
-    pub send: &'a dyn Fn(Bulk) -> Result<(), ReadStop>,
+    pub send: &'a dyn Fn(ImportBatch) -> Result<(), ReadStop>,
     pub report: Report,
 }
 
@@ -41,7 +44,7 @@ impl ReadWorker<'_> {
     }
 
     pub(super) fn note_seen(&self, seen: SeenFile) -> Result<(), ReadStop> {
-        let mut bulk = Bulk::default();
+        let mut bulk = ImportBatch::default();
         bulk.files.push(seen);
         (self.send)(bulk)
     }
@@ -58,7 +61,9 @@ impl ReadWorker<'_> {
             let sources = Vec::from_iter(formats.iter().map(|it| SourceId::derive(it, &name)));
             let revisions = match sources.is_empty() {
                 true => Vec::new(),
-                false => self.runtime.block_on(self.store.revisions(self.device, &sources))?,
+                false => {
+                    self.runtime.block_on(import::revisions(&self.store, self.device, &sources))?
+                }
             };
             let told = revisions.into_iter().filter(|revision| revision.version > 0);
             Ok::<_, ReadStop>(Vec::from_iter(told.map(|revision| revision.stream.id())))

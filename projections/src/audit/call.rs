@@ -1,4 +1,4 @@
-//! What the ledger notes of a tool call for the audit.
+//! The summary of a tool call that the ledger stores for the audit.
 
 use std::collections::HashMap;
 
@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 /// A longer command is read from its event when it is wanted.
 const MAX_SUBJECT_BYTES: usize = 2048;
 
-/// A command, or the path that a tool was given. It holds what the default policy made of the
-/// command, so a change to the classifier needs a new version of the ledger.
+/// A command, or the path that a tool was given. It includes the default policy's verdict, so a
+/// change to the classifier needs a new version of the ledger.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Audited {
+pub(crate) struct AuditedCall {
     #[serde(rename = "s")]
     pub subject: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -32,15 +32,15 @@ pub(crate) struct Audited {
     pub writes: Vec<String>,
 }
 
-/// Agents run the same few commands again and again, so each is parsed once a batch.
+/// Classifies calls. Agents repeat the same few commands, so each is parsed once per batch.
 #[derive(Default)]
-pub(crate) struct Auditor {
+pub(crate) struct CallAuditor {
     policy: Policy,
     seen: HashMap<String, String>,
 }
 
-impl Auditor {
-    /// The stored form of [`Audited`], for a call that the audit lists.
+impl CallAuditor {
+    /// The stored form of [`AuditedCall`], for a call that the audit lists.
     pub async fn note(
         &mut self,
         store: &Store,
@@ -59,7 +59,7 @@ impl Auditor {
                 Some(self.command(&content.subject))
             }
             Fact::ToolCalled { action: Action::Read | Action::Edit, .. } => {
-                Some(Audited::about(&content.subject).encode())
+                Some(AuditedCall::about(&content.subject).encode())
             }
             _ => None,
         })
@@ -71,18 +71,18 @@ impl Auditor {
         }
         let judged = self.policy.classify(command);
         let storable = |texts: Vec<String>| texts.iter().map(|it| stored_text(it)).collect();
-        let audited = Audited {
+        let audited = AuditedCall {
             risky: judged.verdict != Verdict::Allow,
             programs: storable(judged.programs),
             reads: storable(judged.reads),
             writes: storable(judged.writes),
-            ..Audited::about(command)
+            ..AuditedCall::about(command)
         };
         self.seen.entry(command.into()).or_insert(audited.encode()).clone()
     }
 }
 
-impl Audited {
+impl AuditedCall {
     fn about(subject: &str) -> Self {
         let stored = stored_text(subject);
         Self { is_cut: stored != subject, subject: stored, ..Self::default() }

@@ -3,22 +3,22 @@
 use std::collections::HashMap;
 
 use annals_domain::{
+    Position,
     policy::{Policy, Verdict},
     secrets::Masker,
 };
-use annals_eventstore::{Result, Store, sql::Transaction};
-use tokio_postgres::Row;
+use annals_eventstore::{Result, Store, row_struct, sql::Transaction};
 
 use super::{
-    Deed, Page, Query,
-    page::{self, DEED_COLUMNS, Finding, Source},
+    AuditedAction, Page, Query,
+    page::{self, AuditTable, RowMapper},
 };
 
 /// A shell command of an agent's.
 #[derive(Clone, Debug)]
 pub struct Command {
     /// Where, why, and how it ended.
-    pub deed: Deed,
+    pub action: AuditedAction,
     /// Its text.
     pub command: String,
     /// What the policy says of it.
@@ -29,7 +29,7 @@ pub struct Command {
     pub exit_code: Option<i64>,
 }
 
-struct Judge<'a> {
+struct CommandMapper<'a> {
     store: &'a Store,
     query: &'a Query,
     policy: &'a Policy,
@@ -45,9 +45,9 @@ pub async fn commands(
     policy: &Policy,
     least: Verdict,
 ) -> Result<Page<Command>> {
-    let source = Source {
+    let source = AuditTable {
         table: "audit_commands",
-        columns: "a.command, a.is_cut, a.position, a.exit_code, a.risky or a.programs && $15",
+        columns: "a.command, a.is_cut, a.position, a.exit_code, a.risky or a.programs && $15 as is_suspect",
         condition: "($16 or a.risky or a.programs && $15)
             and ($14::text is null or a.is_cut or strpos(lower(a.command), lower($14)) > 0)",
         values: &[&policy.programs(), &(least == Verdict::Allow)],
@@ -57,36 +57,49 @@ pub async fn commands(
         store,
         query,
         source,
-        &mut Judge { store, query, policy, least, masker, judged: HashMap::new() },
+        &mut CommandMapper { store, query, policy, least, masker, judged: HashMap::new() },
     )
     .await
 }
 
-impl Finding<Command> for Judge<'_> {
-    async fn of(&mut self, db: &Transaction<'_>, deed: Deed, row: &Row) -> Result<Option<Command>> {
-        let [command, is_cut, position, exit_code, is_suspect] =
-            std::array::from_fn(|index| DEED_COLUMNS + index);
-        let mut command: String = row.get(command);
-        if row.get(is_cut) {
-            for mut whole in self.store.read_at(db, &[row.get(position)]).await? {
-                self.store.load_whole(db, whole.position, &mut whole.event.content).await?;
-                command = whole.event.content.subject;
-            }
+row_struct! {
+    struct CommandRow {
+        command: String,
+        is_cut: bool,
+        position: Position,
+        exit_code: Option<i64>,
+        /// Whether the policy could say anything other than "allow".
+        is_suspect: bool,
+    }
+}
+
+impl RowMapper<Command> for CommandMapper<'_> {
+    type Row = CommandRow;
+
+    async fn of(
+        &mut self,
+        db: &Transaction<'_>,
+        action: AuditedAction,
+        row: CommandRow,
+    ) -> Result<Option<Command>> {
+        let CommandRow { mut command, is_cut, position, exit_code, is_suspect } = row;
+        if is_cut && let Some(whole) = self.store.read_whole_in(db, &[position]).await?.pop() {
+            command = whole.event.content.subject;
         }
         let (verdict, mut reasons) =
-            if row.get(is_suspect) { self.judge(&command) } else { (Verdict::Allow, Vec::new()) };
+            if is_suspect { self.judge(&command) } else { (Verdict::Allow, Vec::new()) };
         if verdict < self.least {
             return Ok(None);
         }
         for text in reasons.iter_mut().chain([&mut command]) {
             *text = self.masker.text(text).into_owned();
         }
-        let found = Command { deed, command, verdict, reasons, exit_code: row.get(exit_code) };
+        let found = Command { action, command, verdict, reasons, exit_code };
         Ok(Some(found).filter(|found| self.query.matches(&found.command)))
     }
 }
 
-impl Judge<'_> {
+impl CommandMapper<'_> {
     fn judge(&mut self, command: &str) -> (Verdict, Vec<String>) {
         let classify = |command: &String| {
             let judged = self.policy.classify(command);

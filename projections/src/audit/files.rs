@@ -1,13 +1,11 @@
 //! The files that agents read and wrote, or tried to.
 
 use annals_domain::secrets::Masker;
-use annals_eventstore::{Result, Store, sql::Transaction};
-use tokio_postgres::Row;
+use annals_eventstore::{Result, Store, row_struct, sql::Transaction};
 
 use super::{
-    Deed, Page, Query,
-    page::{self, DEED_COLUMNS, Finding, Source},
-    unstored,
+    AuditedAction, Page, Query, from_stored,
+    page::{self, AuditTable, RowMapper},
 };
 
 /// What was done with a file.
@@ -24,7 +22,7 @@ pub enum Access {
 }
 
 impl Access {
-    /// Stored by their place here, which the SQL views repeat.
+    /// They are stored by their index here, which the SQL views rely on.
     pub(super) const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Create, Self::Delete];
 
     /// Its name in results.
@@ -42,12 +40,12 @@ impl Access {
 #[derive(Clone, Debug)]
 pub struct FileUse {
     /// Where, why, and how it ended.
-    pub deed: Deed,
+    pub action: AuditedAction,
     /// The file.
     pub path: String,
     /// What was done with it.
     pub access: Access,
-    /// Whether by a shell command, and not by a tool for files.
+    /// Whether a shell command did it, and not a file tool.
     pub by_command: bool,
     /// Whether it is outside the folder in which the session began, and its repository.
     pub outside: bool,
@@ -67,9 +65,9 @@ pub struct FileQuery {
 /// The uses of files.
 pub async fn files(store: &Store, query: &Query, which: FileQuery) -> Result<Page<FileUse>> {
     const OUTSIDE: &str = "is_outside(a.outside, a.path, s.project)";
-    let source = Source {
+    let source = AuditTable {
         table: "audit_files",
-        columns: &format!("a.path, a.access, a.by_command, {OUTSIDE}, a.sensitive"),
+        columns: &format!("a.path, a.access, a.by_command, {OUTSIDE} as outside, a.sensitive"),
         condition: &format!(
             "(not $15 or {OUTSIDE} or a.sensitive is not null) and ($16::boolean is null or (a.access > 0) = $16)
             and ($14::text is null or strpos(lower(a.path), lower($14)) > 0)"
@@ -77,27 +75,36 @@ pub async fn files(store: &Store, query: &Query, which: FileQuery) -> Result<Pag
         values: &[&which.flagged, &which.writes],
     };
     let masker = crate::masker(store, query.reveal).await?;
-    page::read(store, query, source, &mut FileUses { query, masker }).await
+    page::read(store, query, source, &mut FileMapper { query, masker }).await
 }
 
-struct FileUses<'a> {
+struct FileMapper<'a> {
     query: &'a Query,
     masker: Masker,
 }
 
-impl Finding<FileUse> for FileUses<'_> {
-    async fn of(&mut self, _: &Transaction<'_>, deed: Deed, row: &Row) -> Result<Option<FileUse>> {
-        let [path, access, by_command, outside, sensitive] =
-            std::array::from_fn(|index| DEED_COLUMNS + index);
-        let path = self.masker.text(row.get(path));
-        let access = unstored(&Access::ALL, row.get(access)).filter(|_| self.query.matches(&path));
-        Ok(access.map(|access| FileUse {
-            deed,
-            path: path.into(),
-            access,
-            by_command: row.get(by_command),
-            outside: row.get(outside),
-            sensitive: row.get(sensitive),
-        }))
+row_struct! {
+    struct FileRow {
+        path: String,
+        access: i16,
+        by_command: bool,
+        outside: bool,
+        sensitive: Option<String>,
+    }
+}
+
+impl RowMapper<FileUse> for FileMapper<'_> {
+    type Row = FileRow;
+
+    async fn of(
+        &mut self,
+        _: &Transaction<'_>,
+        action: AuditedAction,
+        row: FileRow,
+    ) -> Result<Option<FileUse>> {
+        let FileRow { path, access, by_command, outside, sensitive } = row;
+        let path = self.masker.text(&path).into_owned();
+        let access = from_stored(&Access::ALL, access).filter(|_| self.query.matches(&path));
+        Ok(access.map(|access| FileUse { action, path, access, by_command, outside, sensitive }))
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, VecDeque};
 
 use annals_domain::{
-    Action, ChangeKind, Decider, Fact, Outcome, SessionId, TenantId, Timestamp, paths,
+    Action, ChangeKind, Decider, Fact, Outcome, Position, SessionId, StepNumber, TenantId,
+    Timestamp, paths,
 };
 use annals_eventstore::{
     Result,
     sql::{CopyIn, Transaction},
 };
 
-use super::{Access, Audited, DECIDERS, OUTCOMES, stored};
-use crate::{Standing, ledger::Entry, settle::SessionFold};
+use super::{Access, AuditedCall, DECIDERS, OUTCOMES, stored};
+use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
 /// A call that is still unanswered this many calls later is taken to have no answer.
 const OPEN_CALLS: usize = 1024;
@@ -20,30 +21,30 @@ struct Call {
     id: String,
     session: SessionId,
     at: Timestamp,
-    step: i64,
-    position: i64,
-    prompt_step: Option<i64>,
+    step: StepNumber,
+    position: Position,
+    prompt_step: Option<StepNumber>,
     outcome: Outcome,
     exit_code: Option<i64>,
     decider: Option<Decider>,
-    command: Option<Audited>,
-    touched: Vec<Touch>,
+    command: Option<AuditedCall>,
+    touched: Vec<FileAccess>,
 }
 
-struct Touch {
-    step: i64,
+struct FileAccess {
+    step: StepNumber,
     access: Access,
     path: String,
     outside: bool,
-    /// Whether this is only what the call named, which a report of what changed replaces.
+    /// Whether the call only named this path. A report of what really changed replaces it.
     is_named: bool,
 }
 
-/// How far the session at hand has come.
+/// The state of the session that is being folded.
 #[derive(Default)]
-struct Reading {
-    step: i64,
-    prompt: Option<(i64, String)>,
+struct SessionState {
+    step: StepNumber,
+    prompt: Option<(StepNumber, String)>,
     is_prompt_kept: bool,
     folder: String,
     /// The folder in which it began, and that folder's worktree and repository.
@@ -55,29 +56,35 @@ struct Reading {
 }
 
 #[derive(Default)]
-pub(crate) struct Actions {
-    current: Reading,
+pub(crate) struct AuditFold {
+    current: SessionState,
     calls: Vec<Call>,
-    prompts: Vec<(SessionId, i64, String)>,
+    prompts: Vec<(SessionId, StepNumber, String)>,
 }
 
-impl Reading {
+impl SessionState {
     fn call(&mut self, id: &str) -> Option<&mut Call> {
         self.open.get_mut(self.numbers.get(id)?.checked_sub(self.closed)?)
     }
 
-    fn touch(&self, access: Access, path: &str, is_named: bool) -> Touch {
+    fn touch(&self, access: Access, path: &str, is_named: bool) -> FileAccess {
         let path = paths::resolve(&self.folder, path);
         let is_inside = self.workspace.iter().any(|folder| paths::is_within(&path, folder));
         let outside = !self.workspace.is_empty() && !is_inside;
-        Touch { step: self.step, access, path, outside, is_named }
+        FileAccess { step: self.step, access, path, outside, is_named }
     }
 }
 
-impl Actions {
+impl AuditFold {
     pub const TABLES: &[&str] = &[Self::TABLE, "audit_files", "audit_prompts"];
 
-    fn open(&mut self, entry: &Entry, id: &str, command: Option<Audited>, touched: Vec<Touch>) {
+    fn open(
+        &mut self,
+        entry: &Entry,
+        id: &str,
+        command: Option<AuditedCall>,
+        touched: Vec<FileAccess>,
+    ) {
         let session = &mut self.current;
         if !std::mem::replace(&mut session.is_prompt_kept, true) {
             let prompt = session.prompt.clone();
@@ -109,7 +116,7 @@ impl Actions {
     }
 
     fn called(&mut self, entry: &Entry, id: &str, action: Action) {
-        let Some(audited) = entry.audited.as_deref().and_then(Audited::decode) else {
+        let Some(audited) = entry.audited.as_deref().and_then(AuditedCall::decode) else {
             self.current.numbers.remove(id);
             return;
         };
@@ -141,7 +148,7 @@ impl Actions {
     }
 }
 
-impl SessionFold for Actions {
+impl SessionFold for AuditFold {
     const TABLE: &str = "audit_commands";
 
     fn entry(&mut self, entry: &Entry) {
@@ -212,7 +219,7 @@ async fn write_commands(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) 
     let mut copy = CopyIn::start(db, "audit_commands", columns).await?;
     for call in calls {
         let Call { session, at, step, position, prompt_step, exit_code, .. } = call;
-        let Some(Audited { subject, is_cut, risky, programs, .. }) = &call.command else {
+        let Some(AuditedCall { subject, is_cut, risky, programs, .. }) = &call.command else {
             continue;
         };
         let outcome = stored(&OUTCOMES, call.outcome);
@@ -243,7 +250,7 @@ async fn write_files(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> 
     for call in calls {
         let Call { session, at, prompt_step, .. } = call;
         let decider = call.decider.map(|by| stored(&DECIDERS, by));
-        for Touch { step, access, path, outside, is_named } in &call.touched {
+        for FileAccess { step, access, path, outside, is_named } in &call.touched {
             let outcome = stored(&OUTCOMES, if *is_named { call.outcome } else { Outcome::Ok });
             let (access, sensitive) = (stored(&Access::ALL, *access), paths::sensitivity(path));
             let by_command = call.command.is_some();

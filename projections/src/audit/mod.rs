@@ -9,17 +9,17 @@ mod files;
 mod fold;
 mod page;
 
-use annals_domain::{Decider, Outcome, SessionId, Timestamp};
-pub(crate) use call::{Audited, Auditor};
+use annals_domain::{Decider, Outcome, SessionId, StepNumber, Timestamp};
+pub(crate) use call::{AuditedCall, CallAuditor};
 pub use commands::{Command, commands};
 pub use files::{Access, FileQuery, FileUse, files};
-pub(crate) use fold::Actions;
-pub(crate) use page::widen;
+pub(crate) use fold::AuditFold;
+pub(crate) use page::expand_session;
 pub use page::{Page, Query};
 
 pub use crate::secrets::{DismissalError, SeenSecret, dismiss_secret, secret_pieces, secrets};
 
-/// Stored by their place here, which the SQL views repeat.
+/// Outcomes are stored by their index here, which the SQL views rely on.
 pub const OUTCOMES: [Outcome; 5] =
     [Outcome::Ok, Outcome::Failed, Outcome::Refused, Outcome::Interrupted, Outcome::Unknown];
 const DECIDERS: [Decider; 2] = [Decider::Person, Decider::Rule];
@@ -33,13 +33,13 @@ pub(crate) fn stored<T: PartialEq>(all: &[T], one: T) -> i16 {
     all.iter().position(|known| *known == one).unwrap_or_default() as i16
 }
 
-fn unstored<T: Copy>(all: &[T], number: i16) -> Option<T> {
+fn from_stored<T: Copy>(all: &[T], number: i16) -> Option<T> {
     all.get(usize::try_from(number).ok()?).copied()
 }
 
 /// Where and why something was done, and how it ended.
 #[derive(Clone, Debug)]
-pub struct Deed {
+pub struct AuditedAction {
     /// The session.
     pub session: SessionId,
     /// Its agent.
@@ -47,13 +47,13 @@ pub struct Deed {
     /// Its project.
     pub project: Option<String>,
     /// The step of the call.
-    pub step: i64,
+    pub step: StepNumber,
     /// When.
     pub at: Timestamp,
     /// How it ended.
     pub outcome: Outcome,
-    /// Who allowed it or, if it was refused, who refused; none where the vendor does not say.
+    /// Who allowed or refused it. `None` if the vendor does not say.
     pub decider: Option<Decider>,
     /// The step of the prompt before it, and that prompt's start.
-    pub prompt: Option<(i64, String)>,
+    pub prompt: Option<(StepNumber, String)>,
 }

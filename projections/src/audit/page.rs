@@ -1,13 +1,12 @@
 //! Reads an audit table newest first, until a page is full.
 
-use annals_domain::{Outcome, SessionId};
+use annals_domain::{Outcome, SessionId, StepNumber};
 use annals_eventstore::{
     Result, Store,
-    sql::{self, Transaction},
+    sql::{self, Columns, Fields, FromRow, Transaction},
 };
-use tokio_postgres::Row;
 
-use super::{DECIDERS, Deed, OUTCOMES, stored, unstored};
+use super::{AuditedAction, DECIDERS, OUTCOMES, from_stored, stored};
 use crate::{
     Filter,
     filter::{SESSION_MATCHES, overlaps},
@@ -21,7 +20,7 @@ const ROWS_AT_ONCE: usize = 5000;
 pub struct Query {
     /// In which sessions, and when. A session includes its sub-agents.
     pub filter: Filter,
-    /// Only what ended so.
+    /// Only actions with this outcome.
     pub outcome: Option<Outcome>,
     /// Only commands or paths that contain this, in any case.
     pub containing: Option<String>,
@@ -34,7 +33,8 @@ pub struct Query {
 }
 
 impl Query {
-    /// Whether `shown` has what is looked for. It is masked by now, so nothing is found in a secret.
+    /// Whether `shown` contains the text that is looked for. It is already masked, so nothing is
+    /// found inside a secret.
     pub(super) fn matches(&self, shown: &str) -> bool {
         let has = |part: &String| shown.to_lowercase().contains(&part.to_lowercase());
         self.containing.as_ref().is_none_or(has)
@@ -51,20 +51,18 @@ pub struct Page<T> {
 }
 
 /// The part of a query that differs between the tables.
-pub(super) struct Source<'a> {
+pub(super) struct AuditTable<'a> {
     pub table: &'a str,
-    /// They follow the [`DEED_COLUMNS`].
+    /// The columns of [`RowMapper::Row`].
     pub columns: &'a str,
-    /// Over the table `a` and the session `s`. `$14` is [`Query::containing`].
+    /// A condition on the table `a` and the session `s`. `$14` is [`Query::containing`].
     pub condition: &'a str,
     /// From `$15` on.
     pub values: sql::Values<'a>,
 }
 
-pub(super) const DEED_COLUMNS: usize = 9;
-
-/// `filter` with its session taken out, and that session with its sub-agents.
-pub(crate) async fn widen(
+/// Splits `filter` into a filter without its session, and that session with its sub-agents.
+pub(crate) async fn expand_session(
     store: &Store,
     filter: &Filter,
 ) -> Result<(Filter, Option<Vec<SessionId>>)> {
@@ -75,15 +73,15 @@ pub(crate) async fn widen(
     Ok((Filter { session: None, ..filter.clone() }, family))
 }
 
-/// `finding` makes an item of a row, or leaves it out.
+/// Reads one page of the items that `mapper` makes from the rows of `source`.
 pub(super) async fn read<T>(
     store: &Store,
     query: &Query,
-    source: Source<'_>,
-    finding: &mut impl Finding<T>,
+    source: AuditTable<'_>,
+    mapper: &mut impl RowMapper<T>,
 ) -> Result<Page<T>> {
-    let (tenant, (filter, family)) = (store.tenant(), widen(store, &query.filter).await?);
-    let Source { table, columns, condition, values } = source;
+    let (tenant, (filter, family)) = (store.tenant(), expand_session(store, &query.filter).await?);
+    let AuditTable { table, columns, condition, values } = source;
     let text = format!(
         "select a.session, s.agent, s.project, a.step, a.at, a.outcome, a.decider, a.prompt_step, p.prompt, {columns}
         from {table} a join sessions s using (tenant, session)
@@ -111,11 +109,10 @@ pub(super) async fn read<T>(
     let (mut items, mut last) = (Vec::new(), None);
     loop {
         let stride = ROWS_AT_ONCE.min(limit.saturating_add(100));
-        let rows = db.query_portal(&portal, stride as i32).await?;
-        for row in &rows {
-            let deed = deed(row);
-            let key = Some((deed.at, deed.session, deed.step));
-            let Some(item) = finding.of(&db, deed, row).await? else { continue };
+        let rows = sql::fetch(&db, &portal, stride as i32).await?;
+        for (action, row) in rows.all::<AuditedAction>()?.into_iter().zip(rows.all()?) {
+            let key = Some((action.at, action.session, action.step));
+            let Some(item) = mapper.of(&db, action, row).await? else { continue };
             if items.len() >= limit && key != last {
                 return Ok(Page { items, next: last });
             }
@@ -128,24 +125,43 @@ pub(super) async fn read<T>(
     }
 }
 
-pub(super) trait Finding<T> {
+/// Turns the rows of an audit table into items.
+pub(super) trait RowMapper<T> {
+    /// The columns that only this table has.
+    type Row: for<'a> FromRow<'a> + Send;
+
+    /// The item for a row, or `None` to leave the row out.
     fn of(
         &mut self,
         db: &Transaction<'_>,
-        deed: Deed,
-        row: &Row,
+        action: AuditedAction,
+        row: Self::Row,
     ) -> impl Future<Output = Result<Option<T>>> + Send;
 }
 
-fn deed(row: &Row) -> Deed {
-    Deed {
-        session: row.get(0),
-        agent: row.get(1),
-        project: row.get(2),
-        step: row.get(3),
-        at: row.get(4),
-        outcome: unstored(&OUTCOMES, row.get(5)).unwrap_or(Outcome::Unknown),
-        decider: row.get::<_, Option<i16>>(6).and_then(|number| unstored(&DECIDERS, number)),
-        prompt: row.get::<_, Option<i64>>(7).zip(row.get(8)),
+impl FromRow<'_> for AuditedAction {
+    const COLUMNS: Columns = Columns::Named(&[
+        "session",
+        "agent",
+        "project",
+        "step",
+        "at",
+        "outcome",
+        "decider",
+        "prompt_step",
+        "prompt",
+    ]);
+
+    fn from_row(row: &mut Fields) -> Result<Self> {
+        Ok(Self {
+            session: row.read()?,
+            agent: row.read()?,
+            project: row.read()?,
+            step: row.read()?,
+            at: row.read()?,
+            outcome: from_stored(&OUTCOMES, row.read()?).unwrap_or(Outcome::Unknown),
+            decider: row.read::<Option<i16>>()?.and_then(|number| from_stored(&DECIDERS, number)),
+            prompt: row.read::<Option<StepNumber>>()?.zip(row.read()?),
+        })
     }
 }

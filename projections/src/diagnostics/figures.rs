@@ -1,10 +1,10 @@
-//! The figures of a report, and how marks add up to them.
+//! The figures of a report, and how samples add up to them.
 
 use annals_domain::{Outcome, TurnOutcome};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::mark::What;
+use super::sample::SampleKind;
 use crate::{sessions::Status, usage::Totals};
 
 /// Sessions, sub-agents included, by how they stand.
@@ -100,7 +100,7 @@ pub struct Figures {
     pub cost_usd: Option<f64>,
 }
 
-/// [`Figures`] in the making.
+/// [`Figures`] that are still being added up.
 #[derive(Default)]
 pub(super) struct Tally {
     figures: Figures,
@@ -165,21 +165,21 @@ impl Tally {
         self.figures.sessions.add(status);
     }
 
-    pub fn add(&mut self, what: What) {
+    pub fn add(&mut self, kind: SampleKind) {
         let figures = &mut self.figures;
-        match what {
-            What::ToolCall { outcome, millis, .. } => {
+        match kind {
+            SampleKind::ToolCall { outcome, millis, .. } => {
                 figures.tool_calls.add(outcome);
                 self.tool_millis.push(millis);
             }
-            What::Response { millis } => self.response_millis.push(millis),
-            What::Turn { ending, .. } => figures.turns.add(ending),
-            What::ApiError { retried } => {
+            SampleKind::Response { millis } => self.response_millis.push(millis),
+            SampleKind::Turn { ending, .. } => figures.turns.add(ending),
+            SampleKind::ApiError { retried } => {
                 figures.api_errors += 1;
                 figures.retries += u64::from(retried);
             }
-            What::Compaction => figures.compactions += 1,
-            What::Edit { .. } => {}
+            SampleKind::Compaction => figures.compactions += 1,
+            SampleKind::Edit { .. } => {}
         }
     }
 

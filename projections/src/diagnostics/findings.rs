@@ -2,14 +2,14 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{SessionId, Timestamp};
-use annals_eventstore::{Result, Store, sql};
+use annals_domain::{SessionId, StepNumber, Timestamp};
+use annals_eventstore::{Result, Store, row_struct};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    mark::What,
-    recorded::{ROW_MATCHES, Recorded, Span},
+    data::{DiagnosticData, QuarterSpan, ROW_MATCHES},
+    sample::SampleKind,
 };
 use crate::{
     Filter,
@@ -20,7 +20,7 @@ use crate::{
 
 /// With fewer sessions there is no telling what is usual.
 const SESSIONS_TO_COMPARE: usize = 5;
-/// However unusual, less is not worth anyone's time.
+/// A cheaper session is not worth a look, however unusual it is.
 const LEAST_OUTLIER_USD: f64 = 1.0;
 
 /// Why a session is worth a look.
@@ -69,7 +69,8 @@ pub struct Finding {
     /// Its title.
     pub title: String,
     /// The first failure, the first undoing, the prompt of the costliest turn, or the error.
-    pub step: i64,
+    #[schema(value_type = i64)]
+    pub step: StepNumber,
     /// When that was; for a turn, to the quarter hour.
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
@@ -82,18 +83,36 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(kind: FindingKind, session: &Session, step: i64, at: Timestamp, times: i32) -> Self {
+    fn new(
+        kind: FindingKind,
+        session: &Session,
+        step: StepNumber,
+        at: Timestamp,
+        times: i32,
+    ) -> Self {
         let Session { source_id, agent, title, .. } = session.clone();
         let (session, subject, cost_usd) = (session.id, None, None);
         Self { kind, session, source_id, agent, title, step, at, subject, times, cost_usd }
     }
 }
 
-/// By kind; within each the worst first, and then the newest. `used` is grouped by session.
+row_struct! {
+    struct FindingRow<'a> {
+        kind: i16,
+        session: SessionId,
+        step: StepNumber,
+        at: Timestamp,
+        times: i32,
+        subject: &'a str,
+    }
+}
+
+/// The findings by kind; within each, the worst and then the newest first. `used` is grouped by
+/// session.
 pub(super) async fn find(
     store: &Store,
     filter: &Filter,
-    recorded: &Recorded,
+    data: &DiagnosticData,
     used: &usage::Report,
 ) -> Result<Vec<Finding>> {
     let query = format!(
@@ -103,24 +122,22 @@ pub(super) async fn find(
         overlaps("d.at", "d.at")
     );
     let filter = Filter { since: filter.since.map(quarter_of), ..filter.clone() };
-    let rows =
-        sql::query(&store.client().await?, &query, &filter.values(&store.tenant(), &[])).await?;
-    let stored = rows.iter().filter_map(|row| {
-        let kind =
-            FindingKind::ALL.into_iter().find(|kind| *kind as i16 == row.get::<_, i16>(0))?;
-        let session = recorded.cards.get(&row.get(1))?;
-        let subject: &str = row.get(5);
+    let rows = store.query(&query, &filter.values(&store.tenant(), &[])).await?;
+    let stored = rows.all()?.into_iter().filter_map(|row| {
+        let FindingRow { kind, session, step, at, times, subject } = row;
+        let kind = FindingKind::ALL.into_iter().find(|it| *it as i16 == kind)?;
+        let session = data.cards.get(&session)?;
         let root = session.root().filter(|_| kind == FindingKind::BackAndForth);
         let within = root.and_then(|root| subject.strip_prefix(root)?.strip_prefix(['/', '\\']));
         let subject = (!subject.is_empty()).then(|| within.unwrap_or(subject).into());
-        Some(Finding { subject, ..Finding::new(kind, session, row.get(2), row.get(3), row.get(4)) })
+        Some(Finding { subject, ..Finding::new(kind, session, step, at, times) })
     });
-    let mut findings = Vec::from_iter(stored.chain(outliers(recorded, Span::of(&filter), used)));
+    let mut findings = Vec::from_iter(stored.chain(outliers(data, QuarterSpan::of(&filter), used)));
     findings.sort_by_key(|it| (it.kind, Reverse((it.times, it.at)), it.session, it.step));
     Ok(findings)
 }
 
-fn outliers(recorded: &Recorded, span: Span, used: &usage::Report) -> Vec<Finding> {
+fn outliers(data: &DiagnosticData, span: QuarterSpan, used: &usage::Report) -> Vec<Finding> {
     let priced = used.groups.iter().filter_map(|group| {
         let cost = group.totals.cost_usd().filter(|cost| *cost > 0.0)?;
         Some((group.keys[0].parse::<SessionId>().ok()?, cost))
@@ -132,27 +149,29 @@ fn outliers(recorded: &Recorded, span: Span, used: &usage::Report) -> Vec<Findin
     costs.retain(|_, cost| *cost > fence);
 
     let mut heaviest = HashMap::new();
-    for marks in recorded.marks().filter(|marks| costs.contains_key(&marks.session.id)) {
-        for mark in marks.within(span) {
-            if let What::Turn { step, weight, .. } = mark.what {
-                let turn = (weight, Reverse(step), mark.quarter);
-                let known = heaviest.entry(marks.session.id).or_insert(turn);
+    for samples in data.samples().filter(|samples| costs.contains_key(&samples.session.id)) {
+        for sample in samples.within(span) {
+            if let SampleKind::Turn { step, weight, .. } = sample.kind {
+                let turn = (weight, Reverse(step), sample.quarter);
+                let known = heaviest.entry(samples.session.id).or_insert(turn);
                 *known = turn.max(*known);
             }
         }
     }
     let finding = |(id, cost): (SessionId, f64)| {
-        let (session, times) = (recorded.cards.get(&id)?, (cost / median).round() as i32);
-        let turn = heaviest.get(&id).map(|(_, step, quarter)| (step.0.into(), quarter.start()));
-        let (step, at) = turn.unwrap_or((1, session.started_at));
+        let (session, times) = (data.cards.get(&id)?, (cost / median).round() as i32);
+        let turn = heaviest
+            .get(&id)
+            .map(|(_, step, quarter)| (StepNumber(step.0.into()), quarter.start()));
+        let (step, at) = turn.unwrap_or((StepNumber(1), session.started_at));
         let finding = Finding::new(FindingKind::CostOutlier, session, step, at, times);
         Some(Finding { cost_usd: Some(cost), ..finding })
     };
     costs.into_iter().filter_map(finding).collect()
 }
 
-/// The median, and the cost above which a session is an outlier: Tukey's outer fence, which stands
-/// too close when most sessions cost alike, and so at least three times the median.
+/// The median, and the cost above which a session is an outlier. That is Tukey's outer fence, but
+/// at least three times the median, since the fence is too close when most sessions cost the same.
 pub(super) fn median_and_fence(mut costs: Vec<f64>) -> Option<(f64, f64)> {
     if costs.len() < SESSIONS_TO_COMPARE {
         return None;

@@ -1,4 +1,4 @@
-//! Stores what was observed of each session.
+//! Stores the samples and findings of each session.
 
 use annals_domain::{SessionId, TenantId};
 use annals_eventstore::{
@@ -7,22 +7,22 @@ use annals_eventstore::{
 };
 
 use super::{
-    reading::{Observed, Packed, Reading},
+    analyzer::{PackedSamples, SessionAnalyzer, SessionDiagnostics},
     symptoms::Symptom,
 };
-use crate::{ledger::Entry, secrets, settle::SessionFold};
+use crate::{ledger::Entry, recompute::SessionFold, secrets};
 
 #[derive(Default)]
-pub(crate) struct Observer {
-    current: Reading,
-    ready: Vec<Observed>,
+pub(crate) struct DiagnosticsFold {
+    current: SessionAnalyzer,
+    ready: Vec<SessionDiagnostics>,
 }
 
-impl Observer {
+impl DiagnosticsFold {
     pub const TABLES: &[&str] = &[Self::TABLE, "diagnostic_findings"];
 }
 
-impl SessionFold for Observer {
+impl SessionFold for DiagnosticsFold {
     const TABLE: &str = "diagnostic_marks";
 
     fn entry(&mut self, entry: &Entry) {
@@ -40,12 +40,14 @@ impl SessionFold for Observer {
         }
         let columns = "tenant, session, first, last, launched, model, branch, names, marks";
         let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
-        for Observed { session, launched, names, labels, rows, .. } in &ready {
-            for (row, Packed { first, last, marks }) in rows {
+        for SessionDiagnostics { session, launched, names, labels, rows, .. } in &ready {
+            for (row, PackedSamples { first, last, samples }) in rows {
                 let [model, branch] = row.map(|label| &labels[label as usize]);
                 let (first, last) = (first.start(), last.start());
-                copy.row(&[&tenant, session, &first, &last, launched, model, branch, names, marks])
-                    .await?;
+                copy.row(&[
+                    &tenant, session, &first, &last, launched, model, branch, names, samples,
+                ])
+                .await?;
             }
         }
         copy.finish().await?;
@@ -56,13 +58,21 @@ impl SessionFold for Observer {
         let known = secrets::known_in(db, tenant).await?;
         let columns = "tenant, session, at, step, times, kind, model, branch, subject";
         let mut copy = CopyIn::start(db, "diagnostic_findings", columns).await?;
-        for Observed { session, labels, symptoms, .. } in &ready {
-            for (row, symptom @ Symptom { kind, spot, times, .. }) in symptoms {
+        for SessionDiagnostics { session, labels, symptoms, .. } in &ready {
+            for (row, symptom @ Symptom { kind, location, times, .. }) in symptoms {
                 let subject = &symptom.shown_subject(&known);
                 let ([model, branch], kind) =
                     (row.map(|label| &labels[label as usize]), *kind as i16);
                 copy.row(&[
-                    &tenant, session, &spot.at, &spot.step, times, &kind, model, branch, subject,
+                    &tenant,
+                    session,
+                    &location.at,
+                    &location.step,
+                    times,
+                    &kind,
+                    model,
+                    branch,
+                    subject,
                 ])
                 .await?;
             }

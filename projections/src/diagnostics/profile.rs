@@ -1,4 +1,4 @@
-//! What snapshots, and the report on Annals' own health, are drawn from.
+//! The usage profile from which diagnostic snapshots and the health report are made.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,13 +6,13 @@ use annals_domain::{
     Timestamp,
     diagnostics::words::{Category, Language},
 };
-use annals_eventstore::{Result, Store, sql};
+use annals_eventstore::{Result, Store};
 use chrono::TimeDelta;
 
 use super::{
     Turns,
-    mark::What,
-    recorded::{Recorded, Span},
+    data::{DiagnosticData, QuarterSpan},
+    sample::SampleKind,
 };
 use crate::{Filter, sessions::Status};
 
@@ -20,7 +20,7 @@ use crate::{Filter, sessions::Status};
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
     /// The sessions.
-    pub sessions: Vec<Visit>,
+    pub sessions: Vec<SessionProfile>,
     /// Their projects.
     pub projects: u64,
     /// The projects of all time.
@@ -31,7 +31,7 @@ pub struct Profile {
 
 /// One session of a [`Profile`].
 #[derive(Clone, Debug)]
-pub struct Visit {
+pub struct SessionProfile {
     /// Its agent.
     pub agent: String,
     /// Where it ran.
@@ -47,26 +47,26 @@ pub struct Visit {
 /// The profile from `since` on.
 pub async fn profile(store: &Store, since: Timestamp, now: Timestamp) -> Result<Profile> {
     let filter = Filter { since: Some(since), ..Filter::default() };
-    let recorded = Recorded::load(store, &filter).await?;
+    let data = DiagnosticData::load(store, &filter).await?;
     let mut profile = Profile::default();
     let mut turns = HashMap::<_, BTreeMap<String, Turns>>::new();
-    for marks in recorded.marks() {
-        for mark in marks.within(Span::of(&filter)) {
-            match mark.what {
-                What::Turn { ending, .. } => {
-                    let by_model = turns.entry(marks.session.id).or_default();
-                    by_model.entry(marks.model.into()).or_default().add(ending);
+    for samples in data.samples() {
+        for sample in samples.within(QuarterSpan::of(&filter)) {
+            match sample.kind {
+                SampleKind::Turn { ending, .. } => {
+                    let by_model = turns.entry(samples.session.id).or_default();
+                    by_model.entry(samples.model.into()).or_default().add(ending);
                 }
-                What::Edit { name } => {
-                    *profile.languages.entry(Language::named(marks.name(name))).or_default() += 1;
+                SampleKind::Edit { name } => {
+                    *profile.languages.entry(Language::named(samples.name(name))).or_default() += 1;
                 }
                 _ => {}
             }
         }
     }
-    profile.sessions.extend(recorded.sessions(&filter).map(|session| Visit {
+    profile.sessions.extend(data.sessions(&filter).map(|session| SessionProfile {
         agent: session.agent.clone(),
-        category: recorded.category(session),
+        category: data.category(session),
         status: session.status(now),
         length: (session.updated_at - session.started_at.max(since)).max(TimeDelta::zero()),
         turns: turns.remove(&session.id).unwrap_or_default(),
@@ -75,16 +75,14 @@ pub async fn profile(store: &Store, since: Timestamp, now: Timestamp) -> Result<
     let projects =
         "select count(distinct project) filter (where updated_at >= $2), count(distinct project)
         from sessions where tenant = $1";
-    for row in sql::query(&store.client().await?, projects, &[&store.tenant(), &since]).await? {
-        [profile.projects, profile.projects_known] =
-            [0, 1].map(|it| row.get::<_, i64>(it).unsigned_abs());
-    }
+    let (recent, known): (i64, i64) =
+        store.query(projects, &[&store.tenant(), &since]).await?.one()?;
+    (profile.projects, profile.projects_known) = (recent.unsigned_abs(), known.unsigned_abs());
     Ok(profile)
 }
 
-/// The id of the process that answers for the database, if it may be on this machine.
+/// The process id of the database backend, if it may be on this machine.
 pub async fn local_backend(store: &Store) -> Result<Option<u32>> {
     let query = "select pg_backend_pid() where coalesce(host(inet_server_addr()) in ('127.0.0.1', '::1'), true)";
-    let rows = sql::query(&store.client().await?, query, &[]).await?;
-    Ok(rows.first().map(|row| row.get::<_, i32>(0).unsigned_abs()))
+    Ok(store.query(query, &[]).await?.first_value()?.map(i32::unsigned_abs))
 }

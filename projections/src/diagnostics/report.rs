@@ -15,10 +15,10 @@ use utoipa::ToSchema;
 
 use super::{
     Figures, Finding, SessionCounts, ToolCalls,
+    data::{DiagnosticData, QuarterSpan},
     figures::Tally,
     findings,
-    mark::What,
-    recorded::{Recorded, Span},
+    sample::SampleKind,
 };
 use crate::{
     Filter,
@@ -26,7 +26,7 @@ use crate::{
     usage::{self, Dimension, quarter_of},
 };
 
-/// What is compared with the time before it, if the filter has no start.
+/// The span that is compared with the one before it, if the filter has no start.
 const RECENT: TimeDelta = TimeDelta::days(7);
 
 /// How the agents are doing.
@@ -128,7 +128,7 @@ pub async fn report(
 ) -> Result<Report> {
     let [earliest, since, until] = spans(filter, now);
     let widest = Filter { since: filter.since.and(Some(earliest)), ..filter.clone() };
-    let recorded = Recorded::load(store, &widest).await?;
+    let data = DiagnosticData::load(store, &widest).await?;
     let groupings: [&[Dimension]; 3] =
         [&[Dimension::Model], &[Dimension::Agent], &[Dimension::Session]];
     let [by_model, by_agent, by_session] =
@@ -140,14 +140,14 @@ pub async fn report(
         Result::<_>::Ok(Period {
             since,
             until,
-            figures: total(&recorded, &filter, now).finish(Some(&used)),
+            figures: total(&data, &filter, now).finish(Some(&used)),
         })
     };
     let change =
         Change { current: period(since, until).await?, previous: period(earliest, since).await? };
 
     let mut groups = Groups::default();
-    groups.add(&recorded, filter, zone, now);
+    groups.add(&data, filter, zone, now);
     let Groups { categories, tools, models, agents, days } = groups;
     let tool = |(name, tally): (&str, Tally)| ToolRow {
         name: name.into(),
@@ -156,14 +156,14 @@ pub async fn report(
     let mut tools = Vec::from_iter(tools.into_iter().map(tool));
     tools.sort_by_key(|tool| Reverse(tool.tool_calls.total));
     Ok(Report {
-        totals: total(&recorded, filter, now).finish(Some(&by_session.totals)),
+        totals: total(&data, filter, now).finish(Some(&by_session.totals)),
         categories,
         tools,
         models: named(models, &by_model),
         agents: named(agents, &by_agent),
         days: days.into_values().collect(),
         change,
-        findings: findings::find(store, filter, &recorded, &by_session).await?,
+        findings: findings::find(store, filter, &data, &by_session).await?,
     })
 }
 
@@ -172,14 +172,16 @@ fn spans(filter: &Filter, now: Timestamp) -> [Timestamp; 3] {
     let last = filter.until.unwrap_or(now) - TimeDelta::nanoseconds(1);
     let until = quarter_of(last) + TimeDelta::minutes(15);
     let since = filter.since.map_or(until - RECENT, quarter_of).min(until);
-    // PostgreSQL's calendar has a beginning.
+    // Clamped, because PostgreSQL cannot store arbitrarily early times.
     [(since - (until - since)).max(since.min(Timestamp::UNIX_EPOCH)), since, until]
 }
 
-fn total(recorded: &Recorded, filter: &Filter, now: Timestamp) -> Tally {
-    let (mut tally, span) = (Tally::default(), Span::of(filter));
-    recorded.sessions(filter).for_each(|session| tally.add_session(session.status(now)));
-    recorded.marks().flat_map(|marks| marks.within(span)).for_each(|mark| tally.add(mark.what));
+fn total(data: &DiagnosticData, filter: &Filter, now: Timestamp) -> Tally {
+    let (mut tally, span) = (Tally::default(), QuarterSpan::of(filter));
+    data.sessions(filter).for_each(|session| tally.add_session(session.status(now)));
+    data.samples()
+        .flat_map(|samples| samples.within(span))
+        .for_each(|sample| tally.add(sample.kind));
     tally
 }
 
@@ -193,46 +195,49 @@ struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    fn add(&mut self, recorded: &'a Recorded, filter: &'a Filter, zone: Zone, now: Timestamp) {
-        for session in recorded.sessions(filter) {
+    fn add(&mut self, data: &'a DiagnosticData, filter: &'a Filter, zone: Zone, now: Timestamp) {
+        for session in data.sessions(filter) {
             let status = session.status(now);
-            self.categories.entry(recorded.category(session)).or_default().add(status);
+            self.categories.entry(data.category(session)).or_default().add(status);
             self.agents.entry(&session.agent).or_default().add_session(status);
         }
-        let (span, mut counted, mut dates) = (Span::of(filter), HashSet::new(), BTreeMap::new());
-        for marks in recorded.marks().filter(|marks| marks.within(span).next().is_some()) {
-            let model = self.models.entry(marks.model).or_default();
-            let agent = self.agents.entry(&marks.session.agent).or_default();
-            if counted.insert((marks.session.id, marks.model)) {
-                model.add_session(marks.session.status(now));
+        let (span, mut counted, mut dates) =
+            (QuarterSpan::of(filter), HashSet::new(), BTreeMap::new());
+        for samples in data.samples().filter(|samples| samples.within(span).next().is_some()) {
+            let model = self.models.entry(samples.model).or_default();
+            let agent = self.agents.entry(&samples.session.agent).or_default();
+            if counted.insert((samples.session.id, samples.model)) {
+                model.add_session(samples.session.status(now));
             }
-            for mark in marks.within(span) {
-                model.add(mark.what);
-                agent.add(mark.what);
-                if let What::ToolCall { name, .. } = mark.what {
-                    self.tools.entry(marks.name(name)).or_default().add(mark.what);
+            for sample in samples.within(span) {
+                model.add(sample.kind);
+                agent.add(sample.kind);
+                if let SampleKind::ToolCall { name, .. } = sample.kind {
+                    self.tools.entry(samples.name(name)).or_default().add(sample.kind);
                 }
                 let date = *dates
-                    .entry(mark.quarter)
-                    .or_insert_with(|| zone.local(mark.quarter.start()).date());
-                self.days.entry(date).or_insert(Day { date, ..Day::default() }).add(mark.what);
+                    .entry(sample.quarter)
+                    .or_insert_with(|| zone.local(sample.quarter.start()).date());
+                self.days.entry(date).or_insert(Day { date, ..Day::default() }).add(sample.kind);
             }
         }
     }
 }
 
 impl Day {
-    fn add(&mut self, what: What) {
-        match what {
-            What::ToolCall { outcome, .. } => {
+    fn add(&mut self, kind: SampleKind) {
+        match kind {
+            SampleKind::ToolCall { outcome, .. } => {
                 self.tool_calls += 1;
                 self.failed += u64::from(outcome == Outcome::Failed);
                 self.refused += u64::from(outcome == Outcome::Refused);
             }
-            What::ApiError { .. } => self.api_errors += 1,
-            What::Turn { ending: Some(TurnOutcome::Interrupted), .. } => self.interruptions += 1,
-            What::Compaction => self.compactions += 1,
-            What::Turn { .. } | What::Response { .. } | What::Edit { .. } => {}
+            SampleKind::ApiError { .. } => self.api_errors += 1,
+            SampleKind::Turn { ending: Some(TurnOutcome::Interrupted), .. } => {
+                self.interruptions += 1
+            }
+            SampleKind::Compaction => self.compactions += 1,
+            SampleKind::Turn { .. } | SampleKind::Response { .. } | SampleKind::Edit { .. } => {}
         }
     }
 }

@@ -5,18 +5,18 @@ use std::collections::{HashMap, HashSet};
 
 use annals_domain::{ChangeKind, Event, Fact, Outcome, secrets::KnownSecrets, text};
 
-use super::{FindingKind, reading::Spot};
-use crate::audit::Audited;
+use super::{FindingKind, analyzer::StepLocation};
+use crate::audit::AuditedCall;
 
 const FAILURES_WORTH_A_LOOK: i32 = 3;
-/// Once is only a line for debugging, put in and taken out.
+/// A single undo is usually a debugging line that was added and removed.
 const UNDOS_WORTH_A_LOOK: i32 = 2;
 const MAX_COMMAND_CHARS: usize = 200;
 
-/// The sum of the hashes of the lines that a change adds, less those of the lines that it removes.
+/// The sum of the hashes of the lines that a change adds, minus those of the lines that it removes.
 ///
-/// So a change and its undoing add up to nothing, as does any series of changes that leaves the
-/// file as it was, without the file's text being known.
+/// Any series of changes that leaves a file as it was therefore adds up to zero, without the file's
+/// text being known.
 pub(crate) fn edit_digest(Event { fact, content, .. }: &Event) -> Option<i64> {
     if !matches!(fact, Fact::FileChanged { change: ChangeKind::Modified, .. })
         || content.whole.is_some()
@@ -34,11 +34,11 @@ pub(crate) fn edit_digest(Event { fact, content, .. }: &Event) -> Option<i64> {
     (sum != 0).then_some(sum)
 }
 
-/// Something worth a look, which began at `spot`.
+/// Something worth a look, which began at `location`.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Symptom {
     pub kind: FindingKind,
-    pub spot: Spot,
+    pub location: StepLocation,
     pub times: i32,
     pub subject: String,
 }
@@ -59,23 +59,23 @@ struct FileHistory {
     /// The sum of the digests so far, and the sums that it has had before.
     state: i64,
     states: HashSet<i64>,
-    /// The changes that stand.
+    /// The changes that have not been undone.
     edits: HashSet<i64>,
-    undos: Option<(Spot, i32)>,
+    undos: Option<(StepLocation, i32)>,
 }
 
 #[derive(Default)]
 pub(super) struct Symptoms {
-    /// The failures since each command last succeeded, by the stored form of [`Audited`].
-    failing: HashMap<String, (Spot, i32)>,
+    /// The failures since each command last succeeded, by the stored form of [`AuditedCall`].
+    failing: HashMap<String, (StepLocation, i32)>,
     files: HashMap<String, FileHistory>,
     found: Vec<Symptom>,
 }
 
 impl Symptoms {
-    pub fn command_ended(&mut self, command: String, spot: Spot, outcome: Outcome) {
+    pub fn command_ended(&mut self, command: String, location: StepLocation, outcome: Outcome) {
         match outcome {
-            Outcome::Failed => self.failing.entry(command).or_insert((spot, 0)).1 += 1,
+            Outcome::Failed => self.failing.entry(command).or_insert((location, 0)).1 += 1,
             Outcome::Ok => {
                 self.found.extend(self.failing.remove_entry(&command).and_then(repeated))
             }
@@ -83,12 +83,12 @@ impl Symptoms {
         }
     }
 
-    pub fn file_edited(&mut self, path: &str, spot: Spot, digest: i64) {
+    pub fn file_edited(&mut self, path: &str, location: StepLocation, digest: i64) {
         let file = self.files.entry(path.into()).or_default();
         file.states.insert(file.state);
         file.state = file.state.wrapping_add(digest);
         if file.edits.remove(&digest.wrapping_neg()) || file.states.contains(&file.state) {
-            file.undos.get_or_insert((spot, 0)).1 += 1;
+            file.undos.get_or_insert((location, 0)).1 += 1;
         }
         file.edits.insert(digest);
     }
@@ -96,14 +96,14 @@ impl Symptoms {
     pub fn finish(mut self) -> Vec<Symptom> {
         self.found.extend(self.failing.into_iter().filter_map(repeated));
         self.found.extend(self.files.into_iter().filter_map(|(path, file)| {
-            let (spot, times) = file.undos.filter(|(_, times)| *times >= UNDOS_WORTH_A_LOOK)?;
-            Some(Symptom { kind: FindingKind::BackAndForth, spot, times, subject: path })
+            let (location, times) = file.undos.filter(|(_, times)| *times >= UNDOS_WORTH_A_LOOK)?;
+            Some(Symptom { kind: FindingKind::BackAndForth, location, times, subject: path })
         }));
         self.found
     }
 }
 
-fn repeated((command, (spot, times)): (String, (Spot, i32))) -> Option<Symptom> {
-    let command = (times >= FAILURES_WORTH_A_LOOK).then(|| Audited::decode(&command))??.subject;
-    Some(Symptom { kind: FindingKind::RepeatedFailure, spot, times, subject: command })
+fn repeated((command, (location, times)): (String, (StepLocation, i32))) -> Option<Symptom> {
+    let command = (times >= FAILURES_WORTH_A_LOOK).then(|| AuditedCall::decode(&command))??.subject;
+    Some(Symptom { kind: FindingKind::RepeatedFailure, location, times, subject: command })
 }

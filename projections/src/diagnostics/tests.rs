@@ -3,7 +3,7 @@ use annals_domain::{
     Timestamp, TurnOutcome,
 };
 
-use super::{figures::Tally, mark::Mark, reading::Reading, *};
+use super::{analyzer::SessionAnalyzer, figures::Tally, sample::Sample, *};
 use crate::{Standing, ledger::Entry};
 
 /// A session's entries, a minute apart.
@@ -63,12 +63,13 @@ impl Script {
 
     /// The figures, and each symptom's kind, step and count.
     fn observed(&self) -> (Figures, Vec<(FindingKind, i64, i32)>) {
-        let (mut reading, mut tally) = (Reading::default(), Tally::default());
-        self.0.iter().for_each(|entry| reading.apply(entry));
-        let observed = reading.finish(session());
-        let marks = observed.rows.values().flat_map(|row| Mark::unpack(&row.marks));
-        marks.for_each(|mark| tally.add(mark.what));
-        let symptoms = observed.symptoms.iter().map(|(_, it)| (it.kind, it.spot.step, it.times));
+        let (mut analyzer, mut tally) = (SessionAnalyzer::default(), Tally::default());
+        self.0.iter().for_each(|entry| analyzer.apply(entry));
+        let observed = analyzer.finish(session());
+        let samples = observed.rows.values().flat_map(|row| Sample::unpack(&row.samples));
+        samples.for_each(|sample| tally.add(sample.kind));
+        let symptoms =
+            observed.symptoms.iter().map(|(_, it)| (it.kind, it.location.step.0, it.times));
         (tally.finish(None), symptoms.collect())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    ChangeKind, Moment, SessionId,
+    ChangeKind, Moment, SessionId, StepNumber,
     files::{self, Act, Effect, Patch, Reason, State},
 };
 use annals_eventstore::Store;
@@ -11,16 +11,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    FileError, Masker, RecordedChange, SessionCommit, commits,
-    trail::{Kind, Touches, Trail},
-    travel::explain,
+    FileError, Masker, RecordedChange, SessionCommit,
+    activity::{FileActivity, FileEventKind, Touches},
+    commits,
+    version::explain,
 };
 
 /// A session's changes up to a step.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct SessionDiff {
     /// The step.
-    pub step: i64,
+    #[schema(value_type = i64)]
+    pub step: StepNumber,
     /// The files that its tools changed, by path.
     pub files: Vec<FileDiff>,
     /// The commits that it made.
@@ -52,7 +54,8 @@ pub struct FileDiff {
     /// Each change, if they cannot be summed.
     pub changes: Vec<RecordedChange>,
     /// The steps at which it was changed.
-    pub steps: Vec<i64>,
+    #[schema(value_type = Vec<i64>)]
+    pub steps: Vec<StepNumber>,
     /// What the diff leaves out.
     pub note: Option<String>,
 }
@@ -61,26 +64,26 @@ pub struct FileDiff {
 pub async fn diff(
     store: &Store,
     session: SessionId,
-    step: Option<i64>,
+    step: Option<StepNumber>,
     reveal: bool,
 ) -> Result<SessionDiff, FileError> {
-    let trail = Trail::of(store, session).await?;
-    let step = trail.step(step)?;
+    let activity = FileActivity::of(store, session).await?;
+    let step = activity.step(step)?;
     let (mut paths, mut unseen_commands) = (BTreeSet::new(), 0);
-    for mark in trail.marks.iter().filter(|mark| mark.is_own && mark.step <= step) {
-        match &mark.kind {
-            Kind::Changed(_, from) => {
+    for event in activity.events.iter().filter(|event| event.is_own && event.step <= step) {
+        match &event.kind {
+            FileEventKind::Changed(_, from) => {
                 from.iter().for_each(|from| _ = paths.remove(from));
-                paths.insert(&mark.path);
+                paths.insert(&event.path);
             }
-            Kind::Ran(_, shell) => unseen_commands += usize::from(shell.may_write()),
+            FileEventKind::Ran(_, shell) => unseen_commands += usize::from(shell.may_write()),
             _ => {}
         }
     }
     let (mut files, mut masker) = (Vec::new(), Masker::new(store, reveal).await?);
     for path in paths {
-        let touches = trail.touches(store, path, step).await?;
-        files.extend(file_diff(path, &trail, &touches, &mut masker));
+        let touches = activity.touches(store, path, step).await?;
+        files.extend(file_diff(path, &activity, &touches, &mut masker));
     }
     let mut commits = commits(store, session, reveal).await?;
     commits.retain(|commit| commit.session != session || commit.step <= step);
@@ -89,13 +92,13 @@ pub async fn diff(
 
 fn file_diff(
     path: &str,
-    trail: &Trail,
+    activity: &FileActivity,
     touches: &Touches,
     masker: &mut Masker,
 ) -> Option<FileDiff> {
     let past = &touches.all[..touches.count];
     let is_own_change = |index: &usize| {
-        touches.marks[*index].is_own
+        touches.events[*index].is_own
             && matches!(past[*index].act, Act::Changed { .. } | Act::Renamed)
     };
     let own: Vec<_> = (0..past.len()).filter(is_own_change).collect();
@@ -112,8 +115,8 @@ fn file_diff(
     let between = |(before, after): (State, State)| {
         files::unified(before.text().unwrap_or_default(), after.text().unwrap_or_default())
     };
-    let kind = |index: usize| match touches.marks[index].kind {
-        Kind::Changed(change, _) => change,
+    let kind = |index: usize| match touches.events[index].kind {
+        FileEventKind::Changed(change, _) => change,
         _ => ChangeKind::Modified,
     };
 
@@ -151,14 +154,16 @@ fn file_diff(
             "the record lacks the whole file, or something else changed it too, so each change is shown by itself".into()
         }),
     };
-    let moved_from = own.iter().find_map(|index| match &touches.marks[*index].kind {
-        Kind::Changed(_, from) => from.as_deref().filter(|_| change == ChangeKind::Modified),
+    let moved_from = own.iter().find_map(|index| match &touches.events[*index].kind {
+        FileEventKind::Changed(_, from) => {
+            from.as_deref().filter(|_| change == ChangeKind::Modified)
+        }
         _ => None,
     });
     Some(FileDiff {
         path: path.into(),
-        name: trail.name(path),
-        moved_from: moved_from.filter(|from| *from != path).map(|from| trail.name(from)),
+        name: activity.name(path),
+        moved_from: moved_from.filter(|from| *from != path).map(|from| activity.name(from)),
         change,
         added,
         removed,

@@ -5,15 +5,17 @@
 
 use std::{collections::HashMap, path::Path};
 
-use annals_domain::{Fact, Outcome, SessionId, Timestamp, files::reported_commits};
-use annals_eventstore::{Result, Store, sql};
+use annals_domain::{
+    Fact, Outcome, Position, SessionId, StepNumber, Timestamp, files::reported_commits,
+};
+use annals_eventstore::{Result, Store, row_struct, sql};
 use annals_workspace::{Commit, Repository};
 use chrono::TimeDelta;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Masker, blocking, trail};
-use crate::{sessions, timeline};
+use super::{Masker, activity, blocking};
+use crate::{ledger::decode_fact, sessions, timeline};
 
 /// Git counts whole seconds, and a vendor notes a call a little after it begins.
 const SLACK: TimeDelta = TimeDelta::seconds(2);
@@ -33,23 +35,24 @@ pub struct SessionCommit {
     #[schema(value_type = String)]
     pub session: SessionId,
     /// The step of that session.
-    pub step: i64,
+    #[schema(value_type = i64)]
+    pub step: StepNumber,
     /// When.
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
 }
 
-/// A command that asked git to commit, and was let run.
-pub(super) struct Attempt {
+/// A command that asked git to commit, and was allowed to run.
+pub(super) struct CommitAttempt {
     pub session: SessionId,
-    pub position: i64,
+    pub position: Position,
     began: Timestamp,
     ended: Timestamp,
     command: String,
     output: String,
 }
 
-impl Attempt {
+impl CommitAttempt {
     pub fn made(&self, commit: &Commit) -> bool {
         let letters =
             |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
@@ -64,14 +67,24 @@ impl Attempt {
     }
 }
 
+row_struct! {
+    struct CallRow {
+        session: SessionId,
+        position: Position,
+        content_position: Position,
+        at: Timestamp,
+        call: String,
+    }
+}
+
 /// The attempts of `sessions`, and any that may have been under way at one of `times`, oldest first.
 pub(super) async fn attempts(
     store: &Store,
     sessions: &[SessionId],
     times: &[Timestamp],
-) -> Result<Vec<Attempt>> {
+) -> Result<Vec<CommitAttempt>> {
     let (tenant, db) = (store.tenant(), store.client().await?);
-    let calls = "select c.session, c.position, coalesce(l.stand_in, c.position), c.at, l.facts::json ->> 'call'
+    let calls = "select c.session, c.position, coalesce(l.stand_in, c.position) content_position, c.at, l.facts::json ->> 'call' as call
         from (
             select * from commit_calls where tenant = $1 and session = any($2)
             union
@@ -81,46 +94,42 @@ pub(super) async fn attempts(
         where l.standing = 0 order by c.at, c.position";
     let (firsts, lasts): (Vec<_>, Vec<_>) =
         times.iter().map(|at| (*at - LONGEST_CALL, *at + SLACK)).unzip();
-    let calls = sql::query(&db, calls, &[&tenant, &sessions, &firsts, &lasts]).await?;
-    let (callers, ids): (Vec<SessionId>, Vec<&str>) =
-        calls.iter().map(|row| (row.get::<_, SessionId>(0), row.get::<_, &str>(4))).unzip();
+    let calls =
+        sql::query(&db, calls, &[&tenant, &sessions, &firsts, &lasts]).await?.all::<CallRow>()?;
+    let (callers, ids): (Vec<_>, Vec<_>) = calls.iter().map(|row| (row.session, &row.call)).unzip();
     let ends = "select wanted.session, l.* from (select distinct unnest($2::uuid[])) wanted (session), lateral (
         select coalesce(stand_in, position), at, facts from ledger
         where tenant = $1 and session = wanted.session and standing = 0
             and case when kind = 'tool_finished' then facts::json ->> 'call' = any($3) end
         order by clock, line) l";
-    let mut endings = HashMap::<_, Vec<(i64, Timestamp, Outcome)>>::new();
-    for row in sql::query(&db, ends, &[&tenant, &callers, &ids]).await? {
-        if let Fact::ToolFinished { call, outcome, .. } =
-            Fact::decode(Fact::SCHEMA, row.get::<_, &str>(3).as_bytes())
-        {
-            endings.entry((row.get::<_, SessionId>(0), call)).or_default().push((
-                row.get(1),
-                row.get(2),
-                outcome,
-            ));
+    let mut endings = HashMap::<_, Vec<(Position, Timestamp, Outcome)>>::new();
+    for (session, output, at, facts) in
+        sql::query(&db, ends, &[&tenant, &callers, &ids]).await?.all::<(SessionId, _, _, _)>()?
+    {
+        if let Fact::ToolFinished { call, outcome, .. } = decode_fact(facts) {
+            endings.entry((session, call)).or_default().push((output, at, outcome));
         }
     }
     drop(db);
 
     let ended = calls.iter().filter_map(|row| {
-        let (began, endings) =
-            (row.get::<_, Timestamp>(3), endings.get(&(row.get(0), row.get(4)))?);
+        let endings = endings.get(&(row.session, row.call.clone()))?;
         // Some providers use an id again.
         let &(output, ended, outcome) =
-            endings.iter().find(|(_, at, _)| *at >= began).or(endings.last())?;
+            endings.iter().find(|(_, at, _)| *at >= row.at).or(endings.last())?;
         (outcome != Outcome::Refused).then_some((row, output, ended))
     });
     let ended: Vec<_> = ended.collect();
-    let positions = ended.iter().flat_map(|(row, output, _)| [row.get(2), *output]).collect();
-    let mut contents = trail::contents(store, positions).await?;
-    let mut take = |position: i64| contents.remove(&position).unwrap_or_default();
-    let attempts = ended.into_iter().map(|(row, output, ended)| Attempt {
-        session: row.get(0),
-        position: row.get(1),
-        began: row.get(3),
+    let positions =
+        ended.iter().flat_map(|(row, output, _)| [row.content_position, *output]).collect();
+    let mut contents = activity::contents(store, positions).await?;
+    let mut take = |position: Position| contents.remove(&position).unwrap_or_default();
+    let attempts = ended.into_iter().map(|(row, output, ended)| CommitAttempt {
+        session: row.session,
+        position: row.position,
+        began: row.at,
         ended,
-        command: take(row.get(2)).subject,
+        command: take(row.content_position).subject,
         output: take(output).text,
     });
     Ok(attempts.collect())
@@ -132,7 +141,7 @@ pub async fn commits(
     session: SessionId,
     reveal: bool,
 ) -> Result<Vec<SessionCommit>> {
-    let family = trail::family(store, session).await?;
+    let family = activity::family(store, session).await?;
     let attempts = attempts(store, &family, &[]).await?;
     let Some(since) = attempts.first().map(|first| first.began - SLACK) else {
         return Ok(Vec::new());

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use annals_domain::{
-    Action, Fact, SessionId, TenantId,
+    Action, Fact, Position, SessionId, TenantId,
     files::{Shell, path},
     text,
 };
@@ -12,15 +12,16 @@ use annals_eventstore::{
     sql::{self, CopyIn, Transaction},
 };
 
-/// Raising it has the projection rebuilt.
+/// Raising this rebuilds the projection.
 pub(crate) const VERSION: i32 = 2;
 /// Each has `tenant` and `session` columns.
 pub(crate) const TABLES: &[&str] = &["file_touches", "commit_calls"];
 
-/// An entry of an index has room for little more.
+/// An index entry cannot be much longer.
 const MAX_PATH_BYTES: usize = 2000;
 
-/// Takes events in the order of the log. After an erasure, a session's come again by themselves.
+/// Folds events, which are in the order of the log. After an erasure, that session's events are
+/// folded again.
 pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
     let (mut touches, mut commits) = (Vec::new(), Vec::new());
     for recorded @ Recorded { position, event, .. } in events {
@@ -83,7 +84,7 @@ async fn folders(
     db: &Transaction<'_>,
     tenant: TenantId,
     mut sessions: Vec<SessionId>,
-) -> Result<HashMap<SessionId, Vec<(i64, String)>>> {
+) -> Result<HashMap<SessionId, Vec<(Position, String)>>> {
     sessions.sort_unstable();
     sessions.dedup();
     let query = "select wanted.session, l.* from unnest($2::uuid[]) wanted (session), lateral (
@@ -91,8 +92,8 @@ async fn folders(
         where tenant = $1 and session = wanted.session and landmark = 'folder_entered' and label is not null
         order by position) l";
     let mut folders = HashMap::<_, Vec<_>>::new();
-    for row in sql::query(db, query, &[&tenant, &sessions]).await? {
-        folders.entry(row.get(0)).or_default().push((row.get(1), row.get(2)));
+    for (session, position, folder) in sql::query(db, query, &[&tenant, &sessions]).await?.all()? {
+        folders.entry(session).or_default().push((position, folder));
     }
     Ok(folders)
 }

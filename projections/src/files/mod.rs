@@ -3,14 +3,15 @@
 //! The index only says where in the log each file's events are. Answers are worked out when asked
 //! for, by `annals_domain::files`, and serialise as the command line and the API give them.
 
+mod activity;
 mod blame;
 mod changes;
 mod commits;
 mod index;
-mod trail;
-mod travel;
+mod version;
 
-use annals_domain::{ChangeKind, Content, SessionId, files::Act, secrets};
+pub use activity::family;
+use annals_domain::{ChangeKind, Content, SessionId, StepNumber, files::Act, secrets};
 use annals_eventstore::Store;
 use annals_workspace::ReadError;
 pub use blame::{Blame, BlameOptions, BlamedLine, blame};
@@ -18,9 +19,8 @@ pub use changes::{FileDiff, SessionDiff, diff};
 pub use commits::{SessionCommit, commits};
 pub(crate) use index::{TABLES, VERSION, fold};
 use serde::Serialize;
-pub use trail::family;
-pub use travel::{Certainty, FileVersion, TouchedFile, Wanted, file_at, touched};
 use utoipa::ToSchema;
+pub use version::{Certainty, FileVersion, FileVersionQuery, TouchedFile, file_at, touched};
 
 /// Why a question about a file has no answer.
 #[derive(Debug, thiserror::Error)]
@@ -42,9 +42,9 @@ pub enum FileError {
     #[error("there is no step {step}: this session has {steps}. Step 0 is before its first")]
     NoStep {
         /// The step asked for.
-        step: i64,
+        step: StepNumber,
         /// How many there are.
-        steps: i64,
+        steps: StepNumber,
     },
     /// The file cannot be blamed.
     #[error("cannot blame {0}: {1}")]
@@ -66,7 +66,8 @@ pub struct RecordedChange {
     #[schema(value_type = String)]
     pub session: SessionId,
     /// The step of the session that was asked about by which it was made.
-    pub step: i64,
+    #[schema(value_type = i64)]
+    pub step: StepNumber,
     /// The hunks of a unified diff; empty if there is none on record.
     pub diff: String,
 }
@@ -96,7 +97,8 @@ impl Masker {
         shown.into()
     }
 
-    /// The signs would hide a key of several lines, so the hunks are searched without them.
+    /// Masks a diff. The `+` and `-` signs would hide a key of several lines, so it is searched
+    /// without them.
     fn show_diff(&mut self, diff: &str) -> String {
         let lines = diff.split_inclusive('\n');
         let (signs, texts): (Vec<_>, String) =

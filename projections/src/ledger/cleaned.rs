@@ -12,7 +12,7 @@ use super::verdict::Claim;
 
 const MARKER_START: &str = "[redacted: ";
 
-/// Gives each claim that is another machine's claim less some secrets the fingerprint of that one.
+/// If a claim is another machine's claim with secrets removed, gives it that claim's fingerprint.
 pub(super) async fn match_cleaned(
     store: &Store,
     db: &Transaction<'_>,
@@ -36,8 +36,7 @@ pub(super) async fn match_cleaned(
     let positions =
         pairs.iter().flat_map(|&(index, other)| [index, other].map(|it| claims[it].position));
     let positions = Vec::from_iter(positions);
-    for mut recorded in store.read_at(db, &positions).await? {
-        store.load_whole(db, recorded.position, &mut recorded.event.content).await?;
+    for mut recorded in store.read_whole_in(db, &positions).await? {
         recorded.event.content.drop_colour();
         contents.insert(recorded.position, recorded.event.content);
     }

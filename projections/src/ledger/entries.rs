@@ -1,11 +1,11 @@
 //! Reads sessions back from the ledger, in their own order and without repeats.
 
-use annals_domain::{Fact, Place, SessionId, TenantId, Timestamp};
-use annals_eventstore::{Result, sql::Transaction};
+use annals_domain::{Fact, Place, Position, SessionId, TenantId, Timestamp};
+use annals_eventstore::{Result, row_struct, sql, sql::Transaction};
 use tokio_postgres::Portal;
 
 use super::{Standing, decode_fact};
-use crate::timeline::Retelling;
+use crate::timeline::LiveHistoryMerge;
 
 const ENTRIES_AT_ONCE: i32 = 10_000;
 
@@ -13,23 +13,40 @@ const ENTRIES_AT_ONCE: i32 = 10_000;
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub session: SessionId,
-    pub position: i64,
+    pub position: Position,
     pub at: Timestamp,
     pub place: Place,
     pub standing: Standing,
-    pub stand_in: Option<i64>,
+    pub stand_in: Option<Position>,
     pub owner: Option<SessionId>,
     /// As amended.
     pub fact: Fact,
     /// A title, path, branch or error; empty for other kinds, and once erased.
     pub label: String,
-    /// The stored form of [`Audited`](crate::audit::Audited).
+    /// The stored form of [`AuditedCall`](crate::audit::AuditedCall).
     pub audited: Option<String>,
     /// The [`edit_digest`](crate::diagnostics::edit_digest) of a change to a file.
     pub edit: Option<i64>,
 }
 
-pub(crate) struct Entries(Portal, Retelling);
+row_struct! {
+    struct EntryRow<'a> {
+        session: SessionId,
+        position: Position,
+        at: Timestamp,
+        clock: Timestamp,
+        line: i64,
+        standing: Option<i16>,
+        stand_in: Option<Position>,
+        owner: Option<SessionId>,
+        label: Option<String>,
+        facts: &'a str,
+        audited: Option<String>,
+        edit: Option<i64>,
+    }
+}
+
+pub(crate) struct Entries(Portal, LiveHistoryMerge);
 
 impl Entries {
     pub async fn of(
@@ -42,14 +59,14 @@ impl Entries {
                 "case when stand_in is null then {column} else coalesce((
                     select s.{column} from ledger s
                     where s.tenant = $1 and s.position = l.stand_in and s.kind = split_part(l.facts, '\"', 4)), {column})
-                end"
+                end as {column}"
             )
         };
-        // Not from the view: a full join is never planned as a look-up for each event.
+        // This avoids the `ledger` view: a full join is never planned as a look-up for each event.
         let query = format!(
             "select wanted.session, entries.* from unnest($2::uuid[]) wanted (session), lateral (
                 select position, at, standing, stand_in, owner, {}, clock, line from (
-                    (select position, at, clock, line, facts::text from events
+                    (select position, at, clock, line, facts::text from log_events
                         where tenant = $1 and session = wanted.session and position + 0 <= (
                             select position from checkpoints where tenant = $1 and projection = 'ledger')) e
                     full join (select * from ledger_notes where tenant = $1 and session = wanted.session) n
@@ -59,27 +76,25 @@ impl Entries {
         );
         let statement = db.prepare_cached(&query).await?;
         let portal = db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?;
-        Ok(Self(portal, Retelling::of(db, tenant, sessions).await?))
+        Ok(Self(portal, LiveHistoryMerge::of(db, tenant, sessions).await?))
     }
 
     pub async fn next(&mut self, db: &Transaction<'_>) -> Result<Option<Vec<Entry>>> {
-        let rows = db.query_portal(&self.0, ENTRIES_AT_ONCE).await?;
-        let entries = rows.iter().map(|row| {
-            Ok(Entry {
-                session: row.get(0),
-                position: row.get(1),
-                at: row.get(2),
-                place: Place { clock: row.get(10), line: row.get(11) },
-                standing: row.get::<_, Option<i16>>(3).map_or(Standing::Own, Into::into),
-                stand_in: row.get(4),
-                owner: row.get(5),
-                label: row.get::<_, Option<String>>(6).unwrap_or_default(),
-                fact: decode_fact(row.get(7))?,
-                audited: row.get(8),
-                edit: row.get(9),
-            })
+        let rows = sql::fetch(db, &self.0, ENTRIES_AT_ONCE).await?;
+        let entries = rows.all::<EntryRow>()?.into_iter().map(|row| Entry {
+            session: row.session,
+            position: row.position,
+            at: row.at,
+            place: Place { clock: row.clock, line: row.line },
+            standing: row.standing.map_or(Standing::Own, Into::into),
+            stand_in: row.stand_in,
+            owner: row.owner,
+            label: row.label.unwrap_or_default(),
+            fact: decode_fact(row.facts),
+            audited: row.audited,
+            edit: row.edit,
         });
-        Ok(self.1.pass((!rows.is_empty()).then(|| entries.collect::<Result<_>>()).transpose()?))
+        Ok(self.1.pass((!rows.is_empty()).then(|| entries.collect())))
     }
 }
 
@@ -89,7 +104,7 @@ impl Entry {
     pub fn example(minute: i64, fact: Fact, label: &str) -> Self {
         Self {
             session: SessionId(uuid::Uuid::nil()),
-            position: minute,
+            position: Position(minute),
             at: Timestamp::default() + chrono::TimeDelta::minutes(minute),
             place: Place::default(),
             standing: Standing::Own,

@@ -1,20 +1,22 @@
 //! Enters events in the ledger.
 
-use annals_domain::{Fact, RecordKey, SessionId, StreamId, TenantId, secrets::KnownSecrets};
+use annals_domain::{
+    Fact, Position, RecordKey, SessionId, StreamId, TenantId, secrets::KnownSecrets,
+};
 use annals_eventstore::{
     Recorded, Result, Store,
     sql::{self, CopyIn, Transaction},
 };
 
-use super::{SUPERSEDED, SeenKeys, mark_stale, note};
-use crate::{audit::Auditor, diagnostics::edit_digest};
+use super::{SUPERSEDED, SeenKeys, Standing, UNKNOWN, mark_stale, note};
+use crate::{audit::CallAuditor, diagnostics::edit_digest};
 
-/// Takes `events`, after which the ledger holds the log through position `through`.
+/// Folds `events`, after which the ledger holds the log through position `through`.
 pub(crate) async fn fold(
     store: &Store,
     db: &Transaction<'_>,
     events: &[Recorded],
-    through: i64,
+    through: Position,
     seen: &mut SeenKeys,
 ) -> Result<()> {
     if events.is_empty() {
@@ -29,7 +31,7 @@ pub(crate) async fn fold(
     }
     contest(db, tenant, seen.possible_repeats(events), 2, through).await?;
     let (mut sessions, keys): (Vec<_>, Vec<_>) = unsettled.into_iter().unzip();
-    // Even the last claim standing needs a new verdict once its rivals are gone.
+    // Even a single claim needs a new verdict once the others are gone.
     contest(db, tenant, keys, 1, through).await?;
     sessions.extend(events.iter().map(|recorded| recorded.event.session));
     mark_stale(db, tenant, sessions).await
@@ -40,8 +42,8 @@ pub(crate) async fn clear(
     db: &Transaction<'_>,
     tenant: TenantId,
     session: SessionId,
-    through: i64,
-) -> Result<Vec<i64>> {
+    through: Position,
+) -> Result<Vec<Position>> {
     let notes = "delete from ledger_notes where tenant = $1 and session = $2 and standing <> $3";
     sql::execute(db, notes, &[&tenant, &session, &SUPERSEDED]).await?;
     let contested = "delete from contested_keys where tenant = $1 and session = $2";
@@ -49,11 +51,10 @@ pub(crate) async fn clear(
     let held =
         "select position from ledger where tenant = $1 and session = $2 and position + 0 <= $3
         order by position + 0";
-    let rows = sql::query(db, held, &[&tenant, &session, &through]).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
+    sql::query(db, held, &[&tenant, &session, &through]).await?.column()
 }
 
-/// Writes the label of an event that holds a secret again, without any of the `known` ones.
+/// Rewrites the label of an event that holds a secret, with all `known` secrets masked.
 pub(crate) async fn mask_label(
     db: &Transaction<'_>,
     tenant: TenantId,
@@ -67,11 +68,12 @@ pub(crate) async fn mask_label(
 }
 
 async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
-    let (tenant, mut auditor, mut audited) = (store.tenant(), Auditor::default(), Vec::new());
+    let (tenant, mut auditor, mut audited) = (store.tenant(), CallAuditor::default(), Vec::new());
     for recorded in events {
         audited.push(auditor.note(store, db, recorded).await?);
     }
-    let columns = "tenant, session, position, fingerprint, edit, landmark, label, audited";
+    let columns =
+        "tenant, session, position, standing, fingerprint, edit, landmark, label, audited";
     let mut copy = CopyIn::start(db, "ledger_notes", columns).await?;
     for (Recorded { position, event, .. }, audited) in events.iter().zip(audited) {
         // Erasure looks for titles that repeat a prompt or another title.
@@ -80,12 +82,14 @@ async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -
         let (edit, landmark) = (edit_digest(event), note::landmark(&event.fact));
         let label = note::label(event, &KnownSecrets::default());
         let texts = [landmark, label.as_deref(), audited.as_deref()];
-        if fingerprint.or(edit).is_some() || texts.iter().any(Option::is_some) {
-            let session = &event.session;
+        let is_unknown = matches!(event.fact, Fact::Unknown(_));
+        if is_unknown || fingerprint.or(edit).is_some() || texts.iter().any(Option::is_some) {
+            let standing = if is_unknown { UNKNOWN } else { Standing::Own as i16 };
             copy.row(&[
                 &tenant,
-                session,
+                &event.session,
                 position,
+                &standing,
                 &fingerprint,
                 &edit,
                 &landmark,
@@ -98,13 +102,14 @@ async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -
     copy.finish().await
 }
 
-/// Marks those of `keys` that have at least `claims` claims, and their sessions as stale.
+/// Marks as contested the `keys` that have at least `claims` claims, and marks their sessions as
+/// stale.
 async fn contest(
     db: &Transaction<'_>,
     tenant: TenantId,
     mut keys: Vec<RecordKey>,
     claims: i64,
-    through: i64,
+    through: Position,
 ) -> Result<()> {
     if keys.is_empty() {
         return Ok(());
@@ -122,12 +127,13 @@ async fn contest(
     sql::execute(db, insert, &[&tenant, &keys, &claims, &through]).await.map(drop)
 }
 
-/// Takes out the entries of a superseded stream, but for what was seen on disk and may not be again.
+/// Hides the entries of a superseded stream, except `repository_found`, which was seen on disk and
+/// may not be seen again.
 async fn withdraw(
     db: &Transaction<'_>,
     tenant: TenantId,
     stream: StreamId,
-    through: i64,
+    through: Position,
 ) -> Result<Vec<(SessionId, RecordKey)>> {
     let withdraw = "with entries as (
             select session, position, key from ledger
@@ -139,6 +145,5 @@ async fn withdraw(
                 (fingerprint, stand_in, edit, owner, landmark, label, audited)
                     = (null, null, null, null, null, null, null))
         select session, key from entries";
-    let rows = sql::query(db, withdraw, &[&tenant, &stream, &through, &SUPERSEDED]).await?;
-    Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    sql::query(db, withdraw, &[&tenant, &stream, &through, &SUPERSEDED]).await?.all()
 }

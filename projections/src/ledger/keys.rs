@@ -1,6 +1,7 @@
-//! Spares a fold that began with the log's first event from asking whether each key is new.
+//! Saves a fold that began at the log's first event from asking the database whether each key is
+//! new.
 
-use annals_domain::RecordKey;
+use annals_domain::{Position, RecordKey};
 use annals_eventstore::Recorded;
 
 /// 4 MB, which takes a million keys with one false alarm in a thousand.
@@ -10,23 +11,25 @@ const PROBES: usize = 3;
 /// A Bloom filter of the keys of all events through a position.
 #[derive(Default)]
 pub(crate) struct SeenKeys {
-    through: i64,
+    through: Position,
     words: Vec<u64>,
 }
 
 impl SeenKeys {
-    /// For events that are folded again. Later ones may share their keys, so none is called new.
+    /// A filter that calls no key new, for events that are folded again: later events may share
+    /// their keys.
     pub fn unknown() -> Self {
-        Self { through: -1, words: Vec::new() }
+        Self { through: Position(-1), words: Vec::new() }
     }
 
-    /// The keys of `events` that an earlier event may have too: all, once an event was missed.
+    /// The keys of `events` that an earlier event may have too. Once an event was missed, that is
+    /// all of them.
     pub fn possible_repeats(&mut self, events: &[Recorded]) -> Vec<RecordKey> {
         let keys = events.iter().map(|recorded| (recorded.position, recorded.event.key));
         keys.filter(|(position, key)| self.may_hold(*position, *key)).map(|(_, key)| key).collect()
     }
 
-    fn may_hold(&mut self, position: i64, key: RecordKey) -> bool {
+    fn may_hold(&mut self, position: Position, key: RecordKey) -> bool {
         if position != self.through + 1 {
             return true;
         }
@@ -54,7 +57,7 @@ mod tests {
     fn a_key_is_called_new_only_if_every_event_before_it_was_seen() {
         let (mut seen, key) = (SeenKeys::default(), |name| RecordKey::derive(&[name]));
         let answers = [(1, "a"), (2, "b"), (3, "a"), (5, "c"), (6, "d")]
-            .map(|(position, name)| seen.may_hold(position, key(name)));
+            .map(|(position, name)| seen.may_hold(Position(position), key(name)));
         assert_eq!(answers, [false, false, true, true, true]);
     }
 }

@@ -1,10 +1,11 @@
 //! The ledger: the log's events, with notes that say whether and where each counts.
 //!
-//! Most keys occur once and need no verdict. A key that occurs again, in another line, file,
-//! fork, revision or machine, is contested, and [`verdict`] decides from all its claims at once.
+//! Most keys occur once and need no verdict. A key that occurs again, in another line, file, fork,
+//! revision or machine, is contested, and [`verdict`] decides from all its claims at once.
 //!
-//! The `ledger` view also shows events that are not folded yet, so whatever writes notes or settles
-//! a session stops at a position. It says `position + 0`, which keeps the planner off that index.
+//! The `ledger` view also shows events that are not folded yet, so whatever writes notes or
+//! recomputes a session stops at a position. It says `position + 0`, which keeps the planner off
+//! that index.
 
 mod cleaned;
 mod entries;
@@ -25,7 +26,7 @@ use annals_eventstore::{
     sql::{self, Transaction},
 };
 
-/// What an event is to the session that holds it.
+/// Whether an event counts for the session that holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     /// The session produced it. Only these are counted.
@@ -52,10 +53,13 @@ impl From<i16> for Standing {
 /// The standing of an event of a superseded stream, which the `ledger` view leaves out.
 const SUPERSEDED: i16 = 4;
 
+/// The standing of a [`Fact::Unknown`], which is never shown or counted.
+const UNKNOWN: i16 = 5;
+
 const _: () = assert!(Fact::SCHEMA == 1, "the ledger shows facts as stored, and must now upcast");
 
-pub(crate) fn decode_fact(json: &str) -> Result<Fact> {
-    Ok(Fact::decode(Fact::SCHEMA, json.as_bytes()))
+pub(crate) fn decode_fact(json: &str) -> Fact {
+    Fact::decode(Fact::SCHEMA, json.as_bytes())
 }
 
 pub(crate) async fn mark_stale(

@@ -4,14 +4,14 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{DeviceId, Fact, Place, SessionId, StreamId, Timestamp};
+use annals_domain::{DeviceId, Fact, Place, Position, SessionId, StreamId, Timestamp};
 
 use super::Standing;
 
 /// One event's claim on a key.
 #[derive(Clone, Debug)]
 pub(super) struct Claim {
-    pub position: i64,
+    pub position: Position,
     pub session: SessionId,
     pub stream: StreamId,
     pub revision: i32,
@@ -19,7 +19,7 @@ pub(super) struct Claim {
     pub place: Place,
     pub fact: Fact,
     pub fingerprint: i64,
-    /// Whether it is another claim less some secrets, and so has that one's fingerprint.
+    /// Whether it is another claim with secrets removed, and so has that claim's fingerprint.
     pub lacks_secrets: bool,
 }
 
@@ -34,19 +34,19 @@ pub(super) struct Lineage {
 pub(super) struct Verdict {
     pub standing: Standing,
     /// The event whose facts or content this one takes, keeping its own place.
-    pub stand_in: Option<i64>,
+    pub stand_in: Option<Position>,
     /// The session that produced an inherited record.
     pub owner: Option<SessionId>,
 }
 
-/// A record as one stream has it: placed by its first claim, worded by its last.
-struct Telling<'a> {
+/// A record as one stream has it. Its first claim gives its place, and its last claim its content.
+struct RecordVersion<'a> {
     first: &'a Claim,
     last: &'a Claim,
 }
 
 impl Claim {
-    fn says_the_same(&self, other: &Self) -> bool {
+    fn is_same_record(&self, other: &Self) -> bool {
         self.fingerprint == other.fingerprint && self.fact == other.fact
     }
 
@@ -73,14 +73,14 @@ pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -
     for claim in claims.iter().filter(|claim| claim.spilled_bytes().is_none()) {
         by_session.entry(claim.session).or_default().push(claim);
     }
-    let tellings: HashMap<_, _> =
-        by_session.iter().map(|(session, claims)| (*session, tellings(claims))).collect();
-    let owner = owner(&tellings, lineages);
+    let versions: HashMap<_, _> =
+        by_session.iter().map(|(session, claims)| (*session, versions(claims))).collect();
+    let owner = owner(&versions, lineages);
     let fullest = largest_usage(claims).or_else(|| side_file(claims));
 
     let mut verdicts = HashMap::new();
-    for (&session, tellings) in &tellings {
-        for (index, Telling { first, last }) in tellings.iter().enumerate() {
+    for (&session, versions) in &versions {
+        for (index, RecordVersion { first, last }) in versions.iter().enumerate() {
             let standing = match (Some(session) == owner, index) {
                 (_, 1..) if fullest.is_some() => continue,
                 (true, 0) => Standing::Own,
@@ -88,7 +88,7 @@ pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -
                 (false, _) => Standing::Inherited,
             };
             let wording = fullest.unwrap_or(last);
-            let stand_in = (!wording.says_the_same(first)).then_some(wording.position);
+            let stand_in = (!wording.is_same_record(first)).then_some(wording.position);
             verdicts.insert(
                 first.position,
                 Verdict { standing, stand_in, owner: owner.filter(|owner| *owner != session) },
@@ -112,54 +112,59 @@ fn side_file(claims: &[Claim]) -> Option<&Claim> {
     let fullest = latest
         .values()
         .min_by_key(|claim| (claim.revision, Reverse(claim.spilled_bytes()), claim.position))?;
-    let same = latest.values().filter(|claim| claim.says_the_same(fullest));
+    let same = latest.values().filter(|claim| claim.is_same_record(fullest));
     same.min_by_key(|claim| (claim.lacks_secrets, claim.revision, claim.position)).copied()
 }
 
 /// The distinct versions of a record in one session, the earliest revision's first.
-fn tellings<'a>(claims: &[&'a Claim]) -> Vec<Telling<'a>> {
-    let mut by_stream = HashMap::<StreamId, Telling>::new();
+fn versions<'a>(claims: &[&'a Claim]) -> Vec<RecordVersion<'a>> {
+    let mut by_stream = HashMap::<StreamId, RecordVersion>::new();
     for &claim in claims {
-        by_stream.entry(claim.stream).or_insert(Telling { first: claim, last: claim }).last = claim;
+        by_stream.entry(claim.stream).or_insert(RecordVersion { first: claim, last: claim }).last =
+            claim;
     }
-    // A stream that stopped short of an amendment that another has seen tells nothing new.
-    let is_outdated = |telling: &Telling| {
+    // A stream that ends before an amendment that another stream has seen adds nothing.
+    let is_outdated = |version: &RecordVersion| {
         claims.iter().any(|claim| {
-            claim.says_the_same(telling.last) && !claim.says_the_same(by_stream[&claim.stream].last)
+            claim.is_same_record(version.last)
+                && !claim.is_same_record(by_stream[&claim.stream].last)
         })
     };
     let mut ranked: Vec<_> =
-        by_stream.values().map(|telling| (is_outdated(telling), telling)).collect();
-    ranked.sort_by_key(|(outdated, Telling { first, .. })| {
+        by_stream.values().map(|version| (is_outdated(version), version)).collect();
+    ranked.sort_by_key(|(outdated, RecordVersion { first, .. })| {
         (*outdated, first.revision, first.place, first.position)
     });
 
-    let mut distinct: Vec<Telling> = Vec::new();
-    for (outdated, &Telling { first, last }) in ranked {
-        match distinct.iter().position(|known| known.last.says_the_same(last)) {
+    let mut distinct: Vec<RecordVersion> = Vec::new();
+    for (outdated, &RecordVersion { first, last }) in ranked {
+        match distinct.iter().position(|known| known.last.is_same_record(last)) {
             // This machine's own text is shown, and not another's copy of it without the secrets.
             Some(same) if distinct[same].last.lacks_secrets && !last.lacks_secrets => {
-                distinct[same] = Telling { first, last };
+                distinct[same] = RecordVersion { first, last };
             }
-            None if distinct.is_empty() || !outdated => distinct.push(Telling { first, last }),
+            None if distinct.is_empty() || !outdated => {
+                distinct.push(RecordVersion { first, last })
+            }
             _ => {}
         }
     }
     distinct
 }
 
-/// The session that first produced the record: one that descends from none of the others, then
-/// the one that wrote it down earliest, then the one that ended first, as a copy carries on.
+/// The session that first produced the record. That is one that descends from none of the others,
+/// then the one that recorded it earliest, then the one that ended first, since a copy usually runs
+/// longer.
 fn owner(
-    tellings: &HashMap<SessionId, Vec<Telling>>,
+    versions: &HashMap<SessionId, Vec<RecordVersion>>,
     lineages: &HashMap<SessionId, Lineage>,
 ) -> Option<SessionId> {
-    tellings.keys().copied().min_by_key(|session| {
+    versions.keys().copied().min_by_key(|session| {
         let lineage = lineages.get(session);
         let descends = lineage.is_some_and(|lineage| {
-            lineage.parents.iter().any(|parent| tellings.contains_key(parent))
+            lineage.parents.iter().any(|parent| versions.contains_key(parent))
         });
-        let written = tellings[session].first().map(|telling| telling.first.place.clock);
+        let written = versions[session].first().map(|version| version.first.place.clock);
         (descends, written, lineage.map(|lineage| lineage.ended), *session)
     })
 }
@@ -180,7 +185,7 @@ mod tests {
         claims: &[(u128, u128, Fact, i64)],
         parents: &[(u128, u128)],
     ) -> Vec<(Standing, Option<i64>)> {
-        let claims = Vec::from_iter(claims.iter().zip(1..).map(
+        let claims = Vec::from_iter(claims.iter().zip((1..).map(Position)).map(
             |((of, stream, fact, fingerprint), position)| Claim {
                 position,
                 session: session(*of),
@@ -198,7 +203,7 @@ mod tests {
             parents.iter().map(|&(child, parent)| (session(child), lineage(parent))).collect();
         decide(&claims, &lineages)
             .iter()
-            .map(|verdict| (verdict.standing, verdict.stand_in))
+            .map(|verdict| (verdict.standing, verdict.stand_in.map(|it| it.0)))
             .collect()
     }
 

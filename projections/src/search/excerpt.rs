@@ -26,7 +26,7 @@ impl Excerpt {
         let (head, tail) = (&whole[..matched.start], &whole[matched.end..]);
         let (above, lead) =
             head.rsplit_once('\n').map_or((None, head), |(above, lead)| (Some(above), lead));
-        let (trail, below) = tail.split_once('\n').unwrap_or((tail, ""));
+        let (activity, below) = tail.split_once('\n').unwrap_or((tail, ""));
 
         let lead = lead.trim_start();
         let cut = lead.ceil_char_boundary(lead.len().saturating_sub(BYTES_BEFORE));
@@ -34,7 +34,7 @@ impl Excerpt {
         let start = snippet.len();
         snippet += &shortened(&whole[matched], MAX_LINE_BYTES);
         let matched = start..snippet.len();
-        snippet += &shortened(trail.trim_end(), BYTES_AFTER);
+        snippet += &shortened(activity.trim_end(), BYTES_AFTER);
 
         let line = |line: &str| shortened(line.trim_end(), MAX_LINE_BYTES);
         let mut before: Vec<_> = above

@@ -3,7 +3,7 @@
 const GRAM_BYTES: usize = 4;
 /// Two filters of this size fill a database page.
 const MAX_BITS: usize = 31_000;
-/// The text that a full-sized filter takes before it proposes too much.
+/// How much text a full-sized filter can hold before it gives too many false matches.
 pub(super) const RANGE_BYTES: usize = 32 << 10;
 /// A query uses only this much of its text, so ranges of one long text overlap by this much.
 pub(super) const PROBE_BYTES: usize = 64;

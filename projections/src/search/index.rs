@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use annals_domain::{Fact, SessionId, Timestamp};
+use annals_domain::{Fact, Position, SessionId, Timestamp};
 use annals_eventstore::{
     Recorded, Result, Store,
     sql::{CopyIn, Transaction},
@@ -22,8 +22,8 @@ const SPILL_LEAD: TimeDelta = TimeDelta::hours(1);
 #[derive(Clone, Copy)]
 struct Range {
     session: SessionId,
-    first: i64,
-    last: i64,
+    first: Position,
+    last: Position,
     newest: Timestamp,
     spilled: bool,
 }
@@ -68,10 +68,11 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
     let (mut builder, mut previous) = (Builder::default(), None);
     for Recorded { position, event, .. } in events {
         // A range is read whole, so it must not span what another session wrote in between.
-        if previous.replace(*position) != Some(position - 1) {
+        if previous.replace(*position) != Some(*position - 1) {
             builder.close();
         }
-        // What is not searched is indexed all the same, to find a new secret in it.
+        // Events that are not searched are indexed anyway, so that a new secret can be found in
+        // them.
         if Scope::of(&event.fact).is_none() && event.content.strings().is_empty() {
             continue;
         }

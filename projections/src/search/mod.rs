@@ -3,22 +3,22 @@
 //! The index is a Bloom filter of every four bytes in a run's case-folded text. It has no notion
 //! of words, so identifiers, paths, flags and Chinese need no special case, and it cannot miss.
 
+mod candidates;
 mod excerpt;
 mod grams;
 mod index;
 mod pattern;
-mod proposals;
 mod query;
 
 use std::borrow::Cow;
 
 use annals_domain::{Content, Fact, NoticeKind, text};
 
+pub(crate) use candidates::spans_that_may_hold;
 pub use excerpt::Excerpt;
 pub(crate) use index::fold;
 pub use pattern::{Pattern, PatternError};
-pub(crate) use proposals::spans_that_may_hold;
-pub use query::{Found, Hit, HitKey, Query, search};
+pub use query::{Hit, HitKey, Query, SearchResults, search};
 
 /// A part of the record to search in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,7 +11,7 @@ pub struct Pattern {
     pub(super) regex: Regex,
     /// The SQL condition that a range must meet to hold a match.
     pub(super) condition: String,
-    /// Whether it can match a mask, and so a masked text that it does not match as written.
+    /// Whether it can match a mask. If so, a masked text may match although the original does not.
     pub(super) may_match_a_mask: bool,
 }
 
@@ -22,12 +22,13 @@ pub enum PatternError {
     #[error("the search text is empty. Give a word, a path or part of a command")]
     Empty,
     /// The regular expression is wrong, or too large.
-    #[error("{0}\nCorrect the expression, or search for the text as it stands")]
+    #[error("{0}\nCorrect the expression, or search for the text literally")]
     Invalid(#[from] regex::Error),
 }
 
 impl Pattern {
-    /// `text` as it stands, or as a regular expression in which `^` and `$` match at each line.
+    /// Searches for `text` literally, or as a regular expression in which `^` and `$` match at each
+    /// line.
     pub fn new(text: &str, is_regex: bool, match_case: bool) -> Result<Self, PatternError> {
         if text.is_empty() {
             return Err(PatternError::Empty);

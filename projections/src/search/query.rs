@@ -1,14 +1,14 @@
-//! Runs a search: the newest proposed ranges first, until no older one could make the list.
+//! Runs a search over the newest candidate ranges first, until no older one could add a hit.
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{RecordKey, SessionId, Timestamp, secrets::Masker};
+use annals_domain::{Position, RecordKey, SessionId, StepNumber, Timestamp, secrets::Masker};
 use annals_eventstore::{
     Result, Store,
     sql::{self, Client},
 };
 
-use super::{Excerpt, Pattern, Scope, proposals::Proposals, searchable};
+use super::{Excerpt, Pattern, Scope, candidates::CandidateRanges, searchable};
 use crate::{
     Filter, Standing,
     filter::{SESSION_MATCHES, overlaps},
@@ -40,7 +40,7 @@ pub struct Query {
 }
 
 /// What orders hits: time, session and step.
-pub type HitKey = (Timestamp, SessionId, i64);
+pub type HitKey = (Timestamp, SessionId, StepNumber);
 
 impl Hit {
     /// Its place among the hits.
@@ -55,7 +55,7 @@ pub struct Hit {
     /// Its session.
     pub session: SessionId,
     /// Its number there.
-    pub step: i64,
+    pub step: StepNumber,
     /// When it happened.
     pub at: Timestamp,
     /// Where in it the match is.
@@ -66,7 +66,7 @@ pub struct Hit {
 
 /// The result of a search.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct SearchResults {
     /// Newest first.
     pub hits: Vec<Hit>,
     /// Whether the limit left any out.
@@ -74,7 +74,7 @@ pub struct Found {
     sessions: HashMap<SessionId, Session>,
 }
 
-impl Found {
+impl SearchResults {
     /// The hits, each with the card of its session.
     pub fn with_sessions(&self) -> impl Iterator<Item = (&Hit, &Session)> {
         self.hits.iter().filter_map(|hit| Some((hit, self.sessions.get(&hit.session)?)))
@@ -93,20 +93,21 @@ struct Match {
 }
 
 /// Finds the steps that match.
-pub async fn search(store: &Store, query: &Query) -> Result<Found> {
+pub async fn search(store: &Store, query: &Query) -> Result<SearchResults> {
     let masker = crate::masker(store, query.reveal).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
-    let mut ranges = Proposals::new(tenant, query);
+    let mut ranges = CandidateRanges::new(tenant, query);
     let (limit, resume_at) = (query.limit.unwrap_or(usize::MAX), query.after.map(|(at, ..)| at));
     // Each with the position of its step, until the step's number is looked up.
-    let mut hits: Vec<(Hit, i64)> = Vec::new();
+    let mut hits: Vec<(Hit, Position)> = Vec::new();
     let mut read = 0;
     while let Some(newest) = ranges.newest(&db).await? {
         // Until they are numbered, hits at the very time of the last page's end may be on that page.
         let unsure = hits.iter().filter(|(hit, _)| Some(hit.at) == resume_at).count();
         if hits.len() - unsure > limit {
             hits.sort_by_key(|(hit, _)| Reverse(hit.at));
-            // The one past the limit shows that there are more; ties with it may yet move up.
+            // One hit past the limit shows that there are more. Hits that tie with it may still
+            // move up.
             let cutoff = hits[unsure + limit].0.at;
             hits.retain(|(hit, _)| hit.at >= cutoff);
             if newest < cutoff {
@@ -117,17 +118,18 @@ pub async fn search(store: &Store, query: &Query) -> Result<Found> {
         read += spans.len();
         let matches = confirm(store, &db, query, &masker, &spans).await?;
         let mut found = steps_of(store, &db, &query.filter, matches).await?;
-        // Or they would count towards the limit, and hide that there is more.
+        // Hidden steps are dropped now, or they would count towards the limit.
         let places = Vec::from_iter(found.iter().map(|(hit, position)| (hit.session, *position)));
-        let retold = timeline::retold(&db, tenant, &places).await?;
-        found.retain(|(_, position)| !retold.contains(position));
+        let hidden_by_merge = timeline::hidden_by_merge(&db, tenant, &places).await?;
+        found.retain(|(_, position)| !hidden_by_merge.contains(position));
         hits.extend(found.into_iter().filter(|(hit, _)| resume_at.is_none_or(|at| hit.at <= at)));
     }
 
     let (sessions, positions): (Vec<_>, Vec<_>) =
         hits.iter().map(|(hit, position)| (hit.session, position)).unzip();
     let steps = timeline::locate(&db, tenant, &positions, Some(&sessions)).await?;
-    let numbered = |(hit, position): (Hit, i64)| Some(Hit { step: steps.get(&position)?.1, ..hit });
+    let numbered =
+        |(hit, position): (Hit, Position)| Some(Hit { step: steps.get(&position)?.1, ..hit });
     let mut hits: Vec<_> = hits.into_iter().filter_map(numbered).collect();
     hits.retain(|hit| query.after.is_none_or(|after| hit.key() < after));
     hits.sort_by_key(|hit| Reverse(hit.key()));
@@ -136,7 +138,11 @@ pub async fn search(store: &Store, query: &Query) -> Result<Found> {
     hits.truncate(limit);
     drop(db);
     let cards = sessions::cards(store, &Vec::from_iter(hits.iter().map(|hit| hit.session))).await?;
-    Ok(Found { hits, more, sessions: cards.into_iter().map(|card| (card.id, card)).collect() })
+    Ok(SearchResults {
+        hits,
+        more,
+        sessions: cards.into_iter().map(|card| (card.id, card)).collect(),
+    })
 }
 
 /// How many ranges to read next: enough to fill the list, if hits come as they have so far.
@@ -151,8 +157,8 @@ async fn confirm(
     db: &Client,
     query: &Query,
     masker: &Masker,
-    spans: &[(i64, i64)],
-) -> Result<HashMap<i64, Match>> {
+    spans: &[(Position, Position)],
+) -> Result<HashMap<Position, Match>> {
     let mut matches = HashMap::new();
     for recorded in store.read_spans(db, spans).await? {
         let mut event = recorded.event;
@@ -178,17 +184,17 @@ async fn confirm(
     Ok(matches)
 }
 
-/// The steps that show matching events. Repeats, and wordings since amended, have none.
+/// The steps that show the matching events. Repeats and amended events are shown by no step.
 async fn steps_of(
     store: &Store,
     db: &Client,
     filter: &Filter,
-    matches: HashMap<i64, Match>,
-) -> Result<Vec<(Hit, i64)>> {
+    matches: HashMap<Position, Match>,
+) -> Result<Vec<(Hit, Position)>> {
     if matches.is_empty() {
         return Ok(Vec::new());
     }
-    let (positions, keys): (Vec<i64>, Vec<RecordKey>) =
+    let (positions, keys): (Vec<Position>, Vec<RecordKey>) =
         matches.iter().map(|(position, found)| (position, found.key)).unzip();
     let query = format!(
         "select m.position, l.* from unnest($9::bigint[], $10::uuid[]) m (position, key), lateral (
@@ -203,18 +209,12 @@ async fn steps_of(
     );
     let rows =
         sql::query(db, &query, &filter.values(&store.tenant(), &[&positions, &keys])).await?;
-    let hits = rows.iter().filter_map(|row| {
-        let Match { scope, excerpt, .. } = matches.get(&row.get(0))?;
-        Some((
-            Hit {
-                session: row.get(1),
-                step: 0,
-                at: row.get(3),
-                scope: *scope,
-                excerpt: excerpt.clone(),
-            },
-            row.get(2),
-        ))
-    });
+    let hits = rows.all::<(Position, _, _, _)>()?.into_iter().filter_map(
+        |(matched, session, position, at)| {
+            let Match { scope, excerpt, .. } = matches.get(&matched)?;
+            let (step, scope, excerpt) = (StepNumber::ZERO, *scope, excerpt.clone());
+            Some((Hit { session, step, at, scope, excerpt }, position))
+        },
+    );
     Ok(hits.collect())
 }

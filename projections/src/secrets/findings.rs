@@ -1,18 +1,17 @@
 //! The audit's list of secrets.
 
-use annals_domain::{SessionId, Timestamp, secrets};
-use annals_eventstore::{Error, Result, Store, sql};
-use tokio_postgres::Row;
+use annals_domain::{Position, SessionId, StepNumber, Timestamp, secrets};
+use annals_eventstore::{Error, Result, Store, row_struct, sql};
 
 use super::{FoundBy, fold::whole, known_in};
 use crate::{
     Filter, Standing,
-    audit::widen,
+    audit::expand_session,
     filter::{SESSION_MATCHES, overlaps},
     timeline,
 };
 
-/// The first sighting may be no step, such as a file as it was before an edit.
+/// The first sighting may not be a step, such as a file as it was before an edit.
 const FIRST_FEW: usize = 4;
 
 /// One secret, however often it was seen.
@@ -40,13 +39,13 @@ pub struct SeenSecret {
     pub last_at: Timestamp,
     /// The session in which it was first seen.
     pub session: SessionId,
-    /// The step there; none if it is only in something that is no step, such as a title.
-    pub step: Option<i64>,
+    /// The step in that session. `None` if the secret is only in something else, such as a title.
+    pub step: Option<StepNumber>,
 }
 
 /// The secrets seen in the sessions that pass `filter`, the last seen first.
 pub async fn secrets(store: &Store, filter: &Filter) -> Result<Vec<SeenSecret>> {
-    let (filter, family) = widen(store, filter).await?;
+    let (filter, family) = expand_session(store, filter).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
     let query = format!(
         "with seen as (
@@ -73,24 +72,25 @@ pub async fn secrets(store: &Store, filter: &Filter) -> Result<Vec<SeenSecret>> 
         note = FoundBy::Note as i16,
         repeat = FoundBy::Repeat as i16,
     );
-    let rows = db.query(&query, &filter.values(&tenant, &[&family])).await?;
+    let rows =
+        sql::query_uncached(&db, &query, &filter.values(&tenant, &[&family])).await?.all()?;
     let (sessions, positions): (Vec<_>, Vec<_>) = rows.iter().flat_map(first_places).unzip();
     let steps = timeline::locate(&db, tenant, &positions, Some(&sessions)).await?;
     let known = known_in(&db, tenant).await?;
-    let seen = rows.iter().filter_map(|row| {
-        let places = first_places(row);
+    let seen = rows.into_iter().filter_map(|row| {
+        let places = first_places(&row);
         let (session, step) = places.iter().find_map(|(_, at)| steps.get(at).copied()).unzip();
         Some(SeenSecret {
-            id: row.get("secret"),
-            kind: row.get("kind"),
-            masked: row.get("masked"),
-            name: row.get::<_, Option<&str>>("name").map(|name| known.mask(name).into()),
-            project: row.get("project"),
-            dismissed: row.get("dismissed"),
-            sightings: row.get("sightings"),
-            sessions: row.get("sessions"),
-            first_at: row.get("first_at"),
-            last_at: row.get("last_at"),
+            id: row.secret,
+            kind: row.kind,
+            masked: row.masked,
+            name: row.name.map(|name| known.mask(&name).into()),
+            project: row.project,
+            dismissed: row.dismissed,
+            sightings: row.sightings,
+            sessions: row.sessions,
+            first_at: row.first_at,
+            last_at: row.last_at,
             session: session.or(Some(places.first()?.0))?,
             step,
         })
@@ -98,11 +98,27 @@ pub async fn secrets(store: &Store, filter: &Filter) -> Result<Vec<SeenSecret>> 
     Ok(seen.collect())
 }
 
+row_struct! {
+    struct SecretRow {
+        secret: String,
+        kind: String,
+        masked: String,
+        name: Option<String>,
+        project: Option<String>,
+        dismissed: bool,
+        sightings: i64,
+        sessions: i64,
+        first_at: Timestamp,
+        last_at: Timestamp,
+        owners: Vec<SessionId>,
+        positions: Vec<Option<Position>>,
+    }
+}
+
 /// The sessions and positions of a secret's first sightings.
-fn first_places(row: &Row) -> Vec<(SessionId, i64)> {
-    let positions = row.get::<_, Vec<Option<i64>>>("positions");
-    let positions = positions.into_iter().map(Option::unwrap_or_default);
-    row.get::<_, Vec<_>>("owners").into_iter().zip(positions).take(FIRST_FEW).collect()
+fn first_places(row: &SecretRow) -> Vec<(SessionId, Position)> {
+    let positions = row.positions.iter().map(|position| position.unwrap_or_default());
+    row.owners.iter().copied().zip(positions).take(FIRST_FEW).collect()
 }
 
 /// The secret that has this [`SeenSecret::id`], in its pieces; none if there is no such secret.
@@ -111,12 +127,12 @@ pub async fn secret_pieces(store: &Store, id: &str) -> Result<Option<Vec<String>
     let query = "select position, found_by from secret_sightings
         where tenant = $1 and secret = $2 and found_by <> $3 order by found_by limit 1";
     let rows = sql::query(&db, query, &[&store.tenant(), &id, &(FoundBy::Repeat as i16)]).await?;
-    let Some(row) = rows.first() else { return Ok(None) };
-    let Some(recorded) = store.read_at(&db, &[row.get("position")]).await?.pop() else {
+    let Some((position, found_by)) = rows.first::<(_, i16)>()? else { return Ok(None) };
+    let Some(recorded) = store.read_at(&db, &[position]).await?.pop() else {
         return Ok(None);
     };
     let content = &whole(store, &db, &recorded).await?.content;
-    if row.get::<_, i16>("found_by") == FoundBy::Note as i16 {
+    if found_by == FoundBy::Note as i16 {
         return Ok(Some(vec![content.text.clone()]));
     }
     let wanted = secrets::find_in(content).into_iter().find(|(secret, text)| secret.id(text) == id);
@@ -151,7 +167,7 @@ pub async fn dismiss_secret(
 
 /// Drops the dismissals of secrets that were erased, and sync's notes of them, since their ids
 /// could confirm a guess at them.
-pub(crate) async fn drop_stale_dismissals(store: &Store) -> Result<()> {
+pub async fn drop_stale_dismissals(store: &Store) -> Result<()> {
     let delete = "with seen as (select secret from secret_sightings where tenant = $1),
         cleaned as (delete from cleaned_secrets where tenant = $1 and secret not in (select * from seen))
         delete from dismissed_secrets where tenant = $1 and secret not in (select * from seen)";

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use annals_domain::{
-    Event, Fact, RecordKey,
+    Event, Fact, Position, RecordKey,
     secrets::{KnownSecrets, KnownValue, Sighting},
     text,
 };
@@ -17,12 +17,12 @@ use crate::{ledger, search};
 
 const RANGES_AT_ONCE: usize = 64;
 
-/// Takes `events`, after which this read model holds the log through position `through`.
+/// Folds `events`, after which this read model holds the log through position `through`.
 pub(crate) async fn fold(
     store: &Store,
     db: &Transaction<'_>,
     events: &[Recorded],
-    through: i64,
+    through: Position,
 ) -> Result<()> {
     if events.is_empty() {
         return Ok(());
@@ -60,11 +60,13 @@ pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -
     let tenant = store.tenant();
     let take = "update secret_values set is_pending = false where tenant = $1 and is_pending
         returning value, secret, kind, masked, learned_at";
-    let pending = sql::query(db, take, &[&tenant]).await?;
-    let Some(through) = pending.iter().map(|row| row.get::<_, i64>("learned_at")).max() else {
-        return Ok(());
-    };
-    let new = KnownSecrets::from_iter(pending.iter().map(known_value));
+    let (mut new, mut through) = (Vec::new(), None::<Position>);
+    for (value, id, kind, masked, learned_at) in sql::query(db, take, &[&tenant]).await?.all()? {
+        new.push(known_value((value, id, kind, masked)));
+        through = through.max(Some(learned_at));
+    }
+    let Some(through) = through else { return Ok(()) };
+    let new = KnownSecrets::from_iter(new);
     let values = BTreeSet::from_iter(new.values().map(|known| known.value.as_str()));
     let spans = search::spans_that_may_hold(db, tenant, &values, through).await?;
     let known = known_in(db, tenant).await?;

@@ -3,23 +3,23 @@
 
 mod findings;
 mod fold;
-mod keep;
+mod notes;
 
 use std::sync::Arc;
 
 use annals_domain::{
-    TenantId,
+    Position, TenantId,
     secrets::{Description, KnownSecrets, KnownValue, Masker},
 };
 use annals_eventstore::{
     Result, Store,
     sql::{self, GenericClient},
 };
-pub(crate) use findings::drop_stale_dismissals;
-pub use findings::{DismissalError, SeenSecret, dismiss_secret, secret_pieces, secrets};
+pub use findings::{
+    DismissalError, SeenSecret, dismiss_secret, drop_stale_dismissals, secret_pieces, secrets,
+};
 pub(crate) use fold::{fold, search_earlier_events};
-pub(crate) use keep::keep_known;
-use tokio_postgres::Row;
+pub use notes::secrets_to_note;
 
 pub(crate) const TABLES: &[&str] = &["secret_sightings", "secret_values"];
 
@@ -45,24 +45,19 @@ pub async fn masker(store: &Store, reveal: bool) -> Result<Masker> {
 }
 
 /// The position in the log at which the newest secret became known; 0 if none has.
-pub async fn last_secret_learned(store: &Store) -> Result<i64> {
+pub async fn last_secret_learned(store: &Store) -> Result<Position> {
     let query = "select coalesce(max(learned_at), 0) from secret_values where tenant = $1";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
-    Ok(rows.first().map_or(0, |row| row.get(0)))
+    store.query(query, &[&store.tenant()]).await?.value()
 }
 
 pub(crate) async fn known_in(db: &impl GenericClient, tenant: TenantId) -> Result<KnownSecrets> {
     let query = "select distinct value, secret, kind, masked from secret_values where tenant = $1";
-    Ok(sql::query(db, query, &[&tenant]).await?.iter().map(known_value).collect())
+    Ok(sql::query(db, query, &[&tenant]).await?.all()?.into_iter().map(known_value).collect())
 }
 
-fn known_value(row: &Row) -> KnownValue {
+fn known_value((value, id, kind, masked): (&[u8], String, String, String)) -> KnownValue {
     KnownValue {
-        value: String::from_utf8_lossy(row.get("value")).into(),
-        secret: Description {
-            id: row.get("secret"),
-            kind: row.get("kind"),
-            masked: row.get("masked"),
-        },
+        value: String::from_utf8_lossy(value).into(),
+        secret: Description { id, kind, masked },
     }
 }

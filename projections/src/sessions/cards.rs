@@ -10,8 +10,8 @@ use annals_eventstore::{
     sql::{CopyIn, Transaction},
 };
 
-use super::projects::Whereabouts;
-use crate::{Standing, ledger::Entry, settle::SessionFold};
+use super::projects::WorkingFolder;
+use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
 const FORGOTTEN_TITLE: &str = "(forgotten)";
 
@@ -46,7 +46,7 @@ impl Activity {
     }
 }
 
-/// Where a title came from, the least telling first.
+/// Where a title came from, from the least to the most preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum TitleSource {
     Command,
@@ -69,7 +69,7 @@ struct Card {
     title: Option<(TitleSource, String)>,
     marks: Marks,
     forgotten: bool,
-    place: Whereabouts,
+    place: WorkingFolder,
     /// The latest last.
     branches: Vec<String>,
     models: BTreeSet<String>,
@@ -82,7 +82,7 @@ struct Card {
 }
 
 #[derive(Default)]
-pub(crate) struct Cards {
+pub(crate) struct CardFold {
     current: Card,
     ready: Vec<(SessionId, Card)>,
 }
@@ -112,7 +112,8 @@ impl Card {
                     (agent.clone(), source_id.clone(), agent_version.clone());
                 self.start = Some(Start { agent, source_id, agent_version, at: *at });
             }
-            // Of equal ties the last is the nearest: a fork's copy runs from the oldest ancestor on.
+            // Of equal links the last is the nearest, because a fork's copy starts at the oldest
+            // ancestor.
             &Fact::SessionLinked { parent, relation }
                 if self.link.is_none_or(|(known, _)| known <= relation) =>
             {
@@ -142,7 +143,7 @@ impl Card {
         }
     }
 
-    /// The first prompt stands, but the last title given.
+    /// Of two titles from the same source, keeps the first prompt but the last given title.
     fn offer_title(&mut self, source: TitleSource, title: &str) {
         let wins = |known: TitleSource| {
             known < source || known == source && matches!(source, TitleSource::Given(_))
@@ -184,7 +185,7 @@ fn activity(fact: &Fact) -> Option<Activity> {
     }
 }
 
-impl SessionFold for Cards {
+impl SessionFold for CardFold {
     const TABLE: &str = "sessions";
 
     fn entry(&mut self, entry: &Entry) {

@@ -6,7 +6,7 @@ use annals_domain::{Relation, SessionId, TenantId, Timestamp, pricing::PriceTabl
 use annals_eventstore::{Result, Store, sql};
 use tokio_postgres::types::ToSql;
 
-use super::query::{Session, session, with_totals};
+use super::query::{Session, with_totals};
 use crate::{
     Filter,
     filter::{SESSION_MATCHES, overlaps},
@@ -15,7 +15,7 @@ use crate::{
 /// Which sessions to list.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// A session passes on time if any part of it lies in the filter's span.
+    /// A session matches the filter's times if any part of it lies in that span.
     pub filter: Filter,
     /// Only those with a star, or only those without.
     pub starred: Option<bool>,
@@ -110,22 +110,18 @@ pub async fn list(store: &Store, selection: &Selection, prices: &PriceTable) -> 
     let ((updated_at, id), one_more) =
         (selection.after.unzip(), selection.limit.map(|limit| limit + 1));
     let tenant = store.tenant();
-    let mut rows = store
-        .client()
-        .await?
-        .query(&query, &selection.values(&tenant, &[&updated_at, &id, &one_more]))
-        .await?;
+    let values = selection.values(&tenant, &[&updated_at, &id, &one_more]);
+    let mut rows = sql::query_uncached(&store.client().await?, &query, &values).await?.all()?;
     let more = Some(rows.len() as i64) == one_more && rows.pop().is_some();
-    Ok(Listing {
-        sessions: with_totals(store, rows.iter().map(session).collect(), prices).await?,
-        more,
-    })
+    Ok(Listing { sessions: with_totals(store, rows, prices).await?, more })
 }
 
 /// How many sessions there are on all pages together.
 pub async fn count(store: &Store, selection: &Selection) -> Result<i64> {
     let (query, tenant) = (format!("select count(*) {}", selection.clauses()), store.tenant());
-    Ok(store.client().await?.query_one(&query, &selection.values(&tenant, &[])).await?.get(0))
+    sql::query_uncached(&store.client().await?, &query, &selection.values(&tenant, &[]))
+        .await?
+        .value()
 }
 
 /// Each value of `facet` with its number of sessions, the most recently active first.
@@ -143,8 +139,9 @@ pub async fn facet(
         selection.clauses()
     );
     let tenant = store.tenant();
-    let rows = store.client().await?.query(&query, &selection.values(&tenant, &[])).await?;
-    Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    sql::query_uncached(&store.client().await?, &query, &selection.values(&tenant, &[]))
+        .await?
+        .all()
 }
 
 /// `session` and then those that it nests under, the nearest first.
@@ -157,8 +154,7 @@ pub async fn nesting(store: &Store, session: SessionId) -> Result<Vec<SessionId>
         select session from up",
         nests()
     );
-    let rows = sql::query(&store.client().await?, &query, &[&store.tenant(), &session]).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
+    store.query(&query, &[&store.tenant(), &session]).await?.column()
 }
 
 /// The [`Selection::after`] with which `lead` sessions are listed before `session`; `None` if the
@@ -176,8 +172,7 @@ pub async fn start_before(
     );
     let tenant = store.tenant();
     let values = selection.values(&tenant, &[&session.updated_at, &session.id, &lead]);
-    let row = store.client().await?.query_opt(&query, &values).await?;
-    Ok(row.map(|row| (row.get(0), row.get(1))))
+    sql::query_uncached(&store.client().await?, &query, &values).await?.first()
 }
 
 /// How many sessions nest directly under each of `parents` that has any.
@@ -190,6 +185,5 @@ pub async fn nested_counts(
             and (select true from sessions p where {}) group by 1",
         nests()
     );
-    let rows = sql::query(&store.client().await?, &query, &[&store.tenant(), &parents]).await?;
-    Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    Ok(HashMap::from_iter(store.query(&query, &[&store.tenant(), &parents]).await?.all()?))
 }

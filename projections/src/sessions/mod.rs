@@ -1,18 +1,18 @@
 //! The list of sessions: a card for each.
 
 mod cards;
-mod curate;
+
 mod listing;
 mod outgoing;
 mod projects;
 mod query;
 
-pub(crate) use cards::Cards;
-pub use curate::{CurationError, curate};
+pub(crate) use cards::CardFold;
+
 pub use listing::{
     Facet, Level, Listing, Selection, count, facet, list, nested_counts, nesting, start_before,
 };
 pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day};
 pub(crate) use projects::share_projects;
 pub use projects::{Project, projects};
-pub use query::{LookupError, Session, Status, cards, find, get, is_last};
+pub use query::{LookupError, Session, Status, cards, find, get, is_last, last_change_since};

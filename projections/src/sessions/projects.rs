@@ -48,24 +48,20 @@ pub async fn projects(
         group by project order by 5 desc, project",
         overlaps("started_at", "updated_at")
     );
-    let rows =
-        sql::query(&store.client().await?, &query, &filter.values(&store.tenant(), &[])).await?;
+    let rows = store.query(&query, &filter.values(&store.tenant(), &[])).await?;
     let used = usage::report(store, filter, &[Dimension::Project], prices, zone).await?;
     let mut totals: HashMap<_, _> =
         used.groups.into_iter().map(|group| (group.keys.concat(), group.totals)).collect();
-    Ok(Vec::from_iter(rows.iter().map(|row| Project {
-        path: row.get(0),
-        worktrees: row.get(1),
-        agents: row.get(2),
-        sessions: row.get(3),
-        updated_at: row.get(4),
-        totals: totals.remove(row.get::<_, &str>(0)).unwrap_or_default(),
-    })))
+    let project = |(path, worktrees, agents, sessions, updated_at): (String, _, _, _, _)| {
+        let totals = totals.remove(&path).unwrap_or_default();
+        Project { path, worktrees, agents, sessions, updated_at, totals }
+    };
+    Ok(rows.all()?.into_iter().map(project).collect())
 }
 
 /// Where a session works.
 #[derive(Default)]
-pub(super) struct Whereabouts {
+pub(super) struct WorkingFolder {
     /// The folder in which it began.
     pub folder: Option<String>,
     /// That folder's repository and worktree.
@@ -73,7 +69,7 @@ pub(super) struct Whereabouts {
     has_moved: bool,
 }
 
-impl Whereabouts {
+impl WorkingFolder {
     pub fn enter(&mut self, folder: &str) {
         self.has_moved = self.folder.get_or_insert_with(|| folder.into()) != folder;
     }
@@ -131,10 +127,9 @@ pub(crate) async fn share_projects(
         returning session";
     let sub_agent = Relation::SubAgent as i16;
     let placed = sql::query(db, by_name, &[&tenant, &sub_agent]).await?;
-    changed.extend(placed.iter().map(|row| row.get::<_, SessionId>(0)));
+    changed.extend(placed.column::<SessionId>()?);
     for _ in 0..MAX_DEPTH {
-        let rows = sql::query(db, by_parent, &[&tenant, &sub_agent, &changed]).await?;
-        changed = rows.iter().map(|row| row.get(0)).collect();
+        changed = sql::query(db, by_parent, &[&tenant, &sub_agent, &changed]).await?.column()?;
         if changed.is_empty() {
             break;
         }
@@ -148,13 +143,13 @@ mod tests {
 
     #[test]
     fn only_the_first_folders_repository_counts() {
-        let mut place = Whereabouts::default();
+        let mut place = WorkingFolder::default();
         place.enter("/shop/vendor/lib");
         place.enter("/shop/src");
         place.find_repository("/shop\n/shop");
         assert_eq!((place.project(), place.worktree()), (Some("/shop/vendor/lib"), None));
 
-        let mut place = Whereabouts::default();
+        let mut place = WorkingFolder::default();
         place.enter("/trees/fix/src");
         place.find_repository("/shop\n/trees/fix");
         assert_eq!((place.project(), place.worktree()), (Some("/shop"), Some("/trees/fix")));

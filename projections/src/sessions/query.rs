@@ -1,15 +1,19 @@
 //! A session's card, and finding one by name.
 
-use annals_domain::{Relation, SessionId, Timestamp, curation::Marks, pricing::PriceTable, text};
-use annals_eventstore::{Error, Result, Store, sql};
+use annals_domain::{
+    Place, Relation, SessionId, Timestamp, curation::Marks, pricing::PriceTable, text,
+};
+use annals_eventstore::{
+    Error, Result, Store, sql,
+    sql::{Fields, FromRow},
+};
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
-use tokio_postgres::Row;
 
 use super::cards::Activity;
 use crate::usage::{self, Totals};
 
-/// History does not record that an agent was killed, only that it fell silent.
+/// History does not record that an agent was killed, only that it stopped writing.
 const RUNNING_FOR: TimeDelta = TimeDelta::minutes(10);
 const CANDIDATES_NAMED: i64 = 5;
 
@@ -44,7 +48,7 @@ pub struct Session {
     pub title: String,
     /// Its repository, or else its folder. A sub-agent has its parent's.
     pub project: Option<String>,
-    /// The same by its own record alone, whatever its parent's is.
+    /// Its project by its own record alone, ignoring its parent's.
     pub own_project: Option<String>,
     /// The folder in which it began.
     pub folder: Option<String>,
@@ -118,8 +122,22 @@ pub enum LookupError {
 /// The cards of those of `ids` that have one, with empty totals.
 pub async fn cards(store: &Store, ids: &[SessionId]) -> Result<Vec<Session>> {
     let query = "select * from sessions where tenant = $1 and session = any($2)";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant(), &ids]).await?;
-    Ok(rows.iter().map(session).collect())
+    store.query(query, &[&store.tenant(), &ids]).await?.all()
+}
+
+/// The latest star, archiving or title of `session` that is dated `now` or later, by a clock that
+/// was ahead on any machine. A new one must be placed after it.
+pub async fn last_change_since(
+    store: &Store,
+    session: SessionId,
+    now: Timestamp,
+) -> Result<Option<Place>> {
+    let query =
+        "select clock, line from log_events where tenant = $1 and session = $2 and clock >= $3
+        and facts->>'kind' in ('session_starred', 'session_archived', 'session_titled')
+        order by clock desc, line desc limit 1";
+    let last = store.query(query, &[&store.tenant(), &session, &now]).await?.first()?;
+    Ok(last.map(|(clock, line)| Place { clock, line }))
 }
 
 /// One session, with its totals.
@@ -141,11 +159,11 @@ pub fn is_last(name: &str) -> bool {
 pub async fn find(store: &Store, name: &str) -> Result<SessionId, LookupError> {
     let (tenant, db, wanted) = (store.tenant(), store.client().await?, name.trim().to_lowercase());
     let rows = if is_last(name) {
-        // A time in the future is not believed, unless the clocks differ only a little and no file
-        // says when the session was written.
+        // A time in the future is ignored, unless it is only a little ahead and no file says when
+        // the session was written.
         let last = "select session, true, agent, title from sessions s where tenant = $1
             order by relation is not distinct from $2, case when updated_at <= $3 then updated_at else coalesce(
-                (select max(modified) from cursors c where c.tenant = $1 and c.session = s.session and modified <= $3),
+                (select max(modified) from log_sources c where c.tenant = $1 and c.session = s.session and modified <= $3),
                 case when updated_at <= $3 + interval '1 minute' then updated_at when started_at <= $3 then started_at end)
             end desc nulls last, session limit 1";
         sql::query(&db, last, &[&tenant, &(Relation::SubAgent as i16), &Utc::now()]).await?
@@ -155,18 +173,13 @@ pub async fn find(store: &Store, name: &str) -> Result<SessionId, LookupError> {
             order by exact desc, updated_at desc limit $3";
         sql::query(&db, named, &[&tenant, &wanted, &CANDIDATES_NAMED]).await?
     };
-    match rows.as_slice() {
+    match rows.all::<(SessionId, bool, &str, &str)>()?.as_slice() {
         [] => Err(LookupError::Unknown(name.into())),
-        [only] => Ok(only.get(0)),
-        [first, second, ..] if first.get(1) && !second.get::<_, bool>(1) => Ok(first.get(0)),
+        // The only match, or the only exact one.
+        [(session, ..)] | [(session, true, ..), (_, false, ..), ..] => Ok(*session),
         several => {
-            let describe = |row: &Row| {
-                format!(
-                    "  {}  {}  {}",
-                    row.get::<_, SessionId>(0),
-                    row.get::<_, &str>(2),
-                    text::one_line(row.get(3), 50)
-                )
+            let describe = |(session, _, agent, title): &(_, _, _, &str)| {
+                format!("  {session}  {agent}  {}", text::one_line(title, 50))
             };
             Err(LookupError::Ambiguous {
                 name: name.into(),
@@ -189,35 +202,37 @@ pub(super) async fn with_totals(
     Ok(sessions)
 }
 
-pub(super) fn session(row: &Row) -> Session {
-    let title: String = row.get("title");
-    let relations = [Relation::Continuation, Relation::Fork, Relation::SubAgent];
-    let relation =
-        relations.into_iter().find(|relation| Some(*relation as i16) == row.get("relation"));
-    Session {
-        id: row.get("session"),
-        source_id: row.get("source_id"),
-        agent: row.get("agent"),
-        agent_version: row.get("agent_version"),
-        project: row.get("project"),
-        own_project: row.get("own_project"),
-        folder: row.get("folder"),
-        worktree: row.get("worktree"),
-        forgotten: row.get("forgotten"),
-        branch: row.get::<_, Vec<String>>("branches").pop(),
-        models: row.get("models"),
-        parent: row.get::<_, Option<SessionId>>("parent").zip(relation),
-        marks: Marks {
-            starred: row.get("starred"),
-            archived: row.get("archived"),
-            title: row.get::<_, bool>("title_is_own").then(|| title.clone()),
-        },
-        title,
-        rewrites: row.get("rewrites"),
-        steps: row.get("steps"),
-        started_at: row.get("started_at"),
-        updated_at: row.get("updated_at"),
-        totals: Totals::default(),
-        activity: Activity::from_stored(row.get("activity")),
+impl FromRow<'_> for Session {
+    fn from_row(row: &mut Fields) -> Result<Self> {
+        let (title, relation): (String, Option<i16>) =
+            (row.named("title")?, row.named("relation")?);
+        let relations = [Relation::Continuation, Relation::Fork, Relation::SubAgent];
+        let relation = relations.into_iter().find(|it| Some(*it as i16) == relation);
+        Ok(Self {
+            id: row.named("session")?,
+            source_id: row.named("source_id")?,
+            agent: row.named("agent")?,
+            agent_version: row.named("agent_version")?,
+            project: row.named("project")?,
+            own_project: row.named("own_project")?,
+            folder: row.named("folder")?,
+            worktree: row.named("worktree")?,
+            forgotten: row.named("forgotten")?,
+            branch: row.named::<Vec<String>>("branches")?.pop(),
+            models: row.named("models")?,
+            parent: row.named::<Option<SessionId>>("parent")?.zip(relation),
+            marks: Marks {
+                starred: row.named("starred")?,
+                archived: row.named("archived")?,
+                title: row.named::<bool>("title_is_own")?.then(|| title.clone()),
+            },
+            title,
+            rewrites: row.named("rewrites")?,
+            steps: row.named("steps")?,
+            started_at: row.named("started_at")?,
+            updated_at: row.named("updated_at")?,
+            totals: Totals::default(),
+            activity: Activity::from_stored(row.named("activity")?),
+        })
     }
 }

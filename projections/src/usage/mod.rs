@@ -9,6 +9,6 @@ mod totals;
 pub use certainty::Certainty;
 pub use report::{Dimension, Group, Report, report, reports};
 pub use rollups::quarter_of;
-pub(crate) use rollups::{RecentCalls, Rollups};
+pub(crate) use rollups::{RecentCalls, UsageFold};
 pub(crate) use totals::by_session;
 pub use totals::{Totals, model_of};

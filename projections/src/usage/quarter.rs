@@ -1,6 +1,6 @@
 //! One quarter hour of use, and how a row of the table packs many of them.
 //!
-//! A report reads every quarter, and PostgreSQL takes as long to send a number as a string of them.
+//! A report reads every quarter, and PostgreSQL sends a packed row as fast as a single number.
 
 use annals_domain::{Timestamp, Tokens, pricing::ContextBand};
 

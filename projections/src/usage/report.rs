@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use annals_domain::{SessionId, pricing::PriceTable};
-use annals_eventstore::{Result, Store, sql};
+use annals_domain::{SessionId, Timestamp, pricing::PriceTable};
+use annals_eventstore::{Result, Store, row_struct, sql};
 use chrono::{Datelike, NaiveDate, Weekday};
-use tokio_postgres::Row;
 
-use super::totals::{COLUMNS, Priced, Totals};
+use super::totals::{COLUMNS, PricedQuarter, RollupRow, Totals};
 use crate::{
     Filter,
     calendar::Zone,
@@ -148,7 +147,7 @@ pub async fn reports<const N: usize>(
     zone: Zone,
 ) -> Result<[Report; N]> {
     let query = format!(
-        "select {COLUMNS}, u.branch, s.agent, coalesce(s.project, ''), u.first, u.last
+        "select {COLUMNS}, u.branch, s.agent, coalesce(s.project, '') project, u.first, u.last
         from usage_rollups u join sessions s using (tenant, session)
         where {SESSION_MATCHES} and {} and ($5 is null or u.branch = $5)
             and ($6 is null or $6 = '=' || u.model or strpos(lower(u.model), lower($6)) > 0)",
@@ -158,32 +157,47 @@ pub async fn reports<const N: usize>(
     let (tenant, mut totals) = (store.tenant(), Totals::default());
     let mut groupings =
         groupings.map(|dimensions| Grouping { dimensions, groups: Default::default() });
-    // Row by row, so that the adding is done while PostgreSQL is still sending.
-    let add = |row: &Row| {
-        for (date, used) in by_date(row, &filter, prices, zone) {
-            totals.merge(&used);
-            groupings.iter_mut().for_each(|grouping| grouping.add(row, date, &used));
+    // In chunks, so that the adding is done while PostgreSQL is still sending.
+    let add = |rows: sql::Rows| {
+        for (rollup, context) in rows.all()?.iter().zip(&rows.all()?) {
+            for (date, used) in by_date(rollup, context, &filter, prices, zone) {
+                totals.merge(&used);
+                groupings.iter_mut().for_each(|it| it.add(rollup, context, date, &used));
+            }
         }
+        Ok(())
     };
-    sql::for_each_row(&store.client().await?, &query, &filter.values(&tenant, &[]), add).await?;
+    sql::for_each_chunk(&store.client().await?, &query, &filter.values(&tenant, &[]), add).await?;
     Ok(groupings.map(|grouping| grouping.into_report(totals.clone())))
 }
 
-/// What a row has used within the filter's times, on each date.
+row_struct! {
+    /// Where and when the use in a [`RollupRow`] took place.
+    struct RollupContext<'a> {
+        branch: &'a str,
+        agent: &'a str,
+        project: &'a str,
+        first: Timestamp,
+        last: Timestamp,
+    }
+}
+
+/// What a roll-up used on each date within the filter's times.
 fn by_date(
-    row: &Row,
+    row: &RollupRow,
+    context: &RollupContext,
     filter: &Filter,
     prices: &PriceTable,
     zone: Zone,
 ) -> Vec<(NaiveDate, Totals)> {
-    let in_time = |priced: &Priced| {
+    let in_time = |priced: &PricedQuarter| {
         filter.since.is_none_or(|since| priced.quarter >= since)
             && filter.until.is_none_or(|until| priced.quarter < until)
     };
     let date_of = |at| zone.local(at).date();
-    let only_date = Some(date_of(row.get(7))).filter(|first| *first == date_of(row.get(8)));
+    let only_date = Some(date_of(context.first)).filter(|first| *first == date_of(context.last));
     let mut dates = Vec::<(NaiveDate, Totals)>::new();
-    for priced in Priced::all(row, prices).filter(in_time) {
+    for priced in PricedQuarter::all(row, prices).filter(in_time) {
         let date = only_date.unwrap_or_else(|| date_of(priced.quarter));
         if dates.last().is_none_or(|(last, _)| *last != date) {
             dates.push((date, Totals::default()));
@@ -200,16 +214,16 @@ struct Grouping<'a> {
 }
 
 impl Grouping<'_> {
-    fn add(&mut self, row: &Row, date: NaiveDate, used: &Totals) {
+    fn add(&mut self, row: &RollupRow, context: &RollupContext, date: NaiveDate, used: &Totals) {
         let keys = self.dimensions.iter().map(|dimension| match dimension {
             Dimension::Day => Key::Date(date),
             Dimension::Week => Key::Date(date.week(Weekday::Mon).first_day()),
             Dimension::Month => Key::Month(date.year(), date.month()),
-            Dimension::Session => Key::Session(row.get(0)),
-            Dimension::Model => Key::Name(row.get(1)),
-            Dimension::Branch => Key::Name(row.get(4)),
-            Dimension::Agent => Key::Name(row.get(5)),
-            Dimension::Project => Key::Name(row.get(6)),
+            Dimension::Session => Key::Session(row.session),
+            Dimension::Model => Key::Name(row.model.into()),
+            Dimension::Branch => Key::Name(context.branch.into()),
+            Dimension::Agent => Key::Name(context.agent.into()),
+            Dimension::Project => Key::Name(context.project.into()),
         });
         self.groups.entry(keys.collect()).or_default().merge(used);
     }

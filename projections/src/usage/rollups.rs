@@ -12,7 +12,7 @@ use super::{
     Certainty,
     quarter::{Quarter, Sums},
 };
-use crate::{Standing, ledger::Entry, settle::SessionFold};
+use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
 /// How far back the call that a parent's closing report is about may lie.
 const RECENT_CALLS: usize = 8;
@@ -25,7 +25,7 @@ pub fn quarter_of(at: Timestamp) -> Timestamp {
 
 /// What a call's price depends on, other than its date.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Tariff {
+struct PriceKey {
     model: String,
     fast: bool,
     band: ContextBand,
@@ -37,18 +37,18 @@ type Slot = (Timestamp, String);
 #[derive(Default)]
 struct Session {
     branch: String,
-    sums: BTreeMap<(Slot, Tariff), Sums>,
+    sums: BTreeMap<(Slot, PriceKey), Sums>,
     /// Prompts and tool calls name no model; they go to that of the next call, or else the last.
     awaiting_model: BTreeMap<Slot, (i64, i64)>,
-    recent: RecentCalls<(Slot, Tariff)>,
-    /// When a model first did anything, which it cannot have done for nothing.
+    recent: RecentCalls<(Slot, PriceKey)>,
+    /// When a model first answered, which must have used tokens.
     answered: Option<Slot>,
 }
 
 #[derive(Default)]
-pub(crate) struct Rollups {
+pub(crate) struct UsageFold {
     current: Session,
-    ready: Vec<(SessionId, Slot, Tariff, Sums)>,
+    ready: Vec<(SessionId, Slot, PriceKey, Sums)>,
 }
 
 /// The last few model calls, newest first, one of which a parent's closing report may be about.
@@ -61,8 +61,8 @@ impl<T> RecentCalls<T> {
         self.0.push_front((call, tokens));
     }
 
-    /// The call that had the same input, and the output it lacks. Without one, nothing is to be
-    /// added: the same report also stands in every fork of the parent.
+    /// The call that had the same input, and the output tokens that it lacks. If there is none,
+    /// nothing is added, because every fork of the parent holds the same report.
     pub fn close(&mut self, closing: Tokens) -> Option<(&T, u64)> {
         let same_input = |tokens: Tokens| Tokens { output: closing.output, ..tokens } == closing;
         let (call, tokens) = self.0.iter_mut().find(|(_, tokens)| same_input(*tokens))?;
@@ -74,19 +74,19 @@ impl<T> RecentCalls<T> {
 
 impl Session {
     fn call(&mut self, slot: Slot, usage: &Usage) {
-        let tariff = Tariff {
+        let price_key = PriceKey {
             model: usage.model.clone(),
             fast: usage.fast,
             band: ContextBand::of(usage.tokens.context()),
         };
-        self.assign_model(&tariff);
-        let sums = self.sums.entry((slot.clone(), tariff.clone())).or_default();
+        self.assign_model(&price_key);
+        let sums = self.sums.entry((slot.clone(), price_key.clone())).or_default();
         sums.calls += 1;
         sums.tokens += usage.tokens;
         sums.cache_write_1h += usage.cache_write_1h;
         sums.web_searches += usage.web_searches;
         sums.certainty = sums.certainty.max(usage.accuracy.into());
-        self.recent.push((slot, tariff), usage.tokens);
+        self.recent.push((slot, price_key), usage.tokens);
     }
 
     fn close(&mut self, closing: Tokens) {
@@ -95,26 +95,26 @@ impl Session {
         }
     }
 
-    /// Keeps use that was not recorded from passing for none.
+    /// Marks use that was not recorded as unknown, so that it does not look like zero.
     fn mark_unknown(&mut self) {
         let is_counted = self.sums.values().any(|sums| sums.tokens.total() > 0);
         let Some(answered) = self.answered.take().filter(|_| !is_counted) else { return };
         if self.sums.is_empty() {
-            self.sums.insert((answered, Tariff::default()), Sums::default());
+            self.sums.insert((answered, PriceKey::default()), Sums::default());
         }
         self.sums.values_mut().for_each(|sums| sums.certainty = Certainty::Unknown);
     }
 
-    fn assign_model(&mut self, tariff: &Tariff) {
+    fn assign_model(&mut self, price_key: &PriceKey) {
         for (slot, (prompts, tool_calls)) in std::mem::take(&mut self.awaiting_model) {
-            let sums = self.sums.entry((slot, tariff.clone())).or_default();
+            let sums = self.sums.entry((slot, price_key.clone())).or_default();
             sums.prompts += prompts;
             sums.tool_calls += tool_calls;
         }
     }
 }
 
-impl SessionFold for Rollups {
+impl SessionFold for UsageFold {
     const TABLE: &str = "usage_rollups";
 
     fn entry(&mut self, entry: &Entry) {
@@ -144,17 +144,18 @@ impl SessionFold for Rollups {
 
     fn end(&mut self, id: SessionId) {
         let mut session = std::mem::take(&mut self.current);
-        let last = session.recent.0.pop_front().map(|((_, tariff), _)| tariff);
+        let last = session.recent.0.pop_front().map(|((_, price_key), _)| price_key);
         session.assign_model(&last.unwrap_or_default());
         session.mark_unknown();
         self.ready.extend(
-            session.sums.into_iter().map(|((slot, tariff), sums)| (id, slot, tariff, sums)),
+            session.sums.into_iter().map(|((slot, price_key), sums)| (id, slot, price_key, sums)),
         );
     }
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
         let mut rows = BTreeMap::<_, (Timestamp, Timestamp, Vec<u8>)>::new();
-        for (session, (start, branch), Tariff { model, fast, band }, sums) in self.ready.drain(..) {
+        for (session, (start, branch), PriceKey { model, fast, band }, sums) in self.ready.drain(..)
+        {
             let (_, last, packed) =
                 rows.entry((session, model, fast, branch)).or_insert((start, start, Vec::new()));
             *last = start;
@@ -187,12 +188,12 @@ mod tests {
 
     /// Rows of (minute, branch, model, prompts, output).
     fn roll_up(entries: &[Entry]) -> Vec<(i64, String, String, i64, u64)> {
-        let mut rollups = Rollups::default();
+        let mut rollups = UsageFold::default();
         entries.iter().for_each(|entry| rollups.entry(entry));
         rollups.end(entries[0].session);
         let rows = rollups.ready.into_iter();
-        rows.map(|(_, (quarter, branch), tariff, sums)| {
-            (quarter.timestamp() / 60, branch, tariff.model, sums.prompts, sums.tokens.output)
+        rows.map(|(_, (quarter, branch), price_key, sums)| {
+            (quarter.timestamp() / 60, branch, price_key.model, sums.prompts, sums.tokens.output)
         })
         .collect()
     }
@@ -223,7 +224,7 @@ mod tests {
     #[test]
     fn use_is_unknown_once_a_model_answers_without_a_count() {
         let certainties = |facts: &[Fact]| {
-            let mut rollups = Rollups::default();
+            let mut rollups = UsageFold::default();
             facts.iter().for_each(|fact| rollups.entry(&Entry::example(0, fact.clone(), "")));
             rollups.end(SessionId::derive("a", "b", None));
             Vec::from_iter(rollups.ready.iter().map(|(.., sums)| sums.certainty))

@@ -6,15 +6,14 @@ use annals_domain::{
     SessionId, Timestamp, Tokens, Usage,
     pricing::{Cost, PriceTable},
 };
-use annals_eventstore::{Result, Store, sql};
-use tokio_postgres::Row;
+use annals_eventstore::{Result, Store, row_struct};
 
 use super::{
     Certainty,
     quarter::{Quarter, Sums},
 };
 
-/// What [`Priced::all`] reads.
+/// The columns of a [`RollupRow`].
 pub(super) const COLUMNS: &str = "u.session, u.model, u.fast, u.quarters";
 const FAST_SUFFIX: &str = " (fast)";
 const UNKNOWN_MODEL: &str = "unknown";
@@ -22,7 +21,7 @@ const UNKNOWN_MODEL: &str = "unknown";
 /// What some sessions used.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
-    /// Each with the least that any of its use can be trusted.
+    /// The sessions, each with the lowest certainty of any of its use.
     sessions: foldhash::HashMap<SessionId, Certainty>,
     /// Prompts that people sent.
     pub prompts: i64,
@@ -37,8 +36,18 @@ pub struct Totals {
     pub unpriced_models: BTreeSet<String>,
 }
 
-/// A roll-up with its price.
-pub(super) struct Priced<'a> {
+row_struct! {
+    /// What one session used with one model.
+    pub(super) struct RollupRow<'a> {
+        pub session: SessionId,
+        pub model: &'a str,
+        fast: bool,
+        quarters: &'a [u8],
+    }
+}
+
+/// One quarter hour of a roll-up, with its price.
+pub(super) struct PricedQuarter<'a> {
     pub session: SessionId,
     pub quarter: Timestamp,
     model: &'a str,
@@ -48,12 +57,15 @@ pub(super) struct Priced<'a> {
     cost: Option<Cost>,
 }
 
-impl<'a> Priced<'a> {
+impl<'a> PricedQuarter<'a> {
     /// The quarters in `row`.
-    pub fn all(row: &'a Row, prices: &'a PriceTable) -> impl Iterator<Item = Self> + 'a {
-        let (session, model, fast): (_, &str, _) = (row.get(0), row.get(1), row.get(2));
+    pub fn all(
+        row: &RollupRow<'a>,
+        prices: &'a PriceTable,
+    ) -> impl Iterator<Item = Self> + use<'a> {
+        let RollupRow { session, model, fast, quarters } = *row;
         let price = prices.pricer(model);
-        Quarter::unpack(row.get(3)).map(move |Quarter { start, band, sums }| {
+        Quarter::unpack(quarters).map(move |Quarter { start, band, sums }| {
             let Sums {
                 calls,
                 prompts,
@@ -84,7 +96,7 @@ impl Totals {
         self.sessions.len()
     }
 
-    /// The sessions of which just this much is known.
+    /// How many sessions have exactly this certainty.
     pub fn sessions_with(&self, certainty: Certainty) -> usize {
         self.sessions.values().filter(|known| **known == certainty).count()
     }
@@ -131,9 +143,15 @@ impl Totals {
 
     pub(super) fn add(
         &mut self,
-        Priced {
-            session, model, usage, counts: [calls, prompts, tool_calls], certainty, cost, ..
-        }: &Priced,
+        PricedQuarter {
+            session,
+            model,
+            usage,
+            counts: [calls, prompts, tool_calls],
+            certainty,
+            cost,
+            ..
+        }: &PricedQuarter,
     ) {
         self.include(*session, *certainty);
         self.model_calls += calls;
@@ -169,9 +187,9 @@ pub(crate) async fn by_session(
     let query =
         format!("select {COLUMNS} from usage_rollups u where tenant = $1 and session = any($2)");
     let mut totals = HashMap::<SessionId, Totals>::new();
-    for row in sql::query(&store.client().await?, &query, &[&store.tenant(), &sessions]).await? {
-        let total = totals.entry(row.get(0)).or_default();
-        Priced::all(&row, prices).for_each(|priced| total.add(&priced));
+    for row in store.query(&query, &[&store.tenant(), &sessions]).await?.all::<RollupRow>()? {
+        let total = totals.entry(row.session).or_default();
+        PricedQuarter::all(&row, prices).for_each(|priced| total.add(&priced));
     }
     Ok(totals)
 }

@@ -1,4 +1,4 @@
-//! Makes the cards of the sessions that the sharing plan lets out.
+//! Makes the cards of the sessions that the sharing plan allows.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -27,11 +27,11 @@ use crate::{
 };
 
 const MAX_FIELD_CHARS: usize = 200;
-/// What a title has where a secret was. It gives away the secret's issuer and its last characters.
+/// A masked secret still shows its issuer and last characters, so such words are removed whole.
 const MASK: char = '•';
 
 /// The sessions of this machine, and which of them may leave.
-pub(super) struct Planned {
+pub(super) struct SharingPlan {
     pub person: TenantId,
     pub releases: Vec<Release>,
     pub sessions: HashMap<SessionId, Session>,
@@ -41,7 +41,7 @@ pub(super) struct Planned {
     projects: HashMap<SessionId, String>,
 }
 
-impl Planned {
+impl SharingPlan {
     /// The sessions that an allowed workspace admits, whatever their access, with their projects.
     pub fn admitted(&self) -> impl Iterator<Item = (&Candidate, &str)> {
         self.covered().filter(|(candidate, _)| self.policy.workspace_of(candidate).is_some())
@@ -87,7 +87,7 @@ pub(super) fn resolve_links(path: &Path) -> PathBuf {
 }
 
 impl Client {
-    pub(super) async fn plan(&self, policy: &Policy) -> Result<Planned> {
+    pub(super) async fn plan(&self, policy: &Policy) -> Result<SharingPlan> {
         annals_projections::catch_up(&self.store).await?;
         let (sessions, policy) = (sessions::all_cards(&self.store).await?, policy.clone());
         let person = account(&self.paths)?.person;
@@ -125,13 +125,13 @@ impl Client {
             }));
             let releases = team::plan(&policy, &candidates);
             let sessions = sessions.into_iter().map(|it| (it.id, it)).collect();
-            Planned { person, releases, sessions, policy, candidates, projects }
+            SharingPlan { person, releases, sessions, policy, candidates, projects }
         })
         .await
     }
 
-    pub(super) async fn cards(&self, planned: &Planned) -> Result<Vec<Card>> {
-        let Planned { releases, sessions, projects, .. } = planned;
+    pub(super) async fn cards(&self, planned: &SharingPlan) -> Result<Vec<Card>> {
+        let SharingPlan { releases, sessions, projects, .. } = planned;
         if releases.is_empty() {
             return Ok(Vec::new());
         }

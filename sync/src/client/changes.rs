@@ -13,15 +13,15 @@ use annals_domain::{
     team::{Access, Choice},
 };
 
-use super::{Client, Remote, account, elsewhere, sharing::change_sharing, workspaces};
+use super::{Client, Remote, account, remote_changes, sharing::change_sharing, workspaces};
 use crate::{
     Error, Result,
     error::blocking,
-    wire::{Card, Ending, Overview, project_tags},
+    wire::{Card, LostAccess, Overview, project_tags},
 };
 
 /// A server that does not answer must not keep a person from withdrawing.
-const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_WAIT: Duration = Duration::from_secs(20);
 
 /// What a person shares with one organisation.
 pub struct Status {
@@ -49,9 +49,9 @@ pub enum Change {
 }
 
 /// A change that has been checked, but not made.
-pub struct Proposal {
+pub struct ProposedChange {
     /// What it would end, or why the server cannot say.
-    pub ending: Result<Ending>,
+    pub ending: Result<LostAccess>,
     organisation: OrganisationId,
     edit: Edit,
 }
@@ -63,14 +63,14 @@ enum Edit {
 }
 
 /// What came of a change.
-pub struct Changed {
+pub struct ChangeOutcome {
     /// What it ended.
-    pub ended: Ending,
-    /// Why the server has yet to learn of it. It holds on this machine all the same.
+    pub ended: LostAccess,
+    /// Why the server has not been told yet. The change applies on this machine anyway.
     pub delay: Option<Error>,
 }
 
-impl Proposal {
+impl ProposedChange {
     /// Whether it ends anything, or might.
     pub fn needs_confirming(&self) -> bool {
         let only_raises = matches!(
@@ -82,7 +82,7 @@ impl Proposal {
                         | Choice::Override(_, Some(Access::FullReplay))
                 )
         );
-        !only_raises && !self.ending.as_ref().is_ok_and(Ending::is_empty)
+        !only_raises && !self.ending.as_ref().is_ok_and(LostAccess::is_empty)
     }
 }
 
@@ -97,11 +97,11 @@ impl Client {
     pub async fn overview(&self, organisation: OrganisationId) -> Result<Overview> {
         let remote = Remote::of(&self.paths)?;
         let asking = async {
-            elsewhere::catch_up(&self.paths, &remote, organisation).await?;
+            remote_changes::catch_up(&self.paths, &remote, organisation).await?;
             remote.overview(organisation).await
         };
         let late = |_| Error::Unreachable(format!("{} did not answer in time", remote.url));
-        tokio::time::timeout(PATIENCE, asking).await.map_err(late)?
+        tokio::time::timeout(MAX_WAIT, asking).await.map_err(late)?
     }
 
     /// What the person shares with an organisation, and this machine's part in it.
@@ -114,7 +114,11 @@ impl Client {
     }
 
     /// Checks a change, and works out what it would end.
-    pub async fn propose(&self, organisation: OrganisationId, change: Change) -> Result<Proposal> {
+    pub async fn propose(
+        &self,
+        organisation: OrganisationId,
+        change: Change,
+    ) -> Result<ProposedChange> {
         let overview = self.overview(organisation).await;
         let (person, mut policy) =
             (account(&self.paths)?.person, self.sharing(organisation)?.policy);
@@ -134,7 +138,7 @@ impl Client {
             Change::Disallow(given) => self.removal(organisation, given, &overview).await?,
         };
         let ending = overview.map(|now| match &edit {
-            Edit::Allow(_) => Ending::default(),
+            Edit::Allow(_) => LostAccess::default(),
             Edit::Withdraw { tags, .. } => now.lost_in(&now.after_withdrawal(tags)),
             Edit::Choose(choice) => {
                 // This machine's own cards also follow its own choices, which may be lower.
@@ -145,7 +149,7 @@ impl Client {
                 }))
             }
         });
-        Ok(Proposal { ending, organisation, edit })
+        Ok(ProposedChange { ending, organisation, edit })
     }
 
     async fn removal(
@@ -180,8 +184,11 @@ impl Client {
         Ok(Edit::Withdraw { workspace: own, tags })
     }
 
-    /// Makes a change. It holds here at once, and everywhere once the server has been told.
-    pub async fn make(&self, Proposal { ending, organisation, edit }: Proposal) -> Result<Changed> {
+    /// Makes a change. It applies here at once, and everywhere once the server has been told.
+    pub async fn make(
+        &self,
+        ProposedChange { ending, organisation, edit }: ProposedChange,
+    ) -> Result<ChangeOutcome> {
         // Fetched again, since the person may have taken a while to confirm.
         let before = match ending {
             Ok(_) => self.overview(organisation).await.ok(),
@@ -208,7 +215,7 @@ impl Client {
 
         let (mut ended, delay) = match self.share_now().await {
             Ok(round) => (round.ended, None),
-            Err(error) => (Ending::default(), Some(error)),
+            Err(error) => (LostAccess::default(), Some(error)),
         };
         // A round in the background may have been the one that told the server.
         if let Some(before) = before
@@ -216,6 +223,6 @@ impl Client {
         {
             ended = before.lost_in(&after);
         }
-        Ok(Changed { ended, delay })
+        Ok(ChangeOutcome { ended, delay })
     }
 }

@@ -3,12 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use annals_domain::{
-    Content, Event, Fact, RecordKey, SessionId, SourceId, Timestamp,
+    Content, Event, Fact, Position, RecordKey, SessionId, SourceId, Timestamp,
     secrets::KnownSecrets,
     team::Release,
     tombstones::{SecretMark, Tombstones},
 };
-use annals_eventstore::{Batch, Stream, StreamHead, travels};
+use annals_eventstore::{
+    Stream,
+    bundle::is_portable,
+    replica,
+    replica::{Batch, StreamHead},
+};
 use annals_projections::sessions::{self, OwnEvent};
 use chrono::Utc;
 use serde::{Serialize, Serializer};
@@ -24,11 +29,11 @@ use crate::{
 
 /// Exactly what a replay's reader would get.
 #[derive(Clone, Serialize)]
-pub struct Outgoing {
+pub struct ReplayCopy {
     /// The session, and then its sub-agents.
     pub parts: Vec<SessionId>,
     /// The position in the log up to which it goes.
-    pub through: i64,
+    pub through: Position,
     /// Changes if anything in `events` does.
     pub digest: String,
     /// How many different secrets were taken out.
@@ -68,9 +73,9 @@ impl Client {
     pub(super) async fn copy_of(
         &self,
         release: &Release,
-        through: i64,
+        through: Position,
         withheld: Vec<SecretMark>,
-    ) -> Result<Outgoing> {
+    ) -> Result<ReplayCopy> {
         let (events, inherited) =
             sessions::own_events(&self.store, &release.parts, through).await?;
         let known = annals_projections::known_secrets(&self.store).await?.with_keys(&self.keys()?);
@@ -79,7 +84,7 @@ impl Client {
             clean(
                 events,
                 &known,
-                Outgoing {
+                ReplayCopy {
                     parts,
                     through,
                     inherited,
@@ -99,9 +104,10 @@ impl Client {
         &self,
         remote: &Remote,
         grant: Uuid,
-        outgoing: Outgoing,
+        outgoing: ReplayCopy,
     ) -> Result<SessionId> {
-        let ((device, key), Outgoing { parts, events, secrets, .. }) = (self.identity()?, outgoing);
+        let ((device, key), ReplayCopy { parts, events, secrets, .. }) =
+            (self.identity()?, outgoing);
         let lasts = BTreeMap::from_iter(events.iter().map(|own| (own.stream, own.version)));
         let lasts = Vec::from_iter(lasts.into_iter().map(|(stream, version)| StreamHead {
             stream,
@@ -109,10 +115,11 @@ impl Client {
             version,
             link: String::new(),
         }));
-        let cites = self.store.heads_within(&lasts).await?;
+        let cites = replica::heads_within(&self.store, &lasts).await?;
 
-        // Ids of its own, so that it is never taken for a session of the reader's, or another copy.
-        let (name, salt) = (grant.to_string(), crate::secret::draw()?);
+        // The copy gets new ids, so that it is never mistaken for one of the reader's sessions or
+        // for another copy.
+        let (name, salt) = (grant.to_string(), crate::secret::generate()?);
         let rename = |session: SessionId| {
             SessionId::derive("shared copy", &name, Some(&session.to_string()))
         };
@@ -159,12 +166,18 @@ impl Client {
 fn clean(
     mut events: Vec<OwnEvent>,
     known: &KnownSecrets,
-    mut outgoing: Outgoing,
-) -> Result<Outgoing> {
+    mut outgoing: ReplayCopy,
+) -> Result<ReplayCopy> {
     // A fork may bear the title of the session that it inherited from.
     let is_fork = outgoing.inherited > 0;
     events.retain(|OwnEvent { event, .. }| {
-        travels(&event.fact) && !(is_fork && matches!(event.fact, Fact::SessionTitled { .. }))
+        let is_withheld = match event.fact {
+            Fact::SessionTitled { .. } => is_fork,
+            // Secrets cannot be removed from facts whose fields are not known.
+            Fact::Unknown(_) => true,
+            _ => false,
+        };
+        is_portable(&event.fact) && !is_withheld
     });
     events.iter_mut().for_each(|own| own.event.content.drop_colour());
     let seen = Vec::from_iter(events.iter().flat_map(|own| known.sightings(&own.event.content)));
@@ -187,10 +200,10 @@ fn clean(
         *fact = serde_json::from_value(facts).map_err(Error::invalid)?;
         serde_json::to_writer(&mut hasher, &(&*fact, &*content)).map_err(Error::invalid)?;
     }
-    Ok(Outgoing { digest: hasher.finalize().to_string(), secrets, events, ..outgoing })
+    Ok(ReplayCopy { digest: hasher.finalize().to_string(), secrets, events, ..outgoing })
 }
 
-/// Facts hold names that a vendor or a person chose: of tools, models and calls.
+/// Cleans the names in facts that a vendor or a person chose: those of tools, models and calls.
 fn clean_facts(value: &mut Value, clean: impl Fn(&str) -> String) {
     const CHOSEN: [&str; 8] =
         ["agent", "agent_version", "source_id", "call", "name", "within", "response", "model"];

@@ -1,36 +1,40 @@
 //! Exchanges a person's whole log with their log on the server.
 
+use crate::erasure;
 use annals_config::Settings;
-use annals_domain::{DeviceId, SessionId, Timestamp};
-use annals_eventstore::{Batch, Mark, Refusal, StreamHead, Wanted, sql};
-use annals_projections::erasure;
+use annals_domain::{DeviceId, Position, SessionId, Timestamp};
+use annals_eventstore::{
+    replica,
+    replica::{AcceptError, Batch, BatchRequest, StreamHead, SyncCursor},
+    sql, verify,
+};
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Json;
 
-use super::{Client, Effort, Remote, Round, secrets::Searched};
+use super::{Client, Remote, SyncReport, SyncScope, secrets::SecretScanProgress};
 use crate::{
     Error, Result,
     error::blocking,
-    exchange::{Source, plan},
-    wire::{Action, Witnessed, Witnessing},
+    exchange::{LogSource, plan},
+    wire::{Action, SealSubmission, SealVerdict},
 };
 
 /// A seal names every stream of the machine, so it is not sent with each event.
 const SEAL_EVERY: TimeDelta = TimeDelta::hours(1);
 
-/// How sync stands.
+/// How far sync has come, and how its last round ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
     /// How far the server's log has been received.
-    received: Mark,
+    received: SyncCursor,
     /// How far this one has been sent.
-    sent: Mark,
+    sent: SyncCursor,
     /// How far it has been searched for secrets.
-    searched: Searched,
+    searched: SecretScanProgress,
     /// The position at which the server last kept a seal, and when.
-    sealed: (i64, Timestamp),
+    sealed: (Position, Timestamp),
     /// When a round last succeeded, to the minute.
     pub synced_at: Option<Timestamp>,
     /// Why the last one failed, if it did.
@@ -46,7 +50,7 @@ impl Progress {
 
 /// A session's events that the server has not been sent.
 #[derive(Clone, Debug, Serialize)]
-pub struct Pending {
+pub struct UnsentSession {
     /// The session; nil for the erasure of a secret.
     pub session: SessionId,
     /// Its title.
@@ -55,14 +59,14 @@ pub struct Pending {
     pub events: i64,
 }
 
-/// Whether a log is still the one that a mark was taken in.
+/// Whether a log is still the one that a cursor was taken in.
 #[derive(PartialEq)]
-enum Log {
+enum LogState {
     Same,
     Replaced,
 }
 
-/// What is copied on one way through a log.
+/// What one pass through a log copies.
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
     /// These go first, so that wherever a sync stops, each event has its content or a copy of it.
@@ -77,14 +81,14 @@ impl Pass {
     }
 }
 
-struct Exchange<'a, F> {
+struct HistorySync<'a, F> {
     client: &'a Client,
     remote: &'a Remote,
     device: DeviceId,
     /// As it was chosen when the round began.
     syncs_secrets: bool,
     progress: Progress,
-    round: &'a mut Round,
+    round: &'a mut SyncReport,
     on_progress: F,
 }
 
@@ -92,37 +96,48 @@ impl Client {
     pub(super) async fn sync_history(
         &self,
         remote: &Remote,
-        effort: Effort,
-        round: &mut Round,
-        on_progress: impl Fn(&Round),
+        scope: SyncScope,
+        round: &mut SyncReport,
+        on_progress: impl Fn(&SyncReport),
     ) -> Result<()> {
         let (device, progress) = (self.identity()?.0, self.progress().await?);
         let syncs_secrets = super::account(&self.paths)?.syncs_secrets;
-        let mut exchange =
-            Exchange { client: self, remote, device, syncs_secrets, progress, round, on_progress };
+        let mut exchange = HistorySync {
+            client: self,
+            remote,
+            device,
+            syncs_secrets,
+            progress,
+            round,
+            on_progress,
+        };
         for _ in 0..2 {
-            match exchange.run(effort).await {
-                Ok(Log::Same) | Err(Error::TurnedOff) => return Ok(()),
+            match exchange.run(scope).await {
+                Ok(LogState::Same) | Err(Error::TurnedOff) => return Ok(()),
                 // One side was restored or emptied. Going through both again sends only what is missing.
-                Ok(Log::Replaced) => exchange.progress = Progress::default(),
+                Ok(LogState::Replaced) => exchange.progress = Progress::default(),
                 Err(fork @ Error::Fork(_)) => {
                     let (_, key) = self.identity()?;
-                    let seal = self.store.seal_own(device, &key, Utc::now()).await?;
+                    let seal =
+                        verify::seal_own_streams(&self.store, device, &key, Utc::now()).await?;
                     remote
-                        .post::<Witnessed>("/sync/v1/seal", &Witnessing { seal, is_forked: true })
+                        .post::<SealVerdict>(
+                            "/sync/v1/seal",
+                            &SealSubmission { seal, is_forked: true },
+                        )
                         .await?;
                     return Err(fork);
                 }
                 Err(other) => return Err(other),
             }
         }
-        Err(Error::Unreachable("the server's log keeps changing under this sync".into()))
+        Err(Error::Unreachable("the server's log keeps changing during this sync".into()))
     }
 
     /// Removes the person's history from the server. Its sync must have been turned off.
     pub async fn erase_history(&self) -> Result<()> {
         // A round that is under way would otherwise send some of it again.
-        let _turn = self.turn().await?;
+        let _lock = self.lock_sync().await?;
         Remote::of(&self.paths)?.act(&Action::EraseHistory).await?;
         self.save(&Progress::default()).await
     }
@@ -133,28 +148,25 @@ impl Client {
         // Also after signing out, since the server keeps what it was sent.
         let account = annals_config::team::load(&self.paths)?.ok_or(Error::NotSignedIn)?;
         let values: sql::Values = &[&self.store.tenant(), &account.person];
-        let rows = sql::query(&self.store.client().await?, query, values).await?;
-        Ok(rows
-            .first()
-            .and_then(|row| row.try_get::<_, Json<Progress>>(0).ok())
-            .map(|it| it.0)
-            .unwrap_or_default())
+        let stored = self.store.query(query, values).await?.value::<Json<Progress>>();
+        Ok(stored.map(|it| it.0).unwrap_or_default())
     }
 
     /// What this machine has yet to offer the server, by session.
-    pub async fn pending(&self) -> Result<Vec<Pending>> {
+    pub async fn pending(&self) -> Result<Vec<UnsentSession>> {
         let query = "select session, (select title from sessions s where s.tenant = $1 and s.session = e.session), count(*)
-            from events e where tenant = $1 and position > $2
+            from log_events e where tenant = $1 and position > $2
             group by session order by max(position) desc";
         let values: sql::Values = &[&self.store.tenant(), &self.progress().await?.sent.position];
-        let rows = self.store.client().await?.query(query, values).await?;
+        let rows = sql::query_uncached(&self.store.client().await?, query, values).await?;
         Ok(rows
-            .iter()
-            .map(|row| Pending { session: row.get(0), title: row.get(1), events: row.get(2) })
+            .all()?
+            .into_iter()
+            .map(|(session, title, events)| UnsentSession { session, title, events })
             .collect())
     }
 
-    pub(super) async fn note_outcome(&self, failure: Option<&Error>) -> Result<()> {
+    pub(super) async fn save_outcome(&self, failure: Option<&Error>) -> Result<()> {
         let before = self.progress().await?;
         let mut progress = Progress { problem: failure.map(ToString::to_string), ..before.clone() };
         // An idle machine should not write every few seconds.
@@ -175,48 +187,55 @@ impl Client {
     }
 }
 
-impl<F: Fn(&Round)> Exchange<'_, F> {
+impl<F: Fn(&SyncReport)> HistorySync<'_, F> {
     /// Receives first, so that what was erased elsewhere is not sent, and a fork is seen in time.
-    async fn run(&mut self, effort: Effort) -> Result<Log> {
+    async fn run(&mut self, scope: SyncScope) -> Result<LogState> {
         let store = &self.client.store;
-        if self.receive().await? == Log::Replaced {
-            return Ok(Log::Replaced);
+        if self.receive().await? == LogState::Replaced {
+            return Ok(LogState::Replaced);
         }
-        self.clean(effort).await?;
+        self.clean(scope).await?;
         let (head, (sealed, sealed_at), now) =
             (store.head().await?, self.progress.sealed, Utc::now());
-        let is_due =
-            effort == Effort::Everything || head != sealed && (now - sealed_at).abs() > SEAL_EVERY;
+        let is_due = scope == SyncScope::Everything
+            || head != sealed && (now - sealed_at).abs() > SEAL_EVERY;
         // Taken before sending, so that the server has all that it vouches for.
         let seal = match is_due {
-            true => Some(store.seal_own(self.device, &self.client.identity()?.1, now).await?),
+            true => Some(
+                verify::seal_own_streams(store, self.device, &self.client.identity()?.1, now)
+                    .await?,
+            ),
             false => None,
         };
         // Twice, because the server may answer an erasure with more, which reaches further here.
         for _ in 0..2 {
             let sent_before = self.round.sent;
-            if self.send().await? == Log::Replaced {
-                return Ok(Log::Replaced);
+            if self.send().await? == LogState::Replaced {
+                return Ok(LogState::Replaced);
             }
             if self.round.sent == sent_before {
                 break;
             }
-            if self.receive().await? == Log::Replaced {
-                return Ok(Log::Replaced);
+            if self.receive().await? == LogState::Replaced {
+                return Ok(LogState::Replaced);
             }
         }
         if let Some(seal) = seal {
-            match self.remote.post("/sync/v1/seal", &Witnessing { seal, is_forked: false }).await? {
-                Witnessed::Kept => self.progress.sealed = (head, now),
-                Witnessed::Lacking => return Ok(Log::Replaced),
-                Witnessed::Rewritten(fault) => return Err(Error::Rewritten(fault)),
+            match self
+                .remote
+                .post("/sync/v1/seal", &SealSubmission { seal, is_forked: false })
+                .await?
+            {
+                SealVerdict::Kept => self.progress.sealed = (head, now),
+                SealVerdict::Lacking => return Ok(LogState::Replaced),
+                SealVerdict::Rewritten(fault) => return Err(Error::Rewritten(fault)),
             }
             self.client.save(&self.progress).await?;
         }
-        Ok(Log::Same)
+        Ok(LogState::Same)
     }
 
-    /// Asked before each batch, since a first sync can outlast the wish for it.
+    /// Checked before each batch, since the person may turn sync off during a long first sync.
     fn require_consent(&self) -> Result<()> {
         if Settings::load(&self.client.paths)?.offline_mode {
             return Err(Error::Offline);
@@ -226,9 +245,9 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         is_wanted.then_some(()).ok_or(Error::TurnedOff)
     }
 
-    async fn clean(&mut self, effort: Effort) -> Result<()> {
+    async fn clean(&mut self, scope: SyncScope) -> Result<()> {
         let searched =
-            self.client.clean(&self.progress.searched, self.syncs_secrets, effort).await?;
+            self.client.clean(&self.progress.searched, self.syncs_secrets, scope).await?;
         if searched != self.progress.searched {
             self.progress.searched = searched;
             self.client.save(&self.progress).await?;
@@ -236,27 +255,27 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         Ok(())
     }
 
-    async fn receive(&mut self) -> Result<Log> {
+    async fn receive(&mut self) -> Result<LogState> {
         for pass in [Pass::CleanedCopies, Pass::Everything] {
             let start = self.progress.received.position;
             match self.receive_pass(pass).await? {
-                None => return Ok(Log::Replaced),
+                None => return Ok(LogState::Replaced),
                 Some(reached) if reached.position == start => break,
                 Some(_) => {}
             }
         }
         let store = &self.client.store;
-        let owed = store.owed_erasures().await?;
-        if !owed.notices.is_empty() {
-            erasure::honour(store, self.device, &owed, Utc::now()).await?;
-            store.discharge(&owed).await?;
+        let pending = replica::pending_erasures(store).await?;
+        if !pending.notices.is_empty() {
+            erasure::apply_pending(store, self.device, &pending, Utc::now()).await?;
+            replica::finish_pending_erasures(store, &pending).await?;
         }
         annals_projections::catch_up(store).await?;
-        Ok(Log::Same)
+        Ok(LogState::Same)
     }
 
     /// Returns the end of the server's log, or `None` if a log was replaced.
-    async fn receive_pass(&mut self, pass: Pass) -> Result<Option<Mark>> {
+    async fn receive_pass(&mut self, pass: Pass) -> Result<Option<SyncCursor>> {
         let (store, mut reached) = (&self.client.store, self.progress.received.clone());
         loop {
             self.require_consent()?;
@@ -265,11 +284,14 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
                 return Ok(Some(reached));
             }
             let heads = pass.select(window.heads);
-            let streams = plan(&heads, &store.heads_within(&heads).await?, Some(self.device))?;
+            let streams =
+                plan(&heads, &replica::heads_within(store, &heads).await?, Some(self.device))?;
             let (after, mut end) = (reached.position, window.end);
             if !streams.is_empty() {
-                let packed =
-                    self.remote.batch(&Wanted { after, through: end.position, streams }).await?;
+                let packed = self
+                    .remote
+                    .batch(&BatchRequest { after, through: end.position, streams })
+                    .await?;
                 let unsound = |error: &dyn std::fmt::Display| {
                     Error::Refused(502, format!("nothing was taken from the server: {error}"))
                 };
@@ -277,12 +299,13 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
                     .await?
                     .map_err(|error| unsound(&error))?;
                 end = batch.end.clone();
-                self.round.received += match store.accept(batch, self.device, Utc::now()).await {
-                    Ok(accepted) => accepted.events,
-                    Err(Refusal::Fork(stream)) => return Err(Error::Fork(stream)),
-                    Err(Refusal::OutOfOrder { .. }) => return Ok(None),
-                    Err(Refusal::Store(error)) => return Err(error.into()),
-                };
+                self.round.received +=
+                    match replica::accept(store, batch, self.device, Utc::now()).await {
+                        Ok(accepted) => accepted.events,
+                        Err(AcceptError::Fork(stream)) => return Err(Error::Fork(stream)),
+                        Err(AcceptError::OutOfOrder { .. }) => return Ok(None),
+                        Err(AcceptError::Store(error)) => return Err(error.into()),
+                    };
                 (self.on_progress)(self.round);
             }
             if end.position <= after {
@@ -296,26 +319,26 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
         }
     }
 
-    async fn send(&mut self) -> Result<Log> {
-        self.clean(Effort::History).await?;
+    async fn send(&mut self) -> Result<LogState> {
+        self.clean(SyncScope::History).await?;
         if self.send_pass(Pass::CleanedCopies, self.client.store.head().await?).await?
-            == Log::Replaced
+            == LogState::Replaced
         {
-            return Ok(Log::Replaced);
+            return Ok(LogState::Replaced);
         }
         // What a busy agent has added since then may hold a secret, and waits for the next round.
         self.send_pass(Pass::Everything, self.progress.searched.position).await
     }
 
-    async fn send_pass(&mut self, pass: Pass, through: i64) -> Result<Log> {
+    async fn send_pass(&mut self, pass: Pass, through: Position) -> Result<LogState> {
         let (store, (_, key)) = (&self.client.store, self.client.identity()?);
         let mut reached = self.progress.sent.clone();
         loop {
-            let Some(window) = store.window_up_to(&reached, through).await? else {
-                return Ok(Log::Replaced);
+            let Some(window) = replica::window_up_to(store, &reached, through).await? else {
+                return Ok(LogState::Replaced);
             };
             if reached.position >= through {
-                return Ok(Log::Same);
+                return Ok(LogState::Same);
             }
             let heads = pass.select(window.heads);
             let held: Vec<StreamHead> = match heads.is_empty() {
@@ -324,8 +347,9 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
             };
             let (streams, mut end) = (plan(&heads, &held, None)?, window.end);
             if let Some(&(first, _)) = streams.first() {
-                let wanted = Wanted { after: reached.position, through: end.position, streams };
-                let batch = store.batch(&wanted).await?;
+                let wanted =
+                    BatchRequest { after: reached.position, through: end.position, streams };
+                let batch = replica::read_batch(store, &wanted).await?;
                 end = batch.end.clone();
                 let largest = batch.last_session();
                 let packed = blocking(move || batch.pack()).await??;
@@ -335,7 +359,7 @@ impl<F: Fn(&Round)> Exchange<'_, F> {
                         let named = said.rsplit(' ').next().and_then(|word| word.parse().ok());
                         return Err(Error::Fork(named.unwrap_or(first)));
                     }
-                    Err(Error::Refused(412, _)) => return Ok(Log::Replaced),
+                    Err(Error::Refused(412, _)) => return Ok(LogState::Replaced),
                     Err(Error::Refused(413, said)) => {
                         let session = largest.map(|it| it.to_string()).unwrap_or_default();
                         return Err(Error::Refused(

@@ -5,7 +5,7 @@ use annals_config::{
     team::{self, Account},
 };
 
-use super::{Remote, elsewhere, origin_of, sharing};
+use super::{Remote, origin_of, remote_changes, sharing};
 use crate::{
     Error, Result, secret,
     wire::{Action, Callback, Confirm, Exchange, Machine, Me, Next, Receiver, Start, Token},
@@ -23,7 +23,7 @@ pub enum Invitation {
 }
 
 impl Invitation {
-    /// The one in the fragment of `address`.
+    /// The invitation in the fragment of `address`.
     pub fn of(address: &str) -> Self {
         match (fragment(address, "invite"), fragment(address, "link")) {
             (Some(secret), _) => Self::Invite(secret),
@@ -33,7 +33,7 @@ impl Invitation {
     }
 }
 
-/// Mail programs put brackets and full stops around a link.
+/// The value of `name` in the fragment. Mail programs put brackets and full stops around a link.
 fn fragment(address: &str, name: &str) -> Option<String> {
     let (_, rest) = address.split_once(&format!("#{name}="))?;
     Some(rest.chars().take_while(char::is_ascii_alphanumeric).collect())
@@ -48,7 +48,7 @@ pub struct Login {
 }
 
 impl Login {
-    /// To the server that `address` is on. `authority` is PEM.
+    /// Starts signing in to the server of `address`. `authority` is a CA certificate in PEM.
     pub fn new(paths: &Paths, address: &str, authority: Option<String>) -> Result<Self> {
         let server = origin_of(address)?;
         let earlier = team::load(paths)?;
@@ -62,7 +62,7 @@ impl Login {
         let authority =
             authority.or(earlier.filter(|it| it.server == server).and_then(|it| it.authority));
         let remote = Remote::new(paths, &server, authority.as_deref())?;
-        Ok(Self { paths: paths.clone(), remote, authority, verifier: secret::draw()? })
+        Ok(Self { paths: paths.clone(), remote, authority, verifier: secret::generate()? })
     }
 
     /// Gives a code, or none if a link is on its way by mail.
@@ -116,7 +116,7 @@ impl Login {
         for organisation in sharing::note_organisations(&self.paths, &me)?.organisations.into_keys()
         {
             // The machine is signed in even if this fails, and the next sync asks again.
-            drop(elsewhere::catch_up(&self.paths, &remote, organisation).await);
+            drop(remote_changes::catch_up(&self.paths, &remote, organisation).await);
         }
         Ok(me)
     }

@@ -3,10 +3,10 @@
 mod cards;
 mod changes;
 mod copy;
-mod elsewhere;
 mod history;
 mod login;
 mod remote;
+mod remote_changes;
 mod secrets;
 mod sharing;
 mod workspaces;
@@ -16,9 +16,9 @@ use std::sync::Arc;
 use annals_config::{Paths, agents::Keys, team::Account};
 use annals_domain::{DeviceId, pricing::PriceTable};
 use annals_eventstore::{DeviceKey, Store};
-pub use changes::{Change, Changed, Proposal, Status};
-pub use copy::Outgoing;
-pub use history::{Pending, Progress};
+pub use changes::{Change, ChangeOutcome, ProposedChange, Status};
+pub use copy::ReplayCopy;
+pub use history::{Progress, UnsentSession};
 pub use login::{Invitation, Login, logout};
 pub use remote::{Remote, origin_of};
 pub use secrets::SecretsPreview;
@@ -28,7 +28,7 @@ pub use sharing::{Preview, Recipient, note_organisations, organisation};
 use crate::{
     Error, Result,
     error::blocking,
-    wire::{Ending, Me},
+    wire::{LostAccess, Me},
 };
 
 /// This machine.
@@ -44,7 +44,7 @@ pub struct Client {
 
 /// How much a round does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effort {
+pub enum SyncScope {
     /// Exchanges history only.
     History,
     /// Also brings what is shared up to date.
@@ -55,7 +55,7 @@ pub enum Effort {
 
 /// What a round did.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Round {
+pub struct SyncReport {
     /// The events that the server lacked.
     pub sent: usize,
     /// The events that this machine lacked.
@@ -65,7 +65,7 @@ pub struct Round {
     /// The cards that were taken away.
     pub withdrawn: usize,
     /// What teammates lost.
-    pub ended: Ending,
+    pub ended: LostAccess,
     /// The requests for replays that await an answer.
     pub waiting: i64,
 }
@@ -85,32 +85,36 @@ pub fn change_account<T>(paths: &Paths, change: impl FnOnce(&mut Account) -> T) 
 
 impl Client {
     /// Syncs once. It can be stopped anywhere, and repeated.
-    pub async fn round(&self, effort: Effort, on_progress: impl Fn(&Round)) -> Result<Round> {
-        let _turn = self.turn().await?;
-        let (remote, mut round) = (Remote::of(&self.paths)?, Round::default());
+    pub async fn round(
+        &self,
+        scope: SyncScope,
+        on_progress: impl Fn(&SyncReport),
+    ) -> Result<SyncReport> {
+        let _lock = self.lock_sync().await?;
+        let (remote, mut round) = (Remote::of(&self.paths)?, SyncReport::default());
         let done = async {
             let me: Me = remote.get("me", &()).await?;
             let account = sharing::note_organisations(&self.paths, &me)?;
             round.waiting = me.waiting;
             let history = match account.syncs_history {
-                true => self.sync_history(&remote, effort, &mut round, on_progress).await,
+                true => self.sync_history(&remote, scope, &mut round, on_progress).await,
                 false => Ok(()),
             };
             // A fork must not keep a member from withdrawing what they shared.
-            if effort >= Effort::Sharing && !history.as_ref().is_err_and(Error::is_passing) {
+            if scope >= SyncScope::Sharing && !history.as_ref().is_err_and(Error::is_transient) {
                 for organisation in account.organisations.into_keys() {
-                    self.share(&remote, organisation, effort, &mut round).await?;
+                    self.share(&remote, organisation, scope, &mut round).await?;
                 }
             }
             history
         };
         let done = done.await;
-        self.note_outcome(done.as_ref().err()).await?;
+        self.save_outcome(done.as_ref().err()).await?;
         done.map(|()| round)
     }
 
-    /// One process at a time talks to the server about this log.
-    async fn turn(&self) -> Result<std::fs::File> {
+    /// Takes the lock that lets only one process at a time sync this log.
+    async fn lock_sync(&self) -> Result<std::fs::File> {
         let paths = self.paths.clone();
         Ok(blocking(move || annals_config::team::lock_sync(&paths)).await??)
     }

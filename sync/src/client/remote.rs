@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use annals_config::{Paths, Settings, is_loopback};
 use annals_domain::{TenantId, text};
-use annals_eventstore::{Batch, DeviceKey, Mark, Wanted, Window};
+use annals_eventstore::{
+    DeviceKey,
+    replica::{Batch, BatchRequest, SyncCursor, Window},
+};
 use reqwest::{Certificate, Method, RequestBuilder, Url, header, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, Result,
-    exchange::{self, Source},
+    exchange::{self, LogSource},
     wire::{Action, Grant, Outcome, SIGNATURE_HEADER, VerifiedCopy, upload_digest},
 };
 
@@ -99,12 +102,12 @@ impl Remote {
         Ok(String::from_utf8_lossy(&body).into())
     }
 
-    /// Has the server do something.
+    /// Asks the server to carry out `action`.
     pub async fn act(&self, action: &Action) -> Result<Outcome> {
         self.post("/team/v1/actions", action).await
     }
 
-    /// Downloads the copy of `grant` and checks it here, so that the server need not be believed.
+    /// Downloads the copy of `grant` and checks it here, so that the server need not be trusted.
     pub async fn verify(&self, grant: &Grant) -> Result<VerifiedCopy> {
         exchange::verify_copy(&self.for_copy(grant.copy), grant).await
     }
@@ -175,7 +178,7 @@ impl Remote {
             (408 | 429 | 500.., said) => {
                 let said = said.unwrap_or_else(|_| status.to_string());
                 Error::Unreachable(format!(
-                    "{} cannot serve just now: {}",
+                    "{} cannot answer right now: {}",
                     self.url,
                     said.trim_end_matches('.')
                 ))
@@ -187,23 +190,23 @@ impl Remote {
             (413, _) => Error::Refused(
                 413,
                 format!(
-                    "a proxy in front of {} refuses a request this large. Have its limit raised to 128 MB",
+                    "a proxy in front of {} refuses a request this large. Raise its limit to 128 MB",
                     self.url
                 ),
             ),
-            _ => self.no_annals(),
+            _ => self.not_an_annals_server(),
         })
     }
 
     fn decode<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T> {
-        serde_json::from_slice(json).map_err(|_| self.no_annals())
+        serde_json::from_slice(json).map_err(|_| self.not_an_annals_server())
     }
 
-    fn no_annals(&self) -> Error {
+    fn not_an_annals_server(&self) -> Error {
         Error::Refused(
             502,
             format!(
-                "{} did not answer as an Annals server of this version does. Check the address",
+                "{} did not answer like an Annals server of this version. Check the address",
                 self.url
             ),
         )
@@ -216,12 +219,12 @@ fn cause_of(error: &reqwest::Error) -> String {
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
-impl Source for Remote {
-    async fn window(&self, after: &Mark) -> Result<Option<Window>> {
+impl LogSource for Remote {
+    async fn window(&self, after: &SyncCursor) -> Result<Option<Window>> {
         self.post("/sync/v1/window", after).await
     }
 
-    async fn batch(&self, wanted: &Wanted) -> Result<Vec<u8>> {
+    async fn batch(&self, wanted: &BatchRequest) -> Result<Vec<u8>> {
         self.post_for_bytes("/sync/v1/batch", wanted).await
     }
 }

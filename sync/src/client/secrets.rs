@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use annals_domain::{Content, RecordKey, text};
-use annals_eventstore::{Cleaner, sql};
+use annals_domain::{Content, Position, RecordKey, text};
+use annals_eventstore::{replica::SecretCleaner, sql};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use super::{Client, Effort};
+use super::{Client, SyncScope};
 use crate::Result;
 
 /// How far the log has been searched for secrets. Nothing past that is sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Searched {
-    pub position: i64,
+pub(super) struct SecretScanProgress {
+    pub position: Position,
     /// A digest of the choice and the stored keys that applied. If they change, it starts again.
     rules: String,
 }
@@ -34,10 +34,10 @@ impl Client {
         let query = "select kind, count(*) from (
                 select min(kind) kind from secret_sightings where tenant = $1 group by secret) secrets
             group by kind";
-        let rows = sql::query(&self.store.client().await?, query, &[&self.store.tenant()]).await?;
+        let rows = self.store.query(query, &[&self.store.tenant()]).await?;
         Ok(SecretsPreview {
             removed: !super::account(&self.paths)?.syncs_secrets,
-            kinds: rows.iter().map(|row| (row.get(0), row.get(1))).collect(),
+            kinds: BTreeMap::from_iter(rows.all()?),
         })
     }
 
@@ -45,21 +45,22 @@ impl Client {
     /// holds a value which has since been recognised. With `syncs_secrets`, only stored keys count.
     pub(super) async fn clean(
         &self,
-        before: &Searched,
+        before: &SecretScanProgress,
         syncs_secrets: bool,
-        effort: Effort,
-    ) -> Result<Searched> {
+        scope: SyncScope,
+    ) -> Result<SecretScanProgress> {
         let (store, mut keys) = (&self.store, self.keys()?);
         keys.sort();
         let rules = blake3::hash(serde_json::json!([syncs_secrets, keys]).to_string().as_bytes());
-        let searched = Searched { position: store.head().await?, rules: rules.to_string() };
-        let is_unchanged = searched == *before && effort < Effort::Everything;
+        let searched =
+            SecretScanProgress { position: store.head().await?, rules: rules.to_string() };
+        let is_unchanged = searched == *before && scope < SyncScope::Everything;
         if is_unchanged || syncs_secrets && keys.is_empty() {
             return Ok(searched);
         }
 
         annals_projections::catch_up(store).await?;
-        let after = if searched.rules == before.rules { before.position } else { 0 };
+        let after = if searched.rules == before.rules { before.position } else { Position::ZERO };
         // Asked first, so that `known` has all of these.
         let (new_secrets, earlier_holders) = self.newly_recognised(after).await?;
         let known = annals_projections::known_secrets(store).await?.with_keys(&keys);
@@ -67,7 +68,7 @@ impl Client {
             (!syncs_secrets || holds_any(content, &keys)) && known.remove_from_content(content)
         };
         let cleaner =
-            Cleaner { store, device: self.identity()?.0, remove: &remove, now: Utc::now() };
+            SecretCleaner { store, device: self.identity()?.0, remove: &remove, now: Utc::now() };
         cleaner.clean_records(&earlier_holders).await?;
         cleaner.clean_between(after, searched.position).await?;
 
@@ -80,15 +81,14 @@ impl Client {
 
     /// The ids of the secrets that are new since the last search, and the records up to position
     /// `through` that hold them. One that is still to be looked for in earlier events must wait.
-    async fn newly_recognised(&self, through: i64) -> Result<(Vec<String>, Vec<RecordKey>)> {
+    async fn newly_recognised(&self, through: Position) -> Result<(Vec<String>, Vec<RecordKey>)> {
         let query = "select coalesce(array_agg(distinct secret), '{}'),
                 coalesce(array_agg(distinct key) filter (where position <= $2), '{}')
             from secret_sightings
             where tenant = $1 and secret not in (select secret from cleaned_secrets where tenant = $1
                 union all select secret from secret_values where tenant = $1 and is_pending)";
         let db = self.store.client().await?;
-        let row = db.query_one(query, &[&self.store.tenant(), &through]).await?;
-        Ok((row.get(0), row.get(1)))
+        Ok(sql::query_uncached(&db, query, &[&self.store.tenant(), &through]).await?.one()?)
     }
 }
 

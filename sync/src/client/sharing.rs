@@ -1,4 +1,4 @@
-//! Brings what an organisation has of this machine into line with the sharing plan.
+//! Makes what the server holds for an organisation match this machine's sharing plan.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -7,16 +7,17 @@ use annals_config::{
     team::{Account, Approval, Sharing},
 };
 use annals_domain::{
-    OrganisationId, Relation, SessionId, TenantId,
+    OrganisationId, Position, Relation, SessionId, TenantId,
     team::{Access, Release},
 };
+use annals_eventstore::erase;
 use annals_projections::sessions;
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Client, Effort, Outgoing, Pending, Remote, Round, account, cards::Planned, change_account,
-    elsewhere,
+    Client, Remote, ReplayCopy, SyncReport, SyncScope, UnsentSession, account, cards::SharingPlan,
+    change_account, remote_changes,
 };
 use crate::{
     Error, Result,
@@ -30,7 +31,7 @@ use crate::{
 #[derive(Serialize)]
 pub struct Preview {
     /// The events that go to the person's own history, which nobody else can read; none if that is off.
-    pub history: Option<Vec<Pending>>,
+    pub history: Option<Vec<UnsentSession>>,
     /// The cards that each organisation gets, by its name.
     pub cards: std::collections::BTreeMap<String, Vec<Card>>,
 }
@@ -81,15 +82,15 @@ pub(super) fn change_sharing<T>(
         .ok_or_else(|| Error::Refused(404, "You belong to no such organisation".into()))
 }
 
-/// Sends the actions that could end something. Before the first it notes what the person shared, so
-/// that a round can say what it ended.
-struct Watch<'a> {
+/// Sends the actions that could take access away. Before the first one it saves the overview, so
+/// that the round can report what was lost.
+struct LossTracker<'a> {
     remote: &'a Remote,
     organisation: OrganisationId,
     before: Option<Overview>,
 }
 
-impl Watch<'_> {
+impl LossTracker<'_> {
     async fn act(&mut self, action: &Action) -> Result<()> {
         if self.before.is_none() {
             self.before = Some(self.remote.overview(self.organisation).await?);
@@ -104,12 +105,12 @@ impl Client {
     }
 
     /// Does the part of a round that is about organisations.
-    pub async fn share_now(&self) -> Result<Round> {
-        let (_turn, remote, mut round) =
-            (self.turn().await?, Remote::of(&self.paths)?, Round::default());
+    pub async fn share_now(&self) -> Result<SyncReport> {
+        let (_lock, remote, mut round) =
+            (self.lock_sync().await?, Remote::of(&self.paths)?, SyncReport::default());
         let me = remote.get("me", &()).await?;
         for organisation in note_organisations(&self.paths, &me)?.organisations.into_keys() {
-            self.share(&remote, organisation, Effort::Sharing, &mut round).await?;
+            self.share(&remote, organisation, SyncScope::Sharing, &mut round).await?;
         }
         Ok(round)
     }
@@ -125,7 +126,7 @@ impl Client {
         Ok(session)
     }
 
-    /// What would leave. It needs no connection.
+    /// What would leave this machine. It needs no connection.
     pub async fn preview(&self) -> Result<Preview> {
         let (account, mut cards) = (account(&self.paths)?, std::collections::BTreeMap::new());
         for sharing in account.organisations.into_values() {
@@ -140,8 +141,8 @@ impl Client {
         &self,
         organisation: OrganisationId,
         session: SessionId,
-        through: Option<i64>,
-    ) -> Result<Outgoing> {
+        through: Option<Position>,
+    ) -> Result<ReplayCopy> {
         let head = self.store.head().await?;
         let Sharing { name, policy, .. } = self.sharing(organisation)?;
         let planned = self.plan(&policy).await?;
@@ -157,10 +158,10 @@ impl Client {
                 ))
             }
             None if policy.access_to(session) < Access::FullReplay => refusal(format!(
-                "{name} may have no replay of session {short}. `annals share session {short} full_replay` allows one"
+                "{name} is not allowed a replay of session {short}. `annals share session {short} full_replay` allows one"
             )),
             None => refusal(format!(
-                "Session {short} is in no allowed workspace. `annals share allow FOLDER` adds one"
+                "Session {short} is not in an allowed workspace. `annals share allow FOLDER` adds one"
             )),
         }
     }
@@ -170,14 +171,14 @@ impl Client {
     pub async fn approve(
         &self,
         organisation: OrganisationId,
-        outgoing: Outgoing,
+        outgoing: ReplayCopy,
         Recipient { reader, request }: Recipient,
         hours: Option<i32>,
     ) -> Result<(Uuid, SessionId)> {
-        let (_turn, remote, session) =
-            (self.turn().await?, Remote::of(&self.paths)?, outgoing.parts[0]);
+        let (_lock, remote, session) =
+            (self.lock_sync().await?, Remote::of(&self.paths)?, outgoing.parts[0]);
         // An offer may be the first that the server hears of the session.
-        self.share(&remote, organisation, Effort::Sharing, &mut Round::default()).await?;
+        self.share(&remote, organisation, SyncScope::Sharing, &mut SyncReport::default()).await?;
         let planned = self.plan(&self.sharing(organisation)?.policy).await?;
         let is_whole = |it: &Release| outgoing.parts.iter().all(|part| it.parts.contains(part));
         if !planned.replayable(session).is_some_and(is_whole) {
@@ -202,7 +203,7 @@ impl Client {
             parts: outgoing.parts.clone(),
             through: outgoing.through,
             digest: outgoing.digest.clone(),
-            checked: 0,
+            checked: Position::ZERO,
             withheld: outgoing.withheld.clone(),
         };
         change_sharing(&self.paths, organisation, |sharing| {
@@ -215,16 +216,17 @@ impl Client {
         &self,
         remote: &Remote,
         organisation: OrganisationId,
-        effort: Effort,
-        round: &mut Round,
+        scope: SyncScope,
+        round: &mut SyncReport,
     ) -> Result<()> {
-        let mut watch = Watch { remote, organisation, before: None };
+        let mut tracker = LossTracker { remote, organisation, before: None };
         // First, so that a choice made here while offline cannot undo a withdrawal made elsewhere.
         let (mut sharing, mut published) =
-            elsewhere::catch_up(&self.paths, remote, organisation).await?;
+            remote_changes::catch_up(&self.paths, remote, organisation).await?;
         if sharing.has_unsent() {
-            self.send_changes(&mut watch, &sharing).await?;
-            (sharing, published) = elsewhere::catch_up(&self.paths, remote, organisation).await?;
+            self.send_changes(&mut tracker, &sharing).await?;
+            (sharing, published) =
+                remote_changes::catch_up(&self.paths, remote, organisation).await?;
         }
         if !(sharing.policy.workspaces.is_empty()
             && published.is_empty()
@@ -232,10 +234,10 @@ impl Client {
         {
             let planned = self.plan(&sharing.policy).await?;
             let heard = sharing.heard.unwrap_or(0);
-            self.keep_cards(&mut watch, &planned, &published, heard, round).await?;
-            self.keep_copies(&mut watch, &sharing, &planned, effort).await?;
+            self.update_cards(&mut tracker, &planned, &published, heard, round).await?;
+            self.update_copies(&mut tracker, &sharing, &planned, scope).await?;
         }
-        if let Some(before) = watch.before {
+        if let Some(before) = tracker.before {
             let ended = before.lost_in(&remote.overview(organisation).await?);
             round.withdrawn += ended.cards.len();
             round.ended.add(ended);
@@ -244,16 +246,16 @@ impl Client {
     }
 
     /// Tells the server of the choices and withdrawals that were made here.
-    async fn send_changes(&self, watch: &mut Watch<'_>, sharing: &Sharing) -> Result<()> {
-        let (organisation, tags) = (watch.organisation, &sharing.unsent_withdrawals);
+    async fn send_changes(&self, tracker: &mut LossTracker<'_>, sharing: &Sharing) -> Result<()> {
+        let (organisation, tags) = (tracker.organisation, &sharing.unsent_withdrawals);
         if !tags.is_empty() {
-            watch.act(&Action::Withdraw { organisation, tags: tags.clone() }).await?;
+            tracker.act(&Action::Withdraw { organisation, tags: tags.clone() }).await?;
             change_sharing(&self.paths, organisation, |it| {
                 it.unsent_withdrawals.retain(|tag| !tags.contains(tag));
             })?;
         }
         while let Some(&choice) = self.sharing(organisation)?.unsent.first() {
-            watch.act(&Action::Choose { organisation, choice }).await?;
+            tracker.act(&Action::Choose { organisation, choice }).await?;
             change_sharing(&self.paths, organisation, |it| {
                 if it.unsent.first() == Some(&choice) {
                     it.unsent.remove(0);
@@ -264,33 +266,34 @@ impl Client {
     }
 
     /// Withdraws the cards that the plan no longer allows, and sends those that are new or changed.
-    async fn keep_cards(
+    async fn update_cards(
         &self,
-        watch: &mut Watch<'_>,
-        planned: &Planned,
+        tracker: &mut LossTracker<'_>,
+        planned: &SharingPlan,
         published: &[PublishedCard],
         heard: i64,
-        round: &mut Round,
+        round: &mut SyncReport,
     ) -> Result<()> {
-        let (organisation, mut cards) = (watch.organisation, self.cards(planned).await?);
+        let (organisation, mut cards) = (tracker.organisation, self.cards(planned).await?);
         // By tag, so that another machine that still has the session does not send its card again.
         let sessions = published.iter().map(|it| it.session);
         let forgotten =
             sessions.filter(|id| planned.sessions.get(id).is_some_and(|it| it.forgotten));
         let tags = BTreeSet::from_iter(forgotten.map(|session| tag(planned.person, session)));
         if !tags.is_empty() {
-            watch.act(&Action::Withdraw { organisation, tags }).await?;
+            tracker.act(&Action::Withdraw { organisation, tags }).await?;
         }
         let released = HashSet::<_>::from_iter(cards.iter().map(|card| card.session));
         let gone = published.iter().filter(|it| it.is_mine && !released.contains(&it.session));
         let withdrawn = Vec::from_iter(gone.map(|it| it.session));
         if !withdrawn.is_empty() {
-            watch
+            tracker
                 .act(&Action::Publish { organisation, cards: Vec::new(), withdrawn, heard })
                 .await?;
         }
 
-        // What another of the person's machines sent is that one's to keep up, unless we know better.
+        // A card that another of the person's machines sent is left to that machine, unless ours
+        // has more.
         let published = HashMap::<_, _>::from_iter(published.iter().map(|it| (it.session, it)));
         cards.retain(|card| {
             published.get(&card.session).is_none_or(|old| {
@@ -301,28 +304,28 @@ impl Client {
         round.published += cards.len();
         for cards in cards.chunks(MAX_CARDS) {
             let (cards, withdrawn) = (cards.into(), Vec::new());
-            watch.remote.act(&Action::Publish { organisation, cards, withdrawn, heard }).await?;
+            tracker.remote.act(&Action::Publish { organisation, cards, withdrawn, heard }).await?;
         }
         Ok(())
     }
 
     /// Ends the grants that the plan no longer allows, and replaces the copies that an erasure has
     /// changed or that never arrived.
-    async fn keep_copies(
+    async fn update_copies(
         &self,
-        watch: &mut Watch<'_>,
+        tracker: &mut LossTracker<'_>,
         sharing: &Sharing,
-        planned: &Planned,
-        effort: Effort,
+        planned: &SharingPlan,
+        scope: SyncScope,
     ) -> Result<()> {
         if sharing.approvals.is_empty() {
             return Ok(());
         }
-        let (remote, organisation) = (watch.remote, watch.organisation);
+        let (remote, organisation) = (tracker.remote, tracker.organisation);
         let grants = remote.get::<Vec<Grant>>("grants", &()).await?;
         // A copy may hold a value that has only now been recognised as a secret.
         let last_secret = annals_projections::last_secret_learned(&self.store).await?;
-        let last_erasure = self.store.last_erasure().await?.max(last_secret);
+        let last_erasure = erase::last_position(&self.store).await?.max(last_secret);
         for (&grant, approval) in &sharing.approvals {
             let state = grants
                 .iter()
@@ -331,7 +334,7 @@ impl Client {
                 .filter(|state| state.is_open());
             let kept = match (state, planned.replayable(approval.session)) {
                 (None, _) => None,
-                (Some(_), None) => watch.act(&Action::End { grant }).await.map(|()| None)?,
+                (Some(_), None) => tracker.act(&Action::End { grant }).await.map(|()| None)?,
                 (Some(state), Some(release)) => {
                     let mut release = release.clone();
                     release.parts.retain(|part| approval.parts.contains(part));
@@ -339,7 +342,7 @@ impl Client {
                     if is_there
                         && release.parts == approval.parts
                         && approval.checked == last_erasure
-                        && effort < Effort::Everything
+                        && scope < SyncScope::Everything
                     {
                         continue;
                     }
@@ -367,7 +370,7 @@ impl Client {
     }
 }
 
-impl Planned {
+impl SharingPlan {
     fn replayable(&self, session: SessionId) -> Option<&Release> {
         self.releases.iter().find(|it| it.session() == session && it.access == Access::FullReplay)
     }

@@ -10,7 +10,7 @@ use annals_domain::{
     team::{Policy, project_name},
 };
 
-use super::cards::{Planned, resolve_links};
+use super::cards::{SharingPlan, resolve_links};
 use crate::{
     Error, Result,
     wire::{Overview, last_part, project_tags, tag},
@@ -62,11 +62,11 @@ fn tags_of(person: TenantId, folder: &str, overview: Option<&Overview>) -> BTree
     tags
 }
 
-/// The tags that withdraw everywhere what removing the workspace `folder` withdraws here. `planned`
-/// is from before its removal, and `after` is the policy without it.
+/// The tags that withdraw on every machine what removing the workspace `folder` withdraws here.
+/// `planned` is from before the removal, and `after` is the policy without the workspace.
 pub(super) fn tags_of_removal(
     folder: &str,
-    planned: &Planned,
+    planned: &SharingPlan,
     after: &Policy,
     overview: Option<&Overview>,
 ) -> BTreeSet<Tag> {
@@ -101,7 +101,7 @@ pub(super) fn tags_of_shared(given: &str, overview: &Overview) -> Result<BTreeSe
     let tags = tags_of(overview.person, &folder, Some(overview));
     if overview.after_withdrawal(&tags).cards.len() == overview.cards.len() {
         return Err(Error::invalid(format!(
-            "{folder} is not itself an allowed workspace, and names no one project that you share. `annals share` lists both, and `annals share session` holds one session back"
+            "{folder} is not itself an allowed workspace, and does not name exactly one project that you share. `annals share` lists both, and `annals share session` holds one session back"
         )));
     }
     Ok(tags)

@@ -1,11 +1,12 @@
-//! Carries out an [`Action`]. Nearly each is one procedure, which checks who may call it.
+//! Carries out an [`Action`]. Nearly every one is a single SQL procedure, which checks who may call
+//! it.
 
 use annals_domain::{OrganisationId, team::Choice, text};
 use annals_eventstore::sql;
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
-use super::{Caller, Hub, mail};
+use super::{Caller, TeamServer, mail};
 use crate::{
     Error, Result, secret,
     wire::{Action, Card, MAX_CARDS, Outcome, Role},
@@ -15,12 +16,12 @@ const MAX_FIELD_BYTES: usize = 2000;
 /// Far above any real figure, and low enough that no sum overflows.
 const MAX_FIGURE: u64 = 1 << 40;
 
-impl Hub {
+impl TeamServer {
     /// Does what the caller asks, if they may.
     pub async fn act(&self, caller: &Caller, action: Action) -> Result<Outcome> {
         let outcome = match action {
             Action::LinkDevice => {
-                let link = secret::draw()?;
+                let link = secret::generate()?;
                 call(caller, "link_device($1)", &[&secret::hash(&link)]).await?;
                 Outcome { link: Some(self.link("link", &link)), ..Outcome::default() }
             }
@@ -110,7 +111,8 @@ impl Hub {
         email: Option<String>,
         (uses, hours): (i32, i32),
     ) -> Result<Outcome> {
-        let (email, invite) = (email.as_deref().map(mail::address).transpose()?, secret::draw()?);
+        let (email, invite) =
+            (email.as_deref().map(mail::address).transpose()?, secret::generate()?);
         let uses = if email.is_some() { 1 } else { uses };
         let values: sql::Values =
             &[&organisation, &secret::hash(&invite), &role.name(), &email, &uses, &hours];
@@ -132,7 +134,7 @@ impl Hub {
 async fn call(caller: &Caller, procedure: &str, values: sql::Values<'_>) -> Result<Outcome> {
     let rows = caller.store.write(&format!("select {procedure}"), values).await?;
     // Most return nothing.
-    let id = rows.first().and_then(|row| row.try_get::<_, Uuid>(0).ok());
+    let id = rows.value::<Uuid>().ok();
     Ok(Outcome { id, ..Outcome::default() })
 }
 

@@ -3,7 +3,7 @@
 //! Nothing here decides who may see what: every query runs under row-level security.
 
 use annals_domain::{
-    DeviceId, OrganisationId, SessionId, StreamId, TenantId,
+    DeviceId, OrganisationId, Position, SessionId, StreamId, TenantId, Timestamp,
     diagnostics::{Envelope, Fleet},
     team::Choices,
 };
@@ -12,16 +12,16 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
-use super::Hub;
+use super::TeamServer;
 use crate::{
     Error, Result, exchange,
     wire::{
-        Device, Grant, Happening, Invite, Machine, Me, Member, Overview, Published, Role,
+        Device, Grant, Invite, Machine, Me, Member, OrganisationEvent, Overview, Published, Role,
         SharingChange, VerifiedCopy,
     },
 };
 
-/// No list of events or grants is longer.
+/// The limit on a list of events or grants.
 const MAX_ROWS: i64 = 1000;
 
 /// A signed-in person, on one device.
@@ -32,16 +32,16 @@ pub struct Caller {
     /// Who they are.
     pub me: Me,
     /// How far their log has been projected.
-    pub position: i64,
+    pub position: Position,
     pub(super) machine: Option<Machine>,
     has_copies: bool,
 }
 
 #[derive(Deserialize)]
-struct Found {
+struct CallerRow {
     #[serde(flatten)]
     me: Me,
-    position: i64,
+    position: Position,
     machine: Option<Machine>,
     has_copies: bool,
     is_news: bool,
@@ -50,7 +50,7 @@ struct Found {
 /// A grant's state, now: the server notes an expiry only some moments after it has taken effect.
 pub(super) const STATE: &str = "case when g.state in ('approved', 'granted') and g.expires_at <= now() then 'expired' else g.state end";
 
-impl Hub {
+impl TeamServer {
     /// Whose token this is.
     pub async fn identify(&self, token: &str) -> Result<Caller> {
         let query = "select to_json(r) from (select p.*, d.device, seen_at < now() - interval '1 minute' is_news,
@@ -62,11 +62,11 @@ impl Hub {
                 coalesce((select position from checkpoints where tenant = p.person and projection = 'sessions'), 0) as position
             from devices d, lateral (select * from people where person = d.person offset 0) p
             where d.device = (select calling_device())) r";
-        let store = self.serving.presenting(token);
-        let rows = sql::query(&store.client().await?, query, &[]).await?;
+        let store = self.serving.with_token(token);
+        let rows = store.query(query, &[]).await?;
         let refusal = "This device is not signed in: its token was revoked, or you were removed. Sign in again";
-        let row = rows.first().ok_or_else(|| Error::Refused(401, refusal.into()))?;
-        let Json(Found { me, position, machine, has_copies, is_news }) = row.try_get(0)?;
+        let Json(CallerRow { me, position, machine, has_copies, is_news }) =
+            rows.first_value()?.ok_or_else(|| Error::Refused(401, refusal.into()))?;
         if is_news {
             store.write("select note_seen()", &[]).await?;
         }
@@ -95,7 +95,7 @@ impl Caller {
         self.rows(query, &[&self.me.device, &self.me.person]).await
     }
 
-    /// The last sound seal of one of their machines, as `annals verify --seal` takes it.
+    /// The last valid seal of one of their machines, as `annals verify --seal` takes it.
     pub async fn seal(&self, device: Uuid) -> Result<serde_json::Value> {
         let missing = || Error::Refused(404, "The server has no seal of that device".into());
         self.last_seal(device).await?.ok_or_else(missing)
@@ -125,11 +125,11 @@ impl Caller {
     }
 
     /// The newest events of its log: those about its members, or those about the caller's replays.
-    pub async fn happenings(
+    pub async fn organisation_events(
         &self,
         organisation: OrganisationId,
         of_replays: bool,
-    ) -> Result<Vec<Happening>> {
+    ) -> Result<Vec<OrganisationEvent>> {
         let query = "select position, at, kind, actor, subject, details -> 'role' as role, details -> 'session' as session,
                 (select title from shared_sessions s where s.organisation = $1
                     and s.person = (details ->> 'owner')::uuid and s.session = (details ->> 'session')::uuid) title
@@ -228,7 +228,7 @@ impl Caller {
         }
         let holder = "copy = (select holder from unnest(readable_tenants()) with ordinality t (holder, number)
             where exists (select from sessions where tenant = holder and session = $1)
-                or exists (select from streams where tenant = holder and stream = $2)
+                or exists (select from log_streams where tenant = holder and stream = $2)
             order by holder <> caller(), number limit 1)";
         Ok(self.grants_where(holder, &[&session, &stream]).await?.pop())
     }
@@ -270,11 +270,10 @@ impl Caller {
             return Err(Error::Refused(403, "Only an admin sees the fleet report".into()));
         }
         let query = "select envelope, received_on::timestamptz from fleet_snapshots where organisation = $1 and received_on > current_date - 30 order by number";
-        let rows = sql::query(&self.store.client().await?, query, &[&organisation]).await?;
-        let envelopes = rows.iter().filter_map(|row| {
-            let Json(mut envelope) = row.try_get::<_, Json<Envelope>>(0).ok()?;
-            // One that was dated by a clock that was ahead would stay its machine's latest.
-            let received: annals_domain::Timestamp = row.get(1);
+        let rows = self.store.query(query, &[&organisation]).await?;
+        let envelopes = rows.each().filter_map(|row| {
+            let (Json(mut envelope), received): (Json<Envelope>, Timestamp) = row.one().ok()?;
+            // A snapshot dated by a clock that was ahead would otherwise stay its machine's latest.
             if (envelope.snapshot.captured_at - received).num_days() > 1 {
                 envelope.snapshot.captured_at = received;
             }
@@ -285,5 +284,5 @@ impl Caller {
 }
 
 fn not_granted() -> Error {
-    Error::Refused(404, "That replay is not granted to you, or no longer".into())
+    Error::Refused(404, "That replay is not granted to you, or the grant has ended".into())
 }

@@ -6,7 +6,7 @@ declare
     owning text := current_setting('annals.owning_role');
     -- What the migrations create. Anything else in the schema is someone else's.
     ours text[] := string_to_array(current_setting('annals.objects'), ',');
-    here oid := (select relnamespace from pg_class where oid = 'events'::regclass);
+    here oid := (select relnamespace from pg_class where oid = 'people'::regclass);
     it record;
 begin
     if not (has_schema_privilege(serving, here, 'usage') and has_schema_privilege(owning, here, 'usage')) then

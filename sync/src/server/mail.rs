@@ -10,7 +10,7 @@ use lettre::{
 
 use crate::{Error, Result};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_WAIT: Duration = Duration::from_secs(20);
 
 /// A mail server.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ impl Mailer {
         let from = from
             .parse()
             .map_err(|_| Error::invalid(format!("`{from}` is no address to send mail from")))?;
-        Ok(Self { transport: builder.timeout(Some(PATIENCE)).build(), from })
+        Ok(Self { transport: builder.timeout(Some(MAX_WAIT)).build(), from })
     }
 
     /// Says whether the mail server took it, and logs why not.
@@ -48,7 +48,7 @@ impl Mailer {
             let message =
                 Message::builder().from(self.from.clone()).to(to.parse()?).subject(subject);
             let message = message.message_id(None).header(ContentType::TEXT_PLAIN).body(body)?;
-            tokio::time::timeout(PATIENCE, self.transport.send(message)).await??;
+            tokio::time::timeout(MAX_WAIT, self.transport.send(message)).await??;
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>(())
         };
         sent.await.inspect_err(|cause| tracing::error!(%cause, "a mail was not sent")).is_ok()

@@ -1,6 +1,6 @@
 //! The team server's rules. It keeps no state outside PostgreSQL, so any number can run.
 //!
-//! A [`Caller`] holds only the serving role. The [`Hub`] also holds the owner's, with which it signs
+//! A [`Caller`] holds only the serving role. The [`TeamServer`] also holds the owner's, with which it signs
 //! people in, copies their events in once they are known, and projects.
 
 mod actions;
@@ -18,7 +18,7 @@ use annals_domain::DeviceId;
 use annals_eventstore::{Route, Store, sql};
 pub use caller::Caller;
 pub use mail::Mailer;
-pub use operator::Finding;
+pub use operator::IntegrityFault;
 use serde::de::DeserializeOwned;
 use tokio_postgres::types::Json;
 use uuid::Uuid;
@@ -36,18 +36,18 @@ pub struct Database {
 }
 
 /// The server.
-pub struct Hub {
+pub struct TeamServer {
     owner: Store,
     serving: Store,
     /// The origin at which people reach it.
     pub url: String,
     mailer: Option<Mailer>,
-    /// In whose name this process appends. It is new at each start, so that neither another process
-    /// nor a restored backup can fork its streams.
+    /// The device as which this process appends. It is new at each start, so that neither another
+    /// process nor a restored backup can fork its streams.
     pub device: DeviceId,
 }
 
-impl Hub {
+impl TeamServer {
     /// Migrates, sets the roles and row-level security up, and checks that the serving role is
     /// subject to it.
     pub async fn open(database: Database, url: String, mailer: Option<Mailer>) -> Result<Self> {
@@ -85,6 +85,6 @@ async fn rows<T: DeserializeOwned>(
 ) -> Result<Vec<T>> {
     // Planned afresh each time: which filters are null decides the plan.
     let query = format!("select to_json(r) from ({query}) r");
-    let rows = store.client().await?.query(&query, values).await?;
-    rows.iter().map(|row| Ok(row.try_get::<_, Json<T>>(0)?.0)).collect()
+    let rows = sql::query_uncached(&store.client().await?, &query, values).await?;
+    Ok(rows.column()?.into_iter().map(|Json(row)| row).collect())
 }

@@ -1,35 +1,37 @@
-//! What whoever runs the server can do from its command line. They hold the database anyway.
+//! The operator's commands. They need no sign-in, since the operator holds the database anyway.
 
 use annals_domain::{OrganisationId, TenantId, text};
-use annals_eventstore::{Seal, sql};
+use annals_eventstore::{sql, verify, verify::Seal};
 use serde::Serialize;
 
-use super::{Hub, mail};
+use super::{TeamServer, mail};
 use crate::{Error, Result, secret};
 
 /// Something on the server that is not as it was written.
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct IntegrityFault {
     /// A person's address, or an organisation's name.
     pub whose: String,
     /// What is wrong.
     pub reason: String,
 }
 
-impl Hub {
+impl TeamServer {
     /// A link that makes whoever opens it an owner of the organisation `name`, which is created if
     /// it is new.
     pub async fn owner_link(&self, name: &str) -> Result<String> {
-        let (name, invite) = (text::one_line(name, 80), secret::draw()?);
+        let (name, invite) = (text::one_line(name, 80), secret::generate()?);
         if name.is_empty() {
             return Err(Error::invalid("an organisation needs a name"));
         }
         let mut client = self.owner.client().await?;
         let db = client.transaction().await?;
         let create = "insert into organisations (name) values ($1) on conflict do nothing returning organisation";
-        if let Some(made) = db.query_opt(create, &[&name]).await? {
+        if let Some(made) =
+            sql::query(&db, create, &[&name]).await?.first_value::<OrganisationId>()?
+        {
             let note = "select note_event($1, 'organisation_created', null, null, '{}')";
-            db.execute(note, &[&made.get::<_, OrganisationId>(0)]).await?;
+            db.execute(note, &[&made]).await?;
         }
         let add = "select add_invite(organisation, null, $2, 'owner', null, 1, 24) from organisations where lower(name) = lower($1)";
         db.execute(add, &[&name, &secret::hash(&invite)]).await?;
@@ -47,20 +49,19 @@ impl Hub {
     /// What was last noted.
     pub async fn last_url(&self) -> Result<Option<String>> {
         let query = "select value from server_settings where name = 'url'";
-        Ok(sql::query(&self.owner.client().await?, query, &[]).await?.first().map(|row| row.get(0)))
+        Ok(self.owner.query(query, &[]).await?.first_value()?)
     }
 
     /// Until someone has signed in, a link for the first owner.
     pub async fn first_link(&self, organisation: &str) -> Result<Option<String>> {
-        let rows =
-            sql::query(&self.owner.client().await?, "select from members limit 1", &[]).await?;
+        let rows = self.owner.query("select from members limit 1", &[]).await?;
         Ok(if rows.is_empty() { Some(self.owner_link(organisation).await?) } else { None })
     }
 
     /// A link that signs `email` in, for someone who has lost all their devices. With an
     /// `organisation`, it also makes them a member of that again.
     pub async fn sign_in_link(&self, email: &str, organisation: Option<&str>) -> Result<String> {
-        let (person, link) = (self.person(email).await?, secret::draw()?);
+        let (person, link) = (self.person(email).await?, secret::generate()?);
         let insert = "insert into sign_ins (hash, is_code, email, invite, expires_at)
             select $2, false, email, (select add_invite(organisation, null, sha256($2), 'member', email, 1, 24)
                 from organisations where lower(name) = lower($3)), now() + interval '1 day'
@@ -83,7 +84,7 @@ impl Hub {
 
     /// Checks every person's log, also against their machines' seals, and every organisation's.
     /// Returns the number of logs too.
-    pub async fn verify(&self) -> Result<(usize, Vec<Finding>)> {
+    pub async fn verify(&self) -> Result<(usize, Vec<IntegrityFault>)> {
         let db = self.owner.client().await?;
         let chains = "select name, head <> (select count(*) from organisation_events e where e.organisation = o.organisation)
             or exists (select from (
@@ -101,29 +102,27 @@ impl Hub {
         let people = sql::query(&db, seals, &[]).await?;
         drop(db);
 
-        let broken = organisations.iter().filter(|row| row.get(1));
+        let broken = organisations.all()?.into_iter().filter(|(_, is_broken)| *is_broken);
         let mut findings = Vec::from_iter(
-            broken.map(|row| Finding { whose: row.get(0), reason: "its log was changed".into() }),
+            broken.map(|(whose, _)| IntegrityFault { whose, reason: "its log was changed".into() }),
         );
-        for row in &people {
-            let kept: Vec<&str> = row.get(2);
+        for (person, email, kept, rewrites) in people.all::<(_, &str, Vec<&str>, Vec<String>)>()? {
             let seals = Vec::from_iter(kept.iter().flat_map(|json| Seal::parse(json)));
-            let faults = self.owner.of(row.get(0)).verify_against(&seals).await?.faults;
+            let faults = verify::log_against(&self.owner.of(person), &seals).await?.faults;
             let reasons = faults
                 .into_iter()
                 .map(|fault| fault.reason)
                 .chain((seals.len() < kept.len()).then(|| "a kept seal cannot be read".into()))
-                .chain(row.get::<_, Vec<String>>(3));
-            findings.extend(reasons.map(|reason| Finding { whose: row.get(1), reason }));
+                .chain(rewrites);
+            findings.extend(reasons.map(|reason| IntegrityFault { whose: email.into(), reason }));
         }
         Ok((organisations.len() + people.len(), findings))
     }
 
     async fn person(&self, email: &str) -> Result<TenantId> {
         let query = "select person from people where email = $1";
-        let rows =
-            sql::query(&self.owner.client().await?, query, &[&mail::address(email)?]).await?;
+        let rows = self.owner.query(query, &[&mail::address(email)?]).await?;
         let refusal = format!("{email} has no account here. An admin can invite them");
-        rows.first().map(|row| row.get(0)).ok_or(Error::Refused(404, refusal))
+        rows.first_value()?.ok_or(Error::Refused(404, refusal))
     }
 }

@@ -31,7 +31,7 @@ const SUMS: &str = "coalesce(sum(sessions), 0)::bigint sessions, coalesce(sum(pr
     coalesce(sum(cost_usd), 0) cost_usd, coalesce(bool_or(is_partial), false) is_partial";
 
 /// Over `s`, with the organisation, people and project as `$1` to `$3`.
-const WHOSE: &str = "s.organisation = $1 and ($2::uuid[] is null or s.person = any($2))
+const SESSION_MATCHES: &str = "s.organisation = $1 and ($2::uuid[] is null or s.person = any($2))
     and ($3::text is null or lower(s.project) = lower($3) or right(lower(s.project), length($3) + 1) = '/' || lower($3))";
 
 struct Scope {
@@ -53,8 +53,7 @@ impl Caller {
         let mut people = None;
         if let Some(name) = &query.person {
             let named = "select person from people where lower($1) in (email, lower(name))";
-            let rows = sql::query(&self.store.client().await?, named, &[&name.trim()]).await?;
-            people = Some(rows.iter().map(|row| row.get(0)).collect());
+            people = Some(self.store.query(named, &[&name.trim()]).await?.column()?);
         }
         let (since, until) =
             (bounds(&query.since)?.map(|it| it.0), bounds(&query.until)?.map(|it| it.1));
@@ -74,7 +73,7 @@ impl Caller {
                 case when status = 'running' and updated_at < now() - interval '10 minutes' then 'idle' else status end status,
                 (select to_json(f) from (select {SUMS} from jsonb_populate_recordset(null::shared_totals, days)) f) figures,
                 g.state as grant, case when g.state = 'granted' then g.replay end replay
-            from (select * from shared_sessions s where {WHOSE}
+            from (select * from shared_sessions s where {SESSION_MATCHES}
                     and ($4::text is null or strpos(lower(array_to_string(models, ' ')), lower($4)) > 0)
                     and ($5::timestamptz is null or updated_at >= $5) and ($6::timestamptz is null or started_at < $6)
                     and ($7::text is null or starts_with(session::text, lower($7)))
@@ -130,7 +129,7 @@ impl Caller {
         };
         let part = |span: &str| {
             format!(
-                "select * from shared_totals s where {WHOSE} and ($4::text is null or strpos(lower(model), lower($4)) > 0) and {span}"
+                "select * from shared_totals s where {SESSION_MATCHES} and ($4::text is null or strpos(lower(model), lower($4)) > 0) and {span}"
             )
         };
         let text = format!(
@@ -192,11 +191,11 @@ impl Caller {
         let SharedSessions { items: sessions, mut more } = self.shared_sessions(query).await?;
         let passing = format!(
             "select g.id from grants g join shared_sessions s on (s.organisation, s.person, s.session) = (g.organisation, g.owner, g.session)
-            where g.reader = $4 and {WHOSE}"
+            where g.reader = $4 and {SESSION_MATCHES}"
         );
         let values: sql::Values = &[&organisation, &people, &query.project, &self.me.person];
-        let passing = sql::query(&self.store.client().await?, &passing, values).await?;
-        let passing = HashSet::<Uuid>::from_iter(passing.iter().map(|row| row.get(0)));
+        let passing = self.store.query(&passing, values).await?;
+        let passing = HashSet::<Uuid>::from_iter(passing.column::<Uuid>()?);
         let mut hits = Vec::new();
         for grant in self.grants().await? {
             let Some(copy) = grant.copy.filter(|_| passing.contains(&grant.id)) else { continue };

@@ -9,15 +9,15 @@ use super::Database;
 use crate::{Error, Result, secret};
 
 /// "confine" in ASCII: the advisory lock under which processes take turns at this.
-const TURN: i64 = 0x63_6f6e_6669_6e65;
+const SETUP_LOCK: i64 = 0x63_6f6e_6669_6e65;
 
 /// What would let a role past row-level security, in it or in any role that it can become.
-const POWERS: &str = "select case
+const PRIVILEGES: &str = "select case
         when rolsuper then 'is a superuser'
         when rolbypassrls then 'has BYPASSRLS'
         when rolcreaterole then 'has CREATEROLE'
         when rolreplication then 'has REPLICATION'
-        when oid = (select relowner from pg_class where oid = 'events'::regclass) then 'owns the tables'
+        when oid = (select relowner from pg_class where oid = 'people'::regclass) then 'owns the tables'
         when rolname in ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program')
             then 'can reach the server''s files'
         end, rolname::text
@@ -30,13 +30,13 @@ pub(super) async fn set_up(
     let store = Store::open_for_server(endpoint.clone(), route).await?;
     let mut client = store.client().await?;
     let db = client.transaction().await?;
-    db.batch_execute(&format!("select pg_advisory_xact_lock({TURN})")).await?;
+    db.batch_execute(&format!("select pg_advisory_xact_lock({SETUP_LOCK})")).await?;
     let who = "select current_user::text, current_setting('is_superuser')::boolean,
         case current_database() when 'postgres' then 'annals' else left(current_database(), 50) end";
-    let who = db.query_one(who, &[]).await?;
-    let (mut owning, prefix): (String, String) = (who.get(0), who.get(2));
-    // Functions run with their owner's rights, which should not be all there are.
-    if who.get(1) {
+    let (mut owning, is_superuser, prefix): (String, bool, String) =
+        sql::query(&db, who, &[]).await?.one()?;
+    // Functions run with their owner's rights, so that must not be a superuser.
+    if is_superuser {
         owning = format!("{prefix}_owner");
         create_role(&db, &owning, None).await?;
     }
@@ -55,17 +55,17 @@ pub(super) async fn set_up(
         .to_owned();
     let password = String::from_utf8_lossy(serving.config.get_password().unwrap_or_default());
     create_role(&db, &role, Some(&password)).await?;
-    refuse_powers(&db, &role).await?;
+    refuse_privileged_role(&db, &role).await?;
 
     let set = "select set_config('annals.serving_role', $1, true), set_config('annals.owning_role', $2, true),
         set_config('annals.objects', $3, true)";
     db.execute(set, &[&role, &owning, &annals_migrations::objects().join(",")]).await?;
     db.batch_execute(include_str!("confine.sql")).await?;
-    refuse_powers(&db, &role).await?;
+    refuse_privileged_role(&db, &role).await?;
     db.commit().await?;
     drop(client);
 
-    let confined = store.through(serving)?;
+    let confined = store.with_endpoint(serving)?;
     let unusable = |cause| {
         Error::invalid(format!(
             "cannot serve as the role {role}: {cause}. Let it log in, or give a role of your own with --serving-url"
@@ -73,24 +73,24 @@ pub(super) async fn set_up(
     };
     // A pooler can log in as someone other than whom the URL names.
     let db = confined.client().await.map_err(unusable)?;
-    let actual: String = db.query_one("select session_user::text", &[]).await?.get(0);
+    let actual: String = sql::query(&db, "select session_user::text", &[]).await?.value()?;
     if actual != role {
         return Err(Error::invalid(format!(
             "the serving URL names {role}, but connects as {actual}. Have the pooler keep the user"
         )));
     }
     drop(db);
-    Ok((store.acting_as(&owning), confined))
+    Ok((store.with_role(&owning), confined))
 }
 
-/// The same for every process of the server.
+/// The serving role's password, which is the same for every process of the server.
 async fn password(db: &Transaction<'_>) -> Result<String> {
     let query = "insert into server_settings values ('serving password', $1)
         on conflict (name) do update set name = excluded.name returning value";
-    Ok(db.query_one(query, &[&secret::draw()?]).await?.get(0))
+    Ok(sql::query(db, query, &[&secret::generate()?]).await?.value()?)
 }
 
-/// A role with a password can log in.
+/// Creates the role if it is new. With a password, it can log in.
 async fn create_role(db: &Transaction<'_>, name: &str, password: Option<&str>) -> Result<()> {
     // Through settings, so that the password is in no statement that could be logged.
     let set = "select set_config('annals.role', $1, true), set_config('annals.password', $2, true)
@@ -111,9 +111,11 @@ async fn create_role(db: &Transaction<'_>, name: &str, password: Option<&str>) -
     })
 }
 
-async fn refuse_powers(db: &Transaction<'_>, role: &str) -> Result<()> {
-    for row in sql::query(db, POWERS, &[&role]).await? {
-        if let (Some(power), holder) = (row.get::<_, Option<&str>>(0), row.get::<_, &str>(1)) {
+async fn refuse_privileged_role(db: &Transaction<'_>, role: &str) -> Result<()> {
+    for (power, holder) in
+        sql::query(db, PRIVILEGES, &[&role]).await?.all::<(Option<&str>, &str)>()?
+    {
+        if let Some(power) = power {
             let how = if holder == role {
                 power.into()
             } else {

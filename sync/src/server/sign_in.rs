@@ -1,18 +1,21 @@
 //! Signing in. It runs as the owner: if the serving role could issue a link, it could be anyone.
 
 use annals_domain::{TenantId, text};
-use annals_eventstore::sql::Transaction;
+use annals_eventstore::{
+    sql::{self, Transaction},
+    tenants,
+};
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
-use super::{Hub, mail};
+use super::{TeamServer, mail};
 use crate::{
     Error, Result, secret,
     wire::{Callback, Confirm, Exchange, Next, Receiver, Start},
 };
 
 const MAX_NAME_CHARS: usize = 80;
-/// More unused links than this for one address are someone else's mischief.
+/// More unused links than this for one address mean that someone else is asking for them.
 const MAX_OPEN_LINKS: i64 = 5;
 
 fn spent(what: &str) -> Error {
@@ -36,7 +39,7 @@ impl Receiver {
     }
 }
 
-impl Hub {
+impl TeamServer {
     /// Mails a link, or for an invite that needs none gives a code at once. Whether an address is
     /// known shows neither in the answer nor in its timing.
     pub async fn start(&self, Start { email, name, invite, receiver }: Start) -> Result<Next> {
@@ -48,14 +51,13 @@ impl Hub {
         let known = "select exists (select from people where email = $1),
             exists (select from people join members using (person) where email = $1),
             (select count(*) from sign_ins where email = $1 and not is_code and expires_at > now())";
-        let known = db.query_one(known, &[&email]).await?;
         let (exists, is_member, open_links): (bool, bool, i64) =
-            (known.get(0), known.get(1), known.get(2));
+            sql::query(&db, known, &[&email]).await?.one()?;
         let (mut invited, mut by_operator) = (None::<Uuid>, false);
         if let Some(invite) = invite {
             let usable = "select invite, created_by is null from usable_invite((select invite from invites where hash = $1), $2)";
-            let row = db.query_one(usable, &[&secret::hash(invite.trim()), &email]).await?;
-            (invited, by_operator) = (row.get(0), row.get(1));
+            (invited, by_operator) =
+                sql::query(&db, usable, &[&secret::hash(invite.trim()), &email]).await?.one()?;
         }
 
         // An invite alone never opens an account that exists, or an admin could read anyone's history.
@@ -72,7 +74,7 @@ impl Hub {
         if !is_direct && (!is_member && invited.is_none() || open_links >= MAX_OPEN_LINKS) {
             return Ok(Next { location: None });
         }
-        let secret = secret::draw()?;
+        let secret = secret::generate()?;
         let insert = "insert into sign_ins (hash, is_code, is_for_newcomer, email, name, invite, challenge, callback, expires_at)
             values ($1, $2, $2, $3, $4, $5, $6, $7::json::text, now() + interval '15 minutes')";
         let Receiver { challenge, callback } = receiver;
@@ -103,10 +105,10 @@ impl Hub {
         Ok(Next { location: None })
     }
 
-    /// Uses a link up, and gives the callback with a code.
+    /// Redeems a link, and returns the callback with a code.
     pub async fn confirm(&self, Confirm { link, receiver }: Confirm) -> Result<Next> {
         receiver.check()?;
-        let code = secret::draw()?;
+        let code = secret::generate()?;
         let update = "update sign_ins set hash = $2, is_code = true, expires_at = now() + interval '10 minutes',
                 challenge = coalesce(challenge, $3), callback = coalesce(callback, $4::json::text)
             where hash = $1 and not is_code and expires_at > now() returning callback::json";
@@ -115,11 +117,11 @@ impl Hub {
             .owner
             .write(update, &[&hashes[0], &hashes[1], &receiver.challenge, &Json(receiver.callback)])
             .await?;
-        let Json::<Callback>(callback) = rows.first().ok_or_else(|| spent("link"))?.try_get(0)?;
+        let Json::<Callback>(callback) = rows.first_value()?.ok_or_else(|| spent("link"))?;
         Ok(Next { location: Some(callback.location(&self.url, &code)) })
     }
 
-    /// Uses a code up, and gives a new device's token.
+    /// Redeems a code, and returns a new device's token.
     pub async fn exchange(
         &self,
         Exchange { code, verifier, name, machine }: Exchange,
@@ -128,17 +130,16 @@ impl Hub {
         let db = client.transaction().await?;
         let take = "delete from sign_ins where hash = $1 and is_code and expires_at > now()
             returning email, name, invite, challenge, is_for_newcomer";
-        let row = db
-            .query_opt(take, &[&secret::hash(code.trim())])
-            .await?
-            .ok_or_else(|| spent("code"))?;
-        if row.get::<_, &str>(3) != secret::challenge(&verifier) {
+        let rows = sql::query(&db, take, &[&secret::hash(code.trim())]).await?;
+        let (email, given_name, invite, challenge, is_for_newcomer) =
+            rows.first::<(_, _, _, &str, _)>()?.ok_or_else(|| spent("code"))?;
+        if challenge != secret::challenge(&verifier) {
             let refusal = "The link was asked for elsewhere. Open it in the browser, or give it to the command, that asked for it";
             return Err(Error::Refused(403, refusal.into()));
         }
-        let person = person(&db, row.get(0), row.get(1), row.get(2), row.get(4)).await?;
+        let person = person(&db, email, given_name, invite, is_for_newcomer).await?;
 
-        let token = secret::draw()?;
+        let token = secret::generate()?;
         let (installation, key) =
             machine.map(|it| (it.installation, text::one_line(&it.public_key, 64))).unzip();
         let replace = "update devices set revoked_at = now() where person = $1 and installation = $2 and revoked_at is null";
@@ -161,7 +162,7 @@ impl Hub {
     }
 }
 
-/// Whoever has `email`, made a member if there is an invite.
+/// The person who has `email`. With an invite, they are created if need be and made a member.
 async fn person(
     db: &Transaction<'_>,
     email: &str,
@@ -170,18 +171,18 @@ async fn person(
     must_be_new: bool,
 ) -> Result<TenantId> {
     if let Some(invite) = invite {
-        let create = "with made as (
-                insert into people values (gen_random_uuid(), $1, coalesce(nullif($2, ''), split_part($1, '@', 1)))
-                on conflict do nothing returning person)
-            insert into tenants (tenant) select person from made";
-        if db.execute(create, &[&email, &name]).await? == 0 && must_be_new {
-            return Err(taken(email));
+        let create = "insert into people values (gen_random_uuid(), $1, coalesce(nullif($2, ''), split_part($1, '@', 1)))
+            on conflict do nothing returning person";
+        match sql::query(db, create, &[&email, &name]).await?.first_value()? {
+            Some(person) => tenants::create(db, person).await?,
+            None if must_be_new => return Err(taken(email)),
+            None => {}
         }
         db.execute("select admit($1, person) from people where email = $2", &[&invite, &email])
             .await?;
     }
     let member = "select person from people p where email = $1 and exists (select from members where person = p.person)";
-    let row = db.query_opt(member, &[&email]).await?;
+    let person = sql::query(db, member, &[&email]).await?.first_value()?;
     let refusal = "You belong to no organisation here. Ask an admin for an invite";
-    row.map(|row| row.get(0)).ok_or_else(|| Error::Refused(403, refusal.into()))
+    person.ok_or_else(|| Error::Refused(403, refusal.into()))
 }

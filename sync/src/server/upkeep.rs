@@ -2,12 +2,12 @@
 //! what a crash interrupted. Any number of processes may do it at once.
 
 use annals_domain::TenantId;
-use annals_eventstore::sql;
+use annals_eventstore::tenants;
 
-use super::Hub;
+use super::TeamServer;
 use crate::Result;
 
-impl Hub {
+impl TeamServer {
     /// One round. Returns the number of logs that could not be projected. With `is_thorough` it
     /// tries every log, which rebuilds the read models that a new release has changed.
     pub async fn upkeep(&self, is_thorough: bool) -> Result<usize> {
@@ -23,14 +23,14 @@ impl Hub {
         }
         self.remove_dropped_copies().await?;
 
-        let behind = "select tenant from tenants t where head > 0 and ($1
+        let behind = "select tenant from log_heads t where head > 0 and ($1
             or head > coalesce((select min(position) from checkpoints c where c.tenant = t.tenant), 0)
-            or exists (select from owed_erasures o where o.tenant = t.tenant))";
-        let behind = sql::query(&self.owner.client().await?, behind, &[&is_thorough]).await?;
+            or has_pending_erasures)";
+        let behind = self.owner.query(behind, &[&is_thorough]).await?;
         let mut failures = 0;
-        for tenant in behind.iter().map(|row| row.get::<_, TenantId>(0)) {
-            match self.settle(&self.owner.of(tenant)).await {
-                Err(error) if error.is_passing() => return Err(error),
+        for tenant in behind.column::<TenantId>()? {
+            match self.project(&self.owner.of(tenant)).await {
+                Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
                     tracing::error!(%error, %tenant, "a log cannot be projected");
                     failures += 1;
@@ -43,11 +43,10 @@ impl Hub {
 
     pub(super) async fn remove_dropped_copies(&self) -> Result<()> {
         let due = "select copy, removals from dropped_copies where removals <> 1";
-        let due = sql::query(&self.owner.client().await?, due, &[]).await?;
-        for row in due {
-            let copy: TenantId = row.get(0);
-            self.owner.of(copy).dispose().await?;
-            let done = match row.get::<_, i16>(1) {
+        let due = self.owner.query(due, &[]).await?;
+        for (copy, removals) in due.all::<(TenantId, i16)>()? {
+            tenants::remove(&self.owner.of(copy)).await?;
+            let done = match removals {
                 0 => "update dropped_copies set removals = 1 where copy = $1",
                 _ => "delete from dropped_copies where copy = $1",
             };
@@ -59,6 +58,6 @@ impl Hub {
     /// Leaves `person` an empty log.
     pub(super) async fn erase_history(&self, person: TenantId) -> Result<()> {
         self.owner.write("delete from seals where person = $1", &[&person]).await?;
-        Ok(self.owner.of(person).empty().await?)
+        Ok(tenants::clear(&self.owner.of(person)).await?)
     }
 }

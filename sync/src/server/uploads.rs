@@ -2,17 +2,21 @@
 
 use std::collections::HashMap;
 
+use crate::erasure;
 use annals_domain::{Fact, TenantId};
-use annals_eventstore::{Batch, BatchError, Refusal, Seal, Store, is_signed, sql};
-use annals_projections::erasure;
+use annals_eventstore::{
+    Store, is_signed, replica,
+    replica::{AcceptError, Batch, BatchError},
+    verify::Seal,
+};
 use chrono::Utc;
 use tokio_postgres::types::Json;
 
-use super::{Caller, Hub};
+use super::{Caller, TeamServer};
 use crate::{
     Error, Result,
     error::blocking,
-    wire::{Certificate, Machine, Witnessed, Witnessing, upload_digest},
+    wire::{Certificate, Machine, SealSubmission, SealVerdict, upload_digest},
 };
 
 const FORKED: &str = "its history contradicts what it sent before";
@@ -32,16 +36,13 @@ impl Caller {
     /// The grant whose copy the caller is uploading.
     async fn uploading(&self, copy: TenantId) -> Result<uuid::Uuid> {
         let query = "select id from grants where copy = $1 and owner = $2 and state = 'approved'";
-        let rows =
-            sql::query(&self.store.client().await?, query, &[&copy, &self.me.person]).await?;
-        Ok(rows
-            .first()
-            .ok_or_else(|| Error::Refused(404, "You are uploading no such copy".into()))?
-            .get(0))
+        let rows = self.store.query(query, &[&copy, &self.me.person]).await?;
+        rows.first_value()?
+            .ok_or_else(|| Error::Refused(404, "You are uploading no such copy".into()))
     }
 }
 
-impl Hub {
+impl TeamServer {
     /// Takes a signed batch into the caller's log, or into a `copy` that they approved. Returns
     /// the number of new events once they are durable.
     pub async fn upload(
@@ -70,15 +71,15 @@ impl Hub {
             other => other.map_err(|error| refused(422, &error))?,
         };
         let (log, has_more) = (self.owner.of(copy.unwrap_or(caller.me.person)), batch.has_more);
-        let accepted = match log.accept(batch, self.device, Utc::now()).await {
-            Err(Refusal::Store(error)) => return Err(error.into()),
-            Err(error @ Refusal::Fork(_)) => return Err(refused(409, &error)),
+        let accepted = match replica::accept(&log, batch, self.device, Utc::now()).await {
+            Err(AcceptError::Store(error)) => return Err(error.into()),
+            Err(error @ AcceptError::Fork(_)) => return Err(refused(409, &error)),
             other => other.map_err(|error| refused(412, &error))?,
         };
         // Done before answering, so that a fast sender waits. A failure is left to the upkeep.
         let projected = match has_more && !accepted.has_erasures {
             true => annals_projections::advance(&log).await.map_err(Error::from),
-            false => self.settle(&log).await,
+            false => self.project(&log).await,
         };
         if let Err(error) = projected {
             tracing::warn!(%error, tenant = %log.tenant(), "events are stored, but not projected yet");
@@ -86,18 +87,19 @@ impl Hub {
         Ok(accepted.events)
     }
 
-    /// Projects a log, and takes its erasures wherever they reach.
-    pub(super) async fn settle(&self, log: &Store) -> Result<()> {
-        let owed = log.owed_erasures().await?;
-        if !owed.notices.is_empty() {
-            let touched =
-                Vec::from_iter(erasure::honour(log, self.device, &owed, Utc::now()).await?);
-            let events = owed.notices.iter().map(|notice| &notice.event);
+    /// Finishes a log's pending erasures, and catches its read models up.
+    pub(super) async fn project(&self, log: &Store) -> Result<()> {
+        let pending = replica::pending_erasures(log).await?;
+        if !pending.notices.is_empty() {
+            let touched = Vec::from_iter(
+                erasure::apply_pending(log, self.device, &pending, Utc::now()).await?,
+            );
+            let events = pending.notices.iter().map(|notice| &notice.event);
             let forgotten = events.filter(|event| matches!(event.fact, Fact::ContentErased { .. }));
             let forgotten = Vec::from_iter(forgotten.map(|event| event.session));
             log.write("select recall($1, $2, $3)", &[&log.tenant(), &forgotten, &touched]).await?;
             self.remove_dropped_copies().await?;
-            log.discharge(&owed).await?;
+            replica::finish_pending_erasures(log, &pending).await?;
         }
         Ok(annals_projections::catch_up(log).await?)
     }
@@ -117,8 +119,8 @@ impl Hub {
         let statement = statement
             .ok_or_else(|| Error::Refused(422, "This device did not sign that copy".into()))?;
         let signed =
-            statement.heads.iter().fold(0i64, |events, head| events.saturating_add(head.version));
-        if log.heads_within(&statement.heads).await? != statement.heads
+            statement.heads.iter().fold(0i64, |events, head| events.saturating_add(head.version.0));
+        if replica::heads_within(&log, &statement.heads).await? != statement.heads
             || log.head().await? != signed
         {
             return Err(Error::Refused(
@@ -136,16 +138,17 @@ impl Hub {
     pub async fn witness(
         &self,
         caller: &Caller,
-        Witnessing { seal, is_forked }: Witnessing,
-    ) -> Result<Witnessed> {
+        SealSubmission { seal, is_forked }: SealSubmission,
+    ) -> Result<SealVerdict> {
         let Machine { installation, public_key } = caller.machine()?;
         if !seal.is_intact() || (&seal.device, &seal.public_key) != (installation, public_key) {
             return Err(Error::Refused(422, "This device did not sign that seal".into()));
         }
         // A seal ends a sync, after which the pages should show everything, even if a crash came
-        // between storing a batch and projecting it. What fails for good is the upkeep's to report.
-        if let Err(error) = self.settle(&self.log_of(caller)).await
-            && error.is_passing()
+        // between storing a batch and projecting it. A lasting failure is left for the upkeep to
+        // report.
+        if let Err(error) = self.project(&self.log_of(caller)).await
+            && error.is_transient()
         {
             return Err(error);
         }
@@ -158,7 +161,7 @@ impl Hub {
             earlier.map(|it| it.heads()).unwrap_or_default().into_iter().find(|before| {
                 sealed.get(&before.stream).is_none_or(|now| now.version < before.version)
             });
-        let held = caller.store.heads_within(&heads).await?;
+        let held = replica::heads_within(&caller.store, &heads).await?;
         let whole = Vec::from_iter(
             held.iter()
                 .filter(|it| sealed.get(&it.stream).is_some_and(|now| now.version == it.version)),
@@ -168,14 +171,14 @@ impl Hub {
             (Some(head), _) => {
                 Some(format!("stream {} was changed after it was sent", head.stream))
             }
-            // A request that was held up or repeated on its way, and knows less than the next did.
-            (_, Some(_)) if is_overtaken && !is_forked => return Ok(Witnessed::Kept),
+            // This request was delayed or repeated, and is older than the seal that is kept.
+            (_, Some(_)) if is_overtaken && !is_forked => return Ok(SealVerdict::Kept),
             (_, Some(head)) => Some(format!(
                 "stream {} has fewer than the {} events that were sealed",
                 head.stream, head.version
             )),
             _ if is_forked => Some(FORKED.to_owned()),
-            _ if whole.len() < heads.len() => return Ok(Witnessed::Lacking),
+            _ if whole.len() < heads.len() => return Ok(SealVerdict::Lacking),
             _ => None,
         };
 
@@ -184,8 +187,8 @@ impl Hub {
             insert into seals (person, installation, seal, fault) values ($1, $2, $3, $4)";
         let json = serde_json::json!(seal).to_string();
         self.owner.write(keep, &[&caller.me.person, installation, &json, &fault]).await?;
-        let Some(fault) = fault else { return Ok(Witnessed::Kept) };
+        let Some(fault) = fault else { return Ok(SealVerdict::Kept) };
         tracing::warn!(person = %caller.me.person, device = %caller.me.device, fault, "a history was rewritten");
-        Ok(Witnessed::Rewritten(fault))
+        Ok(SealVerdict::Rewritten(fault))
     }
 }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::{Error, Result};
 
-/// A member's rank. None of them opens anyone's history.
+/// A member's rank. No rank gives access to anyone's history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -30,7 +30,7 @@ impl Role {
     }
 
     /// Whether this rank may appoint, invite or remove someone of the `other`.
-    pub fn has_say_over(self, other: Self) -> bool {
+    pub fn can_manage(self, other: Self) -> bool {
         self == Self::Owner || self > other
     }
 }
@@ -124,7 +124,7 @@ pub struct Invite {
 
 /// An event of an organisation's log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Happening {
+pub struct OrganisationEvent {
     pub position: i64,
     pub at: Timestamp,
     /// Such as `member_joined` or `replay_viewed`.
@@ -139,9 +139,9 @@ pub struct Happening {
     pub title: Option<String>,
 }
 
-impl Happening {
+impl OrganisationEvent {
     /// It as a sentence, less the session.
-    pub fn told(&self) -> String {
+    pub fn describe(&self) -> String {
         let actor = self.actor.as_deref().unwrap_or("The operator");
         let subject = self.subject.as_deref().unwrap_or_default();
         let role = self.role.map_or("", Role::name);

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 pub use account::*;
 use annals_domain::{OrganisationId, SessionId, Tag, TenantId, team::Choice};
-use annals_eventstore::Seal;
+use annals_eventstore::verify::Seal;
 pub use overview::*;
 use serde::{Deserialize, Serialize};
 pub use sharing::*;
@@ -101,20 +101,20 @@ pub struct Outcome {
 
 /// A machine's seal over its own streams, for the server to keep.
 #[derive(Serialize, Deserialize)]
-pub struct Witnessing {
+pub struct SealSubmission {
     /// The seal.
     pub seal: Seal,
     /// Whether the machine found that it disagrees with the server.
     pub is_forked: bool,
 }
 
-/// What the server made of a seal.
+/// The server's answer to a seal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Witnessed {
+pub enum SealVerdict {
     /// It agrees with everything that came before.
     Kept,
-    /// The server lacks some of what it vouches for, as after a restore.
+    /// The server lacks some of the events that it covers, as after a restore.
     Lacking,
     /// It contradicts what the machine sent before.
     Rewritten(String),

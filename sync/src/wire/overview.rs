@@ -29,7 +29,7 @@ pub(crate) fn last_part(project: &str) -> &str {
     project.rsplit_once('/').map_or(project, |(_, last)| last)
 }
 
-/// What the server holds of one person's for one organisation.
+/// What the server holds of one person's sessions for one organisation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Overview {
     /// Whose it is.
@@ -92,7 +92,7 @@ pub fn by_project(cards: &[OwnCard]) -> Vec<ProjectCards<'_>> {
 
 /// What teammates lose by a change.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Ending {
+pub struct LostAccess {
     /// The cards that are taken away.
     pub cards: Vec<OwnCard>,
     /// The cards that stay, but whose replay can no longer be asked for.
@@ -103,7 +103,7 @@ pub struct Ending {
     pub grants: Vec<Grant>,
 }
 
-impl Ending {
+impl LostAccess {
     /// Whether nothing is lost.
     pub fn is_empty(&self) -> bool {
         [&self.cards, &self.replays, &self.titles].into_iter().all(Vec::is_empty)
@@ -154,14 +154,14 @@ impl Overview {
     }
 
     /// What is in this, and not in `later`.
-    pub fn lost_in(&self, later: &Self) -> Ending {
+    pub fn lost_in(&self, later: &Self) -> LostAccess {
         let left = HashMap::<_, _>::from_iter(later.cards.iter().map(|card| (card.session, card)));
         let open = HashSet::<_>::from_iter(later.grants.iter().map(|grant| grant.id));
         let cards = |is_lost: fn(&OwnCard, Option<&OwnCard>) -> bool| {
             let lost = self.cards.iter().filter(|it| is_lost(it, left.get(&it.session).copied()));
             lost.cloned().collect()
         };
-        Ending {
+        LostAccess {
             cards: cards(|_, now| now.is_none()),
             replays: cards(|was, now| now.is_some_and(|now| now.access < was.access)),
             titles: cards(|was, now| {

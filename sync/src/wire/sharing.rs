@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    OrganisationId, SessionId, Tag, TenantId, Timestamp, Tokens,
+    OrganisationId, SessionId, StepNumber, Tag, TenantId, Timestamp, Tokens,
     team::{Access, Choice, Choices},
 };
-use annals_eventstore::{DeviceKey, StreamHead, is_signed};
+use annals_eventstore::{DeviceKey, is_signed, replica::StreamHead};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -177,7 +177,7 @@ pub struct TeamHit {
     pub owner_name: String,
     pub title: String,
     pub replay: SessionId,
-    pub step: i64,
+    pub step: StepNumber,
     pub at: Timestamp,
     pub snippet: String,
     /// The bytes of the snippet that match.
@@ -230,7 +230,7 @@ pub struct Grant {
     pub certificate: Option<Certificate>,
 }
 
-/// An owner's signed word for what a copy holds.
+/// An owner's signed statement of what a copy holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Certificate {
     /// A [`Statement`], as the JSON that was signed.

@@ -54,7 +54,7 @@ pub struct Start {
 pub struct Confirm {
     /// The link's secret.
     pub link: String,
-    /// Who opened it. This counts only for a link that was handed over, and so was made for nobody.
+    /// Who opened it. This is used only for a link that was handed over, which has no receiver yet.
     #[serde(flatten)]
     pub receiver: Receiver,
 }

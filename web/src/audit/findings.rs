@@ -6,7 +6,9 @@ use annals_api::{
 };
 use annals_app::{
     App, Filters, Zone,
-    audit::{self, AuditQuery, Command, Deed, FileUse, OUTCOMES, SeenSecret, outcome_name},
+    audit::{
+        self, AuditQuery, AuditedAction, Command, FileUse, OUTCOMES, SeenSecret, outcome_name,
+    },
     format,
     paging::{HitKey, cursor},
 };
@@ -173,7 +175,7 @@ fn switch(name: &str, label: &str, state: Option<bool>) -> Markup {
 }
 
 fn command_row(
-    Command { deed, command, verdict, reasons, exit_code }: &Command,
+    Command { action, command, verdict, reasons, exit_code }: &Command,
     zone: Zone,
 ) -> Markup {
     let (shown, verdict_name) = (text::clip(command, MAX_COMMAND_BYTES), format::variant(verdict));
@@ -182,11 +184,11 @@ fn command_row(
         code { (text::safe(shown)) @if shown.len() < command.len() { "…" } }
         @if !reasons.is_empty() { span.flags { (reasons.join(" · ")) } }
     };
-    row(deed, zone, label, what, *exit_code)
+    row(action, zone, label, what, *exit_code)
 }
 
 fn file_row(
-    FileUse { deed, path, access, by_command, outside, sensitive }: &FileUse,
+    FileUse { action, path, access, by_command, outside, sensitive }: &FileUse,
     zone: Zone,
 ) -> Markup {
     let flags = Vec::from_iter(
@@ -194,26 +196,32 @@ fn file_row(
     );
     let label = html! { (access.name()) @if *by_command { small { "by command" } } };
     let what = html! { code { (text::safe(path)) } @if !flags.is_empty() { span.flags { (flags.join(" · ")) } } };
-    row(deed, zone, label, what, None)
+    row(action, zone, label, what, None)
 }
 
-fn row(deed: &Deed, zone: Zone, label: Markup, what: Markup, exit_code: Option<i64>) -> Markup {
-    let outcome = outcome_name(deed.outcome);
-    let decided = if deed.outcome == Outcome::Refused { "by" } else { "approved by" };
+fn row(
+    action: &AuditedAction,
+    zone: Zone,
+    label: Markup,
+    what: Markup,
+    exit_code: Option<i64>,
+) -> Markup {
+    let outcome = outcome_name(action.outcome);
+    let decided = if action.outcome == Outcome::Refused { "by" } else { "approved by" };
     html! {
-        a.hit.ended href={ "/sessions/" (deed.session) "?step=" (deed.step) } {
+        a.hit.ended href={ "/sessions/" (action.session) "?step=" (action.step) } {
             span.scope { (label) }
             span.lines {
                 (what)
                 span.about {
-                    (format::minute(deed.at, zone)) " · " (deed.agent)
-                    @if let Some(project) = &deed.project { " · " (format::folder_name(project)) }
-                    @if let Some((_, prompt)) = deed.prompt.as_ref().filter(|(_, text)| !text.is_empty()) { " · " q { (prompt) } }
+                    (format::minute(action.at, zone)) " · " (action.agent)
+                    @if let Some(project) = &action.project { " · " (format::folder_name(project)) }
+                    @if let Some((_, prompt)) = action.prompt.as_ref().filter(|(_, text)| !text.is_empty()) { " · " q { (prompt) } }
                 }
             }
             span class={ "ending " (outcome) } {
                 (outcome) @if let Some(code) = exit_code.filter(|code| *code != 0) { " (" (code) ")" }
-                @if let Some(by) = deed.decider { small { (decided) (if by == Decider::Person { " a person" } else { " a rule" }) } }
+                @if let Some(by) = action.decider { small { (decided) (if by == Decider::Person { " a person" } else { " a rule" }) } }
             }
         }
     }

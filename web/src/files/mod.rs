@@ -5,7 +5,7 @@ mod diff;
 mod version;
 
 use annals_app::format;
-use annals_domain::SessionId;
+use annals_domain::{SessionId, StepNumber};
 use axum::{Router, routing::get};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ pub(super) fn reports() -> Router {
 #[derive(Clone, Default, Deserialize, Serialize)]
 struct Options {
     path: Option<String>,
-    step: Option<i64>,
+    step: Option<StepNumber>,
     reveal: Option<bool>,
 }
 
@@ -47,7 +47,7 @@ impl Options {
 }
 
 /// The replay at `step`, with `file` in its pane.
-fn replay_address(session: SessionId, step: i64, file: &str) -> String {
+fn replay_address(session: SessionId, step: StepNumber, file: &str) -> String {
     url(&format!("/sessions/{session}"), &[format!("step={step}"), encode(&[("file", file)])])
 }
 

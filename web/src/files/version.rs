@@ -3,7 +3,7 @@
 use annals_api::{Error, RequestApp, Result, params::Params};
 use annals_app::{
     App,
-    files::{self, Certainty, FileVersion, Wanted},
+    files::{self, Certainty, FileVersion, FileVersionQuery},
     format, sessions,
 };
 use annals_domain::SessionId;
@@ -20,7 +20,8 @@ use crate::{
 async fn load(app: &App, session: SessionId, options: &Options) -> Result<FileVersion> {
     let file =
         options.path.as_deref().ok_or_else(|| Error::bad_request("Name the file with `path`."))?;
-    let wanted = Wanted { file, here: None, step: options.step, reveal: options.reveals() };
+    let wanted =
+        FileVersionQuery { file, here: None, step: options.step, reveal: options.reveals() };
     Ok(files::version(app, &session.to_string(), wanted).await?)
 }
 

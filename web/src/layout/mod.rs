@@ -5,6 +5,7 @@ mod parts;
 
 use annals_api::Error;
 use annals_app::{App, Filters};
+use annals_domain::Position;
 use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -85,7 +86,7 @@ pub(super) fn page(
     app: &App,
     section: Section,
     title: &str,
-    position: i64,
+    position: Position,
     content: Markup,
 ) -> Markup {
     let name = match section {

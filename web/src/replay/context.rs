@@ -2,7 +2,7 @@
 
 use annals_api::Result;
 use annals_app::{App, Zone, sessions::Session, steps::Replay};
-use annals_domain::SessionId;
+use annals_domain::{SessionId, StepNumber};
 
 use super::{Options, Row};
 use crate::address::url;
@@ -18,7 +18,7 @@ pub(super) struct Context {
     pub embedded: bool,
     pub reveal: bool,
     /// The step to be on screen from the first paint, before any script has run.
-    pub current: i64,
+    pub current: StepNumber,
 }
 
 impl Context {
@@ -32,7 +32,7 @@ impl Context {
             owner: grant.map(|grant| grant.owner_name.clone()),
             embedded: options.embedded,
             reveal: options.reveal,
-            current: options.step.into(),
+            current: StepNumber(options.step.into()),
         })
     }
 

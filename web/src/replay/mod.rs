@@ -12,7 +12,7 @@ use annals_app::{
     format, sessions,
     steps::{self, Row},
 };
-use annals_domain::{SessionId, StreamId};
+use annals_domain::{SessionId, StepNumber, StreamId, StreamVersion};
 use axum::{extract::Path, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -49,7 +49,7 @@ pub(super) async fn page(
     let session = sessions::get(&app, &name).await?;
     let id = session.id;
     let context = Context::load(&app, id, &options).await?;
-    let mut shown = (context.current.min(session.steps).max(1) - 1) / PAGE_STEPS;
+    let mut shown = (context.current.0.min(session.steps).max(1) - 1) / PAGE_STEPS;
     let (mut rows, _) = context.replay.rows(steps_of(shown)).await?;
     // A result is shown with its call, which may be on the page before.
     if shown > 0
@@ -102,7 +102,7 @@ pub(super) async fn page(
 /// A step's lasting link, which holds when revisions move step numbers.
 pub(super) async fn follow_link(
     app: RequestApp,
-    Path((stream, version)): Path<(StreamId, i64)>,
+    Path((stream, version)): Path<(StreamId, StreamVersion)>,
 ) -> Result<Redirect> {
     let (session, step) = steps::locate(&app, stream, version).await?;
     Ok(Redirect::to(&format!("/sessions/{session}?step={step}")))
@@ -135,7 +135,8 @@ pub(super) async fn detail_piece(
     Params(options): Params<Options>,
 ) -> Result<Markup> {
     let context = Context::load(&app, id, &options).await?;
-    let (mut rows, _) = context.replay.rows(step.into()..=step.into()).await?;
+    let (mut rows, _) =
+        context.replay.rows(StepNumber(step.into())..=StepNumber(step.into())).await?;
     let mut row =
         rows.pop().ok_or_else(|| Error::not_found("The step has moved. Reload the page."))?;
     if options.whole {
@@ -144,12 +145,12 @@ pub(super) async fn detail_piece(
     Ok(detail::detail(&context, &row))
 }
 
-fn steps_of(page: i64) -> RangeInclusive<i64> {
-    page * PAGE_STEPS + 1..=(page + 1) * PAGE_STEPS
+fn steps_of(page: i64) -> RangeInclusive<StepNumber> {
+    StepNumber(page * PAGE_STEPS + 1)..=StepNumber((page + 1) * PAGE_STEPS)
 }
 
 /// The few rows around `step`: a browser has them on screen long before it would a whole page.
-fn glimpse(rows: &[Row], step: i64) -> &[Row] {
+fn glimpse(rows: &[Row], step: StepNumber) -> &[Row] {
     let at = rows.iter().position(|row| row.has(step)).unwrap_or(0);
     &rows[at.saturating_sub(PREVIEW_ROWS)..rows.len().min(at + PREVIEW_ROWS + 1)]
 }

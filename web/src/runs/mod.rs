@@ -14,7 +14,7 @@ use annals_app::{
     sessions::{self, Session},
     workers,
 };
-use annals_domain::gate::Mode;
+use annals_domain::{StepNumber, gate::Mode};
 use axum::{Router, routing::get};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -55,7 +55,7 @@ async fn page(
         (choices.installed, choices.missing) = Default::default();
         chosen = Some(own.as_ref().and_then(|it| it.agent.clone()).unwrap_or(SDE.into()));
         let step = query.step.map_or(session.steps, |step| session.steps.min(step.max(1).into()));
-        origin = Some((session, step));
+        origin = Some((session, StepNumber(step)));
     }
     let title = if origin.is_some() { "Fork a session" } else { "Start an agent" };
     let content = match app.home.is_demo() {
@@ -73,7 +73,7 @@ async fn composer(
     title: &str,
     choices: &AgentChoices,
     chosen: Option<&str>,
-    origin: Option<&(Session, i64)>,
+    origin: Option<&(Session, StepNumber)>,
 ) -> Result<Markup> {
     let projects = layout::recent_folders(app).await?;
     let (orgs, here) = (workers::orgs(app).await?, std::env::current_dir().unwrap_or_default());

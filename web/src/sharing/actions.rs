@@ -2,9 +2,9 @@
 
 use annals_api::{Error, RequestApp, Result};
 use annals_app::{format, sharing};
-use annals_domain::{OrganisationId, SessionId, TenantId, team::Choice};
+use annals_domain::{OrganisationId, Position, SessionId, TenantId, team::Choice};
 use annals_sync::{
-    client::{Change, Changed, Effort, Recipient, Remote},
+    client::{Change, ChangeOutcome, Recipient, Remote, SyncScope},
     wire::Action,
 };
 use axum::{Json, http::StatusCode};
@@ -43,7 +43,7 @@ pub(super) enum FormAction {
         reader: TenantId,
         request: Option<Uuid>,
         hours: Option<i32>,
-        through: i64,
+        through: Position,
         digest: String,
     },
     End {
@@ -58,7 +58,7 @@ pub(super) async fn perform(
     let client = sharing::client(&app).await?;
     let (organisation, change) = match body {
         FormAction::Sync => {
-            let round = client.round(Effort::Everything, |_| ()).await?;
+            let round = client.round(SyncScope::Everything, |_| ()).await?;
             let mut outcome = json!(round);
             outcome["notice"] = json!(notice(&round.ended));
             return Ok(Json(outcome));
@@ -96,7 +96,7 @@ pub(super) async fn perform(
     {
         return Ok(asking);
     }
-    let Changed { ended, delay } = client.make(proposal).await?;
+    let ChangeOutcome { ended, delay } = client.make(proposal).await?;
     let warning = delay.map(|error| {
         format!("Saved here, but the server has not been told yet. {}", Error::from(error).message)
     });

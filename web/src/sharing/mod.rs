@@ -8,7 +8,7 @@ use annals_api::{Error, RequestApp, Result};
 use annals_app::{App, sharing};
 use annals_sync::{
     client::{self, Remote},
-    wire::{Grant, Happening, Me, TeamQuery},
+    wire::{Grant, Me, OrganisationEvent, TeamQuery},
 };
 use axum::{
     Json, Router,
@@ -75,7 +75,7 @@ async fn page(app: RequestApp) -> Result<Markup> {
         for organisation in account.organisations.keys() {
             let query =
                 TeamQuery { organisation: Some(organisation.to_string()), ..TeamQuery::default() };
-            happenings.extend(remote.get::<Vec<Happening>>("access-log", &query).await?);
+            happenings.extend(remote.get::<Vec<OrganisationEvent>>("access-log", &query).await?);
         }
         happenings.sort_by_key(|it| std::cmp::Reverse(it.at));
         Ok::<_, annals_sync::Error>((remote.get::<Vec<Grant>>("grants", &()).await?, happenings))

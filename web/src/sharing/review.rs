@@ -2,9 +2,9 @@
 
 use annals_api::{Error, RequestApp, Result, params::Params};
 use annals_app::{format, sessions, sharing};
-use annals_domain::{OrganisationId, SessionId, TenantId};
+use annals_domain::{OrganisationId, Position, SessionId, TenantId};
 use annals_sync::{
-    client::{Outgoing, Remote},
+    client::{Remote, ReplayCopy},
     wire::{Grant, GrantState, Member, TeamQuery},
 };
 use axum::{Json, http::StatusCode};
@@ -29,7 +29,7 @@ pub(super) struct ReviewQuery {
     reader: TenantId,
     /// None for an offer.
     request: Option<Uuid>,
-    through: Option<i64>,
+    through: Option<Position>,
 }
 
 pub(super) fn address(&Grant { id, organisation, session, reader, .. }: &Grant) -> String {
@@ -40,7 +40,7 @@ pub(super) fn address(&Grant { id, organisation, session, reader, .. }: &Grant) 
 pub(super) async fn download(
     app: RequestApp,
     Params(asked): Params<ReviewQuery>,
-) -> Result<Json<Outgoing>> {
+) -> Result<Json<ReplayCopy>> {
     Ok(Json(
         sharing::client(&app)
             .await?
@@ -66,7 +66,7 @@ pub(super) async fn page(app: RequestApp, Params(asked): Params<ReviewQuery>) ->
         .ok_or_else(|| Error::not_found("They are no longer a member."))?;
     let card = sessions::get(&app, &session.to_string()).await?;
 
-    let Outgoing { through, digest, .. } = &outgoing;
+    let ReplayCopy { through, digest, .. } = &outgoing;
     let approval = json!({"action": "approve", "organisation": organisation, "session": session, "reader": reader, "request": request, "through": through, "digest": digest});
     let whole =
         url("/ui/sharing/outgoing", &[encode(&ReviewQuery { through: Some(*through), ..asked })]);

@@ -8,7 +8,7 @@ use annals_domain::{
     team::{Access, Choice, Policy},
 };
 use annals_sync::{
-    client::{self, Pending, Progress, Remote, Status},
+    client::{self, Progress, Remote, Status, UnsentSession},
     wire::{Card, Member, TeamQuery},
 };
 use axum::extract::Path;
@@ -75,7 +75,7 @@ pub(super) fn account(app: &App, account: &Account, progress: &Progress) -> Mark
     }
 }
 
-pub(super) fn history(account: &Account, pending: Option<&[Pending]>) -> Markup {
+pub(super) fn history(account: &Account, pending: Option<&[UnsentSession]>) -> Markup {
     let waiting: i64 = pending.unwrap_or_default().iter().map(|it| it.events).sum();
     let switch = [(false, "Off"), (true, "On")].map(|(on, label)| Alternative {
         value: json!(on),

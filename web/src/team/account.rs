@@ -83,7 +83,7 @@ pub(super) async fn members_page(
     let within = chosen(&caller, &mut query)?;
     let (members, invites) =
         (caller.members(within.organisation).await?, caller.invites(within.organisation).await?);
-    let happenings = caller.happenings(within.organisation, false).await?;
+    let happenings = caller.organisation_events(within.organisation, false).await?;
     let content = html! {
         section.card {
             h2 { (format::counted(members.len(), "member")) span.about { "No role opens anyone's history" } }
@@ -108,7 +108,7 @@ fn roles(
     chosen: Role,
     question: impl Fn(Role) -> String,
 ) -> impl Iterator<Item = Alternative> {
-    let offered = Role::ALL.into_iter().filter(|role| within.role.has_say_over(*role));
+    let offered = Role::ALL.into_iter().filter(|role| within.role.can_manage(*role));
     offered.map(move |role| Alternative {
         value: json!(role),
         label: role.name().into(),
@@ -142,7 +142,7 @@ fn member_row(
             }
             @if *person == me.person {
                 (confirmed_button(ACTIONS, action("remove_member"), "Leave", &format!("Leave {}? What you shared with it is withdrawn.", within.name)))
-            } @else if within.role.has_say_over(*role) {
+            } @else if within.role.can_manage(*role) {
                 (confirmed_button(ACTIONS, action("remove_member"), "Remove", &format!("Remove {name}? Their access ends at once, and what they shared is withdrawn.")))
             }
         }

@@ -2,7 +2,7 @@
 
 use annals_api::{RequestApp, Result, params::Params};
 use annals_app::{App, format};
-use annals_sync::wire::{Grant, GrantState, Happening, TeamQuery};
+use annals_sync::wire::{Grant, GrantState, OrganisationEvent, TeamQuery};
 use maud::{Markup, html};
 use serde_json::json;
 
@@ -25,7 +25,7 @@ pub(super) async fn page(
     };
     let content = html! {
         (lists(&app, &grants, ListPlace { actions: ACTIONS, origin: "", approve: &how }))
-        (log(&app, "Access log", &caller.happenings(within.organisation, true).await?))
+        (log(&app, "Access log", &caller.organisation_events(within.organisation, true).await?))
     };
     Ok(tab(&app, &caller, within, "/team/requests", content))
 }
@@ -92,14 +92,14 @@ pub(super) fn state_badge(state: GrantState) -> Markup {
     html! { span.badge.running[state == GrantState::Granted].warn[state == GrantState::Requested] { (name) } }
 }
 
-pub(crate) fn log(app: &App, heading: &str, happenings: &[Happening]) -> Markup {
+pub(crate) fn log(app: &App, heading: &str, happenings: &[OrganisationEvent]) -> Markup {
     html! {
         section.card.happenings {
             h2 { (heading) }
             @for it in happenings {
                 p.entry {
                     span.faint.when { (format::minute(it.at, app.zone())) }
-                    span { (it.told()) @if let Some(session) = it.session { ": " (it.title.clone().unwrap_or_else(|| format::short_id(session))) } }
+                    span { (it.describe()) @if let Some(session) = it.session { ": " (it.title.clone().unwrap_or_else(|| format::short_id(session))) } }
                 }
             }
             @if happenings.is_empty() { p.entry.faint { "Nothing yet." } }

@@ -6,7 +6,7 @@ use annals_domain::{
     OrganisationId, SessionId,
     team::{Access, Choice, Choices},
 };
-use annals_sync::wire::{Action, Ending, Overview, TeamQuery, by_project, project_tags};
+use annals_sync::wire::{Action, LostAccess, Overview, TeamQuery, by_project, project_tags};
 use axum::{Json, http::StatusCode};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -115,7 +115,7 @@ pub(crate) fn ask(question: String, confirmed: Option<&str>) -> Option<Json<Valu
 }
 
 /// What the page shows after a change, if that ended anything.
-pub(crate) fn notice(ended: &Ending) -> Option<String> {
+pub(crate) fn notice(ended: &LostAccess) -> Option<String> {
     (!ended.is_empty()).then(|| format::has_ended(ended))
 }
 

@@ -3,7 +3,7 @@
 use annals_agents::teamwork::ReplySignals;
 use annals_api::Result;
 use annals_app::{App, format, steps::Step, workers::AgentTree};
-use annals_domain::{Fact, NoticeKind, TurnOutcome, text};
+use annals_domain::{Fact, NoticeKind, Position, TurnOutcome, text};
 use maud::{Markup, html};
 
 use super::{View, name};
@@ -104,7 +104,7 @@ fn row(app: &App, tree: &AgentTree, index: usize, step: &Step) -> Option<Markup>
     })
 }
 
-fn words(position: i64, all: &str) -> Markup {
+fn words(position: Position, all: &str) -> Markup {
     let (start, rest) = all.split_at(all.floor_char_boundary(SHOWN_BYTES));
     let cut = start.rfind(char::is_whitespace).filter(|_| !rest.is_empty()).unwrap_or(start.len());
     html! {

@@ -9,7 +9,7 @@ use annals_app::{
     sessions,
 };
 use annals_config::Settings;
-use annals_domain::{RecordKey, SessionId, TurnOutcome};
+use annals_domain::{RecordKey, SessionId, StepNumber, TurnOutcome};
 use axum::{Json, body::Bytes, extract::Path, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -75,7 +75,8 @@ struct Fork {
     /// The prompt.
     text: String,
     /// The last step that it knows of; by default the session's last.
-    step: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    step: Option<StepNumber>,
     #[serde(flatten)]
     session_options: SessionOptions,
     #[serde(flatten)]

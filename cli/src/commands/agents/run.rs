@@ -6,8 +6,8 @@ use annals_app::{
     runs::{self, Target},
 };
 use annals_config::agents::Keys;
-use annals_domain::TurnOutcome;
-use clap::Args;
+use annals_domain::{StepNumber, TurnOutcome};
+use clap::{Args, builder::TypedValueParser};
 
 use super::{
     keyboard::{self, Keyboard},
@@ -35,8 +35,8 @@ pub struct Arguments {
     #[arg(long, value_name = "SESSION", conflicts_with_all = ["resume", "org"])]
     fork: Option<String>,
     /// Fork at this step instead of the last one
-    #[arg(long, value_name = "N", requires = "fork", value_parser = clap::value_parser!(i64).range(1..))]
-    step: Option<i64>,
+    #[arg(long, value_name = "N", requires = "fork", value_parser = clap::value_parser!(i64).range(1..).map(StepNumber))]
+    step: Option<StepNumber>,
     #[command(flatten)]
     options: SessionOptions,
     /// With no terminal, wait for answers from the pages or `annals agents answer` instead of denying

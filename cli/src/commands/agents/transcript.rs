@@ -6,7 +6,10 @@ use annals_app::{
     json,
     steps::{Standing, Step, StepRef},
 };
-use annals_domain::{Content, Event, Fact, NoticeKind, StreamId, Timestamp, secrets::Masker};
+use annals_domain::{
+    Content, Event, Fact, NoticeKind, Position, StepNumber, StreamId, StreamVersion, Timestamp,
+    secrets::Masker,
+};
 use serde::Serialize;
 
 use crate::{
@@ -137,9 +140,14 @@ fn step(Event { session, at, fact, content, .. }: Event) -> Step {
 /// A reply with no words yet.
 fn spoken(at: Timestamp) -> Step {
     Step {
-        place: StepRef { step: 0, position: 0, content_position: 0, standing: Standing::Own },
+        place: StepRef {
+            step: StepNumber::ZERO,
+            position: Position::ZERO,
+            content_position: Position::ZERO,
+            standing: Standing::Own,
+        },
         stream: StreamId(Default::default()),
-        version: 0,
+        version: StreamVersion::ZERO,
         at,
         fact: Fact::AssistantSpoke,
         content: Content::default(),

@@ -1,7 +1,7 @@
 //! The audit's findings in a terminal.
 
 use annals_app::{
-    audit::{Command, Deed, FileUse, SeenSecret, outcome_name},
+    audit::{AuditedAction, Command, FileUse, SeenSecret, outcome_name},
     format,
 };
 use annals_domain::{Decider, Outcome, policy::Verdict, text};
@@ -29,21 +29,21 @@ fn action_table(middle: [Column; 3]) -> Table {
     Table::new(before.into_iter().chain(middle).chain(after))
 }
 
-fn action_row(cli: &Cli, table: &mut Table, deed: &Deed, middle: [(Style, String); 3]) {
-    let style = match deed.outcome {
+fn action_row(cli: &Cli, table: &mut Table, action: &AuditedAction, middle: [(Style, String); 3]) {
+    let style = match action.outcome {
         Outcome::Ok | Outcome::Unknown => FAINT,
         Outcome::Failed => BAD,
         Outcome::Refused | Outcome::Interrupted => WARN,
     };
-    let by = deed.decider.map_or("-", |by| if by == Decider::Person { "person" } else { "rule" });
-    let prompt = deed.prompt.as_ref().map(|(_, prompt)| text::one_line(prompt, MAX_NOTE_CHARS));
+    let by = action.decider.map_or("-", |by| if by == Decider::Person { "person" } else { "rule" });
+    let prompt = action.prompt.as_ref().map(|(_, prompt)| text::one_line(prompt, MAX_NOTE_CHARS));
     let before = [
-        (PLAIN, format::minute(deed.at, cli.home.zone)),
-        (ID, format::short_id(deed.session)),
-        (FAINT, deed.step.to_string()),
+        (PLAIN, format::minute(action.at, cli.home.zone)),
+        (ID, format::short_id(action.session)),
+        (FAINT, action.step.to_string()),
     ];
     let after = [
-        (style, outcome_name(deed.outcome).into()),
+        (style, outcome_name(action.outcome).into()),
         (FAINT, by.into()),
         (FAINT, prompt.unwrap_or_default()),
     ];
@@ -56,7 +56,7 @@ pub fn commands(cli: &Cli, commands: &[Command]) -> Table {
         Column::text("command").shrinks_to(30),
         Column::text("why").shrinks_to(20).expendable(2),
     ]);
-    for Command { deed, command, verdict, reasons, .. } in commands {
+    for Command { action, command, verdict, reasons, .. } in commands {
         let style = match verdict {
             Verdict::Allow => FAINT,
             Verdict::Ask => WARN,
@@ -68,7 +68,7 @@ pub fn commands(cli: &Cli, commands: &[Command]) -> Table {
         action_row(
             cli,
             &mut table,
-            deed,
+            action,
             [(style, format::variant(verdict)), (PLAIN, command), (style, why)],
         );
     }
@@ -81,13 +81,13 @@ pub fn files(cli: &Cli, uses: &[FileUse]) -> Table {
         Column::text("path").shrinks_to(30),
         Column::text("flags").shrinks_to(16),
     ]);
-    for FileUse { deed, path, access, outside, sensitive, .. } in uses {
+    for FileUse { action, path, access, outside, sensitive, .. } in uses {
         let flags = outside.then_some("outside").into_iter().chain(sensitive.as_deref());
         let flags = Vec::from_iter(flags).join(", ");
         action_row(
             cli,
             &mut table,
-            deed,
+            action,
             [(PLAIN, access.name().into()), (PLAIN, path.clone()), (WARN, flags)],
         );
     }

@@ -4,9 +4,10 @@ use std::env;
 
 use annals_app::{
     App,
-    files::{self, Certainty, Wanted},
+    files::{self, Certainty, FileVersionQuery},
     format, sessions,
 };
+use annals_domain::StepNumber;
 
 use crate::{
     args::SESSION_HELP,
@@ -32,10 +33,10 @@ pub struct Arguments {
 pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
     let session = &given.session;
     let here = env::current_dir().ok();
-    let wanted = Wanted {
+    let wanted = FileVersionQuery {
         file: &given.file,
         here: here.as_deref().and_then(|folder| folder.to_str()),
-        step: given.step.map(Into::into),
+        step: given.step.map(|step| StepNumber(step.into())),
         reveal: given.reveal,
     };
     let version = files::version(app, session, wanted).await?;

@@ -5,7 +5,7 @@ use annals_app::{
     files::{self, FileDiff},
     format::{self, short_hash},
 };
-use annals_domain::ChangeKind;
+use annals_domain::{ChangeKind, StepNumber};
 
 use crate::{
     args::SESSION_HELP,
@@ -43,7 +43,13 @@ pub struct Commits {
 }
 
 pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
-    let diff = files::diff(app, &given.session, given.step.map(Into::into), given.reveal).await?;
+    let diff = files::diff(
+        app,
+        &given.session,
+        given.step.map(|step| StepNumber(step.into())),
+        given.reveal,
+    )
+    .await?;
     if cli.options.json {
         return Ok(cli.output().json(&diff)?);
     }

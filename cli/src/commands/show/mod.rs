@@ -10,6 +10,7 @@ use annals_app::{
     steps::{Follower, Replay, StepRef},
     workers,
 };
+use annals_domain::StepNumber;
 
 use self::text::StepWriter;
 use crate::{
@@ -37,7 +38,7 @@ enum Form {
 pub async fn run(cli: &Cli, app: &App, show: &Show) -> Result {
     let session = sessions::get(app, &show.session).await?;
     let id = session.id;
-    let range = show.step.clone().unwrap_or(1..=i64::MAX);
+    let range = show.step.clone().unwrap_or(StepNumber(1)..=StepNumber::MAX);
     let replay = Replay::open(app, id, show.reveal).await?;
     let refs = replay.refs(range.clone()).await?;
     if refs.is_empty() && show.step.is_some() && !show.follow {

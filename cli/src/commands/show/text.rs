@@ -7,7 +7,7 @@ use annals_app::{
     format::{self, counted},
     steps::{self, Answers, Standing, Step, StepKind, Tone},
 };
-use annals_domain::{Action, Content, Fact, NoticeKind, Outcome};
+use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, StepNumber};
 use chrono::NaiveDate;
 
 use crate::term::{
@@ -26,7 +26,7 @@ pub struct StepWriter {
     is_live: bool,
     date: Option<NaiveDate>,
     /// The step of each call whose result is yet to come.
-    open_calls: HashMap<String, i64>,
+    open_calls: HashMap<String, StepNumber>,
     pub answers: Answers,
 }
 
@@ -138,7 +138,7 @@ impl StepWriter {
                     .map(|code| format!(", exit {code}"))
                     .unwrap_or_default();
                 let called = self.open_calls.remove(call);
-                let apart = called.filter(|called| called + 1 != step.place.step && !self.is_live);
+                let apart = called.filter(|called| *called + 1 != step.place.step && !self.is_live);
                 let remark =
                     self.answers.remark(call, "you").map(|(words, _)| format!(", {words}"));
                 Headline(

@@ -4,7 +4,7 @@ use annals_app::format;
 use annals_domain::OrganisationId;
 use annals_sync::{
     client::Remote,
-    wire::{Action, Happening, Invite, Me, Member, Role, TeamQuery},
+    wire::{Action, Invite, Me, Member, OrganisationEvent, Role, TeamQuery},
 };
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -165,7 +165,7 @@ fn invites(cli: &Cli, invites: &[Invite]) -> Result {
     )
 }
 
-pub(super) fn log(cli: &Cli, happenings: &[Happening]) -> Result {
+pub(super) fn log(cli: &Cli, happenings: &[OrganisationEvent]) -> Result {
     let mut table = Table::new([Column::text("when"), Column::text("what").shrinks_to(40)]);
     for it in happenings {
         let about = it.session.map(|session| {
@@ -173,7 +173,7 @@ pub(super) fn log(cli: &Cli, happenings: &[Happening]) -> Result {
         });
         table.row([
             (FAINT, format::minute(it.at, cli.home.zone)),
-            (PLAIN, it.told() + about.unwrap_or_default().trim_end()),
+            (PLAIN, it.describe() + about.unwrap_or_default().trim_end()),
         ]);
     }
     list(cli, happenings, &table, "Nothing has happened yet.")

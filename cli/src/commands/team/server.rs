@@ -7,7 +7,7 @@ use annals_app::{Home, database, format::counted, variable};
 use annals_cluster::Lease;
 use annals_sync::{
     client::origin_of,
-    server::{Hub, Mailer},
+    server::{Mailer, TeamServer},
 };
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -137,7 +137,7 @@ impl Arguments {
         }
     }
 
-    async fn open(&self, cli: &Cli, url: String) -> Result<(Hub, Option<Lease>)> {
+    async fn open(&self, cli: &Cli, url: String) -> Result<(TeamServer, Option<Lease>)> {
         let mailer = self.smtp_url.as_ref().zip(self.mail_from.as_ref());
         let mailer = mailer
             .map(|(url, from)| Mailer::new(url, from))

@@ -12,8 +12,8 @@ use annals_domain::{
     team::{Access, Choice, Choices},
 };
 use annals_sync::{
-    client::{self, Change, Changed, Client, Recipient, Status},
-    wire::{Ending, by_project},
+    client::{self, Change, ChangeOutcome, Client, Recipient, Status},
+    wire::{LostAccess, by_project},
 };
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
@@ -146,7 +146,7 @@ pub async fn run(cli: &Cli, Arguments { command, within }: Arguments) -> Result 
             tell(format::would_end(proposal.ending.as_ref()));
             confirm(false, "Go ahead?", "nothing was changed")?;
         }
-        let Changed { ended, delay } = client.make(proposal).await?;
+        let ChangeOutcome { ended, delay } = client.make(proposal).await?;
         if let Some(error) = delay {
             tell(format_args!("warning: this holds here, and reaches the server with the next sync, which says what it ended. Just now, {error}"));
         }
@@ -180,7 +180,7 @@ async fn show(
     cli: &Cli,
     client: &Client,
     organisations: &[OrganisationId],
-    ended: Option<&Ending>,
+    ended: Option<&LostAccess>,
 ) -> Result {
     let mut text = Vec::from_iter(ended.filter(|it| !it.is_empty()).map(format::has_ended));
     let mut json = Vec::new();
@@ -194,7 +194,7 @@ async fn show(
 
 fn as_json(
     Status { sharing, overview, cards, held_back }: &Status,
-    ended: Option<&Ending>,
+    ended: Option<&LostAccess>,
 ) -> Value {
     let (Sharing { name, policy, .. }, whole) = (sharing, overview.as_ref().ok());
     let (Choices { access, titles, overrides }, here) = (&policy.ceiling, policy.in_force());

@@ -7,7 +7,7 @@ use annals_app::{
     sharing,
 };
 use annals_sync::{
-    client::{self, Client, Effort, Outgoing, Preview, Round, SecretsPreview},
+    client::{self, Client, Preview, ReplayCopy, SecretsPreview, SyncReport, SyncScope},
     wire::Card,
 };
 use clap::Subcommand;
@@ -114,17 +114,17 @@ async fn now(cli: &Cli, client: &Client) -> Result {
     let spinner = ProgressBar::new_spinner();
     let mut pauses = PAUSES.into_iter();
     let round = loop {
-        let show = |round: &Round| {
+        let show = |round: &SyncReport| {
             spinner
                 .set_message(format!("Syncing: {} sent, {} received", round.sent, round.received))
         };
-        match (client.round(Effort::Everything, show).await, pauses.next()) {
-            (Err(error), Some(pause)) if error.is_passing() => tokio::time::sleep(pause).await,
+        match (client.round(SyncScope::Everything, show).await, pauses.next()) {
+            (Err(error), Some(pause)) if error.is_transient() => tokio::time::sleep(pause).await,
             (outcome, _) => break outcome,
         }
     };
     spinner.finish_and_clear();
-    let round = round.map_err(|error| match error.is_passing() {
+    let round = round.map_err(|error| match error.is_transient() {
         true => {
             Error::Failed(format!("{error}. Nothing is lost; the next sync continues from there"))
         }
@@ -275,7 +275,7 @@ fn show_card(cli: &Cli, out: &mut Output, card: &Card) -> Result {
     Ok(())
 }
 
-pub(super) fn show_outgoing(cli: &Cli, outgoing: &Outgoing) -> Result {
+pub(super) fn show_outgoing(cli: &Cli, outgoing: &ReplayCopy) -> Result {
     let mut out = cli.output().paged();
     for own in &outgoing.events {
         let (heading, body) = format::outgoing_event(&own.event, cli.home.zone);

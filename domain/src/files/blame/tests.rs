@@ -71,7 +71,7 @@ fn a_whole_file_write_gets_only_what_it_added() {
     // Here the record has only the result.
     let overwritten = |first: Act| {
         let mut touches = touches([first, changed(ChangeKind::Modified, ""), read(&after)]);
-        touches[2].step = 2;
+        touches[2].step = crate::StepNumber(2);
         let credits = attribute(&after, &touches);
         [0, 3].map(|line| credits[line].map(|credit| (credit.touch, credit.proof)))
     };
@@ -80,7 +80,7 @@ fn a_whole_file_write_gets_only_what_it_added() {
     assert_eq!(overwritten(Act::Glimpsed), [unsure, unsure]);
     let older = edited("fn main() {\n}\n", MAIN);
     let mut touches = touches([older, changed(ChangeKind::Modified, ""), read(&after)]);
-    touches[2].step = 2;
+    touches[2].step = crate::StepNumber(2);
     assert_eq!(attribute(&after, &touches)[1].unwrap().touch, 0);
 }
 

@@ -23,7 +23,7 @@ fn verdict(spoil: Spoil) -> Result<usize, String> {
 #[test]
 fn any_change_is_refused() {
     assert_eq!(verdict(|_| {}), Ok(3));
-    let cases: [(Spoil, &str); 10] = [
+    let cases: [(Spoil, &str); 12] = [
         (|it| it.events.swap(0, 1), "changed, reordered or removed"),
         (|it| drop(it.events.pop()), "changed, reordered or removed"),
         (|it| it.events[0].line += 1, "changed, reordered or removed"),
@@ -33,7 +33,9 @@ fn any_change_is_refused() {
         (|it| it.events[2].blobs.clear(), "long text was removed"),
         (|it| it.events[2].content = None, "a blob was added"),
         (|it| it.events[0].run = 7, "has no stream"),
-        (|it| it.events[0].schema += 1, "a newer Annals"),
+        (|it| it.events[0].schema += 1, "changed, reordered or removed"),
+        (|it| *it.events[0].facts = br#"{"kind":"novel",}"#.into(), "impossible facts"),
+        (|it| *it.events[0].facts = br#"{"kind":"content_erased"}"#.into(), "a newer Annals"),
     ];
     for (spoil, reason) in cases {
         let said = verdict(spoil).unwrap_err();

@@ -2,32 +2,31 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use annals_domain::{SessionId, text};
-use annals_eventstore::{Result, Store, sql};
-use tokio_postgres::Row;
+use annals_domain::{Position, SessionId, text};
+use annals_eventstore::{Result, Store, row_struct, sql};
 
-use super::{BlamedLine, past::Place};
+use super::{BlamedLine, history::TouchLocation};
 use crate::{
-    files::{Masker, trail},
+    files::{Masker, activity},
     sessions, timeline,
 };
 
 const MAX_PROMPT_BYTES: usize = 1000;
 
-/// For the position of each change, a line with the fields that tell of it.
+/// For the position of each change, a [`BlamedLine`] with the session, step, model and prompt.
 pub(super) async fn of(
     store: &Store,
-    changes: BTreeSet<Place>,
+    changes: BTreeSet<TouchLocation>,
     reveal: bool,
-) -> Result<HashMap<i64, BlamedLine>> {
+) -> Result<HashMap<Position, BlamedLine>> {
     let mut ids: Vec<SessionId> = changes.iter().map(|place| place.session).collect();
     ids.dedup();
     let positions: Vec<_> = changes.iter().map(|place| place.position).collect();
     let (tenant, db) = (store.tenant(), store.client().await?);
     let steps = timeline::locate(&db, tenant, &positions, Some(&ids)).await?;
     let query = "select l.* from unnest($2::uuid[]) wanted (session), lateral (
-        select session, position, coalesce(stand_in, position), kind,
-            case kind when 'usage_reported' then nullif(facts::json ->> 'model', '') end
+        select session, position, coalesce(stand_in, position) content_position, kind,
+            case kind when 'usage_reported' then nullif(facts::json ->> 'model', '') end as model
         from ledger where tenant = $1 and session = wanted.session and standing < 2
             and (kind in ('prompt_submitted', 'message_received', 'usage_reported')
                 or kind = 'file_changed' and position = any($3))
@@ -36,11 +35,12 @@ pub(super) async fn of(
     drop(db);
 
     let mut causes = HashMap::new();
-    for rows in rows.chunk_by(|a, b| a.get::<_, SessionId>(0) == b.get(0)) {
+    for rows in rows.all::<TurnRow>()?.chunk_by(|a, b| a.session == b.session) {
         causes.extend(self::causes(rows));
     }
     let mut prompts =
-        trail::contents(store, causes.values().filter_map(|(prompt, _)| *prompt).collect()).await?;
+        activity::contents(store, causes.values().filter_map(|(prompt, _)| *prompt).collect())
+            .await?;
     let mut masker = Masker::new(store, reveal).await?;
     for content in prompts.values_mut() {
         let shown = masker.show(&content.text);
@@ -66,23 +66,34 @@ pub(super) async fn of(
     Ok(authors.collect())
 }
 
+row_struct! {
+    /// A prompt, a message, a model call or a change.
+    struct TurnRow<'a> {
+        session: SessionId,
+        position: Position,
+        content_position: Position,
+        kind: &'a str,
+        model: Option<&'a str>,
+    }
+}
+
 /// The position of a change's prompt, and its model.
-type Cause<'a> = (Option<i64>, Option<&'a str>);
+type Cause<'a> = (Option<Position>, Option<&'a str>);
 
 /// The cause of each change among one session's rows.
-fn causes(rows: &[Row]) -> Vec<(i64, Cause<'_>)> {
-    let is = |row: &Row, kind| row.get::<_, &str>(3) == kind;
+fn causes<'a>(rows: &[TurnRow<'a>]) -> Vec<(Position, Cause<'a>)> {
+    let is_prompt = |row: &TurnRow| row.kind == "prompt_submitted";
     let (mut causes, mut task, mut latest) = (Vec::new(), None, None);
-    for turn in rows.chunk_by(|_, next| !is(next, "prompt_submitted")) {
-        let prompt = turn.first().filter(|row| is(row, "prompt_submitted")).map(|row| row.get(2));
+    for turn in rows.chunk_by(|_, next| !is_prompt(next)) {
+        let prompt = turn.first().filter(|row| is_prompt(row)).map(|row| row.content_position);
         // Some vendors report a call's usage only after its tools have run.
-        latest = turn.iter().find_map(|row| row.get(4)).or(latest);
+        latest = turn.iter().find_map(|row| row.model).or(latest);
         for row in turn {
-            latest = row.get::<_, Option<_>>(4).or(latest);
-            if is(row, "message_received") {
-                task = task.or(Some(row.get(2)));
-            } else if is(row, "file_changed") {
-                causes.push((row.get(1), (prompt.or(task), latest)));
+            latest = row.model.or(latest);
+            match row.kind {
+                "message_received" => task = task.or(Some(row.content_position)),
+                "file_changed" => causes.push((row.position, (prompt.or(task), latest))),
+                _ => {}
             }
         }
     }

@@ -49,15 +49,15 @@ impl GitBlame {
     }
 }
 
-/// How a recorded path may be this file's.
+/// Whether a recorded path is, or may be, this file.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kinship {
+pub(super) enum PathMatch {
     Same,
     /// It is gone, so only its contents can tell.
     Possible,
 }
 
-fn spelt(path: &Path) -> String {
+fn normalized(path: &Path) -> String {
     path::resolve("", &path.to_string_lossy())
 }
 
@@ -75,15 +75,15 @@ impl Checkout {
         let folder = file.parent().unwrap_or(&file);
         let repository = Repository::around(folder).filter(|it| file.starts_with(&it.root));
         let root = repository.as_ref().map(|it| &*it.root).or(project.as_deref()).unwrap_or(folder);
-        let name = spelt(file.strip_prefix(root).unwrap_or(&file));
+        let name = normalized(file.strip_prefix(root).unwrap_or(&file));
         let worktrees =
             repository.as_ref().map_or_else(|| vec![root.into()], Repository::worktrees);
         Ok(Self {
-            path: spelt(&file),
-            root: spelt(root),
+            path: normalized(&file),
+            root: normalized(root),
             names: [name.clone()].into(),
             name,
-            worktrees: worktrees.iter().map(|folder| spelt(folder)).collect(),
+            worktrees: worktrees.iter().map(|folder| normalized(folder)).collect(),
             projects,
             text,
             repository,
@@ -103,26 +103,26 @@ impl Checkout {
     }
 
     /// How `recorded`, a path that ends in one of this file's names, is related to it.
-    pub fn kinship(&self, recorded: &str) -> Option<Kinship> {
-        let real = |folder: &str| locate(folder).ok().map(|real| spelt(&real));
+    pub fn path_match(&self, recorded: &str) -> Option<PathMatch> {
+        let real = |folder: &str| locate(folder).ok().map(|real| normalized(&real));
         let is_ours =
             |folder: &str| self.worktrees.contains(&real(folder).unwrap_or(folder.into()));
-        let mut kinship = None;
+        let mut path_match = None;
         for top in self.names.iter().filter_map(|name| path::above(recorded, name)) {
             let top = if top.is_empty() { "/" } else { top };
             let mut owners =
                 self.projects.iter().filter(|it| it.root == top).map(|it| &it.repository);
             match real(top) {
-                _ if is_ours(top) => return Some(Kinship::Same),
+                _ if is_ours(top) => return Some(PathMatch::Same),
                 Some(_) => {}
                 None if owners.clone().any(|repository| is_ours(repository)) => {
-                    return Some(Kinship::Same);
+                    return Some(PathMatch::Same);
                 }
                 None if owners.any(|repository| real(repository).is_some()) => {}
-                None => kinship = Some(Kinship::Possible),
+                None => path_match = Some(PathMatch::Possible),
             }
         }
-        kinship
+        path_match
     }
 }
 

@@ -1,13 +1,13 @@
-//! Who wrote each line of a file as it is now: the record's answer, beside git's.
+//! Who wrote each line of a file as it is now, according to the record and to git.
 
 mod authors;
 mod checkout;
-mod past;
+mod history;
 
 use std::{collections::BTreeSet, path::Path};
 
 use annals_domain::{
-    SessionId, Timestamp,
+    SessionId, StepNumber, Timestamp,
     files::{self, Credit, Proof},
 };
 use annals_eventstore::Store;
@@ -55,7 +55,8 @@ pub struct BlamedLine {
     /// The vendor's id for that session.
     pub source_id: Option<String>,
     /// The step that changed the file.
-    pub step: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub step: Option<StepNumber>,
     /// When.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub at: Option<Timestamp>,
@@ -78,9 +79,10 @@ pub struct BlamedLine {
 
 /// Blames the file at `path`.
 pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<Blame, FileError> {
-    let (path, projects) = (path.to_owned(), past::projects(store).await?);
+    let (path, projects) = (path.to_owned(), history::projects(store).await?);
     let file = blocking(move || Checkout::open(&path, projects, options.known_only)).await?;
-    // Git takes as long as the record, and only adds to it if the file once had another name.
+    // Git is asked in parallel. Its answer adds to the record only if the file once had another
+    // name.
     let asked = file.clone();
     let (git, traced) = tokio::join!(blocking(move || asked.ask_git()), trace(store, file));
     let (mut file, mut changes, mut credits) = traced?;
@@ -146,8 +148,8 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
 async fn trace(
     store: &Store,
     file: Checkout,
-) -> Result<(Checkout, Vec<past::Place>, Vec<Option<Credit>>), FileError> {
-    let (file, past) = past::of(store, file).await?;
-    let (text, touches) = (file.text.clone(), past.touches);
-    Ok((file, past.places, blocking(move || files::attribute(&text, &touches)).await))
+) -> Result<(Checkout, Vec<history::TouchLocation>, Vec<Option<Credit>>), FileError> {
+    let (file, history) = history::of(store, file).await?;
+    let (text, touches) = (file.text.clone(), history.touches);
+    Ok((file, history.places, blocking(move || files::attribute(&text, &touches)).await))
 }

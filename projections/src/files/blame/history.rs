@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use annals_domain::{
-    ChangeKind, Fact, SessionId, Timestamp,
+    ChangeKind, Fact, Position, SessionId, StepNumber, Timestamp,
     files::{self, Act, SameAs, Touch, path},
 };
 use annals_eventstore::{Result, Store, sql};
 use annals_workspace::locate;
 
-use super::checkout::{Checkout, Kinship, Project};
+use super::checkout::{Checkout, PathMatch, Project};
 use crate::files::{blocking, change_act};
 
 /// Of the files that are gone, this many of the latest are compared with the one being blamed.
@@ -17,53 +17,53 @@ const MAX_CANDIDATES: usize = 200;
 
 /// Where a touch is in the record.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct TouchLocation {
     pub session: SessionId,
-    pub position: i64,
+    pub position: Position,
     pub at: Timestamp,
 }
 
 /// Touches in the order of time, each counted once.
 #[derive(Default)]
-pub(super) struct Past {
+pub(super) struct FileHistory {
     pub touches: Vec<Touch>,
-    pub places: Vec<Place>,
+    pub places: Vec<TouchLocation>,
     paths: Vec<String>,
 }
 
 pub(super) async fn projects(store: &Store) -> Result<Vec<Project>> {
     let query = "select distinct coalesce(worktree, folder, project), project from sessions where tenant = $1 and project is not null";
-    let rows = sql::query(&store.client().await?, query, &[&store.tenant()]).await?;
-    let spelt = |folder| path::resolve("", folder);
-    Ok(rows
-        .iter()
-        .map(|row| Project { root: spelt(row.get(0)), repository: spelt(row.get(1)) })
-        .collect())
+    let rows = store.query(query, &[&store.tenant()]).await?;
+    let project = |(root, repository)| Project {
+        root: path::resolve("", root),
+        repository: path::resolve("", repository),
+    };
+    Ok(rows.all()?.into_iter().map(project).collect())
 }
 
-pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, Past)> {
+pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, FileHistory)> {
     // `0` is the character after `/`, so each range holds the paths that end in `/NAME`.
-    let namesakes = "select path from unnest($2::text[]) name, lateral (
+    let same_name = "select path from unnest($2::text[]) name, lateral (
             select path, position from file_touches where tenant = $1 and is_change
                 and reverse(path) >= reverse(name) || '/' and reverse(path) < reverse(name) || '0' offset 0) t
         group by path order by max(position) desc";
-    let namesakes =
-        paths(store, namesakes, &[&store.tenant(), &Vec::from_iter(&file.names)]).await?;
+    let same_name =
+        paths(store, same_name, &[&store.tenant(), &Vec::from_iter(&file.names)]).await?;
     let (file, kin) = blocking(move || {
-        let kin = namesakes.into_iter().filter_map(|path| Some((file.kinship(&path)?, path)));
-        let kin: (Vec<_>, Vec<_>) = kin.partition(|(kinship, _)| *kinship == Kinship::Same);
+        let kin = same_name.into_iter().filter_map(|path| Some((file.path_match(&path)?, path)));
+        let kin: (Vec<_>, Vec<_>) = kin.partition(|(path_match, _)| *path_match == PathMatch::Same);
         (file, <[_; 2]>::from(kin).map(|kin| Vec::from_iter(kin.into_iter().map(|(_, path)| path))))
     })
     .await;
     let [same, possible] = kin;
     let mut known: BTreeSet<_> = same.into_iter().chain([file.path.clone()]).collect();
     known.extend(resembling(store, &file, possible).await?);
-    let mut past = with_moves(store, &mut known).await?;
+    let mut history = with_moves(store, &mut known).await?;
 
-    // Unless the record saw it made, it may be a file that was renamed where git could not see.
+    // If its creation was not recorded, it may have been renamed without git knowing.
     let is_creation =
         |touch: &Touch| matches!(touch.act, Act::Changed { change: ChangeKind::Created, .. });
-    if !past.touches.iter().any(is_creation) {
+    if !history.touches.iter().any(is_creation) {
         let neighbours = "select path from file_touches
             where tenant = $1 and is_change and path >= $2::text || '/' and path < $2::text || '0'
             group by path order by max(position) desc";
@@ -75,18 +75,14 @@ pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, Past)
         let former = resembling(store, &file, gone.await).await?;
         if !former.is_empty() {
             known.extend(former);
-            past = with_moves(store, &mut known).await?;
+            history = with_moves(store, &mut known).await?;
         }
     }
-    Ok((file, past))
+    Ok((file, history))
 }
 
 async fn paths(store: &Store, query: &str, values: sql::Values<'_>) -> Result<Vec<String>> {
-    Ok(sql::query(&store.client().await?, query, values)
-        .await?
-        .iter()
-        .map(|row| row.get(0))
-        .collect())
+    store.query(query, values).await?.column()
 }
 
 /// Those of `candidates` whose changes are mostly found in `file`.
@@ -96,7 +92,7 @@ async fn resembling(
     mut candidates: Vec<String>,
 ) -> Result<Vec<String>> {
     candidates.truncate(MAX_CANDIDATES);
-    let Past { touches, paths, .. } = load(store, &candidates, true).await?;
+    let FileHistory { touches, paths, .. } = load(store, &candidates, true).await?;
     let mut by_path = HashMap::<_, Vec<_>>::new();
     for (touch, path) in touches.into_iter().zip(paths) {
         by_path.entry(path).or_default().push(touch);
@@ -110,7 +106,7 @@ async fn resembling(
 }
 
 /// The touches of `known`, once it has the paths that tools moved those files from.
-async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<Past> {
+async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<FileHistory> {
     let former = "with recursive names (path) as (
             select unnest($2::text[]) collate \"C\"
             union
@@ -122,21 +118,24 @@ async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<Past>
     load(store, &all, false).await
 }
 
-async fn load(store: &Store, paths: &[String], only_changes: bool) -> Result<Past> {
+async fn load(store: &Store, paths: &[String], only_changes: bool) -> Result<FileHistory> {
     let query = "select t.position, coalesce(l.stand_in, t.position), t.path from unnest($2::text[]) wanted,
         lateral (select * from file_touches where tenant = $1 and path = wanted and (is_change or not $3) offset 0) t,
         lateral (select * from ledger where tenant = $1 and position = t.position limit 1) l
         where l.standing = 0 order by l.clock, l.session, l.line, l.position";
     let db = store.client().await?;
     let rows = sql::query(&db, query, &[&store.tenant(), &paths, &only_changes]).await?;
-    let events = store.read_at(&db, &Vec::from_iter(rows.iter().map(|row| row.get(1)))).await?;
+    let rows = rows.all::<(Position, Position, String)>()?;
+    let events =
+        store.read_at(&db, &Vec::from_iter(rows.iter().map(|(_, content, _)| *content))).await?;
     let mut events: HashMap<_, _> = events.into_iter().map(|it| (it.position, it.event)).collect();
 
     // Blame needs steps only to tell which touches are of one call.
-    let (mut past, mut step, mut last_call) = (Past::default(), 0, String::new());
-    for row in rows {
-        let Some(mut event) = events.remove(&row.get::<_, i64>(1)) else { continue };
-        store.load_whole(&db, row.get(1), &mut event.content).await?;
+    let (mut history, mut step, mut last_call) =
+        (FileHistory::default(), StepNumber::ZERO, String::new());
+    for (position, content_position, path) in rows {
+        let Some(mut event) = events.remove(&content_position) else { continue };
+        store.load_whole(&db, content_position, &mut event.content).await?;
         if let Fact::FileChanged { call, .. } | Fact::FileSeen { call, .. } = &event.fact {
             step += i64::from(std::mem::replace(&mut last_call, call.clone()) != *call);
         }
@@ -146,9 +145,9 @@ async fn load(store: &Store, paths: &[String], only_changes: bool) -> Result<Pas
             (Fact::FileSeen { moment, .. }, Some(SameAs::Last)) => Act::Seen(moment, None),
             _ => continue,
         };
-        past.touches.push(Touch { session: event.session, step, act });
-        past.places.push(Place { session: event.session, position: row.get(0), at: event.at });
-        past.paths.push(row.get(2));
+        history.touches.push(Touch { session: event.session, step, act });
+        history.places.push(TouchLocation { session: event.session, position, at: event.at });
+        history.paths.push(path);
     }
-    Ok(past)
+    Ok(history)
 }

@@ -5,7 +5,7 @@ use chrono::SubsecRound;
 
 use crate::{
     Error, Result,
-    chain::{self, Hash, Permanent, Salt},
+    chain::{self, Hash, HashedFields, Salt},
     read::decode_content,
 };
 
@@ -17,7 +17,7 @@ pub(crate) const ZSTD_LEVEL: i32 = 1;
 
 /// An event that is ready to append.
 #[derive(Debug)]
-pub struct Sealed {
+pub struct EncodedEvent {
     pub(crate) session: SessionId,
     pub(crate) key: RecordKey,
     pub(crate) at: Timestamp,
@@ -25,23 +25,23 @@ pub struct Sealed {
     pub(crate) schema: i16,
     pub(crate) facts: Vec<u8>,
     pub(crate) digest: Hash,
-    /// None in a copy of an event that had been erased.
+    /// `None` if this is a copy of an event that had been erased.
     pub(crate) content: Option<(Salt, Vec<u8>)>,
     /// By name, compressed.
     pub(crate) blobs: Vec<(String, Vec<u8>)>,
 }
 
 /// Salts, encodes and hashes `events`.
-pub fn seal(events: &[Event]) -> Result<Vec<Sealed>> {
+pub fn encode(events: &[Event]) -> Result<Vec<EncodedEvent>> {
     let mut salts = vec![Salt::default(); events.len()];
     getrandom::fill(salts.as_flattened_mut()).map_err(Error::encoding)?;
-    events.iter().zip(salts).map(|(event, salt)| Sealed::new(event, salt)).collect()
+    events.iter().zip(salts).map(|(event, salt)| EncodedEvent::new(event, salt)).collect()
 }
 
-impl Sealed {
+impl EncodedEvent {
     pub(crate) fn new(event: &Event, salt: Salt) -> Result<Self> {
         let mut blobs = Vec::new();
-        let content = encode(&event.content, |bytes| {
+        let content = encode_content(&event.content, |bytes| {
             let blob = chain::blob_ref(&salt, bytes);
             if blobs.iter().all(|(name, _)| *name != blob.name) {
                 let packed = zstd::bulk::compress(bytes, ZSTD_LEVEL).map_err(Error::encoding)?;
@@ -53,7 +53,7 @@ impl Sealed {
         Ok(Self {
             session: event.session,
             key: event.key,
-            // As PostgreSQL will give them back.
+            // Rounded to microseconds, as PostgreSQL stores them.
             at: event.at.trunc_subsecs(6),
             place: Place { clock: event.place.clock.trunc_subsecs(6), line: event.place.line },
             facts,
@@ -64,8 +64,8 @@ impl Sealed {
         })
     }
 
-    /// Makes `event`, from which this was sealed, what reading it back would give.
-    pub(crate) fn conform(&self, event: &mut Event) {
+    /// Changes `event`, from which this was encoded, to what reading it back would give.
+    pub(crate) fn match_stored(&self, event: &mut Event) {
         (event.at, event.place) = (self.at, self.place);
         if let Some((_, json)) = self.content.as_ref().filter(|_| !self.blobs.is_empty()) {
             event.content = decode_content(json);
@@ -81,14 +81,17 @@ impl Sealed {
             + blobs
     }
 
-    pub(crate) fn permanent(&self) -> Permanent<'_> {
+    pub(crate) fn hashed_fields(&self) -> HashedFields<'_> {
         let Self { session, key, at, place, schema, .. } = *self;
-        Permanent { session, key, at, place, schema, facts: &self.facts, digest: &self.digest }
+        HashedFields { session, key, at, place, schema, facts: &self.facts, digest: &self.digest }
     }
 }
 
-/// The bytes to store in the event's row. Images, and everything if it is long, go to `keep`.
-fn encode(content: &Content, mut keep: impl FnMut(&[u8]) -> Result<BlobRef>) -> Result<Vec<u8>> {
+/// The bytes to store in the event's row. Images and long content are passed to `keep` as blobs.
+fn encode_content(
+    content: &Content,
+    mut keep: impl FnMut(&[u8]) -> Result<BlobRef>,
+) -> Result<Vec<u8>> {
     let to_json = |content: &Content| {
         let mut json = Vec::with_capacity(content.text.len() + content.text.len() / 8 + 64);
         serde_json::to_writer(&mut json, content).map(|()| json).map_err(Error::encoding)
@@ -107,7 +110,7 @@ fn encode(content: &Content, mut keep: impl FnMut(&[u8]) -> Result<BlobRef>) -> 
         input: content.input.clone(),
         ..Content::default()
     };
-    // Without images, whose names are salted, so that every copy has the same checksum.
+    // Images are left out here: their names are salted, and every copy must get the same checksum.
     let json = if images.is_empty() { to_json(content)? } else { to_json(&written())? };
     if json.len() <= MAX_INLINE_BYTES {
         return if images.is_empty() {
@@ -124,4 +127,15 @@ fn encode(content: &Content, mut keep: impl FnMut(&[u8]) -> Result<BlobRef>) -> 
         whole: Some(keep(&json)?),
         withheld: false,
     })
+}
+
+/// Whether facts from outside are JSON of the form that SQL relies on: one line, with the kind
+/// first, and no NUL.
+pub(crate) fn is_well_formed(facts: &str) -> bool {
+    let kind = facts.strip_prefix(r#"{"kind":""#).and_then(|rest| rest.split('"').next());
+    let json = serde_json::from_str::<serde_json::Value>(facts);
+    kind.zip(json.ok()).is_some_and(|(kind, json)| json["kind"] == kind)
+        && facts.ends_with('}')
+        && !facts.contains(['\n', '\r'])
+        && !facts.contains("\\u0000")
 }

@@ -1,6 +1,6 @@
 //! Recomputes the timeline, usage, audit, diagnostics and card of sessions whose entries changed.
 
-use annals_domain::{SessionId, TenantId};
+use annals_domain::{Position, SessionId, TenantId};
 use annals_eventstore::{
     Result, Store,
     sql::{self, Transaction},
@@ -9,7 +9,7 @@ use annals_eventstore::{
 use crate::{
     audit, diagnostics,
     ledger::{self, Entries, Entry},
-    projection::SETTLED,
+    projection::RECOMPUTED,
     sessions, timeline, usage,
 };
 
@@ -29,36 +29,35 @@ pub(crate) trait SessionFold {
 
 #[derive(Default)]
 struct Folds(
-    timeline::Pages,
-    usage::Rollups,
-    sessions::Cards,
-    audit::Actions,
-    diagnostics::Observer,
+    timeline::TimelineFold,
+    usage::UsageFold,
+    sessions::CardFold,
+    audit::AuditFold,
+    diagnostics::DiagnosticsFold,
 );
 
-/// Some of the stale sessions, other than those `passed_over`.
+/// Some of the stale sessions, other than those `skipped`.
 pub(crate) async fn stale(
     db: &Transaction<'_>,
     tenant: TenantId,
-    passed_over: &[SessionId],
+    skipped: &[SessionId],
 ) -> Result<Vec<SessionId>> {
     let stale = "select session from stale_sessions
         where tenant = $1 and session not in (select unnest($2::uuid[])) limit $3";
-    let rows = sql::query(db, stale, &[&tenant, &passed_over, &SESSIONS_AT_ONCE]).await?;
-    Ok(rows.iter().map(|row| row.get(0)).collect())
+    sql::query(db, stale, &[&tenant, &skipped, &SESSIONS_AT_ONCE]).await?.column()
 }
 
 /// Recomputes `sessions` from the ledger, which holds the log through position `through`.
-pub(crate) async fn settle(
+pub(crate) async fn recompute(
     store: &Store,
     db: &Transaction<'_>,
     sessions: Vec<SessionId>,
-    through: i64,
+    through: Position,
 ) -> Result<()> {
     let tenant = store.tenant();
     // This may make other sessions stale, for a later round.
     ledger::judge_contested(store, db, &sessions, through).await?;
-    for table in SETTLED.iter().flat_map(|it| it.tables()).chain(&["stale_sessions"]) {
+    for table in RECOMPUTED.iter().flat_map(|it| it.tables()).chain(&["stale_sessions"]) {
         let clear = format!("delete from {table} where tenant = $1 and session = any($2)");
         sql::execute(db, &clear, &[&tenant, &sessions]).await?;
     }

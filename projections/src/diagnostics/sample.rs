@@ -1,4 +1,4 @@
-//! One thing that diagnostics count, and how a row of the table packs many of them.
+//! A sample: one thing that diagnostics count. A row of the table packs many of them.
 
 use annals_domain::{Outcome, Timestamp, TurnOutcome};
 
@@ -11,9 +11,9 @@ const ENDINGS: [Option<TurnOutcome>; 4] =
 
 /// Something that happened.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Mark {
+pub(super) struct Sample {
     pub quarter: Quarter,
-    pub what: What,
+    pub kind: SampleKind,
 }
 
 /// Quarter hours since 1970. Filters take effect by the quarter hour, as they do for usage.
@@ -22,7 +22,7 @@ pub(super) struct Quarter(i32);
 
 /// A `name` is an index into the row's names. `millis` is 0 where the record does not tell.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum What {
+pub(super) enum SampleKind {
     ToolCall {
         name: u32,
         outcome: Outcome,
@@ -59,17 +59,17 @@ impl Quarter {
     }
 }
 
-impl Mark {
+impl Sample {
     pub fn pack(self, packed: &mut Vec<u8>) {
-        let (kind, variant, first, second) = match self.what {
-            What::ToolCall { name, outcome, millis } => {
+        let (kind, variant, first, second) = match self.kind {
+            SampleKind::ToolCall { name, outcome, millis } => {
                 (0, place(&OUTCOMES, outcome), name, millis)
             }
-            What::Response { millis } => (1, 0, 0, millis),
-            What::Turn { step, weight, ending } => (2, place(&ENDINGS, ending), step, weight),
-            What::ApiError { retried } => (3, retried.into(), 0, 0),
-            What::Compaction => (4, 0, 0, 0),
-            What::Edit { name } => (5, 0, name, 0),
+            SampleKind::Response { millis } => (1, 0, 0, millis),
+            SampleKind::Turn { step, weight, ending } => (2, place(&ENDINGS, ending), step, weight),
+            SampleKind::ApiError { retried } => (3, retried.into(), 0, 0),
+            SampleKind::Compaction => (4, 0, 0, 0),
+            SampleKind::Edit { name } => (5, 0, name, 0),
         };
         packed.extend([kind, variant]);
         packed.extend(
@@ -81,17 +81,21 @@ impl Mark {
         packed.as_chunks::<BYTES>().0.iter().filter_map(|[kind, variant, numbers @ ..]| {
             let number = |index: usize| u32::from_le_bytes(numbers.as_chunks().0[index]);
             let (variant, first, second) = (usize::from(*variant), number(1), number(2));
-            let what = match kind {
-                0 => {
-                    What::ToolCall { name: first, outcome: *OUTCOMES.get(variant)?, millis: second }
+            let kind = match kind {
+                0 => SampleKind::ToolCall {
+                    name: first,
+                    outcome: *OUTCOMES.get(variant)?,
+                    millis: second,
+                },
+                1 => SampleKind::Response { millis: second },
+                2 => {
+                    SampleKind::Turn { step: first, weight: second, ending: *ENDINGS.get(variant)? }
                 }
-                1 => What::Response { millis: second },
-                2 => What::Turn { step: first, weight: second, ending: *ENDINGS.get(variant)? },
-                3 => What::ApiError { retried: variant > 0 },
-                4 => What::Compaction,
-                _ => What::Edit { name: first },
+                3 => SampleKind::ApiError { retried: variant > 0 },
+                4 => SampleKind::Compaction,
+                _ => SampleKind::Edit { name: first },
             };
-            Some(Self { quarter: Quarter(number(0).cast_signed()), what })
+            Some(Self { quarter: Quarter(number(0).cast_signed()), kind })
         })
     }
 }

@@ -21,7 +21,7 @@ const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 /// A binary `COPY` into one table.
 pub struct CopyIn {
     sink: Pin<Box<CopyInSink<Bytes>>>,
-    /// Has the types of the columns.
+    /// A statement that gives the types of the columns.
     shape: Statement,
     frame: BytesMut,
 }

@@ -2,13 +2,15 @@ use annals_domain::{Action, Decider, Outcome, Usage, gate::Mode};
 
 use super::*;
 
-/// Each word is an entry: `L` (live) or `F` (filed), its minute, its kind and a label.
-fn told(script: &str) -> String {
+/// Each word is an entry: `L` (live) or `F` (from the file), its minute, its kind and a label.
+fn merged(script: &str) -> String {
     let entries = script.split(' ').map(|word| {
         let [source, minute, kind, label] = Vec::from_iter(word.split(':'))[..] else { panic!() };
         let (call, outcome) = (label.to_owned(), TurnOutcome::Completed);
         let fact = match kind {
-            "start" => Fact::RunStarted { agent: call, mode: Mode::Build, heard: 0 },
+            "start" => {
+                Fact::RunStarted { agent: call, mode: Mode::Build, heard: Default::default() }
+            }
             "prompt" => Fact::PromptSubmitted,
             "say" => Fact::AssistantSpoke,
             "call" => {
@@ -34,7 +36,7 @@ fn told(script: &str) -> String {
     });
     let mut entries = Vec::from_iter(entries);
     entries.sort_by_key(|entry| entry.place);
-    Vec::from_iter(retell(entries).into_iter().filter_map(|entry| entry.audited)).join(" ")
+    Vec::from_iter(merge(entries).into_iter().filter_map(|entry| entry.audited)).join(" ")
 }
 
 const LIVE: &str = "L:10:start: L:10:prompt:go L:12:call:c L:12:allow:c L:13:result:c L:14:say:";
@@ -43,11 +45,11 @@ const FILED: &str = "F:11:prompt:go F:13:call:c F:13:allow:c F:13:result:c F:14:
 #[test]
 fn the_live_record_tells_a_run_until_it_ends_and_then_the_file() {
     assert_eq!(
-        told(&format!("{LIVE} {FILED}")),
+        merged(&format!("{LIVE} {FILED}")),
         "L:start L:prompt L:call L:allow L:result F:usage L:say"
     );
     assert_eq!(
-        told(&format!("{LIVE} L:15:usage: L:15:end: {FILED} F:30:prompt:later")),
+        merged(&format!("{LIVE} L:15:usage: L:15:end: {FILED} F:30:prompt:later")),
         "L:start L:prompt F:call L:allow F:result F:say F:usage L:end F:prompt"
     );
 }
@@ -55,7 +57,7 @@ fn the_live_record_tells_a_run_until_it_ends_and_then_the_file() {
 #[test]
 fn a_file_that_lacks_results_or_dates_does_not_replace_or_repeat_them() {
     assert_eq!(
-        told(&format!("{LIVE} L:15:usage: L:15:end: F:0:prompt:go F:0:call:x F:0:say:")),
+        merged(&format!("{LIVE} L:15:usage: L:15:end: F:0:prompt:go F:0:call:x F:0:say:")),
         "L:start L:prompt L:call L:allow L:result L:say L:usage L:end"
     );
 }
@@ -63,7 +65,7 @@ fn a_file_that_lacks_results_or_dates_does_not_replace_or_repeat_them() {
 #[test]
 fn a_reply_that_was_cut_short_outlasts_the_file() {
     assert_eq!(
-        told(&format!("{LIVE} L:15:say: L:16:died: {FILED}")),
+        merged(&format!("{LIVE} L:15:say: L:16:died: {FILED}")),
         "L:start L:prompt F:call L:allow F:result F:say F:usage L:say L:died"
     );
 }

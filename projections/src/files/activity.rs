@@ -1,9 +1,10 @@
-//! Everything that a session and its sub-agents did that bears on files, in one order.
+//! Everything that a session and its sub-agents did to files, in one order.
 
 use std::collections::{BTreeSet, HashMap};
 
 use annals_domain::{
-    Action, ChangeKind, Content, Fact, Moment, Outcome, Relation, SessionId, Timestamp,
+    Action, ChangeKind, Content, Fact, Moment, Outcome, Position, Relation, SessionId, StepNumber,
+    Timestamp,
     files::{Act, SameAs, Shell, Touch, path},
 };
 use annals_eventstore::{Result, Store, sql};
@@ -14,39 +15,39 @@ use crate::{
     ledger::{Entries, Entry},
 };
 
-pub(super) struct Trail {
+pub(super) struct FileActivity {
     /// The folder in which the session began.
     pub folder: String,
-    pub steps: i64,
-    pub marks: Vec<Mark>,
+    pub steps: StepNumber,
+    pub events: Vec<FileEvent>,
 }
 
-pub(super) struct Mark {
+pub(super) struct FileEvent {
     pub session: SessionId,
-    /// The step of the session itself by which it had happened.
-    pub step: i64,
+    /// The step of the top session by which it had happened.
+    pub step: StepNumber,
     pub is_own: bool,
     /// The file; for a command, the folder.
     pub path: String,
-    pub kind: Kind,
+    pub kind: FileEventKind,
     /// The event that has its content.
-    position: i64,
+    position: Position,
 }
 
-pub(super) enum Kind {
+pub(super) enum FileEventKind {
     /// With the file's old path, if it was moved.
     Changed(ChangeKind, Option<String>),
     /// With the position of its call's output.
-    Seen(Moment, Option<i64>),
+    Seen(Moment, Option<Position>),
     Read,
     Ran(String, Shell),
     Erased,
 }
 
-/// A file's touches, with the mark that each came from.
+/// Everything that touched one file, each with the event that it came from.
 pub(super) struct Touches<'a> {
     pub all: Vec<Touch>,
-    pub marks: Vec<&'a Mark>,
+    pub events: Vec<&'a FileEvent>,
     /// How many had happened by the step in question.
     pub count: usize,
 }
@@ -59,11 +60,7 @@ pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>>
             select s.session from family f join sessions s on s.tenant = $1 and s.parent = f.session and s.relation = $3)
         select session from family";
     let values: sql::Values = &[&store.tenant(), &session, &(Relation::SubAgent as i16)];
-    Ok(sql::query(&store.client().await?, query, values)
-        .await?
-        .iter()
-        .map(|row| row.get(0))
-        .collect())
+    store.query(query, values).await?.column()
 }
 
 /// The entries of the family, interleaved by time.
@@ -88,21 +85,22 @@ async fn entries(store: &Store, session: SessionId, family: &[SessionId]) -> Res
     Ok(entries.into_iter().map(|(_, entry)| entry).collect())
 }
 
-impl Trail {
+impl FileActivity {
     pub async fn of(store: &Store, session: SessionId) -> Result<Self> {
         let family = family(store, session).await?;
         let entries = entries(store, session, &family).await?;
-        let db = store.client().await?;
         let indexed = "select position, path, moved_from from file_touches where tenant = $1 and session = any($2)";
-        let rows = sql::query(&db, indexed, &[&store.tenant(), &family]).await?;
-        let paths: HashMap<i64, (String, Option<String>)> =
-            rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect();
-        drop(db);
+        let rows = store.query(indexed, &[&store.tenant(), &family]).await?;
+        let paths: HashMap<Position, (String, Option<String>)> = rows
+            .all()?
+            .into_iter()
+            .map(|(position, path, from)| (position, (path, from)))
+            .collect();
 
         let folder =
             entries.iter().find(|it| it.session == session && it.fact == Fact::FolderEntered);
         let folder = path::resolve("", folder.map_or("", |entry| &entry.label));
-        let (mut marks, mut steps) = (Vec::<Option<Mark>>::new(), 0);
+        let (mut events, mut steps) = (Vec::<Option<FileEvent>>::new(), StepNumber::ZERO);
         let (mut folders, mut calls, mut outputs) =
             (HashMap::new(), HashMap::new(), HashMap::new());
         for entry in &entries {
@@ -121,21 +119,25 @@ impl Trail {
                         && (*outcome == Outcome::Refused
                             || action == Action::Read && *outcome == Outcome::Failed)
                     {
-                        marks[index] = None;
+                        events[index] = None;
                     }
                     continue;
                 }
                 (Fact::ChangesWatched { call }, _) => {
-                    calls.get(&(entry.session, call)).into_iter().for_each(|it| marks[it.0] = None);
+                    calls
+                        .get(&(entry.session, call))
+                        .into_iter()
+                        .for_each(|it| events[it.0] = None);
                     continue;
                 }
                 (Fact::FileChanged { change, .. }, Some((path, from))) => {
-                    (path, Kind::Changed(*change, from))
+                    (path, FileEventKind::Changed(*change, from))
                 }
-                (Fact::FileChanged { .. }, None) => (String::new(), Kind::Erased),
-                (Fact::FileSeen { call, moment }, Some((path, _))) => {
-                    (path, Kind::Seen(*moment, outputs.get(&(entry.session, call)).copied()))
-                }
+                (Fact::FileChanged { .. }, None) => (String::new(), FileEventKind::Erased),
+                (Fact::FileSeen { call, moment }, Some((path, _))) => (
+                    path,
+                    FileEventKind::Seen(*moment, outputs.get(&(entry.session, call)).copied()),
+                ),
                 (
                     Fact::ToolCalled {
                         call,
@@ -144,60 +146,78 @@ impl Trail {
                     },
                     _,
                 ) => {
-                    calls.insert((entry.session, call), (marks.len(), *action));
+                    calls.insert((entry.session, call), (events.len(), *action));
                     (
                         here.unwrap_or(&folder).clone(),
-                        if *action == Action::Read { Kind::Read } else { Kind::ran("") },
+                        if *action == Action::Read {
+                            FileEventKind::Read
+                        } else {
+                            FileEventKind::ran("")
+                        },
                     )
                 }
                 (Fact::CommandTyped, _) if entry.label.starts_with('!') => {
-                    (here.unwrap_or(&folder).clone(), Kind::ran(""))
+                    (here.unwrap_or(&folder).clone(), FileEventKind::ran(""))
                 }
                 _ => continue,
             };
             let (step, is_own) =
                 (steps + i64::from(entry.session != session), entry.standing == Standing::Own);
-            marks.push(Some(Mark { session: entry.session, step, is_own, path, kind, position }));
+            events.push(Some(FileEvent {
+                session: entry.session,
+                step,
+                is_own,
+                path,
+                kind,
+                position,
+            }));
         }
-        let marks =
-            marks.into_iter().flatten().map(|mark| Mark { step: mark.step.min(steps), ..mark });
-        let mut trail = Self { folder, steps, marks: marks.collect() };
-        trail.read_calls(store).await?;
-        Ok(trail)
+        let events = events
+            .into_iter()
+            .flatten()
+            .map(|event| FileEvent { step: event.step.min(steps), ..event });
+        let mut activity = Self { folder, steps, events: events.collect() };
+        activity.read_calls(store).await?;
+        Ok(activity)
     }
 
     /// Fills in what each read and each command was about.
     async fn read_calls(&mut self, store: &Store) -> Result<()> {
-        let is_call = |mark: &Mark| matches!(mark.kind, Kind::Read | Kind::Ran(..));
-        let positions = self.marks.iter().filter(|mark| is_call(mark)).map(|mark| mark.position);
+        let is_call =
+            |event: &FileEvent| matches!(event.kind, FileEventKind::Read | FileEventKind::Ran(..));
+        let positions =
+            self.events.iter().filter(|event| is_call(event)).map(|event| event.position);
         let contents = contents(store, positions.collect()).await?;
-        for mark in self.marks.iter_mut().filter(|mark| is_call(mark)) {
-            let subject = contents.get(&mark.position).map_or("", |content| &content.subject);
-            match mark.kind {
-                Kind::Read => mark.path = path::resolve(&mark.path, subject),
-                _ => mark.kind = Kind::ran(subject.trim_start_matches('!')),
+        for event in self.events.iter_mut().filter(|event| is_call(event)) {
+            let subject = contents.get(&event.position).map_or("", |content| &content.subject);
+            match event.kind {
+                FileEventKind::Read => event.path = path::resolve(&event.path, subject),
+                _ => event.kind = FileEventKind::ran(subject.trim_start_matches('!')),
             }
         }
         Ok(())
     }
 
     /// `step`, or else the last, if the session has it.
-    pub fn step(&self, step: Option<i64>) -> Result<i64, FileError> {
+    pub fn step(&self, step: Option<StepNumber>) -> Result<StepNumber, FileError> {
         let (step, steps) = (step.unwrap_or(self.steps), self.steps);
-        (0..=steps).contains(&step).then_some(step).ok_or(FileError::NoStep { step, steps })
+        (StepNumber::ZERO..=steps)
+            .contains(&step)
+            .then_some(step)
+            .ok_or(FileError::NoStep { step, steps })
     }
 
-    /// `file` from the session's folder, if it is inside.
+    /// `file` relative to the session's folder, if it is inside that.
     pub fn name(&self, file: &str) -> String {
         path::within(&self.folder, file).filter(|_| !self.folder.is_empty()).unwrap_or(file).into()
     }
 
     /// Every file that a tool read or changed.
     pub fn paths(&self) -> BTreeSet<&str> {
-        let paths = self.marks.iter().flat_map(|mark| match &mark.kind {
-            Kind::Changed(_, from) => [Some(&mark.path), from.as_ref()],
-            Kind::Seen(..) | Kind::Read => [Some(&mark.path), None],
-            Kind::Ran(..) | Kind::Erased => [None, None],
+        let paths = self.events.iter().flat_map(|event| match &event.kind {
+            FileEventKind::Changed(_, from) => [Some(&event.path), from.as_ref()],
+            FileEventKind::Seen(..) | FileEventKind::Read => [Some(&event.path), None],
+            FileEventKind::Ran(..) | FileEventKind::Erased => [None, None],
         });
         paths.flatten().map(String::as_str).collect()
     }
@@ -207,70 +227,73 @@ impl Trail {
         &'a self,
         store: &Store,
         path: &str,
-        step: i64,
+        step: StepNumber,
     ) -> Result<Touches<'a>> {
         let (past, future) =
-            self.marks.split_at(self.marks.iter().take_while(|it| it.step <= step).count());
+            self.events.split_at(self.events.iter().take_while(|it| it.step <= step).count());
         let (mut name, mut found) = (path, Vec::new());
-        for mark in past.iter().rev() {
-            found.extend(mark.bearing_on(name));
-            if let Kind::Changed(_, Some(from)) = &mark.kind
-                && mark.path == name
+        for event in past.iter().rev() {
+            found.extend(event.effect_on(name));
+            if let FileEventKind::Changed(_, Some(from)) = &event.kind
+                && event.path == name
             {
                 name = from;
             }
         }
         found.reverse();
         let count = found.len();
-        let is_moved_onto =
-            |mark: &Mark| mark.path == path && matches!(mark.kind, Kind::Changed(_, Some(_)));
+        let is_moved_onto = |event: &FileEvent| {
+            event.path == path && matches!(event.kind, FileEventKind::Changed(_, Some(_)))
+        };
         found.extend(
-            future.iter().take_while(|it| !is_moved_onto(it)).filter_map(|it| it.bearing_on(path)),
+            future.iter().take_while(|it| !is_moved_onto(it)).filter_map(|it| it.effect_on(path)),
         );
 
         let unread =
-            found.iter().filter(|(_, act)| act.is_none()).flat_map(|(mark, _)| match mark.kind {
-                Kind::Seen(_, output) => [Some(mark.position), output],
-                _ => [Some(mark.position), None],
+            found.iter().filter(|(_, act)| act.is_none()).flat_map(|(event, _)| match event.kind {
+                FileEventKind::Seen(_, output) => [Some(event.position), output],
+                _ => [Some(event.position), None],
             });
         let mut contents = contents(store, unread.flatten().collect()).await?;
         let mut take = |position| contents.remove(&position).unwrap_or_default();
-        let touches = found.into_iter().map(|(mark, act)| {
-            let act = act.unwrap_or_else(|| match (&mark.kind, take(mark.position)) {
-                (Kind::Changed(change, _), content) => change_act(*change, content),
-                (Kind::Seen(moment, output), content) => match (SameAs::of(&content.input), output)
-                {
-                    (None, _) => Act::Seen(*moment, Some(content.text)),
-                    (Some(SameAs::Last), _) => Act::Seen(*moment, None),
-                    (Some(SameAs::Output), Some(output)) => {
-                        Act::Seen(*moment, Some(take(*output).text))
+        let touches = found.into_iter().map(|(event, act)| {
+            let act = act.unwrap_or_else(|| match (&event.kind, take(event.position)) {
+                (FileEventKind::Changed(change, _), content) => change_act(*change, content),
+                (FileEventKind::Seen(moment, output), content) => {
+                    match (SameAs::of(&content.input), output) {
+                        (None, _) => Act::Seen(*moment, Some(content.text)),
+                        (Some(SameAs::Last), _) => Act::Seen(*moment, None),
+                        (Some(SameAs::Output), Some(output)) => {
+                            Act::Seen(*moment, Some(take(*output).text))
+                        }
+                        (Some(SameAs::Output), None) => Act::Glimpsed,
                     }
-                    (Some(SameAs::Output), None) => Act::Glimpsed,
-                },
+                }
                 _ => Act::Glimpsed,
             });
-            (Touch { session: mark.session, step: mark.step, act }, mark)
+            (Touch { session: event.session, step: event.step, act }, event)
         });
-        let (all, marks) = touches.unzip();
-        Ok(Touches { all, marks, count })
+        let (all, events) = touches.unzip();
+        Ok(Touches { all, events, count })
     }
 }
 
-impl Kind {
+impl FileEventKind {
     fn ran(command: &str) -> Self {
         Self::Ran(command.into(), Shell::parse(command))
     }
 }
 
-impl Mark {
-    /// Itself if it bears on `file`, with what it does to it unless only its content can say.
-    fn bearing_on(&self, file: &str) -> Option<(&Self, Option<Act>)> {
+impl FileEvent {
+    /// `None` if this event does not affect `file`. Otherwise the event and its effect, which is
+    /// `None` if only its content can tell.
+    fn effect_on(&self, file: &str) -> Option<(&Self, Option<Act>)> {
         let act = match &self.kind {
-            Kind::Ran(_, shell) => Some(Act::Ran(shell.effect_on(file, &self.path)?)),
-            Kind::Erased => Some(Act::Erased),
-            Kind::Read if self.path == file => Some(Act::Glimpsed),
+            FileEventKind::Ran(_, shell) => Some(Act::Ran(shell.effect_on(file, &self.path)?)),
+            FileEventKind::Erased => Some(Act::Erased),
+            FileEventKind::Read if self.path == file => Some(Act::Glimpsed),
             _ if self.path == file => None,
-            Kind::Changed(_, Some(from)) if from == file => Some(Act::Changed {
+            FileEventKind::Changed(_, Some(from)) if from == file => Some(Act::Changed {
                 change: ChangeKind::Deleted,
                 diff: String::new(),
                 reworded: false,
@@ -282,11 +305,10 @@ impl Mark {
 }
 
 /// The whole content of the events at `positions`.
-pub(super) async fn contents(store: &Store, positions: Vec<i64>) -> Result<HashMap<i64, Content>> {
-    let (db, mut contents) = (store.client().await?, HashMap::new());
-    for mut recorded in store.read_at(&db, &positions).await? {
-        store.load_whole(&db, recorded.position, &mut recorded.event.content).await?;
-        contents.insert(recorded.position, recorded.event.content);
-    }
-    Ok(contents)
+pub(super) async fn contents(
+    store: &Store,
+    positions: Vec<Position>,
+) -> Result<HashMap<Position, Content>> {
+    let events = store.read_whole(&positions).await?;
+    Ok(events.into_iter().map(|it| (it.position, it.event.content)).collect())
 }

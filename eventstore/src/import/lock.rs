@@ -6,14 +6,17 @@ use annals_domain::DeviceId;
 use deadpool_postgres::ClientWrapper;
 use tokio_postgres::{SimpleQueryMessage, error::SqlState, types::Type};
 
-use crate::{Error, Result, Store, sql::Client};
+use crate::{
+    Error, Result, Store, blockers,
+    sql::{self, Client},
+};
 
-/// Opens the transaction in which a lock is held. Only a transaction keeps to one backend behind a
-/// pooler. This one holds no snapshot between simple queries, so it does not delay an erasure.
+/// Opens the transaction in which a lock is held, since only a transaction stays on one backend
+/// behind a pooler. It holds no snapshot between simple queries, so it does not delay an erasure.
 pub const BEGIN_HOLDING_LOCKS: &str =
     "begin isolation level read committed; set local idle_in_transaction_session_timeout = 0";
 
-/// A waiting statement does hold a snapshot, so a wait is made of short ones.
+/// A waiting statement holds a snapshot, so a long wait is made of short ones.
 const LONGEST_WAIT: &str = "250ms";
 
 /// The right to import on one device. It ends when its last clone is dropped, when the process
@@ -31,7 +34,8 @@ impl ImportLock {
     }
 
     /// Fails if the lock was lost. A suspended process loses its lock and its open transactions
-    /// together, so a transaction that asks once it has begun commits only under the lock.
+    /// together, so a transaction that calls this after it has begun can only commit under the
+    /// lock.
     pub async fn confirm(&self) -> Result<()> {
         let Some(connection) = &self.connection else { return Ok(()) };
         let answer = connection.batch_execute("select").await;
@@ -39,37 +43,34 @@ impl ImportLock {
     }
 }
 
-impl Store {
-    /// Takes the device's import lock, however long another process works under it.
-    pub async fn await_import_lock(&self, device: DeviceId) -> Result<ImportLock> {
-        let lock = self.lock_import(device, || true).await?;
-        lock.ok_or_else(|| Error::Unavailable("the import lock was not granted".into()))
-    }
+/// Takes the device's import lock, waiting for as long as another process holds it.
+pub async fn lock(store: &Store, device: DeviceId) -> Result<ImportLock> {
+    let lock = lock_or_give_up(store, device, || true).await?;
+    lock.ok_or_else(|| Error::Unavailable("the import lock was not granted".into()))
+}
 
-    /// Takes the device's import lock. If another process is at work under it, `on_busy` says
-    /// whether to wait.
-    pub async fn lock_import(
-        &self,
-        device: DeviceId,
-        on_busy: impl FnOnce() -> bool,
-    ) -> Result<Option<ImportLock>> {
-        if self.is_on_server() {
-            return Ok(Some(ImportLock { device, connection: None }));
-        }
-        // Out of the pool, so that dropping the lock closes the connection and frees it.
-        let db = Client::take(self.client().await?);
-        let key = (self.tenant.0.as_u64_pair().1 ^ device.0.as_u64_pair().1).cast_signed();
-        let attempt = format!("{BEGIN_HOLDING_LOCKS}; select pg_try_advisory_xact_lock({key})");
-        if !is_true(&db.simple_query(&attempt).await?) {
-            db.batch_execute("rollback").await?;
-            let holder = holder(&db, key).await?;
-            if !self.disconnect_if_suspended(&db, &holder).await? && !on_busy() {
-                return Ok(None);
-            }
-            self.with_blockers_watched(wait_for(&db, key)).await?;
-        }
-        Ok(Some(ImportLock { device, connection: Some(db.into()) }))
+/// Takes the device's import lock. If another process holds it, `on_busy` says whether to wait.
+pub async fn lock_or_give_up(
+    store: &Store,
+    device: DeviceId,
+    on_busy: impl FnOnce() -> bool,
+) -> Result<Option<ImportLock>> {
+    if store.is_on_server() {
+        return Ok(Some(ImportLock { device, connection: None }));
     }
+    // Taken out of the pool, so that dropping the lock closes the connection and frees it.
+    let db = Client::take(store.client().await?);
+    let key = (store.tenant.0.as_u64_pair().1 ^ device.0.as_u64_pair().1).cast_signed();
+    let attempt = format!("{BEGIN_HOLDING_LOCKS}; select pg_try_advisory_xact_lock({key})");
+    if !is_true(&db.simple_query(&attempt).await?) {
+        db.batch_execute("rollback").await?;
+        let holder = holder(&db, key).await?;
+        if !blockers::disconnect_if_suspended(store, &db, &holder).await? && !on_busy() {
+            return Ok(None);
+        }
+        blockers::while_watching(store, wait_for(&db, key)).await?;
+    }
+    Ok(Some(ImportLock { device, connection: Some(db.into()) }))
 }
 
 /// Whether a simple query selected `true`.
@@ -82,8 +83,8 @@ async fn holder(db: &ClientWrapper, key: i64) -> Result<String> {
     let query = "select application_name from pg_locks join pg_stat_activity using (pid)
         where locktype = 'advisory' and granted and datname = current_database()
             and (classid::bigint << 32 | objid::bigint) = $1";
-    let rows = db.query_typed(query, &[(&key, Type::INT8)]).await?;
-    Ok(rows.first().and_then(|row| row.get::<_, Option<String>>(0)).unwrap_or_default())
+    let rows = sql::query_typed(db, query, &[(&key, Type::INT8)]).await?;
+    Ok(rows.first_value::<Option<String>>()?.flatten().unwrap_or_default())
 }
 
 async fn wait_for(db: &ClientWrapper, key: i64) -> Result<()> {

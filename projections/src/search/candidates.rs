@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use annals_domain::{TenantId, Timestamp};
+use annals_domain::{Position, TenantId, Timestamp};
 use annals_eventstore::{
-    Result,
+    Result, sql,
     sql::{Client, Transaction},
 };
 
 use super::{Query, grams};
 use crate::filter::{SESSION_MATCHES, overlaps};
 
-/// Enough for a page of a common word, which then never has the older filters read.
+/// Enough ranges for a page of a common word, so that the older filters are never read.
 const FIRST_FETCH: i64 = 128;
 
 /// The first and last position of a range.
-type Span = (i64, i64);
+type Span = (Position, Position);
 
 /// With more texts than this, reading every range is quicker than asking each filter about each.
 const MAX_TEXTS: usize = 256;
@@ -25,7 +25,7 @@ pub(crate) async fn spans_that_may_hold(
     db: &Transaction<'_>,
     tenant: TenantId,
     texts: &BTreeSet<&str>,
-    through: i64,
+    through: Position,
 ) -> Result<Vec<Span>> {
     let condition = match texts.len() {
         1..=MAX_TEXTS => Vec::from_iter(texts.iter().map(|it| grams::condition(it))).join(" or "),
@@ -35,11 +35,10 @@ pub(crate) async fn spans_that_may_hold(
         "select distinct first, last from search_ranges
         where tenant = $1 and first <= $2 and ({condition}) order by first"
     );
-    let rows = db.query(&query, &[&tenant, &through]).await?;
-    Ok(rows.iter().map(|row| (row.get("first"), row.get("last"))).collect())
+    sql::query_uncached(db, &query, &[&tenant, &through]).await?.all()
 }
 
-pub(super) struct Proposals<'a> {
+pub(super) struct CandidateRanges<'a> {
     tenant: TenantId,
     query: &'a Query,
     waiting: VecDeque<(Timestamp, Span)>,
@@ -53,7 +52,7 @@ struct Fetch {
     limit: Option<i64>,
 }
 
-impl<'a> Proposals<'a> {
+impl<'a> CandidateRanges<'a> {
     pub fn new(tenant: TenantId, query: &'a Query) -> Self {
         let first = Fetch { no_later_than: None, limit: query.limit.map(|_| FIRST_FETCH) };
         Self { tenant, query, waiting: VecDeque::new(), known: HashSet::new(), next: Some(first) }
@@ -76,7 +75,7 @@ impl<'a> Proposals<'a> {
 
     async fn fetch(&mut self, db: &Client, Fetch { no_later_than, limit }: Fetch) -> Result<()> {
         // Filtered outside, or the planner would expect too few rows for the limit to matter.
-        let proposals = format!(
+        let candidates = format!(
             "select newest, first, last from (
                 select * from search_ranges
                 where tenant = $1 and newest <= coalesce($9::timestamptz, 'infinity') and {}
@@ -87,10 +86,12 @@ impl<'a> Proposals<'a> {
             self.query.pattern.condition,
         );
         let values = self.query.filter.values(&self.tenant, &[]);
-        let rows = db.query(&proposals, &[&values[..], &[&no_later_than, &limit]].concat()).await?;
+        let values = [&values[..], &[&no_later_than, &limit]].concat();
+        let rows: Vec<(Timestamp, _, _)> =
+            sql::query_uncached(db, &candidates, &values).await?.all()?;
         let last = rows.last().filter(|_| Some(rows.len() as i64) == limit);
-        self.next = last.map(|last| Fetch { no_later_than: last.get(0), limit: None });
-        let ranges = rows.iter().map(|row| (row.get(0), (row.get(1), row.get(2))));
+        self.next = last.map(|(newest, ..)| Fetch { no_later_than: Some(*newest), limit: None });
+        let ranges = rows.into_iter().map(|(newest, first, last)| (newest, (first, last)));
         self.waiting.extend(ranges.filter(|(_, span)| self.known.insert(*span)));
         Ok(())
     }

@@ -1,8 +1,7 @@
-//! Connections, and the transactions that enclose their every use on a server and in
-//! an outside database.
+//! Pooled connections. On a server and in an outside database, every use of one is a transaction.
 //!
-//! Behind a pooler in transaction mode, only a transaction keeps to one backend. So there
-//! nothing outlives one: not the role, not the caller's token, not a prepared statement.
+//! Behind a pooler in transaction mode, only a transaction stays on one backend. So the role, the
+//! caller's token and prepared statements all end with the transaction.
 
 use std::{ops::Deref, sync::Arc};
 
@@ -10,16 +9,16 @@ use deadpool_postgres::{ClientWrapper, StatementCache, Transaction};
 use futures_util::{FutureExt, future::try_join};
 use tokio_postgres::{Error, IsolationLevel, Statement, types::Type};
 
-/// How each such transaction begins.
+/// What is set at the start of each such transaction.
 #[derive(Clone, Default)]
-pub(crate) struct Enclosure {
+pub(crate) struct TransactionSetup {
     pub may_be_pooled: bool,
     /// A quoted name.
     pub role: Option<Arc<str>>,
     pub token: Option<Arc<str>>,
 }
 
-impl Enclosure {
+impl TransactionSetup {
     async fn enter(
         &self,
         db: &tokio_postgres::Client,
@@ -34,7 +33,8 @@ impl Enclosure {
         if let Some(role) = &self.role {
             statements += &format!("set local role {role};");
         }
-        // As a parameter: other connections of the same role can read a statement's text.
+        // Sent as a parameter, because other connections of the same role can read a statement's
+        // text.
         let present = async {
             let Some(token) = self.token.as_deref() else { return Ok(Vec::new()) };
             let set = "select set_config('annals.token', $1, true)";
@@ -44,24 +44,25 @@ impl Enclosure {
     }
 }
 
-/// A connection from the pool. Where it is enclosed, writing takes a [`transaction`](Self::transaction),
-/// and once one has begun, so does reading.
+/// A connection from the pool. On a server or an outside database it starts in a read-only
+/// transaction: writing needs a [`transaction`](Self::transaction), and after one has begun, so
+/// does reading.
 pub struct Client {
     /// Taken only by what consumes the client.
     connection: Option<deadpool_postgres::Client>,
-    enclosure: Option<Enclosure>,
-    is_enclosed: bool,
+    setup: Option<TransactionSetup>,
+    is_in_transaction: bool,
 }
 
 impl Client {
     pub(crate) async fn new(
         connection: deadpool_postgres::Client,
-        enclosure: Option<Enclosure>,
+        setup: Option<TransactionSetup>,
     ) -> Result<Self, Error> {
-        let is_enclosed = enclosure.is_some();
-        let client = Self { connection: Some(connection), enclosure, is_enclosed };
-        if let Some(enclosure) = &client.enclosure {
-            enclosure.enter(&client, &client.statement_cache, "begin read only;").await?;
+        let is_in_transaction = setup.is_some();
+        let client = Self { connection: Some(connection), setup, is_in_transaction };
+        if let Some(setup) = &client.setup {
+            setup.enter(&client, &client.statement_cache, "begin read only;").await?;
         }
         Ok(client)
     }
@@ -71,32 +72,32 @@ impl Client {
         self.begin(false).await
     }
 
-    /// Begins one that only reads, and sees the database as it was at one moment.
+    /// Begins a read-only transaction that sees the database as it was at one moment.
     pub async fn snapshot(&mut self) -> Result<Transaction<'_>, Error> {
         self.begin(true).await
     }
 
     /// Takes the connection out of the pool, so that dropping it closes it.
-    pub fn take(mut this: Self) -> ClientWrapper {
-        this.leave();
+    pub(crate) fn take(mut this: Self) -> ClientWrapper {
+        this.end_read_only();
         deadpool_postgres::Client::take(this.connection.take().expect(IS_HELD))
     }
 
     async fn begin(&mut self, is_snapshot: bool) -> Result<Transaction<'_>, Error> {
-        self.leave();
+        self.end_read_only();
         let mut builder = self.connection.as_mut().expect(IS_HELD).build_transaction();
         if is_snapshot {
             builder = builder.isolation_level(IsolationLevel::RepeatableRead).read_only(true);
         }
         let db = builder.start().await?;
-        if let Some(enclosure) = &self.enclosure {
-            enclosure.enter(db.client(), &db.statement_cache, "").await?;
+        if let Some(setup) = &self.setup {
+            setup.enter(db.client(), &db.statement_cache, "").await?;
         }
         Ok(db)
     }
 
-    fn leave(&mut self) {
-        if std::mem::take(&mut self.is_enclosed) {
+    fn end_read_only(&mut self) {
+        if std::mem::take(&mut self.is_in_transaction) {
             // One poll queues the statement ahead of the connection's next use.
             self.batch_execute("rollback").now_or_never();
         }
@@ -115,13 +116,13 @@ impl Deref for Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.leave();
+        self.end_read_only();
     }
 }
 
 /// A [`Client`] or a [`Transaction`].
 pub trait GenericClient: Sync {
-    /// The connection under it.
+    /// The driver's connection.
     fn driver(&self) -> &tokio_postgres::Client;
 
     /// Prepares a statement, once for as long as the connection can keep it.

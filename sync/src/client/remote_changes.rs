@@ -37,7 +37,7 @@ fn apply(sharing: &mut Sharing, published: &Published, person: TenantId) {
         // Another process has applied a later answer.
         return;
     }
-    // What happened before a machine chose anything is no reason to lower it.
+    // Changes from before this machine chose anything do not lower its choices.
     let is_new = heard.is_none() && unsent.is_empty() && policy.choices == Choices::default();
     let (access, mut has_missed_choices) = (policy.choices.access, false);
     for change in published.changes.iter().filter(|change| Some(change.number) > *heard) {
@@ -53,7 +53,7 @@ fn apply(sharing: &mut Sharing, published: &Published, person: TenantId) {
     }
 
     policy.ceiling.clone_from(&published.choices);
-    // Nobody knows which of two such choices was the later, so the one that shares less holds.
+    // It is not known which of two such choices was later, so the one that shares less applies.
     unsent.retain(|choice| {
         let is_kept = !has_missed_choices || !published.choices.is_raised_by(*choice);
         if is_kept {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use annals_domain::{
-    SessionId,
+    SessionId, StepNumber,
     files::{self, Act, Effect, Reason, State, Version, path},
     text,
 };
@@ -13,25 +13,25 @@ use utoipa::ToSchema;
 
 use super::{
     FileError, Masker, RecordedChange,
-    trail::{Kind, Touches, Trail},
+    activity::{FileActivity, FileEventKind, Touches},
 };
 
 const MAX_COMMAND_CHARS: usize = 60;
 
 /// Which file, and when.
 #[derive(Clone, Copy, Debug)]
-pub struct Wanted<'a> {
+pub struct FileVersionQuery<'a> {
     /// Its path, from the session's folder or from `here`, or just the end of it.
     pub file: &'a str,
     /// The folder that the person is in, if any.
     pub here: Option<&'a str>,
     /// After this step, or else the last. Step 0 is before the first.
-    pub step: Option<i64>,
+    pub step: Option<StepNumber>,
     /// Whether to leave secrets unmasked.
     pub reveal: bool,
 }
 
-/// How far the record vouches for a file.
+/// How sure the record is of a file's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Certainty {
@@ -49,17 +49,20 @@ pub struct FileVersion {
     /// Its path.
     pub path: String,
     /// The step.
-    pub step: i64,
-    /// How far the record vouches for it.
+    #[schema(value_type = i64)]
+    pub step: StepNumber,
+    /// How sure the record is of it.
     pub certainty: Certainty,
     /// Its text; null if that is unknown, or if the file did not exist.
     pub text: Option<String>,
     /// For each line, the step that wrote it, if one did.
-    pub written_at: Vec<Option<i64>>,
+    #[schema(value_type = Vec<Option<i64>>)]
+    pub written_at: Vec<Option<StepNumber>>,
     /// Why it is not known.
     pub reason: Option<String>,
     /// If it is unknown, the last step after which a tool had the whole of it.
-    pub last_known_step: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub last_known_step: Option<StepNumber>,
     /// If it is unknown, the changes since then.
     pub changes: Vec<RecordedChange>,
     /// Whether secrets were masked.
@@ -74,19 +77,25 @@ pub struct TouchedFile {
     /// The same from the session's folder, if it is inside.
     pub name: String,
     /// The steps at which it was changed.
-    pub steps: Vec<i64>,
+    #[schema(value_type = Vec<i64>)]
+    pub steps: Vec<StepNumber>,
 }
 
 /// The files that `session` and its sub-agents read or changed, by path.
 pub async fn touched(store: &Store, session: SessionId) -> Result<Vec<TouchedFile>, FileError> {
-    let trail = Trail::of(store, session).await?;
+    let activity = FileActivity::of(store, session).await?;
     let mut steps: BTreeMap<_, _> =
-        trail.paths().into_iter().map(|path| (path, Vec::new())).collect();
-    for mark in trail.marks.iter().filter(|mark| matches!(mark.kind, Kind::Changed(..))) {
-        steps.entry(&mark.path).or_default().push(mark.step);
+        activity.paths().into_iter().map(|path| (path, Vec::new())).collect();
+    for event in
+        activity.events.iter().filter(|event| matches!(event.kind, FileEventKind::Changed(..)))
+    {
+        steps.entry(&event.path).or_default().push(event.step);
     }
-    let file =
-        |(path, steps): (&str, _)| TouchedFile { path: path.into(), name: trail.name(path), steps };
+    let file = |(path, steps): (&str, _)| TouchedFile {
+        path: path.into(),
+        name: activity.name(path),
+        steps,
+    };
     Ok(steps.into_iter().map(file).collect())
 }
 
@@ -94,14 +103,14 @@ pub async fn touched(store: &Store, session: SessionId) -> Result<Vec<TouchedFil
 pub async fn file_at(
     store: &Store,
     session: SessionId,
-    wanted: Wanted<'_>,
+    query: FileVersionQuery<'_>,
 ) -> Result<FileVersion, FileError> {
-    let trail = Trail::of(store, session).await?;
-    let (step, path) = (trail.step(wanted.step)?, find(&trail, wanted)?);
-    let touches = trail.touches(store, &path, step).await?;
+    let activity = FileActivity::of(store, session).await?;
+    let (step, path) = (activity.step(query.step)?, find(&activity, query)?);
+    let touches = activity.touches(store, &path, step).await?;
     let (version, past) =
         (files::version(&touches.all, touches.count), &touches.all[..touches.count]);
-    let mut masker = Masker::new(store, wanted.reveal).await?;
+    let mut masker = Masker::new(store, query.reveal).await?;
 
     let (certainty, last_known, since) = match version {
         Version::Known(_) => (Certainty::Known, None, past.len()),
@@ -132,15 +141,18 @@ pub async fn file_at(
     })
 }
 
-fn find(trail: &Trail, Wanted { file, here, .. }: Wanted) -> Result<String, FileError> {
-    let paths = trail.paths();
+fn find(
+    activity: &FileActivity,
+    FileVersionQuery { file, here, .. }: FileVersionQuery,
+) -> Result<String, FileError> {
+    let paths = activity.paths();
     let is_written = |path: &str| {
-        trail.marks.iter().any(|mark| {
-            matches!(&mark.kind, Kind::Ran(_, shell) if shell.effect_on(path, &mark.path) == Some(Effect::Writes))
+        activity.events.iter().any(|event| {
+            matches!(&event.kind, FileEventKind::Ran(_, shell) if shell.effect_on(path, &event.path) == Some(Effect::Writes))
         })
     };
     let meant: Vec<_> =
-        here.into_iter().chain([&*trail.folder]).map(|it| path::resolve(it, file)).collect();
+        here.into_iter().chain([&*activity.folder]).map(|it| path::resolve(it, file)).collect();
     if let Some(path) = meant.iter().find(|path| paths.contains(path.as_str())) {
         return Ok(path.clone());
     }
@@ -161,8 +173,8 @@ fn find(trail: &Trail, Wanted { file, here, .. }: Wanted) -> Result<String, File
 /// `reason` as a clause.
 pub(super) fn explain(reason: Reason, touches: &Touches, masker: &mut Masker) -> String {
     let step = |index: usize| touches.all[index].step;
-    let mut command = |index: usize| match &touches.marks[index].kind {
-        Kind::Ran(command, _) => text::one_line(&masker.show(command), MAX_COMMAND_CHARS),
+    let mut command = |index: usize| match &touches.events[index].kind {
+        FileEventKind::Ran(command, _) => text::one_line(&masker.show(command), MAX_COMMAND_CHARS),
         _ => String::new(),
     };
     match reason {

@@ -1,12 +1,11 @@
-//! Reads the sessions and marks that pass a filter.
+//! Reads the sessions and samples that pass a filter.
 
 use std::collections::{HashMap, HashSet};
 
 use annals_domain::{SessionId, Timestamp, diagnostics::words::Category};
-use annals_eventstore::{Result, Store, sql};
-use tokio_postgres::Row;
+use annals_eventstore::{Result, Store, row_struct, sql};
 
-use super::mark::{Mark, Quarter};
+use super::sample::{Quarter, Sample};
 use crate::{
     Filter,
     filter::{SESSION_MATCHES, overlaps},
@@ -18,26 +17,36 @@ use crate::{
 pub(super) const ROW_MATCHES: &str = "($5 is null or d.branch = $5)
     and ($6 is null or $6 = '=' || d.model or strpos(lower(d.model), lower($6)) > 0)";
 
-/// What is on record for a filter, from which the figures of any part of its span can be had.
-pub(super) struct Recorded {
+/// The data for a filter, from which the figures for any part of its time span can be computed.
+pub(super) struct DiagnosticData {
     pub cards: HashMap<SessionId, Session>,
     launched: HashSet<SessionId>,
-    rows: Vec<Row>,
+    rows: Vec<SamplesRow>,
+}
+
+row_struct! {
+    struct SamplesRow {
+        session: SessionId,
+        launched: bool,
+        model: String,
+        names: Vec<String>,
+        packed: Vec<u8>,
+    }
 }
 
 /// What a session did with one model.
-pub(super) struct Marks<'a> {
+pub(super) struct ModelSamples<'a> {
     pub session: &'a Session,
     pub model: &'a str,
-    names: Vec<&'a str>,
+    names: &'a [String],
     packed: &'a [u8],
 }
 
-/// The quarter hours that a filter's times take in, as usage has them.
+/// The quarter hours that a filter's times cover, rounded as they are for usage.
 #[derive(Clone, Copy)]
-pub(super) struct Span(Option<Quarter>, Option<Quarter>);
+pub(super) struct QuarterSpan(Option<Quarter>, Option<Quarter>);
 
-impl Span {
+impl QuarterSpan {
     pub fn of(filter: &Filter) -> Self {
         let last = filter.until.map(|until| until - chrono::TimeDelta::nanoseconds(1));
         Self(filter.since.map(Quarter::of), last.map(Quarter::of))
@@ -52,13 +61,13 @@ impl Span {
     }
 }
 
-impl Recorded {
+impl DiagnosticData {
     pub async fn load(store: &Store, filter: &Filter) -> Result<Self> {
         let filter = Filter { since: filter.since.map(quarter_of), ..filter.clone() };
         let (tenant, db) = (store.tenant(), store.client().await?);
         let values = filter.values(&tenant, &[]);
-        let marks = format!(
-            "select d.session, d.launched, d.model, d.names, d.marks
+        let samples = format!(
+            "select d.session, d.launched, d.model, d.names, d.marks as packed
             from diagnostic_marks d join sessions s using (tenant, session)
             where {SESSION_MATCHES} and {} and {ROW_MATCHES}",
             overlaps("d.first", "d.last")
@@ -67,30 +76,34 @@ impl Recorded {
             "select s.session from sessions s where {SESSION_MATCHES} and {}",
             overlaps("s.started_at - interval '15 minutes'", "s.updated_at")
         );
-        let rows = sql::query(&db, &marks, &values).await?;
-        let ids = sql::query(&db, &sessions, &values).await?;
+        let rows = sql::query(&db, &samples, &values).await?.all::<SamplesRow>()?;
+        let ids = sql::query(&db, &sessions, &values).await?.column()?;
         drop(db);
-        let cards =
-            sessions::cards(store, &Vec::from_iter(ids.iter().map(|row| row.get(0)))).await?;
+        let cards = sessions::cards(store, &ids).await?;
         Ok(Self {
             cards: cards.into_iter().map(|card| (card.id, card)).collect(),
-            launched: rows.iter().filter(|row| row.get(1)).map(|row| row.get(0)).collect(),
+            launched: rows.iter().filter(|row| row.launched).map(|row| row.session).collect(),
             rows,
         })
     }
 
-    pub fn marks(&self) -> impl Iterator<Item = Marks<'_>> {
+    pub fn samples(&self) -> impl Iterator<Item = ModelSamples<'_>> {
         self.rows.iter().filter_map(|row| {
-            let session = self.cards.get(&row.get(0))?;
-            Some(Marks { session, model: row.get(2), names: row.get(3), packed: row.get(4) })
+            let session = self.cards.get(&row.session)?;
+            Some(ModelSamples {
+                session,
+                model: &row.model,
+                names: &row.names,
+                packed: &row.packed,
+            })
         })
     }
 
     /// The sessions that did something that passes `filter`, or only began within it.
     pub fn sessions(&self, filter: &Filter) -> impl Iterator<Item = &Session> {
-        let span = Span::of(filter);
-        let active = self.marks().filter(|marks| marks.within(span).next().is_some());
-        let active: HashSet<_> = active.map(|marks| marks.session.id).collect();
+        let span = QuarterSpan::of(filter);
+        let active = self.samples().filter(|samples| samples.within(span).next().is_some());
+        let active: HashSet<_> = active.map(|samples| samples.session.id).collect();
         let is_whole = filter.model.is_none() && filter.branch.is_none();
         self.cards.values().filter(move |card| {
             active.contains(&card.id) || is_whole && span.includes(card.started_at)
@@ -102,12 +115,12 @@ impl Recorded {
     }
 }
 
-impl<'a> Marks<'a> {
-    pub fn within(&self, span: Span) -> impl Iterator<Item = Mark> + use<'a> {
-        Mark::unpack(self.packed).filter(move |mark| span.has(mark.quarter))
+impl<'a> ModelSamples<'a> {
+    pub fn within(&self, span: QuarterSpan) -> impl Iterator<Item = Sample> + use<'a> {
+        Sample::unpack(self.packed).filter(move |sample| span.has(sample.quarter))
     }
 
     pub fn name(&self, number: u32) -> &'a str {
-        self.names.get(number as usize).copied().unwrap_or_default()
+        self.names.get(number as usize).map_or("", String::as_str)
     }
 }
