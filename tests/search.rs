@@ -94,7 +94,7 @@ fn options_narrow_a_search_and_a_cut_result_says_so() {
     assert_eq!(home.found(r"^\d+ (walrus|penguin)", "--regex"), ["x:4", "c:4"]);
     assert_eq!(home.found("src.cart.py", "--regex"), ["x:5", "c:3"]);
     assert_eq!(home.found("narwhal|huddle$", "--regex"), ["x:2"]);
-    home.run("search --regex (unclosed").exits(2).says("unclosed group").says("as it stands");
+    home.run("search --regex (unclosed").exits(2).says("unclosed group").says("literally");
     home.run(["search", ""]).exits(2).says("empty");
 
     let context = json!({"before": ["two"], "after": ["four"]});

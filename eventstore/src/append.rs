@@ -40,18 +40,18 @@ pub struct Appended {
     pub position: Position,
 }
 
-type Waiting = (StreamWrite, oneshot::Sender<Result<WriteOutcome>>);
+type QueuedWrite = (StreamWrite, oneshot::Sender<Result<WriteOutcome>>);
 
 /// Appends that wait while another commit is under way, and then share the next.
-pub(crate) struct Queue {
-    sender: mpsc::UnboundedSender<Waiting>,
+pub(crate) struct AppendQueue {
+    sender: mpsc::UnboundedSender<QueuedWrite>,
     /// Held by the task that is committing.
-    turn: Mutex<(mpsc::UnboundedReceiver<Waiting>, KnownHeads)>,
+    turn: Mutex<(mpsc::UnboundedReceiver<QueuedWrite>, KnownHeads)>,
     /// The tombstones as of a position. A commit reports when there are newer ones.
     erased: Mutex<(Position, Arc<Tombstones>)>,
 }
 
-impl Default for Queue {
+impl Default for AppendQueue {
     fn default() -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
         Self { sender, turn: (receiver, KnownHeads::default()).into(), erased: Mutex::default() }

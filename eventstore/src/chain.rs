@@ -12,7 +12,7 @@ pub(crate) type Salt = [u8; 16];
 /// The first byte of every hash input, so that a hash made for one purpose is never valid for
 /// another.
 #[derive(Clone, Copy)]
-enum Purpose {
+enum HashPurpose {
     Genesis = 0,
     Link = 1,
     Content = 2,
@@ -32,7 +32,7 @@ pub(crate) struct HashedFields<'a> {
 }
 
 /// Joins the parts first, because setting up a `Hasher` takes as long as hashing most events.
-fn hash(purpose: Purpose, parts: &[&[u8]]) -> Hash {
+fn hash(purpose: HashPurpose, parts: &[&[u8]]) -> Hash {
     let mut input = Vec::with_capacity(1 + parts.iter().map(|part| part.len()).sum::<usize>());
     input.push(purpose as u8);
     parts.iter().for_each(|part| input.extend_from_slice(part));
@@ -41,7 +41,7 @@ fn hash(purpose: Purpose, parts: &[&[u8]]) -> Hash {
 
 /// The link before a stream's first event.
 pub(crate) fn genesis(stream: StreamId) -> Hash {
-    hash(Purpose::Genesis, &[stream.0.as_bytes()])
+    hash(HashPurpose::Genesis, &[stream.0.as_bytes()])
 }
 
 pub(crate) fn link(previous: &[u8], version: StreamVersion, event: &HashedFields) -> Hash {
@@ -50,17 +50,17 @@ pub(crate) fn link(previous: &[u8], version: StreamVersion, event: &HashedFields
         [version.0, at, clock, event.place.line, event.schema.into()].map(i64::to_be_bytes);
     let (session, key) = (event.session.0.as_bytes(), event.key.0.as_bytes());
     let parts = [previous, session, key, numbers.as_flattened(), event.digest, event.facts];
-    hash(Purpose::Link, &parts)
+    hash(HashPurpose::Link, &parts)
 }
 
 pub(crate) fn content_digest(salt: &[u8], content: &[u8]) -> Hash {
-    hash(Purpose::Content, &[salt, content])
+    hash(HashPurpose::Content, &[salt, content])
 }
 
 pub(crate) fn blob_ref(salt: &[u8], bytes: &[u8]) -> BlobRef {
     let digest: Hash = blake3::hash(bytes).into();
     BlobRef {
-        name: hex::encode(hash(Purpose::Blob, &[salt, &digest])),
+        name: hex::encode(hash(HashPurpose::Blob, &[salt, &digest])),
         size: bytes.len() as u64,
         checksum: u64::from_le_bytes(std::array::from_fn(|index| digest[index])),
     }

@@ -33,7 +33,7 @@ pub use append::{Append, Appended};
 pub use blockers::watch_blockers;
 pub use encode::{EncodedEvent, encode};
 pub use error::{Error, Result};
-pub use read::Recorded;
+pub use read::RecordedEvent;
 pub use session_locks::SessionLocks;
 pub use signing::{DeviceKey, is_signed};
 pub use store::{Route, Store};

@@ -62,7 +62,7 @@ fn statement(elements: fn(String) -> String) -> String {
 }
 
 row_struct! {
-    struct Started {
+    struct FirstPosition {
         /// The position before the first event that was added.
         start: Position,
     }
@@ -70,9 +70,9 @@ row_struct! {
 
 /// An array, or its only element where the statement wants no array.
 #[derive(Debug)]
-struct Column<Value>(Vec<Value>);
+struct ColumnValues<Value>(Vec<Value>);
 
-impl<Value: ToSql> ToSql for Column<Value> {
+impl<Value: ToSql> ToSql for ColumnValues<Value> {
     fn to_sql(
         &self,
         wanted: &Type,
@@ -148,7 +148,7 @@ impl KnownHeads {
             &column(&ends, |end| end),
             &column(writes, |write| write.id),
             &column(writes, |write| write.events.len() as i64),
-            &Column(Vec::from_iter(1..=count)),
+            &ColumnValues(Vec::from_iter(1..=count)),
             &column(&chained, |(stream, ..)| stream),
             &column(&chained, |(_, version, ..)| version),
             &column(&events, |event| event.session),
@@ -166,7 +166,7 @@ impl KnownHeads {
         let refusals = [SqlState::DIVISION_BY_ZERO, SqlState::UNIQUE_VIOLATION];
         let statement =
             db.prepare_cached(if count == 1 { &ONE_EVENT } else { &MANY_EVENTS }).await?;
-        let Started { start } = match db.query(&statement, values).await {
+        let FirstPosition { start } = match db.query(&statement, values).await {
             Ok(rows) => Rows(rows).one()?,
             Err(error) if error.code().is_some_and(|code| refusals.contains(code)) => {
                 self.0.clear();
@@ -206,6 +206,9 @@ impl KnownHeads {
     }
 }
 
-fn column<'a, Row, Value>(rows: &'a [Row], value: impl Fn(&'a Row) -> Value) -> Column<Value> {
-    Column(rows.iter().map(value).collect())
+fn column<'a, Row, Value>(
+    rows: &'a [Row],
+    value: impl Fn(&'a Row) -> Value,
+) -> ColumnValues<Value> {
+    ColumnValues(rows.iter().map(value).collect())
 }

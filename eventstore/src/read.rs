@@ -24,7 +24,7 @@ macro_rules! select_events {
 
 /// An event, as the log holds it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Recorded {
+pub struct RecordedEvent {
     /// Its place in this log, from 1.
     pub position: Position,
     /// Its stream, which together with `version` identifies it in any log.
@@ -37,7 +37,7 @@ pub struct Recorded {
     pub event: Event,
 }
 
-impl Recorded {
+impl RecordedEvent {
     pub(crate) fn new(
         position: Position,
         stream: StreamId,
@@ -91,16 +91,16 @@ impl<'a> EventRow<'a> {
         }
     }
 
-    pub fn decode(&self) -> Recorded {
+    pub fn decode(&self) -> RecordedEvent {
         let HashedFields { session, key, at, place, schema, facts, .. } = self.hashed_fields();
         let erased = || Content { withheld: true, ..Content::default() };
         let content = self.content.or(self.cleaned).map_or_else(erased, decode_content);
         let event = Event { session, key, at, place, fact: Fact::decode(schema, facts), content };
-        Recorded::new(self.position, self.stream, self.version, event)
+        RecordedEvent::new(self.position, self.stream, self.version, event)
     }
 }
 
-fn decode_all(rows: &Rows) -> Result<Vec<Recorded>> {
+fn decode_all(rows: &Rows) -> Result<Vec<RecordedEvent>> {
     Ok(rows.all()?.iter().map(EventRow::decode).collect())
 }
 
@@ -169,7 +169,7 @@ impl Store {
         db: &impl GenericClient,
         after: Position,
         through: Position,
-    ) -> Result<Vec<Recorded>> {
+    ) -> Result<Vec<RecordedEvent>> {
         decode_all(&rows_between(db, self.tenant(), after, through).await?)
     }
 
@@ -178,7 +178,7 @@ impl Store {
         &self,
         db: &impl GenericClient,
         positions: &[Position],
-    ) -> Result<Vec<Recorded>> {
+    ) -> Result<Vec<RecordedEvent>> {
         // Looked up one by one: with `= any`, a table that has not been analysed yet is scanned
         // whole.
         let query = select_events!(
@@ -189,7 +189,7 @@ impl Store {
     }
 
     /// The events at `positions`, in the order of the log, with long content loaded in full.
-    pub async fn read_whole(&self, positions: &[Position]) -> Result<Vec<Recorded>> {
+    pub async fn read_whole(&self, positions: &[Position]) -> Result<Vec<RecordedEvent>> {
         self.read_whole_in(&self.client().await?, positions).await
     }
 
@@ -198,12 +198,12 @@ impl Store {
         &self,
         db: &impl GenericClient,
         positions: &[Position],
-    ) -> Result<Vec<Recorded>> {
+    ) -> Result<Vec<RecordedEvent>> {
         if positions.is_empty() {
             return Ok(Vec::new());
         }
         let mut events = self.read_at(db, positions).await?;
-        for Recorded { position, event, .. } in &mut events {
+        for RecordedEvent { position, event, .. } in &mut events {
             self.load_whole(db, *position, &mut event.content).await?;
         }
         Ok(events)
@@ -215,7 +215,7 @@ impl Store {
         db: &impl GenericClient,
         stream: StreamId,
         version: StreamVersion,
-    ) -> Result<Option<Recorded>> {
+    ) -> Result<Option<RecordedEvent>> {
         Ok(decode_all(&rows_of_stream(db, self.tenant(), stream, (version - 1, version)).await?)?
             .pop())
     }
@@ -243,7 +243,7 @@ impl Store {
         &self,
         db: &impl GenericClient,
         spans: &[(Position, Position)],
-    ) -> Result<Vec<Recorded>> {
+    ) -> Result<Vec<RecordedEvent>> {
         let (firsts, lasts): (Vec<Position>, Vec<Position>) = spans.iter().copied().unzip();
         let query = select_events!(
             "from unnest($2::bigint[], $3::bigint[]) span (first, last), lateral (

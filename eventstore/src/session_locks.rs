@@ -19,12 +19,12 @@ const SET_APPLICATION_NAME: &str = "set local application_name = 'annals runs'";
 pub struct SessionLocks {
     store: Store,
     device: DeviceId,
-    held: Mutex<Held>,
+    held: Mutex<HeldLocks>,
 }
 
 /// One connection holds every lock, and would grant any of them a second time.
 #[derive(Default)]
-struct Held {
+struct HeldLocks {
     connection: Option<ClientWrapper>,
     sessions: HashSet<SessionId>,
 }
@@ -73,7 +73,7 @@ impl SessionLocks {
         Ok(is_true(&db.simple_query(&format!("select {function}({key})")).await?))
     }
 
-    async fn connect<'a>(&self, held: &'a mut Held) -> Result<&'a ClientWrapper> {
+    async fn connect<'a>(&self, held: &'a mut HeldLocks) -> Result<&'a ClientWrapper> {
         let connection = match held.connection.take().filter(|it| !it.is_closed()) {
             Some(connection) => connection,
             None => {

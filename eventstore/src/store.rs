@@ -9,7 +9,7 @@ use tokio_postgres::{SimpleQueryMessage, error::SqlState};
 
 use crate::{
     Error, Result,
-    append::Queue,
+    append::AppendQueue,
     blockers::connection_name,
     sql::{self, Client, GenericClient, Rows, TransactionSetup},
     tenants,
@@ -33,7 +33,7 @@ pub enum Route {
 #[derive(Clone)]
 pub struct Store {
     pub(crate) endpoint: Arc<Endpoint>,
-    pub(crate) queue: Arc<Queue>,
+    pub(crate) queue: Arc<AppendQueue>,
     pub(crate) pool: Pool,
     pub(crate) tenant: TenantId,
     /// Set on a server, and wherever there may be a pooler.

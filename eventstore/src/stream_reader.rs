@@ -5,7 +5,7 @@
 use annals_domain::{Fact, Position, StreamVersion};
 
 use crate::{
-    Recorded, Result, Store, Stream,
+    RecordedEvent, Result, Store, Stream,
     sql::{self, JsonBytes},
 };
 
@@ -26,21 +26,21 @@ impl<'a> StreamReader<'a> {
     }
 
     /// The events after `version`.
-    pub async fn after(self, version: StreamVersion) -> Result<Vec<Recorded>> {
+    pub async fn after(self, version: StreamVersion) -> Result<Vec<RecordedEvent>> {
         let query = "select position from events
             where tenant = $1 and stream = $2 and version > $3 and version / 32 >= $3 / 32";
         self.read(query, &[&self.store.tenant(), &self.stream.id(), &version]).await
     }
 
     /// The newest event.
-    pub async fn last(self) -> Result<Option<Recorded>> {
+    pub async fn last(self) -> Result<Option<RecordedEvent>> {
         let query = "select position from events where tenant = $1 and stream = $2
             order by version / 32 desc, version desc limit 1";
         Ok(self.read(query, &[&self.store.tenant(), &self.stream.id()]).await?.pop())
     }
 
     /// The events of these `kinds`, starting at the last one of the kind `start`.
-    pub async fn since_last(self, start: &str, kinds: &[&str]) -> Result<Vec<Recorded>> {
+    pub async fn since_last(self, start: &str, kinds: &[&str]) -> Result<Vec<RecordedEvent>> {
         let query = "with start as (
                 select version from events where tenant = $1 and stream = $2 and facts->>'kind' = $3
                 order by version / 32 desc, version desc limit 1)
@@ -51,7 +51,7 @@ impl<'a> StreamReader<'a> {
     }
 
     /// The first event that is about the tool call `call`.
-    pub async fn first_of_call(self, call: &str) -> Result<Option<Recorded>> {
+    pub async fn first_of_call(self, call: &str) -> Result<Option<RecordedEvent>> {
         let query = "select position from events
             where tenant = $1 and stream = $2 and facts->>'call' = $3
             order by version / 32, version limit 1";
@@ -59,7 +59,7 @@ impl<'a> StreamReader<'a> {
     }
 
     /// Every event of the stream's history.
-    pub async fn history(self) -> Result<Vec<Recorded>> {
+    pub async fn history(self) -> Result<Vec<RecordedEvent>> {
         let Stream { device, source, .. } = self.stream;
         let query = "select position from log_history($1, $2, $3)";
         self.read(query, &[&self.store.tenant(), &device, &source]).await
@@ -83,7 +83,7 @@ impl<'a> StreamReader<'a> {
     }
 
     /// The events at the positions that `query` selects.
-    async fn read(self, query: &str, values: sql::Values<'_>) -> Result<Vec<Recorded>> {
+    async fn read(self, query: &str, values: sql::Values<'_>) -> Result<Vec<RecordedEvent>> {
         let db = self.store.client().await?;
         let rows = sql::query(&db, query, values).await?;
         self.store.read_whole_in(&db, &rows.column()?).await

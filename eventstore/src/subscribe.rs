@@ -5,7 +5,7 @@ use std::{future::poll_fn, sync::Arc, time::Duration};
 use annals_domain::Position;
 use tokio::sync::Notify;
 
-use crate::{Recorded, Result, Store};
+use crate::{RecordedEvent, Result, Store};
 
 /// Notifications reach every role, so they carry no data and only wake a subscriber.
 pub(crate) const CHANNEL: &str = "annals_appended";
@@ -30,7 +30,7 @@ impl Subscription {
     }
     /// The next events, waiting until there are any. After an error or a cancellation, calling it
     /// again carries on from the same place.
-    pub async fn next(&mut self) -> Result<Vec<Recorded>> {
+    pub async fn next(&mut self) -> Result<Vec<RecordedEvent>> {
         let through = self.head_once_ahead().await?.min(self.position + MAX_BATCH);
         let events = self.store.read(&self.store.client().await?, self.position, through).await?;
         self.position = through;

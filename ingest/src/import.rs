@@ -10,7 +10,7 @@ use std::{
 
 use annals_domain::DeviceId;
 use annals_eventstore::{
-    Error, Recorded, Result, Store,
+    Error, RecordedEvent, Result, Store,
     import::{ImportBatch, ImportLock},
 };
 use tokio::{
@@ -63,7 +63,7 @@ pub async fn import_followed(
     lock: &ImportLock,
     discovery: Discovery,
     exclusions: &Exclusions,
-    follower: mpsc::Sender<Vec<Recorded>>,
+    follower: mpsc::Sender<Vec<RecordedEvent>>,
     mut on_progress: impl FnMut(Progress) + Send,
 ) -> Result<Report> {
     Box::pin(run_import(store, lock, discovery, exclusions, follower, &mut on_progress)).await
@@ -75,7 +75,7 @@ async fn run_import(
     lock: &ImportLock,
     discovery: Discovery,
     exclusions: &Exclusions,
-    follower: mpsc::Sender<Vec<Recorded>>,
+    follower: mpsc::Sender<Vec<RecordedEvent>>,
     on_progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Report> {
     let (device, Discovery { files, problems, .. }) = (lock.device(), discovery);
@@ -118,7 +118,7 @@ struct ImportRun<'a> {
     lock: &'a ImportLock,
     bytes_read: Arc<AtomicU64>,
     total_bytes: u64,
-    follower: mpsc::Sender<Vec<Recorded>>,
+    follower: mpsc::Sender<Vec<RecordedEvent>>,
     on_progress: &'a mut (dyn FnMut(Progress) + Send),
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use annals_eventstore::{
-    Error, Recorded, Result, Store, import,
+    Error, RecordedEvent, Result, Store, import,
     import::{ImportBatch, ImportLock},
 };
 use tokio::{
@@ -27,7 +27,7 @@ pub(crate) struct Writer<'a> {
     lock: &'a ImportLock,
     queue: mpsc::UnboundedReceiver<Queued>,
     /// A task for each batch under way, the oldest first.
-    writing: VecDeque<JoinSet<Result<Vec<Recorded>>>>,
+    writing: VecDeque<JoinSet<Result<Vec<RecordedEvent>>>>,
     /// Resolves when the newest of those has committed.
     next_turn: Option<oneshot::Receiver<()>>,
 }
@@ -42,7 +42,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The events of the next batch, once committed. `None` when the readers have no more.
-    pub async fn next_commit(&mut self) -> Result<Option<Vec<Recorded>>> {
+    pub async fn next_commit(&mut self) -> Result<Option<Vec<RecordedEvent>>> {
         // A commit is not kept waiting for readers that have nothing yet.
         while self.writing.len() < BATCHES_AT_ONCE
             && (self.writing.is_empty() || !self.queue.is_empty())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use annals_eventstore::{Recorded, Result, Store};
+use annals_eventstore::{RecordedEvent, Result, Store};
 use tokio::sync::mpsc;
 
 use crate::{catch_up, ledger::SeenKeys, runner};
@@ -11,7 +11,7 @@ use crate::{catch_up, ledger::SeenKeys, runner};
 const RECOMPUTE_EVERY: usize = 20_000;
 
 /// Folds each of `batches` without reading it back, and catches up once there are no more.
-pub async fn follow(store: &Store, mut batches: mpsc::Receiver<Vec<Recorded>>) -> Result<()> {
+pub async fn follow(store: &Store, mut batches: mpsc::Receiver<Vec<RecordedEvent>>) -> Result<()> {
     let (mut seen, mut recomputed, mut waiting) = (SeenKeys::default(), Vec::new(), 0);
     while let Some(events) = batches.recv().await {
         let Some(head) = events.last().map(|last| last.position) else { continue };

@@ -28,7 +28,7 @@ pub(crate) trait SessionFold {
 }
 
 #[derive(Default)]
-struct Folds(
+struct SessionFolds(
     timeline::TimelineFold,
     usage::UsageFold,
     sessions::CardFold,
@@ -62,7 +62,7 @@ pub(crate) async fn recompute(
         sql::execute(db, &clear, &[&tenant, &sessions]).await?;
     }
 
-    let mut folds = Folds::default();
+    let mut folds = SessionFolds::default();
     let mut entries = Entries::of(db, tenant, &sessions).await?;
     let mut current = None;
     while let Some(batch) = entries.next(db).await? {
@@ -81,7 +81,7 @@ pub(crate) async fn recompute(
     sessions::share_projects(db, tenant, sessions).await
 }
 
-impl Folds {
+impl SessionFolds {
     fn entry(&mut self, entry: &Entry) {
         self.0.entry(entry);
         self.1.entry(entry);

@@ -2,7 +2,7 @@
 
 use annals_domain::{Fact, Position, SessionId, TenantId};
 use annals_eventstore::{
-    Error, Recorded, Result, Store, replica, row_struct,
+    Error, RecordedEvent, Result, Store, replica, row_struct,
     sql::{self, Client, Transaction},
 };
 
@@ -179,7 +179,7 @@ pub(crate) async fn fold_batch(
     store: &Store,
     client: &mut Client,
     head: Position,
-    in_memory: &[Recorded],
+    in_memory: &[RecordedEvent],
     seen: &mut SeenKeys,
 ) -> Result<Position> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
@@ -211,7 +211,7 @@ pub(crate) async fn fold_batch(
 async fn fold(
     store: &Store,
     db: &Transaction<'_>,
-    [ledger, search, files, secrets]: [&[Recorded]; FOLDED.len()],
+    [ledger, search, files, secrets]: [&[RecordedEvent]; FOLDED.len()],
     ledger_at: Position,
     seen: &mut SeenKeys,
 ) -> Result<()> {

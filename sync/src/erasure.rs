@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use annals_domain::{DeviceId, Event, Fact, RecordKey, SessionId, Timestamp};
 use annals_eventstore::{
-    Recorded, Result, Store, Stream, erase,
+    RecordedEvent, Result, Store, Stream, erase,
     erase::{Erasure, ForgetOutcome, ForgetScope},
     import,
     import::ImportLock,
@@ -48,7 +48,7 @@ pub(crate) async fn apply_pending(
     let lock = import::lock(store, device).await?;
     erase::begin_cleanup(store).await?;
     let (mut reached, mut has_stand_ins) = (BTreeSet::new(), false);
-    for Recorded { event, .. } in &pending.notices {
+    for RecordedEvent { event, .. } in &pending.notices {
         reached.insert(event.session);
         match event.fact {
             Fact::ContentErased { .. } => {

@@ -13,7 +13,7 @@ use annals_domain::{
     Content, DeviceId, Event, Fact, Position, RecordKey, SessionId, SourceId, StreamVersion,
     TenantId,
 };
-use annals_eventstore::{Append, Recorded, Store, Stream, verify};
+use annals_eventstore::{Append, RecordedEvent, Store, Stream, verify};
 use uuid::Uuid;
 
 const DEVICE: DeviceId = DeviceId(Uuid::from_u128(1));
@@ -52,11 +52,11 @@ async fn new_tenant(store: &Store) -> Store {
     store.for_tenant(TenantId(Uuid::new_v4())).await.unwrap()
 }
 
-async fn whole_log(store: &Store) -> Vec<Recorded> {
+async fn whole_log(store: &Store) -> Vec<RecordedEvent> {
     store.read(&store.client().await.unwrap(), Position::ZERO, Position::MAX).await.unwrap()
 }
 
-fn texts(events: &[Recorded]) -> Vec<&str> {
+fn texts(events: &[RecordedEvent]) -> Vec<&str> {
     events.iter().map(|recorded| recorded.event.content.text.as_str()).collect()
 }
 

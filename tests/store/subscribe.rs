@@ -1,12 +1,12 @@
 use annals_domain::Position;
-use annals_eventstore::{Error, Recorded, Store, Subscription};
+use annals_eventstore::{Error, RecordedEvent, Store, Subscription};
 use futures_util::future::join_all;
 
 use super::{assert_intact, other_writer, prompts, texts, whole_log};
 use crate::support::{Home, eventually_async};
 
 /// The next `count` events, or more if a batch goes past them.
-async fn receive(subscription: &mut Subscription, count: usize) -> Vec<Recorded> {
+async fn receive(subscription: &mut Subscription, count: usize) -> Vec<RecordedEvent> {
     let mut received = Vec::new();
     while received.len() < count {
         received.extend(subscription.next().await.unwrap());
@@ -14,7 +14,7 @@ async fn receive(subscription: &mut Subscription, count: usize) -> Vec<Recorded>
     received
 }
 
-fn positions(events: &[Recorded]) -> Vec<i64> {
+fn positions(events: &[RecordedEvent]) -> Vec<i64> {
     events.iter().map(|event| event.position.0).collect()
 }
 

@@ -91,7 +91,7 @@ fn a_workspace_withdrawn_on_one_machine_is_withdrawn_on_all_and_stays_so() {
     laptop.ok("devices revoke desktop").prints("stays until you withdraw it");
     laptop.ok("share").prints("bank: 2 cards from desktop (signed out)");
     laptop.ok(["share", "session", &id(&desktop.session("tax"))[..8], "off"]).prints("“tax”");
-    laptop.run("share disallow nowhere").exits(1).says("names no one project");
+    laptop.run("share disallow nowhere").exits(1).says("does not name exactly one project");
     laptop.ok("share disallow bank").prints("“vault”");
     assert_eq!(seen(&team, &bob), ["cart", "later", "till"]);
     let ended = &laptop.json("share disallow ~/ocelot")[0]["ended"];

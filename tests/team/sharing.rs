@@ -135,7 +135,7 @@ fn from_the_first_card_to_forgetting() {
     assert_eq!(tables_holding(&mut team.sql(), "narwhal7"), [].into());
     let tamper = "set session_replication_role = replica; update events set line = line + 1 where position = 2";
     team.sql().batch_execute(tamper).unwrap();
-    bob.run(["shared", "verify", &session]).exits(1).says("not as its owner signed");
+    bob.run(["shared", "verify", &session]).exits(1).says("does not match its owner's signature");
 
     let is_stored = || !tables_holding(&mut team.sql(), MARKER).is_empty();
     let ends = |state: &str, end: &dyn Fn(&str)| {

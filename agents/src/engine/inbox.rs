@@ -7,7 +7,7 @@ use std::{
 };
 
 use annals_domain::{Event, Fact, TurnOutcome};
-use annals_eventstore::Recorded;
+use annals_eventstore::RecordedEvent;
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -21,9 +21,9 @@ use crate::{
 
 pub(super) struct RunInbox {
     pub stop: StopSignal,
-    pub messages: mpsc::UnboundedReceiver<Box<Recorded>>,
+    pub messages: mpsc::UnboundedReceiver<Box<RecordedEvent>>,
     /// Messages that have come, and are yet to be taken.
-    pub held: VecDeque<Box<Recorded>>,
+    pub held: VecDeque<Box<RecordedEvent>>,
     pub answers: mpsc::UnboundedReceiver<Event>,
     _tasks: JoinSet<()>,
 }

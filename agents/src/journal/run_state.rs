@@ -1,7 +1,7 @@
 //! The state of a launched session, folded from its streams.
 
 use annals_domain::{DeviceId, Fact, Position, SessionId, StreamVersion, Timestamp, TurnOutcome};
-use annals_eventstore::{Recorded, Result, Store, StreamReader};
+use annals_eventstore::{RecordedEvent, Result, Store, StreamReader};
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +43,7 @@ pub struct RunState {
     pub(crate) vendor_id: Option<String>,
     pub(crate) worktree: Option<String>,
     /// The first of `queued`.
-    pub(crate) next: Option<Recorded>,
+    pub(crate) next: Option<RecordedEvent>,
 }
 
 /// The input of a [`Fact::RunStarted`].
@@ -120,7 +120,7 @@ pub fn state(
             events =
                 store.read_whole(&Vec::from_iter(wanted.map(|(position, _)| *position))).await?;
         }
-        let Some(Recorded { event: first, erased, position, .. }) = events.first() else {
+        let Some(RecordedEvent { event: first, erased, position, .. }) = events.first() else {
             return Ok(None);
         };
         let Fact::RunStarted { mut heard, .. } = first.fact else { return Ok(None) };
@@ -146,7 +146,7 @@ pub fn state(
             worktree,
             next: None,
         };
-        for Recorded { event, .. } in &events {
+        for RecordedEvent { event, .. } in &events {
             match event.fact {
                 Fact::RunIdentified => state.vendor_id = Some(event.content.subject.clone()),
                 Fact::RunEnded { outcome, abandoned, .. } => {

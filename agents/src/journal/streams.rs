@@ -3,7 +3,7 @@
 use annals_domain::{
     Content, DeviceId, Event, Fact, Place, RecordKey, SessionId, SourceId, StreamVersion, Timestamp,
 };
-use annals_eventstore::{Append, Error, Recorded, Result, Store, Stream, StreamReader};
+use annals_eventstore::{Append, Error, RecordedEvent, Result, Store, Stream, StreamReader};
 use chrono::Utc;
 use uuid::Uuid;
 
@@ -37,7 +37,7 @@ impl Journal {
         &self,
         store: &Store,
         version: StreamVersion,
-    ) -> Result<Vec<Recorded>> {
+    ) -> Result<Vec<RecordedEvent>> {
         StreamReader::new(store, self.requests).after(version).await
     }
 
@@ -99,7 +99,7 @@ pub(crate) fn live_event(session: SessionId, at: Timestamp, fact: Fact, content:
 }
 
 /// All of `stream`, after what it continues from a restored backup.
-pub(crate) async fn history(store: &Store, stream: Stream) -> Result<Vec<Recorded>> {
+pub(crate) async fn history(store: &Store, stream: Stream) -> Result<Vec<RecordedEvent>> {
     StreamReader::new(store, stream).history().await
 }
 
@@ -107,6 +107,6 @@ pub(crate) async fn events_after(
     store: &Store,
     stream: Stream,
     version: StreamVersion,
-) -> Result<Vec<Recorded>> {
+) -> Result<Vec<RecordedEvent>> {
     StreamReader::new(store, stream).after(version).await
 }

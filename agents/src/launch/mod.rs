@@ -14,7 +14,7 @@ mod start;
 use std::time::Duration;
 
 use annals_domain::{Content, Fact, TurnOutcome, text};
-use annals_eventstore::Recorded;
+use annals_eventstore::RecordedEvent;
 use annals_sources::live::{Dialect, Line, Live};
 use futures_util::future::BoxFuture;
 use tokio::{
@@ -59,7 +59,7 @@ enum CliInput {
     /// The ACP session is over, with its error if it failed.
     Concluded(Option<String>),
     /// An answer, a follow-up or a cancellation from the user.
-    Request(Box<Recorded>),
+    Request(Box<RecordedEvent>),
 }
 
 struct CliRun<'a> {

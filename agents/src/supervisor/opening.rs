@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use annals_domain::{Content, Fact, Relation, SessionId, StreamVersion};
-use annals_eventstore::Recorded;
+use annals_eventstore::RecordedEvent;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
@@ -90,7 +90,7 @@ pub(crate) async fn identify(
 pub(crate) fn listen(
     context: &RunContext,
     journal: Journal,
-    requests: mpsc::Sender<Box<Recorded>>,
+    requests: mpsc::Sender<Box<RecordedEvent>>,
 ) -> impl Future<Output = ()> + use<> {
     let (runtime, mut heard): (Arc<Runtime>, _) =
         (context.runtime.clone(), context.handled_requests);

@@ -9,7 +9,7 @@ use annals_eventstore::{
 };
 use annals_sync::{
     server::Caller,
-    wire::{self, Action, Exchange, SIGNATURE_HEADER, SealVerdict, TeamQuery, Token},
+    wire::{self, Action, SIGNATURE_HEADER, SealVerdict, TeamQuery, Token, TokenRequest},
 };
 use axum::{
     Extension, Json, Router,
@@ -126,7 +126,7 @@ async fn limit_strangers(team: RequestTeam, request: Request, next: Next) -> Res
 }
 
 /// A browser's token goes in a cookie, out of the reach of scripts.
-async fn token(team: RequestTeam, Json(exchange): Json<Exchange>) -> Result<Response> {
+async fn token(team: RequestTeam, Json(exchange): Json<TokenRequest>) -> Result<Response> {
     let is_machine = exchange.machine.is_some();
     let token = team.hub.exchange(exchange).await?;
     let cookie = (!is_machine).then(|| [(header::SET_COOKIE, team.cookie(&token))]);
@@ -253,7 +253,7 @@ async fn act(
     team: RequestTeam,
     caller: RequestCaller,
     Json(action): Json<Action>,
-) -> Result<Json<wire::Outcome>> {
+) -> Result<Json<wire::ActionResult>> {
     json(team.hub.act(&caller, action).await)
 }
 

@@ -11,7 +11,7 @@ use super::{
     BundleContents, Entry, FORMAT, Header, LineHasher, SourceStream, Trailer, is_portable,
 };
 use crate::{
-    DeviceKey, Error, Recorded, Result, Store, chain,
+    DeviceKey, Error, RecordedEvent, Result, Store, chain,
     encode::is_well_formed,
     read::{self, EventRow},
     sql::{self, Transaction},
@@ -20,14 +20,14 @@ use crate::{
 
 const EVENTS_AT_ONCE: i64 = 500;
 
-struct Writer<'a, W> {
+struct BundleWriter<'a, W> {
     out: &'a mut W,
     lines: LineHasher,
     /// The first write error. Nothing is written after it.
     outcome: io::Result<()>,
 }
 
-impl<W: Write> Writer<'_, W> {
+impl<W: Write> BundleWriter<'_, W> {
     fn line(&mut self, value: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_vec(value).map_err(Error::encoding)?;
         self.lines.add(&line);
@@ -67,7 +67,7 @@ pub async fn export(
         streams: origin.collect(),
     };
 
-    let mut writer = Writer { out, lines: LineHasher::new(), outcome: Ok(()) };
+    let mut writer = BundleWriter { out, lines: LineHasher::new(), outcome: Ok(()) };
     writer.line(&header)?;
     for (index, origin) in header.streams.iter().enumerate() {
         export_stream(store, &db, scope, (index, origin), &mut writer).await?;
@@ -81,7 +81,7 @@ async fn export_stream(
     db: &Transaction<'_>,
     scope: &BundleContents,
     (index, origin): (usize, &SourceStream),
-    writer: &mut Writer<'_, impl Write>,
+    writer: &mut BundleWriter<'_, impl Write>,
 ) -> Result<()> {
     let damaged = || Error::Damaged(format!("stream {}", origin.stream));
     let mut link = chain::genesis(origin.stream);
@@ -110,7 +110,7 @@ async fn entry(
     db: &Transaction<'_>,
     stream: usize,
     stored: &EventRow<'_>,
-    Recorded { position, erased, event, .. }: Recorded,
+    RecordedEvent { position, erased, event, .. }: RecordedEvent,
     masker: &Masker,
 ) -> Result<Entry> {
     let Event { session, key, at, place, fact, content } = event;

@@ -72,13 +72,13 @@ struct ImportedStream {
     is_copy: bool,
 }
 
-struct Reader<R> {
+struct BundleReader<R> {
     input: R,
     line: Vec<u8>,
     number: u64,
 }
 
-impl<R: BufRead> Reader<R> {
+impl<R: BufRead> BundleReader<R> {
     /// The next line that is not blank.
     fn next(&mut self) -> Result<Option<&[u8]>, BundleError> {
         self.line.clear();
@@ -107,7 +107,7 @@ pub async fn import(
 ) -> Result<ImportedBundle, BundleError> {
     let cut_short = || BundleError::Unsound("is cut short".into());
     let (mut reader, mut lines) =
-        (Reader { input, line: Vec::new(), number: 0 }, LineHasher::new());
+        (BundleReader { input, line: Vec::new(), number: 0 }, LineHasher::new());
     let first = reader.next()?.ok_or_else(cut_short)?;
     lines.add(first);
     let header = parse_header(first)?.ok_or_else(|| reader.damaged())?;
@@ -235,7 +235,7 @@ impl ImportedStream {
 /// The events of a bundle up to its first fault, without checking its signature.
 #[cfg(fuzzing)]
 pub fn read_bundle(input: &[u8]) -> Vec<Event> {
-    let mut reader = Reader { input, line: Vec::new(), number: 0 };
+    let mut reader = BundleReader { input, line: Vec::new(), number: 0 };
     let header = reader.next().ok().flatten().and_then(|line| parse_header(line).ok()?);
     std::iter::from_fn(|| Some(parse_entry(reader.next().ok()??, header.as_ref()?)?.1)).collect()
 }

@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use super::{append_notices, drop_content, tombstones::TombstoneKind, vendor_files};
 use crate::{
-    Error, Recorded, Result, Store, commit,
+    Error, RecordedEvent, Result, Store, commit,
     encode::ZSTD_LEVEL,
     import::ImportLock,
     read::{self, EventRow},
@@ -155,7 +155,7 @@ impl SecretScan<'_> {
             if stored.content.is_none() {
                 continue;
             }
-            let Recorded { position, stream, version, mut event, .. } = stored.decode();
+            let RecordedEvent { position, stream, version, mut event, .. } = stored.decode();
             store.load_whole(db, position, &mut event.content).await?;
             if !self.secret.scrub_content(&mut event.content) {
                 continue;

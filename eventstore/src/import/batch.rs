@@ -4,7 +4,7 @@ use annals_domain::{Event, StreamVersion};
 
 use super::progress;
 use crate::{
-    Appended, EncodedEvent, Recorded, Result, Store, Stream,
+    Appended, EncodedEvent, RecordedEvent, Result, Store, Stream,
     commit::{self, StreamWrite, WriteOutcome},
     encode,
     import::{Cursor, ImportLock, Original, SeenFile},
@@ -89,13 +89,13 @@ pub async fn append_and_return(
     batch: ImportBatch,
     lock: &ImportLock,
     turn: impl Future<Output = Result<()>>,
-) -> Result<Vec<Recorded>> {
+) -> Result<Vec<RecordedEvent>> {
     let ends = commit_batch(store, &batch, Some(lock), turn).await?;
     let mut recorded = Vec::with_capacity(batch.events());
     for ((write, events), end) in batch.writes.iter().zip(batch.decoded).zip(ends) {
         let (stream, count) = (write.stream.id(), events.len() as i64);
         recorded.extend(events.into_iter().zip(1 - count..).map(|(event, back)| {
-            Recorded::new(end.position + back, stream, end.version + back, event)
+            RecordedEvent::new(end.position + back, stream, end.version + back, event)
         }));
     }
     Ok(recorded)

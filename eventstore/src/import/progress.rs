@@ -7,7 +7,7 @@ use annals_domain::{DeviceId, SessionId, SourceId, StreamId, StreamVersion, Tena
 use uuid::Uuid;
 
 use crate::{
-    Error, Recorded, Result, Store, Stream,
+    Error, RecordedEvent, Result, Store, Stream,
     encode::ZSTD_LEVEL,
     import::ImportBatch,
     row_struct,
@@ -188,7 +188,11 @@ pub async fn sessions_of(store: &Store, agent: &str) -> Result<Vec<(String, Sess
 }
 
 /// The first `count` events of `session`.
-pub async fn first_events(store: &Store, session: SessionId, count: i64) -> Result<Vec<Recorded>> {
+pub async fn first_events(
+    store: &Store,
+    session: SessionId,
+    count: i64,
+) -> Result<Vec<RecordedEvent>> {
     // `+ 0` keeps the planner from walking the whole log in order.
     let query = "select position from events where tenant = $1 and session = $2
         order by position + 0 limit $3";

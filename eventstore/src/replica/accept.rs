@@ -94,7 +94,7 @@ pub async fn accept(
         (log.head.0 + 1..).map(Position).zip(events)
     {
         if erasures::is_notice(&fact) {
-            notices.push(erasures::Notice {
+            notices.push(erasures::ErasureNotice {
                 position,
                 session: encoded.session,
                 key: encoded.key,

@@ -9,7 +9,7 @@ use annals_domain::{Content, DeviceId, Event, Fact, Position, RecordKey, Session
 
 use super::stand_ins::{EventName, StandInTrees, apply_stand_ins, stand_in_key};
 use crate::{
-    Recorded, Result, Store, Stream,
+    RecordedEvent, Result, Store, Stream,
     commit::{self, StreamWrite, WriteOutcome},
     encode,
     read::{self, EventRow},
@@ -58,7 +58,7 @@ impl SecretCleaner<'_> {
             if stored.content.is_none() {
                 continue;
             }
-            let Recorded { position, stream, version, mut event, .. } = stored.decode();
+            let RecordedEvent { position, stream, version, mut event, .. } = stored.decode();
             if self.remove_from_whole(&db, position, &mut event.content).await? {
                 holders.push((stream, version));
             }
@@ -90,7 +90,7 @@ impl SecretCleaner<'_> {
             let events = store.read_at(&db, &positions).await?;
 
             let (mut copies, mut cleaned) = (Vec::new(), Vec::new());
-            for (node, Recorded { position, stream, version, event, .. }) in
+            for (node, RecordedEvent { position, stream, version, event, .. }) in
                 outgoing.into_iter().zip(events)
             {
                 let Event { session, mut content, .. } = event;
@@ -124,7 +124,7 @@ impl SecretCleaner<'_> {
 pub async fn sessions_cleaned_by(
     store: &Store,
     db: &impl GenericClient,
-    events: &[Recorded],
+    events: &[RecordedEvent],
 ) -> Result<BTreeSet<SessionId>> {
     let copies = events.iter().filter_map(|recorded| match recorded.event.fact {
         Fact::SecretsRemoved { stream, version, .. } => Some((stream, version, recorded.position)),

@@ -17,7 +17,7 @@ use super::{
     stand_ins::EventName,
 };
 use crate::{
-    EncodedEvent, Recorded, Result, Store,
+    EncodedEvent, RecordedEvent, Result, Store,
     erase::{self, TombstoneKind},
     read,
     sql::{self, Transaction},
@@ -27,10 +27,10 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct PendingErasures {
     /// The events that record them.
-    pub notices: Vec<Recorded>,
+    pub notices: Vec<RecordedEvent>,
 }
 
-pub(super) struct Notice {
+pub(super) struct ErasureNotice {
     pub position: Position,
     pub session: SessionId,
     pub key: RecordKey,
@@ -106,7 +106,7 @@ pub(super) async fn apply_notices(
     db: &Transaction<'_>,
     tenant: TenantId,
     device: DeviceId,
-    notices: &[Notice],
+    notices: &[ErasureNotice],
     own_notices: &[Event],
 ) -> Result<Vec<EventName>> {
     erase::append_notices(db, tenant, device, own_notices).await?;
@@ -115,7 +115,7 @@ pub(super) async fn apply_notices(
         and session = $5 and position < $6 and (content is not null or replaced_by is not null)
         and facts::text not like '{"kind":"content_erased"%'"#;
     let mut dropped = Vec::new();
-    for Notice { position, session, key, fact } in notices {
+    for ErasureNotice { position, session, key, fact } in notices {
         let (runs, tombstone) = match *fact {
             Fact::ContentErased { ref spans } => {
                 let runs = spans.iter().map(|it| StreamRun {

@@ -17,7 +17,7 @@ pub use cleaning::{SecretCleaner, sessions_cleaned_by};
 pub use erasures::{PendingErasures, finish_pending_erasures, pending_erasures};
 pub use send::{heads_within, read_batch, window, window_up_to};
 use serde::{Deserialize, Serialize};
-pub(crate) use stand_ins::stand_in_key;
+pub(crate) use stand_ins::{EventName, stand_in_key};
 
 use crate::Stream;
 

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// An event's stream and version, which name it in any log.
-pub(super) type EventName = (StreamId, StreamVersion);
+pub(crate) type EventName = (StreamId, StreamVersion);
 
 pub(super) struct Node {
     pub name: EventName,

@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use annals_domain::{Fact, Position, SessionId, StreamId, StreamVersion};
 
 use super::Fault;
-use crate::read::EventRow;
-
-type EventName = (StreamId, StreamVersion);
+use crate::{read::EventRow, replica::EventName};
 
 /// An event without content.
 struct MissingContent {
@@ -18,7 +16,7 @@ struct MissingContent {
 }
 
 #[derive(Default)]
-pub(super) struct Erasures {
+pub(super) struct ErasureCheck {
     gone: BTreeMap<EventName, MissingContent>,
     /// The redactions and cleaned copies, by position.
     stand_ins: HashMap<Position, EventName>,
@@ -32,7 +30,7 @@ pub(super) struct Erasures {
     pub sessions: HashSet<SessionId>,
 }
 
-impl Erasures {
+impl ErasureCheck {
     /// Takes events in the order of the log.
     pub fn event(&mut self, stored: &EventRow) {
         let EventRow { position, stream, version, session, replaced_by, .. } = *stored;

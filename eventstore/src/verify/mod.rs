@@ -60,7 +60,7 @@ struct Verifier {
     found: Verification,
     position: Position,
     tips: HashMap<StreamId, ChainTip>,
-    erasures: erasures::Erasures,
+    erasures: erasures::ErasureCheck,
     /// Ranges of missing positions that have not been matched to a stream's missing versions yet.
     gaps: Vec<(Position, Position)>,
 }

@@ -24,12 +24,12 @@ pub struct Seal {
     pub public_key: String,
     /// When, by that device's clock.
     pub at: Timestamp,
-    streams: Vec<Head>,
+    streams: Vec<SealedHead>,
     signature: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Head {
+struct SealedHead {
     stream: StreamId,
     /// The session of its last event, to say what was lost if the whole stream is gone.
     session: SessionId,
@@ -74,7 +74,7 @@ impl Seal {
 
     /// The stream heads that it covers.
     pub fn heads(&self) -> Vec<StreamHead> {
-        let head = |Head { stream, version, link, .. }: &Head| StreamHead {
+        let head = |SealedHead { stream, version, link, .. }: &SealedHead| StreamHead {
             stream: *stream,
             device: self.device,
             version: *version,
@@ -86,7 +86,7 @@ impl Seal {
     fn digest(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new_derive_key("annals seal 1");
         hasher.update(self.device.0.as_bytes()).update(&self.at.timestamp_micros().to_be_bytes());
-        for Head { stream, session, version, link } in &self.streams {
+        for SealedHead { stream, session, version, link } in &self.streams {
             hasher.update(stream.0.as_bytes()).update(session.0.as_bytes());
             hasher
                 .update(&version.0.to_be_bytes())
@@ -166,11 +166,8 @@ async fn seal_streams(
         where s.tenant = $1 and ($2::uuid is null or s.device = $2) order by s.stream";
     let rows = store.query(query, &[&store.tenant(), &writer]).await?;
     let heads =
-        rows.all::<(_, _, _, &[u8])>()?.into_iter().map(|(stream, session, version, link)| Head {
-            stream,
-            session,
-            version,
-            link: hex::encode(link),
+        rows.all::<(_, _, _, &[u8])>()?.into_iter().map(|(stream, session, version, link)| {
+            SealedHead { stream, session, version, link: hex::encode(link) }
         });
     let unsigned = Seal {
         annals_seal: FORMAT,

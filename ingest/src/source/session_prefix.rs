@@ -1,7 +1,7 @@
 //! The first steps of a session, which identify it when it has no id.
 
 use annals_domain::{Event, Fact, RecordKey, Timestamp, text};
-use annals_eventstore::Recorded;
+use annals_eventstore::RecordedEvent;
 
 /// Shorter than the preview that the log keeps of a long text.
 const BYTES_COMPARED: usize = 1000;
@@ -24,9 +24,9 @@ struct Step {
 }
 
 impl SessionPrefix {
-    pub fn of_recorded(events: &[Recorded]) -> Self {
+    pub fn of_recorded(events: &[RecordedEvent]) -> Self {
         let mut opening = Self::default();
-        for Recorded { event, erased, .. } in events {
+        for RecordedEvent { event, erased, .. } in events {
             opening.add(event);
             opening.is_erased |= *erased && event.fact.is_step();
         }

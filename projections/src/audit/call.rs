@@ -7,7 +7,7 @@ use annals_domain::{
     policy::{Policy, Verdict},
     text,
 };
-use annals_eventstore::{Recorded, Result, Store, sql::Transaction};
+use annals_eventstore::{RecordedEvent, Result, Store, sql::Transaction};
 use serde::{Deserialize, Serialize};
 
 /// A longer command is read from its event when it is wanted.
@@ -45,7 +45,7 @@ impl CallAuditor {
         &mut self,
         store: &Store,
         db: &Transaction<'_>,
-        Recorded { position, event, erased, .. }: &Recorded,
+        RecordedEvent { position, event, erased, .. }: &RecordedEvent,
     ) -> Result<Option<String>> {
         let content = &event.content;
         Ok(match event.fact {

@@ -10,7 +10,7 @@ use annals_domain::{
 use super::{
     FindingKind,
     sample::{Quarter, Sample, SampleKind},
-    symptoms::{Symptom, Symptoms},
+    symptoms::{Symptom, SymptomDetector},
 };
 use crate::{Standing, ledger::Entry};
 
@@ -62,7 +62,7 @@ pub(super) struct SessionAnalyzer {
     error: Option<(usize, String)>,
     /// The samples of errors that turned out to be the program's, not the model's.
     crashes: Vec<usize>,
-    symptoms: Symptoms,
+    symptoms: SymptomDetector,
 }
 
 /// The samples of one model and branch.

@@ -24,7 +24,7 @@ pub struct SessionCounts {
     pub empty: u64,
 }
 
-/// How long something took, where the record tells.
+/// How long something took, where that was recorded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Durations {
     /// The median, in milliseconds.
@@ -102,7 +102,7 @@ pub struct Figures {
 
 /// [`Figures`] that are still being added up.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct FiguresBuilder {
     figures: Figures,
     tool_millis: Vec<u32>,
     response_millis: Vec<u32>,
@@ -160,7 +160,7 @@ impl Durations {
     }
 }
 
-impl Tally {
+impl FiguresBuilder {
     pub fn add_session(&mut self, status: Status) {
         self.figures.sessions.add(status);
     }

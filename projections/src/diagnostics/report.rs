@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 use super::{
     Figures, Finding, SessionCounts, ToolCalls,
     data::{DiagnosticData, QuarterSpan},
-    figures::Tally,
+    figures::FiguresBuilder,
     findings,
     sample::SampleKind,
 };
@@ -149,7 +149,7 @@ pub async fn report(
     let mut groups = Groups::default();
     groups.add(&data, filter, zone, now);
     let Groups { categories, tools, models, agents, days } = groups;
-    let tool = |(name, tally): (&str, Tally)| ToolRow {
+    let tool = |(name, tally): (&str, FiguresBuilder)| ToolRow {
         name: name.into(),
         tool_calls: tally.finish(None).tool_calls,
     };
@@ -176,8 +176,8 @@ fn spans(filter: &Filter, now: Timestamp) -> [Timestamp; 3] {
     [(since - (until - since)).max(since.min(Timestamp::UNIX_EPOCH)), since, until]
 }
 
-fn total(data: &DiagnosticData, filter: &Filter, now: Timestamp) -> Tally {
-    let (mut tally, span) = (Tally::default(), QuarterSpan::of(filter));
+fn total(data: &DiagnosticData, filter: &Filter, now: Timestamp) -> FiguresBuilder {
+    let (mut tally, span) = (FiguresBuilder::default(), QuarterSpan::of(filter));
     data.sessions(filter).for_each(|session| tally.add_session(session.status(now)));
     data.samples()
         .flat_map(|samples| samples.within(span))
@@ -188,9 +188,9 @@ fn total(data: &DiagnosticData, filter: &Filter, now: Timestamp) -> Tally {
 #[derive(Default)]
 struct Groups<'a> {
     categories: BTreeMap<Category, SessionCounts>,
-    tools: BTreeMap<&'a str, Tally>,
-    models: BTreeMap<&'a str, Tally>,
-    agents: BTreeMap<&'a str, Tally>,
+    tools: BTreeMap<&'a str, FiguresBuilder>,
+    models: BTreeMap<&'a str, FiguresBuilder>,
+    agents: BTreeMap<&'a str, FiguresBuilder>,
     days: BTreeMap<NaiveDate, Day>,
 }
 
@@ -243,11 +243,14 @@ impl Day {
 }
 
 /// The busiest first. `used` is grouped by the same names.
-fn named<'a>(mut tallies: BTreeMap<&'a str, Tally>, used: &'a usage::Report) -> Vec<Named> {
+fn named<'a>(
+    mut tallies: BTreeMap<&'a str, FiguresBuilder>,
+    used: &'a usage::Report,
+) -> Vec<Named> {
     let used: HashMap<_, _> =
         used.groups.iter().map(|it| (it.keys[0].as_str(), &it.totals)).collect();
     used.keys().for_each(|name| _ = tallies.entry(name).or_default());
-    let row = |(name, tally): (&str, Tally)| Named {
+    let row = |(name, tally): (&str, FiguresBuilder)| Named {
         name: name.into(),
         figures: tally.finish(used.get(name).copied()),
     };

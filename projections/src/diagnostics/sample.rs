@@ -2,7 +2,7 @@
 
 use annals_domain::{Outcome, Timestamp, TurnOutcome};
 
-use crate::audit::OUTCOMES;
+use crate::audit::{OUTCOMES, stored};
 
 const BYTES: usize = 14;
 const QUARTER_SECONDS: i64 = 15 * 60;
@@ -63,10 +63,12 @@ impl Sample {
     pub fn pack(self, packed: &mut Vec<u8>) {
         let (kind, variant, first, second) = match self.kind {
             SampleKind::ToolCall { name, outcome, millis } => {
-                (0, place(&OUTCOMES, outcome), name, millis)
+                (0, stored(&OUTCOMES, outcome) as u8, name, millis)
             }
             SampleKind::Response { millis } => (1, 0, 0, millis),
-            SampleKind::Turn { step, weight, ending } => (2, place(&ENDINGS, ending), step, weight),
+            SampleKind::Turn { step, weight, ending } => {
+                (2, stored(&ENDINGS, ending) as u8, step, weight)
+            }
             SampleKind::ApiError { retried } => (3, retried.into(), 0, 0),
             SampleKind::Compaction => (4, 0, 0, 0),
             SampleKind::Edit { name } => (5, 0, name, 0),
@@ -98,8 +100,4 @@ impl Sample {
             Some(Self { quarter: Quarter(number(0).cast_signed()), kind })
         })
     }
-}
-
-fn place<T: PartialEq>(all: &[T], one: T) -> u8 {
-    all.iter().position(|known| *known == one).unwrap_or_default() as u8
 }

@@ -55,7 +55,7 @@ impl Symptom {
 }
 
 #[derive(Default)]
-struct FileHistory {
+struct EditHistory {
     /// The sum of the digests so far, and the sums that it has had before.
     state: i64,
     states: HashSet<i64>,
@@ -65,14 +65,14 @@ struct FileHistory {
 }
 
 #[derive(Default)]
-pub(super) struct Symptoms {
+pub(super) struct SymptomDetector {
     /// The failures since each command last succeeded, by the stored form of [`AuditedCall`].
     failing: HashMap<String, (StepLocation, i32)>,
-    files: HashMap<String, FileHistory>,
+    files: HashMap<String, EditHistory>,
     found: Vec<Symptom>,
 }
 
-impl Symptoms {
+impl SymptomDetector {
     pub fn command_ended(&mut self, command: String, location: StepLocation, outcome: Outcome) {
         match outcome {
             Outcome::Failed => self.failing.entry(command).or_insert((location, 0)).1 += 1,

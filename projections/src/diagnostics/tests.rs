@@ -3,7 +3,7 @@ use annals_domain::{
     Timestamp, TurnOutcome,
 };
 
-use super::{analyzer::SessionAnalyzer, figures::Tally, sample::Sample, *};
+use super::{analyzer::SessionAnalyzer, figures::FiguresBuilder, sample::Sample, *};
 use crate::{Standing, ledger::Entry};
 
 /// A session's entries, a minute apart.
@@ -63,7 +63,7 @@ impl Script {
 
     /// The figures, and each symptom's kind, step and count.
     fn observed(&self) -> (Figures, Vec<(FindingKind, i64, i32)>) {
-        let (mut analyzer, mut tally) = (SessionAnalyzer::default(), Tally::default());
+        let (mut analyzer, mut tally) = (SessionAnalyzer::default(), FiguresBuilder::default());
         self.0.iter().for_each(|entry| analyzer.apply(entry));
         let observed = analyzer.finish(session());
         let samples = observed.rows.values().flat_map(|row| Sample::unpack(&row.samples));

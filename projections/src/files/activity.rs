@@ -45,7 +45,7 @@ pub(super) enum FileEventKind {
 }
 
 /// Everything that touched one file, each with the event that it came from.
-pub(super) struct Touches<'a> {
+pub(super) struct FileTouches<'a> {
     pub all: Vec<Touch>,
     pub events: Vec<&'a FileEvent>,
     /// How many had happened by the step in question.
@@ -228,7 +228,7 @@ impl FileActivity {
         store: &Store,
         path: &str,
         step: StepNumber,
-    ) -> Result<Touches<'a>> {
+    ) -> Result<FileTouches<'a>> {
         let (past, future) =
             self.events.split_at(self.events.iter().take_while(|it| it.step <= step).count());
         let (mut name, mut found) = (path, Vec::new());
@@ -274,7 +274,7 @@ impl FileActivity {
             (Touch { session: event.session, step: event.step, act }, event)
         });
         let (all, events) = touches.unzip();
-        Ok(Touches { all, events, count })
+        Ok(FileTouches { all, events, count })
     }
 }
 

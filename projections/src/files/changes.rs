@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::{
     FileError, Masker, RecordedChange, SessionCommit,
-    activity::{FileActivity, FileEventKind, Touches},
+    activity::{FileActivity, FileEventKind, FileTouches},
     commits,
     version::explain,
 };
@@ -93,7 +93,7 @@ pub async fn diff(
 fn file_diff(
     path: &str,
     activity: &FileActivity,
-    touches: &Touches,
+    touches: &FileTouches,
     masker: &mut Masker,
 ) -> Option<FileDiff> {
     let past = &touches.all[..touches.count];

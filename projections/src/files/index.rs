@@ -8,7 +8,7 @@ use annals_domain::{
     text,
 };
 use annals_eventstore::{
-    Recorded, Result, Store,
+    RecordedEvent, Result, Store,
     sql::{self, CopyIn, Transaction},
 };
 
@@ -22,9 +22,13 @@ const MAX_PATH_BYTES: usize = 2000;
 
 /// Folds events, which are in the order of the log. After an erasure, that session's events are
 /// folded again.
-pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
+pub(crate) async fn fold(
+    store: &Store,
+    db: &Transaction<'_>,
+    events: &[RecordedEvent],
+) -> Result<()> {
     let (mut touches, mut commits) = (Vec::new(), Vec::new());
-    for recorded @ Recorded { position, event, .. } in events {
+    for recorded @ RecordedEvent { position, event, .. } in events {
         let mut content = std::borrow::Cow::Borrowed(&event.content);
         let is_touch = match event.fact {
             Fact::FileChanged { .. } | Fact::FileSeen { .. } if !content.subject.is_empty() => true,
@@ -54,7 +58,7 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
             folders(db, tenant, unrooted.map(|(it, _)| it.event.session).collect()).await?;
         let columns = "tenant, session, key, position, is_change, path, moved_from";
         let mut copy = CopyIn::start(db, "file_touches", columns).await?;
-        for (Recorded { position, event, .. }, from) in touches {
+        for (RecordedEvent { position, event, .. }, from) in touches {
             let entered = folders.get(&event.session).map_or(&[][..], Vec::as_slice);
             let folder = entered.iter().rfind(|(since, _)| since < position).or(entered.first());
             let resolve = |file: &str| {
@@ -71,7 +75,7 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
     if !commits.is_empty() {
         let mut copy =
             CopyIn::start(db, "commit_calls", "tenant, session, key, position, at").await?;
-        for Recorded { position, event, .. } in commits {
+        for RecordedEvent { position, event, .. } in commits {
             copy.row(&[&tenant, &event.session, &event.key, position, &event.at]).await?;
         }
         copy.finish().await?;

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::{
     FileError, Masker, RecordedChange,
-    activity::{FileActivity, FileEventKind, Touches},
+    activity::{FileActivity, FileEventKind, FileTouches},
 };
 
 const MAX_COMMAND_CHARS: usize = 60;
@@ -171,7 +171,7 @@ fn find(
 }
 
 /// `reason` as a clause.
-pub(super) fn explain(reason: Reason, touches: &Touches, masker: &mut Masker) -> String {
+pub(super) fn explain(reason: Reason, touches: &FileTouches, masker: &mut Masker) -> String {
     let step = |index: usize| touches.all[index].step;
     let mut command = |index: usize| match &touches.events[index].kind {
         FileEventKind::Ran(command, _) => text::one_line(&masker.show(command), MAX_COMMAND_CHARS),

@@ -4,7 +4,7 @@ use annals_domain::{
     Fact, Position, RecordKey, SessionId, StreamId, TenantId, secrets::KnownSecrets,
 };
 use annals_eventstore::{
-    Recorded, Result, Store,
+    RecordedEvent, Result, Store,
     sql::{self, CopyIn, Transaction},
 };
 
@@ -15,7 +15,7 @@ use crate::{audit::CallAuditor, diagnostics::edit_digest};
 pub(crate) async fn fold(
     store: &Store,
     db: &Transaction<'_>,
-    events: &[Recorded],
+    events: &[RecordedEvent],
     through: Position,
     seen: &mut SeenKeys,
 ) -> Result<()> {
@@ -24,7 +24,7 @@ pub(crate) async fn fold(
     }
     write_notes(store, db, events).await?;
     let (tenant, mut unsettled) = (store.tenant(), Vec::new());
-    for Recorded { event, .. } in events {
+    for RecordedEvent { event, .. } in events {
         if let Fact::StreamSuperseded { stream } = event.fact {
             unsettled.extend(withdraw(db, tenant, stream, through).await?);
         }
@@ -58,7 +58,7 @@ pub(crate) async fn clear(
 pub(crate) async fn mask_label(
     db: &Transaction<'_>,
     tenant: TenantId,
-    Recorded { position, event, .. }: &Recorded,
+    RecordedEvent { position, event, .. }: &RecordedEvent,
     known: &KnownSecrets,
 ) -> Result<()> {
     let Some(label) = note::label(event, known) else { return Ok(()) };
@@ -67,7 +67,7 @@ pub(crate) async fn mask_label(
     sql::execute(db, update, &[&tenant, &event.session, position, &label]).await.map(drop)
 }
 
-async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
+async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[RecordedEvent]) -> Result<()> {
     let (tenant, mut auditor, mut audited) = (store.tenant(), CallAuditor::default(), Vec::new());
     for recorded in events {
         audited.push(auditor.note(store, db, recorded).await?);
@@ -75,7 +75,7 @@ async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -
     let columns =
         "tenant, session, position, standing, fingerprint, edit, landmark, label, audited";
     let mut copy = CopyIn::start(db, "ledger_notes", columns).await?;
-    for (Recorded { position, event, .. }, audited) in events.iter().zip(audited) {
+    for (RecordedEvent { position, event, .. }, audited) in events.iter().zip(audited) {
         // Erasure looks for titles that repeat a prompt or another title.
         let may_echo = matches!(event.fact, Fact::PromptSubmitted | Fact::SessionTitled { .. });
         let fingerprint = may_echo.then(|| note::fingerprint(&event.content));

@@ -2,7 +2,7 @@
 //! new.
 
 use annals_domain::{Position, RecordKey};
-use annals_eventstore::Recorded;
+use annals_eventstore::RecordedEvent;
 
 /// 4 MB, which takes a million keys with one false alarm in a thousand.
 const BITS: usize = 1 << 25;
@@ -24,7 +24,7 @@ impl SeenKeys {
 
     /// The keys of `events` that an earlier event may have too. Once an event was missed, that is
     /// all of them.
-    pub fn possible_repeats(&mut self, events: &[Recorded]) -> Vec<RecordKey> {
+    pub fn possible_repeats(&mut self, events: &[RecordedEvent]) -> Vec<RecordKey> {
         let keys = events.iter().map(|recorded| (recorded.position, recorded.event.key));
         keys.filter(|(position, key)| self.may_hold(*position, *key)).map(|(_, key)| key).collect()
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use annals_domain::{Fact, Position, SessionId, Timestamp};
 use annals_eventstore::{
-    Recorded, Result, Store,
+    RecordedEvent, Result, Store,
     sql::{CopyIn, Transaction},
 };
 use chrono::TimeDelta;
@@ -20,7 +20,7 @@ const SPILL_LEAD: TimeDelta = TimeDelta::hours(1);
 
 /// Consecutive events of one session.
 #[derive(Clone, Copy)]
-struct Range {
+struct EventRange {
     session: SessionId,
     first: Position,
     last: Position,
@@ -29,17 +29,17 @@ struct Range {
 }
 
 #[derive(Default)]
-struct Builder {
-    open: Option<Range>,
+struct RangeBuilder {
+    open: Option<EventRange>,
     text: Vec<u8>,
-    ready: Vec<(Range, Vec<u8>, i32)>,
+    ready: Vec<(EventRange, Vec<u8>, i32)>,
 }
 
-impl Builder {
-    fn add(&mut self, event: Range, strings: Vec<Cow<str>>) {
+impl RangeBuilder {
+    fn add(&mut self, event: EventRange, strings: Vec<Cow<str>>) {
         let length: usize = strings.iter().map(|string| string.len()).sum();
         let continues =
-            |open: &Range| open.session == event.session && !open.spilled && !event.spilled;
+            |open: &EventRange| open.session == event.session && !open.spilled && !event.spilled;
         if !self.open.as_ref().is_some_and(continues) || self.text.len() + length > RANGE_BYTES {
             self.close();
         }
@@ -63,10 +63,14 @@ impl Builder {
     }
 }
 
-pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded]) -> Result<()> {
+pub(crate) async fn fold(
+    store: &Store,
+    db: &Transaction<'_>,
+    events: &[RecordedEvent],
+) -> Result<()> {
     let tenant = store.tenant();
-    let (mut builder, mut previous) = (Builder::default(), None);
-    for Recorded { position, event, .. } in events {
+    let (mut builder, mut previous) = (RangeBuilder::default(), None);
+    for RecordedEvent { position, event, .. } in events {
         // A range is read whole, so it must not span what another session wrote in between.
         if previous.replace(*position) != Some(*position - 1) {
             builder.close();
@@ -82,8 +86,13 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
         }
         let spilled = matches!(event.fact, Fact::OutputSpilled { .. });
         let newest = if spilled { event.at + SPILL_LEAD } else { event.at };
-        let range =
-            Range { session: event.session, first: *position, last: *position, newest, spilled };
+        let range = EventRange {
+            session: event.session,
+            first: *position,
+            last: *position,
+            newest,
+            spilled,
+        };
         builder.add(
             range,
             searchable(&event.fact, whole.as_ref().unwrap_or(&event.content)).collect(),
@@ -97,7 +106,7 @@ pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, events: &[Recorded
         "tenant, session, first, last, newest, spilled, bits, filter",
     )
     .await?;
-    for (Range { session, first, last, newest, spilled }, filter, bits) in &builder.ready {
+    for (EventRange { session, first, last, newest, spilled }, filter, bits) in &builder.ready {
         copy.row(&[&tenant, session, first, last, newest, spilled, bits, filter]).await?;
     }
     copy.finish().await

@@ -8,7 +8,7 @@ use annals_domain::{
     text,
 };
 use annals_eventstore::{
-    Recorded, Result, Store,
+    RecordedEvent, Result, Store,
     sql::{self, GenericClient, Transaction},
 };
 
@@ -21,7 +21,7 @@ const RANGES_AT_ONCE: usize = 64;
 pub(crate) async fn fold(
     store: &Store,
     db: &Transaction<'_>,
-    events: &[Recorded],
+    events: &[RecordedEvent],
     through: Position,
 ) -> Result<()> {
     if events.is_empty() {
@@ -86,7 +86,7 @@ async fn note_sightings(
     store: &Store,
     db: &Transaction<'_>,
     known: &KnownSecrets,
-    recorded: &Recorded,
+    recorded: &RecordedEvent,
 ) -> Result<Vec<KnownValue>> {
     let event = whole(store, db, recorded).await?;
     let found = sightings(known, &event);
@@ -147,7 +147,7 @@ fn sightings(
 pub(super) async fn whole<'a>(
     store: &Store,
     db: &impl GenericClient,
-    Recorded { position, event, .. }: &'a Recorded,
+    RecordedEvent { position, event, .. }: &'a RecordedEvent,
 ) -> Result<Cow<'a, Event>> {
     let mut event = Cow::Borrowed(event);
     if event.content.whole.is_some() || event.content.strings().into_iter().any(text::has_escape) {

@@ -1,7 +1,7 @@
 //! What sharing needs to know of sessions: their cards, their use by day, and their own events.
 
 use annals_domain::{Event, Position, SessionId, StreamId, StreamVersion};
-use annals_eventstore::{Recorded, Result, Store, sql};
+use annals_eventstore::{RecordedEvent, Result, Store, sql};
 
 use super::query::Session;
 use crate::Standing;
@@ -72,7 +72,7 @@ pub async fn own_events(
         for (recorded, revision) in
             store.read_whole_in(&db, &positions).await?.into_iter().zip(revisions)
         {
-            let Recorded { stream, version, erased, mut event, .. } = recorded;
+            let RecordedEvent { stream, version, erased, mut event, .. } = recorded;
             event.content.withheld = erased;
             events.push(OwnEvent { stream, revision, version, event });
         }

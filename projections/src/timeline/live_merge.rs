@@ -165,7 +165,7 @@ fn pair(runs: &[Run], imported: &[Entry]) -> Vec<Option<usize>> {
 
 /// What a live stream and a file may both record.
 #[derive(Clone, Copy, PartialEq)]
-enum Topic {
+enum FactGroup {
     Prompt,
     Work,
     Usage,
@@ -175,16 +175,16 @@ enum Topic {
     Other,
 }
 
-fn topic(fact: &Fact) -> Topic {
+fn topic(fact: &Fact) -> FactGroup {
     match fact {
-        Fact::PromptSubmitted => Topic::Prompt,
-        Fact::UsageReported(_) | Fact::ClosingUsageReported(_) => Topic::Usage,
-        Fact::PermissionDecided { .. } => Topic::Decision,
-        Fact::TurnEnded { .. } | Fact::RunEnded { .. } => Topic::End,
-        Fact::NoticeGiven { notice: NoticeKind::Supervisor } => Topic::Other,
-        Fact::FileSeen { .. } => Topic::Work,
-        _ if fact.is_step() => Topic::Work,
-        _ => Topic::Other,
+        Fact::PromptSubmitted => FactGroup::Prompt,
+        Fact::UsageReported(_) | Fact::ClosingUsageReported(_) => FactGroup::Usage,
+        Fact::PermissionDecided { .. } => FactGroup::Decision,
+        Fact::TurnEnded { .. } | Fact::RunEnded { .. } => FactGroup::End,
+        Fact::NoticeGiven { notice: NoticeKind::Supervisor } => FactGroup::Other,
+        Fact::FileSeen { .. } => FactGroup::Work,
+        _ if fact.is_step() => FactGroup::Work,
+        _ => FactGroup::Other,
     }
 }
 
@@ -197,10 +197,10 @@ impl Run {
         let is_result = |fact: &Fact| matches!(fact, Fact::ToolFinished { .. });
         let is_call = |fact: &Fact| matches!(fact, Fact::ToolCalled { .. });
         let file_wins = outcome.is_some()
-            && count(&imported, |fact| topic(fact) == Topic::Work) > 0
+            && count(&imported, |fact| topic(fact) == FactGroup::Work) > 0
             && count(&imported, is_result) >= count(&live, is_result)
             && count(&imported, is_call) >= count(&live, is_call);
-        let file_counts = count(&imported, |fact| topic(fact) == Topic::Usage) > 0;
+        let file_counts = count(&imported, |fact| topic(fact) == FactGroup::Usage) > 0;
         // Codex and Copilot do not record a request that they retried.
         let is_api_error =
             |fact: &Fact| *fact == Fact::NoticeGiven { notice: NoticeKind::ApiError };
@@ -210,16 +210,17 @@ impl Run {
         let lacks_replies = outcome != Some(TurnOutcome::Completed) || imported_replies == 0;
 
         imported.retain(|entry| match topic(&entry.fact) {
-            Topic::Work | Topic::Decision => file_wins,
-            Topic::Usage | Topic::Other => true,
-            Topic::Prompt | Topic::End => false,
+            FactGroup::Work | FactGroup::Decision => file_wins,
+            FactGroup::Usage | FactGroup::Other => true,
+            FactGroup::Prompt | FactGroup::End => false,
         });
         if file_wins {
             imported = with_decisions(imported, &mut live);
         }
         // The run opens with all that was recorded before its agent said anything.
-        let opening =
-            live.iter().take_while(|it| matches!(topic(&it.fact), Topic::Prompt | Topic::Other));
+        let opening = live
+            .iter()
+            .take_while(|it| matches!(topic(&it.fact), FactGroup::Prompt | FactGroup::Other));
         let opening = opening.take_while(|entry| entry.place.clock == self.start).count();
         merged.extend(live.drain(..opening));
 
@@ -229,13 +230,13 @@ impl Run {
             replies += usize::from(entry.fact == Fact::AssistantSpoke);
             let is_surplus = entry.fact == Fact::AssistantSpoke && replies > imported_replies;
             let is_kept = match topic {
-                Topic::Work if is_api_error(&entry.fact) => !file_wins || !file_has_errors,
-                Topic::Work => !file_wins || is_surplus && lacks_replies,
-                Topic::Usage => !file_counts,
+                FactGroup::Work if is_api_error(&entry.fact) => !file_wins || !file_has_errors,
+                FactGroup::Work => !file_wins || is_surplus && lacks_replies,
+                FactGroup::Usage => !file_counts,
                 _ => true,
             };
             if is_kept {
-                let is_last = topic == Topic::End || is_surplus && file_wins;
+                let is_last = topic == FactGroup::End || is_surplus && file_wins;
                 let is_earlier = |it: &Entry| is_last || it.place.clock <= entry.place.clock;
                 merged.extend(std::iter::from_fn(|| imported.next_if(is_earlier)));
                 merged.push(entry);

@@ -10,14 +10,14 @@ const FIELDS: usize = 12;
 
 /// What a session used with one model, in one quarter hour and one band of context size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Quarter {
+pub(super) struct QuarterUsage {
     pub start: Timestamp,
     pub band: ContextBand,
-    pub sums: Sums,
+    pub sums: UsageSums,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Sums {
+pub(super) struct UsageSums {
     pub calls: i64,
     pub prompts: i64,
     pub tool_calls: i64,
@@ -27,10 +27,17 @@ pub(super) struct Sums {
     pub certainty: Certainty,
 }
 
-impl Quarter {
+impl QuarterUsage {
     pub fn pack(&self, packed: &mut Vec<u8>) {
-        let Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches, certainty } =
-            self.sums;
+        let UsageSums {
+            calls,
+            prompts,
+            tool_calls,
+            tokens,
+            cache_write_1h,
+            web_searches,
+            certainty,
+        } = self.sums;
         let signed = [
             self.start.timestamp(),
             self.band.0.into(),
@@ -62,7 +69,7 @@ impl Quarter {
             Self {
                 start: Timestamp::from_timestamp(start, 0).unwrap_or_default(),
                 band: ContextBand(band as i16),
-                sums: Sums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches, certainty },
+                sums: UsageSums { calls, prompts, tool_calls, tokens, cache_write_1h, web_searches, certainty },
             }
         })
     }
@@ -75,7 +82,7 @@ mod tests {
     #[test]
     fn every_field_comes_back_in_its_place() {
         let tokens = Tokens { input: 4, output: 5, cache_read: 6, cache_write: u64::MAX };
-        let sums = Sums {
+        let sums = UsageSums {
             calls: 1,
             prompts: 2,
             tool_calls: 3,
@@ -85,9 +92,10 @@ mod tests {
             certainty: Certainty::Incomplete,
         };
         let start = Timestamp::from_timestamp(900, 0).unwrap();
-        let quarters = [Quarter { start, band: ContextBand(7), sums }, Quarter::default()];
+        let quarters =
+            [QuarterUsage { start, band: ContextBand(7), sums }, QuarterUsage::default()];
         let mut packed = Vec::new();
         quarters.iter().for_each(|quarter| quarter.pack(&mut packed));
-        assert_eq!(Vec::from_iter(Quarter::unpack(&packed)), quarters);
+        assert_eq!(Vec::from_iter(QuarterUsage::unpack(&packed)), quarters);
     }
 }

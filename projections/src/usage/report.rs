@@ -210,27 +210,27 @@ fn by_date(
 /// A report in the making.
 struct Grouping<'a> {
     dimensions: &'a [Dimension],
-    groups: foldhash::HashMap<Vec<Key>, Totals>,
+    groups: foldhash::HashMap<Vec<GroupKey>, Totals>,
 }
 
 impl Grouping<'_> {
     fn add(&mut self, row: &RollupRow, context: &RollupContext, date: NaiveDate, used: &Totals) {
         let keys = self.dimensions.iter().map(|dimension| match dimension {
-            Dimension::Day => Key::Date(date),
-            Dimension::Week => Key::Date(date.week(Weekday::Mon).first_day()),
-            Dimension::Month => Key::Month(date.year(), date.month()),
-            Dimension::Session => Key::Session(row.session),
-            Dimension::Model => Key::Name(row.model.into()),
-            Dimension::Branch => Key::Name(context.branch.into()),
-            Dimension::Agent => Key::Name(context.agent.into()),
-            Dimension::Project => Key::Name(context.project.into()),
+            Dimension::Day => GroupKey::Date(date),
+            Dimension::Week => GroupKey::Date(date.week(Weekday::Mon).first_day()),
+            Dimension::Month => GroupKey::Month(date.year(), date.month()),
+            Dimension::Session => GroupKey::Session(row.session),
+            Dimension::Model => GroupKey::Name(row.model.into()),
+            Dimension::Branch => GroupKey::Name(context.branch.into()),
+            Dimension::Agent => GroupKey::Name(context.agent.into()),
+            Dimension::Project => GroupKey::Name(context.project.into()),
         });
         self.groups.entry(keys.collect()).or_default().merge(used);
     }
 
     fn into_report(self, totals: Totals) -> Report {
-        let named = |(keys, totals): (Vec<Key>, _)| Group {
-            keys: keys.into_iter().map(Key::into_text).collect(),
+        let named = |(keys, totals): (Vec<GroupKey>, _)| Group {
+            keys: keys.into_iter().map(GroupKey::into_text).collect(),
             totals,
         };
         let mut groups = Vec::from_iter(self.groups);
@@ -245,14 +245,14 @@ impl Grouping<'_> {
 
 /// A value of one dimension.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Key {
+enum GroupKey {
     Date(NaiveDate),
     Month(i32, u32),
     Session(SessionId),
     Name(String),
 }
 
-impl Key {
+impl GroupKey {
     fn into_text(self) -> String {
         match self {
             Self::Date(date) => date.to_string(),

@@ -10,7 +10,7 @@ use annals_eventstore::{
 
 use super::{
     Certainty,
-    quarter::{Quarter, Sums},
+    quarter::{QuarterUsage, UsageSums},
 };
 use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
@@ -32,23 +32,23 @@ struct PriceKey {
 }
 
 /// The quarter hour and the branch.
-type Slot = (Timestamp, String);
+type QuarterAndBranch = (Timestamp, String);
 
 #[derive(Default)]
-struct Session {
+struct SessionUsage {
     branch: String,
-    sums: BTreeMap<(Slot, PriceKey), Sums>,
+    sums: BTreeMap<(QuarterAndBranch, PriceKey), UsageSums>,
     /// Prompts and tool calls name no model; they go to that of the next call, or else the last.
-    awaiting_model: BTreeMap<Slot, (i64, i64)>,
-    recent: RecentCalls<(Slot, PriceKey)>,
+    awaiting_model: BTreeMap<QuarterAndBranch, (i64, i64)>,
+    recent: RecentCalls<(QuarterAndBranch, PriceKey)>,
     /// When a model first answered, which must have used tokens.
-    answered: Option<Slot>,
+    answered: Option<QuarterAndBranch>,
 }
 
 #[derive(Default)]
 pub(crate) struct UsageFold {
-    current: Session,
-    ready: Vec<(SessionId, Slot, PriceKey, Sums)>,
+    current: SessionUsage,
+    ready: Vec<(SessionId, QuarterAndBranch, PriceKey, UsageSums)>,
 }
 
 /// The last few model calls, newest first, one of which a parent's closing report may be about.
@@ -72,8 +72,8 @@ impl<T> RecentCalls<T> {
     }
 }
 
-impl Session {
-    fn call(&mut self, slot: Slot, usage: &Usage) {
+impl SessionUsage {
+    fn call(&mut self, slot: QuarterAndBranch, usage: &Usage) {
         let price_key = PriceKey {
             model: usage.model.clone(),
             fast: usage.fast,
@@ -100,7 +100,7 @@ impl Session {
         let is_counted = self.sums.values().any(|sums| sums.tokens.total() > 0);
         let Some(answered) = self.answered.take().filter(|_| !is_counted) else { return };
         if self.sums.is_empty() {
-            self.sums.insert((answered, PriceKey::default()), Sums::default());
+            self.sums.insert((answered, PriceKey::default()), UsageSums::default());
         }
         self.sums.values_mut().for_each(|sums| sums.certainty = Certainty::Unknown);
     }
@@ -119,7 +119,7 @@ impl SessionFold for UsageFold {
 
     fn entry(&mut self, entry: &Entry) {
         let session = &mut self.current;
-        let slot = |session: &Session| (quarter_of(entry.at), session.branch.clone());
+        let slot = |session: &SessionUsage| (quarter_of(entry.at), session.branch.clone());
         let is_answer = matches!(
             entry.fact,
             Fact::AssistantSpoke | Fact::ReasoningNoted | Fact::ToolCalled { .. }
@@ -159,7 +159,7 @@ impl SessionFold for UsageFold {
             let (_, last, packed) =
                 rows.entry((session, model, fast, branch)).or_insert((start, start, Vec::new()));
             *last = start;
-            Quarter { start, band, sums }.pack(packed);
+            QuarterUsage { start, band, sums }.pack(packed);
         }
         let mut copy = CopyIn::start(
             db,

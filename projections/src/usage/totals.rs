@@ -10,7 +10,7 @@ use annals_eventstore::{Result, Store, row_struct};
 
 use super::{
     Certainty,
-    quarter::{Quarter, Sums},
+    quarter::{QuarterUsage, UsageSums},
 };
 
 /// The columns of a [`RollupRow`].
@@ -65,8 +65,8 @@ impl<'a> PricedQuarter<'a> {
     ) -> impl Iterator<Item = Self> + use<'a> {
         let RollupRow { session, model, fast, quarters } = *row;
         let price = prices.pricer(model);
-        Quarter::unpack(quarters).map(move |Quarter { start, band, sums }| {
-            let Sums {
+        QuarterUsage::unpack(quarters).map(move |QuarterUsage { start, band, sums }| {
+            let UsageSums {
                 calls,
                 prompts,
                 tool_calls,

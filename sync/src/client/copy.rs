@@ -24,7 +24,7 @@ use super::{Client, Remote};
 use crate::{
     Error, Result,
     error::blocking,
-    wire::{Action, Certificate, Statement},
+    wire::{Action, Certificate, CopyStatement},
 };
 
 /// Exactly what a replay's reader would get.
@@ -51,7 +51,7 @@ pub struct ReplayCopy {
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct ListedEvent<'a> {
     session: SessionId,
     at: Timestamp,
     #[serde(flatten)]
@@ -60,7 +60,7 @@ struct Listed<'a> {
 }
 
 fn list<S: Serializer>(events: &[OwnEvent], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(events.iter().map(|OwnEvent { event, .. }| Listed {
+    serializer.collect_seq(events.iter().map(|OwnEvent { event, .. }| ListedEvent {
         session: event.session,
         at: event.at,
         fact: &event.fact,
@@ -155,7 +155,8 @@ impl Client {
         for batch in packed {
             remote.for_copy(Some(copy)).upload(batch, &key).await?;
         }
-        let statement = Statement { grant, session, replay, at: Utc::now(), secrets, heads, cites };
+        let statement =
+            CopyStatement { grant, session, replay, at: Utc::now(), secrets, heads, cites };
         remote
             .act(&Action::FinishCopy { copy, certificate: Certificate::sign(&statement, &key) })
             .await?;

@@ -8,7 +8,10 @@ use annals_config::{
 use super::{Remote, origin_of, remote_changes, sharing};
 use crate::{
     Error, Result, secret,
-    wire::{Action, Callback, Confirm, Exchange, Machine, Me, Next, Receiver, Start, Token},
+    wire::{
+        Action, Callback, CodeReceiver, LinkConfirmation, Machine, Me, SignInRedirect,
+        SignInRequest, Token, TokenRequest,
+    },
 };
 
 /// What a person gave to sign in with.
@@ -73,7 +76,8 @@ impl Login {
         invite: Option<String>,
         callback: Callback,
     ) -> Result<Option<String>> {
-        let start = Start { email: email.into(), name, invite, receiver: self.receiver(callback) };
+        let start =
+            SignInRequest { email: email.into(), name, invite, receiver: self.receiver(callback) };
         Ok(code_in(self.remote.post("/auth/v1/start", &start).await?))
     }
 
@@ -81,11 +85,11 @@ impl Login {
     pub async fn finish(&self, given: &str, device_name: &str) -> Result<Me> {
         let mut code = fragment(given, "code").or_else(|| fragment(given, "show"));
         if let Some(link) = fragment(given, "link") {
-            let confirm = Confirm { link, receiver: self.receiver(Callback::Shown) };
+            let confirm = LinkConfirmation { link, receiver: self.receiver(Callback::Shown) };
             code = code_in(self.remote.post("/auth/v1/confirm", &confirm).await?);
         }
         let (installation, key) = super::identity(&self.paths)?;
-        let exchange = Exchange {
+        let exchange = TokenRequest {
             code: code.unwrap_or_else(|| given.trim().into()),
             verifier: self.verifier.clone(),
             name: device_name.into(),
@@ -121,12 +125,12 @@ impl Login {
         Ok(me)
     }
 
-    fn receiver(&self, callback: Callback) -> Receiver {
-        Receiver { challenge: secret::challenge(&self.verifier), callback }
+    fn receiver(&self, callback: Callback) -> CodeReceiver {
+        CodeReceiver { challenge: secret::challenge(&self.verifier), callback }
     }
 }
 
-fn code_in(Next { location }: Next) -> Option<String> {
+fn code_in(SignInRedirect { location }: SignInRedirect) -> Option<String> {
     location?.rsplit_once('=').map(|(_, code)| code.into())
 }
 

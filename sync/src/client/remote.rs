@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{
     Error, Result,
     exchange::{self, LogSource},
-    wire::{Action, Grant, Outcome, SIGNATURE_HEADER, VerifiedCopy, upload_digest},
+    wire::{Action, ActionResult, Grant, SIGNATURE_HEADER, VerifiedCopy, upload_digest},
 };
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
@@ -103,7 +103,7 @@ impl Remote {
     }
 
     /// Asks the server to carry out `action`.
-    pub async fn act(&self, action: &Action) -> Result<Outcome> {
+    pub async fn act(&self, action: &Action) -> Result<ActionResult> {
         self.post("/team/v1/actions", action).await
     }
 

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{Caller, TeamServer, mail};
 use crate::{
     Error, Result, secret,
-    wire::{Action, Card, MAX_CARDS, Outcome, Role},
+    wire::{Action, ActionResult, Card, MAX_CARDS, Role},
 };
 
 const MAX_FIELD_BYTES: usize = 2000;
@@ -18,18 +18,18 @@ const MAX_FIGURE: u64 = 1 << 40;
 
 impl TeamServer {
     /// Does what the caller asks, if they may.
-    pub async fn act(&self, caller: &Caller, action: Action) -> Result<Outcome> {
+    pub async fn act(&self, caller: &Caller, action: Action) -> Result<ActionResult> {
         let outcome = match action {
             Action::LinkDevice => {
                 let link = secret::generate()?;
                 call(caller, "link_device($1)", &[&secret::hash(&link)]).await?;
-                Outcome { link: Some(self.link("link", &link)), ..Outcome::default() }
+                ActionResult { link: Some(self.link("link", &link)), ..ActionResult::default() }
             }
             Action::RevokeDevice { device } => {
                 call(caller, "revoke_device($1)", &[&device]).await?
             }
             Action::EraseHistory => {
-                self.erase_history(caller.me.person).await.map(|()| Outcome::default())?
+                self.erase_history(caller.me.person).await.map(|()| ActionResult::default())?
             }
             Action::Join { invite } => {
                 call(caller, "accept_invite($1)", &[&text::without_nul(invite.trim())]).await?
@@ -94,9 +94,10 @@ impl TeamServer {
             Action::BeginCopy { grant, parts } => {
                 call(caller, "begin_copy($1, $2)", &[&grant, &parts]).await?
             }
-            Action::FinishCopy { copy, certificate } => {
-                self.finish_copy(caller, copy, &certificate).await.map(|()| Outcome::default())?
-            }
+            Action::FinishCopy { copy, certificate } => self
+                .finish_copy(caller, copy, &certificate)
+                .await
+                .map(|()| ActionResult::default())?,
             Action::End { grant } => call(caller, "end_replay($1)", &[&grant]).await?,
         };
         self.remove_dropped_copies().await?;
@@ -110,13 +111,13 @@ impl TeamServer {
         role: Role,
         email: Option<String>,
         (uses, hours): (i32, i32),
-    ) -> Result<Outcome> {
+    ) -> Result<ActionResult> {
         let (email, invite) =
             (email.as_deref().map(mail::address).transpose()?, secret::generate()?);
         let uses = if email.is_some() { 1 } else { uses };
         let values: sql::Values =
             &[&organisation, &secret::hash(&invite), &role.name(), &email, &uses, &hours];
-        let Outcome { id, .. } =
+        let ActionResult { id, .. } =
             call(caller, "create_invite($1, $2, $3, $4, $5, $6)", values).await?;
         let (link, mut mailed) = (self.link("invite", &invite), false);
         if let Some((mailer, to)) = self.mailer.as_ref().zip(email) {
@@ -127,15 +128,15 @@ impl TeamServer {
             );
             mailed = mailer.send(&to, "An invite to Annals", body).await;
         }
-        Ok(Outcome { id, link: Some(link), mailed })
+        Ok(ActionResult { id, link: Some(link), mailed })
     }
 }
 
-async fn call(caller: &Caller, procedure: &str, values: sql::Values<'_>) -> Result<Outcome> {
+async fn call(caller: &Caller, procedure: &str, values: sql::Values<'_>) -> Result<ActionResult> {
     let rows = caller.store.write(&format!("select {procedure}"), values).await?;
     // Most return nothing.
     let id = rows.value::<Uuid>().ok();
-    Ok(Outcome { id, ..Outcome::default() })
+    Ok(ActionResult { id, ..ActionResult::default() })
 }
 
 /// One member's cards must not be able to break the reports that everyone reads.

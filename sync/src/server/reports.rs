@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::{Caller, caller::STATE};
 use crate::{
     Error, Result,
-    wire::{Share, SharedSessions, TeamHit, TeamQuery, TeamSearch, TeamUsage},
+    wire::{SharedSessions, TeamHit, TeamQuery, TeamSearch, TeamUsage, UsageGroup},
 };
 
 const USUAL_ROWS: u32 = 50;
@@ -112,7 +112,7 @@ impl Caller {
         struct Row {
             dimension: String,
             #[serde(flatten)]
-            share: Share,
+            share: UsageGroup,
         }
         let Scope { organisation, people, since, until, .. } = self.scope(query).await?;
         let first = since.map_or(NaiveDate::default(), |since| since.date_naive());

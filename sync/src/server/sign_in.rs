@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::{TeamServer, mail};
 use crate::{
     Error, Result, secret,
-    wire::{Callback, Confirm, Exchange, Next, Receiver, Start},
+    wire::{Callback, CodeReceiver, LinkConfirmation, SignInRedirect, SignInRequest, TokenRequest},
 };
 
 const MAX_NAME_CHARS: usize = 80;
@@ -29,7 +29,7 @@ fn taken(email: &str) -> Error {
     )
 }
 
-impl Receiver {
+impl CodeReceiver {
     fn check(&self) -> Result<()> {
         let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         match self.challenge.len() == 43 && self.challenge.bytes().all(is_base64) {
@@ -42,7 +42,10 @@ impl Receiver {
 impl TeamServer {
     /// Mails a link, or for an invite that needs none gives a code at once. Whether an address is
     /// known shows neither in the answer nor in its timing.
-    pub async fn start(&self, Start { email, name, invite, receiver }: Start) -> Result<Next> {
+    pub async fn start(
+        &self,
+        SignInRequest { email, name, invite, receiver }: SignInRequest,
+    ) -> Result<SignInRedirect> {
         receiver.check()?;
         let (email, name) =
             (mail::address(&email)?, text::one_line(&name.unwrap_or_default(), MAX_NAME_CHARS));
@@ -72,12 +75,12 @@ impl TeamServer {
             )),
         };
         if !is_direct && (!is_member && invited.is_none() || open_links >= MAX_OPEN_LINKS) {
-            return Ok(Next { location: None });
+            return Ok(SignInRedirect { location: None });
         }
         let secret = secret::generate()?;
         let insert = "insert into sign_ins (hash, is_code, is_for_newcomer, email, name, invite, challenge, callback, expires_at)
             values ($1, $2, $2, $3, $4, $5, $6, $7::json::text, now() + interval '15 minutes')";
-        let Receiver { challenge, callback } = receiver;
+        let CodeReceiver { challenge, callback } = receiver;
         db.execute(
             insert,
             &[
@@ -94,7 +97,7 @@ impl TeamServer {
         db.commit().await?;
 
         let Some(mailer) = mailer else {
-            return Ok(Next { location: Some(callback.location(&self.url, &secret)) });
+            return Ok(SignInRedirect { location: Some(callback.location(&self.url, &secret)) });
         };
         let body = format!(
             "Open this link to sign in to Annals:\n\n{}\n\nIt works once, for 15 minutes. \
@@ -102,11 +105,14 @@ impl TeamServer {
             self.link("link", &secret)
         );
         tokio::spawn(async move { mailer.send(&email, "Sign in to Annals", body).await });
-        Ok(Next { location: None })
+        Ok(SignInRedirect { location: None })
     }
 
     /// Redeems a link, and returns the callback with a code.
-    pub async fn confirm(&self, Confirm { link, receiver }: Confirm) -> Result<Next> {
+    pub async fn confirm(
+        &self,
+        LinkConfirmation { link, receiver }: LinkConfirmation,
+    ) -> Result<SignInRedirect> {
         receiver.check()?;
         let code = secret::generate()?;
         let update = "update sign_ins set hash = $2, is_code = true, expires_at = now() + interval '10 minutes',
@@ -118,13 +124,13 @@ impl TeamServer {
             .write(update, &[&hashes[0], &hashes[1], &receiver.challenge, &Json(receiver.callback)])
             .await?;
         let Json::<Callback>(callback) = rows.first_value()?.ok_or_else(|| spent("link"))?;
-        Ok(Next { location: Some(callback.location(&self.url, &code)) })
+        Ok(SignInRedirect { location: Some(callback.location(&self.url, &code)) })
     }
 
     /// Redeems a code, and returns a new device's token.
     pub async fn exchange(
         &self,
-        Exchange { code, verifier, name, machine }: Exchange,
+        TokenRequest { code, verifier, name, machine }: TokenRequest,
     ) -> Result<String> {
         let mut client = self.owner.client().await?;
         let db = client.transaction().await?;

@@ -140,7 +140,7 @@ pub struct OrganisationEvent {
 }
 
 impl OrganisationEvent {
-    /// It as a sentence, less the session.
+    /// The event as a sentence, without its session.
     pub fn describe(&self) -> String {
         let actor = self.actor.as_deref().unwrap_or("The operator");
         let subject = self.subject.as_deref().unwrap_or_default();

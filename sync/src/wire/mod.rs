@@ -90,7 +90,7 @@ pub enum Action {
 
 /// What came of an [`Action`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct ActionResult {
     /// What was made or joined.
     pub id: Option<Uuid>,
     /// A link to hand over. It cannot be shown again.

@@ -147,15 +147,15 @@ pub struct SharedSessions {
 pub struct TeamUsage {
     pub totals: Figures,
     /// By day for up to three months, and otherwise by month; the earliest first.
-    pub periods: Vec<Share>,
+    pub periods: Vec<UsageGroup>,
     /// These three have the costliest first.
-    pub people: Vec<Share>,
-    pub projects: Vec<Share>,
-    pub models: Vec<Share>,
+    pub people: Vec<UsageGroup>,
+    pub projects: Vec<UsageGroup>,
+    pub models: Vec<UsageGroup>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Share {
+pub struct UsageGroup {
     /// What filters take: for a person, their address.
     pub key: String,
     pub label: String,
@@ -233,14 +233,14 @@ pub struct Grant {
 /// An owner's signed statement of what a copy holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Certificate {
-    /// A [`Statement`], as the JSON that was signed.
+    /// A [`CopyStatement`], as the JSON that was signed.
     statement: String,
     pub public_key: String,
     signature: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Statement {
+pub struct CopyStatement {
     pub grant: Uuid,
     /// The owner's session, and its id in the copy.
     pub session: SessionId,
@@ -255,13 +255,13 @@ pub struct Statement {
 }
 
 impl Certificate {
-    pub(crate) fn sign(statement: &Statement, key: &DeviceKey) -> Self {
+    pub(crate) fn sign(statement: &CopyStatement, key: &DeviceKey) -> Self {
         let statement = serde_json::json!(statement).to_string();
         Self { signature: key.sign(&digest(&statement)), public_key: key.public(), statement }
     }
 
     /// What it says, if its signature holds.
-    pub fn statement(&self) -> Option<Statement> {
+    pub fn statement(&self) -> Option<CopyStatement> {
         let is_intact = is_signed(&self.public_key, &digest(&self.statement), &self.signature);
         serde_json::from_str(&self.statement).ok().filter(|_| is_intact)
     }

@@ -28,7 +28,7 @@ impl Callback {
 
 /// Who is to receive a code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Receiver {
+pub struct CodeReceiver {
     /// PKCE's challenge, by `S256`.
     pub challenge: String,
     /// Where.
@@ -37,7 +37,7 @@ pub struct Receiver {
 
 /// Begins a sign-in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Start {
+pub struct SignInRequest {
     /// The person's address.
     pub email: String,
     /// What a newcomer wants to be called.
@@ -46,29 +46,29 @@ pub struct Start {
     pub invite: Option<String>,
     /// Who asks.
     #[serde(flatten)]
-    pub receiver: Receiver,
+    pub receiver: CodeReceiver,
 }
 
 /// Uses a link up.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Confirm {
+pub struct LinkConfirmation {
     /// The link's secret.
     pub link: String,
     /// Who opened it. This is used only for a link that was handed over, which has no receiver yet.
     #[serde(flatten)]
-    pub receiver: Receiver,
+    pub receiver: CodeReceiver,
 }
 
 /// Where to go on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Next {
+pub struct SignInRedirect {
     /// The callback with its code; none if a link is on its way by mail.
     pub location: Option<String>,
 }
 
 /// Exchanges a code for a token.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Exchange {
+pub struct TokenRequest {
     /// The code.
     pub code: String,
     /// PKCE's verifier.

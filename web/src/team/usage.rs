@@ -2,7 +2,7 @@
 
 use annals_api::{RequestApp, Result, params::Params};
 use annals_app::format;
-use annals_sync::wire::{Share, TeamQuery, TeamUsage};
+use annals_sync::wire::{TeamQuery, TeamUsage, UsageGroup};
 use maud::{Markup, html};
 
 use super::{super::layout::empty_state, RequestCaller, chosen, filters, or_problem, tab};
@@ -66,8 +66,8 @@ fn report(
     }
 }
 
-fn bars(periods: &[Share], query: &TeamQuery) -> Markup {
-    let number = |share: &Share| match share.key.parse::<chrono::NaiveDate>() {
+fn bars(periods: &[UsageGroup], query: &TeamQuery) -> Markup {
+    let number = |share: &UsageGroup| match share.key.parse::<chrono::NaiveDate>() {
         Ok(day) => chrono::Datelike::num_days_from_ce(&day),
         Err(_) => share
             .key
@@ -78,7 +78,7 @@ fn bars(periods: &[Share], query: &TeamQuery) -> Markup {
     let (first, last) = (&periods[0], &periods[periods.len() - 1]);
     let slot = 100.0 / f64::from((number(last) - number(first) + 1).max(7));
     let top = periods.iter().map(|share| share.figures.cost_usd).fold(0.01, f64::max);
-    let x = |share: &Share, inset: f64| {
+    let x = |share: &UsageGroup, inset: f64| {
         format!("{:.2}%", slot * (f64::from(number(share) - number(first)) + inset))
     };
     html! {
@@ -102,15 +102,15 @@ fn bars(periods: &[Share], query: &TeamQuery) -> Markup {
     }
 }
 
-fn table(heading: &str, shares: &[Share], narrow: impl Fn(String) -> TeamQuery) -> Markup {
-    let rows = |shares: &[Share], has_headings: bool| {
+fn table(heading: &str, shares: &[UsageGroup], narrow: impl Fn(String) -> TeamQuery) -> Markup {
+    let rows = |shares: &[UsageGroup], has_headings: bool| {
         html! {
             table.sessions.shares {
                 @if has_headings {
                     thead { tr { th { (heading) } th.number.minor { "Sessions" } th.number.minor { "Tokens" } th.number { "Risky" } th.number { "Cost" } } }
                 }
                 tbody {
-                    @for Share { key, label, figures } in shares {
+                    @for UsageGroup { key, label, figures } in shares {
                         tr {
                             td.title { @if key.is_empty() { span.faint { "unknown" } } @else { a href=(url(PATH, &[encode(&narrow(key.clone()))])) title=(key) { (label) } } }
                             td.number.minor { (format::count(figures.sessions)) }

@@ -4,7 +4,7 @@ use annals_app::format;
 use annals_domain::SessionId;
 use annals_sync::{
     client::Remote,
-    wire::{Grant, Share, SharedSession, SharedSessions, TeamQuery, TeamSearch, TeamUsage},
+    wire::{Grant, SharedSession, SharedSessions, TeamQuery, TeamSearch, TeamUsage, UsageGroup},
 };
 use clap::{Args, Subcommand, ValueEnum};
 use serde::Deserialize;
@@ -221,7 +221,7 @@ fn usage(cli: &Cli, usage: &TeamUsage, by: By) -> Result {
     let numbers =
         ["sessions", "prompts", "tool calls", "risky", "tokens", "cost"].map(Column::number);
     let mut table = Table::new([Column::text(heading).shrinks_to(12)].into_iter().chain(numbers));
-    let rows = shares.iter().map(|Share { label, figures, .. }| {
+    let rows = shares.iter().map(|UsageGroup { label, figures, .. }| {
         (PLAIN, if label.is_empty() { "-" } else { label }, figures)
     });
     for (style, label, it) in rows.chain([(STRONG, "Total", &usage.totals)]) {
