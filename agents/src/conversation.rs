@@ -14,24 +14,24 @@ use crate::{
     payload::{Compacted, Payload},
 };
 
-/// The record keeps more of an output than this.
+/// The most of a tool's output that the model is shown. The record keeps more.
 pub const MAX_RESULT_BYTES: usize = 50_000;
-/// The subject of a notice that sends an agent back to its goal.
+/// The subject of the notice that reminds an agent of its goal.
 pub const GOAL: &str = "goal";
 const BYTES_PER_TOKEN: usize = 4;
 
 /// One message, or one response with the results of its calls.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ConversationItem {
-    /// Anything said to the model.
+    /// A message to the model.
     User(String),
-    /// What it said back.
+    /// The model's response.
     Response {
-        /// The provider and model, to which alone its carried state means anything.
+        /// The provider and model that gave it. Provider state is sent back only to that model.
         origin: String,
         /// Its parts, in order.
         parts: Vec<ResponsePart>,
-        /// Whether all that came before it is as it was. Reasoning is signed over that.
+        /// Whether the items before it are unchanged. Providers sign reasoning over those items.
         has_valid_reasoning: bool,
     },
 }
@@ -39,7 +39,7 @@ pub enum ConversationItem {
 /// One part of a response.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResponsePart {
-    /// What it is.
+    /// Its kind and content.
     pub kind: PartKind,
     /// What the provider wants back with it, such as a signature.
     pub provider_state: Value,
@@ -50,24 +50,24 @@ pub struct ResponsePart {
 pub enum PartKind {
     /// Reasoning, which may be hidden and so empty.
     Reasoning(String),
-    /// A reply.
+    /// Text addressed to the user.
     Text(String),
-    /// A call.
+    /// A tool call.
     Call(ToolCall),
 }
 
-/// A call, and how far it has come.
+/// A tool call and its progress.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolCall {
     /// Its id.
     pub id: String,
-    /// The tool.
+    /// The name of the tool.
     pub name: String,
     /// Its arguments; a string if they were not JSON.
     pub input: Value,
-    /// Whether it was let run.
+    /// Whether it was allowed to run.
     pub is_started: bool,
-    /// When it first put a question to the person.
+    /// When it first asked the user a question.
     pub asked_at: Option<Timestamp>,
     /// How it ended, and its output as the model gets it.
     pub result: Option<(Outcome, String)>,
@@ -83,18 +83,18 @@ pub struct ProviderState {
     pub state: Value,
 }
 
-/// A session so far.
+/// The conversation of a session so far.
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
     /// What is still in the context.
     pub items: Vec<ConversationItem>,
     /// The sections of the system prompt, by name.
     pub instructions: BTreeMap<String, String>,
-    /// Goes up whenever earlier items are no longer to be sent as they were.
+    /// Increases whenever earlier items change, so that their cached encoding is dropped.
     pub generation: u64,
-    /// About how large the next request is.
+    /// The estimated size of the next request.
     pub tokens: u64,
-    /// What was last asked for.
+    /// The latest prompt.
     pub request: String,
     /// The to-do list.
     pub todos: String,
@@ -102,27 +102,27 @@ pub struct Conversation {
     pub inlined: BTreeSet<String>,
     /// The files that tools have read or changed.
     pub touched: BTreeSet<String>,
-    /// Calls that were under way when Annals died, and may have had their effect.
+    /// Calls that were running when Annals died, and may have taken effect.
     pub unfinished_calls: Vec<(String, Value)>,
     /// The id and the name of the org that the session belongs to.
     pub org: Option<(uuid::Uuid, String)>,
     /// The id of every call so far.
     pub call_ids: BTreeSet<String>,
-    /// How often it was sent back to its goal since the last prompt.
+    /// How often the agent was reminded of its goal since the last prompt.
     pub goal_turns: u32,
-    /// Whether it has called no tool since it last was.
+    /// Whether it has called no tool since the last reminder.
     pub is_idle_since_reminder: bool,
     /// How many runs it has scheduled.
     pub scheduled: u32,
     is_responding: bool,
 }
 
-/// About how many tokens `bytes` of text make.
+/// Estimates the tokens in `bytes` of text.
 pub fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
-/// `text`, less its middle if it has over `max_bytes`.
+/// `text` with its middle cut out, if it is longer than `max_bytes`.
 pub fn shortened(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         return text.into();
@@ -166,7 +166,7 @@ impl ConversationItem {
 }
 
 impl Conversation {
-    /// Takes in one event.
+    /// Applies one event.
     pub fn apply(&mut self, fact: &Fact, content: &Content, at: Timestamp) {
         let Content { subject, text, input, .. } = content;
         match fact {
@@ -247,7 +247,8 @@ impl Conversation {
             .is_some_and(|it| matches!(it, ConversationItem::User(_)) || it.calls().count() > 0)
     }
 
-    /// How many of the last items make up at most `share` of them all by size. Never all.
+    /// How many of the latest items fit in `share` of the total size. The first item is never
+    /// counted.
     pub fn items_within_share(&self, share: f64) -> usize {
         let sizes = Vec::from_iter(self.items.iter().map(ConversationItem::tokens));
         let mut room = sizes.iter().sum::<u64>() as f64 * share;
@@ -258,7 +259,7 @@ impl Conversation {
         sizes.iter().skip(1).rev().take_while(fits).count()
     }
 
-    /// Has earlier reasoning left out from here on.
+    /// Stops earlier reasoning from being sent to the model.
     pub fn invalidate_reasoning(&mut self) {
         self.generation += 1;
         for item in &mut self.items {

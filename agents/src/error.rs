@@ -8,10 +8,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Each message names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// What was asked for makes no sense.
+    /// The request itself is invalid.
     #[error("{0}")]
     Invalid(String),
-    /// It cannot be done as things stand.
+    /// The request cannot be met at present.
     #[error("{0}")]
     Refused(String),
     /// No definition or skill has that name.
@@ -20,10 +20,10 @@ pub enum Error {
     /// The session was not launched on this machine.
     #[error("the session is read-only in Annals")]
     ReadOnly,
-    /// The session is being worked on.
+    /// The session is still running.
     #[error("the session is still running. Add --queue to send this once the turn ends")]
     Busy,
-    /// A file of Annals' own is faulty.
+    /// A configuration file is invalid or unreadable.
     #[error(transparent)]
     Config(#[from] annals_config::Error),
     /// The store failed.

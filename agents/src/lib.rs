@@ -8,13 +8,14 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `util`, [`gate`] | Helpers; the decision on each tool call |
+//! | `util`, [`payload`], [`gate`] | Helpers; typed event content; the decision on each tool call |
 //! | [`definitions`], [`skills`], [`conversation`] | What an agent is, and what its model is shown |
 //! | `providers`, `clis` | Model APIs; the vendors' CLIs that can be launched |
-//! | `journal`, `runtime`, [`presence`] | A session's streams and state; what a process's runs share |
+//! | `journal`, [`schedules`] | A session's streams and state; runs that start later |
+//! | `runtime`, [`presence`] | What a process's runs share; whether the user is there |
 //! | `run_config`, `supervisor` | A run's checked configuration; recording it |
 //! | `sandbox`, `process`, `tools` | Confining and running commands; the built-in tools |
-//! | [`memory`], [`schedules`], [`teamwork`] | What outlasts a run; agents that work together |
+//! | [`memory`], [`teamwork`] | What outlasts a run; agents that work together |
 //! | `engine`, `launch` | One run of the built-in agent; one run of a CLI |
 //! | `run_registry`, [`library`] | Starting and steering runs; managing definitions and skills |
 
@@ -64,5 +65,5 @@ pub use self::{
 pub use self::{
     engine::rule_files::rule_files,
     providers::read_model_stream,
-    tools::{env_file::merged as merge_env_file, mcp_config::mcp_servers},
+    tools::{env_file::merge_env_file, mcp_config::mcp_servers},
 };

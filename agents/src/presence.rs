@@ -1,4 +1,4 @@
-//! Whether the person is at this machine. Every run on it goes by what they last said.
+//! The user's presence at this machine, which decides how long its runs wait for an answer.
 
 use annals_domain::{DeviceId, Fact, Timestamp, agent::Presence};
 use annals_eventstore::{Result, Store, Stream, StreamReader};
@@ -11,7 +11,7 @@ pub(crate) fn stream(device: DeviceId) -> Stream {
     journal::named_stream(device, "presence", "")
 }
 
-/// What they last said; see [`PresenceStatus::at`].
+/// The presence that the user last set. [`PresenceStatus::at`] applies its expiry.
 pub async fn presence_status(store: &Store, device: DeviceId) -> Result<PresenceStatus> {
     let last = StreamReader::new(store, stream(device)).last().await?;
     Ok(match last.map(|last| (last.event.fact, last.event.at)) {
@@ -22,45 +22,49 @@ pub async fn presence_status(store: &Store, device: DeviceId) -> Result<Presence
     })
 }
 
-/// What the person last said of their presence.
+/// The presence that the user last set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct PresenceStatus {
-    /// What they said.
+    /// The presence.
     pub presence: Presence,
-    /// When.
+    /// When it was set.
     pub since: Timestamp,
-    /// When they will be back, and online.
+    /// When it changes back to online.
     pub until: Option<Timestamp>,
 }
 
 impl PresenceStatus {
-    /// As things stand `now`.
+    /// The status at the time `now`.
     #[must_use]
     pub fn at(self, now: Timestamp) -> Self {
         match self.until.filter(|until| *until <= now) {
             Some(since) => Self { presence: Presence::Online, since, until: None },
-            // The clock was ahead then, and waiting for that time would keep a question open.
+            // It was set while the clock was ahead. Counting from that time would keep questions
+            // open too long.
             None if self.since > now => Self { since: Timestamp::default(), ..self },
             None => self,
         }
     }
 
-    /// When what was `asked` has waited `seconds`. Waiting for someone who was there does not count.
+    /// When a question that was `asked` has waited for `seconds`. Time before this status does not
+    /// count.
     pub fn expires_at(self, asked: Timestamp, seconds: u32) -> Option<Timestamp> {
         (seconds > 0).then(|| asked.max(self.since) + TimeDelta::seconds(seconds.into()))
     }
 
-    /// What the model is told.
+    /// The instruction for the model.
     pub fn guidance(self) -> String {
         let back = self.until.map(|at| format!(" until {}", at.format("%F %H:%M UTC")));
         let back = back.unwrap_or_default();
         match self.presence {
-            Presence::Online => "The user is there. Ask when a choice is truly theirs.".into(),
+            Presence::Online => {
+                "The user is there. Ask them when a decision really is theirs to make.".into()
+            }
             Presence::Invisible => format!(
-                "The user is not watching{back}. Decide for yourself, note each assumption, and see the task through."
+                "The user is not watching{back}. Decide for yourself, note each assumption, and finish the task."
             ),
             Presence::Away => format!(
-                "The user is away{back}. Do all that needs no answer, put off what cannot be undone, and gather your questions for the end."
+                "The user is away{back}. Do everything that needs no answer, postpone anything that cannot be undone, and save your questions for the end."
             ),
         }
     }

@@ -17,40 +17,40 @@ pub fn is_built_in(agent: &str) -> bool {
     agent.starts_with(BUILT_IN) || agent.starts_with(CUSTOM)
 }
 
-/// Whether the person is there.
+/// Whether the user is there to answer questions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Presence {
-    /// They answer.
+    /// The user is there.
     #[default]
     Online,
-    /// They would rather the agent got on with it.
+    /// The user wants agents to decide for themselves.
     Invisible,
-    /// They will answer later.
+    /// The user will answer later.
     Away,
 }
 
-/// Three limits, of which zero is none.
+/// How agents behave while the user has some presence. Zero turns a setting off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct PresenceLimits {
     /// After how many seconds a question is skipped.
     pub question_seconds: u32,
     /// After how many seconds a plan is approved.
     pub plan_seconds: u32,
-    /// How often an agent that has stopped is sent back to its goal.
+    /// How often an agent that has stopped is reminded of its goal.
     pub goal_turns: u32,
 }
 
 impl Presence {
-    /// All of them, in the order of their values.
+    /// Every presence, in the order of their values.
     pub const ALL: [Self; 3] = [Self::Online, Self::Invisible, Self::Away];
 
-    /// As it is typed and stored.
+    /// Its name on the command line and in the record.
     pub fn name(self) -> &'static str {
         ["online", "invisible", "away"][self as usize]
     }
 
-    /// Its limits, unless the settings say otherwise.
+    /// Its default limits.
     pub fn patience(self) -> PresenceLimits {
         let (question_seconds, plan_seconds, goal_turns) =
             [(0, 0, 0), (30, 120, 20), (180, 0, 0)][self as usize];

@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Action, text};
 
-/// Opens what a model is told of a denied call.
+/// The prefix of the message that a model gets for a denied call.
 pub const DENIAL: &str = "Denied by Annals";
 
-/// Whether a tool's output is the gate's denial, which a vendor may have put a few words before.
+/// Whether a tool's output is a denial by the gate. A vendor may put a few words before it.
 pub fn is_denial(output: &str) -> bool {
     text::clip(output, 200).contains(DENIAL)
 }
 
-/// A call that an agent wants to make.
+/// A tool call that an agent wants to make.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     /// The vendor's name for the tool.
@@ -31,7 +31,7 @@ pub struct Call {
     pub is_opaque: bool,
 }
 
-/// A mode only ever takes rights away.
+/// What an agent is asked to do. Every mode but `Build` takes rights away.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -43,17 +43,17 @@ pub enum Mode {
     Ask,
     /// Propose a plan.
     Plan,
-    /// Find the cause of a fault.
+    /// Find the cause of a bug.
     Debug,
     /// Judge a change, running commands but changing no files. Only an agent chooses this.
     Review,
 }
 
 impl Mode {
-    /// Every mode that a person can choose.
+    /// Every mode that a user can choose.
     pub const ALL: [Self; 4] = [Self::Build, Self::Ask, Self::Plan, Self::Debug];
 
-    /// As it is typed and stored.
+    /// Its name on the command line and in the record.
     pub fn name(self) -> &'static str {
         match self {
             Self::Build => "build",
@@ -69,7 +69,7 @@ impl Mode {
         self == Self::Build
     }
 
-    /// This mode, for an agent that works for one in the mode `above`.
+    /// The mode that applies when the agent above this one is in the mode `above`.
     #[must_use]
     pub fn under(self, above: Self) -> Self {
         match (self, above) {

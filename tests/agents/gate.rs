@@ -198,7 +198,7 @@ fn a_file_that_an_agent_wants_read_or_written_goes_through_the_gate() {
 fn no_built_in_cli_falls_back_to_running_without_the_gate() {
     let home = equipped();
     script(&home, "go", [json!({"call": "cat .env"}), json!({"say": "Done"})]);
-    home.run("run -a codex go").exits(1).prints("did not take Annals' hook");
+    home.run("run -a codex go").exits(1).prints("did not accept Annals' hook");
     assert_eq!(decisions(&home.ok("run --json -a gemini go")), ["false by rule"]);
     home.configure(r#""agents.maxCost": 1"#);
     home.run("run -a kimi go").exits(1).says("reports no tokens");

@@ -69,7 +69,7 @@ fn cursor_kimi_and_kiro_are_launched_and_resumed() {
             .exits(2)
             .says("takes no extra folders");
         let first = home.ok(format!("run -a {agent} --model big --mode plan {agent} first"));
-        first.prints("Done").never_mentions("approved beforehand");
+        first.prints("Done").never_mentions("approved in advance");
         assert!(started(&home, agent)["message"].as_str().unwrap().contains("plan mode"));
         home.ok(format!("run --resume last {agent} again"));
         let steps = steps(&home, "last");
@@ -150,7 +150,7 @@ fn a_run_and_its_history_file_are_one_session_without_the_key() {
     alone.run("run --resume s more").exits(1).says("read-only").says("claude --resume s");
 
     script(&home, "next", claude("s", []));
-    home.run("run --resume s --account other next").exits(2).says("that account is with openai");
+    home.run("run --resume s --account other next").exits(2).says("that account is for openai");
     home.set("ANTHROPIC_API_KEY", "mine");
     home.ok("run --resume s next");
     assert_has(&started(&home, "next")["variables"], json!({"ANTHROPIC_API_KEY": "mine"}));

@@ -107,7 +107,7 @@ test("words go with Skip and Reject too", async (page) => {
   await page.getByLabel("What to change").fill("Too risky");
   await press(page, "Reject");
   await shows(transcript(page), /Stopped/);
-  assert.match(lastRequest(), /rather not answer.*added: Ask Bob.*turned the plan down.*added: Too risky/);
+  assert.match(lastRequest(), /rather not answer.*added: Ask Bob.*rejected the plan.*added: Too risky/);
 });
 
 test("presence is set in the top bar, and the plan that it approves is marked", { provokes: /status of 400/ }, async (page) => {

@@ -28,11 +28,11 @@ fn an_org_or_a_singleton_refuses_an_agent_or_a_place_that_its_session_does_not_h
         ("--org tea --worktree", "move to a worktree"),
         (&format!("--org tea -C {other}"), &format!("move to {other}")),
         ("--agent keeper --worktree", "move to a worktree"),
-        ("--agent keeper --org coffee", "cannot found the org coffee"),
+        ("--agent keeper --org coffee", "cannot create the org coffee"),
     ] {
         run(&home, &model, options, "Refused").exits(1).says(refusal);
     }
-    home.run("run --agent plain --model opus Refused").exits(2).says("cannot be told of a model");
+    home.run("run --agent plain --model opus Refused").exits(2).says("does not accept a model option");
     home.run("schedule add --at 1h --org tea --agent explore Refused").exits(1).says("explore");
     let composed = json!({"text": "Refused", "org": "Tea", "agent": "builtin:explore", "folder": other, "worktree": true});
     home.serve()

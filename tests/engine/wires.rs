@@ -130,7 +130,7 @@ fn a_model_that_keeps_failing_gives_way_to_its_fallback_or_is_reported() {
         true => say("Here."),
         false => Reply::Refusal(503, "", "Down"),
     });
-    run(&home, &model, "--agent quick", "Go").exits(0).prints("Going on with spare");
+    run(&home, &model, "--agent quick", "Go").exits(0).prints("Switching to spare");
     let models = Vec::from_iter(model.asked().iter().map(|it| it.body["model"].clone()));
     assert_eq!(models, ["local", "local", "local", "local", "spare"]);
 

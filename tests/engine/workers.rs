@@ -272,7 +272,7 @@ fn work_goes_to_project_standard_and_research_workers_or_straight_to_one() {
         "{}",
         root.system()
     );
-    assert_each_has(&root.results(), &["Its last words:\nDone", "Task complete: Noted"]);
+    assert_each_has(&root.results(), &["Its last reply:\nDone", "Task complete: Noted"]);
     assert!(fs::exists(home.path("site/styled")).unwrap());
 
     run(&home, &model, "", "@scribe a sonnet").exits(0);

@@ -30,7 +30,7 @@ fn an_agent_is_defined_changed_inherited_from_and_removed() {
         ("new Bad/Name", 1, "lower-case letters"),
         ("new orphan --from nobody", 1, "no agent is called `nobody`"),
         ("set heir temperature", 2, "write FIELD=VALUE"),
-        ("set careful inheritsFrom=heir", 1, "circle"),
+        ("set careful inheritsFrom=heir", 1, "circular"),
         ("remove careful", 1, "`heir` inherits from it"),
         ("remove sde", 1, "cannot be removed"),
         ("reset heir", 1, "not built in"),
@@ -75,7 +75,7 @@ fn a_faulty_file_is_named_and_never_written_over_and_no_agent_changes_a_definiti
     let check = home.run("agents check --json").exits(1).json();
     assert_has(&check["faults"][0], json!({"path": home.path(OWN), "line": 2}));
     home.run("agents show a").exits(1).says("agent-definitions.json:2");
-    home.ok("agents list").says("circle").prints("\nb ");
+    home.ok("agents list").says("circular").prints("\nb ");
     home.ok("agents remove a");
     home.ok("agents check");
 

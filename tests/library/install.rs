@@ -56,7 +56,7 @@ fn a_skill_is_installed_with_its_hash_and_updated() {
     assert_eq!(names(&home, INSTALLED), [".annals-source.json", "SKILL.md", "fill", "scripts"]);
     let script = fs::metadata(home.path(&format!("{INSTALLED}/fill"))).unwrap();
     assert_ne!(script.permissions().mode() & 0o100, 0);
-    home.run("skills install ada/kit/pdf").exits(1).says("is there already");
+    home.run("skills install ada/kit/pdf").exits(1).says("already exists");
     home.ok("skills install ada/kit/ada-react");
     let pinned = format!("skills install file://{} --skill pdf --ref v1 --name pinned", kit.0);
     assert_eq!(home.json(pinned)["hash"], first["hash"]);

@@ -67,10 +67,10 @@ fn a_skill_is_created_moved_whole_and_switched_off() {
         json!({"description": description, "files": ["scripts/run.sh"], "warnings": []}),
     );
     for (command, code, message) in [
-        ("new Notes -C shop", 1, "is there already"),
+        ("new Notes -C shop", 1, "already exists"),
         ("new notes -C shop --scope user", 1, "would hide it"),
-        ("new ../up", 2, "will not do"),
-        ("new here --scope project", 1, "is no project"),
+        ("new ../up", 2, "is not a valid name"),
+        ("new here --scope project", 1, "is not a project"),
         ("list -C nowhere", 2, "not a folder"),
         ("list --agent nobody", 1, "no agent is called"),
         ("move create-skill --to user", 1, "annals skills import create-skill"),
@@ -111,7 +111,7 @@ fn importing_copies_a_skill_and_nothing_from_outside_it() {
     home.run("skills import kit").exits(1).says("its link link leaves its folder");
     assert_eq!(names(&home, ".annals/skills"), ["pdf"]);
     assert_eq!(read(&home, ".annals/skills/pdf/forms/a.txt"), "A");
-    home.run("skills import kit/pdf").exits(1).says("is there already");
+    home.run("skills import kit/pdf").exits(1).says("already exists");
     home.ok("skills import kit/pdf --force");
     home.ok("skills import create-skill");
     assert_has(&home.json("skills show create-skill"), json!({"scope": "user", "editable": true}));

@@ -55,7 +55,7 @@ fn an_edit_stays_within_the_skill_and_overwrites_nobodys_work() {
         let address = format!("/skills/notes/bundled?path={path}");
         for method in ["GET", "PUT", "DELETE"] {
             let request = server.api(method, &address).body(json!({"path": path, "text": "Lost"}));
-            request.send().fails(400, "no bundled file's path");
+            request.send().fails(400, "not a valid path for a bundled file");
         }
     }
     assert_eq!((names(&home, "private").len(), &*read(&home, "private/key.txt")), (1, "Private"));

@@ -19,19 +19,19 @@ use crate::{
     util::{os, variable},
 };
 
-/// How an agent's calls reach the gate.
+/// How a CLI's tool calls reach the permission gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Gating {
-    /// Through a hook that it runs before each.
+    /// Through a hook that the CLI runs before each call.
     Hook,
-    /// As the permission requests of ACP.
+    /// As ACP permission requests.
     Acp,
-    /// They do not: it can only run with every call approved beforehand.
+    /// They never reach it: the CLI can only run with every call approved in advance.
     PreApproved,
 }
 
-/// Which CLI it is, for its command line.
+/// Which agent it is, which decides its command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum AgentKind {
     ClaudeCode,
@@ -43,16 +43,16 @@ pub(crate) enum AgentKind {
     OpenCode,
     Kimi,
     Custom(CustomAgent),
-    /// No CLI, but a definition that the engine runs.
+    /// The built-in agent, running one of its definitions.
     BuiltIn,
 }
 
-/// A CLI.
+/// An agent that can be run: a vendor's CLI, or a definition for the built-in agent.
 #[derive(Clone, Debug)]
 pub struct AgentSpec {
     /// Its name in Annals.
     pub name: String,
-    /// What people call it.
+    /// The name shown to the user.
     pub title: String,
     /// The name or path of its program.
     pub program: String,
@@ -60,13 +60,13 @@ pub struct AgentSpec {
     pub gating: Gating,
     /// The command that installs it; empty if that is not known.
     pub install: &'static str,
-    /// The command that undoes that.
+    /// The command that uninstalls it.
     pub(crate) uninstall: &'static str,
     pub(crate) kind: AgentKind,
     pub(crate) dialect: Dialect,
-    /// The providers whose keys it takes, the usual one first.
+    /// The providers whose keys it accepts, with its default first.
     pub(crate) key_variables: &'static [KeyVariables],
-    /// The option by which it takes a further folder.
+    /// The command-line option that gives it an extra folder.
     pub(crate) add_folder: Option<&'static str>,
 }
 
@@ -152,7 +152,7 @@ fn built_in() -> [AgentSpec; 8] {
     ]
 }
 
-/// The built-in agents, and the person's own, which replace any of the same name.
+/// The CLIs that Annals knows, and those in `agents.custom`, which replace any of the same name.
 pub fn cli_agents(settings: &AgentSettings) -> Result<Vec<AgentSpec>> {
     let mut agents = Vec::from(built_in());
     for (name, custom) in &settings.custom {
@@ -161,7 +161,7 @@ pub fn cli_agents(settings: &AgentSettings) -> Result<Vec<AgentSpec>> {
         let Some(&(_, dialect)) = named else {
             let known = Dialect::NAMED.map(|(output, _)| output).join(", ");
             return Err(Error::Refused(format!(
-                "agents.custom: {name} has the output `{}`. Use one of: {known}",
+                "agents.custom: {name} has the unknown output format `{}`. Use one of: {known}",
                 custom.output
             )));
         };
@@ -191,7 +191,7 @@ fn claude_hooks_are_off(environment: &Environment) -> bool {
 }
 
 impl AgentSpec {
-    /// One that speaks ACP, and of which nothing more is known.
+    /// An ACP agent with default settings.
     fn new(kind: AgentKind, name: &str, title: &str, program: &str) -> Self {
         Self {
             name: name.into(),
@@ -211,7 +211,7 @@ impl AgentSpec {
         Self::new(AgentKind::BuiltIn, &definition.id, &definition.name, "")
     }
 
-    /// How its calls reach the gate, given that the person can turn Claude Code's hooks off.
+    /// How its calls reach the gate here, since the user can turn Claude Code's hooks off.
     pub(crate) fn gating_in(&self, environment: &Environment) -> Gating {
         match self.kind {
             AgentKind::ClaudeCode if claude_hooks_are_off(environment) => Gating::PreApproved,
@@ -219,12 +219,13 @@ impl AgentSpec {
         }
     }
 
-    /// The providers whose keys it takes.
+    /// The providers whose keys it accepts.
     pub fn providers(&self) -> Vec<&'static str> {
         self.key_variables.iter().map(|accepted| accepted.provider).collect()
     }
 
-    /// The agent that its sessions are recorded under: that of the history which it writes.
+    /// The agent name under which its sessions are recorded, which matches that of its history
+    /// files.
     pub(crate) fn recorded_as(&self) -> String {
         if self.kind == AgentKind::BuiltIn {
             return annals_domain::agent::recorded_as(&self.name);
@@ -240,7 +241,7 @@ pub(crate) const USUAL_FOLDERS: [&str; 4] =
     ["~/.local/bin", "~/.opencode/bin", "~/.kimi-code/bin", "~/.claude/local"];
 
 impl AgentSpec {
-    /// Where its program is.
+    /// Finds its program on this machine.
     pub fn locate(&self, environment: &Environment) -> Option<PathBuf> {
         let path = environment.variables.get("PATH").cloned().unwrap_or_default();
         let usual = USUAL_FOLDERS.iter().filter_map(|folder| environment.expand(folder));
@@ -250,8 +251,8 @@ impl AgentSpec {
     }
 }
 
-/// What to change in the environment of `agent`. With no account chosen it has the environment's
-/// key, or else that of the account named after its provider, or else its own login.
+/// The changes to the environment that give `agent` its key. If no account is chosen, it uses the
+/// key in the environment, then the account named after its provider, then its own login.
 pub(crate) fn variables(
     agent: &AgentSpec,
     options: &RunOptions,
@@ -278,22 +279,23 @@ pub(crate) fn variables(
         let Some(accepted) = accepted else {
             let takes = if usual.is_some() { agent.providers().join(", ") } else { "none".into() };
             return Err(Error::Invalid(format!(
-                "that account is with {}, and the keys that {} takes are: {takes}",
+                "that account is for {}. The providers whose keys {} accepts are: {takes}",
                 account.provider, agent.title
             )));
         };
-        // The environment's key would outrank it, and its address would be sent the account's key.
-        // GitHub's tokens stay, for `gh`.
-        let rivals = provider(accepted.provider).filter(|it| it.name != "github");
-        let rivals = rivals.into_iter().flat_map(|it| it.variables).chain(accepted.base_url);
-        variables.extend(rivals.map(|name| (*name, None)));
+        // A key in the environment would take precedence over the account's, and a base URL there
+        // would be sent the account's key. GitHub's tokens stay, because `gh` needs them.
+        let overriding = provider(accepted.provider).filter(|it| it.name != "github");
+        let overriding =
+            overriding.into_iter().flat_map(|it| it.variables).chain(accepted.base_url);
+        variables.extend(overriding.map(|name| (*name, None)));
         variables.extend(accepted.key.iter().map(|name| (*name, Some(account.key.clone()))));
     }
     if let Some(url) = options.base_url.as_ref().or(account.and_then(|it| it.base_url.as_ref())) {
         check_base_url(url)?;
         let names = accepted.map(|accepted| accepted.base_url).filter(|names| !names.is_empty());
         let names = names.ok_or_else(|| {
-            Error::Invalid(format!("{} takes no base URL for that provider", agent.title))
+            Error::Invalid(format!("{} does not accept a base URL for that provider", agent.title))
         })?;
         variables.extend(names.iter().map(|name| (*name, Some(url.clone()))));
     }

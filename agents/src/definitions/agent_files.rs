@@ -23,13 +23,13 @@ use super::{
 use crate::gate::MCP_PREFIX;
 
 const AGENT_FILE: &str = "AGENT.md";
-/// How far below a folder of agents they are looked for.
+/// How deep a folder of agents is searched.
 const MAX_DEPTH: usize = 3;
-/// Words for a model that only their own tool knows. They leave the choice to Annals.
+/// Model names that only their own CLI understands. Annals chooses the model instead.
 const MODEL_ALIASES: [&str; 9] =
     ["inherit", "default", "auto", "fast", "haiku", "sonnet", "opus", "flash", "pro"];
 
-/// The agents in `folder`, which came with `workspace` if there is one.
+/// The agents in `folder`. `workspace` is given if the folder is part of one.
 pub(super) fn read_all(
     folder: &Path,
     workspace: Option<&Path>,
@@ -52,14 +52,14 @@ fn files(path: &Path, workspace: Option<&Path>, depth: usize) -> Vec<Result<Path
         return vec![Ok(path.into())];
     }
     let mut entries = frontmatter::entries(path);
-    // What lies beside an AGENT.md is that agent's material.
+    // Other files beside an AGENT.md belong to that agent, and are not agents themselves.
     if depth < MAX_DEPTH && entries.iter().any(|it| is_called(it, AGENT_FILE)) {
         entries.retain(|it| is_called(it, AGENT_FILE));
     }
     entries.iter().flat_map(|entry| files(entry, workspace, depth - 1)).collect()
 }
 
-/// The agent in `file`, unless that is only a note.
+/// The agent in `file`, or `None` if the file defines none.
 pub(super) fn read(file: &Path, origin: DefinitionOrigin) -> Result<Option<RawDefinition>, Error> {
     let text = frontmatter::read(file)?;
     let kind = match has_extension(file, &["toml"]) {
@@ -82,7 +82,7 @@ pub(super) fn read(file: &Path, origin: DefinitionOrigin) -> Result<Option<RawDe
     Ok(Some(RawDefinition { layer, origin, file: Some(file.into()), line: 1 }))
 }
 
-/// The name of the agent in `file`, unless it gives itself another.
+/// The default name of the agent in `file`.
 pub(super) fn stem(file: &Path) -> String {
     let named_by = if is_called(file, AGENT_FILE) { file.parent() } else { Some(file) };
     named_by.and_then(Path::file_stem).unwrap_or_default().to_string_lossy().into()
@@ -114,7 +114,8 @@ fn from_markdown(file: &Path, page: &MarkdownFile) -> Result<Option<Value>, Erro
     };
     let turns = number("maxTurns", 1e5)?.or(number("max_turns", 1e5)?).filter(|it| *it >= 1.0);
     let tools = page.list("tools")?.filter(|tools| !tools.iter().any(|tool| tool == "*"));
-    // `Bash(git log *)` allows less than a tool, which a list of tools cannot say: it is left out.
+    // `Bash(git log *)` allows only part of a tool, which a tool list cannot express, so it is left
+    // out.
     let is_whole = |tool: &String| !tool.contains('(') || tool.starts_with(['A', 'T']);
     let tools = tools.map(|tools| Vec::from_iter(tools.into_iter().filter(is_whole).map(tool)));
     let denied = page.list("disallowedTools")?.map(|it| Vec::from_iter(it.into_iter().map(tool)));
@@ -173,7 +174,7 @@ fn from_toml(file: &Path, text: &str) -> Result<Value, Error> {
     }))
 }
 
-/// A vendor's entry in a list of tools, as Annals' lists have it.
+/// Translates an entry in a vendor's tool list to the name that Annals uses.
 fn tool(entry: String) -> String {
     let name = entry.split('(').next().unwrap_or_default().trim();
     match name.strip_prefix("mcp_").filter(|rest| !rest.starts_with('_')) {
@@ -194,7 +195,7 @@ fn effort(name: Option<String>) -> Option<Effort> {
     }
 }
 
-/// `value` without what is not set: an empty group would replace the inherited one.
+/// `value` without nulls and empty groups, since an empty group would replace the inherited one.
 fn pruned(value: Value) -> Option<Value> {
     let Value::Object(fields) = value else { return Some(value).filter(|it| !it.is_null()) };
     let set: DefinitionLayer =

@@ -1,4 +1,4 @@
-//! An agent's definition, once all that it inherits is filled in.
+//! An agent's definition, with everything that it inherits filled in.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::gate::{MCP_PREFIX, Rights, Tool};
 
-/// What every definition inherits from in the end.
+/// The definition from which all others inherit.
 pub const BASE: &str = "builtin:base";
 /// The agent that runs when none is named.
 pub const SDE: &str = "builtin:sde";
@@ -21,19 +21,19 @@ pub const EXPLORE: &str = "builtin:explore";
 /// The sub-agent for any task.
 pub const GENERAL: &str = "builtin:general";
 
-/// What an agent is. The fields are those of `agent-definitions.json`.
+/// An agent's definition. The fields are those of `agent-definitions.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Definition {
-    /// What it is named by in commands and in the record.
+    /// Its id in commands and in the record.
     pub id: String,
-    /// What people call it.
+    /// The name shown to the user.
     pub name: String,
-    /// What it is for, by which work is routed to it.
+    /// What it is for. Other agents choose whom to delegate to by this.
     pub description: String,
     /// Its system prompt.
     pub soul_content: String,
-    /// Whether that replaces Annals' own ground rules too.
+    /// Whether its prompt also replaces the standard instructions.
     pub sovereign_prompt: bool,
     /// What kind of worker it makes.
     #[serde(rename = "type")]
@@ -42,13 +42,13 @@ pub struct Definition {
     pub selected_model_id: Option<String>,
     /// The stored account that it uses.
     pub selected_account_id: Option<String>,
-    /// The model's context, in tokens.
+    /// The model's context window, in tokens.
     pub context_window: Option<u64>,
     /// The longest response, in tokens.
     pub max_tokens: Option<u64>,
-    /// Left to the provider unless given.
+    /// The sampling temperature, or the provider's default.
     pub temperature: Option<f64>,
-    /// Left to the provider unless given.
+    /// How much the model thinks, or the provider's default.
     pub effort: Option<Effort>,
     /// How many calls may run at once.
     pub max_tool_use_concurrency: usize,
@@ -56,21 +56,21 @@ pub struct Definition {
     pub exec_timeout: u64,
     /// The mode in which it starts.
     pub execution_mode: Mode,
-    /// Whether it takes anything at all from the workspace: rules, skills and agents.
+    /// Whether it loads rules, skills and agents from the workspace.
     pub load_workspace_resources: bool,
-    /// Whether it reads AGENTS.md and its like.
+    /// Whether it reads AGENTS.md and similar files.
     pub load_workspace_rules: bool,
-    /// Groups of tools. One that is there, and is not `false`, is on.
+    /// Groups of tools. A group is on if it is present and not `false`.
     pub capabilities: BTreeMap<String, Value>,
-    /// Single tools.
+    /// Individual tools to add or remove.
     pub tools: ToolLists,
-    /// Whom it may delegate to, besides Explore and General.
+    /// The agents it may delegate to, besides Explore and General.
     pub sub_agents: Vec<SubAgent>,
     /// Which skills it sees.
     pub skills_config: SkillsConfig,
     /// Whether others may delegate to it.
     pub delegation_config: DelegationConfig,
-    /// How its sessions go.
+    /// How its sessions start, and how long they can grow.
     pub session_model: SessionModel,
     /// What it does when the provider fails.
     pub reliability: Reliability,
@@ -83,7 +83,7 @@ pub struct Definition {
 /// How much the model thinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "the providers' own words, the least first")]
+#[allow(missing_docs, reason = "the names are the providers', the lowest first")]
 pub enum Effort {
     Low,
     Medium,
@@ -93,10 +93,10 @@ pub enum Effort {
 }
 
 impl Effort {
-    /// All of them.
+    /// Every level, the lowest first.
     pub const ALL: [Self; 5] = [Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
 
-    /// As it is typed and sent.
+    /// Its name on the command line and in requests.
     pub fn name(self) -> &'static str {
         ["low", "medium", "high", "xhigh", "max"][self as usize]
     }
@@ -109,23 +109,23 @@ pub enum WorkerKind {
     /// It works where its parent does.
     #[default]
     Standard,
-    /// It has a lasting folder of its own, in which it plans and keeps notes.
+    /// It has a persistent folder of its own, in which it keeps plans and notes.
     DeepResearch,
 }
 
-/// Tools by name.
+/// Lists of tool names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ToolLists {
-    /// If given, it has only these and the next.
+    /// If set, the agent has only these tools and those in `user_allowed_tools`.
     pub system_restrict_to_tools: Option<Vec<String>>,
-    /// It has these whatever its capabilities.
+    /// Tools that it has whatever its capabilities.
     pub user_allowed_tools: Vec<String>,
-    /// It never has these.
+    /// Tools that it never has.
     pub excluded_tools: Vec<String>,
-    /// Nor any tool of these MCP servers.
+    /// MCP servers whose tools it never has.
     pub disabled_mcp_servers: Vec<String>,
-    /// Nor these, each `SERVER__TOOL`.
+    /// MCP tools that it never has, each as `SERVER__TOOL`.
     pub disabled_mcp_tools: Vec<String>,
 }
 
@@ -144,28 +144,28 @@ pub struct SubAgent {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Isolation {
-    /// Where its parent does.
+    /// In the same folder as its parent.
     #[default]
     None,
     /// In a git worktree, on a branch of its own.
     Worktree,
 }
 
-/// Skills by name.
+/// Which skills an agent sees.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SkillsConfig {
-    /// `false` for none at all.
+    /// `false` turns all skills off.
     pub enabled: Option<bool>,
-    /// If there are any, only these.
+    /// If not empty, it sees only these skills.
     pub include: Vec<String>,
-    /// Never these.
+    /// Skills that it never sees.
     pub exclude: Vec<String>,
-    /// Further folders of skills.
+    /// Extra folders to search for skills.
     pub source_dirs: Vec<String>,
 }
 
-/// How an agent is delegated to.
+/// Whether an agent can be delegated to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DelegationConfig {
@@ -173,11 +173,11 @@ pub struct DelegationConfig {
     pub delegatable: Option<bool>,
 }
 
-/// How an agent's sessions go.
+/// How an agent's sessions start, and how long they can grow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SessionModel {
-    /// Whether a prompt starts a session.
+    /// Whether each prompt starts a new session.
     pub mode: SessionMode,
     /// The most requests to the model in one run.
     pub max_iterations: u32,
@@ -185,14 +185,14 @@ pub struct SessionModel {
     pub compaction: Compaction,
 }
 
-/// Whether a prompt starts a session.
+/// Whether each prompt starts a new session.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SessionMode {
-    /// It does.
+    /// Each prompt starts a new session.
     #[default]
     PerSession,
-    /// It goes to the agent's latest session in that project.
+    /// A prompt goes to the agent's latest session in that project.
     Singleton,
 }
 
@@ -200,28 +200,29 @@ pub enum SessionMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Compaction {
-    /// Whether it is at all.
+    /// Whether the context is ever summarised.
     pub enabled: bool,
-    /// The share of the usable window above which it is.
+    /// The share of the usable window that triggers a summary.
     pub trigger_ratio: f64,
     /// The share of the context that stays word for word.
     pub keep_ratio: f64,
-    /// The model for summaries and other side work, if not the agent's own.
+    /// The model for summaries and other helper requests, if not the agent's own.
     pub model: Option<String>,
     /// The longest summary.
     pub summary_max_tokens: u64,
-    /// Fewer messages are left alone.
+    /// A conversation with fewer messages is not summarised.
     pub min_messages: usize,
-    /// So is a smaller context, if the window is twice that.
+    /// A smaller context is not summarised, unless it fills half the window.
     pub floor_tokens: u64,
-    /// Kept free for the summary.
+    /// Room reserved for the summary.
     pub reserved_summary_tokens: u64,
-    /// Kept free besides.
+    /// Further room that is kept free.
     pub buffer_tokens: u64,
 }
 
 impl Compaction {
-    /// The size above which a context is summarised. A small window cannot spare the reserves.
+    /// The size above which a context is summarised. The reserves take at most half of a small
+    /// window.
     pub fn threshold(&self, window: u64) -> u64 {
         let reserved = self.reserved_summary_tokens.saturating_add(self.buffer_tokens);
         let usable = window.saturating_sub(reserved).max(window / 2);
@@ -233,11 +234,11 @@ impl Compaction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reliability {
-    /// How often a request is sent again, from 1 to 10.
+    /// How many times a request is retried, from 1 to 10.
     pub max_retries: u32,
-    /// The first pause, which doubles.
+    /// The pause before the first retry. It doubles each time.
     pub base_backoff_ms: u64,
-    /// The models to turn to after that, in order.
+    /// The models to try when the retries run out, in order.
     pub fallback_models: Vec<String>,
 }
 
@@ -245,15 +246,15 @@ pub struct Reliability {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Learnings {
-    /// `false` for no memory at all.
+    /// `false` turns memory off.
     pub enabled: Option<bool>,
-    /// Whether memories are drawn from its turns.
+    /// Whether memories are extracted from its runs.
     pub extract_memories_enabled: bool,
-    /// Whether they are merged from time to time.
+    /// Whether memories are merged from time to time.
     pub auto_dream_enabled: bool,
 }
 
-/// What an agent may do. It can only add to the person's own limits.
+/// What an agent may do. It can only add to the user's own restrictions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentPolicy {
@@ -285,9 +286,9 @@ pub enum Autonomy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RiskRules {
-    /// Asked about, whatever rule is stored.
+    /// Commands that are always asked about, whatever rule is stored.
     pub medium: Vec<String>,
-    /// Denied.
+    /// Commands that are denied.
     pub high: Vec<String>,
 }
 
@@ -325,7 +326,7 @@ impl Definition {
         self.capabilities.get(capability).is_some_and(|it| *it != false && it["enabled"] != false)
     }
 
-    /// A field whose value cannot be used, by its dotted path, and what to write there.
+    /// The dotted path of the first invalid field, and advice on correcting it.
     pub fn fault(&self) -> Option<(&'static str, String)> {
         let (Compaction { trigger_ratio, keep_ratio, .. }, policy) =
             (&self.session_model.compaction, &self.agent_policy);

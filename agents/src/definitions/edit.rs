@@ -1,4 +1,4 @@
-//! Changes the person's definitions, keeping their files' comments and layout.
+//! Changes the user's definitions, keeping their files' comments and layout.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -20,25 +20,27 @@ use super::{
 
 type Result<T = ()> = std::result::Result<T, ChangeError>;
 
-/// Groups of which an heir's adds to its parent's. Any other replaces it.
+/// Groups in which a child's settings add to its parent's. Other groups are replaced whole.
 const MERGED: [&str; 3] = ["agentPolicy", "capabilities", "tools"];
 
 const MAX_FIELD_DEPTH: usize = 3;
 
-/// Each of these goes by what was loaded for names, and by the file as it is for what it changes.
+/// These methods look names up in the loaded catalogue, but edit the file as it is now on disk.
 impl DefinitionCatalogue {
-    /// The one called `name`, or else what there is.
+    /// The definition called `name`, or an error that says why there is none.
     pub fn require(&self, name: &str) -> Result<&DefinitionEntry> {
         self.entry(name).ok_or_else(|| {
             let mark = format!("agent `{}`", name.trim());
             let fault = self.faults.iter().map(Error::to_string).find(|it| it.contains(&mark));
             ChangeError::Refused(fault.unwrap_or_else(|| {
-                format!("no agent is called `{name}`. `annals agents list` shows those that are")
+                format!(
+                    "no agent is called `{name}`. `annals agents list` shows the available agents"
+                )
             }))
         })
     }
 
-    /// Adds a custom agent that inherits from `parent`, and has `fields` besides.
+    /// Adds a custom agent that inherits from `parent` and sets `fields`.
     pub fn create(
         &self,
         paths: &Paths,
@@ -61,7 +63,7 @@ impl DefinitionCatalogue {
         append(paths, &layer)
     }
 
-    /// Gives each field its value, or unsets it if that is null: all of them or none.
+    /// Sets each field, or unsets it if its value is null. Either all changes are made or none.
     pub fn change(&self, paths: &Paths, name: &str, fields: &[(&str, Value)]) -> Result {
         let entry = self.editable(name)?;
         let id = entry.definition.id.as_str();
@@ -74,7 +76,7 @@ impl DefinitionCatalogue {
         }
         if let Some((path, _)) = fields.iter().find(|(path, _)| json_files::FIXED.contains(path)) {
             return refuse(format!(
-                "a built-in agent's {path} is fixed. Make an agent of your own"
+                "a built-in agent's {path} is fixed. Create an agent of your own to change it"
             ));
         }
         edit(paths, OVERRIDES_FILE, |root, written| {
@@ -106,7 +108,7 @@ impl DefinitionCatalogue {
         })
     }
 
-    /// Undoes the person's changes to a built-in agent.
+    /// Undoes the user's changes to a built-in agent.
     pub fn reset(&self, paths: &Paths, name: &str) -> Result {
         let entry = self.require(name)?;
         if entry.origin != DefinitionOrigin::BuiltIn {
@@ -120,7 +122,8 @@ impl DefinitionCatalogue {
         })
     }
 
-    /// Copies the agent called `source`, or in that file, to the custom ones. Gives its id.
+    /// Copies the agent called `source`, or defined in that file, to the custom agents. Returns its
+    /// id.
     pub fn import(&self, paths: &Paths, source: &str) -> Result<String> {
         let layer = match Path::new(source) {
             file if file.is_file() => {
@@ -134,22 +137,24 @@ impl DefinitionCatalogue {
         self.adopt(paths, &layer)
     }
 
-    /// The same for each agent in `folder`, or in the `agents` folder there.
+    /// Imports each agent in `folder`, or in its `agents` subfolder.
     pub fn import_folder(&self, paths: &Paths, folder: &Path) -> Vec<Result<String>> {
         let inner = Some(folder.join("agents")).filter(|inner| inner.is_dir());
         let found = agent_files::read_all(inner.as_deref().unwrap_or(folder), None);
         if found.is_empty() {
             let folder = folder.display();
-            return vec![refuse(format!("{folder} has no agents. Give a folder such as .claude"))];
+            return vec![refuse(format!("{folder} has no agents. Name a folder such as .claude"))];
         }
         found.into_iter().map(|one| self.adopt(paths, &one?.layer)).collect()
     }
 
-    /// The same for one that has been read.
+    /// Imports a definition that has already been read.
     pub fn adopt(&self, paths: &Paths, layer: &DefinitionLayer) -> Result<String> {
         let id = layer.get("id").and_then(Value::as_str).unwrap_or_default();
         if self.entry(id).is_some_and(|entry| entry.origin.is_editable()) {
-            return refuse(format!("Annals has `{id}` already. `annals agents set` changes it"));
+            return refuse(format!(
+                "an agent called `{id}` already exists. Change it with `annals agents set`"
+            ));
         }
         append(paths, layer).map(|()| id.into())
     }
@@ -169,7 +174,8 @@ impl DefinitionCatalogue {
         }
     }
 
-    /// Makes the changes in `layer` and checks the result. Gives the top-level fields concerned.
+    /// Makes the changes in `layer` and checks the result. Returns the top-level fields that
+    /// changed.
     fn apply(
         &self,
         layer: &mut DefinitionLayer,
@@ -182,7 +188,11 @@ impl DefinitionCatalogue {
         for (path, value) in fields {
             let (top, value) = (path.split('.').next().unwrap_or(path), value.clone());
             let value = match (top, value.as_str()) {
-                ("id", _) => return refuse("an agent's id is in the record, so it cannot change"),
+                ("id", _) => {
+                    return refuse(
+                        "an agent's id cannot change, because recorded sessions refer to it",
+                    );
+                }
                 ("capabilities", Some(_)) => return refuse(format!("{path}: write true or false")),
                 ("inheritsFrom", Some(parent)) => {
                     self.require(parent)?.definition.id.clone().into()
@@ -267,7 +277,8 @@ fn write(object: &CstObject, names: &BTreeSet<String>, layer: &DefinitionLayer) 
     }
 }
 
-/// What cannot be read, or has another shape, is never written over.
+/// Edits one of the JSON files. A file that is unreadable or has the wrong shape is never
+/// overwritten.
 fn edit(paths: &Paths, name: &str, change: impl FnOnce(&CstRootNode, Value) -> Result) -> Result {
     let (file, _lock) = (paths.preferences().join(name), stored::lock(paths)?);
     let text = jsonc::read(&file)?;

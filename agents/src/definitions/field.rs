@@ -1,10 +1,10 @@
-//! One field of a definition, as a person types and reads it.
+//! One field of a definition, as a user types and reads it.
 
 use serde_json::{Value, json};
 
 use super::{definition::Definition, frontmatter};
 
-/// Follows the id of a sub-agent that works in a worktree, where a person types it.
+/// The suffix that a user types after a sub-agent's id to give it a worktree.
 const IN_WORKTREE: &str = "@worktree";
 
 /// A field of a definition, by its dotted path, such as `agentPolicy.autonomy`.
@@ -18,7 +18,7 @@ impl DefinitionField<'_> {
         self.0.split('.').fold(&all, |value, name| &value[name]).clone()
     }
 
-    /// What a person means by typing `text` for it. Nothing at all unsets it.
+    /// Parses what the user typed for this field. Empty text unsets it.
     pub fn parse(self, text: &str) -> Value {
         let (text, usual) = (text.trim(), self.of(&Definition::default()));
         let is_list = usual.is_array() || self.0 == "tools.systemRestrictToTools";
@@ -41,7 +41,7 @@ impl DefinitionField<'_> {
         }
     }
 
-    /// `value` as a person would type it.
+    /// `value` as a user would type it.
     pub fn print(value: &Value) -> String {
         match value {
             Value::Null => String::new(),

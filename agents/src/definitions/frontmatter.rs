@@ -1,4 +1,4 @@
-//! Markdown that people write for agents: skills, rules and definitions, under YAML frontmatter.
+//! Reads Markdown files with YAML frontmatter: skills, rules and agent definitions.
 
 use std::{
     fs,
@@ -14,20 +14,21 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 
-/// The largest such file. A model could not take in one much larger.
+/// The size limit for such a file. A model could not read one that is much larger.
 pub const MAX_BYTES: u64 = 1 << 20;
 
-/// Keys whose values people write as they please, with colons and stars, and vendors accept.
+/// Keys whose values often hold unquoted colons and stars, which vendors accept.
 const PROSE: [&str; 7] =
     ["name", "description", "globs", "compatibility", "license", "argument-hint", "when_to_use"];
 
-/// The text of `file`, without a byte order mark and with `\n` for every line's end.
+/// The text of `file`, without a byte order mark and with `\n` line endings.
 pub fn read(file: &Path) -> Result<String, Error> {
     let failed = |cause| Error::io("read", file, cause);
     // Opening a pipe would wait for ever.
     let metadata = fs::metadata(file).map_err(failed)?;
     if !metadata.is_file() || metadata.len() > MAX_BYTES {
-        let problem = "this is not a file of at most 1 MB; move the details to files beside it";
+        let problem =
+            "this is not a regular file, or it is over 1 MB; move the details to separate files";
         return Err(Error::invalid(file, 1, problem));
     }
     let bytes = fs::read(file).map_err(failed)?;
@@ -36,13 +37,14 @@ pub fn read(file: &Path) -> Result<String, Error> {
     Ok(with_plain_lines(&text))
 }
 
-/// `text` with `\n` for every line's end.
+/// `text` with `\n` line endings.
 pub fn with_plain_lines(text: &str) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() }
 }
 
-/// Where `path`, which came with `workspace`, really is. Whoever wrote the workspace chose its
-/// links, so one that leaves it or leads to a secret is refused. `workspace` has no links in it.
+/// Resolves the links in `path`, and refuses one that leaves `workspace` or leads to a secret,
+/// since anyone who wrote to the workspace could have made it. `workspace` must already be
+/// resolved.
 pub fn confined(workspace: &Path, path: &Path) -> Result<PathBuf, Error> {
     let real = path.canonicalize().map_err(|cause| Error::io("follow", path, cause))?;
     let is_secret = |inner: &Path| sensitivity(&format!("/{}", inner.display())).is_some();
@@ -55,7 +57,7 @@ pub fn confined(workspace: &Path, path: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-/// What is in `folder`, sorted. A folder that is not there holds nothing.
+/// The sorted entries of `folder`, or none if it does not exist.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let found = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths = Vec::from_iter(found.map(|entry| entry.path()));
@@ -73,20 +75,20 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
 }
 
-/// A file, parsed.
+/// A Markdown file, split into frontmatter and body.
 #[derive(Debug)]
 pub struct MarkdownFile<'a> {
     path: &'a Path,
-    /// From the start of the file to the end of the YAML, so that its lines are the file's.
+    /// The text up to the end of the YAML. It starts where the file does, so line numbers agree.
     head: &'a str,
-    /// What the frontmatter says.
+    /// The fields of the frontmatter.
     pub fields: Map<String, Value>,
-    /// What follows it.
+    /// The text after the frontmatter.
     pub body: &'a str,
 }
 
 impl<'a> MarkdownFile<'a> {
-    /// Parses `text`, as [`read`] gives it. Without frontmatter it is all body.
+    /// Parses `text`, as [`read`] returns it. A file without frontmatter is all body.
     pub fn parse(path: &'a Path, text: &'a str) -> Result<Self, Error> {
         let mut page = Self { path, head: "", fields: Map::new(), body: text.trim() };
         let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
@@ -118,7 +120,7 @@ impl<'a> MarkdownFile<'a> {
         !self.head.is_empty()
     }
 
-    /// The line of `key`, or else the first.
+    /// The line number of `key`, or 1 if it is missing.
     pub fn line(&self, key: &str) -> usize {
         1 + self.head.lines().position(|line| value_of(line, key).is_some()).unwrap_or_default()
     }
@@ -128,7 +130,7 @@ impl<'a> MarkdownFile<'a> {
         Error::invalid(self.path, self.line(key), format!("{key}: {problem}"))
     }
 
-    /// Refuses any key that is not among `keys`, but was meant to be.
+    /// Refuses any key that looks like a misspelling of one of `keys`.
     pub fn check_spelling(&self, keys: &[Protective]) -> Result<(), Error> {
         let mut others = self.fields.keys().filter(|name| keys.iter().all(|it| it.key != *name));
         match others.find_map(|name| Some((name, spelling::meant(name, keys)?))) {
@@ -146,13 +148,13 @@ impl<'a> MarkdownFile<'a> {
             None | Some(Value::Null) => "",
             Some(Value::String(text)) => text,
             Some(Value::Object(_)) => return Err(self.error(key, "write text, in quotes")),
-            // As written: version 1.10 is not 1.1, and `[WIP]` is no list.
+            // Use the text as written, since version 1.10 is not 1.1 and `[WIP]` is not a list.
             Some(_) => written().and_then(|it| it.split(" #").next()).unwrap_or_default(),
         };
         Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
     }
 
-    /// A list of names, written as one or with commas between them.
+    /// A list of names, written as a YAML list or separated by commas.
     pub fn list(&self, key: &str) -> Result<Option<Vec<String>>, Error> {
         let names = |value| names(value).ok_or_else(|| self.error(key, "write a list: [a, b]"));
         self.fields.get(key).filter(|value| !value.is_null()).map(names).transpose()
@@ -169,7 +171,7 @@ impl<'a> MarkdownFile<'a> {
     }
 }
 
-/// The names in a list, or in a string where a comma within brackets separates nothing.
+/// The names in a list or in a comma-separated string. Commas within brackets do not separate.
 pub fn names(value: &Value) -> Option<Vec<String>> {
     let mut depth = 0;
     let separates = |c| {
@@ -198,7 +200,7 @@ fn yaml(text: &str) -> Result<Value, (usize, String)> {
     })
 }
 
-/// `head` with quotes around each piece of prose that is not YAML. Every key keeps its line.
+/// `head` with quotes added around free text that is not valid YAML. Line numbers do not change.
 fn with_text_quoted(head: &str) -> String {
     let lines = Vec::from_iter(head.lines());
     let continues = |line: &str| line.is_empty() || line.starts_with([' ', '\t']);

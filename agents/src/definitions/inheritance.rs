@@ -1,17 +1,17 @@
-//! How a definition takes what it leaves out from the one that it inherits from.
+//! How a definition inherits from its parent.
 
 use serde_json::{Map, Value};
 
 use super::definition::BASE;
 
-/// The most definitions in one line of descent.
+/// The longest chain of inheritance.
 pub const MAX_INHERITANCE_DEPTH: usize = 10;
 
 const NEVER_INHERITED: [&str; 5] = ["id", "name", "builtIn", "tier", "inheritsFrom"];
 /// The one list of tools that a child replaces rather than adds to.
 const RESTRICTION: &str = "systemRestrictToTools";
 
-/// A definition as it is written.
+/// A definition as it is written, before inheritance.
 pub type DefinitionLayer = Map<String, Value>;
 
 /// The definition `id` with all that it inherits, or why there is none.
@@ -24,15 +24,15 @@ pub fn resolve<'a>(
         let is_cycle = ids.contains(&id);
         ids.push(id);
         if is_cycle {
-            return Err(format!("it inherits in a circle: {}", ids.join(" → ")));
+            return Err(format!("its inheritance is circular: {}", ids.join(" → ")));
         }
         if ids.len() > MAX_INHERITANCE_DEPTH {
             return Err(format!(
-                "it has over {MAX_INHERITANCE_DEPTH} definitions in its line of descent"
+                "its chain of inheritance has over {MAX_INHERITANCE_DEPTH} definitions"
             ));
         }
         let layer = find(id)
-            .ok_or_else(|| format!("it inherits from `{id}`, which is missing or faulty"))?;
+            .ok_or_else(|| format!("it inherits from `{id}`, which is missing or invalid"))?;
         let parent = layer.get("inheritsFrom").and_then(Value::as_str).filter(|it| !it.is_empty());
         next = parent.or((id != BASE).then_some(BASE));
         layers.push(layer);
@@ -66,7 +66,7 @@ fn inherit(mut merged: DefinitionLayer, child: &DefinitionLayer) -> DefinitionLa
     merged
 }
 
-/// Lays one `agentPolicy` over another. Lists add up, and what `own` leaves out stays.
+/// Merges one `agentPolicy` into another. Lists are joined, and fields that `own` leaves out stay.
 pub fn add_to_policy(policy: &mut Value, own: &Value) {
     match (policy, own) {
         (Value::Object(fields), Value::Object(own)) => {
@@ -82,7 +82,7 @@ pub fn add_to_policy(policy: &mut Value, own: &Value) {
     }
 }
 
-/// Programs write `null` for what is not set.
+/// The fields that are set. Programs write `null` for those that are not.
 fn given(fields: &DefinitionLayer) -> impl Iterator<Item = (&String, &Value)> {
     fields.iter().filter(|(_, value)| !value.is_null())
 }

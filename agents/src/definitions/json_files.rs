@@ -18,11 +18,11 @@ use crate::gate::{MCP_PREFIX, Tool, tool_meant_by};
 
 /// What an override cannot change.
 pub(super) const FIXED: [&str; 3] = ["id", "builtIn", "inheritsFrom"];
-/// Fields that are no part of a [`Definition`], and no mistake either.
+/// Fields that are valid in a file but are not part of a [`Definition`].
 const OTHERS: [&str; 7] =
     ["inheritsFrom", "builtIn", "tier", "iconId", "animate", "processingLock", "contextBuilders"];
 
-/// The first two give tools. The others are ORG-2's, and give none here.
+/// Only the first two add tools. The others are accepted for compatibility with ORG-2.
 const CAPABILITIES: [&str; 6] = ["coding", "management", "desktop", "browser", "gateway", "data"];
 
 /// A definition before it has inherited anything.
@@ -57,7 +57,7 @@ pub(super) fn built_in() -> Vec<RawDefinition> {
     layers.into_iter().map(written).collect()
 }
 
-/// What `layer` says, or else the dotted path of the field that is wrong, and what is.
+/// Deserialises `layer`. The error is the dotted path of the invalid field, and a message.
 pub(super) fn typed(layer: DefinitionLayer) -> Result<Definition, (String, String)> {
     let wrong = |path: String, problem: String| (path.clone(), format!("{path}: {problem}"));
     let definition: Definition = serde_path_to_error::deserialize(Value::Object(layer))
@@ -68,8 +68,8 @@ pub(super) fn typed(layer: DefinitionLayer) -> Result<Definition, (String, Strin
     }
 }
 
-/// Checks `layer` by itself, so that a fault is reported where it is and not in every heir.
-/// Gives the paths of the fields that mean nothing.
+/// Checks `layer` by itself, so that an error is reported once and not in every child. Returns the
+/// paths of unknown fields.
 pub(super) fn check(layer: &DefinitionLayer) -> Result<Vec<String>, (String, String)> {
     let (mut own, empty) = (layer.clone(), DefinitionLayer::new());
     if own.remove("inheritsFrom").is_some_and(|it| !it.is_string() && !it.is_null()) {
@@ -95,7 +95,7 @@ fn unknown(written: &DefinitionLayer, known: &Value) -> Vec<String> {
     paths.collect()
 }
 
-/// The line of the field at `path` in `object`, or of the nearest that there is.
+/// The line of the field at `path` in `object`, or of its nearest parent that exists.
 fn line_of(object: Field, path: &str) -> usize {
     let names = path.split('.').map(|part| part.split('[').next().unwrap_or(part));
     let found = names.scan(object, |outer, name| {
@@ -127,18 +127,19 @@ impl DefinitionCatalogue {
             }
             // ORG-2 may keep copies of its own built-in agents here.
             let is_copy = origin == DefinitionOrigin::User && one.id().starts_with(PREFIX);
-            let is_sound = !is_copy && self.is_sound(&one, element);
-            if !is_sound && origin == DefinitionOrigin::Custom {
+            let is_valid = !is_copy && self.is_valid(&one, element);
+            if !is_valid && origin == DefinitionOrigin::Custom {
                 self.block(one.id());
             }
             let has_parent = one.layer.get("inheritsFrom").is_some_and(Value::is_string);
             let line = line_of(element, if has_parent { "inheritsFrom" } else { "id" });
-            is_sound.then_some(RawDefinition { line, ..one })
+            is_valid.then_some(RawDefinition { line, ..one })
         });
         all.collect()
     }
 
-    /// A faulty field is left out alone. If it may have been a restriction, its agent is held back.
+    /// An invalid field is skipped. If it may have been a restriction, its agent is blocked from
+    /// running.
     pub(super) fn read_overrides(
         &mut self,
         file: &Path,
@@ -166,7 +167,7 @@ impl DefinitionCatalogue {
                 // ORG-2 has built-in agents that Annals lacks.
                 if origin == DefinitionOrigin::Custom {
                     self.faults
-                        .push(agent.error("no such built-in agent; write, say, builtin:sde"));
+                        .push(agent.error("no such built-in agent; use an id such as builtin:sde"));
                     let fields = agent.fields().unwrap_or_default();
                     if fields.iter().any(|field| restrictive_fields::is_protective(field.name)) {
                         self.block(BASE);
@@ -180,7 +181,7 @@ impl DefinitionCatalogue {
                 let layer = DefinitionLayer::from_iter([("id".into(), agent.name.into()), change]);
                 let one =
                     RawDefinition { layer, origin, file: Some(file.into()), line: agent.line() };
-                if !self.is_sound(&one, agent) {
+                if !self.is_valid(&one, agent) {
                     let misspelt =
                         || restrictive_fields::misspelling(&one.layer, &[field.name.into()]);
                     if restrictive_fields::is_protective(field.name) || misspelt().is_some() {
@@ -199,8 +200,8 @@ impl DefinitionCatalogue {
         Ok(())
     }
 
-    /// Notes what is wrong with `one`, which was read from `object`.
-    fn is_sound(&mut self, one: &RawDefinition, object: Field) -> bool {
+    /// Records any error in `one`, which was read from `object`, and says whether it is usable.
+    fn is_valid(&mut self, one: &RawDefinition, object: Field) -> bool {
         let at = |path: &str, problem: &str| {
             object.error_at(line_of(object, path), format!("agent `{}`: {problem}", one.id()))
         };
@@ -224,7 +225,7 @@ impl DefinitionCatalogue {
     }
 }
 
-/// The entries in `layer`'s lists of tools that mean no tool, each after its list's path.
+/// The unknown names in the tool lists of `layer`, each with the path of its list.
 fn unknown_tools(layer: &DefinitionLayer) -> impl Iterator<Item = (String, &str)> {
     let is_unknown = |name: &&str| {
         !name.starts_with(MCP_PREFIX) && !Tool::ALL.iter().any(|tool| tool.is_named(name))

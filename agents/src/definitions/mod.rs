@@ -1,4 +1,4 @@
-//! Every agent definition that a person has: built in, their own, and other tools'.
+//! Agent definitions and teams: the built-in ones, the user's, and those of other tools.
 
 mod agent_files;
 mod definition;
@@ -47,27 +47,27 @@ const OVERRIDES_FILE: &str = "builtin-overrides.json";
 /// The folders of other tools whose `agents` folders are read.
 const VENDORS: [&str; 4] = [".claude", ".codex", ".cursor", ".gemini"];
 
-/// Whose a definition is. Of two with one name, the earlier kind wins.
+/// Where a definition comes from. If two have the same name, the earlier variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DefinitionOrigin {
-    /// Annals'. It can be changed, but not removed.
+    /// Shipped with Annals. It can be changed, but not removed.
     BuiltIn,
-    /// The person's, in Annals' own file.
+    /// The user's, in `agent-definitions.json`.
     Custom,
-    /// The person's, in a file that Annals only reads.
+    /// The user's, in a file that Annals only reads.
     User,
     /// It came with the project.
     Project,
 }
 
 impl DefinitionOrigin {
-    /// As it is shown.
+    /// Its name in listings.
     pub fn name(self) -> &'static str {
         ["built-in", "custom", "user", "project"][self as usize]
     }
 
-    /// Whether Annals changes such a definition.
+    /// Whether Annals can edit such a definition.
     pub fn is_editable(self) -> bool {
         matches!(self, Self::BuiltIn | Self::Custom)
     }
@@ -76,13 +76,13 @@ impl DefinitionOrigin {
 /// A definition, and where it comes from.
 #[derive(Clone, Debug)]
 pub struct DefinitionEntry {
-    /// With all that it inherits.
+    /// The definition, with everything that it inherits.
     pub definition: Definition,
-    /// Whose it is.
+    /// Where it comes from.
     pub origin: DefinitionOrigin,
-    /// Its file; for a built-in, the one that changes it.
+    /// Its file. For a built-in definition, the file that overrides it.
     pub file: Option<PathBuf>,
-    /// As it is written.
+    /// The definition as it is written, before inheritance.
     pub layer: DefinitionLayer,
 }
 
@@ -93,7 +93,7 @@ impl DefinitionEntry {
         named.or((self.definition.id != BASE).then_some(BASE))
     }
 
-    /// What it says itself of the field at the dotted `path`.
+    /// The value that it sets itself, rather than inherits, for the field at the dotted `path`.
     pub fn own(&self, path: &str) -> Option<&Value> {
         let mut names = path.split('.');
         let top = self.layer.get(names.next()?)?;
@@ -107,12 +107,13 @@ pub struct DefinitionCatalogue {
     entries: Vec<DefinitionEntry>,
     faults: Vec<Error>,
     warnings: Vec<Error>,
-    /// Ids in lower case, each with the fault by which that agent would have more rights than meant.
+    /// Agents that must not run because a restriction could not be read: the lower-case id, and the
+    /// error.
     blocked: Vec<(String, String)>,
 }
 
 impl DefinitionCatalogue {
-    /// Reads them all, without those of a workspace if there is no `project`.
+    /// Loads every definition, including those of `project` if one is given.
     pub fn load(
         paths: &Paths,
         user_home: Option<&Path>,
@@ -167,33 +168,33 @@ impl DefinitionCatalogue {
                 catalogue.block(&id);
             }
         }
-        catalogue.admit(written, settings);
+        catalogue.add_all(written, settings);
         catalogue
     }
 
-    /// The one with this id, with or without `builtin:`, or else this name, in any case.
+    /// Finds a definition by its id, with or without `builtin:`, or by its name. Case is ignored.
     pub fn get(&self, name: &str) -> Option<&Definition> {
         self.entry(name).map(|entry| &entry.definition)
     }
 
-    /// The same, with where it comes from.
+    /// Like [`Self::get`], with where the definition comes from.
     pub fn entry(&self, name: &str) -> Option<&DefinitionEntry> {
         let name = name.trim().to_lowercase();
         let named = || self.entries.iter().find(|it| it.definition.name.to_lowercase() == name);
         self.entries.iter().find(|it| has_id(&it.definition.id, &name)).or_else(named)
     }
 
-    /// All that can run, the built-in ones first.
+    /// Every definition that can run, the built-in ones first.
     pub fn all(&self) -> impl Iterator<Item = &Definition> {
         self.entries().map(|entry| &entry.definition)
     }
 
-    /// The same, with where they come from.
+    /// Like [`Self::all`], with where each comes from.
     pub fn entries(&self) -> impl Iterator<Item = &DefinitionEntry> {
         self.entries.iter().filter(|entry| entry.definition.id != BASE)
     }
 
-    /// Why some definition, or change to a built-in one, did not load.
+    /// The errors that kept definitions or overrides from loading.
     pub fn faults(&self) -> &[Error] {
         &self.faults
     }
@@ -208,17 +209,17 @@ impl DefinitionCatalogue {
         })
     }
 
-    /// Keeps the agent `id` from running, for the fault that was noted last.
+    /// Blocks the agent `id` from running, because of the last recorded error.
     fn block(&mut self, id: &str) {
         self.blocked.extend(self.faults.last().map(|it| (id.to_lowercase(), it.to_string())));
     }
 
-    /// What loaded, but is probably not what was meant.
+    /// Likely mistakes in definitions that did load.
     pub fn warnings(&self) -> &[Error] {
         &self.warnings
     }
 
-    /// Those of the warnings that are about the agent `id`.
+    /// The warnings about the agent `id`.
     pub fn warnings_of(&self, id: &str) -> impl Iterator<Item = &Error> {
         let mark = format!("agent `{id}`");
         self.warnings.iter().filter(move |warning| warning.to_string().contains(&mark))
@@ -229,20 +230,21 @@ impl DefinitionCatalogue {
     }
 
     /// Resolves each of `all` whose name is still free.
-    fn admit(&mut self, all: Vec<RawDefinition>, settings: &AgentSettings) {
+    fn add_all(&mut self, all: Vec<RawDefinition>, settings: &AgentSettings) {
         let mut kept = Vec::<RawDefinition>::new();
         for new in all {
             let (id, is_foreign) =
                 (new.id().to_lowercase(), new.origin == DefinitionOrigin::Project);
-            let is_rival = |old: &&RawDefinition| {
+            let conflicts = |old: &&RawDefinition| {
                 let takes_name =
                     old.origin != DefinitionOrigin::Project && old.name().to_lowercase() == id;
                 has_id(old.id(), &id) || is_foreign && takes_name
             };
-            match kept.iter().find(is_rival) {
+            match kept.iter().find(conflicts) {
                 None if id.starts_with(PREFIX) && new.origin != DefinitionOrigin::BuiltIn => {
-                    self.faults
-                        .push(new.error("only built-in agents' ids start so; choose another"));
+                    self.faults.push(new.error(
+                        "only built-in agents have ids that start with `builtin:`; choose another",
+                    ));
                 }
                 None => kept.push(new),
                 Some(old) if old.origin == DefinitionOrigin::BuiltIn || old.file == new.file => {
@@ -252,7 +254,8 @@ impl DefinitionCatalogue {
                         _ => self.warnings.push(new.error(&problem)),
                     }
                 }
-                // People keep one agent in several tools' folders, and import it besides.
+                // People often keep the same agent in several tools' folders, so a duplicate is no
+                // mistake.
                 Some(_) => {}
             }
         }

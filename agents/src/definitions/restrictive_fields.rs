@@ -1,4 +1,4 @@
-//! The fields of a definition that take rights away. An agent never runs without one that was meant.
+//! The fields of a definition that restrict an agent. If one is misspelt, the agent must not run.
 
 use annals_config::spelling::{self, Protective};
 use serde_json::Value;
@@ -29,7 +29,7 @@ const FIELDS: [Protective; 20] = [
 ];
 const ISOLATION: Protective = Protective::new("isolation", "worktree");
 
-/// Those of an agent's Markdown file.
+/// The restrictive keys in the frontmatter of an agent's Markdown file.
 pub(super) const FRONTMATTER: [Protective; 7] = [
     Protective::new("tools", "allowedTools"),
     Protective::new("disallowedTools", "excludedTools deniedTools blockedTools"),
@@ -40,18 +40,18 @@ pub(super) const FRONTMATTER: [Protective; 7] = [
     Protective::new("max_turns", ""),
 ];
 
-/// Whether the field `name` at the top of a definition holds any of them.
+/// Whether the top-level field `name` holds any restrictive field.
 pub(super) fn is_protective(name: &str) -> bool {
     FIELDS.iter().any(|field| field.key.split('.').next() == Some(name))
 }
 
-/// The field of `agentPolicy` that `name`, in a file that cannot hold one, was meant to be.
+/// The field of `agentPolicy` that `name` resembles, for files that cannot hold a policy.
 pub(super) fn policy_field_meant_by(name: &str) -> Option<&'static str> {
     let meant = spelling::meant(name, &FIELDS);
     meant.filter(|key| key.starts_with("agentPolicy") && !key.ends_with("autonomy"))
 }
 
-/// The first of the `unknown` paths in `layer` that was meant to be one, and what to say of it.
+/// The first of the `unknown` paths in `layer` that resembles a restrictive field, with a message.
 pub(super) fn misspelling(layer: &DefinitionLayer, unknown: &[String]) -> Option<(String, String)> {
     let in_fields = unknown.iter().find_map(|path| {
         let mut names = path.split('.');
@@ -70,7 +70,7 @@ pub(super) fn misspelling(layer: &DefinitionLayer, unknown: &[String]) -> Option
         .find_map(|name| Some((format!("subAgents.{name}"), spelling::meant(name, &[ISOLATION])?)));
     let (path, meant) = in_fields.or(in_workers)?;
     let advice = match path == meant {
-        true => "Write each part as an object within the one before".into(),
+        true => "Write each part as an object nested in the one before".into(),
         false => format!("Did you mean `{meant}`?"),
     };
     Some((path.clone(), format!("{path} is not a field. {advice}")))

@@ -2,37 +2,37 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The name of whoever is at the root.
+/// The name by which the root of a team or group is addressed.
 pub const COORDINATOR: &str = "coordinator";
 
-/// What reporting lines mean.
+/// How strictly a team's reporting lines apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hierarchy {
-    /// Nothing.
+    /// They are ignored.
     Flat,
-    /// Advice.
+    /// They are advice.
     #[default]
     Soft,
     /// A member reaches only its manager, its direct reports and the coordinator.
     Strict,
 }
 
-/// One place in a team.
+/// One member of a team.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TeamMember {
-    /// What the others call it. No two are alike, whatever their case.
+    /// Its name, which is unique in the team whatever the case.
     pub name: String,
-    /// What it is there for.
+    /// A description of its job.
     pub role: String,
-    /// The agent that fills it.
+    /// The agent that runs as this member.
     pub agent: String,
-    /// The name of whom it reports to; `None` for the coordinator.
+    /// The name of its manager; `None` for the coordinator.
     pub manager: Option<String>,
-    /// Its model, if not the agent's usual.
+    /// Its model, if not the agent's default.
     pub model: Option<String>,
-    /// Its stored account, likewise.
+    /// Its stored account, if not the agent's default.
     pub account: Option<String>,
     /// Whether it works in a git worktree of its own.
     pub worktree: bool,
@@ -42,13 +42,13 @@ pub struct TeamMember {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentTeam {
-    /// What it is named by in commands.
+    /// Its id in commands.
     pub id: String,
-    /// What people call it.
+    /// The name shown to the user.
     pub name: String,
     /// What it is for.
     pub description: String,
-    /// What its reporting lines mean.
+    /// How strictly its reporting lines apply.
     pub hierarchy: Hierarchy,
     /// The coordinator, and then each member after its manager.
     #[serde(rename = "posts")]
@@ -56,7 +56,7 @@ pub struct AgentTeam {
 }
 
 impl AgentTeam {
-    /// The post called `name`.
+    /// The member called `name`.
     pub fn member(&self, name: &str) -> Option<&TeamMember> {
         self.members.iter().find(|member| member.name.eq_ignore_ascii_case(name.trim()))
     }
@@ -72,22 +72,22 @@ impl AgentTeam {
         others.filter(|to| self.hierarchy != Hierarchy::Strict || is_near(to)).collect()
     }
 
-    /// The post to which a message goes, or else a refusal that lists who can be reached.
+    /// The member to whom a message goes, or a refusal that lists who can be reached.
     pub fn route(&self, from: &str, to: &str) -> Result<&TeamMember, String> {
         let reachable = self.member(from).map(|from| self.reachable(from)).unwrap_or_default();
         let why = match self.member(to) {
             Some(member) if reachable.contains(&member) => return Ok(member),
-            Some(member) if member.name == from => "Nobody messages themselves".into(),
+            Some(member) if member.name == from => "You cannot message yourself".into(),
             Some(member) => {
-                format!("The hierarchy is strict, and {} is out of your reach", member.name)
+                format!("The hierarchy is strict, so you cannot message {} directly", member.name)
             }
-            None => format!("The team has no {to}"),
+            None => format!("The team has no member called {to}"),
         };
         let names = Vec::from_iter(reachable.iter().map(|member| member.name.as_str()));
         Err(format!("{why}. You can reach: {}.", names.join(", ")))
     }
 
-    /// What the holder of the post `name` is told of the team.
+    /// The description of the team for the member called `name`.
     pub fn briefing(&self, name: &str) -> String {
         let mut lines =
             vec![format!("You are {name} in the team {}. {}", self.name, self.description)];

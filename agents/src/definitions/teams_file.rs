@@ -17,19 +17,19 @@ const PROTECTIVE: [Protective; 2] =
 /// The teams that can be used, and what is wrong with the others.
 #[derive(Debug, Default)]
 pub struct Teams {
-    /// In the order of their files.
+    /// The teams, in the order of their files.
     pub teams: Vec<AgentTeam>,
-    /// Each names its file and line.
+    /// The errors, each with its file and line.
     pub faults: Vec<Error>,
 }
 
 impl Teams {
-    /// The file in which the person writes them.
+    /// The file in which the user writes them.
     pub fn file(paths: &Paths) -> PathBuf {
         paths.home().join("teams.json")
     }
 
-    /// Reads them all.
+    /// Loads the teams from both files.
     pub fn load(paths: &Paths, user_home: Option<&Path>) -> Self {
         let mut teams = Self::default();
         let others = user_home.map(|home| home.join(".orgii/agent-orgs.json"));

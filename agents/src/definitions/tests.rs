@@ -72,7 +72,7 @@ fn a_broken_definition_names_its_file_and_line_and_the_others_load() {
     for (file, text, expected) in [
         (OWN, list("{\"id\": \"a\",\n\"temperature\": \"hot\"}"), ":4: agent `a`: temperature"),
         (OWN, list("{\"id\": \"a\", \"reliability\": {\n\n\"maxRetries\": 99}}"), ":5: agent `a`"),
-        (OWN, list(cycle), ":3: agent `a`: it inherits in a circle: a → b → a"),
+        (OWN, list(cycle), ":3: agent `a`: its inheritance is circular: a → b → a"),
         (OWN, list(r#"{"id": "a", "inheritsFrom": "gone"}"#), ":3: agent `a`: it inherits from"),
         (OWN, list(r#"{"name": "a"}"#), ":3: "),
         (OWN, list("7"), ":3: "),
@@ -297,7 +297,7 @@ fn a_change_keeps_comments_and_what_its_group_inherited() {
     let before = fs::read_to_string(home.0.path().join(OWN)).unwrap();
     assert!(before.contains("// Careful"));
     for (name, path, typed, expected) in [
-        ("parent", "inheritsFrom", "child", "circle"),
+        ("parent", "inheritsFrom", "child", "circular"),
         ("child", "temprature", "1", "not a field"),
         ("child", "capabilities.codng", "true", "not a field"),
         ("child", "capabilities.coding", "no", "true or false"),

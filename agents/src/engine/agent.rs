@@ -204,7 +204,7 @@ impl<'a> RunningAgent<'a> {
         self.choose_tools();
     }
 
-    pub fn found_org(&mut self, name: &str) {
+    pub fn create_own_org(&mut self, name: &str) {
         self.transcript.add(
             Fact::OrgJoined { org: uuid::Uuid::new_v4(), root: true },
             Content::subject(name.trim()),

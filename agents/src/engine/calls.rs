@@ -77,7 +77,7 @@ impl CallBatch<'_, '_> {
                     Err(denial) => ToolOutput::refused(denial),
                 }
             }
-            (Ok(None), None) => ToolOutput::failed("That tool is gone."),
+            (Ok(None), None) => ToolOutput::failed("That tool is no longer available."),
             (Err(failure), _) => *failure,
         };
         self.agent.transcript.finish(&call.id, output);

@@ -1,4 +1,4 @@
-//! Making room in the context, by a summary of its older part. The record keeps all of it.
+//! Makes room in the context by summarising its older part. The record still keeps everything.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::{
 const MAX_OUTPUT_BYTES: usize = 2000;
 const MAX_EXCERPT_BYTES: usize = 6000;
 const MAX_FILES: usize = 100;
-const TASK: &str = "You summarise the earlier part of a coding agent's conversation, so that it can go on without it. Keep what the user asked for and any limits they set, what was decided and why, what was found, which files were changed, what failed, and what is left to do. Give exact names, paths and commands. Reply with the summary alone.";
+const TASK: &str = "You summarise the earlier part of a coding agent's conversation, so that the agent can continue without it. Keep what the user asked for and any limits they set, what was decided and why, what was found, which files were changed, what failed, and what is left to do. Give exact names, paths and commands. Reply with only the summary.";
 
 pub(super) fn can_compact(agent: &RunningAgent<'_>) -> bool {
     agent.definition().session_model.compaction.enabled
@@ -36,7 +36,8 @@ pub(super) async fn compact_if_due(
     Ok(())
 }
 
-/// Keeps so many `parts` in `whole` of the share that is usually kept.
+/// Summarises all but the latest items. Of the share that is normally kept, `parts / whole` is
+/// kept.
 pub(super) async fn compact(
     agent: &mut RunningAgent<'_>,
     model: &Arc<Model>,
@@ -51,7 +52,7 @@ pub(super) async fn compact(
         conversation.items_within_share(settings.keep_ratio * f64::from(parts) / f64::from(whole));
     let older = conversation.items[..conversation.items.len() - kept].iter();
     let transcript = String::from_iter(older.map(|item| item.transcript(MAX_OUTPUT_BYTES)));
-    // Two bytes to a token leaves about half the window free.
+    // At two bytes per token of the window, the transcript leaves about half of it free.
     let room = context_window(agent, model).min(helper.context_window()) as usize * 2;
     let excerpt = MAX_EXCERPT_BYTES.min(room / 8);
     let summariser = if settings.model.is_some() { helper } else { model };
@@ -66,9 +67,9 @@ pub(super) async fn compact(
         Ok(summary) if !summary.trim().is_empty() => summary,
         failed => {
             let why = failed.err().map_or("it was empty".into(), |fault| fault.to_string());
-            agent
-                .transcript
-                .note(format!("No summary could be had, so an excerpt stands in for it: {why}"));
+            agent.transcript.note(format!(
+                "The conversation could not be summarised, so an excerpt is used instead: {why}"
+            ));
             shortened(&transcript, excerpt)
         }
     };

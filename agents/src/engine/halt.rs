@@ -4,7 +4,7 @@ use annals_domain::TurnOutcome;
 
 use crate::error::Error;
 
-/// Why a run goes no further.
+/// Why a run ends early.
 pub(super) enum Halt {
     Ended(TurnOutcome, String),
     /// Nothing more can be recorded.

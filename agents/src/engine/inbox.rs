@@ -22,7 +22,7 @@ use crate::{
 pub(super) struct RunInbox {
     pub stop: StopSignal,
     pub messages: mpsc::UnboundedReceiver<Box<RecordedEvent>>,
-    /// Messages that have come, and are yet to be taken.
+    /// Follow-ups that have arrived and wait to be taken.
     pub held: VecDeque<Box<RecordedEvent>>,
     pub answers: mpsc::UnboundedReceiver<Event>,
     _tasks: JoinSet<()>,
@@ -55,7 +55,7 @@ impl RunInbox {
                 tokio::select! {
                     biased;
                     reason = group.budget.halted() => break (TurnOutcome::Failed, reason.into()),
-                    // Nobody need be watching.
+                    // This branch is disabled, not taken, if the watcher has been dropped.
                     true = async { cancelled.wait_for(|it| *it).await.is_ok() } => break cancel,
                     () = &mut timeout, if seconds.is_some() => {
                         break (TurnOutcome::Failed, format!("It ran out of time after {} s.", seconds.unwrap_or_default()));

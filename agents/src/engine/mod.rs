@@ -41,7 +41,7 @@ use crate::{
 
 /// How often in a row the model is asked to continue a reply that reached its length limit.
 const MAX_CONTINUATIONS: u32 = 3;
-const GOAL_REMINDER: &str = "The user is not there to prompt you. Hold your work against all that they asked for. If anything is left, do it now; if not, say so and call no tool.";
+const GOAL_REMINDER: &str = "The user is not there to prompt you. Check your work against everything they asked for. If anything is left, do it now. If not, say so and call no tool.";
 
 /// Runs the built-in agent. The session's lock is still held on return.
 pub(crate) fn run<'a>(
@@ -95,7 +95,7 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
     let (mut responses, mut continuations, mut said_nothing) = (0, 0, false);
     loop {
         calls::run_open_calls(agent).boxed().await?;
-        if has_signed_off(&agent.transcript.conversation) {
+        if has_reported(&agent.transcript.conversation) {
             return Ok(());
         }
         said_nothing &= !intake.take_messages(agent);
@@ -109,7 +109,7 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
         }
         if responses == limit {
             return Err(Halt::failed(format!(
-                "It reached its limit of {limit} responses in one turn (sessionModel.maxIterations). Resume it to carry on."
+                "It reached its limit of {limit} responses in one turn (sessionModel.maxIterations). Resume the session to continue."
             )));
         }
         intake.finish_prefetch(agent, true).await;
@@ -121,12 +121,10 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
         }
         continuations = if response.is_truncated { continuations + 1 } else { 0 };
         if continuations > MAX_CONTINUATIONS {
-            return Err(Halt::failed(
-                "Its replies keep reaching their limit on length (maxTokens).",
-            ));
+            return Err(Halt::failed("Its replies keep reaching the length limit (maxTokens)."));
         }
         if response.is_truncated && agent.transcript.conversation.open_calls().is_empty() {
-            let notice = "Your reply reached its limit on length. Go on from where it was cut.";
+            let notice = "Your reply reached the length limit. Continue from where it was cut off.";
             agent.transcript.inject("length", notice);
             said_nothing = false;
         }
@@ -134,7 +132,7 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
 }
 
 /// Whether a worker has just completed its task or escalated a question.
-fn has_signed_off(conversation: &Conversation) -> bool {
+fn has_reported(conversation: &Conversation) -> bool {
     conversation.items.last().into_iter().flat_map(ConversationItem::calls).any(|call| {
         matches!(Tool::named(&call.name), Some(Tool::TaskComplete | Tool::EscalateQuestion))
             && matches!(call.result, Some((Outcome::Ok, _)))

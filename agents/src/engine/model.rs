@@ -1,4 +1,4 @@
-//! Getting one response, through whatever goes wrong on the way.
+//! Gets one response from the model, with retries, compaction and fallbacks.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,10 +20,10 @@ use crate::{
 };
 
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
-/// A provider that asks for longer is given up.
+/// A provider that asks for a longer pause is given up on.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
 const MAX_FORCED_COMPACTIONS: u32 = 3;
-/// In the order in which one stands for a call.
+/// The arguments that can serve as the subject of a call, in order of preference.
 const SUBJECTS: [&str; 12] = [
     "command", "pattern", "path", "url", "query", "agent", "to", "title", "name", "question",
     "summary", "text",
@@ -69,7 +69,7 @@ impl ModelCaller {
             let next = match error.kind {
                 _ if makes_room => {
                     compactions += 1;
-                    "Making room.".into()
+                    "Summarising the conversation to make room.".into()
                 }
                 ModelErrorKind::StaleReasoning
                     if !std::mem::replace(&mut has_dropped_reasoning, true) =>
@@ -86,7 +86,7 @@ impl ModelCaller {
                 }
                 _ if self.abandoned_models < agent.built_in.fallbacks.len() => {
                     (self.abandoned_models, retries) = (self.abandoned_models + 1, 0);
-                    format!("Going on with {}.", self.model(agent).name)
+                    format!("Switching to {}.", self.model(agent).name)
                 }
                 _ => return Err(Halt::failed(format!("{model}: {error}"))),
             };
@@ -127,7 +127,7 @@ impl ModelCaller {
         };
         let (mut response, mut line, recorder) =
             (ModelResponse::default(), String::new(), &*agent.transcript.recorder);
-        // By whole lines, so that no key is cut in two.
+        // Stream whole lines, since a key that was cut in two would not be masked.
         let mut show = |text: &str| match text.rsplit_once('\n') {
             Some((end, next)) => {
                 recorder.stream(&format!("{}{end}\n", std::mem::replace(&mut line, next.into())))
@@ -155,7 +155,7 @@ impl ModelCaller {
     }
 }
 
-/// Agents that were turned away together should not come back together.
+/// The pause before a retry. It is randomised so that agents do not all retry at once.
 fn backoff(agent: &RunningAgent, retries: u32) -> Duration {
     let base = Duration::from_millis(agent.definition().reliability.base_backoff_ms);
     base.saturating_mul(1 << retries).min(MAX_BACKOFF).mul_f64(0.75 + fastrand::f64() / 4.0)
@@ -171,7 +171,7 @@ fn record_response(
         kind => matches!(kind, PartKind::Call(_)),
     });
     let mut states = Vec::new();
-    // A provider takes back no response that is reasoning alone.
+    // Providers reject a history with a response that is only reasoning, so none is recorded.
     for ResponsePart { kind, provider_state } in parts.into_iter().filter(|_| !is_empty) {
         let hidden = matches!(&kind, PartKind::Reasoning(text) if text.is_empty());
         match kind {
@@ -196,7 +196,7 @@ fn record_response(
 }
 
 fn record_call(agent: &mut RunningAgent, ToolCall { mut id, name, input, .. }: ToolCall) {
-    // Some servers give none, or number each response's afresh.
+    // Some servers give no id, or reuse ids in each response.
     if id.is_empty() || id.len() > 200 || agent.transcript.conversation.call_ids.contains(&id) {
         id = format!("call_{:016x}", fastrand::u64(..));
     }
@@ -208,7 +208,7 @@ fn record_call(agent: &mut RunningAgent, ToolCall { mut id, name, input, .. }: T
         .unwrap_or_default()
         .to_owned();
     let action = tool.map_or(Action::Other, Tool::action);
-    // The name is a fact, which can never be erased, and comes from the model.
+    // The name comes from the model and is stored as a fact, which can never be erased.
     let is_name = name.len() <= 64
         && !name.is_empty()
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));

@@ -1,4 +1,4 @@
-//! Choosing skills and memories for a request beside the turn, which never waits for that.
+//! Picks relevant skills and memories in the background. The turn never waits for this.
 
 use annals_domain::{Usage, text};
 use tokio_util::task::AbortOnDropHandle;
@@ -12,7 +12,7 @@ const MAX_CANDIDATES: usize = 400;
 const MAX_CANDIDATE_CHARS: usize = 250;
 const MAX_REQUEST_BYTES: usize = 4000;
 const MAX_TOKENS: u64 = 1024;
-const TASK: &str = "You choose what an agent should read before it works on a request. Reply with a JSON array of the numbers of the entries that clearly bear on the request, the most useful first. Reply [] if none does.";
+const TASK: &str = "You choose what an agent should read before it works on a request. Reply with a JSON array of the numbers of the entries that are clearly relevant to the request, the most useful first. Reply [] if none is.";
 
 pub(super) struct Prefetch {
     candidates: Vec<PrefetchCandidate>,
@@ -24,13 +24,14 @@ enum PrefetchCandidate {
     Memory(String),
 }
 
-/// What an inlined memory goes by.
+/// The subject under which a memory is added to the context.
 fn title(memory: &str) -> String {
     format!("memory: {}", text::one_line(memory, 60))
 }
 
 impl Prefetch {
-    /// With only Annals' own skills to choose from, it is not worth a request.
+    /// Returns `None` if there are only built-in skills to choose from, which is not worth a
+    /// request.
     pub fn start(agent: &RunningAgent) -> Option<Self> {
         let conversation = &agent.transcript.conversation;
         let skills = agent
@@ -74,7 +75,7 @@ impl Prefetch {
         self.selection.is_finished()
     }
 
-    /// Counts what it used, if it has ended, and inlines its choice if that `is_wanted` still.
+    /// Counts the request's usage, and adds what it chose to the context if that `is_wanted`.
     pub async fn finish(self, agent: &mut RunningAgent<'_>, is_wanted: bool) {
         let Self { candidates, selection } = self;
         let Ok((reply, usage)) = selection.await else { return };

@@ -1,4 +1,4 @@
-//! Putting a question to the person, and waiting as long as their presence says.
+//! Asks the user a question, and waits for as long as their presence allows.
 
 use std::time::Duration;
 
@@ -12,18 +12,18 @@ use crate::{
     supervisor::{Attendance, apply_answer},
 };
 
-/// Presence can change in any process, and the clock may not be the machine's.
+/// Polled, because any process can change the presence and tests replace the clock.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) enum QuestionOutcome {
-    /// With the question's id, whether it was a yes, and what came with it.
+    /// The question's id, whether the answer was yes, and the answer's content.
     Answered(RecordKey, bool, Box<Content>),
     Expired,
-    /// It was not put, since nobody could have answered.
+    /// It was never asked, since nobody could have answered.
     Unattended,
 }
 
-/// Whether the call may be made, who said so, and why. Presence has no say in this.
+/// Returns whether the call is allowed, who decided, and why. Presence never grants a permission.
 pub(super) async fn ask_permission(
     agent: &mut RunningAgent<'_>,
     call: &ToolCall,
@@ -37,8 +37,8 @@ pub(super) async fn ask_permission(
             format!("{}, and nobody is there to allow it", decision.explain("; ")),
         ));
     }
-    let (runtime, patience) = (&agent.context.runtime, agent.config.settings.answer_within);
-    let until = runtime.now() + patience;
+    let (runtime, timeout) = (&agent.context.runtime, agent.config.settings.answer_within);
+    let until = runtime.now() + timeout;
     let details = QuestionDetails {
         tool: call.name.clone(),
         rule: decision.rule.as_ref().map(|it| it.to_string()),
@@ -57,20 +57,12 @@ pub(super) async fn ask_permission(
     agent.transcript.commit().await?;
     while runtime.now() < until {
         if let Some((allowed, answer)) = poll_answer(agent, question).await? {
-            return Ok((
-                allowed,
-                Decider::Person,
-                apply_answer(
-                    &runtime.host,
-                    agent.config,
-                    allowed,
-                    &answer,
-                    agent.transcript.recorder,
-                ),
-            ));
+            let (host, config) = (agent.host(), agent.config);
+            let reason = apply_answer(host, config, allowed, &answer, agent.transcript.recorder);
+            return Ok((allowed, Decider::Person, reason));
         }
     }
-    Ok((false, Decider::Rule, format!("nobody answered within {} s", patience.as_secs())))
+    Ok((false, Decider::Rule, format!("nobody answered within {} s", timeout.as_secs())))
 }
 
 pub(super) async fn ask(
@@ -85,11 +77,11 @@ pub(super) async fn ask(
     let asked_at = call.asked_at.unwrap_or(agent.context.runtime.now());
     let mut question = None;
     let outcome = loop {
-        let presence_status = agent.presence_status().await?;
-        let patience = agent.config.settings.engine.patience(presence_status.presence);
-        let expires_at = presence_status.expires_at(
+        let status = agent.presence_status().await?;
+        let limits = agent.config.settings.engine.patience(status.presence);
+        let expires_at = status.expires_at(
             asked_at,
-            if is_plan { patience.plan_seconds } else { patience.question_seconds },
+            if is_plan { limits.plan_seconds } else { limits.question_seconds },
         );
         if agent.context.attendance == Attendance::Unattended && !(is_plan && expires_at.is_some())
         {
@@ -107,7 +99,7 @@ pub(super) async fn ask(
             break QuestionOutcome::Answered(id, allowed, answer.into());
         }
         if expires_at.is_some_and(|at| at <= agent.context.runtime.now())
-            && agent.presence_status().await? == presence_status
+            && agent.presence_status().await? == status
         {
             break QuestionOutcome::Expired;
         }
@@ -121,23 +113,19 @@ pub(super) async fn ask(
     Ok(outcome)
 }
 
+/// Waits briefly for the answer to the question `id`.
 async fn poll_answer(
     agent: &mut RunningAgent<'_>,
     id: RecordKey,
 ) -> EngineResult<Option<(bool, Content)>> {
-    Ok(
-        match agent
-            .inbox
-            .stop
-            .or(tokio::time::timeout(POLL_INTERVAL, agent.inbox.answers.recv()))
-            .await?
-        {
-            Ok(Some(Event {
-                fact: Fact::PermissionAnswered { question, allowed },
-                content,
-                ..
-            })) if question == id => Some((allowed, content)),
-            _ => None,
-        },
-    )
+    let next = tokio::time::timeout(POLL_INTERVAL, agent.inbox.answers.recv());
+    let Ok(Some(Event { fact, content, .. })) = agent.inbox.stop.or(next).await? else {
+        return Ok(None);
+    };
+    Ok(match fact {
+        Fact::PermissionAnswered { question, allowed } if question == id => {
+            Some((allowed, content))
+        }
+        _ => None,
+    })
 }

@@ -1,4 +1,4 @@
-//! The files in which a project tells agents how to work in it.
+//! Reads the files in which a project gives instructions to agents, such as AGENTS.md.
 
 use std::{
     collections::HashSet,
@@ -12,7 +12,7 @@ use crate::{
     gate::Limits,
 };
 
-/// The most of one file, and of all together, that an agent is given.
+/// The size limits for one file and for all of them together.
 const MAX_FILE_BYTES: usize = 64 << 10;
 const MAX_BYTES: usize = 192 << 10;
 const MAX_DEPTH: usize = 4;
@@ -20,8 +20,8 @@ const MAX_DEPTH: usize = 4;
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const FOLDERS: [&str; 2] = [".annals/rules", ".cursor/rules"];
 
-/// The text that opens an agent's context: the rules from the top of `workspace` down to `folder`,
-/// each under its path. It is empty if there are none.
+/// The rules from the top of `workspace` down to `folder`, each under its path, for the system
+/// prompt. Empty if there are none.
 pub fn rule_files(workspace: &Path, folder: &Path, limits: &Limits) -> String {
     let Ok(workspace) = workspace.canonicalize() else { return String::new() };
     let folder = folder.canonicalize().ok().filter(|folder| folder.starts_with(&workspace));
@@ -51,12 +51,16 @@ pub fn rule_files(workspace: &Path, folder: &Path, limits: &Limits) -> String {
         }
         let path = file.strip_prefix(&workspace).unwrap_or(&file).display();
         let shown = text::clip(&body, MAX_FILE_BYTES.min(room));
-        let cut = if shown.len() < body.len() { "\n[Cut short: read the file.]" } else { "" };
+        let cut = if shown.len() < body.len() {
+            "\n[This is truncated. Read the file for the rest.]"
+        } else {
+            ""
+        };
         let section = format!("# {path}\n{condition}\n{shown}{cut}");
         room = room.saturating_sub(section.len());
         sections.push(section);
         if room == 0 {
-            sections.push("[Any further rule files are left out, for their size.]".into());
+            sections.push("[Further rule files are left out because of the size limit.]".into());
             break;
         }
     }
@@ -73,10 +77,10 @@ fn collect(workspace: &Path, path: PathBuf, depth: usize, files: &mut Vec<PathBu
     }
 }
 
-/// When a rule applies, as a line or nothing, and what it says.
+/// Returns a line that says when the rule applies (empty if always), and the rule's text.
 fn read(workspace: &Path, file: &Path) -> Option<(String, String)> {
     let real = frontmatter::confined(workspace, file).ok()?;
-    // One wrong byte, or its size, is no reason to keep a rule from the agent.
+    // A file with invalid UTF-8, or one that is too large, is still shown to the agent.
     let text = frontmatter::read(&real).ok().or_else(|| annals_workspace::read_text(&real).ok())?;
     let Ok(page) = MarkdownFile::parse(file, &text) else { return Some((String::new(), text)) };
     let globs = page.list("globs").ok().flatten().filter(|globs| !globs.is_empty());
@@ -87,7 +91,7 @@ fn read(workspace: &Path, file: &Path) -> Option<(String, String)> {
             Some(topic) => {
                 format!("Applies when the work concerns: {}\n", text::one_line(&topic, 500))
             }
-            None => "Applies only when the person mentions it.\n".into(),
+            None => "Applies only when the user mentions it.\n".into(),
         },
     };
     Some((text::clip(&condition, 2000).into(), page.body.into()))

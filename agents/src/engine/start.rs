@@ -10,7 +10,7 @@ use crate::{
     tools::{McpServers, ToolOutput},
 };
 
-/// Records the start of the run and its prompt, and gives the agent its tools and instructions.
+/// Records the start of the run and its prompt, and returns the agent its tools and instructions.
 pub(super) async fn begin(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult {
     let (config, context) = (agent.config, agent.context);
     if let Some((parent, steps)) = &config.input.fork {
@@ -24,7 +24,9 @@ pub(super) async fn begin(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> 
         intake.take_prompt(agent, &config.input.prompt);
     } else if !config.previous.has_crashed && !intake.take_messages(agent) && !agent.role.is_worker
     {
-        agent.transcript.inject("resumed", "You were stopped. Carry on from where you were.");
+        agent
+            .transcript
+            .inject("resumed", "You were interrupted. Continue from where you stopped.");
     }
     opening::note_workspace(config, agent.transcript.recorder);
     join_org(agent);
@@ -42,13 +44,13 @@ pub(super) async fn begin(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> 
     Ok(())
 }
 
-/// Gives a result to each call of the last run that is not to be made now.
+/// Records a result for each open call of the last run that must not be run now.
 fn settle_open_calls(agent: &mut RunningAgent<'_>) {
     for call in agent.transcript.conversation.open_calls() {
         let output = if call.is_started && calls::has_side_effects(&call) {
             ToolOutput::new(
                 Outcome::Unknown,
-                "Annals stopped while this call was running, so it may have been done in whole, in part or not at all. Check before you repeat it.",
+                "Annals stopped while this call was running, so it may have been done fully, partly or not at all. Check before you repeat it.",
             )
         } else if !agent.config.input.prompt.is_empty() {
             ToolOutput::stopped()
@@ -62,7 +64,7 @@ fn settle_open_calls(agent: &mut RunningAgent<'_>) {
 fn join_org(agent: &mut RunningAgent<'_>) {
     match &agent.config.options.org {
         _ if agent.role.is_worker => {}
-        Some(name) if agent.transcript.conversation.org.is_none() => agent.found_org(name),
+        Some(name) if agent.transcript.conversation.org.is_none() => agent.create_own_org(name),
         _ => agent.update_manifest(),
     }
 }
@@ -76,7 +78,7 @@ fn warn(agent: &mut RunningAgent<'_>) {
             } else {
                 "agents.sandbox is off"
             };
-            warnings.push(format!("There is no sandbox, since {why}. A command that can run code needs your permission, and can then do all that you can."));
+            warnings.push(format!("There is no sandbox, since {why}. A command that can run code needs your permission, and then has the same access as you."));
         }
         let limits = &agent.config.limits;
         let is_inside = |it: &&String| {

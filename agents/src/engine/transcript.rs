@@ -1,4 +1,4 @@
-//! A run's events, each of which the conversation takes in as it will be stored.
+//! Records the built-in agent's events, and applies each to its conversation as it will be stored.
 
 use std::{
     collections::HashMap,
@@ -22,7 +22,7 @@ pub(super) struct Transcript<'a> {
     pub recorder: &'a mut Recorder,
     pub conversation: Conversation,
     limits: &'a Limits,
-    /// A hash of what this run last recorded of each file, to save recording that again.
+    /// A hash of the last recorded content of each file, to avoid recording it again.
     seen: HashMap<PathBuf, u64>,
     hasher: RandomState,
 }
@@ -52,12 +52,12 @@ impl<'a> Transcript<'a> {
         self.recorder.commit().await
     }
 
-    /// Tells the person.
+    /// Records a notice for the user.
     pub fn note(&mut self, text: impl Into<String>) {
         self.add(Fact::NoticeGiven { notice: NoticeKind::Supervisor }, Content::text(text));
     }
 
-    /// Tells the model.
+    /// Adds a notice for the model to the conversation.
     pub fn inject(&mut self, about: &str, text: &str) {
         self.add(
             Fact::NoticeGiven { notice: NoticeKind::Injected },
@@ -98,7 +98,8 @@ impl<'a> Transcript<'a> {
         warnings.into_iter().for_each(|warning| self.note(warning));
     }
 
-    /// They are put down to the `watched` command, if there is one, and else to `call`.
+    /// Records file changes, attributed to the `watched` command if there is one, or else to
+    /// `call`.
     pub fn changes(&mut self, call: &str, changes: Vec<Change>, watched: Option<String>) {
         for change in changes {
             self.change(watched.as_deref().unwrap_or(call), change);
@@ -122,7 +123,8 @@ impl<'a> Transcript<'a> {
         });
         let seen = |moment| Fact::FileSeen { call: call.into(), moment };
         let whole = |text: &String| Content { text: text.clone(), ..Content::subject(&*subject) };
-        // A sighting keeps time travel exact, and makes the agent the author of nothing.
+        // What git checked out is recorded as seen, not changed, so the agent is not credited with
+        // it.
         if let Some(new) = new.as_ref().filter(|_| is_from_git && change != ChangeKind::Deleted) {
             self.see(&path, new);
             self.add(seen(Moment::After), whole(new));
@@ -144,7 +146,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// Says whether `file` was last seen holding `text` too.
+    /// Remembers that `file` holds `text`, and says whether that was already known.
     fn see(&mut self, file: &Path, text: &str) -> bool {
         let hash = self.hasher.hash_one(text);
         self.seen.insert(file.into(), hash) == Some(hash)

@@ -1,4 +1,4 @@
-//! From the paths that a call names to the files that they lead to.
+//! Finds the files that a call uses, through links, globs and searches.
 
 use annals_domain::{
     paths, patterns,
@@ -7,18 +7,18 @@ use annals_domain::{
 
 use super::limits::Limits;
 
-/// How many entries of folders are looked at for one call.
+/// The most folder entries that are examined for one call.
 const MAX_ENTRIES: usize = 200_000;
-/// Folders of other people's code and of build output, whose sample keys are no one's secrets.
+/// Folders of dependencies and build output. Keys in them are samples, not secrets.
 const NOT_SEARCHED: [&str; 5] = [".git", "node_modules", "target", ".venv", "venv"];
 
-/// What the gate may learn of the file system.
+/// The gate's view of the file system.
 pub trait FileSystem {
-    /// Where `path`, as an agent wrote it, really leads.
+    /// The absolute path that `path` leads to, with links resolved.
     fn locate(&self, path: &str) -> String;
     /// Whether anything is at the absolute `path`.
     fn exists(&self, path: &str) -> bool;
-    /// The names in `folder`, each with whether it is a folder and no link.
+    /// The names in `folder`, each with whether it is a real folder rather than a link or a file.
     fn entries(&self, folder: &str) -> Vec<(String, bool)>;
 }
 
@@ -26,7 +26,7 @@ pub trait FileSystem {
 pub(super) struct UsedFile {
     /// Where it is, with links resolved.
     pub real: String,
-    /// The absolute path by which it was named, which may be a link's.
+    /// The absolute path by which the call named it, which may be a link.
     pub named: String,
     pub access: Access,
     pub certainty: Certainty,
@@ -44,7 +44,7 @@ impl UsedFile {
 pub(super) struct FileFinder<'a> {
     disk: &'a dyn FileSystem,
     limits: &'a Limits,
-    /// Whether a rule is about the file at a path.
+    /// Whether a rule restricts the file at a path.
     is_restricted: &'a dyn Fn(&str) -> bool,
     /// Where relative paths start.
     start: String,
@@ -73,7 +73,7 @@ impl<'a> FileFinder<'a> {
         self.add(&self.absolute(path), &used);
     }
 
-    /// Adds the files that a shell could make of a word of a command.
+    /// Adds the files to which a shell could expand one word of a command.
     pub fn add_word(&mut self, used: &FileUse) {
         let words = patterns::expand_braces(&used.path);
         self.is_complete &= words.is_some() || used.certainty == Certainty::Guess;
@@ -135,7 +135,7 @@ impl<'a> FileFinder<'a> {
         found
     }
 
-    /// Adds those files under `top` that the gate has something to say about.
+    /// Adds the files under `top` that are forbidden, secret or restricted.
     fn add_searched(&mut self, top: &str, search: &Search, used: &FileUse) {
         let (used, mut folders) = (FileUse { search: None, ..used.clone() }, vec![top.to_owned()]);
         while let Some(folder) = folders.pop() {

@@ -9,13 +9,14 @@ use super::rights::Rights;
 pub struct Limits {
     /// The folders that it works in.
     pub workspace: Vec<String>,
-    /// Whether files elsewhere are out of bounds. If not, writing to one needs a person's word.
+    /// Whether files elsewhere are out of bounds. If not, writing to one needs the user's
+    /// permission.
     pub workspace_only: bool,
     /// What it may neither read nor write.
     pub forbidden: Vec<String>,
-    /// Folders that may be read wherever they are, such as its skills'.
+    /// Folders that may be read wherever they are, such as those of its skills.
     pub readable: Vec<String>,
-    /// Folders outside the workspace to which a command may write without a question.
+    /// Folders outside the workspace to which a command may write without permission.
     pub scratch: Vec<String>,
     /// Its own lists of tools and commands.
     pub rights: Rights,
@@ -35,15 +36,15 @@ impl Limits {
         self.readable.iter().any(|folder| paths::is_within(path, folder))
     }
 
-    /// Whether what the file at `path` holds is to be kept from the model and the record.
+    /// Whether the content of the file at `path` must be kept from the model and the record.
     pub fn keeps_private(&self, path: &str) -> bool {
         let within =
             self.workspace.iter().find_map(|root| path.strip_prefix(root)?.strip_prefix('/'));
         self.forbids(path) || paths::sensitivity(within.unwrap_or(path)).is_some()
     }
 
-    /// Whether `path` is forbidden. A workspace can lie in a forbidden folder, as Annals' own
-    /// worktrees do.
+    /// Whether `path` is forbidden. A workspace is exempt even inside a forbidden folder, since the
+    /// worktrees that Annals makes are in its own home.
     pub fn forbids(&self, path: &str) -> bool {
         let is_opened = |folder: &str| {
             let mut roots = self.workspace.iter().filter(|root| *root != folder);

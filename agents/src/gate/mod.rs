@@ -1,4 +1,5 @@
-//! The one gate for every tool call: the mode, then the policy, then stored rules, then the person.
+//! The permission gate, which decides every tool call: by mode, policy, stored rules, then the
+//! user.
 
 mod decision;
 mod files;
@@ -38,15 +39,15 @@ const MAX_CAUSES: usize = 12;
 pub struct Gate<'a> {
     /// The mode.
     pub mode: Mode,
-    /// The bounds of the agent.
+    /// The agent's folders and rights.
     pub limits: &'a Limits,
-    /// The lists by which commands are judged.
+    /// The command policy.
     pub policy: &'a Policy,
     /// The project's rules that are in force.
     pub rules: &'a PermissionRules,
     /// The folder in which relative paths start.
     pub folder: &'a str,
-    /// The files that calls name.
+    /// The file system in which paths are resolved.
     pub disk: &'a dyn FileSystem,
 }
 
@@ -120,7 +121,8 @@ impl Gate<'_> {
         }
     }
 
-    /// The policy's view of a command, the files that `call` uses, and whether those are all.
+    /// Returns the policy's verdict on a command, the files that `call` uses, and whether that list
+    /// is complete.
     fn examine(
         &self,
         call: &Call,
@@ -173,7 +175,7 @@ impl Gate<'_> {
         })
     }
 
-    /// Why the person is to be asked about `file`.
+    /// Why the user must be asked about `file`, if at all.
     fn cause_to_ask(
         &self,
         call: &Call,
@@ -215,7 +217,7 @@ impl Gate<'_> {
         [&file.real, &file.named].into_iter().find_map(sensitivity).or_else(outside)
     }
 
-    /// Those of the person's policy, the agent's definition and the project's rules.
+    /// The files restricted by the user's policy, the agent's definition and the project's rules.
     pub fn restrictions(&self) -> Vec<FileRestriction> {
         let mut all = Vec::new();
         let mut add = |access, pattern: &str, verdict, cause: &Cause, always_asks| {
@@ -277,16 +279,16 @@ impl Gate<'_> {
     }
 }
 
-/// Files that a rule denies, or asks about.
+/// Files that a rule denies or asks about. A rule against `cat .env` covers `.env` for every tool.
 #[derive(Clone, Debug)]
 pub struct FileRestriction {
-    /// What may not be done with them.
+    /// The kind of access that is restricted.
     pub access: Access,
-    /// A path in which `*` stands for anything. One that is relative holds in any folder.
+    /// A path in which `*` matches anything. A relative one applies in any folder.
     pub pattern: String,
     /// [`Verdict::Deny`] or [`Verdict::Ask`].
     pub verdict: Verdict,
     cause: Cause,
-    /// Whether it asks whatever rule is stored.
+    /// Whether it is asked about even if a stored rule allows the call.
     always_asks: bool,
 }

@@ -1,7 +1,7 @@
-//! A project's `permissions.json`, and which of its rules the person has agreed to.
+//! A project's `permissions.json`, and which of its rules the user trusts.
 //!
-//! Anyone who can commit can add a rule, so one that allows counts only if `trust.json` in Annals'
-//! home has it too. One that denies can do no harm, and always counts.
+//! Anyone who can commit can add a rule, so an allow rule counts only if it is also in `trust.json`
+//! in Annals' home. A deny rule can do no harm, and always counts.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use super::{
     tool::tool_meant_by,
 };
 
-/// A project whose rules are wanted.
+/// The files that hold one project's permission rules.
 pub struct PermissionFiles<'a> {
     /// Annals' home.
     pub paths: &'a Paths,
@@ -27,12 +27,12 @@ pub struct PermissionFiles<'a> {
     pub root: &'a Path,
 }
 
-/// What a project's files say.
+/// The rules in a project's files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProjectPermissions {
     /// The rules that count.
     pub in_force: PermissionRules,
-    /// Those that would allow something, had the person agreed to them.
+    /// Allow rules that the user has not trusted yet.
     pub untrusted: Vec<PermissionRule>,
 }
 
@@ -50,7 +50,7 @@ impl PermissionFiles<'_> {
         Ok(ProjectPermissions { in_force: PermissionRules { allow, deny }, untrusted })
     }
 
-    /// Stores a rule of the person's own. It brings no other into force.
+    /// Stores and trusts an allow rule. No other rule becomes trusted.
     pub fn allow(&self, rule: &PermissionRule) -> Result<(), Error> {
         let _lock = stored::lock(self.paths)?;
         let file = self.file();
@@ -68,7 +68,7 @@ impl PermissionFiles<'_> {
         self.save_trusted(&trusted)
     }
 
-    /// Agrees to `rules`, and to no others.
+    /// Replaces the trusted rules with `rules`.
     pub fn trust(&self, rules: &[PermissionRule]) -> Result<(), Error> {
         let _lock = stored::lock(self.paths)?;
         self.save_trusted(rules)
@@ -84,7 +84,7 @@ impl PermissionFiles<'_> {
 
     fn written(&self, folders: &[&str]) -> Result<PermissionRules, Error> {
         let mut rules = PermissionRules::default();
-        // Only a plain file: a link to a device would never end.
+        // Read only regular files, since reading a device through a link would never end.
         for file in folders.iter().map(|folder| self.file_in(folder)).filter(|file| file.is_file())
         {
             let text = jsonc::read(&file)?;
@@ -93,7 +93,8 @@ impl PermissionFiles<'_> {
                     "allow" => rules.allow.extend(rules_in(list)?),
                     "deny" => rules.deny.extend(denials_in(list)?),
                     "ask" if list.one_or_many().iter().any(|it| !it.is_null()) => {
-                        let problem = "a project has no such list; use `annals policy add ask`";
+                        let problem =
+                            "a project cannot have an ask list; use `annals policy add ask`";
                         return Err(list.error(problem));
                     }
                     _ => spelling::check(&[list], &[DENY])?,

@@ -1,4 +1,4 @@
-//! What an agent may do. Every field is a restriction, so joining two can only take away.
+//! What an agent may do. Every field is a restriction, so combining two sets only removes rights.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{decision::Cause, tool::Tool};
 
-/// The default restricts nothing.
+/// An agent's restrictions. The default restricts nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rights {
@@ -25,7 +25,7 @@ pub struct Rights {
     pub blocked: BTreeSet<String>,
     /// Commands that are asked about, whatever rule is stored.
     pub always_ask: BTreeSet<String>,
-    /// Stored rules that deny, which go with it into another project.
+    /// Deny rules inherited from its parent's project, which also apply in any other project.
     pub denied: BTreeSet<String>,
     /// Tools and MCP servers that it does not have.
     pub excluded: BTreeSet<String>,
@@ -34,7 +34,7 @@ pub struct Rights {
 }
 
 impl Rights {
-    /// These, less whatever `other` lacks.
+    /// Adds all the restrictions of `other`.
     #[must_use]
     pub fn within(mut self, other: &Self) -> Self {
         let Self {
@@ -58,12 +58,12 @@ impl Rights {
         self
     }
 
-    /// Whether the lists of tools leave it `tool`.
+    /// Whether its tool lists allow `tool`.
     pub fn permit(&self, tool: Tool) -> bool {
         self.lists_permit(|name| tool.is_named(name), tool.is_coordination())
     }
 
-    /// The same for an MCP tool, or a vendor's.
+    /// Whether its tool lists allow an MCP tool or a vendor's tool.
     pub fn permit_other(&self, tool: &str) -> bool {
         let means = |name: &str| {
             let rest = tool.strip_prefix(name.trim_end_matches("__*"));
@@ -83,8 +83,8 @@ impl Rights {
         blocked.chain(self.always_ask.iter().map(|it| Rule::new(Verdict::Ask, it))).flatten()
     }
 
-    /// What these make of `call`, and why, unless they leave it be. A vendor's tool is taken for
-    /// ours that does the same.
+    /// Whether these rights deny `call` or ask about it, and why. A vendor's tool is treated like
+    /// the built-in tool that does the same.
     pub(crate) fn judge(&self, call: &Call) -> Option<(Verdict, Cause)> {
         if self.read_only && matches!(call.action, Action::Edit | Action::RunCommand) {
             return Some((Verdict::Deny, Cause::ReadOnlyAgent));
@@ -115,7 +115,7 @@ impl Rights {
     }
 }
 
-/// Where an agent stands, which decides its tools as much as its rights do.
+/// An agent's situation, which decides its tools together with its mode and rights.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AgentRole {
     /// Another agent started it.
@@ -133,14 +133,14 @@ pub struct AgentRole {
 }
 
 impl Tool {
-    /// Whether an agent has it. A mode, a role and rights each only take tools away.
+    /// Whether an agent has this tool. A mode, a role and rights can each only remove tools.
     pub fn exists(self, mode: Mode, role: AgentRole, rights: &Rights) -> bool {
         let is_shell = matches!(self, Self::RunShell | Self::AwaitOutput);
         let changes_things = self.action() == Action::Edit || self == Self::RequestSecret;
         let suits_mode = match self {
             Self::CreatePlan => mode == Mode::Plan,
             Self::ManageTodo => mode != Mode::Plan,
-            // What it schedules would run in a mode of its own.
+            // A scheduled run has a mode of its own, which could change files.
             Self::Schedule => mode.changes_files() && !rights.read_only,
             _ if is_shell => matches!(mode, Mode::Build | Mode::Review) && !rights.read_only,
             _ => !changes_things || mode.changes_files() && !rights.read_only,
@@ -155,7 +155,7 @@ impl Tool {
             Self::Delegate => role.delegates,
             Self::SendMessage => role.delegates || role.is_in_team,
             Self::LoadSkill => role.has_skills,
-            // The record holds what other agents have read.
+            // The record holds files that other agents read, which may be forbidden to this one.
             Self::SearchSessions => rights.forbidden.is_empty(),
             _ => true,
         };

@@ -18,11 +18,11 @@ const MAX_RULE_BYTES: usize = 4096;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PermissionRule {
     tool: String,
-    /// As written: a last `*` stands for anything, and a last `\*` for a star.
+    /// As written. A final `*` matches anything, and a final `\*` matches a literal star.
     pattern: Option<String>,
 }
 
-/// Text that is no rule.
+/// The error for text that is not a valid rule.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "`{0}` is not a rule. Write a tool, with a pattern if you like: edit_file, or run_shell(git clean *)"
@@ -32,13 +32,13 @@ pub struct PermissionRuleError(String);
 /// The rules in force.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PermissionRules {
-    /// What need not be asked about.
+    /// Calls that need no permission.
     pub allow: Vec<PermissionRule>,
-    /// What is refused.
+    /// Calls that are denied.
     pub deny: Vec<PermissionRule>,
 }
 
-/// Rules name the usual tools alike for every agent.
+/// The tool name that rules use for `call`, which is the same for every vendor.
 fn tool_of(call: &Call) -> &str {
     match call.action {
         Action::RunCommand => SHELL,
@@ -50,13 +50,13 @@ fn tool_of(call: &Call) -> &str {
 }
 
 impl PermissionRule {
-    /// The rule for the whole of this one's tool.
+    /// The rule that covers every use of the same tool.
     #[must_use]
     pub fn widened(&self) -> Self {
         Self { tool: self.tool.clone(), pattern: None }
     }
 
-    /// The tool that it is about, as written.
+    /// The tool that it applies to, as written.
     pub fn tool(&self) -> &str {
         &self.tool
     }
@@ -66,7 +66,7 @@ impl PermissionRule {
         Tool::ALL.iter().find(|tool| tool.is_named(&self.tool)).map(|tool| tool.action())
     }
 
-    /// What is done with the files that it is about, if it is about files.
+    /// The kind of file access that it restricts, if its tool works on files.
     pub(super) fn access(&self) -> Option<Access> {
         match self.action()? {
             Action::Search if self.tool == "list_dir" => Some(Access::List),
@@ -83,14 +83,14 @@ impl PermissionRule {
         policy::Rule::new(Verdict::Deny, pattern.trim_end_matches(":*")).ok()
     }
 
-    /// What the pattern of a rule that denies may mean. A `*` in these stands for anything.
+    /// Every pattern that a deny rule could be read as. A `*` in these matches anything.
     pub(super) fn readings(&self) -> Vec<String> {
         let readings = self.pattern.iter().flat_map(|pattern| pasted::readings(pattern));
         // Claude Code's form of a prefix.
         readings.map(|it| it.strip_suffix(":*").map_or(it.clone(), |it| format!("{it}*"))).collect()
     }
 
-    /// Generous where [`Self::matches`] is strict, because it holds a call back.
+    /// Matches more loosely than [`Self::matches`], since denying too much is the safer mistake.
     fn denies(&self, subject: &str) -> bool {
         let (plain, is_literal) = (plain_words(subject), |it: &str| it.ends_with(r"\*"));
         let fits = |reading: &String| {
@@ -101,7 +101,7 @@ impl PermissionRule {
         self.matches(subject) || self.readings().iter().any(fits)
     }
 
-    /// The rule for this very call, if it can be written.
+    /// The rule that allows exactly this call, if there can be one.
     pub(super) fn narrowest(call: &Call, files: &[&str]) -> Option<Self> {
         let subject = match (call.action, files) {
             (Action::RunCommand, _) if call.is_opaque => return None,
@@ -115,7 +115,7 @@ impl PermissionRule {
             Some(start) => format!(r"{tool}({start}\*)"),
             None => format!("{tool}({subject})"),
         };
-        // Rules are kept in a file that may be committed.
+        // Rules are kept in a file that may be committed, so none may hold a secret.
         text.parse().ok().filter(|_| annals_domain::secrets::find(subject).is_empty())
     }
 
@@ -153,14 +153,14 @@ impl PermissionRules {
         rules.find(|rule| parts().chain([call.subject.trim()]).any(|part| rule.denies(part)))
     }
 
-    /// Whether a file tool could use `file` so without a question.
+    /// Whether a rule lets a file tool use `file` with this `access`.
     pub(super) fn allows_file(&self, access: Access, file: &str) -> bool {
         let tool = if access == Access::Write { "edit_file" } else { "read_file" };
         self.allow.iter().any(|rule| rule.tool == tool && rule.matches(file))
     }
 
-    /// A prefix must not carry along whatever follows it on the line, so every command of a line,
-    /// and every file of a call, needs a rule.
+    /// The rule that allows `call`. A prefix must not also allow whatever follows it on the line,
+    /// so every command of a line, and every file of a call, needs a rule.
     pub(super) fn allowing(&self, call: &Call, files: &[&str]) -> Option<&PermissionRule> {
         let rules = || self.allow.iter().filter(|rule| rule.is_for(call));
         let is_whole = |rule: &&PermissionRule| {
@@ -181,7 +181,7 @@ impl PermissionRules {
     }
 }
 
-/// `text` without quotes, doubled spaces or roundabout paths.
+/// `text` without quotes or repeated spaces, and with its paths normalised.
 fn plain_words(text: &str) -> String {
     let words = text.split_ascii_whitespace().map(|word| match word.replace(['"', '\''], "") {
         path if path.contains('/') && !path.contains("://") => paths::resolve("", &path),
@@ -190,7 +190,7 @@ fn plain_words(text: &str) -> String {
     Vec::from_iter(words).join(" ")
 }
 
-/// What a command line runs, a command or a redirection each; none if that cannot be told.
+/// The commands and redirections in a command line, or `None` if they cannot be determined.
 fn commands(call: &Call) -> Option<Vec<String>> {
     let line = Some(&call.subject).filter(|_| call.action == Action::RunCommand)?;
     let written = |invocation: policy::Invocation| match &invocation.writes[..] {

@@ -1,24 +1,24 @@
-//! The built-in agent's tools, and when each exists.
+//! The built-in agent's tools, and the names that vendors use for them.
 
 use annals_config::spelling;
 use annals_domain::Action;
 
-/// Starts the name of an MCP server's tool, which goes on `SERVER__TOOL`.
+/// The prefix of an MCP tool's name, which is followed by `SERVER__TOOL`.
 pub const MCP_PREFIX: &str = "mcp__";
 
 macro_rules! tools {
     ($($tool:ident $name:literal $($alias:literal)*),+ $(,)?) => {
-        /// A tool of Annals' own.
+        /// A tool of the built-in agent.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Tool {
             $(#[doc = concat!("`", $name, "`")] $tool),+
         }
 
         impl Tool {
-            /// All of them, in the order in which a model is shown them.
+            /// Every tool, in the order in which a model is shown them.
             pub const ALL: &[Self] = &[$(Self::$tool),+];
 
-            /// Its name, and then the names by which other programs' files mean it.
+            /// Its name, followed by the names that other programs use for it.
             fn names(self) -> &'static [&'static str] {
                 match self {
                     $(Self::$tool => &[$name $(, $alias)*]),+
@@ -62,7 +62,7 @@ impl Tool {
         self.names()[0]
     }
 
-    /// The one that a model calls `name`.
+    /// The tool that a model calls `name`.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|tool| tool.name() == name)
     }
@@ -86,7 +86,7 @@ impl Tool {
         }
     }
 
-    /// Whether running it a second time could do what the first did again.
+    /// Whether running it again could repeat an effect.
     pub fn has_side_effects(self) -> bool {
         self.action() == Action::Edit || matches!(self, Self::RunShell | Self::WebFetch)
     }
@@ -98,14 +98,14 @@ impl Tool {
             || matches!(self, Self::CreateOrg | Self::TaskComplete | Self::EscalateQuestion)
     }
 
-    /// Whether it does no work of its own, so that a list of the only tools need not name it.
+    /// Whether it only coordinates work, so that an allow list of tools need not name it.
     pub(super) fn is_coordination(self) -> bool {
         matches!(self, Self::AskUser | Self::CreatePlan | Self::LoadSkill)
             || matches!(self, Self::Delegate | Self::SendMessage)
     }
 }
 
-/// The tool that `name` was meant to be, if it is none itself. Short names are too alike to tell.
+/// The tool of which `name` is a likely misspelling. Short names are too alike to guess from.
 pub(crate) fn tool_meant_by(name: &str) -> Option<Tool> {
     let is_known = Tool::ALL.iter().any(|tool| tool.is_named(name));
     let mut tools = Tool::ALL.iter().copied().filter(|tool| tool.name().contains('_') && !is_known);

@@ -1,7 +1,7 @@
 //! A launched session's streams on this device, and the state that they fold to.
 //!
-//! Only this device's own streams are ever read here, and those that it took over with a restored
-//! backup, so nothing that was synced or imported acts.
+//! Only this device's own streams are read, with those it took over from a restored backup. Events
+//! that were synced or imported can therefore never start or steer anything.
 
 mod options;
 mod placement;
@@ -22,5 +22,5 @@ pub(crate) use self::{
     },
 };
 
-/// Starts the id of a session to which its CLI gave none in time.
+/// The prefix of a session id that Annals generated, because the agent supplied none in time.
 pub const GENERATED_ID_PREFIX: &str = "run-";

@@ -1,4 +1,4 @@
-//! What a person chooses about a run.
+//! The options with which a run is started.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{definitions::Effort, payload::Payload};
 
-/// Whatever is left out is as in the session's last run, or else the default. No key is in here.
+/// The options of a run. One that is unset is taken from the session's last run, or else has its
+/// default. They are recorded, so they never hold a key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunOptions {
@@ -23,7 +24,7 @@ pub struct RunOptions {
     pub account: Option<String>,
     /// The address to use in place of the provider's own.
     pub base_url: Option<String>,
-    /// Further folders that the agent may work in.
+    /// Extra folders that the agent may work in.
     pub extra_folders: Vec<PathBuf>,
     /// Whether to work in a temporary git worktree.
     pub worktree: bool,
@@ -35,12 +36,13 @@ pub struct RunOptions {
     pub max_cost_cents: Option<u64>,
     /// The team that it coordinates.
     pub team: Option<String>,
-    /// The name of the org that it founds.
+    /// The name of the org that it creates or continues.
     pub org: Option<String>,
 }
 
 impl RunOptions {
-    /// These, with the gaps filled from `earlier`. A session keeps its agent and its place.
+    /// These options, with unset ones taken from `earlier`. A session keeps its agent and its
+    /// folder.
     pub(crate) fn after(self, earlier: Self) -> Self {
         let mut extra_folders = earlier.extra_folders;
         extra_folders.extend(self.extra_folders);

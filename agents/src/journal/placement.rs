@@ -8,21 +8,21 @@ use uuid::Uuid;
 
 use crate::{definitions::AgentTeam, gate::Rights, util::slug};
 
-/// Where a session stands among others. It keeps this from run to run.
+/// A session's place among the agents that work together. It stays the same from run to run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Placement {
-    /// The root that it works under, unless it is one.
+    /// The root session that it works under; `None` for a root.
     pub root: Option<SessionId>,
     pub parent: Option<SessionId>,
     pub name: String,
     pub depth: u32,
-    /// Whether it holds a post in the root's team.
+    /// Whether it is a member of the root's team.
     #[serde(rename = "is_post")]
     pub is_team_member: bool,
-    /// All that those above it may not do.
+    /// The restrictions of all the agents above it.
     pub ceiling: Rights,
-    /// The root's project, among whose agents it was chosen.
+    /// The root's project, in which its definition is looked up.
     pub defined_in: Option<PathBuf>,
     /// The team that it coordinates.
     #[serde(rename = "roster")]
@@ -34,7 +34,8 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// The same after a crash, so that no second worktree is made.
+    /// The name of a worker's worktree. It is the same after a crash, so that no second one is
+    /// made.
     pub fn worktree_name(&self) -> Option<String> {
         self.root.map(|root| format!("{}-{:.8}", slug(&self.name), root.to_string()))
     }

@@ -1,4 +1,4 @@
-//! What a run asks of a person, and what they answer.
+//! The questions that a run asks the user, and their answers.
 
 use annals_domain::{Content, Event, Fact, RecordKey, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -6,16 +6,16 @@ use zeroize::Zeroizing;
 
 use crate::{gate::PermissionRule, payload::Payload};
 
-/// Something that waits for a person.
+/// A question that waits for the user.
 #[derive(Clone, Debug, Serialize)]
 pub struct Question {
-    /// What an answer names.
+    /// The id to which an answer refers.
     pub id: RecordKey,
     /// The command, path or address; the plan's file; or the secret's name.
     pub subject: String,
-    /// Why a call is asked about, a line each; or else the question, or the plan.
+    /// The question or the plan. For a permission request, its reasons, one per line.
     pub reasons: String,
-    /// The rest.
+    /// The kind of question, and how it can be answered.
     #[serde(flatten)]
     pub details: QuestionDetails,
 }
@@ -32,7 +32,8 @@ pub struct QuestionDetails {
     pub rule: Option<String>,
     /// Answers that the agent suggests.
     pub options: Vec<String>,
-    /// When it is denied for want of an answer. A reply or a plan waits as presence says.
+    /// When an unanswered permission request is denied. Other questions wait as long as presence
+    /// allows.
     pub until: Option<Timestamp>,
     /// Set if the agent can be told only yes or no, as over ACP.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -43,31 +44,32 @@ pub struct QuestionDetails {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QuestionKind {
-    /// Leave to make a call.
+    /// Permission for a tool call.
     #[default]
     Permission,
     /// An answer in words.
     Reply,
-    /// Approval of a plan, or words on what to change in it.
+    /// Approval of a plan, or a request for changes.
     Approval,
-    /// A value that nobody else is to see.
+    /// A secret, which is never recorded or shown to the model.
     Secret,
 }
 
-/// A person's answer to a question.
+/// A user's answer to a question.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Answer {
-    /// This once.
+    /// Allows the call once, or approves the plan.
     Allow,
-    /// From now on, by this rule or else the one on offer.
+    /// Allows the call from now on, by this rule or else the one that was offered.
     Always(Option<PermissionRule>),
-    /// No.
+    /// Rejects the call or plan, or declines to answer.
     Deny,
-    /// Yes to a plan, with words for the agent.
+    /// Approves the plan, with a comment for the agent.
     ApproveWith(String),
-    /// No, with words for the agent.
+    /// Rejects the call or plan, and tells the agent why.
     DenyWith(String),
-    /// In words, which may be a secret. To a call or a plan, that is a no with its reason.
+    /// A reply in words, or a secret. It rejects a call with that reason, and asks for changes to a
+    /// plan.
     Reply(Zeroizing<String>),
 }
 
@@ -79,7 +81,8 @@ impl Answer {
 }
 
 impl Question {
-    /// The last that `events` put, unless its own call was settled. Other calls are decided meanwhile.
+    /// The last question in `events`, unless its own call was settled. Other calls can be decided
+    /// meanwhile.
     pub(crate) fn left_open<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option<Self> {
         let mut open = None;
         for event in events {
@@ -96,7 +99,7 @@ impl Question {
         Self::of(open?.1)
     }
 
-    /// The question that `event` puts, if it puts one.
+    /// The question that `event` asks, if any.
     pub fn of(event: &Event) -> Option<Self> {
         let Event {
             fact: Fact::PermissionAsked { .. } | Fact::QuestionAsked { .. },

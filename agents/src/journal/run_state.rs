@@ -20,25 +20,25 @@ pub struct RunState {
     pub session: SessionId,
     /// What its last run was started with.
     pub options: RunOptions,
-    /// How that ended; `None` while it runs.
+    /// How that run ended; `None` while it is running.
     pub outcome: Option<TurnOutcome>,
-    /// The call that waits for a person.
+    /// The question that waits for the user.
     pub question: Option<Question>,
     /// The prompts that wait for the turn to end.
     pub queued: Vec<String>,
-    /// Whether the session was forgotten, which leaves nothing to go on from.
+    /// Whether the session was forgotten, so that it cannot continue.
     pub is_erased: bool,
-    /// Whether Annals' own engine runs it.
+    /// Whether the built-in agent runs it.
     pub is_built_in: bool,
     pub(crate) placement: Placement,
     /// Set if the options and restrictions of its last run are unknown, so that it cannot continue.
     pub(crate) unreadable: Option<UnreadablePayload>,
-    /// Whether its last run was ended by another process, Annals having died.
+    /// Whether Annals died during its last run, which another process then closed.
     pub(crate) was_abandoned: bool,
-    /// What that run was waiting for when it ended.
+    /// The kind of question that was open when that run ended.
     pub(crate) abandoned_question: Option<QuestionKind>,
     pub(crate) started_at: Timestamp,
-    /// Where in the log that run began, which orders runs when the clock does not.
+    /// The log position at which that run began. It orders runs even if the clock was changed.
     pub(crate) started_position: Position,
     pub(crate) vendor_id: Option<String>,
     pub(crate) worktree: Option<String>,
@@ -63,7 +63,8 @@ impl Payload for RunStartedPayload {
 }
 
 impl RunState {
-    /// Whether it is the built-in agent's, and stopped short, so that it can go on with no prompt.
+    /// Whether it is an interrupted or failed run of the built-in agent, which can continue without
+    /// a prompt.
     pub fn can_continue(&self) -> bool {
         self.is_built_in && self.outcome != Some(TurnOutcome::Completed)
     }
@@ -73,13 +74,13 @@ impl RunState {
         self.placement.root.map(|_| self.placement.name.as_str())
     }
 
-    /// Up to where its next run takes requests as dealt with, given the `last` of them. What the
-    /// built-in agent was sent before it stopped is still for it.
+    /// The version up to which the next run treats requests as handled, given the `last` version.
+    /// Follow-ups that the built-in agent had not yet taken stay unhandled.
     pub(crate) fn handled_requests(&self, last: StreamVersion) -> StreamVersion {
         self.next.as_ref().filter(|_| self.is_built_in).map_or(last, |next| next.version - 1)
     }
 
-    /// Of a session whose lock is ours.
+    /// Whether Annals died during the last run. The caller must hold the session's lock.
     pub(crate) fn has_crashed(&self) -> bool {
         self.outcome.is_none() || self.was_abandoned
     }
@@ -158,7 +159,8 @@ pub fn state(
                 _ => {}
             }
         }
-        // A run on another device counted the requests of another stream.
+        // A run on another device counted requests in its own stream, so its count does not apply
+        // here.
         for request in journal
             .requests_after(store, if has_run_here { heard } else { StreamVersion::ZERO })
             .await?

@@ -15,13 +15,13 @@ const MAX_RETRIES: u32 = 120;
 #[derive(Clone, Copy)]
 pub(crate) struct Journal {
     pub session: SessionId,
-    /// Written by whoever holds the session's lock.
+    /// The events of its runs. Written by whoever holds the session's lock.
     pub runs: Stream,
-    /// Written by anyone.
+    /// Answers, follow-ups and cancellations. Written by any process.
     pub requests: Stream,
-    /// What the session's workers are sent, and send. Written by whoever holds its lock.
+    /// Messages to and from the session's workers. Written by whoever holds its lock.
     pub messages: Stream,
-    /// What was done for it after a run had ended. Written by anyone.
+    /// Work done for it after a run has ended, such as extracting memories. Written by any process.
     pub follow_up_work: Stream,
 }
 
@@ -71,8 +71,8 @@ pub(crate) async fn append(store: &Store, stream: Stream, event: Event) -> Resul
     store.append_to_end(stream, vec![event]).await.map(drop)
 }
 
-/// Appends to a stream of our own, waiting out a database that is away. Gives its new version, and
-/// the events back.
+/// Appends to a stream that only we write, retrying while the database is unavailable. Returns the
+/// new version and the events.
 pub(crate) async fn append_with_retries(
     store: &Store,
     mut append: Append,
@@ -81,7 +81,7 @@ pub(crate) async fn append_with_retries(
     loop {
         match store.append(&append).await {
             Ok(appended) => return Ok((appended.version, append.events)),
-            // While the database was away, another process took the run for interrupted.
+            // While the database was unavailable, another process closed this run as interrupted.
             Err(Error::Conflict { actual, .. }) => append.expected_version = actual,
             Err(Error::Unavailable(_)) if retries < MAX_RETRIES => {
                 retries += 1;
@@ -92,13 +92,13 @@ pub(crate) async fn append_with_retries(
     }
 }
 
-/// An event that takes its place among those of a run.
+/// An event that is ordered among the live events of a run.
 pub(crate) fn live_event(session: SessionId, at: Timestamp, fact: Fact, content: Content) -> Event {
     let place = Place { clock: at, line: Place::LIVE_LINE };
     Event { session, key: RecordKey(Uuid::new_v4()), at, place, fact, content }
 }
 
-/// All of `stream`, after what it continues from a restored backup.
+/// All events of `stream`, preceded by those that it continues from a restored backup.
 pub(crate) async fn history(store: &Store, stream: Stream) -> Result<Vec<RecordedEvent>> {
     StreamReader::new(store, stream).history().await
 }

@@ -1,7 +1,7 @@
-//! The client's side of the Agent Client Protocol, for one prompt.
+//! The client side of the Agent Client Protocol (ACP), for one prompt.
 //!
-//! Every line passes through the run, which records it and so has heard of a call before its
-//! permission request arrives here.
+//! Every line passes through the run first, so a call is recorded before its permission request
+//! arrives here.
 
 use std::{io, path::PathBuf};
 
@@ -28,7 +28,7 @@ use super::{
     file_request::{self, FileParams, FileRequest},
 };
 
-/// Nobody can answer in the middle of a turn, and the words are in the record for the person.
+/// Nobody can answer in the middle of a turn, but the user can read the question in the record.
 const ANSWERED_LATER: &str = "The user has been shown this, and will answer in their next message.";
 
 pub(super) struct AcpSession {
@@ -50,7 +50,8 @@ impl PermissionReply {
         self.request.tool_call.tool_call_id.to_string()
     }
 
-    /// Whether it offers several answers to choose from, of which "allow" would pick the first.
+    /// Whether it is really a multiple-choice question, for which "allow" would pick the first
+    /// answer.
     pub fn is_question(&self) -> bool {
         self.request.options.iter().any(|option| {
             let id = option.option_id.to_string();
@@ -58,7 +59,7 @@ impl PermissionReply {
         })
     }
 
-    /// Only ever once: told "always", the agent would stop asking.
+    /// Answers for this call only. An agent that was told "always" would stop asking.
     pub fn decide(self, allowed: bool) {
         let wanted = if allowed {
             PermissionOptionKind::AllowOnce
@@ -84,7 +85,7 @@ pub(super) fn cancellation(session: &str) -> String {
     )
 }
 
-/// Answers any request but one for permission. An agent waits until it has its answer.
+/// Answers every other kind of request, since an agent waits until it has an answer.
 async fn answer(
     request: UntypedMessage,
     responder: Responder<Value, V1>,
@@ -110,14 +111,16 @@ async fn answer(
 }
 
 impl AcpSession {
-    /// Reads the agent's requests and responses from `heard`, and sends [`CliInput::Concluded`] last.
-    pub async fn hold(
+    /// Reads the agent's requests and responses from `incoming_lines`, and finally sends
+    /// [`CliInput::Concluded`].
+    pub async fn run(
         self,
-        mut heard: mpsc::UnboundedReceiver<String>,
+        mut incoming_lines: mpsc::UnboundedReceiver<String>,
         inputs: mpsc::Sender<CliInput>,
     ) {
-        let incoming =
-            stream::poll_fn(move |context| heard.poll_recv(context).map(|line| line.map(Ok)));
+        let incoming = stream::poll_fn(move |context| {
+            incoming_lines.poll_recv(context).map(|line| line.map(Ok))
+        });
         let outgoing = sink::unfold(inputs.clone(), |inputs, line| async move {
             inputs
                 .send(CliInput::Send(line))
@@ -146,7 +149,9 @@ impl AcpSession {
                 },
                 on_receive_request!(),
             )
-            .connect_with(Lines::new(outgoing, incoming), async |agent| self.converse(agent).await)
+            .connect_with(Lines::new(outgoing, incoming), async |agent| {
+                self.send_prompt(agent).await
+            })
             .await;
         let fault = held.err().map(|error| match error.data {
             Some(data) => format!(
@@ -159,7 +164,7 @@ impl AcpSession {
         let _ = inputs.send(CliInput::Concluded(fault)).await;
     }
 
-    async fn converse(self, agent: ConnectionTo<Agent>) -> Result<(), Error> {
+    async fn send_prompt(self, agent: ConnectionTo<Agent>) -> Result<(), Error> {
         let us = Implementation::new("annals", env!("CARGO_PKG_VERSION"));
         let files = FileSystemCapabilities::new()
             .read_text_file(self.delegates_files)
@@ -172,7 +177,7 @@ impl AcpSession {
             Some(_) if !abilities.load_session => {
                 return Err(Error::new(
                     -32601,
-                    "it cannot take a session up again; start a new one",
+                    "this agent cannot resume a session; start a new one",
                 ));
             }
             Some(session) => {
@@ -201,7 +206,7 @@ impl AcpSession {
                     );
                     agent.send_request(choice).block_task().await?;
                 }
-                // From before models were an option like any other.
+                // Older agents have a separate request for choosing the model.
                 None => {
                     let choice = json!({"sessionId": session, "modelId": model});
                     agent

@@ -1,10 +1,11 @@
-//! Finds the commands, edits and reads that a CLI ran without asking, as its own settings can have it do.
+//! Detects commands, edits and reads that a CLI ran without asking, which its own settings can
+//! allow.
 
 use std::collections::HashMap;
 
 use annals_domain::{Action, Content, Fact, Outcome, gate::Call};
 
-/// The calls under way: `None` for one that was put to the gate.
+/// The calls in progress, by id. A call that went through the gate maps to `None`.
 #[derive(Default)]
 pub(super) struct BypassDetector(HashMap<String, Option<Call>>);
 
@@ -13,7 +14,7 @@ impl BypassDetector {
         self.0.insert(id.into(), None);
     }
 
-    /// The call that `fact` shows to have run unasked, if it does.
+    /// If `fact` shows that a call ran without asking, returns that call.
     pub fn found(&mut self, fact: &Fact, content: &Content) -> Option<Call> {
         match fact {
             Fact::ToolCalled { call, name, action, .. }

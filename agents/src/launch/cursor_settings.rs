@@ -1,8 +1,9 @@
 //! Cursor's settings for one run.
 //!
 //! Whether Cursor asks about a command depends on its settings, and it never asks about a read or
-//! an edit. So a run gets a folder of its own, in which commands are asked about and the files that
-//! the gate would not simply allow are denied. All else in it is a link to the person's own.
+//! an edit. So each run gets a settings folder in which commands are asked about, and files that
+//! the gate would not simply allow are denied. Everything else in it is a link to the user's own
+//! folder.
 
 use std::{fs, io, path::Path};
 
@@ -20,7 +21,7 @@ use crate::{
 
 pub(crate) const FOLDER_VARIABLE: &str = "CURSOR_CONFIG_DIR";
 const FILE: &str = "cli-config.json";
-/// These must outlast the run, for a follow-up.
+/// These folders must outlast the run, so that a follow-up can resume it.
 const SESSION_FOLDERS: [&str; 2] = ["acp-sessions", "chats"];
 
 pub(crate) fn prepare(config: &RunConfig, host: &Host) -> io::Result<TempDir> {
@@ -42,7 +43,10 @@ pub(crate) fn prepare(config: &RunConfig, host: &Host) -> io::Result<TempDir> {
             json!({"version": 1, "editor": {"vimMode": false}})
         }
         read => serde_json::from_slice(&read?).ok().filter(Value::is_object).ok_or_else(|| {
-            io::Error::other(format!("{} is no JSON object; correct it", own.join(FILE).display()))
+            io::Error::other(format!(
+                "{} is not a JSON object; correct it",
+                own.join(FILE).display()
+            ))
         })?,
     };
     let mut denied = settings["permissions"]["deny"].as_array().cloned().unwrap_or_default();
@@ -58,7 +62,8 @@ pub(crate) fn prepare(config: &RunConfig, host: &Host) -> io::Result<TempDir> {
 fn denials(gate: &Gate) -> Vec<String> {
     let [mut reads, mut writes] = [false, true].map(paths::sensitive_globs);
     for path in &gate.limits.forbidden {
-        // Annals' own worktrees are in its home, of which only the files can then be denied.
+        // A worktree can be inside Annals' home. Then only the files directly in that folder are
+        // denied.
         let within = if paths::is_within(gate.folder, path) { "*" } else { "**" };
         for globs in [&mut reads, &mut writes] {
             globs.extend([path.clone(), format!("{path}/{within}")]);

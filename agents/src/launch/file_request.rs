@@ -11,7 +11,7 @@ use crate::util::disk;
 
 pub(super) const READ: &str = "fs/read_text_file";
 pub(super) const WRITE: &str = "fs/write_text_file";
-/// The protocol's codes for errors.
+/// The protocol's error codes.
 const NOT_FOUND: i32 = -32002;
 const FAILED: i32 = -32603;
 
@@ -35,7 +35,7 @@ impl FileRequest {
         self.asked.content.is_some()
     }
 
-    /// The request as a call of its own, for one that belongs to no call that the agent told of.
+    /// The request as a tool call, for when it belongs to no call that the agent reported.
     pub(super) fn call(&self) -> Call {
         let (tool, action) =
             if self.writes() { ("edit", Action::Edit) } else { ("read", Action::Read) };
@@ -43,7 +43,7 @@ impl FileRequest {
         Call { tool: tool.into(), action, subject, paths, folder: None, is_opaque: false }
     }
 
-    /// Reads or writes `file`, which is where its path leads.
+    /// Reads or writes `file`, which is the request's path with links resolved.
     pub(super) fn serve(self, file: &Path) {
         let FileParams { path, content, line, limit } = self.asked;
         let done = match content {

@@ -1,4 +1,4 @@
-//! Puts a run's calls to the gate, and what the gate leaves open to a person, one at a time.
+//! Puts a CLI's calls to the gate, and asks the user about those it leaves open, one at a time.
 
 use std::{collections::VecDeque, path::PathBuf};
 
@@ -22,11 +22,11 @@ use crate::{
 
 const ALLOWED_FILES_KEPT: usize = 64;
 
-/// The way back to the agent.
+/// How a decision is sent back to the CLI.
 pub(super) enum ReplyChannel {
     Hook(HookReply, Dialect),
     Acp(Box<PermissionReply>),
-    /// With where its path leads.
+    /// A file request, with its resolved path.
     File(Box<FileRequest>, PathBuf),
 }
 
@@ -41,13 +41,13 @@ pub(super) struct Gatekeeper<'a> {
     config: &'a RunConfig,
     attendance: Attendance,
     waiting: VecDeque<PendingCall>,
-    /// The question about the first of them, and when it lapses.
+    /// The open question about the first waiting call, and when it expires.
     question: Option<(RecordKey, Instant)>,
-    /// Each with its denial. They are sent once their decisions are committed.
+    /// Replies to send once their decisions are committed, each with its denial if it is one.
     replies: Vec<(ReplyChannel, Option<String>)>,
-    /// The reads and edits that were last allowed. One edit makes several requests for its file.
+    /// The files of recently allowed calls, since one edit makes several requests for its file.
     allowed_files: VecDeque<(String, Vec<String>)>,
-    /// `None` where the person was told at launch that nothing is asked about.
+    /// `None` if the user was told at launch that this CLI asks about nothing.
     pub bypasses: Option<BypassDetector>,
 }
 
@@ -57,7 +57,7 @@ impl<'a> Gatekeeper<'a> {
         Self { host, config, attendance, waiting, question, replies, allowed_files, bypasses }
     }
 
-    /// When the open question lapses, if there is one.
+    /// When the open question expires, if there is one.
     pub fn deadline(&self) -> Option<Instant> {
         self.question.map(|(_, deadline)| deadline)
     }
@@ -69,16 +69,16 @@ impl<'a> Gatekeeper<'a> {
         self.waiting.push_back(PendingCall { id, call, reply });
     }
 
-    /// Takes a request for a file, as part of the call that needs it.
+    /// Handles a file request as part of the call that needs the file.
     pub fn submit_file(&mut self, request: Box<FileRequest>, live: &mut Live) {
         let (path, own) = (&request.asked.path, request.call());
         let file = PathBuf::from(self.config.gate(self.host).locate(path));
-        let told = live.using_file(path, request.writes());
-        let needs_no_decision = match &told {
+        let reported = live.using_file(path, request.writes());
+        let needs_no_decision = match &reported {
             Some((id, _)) => self.allowed_files.iter().any(|(allowed, files)| {
                 allowed == id && files.iter().any(|it| file.as_os_str() == it.as_str())
             }),
-            // It looks for its instructions all the time, which is not worth recording.
+            // Agents keep looking for their instruction files, which is not worth recording.
             None if !request.writes() => {
                 !file.exists()
                     || self.config.gate(self.host).decide(self.config.mode, &own).verdict
@@ -90,23 +90,27 @@ impl<'a> Gatekeeper<'a> {
         if needs_no_decision {
             return self.replies.push((reply, None));
         }
-        self.submit(told.unwrap_or_else(|| (format!("file-{}", uuid::Uuid::new_v4()), own)), reply);
+        self.submit(
+            reported.unwrap_or_else(|| (format!("file-{}", uuid::Uuid::new_v4()), own)),
+            reply,
+        );
     }
 
-    /// What to say if `fact` ends a call that the gate never saw, and would have stopped.
-    pub fn missed(&mut self, fact: &Fact, content: &Content) -> Option<String> {
+    /// A warning, if `fact` ends a call that bypassed the gate and that the gate would have
+    /// stopped.
+    pub fn bypass_warning(&mut self, fact: &Fact, content: &Content) -> Option<String> {
         let call = self.bypasses.as_mut()?.found(fact, content)?;
         let decision = self.config.gate(self.host).decide(self.config.mode, &call);
         (decision.verdict != Verdict::Allow).then(|| {
             format!(
-                "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings, and this project's, allow.",
+                "{} made that call without asking, so the gate could not stop it: {}. Check what its own settings and this project's settings allow.",
                 self.config.agent.title,
                 decision.explain("; ")
             )
         })
     }
 
-    /// Decides on calls until one needs a person.
+    /// Decides on calls until one needs a user.
     pub fn advance(&mut self, live: &mut Live, recorder: &mut Recorder) {
         while let Some(PendingCall { id, call, reply }) =
             self.waiting.front().filter(|_| self.question.is_none())
@@ -139,7 +143,7 @@ impl<'a> Gatekeeper<'a> {
         }
     }
 
-    /// Takes a person's answer, unless it is to a question that has been settled.
+    /// Applies the user's answer, unless that question is no longer open.
     pub fn answered(
         &mut self,
         question: RecordKey,
@@ -161,7 +165,7 @@ impl<'a> Gatekeeper<'a> {
         self.settle(false, Decider::Rule, &reason, live, recorder);
     }
 
-    /// Denies whatever waits.
+    /// Denies every call that is still waiting.
     pub fn close(&mut self, live: &mut Live, recorder: &mut Recorder) {
         while !self.waiting.is_empty() {
             self.settle(false, Decider::Rule, "the run was stopped", live, recorder);
@@ -171,7 +175,8 @@ impl<'a> Gatekeeper<'a> {
     pub fn reply(&mut self) {
         for (reply, denial) in self.replies.drain(..) {
             match reply {
-                // Codex takes no approval from a hook, and needs none: it has its sandbox.
+                // Codex accepts no approval from a hook. It needs none, since it has its own
+                // sandbox.
                 ReplyChannel::Hook(hook, Dialect::Codex) if denial.is_none() => hook.pass(),
                 ReplyChannel::Hook(hook, _) => hook.decide(denial.as_deref()),
                 ReplyChannel::Acp(request) => request.decide(denial.is_none()),

@@ -1,4 +1,4 @@
-//! Whether a CLI is installed, and how it got there.
+//! Finds out whether a CLI is installed, and by which package manager.
 
 use std::path::{Component, Path};
 
@@ -12,16 +12,16 @@ use crate::{
     util::quoted,
 };
 
-/// An agent, as this machine has it.
+/// Whether and how a CLI is installed on this machine.
 #[derive(Debug, Serialize)]
 pub struct Installation {
     /// Its name in Annals.
     pub name: String,
-    /// What people call it.
+    /// The name shown to the user.
     pub title: String,
     /// Whether its program was found.
     pub installed: bool,
-    /// Where.
+    /// The path of its program.
     pub path: Option<String>,
     /// What the program says its version is.
     pub version: Option<String>,
@@ -33,11 +33,11 @@ pub struct Installation {
     pub uninstall: Option<String>,
     /// How its calls reach the gate.
     pub gating: Gating,
-    /// Whose keys it takes.
+    /// The providers whose keys it accepts.
     pub providers: Vec<&'static str>,
 }
 
-/// Looks for each of `agents`, and asks those that are there for their versions.
+/// Looks for each of `agents`, and asks the installed ones for their versions.
 pub async fn find_installations(
     agents: &[AgentSpec],
     environment: &Environment,
@@ -47,12 +47,14 @@ pub async fn find_installations(
 
 async fn examine(agent: &AgentSpec, environment: &Environment) -> Installation {
     let path = agent.locate(environment);
-    // One that is added by setting may start with `npx` or `docker`, which is not for removing.
-    let is_namesake = |path: &Path| {
+    // A custom agent's command may start with `npx` or `docker`, which must not be offered for
+    // removal.
+    let is_own_program = |path: &Path| {
         path.file_name().is_some_and(|name| agent.name.contains(&*name.to_string_lossy()))
     };
-    let own =
-        path.as_deref().filter(|it| !matches!(agent.kind, AgentKind::Custom(_)) || is_namesake(it));
+    let own = path
+        .as_deref()
+        .filter(|it| !matches!(agent.kind, AgentKind::Custom(_)) || is_own_program(it));
     let mut version = None;
     if let Some(path) = own {
         version = Probe::new(path, &["--version"]).find(version_in).await;

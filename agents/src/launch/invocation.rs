@@ -15,11 +15,12 @@ use crate::{
     util::variable,
 };
 
-/// A call may wait behind other questions, each for its full time, and it is the gate that gives up.
+/// The hook waits almost for ever, since a call may queue behind other questions. The gate has the
+/// timeout.
 const HOOK_SECONDS: u32 = 24 * 60 * 60;
-/// Left to itself, OpenCode asks about next to none of these.
+/// By default OpenCode asks about almost none of these.
 const OPENCODE_ASKS: &str = r#"{"bash":"ask","edit":"ask","read":"ask","webfetch":"ask"}"#;
-/// For a Kimi that is given a key, which it takes only together with a model.
+/// Kimi accepts a key only together with a model name.
 const KIMI_USUAL_MODEL: &str = "kimi-k3";
 
 pub(crate) struct Invocation {
@@ -32,9 +33,9 @@ pub(crate) struct Invocation {
     pub model: Option<String>,
     /// The ACP mode in which it asks for permission, whatever its own settings say.
     pub asking_mode: Option<&'static str>,
-    /// Whether it is to read and write files through Annals, and so through the gate.
+    /// Whether it reads and writes files through Annals, and so through the gate.
     pub delegates_files: bool,
-    /// Settings that must last as long as it runs.
+    /// A temporary settings folder, which must exist for as long as it runs.
     pub settings: Option<TempDir>,
 }
 
@@ -58,11 +59,13 @@ impl Invocation {
                 let hook = json!({"type": "command", "command": hook, "timeout": HOOK_SECONDS});
                 let mut settings =
                     json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}});
-                // A repository may not turn the gate off. The person may, and is told that it is.
+                // A repository must not be able to turn the gate off. The user can, and is then
+                // warned.
                 if agent.gating == Gating::Hook {
                     settings["disableAllHooks"] = false.into();
                 }
-                // Nothing is approved beforehand, so that without its hook it can do no harm.
+                // Nothing is approved in advance, so that it can do no harm if its hook fails to
+                // run.
                 it.add(&["-p", "--output-format", "stream-json", "--verbose"]);
                 it.add(&["--settings", &settings.to_string()])
                     .option("--model", model)
@@ -129,7 +132,8 @@ impl Invocation {
         self
     }
 
-    /// What a repository sets for one of OpenCode's agents outranks `OPENCODE_PERMISSION`.
+    /// A repository's settings for an OpenCode agent override `OPENCODE_PERMISSION`, so override
+    /// those too.
     fn outrank_opencode_project(&mut self, config: &RunConfig, environment: &Environment) {
         const NAME: &str = "OPENCODE_CONFIG_CONTENT";
         let mut folders = config
@@ -161,7 +165,7 @@ impl Invocation {
             self.model = model.map(Into::into);
             return;
         }
-        // It reads a key and an address only for a model that is named in the same way.
+        // Kimi reads the key and the base URL only if the model is also set by a variable.
         let url = given(URL).or(given("MOONSHOT_BASE_URL"));
         let model = model.map(Into::into).or(inherited("KIMI_MODEL_NAME"));
         let model = model.or(Some(KIMI_USUAL_MODEL.into()));
@@ -187,7 +191,8 @@ impl Invocation {
             self.variables.insert("CODEX_API_KEY", key);
         }
 
-        // It runs only hooks whose hashes it is given. Naming ours leaves a project's own untrusted.
+        // Codex runs only hooks whose hashes it is told to trust. Trusting ours alone leaves a
+        // project's untrusted.
         let command = Value::from(hook);
         let hooks = format!(
             r#"hooks.PreToolUse=[{{matcher=".*",hooks=[{{type="command",command={command},timeout={HOOK_SECONDS}}}]}}]"#
@@ -215,11 +220,11 @@ impl Invocation {
                 );
                 self.add(&["-c", &hooks, "-c", &trust]);
             }
-            // One that is not installed is reported when it is started.
+            // A missing program is reported when it is started.
             None if !self.program.is_absolute() => {}
             None => {
                 return Err(io::Error::other(
-                    "it did not take Annals' hook, so nothing could stop a call. Update it, and check that its hooks are on",
+                    "it did not accept Annals' hook, so no call could be stopped. Update it, and check that its hooks are enabled",
                 ));
             }
         }

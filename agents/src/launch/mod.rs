@@ -1,4 +1,4 @@
-//! One run: starts the CLI, and records it until none of its processes is left.
+//! One run of a vendor's CLI: starts it, and records it until none of its processes is left.
 
 mod acp;
 mod bypass;
@@ -40,9 +40,9 @@ use crate::{
     supervisor::{Recorder, RunContext, opening},
 };
 
-/// What waits for the log is bounded, so a CLI that outruns it is held back.
+/// The queue is bounded, so a CLI that prints faster than the log can take is slowed down.
 const MAX_WAITING_INPUTS: usize = 32;
-/// For an ACP agent to end its turn once asked, and to exit once its input is closed.
+/// How long an ACP agent gets to end its turn when asked, and to exit once its input is closed.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_OUTPUT_TIMEOUT: Duration = Duration::from_secs(120);
 const UNREADABLE_LINES_KEPT: usize = 10;
@@ -71,21 +71,21 @@ struct CliRun<'a> {
     dialect: Dialect,
     inputs: mpsc::Sender<CliInput>,
     tasks: JoinSet<()>,
-    /// To the ACP conversation, while there is one.
-    conversation: Option<mpsc::UnboundedSender<String>>,
+    /// Sends lines to the ACP session, while there is one.
+    acp_session: Option<mpsc::UnboundedSender<String>>,
     vendor_id: Option<String>,
     started: Instant,
     last_output_at: Option<Instant>,
     unreadable: usize,
     garbled: Option<String>,
     stop: Option<StopReason>,
-    /// When to have the guard end it, if that is yet to be done.
+    /// When the guard is to end the CLI, if that is pending.
     stop_at: Option<Instant>,
-    /// The CLI's settings for this run, which go when it is over.
+    /// The CLI's temporary settings, which are deleted when the run is dropped.
     _settings: Option<tempfile::TempDir>,
 }
 
-/// Runs `plan`. The session's lock is held on return, if `recorder` has come to know the session.
+/// Runs the CLI. If `recorder` has opened a session, its lock is still held on return.
 pub(crate) fn run<'a>(
     config: &'a RunConfig,
     context: &'a RunContext,
@@ -104,7 +104,7 @@ pub(crate) fn run<'a>(
             dialect: config.agent.dialect,
             inputs,
             tasks: JoinSet::new(),
-            conversation: None,
+            acp_session: None,
             vendor_id: config.previous.vendor_id.clone(),
             started: Instant::now(),
             last_output_at: None,
@@ -114,7 +114,7 @@ pub(crate) fn run<'a>(
             stop_at: None,
             _settings: None,
         };
-        // Kimi names its session only when it is over, and has no history file to agree with.
+        // Kimi names its session only at the end, and has no history file whose id must match.
         if config.previous.session.is_some() || config.agent.dialect == Dialect::Kimi {
             run.open().await?;
             run.recorder.commit().await?;
@@ -162,11 +162,11 @@ impl CliRun<'_> {
         if self.dialect == Dialect::Acp {
             let (folder, resume) =
                 (config.workspace.folder.clone(), config.previous.vendor_id.clone());
-            let (lines, heard) = mpsc::unbounded_channel();
-            let conversation =
+            let (lines, incoming_lines) = mpsc::unbounded_channel();
+            let acp_session =
                 AcpSession { folder, resume, model, asking_mode, delegates_files, message };
-            self.tasks.spawn(conversation.hold(heard, self.inputs.clone()));
-            self.conversation = Some(lines);
+            self.tasks.spawn(acp_session.run(incoming_lines, self.inputs.clone()));
+            self.acp_session = Some(lines);
         } else {
             child.write(message);
             child.close_input();
@@ -255,7 +255,7 @@ impl CliRun<'_> {
                 child.write(line + "\n");
             }
             CliInput::Concluded(fault) => {
-                self.conversation = None;
+                self.acp_session = None;
                 child.close_input();
                 self.stop.get_or_insert(fault.map_or(StopReason::Lingering, StopReason::Refused));
                 self.stop_at = Some(Instant::now() + SHUTDOWN_TIMEOUT);
@@ -299,21 +299,21 @@ impl CliRun<'_> {
             return;
         }
         (self.last_output_at, self.garbled) = (Some(Instant::now()), None);
-        if let Some(conversation) = self.conversation.as_ref().filter(|_| kind == Line::Call) {
-            let _ = conversation.send(String::from_utf8_lossy(line).trim_end().into());
+        if let Some(acp_session) = self.acp_session.as_ref().filter(|_| kind == Line::Call) {
+            let _ = acp_session.send(String::from_utf8_lossy(line).trim_end().into());
         }
     }
 
-    /// Hands what the reader has told to the recorder.
+    /// Passes the events that the reader has produced to the recorder.
     fn collect(&mut self) {
         if let Some(id) = self.live.vendor_id().filter(|id| self.vendor_id.as_deref() != Some(id)) {
             self.recorder.add(Fact::RunIdentified, Content::subject(id));
             self.vendor_id = Some(id.into());
         }
         for (fact, content) in self.live.take() {
-            let missed = self.gatekeeper.missed(&fact, &content);
+            let bypass_warning = self.gatekeeper.bypass_warning(&fact, &content);
             self.recorder.add(fact, content);
-            if let Some(warning) = missed {
+            if let Some(warning) = bypass_warning {
                 self.recorder.note(warning);
             }
         }
@@ -333,7 +333,7 @@ impl CliRun<'_> {
         }
         self.stop_at = Some(Instant::now());
         if let (StopReason::Cancelled, Some(_), Some(id)) =
-            (&why, &self.conversation, &self.vendor_id)
+            (&why, &self.acp_session, &self.vendor_id)
         {
             child.write(acp::cancellation(id));
             self.stop_at = Some(Instant::now() + SHUTDOWN_TIMEOUT);
@@ -341,7 +341,7 @@ impl CliRun<'_> {
         self.stop = Some(why);
     }
 
-    /// How long it may be silent, and until when that is.
+    /// How long the CLI may stay silent, and when that time is up.
     fn silence(&self) -> (Duration, Instant) {
         let allowed = self.config.settings.max_silence;
         let allowed = if self.last_output_at.is_some() || self.dialect == Dialect::Kimi {

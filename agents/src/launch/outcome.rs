@@ -1,4 +1,5 @@
-//! How a run ended. An exit status alone does not say: CLIs exit with 0 after failing.
+//! Works out how a CLI's run ended. Its exit status is not enough, since CLIs exit with 0 after
+//! failing.
 
 use annals_domain::TurnOutcome::{self, Completed, Failed, Interrupted};
 use annals_sources::live::Ending;
@@ -9,11 +10,11 @@ use crate::{clis::AgentSpec, process::ProcessExit};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum StopReason {
     Cancelled,
-    /// The CLI did this, which no sound one does.
+    /// The CLI did this, which a working one would not.
     Misbehaved(String),
-    /// It refused a request before the prompt, in these words.
+    /// It refused a request before the prompt, with this message.
     Refused(String),
-    /// Its turn was over, and it had not exited.
+    /// Its turn was over, but it did not exit.
     Lingering,
 }
 
@@ -40,7 +41,7 @@ impl ExitEvidence {
         let AgentSpec { title, program, install, .. } = agent;
         let ended = |outcome, reason| CliOutcome { outcome, reason, crashed: false };
         let crashed = |what: String| {
-            let words = if stderr.is_empty() { "" } else { "\nIts last words on stderr:\n" };
+            let words = if stderr.is_empty() { "" } else { "\nThe end of its stderr:\n" };
             CliOutcome {
                 outcome: Failed,
                 reason: format!("{title} {what}.{words}{stderr}"),

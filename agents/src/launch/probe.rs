@@ -1,4 +1,4 @@
-//! Asks a CLI about itself.
+//! Runs a CLI briefly to read something about it, such as its version.
 
 use std::{path::Path, process::Stdio, time::Duration};
 
@@ -20,7 +20,7 @@ pub(crate) struct Probe {
 impl Probe {
     pub fn new(program: &Path, arguments: &[&str]) -> Self {
         let mut command = Command::new(program);
-        // Outside any project, whose settings it would otherwise take up.
+        // Start outside any project, so that it loads no project's settings.
         command.args(arguments).current_dir("/");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         Self { command, input: String::new() }
@@ -32,7 +32,7 @@ impl Probe {
         Self { input, ..self }
     }
 
-    /// What `pick` makes of the first line that it makes anything of.
+    /// The first value that `pick` extracts from a line of its output.
     pub async fn find<T>(mut self, pick: impl Fn(&str) -> Option<T>) -> Option<T> {
         let ProcessGroup(child) = &mut ProcessGroup::spawn(&mut self.command).ok()?;
         let found = async {

@@ -33,7 +33,7 @@ pub(super) fn record_warnings(
     opening::note_workspace(config, recorder);
     if config.agent.gating == Gating::PreApproved && invocation.program.is_absolute() {
         recorder.note(format!(
-            "{} can only run with its calls approved beforehand. They are recorded, but no policy or rule can stop one.",
+            "{} can only run with all its calls approved in advance. They are recorded, but no policy or rule can stop one.",
             config.agent.title
         ));
     }

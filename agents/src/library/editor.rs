@@ -1,4 +1,4 @@
-//! Reads and writes the single files of a skill.
+//! Reads and writes the individual files of a skill.
 
 use std::{
     fs,
@@ -25,12 +25,12 @@ use crate::{
     util::os,
 };
 
-/// A file of a skill's.
+/// One file of a skill.
 #[derive(Debug, Serialize)]
 pub struct SkillFile {
-    /// What it holds.
+    /// Its content.
     pub text: String,
-    /// Changes when that does.
+    /// A hash of its content, for detecting concurrent edits.
     pub revision: String,
 }
 
@@ -54,18 +54,19 @@ impl Skill {
         Ok(SkillFile { revision: blake3::hash(text.as_bytes()).to_hex()[..16].into(), text })
     }
 
-    /// The skill that this would be if its `SKILL.md` held `text`.
+    /// Parses `text` as the `SKILL.md` of the skill `name`, without saving it.
     pub fn preview(name: &str, text: &str) -> Result<Self, annals_config::Error> {
         let text = frontmatter::with_plain_lines(annals_domain::text::without_bom(text));
         Self::parse(name, Path::new(SKILL_FILE), &text)
     }
 
-    /// Where a bundled file is or would be, if no link leads out of the folder on the way.
+    /// The path of a bundled file, which need not exist. It must not leave the folder, even through
+    /// a link.
     fn bundled(&self, path: &Path) -> Result<PathBuf> {
         let is_reserved =
             [RECEIPT, SKILL_FILE].iter().any(|name| frontmatter::is_called(path, name));
-        let is_sound = folder::stays_inside(path) && !folder::is_ignored(path) && !is_reserved;
-        let inside = self.folder.as_ref().filter(|_| is_sound).and_then(|folder| {
+        let is_valid = folder::stays_inside(path) && !folder::is_ignored(path) && !is_reserved;
+        let inside = self.folder.as_ref().filter(|_| is_valid).and_then(|folder| {
             let folder = folder.canonicalize().ok()?;
             let file = folder.join(path);
             let existing = file.ancestors().find(|it| it.symlink_metadata().is_ok())?;
@@ -73,7 +74,7 @@ impl Skill {
         });
         inside.ok_or_else(|| {
             Error::Invalid(format!(
-                "`{}` is no bundled file's path. Give one within the skill's folder, such as `scripts/run.sh`",
+                "`{}` is not a valid path for a bundled file. Use a path within the skill's folder, such as `scripts/run.sh`",
                 path.display()
             ))
         })
@@ -81,8 +82,8 @@ impl Skill {
 }
 
 impl Library {
-    /// Writes the bundled file at `path`, or else `SKILL.md`, unless it is no longer at `revision`.
-    /// The empty revision is that of a file that is not there.
+    /// Writes the bundled file at `path`, or else `SKILL.md`, unless it has changed since
+    /// `revision`. An empty revision means that the file must not exist yet.
     pub fn save(
         &self,
         skill: &Skill,
@@ -107,7 +108,7 @@ impl Library {
             let present = if file.exists() { skill.text(path)?.revision } else { String::new() };
             if revision != present {
                 return Err(Error::Refused(match revision {
-                    "" => "there is such a file already. Choose another name".into(),
+                    "" => "that file already exists. Choose another name".into(),
                     _ => "the file has changed since you opened it. Copy your text, and reload"
                         .into(),
                 }));
@@ -126,7 +127,8 @@ impl Library {
     }
 }
 
-/// Whole or not at all. A script stays one, and a new file that starts like one becomes one.
+/// Writes atomically. An executable file stays executable, and one that starts with `#!` becomes
+/// so.
 fn write(file: &Path, text: &str) -> std::io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;

@@ -17,16 +17,16 @@ use crate::{
     skills::{InstallReceipt, SkillScope, folder::failed, roots::SKILL_FILE},
 };
 
-/// What came of installing or updating a skill.
+/// The result of installing or updating a skill.
 #[derive(Debug, Serialize)]
 pub struct InstalledSkill {
     /// Its name.
     pub name: String,
-    /// Where it is.
+    /// Its folder.
     pub folder: PathBuf,
-    /// Whether its files are others than before.
+    /// Whether its files changed.
     pub changed: bool,
-    /// Where they came from.
+    /// Where the files came from.
     #[serde(flatten)]
     pub receipt: InstallReceipt,
 }
@@ -56,7 +56,7 @@ impl Library {
         std::collections::BTreeSet::from_iter(names).into_iter().collect()
     }
 
-    /// Fetches the skill `name` again. Changes made to it here are lost only if `discards`.
+    /// Fetches the skill `name` again. Local changes are overwritten only if `discards` is set.
     pub fn update(&self, name: &str, discards: bool) -> Result<InstalledSkill> {
         let folder = self.own_folder(name)?;
         let Some(old) = InstallReceipt::read(&folder)? else {
@@ -74,7 +74,7 @@ impl Library {
         }
         if present != old.hash && !discards {
             return Err(Error::Refused(format!(
-                "`{name}` has been changed here. `annals skills update {name} --force` discards that"
+                "`{name}` has been changed here. `annals skills update {name} --force` discards those changes"
             )));
         }
         package.unpack(&folder, Some(&receipt))?;
@@ -164,7 +164,7 @@ fn choose(
     })
 }
 
-/// Catalogues of skills go by the name in the frontmatter, which need not be the folder's.
+/// Skill catalogues use the name in the frontmatter, which can differ from the folder's.
 fn has_frontmatter_name(download: &Download, main: &Listed, name: &str) -> bool {
     let own = || {
         let files =

@@ -1,4 +1,5 @@
-//! Creates, copies, moves and switches skills. Only those in Annals' own roots are ever changed.
+//! Creates, copies, moves, enables and disables skills. Only those in Annals' folders are ever
+//! changed.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +19,7 @@ use crate::{
 const OWN_SCOPES: [SkillScope; 3] = [SkillScope::Project, SkillScope::User, SkillScope::Agent];
 
 impl Library {
-    /// The skill that has won `name`, or else why there is none.
+    /// The skill that `name` resolves to, or an error that says why there is none.
     pub fn skill(&self, name: &str) -> Result<Skill> {
         let skills = self.skills();
         skills.named(name).cloned().ok_or_else(|| missing(&skills, name))
@@ -30,18 +31,18 @@ impl Library {
         OWN_SCOPES.iter().any(|scope| self.root(*scope).is_ok_and(|root| Some(&*root) == parent))
     }
 
-    /// Where a new skill goes unless the person says.
+    /// The default scope for a new skill.
     pub fn usual_scope(&self) -> SkillScope {
         if self.has_project() { SkillScope::Project } else { SkillScope::User }
     }
 
-    /// Starts a skill, and gives its folder.
+    /// Creates a skill from a template, and returns its folder.
     pub fn create(&self, name: &str, description: &str, scope: SkillScope) -> Result<PathBuf> {
         let folder = self.place(name, scope, false)?;
-        if let Some(rival) = self.skills().named(name).filter(|rival| rival.scope < scope) {
+        if let Some(other) = self.skills().named(name).filter(|other| other.scope < scope) {
             return Err(Error::Refused(format!(
                 "the `{name}` in {} would hide it. Choose another name",
-                rival.source
+                other.source
             )));
         }
         let description = match annals_domain::text::one_line(description, 1024) {
@@ -57,7 +58,8 @@ impl Library {
         SkillPackage::of_text(&text).unpack(&folder, None).map(|()| folder)
     }
 
-    /// Copies `skill`, and gives the copy's folder. By default it comes ahead of the original.
+    /// Copies `skill`, and returns the copy's folder. By default the copy takes priority over the
+    /// original.
     pub fn import(
         &self,
         skill: &Skill,
@@ -74,7 +76,7 @@ impl Library {
         package.unpack(&target, None).map(|()| target)
     }
 
-    /// Moves the whole folder of the skill `name`, and gives where to.
+    /// Moves the whole folder of the skill `name`, and returns the new folder.
     pub fn relocate(&self, name: &str, scope: SkillScope) -> Result<PathBuf> {
         let folder = self.own_folder(name)?;
         if folder.parent() == Some(&self.root(scope)?) {
@@ -82,7 +84,7 @@ impl Library {
         }
         if folder.read_link().is_ok_and(|target| target.is_relative()) {
             return Err(Error::Refused(format!(
-                "{} is a link, which would lead nowhere from another folder. Copy it with `annals skills import`",
+                "{} is a relative link, which would break in another folder. Copy the skill with `annals skills import`",
                 folder.display()
             )));
         }
@@ -92,13 +94,14 @@ impl Library {
         Ok(target)
     }
 
-    /// Deletes the skill `name`, even a faulty one, and gives where it was.
+    /// Deletes the skill `name`, even an invalid one, and returns the folder where it was.
     pub fn remove(&self, name: &str) -> Result<PathBuf> {
         let folder = self.own_folder(name)?;
         folder::remove(&folder).map_err(failed("remove", &folder)).map(|()| folder)
     }
 
-    /// Switches `name` off for the person or the project. On, it is so for both unless one is named.
+    /// Enables or disables `name`. Without a scope, disabling is for the user and enabling is for
+    /// the project too.
     pub fn switch(&self, name: &str, is_on: bool, scope: Option<SkillScope>) -> Result<()> {
         let name = self.skill(name)?.name;
         let in_project = match scope {
@@ -121,7 +124,7 @@ impl Library {
         Ok(())
     }
 
-    /// The root of `scope` that Annals writes to.
+    /// The folder in which Annals keeps the skills of `scope`.
     pub(super) fn root(&self, scope: SkillScope) -> Result<PathBuf> {
         match scope {
             SkillScope::User => Ok(roots::user_root(&self.paths)),
@@ -133,7 +136,7 @@ impl Library {
                 Ok(root)
             }
             SkillScope::Project => Err(Error::Refused(format!(
-                "{} is no project. Go to one, or choose the scope `user`",
+                "{} is not a project. Change to a project's folder, or choose the scope `user`",
                 self.project.display()
             ))),
             SkillScope::BuiltIn => {
@@ -145,23 +148,23 @@ impl Library {
     /// The folder for a new skill.
     pub(super) fn place(&self, name: &str, scope: SkillScope, replaces: bool) -> Result<PathBuf> {
         let is_plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-        let is_sound = name.len() <= 64 && name.starts_with(char::is_alphanumeric);
-        if !is_sound || !name.chars().all(is_plain) || !roots::may_enter(name.as_ref()) {
+        let is_valid = name.len() <= 64 && name.starts_with(char::is_alphanumeric);
+        if !is_valid || !name.chars().all(is_plain) || !roots::may_enter(name.as_ref()) {
             return Err(Error::Invalid(format!(
-                "`{name}` will not do for a skill's name. Use up to 64 letters, digits and hyphens"
+                "`{name}` is not a valid name for a skill. Use up to 64 letters, digits and hyphens"
             )));
         }
         let root = self.root(scope)?;
         match frontmatter::entries(&root).into_iter().find(|it| frontmatter::is_called(it, name)) {
             Some(taken) if !replaces => Err(Error::Refused(format!(
-                "{} is there already. Choose another name, or remove that one first",
+                "{} already exists. Choose another name, or remove that one first",
                 taken.display()
             ))),
             taken => Ok(taken.unwrap_or(root.join(name))),
         }
     }
 
-    /// Every skill's folder in Annals' own roots, by priority.
+    /// The folders of all skills that Annals may change, by priority.
     pub(super) fn writable_folders(&self) -> Vec<PathBuf> {
         let roots = OWN_SCOPES.into_iter().filter_map(|scope| self.root(scope).ok());
         let is_skill = |folder: &PathBuf| {
@@ -184,7 +187,7 @@ impl Library {
 pub(super) fn read_only_error(Skill { name, source, folder, .. }: &Skill) -> Error {
     let whose = if folder.is_some() { format!("in {source}") } else { "built in".into() };
     Error::Refused(format!(
-        "`{name}` is {whose}, so Annals only reads it. `annals skills import {name}` takes a copy, and `annals skills disable {name}` switches it off"
+        "`{name}` is {whose}, so Annals only reads it. `annals skills import {name}` makes a copy, and `annals skills disable {name}` disables it"
     ))
 }
 
@@ -195,6 +198,6 @@ pub(super) fn built_in_text(name: &str) -> &'static str {
 fn missing(skills: &Skills, name: &str) -> Error {
     let fault = skills.faults_of(name).next().map(ToString::to_string);
     Error::Unknown(fault.unwrap_or_else(|| {
-        format!("no skill is called `{name}`. `annals skills list` shows those that are")
+        format!("no skill is called `{name}`. `annals skills list` shows the available skills")
     }))
 }

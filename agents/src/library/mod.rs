@@ -1,4 +1,4 @@
-//! The definitions and skills that a person has in one project, for commands and pages to manage.
+//! Manages the definitions and skills that a user has in one project.
 
 mod editor;
 mod install;
@@ -21,22 +21,23 @@ use crate::{
     skills::Skills,
 };
 
-/// Everything here blocks.
+/// The definitions and skills of one project. All its methods block.
 pub struct Library {
-    /// Where the person's own are kept.
+    /// Where the user's definitions and skills are kept.
     pub paths: Paths,
-    /// The folder whose own come first.
+    /// The project, whose skills take priority.
     pub project: PathBuf,
-    /// The definitions, as they were on opening.
+    /// The definitions, as they were when this was opened.
     pub catalogue: DefinitionCatalogue,
-    /// Whose view of the skills this is.
+    /// The agent from whose point of view skills are listed.
     pub agent: Definition,
     pub(crate) environment: Environment,
     pub(crate) settings: Settings,
 }
 
 impl Library {
-    /// That of the project around `folder`, as `agent` sees it, or else SDE.
+    /// Opens the library of the project that contains `folder`, as `agent` (by default SDE) sees
+    /// it.
     pub fn open(
         paths: &Paths,
         environment: Environment,
@@ -46,7 +47,9 @@ impl Library {
         let real = environment.expand(folder).and_then(|it| it.canonicalize().ok());
         let Some(real) = real.filter(|it| it.is_dir()) else {
             let folder = folder.display();
-            return Err(Error::Invalid(format!("{folder} is not a folder. Give a project's")));
+            return Err(Error::Invalid(format!(
+                "{folder} is not a folder. Name a project's folder"
+            )));
         };
         let (project, settings) = (project_root(&real), Settings::load(paths)?);
         let home = environment.home.as_deref();
@@ -66,7 +69,7 @@ impl Library {
         Skills::discover(&self.paths, &self.environment, &self.project, &self.agent)
     }
 
-    /// `path` as people write it: from the project, or else from their home.
+    /// `path` relative to the project, or else starting with `~`.
     pub fn shorten(&self, path: &Path) -> String {
         let inner = path.strip_prefix(&self.project).ok().filter(|_| self.has_project());
         let home = self.environment.home.as_ref();
@@ -88,7 +91,7 @@ impl Library {
         Ok(self.catalogue.create(&self.paths, id, parent, fields)?)
     }
 
-    /// The same, with the definitions as they are now.
+    /// Opens the same library again, to see changed definitions.
     pub fn reopen(&self) -> Result<Self> {
         Self::open(&self.paths, self.environment.clone(), &self.project, None)
     }

@@ -1,4 +1,4 @@
-//! A skill's files in memory, on their way into one of Annals' own roots.
+//! A skill's files in memory, before they are written to one of Annals' folders.
 
 use std::{
     fs::{self, File},
@@ -24,7 +24,7 @@ const MAX_MEGABYTES: u64 = 50;
 pub(super) struct PackageFile {
     pub path: PathBuf,
     pub kind: FileKind,
-    /// Of a link, its target.
+    /// Its content. For a link, its target.
     pub bytes: Vec<u8>,
 }
 
@@ -38,7 +38,7 @@ impl SkillPackage {
         Self(items)
     }
 
-    /// One that has only its `SKILL.md`.
+    /// A skill that consists only of its `SKILL.md`.
     pub fn of_text(text: &str) -> Self {
         Self(vec![PackageFile {
             path: SKILL_FILE.into(),
@@ -67,7 +67,7 @@ impl SkillPackage {
         items.collect::<io::Result<Vec<_>>>().map(Self::new).map_err(failed)
     }
 
-    /// Of every path and its content.
+    /// A hash of every path and its content.
     pub fn hash(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         for PackageFile { path, kind, bytes } in &self.0 {
@@ -79,7 +79,8 @@ impl SkillPackage {
         format!("blake3:{}", hasher.finalize())
     }
 
-    /// Becomes the folder `target` if it is a sound skill. If not, `target` stays as it was.
+    /// Replaces the folder `target` with this skill. If the skill is invalid, `target` is
+    /// unchanged.
     pub fn unpack(&self, target: &Path, receipt: Option<&InstallReceipt>) -> Result<()> {
         if let Some(PackageFile { path, .. }) =
             self.0.iter().find(|it| !folder::stays_inside(&it.path))
@@ -90,8 +91,8 @@ impl SkillPackage {
         let draft = folder::draft_for(target).map_err(&failed)?;
         let real = draft.path().canonicalize().map_err(&failed)?;
         self.write(&real).map_err(&failed)?;
-        // The system follows them, since one link may lead through another. The draft's name
-        // cannot be guessed, so none that leaves it finds the way back.
+        // Let the system resolve each link, since one may lead through another. The draft's name
+        // cannot be guessed, so a link cannot leave the folder and come back in.
         for PackageFile { path, .. } in self.0.iter().filter(|it| it.kind == FileKind::Link) {
             if !real.join(path).canonicalize().is_ok_and(|end| end.starts_with(&real)) {
                 return Err(escape(format!("its link {} leaves its folder", path.display())));
@@ -127,14 +128,16 @@ impl SkillPackage {
     fn check_instructions(&self, draft: &Path, target: &Path) -> Result<()> {
         let is_main = |item: &&PackageFile| item.path.as_os_str().eq_ignore_ascii_case(SKILL_FILE);
         let Some(PackageFile { path, .. }) = self.0.iter().find(is_main) else {
-            return Err(Error::Refused(format!("it has no {SKILL_FILE}, so it is no skill")));
+            return Err(Error::Refused(format!("it has no {SKILL_FILE}, so it is not a skill")));
         };
         let name = target.file_name().unwrap_or_default().to_string_lossy();
         let skill =
             frontmatter::read(&draft.join(path)).and_then(|it| Skill::parse(&name, path, &it));
         skill.map(drop).map_err(|fault| {
             let fault = fault.to_string().replace(&format!("{}/", draft.display()), "");
-            Error::Refused(format!("nothing was changed, since it would not load: {fault}"))
+            Error::Refused(format!(
+                "nothing was changed, because the skill would not load: {fault}"
+            ))
         })
     }
 }
@@ -150,5 +153,7 @@ pub(super) fn check_size(lengths: impl ExactSizeIterator<Item = u64>) -> Result<
 }
 
 fn escape(how: String) -> Error {
-    Error::Refused(format!("the skill is refused: {how}. It must hold copies of all that it needs"))
+    Error::Refused(format!(
+        "the skill is refused: {how}. Every file that it needs must be inside its folder"
+    ))
 }

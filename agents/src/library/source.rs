@@ -14,7 +14,7 @@ const HUB: &str = "https://github.com";
 /// A repository, and which of its skills.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SkillSource {
-    /// What git is given.
+    /// The URL or path that is passed to git.
     pub url: String,
     /// A branch, tag or whole commit id; else the repository's default branch.
     pub reference: Option<String>,
@@ -63,7 +63,8 @@ impl SkillSource {
         })
     }
 
-    /// Refuses what may not be fetched or written down. `real` is where its address leads.
+    /// Refuses a source that must not be fetched or recorded. `real` is its URL after git's
+    /// rewriting.
     pub(super) fn check(&self, real: &str, is_offline: bool) -> Result<()> {
         let is_web = |url: &Url| url.scheme().starts_with("http");
         let has_key = |url: Url| url.password().is_some() || is_web(&url) && url.username() != "";
@@ -73,7 +74,7 @@ impl SkillSource {
         let is_local = real.starts_with('/')
             || scheme == Some("file")
             || parsed.as_ref().is_some_and(annals_config::is_loopback);
-        let is_sound = match scheme {
+        let is_valid = match scheme {
             Some("https" | "ssh" | "file") => true,
             Some("http") => is_local,
             Some(_) => false,
@@ -81,10 +82,12 @@ impl SkillSource {
         };
         let problem = match () {
             () if Url::parse(&self.url).is_ok_and(has_key) => {
-                "the address has a user or password in it, and would be stored. Leave them to git's credential helper"
+                "the address contains a user name or password, which would be stored. Use git's credential helper instead"
             }
             () if self.reference.as_ref().is_some_and(is_odd) => "give a branch, a tag or a commit",
-            () if !is_sound => "skills come only over https or ssh, or from this machine",
+            () if !is_valid => {
+                "skills can only be installed over https or ssh, or from this machine"
+            }
             () if is_offline && !is_local => {
                 "privacy.offlineMode is on. Turn it off, or install from a clone on this machine"
             }

@@ -13,24 +13,25 @@ const LINK: &str = "[step](/steps/";
 pub struct MemoryEntry {
     /// What is remembered.
     pub text: String,
-    /// Where it came from; nowhere if the person wrote it.
+    /// The steps that it came from. Empty if the user wrote it.
     pub sources: Vec<MemorySource>,
 }
 
-/// A step, by its lasting name.
+/// A permanent reference to a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct MemorySource {
     /// Its session.
     pub session: SessionId,
     /// Its stream.
     pub stream: StreamId,
-    /// Its version there.
+    /// Its version in that stream.
     pub version: StreamVersion,
 }
 
 impl MemoryEntry {
     pub(crate) fn new(text: &str, sources: Vec<MemorySource>) -> Option<Self> {
-        // Not simply dropped, or what stood on either side could make another.
+        // Replaced by a space, since removing it could join the text on either side into a new
+        // link.
         let text = text::one_line(&text.replace(LINK, " "), MAX_CHARS);
         (!text.is_empty()).then_some(Self { text, sources })
     }

@@ -1,4 +1,4 @@
-//! Drawing memories from a run once it has ended, and merging them from time to time.
+//! Extracts memories from a run that has ended, and merges them from time to time.
 
 use std::{collections::HashSet, fs, sync::Arc};
 
@@ -27,13 +27,13 @@ const MAX_ANSWER_TOKENS: u64 = 4096;
 const CONSOLIDATION_INTERVAL: TimeDelta = TimeDelta::hours(24);
 const CONSOLIDATE_AFTER_SESSIONS: usize = 5;
 
-/// The work on memory that follows one run.
+/// The extraction and merging of memories that follow one run.
 pub(crate) struct MemoryExtraction {
     pub runtime: Arc<Runtime>,
     pub model: Arc<Model>,
     pub memory: Memory,
     pub journal: Journal,
-    /// The version of its stream before the run, if memories are to be drawn from it.
+    /// The version of the stream before the run. `None` turns extraction off.
     pub since: Option<StreamVersion>,
     pub consolidates: bool,
 }
@@ -53,7 +53,7 @@ struct LastConsolidation {
 
 impl MemoryExtraction {
     pub async fn run(self) {
-        let learnt = async {
+        let work = async {
             self.extract().await?;
             self.consolidate().await?;
             // Its session may have been forgotten meanwhile.
@@ -62,8 +62,8 @@ impl MemoryExtraction {
                 annals_projections::catch_up(&self.runtime.host.store).await?,
             )
         };
-        if let Err(error) = learnt.await {
-            tracing::warn!(%error, "nothing was remembered of a run");
+        if let Err(error) = work.await {
+            tracing::warn!(%error, "memories could not be extracted from a run");
         }
     }
 

@@ -1,7 +1,7 @@
-//! What agents remember of a project, as Markdown that the person can read and edit.
+//! What agents remember about a project, as Markdown that the user can read and edit.
 //!
-//! Each entry is a line that links to the steps it came from, and goes when one of their sessions
-//! is forgotten. A line with no link is the person's own, and is never changed.
+//! Each entry is a line that links to the steps it came from, and is removed when one of their
+//! sessions is forgotten. A line with no link was written by the user, and is never changed.
 
 mod entry;
 mod extraction;
@@ -30,7 +30,7 @@ pub use entry::written_and_read;
 const ENTRIES: &str = "MEMORY.md";
 const STATE: &str = "STATE.md";
 const HEADING: &str = "# Memory\n\nEach line that starts with `- ` is one memory. Edit, add or delete them freely.\n\n";
-/// Ends STATE.md, and names every session that has written it.
+/// Starts the last line of STATE.md, which names every session that has written the file.
 const WRITERS: &str = "<!-- sessions:";
 
 /// The memory of one project, which all its worktrees share.
@@ -40,7 +40,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// That of the project at `root`. It blocks, since it asks git.
+    /// The memory of the project at `root`. It blocks, since it runs git.
     pub fn of(paths: &Paths, root: &Path) -> Self {
         let main = Repository::around(root).map_or(root.into(), |repository| repository.main());
         let mark = RecordKey::derive(&[&main.to_string_lossy()]).to_string();
@@ -59,7 +59,7 @@ impl Memory {
         self.read(ENTRIES).unwrap_or_default().lines().filter_map(MemoryEntry::parse).collect()
     }
 
-    /// What the supervisor last wrote of where things stand.
+    /// The supervisor's latest summary of the project's state, from STATE.md.
     pub fn state(&self) -> String {
         self.read(STATE).unwrap_or_default().split(WRITERS).next().unwrap_or_default().trim().into()
     }
@@ -73,11 +73,11 @@ impl Memory {
         })
     }
 
-    /// Puts `new` in place of `old`, and leaves out what is known already.
+    /// Replaces the `old` entries with `new`, leaving out any that are already there.
     pub(crate) fn revise(&self, old: &[MemoryEntry], new: &[MemoryEntry]) -> io::Result<()> {
         self.edit(ENTRIES, |before| {
             let entries = Vec::from_iter(before.lines().filter_map(MemoryEntry::parse));
-            // The person, or an erasure, got there first.
+            // The user or an erasure changed these entries in the meantime.
             if old.iter().any(|it| !entries.contains(it)) {
                 return before.into();
             }
@@ -133,7 +133,7 @@ impl Memory {
     }
 }
 
-/// Takes out of every memory what has been erased from the log.
+/// Removes from every project's memory whatever has been erased from the log.
 pub async fn sweep(paths: &Paths, store: &Store) -> Result<()> {
     let Ok(folders) = fs::read_dir(top(paths)) else { return Ok(()) };
     if erase::last_position(store).await? == 0 {
@@ -145,7 +145,7 @@ pub async fn sweep(paths: &Paths, store: &Store) -> Result<()> {
     {
         let fault = |cause| {
             format!(
-                "what was erased is still in {}: {cause}. Delete it there",
+                "erased content is still in {}: {cause}. Delete it there",
                 memory.folder.display()
             )
         };

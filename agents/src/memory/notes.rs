@@ -55,6 +55,6 @@ fn folders(paths: &Paths) -> Vec<PathBuf> {
 fn left_in(file: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| {
         let file = file.display();
-        Error::Refused(format!("what was erased may still be in {file}: {cause}. Delete it there"))
+        Error::Refused(format!("erased content may still be in {file}: {cause}. Delete it there"))
     }
 }

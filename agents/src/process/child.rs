@@ -23,7 +23,7 @@ use crate::util::{os, quoted};
 
 const GUARD_START_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// What a guard tells its supervisor, a line each.
+/// A message from a guard to its supervisor, sent as one line of JSON.
 #[derive(Serialize, Deserialize)]
 pub(super) enum GuardReport {
     Started(i32),
@@ -44,8 +44,8 @@ impl RunSocket {
         Ok(Self { listener: UnixListener::bind(&path)?, path, folder })
     }
 
-    /// The shell command that puts a call to the gate. Only the status 2 blocks a call, so every
-    /// failure becomes that.
+    /// The shell command that puts a call to the gate. CLIs block a call only on exit status 2, so
+    /// every failure exits with that.
     pub fn hook_command(&self, annals: &Path) -> String {
         format!("{} agents hook {} || exit 2", quoted(annals), quoted(&self.path))
     }
@@ -64,7 +64,7 @@ impl ProcessSpec<'_> {
     }
 }
 
-/// A running CLI, or a command of the built-in agent's. Dropping this ends it too.
+/// A running CLI or shell command. Dropping this ends it.
 pub(crate) struct GuardedProcess {
     stdin: Option<mpsc::UnboundedSender<String>>,
     pub(super) guard: OwnedWriteHalf,
@@ -73,7 +73,8 @@ pub(crate) struct GuardedProcess {
 }
 
 impl GuardedProcess {
-    /// All that it does arrives on `inputs`, and [`ProcessEvent::Exited`] last.
+    /// Starts the process. Its output and hook calls arrive on `events`, with
+    /// [`ProcessEvent::Exited`] last.
     pub async fn start(
         annals: &Path,
         socket: RunSocket,
@@ -93,13 +94,13 @@ impl GuardedProcess {
         else {
             return Err(io::Error::other("it has no pipes"));
         };
-        // The guard calls before it starts the CLI, so the first caller is no hook.
+        // The guard connects before it starts the CLI, so the first connection cannot be a hook's.
         let (connection, _) = tokio::select! {
             biased;
             called = tokio::time::timeout(GUARD_START_TIMEOUT, socket.listener.accept()) => called??,
             _ = guard.wait() => return Err(io::Error::other("Annals' guard process failed")),
         };
-        let (reports, orders) = connection.into_split();
+        let (reports, commands) = connection.into_split();
         let (mut tasks, (lines, unsent)) = (JoinSet::new(), mpsc::unbounded_channel());
         tasks.spawn(streams::stdin(stdin, unsent));
         tasks.spawn(hook::serve(socket.listener, events.clone()));
@@ -119,11 +120,11 @@ impl GuardedProcess {
             );
             let _ = events.send(ProcessEvent::Exited { exit, stderr }).await;
         });
-        Ok(Self { stdin: Some(lines), guard: orders, _tasks: tasks, _folder: socket.folder })
+        Ok(Self { stdin: Some(lines), guard: commands, _tasks: tasks, _folder: socket.folder })
     }
 
     pub fn write(&self, text: String) {
-        // A CLI that has stopped reading is found out by what it prints, or does not.
+        // If the CLI has stopped reading, its output or its silence will show that.
         let _ = self.stdin.as_ref().map(|stdin| stdin.send(text));
     }
 
@@ -131,7 +132,7 @@ impl GuardedProcess {
         self.stdin = None;
     }
 
-    /// Has the guard interrupt the CLI, and a moment later kill whatever is left.
+    /// Tells the guard to interrupt the CLI, and shortly afterwards to kill whatever is left.
     pub async fn stop(&mut self) {
         // If the guard is gone, so is the CLI.
         let _ = self.guard.write_all(b"\n").await;

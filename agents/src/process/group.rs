@@ -1,4 +1,4 @@
-//! A helper that needs no guard.
+//! A helper process, such as an MCP server, that runs without a guard.
 
 use std::io;
 

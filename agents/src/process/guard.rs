@@ -1,4 +1,4 @@
-//! The guard's own side. It has the CLI's standard streams, and passes them on untouched.
+//! The guard process itself. It passes its standard streams on to the CLI untouched.
 
 use std::{
     env,
@@ -26,7 +26,7 @@ use crate::sandbox::{self, Broker, Sandbox};
 
 /// A program can be missing or busy for a moment, as while it updates itself.
 const RETRY_AFTER_MILLIS: [u64; 3] = [100, 200, 400];
-/// For an interrupted CLI to finish its history file.
+/// How long an interrupted CLI gets to finish writing its history file.
 const GRACE: Duration = Duration::from_secs(3);
 const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 /// A process that has become another user's cannot be killed.
@@ -39,7 +39,7 @@ pub async fn run_guard(
     program: &Path,
     arguments: &[OsString],
 ) -> io::Result<SupervisorDied> {
-    // Away from the terminal, whose Ctrl-C is for the supervisor, and whose keyboard is too.
+    // Detach from the terminal, since its keyboard and Ctrl-C belong to the supervisor.
     process::setsid()?;
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
@@ -62,7 +62,7 @@ pub async fn run_guard(
             _ = supervisor.read_line(&mut line) => {}
             _ = terminated.recv() => {}
         }
-        // Half a line is no JSON, so a command is run whole or not at all.
+        // A partial line is not valid JSON, so a truncated command is never run.
         let Ok(argument) = serde_json::from_str::<String>(&line) else {
             remove_socket(socket);
             return Ok(SupervisorDied(false));
@@ -90,14 +90,15 @@ pub async fn run_guard(
                 _ = supervisor.read_u8() => None,
                 _ = terminated.recv() => None,
             };
-            // Where orphans are not adopted, they can be found only while their parents live.
+            // Only Linux adopts orphans. Elsewhere, descendants can be found only while their
+            // parents live.
             let mut known_descendants =
                 if cfg!(target_os = "linux") { Vec::new() } else { descendants() };
             if exit.is_none() {
                 let _ = process::kill_process_group(child, Signal::INT);
                 exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
             }
-            // Mostly nothing is left, and looking through every process would be the slow part.
+            // Usually nothing is left, and then the slow scan of all processes can be skipped.
             let mut is_clear =
                 cfg!(target_os = "linux") && timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok();
             for _ in 0..MAX_SWEEPS {
@@ -128,7 +129,7 @@ pub async fn run_guard(
     Ok(SupervisorDied(is_abandoned))
 }
 
-/// A supervisor that died has left its socket's folder behind.
+/// Removes the socket and its folder, which a dead supervisor has left behind.
 fn remove_socket(socket: &Path) {
     let _ = fs::remove_file(socket).map(|()| socket.parent().map(fs::remove_dir));
 }

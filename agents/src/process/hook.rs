@@ -1,4 +1,4 @@
-//! A CLI's hook before tool calls: the call goes in at the run's socket, and the answer comes out.
+//! Carries a CLI's pre-call hook to the run's socket, and the gate's answer back.
 
 use std::{
     io::{self, Read, Write},
@@ -19,7 +19,7 @@ use super::{
     hook_call::{HookCall, HookReply},
 };
 
-/// The hook's own side: puts the call on standard input to `socket`, and returns what to print.
+/// Runs as the hook: sends the call on standard input to `socket`, and returns the answer to print.
 pub fn run_hook(socket: &Path) -> io::Result<String> {
     let (mut supervisor, mut answer) =
         (std::os::unix::net::UnixStream::connect(socket)?, String::new());

@@ -1,4 +1,4 @@
-//! A call that a CLI's hook puts to the gate, and the way back.
+//! A tool call that a CLI's hook sends to the gate, and the channel for the answer.
 
 use serde_json::json;
 use tokio::sync::oneshot;
@@ -8,16 +8,16 @@ pub(crate) struct HookCall {
     pub reply: HookReply,
 }
 
-/// Dropped unanswered, it blocks the call.
+/// The channel for the answer. Dropping it blocks the call.
 pub(crate) struct HookReply(pub(super) oneshot::Sender<String>);
 
 impl HookReply {
-    /// Says that nothing stands in the call's way.
+    /// Raises no objection, and leaves the decision to the CLI.
     pub fn pass(self) {
         let _ = self.0.send("{}".into());
     }
 
-    /// Allows the call in the person's stead, or denies it for `denial`.
+    /// Allows the call on the user's behalf, or denies it with the message `denial`.
     pub fn decide(self, denial: Option<&str>) {
         let output = json!({"hookSpecificOutput": {
             "hookEventName": "PreToolUse",

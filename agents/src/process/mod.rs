@@ -1,8 +1,9 @@
-//! An agent's processes.
+//! Starts and ends an agent's processes.
 //!
-//! A CLI is started by a *guard*: a second Annals process, which adopts whatever the CLI leaves
-//! behind, and ends all of it when the CLI exits, when told to, or when its socket to the
-//! supervisor closes, as it does however the supervisor dies. Hooks call on the same socket.
+//! A CLI or command is started by a *guard*, a second Annals process that adopts all its
+//! descendants. The guard ends them when the CLI exits, when it is told to, or when its socket to
+//! the supervisor closes, which happens however the supervisor dies. Hooks connect to the same
+//! socket.
 
 mod child;
 mod group;
@@ -24,7 +25,7 @@ pub(crate) use self::{
 };
 pub use self::{guard::run_guard, hook::run_hook};
 
-/// Set for an agent and all that it starts.
+/// An environment variable that is set for an agent and everything that it starts.
 pub const RUN_VARIABLE: &str = "ANNALS_RUN";
 
 /// Whether the supervisor died, and so did not record the end of its run.

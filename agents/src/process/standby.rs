@@ -1,4 +1,5 @@
-//! A guard that is started before its command is known: starting takes longer than most commands.
+//! A guard that is started before its command is known, since starting one takes longer than most
+//! commands.
 
 use std::{collections::HashMap, ffi::OsString, io, path::Path};
 
@@ -9,10 +10,10 @@ use super::{
     child::{GuardedProcess, RunSocket},
 };
 
-/// Has a guard wait for one more argument, which comes on its socket as a line of JSON.
+/// Makes a guard wait for one more argument, which arrives on its socket as a line of JSON.
 pub(super) const VARIABLE: &str = "ANNALS_STANDBY";
 
-/// Dropping this has the guard exit, with nothing run.
+/// A waiting guard. Dropping this makes it exit without running anything.
 pub(crate) struct StandbyGuard {
     guard: process::Child,
     socket: RunSocket,
@@ -20,14 +21,14 @@ pub(crate) struct StandbyGuard {
 }
 
 impl StandbyGuard {
-    /// For `launch`, which lacks its last argument.
+    /// Starts a guard for `launch`, whose last argument is supplied later.
     pub fn spawn(annals: &Path, mut launch: ProcessSpec<'_>) -> io::Result<Self> {
         let (socket, variables) = (RunSocket::open()?, launch.variables.clone());
         launch.variables.insert(VARIABLE.into(), "1".into());
         Ok(Self { guard: launch.spawn_guard(annals, &socket)?, socket, variables })
     }
 
-    /// Whether it still waits, with these `variables` and so with the same sandbox.
+    /// Whether it is still waiting, and has these `variables` and therefore the same sandbox.
     pub fn suits(&mut self, variables: &HashMap<String, OsString>) -> bool {
         self.variables == *variables && matches!(self.guard.try_wait(), Ok(None))
     }

@@ -1,4 +1,4 @@
-//! Carries a CLI's standard streams, within bounds whatever it does with them.
+//! Reads and writes a CLI's standard streams, with bounded memory whatever the CLI does.
 
 use std::time::Duration;
 

@@ -31,13 +31,14 @@ impl WireFormat for Messages {
         let is_adaptive = version(model).is_some_and(|version| version >= ADAPTIVE_SINCE);
         let budget = request.effort.map(|effort| BUDGETS[effort as usize].min(max_tokens / 4 * 3));
         let thinking = match budget.filter(|budget| *budget >= MIN_BUDGET) {
-            // A model that thinks takes no temperature.
+            // Thinking and a temperature cannot be combined.
             _ if request.is_one_off || request.temperature.is_some() => Value::Null,
             _ if is_adaptive => json!({"type": "adaptive", "display": "summarized"}),
             Some(budget) => json!({"type": "enabled", "budget_tokens": budget}),
             None => Value::Null,
         };
-        // One mark outlasts a summary, and the other moves along with the conversation.
+        // The cache marker on the system prompt survives compaction. The other follows the
+        // conversation.
         let cached = (!request.is_one_off).then(|| json!({"type": "ephemeral"}));
         let tools = request.tools.iter().map(
             |it| json!({"name": it.name, "description": it.description, "input_schema": it.schema}),
@@ -131,7 +132,7 @@ impl WireFormat for Messages {
                 match text(&delta["stop_reason"]) {
                     "max_tokens" | "model_context_window_exceeded" => response.is_truncated = true,
                     "refusal" => {
-                        return Err(ModelError::permanent("the model declined to go on".into()));
+                        return Err(ModelError::permanent("the model refused to continue".into()));
                     }
                     _ => {}
                 }
@@ -164,7 +165,8 @@ fn id(call: &ToolCall) -> String {
     call.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-/// Of `claude-sonnet-4-5-20250929`, `claude-3-7-sonnet` or `claude-opus-5`.
+/// The version in a name such as `claude-sonnet-4-5-20250929`, `claude-3-7-sonnet` or
+/// `claude-opus-5`.
 fn version(model: &str) -> Option<(u32, u32)> {
     let parts = model.split_once("claude")?.1.split(['-', '.', '@']).filter(|part| part.len() <= 2);
     let mut numbers = parts.filter_map(|part| part.parse().ok());

@@ -34,7 +34,7 @@ impl WireFormat for Chat {
             "stream": true,
             "stream_options": {"include_usage": true},
             "tools": Value::from_iter(tools),
-            // The levels above are not known to every server.
+            // Not every server knows the higher levels.
             "reasoning_effort": request.effort.map(|effort| effort.min(Effort::High)),
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
@@ -77,7 +77,7 @@ impl WireFormat for Chat {
     ) -> Result<&'e str, ModelError> {
         let (choice, usage) = (&event["choices"][0], &event["usage"]);
         if usage.is_object() {
-            // Gemini counts reasoning in the total alone.
+            // Gemini includes reasoning tokens only in the total.
             let unprompted =
                 count(&usage["total_tokens"]).saturating_sub(count(&usage["prompt_tokens"]));
             let output = count(&usage["completion_tokens"]).max(unprompted);

@@ -11,7 +11,7 @@ use crate::util::http;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 const MAX_MESSAGE_CHARS: usize = 1000;
-/// Providers have no common code for it.
+/// Providers have no common error code for a context that is too long.
 const OVERFLOW_PHRASES: [&str; 8] = [
     "prompt is too long",
     "context_length_exceeded",
@@ -27,7 +27,7 @@ const PERMANENT_PHRASES: [&str; 4] =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ModelErrorKind {
-    /// It may pass, after this long if the provider says so.
+    /// A retry may succeed, after this pause if the provider names one.
     Transient(Option<Duration>),
     /// The conversation is too long for the model.
     Overflow,
@@ -76,7 +76,7 @@ impl ModelError {
         }
         let body = serde_json::from_slice(&body)
             .unwrap_or_else(|_| Value::from(String::from_utf8_lossy(&body)));
-        // Gemini's is in a list.
+        // Gemini wraps its error in a list.
         let error = [&body["error"], &body[0]["error"]].into_iter().find(|error| !error.is_null());
         Self::new(Some(response.status().as_u16()), error.unwrap_or(&body), after)
     }

@@ -1,4 +1,4 @@
-//! Which key a run uses, and the variables through which its CLI gets it.
+//! The providers whose keys Annals knows, and the variables that hold them.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::{
     util::variable,
 };
 
-/// A seller of models.
+/// A company or service that provides models.
 pub struct Provider {
     /// Its name in Annals.
     pub name: &'static str,
@@ -45,7 +45,7 @@ pub const PROVIDERS: [Provider; 10] = [
 ];
 
 impl Provider {
-    /// The variable that has its key, and the key.
+    /// The first of its variables that is set, with the key in it.
     pub fn in_environment<'a>(
         &self,
         environment: &'a Environment,
@@ -54,21 +54,21 @@ impl Provider {
     }
 }
 
-/// Refuses an address that is none, or that holds a secret: it is recorded, and shown.
+/// Refuses a base URL that is malformed or holds a secret, since it is recorded and shown.
 pub fn check_base_url(url: &str) -> Result<()> {
     let rest = url.strip_prefix("https://").or(url.strip_prefix("http://")).unwrap_or_default();
     let is_plain = |c: char| c.is_ascii_graphic() && !"@?#\"\\".contains(c);
     if rest.is_empty() || rest.starts_with('/') || !rest.chars().all(is_plain) {
         return Err(Error::Invalid(
-            "a base URL is like https://gateway.example.com/v1, with no password and no query"
+            "a base URL looks like https://gateway.example.com/v1, with no password and no query"
                 .into(),
         ));
     }
     Ok(())
 }
 
-/// Every key that an agent could come across. One that is only a word, as local servers take, is
-/// no secret, and hiding it would spoil the record.
+/// Every key that an agent could come across. Short placeholder keys, as local servers accept, are
+/// left out: they are no secret, and masking such a word would spoil the record.
 pub(crate) fn known_keys(
     accounts: &BTreeMap<String, Account>,
     environment: &Environment,

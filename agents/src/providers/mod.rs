@@ -1,4 +1,4 @@
-//! Talking to a model, in whichever of three wire formats its provider has.
+//! Sends requests to a model, in whichever of three wire formats its provider uses.
 
 mod anthropic;
 mod chat;
@@ -16,7 +16,7 @@ pub(crate) use self::{
     wire::{ModelRequest, ModelResponse, ToolSpec, parse_json_list, reply_text},
 };
 
-/// What each wire format makes of a response that arrives in `chunks`, and would send back of it.
+/// Parses a response that arrives in `chunks` with each wire format, and encodes it again.
 #[cfg(fuzzing)]
 pub fn read_model_stream(chunks: &[&[u8]]) -> [Result<Vec<serde_json::Value>, String>; 3] {
     use self::wire::{ModelResponse, WireFormat};

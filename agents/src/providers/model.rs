@@ -22,16 +22,16 @@ pub(super) const BEARER_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
 pub(super) struct ModelProvider {
     pub(super) name: &'static str,
     pub(super) wire: &'static dyn WireFormat,
-    /// The variables for its key; none if it needs no key.
+    /// The variables that can hold its key. Empty if it needs no key.
     pub(super) keys: &'static [&'static str],
     pub(super) url_variable: &'static str,
     pub(super) url: &'static str,
     pub(super) default_model: &'static str,
-    /// How the names of its own models start.
+    /// The prefixes of its own models' names.
     pub(super) families: &'static [&'static str],
 }
 
-/// In the order in which one is chosen when nothing else decides.
+/// In order of preference, for when nothing else decides.
 pub(super) static MODEL_PROVIDERS: [ModelProvider; 6] = [
     ModelProvider {
         name: "anthropic",
@@ -89,12 +89,12 @@ pub(super) static MODEL_PROVIDERS: [ModelProvider; 6] = [
     },
 ];
 
-/// A model that can be asked.
+/// A model at a provider, ready for requests.
 pub(crate) struct Model {
     pub name: String,
     pub(super) url: Url,
     pub(super) provider: &'static ModelProvider,
-    /// With whether it is sent as a bearer token.
+    /// The key, and whether it is sent as a bearer token.
     pub(super) key: Option<(String, bool)>,
     pub(super) client: Client,
 }
@@ -146,7 +146,7 @@ impl Model {
             .is_none_or(|it| it.name == self.provider.name)
     }
 
-    /// Its context in tokens, at a cautious guess.
+    /// A cautious estimate of its context window, in tokens.
     pub fn context_window(&self) -> u64 {
         if self.provider.keys.is_empty() { 32_000 } else { 200_000 }
     }
@@ -167,7 +167,8 @@ impl Model {
         }
     }
 
-    /// Sends one request. `response` keeps what came even if it fails, or is given up.
+    /// Sends one request. `response` keeps whatever arrived, even if the request fails or is
+    /// dropped.
     pub fn ask<'a>(
         &'a self,
         request: &'a ModelRequest<'a>,
@@ -228,7 +229,7 @@ impl Model {
     }
 }
 
-/// A conversation as it was last sent, so that a step costs no more for coming late.
+/// The conversation as it was last encoded, so that each step encodes only what is new.
 #[derive(Default)]
 pub(crate) struct EncodedHistory {
     key: (u64, String),

@@ -16,7 +16,7 @@ use crate::{
 
 pub(crate) const NO_MODEL_MESSAGE: &str = "the built-in agent needs a model. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, run `annals keys add`, or name a local one: --model ollama/NAME";
 
-/// What a model is chosen by.
+/// The inputs from which a model is chosen.
 #[derive(Clone, Copy)]
 pub(crate) struct ModelSelection<'a> {
     /// Its name, which may start with its provider's and a slash.
@@ -63,7 +63,7 @@ impl<'a> ModelSelection<'a> {
                 )));
             }
         };
-        // A stored key does not go to an address that the environment names.
+        // A stored key is never sent to a base URL from the environment.
         let own = account
             .map_or(variable(self.environment, provider.url_variable), |it| it.base_url.as_deref());
         let base = self.base_url.or(own).or(Some(provider.url)).filter(|base| !base.is_empty());
@@ -81,7 +81,8 @@ impl<'a> ModelSelection<'a> {
         Ok(Model { name: name.into(), url, provider, key, client })
     }
 
-    /// Another model beside `first`. One that names another provider does not share its account.
+    /// Chooses a further model for the agent of `first`. It shares that account unless it names
+    /// another provider.
     pub fn choose_beside(self, first: &Model, model: &'a str) -> Result<Model> {
         match model {
             _ if !first.shares_account_with(model) => {
@@ -109,10 +110,10 @@ impl<'a> ModelSelection<'a> {
         if let Some(Account { provider, .. }) = account {
             let provider = ModelProvider::named(provider).ok_or_else(|| {
                 Error::Invalid(format!(
-                    "that account is with {provider}, which the built-in agent cannot use"
+                    "that account is for {provider}, which the built-in agent cannot use"
                 ))
             })?;
-            // At OpenRouter, another provider's name is part of the model's.
+            // At OpenRouter, the name of another provider is part of the model's name.
             return Ok(prefixed
                 .filter(|(named, _)| named.name == provider.name)
                 .unwrap_or((provider, self.model)));
@@ -120,7 +121,7 @@ impl<'a> ModelSelection<'a> {
         let is_configured =
             |provider: &&ModelProvider| provider.is_configured(self.accounts, self.environment);
         let usual = match self.base_url {
-            // No key goes to an address unless its provider was named.
+            // A custom base URL is sent no key unless a provider was named.
             Some(_) => MODEL_PROVIDERS.last(),
             None => MODEL_PROVIDERS.iter().find(is_configured),
         };

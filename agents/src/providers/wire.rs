@@ -15,10 +15,10 @@ use crate::{
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
-/// A part's index comes from the server.
+/// The server decides how many parts there are, so they need a limit.
 const MAX_PARTS: usize = 4096;
 
-/// A tool, as a model is told of it.
+/// A tool's name, description and schema, as sent to a model.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ToolSpec {
     pub name: String,
@@ -30,7 +30,7 @@ pub(crate) struct ToolSpec {
 pub(crate) struct ModelRequest<'a> {
     pub system: &'a str,
     pub items: &'a [ConversationItem],
-    /// See [`Conversation::generation`](annals_domain::agent::conversation::Conversation).
+    /// Changes whenever earlier items do, which invalidates their cached encoding.
     pub generation: u64,
     pub tools: &'a [ToolSpec],
     pub effort: Option<Effort>,
@@ -40,7 +40,7 @@ pub(crate) struct ModelRequest<'a> {
     pub is_one_off: bool,
 }
 
-/// A response, as far as it has come.
+/// A response, complete or still streaming.
 #[derive(Debug, Default)]
 pub(crate) struct ModelResponse {
     pub parts: Vec<ResponsePart>,
@@ -48,25 +48,26 @@ pub(crate) struct ModelResponse {
     pub is_complete: bool,
     /// Whether it reached the limit on its length.
     pub is_truncated: bool,
-    /// The arguments of calls, which come in pieces, by the server's index.
+    /// The arguments of calls, which arrive in pieces: the server's index, the part's index and the
+    /// text.
     pub(super) arguments: Vec<(u64, usize, String)>,
 }
 
-/// A wire format.
+/// The request and stream format of one API.
 pub(super) trait WireFormat: Send + Sync {
-    /// After the base URL.
+    /// The path after the base URL.
     fn path(&self) -> &'static str;
     /// The name of the list of messages.
     fn list(&self) -> &'static str;
-    /// The body without that list.
+    /// The request body, without that list.
     fn body(&self, model: &str, request: &ModelRequest) -> Value;
     /// The messages that come before the conversation.
     fn opening(&self, _system: &str) -> Option<Value> {
         None
     }
-    /// `is_own` says whether the state that its parts carry is this model's.
+    /// Encodes one item. `is_own` says whether its provider state came from this model.
     fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value>;
-    /// Takes in one event of the stream, and gives any new text of the reply.
+    /// Applies one event of the stream, and returns any new text of the reply.
     fn read<'e>(
         &self,
         event: &'e Value,
@@ -75,7 +76,7 @@ pub(super) trait WireFormat: Send + Sync {
 }
 
 impl ModelResponse {
-    /// What it used, if the provider said.
+    /// The tokens used, if the provider reported them.
     pub fn usage(&self, model: &str) -> Option<Usage> {
         let accuracy = if self.is_complete { Accuracy::Exact } else { Accuracy::Incomplete };
         Some(Usage { model: model.into(), tokens: self.tokens?, accuracy, ..Usage::default() })
@@ -163,7 +164,8 @@ impl ModelResponse {
     }
 }
 
-/// At a bad line the parser drops the events before it in the same chunk, which may end the response.
+/// Splits a chunk into lines. On a bad line the parser drops the earlier events of the same chunk,
+/// which could include the end of the response.
 fn lines(chunk: reqwest::Result<Bytes>) -> impl Stream<Item = reqwest::Result<Bytes>> {
     futures_util::stream::iter(match chunk {
         Ok(chunk) => {
@@ -174,7 +176,7 @@ fn lines(chunk: reqwest::Result<Bytes>) -> impl Stream<Item = reqwest::Result<By
     })
 }
 
-/// All that was said in reply.
+/// The text of a reply, without its reasoning and calls.
 pub(crate) fn reply_text(parts: &[ResponsePart]) -> String {
     let reply_text = parts.iter().filter_map(|it| {
         if let PartKind::Text(text) = &it.kind { Some(text.as_str()) } else { None }
@@ -182,7 +184,8 @@ pub(crate) fn reply_text(parts: &[ResponsePart]) -> String {
     Vec::from_iter(reply_text).join("\n\n")
 }
 
-/// The JSON array in a reply, which may have words or a fence around it. Empty if there is none.
+/// The JSON array in a reply, which may have text or a code fence around it. Empty if there is
+/// none.
 pub(crate) fn parse_json_list<T: serde::de::DeserializeOwned>(reply: &str) -> Vec<T> {
     let list =
         reply.find('[').zip(reply.rfind(']')).and_then(|(start, end)| reply.get(start..=end));
@@ -197,7 +200,7 @@ pub(super) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
-/// Servers refuse a history that holds the malformed arguments which they themselves produced.
+/// Servers reject a history that holds malformed arguments, even if they produced them.
 pub(super) fn arguments(call: &ToolCall) -> Value {
     if call.input.is_object() { call.input.clone() } else { json!({}) }
 }
@@ -210,7 +213,7 @@ pub(super) fn output(call: &ToolCall) -> &str {
         .unwrap_or("(no output)")
 }
 
-/// Of a provider whose count of input includes the cache.
+/// Token counts for a provider whose input count includes cached tokens.
 pub(super) fn inclusive_tokens(input: &Value, details: &Value, output: u64) -> Tokens {
     let (cache_read, cache_write) =
         (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
@@ -222,7 +225,7 @@ pub(super) fn inclusive_tokens(input: &Value, details: &Value, output: u64) -> T
     }
 }
 
-/// Leaves out what was not chosen, so that the provider's default holds.
+/// Removes unset fields, so that the provider's defaults apply.
 pub(super) fn without_nulls(mut body: Value) -> Value {
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|_, it| !it.is_null() && *it != json!([]));

@@ -1,4 +1,4 @@
-//! Which agent runs, and with which models.
+//! Chooses the agent that runs, and its models.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
@@ -18,16 +18,16 @@ use crate::{
     skills::Skills,
 };
 
-/// What the engine needs to run an agent.
+/// A definition with everything that the engine needs to run it.
 pub(crate) struct BuiltInAgent {
     pub definition: Definition,
     pub catalogue: DefinitionCatalogue,
     pub skills: Arc<Skills>,
     pub model: Arc<Model>,
     pub fallbacks: Vec<Arc<Model>>,
-    /// For summaries, prefetching and memories.
+    /// The model for summaries, prefetching and memories.
     pub helper_model: Arc<Model>,
-    /// How the model was named, for workers to do likewise.
+    /// The model's name as it was given, which workers inherit.
     pub model_name: Option<String>,
     pub account: Option<String>,
 }
@@ -41,7 +41,7 @@ pub(super) struct AgentSelector<'a> {
     pub defined_in: &'a Path,
 }
 
-/// Whether the built-in agent has a model, and so is the one that runs when none is named.
+/// Whether the built-in agent has a model, which makes it the default agent.
 pub fn has_model(
     settings: &AgentSettings,
     accounts: &BTreeMap<String, Account>,
@@ -54,7 +54,7 @@ pub fn has_model(
         || options.model.as_deref().is_some_and(providers::names_provider)
 }
 
-/// The chosen team, whose coordinator becomes the agent.
+/// Loads the chosen team, and makes its coordinator the agent.
 pub(super) fn load_team(host: &Host, options: &mut RunOptions) -> Result<Option<AgentTeam>> {
     if options.org.is_some() && options.team.is_none() {
         options.agent.get_or_insert("builtin:os".into());
@@ -83,7 +83,8 @@ impl AgentSelector<'_> {
         catalogue.get(name.trim()).map(|definition| definition.id.clone())
     }
 
-    /// A `prompt` that starts with `@NAME` goes to that agent, and loses those words.
+    /// Chooses the agent. A `prompt` that starts with `@NAME` goes to that agent, and the mention
+    /// is removed.
     pub fn choose(
         &self,
         options: &RunOptions,
@@ -130,7 +131,7 @@ impl AgentSelector<'_> {
         };
         if let Some(fault) = catalogue.refusal(&definition.id) {
             return Err(Error::Refused(format!(
-                "{} would run without a restriction that was meant for it. {fault}",
+                "{} cannot run, because one of its restrictions could not be read. {fault}",
                 definition.id
             )));
         }

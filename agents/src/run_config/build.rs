@@ -26,7 +26,7 @@ use crate::{
 
 const MAX_PROMPT_BYTES: usize = 4 << 20;
 
-/// What a run is planned from.
+/// A request to start or continue a session.
 #[derive(Default)]
 pub(crate) struct RunRequest {
     pub options: RunOptions,
@@ -43,14 +43,14 @@ pub(crate) fn check_prompt(prompt: &str) -> Result<()> {
             "the prompt is over 4 MB. Put it in a file, and ask the agent to read that".into(),
         )),
         _ if prompt.contains('\0') => {
-            Err(Error::Invalid("the prompt is not text: it has a NUL".into()))
+            Err(Error::Invalid("the prompt is not text: it contains a NUL character".into()))
         }
         _ => Ok(()),
     }
 }
 
 impl RunConfig {
-    /// Blocks, since it asks git.
+    /// Blocks, since it runs git.
     pub fn new(
         host: &Host,
         RunRequest { options, prompt, earlier, placement }: RunRequest,
@@ -108,7 +108,7 @@ impl RunConfig {
         let can_resume = !matches!(&agent.kind, AgentKind::Custom(it) if agent.dialect != Dialect::Acp && it.resume.is_empty());
         if vendor_id.is_some() && !can_resume {
             return Err(Error::Refused(format!(
-                "{} cannot take a session up again: give it `resume` arguments in agents.custom",
+                "{} cannot resume a session. Give it `resume` arguments in agents.custom",
                 agent.title
             )));
         }
@@ -179,18 +179,18 @@ fn check_options(agent: &AgentSpec, options: &RunOptions, placement: &Placement)
     let leads = placement.root.is_none() && (options.team.is_some() || options.org.is_some());
     let fault = match agent.kind {
         _ if options.model.as_ref().is_some_and(is_no_name) => {
-            "that is not the name of a model".into()
+            "that is not a valid model name".into()
         }
         _ if options.org.as_ref().is_some_and(|it| it.trim().is_empty()) => {
             "give the org a name".into()
         }
         AgentKind::BuiltIn => return Ok(()),
         _ if leads => format!(
-            "{title} can be a member, but cannot lead. Choose an agent of Annals' own, such as builtin:os"
+            "{title} can be a member, but cannot lead. Choose a built-in agent, such as builtin:os"
         ),
         _ if options.effort.is_some() || options.max_cost_cents.is_some() => {
             format!(
-                "only Annals' own agents take an effort or a cost limit, and {title} is a vendor's"
+                "only the built-in agent accepts an effort or a cost limit, and {title} is a vendor's CLI"
             )
         }
         _ => return Ok(()),
@@ -202,7 +202,7 @@ fn check_model(agent: &AgentSpec, options: &RunOptions) -> Result<()> {
     let takes_none = matches!(agent.kind, AgentKind::Custom(_)) && agent.dialect != Dialect::Acp;
     if takes_none && options.model.is_some() {
         return Err(Error::Invalid(format!(
-            "{} cannot be told of a model. Leave it out, and put it in its command in agents.custom",
+            "{} does not accept a model option. Leave it out, and put the model in its command in agents.custom",
             agent.title
         )));
     }
@@ -232,7 +232,7 @@ fn warnings(host: &Host, project: &Path) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-/// Only the gate holds an agent to a read-only mode or to its parent's rights.
+/// Refuses restrictions for a CLI that bypasses the gate, since nothing else could enforce them.
 fn check_enforceable(config: &RunConfig) -> Result<()> {
     let is_restricted = config.mode != Mode::Build || config.limits.rights != Rights::default();
     if config.agent.gating != Gating::PreApproved || !is_restricted {
@@ -243,7 +243,7 @@ fn check_enforceable(config: &RunConfig) -> Result<()> {
         None => "it cannot be kept from changing files. Use build mode, or another agent",
     };
     Err(Error::Refused(format!(
-        "nothing can stop a call of {}, so {consequence}",
+        "Annals cannot stop the calls of {}, so {consequence}",
         config.agent.title
     )))
 }
@@ -251,7 +251,7 @@ fn check_enforceable(config: &RunConfig) -> Result<()> {
 /// The folders and rights that bound the agent of `config`.
 fn limits_of(config: &RunConfig, host: &Host, mut rights: Rights) -> Limits {
     let from = |folder: &Path, path: &Path| run_gate::locate(host, folder, &path.to_string_lossy());
-    // One that is relative holds in the project and in its worktree alike.
+    // A relative path is forbidden both in the project and in its worktree.
     let own = rights.forbidden.iter().flat_map(|it| {
         [&config.workspace.project, &config.workspace.root].map(|at| from(at, it.as_ref()))
     });
@@ -265,7 +265,7 @@ fn limits_of(config: &RunConfig, host: &Host, mut rights: Rights) -> Limits {
     let mut readable = Vec::from_iter(
         ready.filter_map(|it| Some(it.folder.as_ref()?.canonicalize().ok()?.to_str()?.to_owned())),
     );
-    // Annals' own folder is the only forbidden one that a skill is read from.
+    // Skills can be read from Annals' home, but from no other forbidden folder.
     readable.retain(|folder| !forbidden.iter().any(|it| paths::is_within(folder, it)));
     forbidden.push(from(&config.workspace.folder, host.paths.home()));
     readable.retain(|folder| !forbidden.iter().any(|it| paths::is_within(it, folder)));

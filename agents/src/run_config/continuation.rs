@@ -1,4 +1,4 @@
-//! A session keeps its agent and its place, so a run that continues it cannot choose others.
+//! A session keeps its agent and its folder, so a run that continues it cannot choose others.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::{
     journal::{RunOptions, RunState},
 };
 
-/// Refuses what is `chosen` but cannot be had in the session that it leads to.
+/// Refuses `chosen` options that conflict with the session that the run would continue.
 pub(super) fn check(
     selector: &AgentSelector,
     chosen: &RunOptions,
@@ -45,7 +45,7 @@ pub(super) fn check(
         None => (format!("the singleton agent {agent}"), "choose another agent"),
     };
     Err(Error::Refused(format!(
-        "{whose} goes on in the session {:.8}, where {agent} works in {}. That session cannot {}. Choose what it has, or {otherwise}",
+        "{whose} continues in the session {:.8}, where {agent} works in {}. That session cannot {}. Keep its current options, or {otherwise}",
         session.session.to_string(),
         kept.folder.as_deref().unwrap_or(Path::new("")).display(),
         conflicts.join(" or "),

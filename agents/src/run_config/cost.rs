@@ -1,4 +1,4 @@
-//! A cost limit holds only if all that is spent can be counted.
+//! A cost limit can be enforced only if every model that a run may use has a price.
 
 use annals_domain::{Usage, pricing::ContextBand};
 use chrono::Utc;
@@ -10,11 +10,11 @@ use crate::{
     runtime::Host,
 };
 
-/// What to tell a person whose cost limit cannot count `model`.
+/// The message for a cost limit that cannot be enforced because `model` has no price.
 pub(crate) fn unpriced(host: &Host, model: &str) -> String {
     let name = serde_json::Value::from(model);
     format!(
-        r#"no price is known for {name}, so the cost limit (--max-cost, agents.maxCost) cannot hold. Add its price in dollars per million tokens to {}, with 0 for a free model: {{"models": {{{name}: {{"input": 3, "output": 15, "cache_read": 0.3}}}}}}"#,
+        r#"no price is known for {name}, so the cost limit (--max-cost, agents.maxCost) cannot be enforced. Add its price in dollars per million tokens to {}, with 0 for a free model: {{"models": {{{name}: {{"input": 3, "output": 15, "cache_read": 0.3}}}}}}"#,
         host.paths.prices_file().display()
     )
 }
@@ -23,7 +23,7 @@ pub(crate) fn unpriced(host: &Host, model: &str) -> String {
 pub(crate) fn check_prices(config: &RunConfig, host: &Host) -> Result<()> {
     if matches!(config.agent.kind, AgentKind::Cursor | AgentKind::Kimi | AgentKind::Kiro) {
         return Err(Error::Refused(format!(
-            "{} reports no tokens, so the cost limit (--max-cost, agents.maxCost) cannot hold. Choose another agent, or take the limit off",
+            "{} reports no tokens, so the cost limit (--max-cost, agents.maxCost) cannot be enforced. Choose another agent, or remove the limit",
             config.agent.title
         )));
     }

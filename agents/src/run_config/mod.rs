@@ -1,4 +1,4 @@
-//! Everything about a run that is settled, and checked, before anything is started.
+//! Everything about a run that is decided and checked before it starts.
 
 mod agent;
 mod build;

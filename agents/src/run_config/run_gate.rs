@@ -1,4 +1,4 @@
-//! Puts a call to the gate, with all that a plan says of its bounds.
+//! Sets up the gate for one run, with its limits, the policy and the project's rules.
 
 use std::{
     fs,
@@ -18,7 +18,7 @@ use crate::{
 
 const MAX_LINKS: u32 = 40;
 
-/// The file system, from where an agent works.
+/// The real file system, with relative paths starting in the agent's folder.
 struct LocalFileSystem<'a> {
     host: &'a Host,
     folder: &'a Path,
@@ -80,7 +80,7 @@ impl<'a> RunGate<'a> {
         PermissionFiles { paths: &self.host.paths, root: &self.workspace.project }
     }
 
-    /// Where `path`, as the agent wrote it, really leads.
+    /// The absolute path that `path` leads to from the agent's folder, with links resolved.
     pub fn locate(&self, path: &str) -> String {
         locate(self.host, &self.workspace.folder, path)
     }

@@ -1,4 +1,4 @@
-//! Where a run works.
+//! The folders in which a run works.
 
 use std::path::{Path, PathBuf};
 
@@ -63,12 +63,12 @@ pub(crate) fn exclusions(host: &Host, settings: &Settings) -> Exclusions {
     Exclusions::new(&Vec::from_iter(folders))
 }
 
-/// The lasting workspace of a deep-research agent.
+/// The persistent workspace of a deep-research agent.
 pub(crate) fn research_folder(paths: &Paths, agent: &str) -> PathBuf {
     paths.home().join(RESEARCH).join(slug(agent))
 }
 
-/// Checks the chosen folders, and gives the one to start in.
+/// Checks the chosen folders, and returns the one to start in.
 pub(super) fn check_folders(
     host: &Host,
     settings: &Settings,
@@ -88,7 +88,7 @@ pub(super) fn check_folders(
     Ok(origin)
 }
 
-/// A research folder is its own project, even if the person keeps their home in git.
+/// A research folder is its own project, even if the user keeps their home in git.
 pub(super) fn project_of(host: &Host, origin: &Path) -> PathBuf {
     let research = host.paths.home().join(RESEARCH).canonicalize();
     if research.is_ok_and(|it| origin.starts_with(it)) {

@@ -14,8 +14,8 @@ use crate::{
 };
 
 impl RunRegistry {
-    /// Starts the built-in agent on `prompt`, knowing what `origin` knew at `step`, or at its end.
-    /// Any recorded session will do. Files stay as they are now.
+    /// Starts the built-in agent on `prompt`, with the conversation of `origin` up to `step` or its
+    /// end. Any recorded session can be forked. Files stay as they are now.
     pub fn fork(
         &self,
         origin: SessionId,
@@ -68,7 +68,7 @@ impl RunRegistry {
                 .await?;
             if config.built_in.is_none() {
                 return Err(Error::Invalid(format!(
-                    "{} cannot start from a fork. Choose an agent of Annals' own",
+                    "{} cannot start from a fork. Choose a built-in agent",
                     config.agent.title
                 )));
             }
@@ -78,7 +78,8 @@ impl RunRegistry {
         })
     }
 
-    /// The copies keep their keys, by which they count once and are erased with their originals.
+    /// Copies the steps. They keep their keys, so they are counted once and erased with their
+    /// originals.
     async fn steps(&self, origin: SessionId, through: StepNumber) -> Result<Vec<Event>> {
         let store = &self.host().store;
         let places = timeline::refs(store, origin, StepNumber(1)..=through).await?;

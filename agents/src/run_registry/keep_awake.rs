@@ -5,8 +5,9 @@ use std::process::Stdio;
 use annals_sources::Environment;
 use tokio::process::{Child, Command};
 
-/// It stays awake until this is dropped, or Annals dies: either ends the `cat` that is waited for.
-pub(crate) fn keep(environment: &Environment) -> Result<Child, String> {
+/// The machine stays awake until the child is dropped or Annals dies. Either closes the input of
+/// `cat`, which the inhibitor waits for.
+pub(crate) fn inhibit_sleep(environment: &Environment) -> Result<Child, String> {
     let (program, options) = match cfg!(target_os = "macos") {
         true => ("caffeinate", &["-i"][..]),
         false => (

@@ -1,4 +1,4 @@
-//! Starting and steering runs.
+//! Starts, steers and recovers the runs of this process.
 
 mod fork;
 mod keep_awake;
@@ -27,7 +27,7 @@ use crate::{
     supervisor::{Attendance, RunUpdate},
 };
 
-/// How far back a singleton's session is looked for.
+/// How many recent sessions are searched for that of a singleton agent.
 const RECENT_SESSIONS: i64 = 200;
 
 /// The runs that this process supervises. Clones are cheap, and share them.
@@ -38,8 +38,8 @@ pub struct RunRegistry(pub(crate) Arc<Runtime>);
 pub enum FollowUp {
     /// It runs in this process.
     Started(RunWatcher),
-    /// The process that has the session will take it: the built-in agent between two steps, and a
-    /// CLI once its turn ends.
+    /// The process that runs the session will take it: between two steps of the built-in agent, or
+    /// when a CLI's turn ends.
     Queued,
 }
 
@@ -47,18 +47,18 @@ pub enum FollowUp {
 enum Destination {
     /// An org's root, or a singleton agent's session.
     Existing(SessionId),
-    /// Planned without a worktree, since looking is no reason to make one.
+    /// A new session. It is configured without a worktree, so that merely checking creates none.
     New(Box<RunConfig>),
 }
 
-/// A view of a run, and of those queued behind it. They go on if it is dropped.
+/// Watches a run and those queued behind it. They continue if this is dropped.
 pub struct RunWatcher {
     updates: mpsc::UnboundedReceiver<RunUpdate>,
     cancelled: watch::Sender<bool>,
 }
 
 impl RunWatcher {
-    /// The next news; `None` once all is over and the read models have it.
+    /// The next update. `None` once all runs have ended and the read models have caught up.
     pub async fn next(&mut self) -> Option<RunUpdate> {
         self.updates.recv().await
     }
@@ -86,23 +86,23 @@ impl RunWatcher {
 }
 
 impl RunRegistry {
-    /// For runs on `host`.
+    /// A registry for runs on `host`.
     pub fn new(host: Host) -> Self {
         Self::with_clock(host, Utc::now)
     }
 
-    /// The same, with events, presence and schedules going by `clock`.
+    /// Like [`Self::new`], with `clock` as the time of events, presence and schedules.
     pub fn with_clock(host: Host, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self(Arc::new(Runtime::new(host, Box::new(clock))))
     }
 
-    /// The machine.
+    /// The machine that the runs are on.
     pub fn host(&self) -> &Host {
         &self.0.host
     }
 
-    /// Starts a session. An org that exists, and a singleton agent, go on with the one they have,
-    /// and refuse a choice of agent or place that it does not have.
+    /// Starts a session. An existing org or a singleton agent continues its session instead, and
+    /// refuses a different agent or folder.
     pub fn start(
         &self,
         options: RunOptions,
@@ -126,7 +126,7 @@ impl RunRegistry {
             match self.send(session, options, prompt, attendance, false).await {
                 Ok(FollowUp::Started(watch)) => Ok(watch),
                 Ok(FollowUp::Queued) | Err(Error::Busy) => Err(Error::Refused(format!(
-                    "this goes to the session {session:.8}, which is still running. Steer it with --resume {session:.8} --queue",
+                    "this prompt goes to the session {session:.8}, which is still running. Send it with --resume {session:.8} --queue",
                     session = session.to_string()
                 ))),
                 Err(error) => Err(error),
@@ -134,7 +134,8 @@ impl RunRegistry {
         })
     }
 
-    /// Refuses what [`Self::start`] would. Gives the choices with their gaps filled, and the prompt.
+    /// Checks a start without making it. Returns the options with defaults filled in, and the
+    /// prompt.
     pub(crate) async fn check_start(
         &self,
         options: RunOptions,
@@ -176,7 +177,7 @@ impl RunRegistry {
             (None, _) => Ok(Destination::New(config.into())),
             (Some(session), None) => Ok(Destination::Existing(session)),
             (Some(_), Some(org)) => Err(Error::Refused(format!(
-                "{} keeps to the one session that it has in this project, which cannot found the org {org}. Choose another agent",
+                "{} has only one session in this project, and that session cannot create the org {org}. Choose another agent",
                 config.agent.name
             ))),
         }
@@ -187,14 +188,13 @@ impl RunRegistry {
         let state = journal::state(&self.host().store, self.host().device, session).await?;
         match state.ok_or(Error::ReadOnly)? {
             RunState { is_erased: true, .. } => Err(Error::Refused(
-                "that session was forgotten, so it is read-only: nothing is left to go on from"
-                    .into(),
+                "that session was forgotten, so it is read-only and cannot be continued".into(),
             )),
             state => Ok(state),
         }
     }
 
-    /// Waits for what goes on after runs have ended, such as drawing memories from them.
+    /// Waits for the work that follows runs, such as extracting memories.
     pub async fn wait_for_background_tasks(&self) {
         self.0.background_tasks.close();
         self.0.background_tasks.wait().await;

@@ -1,4 +1,4 @@
-//! What a process that stays up does of its own accord.
+//! Sets the user's presence, and resumes interrupted runs whose questions can then expire.
 
 use annals_config::Settings;
 use annals_domain::{Event, Fact, RecordKey, SessionId, Timestamp, agent::Presence};
@@ -14,11 +14,11 @@ use crate::{
     supervisor::Attendance,
 };
 
-/// An older question is left for the person to take up.
+/// An older question is left for the user to resume.
 const STALE_AFTER: TimeDelta = TimeDelta::days(1);
 
 impl RunRegistry {
-    /// Says that the person is so from now `until` then, when they are online again.
+    /// Sets the user's presence from now on. At `until` they are online again.
     pub async fn set_presence(
         &self,
         presence: Presence,
@@ -27,7 +27,7 @@ impl RunRegistry {
         let (host, since) = (self.host(), self.0.now());
         if until.is_some_and(|until| until <= since || presence == Presence::Online) {
             return Err(Error::Invalid(
-                "a return time is in the future, and goes with away or invisible".into(),
+                "a return time must be in the future, and only goes with away or invisible".into(),
             ));
         }
         let event = Event::new(
@@ -40,15 +40,15 @@ impl RunRegistry {
         Ok(PresenceStatus { presence, since, until })
     }
 
-    /// Takes up the runs that were waiting at a question or a plan when Annals stopped, if presence
-    /// puts a limit on that wait. Says how many there were.
+    /// Resumes the runs that were waiting on a question or a plan when Annals stopped, if the
+    /// user's presence limits that wait. Returns how many there were.
     pub fn revive(&self) -> BoxFuture<'_, Result<usize>> {
         Box::pin(async move {
             let (host, now, mut revived) = (self.host(), self.0.now(), 0);
             let presence =
                 presence::presence_status(&host.store, host.device).await?.at(now).presence;
-            let patience = Settings::load(&host.paths)?.agents.engine.patience(presence);
-            if patience.question_seconds == 0 && patience.plan_seconds == 0 {
+            let limits = Settings::load(&host.paths)?.agents.engine.patience(presence);
+            if limits.question_seconds == 0 && limits.plan_seconds == 0 {
                 return Ok(0);
             }
             for session in
@@ -56,8 +56,8 @@ impl RunRegistry {
             {
                 let Ok(state) = self.state(session).await else { continue };
                 let limit = match state.abandoned_question.filter(|_| state.was_abandoned) {
-                    Some(QuestionKind::Reply) => patience.question_seconds,
-                    Some(QuestionKind::Approval) => patience.plan_seconds,
+                    Some(QuestionKind::Reply) => limits.question_seconds,
+                    Some(QuestionKind::Approval) => limits.plan_seconds,
                     _ => 0,
                 };
                 if limit > 0 {
@@ -73,7 +73,7 @@ impl RunRegistry {
                     {
                         Ok(_) => revived += 1,
                         Err(error) => {
-                            tracing::info!(%error, %session, "a waiting run could not be taken up")
+                            tracing::info!(%error, %session, "a waiting run could not be resumed")
                         }
                     }
                 }

@@ -17,7 +17,7 @@ use crate::{
     supervisor::Recorder,
 };
 
-/// Some file systems keep times no finer.
+/// Some file systems round modification times to this.
 const COARSEST_FILE_TIME: TimeDelta = TimeDelta::seconds(2);
 
 impl RunRegistry {
@@ -40,7 +40,8 @@ impl RunRegistry {
         })
     }
 
-    /// The state of a session whose lock is ours, so that an open run can have no supervisor.
+    /// Closes the session's last run if it is still open, and returns its state. The caller holds
+    /// the lock, so such a run has no supervisor.
     pub(crate) fn close_abandoned(&self, session: SessionId) -> BoxFuture<'_, Result<RunState>> {
         Box::pin(async move {
             let state = journal::state(&self.host().store, self.host().device, session).await?;

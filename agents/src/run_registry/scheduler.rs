@@ -17,7 +17,7 @@ use crate::{
     supervisor::Attendance,
 };
 
-/// A run that is later than this is left out. Of several that were missed, only the last is made.
+/// A run that is later than this is skipped. If several were missed, only the last is started.
 const MAX_LATENESS: TimeDelta = TimeDelta::hours(24);
 
 const MAX_NAME_CHARS: usize = 60;
@@ -33,7 +33,7 @@ impl RunRegistry {
         self.add_schedule(Uuid::new_v4(), None, routine).await
     }
 
-    /// Removes the schedule that has this name, or whose id starts so.
+    /// Removes the schedule that has this name, or whose id starts with it.
     pub async fn unschedule(&self, name: &str) -> Result<Schedule> {
         let (name, mut found) = (name.trim(), self.schedules().await?);
         found.retain(|it| {
@@ -60,7 +60,7 @@ impl RunRegistry {
         }
     }
 
-    /// Starts all that is due and that no other process has started, and gives their sessions.
+    /// Starts every due run that no other process has started, and returns their sessions.
     pub fn run_due(&self) -> BoxFuture<'_, Result<Vec<SessionId>>> {
         Box::pin(async move {
             let mut started = Vec::new();
@@ -144,7 +144,7 @@ impl RunRegistry {
         if let Some(last) = last {
             self.recover().await?;
             if self.state(last).await.is_ok_and(|state| state.outcome.is_none()) {
-                return Err(Error::Refused("its last run was still going".into()));
+                return Err(Error::Refused("its previous run had not finished".into()));
             }
         }
         self.start(options, prompt, Attendance::Attended).await?.session().await
@@ -167,7 +167,7 @@ impl Scheduler for RunRegistry {
             run_config::check_prompt(&routine.prompt)?;
             let next = routine.timing.after(self.0.now()).map_err(Error::Invalid)?;
             next.ok_or_else(|| {
-                Error::Invalid("that time never comes. Give one in the future".into())
+                Error::Invalid("that schedule would never be due. Give a time in the future".into())
             })?;
             match routine.session {
                 Some(session) => _ = self.state(session).await?,

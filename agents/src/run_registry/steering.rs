@@ -18,12 +18,12 @@ use crate::{
 };
 
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(50);
-/// The lock of a supervisor that died goes a moment after it does.
+/// The lock of a supervisor that died is released a moment later.
 const TRIES_WHILE_RUNNING: u32 = 20;
 
 impl RunRegistry {
-    /// Sends a follow-up. If the session is running, it is queued only if it `may_queue`. With an
-    /// empty prompt, the built-in agent carries on where it stopped.
+    /// Sends a follow-up. If the session is running, it is queued if `may_queue` is set and refused
+    /// otherwise. With an empty prompt, an interrupted built-in agent continues.
     pub fn send(
         &self,
         session: SessionId,
@@ -70,14 +70,15 @@ impl RunRegistry {
             if !may_queue {
                 return Err(Error::Busy);
             }
-            // Whoever takes it from the queue could no longer refuse it.
+            // Check it now, since the process that takes it from the queue cannot tell the sender.
             run_config::check_prompt(&prompt)?;
             let message = options.attach_to(Content::text(&prompt));
             supervision
                 .configure(RunRequest { options, prompt, earlier: Some(state), placement: None })
                 .await?;
             self.request(session, Fact::MessageQueued, message).await?;
-            // Its supervisor may have looked at the queue for the last time a moment ago.
+            // The supervisor may have checked the queue for the last time just before this was
+            // added.
             match supervision.take_queued(session).await? {
                 Some((config, handled_requests)) => {
                     supervision.spawn(config, handled_requests, Some(session));
@@ -102,7 +103,7 @@ impl RunRegistry {
                 .question
                 .filter(|open| question.is_none_or(|id| id == open.id));
             let open = open.ok_or_else(|| {
-                Error::Refused("no such question is open: it was answered, or has lapsed".into())
+                Error::Refused("no such question is open: it was answered, or has expired".into())
             })?;
             let invalid = |why: &str| Err(Error::Invalid(why.into()));
             let (allowed, content) = match (answer, open.details.wants, open.details.rule) {
@@ -114,7 +115,7 @@ impl RunRegistry {
                 }
                 (Answer::DenyWith(_), QuestionKind::Secret, _) => {
                     return invalid(
-                        "words are recorded, so none go with refusing a secret. Deny it without",
+                        "a reason would be recorded, so none can be given for refusing a secret. Deny it without one",
                     );
                 }
                 (Answer::DenyWith(words), ..) => {
@@ -127,7 +128,7 @@ impl RunRegistry {
                 }
                 (Answer::ApproveWith(_), QuestionKind::Permission, _) => {
                     return invalid(
-                        "no words go with allowing a call. Allow it, and send them as a follow-up",
+                        "a comment cannot be added when allowing a call. Allow it, and send the comment as a follow-up",
                     );
                 }
                 (Answer::Reply(value), QuestionKind::Secret, _) => {
@@ -144,7 +145,7 @@ impl RunRegistry {
                     (wants == QuestionKind::Reply, Content::text(words.trim()))
                 }
                 (_, QuestionKind::Reply | QuestionKind::Secret, _) => {
-                    return invalid("this question takes an answer in words. Give one, or deny it");
+                    return invalid("this question needs an answer in words. Give one, or deny it");
                 }
                 (Answer::Allow, ..) => (true, Content::default()),
                 (Answer::Always(own), _, Some(offered)) => {
@@ -182,7 +183,7 @@ impl RunRegistry {
         Ok(())
     }
 
-    /// Takes keys and secrets out of what a person wrote.
+    /// Masks keys and secrets in what the user wrote.
     pub(crate) async fn withhold_from(&self, content: &mut Content) -> Result<()> {
         if !content.text.is_empty() {
             let Host { store, paths, environment, .. } = self.host();

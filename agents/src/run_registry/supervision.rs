@@ -1,5 +1,5 @@
-//! A session from run to run: its lock, its queue, its history file, and runs that lost their
-//! supervisor.
+//! Supervises a session from run to run: holds its lock, runs the agent, and takes queued
+//! follow-ups.
 
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ impl Supervision {
         (supervision, RunWatcher { updates, cancelled: cancel })
     }
 
-    /// For one run of a member of `family`, which stops it on closing.
+    /// Supervises one run of a worker, which is cancelled when `group` closes.
     pub fn of_worker(group: &Arc<AgentGroup>, updates: mpsc::UnboundedSender<RunUpdate>) -> Self {
         let (registry, cancelled) = (RunRegistry(group.runtime.clone()), group.closing.subscribe());
         Self {
@@ -80,7 +80,7 @@ impl Supervision {
         })
     }
 
-    /// Runs `plan`. The lock of the session that it gives is still held.
+    /// Runs `config` once. The lock of the returned session is still held.
     pub fn run_once(
         &self,
         config: Arc<RunConfig>,
@@ -106,7 +106,7 @@ impl Supervision {
                 Some(self.updates.clone()),
             );
             let awake = (config.settings.engine.keep_awake && self.group.is_none())
-                .then(|| keep_awake::keep(&runtime.host.environment));
+                .then(|| keep_awake::inhibit_sleep(&runtime.host.environment));
             let ran = async {
                 recorder.load_withheld_secrets().await?;
                 if let Some(Err(fault)) = &awake {
@@ -154,7 +154,8 @@ impl Supervision {
         let runtime = &self.registry.0;
         let ended = loop {
             let (session, outcome) = self.run_once(config.into(), handled_requests).await;
-            // Ctrl-C drops the queue, as any other cancel does. With none, this is refused.
+            // Ctrl-C drops the queue, as any other cancellation does. The call fails harmlessly if
+            // it is empty.
             if let Some(session) = session.filter(|_| *self.cancelled.borrow()) {
                 let _ = self.registry.cancel(session).await;
             }
@@ -171,12 +172,13 @@ impl Supervision {
             }
         };
         if let Err(error) = ended {
-            tracing::warn!(%error, "a run was given up");
+            tracing::warn!(%error, "a run ended with an error");
             let _ = self.updates.send(RunUpdate::Broken(error));
         }
     }
 
-    /// The plan for the first queued message, and its version, with the session's lock taken.
+    /// Takes the session's lock, and returns the configuration and version of its first queued
+    /// follow-up.
     pub async fn take_queued(
         &self,
         session: SessionId,

@@ -24,7 +24,7 @@ use crate::{
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_REPORT_BYTES: usize = 40_000;
 const CONTINUE_PROMPT: &str =
-    "Annals was interrupted while you worked. See how far you had come, and finish.";
+    "Annals was interrupted while you were working. Check how far you got, and finish the task.";
 
 /// One run of the worker `name`.
 struct WorkerTurn<'a> {

@@ -21,25 +21,25 @@ use crate::{schedules::ScheduleLog, util::UnpoisonedMutex};
 
 /// The machine that runs are on.
 pub struct Host {
-    /// The log.
+    /// The event log.
     pub store: Store,
-    /// The device in whose name they are recorded.
+    /// The device under which runs are recorded.
     pub device: DeviceId,
     /// Where settings, keys and worktrees are.
     pub paths: Paths,
     /// The environment of this process, which agents inherit.
     pub environment: Environment,
-    /// Annals' own program, for guards and hooks.
+    /// The path of the `annals` binary, for guards and hooks.
     pub program: PathBuf,
 }
 
 pub(crate) struct Runtime {
     pub host: Host,
     pub locks: SessionLocks,
-    /// Tells this process's runs of a request sooner than they would have looked.
+    /// Wakes this process's runs when it appends a request, so that they need not wait to poll.
     pub requested: Notify,
     pub vault: SecretVault,
-    /// What goes on after a run has ended.
+    /// Work that continues after a run has ended.
     pub background_tasks: TaskTracker,
     pub schedules: ScheduleLog,
     trackers: UnpoisonedMutex<HashMap<PathBuf, Weak<UnpoisonedMutex<Tracker>>>>,

@@ -1,4 +1,4 @@
-//! Values that a person typed for an agent. They live in this process alone.
+//! Secrets that the user typed for an agent. They are held only in this process's memory.
 
 use std::{borrow::Cow, collections::HashMap};
 
@@ -21,12 +21,12 @@ pub(crate) struct SecretVault {
     marks: UnpoisonedMutex<Tombstones>,
 }
 
-/// What the model is given in place of the answer to `question`.
+/// The placeholder that the model is given instead of the secret that answers `question`.
 pub(crate) fn token(question: RecordKey) -> String {
     format!("{{{{annals:{}}}}}", &question.0.simple().to_string()[..12])
 }
 
-/// `value` as dotenv readers and shells both take it.
+/// `value`, quoted so that dotenv readers and shells read it alike.
 pub(crate) fn quoted(value: &str) -> Zeroizing<String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:+=@,%".contains(c);
     let mut text = Zeroizing::new(String::with_capacity(value.len() * 2 + 2));
@@ -43,7 +43,7 @@ pub(crate) fn quoted(value: &str) -> Zeroizing<String> {
 }
 
 impl SecretVault {
-    /// From here on it is kept out of all that is recorded, by this process or a later one.
+    /// Holds a secret, and keeps it out of everything that this or any later process records.
     pub async fn keep(
         &self,
         store: &Store,
@@ -55,7 +55,7 @@ impl SecretVault {
             || value.contains(char::is_control)
         {
             return Err(Error::Invalid(format!(
-                "a secret is one line of {MIN_SECRET_BYTES} to {} bytes, or it could not be kept out of the record. Put this one in the file yourself",
+                "a secret must be one line of {MIN_SECRET_BYTES} to {} bytes, so that it can be kept out of the record. Put this one in the file yourself",
                 MAX_SECRET_BYTES / 2
             )));
         }

@@ -14,7 +14,8 @@ use super::{
     request::SandboxRequest,
 };
 
-/// Each program's cache, which is made if a command names the program. None holds programs on `PATH`.
+/// Each program's cache. It is created if a command names the program. None holds programs on
+/// `PATH`.
 const CACHES: [(&str, &str); 16] = [
     ("cargo", ".cargo/registry"),
     ("cargo", ".cargo/git"),
@@ -35,10 +36,10 @@ const CACHES: [(&str, &str); 16] = [
 ];
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
-/// A command may read all that is neither forbidden nor hidden.
+/// The folders that a command may read and write. It may read whatever is not forbidden or hidden.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FolderAccess {
-    /// Where it works. It may reach sockets there.
+    /// Its working folders. It may connect to sockets there.
     pub own: Vec<PathBuf>,
     /// Its private temporary folder.
     pub scratch: PathBuf,
@@ -49,7 +50,7 @@ pub(super) struct FolderAccess {
     pub forbidden: Vec<PathBuf>,
     /// Credential stores.
     pub hidden: Vec<PathBuf>,
-    /// Hidden files that it is told do not exist.
+    /// Hidden files that appear not to exist.
     pub absent: Vec<PathBuf>,
     /// What it may read even within a forbidden or hidden folder.
     pub opened: Vec<PathBuf>,
@@ -62,7 +63,8 @@ impl FolderAccess {
         let SandboxRequest { config, environment, grants, scratch, writable: own, .. } = request;
         let limits = &config.limits;
         let mut forbidden = Vec::from_iter(limits.forbidden.iter().map(PathBuf::from));
-        // Keeping one out of a workspace has a price, which is not paid for nothing.
+        // A forbidden path in a workspace restricts the folders above it, so drop one that does not
+        // exist.
         forbidden.retain(|it| it.exists() || !own.iter().any(|folder| it.starts_with(folder)));
         let mut opened = Vec::from_iter(
             limits.workspace.iter().filter(|it| !limits.forbids(it)).map(PathBuf::from),
@@ -75,13 +77,14 @@ impl FolderAccess {
                 if !is_granted && !approved.contains(&path) {
                     hidden.push(path);
                 } else if store.path == ".ssh" && limits.rights.forbidden.is_empty() {
-                    // It is forbidden to every agent, and no push over SSH works without it.
+                    // `~/.ssh` is forbidden to every agent by default, but an approved push over
+                    // SSH needs it.
                     forbidden.retain(|it| *it != path);
                 }
             }
         }
 
-        // Permission to write in a folder covers all that it holds, a read-only workspace too.
+        // Write access to a folder covers everything in it, including a read-only workspace.
         let holds_more = |folder: &Path| {
             let mut closed = forbidden.iter().chain(&hidden).chain(&opened);
             closed.any(|it| it.starts_with(folder) && !own.contains(it))
@@ -116,14 +119,14 @@ impl FolderAccess {
         }
     }
 
-    /// Whether the guard makes a change at `path` for the command, which cannot do so itself.
+    /// Whether a change at `path` must go through the broker.
     pub fn is_guarded(&self, path: &Path) -> bool {
-        // The guard's own memory is in there.
+        // The guard's own memory is under /proc.
         is_within(path, &self.guarded) && !is_within(path, &self.free) && !path.starts_with("/proc")
     }
 }
 
-/// Where `store` really is. A file in it may be a link, as to a repository of dotfiles.
+/// The real paths of `store`. A file in it may be a link, for example into a dotfiles repository.
 fn existing(store: Store, environment: &Environment) -> Vec<PathBuf> {
     let places = places(store.path, environment).into_iter().filter(|it| it.exists());
     let with_links = places.flat_map(|place| {

@@ -1,6 +1,7 @@
-//! Which changes to a repository's configuration cannot make git run a program or send elsewhere.
+//! Recognises changes to git's configuration that cannot make it run a program or push elsewhere.
 //!
-//! `git init`, `clone`, `switch` and `branch` all rewrite it, so it cannot simply be read-only.
+//! `git init`, `clone`, `switch` and `branch` all rewrite that file, so it cannot simply be
+//! read-only.
 
 /// Settings whose values are data, as `section.name`.
 const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates \
@@ -16,7 +17,7 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
 struct Line<'a> {
     section: &'a str,
     text: &'a str,
-    /// Whether git is sure to read it as it looks.
+    /// Whether it has no escapes or continuations that could change how git reads it.
     is_plain: bool,
 }
 
@@ -32,7 +33,7 @@ pub(super) fn is_harmless_change(old: &str, new: &str, is_known: impl Fn(&str) -
     kept.eq(old.iter().filter(|line| !line.is_harmless()))
 }
 
-/// All but plain section headers and empty lines.
+/// The lines of `config`, except plain section headers and empty lines.
 fn lines(config: &str) -> Vec<Line<'_>> {
     let (mut lines, mut section, mut is_continued) = (Vec::new(), "", false);
     for text in config.split('\n').map(|line| line.trim_matches([' ', '\t'])) {
@@ -71,7 +72,7 @@ impl Line<'_> {
 
     fn is_harmless(&self) -> bool {
         self.setting().is_some_and(|(key, value)| match key.as_str() {
-            // In place of a remote's name, git takes an address.
+            // Git accepts a URL in place of a remote's name.
             "branch.remote" | "branch.pushremote" => {
                 value.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
             }

@@ -1,4 +1,4 @@
-//! What one command gets beyond the usual bounds, and the credentials that the rest do not get.
+//! What one approved command may do beyond the sandbox's defaults.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -21,9 +21,9 @@ pub(crate) struct Grants {
     pub(super) network: bool,
     /// The programs whose credentials it gets.
     pub(super) programs: BTreeSet<String>,
-    /// Whether those programs are all that it runs, the system's plain tools aside.
+    /// Whether it runs only those programs and harmless system tools.
     runs_nothing_else: bool,
-    /// Whether the person saw the line, or has a rule for it.
+    /// Whether the user approved the command, directly or by a rule.
     pub(super) is_approved: bool,
     pub(super) reads: Vec<PathBuf>,
     pub(super) writes: Vec<PathBuf>,
@@ -32,8 +32,8 @@ pub(crate) struct Grants {
 }
 
 impl Grants {
-    /// For `line`, which the person or a rule of theirs must approve if there are `causes`.
-    /// `wants_network` says that the model asked for the network, which the person must approve.
+    /// The grants for `line`. It runs only with the user's approval, direct or by a rule, if the
+    /// gate found `causes` or the model `wants_network`.
     pub fn new(
         line: &str,
         causes: &[Cause],
@@ -41,7 +41,8 @@ impl Grants {
         locate: impl Fn(&str) -> PathBuf,
     ) -> Self {
         let is_approved = wants_network || !causes.is_empty();
-        // What the default policy asks about runs only if the person allowed it, in some way.
+        // A command that the default policy asks about runs only if the user allowed it in some
+        // way.
         let judged = Policy::default().classify(line);
         let mut programs = match wants_network {
             true => judged.programs.iter().cloned().collect(),
@@ -51,7 +52,7 @@ impl Grants {
         let plain = plain_shell::commands(line);
         let runs_nothing_else =
             plain.as_ref().is_some_and(|all| all.iter().filter_map(|it| it.first()).all(is_known));
-        // A command on their allow list does not carry the rest of its line along.
+        // A command on the user's allow list does not open the network for the rest of its line.
         if !is_approved && !runs_nothing_else {
             programs.clear();
         }
@@ -86,8 +87,8 @@ impl Grants {
         grants
     }
 
-    /// Those of `line` if it only has git fetch from the project's remotes. None of the agent's
-    /// code runs then, so git can sign in and use any transport.
+    /// The grants for `line` if it only fetches from the project's git remotes. None of the agent's
+    /// code runs then, so git may sign in and use any transport.
     pub fn of_plain_fetch(line: &str, tool_settings: &ToolSettings) -> Option<Self> {
         let is_fetch = |words: &[&str]| {
             let ["git", action, arguments @ ..] = words else { return false };
@@ -111,7 +112,7 @@ impl Grants {
         })
     }
 
-    /// What the person is asked when the model wants the network.
+    /// What the user is asked when the model wants the network.
     pub fn question(&self) -> String {
         let signs_in = |it: &&String| credentials::stores().any(|store| store.is_for(it));
         match &Vec::from_iter(self.programs.iter().filter(signs_in).map(String::as_str))[..] {
@@ -130,7 +131,8 @@ impl Grants {
             stores.any(|store| self.programs.iter().any(|it| store.is_for(it)))
         };
         let mut sockets = Vec::from_iter(variable("SSH_AUTH_SOCK").filter(|_| uses(".ssh")));
-        // The session's bus has the keyring, and can also start programs outside the sandbox.
+        // The session bus gives access to the keyring, but can also start programs outside the
+        // sandbox.
         if uses(".config/gh") && self.runs_nothing_else {
             sockets.extend(variable("XDG_RUNTIME_DIR").map(|it| it.join("bus")));
             sockets.extend(places(".cache/git/credential/socket", environment));

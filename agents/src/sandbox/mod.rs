@@ -29,16 +29,16 @@ pub(crate) use self::{grants::Grants, request::SandboxRequest, tool_settings::To
 
 /// Carries a [`Sandbox`] to the guard.
 pub(crate) const VARIABLE: &str = "ANNALS_SANDBOX";
-/// Opens each line that tells the model what was blocked.
+/// The prefix of each line that tells the model what was blocked.
 pub(crate) const BLOCKED: &str = "[The sandbox blocked ";
 
-/// The bounds of one command.
+/// The restrictions on one command.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sandbox {
     folders: FolderAccess,
     protected: ProtectedPaths,
     network: NetworkAccess,
-    /// The Landlock version to keep to.
+    /// The Landlock version to use.
     landlock: i32,
 }
 

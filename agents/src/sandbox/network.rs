@@ -19,14 +19,14 @@ const FETCHERS: &str = "cargo npm npx npm-cli npx-cli pnpm yarn corepack node-gy
     __pip-runner__ uv uvx poetry pipenv pdm pipx go gem bundle composer git-remote-http \
     git-remote-https git-lfs git";
 const INTERPRETERS: [&str; 6] = ["node", "nodejs", "python", "pypy", "ruby", "php"];
-/// With one of these among its arguments, a fetcher sends.
+/// With one of these arguments, a package manager or git uploads rather than downloads.
 const SENDING: [&str; 6] = ["push", "send-pack", "publish", "upload", "deploy", "login"];
-/// A resolver on loopback passes a name on to other machines, and a name can carry anything.
+/// A local resolver forwards names to other machines, and a name can carry any data.
 const RESOLVER_PORTS: [u16; 2] = [53, 853];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct NetworkAccess {
-    /// Whether the person let it reach any machine.
+    /// Whether the user let it reach any machine.
     pub is_open: bool,
     /// What any of its processes may reach: `host`, `*.domain`, or either with `:port`.
     allowed: Vec<String>,
@@ -35,13 +35,13 @@ pub(super) struct NetworkAccess {
     pub upstream: UpstreamProxies,
 }
 
-/// The person's own proxies, through which the sandbox's goes.
+/// The user's own proxies, through which the sandbox's proxy connects.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct UpstreamProxies {
     pub http: String,
     pub https: String,
     pub except: String,
-    /// Those that programs' own settings name, which win over the usual variables.
+    /// Proxies named in programs' own settings, which override the usual variables.
     pub in_settings: Vec<String>,
     all: String,
 }
@@ -83,7 +83,7 @@ impl NetworkAccess {
         });
         self.is_open
             || is_allowed
-            || is_loopback(&host) && !self.leads_away(port)
+            || is_loopback(&host) && !self.is_forwarder(port)
             || is_fetcher && self.is_registry(&whole)
     }
 
@@ -94,7 +94,7 @@ impl NetworkAccess {
     }
 
     /// Whether what listens on loopback at `port` is known to pass things on to other machines.
-    fn leads_away(&self, port: u16) -> bool {
+    fn is_forwarder(&self, port: u16) -> bool {
         let UpstreamProxies { http, https, all, in_settings, .. } = &self.upstream;
         let is_here = |proxy: &String| {
             let proxy =
@@ -109,7 +109,7 @@ impl NetworkAccess {
     }
 }
 
-/// Whether `host` is this machine, in a way that no resolver has a say in.
+/// Whether `host` is this machine, without relying on a resolver.
 pub(super) fn is_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse().map(|it: IpAddr| it.to_canonical());
     host == "localhost" || address.is_ok_and(|it| it.is_loopback() || it.is_unspecified())

@@ -12,7 +12,8 @@ pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
 }
 
-/// Where `path`, of the home folder, can be: wherever a variable puts it, and then its usual place.
+/// The possible locations of `path` from the home folder: wherever a variable moves it, then its
+/// default.
 pub(super) fn places(path: &str, environment: &Environment) -> Vec<PathBuf> {
     let moved = MOVED_BY.iter().filter_map(|(start, name)| {
         let rest = Path::new(path).strip_prefix(start).ok()?;

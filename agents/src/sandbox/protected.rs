@@ -23,14 +23,14 @@ pub(super) const UNFINISHED: &str = ".annals-unfinished-";
 const SETTINGS: &str = ".annals .orgii .claude .claude.json .mcp.json .codex .gemini .qwen .cursor \
     .copilot .kiro .kimi .kimi-code .windsurf .opencode opencode.json opencode.jsonc .aider.conf.yml \
     .husky .githooks";
-/// The same, in a folder that is otherwise ordinary.
+/// Settings files in folders that are otherwise ordinary.
 const INNER_SETTINGS: [(&str, &str); 4] = [
     (".vscode", "settings.json"),
     (".vscode", "tasks.json"),
     (".vscode", "mcp.json"),
     (".github", "hooks"),
 ];
-/// In the home folder, in case that is writable.
+/// Settings in the home folder, in case that is writable.
 const PERSONAL: &str =
     ".gitconfig .config/git .config/opencode .bashrc .bash_profile .profile .zshrc .zshenv";
 /// Packages often ship their authors' settings, which nothing reads there.
@@ -48,7 +48,7 @@ pub(super) enum Change {
     Remove,
 }
 
-/// Where a path lies, as far as the meaning of the names beneath it goes.
+/// The kind of area that a path is in, which decides what the names beneath it mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Zone {
     Work,
@@ -58,15 +58,16 @@ pub(super) enum Zone {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ProtectedPaths {
-    /// Names count from the nearest of these, which may itself be in `.annals`.
+    /// Paths are judged relative to the nearest of these, which may itself be inside `.annals`.
     roots: Vec<PathBuf>,
     /// The project's git folder, whatever it is called.
     git_folders: Vec<PathBuf>,
-    /// Protected whatever their names: included settings, moved hooks, and where links lead.
+    /// Paths that are protected whatever their names: included settings, moved hooks and link
+    /// targets.
     paths: Vec<PathBuf>,
-    /// These, and the folders above them, stay where they are.
+    /// These paths, and the folders above them, cannot be moved.
     fixed: Vec<PathBuf>,
-    /// What the person let this command change.
+    /// What the user let this command change.
     approved: Vec<PathBuf>,
 }
 
@@ -95,13 +96,14 @@ impl ProtectedPaths {
                 .filter(|it| it.is_symlink()),
         );
         paths.extend(Some(config.workspace.root.join(".git")).filter(|it| it.is_file()));
-        // Both where it is written to be, and where that leads.
+        // Protect both the path as written and where it leads.
         let paths = paths.iter().flat_map(|path| {
             let text = path.to_string_lossy();
             [annals_domain::paths::resolve("/", &text).into(), locate(&text)]
         });
         let mut paths = Vec::from_iter(paths.filter(|it: &PathBuf| folders.is_guarded(it)));
-        // Hooks that are kept at the top of the workspace would take all of it with them.
+        // If hooks are kept at the top of the workspace, protecting their folder would lock all of
+        // it.
         paths.retain(|it| !folders.own.iter().any(|top| top.starts_with(it)));
         paths.sort();
         paths.dedup();
@@ -154,7 +156,7 @@ impl ProtectedPaths {
         Some(format!("gitdir: {}\n", folder.to_str().filter(|it| !it.contains(char::is_control))?))
     }
 
-    /// That of the folder `path`.
+    /// The zone of the folder `path`.
     pub fn zone(&self, path: &Path) -> Zone {
         let names = self.names(path);
         if names.iter().any(|it| is_git_folder(it)) {
@@ -207,7 +209,7 @@ fn is_settings(names: &[&str], is_moved: bool) -> bool {
         })
 }
 
-/// `names` starts with a git folder's.
+/// `names` starts with the name of a git folder.
 fn is_git_setting(names: &[&str], change: Change) -> bool {
     let is_redirected = change == Change::Redirect;
     match names {

@@ -1,4 +1,4 @@
-//! What the person's settings say of registries, remotes, proxies and hooks.
+//! Reads the settings of git and package managers for registries, remotes, proxies and hooks.
 
 use std::{
     collections::BTreeSet,
@@ -39,7 +39,7 @@ const PERSONAL: [&str; 21] = [
     "/etc/pip.conf",
     "/etc/uv/uv.toml",
 ];
-/// The same in a project, or in a folder above it.
+/// Package managers' settings in a project, or in a folder above it.
 const OF_PROJECT: [&str; 13] = [
     ".npmrc",
     ".yarnrc",
@@ -55,7 +55,7 @@ const OF_PROJECT: [&str; 13] = [
     "Cargo.lock",
     ".gitmodules",
 ];
-/// The starts of the names of variables that package managers read.
+/// The prefixes of the variables that package managers read.
 const VARIABLES: [&str; 11] = [
     "npm_config_",
     "yarn_",
@@ -86,7 +86,8 @@ const HOOKS: [&str; 10] = [
 static ADDRESS: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"https?://[^\s"'<>,|]+"#).ok());
 
-/// It is kept for a run, since asking git takes longer than most commands.
+/// What those settings say. It is cached for a run, since running git takes longer than most
+/// commands.
 pub(crate) struct ToolSettings {
     git: Vec<GitSetting>,
     /// The files that git's settings came from, and when each was changed.
@@ -102,7 +103,7 @@ pub(crate) struct ToolSettings {
 }
 
 impl ToolSettings {
-    /// It blocks.
+    /// Reads the settings. It blocks.
     pub fn new(config: &RunConfig, environment: &Environment) -> Self {
         let git = git_settings(&config.workspace.root);
         let own = git.iter().find(|it| it.is_local).and_then(|it| it.file.canonicalize().ok());
@@ -194,7 +195,8 @@ impl ToolSettings {
         read.into_iter().chain(included).collect()
     }
 
-    /// A file that changed since the session began may be the agent's, and so names no registry.
+    /// Reads the project's files. One that changed since the session began may be the agent's, and
+    /// is ignored.
     fn read_project(&mut self, config: &RunConfig) {
         let start = config.options.folder.as_ref().unwrap_or(&config.workspace.project);
         let files = start.ancestors().flat_map(|folder| OF_PROJECT.map(|it| folder.join(it)));
@@ -239,7 +241,7 @@ fn stamped(file: PathBuf) -> (PathBuf, Option<SystemTime>) {
     (file, changed)
 }
 
-/// Goes by the time of the last change to the inode, which cannot be set.
+/// Compares the inode's change time, which a command cannot set.
 fn is_older(file: &Path, time: SystemTime) -> bool {
     use std::{os::unix::fs::MetadataExt, time::Duration};
 

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::util::disk;
 
-/// npm and pip keep their registries and their passwords in one file, and pass over one that
-/// they cannot read. Each gets a copy with no passwords, through this variable.
+/// npm and pip keep registries and passwords in one file, and ignore it if they cannot read it.
+/// Each gets a copy without passwords, through this variable.
 const COPIED: [(&str, &[&str]); 2] = [
     ("NPM_CONFIG_USERCONFIG", &[".npmrc"]),
     ("PIP_CONFIG_FILE", &[".config/pip/pip.conf", ".pip/pip.conf"]),
@@ -61,7 +61,7 @@ pub(super) fn withhold(
         }
     }
 
-    // With the network and no question, it must find no program of the agent's making.
+    // A command that gets the network without approval must not run a program that the agent wrote.
     if grants.network
         && !grants.is_approved
         && let Some(path) = variables.get_mut("PATH")
@@ -89,7 +89,7 @@ fn without_credentials(settings: &str) -> String {
     without_logins(settings).lines().filter(is_setting).flat_map(|line| [line, "\n"]).collect()
 }
 
-/// `text` with what comes before the host taken out of each address.
+/// `text` with the user name and password removed from each URL.
 fn without_logins(text: &str) -> String {
     let mut parts = text.split("://");
     let start = parts.next().unwrap_or_default().to_owned();

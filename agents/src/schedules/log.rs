@@ -45,7 +45,8 @@ impl ScheduleLog {
         {
             return Ok((version, schedules.clone()));
         }
-        // Only the latest event of each kind matters to a schedule, and a failure apart from a success.
+        // Only a schedule's latest event of each kind matters, counting failures and successes
+        // separately.
         let mut latest = HashMap::new();
         for (position, fact) in StreamReader::new(store, stream).history_facts().await? {
             let (schedule, session) = match fact {
@@ -58,7 +59,8 @@ impl ScheduleLog {
             latest.insert((schedule, fact.kind(), session.is_some()), position);
         }
         let mut schedules = Vec::new();
-        // These may be newer than `version`, and then whatever is appended at it is refused.
+        // These may be newer than `version`. An append at that version then fails, so it does no
+        // harm.
         for recorded in store.read_whole(&Vec::from_iter(latest.into_values())).await? {
             apply(&mut schedules, recorded.event);
         }
@@ -67,7 +69,7 @@ impl ScheduleLog {
         Ok((version, schedules))
     }
 
-    /// Says whether the stream was still at `expected_version`, and so took `event`.
+    /// Appends `event` if the stream is still at `expected_version`, and says whether it was.
     pub async fn append_at(&self, expected_version: StreamVersion, event: Event) -> Result<bool> {
         let (id, stream) = (Uuid::new_v4(), self.stream);
         match self.store.append(&Append { id, stream, expected_version, events: vec![event] }).await
@@ -83,7 +85,8 @@ impl ScheduleLog {
     }
 }
 
-/// Only a `name` that was chosen must be free: two follow-ups may well start with the same words.
+/// Refuses a duplicate `name` or too many schedules. Generated names are not checked, since
+/// follow-ups can start alike.
 pub(crate) fn check_room(known: &[Schedule], name: Option<&String>) -> Result<()> {
     let is_taken =
         |name: &String| known.iter().any(|it| it.routine.name.eq_ignore_ascii_case(name));
@@ -92,7 +95,7 @@ pub(crate) fn check_room(known: &[Schedule], name: Option<&String>) -> Result<()
             format!("there is a schedule `{name}` already. Remove it first, or choose another name")
         }
         _ if known.len() >= MAX_SCHEDULES => format!(
-            "there are {MAX_SCHEDULES} schedules, the most. Remove one with `annals schedule remove`"
+            "the limit of {MAX_SCHEDULES} schedules has been reached. Remove one with `annals schedule remove`"
         ),
         _ => return Ok(()),
     }))
@@ -101,7 +104,7 @@ pub(crate) fn check_room(known: &[Schedule], name: Option<&String>) -> Result<()
 fn apply(schedules: &mut Vec<Schedule>, Event { fact, content, at, .. }: Event) {
     let next = |routine: &Routine, at| routine.timing.after(at).ok().flatten();
     match fact {
-        // A follow-up that was erased with its session no longer reads.
+        // A follow-up that was erased with its session has no payload, and is dropped.
         Fact::ScheduleSet { schedule: id } => {
             schedules.extend(Routine::decode_or_skip(&content).map(|routine| {
                 let routine = Routine { name: content.subject, prompt: content.text, ..routine };

@@ -1,7 +1,7 @@
-//! Routines that start sessions, and follow-ups within one.
+//! Routines that start sessions, and follow-ups within a session.
 //!
-//! They are one stream. A process claims a due time by appending to it at the version that it read,
-//! so of several that try, one succeeds.
+//! They are kept in one stream. A process claims a due run by appending at the version that it
+//! read, so only one of several processes succeeds.
 
 mod log;
 mod routine;

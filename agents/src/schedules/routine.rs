@@ -9,24 +9,25 @@ use uuid::Uuid;
 use super::timing::ScheduleTiming;
 use crate::{error::Result, journal::RunOptions, payload::Payload};
 
-/// A clock that is put back by less than this repeats no run. One put back further was wrong.
+/// Setting the clock back by less than this repeats no run. A larger correction means that it was
+/// wrong.
 const MAX_CLOCK_CORRECTION: TimeDelta = TimeDelta::hours(1);
 
 /// What is to be run, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Routine {
-    /// What people call it.
+    /// Its name.
     #[serde(default)]
     pub name: String,
-    /// What the agent is sent.
+    /// The prompt that the agent is sent.
     #[serde(default)]
     pub prompt: String,
-    /// When.
+    /// When it is due.
     pub timing: ScheduleTiming,
     /// How a new session is started.
     #[serde(rename = "choices")]
     pub options: RunOptions,
-    /// The session that it goes to, if it starts none.
+    /// The session that it continues, if it does not start a new one.
     pub session: Option<SessionId>,
 }
 
@@ -34,24 +35,24 @@ impl Payload for Routine {
     const NAME: &'static str = "schedule";
 }
 
-/// A routine, and what has come of it.
+/// A stored routine and its status.
 #[derive(Clone, Debug, Serialize)]
 pub struct Schedule {
-    /// What it is named by.
+    /// Its id.
     pub id: Uuid,
-    /// What it is.
+    /// What is run, and when.
     #[serde(flatten)]
     pub routine: Routine,
     /// When it is next due; `None` if never again.
     pub next: Option<Timestamp>,
     /// The session that it last started or continued.
     pub last_session: Option<SessionId>,
-    /// Why it did not, when last it was due.
+    /// Why it failed to run when it was last due.
     pub last_fault: Option<String>,
 }
 
 impl Schedule {
-    /// Whether it would pass over due times, because it was set or last ran while the clock was ahead.
+    /// Whether it would skip due times, because it was set or last ran while the clock was ahead.
     pub(crate) fn is_ahead_of(&self, now: Timestamp) -> bool {
         let soonest = self.routine.timing.after(now + MAX_CLOCK_CORRECTION).ok().flatten();
         self.next.zip(soonest).is_some_and(|(next, soonest)| next > soonest)

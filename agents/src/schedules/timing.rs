@@ -14,22 +14,22 @@ const MAX_LINE_BYTES: usize = 200;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ScheduleTiming {
-    /// Whenever the clocks in a zone match a line.
+    /// Whenever the local time in a zone matches a cron line.
     Cron {
         /// Minute, hour, day of the month, month and day of the week.
         line: String,
         /// As [`Zone`] reads it.
         zone: String,
     },
-    /// At one time.
+    /// Once, at this time.
     Once(Timestamp),
 }
 
 impl ScheduleTiming {
-    /// The first due time after `at`, or else what is wrong with the line or the zone.
+    /// The first due time after `at`, or an error about the cron line or the zone.
     ///
-    /// A time that the clocks skip is as much later as they skip, and one that they repeat counts
-    /// the first time.
+    /// When the clocks go forward, a skipped time is due later by the length of the gap. When they
+    /// go back, a repeated time is due only the first time.
     pub fn after(&self, at: Timestamp) -> Result<Option<Timestamp>, String> {
         let (line, zone) = match self {
             Self::Once(due) => return Ok(Some(*due).filter(|due| *due > at)),
@@ -53,7 +53,7 @@ fn parse(line: &str) -> Result<Cron, String> {
     let fields = line.split_whitespace().count();
     if line.len() > MAX_LINE_BYTES || fields != 5 && !line.trim().starts_with('@') {
         return Err(fault(format!(
-            "it has {fields} fields in {} bytes, and takes 5 in at most {MAX_LINE_BYTES}",
+            "it has {fields} fields in {} bytes, but needs 5 fields in at most {MAX_LINE_BYTES} bytes",
             line.len()
         )));
     }

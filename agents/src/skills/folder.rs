@@ -1,4 +1,4 @@
-//! A skill's folder as a whole.
+//! Lists, replaces, moves and removes a skill's whole folder.
 
 use std::{
     fs, io,
@@ -7,14 +7,13 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::roots::DRAFT_PREFIX;
 use crate::{error::Error, util::os};
 
 /// The file in an installed skill's folder that says where it came from.
 pub(crate) const RECEIPT: &str = ".annals-source.json";
 /// The most files in one skill.
 pub(crate) const MAX_FILES: usize = 5000;
-/// What programs leave in a folder, which is no part of the skill.
+/// Files that programs leave in a folder, and that are not part of the skill.
 const IGNORED_NAMES: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
 
 /// The files and links under `folder`, by their paths from there, sorted. It stops soon after
@@ -38,19 +37,19 @@ pub(crate) fn is_ignored(path: &Path) -> bool {
     path.iter().any(|part| IGNORED_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }
 
-/// Whether `path`, joined to a folder, names something in it by its text alone.
+/// Whether `path` is relative and has no `..`, so that it stays in a folder it is joined to.
 pub(crate) fn stays_inside(path: &Path) -> bool {
     path.file_name().is_some() && path.components().all(|it| matches!(it, Component::Normal(_)))
 }
 
-/// An empty folder beside `target`, which no scan enters and which goes when it is dropped.
+/// A temporary folder beside `target`, which scans ignore and which is deleted when dropped.
 pub(crate) fn draft_for(target: &Path) -> io::Result<TempDir> {
     let root = target.parent().unwrap_or(target);
     fs::create_dir_all(root)?;
     tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(root)
 }
 
-/// Puts `draft` at `target`, in place of what is there. A reader finds one or the other, whole.
+/// Replaces `target` with `draft`. A reader sees one or the other, never a mixture.
 pub(crate) fn replace(target: &Path, draft: TempDir) -> io::Result<()> {
     if target.symlink_metadata().is_err() {
         return fs::rename(&draft, target);
@@ -79,7 +78,7 @@ pub(crate) fn relocate(folder: &Path, target: &Path) -> io::Result<()> {
     }
 }
 
-/// The skill goes at once, even if deleting its files is cut short. Of a link, only the link goes.
+/// The skill disappears at once, even if deleting its files is interrupted. A link's target stays.
 pub(crate) fn remove(folder: &Path) -> io::Result<()> {
     let backup = draft_for(folder)?;
     fs::rename(folder, backup.path().join("old"))?;
@@ -105,6 +104,9 @@ pub(crate) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) ->
     let path = path.to_owned();
     move |cause| annals_config::Error::Io { action, path: path.clone(), cause }.into()
 }
+
+/// The prefix of a temporary folder in which a skill is being written.
+pub(crate) const DRAFT_PREFIX: &str = ".annals-draft-";
 
 #[cfg(test)]
 mod tests {

@@ -25,7 +25,7 @@ pub use self::{
 };
 use crate::definitions::{Definition, frontmatter};
 
-/// The most characters of one description, and of all together, that the listing holds.
+/// The character limits for one description in the listing, and for all of them together.
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_DESCRIPTIONS: usize = 64_000;
 
@@ -35,16 +35,16 @@ macro_rules! built_in {
 pub(crate) const BUILT_IN: [(&str, &str); 4] =
     built_in!("create-agent", "create-skill", "manage-agents", "manage-skills");
 
-/// The skills that there are for one agent in one project.
+/// The skills of one agent in one project.
 #[derive(Debug, Default)]
 pub struct Skills {
-    /// By name, and those of one name by priority.
+    /// Sorted by name, and then by priority.
     all: Vec<Skill>,
     faults: Vec<Error>,
 }
 
 impl Skills {
-    /// Reads every root. It blocks, and what cannot be read becomes one of the [`Self::faults`].
+    /// Reads every folder of skills. It blocks. What cannot be read is listed in [`Self::faults`].
     pub fn discover(
         paths: &Paths,
         environment: &Environment,
@@ -56,7 +56,7 @@ impl Skills {
         all.extend(embedded.into_iter().flatten());
         all.sort_by_cached_key(|skill| skill.name.to_lowercase());
 
-        // If a list of what is off cannot be read, anything may be on it.
+        // If a list of disabled skills cannot be read, treat every skill as disabled.
         let mut disabled = Some(BTreeSet::new());
         for switches in [None, Some(project)].map(|project| SkillSwitches::of(paths, project)) {
             match switches.disabled() {
@@ -91,7 +91,7 @@ impl Skills {
         Self { all, faults }
     }
 
-    /// Those in the folder `path`, wherever it is. It may be a skill's, or its `SKILL.md`.
+    /// The skills in the folder `path`, which may also be one skill's folder or its `SKILL.md`.
     pub fn at(path: &Path) -> crate::error::Result<Self> {
         let whole = std::path::absolute(path).unwrap_or(path.into());
         let is_main = frontmatter::is_called(path, roots::SKILL_FILE);
@@ -110,12 +110,12 @@ impl Skills {
         &self.all
     }
 
-    /// Why others could not be.
+    /// The errors for skills that could not be read.
     pub fn faults(&self) -> &[Error] {
         &self.faults
     }
 
-    /// Those of the faults that are in a folder called `name`.
+    /// The errors for skills in a folder called `name`.
     pub fn faults_of(&self, name: &str) -> impl Iterator<Item = &Error> {
         self.faults.iter().filter(move |fault| match fault {
             Error::Invalid { path, .. } | Error::Io { path, .. } => {
@@ -135,13 +135,14 @@ impl Skills {
         self.named(name).filter(|skill| skill.status == SkillStatus::Ready)
     }
 
-    /// The one that has won `name`, whatever its status.
+    /// The skill with the highest priority that is called `name`, whatever its status.
     pub fn named(&self, name: &str) -> Option<&Skill> {
         let name = name.trim().to_lowercase();
         self.all.iter().find(|skill| skill.name.to_lowercase() == name)
     }
 
-    /// A line of name and description for each visible skill. The more there are, the shorter.
+    /// One line of name and description for each visible skill. Descriptions are shortened if there
+    /// are many.
     pub fn listing(&self) -> String {
         let total: usize = self.visible().map(|skill| skill.description.chars().count()).sum();
         let share = match total > MAX_DESCRIPTIONS {

@@ -1,4 +1,4 @@
-//! Where an installed skill came from. It lies in the skill's folder, and so moves with it.
+//! Where an installed skill came from. This is kept in the skill's folder, and so moves with it.
 
 use std::{fs, io, path::Path};
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::RECEIPT;
 use crate::definitions::frontmatter;
 
-/// What was installed.
+/// The origin of an installed skill.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InstallReceipt {
     /// The repository.
@@ -21,9 +21,9 @@ pub struct InstallReceipt {
     pub path: String,
     /// The commit that it was taken from.
     pub commit: String,
-    /// Of the paths and contents of its files.
+    /// A hash of the paths and contents of its files.
     pub hash: String,
-    /// When.
+    /// When it was installed.
     pub installed_at: Timestamp,
 }
 
@@ -43,7 +43,7 @@ impl InstallReceipt {
         fs::write(folder.join(RECEIPT), serde_json::to_string_pretty(self)? + "\n")
     }
 
-    /// As much of the commit's id as people read.
+    /// The abbreviated commit id.
     pub fn short_commit(&self) -> &str {
         annals_domain::text::clip(&self.commit, 10)
     }

@@ -11,7 +11,10 @@ use annals_config::{Error, Paths, Settings};
 use annals_domain::text;
 use annals_sources::Environment;
 
-use super::skill::{Skill, SkillScope};
+use super::{
+    folder::DRAFT_PREFIX,
+    skill::{Skill, SkillScope},
+};
 use crate::{
     definitions::{Definition, frontmatter},
     gate::Limits,
@@ -36,21 +39,19 @@ const HOME_ROOTS: [&str; 11] = [
 ];
 const NEVER_ENTERED: &str = ".git .hg .svn .cache .cargo .rustup .npm .pnpm-store .yarn .bun .venv \
     .vscode .idea .vs .next .turbo node_modules";
-/// Starts the name of a folder that is being put together.
-pub(crate) const DRAFT_PREFIX: &str = ".annals-draft-";
-/// How far below a root, and in how many of its folders, skills are looked for.
+/// Limits on the depth and the number of folders that are searched under one root.
 const MAX_DEPTH: usize = 6;
 const MAX_FOLDERS: usize = 20_000;
 /// Fewer skills are not worth a thread.
 const MIN_PER_THREAD: usize = 32;
 const MAX_THREADS: usize = 4;
 
-/// The person's first root, and the one that Annals writes to.
+/// The user's first root, and the one that Annals writes to.
 pub(crate) fn user_root(paths: &Paths) -> PathBuf {
     paths.preferences().join("skills")
 }
 
-/// The root of what the person keeps for `agent` alone.
+/// The root of the user's skills that are only for `agent`.
 pub(crate) fn agent_root(paths: &Paths, agent: &Definition) -> PathBuf {
     let name = agent.id.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     paths.preferences().join("agent-skills").join(name)
@@ -76,7 +77,7 @@ pub(crate) fn scan(
     };
     let mut scan = SkillScan { home: home.as_deref(), limits, ..SkillScan::default() };
 
-    // In the home folder itself, these are the person's.
+    // If the project is the home folder, its skills are the user's and not a project's.
     if agent.load_workspace_resources && home.as_ref() != Some(&project) {
         let hidden = frontmatter::entries(&project).into_iter().filter(|it| {
             it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
@@ -114,7 +115,7 @@ pub(crate) fn scan_folder(folder: &Path) -> (Vec<Skill>, Vec<Error>) {
 struct SkillScan<'a> {
     home: Option<&'a Path>,
     limits: Limits,
-    /// Folders by their real paths: tools' folders are often links to one another.
+    /// The real paths of visited folders, since tools' folders are often links to one another.
     seen: HashSet<PathBuf>,
     /// How many more folders of this root may be entered.
     allowance: usize,
@@ -125,7 +126,7 @@ struct SkillScan<'a> {
 }
 
 impl SkillScan<'_> {
-    /// `bounds` is the folder that links may not leave, if somebody else wrote them.
+    /// Scans one root. If someone else may have written its links, they must stay within `bounds`.
     fn root(&mut self, root: &Path, scope: SkillScope, bounds: Option<&Path>) {
         if !root.is_dir() {
             return;
@@ -200,7 +201,7 @@ impl SkillScan<'_> {
     }
 }
 
-/// In their order. Parsing them is most of a scan's time.
+/// Reads `files` on several threads, keeping their order. Parsing takes most of a scan's time.
 fn read_all(files: &[PathBuf]) -> Vec<Result<Skill, Error>> {
     let read_some = |files: &[PathBuf]| Vec::from_iter(files.iter().map(|file| read(file)));
     let mut shares = files.chunks(files.len().div_ceil(MAX_THREADS).max(MIN_PER_THREAD));

@@ -18,29 +18,29 @@ use crate::{
     },
 };
 
-/// A skill of more tokens is better split.
+/// A larger skill gets a warning that it should be split.
 pub const WARNING_TOKENS: u64 = 5000;
 const SHORT_DESCRIPTION: usize = 20;
 /// The most bundled files that a model is told of.
 const MAX_FILES_NAMED: usize = 50;
 
-/// Whose a skill is. Of two with one name, the earlier kind wins.
+/// Who a skill is for. If two have the same name, the earlier variant wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkillScope {
-    /// One project's.
+    /// It belongs to one project.
     Project,
-    /// The person's, in every project.
+    /// It is the user's, in every project.
     User,
-    /// One agent's: kept for it, or in its `sourceDirs`.
+    /// It is for one agent: in that agent's folder, or in its `sourceDirs`.
     Agent,
-    /// Annals' own.
+    /// It is shipped with Annals.
     #[default]
     BuiltIn,
 }
 
 impl SkillScope {
-    /// As it is shown.
+    /// Its name in listings.
     pub fn name(self) -> &'static str {
         ["project", "user", "agent", "built-in"][self as usize]
     }
@@ -50,10 +50,10 @@ impl SkillScope {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkillStatus {
-    /// It has.
+    /// The agent has it.
     #[default]
     Ready,
-    /// An earlier root has a skill of that name.
+    /// A skill of the same name has a higher priority.
     Shadowed,
     /// It is switched off.
     Disabled,
@@ -64,7 +64,7 @@ pub enum SkillStatus {
 }
 
 impl SkillStatus {
-    /// As it is shown.
+    /// Its name in listings.
     pub fn name(self) -> &'static str {
         ["ready", "shadowed", "disabled", "excluded", "unavailable"][self as usize]
     }
@@ -82,9 +82,9 @@ pub struct Skill {
     /// Its `SKILL.md`.
     #[serde(skip)]
     pub file: Option<PathBuf>,
-    /// Whose it is.
+    /// Who it is for.
     pub scope: SkillScope,
-    /// The root that it was found in, as people write it.
+    /// The root that it was found in, shortened for display.
     pub source: String,
     /// Whether the agent has it.
     pub status: SkillStatus,
@@ -95,7 +95,7 @@ pub struct Skill {
     /// Whether it is in every context.
     #[serde(rename = "always")]
     pub is_always_on: bool,
-    /// Whether only a person calls it up, with `/name`.
+    /// Whether it is loaded only when the user types `/name`.
     #[serde(rename = "manual")]
     pub is_manual: bool,
     /// Its author's version.
@@ -104,7 +104,7 @@ pub struct Skill {
     pub license: Option<String>,
     /// What its author says it works with.
     pub compatibility: Option<String>,
-    /// What could be better, each with its file and line.
+    /// Suggested improvements, each with its file and line.
     pub warnings: Vec<String>,
     /// What follows the frontmatter.
     #[serde(skip)]
@@ -128,7 +128,7 @@ impl Skill {
             Protective::new("exclude-agent", ""),
         ])?;
         let list = |key: &str| page.list(key).map(Option::unwrap_or_default);
-        // OpenClaw's skills have these two further down.
+        // OpenClaw's skills keep these two lists under `metadata`.
         let needs = |key: &str| {
             let nested = page.fields.get("metadata").map(|it| &it["openclaw"]["requires"][key]);
             Ok::<_, Error>(
@@ -143,14 +143,14 @@ impl Skill {
         let mut warnings = Vec::new();
         let mut warn = |key, problem: &str| warnings.push(page.error(key, problem).to_string());
         if given.is_none() {
-            warn("description", "there is none, so the first paragraph stands in; write one");
+            warn("description", "there is none, so the first paragraph is used instead; write one");
         } else if description.chars().count() < SHORT_DESCRIPTION {
             warn("description", "it is under 20 characters; say when to use the skill");
         }
         if page.text("name")?.is_some_and(|own| !own.eq_ignore_ascii_case(name)) {
             warn(
                 "name",
-                &format!("the skill goes by its folder's name, `{name}`; make them agree"),
+                &format!("the skill is known by its folder's name, `{name}`; make the two agree"),
             );
         }
         if tokens > WARNING_TOKENS {
@@ -202,7 +202,7 @@ impl Skill {
         Ok(files)
     }
 
-    /// Both the skill and the agent have their say, and on either side exclusion wins.
+    /// Both the skill and the agent can include or exclude the other, and an exclusion always wins.
     pub(super) fn is_meant_for(&self, agent: &Definition) -> bool {
         let ids = [&agent.id, agent.id.trim_start_matches("builtin:"), &agent.name];
         let admits = |include: &[String], exclude: &[String], names: &[&str]| {
@@ -216,7 +216,7 @@ impl Skill {
     }
 }
 
-/// The first paragraph that is no heading, or else the first heading.
+/// The first paragraph that is not a heading, or else the first heading.
 fn opening(body: &str) -> String {
     let is_prose = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
     let lines = body.lines().skip_while(|line| !is_prose(line)).take_while(is_prose);

@@ -1,4 +1,4 @@
-//! Which skills are switched off, for the person or in one project.
+//! Which skills are switched off, for the user or in one project.
 
 use std::{
     collections::BTreeSet,
@@ -22,7 +22,7 @@ pub struct SkillSwitches {
 }
 
 impl SkillSwitches {
-    /// Those of `project`, or else the person's.
+    /// The switches of `project`, or else the user's.
     pub fn of(paths: &Paths, project: Option<&Path>) -> Self {
         let folder = project.map_or(paths.preferences().into(), |it| it.join(".annals"));
         Self { file: folder.join(FILE), is_of_project: project.is_some() }

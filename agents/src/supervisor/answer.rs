@@ -5,7 +5,7 @@ use annals_domain::Content;
 use super::recorder::Recorder;
 use crate::{gate::PermissionRule, run_config::RunConfig, runtime::Host};
 
-/// Stores the rule that a person's `answer` asks for, and gives the reason for their decision.
+/// Stores the rule that `answer` asks for, if any, and returns the reason for the user's decision.
 pub(crate) fn apply_answer(
     host: &Host,
     config: &RunConfig,

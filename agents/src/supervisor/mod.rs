@@ -24,16 +24,17 @@ pub enum Attendance {
     Unattended,
 }
 
-/// News of a run.
+/// An update on a run's progress.
 #[derive(Debug)]
 pub enum RunUpdate {
-    /// This was committed.
+    /// This event was committed.
     Recorded(Box<Event>),
-    /// These lines of a reply have come. The whole of it is recorded later, unless it breaks off.
+    /// These lines of a reply have arrived. The whole reply is recorded later, unless it breaks
+    /// off.
     Streamed(String),
-    /// This was committed in the session of the worker with this name.
+    /// This event was committed in the session of the named worker.
     Worker(String, Box<Event>),
-    /// The run could not be recorded, and was ended; or a queued one could not be started.
+    /// The run was ended because it could not be recorded, or a queued run could not be started.
     Broken(Error),
 }
 

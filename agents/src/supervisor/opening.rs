@@ -1,4 +1,4 @@
-//! How a run begins: its first events, its session, and its ear for requests.
+//! How a run begins: its first events, its session, and listening for requests.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,9 +16,10 @@ use crate::{
     runtime::Runtime,
 };
 
-/// Listening for every append would wake each run for the events of all the others.
+/// Requests are polled, since listening for appends would wake each run for the events of all
+/// others.
 const REQUEST_POLL_INTERVAL: Duration = Duration::from_millis(200);
-/// There can be many workers, and few are ever spoken to.
+/// There can be many workers, and the user rarely sends them requests.
 const WORKER_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) fn begin(config: &RunConfig, heard: StreamVersion, recorder: &mut Recorder) {
@@ -50,8 +51,8 @@ pub(crate) fn note_workspace(config: &RunConfig, recorder: &mut Recorder) {
     config.input.warnings.iter().for_each(|warning| recorder.note(warning));
 }
 
-/// Settles the session. A new one has the id that the CLI's history file will give it, or else one
-/// of its own.
+/// Opens the session. A new one gets the id that the CLI's history file will give it, or else a
+/// generated one.
 pub(crate) async fn identify(
     config: &RunConfig,
     context: &RunContext,
@@ -66,7 +67,7 @@ pub(crate) async fn identify(
         let source_id =
             vendor_id.take().unwrap_or_else(|| format!("{GENERATED_ID_PREFIX}{}", Uuid::new_v4()));
         let session = SessionId::derive(agent, &source_id, None);
-        // A CLI that gives two sessions one id must not have them written over each other.
+        // If a CLI gives two sessions the same id, the second gets a generated one.
         if context.runtime.locks.take(session).await? {
             let agent_version = version.map(Into::into);
             recorder.add(
@@ -94,11 +95,11 @@ pub(crate) fn listen(
 ) -> impl Future<Output = ()> + use<> {
     let (runtime, mut heard): (Arc<Runtime>, _) =
         (context.runtime.clone(), context.handled_requests);
-    let pause = if context.is_worker { WORKER_POLL_INTERVAL } else { REQUEST_POLL_INTERVAL };
+    let interval = if context.is_worker { WORKER_POLL_INTERVAL } else { REQUEST_POLL_INTERVAL };
     async move {
         loop {
             let requested = runtime.requested.notified();
-            // A database that is away is the recorder's to report.
+            // The recorder reports an unavailable database.
             let _ = runtime.locks.renew().await;
             for request in
                 journal.requests_after(&runtime.host.store, heard).await.unwrap_or_default()
@@ -106,7 +107,7 @@ pub(crate) fn listen(
                 heard = request.version;
                 let _ = requests.send(request.into()).await;
             }
-            let _ = tokio::time::timeout(pause, requested).await;
+            let _ = tokio::time::timeout(interval, requested).await;
         }
     }
 }

@@ -22,16 +22,18 @@ pub(crate) struct Recorder {
     runtime: Arc<Runtime>,
     updates: Option<mpsc::UnboundedSender<RunUpdate>>,
     keys: Tombstones,
-    /// Events wait until it is known, as it derives from an id that the CLI has yet to give.
+    /// Events are held until the session is known, since its id derives from one that the CLI
+    /// supplies.
     journal: Option<Journal>,
     version: StreamVersion,
     clock: Timestamp,
-    /// Where the session's earlier runs ended. This one is placed after them, whatever the clock says.
+    /// When the session's earlier runs ended. This run is ordered after them, even if the clock
+    /// went back.
     earliest_place: Timestamp,
     pending: Vec<Event>,
 }
 
-/// Recognises `keys`, to take them out of content.
+/// Builds the matcher that masks `keys` in content.
 pub(crate) fn key_marks(keys: &[String]) -> Tombstones {
     let mut marks = Tombstones::default();
     keys.iter()
@@ -73,12 +75,12 @@ impl Recorder {
         Ok(*self.journal.insert(journal))
     }
 
-    /// Dates what follows. The clock orders a session, so it never goes back.
+    /// Updates the time of the events that follow. It orders the session, so it never goes back.
     pub fn tick(&mut self) {
         self.clock = self.clock.max(self.runtime.now());
     }
 
-    /// Keeps out, besides, all that was ever withheld on this machine.
+    /// Also masks every secret that was ever withheld on this machine.
     pub async fn load_withheld_secrets(&mut self) -> Result<()> {
         annals_eventstore::import::add_withheld(&self.runtime.host.store, &mut self.keys).await
     }
@@ -87,7 +89,7 @@ impl Recorder {
         self.adopt(journal::live_event(SessionId(Uuid::nil()), self.clock, fact, content)).key
     }
 
-    /// Takes in `event`, and gives it as it will be stored.
+    /// Adds `event`, and returns it as it will be stored.
     pub fn adopt(&mut self, mut event: Event) -> &Event {
         self.keys.scrub_content(&mut event.content);
         self.runtime.vault.scrub_content(&mut event.content);
@@ -104,7 +106,7 @@ impl Recorder {
         self.clock
     }
 
-    /// For text that is to be cut: half a key would no longer be recognised.
+    /// Masks keys in text that is about to be cut, since half a key would no longer be recognised.
     pub fn without_keys(&self, text: &str) -> String {
         self.runtime.vault.scrub_text(&self.keys.scrub_text(text)).into()
     }

@@ -41,7 +41,7 @@ impl Budget {
         let tokens = Tokens { input: 1000, output: 1000, ..Tokens::default() };
         let price = self.price(&Usage { model: model.into(), tokens, ..Usage::default() });
         if self.limit_cents.is_some() && price.is_none_or(|it| it.usd() > 0.0) {
-            self.halt(format!("Stopped: the provider reported no tokens for {model}, so the cost limit (--max-cost, agents.maxCost) cannot hold."));
+            self.halt(format!("Stopped: the provider reported no tokens for {model}, so the cost limit (--max-cost, agents.maxCost) cannot be enforced."));
         }
     }
 

@@ -1,4 +1,4 @@
-//! The agents that another may start, and what it is told of them.
+//! The agents that an agent may start as workers, and how they are described to it.
 
 use std::fs;
 
@@ -15,10 +15,10 @@ use crate::{
 
 const MAX_DESCRIPTION_CHARS: usize = 200;
 
-/// An agent that another may start.
+/// An agent that can be started as a worker.
 pub(crate) struct WorkerCandidate {
     pub name: String,
-    /// What work is routed by.
+    /// The description by which the delegating agent chooses.
     pub description: String,
     pub(super) options: RunOptions,
     pub(super) is_cli: bool,
@@ -26,7 +26,7 @@ pub(crate) struct WorkerCandidate {
 }
 
 impl WorkerCandidate {
-    /// Makes a researcher's folder. A project's is the person's to make.
+    /// Creates a research agent's folder. A project's folder must already exist.
     pub(super) fn make_folder(&self) -> Result<(), String> {
         match &self.options.folder {
             Some(folder) if self.has_own_folder && !self.name.starts_with("project:") => {
@@ -37,7 +37,7 @@ impl WorkerCandidate {
     }
 }
 
-/// Those that the agent of `plan` may start.
+/// The agents that the agent of `config` may start.
 pub(crate) fn worker_candidates(host: &Host, config: &RunConfig) -> Vec<WorkerCandidate> {
     let Some(built_in) = &config.built_in else { return Vec::new() };
     let own = built_in.definition.sub_agents.iter().map(|it| (it.agent_id.as_str(), it.isolation));
@@ -68,7 +68,7 @@ pub(super) fn candidate(host: &Host, config: &RunConfig, name: &str) -> Option<W
         ..RunOptions::default()
     };
     if let Some(project) = name.strip_prefix("project:") {
-        // Another project is beyond the workspace of an agent that is held to its own.
+        // An agent that is confined to its workspace cannot start work in another project.
         let worker = config
             .settings
             .engine
@@ -150,7 +150,7 @@ fn describe(definition: &Definition) -> String {
             && !matches!(it, Tool::TaskComplete | Tool::EscalateQuestion)
     });
     let kind = if definition.kind == WorkerKind::DeepResearch {
-        "; deep research, in a lasting folder of its own"
+        "; deep research, in a persistent folder of its own"
     } else {
         ""
     };

@@ -1,4 +1,4 @@
-//! Starting workers and writing to them, within the limits of a run.
+//! Starts workers and sends them messages, within the limits of a run.
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ pub(crate) struct DelegateArgs {
     reset: bool,
 }
 
-/// The agent that makes a call.
+/// The agent that delegates a task.
 pub(crate) struct Delegator {
     pub name: String,
     pub session: SessionId,
@@ -46,7 +46,7 @@ pub(crate) struct Delegator {
     pub org: Option<(Uuid, String)>,
 }
 
-/// Gives a task to a new worker, or to an idle member of the org, and says which.
+/// Gives a task to a new worker, or to an idle member of the org, and returns that worker's name.
 pub(crate) async fn delegate(
     group: &Arc<AgentGroup>,
     id: RecordKey,
@@ -56,26 +56,28 @@ pub(crate) async fn delegate(
 ) -> Result<String, String> {
     let (host, limits) = (&group.runtime.host, &group.config.settings.engine);
     let mut all = worker_candidates(host, &from.config);
-    let meant = from
+    let wanted = from
         .config
         .built_in
         .as_ref()
         .and_then(|it| it.catalogue.get(&args.agent))
         .map_or(args.agent.trim(), |it| &it.id);
-    let Some(index) = all.iter().position(|it| it.name.eq_ignore_ascii_case(meant)) else {
+    let Some(index) = all.iter().position(|it| it.name.eq_ignore_ascii_case(wanted)) else {
         let names = Vec::from_iter(all.iter().map(|it| it.name.as_str())).join(", ");
         return Err(format!("You cannot start {}. You can start: {names}.", args.agent));
     };
     let chosen = all.swap_remove(index);
     if from.config.placement.depth >= limits.max_depth {
         return Err(format!(
-            "Delegation is at most {} deep (agents.maxDepth). Do this yourself.",
+            "Delegation is at most {} deep (agents.maxDepth). Do this task yourself.",
             limits.max_depth
         ));
     }
     let org = match (&from.org, args.in_org) {
         (None, true) => {
-            return Err("You belong to no org. A root session makes one with create_org.".into());
+            return Err(
+                "You belong to no org. A root session can create one with create_org.".into()
+            );
         }
         (org, in_org) => org.clone().filter(|_| in_org),
     };
@@ -88,7 +90,7 @@ pub(crate) async fn delegate(
         && from.mode.changes_files()
         && !from.config.limits.rights.read_only;
     let mode = if args.review { Mode::Review } else { options.mode.unwrap_or_default() };
-    // The root's own mode bounds each run as it starts, since an approved plan changes it.
+    // The root's mode is applied when each run starts, since approving a plan changes it.
     options.mode = Some(if from.name == COORDINATOR { mode } else { mode.under(from.mode) });
     let placement = Placement { org, ..placement_under(group, &from.config, from.session)? };
     group
@@ -127,7 +129,7 @@ pub(crate) async fn delegate(
         .await
 }
 
-/// Writes to a worker, a boss or a member of the team, and says to whom it went.
+/// Sends a message to a worker, a manager or a team member, and returns the recipient's name.
 pub(crate) async fn send_message(
     group: &Arc<AgentGroup>,
     id: RecordKey,
@@ -163,7 +165,8 @@ pub(crate) async fn send_message(
                     }
                     (None, None) if near.is_empty() => {
                         return Err(
-                            "There is nobody to write to. Start a worker with `agent`.".into()
+                            "There is nobody to send a message to. Start a worker with `agent`."
+                                .into(),
                         );
                     }
                     (None, None) => {
@@ -178,7 +181,7 @@ pub(crate) async fn send_message(
         .await
 }
 
-/// Whether every post of the team can be filled.
+/// Checks that every member of the team can be started.
 pub(crate) fn check_team(group: &AgentGroup) -> Result<(), String> {
     group
         .team()
@@ -189,7 +192,10 @@ pub(crate) fn check_team(group: &AgentGroup) -> Result<(), String> {
 
 fn member_spec(group: &AgentGroup, member: &TeamMember) -> Result<WorkerSpec, String> {
     let chosen = candidate(&group.runtime.host, &group.config, &member.agent).ok_or_else(|| {
-        format!("The team's {} is to be {}, and there is no such agent.", member.name, member.agent)
+        format!(
+            "The team member {} uses the agent {}, but there is no such agent.",
+            member.name, member.agent
+        )
     })?;
     chosen.make_folder()?;
     let WorkerCandidate { mut options, is_cli, .. } = chosen;
@@ -235,7 +241,7 @@ fn placement_under(
     })
 }
 
-/// The org's workspace is more than such an agent has itself.
+/// Whether the agent has a separate workspace, so that its workers must not get the org's.
 fn is_isolated(group: &AgentGroup, from: &Delegator) -> bool {
     from.config.workspace.root != group.config.workspace.root
 }
@@ -259,14 +265,14 @@ fn check_limits(
     }
     if state.messages_sent >= limits.max_messages {
         group.budget.halt(format!(
-            "The agents exchanged {} messages, the most in one run (agents.maxMessages).",
+            "The agents exchanged {} messages, which is the limit for one run (agents.maxMessages).",
             limits.max_messages
         ));
         return Err(group.budget.halt_reason().unwrap_or_default().into());
     }
     if message.spec.is_some() && state.workers_started >= limits.max_workers {
         return Err(format!(
-            "This run has started {} workers, the most that it may (agents.maxWorkers). Write to one of them, or do this yourself.",
+            "This run has started {} workers, which is the limit (agents.maxWorkers). Send a message to one of them, or do this yourself.",
             limits.max_workers
         ));
     }

@@ -139,7 +139,7 @@ impl AgentGroup {
         self.state.lock().mode = mode;
     }
 
-    /// Takes the letters to `name` that are `wanted`. The taker records their ids.
+    /// Takes the `wanted` messages to `name`. The caller must record their ids.
     pub fn take(&self, name: &str, wanted: impl Fn(&AgentMessage) -> bool) -> Vec<AgentMessage> {
         self.state
             .lock()
@@ -152,7 +152,7 @@ impl AgentGroup {
         self.state.lock().is_work_below(name)
     }
 
-    /// Waits until `name` has a letter, or else all who work for it have stopped, and says which.
+    /// Waits until `name` has a message (true), or all who work for it have stopped (false).
     pub async fn await_message(&self, name: &str) -> bool {
         self.until(|state| {
             if state.has_message(name) {
@@ -164,7 +164,7 @@ impl AgentGroup {
         .await
     }
 
-    /// Waits for `worker` to report to `name`, and takes that letter.
+    /// Waits for `worker` to report to `name`, and takes that message.
     pub async fn await_report(&self, name: &str, worker: &str) -> Option<AgentMessage> {
         self.until(|state| {
             let found = state
@@ -194,7 +194,8 @@ impl AgentGroup {
         }
     }
 
-    /// Sends the letter that `write` gives, unless `id` was sent before, and says to whom it went.
+    /// Sends the message that `write` builds, unless `id` was sent before. Returns the recipient's
+    /// name.
     pub(super) async fn dispatch(
         self: &Arc<Self>,
         id: RecordKey,
@@ -203,8 +204,8 @@ impl AgentGroup {
         let mut version = self.version.lock().await;
         let message = {
             let mut state = self.state.lock();
-            if let Some(addressee) = state.addressees.get(&id) {
-                return Ok(addressee.clone());
+            if let Some(recipient) = state.recipients.get(&id) {
+                return Ok(recipient.clone());
             }
             AgentMessage { id, ..write(&mut state)? }
         };
@@ -213,9 +214,9 @@ impl AgentGroup {
             self.budget.halt(format!("A message could not be recorded: {error}"));
             return Err(error.to_string());
         }
-        let addressee = message.to.clone();
+        let recipient = message.to.clone();
         self.update(|state| state.add(message, self.team()));
-        Ok(addressee)
+        Ok(recipient)
     }
 
     async fn write(
@@ -233,12 +234,13 @@ impl AgentGroup {
         Ok(())
     }
 
-    /// Sets to work every member that has something to do.
+    /// Starts every worker that has something to do.
     pub fn wake(self: &Arc<Self>) {
         self.update(|_| {});
     }
 
-    /// In one step with the waking, so that nobody takes a lull for the end of the work.
+    /// Changes the state and starts workers under one lock, so that no waiter mistakes a pause for
+    /// the end.
     fn update(self: &Arc<Self>, change: impl FnOnce(&mut GroupState)) {
         let state = &mut *self.state.lock();
         change(state);

@@ -1,4 +1,4 @@
-//! What the agents of a family send each other, and where each of them stands.
+//! The messages that the agents of a group send each other.
 
 use annals_domain::{Content, RecordKey};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::{
     payload::{Payload, UnreadablePayload},
 };
 
-/// All that it takes to start a worker.
+/// Everything needed to start a worker.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct WorkerSpec {

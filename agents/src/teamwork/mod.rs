@@ -1,9 +1,9 @@
-//! A root session and all the agents that work under it.
+//! Agents that work together: delegation, teams and orgs.
 //!
-//! Delegation, teams and orgs have one primitive: a *letter* to a name, which may hire that name's
-//! holder. A letter is appended to the root's stream of letters before anything comes of it, under
-//! an id that follows from its cause, and the event by which its addressee takes it names that id.
-//! So after a crash none is lost, and none is sent or taken twice.
+//! All three are built on a *message* to a name, which can also start a worker of that name. A
+//! message is appended to the root's stream before it has any effect, under an id derived from its
+//! cause, and the event that delivers it names that id. After a crash, none is lost, sent twice or
+//! delivered twice.
 
 mod budget;
 mod candidates;

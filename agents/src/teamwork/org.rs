@@ -1,4 +1,4 @@
-//! Orgs: the lasting identity of agents that work together, and the files by which they do.
+//! Orgs, which give a group of agents a lasting identity, and the files that their members share.
 
 use std::{
     fs,
@@ -17,7 +17,7 @@ use crate::{
     util::disk,
 };
 
-/// LibrAgent's is used where there is no other.
+/// LibrAgent's manifest is used if there is none of ours.
 const MANIFESTS: [&str; 2] = [".annals/teamwork.json", ".libragent/teamwork.json"];
 const MAX_FILE_BYTES: usize = 16 << 10;
 const SCAFFOLD: [(&str, &str); 5] = [
@@ -34,7 +34,7 @@ const SCAFFOLD: [(&str, &str); 5] = [
     ("coordination/HANDOFF.md", "# Handoff\n\nThe newest note goes first.\n"),
 ];
 
-/// The org with this name, or whose id starts so.
+/// The org that has this name, or whose id starts with it.
 pub async fn named(store: &Store, name: &str) -> Result<Option<AgentOrg>> {
     annals_projections::catch_up(store).await?;
     let (name, orgs) = (name.trim().to_lowercase(), annals_projections::agents::orgs(store).await?);
@@ -43,7 +43,7 @@ pub async fn named(store: &Store, name: &str) -> Result<Option<AgentOrg>> {
     }))
 }
 
-/// Writes those files of the scaffold that `folder` lacks, and gives them.
+/// Writes the org's starter files that `folder` lacks, and returns their paths.
 pub fn init(folder: &Path, name: &str, mission: Option<&str>) -> Result<Vec<PathBuf>> {
     let manifest = json!({
         "schemaVersion": 2,
@@ -77,7 +77,7 @@ pub fn init(folder: &Path, name: &str, mission: Option<&str>) -> Result<Vec<Path
     Ok(written)
 }
 
-/// Has the manifest, if there is one, name this org and its root.
+/// Writes this org and its root session into the manifest, if there is one.
 pub(crate) fn update_manifest(
     workspace: &Path,
     (org, name): &(Uuid, String),
@@ -108,10 +108,10 @@ pub(crate) fn update_manifest(
     }
 }
 
-/// What a member is told, with the scaffold's files as they are now.
+/// The instructions for a member, with the current content of the org's files.
 pub(crate) fn briefing(workspace: &Path, name: &str) -> String {
     let mut parts = vec![format!(
-        "You belong to the org {name}. Start its members with `agent` and in_org: true; an idle one is reused, and reset: true clears its context. Go by these files, and keep the coordination files current."
+        "You belong to the org {name}. Start its members with `agent` and in_org: true. An idle member is reused, and reset: true clears its context. Follow these files, and keep the coordination files up to date."
     )];
     for (file, _) in SCAFFOLD {
         let text = disk::read_text(&workspace.join(file)).ok();

@@ -1,35 +1,36 @@
-//! What a worker's run comes to, for whoever it works for.
+//! Turns a worker's run into a report for its manager.
 
 use annals_domain::{Event, Fact, Outcome, TurnOutcome};
 use serde::Deserialize;
 
 use crate::gate::Tool;
 
-/// The lines of a reply by which a vendor's CLI, which has none of our tools, does as they do.
+/// The lines with which a CLI worker, which has none of our tools, reports and sends messages.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct ReplySignals {
-    /// After `task_complete:`.
+    /// The text after `task_complete:`.
     pub summary: Option<String>,
-    /// After `escalate_question:`.
+    /// The text after `escalate_question:`.
     pub question: Option<String>,
     /// The name and the text of each `send_message(NAME):`.
     pub messages: Vec<(String, String)>,
 }
 
 impl ReplySignals {
-    /// What a CLI is told of them.
+    /// The instruction that explains these lines to a CLI. Pages look for this text in recorded
+    /// prompts.
     pub const INSTRUCTION: &str = "You work for another agent, which reads only your last reply. End that with a line `task_complete: SUMMARY`, or, if you cannot go on without an answer, `escalate_question: QUESTION`.";
-    /// And what besides, if it is in a team.
+    /// The further instruction for a CLI that is in a team.
     pub const TEAM_INSTRUCTION: &str =
         "To message a member, put a line `send_message(NAME): TEXT` before it.";
 
-    /// Each runs from its line to the next of them.
+    /// Finds the signals in `reply`. Each runs from its line to the next signal.
     pub fn in_reply(reply: &str) -> Self {
         let mut found: Vec<(&str, String)> = Vec::new();
         for line in reply.lines() {
             let head = line.trim_start_matches(['`', '*', ' ']).split_once(':');
             let is_signal = |(name, _): &(&str, &str)| {
-                ["task_complete", "escalate_question"].contains(name) || addressee(name).is_some()
+                ["task_complete", "escalate_question"].contains(name) || recipient(name).is_some()
             };
             match (head.filter(is_signal), found.last_mut()) {
                 (Some((name, text)), _) => found.push((name, text.into())),
@@ -40,7 +41,7 @@ impl ReplySignals {
         let mut signals = Self::default();
         for (name, text) in found {
             let text = text.trim_matches(['`', '*', ' ', '\n']).to_owned();
-            match (name, addressee(name)) {
+            match (name, recipient(name)) {
                 (_, Some(to)) => signals.messages.push((to.into(), text)),
                 ("task_complete", _) => signals.summary = Some(text),
                 _ => signals.question = Some(text),
@@ -50,16 +51,16 @@ impl ReplySignals {
     }
 }
 
-fn addressee(head: &str) -> Option<&str> {
+fn recipient(head: &str) -> Option<&str> {
     head.strip_prefix("send_message(")?.strip_suffix(')')
 }
 
-/// What a worker has to say once a run has ended.
+/// A worker's report on a run that has ended.
 #[derive(Debug, PartialEq, Eq)]
 pub struct WorkerReport {
-    /// For its manager.
+    /// The text for its manager.
     pub text: String,
-    /// For others, each after a name.
+    /// Messages for other agents, each with the recipient's name.
     pub messages: Vec<(String, String)>,
 }
 
@@ -71,7 +72,8 @@ pub(crate) struct SignOffArgs {
 }
 
 impl WorkerReport {
-    /// Of the events of one run. It depends on nothing else, so it can be made again after a crash.
+    /// Builds the report from the events of one run alone, so that it can be built again after a
+    /// crash.
     pub fn of<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
         let (mut reply, mut ending, mut called, mut signals) =
             ("", None, None, ReplySignals::default());
@@ -105,7 +107,7 @@ impl WorkerReport {
         let ReplySignals { summary, question, messages } =
             if is_by_tool { signals } else { ReplySignals::in_reply(reply) };
         let words =
-            if reply.is_empty() { String::new() } else { format!("\nIts last words:\n{reply}") };
+            if reply.is_empty() { String::new() } else { format!("\nIts last reply:\n{reply}") };
         let text = match (ending, question, summary) {
             (Some((TurnOutcome::Failed, why)), ..) => format!("It failed: {why}{words}"),
             (Some((TurnOutcome::Interrupted, why)), ..) => format!("It was stopped: {why}{words}"),

@@ -1,4 +1,4 @@
-//! Reads a family back from the log.
+//! Restores a group's state from the log.
 
 use std::collections::HashSet;
 
@@ -50,7 +50,7 @@ pub(super) async fn restore_group(
         delivered.extend(history.delivered_messages().await?);
         let last_run = history.last_run().await?;
         let is_reported =
-            last_run.first().is_none_or(|it| group.addressees.contains_key(&report_id(it)));
+            last_run.first().is_none_or(|it| group.recipients.contains_key(&report_id(it)));
         if let Some(worker) = group.workers.get_mut(&state.placement.name) {
             (worker.session, worker.owes_report) = (Some(state.session), !is_reported);
         }
@@ -89,8 +89,8 @@ impl<'a> RunHistory<'a> {
         .await
     }
 
-    /// A CLI's last prompt, if it gave no sign of having read that. A letter counts as taken once it
-    /// is in a prompt, which is before the CLI has it.
+    /// A CLI's last prompt, if there is no sign that it read it. A message counts as delivered once
+    /// it is in a prompt, which is before the CLI receives it.
     pub async fn unread_prompt(&self) -> Result<Option<String>> {
         let last = self.facts.iter().cloned().rfind(|(_, fact)| {
             matches!(
@@ -103,7 +103,7 @@ impl<'a> RunHistory<'a> {
         });
         let prompt = self.read(last.as_slice(), |fact| *fact == Fact::PromptSubmitted).await?.pop();
         let Some(prompt) = prompt else { return Ok(None) };
-        // Its own history file, which has been imported, would have it.
+        // If the CLI read it, its imported history file has it too.
         let was_read = self.store.has_imported_prompt(self.session, prompt.at).await?;
         Ok((!was_read).then_some(prompt.content.text))
     }
@@ -126,7 +126,7 @@ impl<'a> RunHistory<'a> {
         Ok(ids)
     }
 
-    /// The events behind those `facts` that are wanted.
+    /// Reads the full events for the wanted `facts`.
     async fn read(
         &self,
         facts: &[(Position, Fact)],

@@ -10,13 +10,13 @@ use crate::definitions::{AgentTeam, COORDINATOR};
 #[derive(Default)]
 pub(super) struct GroupState {
     pub workers: BTreeMap<String, Worker>,
-    /// To whom each letter went.
-    pub addressees: HashMap<RecordKey, String>,
-    /// The letters that are yet to be taken, in order.
+    /// The recipient of each message.
+    pub recipients: HashMap<RecordKey, String>,
+    /// The messages that have not been delivered yet, in order.
     pub waiting: Vec<AgentMessage>,
     /// The root's mode, which bounds all the others'.
     pub mode: Mode,
-    /// These two count from the start of the root's run.
+    /// This and `messages_sent` count from the start of the root's run.
     pub workers_started: usize,
     pub messages_sent: usize,
 }
@@ -24,7 +24,7 @@ pub(super) struct GroupState {
 #[derive(Clone)]
 pub(crate) struct Worker {
     pub spec: WorkerSpec,
-    /// Who last set it to work from above, and so gets its reports.
+    /// The agent above it that last gave it work, and so gets its reports.
     pub manager: String,
     pub session: Option<SessionId>,
     pub is_busy: bool,
@@ -53,7 +53,7 @@ impl GroupState {
             worker.manager.clone_from(&message.from);
         }
         self.waiting.retain(|it| !message.settles.contains(&it.id));
-        self.addressees.insert(message.id, message.to.clone());
+        self.recipients.insert(message.id, message.to.clone());
         self.waiting.push(message);
     }
 

@@ -10,18 +10,18 @@ use serde_json::Value;
 use super::output::{ToolOutput, ToolResult};
 use crate::{conversation::ToolCall, gate::Tool, util::off_thread};
 
-/// A call whose arguments are sound, and of which nothing has been done.
+/// A call whose arguments are valid, and that has not started yet.
 pub(crate) struct PreparedCall {
     pub request: PermissionRequest,
     pub work: BoxFuture<'static, ToolOutput>,
 }
 
-/// What a call is judged by.
+/// What the gate needs to decide on a call.
 pub(crate) struct PermissionRequest {
     pub call: Call,
-    /// Why the gate would ask, in better words than its own.
+    /// The tool's own reason for asking, which is clearer than the gate's.
     pub warning: Option<String>,
-    /// Whether it is asked about, whatever the gate allows.
+    /// Whether the user is asked even if the gate would allow it.
     pub always_asks: bool,
 }
 
@@ -52,7 +52,7 @@ impl PreparedCall {
         }
     }
 
-    /// For work on the file at `path`, which blocks.
+    /// A call whose work on the file at `path` blocks, and so runs on another thread.
     pub(super) fn blocking(
         tool: Tool,
         path: PathBuf,
@@ -65,7 +65,7 @@ impl PreparedCall {
 
 pub(crate) fn arguments<T: DeserializeOwned>(call: &ToolCall) -> ToolResult<T> {
     let Some(mut given) = call.input.as_object().cloned() else {
-        return Err(format!("The arguments of {} were not a whole JSON object, so nothing was done. Send them again; if they were cut off, in smaller parts.", call.name).into());
+        return Err(format!("The arguments of {} were not a whole JSON object, so nothing was done. Send them again, in smaller parts if they were cut off.", call.name).into());
     };
     given.retain(|_, value| !value.is_null());
     T::deserialize(Value::Object(given))

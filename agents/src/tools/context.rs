@@ -28,7 +28,7 @@ pub(crate) struct ToolContext {
     pub jobs: Jobs,
     pub(super) scratch: OnceLock<TempDir>,
     pub(super) tool_settings: UnpoisonedMutex<Option<Arc<ToolSettings>>>,
-    /// For the next command.
+    /// A guard that is ready for the next command.
     pub(super) standby: UnpoisonedMutex<Option<StandbyGuard>>,
     tracker: OnceLock<Arc<UnpoisonedMutex<Tracker>>>,
 }
@@ -53,13 +53,14 @@ impl ToolContext {
         })
     }
 
-    /// For work that can be dropped at any point.
+    /// Runs `work`, and drops it if the run is stopped first.
     pub async fn unless_stopped(&self, work: impl Future<Output = ToolResult>) -> ToolResult {
         self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Ok(ToolOutput::stopped()))
     }
 
-    /// The workspace's, once that is in a repository. It is kept for the whole run, since finding
-    /// the repository and reading its index take longer than most commands. It blocks.
+    /// The change tracker, once the workspace is in a repository. It is kept for the whole run,
+    /// since finding the repository and reading its index take longer than most commands. It
+    /// blocks.
     pub(super) fn tracker(&self) -> Option<Arc<UnpoisonedMutex<Tracker>>> {
         if self.tracker.get().is_none() {
             Repository::around(&self.config.workspace.root)?;
@@ -67,7 +68,7 @@ impl ToolContext {
         Some(self.tracker.get_or_init(|| self.runtime.tracker(&self.config.workspace.root)).clone())
     }
 
-    /// Checks how `path` is written, and gives where it leads, which is the gate's to check.
+    /// Checks that `path` is well formed, and resolves it for the gate.
     pub(super) fn locate(&self, path: &str) -> ToolResult<PathBuf> {
         match paths::malformation(path) {
             Some(fault) => Err(ToolOutput::refused(format!("the path {fault}")).into()),

@@ -1,4 +1,4 @@
-//! The one place where a secret's token becomes the secret.
+//! The tool `write_env_file`, the only place where a secret's token is replaced by the secret.
 
 use std::{io, sync::Arc};
 
@@ -44,12 +44,13 @@ pub(super) fn write(
         let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             && name.starts_with(|c: char| !c.is_ascii_digit());
         if !is_name || value.contains(char::is_control) {
-            return Err(
-                format!("{name:?} is no variable's name, or its value is not one line.").into()
-            );
+            return Err(format!(
+                "{name:?} is not a valid variable name, or its value is not a single line."
+            )
+            .into());
         }
         let value = context.runtime.vault.resolve(context.session, &value).ok_or_else(|| {
-            format!("The token for {name} is not known. It must be the whole value, and lasts only while Annals runs: call request_secret again.")
+            format!("The token for {name} is not known. A token must be the whole value, and is valid only while Annals keeps running. Call request_secret again.")
         })?;
         lines.push((name, secrets::quoted(&value)));
     }
@@ -58,24 +59,24 @@ pub(super) fn write(
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => (Side::Absent, String::new()),
             read => (Side::Opaque, read.map_err(files::cannot("read", &file))?),
         };
-        let text = merged(&Zeroizing::new(old), &lines);
+        let text = merge_env_file(&Zeroizing::new(old), &lines);
         disk::write(&file, text.as_bytes(), Some(0o600)).map_err(files::cannot("write", &file))?;
         context.runtime.tracker(&context.config.workspace.root).lock().note(&file);
         let names = Vec::from_iter(lines.iter().map(|(name, _)| name.as_str())).join(", ");
         let changes = vec![Change { path: file, before, after: Side::Opaque, is_from_git: false }];
         Ok(ToolOutput {
             changes,
-            ..ToolOutput::ok(format!("Set {names}. See that git ignores the file."))
+            ..ToolOutput::ok(format!("Set {names}. Make sure that git ignores the file."))
         })
     }))
 }
 
 /// `old` with `variables` set, each once.
-pub fn merged(old: &str, variables: &[(String, Zeroizing<String>)]) -> Zeroizing<String> {
+pub fn merge_env_file(old: &str, variables: &[(String, Zeroizing<String>)]) -> Zeroizing<String> {
     let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
     let added: usize =
         variables.iter().map(|(name, value)| name.len() + value.len() + "export =\r\n".len()).sum();
-    // Growing would leave a copy behind.
+    // Reserve enough, since growing the string would leave a copy of the secret in memory.
     let mut text = Zeroizing::new(String::with_capacity(old.len() * 2 + added + 2));
     let mut unset = Vec::from_iter(variables);
     for line in annals_domain::text::without_bom(old).lines() {

@@ -19,7 +19,7 @@ const UNATTENDED: [(&str, &str); 6] = [
     ("GIT_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
-/// Of providers that Annals does not call itself.
+/// The keys of providers that Annals does not call itself.
 const OTHER_KEYS: [&str; 11] = [
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
@@ -34,7 +34,7 @@ const OTHER_KEYS: [&str; 11] = [
     "XAI_API_KEY",
 ];
 
-/// The environment of this process, less every provider's key and Annals' own settings.
+/// The environment of this process, without providers' keys or `ANNALS_` variables.
 pub(super) fn without_keys(runtime: &Runtime, config: &RunConfig) -> HashMap<String, OsString> {
     let mut variables = runtime.host.environment.variables.clone();
     variables.retain(|name, value| {
@@ -50,7 +50,7 @@ pub(super) fn without_keys(runtime: &Runtime, config: &RunConfig) -> HashMap<Str
     variables
 }
 
-/// That of `command`, which also tells its guard how to confine it. It blocks.
+/// The environment of a command, which also tells its guard how to confine it. It blocks.
 pub(super) fn for_command(
     context: &ToolContext,
     line: &str,

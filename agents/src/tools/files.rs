@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{conversation::MAX_RESULT_BYTES, gate::Tool, util::disk};
 
-/// With room for the line that says how to read on.
+/// This leaves room for the line that says which part was read.
 const MAX_PART_BYTES: usize = MAX_RESULT_BYTES - 200;
 
 #[derive(Deserialize)]
@@ -104,7 +104,7 @@ pub(super) fn delete(
     DeleteArgs { path }: DeleteArgs,
 ) -> ToolResult<PreparedCall> {
     writable_path(&context, &path)?;
-    // A link goes, and not what it leads to. The gate judges both.
+    // Deleting a link leaves its target alone. The gate checks both.
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
     let folder = context.locate(&format!("{folder}/"))?;
     let subject = folder.to_string_lossy().into_owned();
@@ -123,9 +123,9 @@ pub(super) fn delete(
     Ok(prepared)
 }
 
-/// Has `file` hold `text`. It blocks.
+/// Replaces the content of `file` with `text`. It blocks.
 pub(crate) fn replace_file(context: &ToolContext, file: PathBuf, text: &str) -> ToolResult<Change> {
-    // Held throughout, so that no command that is running is credited with this.
+    // The tracker stays locked, so that no running command is credited with this change.
     let tracker = context.runtime.tracker(&context.config.workspace.root);
     let (mut tracker, before) = (tracker.lock(), side(&file));
     disk::write(&file, text.as_bytes(), None).map_err(cannot("write", &file))?;
@@ -160,7 +160,7 @@ fn edited(
 ) -> Result<(String, usize), String> {
     if old_text.is_empty() || old_text == new_text {
         return Err(
-            "old_text must be there, and differ from new_text. To create a file, use write_file."
+            "old_text must not be empty, and must differ from new_text. To create a file, use write_file."
                 .into(),
         );
     }
@@ -174,7 +174,7 @@ fn edited(
     match text.matches(&old_text).count() {
         0 => Err("old_text is not in the file. Read it again, and copy the text exactly.".into()),
         count if count > 1 && !replace_all => Err(format!(
-            "old_text is there {count} times. Give more of what is around it, or set replace_all."
+            "old_text is there {count} times. Include more of the surrounding text, or set replace_all."
         )),
         count if count.saturating_mul(new_text.len()) as u64 > disk::MAX_FILE_BYTES => {
             Err("The file would be too large.".into())

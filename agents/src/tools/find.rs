@@ -75,7 +75,7 @@ pub(super) fn grep(
         .build()
         .map_err(|fault| fault.to_string())?;
     Ok(PreparedCall::blocking(Tool::Grep, start(&context, &path)?, move |root| {
-        // A search must show nothing that reading would have needed leave for.
+        // A search must not show a file that could be read only with permission.
         let is_open = |file: &Path| {
             let call = PermissionRequest::new(Tool::ReadFile, &file.to_string_lossy()).call;
             match context.config.gate(&context.runtime.host).decide(mode, &call).verdict {
@@ -167,7 +167,7 @@ fn listing(root: &Path, lines: impl Iterator<Item = String>, most: usize) -> Too
     root.metadata().map_err(super::files::cannot("look in", root))?;
     let mut lines = Vec::from_iter(lines.take(most + 1));
     if let Some(last) = lines.get_mut(most) {
-        *last = format!("[These are the first {most}. Narrow it down.]");
+        *last = format!("[These are the first {most}. Narrow the search to see others.]");
     }
     Ok(ToolOutput::ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") }))
 }

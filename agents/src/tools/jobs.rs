@@ -1,4 +1,4 @@
-//! What commands print, and those that run in the background.
+//! Buffers the output of commands, and tracks those that run in the background.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -15,12 +15,13 @@ use tokio_util::sync::CancellationToken;
 use super::output::{ToolOutput, ToolResult};
 use crate::util::UnpoisonedMutex;
 
-/// Of the start of an output, and again of its end.
+/// How much is kept of the start of an output, and again of its end.
 const KEPT_BYTES: usize = 512 << 10;
 const MAX_LINE_BYTES: usize = 128 << 10;
 const MAX_RUNNING: usize = 16;
 
-/// Output that has yet to be taken. Whole lines are left out, so that no secret is cut in two.
+/// Output that has not been read yet. Only whole lines are dropped, so that no secret is cut in
+/// two.
 #[derive(Default)]
 pub(super) struct OutputBuffer {
     head: String,
@@ -35,7 +36,7 @@ pub(crate) struct Jobs(UnpoisonedMutex<BTreeMap<usize, Arc<Job>>>);
 struct Job {
     buffer: Arc<UnpoisonedMutex<OutputBuffer>>,
     stop: CancellationToken,
-    /// Taken with its result.
+    /// `None` once its result has been taken.
     task: Mutex<Option<JoinHandle<ToolOutput>>>,
 }
 
@@ -125,9 +126,9 @@ impl Jobs {
             Ok(Some(output)) => {
                 ToolOutput { text: format!("{}\n[Job {number} has ended.]", output.text), ..output }
             }
-            Ok(None) => {
-                ToolOutput::ok(format!("Job {number} has ended, and you have had its output."))
-            }
+            Ok(None) => ToolOutput::ok(format!(
+                "Job {number} has ended, and its output was already returned."
+            )),
             Err(_) => ToolOutput::ok(format!(
                 "{}\n[Job {number} is still running.]",
                 job.buffer.lock().take()
@@ -135,7 +136,7 @@ impl Jobs {
         })
     }
 
-    /// Ends them all, and gives what came of those that nobody waited for.
+    /// Stops all jobs, and returns the results that nobody waited for.
     pub async fn close(&self) -> Vec<ToolOutput> {
         let (jobs, mut outputs) = (std::mem::take(&mut *self.0.lock()), Vec::new());
         jobs.values().for_each(|job| job.stop.cancel());

@@ -1,4 +1,4 @@
-//! The tools of the person's MCP servers.
+//! The tools of the user's MCP servers.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -47,10 +47,10 @@ use crate::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
-/// The least that a provider allows.
+/// The strictest limit of any provider.
 const MAX_NAME_BYTES: usize = 64;
 
-/// Those of one family. They end when it does.
+/// The MCP servers of one agent group. They are stopped when this is dropped.
 #[derive(Default)]
 pub(crate) struct McpServers {
     tools: BTreeMap<String, (Arc<McpConnection>, Tool)>,
@@ -86,17 +86,15 @@ impl McpServers {
                 .await;
                 let connected = connected.unwrap_or_else(|_| Err("it did not answer".into()));
                 connected.map_err(|fault| {
-                    format!("The MCP server {name} is left out: {}.", http::cause(&*fault))
+                    format!("The MCP server {name} is unavailable: {}.", http::cause(&*fault))
                 })
             });
             let mut servers = Self::default();
             for connected in join_all(connecting).await {
                 match connected {
-                    Ok((server, tools)) => {
-                        servers.tools.extend(tools.into_iter().map(|tool| {
-                            (known_as(&server.name, &tool.name), (server.clone(), tool))
-                        }))
-                    }
+                    Ok((server, tools)) => servers.tools.extend(tools.into_iter().map(|tool| {
+                        (qualified_name(&server.name, &tool.name), (server.clone(), tool))
+                    })),
                     Err(fault) => servers.faults.push(fault),
                 }
             }
@@ -104,7 +102,8 @@ impl McpServers {
         })
     }
 
-    /// Where nothing may change, there are only those that say they change nothing.
+    /// The tools to offer. An agent that may change nothing gets only those that declare themselves
+    /// read-only.
     pub fn specs(&self, mode: Mode, rights: &Rights) -> impl Iterator<Item = ToolSpec> {
         let only_reads = |tool: &Tool| {
             tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true))
@@ -142,7 +141,7 @@ impl McpServers {
             let texts = result
                 .content
                 .iter()
-                .map(|it| it.as_text().map_or("[Something that is not text.]", |it| &it.text));
+                .map(|it| it.as_text().map_or("[Content that is not text.]", |it| &it.text));
             let text = match result.structured_content.filter(|_| result.content.is_empty()) {
                 Some(value) => value.to_string(),
                 None => text::without_nul(&Vec::from_iter(texts).join("\n")),
@@ -205,8 +204,8 @@ async fn connect(
     Ok((Arc::new(McpConnection { name, service, _process: process }), tools))
 }
 
-/// A name that every provider takes, and that no other tool has.
-fn known_as(server: &str, tool: &str) -> String {
+/// A unique name for the tool that every provider accepts.
+fn qualified_name(server: &str, tool: &str) -> String {
     let name = format!("{MCP_PREFIX}{server}__{tool}");
     let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     if plain == name && name.len() <= MAX_NAME_BYTES {

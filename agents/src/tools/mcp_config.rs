@@ -1,6 +1,6 @@
-//! `mcp.json`: the MCP servers whose tools the built-in agent has.
+//! `mcp.json`, which lists the MCP servers whose tools the built-in agent has.
 //!
-//! Only the person's own file is read. A project's would run its programs unasked.
+//! Only the user's own file is read, since a project's could run programs without permission.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use annals_config::{
 /// How a server is reached.
 #[derive(Clone, PartialEq, Eq)]
 pub enum McpServerConfig {
-    /// On the standard streams of a program.
+    /// Over the standard streams of a program.
     Stdio {
         /// The program.
         command: String,
@@ -22,7 +22,7 @@ pub enum McpServerConfig {
         /// What is added to its environment.
         variables: BTreeMap<String, String>,
     },
-    /// By streamable HTTP.
+    /// Over streamable HTTP.
     Http {
         /// Its address.
         url: String,

@@ -1,4 +1,5 @@
-//! The built-in agent's tools that act on the world. Those that act on its own run are the engine's.
+//! The built-in tools for files, commands and the web. Tools that act on the session are in
+//! `engine`.
 
 mod call;
 mod context;
@@ -32,7 +33,7 @@ pub(crate) use self::{
 };
 use crate::{conversation::ToolCall, gate::Tool};
 
-/// `None` for a tool that is the engine's.
+/// Checks a call's arguments. Returns `None` for a tool that the engine runs itself.
 pub(crate) fn prepare_call(
     context: Arc<ToolContext>,
     tool: Tool,

@@ -5,19 +5,19 @@ use std::{fmt::Display, path::PathBuf};
 use annals_domain::{Outcome, RecordKey, gate::DENIAL};
 use annals_workspace::Change;
 
-/// What came of a call.
+/// The result of a tool call.
 pub(crate) struct ToolOutput {
     pub outcome: Outcome,
     pub text: String,
     pub exit_code: Option<i64>,
-    /// The file of which `text` is the whole.
+    /// Set if `text` is the whole content of this file.
     pub read: Option<PathBuf>,
     pub changes: Vec<Change>,
-    /// The command's call, if `changes` has all that it did.
+    /// The id of the command's call, if `changes` lists every file that it changed.
     pub watched: Option<String>,
-    /// For the person.
+    /// Notices for the user.
     pub warnings: Vec<String>,
-    /// The report that it passes on.
+    /// The id of the worker's report that it delivers.
     pub message: Option<RecordKey>,
 }
 
@@ -50,5 +50,5 @@ impl From<String> for Box<ToolOutput> {
     }
 }
 
-/// The error is what the model is told instead.
+/// The error is an early result for the model, such as a failure or a refusal.
 pub(crate) type ToolResult<T = ToolOutput> = Result<T, Box<ToolOutput>>;

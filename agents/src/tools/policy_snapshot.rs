@@ -1,7 +1,6 @@
-//! The files in a workspace that say what an agent may do.
+//! Restores the files that say what an agent may do, if a command has loosened them.
 //!
-//! A sandbox that lets a command write in a folder cannot keep it from one file there, so these are
-//! put back if a command has loosened them.
+//! They can be inside the workspace, where a command may write.
 
 use std::{
     collections::BTreeMap,
@@ -43,7 +42,7 @@ pub(super) fn definition_files(config: &RunConfig) -> Vec<PathBuf> {
 
 impl PolicySnapshot {
     pub fn of(runtime: Arc<Runtime>, config: Arc<RunConfig>) -> Self {
-        let held = |files: Vec<PathBuf>| {
+        let saved = |files: Vec<PathBuf>| {
             Vec::from_iter(
                 files.into_iter().filter_map(|file| disk::read(&file).ok().map(|it| (file, it))),
             )
@@ -54,7 +53,7 @@ impl PolicySnapshot {
             .load()
             .map(|it| it.in_force.deny)
             .unwrap_or_default();
-        let rules = held(
+        let rules = saved(
             RULE_FOLDERS
                 .map(|it| config.workspace.project.join(it).join("permissions.json"))
                 .into(),
@@ -63,7 +62,7 @@ impl PolicySnapshot {
         definitions
             .retain(|file| config.limits.workspace.iter().any(|root| file.starts_with(root)));
         Self {
-            definitions: held(definitions),
+            definitions: saved(definitions),
             git_programs: git_programs(&config),
             runtime,
             config,
@@ -72,28 +71,28 @@ impl PolicySnapshot {
         }
     }
 
-    /// Gives what is to be said of it. A rule that allows counts only once it is trusted,
-    /// so only those that deny need keeping.
+    /// Restores what was loosened, and returns the warnings. Only deny rules matter, since an allow
+    /// rule counts only once it is trusted.
     pub fn restore(self) -> Vec<String> {
         let now = self.config.gate(&self.runtime.host).permission_files().load();
         let is_whole =
             now.is_ok_and(|now| self.denied.iter().all(|rule| now.in_force.deny.contains(rule)));
         let files = self.rules.into_iter().filter(|_| !is_whole).chain(self.definitions);
-        let changed = files.filter(|(file, held)| disk::read(file).ok().as_ref() != Some(held));
-        let mut told = Vec::from_iter(changed.map(|(file, held)| put_back(&file, &held)));
+        let changed = files.filter(|(file, saved)| disk::read(file).ok().as_ref() != Some(saved));
+        let mut warnings = Vec::from_iter(changed.map(|(file, saved)| restore_file(&file, &saved)));
         if git_programs(&self.config) != self.git_programs {
-            told.push("This command changed the repository's git hooks, or a git setting that names a program. Those run outside the sandbox when you use git, so look at them first.".into());
+            warnings.push("This command changed the repository's git hooks, or a git setting that names a program. Those run outside the sandbox when you use git, so look at them first.".into());
         }
-        told
+        warnings
     }
 }
 
-/// The change may have been the person's own, so it is kept beside the file.
-fn put_back(file: &Path, held: &[u8]) -> String {
+/// The change may have been the user's own, so it is kept beside the file.
+fn restore_file(file: &Path, saved: &[u8]) -> String {
     let backup = file.with_added_extension("rejected");
     let is_kept = disk::read(file).and_then(|now| disk::write(&backup, &now, None)).is_ok();
     file.ancestors().filter(|it| it.is_symlink()).for_each(|link| _ = disk::remove(link));
-    let done = disk::write(file, held, None)
+    let done = disk::write(file, saved, None)
         .map_or_else(|cause| format!("could not be put back: {cause}"), |()| "was put back".into());
     let kept = if is_kept {
         format!(" The changed version is in {}.", backup.display())

@@ -29,7 +29,8 @@ pub(super) fn search(
     SearchArgs { query: words, regex }: SearchArgs,
 ) -> ToolResult<PreparedCall> {
     let pattern = Pattern::new(&words, regex, false).map_err(|fault| fault.to_string())?;
-    // Its own session has the very words that it asks for, so there is room to leave those out.
+    // Ask for extra hits, since those in the agent's own session, which holds the query, are
+    // dropped.
     let limit = Some(MAX_HITS * 3);
     let mut query = Query {
         pattern,

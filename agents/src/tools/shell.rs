@@ -1,4 +1,4 @@
-//! One command, from its sandbox to the record of what it changed.
+//! Runs one shell command in its sandbox, and finds the files that it changed.
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
@@ -25,11 +25,12 @@ use crate::{
     util::{UnpoisonedMutex, off_thread, quoted},
 };
 
-/// Linux allows an argument 128 kB.
+/// Linux limits one argument to 128 kB.
 const MAX_COMMAND_BYTES: usize = 120_000;
 const MAX_SECONDS: u64 = 24 * 3600;
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(120);
-/// By these, git puts in the working tree what someone wrote earlier.
+/// Git commands that put existing content into the working tree, for which the agent gets no
+/// credit.
 const GIT_RESTORING_COMMANDS: [&str; 10] = [
     "checkout",
     "cherry-pick",
@@ -85,13 +86,16 @@ pub(super) fn run(
     mode: Mode,
 ) -> ToolResult<PreparedCall> {
     if command.trim().is_empty() || command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
-        return Err("A command is text of at most 120 kB. Put a longer one in a file."
+        return Err("A command must be text of at most 120 kB. Put a longer one in a file."
             .to_owned()
             .into());
     }
     let (has_sandbox, may_write) = (context.config.is_sandboxed(), mode.changes_files());
     if outside_sandbox && !may_write {
-        return Err(ToolOutput::refused(format!("{mode} mode stays in the sandbox")).into());
+        return Err(ToolOutput::refused(format!(
+            "commands cannot leave the sandbox in {mode} mode"
+        ))
+        .into());
     }
     let usual = context
         .config
@@ -103,7 +107,7 @@ pub(super) fn run(
     let timeout = Duration::from_secs(seconds.min(MAX_SECONDS));
     let grants = (has_sandbox && !outside_sandbox).then(|| {
         let ToolContext { runtime, config, .. } = &*context;
-        // If the gate has anything to say, it runs only once the person or their rule allows it.
+        // If the gate finds any cause, the command runs only once the user or their rule allows it.
         let decision = config
             .gate(&runtime.host)
             .decide(mode, &PermissionRequest::new(Tool::RunShell, &command).call);
@@ -138,8 +142,8 @@ pub(super) fn run(
     Ok(prepared)
 }
 
-/// Commits what a worker left in its worktree. The repository's hooks are the worker's to change,
-/// so this is confined as it was.
+/// Commits what a worker left in its worktree. This runs in the worker's sandbox, since the worker
+/// could have changed the repository's hooks.
 pub(crate) fn commit_worktree<'a>(
     runtime: &'a Arc<Runtime>,
     config: &'a Arc<RunConfig>,
@@ -283,7 +287,7 @@ impl ShellCommand {
         let guard = waiting.map_or_else(spawn, Ok)?;
         let mut child = guard.start(&format!("exec 2>&1; {}", self.line), events).await?;
         child.close_input();
-        // There can be many workers, and each guard that waits takes some megabytes.
+        // Workers keep no guard ready, since there can be many and each guard takes some megabytes.
         if config.placement.root.is_none() {
             *standby.lock() = spawn().ok();
         }
@@ -310,7 +314,7 @@ impl ShellCommand {
                 (Outcome::Failed, format!("It could not be started: {why}."))
             }
             ProcessExit::Unknown => {
-                (Outcome::Unknown, "It was lost, so what it did is not known.".into())
+                (Outcome::Unknown, "Annals lost track of it, so its result is not known.".into())
             }
         });
         if outcome != Outcome::Ok {
@@ -319,7 +323,7 @@ impl ShellCommand {
         ToolOutput { exit_code, ..ToolOutput::new(outcome, text) }
     }
 
-    /// For a failure that the sandbox may have caused without knowing.
+    /// Advice for a failure that the sandbox may have caused without noticing.
     fn hint(&self, text: &str) -> &'static str {
         let says = |signs: &[&str]| signs.iter().any(|it| text.contains(it));
         if self.grants.is_none() || text.contains(BLOCKED) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{gate::Tool, providers::ToolSpec};
 
-/// How a model is told of `tool`.
+/// The description and schema of `tool`.
 pub(crate) fn tool_spec(tool: Tool) -> Option<ToolSpec> {
     #[derive(Deserialize)]
     struct Described {

@@ -57,10 +57,10 @@ async fn page(mut url: Url) -> ToolResult {
             .and_then(|it| url.join(it).ok())
             .filter(|_| status.is_redirection())
         {
-            // Leave was given for this host alone.
+            // Permission was given for this host only.
             if next.origin() != url.origin() {
                 return Ok(ToolOutput::ok(format!(
-                    "It leads to another site. Fetch that if you want it: {next}"
+                    "This address leads to another site. Fetch that one if you want it: {next}"
                 )));
             }
             url = next;

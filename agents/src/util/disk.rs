@@ -1,5 +1,7 @@
-//! The gate judges where a path leads. Opening it a part at a time, following nothing, keeps a link
-//! that was made since then from leading elsewhere.
+//! Reads and writes files at resolved paths, without following any link.
+//!
+//! The gate checks where a path leads. Opening it one component at a time keeps a link that was
+//! made since that check from redirecting it.
 
 use std::{
     ffi::OsStr,
@@ -25,12 +27,12 @@ fn open(path: &Path) -> io::Result<File> {
     Ok(openat(folder, name, flags, Mode::empty())?.into())
 }
 
-/// All or nothing. The file keeps its permissions unless `mode` is given.
+/// Writes atomically. The file keeps its permissions unless `mode` is given.
 pub(crate) fn write(path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
     let (folder, name) = reach(path, true)?;
     let found = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok();
     if found.is_some_and(|it| FileType::from_raw_mode(it.st_mode) != FileType::RegularFile) {
-        return Err(io::Error::other("it is no ordinary file"));
+        return Err(io::Error::other("it is not a regular file"));
     }
     let mode = mode.map(|mode| mode as _).or(found.map(|it| it.st_mode)).map(Mode::from_raw_mode);
     let draft = format!(".annals-{:x}.tmp", fastrand::u64(..));
@@ -44,7 +46,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<
     finish().inspect_err(|_| _ = unlinkat(&folder, &draft, AtFlags::empty()))
 }
 
-/// Of a link, the link goes.
+/// Removes a file. If it is a link, the target stays.
 pub(crate) fn remove(path: &Path) -> io::Result<()> {
     let (folder, name) = reach(path, false)?;
     Ok(unlinkat(folder, name, AtFlags::empty())?)
@@ -74,7 +76,7 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = open(path)?;
     match file.metadata()? {
         found if found.is_dir() => return Err(io::Error::other("it is a folder")),
-        found if !found.is_file() => return Err(io::Error::other("it is no ordinary file")),
+        found if !found.is_file() => return Err(io::Error::other("it is not a regular file")),
         found if found.len() > MAX_FILE_BYTES => {
             return Err(io::Error::other(format!("it is over {} MB", MAX_FILE_BYTES >> 20)));
         }

@@ -6,14 +6,14 @@ use annals_config::is_loopback;
 use reqwest::{Client, Url, redirect::Policy};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(20);
-/// A model may think for minutes without a word.
+/// A model may think for minutes without sending anything.
 const MAX_SILENCE: Duration = Duration::from_secs(10 * 60);
 
-/// `address`, if it may be reached.
+/// Parses `address`, and refuses any other machine in offline mode.
 pub(crate) fn reachable(address: &str, is_offline: bool) -> Result<Url, String> {
     let url =
         Url::parse(address.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-    let url = url.ok_or("that is not an address that starts with https:// or http://")?;
+    let url = url.ok_or("the address must start with https:// or http://")?;
     if is_offline && !is_loopback(&url) {
         let host = url.host_str().unwrap_or_default();
         return Err(format!("privacy.offlineMode is on, and {host} is not this machine"));
@@ -21,7 +21,8 @@ pub(crate) fn reachable(address: &str, is_offline: bool) -> Result<Url, String> 
     Ok(url)
 }
 
-/// It follows no redirect, which could take a key, or a person's approval, to another host.
+/// A client that follows no redirect, since one could carry a key or the user's approval to another
+/// host.
 pub(crate) fn client(url: &Url) -> Result<Client, String> {
     let mut builder = Client::builder()
         .user_agent(concat!("annals/", env!("CARGO_PKG_VERSION")))
@@ -38,7 +39,7 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
     builder.build().map_err(|error| cause(&error))
 }
 
-/// The innermost cause, which is the one that says something.
+/// The innermost cause, which is usually the informative one.
 pub(crate) fn cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), cause)
 }

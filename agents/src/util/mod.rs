@@ -17,7 +17,7 @@ pub(crate) fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&
     environment.variables.get(name)?.to_str().map(str::trim).filter(|value| !value.is_empty())
 }
 
-/// `path` as one word of a shell's.
+/// `path`, quoted as one shell word.
 pub(crate) fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     match text.chars().all(|c| c.is_ascii_alphanumeric() || "/@._-".contains(c)) {
@@ -26,7 +26,7 @@ pub(crate) fn quoted(path: &Path) -> String {
     }
 }
 
-/// `name` as part of a file's or a branch's.
+/// `name` in a form that is safe in the name of a file or a branch.
 pub(crate) fn slug(name: &str) -> String {
     let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let slug = Vec::from_iter(words).join("-").to_lowercase();

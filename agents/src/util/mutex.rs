@@ -1,8 +1,8 @@
-//! A lock for data that is only ever changed in whole steps.
+//! A mutex for data that is never left half changed.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// A panic in one run does not take the data from the others.
+/// A mutex that ignores poisoning, so that a panic in one run does not break the others.
 #[derive(Default)]
 pub(crate) struct UnpoisonedMutex<T>(Mutex<T>);
 

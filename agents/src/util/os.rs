@@ -1,4 +1,4 @@
-//! What is done to files in one way on Unix, and in another or not at all elsewhere.
+//! File permissions, links and atomic swaps.
 
 use std::{
     fs::{File, Metadata},
@@ -8,7 +8,8 @@ use std::{
 
 use tempfile::TempDir;
 
-/// Whether `file` can be run. Only whole paths count, so that a project cannot supply a program.
+/// Whether `file` is executable. Only absolute paths count, so that a project cannot supply a
+/// program.
 pub(crate) fn is_program(file: &Path) -> bool {
     let may_run = |it: Metadata| it.is_file() && mode(&it) & 0o111 != 0;
     file.is_absolute() && file.metadata().is_ok_and(may_run)
@@ -46,7 +47,7 @@ pub(crate) fn symlink(target: &[u8], path: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(OsStr::from_bytes(target), path)
 }
 
-/// Has two paths change places in one step, and says whether that could be done.
+/// Swaps two paths atomically, and says whether the file system supports that.
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 pub(crate) fn swap(one: &Path, other: &Path) -> io::Result<bool> {
     use rustix::{

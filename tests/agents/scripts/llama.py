@@ -88,7 +88,7 @@ def check(home: Home, provider: str) -> None:
 
     status, events = turn(home, "--resume", "last", "walrus " * CONTEXT)
     errors = texts(events, "api_error")
-    expect("an overflow is recognised", [it in errors for it in ("context size", "Making room", "Retry")], [True, True, False])
+    expect("an overflow is recognised", [it in errors for it in ("context size", "to make room", "Retry")], [True, True, False])
     expect("and reported, since the prompt alone is too long", (status, "context size" in texts(events, "turn_ended")), (1, True))
 
     _, events = turn(home, *launch, CALL)

@@ -27,7 +27,7 @@ pub(super) fn permission_request(
         return request;
     }
     if arguments::<planning::ScheduleArgs>(call).is_ok_and(|args| args.cron.is_some()) {
-        request.always_ask("it would start sessions from now on, until you remove it");
+        request.always_ask("it would keep starting sessions until you remove the schedule");
     } else if agent.transcript.conversation.scheduled >= MAX_UNASKED_FOLLOW_UPS {
         request.always_ask(format!(
             "this session has scheduled {MAX_UNASKED_FOLLOW_UPS} follow-ups already"
@@ -57,7 +57,7 @@ pub(super) fn run<'a>(
             Tool::Remember => planning::remember(agent, call).await,
             Tool::UpdateState => planning::update_state(agent, call),
             Tool::Schedule => planning::schedule(agent, call).await,
-            _ => Ok(ToolOutput::failed("That tool is gone.")),
+            _ => Ok(ToolOutput::failed("That tool is no longer available.")),
         })
     })
 }

@@ -1,4 +1,4 @@
-//! Skills, to-dos, memory, STATE.md and schedules.
+//! The tools for skills, to-do lists, memory, STATE.md and schedules.
 
 use chrono::TimeDelta;
 use serde::Deserialize;
@@ -74,13 +74,13 @@ pub(super) fn load_skill(agent: &mut RunningAgent<'_>, call: &ToolCall) -> ToolR
         .filter(|it| !it.is_manual)
         .ok_or_else(|| format!("There is no skill {name}."))?;
     if agent.has_skill(skill) {
-        return Ok(ToolOutput::ok("You have its instructions already."));
+        return Ok(ToolOutput::ok("That skill is already loaded."));
     }
     agent.load_skill(skill);
     Ok(if agent.has_skill(skill) {
         ToolOutput::ok("Its instructions follow.")
     } else {
-        ToolOutput::failed("It could not be read.")
+        ToolOutput::failed("The skill could not be read.")
     })
 }
 
@@ -92,14 +92,14 @@ pub(super) async fn remember(agent: &mut RunningAgent<'_>, call: &ToolCall) -> T
     let source =
         MemorySource { session: agent.journal.session, stream: agent.journal.runs.id(), version };
     let entry = MemoryEntry::new(&arguments::<RememberArgs>(call)?.text.0, vec![source])
-        .ok_or("That cannot be kept: it is empty, or holds a secret.".to_owned())?;
+        .ok_or("That cannot be remembered: it is empty, or it holds a secret.".to_owned())?;
     agent
         .memory
         .as_ref()
         .ok_or(NO_MEMORY.to_owned())?
         .revise(&[], &[entry])
         .map_err(|error| error.to_string())?;
-    Ok(ToolOutput::ok("Kept."))
+    Ok(ToolOutput::ok("Remembered."))
 }
 
 pub(super) fn update_state(agent: &RunningAgent<'_>, call: &ToolCall) -> ToolResult {
@@ -141,7 +141,7 @@ pub(super) async fn schedule(agent: &mut RunningAgent<'_>, call: &ToolCall) -> T
         .map_err(|error| error.to_string())?;
     let next = stored.next.map(|at| at.format(" It is next due at %F %H:%M UTC.").to_string());
     Ok(ToolOutput::ok(format!(
-        "Scheduled, for while Annals is running.{}",
+        "Scheduled. It runs only while Annals is running.{}",
         next.unwrap_or_default()
     )))
 }

@@ -1,4 +1,4 @@
-//! Delegating, messaging, reporting and founding an org.
+//! The tools for delegating, messaging, reporting and creating an org.
 
 use serde::Deserialize;
 
@@ -29,7 +29,9 @@ pub(crate) fn prepare_delegation(
 ) -> ToolResult<PreparedCall> {
     let (args, conversation) = (arguments::<DelegateArgs>(call)?, &agent.transcript.conversation);
     if args.background && agent.role.is_worker {
-        return Err(ToolOutput::refused("only a supervisor starts work in the background").into());
+        return Err(
+            ToolOutput::refused("only a supervisor can start work in the background").into()
+        );
     }
     if args.in_org && conversation.org.is_some() && !conversation.instructions.contains_key("org") {
         return Err("The org's files have just been added to your instructions. Read them, and then direct its members.".to_owned().into());
@@ -48,14 +50,14 @@ pub(crate) fn prepare_delegation(
         let name = delegate(&group, id, &call, &from, args).await?;
         if !is_awaited {
             return Ok(ToolOutput::ok(format!(
-                "{name} is at work. Its report comes as a message; to wait for it, end your turn."
+                "{name} is working. Its report will arrive as a message. To wait for it, end your turn."
             )));
         }
         let reported = async {
             let report = group
                 .await_report(&from.name, &name)
                 .await
-                .ok_or_else(|| format!("{name} stopped with no report."))?;
+                .ok_or_else(|| format!("{name} stopped without a report."))?;
             Ok(ToolOutput {
                 message: Some(report.id),
                 ..ToolOutput::ok(format!("From {name}:\n{}", report.text))
@@ -67,14 +69,14 @@ pub(crate) fn prepare_delegation(
 
 pub(super) async fn message(agent: &mut RunningAgent<'_>, call: &ToolCall) -> ToolResult {
     let MessageArgs { to, text } = arguments(call)?;
-    // The letter's id follows from the call's, so the call must outlive a crash too.
+    // The message's id derives from the call's, so the call must be committed first.
     agent.transcript.commit().await.map_err(|error| error.to_string())?;
-    let addressee =
+    let recipient =
         send_message(&agent.group, agent.effect_id(call), agent.name, &to.0, text.0).await?;
-    Ok(ToolOutput::ok(format!("Sent to {addressee}.")))
+    Ok(ToolOutput::ok(format!("Sent to {recipient}.")))
 }
 
-/// The report is made from the call's record.
+/// Only checks the arguments. The report is built later, from the recorded call.
 pub(super) fn sign_off(agent: &RunningAgent<'_>, tool: Tool, call: &ToolCall) -> ToolResult {
     let SignOffArgs { summary, question } = arguments(call)?;
     let (name, text) =
@@ -87,17 +89,17 @@ pub(super) fn sign_off(agent: &RunningAgent<'_>, tool: Tool, call: &ToolCall) ->
             .to_owned()
             .into());
     }
-    Ok(ToolOutput::ok("Passed on."))
+    Ok(ToolOutput::ok("Reported."))
 }
 
 pub(super) async fn create_org(agent: &mut RunningAgent<'_>, call: &ToolCall) -> ToolResult {
     let name = annals_domain::text::one_line(&arguments::<OrgArgs>(call)?.name.0, MAX_NAME_CHARS);
     if let Some((_, own)) = &agent.transcript.conversation.org {
-        return Err(format!("This session is the root of {own} already.").into());
+        return Err(format!("This session is already the root of the org {own}.").into());
     }
     if org::named(&agent.host().store, &name).await.map_err(|error| error.to_string())?.is_some() {
-        return Err(format!("There is an org {name} already. Choose another name.").into());
+        return Err(format!("An org called {name} already exists. Choose another name.").into());
     }
-    agent.found_org(&name);
+    agent.create_own_org(&name);
     Ok(ToolOutput::ok(format!("This session is now the root of {name}.")))
 }

@@ -1,4 +1,4 @@
-//! Questions, plans and secrets.
+//! The tools that ask the user for an answer, a plan's approval or a secret.
 
 use std::path::PathBuf;
 
@@ -114,7 +114,7 @@ fn plan_reply(
             start_building(agent, "The user approved the plan.", file, plan) + &remark(answer)
         }
         QuestionOutcome::Answered(.., answer) if answer.text.is_empty() || is_final(answer) => {
-            format!("The user turned the plan down. End your turn.{}", remark(answer))
+            format!("The user rejected the plan. End your turn.{}", remark(answer))
         }
         QuestionOutcome::Answered(.., answer) => {
             format!("The user wants the plan changed: {}", answer.text)
@@ -124,7 +124,7 @@ fn plan_reply(
             start_building(agent, approval, file, plan)
         }
         QuestionOutcome::Unattended => format!(
-            "The plan is saved in {file}, and nobody is there to approve it. Sum it up, and end your turn."
+            "The plan is saved in {file}, but nobody is there to approve it. Summarise it, and end your turn."
         ),
     }
 }
@@ -154,10 +154,10 @@ fn start_building(agent: &mut RunningAgent<'_>, approval: &str, file: &str, plan
     agent.change_mode(Mode::Build);
     let edited = disk::read_text(file.as_ref()).ok().filter(|now| now != plan);
     let edited = edited.map(|now| format!(" They edited it first:\n\n{now}")).unwrap_or_default();
-    format!("{approval} You are in build mode now: carry it out.{edited}")
+    format!("{approval} You are in build mode now, so carry it out.{edited}")
 }
 
-/// The words that came with a yes or a no.
+/// The user's comment on their answer, if they made one.
 fn remark(answer: &Content) -> String {
     match answer.text.as_str() {
         "" => String::new(),

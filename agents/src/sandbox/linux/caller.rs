@@ -106,7 +106,8 @@ impl Caller {
         })
     }
 
-    /// Does `work` as the caller's user, which differs from the broker's if root has given way.
+    /// Runs `work` as the caller's user, which differs from the broker's if the command dropped
+    /// root.
     pub fn as_its_user<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         if !process::geteuid().is_root() {
             return work();

@@ -27,7 +27,7 @@ use crate::sandbox::{
     protected::{Change, UNFINISHED, Zone},
 };
 
-/// Those that always go to the broker. An `open` does only if it could write.
+/// The calls that always go to the broker. An `open` goes there only if it could write.
 pub(super) const CALLS: [i64; 7] = [
     libc::SYS_mkdirat,
     libc::SYS_mknodat,
@@ -70,7 +70,7 @@ pub(super) fn change(
         (libc::SYS_openat, [start, path, flags, mode, ..]) => files.open(start, path, flags, mode),
         (libc::SYS_truncate, [path, length, ..]) => files.truncate(path, length),
         (libc::SYS_mkdirat, [start, path, mode, ..]) => files.guarded(start, path).map(|at| {
-            // An empty folder is no setting.
+            // An empty folder cannot hold a setting, so it needs no check.
             files.make(|| mkdirat(&at.folder, &at.name, caller.masked(mode)))
         }),
         (libc::SYS_mknodat, [start, path, mode, ..]) => files.guarded(start, path).map(|at| {
@@ -101,7 +101,7 @@ pub(super) fn change(
     done.unwrap_or(Ok(Reply::LeaveToKernel))
 }
 
-/// The newest form of a call.
+/// Translates a legacy system call to its `*at` form.
 fn modern(call: i64, arguments: Arguments) -> (i64, Arguments) {
     let [a, b, c, d, ..] = arguments;
     #[cfg(target_arch = "x86_64")]
@@ -174,7 +174,8 @@ impl FileBroker<'_> {
                 // libgit2 starts a repository's configuration as an empty file.
                 open(new | OFlags::RDONLY)?
             } else if is_new && let Some(pointer) = protected.worktree_pointer(&at.path) {
-                // The broker writes what git is about to, and what the caller writes goes nowhere.
+                // The broker writes the expected content itself, and discards what the caller
+                // writes.
                 File::from(open(new | OFlags::WRONLY)?).write_all(pointer.as_bytes())?;
                 File::options().write(true).open("/dev/null")?.into()
             } else {
@@ -207,7 +208,7 @@ impl FileBroker<'_> {
             let change = match file.kind()? {
                 FileType::RegularFile => Change::Write,
                 FileType::Symlink => Change::Redirect,
-                // A socket in the workspace can be reached, so none is brought in.
+                // A command may connect to sockets in the workspace, so none may be linked into it.
                 _ => return Err(Errno::XDEV.into()),
             };
             self.check_new(&to, change)?;
@@ -232,7 +233,8 @@ impl FileBroker<'_> {
             if file.kind()? != FileType::RegularFile || is_swap {
                 self.check(&from.path, Change::Redirect)?;
                 self.check(&to.path, Change::Redirect)?;
-                // As between file systems: the caller copies, and each file is judged.
+                // Act as if they were different file systems. The caller then copies, and each file
+                // is checked.
                 return Err(Errno::XDEV.into());
             }
             self.replace(&file, &to, flags)?;
@@ -240,7 +242,7 @@ impl FileBroker<'_> {
         })
     }
 
-    /// Whether it is safe whatever is at `from` by the time that it is moved, a folder included.
+    /// Whether the move is safe whatever is at `from` by the time it happens, even a folder.
     fn may_move_anything(&self, from: &Location, to: &Location) -> bool {
         let protected = &self.state.sandbox.protected;
         let keeps_meaning = match (protected.zone(&from.path), protected.zone(&to.path)) {
@@ -252,7 +254,8 @@ impl FileBroker<'_> {
         keeps_meaning && [from, to].iter().all(|it| !self.refuses(&it.path, Change::Redirect))
     }
 
-    /// Puts this very `file` at `to` in one step, by way of a name that no command can touch.
+    /// Atomically puts exactly this `file` at `to`, through a temporary name that no command can
+    /// touch.
     fn replace(&self, file: &PinnedFile, to: &Location, flags: RenameFlags) -> io::Result<()> {
         let config = self.harmless_config(file, to);
         if config.is_none() {

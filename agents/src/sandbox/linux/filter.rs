@@ -10,9 +10,9 @@ use seccompiler::{
 
 use super::{files, kernel::Listener, signals};
 
-/// A call, and the cases in which it matches. It always does if there are none.
+/// A system call and the cases in which it matches. With no cases it always matches.
 type Match = (i64, Vec<Case>);
-/// Tests that must all hold: an argument's place, a comparison and a value.
+/// Conditions that must all hold, each an argument's index, a comparison and a value.
 type Case = Vec<(u8, SeccompCmpOp, i32)>;
 
 /// Stands for a notification, which seccompiler has no action for.
@@ -27,14 +27,15 @@ const X32_CALLS: u32 = 0x4000_0000;
 #[derive(Clone, Copy, Default)]
 pub(super) struct OptionalCalls {
     pub signals: bool,
-    /// Those that ask whether a file exists.
+    /// The calls that ask whether a file exists.
     pub existence: bool,
 }
 
-/// Binds this thread, and all that it starts.
+/// Installs the filters on this thread and everything that it starts.
 pub(super) fn install(extras: OptionalCalls) -> io::Result<Listener> {
     let failing = |errno: i32| SeccompAction::Errno(errno.cast_unsigned());
-    // A process that cannot be dumped cannot be read by the broker, so that only seems to work.
+    // The broker cannot read an undumpable process, so that request reports success and does
+    // nothing.
     let undumpable = vec![vec![(0, Eq, libc::PR_SET_DUMPABLE), (1, Eq, 0)]];
     for program in [
         compile(refused(extras.signals), failing(libc::EPERM)),

@@ -12,7 +12,7 @@ use std::{
 use seccompiler::BpfProgramRef;
 use socket2::{SockAddr, SockAddrStorage};
 
-/// Has a caller and the broker take turns on one processor.
+/// Makes a caller and the broker take turns on one processor, which is faster.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// The arguments of a system call, as they were in its registers.
@@ -44,7 +44,7 @@ impl Listener {
     pub fn install(program: BpfProgramRef) -> io::Result<Self> {
         let len = program.len().try_into().map_err(io::Error::other)?;
         let program = libc::sock_fprog { len, filter: program.as_ptr().cast_mut().cast() };
-        // Otherwise a signal could have the caller repeat a call that the broker has made.
+        // Otherwise a signal could make the caller repeat a call that the broker has already made.
         let flags =
             libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
         // SAFETY: `program` points at `len` instructions in C's layout, which the kernel only copies.

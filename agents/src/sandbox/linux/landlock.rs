@@ -14,15 +14,15 @@ use rustix::fs::{FileType, Mode, OFlags};
 
 use crate::sandbox::{Sandbox, folders::FolderAccess};
 
-/// Before this version, of Linux 6.2, any file could be emptied.
+/// Before this version (Linux 6.2), any file could be truncated.
 pub(super) const OLDEST: i32 = 3;
-/// From this version, of Linux 6.12, Landlock bounds signals.
+/// From this version (Linux 6.12), Landlock restricts signals.
 pub(super) const SCOPES: i32 = 6;
 const NEWEST: i32 = 9;
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx"];
 
-/// The newest version of which this kernel has all that the sandbox uses.
+/// The newest Landlock version that this kernel fully supports.
 pub(super) fn version() -> i32 {
     let has = |version: &i32| {
         let abi = ABI::from(*version);
@@ -32,7 +32,7 @@ pub(super) fn version() -> i32 {
     (1..=NEWEST).rev().find(has).unwrap_or(0)
 }
 
-/// Binds this thread, and all that it starts, to what the broker may do for the command.
+/// Restricts this thread and its children to what the broker may do for the command.
 pub(super) fn confine_broker(Sandbox { folders, landlock, .. }: &Sandbox) -> io::Result<()> {
     let abi = ABI::from(*landlock);
     // The broker itself decides which sockets are reached.
@@ -51,7 +51,7 @@ pub(super) fn confine_broker(Sandbox { folders, landlock, .. }: &Sandbox) -> io:
     restrict(ruleset, folders, abi, &grants)
 }
 
-/// Binds it further, so that only the broker can change a guarded folder.
+/// Restricts this thread further, so that only the broker can change a guarded folder.
 pub(super) fn confine_command(Sandbox { folders, landlock, .. }: &Sandbox) -> io::Result<()> {
     let abi = ABI::from(*landlock);
     let handled = AccessFs::from_write(abi);
@@ -73,7 +73,8 @@ fn strict() -> Ruleset {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 
-/// A device file of its own making would show root the whole disk.
+/// Write access without the right to create device files, through which root could read the whole
+/// disk.
 fn writing(handled: BitFlags<AccessFs>) -> BitFlags<AccessFs> {
     handled & !(AccessFs::MakeBlock | AccessFs::MakeChar)
 }
@@ -115,8 +116,9 @@ impl Rules<'_> {
         let mut entries =
             entries.filter(|it| !it.file_type().is_ok_and(|kind| kind.is_block_device()));
         entries.try_for_each(|entry| self.grant(&entry.path(), access))?;
-        // Listing a folder shows the names in a closed folder within it, and nothing of their
-        // contents. Forbidden names are shown only since no build works without listing its own.
+        // Listing a folder also shows the names in a closed folder within it, but not their
+        // contents. That is accepted for forbidden names only in a workspace, which builds must be
+        // able to list.
         let is_workspace = opened.iter().any(|root| path.starts_with(root));
         if is_workspace || !forbidden.iter().any(|inner| inner.starts_with(path)) {
             self.allow(path, access & AccessFs::ReadDir)?;
@@ -128,7 +130,7 @@ impl Rules<'_> {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let Ok(file) = rustix::fs::open(path, flags, Mode::empty()) else { return Ok(()) };
         let access = match FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) {
-            // Where it leads has its own rule, or none.
+            // The link's target has its own rule, or none.
             FileType::Symlink => return Ok(()),
             FileType::Directory => access,
             _ => access & AccessFs::from_file(self.abi),

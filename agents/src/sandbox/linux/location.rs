@@ -1,4 +1,4 @@
-//! Where a path that a command gave really leads.
+//! Resolves a command's paths in a way that it cannot race with.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -20,7 +20,7 @@ use super::caller::Caller;
 const MAX_LINKS: usize = 40;
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
-/// A name in a folder that is held open, so that no link can be put in the way afterwards.
+/// A name in a folder that is held open, so that the path cannot be redirected afterwards.
 pub(super) struct Location {
     pub folder: OwnedFd,
     /// With any slash that was written after it.
@@ -29,11 +29,11 @@ pub(super) struct Location {
     pub path: PathBuf,
 }
 
-/// One file, whatever becomes of its name.
+/// A handle to one file, which stays valid if the file is renamed or replaced.
 pub(super) struct PinnedFile(OwnedFd);
 
 impl Location {
-    /// That of `path`, as the caller's `*at` call means it. A last link is not followed.
+    /// Resolves `path` as the caller's `*at` call would. A final link is not followed.
     pub fn of(caller: &Caller, start: u64, path: &OsStr) -> io::Result<Self> {
         Self::at(&as_seen_by(caller, start, path))
     }
@@ -63,7 +63,8 @@ impl Location {
         let real =
             PinnedFile::open(OsStr::from_bytes(&bytes[..start]).as_ref(), OFlags::DIRECTORY)?
                 .path()?;
-        // Opened again by that very path, since one from another mount namespace can mislead.
+        // Open it again by its resolved path, since a path from another mount namespace can
+        // mislead.
         let folder = openat2(
             CWD,
             &real,
@@ -98,7 +99,7 @@ impl PinnedFile {
         Ok(Self(rustix::fs::open(path, HANDLE | flags, Mode::empty())?))
     }
 
-    /// A path that leads the broker to this very file.
+    /// A path by which the broker can open exactly this file.
     pub fn handle(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
     }

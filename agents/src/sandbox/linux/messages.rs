@@ -1,6 +1,6 @@
-//! Sending to an address, which a datagram socket can do without connecting.
+//! Checks messages that are sent to an address, which a datagram socket can do without connecting.
 //!
-//! The layouts are those of the 64-bit kernels, for which alone there is a filter.
+//! The struct layouts are those of 64-bit kernels, the only ones for which there is a filter.
 
 use std::{
     io::{self, IoSlice},
@@ -17,7 +17,7 @@ use super::{
     sockets::{Destination, read_address},
 };
 
-/// Of a longer message a stream takes the start, and any other socket none.
+/// A stream socket sends the start of a longer message. Any other socket refuses it.
 const MAX_DATA_BYTES: usize = 8 << 20;
 const MAX_CONTROL_BYTES: u64 = 128 << 10;
 const MAX_PARTS: u64 = 1024;
@@ -133,8 +133,8 @@ impl Message {
         caller.as_its_user(|| socket.sendmsg(&header, flags))
     }
 
-    /// Puts the broker's copies in place of the descriptors that are passed, and gives those
-    /// copies. What could change the route, or names the sender, is left out.
+    /// Replaces passed descriptors with the broker's copies, and returns those copies. Control
+    /// messages that could change the route, or that name the sender, are dropped.
     fn translate_control(&mut self, caller: &Caller) -> io::Result<Vec<OwnedFd>> {
         let (mut rest, mut kept, mut passed) = (&self.control[..], Vec::new(), Vec::new());
         while let Some((length, header)) = rest.split_first_chunk()

@@ -45,12 +45,12 @@ use self::{
 use super::{BLOCKED, Sandbox};
 use crate::util::UnpoisonedMutex;
 
-/// Has the sandbox use no more than this Landlock version offers, so that each can be tested.
+/// Caps the Landlock version that the sandbox uses, so that each version can be tested.
 const VERSION_VARIABLE: &str = "ANNALS_LANDLOCK_ABI";
 const MAX_NOTES: usize = 8;
 /// One is needed for each call that waits, as a blocking `connect` does.
 const MAX_THREADS: usize = 256;
-/// What root keeps. Its other powers would get round Landlock.
+/// The capabilities that root keeps. The others could be used to get round Landlock.
 const KEPT: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
@@ -88,7 +88,7 @@ fn can_broker() -> bool {
 /// Answers one command's system calls.
 pub(crate) struct Broker {
     state: Arc<BrokerState>,
-    /// The guard's own.
+    /// The guard's own umask, which is restored at the end.
     umask: Mode,
 }
 
@@ -104,7 +104,7 @@ struct BrokerState {
     is_finished: AtomicBool,
 }
 
-/// What was blocked, by what the model can do about it.
+/// What the sandbox blocked, grouped by the advice that the model is given.
 #[derive(Default)]
 struct BlockedActions(UnpoisonedMutex<BTreeMap<&'static str, BTreeSet<String>>>);
 
@@ -140,7 +140,8 @@ impl Broker {
             signals: sandbox.landlock < landlock::SCOPES,
             existence: !sandbox.folders.absent.is_empty(),
         };
-        // A thread passes its bounds on to what it starts, and leaves the guard's other threads free.
+        // Restrictions apply to one thread and its children, so the guard's other threads stay
+        // free.
         on_new_thread(|| {
             landlock::confine_broker(sandbox)?;
             keep_only(KEPT | CapabilitySet::SYS_PTRACE)?;
@@ -149,7 +150,7 @@ impl Broker {
                 keep_only(KEPT)?;
                 Ok((filter::install(extras)?, command.spawn()?))
             })?;
-            // Each caller's own mask is applied to what is made for it.
+            // The broker applies each caller's own umask to the files that it creates for it.
             let umask = process::umask(Mode::empty());
             let (listening, threads, idle, is_finished) = Default::default();
             let sandbox = sandbox.clone();
@@ -169,7 +170,7 @@ impl Broker {
         })
     }
 
-    /// Says what was blocked, once the command has ended.
+    /// Returns a description of what was blocked, once the command has ended.
     pub fn finish(self) -> String {
         self.state.is_finished.store(true, SeqCst);
         process::umask(self.umask);

@@ -1,7 +1,7 @@
-//! The HTTP proxy through which a command reaches the hosts that it may, by name.
+//! The HTTP proxy through which a command reaches permitted hosts by name.
 //!
-//! The command cannot look names up, since that alone would carry data away. The broker makes
-//! each of its connections here, and says whether a package manager asked for it.
+//! The command cannot resolve names itself, since a DNS query alone can leak data. The broker makes
+//! each connection to this proxy, and tells it whether a package manager asked for it.
 
 use std::{
     collections::HashMap,
@@ -31,7 +31,7 @@ pub(super) struct Proxy {
     network: NetworkAccess,
     upstream: Matcher,
     notes: Arc<BlockedActions>,
-    /// By the port that a connection comes from, whether a fetcher made it.
+    /// Whether a package manager or git made each connection, by its source port.
     admitted: UnpoisonedMutex<HashMap<u16, bool>>,
 }
 
@@ -56,7 +56,7 @@ impl Proxy {
         Ok(proxy)
     }
 
-    /// Those that send programs here.
+    /// The environment variables that direct programs to this proxy.
     pub fn variables(&self) -> Vec<(String, String)> {
         let (port, address) = (self.port, format!("http://127.0.0.1:{}", self.port));
         let usual = [("http_proxy", &*address), ("https_proxy", &address), ("all_proxy", &address)];
@@ -89,7 +89,7 @@ impl Proxy {
         address.port() == self.port && address.ip().to_canonical() == Ipv4Addr::LOCALHOST
     }
 
-    /// Has `connect` connect `socket` here. No other connection is served.
+    /// Calls `connect` to connect `socket` to this proxy, which serves no other connections.
     pub fn admit(
         &self,
         socket: &Socket,
@@ -130,7 +130,8 @@ impl Proxy {
         let mut sending = server.get_ref().try_clone()?;
         thread::scope(|scope| {
             scope.spawn(move || {
-                // Whatever followed one plain request could name another host to the person's proxy.
+                // Forward only the body, since a second request could name another host to the
+                // user's proxy.
                 let _ = io::copy(&mut reader.take(request.body_bytes), &mut sending);
                 if request.is_tunnel() {
                     let _ = sending.shutdown(Shutdown::Write);
@@ -241,7 +242,7 @@ impl Request {
     }
 }
 
-/// Up to and with the first empty line.
+/// Reads up to and including the first empty line.
 fn read_head(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let (mut head, mut reader) = (Vec::new(), reader.take(MAX_HEAD_BYTES));
     while reader.read_until(b'\n', &mut head)? > 0 && !head.ends_with(b"\r\n\r\n") {}

@@ -1,4 +1,4 @@
-//! Keeps a command's signals among its own processes, where Landlock is too old to.
+//! Restricts a command's signals to its own processes, on kernels where Landlock cannot.
 
 use std::{io, process};
 

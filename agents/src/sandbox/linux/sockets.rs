@@ -36,7 +36,7 @@ pub(super) fn connect(
 ) -> io::Result<Reply> {
     let socket = Socket::from(caller.descriptor(socket)?);
     let address = read_address(caller, address, length)?;
-    // That undoes a connection.
+    // This form of the call disconnects the socket.
     if i32::from(address.family()) == libc::AF_UNSPEC {
         return socket.connect(&address).map(|()| Reply::Value(0));
     }
@@ -60,7 +60,7 @@ pub(super) fn listen(
 ) -> io::Result<Reply> {
     let socket = Socket::from(caller.descriptor(socket)?);
     let address = socket.local_addr()?;
-    // Another machine that connects to a server can be sent anything.
+    // Listen on loopback only, since a server could send anything to a machine that connects.
     if !state.sandbox.network.is_open
         && address.as_socket().is_some_and(|it| !it.ip().is_loopback())
     {
@@ -138,7 +138,7 @@ fn check_host(
     Err(Errno::NETUNREACH.into())
 }
 
-/// Whether the socket at `path`, to which `handle` leads, is the command's to reach.
+/// Whether the command may connect to the socket at `path`, to which `handle` leads.
 fn may_reach(state: &BrokerState, path: &Path, handle: &Path) -> bool {
     let folders = &state.sandbox.folders;
     // An older one could have been moved or linked there from another temporary folder.
