@@ -453,61 +453,9 @@ impl Fact {
     /// Whether a replay shows this as a numbered step. The rest is bookkeeping.
     pub fn is_step(&self) -> bool {
         match self {
-            Self::PromptSubmitted
-            | Self::MessageReceived
-            | Self::CommandTyped
-            | Self::AssistantSpoke
-            | Self::ReasoningNoted
-            | Self::ToolCalled { .. }
-            | Self::ToolFinished { .. }
-            | Self::FileChanged { .. }
-            | Self::ContextCompacted
-            | Self::SkillLoaded
-            | Self::SubAgentStarted { .. }
-            | Self::NoticeGiven { .. } => true,
             Self::PermissionDecided { by, .. } => *by == Decider::Person,
             Self::TurnEnded { outcome } => *outcome != TurnOutcome::Completed,
-            Self::SessionStarted { .. }
-            | Self::SessionLinked { .. }
-            | Self::SessionTitled { .. }
-            | Self::SessionStarred { .. }
-            | Self::SessionArchived { .. }
-            | Self::FolderEntered
-            | Self::BranchEntered
-            | Self::OutputSpilled { .. }
-            | Self::UsageReported(_)
-            | Self::ClosingUsageReported(_)
-            | Self::RunStarted { .. }
-            | Self::RunIdentified
-            | Self::PermissionAsked { .. }
-            | Self::PermissionAnswered { .. }
-            | Self::MessageQueued
-            | Self::CancelRequested
-            | Self::RunEnded { .. }
-            | Self::ModelResponded { .. }
-            | Self::RequestsHeard { .. }
-            | Self::QuestionAsked { .. }
-            | Self::QuestionSettled { .. }
-            | Self::ModeChanged { .. }
-            | Self::ChangesWatched { .. }
-            | Self::OrgJoined { .. }
-            | Self::PresenceSet { .. }
-            | Self::ScheduleSet { .. }
-            | Self::ScheduleRemoved { .. }
-            | Self::ScheduleClaimed { .. }
-            | Self::ScheduleRan { .. }
-            | Self::SourceRewritten
-            | Self::StreamSuperseded { .. }
-            | Self::RepositoryFound
-            | Self::FileSeen { .. }
-            | Self::ContentErased { .. }
-            | Self::CopiesErased { .. }
-            | Self::SecretErased { .. }
-            | Self::SecretNoted
-            | Self::ContentRedacted { .. }
-            | Self::SecretsRemoved { .. }
-            | Self::BundleImported { .. }
-            | Self::Unknown(_) => false,
+            _ => crate::StepKind::of(self) != crate::StepKind::Bookkeeping,
         }
     }
 

@@ -22,6 +22,7 @@ pub mod plain_shell;
 pub mod policy;
 pub mod pricing;
 pub mod secrets;
+mod step;
 pub mod team;
 pub mod text;
 pub mod tombstones;
@@ -35,4 +36,5 @@ pub use fact::{
 };
 pub use ids::{DeviceId, OrganisationId, RecordKey, SessionId, SourceId, StreamId, Tag, TenantId};
 pub use ordinals::{Position, StepNumber, StreamVersion};
+pub use step::{StepKind, Tone};
 pub use usage::{Accuracy, Tokens, Usage};

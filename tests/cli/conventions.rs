@@ -105,9 +105,9 @@ fn help_and_completions_need_no_database_and_no_valid_settings() {
     );
     home.run("completions cmd").exits(2);
     for help in ["--help", "-h", "help"] {
-        home.ok(help).prints("Read the record:\n  list ").prints("--timezone");
+        home.ok(help).prints("Everyday:\n  serve ").prints("--timezone");
     }
-    home.ok("db --help").prints("backup").never_mentions("Read the record");
+    home.ok("db --help").prints("backup").never_mentions("Everyday");
     home.ok("--version").prints(env!("CARGO_PKG_VERSION"));
     assert!(!std::fs::exists(home.path(".annals/postgres")).unwrap());
 }

@@ -32,7 +32,9 @@ fn an_org_or_a_singleton_refuses_an_agent_or_a_place_that_its_session_does_not_h
     ] {
         run(&home, &model, options, "Refused").exits(1).says(refusal);
     }
-    home.run("run --agent plain --model opus Refused").exits(2).says("does not accept a model option");
+    home.run("run --agent plain --model opus Refused")
+        .exits(2)
+        .says("does not accept a model option");
     home.run("schedule add --at 1h --org tea --agent explore Refused").exits(1).says("explore");
     let composed = json!({"text": "Refused", "org": "Tea", "agent": "builtin:explore", "folder": other, "worktree": true});
     home.serve()

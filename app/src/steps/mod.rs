@@ -2,15 +2,15 @@
 
 mod answers;
 mod follow;
-mod kind;
 mod outline;
 mod rows;
 
 use std::ops::RangeInclusive;
 
-use annals_domain::{SessionId, StepNumber, StreamId, StreamVersion, secrets::Masker};
+use annals_domain::{Content, SessionId, StepNumber, StreamId, StreamVersion, secrets::Masker};
 use annals_eventstore::Store;
 use annals_projections::timeline;
+use serde_json::Value;
 
 use crate::{
     App, Error, Result,
@@ -18,13 +18,13 @@ use crate::{
     sessions::{self, Session},
 };
 
+pub use annals_domain::{StepKind, Tone};
 pub use annals_projections::{
     Standing,
     timeline::{Step, StepRef},
 };
 pub use answers::{Answers, Settlement};
 pub use follow::Follower;
-pub use kind::{StepKind, Tone, arguments};
 pub use outline::{OutlineStep, outline};
 pub use rows::{Row, proposed_diff};
 
@@ -163,5 +163,18 @@ pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
         [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
         _ => None,
+    }
+}
+
+/// A call's arguments as lines of text, without any that only repeats its subject.
+pub fn arguments(Content { subject, input, .. }: &Content) -> Vec<String> {
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let is_new = |value: &Value| !value.is_null() && value.as_str() != Some(subject);
+    match input {
+        Value::Object(fields) => {
+            let others = fields.iter().filter(|(_, value)| value.as_str() != Some(subject));
+            others.map(|(name, value)| format!("{name}: {}", plain(value))).collect()
+        }
+        other => Vec::from_iter(is_new(other).then(|| plain(other))),
     }
 }

@@ -1,9 +1,6 @@
 //! What kind of step an event is, and what every front end calls it.
 
-use annals_domain::{
-    Action, ChangeKind, Content, Fact, NoticeKind, Outcome, SessionId, TurnOutcome, text,
-};
-use serde_json::Value;
+use crate::{Action, ChangeKind, Content, Fact, NoticeKind, Outcome, SessionId, TurnOutcome, text};
 
 const MAX_SENDER_CHARS: usize = 60;
 
@@ -83,7 +80,47 @@ impl<'a> StepKind<'a> {
             Fact::ContextCompacted => Self::Compaction,
             Fact::NoticeGiven { notice } => Self::Notice(*notice),
             Fact::TurnEnded { outcome } => Self::TurnEnd(*outcome),
-            _ => Self::Bookkeeping,
+            Fact::SessionStarted { .. }
+            | Fact::SessionLinked { .. }
+            | Fact::SessionTitled { .. }
+            | Fact::SessionStarred { .. }
+            | Fact::SessionArchived { .. }
+            | Fact::FolderEntered
+            | Fact::BranchEntered
+            | Fact::OutputSpilled { .. }
+            | Fact::UsageReported(_)
+            | Fact::ClosingUsageReported(_)
+            | Fact::RunStarted { .. }
+            | Fact::RunIdentified
+            | Fact::PermissionAsked { .. }
+            | Fact::PermissionAnswered { .. }
+            | Fact::MessageQueued
+            | Fact::CancelRequested
+            | Fact::RunEnded { .. }
+            | Fact::ModelResponded { .. }
+            | Fact::RequestsHeard { .. }
+            | Fact::QuestionAsked { .. }
+            | Fact::QuestionSettled { .. }
+            | Fact::ModeChanged { .. }
+            | Fact::ChangesWatched { .. }
+            | Fact::OrgJoined { .. }
+            | Fact::PresenceSet { .. }
+            | Fact::ScheduleSet { .. }
+            | Fact::ScheduleRemoved { .. }
+            | Fact::ScheduleClaimed { .. }
+            | Fact::ScheduleRan { .. }
+            | Fact::SourceRewritten
+            | Fact::StreamSuperseded { .. }
+            | Fact::RepositoryFound
+            | Fact::FileSeen { .. }
+            | Fact::ContentErased { .. }
+            | Fact::CopiesErased { .. }
+            | Fact::SecretErased { .. }
+            | Fact::SecretNoted
+            | Fact::ContentRedacted { .. }
+            | Fact::SecretsRemoved { .. }
+            | Fact::BundleImported { .. }
+            | Fact::Unknown(_) => Self::Bookkeeping,
         }
     }
 
@@ -147,18 +184,5 @@ impl<'a> StepKind<'a> {
     /// Whether it is something that a person or an agent said to the other.
     pub fn is_message(self) -> bool {
         matches!(self, Self::Prompt | Self::Message | Self::Reply)
-    }
-}
-
-/// A call's arguments as lines of text, without any that only repeats its subject.
-pub fn arguments(Content { subject, input, .. }: &Content) -> Vec<String> {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-    let is_new = |value: &Value| !value.is_null() && value.as_str() != Some(subject);
-    match input {
-        Value::Object(fields) => {
-            let others = fields.iter().filter(|(_, value)| value.as_str() != Some(subject));
-            others.map(|(name, value)| format!("{name}: {}", plain(value))).collect()
-        }
-        other => Vec::from_iter(is_new(other).then(|| plain(other))),
     }
 }
