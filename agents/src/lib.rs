@@ -13,8 +13,8 @@
 //! | `providers`, `clis` | Model APIs; the vendors' CLIs that can be launched |
 //! | `journal`, [`schedules`] | A session's streams and state; runs that start later |
 //! | `runtime`, [`presence`] | What a process's runs share; whether the user is there |
-//! | `run_config`, `supervisor` | A run's checked configuration; recording it |
-//! | `sandbox`, `process`, `tools` | Confining and running commands; the built-in tools |
+//! | `sandbox`, `run_config` | Confining commands; a run's checked configuration |
+//! | `supervisor`, `process`, `tools` | Recording a run; running commands; the built-in tools |
 //! | [`memory`], [`teamwork`] | What outlasts a run; agents that work together |
 //! | `engine`, `launch` | One run of the built-in agent; one run of a CLI |
 //! | `run_registry`, [`library`] | Starting and steering runs; managing definitions and skills |
@@ -63,7 +63,7 @@ pub use self::{
 };
 #[cfg(fuzzing)]
 pub use self::{
-    engine::rule_files::rule_files,
     providers::read_model_stream,
+    skills::rule_files::rule_files,
     tools::{env_file::merge_env_file, mcp_config::mcp_servers},
 };

@@ -46,6 +46,11 @@ impl Payload for DeliveredMessages {
 }
 
 impl DeliveredMessages {
+    /// Whether `content` delivers any.
+    pub fn are_in(content: &Content) -> bool {
+        Self::deserialize(&content.input).is_ok_and(|delivered| !delivered.ids.is_empty())
+    }
+
     /// `content`, marked as delivering `ids` if there are any.
     pub(crate) fn mark(content: Content, ids: Vec<RecordKey>) -> Content {
         if ids.is_empty() { content } else { Self { ids }.attach_to(content) }

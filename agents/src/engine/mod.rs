@@ -12,7 +12,6 @@ mod intake;
 mod model;
 mod prefetch;
 mod questions;
-pub(crate) mod rule_files;
 mod session_tools;
 mod start;
 mod system_prompt;

@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 
 use annals_domain::gate::Mode;
 
-use super::{agent::RunningAgent, halt::EngineResult, rule_files};
+use super::{agent::RunningAgent, halt::EngineResult};
 use crate::{
     definitions::WorkerKind,
     gate::Tool,
     run_config::mode_instruction,
+    skills::rule_files::rule_files,
     teamwork::{org, worker_candidates},
     tools::workspace_outline,
     util::off_thread,
@@ -59,11 +60,7 @@ pub(super) async fn set_fixed_sections(agent: &mut RunningAgent<'_>) {
             .cloned();
         let read = off_thread(move || {
             let rules = has_rules.then(|| {
-                rule_files::rule_files(
-                    &config.workspace.root,
-                    &config.workspace.folder,
-                    &config.limits,
-                )
+                rule_files(&config.workspace.root, &config.workspace.folder, &config.limits)
             });
             let outline = || {
                 titled(

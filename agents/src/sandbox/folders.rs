@@ -60,8 +60,7 @@ pub(super) struct FolderAccess {
 
 impl FolderAccess {
     pub fn new(request: &SandboxRequest) -> Self {
-        let SandboxRequest { config, environment, grants, scratch, writable: own, .. } = request;
-        let limits = &config.limits;
+        let SandboxRequest { limits, environment, grants, scratch, writable: own, .. } = request;
         let mut forbidden = Vec::from_iter(limits.forbidden.iter().map(PathBuf::from));
         // A forbidden path in a workspace restricts the folders above it, so drop one that does not
         // exist.
@@ -99,8 +98,7 @@ impl FolderAccess {
         opened.extend(limits.readable.iter().filter(|it| limits.forbids(it)).map(PathBuf::from));
         opened.extend(approved.into_iter().filter(|it| is_within(it, &hidden)));
         // Yarn 1 reads the `.npmrc` of every folder above it, and stops at one that it cannot read.
-        let uses_yarn =
-            request.line.contains("yarn") || config.workspace.root.join("yarn.lock").exists();
+        let uses_yarn = request.line.contains("yarn") || request.root.join("yarn.lock").exists();
         let mut absent = Vec::from_iter(
             environment.home.iter().flat_map(|it| it.canonicalize()).map(|it| it.join(".npmrc")),
         );

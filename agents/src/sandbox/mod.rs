@@ -6,6 +6,7 @@
 // Elsewhere a sandbox is described, and never enforced.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+mod endpoint;
 mod folders;
 mod git_config;
 mod grants;

@@ -48,7 +48,7 @@ pub(super) struct UpstreamProxies {
 
 impl NetworkAccess {
     pub fn new(
-        SandboxRequest { config, environment, tool_settings, grants, .. }: &SandboxRequest,
+        SandboxRequest { settings, environment, tool_settings, grants, .. }: &SandboxRequest,
     ) -> Self {
         let variable = |name: &str| {
             let names = [name.to_owned(), name.to_ascii_uppercase()];
@@ -59,7 +59,7 @@ impl NetworkAccess {
         let otherwise = || all.clone().or(tool_settings.proxies.first().cloned());
         Self {
             is_open: grants.network,
-            allowed: config.settings.engine.sandbox_hosts.clone(),
+            allowed: settings.sandbox_hosts.clone(),
             registries: tool_settings.registries.clone(),
             upstream: UpstreamProxies {
                 http: variable("http_proxy").or_else(otherwise).unwrap_or_default(),
@@ -115,25 +115,6 @@ pub(super) fn is_loopback(host: &str) -> bool {
     host == "localhost" || address.is_ok_and(|it| it.is_loopback() || it.is_unspecified())
 }
 
-/// The `host:port` of a registry's or a remote's address. For SSH, that of the host's HTTPS.
-pub(super) fn endpoint(address: &str) -> Option<String> {
-    let url = match address.split_once(':')? {
-        (_, rest) if rest.starts_with("//") => Url::parse(address),
-        (host, rest) if !host.contains('/') && !rest.starts_with(':') => {
-            Url::parse(&format!("ssh://{host}"))
-        }
-        _ => return None,
-    };
-    let url = url.ok()?;
-    let port = match url.scheme() {
-        "http" | "https" => url.port_or_known_default()?,
-        "git" => url.port().unwrap_or(9418),
-        "ssh" => 443,
-        _ => return None,
-    };
-    Some(format!("{}:{port}", url.host_str()?.to_ascii_lowercase()))
-}
-
 /// Whether a process is a package manager or git that is downloading, given its command line and
 /// then its ancestors'. A process can give itself any name, so this only ever opens registries.
 pub(super) fn is_fetching(lines: impl Iterator<Item = String>) -> bool {
@@ -182,19 +163,6 @@ mod tests {
             (&["target/debug/shop", "cargo\0run"], false),
         ] {
             assert_eq!(is_fetching(lines.iter().map(|it| (*it).into())), expected, "{lines:?}");
-        }
-    }
-
-    #[test]
-    fn an_address_names_one_host_and_port() {
-        for (address, expected) in [
-            ("https://ada:x@Mirror.example/simple", Some("mirror.example:443")),
-            ("git@example.com:a/b.git", Some("example.com:443")),
-            ("git://[fd00::2]/b", Some("[fd00::2]:9418")),
-            ("ext::sh -c x", None),
-            ("../a:b", None),
-        ] {
-            assert_eq!(endpoint(address).as_deref(), expected, "{address}");
         }
     }
 }

@@ -73,12 +73,11 @@ pub(super) struct ProtectedPaths {
 
 impl ProtectedPaths {
     pub fn new(
-        SandboxRequest { config, environment, tool_settings, grants, locate, .. }: &SandboxRequest,
+        SandboxRequest { root, git_folder, environment, tool_settings, grants, locate, .. }: &SandboxRequest,
         folders: &FolderAccess,
     ) -> Self {
-        let git_folders = Vec::from_iter(
-            config.workspace.git_folder.iter().chain(&tool_settings.git_folder).cloned(),
-        );
+        let git_folders =
+            Vec::from_iter(git_folder.iter().copied().chain(&tool_settings.git_folder).cloned());
         let mut paths = tool_settings.git_files(environment);
         paths.extend(PERSONAL.split(' ').flat_map(|it| places(it, environment)));
         paths.extend(git_folders.iter().map(|folder| folder.join("hooks")));
@@ -95,7 +94,7 @@ impl ProtectedPaths {
                 .chain(settings.clone())
                 .filter(|it| it.is_symlink()),
         );
-        paths.extend(Some(config.workspace.root.join(".git")).filter(|it| it.is_file()));
+        paths.extend(Some(root.join(".git")).filter(|it| it.is_file()));
         // Protect both the path as written and where it leads.
         let paths = paths.iter().flat_map(|path| {
             let text = path.to_string_lossy();

@@ -1,15 +1,21 @@
 //! The inputs from which the sandbox of one command is worked out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use annals_config::agents::EngineSettings;
 use annals_sources::Environment;
 
 use super::{grants::Grants, tool_settings::ToolSettings};
-use crate::run_config::RunConfig;
+use crate::gate::Limits;
 
 /// The inputs for the sandbox of one command.
 pub(crate) struct SandboxRequest<'a> {
-    pub config: &'a RunConfig,
+    pub settings: &'a EngineSettings,
+    pub limits: &'a Limits,
+    /// The top of the tree that the run works on.
+    pub root: &'a Path,
+    /// Where the run's commits go.
+    pub git_folder: Option<&'a PathBuf>,
     /// The user's environment.
     pub environment: &'a Environment,
     pub tool_settings: &'a ToolSettings,

@@ -12,8 +12,8 @@ use annals_sources::Environment;
 use annals_workspace::{GitSetting, git_settings};
 use regex::Regex;
 
-use super::{network::endpoint, paths::places};
-use crate::{run_config::RunConfig, util::disk};
+use super::{endpoint::endpoint, paths::places};
+use crate::util::disk;
 
 /// Package managers' settings, in the home folder or the system's.
 const PERSONAL: [&str; 21] = [
@@ -103,21 +103,24 @@ pub(crate) struct ToolSettings {
 }
 
 impl ToolSettings {
-    /// Reads the settings. It blocks.
-    pub fn new(config: &RunConfig, environment: &Environment) -> Self {
-        let git = git_settings(&config.workspace.root);
+    /// Reads the settings for the tree at `root`, in a session that started in `folder` at `began`.
+    /// It blocks.
+    pub fn new(
+        root: &Path,
+        folder: &Path,
+        began: Option<SystemTime>,
+        environment: &Environment,
+    ) -> Self {
+        let git = git_settings(root);
         let own = git.iter().find(|it| it.is_local).and_then(|it| it.file.canonicalize().ok());
         let git_folder = own.and_then(|file| Some(file.parent()?.to_owned()));
         let moved = git.iter().rfind(|it| it.key == "core.hookspath");
         let moved = moved.and_then(|it| environment.expand(&it.value));
-        let files =
-            git.iter().map(|it| it.file.clone()).chain([config.workspace.root.join(".git/config")]);
+        let files = git.iter().map(|it| it.file.clone()).chain([root.join(".git/config")]);
         let mut tool_settings = Self {
             stamps: BTreeSet::from_iter(files).into_iter().map(stamped).collect(),
-            hooks: moved
-                .map(|it| config.workspace.root.join(it))
-                .or(git_folder.as_ref().map(|it| it.join("hooks"))),
-            has_submodules: config.workspace.root.join(".gitmodules").exists(),
+            hooks: moved.map(|it| root.join(it)).or(git_folder.as_ref().map(|it| it.join("hooks"))),
+            has_submodules: root.join(".gitmodules").exists(),
             registries: BTreeSet::new(),
             proxies: Vec::new(),
             git_folder,
@@ -143,7 +146,7 @@ impl ToolSettings {
         for text in personal.chain(named).filter_map(|file| fs::read_to_string(file).ok()) {
             tool_settings.read(&text, |_| true);
         }
-        tool_settings.read_project(config);
+        tool_settings.read_project(folder, began);
         tool_settings.proxies.sort();
         Self { git, ..tool_settings }
     }
@@ -197,12 +200,9 @@ impl ToolSettings {
 
     /// Reads the project's files. One that changed since the session began may be the agent's, and
     /// is ignored.
-    fn read_project(&mut self, config: &RunConfig) {
-        let start = config.options.folder.as_ref().unwrap_or(&config.workspace.project);
+    fn read_project(&mut self, start: &Path, began: Option<SystemTime>) {
         let files = start.ancestors().flat_map(|folder| OF_PROJECT.map(|it| folder.join(it)));
-        for file in
-            files.filter(|file| config.placement.began.is_some_and(|at| is_older(file, at.into())))
-        {
+        for file in files.filter(|file| began.is_some_and(|at| is_older(file, at))) {
             let names_source = |line: &str| {
                 let start = line.split("http").next().unwrap_or_default().to_ascii_lowercase();
                 ["registry", "index", "url", "source", "git", "-i ", "links"]

@@ -26,13 +26,13 @@ const COPIED: [(&str, &[&str]); 2] = [
 
 /// Takes out of `variables` the credentials that the command is not granted.
 pub(super) fn withhold(
-    SandboxRequest { config, environment, grants, line, scratch, .. }: &SandboxRequest,
+    SandboxRequest { settings, environment, grants, line, scratch, .. }: &SandboxRequest,
     folders: &FolderAccess,
     variables: &mut HashMap<String, OsString>,
 ) -> io::Result<()> {
     let named = Vec::from_iter(line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
     let is_granted = |name: &String| {
-        config.settings.engine.sandbox_variables.contains(name)
+        settings.sandbox_variables.contains(name)
             || grants.is_approved && named.contains(&name.as_str())
             || grants.programs.iter().any(|program| credentials::is_variable_for(name, program))
             || grants.network && name.to_ascii_lowercase().ends_with("_proxy")

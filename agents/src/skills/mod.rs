@@ -3,6 +3,7 @@
 pub(crate) mod folder;
 mod receipt;
 pub(crate) mod roots;
+pub(crate) mod rule_files;
 mod skill;
 mod switches;
 #[cfg(test)]

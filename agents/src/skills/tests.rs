@@ -7,8 +7,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::*;
-use crate::engine::rule_files::rule_files;
+use super::{rule_files::rule_files, *};
 
 /// A home, in which `shop` is the project.
 struct Home(TempDir);

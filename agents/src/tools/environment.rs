@@ -69,7 +69,10 @@ pub(super) fn for_command(
     let tool_settings = {
         let mut kept = tool_settings.lock();
         kept.take_if(|it| !it.is_current());
-        kept.get_or_insert_with(|| Arc::new(ToolSettings::new(config, environment))).clone()
+        let folder = config.options.folder.as_ref().unwrap_or(&config.workspace.project);
+        let (root, began) = (&config.workspace.root, config.placement.began.map(Into::into));
+        kept.get_or_insert_with(|| Arc::new(ToolSettings::new(root, folder, began, environment)))
+            .clone()
     };
     let locate = |path: &str| PathBuf::from(config.gate(&runtime.host).locate(path));
     let chosen = config.settings.engine.sandbox_writable.iter();
@@ -86,7 +89,10 @@ pub(super) fn for_command(
     }
     let fetching = Grants::of_plain_fetch(line, &tool_settings);
     let request = SandboxRequest {
-        config,
+        settings: &config.settings.engine,
+        limits: &config.limits,
+        root: &config.workspace.root,
+        git_folder: config.workspace.git_folder.as_ref(),
         environment,
         tool_settings: &tool_settings,
         grants: fetching.as_ref().unwrap_or(grants),

@@ -1,6 +1,9 @@
 //! What a root and its workers did and wrote to each other, in one list.
 
-use annals_agents::teamwork::ReplySignals;
+use annals_agents::{
+    payload::DeliveredMessages,
+    teamwork::{AgentMessage, ReplySignals},
+};
 use annals_api::Result;
 use annals_app::{App, format, steps::Step, workers::AgentTree};
 use annals_domain::{Fact, NoticeKind, Position, TurnOutcome, text};
@@ -55,16 +58,16 @@ fn row(app: &App, tree: &AgentTree, index: usize, step: &Step) -> Option<Markup>
         found.map(|index| name(&tree.members[index].name, Some(index)))
     };
     let is_delivered_message =
-        content.input.get("letters").is_some() || content.text.contains(ReplySignals::INSTRUCTION);
+        DeliveredMessages::are_in(content) || content.text.contains(ReplySignals::INSTRUCTION);
     let (class, from, to, tag) = match &step.fact {
         Fact::MessageQueued => {
-            let (to, hired) = (content.input["to"].as_str()?, content.input["hire"].is_object());
-            let tag = if content.input["is_report"] == true {
+            let message = AgentMessage::read(content).ok()??;
+            let tag = if message.is_report {
                 Some("report")
             } else {
-                hired.then_some("task")
+                message.starts_worker().then_some("task")
             };
-            ("message", called(&content.subject), Some(called(to)), tag)
+            ("message", called(&content.subject), Some(called(&message.to)), tag)
         }
         Fact::PromptSubmitted | Fact::MessageReceived if is_delivered_message => return None,
         Fact::PromptSubmitted => ("message", name("you", None), Some(own), None),

@@ -23,6 +23,7 @@ use super::{
     location::{Location, PinnedFile},
 };
 use crate::sandbox::{
+    endpoint::endpoint,
     git_config, network,
     protected::{Change, UNFINISHED, Zone},
 };
@@ -296,7 +297,7 @@ impl FileBroker<'_> {
         };
         let new = text(Some(file).filter(|_| sandbox.protected.is_git_config(&to.path))?)?;
         let old = to.pin().map_or(Some(String::new()), |old| text(&old))?;
-        let is_known = |address: &str| match network::endpoint(address) {
+        let is_known = |address: &str| match endpoint(address) {
             Some(endpoint) => {
                 let host = endpoint.rsplit_once(':').unwrap_or_default().0;
                 sandbox.network.is_open

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, io};
 
+use annals_agents::payload::DeliveredMessages;
 use annals_app::{
     Zone,
     format::{self, counted},
@@ -195,11 +196,7 @@ impl StepWriter {
         out.line(FAINT, format!("{INDENT}… {more}{how}"))
     }
 
-    fn body(
-        &self,
-        fact: &Fact,
-        content @ Content { subject, text, input, .. }: &Content,
-    ) -> String {
+    fn body(&self, fact: &Fact, content @ Content { subject, text, .. }: &Content) -> String {
         if let Fact::PermissionDecided { .. } = fact {
             return String::new();
         }
@@ -211,7 +208,7 @@ impl StepWriter {
                 Fact::ToolCalled { action: Action::RunCommand | Action::Read | Action::Edit, .. }
             );
         // Other steps keep the bookkeeping of a run there.
-        let is_bookkeeping = !fact.is_tool_call() && input.get("letters").is_some();
+        let is_bookkeeping = !fact.is_tool_call() && DeliveredMessages::are_in(content);
         if (self.full || !is_told) && !is_bookkeeping {
             parts.extend(steps::arguments(content));
         }
