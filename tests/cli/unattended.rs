@@ -85,7 +85,10 @@ fn presence_holds_until_its_return_time_and_no_agent_sets_it() {
 #[test]
 fn a_schedule_is_checked_when_it_is_added() {
     let home = Home::new();
-    home.write(".annals/prices.jsonc", r#"{"models": {"none": {"input": 0, "output": 0}}}"#);
+    home.write(
+        ".annals/prices.jsonc",
+        r#"{"models": {"none": {"input": 0, "output": 0, "cache_read": 0, "cache_write": 0}}}"#,
+    );
     let add = |name, line, more: &[&'static str]| {
         home.run(
             [&["schedule", "add", name, "--cron", line, "--model", "ollama/none"], more].concat(),

@@ -24,7 +24,7 @@ fn run_past_suspended_import(home: &Home, db: &mut Client, command: &str) {
     db.batch_execute("rollback").unwrap();
     home.ok(command).says("is suspended and was blocking this command");
     import.signal(Signal::CONT);
-    import.finish().exits(0).says("carries on");
+    import.finish().exits(0).says("continues from where it was");
 }
 
 fn suspend_imports(home: &mut Home, db: &mut Client) {
