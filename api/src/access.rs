@@ -161,7 +161,7 @@ pub(crate) async fn harden(mut response: Response) -> Response {
         ("x-content-type-options", "nosniff"),
         ("referrer-policy", "same-origin"),
         ("cross-origin-resource-policy", "same-origin"),
-        ("cross-origin-requested-policy", "same-origin"),
+        ("cross-origin-opener-policy", "same-origin"),
         ("cache-control", "no-store"),
     ] {
         headers.entry(name).or_insert(HeaderValue::from_static(value));

@@ -47,7 +47,7 @@ fn an_edit_stays_within_the_skill_and_overwrites_nobodys_work() {
     patch("notes", json!({"text": "Second", "revision": revision})).fails(409, "has changed since");
     assert_eq!(read(&home, ".annals/skills/notes/SKILL.md"), "First");
     patch("theirs", json!({"text": "Mine"})).fails(409, "only reads");
-    patch("notes", json!({"scope": "built_in"})).fails(400, "choose");
+    patch("notes", json!({"scope": "built_in"})).fails(400, "Choose");
     assert_eq!(patch("theirs", json!({"enabled": false})).is(200).json()["status"], "disabled");
 
     let key = home.path("private/key.txt");

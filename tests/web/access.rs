@@ -23,6 +23,10 @@ fn assert_hardened(response: &Response) {
     }
     assert!(!["unsafe", "*", ":"].iter().any(|lax| policy.contains(lax)), "{policy}");
     assert_eq!(response.header("x-content-type-options"), Some("nosniff"), "{response}");
+    for header in ["cross-origin-opener-policy", "cross-origin-resource-policy", "referrer-policy"]
+    {
+        assert_eq!(response.header(header), Some("same-origin"), "{header}: {response}");
+    }
     let is_shared = response.headers.iter().any(|(name, _)| name.starts_with("access-control-"));
     assert!(!is_shared, "{response}");
 }

@@ -53,7 +53,7 @@ fn a_bad_body_is_refused_and_stores_nothing() {
         (
             with(with(sound.clone(), "agent", "builtin:sde"), "source_id", "run-1"),
             400,
-            "own agents",
+            "session of a built-in agent",
         ),
         (with(sound.clone(), "source_id", "a\0b"), 400, "`source_id`"),
         (with(sound.clone(), "source_id", "x".repeat(201)), 400, "`source_id`"),

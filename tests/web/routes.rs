@@ -178,7 +178,9 @@ fn of_library(server: &Server, method: &str, path: &str) -> Option<Route> {
     };
     let file = if method == "delete" { "doomed.txt" } else { "kept.txt" };
     let path = path.replace("{id}", name).replace("{skill}", name);
-    let request = server.api(&method.to_uppercase(), &format!("{path}?path={file}"));
+    let names_file = path.ends_with("/bundled") && method != "put";
+    let query = if names_file { format!("?path={file}") } else { String::new() };
+    let request = server.api(&method.to_uppercase(), &format!("{path}{query}"));
     let request = body.into_iter().fold(request, Request::body);
     Some(Route { request, status })
 }

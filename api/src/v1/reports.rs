@@ -1,4 +1,4 @@
-//! SearchQuery, usage and projects.
+//! Search, usage and projects.
 
 use annals_app::{
     Filters, json,

@@ -110,7 +110,7 @@ pub fn run(cli: &Cli, command: Command) -> Result {
             return cli.say(&json!({ "removed": id }), format!("Removed `{id}`."));
         }
         Command::New { id, from, fields } => {
-            library.define(&id, &from, &borrowed(&fields)).map(|()| (id, "DefinitionReport"))?
+            library.define(&id, &from, &borrowed(&fields)).map(|()| (id, "Defined"))?
         }
         Command::Set { name, fields } => {
             catalogue.change(paths, &name, &borrowed(&fields))?;

@@ -1,4 +1,4 @@
-//! AnswerArguments and cancelling a run from another terminal, and trusting a project's rules.
+//! Answering and cancelling a run from another terminal, and trusting a project's rules.
 
 use std::{path::Path, time::Duration};
 

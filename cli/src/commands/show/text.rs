@@ -23,7 +23,7 @@ const SHORT_LINE_COLUMNS: usize = 240;
 pub struct StepWriter {
     zone: Zone,
     full: bool,
-    /// Whether the steps are those of a run as it goes, whose numbers are not answers yet.
+    /// Whether the steps are those of a run as it goes, whose numbers are not final yet.
     is_live: bool,
     date: Option<NaiveDate>,
     /// The step of each call whose result is yet to come.
