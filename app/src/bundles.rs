@@ -21,7 +21,7 @@ use crate::{
 };
 
 pub use annals_eventstore::bundle::is_bundle;
-pub use annals_ingest::{Restoration, Restored};
+pub use annals_ingest::{RestoreOutcome, RestoredFile};
 
 /// A bundle that was verified and imported.
 #[derive(Serialize, ToSchema)]
@@ -65,7 +65,7 @@ pub async fn import(app: &App, bundle: &mut (dyn BufRead + Send)) -> Result<Bund
 }
 
 /// Writes the vendor's files of a session back where they are missing.
-pub async fn restore_files(app: &App, name: &str) -> Result<(Session, Vec<Restored>)> {
+pub async fn restore_files(app: &App, name: &str) -> Result<(Session, Vec<RestoredFile>)> {
     let session = sessions::get_in(app, Freshness::Complete, name).await?;
     let files = erasure::original_files(&app.log, app.device, session.id).await?;
     Ok((session, annals_ingest::restore(&app.log, &files, &history::locations(&app.home)).await?))

@@ -1,7 +1,7 @@
 //! Stars, renames and archives a session. The change is decided from the session's card, and
 //! recorded in the device's own stream.
 
-use annals_domain::{DeviceId, SessionId, Timestamp, curation::Change};
+use annals_domain::{DeviceId, SessionId, Timestamp, curation::CurationChange};
 use annals_eventstore::{Append, Error as StoreError, Store, Stream};
 use annals_projections::{catch_up, sessions};
 
@@ -12,7 +12,7 @@ pub async fn apply(
     store: &Store,
     device: DeviceId,
     session: SessionId,
-    change: &Change,
+    change: &CurationChange,
     now: Timestamp,
 ) -> Result<bool> {
     let stream = Stream::of_device(device);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use annals_cluster::{Lease, Restored, outside};
+use annals_cluster::{Lease, RestoreSummary, outside};
 use annals_diagnostics::measured;
 use annals_eventstore::Route;
 use annals_sync::server::{Database, Mailer, TeamServer};
@@ -25,7 +25,7 @@ pub async fn rebuild(app: &App, projections: &[Projection]) -> Result<i64> {
 }
 
 /// Loads a backup into the private database. With `replace`, a store that has events is moved aside.
-pub async fn restore(home: &Home, file: &Path, replace: bool) -> Result<Restored> {
+pub async fn restore(home: &Home, file: &Path, replace: bool) -> Result<RestoreSummary> {
     if home.database_url.is_some() {
         return Err(Error::conflict(
             "Annals does not replace the outside database in ANNALS_DATABASE_URL. Unset it to restore into the private database, or load the file with pg_restore",

@@ -109,7 +109,7 @@ async fn examine(zone: Option<Zone>, reporter: Reporter, diagnosis: &mut Diagnos
         diagnosis.faults.push("an erasure was begun and is not finished, so its text may still be on disk. `annals db reclaim` finishes it, or says what is in the way".into());
     }
     let discovery =
-        Discovery::in_places(&history::with_projects(&app, history::places(&home.settings)).await?);
+        Discovery::in_roots(&history::with_projects(&app, history::places(&home.settings)).await?);
     diagnosis.files = Some(annals_ingest::survey(store, app.device, &discovery).await?);
     diagnosis.store = Some(StoreFound {
         private: home.database_url.is_none(),

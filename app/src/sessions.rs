@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use annals_domain::{SessionId, curation::Change, text};
+use annals_domain::{SessionId, curation::CurationChange, text};
 use annals_projections::sessions::{self, LookupError, Selection};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
@@ -146,7 +146,7 @@ pub async fn project_folders(app: &App) -> Result<Vec<String>> {
 }
 
 /// Stars, archives or renames a session. Returns it, and whether anything changed.
-pub async fn mark(app: &App, name: &str, changes: &[Change]) -> Result<(Session, bool)> {
+pub async fn mark(app: &App, name: &str, changes: &[CurationChange]) -> Result<(Session, bool)> {
     let id = find_in(app, Freshness::Complete, name).await?;
     let log = app.visitor.as_ref().map_or(&app.log, |visitor| &visitor.own_log);
     let mut has_changed = false;

@@ -50,7 +50,7 @@ pub fn read(path: &Path) -> Result<String, Error> {
 pub fn read_protective(path: &Path) -> Result<String, Error> {
     let misnamed = path.with_extension("json");
     if misnamed.is_file() {
-        let problem = format!("this file is not read; move what it says to {}", path.display());
+        let problem = format!("this file is not read; move its content to {}", path.display());
         return Err(Error::invalid(&misnamed, 1, problem));
     }
     read(path)

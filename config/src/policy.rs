@@ -13,13 +13,13 @@ use annals_domain::policy::{Policy, Rule, Verdict};
 use crate::{
     Error, Paths,
     jsonc::{self, Document},
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 
 /// The list of built-in rules that are turned off.
 const REMOVED: &str = "removed";
 /// The `deny` key, with the other words that people write for it.
-pub const DENY: Protective = Protective::new(
+pub const DENY: ProtectedKey = ProtectedKey::new(
     "deny",
     "denied denyList denyRules block blocked blockList blockedCommands forbid forbidden disallow",
 );
@@ -35,7 +35,7 @@ fn parse(file: &Path, text: &str) -> Result<Policy, Error> {
     for list in document.fields()? {
         let verdict = Verdict::ALL.into_iter().find(|verdict| verdict.name() == list.name);
         if verdict.is_none() && list.name != REMOVED {
-            let advice = spelling::meant(list.name, &[DENY, Protective::new("ask", "confirm")])
+            let advice = spelling::meant(list.name, &[DENY, ProtectedKey::new("ask", "confirm")])
                 .map_or(r#"use "deny", "ask", "allow" or "removed""#.into(), |meant| {
                     format!("did you mean `{meant}`?")
                 });

@@ -12,14 +12,14 @@ const DISTINCTIVE_LETTERS: usize = 7;
 
 /// A key that protects something.
 #[derive(Clone, Copy, Debug)]
-pub struct Protective {
+pub struct ProtectedKey {
     /// The full dotted key.
     pub key: &'static str,
     /// Other words that people use for it, separated by spaces.
     pub synonyms: &'static str,
 }
 
-impl Protective {
+impl ProtectedKey {
     /// A key and its space-separated synonyms.
     pub const fn new(key: &'static str, synonyms: &'static str) -> Self {
         Self { key, synonyms }
@@ -42,7 +42,7 @@ impl Protective {
 }
 
 /// The key among `keys` that the unknown dotted path `written` was meant to be.
-pub fn meant(written: &str, keys: &[Protective]) -> Option<&'static str> {
+pub fn meant(written: &str, keys: &[ProtectedKey]) -> Option<&'static str> {
     let written = annals_domain::text::clip(written, 200);
     let near = keys.iter().filter_map(|it| Some((it.distance(written)?, it.key)));
     near.min_by_key(|(distance, _)| *distance).map(|(_, key)| key)
@@ -53,7 +53,7 @@ pub fn meant(written: &str, keys: &[Protective]) -> Option<&'static str> {
 pub fn meant_within(
     path: &str,
     value: &Value,
-    keys: &[Protective],
+    keys: &[ProtectedKey],
 ) -> Option<(String, &'static str)> {
     let mut fields = value.as_object().into_iter().flatten();
     let inner = fields.find_map(|(name, it)| meant_within(&format!("{path}.{name}"), it, keys));
@@ -75,7 +75,7 @@ pub fn is_near(written: &str, word: &str) -> bool {
 }
 
 /// Refuses any of `fields` that is not among `keys`, but was meant to be.
-pub fn check(fields: &[Field], keys: &[Protective]) -> Result<(), Error> {
+pub fn check(fields: &[Field], keys: &[ProtectedKey]) -> Result<(), Error> {
     for field in fields.iter().filter(|field| keys.iter().all(|it| it.key != field.name)) {
         if let Some((_, meant)) = meant_within(field.name, &field.to_json(), keys) {
             return Err(field.error(format_args!("this has no effect. Did you mean `{meant}`?")));

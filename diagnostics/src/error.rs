@@ -22,7 +22,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// A faulty setting makes it unclear what may be sent.
-    #[error("{0}. No snapshot is made or sent until that is put right")]
+    #[error("{0}. No snapshot is made or sent until that is corrected")]
     Setting(String),
     /// The settings could not be read.
     #[error(transparent)]

@@ -8,8 +8,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Machine, Monitor, Outbox, Result, Serving, Status, folder::LockedFolder, operations::unsaved,
-    processes, state::SavedState,
+    Machine, Monitor, Outbox, Result, ServeProcess, Status, folder::LockedFolder,
+    operations::unsaved, processes, state::SavedState,
 };
 
 /// The health of Annals.
@@ -20,12 +20,12 @@ pub struct Health {
     /// The size of the database, read models included.
     pub store_bytes: i64,
     /// How far behind the log each read model is.
-    pub projections: Vec<Lag>,
+    pub projections: Vec<ProjectionLag>,
     /// The operations of every process that used this home: Annals' work first, then requests by
     /// frequency.
     pub operations: Vec<OperationHealth>,
     /// `annals serve`, if it is running.
-    pub serving: Option<Serving>,
+    pub serving: Option<ServeProcess>,
     /// The machine.
     pub machine: Machine,
     /// The state of sending snapshots.
@@ -36,7 +36,8 @@ pub struct Health {
 
 /// How far behind the log a read model is.
 #[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Lag {
+#[schema(as = Lag)]
+pub struct ProjectionLag {
     /// Its name.
     pub name: &'static str,
     /// The number of events that it has not processed yet.
@@ -67,7 +68,7 @@ pub async fn health(paths: &Paths, store: &Store, monitor: Option<&Monitor>) -> 
     let backend = annals_projections::diagnostics::local_backend(store).await?;
     let (mut operations, saved) = {
         let folder = LockedFolder::open(paths)?;
-        (SavedState::load(&folder)?.operations, Serving::saved(&folder)?)
+        (SavedState::load(&folder)?.operations, ServeProcess::saved(&folder)?)
     };
     operations.merge(&unsaved());
     let mut operations = Vec::from_iter(operations.0.into_iter().map(|(name, timing)| {
@@ -91,7 +92,7 @@ pub async fn health(paths: &Paths, store: &Store, monitor: Option<&Monitor>) -> 
     Ok(Health {
         events,
         store_bytes: store.size().await?,
-        projections: behind.map(|(it, behind)| Lag { name: it.name(), behind }).into(),
+        projections: behind.map(|(it, behind)| ProjectionLag { name: it.name(), behind }).into(),
         operations,
         serving,
         machine,

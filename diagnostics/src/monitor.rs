@@ -11,7 +11,7 @@ use crate::{
     folder::{LockedFolder, json},
     operations::unsaved,
     processes,
-    serving::{FILE, Sample, Serving},
+    serving::{FILE, Sample, ServeProcess},
     state::{ResourceTotals, SavedState},
 };
 
@@ -24,7 +24,7 @@ const SAMPLES_KEPT: usize = 360;
 
 /// Watches this process. The default watches nothing, and never pauses anything.
 #[derive(Clone, Default)]
-pub struct Monitor(watch::Sender<Serving>);
+pub struct Monitor(watch::Sender<ServeProcess>);
 
 impl Monitor {
     /// Starts monitoring for the life of the process. `notify` gets a message when work pauses or
@@ -61,17 +61,17 @@ impl Monitor {
     }
 
     /// Waits until memory use is below the soft limit, so that new background work may start.
-    pub async fn until_roomy(&self) {
+    pub async fn wait_below_soft_limit(&self) {
         self.until(|pressure| pressure == Pressure::Normal).await;
     }
 
     /// Waits until memory use is below the hard limit, so that interrupted work may continue.
-    pub async fn until_bearable(&self) {
+    pub async fn wait_below_hard_limit(&self) {
         self.until(|pressure| pressure < Pressure::Hard).await;
     }
 
     /// Waits until memory use is above the hard limit, when running work must stop.
-    pub async fn until_critical(&self) {
+    pub async fn wait_above_hard_limit(&self) {
         self.until(|pressure| pressure >= Pressure::Hard).await;
     }
 
@@ -80,14 +80,14 @@ impl Monitor {
         let _ = self.0.subscribe().wait_for(|serving| holds(serving.pressure)).await;
     }
 
-    pub(crate) fn serving(&self) -> Serving {
+    pub(crate) fn serving(&self) -> ServeProcess {
         self.0.borrow().clone()
     }
 }
 
 struct Sampler {
     paths: Paths,
-    serving: watch::Sender<Serving>,
+    serving: watch::Sender<ServeProcess>,
     notify: Box<dyn Fn(&str) + Send>,
     system: System,
     /// The limits from the last time that the settings could be read.

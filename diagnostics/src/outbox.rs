@@ -65,8 +65,7 @@ pub struct Status {
 
 /// The result of one attempt to send the queue.
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
-#[schema(as = SnapshotsSent)]
-pub struct Round {
+pub struct SnapshotsSent {
     /// The number of snapshots that the collector accepted.
     pub sent: usize,
     /// The number still in the queue.
@@ -152,23 +151,27 @@ impl Outbox {
     }
 
     /// Makes a snapshot and sends the queue now, whatever the schedule says.
-    pub async fn send(&self) -> Result<Round> {
+    pub async fn send(&self) -> Result<SnapshotsSent> {
         let settings = Settings::load(&self.paths)?;
         if let Err(reason) = destination(&settings) {
             let problem = Some(format!("nothing was sent: {reason}"));
-            return Ok(Round { problem, waiting: self.status()?.waiting, ..Round::default() });
+            return Ok(SnapshotsSent {
+                problem,
+                waiting: self.status()?.waiting,
+                ..SnapshotsSent::default()
+            });
         }
-        self.round(&settings, true).await
+        self.attempt(&settings, true).await
     }
 
     /// Sends snapshots on schedule, and never returns. `warn` is called once for each new problem.
     pub async fn keep_sending(self, monitor: Monitor, warn: impl Fn(&str)) {
         let mut told = Vec::new();
         loop {
-            monitor.until_roomy().await;
-            let problems = match self.round_if_due().await {
+            monitor.wait_below_soft_limit().await;
+            let problems = match self.attempt_if_due().await {
                 Ok(None) => told.clone(),
-                Ok(Some(round)) => round.warnings.into_iter().chain(round.problem).collect(),
+                Ok(Some(attempt)) => attempt.warnings.into_iter().chain(attempt.problem).collect(),
                 Err(error) => vec![error.to_string()],
             };
             problems.iter().filter(|problem| !told.contains(*problem)).for_each(|it| warn(it));
@@ -177,7 +180,7 @@ impl Outbox {
         }
     }
 
-    async fn round_if_due(&self) -> Result<Option<Round>> {
+    async fn attempt_if_due(&self) -> Result<Option<SnapshotsSent>> {
         // Settings that cannot be used are reported by the recorder.
         let settings = Settings::load(&self.paths).ok().filter(|settings| {
             settings.diagnostics.collector.is_some() && settings.diagnostics_fault().is_none()
@@ -193,22 +196,26 @@ impl Outbox {
                     && !settings.offline_mode
                     && state.upload_due(interval(&settings), now) <= now
         };
-        if is_due { self.round(&settings, false).await.map(Some) } else { Ok(None) }
+        if is_due { self.attempt(&settings, false).await.map(Some) } else { Ok(None) }
     }
 
     async fn profile(&self, now: Timestamp) -> Result<Profile> {
         Ok(profile(&self.store, now - TimeDelta::days(PERIOD_DAYS), now).await?)
     }
 
-    async fn round(&self, settings: &Settings, is_asked: bool) -> Result<Round> {
+    async fn attempt(&self, settings: &Settings, is_asked: bool) -> Result<SnapshotsSent> {
         let Some(_claim) = LockedFolder::open(&self.paths)?.claim_upload()? else {
             let problem = "another Annals is sending snapshots. Try again in a moment";
             let problem = is_asked.then(|| problem.into());
-            return Ok(Round { problem, waiting: self.status()?.waiting, ..Round::default() });
+            return Ok(SnapshotsSent {
+                problem,
+                waiting: self.status()?.waiting,
+                ..SnapshotsSent::default()
+            });
         };
         let (now, level) = (Utc::now(), settings.diagnostics.level);
         let profile = self.profile(now).await?;
-        let (mut round, waiting) = {
+        let (mut attempt, waiting) = {
             let folder = LockedFolder::open(&self.paths)?;
             let (mut state, mut queue) = load(&folder, level)?;
             let warnings = state.warning.take().into_iter().chain(queue.warnings()).collect();
@@ -219,14 +226,21 @@ impl Outbox {
             }
             queue.save(&folder)?;
             state.save(&folder)?;
-            (Round { warnings, waiting: queue.waiting.len(), ..Round::default() }, queue.waiting)
+            (
+                SnapshotsSent {
+                    warnings,
+                    waiting: queue.waiting.len(),
+                    ..SnapshotsSent::default()
+                },
+                queue.waiting,
+            )
         };
         if let Ok(url) = destination(settings) {
-            self.upload(url, level, &waiting, &mut round).await?;
+            self.upload(url, level, &waiting, &mut attempt).await?;
             let folder = LockedFolder::open(&self.paths)?;
             load(&folder, level)?.1.save(&folder)?;
         }
-        Ok(round)
+        Ok(attempt)
     }
 
     /// Posts each snapshot, and records its delivery at once. If a response is lost, the snapshot
@@ -236,32 +250,32 @@ impl Outbox {
         url: &Url,
         level: Level,
         waiting: &[Envelope],
-        round: &mut Round,
+        attempt: &mut SnapshotsSent,
     ) -> Result<()> {
         let collector = match Collector::new(&self.paths, url) {
             Ok(collector) => collector,
             Err(UploadError::Failed(reason) | UploadError::Refused(reason)) => {
-                return self.record_failure(url, &reason, round);
+                return self.record_failure(url, &reason, attempt);
             }
         };
         for envelope in waiting {
             // The user may have gone offline or lowered the level since the last snapshot.
             let settings = Settings::load(&self.paths)?;
             if destination(&settings) != Ok(&collector.url) || settings.diagnostics.level != level {
-                round.problem = Some("the settings changed, so the other snapshots wait".into());
+                attempt.problem = Some("the settings changed, so the other snapshots wait".into());
                 break;
             }
             let is_taken = match measured("upload", collector.post(envelope)).await {
                 Ok(()) => true,
                 Err(UploadError::Failed(reason)) => {
-                    return self.record_failure(url, &reason, round);
+                    return self.record_failure(url, &reason, attempt);
                 }
                 Err(UploadError::Refused(reason)) => {
                     queue::set_aside(
                         &LockedFolder::open(&self.paths)?,
                         [&json(envelope)[..]].into_iter(),
                     )?;
-                    round.problem = Some(format!(
+                    attempt.problem = Some(format!(
                         "{url} refused a snapshot: {reason}. It went to {SET_ASIDE}; the collector may be older than this Annals"
                     ));
                     false
@@ -274,15 +288,16 @@ impl Outbox {
                     (state.sent, state.sent_at) = (state.sent + 1, Some(Utc::now()));
                 }
             })?;
-            round.sent += usize::from(is_taken);
-            round.waiting -= 1;
+            attempt.sent += usize::from(is_taken);
+            attempt.waiting -= 1;
         }
         Ok(())
     }
 
-    fn record_failure(&self, url: &Url, reason: &str, round: &mut Round) -> Result<()> {
+    fn record_failure(&self, url: &Url, reason: &str, attempt: &mut SnapshotsSent) -> Result<()> {
         let reason = format!("cannot send to {url}: {reason}");
-        round.problem = Some(format!("{reason}. The snapshots are kept, and will be tried again"));
+        attempt.problem =
+            Some(format!("{reason}. The snapshots are kept, and will be tried again"));
         SavedState::update(&LockedFolder::open(&self.paths)?, |state| {
             state.take_unsaved();
             state.set_collector(Some(url.as_str()));

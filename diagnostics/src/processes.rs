@@ -7,7 +7,7 @@ use serde::Serialize;
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use utoipa::ToSchema;
 
-use crate::Serving;
+use crate::ServeProcess;
 
 /// The machine, as it is now.
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -64,9 +64,9 @@ pub(crate) fn memory(system: &System) -> (u64, Option<u64>) {
 /// measurements. Returns `serving` only if that process still runs. `backend` is the pid of a
 /// database process.
 pub(crate) fn measure(
-    serving: Option<Serving>,
+    serving: Option<ServeProcess>,
     backend: Option<u32>,
-) -> (Machine, Option<Serving>) {
+) -> (Machine, Option<ServeProcess>) {
     let mut system = System::new();
     for pause in [MINIMUM_CPU_UPDATE_INTERVAL, std::time::Duration::ZERO] {
         system.refresh_cpu_usage();

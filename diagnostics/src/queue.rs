@@ -53,7 +53,7 @@ impl Queue {
             self.damaged.iter().take(FAULTS_NAMED).map(|(_, said)| format!("{said}. {advice}"));
         let more = self.damaged.len().checked_sub(FAULTS_NAMED).filter(|more| *more > 0);
         named
-            .chain(more.map(|more| format!("the same holds for {more} more of its lines")))
+            .chain(more.map(|more| format!("{more} more lines of that file are not snapshots")))
             .collect()
     }
 

@@ -14,7 +14,8 @@ pub(crate) const FILE: &str = "serving.json";
 
 /// The state of the `annals serve` process.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Serving {
+#[schema(as = Serving)]
+pub struct ServeProcess {
     /// Its id.
     pub pid: u32,
     /// When it started.
@@ -39,7 +40,7 @@ pub struct Sample {
     pub cpu_percent: f32,
 }
 
-impl Serving {
+impl ServeProcess {
     /// Loads the last saved state. The process that saved it may have ended since.
     pub(crate) fn saved(folder: &LockedFolder) -> Result<Option<Self>> {
         Ok(folder.read(FILE)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))

@@ -5,10 +5,10 @@ use std::{cmp::Reverse, collections::BTreeMap, env::consts, sync::LazyLock};
 use annals_domain::{
     Timestamp,
     diagnostics::{
-        Calls, Envelope, ExternalTool, LanguageUse, Level, LongSession, MAX_LIST, ModelName,
-        ModelRuns, ModelUse, Operation, Refusal, ResourceUse, SCHEMA_VERSION, Sessions, Snapshot,
+        Calls, Envelope, ExternalTool, InvalidSnapshot, LanguageUse, Level, LongSession, MAX_LIST,
+        ModelName, ModelRuns, ModelUse, Operation, ResourceUse, SCHEMA_VERSION, Sessions, Snapshot,
         SystemProfile, Version, Workspaces,
-        words::{
+        allowlist::{
             AppRamBucket, Arch, CoreBucket, CpuBucket, DurationBucket, Ending, LatencyBucket,
             OperationName, OsFamily, Tool, TotalRamBucket,
         },
@@ -35,7 +35,7 @@ static PUBLIC_MODELS: LazyLock<PriceTable> =
     LazyLock::new(|| annals_config::shipped_prices().unwrap_or_default());
 
 /// Reads the body of an upload, if all of it is on the allowlist.
-pub fn accept(body: &[u8]) -> Result<Envelope, Refusal> {
+pub fn accept(body: &[u8]) -> Result<Envelope, InvalidSnapshot> {
     Envelope::accept(body, &PUBLIC_MODELS)
 }
 
@@ -227,7 +227,7 @@ mod tests {
 
     use annals_domain::diagnostics::{
         MAX_ENVELOPE_BYTES,
-        words::{Category, Language},
+        allowlist::{Category, Language},
     };
     use annals_projections::diagnostics::Turns;
 

@@ -84,7 +84,7 @@ impl SavedState {
         let warning = match folder.read(FILE)?.map(|bytes| serde_json::from_slice(&bytes)) {
             Some(Ok(state)) => return Ok(state),
             Some(Err(error)) => Some(format!(
-                "{} was damaged at line {}. Annals counts afresh, under a new install id",
+                "{} was damaged at line {}. Annals starts counting again, under a new install id",
                 folder.file(FILE).display(),
                 error.line()
             )),

@@ -7,7 +7,7 @@ pub const MAX_TITLE_CHARS: usize = 200;
 
 /// The user's star, archive flag and title for one session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Marks {
+pub struct Curation {
     /// Whether it has a star.
     pub starred: bool,
     /// Whether it is archived.
@@ -18,7 +18,7 @@ pub struct Marks {
 
 /// A change that the user asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum CurationChange {
     /// Add or remove the star.
     Star(bool),
     /// Archive or unarchive.
@@ -32,23 +32,25 @@ pub enum Change {
 #[error("a title can have at most {MAX_TITLE_CHARS} characters; choose a shorter one")]
 pub struct TitleTooLong;
 
-impl Marks {
+impl Curation {
     /// The event that makes `change`, or `None` if it would change nothing. It is placed after
     /// `last`, the latest change so far.
     pub fn decide(
         &self,
         session: SessionId,
-        change: &Change,
+        change: &CurationChange,
         last: Option<Place>,
         now: Timestamp,
     ) -> Result<Option<Event>, TitleTooLong> {
         let (fact, title) = match change {
-            &Change::Star(starred) => (Fact::SessionStarred { starred }, String::new()),
-            &Change::Archive(archived) => (Fact::SessionArchived { archived }, String::new()),
-            Change::Rename(title) if title.trim().chars().count() > MAX_TITLE_CHARS => {
+            &CurationChange::Star(starred) => (Fact::SessionStarred { starred }, String::new()),
+            &CurationChange::Archive(archived) => {
+                (Fact::SessionArchived { archived }, String::new())
+            }
+            CurationChange::Rename(title) if title.trim().chars().count() > MAX_TITLE_CHARS => {
                 return Err(TitleTooLong);
             }
-            Change::Rename(title) => (
+            CurationChange::Rename(title) => (
                 Fact::SessionTitled { origin: TitleOrigin::Person },
                 text::one_line(title, MAX_TITLE_CHARS),
             ),
@@ -80,7 +82,10 @@ impl Marks {
 mod tests {
     use super::*;
 
-    fn decide(marks: &Marks, change: Change) -> Result<Option<(Fact, String)>, TitleTooLong> {
+    fn decide(
+        marks: &Curation,
+        change: CurationChange,
+    ) -> Result<Option<(Fact, String)>, TitleTooLong> {
         let session = SessionId::derive("codex", "s", None);
         let event = marks.decide(session, &change, None, Timestamp::default())?;
         Ok(event.map(|event| (event.fact, event.content.text)))
@@ -89,21 +94,27 @@ mod tests {
     #[test]
     fn starring_twice_is_one_event() {
         let starred = Fact::SessionStarred { starred: true };
-        let mut marks = Marks::default();
-        assert_eq!(decide(&marks, Change::Star(true)), Ok(Some((starred.clone(), String::new()))));
+        let mut marks = Curation::default();
+        assert_eq!(
+            decide(&marks, CurationChange::Star(true)),
+            Ok(Some((starred.clone(), String::new())))
+        );
         marks.apply(&starred, "");
-        assert_eq!(decide(&marks, Change::Star(true)), Ok(None));
+        assert_eq!(decide(&marks, CurationChange::Star(true)), Ok(None));
     }
 
     #[test]
     fn a_title_is_one_line_and_a_blank_one_withdraws_it() {
         let titled = Fact::SessionTitled { origin: TitleOrigin::Person };
-        let renamed = decide(&Marks::default(), Change::Rename(" Cart\nfix ".into()));
+        let renamed = decide(&Curation::default(), CurationChange::Rename(" Cart\nfix ".into()));
         assert_eq!(renamed, Ok(Some((titled.clone(), "Cart fix".into()))));
 
-        let marks = Marks { title: Some("Cart fix".into()), ..Marks::default() };
-        assert_eq!(decide(&marks, Change::Rename(" ".into())), Ok(Some((titled, String::new()))));
-        assert_eq!(decide(&Marks::default(), Change::Rename(" ".into())), Ok(None));
+        let marks = Curation { title: Some("Cart fix".into()), ..Curation::default() };
+        assert_eq!(
+            decide(&marks, CurationChange::Rename(" ".into())),
+            Ok(Some((titled, String::new())))
+        );
+        assert_eq!(decide(&Curation::default(), CurationChange::Rename(" ".into())), Ok(None));
     }
 
     #[test]
@@ -119,6 +130,9 @@ mod tests {
 
     #[test]
     fn an_overlong_title_is_refused() {
-        assert_eq!(decide(&Marks::default(), Change::Rename("x".repeat(201))), Err(TitleTooLong));
+        assert_eq!(
+            decide(&Curation::default(), CurationChange::Rename("x".repeat(201))),
+            Err(TitleTooLong)
+        );
     }
 }

@@ -3,7 +3,7 @@
 #![no_main]
 
 use annals_domain::{
-    files::Shell,
+    files::ShellCommand,
     gate, paths,
     policy::{Policy, Rule, Verdict},
 };
@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|line: &str| {
     policy.classify(line);
     let guarded = policy.classify(&format!("sudo true\n{line}"));
     assert_ne!(guarded.verdict, Verdict::Allow, "what follows a denied command excuses it");
-    Shell::parse(line).effect_on("/shop/a", "/shop");
+    ShellCommand::parse(line).effect_on("/shop/a", "/shop");
     let _ = Rule::new(Verdict::Deny, line);
     if let Ok(rule) = line.parse::<annals_agents::gate::PermissionRule>() {
         assert_eq!(rule.to_string().parse().ok(), Some(rule));

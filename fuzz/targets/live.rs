@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use annals_sources::live::{Dialect, Live};
+use annals_sources::live::{Dialect, LiveReader};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for (_, dialect) in Dialect::NAMED {
-        let mut live = Live::new(dialect, "/shop", "model", Default::default());
+        let mut live = LiveReader::new(dialect, "/shop", "model", Default::default());
         for line in input.split_inclusive(|byte| *byte == b'\n') {
             live.sent(line);
             live.read(line);

@@ -10,7 +10,7 @@ use annals_sources::{Location, Source, vendors};
 use walkdir::WalkDir;
 
 use crate::{
-    HistoryFile, Places, Problem,
+    HistoryFile, Problem, SearchRoots,
     recognise::{self, Recognised},
 };
 
@@ -25,7 +25,7 @@ pub struct Discovery {
     /// Folders and files that could not be opened.
     pub problems: Vec<Problem>,
     /// The locations and folders that were searched.
-    pub(crate) places: Places,
+    pub(crate) roots: SearchRoots,
     seen: HashSet<PathBuf>,
 }
 
@@ -52,17 +52,17 @@ pub enum PathError {
 impl Discovery {
     /// Searches the given vendors' locations.
     pub fn in_locations(locations: &[Location]) -> Self {
-        Self::in_places(&Places { locations: locations.into(), folders: Vec::new() })
+        Self::in_roots(&SearchRoots { locations: locations.into(), folders: Vec::new() })
     }
 
     /// Searches every location and folder in `roots`.
-    pub fn in_places(places: &Places) -> Self {
-        let mut discovery = Self { places: places.clone(), ..Self::default() };
-        for location in &places.locations {
+    pub fn in_roots(roots: &SearchRoots) -> Self {
+        let mut discovery = Self { roots: roots.clone(), ..Self::default() };
+        for location in &roots.locations {
             let root = real(&location.path);
             discovery.add_from(Some(location), &root, &root);
         }
-        for root in places.folders.iter().map(|folder| real(folder)) {
+        for root in roots.folders.iter().map(|folder| real(folder)) {
             discovery.add_from(None, &root, &root);
         }
         discovery
@@ -76,9 +76,9 @@ impl Discovery {
             let path = given.canonicalize().map_err(unreadable)?;
             let mut here = Self::default();
             if path.is_dir() {
-                let mut places = Places::default();
-                places.add_folder(&path);
-                here = Self::in_places(&places);
+                let mut roots = SearchRoots::default();
+                roots.add_folder(&path);
+                here = Self::in_roots(&roots);
             } else if path.is_file() {
                 let source = match recognise::named_by_user(&path).map_err(unreadable)? {
                     Recognised::Source(source) => Some(source),

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 /// Folders whose sessions are not imported. This includes their subfolders and worktrees.
 #[derive(Clone, Debug, Default)]
-pub struct Exclusions {
+pub struct ExcludedProjects {
     folders: Vec<String>,
     digest: String,
 }
 
-impl Exclusions {
+impl ExcludedProjects {
     /// Excludes `folders`, which need not exist and may be another system's.
     pub fn new(folders: &[PathBuf]) -> Self {
         let given = Vec::from_iter(folders.iter().map(|folder| folder.to_string_lossy()));
@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn a_folder_covers_what_is_in_it_however_that_is_spelt() {
-        let exclusions = Exclusions::new(&["/no/such_shop/".into(), r"C:\Code\Shop".into()]);
+        let exclusions = ExcludedProjects::new(&["/no/such_shop/".into(), r"C:\Code\Shop".into()]);
         for folder in
             ["/no/such_shop", "/no//x/../such_shop/api", "/no/such/shop", "c:/code/shop/a"]
         {

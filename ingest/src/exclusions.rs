@@ -13,7 +13,7 @@ use annals_domain::{Event, Fact, Relation, SessionId, tombstones::Tombstones};
 use annals_eventstore::{Result, Store, erase, import};
 use annals_sources::Format;
 
-use crate::Exclusions;
+use crate::ExcludedProjects;
 
 /// Limits the walk up a chain of parents, which may contain a cycle.
 const MAX_GENERATIONS: usize = 32;
@@ -29,7 +29,7 @@ pub(crate) enum Admission {
 
 pub(crate) struct SessionFilter {
     pub tombstones: Tombstones,
-    exclusions: Exclusions,
+    exclusions: ExcludedProjects,
     sessions: Mutex<HashMap<SessionId, SessionInfo>>,
     /// Set once every file has been read, when waiting can reveal no more folders.
     is_final_round: AtomicBool,
@@ -47,7 +47,7 @@ struct SessionInfo {
 }
 
 impl SessionFilter {
-    pub async fn load(store: &Store, exclusions: &Exclusions) -> Result<Self> {
+    pub async fn load(store: &Store, exclusions: &ExcludedProjects) -> Result<Self> {
         let mut sessions = HashMap::new();
         if !exclusions.is_empty() {
             for (session, excluded) in
@@ -120,9 +120,8 @@ impl SessionFilter {
                     let repository = events.get(index + 1).filter(|next| {
                         next.fact == Fact::RepositoryFound && next.session == event.session
                     });
-                    let mut places = [event].into_iter().chain(repository);
-                    known.folder =
-                        Some(places.any(|at| self.exclusions.cover(&at.content.subject)));
+                    let mut roots = [event].into_iter().chain(repository);
+                    known.folder = Some(roots.any(|at| self.exclusions.cover(&at.content.subject)));
                 }
                 Fact::SessionLinked { parent, relation: Relation::SubAgent } => {
                     known.parent = Some(parent);

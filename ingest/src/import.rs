@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use crate::{
-    Discovery, Exclusions, Report,
+    Discovery, ExcludedProjects, Report,
     exclusions::SessionFilter,
     plan,
     source::{self, Job, KnownSessions, ReadStop, ReadWorker},
@@ -49,7 +49,7 @@ pub async fn import(
     store: &Store,
     lock: &ImportLock,
     discovery: Discovery,
-    exclusions: &Exclusions,
+    exclusions: &ExcludedProjects,
     mut on_progress: impl FnMut(Progress) + Send,
 ) -> Result<Report> {
     let (nobody, _) = mpsc::channel(1);
@@ -62,7 +62,7 @@ pub async fn import_followed(
     store: &Store,
     lock: &ImportLock,
     discovery: Discovery,
-    exclusions: &Exclusions,
+    exclusions: &ExcludedProjects,
     follower: mpsc::Sender<Vec<RecordedEvent>>,
     mut on_progress: impl FnMut(Progress) + Send,
 ) -> Result<Report> {
@@ -74,7 +74,7 @@ async fn run_import(
     store: &Store,
     lock: &ImportLock,
     discovery: Discovery,
-    exclusions: &Exclusions,
+    exclusions: &ExcludedProjects,
     follower: mpsc::Sender<Vec<RecordedEvent>>,
     on_progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Report> {
@@ -89,7 +89,7 @@ async fn run_import(
     let outdated = plan::outdated(store, device).await?;
     if !outdated.is_empty() {
         // Exclusions apply only to new history, not to what is already stored.
-        let filter = Arc::new(SessionFilter::load(store, &Exclusions::default()).await?);
+        let filter = Arc::new(SessionFilter::load(store, &ExcludedProjects::default()).await?);
         run.jobs(outdated, &filter, &mut report).await?;
     }
     if !changed.is_empty() {

@@ -26,12 +26,12 @@ pub use chunks::MAX_LINE_BYTES;
 #[cfg(fuzzing)]
 pub use chunks::take_lines;
 pub use discover::{Discovery, PathError};
-pub use excluded_projects::Exclusions;
+pub use excluded_projects::ExcludedProjects;
 pub use file::{Disk, HistoryFile};
 pub use import::{Progress, import, import_followed};
 pub use report::{Problem, Report};
 pub use repositories::note_repositories;
-pub use restore::{Restoration, Restored, restore};
-pub use search_roots::Places;
+pub use restore::{RestoreOutcome, RestoredFile, restore};
+pub use search_roots::SearchRoots;
 pub use survey::{StoreSurvey, Survey, survey};
 pub use watch::Watcher;

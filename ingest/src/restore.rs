@@ -12,11 +12,11 @@ use serde::Serialize;
 
 /// The result of restoring one file.
 #[derive(Clone, Debug, Serialize)]
-pub struct Restored {
+pub struct RestoredFile {
     /// Where it belongs.
     pub path: String,
     /// Whether it was written.
-    pub outcome: Restoration,
+    pub outcome: RestoreOutcome,
     /// Why it could not be written.
     pub reason: Option<String>,
 }
@@ -24,7 +24,7 @@ pub struct Restored {
 /// Whether a file was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Restoration {
+pub enum RestoreOutcome {
     /// The file was written.
     Written,
     /// A file already exists there, and was left alone.
@@ -38,7 +38,7 @@ pub async fn restore(
     store: &Store,
     files: &[OriginalFile],
     locations: &[Location],
-) -> Result<Vec<Restored>> {
+) -> Result<Vec<RestoredFile>> {
     let mut restored = Vec::new();
     for kept in files {
         let Some(format) = format_named(&kept.format).filter(|it| it.keeps_originals) else {
@@ -53,21 +53,21 @@ pub async fn restore(
         let (outcome, reason) = if format.layout == Layout::Rows {
             let reason =
                 "this agent keeps its sessions in a store of its own, to which Annals never writes";
-            (Restoration::Failed, Some(reason.into()))
+            (RestoreOutcome::Failed, Some(reason.into()))
         } else if is_taken(path) {
-            (Restoration::Present, None)
+            (RestoreOutcome::Present, None)
         } else if !kept.is_whole {
             (
-                Restoration::Failed,
+                RestoreOutcome::Failed,
                 Some("no copy is kept, as it held something erased or excluded".into()),
             )
         } else {
             match write(store, kept, format, path).await? {
-                Ok(()) => (Restoration::Written, None),
-                Err(cause) => (Restoration::Failed, Some(cause.to_string())),
+                Ok(()) => (RestoreOutcome::Written, None),
+                Err(cause) => (RestoreOutcome::Failed, Some(cause.to_string())),
             }
         };
-        restored.push(Restored { path: path.display().to_string(), outcome, reason });
+        restored.push(RestoredFile { path: path.display().to_string(), outcome, reason });
     }
     restored.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(restored)

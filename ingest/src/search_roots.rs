@@ -18,14 +18,14 @@ const MACOS_PROTECTED: [&str; 7] =
 
 /// Where to search for history.
 #[derive(Clone, Default)]
-pub struct Places {
+pub struct SearchRoots {
     /// Files and folders that belong to a known vendor.
     pub locations: Vec<Location>,
     /// Folders that may hold any vendor's files.
     pub folders: Vec<PathBuf>,
 }
 
-impl Places {
+impl SearchRoots {
     /// The vendors' default locations. Those of other operating systems are included only if they
     /// exist.
     pub fn of_vendors(environment: &Environment) -> Self {

@@ -14,7 +14,7 @@ use uuid::Uuid;
 use crate::{Discovery, HistoryFile, Problem, Report, discover::real, report::SourceNotes, stamp};
 
 const HELD: &str =
-    "projects are excluded, and it is not known yet which one some of this belongs to";
+    "projects are excluded, and it is not yet known which project part of this file belongs to";
 
 /// The state of this device's history files.
 #[derive(Debug, Serialize)]
@@ -92,9 +92,9 @@ pub async fn survey(store: &Store, device: DeviceId, discovery: &Discovery) -> R
     let vanished_files = vanished.len();
 
     let known = StoredFiles { seen: seen.into_iter().map(|file| (file.id, file)).collect(), read };
-    let located = discovery.places.locations.iter();
+    let located = discovery.roots.locations.iter();
     let mut stores = Vec::from_iter(located.map(|at| known.of(at.vendor, &at.path, discovery)));
-    for folder in &discovery.places.folders {
+    for folder in &discovery.roots.folders {
         let of_each = vendors::ALL.iter().map(|vendor| known.of(vendor, folder, discovery));
         stores.extend(of_each.filter(|store| store.files > 0));
     }

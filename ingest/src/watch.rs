@@ -10,7 +10,7 @@ use std::{
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::{sync::Notify, time::Instant};
 
-use crate::{Discovery, Places};
+use crate::{Discovery, SearchRoots};
 
 /// Vendors write several lines in a row, so wait briefly and read them together.
 const DEBOUNCE: Duration = Duration::from_millis(40);
@@ -22,7 +22,7 @@ const POLL_SHARE: u32 = 25;
 
 /// Yields the history files that have changed.
 pub struct Watcher {
-    places: Places,
+    roots: SearchRoots,
     /// `None` if notifications are unavailable.
     notifier: Option<RecommendedWatcher>,
     /// Maps each watched path, as it was given, to its real path.
@@ -42,7 +42,7 @@ struct ChangedPaths {
 impl Watcher {
     /// Watches `roots`, including those that do not exist yet. With `poll`, it uses no
     /// notifications.
-    pub fn new(places: Places, poll: bool) -> Self {
+    pub fn new(roots: SearchRoots, poll: bool) -> Self {
         let touched = Arc::new(ChangedPaths::default());
         let shared = Arc::clone(&touched);
         let on_event = move |event: notify::Result<notify::Event>| {
@@ -57,7 +57,7 @@ impl Watcher {
         };
         let notifier = if poll { None } else { notify::recommended_watcher(on_event).ok() };
         Self {
-            places,
+            roots,
             notifier,
             watched: HashMap::new(),
             touched,
@@ -68,12 +68,12 @@ impl Watcher {
 
     /// Whether there is anywhere to watch.
     pub fn has_locations(&self) -> bool {
-        !self.places.locations.is_empty()
+        !self.roots.locations.is_empty()
     }
 
     /// Watches `roots` from now on.
-    pub fn watch(&mut self, places: Places) {
-        self.places = places;
+    pub fn watch(&mut self, roots: SearchRoots) {
+        self.roots = roots;
     }
 
     /// Forgets what it has yielded, so that the next call yields every file again.
@@ -109,7 +109,7 @@ impl Watcher {
 
     fn scan_everything(&mut self) -> Discovery {
         let started = Instant::now();
-        let discovery = Discovery::in_places(&self.places);
+        let discovery = Discovery::in_roots(&self.roots);
         let pause = if self.notifier.is_some() { DOUBLE_CHECK_EVERY } else { POLL_EVERY };
         self.next_scan = started + pause.max(started.elapsed() * POLL_SHARE);
         discovery
@@ -121,9 +121,8 @@ impl Watcher {
         let paths: HashSet<_> = paths.map(without_log_ending).chain(single_files).collect();
         let mut discovery = Discovery::default();
         for path in &paths {
-            let located = self.places.locations.iter().map(|at| (Some(at), &at.path));
-            for (location, given) in located.chain(self.places.folders.iter().map(|it| (None, it)))
-            {
+            let located = self.roots.locations.iter().map(|at| (Some(at), &at.path));
+            for (location, given) in located.chain(self.roots.folders.iter().map(|it| (None, it))) {
                 if let Some(root) = self.watched.get(given).filter(|root| path.starts_with(root)) {
                     discovery.add_from(location, root, path);
                 }
@@ -137,7 +136,7 @@ impl Watcher {
     /// Starts watching the roots that have appeared, and returns whether there were any.
     fn watch_new_locations(&mut self) -> bool {
         let known = self.watched.len();
-        for given in self.places.locations.iter().map(|at| &at.path).chain(&self.places.folders) {
+        for given in self.roots.locations.iter().map(|at| &at.path).chain(&self.roots.folders) {
             if let Some(notifier) =
                 self.notifier.as_mut().filter(|_| !self.watched.contains_key(given))
                 && let Ok(root) = given.canonicalize()

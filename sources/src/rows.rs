@@ -88,7 +88,7 @@ pub enum DatabaseError {
     #[error("the database is empty; it is read again when it changes")]
     Empty,
     /// Another program has locked it.
-    #[error("the database is locked by another program; it is read once that lets go")]
+    #[error("the database is locked by another program; it is read once the lock is released")]
     Locked,
     /// The system refused to open it.
     #[error("the database cannot be opened ({0}); make it readable and import again")]

@@ -1,4 +1,4 @@
-use annals_domain::{DeviceId, curation::Change};
+use annals_domain::{DeviceId, curation::CurationChange};
 use annals_projections::sessions;
 use chrono::{TimeDelta, Utc};
 use serde_json::json;
@@ -46,7 +46,11 @@ fn a_change_takes_effect_after_one_that_any_machine_dated_ahead() {
     let (laptop, ahead) = (DeviceId(uuid::Uuid::new_v4()), Utc::now() + TimeDelta::days(400));
     home.with_store(async |store| {
         let night = sessions::find(&store, "night").await.unwrap();
-        for change in [Change::Star(true), Change::Archive(true), Change::Rename("Ahead".into())] {
+        for change in [
+            CurationChange::Star(true),
+            CurationChange::Archive(true),
+            CurationChange::Rename("Ahead".into()),
+        ] {
             assert!(
                 annals_app::curation::apply(&store, laptop, night, &change, ahead).await.unwrap()
             );

@@ -6,7 +6,7 @@ use crate::{Commit, Repository, git, repository::time};
 
 /// Git's blame of a file in the last commit.
 #[derive(Debug, Default)]
-pub struct Committed {
+pub struct CommittedFile {
     /// Each line, with the index of the commit that introduced it.
     pub lines: Vec<(String, usize)>,
     /// Those commits.
@@ -17,7 +17,7 @@ pub struct Committed {
 
 impl Repository {
     /// Blames the file at `path`, relative to the root, if it is in the last commit.
-    pub fn blame(&self, path: &str) -> Option<Committed> {
+    pub fn blame(&self, path: &str) -> Option<CommittedFile> {
         let options =
             ["blame", "--porcelain", "-w", "-M", "--no-textconv", "--no-ignore-revs-file"];
         git::run(&self.root, &[&options[..], &["HEAD", "--", path]].concat()).map(|it| parse(&it))
@@ -38,8 +38,8 @@ impl Repository {
 }
 
 /// Reads what `git blame --porcelain` prints.
-pub fn parse(porcelain: &str) -> Committed {
-    let (mut blamed, mut indices) = (Committed::default(), HashMap::new());
+pub fn parse(porcelain: &str) -> CommittedFile {
+    let (mut blamed, mut indices) = (CommittedFile::default(), HashMap::new());
     // Each line of the file comes after its commit's hash and, the first time, its details.
     let mut current = None;
     for line in porcelain.lines() {

@@ -32,7 +32,7 @@ pub struct Download<'a>(&'a Path);
 
 /// A file in the commit.
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct TreeEntry {
     /// Its path in the commit, which may be unsafe to write to.
     pub path: PathBuf,
     /// What it is.
@@ -88,7 +88,7 @@ impl<'a> Download<'a> {
     }
 
     /// Lists the files in the fetched commit.
-    pub fn files(&self) -> Result<Vec<Listed>, String> {
+    pub fn files(&self) -> Result<Vec<TreeEntry>, String> {
         let listing = output(self.git().args(["ls-tree", "-r", "-l", "-z", "FETCH_HEAD"]))?;
         let files = listing.split(|byte| *byte == 0).filter_map(|entry| {
             let (head, path) = entry.split_at(entry.iter().position(|byte| *byte == b'\t')?);
@@ -100,13 +100,13 @@ impl<'a> Download<'a> {
                 _ => FileKind::Plain,
             };
             let (object, size) = (words.nth(1)?.into(), words.next()?.parse().unwrap_or(0));
-            Some(Listed { path: OsStr::from_bytes(&path[1..]).into(), kind, size, object })
+            Some(TreeEntry { path: OsStr::from_bytes(&path[1..]).into(), kind, size, object })
         });
         Ok(files.collect())
     }
 
     /// Returns the contents of each of `files`, none of which may be a submodule.
-    pub fn read(&self, files: &[Listed]) -> Result<Vec<Vec<u8>>, String> {
+    pub fn read(&self, files: &[TreeEntry]) -> Result<Vec<Vec<u8>>, String> {
         // The input comes from a file, because two pipes could deadlock.
         let wanted = self.0.join("wanted");
         let objects = String::from_iter(files.iter().map(|file| format!("{}\n", file.object)));

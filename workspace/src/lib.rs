@@ -12,14 +12,14 @@ mod tracker;
 mod tree;
 mod worktrees;
 
-pub use blame::Committed;
+pub use blame::CommittedFile;
 #[cfg(fuzzing)]
 pub use blame::parse as parse_blame;
-pub use download::{Download, FileKind, Listed};
+pub use download::{Download, FileKind, TreeEntry};
 pub use repository::{Commit, Repository, origin};
 pub use settings::{GitSetting, git_settings};
 #[cfg(fuzzing)]
 pub use tracker::parse_index;
-pub use tracker::{Change, Side, Tracker};
+pub use tracker::{ChangeTracker, FileChange, FileContent};
 pub use tree::{ReadError, is_personal_root, locate, read_text};
 pub use worktrees::{Worktree, WorktreeError, Worktrees};

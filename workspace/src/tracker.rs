@@ -20,7 +20,7 @@ const LISTING: [&str; 4] = ["ls-files", "--stage", "--debug", "-z"];
 
 /// The content of a file before or after a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Side {
+pub enum FileContent {
     /// The file does not exist.
     Absent,
     /// The file holds this text.
@@ -31,19 +31,19 @@ pub enum Side {
 
 /// A file, before and after.
 #[derive(Clone, Debug)]
-pub struct Change {
+pub struct FileChange {
     /// Its absolute path.
     pub path: PathBuf,
     /// Its earlier content.
-    pub before: Side,
+    pub before: FileContent,
     /// Its current content.
-    pub after: Side,
+    pub after: FileContent,
     /// Whether git checked the new content out, which makes it someone's earlier work.
     pub is_from_git: bool,
 }
 
 /// Remembers the last seen state of the files in a worktree that git does not ignore.
-pub struct Tracker {
+pub struct ChangeTracker {
     root: PathBuf,
     files: BTreeMap<PathBuf, (Stamp, StoredContent)>,
     held_bytes: usize,
@@ -61,7 +61,7 @@ enum StoredContent {
     Nothing,
 }
 
-impl Tracker {
+impl ChangeTracker {
     /// Tracks the worktree at `root`. Nothing is read until a command starts.
     pub fn new(root: PathBuf) -> Self {
         Self { root, files: BTreeMap::new(), held_bytes: 0, has_index: false, running_commands: 0 }
@@ -86,7 +86,7 @@ impl Tracker {
 
     /// Returns the changes since the last call, and whether that list is complete. With
     /// `may_be_from_git`, files that match git's index are marked as checked out.
-    pub fn changes(&mut self, may_be_from_git: bool) -> (Vec<Change>, bool) {
+    pub fn changes(&mut self, may_be_from_git: bool) -> (Vec<FileChange>, bool) {
         let (changed_paths, mut changes) = (self.changed_paths(), Vec::new());
         let listing =
             may_be_from_git.then(|| git::run(&self.root, &LISTING)).flatten().unwrap_or_default();
@@ -101,9 +101,9 @@ impl Tracker {
             self.remember(&path);
             let Some(before) = before else { continue };
             let after = self.last_seen(&path);
-            if before != after || after == Side::Opaque {
+            if before != after || after == FileContent::Opaque {
                 let is_from_git = may_be_from_git && staged.get(&path).copied() == stamp(&path);
-                changes.push(Change { path, before, after, is_from_git });
+                changes.push(FileChange { path, before, after, is_from_git });
             }
         }
         (changes, is_whole)
@@ -166,17 +166,17 @@ impl Tracker {
         new.chain(changed.map(|(path, _)| path.clone())).collect()
     }
 
-    fn last_seen(&self, path: &Path) -> Side {
+    fn last_seen(&self, path: &Path) -> FileContent {
         match self.files.get(path) {
-            None => Side::Absent,
-            Some((_, StoredContent::Text(text))) => Side::Text(text.clone()),
+            None => FileContent::Absent,
+            Some((_, StoredContent::Text(text))) => FileContent::Text(text.clone()),
             Some(((size @ ..=MAX_FILE_BYTES, ..), StoredContent::Blob(blob))) => {
                 // Another length means that git converts the file, or that it is not UTF-8.
                 let text = git::run(&self.root, &["cat-file", "blob", blob]);
                 text.filter(|it| it.len() as u64 == *size && !it.contains('\0'))
-                    .map_or(Side::Opaque, Side::Text)
+                    .map_or(FileContent::Opaque, FileContent::Text)
             }
-            Some(_) => Side::Opaque,
+            Some(_) => FileContent::Opaque,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use annals_config::{
     Error,
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -157,7 +157,7 @@ fn from_toml(file: &Path, text: &str) -> Result<Value, Error> {
             annals_config::jsonc::line_at(text.as_bytes(), error.span().map_or(0, |it| it.start));
         Error::invalid(file, line, format!("{}; correct the TOML", error.message()))
     })?;
-    let keys = [Protective::new("sandbox_mode", "sandbox readonly")];
+    let keys = [ProtectedKey::new("sandbox_mode", "sandbox readonly")];
     if let Some(name) = agent.others.keys().find(|name| spelling::meant(name, &keys).is_some()) {
         let line = 1 + text.lines().position(|it| it.starts_with(name)).unwrap_or_default();
         let problem = format!("{name}: this has no effect. Did you mean `sandbox_mode`?");

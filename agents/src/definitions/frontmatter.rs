@@ -7,7 +7,7 @@ use std::{
 
 use annals_config::{
     Error,
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 use annals_domain::paths::sensitivity;
 use serde_json::{Map, Value};
@@ -131,7 +131,7 @@ impl<'a> MarkdownFile<'a> {
     }
 
     /// Refuses any key that looks like a misspelling of one of `keys`.
-    pub fn check_spelling(&self, keys: &[Protective]) -> Result<(), Error> {
+    pub fn check_spelling(&self, keys: &[ProtectedKey]) -> Result<(), Error> {
         let mut others = self.fields.keys().filter(|name| keys.iter().all(|it| it.key != *name));
         match others.find_map(|name| Some((name, spelling::meant(name, keys)?))) {
             Some((name, meant)) => {

@@ -1,43 +1,43 @@
 //! The fields of a definition that restrict an agent. If one is misspelt, the agent must not run.
 
-use annals_config::spelling::{self, Protective};
+use annals_config::spelling::{self, ProtectedKey};
 use serde_json::Value;
 
 use super::inheritance::DefinitionLayer;
 
-const FIELDS: [Protective; 20] = [
-    Protective::new("agentPolicy", "policy"),
-    Protective::new("agentPolicy.autonomy", "readonly"),
-    Protective::new("agentPolicy.workspaceOnly", ""),
-    Protective::new("agentPolicy.forbiddenPaths", "forbidden deniedPaths blockedPaths"),
-    Protective::new("agentPolicy.blockedCommands", "deny deniedCommands forbiddenCommands"),
-    Protective::new("agentPolicy.riskRules", ""),
-    Protective::new("agentPolicy.riskRules.high", ""),
-    Protective::new("agentPolicy.riskRules.medium", ""),
-    Protective::new("tools", ""),
-    Protective::new("tools.systemRestrictToTools", "restrictToTools"),
-    Protective::new("tools.excludedTools", "disallowedTools disabledTools blockedTools"),
-    Protective::new("tools.disabledMcpServers", ""),
-    Protective::new("tools.disabledMcpTools", ""),
-    Protective::new("executionMode", ""),
-    Protective::new("inheritsFrom", "inherits extends"),
-    Protective::new("loadWorkspaceResources", ""),
-    Protective::new("loadWorkspaceRules", ""),
-    Protective::new("skillsConfig.exclude", ""),
-    Protective::new("delegationConfig.delegatable", ""),
-    Protective::new("sessionModel.maxIterations", ""),
+const FIELDS: [ProtectedKey; 20] = [
+    ProtectedKey::new("agentPolicy", "policy"),
+    ProtectedKey::new("agentPolicy.autonomy", "readonly"),
+    ProtectedKey::new("agentPolicy.workspaceOnly", ""),
+    ProtectedKey::new("agentPolicy.forbiddenPaths", "forbidden deniedPaths blockedPaths"),
+    ProtectedKey::new("agentPolicy.blockedCommands", "deny deniedCommands forbiddenCommands"),
+    ProtectedKey::new("agentPolicy.riskRules", ""),
+    ProtectedKey::new("agentPolicy.riskRules.high", ""),
+    ProtectedKey::new("agentPolicy.riskRules.medium", ""),
+    ProtectedKey::new("tools", ""),
+    ProtectedKey::new("tools.systemRestrictToTools", "restrictToTools"),
+    ProtectedKey::new("tools.excludedTools", "disallowedTools disabledTools blockedTools"),
+    ProtectedKey::new("tools.disabledMcpServers", ""),
+    ProtectedKey::new("tools.disabledMcpTools", ""),
+    ProtectedKey::new("executionMode", ""),
+    ProtectedKey::new("inheritsFrom", "inherits extends"),
+    ProtectedKey::new("loadWorkspaceResources", ""),
+    ProtectedKey::new("loadWorkspaceRules", ""),
+    ProtectedKey::new("skillsConfig.exclude", ""),
+    ProtectedKey::new("delegationConfig.delegatable", ""),
+    ProtectedKey::new("sessionModel.maxIterations", ""),
 ];
-const ISOLATION: Protective = Protective::new("isolation", "worktree");
+const ISOLATION: ProtectedKey = ProtectedKey::new("isolation", "worktree");
 
 /// The restrictive keys in the frontmatter of an agent's Markdown file.
-pub(super) const FRONTMATTER: [Protective; 7] = [
-    Protective::new("tools", "allowedTools"),
-    Protective::new("disallowedTools", "excludedTools deniedTools blockedTools"),
-    Protective::new("readonly", "autonomy"),
-    Protective::new("permissionMode", "executionMode"),
-    Protective::new("disabled", ""),
-    Protective::new("maxTurns", ""),
-    Protective::new("max_turns", ""),
+pub(super) const FRONTMATTER: [ProtectedKey; 7] = [
+    ProtectedKey::new("tools", "allowedTools"),
+    ProtectedKey::new("disallowedTools", "excludedTools deniedTools blockedTools"),
+    ProtectedKey::new("readonly", "autonomy"),
+    ProtectedKey::new("permissionMode", "executionMode"),
+    ProtectedKey::new("disabled", ""),
+    ProtectedKey::new("maxTurns", ""),
+    ProtectedKey::new("max_turns", ""),
 ];
 
 /// Whether the top-level field `name` holds any restrictive field.

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use annals_config::{
     Error, Paths,
     jsonc::{self, Document, Field},
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 
 use super::team::{AgentTeam, COORDINATOR, Hierarchy, TeamMember};
 
 const MAX_MEMBERS: usize = 200;
-const PROTECTIVE: [Protective; 2] =
-    [Protective::new("isolation", "worktree"), Protective::new("hierarchyMode", "hierarchy")];
+const PROTECTIVE: [ProtectedKey; 2] =
+    [ProtectedKey::new("isolation", "worktree"), ProtectedKey::new("hierarchyMode", "hierarchy")];
 
 /// The teams that can be used, and what is wrong with the others.
 #[derive(Debug, Default)]

@@ -11,7 +11,7 @@ use annals_domain::{
     files::{SameAs, unified},
 };
 use annals_eventstore::Result;
-use annals_workspace::{Change, Side};
+use annals_workspace::{FileChange, FileContent};
 
 use crate::{
     conversation::Conversation, gate::Limits, journal, payload::DeliveredMessages,
@@ -100,7 +100,7 @@ impl<'a> Transcript<'a> {
 
     /// Records file changes, attributed to the `watched` command if there is one, or else to
     /// `call`.
-    pub fn changes(&mut self, call: &str, changes: Vec<Change>, watched: Option<String>) {
+    pub fn changes(&mut self, call: &str, changes: Vec<FileChange>, watched: Option<String>) {
         for change in changes {
             self.change(watched.as_deref().unwrap_or(call), change);
         }
@@ -109,16 +109,16 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    fn change(&mut self, call: &str, Change { path, before, after, is_from_git }: Change) {
+    fn change(&mut self, call: &str, FileChange { path, before, after, is_from_git }: FileChange) {
         let change = match (&before, &after) {
-            (Side::Absent, _) => ChangeKind::Created,
-            (_, Side::Absent) => ChangeKind::Deleted,
+            (FileContent::Absent, _) => ChangeKind::Created,
+            (_, FileContent::Absent) => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         };
         let (subject, is_private) = (path.to_string_lossy(), self.is_private(&path));
         let [old, new] = [before, after].map(|side| match side {
-            Side::Absent => Some(String::new()),
-            Side::Text(text) if !is_private => Some(text),
+            FileContent::Absent => Some(String::new()),
+            FileContent::Text(text) if !is_private => Some(text),
             _ => None,
         });
         let seen = |moment| Fact::FileSeen { call: call.into(), moment };

@@ -7,7 +7,7 @@ use annals_domain::{
     gate::{Call, DENIAL},
     policy::Verdict,
 };
-use annals_sources::live::{Dialect, Live};
+use annals_sources::live::{Dialect, LiveReader};
 use chrono::Utc;
 use tokio::time::Instant;
 
@@ -70,7 +70,7 @@ impl<'a> Gatekeeper<'a> {
     }
 
     /// Handles a file request as part of the call that needs the file.
-    pub fn submit_file(&mut self, request: Box<FileRequest>, live: &mut Live) {
+    pub fn submit_file(&mut self, request: Box<FileRequest>, live: &mut LiveReader) {
         let (path, own) = (&request.asked.path, request.call());
         let file = PathBuf::from(self.config.gate(self.host).locate(path));
         let reported = live.using_file(path, request.writes());
@@ -111,7 +111,7 @@ impl<'a> Gatekeeper<'a> {
     }
 
     /// Decides on calls until one needs a user.
-    pub fn advance(&mut self, live: &mut Live, recorder: &mut Recorder) {
+    pub fn advance(&mut self, live: &mut LiveReader, recorder: &mut Recorder) {
         while let Some(PendingCall { id, call, reply }) =
             self.waiting.front().filter(|_| self.question.is_none())
         {
@@ -149,7 +149,7 @@ impl<'a> Gatekeeper<'a> {
         question: RecordKey,
         allowed: bool,
         answer: &Content,
-        live: &mut Live,
+        live: &mut LiveReader,
         recorder: &mut Recorder,
     ) {
         if self.question.is_none_or(|(open, _)| open != question) {
@@ -159,14 +159,14 @@ impl<'a> Gatekeeper<'a> {
         self.settle(allowed, Decider::Person, &reason, live, recorder);
     }
 
-    pub fn expire_question(&mut self, live: &mut Live, recorder: &mut Recorder) {
+    pub fn expire_question(&mut self, live: &mut LiveReader, recorder: &mut Recorder) {
         let reason =
             format!("nobody answered within {} s", self.config.settings.answer_within.as_secs());
         self.settle(false, Decider::Rule, &reason, live, recorder);
     }
 
     /// Denies every call that is still waiting.
-    pub fn close(&mut self, live: &mut Live, recorder: &mut Recorder) {
+    pub fn close(&mut self, live: &mut LiveReader, recorder: &mut Recorder) {
         while !self.waiting.is_empty() {
             self.settle(false, Decider::Rule, "the run was stopped", live, recorder);
         }
@@ -193,7 +193,7 @@ impl<'a> Gatekeeper<'a> {
         allowed: bool,
         by: Decider,
         reason: &str,
-        live: &mut Live,
+        live: &mut LiveReader,
         recorder: &mut Recorder,
     ) {
         let Some(PendingCall { id, call, reply }) = self.waiting.pop_front() else { return };

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use annals_domain::{Content, Fact, TurnOutcome, text};
 use annals_eventstore::RecordedEvent;
-use annals_sources::live::{Dialect, Line, Live};
+use annals_sources::live::{Dialect, LineKind, LiveReader};
 use futures_util::future::BoxFuture;
 use tokio::{
     sync::mpsc,
@@ -67,7 +67,7 @@ struct CliRun<'a> {
     context: &'a RunContext,
     recorder: &'a mut Recorder,
     gatekeeper: Gatekeeper<'a>,
-    live: Live,
+    live: LiveReader,
     dialect: Dialect,
     inputs: mpsc::Sender<CliInput>,
     tasks: JoinSet<()>,
@@ -283,7 +283,7 @@ impl CliRun<'_> {
             return;
         }
         let kind = self.live.read(line);
-        if let Line::Unreadable(fault) = kind {
+        if let LineKind::Unreadable(fault) = kind {
             (self.unreadable, self.garbled) = (self.unreadable + 1, Some(fault));
             if self.unreadable <= UNREADABLE_LINES_KEPT {
                 self.collect();
@@ -299,7 +299,7 @@ impl CliRun<'_> {
             return;
         }
         (self.last_output_at, self.garbled) = (Some(Instant::now()), None);
-        if let Some(acp_session) = self.acp_session.as_ref().filter(|_| kind == Line::Call) {
+        if let Some(acp_session) = self.acp_session.as_ref().filter(|_| kind == LineKind::Call) {
             let _ = acp_session.send(String::from_utf8_lossy(line).trim_end().into());
         }
     }

@@ -2,7 +2,7 @@
 //! failing.
 
 use annals_domain::TurnOutcome::{self, Completed, Failed, Interrupted};
-use annals_sources::live::Ending;
+use annals_sources::live::TurnEnding;
 
 use crate::{clis::AgentSpec, process::ProcessExit};
 
@@ -28,7 +28,7 @@ pub(super) struct CliOutcome {
 /// All that is known once the processes are gone.
 pub(super) struct ExitEvidence {
     pub stop: Option<StopReason>,
-    pub ending: Option<Ending>,
+    pub ending: Option<TurnEnding>,
     pub exit: ProcessExit,
     pub stderr: String,
     /// What was wrong with the last line, if it could not be read.
@@ -66,10 +66,12 @@ impl ExitEvidence {
             (Some(StopReason::Refused(words)), None) => {
                 ended(Failed, format!("{title} refused: {words}"))
             }
-            (None, Some(Ending { outcome: Completed, .. })) if exit != ProcessExit::Status(0) => {
+            (None, Some(TurnEnding { outcome: Completed, .. }))
+                if exit != ProcessExit::Status(0) =>
+            {
                 crashed(how_it_ended)
             }
-            (_, Some(Ending { outcome, reason })) => ended(outcome, reason),
+            (_, Some(TurnEnding { outcome, reason })) => ended(outcome, reason),
             (_, None) if matches!(exit, ProcessExit::Missing | ProcessExit::Unstartable(_)) => {
                 crashed(how_it_ended)
             }

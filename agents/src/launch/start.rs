@@ -1,7 +1,7 @@
 //! The first events of a CLI's run.
 
 use annals_domain::{Content, Fact, NoticeKind, StreamVersion};
-use annals_sources::live::Live;
+use annals_sources::live::LiveReader;
 
 use super::invocation::Invocation;
 use crate::{
@@ -39,9 +39,9 @@ pub(super) fn record_warnings(
     }
 }
 
-pub(super) fn live_reader(config: &RunConfig) -> Live {
+pub(super) fn live_reader(config: &RunConfig) -> LiveReader {
     let model = config.options.model.as_deref().unwrap_or_default();
-    Live::new(
+    LiveReader::new(
         config.agent.dialect,
         &config.workspace.folder.to_string_lossy(),
         model,

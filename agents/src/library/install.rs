@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use annals_domain::text;
-use annals_workspace::{Download, FileKind, Listed};
+use annals_workspace::{Download, FileKind, TreeEntry};
 use serde::Serialize;
 
 use super::{
@@ -122,16 +122,16 @@ impl Library {
 /// The name and the folder of the skill that `source` means. `./FOLDER` means only that folder.
 fn choose(
     download: &Download,
-    files: &[Listed],
+    files: &[TreeEntry],
     source: &SkillSource,
 ) -> Result<(String, PathBuf)> {
-    let is_main = |file: &&Listed| {
+    let is_main = |file: &&TreeEntry| {
         frontmatter::is_called(&file.path, SKILL_FILE) && file.kind != FileKind::Submodule
     };
     let mut mains = Vec::from_iter(files.iter().filter(is_main));
     // Repositories keep copies for several tools in hidden folders.
     mains.sort_by_key(|it| (it.path.to_string_lossy().starts_with('.'), it.path.iter().count()));
-    let described = |main: &Listed| {
+    let described = |main: &TreeEntry| {
         let folder = main.path.parent().unwrap_or(Path::new(""));
         let repository = source.url.trim_end_matches('/').rsplit(['/', ':']).next();
         let repository = repository.unwrap_or_default().trim_end_matches(".git");
@@ -165,7 +165,7 @@ fn choose(
 }
 
 /// Skill catalogues use the name in the frontmatter, which can differ from the folder's.
-fn has_frontmatter_name(download: &Download, main: &Listed, name: &str) -> bool {
+fn has_frontmatter_name(download: &Download, main: &TreeEntry, name: &str) -> bool {
     let own = || {
         let files =
             Some(std::slice::from_ref(main)).filter(|_| main.size <= frontmatter::MAX_BYTES);

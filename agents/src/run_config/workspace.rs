@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use annals_config::{Paths, Settings};
 use annals_domain::RecordKey;
-use annals_ingest::Exclusions;
+use annals_ingest::ExcludedProjects;
 use annals_workspace::{Repository, Worktree, Worktrees};
 use uuid::Uuid;
 
@@ -58,9 +58,9 @@ pub fn project_root(folder: &Path) -> PathBuf {
     Repository::around(folder).map_or_else(|| folder.into(), |repository| repository.root)
 }
 
-pub(crate) fn exclusions(host: &Host, settings: &Settings) -> Exclusions {
+pub(crate) fn exclusions(host: &Host, settings: &Settings) -> ExcludedProjects {
     let folders = settings.excluded_projects.iter().filter_map(|it| host.environment.expand(it));
-    Exclusions::new(&Vec::from_iter(folders))
+    ExcludedProjects::new(&Vec::from_iter(folders))
 }
 
 /// The persistent workspace of a deep-research agent.

@@ -12,7 +12,7 @@ use annals_config::Paths;
 use annals_domain::{DeviceId, Timestamp};
 use annals_eventstore::{SessionLocks, Store};
 use annals_sources::Environment;
-use annals_workspace::Tracker;
+use annals_workspace::ChangeTracker;
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
@@ -42,7 +42,7 @@ pub(crate) struct Runtime {
     /// Work that continues after a run has ended.
     pub background_tasks: TaskTracker,
     pub schedules: ScheduleLog,
-    trackers: UnpoisonedMutex<HashMap<PathBuf, Weak<UnpoisonedMutex<Tracker>>>>,
+    trackers: UnpoisonedMutex<HashMap<PathBuf, Weak<UnpoisonedMutex<ChangeTracker>>>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
@@ -59,12 +59,12 @@ impl Runtime {
     }
 
     /// Agents in one worktree share a tracker, so that none is credited with another's edits.
-    pub fn tracker(&self, root: &Path) -> Arc<UnpoisonedMutex<Tracker>> {
+    pub fn tracker(&self, root: &Path) -> Arc<UnpoisonedMutex<ChangeTracker>> {
         let mut trackers = self.trackers.lock();
         trackers.retain(|_, tracker| tracker.strong_count() > 0);
         let known = trackers.get(root).and_then(Weak::upgrade);
-        let tracker =
-            known.unwrap_or_else(|| Arc::new(UnpoisonedMutex::new(Tracker::new(root.into()))));
+        let tracker = known
+            .unwrap_or_else(|| Arc::new(UnpoisonedMutex::new(ChangeTracker::new(root.into()))));
         trackers.insert(root.into(), Arc::downgrade(&tracker));
         tracker
     }

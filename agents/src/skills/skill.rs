@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use annals_config::{Error, spelling::Protective};
+use annals_config::{Error, spelling::ProtectedKey};
 use annals_domain::text;
 use serde::{Deserialize, Serialize};
 
@@ -123,9 +123,9 @@ impl Skill {
             return Err(page.error("description", "the file is empty; say what the skill is for"));
         }
         page.check_spelling(&[
-            Protective::new("disable-model-invocation", ""),
-            Protective::new("include-agent", ""),
-            Protective::new("exclude-agent", ""),
+            ProtectedKey::new("disable-model-invocation", ""),
+            ProtectedKey::new("include-agent", ""),
+            ProtectedKey::new("exclude-agent", ""),
         ])?;
         let list = |key: &str| page.list(key).map(Option::unwrap_or_default);
         // OpenClaw's skills keep these two lists under `metadata`.

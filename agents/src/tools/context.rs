@@ -6,7 +6,7 @@ use std::{
 };
 
 use annals_domain::{SessionId, paths, text};
-use annals_workspace::{Repository, Tracker};
+use annals_workspace::{ChangeTracker, Repository};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -30,7 +30,7 @@ pub(crate) struct ToolContext {
     pub(super) tool_settings: UnpoisonedMutex<Option<Arc<ToolSettings>>>,
     /// A guard that is ready for the next command.
     pub(super) standby: UnpoisonedMutex<Option<StandbyGuard>>,
-    tracker: OnceLock<Arc<UnpoisonedMutex<Tracker>>>,
+    tracker: OnceLock<Arc<UnpoisonedMutex<ChangeTracker>>>,
 }
 
 impl ToolContext {
@@ -61,7 +61,7 @@ impl ToolContext {
     /// The change tracker, once the workspace is in a repository. It is kept for the whole run,
     /// since finding the repository and reading its index take longer than most commands. It
     /// blocks.
-    pub(super) fn tracker(&self) -> Option<Arc<UnpoisonedMutex<Tracker>>> {
+    pub(super) fn tracker(&self) -> Option<Arc<UnpoisonedMutex<ChangeTracker>>> {
         if self.tracker.get().is_none() {
             Repository::around(&self.config.workspace.root)?;
         }

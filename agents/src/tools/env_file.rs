@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use annals_workspace::{Change, Side};
+use annals_workspace::{FileChange, FileContent};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
@@ -56,14 +56,17 @@ pub(super) fn write(
     }
     Ok(PreparedCall::blocking(Tool::WriteEnvFile, file, move |file| {
         let (before, old) = match disk::read_text(&file) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => (Side::Absent, String::new()),
-            read => (Side::Opaque, read.map_err(files::cannot("read", &file))?),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                (FileContent::Absent, String::new())
+            }
+            read => (FileContent::Opaque, read.map_err(files::cannot("read", &file))?),
         };
         let text = merge_env_file(&Zeroizing::new(old), &lines);
         disk::write(&file, text.as_bytes(), Some(0o600)).map_err(files::cannot("write", &file))?;
         context.runtime.tracker(&context.config.workspace.root).lock().note(&file);
         let names = Vec::from_iter(lines.iter().map(|(name, _)| name.as_str())).join(", ");
-        let changes = vec![Change { path: file, before, after: Side::Opaque, is_from_git: false }];
+        let changes =
+            vec![FileChange { path: file, before, after: FileContent::Opaque, is_from_git: false }];
         Ok(ToolOutput {
             changes,
             ..ToolOutput::ok(format!("Set {names}. Make sure that git ignores the file."))

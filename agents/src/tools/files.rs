@@ -7,7 +7,7 @@ use std::{
 };
 
 use annals_domain::tombstones::REDACTED;
-use annals_workspace::{Change, Side};
+use annals_workspace::{FileChange, FileContent};
 use serde::Deserialize;
 
 use super::{
@@ -94,7 +94,7 @@ pub(super) fn write(
             return Err(format!("Where you see {REDACTED}, the file has a secret that this would destroy. Use edit_file on its other parts.").into());
         }
         let change = replace_file(&context, file, &content)?;
-        let done = if change.before == Side::Absent { "Created." } else { "Replaced." };
+        let done = if change.before == FileContent::Absent { "Created." } else { "Replaced." };
         Ok(ToolOutput { changes: vec![change], ..ToolOutput::ok(done) })
     }))
 }
@@ -113,7 +113,12 @@ pub(super) fn delete(
         disk::remove(&file).map_err(cannot("delete", &file))?;
         context.runtime.tracker(&context.config.workspace.root).lock().note(&file);
         Ok(ToolOutput {
-            changes: vec![Change { path: file, before, after: Side::Absent, is_from_git: false }],
+            changes: vec![FileChange {
+                path: file,
+                before,
+                after: FileContent::Absent,
+                is_from_git: false,
+            }],
             ..ToolOutput::ok("Deleted.")
         })
     });
@@ -124,14 +129,19 @@ pub(super) fn delete(
 }
 
 /// Replaces the content of `file` with `text`. It blocks.
-pub(crate) fn replace_file(context: &ToolContext, file: PathBuf, text: &str) -> ToolResult<Change> {
+pub(crate) fn replace_file(
+    context: &ToolContext,
+    file: PathBuf,
+    text: &str,
+) -> ToolResult<FileChange> {
     // The tracker stays locked, so that no running command is credited with this change.
     let tracker = context.runtime.tracker(&context.config.workspace.root);
     let (mut tracker, before) = (tracker.lock(), side(&file));
     disk::write(&file, text.as_bytes(), None).map_err(cannot("write", &file))?;
     tracker.note(&file);
-    let after = if text.contains('\0') { Side::Opaque } else { Side::Text(text.into()) };
-    Ok(Change { path: file, before, after, is_from_git: false })
+    let after =
+        if text.contains('\0') { FileContent::Opaque } else { FileContent::Text(text.into()) };
+    Ok(FileChange { path: file, before, after, is_from_git: false })
 }
 
 pub(super) fn writable_path(context: &ToolContext, path: &str) -> ToolResult<PathBuf> {
@@ -146,11 +156,11 @@ pub(super) fn cannot(verb: &str, file: &Path) -> impl FnOnce(io::Error) -> Strin
     move |cause| format!("Cannot {verb} {}: {cause}.", file.display())
 }
 
-fn side(file: &Path) -> Side {
+fn side(file: &Path) -> FileContent {
     match disk::read_text(file) {
-        Ok(text) => Side::Text(text),
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Side::Absent,
-        Err(_) => Side::Opaque,
+        Ok(text) => FileContent::Text(text),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => FileContent::Absent,
+        Err(_) => FileContent::Opaque,
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use annals_config::{
     Error, Paths,
     jsonc::{self, Document, Field},
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 
 /// How a server is reached.
@@ -58,7 +58,7 @@ fn server(entry: Field) -> Result<Option<McpServerConfig>, Error> {
     };
     let is_own = |it: &Field| !["env", "headers", "enabled"].contains(&it.name);
     let own = Vec::from_iter(fields.iter().copied().filter(is_own));
-    spelling::check(&own, &[Protective::new("disabled", "")])?;
+    spelling::check(&own, &[ProtectedKey::new("disabled", "")])?;
     let flag = |name| field(name).map(Field::boolean).transpose();
     if flag("disabled")? == Some(true) || flag("enabled")? == Some(false) {
         return Ok(None);

@@ -3,7 +3,7 @@
 use std::{fmt::Display, path::PathBuf};
 
 use annals_domain::{Outcome, RecordKey, gate::DENIAL};
-use annals_workspace::Change;
+use annals_workspace::FileChange;
 
 /// The result of a tool call.
 pub(crate) struct ToolOutput {
@@ -12,7 +12,7 @@ pub(crate) struct ToolOutput {
     pub exit_code: Option<i64>,
     /// Set if `text` is the whole content of this file.
     pub read: Option<PathBuf>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileChange>,
     /// The id of the command's call, if `changes` lists every file that it changed.
     pub watched: Option<String>,
     /// Notices for the user.

@@ -6,8 +6,8 @@ use annals_app::{
 };
 use annals_config::ChangeError;
 use annals_diagnostics::{
-    Health, Round,
-    preferences::{self, Preference},
+    Health, SnapshotsSent,
+    settings::{self, SettingValue},
 };
 use annals_domain::diagnostics::Envelope;
 use axum::{
@@ -75,31 +75,31 @@ async fn snapshots(app: RequestApp) -> Result<Json<Vec<Envelope>>> {
 }
 
 /// Makes a snapshot, and sends it and any that wait. `problem` says why not, if that is so.
-#[utoipa::path(post, path = "/diagnostics/send", operation_id = "send_snapshots", responses((status = OK, body = Round)))]
-async fn send(app: RequestApp) -> Result<Json<Round>> {
+#[utoipa::path(post, path = "/diagnostics/send", operation_id = "send_snapshots", responses((status = OK, body = SnapshotsSent)))]
+async fn send(app: RequestApp) -> Result<Json<SnapshotsSent>> {
     if app.home.is_demo() {
         let problem = Some("nothing was sent: these are sample sessions".into());
-        return Ok(Json(Round { problem, ..Round::default() }));
+        return Ok(Json(SnapshotsSent { problem, ..SnapshotsSent::default() }));
     }
     let outbox = diagnostics::outbox(&app).await?;
     Ok(Json(detached(async move { outbox.send().await }).await?))
 }
 
 /// Every setting, with its value.
-#[utoipa::path(get, path = "/settings", operation_id = "list_settings", responses((status = OK, body = Vec<Preference>)))]
-async fn settings(app: RequestApp) -> Result<Json<Vec<Preference>>> {
-    Ok(Json(preferences::list(&app.home.paths)?))
+#[utoipa::path(get, path = "/settings", operation_id = "list_settings", responses((status = OK, body = Vec<SettingValue>)))]
+async fn settings(app: RequestApp) -> Result<Json<Vec<SettingValue>>> {
+    Ok(Json(settings::list(&app.home.paths)?))
 }
 
 /// Gives each key its value, or its default for null: all of them or none.
 #[utoipa::path(patch, path = "/settings", request_body = Object,
-    responses((status = OK, body = Vec<Preference>)))]
+    responses((status = OK, body = Vec<SettingValue>)))]
 async fn change_settings(
     app: RequestApp,
     Json(changes): Json<Map<String, Value>>,
-) -> Result<Json<Vec<Preference>>> {
+) -> Result<Json<Vec<SettingValue>>> {
     let changes = Vec::from_iter(changes.iter().map(|(key, value)| (key.as_str(), value.clone())));
-    preferences::change(&app.home.paths, &changes).map_err(|error| match error {
+    settings::change(&app.home.paths, &changes).map_err(|error| match error {
         ChangeError::Refused(problem) => Error::bad_request(problem),
         ChangeError::File(error) => error.into(),
     })?;

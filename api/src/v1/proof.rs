@@ -87,6 +87,6 @@ async fn import_bundle(app: RequestApp, bundle: Bytes) -> Result<Json<Bundle>> {
 async fn restore(
     app: RequestApp,
     Path(name): Path<String>,
-) -> Result<Json<Vec<bundles::Restored>>> {
+) -> Result<Json<Vec<bundles::RestoredFile>>> {
     Ok(Json(bundles::restore_files(&app, &name).await?.1))
 }

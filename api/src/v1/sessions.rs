@@ -5,7 +5,7 @@ use annals_app::{
     paging::{cursor, key_of},
     sessions::{self, Level, ListFilters, Listing, SessionList},
 };
-use annals_domain::curation::Change;
+use annals_domain::curation::CurationChange;
 use axum::{Json, extract::Path};
 use chrono::Utc;
 use serde::Deserialize;
@@ -81,9 +81,9 @@ async fn change(
 ) -> Result<Json<json::Session>> {
     // The title first: it is the one change that can be refused, and then nothing is stored.
     let changes = [
-        changes.title.map(Change::Rename),
-        changes.starred.map(Change::Star),
-        changes.archived.map(Change::Archive),
+        changes.title.map(CurationChange::Rename),
+        changes.starred.map(CurationChange::Star),
+        changes.archived.map(CurationChange::Archive),
     ];
     // The pages send these, and must stay usable during the first import.
     let app = app.for_request(annals_app::ImportWait::IfShort);

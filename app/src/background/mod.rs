@@ -11,7 +11,7 @@ use annals_agents::RunRegistry;
 use annals_diagnostics::{Monitor, Outbox};
 use annals_domain::{Position, SessionId};
 use annals_eventstore::erase;
-use annals_ingest::{Places, Watcher};
+use annals_ingest::{SearchRoots, Watcher};
 use futures_util::{Stream, future::BoxFuture, stream};
 use serde::Serialize;
 use tokio::sync::watch;
@@ -40,7 +40,8 @@ pub fn start(app: &App, poll: bool) -> Result<(App, BoxFuture<'static, ()>)> {
     (app.live, app.monitor) = (Some(live.subscribe()), Some(monitor.clone()));
     let (eraser, for_requests) = (Eraser::of(&app)?, app.clone());
     let loops = async move {
-        let places = if is_demo { Places::default() } else { history::places(&app.home.settings) };
+        let places =
+            if is_demo { SearchRoots::default() } else { history::places(&app.home.settings) };
         let watcher = Watcher::new(places, poll);
         tokio::spawn(sync::keep_syncing(app.clone(), monitor.clone()));
         tokio::spawn(erasures::keep_finishing(app.clone(), eraser));

@@ -36,7 +36,7 @@ async fn follow(
     let mut position = app.log.head().await?;
     let mut appended = Subscription::new(&app.log, position);
     loop {
-        monitor.until_bearable().await;
+        monitor.wait_below_hard_limit().await;
         let started = Instant::now();
         measured("project", app.catch_up()).await?;
         set(live, |live| &mut live.trouble, None);

@@ -38,7 +38,7 @@ pub(super) async fn keep_recording(
         let mut discovery = watcher.next().await;
         if monitor.pressure() != Pressure::Normal {
             set(&live, |live| &mut live.import, None);
-            monitor.until_roomy().await;
+            monitor.wait_below_soft_limit().await;
         }
         let started = Instant::now();
         if is_first && discovery.files.is_empty() && watcher.has_locations() {
@@ -49,7 +49,7 @@ pub(super) async fn keep_recording(
             let importing = measured("import", import_now(&app, discovery, &live));
             let imported = tokio::select! {
                 imported = importing => Some(imported),
-                () = monitor.until_critical() => None,
+                () = monitor.wait_above_hard_limit() => None,
             };
             match imported {
                 // What was committed stays, and the next import continues from there.

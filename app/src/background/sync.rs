@@ -38,7 +38,7 @@ pub(super) async fn keep_syncing(app: App, monitor: Monitor) {
         if !is_news && asked.elapsed() < retry.unwrap_or(ASK_EVERY) {
             continue;
         }
-        monitor.until_roomy().await;
+        monitor.wait_below_soft_limit().await;
         let is_due = has_changed || retry.is_some() || shared.elapsed() > SHARE_EVERY;
         let started = Instant::now();
         let effort = if is_due { SyncScope::Sharing } else { SyncScope::History };

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, path::PathBuf, time::Duration};
 
 use annals_diagnostics::measured;
 use annals_eventstore::{import, import::ImportLock};
-use annals_ingest::{Discovery, Places, Problem, Progress, Report};
+use annals_ingest::{Discovery, Problem, Progress, Report, SearchRoots};
 use futures_util::future::BoxFuture;
 use tokio::{
     runtime::Handle,
@@ -42,7 +42,7 @@ pub type ProgressListener = Box<dyn Fn(ImportStage) + Send + Sync>;
 pub(crate) enum Files {
     Given(Discovery),
     /// All history. The search for it goes on meanwhile, since it takes as long as connecting.
-    Everywhere(JoinHandle<(Places, Discovery)>),
+    Everywhere(JoinHandle<(SearchRoots, Discovery)>),
 }
 
 impl Files {
@@ -50,7 +50,7 @@ impl Files {
         let settings = home.settings.clone();
         Self::Everywhere(spawn_blocking(move || {
             let places = super::places(&settings);
-            let discovery = Discovery::in_places(&places);
+            let discovery = Discovery::in_roots(&places);
             (places, discovery)
         }))
     }
@@ -151,7 +151,7 @@ async fn import_files(app: &App, lock: &ImportLock, files: Files) -> Result<Repo
     let (places, mut discovery) = joined(search).await;
     // A file that had only just been written has no stamp, and would be opened again next time.
     if discovery.stamps().is_none() {
-        discovery = Discovery::in_places(&places);
+        discovery = Discovery::in_roots(&places);
     }
     let found: HashSet<_> = discovery.files.iter().map(|file| file.path.clone()).collect();
     let mut report = import_found(app, lock, discovery).await?;
@@ -163,7 +163,8 @@ async fn import_files(app: &App, lock: &ImportLock, files: Files) -> Result<Repo
     }));
 
     // Some agents write into the project itself, and what was just read says where projects are.
-    let mut discovery = Discovery::in_places(&super::with_projects(app, Places::default()).await?);
+    let mut discovery =
+        Discovery::in_roots(&super::with_projects(app, SearchRoots::default()).await?);
     discovery.files.retain(|file| !found.contains(&file.path));
     if !discovery.files.is_empty() {
         report.merge(import_found(app, lock, discovery).await?);

@@ -6,7 +6,7 @@ mod warnings;
 use std::path::PathBuf;
 
 use annals_config::Settings;
-use annals_ingest::{Exclusions, Places};
+use annals_ingest::{ExcludedProjects, SearchRoots};
 use annals_sources::Location;
 
 use crate::{App, Home, HomeKind, Result, environment, sessions::Facet};
@@ -23,13 +23,13 @@ pub fn locations(home: &Home) -> Vec<Location> {
 }
 
 pub(crate) fn vendor_locations() -> Vec<Location> {
-    Places::of_vendors(&environment()).locations
+    SearchRoots::of_vendors(&environment()).locations
 }
 
 /// Everywhere to look that is known without the store.
-pub(crate) fn places(settings: &Settings) -> Places {
+pub(crate) fn places(settings: &Settings) -> SearchRoots {
     let environment = environment();
-    let mut places = Places::of_vendors(&environment);
+    let mut places = SearchRoots::of_vendors(&environment);
     expand(&settings.extra_folders).iter().for_each(|folder| places.add_folder(folder));
     environment.home.iter().for_each(|home| places.add_home(home));
     places.add_project(&std::env::current_dir().unwrap_or_default().to_string_lossy());
@@ -37,7 +37,7 @@ pub(crate) fn places(settings: &Settings) -> Places {
 }
 
 /// Adds the projects seen in history, since some agents write into the project itself.
-pub(crate) async fn with_projects(app: &App, mut places: Places) -> Result<Places> {
+pub(crate) async fn with_projects(app: &App, mut places: SearchRoots) -> Result<SearchRoots> {
     let all =
         annals_projections::sessions::facet(&app.log, &Default::default(), Facet::Project).await?;
     all.iter().for_each(|(project, _)| places.add_project(project));
@@ -45,8 +45,8 @@ pub(crate) async fn with_projects(app: &App, mut places: Places) -> Result<Place
 }
 
 /// The excluded projects. They are read each time, so that an edit takes effect at once.
-pub(crate) fn exclusions(home: &Home) -> Result<Exclusions> {
-    Ok(Exclusions::new(&expand(&Settings::load(&home.paths)?.excluded_projects)))
+pub(crate) fn exclusions(home: &Home) -> Result<ExcludedProjects> {
+    Ok(ExcludedProjects::new(&expand(&Settings::load(&home.paths)?.excluded_projects)))
 }
 
 fn expand(folders: &[PathBuf]) -> Vec<PathBuf> {

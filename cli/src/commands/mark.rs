@@ -1,7 +1,7 @@
 //! `annals star`, `unstar`, `rename`, `archive` and `unarchive`.
 
 use annals_app::{App, format, json, sessions};
-use annals_domain::curation::Change;
+use annals_domain::curation::CurationChange;
 use chrono::Utc;
 
 use crate::{
@@ -10,15 +10,15 @@ use crate::{
     term::style::{ID, PLAIN},
 };
 
-pub async fn run(cli: &Cli, app: &App, name: &str, change: Change) -> Result {
+pub async fn run(cli: &Cli, app: &App, name: &str, change: CurationChange) -> Result {
     let (session, changed) = sessions::mark(app, name, std::slice::from_ref(&change)).await?;
     let done = match change {
         _ if !changed => "Nothing to change in",
-        Change::Star(true) => "Starred",
-        Change::Star(false) => "Unstarred",
-        Change::Archive(true) => "Archived",
-        Change::Archive(false) => "Brought back",
-        Change::Rename(_) => "Renamed",
+        CurationChange::Star(true) => "Starred",
+        CurationChange::Star(false) => "Unstarred",
+        CurationChange::Archive(true) => "Archived",
+        CurationChange::Archive(false) => "Brought back",
+        CurationChange::Rename(_) => "Renamed",
     };
     let mut out = cli.output();
     if cli.options.json {

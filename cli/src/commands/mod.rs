@@ -28,7 +28,7 @@ mod usage;
 mod verify;
 
 use annals_app::App;
-use annals_domain::curation::Change;
+use annals_domain::curation::CurationChange;
 
 use crate::{
     args::{Arguments, Command, DbCommand, Serve, StoreCommand},
@@ -89,16 +89,20 @@ async fn on_store(cli: &Cli, app: &App, command: StoreCommand) -> Result {
         StoreCommand::Projects(given) => projects::run(cli, app, &given).await,
         StoreCommand::Files(command) => files::run(cli, app, &command).await,
         StoreCommand::Mcp(given) => mcp::run(app, &given).await,
-        StoreCommand::Star(name) => mark::run(cli, app, &name.session, Change::Star(true)).await,
-        StoreCommand::Unstar(name) => mark::run(cli, app, &name.session, Change::Star(false)).await,
+        StoreCommand::Star(name) => {
+            mark::run(cli, app, &name.session, CurationChange::Star(true)).await
+        }
+        StoreCommand::Unstar(name) => {
+            mark::run(cli, app, &name.session, CurationChange::Star(false)).await
+        }
         StoreCommand::Archive(name) => {
-            mark::run(cli, app, &name.session, Change::Archive(true)).await
+            mark::run(cli, app, &name.session, CurationChange::Archive(true)).await
         }
         StoreCommand::Unarchive(name) => {
-            mark::run(cli, app, &name.session, Change::Archive(false)).await
+            mark::run(cli, app, &name.session, CurationChange::Archive(false)).await
         }
         StoreCommand::Rename { session, title } => {
-            mark::run(cli, app, &session, Change::Rename(title)).await
+            mark::run(cli, app, &session, CurationChange::Rename(title)).await
         }
         StoreCommand::Audit(command) => audit::run(cli, app, &command).await,
         StoreCommand::Export(given) => export::run(cli, app, &given).await,

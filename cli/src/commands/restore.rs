@@ -2,7 +2,7 @@
 
 use annals_app::{
     App,
-    bundles::{self, Restoration, Restored},
+    bundles::{self, RestoreOutcome, RestoredFile},
     format,
 };
 
@@ -21,16 +21,16 @@ pub async fn run(cli: &Cli, app: &App, name: &str) -> Result {
             cli.home.command("export"),
         )));
     }
-    let is_whole = restored.iter().all(|file| file.outcome != Restoration::Failed);
+    let is_whole = restored.iter().all(|file| file.outcome != RestoreOutcome::Failed);
     let mut out = cli.output();
     if cli.options.json {
         out.json(&restored)?;
     } else {
-        for Restored { path, outcome, reason } in &restored {
+        for RestoredFile { path, outcome, reason } in &restored {
             let (style, said) = match outcome {
-                Restoration::Written => (GOOD, "written    "),
-                Restoration::Present => (FAINT, "left as is "),
-                Restoration::Failed => (BAD, "not written"),
+                RestoreOutcome::Written => (GOOD, "written    "),
+                RestoreOutcome::Present => (FAINT, "left as is "),
+                RestoreOutcome::Failed => (BAD, "not written"),
             };
             let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             out.put(style, said)?.line(PLAIN, format!(" {path}{reason}"))?;

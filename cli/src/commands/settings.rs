@@ -1,7 +1,7 @@
 //! `annals settings`. It needs no database, and works on a file that other commands refuse.
 
 use annals_config::{ChangeError, Paths, Setting, no_such_setting};
-use annals_diagnostics::preferences::{self, Preference};
+use annals_diagnostics::settings::{self, SettingValue};
 use clap::Subcommand;
 use serde_json::Value;
 
@@ -42,7 +42,7 @@ pub enum Command {
 pub fn run(options: OutputOptions, command: Option<Command>) -> Result {
     let paths = Paths::from_env()?;
     let (key, value) = match command.unwrap_or(Command::List) {
-        Command::List => return list(options, &preferences::list(&paths)?),
+        Command::List => return list(options, &settings::list(&paths)?),
         Command::Get { key } => (key, None),
         Command::Unset { key } => (key, Some(Value::Null)),
         Command::Set { key, value } => {
@@ -51,31 +51,31 @@ pub fn run(options: OutputOptions, command: Option<Command>) -> Result {
         }
     };
     // A key that is in the file in the wrong case can be taken out as it stands.
-    let is_written = preferences::list(&paths)?.iter().any(|listed| listed.key == key);
+    let is_written = settings::list(&paths)?.iter().any(|listed| listed.key == key);
     let is_exact = is_written && value == Some(Value::Null);
     let key = Setting::find(&key).filter(|_| !is_exact).map_or(key.as_str(), |setting| setting.key);
     if let Some(value) = &value {
-        preferences::change(&paths, &[(key, value.clone())]).map_err(|error| match error {
+        settings::change(&paths, &[(key, value.clone())]).map_err(|error| match error {
             ChangeError::Refused(problem) => Error::Usage(problem),
             ChangeError::File(error) => error.into(),
         })?;
     }
 
-    let now = preferences::list(&paths)?.into_iter().find(|listed| listed.key == key);
+    let now = settings::list(&paths)?.into_iter().find(|listed| listed.key == key);
     let mut out = Output::new(options);
     match (&now, &value) {
         (None, None) => return Err(Error::Usage(no_such_setting(key))),
         _ if options.json => out.put_json(&now)?.end_line()?,
         (None, Some(_)) => out.line(PLAIN, format!("{key} is no longer set."))?,
         (Some(now), Some(_)) => out.line(PLAIN, format!("{key} is now {}.", now.value))?,
-        (Some(Preference { value: Value::String(text), .. }), None) => out.line(PLAIN, text)?,
+        (Some(SettingValue { value: Value::String(text), .. }), None) => out.line(PLAIN, text)?,
         (Some(now), None) => out.line(PLAIN, now.value.to_string())?,
     }
     now.into_iter().filter_map(|now| now.problem).for_each(warn);
     Ok(out.finish()?)
 }
 
-fn list(options: OutputOptions, all: &[Preference]) -> Result {
+fn list(options: OutputOptions, all: &[SettingValue]) -> Result {
     let mut out = Output::new(options);
     if options.json {
         return Ok(out.json(&all)?);
@@ -86,7 +86,7 @@ fn list(options: OutputOptions, all: &[Preference]) -> Result {
         Column::text("meaning").shrinks_to(20).expendable(0),
     ];
     let mut table = Table::new(columns);
-    for Preference { key, value, is_set, about, problem } in all {
+    for SettingValue { key, value, is_set, about, problem } in all {
         let style = if problem.is_some() {
             BAD
         } else if *is_set {

@@ -37,7 +37,7 @@ use self::finder::BinaryFinder;
 use self::layout::ServerLayout;
 pub use self::lease::Lease;
 use self::postmaster::Postmaster;
-pub use self::restore::Restored;
+pub use self::restore::RestoreSummary;
 use self::spawn::Lifetime;
 pub use self::status::Status;
 use self::watcher::IdleWatcher;

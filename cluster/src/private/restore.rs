@@ -35,7 +35,7 @@ const REPLACED: &str = "replaced-";
 /// What a restore did.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
-pub struct Restored {
+pub struct RestoreSummary {
     /// How many events the store now holds.
     pub events: u64,
     /// Where the previous database now is, if there was one. This is a home of its own.
@@ -47,7 +47,7 @@ impl Cluster {
     ///
     /// A store with events in it is refused unless `replace` is set. Nothing is ever deleted: the
     /// previous database is moved aside. No lease may be alive, in this process or another.
-    pub fn restore(&self, file: &Path, replace: bool) -> Result<Restored, Error> {
+    pub fn restore(&self, file: &Path, replace: bool) -> Result<RestoreSummary, Error> {
         File::open(file).context("read", file)?;
         self.layout.create()?;
         let _alone = ClientsLock::exclusive(&self.layout)?;
@@ -66,7 +66,7 @@ impl Cluster {
         server::stop(&self.layout)?;
         let moved_aside = self.move_data_aside()?;
         files::rename_durably(&staging.0.data(), &self.layout.data())?;
-        Ok(Restored { events, moved_aside })
+        Ok(RestoreSummary { events, moved_aside })
     }
 
     /// The databases that restores have moved aside in this home, the oldest first.

@@ -8,7 +8,7 @@ use super::stored;
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 
 /// An API key for a model provider.
@@ -72,7 +72,7 @@ impl Keys<'_> {
 fn account(entry: Field) -> Result<(String, Account), Error> {
     let fields = entry.fields()?;
     // If `baseUrl` were misspelt, the key would be sent to the provider's default address.
-    spelling::check(&fields, &[Protective::new("baseUrl", "url endpoint apiBase")])?;
+    spelling::check(&fields, &[ProtectedKey::new("baseUrl", "url endpoint apiBase")])?;
     let text = |name: &str| {
         let field = fields.iter().find(|field| field.name == name);
         field.map(|field| field.string::<String>("text in quotes")).transpose()

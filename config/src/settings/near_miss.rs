@@ -5,15 +5,15 @@ use super::catalogue::{Consequence, DIAGNOSTICS_LEVEL, Setting};
 use crate::{
     Error,
     jsonc::Field,
-    spelling::{self, Protective},
+    spelling::{self, ProtectedKey},
 };
 
 /// Not a setting, but the name of a list in `policy.jsonc`.
-const COMMAND_RULES: Protective = Protective::new("deny", "ask blockedCommands deniedCommands");
+const COMMAND_RULES: ProtectedKey = ProtectedKey::new("deny", "ask blockedCommands deniedCommands");
 
-fn keys_whose_misspelling(consequence: Consequence) -> impl Iterator<Item = Protective> {
+fn keys_whose_misspelling(consequence: Consequence) -> impl Iterator<Item = ProtectedKey> {
     let settings = Setting::ALL.iter().filter(move |it| it.if_misspelt == consequence);
-    settings.map(|setting| Protective::new(setting.key, setting.synonyms))
+    settings.map(|setting| ProtectedKey::new(setting.key, setting.synonyms))
 }
 
 /// The privacy setting that `key` is a misspelling of.

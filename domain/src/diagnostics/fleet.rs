@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     Envelope, Level, ModelName, Snapshot, Version,
-    words::{AppRamBucket, Category, CpuBucket, Language, LatencyBucket, OperationName, Tool},
+    allowlist::{AppRamBucket, Category, CpuBucket, Language, LatencyBucket, OperationName, Tool},
 };
 use crate::Timestamp;
 

@@ -3,12 +3,12 @@
 //! Nothing recorded is ever copied into a snapshot. Its only strings are words from the closed
 //! lists in [`allowlist`], version numbers, and model names as the shipped price table spells them.
 
+pub mod allowlist;
 mod fleet;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod validate;
-pub mod words;
 
 pub use fleet::{Fleet, FleetModel, FleetOperation};
 pub use snapshot::{
@@ -16,4 +16,4 @@ pub use snapshot::{
     ModelUse, Operation, PERIOD_DAYS, ResourceUse, SCHEMA_VERSION, Sessions, Snapshot,
     SystemProfile, Version, Workspaces,
 };
-pub use validate::{MAX_ENVELOPE_BYTES, Refusal};
+pub use validate::{InvalidSnapshot, MAX_ENVELOPE_BYTES};

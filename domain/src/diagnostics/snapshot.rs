@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::words::{
+use super::allowlist::{
     AppRamBucket, Arch, Category, CoreBucket, CpuBucket, DurationBucket, Ending, KeySource,
     Language, LatencyBucket, ModelType, OperationName, OsFamily, Tool, TotalRamBucket,
 };
@@ -103,7 +103,7 @@ records! {
         /// The resources that Annals used since the previous snapshot.
         #[serde(skip_serializing_if = "Option::is_none")]
         app_resource_usage: Option<ResourceUse>,
-        /// Annals' own operations since then.
+        /// Annals' internal operations since then.
         #[serde(skip_serializing_if = "Option::is_none")]
         rpc: Option<Calls>,
         /// The requests that it served since then.

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{words::*, *};
+use super::{allowlist::*, *};
 use crate::pricing::{ContextBand, Price, PriceTable, Rate, Rates};
 
 fn public() -> PriceTable {
@@ -46,7 +46,7 @@ fn sound() -> Value {
     })
 }
 
-fn accept(json: &Value) -> Result<Envelope, Refusal> {
+fn accept(json: &Value) -> Result<Envelope, InvalidSnapshot> {
     Envelope::accept(json.to_string().as_bytes(), &public())
 }
 

@@ -11,7 +11,7 @@ pub const MAX_ENVELOPE_BYTES: usize = 64 << 10;
 
 /// Why a text is not a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum InvalidSnapshot {
     /// It is too long to be one.
     #[error("it is over {} kB", MAX_ENVELOPE_BYTES >> 10)]
     TooLarge,
@@ -32,27 +32,28 @@ pub enum Refusal {
 impl Envelope {
     /// Parses `json`, if all of it is on the allowlist. `public` holds the models that may be
     /// named.
-    pub fn accept(json: &[u8], public: &PriceTable) -> Result<Self, Refusal> {
+    pub fn accept(json: &[u8], public: &PriceTable) -> Result<Self, InvalidSnapshot> {
         if json.len() > MAX_ENVELOPE_BYTES {
-            return Err(Refusal::TooLarge);
+            return Err(InvalidSnapshot::TooLarge);
         }
         let envelope: Self = serde_json::from_str(&text::decode(json))
-            .map_err(|error| Refusal::Malformed(text::one_line(&error.to_string(), 160)))?;
+            .map_err(|error| InvalidSnapshot::Malformed(text::one_line(&error.to_string(), 160)))?;
         envelope.snapshot.check(public).map(|()| envelope)
     }
 }
 
 impl Snapshot {
     /// Checks what the types alone do not ensure.
-    fn check(&self, public: &PriceTable) -> Result<(), Refusal> {
+    fn check(&self, public: &PriceTable) -> Result<(), InvalidSnapshot> {
         if self.schema_version != SCHEMA_VERSION {
-            return Err(Refusal::Schema(self.schema_version));
+            return Err(InvalidSnapshot::Schema(self.schema_version));
         }
         if !self.has_the_parts_of_its_level() {
-            return Err(Refusal::NotOfLevel(self.diagnostics_level));
+            return Err(InvalidSnapshot::NotOfLevel(self.diagnostics_level));
         }
-        let require =
-            |holds: bool, field, wanted| holds.then_some(()).ok_or(Refusal::Value(field, wanted));
+        let require = |holds: bool, field, wanted| {
+            holds.then_some(()).ok_or(InvalidSnapshot::Value(field, wanted))
+        };
         let is_version = |version: &Version, parts| Version::of(version.name(), parts) == *version;
         let is_public = |model: &ModelName| ModelName::of(model.name(), public) == *model;
         let models = self.model_usage.iter().flatten().map(|used| &used.model);

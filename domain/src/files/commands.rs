@@ -31,7 +31,7 @@ const GIT_COMMITTERS: &[&str] = &["commit", "cherry-pick", "revert"];
 
 /// What a command may have done to a file, if anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
+pub enum CommandEffect {
     /// Anything, as a test run or a script might.
     Unknown,
     /// It names the file as one to write, move or remove.
@@ -39,31 +39,31 @@ pub enum Effect {
 }
 
 /// A parsed command line. It holds `None` if the line could not be parsed.
-pub struct Shell(Option<Vec<Invocation>>);
+pub struct ShellCommand(Option<Vec<Invocation>>);
 
-impl Shell {
+impl ShellCommand {
     /// Reads `line`. Nothing is run.
     pub fn parse(line: &str) -> Self {
         Self(invocations(line))
     }
 
     /// Its effect, when run in `folder`, on the file at the resolved path `file`.
-    pub fn effect_on(&self, file: &str, folder: &str) -> Option<Effect> {
-        let Some(invocations) = &self.0 else { return Some(Effect::Unknown) };
+    pub fn effect_on(&self, file: &str, folder: &str) -> Option<CommandEffect> {
+        let Some(invocations) = &self.0 else { return Some(CommandEffect::Unknown) };
         let (mut folder, mut effect) = (folder.to_owned(), None);
         for Invocation { words, writes, .. } in invocations {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
             let (targets, only_those) = targets(&words);
-            effect = effect.max((!only_those).then_some(Effect::Unknown));
+            effect = effect.max((!only_those).then_some(CommandEffect::Unknown));
             for target in targets.into_iter().chain(writes.iter().map(String::as_str)) {
                 let resolved = path::resolve(&folder, target);
                 let is_open = target.contains(['*', '?', '[', '{', '$', '`', '~']);
                 // The command may have run in another folder than the record says.
                 let is_namesake = file.split('/').any(|part| part == path::name(&resolved));
                 effect = effect.max(if resolved == file {
-                    Some(Effect::Writes)
+                    Some(CommandEffect::Writes)
                 } else {
-                    (is_open || is_namesake).then_some(Effect::Unknown)
+                    (is_open || is_namesake).then_some(CommandEffect::Unknown)
                 });
             }
             if let ["cd", to] = words[..] {
@@ -183,7 +183,7 @@ mod tests {
                 ],
             ),
             (
-                Some(Effect::Unknown),
+                Some(CommandEffect::Unknown),
                 &[
                     "pytest -q",
                     "python src/cart.py",
@@ -197,7 +197,7 @@ mod tests {
                 ],
             ),
             (
-                Some(Effect::Writes),
+                Some(CommandEffect::Writes),
                 &[
                     "sed -i 's/a/b/' src/cart.py",
                     "sed -nri 's/a/b/p' src/cart.py",
@@ -210,7 +210,7 @@ mod tests {
         for (effect, lines) in cases {
             for line in lines {
                 assert_eq!(
-                    Shell::parse(line).effect_on("/shop/src/cart.py", "/shop"),
+                    ShellCommand::parse(line).effect_on("/shop/src/cart.py", "/shop"),
                     effect,
                     "{line}"
                 );
@@ -220,8 +220,8 @@ mod tests {
 
     #[test]
     fn a_commit_is_recognised_in_a_command_and_its_output() {
-        assert!(Shell::may_commit("git add . && git -c user.name=x commit -qm 'Fix'"));
-        assert!(!Shell::may_commit("echo git commit; git log --grep commit"));
+        assert!(ShellCommand::may_commit("git add . && git -c user.name=x commit -qm 'Fix'"));
+        assert!(!ShellCommand::may_commit("echo git commit; git log --grep commit"));
         let output = "[INFO] hooks\n[main (root-commit) 1a2b3c4] Fix [the] total\n 1 file changed";
         let commit = ReportedCommit { hash: "1a2b3c4", branch: "main", subject: "Fix [the] total" };
         assert_eq!(Vec::from_iter(reported_commits(output)), [commit]);

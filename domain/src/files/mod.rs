@@ -1,6 +1,6 @@
 //! Files as the record knows them: what one held at a step, and who wrote each of its lines.
 //!
-//! Both start from the [`Touch`]es of one file, in order.
+//! Both start from the [`FileOperation`]s of one file, in order.
 
 mod blame;
 mod commands;
@@ -10,27 +10,27 @@ pub mod path;
 
 use serde_json::{Value, json};
 
-pub use blame::{Credit, Likeness, Proof, attribute, same_lines};
-pub use commands::{Effect, ReportedCommit, Shell, reported_commits};
-pub use history::{Reason, State, Version, net_change, version};
+pub use blame::{Attribution, Evidence, RenameDetector, attribute, same_lines};
+pub use commands::{CommandEffect, ReportedCommit, ShellCommand, reported_commits};
+pub use history::{State, Uncertainty, Version, net_change, version};
 pub use patch::{Patch, unified};
 
 use crate::{ChangeKind, Content, Moment, SessionId, StepNumber};
 
 /// Something that a session did to a file, or learnt about it.
 #[derive(Clone, Debug)]
-pub struct Touch {
+pub struct FileOperation {
     /// The session that did it.
     pub session: SessionId,
-    /// The step at which it is shown. A sub-agent's touches are at steps of its parent.
+    /// The step at which it is shown. A sub-agent's operations are at steps of its parent.
     pub step: StepNumber,
     /// What it was.
-    pub act: Act,
+    pub action: FileAction,
 }
 
-/// The kinds of [`Touch`].
+/// The kinds of [`FileOperation`].
 #[derive(Clone, Debug, PartialEq)]
-pub enum Act {
+pub enum FileAction {
     /// A tool changed the file.
     Changed {
         /// How.
@@ -45,9 +45,9 @@ pub enum Act {
     /// The whole file was seen. `None` means that it was as the same session last knew it.
     Seen(Moment, Option<String>),
     /// Part of the file was read.
-    Glimpsed,
+    PartlyRead,
     /// A command ran.
-    Ran(Effect),
+    Ran(CommandEffect),
     /// The file was changed in a way that has been erased from the record.
     Erased,
 }
@@ -89,27 +89,31 @@ mod testing {
         SessionId(uuid::Uuid::from_u128(number))
     }
 
-    /// One session's touches, at steps 1, 2 and so on.
-    pub fn touches(acts: impl IntoIterator<Item = Act>) -> Vec<Touch> {
+    /// One session's operations, at steps 1, 2 and so on.
+    pub fn operations(acts: impl IntoIterator<Item = FileAction>) -> Vec<FileOperation> {
         acts.into_iter()
             .zip(1..)
-            .map(|(act, step)| Touch { session: session(1), step: StepNumber(step), act })
+            .map(|(action, step)| FileOperation {
+                session: session(1),
+                step: StepNumber(step),
+                action,
+            })
             .collect()
     }
 
-    pub fn changed(change: ChangeKind, diff: &str) -> Act {
-        Act::Changed { change, diff: diff.into(), reworded: false }
+    pub fn changed(change: ChangeKind, diff: &str) -> FileAction {
+        FileAction::Changed { change, diff: diff.into(), reworded: false }
     }
 
-    pub fn created(text: &str) -> Act {
+    pub fn created(text: &str) -> FileAction {
         changed(ChangeKind::Created, &unified("", text))
     }
 
-    pub fn edited(before: &str, after: &str) -> Act {
+    pub fn edited(before: &str, after: &str) -> FileAction {
         changed(ChangeKind::Modified, &unified(before, after))
     }
 
-    pub fn read(text: &str) -> Act {
-        Act::Seen(Moment::After, Some(text.into()))
+    pub fn read(text: &str) -> FileAction {
+        FileAction::Seen(Moment::After, Some(text.into()))
     }
 }

@@ -22,7 +22,7 @@ const MIN_CUT_BYTES: usize = 4;
 
 /// What is known about a secret, apart from its value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Description {
+pub struct SecretDescription {
     /// See [`Secret::id`].
     pub id: String,
     /// What it is, such as `GitHub token`.
@@ -37,7 +37,7 @@ pub struct KnownValue {
     /// The text.
     pub value: String,
     /// The secret that it belongs to.
-    pub secret: Description,
+    pub secret: SecretDescription,
 }
 
 impl KnownValue {
@@ -45,10 +45,10 @@ impl KnownValue {
     /// for.
     pub fn new(value: &str, kind: &str) -> Option<Self> {
         let id = super::id_of([value]);
-        Self::of(value, Description { id, kind: kind.into(), masked: MASK.into() })
+        Self::of(value, SecretDescription { id, kind: kind.into(), masked: MASK.into() })
     }
 
-    fn of(value: &str, secret: Description) -> Option<Self> {
+    fn of(value: &str, secret: SecretDescription) -> Option<Self> {
         (!is_ordinary(value)).then(|| Self { value: value.into(), secret })
     }
 }
@@ -57,7 +57,7 @@ impl KnownValue {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sighting {
     /// The secret.
-    pub secret: Description,
+    pub secret: SecretDescription,
     /// The variable, field or option that it was given to.
     pub name: Option<String>,
     /// Whether it was recognised here by its form or context, rather than known from elsewhere.
@@ -118,7 +118,7 @@ impl KnownSecrets {
     pub fn with_keys(&self, keys: &[String]) -> Self {
         let keys = keys.iter().map(|key| KnownValue {
             value: key.clone(),
-            secret: Description {
+            secret: SecretDescription {
                 id: super::id_of([key.as_str()]),
                 kind: "API key".into(),
                 masked: MASK.into(),
@@ -143,7 +143,7 @@ impl KnownSecrets {
         let mut recognised = BTreeSet::new();
         for (found, text) in find_in(content) {
             let (id, masked) = (found.id(text), found.masked(text));
-            let secret = Description { id, kind: found.kind.to_string(), masked };
+            let secret = SecretDescription { id, kind: found.kind.to_string(), masked };
             let values = found.values(text).filter_map(|it| KnownValue::of(it, secret.clone()));
             let values = values.collect();
             recognised.extend(found.values(text));

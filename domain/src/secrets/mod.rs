@@ -19,7 +19,7 @@ mod tokens;
 
 use std::ops::Range;
 
-pub use self::known::{Description, KnownSecrets, KnownValue, Masker, Sighting};
+pub use self::known::{KnownSecrets, KnownValue, Masker, SecretDescription, Sighting};
 pub use self::scan::find;
 use crate::Content;
 

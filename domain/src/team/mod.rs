@@ -6,6 +6,6 @@ mod policy;
 mod project;
 
 pub use choices::{Access, Choice, Choices};
-pub use plan::{Release, plan};
-pub use policy::{Candidate, Exceptions, Policy};
+pub use plan::{SharedSession, plan};
+pub use policy::{Exceptions, Policy, ShareCandidate};
 pub use project::project_name;

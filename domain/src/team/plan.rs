@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Access, Candidate, Policy};
+use super::{Access, Policy, ShareCandidate};
 use crate::{Relation, SessionId};
 
 /// A session that may be shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Release {
+pub struct SharedSession {
     /// The session, followed by those of its sub-agents that may be shared with it.
     pub parts: Vec<SessionId>,
     /// How much of it may be shared. Never [`Access::Off`].
@@ -18,7 +18,7 @@ pub struct Release {
     pub workspace: String,
 }
 
-impl Release {
+impl SharedSession {
     /// The session.
     pub fn session(&self) -> SessionId {
         self.parts[0]
@@ -26,8 +26,8 @@ impl Release {
 }
 
 /// The `candidates` that `policy` allows to be shared, in their order.
-pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
-    let mut sub_agents = HashMap::<SessionId, Vec<&Candidate>>::new();
+pub fn plan(policy: &Policy, candidates: &[ShareCandidate]) -> Vec<SharedSession> {
+    let mut sub_agents = HashMap::<SessionId, Vec<&ShareCandidate>>::new();
     let mut tops = Vec::new();
     for candidate in candidates.iter().filter(|candidate| !candidate.forgotten) {
         match candidate.parent {
@@ -59,7 +59,7 @@ pub fn plan(policy: &Policy, candidates: &[Candidate]) -> Vec<Release> {
         let with_title = policy.choices.titles
             && policy.ceiling.titles
             && ancestors.take(parents.len()).all(|ancestor| released.contains(ancestor));
-        Release {
+        SharedSession {
             parts,
             access: policy.access_to(top.session),
             with_title,
@@ -83,9 +83,9 @@ mod tests {
         SessionId::derive("a", &number.to_string(), None)
     }
 
-    fn working_in(number: usize, folder: &str) -> Candidate {
+    fn working_in(number: usize, folder: &str) -> ShareCandidate {
         let folder = Some(folder.into());
-        Candidate {
+        ShareCandidate {
             session: id(number),
             parent: None,
             folder,
@@ -101,11 +101,11 @@ mod tests {
         Choices { access: access(rng), titles: rng.bool(), overrides }
     }
 
-    fn candidate(number: usize, rng: &mut Rng) -> Candidate {
+    fn candidate(number: usize, rng: &mut Rng) -> ShareCandidate {
         let folder =
             |rng: &mut Rng, odds| (rng.u8(..10) < odds).then(|| FOLDERS[rng.usize(..7)].into());
         let relation = [Relation::SubAgent, Relation::Fork][rng.usize(..2)];
-        Candidate {
+        ShareCandidate {
             session: id(number),
             parent: rng.bool().then(|| (id(rng.usize(..13)), relation)),
             folder: folder(rng, 9),
@@ -134,7 +134,7 @@ mod tests {
             };
             let candidates = Vec::from_iter((0..12).map(|number| candidate(number, rng)));
             let known = |session| candidates.iter().find(|it| it.session == session).unwrap();
-            let is_inside = |it: &Candidate| {
+            let is_inside = |it: &ShareCandidate| {
                 it.folder.iter().chain(&it.repository).any(|place| inside.contains(&&**place))
             };
 
@@ -179,7 +179,7 @@ mod tests {
         policy.choices.overrides = [0, 1].map(|number| (id(number), Access::FullReplay)).into();
         assert_eq!(plan(&policy, &candidates), [], "another machine has lowered it");
         policy.ceiling = policy.choices.clone();
-        let release = Release {
+        let release = SharedSession {
             parts: vec![id(0)],
             access: Access::FullReplay,
             with_title: true,

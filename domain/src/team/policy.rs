@@ -89,12 +89,12 @@ impl Policy {
     }
 
     /// Whether `candidate` began in an allowed workspace, whatever was withdrawn from that.
-    pub fn covers(&self, candidate: &Candidate) -> bool {
+    pub fn covers(&self, candidate: &ShareCandidate) -> bool {
         self.workspaces.iter().any(|folder| candidate.began_in(folder))
     }
 
     /// The innermost workspace that admits `candidate`.
-    pub fn workspace_of(&self, candidate: &Candidate) -> Option<&str> {
+    pub fn workspace_of(&self, candidate: &ShareCandidate) -> Option<&str> {
         let is_excepted = |Exceptions { folders, tags }: &Exceptions| {
             folders.iter().any(|folder| candidate.began_in(folder))
                 || candidate.tags.iter().any(|tag| tags.contains(tag))
@@ -106,7 +106,7 @@ impl Policy {
     }
 }
 
-impl Candidate {
+impl ShareCandidate {
     fn began_in(&self, folder: &str) -> bool {
         self.folder.iter().chain(&self.repository).any(|place| contains(folder, place))
     }
@@ -118,14 +118,14 @@ fn contains(folder: &str, path: &str) -> bool {
 
 /// A recorded session.
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct ShareCandidate {
     /// Its id.
     pub session: SessionId,
     /// The session that it came out of, and how.
     pub parent: Option<(SessionId, Relation)>,
     /// The folder in which it began, with links resolved.
     pub folder: Option<String>,
-    /// Likewise the repository, if that folder is in a linked worktree of one.
+    /// The repository, with links resolved, if that folder is in a linked worktree of one.
     pub repository: Option<String>,
     /// The tags by which it or its project may have been withdrawn.
     pub tags: Vec<Tag>,
@@ -176,7 +176,7 @@ mod tests {
     fn what_was_withdrawn_stays_out_of_a_wider_workspace_until_it_is_allowed_again() {
         let admitting = |policy: &Policy| {
             ["/w/shop", "/w/bank", "/w/clients/acme"].map(|folder| {
-                let candidate = Candidate {
+                let candidate = ShareCandidate {
                     session: id(folder),
                     parent: None,
                     folder: Some(folder.into()),

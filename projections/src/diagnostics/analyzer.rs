@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use annals_domain::{
     Action, Fact, NoticeKind, Outcome, SessionId, StepNumber, Timestamp, Tokens, TurnOutcome,
-    diagnostics::words::Language,
+    diagnostics::allowlist::Language,
 };
 
 use super::{

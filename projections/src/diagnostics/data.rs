@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use annals_domain::{SessionId, Timestamp, diagnostics::words::Category};
+use annals_domain::{SessionId, Timestamp, diagnostics::allowlist::Category};
 use annals_eventstore::{Result, Store, row_struct, sql};
 
 use super::sample::{Quarter, Sample};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use annals_domain::{
     Timestamp,
-    diagnostics::words::{Category, Language},
+    diagnostics::allowlist::{Category, Language},
 };
 use annals_eventstore::{Result, Store};
 use chrono::TimeDelta;

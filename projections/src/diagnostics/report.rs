@@ -6,7 +6,7 @@ use std::{
 };
 
 use annals_domain::{
-    Outcome, Timestamp, TurnOutcome, diagnostics::words::Category, pricing::PriceTable,
+    Outcome, Timestamp, TurnOutcome, diagnostics::allowlist::Category, pricing::PriceTable,
 };
 use annals_eventstore::{Result, Store};
 use chrono::{NaiveDate, TimeDelta};

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use annals_domain::{
     Action, ChangeKind, Content, Fact, Moment, Outcome, Position, Relation, SessionId, StepNumber,
     Timestamp,
-    files::{Act, SameAs, Shell, Touch, path},
+    files::{FileAction, FileOperation, SameAs, ShellCommand, path},
 };
 use annals_eventstore::{Result, Store, sql};
 
@@ -40,13 +40,13 @@ pub(super) enum FileEventKind {
     /// With the position of its call's output.
     Seen(Moment, Option<Position>),
     Read,
-    Ran(String, Shell),
+    Ran(String, ShellCommand),
     Erased,
 }
 
 /// Everything that touched one file, each with the event that it came from.
 pub(super) struct FileTouches<'a> {
-    pub all: Vec<Touch>,
+    pub all: Vec<FileOperation>,
     pub events: Vec<&'a FileEvent>,
     /// How many had happened by the step in question.
     pub count: usize,
@@ -261,17 +261,17 @@ impl FileActivity {
                 (FileEventKind::Changed(change, _), content) => change_act(*change, content),
                 (FileEventKind::Seen(moment, output), content) => {
                     match (SameAs::of(&content.input), output) {
-                        (None, _) => Act::Seen(*moment, Some(content.text)),
-                        (Some(SameAs::Last), _) => Act::Seen(*moment, None),
+                        (None, _) => FileAction::Seen(*moment, Some(content.text)),
+                        (Some(SameAs::Last), _) => FileAction::Seen(*moment, None),
                         (Some(SameAs::Output), Some(output)) => {
-                            Act::Seen(*moment, Some(take(*output).text))
+                            FileAction::Seen(*moment, Some(take(*output).text))
                         }
-                        (Some(SameAs::Output), None) => Act::Glimpsed,
+                        (Some(SameAs::Output), None) => FileAction::PartlyRead,
                     }
                 }
-                _ => Act::Glimpsed,
+                _ => FileAction::PartlyRead,
             });
-            (Touch { session: event.session, step: event.step, act }, event)
+            (FileOperation { session: event.session, step: event.step, action: act }, event)
         });
         let (all, events) = touches.unzip();
         Ok(FileTouches { all, events, count })
@@ -280,20 +280,22 @@ impl FileActivity {
 
 impl FileEventKind {
     fn ran(command: &str) -> Self {
-        Self::Ran(command.into(), Shell::parse(command))
+        Self::Ran(command.into(), ShellCommand::parse(command))
     }
 }
 
 impl FileEvent {
     /// `None` if this event does not affect `file`. Otherwise the event and its effect, which is
     /// `None` if only its content can tell.
-    fn effect_on(&self, file: &str) -> Option<(&Self, Option<Act>)> {
+    fn effect_on(&self, file: &str) -> Option<(&Self, Option<FileAction>)> {
         let act = match &self.kind {
-            FileEventKind::Ran(_, shell) => Some(Act::Ran(shell.effect_on(file, &self.path)?)),
-            FileEventKind::Erased => Some(Act::Erased),
-            FileEventKind::Read if self.path == file => Some(Act::Glimpsed),
+            FileEventKind::Ran(_, shell) => {
+                Some(FileAction::Ran(shell.effect_on(file, &self.path)?))
+            }
+            FileEventKind::Erased => Some(FileAction::Erased),
+            FileEventKind::Read if self.path == file => Some(FileAction::PartlyRead),
             _ if self.path == file => None,
-            FileEventKind::Changed(_, Some(from)) if from == file => Some(Act::Changed {
+            FileEventKind::Changed(_, Some(from)) if from == file => Some(FileAction::Changed {
                 change: ChangeKind::Deleted,
                 diff: String::new(),
                 reworded: false,

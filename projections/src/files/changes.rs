@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use annals_domain::{
     ChangeKind, Moment, SessionId, StepNumber,
-    files::{self, Act, Effect, Patch, Reason, State},
+    files::{self, CommandEffect, FileAction, Patch, State, Uncertainty},
 };
 use annals_eventstore::Store;
 use serde::Serialize;
@@ -99,7 +99,7 @@ fn file_diff(
     let past = &touches.all[..touches.count];
     let is_own_change = |index: &usize| {
         touches.events[*index].is_own
-            && matches!(past[*index].act, Act::Changed { .. } | Act::Renamed)
+            && matches!(past[*index].action, FileAction::Changed { .. } | FileAction::Renamed)
     };
     let own: Vec<_> = (0..past.len()).filter(is_own_change).collect();
     let (first, last) = (*own.first()?, *own.last()?);
@@ -109,7 +109,8 @@ fn file_diff(
         index
             + 1
             + usize::from(
-                result.is_some_and(|next| matches!(next.act, Act::Seen(Moment::After, _))),
+                result
+                    .is_some_and(|next| matches!(next.action, FileAction::Seen(Moment::After, _))),
             )
     };
     let between = |(before, after): (State, State)| {
@@ -130,7 +131,7 @@ fn file_diff(
     };
     let mut changes = Vec::new();
     for &index in own.iter().filter(|_| net.is_none()) {
-        let Act::Changed { diff, .. } = &past[index].act else { continue };
+        let FileAction::Changed { diff, .. } = &past[index].action else { continue };
         let worked_out =
             diff.is_empty().then(|| files::net_change(&touches.all, index..end(index)));
         let diff = masker.show_diff(worked_out.flatten().map(between).as_ref().unwrap_or(diff));
@@ -143,9 +144,10 @@ fn file_diff(
         .map(|it| Patch::parse(it).line_counts());
     let (added, removed) = counts.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
 
-    let written = (first..past.len()).rfind(|index| past[*index].act == Act::Ran(Effect::Writes));
+    let written = (first..past.len())
+        .rfind(|index| past[*index].action == FileAction::Ran(CommandEffect::Writes));
     let note = match written {
-        Some(index) => Some(explain(Reason::CommandWrote(index), touches, masker) + ", which is not shown"),
+        Some(index) => Some(explain(Uncertainty::CommandWrote(index), touches, masker) + ", which is not shown"),
         None if diff.is_some() => None,
         None if changes.iter().any(|change| change.diff.is_empty()) => {
             Some("not every change was recorded with a diff".into())

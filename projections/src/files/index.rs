@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use annals_domain::{
     Action, Fact, Position, SessionId, TenantId,
-    files::{Shell, path},
+    files::{ShellCommand, path},
     text,
 };
 use annals_eventstore::{
@@ -45,7 +45,7 @@ pub(crate) async fn fold(
         }
         if is_touch {
             touches.push((recorded, content.input["from"].as_str().map(String::from)));
-        } else if Shell::may_commit(&content.subject) {
+        } else if ShellCommand::may_commit(&content.subject) {
             commits.push(recorded);
         }
     }

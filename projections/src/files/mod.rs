@@ -11,7 +11,7 @@ mod index;
 mod version;
 
 pub use activity::family;
-use annals_domain::{ChangeKind, Content, SessionId, StepNumber, files::Act, secrets};
+use annals_domain::{ChangeKind, Content, SessionId, StepNumber, files::FileAction, secrets};
 use annals_eventstore::Store;
 use annals_workspace::ReadError;
 pub use blame::{Blame, BlameOptions, BlamedLine, blame};
@@ -73,11 +73,11 @@ pub struct RecordedChange {
 }
 
 /// What the content of a [`Fact::FileChanged`](annals_domain::Fact::FileChanged) says was done.
-fn change_act(change: ChangeKind, content: Content) -> Act {
+fn change_act(change: ChangeKind, content: Content) -> FileAction {
     if content.text.is_empty() && content.input["from"].is_string() {
-        return Act::Renamed;
+        return FileAction::Renamed;
     }
-    Act::Changed { change, reworded: content.input["reworded"] == true, diff: content.text }
+    FileAction::Changed { change, reworded: content.input["reworded"] == true, diff: content.text }
 }
 
 /// Masks secrets unless they are to be revealed, and remembers whether it has.

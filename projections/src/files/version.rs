@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use annals_domain::{
     SessionId, StepNumber,
-    files::{self, Act, Effect, Reason, State, Version, path},
+    files::{self, CommandEffect, FileAction, State, Uncertainty, Version, path},
     text,
 };
 use annals_eventstore::Store;
@@ -117,8 +117,8 @@ pub async fn file_at(
         Version::Unconfirmed(..) => (Certainty::Unconfirmed, None, past.len()),
         Version::Unknown(_, last) => (Certainty::Unknown, last, last.map_or(0, |index| index + 1)),
     };
-    let changes = past[since..].iter().filter_map(|touch| match &touch.act {
-        Act::Changed { diff, .. } if !diff.is_empty() => Some(RecordedChange {
+    let changes = past[since..].iter().filter_map(|touch| match &touch.action {
+        FileAction::Changed { diff, .. } if !diff.is_empty() => Some(RecordedChange {
             session: touch.session,
             step: touch.step,
             diff: masker.show_diff(diff),
@@ -132,7 +132,7 @@ pub async fn file_at(
         step,
         certainty,
         text: text.map(|text| masker.show(text)),
-        written_at: credits.iter().map(|credit| credit.map(|it| past[it.touch].step)).collect(),
+        written_at: credits.iter().map(|credit| credit.map(|it| past[it.operation].step)).collect(),
         reason: version.reason().map(|reason| explain(reason, &touches, &mut masker)),
         last_known_step: last_known.map(|index| past[index].step),
         changes,
@@ -148,7 +148,7 @@ fn find(
     let paths = activity.paths();
     let is_written = |path: &str| {
         activity.events.iter().any(|event| {
-            matches!(&event.kind, FileEventKind::Ran(_, shell) if shell.effect_on(path, &event.path) == Some(Effect::Writes))
+            matches!(&event.kind, FileEventKind::Ran(_, shell) if shell.effect_on(path, &event.path) == Some(CommandEffect::Writes))
         })
     };
     let meant: Vec<_> =
@@ -171,31 +171,31 @@ fn find(
 }
 
 /// `reason` as a clause.
-pub(super) fn explain(reason: Reason, touches: &FileTouches, masker: &mut Masker) -> String {
+pub(super) fn explain(reason: Uncertainty, touches: &FileTouches, masker: &mut Masker) -> String {
     let step = |index: usize| touches.all[index].step;
     let mut command = |index: usize| match &touches.events[index].kind {
         FileEventKind::Ran(command, _) => text::one_line(&masker.show(command), MAX_COMMAND_CHARS),
         _ => String::new(),
     };
     match reason {
-        Reason::NeverSeen => "no tool had read or written the whole of it".into(),
-        Reason::PartlyRead(at) => format!("only part of it was read, at step {}", step(at)),
-        Reason::CommandRan(at) => {
+        Uncertainty::NeverSeen => "no tool had read or written the whole of it".into(),
+        Uncertainty::PartlyRead(at) => format!("only part of it was read, at step {}", step(at)),
+        Uncertainty::CommandRan(at) => {
             format!("the shell command `{}` at step {} may have changed it", command(at), step(at))
         }
-        Reason::CommandWrote(at) => {
+        Uncertainty::CommandWrote(at) => {
             format!("the shell command `{}` at step {} wrote to it", command(at), step(at))
         }
-        Reason::FoundChanged(at) => {
+        Uncertainty::FoundChanged(at) => {
             format!("a shell command or a person changed it at some point before step {}", step(at))
         }
-        Reason::NoDiff(at) => {
+        Uncertainty::NoDiff(at) => {
             format!("the change at step {} was recorded without a diff", step(at))
         }
-        Reason::Misfit(at) => format!(
+        Uncertainty::DiffMismatch(at) => format!(
             "the diff at step {} does not apply to it as last known, so something else may have changed it",
             step(at)
         ),
-        Reason::Erased(at) => format!("the change at step {} was erased", step(at)),
+        Uncertainty::Erased(at) => format!("the change at step {} was erased", step(at)),
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use annals_domain::{
     Position, TenantId,
-    secrets::{Description, KnownSecrets, KnownValue, Masker},
+    secrets::{KnownSecrets, KnownValue, Masker, SecretDescription},
 };
 use annals_eventstore::{
     Result, Store,
@@ -58,6 +58,6 @@ pub(crate) async fn known_in(db: &impl GenericClient, tenant: TenantId) -> Resul
 fn known_value((value, id, kind, masked): (&[u8], String, String, String)) -> KnownValue {
     KnownValue {
         value: String::from_utf8_lossy(value).into(),
-        secret: Description { id, kind, masked },
+        secret: SecretDescription { id, kind, masked },
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    Fact, Relation, SessionId, TenantId, Timestamp, TitleOrigin, TurnOutcome, curation::Marks,
+    Fact, Relation, SessionId, TenantId, Timestamp, TitleOrigin, TurnOutcome, curation::Curation,
 };
 use annals_eventstore::{
     Result,
@@ -67,7 +67,7 @@ struct Start {
 struct Card {
     start: Option<Start>,
     title: Option<(TitleSource, String)>,
-    marks: Marks,
+    marks: Curation,
     forgotten: bool,
     place: WorkingFolder,
     /// The latest last.

@@ -1,7 +1,7 @@
 //! A session's card, and finding one by name.
 
 use annals_domain::{
-    Place, Relation, SessionId, Timestamp, curation::Marks, pricing::PriceTable, text,
+    Place, Relation, SessionId, Timestamp, curation::Curation, pricing::PriceTable, text,
 };
 use annals_eventstore::{
     Error, Result, Store, sql,
@@ -61,7 +61,7 @@ pub struct Session {
     /// The session it came out of, and how.
     pub parent: Option<(SessionId, Relation)>,
     /// What a person did to it.
-    pub marks: Marks,
+    pub marks: Curation,
     /// Whether its content was erased.
     pub forgotten: bool,
     /// When the vendor shortened or edited its file.
@@ -221,7 +221,7 @@ impl FromRow<'_> for Session {
             branch: row.named::<Vec<String>>("branches")?.pop(),
             models: row.named("models")?,
             parent: row.named::<Option<SessionId>>("parent")?.zip(relation),
-            marks: Marks {
+            marks: Curation {
                 starred: row.named("starred")?,
                 archived: row.named("archived")?,
                 title: row.named::<bool>("title_is_own")?.then(|| title.clone()),

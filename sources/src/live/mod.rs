@@ -15,8 +15,8 @@ mod tests;
 
 use annals_domain::{Content, Fact, Tokens, Usage, gate::Call};
 
-pub use self::stream::Ending;
 use self::stream::LiveStream;
+pub use self::stream::TurnEnding;
 use crate::json::{self, Fields};
 
 /// An output format.
@@ -56,7 +56,7 @@ impl Dialect {
 
 /// The kind of a line of output.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Line {
+pub enum LineKind {
     /// Something that the agent reports.
     Report,
     /// A request or a response, which the other end of the protocol has to see.
@@ -66,13 +66,13 @@ pub enum Line {
 }
 
 /// Reads the output of one run.
-pub struct Live {
+pub struct LiveReader {
     dialect: Dialect,
     stream: LiveStream,
     acp: acp::AcpSession,
 }
 
-impl Live {
+impl LiveReader {
     /// Starts reading a run in `folder`, whose session has used `spent` tokens so far.
     pub fn new(dialect: Dialect, folder: &str, model: &str, spent: Tokens) -> Self {
         Self {
@@ -83,13 +83,13 @@ impl Live {
     }
 
     /// Reads a line that the agent printed.
-    pub fn read(&mut self, line: &[u8]) -> Line {
+    pub fn read(&mut self, line: &[u8]) -> LineKind {
         let Self { dialect, stream, acp } = self;
-        let mut kind = Line::Report;
+        let mut kind = LineKind::Report;
         let read = json::for_each_record(line, |record| match dialect {
             Dialect::Acp if record.get("id").is_null() => acp.notified(record, stream),
             Dialect::Acp => {
-                kind = Line::Call;
+                kind = LineKind::Call;
                 acp.called(record, stream);
             }
             Dialect::ClaudeCode => claude_code::read(record, stream),
@@ -100,7 +100,7 @@ impl Live {
             Dialect::Kimi => simple_streams::kimi(record, stream),
             Dialect::OpenCode => simple_streams::opencode(record, stream),
         });
-        read.map_or_else(|fault| Line::Unreadable(fault.to_string()), |()| kind)
+        read.map_or_else(|fault| LineKind::Unreadable(fault.to_string()), |()| kind)
     }
 
     /// Reads a line that was sent to an ACP agent.
@@ -163,7 +163,7 @@ impl Live {
     }
 
     /// Ends the output. Flushes buffered text, and returns how the turn ended and the tokens used.
-    pub fn close(&mut self) -> (Option<Ending>, Vec<Usage>) {
+    pub fn close(&mut self) -> (Option<TurnEnding>, Vec<Usage>) {
         self.stream.close()
     }
 }

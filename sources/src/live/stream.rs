@@ -38,7 +38,7 @@ pub(super) struct LiveStream {
     /// What the session had used before this run.
     pub spent: Tokens,
     pub usage: Vec<Usage>,
-    pub ending: Option<Ending>,
+    pub ending: Option<TurnEnding>,
     pub has_called: bool,
     pub open: RecentMap<OpenCall, 256>,
     buffered_text: Option<(Fact, String)>,
@@ -225,10 +225,10 @@ impl LiveStream {
 
     pub fn end(&mut self, outcome: TurnOutcome, reason: &str) {
         self.flush();
-        self.ending = Some(Ending { outcome, reason: reason.into() });
+        self.ending = Some(TurnEnding { outcome, reason: reason.into() });
     }
 
-    pub fn close(&mut self) -> (Option<Ending>, Vec<Usage>) {
+    pub fn close(&mut self) -> (Option<TurnEnding>, Vec<Usage>) {
         self.flush();
         // Some CLIs stop silently after a refusal, and report that as success.
         if let Some(ending) = self.ending.as_mut().filter(|_| self.was_last_call_refused)
@@ -248,7 +248,7 @@ pub(super) fn count(usage: &Json, field: &'static str) -> u64 {
 
 /// How the turn ended, according to the output.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ending {
+pub struct TurnEnding {
     /// The outcome.
     pub outcome: TurnOutcome,
     /// The reason, unless the turn was completed.

@@ -3,15 +3,15 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn live(dialect: Dialect) -> Live {
-    Live::new(dialect, "/shop", "m", Tokens { input: 100, ..Tokens::default() })
+fn live(dialect: Dialect) -> LiveReader {
+    LiveReader::new(dialect, "/shop", "m", Tokens { input: 100, ..Tokens::default() })
 }
 
-fn feed(live: &mut Live, lines: &[Value]) {
+fn feed(live: &mut LiveReader, lines: &[Value]) {
     lines.iter().for_each(|line| _ = live.read(line.to_string().as_bytes()));
 }
 
-fn facts_of(live: &mut Live) -> Vec<String> {
+fn facts_of(live: &mut LiveReader) -> Vec<String> {
     let line = |(fact, content): (Fact, Content)| match fact {
         Fact::ToolCalled { call, .. } => format!("{call}: {}", content.subject),
         Fact::ToolFinished { call, outcome, .. } => format!("{call}: {outcome:?}"),
@@ -24,7 +24,7 @@ fn update(update: Value) -> Value {
     json!({"method": "session/update", "params": {"update": update}})
 }
 
-fn prompted(agent: &str) -> Live {
+fn prompted(agent: &str) -> LiveReader {
     let mut live = live(Dialect::Acp);
     let replayed = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "Old"}});
     feed(
@@ -40,7 +40,10 @@ fn claude_codes_fatal_error_is_no_success() {
     let mut live = live(Dialect::ClaudeCode);
     let result = json!({"type": "result", "subtype": "success", "is_error": true, "result": "400"});
     feed(&mut live, &[result]);
-    assert_eq!(live.close().0, Some(Ending { outcome: TurnOutcome::Failed, reason: "400".into() }));
+    assert_eq!(
+        live.close().0,
+        Some(TurnEnding { outcome: TurnOutcome::Failed, reason: "400".into() })
+    );
 }
 
 #[test]
@@ -178,6 +181,6 @@ fn geminis_fragments_are_one_reply_even_if_the_stream_breaks_off() {
         &mut live,
         &["Hal", "f"].map(|it| json!({"type": "message", "role": "assistant", "content": it})),
     );
-    assert!(matches!(live.read(br#"{"type":"mess"#), Line::Unreadable(_)));
+    assert!(matches!(live.read(br#"{"type":"mess"#), LineKind::Unreadable(_)));
     assert_eq!((live.close().0, facts_of(&mut live)), (None, vec!["assistant_spoke: Half".into()]));
 }

@@ -8,7 +8,7 @@ use std::{
 use annals_domain::{
     Relation, SessionId, TenantId,
     secrets::KnownSecrets,
-    team::{self, Candidate, Policy, Release},
+    team::{self, Policy, ShareCandidate, SharedSession},
     text,
 };
 use annals_projections::{
@@ -33,17 +33,17 @@ const MASK: char = '•';
 /// The sessions of this machine, and which of them may leave.
 pub(super) struct SharingPlan {
     pub person: TenantId,
-    pub releases: Vec<Release>,
+    pub releases: Vec<SharedSession>,
     pub sessions: HashMap<SessionId, Session>,
     policy: Policy,
-    candidates: Vec<Candidate>,
+    candidates: Vec<ShareCandidate>,
     /// The project's name, for each session that began in an allowed workspace.
     projects: HashMap<SessionId, String>,
 }
 
 impl SharingPlan {
     /// The sessions that an allowed workspace admits, whatever their access, with their projects.
-    pub fn admitted(&self) -> impl Iterator<Item = (&Candidate, &str)> {
+    pub fn admitted(&self) -> impl Iterator<Item = (&ShareCandidate, &str)> {
         self.covered().filter(|(candidate, _)| self.policy.workspace_of(candidate).is_some())
     }
 
@@ -57,13 +57,13 @@ impl SharingPlan {
         counts
     }
 
-    fn covered(&self) -> impl Iterator<Item = (&Candidate, &str)> {
+    fn covered(&self) -> impl Iterator<Item = (&ShareCandidate, &str)> {
         let tops = self.candidates.iter().filter(|it| !it.forgotten && !is_sub_agent(it.parent));
         tops.filter_map(|it| Some((it, self.projects.get(&it.session)?.as_str())))
     }
 
     /// A secret in a project's name is redacted on its cards, and they are withdrawn by that name.
-    fn is_withdrawn(&self, release: &Release, card: &Card) -> bool {
+    fn is_withdrawn(&self, release: &SharedSession, card: &Card) -> bool {
         let exceptions = self.policy.exceptions.get(&release.workspace);
         exceptions.is_some_and(|it| it.tags.contains(&tag(self.person, &card.project)))
     }
@@ -107,7 +107,7 @@ impl Client {
                     &session.project
                 };
                 let is_linked = session.worktree.is_some() && session.worktree != *project;
-                let mut candidate = Candidate {
+                let mut candidate = ShareCandidate {
                     session: session.id,
                     parent: session.parent,
                     folder: session.folder.as_ref().map(&mut resolve),
@@ -180,7 +180,7 @@ impl Client {
     }
 
     /// By session, with its sub-agents' use.
-    async fn days(&self, releases: &[Release]) -> Result<HashMap<SessionId, Days>> {
+    async fn days(&self, releases: &[SharedSession]) -> Result<HashMap<SessionId, Days>> {
         let tops = releases.iter().flat_map(|it| it.parts.iter().map(|part| (*part, it.session())));
         let (tops, mut days) =
             (HashMap::<_, _>::from_iter(tops), HashMap::<SessionId, Days>::new());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use annals_domain::{
     Content, Event, Fact, Position, RecordKey, SessionId, SourceId, Timestamp,
     secrets::KnownSecrets,
-    team::Release,
+    team::SharedSession,
     tombstones::{SecretMark, Tombstones},
 };
 use annals_eventstore::{
@@ -72,7 +72,7 @@ impl Client {
     /// `withheld` is what an earlier copy of the same approval kept out.
     pub(super) async fn copy_of(
         &self,
-        release: &Release,
+        release: &SharedSession,
         through: Position,
         withheld: Vec<SecretMark>,
     ) -> Result<ReplayCopy> {

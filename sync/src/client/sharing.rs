@@ -8,7 +8,7 @@ use annals_config::{
 };
 use annals_domain::{
     OrganisationId, Position, Relation, SessionId, TenantId,
-    team::{Access, Release},
+    team::{Access, SharedSession},
 };
 use annals_eventstore::erase;
 use annals_projections::sessions;
@@ -180,7 +180,8 @@ impl Client {
         // An offer may be the first that the server hears of the session.
         self.share(&remote, organisation, SyncScope::Sharing, &mut SyncReport::default()).await?;
         let planned = self.plan(&self.sharing(organisation)?.policy).await?;
-        let is_whole = |it: &Release| outgoing.parts.iter().all(|part| it.parts.contains(part));
+        let is_whole =
+            |it: &SharedSession| outgoing.parts.iter().all(|part| it.parts.contains(part));
         if !planned.replayable(session).is_some_and(is_whole) {
             let reason = "That replay was withdrawn meanwhile, so nothing was sent. `annals share` shows what you share now";
             return Err(Error::Refused(409, reason.into()));
@@ -371,7 +372,7 @@ impl Client {
 }
 
 impl SharingPlan {
-    fn replayable(&self, session: SessionId) -> Option<&Release> {
+    fn replayable(&self, session: SessionId) -> Option<&SharedSession> {
         self.releases.iter().find(|it| it.session() == session && it.access == Access::FullReplay)
     }
 }

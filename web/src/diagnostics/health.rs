@@ -5,7 +5,7 @@ use annals_app::{
     Zone, diagnostics,
     format::{self, bytes, count, counted},
 };
-use annals_diagnostics::{Health, Serving, wording::time};
+use annals_diagnostics::{Health, ServeProcess, wording::time};
 use chrono::Utc;
 use maud::{Markup, html};
 
@@ -94,7 +94,7 @@ fn summary(
     ])
 }
 
-fn memory(Serving { history, .. }: &Serving, zone: Zone) -> Markup {
+fn memory(ServeProcess { history, .. }: &ServeProcess, zone: Zone) -> Markup {
     let (Some(first), Some(last)) = (history.front(), history.back()) else { return html! {} };
     let top = round_up(history.iter().map(|sample| sample.memory_bytes as f64).fold(1e6, f64::max));
     let y_of = |amount: f64| CHART_TOP + CHART_HEIGHT * (1.0 - amount / top);

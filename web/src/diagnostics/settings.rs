@@ -6,7 +6,7 @@ use annals_app::{
     format::{self, count, counted},
 };
 use annals_config::{Setting, SettingKind};
-use annals_diagnostics::preferences::{self, Preference};
+use annals_diagnostics::settings::{self, SettingValue};
 use maud::{Markup, html};
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ const GROUPS: [(&str, &str, &[&str]); 5] = [
 
 pub(super) async fn page(app: RequestApp) -> Result<Markup> {
     let position = app.status().position;
-    let listed = preferences::list(&app.home.paths);
+    let listed = settings::list(&app.home.paths);
     let snapshots = snapshots(&app).await;
     let snapshots =
         snapshots.unwrap_or_else(|error| html! { p.problem { (with_code(&error.to_string())) } });
@@ -50,7 +50,7 @@ pub(super) async fn page(app: RequestApp) -> Result<Markup> {
     Ok(layout::page(&app, Section::Settings, "Settings", position, content))
 }
 
-fn row(setting: &Setting, now: &Preference) -> Markup {
+fn row(setting: &Setting, now: &SettingValue) -> Markup {
     let (key, value) = (setting.key, text_of(&now.value));
     html! {
         form.setting novalidate {

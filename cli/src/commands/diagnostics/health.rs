@@ -6,7 +6,7 @@ use annals_app::{
     App, Zone, diagnostics,
     format::{self, bytes, count, counted},
 };
-use annals_diagnostics::{Health, Serving, Status, wording::time};
+use annals_diagnostics::{Health, ServeProcess, Status, wording::time};
 use chrono::Utc;
 
 use crate::{
@@ -71,7 +71,7 @@ fn summary(out: &mut Output, health: &Health, zone: Zone) -> io::Result<()> {
 
 fn serving(
     out: &mut Output,
-    Serving { pid, started_at, pressure, history }: &Serving,
+    ServeProcess { pid, started_at, pressure, history }: &ServeProcess,
 ) -> io::Result<()> {
     fact(
         out,

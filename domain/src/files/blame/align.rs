@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    change::Proof,
+    change::Evidence,
     line_keys::{LineKey, LineKeys, common},
 };
 
@@ -22,7 +22,7 @@ pub(super) struct NewSide<'a> {
 }
 
 /// Where each line of a side is in the file.
-type LineMatches = Vec<Option<(usize, Proof)>>;
+type LineMatches = Vec<Option<(usize, Evidence)>>;
 
 /// Every position at which all of `part` occurs in `file`.
 pub(super) fn places(part: &[LineKey], file: &[LineKey]) -> impl Iterator<Item = usize> {
@@ -46,7 +46,7 @@ impl NewSide<'_> {
         };
         if let Some(&start) = start {
             let is_alone = self.keys.len() == 1 && self.place != Some(start);
-            let proof = if is_alone { Proof::Alone } else { Proof::Placed };
+            let proof = if is_alone { Evidence::Alone } else { Evidence::Placed };
             return (start..start + self.keys.len()).map(|at| Some((at, proof))).collect();
         }
         let mut is_taken = vec![false; file.len()];
@@ -102,7 +102,7 @@ impl NewSide<'_> {
                 || are_near(anchors[..number].last(), Some(anchor))
                 || are_near(Some(anchor), anchors.get(number + 1));
             if is_confirmed || keys.weight(self.keys[index]) >= CONVINCING_WEIGHT {
-                let proof = if is_confirmed { Proof::Placed } else { Proof::Alone };
+                let proof = if is_confirmed { Evidence::Placed } else { Evidence::Alone };
                 for (index, at) in (index - above..index + below).zip(at - above..) {
                     (found[index], is_taken[at]) = (Some((at, proof)), true);
                 }
@@ -141,7 +141,7 @@ impl NewSide<'_> {
             for (index, at) in common(&self.keys[start..end], &file[window.clone()]) {
                 let (index, at) = (start + index, window.start + at);
                 let is_short = (1..CONVINCING_WEIGHT).contains(&keys.weight(file[at]));
-                let proof = if is_at_edge && is_short { Proof::Alone } else { Proof::Placed };
+                let proof = if is_at_edge && is_short { Evidence::Alone } else { Evidence::Placed };
                 (found[index], is_taken[at]) = (Some((at, proof)), true);
             }
         }

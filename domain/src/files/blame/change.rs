@@ -6,16 +6,16 @@ use crate::SessionId;
 
 /// The change that wrote a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Credit {
-    /// Its index among the touches.
-    pub touch: usize,
+pub struct Attribution {
+    /// Its index among the operations.
+    pub operation: usize,
     /// How sure that is.
-    pub proof: Proof,
+    pub proof: Evidence,
 }
 
-/// The evidence for a [`Credit`], strongest first.
+/// The evidence for a [`Attribution`], strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Proof {
+pub enum Evidence {
     /// The line is next to the same lines as in that change.
     Placed,
     /// The line is alone in a new place. Any evidence that it is older overrules this.
@@ -27,11 +27,11 @@ pub enum Proof {
 
 /// One change, in the most exact form that the record allows.
 pub(super) struct Change<'a> {
-    pub touch: usize,
+    pub operation: usize,
     pub session: SessionId,
     pub diff: Cow<'a, str>,
     /// The file before it, if the session knew it.
     pub before: Option<Arc<str>>,
     /// `None` if the agent did not write its lines.
-    pub proof: Option<Proof>,
+    pub proof: Option<Evidence>,
 }

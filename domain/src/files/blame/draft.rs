@@ -2,7 +2,7 @@
 
 use super::{
     align,
-    change::{Change, Credit, Proof},
+    change::{Attribution, Change, Evidence},
     line_keys::{LineKey, LineKeys, common, weight, without_spacing},
 };
 use crate::{
@@ -21,8 +21,8 @@ pub(super) struct Line {
     pub key: LineKey,
     text: String,
     /// The change that added it, and that change's session.
-    pub added: Option<(Credit, SessionId)>,
-    /// The index of the touch that removed it, and its session.
+    pub added: Option<(Attribution, SessionId)>,
+    /// The index of the operation that removed it, and its session.
     pub removed: Option<(usize, SessionId)>,
 }
 
@@ -81,7 +81,7 @@ impl Draft {
             let undone: Vec<_> =
                 hunks.iter().map(|hunk| self.take_out(change, hunk, &mut draft)).collect();
             // Its lines may only have been kept, so they stay for an older change to claim.
-            if change.proof == Some(Proof::Overwritten) {
+            if change.proof == Some(Evidence::Overwritten) {
                 continue;
             }
             let mut order: Vec<_> =
@@ -133,12 +133,12 @@ impl Draft {
             let is_this = |line: &str| without_spacing(line).eq(without_spacing(new[index]));
             let existed_before =
                 || change.before.as_ref().is_some_and(|before| before.lines().any(is_this));
-            if proof == Proof::Alone && existed_before() {
+            if proof == Evidence::Alone && existed_before() {
                 continue;
             }
             (draft[at], any_left) = (UNDONE, true);
             if let Some(least) = change.proof {
-                let credit = Credit { touch: change.touch, proof: proof.max(least) };
+                let credit = Attribution { operation: change.operation, proof: proof.max(least) };
                 self.lines[self.order[at]].added = Some((credit, change.session));
                 claimed.push(self.order[at]);
             }
@@ -157,7 +157,7 @@ impl Draft {
     ) -> Vec<(usize, usize)> {
         let UndoneHunk { old_keys, kept, found, .. } = hunk;
         let old: Vec<_> = hunk.old.lines().collect();
-        let removed = Some((change.touch, change.session));
+        let removed = Some((change.operation, change.session));
         let (mut restored, mut next) = (Vec::new(), (0, 0));
         for (old_end, new_end) in kept.iter().copied().chain([(old.len(), found.len())]) {
             if next.0 < old_end {

@@ -18,18 +18,18 @@ use std::{
     sync::Arc,
 };
 
-pub use self::change::{Credit, Proof};
+pub use self::change::{Attribution, Evidence};
 use self::{
     change::Change,
     draft::Draft,
     line_keys::{LineKey, LineKeys, common},
 };
-use super::{Act, Patch, State, Touch, history::FileReplay, unified};
+use super::{FileAction, FileOperation, Patch, State, history::FileReplay, unified};
 use crate::{ChangeKind, Moment};
 
-/// For each line of `text`, the one of `touches` that wrote it.
-pub fn attribute(text: &str, touches: &[Touch]) -> Vec<Option<Credit>> {
-    let changes = changes(touches);
+/// For each line of `text`, the one of `operations` that wrote it.
+pub fn attribute(text: &str, operations: &[FileOperation]) -> Vec<Option<Attribution>> {
+    let changes = changes(operations);
     let mut draft = Draft::new(text);
     for change in changes.iter().rev() {
         draft.undo(change);
@@ -37,48 +37,48 @@ pub fn attribute(text: &str, touches: &[Touch]) -> Vec<Option<Credit>> {
     moves::follow(&draft, text.lines().count())
 }
 
-fn changes(touches: &[Touch]) -> Vec<Change<'_>> {
+fn changes(operations: &[FileOperation]) -> Vec<Change<'_>> {
     let (mut replay, mut changes) = (FileReplay::default(), Vec::new());
     let text_of = |replay: &FileReplay| match replay.version.state() {
         Some(State::Text(text)) => Some(Arc::clone(text)),
         Some(State::Absent) | None => None,
     };
-    for (index, touch) in touches.iter().enumerate() {
-        let (believed, is_current) = (text_of(&replay), replay.is_known_to(touch.session));
-        replay.take(index, touch);
-        let Act::Changed { change, diff, reworded } = &touch.act else { continue };
+    for (index, operation) in operations.iter().enumerate() {
+        let (believed, is_current) = (text_of(&replay), replay.is_known_to(operation.session));
+        replay.take(index, operation);
+        let FileAction::Changed { change, diff, reworded } = &operation.action else { continue };
         let (patch, before) = (Patch::parse(diff), believed.clone().filter(|_| is_current));
-        let left = touches
+        let left = operations
             .get(index + 1)
-            .filter(|next| (next.session, next.step) == (touch.session, touch.step));
-        let (diff, proof) = match (&before, text_of(&replay), left.map(|next| &next.act)) {
-            (.., Some(Act::Seen(Moment::After, Some(after))))
+            .filter(|next| (next.session, next.step) == (operation.session, operation.step));
+        let (diff, proof) = match (&before, text_of(&replay), left.map(|next| &next.action)) {
+            (.., Some(FileAction::Seen(Moment::After, Some(after))))
                 if patch.is_empty() && *change == ChangeKind::Modified =>
             {
-                let proof = if is_current { Proof::Placed } else { Proof::Overwritten };
+                let proof = if is_current { Evidence::Placed } else { Evidence::Overwritten };
                 (unified(believed.as_deref().unwrap_or_default(), after).into(), proof)
             }
             (Some(before), Some(after), _)
                 if !patch.has_line_numbers() || *change == ChangeKind::Created =>
             {
-                (unified(before, &after).into(), Proof::Placed)
+                (unified(before, &after).into(), Evidence::Placed)
             }
-            _ => (diff.into(), Proof::Placed),
+            _ => (diff.into(), Evidence::Placed),
         };
         let proof = (!reworded).then_some(proof);
-        changes.push(Change { touch: index, session: touch.session, diff, before, proof });
+        changes.push(Change { operation: index, session: operation.session, diff, before, proof });
     }
     changes
 }
 
 /// Decides whether a file that no longer exists was this file under another name.
-pub struct Likeness {
+pub struct RenameDetector {
     keys: LineKeys,
     /// The lines of this file that have content of their own.
     lines: HashSet<LineKey>,
 }
 
-impl Likeness {
+impl RenameDetector {
     const ENOUGH_LINES: usize = 3;
 
     /// Compares with the file that holds `text`.
@@ -89,13 +89,15 @@ impl Likeness {
         Self { keys, lines }
     }
 
-    /// Whether most of the lines that the diffs in `touches` show are in this file.
-    pub fn is_shown_by(&mut self, touches: &[Touch]) -> bool {
+    /// Whether most of the lines that the diffs in `operations` show are in this file.
+    pub fn is_shown_by(&mut self, operations: &[FileOperation]) -> bool {
         let mut shown = HashSet::new();
-        for touch in touches {
-            if let Act::Changed {
-                change: ChangeKind::Created | ChangeKind::Modified, diff, ..
-            } = &touch.act
+        for operation in operations {
+            if let FileAction::Changed {
+                change: ChangeKind::Created | ChangeKind::Modified,
+                diff,
+                ..
+            } = &operation.action
             {
                 for hunk in Patch::parse(diff).0 {
                     hunk.old_side().for_each(|line| _ = shown.remove(&self.keys.of(line)));

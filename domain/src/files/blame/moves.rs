@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::{align::CONVINCING_WEIGHT, change::Credit, draft::Draft};
+use super::{align::CONVINCING_WEIGHT, change::Attribution, draft::Draft};
 
 /// A short line may be removed this many times before the search for its origin gives up.
 const CANDIDATES: usize = 16;
 
 /// The credit for each of the first `count` lines of `draft`, traced through any moves.
-pub(super) fn follow(draft: &Draft, count: usize) -> Vec<Option<Credit>> {
+pub(super) fn follow(draft: &Draft, count: usize) -> Vec<Option<Attribution>> {
     let origins = origins(draft);
     let credit = |mut id: usize| {
         while let Some(origin) = origins.get(&id) {
@@ -37,7 +37,7 @@ fn origins(Draft { keys, lines, claims, .. }: &Draft) -> HashMap<usize, usize> {
                     let line = &lines[*source];
                     line.key == lines[**id].key
                         && line.removed == lines[from].removed
-                        && line.added.is_none_or(|(first, _)| first.touch < credit.touch)
+                        && line.added.is_none_or(|(first, _)| first.operation < credit.operation)
                         && !is_used[*source]
                         && !origins.contains_key(*id)
                 };
@@ -47,7 +47,7 @@ fn origins(Draft { keys, lines, claims, .. }: &Draft) -> HashMap<usize, usize> {
                     run.extend(claimed[..index].iter().rev().zip((0..from).rev()).take_while(fits));
                 }
                 let weight: usize = run.iter().map(|(id, _)| keys.weight(lines[**id].key)).sum();
-                (lines[from].removed == Some((credit.touch, session)), weight, run)
+                (lines[from].removed == Some((credit.operation, session)), weight, run)
             });
             let moves =
                 runs.filter(|(at_once, weight, _)| *at_once || *weight >= CONVINCING_WEIGHT);

@@ -4,13 +4,13 @@ const MAIN: &str = "fn main() {\n    start_the_server();\n}\n";
 const TAX: &str = "fn tax(price: u32) -> u32 {\n    price / 5\n}\n";
 const FEE: &str = "fn fee(weight: u32) -> u32 {\n    weight * 2\n}\n";
 
-/// A character for each line: the index of the touch that wrote it, or a dot.
-fn blame(text: &str, acts: impl IntoIterator<Item = Act>) -> String {
-    let credits = attribute(text, &touches(acts));
-    credits.iter().map(|credit| credit.map_or(".".into(), |it| it.touch.to_string())).collect()
+/// A character for each line: the index of the operation that wrote it, or a dot.
+fn blame(text: &str, acts: impl IntoIterator<Item = FileAction>) -> String {
+    let credits = attribute(text, &operations(acts));
+    credits.iter().map(|credit| credit.map_or(".".into(), |it| it.operation.to_string())).collect()
 }
 
-fn replaced(old: &str, new: &str) -> Act {
+fn replaced(old: &str, new: &str) -> FileAction {
     let end = "\n\\ No newline at end of file\n";
     changed(ChangeKind::Modified, &format!("@@ @@\n-{old}{end}+{new}{end}"))
 }
@@ -69,19 +69,19 @@ fn a_whole_file_write_gets_only_what_it_added() {
     assert_eq!(blame(&after, [deleted, created(&after)]), "...111");
 
     // Here the record has only the result.
-    let overwritten = |first: Act| {
-        let mut touches = touches([first, changed(ChangeKind::Modified, ""), read(&after)]);
-        touches[2].step = crate::StepNumber(2);
-        let credits = attribute(&after, &touches);
-        [0, 3].map(|line| credits[line].map(|credit| (credit.touch, credit.proof)))
+    let overwritten = |first: FileAction| {
+        let mut operations = operations([first, changed(ChangeKind::Modified, ""), read(&after)]);
+        operations[2].step = crate::StepNumber(2);
+        let credits = attribute(&after, &operations);
+        [0, 3].map(|line| credits[line].map(|credit| (credit.operation, credit.proof)))
     };
-    assert_eq!(overwritten(read(MAIN)), [None, Some((1, Proof::Placed))]);
-    let unsure = Some((1, Proof::Overwritten));
-    assert_eq!(overwritten(Act::Glimpsed), [unsure, unsure]);
+    assert_eq!(overwritten(read(MAIN)), [None, Some((1, Evidence::Placed))]);
+    let unsure = Some((1, Evidence::Overwritten));
+    assert_eq!(overwritten(FileAction::PartlyRead), [unsure, unsure]);
     let older = edited("fn main() {\n}\n", MAIN);
-    let mut touches = touches([older, changed(ChangeKind::Modified, ""), read(&after)]);
-    touches[2].step = crate::StepNumber(2);
-    assert_eq!(attribute(&after, &touches)[1].unwrap().touch, 0);
+    let mut operations = operations([older, changed(ChangeKind::Modified, ""), read(&after)]);
+    operations[2].step = crate::StepNumber(2);
+    assert_eq!(attribute(&after, &operations)[1].unwrap().operation, 0);
 }
 
 #[test]
@@ -95,14 +95,15 @@ fn a_change_to_part_of_a_line_gets_the_line() {
 #[test]
 fn a_change_that_a_person_reworded_is_nobodys() {
     let (change, diff) = (ChangeKind::Modified, unified(MAIN, &[MAIN, TAX].concat()));
-    let edit = Act::Changed { change, diff, reworded: true };
+    let edit = FileAction::Changed { change, diff, reworded: true };
     assert_eq!(blame(&[MAIN, TAX].concat(), [created(MAIN), edit]), "000...");
 }
 
 #[test]
 fn only_a_file_that_shares_most_of_its_lines_is_a_former_self() {
     let now = [MAIN, TAX].concat();
-    let resembles = |now, former: &str| Likeness::to(now).is_shown_by(&touches([created(former)]));
+    let resembles =
+        |now, former: &str| RenameDetector::to(now).is_shown_by(&operations([created(former)]));
     assert!(resembles(now.as_str(), &[MAIN, TAX, FEE].concat()));
     assert!(!resembles(&now, &[MAIN, FEE].concat()));
     assert!(!resembles("}\n", "}\n"));
@@ -145,11 +146,11 @@ fn random_histories_give_the_known_answer() {
             }
             acts.extend(author.map(|_| edited(&before, &text(&file))));
         }
-        let credits = attribute(&text(&file), &touches(acts));
+        let credits = attribute(&text(&file), &operations(acts));
         for ((line, author), credit) in file.iter().flatten().zip(credits) {
             // Which of two equal brackets a diff calls new is arbitrary.
             if line.trim() != "}" {
-                assert_eq!(credit.map(|credit| credit.touch), *author, "seed {seed}: {line}");
+                assert_eq!(credit.map(|credit| credit.operation), *author, "seed {seed}: {line}");
             }
         }
     }

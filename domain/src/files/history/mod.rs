@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use super::{Act, Effect, Patch, Touch, patch::without_line_end};
+use super::{CommandEffect, FileAction, FileOperation, Patch, patch::without_line_end};
 use crate::{ChangeKind, Moment, SessionId};
 
 /// What a file held.
@@ -15,10 +15,10 @@ pub enum State {
     Absent,
 }
 
-/// Why the record is not certain of a file's content. The number is the index of the touch that is
-/// the cause.
+/// Why the record is not certain of a file's content. The number is the index of the operation
+/// that is the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum Uncertainty {
     /// Nothing shows the whole of it.
     NeverSeen,
     /// Only part of it was read.
@@ -32,7 +32,7 @@ pub enum Reason {
     /// A change has no diff.
     NoDiff(usize),
     /// A diff does not apply to it.
-    Misfit(usize),
+    DiffMismatch(usize),
     /// A change was erased.
     Erased(usize),
 }
@@ -43,56 +43,59 @@ pub enum Version {
     /// Nothing in the record could have changed it.
     Known(State),
     /// This is how tools left or found it, but something else may have changed it.
-    Unconfirmed(State, Reason),
-    /// The record cannot reconstruct it. Holds the index of the last touch after which it could.
-    Unknown(Reason, Option<usize>),
+    Unconfirmed(State, Uncertainty),
+    /// The record cannot reconstruct it. Holds the index of the last operation after which it could.
+    Unknown(Uncertainty, Option<usize>),
 }
 
-/// The file after the first `count` of its `touches`.
-pub fn version(touches: &[Touch], count: usize) -> Version {
+/// The file after the first `count` of its `operations`.
+pub fn version(operations: &[FileOperation], count: usize) -> Version {
     let mut replay = FileReplay::default();
-    for (index, touch) in touches.iter().enumerate().take(count) {
-        replay.take(index, touch);
+    for (index, operation) in operations.iter().enumerate().take(count) {
+        replay.take(index, operation);
     }
     let (earlier, last_whole) = (replay.version.clone(), replay.last_whole);
     if matches!(earlier, Version::Known(_)) {
         return earlier;
     }
-    match (earlier, replay.look_ahead(touches, count)) {
+    match (earlier, replay.look_ahead(operations, count)) {
         (_, LaterEvidence::Found(Version::Known(state), _)) => Version::Known(state),
         (
             Version::Unconfirmed(state, _),
             LaterEvidence::Found(Version::Unconfirmed(later, _), _),
         ) if state.is_like(&later) => Version::Known(state),
         (Version::Unconfirmed(..), LaterEvidence::Found(Version::Unconfirmed(..), index)) => {
-            Version::Unknown(Reason::FoundChanged(index), last_whole)
+            Version::Unknown(Uncertainty::FoundChanged(index), last_whole)
         }
-        (Version::Unconfirmed(..), LaterEvidence::Misfit(index)) => {
-            Version::Unknown(Reason::Misfit(index), last_whole)
+        (Version::Unconfirmed(..), LaterEvidence::DiffMismatch(index)) => {
+            Version::Unknown(Uncertainty::DiffMismatch(index), last_whole)
         }
         (Version::Unknown(..), LaterEvidence::Found(later @ Version::Unconfirmed(..), _)) => later,
         (earlier, _) => earlier,
     }
 }
 
-/// The file before and after the `span` of its touches, if the changes in that span are known to
+/// The file before and after the `span` of its operations, if the changes in that span are known to
 /// be all that happened to it.
-pub fn net_change(touches: &[Touch], span: Range<usize>) -> Option<(State, State)> {
-    let first = version(touches, span.start).state().cloned();
-    let creates =
-        matches!(touches.get(span.start)?.act, Act::Changed { change: ChangeKind::Created, .. });
+pub fn net_change(operations: &[FileOperation], span: Range<usize>) -> Option<(State, State)> {
+    let first = version(operations, span.start).state().cloned();
+    let creates = matches!(
+        operations.get(span.start)?.action,
+        FileAction::Changed { change: ChangeKind::Created, .. }
+    );
     let first = first.or(creates.then_some(State::Absent))?;
     let mut replay = FileReplay { version: Version::Known(first.clone()), ..FileReplay::default() };
     for index in span {
         let believed = replay.version.clone();
-        replay.take(index, &touches[index]);
-        let is_explained = match (&touches[index].act, believed.state(), replay.version.state()) {
-            (Act::Seen(..), Some(believed), Some(seen)) => believed.is_like(seen),
-            (Act::Seen(Moment::After, _), None, _) => {
-                matches!(touches[index - 1].act, Act::Changed { .. })
-            }
-            (_, believed, _) => believed.is_some(),
-        };
+        replay.take(index, &operations[index]);
+        let is_explained =
+            match (&operations[index].action, believed.state(), replay.version.state()) {
+                (FileAction::Seen(..), Some(believed), Some(seen)) => believed.is_like(seen),
+                (FileAction::Seen(Moment::After, _), None, _) => {
+                    matches!(operations[index - 1].action, FileAction::Changed { .. })
+                }
+                (_, believed, _) => believed.is_some(),
+            };
         if !is_explained {
             return None;
         }
@@ -130,34 +133,36 @@ impl Version {
     }
 
     /// What keeps it from being known.
-    pub fn reason(&self) -> Option<Reason> {
+    pub fn reason(&self) -> Option<Uncertainty> {
         match self {
             Self::Known(_) => None,
             Self::Unconfirmed(_, reason) | Self::Unknown(reason, _) => Some(*reason),
         }
     }
 
-    /// The version after (or, `backwards`, before) a touch that does not show the whole file.
-    fn across(self, index: usize, act: &Act, backwards: bool) -> Self {
+    /// The version after (or, `backwards`, before) an operation that does not show the whole file.
+    fn across(self, index: usize, action: &FileAction, backwards: bool) -> Self {
         let unknown = |reason| Self::Unknown(reason, None);
-        match (self, act) {
-            (Self::Unknown(Reason::NeverSeen, _), Act::Glimpsed) => {
-                unknown(Reason::PartlyRead(index))
+        match (self, action) {
+            (Self::Unknown(Uncertainty::NeverSeen, _), FileAction::PartlyRead) => {
+                unknown(Uncertainty::PartlyRead(index))
             }
-            (_, Act::Ran(Effect::Writes)) => unknown(Reason::CommandWrote(index)),
-            (_, Act::Erased) => unknown(Reason::Erased(index)),
-            (Self::Known(state), Act::Ran(Effect::Unknown)) => {
-                Self::Unconfirmed(state, Reason::CommandRan(index))
+            (_, FileAction::Ran(CommandEffect::Writes)) => {
+                unknown(Uncertainty::CommandWrote(index))
             }
-            (version, Act::Changed { diff, .. }) => {
+            (_, FileAction::Erased) => unknown(Uncertainty::Erased(index)),
+            (Self::Known(state), FileAction::Ran(CommandEffect::Unknown)) => {
+                Self::Unconfirmed(state, Uncertainty::CommandRan(index))
+            }
+            (version, FileAction::Changed { diff, .. }) => {
                 let patch = Patch::parse(diff);
                 if patch.is_empty() {
-                    return unknown(Reason::NoDiff(index));
+                    return unknown(Uncertainty::NoDiff(index));
                 }
                 let Some(state) = version.state() else { return version };
                 let patch = if backwards { patch.reversed() } else { patch };
                 match (state.text().and_then(|text| patch.apply(text)), version.reason()) {
-                    (None, _) => unknown(Reason::Misfit(index)),
+                    (None, _) => unknown(Uncertainty::DiffMismatch(index)),
                     (Some(text), None) => Self::Known(State::Text(text.into())),
                     (Some(text), Some(doubt)) => Self::Unconfirmed(State::Text(text.into()), doubt),
                 }
@@ -175,42 +180,48 @@ pub(super) struct FileReplay {
     known_to: HashMap<SessionId, State>,
 }
 
-/// What the touches after a moment reveal about the file at that moment.
+/// What the operations after a moment reveal about the file at that moment.
 enum LaterEvidence {
-    /// It was worked backwards from the touch with this index.
+    /// It was worked backwards from the operation with this index.
     Found(Version, usize),
     /// The diff with this index does not apply to the expected text.
-    Misfit(usize),
+    DiffMismatch(usize),
     Nothing,
 }
 
 impl Default for FileReplay {
     fn default() -> Self {
-        let version = Version::Unknown(Reason::NeverSeen, None);
+        let version = Version::Unknown(Uncertainty::NeverSeen, None);
         Self { version, last_whole: None, known_to: HashMap::new() }
     }
 }
 
 impl FileReplay {
-    pub fn take(&mut self, index: usize, touch: &Touch) {
-        let shown = match &touch.act {
-            Act::Changed { change: ChangeKind::Deleted, .. } => Some(State::Absent),
-            Act::Changed { change: ChangeKind::Created, diff, .. } => whole(Patch::parse(diff)),
-            _ => self.sighting(touch),
+    pub fn take(&mut self, index: usize, operation: &FileOperation) {
+        let shown = match &operation.action {
+            FileAction::Changed { change: ChangeKind::Deleted, .. } => Some(State::Absent),
+            FileAction::Changed { change: ChangeKind::Created, diff, .. } => {
+                whole(Patch::parse(diff))
+            }
+            _ => self.sighting(operation),
         };
         let before = std::mem::replace(&mut self.version, Version::Known(State::Absent));
-        self.version =
-            match shown.map_or_else(|| before.across(index, &touch.act, false), Version::Known) {
-                Version::Unknown(reason, _) => Version::Unknown(reason, self.last_whole),
-                version => version,
-            };
-        if matches!(touch.act, Act::Changed { .. } | Act::Seen(..) | Act::Erased) {
+        self.version = match shown
+            .map_or_else(|| before.across(index, &operation.action, false), Version::Known)
+        {
+            Version::Unknown(reason, _) => Version::Unknown(reason, self.last_whole),
+            version => version,
+        };
+        if matches!(
+            operation.action,
+            FileAction::Changed { .. } | FileAction::Seen(..) | FileAction::Erased
+        ) {
             match self.version.state() {
                 Some(state) => {
-                    self.known_to.insert(touch.session, state.clone());
+                    self.known_to.insert(operation.session, state.clone());
                     self.last_whole = Some(index);
                 }
-                None => drop(self.known_to.remove(&touch.session)),
+                None => drop(self.known_to.remove(&operation.session)),
             }
         }
     }
@@ -220,51 +231,55 @@ impl FileReplay {
         self.version.state().is_some_and(|state| self.known_to.get(&session) == Some(state))
     }
 
-    fn sighting(&self, touch: &Touch) -> Option<State> {
-        match &touch.act {
-            Act::Seen(_, Some(text)) => Some(State::Text(text.as_str().into())),
-            Act::Seen(_, None) => self.known_to.get(&touch.session).cloned(),
+    fn sighting(&self, operation: &FileOperation) -> Option<State> {
+        match &operation.action {
+            FileAction::Seen(_, Some(text)) => Some(State::Text(text.as_str().into())),
+            FileAction::Seen(_, None) => self.known_to.get(&operation.session).cloned(),
             _ => None,
         }
     }
 
-    /// Finds the next touch that shows the whole file, and works backwards from there.
-    fn look_ahead(mut self, touches: &[Touch], from: usize) -> LaterEvidence {
+    /// Finds the next operation that shows the whole file, and works backwards from there.
+    fn look_ahead(mut self, operations: &[FileOperation], from: usize) -> LaterEvidence {
         let mut misfit = None;
-        for (index, touch) in touches.iter().enumerate().skip(from) {
-            let found = match &touch.act {
-                Act::Changed { change: ChangeKind::Created, .. } => {
+        for (index, operation) in operations.iter().enumerate().skip(from) {
+            let found = match &operation.action {
+                FileAction::Changed { change: ChangeKind::Created, .. } => {
                     // A tool that creates a file may also overwrite one.
-                    if touches[..index].iter().any(|touch| !matches!(touch.act, Act::Ran(_))) {
+                    if operations[..index]
+                        .iter()
+                        .any(|operation| !matches!(operation.action, FileAction::Ran(_)))
+                    {
                         break;
                     }
                     Some(State::Absent)
                 }
-                Act::Changed { change: ChangeKind::Deleted, diff, .. } => {
+                FileAction::Changed { change: ChangeKind::Deleted, diff, .. } => {
                     let patch = Patch::parse(diff).reversed();
                     if patch.is_empty() {
                         break;
                     }
                     whole(patch)
                 }
-                Act::Seen(..) => self.sighting(touch),
+                FileAction::Seen(..) => self.sighting(operation),
                 _ => None,
             };
             if let Some(state) = found {
-                let between = touches.iter().enumerate().take(index).skip(from).rev();
-                let version = between.fold(Version::Known(state), |version, (index, touch)| {
-                    version.across(index, &touch.act, true)
+                let between = operations.iter().enumerate().take(index).skip(from).rev();
+                let version = between.fold(Version::Known(state), |version, (index, operation)| {
+                    version.across(index, &operation.action, true)
                 });
                 if version.state().is_some() {
                     return LaterEvidence::Found(version, index);
                 }
                 break;
             }
-            self.take(index, touch);
-            misfit =
-                misfit.or((self.version.reason() == Some(Reason::Misfit(index))).then_some(index));
+            self.take(index, operation);
+            misfit = misfit
+                .or((self.version.reason() == Some(Uncertainty::DiffMismatch(index)))
+                    .then_some(index));
         }
-        misfit.map_or(LaterEvidence::Nothing, LaterEvidence::Misfit)
+        misfit.map_or(LaterEvidence::Nothing, LaterEvidence::DiffMismatch)
     }
 }
 

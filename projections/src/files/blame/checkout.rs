@@ -6,7 +6,7 @@ use std::{
 };
 
 use annals_domain::files::{path, same_lines};
-use annals_workspace::{Commit, Committed, Repository, is_personal_root, locate, read_text};
+use annals_workspace::{Commit, CommittedFile, Repository, is_personal_root, locate, read_text};
 
 use crate::files::FileError;
 
@@ -95,7 +95,7 @@ impl Checkout {
         let blamed = repository
             .as_ref()
             .and_then(|it| it.blame(name).or_else(|| blame_renamed(it, name, text)));
-        let Committed { lines, commits, names } = blamed.unwrap_or_default();
+        let CommittedFile { lines, commits, names } = blamed.unwrap_or_default();
         let committed: Vec<_> = lines.iter().map(|(text, _)| text.as_str()).collect();
         let same = same_lines(&committed, &Vec::from_iter(text.lines()));
         let line_commits = same.into_iter().map(|index| Some(lines[index?].1)).collect();
@@ -136,7 +136,7 @@ fn project_of(file: &Path, projects: &[Project]) -> Option<PathBuf> {
 }
 
 /// Git's blame of the committed file that has gone, and is mostly the same as `text`.
-fn blame_renamed(repository: &Repository, name: &str, text: &str) -> Option<Committed> {
+fn blame_renamed(repository: &Repository, name: &str, text: &str) -> Option<CommittedFile> {
     let mut missing = repository.missing_files();
     let extension = |path: &str| path.rsplit_once('.').map(|(_, extension)| extension.to_owned());
     missing.sort_by_key(|old| {

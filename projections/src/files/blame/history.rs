@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use annals_domain::{
     ChangeKind, Fact, Position, SessionId, StepNumber, Timestamp,
-    files::{self, Act, SameAs, Touch, path},
+    files::{self, FileAction, FileOperation, SameAs, path},
 };
 use annals_eventstore::{Result, Store, sql};
 use annals_workspace::locate;
@@ -26,7 +26,7 @@ pub(super) struct TouchLocation {
 /// Touches in the order of time, each counted once.
 #[derive(Default)]
 pub(super) struct FileHistory {
-    pub touches: Vec<Touch>,
+    pub touches: Vec<FileOperation>,
     pub places: Vec<TouchLocation>,
     paths: Vec<String>,
 }
@@ -61,8 +61,9 @@ pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, FileH
     let mut history = with_moves(store, &mut known).await?;
 
     // If its creation was not recorded, it may have been renamed without git knowing.
-    let is_creation =
-        |touch: &Touch| matches!(touch.act, Act::Changed { change: ChangeKind::Created, .. });
+    let is_creation = |touch: &FileOperation| {
+        matches!(touch.action, FileAction::Changed { change: ChangeKind::Created, .. })
+    };
     if !history.touches.iter().any(is_creation) {
         let neighbours = "select path from file_touches
             where tenant = $1 and is_change and path >= $2::text || '/' and path < $2::text || '0'
@@ -97,7 +98,7 @@ async fn resembling(
     for (touch, path) in touches.into_iter().zip(paths) {
         by_path.entry(path).or_default().push(touch);
     }
-    let mut likeness = files::Likeness::to(&file.text);
+    let mut likeness = files::RenameDetector::to(&file.text);
     Ok(by_path
         .into_iter()
         .filter(|(_, touches)| likeness.is_shown_by(touches))
@@ -141,11 +142,13 @@ async fn load(store: &Store, paths: &[String], only_changes: bool) -> Result<Fil
         }
         let act = match (event.fact, SameAs::of(&event.content.input)) {
             (Fact::FileChanged { change, .. }, _) => change_act(change, event.content),
-            (Fact::FileSeen { moment, .. }, None) => Act::Seen(moment, Some(event.content.text)),
-            (Fact::FileSeen { moment, .. }, Some(SameAs::Last)) => Act::Seen(moment, None),
+            (Fact::FileSeen { moment, .. }, None) => {
+                FileAction::Seen(moment, Some(event.content.text))
+            }
+            (Fact::FileSeen { moment, .. }, Some(SameAs::Last)) => FileAction::Seen(moment, None),
             _ => continue,
         };
-        history.touches.push(Touch { session: event.session, step, act });
+        history.touches.push(FileOperation { session: event.session, step, action: act });
         history.places.push(TouchLocation { session: event.session, position, at: event.at });
         history.paths.push(path);
     }

@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use annals_domain::{
     SessionId, StepNumber, Timestamp,
-    files::{self, Credit, Proof},
+    files::{self, Attribution, Evidence},
 };
 use annals_eventstore::Store;
 use annals_workspace::Commit;
@@ -90,24 +90,24 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
         file.names.extend(git.names.iter().cloned());
         (file, changes, credits) = trace(store, file).await?;
     }
-    let holds = |index: usize, credit: &Credit| {
-        let changed_at = changes[credit.touch].at;
+    let holds = |index: usize, credit: &Attribution| {
+        let changed_at = changes[credit.operation].at;
         let precedes = |commit: &Commit| commit.authored_at + CLOCK_SLACK < changed_at;
         let is_older = git.commit_of(index).is_some_and(precedes);
         match credit.proof {
             // An amended commit keeps its author's date, so only its own date rules a change out.
-            Proof::Placed => {
+            Evidence::Placed => {
                 git.commit_of(index).is_none_or(|it| it.committed_at + CLOCK_SLACK >= changed_at)
             }
-            Proof::Alone => !is_older,
+            Evidence::Alone => !is_older,
             // Git's word counts only if it follows the file back to before the change.
-            Proof::Overwritten => !is_older && git.commits.iter().any(precedes),
+            Evidence::Overwritten => !is_older && git.commits.iter().any(precedes),
         }
     };
     let places: Vec<_> = credits
         .iter()
         .enumerate()
-        .map(|(index, credit)| credit.filter(|it| holds(index, it)).map(|it| changes[it.touch]))
+        .map(|(index, credit)| credit.filter(|it| holds(index, it)).map(|it| changes[it.operation]))
         .collect();
 
     let mut masker = Masker::new(store, options.reveal).await?;
@@ -148,7 +148,7 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
 async fn trace(
     store: &Store,
     file: Checkout,
-) -> Result<(Checkout, Vec<history::TouchLocation>, Vec<Option<Credit>>), FileError> {
+) -> Result<(Checkout, Vec<history::TouchLocation>, Vec<Option<Attribution>>), FileError> {
     let (file, history) = history::of(store, file).await?;
     let (text, touches) = (file.text.clone(), history.touches);
     Ok((file, history.places, blocking(move || files::attribute(&text, &touches)).await))

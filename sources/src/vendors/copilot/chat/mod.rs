@@ -54,7 +54,7 @@ impl Chat {
         self.title(chat.non_empty("customTitle").unwrap_or(chat.str("computedTitle")), sink);
     }
 
-    /// A model's title and a person's are kept in the same field.
+    /// A model's title and the user's are kept in the same field.
     fn title(&mut self, title: &str, sink: &mut Sink) {
         self.title = text::clip(title, MAX_TITLE_BYTES).into();
         if let Some(tracker) = &mut self.tracker {

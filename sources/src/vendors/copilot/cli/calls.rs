@@ -181,7 +181,7 @@ pub(super) fn decided(data: &Json, record: &Record, sink: &mut Sink) {
         (_, "" | "cancelled") => return,
         ("human_response", _) | (_, "denied-interactively-by-user") => Decider::Person,
         ("", "approved-for-session" | "approved-for-location") => Decider::Person,
-        // Older versions do not say whether a plain approval was a person's.
+        // Older versions do not say whether a plain approval was the user's.
         ("", "approved") => return,
         _ => Decider::Rule,
     };

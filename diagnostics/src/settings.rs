@@ -11,7 +11,8 @@ const TIMEZONE: &str = "report.timezone";
 
 /// A setting and its value.
 #[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Preference {
+#[schema(as = Preference)]
+pub struct SettingValue {
     /// Its key in `settings.jsonc`.
     pub key: String,
     /// What the file says, or else the default.
@@ -25,8 +26,8 @@ pub struct Preference {
 }
 
 /// Every setting in the catalogue, followed by any other keys in the file.
-pub fn list(paths: &Paths) -> Result<Vec<Preference>, annals_config::Error> {
-    let mut all = Vec::from_iter(Setting::ALL.iter().map(|setting| Preference {
+pub fn list(paths: &Paths) -> Result<Vec<SettingValue>, annals_config::Error> {
+    let mut all = Vec::from_iter(Setting::ALL.iter().map(|setting| SettingValue {
         key: setting.key.into(),
         value: setting.default_value(),
         is_set: false,
@@ -35,9 +36,9 @@ pub fn list(paths: &Paths) -> Result<Vec<Preference>, annals_config::Error> {
     }));
     for WrittenSetting { key, value, problem } in annals_config::written_settings(paths)? {
         let problem = problem.or_else(|| wrong_zone(&key, &value));
-        let written = Preference { key, value, is_set: true, about: None, problem };
+        let written = SettingValue { key, value, is_set: true, about: None, problem };
         match all[..Setting::ALL.len()].iter_mut().find(|offered| offered.key == written.key) {
-            Some(offered) => *offered = Preference { about: offered.about, ..written },
+            Some(offered) => *offered = SettingValue { about: offered.about, ..written },
             None => all.push(written),
         }
     }
