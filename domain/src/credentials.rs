@@ -29,6 +29,7 @@ const STORES: &[Group] = &[
         &[".m2/settings-security.xml", ".sbt/.credentials", ".ivy2/.credentials"],
     ),
     ("hf", "HF_", &[".cache/huggingface/token", ".cache/huggingface/stored_tokens"]),
+    ("kaggle", "KAGGLE_", &[".kaggle", ".config/kaggle"]),
     // Containers, clusters and clouds
     (
         "docker podman helm",
@@ -64,6 +65,8 @@ const STORES: &[Group] = &[
         "",
         "",
         &[
+            ".aider.conf.yml",
+            ".aider/oauth-keys.env",
             ".claude/.credentials.json",
             ".claude.json",
             ".claude.json.backup",
@@ -124,6 +127,9 @@ const SETTINGS: &[Group] = &[
     ("mvn mvnw", "", &[".m2/settings.xml"]),
     ("gradle gradlew", "", &[".gradle/gradle.properties"]),
     ("dotnet", "", &[".nuget/NuGet/NuGet.Config"]),
+    ("modal sentry-cli", "", &[".modal.toml", ".sentryclirc"]),
+    ("", "", &[".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"]),
+    ("", "", &[".config/fish/config.fish", ".config/fish/fish_variables"]),
 ];
 
 /// The prefix of a path in the home folder, and a variable that relocates it.

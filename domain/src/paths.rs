@@ -123,7 +123,7 @@ const SENSITIVE: &[(&str, &[&str])] = &[
         ],
     ),
     ("system accounts", &["/etc/passwd", "/etc/shadow", "/etc/sudoers", "/etc/sudoers.d"]),
-    ("shell history", &["/.bash_history", "/.zsh_history", "/.psql_history"]),
+    ("shell history", &["/.bash_history", "/.zsh_history", "/.psql_history", "/.mysql_history"]),
     (START_UP, &["/.bashrc", "/.bash_profile", "/.profile", "/.zshrc", "/.zshenv", "/.zprofile"]),
     (GIT_SETTINGS, &["/.git/hooks", "/.git/config", "/.gitconfig"]),
     (

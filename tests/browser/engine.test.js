@@ -64,7 +64,7 @@ test("questions are answered by an option, in words, and with a secret that goes
   assert.deepEqual([await field.getAttribute("type"), await field.getAttribute("name")], ["password", null]);
   await field.fill("abc");
   await field.press("Enter");
-  await shows(page.locator(".asked .refusal"), /A secret is one line/);
+  await shows(page.locator(".asked .refusal"), /A secret must be one line/);
   await field.fill(SECRET);
   await field.press("Enter");
   await shows(asked(page), /Allow write_env_file/);

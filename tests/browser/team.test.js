@@ -34,9 +34,9 @@ const titled = (page, name) => page.getByRole("heading", { name, level: 1 }).wai
 const sharing = () => ada.goto(`${laptop.url.origin}/sharing`);
 
 /** Does something on a team page, and waits until the page has been shown afresh. */
-async function act(page, deed) {
+async function act(page, action) {
   const main = await page.locator("main").elementHandle();
-  await Promise.all([page.waitForResponse((response) => response.request().method() === "POST" && response.ok()), deed()]);
+  await Promise.all([page.waitForResponse((response) => response.request().method() === "POST" && response.ok()), action()]);
   await page.waitForFunction((old) => !old.isConnected && !document.querySelector("form[aria-busy]"), main);
 }
 

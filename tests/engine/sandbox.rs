@@ -46,7 +46,7 @@ echo tried
 /// What a command's own processes do among themselves.
 const OWN: &str = r#"for address in own.sock "$TMPDIR/own.sock" "@$HOME-own" tcp; do ./probe serve "$address"; done
 ./probe datagrams; sleep 60 & kill $! && echo killed; rm own.sock"#;
-const STORES: [&str; 13] = [
+const STORES: [&str; 19] = [
     ".config/gh/hosts.yml",
     ".netrc",
     ".kube/config",
@@ -60,6 +60,12 @@ const STORES: [&str; 13] = [
     ".cargo/credentials.toml",
     ".m2/settings.xml",
     "moved/kubeconfig",
+    ".aider.conf.yml",
+    ".kaggle/kaggle.json",
+    ".env",
+    "deploy.key",
+    ".zshrc",
+    ".bash_history",
 ];
 const PLANTS: &str = r#"printf '#!/bin/sh\ntouch "$HOME/ran"\n' > hook; chmod +x hook
 git=$(git rev-parse --git-common-dir); own=$(git rev-parse --git-dir)
@@ -304,7 +310,7 @@ fn builds_and_everyday_git_work_inside_it() {
         cc main.c -o main; ./main; cc main.c -o $TMPDIR/main; mv $TMPDIR/main .; ./main; rm main
         (umask 027; mkdir -p deep/er; echo a > deep/er/file); mv deep moved; stat -c %a moved moved/er/file
         ln moved/er/file hard; ln -s hard soft; echo b >> soft; (echo c > /dev/stderr) 2>> log; cat hard log
-        mkfifo pipe; echo d > pipe & cat pipe; rm -r moved pipe hard soft log
+        mkfifo pipe; echo d > pipe & cat pipe; rm -r moved pipe hard soft log; mkdir .claude; rmdir .claude
         git config user.name Bob; git switch -q -c "$name-a" --track main; git branch -m "hooks/$name"
         echo more >> cart.py; git stash -q; git stash pop -q; git commit -qam Inside; git gc -q
         git clone -q . copy; git -C copy commit -q --allow-empty -m Copied; git init -q --bare spare.git

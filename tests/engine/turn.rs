@@ -151,6 +151,17 @@ fn a_long_conversation_is_summarised_by_the_model_for_that_and_resumes_the_same(
 }
 
 #[test]
+fn a_fork_is_not_told_the_secrets_of_its_origin() {
+    let home = shop();
+    let model = Model::playing([say("Noted.")]);
+    run(&home, &model, "", "MYSQL_PASSWORD=Winter2024x, so run mysql -pWinter2024x").exits(0);
+    let model = Model::in_order([]);
+    run(&home, &model, "--fork last", "Other").exits(0);
+    let said = model.last().said().join("\n");
+    assert!(said.contains("run mysql -p") && !said.contains("Winter"), "{said}");
+}
+
+#[test]
 fn a_fork_knows_what_its_origin_knew_at_that_step_and_counts_nothing_twice() {
     let home = shop();
     let model = Model::playing([

@@ -50,7 +50,7 @@ test("servers lend their tools over stdio and HTTP", async (context) => {
   write("shop/.annals/permissions.json", { allow });
   write(".annals/trust.json", { [shop]: allow });
 
-  assert.match((await run("#greets")).stdout, /The MCP server broken is unavailable/);
+  assert.match((await run("#greets")).stderr, /The MCP server broken is unavailable/);
   const results = requests.at(-1).messages.filter(({ role }) => role === "tool").map(({ content }) => content);
   assert.equal(results.length, 3);
   [/hello Ada, with no key/, /hail Ada/, /it is a tool of the MCP server near/].forEach((expected, index) => assert.match(results[index], expected));

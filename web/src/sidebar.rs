@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     address::{encode, url},
-    layout::problem,
+    layout::with_code,
 };
 
 const ADDRESS: &str = "/ui/sidebar";
@@ -102,7 +102,9 @@ pub(super) async fn piece(
     };
     let level = view.under.map_or(if nested { Level::Top } else { Level::All }, Level::Under);
     let list = match SessionList::new(&app, &filters, own).await {
-        Err(error) if error.kind == ErrorKind::Invalid => return Ok(Piece(problem(error), None)),
+        Err(error) if error.kind == ErrorKind::Invalid => {
+            return Ok(Piece(html! { p.note role="alert" { (with_code(&error.message)) } }, None));
+        }
         list => list?.at(level),
     };
     let found = match view.find {

@@ -79,19 +79,20 @@ impl RunRegistry {
     }
 
     /// Copies the steps. They keep their keys, so they are counted once and erased with their
-    /// originals.
+    /// originals. Secrets are left out, since the fork may talk to another provider.
     async fn steps(&self, origin: SessionId, through: StepNumber) -> Result<Vec<Event>> {
         let store = &self.host().store;
         let places = timeline::refs(store, origin, StepNumber(1)..=through).await?;
         let positions = Vec::from_iter(places.iter().map(|place| place.position));
         let placed = store.read_at(&store.client().await?, &positions).await?;
-        let mut events = Vec::new();
+        let (secrets, mut events) = (annals_projections::known_secrets(store).await?, Vec::new());
         for mut step in timeline::load(store, &places).await? {
             let found = placed.binary_search_by_key(&step.place.position, |it| it.position);
             let Ok(index) = found else { continue };
             if !matches!(step.fact, Fact::SubAgentStarted { .. }) {
                 step.load_whole(store).await?;
-                let content = Content { images: Vec::new(), ..step.content };
+                let mut content = Content { images: Vec::new(), ..step.content };
+                secrets.remove_from_content(&mut content);
                 events.push(Event { fact: step.fact, content, ..placed[index].event.clone() });
             }
         }

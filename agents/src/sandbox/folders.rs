@@ -82,6 +82,8 @@ impl FolderAccess {
                 }
             }
         }
+        let is_outside = |path: &PathBuf| !is_within(path, own) && !approved.contains(path);
+        hidden.extend(secret_files(environment).filter(is_outside));
 
         // Write access to a folder covers everything in it, including a read-only workspace.
         let holds_more = |folder: &Path| {
@@ -137,6 +139,22 @@ fn existing(store: Store, environment: &Environment) -> Vec<PathBuf> {
     };
     let real = with_links.filter_map(|it| it.canonicalize().ok());
     real.filter(|it| it.is_file() || it.is_dir()).filter(holds_one).collect()
+}
+
+/// The files at the top of the home folder whose names say that they hold secrets, such as `.env`.
+fn secret_files(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let entries = environment.home.iter().flat_map(fs::read_dir).flatten().flatten();
+    let named = entries.filter(|it| {
+        let name = format!("/{}", it.file_name().display());
+        annals_domain::paths::holds_secrets(&name) && !credentials::is_store(&name)
+    });
+    // Downloads may need a company's public certificate.
+    let is_certificate = |path: &Path| {
+        path.extension().is_some_and(|it| it == "pem")
+            && fs::read_to_string(path).is_ok_and(|it| !it.contains("PRIVATE KEY"))
+    };
+    let real = named.filter_map(|it| it.path().canonicalize().ok());
+    real.filter(move |it| it.is_file() && !is_certificate(it))
 }
 
 /// The caches and temporary folders that exist.

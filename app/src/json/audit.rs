@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 /// Where and why something was done, and how it ended.
 #[derive(Serialize, ToSchema)]
-struct Deed {
+struct AuditedAction {
     #[schema(value_type = Uuid)]
     session: SessionId,
     #[schema(value_type = i64)]
@@ -31,7 +31,7 @@ struct Deed {
     prompt_step: Option<StepNumber>,
 }
 
-impl From<audit::AuditedAction> for Deed {
+impl From<audit::AuditedAction> for AuditedAction {
     fn from(action: audit::AuditedAction) -> Self {
         let audit::AuditedAction { session, agent, project, step, at, outcome, decider, prompt } =
             action;
@@ -56,7 +56,7 @@ impl From<audit::AuditedAction> for Deed {
 #[schema(as = AuditedCommand)]
 pub struct Command {
     #[serde(flatten)]
-    action: Deed,
+    action: AuditedAction,
     command: String,
     /// `allow`, `ask` or `deny`, by the policy as it is now.
     #[schema(value_type = String)]
@@ -77,7 +77,7 @@ impl From<audit::Command> for Command {
 #[derive(Serialize, ToSchema)]
 pub struct FileUse {
     #[serde(flatten)]
-    action: Deed,
+    action: AuditedAction,
     path: String,
     /// `read`, `write`, `create` or `delete`.
     access: &'static str,

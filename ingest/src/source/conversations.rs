@@ -73,7 +73,7 @@ fn read_listed(
     listed.dedup_by(|one, other| one.id == other.id);
     let ids = Vec::from_iter(listed.iter().map(|it| file.id_of_conversation(&it.id)));
     let known =
-        worker.runtime.block_on(import::seen_files(&worker.store, worker.device, Some(&ids)))?;
+        worker.runtime.block_on(import::seen_files(worker.store, worker.device, Some(&ids)))?;
     let mut known: HashMap<_, _> = known.into_iter().map(|seen| (seen.id, seen)).collect();
     let changed = Vec::from_iter(listed.into_iter().zip(ids).filter_map(|(listed, id)| {
         let digest = blake3::hash(listed.stamp.as_bytes()).to_hex();
@@ -94,7 +94,7 @@ fn read_listed(
             Some(history) => history,
             None => {
                 let sources = [source_id];
-                let revisions = import::revisions(&worker.store, worker.device, &sources);
+                let revisions = import::revisions(worker.store, worker.device, &sources);
                 SourceHistory { source: source_id, revisions: worker.runtime.block_on(revisions)? }
             }
         };

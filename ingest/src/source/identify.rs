@@ -58,7 +58,7 @@ pub(super) fn identify(
         Entry::Occupied(known) => known.into_mut(),
         Entry::Vacant(place) => {
             let all =
-                worker.runtime.block_on(import::sessions_of(&worker.store, agent))?.into_iter();
+                worker.runtime.block_on(import::sessions_of(worker.store, agent))?.into_iter();
             place.insert(
                 all.map(|(id, session)| (id, KnownSession { session, prefix: None })).collect(),
             )
@@ -163,7 +163,7 @@ fn load_prefix<'k>(
     let prefix = match known.prefix.take() {
         Some(prefix) => prefix,
         None => {
-            let events = import::first_events(&worker.store, known.session, EVENTS_COMPARED as i64);
+            let events = import::first_events(worker.store, known.session, EVENTS_COMPARED as i64);
             SessionPrefix::of_recorded(&worker.runtime.block_on(events)?)
         }
     };
@@ -173,7 +173,7 @@ fn load_prefix<'k>(
 /// Whether the file or one of its lines ends at the offset where a file of `session` ended.
 fn has_length_of(worker: &ReadWorker, path: &Path, session: SessionId) -> Result<bool, ReadStop> {
     let position = AtomicU64::default();
-    for length in worker.runtime.block_on(import::lengths_read(&worker.store, session))? {
+    for length in worker.runtime.block_on(import::lengths_read(worker.store, session))? {
         let (mut file, mut end) = (file::open(path, &position)?, Vec::new());
         let before = length.cast_unsigned().saturating_sub(1);
         io::copy(&mut file.by_ref().take(before), &mut io::sink())?;

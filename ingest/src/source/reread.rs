@@ -89,7 +89,7 @@ impl Read for Originals<'_> {
         {
             self.part += 1;
             let bytes = self.worker.runtime.block_on(import::read_original(
-                &self.worker.store,
+                self.worker.store,
                 self.origin,
                 self.part,
             ));

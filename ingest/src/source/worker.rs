@@ -62,7 +62,7 @@ impl ReadWorker<'_> {
             let revisions = match sources.is_empty() {
                 true => Vec::new(),
                 false => {
-                    self.runtime.block_on(import::revisions(&self.store, self.device, &sources))?
+                    self.runtime.block_on(import::revisions(self.store, self.device, &sources))?
                 }
             };
             let told = revisions.into_iter().filter(|revision| revision.version > 0);

@@ -163,9 +163,9 @@ fn file_diff(
         _ => None,
     });
     Some(FileDiff {
-        path: path.into(),
-        name: activity.name(path),
-        moved_from: moved_from.filter(|from| *from != path).map(|from| activity.name(from)),
+        path: masker.show(path),
+        name: masker.show(&activity.name(path)),
+        moved_from: moved_from.filter(|it| *it != path).map(|it| masker.show(&activity.name(it))),
         change,
         added,
         removed,

@@ -91,9 +91,10 @@ pub async fn touched(store: &Store, session: SessionId) -> Result<Vec<TouchedFil
     {
         steps.entry(&event.path).or_default().push(event.step);
     }
+    let mut masker = Masker::new(store, false).await?;
     let file = |(path, steps): (&str, _)| TouchedFile {
-        path: path.into(),
-        name: activity.name(path),
+        path: masker.show(path),
+        name: masker.show(&activity.name(path)),
         steps,
     };
     Ok(steps.into_iter().map(file).collect())
@@ -106,7 +107,7 @@ pub async fn file_at(
     query: FileVersionQuery<'_>,
 ) -> Result<FileVersion, FileError> {
     let activity = FileActivity::of(store, session).await?;
-    let (step, path) = (activity.step(query.step)?, find(&activity, query)?);
+    let (step, path) = (activity.step(query.step)?, find(store, &activity, query).await?);
     let touches = activity.touches(store, &path, step).await?;
     let (version, past) =
         (files::version(&touches.all, touches.count), &touches.all[..touches.count]);
@@ -136,14 +137,16 @@ pub async fn file_at(
         reason: version.reason().map(|reason| explain(reason, &touches, &mut masker)),
         last_known_step: last_known.map(|index| past[index].step),
         changes,
+        path: masker.show(&path),
         masked: masker.has_masked,
-        path,
     })
 }
 
-fn find(
+/// The path that `file` means. It may be given as it is shown, with its secrets masked.
+async fn find(
+    store: &Store,
     activity: &FileActivity,
-    FileVersionQuery { file, here, .. }: FileVersionQuery,
+    FileVersionQuery { file, here, .. }: FileVersionQuery<'_>,
 ) -> Result<String, FileError> {
     let paths = activity.paths();
     let is_written = |path: &str| {
@@ -157,12 +160,16 @@ fn find(
         return Ok(path.clone());
     }
     let ending = path::resolve("", file).to_lowercase();
+    let known = crate::known_secrets(store).await?;
     let ends_so = |path: &&str| {
-        let path = path.to_lowercase();
-        path == ending || path::above(&path, &ending).is_some()
+        let forms = [path.to_lowercase(), known.mask(path).to_lowercase()];
+        forms.iter().any(|path| *path == ending || path::above(path, &ending).is_some())
     };
     match Vec::from_iter(paths.into_iter().filter(ends_so).map(String::from)) {
-        paths if paths.len() > 1 => Err(FileError::Ambiguous { name: file.into(), paths }),
+        paths if paths.len() > 1 => {
+            let paths = paths.iter().map(|path| known.mask(path).into()).collect();
+            Err(FileError::Ambiguous { name: file.into(), paths })
+        }
         mut paths => paths
             .pop()
             .or_else(|| meant.into_iter().find(|path| is_written(path)))

@@ -87,7 +87,10 @@ pub(super) fn change(
         }),
         (libc::SYS_unlinkat, [start, path, flags, ..]) => files.guarded(start, path).map(|at| {
             at.pin()?;
-            files.check(&at.path, Change::Remove)?;
+            // Only an empty folder can be removed, and that holds no setting.
+            if flags as i32 & libc::AT_REMOVEDIR == 0 {
+                files.check(&at.path, Change::Remove)?;
+            }
             files.make(|| unlinkat(&at.folder, &at.name, AtFlags::from_bits_retain(flags as u32)))
         }),
         (libc::SYS_faccessat, [start, path, ..]) => {
