@@ -54,6 +54,13 @@ pub enum Fact {
     RepositoryFound,
     /// The agent works on the git branch `subject` from here on.
     BranchEntered,
+    /// The vendor says that this model answers, whether or not it reports any tokens.
+    ModelNamed {
+        /// The model, as the vendor names it.
+        model: String,
+    },
+    /// The session was linked to the pull request at the address `subject`, as `text` says.
+    PullRequestLinked,
     /// A person sent `text` and `images` to the agent.
     PromptSubmitted,
     /// Another agent sent `text`: a sub-agent's task, or its report.
@@ -400,6 +407,8 @@ impl Fact {
             Self::FolderEntered => "folder_entered",
             Self::RepositoryFound => "repository_found",
             Self::BranchEntered => "branch_entered",
+            Self::ModelNamed { .. } => "model_named",
+            Self::PullRequestLinked => "pull_request_linked",
             Self::PromptSubmitted => "prompt_submitted",
             Self::MessageReceived => "message_received",
             Self::CommandTyped => "command_typed",

@@ -25,6 +25,7 @@ pub mod secrets;
 mod step;
 pub mod team;
 pub mod text;
+pub mod title;
 pub mod tombstones;
 mod usage;
 

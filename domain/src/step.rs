@@ -79,6 +79,7 @@ impl<'a> StepKind<'a> {
             Fact::SkillLoaded => Self::Skill,
             Fact::ContextCompacted => Self::Compaction,
             Fact::NoticeGiven { notice } => Self::Notice(*notice),
+            Fact::PullRequestLinked => Self::Notice(NoticeKind::Info),
             Fact::TurnEnded { outcome } => Self::TurnEnd(*outcome),
             Fact::SessionStarted { .. }
             | Fact::SessionLinked { .. }
@@ -87,6 +88,7 @@ impl<'a> StepKind<'a> {
             | Fact::SessionArchived { .. }
             | Fact::FolderEntered
             | Fact::BranchEntered
+            | Fact::ModelNamed { .. }
             | Fact::OutputSpilled { .. }
             | Fact::UsageReported(_)
             | Fact::ClosingUsageReported(_)

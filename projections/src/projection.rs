@@ -56,7 +56,7 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
         match self {
-            Self::Ledger => ("ledger", 5, &["ledger_notes", "contested_keys"]),
+            Self::Ledger => ("ledger", 6, &["ledger_notes", "contested_keys"]),
             Self::Search => ("search", 2, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 2, secrets::TABLES),
@@ -64,7 +64,7 @@ impl Projection {
             Self::Diagnostics => ("diagnostics", 2, diagnostics::DiagnosticsFold::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),
-            Self::Sessions => ("sessions", 1, &["sessions"]),
+            Self::Sessions => ("sessions", 2, &["sessions"]),
         }
     }
 }

@@ -5,6 +5,7 @@
 //!
 //! [`vendors`] has a module for each vendor, and [`live`] reads the output of launched CLIs.
 
+mod api_error;
 mod change;
 mod context;
 pub mod detect;

@@ -10,6 +10,45 @@ pub(crate) struct PromptTags {
     pub typed: &'static str,
 }
 
+/// What editors and other front ends add, whichever agent they drive.
+const COMMON: PromptTags = PromptTags {
+    added: &[
+        "additional_data",
+        "attached_files",
+        "current_datetime",
+        "environment_context",
+        "environment_details",
+        "fork-boilerplate",
+        "ide_diagnostics",
+        "ide_opened_file",
+        "ide_selection",
+        "in-app-browser-context",
+        "session_context",
+        "system-instruction",
+        "system-reminder",
+        "system_instruction",
+        "system_reminder",
+        "uploaded_files",
+        "user_info",
+        "user_instructions",
+    ],
+    typed: "user_query",
+};
+/// Codex's editor extension and app write sections of context, and then one of these.
+const REQUEST_HEADINGS: [&str; 2] = ["\n## My request for Codex:", "\n## My request:"];
+
+/// Splits any agent's prompt into the context that a front end added and the request. `None` if
+/// nothing was added.
+pub(crate) fn unwrap_request(text: &str) -> Option<(String, &str)> {
+    let (mut context, mut request) = COMMON.split(text);
+    let sections = REQUEST_HEADINGS.iter().find_map(|heading| request.split_once(heading));
+    if let Some((sections, rest)) = sections.filter(|_| request.starts_with("# ")) {
+        context = [&context, sections].join("\n").trim().into();
+        request = rest.trim();
+    }
+    (request.len() < text.trim().len()).then_some((context, request))
+}
+
 impl PromptTags {
     /// Splits `text` into what the vendor added and what the user typed.
     pub fn split<'t>(&self, text: &'t str) -> (String, &'t str) {
@@ -51,6 +90,16 @@ fn trailing(text: &str, tag: &str) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_editors_context_is_set_apart_from_the_request() {
+        let tabs = "# Context from my IDE setup:\n\n## Open tabs:\n- a.rs";
+        let sent = format!("{tabs}\n\n## My request for Codex:\nWhy?\n");
+        assert_eq!(unwrap_request(&sent), Some((tabs.into(), "Why?")));
+        let rules = "<system_instruction>Be brief.</system_instruction>";
+        assert_eq!(unwrap_request(&format!("{rules}\n\nWhy?")), Some((rules.into(), "Why?")));
+        assert_eq!(unwrap_request(" What writes\n## My request for Codex:\nin prompts? "), None);
+    }
 
     #[test]
     fn only_whole_elements_at_either_end_of_a_prompt_are_the_vendors() {

@@ -1,4 +1,4 @@
-//! Tracks a session's folder, branch, title and parents, so that only changes become events.
+//! Tracks a session's folder, branch, model, title and parents, so that only changes become events.
 
 use annals_domain::{Content, Fact, Relation, SessionId, TitleOrigin};
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,8 @@ pub(crate) struct SessionTracker {
     pub id: SessionId,
     folder: String,
     branch: String,
+    #[serde(default)]
+    model: String,
     /// Stored as hashes, so that a title which is withheld from the log is not kept here.
     titles: RecentMap<u64, 2>,
     parents: RecentMap<Relation, 8>,
@@ -23,6 +25,7 @@ impl SessionTracker {
             id,
             folder: String::new(),
             branch: String::new(),
+            model: String::new(),
             titles: RecentMap::default(),
             parents: RecentMap::default(),
             changes: 0,
@@ -59,6 +62,15 @@ impl SessionTracker {
         if !branch.is_empty() && branch != self.branch {
             self.branch = branch.into();
             self.change(Fact::BranchEntered, Content::subject(branch), sink);
+        }
+    }
+
+    /// Names the model that answers, for a vendor that may report no tokens.
+    pub fn model(&mut self, model: &str, sink: &mut Sink) {
+        let model = json::ident(model);
+        if !model.is_empty() && model != self.model {
+            self.model.clone_from(&model);
+            sink.describe(self.id, &self.model, Fact::ModelNamed { model }, Content::default());
         }
     }
 

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use annals_domain::{Content, Event, Fact, Outcome, Place, RecordKey, SessionId, Timestamp, gate};
+use annals_domain::{
+    Content, Event, Fact, NoticeKind, Outcome, Place, RecordKey, SessionId, Timestamp, TurnOutcome,
+    gate,
+};
 use chrono::NaiveDateTime;
 
-use crate::{Context, identity, json};
+use crate::{Context, api_error, identity, json, prompt_tags};
 
 /// A file of junk could otherwise name a new type on every line.
 const MAX_UNKNOWN_TYPES: usize = 100;
@@ -79,7 +82,8 @@ impl<'a> Sink<'a> {
         identity::known_as(self.origin.context, own)
     }
 
-    /// Adds an event that copies of this record in other sessions will share.
+    /// Adds an event that copies of this record in other sessions will share. For every vendor, an
+    /// error is worded as a sentence, and the context around a request becomes a notice before it.
     ///
     /// Keys outlive erasure, so they are made of ids and positions, never of what was written.
     pub fn emit(&mut self, session: SessionId, key: &[&str], mut fact: Fact, mut content: Content) {
@@ -91,6 +95,30 @@ impl<'a> Sink<'a> {
             && gate::is_denial(&content.text)
         {
             *outcome = Outcome::Refused;
+        }
+        match fact {
+            Fact::NoticeGiven { notice: NoticeKind::ApiError }
+            | Fact::TurnEnded { outcome: TurnOutcome::Failed } => {
+                content.text = api_error::sentence(&content.text).unwrap_or(content.text);
+            }
+            Fact::PromptSubmitted | Fact::MessageReceived => {
+                if let Some((context, request)) = prompt_tags::unwrap_request(&content.text) {
+                    if !context.is_empty() {
+                        let notice = Fact::NoticeGiven { notice: NoticeKind::Injected };
+                        self.emit(
+                            session,
+                            &[key, &["context"]].concat(),
+                            notice,
+                            Content::text(context),
+                        );
+                    }
+                    if request.is_empty() && content.images.is_empty() {
+                        return;
+                    }
+                    content.text = request.into();
+                }
+            }
+            _ => {}
         }
         let key = RecordKey::derive(key);
         self.reading.events.push(Event {

@@ -2,6 +2,7 @@
 
 mod automatic;
 mod bad_input;
+mod claude_code;
 mod counting;
 mod crashes;
 mod cursor;

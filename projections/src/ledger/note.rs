@@ -1,8 +1,8 @@
 //! What the ledger notes of an event's content.
 
 use annals_domain::{
-    Content, Event, Fact, NoticeKind, TurnOutcome, curation::MAX_TITLE_CHARS,
-    secrets::KnownSecrets, text,
+    Content, Event, Fact, NoticeKind, TitleOrigin, TurnOutcome, curation::MAX_TITLE_CHARS,
+    secrets::KnownSecrets, text, title,
 };
 
 const MAX_PROMPT_TITLE_CHARS: usize = 100;
@@ -18,6 +18,7 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
             | Fact::RunStarted { .. }
             | Fact::RunEnded { .. }
             | Fact::SkillLoaded
+            | Fact::PullRequestLinked
             | Fact::OrgJoined { .. }
             | Fact::QuestionAsked { .. }
             | Fact::QuestionSettled { .. }
@@ -34,13 +35,19 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
 pub(super) fn label(Event { fact, content, .. }: &Event, known: &KnownSecrets) -> Option<String> {
     // Masked before it is cut, since half a key is no longer recognised.
     let title = |written, max_chars| text::one_line(&known.mask(written), max_chars);
+    let about =
+        |written, max_chars| text::one_line(title::subject(&known.mask(written)), max_chars);
     let name = |written: &str| text::without_nul(text::clip(written, MAX_NAME_BYTES));
     let label = match fact {
         Fact::PromptSubmitted | Fact::MessageReceived => {
-            title(&content.text, MAX_PROMPT_TITLE_CHARS)
+            about(&content.text, MAX_PROMPT_TITLE_CHARS)
         }
         Fact::CommandTyped => title(&content.subject, MAX_PROMPT_TITLE_CHARS),
-        Fact::SessionTitled { .. } => title(&content.text, MAX_TITLE_CHARS),
+        Fact::SessionTitled { origin: TitleOrigin::Person } => {
+            title(&content.text, MAX_TITLE_CHARS)
+        }
+        // Some vendors take the first prompt for a title.
+        Fact::SessionTitled { .. } => about(&content.text, MAX_TITLE_CHARS),
         Fact::NoticeGiven { notice: NoticeKind::ApiError }
         | Fact::TurnEnded { outcome: TurnOutcome::Failed } => title(&content.text, MAX_ERROR_CHARS),
         // The repository and the worktree, a line each.
@@ -49,7 +56,7 @@ pub(super) fn label(Event { fact, content, .. }: &Event, known: &KnownSecrets) -
                 .map(|path| text::clip(path, MAX_NAME_BYTES))
                 .join("\n"),
         ),
-        Fact::BranchEntered => name(&known.mask(&content.subject)),
+        Fact::BranchEntered | Fact::PullRequestLinked => name(&known.mask(&content.subject)),
         Fact::FolderEntered
         | Fact::FileChanged { .. }
         | Fact::SkillLoaded

@@ -4,7 +4,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{DeviceId, Fact, Place, Position, SessionId, StreamId, Timestamp};
+use annals_domain::{Accuracy, DeviceId, Fact, Place, Position, SessionId, StreamId, Timestamp};
 
 use super::Standing;
 
@@ -50,10 +50,11 @@ impl Claim {
         self.fingerprint == other.fingerprint && self.fact == other.fact
     }
 
-    fn tokens(&self) -> Option<u64> {
+    /// Orders reports of usage by their size, and then by how far they can be trusted.
+    fn fullness(&self) -> Option<(u64, Reverse<Accuracy>)> {
         match &self.fact {
             Fact::UsageReported(usage) | Fact::ClosingUsageReported(usage) => {
-                Some(usage.tokens.total())
+                Some((usage.tokens.total(), Reverse(usage.accuracy)))
             }
             _ => None,
         }
@@ -101,8 +102,8 @@ pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -
 
 /// Output grows while a response streams, so the largest figure is the final one.
 fn largest_usage(claims: &[Claim]) -> Option<&Claim> {
-    let reports = claims.iter().filter(|claim| claim.tokens().is_some());
-    reports.max_by_key(|claim| (claim.tokens(), Reverse(claim.position)))
+    let reports = claims.iter().filter(|claim| claim.fullness().is_some());
+    reports.max_by_key(|claim| (claim.fullness(), Reverse(claim.position)))
 }
 
 /// The side file as far as it grew before any edit, on the machine that saw the most of it.

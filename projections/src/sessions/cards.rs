@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    Fact, Relation, SessionId, TenantId, Timestamp, TitleOrigin, TurnOutcome, curation::Curation,
+    Fact, Relation, SessionId, TenantId, Timestamp, TitleOrigin, TurnOutcome, Usage,
+    curation::Curation,
 };
 use annals_eventstore::{
     Result,
@@ -121,10 +122,10 @@ impl Card {
             }
             Fact::ContentErased { .. } => self.forgotten = true,
             Fact::SourceRewritten => self.rewrites.push(*at),
-            Fact::UsageReported(usage)
-                if is_own && !usage.model.is_empty() && !self.models.contains(&usage.model) =>
+            Fact::UsageReported(Usage { model, .. }) | Fact::ModelNamed { model }
+                if is_own && !model.is_empty() && !self.models.contains(model) =>
             {
-                self.models.insert(usage.model.clone());
+                self.models.insert(model.clone());
             }
             _ if label.is_empty() => {}
             Fact::FolderEntered => self.place.enter(label),
@@ -136,8 +137,10 @@ impl Card {
             Fact::SessionTitled { origin: TitleOrigin::Person } => {}
             Fact::SessionTitled { origin } => self.offer_title(TitleSource::Given(*origin), label),
             Fact::PromptSubmitted if is_own => self.offer_title(TitleSource::Prompt, label),
-            Fact::PromptSubmitted => self.offer_title(TitleSource::InheritedPrompt, label),
-            Fact::MessageReceived => self.offer_title(TitleSource::Message, label),
+            Fact::MessageReceived if is_own => self.offer_title(TitleSource::Message, label),
+            Fact::PromptSubmitted | Fact::MessageReceived => {
+                self.offer_title(TitleSource::InheritedPrompt, label);
+            }
             Fact::CommandTyped => self.offer_title(TitleSource::Command, label),
             _ => {}
         }
@@ -265,6 +268,20 @@ mod tests {
         assert_eq!(then(titled(TitleOrigin::Person, "mine")), "mine");
         assert_eq!(then(titled(TitleOrigin::Generated, "final")), "mine");
         assert_eq!(then(titled(TitleOrigin::Person, "")), "final");
+    }
+
+    #[test]
+    fn a_sub_agent_is_titled_by_its_own_task_and_not_by_what_it_inherited() {
+        let copied = Entry::example(1, Fact::MessageReceived, "the parent's task");
+        let copied = Entry { standing: Standing::Inherited, ..copied };
+        let own = Entry::example(2, Fact::MessageReceived, "its own");
+        assert_eq!(card(&[copied, own]).title(), "its own");
+    }
+
+    #[test]
+    fn a_model_is_listed_without_any_tokens() {
+        let named = Entry::example(1, Fact::ModelNamed { model: "m".into() }, "");
+        assert_eq!(Vec::from_iter(card(&[named]).models), ["m"]);
     }
 
     #[test]

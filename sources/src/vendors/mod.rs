@@ -75,12 +75,14 @@ pub fn name_for(format: &Format) -> &'static str {
 mod tests {
     use super::*;
 
+    /// Without Claude Desktop's, which no vendor's variable moves.
     fn locations(variables: &[(&str, &str)]) -> Vec<String> {
         let variables = variables.iter().map(|&(name, value)| (name.into(), value.into()));
         let environment = Environment { home: Some("/h".into()), variables: variables.collect() };
         super::locations(&environment)
             .iter()
             .map(|found| found.path.display().to_string())
+            .filter(|path| !path.contains("/Claude/"))
             .collect()
     }
 

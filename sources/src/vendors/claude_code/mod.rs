@@ -1,8 +1,9 @@
 //! Claude Code: a transcript per session under `projects/`, with sub-agents and spilled output in
-//! a folder beside it.
+//! a folder beside it. Claude Desktop keeps such a `projects/` for each of its tasks.
 
 mod assistant;
 mod files;
+mod responses;
 pub(crate) mod row;
 mod session;
 mod side_files;
@@ -13,7 +14,10 @@ mod transcript;
 pub(crate) mod usage;
 mod user;
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use annals_domain::SessionId;
 
@@ -26,6 +30,10 @@ use crate::{
 };
 
 const AGENT: &str = "claude-code";
+const DESKTOP_TASKS: &str = "local-agent-mode-sessions";
+/// The settings folder of Claude Desktop when it is installed from Microsoft's store.
+const PACKAGED_DESKTOP: &str =
+    "AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     name: AGENT,
@@ -34,6 +42,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
     colour: Some("#d97757"),
     formats: &[&SPILLED_OUTPUT, &SUB_AGENT_META, &MODEL_CALLS, &TRANSCRIPT],
     locations,
+    enters,
     retention: |location, files| {
         location.path.ends_with("projects").then(|| cleanup_period(location, files))
     },
@@ -43,7 +52,8 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static TRANSCRIPT: Format = Format {
     name: "claude-code/transcript",
-    name_of: |path| jsonl_name(path).map(|name| in_session(path, "subagents").unwrap_or(name)),
+    version: 2,
+    name_of: transcript_name,
     recognises: Some(is_transcript_row),
     open: open::<transcript::Transcript>,
     ..Format::DEFAULT
@@ -92,7 +102,34 @@ fn locations(environment: &Environment) -> Vec<PathBuf> {
             roots.into_iter().flatten().collect()
         }
     };
-    roots.into_iter().map(|root| root.join("projects")).collect()
+    let desktop =
+        environment.in_config("Claude").into_iter().chain(environment.in_home(PACKAGED_DESKTOP));
+    let projects = roots.into_iter().map(|root| root.join("projects"));
+    projects.chain(desktop.map(|root| root.join(DESKTOP_TASKS))).collect()
+}
+
+/// A Desktop task's folder, `ORG/ACCOUNT/local_ID`, also holds the person's own files.
+fn enters(below: &Path) -> bool {
+    let is_task = |name: &OsStr| name.as_encoded_bytes().starts_with(b"local_");
+    let mut in_task = below.iter().skip(2).skip_while(|name| !is_task(name)).skip(1);
+    [".claude", "projects"]
+        .into_iter()
+        .all(|wanted| in_task.next().is_none_or(|name| name == wanted))
+}
+
+fn transcript_name(path: &Path) -> Option<String> {
+    let name = jsonl_name(path)?;
+    // Desktop has other logs, such as `audit.jsonl`, which repeats the conversation.
+    let mut folders = path.ancestors().take_while(|it| !it.ends_with(".claude/projects"));
+    if folders.any(|folder| folder.ends_with(DESKTOP_TASKS)) {
+        return None;
+    }
+    Some(in_session(path, "subagents").unwrap_or(name)).filter(|name| !is_journal(name))
+}
+
+/// A workflow's journal only says which sub-agents ran, and each has a transcript of its own.
+fn is_journal(source_name: &str) -> bool {
+    source_name.ends_with("/journal.jsonl")
 }
 
 /// Claude Code deletes sessions after `cleanupPeriodDays`, and so do the programs modelled on it.
@@ -119,7 +156,7 @@ fn is_transcript_row(row: &Json) -> bool {
         "user" | "assistant" => has_session && row.get("message").is_object(),
         "summary" => row.non_empty("leafUuid").is_some(),
         "file-history-snapshot" => true,
-        "attachment" | "ai-title" | "custom-title" => has_session,
+        "attachment" | "ai-title" | "custom-title" | "pr-link" | "progress" => has_session,
         other => has_session && transcript::BOOKKEEPING.contains(&other),
     }
 }

@@ -15,6 +15,8 @@ pub(super) struct Row<'a> {
     pub owner: &'a RowSession,
     /// The same in every copy of the row.
     pub id: String,
+    /// Whether it is a sub-agent's row as its parent's `progress` row relays it.
+    pub is_relayed: bool,
 }
 
 impl Row<'_> {
@@ -31,9 +33,9 @@ impl Row<'_> {
     }
 }
 
-/// The text and images of a message, whose content is a string or a list of blocks.
+/// The text and images of a message, whose content is a string, a block or a list of blocks.
 pub(crate) fn blocks(content: &Json) -> Content {
-    let mut written = Content::text(content.as_str().unwrap_or_default());
+    let mut written = Content::text(content.as_str().unwrap_or(content.str("text")));
     for block in content.items() {
         if let Some(text) = block.non_empty("text") {
             written.text.push_str(if written.text.is_empty() { "" } else { "\n" });

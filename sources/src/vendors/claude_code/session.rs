@@ -32,7 +32,8 @@ pub(super) struct RowSession {
 
 impl Sessions {
     /// Removes the row's session, which must be [put back](Self::put_back) after the row is read.
-    pub fn take(&mut self, row: &Json, sink: &Sink) -> RowSession {
+    /// That is the sub-agent `relayed`, if the row relays one of its rows.
+    pub fn take(&mut self, row: &Json, relayed: Option<&str>, sink: &Sink) -> RowSession {
         match row.non_empty("sessionId") {
             Some(id) => self.vendor_id = json::ident(id),
             None if self.vendor_id.is_empty() => {
@@ -41,7 +42,9 @@ impl Sessions {
             }
             None => {}
         }
-        let sub_agent = row.flag("isSidechain").then(|| self.sub_agent(row));
+        let sub_agent = relayed
+            .map(json::ident)
+            .or_else(|| row.flag("isSidechain").then(|| self.sub_agent(row)));
         let id = session_id(&self.vendor_id, sub_agent.as_deref());
         let tracker =
             self.tracker.remove(&id.to_string()).unwrap_or_else(|| SessionTracker::new(id));

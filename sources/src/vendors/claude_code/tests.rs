@@ -1,7 +1,9 @@
+use std::{collections::HashMap, path::Path};
+
 use annals_domain::{Fact, Relation};
 use serde_json::{Value, json};
 
-use super::session_id;
+use super::{VENDOR, session_id};
 use crate::{
     ReadOutput,
     testing::{self, of_kind, steps, tokens},
@@ -314,4 +316,117 @@ fn without_details_the_call_and_its_output_tell() {
     ]);
     let (created, edited) = ("Created @@ -0,0 +1,1 @@\n+a\n", "Modified @@ @@\n-a\n+b\n");
     assert_eq!(events, [created, edited, "After \tb\n", "Modified ", "After c\n"]);
+}
+
+fn said(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+/// The output tokens of each model call, as last reported.
+fn outputs(readings: &[&ReadOutput]) -> Vec<u64> {
+    let reports = readings.iter().flat_map(|reading| of_kind(reading, "usage_reported"));
+    let by_key = reports.filter_map(|event| match &event.fact {
+        Fact::UsageReported(usage) => Some((event.key, usage.tokens.output)),
+        _ => None,
+    });
+    let mut outputs = Vec::from_iter(HashMap::<_, _>::from_iter(by_key).into_values());
+    outputs.sort_unstable();
+    outputs
+}
+
+#[test]
+fn a_gateways_id_names_a_new_response_after_a_prompt_or_in_another_session() {
+    let rows = [
+        user("One?"),
+        assistant("gw", said("Hm."), 1),
+        assistant("gw", said("One."), 10),
+        user("Two?"),
+        assistant("gw", said("Two."), 20),
+    ];
+    let (first, copy) = (read(&rows), read(&rows.map(|row| with(row, json!({"sessionId": "f"})))));
+    let other =
+        read(&[with(assistant("gw", said("Hi."), 30), json!({"sessionId": "t", "uuid": "x"}))]);
+    assert_eq!(outputs(&[&first, &copy, &other]), [10, 20, 30]);
+}
+
+#[test]
+fn after_a_result_a_gateways_response_is_new_only_if_more_was_sent() {
+    let mut next = call("c", "Bash", json!({"command": "pwd"}));
+    next["message"]["usage"] = json!({"input_tokens": 900, "output_tokens": 8});
+    let reading = read(&[
+        call("c", "Bash", json!({"command": "ls"})),
+        result("c", "a", false),
+        assistant("c", said("Still the first."), 5),
+        result("d", "b", false),
+        next,
+    ]);
+    assert_eq!(outputs(&[&reading]), [5, 8]);
+    let calls = of_kind(&reading, "tool_called");
+    assert_ne!(calls[0].key, calls[1].key);
+}
+
+#[test]
+fn an_advisors_call_counts_once_under_its_own_model_and_its_advice_is_shown() {
+    let advised = |block| {
+        let mut row = assistant("a", block, 2);
+        row["message"]["usage"]["iterations"] = json!([
+            {"type": "message", "output_tokens": 2},
+            {"type": "advisor_message", "model": "wise", "input_tokens": 900, "output_tokens": 40},
+        ]);
+        row
+    };
+    let answer = |id, content| {
+        advised(json!({"type": "advisor_tool_result", "tool_use_id": id, "content": content}))
+    };
+    let reading = read(&[
+        advised(json!({"type": "server_tool_use", "id": "c", "name": "advisor"})),
+        answer("c", json!({"type": "advisor_result", "text": "Sort first."})),
+        answer("d", json!({"type": "advisor_tool_result_error", "error_code": "overloaded"})),
+    ]);
+    assert_eq!(steps(&reading), ["c Other:", "c Ok: Sort first.", "d Failed: overloaded"]);
+    assert_eq!(tokens(&reading), [[3, 2, 50, 7], [900, 40, 0, 0]]);
+    let advice = &of_kind(&reading, "usage_reported")[1].fact;
+    assert!(matches!(advice, Fact::UsageReported(usage) if usage.model == "wise"));
+}
+
+#[test]
+fn an_error_is_a_sentence_and_claude_codes_own_messages_are_no_prompts() {
+    let failed = |error| json!({"type": "system", "subtype": "api_error", "error": error});
+    let reading = read(&[
+        failed(json!({"status": 529, "headers": {}, "error": {"error": {"message": "Busy"}}})),
+        failed(json!({})),
+        user("Unknown skill: shp"),
+        user("<teammate-message teammate_id=\"qa\">Green.</teammate-message>"),
+        user("Why?\n<system-reminder>Be brief.</system-reminder>"),
+    ]);
+    assert_eq!(
+        steps(&reading),
+        [
+            "ApiError: 529 Busy",
+            "ApiError: The request failed",
+            "Injected: Unknown skill: shp",
+            "message_received: <teammate-message teammate_id=\"qa\">Green.</teammate-message>",
+            "Injected: <system-reminder>Be brief.</system-reminder>",
+            "prompt_submitted: Why?",
+        ]
+    );
+}
+
+#[test]
+fn only_transcripts_are_taken_from_a_desktop_task_or_a_workflow() {
+    let is_read = |path: &str| {
+        let below = Path::new(path);
+        let whole = Path::new("/Claude/local-agent-mode-sessions").join(below);
+        (VENDOR.enters)(below.parent().unwrap()) && VENDOR.identify(&whole).is_some()
+    };
+    assert!(is_read("o/a/local_1/.claude/projects/p/s.jsonl"));
+    assert!(is_read("o/a/agent/local_1/.claude/projects/p/s/subagents/agent-1.jsonl"));
+    for other in [
+        "o/a/local_1/audit.jsonl",
+        "o/a/local_1/outputs/.claude/projects/p/s.jsonl",
+        "o/a/local_1/.claude/history.jsonl",
+        "o/a/local_1/.claude/projects/p/s/subagents/workflows/w/journal.jsonl",
+    ] {
+        assert!(!is_read(other), "{other}");
+    }
 }

@@ -1,11 +1,14 @@
 //! Matches tool calls to their results, which are in later rows.
 
-use annals_domain::{Action, Content, Decider, Fact, Outcome, TitleOrigin, text};
+use annals_domain::{
+    Action, Content, Decider, Fact, Outcome, SessionId, TitleOrigin, TurnOutcome, text,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
     AGENT,
     files::{FileRequest, KnownFiles},
+    responses::MIN_UNIQUE_ID_BYTES,
     row::{Row, blocks},
     session_id,
     side_files::spill_key,
@@ -47,6 +50,9 @@ struct OpenCall {
     task: Option<String>,
     /// That sub-agent, where its rows are in this file.
     sub_agent: Option<String>,
+    /// The sub-agent whose rows were relayed while the call ran.
+    #[serde(default)]
+    relayed: Option<SessionId>,
     file: Option<FileRequest>,
 }
 
@@ -62,7 +68,15 @@ pub(crate) fn action(tool: &str) -> Action {
 }
 
 impl OpenCalls {
-    pub fn called(&mut self, row: &Row, response: &str, block: &Json, sink: &mut Sink) {
+    /// `message` is the vendor's id for the response, and `response` a name that no other has.
+    pub fn called(
+        &mut self,
+        row: &Row,
+        message: &str,
+        response: &str,
+        block: &Json,
+        sink: &mut Sink,
+    ) {
         let (call, input) = (json::ident(block.str("id")), block.get("input"));
         let action = action(block.str("name"));
         let subject =
@@ -80,6 +94,7 @@ impl OpenCalls {
                 task: (action == Action::Delegate)
                     .then(|| remember(input.str("prompt").trim_start())),
                 sub_agent: None,
+                relayed: None,
                 file: FileRequest::of(action, input),
             },
         );
@@ -94,7 +109,16 @@ impl OpenCalls {
             response: Some(json::ident(response)),
         };
         // Some providers number calls from zero in every response.
-        sink.emit(row.session, &[AGENT, response, fact.kind(), &call], fact, content);
+        let scope = if call.len() < MIN_UNIQUE_ID_BYTES { response } else { message };
+        sink.emit(row.session, &[AGENT, scope, fact.kind(), &call], fact, content);
+    }
+
+    /// Notes that `call` relays the rows of the sub-agent `child`, and titles that by its task.
+    pub fn relays(&mut self, call: &str, child: &mut SessionTracker, sink: &mut Sink) {
+        if let Some((_, open)) = self.open.iter_mut().find(|(id, _)| *id == call) {
+            open.relayed = Some(child.id);
+            child.title(&open.subject, TitleOrigin::Generated, sink);
+        }
     }
 
     /// Links a sub-agent whose rows are in this file to the call that gave it `task`.
@@ -118,7 +142,11 @@ impl OpenCalls {
         let open = self.open.remove(&call);
         let details = row.json.get("toolUseResult");
         let mut output = blocks(block.get("content"));
-        let outcome = outcome(row.json, block, &output.text);
+        let mut outcome = outcome(row.json, block, &output.text);
+        // This is how a tool that the provider runs, such as the advisor, fails.
+        if let Some(code) = block.get("content").non_empty("error_code") {
+            (outcome, output.text) = (Outcome::Failed, code.into());
+        }
 
         if let Some((allowed, by)) = permission(row.json) {
             row.emit(
@@ -130,6 +158,14 @@ impl OpenCalls {
         }
         if let Some(open) = open.as_ref().filter(|open| open.action == Action::Delegate) {
             sub_agent_reported(row, &call, open, sink);
+        }
+        // A sub-agent's last reply is never relayed, so only this shows that it finished.
+        if let Some(child) = open.as_ref().and_then(|open| open.relayed)
+            && outcome == Outcome::Ok
+            && matches!(details.str("status"), "completed" | "forked" | "")
+        {
+            let fact = Fact::TurnEnded { outcome: TurnOutcome::Completed };
+            sink.describe(child, &row.id, fact, Content::default());
         }
 
         let exit_code = exit_code(outcome, &output.text);

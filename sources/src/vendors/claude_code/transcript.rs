@@ -4,7 +4,8 @@ use annals_domain::{Content, Fact, NoticeKind, Relation, TitleOrigin, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    assistant,
+    assistant, is_journal,
+    responses::Responses,
     row::Row,
     session::{RowSession, Sessions},
     session_id,
@@ -12,6 +13,7 @@ use super::{
     user,
 };
 use crate::{
+    api_error,
     json::{self, Fields, Json},
     parser::Parser,
     recent_map::RecentMap,
@@ -28,24 +30,45 @@ pub(super) const BOOKKEEPING: &[&str] = &[
     "api-request-blob",
     "api-request-route",
     "api-request-shape",
+    "artifact-autoreact-ledger",
+    "artifact-comment-monitor",
     "atis-latch",
+    "attribution-snapshot",
+    "bridge-session",
     "call-started",
+    "content-replacement",
     "cost-state",
     "declined-call",
     "file-history-delta",
     "file-history-snapshot",
+    "fork-context-ref",
+    "frame-link",
+    "history-suppression",
+    "isolation-latch",
     "last-prompt",
+    "marble-origami-commit",
+    "marble-origami-snapshot",
+    "memory-mode",
     "mode",
     "permission-mode",
-    "progress",
     "queue-operation",
+    "relocated",
+    "session-info",
+    "session-owner",
+    "speculation-accept",
+    "tag",
+    "task-summary",
+    "telemetry-latch",
     "tools-used",
+    "worktree-state",
 ];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
     sessions: Sessions,
     calls: OpenCalls,
+    #[serde(default)]
+    responses: Responses,
     /// What was last reported for each response, whose every row repeats its usage.
     usage: RecentMap<Usage, 16>,
     /// Summaries by the row they end at, which is often in another session's file.
@@ -55,14 +78,19 @@ pub(super) struct Transcript {
 impl Parser for Transcript {
     fn record(&mut self, json: &Json, sink: &mut Sink) {
         let row_type = json.str("type");
-        if BOOKKEEPING.contains(&row_type) {
+        if BOOKKEEPING.contains(&row_type) || is_journal(sink.origin.source_name) {
             return;
         }
-        let mut owner = self.sessions.take(json, sink);
+        if row_type == "progress" {
+            return self.progress(json, sink);
+        }
+        let mut owner = self.sessions.take(json, None, sink);
         match row_type {
             "user" | "assistant" | "system" | "attachment" => {
-                self.conversation(json, &mut owner, sink)
+                self.sessions.describe(json, &mut owner, sink);
+                self.conversation(json, &mut owner, false, sink)
             }
+            "pr-link" => pull_request(json, &owner, sink),
             "ai-title" => owner.tracker.title(json.str("aiTitle"), TitleOrigin::Generated, sink),
             "custom-title" => {
                 owner.tracker.title(json.str("customTitle"), TitleOrigin::Vendor, sink)
@@ -86,8 +114,30 @@ impl Parser for Transcript {
 }
 
 impl Transcript {
-    fn conversation(&mut self, json: &Json, owner: &mut RowSession, sink: &mut Sink) {
-        self.sessions.describe(json, owner, sink);
+    /// Some versions relay a sub-agent's calls and results to its parent. They get the same keys as
+    /// in the sub-agent's own file, so they count once whether or not that file was kept.
+    fn progress(&mut self, json: &Json, sink: &mut Sink) {
+        let data = json.get("data");
+        let (Some(agent), relayed) = (data.non_empty("agentId"), data.get("message")) else {
+            return;
+        };
+        if !matches!(relayed.str("type"), "user" | "assistant") {
+            return;
+        }
+        let mut owner = self.sessions.take(json, Some(agent), sink);
+        self.sessions.describe(json, &mut owner, sink);
+        self.calls.relays(json.str("parentToolUseID"), &mut owner.tracker, sink);
+        self.conversation(relayed, &mut owner, true, sink);
+        self.sessions.put_back(owner);
+    }
+
+    fn conversation(
+        &mut self,
+        json: &Json,
+        owner: &mut RowSession,
+        is_relayed: bool,
+        sink: &mut Sink,
+    ) {
         if let Some(summary) = json.non_empty("uuid").and_then(|id| self.summaries.remove(id)) {
             owner.tracker.title(&summary, TitleOrigin::Generated, sink);
         }
@@ -95,14 +145,27 @@ impl Transcript {
         let id = json
             .non_empty("uuid")
             .map_or_else(|| format!("{session} {}", sink.origin.line), json::ident);
-        let row = Row { json, session, owner, id };
+        let row = Row { json, session, owner, id, is_relayed };
         match json.str("type") {
-            "user" => user::read(&row, &mut self.calls, sink),
-            "assistant" => assistant::read(&row, &mut self.calls, &mut self.usage, sink),
+            "user" => {
+                self.responses.answered(&row);
+                user::read(&row, &mut self.calls, sink);
+            }
+            "assistant" => {
+                assistant::read(&row, &mut self.calls, &mut self.responses, &mut self.usage, sink)
+            }
             "system" => system(&row, sink),
             _ => user::read_attachment(&row, sink),
         }
     }
+}
+
+fn pull_request(json: &Json, owner: &RowSession, sink: &mut Sink) {
+    let Some(url) = json.non_empty("prUrl") else { return };
+    let number = json::to_text(json.get("prNumber"));
+    let text = format!("Linked to pull request {number}");
+    let content = Content { text, ..Content::subject(url) };
+    sink.describe(owner.tracker.id, &number, Fact::PullRequestLinked, content);
 }
 
 fn system(row: &Row, sink: &mut Sink) {
@@ -111,9 +174,10 @@ fn system(row: &Row, sink: &mut Sink) {
         "compact_boundary" => row.emit("", Fact::ContextCompacted, Content::default(), sink),
         "api_error" => {
             let error = row.json.get("error");
-            let message = error.non_empty("formatted").or(error.non_empty("message"));
-            let message = message.map_or_else(|| error.to_string(), Into::into);
-            row.notice(NoticeKind::ApiError, &message, sink);
+            let said = |field| api_error::sentence(&json::to_text(row.json.get(field)));
+            let message = said("error").or_else(|| said("cause"));
+            let message = message.as_deref().or(error.as_str()).unwrap_or("The request failed");
+            row.notice(NoticeKind::ApiError, message, sink);
         }
         "local_command" if user::read_local_command(row, text, sink) => {}
         _ => row.notice(NoticeKind::Info, text, sink),

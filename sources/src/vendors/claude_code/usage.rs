@@ -4,6 +4,20 @@ use annals_domain::{Accuracy, Tokens, Usage};
 
 use crate::json::{self, BadCount, Fields, Json, count};
 
+/// The further calls that the provider made within a response, which its own figures leave out.
+pub(super) fn side_calls(row: &Json) -> Result<Vec<Usage>, BadCount> {
+    let message = row.get("message");
+    let calls = message.get("usage").get("iterations").items().iter().filter_map(|call| {
+        let usual_model = match call.str("type") {
+            "advisor_message" => row.str("advisorModel"),
+            "compaction" => message.str("model"),
+            _ => return None,
+        };
+        read(call.non_empty("model").unwrap_or(usual_model), call).transpose()
+    });
+    calls.collect()
+}
+
 /// Anthropic's kinds of token already do not overlap.
 pub(crate) fn read(model: &str, usage: &Json) -> Result<Option<Usage>, BadCount> {
     let for_an_hour = count(usage.get("cache_creation"), "ephemeral_1h_input_tokens")?;

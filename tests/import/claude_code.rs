@@ -1,0 +1,87 @@
+//! Rows that only some versions of Claude Code write, and Claude Desktop's sessions.
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Home, assert_has, column, figures,
+    history::{Claude, FEW, History},
+};
+
+/// A parent that relays its sub-agent's rows, and the sub-agent's own file with its last reply.
+fn relaying() -> (Claude, String) {
+    let usage = json!({"input_tokens": 5000, "output_tokens": 50});
+    let response = |id: &str, block: Value, stop: Option<&str>| {
+        let message = json!({"id": id, "model": "claude-sonnet-4-5", "content": [block],
+            "stop_reason": stop, "usage": usage});
+        json!({"type": "assistant", "uuid": id, "message": message})
+    };
+    let call = json!({"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "make"}});
+    let result = json!([{"type": "tool_result", "tool_use_id": "c", "content": "Built"}]);
+    let mut rows = [
+        json!({"type": "user", "uuid": "task", "message": {"content": "Build it all"}}),
+        response("first", call, None),
+        json!({"type": "user", "uuid": "result", "message": {"content": result}}),
+        response("last", json!({"type": "text", "text": "It builds"}), Some("end_turn")),
+    ];
+
+    let task = json!({"description": "Build", "prompt": "Build it all"});
+    let mut parent = Claude::new("parent").prompt("Check").call("Task", task, [100, 10, 0, 0]);
+    for row in &rows[..3] {
+        let data = json!({"type": "agent_progress", "agentId": "builder", "message": row});
+        parent = parent.row("progress", json!({"data": data, "parentToolUseID": "toolu_parent_1"}));
+    }
+    let report =
+        json!([{"type": "tool_result", "tool_use_id": "toolu_parent_1", "content": "Fine"}]);
+    let details = json!({"status": "completed", "agentId": "builder"});
+    parent = parent.row("user", json!({"message": {"content": report}, "toolUseResult": details}));
+
+    for (row, second) in rows.iter_mut().zip(2..) {
+        (row["sessionId"], row["agentId"]) = ("parent".into(), "builder".into());
+        (row["isSidechain"], row["timestamp"]) =
+            (true.into(), format!("2026-03-02T10:00:0{second}Z").into());
+    }
+    (parent, rows.map(|row| format!("{row}\n")).concat())
+}
+
+#[test]
+fn a_sub_agent_is_recovered_from_its_parent_and_counts_once_when_its_file_turns_up() {
+    let (parent, own_file) = relaying();
+    let home = Home::with(&parent);
+    let builder = home.session("builder");
+    assert_has(&builder, json!({"title": "Build", "relation": "sub_agent", "status": "completed"}));
+    assert_has(&builder, json!({"accuracy": "incomplete"}));
+    assert_eq!(figures(&builder), (0, 1, [5000, 50, 0, 0]));
+    assert_eq!(column(&home.json("audit commands"), "command"), ["make"]);
+
+    home.write(".claude/projects/-home-dev-shop/parent/subagents/agent-builder.jsonl", own_file);
+    home.import();
+    let builder = home.session("builder");
+    assert_has(&builder, json!({"accuracy": "exact", "steps": 4}));
+    assert_eq!(figures(&builder), (0, 1, [10_000, 100, 0, 0]));
+    assert_eq!(column(&home.json("audit commands"), "command"), ["make"]);
+}
+
+#[test]
+fn a_plan_gives_the_title_and_a_pull_request_is_kept_without_a_warning() {
+    let url = "https://example.com/shop/pull/7";
+    let link = json!({"type": "pr-link", "sessionId": "s", "prNumber": 7, "prUrl": url});
+    let plan = "Implement the following plan:\n\n# Plan: Round the cart\n\nIt is a cent off.";
+    let session = Claude::new("s").prompt(plan).reply("Done", FEW).raw(link.clone()).raw(link);
+    let home = Home::new();
+    home.add(&session.raw(json!({"type": "bridge-session", "sessionId": "s"})));
+    assert_eq!(home.json("import")["unknown"], json!({}));
+    assert_has(&home.session("s"), json!({"title": "Round the cart", "status": "completed"}));
+    assert_eq!(home.texts("s"), [plan, "Done", "Linked to pull request 7"]);
+    assert_has(&home.json("show s")[2], json!({"kind": "pull_request_linked", "subject": url}));
+}
+
+#[test]
+fn claude_desktops_sessions_are_found_and_its_other_logs_are_not_read() {
+    let (home, session) =
+        (Home::new(), Claude::new("task").prompt("Sort these").reply("Done", FEW));
+    let task = "Library/Application Support/Claude/local-agent-mode-sessions/o/a/local_1";
+    home.write(&format!("{task}/.claude/projects/-sessions-x/task.jsonl"), session.file().bytes);
+    home.write(&format!("{task}/audit.jsonl"), "{\"type\":\"result\"}\n");
+    assert_has(&home.json("import"), json!({"files_read": 1}));
+    assert_eq!(figures(&home.session("task")), (1, 0, FEW));
+}
