@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Home, column, figures,
+    Home, assert_has, column, figures,
     history::{Claude, Codex, FEW, Family, History},
     model::{Model, Wire, say, shell},
 };
@@ -53,6 +53,11 @@ fn the_store_of_every_release_opens_whole_and_verifies() {
         home.ok("rebuild");
         assert_eq!(told(&home), expected, "{}, rebuilt", folder.display());
 
+        // Newer readers read its originals again, though the vendors' files are gone.
+        assert_ne!(home.import(), 0);
+        assert_eq!(told(&home), expected, "{}, read again", folder.display());
+        home.ok(["verify", "--seal", &file("seal.json")]);
+
         // Its originals, its cursors and its tombstones still work.
         home.ok("restore illustrated");
         home.add(&Claude::new("forgotten").prompt("Let this go").reply("An ocelot", FEW));
@@ -68,6 +73,33 @@ fn the_store_of_every_release_opens_whole_and_verifies() {
         assert_eq!(home.found("ocelot", ""), [""; 0]);
         home.ok(["verify", "--seal", &file("seal.json")]);
     }
+}
+
+/// `misread/` was written by version 1 of Claude Code's reader, which got each session wrong. Then
+/// `planned` was starred, `gateway` renamed, `forgotten` forgotten and `walrus77` redacted.
+#[test]
+fn what_an_earlier_reader_got_wrong_is_corrected_and_what_a_person_did_holds() {
+    let file = |name| releases().with_file_name("misread").join(name).display().to_string();
+    let home = Home::new();
+    home.write(".annals/device-id", fs::read(file("device-id")).unwrap());
+    home.ok(["db", "restore", &file("store.backup")]);
+    assert_eq!(home.totals(), (5, 0, [300, 30, 0, 0]));
+
+    assert_ne!(home.import(), 0);
+    for _ in ["as imported", "rebuilt"] {
+        assert_eq!(home.totals(), (5, 1, [5700, 570, 0, 0]));
+        assert_has(&home.session("planned"), json!({"title": "Round the cart", "starred": true}));
+        assert_eq!(home.texts("planned")[1..], ["529 Overloaded", "Rounded"]);
+        assert_has(&home.session("gateway"), json!({"title": "Accounts"}));
+        assert_eq!(home.texts("gateway")[0], "Log in with [redacted]");
+        assert_has(&home.session("forgotten"), json!({"title": "(forgotten)"}));
+        // The old reader made no step of either command, so only the originals held them.
+        assert_eq!(column(&home.json("audit commands"), "command"), ["make [redacted]"]);
+        assert_eq!(home.found("ocelot", ""), [""; 0]);
+        home.ok(["verify", "--seal", &file("seal.json")]);
+        home.ok("rebuild");
+    }
+    assert_eq!(home.import(), 0);
 }
 
 #[test]
