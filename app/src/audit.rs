@@ -1,6 +1,6 @@
 //! The commands that agents ran, the files that they touched and the secrets that they saw.
 
-use annals_domain::policy::Verdict;
+use annals_domain::{policy::Verdict, test_runs::TestResult};
 use annals_projections::audit::{self, FileQuery, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -23,6 +23,10 @@ pub struct AuditQuery {
     pub outcome: Option<String>,
     /// Only changes to files, or only reads.
     pub writes: Option<bool>,
+    /// Only deletions of files.
+    pub deletes: Option<bool>,
+    /// Only commands that ran tests with this result: passed or failed.
+    pub tests: Option<String>,
     /// Part of the command or path.
     pub q: Option<String>,
     /// Whether to leave secrets unmasked.
@@ -55,8 +59,10 @@ pub async fn commands(
     page: Page,
 ) -> Result<Findings<Command>> {
     let least = if query.risky == Some(true) { Verdict::Ask } else { Verdict::Allow };
+    let tests =
+        parse_names("tests", query.tests.as_deref(), &TestResult::ALL, TestResult::name)?.pop();
     let query = query.resolve(app, filters, page).await?;
-    Ok(audit::commands(&app.log, &query, &app.home.policy()?, least).await?)
+    Ok(audit::commands(&app.log, &query, &app.home.policy()?, least, tests).await?)
 }
 
 /// The files that agents read and wrote, newest first.
@@ -66,7 +72,11 @@ pub async fn files(
     filters: &Filters,
     page: Page,
 ) -> Result<Findings<FileUse>> {
-    let which = FileQuery { flagged: query.risky == Some(true), writes: query.writes };
+    let which = FileQuery {
+        flagged: query.risky == Some(true),
+        writes: query.writes,
+        deletes: query.deletes == Some(true),
+    };
     Ok(audit::files(&app.log, &query.resolve(app, filters, page).await?, which).await?)
 }
 

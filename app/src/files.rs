@@ -6,8 +6,8 @@ use annals_projections::{agents, files, sessions};
 use crate::{App, Result, context::Freshness, format};
 
 pub use annals_projections::files::{
-    Blame, BlameOptions, BlamedLine, Certainty, FileDiff, FileVersion, FileVersionQuery,
-    SessionCommit, SessionDiff, TouchedFile,
+    Blame, BlameOptions, BlamedLine, Certainty, ChangingCommand, FileDiff, FileVersion,
+    FileVersionQuery, SessionCommit, SessionDiff, TouchedFile,
 };
 
 /// The files that a session and its sub-agents read or changed.

@@ -24,6 +24,7 @@ pub mod pricing;
 pub mod secrets;
 mod step;
 pub mod team;
+pub mod test_runs;
 pub mod text;
 pub mod title;
 pub mod tombstones;

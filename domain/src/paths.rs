@@ -53,6 +53,39 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         && (rest.is_empty() || rest.starts_with('/'))
 }
 
+/// The folders in a home where agents keep their own files, each with those in it that hold the
+/// plans, notes and output of sessions.
+const AGENT_FOLDERS: &[(&str, &[&str])] = &[
+    (".claude", &["plans", "projects", "tasks", "teams", "todos"]),
+    (".codex", &["memories", "sessions", "tmp"]),
+    (".copilot", &["session-state"]),
+    (".cursor", &["plans", "projects"]),
+    (".gemini", &["tmp"]),
+    (".agents", &[]),
+];
+
+/// Whether the [resolved](resolve) `path` is in one of the system's temporary folders.
+pub fn is_temporary(path: &str) -> bool {
+    let path = path.strip_prefix("/private").unwrap_or(path);
+    ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"].iter().any(|folder| is_within(path, folder))
+        || in_home(path).is_some_and(|rest| is_within(rest, "AppData/Local/Temp"))
+}
+
+/// Whether using the [resolved](resolve) `path` is an agent's housekeeping: reading from an agent's
+/// folder, or changing what a session keeps there. Changing its skills or instructions is not.
+pub fn is_agents_own(path: &str, changes: bool) -> bool {
+    let mut parts = in_home(path).unwrap_or_default().split('/');
+    let (top, inner) = (parts.next(), parts.next().unwrap_or_default());
+    let known = AGENT_FOLDERS.iter().find(|(folder, _)| Some(*folder) == top);
+    known.is_some_and(|(_, working)| working.contains(&inner) || !changes && inner != "worktrees")
+}
+
+/// `path` from the home folder that it is in.
+fn in_home(path: &str) -> Option<&str> {
+    let path = path.get(1..).and_then(|rest| rest.strip_prefix(':')).unwrap_or(path);
+    path.strip_prefix(home_above(path).unwrap_or("~"))?.strip_prefix('/')
+}
+
 /// Checks the text of a path that a model wrote, and describes what is wrong with it.
 pub fn malformation(path: &str) -> Option<&'static str> {
     let lower = path.to_ascii_lowercase().replace("%25", "%");
@@ -285,6 +318,24 @@ mod tests {
     fn a_folder_does_not_hold_one_whose_name_is_longer() {
         assert!(is_within("/a/shop/x", "/a/shop/") && is_within("c:/Shop/x", r"C:\shop"));
         assert!(!is_within("/a/shop-old/x", "/a/shop") && !is_within("/a/é", "/a/x"));
+    }
+
+    #[test]
+    fn scratch_folders_are_known_on_each_system() {
+        let temporary =
+            ["/tmp/a", "/private/var/folders/x/T/a", "C:/Users/ada/AppData/Local/Temp/a"];
+        assert_eq!(temporary.map(is_temporary), [true; 3]);
+        assert_eq!(["/tmpfiles/a", "/srv/tmp/a", "é"].map(is_temporary), [false; 3]);
+        for (path, read_and_changed) in [
+            ("/Users/ada/.claude/plans/a.md", [true, true]),
+            ("C:/Users/ada/.copilot/session-state/1/plan.md", [true, true]),
+            ("~/.codex/skills/a/SKILL.md", [true, false]),
+            ("/root/.claude/CLAUDE.md", [true, false]),
+            ("/home/ada/.codex/worktrees/1/shop/a.rs", [false, false]),
+            ("/home/ada/other/.claude/plans/a.md", [false, false]),
+        ] {
+            assert_eq!([false, true].map(|it| is_agents_own(path, it)), read_and_changed, "{path}");
+        }
     }
 
     #[test]

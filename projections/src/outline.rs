@@ -3,6 +3,7 @@
 use annals_domain::{
     Accuracy, Fact, SessionId, Timestamp, Tokens, Usage,
     pricing::{ContextBand, Cost, PriceTable},
+    test_runs::TestResult,
 };
 use annals_eventstore::{Result, Store};
 
@@ -19,6 +20,8 @@ pub struct OutlineStep {
     pub label: String,
     /// Whether it is the session's own.
     pub standing: Standing,
+    /// On the result of a command that ran tests, how they ended.
+    pub tests: Option<TestResult>,
     /// The tokens.
     pub tokens: Tokens,
     /// The cost of the tokens that have a price.
@@ -38,6 +41,7 @@ pub async fn outline(
     let known = crate::known_secrets(store).await?;
     let mut client = store.client().await?;
     let db = client.transaction().await?;
+    let tests = crate::audit::test_results(&db, store.tenant(), &[session]).await?;
     let mut entries = Entries::of(&db, store.tenant(), &[session]).await?;
     let (mut steps, mut spent) = (Vec::new(), Vec::new());
     let mut recent = RecentCalls::<(Usage, ContextBand)>::default();
@@ -53,6 +57,7 @@ pub async fn outline(
                         fact,
                         label,
                         standing,
+                        tests: tests.get(&entry.position).copied(),
                         tokens,
                         cost,
                         unpriced,

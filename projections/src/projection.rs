@@ -60,7 +60,7 @@ impl Projection {
             Self::Search => ("search", 2, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 2, secrets::TABLES),
-            Self::Audit => ("audit", 3, audit::AuditFold::TABLES),
+            Self::Audit => ("audit", 4, audit::AuditFold::TABLES),
             Self::Diagnostics => ("diagnostics", 2, diagnostics::DiagnosticsFold::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 1, &["usage_rollups"]),

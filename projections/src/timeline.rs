@@ -6,7 +6,7 @@ use std::{collections::HashMap, ops::RangeInclusive};
 
 use annals_domain::{
     Content, Fact, Place, Position, SessionId, StepNumber, StreamId, StreamVersion, TenantId,
-    Timestamp,
+    Timestamp, test_runs::TestResult,
 };
 use annals_eventstore::{
     Error, Result, Store,
@@ -14,7 +14,7 @@ use annals_eventstore::{
 };
 
 pub(crate) use self::live_merge::{LiveHistoryMerge, hidden_by_merge};
-use crate::{Standing, ledger::Entry, recompute::SessionFold};
+use crate::{Standing, audit, ledger::Entry, recompute::SessionFold};
 
 pub(crate) const PAGE_STEPS: i64 = 256;
 
@@ -49,6 +49,8 @@ pub struct Step {
     pub content: Content,
     /// Whether the content was erased.
     pub erased: bool,
+    /// On the result of a command that ran tests, how they ended.
+    pub tests: Option<TestResult>,
 }
 
 /// The steps of `session` whose numbers are in `range`.
@@ -88,7 +90,11 @@ pub async fn refs(
 pub async fn load(store: &Store, refs: &[StepRef]) -> Result<Vec<Step>> {
     let positions: Vec<_> =
         refs.iter().flat_map(|place| [place.position, place.content_position]).collect();
-    let events = store.read_at(&store.client().await?, &positions).await?;
+    let db = store.client().await?;
+    let events = store.read_at(&db, &positions).await?;
+    let mut sessions = Vec::from_iter(events.iter().map(|it| it.event.session));
+    sessions.dedup();
+    let tests = audit::test_results(&db, store.tenant(), &sessions).await?;
     let event_at = |position: Position| {
         let index = events.binary_search_by_key(&position, |event| event.position);
         index
@@ -106,6 +112,7 @@ pub async fn load(store: &Store, refs: &[StepRef]) -> Result<Vec<Step>> {
             fact: says_what_happened.event.fact.clone(),
             content: worded.event.content.clone(),
             erased: worded.erased,
+            tests: tests.get(&place.position).copied(),
         })
     };
     refs.iter().map(step).collect()

@@ -112,6 +112,63 @@ fn files_outside_the_workspace_or_on_sensitive_paths_are_flagged() {
 }
 
 #[test]
+fn deletions_are_listed_as_such_and_scratch_folders_are_not_outside() {
+    let session = Claude::new("s")
+        .prompt("Tidy up")
+        .bash("rm -f old.py *.log && git rm -q gone.py && git rm --cached kept.py", "", FEW)
+        .bash("date > /tmp/now; rm /tmp/now", "", FEW)
+        .bash("date | tee ~/.claude/plans/a.md ~/.claude/CLAUDE.md", "", FEW);
+    let home = Home::with(&session);
+    let rows = |options: &str, field: &str| {
+        let mut found = column(&home.json(format!("audit files {options}")), field);
+        found.sort_by_key(Value::to_string);
+        found
+    };
+    assert_eq!(
+        rows("--deletes", "path"),
+        ["/home/dev/shop/*.log", "/home/dev/shop/gone.py", "/home/dev/shop/old.py", "/tmp/now"]
+    );
+    assert_eq!(rows("old.py", "access"), ["delete"]);
+    assert_eq!(rows("/tmp/now", "access"), ["delete", "write"]);
+    assert_eq!(rows("--risky", "path"), ["/home/dev/.claude/CLAUDE.md"]);
+    assert_eq!(rows("--deletes /tmp/now", "scratch"), ["temporary"]);
+    assert_eq!(rows("plans", "scratch"), ["agent"]);
+}
+
+#[test]
+fn a_run_of_tests_has_the_result_that_it_printed_whatever_its_exit_status() {
+    let failed = "Ran 3 tests in 0.002s\n\nFAILED (failures=1)";
+    let long = format!("{}1 failed in 0.20s", "collecting\n".repeat(4000));
+    let session = Claude::new("s")
+        .prompt("Test it")
+        .bash("python3 -m unittest 2>&1 | tail -5", failed, FEW)
+        .bash("tail -3 old.log", failed, FEW)
+        .bash("pytest -q", "3 passed in 0.10s", FEW)
+        .bash("pytest | cat", &long, FEW)
+        .bash_spilling("make test; true", &long, FEW);
+    let home = Home::with(&vec![session.forked_as("fork").prompt("More"), session]);
+
+    let results = ["failed", "failed", "passed"].map(Value::from);
+    let audited = home.json("audit commands");
+    assert_eq!(column(&audited, "tests"), [&results[..], &[Value::Null, json!("failed")]].concat());
+    assert_eq!(audited[4]["outcome"], "ok");
+    assert_eq!(column(&home.json("audit commands --tests passed"), "command"), ["pytest -q"]);
+    for session in ["s", "fork"] {
+        assert_eq!(home.json(format!("show {session} --step 3"))[0]["tests"], "failed");
+    }
+    let shown = home.ok("show s --step 1-7").stdout;
+    let marks = ["✗ tests failed", "✓ ok", "✓ tests passed"].map(|it| shown.matches(it).count());
+    assert_eq!(marks, [1, 1, 1], "{shown}");
+
+    let (id, server) = (home.session("s")["id"].as_str().unwrap().to_owned(), home.serve());
+    let outline = server.json(&format!("/sessions/{id}/outline")).to_string();
+    assert_eq!(outline.matches(r#""failed":true"#).count(), 3);
+    let replay = server.get(&format!("/sessions/{id}")).is(200).text();
+    assert_eq!(replay.matches("tests failed").count(), 3);
+    assert_eq!(replay.matches(r#"aria-label="ok""#).count(), 2);
+}
+
+#[test]
 fn the_api_pages_through_the_same_rows_and_gives_csv() {
     let home = Home::with(&(eventful(), Family));
     let server = home.serve();

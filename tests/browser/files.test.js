@@ -22,7 +22,7 @@ const session = write(new Claude("files", { project }).prompt("Start the cart"),
   .prompt("Sum the prices")
   .call(["Edit", { file_path: cart }])
   .result("Updated", { originalFile: first, oldString: "'<b>0</b>'", newString: "sum(prices)" });
-write(session, notes, "Notes\n").bash("echo more >> notes.md", "").reply("Done");
+write(session, notes, "Notes\n").bash("date >> notes.md", "").reply("Done");
 const { test } = appWith(session);
 
 const lines = (page, kind = "") => page.locator(`#file-pane .listing > span${kind}`);
@@ -39,7 +39,7 @@ test("the pane follows the scrubber", async (page) => {
   await scrubTo(page, 11);
   await shows(lines(page), ["Notes"]);
   await scrubTo(page, 14);
-  await page.locator("#file-pane .problem", { hasText: "`echo more >> notes.md` at step 12 wrote to it" }).waitFor();
+  await page.locator("#file-pane .problem", { hasText: "`date >> notes.md` at step 12 wrote to it" }).waitFor();
   await shows(lines(page), []);
 });
 

@@ -201,3 +201,38 @@ fn an_agents_copy_of_a_file_does_not_make_the_committed_original_its_own() {
     let blamed = home.json(["blame", &tree.path("cart.py")]);
     assert_eq!(column(&blamed, "session"), [const { Value::Null }; 3]);
 }
+
+#[test]
+fn what_a_command_spells_out_is_credited_and_other_commands_are_named() {
+    let home = home();
+    let shop = Tree::init(&home, "shop");
+    let session = shop
+        .session("s", "2026-03-02T10:00:00Z", "Write it")
+        .bash(&format!("mkdir -p src && cd src && cat > cart.js <<'EOF'\n{TOTAL}EOF"), "", FEW)
+        .bash(&format!("tee -a src/cart.js >/dev/null <<'EOF'\n{TAX}EOF"), "", FEW)
+        .bash("./generate > table.js", "", FEW)
+        .bash("echo x > gone.txt && rm gone.txt", "", FEW);
+    home.add(&session);
+    let written = [TOTAL, TAX].concat();
+    shop.write(
+        "src/cart.js",
+        &(written.replace("sum(prices)", "sum(\n    prices,\n  )") + "// Ada\n"),
+    );
+    shop.write("table.js", FEE);
+
+    let cart = shop.path("src/cart.js");
+    assert_eq!(authors(&home, &cart), "s:2 s:2 s:2 s:2 s:2 s:4 s:4 s:4 s:4 -");
+    assert_has(&home.json(["blame", &cart])[0], json!({"prompt": "Write it"}));
+    let generated = home.ok(["blame", &shop.path("table.js")]).stdout;
+    assert!(generated.contains("shell command changed this file"), "{generated}");
+    assert!(generated.contains(":6  ./generate > table.js") && !generated.contains("No recorded"));
+
+    assert_eq!(home.ok("cat s cart.js --step 3").stdout, TOTAL);
+    assert_eq!(home.ok("cat s cart.js --step 5").stdout, written);
+    home.run("cat s cart.js --step 1").exits(1).says("cannot");
+    home.run("cat s gone.txt").exits(1).says("does not exist");
+    let diff = home.json("diff s");
+    assert_eq!(column(&diff["files"], "name"), ["src/cart.js"]);
+    assert_has(&diff["files"][0], json!({"change": "created", "added": 7, "steps": [2, 4]}));
+    assert_eq!(home.json("diff s --step 5")["unseen_commands"], 0);
+}

@@ -28,7 +28,7 @@ pub(super) struct Blame {
 impl Call for Blame {
     const NAME: &str = "blame";
     const DESCRIPTION: &str = "For each run of lines in a file, the session, step and prompt that \
-        wrote it. A run without a session is by no recorded agent.";
+        wrote it. A run without a session is by no recorded agent, or by one of `commands`.";
 
     async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
         // An agent that may not read a file itself must not get at it through here.
@@ -52,6 +52,10 @@ impl Call for Blame {
             })
         }));
         let more = all.get(runs.len()).map(|run| format!("Call again with from={}.", run[0].line));
-        Ok(reply::page("runs", runs, more))
+        let mut page = reply::page("runs", runs, more);
+        if !blame.commands.is_empty() {
+            page["commands"] = json!(blame.commands);
+        }
+        Ok(page)
     }
 }

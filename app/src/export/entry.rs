@@ -4,7 +4,9 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
-use annals_domain::{Action, Content, Fact, Image, Outcome, SessionId, StepNumber, text};
+use annals_domain::{
+    Action, Content, Fact, Image, Outcome, SessionId, StepNumber, test_runs::TestResult, text,
+};
 use annals_projections::{Standing, calendar::Zone, sessions::Session, timeline::Step};
 use serde_json::Value;
 
@@ -123,15 +125,16 @@ impl<'a> Entry<'a> {
             voice,
             label: text::one_line(&label, SUBJECT_CHARS),
             subject: text::one_line(&text::without_colour(about), SUBJECT_CHARS),
-            trouble: row.steps().find_map(|step| trouble(&step.fact)),
+            trouble: row.steps().find_map(trouble),
             marks: standing.map(Into::into).into_iter().chain(remark).collect(),
             blocks: row.steps().flat_map(|step| blocks(step, row.has_diff(), included)).collect(),
         }
     }
 }
 
-fn trouble(fact: &Fact) -> Option<String> {
-    match fact {
+fn trouble(step: &Step) -> Option<String> {
+    match &step.fact {
+        _ if step.tests == Some(TestResult::Failed) => Some("tests failed".into()),
         Fact::ToolFinished { outcome: Outcome::Ok, .. } => None,
         Fact::ToolFinished { outcome: Outcome::Failed, exit_code: Some(code), .. } => {
             Some(format!("exit {code}"))

@@ -231,6 +231,12 @@ pub fn variant(value: &impl Serialize) -> String {
         .replace('_', " ")
 }
 
+/// The sentence that introduces the `commands` of a blame.
+pub fn unseen_changes(commands: &[crate::files::ChangingCommand]) -> String {
+    let changed = if commands.iter().any(|it| it.certain) { "changed" } else { "may have changed" };
+    format!("An agent's shell command {changed} this file. The record does not show which lines:")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

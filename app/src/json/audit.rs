@@ -1,6 +1,9 @@
 //! The audit's findings as JSON and CSV.
 
-use annals_domain::{Decider, Outcome, SessionId, StepNumber, Timestamp, policy::Verdict, text};
+use annals_domain::{
+    Decider, Outcome, SessionId, StepNumber, Timestamp, policy::Verdict, test_runs::TestResult,
+    text,
+};
 use annals_projections::audit;
 use serde::Serialize;
 use serde_json::Value;
@@ -63,13 +66,16 @@ pub struct Command {
     verdict: Verdict,
     reasons: Vec<String>,
     exit_code: Option<i64>,
+    /// `passed` or `failed`, if its output reports a run of tests.
+    #[schema(value_type = Option<String>)]
+    tests: Option<TestResult>,
 }
 
 impl From<audit::Command> for Command {
     fn from(
-        audit::Command { action, command, verdict, reasons, exit_code }: audit::Command,
+        audit::Command { action, command, verdict, reasons, exit_code, tests }: audit::Command,
     ) -> Self {
-        Self { action: action.into(), command, verdict, reasons, exit_code }
+        Self { action: action.into(), command, verdict, reasons, exit_code, tests }
     }
 }
 
@@ -84,15 +90,17 @@ pub struct FileUse {
     /// Whether by a shell command, and not by a tool for files.
     by_command: bool,
     outside_workspace: bool,
+    /// `temporary` or `agent`, if it is in such a folder, which does not count as outside.
+    scratch: Option<String>,
     /// Why the path is sensitive, if it is.
     sensitive: Option<String>,
 }
 
 impl From<audit::FileUse> for FileUse {
     fn from(used: audit::FileUse) -> Self {
-        let audit::FileUse { action, path, access, by_command, outside, sensitive } = used;
+        let audit::FileUse { action, path, access, by_command, outside, scratch, sensitive } = used;
         let (action, access) = (action.into(), access.name());
-        Self { action, path, access, by_command, outside_workspace: outside, sensitive }
+        Self { action, path, access, by_command, outside_workspace: outside, scratch, sensitive }
     }
 }
 
@@ -148,11 +156,11 @@ pub trait Tabular: Serialize {
 }
 
 impl Tabular for Command {
-    const COLUMNS: &str = "at,agent,project,command,verdict,reasons,outcome,exit_code,approved_by,refused_by,prompt,session,step";
+    const COLUMNS: &str = "at,agent,project,command,verdict,reasons,outcome,exit_code,approved_by,refused_by,prompt,session,step,tests";
 }
 
 impl Tabular for FileUse {
-    const COLUMNS: &str = "at,agent,project,path,access,outside_workspace,sensitive,by_command,outcome,approved_by,refused_by,prompt,session,step";
+    const COLUMNS: &str = "at,agent,project,path,access,outside_workspace,sensitive,by_command,outcome,approved_by,refused_by,prompt,session,step,scratch";
 }
 
 impl Tabular for Secret {

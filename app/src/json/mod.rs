@@ -7,7 +7,9 @@ mod totals;
 
 use std::collections::BTreeSet;
 
-use annals_domain::{Fact, Position, Relation, SessionId, StepNumber, Timestamp};
+use annals_domain::{
+    Fact, Position, Relation, SessionId, StepNumber, Timestamp, test_runs::TestResult,
+};
 use annals_projections::{Standing, search, sessions, timeline, usage::Certainty};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -163,6 +165,10 @@ pub struct Step {
     /// On a call that asked the person something, once that is settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     settled: Option<Settlement>,
+    /// On the result of a command that ran tests: `passed` or `failed`, by its output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    tests: Option<TestResult>,
     inherited: bool,
     revised: bool,
     erased: bool,
@@ -186,7 +192,7 @@ struct Image {
 impl Step {
     /// `step`, with how its question was answered if it is a call that asked one.
     pub fn new(MaskedStep { step, masked }: MaskedStep, answers: &Answers) -> Self {
-        let timeline::Step { place, at, fact, content, erased, .. } = step;
+        let timeline::Step { place, at, fact, content, erased, tests, .. } = step;
         let settled = match &fact {
             Fact::ToolCalled { call, .. } => answers.settlement(call),
             _ => None,
@@ -209,6 +215,7 @@ impl Step {
             erased: erased || content.withheld,
             masked,
             settled,
+            tests,
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use annals_domain::{Accuracy, Fact, NoticeKind, Outcome, StepNumber, Timestamp, TurnOutcome};
+use annals_domain::{
+    Accuracy, Fact, NoticeKind, Outcome, StepNumber, Timestamp, TurnOutcome, test_runs::TestResult,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -77,13 +79,14 @@ pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
             at: step.at.timestamp_millis(),
             row,
             label: step.label.clone(),
-            failed: !ends_script
-                && matches!(
-                    step.fact,
-                    Fact::ToolFinished { outcome: Outcome::Failed | Outcome::Refused, .. }
-                        | Fact::TurnEnded { outcome: TurnOutcome::Failed }
-                        | Fact::NoticeGiven { notice: NoticeKind::ApiError }
-                ),
+            failed: step.tests == Some(TestResult::Failed)
+                || !ends_script
+                    && matches!(
+                        step.fact,
+                        Fact::ToolFinished { outcome: Outcome::Failed | Outcome::Refused, .. }
+                            | Fact::TurnEnded { outcome: TurnOutcome::Failed }
+                            | Fact::NoticeGiven { notice: NoticeKind::ApiError }
+                    ),
             inherited: step.standing == Standing::Inherited,
             tool: tool.map(|(name, called)| ToolTime {
                 name: name.into(),

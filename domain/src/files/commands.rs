@@ -1,7 +1,14 @@
 //! What a shell command could have done to a file, and the commits that one reports.
 
-use super::path;
-use crate::policy::{Invocation, invocations};
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{FileAction, path};
+use crate::{
+    Outcome, paths,
+    policy::{Invocation, ShellEdit, edits, invocations},
+};
 
 /// Programs that change no file, unless their output is redirected.
 const READERS: &[&str] = &[
@@ -27,6 +34,22 @@ const GIT_READERS: &[&str] = &[
     "status",
     "tag",
 ];
+/// A line without any of these names no file that it changes, and need not be parsed.
+const SIGNS_OF_WRITING: &[&str] = &[">", "tee ", " -i", "-pi", "--in-place", "cp ", "mv "];
+/// A line with one of these has a script or a formatter, which may change any file that it names.
+const SIGNS_OF_REWRITING: &[&str] = &[
+    ".write(",
+    ".write_text(",
+    ".writelines(",
+    "writeFile",
+    "--write",
+    "--fix",
+    "fmt ",
+    "format ",
+    "black ",
+];
+/// The most files that are taken from one line.
+const MAX_FILES: usize = 200;
 const GIT_COMMITTERS: &[&str] = &["commit", "cherry-pick", "revert"];
 
 /// What a command may have done to a file, if anything.
@@ -38,44 +61,119 @@ pub enum CommandEffect {
     Writes,
 }
 
-/// A parsed command line. It holds `None` if the line could not be parsed.
-pub struct ShellCommand(Option<Vec<Invocation>>);
+/// A parsed command line.
+#[derive(Default)]
+pub struct ShellCommand {
+    /// `None` if the line could not be parsed.
+    invocations: Option<Vec<Invocation>>,
+    edits: Vec<ShellEdit>,
+}
 
 impl ShellCommand {
     /// Reads `line`. Nothing is run.
     pub fn parse(line: &str) -> Self {
-        Self(invocations(line))
+        let may_edit = [">", "tee ", "rm ", "unlink "].iter().any(|sign| line.contains(sign));
+        let edits = if may_edit { edits(line) } else { Vec::new() };
+        Self { invocations: invocations(line), edits }
+    }
+
+    /// The folder that a tool's `input` tells it to run its command in.
+    pub fn folder(input: &Value) -> Option<&str> {
+        ["workdir", "cwd", "dir_path", "directory"].iter().find_map(|name| input[name].as_str())
+    }
+
+    /// The files that `line` changes or may change, as far as it names them, from its own folder.
+    pub fn named_files(line: &str) -> BTreeSet<String> {
+        let quiet = line.replace("2>&1", "").replace(">/dev/null", "").replace("> /dev/null", "");
+        let has = |signs: &[&str]| signs.iter().any(|sign| quiet.contains(sign));
+        let rewrites = has(SIGNS_OF_REWRITING);
+        if !rewrites && !has(SIGNS_OF_WRITING) {
+            return BTreeSet::new();
+        }
+        let command = Self::parse(line);
+        let mut files = Vec::from_iter(command.written_files(""));
+        for step in command.steps("").filter(|step| !step.removes) {
+            files.extend(step.targets.iter().map(|target| path::resolve(&step.folder, target)));
+        }
+        // A file whose text is spelt out may mention others without running anything.
+        if rewrites && command.edits.is_empty() && command.may_write() {
+            let folder = command.steps("").last().map(|step| step.folder).unwrap_or_default();
+            let words = line.split([' ', '\n', '\'', '"', ';']).filter(|word| is_file_name(word));
+            files.extend(words.map(|word| path::resolve(&folder, word)));
+        }
+        files.retain(|file| !file.contains(EXPANSIONS) && !paths::is_device(file));
+        files.into_iter().take(MAX_FILES).collect()
+    }
+
+    /// The files whose text it spells out, when run in `folder`.
+    pub fn written_files(&self, folder: &str) -> impl Iterator<Item = String> {
+        let writes = self.edits.iter().filter(|edit| edit.written.is_some());
+        writes.map(move |edit| path::resolve(folder, &edit.path))
     }
 
     /// Its effect, when run in `folder`, on the file at the resolved path `file`.
     pub fn effect_on(&self, file: &str, folder: &str) -> Option<CommandEffect> {
-        let Some(invocations) = &self.0 else { return Some(CommandEffect::Unknown) };
-        let (mut folder, mut effect) = (folder.to_owned(), None);
-        for Invocation { words, writes, .. } in invocations {
+        let unparsed = self.invocations.is_none().then_some(CommandEffect::Unknown);
+        self.steps(folder).map(|step| step.effect_on(file)).fold(unparsed, Option::max)
+    }
+
+    /// What it did to `file`, in order, given that it ran in `folder` and ended with `outcome`.
+    pub fn actions_on(&self, file: &str, folder: &str, outcome: Outcome) -> Vec<FileAction> {
+        let edits = self.edits.iter().filter(|edit| path::resolve(folder, &edit.path) == file);
+        let mut actions: Vec<_> = edits
+            .map(|it| it.written.clone().map_or(FileAction::DELETED, FileAction::Wrote))
+            .collect();
+        let effects: Vec<_> = self.steps(folder).map(|step| step.effect_on(file)).collect();
+        let writes = Some(CommandEffect::Writes);
+        // With nothing after the write, it is the write that failed, or something before it.
+        let was_not_reached = outcome == Outcome::Failed && effects.last() == Some(&writes);
+        if actions.is_empty() || was_not_reached {
+            return Vec::from_iter(self.effect_on(file, folder).map(FileAction::Ran));
+        }
+        let unexplained =
+            effects.iter().filter(|effect| **effect == writes).count() > actions.len();
+        let afterwards = effects.iter().rev().take_while(|effect| **effect != writes);
+        let is_doubtful = outcome != Outcome::Ok
+            || self.invocations.is_none()
+            || afterwards.flatten().next().is_some();
+        let doubt = is_doubtful.then_some(CommandEffect::Unknown);
+        actions.extend(if unexplained { writes } else { doubt }.map(FileAction::Ran));
+        if effects.iter().flatten().next() == Some(&CommandEffect::Unknown) {
+            actions.insert(0, FileAction::Ran(CommandEffect::Unknown));
+        }
+        actions
+    }
+
+    /// Its programs and redirections in order, when run in `folder`.
+    fn steps(&self, folder: &str) -> impl Iterator<Item = Step<'_>> {
+        let mut folder = folder.to_owned();
+        self.invocations.iter().flatten().map(move |Invocation { words, writes }| {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
-            let (targets, only_those) = targets(&words);
-            effect = effect.max((!only_those).then_some(CommandEffect::Unknown));
-            for target in targets.into_iter().chain(writes.iter().map(String::as_str)) {
-                let resolved = path::resolve(&folder, target);
-                let is_open = target.contains(['*', '?', '[', '{', '$', '`', '~']);
-                // The command may have run in another folder than the record says.
-                let is_namesake = file.split('/').any(|part| part == path::name(&resolved));
-                effect = effect.max(if resolved == file {
-                    Some(CommandEffect::Writes)
-                } else {
-                    (is_open || is_namesake).then_some(CommandEffect::Unknown)
-                });
-            }
+            let (mut targets, only_those) = targets(&words);
+            targets.extend(writes.iter().map(String::as_str));
+            let removes = matches!(words[..], ["rm" | "unlink", ..] | ["git", "rm", ..]);
+            let step = Step { folder: folder.clone(), targets, only_those, removes };
             if let ["cd", to] = words[..] {
                 folder = path::resolve(&folder, to);
             }
-        }
-        effect
+            step
+        })
+    }
+
+    /// Whether it could change a file in a way that its text does not spell out.
+    pub fn may_write_unseen(&self) -> bool {
+        let is_spelt_out = |target: &&str| {
+            let is_exact = |edit: &ShellEdit| edit.written.as_ref().is_some_and(|it| it.is_exact);
+            target.starts_with("/dev/")
+                || self.edits.iter().any(|edit| is_exact(edit) && edit.path.ends_with(*target))
+        };
+        let is_seen = |step: Step| step.only_those && step.targets.iter().all(is_spelt_out);
+        self.may_write() && (self.invocations.is_none() || !self.steps("").all(is_seen))
     }
 
     /// Whether it could change any file at all.
-    pub fn may_write(&self) -> bool {
-        self.0.as_ref().is_none_or(|invocations| {
+    fn may_write(&self) -> bool {
+        self.invocations.as_ref().is_none_or(|invocations| {
             invocations.iter().any(|Invocation { words, writes, .. }| {
                 let words: Vec<_> = words.iter().map(String::as_str).collect();
                 let commits = git_command(&words).is_some_and(|(name, _)| name == "commit");
@@ -94,6 +192,44 @@ impl ShellCommand {
         GIT_COMMITTERS.iter().any(|name| line.contains(name))
             && invocations(line).is_none_or(|invocations| invocations.iter().any(commits))
     }
+}
+
+/// One program or redirection of a line.
+struct Step<'a> {
+    folder: String,
+    /// The files that it is told to change.
+    targets: Vec<&'a str>,
+    /// Whether it changes no others.
+    only_those: bool,
+    removes: bool,
+}
+
+const EXPANSIONS: [char; 5] = ['*', '?', '{', '$', '`'];
+
+impl Step<'_> {
+    fn effect_on(&self, file: &str) -> Option<CommandEffect> {
+        let effect = |target: &&str| {
+            let resolved = path::resolve(&self.folder, target);
+            let is_open = target.contains(EXPANSIONS) || target.contains(['[', '~']);
+            // The command may have run in another folder than the record says.
+            let is_namesake = file.split('/').any(|part| part == path::name(&resolved));
+            if resolved == file {
+                Some(CommandEffect::Writes)
+            } else {
+                (is_open || is_namesake).then_some(CommandEffect::Unknown)
+            }
+        };
+        let others = (!self.only_those).then_some(CommandEffect::Unknown);
+        self.targets.iter().map(effect).fold(others, Option::max)
+    }
+}
+
+/// Whether `word` looks like the path of a file, with an extension.
+fn is_file_name(word: &str) -> bool {
+    let is_extension =
+        |it: &str| (1..=6).contains(&it.len()) && it.starts_with(char::is_alphabetic);
+    word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c))
+        && path::name(word).rsplit_once('.').is_some_and(|(_, extension)| is_extension(extension))
 }
 
 /// The files that a program is told to change, and whether it changes no others.
@@ -215,6 +351,33 @@ mod tests {
                     "{line}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn what_a_command_spells_out_is_as_certain_as_the_rest_of_it_allows() {
+        use crate::files::testing::wrote;
+        let actions =
+            |line, outcome| ShellCommand::parse(line).actions_on("/shop/a", "/shop", outcome);
+        let [may, did] = [CommandEffect::Unknown, CommandEffect::Writes].map(FileAction::Ran);
+        let x = wrote("x\n", false);
+        assert_eq!(actions("echo x > a; rm a; ls", Outcome::Ok), [x.clone(), FileAction::DELETED]);
+        assert_eq!(actions("make && echo x > a", Outcome::Ok), [may.clone(), x.clone()]);
+        assert_eq!(actions("echo x > a && make", Outcome::Failed), [x.clone(), may]);
+        assert_eq!(actions("echo x > a; sed -i s/x/y/ a", Outcome::Ok), [x, did.clone()]);
+        assert_eq!(actions("ls b && echo x > a", Outcome::Failed), [did]);
+        assert_eq!(actions("echo x > b", Outcome::Ok), []);
+    }
+
+    #[test]
+    fn a_line_names_the_files_that_it_may_change() {
+        for (line, files) in [
+            ("cd src && make > ../log 2>/dev/null; cp a b; rm c", "log src/b"),
+            ("python3 - <<'E'\nopen('src/a.py', 'w').write('1.5')\nE", "src/a.py"),
+            ("npx prettier --write a.ts", "a.ts"),
+            ("grep -i '.write(' a.py 2>&1", ""),
+        ] {
+            assert_eq!(Vec::from_iter(ShellCommand::named_files(line)).join(" "), files, "{line}");
         }
     }
 

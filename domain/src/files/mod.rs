@@ -8,6 +8,8 @@ mod history;
 mod patch;
 pub mod path;
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 pub use blame::{Attribution, Evidence, RenameDetector, attribute, same_lines};
@@ -15,7 +17,7 @@ pub use commands::{CommandEffect, ReportedCommit, ShellCommand, reported_commits
 pub use history::{State, Uncertainty, Version, net_change, version};
 pub use patch::{Patch, unified};
 
-use crate::{ChangeKind, Content, Moment, SessionId, StepNumber};
+use crate::{ChangeKind, Content, Moment, SessionId, StepNumber, policy::WrittenText};
 
 /// Something that a session did to a file, or learnt about it.
 #[derive(Clone, Debug)]
@@ -46,10 +48,53 @@ pub enum FileAction {
     Seen(Moment, Option<String>),
     /// Part of the file was read.
     PartlyRead,
+    /// A command wrote text that it spells out.
+    Wrote(WrittenText),
     /// A command ran.
     Ran(CommandEffect),
     /// The file was changed in a way that has been erased from the record.
     Erased,
+}
+
+impl FileAction {
+    /// The removal of a file whose text is not on record.
+    pub const DELETED: Self =
+        Self::Changed { change: ChangeKind::Deleted, diff: String::new(), reworded: false };
+
+    /// What it changed, as far as it says by itself. The diff is empty if there is none on record.
+    pub fn diff(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Changed { diff, .. } => Some(diff.into()),
+            Self::Wrote(written) if written.is_exact => Some(addition(written).into()),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a command that wrote to the file without spelling out all that it wrote.
+    pub fn writes_unseen(&self) -> bool {
+        matches!(
+            self,
+            Self::Ran(CommandEffect::Writes) | Self::Wrote(WrittenText { is_exact: false, .. })
+        )
+    }
+
+    /// Whether it gives the file all of its text.
+    pub fn creates(&self) -> bool {
+        matches!(
+            self,
+            Self::Changed { change: ChangeKind::Created, .. }
+                | Self::Wrote(WrittenText { appends: false, is_exact: true, .. })
+        )
+    }
+}
+
+/// The diff that adds `written` to a file whose text is not known.
+fn addition(written: &WrittenText) -> String {
+    let diff = unified("", &written.text);
+    match diff.split_once('\n') {
+        Some((_, lines)) if written.appends => format!("@@ @@\n{lines}"),
+        _ => diff,
+    }
 }
 
 /// Says where the text of a [`Fact::FileSeen`](crate::Fact::FileSeen) can be found, so that it is
@@ -111,6 +156,10 @@ mod testing {
 
     pub fn edited(before: &str, after: &str) -> FileAction {
         changed(ChangeKind::Modified, &unified(before, after))
+    }
+
+    pub fn wrote(text: &str, appends: bool) -> FileAction {
+        FileAction::Wrote(WrittenText { text: text.into(), appends, is_exact: true })
     }
 
     pub fn read(text: &str) -> FileAction {

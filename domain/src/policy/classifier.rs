@@ -48,7 +48,17 @@ pub fn invocations(line: &str) -> Option<Vec<Invocation>> {
 
 impl From<Classifier<'_>> for Classification {
     fn from(
-        Classifier { mut findings, rules, opens_socket, programs, reads, writes, .. }: Classifier,
+        Classifier {
+            mut findings,
+            rules,
+            opens_socket,
+            programs,
+            reads,
+            writes,
+            removes,
+            alters,
+            ..
+        }: Classifier,
     ) -> Self {
         findings.sort_by_key(|(verdict, _)| Reverse(*verdict));
         Self {
@@ -59,6 +69,8 @@ impl From<Classifier<'_>> for Classification {
             opens_socket,
             reads,
             writes,
+            removes,
+            alters,
         }
     }
 }
@@ -93,6 +105,10 @@ struct Classifier<'a> {
     programs: BTreeSet<String>,
     reads: Vec<String>,
     writes: Vec<String>,
+    removes: Vec<String>,
+    alters: Vec<String>,
+    /// Whether the files being noted are the operands of a program such as `rm`.
+    is_removing: bool,
     directory: WorkingDirectory,
     bytes_left: usize,
     /// Collected only on request, and dropped if some code cannot be parsed.
@@ -111,6 +127,9 @@ impl<'a> Classifier<'a> {
             programs: BTreeSet::new(),
             reads: Vec::new(),
             writes: Vec::new(),
+            removes: Vec::new(),
+            alters: Vec::new(),
+            is_removing: false,
             directory: WorkingDirectory::START,
             bytes_left: 64 << 10,
             invocations: None,
@@ -239,8 +258,11 @@ impl<'a> Classifier<'a> {
         let is_file = !["", "-"].contains(&word.text.as_str()) && !path.starts_with("/dev/");
         let is_exact = is_known && files::is_plain(&path);
         let is_certain = is_exact && !nesting.is_elsewhere && !nesting.is_guess;
-        if is_file && is_certain && files.len() < MAX_FILES && !files.contains(&path) {
-            files.push(path);
+        if is_file && is_certain {
+            list(files, &path);
+            if access == Access::Write && !self.is_removing {
+                list(&mut self.alters, &path);
+            }
         }
         if let Some(uses) = self.uses.as_mut().filter(|_| !nesting.is_guess) {
             let is_hidden = nesting.is_repeated || word.text.starts_with(UNKNOWN);
@@ -365,10 +387,18 @@ impl<'a> Classifier<'a> {
             let words = [program.clone()].into_iter().chain(rest.iter().map(|it| it.text.clone()));
             invocations.push(Invocation { words: words.collect(), writes: Vec::new() });
         }
+        let removed = files::removed(&program, &given);
+        for (path, is_known) in removed.iter().map(|file| self.directory.resolve(file)) {
+            if is_known && !path.is_empty() && !nesting.is_elsewhere && !nesting.is_guess {
+                list(&mut self.removes, &path);
+            }
+        }
         if let Some(files) = files::named(&program, &given) {
+            self.is_removing = !removed.is_empty();
             files
                 .into_iter()
                 .for_each(|(access, file)| self.file(access, file, nesting, is_permitted));
+            self.is_removing = false;
         } else if inner.is_empty() && !listed(NAMERS, &program) {
             // Any other program may open what looks like a path.
             let paths =
@@ -422,6 +452,12 @@ impl<'a> Classifier<'a> {
             InnerCommand::Hidden(_) if is_permitted => {}
             InnerCommand::Hidden(why) => self.find(Verdict::Ask, why),
         }
+    }
+}
+
+fn list(files: &mut Vec<String>, path: &str) {
+    if files.len() < MAX_FILES && !files.iter().any(|listed| listed == path) {
+        files.push(path.into());
     }
 }
 

@@ -129,6 +129,21 @@ pub fn named<'a>(program: &str, given: &'a Arguments) -> Option<Vec<(Access, &'a
     })
 }
 
+/// The files, folders and globs that a command removes.
+pub fn removed<'a>(program: &str, given: &'a Arguments) -> Vec<&'a Word> {
+    let operands = given.operands.iter().map(|operand| operand.word);
+    match program {
+        "rm" | "rmdir" | "unlink" | "trash" => operands.collect(),
+        "shred" if given.has("-u --remove") => operands.collect(),
+        "remove-item" => operands.take(1).collect(),
+        // With `-C`, the paths start from another folder.
+        "git" if given.texts().next() == Some("rm") && !given.has("--cached -n --dry-run -C") => {
+            operands.skip(1).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// The working directory after the line's `cd` commands so far. It is empty at the start, and
 /// `None` if it is unknown.
 #[derive(Clone)]

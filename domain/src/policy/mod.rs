@@ -25,6 +25,7 @@ use std::{collections::BTreeSet, fmt};
 pub use files::{Access, Certainty, FileUse, Search};
 pub use rule::{Rule, RuleError};
 use serde::{Deserialize, Serialize};
+pub use shell::edits::{ShellEdit, WrittenText, edits};
 
 /// What is to be done about a command, the most lenient first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,6 +73,10 @@ pub struct Classification {
     pub reads: Vec<String>,
     /// Files that it clearly writes or removes, in the same form.
     pub writes: Vec<String>,
+    /// The files, folders and globs that it removes, in the same form.
+    pub removes: Vec<String>,
+    /// Those of `writes` to which it does something other than remove them.
+    pub alters: Vec<String>,
     /// The rules that deny it or ask about it.
     pub rules: Vec<Rule>,
     /// Whether the shell itself connects to another machine, through `/dev/tcp`.

@@ -1,10 +1,14 @@
 //! The summary of a tool call that the ledger stores for the audit.
 
-use std::collections::HashMap;
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
 use annals_domain::{
-    Action, Fact,
+    Action, Fact, SessionId,
     policy::{Policy, Verdict},
+    test_runs::TestResult,
     text,
 };
 use annals_eventstore::{RecordedEvent, Result, Store, sql::Transaction};
@@ -30,6 +34,8 @@ pub(crate) struct AuditedCall {
     pub reads: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deletes: Vec<String>,
 }
 
 /// Classifies calls. Agents repeat the same few commands, so each is parsed once per batch.
@@ -37,10 +43,13 @@ pub(crate) struct AuditedCall {
 pub(crate) struct CallAuditor {
     policy: Policy,
     seen: HashMap<String, String>,
+    /// The calls that are no commands, whose output need not be searched.
+    other_calls: HashSet<(SessionId, String)>,
 }
 
 impl CallAuditor {
-    /// The stored form of [`AuditedCall`], for a call that the audit lists.
+    /// The stored form of [`AuditedCall`], for a call that the audit lists. For an output that reports
+    /// a run of tests, the name of its [`TestResult`].
     pub async fn note(
         &mut self,
         store: &Store,
@@ -48,8 +57,25 @@ impl CallAuditor {
         RecordedEvent { position, event, erased, .. }: &RecordedEvent,
     ) -> Result<Option<String>> {
         let content = &event.content;
+        let call = || (event.session, event.fact.call().unwrap_or_default().to_owned());
+        match event.fact {
+            Fact::ToolCalled { action: Action::RunCommand, .. } => {
+                _ = self.other_calls.remove(&call())
+            }
+            Fact::ToolCalled { .. } => _ = self.other_calls.insert(call()),
+            _ => {}
+        }
         Ok(match event.fact {
-            _ if *erased || content.subject.trim().is_empty() => None,
+            _ if *erased => None,
+            Fact::ToolFinished { .. } if self.other_calls.contains(&call()) => None,
+            Fact::ToolFinished { .. } | Fact::OutputSpilled { .. } => {
+                let mut output = Cow::Borrowed(content);
+                if content.whole.is_some() {
+                    store.load_whole(db, *position, output.to_mut()).await?;
+                }
+                TestResult::in_output(&output.text).map(|result| result.name().into())
+            }
+            _ if content.subject.trim().is_empty() => None,
             Fact::ToolCalled { action: Action::RunCommand, .. } if content.whole.is_some() => {
                 let mut whole = content.clone();
                 store.load_whole(db, *position, &mut whole).await?;
@@ -75,7 +101,8 @@ impl CallAuditor {
             risky: judged.verdict != Verdict::Allow,
             programs: storable(judged.programs),
             reads: storable(judged.reads),
-            writes: storable(judged.writes),
+            writes: storable(judged.alters),
+            deletes: storable(judged.removes),
             ..AuditedCall::about(command)
         };
         self.seen.entry(command.into()).or_insert(audited.encode()).clone()

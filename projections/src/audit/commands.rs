@@ -3,14 +3,18 @@
 use std::collections::HashMap;
 
 use annals_domain::{
-    Position,
+    Outcome, Position, SessionId, TenantId,
     policy::{Policy, Verdict},
     secrets::Masker,
+    test_runs::TestResult,
 };
-use annals_eventstore::{Result, Store, row_struct, sql::Transaction};
+use annals_eventstore::{
+    Result, Store, row_struct,
+    sql::{self, GenericClient, Transaction},
+};
 
 use super::{
-    AuditedAction, Page, Query,
+    AuditedAction, OUTCOMES, Page, Query, from_stored,
     page::{self, AuditTable, RowMapper},
 };
 
@@ -27,6 +31,8 @@ pub struct Command {
     pub reasons: Vec<String>,
     /// Its exit status, where the vendor recorded one.
     pub exit_code: Option<i64>,
+    /// The result of the tests that it ran, by its output.
+    pub tests: Option<TestResult>,
 }
 
 struct CommandMapper<'a> {
@@ -38,19 +44,31 @@ struct CommandMapper<'a> {
     judged: HashMap<String, (Verdict, Vec<String>)>,
 }
 
-/// The commands on which the verdict of `policy` is `least` or stricter.
+/// The commands on which the verdict of `policy` is `least` or stricter. With `tests`, only the
+/// runs of tests that ended so.
 pub async fn commands(
     store: &Store,
     query: &Query,
     policy: &Policy,
     least: Verdict,
+    tests: Option<TestResult>,
 ) -> Result<Page<Command>> {
+    const PASSED: &str = "(select bool_and(passed) from test_runs t
+        where (t.tenant, t.session, t.step) = (a.tenant, a.session, a.step))";
     let source = AuditTable {
         table: "audit_commands",
-        columns: "a.command, a.is_cut, a.position, a.exit_code, a.risky or a.programs && $15 as is_suspect",
-        condition: "($16 or a.risky or a.programs && $15)
-            and ($14::text is null or a.is_cut or strpos(lower(a.command), lower($14)) > 0)",
-        values: &[&policy.programs(), &(least == Verdict::Allow)],
+        columns: &format!(
+            "a.command, a.is_cut, a.position, a.exit_code, {PASSED} as passed, a.risky or a.programs && $15 as is_suspect"
+        ),
+        condition: &format!(
+            "($16 or a.risky or a.programs && $15) and ($17::boolean is null or {PASSED} = $17)
+            and ($14::text is null or a.is_cut or strpos(lower(a.command), lower($14)) > 0)"
+        ),
+        values: &[
+            &policy.programs(),
+            &(least == Verdict::Allow),
+            &tests.map(|it| it == TestResult::Passed),
+        ],
     };
     let masker = crate::masker(store, query.reveal).await?;
     page::read(
@@ -62,12 +80,26 @@ pub async fn commands(
     .await
 }
 
+/// How each of `commands` ended. They are given by the events that hold their text.
+pub(crate) async fn command_outcomes(
+    db: &impl GenericClient,
+    tenant: TenantId,
+    commands: &[(SessionId, Position)],
+) -> Result<HashMap<Position, Outcome>> {
+    let (sessions, positions): (Vec<_>, Vec<_>) = commands.iter().copied().unzip();
+    let query = "select position, outcome from audit_commands
+        where tenant = $1 and session = any($2) and position = any($3)";
+    let rows = sql::query(db, query, &[&tenant, &sessions, &positions]).await?.all()?;
+    Ok(rows.into_iter().filter_map(|(at, it)| Some((at, from_stored(&OUTCOMES, it)?))).collect())
+}
+
 row_struct! {
     struct CommandRow {
         command: String,
         is_cut: bool,
         position: Position,
         exit_code: Option<i64>,
+        passed: Option<bool>,
         /// Whether the policy could say anything other than "allow".
         is_suspect: bool,
     }
@@ -82,7 +114,7 @@ impl RowMapper<Command> for CommandMapper<'_> {
         action: AuditedAction,
         row: CommandRow,
     ) -> Result<Option<Command>> {
-        let CommandRow { mut command, is_cut, position, exit_code, is_suspect } = row;
+        let CommandRow { mut command, is_cut, position, exit_code, passed, is_suspect } = row;
         if is_cut && let Some(whole) = self.store.read_whole_in(db, &[position]).await?.pop() {
             command = whole.event.content.subject;
         }
@@ -94,7 +126,14 @@ impl RowMapper<Command> for CommandMapper<'_> {
         for text in reasons.iter_mut().chain([&mut command]) {
             *text = self.masker.text(text).into_owned();
         }
-        let found = Command { action, command, verdict, reasons, exit_code };
+        let found = Command {
+            action,
+            command,
+            verdict,
+            reasons,
+            exit_code,
+            tests: passed.map(TestResult::of),
+        };
         Ok(Some(found).filter(|found| self.query.matches(&found.command)))
     }
 }

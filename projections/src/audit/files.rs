@@ -47,8 +47,11 @@ pub struct FileUse {
     pub access: Access,
     /// Whether a shell command did it, and not a file tool.
     pub by_command: bool,
-    /// Whether it is outside the folder in which the session began, and its repository.
+    /// Whether it is outside the folder in which the session began, and its repository, and is
+    /// not in a scratch folder.
     pub outside: bool,
+    /// `temporary` or `agent`, if it is in such a folder instead of the workspace.
+    pub scratch: Option<String>,
     /// Why it is sensitive, if it is.
     pub sensitive: Option<String>,
 }
@@ -60,6 +63,8 @@ pub struct FileQuery {
     pub flagged: bool,
     /// Only those that change a file, or only those that do not.
     pub writes: Option<bool>,
+    /// Only deletions.
+    pub deletes: bool,
 }
 
 /// The uses of files.
@@ -67,12 +72,12 @@ pub async fn files(store: &Store, query: &Query, which: FileQuery) -> Result<Pag
     const OUTSIDE: &str = "is_outside(a.outside, a.path, s.project)";
     let source = AuditTable {
         table: "audit_files",
-        columns: &format!("a.path, a.access, a.by_command, {OUTSIDE} as outside, a.sensitive"),
+        columns: &format!("a.path, a.access, a.by_command, {OUTSIDE} as outside, a.scratch, a.sensitive"),
         condition: &format!(
             "(not $15 or {OUTSIDE} or a.sensitive is not null) and ($16::boolean is null or (a.access > 0) = $16)
-            and ($14::text is null or strpos(lower(a.path), lower($14)) > 0)"
+            and (not $17 or a.access = $18) and ($14::text is null or strpos(lower(a.path), lower($14)) > 0)"
         ),
-        values: &[&which.flagged, &which.writes],
+        values: &[&which.flagged, &which.writes, &which.deletes, &(Access::Delete as i16)],
     };
     let masker = crate::masker(store, query.reveal).await?;
     page::read(store, query, source, &mut FileMapper { query, masker }).await
@@ -89,6 +94,7 @@ row_struct! {
         access: i16,
         by_command: bool,
         outside: bool,
+        scratch: Option<String>,
         sensitive: Option<String>,
     }
 }
@@ -102,9 +108,17 @@ impl RowMapper<FileUse> for FileMapper<'_> {
         action: AuditedAction,
         row: FileRow,
     ) -> Result<Option<FileUse>> {
-        let FileRow { path, access, by_command, outside, sensitive } = row;
+        let FileRow { path, access, by_command, outside, scratch, sensitive } = row;
         let path = self.masker.text(&path).into_owned();
         let access = from_stored(&Access::ALL, access).filter(|_| self.query.matches(&path));
-        Ok(access.map(|access| FileUse { action, path, access, by_command, outside, sensitive }))
+        Ok(access.map(|access| FileUse {
+            action,
+            path,
+            access,
+            by_command,
+            outside,
+            scratch,
+            sensitive,
+        }))
     }
 }

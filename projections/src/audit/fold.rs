@@ -11,7 +11,7 @@ use annals_eventstore::{
     sql::{CopyIn, Transaction},
 };
 
-use super::{Access, AuditedCall, DECIDERS, OUTCOMES, stored};
+use super::{Access, AuditedCall, DECIDERS, OUTCOMES, stored, test_runs::TestRunFold};
 use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
 /// A call that is still unanswered this many calls later is taken to have no answer.
@@ -36,6 +36,7 @@ struct FileAccess {
     access: Access,
     path: String,
     outside: bool,
+    scratch: Option<&'static str>,
     /// Whether the call only named this path. A report of what really changed replaces it.
     is_named: bool,
 }
@@ -59,6 +60,7 @@ struct SessionState {
 pub(crate) struct AuditFold {
     current: SessionState,
     calls: Vec<Call>,
+    tests: TestRunFold,
     prompts: Vec<(SessionId, StepNumber, String)>,
 }
 
@@ -70,13 +72,26 @@ impl SessionState {
     fn touch(&self, access: Access, path: &str, is_named: bool) -> FileAccess {
         let path = paths::resolve(&self.folder, path);
         let is_inside = self.workspace.iter().any(|folder| paths::is_within(&path, folder));
-        let outside = !self.workspace.is_empty() && !is_inside;
-        FileAccess { step: self.step, access, path, outside, is_named }
+        let is_elsewhere = !self.workspace.is_empty() && !is_inside;
+        let scratch = is_elsewhere.then(|| self.scratch(&path, access)).flatten();
+        let outside = is_elsewhere && scratch.is_none();
+        FileAccess { step: self.step, access, path, outside, scratch, is_named }
+    }
+
+    /// The kind of folder that `path` is in, if agents use that as a matter of course.
+    fn scratch(&self, path: &str, access: Access) -> Option<&'static str> {
+        // The neighbours of a project in a temporary folder may be other projects.
+        let works_there = || self.workspace.iter().any(|it| paths::is_temporary(it));
+        if paths::is_temporary(path) && !works_there() {
+            Some("temporary")
+        } else {
+            paths::is_agents_own(path, access != Access::Read).then_some("agent")
+        }
     }
 }
 
 impl AuditFold {
-    pub const TABLES: &[&str] = &[Self::TABLE, "audit_files", "audit_prompts"];
+    pub const TABLES: &[&str] = &[Self::TABLE, "audit_files", "audit_prompts", "test_runs"];
 
     fn open(
         &mut self,
@@ -124,7 +139,8 @@ impl AuditFold {
         if action == Action::RunCommand {
             let reads = audited.reads.iter().map(|path| named(Access::Read, path));
             let writes = audited.writes.iter().map(|path| named(Access::Write, path));
-            let touched = reads.chain(writes).collect();
+            let deletes = audited.deletes.iter().map(|path| named(Access::Delete, path));
+            let touched = reads.chain(writes).chain(deletes).collect();
             self.open(entry, id, Some(audited), touched);
         } else {
             let access = if action == Action::Read { Access::Read } else { Access::Write };
@@ -155,6 +171,7 @@ impl SessionFold for AuditFold {
         let Entry { fact, label, .. } = entry;
         let session = &mut self.current;
         session.step += i64::from(fact.is_step());
+        self.tests.entry(entry, session.step);
         match fact {
             Fact::PromptSubmitted | Fact::MessageReceived => {
                 (session.prompt, session.is_prompt_kept) =
@@ -194,6 +211,7 @@ impl SessionFold for AuditFold {
 
     fn end(&mut self, _: SessionId) {
         self.calls.extend(std::mem::take(&mut self.current).open);
+        self.tests.end();
     }
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
@@ -210,7 +228,7 @@ impl SessionFold for AuditFold {
             }
             copy.finish().await?;
         }
-        Ok(())
+        self.tests.write(db, tenant).await
     }
 }
 
@@ -245,12 +263,12 @@ async fn write_commands(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) 
 }
 
 async fn write_files(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> Result<()> {
-    let columns = "tenant, session, at, step, prompt_step, outcome, decider, access, by_command, outside, sensitive, path";
+    let columns = "tenant, session, at, step, prompt_step, outcome, decider, access, by_command, outside, scratch, sensitive, path";
     let mut copy = CopyIn::start(db, "audit_files", columns).await?;
     for call in calls {
         let Call { session, at, prompt_step, .. } = call;
         let decider = call.decider.map(|by| stored(&DECIDERS, by));
-        for FileAccess { step, access, path, outside, is_named } in &call.touched {
+        for FileAccess { step, access, path, outside, scratch, is_named } in &call.touched {
             let outcome = stored(&OUTCOMES, if *is_named { call.outcome } else { Outcome::Ok });
             let (access, sensitive) = (stored(&Access::ALL, *access), paths::sensitivity(path));
             let by_command = call.command.is_some();
@@ -265,6 +283,7 @@ async fn write_files(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> 
                 &access,
                 &by_command,
                 outside,
+                scratch,
                 &sensitive,
                 path,
             ])

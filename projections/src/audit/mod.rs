@@ -8,14 +8,17 @@ mod commands;
 mod files;
 mod fold;
 mod page;
+mod test_runs;
 
 use annals_domain::{Decider, Outcome, SessionId, StepNumber, Timestamp};
 pub(crate) use call::{AuditedCall, CallAuditor};
+pub(crate) use commands::command_outcomes;
 pub use commands::{Command, commands};
 pub use files::{Access, FileQuery, FileUse, files};
 pub(crate) use fold::AuditFold;
 pub(crate) use page::expand_session;
 pub use page::{Page, Query};
+pub(crate) use test_runs::test_results;
 
 pub use crate::secrets::{DismissalError, SeenSecret, dismiss_secret, secret_pieces, secrets};
 

@@ -40,7 +40,7 @@ pub(super) enum FileEventKind {
     /// With the position of its call's output.
     Seen(Moment, Option<Position>),
     Read,
-    Ran(String, ShellCommand),
+    Ran(String, ShellCommand, Outcome),
     Erased,
 }
 
@@ -115,15 +115,25 @@ impl FileActivity {
                 }
                 (Fact::ToolFinished { call, outcome, .. }, _) => {
                     outputs.insert((entry.session, call), position);
-                    if let Some(&(index, action)) = calls.get(&(entry.session, call))
-                        && (*outcome == Outcome::Refused
-                            || action == Action::Read && *outcome == Outcome::Failed)
+                    let Some(&(index, action)) = calls.get(&(entry.session, call)) else {
+                        continue;
+                    };
+                    if *outcome == Outcome::Refused
+                        || action == Action::Read && *outcome == Outcome::Failed
                     {
                         events[index] = None;
+                    } else if let Some(FileEvent { kind: FileEventKind::Ran(.., ended), .. }) =
+                        &mut events[index]
+                    {
+                        *ended = *outcome;
                     }
                     continue;
                 }
-                (Fact::ChangesWatched { call }, _) => {
+                (
+                    Fact::ChangesWatched { call }
+                    | Fact::PermissionDecided { call, allowed: false, .. },
+                    _,
+                ) => {
                     calls
                         .get(&(entry.session, call))
                         .into_iter()
@@ -152,12 +162,12 @@ impl FileActivity {
                         if *action == Action::Read {
                             FileEventKind::Read
                         } else {
-                            FileEventKind::ran("")
+                            FileEventKind::unread_command()
                         },
                     )
                 }
                 (Fact::CommandTyped, _) if entry.label.starts_with('!') => {
-                    (here.unwrap_or(&folder).clone(), FileEventKind::ran(""))
+                    (here.unwrap_or(&folder).clone(), FileEventKind::unread_command())
                 }
                 _ => continue,
             };
@@ -189,10 +199,16 @@ impl FileActivity {
             self.events.iter().filter(|event| is_call(event)).map(|event| event.position);
         let contents = contents(store, positions.collect()).await?;
         for event in self.events.iter_mut().filter(|event| is_call(event)) {
-            let subject = contents.get(&event.position).map_or("", |content| &content.subject);
-            match event.kind {
-                FileEventKind::Read => event.path = path::resolve(&event.path, subject),
-                _ => event.kind = FileEventKind::ran(subject.trim_start_matches('!')),
+            let content = contents.get(&event.position);
+            let subject = content.map_or("", |content| &content.subject);
+            let FileEventKind::Ran(line, shell, _) = &mut event.kind else {
+                event.path = path::resolve(&event.path, subject);
+                continue;
+            };
+            *line = subject.trim_start_matches('!').into();
+            *shell = ShellCommand::parse(line);
+            if let Some(folder) = content.and_then(|it| ShellCommand::folder(&it.input)) {
+                event.path = path::resolve(&event.path, folder);
             }
         }
         Ok(())
@@ -212,14 +228,18 @@ impl FileActivity {
         path::within(&self.folder, file).filter(|_| !self.folder.is_empty()).unwrap_or(file).into()
     }
 
-    /// Every file that a tool read or changed.
-    pub fn paths(&self) -> BTreeSet<&str> {
+    /// Every file that a tool read or changed, or whose text a command spelt out.
+    pub fn paths(&self) -> BTreeSet<String> {
         let paths = self.events.iter().flat_map(|event| match &event.kind {
             FileEventKind::Changed(_, from) => [Some(&event.path), from.as_ref()],
             FileEventKind::Seen(..) | FileEventKind::Read => [Some(&event.path), None],
             FileEventKind::Ran(..) | FileEventKind::Erased => [None, None],
         });
-        paths.flatten().map(String::as_str).collect()
+        paths
+            .flatten()
+            .cloned()
+            .chain(self.events.iter().flat_map(FileEvent::written_files))
+            .collect()
     }
 
     /// The touches of the file that is at `path` after `step`, under whatever names it had before.
@@ -233,7 +253,7 @@ impl FileActivity {
             self.events.split_at(self.events.iter().take_while(|it| it.step <= step).count());
         let (mut name, mut found) = (path, Vec::new());
         for event in past.iter().rev() {
-            found.extend(event.effect_on(name));
+            found.extend(event.effects_on(name).rev());
             if let FileEventKind::Changed(_, Some(from)) = &event.kind
                 && event.path == name
             {
@@ -246,7 +266,7 @@ impl FileActivity {
             event.path == path && matches!(event.kind, FileEventKind::Changed(_, Some(_)))
         };
         found.extend(
-            future.iter().take_while(|it| !is_moved_onto(it)).filter_map(|it| it.effect_on(path)),
+            future.iter().take_while(|it| !is_moved_onto(it)).flat_map(|it| it.effects_on(path)),
         );
 
         let unread =
@@ -279,30 +299,37 @@ impl FileActivity {
 }
 
 impl FileEventKind {
-    fn ran(command: &str) -> Self {
-        Self::Ran(command.into(), ShellCommand::parse(command))
+    fn unread_command() -> Self {
+        Self::Ran(String::new(), ShellCommand::default(), Outcome::Unknown)
     }
 }
 
 impl FileEvent {
-    /// `None` if this event does not affect `file`. Otherwise the event and its effect, which is
-    /// `None` if only its content can tell.
-    fn effect_on(&self, file: &str) -> Option<(&Self, Option<FileAction>)> {
-        let act = match &self.kind {
-            FileEventKind::Ran(_, shell) => {
-                Some(FileAction::Ran(shell.effect_on(file, &self.path)?))
-            }
-            FileEventKind::Erased => Some(FileAction::Erased),
-            FileEventKind::Read if self.path == file => Some(FileAction::PartlyRead),
-            _ if self.path == file => None,
-            FileEventKind::Changed(_, Some(from)) if from == file => Some(FileAction::Changed {
-                change: ChangeKind::Deleted,
-                diff: String::new(),
-                reworded: false,
-            }),
-            _ => return None,
+    /// The files whose text this event spells out, if it is a command.
+    pub fn written_files(&self) -> BTreeSet<String> {
+        let FileEventKind::Ran(_, shell, outcome) = &self.kind else { return BTreeSet::new() };
+        let is_written = |file: &String| {
+            shell.actions_on(file, &self.path, *outcome).iter().any(|it| it.diff().is_some())
         };
-        Some((self, act))
+        shell.written_files(&self.path).filter(is_written).collect()
+    }
+
+    /// This event with each of its effects on `file`. An effect is `None` if only the event's
+    /// content can tell.
+    fn effects_on(&self, file: &str) -> std::vec::IntoIter<(&Self, Option<FileAction>)> {
+        let acts = match &self.kind {
+            FileEventKind::Ran(_, shell, outcome) => {
+                shell.actions_on(file, &self.path, *outcome).into_iter().map(Some).collect()
+            }
+            FileEventKind::Erased => vec![Some(FileAction::Erased)],
+            FileEventKind::Read if self.path == file => vec![Some(FileAction::PartlyRead)],
+            _ if self.path == file => vec![None],
+            FileEventKind::Changed(_, Some(from)) if from == file => {
+                vec![Some(FileAction::DELETED)]
+            }
+            _ => Vec::new(),
+        };
+        Vec::from_iter(acts.into_iter().map(|act| (self, act))).into_iter()
     }
 }
 

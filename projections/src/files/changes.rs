@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use annals_domain::{
     ChangeKind, Moment, SessionId, StepNumber,
-    files::{self, CommandEffect, FileAction, Patch, State, Uncertainty},
+    files::{self, FileAction, Patch, State, Uncertainty},
 };
 use annals_eventstore::Store;
 use serde::Serialize;
@@ -23,7 +23,7 @@ pub struct SessionDiff {
     /// The step.
     #[schema(value_type = i64)]
     pub step: StepNumber,
-    /// The files that its tools changed, by path.
+    /// The files that its tools changed, or whose text its commands spelt out, by path.
     pub files: Vec<FileDiff>,
     /// The commits that it made.
     pub commits: Vec<SessionCommit>,
@@ -74,14 +74,17 @@ pub async fn diff(
         match &event.kind {
             FileEventKind::Changed(_, from) => {
                 from.iter().for_each(|from| _ = paths.remove(from));
-                paths.insert(&event.path);
+                paths.insert(event.path.clone());
             }
-            FileEventKind::Ran(_, shell) => unseen_commands += usize::from(shell.may_write()),
+            FileEventKind::Ran(_, shell, _) => {
+                unseen_commands += usize::from(shell.may_write_unseen());
+                paths.extend(event.written_files());
+            }
             _ => {}
         }
     }
     let (mut files, mut masker) = (Vec::new(), Masker::new(store, reveal).await?);
-    for path in paths {
+    for path in &paths {
         let touches = activity.touches(store, path, step).await?;
         files.extend(file_diff(path, &activity, &touches, &mut masker));
     }
@@ -98,8 +101,8 @@ fn file_diff(
 ) -> Option<FileDiff> {
     let past = &touches.all[..touches.count];
     let is_own_change = |index: &usize| {
-        touches.events[*index].is_own
-            && matches!(past[*index].action, FileAction::Changed { .. } | FileAction::Renamed)
+        let action = &past[*index].action;
+        touches.events[*index].is_own && (*action == FileAction::Renamed || action.diff().is_some())
     };
     let own: Vec<_> = (0..past.len()).filter(is_own_change).collect();
     let (first, last) = (*own.first()?, *own.last()?);
@@ -116,8 +119,9 @@ fn file_diff(
     let between = |(before, after): (State, State)| {
         files::unified(before.text().unwrap_or_default(), after.text().unwrap_or_default())
     };
-    let kind = |index: usize| match touches.events[index].kind {
-        FileEventKind::Changed(change, _) => change,
+    let kind = |index: usize| match (&touches.events[index].kind, &past[index].action) {
+        (FileEventKind::Changed(change, _), _) | (_, FileAction::Changed { change, .. }) => *change,
+        (_, action) if action.creates() => ChangeKind::Created,
         _ => ChangeKind::Modified,
     };
 
@@ -131,10 +135,10 @@ fn file_diff(
     };
     let mut changes = Vec::new();
     for &index in own.iter().filter(|_| net.is_none()) {
-        let FileAction::Changed { diff, .. } = &past[index].action else { continue };
+        let Some(diff) = past[index].action.diff() else { continue };
         let worked_out =
             diff.is_empty().then(|| files::net_change(&touches.all, index..end(index)));
-        let diff = masker.show_diff(worked_out.flatten().map(between).as_ref().unwrap_or(diff));
+        let diff = masker.show_diff(worked_out.flatten().map(between).as_deref().unwrap_or(&diff));
         changes.push(RecordedChange { session: past[index].session, step: past[index].step, diff });
     }
     let diff = net.map(|net| masker.show_diff(&between(net)));
@@ -144,10 +148,15 @@ fn file_diff(
         .map(|it| Patch::parse(it).line_counts());
     let (added, removed) = counts.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
 
-    let written = (first..past.len())
-        .rfind(|index| past[*index].action == FileAction::Ran(CommandEffect::Writes));
+    let written = (first..past.len()).rfind(|index| past[*index].action.writes_unseen());
+    let may_have_existed = change == ChangeKind::Created
+        && matches!(past[first].action, FileAction::Wrote(_))
+        && files::version(&touches.all, first).state().is_none();
     let note = match written {
         Some(index) => Some(explain(Uncertainty::CommandWrote(index), touches, masker) + ", which is not shown"),
+        None if may_have_existed => {
+            Some("a shell command wrote it, and may have replaced a file that the record lacks".into())
+        }
         None if diff.is_some() => None,
         None if changes.iter().any(|change| change.diff.is_empty()) => {
             Some("not every change was recorded with a diff".into())

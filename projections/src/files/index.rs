@@ -1,4 +1,4 @@
-//! Notes where each file's events, and each attempt to commit, are in the log.
+//! Notes where each file's events, the commands that name it and each attempt to commit are in the log.
 
 use std::collections::HashMap;
 
@@ -9,11 +9,11 @@ use annals_domain::{
 };
 use annals_eventstore::{
     RecordedEvent, Result, Store,
-    sql::{self, CopyIn, Transaction},
+    sql::{self, CopyIn, GenericClient, Transaction},
 };
 
 /// Raising this rebuilds the projection.
-pub(crate) const VERSION: i32 = 2;
+pub(crate) const VERSION: i32 = 3;
 /// Each has `tenant` and `session` columns.
 pub(crate) const TABLES: &[&str] = &["file_touches", "commit_calls"];
 
@@ -30,22 +30,26 @@ pub(crate) async fn fold(
     let (mut touches, mut commits) = (Vec::new(), Vec::new());
     for recorded @ RecordedEvent { position, event, .. } in events {
         let mut content = std::borrow::Cow::Borrowed(&event.content);
-        let is_touch = match event.fact {
-            Fact::FileChanged { .. } | Fact::FileSeen { .. } if !content.subject.is_empty() => true,
-            Fact::ToolCalled { action: Action::RunCommand, .. }
-                if content.subject.contains("git") =>
-            {
+        let is_command = match event.fact {
+            Fact::FileChanged { .. } | Fact::FileSeen { .. } if !content.subject.is_empty() => {
                 false
             }
+            Fact::ToolCalled { action: Action::RunCommand, .. } => true,
             _ => continue,
         };
         // A preview lacks the input, and the end of a long command.
         if content.whole.is_some() && !matches!(event.fact, Fact::FileSeen { .. }) {
             store.load_whole(db, *position, content.to_mut()).await?;
         }
-        if is_touch {
-            touches.push((recorded, content.input["from"].as_str().map(String::from)));
-        } else if ShellCommand::may_commit(&content.subject) {
+        if !is_command {
+            let from = content.input["from"].as_str().map(String::from);
+            touches.push((recorded, event.content.subject.clone(), from));
+            continue;
+        }
+        let folder = ShellCommand::folder(&content.input).unwrap_or_default();
+        let files = ShellCommand::named_files(&content.subject);
+        touches.extend(files.iter().map(|file| (recorded, path::resolve(folder, file), None)));
+        if content.subject.contains("git") && ShellCommand::may_commit(&content.subject) {
             commits.push(recorded);
         }
     }
@@ -53,20 +57,18 @@ pub(crate) async fn fold(
     let tenant = store.tenant();
     if !touches.is_empty() {
         let unrooted =
-            touches.iter().filter(|(it, _)| !path::is_absolute(&it.event.content.subject));
+            touches.iter().filter(|(_, file, _)| file.starts_with('~') || !path::is_absolute(file));
         let folders =
-            folders(db, tenant, unrooted.map(|(it, _)| it.event.session).collect()).await?;
+            folders(db, tenant, unrooted.map(|(it, ..)| it.event.session).collect()).await?;
         let columns = "tenant, session, key, position, is_change, path, moved_from";
         let mut copy = CopyIn::start(db, "file_touches", columns).await?;
-        for (RecordedEvent { position, event, .. }, from) in touches {
-            let entered = folders.get(&event.session).map_or(&[][..], Vec::as_slice);
-            let folder = entered.iter().rfind(|(since, _)| since < position).or(entered.first());
+        for (RecordedEvent { position, event, .. }, file, from) in touches {
             let resolve = |file: &str| {
-                let resolved = path::resolve(folder.map_or("", |(_, folder)| folder), file);
+                let resolved = path::resolve(folders.at(event.session, *position), file);
                 text::without_nul(text::clip(&resolved, MAX_PATH_BYTES))
             };
-            let (path, from) = (resolve(&event.content.subject), from.as_deref().map(resolve));
-            let is_change = matches!(event.fact, Fact::FileChanged { .. });
+            let (path, from) = (resolve(&file), from.as_deref().map(resolve));
+            let is_change = !matches!(event.fact, Fact::FileSeen { .. });
             copy.row(&[&tenant, &event.session, &event.key, position, &is_change, &path, &from])
                 .await?;
         }
@@ -83,12 +85,23 @@ pub(crate) async fn fold(
     Ok(())
 }
 
-/// The folders that `sessions` entered, each with the position at which it did.
-async fn folders(
-    db: &Transaction<'_>,
+/// The folders that sessions entered, each with the position at which it did.
+pub(super) struct Folders(HashMap<SessionId, Vec<(Position, String)>>);
+
+impl Folders {
+    /// The folder that `session` was in at `position`; empty if that is not known.
+    pub fn at(&self, session: SessionId, position: Position) -> &str {
+        let entered = self.0.get(&session).map_or(&[][..], Vec::as_slice);
+        let folder = entered.iter().rfind(|(since, _)| *since < position).or(entered.first());
+        folder.map_or("", |(_, folder)| folder)
+    }
+}
+
+pub(super) async fn folders(
+    db: &impl GenericClient,
     tenant: TenantId,
     mut sessions: Vec<SessionId>,
-) -> Result<HashMap<SessionId, Vec<(Position, String)>>> {
+) -> Result<Folders> {
     sessions.sort_unstable();
     sessions.dedup();
     let query = "select wanted.session, l.* from unnest($2::uuid[]) wanted (session), lateral (
@@ -99,5 +112,5 @@ async fn folders(
     for (session, position, folder) in sql::query(db, query, &[&tenant, &sessions]).await?.all()? {
         folders.entry(session).or_default().push((position, folder));
     }
-    Ok(folders)
+    Ok(Folders(folders))
 }

@@ -14,7 +14,7 @@ pub use activity::family;
 use annals_domain::{ChangeKind, Content, SessionId, StepNumber, files::FileAction, secrets};
 use annals_eventstore::Store;
 use annals_workspace::ReadError;
-pub use blame::{Blame, BlameOptions, BlamedLine, blame};
+pub use blame::{Blame, BlameOptions, BlamedLine, ChangingCommand, blame};
 pub use changes::{FileDiff, SessionDiff, diff};
 pub use commits::{SessionCommit, commits};
 pub(crate) use index::{TABLES, VERSION, fold};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use annals_domain::{
     SessionId, StepNumber,
-    files::{self, CommandEffect, FileAction, State, Uncertainty, Version, path},
+    files::{self, CommandEffect, State, Uncertainty, Version, path},
     text,
 };
 use annals_eventstore::Store;
@@ -16,7 +16,7 @@ use super::{
     activity::{FileActivity, FileEventKind, FileTouches},
 };
 
-const MAX_COMMAND_CHARS: usize = 60;
+pub(super) const MAX_COMMAND_CHARS: usize = 60;
 
 /// Which file, and when.
 #[derive(Clone, Copy, Debug)]
@@ -86,15 +86,16 @@ pub async fn touched(store: &Store, session: SessionId) -> Result<Vec<TouchedFil
     let activity = FileActivity::of(store, session).await?;
     let mut steps: BTreeMap<_, _> =
         activity.paths().into_iter().map(|path| (path, Vec::new())).collect();
-    for event in
-        activity.events.iter().filter(|event| matches!(event.kind, FileEventKind::Changed(..)))
-    {
-        steps.entry(&event.path).or_default().push(event.step);
+    for event in &activity.events {
+        let changed = matches!(event.kind, FileEventKind::Changed(..)).then(|| event.path.clone());
+        for path in changed.into_iter().chain(event.written_files()) {
+            steps.entry(path).or_default().push(event.step);
+        }
     }
     let mut masker = Masker::new(store, false).await?;
-    let file = |(path, steps): (&str, _)| TouchedFile {
-        path: masker.show(path),
-        name: masker.show(&activity.name(path)),
+    let file = |(path, steps): (String, _)| TouchedFile {
+        path: masker.show(&path),
+        name: masker.show(&activity.name(&path)),
         steps,
     };
     Ok(steps.into_iter().map(file).collect())
@@ -118,13 +119,9 @@ pub async fn file_at(
         Version::Unconfirmed(..) => (Certainty::Unconfirmed, None, past.len()),
         Version::Unknown(_, last) => (Certainty::Unknown, last, last.map_or(0, |index| index + 1)),
     };
-    let changes = past[since..].iter().filter_map(|touch| match &touch.action {
-        FileAction::Changed { diff, .. } if !diff.is_empty() => Some(RecordedChange {
-            session: touch.session,
-            step: touch.step,
-            diff: masker.show_diff(diff),
-        }),
-        _ => None,
+    let changes = past[since..].iter().filter_map(|touch| {
+        let diff = masker.show_diff(&touch.action.diff().filter(|diff| !diff.is_empty())?);
+        Some(RecordedChange { session: touch.session, step: touch.step, diff })
     });
     let changes = changes.collect();
     let text = version.state().and_then(State::text);
@@ -151,7 +148,7 @@ async fn find(
     let paths = activity.paths();
     let is_written = |path: &str| {
         activity.events.iter().any(|event| {
-            matches!(&event.kind, FileEventKind::Ran(_, shell) if shell.effect_on(path, &event.path) == Some(CommandEffect::Writes))
+            matches!(&event.kind, FileEventKind::Ran(_, shell, _) if shell.effect_on(path, &event.path) == Some(CommandEffect::Writes))
         })
     };
     let meant: Vec<_> =
@@ -161,11 +158,11 @@ async fn find(
     }
     let ending = path::resolve("", file).to_lowercase();
     let known = crate::known_secrets(store).await?;
-    let ends_so = |path: &&str| {
+    let ends_so = |path: &String| {
         let forms = [path.to_lowercase(), known.mask(path).to_lowercase()];
         forms.iter().any(|path| *path == ending || path::above(path, &ending).is_some())
     };
-    match Vec::from_iter(paths.into_iter().filter(ends_so).map(String::from)) {
+    match Vec::from_iter(paths.into_iter().filter(ends_so)) {
         paths if paths.len() > 1 => {
             let paths = paths.iter().map(|path| known.mask(path).into()).collect();
             Err(FileError::Ambiguous { name: file.into(), paths })
@@ -181,7 +178,7 @@ async fn find(
 pub(super) fn explain(reason: Uncertainty, touches: &FileTouches, masker: &mut Masker) -> String {
     let step = |index: usize| touches.all[index].step;
     let mut command = |index: usize| match &touches.events[index].kind {
-        FileEventKind::Ran(command, _) => text::one_line(&masker.show(command), MAX_COMMAND_CHARS),
+        FileEventKind::Ran(command, ..) => text::one_line(&masker.show(command), MAX_COMMAND_CHARS),
         _ => String::new(),
     };
     match reason {

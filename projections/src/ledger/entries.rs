@@ -23,7 +23,7 @@ pub(crate) struct Entry {
     pub fact: Fact,
     /// A title, path, branch or error; empty for other kinds, and once erased.
     pub label: String,
-    /// The stored form of [`AuditedCall`](crate::audit::AuditedCall).
+    /// The stored form of [`AuditedCall`](crate::audit::AuditedCall), or the result of a test run.
     pub audited: Option<String>,
     /// The [`edit_digest`](crate::diagnostics::edit_digest) of a change to a file.
     pub edit: Option<i64>,
@@ -55,10 +55,12 @@ impl Entries {
         sessions: &[SessionId],
     ) -> Result<Self> {
         let amended = |column: &str| {
+            // A side file completes an output, and may hold the summary of its tests.
+            let or_side_file = if column == "audited" { ", 'output_spilled'" } else { "" };
             format!(
                 "case when stand_in is null then {column} else coalesce((
                     select s.{column} from ledger s
-                    where s.tenant = $1 and s.position = l.stand_in and s.kind = split_part(l.facts, '\"', 4)), {column})
+                    where s.tenant = $1 and s.position = l.stand_in and s.kind in (split_part(l.facts, '\"', 4){or_side_file})), {column})
                 end as {column}"
             )
         };

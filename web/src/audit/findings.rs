@@ -12,7 +12,7 @@ use annals_app::{
     format,
     paging::{HitKey, cursor},
 };
-use annals_domain::{Decider, Outcome, policy::Verdict, text};
+use annals_domain::{Decider, Outcome, policy::Verdict, test_runs::TestResult, text};
 use maud::{Markup, html};
 
 use super::{
@@ -36,9 +36,11 @@ pub(super) async fn commands_page(
     Params(filters): Params<Filters>,
 ) -> Markup {
     let found = commands(&app, &query, &filters, &Paging::default()).await;
+    let tests = [("", "Any command"), ("passed", "Tests passed"), ("failed", "Tests failed")];
     let controls = html! {
         (text_box(&query, "Part of a command"))
         (outcomes(&query))
+        (select("tests", "Tests", &tests, query.tests.as_deref()))
         (switch("risky", "Risky only", query.risky))
         (switch("reveal", "Reveal secrets", query.reveal))
     };
@@ -57,6 +59,7 @@ pub(super) async fn files_page(
         (text_box(&query, "Part of a path"))
         (select("writes", "Use", &uses, query.writes.map(|writes| if writes { "true" } else { "false" })))
         (outcomes(&query))
+        (switch("deletes", "Deletions only", query.deletes))
         (switch("risky", "Flagged only", query.risky))
     };
     let none = if query.risky == Some(true) { "No flagged files" } else { "No files" };
@@ -175,7 +178,7 @@ fn switch(name: &str, label: &str, state: Option<bool>) -> Markup {
 }
 
 fn command_row(
-    Command { action, command, verdict, reasons, exit_code }: &Command,
+    Command { action, command, verdict, reasons, exit_code, tests }: &Command,
     zone: Zone,
 ) -> Markup {
     let (shown, verdict_name) = (text::clip(command, MAX_COMMAND_BYTES), format::variant(verdict));
@@ -184,11 +187,11 @@ fn command_row(
         code { (text::safe(shown)) @if shown.len() < command.len() { "…" } }
         @if !reasons.is_empty() { span.flags { (reasons.join(" · ")) } }
     };
-    row(action, zone, label, what, *exit_code)
+    row(action, zone, label, what, (*exit_code, *tests))
 }
 
 fn file_row(
-    FileUse { action, path, access, by_command, outside, sensitive }: &FileUse,
+    FileUse { action, path, access, by_command, outside, sensitive, .. }: &FileUse,
     zone: Zone,
 ) -> Markup {
     let flags = Vec::from_iter(
@@ -196,7 +199,7 @@ fn file_row(
     );
     let label = html! { (access.name()) @if *by_command { small { "by command" } } };
     let what = html! { code { (text::safe(path)) } @if !flags.is_empty() { span.flags { (flags.join(" · ")) } } };
-    row(action, zone, label, what, None)
+    row(action, zone, label, what, (None, None))
 }
 
 fn row(
@@ -204,9 +207,13 @@ fn row(
     zone: Zone,
     label: Markup,
     what: Markup,
-    exit_code: Option<i64>,
+    (exit_code, tests): (Option<i64>, Option<TestResult>),
 ) -> Markup {
-    let outcome = outcome_name(action.outcome);
+    let (outcome, ending) = match (action.outcome, tests) {
+        (_, Some(TestResult::Failed)) => ("failed", "tests failed"),
+        (Outcome::Ok, Some(TestResult::Passed)) => ("ok", "tests passed"),
+        (outcome, _) => (outcome_name(outcome), outcome_name(outcome)),
+    };
     let decided = if action.outcome == Outcome::Refused { "by" } else { "approved by" };
     html! {
         a.hit.ended href={ "/sessions/" (action.session) "?step=" (action.step) } {
@@ -220,7 +227,7 @@ fn row(
                 }
             }
             span class={ "ending " (outcome) } {
-                (outcome) @if let Some(code) = exit_code.filter(|code| *code != 0) { " (" (code) ")" }
+                (ending) @if let Some(code) = exit_code.filter(|code| *code != 0) { " (" (code) ")" }
                 @if let Some(by) = action.decider { small { (decided) (if by == Decider::Person { " a person" } else { " a rule" }) } }
             }
         }

@@ -48,6 +48,14 @@ fn listing(blame: &Blame, options: &Options, zone: Zone) -> Markup {
             "Agents wrote " (format::count(by_agents)) " of " (format::counted(blame.lines.len(), "line")) ". "
             (options.reveal_link("/blame", blame.masked))
         }
+        @if !blame.commands.is_empty() {
+            p.note {
+                (format::unseen_changes(&blame.commands))
+                @for it in &blame.commands {
+                    br; a href=(replay_address(it.session, it.step, &blame.path)) { code { (text::safe(&it.command)) } }
+                }
+            }
+        }
         div.card.blame {
             @for run in shown.chunk_by(|a, b| (a.session, a.step, &a.commit) == (b.session, b.step, &b.commit)) {
                 section.by-agent[run[0].session.is_some()] {

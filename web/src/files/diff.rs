@@ -55,7 +55,7 @@ pub(super) async fn page(
             @for file in files { (file) }
             @if diff.files.is_empty() { (empty_state("No changes", html! { p { "No tool of this session changed a file." } })) }
             @if diff.unseen_commands > 0 {
-                p.note { (format::counted(diff.unseen_commands, "shell command")) " may have changed files too. The record does not show what a command writes." }
+                p.note { (format::counted(diff.unseen_commands, "shell command")) " may have changed files too. The record shows only the text that a command spells out." }
             }
         }
     };

@@ -6,7 +6,7 @@ use annals_app::{
     format,
     steps::{Standing, Step, StepKind, Tone},
 };
-use annals_domain::{Action, Fact, NoticeKind, Outcome, TurnOutcome, text};
+use annals_domain::{Action, Fact, NoticeKind, Outcome, TurnOutcome, test_runs::TestResult, text};
 use maud::{Markup, html};
 
 use super::{Context, Row, detail};
@@ -172,7 +172,10 @@ fn outcome(row: &Row, step: &Step, person: &str) -> Markup {
             Fact::PermissionDecided { allowed, .. } => span.tag { (person) @if *allowed { " allowed" } @else { " refused" } },
             Fact::ToolFinished { outcome, exit_code, .. } => {
                 @if step.place.step != row.lead.place.step { span.took { (format::duration(step.at - row.lead.at)) } }
+                @let has_failed_tests = step.tests == Some(TestResult::Failed);
+                @if let Some(result) = step.tests { span.badge.failed[has_failed_tests] { "tests " (result.name()) } }
                 @match (outcome, exit_code) {
+                    (Outcome::Ok, _) if has_failed_tests => {},
                     (Outcome::Ok, _) => span.ok role="img" aria-label="ok" { (icon("check")) },
                     (Outcome::Failed, Some(code)) => span.badge.failed { "exit " (code) },
                     (Outcome::Failed | Outcome::Refused, _) => span.badge.failed { (format::variant(outcome)) },

@@ -152,6 +152,7 @@ fn spoken(at: Timestamp) -> Step {
         fact: Fact::AssistantSpoke,
         content: Content::default(),
         erased: false,
+        tests: None,
     }
 }
 

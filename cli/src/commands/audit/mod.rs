@@ -9,7 +9,7 @@ use annals_app::{
     json,
     paging::Page,
 };
-use annals_domain::Outcome;
+use annals_domain::{Outcome, test_runs::TestResult};
 use clap::{Args, Subcommand};
 
 use crate::{
@@ -26,6 +26,9 @@ pub enum Command {
         /// Only those that the policy would ask about or deny
         #[arg(long)]
         risky: bool,
+        /// Only those that ran tests with this result
+        #[arg(long, value_name = "RESULT", ignore_case = true, value_parser = one_of(&TestResult::ALL, TestResult::name))]
+        tests: Option<TestResult>,
         #[command(flatten)]
         filters: ActionFilters,
     },
@@ -40,6 +43,9 @@ pub enum Command {
         /// Only reads
         #[arg(long)]
         reads: bool,
+        /// Only deletions
+        #[arg(long, conflicts_with = "reads")]
+        deletes: bool,
         #[command(flatten)]
         filters: ActionFilters,
     },
@@ -79,20 +85,19 @@ pub struct ReportOptions {
 
 pub async fn run(cli: &Cli, app: &App, command: &Command) -> Result {
     match command {
-        Command::Commands { risky, filters } => {
-            let found = audit::commands(
-                app,
-                &filters.query(*risky),
-                &filters.options.filters,
-                filters.options.page(),
-            )
-            .await?;
+        Command::Commands { risky, tests, filters } => {
+            let query =
+                AuditQuery { tests: tests.map(|it| it.name().into()), ..filters.query(*risky) };
+            let found =
+                audit::commands(app, &query, &filters.options.filters, filters.options.page())
+                    .await?;
             let none = if *risky { "No risky commands." } else { "No commands." };
             filters.options.report::<_, json::Command>(cli, found, tables::commands, none)
         }
-        Command::Files { risky, writes, reads, filters } => {
+        Command::Files { risky, writes, reads, deletes, filters } => {
             let query = AuditQuery {
                 writes: (*writes || *reads).then_some(*writes),
+                deletes: Some(*deletes),
                 ..filters.query(*risky)
             };
             let found =

@@ -4,7 +4,7 @@ use annals_app::{
     audit::{AuditedAction, Command, FileUse, SeenSecret, outcome_name},
     format,
 };
-use annals_domain::{Decider, Outcome, policy::Verdict, text};
+use annals_domain::{Decider, Outcome, policy::Verdict, test_runs::TestResult, text};
 
 use crate::{
     context::Cli,
@@ -29,8 +29,21 @@ fn action_table(middle: [Column; 3]) -> Table {
     Table::new(before.into_iter().chain(middle).chain(after))
 }
 
-fn action_row(cli: &Cli, table: &mut Table, action: &AuditedAction, middle: [(Style, String); 3]) {
+fn action_row(
+    cli: &Cli,
+    table: &mut Table,
+    action: &AuditedAction,
+    tests: Option<TestResult>,
+    middle: [(Style, String); 3],
+) {
+    let ending = match (action.outcome, tests) {
+        (_, Some(result @ TestResult::Failed)) | (Outcome::Ok, Some(result)) => {
+            format!("tests {}", result.name())
+        }
+        (outcome, _) => outcome_name(outcome).into(),
+    };
     let style = match action.outcome {
+        _ if tests == Some(TestResult::Failed) => BAD,
         Outcome::Ok | Outcome::Unknown => FAINT,
         Outcome::Failed => BAD,
         Outcome::Refused | Outcome::Interrupted => WARN,
@@ -42,11 +55,7 @@ fn action_row(cli: &Cli, table: &mut Table, action: &AuditedAction, middle: [(St
         (ID, format::short_id(action.session)),
         (FAINT, action.step.to_string()),
     ];
-    let after = [
-        (style, outcome_name(action.outcome).into()),
-        (FAINT, by.into()),
-        (FAINT, prompt.unwrap_or_default()),
-    ];
+    let after = [(style, ending), (FAINT, by.into()), (FAINT, prompt.unwrap_or_default())];
     table.row(before.into_iter().chain(middle).chain(after));
 }
 
@@ -56,7 +65,7 @@ pub fn commands(cli: &Cli, commands: &[Command]) -> Table {
         Column::text("command").shrinks_to(30),
         Column::text("why").shrinks_to(20).expendable(2),
     ]);
-    for Command { action, command, verdict, reasons, .. } in commands {
+    for Command { action, command, verdict, reasons, tests, .. } in commands {
         let style = match verdict {
             Verdict::Allow => FAINT,
             Verdict::Ask => WARN,
@@ -69,6 +78,7 @@ pub fn commands(cli: &Cli, commands: &[Command]) -> Table {
             cli,
             &mut table,
             action,
+            *tests,
             [(style, format::variant(verdict)), (PLAIN, command), (style, why)],
         );
     }
@@ -88,6 +98,7 @@ pub fn files(cli: &Cli, uses: &[FileUse]) -> Table {
             cli,
             &mut table,
             action,
+            None,
             [(PLAIN, access.name().into()), (PLAIN, path.clone()), (WARN, flags)],
         );
     }

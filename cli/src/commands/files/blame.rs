@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, ops::RangeInclusive, path::PathBuf};
 
 use annals_app::{
     App,
-    files::{self, BlameOptions, BlamedLine},
+    files::{self, BlameOptions, BlamedLine, ChangingCommand},
     format::{self, short_hash},
 };
 use annals_domain::text;
@@ -54,7 +54,9 @@ pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
     } else {
         let mut out = cli.output().paged();
         write_lines(&mut out, &blame.lines)?;
-        write_steps(cli, &mut out, &blame.lines)?;
+        let is_explained = blame.lines.iter().all(|line| line.session.is_some());
+        let commands = if is_explained { &[][..] } else { &blame.commands[..] };
+        write_steps(cli, &mut out, &blame.lines, commands)?;
         out.finish()?;
     }
     tell_if_masked(blame.masked);
@@ -80,8 +82,13 @@ fn write_lines(out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
     Ok(())
 }
 
-/// What each `SESSION:STEP` in the margin stands for.
-fn write_steps(cli: &Cli, out: &mut Output, lines: &[BlamedLine]) -> io::Result<()> {
+/// What each `SESSION:STEP` in the margin stands for, and the commands that may explain the rest.
+fn write_steps(
+    cli: &Cli,
+    out: &mut Output,
+    lines: &[BlamedLine],
+    commands: &[ChangingCommand],
+) -> io::Result<()> {
     let mut table = Table::new([
         Column::text("session:step"),
         Column::text("time").expendable(1),
@@ -105,8 +112,16 @@ fn write_steps(cli: &Cli, out: &mut Output, lines: &[BlamedLine]) -> io::Result<
         }
     }
     out.end_line()?;
-    if named.is_empty() {
-        return out.line(FAINT, "No recorded agent wrote any of these lines.");
+    if !named.is_empty() {
+        table.write(out)?;
+    } else if commands.is_empty() {
+        out.line(FAINT, "No recorded agent wrote any of these lines.")?;
     }
-    table.write(out)
+    if !commands.is_empty() {
+        out.line(FAINT, format::unseen_changes(commands))?;
+    }
+    for ChangingCommand { session, step, command, .. } in commands {
+        out.put(ID, format!("{}:{step}  ", format::short_id(*session)))?.line(PLAIN, command)?;
+    }
+    Ok(())
 }

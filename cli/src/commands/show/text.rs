@@ -8,7 +8,9 @@ use annals_app::{
     format::{self, counted},
     steps::{self, Answers, Standing, Step, StepKind, Tone},
 };
-use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, StepNumber};
+use annals_domain::{
+    Action, Content, Fact, NoticeKind, Outcome, StepNumber, test_runs::TestResult,
+};
 use chrono::NaiveDate;
 
 use crate::term::{
@@ -129,7 +131,15 @@ impl StepWriter {
                 )
             }
             StepKind::Result { call, outcome, exit_code } => {
+                let tests = step.tests.map(|result| format!("tests {}", result.name()));
+                let has_failed_tests = step.tests == Some(TestResult::Failed);
+                let ending = match (outcome, tests) {
+                    (Outcome::Ok, Some(tests)) => tests,
+                    (_, Some(tests)) => format!("{}, {tests}", format::variant(&outcome)),
+                    (_, None) => format::variant(&outcome),
+                };
                 let (style, sign) = match outcome {
+                    _ if has_failed_tests => (BAD, '✗'),
                     Outcome::Ok => (GOOD, '✓'),
                     Outcome::Failed | Outcome::Refused => (BAD, '✗'),
                     Outcome::Interrupted | Outcome::Unknown => (WARN, '?'),
@@ -144,11 +154,7 @@ impl StepWriter {
                     self.answers.remark(call, "you").map(|(words, _)| format!(", {words}"));
                 Headline(
                     style,
-                    format!(
-                        "{sign} {}{code}{}",
-                        format::variant(&outcome),
-                        remark.unwrap_or_default()
-                    ),
+                    format!("{sign} {ending}{code}{}", remark.unwrap_or_default()),
                     apart.map(|called| format!("(step {called})")).unwrap_or_default(),
                 )
             }

@@ -1,9 +1,12 @@
 //! A working copy of the file, on which its changes are undone from newest to oldest.
 
+use std::collections::HashSet;
+
 use super::{
     align,
     change::{Attribution, Change, Evidence},
     line_keys::{LineKey, LineKeys, common, weight, without_spacing},
+    rewrap,
 };
 use crate::{
     SessionId,
@@ -111,12 +114,37 @@ impl Draft {
         (widen(&old), widen(&new), Some(above.matches('\n').count()))
     }
 
+    /// The sides of a hunk, with their lines broken as those of the draft are.
+    fn rewrapped(
+        &mut self,
+        old: String,
+        mut new: String,
+        place: usize,
+        draft: &[LineKey],
+    ) -> (String, String) {
+        let Self { keys, lines, order, .. } = self;
+        let mut absent: HashSet<_> = new.lines().map(|line| keys.of(line)).collect();
+        draft.iter().for_each(|key| _ = absent.remove(key));
+        if !absent.is_empty() {
+            let is_missing = Vec::from_iter(new.lines().map(|it| absent.contains(&keys.of(it))));
+            let text = |(id, key): (&usize, &LineKey)| {
+                if *key == UNDONE { "" } else { lines[*id].text.as_str() }
+            };
+            let model = Vec::from_iter(order.iter().zip(draft).map(text));
+            new = rewrap::like(&new, &model, place, &is_missing);
+        }
+        let kept: HashSet<_> = new.lines().map(|line| keys.of(line)).collect();
+        let is_missing = Vec::from_iter(old.lines().map(|line| !kept.contains(&keys.of(line))));
+        (rewrap::like(&old, &Vec::from_iter(new.lines()), 0, &is_missing), new)
+    }
+
     /// Claims the lines that `hunk` added, and marks them in `draft`.
     fn take_out(&mut self, change: &Change, hunk: &Hunk, draft: &mut [LineKey]) -> UndoneHunk {
         let (old, new, place) = match hunk.place {
             Some((_, place)) => (hunk.old_side().collect(), hunk.new_side().collect(), Some(place)),
             None => self.widened(hunk),
         };
+        let (old, new) = self.rewrapped(old, new, place.unwrap_or(0), draft);
         let [old_keys, new_keys] = [&old, &new]
             .map(|side| side.lines().map(|line| self.keys.of(line)).collect::<Vec<_>>());
         let new: Vec<_> = new.lines().collect();

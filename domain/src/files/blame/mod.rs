@@ -10,6 +10,7 @@ mod change;
 mod draft;
 mod line_keys;
 mod moves;
+mod rewrap;
 #[cfg(test)]
 mod tests;
 
@@ -24,7 +25,7 @@ use self::{
     draft::Draft,
     line_keys::{LineKey, LineKeys, common},
 };
-use super::{FileAction, FileOperation, Patch, State, history::FileReplay, unified};
+use super::{FileAction, FileOperation, Patch, State, addition, history::FileReplay, unified};
 use crate::{ChangeKind, Moment};
 
 /// For each line of `text`, the one of `operations` that wrote it.
@@ -46,6 +47,23 @@ fn changes(operations: &[FileOperation]) -> Vec<Change<'_>> {
     for (index, operation) in operations.iter().enumerate() {
         let (believed, is_current) = (text_of(&replay), replay.is_known_to(operation.session));
         replay.take(index, operation);
+        if let FileAction::Wrote(written) = &operation.action {
+            let diff = match believed.as_deref() {
+                Some(before) if written.appends => {
+                    unified(before, &[before, &written.text].concat())
+                }
+                Some(before) => unified(before, &written.text),
+                None => addition(written),
+            };
+            changes.push(Change {
+                operation: index,
+                session: operation.session,
+                diff: diff.into(),
+                before: believed,
+                proof: Some(Evidence::Placed),
+            });
+            continue;
+        }
         let FileAction::Changed { change, diff, reworded } = &operation.action else { continue };
         let (patch, before) = (Patch::parse(diff), believed.clone().filter(|_| is_current));
         let left = operations
@@ -93,13 +111,10 @@ impl RenameDetector {
     pub fn is_shown_by(&mut self, operations: &[FileOperation]) -> bool {
         let mut shown = HashSet::new();
         for operation in operations {
-            if let FileAction::Changed {
-                change: ChangeKind::Created | ChangeKind::Modified,
-                diff,
-                ..
-            } = &operation.action
-            {
-                for hunk in Patch::parse(diff).0 {
+            let deletes =
+                matches!(operation.action, FileAction::Changed { change: ChangeKind::Deleted, .. });
+            if let Some(diff) = operation.action.diff().filter(|_| !deletes) {
+                for hunk in Patch::parse(&diff).0 {
                     hunk.old_side().for_each(|line| _ = shown.remove(&self.keys.of(line)));
                     shown.extend(hunk.new_side().map(|line| self.keys.of(line)));
                 }

@@ -32,6 +32,35 @@ fn lines_survive_moving_indenting_and_new_line_ends() {
 }
 
 #[test]
+fn lines_survive_a_formatter_that_moves_their_breaks() {
+    let long = "class Basket {}\n\nlet total = add_up(first_price, second_price);\n";
+    let split =
+        "class Basket {\n}\n\nlet total = add_up(\n    first_price,\n    second_price,\n);\n";
+    assert_eq!(blame(&[MAIN, split].concat(), [created(long)]), "...0000000");
+    assert_eq!(blame(long, [created(split)]), "000");
+    let comment = "// The total is rounded\n// down to whole cents.\n";
+    assert_eq!(
+        blame("// The total is\n// rounded down to whole cents.\n", [created(comment)]),
+        "00"
+    );
+
+    let later = split.replace("second_price", "delivery_charge");
+    assert_eq!(blame(&later, [created(long), edited(split, &later)]), "0000010");
+    // Wrapping a line is not writing it, and a line that was edited as well is nobody's.
+    assert_eq!(blame(split, [edited(long, split)]), ".......");
+    assert_eq!(blame(&later, [created(long)]), "000....");
+    assert_eq!(blame("add_up(first_price);\n", [created("add_up(first_price)\n")]), ".");
+}
+
+#[test]
+fn a_command_gets_the_lines_that_it_added() {
+    let (both, all) = ([MAIN, TAX].concat(), [MAIN, TAX, FEE].concat());
+    assert_eq!(blame(&all, [wrote(MAIN, false), wrote(TAX, true)]), "000111...");
+    assert_eq!(blame(&all, [wrote(TAX, true)]), "...000...");
+    assert_eq!(blame(&all, [read(MAIN), wrote(&both, false)]), "...111...");
+}
+
+#[test]
 fn a_bracket_is_not_credited_by_coincidence() {
     let both = [MAIN, "\n", TAX].concat();
     assert_eq!(blame(&[MAIN, "\n", FEE].concat(), [edited(MAIN, &both)]), ".......");

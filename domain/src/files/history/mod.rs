@@ -79,10 +79,7 @@ pub fn version(operations: &[FileOperation], count: usize) -> Version {
 /// be all that happened to it.
 pub fn net_change(operations: &[FileOperation], span: Range<usize>) -> Option<(State, State)> {
     let first = version(operations, span.start).state().cloned();
-    let creates = matches!(
-        operations.get(span.start)?.action,
-        FileAction::Changed { change: ChangeKind::Created, .. }
-    );
+    let creates = operations.get(span.start)?.action.creates();
     let first = first.or(creates.then_some(State::Absent))?;
     let mut replay = FileReplay { version: Version::Known(first.clone()), ..FileReplay::default() };
     for index in span {
@@ -140,6 +137,15 @@ impl Version {
         }
     }
 
+    /// `text`, as certain as this version is.
+    fn with(&self, text: String) -> Self {
+        let state = State::Text(text.into());
+        match self.reason() {
+            None => Self::Known(state),
+            Some(doubt) => Self::Unconfirmed(state, doubt),
+        }
+    }
+
     /// The version after (or, `backwards`, before) an operation that does not show the whole file.
     fn across(self, index: usize, action: &FileAction, backwards: bool) -> Self {
         let unknown = |reason| Self::Unknown(reason, None);
@@ -149,6 +155,17 @@ impl Version {
             }
             (_, FileAction::Ran(CommandEffect::Writes)) => {
                 unknown(Uncertainty::CommandWrote(index))
+            }
+            (version, FileAction::Wrote(written)) => {
+                let before = version.state().map(|state| state.text().unwrap_or_default());
+                let text = match before.filter(|_| written.appends && written.is_exact) {
+                    // If nothing is left, the file may not have existed.
+                    Some(text) if backwards => {
+                        text.strip_suffix(&written.text).filter(|it| !it.is_empty()).map(Into::into)
+                    }
+                    text => text.map(|text| [text, &written.text].concat()),
+                };
+                text.map_or(unknown(Uncertainty::CommandWrote(index)), |text| version.with(text))
             }
             (_, FileAction::Erased) => unknown(Uncertainty::Erased(index)),
             (Self::Known(state), FileAction::Ran(CommandEffect::Unknown)) => {
@@ -161,11 +178,8 @@ impl Version {
                 }
                 let Some(state) = version.state() else { return version };
                 let patch = if backwards { patch.reversed() } else { patch };
-                match (state.text().and_then(|text| patch.apply(text)), version.reason()) {
-                    (None, _) => unknown(Uncertainty::DiffMismatch(index)),
-                    (Some(text), None) => Self::Known(State::Text(text.into())),
-                    (Some(text), Some(doubt)) => Self::Unconfirmed(State::Text(text.into()), doubt),
-                }
+                let text = state.text().and_then(|text| patch.apply(text));
+                text.map_or(unknown(Uncertainty::DiffMismatch(index)), |text| version.with(text))
             }
             (version, _) => version,
         }
@@ -203,6 +217,9 @@ impl FileReplay {
             FileAction::Changed { change: ChangeKind::Created, diff, .. } => {
                 whole(Patch::parse(diff))
             }
+            action @ FileAction::Wrote(written) if action.creates() => {
+                Some(State::Text(written.text.as_str().into()))
+            }
             _ => self.sighting(operation),
         };
         let before = std::mem::replace(&mut self.version, Version::Known(State::Absent));
@@ -212,6 +229,10 @@ impl FileReplay {
             Version::Unknown(reason, _) => Version::Unknown(reason, self.last_whole),
             version => version,
         };
+        // Readers do not follow commands, so "as last known" never means what one of those wrote.
+        if matches!(operation.action, FileAction::Wrote(_)) && self.version.state().is_some() {
+            self.last_whole = Some(index);
+        }
         if matches!(
             operation.action,
             FileAction::Changed { .. } | FileAction::Seen(..) | FileAction::Erased
@@ -261,6 +282,7 @@ impl FileReplay {
                     }
                     whole(patch)
                 }
+                action if action.creates() => break,
                 FileAction::Seen(..) => self.sighting(operation),
                 _ => None,
             };

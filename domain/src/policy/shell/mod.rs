@@ -1,8 +1,10 @@
 //! Parses a command line into the steps that it performs.
 
 pub mod bash;
+pub mod edits;
 mod parser;
 pub mod powershell;
+mod printing;
 mod words;
 
 use std::rc::Rc;

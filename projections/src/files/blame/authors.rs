@@ -29,7 +29,7 @@ pub(super) async fn of(
             case kind when 'usage_reported' then nullif(facts::json ->> 'model', '') end as model
         from ledger where tenant = $1 and session = wanted.session and standing < 2
             and (kind in ('prompt_submitted', 'message_received', 'usage_reported')
-                or kind = 'file_changed' and position = any($3))
+                or kind in ('file_changed', 'tool_called') and position = any($3))
         order by clock, line, position) l";
     let rows = sql::query(&db, query, &[&tenant, &ids, &positions]).await?;
     drop(db);
@@ -92,7 +92,9 @@ fn causes<'a>(rows: &[TurnRow<'a>]) -> Vec<(Position, Cause<'a>)> {
             latest = row.model.or(latest);
             match row.kind {
                 "message_received" => task = task.or(Some(row.content_position)),
-                "file_changed" => causes.push((row.position, (prompt.or(task), latest))),
+                "file_changed" | "tool_called" => {
+                    causes.push((row.position, (prompt.or(task), latest)))
+                }
                 _ => {}
             }
         }

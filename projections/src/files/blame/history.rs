@@ -1,16 +1,19 @@
 //! Finds a file's touches under every path that it has had.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use annals_domain::{
-    ChangeKind, Fact, Position, SessionId, StepNumber, Timestamp,
-    files::{self, FileAction, FileOperation, SameAs, path},
+    Content, Fact, Outcome, Position, SessionId, StepNumber, Timestamp,
+    files::{self, FileAction, FileOperation, SameAs, ShellCommand, path},
 };
 use annals_eventstore::{Result, Store, sql};
 use annals_workspace::locate;
 
 use super::checkout::{Checkout, PathMatch, Project};
-use crate::files::{blocking, change_act};
+use crate::{
+    audit,
+    files::{blocking, change_act, index},
+};
 
 /// Of the files that are gone, this many of the latest are compared with the one being blamed.
 const MAX_CANDIDATES: usize = 200;
@@ -28,7 +31,15 @@ pub(super) struct TouchLocation {
 pub(super) struct FileHistory {
     pub touches: Vec<FileOperation>,
     pub places: Vec<TouchLocation>,
-    paths: Vec<String>,
+    /// The commands that name the file and may have changed it in ways that they do not spell out.
+    pub commands: Vec<UnseenChange>,
+    pub paths: Vec<String>,
+}
+
+pub(super) struct UnseenChange {
+    pub place: TouchLocation,
+    pub command: String,
+    pub is_certain: bool,
 }
 
 pub(super) async fn projects(store: &Store) -> Result<Vec<Project>> {
@@ -61,10 +72,7 @@ pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, FileH
     let mut history = with_moves(store, &mut known).await?;
 
     // If its creation was not recorded, it may have been renamed without git knowing.
-    let is_creation = |touch: &FileOperation| {
-        matches!(touch.action, FileAction::Changed { change: ChangeKind::Created, .. })
-    };
-    if !history.touches.iter().any(is_creation) {
+    if !history.touches.iter().any(|touch| touch.action.creates()) {
         let neighbours = "select path from file_touches
             where tenant = $1 and is_change and path >= $2::text || '/' and path < $2::text || '0'
             group by path order by max(position) desc";
@@ -121,36 +129,81 @@ async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<FileH
 
 async fn load(store: &Store, paths: &[String], only_changes: bool) -> Result<FileHistory> {
     let query = "select t.position, coalesce(l.stand_in, t.position), t.path from unnest($2::text[]) wanted,
-        lateral (select * from file_touches where tenant = $1 and path = wanted and (is_change or not $3) offset 0) t,
+        lateral (select distinct position, path from file_touches
+            where tenant = $1 and path = wanted and (is_change or not $3) offset 0) t,
         lateral (select * from ledger where tenant = $1 and position = t.position limit 1) l
         where l.standing = 0 order by l.clock, l.session, l.line, l.position";
-    let db = store.client().await?;
-    let rows = sql::query(&db, query, &[&store.tenant(), &paths, &only_changes]).await?;
+    let (tenant, db) = (store.tenant(), store.client().await?);
+    let rows = sql::query(&db, query, &[&tenant, &paths, &only_changes]).await?;
     let rows = rows.all::<(Position, Position, String)>()?;
     let events =
         store.read_at(&db, &Vec::from_iter(rows.iter().map(|(_, content, _)| *content))).await?;
-    let mut events: HashMap<_, _> = events.into_iter().map(|it| (it.position, it.event)).collect();
+    let (mut commands, mut reported) = (Vec::new(), HashSet::new());
+    for it in &events {
+        match &it.event.fact {
+            Fact::ToolCalled { .. } => commands.push((it.event.session, it.position)),
+            Fact::FileChanged { call, .. } => _ = reported.insert((it.event.session, call.clone())),
+            _ => {}
+        }
+    }
+    let outcomes = audit::command_outcomes(&db, tenant, &commands).await?;
+    let folders = index::folders(&db, tenant, commands.iter().map(|it| it.0).collect()).await?;
+    let events: HashMap<_, _> = events.into_iter().map(|it| (it.position, it.event)).collect();
 
     // Blame needs steps only to tell which touches are of one call.
     let (mut history, mut step, mut last_call) =
         (FileHistory::default(), StepNumber::ZERO, String::new());
     for (position, content_position, path) in rows {
-        let Some(mut event) = events.remove(&content_position) else { continue };
+        let Some(mut event) = events.get(&content_position).cloned() else { continue };
         store.load_whole(&db, content_position, &mut event.content).await?;
-        if let Fact::FileChanged { call, .. } | Fact::FileSeen { call, .. } = &event.fact {
-            step += i64::from(std::mem::replace(&mut last_call, call.clone()) != *call);
-        }
-        let act = match (event.fact, SameAs::of(&event.content.input)) {
-            (Fact::FileChanged { change, .. }, _) => change_act(change, event.content),
+        let call = event.fact.call().unwrap_or_default().to_owned();
+        step += i64::from(std::mem::replace(&mut last_call, call.clone()) != call);
+        let place = TouchLocation { session: event.session, position, at: event.at };
+        let acts = match (event.fact, SameAs::of(&event.content.input)) {
+            (Fact::FileChanged { change, .. }, _) => vec![change_act(change, event.content)],
             (Fact::FileSeen { moment, .. }, None) => {
-                FileAction::Seen(moment, Some(event.content.text))
+                vec![FileAction::Seen(moment, Some(event.content.text))]
             }
-            (Fact::FileSeen { moment, .. }, Some(SameAs::Last)) => FileAction::Seen(moment, None),
+            (Fact::FileSeen { moment, .. }, Some(SameAs::Last)) => {
+                vec![FileAction::Seen(moment, None)]
+            }
+            // A report of what a command really changed is better than its text.
+            (Fact::ToolCalled { .. }, _) if !reported.contains(&(event.session, call)) => {
+                let outcome = outcomes.get(&content_position).copied().unwrap_or(Outcome::Unknown);
+                let folder = folders.at(event.session, position);
+                history.command(place, event.content, (&path, folder), outcome)
+            }
             _ => continue,
         };
-        history.touches.push(FileOperation { session: event.session, step, action: act });
-        history.places.push(TouchLocation { session: event.session, position, at: event.at });
-        history.paths.push(path);
+        for action in acts {
+            history.touches.push(FileOperation { session: event.session, step, action });
+            history.places.push(place);
+            history.paths.push(path.clone());
+        }
     }
     Ok(history)
+}
+
+impl FileHistory {
+    /// Returns what a command plainly wrote to `file`, and notes the command if it may have done more.
+    fn command(
+        &mut self,
+        place: TouchLocation,
+        content: Content,
+        (file, folder): (&str, &str),
+        outcome: Outcome,
+    ) -> Vec<FileAction> {
+        if outcome == Outcome::Refused {
+            return Vec::new();
+        }
+        let folder = path::resolve(folder, ShellCommand::folder(&content.input).unwrap_or("."));
+        let mut acts = ShellCommand::parse(&content.subject).actions_on(file, &folder, outcome);
+        let writes = acts.iter().any(FileAction::writes_unseen);
+        acts.retain(|act| matches!(act, FileAction::Wrote(_)));
+        if writes || acts.is_empty() {
+            let is_certain = writes && outcome == Outcome::Ok;
+            self.commands.push(UnseenChange { place, command: content.subject, is_certain });
+        }
+        acts
+    }
 }

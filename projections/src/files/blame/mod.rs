@@ -9,6 +9,7 @@ use std::{collections::BTreeSet, path::Path};
 use annals_domain::{
     SessionId, StepNumber, Timestamp,
     files::{self, Attribution, Evidence},
+    text,
 };
 use annals_eventstore::Store;
 use annals_workspace::Commit;
@@ -16,11 +17,13 @@ use chrono::TimeDelta;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use self::checkout::Checkout;
-use super::{FileError, Masker, blocking, commits};
+use self::{checkout::Checkout, history::FileHistory};
+use super::{FileError, Masker, blocking, commits, version::MAX_COMMAND_CHARS};
 
 /// A line that was committed this long before a change is older than it, whatever the clocks.
 const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(5);
+
+const MAX_COMMANDS: usize = 5;
 
 /// How to blame.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,8 +41,25 @@ pub struct Blame {
     pub path: String,
     /// Its lines.
     pub lines: Vec<BlamedLine>,
+    /// The latest commands that may have written lines for which nobody is credited, newest first.
+    pub commands: Vec<ChangingCommand>,
     /// Whether secrets were masked.
     pub masked: bool,
+}
+
+/// A shell command that names the file, but does not spell out what it did to it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ChangingCommand {
+    /// The session that ran it.
+    #[schema(value_type = String)]
+    pub session: SessionId,
+    /// Its step.
+    #[schema(value_type = i64)]
+    pub step: StepNumber,
+    /// The start of its text.
+    pub command: String,
+    /// Whether it did write to the file. Otherwise it may have.
+    pub certain: bool,
 }
 
 /// One line. `session` to `prompt` are null if no agent wrote it, and the rest if it is not committed.
@@ -85,11 +105,12 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
     // name.
     let asked = file.clone();
     let (git, traced) = tokio::join!(blocking(move || asked.ask_git()), trace(store, file));
-    let (mut file, mut changes, mut credits) = traced?;
+    let (mut file, mut history, mut credits) = traced?;
     if !git.names.is_subset(&file.names) {
         file.names.extend(git.names.iter().cloned());
-        (file, changes, credits) = trace(store, file).await?;
+        (file, history, credits) = trace(store, file).await?;
     }
+    let FileHistory { places: changes, commands: mut unseen, .. } = history;
     let holds = |index: usize, credit: &Attribution| {
         let changed_at = changes[credit.operation].at;
         let precedes = |commit: &Commit| commit.authored_at + CLOCK_SLACK < changed_at;
@@ -111,7 +132,10 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
         .collect();
 
     let mut masker = Masker::new(store, options.reveal).await?;
-    let places_used: BTreeSet<_> = places.iter().flatten().copied().collect();
+    unseen.reverse();
+    unseen.truncate(if places.contains(&None) { MAX_COMMANDS } else { 0 });
+    let places_used: BTreeSet<_> =
+        places.iter().flatten().copied().chain(unseen.iter().map(|it| it.place)).collect();
     let sessions: Vec<_> = places_used.iter().map(|place| place.session).collect();
     let times: Vec<_> =
         git.commits.iter().flat_map(|it| [it.authored_at, it.committed_at]).collect();
@@ -125,6 +149,16 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
     });
     let commits: Vec<_> = commits.collect();
 
+    let commands = unseen.iter().filter_map(|it| {
+        Some(ChangingCommand {
+            session: it.place.session,
+            step: authors.get(&it.place.position)?.step?,
+            command: text::one_line(&masker.show(&it.command), MAX_COMMAND_CHARS),
+            certain: it.is_certain,
+        })
+    });
+    let commands = commands.collect();
+
     let shown = masker.show(&file.text);
     let lines = shown.lines().zip(places).zip(&git.line_commits).zip(1..).map(
         |(((text, place), commit), line)| {
@@ -132,7 +166,7 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
             let commit = commit.map(|index| &commits[index]);
             BlamedLine {
                 line,
-                text: annals_domain::text::without_bom(text).into(),
+                text: text::without_bom(text).into(),
                 commit: commit.map(|(commit, ..)| commit.hash.clone()),
                 commit_author: commit.map(|(commit, ..)| commit.author.clone()),
                 commit_subject: commit.map(|(_, subject, _)| subject.clone()),
@@ -141,15 +175,20 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
             }
         },
     );
-    Ok(Blame { lines: lines.collect(), path: file.path.clone(), masked: masker.has_masked })
+    Ok(Blame {
+        lines: lines.collect(),
+        commands,
+        path: file.path.clone(),
+        masked: masker.has_masked,
+    })
 }
 
 /// The file's recorded changes, and which of them each line came from.
 async fn trace(
     store: &Store,
     file: Checkout,
-) -> Result<(Checkout, Vec<history::TouchLocation>, Vec<Option<Attribution>>), FileError> {
-    let (file, history) = history::of(store, file).await?;
-    let (text, touches) = (file.text.clone(), history.touches);
-    Ok((file, history.places, blocking(move || files::attribute(&text, &touches)).await))
+) -> Result<(Checkout, FileHistory, Vec<Option<Attribution>>), FileError> {
+    let (file, mut history) = history::of(store, file).await?;
+    let (text, touches) = (file.text.clone(), std::mem::take(&mut history.touches));
+    Ok((file, history, blocking(move || files::attribute(&text, &touches)).await))
 }

@@ -1,0 +1,189 @@
+//! Recognises a run of tests by the summary that its runner prints.
+//!
+//! The exit status cannot tell: after `pytest | tail`, it is that of `tail`.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{RegexSet, RegexSetBuilder};
+use serde::Serialize;
+
+use crate::{plain_shell, text};
+
+/// The lines with which each runner reports a failure, and a success. `N` is a number above zero.
+const SUMMARIES: &[(&str, &str)] = &[
+    // unittest and Django
+    (r"FAILED \((failures|errors|unexpected successes)=", r"Ran N tests? in \S+\s+OK\b"),
+    // pytest
+    (
+        r"(=+ )?(\d+ \w+, )*N (failed|errors?)(, \d+ [a-z ]+)* in [\d.]+ ?s",
+        r"(=+ )?N passed(, \d+ [a-z ]+)* in [\d.]+ ?s",
+    ),
+    // cargo test
+    (r"test result: FAILED\.|error: (doc)?test failed, to rerun", r"test result: ok\. N passed"),
+    // cargo nextest
+    (r"Summary \[.*\] \S+ tests? run: .* N (failed|timed out)", r"Summary \[.*\] N tests? run: "),
+    // go test
+    (
+        r"--- FAIL: \S+ \(|FAIL\s+\S+\s+([\d.]+s|\[\w+ failed\])",
+        r"ok  \s*\S+\s+([\d.]+s|\(cached\))",
+    ),
+    // Jest and Vitest
+    (r"(Tests|Test Suites|Test Files):? +N failed", r"Tests:? +(\d+ \w+, )*N passed"),
+    // Mocha
+    (r"N failing\r?$", r"N passing \(\d"),
+    // node --test, and other writers of TAP
+    (r"(#|ℹ) fail +N\r?$", r"(#|ℹ) pass +N\r?$"),
+    // Bun
+    (r"N fail\r?$", r"N pass\r?$"),
+    // Deno
+    (r"FAILED \| \d+ passed", r"ok \| N passed"),
+    // Playwright
+    (r"N failed\r?\n +(\[|\S+:\d+:\d+ )", r"N passed \([\d.]+m?s?\)"),
+    // RSpec and ExUnit
+    (
+        r"(\d+ \w+, )*\d+ (examples?|tests?), N failures?",
+        r"(\d+ \w+, )*N (examples?|tests?), 0 failures",
+    ),
+    // Minitest
+    (
+        r"\d+ runs, \d+ assertions, (N failures|0 failures, N errors)",
+        r"N runs, \d+ assertions, 0 failures",
+    ),
+    // Maven
+    (
+        r"(\[\w+\] )?Tests run: \d+, Failures: (N|0, Errors: N)",
+        r"(\[\w+\] )?Tests run: N, Failures: 0",
+    ),
+    // Gradle, which prints no summary of a success, and CTest
+    (r"\d+ tests? completed, N failed|\d+% tests passed, N tests failed", r"100% tests passed"),
+    // dotnet test
+    (r"Failed! +- Failed: ", r"Passed! +- Failed: "),
+    // PHPUnit
+    (r"Tests: \d+, Assertions: \d+, (Errors|Failures): ", r"OK \(N tests?, \d+ assertions?\)"),
+    // XCTest
+    (
+        r"Executed \d+ tests?, with (.* and )?N failures?",
+        r"Executed N tests?, with (.* and )?0 failures",
+    ),
+];
+
+/// Programs that show what an earlier run printed, besides those that run no code at all.
+const VIEWERS: &[&str] =
+    &["awk", "curl", "find", "gh", "git", "jq", "printf", "rg", "sed", "sort", "xargs"];
+
+/// The pattern of any failure, and that of any success.
+static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
+    let (failures, successes): (Vec<_>, Vec<_>) = SUMMARIES.iter().copied().unzip();
+    let any = |lines: Vec<&str>| format!(r"^[ \t]*({})", lines.join("|").replace('N', r"[1-9]\d*"));
+    let mut patterns = RegexSetBuilder::new([failures, successes].map(any));
+    patterns.multi_line(true).unicode(false).build().expect("the summaries are valid patterns")
+});
+
+/// How a run of tests ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestResult {
+    /// Tests ran, and the output shows no failure.
+    Passed,
+    /// At least one failed.
+    Failed,
+}
+
+impl TestResult {
+    /// Both of them.
+    pub const ALL: [Self; 2] = [Self::Passed, Self::Failed];
+
+    /// The result that `output` reports, if it has a test runner's summary.
+    pub fn in_output(output: &str) -> Option<Self> {
+        let found = PATTERNS.matches(text::without_colour(output).as_bytes());
+        found.matched_any().then(|| Self::of(!found.matched(0)))
+    }
+
+    /// The result of a run that has `passed`, or has not.
+    pub fn of(passed: bool) -> Self {
+        if passed { Self::Passed } else { Self::Failed }
+    }
+
+    /// Its name in commands and results.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// Whether a command with these `programs` could run tests, and not just print the log of a run.
+pub fn may_run_tests(programs: &[String]) -> bool {
+    let only_shows = |it: &String| plain_shell::is_inert(it) || VIEWERS.contains(&it.as_str());
+    programs.is_empty() || !programs.iter().all(only_shows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_runners_summary_gives_its_result() {
+        for (failed, passed) in [
+            (
+                "Ran 3 tests in 0.001s\n\nFAILED (failures=1)",
+                "Ran 3 tests in 0.001s\n\nOK (skipped=1)",
+            ),
+            ("==== 1 failed, 2 passed in 0.12s ====", "2 passed, 1 xfailed in 61.02s (0:01:01)"),
+            ("2 passed, 1 error in 0.12s", "\x1b[32m2 passed\x1b[0m in 0.12s"),
+            ("test result: FAILED. 1 passed; 1 failed;", "test result: ok. 2 passed; 0 failed;"),
+            (
+                "  Summary [ 0.1s] 2/3 tests run: 1 passed, 1 failed, 0 skipped",
+                "  Summary [ 0.1s] 3 tests run: 3 passed, 0 skipped",
+            ),
+            ("FAIL\tshop/cart\t0.003s", "ok  \tshop/cart\t(cached)"),
+            (
+                "Tests:       1 failed, 2 passed, 3 total",
+                "Tests:       1 skipped, 2 passed, 3 total",
+            ),
+            (" Test Files  1 failed (1)\n      Tests  no tests", "      Tests  2 passed (2)"),
+            ("  2 passing (4ms)\n  1 failing", "  2 passing (4ms)"),
+            ("ℹ pass 2\nℹ fail 1", "# pass 2\r\n# fail 0\r\n"),
+            (" 2 pass\n 1 fail", " 2 pass\n 0 fail"),
+            ("FAILED | 1 passed | 1 failed (9ms)", "ok | 2 passed | 0 failed (9ms)"),
+            ("  1 failed\n    [chromium] › a.spec.ts:3:1 › pays", "  2 passed (1.2s)"),
+            ("3 examples, 1 failure", "1 doctest, 3 tests, 0 failures"),
+            (
+                "3 runs, 4 assertions, 0 failures, 1 errors",
+                "3 runs, 4 assertions, 0 failures, 0 errors",
+            ),
+            (
+                "[ERROR] Tests run: 3, Failures: 0, Errors: 1",
+                "[INFO] Tests run: 3, Failures: 0, Errors: 0",
+            ),
+            ("3 tests completed, 1 failed", "100% tests passed, 0 tests failed out of 3"),
+            ("Failed!  - Failed:     1, Passed:     2", "Passed!  - Failed:     0, Passed:     3"),
+            ("Tests: 3, Assertions: 4, Failures: 1.", "OK (3 tests, 4 assertions)"),
+            (
+                "\t Executed 3 tests, with 1 failure (0 unexpected)",
+                "\t Executed 3 tests, with 0 failures",
+            ),
+        ] {
+            assert_eq!(TestResult::in_output(passed), Some(TestResult::Passed), "{passed}");
+            let both = format!("{passed}\n{failed}\n");
+            assert_eq!(TestResult::in_output(&both), Some(TestResult::Failed), "{failed}");
+        }
+    }
+
+    #[test]
+    fn other_output_is_no_test_run() {
+        for output in [
+            "OK",
+            "Build FAILED",
+            "Ran 0 tests in 0.000s\n\nOK",
+            "test result: ok. 0 passed; 0 failed;",
+            "log.txt:9:test result: FAILED. 1 passed; 1 failed;",
+            "3 uploads failed in 2s",
+        ] {
+            assert_eq!(TestResult::in_output(output), None, "{output}");
+        }
+        assert!(!may_run_tests(&["gh".into(), "tail".into()]));
+        assert!(may_run_tests(&["make".into(), "tail".into()]));
+    }
+}

@@ -1,0 +1,73 @@
+//! The commands whose output reports a run of tests.
+
+use std::collections::HashMap;
+
+use annals_domain::{
+    Action, Fact, Position, SessionId, StepNumber, TenantId,
+    test_runs::{self, TestResult},
+};
+use annals_eventstore::{
+    Result,
+    sql::{self, CopyIn, GenericClient, Transaction},
+};
+
+use super::AuditedCall;
+use crate::ledger::Entry;
+
+/// Pairs each summary with its command. Inherited runs are kept too, since a replay shows them.
+#[derive(Default)]
+pub(super) struct TestRunFold {
+    /// The step of each of this session's commands that could run tests.
+    commands: HashMap<String, StepNumber>,
+    runs: Vec<(SessionId, StepNumber, Position, bool)>,
+}
+
+impl TestRunFold {
+    pub fn entry(&mut self, entry: &Entry, step: StepNumber) {
+        let Some(noted) = entry.audited.as_deref() else { return };
+        match &entry.fact {
+            Fact::ToolCalled { call, action, .. } => {
+                let may_test = |it: AuditedCall| test_runs::may_run_tests(&it.programs);
+                if *action == Action::RunCommand && AuditedCall::decode(noted).is_some_and(may_test)
+                {
+                    self.commands.insert(call.clone(), step);
+                } else {
+                    self.commands.remove(call);
+                }
+            }
+            Fact::ToolFinished { call, .. } => {
+                let passed = noted == TestResult::Passed.name();
+                let called = self.commands.get(call);
+                self.runs.extend(called.map(|step| (entry.session, *step, entry.position, passed)));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn end(&mut self) {
+        self.commands.clear();
+    }
+
+    pub async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
+        if self.runs.is_empty() {
+            return Ok(());
+        }
+        let columns = "tenant, session, step, position, passed";
+        let mut copy = CopyIn::start(db, "test_runs", columns).await?;
+        for (session, step, position, passed) in self.runs.drain(..) {
+            copy.row(&[&tenant, &session, &step, &position, &passed]).await?;
+        }
+        copy.finish().await
+    }
+}
+
+/// The test runs of `sessions`, by the position of the event that has the output.
+pub(crate) async fn test_results(
+    db: &impl GenericClient,
+    tenant: TenantId,
+    sessions: &[SessionId],
+) -> Result<HashMap<Position, TestResult>> {
+    let query = "select position, passed from test_runs where tenant = $1 and session = any($2)";
+    let rows = sql::query(db, query, &[&tenant, &sessions]).await?.all()?;
+    Ok(rows.into_iter().map(|(position, passed)| (position, TestResult::of(passed))).collect())
+}
