@@ -1,6 +1,7 @@
 //! Query strings, checked once. An empty parameter is one left out, as forms send them.
 
-use annals_app::paging::Page;
+use annals_app::{Filters, paging::Page};
+use annals_config::spelling::nearest;
 use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::IntoParams;
@@ -27,12 +28,34 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
             .split('&')
             .filter(|pair| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty()))
             .collect();
-        let parsed = serde_urlencoded::from_str(&given.join("&"));
-        parsed.map(Self).map_err(|error| {
+        let given = given.join("&");
+        let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(given.as_bytes()));
+        serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| {
             Error::bad_request(format_args!(
                 "A parameter is wrong: {error}. /api/v1/openapi.json describes them."
             ))
         })
+    }
+}
+
+/// The filters of a page. Its other parameters are not declared, so only a slip is refused.
+pub struct PageFilters(pub Filters);
+
+impl<S: Sync> FromRequestParts<S> for PageFilters {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let Params(filters) = Params::from_request_parts(parts, state).await?;
+        let known = Filters::into_params(|| None);
+        for (name, _) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
+            let near = nearest(&name, known.iter().map(|filter| filter.name.as_str()));
+            if let Some(near) = near.filter(|near| *near != name) {
+                return Err(Error::bad_request(format_args!(
+                    "There is no filter `{name}`. Did you mean `{near}`?"
+                )));
+            }
+        }
+        Ok(Self(filters))
     }
 }
 

@@ -126,7 +126,7 @@ async fn resolve_agent(app: &App, store: &Store, typed: &str) -> Result<String> 
     let near = near.map(|name| vendors::find(name).map_or(name, |vendor| vendor.name));
     let advice = near.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
     Err(Error::invalid(format!(
-        "no agent is named `{}`.{advice} Besides its built-in agents, Annals reads {}",
+        "no agent is named `{}`.{advice} The known agents are {}, and the built-in ones",
         text::one_line(typed, 100),
         vendors.join(", ")
     )))

@@ -65,7 +65,8 @@ pub fn meant_within(
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = letters(typed);
     let near = |candidate| Some((distance(&typed, &letters(candidate))?, candidate));
-    let closest = candidates.into_iter().filter_map(near).min_by_key(|(distance, _)| *distance);
+    let candidates = candidates.into_iter().filter(|candidate| !candidate.is_empty());
+    let closest = candidates.filter_map(near).min_by_key(|(distance, _)| *distance);
     closest.map(|(_, candidate)| candidate)
 }
 

@@ -2,7 +2,7 @@
 
 use annals_api::{
     RequestApp, Result,
-    params::{Paging, Params, Reveal},
+    params::{PageFilters, Paging, Params, Reveal},
 };
 use annals_app::{
     App, Filters, Zone, format,
@@ -21,7 +21,7 @@ use crate::address::{encode, url};
 pub(super) async fn page(
     app: RequestApp,
     Params(query): Params<SearchQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
 ) -> Markup {
     let position = app.status().position;
     let results = match (&query.q, hits(&app, &query, &filters, &Paging::default())) {
@@ -69,7 +69,7 @@ pub(super) async fn page(
 pub(super) async fn more_hits(
     app: RequestApp,
     Params(query): Params<SearchQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
     Params(paging): Params<Paging>,
 ) -> Result<Piece> {
     hits(&app, &query, &filters, &paging).await

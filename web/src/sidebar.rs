@@ -2,7 +2,7 @@
 
 use annals_api::{
     RequestApp, Result,
-    params::{Paging, Params},
+    params::{PageFilters, Paging, Params},
 };
 use annals_app::{
     ErrorKind, Filters, Zone, format,
@@ -86,7 +86,7 @@ pub(super) fn frame() -> Markup {
 pub(super) async fn piece(
     app: RequestApp,
     Params(mut view): Params<View>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
     Params(paging): Params<Paging>,
 ) -> Result<Piece> {
     // A match must not hide under a parent that does not match.

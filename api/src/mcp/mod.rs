@@ -71,7 +71,7 @@ impl Handler {
         if arguments.values().any(has_nul) {
             return Err(wrong("An argument has a NUL in it".into()));
         }
-        let call: T = serde_json::from_value(arguments.into())
+        let call: T = serde_path_to_error::deserialize(Value::from(arguments))
             .map_err(|error| wrong(format!("An argument is wrong: {error}")))?;
 
         let app = self.0.app.for_request(annals_app::ImportWait::Always);

@@ -66,7 +66,9 @@ pub fn run(options: OutputOptions, command: Option<Command>) -> Result {
     match (&now, &value) {
         (None, None) => return Err(Error::Usage(no_such_setting(key))),
         _ if options.json => out.put_json(&now)?.end_line()?,
-        (None, Some(_)) => out.line(PLAIN, format!("{key} is no longer set."))?,
+        (None | Some(SettingValue { value: Value::Null, .. }), Some(_)) => {
+            out.line(PLAIN, format!("{key} is no longer set."))?
+        }
         (Some(now), Some(_)) => out.line(PLAIN, format!("{key} is now {}.", now.value))?,
         (Some(SettingValue { value: Value::String(text), .. }), None) => out.line(PLAIN, text)?,
         (Some(now), None) => out.line(PLAIN, now.value.to_string())?,

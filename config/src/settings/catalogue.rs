@@ -77,7 +77,7 @@ impl Setting {
         Self {
             key: OFFLINE_MODE,
             title: "Offline mode",
-            about: "Send no snapshots, sync nothing and download nothing.",
+            about: "Send no diagnostics, sync nothing and download nothing.",
             kind: SettingKind::Flag,
             default: |defaults| json!(defaults.offline_mode),
             load: |settings, field| set(&mut settings.offline_mode, field.boolean()),
@@ -88,7 +88,7 @@ impl Setting {
         Self {
             key: DIAGNOSTICS_LEVEL,
             title: "Diagnostics level",
-            about: "What a snapshot holds. `performance-only` leaves out sessions and models; `off` is a heartbeat that counts sessions.",
+            about: "What a diagnostic snapshot holds. `performance-only` leaves out sessions and models. `off` sends only a count of sessions.",
             kind: SettingKind::Choice(&[
                 Level::Default.name(),
                 Level::PerformanceOnly.name(),
@@ -120,7 +120,7 @@ impl Setting {
         Self {
             key: "diagnostics.intervalHours",
             title: "Hours between snapshots",
-            about: "From 1 to 24.",
+            about: "The hours between diagnostic snapshots, from 1 to 24.",
             kind: SettingKind::Number,
             default: |defaults| json!(defaults.diagnostics.interval_hours),
             load: |settings, field| {
@@ -329,7 +329,7 @@ impl Setting {
         Self {
             key: "agents.maxCost",
             title: "Cost limit, in dollars",
-            about: "The most that one run and its workers may spend.",
+            about: "The most that one run and its workers may spend, in dollars.",
             kind: SettingKind::Number,
             default: |defaults| {
                 json!(defaults.agents.engine.max_cost_cents.map(|it| it as f64 / 100.0))
@@ -452,7 +452,7 @@ impl Setting {
         Self {
             key: "agent.sde.questionAutoSkipTimeoutByPresence",
             title: "Seconds before a question is skipped",
-            about: "For each presence, from 1 to 300. 0 waits for an answer.",
+            about: "For each presence, the seconds before a question is skipped, up to 300. 0 waits for an answer.",
             kind: SettingKind::Object(r#"{"away":60}"#),
             default: |defaults| by_presence(defaults, |it| it.question_seconds),
             load: |settings, field| {
@@ -463,7 +463,7 @@ impl Setting {
         Self {
             key: "agent.sde.planAutoApproveTimeoutByPresence",
             title: "Seconds before a plan is approved",
-            about: "For each presence, from 1 to 3600. 0 waits for an answer.",
+            about: "For each presence, the seconds before a plan is approved, up to 3600. 0 waits for an answer.",
             kind: SettingKind::Object(r#"{"away":60}"#),
             default: |defaults| by_presence(defaults, |it| it.plan_seconds),
             load: |settings, field| {

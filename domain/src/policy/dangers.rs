@@ -55,7 +55,7 @@ pub fn of_path(access: Access, path: &str) -> Option<Danger> {
         {
             "changes a shell's start-up file"
         }
-        _ if parts.contains(&".annals") => "changes Annals' own files",
+        _ if parts.contains(&".annals") => "changes files in the Annals home",
         _ => return None,
     };
     Some((Verdict::Ask, why))

@@ -80,10 +80,10 @@ pub async fn files(store: &Store, query: &Query, which: FileQuery) -> Result<Pag
         values: &[&which.flagged, &which.writes, &which.deletes, &(Access::Delete as i16)],
     };
     let masker = crate::masker(store, query.reveal).await?;
-    page::read(store, query, source, &mut FileMapper { query, masker }).await
+    page::read(store, query, source, &mut FileRowMapper { query, masker }).await
 }
 
-struct FileMapper<'a> {
+struct FileRowMapper<'a> {
     query: &'a Query,
     masker: Masker,
 }
@@ -99,7 +99,7 @@ row_struct! {
     }
 }
 
-impl RowMapper<FileUse> for FileMapper<'_> {
+impl RowMapper<FileUse> for FileRowMapper<'_> {
     type Row = FileRow;
 
     async fn of(

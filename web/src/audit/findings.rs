@@ -2,7 +2,7 @@
 
 use annals_api::{
     RequestApp, Result,
-    params::{Paging, Params},
+    params::{PageFilters, Paging, Params},
 };
 use annals_app::{
     App, Filters, Zone,
@@ -33,7 +33,7 @@ const MAX_COMMAND_BYTES: usize = 600;
 pub(super) async fn commands_page(
     app: RequestApp,
     Params(query): Params<AuditQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
 ) -> Markup {
     let found = commands(&app, &query, &filters, &Paging::default()).await;
     let tests = [("", "Any command"), ("passed", "Tests passed"), ("failed", "Tests failed")];
@@ -51,7 +51,7 @@ pub(super) async fn commands_page(
 pub(super) async fn files_page(
     app: RequestApp,
     Params(query): Params<AuditQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
 ) -> Markup {
     let found = files(&app, &query, &filters, &Paging::default()).await;
     let uses = [("", "Reads and writes"), ("false", "Reads"), ("true", "Writes")];
@@ -69,7 +69,7 @@ pub(super) async fn files_page(
 pub(super) async fn secrets_page(
     app: RequestApp,
     Params(query): Params<AuditQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
 ) -> Markup {
     let found = async {
         let (seen, zone) = (audit::secrets(&app, &query, &filters).await?.0, filters.zone(&app)?);
@@ -95,7 +95,7 @@ pub(super) async fn secrets_page(
 pub(super) async fn commands_piece(
     app: RequestApp,
     Params(query): Params<AuditQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
     Params(paging): Params<Paging>,
 ) -> Result<Piece> {
     commands(&app, &query, &filters, &paging).await
@@ -104,7 +104,7 @@ pub(super) async fn commands_piece(
 pub(super) async fn files_piece(
     app: RequestApp,
     Params(query): Params<AuditQuery>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
     Params(paging): Params<Paging>,
 ) -> Result<Piece> {
     files(&app, &query, &filters, &paging).await

@@ -1,6 +1,6 @@
 //! Where agents waste time and money.
 
-use annals_api::{RequestApp, Result, params::Params};
+use annals_api::{RequestApp, Result, params::PageFilters};
 use annals_app::{
     ErrorKind, Filters, Zone,
     diagnostics::{
@@ -22,7 +22,7 @@ const PATH: &str = "/diagnostics";
 const FINDINGS_SHOWN: usize = 4;
 const FINDINGS_LISTED: usize = 200;
 
-pub(super) async fn page(app: RequestApp, Params(filters): Params<Filters>) -> Result<Markup> {
+pub(super) async fn page(app: RequestApp, PageFilters(filters): PageFilters) -> Result<Markup> {
     let position = app.status().position;
     let body = match diagnostics::report(&app, &filters).await {
         Err(error) if error.kind == ErrorKind::Invalid => problem(error),

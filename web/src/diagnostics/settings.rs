@@ -15,7 +15,7 @@ use crate::layout::{self, Section, with_code};
 /// An id, a heading, and how the keys under it start.
 const GROUPS: [(&str, &str, &[&str]); 5] = [
     ("privacy", "Privacy", &["privacy.", "diagnostics."]),
-    ("memory", "Memory", &["memory."]),
+    ("memory", "Memory limits", &["memory."]),
     ("import", "Import", &["import."]),
     ("general", "General", &["report.", "database."]),
     ("agents", "Agents", &["agents.", "agent."]),
@@ -101,7 +101,7 @@ async fn snapshots(app: &App) -> annals_app::Result<Markup> {
             button #send-snapshots type="button" disabled[held_back.is_some()] { "Send now" }
         }
         @for problem in status.failure.iter().chain(&status.warnings) { p.problem { (with_code(problem)) } }
-        details #next-snapshot { summary { "The next snapshot, exactly" } pre { (serde_json::to_string_pretty(&next).unwrap_or_default()) } }
+        details #next-snapshot { summary { "Show the next snapshot" } pre { (serde_json::to_string_pretty(&next).unwrap_or_default()) } }
     })
 }
 

@@ -25,7 +25,7 @@ pub(super) async fn page(app: RequestApp, requested: RequestedLibrary) -> Result
             (table(library, &place, &counts))
             p.note {
                 "Every agent inherits from " a href=(place.link(&member("agents", BASE))) { "Base" } ". Those in "
-                code { ".claude" } ", " code { ".codex" } ", " code { ".cursor" } ", " code { ".gemini" } " and " code { ".orgii" } " are read where they lie."
+                code { ".claude" } ", " code { ".codex" } ", " code { ".cursor" } ", " code { ".gemini" } " and " code { ".orgii" } " are read in place."
             }
         })
     });

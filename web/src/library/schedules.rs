@@ -37,7 +37,7 @@ pub(super) async fn page(app: RequestApp, requested: RequestedLibrary) -> Result
                 }
             }
         }
-        p.note { "Schedules fire while Annals is running. Of runs that were missed, the last is made up for if it is less than a day late." }
+        p.note { "Schedules fire while Annals is running. The latest missed run still starts if it is less than a day late." }
     };
     Ok(frame(&app, "Schedules", content))
 }

@@ -22,14 +22,14 @@ const ORDERS: [(&str, &str); 3] =
     [("name", "By name"), ("uses", "Most used first"), ("tokens", "Largest first")];
 
 #[derive(Deserialize)]
-pub(super) struct Order {
+pub(super) struct SortParams {
     order: Option<String>,
 }
 
 pub(super) async fn page(
     app: RequestApp,
     requested: RequestedLibrary,
-    Params(Order { order }): Params<Order>,
+    Params(SortParams { order }): Params<SortParams>,
 ) -> Result<Markup> {
     let (uses, projects) = (library::skill_uses(&app).await?, recent_folders(&app).await?);
     let (place, zone) = (requested.scope.clone(), app.zone());

@@ -3,7 +3,10 @@
 pub(super) mod charts;
 pub(super) mod plot;
 
-use annals_api::{RequestApp, Result, params::Params};
+use annals_api::{
+    RequestApp, Result,
+    params::{PageFilters, Params},
+};
 use annals_app::{
     ErrorKind, Filters, format,
     usage::{self, Certainty, Dimension, Group, Overview, Report, Rows, Totals, Usage},
@@ -97,7 +100,7 @@ fn sessions_address(filters: &Filters) -> String {
 pub(super) async fn page(
     app: RequestApp,
     Params(view): Params<View>,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
 ) -> Result<Markup> {
     let position = app.status().position;
     let Overview { over_time, days, sessions, breakdowns, prices_as_of } =
@@ -146,7 +149,7 @@ pub(super) struct Offset {
 /// The sessions behind a figure, each with its own share of exactly that figure.
 pub(super) async fn sessions_page(
     app: RequestApp,
-    Params(filters): Params<Filters>,
+    PageFilters(filters): PageFilters,
     Params(Offset { skip }): Params<Offset>,
 ) -> Result<Markup> {
     let position = app.status().position;

@@ -32,9 +32,9 @@ const BOOKKEEPING: &[&str] =
     &["model", "steering", "intentClassification", "specAgent", "taskStatus"];
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Session;
+pub(super) struct SessionParser;
 
-impl Parser for Session {
+impl Parser for SessionParser {
     fn record(&mut self, file: &Json, sink: &mut Sink) {
         let (name, history) = (file.str("sessionId"), file.get("history").items());
         if name.is_empty() || history.is_empty() {

@@ -142,7 +142,7 @@ static IDE_SESSION: Format = Format {
             && (file.non_empty("autonomyMode").is_some()
                 || file.get("history").items().iter().any(has_execution))
     }),
-    open: open::<ide::Session>,
+    open: open::<ide::SessionParser>,
     ..Format::DEFAULT
 };
 
