@@ -28,6 +28,7 @@ pub mod library;
 pub mod memory;
 pub mod paging;
 pub mod presence;
+pub mod prices;
 pub mod proof;
 pub mod runs;
 pub mod schedules;

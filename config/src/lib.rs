@@ -20,5 +20,5 @@ pub use error::Error;
 pub use loopback::is_loopback;
 pub use paths::Paths;
 pub use policy::*;
-pub use prices::{load_prices, shipped_prices};
+pub use prices::{GeneratedPrices, PriceDataError, generate_prices, load_prices, shipped_prices};
 pub use settings::*;

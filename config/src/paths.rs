@@ -75,6 +75,11 @@ impl Paths {
         self.preferences.join("prices.jsonc")
     }
 
+    /// The prices that `annals prices update` last stored, if it has been run.
+    pub fn published_prices_file(&self) -> PathBuf {
+        self.preferences.join("published-prices.jsonc")
+    }
+
     /// The user's changes to the command policy.
     pub fn policy_file(&self) -> PathBuf {
         self.preferences.join("policy.jsonc")

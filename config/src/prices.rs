@@ -1,10 +1,14 @@
-//! The price table: the shipped prices, overridden by the user's `prices.jsonc`.
+//! The price table: the shipped prices, then any newer published ones, then the user's own.
+
+mod generate;
+mod published;
 
 use std::path::Path;
 
-use annals_domain::pricing::{ContextBand, Price, PriceError, PriceTable, Rate, Rates};
+use annals_domain::pricing::{ContextBand, Hours, Price, PriceError, PriceTable, Rate, Rates};
 use chrono::{Datelike, NaiveDate};
 
+pub use self::generate::{GeneratedPrices, PriceDataError, generate_prices};
 use crate::{
     Error, Paths,
     jsonc::{self, Document, Field},
@@ -12,26 +16,37 @@ use crate::{
 
 const SHIPPED: &str = include_str!("../prices.jsonc");
 /// Provider prefixes that `--model` accepts. The built-in agent records a model without them.
-const PROVIDERS: [&str; 6] =
-    ["ollama/", "openai-compatible/", "openrouter/", "google/", "openai/", "anthropic/"];
+const PROVIDERS: [&str; 4] = ["openrouter/", "google/", "openai/", "anthropic/"];
+/// The same for a person's own server, where a model does not cost what its maker charges.
+const OWN_SERVERS: [&str; 2] = ["ollama/", "openai-compatible/"];
 
-/// The shipped prices, extended and overridden by [`Paths::prices_file`] if it exists.
+/// The shipped prices, extended and overridden by [`Paths::published_prices_file`] and then by
+/// [`Paths::prices_file`], if they exist.
 pub fn load_prices(paths: &Paths) -> Result<PriceTable, Error> {
-    let file = paths.prices_file();
-    with_own_prices(&file, &jsonc::read(&file)?)
+    let (published, own) = (paths.published_prices_file(), paths.prices_file());
+    layered(
+        &Document::parse(&published, &jsonc::read(&published)?)?,
+        &Document::parse(&own, &jsonc::read(&own)?)?,
+    )
 }
 
 /// The shipped prices alone, whose models are the publicly known ones.
 pub fn shipped_prices() -> Result<PriceTable, Error> {
-    with_own_prices(Path::new(""), "")
+    let empty = Document::parse(Path::new(""), "")?;
+    layered(&empty, &empty)
 }
 
-fn with_own_prices(file: &Path, text: &str) -> Result<PriceTable, Error> {
+fn layered(published: &Document, own: &Document) -> Result<PriceTable, Error> {
     let shipped = Document::parse(Path::new("the built-in prices.jsonc"), SHIPPED)?;
-    let shipped = Sections::of(&shipped)?;
-    let mut table = PriceTable::new(shipped.as_of.unwrap_or_default());
+    let (shipped, published) = (Sections::of(&shipped)?, Sections::of(published)?);
+    let mut table = PriceTable::new(shipped.as_of.max(published.as_of).unwrap_or_default());
+    // After an upgrade, the shipped prices may be the newer ones.
+    let is_newer = published.as_of >= shipped.as_of;
     shipped.add_to(&mut table)?;
-    Sections::of(&Document::parse(file, text)?)?.add_to(&mut table)?;
+    if is_newer {
+        published.add_to(&mut table)?;
+    }
+    Sections::of(own)?.add_to(&mut table)?;
     Ok(table)
 }
 
@@ -67,9 +82,12 @@ impl<'a> Sections<'a> {
             let model: String = alias.string("the name of a priced model, in quotes")?;
             table.set_alias(alias.name, &model).map_err(|error| alias.error(error))?;
         }
-        for name in names {
-            let bare = PROVIDERS.iter().find_map(|provider| name.strip_prefix(provider));
-            if let Some(bare) = bare.filter(|bare| table.name_of(bare).is_none()) {
+        for name in &names {
+            let without = |prefixes: &[&str]| prefixes.iter().find_map(|it| name.strip_prefix(it));
+            let hosted = without(&PROVIDERS).filter(|bare| table.name_of(bare).is_none());
+            if let Some(bare) =
+                hosted.or(without(&OWN_SERVERS).filter(|bare| !names.contains(bare)))
+            {
                 // Only an empty name is refused, and no model has one.
                 let _ = table.set_alias(bare, name);
             }
@@ -81,12 +99,13 @@ impl<'a> Sections<'a> {
 fn price(entry: Field) -> Result<Price, Error> {
     let (mut from, mut band, mut fast) = (None, ContextBand::default(), false);
     let [mut input, mut output, mut cache_read, mut cache_write, mut cache_write_1h] = [None; 5];
-    let mut web_search = Rate::FREE;
+    let (mut web_search, mut hours) = (Rate::FREE, None);
     for field in entry.fields()? {
         match field.name {
             "from" => from = Some(date(field)?),
             "above" => band = tier(field)?,
             "fast" => fast = field.boolean()?,
+            "hours" => hours = Some(part_of_day(field)?),
             "input" => input = Some(rate(field, Rate::per_million)?),
             "output" => output = Some(rate(field, Rate::per_million)?),
             "cache_read" => cache_read = Some(rate(field, Rate::per_million)?),
@@ -96,7 +115,7 @@ fn price(entry: Field) -> Result<Price, Error> {
             _ => {
                 return Err(field.error(
                     "unknown field; use input, output, cache_read, cache_write, cache_write_1h, \
-                     web_search, from, above or fast",
+                     web_search, from, above, fast or hours",
                 ));
             }
         }
@@ -110,7 +129,7 @@ fn price(entry: Field) -> Result<Price, Error> {
     let cache_write = cache_write.unwrap_or(input);
     let cache_write_1h = cache_write_1h.unwrap_or(cache_write);
     let rates = Rates { input, output, cache_read, cache_write, cache_write_1h, web_search };
-    Ok(Price { from, band, fast, rates })
+    Ok(Price { from, band, fast, hours, rates })
 }
 
 fn rate(field: Field, in_unit: fn(f64) -> Result<Rate, PriceError>) -> Result<Rate, Error> {
@@ -120,6 +139,15 @@ fn rate(field: Field, in_unit: fn(f64) -> Result<Rate, PriceError>) -> Result<Ra
 fn tier(field: Field) -> Result<ContextBand, Error> {
     ContextBand::above(field.number("a whole number of tokens")?)
         .map_err(|error| field.error(error))
+}
+
+fn part_of_day(field: Field) -> Result<Hours, Error> {
+    const EXAMPLE: &str = r#"two times in UTC, such as "01:00-04:00""#;
+    let text: String = field.string(EXAMPLE)?;
+    let parse = |(start, end): (&str, &str)| {
+        Some(Hours { start: start.parse().ok()?, end: end.parse().ok()? })
+    };
+    text.split_once('-').and_then(parse).ok_or_else(|| field.error(format_args!("write {EXAMPLE}")))
 }
 
 fn date(field: Field) -> Result<NaiveDate, Error> {

@@ -13,5 +13,5 @@ mod table;
 pub use band::ContextBand;
 pub use error::PriceError;
 pub use money::{Cost, Rate};
-pub use price::{Price, Rates};
+pub use price::{Hours, Price, Rates};
 pub use table::PriceTable;

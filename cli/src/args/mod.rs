@@ -13,7 +13,8 @@ use clap::{
 
 use crate::{
     commands::{
-        agents, audit, diagnostics, erase, export, files, mcp, policy, projects, settings, team,
+        agents, audit, diagnostics, erase, export, files, mcp, policy, prices, projects, settings,
+        team,
     },
     error::Result,
 };
@@ -81,6 +82,9 @@ pub enum Command {
     /// Check a shell command against the policy, or edit the policy
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Update the prices of models
+    #[command(subcommand)]
+    Prices(prices::Command),
     /// Show which history was found, and check for problems
     Doctor,
     /// Manage the private PostgreSQL

@@ -15,6 +15,7 @@ mod list;
 mod mark;
 pub mod mcp;
 pub mod policy;
+pub mod prices;
 pub mod projects;
 mod rebuild;
 mod reference;
@@ -69,6 +70,7 @@ pub async fn run(
         Command::Db(command) => Box::pin(db::run(&cli()?, command)).await,
         Command::Team(command) => Box::pin(team::run(&cli()?, command)).await,
         Command::Policy(command) => policy::run(&cli()?, &command),
+        Command::Prices(command) => Box::pin(prices::run(&cli()?, command)).await,
         Command::Import { paths } => Box::pin(import::run(&cli()?, &paths)).await,
         Command::Demo { command } => Box::pin(demo::run(cli()?, command)).await,
         Command::OnStore(command) => {

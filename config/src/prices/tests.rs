@@ -1,8 +1,13 @@
 use annals_domain::{Tokens, Usage, pricing::Cost};
+use serde_json::{Value, json};
 
 use super::*;
 
 const TODAY: &str = "2026-12-25";
+
+fn with_own_prices(file: &Path, text: &str) -> Result<PriceTable, Error> {
+    layered(&Document::parse(file, "")?, &Document::parse(file, text)?)
+}
 
 fn table(own_prices: &str) -> PriceTable {
     with_own_prices(Path::new("f"), own_prices).unwrap()
@@ -132,6 +137,7 @@ fn a_faulty_price_is_named_with_its_line_model_and_fix() {
         (r#""ouput": 1"#, r#""ouput" in "m": unknown field; use input, output,"#),
         (r#""from": "2026-02-30""#, r#""from" in "m": write a date such as "2026-03-31""#),
         (r#""from": "01-02-26""#, r#""from" in "m": write the year with four digits"#),
+        (r#""hours": "1-4""#, r#""hours" in "m": write two times in UTC"#),
         (r#""above": 150000"#, r#""above" in "m": a tier cannot start above 150000 tokens; use"#),
         (r#""input": 1, "output": 1"#, r#""m" in "models": add "cache_read", in dollars"#),
         (
@@ -148,4 +154,97 @@ fn a_faulty_price_is_named_with_its_line_model_and_fix() {
 fn a_misplaced_model_or_dangling_alias_is_refused() {
     assert_refused(r#"{"m": {"input": 1}}"#, r#"f:1: "m": unknown section; use "models""#);
     assert_refused(r#"{"aliases": {"a": "b"}}"#, r#"f:1: "a" in "aliases": "b" has no price"#);
+}
+
+/// A table of nothing but what `providers`, in the format of genai-prices, give.
+fn generated(providers: Value) -> PriceTable {
+    let text =
+        generate_prices(providers.to_string().as_bytes(), TODAY.parse().unwrap()).unwrap().text;
+    let (document, mut table) =
+        (Document::parse(Path::new("f"), &text).unwrap(), PriceTable::default());
+    Sections::of(&document).unwrap().add_to(&mut table).unwrap();
+    table
+}
+
+fn amounts(output: impl Into<Value>) -> Value {
+    json!({"input_mtok": 1, "output_mtok": output.into()})
+}
+
+#[test]
+fn published_dates_tiers_hours_and_fast_rates_are_converted() {
+    let from = |date| json!({"start_date": date});
+    let tiered = json!({"base": 4, "tiers": [{"start": 199_999, "price": 8}]});
+    let table = generated(json!({"units": {}, "providers": [{"id": "openai", "models": [{
+        "id": "m",
+        "prices": [
+            {"prices": amounts(2)},
+            {"constraint": {"start_time": "11:30:00Z", "end_time": "12:30:00Z"}, "prices": amounts(3)},
+            {"constraint": from("2026-02-01"), "prices": amounts(tiered)},
+        ],
+        "price_variants": [
+            {"when": {"processing": "batch"}, "prices": amounts(0.5)},
+            {"when": {"service_tier": "fast"}, "constraint": from("2026-06-01"), "prices": {"output_mtok": 30}},
+            {"when": {"service_tier": "fast"}, "constraint": from("2026-04-01"), "prices": {"output_mtok": 20}},
+        ],
+    }]}]}));
+    assert_eq!(output_rate(&table, "m", "2026-01-31"), Some(3.0));
+    assert_eq!(output_rate(&table, "m", "2026-02-01"), Some(4.0));
+    assert_eq!(usd(&table, &call("m", [0, 1_000_000, 300_000, 0]), TODAY), Some(8.3));
+
+    let fast = Usage { fast: true, ..call("m", [100_000, 1_000_000, 0, 0]) };
+    let days = ["2026-01-31", "2026-02-01", "2026-05-31", "2026-06-01"];
+    assert_eq!(days.map(|day| usd(&table, &fast, day)), [None, Some(20.1), Some(20.1), Some(30.1)]);
+}
+
+#[test]
+fn a_published_model_is_priced_by_its_maker_and_only_under_whole_names() {
+    let names = json!({"or": [{"starts_with": "acme-1.5"}, {"equals": "Acme-1-5-Code"}, {"contains": "acme"}]});
+    let odd_tier = json!({"base": 1, "tiers": [{"start": 77, "price": 2}]});
+    let table = generated(json!([
+        {"id": "github-copilot", "models": [{"id": "acme-1-5", "prices": amounts(9)}]},
+        {"id": "anthropic", "models": [
+            {"id": "acme-1-5-latest", "match": names, "prices": amounts(2)},
+            {"id": "acme-1-5", "prices": amounts(2)},
+            {"id": "odd-tier", "prices": amounts(odd_tier)},
+            {"id": "negative", "prices": amounts(-1)},
+            {"id": "embedding", "prices": {"input_mtok": 1}},
+            {"id": "unreadable", "prices": "ask"},
+        ]},
+    ]));
+    for name in ["acme-1-5", "acme-1.5", "acme-1-5-latest", "acme-1-5-code"] {
+        assert_eq!(output_rate(&table, name, TODAY), Some(2.0), "{name}");
+    }
+    assert_eq!(table.name_of("acme-1-5-code"), Some("acme-1-5-code"));
+    for name in ["acme", "acme-1.5-mini", "odd-tier", "negative", "embedding", "unreadable"] {
+        assert_eq!(table.name_of(name), None, "{name}");
+    }
+}
+
+#[test]
+fn the_supplement_leaves_later_published_prices_alone() {
+    let prices = json!([{"prices": amounts(1)}, {"constraint": {"start_date": TODAY}, "prices": amounts(7)}]);
+    let table = generated(json!([{"id": "openai", "models": [{"id": "o3", "prices": prices}]}]));
+    assert_eq!(
+        ["2025-01-01", TODAY].map(|day| output_rate(&table, "o3", day)),
+        [Some(40.0), Some(7.0)]
+    );
+}
+
+#[test]
+fn published_prices_apply_unless_the_shipped_ones_are_newer() {
+    let dir = tempfile::tempdir().unwrap();
+    let paths = Paths::at(dir.path());
+    for (as_of, expected) in [("2999-01-01", 99.0), ("2001-01-01", 10.0)] {
+        let models = json!({"gpt-5": {"input": 1, "output": 99, "cache_read": 1}});
+        let text = json!({"as_of": as_of, "models": models}).to_string();
+        std::fs::write(paths.published_prices_file(), text).unwrap();
+        assert_eq!(output_rate(&load_prices(&paths).unwrap(), "gpt-5", TODAY), Some(expected));
+    }
+}
+
+#[test]
+fn a_model_on_ones_own_server_has_ones_own_price() {
+    let table =
+        table(r#"{"models": {"ollama/gpt-oss-20b": {"input": 0, "output": 0, "cache_read": 0}}}"#);
+    assert_eq!(output_rate(&table, "gpt-oss-20b", TODAY), Some(0.0));
 }

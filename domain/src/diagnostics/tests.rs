@@ -13,7 +13,7 @@ fn public() -> PriceTable {
         web_search: Rate::FREE,
     };
     let mut table = PriceTable::default();
-    let price = Price { from: None, band: ContextBand(0), fast: false, rates };
+    let price = Price { from: None, band: ContextBand(0), fast: false, hours: None, rates };
     table.set_prices("gpt-5", vec![price]).unwrap();
     table
 }

@@ -6,8 +6,31 @@
 use std::{borrow::Cow, iter};
 
 /// Outermost first, as in `openrouter/anthropic/…`.
-const PROVIDERS: [&str; 6] =
-    ["openrouter/", "azure/", "bedrock/", "vertex_ai/", "anthropic/", "openai/"];
+const PROVIDERS: [&str; 23] = [
+    "openrouter/",
+    "github-copilot/",
+    "github_copilot/",
+    "copilot/",
+    "azure/",
+    "bedrock/",
+    "vertex_ai/",
+    "anthropic/",
+    "openai/",
+    "google/",
+    "gemini/",
+    "deepseek/",
+    "moonshot/",
+    "moonshotai/",
+    "z-ai/",
+    "zai/",
+    "x-ai/",
+    "xai/",
+    "minimax/",
+    "mistral/",
+    "mistralai/",
+    "dashscope/",
+    "qwen/",
+];
 const BEDROCK_REGIONS: [&str; 9] =
     ["global.", "us.", "us-gov.", "eu.", "apac.", "au.", "ca.", "in.", "jp."];
 const BEDROCK_VENDORS: [&str; 2] = ["anthropic.", "openai."];
@@ -15,6 +38,10 @@ const BEDROCK_VENDORS: [&str; 2] = ["anthropic.", "openai."];
 /// In these suffixes `#` stands for a digit.
 const BEDROCK_VERSIONS: [&str; 2] = ["-v#:#", "-v#"];
 const DATES: [&str; 3] = ["-20######", "@20######", "-20##-##-##"];
+
+/// Cursor adds how hard a model thinks to its name. For these families that leaves the rates alone.
+const FAMILIES_WITH_EFFORT: [&str; 2] = ["claude-", "gpt-"];
+const EFFORTS: [&str; 5] = ["-thinking", "-low", "-medium", "-high", "-xhigh"];
 
 /// `name` in lower case, copied only if that changes it.
 pub(super) fn fold_case(name: &str) -> Cow<'_, str> {
@@ -28,8 +55,8 @@ pub(super) fn fold_case(name: &str) -> Cow<'_, str> {
 /// A lower-case `name`, then ever plainer forms of it. The date goes last, because a snapshot can
 /// have a price of its own.
 pub(super) fn spellings(name: &str) -> impl Iterator<Item = &str> {
-    let steps: [fn(&str) -> &str; 4] =
-        [without_window, without_provider, without_bedrock, without_date];
+    let steps: [fn(&str) -> &str; 5] =
+        [without_window, without_provider, without_bedrock, without_effort, without_date];
     let plainer = steps.into_iter().scan(name, |name, step| {
         let before = std::mem::replace(name, step(name));
         Some((name.len() < before.len()).then_some(*name))
@@ -52,6 +79,11 @@ fn without_bedrock(name: &str) -> &str {
         Some(model) => strip_any_suffix(model, &BEDROCK_VERSIONS).unwrap_or(model),
         None => name,
     }
+}
+
+fn without_effort(name: &str) -> &str {
+    let plainer = iter::successors(Some(name), |name| strip_any_suffix(name, &EFFORTS));
+    strip_any_prefix(name, &FAMILIES_WITH_EFFORT).and(plainer.last()).unwrap_or(name)
 }
 
 fn without_date(name: &str) -> &str {
@@ -87,6 +119,8 @@ mod tests {
             ("global.anthropic.claude-opus-4-6-v1[1m]", "claude-opus-4-6"),
             ("anthropic.claude-opus-5", "claude-opus-5"),
             ("openrouter/openai/gpt-5-2025-08-07", "gpt-5"),
+            ("openrouter/google/gemini-3.8-flash", "gemini-3.8-flash"),
+            ("claude-4.5-opus-high-thinking", "claude-4.5-opus"),
         ] {
             assert_eq!(spellings(name).last(), Some(plain));
         }
@@ -98,6 +132,8 @@ mod tests {
             "",
             "gpt-5-mini",
             "gpt-5-v2",
+            "kimi-k2-thinking",
+            "mistral-medium",
             "gpt-5-2025",
             "ollama/gpt-5",
             "us.gpt-5",

@@ -1,6 +1,6 @@
 //! One line of a price list.
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, NaiveTime};
 
 use super::{ContextBand, Cost, Rate};
 use crate::Usage;
@@ -14,19 +14,40 @@ pub struct Price {
     pub band: ContextBand,
     /// Whether it is the price of fast mode.
     pub fast: bool,
+    /// The part of each day in which it applies. `None` means all of it.
+    pub hours: Option<Hours>,
     /// The charges.
     pub rates: Rates,
 }
 
 impl Price {
     /// Orders prices from oldest to newest, and within a date from general to specific.
-    pub(super) fn conditions(&self) -> (Option<NaiveDate>, ContextBand, bool) {
-        (self.from, self.band, self.fast)
+    pub(super) fn conditions(&self) -> (Option<NaiveDate>, ContextBand, bool, Option<Hours>) {
+        (self.from, self.band, self.fast, self.hours)
     }
 
-    /// Whether it is the price of a short call at standard speed.
+    /// Whether it is the price of a short call at standard speed, at any time of day.
     pub(super) fn is_base(&self) -> bool {
-        self.band == ContextBand::default() && !self.fast
+        self.band == ContextBand::default() && !self.fast && self.hours.is_none()
+    }
+}
+
+/// A part of each day, in UTC. It may pass midnight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hours {
+    /// The first moment in it.
+    pub start: NaiveTime,
+    /// The first moment after it.
+    pub end: NaiveTime,
+}
+
+impl Hours {
+    pub(super) fn contain(self, time: NaiveTime) -> bool {
+        if self.start <= self.end {
+            (self.start..self.end).contains(&time)
+        } else {
+            !(self.end..self.start).contains(&time)
+        }
     }
 }
 

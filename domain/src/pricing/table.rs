@@ -79,7 +79,10 @@ impl PriceTable {
     fn charge(prices: &[Price], usage: &Usage, band: ContextBand, at: Timestamp) -> Option<Cost> {
         let day = Some(at.naive_utc().date());
         let closest = prices.iter().rfind(|price| {
-            price.from <= day && price.band <= band && (usage.fast || !price.fast)
+            price.from <= day
+                && price.band <= band
+                && (usage.fast || !price.fast)
+                && price.hours.is_none_or(|hours| hours.contain(at.time()))
         })?;
         // A fast call whose closest price is a standard one cost more, by an unknown amount.
         (closest.fast == usage.fast).then(|| closest.rates.charge(usage))
@@ -103,7 +106,7 @@ mod tests {
     use super::*;
     use crate::{
         Tokens,
-        pricing::{Rate, Rates},
+        pricing::{Hours, Rate, Rates},
     };
 
     const TODAY: &str = "2026-06-01T12:00:00Z";
@@ -119,7 +122,7 @@ mod tests {
             cache_write_1h: rate,
             web_search: Rate::FREE,
         };
-        Price { from: None, band: ContextBand(0), fast: false, rates }
+        Price { from: None, band: ContextBand(0), fast: false, hours: None, rates }
     }
 
     fn from(day: &str, price: Price) -> Price {
@@ -166,6 +169,19 @@ mod tests {
         assert_eq!(quote(&table, "m", 0, false, "2025-04-15T23:59:59Z"), None);
         assert_eq!(quote(&table, "m", 0, false, "2025-06-09T23:59:59Z"), Some(10.0));
         assert_eq!(quote(&table, "m", 0, false, "2025-06-10T00:00:00Z"), Some(2.0));
+    }
+
+    #[test]
+    fn a_price_for_some_hours_applies_only_in_them() {
+        let during = |start: &str, end: &str, usd| {
+            let hours = Hours { start: start.parse().unwrap(), end: end.parse().unwrap() };
+            Price { hours: Some(hours), ..flat(usd) }
+        };
+        let table =
+            table(&[flat(1.0), during("06:00", "10:00", 2.0), during("23:00", "01:00", 3.0)]);
+        let at = |time| quote(&table, "m", 0, false, &format!("2026-06-01T{time}:00Z")).unwrap();
+        let times = ["05:59", "06:00", "10:00", "23:00", "00:59", "01:00"];
+        assert_eq!(times.map(at), [1.0, 2.0, 1.0, 3.0, 3.0, 1.0]);
     }
 
     #[test]

@@ -1,0 +1,80 @@
+//! Bringing the price table up to date. This happens only on request.
+
+use std::{error::Error as _, time::Duration};
+
+use annals_config::{generate_prices, is_loopback, jsonc};
+use chrono::{NaiveDate, Utc};
+use reqwest::{Client, Url, redirect::Policy};
+use serde::Serialize;
+
+use crate::{Error, Home, Result};
+
+/// Where genai-prices publishes its data.
+const PUBLISHED: &str = "https://raw.githubusercontent.com/pydantic/genai-prices/refs/heads/main/prices/new_data/v3/data.json";
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// The data is about one megabyte.
+const MAX_BYTES: usize = 32 << 20;
+
+/// The result of an [`update`].
+#[derive(Serialize)]
+pub struct Updated {
+    /// How many models the new table has.
+    pub models: usize,
+    /// Its date.
+    pub prices_as_of: NaiveDate,
+}
+
+/// Stores the published prices, or those at the address or in the file `source`. After a failure
+/// the prices are as they were.
+pub async fn update(home: &Home, source: Option<&str>) -> Result<Updated> {
+    let source = source.unwrap_or(PUBLISHED);
+    let failed = |problem: String| {
+        Error::failed(format!("cannot take prices from {source}: {problem}. Nothing was changed"))
+    };
+    let data = match Url::parse(source) {
+        Ok(_) if home.settings.offline_mode => {
+            return Err(Error::conflict(
+                "privacy.offlineMode is on, so nothing is downloaded. Turn it off, or give a file with --from",
+            ));
+        }
+        Ok(url) => download(url).await,
+        Err(_) => std::fs::read(source).map_err(|cause| cause.to_string()),
+    };
+    let today = Utc::now().date_naive();
+    let prices = generate_prices(&data.map_err(failed)?, today);
+    let prices = prices.map_err(|problem| failed(problem.to_string()))?;
+    home.paths.create()?;
+    jsonc::replace(&home.paths.published_prices_file(), &prices.text)?;
+    Ok(Updated { models: prices.models, prices_as_of: today })
+}
+
+async fn download(url: Url) -> Result<Vec<u8>, String> {
+    let builder = Client::builder()
+        .user_agent(concat!("annals/", env!("CARGO_PKG_VERSION")))
+        .timeout(TIMEOUT);
+    let builder = match url.scheme() {
+        "https" => builder.https_only(true),
+        // Loading the system's certificates fails where there are none.
+        "http" if is_loopback(&url) => builder.redirect(Policy::none()).tls_certs_only([]),
+        _ => return Err("the address must start with https://".into()),
+    };
+    let builder = if is_loopback(&url) { builder.no_proxy() } else { builder };
+    let mut response = builder.build().map_err(cause)?.get(url).send().await.map_err(cause)?;
+    if !response.status().is_success() {
+        return Err(format!("the server answered {}", response.status()));
+    }
+    let mut data = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(cause)? {
+        data.extend_from_slice(&chunk);
+        if data.len() > MAX_BYTES {
+            return Err("it is too large to be a list of prices".into());
+        }
+    }
+    Ok(data)
+}
+
+/// The innermost cause, since the others only say that a request failed.
+fn cause(error: reqwest::Error) -> String {
+    let innermost = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+    innermost.map_or_else(|| error.to_string(), ToString::to_string)
+}
