@@ -11,6 +11,7 @@ use utoipa::IntoParams;
 use crate::{
     App, Filters, Result,
     context::Freshness,
+    format::ProjectNames,
     paging::{HitKey, Page},
 };
 
@@ -143,6 +144,12 @@ pub async fn project_folders(app: &App) -> Result<Vec<String>> {
     let store = app.store(Freshness::Recorded).await?;
     let projects = sessions::facet(store, &Selection::default(), Facet::Project).await?;
     Ok(projects.into_iter().map(|(project, _)| project).collect())
+}
+
+/// The names that tell all projects apart, for labelling what has just been read.
+pub async fn project_names(app: &App) -> Result<ProjectNames> {
+    let projects = sessions::project_paths(&app.log).await?;
+    Ok(ProjectNames::among(projects.iter().map(String::as_str)))
 }
 
 /// Stars, archives or renames a session. Returns it, and whether anything changed.

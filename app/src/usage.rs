@@ -1,5 +1,7 @@
 //! Tokens and cost, by group and by project.
 
+use std::cmp::Reverse;
+
 use annals_projections::{sessions, usage};
 use chrono::NaiveDate;
 
@@ -20,6 +22,15 @@ pub enum Rows {
     /// `take` rows after the first `skip`.
     #[expect(missing_docs)]
     Range { skip: usize, take: usize },
+}
+
+/// Which cost a session is ranked by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ranking {
+    /// Its own, which is the order that scripts know.
+    Own,
+    /// That with its sub-agents'.
+    WithSubAgents,
 }
 
 /// A report, cut to the rows that were asked for.
@@ -45,12 +56,17 @@ pub async fn report(
     filters: &Filters,
     dimensions: Vec<Dimension>,
     rows: Rows,
+    ranking: Ranking,
 ) -> Result<Usage> {
     let (filter, prices) = (filters.resolve(app, Freshness::Recent).await?, app.prices()?);
     let mut report =
         usage::report(&app.log, &filter, &dimensions, prices, filters.zone(app)?).await?;
     let all_rows = report.groups.len();
     let is_by_time = dimensions.first().is_some_and(|first| first.is_time());
+    report.add_sub_agents(&app.log, &dimensions).await?;
+    if ranking == Ranking::WithSubAgents && !is_by_time {
+        rank_with_sub_agents(&mut report);
+    }
     let (skip, take) = match rows {
         Rows::All => (0, all_rows),
         Rows::Top(take) => (if is_by_time { all_rows.saturating_sub(take) } else { 0 }, take),
@@ -59,6 +75,10 @@ pub async fn report(
     report.groups = report.groups.into_iter().skip(skip).take(take).collect();
     report.load_sessions(&app.log, &dimensions).await?;
     Ok(Usage { dimensions, report, all_rows, prices_as_of: prices.as_of() })
+}
+
+fn rank_with_sub_agents(report: &mut Report) {
+    report.groups.sort_by_key(|group| Reverse(group.whole().weight()));
 }
 
 /// The same use grouped in several ways, from one reading.
@@ -87,6 +107,8 @@ pub async fn overview(
     let groupings: [&[_]; 6] = [&[Day, split], &[Day], &[Session], &[Model], &[Project], &[Agent]];
     let [over_time, days, mut sessions, breakdowns @ ..] =
         usage::reports(&app.log, &filter, groupings, prices, filters.zone(app)?).await?;
+    sessions.add_sub_agents(&app.log, &[Session]).await?;
+    rank_with_sub_agents(&mut sessions);
     sessions.groups.truncate(top);
     sessions.load_sessions(&app.log, &[Session]).await?;
     Ok(Overview { over_time, days, sessions, breakdowns, prices_as_of: prices.as_of() })

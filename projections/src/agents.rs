@@ -13,7 +13,6 @@ use crate::{
     ledger::decode_fact,
     sessions::{self, Session},
     timeline::{PAGE_STEPS, StepRef},
-    usage,
 };
 
 /// How much a skill has been used, by any agent.
@@ -86,16 +85,14 @@ pub async fn tree(
     root: SessionId,
     prices: &PriceTable,
 ) -> Result<Vec<(usize, Session)>> {
-    let ids = family(store, root).await?;
-    let (mut rest, mut totals) =
-        (sessions::cards(store, &ids).await?, usage::by_session(store, &ids, prices).await?);
+    let cards = sessions::cards(store, &family(store, root).await?).await?;
+    let mut rest = sessions::with_totals(store, cards, prices).await?;
     rest.sort_by_key(|it| std::cmp::Reverse((it.started_at, it.id)));
     let mut due = Vec::from_iter(rest.extract_if(.., |it| it.id == root).map(|it| (0, it)));
     let mut tree = Vec::new();
-    while let Some((depth, mut session)) = due.pop() {
+    while let Some((depth, session)) = due.pop() {
         let is_child = |it: &mut Session| it.parent.is_some_and(|(parent, _)| parent == session.id);
         due.extend(rest.extract_if(.., is_child).map(|child| (depth + 1, child)));
-        session.totals = totals.remove(&session.id).unwrap_or_default();
         tree.push((depth, session));
     }
     Ok(tree)

@@ -10,8 +10,8 @@ pub struct Filter {
     pub session: Option<SessionId>,
     /// An agent's name.
     pub agent: Option<String>,
-    /// A project's folder, a folder above it, or its name in any case; the same of the folder in
-    /// which a session began. `=FOLDER` is exactly one project.
+    /// A project's folder, a folder above it, or its last parts in any case; the same of the folder
+    /// in which a session began. `=FOLDER` is exactly one project.
     pub project: Option<String>,
     /// A git branch.
     pub branch: Option<String>,
@@ -30,7 +30,8 @@ pub(crate) const SESSION_MATCHES: &str = r"s.tenant = $1
     and ($3::text is null or s.agent in ($3, 'builtin:' || $3, 'custom:' || $3))
     and ($4::text is null or $4 = '=' || coalesce(s.project, '') or (
         select bool_or(starts_with(path || '/', rtrim($4, '/') || '/')
-            or lower(substring(path from '([^/\\]*)[/\\]*$')) = lower(rtrim($4, '/')))
+            or lower(substring(path from '([^/\\]*)[/\\]*$')) = lower(rtrim($4, '/'))
+            or right(lower(translate(rtrim(path, '/\'), '\', '/')), length($4) + 1) = '/' || lower(translate($4, '\', '/')))
         from (values (s.project), (nullif(s.folder, s.project))) paths (path) where not starts_with($4, '=')))
     and ($5::text is null or $5 = any(s.branches))
     and ($6::text is null or $6 = '=' or starts_with($6, '=') and substr($6, 2) = any(s.models)

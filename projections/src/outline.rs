@@ -1,5 +1,7 @@
 //! A whole session without its content: enough to draw it, and to total it up to any step.
 
+use std::collections::HashMap;
+
 use annals_domain::{
     Accuracy, Fact, SessionId, Timestamp, Tokens, Usage,
     pricing::{ContextBand, Cost, PriceTable},
@@ -7,9 +9,9 @@ use annals_domain::{
 };
 use annals_eventstore::{Result, Store};
 
-use crate::{Standing, ledger::Entries, usage::RecentCalls};
+use crate::{Standing, files::family, ledger::Entries, usage::RecentCalls};
 
-/// One step, with what the session itself spent between it and the next.
+/// One step, with what happened between it and the next.
 #[derive(Clone, Debug)]
 pub struct OutlineStep {
     /// When it happened.
@@ -22,6 +24,17 @@ pub struct OutlineStep {
     pub standing: Standing,
     /// On the result of a command that ran tests, how they ended.
     pub tests: Option<TestResult>,
+    /// What the session itself spent.
+    pub spent: Spent,
+    /// What its sub-agents spent, at any depth.
+    pub sub_agents_spent: Spent,
+    /// The path of each change that they made to a file.
+    pub sub_agents_changed: Vec<String>,
+}
+
+/// What some calls to a model used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent {
     /// The tokens.
     pub tokens: Tokens,
     /// The cost of the tokens that have a price.
@@ -32,76 +45,123 @@ pub struct OutlineStep {
     pub accuracy: Accuracy,
 }
 
+impl Spent {
+    fn add(&mut self, other: Self) {
+        self.tokens += other.tokens;
+        self.cost += other.cost;
+        self.unpriced |= other.unpriced;
+        self.accuracy = self.accuracy.max(other.accuracy);
+    }
+}
+
 /// The steps of `session`, starting at step 1.
 pub async fn outline(
     store: &Store,
     session: SessionId,
     prices: &PriceTable,
 ) -> Result<Vec<OutlineStep>> {
-    let known = crate::known_secrets(store).await?;
+    let (known, family) = (crate::known_secrets(store).await?, family(store, session).await?);
     let mut client = store.client().await?;
     let db = client.transaction().await?;
     let tests = crate::audit::test_results(&db, store.tenant(), &[session]).await?;
-    let mut entries = Entries::of(&db, store.tenant(), &[session]).await?;
-    let (mut steps, mut spent) = (Vec::new(), Vec::new());
-    let mut recent = RecentCalls::<(Usage, ContextBand)>::default();
+    let mut entries = Entries::of(&db, store.tenant(), &family).await?;
+    let (mut steps, mut own) = (Vec::new(), Vec::new());
+    let (mut delegated, mut changes) = (Vec::new(), Vec::new());
+    let mut meters = HashMap::<SessionId, Meter>::new();
     while let Some(batch) = entries.next(&db).await? {
         for entry in batch {
-            let (usage, band) = match entry.fact {
-                fact if fact.is_step() => {
-                    let (tokens, cost, unpriced, accuracy) = Default::default();
-                    let (at, label, standing) =
-                        (entry.at, known.mask(&entry.label).into(), entry.standing);
-                    steps.push(OutlineStep {
-                        at,
-                        fact,
-                        label,
-                        standing,
-                        tests: tests.get(&entry.position).copied(),
-                        tokens,
-                        cost,
-                        unpriced,
-                        accuracy,
-                    });
-                    continue;
+            let (at, standing, is_top) = (entry.at, entry.standing, entry.session == session);
+            let label = || String::from(known.mask(&entry.label));
+            match entry.fact {
+                fact if is_top && fact.is_step() => steps.push(OutlineStep {
+                    at,
+                    fact,
+                    label: label(),
+                    standing,
+                    tests: tests.get(&entry.position).copied(),
+                    spent: Spent::default(),
+                    sub_agents_spent: Spent::default(),
+                    sub_agents_changed: Vec::new(),
+                }),
+                _ if standing != Standing::Own => {}
+                Fact::FileChanged { .. } if !is_top && !entry.label.is_empty() => {
+                    changes.push((at, label()))
                 }
-                _ if entry.standing != Standing::Own => continue,
-                Fact::UsageReported(usage) => {
-                    let band = ContextBand::of(usage.tokens.context());
-                    recent.push((usage.clone(), band), usage.tokens);
-                    (usage, band)
-                }
-                Fact::ClosingUsageReported(closing) => {
-                    let Some(((call, band), output)) = recent.close(closing.tokens) else {
-                        continue;
-                    };
-                    let tokens = Tokens { output, ..Tokens::default() };
-                    (
-                        Usage {
-                            model: call.model.clone(),
-                            tokens,
-                            fast: call.fast,
-                            ..Usage::default()
-                        },
-                        *band,
-                    )
-                }
-                _ => continue,
-            };
-            spent.push((
-                steps.len().saturating_sub(1),
-                usage.tokens,
-                usage.accuracy,
-                prices.price(&usage, band, entry.at),
-            ));
+                fact => match meters.entry(entry.session).or_default().read(fact, at, prices) {
+                    Some(spent) if is_top => own.push((steps.len().saturating_sub(1), spent)),
+                    Some(spent) => delegated.push((at, spent)),
+                    None => {}
+                },
+            }
         }
     }
-    for (index, tokens, accuracy, cost) in spent {
-        let Some(step) = steps.get_mut(index) else { break };
-        step.tokens += tokens;
-        step.accuracy = step.accuracy.max(accuracy);
-        step.cost += cost.unwrap_or_default();
-        step.unpriced |= cost.is_none() && tokens.total() > 0;
+    if steps.is_empty() {
+        return Ok(steps);
     }
+    let unknown = Spent { accuracy: Accuracy::Incomplete, ..Spent::default() };
+    meters.remove(&session);
+    delegated.extend(meters.values().filter_map(|meter| Some((meter.uncounted()?, unknown))));
+
+    // A sub-agent's work goes with the last step that the session had taken by then.
+    let clocks = Vec::from_iter(steps.iter().scan(Timestamp::MIN_UTC, |clock, step| {
+        *clock = step.at.max(*clock);
+        Some(*clock)
+    }));
+    let step_at = |at: Timestamp| clocks.partition_point(|clock| *clock <= at).saturating_sub(1);
+    own.into_iter().for_each(|(index, spent)| steps[index].spent.add(spent));
+    delegated.into_iter().for_each(|(at, spent)| steps[step_at(at)].sub_agents_spent.add(spent));
+    changes.into_iter().for_each(|(at, path)| steps[step_at(at)].sub_agents_changed.push(path));
     Ok(steps)
+}
+
+/// Prices the calls of one session, in order.
+#[derive(Default)]
+struct Meter {
+    recent: RecentCalls<(Usage, ContextBand)>,
+    answered: Option<Timestamp>,
+    has_tokens: bool,
+}
+
+impl Meter {
+    /// What `fact` adds to the session's use.
+    fn read(&mut self, fact: Fact, at: Timestamp, prices: &PriceTable) -> Option<Spent> {
+        let (usage, band) = match fact {
+            Fact::UsageReported(usage) => {
+                let band = ContextBand::of(usage.tokens.context());
+                self.recent.push((usage.clone(), band), usage.tokens);
+                (usage, band)
+            }
+            Fact::ClosingUsageReported(closing) => {
+                let ((call, band), output) = self.recent.close(closing.tokens)?;
+                let tokens = Tokens { output, ..Tokens::default() };
+                (
+                    Usage {
+                        model: call.model.clone(),
+                        tokens,
+                        fast: call.fast,
+                        ..Usage::default()
+                    },
+                    *band,
+                )
+            }
+            Fact::AssistantSpoke | Fact::ReasoningNoted | Fact::ToolCalled { .. } => {
+                self.answered.get_or_insert(at);
+                return None;
+            }
+            _ => return None,
+        };
+        let (cost, has_tokens) = (prices.price(&usage, band, at), usage.tokens.total() > 0);
+        self.has_tokens |= has_tokens;
+        Some(Spent {
+            tokens: usage.tokens,
+            cost: cost.unwrap_or_default(),
+            unpriced: cost.is_none() && has_tokens,
+            accuracy: usage.accuracy,
+        })
+    }
+
+    /// When a model first answered, if no tokens were ever recorded.
+    fn uncounted(&self) -> Option<Timestamp> {
+        self.answered.filter(|_| !self.has_tokens)
+    }
 }

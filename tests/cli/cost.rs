@@ -98,3 +98,46 @@ fn a_model_without_a_price_is_unpriced_and_never_free() {
     home.write(PRICES_FILE, r#"{"models": {"acme": {"input": "three"}}}"#);
     home.run("usage").exits(1).says(&home.path(PRICES_FILE));
 }
+
+#[test]
+fn a_sessions_cost_includes_its_sub_agents_with_its_own_share_beside() {
+    let written =
+        json!({"type": "create", "filePath": "/home/dev/shop/notes.md", "content": "Hi\n"});
+    let work = |helper: Claude| {
+        let input = json!({"file_path": written["filePath"], "content": written["content"]});
+        helper.call("Write", input, [200_000, 0, 0, 0]).result("Created", written.clone())
+    };
+    let lead = Claude::new("lead").model("acme").prompt("Lead the work");
+    let lead =
+        lead.delegate(("helper", "Take notes"), [100_000, 0, 0, 0], work, [200_000, 0, 0, 0]);
+    let home = Home::with(&(lead, one_call("alone", "acme", [150_000, 0, 0, 0])));
+    home.write(PRICES_FILE, PRICES);
+
+    assert_has(&home.session("lead"), json!({"cost_usd": 0.3, "total_cost_usd": 0.9}));
+    assert_has(&home.session("alone"), json!({"cost_usd": 0.45, "total_cost_usd": 0.45}));
+    let report = home.json("usage --by session");
+    assert_eq!(column(&report["rows"], "cost_usd"), [0.6, 0.45, 0.3]);
+    assert_eq!(column(&report["rows"], "total_cost_usd"), [0.6, 0.45, 0.9]);
+    assert_costs(&report["totals"], 1.35);
+
+    for command in ["list", "usage --by session --limit 1", "usage --by day,session"] {
+        home.ok(command).prints("$0.90 (own $0.30)");
+    }
+    home.ok("usage --by session --csv").prints(",total_cost_usd").prints(",0.900000");
+    home.ok("show lead").prints("$0.90 with 1 sub-agent (own $0.30)");
+    home.ok("export lead --format markdown").prints("Cost with sub-agents").prints("0.90");
+
+    let server = home.serve();
+    for (page, expected) in [
+        ("/sessions/lead", "$0.90 with 1 sub-agent (own $0.30)"),
+        ("/usage", "$0.90 (own $0.30)"),
+        ("/ui/sidebar", "$0.90 (own $0.30)"),
+    ] {
+        assert!(server.get(page).text().contains(expected), "{page}");
+    }
+    let outline = server.json("/sessions/lead/outline");
+    let present = |field| column(&outline, field).into_iter().filter(|it| !it.is_null());
+    let costs = present("sub_agents_spent").filter_map(|it| it["cost_usd"].as_f64());
+    assert_eq!(costs.sum::<f64>(), 0.6);
+    assert_eq!(Vec::from_iter(present("sub_agents_changed")), [json!([written["filePath"]])]);
+}

@@ -7,6 +7,7 @@ mod escapes;
 mod first_run;
 mod list;
 mod mark;
+mod prices;
 mod projects;
 mod run;
 mod show;

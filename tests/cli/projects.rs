@@ -80,3 +80,28 @@ fn vendors_worktrees_are_known_by_their_paths_whatever_the_order_of_import() {
     home.ok("rebuild");
     assert_eq!(home.json("projects"), projects);
 }
+
+#[test]
+fn projects_of_one_name_are_told_apart_and_can_be_chosen_as_shown() {
+    let folders = [("ada", "/home/ada/dl"), ("bob", "/home/bob/dl"), ("shop", "/home/ada/shop")];
+    let home = Home::with(&Vec::from(folders.map(|(id, folder)| worked_in(id, folder))));
+    for command in ["list", "search cart"] {
+        home.ok(command).prints(" ada/dl ").prints(" bob/dl ").never_mentions("ada/shop");
+    }
+    assert_has(
+        &home.json("projects --project bob/dl")[0],
+        json!({"name": "dl", "unique_name": "bob/dl"}),
+    );
+    assert_eq!(
+        ["dl", "ada/dl", "a/dl"].map(|it| home.listed(&format!("--project {it}")).len()),
+        [2, 1, 0]
+    );
+
+    let server = home.serve();
+    for page in
+        ["/ui/sidebar", "/ui/sidebar?group=project", "/search?q=cart", "/usage", "/sessions/ada"]
+    {
+        let text = server.get(page).text();
+        assert!(text.contains(">ada/dl") || text.contains("· ada/dl"), "{page}: {text}");
+    }
+}

@@ -1,8 +1,9 @@
-// The side panel: what a session had spent and done by the current step.
+// The side panel: what a session and its sub-agents had spent and done by the current step.
 
 import { element } from "./dom.js";
 
 /** @typedef {import("./scrubber.js").Mark} Mark */
+/** @typedef {import("./scrubber.js").Spent} Spent */
 
 const MAX_FILES = 60;
 const NUMBER = new Intl.NumberFormat("en-US");
@@ -16,34 +17,35 @@ const ANSWERS = ["assistant_spoke", "reasoning_noted", "tool_called"];
  * @param {number} step
  */
 export function showTotals(panel, marks, step) {
-  const tokens = { input: 0, output: 0, cache_read: 0, cache_write: 0 };
   /** @type {Map<string, {ms: number, calls: number}>} */
   const tools = new Map();
   /** @type {Map<string, {step: number, times: number}>} */
   const files = new Map();
-  let [cost, unpriced, failures] = [0, false, 0];
-  const doubts = new Set();
+  let failures = 0;
 
-  const own = marks.slice(0, step).map((mark, index) => ({ mark, number: index + 1 })).filter(({ mark }) => !mark.inherited);
-  for (const { mark, number } of own) {
-    if (mark.spent) {
-      for (const kind of /** @type {const} */ (["input", "output", "cache_read", "cache_write"])) tokens[kind] += mark.spent.tokens[kind];
-      cost += mark.spent.cost_usd;
-      unpriced ||= mark.spent.unpriced;
-      doubts.add(mark.spent.accuracy);
-    }
+  const past = marks.slice(0, step);
+  const own = past.filter((mark) => !mark.inherited);
+  const ownFiles = new Set(own.filter((mark) => mark.kind === "file_changed" && mark.label).map((mark) => mark.label));
+  for (const [index, mark] of past.entries()) {
+    const changed = mark.kind === "file_changed" && mark.label && !mark.inherited ? [mark.label] : [];
+    for (const path of changed.concat(mark.sub_agents_changed ?? [])) files.set(path, { step: index + 1, times: (files.get(path)?.times ?? 0) + 1 });
+  }
+  for (const mark of own) {
     if (mark.tool) {
       const { ms, calls } = tools.get(mark.tool.name) ?? { ms: 0, calls: 0 };
       tools.set(mark.tool.name, { ms: ms + mark.tool.ms, calls: calls + 1 });
     }
-    if (mark.kind === "file_changed" && mark.label) files.set(mark.label, { step: number, times: (files.get(mark.label)?.times ?? 0) + 1 });
     if (mark.failed) failures += 1;
   }
 
   const byTime = [...tools].sort(([, a], [, b]) => b.ms - a.ms);
   const latestFiles = [...files].sort(([, a], [, b]) => b.step - a.step).slice(0, MAX_FILES);
-  const isUnknown = !Object.values(tokens).some(Boolean) && own.some(({ mark }) => ANSWERS.includes(mark.kind));
-  const [about, more] = [doubts.has("estimated") ? "~" : "", doubts.has("incomplete") ? "+" : ""];
+  const [ownSpent, delegated] = [own.flatMap((mark) => mark.spent ?? []), past.flatMap((mark) => mark.sub_agents_spent ?? [])];
+  const [itself, whole] = [sum(ownSpent), sum(ownSpent.concat(delegated))];
+  const isOwnUnknown = !itself.hasTokens && own.some((mark) => ANSWERS.includes(mark.kind));
+  const isUnknown = isOwnUnknown && !whole.hasTokens;
+  if (isOwnUnknown) whole.more = "+";
+  const { tokens, about, more } = whole;
   const used = (/** @type {number} */ number) => (isUnknown ? "unknown" : about + count(number) + more);
   const caveats = isUnknown
     ? [marks.slice(step).some((mark) => mark.spent) ? "Usage is reported at a later step." : "The agent recorded no usage."]
@@ -51,10 +53,11 @@ export function showTotals(panel, marks, step) {
   const none = () => element("p", { class: "faint" }, "None yet");
   panel.replaceChildren(
     element("h2", {}, step >= marks.length ? "Whole session" : `Up to step ${count(step)}`),
-    element("p", { class: "cost" }, isUnknown ? "unknown" : dollars(cost, unpriced, about, more)),
+    element("p", { class: "cost" }, isUnknown ? "unknown" : dollars(whole)),
+    ...(delegated.length ? [entry("Own share", isOwnUnknown ? "unknown" : dollars(itself)), entry("Sub-agents", sum(delegated).hasTokens ? dollars(sum(delegated)) : "unknown")] : []),
     ...caveats.filter(Boolean).map((caveat) => element("p", { class: "caveat faint" }, caveat)),
-    entry("Elapsed", duration((own.at(-1)?.mark.at ?? 0) - (own[0]?.mark.at ?? 0))),
-    entry("Prompts", count(own.filter(({ mark }) => mark.kind === "prompt_submitted").length)),
+    entry("Elapsed", duration((own.at(-1)?.at ?? 0) - (own[0]?.at ?? 0))),
+    entry("Prompts", count(own.filter((mark) => mark.kind === "prompt_submitted").length)),
     entry("Failures", count(failures)),
     element("h2", {}, "Tokens"),
     entry("Input", used(tokens.input)),
@@ -70,6 +73,7 @@ export function showTotals(panel, marks, step) {
     }),
     element("h2", {}, files.size ? `Files changed (${count(files.size)})` : "Files changed"),
     ...(files.size ? [] : [none()]),
+    ...(files.size > ownFiles.size ? [element("p", { class: "faint" }, `${count(ownFiles.size)} by this session, ${count(files.size - ownFiles.size)} more by sub-agents`)] : []),
     ...latestFiles.map(([path, { step: last, times }]) =>
       element("button", { class: "entry", type: "button", title: path, "data-file": path, "data-action": "go-to", "data-step": String(last) },
         element("span", {}, path.split(/[/\\]/).at(-1) ?? path), element("span", { class: "faint" }, times > 1 ? `× ${times}` : "")),
@@ -91,12 +95,26 @@ export function count(number) {
 }
 
 /**
- * @param {number} usd
- * @param {boolean} isPartial whether some use has no price
- * @param {string} about the sign of an estimate, or ""
- * @param {string} more the sign of use that was not recorded, or ""
+ * `about` is the sign of an estimate and `more` that of use that was not recorded, or "".
+ * @param {Spent[]} all
  */
-function dollars(usd, isPartial, about, more) {
+function sum(all) {
+  const tokens = { input: 0, output: 0, cache_read: 0, cache_write: 0 };
+  for (const spent of all) {
+    for (const kind of /** @type {const} */ (["input", "output", "cache_read", "cache_write"])) tokens[kind] += spent.tokens[kind];
+  }
+  return {
+    tokens,
+    hasTokens: Object.values(tokens).some(Boolean),
+    usd: all.reduce((usd, spent) => usd + spent.cost_usd, 0),
+    isPartial: all.some((spent) => spent.unpriced),
+    about: all.some((spent) => spent.accuracy === "estimated") ? "~" : "",
+    more: all.some((spent) => spent.accuracy === "incomplete") ? "+" : "",
+  };
+}
+
+/** @param {ReturnType<typeof sum>} spent */
+function dollars({ usd, isPartial, about, more }) {
   if (isPartial && !usd) return "unpriced";
   const amount = usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.format(usd);
   return about + amount + (isPartial ? "+" : more);

@@ -13,8 +13,12 @@ import { count } from "./panel.js";
  * @property {boolean} [failed]
  * @property {boolean} [inherited]
  * @property {{name: string, ms: number}} [tool]
- * @property {{tokens: Record<"input" | "output" | "cache_read" | "cache_write", number>, cost_usd: number, unpriced: boolean, accuracy?: "estimated" | "incomplete"}} [spent]
+ * @property {Spent} [spent]
+ * @property {Spent} [sub_agents_spent]
+ * @property {string[]} [sub_agents_changed]
  */
+
+/** @typedef {{tokens: Record<"input" | "output" | "cache_read" | "cache_write", number>, cost_usd: number, unpriced: boolean, accuracy?: "estimated" | "incomplete"}} Spent */
 
 /** Longer waits are idle time, and are skipped; shorter ones would be a blur. */
 const [MIN_GAP_MS, MAX_GAP_MS] = [400, 3000];

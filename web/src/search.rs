@@ -5,10 +5,11 @@ use annals_api::{
     params::{PageFilters, Paging, Params, Reveal},
 };
 use annals_app::{
-    App, Filters, Zone, format,
+    App, Filters, Zone,
+    format::{self, ProjectNames},
     paging::{Page, cursor},
     search::{self, Excerpt, Hit, Scope, SearchQuery, SearchResults},
-    sessions::{ListFilters, Session, SessionList},
+    sessions::{self, ListFilters, Session, SessionList},
 };
 use maud::{Markup, html};
 
@@ -81,16 +82,17 @@ async fn hits(app: &App, query: &SearchQuery, filters: &Filters, paging: &Paging
     let next = found.next().map(|key| {
         url("/ui/hits", &[encode(query), encode(filters), format!("cursor={}", cursor(key))])
     });
-    Ok(Piece(grouped(&found, query, filters.zone(app)?), next))
+    let names = sessions::project_names(app).await?;
+    Ok(Piece(grouped(&found, query, filters.zone(app)?, &names), next))
 }
 
-fn grouped(found: &SearchResults, query: &SearchQuery, zone: Zone) -> Markup {
+fn grouped(found: &SearchResults, query: &SearchQuery, zone: Zone, names: &ProjectNames) -> Markup {
     let hits: Vec<_> = found.with_sessions().collect();
     html! {
         @for run in hits.chunk_by(|(a, _), (b, _)| a.session == b.session) {
             @let (first, session) = run[0];
             section.card {
-                h2 { a href={ "/sessions/" (session.id) } { (format::title(session)) } span.about { (about(session)) " · " (format::minute(first.at, zone)) } }
+                h2 { a href={ "/sessions/" (session.id) } { (format::title(session)) } span.about { (about(session, names)) " · " (format::minute(first.at, zone)) } }
                 @for (hit, _) in run {
                     a.hit href=(address(hit, query)) {
                         span.scope { (hit.scope.name()) small { "step " (hit.step) } }
@@ -115,15 +117,16 @@ pub(super) async fn palette(app: RequestApp, Params(query): Params<SearchQuery>)
         Some(_) => Some(search::find(&app, &query, &filters, Page::first(12)).await?),
         None => None,
     };
+    let names = sessions::project_names(&app).await?;
     Ok(html! {
         @for session in &titled {
-            a role="option" href={ "/sessions/" (session.id) } { span.scope { "session" } span.lines { span.snippet.prose { (format::title(session)) } span.about { (about(session)) } } }
+            a role="option" href={ "/sessions/" (session.id) } { span.scope { "session" } span.lines { span.snippet.prose { (format::title(session)) } span.about { (about(session, &names)) } } }
         }
         @if let Some(found) = found {
             @for (hit, session) in found.with_sessions() {
                 a role="option" href=(address(hit, &query)) {
                     span.scope { (hit.scope.name()) }
-                    span.lines { (snippet(&hit.excerpt)) span.about { (format::title(session)) " · " (about(session)) } }
+                    span.lines { (snippet(&hit.excerpt)) span.about { (format::title(session)) " · " (about(session, &names)) } }
                 }
             }
             @if found.hits.is_empty() && titled.is_empty() { p.note { "No matches. Try a shorter piece of the text." } }
@@ -151,8 +154,8 @@ fn snippet(Excerpt { snippet, matched, .. }: &Excerpt) -> Markup {
     html! { span.snippet { (snippet[..matched.start]) mark { (snippet[matched.clone()]) } (snippet[matched.end..]) } }
 }
 
-fn about(session: &Session) -> String {
-    [Some(session.agent.as_str()), session.project.as_deref().map(format::folder_name)]
+fn about(session: &Session, names: &ProjectNames) -> String {
+    [Some(session.agent.as_str()), session.project.as_deref().map(|it| names.of(it))]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()

@@ -5,9 +5,10 @@ use annals_api::{
     params::{PageFilters, Paging, Params},
 };
 use annals_app::{
-    ErrorKind, Filters, Zone, format,
+    ErrorKind, Filters, Zone,
+    format::{self, ProjectNames},
     paging::{Page, cursor, key_of},
-    sessions::{Facet, Level, ListFilters, Listing, Session, SessionList, Status},
+    sessions::{self, Facet, Level, ListFilters, Listing, Session, SessionList, Status},
 };
 use annals_domain::{Relation, SessionId, Timestamp};
 use chrono::{Datelike, NaiveDate, Utc};
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Piece,
-    layout::{agent, chunk, filter_fields, icon, name_counts, namesake_hint, select},
+    layout::{agent, chunk, filter_fields, icon, select},
 };
 use crate::{
     address::{encode, url},
@@ -111,13 +112,22 @@ pub(super) async fn piece(
         Some(session) => list.entry_for(session, nested).await?,
         None => None,
     };
-    let by = async |facet| groups(&list, facet, &view, &filters, found.as_ref()).await;
+    let names = sessions::project_names(&app).await?;
+    let by = async |facet| groups(&list, facet, &view, &filters, found.as_ref(), &names).await;
     let (list, next) = match view.group {
         Group::Project => (by(Facet::Project).await?, None),
         Group::Agent => (by(Facet::Agent).await?, None),
         Group::Day | Group::None => {
-            rows(&list, paging.page(PIECE_ROWS)?, &view, &filters, filters.zone(&app)?, found)
-                .await?
+            rows(
+                &list,
+                paging.page(PIECE_ROWS)?,
+                &view,
+                &filters,
+                filters.zone(&app)?,
+                found,
+                &names,
+            )
+            .await?
         }
     };
     let is_empty = list.0.is_empty() && paging.cursor.is_none();
@@ -139,9 +149,9 @@ async fn groups(
     view: &View,
     filters: &Filters,
     found: Option<&Session>,
+    names: &ProjectNames,
 ) -> Result<Markup> {
     let groups = list.groups(facet).await?;
-    let names = name_counts(groups.iter().map(|(name, _)| name.as_str()));
     let holder = found.map(|session| match facet {
         Facet::Agent => session.agent.as_str(),
         Facet::Project => session.project.as_deref().unwrap_or_default(),
@@ -157,7 +167,7 @@ async fn groups(
         @for (index, (name, count)) in groups.iter().enumerate() {
             details.group id={ "group-" (&blake3::hash(name.as_bytes()).to_hex()[..12]) } open[index == 0] {
                 summary title=(name) {
-                    span.name { @if facet == Facet::Agent { (agent(name)) } @else if name.is_empty() { "No project" } @else { (format::folder_name(name)) (namesake_hint(name, &names)) } }
+                    span.name { @if facet == Facet::Agent { (agent(name)) } @else if name.is_empty() { "No project" } @else { (names.of(name)) } }
                     span.count { (format::count(count)) }
                 }
                 (chunk(&address(name)))
@@ -173,6 +183,7 @@ async fn rows(
     filters: &Filters,
     zone: Zone,
     found: Option<Session>,
+    names: &ProjectNames,
 ) -> Result<(Markup, Option<String>)> {
     let mut day = page.after.map(|(at, ..)| zone.local(at).date());
     if let Some(found) = &found {
@@ -201,7 +212,7 @@ async fn rows(
             @if view.group == Group::Day && day.replace(date) != Some(date) {
                 h2.day id={ "day-" (date) } { (day_name(date, zone.local(now).date())) }
             }
-            (row(session, view.group == Group::Day, now, zone))
+            (row(session, names, view.group == Group::Day, now, zone))
             @if let Some(count) = children.get(&session.id) {
                 details.children id={ "under-" (session.id) } {
                     summary { (format::count(count)) " nested" }
@@ -213,7 +224,13 @@ async fn rows(
     Ok((list, next))
 }
 
-fn row(session: &Session, is_under_its_day: bool, now: Timestamp, zone: Zone) -> Markup {
+fn row(
+    session: &Session,
+    names: &ProjectNames,
+    is_under_its_day: bool,
+    now: Timestamp,
+    zone: Zone,
+) -> Markup {
     let status = session.status(now);
     let when = format::brief_time(
         session.updated_at,
@@ -234,8 +251,8 @@ fn row(session: &Session, is_under_its_day: bool, now: Timestamp, zone: Zone) ->
                     Some((_, Relation::Fork)) => span.tag { "fork" },
                     _ => {},
                 }
-                span.where { (agent(&session.agent)) @if let Some(project) = &session.project { " · " (format::folder_name(project)) } }
-                span { (format::cost(&session.totals)) }
+                span.where { (agent(&session.agent)) @if let Some(project) = &session.project { " · " (names.of(project)) } }
+                span title=[format::cost_with_sub_agents(session)] { (format::session_cost(&session.totals, session.with_sub_agents.as_ref())) }
             }
         }
     }

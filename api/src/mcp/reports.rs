@@ -87,7 +87,8 @@ pub(super) struct ListSessions {
 
 impl Call for ListSessions {
     const NAME: &str = "list_sessions";
-    const DESCRIPTION: &str = "List agent sessions, the most recently active first.";
+    const DESCRIPTION: &str =
+        "List agent sessions, the most recently active first. `total_cost` adds sub-agents.";
 
     async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
         let own = ListFilters { title: self.title, ..ListFilters::default() };
@@ -106,6 +107,8 @@ impl Call for ListSessions {
                 "updated": format::minute(session.updated_at, app.zone()),
                 "steps": session.steps,
                 "cost": format::cost(&session.totals),
+                "total_cost": session.with_sub_agents.as_ref().map(format::cost),
+                "total_cost_usd": session.whole().cost_usd(),
             })
         }));
         let last =
@@ -132,8 +135,9 @@ impl Call for Usage {
     async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
         let offset = self.offset.unwrap_or(0) as usize;
         let rows = usage::Rows::Range { skip: offset, take: reply::limit(self.limit, 40) as usize };
+        let by = usage::dimensions(self.by.as_deref())?;
         let usage::Usage { dimensions, report, all_rows: all, .. } =
-            usage::report(app, &self.filters, usage::dimensions(self.by.as_deref())?, rows).await?;
+            usage::report(app, &self.filters, by, rows, usage::Ranking::WithSubAgents).await?;
         let figures = |totals: &usage::Totals| {
             let mut figures = json!(json::Totals::from(totals));
             figures["unpriced_models"] =
@@ -145,6 +149,9 @@ impl Call for Usage {
         };
         let rows = fitting(report.groups.iter().map(|group| {
             let mut row = figures(&group.totals);
+            if dimensions.contains(&usage::Dimension::Session) {
+                row["total_cost_usd"] = group.whole().cost_usd().into();
+            }
             for (name, key) in report.named_keys(&dimensions, Some(group)) {
                 row[name] = label(key).into();
             }

@@ -4,7 +4,8 @@ use annals_app::{
     Filters, json,
     paging::cursor,
     search::SearchQuery,
-    usage::{self, Rows},
+    sessions,
+    usage::{self, Ranking, Rows},
 };
 use axum::Json;
 use serde::Deserialize;
@@ -50,7 +51,8 @@ async fn usage(
     Params(filters): Params<Filters>,
 ) -> Result<Json<json::Usage>> {
     let dimensions = usage::dimensions(grouping.by.as_deref())?;
-    Ok(Json(json::Usage::new(&usage::report(&app, &filters, dimensions, Rows::All).await?)))
+    let report = usage::report(&app, &filters, dimensions, Rows::All, Ranking::Own).await?;
+    Ok(Json(json::Usage::new(&report)))
 }
 
 /// Repositories with their worktrees, and other folders; the most recently active first.
@@ -60,5 +62,7 @@ async fn projects(
     app: RequestApp,
     Params(filters): Params<Filters>,
 ) -> Result<Json<Vec<json::Project>>> {
-    Ok(Json(usage::projects(&app, &filters).await?.iter().map(Into::into).collect()))
+    let projects = usage::projects(&app, &filters).await?;
+    let names = sessions::project_names(&app).await?;
+    Ok(Json(projects.iter().map(|it| json::Project::new(it, &names)).collect()))
 }

@@ -40,9 +40,12 @@ impl Heading {
             ("Lasted", format::duration(session.updated_at - session.started_at)),
         ];
         if is_first {
+            let whole = session.with_sub_agents.as_ref();
             facts.extend([
                 ("Project", session.project.clone().unwrap_or_default()),
                 ("Branch", session.branch.clone().unwrap_or_default()),
+                ("Tokens with sub-agents", whole.map(format::tokens).unwrap_or_default()),
+                ("Cost with sub-agents", whole.map(format::cost).unwrap_or_default()),
                 ("Own tokens", format::tokens(&session.totals)),
                 ("Own cost", format::cost(&session.totals)),
             ]);

@@ -11,9 +11,11 @@ use chrono::{Datelike, TimeDelta};
 use serde::Serialize;
 
 mod diagnostics;
+mod projects;
 mod team;
 
 pub use diagnostics::{compared, finding_subject};
+pub use projects::ProjectNames;
 pub use team::{
     cards_and_machines, has_ended, open_grants, outgoing_event, outgoing_summary, session_name,
     team_cost, would_end,
@@ -91,6 +93,19 @@ pub fn cost(totals: &Totals) -> String {
     };
     let figure = with_certainty(dollars(usd), totals);
     if is_priced || figure.ends_with('+') { figure } else { figure + "+" }
+}
+
+/// A session's cost: `$0.27`, or `$1.75 (own $0.27)` if there is one `with_sub_agents`.
+pub fn session_cost(own: &Totals, with_sub_agents: Option<&Totals>) -> String {
+    with_sub_agents
+        .map_or_else(|| cost(own), |whole| format!("{} (own {})", cost(whole), cost(own)))
+}
+
+/// `$1.75 with 2 sub-agents (own $0.27)`, if `session` has any that used something.
+pub fn cost_with_sub_agents(session: &Session) -> Option<String> {
+    let (own, whole) = (&session.totals, session.with_sub_agents.as_ref()?);
+    let sub_agents = counted(whole.sessions() - own.sessions(), "sub-agent");
+    Some(format!("{} with {sub_agents} (own {})", cost(whole), cost(own)))
 }
 
 /// What [`with_certainty`] figures lack, if anything.

@@ -47,7 +47,8 @@ impl From<annals_domain::Tokens> for Tokens {
     }
 }
 
-/// A session. Its totals leave out its sub-agents and what it inherited.
+/// A session. Its figures leave out what it inherited, and only those named `total_…` include its
+/// sub-agents.
 #[derive(Serialize, ToSchema)]
 pub struct Session {
     #[schema(value_type = Uuid)]
@@ -92,6 +93,12 @@ pub struct Session {
     /// Of the use that is known and has a price; null if none is.
     cost_usd: Option<f64>,
     unpriced_models: BTreeSet<String>,
+    /// Its own cost and that of its sub-agents, at any depth.
+    total_cost_usd: Option<f64>,
+    total_tokens: Tokens,
+    #[schema(value_type = String)]
+    total_accuracy: Certainty,
+    total_unpriced_models: BTreeSet<String>,
 }
 
 impl Session {
@@ -99,6 +106,7 @@ impl Session {
     pub fn new(session: sessions::Session, now: Timestamp) -> Self {
         let (status, (parent, relation)) = (session.status(now), session.parent.unzip());
         let resume_command = format::resume_command(&session);
+        let whole = session.whole().clone();
         let sessions::Session {
             id,
             source_id,
@@ -137,6 +145,10 @@ impl Session {
             accuracy: totals.certainty(),
             cost_usd: totals.cost_usd(),
             unpriced_models: totals.unpriced_models,
+            total_cost_usd: whole.cost_usd(),
+            total_tokens: whole.tokens.into(),
+            total_accuracy: whole.certainty(),
+            total_unpriced_models: whole.unpriced_models,
         }
     }
 }

@@ -58,6 +58,8 @@ impl From<&usage::Totals> for Totals {
 #[derive(Serialize, ToSchema)]
 pub struct Project {
     name: String,
+    /// Its name, with as many of the folders above as tell it from other projects.
+    unique_name: String,
     /// Its folder, or only its name if no more is known.
     path: String,
     /// The linked worktrees that sessions began in.
@@ -69,10 +71,12 @@ pub struct Project {
     totals: Totals,
 }
 
-impl From<&sessions::Project> for Project {
-    fn from(project: &sessions::Project) -> Self {
+impl Project {
+    /// The JSON of `project`.
+    pub fn new(project: &sessions::Project, names: &format::ProjectNames) -> Self {
         Self {
             name: format::folder_name(&project.path).into(),
+            unique_name: names.of(&project.path).into(),
             path: project.path.clone(),
             worktrees: project.worktrees.clone(),
             agents: project.agents.clone(),
@@ -98,6 +102,10 @@ struct UsageRow {
     keys: BTreeMap<&'static str, Option<String>>,
     #[serde(flatten)]
     totals: Totals,
+    /// Only by session: the cost with that of its sub-agents, which also have rows of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<f64>)]
+    total_cost_usd: Option<Option<f64>>,
 }
 
 impl Usage {
@@ -108,7 +116,12 @@ impl Usage {
         let row = |group| {
             let keys = report.named_keys(dimensions, Some(group)).into_iter();
             let keys = keys.map(|(name, key)| (name, (!key.is_empty()).then(|| key.to_owned())));
-            UsageRow { keys: keys.collect(), totals: (&group.totals).into() }
+            let is_session = dimensions.contains(&usage::Dimension::Session);
+            UsageRow {
+                keys: keys.collect(),
+                totals: (&group.totals).into(),
+                total_cost_usd: is_session.then(|| group.whole().cost_usd()),
+            }
         };
         Self {
             rows: report.groups.iter().map(row).collect(),

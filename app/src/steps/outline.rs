@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use annals_domain::{
     Accuracy, Fact, NoticeKind, Outcome, StepNumber, Timestamp, TurnOutcome, test_runs::TestResult,
 };
+use annals_projections::outline;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -32,6 +33,12 @@ pub struct OutlineStep {
     /// What the session itself spent between this step and the next.
     #[serde(skip_serializing_if = "Option::is_none")]
     spent: Option<Spent>,
+    /// What its sub-agents spent in that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sub_agents_spent: Option<Spent>,
+    /// The path of each change that they made to a file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sub_agents_changed: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -52,10 +59,23 @@ struct Spent {
     accuracy: Option<Accuracy>,
 }
 
+impl Spent {
+    fn if_any(spent: outline::Spent) -> Option<Self> {
+        let outline::Spent { tokens, cost, unpriced, accuracy } = spent;
+        let accuracy = Some(accuracy).filter(|accuracy| *accuracy != Accuracy::Exact);
+        (tokens.total() > 0 || accuracy.is_some()).then(|| Self {
+            tokens: tokens.into(),
+            cost_usd: cost.usd(),
+            unpriced,
+            accuracy,
+        })
+    }
+}
+
 /// Every step of a session without its content: enough to draw it, and to total it up to any step.
 pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
     let session = sessions::find(app, name).await?;
-    let steps = annals_projections::outline::outline(&app.log, session, app.prices()?).await?;
+    let steps = outline::outline(&app.log, session, app.prices()?).await?;
     let rows = super::rows::leads((1..).map(StepNumber).zip(steps.iter().map(|step| &step.fact)));
     let mut scripts = HashSet::new();
     let mut calls = HashMap::<&str, (&str, Timestamp)>::new();
@@ -73,7 +93,6 @@ pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
         let ends_script =
             matches!(&step.fact, Fact::ToolFinished { call, .. } if scripts.remove(call.as_str()));
         let tool = tool.filter(|_| !ends_script);
-        let accuracy = Some(step.accuracy).filter(|accuracy| *accuracy != Accuracy::Exact);
         OutlineStep {
             kind: step.fact.kind(),
             at: step.at.timestamp_millis(),
@@ -92,12 +111,9 @@ pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
                 name: name.into(),
                 ms: (step.at - called).num_milliseconds().max(0),
             }),
-            spent: (step.tokens.total() > 0 || accuracy.is_some()).then(|| Spent {
-                tokens: step.tokens.into(),
-                cost_usd: step.cost.usd(),
-                unpriced: step.unpriced,
-                accuracy,
-            }),
+            spent: Spent::if_any(step.spent),
+            sub_agents_spent: Spent::if_any(step.sub_agents_spent),
+            sub_agents_changed: step.sub_agents_changed.clone(),
         }
     })))
 }

@@ -5,7 +5,7 @@ use annals_app::{
     history::nothing_recorded,
     json,
     paging::Page,
-    sessions::{ListFilters, Listing, Session, SessionList, Status},
+    sessions::{self, ListFilters, Listing, Session, SessionList, Status},
 };
 use annals_domain::{Relation, Timestamp};
 use chrono::Utc;
@@ -33,8 +33,9 @@ pub async fn run(cli: &Cli, app: &App, list: &List) -> Result {
             sessions.iter().map(|session| json::Session::new(session.clone(), now)),
         ))?;
     } else if !sessions.is_empty() {
+        let names = sessions::project_names(app).await?;
         let mut out = cli.output().paged();
-        table(cli, &sessions, now, out.width).write(&mut out)?;
+        table(cli, &sessions, &names, now, out.width).write(&mut out)?;
         out.finish()?;
     }
     if sessions.is_empty() {
@@ -59,7 +60,13 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
-fn table(cli: &Cli, sessions: &[Session], now: Timestamp, width: Option<usize>) -> Table {
+fn table(
+    cli: &Cli,
+    sessions: &[Session],
+    names: &format::ProjectNames,
+    now: Timestamp,
+    width: Option<usize>,
+) -> Table {
     let is_narrow = width.is_some_and(|columns| columns < 120);
     let when = if is_narrow { format::brief_time } else { |at, _, zone| format::minute(at, zone) };
     let mut table = Table::new([
@@ -93,11 +100,11 @@ fn table(cli: &Cli, sessions: &[Session], now: Timestamp, width: Option<usize>) 
             (ID, format::short_id(session.id)),
             (PLAIN, when(session.updated_at, now, cli.home.zone)),
             (PLAIN, session.agent.clone()),
-            (PLAIN, format::folder_name(session.project.as_deref().unwrap_or("-")).into()),
+            (PLAIN, names.of(session.project.as_deref().unwrap_or("-")).into()),
             (status_style(status), format::variant(&status)),
             (PLAIN, format::count(session.totals.prompts)),
-            (PLAIN, format::tokens(&session.totals)),
-            (PLAIN, format::cost(&session.totals)),
+            (PLAIN, format::tokens(session.whole())),
+            (PLAIN, format::session_cost(&session.totals, session.with_sub_agents.as_ref())),
             (title_style, marks + format::title(session)),
         ]);
     }

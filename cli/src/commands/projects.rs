@@ -25,10 +25,12 @@ pub struct Arguments {
 
 pub async fn run(cli: &Cli, app: &App, Arguments { filters }: &Arguments) -> Result {
     let projects = usage::projects(app, filters).await?;
+    let names = sessions::project_names(app).await?;
     if cli.options.json {
-        cli.output().json(&Vec::from_iter(projects.iter().map(json::Project::from)))?;
+        cli.output()
+            .json(&Vec::from_iter(projects.iter().map(|it| json::Project::new(it, &names))))?;
     } else if !projects.is_empty() {
-        table(cli, &projects).print(cli.output())?;
+        table(cli, &projects, &names).print(cli.output())?;
     }
     if projects.is_empty() {
         let has_sessions = sessions::latest(app).await?.is_some();
@@ -38,7 +40,7 @@ pub async fn run(cli: &Cli, app: &App, Arguments { filters }: &Arguments) -> Res
     Ok(())
 }
 
-fn table(cli: &Cli, projects: &[Project]) -> Table {
+fn table(cli: &Cli, projects: &[Project], names: &format::ProjectNames) -> Table {
     let mut table = Table::new([
         Column::text("project").shrinks_to(12),
         Column::text("updated").expendable(4),
@@ -51,7 +53,7 @@ fn table(cli: &Cli, projects: &[Project]) -> Table {
     ]);
     for project in projects {
         table.row([
-            (STRONG, format::folder_name(&project.path).into()),
+            (STRONG, names.of(&project.path).into()),
             (PLAIN, format::minute(project.updated_at, cli.home.zone)),
             (PLAIN, format::count(project.sessions)),
             (PLAIN, format::count(project.worktrees.len())),

@@ -6,7 +6,7 @@ use annals_app::{
     App, format, json,
     paging::Page,
     search::{self, Excerpt, Hit, SearchQuery},
-    sessions::Session,
+    sessions::{self, Session},
 };
 
 use crate::{
@@ -37,9 +37,10 @@ pub async fn run(cli: &Cli, app: &App, search: &Search) -> Result {
     if cli.options.json {
         cli.output().json(&json::Hit::all(&found))?;
     } else if let Some((first, _)) = hits.first() {
+        let names = sessions::project_names(app).await?;
         let mut out = cli.output().paged();
         for run in hits.chunk_by(|(a, _), (b, _)| a.session == b.session) {
-            write_run(cli, &mut out, run)?;
+            write_run(cli, &mut out, run, &names)?;
         }
         let example = cli.home.command(&format!(
             "show {} --step {}",
@@ -64,10 +65,15 @@ pub async fn run(cli: &Cli, app: &App, search: &Search) -> Result {
 }
 
 /// Writes consecutive hits of one session under its heading.
-fn write_run(cli: &Cli, out: &mut Output, run: &[(&Hit, &Session)]) -> io::Result<()> {
+fn write_run(
+    cli: &Cli,
+    out: &mut Output,
+    run: &[(&Hit, &Session)],
+    names: &format::ProjectNames,
+) -> io::Result<()> {
     const GUTTER: &str = "                  ";
     let (first, session) = run[0];
-    let project = format::folder_name(session.project.as_deref().unwrap_or("-"));
+    let project = names.of(session.project.as_deref().unwrap_or("-"));
     out.put(ID, format::short_id(session.id))?
         .put(STRONG, format!("  {}", term::fit(format::title(session), 60)))?;
     out.line(

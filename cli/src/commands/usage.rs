@@ -6,9 +6,9 @@ use annals_app::{
     App, format,
     history::nothing_recorded,
     json,
-    usage::{self, Certainty, Dimension, Report, Rows, Totals},
+    usage::{self, Certainty, Dimension, Ranking, Report, Rows, Totals},
 };
-use annals_domain::Tokens;
+use annals_domain::{Relation, Tokens};
 
 use crate::{
     args::Usage,
@@ -28,7 +28,8 @@ struct View<'a> {
 
 pub async fn run(cli: &Cli, app: &App, given: &Usage) -> Result {
     let rows = if given.limit == 0 { Rows::All } else { Rows::Top(given.limit as usize) };
-    let found = usage::report(app, &given.filters, given.by.clone(), rows).await?;
+    let ranking = if cli.options.json || given.csv { Ranking::Own } else { Ranking::WithSubAgents };
+    let found = usage::report(app, &given.filters, given.by.clone(), rows, ranking).await?;
     let (view, all_rows) = (View { dimensions: &given.by, report: &found.report }, found.all_rows);
     let left_out = all_rows - found.report.groups.len();
     if cli.options.json {
@@ -47,13 +48,20 @@ pub async fn run(cli: &Cli, app: &App, given: &Usage) -> Result {
             all_rows - left_out
         ));
     }
+    if ranking == Ranking::WithSubAgents
+        && found.report.groups.iter().any(|it| it.with_sub_agents.is_some())
+    {
+        tell(
+            "A session's cost includes its sub-agents (↳). Its other figures are its own, and the total counts each once.",
+        );
+    }
     format::uncertainty_note(&view.report.totals).into_iter().for_each(tell);
     if !view.report.totals.unpriced_models.is_empty() {
         let models = Vec::from_iter(view.report.totals.unpriced_models.iter().map(String::as_str))
             .join(", ");
         let file = cli.home.paths.prices_file();
         tell(format_args!(
-            "The cost leaves out models that have no price: {models}. You can add prices in {}.",
+            "The cost leaves out models that have no price: {models}. `annals prices update` gets the latest, and you can add your own in {}.",
             file.display()
         ));
     }
@@ -75,13 +83,17 @@ impl View<'_> {
             "accuracy",
             "sessions_unknown",
         ];
+        let is_by_session = self.dimensions.contains(&Dimension::Session);
+        let dollars =
+            |totals: &Totals| totals.cost_usd().map(|usd| format!("{usd:.6}")).unwrap_or_default();
         let mut csv = csv::Writer::from_writer(Vec::new());
         csv.write_record(
             self.report
                 .named_keys(self.dimensions, None)
                 .into_iter()
                 .map(|(name, _)| name)
-                .chain(figures),
+                .chain(figures)
+                .chain(is_by_session.then_some("total_cost_usd")),
         )?;
         for group in &self.report.groups {
             let totals = &group.totals;
@@ -90,7 +102,6 @@ impl View<'_> {
                 .named_keys(self.dimensions, Some(group))
                 .into_iter()
                 .map(|(_, key)| spreadsheet_safe(key));
-            let cost = totals.cost_usd().map(|usd| format!("{usd:.6}")).unwrap_or_default();
             let unpriced = spreadsheet_safe(
                 &Vec::from_iter(totals.unpriced_models.iter().map(String::as_str)).join(" "),
             );
@@ -102,7 +113,8 @@ impl View<'_> {
             csv.write_record(
                 keys.chain(counts(totals).map(|count| count.to_string()))
                     .chain(tokens)
-                    .chain([cost, unpriced, accuracy, unknown]),
+                    .chain([dollars(totals), unpriced, accuracy, unknown])
+                    .chain(is_by_session.then(|| dollars(group.whole()))),
             )?;
         }
         csv.flush()?;
@@ -123,29 +135,43 @@ impl View<'_> {
             Column::number("cache write").expendable(3),
             Column::number("cost"),
         ]));
-        let mut add = |style: Style, keys: Vec<String>, totals: &Totals| {
+        let mut add = |style: Style, keys: Vec<String>, totals: &Totals, whole: Option<&Totals>| {
             let tokens =
                 tokens(totals).map(|count| format::with_certainty(format::count(count), totals));
             let figures = counts(totals)
                 .map(format::count)
                 .into_iter()
                 .chain(tokens)
-                .chain([format::cost(totals)]);
+                .chain([format::session_cost(totals, whole)]);
             table.row(keys.into_iter().chain(figures).map(|text| (style, text)));
         };
         for group in &self.report.groups {
             let shown = |key: &String| match self.report.sessions.get(key) {
                 Some(card) => {
-                    format!("{}  {}", format::short_id(card.id), term::fit(format::title(card), 50))
+                    let mark = if matches!(card.parent, Some((_, Relation::SubAgent))) {
+                        "↳ "
+                    } else {
+                        ""
+                    };
+                    format!(
+                        "{}  {mark}{}",
+                        format::short_id(card.id),
+                        term::fit(format::title(card), 50)
+                    )
                 }
                 None if key.is_empty() => "-".into(),
                 None => key.clone(),
             };
-            add(PLAIN, group.keys.iter().map(shown).collect(), &group.totals);
+            add(
+                PLAIN,
+                group.keys.iter().map(shown).collect(),
+                &group.totals,
+                group.with_sub_agents.as_ref(),
+            );
         }
         let mut label = vec![String::new(); self.dimensions.len()];
         label[0] = "Total".into();
-        add(STRONG, label, &self.report.totals);
+        add(STRONG, label, &self.report.totals, None);
         table
     }
 }

@@ -14,5 +14,6 @@ pub use listing::{
 };
 pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day};
 pub(crate) use projects::share_projects;
-pub use projects::{Project, projects};
+pub use projects::{Project, project_paths, projects};
+pub(crate) use query::with_totals;
 pub use query::{LookupError, Session, Status, cards, find, get, is_last, last_change_since};

@@ -59,6 +59,12 @@ pub async fn projects(
     Ok(rows.all()?.into_iter().map(project).collect())
 }
 
+/// The folder of every project, in no order.
+pub async fn project_paths(store: &Store) -> Result<Vec<String>> {
+    let query = "select distinct project from sessions where tenant = $1 and project is not null";
+    store.query(query, &[&store.tenant()]).await?.column()
+}
+
 /// Where a session works.
 #[derive(Default)]
 pub(super) struct WorkingFolder {

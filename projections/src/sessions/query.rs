@@ -1,5 +1,7 @@
 //! A session's card, and finding one by name.
 
+use std::collections::HashMap;
+
 use annals_domain::{
     Place, Relation, SessionId, Timestamp, curation::Curation, pricing::PriceTable, text,
 };
@@ -74,10 +76,17 @@ pub struct Session {
     pub updated_at: Timestamp,
     /// What it used itself, leaving out sub-agents and what it inherited.
     pub totals: Totals,
+    /// That together with what its sub-agents used, at any depth, if they used anything.
+    pub with_sub_agents: Option<Totals>,
     activity: Activity,
 }
 
 impl Session {
+    /// What it used, with any sub-agents.
+    pub fn whole(&self) -> &Totals {
+        self.with_sub_agents.as_ref().unwrap_or(&self.totals)
+    }
+
     /// The top of the tree of files that it worked on.
     pub fn root(&self) -> Option<&str> {
         self.worktree.as_deref().or(self.folder.as_deref())
@@ -189,15 +198,25 @@ pub async fn find(store: &Store, name: &str) -> Result<SessionId, LookupError> {
     }
 }
 
-pub(super) async fn with_totals(
+pub(crate) async fn with_totals(
     store: &Store,
     mut sessions: Vec<Session>,
     prices: &PriceTable,
 ) -> Result<Vec<Session>> {
-    let ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
+    let mut ids: Vec<_> = sessions.iter().map(|session| session.id).collect();
+    let sub_agents = usage::sub_agents(store, &ids).await?;
+    ids.extend(sub_agents.iter().map(|(_, sub_agent)| *sub_agent));
     let mut totals = usage::by_session(store, &ids, prices).await?;
+    let mut sums = HashMap::<SessionId, Totals>::new();
+    for (top, sub_agent) in sub_agents {
+        if let Some(used) = totals.get(&sub_agent) {
+            sums.entry(top).or_default().merge(used);
+        }
+    }
     for session in &mut sessions {
         session.totals = totals.remove(&session.id).unwrap_or_default();
+        session.with_sub_agents = sums.remove(&session.id);
+        session.with_sub_agents.iter_mut().for_each(|sum| sum.merge(&session.totals));
     }
     Ok(sessions)
 }
@@ -232,6 +251,7 @@ impl FromRow<'_> for Session {
             started_at: row.named("started_at")?,
             updated_at: row.named("updated_at")?,
             totals: Totals::default(),
+            with_sub_agents: None,
             activity: Activity::from_stored(row.named("activity")?),
         })
     }

@@ -4,11 +4,13 @@ mod certainty;
 mod quarter;
 mod report;
 mod rollups;
+mod sub_agents;
 mod totals;
 
 pub use certainty::Certainty;
 pub use report::{Dimension, Group, Report, report, reports};
 pub use rollups::quarter_of;
 pub(crate) use rollups::{RecentCalls, UsageFold};
+pub(crate) use sub_agents::sub_agents;
 pub(crate) use totals::by_session;
 pub use totals::{Totals, model_of};

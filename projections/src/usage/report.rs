@@ -75,6 +75,16 @@ pub struct Group {
     pub keys: Vec<String>,
     /// What it used.
     pub totals: Totals,
+    /// For a session whose sub-agents used anything under the same other keys: that and its own use
+    /// together. It is set by [`Report::add_sub_agents`].
+    pub with_sub_agents: Option<Totals>,
+}
+
+impl Group {
+    /// What it used, with any sub-agents.
+    pub fn whole(&self) -> &Totals {
+        self.with_sub_agents.as_ref().unwrap_or(&self.totals)
+    }
 }
 
 /// Usage, grouped.
@@ -232,6 +242,7 @@ impl Grouping<'_> {
         let named = |(keys, totals): (Vec<GroupKey>, _)| Group {
             keys: keys.into_iter().map(GroupKey::into_text).collect(),
             totals,
+            with_sub_agents: None,
         };
         let mut groups = Vec::from_iter(self.groups);
         groups.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));

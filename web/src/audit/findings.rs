@@ -9,8 +9,9 @@ use annals_app::{
     audit::{
         self, AuditQuery, AuditedAction, Command, FileUse, OUTCOMES, SeenSecret, outcome_name,
     },
-    format,
+    format::{self, ProjectNames},
     paging::{HitKey, cursor},
+    sessions::project_names,
 };
 use annals_domain::{Decider, Outcome, policy::Verdict, test_runs::TestResult, text};
 use maud::{Markup, html};
@@ -73,8 +74,9 @@ pub(super) async fn secrets_page(
 ) -> Markup {
     let found = async {
         let (seen, zone) = (audit::secrets(&app, &query, &filters).await?.0, filters.zone(&app)?);
+        let names = project_names(&app).await?;
         Ok(Piece(
-            html! { @for secret in &seen { (secret_row(secret, zone, app.is_local())) } },
+            html! { @for secret in &seen { (secret_row(secret, zone, &names, app.is_local())) } },
             None,
         ))
     };
@@ -118,14 +120,16 @@ async fn commands(
 ) -> Result<Piece> {
     let (found, zone) =
         (audit::commands(app, query, filters, paging.page(100)?).await?, filters.zone(app)?);
-    let rows = html! { @for command in &found.items { (command_row(command, zone)) } };
+    let names = project_names(app).await?;
+    let rows = html! { @for command in &found.items { (command_row(command, zone, &names)) } };
     Ok(Piece(rows, more("commands", query, filters, found.next)))
 }
 
 async fn files(app: &App, query: &AuditQuery, filters: &Filters, paging: &Paging) -> Result<Piece> {
     let (found, zone) =
         (audit::files(app, query, filters, paging.page(100)?).await?, filters.zone(app)?);
-    let rows = html! { @for used in &found.items { (file_row(used, zone)) } };
+    let names = project_names(app).await?;
+    let rows = html! { @for used in &found.items { (file_row(used, zone, &names)) } };
     Ok(Piece(rows, more("files", query, filters, found.next)))
 }
 
@@ -180,6 +184,7 @@ fn switch(name: &str, label: &str, state: Option<bool>) -> Markup {
 fn command_row(
     Command { action, command, verdict, reasons, exit_code, tests }: &Command,
     zone: Zone,
+    names: &ProjectNames,
 ) -> Markup {
     let (shown, verdict_name) = (text::clip(command, MAX_COMMAND_BYTES), format::variant(verdict));
     let label = html! { @if *verdict != Verdict::Allow { span class={ "verdict " (verdict_name) } title="What the policy says of this command now" { "would " (verdict_name) } } };
@@ -187,24 +192,26 @@ fn command_row(
         code { (text::safe(shown)) @if shown.len() < command.len() { "…" } }
         @if !reasons.is_empty() { span.flags { (reasons.join(" · ")) } }
     };
-    row(action, zone, label, what, (*exit_code, *tests))
+    row(action, zone, names, label, what, (*exit_code, *tests))
 }
 
 fn file_row(
     FileUse { action, path, access, by_command, outside, sensitive, .. }: &FileUse,
     zone: Zone,
+    names: &ProjectNames,
 ) -> Markup {
     let flags = Vec::from_iter(
         outside.then_some("outside the workspace").into_iter().chain(sensitive.as_deref()),
     );
     let label = html! { (access.name()) @if *by_command { small { "by command" } } };
     let what = html! { code { (text::safe(path)) } @if !flags.is_empty() { span.flags { (flags.join(" · ")) } } };
-    row(action, zone, label, what, (None, None))
+    row(action, zone, names, label, what, (None, None))
 }
 
 fn row(
     action: &AuditedAction,
     zone: Zone,
+    names: &ProjectNames,
     label: Markup,
     what: Markup,
     (exit_code, tests): (Option<i64>, Option<TestResult>),
@@ -222,7 +229,7 @@ fn row(
                 (what)
                 span.about {
                     (format::minute(action.at, zone)) " · " (action.agent)
-                    @if let Some(project) = &action.project { " · " (format::folder_name(project)) }
+                    @if let Some(project) = &action.project { " · " (names.of(project)) }
                     @if let Some((_, prompt)) = action.prompt.as_ref().filter(|(_, text)| !text.is_empty()) { " · " q { (prompt) } }
                 }
             }
@@ -234,7 +241,7 @@ fn row(
     }
 }
 
-fn secret_row(secret: &SeenSecret, zone: Zone, is_local: bool) -> Markup {
+fn secret_row(secret: &SeenSecret, zone: Zone, names: &ProjectNames, is_local: bool) -> Markup {
     let step = secret.step.map(|step| format!("step={step}")).unwrap_or_default();
     html! {
         div.secret {
@@ -248,7 +255,7 @@ fn secret_row(secret: &SeenSecret, zone: Zone, is_local: bool) -> Markup {
                         @if secret.dismissed { " " span.tag { "dismissed" } }
                     }
                     span.about {
-                        @if let Some(project) = &secret.project { (format::folder_name(project)) " · " }
+                        @if let Some(project) = &secret.project { (names.of(project)) " · " }
                         "seen " (format::counted(secret.sightings, "time")) " in " (format::counted(secret.sessions, "session"))
                         " · first " (format::minute(secret.first_at, zone)) " · last " (format::minute(secret.last_at, zone))
                     }

@@ -17,10 +17,7 @@ pub(super) use self::{
         field, filter_box, filter_fields, is_more_than_a_period, periods, recent_folders,
         save_button, select,
     },
-    parts::{
-        agent, button, chunk, empty_state, icon, name_counts, namesake_hint, problem, status_badge,
-        with_code,
-    },
+    parts::{agent, button, chunk, empty_state, icon, problem, status_badge, with_code},
 };
 
 const KEYS: [(&[&str], &str); 17] = [

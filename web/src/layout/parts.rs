@@ -1,7 +1,5 @@
 //! The small parts that pages share.
 
-use std::collections::HashMap;
-
 use annals_api::Error;
 use annals_app::{format, sessions::Status};
 use maud::{Markup, html};
@@ -31,20 +29,6 @@ pub fn button(action: &str, picture: &str, label: &str) -> Markup {
 pub fn status_badge(status: Status) -> Markup {
     let name = format::variant(&status);
     html! { span class={ "badge " (name) } { (name) } }
-}
-
-/// How many of `folders` have each name.
-pub fn name_counts<'a>(folders: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
-    let mut counts = HashMap::new();
-    folders.for_each(|folder| *counts.entry(format::folder_name(folder)).or_default() += 1);
-    counts
-}
-
-/// The folder above `folder`, if another has the same name.
-pub fn namesake_hint(folder: &str, names: &HashMap<&str, usize>) -> Markup {
-    let name = format::folder_name(folder);
-    let above = folder.rsplit_once(name).filter(|_| names.get(name) > Some(&1));
-    html! { @if let Some((above, _)) = above { span.faint { " in " (format::folder_name(above)) } } }
 }
 
 /// A place for a piece that is fetched when it comes into view.

@@ -30,6 +30,7 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
         false => None,
     };
     let worktree = session.worktree.as_ref().filter(|tree| Some(*tree) != session.project.as_ref());
+    let names = sessions::project_names(app).await?;
     let toggle = |action: &str, label: &str, is_on: bool| {
         html! {
             button.icon-button id=(action) type="button" data-action=(action) title=(label) aria-label=(label) aria-pressed=(is_on) { (icon(action)) }
@@ -59,10 +60,11 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
             span { (agent(&session.agent)) @if let Some(version) = definition.as_ref().or(session.agent_version.as_ref()).filter(|it| **it != session.agent) { " " (version) } }
             @if !session.models.is_empty() { span { (session.models.join(", ")) } }
             @if let Some(project) = &session.project {
-                span title=(project) { (format::folder_name(project)) @if let Some(branch) = &session.branch { " on " (branch) } }
+                span title=(project) { (names.of(project)) @if let Some(branch) = &session.branch { " on " (branch) } }
             }
             @if let Some(worktree) = worktree { span.tag title=(worktree) { "worktree" } }
             span { (format::minute(session.started_at, app.zone())) }
+            @if let Some(cost) = format::cost_with_sub_agents(session) { span { (cost) } }
             @if let Some(tie) = tie {
                 span.tie { (tie) " " @match &parent {
                     Some(parent) => a href={ "/sessions/" (parent.id) } { (format::title(parent)) },

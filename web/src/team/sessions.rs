@@ -36,8 +36,8 @@ pub(super) async fn page(
                         pre.command { "annals share allow ~/code/shop\nannals share access metadata_only" }
                     }))
                 }
-                (list(&app, &caller.me, within, "Working now", &now))
-                (list(&app, &caller.me, within, "Sessions", &earlier))
+                (list(&app, &caller.me, within, "Working now", &now, &items))
+                (list(&app, &caller.me, within, "Sessions", &earlier, &items))
                 @if more { p.note { a href=(older) { "Older sessions" } } }
             }
         }
@@ -58,7 +58,7 @@ pub(super) async fn search_page(
         }),
         Some(text) => or_problem(caller.team_search(&query).await.map(|TeamSearch { sessions, hits, more }| html! {
             @if sessions.is_empty() && hits.is_empty() { (empty_state("No matches", html! { p { "Only replays that you were granted are searched." } })) }
-            (list(&app, &caller.me, within, "Sessions", &Vec::from_iter(&sessions)))
+            (list(&app, &caller.me, within, "Sessions", &Vec::from_iter(&sessions), &sessions))
             div.hits { @for run in hits.chunk_by(|a, b| a.replay == b.replay) { (found(run, text)) } }
             @if more { p.note { "There are more. Narrow the search." } }
         }))?,
@@ -96,15 +96,23 @@ fn list(
     within: &Membership,
     heading: &str,
     sessions: &[&SharedSession],
+    on_the_page: &[SharedSession],
 ) -> Markup {
+    let names = format::ProjectNames::among(on_the_page.iter().map(|it| it.project.as_str()));
     html! {
         @if !sessions.is_empty() {
-            section.card { h2 { (heading) } @for session in sessions { (row(app, me, within, session)) } }
+            section.card { h2 { (heading) } @for session in sessions { (row(app, me, within, session, &names)) } }
         }
     }
 }
 
-fn row(app: &App, me: &Me, within: &Membership, it: &SharedSession) -> Markup {
+fn row(
+    app: &App,
+    me: &Me,
+    within: &Membership,
+    it: &SharedSession,
+    names: &format::ProjectNames,
+) -> Markup {
     let request = json!({"action": "request", "organisation": within.organisation, "owner": it.owner, "session": it.session});
     let may_ask = it.access == Access::FullReplay
         && it.owner != me.person
@@ -115,7 +123,7 @@ fn row(app: &App, me: &Me, within: &Membership, it: &SharedSession) -> Markup {
             div {
                 p.line { @if let Some(replay) = it.replay { a href={ "/sessions/" (replay) } { (title) } } @else { (title) } }
                 p.faint.line {
-                    strong { (it.owner_name) } " · " (agent(&it.agent)) " · " span title=(it.project) { (format::folder_name(&it.project)) }
+                    strong { (it.owner_name) } " · " (agent(&it.agent)) " · " span title=(it.project) { (names.of(&it.project)) }
                     @if let Some(branch) = &it.branch { " on " (branch) }
                     " · " span title=(format::minute(it.updated_at, app.zone())) { (format::brief_time(it.updated_at, Utc::now(), app.zone())) }
                 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use annals_app::{
-    Filters, format,
+    Filters,
+    format::{self, ProjectNames},
     usage::{Certainty, Report},
 };
 use chrono::{Datelike, Days, NaiveDate, Weekday};
@@ -24,7 +25,7 @@ pub(crate) fn between(filters: &Filters, first: NaiveDate, last: NaiveDate) -> F
 }
 
 /// Stacked bars, from a report by day and by the view's split.
-pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
+pub(super) fn bars(report: &Report, view: View, filters: &Filters, names: &ProjectNames) -> Markup {
     let rows = report.groups.iter().filter_map(|group| {
         Some((
             group.keys[0].parse::<NaiveDate>().ok()?,
@@ -71,7 +72,7 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
         Vec::from_iter(amounts.map(|(rank, &amount)| {
             let key = series.get(rank);
             let about = if estimated.contains(&(start, rank)) { "~" } else { "" };
-            let name = key.map_or("others", |key| view.split.label(key));
+            let name = key.map_or("others", |key| view.split.label(key, names));
             Block {
                 class: format!("series-{rank}"),
                 amount,
@@ -87,7 +88,7 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters) -> Markup {
         (axis.plot("Usage over time", 0.02, |amount| view.measure.show(amount), blocks))
         p.legend {
             @for (rank, key) in series.iter().enumerate() {
-                a href=(sessions_address(&view.split.narrow(filters, key))) { i class={ "series-" (rank) } {} (view.split.label(key)) }
+                a href=(sessions_address(&view.split.narrow(filters, key))) { i class={ "series-" (rank) } {} (view.split.label(key, names)) }
             }
             @if has_others { span { i class={ "series-" (SERIES) } {} "others" } }
         }

@@ -8,15 +8,17 @@ use annals_api::{
     params::{PageFilters, Params},
 };
 use annals_app::{
-    ErrorKind, Filters, format,
-    usage::{self, Certainty, Dimension, Group, Overview, Report, Rows, Totals, Usage},
+    ErrorKind, Filters,
+    format::{self, ProjectNames},
+    sessions::project_names,
+    usage::{self, Certainty, Dimension, Group, Overview, Ranking, Report, Rows, Totals, Usage},
 };
+use annals_domain::Relation;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{
-    self, Section, empty_state, filter_box, is_more_than_a_period, name_counts, namesake_hint,
-    periods, select, wrong_filters,
+    self, Section, empty_state, filter_box, is_more_than_a_period, periods, select, wrong_filters,
 };
 use crate::address::{encode, url};
 
@@ -83,11 +85,11 @@ impl Split {
         }
     }
 
-    fn label(self, key: &str) -> &str {
+    fn label<'a>(self, key: &'a str, names: &ProjectNames) -> &'a str {
         match self {
             Self::Model if key.is_empty() => "(not recorded)",
             _ if key.is_empty() => "(none)",
-            Self::Project => format::folder_name(key),
+            Self::Project => names.of(key),
             Self::Model | Self::Agent => key,
         }
     }
@@ -110,6 +112,7 @@ pub(super) async fn page(
             }
             overview => overview?,
         };
+    let names = project_names(&app).await?;
     Ok(layout::page(
         &app,
         Section::Usage,
@@ -129,10 +132,10 @@ pub(super) async fn page(
                 } @else {
                     (tiles(&days.totals, &filters))
                     (caveats(&days.totals, &filters))
-                    section.card { h2 { @if view.measure == Measure::Cost { "Cost" } @else { "Tokens" } " over time" output.about {} } (charts::bars(&over_time, view, &filters)) }
-                    div.columns { @for (split, report) in Split::ALL.into_iter().zip(&breakdowns) { (breakdown(split, report, view.measure, &filters)) } }
+                    section.card { h2 { @if view.measure == Measure::Cost { "Cost" } @else { "Tokens" } " over time" output.about {} } (charts::bars(&over_time, view, &filters, &names)) }
+                    div.columns { @for (split, report) in Split::ALL.into_iter().zip(&breakdowns) { (breakdown(split, report, view.measure, &filters, &names)) } }
                     section.card { h2 { "Activity" output.about { "prompts a day" } } (charts::heat_map(&days, &filters)) }
-                    section.card { h2 { "Costliest sessions" a.about href=(sessions_address(&filters)) { "All of them" } } (session_table(&sessions)) }
+                    section.card { h2 { "Costliest sessions" a.about href=(sessions_address(&filters)) { "All of them" } } (session_table(&sessions, &names)) }
                     p.note { "Costs are list prices as of " (prices_as_of) ", not a subscription's bill." }
                 }
             }
@@ -155,12 +158,15 @@ pub(super) async fn sessions_page(
     let position = app.status().position;
     let rows = Rows::Range { skip, take: SESSIONS_A_PAGE };
     let Usage { report, all_rows, .. } =
-        match usage::report(&app, &filters, vec![Dimension::Session], rows).await {
+        match usage::report(&app, &filters, vec![Dimension::Session], rows, Ranking::WithSubAgents)
+            .await
+        {
             Err(error) if error.kind == ErrorKind::Invalid => {
                 return Ok(wrong_filters(&app, "/sessions", &filters, error));
             }
             usage => usage?,
         };
+    let names = project_names(&app).await?;
     let has_more = all_rows.saturating_sub(skip) > SESSIONS_A_PAGE;
     Ok(layout::page(
         &app,
@@ -175,7 +181,7 @@ pub(super) async fn sessions_page(
                 }
                 (tiles(&report.totals, &filters))
                 (caveats(&report.totals, &filters))
-                section.card { @if report.groups.is_empty() { p.note { "No session matches these filters." } } @else { (session_table(&report)) } }
+                section.card { @if report.groups.is_empty() { p.note { "No session matches these filters." } } @else { (session_table(&report, &names)) } }
                 @if has_more { p.note { a href=(url("/sessions", &[encode(&filters), format!("skip={}", skip + SESSIONS_A_PAGE)])) { "The next " (SESSIONS_A_PAGE) } } }
             }
         },
@@ -216,19 +222,24 @@ fn caveats(totals: &Totals, filters: &Filters) -> Markup {
                     @if index > 0 { ", " }
                     a href=(sessions_address(&Split::Model.narrow(filters, usage::model_of(model)))) { (model) }
                 }
-                ". Add them to " code { "prices.jsonc" } " in Annals' folder, and start Annals again."
+                ". Run " code { "annals prices update" } " or add them to " code { "prices.jsonc" } " in Annals' folder, and start Annals again."
             }
         }
     }
 }
 
-fn breakdown(split: Split, report: &Report, measure: Measure, filters: &Filters) -> Markup {
-    let names = name_counts(report.groups.iter().map(|group| group.keys[0].as_str()));
+fn breakdown(
+    split: Split,
+    report: &Report,
+    measure: Measure,
+    filters: &Filters,
+    names: &ProjectNames,
+) -> Markup {
     let whole = measure.of(&report.totals).max(f64::MIN_POSITIVE);
-    let row = |Group { keys, totals }: &Group| {
+    let row = |Group { keys, totals, .. }: &Group| {
         html! {
             a.share href=(sessions_address(&split.narrow(filters, &keys[0]))) title=(keys[0]) {
-                span.name { @if split == Split::Agent { (layout::agent(&keys[0])) } @else { (split.label(&keys[0])) } @if split == Split::Project { (namesake_hint(&keys[0], &names)) } }
+                span.name { @if split == Split::Agent { (layout::agent(&keys[0])) } @else { (split.label(&keys[0], names)) } }
                 span.faint { (format::tokens(totals)) }
                 span { (format::cost(totals)) }
                 progress.share-bar value=(format!("{:.4}", measure.of(totals) / whole)) aria-hidden="true" {}
@@ -248,19 +259,19 @@ fn breakdown(split: Split, report: &Report, measure: Measure, filters: &Filters)
     }
 }
 
-fn session_table(report: &Report) -> Markup {
+fn session_table(report: &Report, names: &ProjectNames) -> Markup {
     html! {
         table.sessions {
             thead { tr { th { "Session" } th.minor { "Agent" } th.minor { "Project" } th.number.minor { "Prompts" } th.number { "Tokens" } th.number { "Cost" } } }
             tbody {
-                @for (session, totals) in report.groups.iter().filter_map(|group| Some((report.sessions.get(&group.keys[0])?, &group.totals))) {
+                @for (session, group) in report.groups.iter().filter_map(|group| Some((report.sessions.get(&group.keys[0])?, group))) {
                     tr {
-                        td.title { a href={ "/sessions/" (session.id) } { (format::title(session)) } }
+                        td.title { @if matches!(session.parent, Some((_, Relation::SubAgent))) { span.tag title="Its parent's cost includes it" { "sub-agent" } " " } a href={ "/sessions/" (session.id) } { (format::title(session)) } }
                         td.minor { (layout::agent(&session.agent)) }
-                        td.minor { (session.project.as_deref().map(format::folder_name).unwrap_or_default()) }
-                        td.number.minor { (format::count(totals.prompts)) }
-                        td.number { (format::tokens(totals)) }
-                        td.number { (format::cost(totals)) }
+                        td.minor { (session.project.as_deref().map(|it| names.of(it)).unwrap_or_default()) }
+                        td.number.minor { (format::count(group.totals.prompts)) }
+                        td.number { (format::tokens(group.whole())) }
+                        td.number { (format::session_cost(&group.totals, group.with_sub_agents.as_ref())) }
                     }
                 }
             }

@@ -131,7 +131,7 @@ impl ReportOptions {
         &self,
         cli: &Cli,
         Findings { items, next }: Findings<F>,
-        table: fn(&Cli, &[F]) -> Table,
+        table: impl Fn(&Cli, &[F]) -> Table,
         none: &str,
     ) -> Result {
         let shown = items.len();

@@ -3,7 +3,7 @@
 use annals_app::{
     App,
     audit::{self, AuditQuery, Findings},
-    format, json,
+    format, json, sessions,
 };
 use serde_json::json;
 
@@ -46,7 +46,9 @@ async fn list(cli: &Cli, app: &App, Arguments { all, options, .. }: &Arguments) 
     items.truncate(limit);
     let example = items.first().map(|secret| secret.id.clone());
     let none = if dismissed == 0 { "No secrets found." } else { "No other secrets found." };
-    options.report::<_, json::Secret>(cli, Findings { items, next }, tables::secrets, none)?;
+    let names = sessions::project_names(app).await?;
+    let table = |cli: &Cli, secrets: &[_]| tables::secrets(cli, secrets, &names);
+    options.report::<_, json::Secret>(cli, Findings { items, next }, table, none)?;
     if cli.options.json || options.csv {
         return Ok(());
     }

@@ -105,7 +105,7 @@ pub fn files(cli: &Cli, uses: &[FileUse]) -> Table {
     table
 }
 
-pub fn secrets(cli: &Cli, secrets: &[SeenSecret]) -> Table {
+pub fn secrets(cli: &Cli, secrets: &[SeenSecret], names: &format::ProjectNames) -> Table {
     let mut table = Table::new([
         Column::text("id"),
         Column::text("kind").shrinks_to(12),
@@ -127,7 +127,7 @@ pub fn secrets(cli: &Cli, secrets: &[SeenSecret]) -> Table {
             ),
             (PLAIN, secret.name.clone().unwrap_or_else(|| "-".into())),
             (PLAIN, secret.masked.clone()),
-            (PLAIN, format::folder_name(secret.project.as_deref().unwrap_or("-")).into()),
+            (PLAIN, names.of(secret.project.as_deref().unwrap_or("-")).into()),
             (PLAIN, format::count(secret.sightings)),
             (PLAIN, format::count(secret.sessions)),
             (PLAIN, format::minute(secret.last_at, cli.home.zone)),

@@ -39,18 +39,19 @@ pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) 
         PLAIN,
         who.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "),
     )?;
+    let (own, totals) = (totals, session.whole());
+    let cost = format::cost_with_sub_agents(session).unwrap_or_else(|| format::cost(own));
     let tokens = format::with_certainty(format::count(totals.tokens.total()), totals);
     let used = match totals.certainty() {
         Certainty::Exact => {
-            format!("{} · {}", counted(totals.tokens.total(), "token"), format::cost(totals))
+            format!("{} · {cost}", counted(totals.tokens.total(), "token"))
         }
         Certainty::Unknown => "tokens and cost unknown".into(),
         doubt => {
-            format!("{tokens} tokens · {} ({})", format::cost(totals), format::variant(&doubt))
+            format!("{tokens} tokens · {cost} ({})", format::variant(&doubt))
         }
     };
-    let figures =
-        [counted(totals.prompts, "prompt"), counted(totals.tool_calls, "tool call"), used];
+    let figures = [counted(own.prompts, "prompt"), counted(own.tool_calls, "tool call"), used];
     out.line(PLAIN, figures.join(" · "))?;
 
     if let Some((parent, relation)) = session.parent {

@@ -187,13 +187,14 @@ fn session_table(cli: &Cli, sessions: &[SharedSession]) -> Table {
         Column::text("replay").expendable(4),
         Column::text("title").shrinks_to(16),
     ]);
+    let names = format::ProjectNames::among(sessions.iter().map(|it| it.project.as_str()));
     for it in sessions {
         let on_request =
             if it.access == annals_domain::team::Access::FullReplay { "on request" } else { "" };
         table.row([
             (ID, short(it.session)),
             (PLAIN, it.owner_name.clone()),
-            (PLAIN, format::folder_name(&it.project).into()),
+            (PLAIN, names.of(&it.project).into()),
             if it.status == "running" {
                 (GOOD, "running".into())
             } else {
