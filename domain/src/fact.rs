@@ -156,6 +156,9 @@ pub enum Fact {
         /// Why it stopped.
         outcome: TurnOutcome,
     },
+    /// The prompt and replies from here to the next [`Fact::TurnEnded`] were copied from another
+    /// agent's session, and count only there.
+    TurnImported,
     /// Annals started an agent on one prompt. `input` holds the options, so that a follow-up can
     /// reuse them.
     RunStarted {
@@ -427,6 +430,7 @@ impl Fact {
             Self::SubAgentStarted { .. } => "sub_agent_started",
             Self::NoticeGiven { .. } => "notice_given",
             Self::TurnEnded { .. } => "turn_ended",
+            Self::TurnImported => "turn_imported",
             Self::RunStarted { .. } => "run_started",
             Self::RunIdentified => "run_identified",
             Self::PermissionAsked { .. } => "permission_asked",

@@ -92,6 +92,7 @@ impl<'a> StepKind<'a> {
             | Fact::OutputSpilled { .. }
             | Fact::UsageReported(_)
             | Fact::ClosingUsageReported(_)
+            | Fact::TurnImported
             | Fact::RunStarted { .. }
             | Fact::RunIdentified
             | Fact::PermissionAsked { .. }

@@ -55,9 +55,23 @@ pub struct Usage {
     /// Whether the provider's faster and more expensive mode served it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fast: bool,
-    /// How far the figures can be trusted. Usage that is entirely unknown is never reported.
+    /// How far the figures can be trusted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub accuracy: Accuracy,
+}
+
+impl Usage {
+    /// What a call to `model` used. No call is free, so one without tokens is
+    /// [unrecorded](Self::unrecorded).
+    pub fn of_call(model: String, tokens: Tokens) -> Self {
+        let accuracy = if tokens.total() == 0 { Accuracy::Incomplete } else { Accuracy::Exact };
+        Self { model, tokens, accuracy, ..Self::default() }
+    }
+
+    /// A call whose tokens were not recorded. It names the model, and keeps totals from being exact.
+    pub fn unrecorded(model: String) -> Self {
+        Self::of_call(model, Tokens::default())
+    }
 }
 
 /// How far a report of usage can be trusted, from most to least.

@@ -63,7 +63,7 @@ impl Projection {
             Self::Audit => ("audit", 4, audit::AuditFold::TABLES),
             Self::Diagnostics => ("diagnostics", 2, diagnostics::DiagnosticsFold::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
-            Self::Usage => ("usage", 1, &["usage_rollups"]),
+            Self::Usage => ("usage", 2, &["usage_rollups"]),
             Self::Sessions => ("sessions", 2, &["sessions"]),
         }
     }

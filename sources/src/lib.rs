@@ -24,6 +24,7 @@ mod prompt_tags;
 mod reader;
 mod recent_map;
 mod record;
+mod response_ids;
 pub mod retention;
 mod rows;
 mod seen_records;

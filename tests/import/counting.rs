@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{
     Home, assert_has, column, figures,
-    history::{Claude, Codex, FEW, Family, History},
+    history::{Claude, Codex, FEW, Family, History, VendorFile},
 };
 
 #[test]
@@ -112,4 +112,34 @@ fn a_rollout_is_the_same_source_when_archived_compressed_or_in_both_forms() {
             assert_eq!(home.texts("t"), ["One", "Done", "Two", "a.rs"]);
         }
     }
+}
+
+#[test]
+fn what_codex_imported_from_claude_code_counts_only_there() {
+    let original = Claude::new("original").prompt("Start").reply("Started", [100, 10, 0, 0]);
+    let turn = json!({"type": "task_started", "turn_id": "external-import-turn-1", "started_at": 1_772_000_000});
+    let events = [
+        turn,
+        json!({"type": "user_message", "message": "Start"}),
+        json!({"type": "agent_message", "message": "Started"}),
+        json!({"type": "task_complete"}),
+    ];
+    let id = "019e5615-1ef8-7270-b988-4f52f86449a4";
+    let copy = events.into_iter().fold(Codex::new(id), |copy, event| copy.raw("event_msg", event));
+    let imports =
+        json!({"records": [{"source_path": original.file().path, "imported_thread_id": id}]});
+    let imports = VendorFile {
+        path: ".codex/external_agent_session_imports.json".into(),
+        bytes: imports.to_string().into(),
+    };
+    let home = Home::with(&(original, (copy.clone(), imports)));
+    assert_eq!(home.totals(), (1, 0, [100, 10, 0, 0]));
+    let (parent, copied) = (home.session("original"), home.session(id));
+    assert_has(&copied, json!({"parent": parent["id"], "title": "Start", "accuracy": "exact"}));
+    assert!(copied["started_at"].as_str().unwrap().starts_with("2026-02-25"), "{copied}");
+
+    home.add(&copy.prompt("Go on").reply("Done", [5, 1, 0, 0]));
+    home.import();
+    assert_eq!(figures(&home.session(id)), (1, 0, [5, 1, 0, 0]));
+    assert_eq!(column(&home.json(["show", id]), "inherited"), [true, true, false, false]);
 }

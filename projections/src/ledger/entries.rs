@@ -46,7 +46,34 @@ row_struct! {
     }
 }
 
-pub(crate) struct Entries(Portal, LiveHistoryMerge);
+pub(crate) struct Entries {
+    portal: Portal,
+    imported: ImportedTurns,
+    merge: LiveHistoryMerge,
+}
+
+/// Marks the messages of imported turns as inherited. No verdict can, since they share no key with
+/// their originals. Holds the session whose current turn is imported.
+#[derive(Default)]
+struct ImportedTurns(Option<SessionId>);
+
+impl ImportedTurns {
+    fn mark(&mut self, mut entry: Entry) -> Entry {
+        let is_copy = match entry.fact {
+            Fact::TurnImported => {
+                self.0 = Some(entry.session);
+                false
+            }
+            Fact::PromptSubmitted | Fact::AssistantSpoke => self.0 == Some(entry.session),
+            Fact::TurnEnded { .. } => self.0.take() == Some(entry.session),
+            _ => false,
+        };
+        if is_copy {
+            entry.standing = Standing::Inherited;
+        }
+        entry
+    }
+}
 
 impl Entries {
     pub async fn of(
@@ -78,11 +105,12 @@ impl Entries {
         );
         let statement = db.prepare_cached(&query).await?;
         let portal = db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?;
-        Ok(Self(portal, LiveHistoryMerge::of(db, tenant, sessions).await?))
+        let merge = LiveHistoryMerge::of(db, tenant, sessions).await?;
+        Ok(Self { portal, imported: ImportedTurns::default(), merge })
     }
 
     pub async fn next(&mut self, db: &Transaction<'_>) -> Result<Option<Vec<Entry>>> {
-        let rows = sql::fetch(db, &self.0, ENTRIES_AT_ONCE).await?;
+        let rows = sql::fetch(db, &self.portal, ENTRIES_AT_ONCE).await?;
         let entries = rows.all::<EntryRow>()?.into_iter().map(|row| Entry {
             session: row.session,
             position: row.position,
@@ -96,7 +124,8 @@ impl Entries {
             audited: row.audited,
             edit: row.edit,
         });
-        Ok(self.1.pass((!rows.is_empty()).then(|| entries.collect())))
+        let entries = entries.map(|entry| self.imported.mark(entry));
+        Ok(self.merge.pass((!rows.is_empty()).then(|| entries.collect())))
     }
 }
 

@@ -120,6 +120,8 @@ impl Card {
             {
                 self.link = Some((relation, parent));
             }
+            // Until it is continued, a copy is as old as its original.
+            Fact::TurnImported => self.start.iter_mut().for_each(|it| it.at = it.at.min(*at)),
             Fact::ContentErased { .. } => self.forgotten = true,
             Fact::SourceRewritten => self.rewrites.push(*at),
             Fact::UsageReported(Usage { model, .. }) | Fact::ModelNamed { model }

@@ -200,7 +200,12 @@ impl Run {
             && count(&imported, |fact| topic(fact) == FactGroup::Work) > 0
             && count(&imported, is_result) >= count(&live, is_result)
             && count(&imported, is_call) >= count(&live, is_call);
-        let file_counts = count(&imported, |fact| topic(fact) == FactGroup::Usage) > 0;
+        let has_tokens = |fact: &Fact| match fact {
+            Fact::UsageReported(usage) => usage.tokens.total() > 0,
+            other => topic(other) == FactGroup::Usage,
+        };
+        let file_counts = count(&imported, has_tokens) > 0;
+        let only_live_counts = !file_counts && count(&live, has_tokens) > 0;
         // Codex and Copilot do not record a request that they retried.
         let is_api_error =
             |fact: &Fact| *fact == Fact::NoticeGiven { notice: NoticeKind::ApiError };
@@ -211,7 +216,8 @@ impl Run {
 
         imported.retain(|entry| match topic(&entry.fact) {
             FactGroup::Work | FactGroup::Decision => file_wins,
-            FactGroup::Usage | FactGroup::Other => true,
+            FactGroup::Usage => !only_live_counts,
+            FactGroup::Other => true,
             FactGroup::Prompt | FactGroup::End => false,
         });
         if file_wins {

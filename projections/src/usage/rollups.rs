@@ -81,7 +81,7 @@ impl SessionUsage {
         };
         self.assign_model(&price_key);
         let sums = self.sums.entry((slot.clone(), price_key.clone())).or_default();
-        sums.calls += 1;
+        sums.calls += i64::from(usage.tokens.total() > 0);
         sums.tokens += usage.tokens;
         sums.cache_write_1h += usage.cache_write_1h;
         sums.web_searches += usage.web_searches;
@@ -234,6 +234,9 @@ mod tests {
         assert_eq!(certainties(&[Fact::AssistantSpoke]), [Certainty::Unknown]);
         assert_eq!(certainties(&[Fact::AssistantSpoke, reported(0)]), [Certainty::Unknown]);
         assert_eq!(certainties(&[Fact::AssistantSpoke, reported(1)]), [Certainty::Exact]);
+        let unrecorded = || Fact::UsageReported(Usage::unrecorded("a".into()));
+        assert_eq!(certainties(&[Fact::AssistantSpoke, unrecorded()]), [Certainty::Unknown]);
+        assert_eq!(certainties(&[reported(1), unrecorded()]), [Certainty::Incomplete]);
     }
 
     #[test]

@@ -52,6 +52,7 @@ impl Parser for ChatHistory {
         if let Some(started) = header(line).filter(|_| !(in_fence && self.closes_replies)) {
             self.close(sink);
             self.launch.finish(sink);
+            self.launch.end_response(sink);
             self.launch = self.launch.next(started, sink);
             return;
         }

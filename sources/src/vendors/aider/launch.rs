@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, text};
+use annals_domain::{Content, Fact, NoticeKind, Relation, SessionId, Usage, text};
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,8 @@ pub(super) struct Turn {
     /// Aider's last message, which a following question refers to.
     pub subject: String,
     pub may_run_commands: bool,
+    /// Whether the model has replied, and no line of tokens has followed yet.
+    pub awaits_tokens: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +94,7 @@ impl Launch {
         if text == "<blank>" || text.is_empty() {
             return;
         }
+        self.end_response(sink);
         if std::mem::take(&mut self.echo) == outline(text) {
             self.turn.is_editors = !self.turn.response.is_empty();
             self.turn.awaits_reply = true;
@@ -126,8 +129,30 @@ impl Launch {
         let hands_over = self.turn.is_architects && !self.turn.is_editors;
         self.echo = if hands_over { outline(said) } else { String::new() };
         self.turn.proposals = ProposedEdits::of(said);
+        self.turn.awaits_tokens |= self.turn.awaits_reply;
         (self.turn.response, self.turn.awaits_reply, self.turn.is_command) =
             (record.id, false, false);
+    }
+
+    /// The model that is answering.
+    pub fn model(&self) -> String {
+        let Banner { model, editor_model, .. } = &self.banner;
+        let is_editors = self.turn.is_editors && !editor_model.is_empty();
+        if is_editors { editor_model } else { model }.clone()
+    }
+
+    /// Says so if the last reply got no line of tokens, as when it was interrupted.
+    pub fn end_response(&mut self, sink: &mut Sink) {
+        if let Some(session) = self.session.filter(|_| std::mem::take(&mut self.turn.awaits_tokens))
+        {
+            let fact = Fact::UsageReported(Usage::unrecorded(self.model()));
+            Record::new(session, &self.turn.response, sink).emit(
+                "",
+                fact,
+                Content::default(),
+                sink,
+            );
+        }
     }
 
     pub fn note(&mut self, kind: NoticeKind, message: &str, line: i64, sink: &mut Sink) {
@@ -169,6 +194,7 @@ impl Launch {
 
         let mut tracker = SessionTracker::new(SessionId::derive(AGENT, source_id, None));
         tracker.start(AGENT, source_id, self.banner.version.as_deref(), sink);
+        tracker.model(&self.banner.model, sink);
         if !folder.is_empty() {
             sink.describe(tracker.id, "", Fact::FolderEntered, Content::subject(folder));
         }

@@ -30,6 +30,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static HISTORY: Format = Format {
     name: "aider/history",
+    version: 2,
     layout: Layout::TextLines,
     identity: Identity::TimeAndFolder,
     // Every repository's file has the same name.

@@ -102,10 +102,9 @@ impl Banner {
 
 fn responded(launch: &mut Launch, tokens: Tokens, line: i64, sink: &mut Sink) {
     let record = launch.step(line, sink);
-    let Banner { model, editor_model, .. } = &launch.banner;
-    let is_editors = launch.turn.is_editors && !editor_model.is_empty();
-    let model = if is_editors { editor_model } else { model }.clone();
     if tokens.total() > 0 {
+        launch.turn.awaits_tokens = false;
+        let model = launch.model();
         let usage = Usage { model, tokens, accuracy: Accuracy::Estimated, ..Usage::default() };
         record.emit("", Fact::UsageReported(usage), Content::default(), sink);
     }

@@ -1,4 +1,4 @@
-use annals_domain::{Accuracy, Decider, Fact, Relation};
+use annals_domain::{Accuracy, Decider, Fact, Relation, Usage};
 
 use crate::{
     ReadOutput,
@@ -168,4 +168,14 @@ fn a_launch_in_an_impossible_year_dates_nothing() {
         let at = of_kind(&reading, "prompt_submitted")[0].at;
         assert_eq!(at.to_rfc3339(), "2026-03-01T10:00:00+00:00", "{year}");
     }
+}
+
+#[test]
+fn a_reply_without_a_line_of_tokens_is_unrecorded_use_of_its_model() {
+    let reading = read(
+        "\n#### One¶\n\nHalf a\n\n> ^C again to exit¶\n\n#### Two¶\n\n2\n\nTOKENS\n\n#### /exit¶\n",
+    );
+    assert_eq!(tokens(&reading), [[0; 4], [1200, 30, 0, 0]]);
+    let unrecorded = Fact::UsageReported(Usage::unrecorded("big".into()));
+    assert_eq!(of_kind(&reading, "usage_reported")[0].fact, unrecorded);
 }

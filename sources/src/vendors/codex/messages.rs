@@ -1,12 +1,25 @@
 //! Prompts, replies and reasoning. Codex writes most of them twice, in either order.
 
-use annals_domain::{Content, Fact, RecordKey};
+use annals_domain::{Content, Fact, NoticeKind, RecordKey};
 use serde::{Deserialize, Serialize};
 
-use super::thread::Thread;
+use super::{imported, thread::Thread};
 use crate::{
     json::{Fields, Json, image_in_url, tagged},
+    prompt_tags::PromptTags,
     sink::Sink,
+};
+
+/// What Codex itself sends as the user, besides what any front end may add.
+const PROMPT_TAGS: PromptTags = PromptTags {
+    added: &[
+        "codex_internal_context",
+        "goal_context",
+        "heartbeat",
+        "subagent_notification",
+        "turn_aborted",
+    ],
+    typed: "",
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,19 +45,40 @@ impl DuplicateFilter {
 
 impl Messages {
     pub fn prompted(&mut self, text: String, as_item: bool, thread: &mut Thread, sink: &mut Sink) {
-        let images = self.images.drain(..).filter_map(|url| image_in_url(&url)).collect();
-        if self.prompt.is_first_copy(&text, as_item) {
-            self.reply = DuplicateFilter::default();
-            let fact =
-                if thread.is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
-            thread.emit_next(fact, Content { images, ..Content::text(text) }, sink);
+        let images = Vec::from_iter(self.images.drain(..).filter_map(|url| image_in_url(&url)));
+        if !self.prompt.is_first_copy(&text, as_item) {
+            return;
+        }
+        self.reply = DuplicateFilter::default();
+        let fact = if thread.is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
+        let id = thread.next_id(fact.kind(), sink);
+        // The parent's prompts are not this sub-agent's task.
+        if thread.is_sub_agent && thread.is_in_ancestors_turn() {
+            return;
+        }
+        thread.find_parent_in(&text, sink);
+        let (added, typed) = match PROMPT_TAGS.split(&text) {
+            _ if thread.is_reviewing => (text.clone(), ""),
+            (added, _) if added.is_empty() => (added, text.as_str()),
+            both => both,
+        };
+        let is_only_added = !added.is_empty() && typed.is_empty() && images.is_empty();
+        if !added.is_empty() {
+            let notice = Fact::NoticeGiven { notice: NoticeKind::Injected };
+            thread.emit(&format!("prompt {id}"), notice, Content::text(added), sink);
+        }
+        if !is_only_added {
+            thread.emit(&id, fact, Content { images, ..Content::text(typed) }, sink);
         }
     }
 
     pub fn replied(&mut self, text: String, as_event: bool, thread: &mut Thread, sink: &mut Sink) {
-        if !text.trim().is_empty() && self.reply.is_first_copy(&text, as_event) {
+        let is_marker = thread.is_in_imported_turn() && text == imported::END_MARKER;
+        if !is_marker && !text.trim().is_empty() && self.reply.is_first_copy(&text, as_event) {
             self.prompt = DuplicateFilter::default();
-            thread.emit_next(Fact::AssistantSpoke, Content::text(text), sink);
+            let fact =
+                if thread.is_reviewing { Fact::MessageReceived } else { Fact::AssistantSpoke };
+            thread.emit_next(fact, Content::text(text), sink);
         }
     }
 

@@ -1,6 +1,8 @@
 //! Codex: a rollout file per thread, and an index of thread names.
 
+mod background;
 mod files;
+mod imported;
 mod messages;
 mod output;
 mod rollout;
@@ -40,11 +42,13 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static ROLLOUT: Format = Format {
     name: "codex/rollout",
+    version: 2,
     name_of: jsonl_name,
     recognises: Some(|line| {
         matches!(line.str("type"), "session_meta" | "turn_context" | "response_item" | "event_msg")
             && line.get("payload").is_object()
     }),
+    context: imported::context,
     open: open::<rollout::Rollout>,
     ..Format::DEFAULT
 };

@@ -2,7 +2,8 @@
 
 use annals_domain::Outcome;
 
-use crate::json::Json;
+use super::background::Handle;
+use crate::json::{self, Json};
 
 const HEADER_LINES: &[&str] = &["Chunk ID:", "Wall time", "Exit code:", "Process ", "Script "];
 const REFUSALS: &[&str] =
@@ -10,6 +11,7 @@ const REFUSALS: &[&str] =
 const FAILURES: &[&str] = &[
     "apply_patch verification failed",
     "exec_command failed",
+    "write_stdin failed",
     "failed to parse",
     "execution error",
     "unsupported call",
@@ -20,16 +22,33 @@ pub(super) struct CallResult {
     pub outcome: Outcome,
     pub exit_code: Option<i64>,
     pub text: String,
+    pub progress: Progress,
+}
+
+/// What a result says of the command or script behind it.
+#[derive(Debug, PartialEq)]
+pub(super) enum Progress {
+    Running(Handle),
+    Ended,
+    Unstated,
 }
 
 impl CallResult {
+    pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
+        Self { outcome, exit_code: None, text: text.into(), progress: Progress::Unstated }
+    }
+
+    fn running(handle: Handle, text: &str) -> Self {
+        Self { progress: Progress::Running(handle), ..Self::new(Outcome::Unknown, text) }
+    }
+
     pub fn of_command(exit_code: Option<i64>, text: &str) -> Self {
         let outcome = match exit_code {
             Some(0) => Outcome::Ok,
             Some(_) => Outcome::Failed,
-            None => Outcome::Unknown,
+            None => return Self::new(Outcome::Unknown, text),
         };
-        Self { outcome, exit_code, text: text.into() }
+        Self { outcome, exit_code, text: text.into(), progress: Progress::Ended }
     }
 
     /// A command's result as JSON: what scripts print, and what the first versions returned.
@@ -38,32 +57,39 @@ impl CallResult {
         let metadata = result.get("metadata");
         let exit_code = result.get("exit_code").as_i64().or(metadata.get("exit_code").as_i64());
         let output = result.get("output").as_str()?;
+        if let Some(process) = result.get("session_id").as_u64().filter(|_| exit_code.is_none()) {
+            return Some(Self::running(Handle::Process(process.to_string()), output));
+        }
         (exit_code.is_some() || result.get("chunk_id").is_string())
             .then(|| Self::of_command(exit_code, output))
     }
 
     /// Any output: a header of known lines and then the body, or a bare message.
     pub fn of_output(output: &str) -> Self {
-        let ending = |outcome, text: &str| Self { outcome, exit_code: None, text: text.into() };
         let has_header = HEADER_LINES.iter().any(|line| output.starts_with(line));
         let Some((header, body)) = output.split_once("\nOutput:").filter(|_| has_header) else {
             let first_line = output.lines().next().unwrap_or_default();
             return Self::of_json(output)
-                .unwrap_or_else(|| ending(bare_outcome(first_line), output));
+                .unwrap_or_else(|| Self::new(bare_outcome(first_line), output));
         };
         let body = body.strip_prefix('\n').unwrap_or(body);
-        let exit_code = header.lines().find_map(|line| {
-            let code =
-                line.strip_prefix("Process exited with code ").or(line.strip_prefix("Exit code: "));
-            code?.trim().parse().ok()
-        });
+        let stated = |label: &str| header.lines().find_map(|line| line.strip_prefix(label));
+        if let Some(process) = stated("Process running with session ID ") {
+            return Self::running(Handle::Process(json::ident(process)), body);
+        }
+        if let Some(cell) = stated("Script running with cell ID ") {
+            return Self::running(Handle::Script(json::ident(cell)), body);
+        }
+        let exit_code = stated("Process exited with code ").or(stated("Exit code: "));
+        let ended = |outcome| Self { progress: Progress::Ended, ..Self::new(outcome, body) };
         match header.lines().next().unwrap_or_default() {
-            "Script completed" => ending(Outcome::Ok, body),
+            "Script completed" => ended(Outcome::Ok),
+            "Script terminated" => ended(Outcome::Interrupted),
             "Script failed" => {
                 let error = body.rsplit_once("Script error:").map_or(body, |(_, error)| error);
-                ending(failure(error.trim_start().lines().next().unwrap_or_default()), body)
+                ended(failure(error.trim_start().lines().next().unwrap_or_default()))
             }
-            _ => Self::of_command(exit_code, body),
+            _ => Self::of_command(exit_code.and_then(|code| code.trim().parse().ok()), body),
         }
     }
 }
@@ -141,9 +167,10 @@ mod tests {
             ("Plan updated", Outcome::Ok, None, "Plan updated"),
         ];
         for (output, outcome, exit_code, text) in cases {
+            let result = CallResult::of_output(output);
             assert_eq!(
-                CallResult::of_output(output),
-                CallResult { outcome, exit_code, text: text.into() }
+                (result.outcome, result.exit_code, &*result.text),
+                (outcome, exit_code, text)
             );
         }
     }

@@ -21,14 +21,24 @@ const BOOKKEEPING: &[&str] = &[
     "additional_tools",
     "agent_reasoning",
     "agent_reasoning_raw_content",
+    "collab_agent_interaction_end",
+    "collab_close_end",
+    "collab_resume_end",
+    "collab_waiting_end",
     "compaction",
+    "compaction_summary",
     "context_compacted",
+    "context_compaction",
+    "dynamic_tool_call_request",
+    "dynamic_tool_call_response",
+    "exited_review_mode",
     "ghost_snapshot",
+    "guardian_assessment",
+    "image_generation_end",
     "inter_agent_communication_metadata",
     "item_started",
     "mcp_tool_call_end",
-    "task_started",
-    "turn_started",
+    "thread_goal_updated",
     "view_image_tool_call",
     "web_search_end",
     "world_state",
@@ -36,8 +46,13 @@ const BOOKKEEPING: &[&str] = &[
 const REPEATED_ITEMS: &[&str] = &[
     "CollabAgentToolCall",
     "ContextCompaction",
+    "DynamicToolCall",
+    "ExitedReviewMode",
+    "Extension",
+    "ImageGeneration",
     "ImageView",
     "McpToolCall",
+    "Plan",
     "Reasoning",
     "WebSearch",
 ];
@@ -66,6 +81,9 @@ impl Parser for Rollout {
             (Some(thread), "session_meta") => thread.begin_ancestor_replay(payload, sink),
             (thread, _) => {
                 let thread = thread.get_or_insert_with(|| Thread::start(&Json::Null, sink));
+                if thread.is_left_by(line) {
+                    self.parts.meter.end_turn(thread, sink);
+                }
                 if thread.is_untraceable_copy(line, sink) {
                     self.parts.meter.skip(payload);
                 } else {
@@ -81,8 +99,12 @@ impl RolloutParts {
         let payload_type = payload.str("type");
         match (line_type, payload_type) {
             ("turn_context", _) => {
+                thread.is_reviewing = false;
                 self.meter.configure(payload);
                 thread.tracker.enter(payload.str("cwd"), "", sink);
+                if !thread.is_in_ancestors_turn() {
+                    thread.tracker.model(payload.str("model"), sink);
+                }
             }
             ("token_usage_record", _) => self.meter.record(payload, thread, sink),
             ("compacted", _) => thread.emit_next(
@@ -90,9 +112,15 @@ impl RolloutParts {
                 Content::text(payload.str("message")),
                 sink,
             ),
+            ("inter_agent_communication", _) => {
+                if let Some(text) = payload.non_empty("content") {
+                    let id = format!("sent {}", thread.next_id(line_type, sink));
+                    thread.emit(&id, Fact::MessageReceived, Content::text(text), sink);
+                }
+            }
             _ if BOOKKEEPING.contains(&line_type) || BOOKKEEPING.contains(&payload_type) => {}
             ("response_item", _) => {
-                self.meter.saw_response_item();
+                self.meter.saw_response_item(payload, thread);
                 self.response_item(payload, thread, sink);
             }
             ("event_msg", _) => self.event(payload, thread, sink),
@@ -111,6 +139,7 @@ impl RolloutParts {
             | "tool_search_call" => {
                 self.tools.called(item, thread, sink);
             }
+            "image_generation_call" => self.tools.image_generated(item, thread, sink),
             "function_call_output" | "custom_tool_call_output" | "tool_search_output" => {
                 self.tools.answered(item, thread, sink);
             }
@@ -120,6 +149,8 @@ impl RolloutParts {
 
     fn event(&mut self, event: &Json, thread: &mut Thread, sink: &mut Sink) {
         let mut end = |outcome, text: &str| {
+            self.meter.end_turn(thread, sink);
+            thread.is_reviewing = false;
             thread.emit_next(Fact::TurnEnded { outcome }, Content::text(text), sink)
         };
         match event.str("type") {
@@ -127,7 +158,25 @@ impl RolloutParts {
                 Json::Null => end(TurnOutcome::Completed, ""),
                 error => end(TurnOutcome::Failed, error.as_str().unwrap_or(error.str("message"))),
             },
+            "turn_aborted" if event.str("reason") == "review_ended" => {
+                end(TurnOutcome::Completed, "")
+            }
             "turn_aborted" => end(TurnOutcome::Interrupted, ""),
+            "task_started" | "turn_started" => {
+                if thread.is_in_imported_turn() {
+                    thread.emit_next(Fact::TurnImported, Content::default(), sink);
+                }
+            }
+            "entered_review_mode" => review_started(event, thread, sink),
+            "sub_agent_activity" => sub_agent_activity(event, event.str("event_id"), thread, sink),
+            "collab_agent_spawn_end" => {
+                let (call, child) = (event.str("call_id"), event.str("new_thread_id"));
+                sub_agent_started(call, child, event.str("new_agent_nickname"), thread, sink);
+            }
+            "undo_completed" => {
+                let id = format!("undo {}", thread.next_id("undo", sink));
+                thread.emit(&id, Fact::CommandTyped, Content::subject("/undo"), sink);
+            }
             "user_message" => {
                 self.messages.prompted(event.str("message").into(), false, thread, sink)
             }
@@ -138,7 +187,9 @@ impl RolloutParts {
             "item_completed" => self.item(event.get("item"), thread, sink),
             "exec_command_end" => self.tools.command_ended(event, thread, sink),
             "patch_apply_end" => self.tools.files_changed(event, thread, sink),
-            "thread_settings_applied" => self.meter.configure(event.get("thread_settings")),
+            "thread_settings_applied" => self.meter.replace_settings(event.get("thread_settings")),
+            // The name is the parent's.
+            "thread_name_updated" if thread.is_sub_agent && thread.is_in_ancestors_turn() => {}
             "thread_name_updated" => {
                 thread.tracker.title(event.str("thread_name"), TitleOrigin::Vendor, sink)
             }
@@ -165,14 +216,38 @@ impl RolloutParts {
             "AgentMessage" => self.messages.replied(text(), true, thread, sink),
             "CommandExecution" => self.tools.command_ended(item, thread, sink),
             "FileChange" => self.tools.files_changed(item, thread, sink),
-            "SubAgentActivity" if item.str("kind") == "started" => {
-                let (call, child) =
-                    (json::ident(item.str("id")), session_id(item.str("agent_thread_id")));
-                let fact = Fact::SubAgentStarted { child, call: Some(call.clone()) };
-                thread.emit(&call, fact, Content::subject(item.str("agent_path")), sink);
+            "SubAgentActivity" => sub_agent_activity(item, item.str("id"), thread, sink),
+            "EnteredReviewMode" => review_started(item, thread, sink),
+            "HookPrompt" => {
+                let id = format!("hook {}", thread.next_id("hook", sink));
+                let fact = Fact::NoticeGiven { notice: NoticeKind::Injected };
+                thread.emit(&id, fact, messages::parts(item.get("fragments")), sink);
             }
-            known if known == "SubAgentActivity" || REPEATED_ITEMS.contains(&known) => {}
+            known if REPEATED_ITEMS.contains(&known) => {}
             other => sink.unknown(&format!("item_completed/{other}")),
         }
+    }
+}
+
+fn review_started(review: &Json, thread: &mut Thread, sink: &mut Sink) {
+    if !std::mem::replace(&mut thread.is_reviewing, true) {
+        let id = format!("review {}", thread.next_id("review", sink));
+        let command = format!("/review {}", review.str("user_facing_hint"));
+        thread.emit(&id, Fact::CommandTyped, Content::subject(command.trim_end()), sink);
+    }
+}
+
+fn sub_agent_activity(activity: &Json, call: &str, thread: &Thread, sink: &mut Sink) {
+    if activity.str("kind") == "started" {
+        let (child, path) = (activity.str("agent_thread_id"), activity.str("agent_path"));
+        sub_agent_started(call, child, path, thread, sink);
+    }
+}
+
+fn sub_agent_started(call: &str, child: &str, name: &str, thread: &Thread, sink: &mut Sink) {
+    if !child.is_empty() {
+        let call = json::ident(call);
+        let fact = Fact::SubAgentStarted { child: session_id(child), call: Some(call.clone()) };
+        thread.emit(&call, fact, Content::subject(name), sink);
     }
 }

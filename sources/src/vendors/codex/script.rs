@@ -10,6 +10,8 @@ pub(super) struct Call<'a> {
     pub tool: &'a str,
     /// The string passed, or the `cmd` or `path` of the object passed.
     pub argument: Option<String>,
+    /// The `session_id` of the object passed: the running command that the call polls.
+    pub process: Option<&'a str>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,8 +36,17 @@ pub(super) fn calls(script: &str) -> Vec<Call<'_>> {
                     [Literal(text), Punctuation(')' | ','), ..] => text.clone(),
                     _ => None,
                 };
-                calls.push(Call { tool, argument });
+                calls.push(Call { tool, argument, process: None });
                 depth = 0;
+                continue;
+            }
+            ([name, Punctuation(':'), Word(id), Punctuation(',' | '}'), ..], 2) => {
+                let is_process = (*name == Word("session_id")
+                    || matches!(name, Literal(Some(name)) if name == "session_id"))
+                    && id.bytes().all(|byte| byte.is_ascii_digit());
+                if let Some(call) = calls.last_mut().filter(|_| is_process) {
+                    call.process = Some(*id);
+                }
                 continue;
             }
             ([name, Punctuation(':'), Literal(text), Punctuation(',' | '}'), ..], 2) => {

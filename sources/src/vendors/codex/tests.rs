@@ -1,10 +1,10 @@
-use annals_domain::{Fact, RecordKey};
+use annals_domain::{Accuracy, Fact, RecordKey, Relation, Usage};
 use serde_json::{Value, json};
 
 use super::session_id;
 use crate::{
     ReadOutput,
-    testing::{self, of_kind, steps, tokens},
+    testing::{self, amended, of_kind, steps, tokens},
 };
 
 fn read(lines: &[Value]) -> ReadOutput {
@@ -74,6 +74,28 @@ fn ran(id: &str, command: &str, exit_code: i64, printed: &str) -> Value {
     item(
         json!({"type": "CommandExecution", "id": id, "command": command, "exit_code": exit_code, "aggregated_output": printed}),
     )
+}
+
+fn event(payload: Value) -> Value {
+    line("event_msg", payload)
+}
+
+/// A direct call, and the output that it got.
+fn exchange(id: &str, name: &str, arguments: Value, answer: &[&str]) -> [Value; 2] {
+    let call = json!({"type": "function_call", "name": name, "call_id": id, "arguments": arguments.to_string()});
+    [line("response_item", call), output(id, answer)]
+}
+
+/// Each record as its last amendment left it.
+fn settled(reading: ReadOutput) -> ReadOutput {
+    ReadOutput { events: amended(&reading.events), ..reading }
+}
+
+fn usages(reading: &ReadOutput) -> Vec<&Usage> {
+    Vec::from_iter(reading.events.iter().filter_map(|event| match &event.fact {
+        Fact::UsageReported(usage) => Some(usage),
+        _ => None,
+    }))
 }
 
 fn keys(reading: &ReadOutput, kind: &str) -> Vec<RecordKey> {
@@ -303,4 +325,198 @@ fn the_rest_of_a_turn_whose_start_was_cut_off_is_not_counted_again() {
         (vec!["prompt_submitted: Two.".into()], vec![[180, 7, 20, 0]])
     );
     assert_eq!(reading.problems.len(), 1);
+}
+
+#[test]
+fn settings_that_name_no_tier_end_fast_mode_and_a_turns_context_does_not() {
+    let settings =
+        |settings| event(json!({"type": "thread_settings_applied", "thread_settings": settings}));
+    let reading = read_turn(&[
+        settings(json!({"model": "m", "service_tier": "priority"})),
+        turn("turn-2"),
+        token_count((100, 5), (100, 5)),
+        settings(json!({"model": "m"})),
+        token_count((300, 12), (200, 7)),
+    ]);
+    assert_eq!(Vec::from_iter(usages(&reading).iter().map(|it| it.fast)), [true, false]);
+}
+
+#[test]
+fn a_response_without_tokens_is_reported_as_unrecorded_unless_they_come_late() {
+    let (said, aborted) = (message("assistant", "Half a"), event(json!({"type": "turn_aborted"})));
+    let unrecorded = Usage::unrecorded("m".into());
+    for end in [aborted.clone(), turn("turn-2")] {
+        assert_eq!(usages(&read_turn(&[said.clone(), end])), [&unrecorded]);
+    }
+    let counted = token_count((100, 5), (100, 5));
+    for rest in [[counted.clone(), aborted.clone()], [aborted, counted]] {
+        let reading = settled(read_turn(&[&[said.clone(), turn("turn-1")][..], &rest].concat()));
+        assert_eq!(
+            Vec::from_iter(usages(&reading).iter().map(|it| it.accuracy)),
+            [Accuracy::Exact]
+        );
+    }
+}
+
+#[test]
+fn responses_that_share_an_id_are_each_counted() {
+    let record = |input: u64| {
+        line("token_usage_record", json!({"response_id": "r", "usage": {"input_tokens": input}}))
+    };
+    let reading = read_turn(&[record(10), record(10), record(20), turn("turn-2"), record(20)]);
+    assert_eq!(tokens(&settled(reading)), [[10, 0, 0, 0], [20, 0, 0, 0], [20, 0, 0, 0]]);
+}
+
+#[test]
+fn a_long_command_gets_the_exit_code_and_output_that_later_polls_saw() {
+    let poll = |id, answer| exchange(id, "write_stdin", json!({"session_id": 7}), &[answer]);
+    let running = "Process running with session ID 7\nOutput:\na";
+    let reading = read_turn(
+        &[
+            exchange("c", "exec_command", json!({"cmd": "make"}), &[running]),
+            poll("p1", "aborted by user after 2.0s"),
+            poll("p2", "Process running with session ID 7\nOutput:\nb"),
+            exchange("p3", "write_stdin", json!({"session_id": 8}), &["Exit code: 0\nOutput:\n"]),
+            poll("p4", "Process exited with code 2\nOutput:\nc"),
+            poll("p5", "write_stdin failed: Unknown process id 7"),
+        ]
+        .concat(),
+    );
+    assert_eq!(steps(&settled(reading))[..2], ["c RunCommand: make", "c Failed(2): abc"]);
+}
+
+#[test]
+fn an_item_outranks_the_polls_of_its_command() {
+    let running = "Process running with session ID 7\nOutput:\n";
+    let [call, started] = exchange("c", "exec_command", json!({"cmd": "make"}), &[running]);
+    let exited = "Process exited with code 0\nOutput:\nthe end";
+    let [poll, ended] = exchange("p", "write_stdin", json!({"session_id": 7}), &[exited]);
+    let reading = read_turn(&[call, started, poll, ran("c", "make", 0, "all of it"), ended]);
+    assert_eq!(steps(&settled(reading))[1], "c Ok(0): all of it");
+}
+
+#[test]
+fn a_scripts_command_is_followed_through_waits_and_other_scripts() {
+    let done = "Script completed\nOutput:\n";
+    let running = r#"{"chunk_id":"1","session_id":7,"output":"a"}"#;
+    let [wait, waited] = exchange("w", "wait", json!({"cell_id": "3"}), &[done, running]);
+    let reading = read_turn(&[
+        script(
+            "s",
+            "text(await tools.exec_command({cmd: 'ls'})); text(await tools.exec_command({cmd: 'make'}))",
+        ),
+        output(
+            "s",
+            &["Script running with cell ID 3\nOutput:\n", r#"{"exit_code":0,"output":"x"}"#],
+        ),
+        wait,
+        waited,
+        script("t", "text(await tools.write_stdin({session_id: 7, chars: ''}))"),
+        output("t", &[done, r#"{"exit_code":1,"output":"b"}"#]),
+    ]);
+    assert_eq!(steps(&settled(reading))[3..6], ["s/1 Ok(0): x", "s/2 Failed(1): ab", "s Ok:"]);
+}
+
+#[test]
+fn an_imported_turn_is_marked_and_has_its_original_time() {
+    let reading = read(&[
+        meta(json!({"id": "t"})),
+        event(
+            json!({"type": "task_started", "turn_id": "external-import-turn-1", "started_at": 1_770_000_000}),
+        ),
+        prompt("Old."),
+        message("assistant", "Done."),
+        event(json!({"type": "agent_message", "message": "<EXTERNAL SESSION IMPORTED>"})),
+        event(json!({"type": "task_complete"})),
+        turn("turn-2"),
+        prompt("New."),
+    ]);
+    assert_eq!(
+        steps(&reading),
+        ["prompt_submitted: Old.", "assistant_spoke: Done.", "prompt_submitted: New."]
+    );
+    let times = of_kind(&reading, "prompt_submitted").into_iter().map(|it| it.at.timestamp());
+    assert_eq!(Vec::from_iter(times), [1_770_000_000, 1_772_359_200]);
+    assert_eq!((of_kind(&reading, "turn_imported").len(), usages(&reading).len()), (1, 0));
+}
+
+#[test]
+fn what_codex_sends_as_the_user_is_no_prompt() {
+    let beat = "<heartbeat><automation_id>ci</automation_id></heartbeat>";
+    let reading = read_turn(&[
+        prompt(beat),
+        event(json!({"type": "entered_review_mode", "user_facing_hint": "current changes"})),
+        prompt("Review the current code changes."),
+        event(json!({"type": "exited_review_mode"})),
+        message("assistant", "No findings."),
+        event(json!({"type": "task_complete"})),
+        prompt("Thanks."),
+    ]);
+    assert_eq!(
+        steps(&reading),
+        [
+            format!("Injected: {beat}").as_str(),
+            "command_typed: /review current changes",
+            "Injected: Review the current code changes.",
+            "message_received: No findings.",
+            "prompt_submitted: Thanks.",
+        ]
+    );
+    assert!(usages(&reading).is_empty());
+}
+
+#[test]
+fn an_approval_review_is_a_sub_agent_of_the_thread_that_it_reviews() {
+    let task = prompt("The history:\n\nReviewed Codex session id: p\nAssess it.");
+    let link = Fact::SessionLinked { parent: session_id("p"), relation: Relation::SubAgent };
+    for described in [
+        json!({"id": "g", "source": {"subagent": {"other": "guardian"}}}),
+        json!({"id": "g", "thread_source": "guardian_review", "session_id": "p"}),
+    ] {
+        let reading = read(&[meta(described), task.clone()]);
+        assert_eq!(of_kind(&reading, "session_linked")[0].fact, link);
+        assert_eq!(of_kind(&reading, "session_titled")[0].content.text, "Approval review");
+        assert!(of_kind(&reading, "prompt_submitted").is_empty());
+    }
+}
+
+#[test]
+fn a_forked_sub_agents_first_message_is_its_own_task() {
+    let id = |millisecond: u8| format!("019e5615-{millisecond:04}-7000-8000-000000000000");
+    let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "p"}}});
+    let reading = read(&[
+        meta(json!({"id": id(2), "forked_from_id": "p", "source": source})),
+        meta(json!({"id": "p"})),
+        turn(&id(1)),
+        prompt("The parent's."),
+        event(json!({"type": "thread_name_updated", "thread_name": "The parent"})),
+        turn(&id(3)),
+        prompt("The task."),
+    ]);
+    assert_eq!(steps(&reading), ["message_received: The task."]);
+    assert!(of_kind(&reading, "session_titled").is_empty());
+}
+
+#[test]
+fn plans_goals_pictures_and_sub_agents_are_known_records() {
+    let reading = read_turn(&[
+        item(json!({"type": "Plan", "text": "1. Go."})),
+        event(json!({"type": "thread_goal_updated"})),
+        event(
+            json!({"type": "sub_agent_activity", "kind": "started", "event_id": "a", "agent_thread_id": "c", "agent_path": "/root/c"}),
+        ),
+        event(json!({"type": "sub_agent_activity", "kind": "interacted", "agent_thread_id": "c"})),
+        event(
+            json!({"type": "collab_agent_spawn_end", "call_id": "b", "new_thread_id": "d", "new_agent_nickname": "Ada"}),
+        ),
+        line(
+            "response_item",
+            json!({"type": "image_generation_call", "id": "i", "revised_prompt": "A cart", "result": "AAAA"}),
+        ),
+    ]);
+    assert_eq!(
+        steps(&reading),
+        ["sub_agent_started: /root/c", "sub_agent_started: Ada", "i Other: A cart", "i Ok:"]
+    );
+    assert!(reading.unknown.is_empty());
 }

@@ -7,9 +7,10 @@ use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, RecordKey};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    background::{BackgroundCall, BackgroundCalls, Handle},
     files::{self, PrintCommand},
     messages,
-    output::CallResult,
+    output::{CallResult, Progress},
     script,
     thread::Thread,
 };
@@ -24,9 +25,12 @@ const SCRIPT_TOOL: &str = "exec";
 const MAX_PATCH_BYTES: usize = 256 << 10;
 const SUBJECT_FIELDS: &[&str] = &["cmd", "command", "path", "query", "url", "task_name", "message"];
 
-/// Recent calls by id. Finished ones are kept too, because items can arrive late.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct ToolCalls(RecentMap<Call, 64>);
+pub(super) struct ToolCalls {
+    /// Recent calls by id. Finished ones are kept too, because items can arrive late.
+    recent: RecentMap<Call, 64>,
+    background: BackgroundCalls,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Call {
@@ -37,6 +41,10 @@ struct Call {
     /// Whether an item has reported its end, which its output then only repeats.
     itemised: bool,
     answered: bool,
+    /// Whether the script that made it has printed its result.
+    printed: bool,
+    /// The running command or script that it asks about.
+    polls: Option<Handle>,
     printing: Option<PrintCommand>,
     /// The requested patch, kept until the call ends in case no item reports the changes.
     patch: Option<String>,
@@ -88,13 +96,14 @@ impl ToolCalls {
             thread,
             sink,
         );
-        if name == "web_search" {
-            self.finish(
-                &id,
-                CallResult { outcome: Outcome::Ok, exit_code: None, text: String::new() },
-                thread,
-                sink,
-            );
+        let named = |field: &'static str| json::ident(&json::to_text(input.get(field)));
+        match name {
+            "web_search" => self.finish(&id, CallResult::new(Outcome::Ok, ""), thread, sink),
+            "write_stdin" => self.latest_polls(Handle::Process(named("session_id"))),
+            "wait" if !input.get("cell_id").is_null() => {
+                self.latest_polls(Handle::Script(named("cell_id")));
+            }
+            _ => {}
         }
 
         for (index, call) in script.map(script::calls).unwrap_or_default().into_iter().enumerate() {
@@ -110,7 +119,22 @@ impl ToolCalls {
                 .map(|command| digest(&command));
             let kind = Kind::Scripted { within: id.clone(), action, command };
             self.open(&format!("{id}/{}", index + 1), call.tool, kind, content, thread, sink);
+            if let Some(process) = call.process.filter(|_| call.tool == "write_stdin") {
+                self.latest_polls(Handle::Process(json::ident(process)));
+            }
         }
+    }
+
+    /// The provider runs this tool itself, so one record holds the call and the picture.
+    pub fn image_generated(&mut self, item: &Json, thread: &mut Thread, sink: &mut Sink) {
+        let id = item.non_empty("id").map_or_else(|| thread.next_id("image", sink), json::ident);
+        let request = Content::subject(item.str("revised_prompt"));
+        self.open(&id, "image_generation", Kind::Direct, request, thread, sink);
+        let image = item.non_empty("result").and_then(|data| json::image("image/png", data));
+        let outcome = if image.is_some() { Outcome::Ok } else { Outcome::Unknown };
+        let fact = Fact::ToolFinished { call: id.clone(), outcome, exit_code: None };
+        let content = Content { images: Vec::from_iter(image), ..Content::default() };
+        thread.emit(&self.key(&id), fact, content, sink);
     }
 
     pub fn answered(&mut self, item: &Json, thread: &mut Thread, sink: &mut Sink) {
@@ -118,27 +142,32 @@ impl ToolCalls {
         let output = item.get("output");
         let output = if output.is_object() { output.get("content") } else { output };
         let mut texts = messages::texts(output);
-        let (mut is_script, mut itemised, mut patch) = (false, false, None);
-        if let Some((_, call)) = self.0.iter_mut().find(|(known, _)| *known == id) {
+        let (mut script, mut itemised, mut patch) = (None, false, None);
+        if let Some((_, call)) = self.recent.iter_mut().find(|(known, _)| *known == id) {
             call.answered = true;
-            (is_script, itemised, patch) =
-                (call.kind == Kind::Script, call.itemised, call.patch.take());
+            (itemised, patch) = (call.itemised, call.patch.take());
+            let has_status = texts.first().is_some_and(|text| text.starts_with("Script "));
+            script = match &call.polls {
+                Some(cell) if has_status => self.background.call_id(cell).map(String::from),
+                _ => (call.kind == Kind::Script).then(|| id.clone()),
+            };
         }
         // The results that a script prints belong to the commands it ran.
         let mut results = Vec::new();
-        if is_script {
+        if script.is_some() {
             texts.retain(|text| {
                 CallResult::of_json(text).map(|result| results.push(result)).is_none()
                     && *text != "{}"
             });
         }
         let mut ending = CallResult::of_output(&texts.join("\n"));
-        ending.text = if is_script { ending.text.trim().into() } else { ending.text };
-        if is_script {
-            self.end_scripted(&id, &mut ending, results, thread, sink);
+        if let Some(script) = &script {
+            ending.text = ending.text.trim().into();
+            self.end_scripted(script, &mut ending, results, thread, sink);
         }
+        self.follow(&id, &ending, thread, sink);
         if !itemised {
-            let printing = self.0.get(&id).and_then(|call| call.printing.as_ref());
+            let printing = self.recent.get(&id).and_then(|call| call.printing.as_ref());
             // The header, which the ending lacks, is where some versions say that output was cut.
             let seen = printing.filter(|_| !texts.iter().any(|text| files::is_cut(text)));
             let seen = seen.and_then(|printing| printing.file_seen(&id, &ending));
@@ -171,6 +200,9 @@ impl ToolCalls {
         let printing = PrintCommand::of(&command, item.non_empty("cwd"));
         let id = self.call_of(item, "exec_command", Some(digest(&command)), command, thread, sink);
         let seen = printing.and_then(|printing| printing.file_seen(&id, &ending));
+        if ending.progress == Progress::Ended {
+            self.background.remove(&self.key(&id));
+        }
         self.finish(&id, ending, thread, sink);
         if let Some((fact, content)) = seen {
             thread.emit(&self.key(&id), fact, content, sink);
@@ -190,7 +222,7 @@ impl ToolCalls {
             _ => Outcome::Ok,
         };
         let text = [item.str("stdout"), item.str("stderr")].concat();
-        self.finish(&id, CallResult { outcome, exit_code: None, text }, thread, sink);
+        self.finish(&id, CallResult::new(outcome, text), thread, sink);
 
         if outcome == Outcome::Ok {
             let changes = changes.into_iter().map(|(path, details)| files::change(path, details));
@@ -227,7 +259,7 @@ impl ToolCalls {
         };
         let scope = thread.current_scope(sink);
         // An unanswered call that comes again is the same call.
-        let earlier = self.0.get(id).filter(|earlier| earlier.scope == scope);
+        let earlier = self.recent.get(id).filter(|earlier| earlier.scope == scope);
         let reuses = earlier.map_or(0, |earlier| earlier.reuses + u32::from(earlier.answered));
         let printing = (action(name) == Action::RunCommand && kind == Kind::Direct)
             .then(|| PrintCommand::of(&content.subject, content.input["workdir"].as_str()))
@@ -235,19 +267,54 @@ impl ToolCalls {
         let patch = content.input.as_str().or(content.input["input"].as_str());
         let patch =
             patch.filter(|patch| action(name) == Action::Edit && patch.len() <= MAX_PATCH_BYTES);
-        let (patch, itemised, answered) = (patch.map(Into::into), false, false);
-        self.0.insert(id, Call { kind, scope, reuses, itemised, answered, printing, patch });
+        let call = Call {
+            kind,
+            scope,
+            reuses,
+            itemised: false,
+            answered: false,
+            printed: false,
+            polls: None,
+            printing,
+            patch: patch.map(Into::into),
+        };
+        self.recent.insert(id, call);
         thread.emit(&self.key(id), fact, content, sink);
     }
 
+    fn latest_polls(&mut self, handle: Handle) {
+        if let Some((_, call)) = self.recent.iter_mut().next_back() {
+            call.polls = Some(handle);
+        }
+    }
+
+    /// Notes a call that is still running, or amends the result of one whose end a poll has seen.
+    fn follow(&mut self, id: &str, result: &CallResult, thread: &Thread, sink: &mut Sink) {
+        let Some(call) = self.recent.get(id) else { return };
+        match (&call.polls, &result.progress) {
+            (Some(handle), _) => {
+                if let Some(ended) = self.background.polled(handle, result) {
+                    let CallResult { outcome, exit_code, .. } = *result;
+                    let fact = Fact::ToolFinished { call: ended.id, outcome, exit_code };
+                    thread.emit(&ended.key, fact, Content::text(ended.output), sink);
+                }
+            }
+            (None, Progress::Running(handle)) if !call.itemised => {
+                let (key, output) = (self.key(id), result.text.clone());
+                self.background.started(handle, BackgroundCall { id: id.into(), key, output });
+            }
+            (None, _) => {}
+        }
+    }
+
     fn key(&self, id: &str) -> String {
-        self.0
+        self.recent
             .get(id)
             .map_or_else(|| id.into(), |call| format!("{} {id} {}", call.scope, call.reuses))
     }
 
     fn finish(&self, id: &str, ending: CallResult, thread: &Thread, sink: &mut Sink) {
-        let CallResult { outcome, exit_code, text } = ending;
+        let CallResult { outcome, exit_code, text, .. } = ending;
         thread.emit(
             &self.key(id),
             Fact::ToolFinished { call: id.into(), outcome, exit_code },
@@ -269,7 +336,7 @@ impl ToolCalls {
         let item_id = json::ident(item.non_empty("call_id").unwrap_or(item.str("id")));
         let is_written_as = |call: &Call| matches!(call.kind, Kind::Scripted { action: does, command, .. } if does == action(tool) && command == runs);
         let candidates = self
-            .0
+            .recent
             .iter_mut()
             .filter(|(id, call)| *id == item_id || !call.itemised && is_written_as(call));
         // A call that is still running is a likelier match than one that was abandoned.
@@ -278,12 +345,16 @@ impl ToolCalls {
             call.itemised = true;
             return id.into();
         }
-        let scripts = self.0.iter_mut().rev().filter(|(_, call)| call.kind == Kind::Script);
+        let scripts = self.recent.iter_mut().rev().filter(|(_, call)| call.kind == Kind::Script);
         if let Some((script, _)) = scripts.min_by_key(|(_, call)| call.answered) {
             let kind =
                 Kind::Scripted { within: script.into(), action: Action::Other, command: None };
             self.open(&item_id, tool, kind, Content::subject(subject), thread, sink);
-            self.0.iter_mut().next_back().into_iter().for_each(|(_, call)| call.itemised = true);
+            self.recent
+                .iter_mut()
+                .next_back()
+                .into_iter()
+                .for_each(|(_, call)| call.itemised = true);
         }
         item_id
     }
@@ -298,11 +369,11 @@ impl ToolCalls {
         sink: &mut Sink,
     ) {
         let calls: Vec<_> = self
-            .0
+            .recent
             .iter_mut()
             .filter_map(|(id, call)| match &call.kind {
-                Kind::Scripted { within, command, .. } if within == script_id => {
-                    Some((id, command.is_some(), call))
+                Kind::Scripted { within, command, .. } if within == script_id && !call.printed => {
+                    Some((id, command.is_some() || call.polls.is_some(), call))
                 }
                 _ => None,
             })
@@ -312,28 +383,33 @@ impl ToolCalls {
         let line_up =
             results.len() == commands || results.len() < commands && script.outcome != Outcome::Ok;
         let mut results = results.into_iter();
-        let mut error = (script.outcome != Outcome::Ok).then_some(script.outcome);
+        let is_running = matches!(script.progress, Progress::Running(_));
+        let mut error = (script.outcome != Outcome::Ok && !is_running).then_some(script.outcome);
 
         let mut endings = Vec::new();
         for (id, is_command, call) in calls {
-            call.answered = true;
+            let was_answered = std::mem::replace(&mut call.answered, true);
             let result = (is_command && line_up).then(|| results.next()).flatten();
-            if call.itemised {
+            call.printed = result.is_some();
+            if call.itemised || is_running && was_answered && !call.printed {
                 continue;
             }
             let ending = result.unwrap_or_else(|| {
                 let (outcome, text) = match error.take() {
                     Some(outcome) => (outcome, script.text.clone()),
-                    None if script.outcome == Outcome::Ok && !is_command => {
+                    None if script.outcome == Outcome::Ok
+                        && (!is_command || call.polls.is_some()) =>
+                    {
                         (Outcome::Ok, String::new())
                     }
                     None => (Outcome::Unknown, String::new()),
                 };
-                CallResult { outcome, exit_code: None, text }
+                CallResult::new(outcome, text)
             });
             endings.push((id.to_owned(), ending));
         }
         for (id, ending) in endings {
+            self.follow(&id, &ending, thread, sink);
             self.finish(&id, ending, thread, sink);
         }
         for unclaimed in results {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::thread::Thread;
 use crate::{
     json::{self, BadCount, Fields, Json, count},
+    response_ids::ResponseIds,
     sink::Sink,
 };
 
@@ -17,6 +18,9 @@ pub(super) struct UsageMeter {
     /// Once there are records, the running total only repeats them.
     has_records: bool,
     has_responses: bool,
+    /// Whether the model has written something since tokens were last reported.
+    is_report_due: bool,
+    responses: ResponseIds,
 }
 
 impl UsageMeter {
@@ -29,13 +33,39 @@ impl UsageMeter {
         }
     }
 
-    pub fn saw_response_item(&mut self) {
+    /// Takes a snapshot of all the settings, so one that names no tier ends fast mode.
+    pub fn replace_settings(&mut self, settings: &Json) {
+        self.fast = false;
+        self.configure(settings);
+    }
+
+    pub fn saw_response_item(&mut self, item: &Json, thread: &Thread) {
         self.has_responses = true;
+        let kind = item.str("type");
+        let is_output =
+            kind == "reasoning" || kind.ends_with("_call") || item.str("role") == "assistant";
+        let is_copy =
+            thread.is_reviewing || thread.is_in_imported_turn() || thread.is_in_ancestors_turn();
+        // Before turns had ids, a response was written after its tokens.
+        let is_in_order = thread.has_turn_ids() || self.total.is_none();
+        self.is_report_due |= is_output && is_in_order && !is_copy;
+    }
+
+    /// Says so if the turn's last call reported no tokens, as when its stream was interrupted. A
+    /// running total that comes late has the same key, and takes its place.
+    pub fn end_turn(&mut self, thread: &Thread, sink: &mut Sink) {
+        if std::mem::take(&mut self.is_report_due) {
+            let fact = Fact::UsageReported(Usage::unrecorded(self.model.clone()));
+            thread.emit(&thread.peek_id(fact.kind(), sink), fact, Content::default(), sink);
+        }
     }
 
     /// Tracks a line replayed from the parent, so that the next total is measured from it.
     pub fn skip(&mut self, payload: &Json) {
-        self.configure(payload);
+        match payload.get("thread_settings") {
+            Json::Null => self.configure(payload),
+            settings => self.replace_settings(settings),
+        }
         let total = payload.get("info").get("total_token_usage");
         if total.is_object() {
             self.total = tokens(total).ok();
@@ -45,14 +75,19 @@ impl UsageMeter {
     pub fn record(&mut self, record: &Json, thread: &mut Thread, sink: &mut Sink) {
         self.has_records = true;
         let model = record.non_empty("model").map_or_else(|| self.model.clone(), json::ident);
-        match (tokens(record.get("usage")), record.non_empty("response_id")) {
-            (Ok(tokens), Some(response)) => {
-                thread.emit(response, self.fact(model, tokens), Content::default(), sink)
+        self.is_report_due = false;
+        let tokens = tokens(record.get("usage")).unwrap_or_else(|bad| {
+            sink.problem(bad.to_string());
+            Tokens::default()
+        });
+        let fact = self.fact(model, tokens);
+        match record.non_empty("response_id") {
+            Some(response) => {
+                let turn = thread.current_scope(sink);
+                let id = self.responses.unique(response, &turn, tokens.context());
+                thread.emit(&id, fact, Content::default(), sink);
             }
-            (Ok(tokens), None) => {
-                thread.emit_next(self.fact(model, tokens), Content::default(), sink)
-            }
-            (Err(bad), _) => sink.problem(bad.to_string()),
+            None => thread.emit_next(fact, Content::default(), sink),
         }
     }
 
@@ -63,6 +98,7 @@ impl UsageMeter {
         match self.spent(info) {
             Ok(_) if thread.continues_totals && !self.has_responses => {}
             Ok(tokens) if tokens.total() > 0 => {
+                self.is_report_due = false;
                 thread.emit_next(self.fact(self.model.clone(), tokens), Content::default(), sink);
             }
             Ok(_) => {}
@@ -87,7 +123,7 @@ impl UsageMeter {
     }
 
     fn fact(&self, model: String, tokens: Tokens) -> Fact {
-        Fact::UsageReported(Usage { model, tokens, fast: self.fast, ..Usage::default() })
+        Fact::UsageReported(Usage { fast: self.fast, ..Usage::of_call(model, tokens) })
     }
 }
 

@@ -150,13 +150,18 @@ impl Messages {
             emitted.text_bytes = written.text.len();
             record.say("", Fact::AssistantSpoke, &written.text, sink);
         }
-        match usage(message) {
-            Ok(Some(usage)) if emitted.usage.as_ref() != Some(&usage) => {
-                emitted.usage = Some(usage.clone());
-                record.emit("", Fact::UsageReported(usage), Content::default(), sink);
-            }
-            Ok(_) => {}
-            Err(bad) => sink.problem(bad.to_string()),
+        let model = json::ident(message.str("model"));
+        let tokens = tokens(message.get("tokens")).unwrap_or_else(|bad| {
+            sink.problem(bad.to_string());
+            Tokens::default()
+        });
+        // A message of tool calls alone may be the rest of a response that was counted.
+        let is_new_call = self.unanswered.is_some() || !written.text.is_empty();
+        let is_unrecorded = is_new_call && !model.is_empty() && emitted.usage.is_none();
+        let usage = Usage::of_call(model, tokens);
+        if (tokens.total() > 0 || is_unrecorded) && emitted.usage.as_ref() != Some(&usage) {
+            emitted.usage = Some(usage.clone());
+            record.emit("", Fact::UsageReported(usage), Content::default(), sink);
         }
         self.emitted.insert(&record.id, emitted);
 
@@ -190,15 +195,12 @@ fn thought(thought: &Json) -> String {
 }
 
 /// Google counts cached tokens as input, but neither thoughts as output nor tool prompts as input.
-fn usage(message: &Json) -> Result<Option<Usage>, BadCount> {
-    let counts = message.get("tokens");
+fn tokens(counts: &Json) -> Result<Tokens, BadCount> {
     let cached = count(counts, "cached")?;
-    let tokens = Tokens {
+    Ok(Tokens {
         input: count(counts, "input")?.saturating_sub(cached) + count(counts, "tool")?,
         output: count(counts, "output")? + count(counts, "thoughts")?,
         cache_read: cached,
         cache_write: 0,
-    };
-    let model = json::ident(message.str("model"));
-    Ok((tokens.total() > 0).then(|| Usage { model, tokens, ..Usage::default() }))
+    })
 }

@@ -37,6 +37,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static LOG: Format = Format {
     name: "gemini/log",
+    version: 2,
     name_of: |path| name(path, ".jsonl"),
     recognises: Some(|header| is_header(header) && header.get("messages").is_null()),
     context,
@@ -46,6 +47,7 @@ static LOG: Format = Format {
 
 static DOCUMENT: Format = Format {
     name: "gemini/document",
+    version: 2,
     layout: Layout::Document,
     name_of: |path| name(path, ".json"),
     recognises: Some(|document| is_header(document) && document.get("messages").is_array()),

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use annals_domain::{Decider, Fact, Relation};
+use annals_domain::{Decider, Fact, Relation, Usage};
 use serde_json::{Value, json};
 
 use super::{VENDOR, session_id};
@@ -192,4 +192,14 @@ fn a_sub_agent_belongs_to_the_session_that_its_folder_names() {
     assert_eq!(steps(&reading), ["message_received: Survey"]);
     assert!(of_kind(&reading, "session_titled").is_empty());
     assert!(VENDOR.identify(Path::new("/h/.gemini/tmp/shop/logs.json")).is_none());
+}
+
+#[test]
+fn a_response_without_tokens_is_unrecorded_use_of_its_model() {
+    let mut uncounted = message(2, "gemini", "Half a".into());
+    uncounted["model"] = "m".into();
+    let reading = read(&[user(1, "Go"), uncounted, response(2, "Half a", &[])]);
+    let reports = of_kind(&reading, "usage_reported");
+    assert_eq!(reports[0].fact, Fact::UsageReported(Usage::unrecorded("m".into())));
+    assert_eq!(reports[0].key, reports[1].key, "tokens that come later take its place");
 }

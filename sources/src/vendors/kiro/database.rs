@@ -106,6 +106,7 @@ impl Parser for History {
             _ => (entry.get("user"), entry.get("assistant")),
         };
         let request = entry.get("request_metadata");
+        session.model(request.str("model_id"), sink);
         let mut steps = StepWriter::new(session.id, record.str("id"), sink);
         let sent = time(user.get("timestamp")).or(time(request.get("request_start_timestamp_ms")));
         if let Some(at) = sent {

@@ -125,6 +125,7 @@ impl Parser for Details {
         let folders = FOLDER_LISTS.iter().flat_map(|list| details.get(*list).items());
         session.enter(folders.filter_map(Json::as_str).next().unwrap_or_default(), "", sink);
         super::title(&mut session, details.str("title"), sink);
+        session.model(details.str("modelId"), sink);
     }
 }
 

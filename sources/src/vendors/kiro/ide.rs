@@ -203,5 +203,6 @@ fn begin<'s, 'a>(
     let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or(execution);
     let mut session = SessionTracker::new(session_id(name));
     session.start(AGENT, name, Some(super::OLDER_IDE), sink);
+    session.model(file.get("metadata").str("modelId"), sink);
     Some(StepWriter::new(session.id, execution, sink))
 }

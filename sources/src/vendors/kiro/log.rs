@@ -137,6 +137,7 @@ impl Parser for Details {
 
         let state = details.get("session_state");
         let model = state.get("rts_model_state").get("model_info").str("model_id");
+        session.model(model, sink);
         let turns = state.get("conversation_metadata").get("user_turn_metadatas");
         for (index, turn) in turns.items().iter().enumerate() {
             // The log counts whole seconds, and its next prompt must not sort before this.
@@ -153,11 +154,9 @@ impl Parser for Details {
 fn turn_ended(turn: &Json, model: &str, steps: &mut StepWriter) {
     match tokens(turn) {
         // Kiro bills in credits, and usually leaves both counts at zero.
-        Ok(tokens) if tokens.total() == 0 => {}
         Ok(tokens) => {
             let model = json::ident(turn.non_empty("model").unwrap_or(model));
-            let usage = Usage { model, tokens, ..Usage::default() };
-            steps.emit("", Fact::UsageReported(usage), Content::default());
+            steps.emit("", Fact::UsageReported(Usage::of_call(model, tokens)), Content::default());
         }
         Err(bad) => steps.sink.problem(bad.to_string()),
     }

@@ -80,6 +80,7 @@ static LOG: Format = Format {
 
 static LOG_DETAILS: Format = Format {
     name: "kiro/log-details",
+    version: 2,
     layout: Layout::Document,
     name_of: |path| with_suffix(path, ".json").filter(|_| folder_name(path, 1) == "cli"),
     recognises: Some(|file| {
@@ -108,6 +109,7 @@ static MESSAGES: Format = Format {
 
 static MESSAGES_DETAILS: Format = Format {
     name: "kiro/messages-details",
+    version: 2,
     identity: Identity::FolderName(conversation_beside),
     layout: Layout::Document,
     name_of: |path| in_session(path, 1).filter(|name| name.ends_with("/session.json")),
@@ -121,6 +123,7 @@ static MESSAGES_DETAILS: Format = Format {
 
 static DATABASE: Format = Format {
     name: "kiro/database",
+    version: 2,
     layout: Layout::Rows,
     extractor: Some(Extractor::Sqlite(&database::QUERIES)),
     name_of: |path| file_name(path).filter(|name| name == "data.sqlite3"),
@@ -159,6 +162,7 @@ static IDE_EXECUTION: Format = Format {
 
 static IDE_CHAT: Format = Format {
     name: "kiro/ide-chat",
+    version: 2,
     layout: Layout::Document,
     name_of: |path| with_suffix(path, ".chat"),
     recognises: Some(|file| file.non_empty("executionId").is_some() && file.get("chat").is_array()),
@@ -172,6 +176,7 @@ fn locations(environment: &Environment) -> Vec<PathBuf> {
     let mut found = Vec::from_iter(home.map(|home| home.join("sessions")));
     found.extend(environment.in_data("kiro-cli/data.sqlite3"));
     found.extend(environment.in_config("Kiro/User/globalStorage/kiro.kiroagent"));
+    found.extend(environment.in_home(".kiro-server/data/User/globalStorage/kiro.kiroagent"));
     found
 }
 

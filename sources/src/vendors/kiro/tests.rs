@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use annals_domain::{Fact, Relation};
+use annals_domain::{Fact, Relation, Usage};
 use serde_json::{Value, json};
 
 use super::{VENDOR, session_id};
@@ -82,7 +82,9 @@ fn details_tie_a_sub_agent_to_its_parent_and_zero_tokens_are_unknown() {
     let details = json!({"session_id": "s", "parent_session_id": "p",
         "session_state": {"conversation_metadata": {"user_turn_metadatas": turns}}});
     let reading = read("kiro/log-details", "s.json", &[details]);
-    assert_eq!(tokens(&reading), [[7, 7, 0, 0]]);
+    assert_eq!(tokens(&reading), [[0; 4], [7, 7, 0, 0]]);
+    let unrecorded = Fact::UsageReported(Usage::unrecorded(String::new()));
+    assert_eq!(of_kind(&reading, "usage_reported")[0].fact, unrecorded);
     let link = Fact::SessionLinked { parent: session_id("p"), relation: Relation::SubAgent };
     assert_eq!(of_kind(&reading, "session_linked")[0].fact, link);
     assert_eq!(of_kind(&reading, "sub_agent_started")[0].session, session_id("p"));
@@ -197,4 +199,26 @@ fn settings_and_snapshots_beside_the_history_are_left_alone() {
     }
     assert!(!(VENDOR.enters)(Path::new("hash/sess_1/snapshots")));
     assert!((VENDOR.enters)(Path::new("hash/sess_1/sub-executions")));
+}
+
+#[test]
+fn every_store_that_names_a_model_shows_it_without_tokens() {
+    let state = json!({"rts_model_state": {"model_info": {"model_id": "m"}}});
+    for (format, record) in [
+        ("kiro/log-details", json!({"session_id": "s", "session_state": state})),
+        ("kiro/messages-details", json!({"modelId": "m"})),
+        ("kiro/database", json!({"id": "1", "entry": {"request_metadata": {"model_id": "m"}}})),
+        ("kiro/ide-chat", json!({"executionId": "e", "metadata": {"modelId": "m"}})),
+    ] {
+        let reading = read(format, "s", &[record]);
+        let named = Fact::ModelNamed { model: "m".into() };
+        assert_eq!(of_kind(&reading, "model_named")[0].fact, named, "{format}");
+    }
+}
+
+#[test]
+fn the_ide_is_also_looked_for_on_a_remote_machine() {
+    let environment = crate::Environment { home: Some("/h".into()), ..<_>::default() };
+    let remote = "/h/.kiro-server/data/User/globalStorage/kiro.kiroagent";
+    assert!(super::locations(&environment).contains(&remote.into()));
 }

@@ -42,6 +42,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static DATABASE: Format = Format {
     name: "opencode/database",
+    version: 2,
     layout: Layout::Rows,
     extractor: Some(Extractor::Sqlite(&database::QUERIES)),
     name_of: |path| file_name(path).filter(|it| it.starts_with(AGENT) && it.ends_with(".db")),
@@ -51,6 +52,7 @@ static DATABASE: Format = Format {
 
 static TREE: Format = Format {
     name: "opencode/tree",
+    version: 2,
     layout: Layout::Rows,
     // OpenCode copied the tree into its database, and left it there.
     yields_to: &["opencode/database"],

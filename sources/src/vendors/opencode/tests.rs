@@ -1,4 +1,4 @@
-use annals_domain::Fact;
+use annals_domain::{Fact, Usage};
 use serde_json::{Value, json};
 
 use crate::{
@@ -129,4 +129,15 @@ fn the_second_generation_has_its_parts_in_the_message() {
     assert_eq!(steps(&reading), ["prompt_submitted: List", "c RunCommand: ls", "c Ok: a"]);
     let usage = &of_kind(&reading, "usage_reported")[0].fact;
     assert!(matches!(usage, Fact::UsageReported(usage) if usage.model == "gpt-5"));
+}
+
+#[test]
+fn an_answer_that_ended_without_tokens_is_unrecorded_use_of_its_model() {
+    let parts = json!([{"type": "text", "text": "Half a"}]);
+    let under_way = read(&[reply(json!({"modelID": "m"}), parts.clone())]);
+    assert!(tokens(&under_way).is_empty());
+    let ended =
+        read(&[reply(json!({"modelID": "m", "time": {"completed": 1_772_359_200}}), parts)]);
+    let unrecorded = Fact::UsageReported(Usage::unrecorded("m".into()));
+    assert_eq!(of_kind(&ended, "usage_reported")[0].fact, unrecorded);
 }

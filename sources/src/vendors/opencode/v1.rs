@@ -102,10 +102,15 @@ impl Session {
         // A message of several model calls has only the last one's figures itself.
         let ends = parts.iter().copied().filter(|part| part.str("type") == "step-finish");
         let counted = if ends.clone().count() > 1 { ends.collect() } else { vec![message] };
-        for (nth, counted) in counted.into_iter().enumerate() {
-            report_usage(&nth.to_string(), message, counted.get("tokens"), steps);
-        }
         let error = message.get("error");
+        let is_over = error.is_object() || !message.get("time").get("completed").is_null();
+        // OpenCode writes a message of one tool call itself, when a command starts a sub-agent.
+        let is_models =
+            ["text", "reasoning", "step-finish"].iter().any(|it| counts.contains_key(it));
+        for (nth, counted) in counted.into_iter().enumerate() {
+            let counts = counted.get("tokens");
+            report_usage(&nth.to_string(), message, counts, is_over && is_models, steps);
+        }
         let outcome = match message.str("finish") {
             _ if error.str("name") == "MessageAbortedError" || error.str("type") == "aborted" => {
                 TurnOutcome::Interrupted
@@ -125,17 +130,23 @@ pub(super) fn typed(command: &str, output: &str, steps: &mut MessageWriter) {
     steps.say("", Fact::NoticeGiven { notice: NoticeKind::CommandOutput }, output);
 }
 
-pub(super) fn report_usage(slot: &str, message: &Json, counts: &Json, steps: &mut MessageWriter) {
-    match tokens(counts) {
-        // Nothing is recorded of a call that failed or is under way.
-        Ok(tokens) if tokens.total() == 0 => {}
-        Ok(tokens) => {
-            let model =
-                json::ident(message.non_empty("modelID").unwrap_or(message.get("model").str("id")));
-            let fact = Fact::UsageReported(Usage { model, tokens, ..Usage::default() });
-            steps.emit(slot, fact, Content::default());
-        }
-        Err(bad) => steps.sink.problem(bad.to_string()),
+/// The counts are zero while a call is under way, and stay so if it was cut off or its provider
+/// reports none. Once the model `has_answered`, that is use which was not recorded.
+pub(super) fn report_usage(
+    slot: &str,
+    message: &Json,
+    counts: &Json,
+    has_answered: bool,
+    steps: &mut MessageWriter,
+) {
+    let tokens = tokens(counts).unwrap_or_else(|bad| {
+        steps.sink.problem(bad.to_string());
+        Tokens::default()
+    });
+    if tokens.total() > 0 || has_answered {
+        let model = message.non_empty("modelID").unwrap_or(message.get("model").str("id"));
+        let usage = Usage::of_call(json::ident(model), tokens);
+        steps.emit(slot, Fact::UsageReported(usage), Content::default());
     }
 }
 

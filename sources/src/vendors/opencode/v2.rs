@@ -38,7 +38,7 @@ impl Session {
             }
             "compaction" => {
                 steps.say("", Fact::ContextCompacted, message.str("summary"));
-                v1::report_usage("", message, message.get("tokens"), steps);
+                v1::report_usage("", message, message.get("tokens"), false, steps);
             }
             other if other == "idle" || other.ends_with("-switched") => {}
             other => steps.sink.unknown(other),

@@ -38,6 +38,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static TRANSCRIPT: Format = Format {
     name: "workbuddy/transcript",
+    version: 2,
     name_of,
     recognises: Some(is_row),
     open: open::<transcript::Transcript>,

@@ -156,3 +156,18 @@ fn arguments_too_deep_to_be_read_back_are_recorded_as_text() {
     let inputs = of_kind(&reading, "tool_called").into_iter().map(|call| &call.content.input);
     assert_eq!(Vec::from_iter(inputs), [&nested(100), &json!(nested(127).to_string())]);
 }
+
+#[test]
+fn responses_that_share_an_id_are_each_counted() {
+    let provider = json!({"messageId": "m", "usage": {"inputTokens": 9, "outputTokens": 1}});
+    let turn = [said("user", "Go", json!({})), said("assistant", "Gone", provider)];
+    let reading = read(&[turn.clone(), turn].concat());
+    let reading = ReadOutput { events: amended(&reading.events), ..reading };
+    assert_eq!(tokens(&reading), [[9, 1, 0, 0]; 2]);
+}
+
+#[test]
+fn a_model_is_named_without_tokens() {
+    let reading = read(&[said("assistant", "Gone", json!({"model": "m"}))]);
+    assert_eq!(of_kind(&reading, "model_named")[0].fact, Fact::ModelNamed { model: "m".into() });
+}

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     AGENT,
     tools::{self, content},
-    usage,
+    usage::{self, UsageMeter},
 };
 use crate::{
     change::PendingChanges,
@@ -36,6 +36,7 @@ pub(super) struct Transcript {
     name: Option<String>,
     session: Option<SessionTracker>,
     pending: PendingChanges,
+    meter: UsageMeter,
 }
 
 impl Parser for Transcript {
@@ -72,6 +73,7 @@ impl Parser for Transcript {
         session.start(AGENT, sub_agent.unwrap_or(root), None, sink);
         session.enter(row.str("cwd"), row.str("gitBranch"), sink);
         session.title(row.str("aiTitle"), TitleOrigin::Generated, sink);
+        session.model(usage::model(row), sink);
         if sub_agent.is_some() {
             session.link(SessionId::derive(AGENT, root, None), Relation::SubAgent, sink);
         }
@@ -92,7 +94,7 @@ impl Parser for Transcript {
             "function_call" => tools::called(row, &mut self.pending, &mut steps),
             _ => tools::finished(row, root, &mut self.pending, &mut steps),
         }
-        usage::report(row, &mut steps);
+        self.meter.read(row, &mut steps);
     }
 }
 

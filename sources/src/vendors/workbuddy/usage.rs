@@ -1,9 +1,11 @@
 //! Tokens. A row can state them three times: in the provider's form, and in two others.
 
 use annals_domain::{Content, Fact, Tokens, Usage};
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    json::{self, BadCount, Fields, Json, first_of},
+    json::{self, BadCount, Fields, Json, any_of},
+    response_ids::ResponseIds,
     steps::StepWriter,
 };
 
@@ -17,20 +19,39 @@ pub(super) fn is_in(row: &Json) -> bool {
     stated(row).is_some()
 }
 
-pub(super) fn report(row: &Json, steps: &mut StepWriter) {
-    let tokens = match stated(row).map(|usage| tokens(usage, row)) {
-        Some(Ok(tokens)) if tokens.total() > 0 => tokens,
-        Some(Err(bad)) => return steps.sink.problem(bad.to_string()),
-        _ => return,
-    };
-    let provider = row.get("providerData");
-    let model = match first_of(provider, &["model", "requestModelId", "requestModelName"]) {
-        "" => row.get("message").str("model"),
-        model => model,
-    };
-    let fact = Fact::UsageReported(Usage { model: json::ident(model), tokens, ..Usage::default() });
-    let response = provider.non_empty("messageId").unwrap_or(row.str("id"));
-    StepWriter::new(steps.session, response, steps.sink).emit("", fact, Content::default());
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct UsageMeter {
+    responses: ResponseIds,
+    /// The line of the last message from the user.
+    turn: i64,
+}
+
+impl UsageMeter {
+    pub fn read(&mut self, row: &Json, steps: &mut StepWriter) {
+        if [row, row.get("message")].iter().any(|body| body.str("role") == "user") {
+            self.turn = steps.sink.origin.line;
+        }
+        let Some(usage) = stated(row) else { return };
+        let tokens = tokens(usage, row).unwrap_or_else(|bad| {
+            steps.sink.problem(bad.to_string());
+            Tokens::default()
+        });
+        let usage = Usage::of_call(json::ident(model(row)), tokens);
+        let response = match row.get("providerData").non_empty("messageId") {
+            // Zeros with no model are on rows that the program wrote itself.
+            _ if tokens.total() == 0 && usage.model.is_empty() => return,
+            Some(id) if tokens.total() == 0 => id.into(),
+            Some(id) => self.responses.unique(id, &self.turn.to_string(), tokens.context()),
+            None => row.str("id").into(),
+        };
+        let fact = Fact::UsageReported(usage);
+        StepWriter::new(steps.session, &response, steps.sink).emit("", fact, Content::default());
+    }
+}
+
+pub(super) fn model<'a>(row: &'a Json<'a>) -> &'a str {
+    let fields = ["model", "requestModelId", "requestModelName"];
+    any_of(row.get("providerData"), &fields).unwrap_or(row.get("message").str("model"))
 }
 
 /// Only a row in Claude's style, without `providerData`, leaves the caches out of its input.
