@@ -116,8 +116,11 @@ def codex(home: Path) -> Iterable[Tokens]:
                 has_records, used = True, tokens(part(payload, "usage"))
                 calls[payload.get("response_id"), used] = used
             elif not has_records and (usage := part(payload, "info", "total_token_usage")) and tokens(usage) != previous:
-                previous = tokens(usage)
-                calls[turn, previous] = tokens(part(payload, "info", "last_token_usage"))
+                now, last = tokens(usage), tokens(part(payload, "info", "last_token_usage"))
+                # The growth also includes an interrupted call. A first total may be inherited, and one may restart.
+                growth = Tokens(*(after - before for after, before in zip(now, previous, strict=True)))
+                calls[turn, now] = growth if any(previous) and now != last and min(growth) >= 0 else last
+                previous = now
     return calls.values()
 
 

@@ -359,6 +359,19 @@ fn a_response_without_tokens_is_reported_as_unrecorded_unless_they_come_late() {
 }
 
 #[test]
+fn an_interrupted_calls_tokens_are_taken_from_the_next_total() {
+    let reading = settled(read_turn(&[
+        token_count((100, 5), (100, 5)),
+        script("s", ""),
+        event(json!({"type": "turn_aborted"})),
+        turn("turn-2"),
+        token_count((600, 20), (300, 8)),
+    ]));
+    assert_eq!(tokens(&reading), [[90, 5, 10, 0], [180, 7, 20, 0], [270, 8, 30, 0]]);
+    assert!(usages(&reading).iter().all(|usage| usage.accuracy == Accuracy::Exact));
+}
+
+#[test]
 fn responses_that_share_an_id_are_each_counted() {
     let record = |input: u64| {
         line("token_usage_record", json!({"response_id": "r", "usage": {"input_tokens": input}}))

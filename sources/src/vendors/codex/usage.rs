@@ -20,6 +20,8 @@ pub(super) struct UsageMeter {
     has_responses: bool,
     /// Whether the model has written something since tokens were last reported.
     is_report_due: bool,
+    /// The id and model of the call that was last reported as unrecorded, until the total moves.
+    unrecorded: Option<(String, String)>,
     responses: ResponseIds,
 }
 
@@ -56,7 +58,9 @@ impl UsageMeter {
     pub fn end_turn(&mut self, thread: &Thread, sink: &mut Sink) {
         if std::mem::take(&mut self.is_report_due) {
             let fact = Fact::UsageReported(Usage::unrecorded(self.model.clone()));
-            thread.emit(&thread.peek_id(fact.kind(), sink), fact, Content::default(), sink);
+            let id = thread.peek_id(fact.kind(), sink);
+            thread.emit(&id, fact, Content::default(), sink);
+            self.unrecorded = Some((id, self.model.clone()));
         }
     }
 
@@ -99,11 +103,30 @@ impl UsageMeter {
             Ok(_) if thread.continues_totals && !self.has_responses => {}
             Ok(tokens) if tokens.total() > 0 => {
                 self.is_report_due = false;
+                let tokens = self.settle_unrecorded(tokens, info, thread, sink).unwrap_or(tokens);
                 thread.emit_next(self.fact(self.model.clone(), tokens), Content::default(), sink);
             }
             Ok(_) => {}
             Err(bad) => sink.problem(bad.to_string()),
         }
+    }
+
+    /// A turn that is interrupted while a tool runs reports no tokens, but the next total includes
+    /// them. Gives those to their own call, and returns the rest of `spent`.
+    fn settle_unrecorded(
+        &mut self,
+        spent: Tokens,
+        info: &Json,
+        thread: &Thread,
+        sink: &mut Sink,
+    ) -> Option<Tokens> {
+        let (id, model) = self.unrecorded.take()?;
+        let last = tokens(info.get("last_token_usage")).ok().filter(|last| last.total() > 0)?;
+        let fact = self.fact(model, since(last, spent).filter(|rest| rest.total() > 0)?);
+        (id != thread.peek_id(fact.kind(), sink)).then(|| {
+            thread.emit(&id, fact, Content::default(), sink);
+            last
+        })
     }
 
     /// What was used since the total was last seen.
