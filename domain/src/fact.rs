@@ -61,6 +61,9 @@ pub enum Fact {
     },
     /// The session was linked to the pull request at the address `subject`, as `text` says.
     PullRequestLinked,
+    /// The steps that have this event's time got it from their file, because the vendor recorded
+    /// none. It is approximate: the file may have been written later, or copied.
+    DatedByFile,
     /// A person sent `text` and `images` to the agent.
     PromptSubmitted,
     /// Another agent sent `text`: a sub-agent's task, or its report.
@@ -412,6 +415,7 @@ impl Fact {
             Self::BranchEntered => "branch_entered",
             Self::ModelNamed { .. } => "model_named",
             Self::PullRequestLinked => "pull_request_linked",
+            Self::DatedByFile => "dated_by_file",
             Self::PromptSubmitted => "prompt_submitted",
             Self::MessageReceived => "message_received",
             Self::CommandTyped => "command_typed",

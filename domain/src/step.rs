@@ -89,6 +89,7 @@ impl<'a> StepKind<'a> {
             | Fact::FolderEntered
             | Fact::BranchEntered
             | Fact::ModelNamed { .. }
+            | Fact::DatedByFile
             | Fact::OutputSpilled { .. }
             | Fact::UsageReported(_)
             | Fact::ClosingUsageReported(_)

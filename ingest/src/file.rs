@@ -3,6 +3,7 @@
 use std::{
     fs::{File, Metadata},
     io::{self, BufRead, BufReader, Read},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
     time::{Duration, SystemTime},
@@ -52,11 +53,18 @@ impl HistoryFile {
         }
         let age = (SystemTime::UNIX_EPOCH + modified).elapsed();
         let is_fresh = age.is_ok_and(|age| age < CLOCK_TICK);
+        // A newer reader may extract rows that an older one left out of the originals.
+        if source.format.extractor.is_some() && source.format.version > 1 {
+            stamp = format!("{stamp} v{}", source.format.version);
+        }
         Self {
             path,
             source,
             size: metadata.len(),
+            // Archives and images often give their files a fixed time, such as 1970 or 1980.
             modified: Timestamp::from_timestamp_micros(modified.as_micros() as i64)
+                .filter(annals_sources::is_plausible)
+                .or(Timestamp::from_timestamp(metadata.ctime(), 0))
                 .unwrap_or_default(),
             stamp: (!is_fresh).then_some(stamp),
         }

@@ -61,7 +61,7 @@ impl Projection {
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 2, secrets::TABLES),
             Self::Audit => ("audit", 4, audit::AuditFold::TABLES),
-            Self::Diagnostics => ("diagnostics", 2, diagnostics::DiagnosticsFold::TABLES),
+            Self::Diagnostics => ("diagnostics", 3, diagnostics::DiagnosticsFold::TABLES),
             Self::Timeline => ("timeline", 1, &["timeline_pages"]),
             Self::Usage => ("usage", 2, &["usage_rollups"]),
             Self::Sessions => ("sessions", 2, &["sessions"]),

@@ -40,7 +40,7 @@ pub mod worktrees;
 pub use context::{Context, Files};
 pub use environment::Environment;
 pub use format::{Format, Identity, Layout, Source};
-pub use json::{damage, is_complete};
+pub use json::{damage, is_complete, is_plausible};
 pub use reader::{Reader, StateError};
 pub use rows::{
     Conversation, Database, DatabaseError, Extractor, Queries, QueryResult, Rows, Table,

@@ -48,6 +48,10 @@ impl MessageWriter<'_, '_> {
     pub fn change(&mut self, call: &Call, nth: usize, path: &str, edit: Edit, from: Option<&str>) {
         let mut change = Change::new(path, edit);
         change.from = from.map(Into::into);
+        self.changed(call, nth, change);
+    }
+
+    pub fn changed(&mut self, call: &Call, nth: usize, change: Change) {
         for (part, fact, content) in change.events(&call.id) {
             self.emit(&format!("{} {nth}{part}", call.slot), fact, content);
         }

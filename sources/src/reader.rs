@@ -71,6 +71,7 @@ impl Reader {
             self.take(Some(bytes), 0, &mut reading);
             self.take(None, 0, &mut reading);
             self.shared.seen.retain_new(&mut reading.events);
+            reading.mark_dated_by_file(self.modified);
             return Ok(reading);
         }
         let mut start = 0;
@@ -89,6 +90,7 @@ impl Reader {
             Layout::Rows => self.shared.seen.retain_new(&mut reading.events),
             _ => self.shared.seen.drop_emitted_early(&mut reading.events),
         }
+        reading.mark_dated_by_file(self.modified);
         Ok(reading)
     }
 
@@ -104,6 +106,7 @@ impl Reader {
             self.take(None, line, &mut reading);
             self.state = state;
             self.shared.seen.retain_new(&mut reading.events);
+            reading.mark_dated_by_file(self.modified);
         }
         // Problems are counted later, when the same lines are read in full.
         Ok(ReadOutput { events: reading.events, ..ReadOutput::default() })

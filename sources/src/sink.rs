@@ -1,6 +1,6 @@
 //! Collects the events and problems that a parser produces from one record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use annals_domain::{
     Content, Event, Fact, NoticeKind, Outcome, Place, RecordKey, SessionId, Timestamp, TurnOutcome,
@@ -8,7 +8,7 @@ use annals_domain::{
 };
 use chrono::NaiveDateTime;
 
-use crate::{Context, api_error, identity, json, prompt_tags};
+use crate::{Context, api_error, context, identity, json, prompt_tags};
 
 /// A file of junk could otherwise name a new type on every line.
 const MAX_UNKNOWN_TYPES: usize = 100;
@@ -22,6 +22,33 @@ pub struct ReadOutput {
     pub problems: Vec<(i64, String)>,
     /// How many records there were of each type that the reader does not know.
     pub unknown: BTreeMap<String, u64>,
+    /// The first of the events that have no time of their own, and take the next one recorded.
+    pub(crate) undated_from: Option<usize>,
+}
+
+impl ReadOutput {
+    /// Gives `at` to the events that were waiting for a time.
+    fn date_waiting(&mut self, at: Timestamp) {
+        if let Some(first) = self.undated_from.take() {
+            self.events.iter_mut().skip(first).for_each(|event| event.at = at);
+        }
+    }
+
+    /// Adds a [`Fact::DatedByFile`] for each session with steps that still have their file's time.
+    pub(crate) fn mark_dated_by_file(&mut self, modified: Timestamp) {
+        if self.undated_from.take().is_none() {
+            return;
+        }
+        let steps = self.events.iter().filter(|it| it.at == modified && it.fact.is_step());
+        for session in BTreeSet::from_iter(steps.map(|step| step.session)) {
+            let fact = Fact::DatedByFile;
+            let key =
+                RecordKey::derive(&[fact.kind(), &session.to_string(), &modified.to_rfc3339()]);
+            // It sorts before the steps that it is about.
+            let place = Place::default();
+            self.events.push(Event { place, ..Event::new(session, key, modified, fact) });
+        }
+    }
 }
 
 pub(crate) struct Sink<'a> {
@@ -43,7 +70,13 @@ impl<'a> Sink<'a> {
         clock: Option<Timestamp>,
         reading: &'a mut ReadOutput,
     ) -> Self {
-        let at = stated.or(clock).unwrap_or(origin.modified);
+        let known = stated.or(clock).or_else(|| origin.context.get(context::STARTED)?.parse().ok());
+        match (stated, known) {
+            (Some(at), _) => reading.date_waiting(at),
+            (_, None) => _ = reading.undated_from.get_or_insert(reading.events.len()),
+            _ => {}
+        }
+        let at = known.unwrap_or(origin.modified);
         let place = Place { clock: clock.unwrap_or_default(), line: origin.line };
         Self { origin, stated, at, clock, place, reading }
     }
@@ -54,9 +87,18 @@ impl<'a> Sink<'a> {
         if !json::is_plausible(&at) {
             return;
         }
+        self.reading.date_waiting(at);
         self.at = at;
         self.clock = self.clock.max(Some(at));
         self.place.clock = self.place.clock.max(at);
+    }
+
+    /// Gives the following events the next time that is recorded, if one follows. This suits an
+    /// undated prompt, which is closer to its reply than to the turn before.
+    pub fn await_date(&mut self) {
+        if self.clock.is_some() {
+            self.reading.undated_from = Some(self.reading.events.len());
+        }
     }
 
     /// Converts this machine's local time to an instant.

@@ -42,7 +42,7 @@ fn read_pieces(
     let (mut whole, mut in_pieces) = (ReadOutput::default(), Vec::new());
     let (mut reader, mut restarted) = (open(None), open(None));
     for piece in pieces {
-        let ReadOutput { events, problems, unknown } = reader.read(piece.as_ref()).unwrap();
+        let ReadOutput { events, problems, unknown, .. } = reader.read(piece.as_ref()).unwrap();
         whole.events.extend(events);
         whole.problems.extend(problems);
         unknown.iter().for_each(|(name, n)| crate::count_unknown(&mut whole.unknown, name, *n));
@@ -51,6 +51,10 @@ fn read_pieces(
         in_pieces.extend(restarted.pause().unwrap().events);
     }
     whole.events.extend(reader.pause().unwrap().events);
+    // Most fixtures leave out times, and are not about them.
+    for events in [&mut whole.events, &mut in_pieces] {
+        events.retain(|event| event.fact != Fact::DatedByFile);
+    }
     let [said, said_in_pieces] = [&whole.events, &in_pieces].map(|events| amended(events));
     assert_eq!(said.len(), said_in_pieces.len(), "{said:#?} {said_in_pieces:#?}");
     for (one, other) in said.iter().zip(&said_in_pieces) {

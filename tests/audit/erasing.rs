@@ -182,7 +182,7 @@ fn what_changes_erases_or_audits_the_record_sees_the_newest_session() {
         minute += 1;
         home.add(&Claude::new(id).at(&format!("2026-03-02T10:{minute:02}:00Z")).prompt(prompt));
     };
-    let ahead = Claude::new("ahead").at("2999-01-01T00:00:00Z").prompt("From a wrong clock");
+    let ahead = Claude::new("ahead").at("2099-01-01T00:00:00Z").prompt("From a wrong clock");
     home.add(&ahead);
     let file = fs::File::options().write(true).open(home.path(&ahead.file().path)).unwrap();
     file.set_modified(

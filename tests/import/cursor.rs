@@ -127,3 +127,46 @@ fn messages_are_read_though_their_list_is_lost_or_of_a_newer_form() {
     home.import();
     assert_eq!([home.texts("lost"), home.texts("newer")], [["Fix it", "Done"]; 2]);
 }
+
+#[test]
+fn a_database_from_before_conversations_were_kept_there_is_no_problem() {
+    let home = Home::new();
+    fs::create_dir_all(home.path(STORAGE)).unwrap();
+    let db = Connection::open(home.path(&format!("{STORAGE}/state.vscdb"))).unwrap();
+    db.execute_batch("create table ItemTable (key text, value blob)").unwrap();
+    assert_has(&home.json("import"), json!({"problems": [], "events": 0}));
+}
+
+#[test]
+fn a_files_own_time_is_the_last_resort_and_does_not_alone_make_a_session_running() {
+    let home = Home::new();
+    let write = |id: &str, prompts: &[&str]| {
+        let line = |text| format!("{}\n", json!({"role": "user", "message": {"content": text}}));
+        let path = format!(".cursor/projects/shop/agent-transcripts/{id}.jsonl");
+        home.write(&path, String::from_iter(prompts.iter().map(line)));
+    };
+    let session = |id: &str| {
+        home.import();
+        home.json("list")
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["source_id"] == id)
+            .unwrap()
+            .clone()
+    };
+    write("copied", &["One"]);
+    assert_has(&session("copied"), json!({"times_approximate": true, "status": "interrupted"}));
+    home.ok("list").prints("~");
+    write("copied", &["One", "Two"]);
+    assert_has(&session("copied"), json!({"times_approximate": true, "status": "running"}));
+
+    let dated = json!({"times_approximate": false, "started_at": "2026-03-01T10:00:00Z", "updated_at": "2026-03-01T10:00:00Z"});
+    home.write(".cursor/chats/1f/beside/meta.json", r#"{"createdAtMs": 1772359200000}"#);
+    write("beside", &["Three"]);
+    assert_has(&session("beside"), dated.clone());
+    let stamped =
+        "<timestamp>Sunday, Mar 1, 2026, 10:00 AM (UTC)</timestamp><user_query>Five</user_query>";
+    write("later", &["Four", stamped]);
+    assert_has(&session("later"), dated);
+}

@@ -243,7 +243,7 @@ fn row(
                 @if matches!(status, Status::Running | Status::Failed) { span.dot role="img" aria-label=(format::variant(&status)) title=(format::variant(&status)) {} }
                 @if session.marks.starred { span.starred role="img" aria-label="Starred" { (icon("star")) } }
                 span.title { (format::title(session)) }
-                time { (when) }
+                time { (format::session_time(session, when)) }
             }
             span.line.about {
                 @match session.parent {

@@ -104,7 +104,7 @@ impl Call for ListSessions {
                 "branch": session.branch.as_deref().map(label),
                 "parent": session.parent.map(|(parent, _)| parent),
                 "status": session.status(Utc::now()),
-                "updated": format::minute(session.updated_at, app.zone()),
+                "updated": format::session_time(session, format::minute(session.updated_at, app.zone())),
                 "steps": session.steps,
                 "cost": format::cost(&session.totals),
                 "total_cost": session.with_sub_agents.as_ref().map(format::cost),

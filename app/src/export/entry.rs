@@ -32,7 +32,7 @@ impl Heading {
         let offset = zone.local(session.started_at) - session.started_at.naive_utc();
         let (sign, minutes) =
             (if offset.num_minutes() < 0 { '-' } else { '+' }, offset.num_minutes().abs());
-        let started = format::minute(session.started_at, zone);
+        let started = format::session_time(session, format::minute(session.started_at, zone));
         let mut facts = vec![
             ("Agent", format!("{} {version}", format::agent_title(&session.agent))),
             ("Model", session.models.join(", ")),

@@ -189,6 +189,11 @@ pub fn title(session: &Session) -> &str {
     if session.title.is_empty() { "(untitled)" } else { &session.title }
 }
 
+/// One of the session's times, with a `~` before it if it is approximate.
+pub fn session_time(session: &Session, time: String) -> String {
+    if session.times_approximate { format!("~{time}") } else { time }
+}
+
 /// `2026-03-01 14:30`.
 pub fn minute(at: Timestamp, zone: Zone) -> String {
     zone.local(at).format("%Y-%m-%d %H:%M").to_string()

@@ -82,6 +82,8 @@ pub struct Session {
     started_at: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     updated_at: Timestamp,
+    /// Whether the vendor recorded no time, so that either of those is the time of its file.
+    times_approximate: bool,
     steps: i64,
     prompts: i64,
     tool_calls: i64,
@@ -137,6 +139,7 @@ impl Session {
             rewrites: session.rewrites.len(),
             started_at: session.started_at,
             updated_at: session.updated_at,
+            times_approximate: session.times_approximate,
             steps: session.steps,
             prompts: totals.prompts,
             tool_calls: totals.tool_calls,

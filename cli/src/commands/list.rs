@@ -98,7 +98,7 @@ fn table(
         };
         table.row([
             (ID, format::short_id(session.id)),
-            (PLAIN, when(session.updated_at, now, cli.home.zone)),
+            (PLAIN, format::session_time(session, when(session.updated_at, now, cli.home.zone))),
             (PLAIN, session.agent.clone()),
             (PLAIN, names.of(session.project.as_deref().unwrap_or("-")).into()),
             (status_style(status), format::variant(&status)),

@@ -1,6 +1,6 @@
 //! Folds one session's own records into samples and symptoms.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use annals_domain::{
     Action, Fact, NoticeKind, Outcome, SessionId, StepNumber, Timestamp, Tokens, TurnOutcome,
@@ -19,6 +19,8 @@ use crate::{Standing, ledger::Entry};
 pub(super) struct StepLocation {
     pub step: StepNumber,
     pub at: Timestamp,
+    /// Whether `at` is only the time of its file.
+    is_approximate: bool,
     branch: u32,
     /// How many model calls came before it. As in usage, it counts for the next call's model, or
     /// else the last's.
@@ -41,6 +43,8 @@ struct Call {
 pub(super) struct SessionAnalyzer {
     step: StepNumber,
     launched: bool,
+    /// The times that steps got from their file.
+    file_times: BTreeSet<Timestamp>,
     /// The names of tools and languages.
     names: NameTable,
     /// The names of models and branches.
@@ -102,8 +106,10 @@ impl SessionAnalyzer {
             return;
         }
         let branch = *self.branch.get_or_insert_with(|| self.labels.number(""));
-        let location = StepLocation { step: self.step, at: *at, branch, calls: self.models.len() };
+        let (is_approximate, calls) = (self.file_times.contains(at), self.models.len());
+        let location = StepLocation { step: self.step, at: *at, is_approximate, branch, calls };
         match fact {
+            Fact::DatedByFile => _ = self.file_times.insert(*at),
             Fact::PromptSubmitted | Fact::MessageReceived => self.prompted(location),
             Fact::ReasoningNoted => self.answered(location, None),
             Fact::AssistantSpoke => {
@@ -285,8 +291,12 @@ impl SessionAnalyzer {
     }
 }
 
-/// 0 if the times tie or run backwards, as they do in formats that date only whole turns.
+/// 0 if the times tie or run backwards, as they do in formats that date only whole turns, or if
+/// either is approximate.
 fn millis(from: StepLocation, to: StepLocation) -> u32 {
+    if from.is_approximate || to.is_approximate {
+        return 0;
+    }
     (to.at - from.at).num_milliseconds().clamp(0, u32::MAX.into()) as u32
 }
 

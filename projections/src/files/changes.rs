@@ -133,12 +133,20 @@ fn file_diff(
         (_, ChangeKind::Created, _) => ChangeKind::Created,
         _ => ChangeKind::Modified,
     };
-    let mut changes = Vec::new();
+    let (mut changes, mut shows_whole_text) = (Vec::new(), false);
     for &index in own.iter().filter(|_| net.is_none()) {
         let Some(diff) = past[index].action.diff() else { continue };
-        let worked_out =
-            diff.is_empty().then(|| files::net_change(&touches.all, index..end(index)));
-        let diff = masker.show_diff(worked_out.flatten().map(between).as_deref().unwrap_or(&diff));
+        let work_out = || {
+            files::net_change(&touches.all, index..end(index)).map(between).or_else(|| {
+                let FileAction::Seen(_, Some(text)) = &past[end(index) - 1].action else {
+                    return None;
+                };
+                shows_whole_text = true;
+                Some(files::unified("", text))
+            })
+        };
+        let worked_out = diff.is_empty().then(work_out).flatten();
+        let diff = masker.show_diff(worked_out.as_deref().unwrap_or(&diff));
         changes.push(RecordedChange { session: past[index].session, step: past[index].step, diff });
     }
     let diff = net.map(|net| masker.show_diff(&between(net)));
@@ -158,6 +166,9 @@ fn file_diff(
             Some("a shell command wrote it, and may have replaced a file that the record lacks".into())
         }
         None if diff.is_some() => None,
+        None if shows_whole_text => {
+            Some("the record lacks the file as it was, so all of its new text is shown as added".into())
+        }
         None if changes.iter().any(|change| change.diff.is_empty()) => {
             Some("not every change was recorded with a diff".into())
         }

@@ -11,7 +11,7 @@ use annals_eventstore::{
     sql::{CopyIn, Transaction},
 };
 
-use super::projects::WorkingFolder;
+use super::{projects::WorkingFolder, query::RUNNING_FOR};
 use crate::{Standing, ledger::Entry, recompute::SessionFold};
 
 const FORGOTTEN_TITLE: &str = "(forgotten)";
@@ -80,6 +80,8 @@ struct Card {
     rewrites: Vec<Timestamp>,
     steps: i64,
     span: Option<(Timestamp, Timestamp)>,
+    /// The times that steps got from their file.
+    file_times: BTreeSet<Timestamp>,
 }
 
 #[derive(Default)]
@@ -123,6 +125,7 @@ impl Card {
             // Until it is continued, a copy is as old as its original.
             Fact::TurnImported => self.start.iter_mut().for_each(|it| it.at = it.at.min(*at)),
             Fact::ContentErased { .. } => self.forgotten = true,
+            Fact::DatedByFile => _ = self.file_times.insert(*at),
             Fact::SourceRewritten => self.rewrites.push(*at),
             Fact::UsageReported(Usage { model, .. }) | Fact::ModelNamed { model }
                 if is_own && !model.is_empty() && !self.models.contains(model) =>
@@ -167,6 +170,26 @@ impl Card {
             .unwrap_or_default()
     }
 
+    fn has_approximate_times(&self) -> bool {
+        self.span.is_some_and(|(first, last)| {
+            self.file_times.contains(&first) || self.file_times.contains(&last)
+        })
+    }
+
+    /// A file with a recent time may only have been copied, so its turn counts as open only if the
+    /// file was seen to grow.
+    fn last_activity(&self) -> Activity {
+        let may_be_copy = self.span.is_some_and(|(_, last)| {
+            self.file_times.contains(&last)
+                && self.file_times.range(last - RUNNING_FOR..last).next().is_none()
+        });
+        match self.activity {
+            Activity::Working if may_be_copy => Activity::Interrupted,
+            Activity::Replying if may_be_copy => Activity::Completed,
+            activity => activity,
+        }
+    }
+
     /// A copy that does not say where it came from is linked by the rows it shares.
     fn parent(&self) -> Option<(Relation, SessionId)> {
         self.link.or(self.inherited_from.map(|owner| (Relation::Fork, owner)))
@@ -203,7 +226,8 @@ impl SessionFold for CardFold {
 
     async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
         let columns = "tenant, session, agent, source_id, agent_version, title, title_is_own, project, own_project, folder, worktree,
-            repository_name, branches, models, parent, relation, activity, starred, archived, forgotten, rewrites, steps, started_at, updated_at";
+            repository_name, branches, models, parent, relation, activity, starred, archived, forgotten, rewrites, steps, started_at, updated_at,
+            times_approximate";
         let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
         for (session, card) in self.ready.drain(..) {
             // A session that was only mentioned, by an index or a parent, has no card.
@@ -228,7 +252,7 @@ impl SessionFold for CardFold {
                 &Vec::from_iter(&card.models),
                 &parent,
                 &relation,
-                &(card.activity as i16),
+                &(card.last_activity() as i16),
                 &card.marks.starred,
                 &card.marks.archived,
                 &card.forgotten,
@@ -236,6 +260,7 @@ impl SessionFold for CardFold {
                 &card.steps,
                 &started_at,
                 &updated_at,
+                &card.has_approximate_times(),
             ])
             .await?;
         }
@@ -284,6 +309,20 @@ mod tests {
     fn a_model_is_listed_without_any_tokens() {
         let named = Entry::example(1, Fact::ModelNamed { model: "m".into() }, "");
         assert_eq!(Vec::from_iter(card(&[named]).models), ["m"]);
+    }
+
+    #[test]
+    fn a_turn_dated_by_its_file_is_open_only_if_the_file_was_seen_to_grow() {
+        let seen_at = |minutes: &[i64]| {
+            let facts = [Fact::DatedByFile, Fact::PromptSubmitted];
+            let entries =
+                minutes.iter().flat_map(|&at| facts.clone().map(|it| Entry::example(at, it, "")));
+            card(&Vec::from_iter(entries))
+        };
+        assert!(seen_at(&[1]).has_approximate_times());
+        assert_eq!(seen_at(&[1]).last_activity(), Activity::Interrupted);
+        assert_eq!(seen_at(&[1, 2]).last_activity(), Activity::Working);
+        assert_eq!(seen_at(&[1, 60]).last_activity(), Activity::Interrupted);
     }
 
     #[test]

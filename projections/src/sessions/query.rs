@@ -16,7 +16,7 @@ use super::cards::Activity;
 use crate::usage::{self, Totals};
 
 /// History does not record that an agent was killed, only that it stopped writing.
-const RUNNING_FOR: TimeDelta = TimeDelta::minutes(10);
+pub(super) const RUNNING_FOR: TimeDelta = TimeDelta::minutes(10);
 const CANDIDATES_NAMED: i64 = 5;
 
 /// How a session stands.
@@ -74,6 +74,8 @@ pub struct Session {
     pub started_at: Timestamp,
     /// Its last.
     pub updated_at: Timestamp,
+    /// Whether either of those is only the time of its file.
+    pub times_approximate: bool,
     /// What it used itself, leaving out sub-agents and what it inherited.
     pub totals: Totals,
     /// That together with what its sub-agents used, at any depth, if they used anything.
@@ -250,6 +252,7 @@ impl FromRow<'_> for Session {
             steps: row.named("steps")?,
             started_at: row.named("started_at")?,
             updated_at: row.named("updated_at")?,
+            times_approximate: row.named("times_approximate")?,
             totals: Totals::default(),
             with_sub_agents: None,
             activity: Activity::from_stored(row.named("activity")?),

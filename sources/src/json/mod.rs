@@ -105,9 +105,10 @@ pub(crate) fn time(value: &Json) -> Option<Timestamp> {
     time.filter(is_plausible).map(|time| time.trunc_subsecs(6))
 }
 
-/// Other logs refuse an event outside these years, along with every event after it.
-pub(crate) fn is_plausible(time: &Timestamp) -> bool {
-    (1970..=9999).contains(&time.year())
+/// No agent kept history before 2023. A time outside these years is a placeholder, a duration or
+/// the work of a wrong clock.
+pub fn is_plausible(time: &Timestamp) -> bool {
+    (2023..2100).contains(&time.year())
 }
 
 /// Makes an id or name safe to store permanently: one line of limited length.
@@ -169,7 +170,9 @@ mod tests {
         ] {
             assert_eq!(time(&serde_json::from_str(json).unwrap()), expected, "{json}");
         }
-        assert_eq!(time(&Json::from(1e300)), None);
+        for json in ["1e300", "0", "78249.5", "2e10", r#""0001-01-01T00:00:00Z""#] {
+            assert_eq!(time(&serde_json::from_str(json).unwrap()), None, "{json}");
+        }
     }
 
     #[test]

@@ -49,6 +49,75 @@ pub fn database(talk: &Talk) -> Vec<File> {
     ]
 }
 
+/// A workspace's database of 2024, in which `key` holds whole conversations.
+fn workspace(folder: &str, key: &str, value: Value) -> Vec<File> {
+    let folder = format!("{USER}/workspaceStorage/{folder}");
+    let rows = vec![json!([key, value]), json!(["cursorAuth/accessToken", CREDENTIAL])];
+    vec![
+        Body::Document(json!({"folder": FOLDER_URI})).at(format!("{folder}/workspace.json")),
+        Body::Database(vec![Table { definition: ITEMS, rows }]).at(format!("{folder}/state.vscdb")),
+    ]
+}
+
+pub fn tabs(talk: &Talk) -> Vec<File> {
+    let bubbles = talk.each(|turn| {
+        [
+            json!({"id": turn.id(1), "type": "user", "text": turn.prompt}),
+            json!({"id": turn.id(2), "type": "ai", "rawText": turn.reply, "modelType": "gpt-4o"}),
+        ]
+    });
+    let tab = json!({"tabId": talk.id, "lastSendTime": talk.updated(), "bubbles": bubbles});
+    workspace("2f", "workbench.panel.aichat.view.aichat.chatdata", json!({"tabs": [tab]}))
+}
+
+pub fn composers(talk: &Talk) -> Vec<File> {
+    let bubbles = talk.each(|turn| {
+        [
+            json!({"bubbleId": turn.id(1), "type": 1, "text": turn.prompt}),
+            json!({"bubbleId": turn.id(2), "type": 2, "text": turn.reply}),
+        ]
+    });
+    let composer = json!({"composerId": talk.id, "createdAt": START, "conversation": bubbles});
+    let list = json!({"allComposers": [composer], "selectedComposerIds": [talk.id]});
+    workspace("3f", "composer.composerData", list)
+}
+
+pub fn cli(talk: &Talk) -> Vec<File> {
+    let hex = |text: &str| String::from_iter(text.bytes().map(|byte| format!("{byte:02x}")));
+    let messages = talk.each(|turn| {
+        let part = |kind, field: &str, value: Value| json!([{"type": kind, "toolCallId": turn.id, "toolName": "Shell", field: value}]);
+        [
+            json!({"role": "user", "content": format!("<user_query>\n{}\n</user_query>", turn.prompt)}),
+            json!({"role": "assistant", "content": part("tool-call", "args", json!({"command": turn.command}))}),
+            json!({"role": "tool", "content": part("tool-result", "result", json!(turn.output))}),
+            json!({"role": "assistant", "content": [{"type": "text", "text": turn.reply}]}),
+        ]
+    });
+    // Ids of 32 digits make the root valid text: field 1 is a newline, and their length a space.
+    let id = |n: usize| format!("{n:032}");
+    let root = String::from_iter((0..messages.len()).map(|n| format!("\n {}", id(n))));
+    let root_id = hex(&id(messages.len() + 1000));
+    let blobs = messages.iter().enumerate().map(|(n, message)| json!([hex(&id(n)), message]));
+    let session = json!({
+        "agentId": talk.id, "latestRootBlobId": root_id, "createdAt": START, "blobEncryptionKey": CREDENTIAL,
+    });
+    let folder = format!(".cursor/chats/4f/{}", talk.id);
+    vec![
+        Body::Document(json!({"cwd": FOLDER})).at(format!("{folder}/meta.json")),
+        Body::Database(vec![
+            Table {
+                definition: "meta (key text primary key, value text)",
+                rows: vec![json!(["0", hex(&session.to_string())])],
+            },
+            Table {
+                definition: "blobs (id text primary key, data blob)",
+                rows: blobs.chain([json!([root_id, root])]).collect(),
+            },
+        ])
+        .at(format!("{folder}/store.db")),
+    ]
+}
+
 pub fn transcript(talk: &Talk) -> Vec<File> {
     let line = |role, block| json!({"role": role, "message": {"content": [block]}});
     let lines = talk.each(|turn| {

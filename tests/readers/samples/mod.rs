@@ -64,6 +64,9 @@ pub static SAMPLES: &[Sample] = &[
     sample("cursor text", cursor::text),
     Sample { tokens: USED, ..sample("opencode database", opencode::database) },
     Sample { tokens: USED, ..sample("opencode tree", opencode::tree) },
+    sample("cursor cli", cursor::cli),
+    Sample { has_commands: false, ..sample("cursor tabs", cursor::tabs) },
+    Sample { has_commands: false, ..sample("cursor composers", cursor::composers) },
 ];
 
 /// What is there but cannot be read.

@@ -63,7 +63,9 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
                 span title=(project) { (names.of(project)) @if let Some(branch) = &session.branch { " on " (branch) } }
             }
             @if let Some(worktree) = worktree { span.tag title=(worktree) { "worktree" } }
-            span { (format::minute(session.started_at, app.zone())) }
+            span title=[session.times_approximate.then_some("Approximate: the agent recorded no time, so this is its file's")] {
+                (format::session_time(session, format::minute(session.started_at, app.zone())))
+            }
             @if let Some(cost) = format::cost_with_sub_agents(session) { span { (cost) } }
             @if let Some(tie) = tie {
                 span.tie { (tie) " " @match &parent {

@@ -45,6 +45,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static EVENTS: Format = Format {
     name: "copilot/events",
+    version: 2,
     name_of: |path| match jsonl_name(path)? {
         name if name == "events.jsonl" => Some(format!("{}/{name}", file_name(path.parent()?)?)),
         name => path.parent()?.ends_with("session-state").then_some(name),
@@ -72,6 +73,7 @@ static WORKSPACE: Format = Format {
 
 static CHAT_LOG: Format = Format {
     name: "copilot/chat-log",
+    version: 2,
     is_rewritten: true,
     name_of: |path| chat_name(path, ".jsonl"),
     recognises: Some(|entry| entry.get("kind").as_u64() == Some(0) && is_chat(entry.get("v"))),
@@ -82,6 +84,7 @@ static CHAT_LOG: Format = Format {
 
 static CHAT_DOCUMENT: Format = Format {
     name: "copilot/chat",
+    version: 2,
     layout: Layout::Document,
     name_of: |path| chat_name(path, ".json"),
     recognises: Some(is_chat),
@@ -109,6 +112,13 @@ fn chat_name(path: &Path, extension: &str) -> Option<String> {
 fn is_chat(chat: &Json) -> bool {
     let marks = ["responderUsername", "initialLocation", "creationDate"];
     chat.get("requests").is_array() && marks.iter().any(|mark| !chat.get(*mark).is_null())
+}
+
+/// The model's name, which is empty if it only says that Copilot chose one.
+fn chosen_model(name: &str) -> &str {
+    Some(name.strip_prefix("copilot/").unwrap_or(name))
+        .filter(|name| *name != "auto")
+        .unwrap_or_default()
 }
 
 fn session_id(vendor_id: &str, sub_agent: Option<&str>) -> SessionId {

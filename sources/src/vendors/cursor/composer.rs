@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use annals_domain::{
-    Accuracy, Content, Fact, Place, Relation, Timestamp, TitleOrigin, Tokens, TurnOutcome, Usage,
+    Accuracy, Content, Fact, NoticeKind, Place, Relation, Timestamp, TitleOrigin, Tokens,
+    TurnOutcome, Usage,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{AGENT, session_id, tools};
 use crate::{
     digest::hash,
-    json::{self, Fields, Json},
+    json::{self, Fields, Json, first_of},
     message::MessageWriter,
     parser::Parser,
     path::of_uri,
@@ -33,6 +34,8 @@ pub(super) struct Composer {
     /// How often the user went back to an earlier message. The abandoned messages sort before the
     /// new ones.
     returns: u16,
+    #[serde(default)]
+    has_dated_bubbles: bool,
 }
 
 impl Parser for Composer {
@@ -47,8 +50,7 @@ impl Parser for Composer {
             self.bubbles.split_off(&(index + 1));
             self.returns = self.returns.saturating_add(1);
         }
-        let times = [bubble.get("createdAt"), bubble.get("timingInfo").get("clientStartTime")];
-        times.into_iter().filter_map(json::time).take(1).for_each(|at| sink.date(at));
+        self.date(record, index, sink);
         // Times tie and run backwards, so only the list of bubbles gives the order.
         let line = 2 * (i64::from(self.returns) * (MAX_INDEX + 1) + index + 1);
         sink.place =
@@ -75,6 +77,31 @@ impl Parser for Composer {
 }
 
 impl Composer {
+    fn date(&mut self, record: &Json, index: i64, sink: &mut Sink) {
+        let bubble = record.get("bubble");
+        // The first prompt was sent when the conversation was created.
+        if index > 0 && bubble.get("type").as_i64() == Some(1) {
+            sink.await_date();
+        }
+        // `clientStartTime` is a date in some versions, and the age of the window in others. That
+        // can look like a date in seconds.
+        let timing = |field| {
+            let millis = bubble.get("timingInfo").get(field).as_f64()?;
+            Timestamp::from_timestamp_millis(millis as i64).filter(json::is_plausible)
+        };
+        let own = json::time(bubble.get("createdAt")).or(json::time(bubble.get("timestamp")));
+        let sent = timing("clientRpcSendTime").or(timing("clientStartTime"));
+        let ended = timing("clientEndTime").or(timing("clientSettleTime"));
+        for at in own.map_or([sent, ended], |at| [Some(at), None]).into_iter().flatten() {
+            sink.date(at);
+            self.has_dated_bubbles = true;
+        }
+        // Renaming a conversation may update it too, so any bubble's time is better.
+        if let Some(at) = json::time(record.get("updated")).filter(|_| !self.has_dated_bubbles) {
+            sink.date(at);
+        }
+    }
+
     fn describe(&mut self, composer: &Json, sink: &mut Sink) {
         if !composer.is_object() {
             sink.problem("its own row is not a JSON object, so its title and order are lost");
@@ -91,16 +118,19 @@ impl Composer {
         let folder = repository.non_empty("repoPath").or(uri.non_empty("fsPath")).or(uri.as_str());
         self.folder = of_uri(folder.unwrap_or(uri.str("external")));
         tracker.enter(&self.folder, branch.unwrap_or_default(), sink);
+        if self.folder.is_empty() {
+            self.folder = sink.context("folder").into();
+        }
         tracker.title(composer.str("name"), TitleOrigin::Generated, sink);
         if let Some(parent) = composer.get("subagentInfo").non_empty("parentComposerId") {
             tracker.link(session_id(parent), Relation::SubAgent, sink);
             self.is_sub_agent = true;
         }
-        self.note_model(composer.get("modelConfig"));
+        self.note_model(composer.get("modelConfig").str("modelName"));
     }
 
-    fn note_model(&mut self, model: &Json) {
-        match model.str("modelName") {
+    fn note_model(&mut self, model: &str) {
+        match model {
             "" => {}
             // Cursor chose the model, and does not say which.
             "default" => self.model.clear(),
@@ -110,17 +140,30 @@ impl Composer {
 
     fn bubble(&mut self, record: &Json, steps: &mut MessageWriter) {
         let bubble = record.get("bubble");
-        self.note_model(bubble.get("modelInfo"));
-        match bubble.get("type").as_i64() {
-            Some(1) if self.is_sub_agent => {
-                steps.say("", Fact::MessageReceived, bubble.str("text"))
+        self.note_model(
+            bubble.get("modelInfo").non_empty("modelName").unwrap_or(bubble.str("modelType")),
+        );
+        let text = first_of(bubble, &["text", "rawText"]);
+        // The chat panel of 2024 had names for the types.
+        let kind = match bubble.str("type") {
+            "user" => Some(1),
+            "ai" => Some(2),
+            _ => bubble.get("type").as_i64(),
+        };
+        match kind {
+            Some(1) if bubble.flag("isSimulatedMsg") => {
+                steps.say("", Fact::NoticeGiven { notice: NoticeKind::Injected }, text)
             }
-            Some(1) => steps.say("", Fact::PromptSubmitted, bubble.str("text")),
+            Some(1) if self.is_sub_agent => steps.say("", Fact::MessageReceived, text),
+            Some(1) => steps.say("", Fact::PromptSubmitted, text),
             Some(2) => {
+                if let Some(tracker) = &mut self.tracker {
+                    tracker.model(&self.model, steps.sink);
+                }
                 let thinking =
                     bubble.non_empty("thinking").unwrap_or(bubble.get("thinking").str("text"));
                 steps.say("", Fact::ReasoningNoted, thinking);
-                steps.say("", Fact::AssistantSpoke, bubble.str("text"));
+                steps.say("", Fact::AssistantSpoke, text);
                 tools::in_bubble(record, &self.folder, steps);
                 if let Some(error) = bubble.get("errorDetails").non_empty("message") {
                     let fact = Fact::TurnEnded { outcome: TurnOutcome::Failed };
@@ -143,21 +186,6 @@ impl Composer {
                 steps.emit("", Fact::UsageReported(usage), Content::default());
             }
             Err(bad) => steps.sink.problem(bad.to_string()),
-        }
-    }
-}
-
-/// A conversation that a workspace lists as its own.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct WorkspaceEntry;
-
-impl Parser for WorkspaceEntry {
-    fn record(&mut self, _: &Json, sink: &mut Sink) {
-        let (session, folder) = (session_id(sink.origin.source_name), sink.context("folder"));
-        // After the folder that the conversation itself may name, and before its steps.
-        sink.place.line = 1;
-        if !folder.is_empty() {
-            sink.describe(session, "workspace", Fact::FolderEntered, Content::subject(folder));
         }
     }
 }

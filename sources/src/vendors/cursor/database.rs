@@ -33,19 +33,13 @@ pub(super) static CONVERSATIONS: Queries = Queries {
     read,
 };
 
-pub(super) static WORKSPACE: Queries = Queries {
-    tables: &[Table {
-        name: "ItemTable",
-        keys: &["composer.composerData", "composer.composerHeaders"],
-    }],
-    list: list_workspace,
-    // The id is all that is needed, since the folder comes from a file beside the database.
-    read: |_, id, rows| rows.offer("", None, || Ok(Some(json!({"composerId": id})))),
-};
-
 fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     if !db.has("cursorDiskKV") {
-        return Err(DatabaseError::Schema("no such table: cursorDiskKV".into()));
+        // In 2024 the conversations were in the workspaces' databases.
+        return match db.has("ItemTable") {
+            true => Ok(Vec::new()),
+            false => Err(DatabaseError::Schema("no such table: cursorDiskKV".into())),
+        };
     }
     let composers = "select substr(key, 14), rowid, octet_length(value) from cursorDiskKV
         where key > 'composerData:' and key < 'composerData;'";
@@ -91,9 +85,7 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
     if composer.is_object() && inline.is_empty() && (order.is_empty() || stored.is_empty()) {
         return Ok(());
     }
-    let kept = COMPOSER_FIELDS.iter().map(|&field| (field, composer[field].clone()));
-    let header = composer.is_object().then(|| Value::from_iter(kept));
-    rows.offer("", None, || Ok(Some(json!({"composer": header}))))?;
+    rows.offer("", None, || Ok(Some(header(&composer))))?;
 
     for (index, bubble) in inline.iter().enumerate().filter(|_| order.is_empty()) {
         let id = bubble["bubbleId"].as_str().map_or(index.to_string(), Into::into);
@@ -118,12 +110,20 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
 
     let headers = composer["fullConversationHeadersOnly"].as_array().map_or(inline, Vec::as_slice);
     let last = headers.last().or(inline.last()).filter(|last| last["type"] == 2);
-    rows.offer("end", None, || {
-        Ok(last.map(|last| {
-            let index = order.len().max(inline.len());
-            json!({"status": composer["status"], "id": last["bubbleId"], "index": index})
-        }))
-    })
+    let index = order.len().max(inline.len());
+    rows.offer("end", None, || Ok(last.map(|last| end(&composer, last, index))))
+}
+
+/// The record of the conversation itself.
+pub(super) fn header(composer: &Value) -> Value {
+    let kept = COMPOSER_FIELDS.iter().map(|&field| (field, composer[field].clone()));
+    json!({"composer": composer.is_object().then(|| Value::from_iter(kept))})
+}
+
+/// The record that follows the `last` bubble, which is a reply.
+pub(super) fn end(composer: &Value, last: &Value, index: usize) -> Value {
+    let (status, updated) = (&composer["status"], &composer["lastUpdatedAt"]);
+    json!({"status": status, "id": last["bubbleId"], "index": index, "updated": updated})
 }
 
 /// A bubble, with the file as it was before and after if it is an edit.
@@ -141,20 +141,4 @@ fn record(db: &dyn Database, id: &str, index: usize, bubble: Value) -> QueryResu
     let mut record = json!({"id": id, "index": index, "before": before, "after": after});
     record["bubble"] = bubble;
     Ok(record)
-}
-
-fn list_workspace(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
-    let mut listed = Vec::new();
-    for [list] in db.rows("select value from ItemTable", &[])? {
-        let list = embedded(&list);
-        let all = list["allComposers"].as_array().into_iter().flatten();
-        let selected = list["selectedComposerIds"].as_array().into_iter().flatten();
-        let ids = all.map(|composer| &composer["composerId"]).chain(selected);
-        listed.extend(ids.filter_map(Value::as_str).map(|id| Conversation {
-            id: id.into(),
-            stamp: String::new(),
-            is_recent: false,
-        }));
-    }
-    Ok(listed)
 }

@@ -1,6 +1,7 @@
-//! Cursor: the editor's conversations in `state.vscdb`, and the transcripts that its agent writes
-//! of those and of its own. A transcript lacks results and times, so it yields to the database.
+//! Cursor: the editor's conversations in `state.vscdb`, the CLI's in `store.db`, and the
+//! transcripts of both. A transcript lacks results and times, so it yields to the databases.
 
+mod cli;
 mod composer;
 mod database;
 mod project;
@@ -9,33 +10,44 @@ mod tests;
 mod text;
 mod tools;
 mod transcript;
+mod workspace;
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Component, Path, PathBuf},
+};
 
 use annals_domain::SessionId;
 
 use crate::{
-    Context, Environment, Extractor, Files, Format, Identity, Layout, Vendor,
-    json::Fields,
+    Context, Environment, Extractor, Files, Format, Identity, Layout, Vendor, context,
+    identity::is_vendor_id,
+    json::{self, Fields},
     parser::open,
     path::{file_name, workspace_context},
 };
 
 const AGENT: &str = "cursor";
 const TRANSCRIPTS: &str = "agent-transcripts";
+const CHATS: &str = "chats";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     name: AGENT,
     aliases: &["cursor-agent"],
     title: "Cursor",
-    formats: &[&DATABASE, &WORKSPACE, &TRANSCRIPT, &TEXT],
+    formats: &[&DATABASE, &WORKSPACE, &CLI, &TRANSCRIPT, &TEXT],
     locations,
-    enters: |below| below.iter().nth(1).is_none_or(|folder| folder == TRANSCRIPTS),
+    // The CLI's sessions are in folders named by their ids.
+    enters: |below| {
+        let is_session = |folder: &OsStr| folder.to_str().is_some_and(is_vendor_id);
+        below.iter().nth(1).is_none_or(|folder| folder == TRANSCRIPTS || is_session(folder))
+    },
     ..Vendor::DEFAULT
 };
 
 static DATABASE: Format = Format {
     name: "cursor/database",
+    version: 2,
     layout: Layout::Rows,
     folder_is_elsewhere: true,
     extractor: Some(Extractor::Sqlite(&database::CONVERSATIONS)),
@@ -44,22 +56,42 @@ static DATABASE: Format = Format {
     ..Format::DEFAULT
 };
 
-/// Older conversations name no folder; each workspace lists its own.
+/// Older conversations name no folder; each workspace lists its own. In 2024 it held them whole.
 static WORKSPACE: Format = Format {
     name: "cursor/workspace",
+    version: 2,
     layout: Layout::Rows,
-    extractor: Some(Extractor::Sqlite(&database::WORKSPACE)),
+    extractor: Some(Extractor::Sqlite(&workspace::QUERIES)),
     name_of: |path| state_file(path, 2, "workspaceStorage"),
     context: |path, files| workspace_context(path, 1, files),
-    open: open::<composer::WorkspaceEntry>,
+    open: open::<workspace::Entry>,
+    ..Format::DEFAULT
+};
+
+static CLI: Format = Format {
+    name: "cursor/cli",
+    layout: Layout::Rows,
+    yields_to: &["cursor/database"],
+    extractor: Some(Extractor::Sqlite(&cli::QUERIES)),
+    name_of: |path| {
+        let is_in_place = path.ancestors().nth(3)?.ends_with(CHATS);
+        file_name(path).filter(|name| is_in_place && name == "store.db")
+    },
+    context: |path, files| {
+        let details =
+            json::embedded(&files.read(&path.with_file_name("meta.json")).unwrap_or_default());
+        Context::from([("folder".into(), details["cwd"].as_str().unwrap_or_default().into())])
+    },
+    open: open::<cli::Chat>,
     ..Format::DEFAULT
 };
 
 static TRANSCRIPT: Format = Format {
     name: "cursor/transcript",
+    version: 2,
     is_rewritten: true,
     identity: Identity::FileName,
-    yields_to: &["cursor/database"],
+    yields_to: &["cursor/database", "cursor/cli"],
     name_of: |path| transcript_id(path, ".jsonl"),
     recognises: Some(|line| {
         let content = line.get("message").get("content");
@@ -74,10 +106,11 @@ static TRANSCRIPT: Format = Format {
 
 static TEXT: Format = Format {
     name: "cursor/text",
+    version: 2,
     layout: Layout::TextLines,
     is_rewritten: true,
     identity: Identity::FileName,
-    yields_to: &["cursor/database", "cursor/transcript"],
+    yields_to: &["cursor/database", "cursor/cli", "cursor/transcript"],
     name_of: |path| transcript_id(path, ".txt"),
     recognises: Some(|start| {
         let start = start.as_str().unwrap_or_default().trim_start();
@@ -91,7 +124,8 @@ static TEXT: Format = Format {
 fn locations(environment: &Environment) -> Vec<PathBuf> {
     let editor = ["Cursor/User/globalStorage/state.vscdb", "Cursor/User/workspaceStorage"];
     let editor = editor.into_iter().flat_map(|path| environment.in_config(path));
-    editor.chain(environment.in_home(".cursor/projects")).collect()
+    let agent = [".cursor/projects", ".cursor/chats"].map(|path| environment.in_home(path));
+    editor.chain(agent.into_iter().flatten()).chain(environment.in_config("cursor/chats")).collect()
 }
 
 /// Every editor built on VS Code has files of this name.
@@ -112,7 +146,16 @@ fn transcript_context(path: &Path, files: &dyn Files) -> Context {
         ("folder".into(), project::on_disk(&dashed, files).unwrap_or_default()),
         ("dashed".into(), dashed),
         ("parent".into(), above("subagents").unwrap_or_default()),
+        context::started(&cli_details(path, files).unwrap_or_default()["createdAtMs"]),
     ])
+}
+
+/// The `meta.json` that the CLI keeps for the session of the transcript at `path`.
+fn cli_details(path: &Path, files: &dyn Files) -> Option<serde_json::Value> {
+    let transcripts = path.ancestors().find(|it| it.ends_with(TRANSCRIPTS))?;
+    let (chats, id) = (transcripts.ancestors().nth(3)?.join(CHATS), path.file_stem()?);
+    let read = |workspace| files.read(&chats.join(workspace).join(id).join("meta.json"));
+    files.list(&chats).into_iter().find_map(read).map(|text| json::embedded(&text))
 }
 
 fn session_id(vendor_id: &str) -> SessionId {

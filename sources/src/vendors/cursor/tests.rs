@@ -128,3 +128,59 @@ fn a_dashed_name_is_resolved_against_the_file_system() {
     assert_eq!(project::on_disk("dev-my-blog", &Disk), None);
     assert_eq!(project::guess("c-Users-dev").unwrap(), r"C:\Users\dev");
 }
+
+#[test]
+fn an_undated_prompt_takes_the_time_of_its_request_and_not_the_age_of_the_window() {
+    const CREATED: i64 = 1_757_757_600_000;
+    const DAY: i64 = 86_400_000;
+    let bubble =
+        |index: u8, bubble| json!({"id": index.to_string(), "index": index, "bubble": bubble});
+    let reply = |age: f64, sent: i64| {
+        let timing =
+            json!({"clientStartTime": age, "clientRpcSendTime": sent, "clientEndTime": sent + 9});
+        json!({"type": 2, "text": "Yes", "timingInfo": timing})
+    };
+    let reading = read(&[
+        json!({"composer": {"createdAt": CREATED}}),
+        bubble(0, json!({"type": 1, "text": "One"})),
+        bubble(1, reply(78_249.5, CREATED + 5)),
+        bubble(2, json!({"type": 1, "text": "Two"})),
+        bubble(3, reply(1.8e9, CREATED + DAY)),
+    ]);
+    let times = reading
+        .events
+        .iter()
+        .filter(|it| it.fact.is_step())
+        .map(|it| it.at.timestamp_millis() - CREATED);
+    assert_eq!(Vec::from_iter(times), [0, 14, DAY, DAY + 9]);
+}
+
+#[test]
+fn what_cursor_asks_by_itself_is_no_prompt() {
+    let bubble = json!({"type": 1, "text": "A task ended", "isSimulatedMsg": true});
+    assert_eq!(
+        steps(&read(&[json!({"id": "b", "index": 0, "bubble": bubble})])),
+        ["Injected: A task ended"]
+    );
+
+    let asked = "<user_query>Briefly inform the user about the task result.</user_query>";
+    let line = json!({"role": "user", "message": {"content": asked}});
+    assert_eq!(
+        steps(&testing::read("cursor/transcript", "t", &[line])),
+        [format!("Injected: {asked}")]
+    );
+}
+
+#[test]
+fn a_patch_and_reasoning_may_begin_on_the_line_of_their_marker() {
+    let text = "user:\n<user_query>Go</user_query>\nassistant:\n<think>One\ntwo</think>So\n\
+        [Tool call] ApplyPatch*** Begin Patch\n*** Update File: /a\n@@\n-1\n+2\n*** End Patch\n";
+    let expected = [
+        "prompt_submitted: Go",
+        "reasoning_noted: One\ntwo",
+        "assistant_spoke: So",
+        "2.3 Edit: /a",
+        "Modified: /a @@ @@\n-1\n+2",
+    ];
+    assert_eq!(steps(&settled(testing::read_text("cursor/text", "t", &[], text))), expected);
+}

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     tools::{PATH_FIELDS, SUBJECT_FIELDS},
-    transcript::{Transcript, prompt},
+    transcript::{Transcript, is_sub_agent, prompt},
 };
 use crate::{json::Json, parser::Parser, sink::Sink};
 
 /// A longer block continues in another event, which bounds memory.
 const MAX_BLOCK_BYTES: usize = 4 << 20;
 const MAX_OPEN_CALLS: usize = 128;
+const PATCH: &str = "*** Begin Patch";
 /// Arguments of many lines, which are not indented and so can look like further arguments.
 const BODIES: [&str; 4] = ["contents", "old_string", "new_string", "command"];
 const AFTER_A_BODY: [&str; 7] = [
@@ -57,7 +58,15 @@ impl Parser for Text {
         let line = line.as_str().unwrap_or_default();
         let is_reply = !matches!(self.block, Block::Preamble | Block::Prompt);
         let marked = |marker| line.strip_prefix(marker).filter(|_| is_reply).map(str::trim);
+        if self.block == Block::Reply
+            && let Some(thought) = line.strip_prefix("<think>")
+        {
+            self.begin(Block::Thinking, sink);
+            self.is_quoting = true;
+            return self.think(thought, sink);
+        }
         match line.trim_end() {
+            _ if self.is_quoting && self.block == Block::Thinking => self.think(line, sink),
             "</think>" if self.block == Block::Thinking => self.begin(Block::Reply, sink),
             _ if self.is_quoting => self.add(line, sink),
             "user:" => self.begin(Block::Prompt, sink),
@@ -66,16 +75,19 @@ impl Parser for Text {
                 self.transcript.next_message("", sink);
                 self.blocks = 0;
             }
-            "<think>" if self.block == Block::Reply => {
-                self.begin(Block::Thinking, sink);
-                self.is_quoting = true;
-            }
             _ => match (marked("[Thinking]"), marked("[Tool call]"), marked("[Tool result]")) {
                 (Some(thought), ..) => {
                     self.begin(Block::Thinking, sink);
                     self.add(thought, sink);
                 }
-                (_, Some(tool), _) => self.begin(Block::Call(tool.into()), sink),
+                (_, Some(call), _) => {
+                    // A patch follows the tool's name with nothing between them.
+                    let (tool, patch) = call.split_at(call.find(PATCH).unwrap_or(call.len()));
+                    self.begin(Block::Call(tool.trim().into()), sink);
+                    if !patch.is_empty() {
+                        self.add(patch, sink);
+                    }
+                }
                 (.., Some(_)) => self.begin(Block::Result, sink),
                 _ => self.add(line, sink),
             },
@@ -89,6 +101,16 @@ impl Parser for Text {
 }
 
 impl Text {
+    /// Adds a line of reasoning, which may close its tag and go on with the reply.
+    fn think(&mut self, line: &str, sink: &mut Sink) {
+        let Some((thought, reply)) = line.split_once("</think>") else {
+            return self.add(line, sink);
+        };
+        self.add(thought, sink);
+        self.begin(Block::Reply, sink);
+        self.add(reply, sink);
+    }
+
     fn add(&mut self, line: &str, sink: &mut Sink) {
         if self.text.len() > MAX_BLOCK_BYTES {
             let rest = if self.block == Block::Preamble { Block::Preamble } else { Block::Reply };
@@ -119,7 +141,11 @@ impl Text {
                     || self.block != Block::Preamble
                     || !text.contains('<')
                 {
-                    prompt(&text, &mut self.transcript.next_message(&text, steps.sink));
+                    prompt(
+                        &text,
+                        is_sub_agent(steps.sink),
+                        &mut self.transcript.next_message(&text, steps.sink),
+                    );
                 }
             }
             Block::Reply => steps.say(&slot, Fact::AssistantSpoke, text.trim()),
@@ -142,8 +168,11 @@ impl Text {
     }
 }
 
-/// The lines `  name: value` under a call.
+/// The lines `  name: value` under a call, or its patch.
 fn arguments(text: &str) -> serde_json::Value {
+    if text.trim_start().starts_with(PATCH) {
+        return text.trim().into();
+    }
     let mut arguments = Vec::<(&str, String)>::new();
     // A blank line sets the next block apart.
     let text = text.strip_suffix("\n\n").or(text.strip_suffix('\n')).unwrap_or(text);

@@ -1,13 +1,15 @@
 //! Cursor's tools, which have other names and arguments in the editor than in a transcript.
 
-use annals_domain::{Action, Content, Decider, Fact, Moment, Outcome};
+use annals_domain::{Action, Content, Decider, Fact, Moment, Outcome, RecordKey};
+use serde::{Deserialize, Serialize};
 
 use super::session_id;
 use crate::{
-    change::Edit,
+    change::{Change, Edit},
     json::{self, Fields, Json, any_of},
     message::{Call, MessageWriter},
     path::absolute,
+    recent_map::RecentMap,
 };
 
 pub(super) const PATH_FIELDS: &[&str] = &[
@@ -36,13 +38,28 @@ pub(super) const SUBJECT_FIELDS: &[&str] = &[
 /// The id under which Cursor stores a file that has no text, or was not there.
 const NO_TEXT: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
+/// Digests of the paths that calls have named. No record says whether a file existed, but an agent
+/// reads a file before it overwrites it.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct TouchedFiles(RecentMap<(), 128>);
+
+impl TouchedFiles {
+    /// Notes that a call named `path`, and says whether it is the first to.
+    pub fn is_first_use(&mut self, path: &str) -> bool {
+        let file = RecordKey::derive(&[path]).to_string();
+        let is_first = self.0.get(&file).is_none();
+        self.0.insert(file, ());
+        is_first
+    }
+}
+
 pub(super) fn action(tool: &str) -> Action {
     match tool.trim_end_matches("_v2") {
         "Shell" | "run_terminal_cmd" | "run_terminal_command" => Action::RunCommand,
         "Read" | "ReadFile" | "read_file" => Action::Read,
-        "Write" | "StrReplace" | "Edit" | "MultiEdit" | "Delete" | "ApplyPatch"
-        | "EditNotebook" | "write" | "edit_file" | "search_replace" | "delete_file"
-        | "apply_patch" | "edit_notebook" => Action::Edit,
+        "Write" | "StrReplace" | "MultiStrReplace" | "Edit" | "MultiEdit" | "Delete"
+        | "ApplyPatch" | "EditNotebook" | "write" | "edit_file" | "search_replace"
+        | "delete_file" | "apply_patch" | "edit_notebook" => Action::Edit,
         "Grep" | "Glob" | "LS" | "grep" | "rg" | "list_dir" => Action::Search,
         "Task" | "Subagent" | "task" => Action::Delegate,
         other if !other.starts_with("mcp") && other.to_lowercase().contains("search") => {
@@ -56,8 +73,37 @@ pub(super) fn subject<'a>(input: &'a Json<'a>) -> Option<&'a str> {
     any_of(input, SUBJECT_FIELDS).or(any_of(input, PATH_FIELDS)).or(input.non_empty("description"))
 }
 
-/// What an editing tool was asked to do.
-pub(super) fn edit<'a>(tool: &str, input: &'a Json<'a>) -> Edit<'a> {
+/// The patch that a tool was given, in OpenAI's form.
+fn patch<'a>(input: &'a Json<'a>) -> Option<&'a str> {
+    input.as_str().or(any_of(input, &["patch_content", "patch"]))
+}
+
+/// What an editing tool was asked to do to each file. If `is_new`, a file that it writes whole did
+/// not exist.
+pub(super) fn changes(tool: &str, input: &Json, folder: &str, is_new: bool) -> Vec<Change> {
+    let mut changes = patch(input).map(crate::patch::changes).unwrap_or_default();
+    if changes.is_empty() {
+        let (path, edits) = (json::first_of(input, PATH_FIELDS), input.get("edits").items());
+        changes.push(match edit(tool, input) {
+            Edit::Written(text) if is_new => Change::created(path, text),
+            _ if !edits.is_empty() && !edits.iter().any(|it| it.flag("replace_all")) => {
+                Change::replaced(
+                    path,
+                    edits.iter().map(|it| (it.str("old_string"), it.str("new_string"))),
+                )
+            }
+            edit => Change::new(path, edit),
+        });
+    }
+    for change in &mut changes {
+        change.path = absolute(folder, &change.path);
+        change.from = change.from.take().map(|from| absolute(folder, &from));
+    }
+    changes
+}
+
+/// What an editing tool was asked to do to its one file.
+fn edit<'a>(tool: &str, input: &'a Json<'a>) -> Edit<'a> {
     match (input.non_empty("old_string"), input.get("contents").as_str()) {
         _ if matches!(tool, "Delete" | "delete_file") => Edit::Deleted(""),
         (Some(old), _) if !input.flag("replace_all") => {

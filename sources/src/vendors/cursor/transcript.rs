@@ -1,31 +1,28 @@
 //! An agent's transcript as JSON lines, and what it has in common with the older text.
 
-use annals_domain::{
-    Action, Content, Fact, NoticeKind, Outcome, RecordKey, Relation, Timestamp, TurnOutcome,
-};
+use annals_domain::{Action, Content, Fact, NoticeKind, Outcome, Relation, Timestamp, TurnOutcome};
 use chrono::{NaiveDateTime, TimeDelta};
 use serde::{Deserialize, Serialize};
 
 use super::{AGENT, project, session_id, tools};
 use crate::{
-    change::Edit,
     json::{self, Fields, Json, any_of, text_of},
     message::{Call, MessageWriter},
     parser::Parser,
-    path::absolute,
-    recent_map::RecentMap,
     session_tracker::SessionTracker,
     sink::Sink,
 };
 
 /// The placeholder for the model's reasoning.
 const WITHHELD: &str = "[REDACTED]";
+/// What Cursor asks in the user's place when a background task ends.
+const FOLLOW_UPS: [&str; 2] =
+    ["Briefly inform the user about the task result", "Perform any necessary follow-up actions"];
 
 /// Records have no ids, so they are known by their number among the messages.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
-    /// Digests of the paths that calls have named.
-    touched: RecentMap<(), 128>,
+    touched: tools::TouchedFiles,
     messages: u64,
     folder: String,
 }
@@ -51,7 +48,7 @@ impl Parser for Transcript {
         let typed = if role == "user" { text_of(content) } else { String::new() };
         let steps = &mut self.next_message(&typed, sink);
         match role {
-            "user" => prompt(&typed, steps),
+            "user" => prompt(&typed, is_sub_agent(steps.sink), steps),
             _ => steps.say("", Fact::AssistantSpoke, spoken(content.as_str().unwrap_or_default())),
         }
         for (slot, block) in content.items().iter().enumerate() {
@@ -99,10 +96,7 @@ impl Transcript {
         typed: &str,
         sink: &'s mut Sink<'a>,
     ) -> MessageWriter<'s, 'a> {
-        json::tagged(typed, "timestamp")
-            .and_then(stated_time)
-            .into_iter()
-            .for_each(|at| sink.date(at));
+        stated_time(typed).into_iter().for_each(|at| sink.date(at));
         if self.messages == 0 {
             let mut tracker = SessionTracker::new(session_id(vendor_id(sink)));
             tracker.start(AGENT, vendor_id(sink), None, sink);
@@ -147,23 +141,16 @@ impl Transcript {
         if let Some(folder) = project::around(steps.sink.context("dashed"), path) {
             self.enter(folder, steps.sink);
         }
-        let patched = Vec::from_iter(input.as_str().into_iter().flat_map(patched_files));
-        let subject = tools::subject(input).or(patched.first().map(|(path, _)| *path));
+        let is_new = self.touched.is_first_use(path);
+        let changes = match action {
+            Action::Edit => tools::changes(name, input, &self.folder, is_new),
+            _ => Vec::new(),
+        };
+        let subject = tools::subject(input).or(changes.first().map(|it| &it.path[..]));
         steps.call(&call, name, action, subject.unwrap_or_default(), input);
-        let file = RecordKey::derive(&[path]).to_string();
-        let was_touched = self.touched.get(&file).is_some();
-        self.touched.insert(file, ());
-        if action == Action::Edit {
-            // The transcript does not say whether the file existed, but an agent reads a file
-            // before it overwrites it.
-            let edit = match tools::edit(name, input) {
-                Edit::Written(text) if !was_touched => Edit::Created(text),
-                other => other,
-            };
-            let edits = [(path, edit)].into_iter().chain(patched);
-            for (nth, (path, edit)) in edits.enumerate() {
-                steps.change(&call, nth, &absolute(&self.folder, path), edit, None);
-            }
+        // A patch's files are numbered from 1 in the keys of stored events.
+        for (change, nth) in changes.into_iter().zip(usize::from(input.is_string())..) {
+            steps.changed(&call, nth, change);
         }
         call.id
     }
@@ -173,36 +160,36 @@ fn vendor_id<'a>(sink: &Sink<'a>) -> &'a str {
     sink.known_as(sink.origin.source_name.trim_end_matches(".jsonl").trim_end_matches(".txt"))
 }
 
-/// The user's text is in tags, surrounded by what Cursor adds.
-pub(super) fn prompt(text: &str, steps: &mut MessageWriter) {
-    let is_sub_agent = !steps.sink.context("parent").is_empty();
-    let fact = if is_sub_agent { Fact::MessageReceived } else { Fact::PromptSubmitted };
-    match text.split_once("<user_query>") {
-        Some((_, rest)) => {
-            let typed = rest.rsplit_once("</user_query>").map_or(rest, |(typed, _)| typed);
-            steps.say("", fact, typed.trim());
-        }
-        None if text.trim_start().starts_with('<') && text.trim_end().ends_with('>') => {
-            steps.say("", Fact::NoticeGiven { notice: NoticeKind::Injected }, text.trim());
-        }
-        None => steps.say("", fact, text.trim()),
+/// The user's text, which is in tags, surrounded by what Cursor adds. `None` if Cursor wrote all of
+/// the message.
+pub(super) fn typed(message: &str) -> Option<&str> {
+    let message = message.trim();
+    let Some((_, rest)) = message.split_once("<user_query>") else {
+        return (!(message.starts_with('<') && message.ends_with('>'))).then_some(message);
+    };
+    let query = rest.rsplit_once("</user_query>").map_or(rest, |(typed, _)| typed).trim();
+    (!FOLLOW_UPS.iter().any(|start| query.starts_with(start))).then_some(query)
+}
+
+pub(super) fn prompt(text: &str, is_sub_agent: bool, steps: &mut MessageWriter) {
+    match typed(text) {
+        Some(typed) if is_sub_agent => steps.say("", Fact::MessageReceived, typed),
+        Some(typed) => steps.say("", Fact::PromptSubmitted, typed),
+        None => steps.say("", Fact::NoticeGiven { notice: NoticeKind::Injected }, text.trim()),
     }
+}
+
+pub(super) fn is_sub_agent(sink: &Sink) -> bool {
+    !sink.context("parent").is_empty()
 }
 
 fn spoken(text: &str) -> &str {
     text.trim_end().trim_end_matches(WITHHELD).trim_end()
 }
 
-/// The files that a patch in OpenAI's form names.
-fn patched_files(patch: &str) -> impl Iterator<Item = (&str, Edit<'_>)> {
-    patch.lines().filter_map(|line| match line.strip_prefix("*** ")?.split_once(" File: ")? {
-        ("Delete", path) => Some((path.trim(), Edit::Deleted(""))),
-        (_, path) => Some((path.trim(), Edit::Patched(""))),
-    })
-}
-
-/// As in `Monday, Mar 2, 2026, 3:04 PM (UTC+5:30)`.
-fn stated_time(text: &str) -> Option<Timestamp> {
+/// The time that Cursor adds to a prompt, as in `Monday, Mar 2, 2026, 3:04 PM (UTC+5:30)`.
+pub(super) fn stated_time(message: &str) -> Option<Timestamp> {
+    let text = json::tagged(message, "timestamp")?;
     let (local, zone) = text.trim().strip_suffix(')')?.split_once(" (UTC")?;
     let local = NaiveDateTime::parse_from_str(local, "%A, %B %d, %Y, %I:%M %p").ok()?;
     let (hours, minutes) = zone.split_once(':').unwrap_or((zone, "0"));

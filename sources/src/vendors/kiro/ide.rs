@@ -42,7 +42,7 @@ impl Parser for SessionParser {
         }
         // The file has no times. Its modification time is later than its executions', so their
         // times place the prompts.
-        sink.date(sink.origin.modified);
+        sink.place.clock = sink.origin.modified;
         let mut session = SessionTracker::new(session_id(name));
         session.start(AGENT, name, Some(super::OLDER_IDE), sink);
         session.enter(first_of(file, &["workspaceDirectory", "workspacePath"]), "", sink);

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use annals_domain::{Content, Fact, SessionId, TitleOrigin, TurnOutcome};
 
 use crate::{
-    Context, Environment, Extractor, Format, Identity, Layout, Source, Vendor,
+    Context, Environment, Extractor, Format, Identity, Layout, Source, Vendor, context,
     json::{self, Fields},
     parser::open,
     path::{file_name, jsonl_name},
@@ -72,7 +72,10 @@ static LOG: Format = Format {
         let details = json::embedded(&files.read(&path.with_extension("json")).unwrap_or_default());
         let parent = details["parent_session_id"].as_str();
         let parent = parent.filter(|_| details["session_created_reason"] != log::REWIND);
-        Context::from([(log::DELEGATED_BY.into(), parent.unwrap_or_default().into())])
+        Context::from([
+            (log::DELEGATED_BY.into(), parent.unwrap_or_default().into()),
+            context::started(&details["created_at"]),
+        ])
     },
     open: open::<log::Log>,
     ..Format::DEFAULT
@@ -145,6 +148,15 @@ static IDE_SESSION: Format = Format {
             && (file.non_empty("autonomyMode").is_some()
                 || file.get("history").items().iter().any(has_execution))
     }),
+    context: |path, files| {
+        let index = files.read(&path.with_file_name("sessions.json")).unwrap_or_default();
+        let index: Vec<serde_json::Value> = serde_json::from_str(&index).unwrap_or_default();
+        let id = path.file_stem().and_then(|id| id.to_str());
+        let entry = index.iter().find(|it| it["sessionId"].as_str() == id);
+        // Milliseconds, in a string.
+        let created = entry.and_then(|it| it["dateCreated"].as_str()?.parse().ok());
+        Context::from([context::started(&created.unwrap_or_default())])
+    },
     open: open::<ide::SessionParser>,
     ..Format::DEFAULT
 };

@@ -65,8 +65,9 @@ fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
     let Some((_, chat)) = chats(db)?.into_iter().find(|(known, _)| known == id) else {
         return Ok(());
     };
-    let head =
-        json!({"title": either(&chat, ["chatTitle", "title"]), "timestamp": chat["createdAt"]});
+    let (title, time) =
+        (either(&chat, ["chatTitle", "title"]), either(&chat, ["createdAt", "lastSendTime"]));
+    let head = json!({"title": title, "timestamp": time});
     rows.offer("head", None, || Ok(Some(head)))?;
     for (index, message) in messages(&chat).iter().enumerate() {
         let record = || Ok(Some(json!({"index": index, "message": message})));
@@ -95,6 +96,7 @@ impl Parser for Chat {
         if let Some(at) = crate::json::time(message.get("timestamp")) {
             sink.date(at);
         }
+        session.model(message.str("modelType"), sink);
         let fact = match (first_of(message, &["role", "type"]), message.get("type").as_u64()) {
             ("user", _) | (_, Some(1)) => Fact::PromptSubmitted,
             ("ai" | "assistant", _) | (_, Some(2)) => Fact::AssistantSpoke,

@@ -39,6 +39,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static TRANSCRIPT: Format = Format {
     name: "windsurf/transcript",
+    version: 2,
     // It is written anew after every response.
     is_rewritten: true,
     identity: Identity::FileName,
@@ -53,6 +54,7 @@ static TRANSCRIPT: Format = Format {
 
 static CHATS: Format = Format {
     name: "windsurf/chats",
+    version: 2,
     layout: Layout::Rows,
     extractor: Some(Extractor::Sqlite(&chats::QUERIES)),
     name_of: |path| {

@@ -2,11 +2,11 @@
 //! editor showed it, with the user's consent, and at the end as the model made it, with its
 //! arguments and result. Calls are keyed by their number, so that the second amends the first.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use annals_domain::{Action, ChangeKind, Content, Decider, Fact, Outcome};
 
-use super::{markdown, native, path_of};
+use super::{edits, markdown, native, path_of};
 use crate::{
     change::Change,
     json::{self, Fields, Json},
@@ -29,15 +29,28 @@ pub(super) struct Calls<'a> {
     count: usize,
     /// The last call that edits, and the files that it is known to have changed.
     editing: (String, Vec<String>),
+    /// The files that the editor recorded edits of.
+    edited: HashSet<String>,
+    /// The files whose next edit a call's arguments spell out, which is more than the editor keeps.
+    described: HashSet<String>,
 }
 
 impl<'a> Calls<'a> {
     pub fn of(request: &'a Json<'a>, record: &'a Record) -> Self {
         let metadata = request.get("result").get("metadata");
         let rounds = metadata.get("toolCallRounds").items().iter();
+        let made = VecDeque::from_iter(rounds.flat_map(|round| round.get("toolCalls").items()));
+        let editing = made.iter().filter(|made| action(made.str("name")) == Action::Edit);
+        let changes = editing
+            .flat_map(|made| tools::changes(&Json::from(&json::embedded(made.str("arguments")))));
+        let described = changes.filter(is_described).map(|it| respelt(it.path)).collect();
+        let groups =
+            request.get("response").items().iter().filter(|it| it.str("kind") == "textEditGroup");
         Self {
             record,
-            made: rounds.flat_map(|round| round.get("toolCalls").items()).collect(),
+            made,
+            described,
+            edited: groups.map(|group| path_of(group).trim().into()).collect(),
             results: metadata.get("toolCallResults").iter_object().into_iter().flatten().collect(),
             count: 0,
             editing: (format!("{} edit", record.id), Vec::new()),
@@ -57,7 +70,15 @@ impl<'a> Calls<'a> {
         self.call(shown, made.unwrap_or(&Json::Null), sink);
     }
 
-    /// The editor applied edits to a file. It keeps their new text, but not what they replaced.
+    /// The editor applied edits to a file's text.
+    pub fn edited_text(&mut self, group: &Json, sink: &mut Sink) {
+        let path = path_of(group);
+        if !path.is_empty() && !self.described.contains(path.trim()) {
+            self.emit(edits::change(path.trim(), group.get("edits")), sink);
+        }
+    }
+
+    /// The editor noted only that a file changed.
     pub fn edited(&mut self, part: &Json, sink: &mut Sink) {
         let kind = match part.str("editKind") {
             "create" => ChangeKind::Created,
@@ -65,6 +86,21 @@ impl<'a> Calls<'a> {
             _ => ChangeKind::Modified,
         };
         self.changed(Change::of(path_of(part).trim(), kind), sink);
+    }
+
+    /// The editor created, deleted or renamed files.
+    pub fn moved(&mut self, part: &Json, sink: &mut Sink) {
+        for edit in part.get("edits").items() {
+            let (old, new) = (path_of(edit.get("oldResource")), path_of(edit.get("newResource")));
+            let (path, kind) = match (old.is_empty(), new.is_empty()) {
+                (true, _) => (&new, ChangeKind::Created),
+                (_, true) => (&old, ChangeKind::Deleted),
+                _ => (&new, ChangeKind::Modified),
+            };
+            let mut change = Change::of(path, kind);
+            change.from = (kind == ChangeKind::Modified).then_some(old);
+            self.changed(change, sink);
+        }
     }
 
     /// Reads the calls that the editor did not show.
@@ -113,25 +149,42 @@ impl<'a> Calls<'a> {
         if action == Action::Edit {
             self.editing = (call, Vec::new());
         }
-        if outcome == Outcome::Ok {
-            changes.into_iter().for_each(|change| self.changed(change, sink));
+        for mut change in changes.into_iter().filter(|_| outcome == Outcome::Ok) {
+            change.path = respelt(change.path);
+            if is_described(&change) {
+                self.described.insert(change.path.clone());
+            } else if self.edited.contains(&change.path) {
+                self.described.remove(&change.path);
+                continue;
+            }
+            self.changed(change, sink);
         }
     }
 
-    fn changed(&mut self, mut change: Change, sink: &mut Sink) {
-        let (call, paths) = &mut self.editing;
-        // The model and the editor spell a Windows path differently.
-        if change.path.get(1..2) == Some(":") {
-            change.path = native(&format!("/{}", change.path));
-        }
-        if !change.path.is_empty()
-            && !paths.iter().rev().take(MATCH_WINDOW).any(|it| *it == change.path)
-        {
-            paths.push(change.path.clone());
-            let fact = Fact::FileChanged { call: call.clone(), change: change.kind };
-            self.record.emit(&format!("{call} {}", paths.len()), fact, change.into_content(), sink);
+    /// Emits `change`, unless the last call is known to have changed that file.
+    fn changed(&mut self, change: Change, sink: &mut Sink) {
+        let mut known = self.editing.1.iter().rev().take(MATCH_WINDOW);
+        if !change.path.is_empty() && !known.any(|it| *it == change.path) {
+            self.emit(change, sink);
         }
     }
+
+    fn emit(&mut self, change: Change, sink: &mut Sink) {
+        let (call, paths) = &mut self.editing;
+        paths.push(change.path.clone());
+        for (part, fact, content) in change.events(call) {
+            self.record.emit(&format!("{call} {}{part}", paths.len()), fact, content, sink);
+        }
+    }
+}
+
+fn is_described(change: &Change) -> bool {
+    !change.diff.is_empty() || change.kind != ChangeKind::Modified
+}
+
+/// The model and the editor spell a Windows path differently. This gives the editor's spelling.
+fn respelt(path: String) -> String {
+    if path.get(1..2) == Some(":") { native(&format!("/{path}")) } else { path }
 }
 
 fn action(tool: &str) -> Action {

@@ -24,9 +24,11 @@ const FIELDS: &[&str] = &[
     "completionTokens",
     "confirmation",
     "isCanceled",
+    "isSystemInitiated",
     "message",
     "modelId",
     "modelState",
+    "modelTotals",
     "promptTokens",
     "requestId",
     "result",
@@ -66,6 +68,7 @@ impl Parser for Log {
                 self.push(Some(0), value.get("requests").items(), sink);
             }
             (Some(SET), "customTitle", _) => self.chat.title(super::markdown(value), sink),
+            (Some(SET), "workingDirectory", _) => self.chat.enter(super::markdown(value), sink),
             (Some(SET), "requests", [_]) => self.push(Some(0), value.items(), sink),
             (Some(SET), "requests", [_, index]) => {
                 self.push(position(index), std::slice::from_ref(value), sink);

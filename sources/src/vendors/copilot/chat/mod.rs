@@ -1,16 +1,18 @@
 //! A chat in VS Code: a list of requests, each with its response.
 
 mod calls;
+mod edits;
 mod log;
 mod request;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use annals_domain::{Content, Fact, TitleOrigin, text};
 pub(super) use log::Log;
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, EDITOR, session_id};
+use super::{AGENT, EDITOR, chosen_model, session_id};
 use crate::{
     json::{self, Fields, Json},
     parser::Parser,
@@ -20,13 +22,16 @@ use crate::{
     sink::Sink,
 };
 
-const MAX_TITLE_BYTES: usize = 4096;
+const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Chat {
     vendor_id: String,
     title: String,
     has_folder: bool,
+    /// The folder that the chat itself names, which few do.
+    #[serde(default)]
+    folder: String,
     /// Set by the first request: VS Code also saves every chat that was only opened.
     #[serde(rename = "described")]
     tracker: Option<SessionTracker>,
@@ -51,23 +56,33 @@ impl Chat {
         if let Some(created) = json::time(chat.get("creationDate")) {
             sink.date(created);
         }
+        self.enter(chat.str("workingDirectory"), sink);
         self.title(chat.non_empty("customTitle").unwrap_or(chat.str("computedTitle")), sink);
+    }
+
+    fn enter(&mut self, uri: &str, sink: &mut Sink) {
+        self.folder = of_uri(text::clip(uri, MAX_NAME_BYTES));
+        if let Some(tracker) = &mut self.tracker {
+            tracker.enter(&self.folder, "", sink);
+        }
     }
 
     /// A model's title and the user's are kept in the same field.
     fn title(&mut self, title: &str, sink: &mut Sink) {
-        self.title = text::clip(title, MAX_TITLE_BYTES).into();
+        self.title = text::clip(title, MAX_NAME_BYTES).into();
         if let Some(tracker) = &mut self.tracker {
             tracker.title(&self.title, TitleOrigin::Generated, sink);
         }
     }
 
     fn request(&mut self, index: usize, request: &Json, sink: &mut Sink) {
-        let session = self.started(request, sink).id;
+        let tracker = self.started(request, sink);
+        tracker.model(model(request), sink);
+        let session = tracker.id;
         let position = format!("request {index}");
         let record =
             Record::new(session, request.non_empty("requestId").unwrap_or(&position), sink);
-        if sink.context("folder").is_empty() && !self.has_folder {
+        if sink.context("folder").is_empty() && self.folder.is_empty() && !self.has_folder {
             // Links in a reply are relative to the workspace.
             let mut bases = request.get("response").items().iter().map(|it| it.get("baseUri"));
             if let Some(base) = bases.find(|base| base.str("path").len() > 1).map(path_of) {
@@ -79,16 +94,22 @@ impl Chat {
         request::read(request, index, &record, sink);
     }
 
-    fn started(&mut self, request: &Json, sink: &mut Sink) -> &SessionTracker {
+    fn started(&mut self, request: &Json, sink: &mut Sink) -> &mut SessionTracker {
         self.tracker.get_or_insert_with(|| {
             let mut tracker = SessionTracker::new(session_id(&self.vendor_id, None));
             let version = request.get("agent").str("extensionVersion");
             tracker.start(AGENT, &self.vendor_id, Some(&format!("{EDITOR} {version}")), sink);
             tracker.title(&self.title, TitleOrigin::Generated, sink);
-            tracker.enter(sink.context("folder"), "", sink);
+            let folder = if self.folder.is_empty() { sink.context("folder") } else { &self.folder };
+            tracker.enter(folder, "", sink);
             tracker
         })
     }
+}
+
+fn model<'a>(request: &'a Json) -> &'a str {
+    let resolved = request.get("result").get("metadata").non_empty("resolvedModel");
+    chosen_model(resolved.unwrap_or(request.str("modelId")))
 }
 
 /// The path in a serialised URI, or in a location that has one.

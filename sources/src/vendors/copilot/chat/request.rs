@@ -1,24 +1,27 @@
 //! A request, and its response as the parts that VS Code shows.
 
-use annals_domain::{Accuracy, Content, Fact, NoticeKind, Tokens, TurnOutcome, Usage};
+use annals_domain::{Content, Fact, NoticeKind, TurnOutcome};
 use chrono::TimeDelta;
 
-use super::{calls::Calls, markdown, path_of};
+use super::{calls::Calls, markdown, path_of, usage};
 use crate::{
-    json::{self, BadCount, Fields, Json, count},
+    json::{self, Fields, Json},
     record::Record,
     sink::Sink,
 };
 
 /// A request is read again as it grows, so its steps are placed by position, not by line.
 const PLACES_PER_REQUEST: i64 = 1 << 20;
+const INFO: Fact = Fact::NoticeGiven { notice: NoticeKind::Info };
 /// Kinds of part that only drive the editor's display.
 const DISPLAY_ONLY: &[&str] = &[
     "autoModeResolution",
     "clearToPreviousToolInvocation",
     "codeblockUri",
     "command",
+    "disabledClaudeHooks",
     "extensions",
+    "mcpAuthenticationRequired",
     "mcpServersStarting",
     "multiDiffData",
     "prepareToolInvocation",
@@ -27,6 +30,7 @@ const DISPLAY_ONLY: &[&str] = &[
     "progressTaskSerialized",
     "treeData",
     "undoStop",
+    "voiceProgress",
 ];
 
 pub(super) fn read(request: &Json, index: usize, record: &Record, sink: &mut Sink) {
@@ -55,13 +59,24 @@ pub(super) fn read(request: &Json, index: usize, record: &Record, sink: &mut Sin
                 record.say(&key, Fact::ReasoningNoted, &thought, sink);
             }
             "toolInvocationSerialized" => calls.invoked(part, sink),
-            "textEditGroup" | "notebookEditGroup" | "externalEdit" => calls.edited(part, sink),
-            "warning" | "info" | "hook" | "confirmation" | "elicitationSerialized" => {
-                let fields = ["content", "title", "message", "stopReason", "systemMessage"];
-                let said = fields.map(|field| markdown(part.get(field)));
-                let said = Vec::from_iter(said.into_iter().filter(|text| !text.is_empty()));
-                let fact = Fact::NoticeGiven { notice: NoticeKind::Info };
-                record.say(&key, fact, &said.join("\n"), sink);
+            "textEditGroup" => calls.edited_text(part, sink),
+            "notebookEditGroup" | "externalEdit" => calls.edited(part, sink),
+            "workspaceEdit" => calls.moved(part, sink),
+            "planReview" => {
+                record.say(&key, Fact::AssistantSpoke, markdown(part.get("content")), sink);
+                record.say(&key, INFO, &verdict(part.get("data")), sink);
+            }
+            "questionCarousel" => record.say(&key, INFO, &questions(part), sink),
+            "warning"
+            | "info"
+            | "hook"
+            | "confirmation"
+            | "elicitationSerialized"
+            | "systemNotification"
+            | "pullRequest" => {
+                let fields =
+                    ["content", "title", "message", "description", "stopReason", "systemMessage"];
+                record.say(&key, INFO, &lines(fields.map(|field| markdown(part.get(field)))), sink);
             }
             kind if kind.is_empty() || DISPLAY_ONLY.contains(&kind) => {}
             other => sink.unknown(&format!("response/{other}")),
@@ -72,13 +87,13 @@ pub(super) fn read(request: &Json, index: usize, record: &Record, sink: &mut Sin
     calls.finish(sink);
 
     sink.place.line += 1;
-    match usage(request) {
-        Ok(Some(usage)) => record.emit("", Fact::UsageReported(usage), Content::default(), sink),
-        Ok(None) => {}
-        Err(bad) => sink.problem(bad.to_string()),
+    if let Err(bad) = usage::report(request, record, sink) {
+        sink.problem(bad.to_string());
     }
     sink.place.line += 1;
-    if let Some(outcome) = outcome(request) {
+    // A turn that the editor began by itself, and that came to nothing, interrupts no work.
+    let is_idle = request.flag("isSystemInitiated") && parts.is_empty();
+    if let Some(outcome) = outcome(request).filter(|_| !is_idle) {
         let elapsed = request.get("result").get("timings").get("totalElapsed").as_u64();
         let elapsed = elapsed.and_then(|millis| u32::try_from(millis).ok()).unwrap_or_default();
         let timed = asked.map(|at| at + TimeDelta::milliseconds(elapsed.into()));
@@ -99,12 +114,39 @@ fn prompt(request: &Json, record: &Record, sink: &mut Sink) {
             written.images.extend(json::image(media_type, data));
         }
     }
-    if request.non_empty("confirmation").is_some() {
+    if request.flag("isSystemInitiated") {
+        record.notice(NoticeKind::Injected, &written.text, sink);
+    } else if request.non_empty("confirmation").is_some() {
         // A press of a button, such as "Continue".
         record.emit("", Fact::CommandTyped, Content::subject(written.text), sink);
     } else if !written.text.trim().is_empty() || !written.images.is_empty() {
         record.emit("", Fact::PromptSubmitted, written, sink);
     }
+}
+
+/// Joins the texts that are not empty.
+fn lines<'t>(texts: impl IntoIterator<Item = &'t str>) -> String {
+    Vec::from_iter(texts.into_iter().filter(|text| !text.is_empty())).join("\n")
+}
+
+/// What the user said to a plan, if anything.
+fn verdict(answer: &Json) -> String {
+    let action =
+        if answer.flag("rejected") { "The plan was rejected." } else { answer.str("action") };
+    lines([action, answer.str("feedback")])
+}
+
+/// The questions that the user was asked, each followed by its answer.
+fn questions(carousel: &Json) -> String {
+    let mut said = vec![markdown(carousel.get("message"))];
+    for question in carousel.get("questions").items() {
+        said.extend([question.str("title"), markdown(question.get("message"))]);
+        let answers = carousel.get("data").as_object();
+        let Some(answer) = answers.and_then(|all| all.get(question.str("id"))) else { continue };
+        let chosen = [answer, answer.get("selectedValue"), answer.get("freeformValue")];
+        said.extend(answer.get("selectedValues").items().iter().chain(chosen).map(markdown));
+    }
+    lines(said)
 }
 
 /// A reply is split into parts wherever it names a file or a symbol.
@@ -138,19 +180,4 @@ fn outcome(request: &Json) -> Option<TurnOutcome> {
         _ if result.get("errorDetails").is_object() => Some(TurnOutcome::Failed),
         _ => result.is_object().then_some(TurnOutcome::Completed),
     }
-}
-
-/// Newer versions keep the input of a request's last model call only, and nothing of the cache.
-fn usage(request: &Json) -> Result<Option<Usage>, BadCount> {
-    let (result, mut tokens) = (request.get("result"), Tokens::default());
-    let metadata = result.get("metadata");
-    for counts in [request, result.get("usage"), metadata] {
-        let output = count(counts, "completionTokens")?.max(count(counts, "outputTokens")?);
-        tokens.input = tokens.input.max(count(counts, "promptTokens")?);
-        tokens.output = tokens.output.max(output);
-    }
-    let model = metadata.non_empty("resolvedModel").unwrap_or(request.str("modelId"));
-    let model = json::ident(model.strip_prefix("copilot/").unwrap_or(model));
-    let usage = Usage { model, tokens, accuracy: Accuracy::Incomplete, ..Usage::default() };
-    Ok((tokens.total() > 0).then_some(usage))
 }

@@ -131,3 +131,86 @@ fn only_the_clis_sessions_get_its_resume_command() {
     assert_eq!(resume(agent_version.as_deref()), None);
     assert_eq!(resume(Some("1.0.78")).as_deref(), Some("copilot --resume=s1"));
 }
+
+#[test]
+fn totals_by_model_replace_the_last_calls_tokens_and_are_no_long_context() {
+    let mut asked = request("r1", "Hi");
+    asked["promptTokens"] = 900.into();
+    let totals = json!([
+        {"model": "Claude Sonnet 4.5", "inputTokens": 150_000, "cachedTokens": 130_000, "outputTokens": 70},
+        {"model": "m", "inputTokens": 10, "cachedTokens": 0, "outputTokens": 1},
+    ]);
+    asked["modelTotals"] = totals;
+    let reading = read("copilot/chat-log", &[json!({"kind": 0, "v": chat(&[asked])})]);
+    assert_eq!(
+        tokens(&reading),
+        [[20_000, 70, 60_000, 0], [0, 0, 60_000, 0], [0, 0, 10_000, 0], [10, 1, 0, 0]]
+    );
+    let Fact::UsageReported(usage) = &of_kind(&reading, "usage_reported")[0].fact else { panic!() };
+    assert_eq!((&usage.model[..], usage.accuracy), ("claude-sonnet-4.5", Accuracy::Estimated));
+}
+
+#[test]
+fn a_turn_that_the_editor_began_is_no_prompt_and_interrupts_nothing() {
+    let mut notice = request("r1", "The build ended");
+    (notice["isSystemInitiated"], notice["modelState"]) = (true.into(), json!({"value": 2}));
+    let reading = read("copilot/chat-log", &[json!({"kind": 0, "v": chat(&[notice])})]);
+    assert_eq!(steps(&reading), ["Injected: The build ended"]);
+}
+
+#[test]
+fn questions_plans_and_deletions_are_steps_and_the_chat_names_its_folder_and_model() {
+    let mut asked = request("r1", "Tidy");
+    asked["response"] = json!([
+        {"kind": "questionCarousel", "questions": [{"id": "q", "title": "Which?"}], "data": {"q": {"selectedValue": "a"}}},
+        {"kind": "planReview", "content": "Delete a", "data": {"action": "Start", "rejected": false}},
+        {"kind": "workspaceEdit", "edits": [{"oldResource": {"path": "/shop/a"}}]},
+        {"kind": "disabledClaudeHooks"},
+    ]);
+    let mut whole = chat(&[asked]);
+    whole["workingDirectory"] = "file:///shop".into();
+    let reading = read("copilot/chat", &[whole]);
+    assert_eq!(
+        steps(&reading)[1..],
+        ["Info: Which?\na", "assistant_spoke: Delete a", "Info: Start", "Deleted: /shop/a"]
+    );
+    assert_eq!(of_kind(&reading, "folder_entered")[0].content.subject, "/shop");
+    assert_eq!(of_kind(&reading, "model_named")[0].fact, Fact::ModelNamed { model: "m".into() });
+}
+
+#[test]
+fn an_edit_that_no_arguments_spell_out_has_the_text_that_the_editor_applied() {
+    let edit = |text: &str, [first, last, column]: [u8; 3]| {
+        let range = json!({"startLineNumber": first, "startColumn": 1, "endLineNumber": last, "endColumn": column});
+        json!([{"text": text, "range": range}])
+    };
+    for (edits, change, whole) in [
+        (
+            vec![edit("a", [1, 1, 1]), edit("\n", [2, 2, 1])],
+            "Created: /a @@ -0,0 +1,1 @@\n+a",
+            None,
+        ),
+        (
+            vec![edit("a", [1, 1, 4]), edit("b", [2, 2, 4]), edit("", [3, 9, 1])],
+            "Modified: /a",
+            Some("a\nb"),
+        ),
+        (
+            vec![edit("b\n", [5, 7, 1])],
+            "Modified: /a @@ @@ replaces unrecorded text in lines 5-7\n+b",
+            None,
+        ),
+    ] {
+        let arguments = json!({"filePath": "/a", "code": "// ...existing code..."}).to_string();
+        let made = json!({"name": "insert_edit_into_file", "arguments": arguments});
+        let mut asked = request("r1", "Edit");
+        asked["result"] = json!({"metadata": {"toolCallRounds": [{"toolCalls": [made]}]}});
+        asked["response"] = json!([
+            {"kind": "toolInvocationSerialized", "toolId": "copilot_insertEdit", "isComplete": true},
+            {"kind": "textEditGroup", "uri": {"path": "/a"}, "edits": edits},
+        ]);
+        let reading = read("copilot/chat", &[chat(&[asked])]);
+        assert_eq!(steps(&reading)[3..], [change]);
+        assert_eq!(of_kind(&reading, "file_seen").first().map(|it| &it.content.text[..]), whole);
+    }
+}

@@ -12,10 +12,11 @@ use annals_domain::{
 use serde::{Deserialize, Serialize};
 pub(super) use workspace::Workspace;
 
-use super::{AGENT, session_id};
+use super::{AGENT, chosen_model, session_id};
 use crate::{
     json::{self, Fields, Json},
     parser::Parser,
+    prompt_tags::PromptTags,
     recent_map::RecentMap,
     record::Record,
     session_tracker::SessionTracker,
@@ -177,6 +178,8 @@ impl Events {
             record.say("", Fact::ReasoningNoted, data.str("reasoningText"), sink);
         }
         record.say("", Fact::AssistantSpoke, data.str("content"), sink);
+        let model = data.non_empty("model").unwrap_or(&self.usage.selected_model);
+        agent.tracker.model(chosen_model(model), sink);
         let requests = data.get("toolRequests").items();
         for request in requests {
             self.calls.called(request.str("name"), request, record, sink);
@@ -190,6 +193,7 @@ fn message(data: &Json, record: &Record, is_main: bool, sink: &mut Sink) {
     let text = data.str("content");
     let source = data.non_empty("source").filter(|source| *source != "user");
     let fact = match source {
+        _ if is_added(text) => Fact::NoticeGiven { notice: NoticeKind::Injected },
         _ if !is_main => Fact::MessageReceived,
         Some(source) if source.starts_with("agent-") => Fact::MessageReceived,
         None if !data.flag("isAutopilotContinuation") => Fact::PromptSubmitted,
@@ -199,6 +203,13 @@ fn message(data: &Json, record: &Record, is_main: bool, sink: &mut Sink) {
     if !text.trim().is_empty() || !images.is_empty() {
         record.emit("", fact, Content { images, ..Content::text(text) }, sink);
     }
+}
+
+/// Whether Copilot wrote the whole message. Older versions give such messages no `source`.
+fn is_added(text: &str) -> bool {
+    let tags =
+        PromptTags { added: &["skill-context", "system_notification", "reminder"], typed: "" };
+    matches!(tags.split(text), (added, "") if !added.is_empty())
 }
 
 /// Handles the events that are not part of the conversation.

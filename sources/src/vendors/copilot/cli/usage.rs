@@ -16,7 +16,7 @@ const MAX_AWAITING: usize = 1000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct UsageMeter {
-    selected_model: String,
+    pub selected_model: String,
     records_calls: bool,
     models: RecentMap<ModelUsage, 16>,
 }
