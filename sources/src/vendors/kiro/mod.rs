@@ -62,6 +62,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static LOG: Format = Format {
     name: "kiro/log",
+    version: 2,
     identity: Identity::FileName,
     folder_is_elsewhere: true,
     name_of: |path| jsonl_name(path).filter(|_| folder_name(path, 1) == "cli"),
@@ -95,6 +96,7 @@ static LOG_DETAILS: Format = Format {
 
 static MESSAGES: Format = Format {
     name: "kiro/messages",
+    version: 2,
     identity: Identity::FolderName(conversation_beside),
     folder_is_elsewhere: true,
     name_of: |path| match (jsonl_name(path)?.as_str(), folder_name(path, 1).as_str()) {
@@ -136,6 +138,7 @@ static DATABASE: Format = Format {
 
 static IDE_SESSION: Format = Format {
     name: "kiro/ide-session",
+    version: 2,
     layout: Layout::Document,
     name_of: |path| {
         let is_in_place = folder_name(path, 2) == "workspace-sessions";
@@ -163,6 +166,7 @@ static IDE_SESSION: Format = Format {
 
 static IDE_EXECUTION: Format = Format {
     name: "kiro/ide-execution",
+    version: 2,
     layout: Layout::Document,
     folder_is_elsewhere: true,
     name_of: |path| {
