@@ -213,6 +213,7 @@ fn what_a_command_spells_out_is_credited_and_other_commands_are_named() {
         .bash("./generate > table.js", "", FEW)
         .bash("echo x > gone.txt && rm gone.txt", "", FEW);
     home.add(&session);
+    home.import();
     let written = [TOTAL, TAX].concat();
     shop.write(
         "src/cart.js",

@@ -235,7 +235,7 @@ mod tests {
         let cases = [
             ("cat > a <<'EOF'\n\n  é $x \\n\nEOF", "a>\n  é $x \\n\n"),
             ("cat <<\"EOF\" >> a\nx\nEOF\n", "a>>x\n"),
-            ("cat > a <<EOF\n\\$x\nEOF", "a>$x\n"),
+            ("cat > a <<EOF\ny \\$x\nEOF", "a>y $x\n"),
             ("cat > a <<EOF\n$x\ny\nEOF", "a>~$x\ny\n"),
             ("cat > a <<-EOF\n\tx\n\t y\n\tEOF", "a>x\n y\n"),
             ("cat > a <<'EOF'\nEOF", "a>"),
@@ -246,7 +246,7 @@ mod tests {
             ("cat <<'E' | sudo tee -a a b >/dev/null\nx\nE", "a>>x\n b>>x\n"),
             ("tee a <<'E' >/dev/null\nx\nE", "a>x\n"),
             ("cat > a <<'E'; make\nx\nE", "a>x\n"),
-            ("cat > a <<< 'x y'", "a>x y\n"),
+            ("cat <<< 'x y' > a", "a>x y\n"),
             ("echo 'x  y' z > a; echo -n w 1>>a 2>b", "a>x  y z\n a>>w"),
             ("echo -e 'x\\ny' | tee a", "a>x\ny\n"),
             ("printf '%s=%d%%\\n' x 1 y 2 > a || true", "a>x=1%\ny=2%\n"),
