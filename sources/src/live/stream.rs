@@ -8,6 +8,7 @@ use annals_domain::{
 };
 
 use crate::{
+    api_error,
     change::{Change, Edit},
     json::{self, Fields, Json, any_of, first_of},
     path::absolute,
@@ -117,7 +118,8 @@ impl LiveStream {
     }
 
     pub fn notice(&mut self, notice: NoticeKind, text: &str) {
-        self.say(Fact::NoticeGiven { notice }, text);
+        let error = (notice == NoticeKind::ApiError).then(|| api_error::sentence(text)).flatten();
+        self.say(Fact::NoticeGiven { notice }, error.as_deref().unwrap_or(text));
     }
 
     /// Emits the buffered fragments.
@@ -225,7 +227,8 @@ impl LiveStream {
 
     pub fn end(&mut self, outcome: TurnOutcome, reason: &str) {
         self.flush();
-        self.ending = Some(TurnEnding { outcome, reason: reason.into() });
+        let reason = api_error::sentence(reason).unwrap_or_else(|| reason.into());
+        self.ending = Some(TurnEnding { outcome, reason });
     }
 
     pub fn close(&mut self) -> (Option<TurnEnding>, Vec<Usage>) {

@@ -395,7 +395,9 @@ fn an_error_is_a_sentence_and_claude_codes_own_messages_are_no_prompts() {
     let reading = read(&[
         failed(json!({"status": 529, "headers": {}, "error": {"error": {"message": "Busy"}}})),
         failed(json!({})),
-        user("Unknown skill: shp"),
+        user("/ship"),
+        user("This skill can only be invoked by Claude."),
+        user("/srv/shop"),
         user("<teammate-message teammate_id=\"qa\">Green.</teammate-message>"),
         user("Why?\n<system-reminder>Be brief.</system-reminder>"),
     ]);
@@ -404,7 +406,9 @@ fn an_error_is_a_sentence_and_claude_codes_own_messages_are_no_prompts() {
         [
             "ApiError: 529 Busy",
             "ApiError: The request failed",
-            "Injected: Unknown skill: shp",
+            "command_typed: /ship",
+            "CommandOutput: This skill can only be invoked by Claude.",
+            "prompt_submitted: /srv/shop",
             "message_received: <teammate-message teammate_id=\"qa\">Green.</teammate-message>",
             "Injected: <system-reminder>Be brief.</system-reminder>",
             "prompt_submitted: Why?",
