@@ -22,7 +22,7 @@ const PLAN_LABELS: &[&str] = &[
 /// The part of `prompt` that says what it is about: a plan's own heading, or what follows the
 /// elements that a tool put first. Any other prompt is returned whole.
 pub fn subject(prompt: &str) -> &str {
-    let request = after_wrappers(prompt.trim());
+    let request = after_wrappers(after_field_name(prompt.trim()));
     plan_heading(request).unwrap_or(request)
 }
 
@@ -46,6 +46,14 @@ fn without_label(heading: &str) -> &str {
         is_label.then(|| rest.trim_start_matches([':', '—', '–', '-', '*', ' ']))
     };
     PLAN_LABELS.iter().find_map(after).unwrap_or(heading)
+}
+
+/// Programs that drive an agent may head the request with a line such as `[[ ## query ## ]]`.
+fn after_field_name(text: &str) -> &str {
+    match text.split_once('\n') {
+        Some((first, rest)) if first.starts_with("[[ ## ") => rest.trim_start(),
+        _ => text,
+    }
 }
 
 /// What follows the leading elements or, if nothing does, the inside of the last.
@@ -93,6 +101,7 @@ mod tests {
 
     #[test]
     fn elements_that_a_tool_put_first_are_passed_over() {
+        assert_eq!(subject("[[ ## query ## ]]\n\nWhy?"), "Why?");
         assert_eq!(subject("<open_tabs n=1>a.rs</open_tabs>\n<a-b></a-b>\nWhy?"), "Why?");
         assert_eq!(subject("<open_tabs>a.rs</open_tabs>\n<the_task>\nWhy?\n</the_task>"), "Why?");
     }
