@@ -67,13 +67,19 @@ const SUMMARIES: &[(&str, &str)] = &[
     ),
 ];
 
+/// The lines with which unittest, pytest, `cargo test` and Bun report one failed test. They are
+/// often all that `head` or `grep` leaves.
+const FAILED_TESTS: &[&str] =
+    &[r"(FAIL|ERROR): test\w* \(", r"FAILED \S+\.py::", r"test \S+ \.\.\. FAILED", r"\(fail\) \S"];
+
 /// Programs that show what an earlier run printed, besides those that run no code at all.
 const VIEWERS: &[&str] =
     &["awk", "curl", "find", "gh", "git", "jq", "printf", "rg", "sed", "sort", "xargs"];
 
 /// The pattern of any failure, and that of any success.
 static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
-    let (failures, successes): (Vec<_>, Vec<_>) = SUMMARIES.iter().copied().unzip();
+    let (mut failures, successes): (Vec<_>, Vec<_>) = SUMMARIES.iter().copied().unzip();
+    failures.extend(FAILED_TESTS);
     let any = |lines: Vec<&str>| format!(r"^[ \t]*({})", lines.join("|").replace('N', r"[1-9]\d*"));
     let mut patterns = RegexSetBuilder::new([failures, successes].map(any));
     patterns.multi_line(true).unicode(false).build().expect("the summaries are valid patterns")
@@ -168,6 +174,18 @@ mod tests {
             assert_eq!(TestResult::in_output(passed), Some(TestResult::Passed), "{passed}");
             let both = format!("{passed}\n{failed}\n");
             assert_eq!(TestResult::in_output(&both), Some(TestResult::Failed), "{failed}");
+        }
+    }
+
+    #[test]
+    fn one_failed_test_is_enough_without_a_summary() {
+        for line in [
+            "FAIL: test_total (test_cart.Cart.test_total)",
+            "FAILED tests/test_cart.py::test_total - assert 1 == 2",
+            "test cart::total ... FAILED",
+            "(fail) cart > total [0.03ms]",
+        ] {
+            assert_eq!(TestResult::in_output(line), Some(TestResult::Failed), "{line}");
         }
     }
 
