@@ -72,6 +72,11 @@ impl Usage {
     pub fn unrecorded(model: String) -> Self {
         Self::of_call(model, Tokens::default())
     }
+
+    /// Whether this is [unrecorded](Self::unrecorded).
+    pub fn is_unrecorded(&self) -> bool {
+        self.accuracy == Accuracy::Incomplete && self.tokens.total() == 0
+    }
 }
 
 /// How far a report of usage can be trusted, from most to least.

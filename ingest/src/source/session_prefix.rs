@@ -37,7 +37,7 @@ impl SessionPrefix {
     pub fn add(&mut self, Event { key, at, place, fact, content, .. }: &Event) {
         use Fact::{AssistantSpoke, CommandTyped, MessageReceived, PromptSubmitted};
         let tokens = match fact {
-            Fact::UsageReported(usage) if usage.tokens.total() > 0 => usage.tokens.total(),
+            Fact::UsageReported(usage) if !usage.is_unrecorded() => usage.tokens.total(),
             _ if fact.is_step() => 0,
             _ => return,
         };

@@ -201,7 +201,7 @@ impl Run {
             && count(&imported, is_result) >= count(&live, is_result)
             && count(&imported, is_call) >= count(&live, is_call);
         let has_tokens = |fact: &Fact| match fact {
-            Fact::UsageReported(usage) => usage.tokens.total() > 0,
+            Fact::UsageReported(usage) => !usage.is_unrecorded(),
             other => topic(other) == FactGroup::Usage,
         };
         let file_counts = count(&imported, has_tokens) > 0;

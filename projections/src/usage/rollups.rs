@@ -81,7 +81,7 @@ impl SessionUsage {
         };
         self.assign_model(&price_key);
         let sums = self.sums.entry((slot.clone(), price_key.clone())).or_default();
-        sums.calls += i64::from(usage.tokens.total() > 0);
+        sums.calls += i64::from(!usage.is_unrecorded());
         sums.tokens += usage.tokens;
         sums.cache_write_1h += usage.cache_write_1h;
         sums.web_searches += usage.web_searches;
