@@ -95,12 +95,10 @@ fn warnings(found: &Diagnosis) -> Vec<String> {
         }
     }
     warnings.extend(found.retention.iter().map(deletion));
-    warnings.extend(
-        found
-            .unpriced_models
-            .iter()
-            .map(|model| format!("{model} has no price. You can add one in prices.jsonc")),
-    );
+    warnings.extend(found.unpriced_models.iter().map(|model| match model.as_str() {
+        "unknown" => "some tokens have no price, because their agent did not name the model".into(),
+        _ => format!("{model} has no price. You can add one in prices.jsonc"),
+    }));
     warnings.extend(
         found
             .unknown_settings

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::project;
 use crate::{
-    Files, ReadOutput,
+    Files, ReadOutput, Reader, Source,
     testing::{self, amended, of_kind, steps, tokens},
 };
 
@@ -140,13 +140,17 @@ fn an_undated_prompt_takes_the_time_of_its_request_and_not_the_age_of_the_window
             json!({"clientStartTime": age, "clientRpcSendTime": sent, "clientEndTime": sent + 9});
         json!({"type": 2, "text": "Yes", "timingInfo": timing})
     };
-    let reading = read(&[
+    let rows = [
         json!({"composer": {"createdAt": CREATED}}),
         bubble(0, json!({"type": 1, "text": "One"})),
         bubble(1, reply(78_249.5, CREATED + 5)),
         bubble(2, json!({"type": 1, "text": "Two"})),
         bubble(3, reply(1.8e9, CREATED + DAY)),
-    ]);
+    ];
+    // A conversation's rows are read together.
+    let source = Source { format: &super::DATABASE, name: "c1".into() };
+    let mut reader = Reader::open(&source, Default::default(), None).unwrap();
+    let reading = reader.read(rows.map(|row| format!("{row}\n")).concat().as_bytes()).unwrap();
     let times = reading
         .events
         .iter()
@@ -183,4 +187,21 @@ fn a_patch_and_reasoning_may_begin_on_the_line_of_their_marker() {
         "Modified: /a @@ @@\n-1\n+2",
     ];
     assert_eq!(steps(&settled(testing::read_text("cursor/text", "t", &[], text))), expected);
+}
+
+#[test]
+fn a_patch_is_the_diff_where_the_files_text_is_not_stored() {
+    let patch = "*** Begin Patch\n*** Update File: a\n@@\n-1\n+2\n*** End Patch";
+    let arguments = json!({"file_path": "a", "patch": patch});
+    let tool = json!({"name": "apply_patch", "rawArgs": arguments, "status": "completed"});
+    assert_eq!(steps(&read(&[call(tool)]))[2..], ["Modified: /shop/a @@ @@\n-1\n+2"]);
+}
+
+#[test]
+fn a_transcripts_role_may_be_in_its_message() {
+    let line =
+        json!({"type": "user", "cwd": "/shop", "message": {"role": "user", "content": "Go"}});
+    let reading = testing::read("cursor/transcript", "t", &[line]);
+    assert_eq!(steps(&reading), ["prompt_submitted: Go"]);
+    assert_eq!(of_kind(&reading, "folder_entered")[0].content.subject, "/shop");
 }

@@ -182,6 +182,10 @@ pub(super) fn in_bubble(record: &Json, folder: &str, steps: &mut MessageWriter) 
                 (_, Some(after)) if was_empty => Edit::Created(after),
                 (Some(before), Some(after)) => Edit::Between(before, after),
                 (None, Some(after)) => Edit::Written(after),
+                (_, None) if patch(input).is_some() => {
+                    let changes = changes(name, input, folder, false).into_iter().enumerate();
+                    return changes.for_each(|(nth, change)| steps.changed(&call, nth, change));
+                }
                 (_, None) => edit(name, input),
             };
             steps.change(&call, 0, &path, edit, None);

@@ -29,7 +29,10 @@ pub(super) struct Transcript {
 
 impl Parser for Transcript {
     fn record(&mut self, line: &Json, sink: &mut Sink) {
-        let (role, content) = (line.str("role"), line.get("message").get("content"));
+        // Tools that export a session may put the role in the message, as Claude Code does.
+        let message = line.get("message");
+        let (role, content) =
+            (line.non_empty("role").unwrap_or(message.str("role")), message.get("content"));
         if line.str("type") == "turn_ended" && self.messages > 0 {
             let outcome = match line.str("status") {
                 "error" => TurnOutcome::Failed,
@@ -47,6 +50,10 @@ impl Parser for Transcript {
         }
         let typed = if role == "user" { text_of(content) } else { String::new() };
         let steps = &mut self.next_message(&typed, sink);
+        self.enter(line.str("cwd"), steps.sink);
+        if let Some(model) = message.non_empty("model").map(json::ident) {
+            steps.emit("", Fact::ModelNamed { model }, Content::default());
+        }
         match role {
             "user" => prompt(&typed, is_sub_agent(steps.sink), steps),
             _ => steps.say("", Fact::AssistantSpoke, spoken(content.as_str().unwrap_or_default())),

@@ -77,7 +77,10 @@ impl Chat {
 
     fn request(&mut self, index: usize, request: &Json, sink: &mut Sink) {
         let tracker = self.started(request, sink);
+        // A request is read again as it grows, so the line is no place for this.
+        let place = std::mem::take(&mut sink.place);
         tracker.model(model(request), sink);
+        sink.place = place;
         let session = tracker.id;
         let position = format!("request {index}");
         let record =
