@@ -25,6 +25,8 @@ const PROVIDERS: [(&str, &str); 13] = [
     // The data does not have Alibaba's own prices.
     ("openrouter", "qwen/"),
 ];
+/// The data gives this for only some of the models that can search.
+const OPENAI_WEB_SEARCH: f64 = 0.01;
 /// Usage does not tell these tokens from text, so a model that has them cannot be priced.
 const OTHER_OUTPUTS: [&str; 3] = ["output_audio_mtok", "output_image_mtok", "output_video_mtok"];
 
@@ -74,7 +76,9 @@ pub(super) fn models(data: &Value) -> Vec<PricedModel> {
         let listed = providers.iter().filter(|it| it["id"] == provider);
         for model in listed.filter_map(|it| it["models"].as_array()).flatten() {
             let Ok(model) = Model::deserialize(model) else { continue };
-            if let Some(lines) = model.lines().filter(|_| model.id.starts_with(start)) {
+            if let Some(mut lines) = model.lines().filter(|_| model.id.starts_with(start)) {
+                let usual = (provider == "openai").then_some(OPENAI_WEB_SEARCH);
+                lines.iter_mut().for_each(|line| line.web_search = line.web_search.or(usual));
                 models.push(PricedModel { names: model.names(), lines });
             }
         }

@@ -62,6 +62,9 @@ fn shipped_prices_cover_fast_mode_hour_long_caching_and_searches() {
     let usage = Usage { fast: true, cache_write_1h: 60_000, web_searches: 3, ..usage };
     // 0.04 × 12.5 + 0.06 × 20 + 3 × 0.01
     assert_eq!(usd(&table(""), &usage, TODAY), Some(1.73));
+
+    let usage = Usage { web_searches: 3, ..call("gpt-5.3-codex", [0; 4]) };
+    assert_eq!(usd(&table(""), &usage, TODAY), Some(0.03));
 }
 
 #[test]
@@ -76,11 +79,28 @@ fn models_are_found_as_tools_name_them() {
         ("gpt-4o-2024-05-13", Some(15.0)),
         ("gemini-3.5-flash", Some(9.0)),
         ("gemini/gemini-2.5-flash", Some(2.5)),
+        ("openrouter/google/gemini-4-neon", Some(15.0)),
+        ("claude-4.5-opus-high-thinking", Some(25.0)),
+        ("claude-opus-4.8-fast", Some(50.0)),
+        ("deepseek/deepseek-v4-pro", Some(1.98)),
+        ("x-ai/grok-4.5", Some(6.0)),
+        ("mistral/devstral-2512", Some(2.0)),
+        ("dashscope/qwen3-coder-plus", Some(3.25)),
         ("claude-opus-4-99", None),
         ("sonnet", None),
         ("<synthetic>", None),
     ] {
         assert_eq!(output_rate(&table, model, TODAY), expected, "{model}");
+    }
+}
+
+#[test]
+fn shipped_prices_cover_every_maker_and_reseller() {
+    let table = table("");
+    for model in
+        ["kimi-k2.5", "GLM-4.6", "MiniMax-M2.5", "composer-2.5", "mai-code-2", "gpt-oss-120b"]
+    {
+        assert!(output_rate(&table, model, TODAY).is_some_and(|usd| usd > 0.0), "{model}");
     }
 }
 
