@@ -47,6 +47,7 @@ fn an_update_prices_recorded_history_and_a_failed_one_changes_nothing() {
     let home = Home::with(&Vec::from(models.map(call)));
     let costs = || Value::from_iter(models.map(|it| home.session(it)["cost_usd"].clone()));
     let (url, asked) = publisher();
+    home.ok("settings set privacy.offlineMode false");
     assert_eq!(costs(), json!([null, 0.1, 0.5]));
     home.ok("usage").says("annals prices update");
 
