@@ -52,8 +52,9 @@ fn an_edit_stays_within_the_skill_and_overwrites_nobodys_work() {
 
     let key = home.path("private/key.txt");
     for path in ["../../../private/key.txt", &key, "out/key.txt", "out/new.txt", "skill.md", "."] {
-        let address = format!("/skills/notes/bundled?path={path}");
-        for method in ["GET", "PUT", "DELETE"] {
+        let query = format!("?path={path}");
+        for (method, query) in [("GET", &*query), ("PUT", ""), ("DELETE", &query)] {
+            let address = format!("/skills/notes/bundled{query}");
             let request = server.api(method, &address).body(json!({"path": path, "text": "Lost"}));
             request.send().fails(400, "not a valid path for a bundled file");
         }

@@ -45,14 +45,14 @@ fn no_step_shows_a_secret_until_asked() {
 
 #[test]
 fn a_secret_in_a_file_name_is_masked_and_the_file_still_opens() {
-    let write = json!({"file_path": "/work/shop/Winter2024x.txt", "content": "inside\n"});
-    let session = Claude::new("s").project("/work/shop").prompt("MYSQL_PASSWORD=Winter2024x");
+    let write = json!({"file_path": "/home/ada/shop/Winter2024x.txt", "content": "inside\n"});
+    let session = Claude::new("s").project("/home/ada/shop").prompt("MYSQL_PASSWORD=Winter2024x");
     let details = json!({"type": "create", "filePath": write["file_path"], "content": "inside\n"});
     let home = Home::with(&session.call("Write", write, FEW).result("Created", details));
     home.ok("diff s").prints("••••••••.txt").never_mentions("Winter");
     home.ok("diff s --reveal").prints("Winter2024x.txt");
     let server = home.serve();
     assert!(!server.get("/sessions/s/diff").is(200).text().contains("Winter"));
-    assert_eq!(server.json("/sessions/s/files")[0]["path"], "/work/shop/••••••••.txt");
-    home.ok("cat s /work/shop/••••••••.txt").prints("inside").never_mentions("Winter");
+    assert_eq!(server.json("/sessions/s/files")[0]["path"], "/home/ada/shop/••••••••.txt");
+    home.ok("cat s /home/ada/shop/••••••••.txt").prints("inside").never_mentions("Winter");
 }

@@ -137,7 +137,7 @@ impl Call for Usage {
         let rows = usage::Rows::Range { skip: offset, take: reply::limit(self.limit, 40) as usize };
         let by = usage::dimensions(self.by.as_deref())?;
         let usage::Usage { dimensions, report, all_rows: all, .. } =
-            usage::report(app, &self.filters, by, rows, usage::Ranking::WithSubAgents).await?;
+            usage::report(app, &self.filters, by, rows, usage::Ranking::Own).await?;
         let figures = |totals: &usage::Totals| {
             let mut figures = json!(json::Totals::from(totals));
             figures["unpriced_models"] =
