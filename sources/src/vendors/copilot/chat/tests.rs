@@ -126,7 +126,10 @@ fn without_a_workspace_file_the_replies_name_the_folder() {
 #[test]
 fn only_the_clis_sessions_get_its_resume_command() {
     let reading = read("copilot/chat", &[chat(&[request("r1", "Hi")])]);
-    let Fact::SessionStarted { agent_version, .. } = &reading.events[0].fact else { panic!() };
+    let Fact::SessionStarted { agent_version, .. } = &of_kind(&reading, "session_started")[0].fact
+    else {
+        panic!()
+    };
     let resume = |version| crate::vendors::copilot::VENDOR.resume_command("s1", version);
     assert_eq!(resume(agent_version.as_deref()), None);
     assert_eq!(resume(Some("1.0.78")).as_deref(), Some("copilot --resume=s1"));
