@@ -60,7 +60,7 @@ fn an_edit_stays_within_the_skill_and_overwrites_nobodys_work() {
         }
     }
     assert_eq!((names(&home, "private").len(), &*read(&home, "private/key.txt")), (1, "Private"));
-    server.api("DELETE", "/skills/..%2F..%2Fprivate").send().fails(404, "no skill");
+    server.api("DELETE", "/skills/..%2F..%2Fprivate").send().fails(404, "No skill is called");
     server.api("DELETE", "/skills/notes").send().is(200);
     assert_eq!(read(&home, "private/key.txt"), "Private");
 }
