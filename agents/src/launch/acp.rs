@@ -90,12 +90,14 @@ async fn answer(
     request: UntypedMessage,
     responder: Responder<Value, V1>,
     inputs: &mpsc::Sender<CliInput>,
+    delegates_files: bool,
 ) -> Result<(), Error> {
     let later = |outcome| json!({"outcome": {"outcome": outcome, "reason": ANSWERED_LATER}});
     match request.method.as_str() {
         "cursor/ask_question" => responder.respond(later("skipped")),
         "cursor/create_plan" => responder.respond(later("rejected")),
-        method @ (file_request::READ | file_request::WRITE) => {
+        // OpenCode asks even if it was not offered this, and then writes the file itself.
+        method @ (file_request::READ | file_request::WRITE) if delegates_files => {
             let asked = serde_json::from_value::<FileParams>(request.params).ok();
             match asked.filter(|it| it.content.is_some() == (method == file_request::WRITE)) {
                 Some(asked) => {
@@ -129,6 +131,7 @@ impl AcpSession {
             Ok::<_, io::Error>(inputs)
         });
         let (asking, serving) = (inputs.clone(), inputs.clone());
+        let delegates_files = self.delegates_files;
         let held = Client
             .v1()
             .on_receive_request(
@@ -145,7 +148,7 @@ impl AcpSession {
             )
             .on_receive_request(
                 async move |request: UntypedMessage, responder, _connection| {
-                    answer(request, responder, &serving).await
+                    answer(request, responder, &serving, delegates_files).await
                 },
                 on_receive_request!(),
             )
