@@ -66,3 +66,25 @@ fn a_worktree_that_cannot_be_checked_out_is_not_left_behind() {
     let folders = listed.lines().filter_map(|line| line.strip_prefix("worktree "));
     assert_eq!(Vec::from_iter(folders.filter(|it| Path::new(it).exists())), [home.path("shop")]);
 }
+
+#[test]
+fn the_locks_that_a_killed_git_left_do_not_block_a_continued_session() {
+    let home = equipped();
+    home.write("shop/cart.txt", "Old\n");
+    for line in ["init -q", "add .", "commit -qm Start"] {
+        git(&home.path("shop"), line);
+    }
+    script(&home, "edit", claude("s0", [json!({"sh": "echo New > cart.txt"})]));
+    home.ok("run -a claude-code -C shop --worktree edit");
+    let folder = started(&home, "edit")["folder"].as_str().unwrap().to_owned();
+    for locked in ["index", "HEAD", git(&folder, "symbolic-ref HEAD").trim()] {
+        let lock = git(&folder, &format!("rev-parse --path-format=absolute --git-path {locked}"));
+        let lock = std::fs::File::create(format!("{}.lock", lock.trim())).unwrap();
+        lock.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+
+    script(&home, "look", claude("s0", []));
+    home.ok("run --resume s0 look");
+    git(&folder, "commit -qam Saved");
+    assert_eq!(git(&folder, "show HEAD:cart.txt"), "New\n");
+}

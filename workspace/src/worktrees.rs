@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    thread,
     time::{Duration, SystemTime},
 };
 
@@ -11,6 +12,8 @@ use crate::{Repository, git};
 
 const MAX_WORKTREES: usize = 8;
 const STALE_AFTER: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+/// Longer than a guard lets the commands of a dead run live.
+const GIT_LOCK_STALE_AFTER: Duration = Duration::from_secs(5);
 
 /// The worktrees that Annals made of one repository.
 pub struct Worktrees {
@@ -68,7 +71,8 @@ impl Worktrees {
         turn.lock()?;
 
         let (root, branch) = (self.folder.canonicalize()?.join(name), branch_of(name));
-        if !root.exists() {
+        let is_new = !root.exists();
+        if is_new {
             self.prune()?;
             let path = root.to_string_lossy();
             // Forced, since git still lists a worktree whose folder was deleted by hand.
@@ -90,9 +94,32 @@ impl Worktrees {
             }
         }
         let in_use = File::create(root.with_extension("lock"))?;
+        if !is_new && in_use.try_lock().is_ok() {
+            self.clear_git_locks(name);
+        }
         in_use.lock_shared()?;
         in_use.set_modified(SystemTime::now())?;
         Ok(Worktree { root, branch, _in_use: in_use })
+    }
+
+    /// A git that was killed along with the worktree's last run leaves locks, which would block every
+    /// commit. One that is still ending is given time to remove its own.
+    fn clear_git_locks(&self, name: &str) {
+        // Asked of the repository, since a run can point its worktree's `.git` anywhere.
+        let asked = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+        let Some(folder) = git::run(&self.repository.root, &asked) else { return };
+        for locked in [
+            format!("worktrees/{name}/index"),
+            format!("worktrees/{name}/HEAD"),
+            format!("refs/heads/{}", branch_of(name)),
+        ] {
+            let lock = Path::new(folder.trim_end_matches('\n')).join(locked + ".lock");
+            let age = || fs::symlink_metadata(&lock).ok()?.modified().ok()?.elapsed().ok();
+            while age().is_some_and(|age| age < GIT_LOCK_STALE_AFTER) {
+                thread::sleep(Duration::from_millis(20));
+            }
+            let _ = fs::remove_file(&lock);
+        }
     }
 
     /// Removes stale worktrees, and then the least recently used ones until there is room for
