@@ -3,6 +3,7 @@
 use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
+    ops::Range,
     sync::LazyLock,
 };
 
@@ -172,6 +173,18 @@ impl Tombstones {
         })
     }
 
+    /// Where the erased secrets are in `bytes`, in order and without overlap.
+    pub fn find(&self, bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let starts = if self.has_secrets() { bytes } else { &[] }.array_windows().map(anchor);
+        let candidates = starts.enumerate().filter(|(_, it)| self.anchors[usize::from(*it)]);
+        let mut end = 0;
+        candidates.filter_map(move |(at, anchor)| {
+            let marks = self.secrets.get(&anchor).filter(|_| at >= end)?;
+            end = at + marks.iter().find(|mark| mark.starts(&bytes[at..]))?.length;
+            Some(at..end)
+        })
+    }
+
     /// Replaces each secret with what `stand_in` returns for the bytes before it and the secret.
     fn replace<'a>(
         &self,
@@ -179,16 +192,10 @@ impl Tombstones {
         stand_in: impl Fn(&[u8], &[u8]) -> Vec<u8>,
     ) -> Cow<'a, [u8]> {
         let (mut clean, mut copied) = (Vec::new(), 0);
-        let starts = if self.has_secrets() { bytes } else { &[] }.array_windows().map(anchor);
-        for (at, anchor) in starts.enumerate().filter(|(_, it)| self.anchors[usize::from(*it)]) {
-            let mut marks = self.secrets.get(&anchor).into_iter().flatten();
-            if at >= copied
-                && let Some(mark) = marks.find(|mark| mark.starts(&bytes[at..]))
-            {
-                clean.extend(&bytes[copied..at]);
-                clean.extend(stand_in(&bytes[copied..at], &bytes[at..at + mark.length]));
-                copied = at + mark.length;
-            }
+        for secret in self.find(bytes) {
+            clean.extend(&bytes[copied..secret.start]);
+            clean.extend(stand_in(&bytes[copied..secret.start], &bytes[secret.clone()]));
+            copied = secret.end;
         }
         if copied == 0 { bytes.into() } else { [&clean, &bytes[copied..]].concat().into() }
     }

@@ -11,7 +11,7 @@ use annals_eventstore::{
     sql,
 };
 
-pub use crate::secrets::{drop_stale_dismissals, secrets_to_note};
+pub use crate::secrets::{drop_stale_dismissals, secrets_of, secrets_to_note};
 use crate::{Standing, audit, ledger::decode_fact};
 
 /// `session` first, and then its sub-agents at any depth, also those that were only mentioned.

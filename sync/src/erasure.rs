@@ -15,11 +15,21 @@ use annals_eventstore::{
 use annals_projections::{catch_up, erasure};
 use uuid::Uuid;
 
+/// Whether to keep marks of a forgotten session's secrets, by which later repeats are masked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SecretMarks {
+    /// For a machine's own log, which new history enters.
+    Keep,
+    /// For the server and for old copies. A mark could confirm a guess at a weak password.
+    Omit,
+}
+
 /// Erases `session`, its sub-agents, and what its forks inherited from it.
 pub async fn forget(
     store: &Store,
     lock: &ImportLock,
     session: SessionId,
+    marks: SecretMarks,
     now: Timestamp,
 ) -> Result<ForgetOutcome> {
     catch_up(store).await?;
@@ -30,6 +40,9 @@ pub async fn forget(
             Event::new(session, RecordKey(Uuid::new_v4()), now, Fact::SecretNoted).with(content)
         });
         store.append_to_end(Stream::of_device(lock.device()), events.collect()).await?;
+    }
+    if marks == SecretMarks::Keep {
+        import::mark_forgotten(store, &erasure::secrets_of(store, &scope.sessions).await?).await?;
     }
     let outcome = erase::forget(store, lock, &scope, now).await?;
     catch_up(store).await?;
@@ -43,6 +56,7 @@ pub(crate) async fn apply_pending(
     store: &Store,
     device: DeviceId,
     pending: &PendingErasures,
+    marks: SecretMarks,
     now: Timestamp,
 ) -> Result<BTreeSet<SessionId>> {
     let lock = import::lock(store, device).await?;
@@ -52,7 +66,7 @@ pub(crate) async fn apply_pending(
         reached.insert(event.session);
         match event.fact {
             Fact::ContentErased { .. } => {
-                reached.extend(forget(store, &lock, event.session, now).await?.holders)
+                reached.extend(forget(store, &lock, event.session, marks, now).await?.holders)
             }
             Fact::SecretErased { .. } => {
                 reached.extend(erase::redact_from_notice(store, &lock, event, now).await?.sessions)
@@ -79,7 +93,9 @@ pub async fn repeat_in(store: &Store, other: &Store, now: Timestamp) -> Result<(
     for erasure in erase::history(store).await? {
         match erasure {
             Erasure::Session(session) if done.sessions.contains(&session) => {}
-            Erasure::Session(session) => _ = forget(other, &lock, session, now).await?,
+            Erasure::Session(session) => {
+                _ = forget(other, &lock, session, SecretMarks::Omit, now).await?
+            }
             Erasure::Secret { key, marks } => {
                 _ = erase::redact(other, &lock, key, &marks, now).await?
             }

@@ -250,3 +250,19 @@ fn a_shared_copy_loses_a_password_that_another_session_later_gives_away() {
     bob.ok(show).never_mentions(PASSWORD).prints("Use [redacted: password]");
     bob.ok("shared").never_mentions(PASSWORD);
 }
+
+#[test]
+fn a_forgotten_sessions_secret_stays_out_of_sync_and_its_mark_stays_on_the_machine() {
+    let team = Team::new();
+    let laptop = team.joined(&team.first_link, "ada@acme.test");
+    laptop.record(&Claude::new("env").bash("env", &format!("DB_PASSWORD={PASSWORD}"), FEW));
+    laptop.ok("sync on");
+    laptop.ok("forget env --yes");
+    laptop.record(&Claude::new("later").prompt(&format!("Try {PASSWORD} again")));
+    laptop.ok("sync");
+    assert!(team.relay.has_carried("Try [redacted: forgotten secret] again"));
+    assert!(!team.relay.has_carried(PASSWORD));
+    let marks = [team.sql(), laptop.sql()]
+        .map(|mut db| count(&mut db, "select count(*) from withheld_keys"));
+    assert_eq!(marks, [0, 1]);
+}

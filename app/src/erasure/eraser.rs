@@ -13,7 +13,10 @@ use annals_eventstore::{
     import::ImportLock,
 };
 use annals_projections::{erasure, sessions};
-use annals_sync::client::{Client, SyncScope};
+use annals_sync::{
+    client::{Client, SyncScope},
+    erasure::SecretMarks,
+};
 use chrono::Utc;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -215,7 +218,9 @@ impl Eraser {
                 let deleted = notes::delete(self.paths(), &written);
                 faults.extend(deleted.err().map(|fault| format!("{fault}.")));
 
-                let done = annals_sync::erasure::forget(store, lock, *session, now).await?;
+                let done =
+                    annals_sync::erasure::forget(store, lock, *session, SecretMarks::Keep, now)
+                        .await?;
                 vendor_files.extend(done.files);
                 let (events, forks) = (done.events, done.holders);
                 Erased { events, sessions, forks, vendor_files, ..Erased::default() }

@@ -11,7 +11,10 @@ use std::{
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 use super::{MASK, Secret, find_in, ordinary::is_ordinary, scan};
-use crate::{Content, text, tombstones::MIN_SECRET_BYTES};
+use crate::{
+    Content, text,
+    tombstones::{MIN_SECRET_BYTES, Tombstones},
+};
 
 /// Values are looked up by their last bytes, since many keys begin alike.
 const TAIL_BYTES: usize = MIN_SECRET_BYTES;
@@ -19,6 +22,8 @@ const TAIL_BYTES: usize = MIN_SECRET_BYTES;
 const MIN_BYTES_INSIDE_A_WORD: usize = 10;
 /// A cut line that ends in fewer of a secret's first bytes gives nothing away.
 const MIN_CUT_BYTES: usize = 4;
+/// The kind of a secret of which only a mark was kept.
+const FORGOTTEN_KIND: &str = "forgotten secret";
 
 /// What is known about a secret, apart from its value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -157,6 +162,29 @@ impl KnownSecrets {
             }
         }
         by_id.into_values().collect()
+    }
+
+    /// The secrets in `content` that only the marks of `forgotten` ones recognise, and that are not
+    /// among those `seen` in it already.
+    pub fn forgotten_in(
+        content: &Content,
+        forgotten: &Tombstones,
+        seen: &[Sighting],
+    ) -> Vec<Sighting> {
+        if !forgotten.has_secrets() {
+            return Vec::new();
+        }
+        let marked = content
+            .strings()
+            .into_iter()
+            .flat_map(|text| forgotten.find(text.as_bytes()).filter_map(|bytes| text.get(bytes)));
+        let is_new =
+            |value: &&str| seen.iter().flat_map(|it| &it.values).all(|it| it.value != *value);
+        let known: Self =
+            marked.filter(is_new).filter_map(|it| KnownValue::new(it, FORGOTTEN_KIND)).collect();
+        let mut found = if known.occur_in(content) { known.sightings(content) } else { Vec::new() };
+        found.retain(|it| !it.is_recognised);
+        found
     }
 
     /// `text` with a mask in place of each secret. It keeps its lines.
@@ -382,5 +410,22 @@ mod tests {
         let mut masker = Masker::default();
         masker.learn(&Content::text("DB_PASSWORD=\x1b[1mtr0ub4dor-x9"));
         assert_eq!(masker.text("use tr0ub4dor-x9"), format!("use {MASK}"));
+    }
+
+    #[test]
+    fn a_mark_finds_a_forgotten_value_where_the_value_itself_would_be_found() {
+        let mut forgotten = Tombstones::default();
+        for mark in crate::tombstones::SecretMark::all("abc123", uuid::Uuid::nil()) {
+            forgotten.add_secret(mark);
+        }
+        let found = |text| {
+            let content = Content::text(text);
+            let seen = KnownSecrets::default().sightings(&content);
+            KnownSecrets::forgotten_in(&content, &forgotten, &seen).len()
+        };
+        assert_eq!(
+            ["try abc123, abc123", "commit 9abc123f", "DB_PASSWORD=abc123"].map(found),
+            [1, 0, 0]
+        );
     }
 }

@@ -16,4 +16,4 @@ pub use progress::{
     lengths_read, outdated_sources, paths_of, read_original, revisions, seen_files, sessions_of,
     source_notes,
 };
-pub use withheld::{add_withheld, withhold};
+pub use withheld::{add_withheld, forgotten_secrets, mark_forgotten, withhold};

@@ -128,6 +128,10 @@ pub async fn secret_pieces(store: &Store, id: &str) -> Result<Option<Vec<String>
         where tenant = $1 and secret = $2 and found_by <> $3 order by found_by limit 1";
     let rows = sql::query(&db, query, &[&store.tenant(), &id, &(FoundBy::Repeat as i16)]).await?;
     let Some((position, found_by)) = rows.first::<(_, i16)>()? else { return Ok(None) };
+    if found_by == FoundBy::Mark as i16 {
+        let known = known_in(&db, store.tenant()).await?;
+        return Ok(known.values().find(|it| it.secret.id == id).map(|it| vec![it.value.clone()]));
+    }
     let Some(recorded) = store.read_at(&db, &[position]).await?.pop() else {
         return Ok(None);
     };

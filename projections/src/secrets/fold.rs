@@ -6,9 +6,10 @@ use annals_domain::{
     Event, Fact, Position, RecordKey,
     secrets::{KnownSecrets, KnownValue, Sighting},
     text,
+    tombstones::Tombstones,
 };
 use annals_eventstore::{
-    RecordedEvent, Result, Store,
+    RecordedEvent, Result, Store, import,
     sql::{self, GenericClient, Transaction},
 };
 
@@ -28,9 +29,10 @@ pub(crate) async fn fold(
         return Ok(());
     }
     let known = known_in(db, store.tenant()).await?;
+    let forgotten = import::forgotten_secrets(db, store.tenant()).await?;
     let mut values = BTreeSet::new();
     for recorded in events {
-        let recognised = note_sightings(store, db, &known, recorded).await?;
+        let recognised = note_sightings(store, db, &known, &forgotten, recorded).await?;
         values.extend(recognised.into_iter().map(|value| (recorded.event.session, value)));
     }
     let insert =
@@ -73,7 +75,7 @@ pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -
     for spans in spans.chunks(RANGES_AT_ONCE) {
         for recorded in store.read_spans(db, spans).await? {
             if new.occur_in(&whole(store, db, &recorded).await?.content) {
-                note_sightings(store, db, &known, &recorded).await?;
+                note_sightings(store, db, &known, &Tombstones::default(), &recorded).await?;
                 ledger::mark_stale(db, tenant, vec![recorded.event.session]).await?;
             }
         }
@@ -86,10 +88,11 @@ async fn note_sightings(
     store: &Store,
     db: &Transaction<'_>,
     known: &KnownSecrets,
+    forgotten: &Tombstones,
     recorded: &RecordedEvent,
 ) -> Result<Vec<KnownValue>> {
     let event = whole(store, db, recorded).await?;
-    let found = sightings(known, &event);
+    let found = sightings(known, forgotten, &event);
     if !found.is_empty() {
         ledger::mask_label(db, store.tenant(), recorded, known).await?;
     }
@@ -120,6 +123,7 @@ async fn note_sightings(
 
 fn sightings(
     known: &KnownSecrets,
+    forgotten: &Tombstones,
     Event { fact, content, .. }: &Event,
 ) -> Vec<(FoundBy, Sighting)> {
     let noted = |it: KnownValue| Sighting {
@@ -139,7 +143,12 @@ fn sightings(
             let value = KnownValue::new(&content.text, &text::one_line(&content.subject, 80));
             Vec::from_iter(value.map(|it| (FoundBy::Note, noted(it))))
         }
-        _ => known.sightings(content).into_iter().map(|seen| (by(&seen), seen)).collect(),
+        _ => {
+            let seen = known.sightings(content);
+            let marked = KnownSecrets::forgotten_in(content, forgotten, &seen);
+            let marked = marked.into_iter().map(|seen| (FoundBy::Mark, seen));
+            seen.into_iter().map(|seen| (by(&seen), seen)).chain(marked).collect()
+        }
     }
 }
 

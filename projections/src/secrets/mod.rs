@@ -19,7 +19,7 @@ pub use findings::{
     DismissalError, SeenSecret, dismiss_secret, drop_stale_dismissals, secret_pieces, secrets,
 };
 pub(crate) use fold::{fold, search_earlier_events};
-pub use notes::secrets_to_note;
+pub use notes::{secrets_of, secrets_to_note};
 
 pub(crate) const TABLES: &[&str] = &["secret_sightings", "secret_values"];
 
@@ -32,6 +32,8 @@ enum FoundBy {
     Repeat = 1,
     /// The event is a [`Fact::SecretNoted`](annals_domain::Fact::SecretNoted).
     Note = 2,
+    /// By the mark that was kept of it when its session was forgotten.
+    Mark = 3,
 }
 
 /// The secrets that the read models know of, as they stand.

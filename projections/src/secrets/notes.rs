@@ -38,3 +38,10 @@ pub async fn secrets_to_note(
     });
     Ok(notes.collect())
 }
+
+/// The secret values that `sessions` gave away.
+pub async fn secrets_of(store: &Store, sessions: &[SessionId]) -> Result<Vec<String>> {
+    let query = "select distinct value from secret_values where tenant = $1 and session = any($2)";
+    let rows = store.query(query, &[&store.tenant(), &sessions]).await?;
+    Ok(rows.column()?.into_iter().map(|value| String::from_utf8_lossy(value).into()).collect())
+}

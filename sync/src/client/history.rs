@@ -267,7 +267,14 @@ impl<F: Fn(&SyncReport)> HistorySync<'_, F> {
         let store = &self.client.store;
         let pending = replica::pending_erasures(store).await?;
         if !pending.notices.is_empty() {
-            erasure::apply_pending(store, self.device, &pending, Utc::now()).await?;
+            erasure::apply_pending(
+                store,
+                self.device,
+                &pending,
+                erasure::SecretMarks::Keep,
+                Utc::now(),
+            )
+            .await?;
             replica::finish_pending_erasures(store, &pending).await?;
         }
         annals_projections::catch_up(store).await?;

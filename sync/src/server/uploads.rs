@@ -92,7 +92,14 @@ impl TeamServer {
         let pending = replica::pending_erasures(log).await?;
         if !pending.notices.is_empty() {
             let touched = Vec::from_iter(
-                erasure::apply_pending(log, self.device, &pending, Utc::now()).await?,
+                erasure::apply_pending(
+                    log,
+                    self.device,
+                    &pending,
+                    erasure::SecretMarks::Omit,
+                    Utc::now(),
+                )
+                .await?,
             );
             let events = pending.notices.iter().map(|notice| &notice.event);
             let forgotten = events.filter(|event| matches!(event.fact, Fact::ContentErased { .. }));
