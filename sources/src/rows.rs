@@ -33,8 +33,8 @@ pub struct Queries {
     pub tables: &'static [Table],
     /// The conversations. This runs at every change to the database, so it must be quick.
     pub list: fn(&dyn Database) -> QueryResult<Vec<Conversation>>,
-    /// Offers the rows of the conversation with this id, in order.
-    pub read: fn(&dyn Database, &str, &mut Rows) -> QueryResult,
+    /// Offers the rows of a conversation that was listed, in order.
+    pub read: fn(&dyn Database, &Conversation, &mut Rows) -> QueryResult,
 }
 
 /// A table that holds conversations. It need not exist.
@@ -47,7 +47,7 @@ pub struct Table {
 }
 
 /// A conversation in a database.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conversation {
     /// The vendor's id, which is the source's name.
     pub id: String,
@@ -55,6 +55,21 @@ pub struct Conversation {
     pub stamp: String,
     /// Whether to read it even if the stamp is unchanged, because it may still be running.
     pub is_recent: bool,
+    /// Its JSON, where many conversations share one value that is too slow to parse again for each.
+    pub json: String,
+}
+
+impl Conversation {
+    /// One whose rows are still to be queried.
+    pub fn new(id: String, stamp: String, is_recent: bool) -> Self {
+        Self { id, stamp, is_recent, json: String::new() }
+    }
+
+    /// One that was read whole when it was listed.
+    pub(crate) fn whole(id: String, conversation: &Value) -> Self {
+        let json = conversation.to_string();
+        Self { id, stamp: hash(&[json.as_bytes()]).to_string(), is_recent: false, json }
+    }
 }
 
 /// One snapshot of a database, in which only a vendor's [`Table`]s are visible.

@@ -64,7 +64,7 @@ impl Memory {
                     for listed in (queries.list)(db)? {
                         let source = Source { name: listed.id.clone(), ..source };
                         all.push(self.read_one(path, source, |reader| {
-                            extract(reader, |rows| (queries.read)(db, &listed.id, rows))
+                            extract(reader, |rows| (queries.read)(db, &listed, rows))
                         })?);
                     }
                 }

@@ -32,7 +32,7 @@ pub(super) struct PendingHistories {
 }
 
 /// Extracts the rows of a conversation that the reader has not seen yet.
-type Extract<'e> = dyn FnMut(&str, &Reader) -> QueryResult<Rows> + 'e;
+type Extract<'e> = dyn FnMut(&Conversation, &Reader) -> QueryResult<Rows> + 'e;
 
 pub(super) fn read_conversations(
     worker: &mut ReadWorker,
@@ -43,16 +43,16 @@ pub(super) fn read_conversations(
         Some(Extractor::Sqlite(queries)) => {
             let mut database = Sqlite::open(&file.path, queries, BUSY_TIMEOUT)?;
             let listed = database.snapshot(queries.list)?;
-            read_listed(worker, file, listed, pending, &mut |id, reader| {
+            read_listed(worker, file, listed, pending, &mut |conversation, reader| {
                 database.snapshot(|db| {
                     let mut rows = reader.rows();
-                    (queries.read)(db, id, &mut rows).map(|()| rows)
+                    (queries.read)(db, conversation, &mut rows).map(|()| rows)
                 })
             })
         }
         Some(Extractor::Tree { read, .. }) => {
             let id = file.source.name.clone();
-            let only = Conversation { id, stamp: String::new(), is_recent: true };
+            let only = Conversation::new(id, String::new(), true);
             read_listed(worker, file, vec![only], pending, &mut |_, reader| {
                 let mut rows = reader.rows();
                 read(&file.path, &Disk, &mut rows).map(|()| rows)
@@ -80,15 +80,15 @@ fn read_listed(
         let stamp = Some(stamp::stored(&digest[..32], worker.filter.exclusions_digest(), None));
         let before = known.remove(&id);
         let is_same = before.as_ref().is_some_and(|before| before.stamp == stamp);
-        (!is_same || listed.is_recent).then_some((listed.id, id, stamp, before))
+        (!is_same || listed.is_recent).then_some((listed, id, stamp, before))
     }));
 
     let context = file.source.format.context(&file.path, &Disk);
     let (share, mut stopped) = (file.size / changed.len().max(1) as u64, None);
-    for (name, id, stamp, before) in changed {
+    for (listed, id, stamp, before) in changed {
         worker.bytes_read.fetch_add(share, Ordering::Relaxed);
         // The name is stored as text, and an id can be anything.
-        let source = Source { format: file.source.format, name: name.replace('\0', "") };
+        let source = Source { format: file.source.format, name: listed.id.replace('\0', "") };
         let source_id = SourceId::derive(source.format.name, &source.name);
         let mut history = match pending.histories.remove(&source_id) {
             Some(history) => history,
@@ -99,7 +99,7 @@ fn read_listed(
             }
         };
         let mut seen = worker.seen(file, id, before.clone());
-        let found = FoundConversation { file, source, context: &context };
+        let found = FoundConversation { file, listed, source, context: &context };
         let read = read_conversation(worker, found, &mut history, &mut seen, extract);
         pending.histories.extend(pending.is_needed.then_some((source_id, history)));
         match read {
@@ -120,7 +120,7 @@ fn read_listed(
 
 fn read_conversation(
     worker: &mut ReadWorker,
-    FoundConversation { file, source, context }: FoundConversation,
+    FoundConversation { file, listed, source, context }: FoundConversation,
     history: &mut SourceHistory,
     seen: &mut SeenFile,
     extract: &mut Extract,
@@ -131,7 +131,7 @@ fn read_conversation(
             continue;
         }
         let pass = ReadPass::resume(worker.filter, revision, cursor, &source, file.modified)?;
-        let rows = extract(&source.name, &pass.reader)?;
+        let rows = extract(&listed, &pass.reader)?;
         // Another copy of the database may be older, so it can add to a revision but not amend
         // it.
         if was_moved_by(cursor, seen) || !rows.has_amendments {
@@ -150,7 +150,7 @@ fn read_conversation(
         if !has_more {
             return Ok(None);
         }
-        let rows = extract(&source.name, &preview)?;
+        let rows = extract(&listed, &preview)?;
         has_more = rows.has_more;
         let bytes = preview.accept(rows);
         Ok(Some(preview.read(&bytes)?.events))
@@ -163,7 +163,7 @@ fn read_conversation(
     let path = seen.path.clone();
     let read = (|| {
         loop {
-            let taken = rows.take().map_or_else(|| extract(&source.name, &pass.reader), Ok)?;
+            let taken = rows.take().map_or_else(|| extract(&listed, &pass.reader), Ok)?;
             let has_more = taken.has_more;
             pass.read_rows(taken, seen, worker.send)?;
             if !has_more {
@@ -179,6 +179,7 @@ fn read_conversation(
 /// A conversation, and where it was found.
 struct FoundConversation<'f> {
     file: &'f HistoryFile,
+    listed: Conversation,
     source: Source,
     context: &'f Context,
 }

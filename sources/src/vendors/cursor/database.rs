@@ -52,11 +52,11 @@ fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
         found.push((Reverse(written), id, [row, length, count, sum].join(" ")));
     }
     found.sort();
-    Ok(Vec::from_iter(found.into_iter().enumerate().map(|(rank, (_, id, stamp))| Conversation {
-        id,
-        stamp,
-        is_recent: rank < RECENT_CONVERSATIONS,
-    })))
+    Ok(Vec::from_iter(
+        found.into_iter().enumerate().map(|(rank, (_, id, stamp))| {
+            Conversation::new(id, stamp, rank < RECENT_CONVERSATIONS)
+        }),
+    ))
 }
 
 fn value(db: &dyn Database, key: &str) -> QueryResult<Option<String>> {
@@ -64,7 +64,8 @@ fn value(db: &dyn Database, key: &str) -> QueryResult<Option<String>> {
     Ok(cell.filter(|cell| !cell.is_empty()))
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
+fn read(db: &dyn Database, listed: &Conversation, rows: &mut Rows) -> QueryResult {
+    let id = listed.id.as_str();
     let written = value(db, &format!("composerData:{id}"))?;
     let composer = written.as_deref().map_or_else(|| json!({}), embedded);
     let prefix = format!("bubbleId:{id}:");

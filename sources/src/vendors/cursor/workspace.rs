@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::{composer::Composer, database, session_id};
 use crate::{
     Conversation, Database, Queries, QueryResult, Rows, Table,
-    digest::hash,
     json::{Json, embedded},
     parser::Parser,
     sink::Sink,
@@ -45,23 +44,18 @@ fn items(list: &Value) -> &[Value] {
 
 fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     let mut listed = Vec::new();
-    let mut add = |id: &Value, stamp| {
-        listed.extend(id.as_str().map(|id| Conversation {
-            id: id.into(),
-            stamp,
-            is_recent: false,
-        }));
-    };
+    let named = |id: &str| Conversation::new(id.into(), String::new(), false);
     for [value] in db.rows("select value from ItemTable", &[])? {
         let value = embedded(&value);
         for Fields { list, id, bubbles } in LAYOUTS {
-            for entry in items(&value[list]) {
-                let is_whole = !items(&entry[bubbles]).is_empty();
-                let stamp = is_whole.then(|| hash(&[entry.to_string().as_bytes()]).to_string());
-                add(&entry[id], stamp.unwrap_or_default());
-            }
+            listed.extend(items(&value[list]).iter().filter_map(|entry| {
+                let (id, is_whole) = (entry[id].as_str()?, !items(&entry[bubbles]).is_empty());
+                Some(if is_whole { Conversation::whole(id.into(), entry) } else { named(id) })
+            }));
         }
-        items(&value["selectedComposerIds"]).iter().for_each(|id| add(id, String::new()));
+        listed.extend(
+            items(&value["selectedComposerIds"]).iter().filter_map(Value::as_str).map(named),
+        );
     }
     // An id may also be listed without its bubbles.
     listed.sort_by(|one, other| (&one.id, &other.stamp).cmp(&(&other.id, &one.stamp)));
@@ -69,21 +63,14 @@ fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     Ok(listed)
 }
 
-fn read(db: &dyn Database, wanted: &str, rows: &mut Rows) -> QueryResult {
+fn read(_: &dyn Database, listed: &Conversation, rows: &mut Rows) -> QueryResult {
     // The folder comes from a file beside the database.
-    rows.offer("", None, || Ok(Some(json!({"composerId": wanted}))))?;
-    for Fields { list, id, bubbles } in LAYOUTS {
-        let query = format!(
-            "select entry.value from (select cast(value as text) as text from ItemTable),
-                json_each(iif(json_valid(text), text, '{{}}'), '$.{list}') entry
-            where iif(entry.type = 'object',
-                entry.value ->> '{id}' = ?1 and json_array_length(entry.value, '$.{bubbles}') > 0, 0)"
-        );
-        if let Some(entry) = db.cell(&query, &[wanted])?.as_deref().map(embedded) {
-            return offer(&entry, items(&entry[bubbles]), rows);
-        }
-    }
-    Ok(())
+    rows.offer("", None, || Ok(Some(json!({"composerId": listed.id}))))?;
+    let entry = embedded(&listed.json);
+    let mut layouts = LAYOUTS.iter().map(|fields| items(&entry[fields.bubbles]));
+    layouts
+        .find(|bubbles| !bubbles.is_empty())
+        .map_or(Ok(()), |bubbles| offer(&entry, bubbles, rows))
 }
 
 /// Offers the same records as the editor's own database has for a conversation.

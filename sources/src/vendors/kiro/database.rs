@@ -44,11 +44,12 @@ fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     let sized =
         format!("select id, updated_at, octet_length(value) as size from {}", conversations(db)?);
     let sql = format!("select id, max(updated_at) || ' ' || sum(size) from ({sized}) group by id");
-    let listed = |[id, stamp]: [String; 2]| Conversation { id, stamp, is_recent: false };
+    let listed = |[id, stamp]: [String; 2]| Conversation::new(id, stamp, false);
     Ok(db.rows(&sql, &[])?.into_iter().map(listed).collect())
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
+fn read(db: &dyn Database, listed: &Conversation, rows: &mut Rows) -> QueryResult {
+    let id = listed.id.as_str();
     let sql = format!(
         "select key, created_at, value from {} where id = ?1 order by updated_at desc limit 1",
         conversations(db)?

@@ -62,12 +62,11 @@ fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     let mut found = Vec::from_iter(found);
     found.sort_by_key(|(_, (updated, _))| Reverse(*updated));
     let ranked = found.into_iter().enumerate();
-    Ok(ranked
-        .map(|(n, (id, (_, stamp)))| Conversation { id, stamp, is_recent: n < RECENT })
-        .collect())
+    Ok(ranked.map(|(n, (id, (_, stamp)))| Conversation::new(id, stamp, n < RECENT)).collect())
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
+fn read(db: &dyn Database, listed: &Conversation, rows: &mut Rows) -> QueryResult {
+    let id = listed.id.as_str();
     let (mut session, mut messages) = (None, Vec::<ListedMessage>::new());
     for (sessions, table) in generations(db) {
         let is_first = sessions == "session";

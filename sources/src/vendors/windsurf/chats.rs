@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::AGENT;
 use crate::{
     Conversation, Database, DatabaseError, Queries, QueryResult, Rows, Table,
-    digest::hash,
     json::{Fields, Json, first_of},
     parser::Parser,
     session_tracker::SessionTracker,
@@ -54,17 +53,11 @@ fn messages(chat: &Value) -> &[Value] {
 }
 
 fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
-    let listed = |(id, chat): (String, Value)| {
-        let stamp = hash(&[chat.to_string().as_bytes()]).to_string();
-        Conversation { id, stamp, is_recent: false }
-    };
-    Ok(chats(db)?.into_iter().map(listed).collect())
+    Ok(chats(db)?.into_iter().map(|(id, chat)| Conversation::whole(id, &chat)).collect())
 }
 
-fn read(db: &dyn Database, id: &str, rows: &mut Rows) -> QueryResult {
-    let Some((_, chat)) = chats(db)?.into_iter().find(|(known, _)| known == id) else {
-        return Ok(());
-    };
+fn read(_: &dyn Database, listed: &Conversation, rows: &mut Rows) -> QueryResult {
+    let chat = crate::json::embedded(&listed.json);
     let (title, time) =
         (either(&chat, ["chatTitle", "title"]), either(&chat, ["createdAt", "lastSendTime"]));
     let head = json!({"title": title, "timestamp": time});

@@ -47,7 +47,7 @@ fn session(db: &dyn Database) -> QueryResult<Value> {
 
 fn list(db: &dyn Database) -> QueryResult<Vec<Conversation>> {
     // The file is one session, so any change to it is worth a look.
-    let listed = |id: &str| Conversation { id: id.into(), stamp: String::new(), is_recent: true };
+    let listed = |id: &str| Conversation::new(id.into(), String::new(), true);
     Ok(Vec::from_iter(session(db)?["agentId"].as_str().map(listed)))
 }
 
@@ -57,7 +57,7 @@ fn blob(db: &dyn Database, id: &[u8]) -> QueryResult<Vec<u8>> {
     Ok(cell.and_then(|cell| hex::decode(cell).ok()).unwrap_or_default())
 }
 
-fn read(db: &dyn Database, _: &str, rows: &mut Rows) -> QueryResult {
+fn read(db: &dyn Database, _: &Conversation, rows: &mut Rows) -> QueryResult {
     let session = session(db)?;
     let root = hex::decode(session["latestRootBlobId"].as_str().unwrap_or_default());
     let root = blob(db, &root.unwrap_or_default())?;
