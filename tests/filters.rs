@@ -185,3 +185,21 @@ fn every_front_end_gives_the_same_answer_to_the_same_filters() {
     server.api("GET", "/sessions?limit=x").send().fails(400, "limit: invalid digit");
     assert!(server.get("/usage?agnet=codex").is(400).text().contains("There is no filter"));
 }
+
+#[test]
+fn a_slip_in_a_models_name_is_refused_and_another_version_is_not() {
+    let home = Home::with(&Claude::new("s").model("claude-sonnet-4-5").reply("Done", FEW));
+    home.run("list --model sonet").exits(2).says("Did you mean `sonnet`?");
+    home.run("usage --model cluade-sonnet-4-5").exits(2).says("Did you mean `claude-sonnet-4-5`?");
+    assert_eq!(home.listed("--model Sonnet").len(), 1);
+    assert_eq!(home.listed("--model claude-sonnet-4-6").len(), 0);
+}
+
+#[test]
+fn a_slip_in_the_default_agents_name_is_refused() {
+    let home = Home::new();
+    home.run("settings set agents.default codx").exits(2).says("Did you mean `codex`?");
+    for name in ["codex", "claude", "defined-later"] {
+        home.ok(["settings", "set", "agents.default", name]);
+    }
+}

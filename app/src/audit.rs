@@ -62,7 +62,8 @@ pub async fn commands(
     let tests =
         parse_names("tests", query.tests.as_deref(), &TestResult::ALL, TestResult::name)?.pop();
     let query = query.resolve(app, filters, page).await?;
-    Ok(audit::commands(&app.log, &query, &app.home.policy()?, least, tests).await?)
+    let commands = audit::commands(&app.log, &query, &app.home.policy()?, least, tests).await?;
+    app.with_folders_masked(commands).await
 }
 
 /// The files that agents read and wrote, newest first.
@@ -77,7 +78,8 @@ pub async fn files(
         writes: query.writes,
         deletes: query.deletes == Some(true),
     };
-    Ok(audit::files(&app.log, &query.resolve(app, filters, page).await?, which).await?)
+    let files = audit::files(&app.log, &query.resolve(app, filters, page).await?, which).await?;
+    app.with_folders_masked(files).await
 }
 
 /// The secrets in the record, the last seen first, and how many dismissed ones are left out.
@@ -91,7 +93,7 @@ pub async fn secrets(
     let all = seen.len();
     seen.retain(|secret| !secret.dismissed || query.all == Some(true));
     let left_out = all - seen.len();
-    Ok((seen, left_out))
+    Ok((app.with_folders_masked(seen).await?, left_out))
 }
 
 /// Takes a secret off the list, or puts it back. It stays masked either way.

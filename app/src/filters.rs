@@ -87,6 +87,9 @@ impl Filters {
         let store = app.store(freshness).await?;
         let (branch, model) =
             (given(&self.branch).map(Into::into), given(&self.model).map(Into::into));
+        if let Some(typed) = given(&self.model) {
+            check_model(store, typed).await?;
+        }
         let mut filter = Filter { branch, model, since, until, ..Filter::default() };
         if let Some(typed) = given(&self.agent) {
             filter.agent = Some(resolve_agent(app, store, typed).await?);
@@ -138,18 +141,41 @@ async fn resolve_project(app: &App, store: &Store, typed: &str) -> Result<String
     if app.is_local() && (path.starts_with(".") || path.starts_with("..")) {
         return Ok(path.canonicalize().map_or(typed.into(), |path| path.display().to_string()));
     }
+    if typed.contains('•') {
+        let (masker, shown) = (app.masker(false).await?, typed.trim_start_matches('='));
+        let projects = sessions::project_paths(store).await?;
+        let meant = projects.iter().filter(|it| masker.text(it).ends_with(shown)).min();
+        return Ok(meant.map_or(typed.into(), |project| format!("={project}")));
+    }
     let filter = Filter { project: Some(typed.into()), ..Filter::default() };
     let is_name = !typed.contains(['/', '\\', '=']);
     if is_name && sessions::count(store, &Selection { filter, ..Selection::default() }).await? == 0
     {
         let projects = sessions::facet(store, &Selection::default(), Facet::Project).await?;
         if let Some(near) = nearest(typed, projects.iter().map(|(it, _)| format::folder_name(it))) {
+            let near = app.masker(false).await?.text(near);
             return Err(Error::invalid(format!(
                 "no project is named `{typed}`. Did you mean `{near}`?"
             )));
         }
     }
     Ok(typed.into())
+}
+
+/// A model may have no sessions yet, so only a slip in the letters of a recorded one is refused.
+async fn check_model(store: &Store, typed: &str) -> Result {
+    let (models, wanted) = (sessions::models(store).await?, typed.to_lowercase());
+    if typed.starts_with('=') || models.iter().any(|it| it.to_lowercase().contains(&wanted)) {
+        return Ok(());
+    }
+    let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
+    let names = models.iter().flat_map(|model| model.split(['-', '/']).chain([model.as_str()]));
+    match nearest(typed, names.filter(|it| it.len() > 3 && digits(it) == digits(typed))) {
+        Some(near) => {
+            Err(Error::invalid(format!("no model is named `{typed}`. Did you mean `{near}`?")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Those of `all` that a comma-separated `list` names. `what` is the name of the list.

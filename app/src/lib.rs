@@ -20,6 +20,7 @@ pub mod export;
 pub mod external;
 pub mod files;
 mod filters;
+mod folders;
 pub mod format;
 pub mod history;
 mod home;

@@ -12,6 +12,22 @@ use serde::Serialize;
 
 use crate::{App, Home, Result, context::Freshness, environment};
 
+/// Refuses a `value` for the setting `key` that is a slip in an agent's name. A name that is like no
+/// other is accepted, since its agent may be defined later, or in another project.
+pub fn check_setting(home: &Home, key: &str, value: &serde_json::Value) -> Result {
+    let Some(typed) = value.as_str().filter(|_| key == "agents.default") else { return Ok(()) };
+    let known = agent_names(home);
+    let aliases = annals_sources::vendors::ALL.iter().flat_map(|it| it.aliases.iter().copied());
+    let names = known.iter().flat_map(|name| [name, name.rsplit(':').next().unwrap_or(name)]);
+    let names = Vec::from_iter(names.chain(aliases));
+    match annals_config::spelling::nearest(typed, names.iter().copied()) {
+        Some(near) if !names.iter().any(|name| name.eq_ignore_ascii_case(typed)) => Err(
+            crate::Error::invalid(format!("no agent is named `{typed}`. Did you mean `{near}`?")),
+        ),
+        _ => Ok(()),
+    }
+}
+
 /// How much each skill has been used, by its name in lower case.
 pub type Uses = HashMap<String, SkillUse>;
 

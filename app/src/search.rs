@@ -48,7 +48,7 @@ pub async fn find(
         after: page.after,
         reveal: query.reveal == Some(true),
     };
-    Ok(search::search(&app.log, &query).await?)
+    app.with_folders_masked(search::search(&app.log, &query).await?).await
 }
 
 /// Whether `text` holds a secret, which a search finds only if it reveals secrets.

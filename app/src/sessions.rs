@@ -39,12 +39,13 @@ pub async fn get(app: &App, name: &str) -> Result<Session> {
 
 pub(crate) async fn get_in(app: &App, freshness: Freshness, name: &str) -> Result<Session> {
     let id = find_in(app, freshness, name).await?;
-    Ok(sessions::get(&app.log, id, app.prices()?).await?)
+    app.with_folders_masked(sessions::get(&app.log, id, app.prices()?).await?).await
 }
 
 /// The session with this id, without its totals. A sub-agent that was only mentioned has none.
 pub async fn summary(app: &App, id: SessionId) -> Result<Option<Session>> {
-    Ok(sessions::cards(app.store(Freshness::Recent).await?, &[id]).await?.pop())
+    let card = sessions::cards(app.store(Freshness::Recent).await?, &[id]).await?.pop();
+    app.with_folders_masked(card).await
 }
 
 /// The latest session that has been recorded so far, if there is any.
@@ -96,7 +97,8 @@ impl<'a> SessionList<'a> {
         let (after, limit) =
             (page.after.map(|(at, id, _)| (at, id)), page.limit.map(|it| it as i64));
         let selection = Selection { after, limit, ..self.selection.clone() };
-        Ok(sessions::list(&self.app.log, &selection, self.app.prices()?).await?)
+        let listing = sessions::list(&self.app.log, &selection, self.app.prices()?).await?;
+        self.app.with_folders_masked(listing).await
     }
 
     /// How many there are.
@@ -106,7 +108,8 @@ impl<'a> SessionList<'a> {
 
     /// Each of their agents or projects, with its number of sessions.
     pub async fn groups(&self, facet: Facet) -> Result<Vec<(String, i64)>> {
-        Ok(sessions::facet(&self.app.log, &self.selection, facet).await?)
+        let groups = sessions::facet(&self.app.log, &self.selection, facet).await?;
+        self.app.with_folders_masked(groups).await
     }
 
     /// The entry for `session`. If the list `is_nested`, that may be a session above it.
@@ -120,7 +123,7 @@ impl<'a> SessionList<'a> {
             if let Some(listed) =
                 sessions::list(store, &selection, self.app.prices()?).await?.sessions.pop()
             {
-                return Ok(Some(listed));
+                return self.app.with_folders_masked(Some(listed)).await;
             }
         }
         Ok(None)
@@ -139,16 +142,22 @@ impl<'a> SessionList<'a> {
     }
 }
 
-/// The projects that have sessions, the most recently active first.
+/// The projects that have sessions, the most recently active first. One with a secret in its name
+/// is left out, since a masked path leads nowhere.
 pub async fn project_folders(app: &App) -> Result<Vec<String>> {
     let store = app.store(Freshness::Recorded).await?;
     let projects = sessions::facet(store, &Selection::default(), Facet::Project).await?;
-    Ok(projects.into_iter().map(|(project, _)| project).collect())
+    let masker = app.masker(false).await?;
+    Ok(projects
+        .into_iter()
+        .map(|(project, _)| project)
+        .filter(|it| masker.text(it) == *it)
+        .collect())
 }
 
 /// The names that tell all projects apart, for labelling what has just been read.
 pub async fn project_names(app: &App) -> Result<ProjectNames> {
-    let projects = sessions::project_paths(&app.log).await?;
+    let projects = app.with_folders_masked(sessions::project_paths(&app.log).await?).await?;
     Ok(ProjectNames::among(projects.iter().map(String::as_str)))
 }
 
@@ -160,5 +169,6 @@ pub async fn mark(app: &App, name: &str, changes: &[CurationChange]) -> Result<(
     for change in changes {
         has_changed |= crate::curation::apply(log, app.device, id, change, Utc::now()).await?;
     }
-    Ok((sessions::get(&app.log, id, app.prices()?).await?, has_changed))
+    let session = sessions::get(&app.log, id, app.prices()?).await?;
+    Ok((app.with_folders_masked(session).await?, has_changed))
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use annals_projections::{sessions, usage};
 use chrono::NaiveDate;
 
-use crate::{App, Filters, Result, context::Freshness, parse_names};
+use crate::{App, Filters, Result, context::Freshness, folders::NamesFolders, parse_names};
 
 pub use annals_projections::{
     sessions::Project,
@@ -74,6 +74,7 @@ pub async fn report(
     };
     report.groups = report.groups.into_iter().skip(skip).take(take).collect();
     report.load_sessions(&app.log, &dimensions).await?;
+    let report = app.with_folders_masked(report).await?;
     Ok(Usage { dimensions, report, all_rows, prices_as_of: prices.as_of() })
 }
 
@@ -105,17 +106,22 @@ pub async fn overview(
     use Dimension::{Agent, Day, Model, Project, Session};
     let (filter, prices) = (filters.resolve(app, Freshness::Recent).await?, app.prices()?);
     let groupings: [&[_]; 6] = [&[Day, split], &[Day], &[Session], &[Model], &[Project], &[Agent]];
-    let [over_time, days, mut sessions, breakdowns @ ..] =
+    let [mut over_time, days, mut sessions, mut breakdowns @ ..] =
         usage::reports(&app.log, &filter, groupings, prices, filters.zone(app)?).await?;
     sessions.add_sub_agents(&app.log, &[Session]).await?;
     rank_with_sub_agents(&mut sessions);
     sessions.groups.truncate(top);
     sessions.load_sessions(&app.log, &[Session]).await?;
+    let masker = app.masker(false).await?;
+    for report in breakdowns.iter_mut().chain([&mut over_time, &mut sessions]) {
+        report.mask_folders(&masker);
+    }
     Ok(Overview { over_time, days, sessions, breakdowns, prices_as_of: prices.as_of() })
 }
 
 /// Repositories with their worktrees, and other folders; the most recently active first.
 pub async fn projects(app: &App, filters: &Filters) -> Result<Vec<Project>> {
     let filter = filters.resolve(app, Freshness::Recent).await?;
-    Ok(sessions::projects(&app.log, &filter, app.prices()?, filters.zone(app)?).await?)
+    let projects = sessions::projects(&app.log, &filter, app.prices()?, filters.zone(app)?).await?;
+    app.with_folders_masked(projects).await
 }

@@ -17,7 +17,10 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{App, Home, Result, context::Freshness, environment, format, json, steps::MaskedStep};
+use crate::{
+    App, Home, Result, context::Freshness, environment, folders::NamesFolders, format, json,
+    steps::MaskedStep,
+};
 
 const MAX_NAME_CHARS: usize = 32;
 const MESSAGE_KINDS: [&str; 5] =
@@ -57,7 +60,9 @@ impl AgentTree {
             (app.store(Freshness::Recorded).await?, app.device, app.prices()?);
         let org = agents::orgs(store).await?.into_iter().find(|org| org.root == root);
         let (mut members, mut totals) = (Vec::new(), Totals::default());
-        for (depth, session) in agents::tree(store, root, prices).await? {
+        let masker = app.masker(false).await?;
+        for (depth, mut session) in agents::tree(store, root, prices).await? {
+            session.mask_folders(&masker);
             let state = annals_agents::state(store, device, session.id).await?;
             let name = match state.as_ref().and_then(|state| state.worker_name()) {
                 Some(name) => name.into(),

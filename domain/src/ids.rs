@@ -82,6 +82,9 @@ impl StreamId {
 }
 
 impl SessionId {
+    /// The parent of a session that an agent started for itself, without saying for which other.
+    pub const UNNAMED: Self = Self(Uuid::max());
+
     /// The session that `agent` calls `vendor_id`, or one of its sub-agents.
     pub fn derive(agent: &str, vendor_id: &str, sub_agent: Option<&str>) -> Self {
         let parts = [agent, vendor_id].into_iter().chain(sub_agent);

@@ -76,6 +76,60 @@ fn it_stays_masked_when_the_session_that_gave_it_away_is_forgotten() {
 }
 
 #[test]
+fn a_repeat_is_masked_after_the_only_session_that_held_it_was_forgotten() {
+    let home = Home::with(&telling());
+    home.ok("forget telling --yes");
+    assert_nowhere(&home, PASSWORD, "after its session is forgotten");
+    home.record(&bare("later"));
+    for _ in ["as imported", "rebuilt"] {
+        assert_masked(&home, "later");
+        assert_eq!(home.session("later")["title"], "Open the vault with •••••••• as postgres");
+        home.ok("rebuild");
+    }
+    let finding = &home.json("audit secrets")[0];
+    assert_has(finding, json!({"kind": "forgotten secret", "sightings": 3, "sessions": 1}));
+    home.ok("show later --reveal").prints(PASSWORD);
+    home.ok(["redact", finding["id"].as_str().unwrap(), "--yes"]);
+    assert_nowhere(&home, PASSWORD, "after the redaction");
+}
+
+#[test]
+fn it_is_masked_in_the_name_of_a_project() {
+    let folder = format!("/home/dev/{PASSWORD}-site");
+    let session = Claude::new("s").project(&folder).prompt("Look").bash("cat ./a.txt", "", FEW);
+    let session = session.bash("env", &format!("MYSQL_PASSWORD={PASSWORD}"), FEW);
+    let home = Home::with(&session);
+    for command in [
+        "list",
+        "projects",
+        "usage --by project",
+        "usage --by session",
+        "search Look",
+        "audit commands",
+        "audit files",
+        "audit secrets",
+        "show s",
+        "star s",
+    ] {
+        home.ok(command).never_mentions(PASSWORD);
+        home.ok(format!("{command} --json")).never_mentions(PASSWORD);
+    }
+    home.ok("export s").never_mentions(PASSWORD);
+    home.run("list --project Winter2024x-sit").exits(2).says("`••••••••-site`?");
+    // Pages link to a project by the name that they show.
+    let shown = "/home/dev/••••••••-site";
+    assert_eq!(home.session("s")["project"], shown);
+    for project in [format!("={shown}"), "••••••••-site".into(), folder] {
+        assert_eq!(home.listed(&format!("--project {project}")).len(), 1, "{project}");
+    }
+    let server = home.serve();
+    for address in ["/sessions/s", "/usage", "/audit", "/search?q=Look", "/new", "/api/v1/projects"]
+    {
+        assert!(!server.get(address).is(200).text().contains(PASSWORD), "{address}");
+    }
+}
+
+#[test]
 fn redacting_its_whole_line_erases_it_elsewhere_too() {
     let home = Home::with(&(bare("bare"), telling()));
     home.ok(format!("redact MYSQL_PASSWORD={PASSWORD} --yes"));

@@ -99,6 +99,9 @@ async fn change_settings(
     Json(changes): Json<Map<String, Value>>,
 ) -> Result<Json<Vec<SettingValue>>> {
     let changes = Vec::from_iter(changes.iter().map(|(key, value)| (key.as_str(), value.clone())));
+    for (key, value) in &changes {
+        annals_app::library::check_setting(&app.home, key, value)?;
+    }
     settings::change(&app.home.paths, &changes).map_err(|error| match error {
         ChangeError::Refused(problem) => Error::bad_request(problem),
         ChangeError::File(error) => error.into(),

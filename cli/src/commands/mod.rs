@@ -62,7 +62,7 @@ pub async fn run(
         // These must work whatever state the settings are in.
         Command::Completions { shell } => reference::completions(shell, Output::new(output)),
         Command::Man { folder } => reference::man(folder, Output::new(output)),
-        Command::Settings { command } => settings::run(output, command),
+        Command::Settings { command } => settings::run(output, cli, command),
         Command::Doctor => Box::pin(doctor::run(output)).await,
         Command::Db(DbCommand::Watch) => db::watch(),
         Command::Agents(command) => Box::pin(agents::run(output, cli, command)).await,

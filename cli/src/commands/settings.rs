@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{
     args::OutputOptions,
+    context::Cli,
     error::{Error, Result},
     term::{
         Column, Output, Table,
@@ -39,7 +40,11 @@ pub enum Command {
     },
 }
 
-pub fn run(options: OutputOptions, command: Option<Command>) -> Result {
+pub fn run(
+    options: OutputOptions,
+    cli: impl FnOnce() -> Result<Cli>,
+    command: Option<Command>,
+) -> Result {
     let paths = Paths::from_env()?;
     let (key, value) = match command.unwrap_or(Command::List) {
         Command::List => return list(options, &settings::list(&paths)?),
@@ -55,6 +60,10 @@ pub fn run(options: OutputOptions, command: Option<Command>) -> Result {
     let is_exact = is_written && value == Some(Value::Null);
     let key = Setting::find(&key).filter(|_| !is_exact).map_or(key.as_str(), |setting| setting.key);
     if let Some(value) = &value {
+        // Settings that do not load can still be corrected.
+        if let Ok(cli) = cli() {
+            annals_app::library::check_setting(&cli.home, key, value)?;
+        }
         settings::change(&paths, &[(key, value.clone())]).map_err(|error| match error {
             ChangeError::Refused(problem) => Error::Usage(problem),
             ChangeError::File(error) => error.into(),

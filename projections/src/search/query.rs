@@ -71,7 +71,8 @@ pub struct SearchResults {
     pub hits: Vec<Hit>,
     /// Whether the limit left any out.
     pub more: bool,
-    sessions: HashMap<SessionId, Session>,
+    /// The sessions that the hits are in.
+    pub sessions: HashMap<SessionId, Session>,
 }
 
 impl SearchResults {

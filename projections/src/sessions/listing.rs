@@ -37,7 +37,7 @@ pub enum Level {
     /// Every session.
     #[default]
     All,
-    /// Those that nest under none.
+    /// Those that nest under none, except what an agent started for itself.
     Top,
     /// Those that nest under this one.
     Under(SessionId),
@@ -78,7 +78,10 @@ impl Selection {
         let is_nested = format!("(select true from sessions p where {})", nests());
         let level = match self.level {
             Level::All => "true".into(),
-            Level::Top => format!("(s.parent is null or {is_nested} is null)"),
+            Level::Top => format!(
+                "(s.parent is null or s.parent <> '{}' and {is_nested} is null)",
+                SessionId::UNNAMED
+            ),
             Level::Under(parent) => format!("s.parent = '{parent}' and {is_nested}"),
         };
         format!(
@@ -142,6 +145,12 @@ pub async fn facet(
     sql::query_uncached(&store.client().await?, &query, &selection.values(&tenant, &[]))
         .await?
         .all()
+}
+
+/// Every model that a session used, in no order.
+pub async fn models(store: &Store) -> Result<Vec<String>> {
+    let query = "select distinct unnest(models) from sessions where tenant = $1";
+    store.query(query, &[&store.tenant()]).await?.column()
 }
 
 /// `session` and then those that it nests under, the nearest first.

@@ -10,7 +10,8 @@ mod query;
 pub(crate) use cards::CardFold;
 
 pub use listing::{
-    Facet, Level, Listing, Selection, count, facet, list, nested_counts, nesting, start_before,
+    Facet, Level, Listing, Selection, count, facet, list, models, nested_counts, nesting,
+    start_before,
 };
 pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day};
 pub(crate) use projects::share_projects;
