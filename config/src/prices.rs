@@ -5,7 +5,9 @@ mod published;
 
 use std::path::Path;
 
-use annals_domain::pricing::{ContextBand, Hours, Price, PriceError, PriceTable, Rate, Rates};
+use annals_domain::pricing::{
+    ContextBand, Hours, LOCAL_SERVERS, Price, PriceError, PriceTable, Rate, Rates, served_by,
+};
 use chrono::{Datelike, NaiveDate};
 
 pub use self::generate::{GeneratedPrices, PriceDataError, generate_prices};
@@ -17,7 +19,8 @@ use crate::{
 const SHIPPED: &str = include_str!("../prices.jsonc");
 /// Provider prefixes that `--model` accepts. The built-in agent records a model without them.
 const PROVIDERS: [&str; 4] = ["openrouter/", "google/", "openai/", "anthropic/"];
-/// The same for a person's own server, where a model does not cost what its maker charges.
+/// The same for a person's own server, where a model does not cost what its maker charges. Earlier
+/// releases also left out `ollama/`.
 const OWN_SERVERS: [&str; 2] = ["ollama/", "openai-compatible/"];
 
 /// The shipped prices, extended and overridden by [`Paths::published_prices_file`] and then by
@@ -46,7 +49,17 @@ fn layered(published: &Document, own: &Document) -> Result<PriceTable, Error> {
     if is_newer {
         published.add_to(&mut table)?;
     }
-    Sections::of(own)?.add_to(&mut table)?;
+    let own = Sections::of(own)?;
+    let names = own.names();
+    own.add_to(&mut table)?;
+    // A person's own price for a model also applies where a local server runs it.
+    for (name, server) in names.iter().flat_map(|name| LOCAL_SERVERS.map(|server| (name, server))) {
+        let local = served_by(server, name);
+        if table.name_of(&local).is_none() {
+            // Only a model without a price is refused, and this one has just been given one.
+            let _ = table.set_alias(&local, name);
+        }
+    }
     Ok(table)
 }
 
@@ -72,8 +85,12 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
+    fn names(&self) -> Vec<&'a str> {
+        self.models.iter().chain(&self.aliases).map(|it| it.name).collect()
+    }
+
     fn add_to(self, table: &mut PriceTable) -> Result<(), Error> {
-        let names = Vec::from_iter(self.models.iter().chain(&self.aliases).map(|it| it.name));
+        let names = self.names();
         for model in self.models {
             let prices = model.one_or_many().into_iter().map(price).collect::<Result<_, _>>()?;
             table.set_prices(model.name, prices).map_err(|error| model.error(error))?;

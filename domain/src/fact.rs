@@ -137,6 +137,9 @@ pub enum Fact {
     /// A parent reported the usage of this sub-agent's last model call. The sub-agent's own history
     /// may hold only the figure from the start of that call.
     ClosingUsageReported(Usage),
+    /// A model call was under way, and its tokens had not been written yet. Unless a later
+    /// [`Fact::UsageReported`] of the session follows, they are missing.
+    UsageAwaited,
     /// Earlier context was replaced by a summary, in `text` where it is readable.
     ContextCompacted,
     /// The skill `subject` was loaded, with the instructions in `text`.
@@ -429,6 +432,7 @@ impl Fact {
             Self::FileSeen { .. } => "file_seen",
             Self::UsageReported(_) => "usage_reported",
             Self::ClosingUsageReported(_) => "closing_usage_reported",
+            Self::UsageAwaited => "usage_awaited",
             Self::ContextCompacted => "context_compacted",
             Self::SkillLoaded => "skill_loaded",
             Self::SubAgentStarted { .. } => "sub_agent_started",

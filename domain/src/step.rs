@@ -90,6 +90,7 @@ impl<'a> StepKind<'a> {
             | Fact::BranchEntered
             | Fact::ModelNamed { .. }
             | Fact::DatedByFile
+            | Fact::UsageAwaited
             | Fact::OutputSpilled { .. }
             | Fact::UsageReported(_)
             | Fact::ClosingUsageReported(_)

@@ -22,7 +22,7 @@ const PLAN_LABELS: &[&str] = &[
 /// The part of `prompt` that says what it is about: a plan's own heading, or what follows the
 /// elements that a tool put first. Any other prompt is returned whole.
 pub fn subject(prompt: &str) -> &str {
-    let request = after_wrappers(after_field_name(prompt.trim()));
+    let request = after_wrappers(after_system_section(after_field_name(prompt.trim())));
     plan_heading(request).unwrap_or(request)
 }
 
@@ -54,6 +54,16 @@ fn after_field_name(text: &str) -> &str {
         Some((first, rest)) if first.starts_with("[[ ## ") => rest.trim_start(),
         _ => text,
     }
+}
+
+/// They may also flatten a conversation into one prompt, with a line such as `@[User]:` for each role.
+fn after_system_section(text: &str) -> &str {
+    let sections = text.strip_prefix("@[System]:").and_then(|rest| rest.split_once("\n@[User]:"));
+    sections
+        .map(|(_, request)| request)
+        .or(text.strip_prefix("@[User]:"))
+        .unwrap_or(text)
+        .trim_start()
 }
 
 /// What follows the leading elements or, if nothing does, the inside of the last.
@@ -102,6 +112,7 @@ mod tests {
     #[test]
     fn elements_that_a_tool_put_first_are_passed_over() {
         assert_eq!(subject("[[ ## query ## ]]\n\nWhy?"), "Why?");
+        assert_eq!(subject("[[ ## query ## ]]\n\n@[System]:\nBe brief.\n\n@[User]:\nWhy?"), "Why?");
         assert_eq!(subject("<open_tabs n=1>a.rs</open_tabs>\n<a-b></a-b>\nWhy?"), "Why?");
         assert_eq!(subject("<open_tabs>a.rs</open_tabs>\n<the_task>\nWhy?\n</the_task>"), "Why?");
     }

@@ -56,7 +56,7 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
         match self {
-            Self::Ledger => ("ledger", 6, &["ledger_notes", "contested_keys"]),
+            Self::Ledger => ("ledger", 7, &["ledger_notes", "contested_keys"]),
             Self::Search => ("search", 2, &["search_ranges"]),
             Self::Files => ("files", files::VERSION, files::TABLES),
             Self::Secrets => ("secrets", 2, secrets::TABLES),

@@ -33,10 +33,6 @@ impl<V, const N: usize> RecentMap<V, N> {
         self.0.remove(index).map(|(_, value)| value)
     }
 
-    pub fn retain(&mut self, mut keeps: impl FnMut(&str, &mut V) -> bool) {
-        self.0.retain_mut(|(key, value)| keeps(key, value));
-    }
-
     pub fn iter_mut(&mut self) -> impl DoubleEndedIterator<Item = (&str, &mut V)> {
         self.0.iter_mut().map(|(key, value)| (key.as_str(), value))
     }

@@ -55,12 +55,27 @@ fn read_pieces(
     for events in [&mut whole.events, &mut in_pieces] {
         events.retain(|event| event.fact != Fact::DatedByFile);
     }
-    let [said, said_in_pieces] = [&whole.events, &in_pieces].map(|events| amended(events));
+    let [(said, awaits), (said_in_pieces, awaits_in_pieces)] =
+        [&whole.events, &in_pieces].map(|events| {
+            let mut said = amended(events);
+            let awaits = awaits_usage(&said);
+            // Each pause may leave one of these, which the next report of usage settles.
+            said.retain(|event| event.fact != Fact::UsageAwaited);
+            (said, awaits)
+        });
+    assert_eq!(awaits, awaits_in_pieces);
     assert_eq!(said.len(), said_in_pieces.len(), "{said:#?} {said_in_pieces:#?}");
     for (one, other) in said.iter().zip(&said_in_pieces) {
         assert_eq!((one.key, &one.fact, &one.content), (other.key, &other.fact, &other.content));
     }
     whole
+}
+
+/// Whether the tokens of the last model call are still awaited.
+pub(crate) fn awaits_usage(events: &[Event]) -> bool {
+    let last =
+        events.iter().rfind(|it| matches!(it.fact, Fact::UsageAwaited | Fact::UsageReported(_)));
+    last.is_some_and(|event| event.fact == Fact::UsageAwaited)
 }
 
 /// Each record in the place of its first event, and in the words of its last.

@@ -85,3 +85,25 @@ fn claude_desktops_sessions_are_found_and_its_other_logs_are_not_read() {
     assert_has(&home.json("import"), json!({"files_read": 1}));
     assert_eq!(figures(&home.session("task")), (1, 0, FEW));
 }
+
+#[test]
+fn a_desktop_task_has_desktops_title_and_no_command_that_would_not_find_it() {
+    let (home, account) = (Home::new(), ".config/Claude/local-agent-mode-sessions/org/account");
+    let row = json!({"type": "user", "sessionId": "task", "uuid": "u", "version": "2.1.9",
+        "timestamp": "2026-03-01T10:00:00Z", "message": {"content": "Sort these"}});
+    home.write(&format!("{account}/local_1/.claude/projects/p/task.jsonl"), format!("{row}\n"));
+    home.add(&Claude::new("code").prompt("Fix it"));
+    for (title, at) in [("Receipts", 1_772_359_200_000_u64), ("Tax receipts", 1_772_359_300_000)] {
+        let details = json!({"cliSessionId": "task", "title": title, "lastActivityAt": at});
+        home.write(&format!("{account}/local_1.json"), details.to_string());
+        home.import();
+        assert_has(&home.session("task"), json!({"title": title, "resume_command": null}));
+    }
+    let details = json!({"cliSessionId": "code", "title": "Cart"}).to_string();
+    home.write(".config/Claude/claude-code-sessions/org/account/local_2.json", details);
+    home.import();
+    assert_has(
+        &home.session("code"),
+        json!({"title": "Cart", "resume_command": "claude --resume code"}),
+    );
+}

@@ -143,3 +143,31 @@ fn what_codex_imported_from_claude_code_counts_only_there() {
     assert_eq!(figures(&home.session(id)), (1, 0, [5, 1, 0, 0]));
     assert_eq!(column(&home.json(["show", id]), "inherited"), [true, true, false, false]);
 }
+
+#[test]
+fn a_total_is_incomplete_only_while_a_codex_file_stops_before_its_tokens() {
+    let stopped = || Codex::new("s").prompt("Go").reply("One", FEW).prompt("On").think("Hm");
+    let home = Home::with(&stopped());
+    assert_eq!(home.session("s")["accuracy"], "incomplete");
+    home.add(&stopped().reply("Two", FEW));
+    home.import();
+    assert_eq!(home.session("s")["accuracy"], "exact");
+}
+
+#[test]
+fn a_total_is_incomplete_until_a_sub_agents_file_is_found() {
+    let parent = Claude::new("s").prompt("Go").call("Agent", json!({"prompt": "Look"}), FEW);
+    let home = Home::with(&parent.result("Seen", json!({"agentId": "a", "status": "completed"})));
+    let accuracies = || {
+        [
+            home.session("s")["total_accuracy"].clone(),
+            home.json("usage")["totals"]["accuracy"].clone(),
+        ]
+    };
+    assert_eq!(accuracies(), ["incomplete"; 2]);
+    let row = json!({"type": "assistant", "sessionId": "s", "agentId": "a", "isSidechain": true, "uuid": "u",
+        "timestamp": "2026-03-01T10:00:00Z", "message": {"id": "m", "usage": {"input_tokens": 9}}});
+    home.write(".claude/projects/p/s/subagents/agent-a.jsonl", format!("{row}\n"));
+    home.import();
+    assert_eq!(accuracies(), ["exact"; 2]);
+}

@@ -136,9 +136,9 @@ impl ModelCaller {
         };
         let asking = model.ask(&request, &mut self.encoded, &mut response, &mut show);
         let asked = agent.inbox.stop.or(asking).await;
-        let usage = response.usage(&model.name);
+        let usage = response.usage(&model.recorded_name());
         if usage.is_none() && matches!(asked, Ok(Ok(()))) {
-            agent.group.budget.spend_unknown(&model.name);
+            agent.group.budget.spend_unknown(&model.recorded_name());
         }
         let summary = match asked {
             Ok(asked) => Ok(asked.map(|()| record_response(agent, model, response))),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 
 use annals_config::agents::Account;
-use annals_domain::Usage;
+use annals_domain::{Usage, pricing};
 use annals_sources::Environment;
 use futures_util::future::BoxFuture;
 use reqwest::{Client, RequestBuilder, Url};
@@ -137,6 +137,11 @@ impl Model {
         format!("{}/{}", self.provider.name, self.name)
     }
 
+    /// The name under which its tokens are recorded and priced.
+    pub fn recorded_name(&self) -> String {
+        pricing::served_by(self.provider.name, &self.name)
+    }
+
     /// Whether `other` is served by the same provider.
     pub fn shares_account_with(&self, other: &str) -> bool {
         let named = other.split_once('/').and_then(|(prefix, _)| ModelProvider::named(prefix));
@@ -207,7 +212,7 @@ impl Model {
         };
         let asked =
             self.ask(&request, &mut EncodedHistory::default(), &mut response, &mut |_| {}).await;
-        (asked.map(|()| reply_text(&response.parts)), response.usage(&self.name))
+        (asked.map(|()| reply_text(&response.parts)), response.usage(&self.recorded_name()))
     }
 
     fn encode(&self, request: &ModelRequest, encoded: &mut EncodedHistory) -> String {

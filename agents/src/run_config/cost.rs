@@ -30,7 +30,7 @@ pub(crate) fn check_prices(config: &RunConfig, host: &Host) -> Result<()> {
     let models = match &config.built_in {
         Some(it) => {
             let all = [&it.model, &it.helper_model].into_iter().chain(&it.fallbacks);
-            Vec::from_iter(all.map(|model| model.name.clone()))
+            Vec::from_iter(all.map(|model| model.recorded_name()))
         }
         None => Vec::from_iter(config.options.model.clone()),
     };

@@ -161,7 +161,7 @@ pub fn resume_command(session: &Session) -> Option<String> {
 pub fn how_to_continue(session: &Session) -> String {
     match (resume_command(session), session.parent) {
         (Some(command), _) => format!("Continue it with `{command}`."),
-        (_, Some((parent, Relation::SubAgent))) => {
+        (_, Some((parent, Relation::SubAgent))) if parent != SessionId::UNNAMED => {
             format!("It is a sub-agent's: continue its parent, {}.", short_id(parent))
         }
         _ if annals_domain::agent::is_built_in(&session.agent) => {

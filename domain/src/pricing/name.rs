@@ -31,6 +31,19 @@ const PROVIDERS: [&str; 23] = [
     "dashscope/",
     "qwen/",
 ];
+/// The names that agents give to programs that serve models on the person's own machine.
+pub const LOCAL_SERVERS: [&str; 10] = [
+    "ollama",
+    "ollama-chat",
+    "ollama_chat",
+    "lmstudio",
+    "lm-studio",
+    "lm_studio",
+    "llama.cpp",
+    "llama-cpp",
+    "llamacpp",
+    "oss",
+];
 const BEDROCK_REGIONS: [&str; 9] =
     ["global.", "us.", "us-gov.", "eu.", "apac.", "au.", "ca.", "in.", "jp."];
 const BEDROCK_VENDORS: [&str; 2] = ["anthropic.", "openai."];
@@ -42,6 +55,15 @@ const DATES: [&str; 3] = ["-20######", "@20######", "-20##-##-##"];
 /// Cursor adds how hard a model thinks to its name. For these families that leaves the rates alone.
 const FAMILIES_WITH_EFFORT: [&str; 2] = ["claude-", "gpt-"];
 const EFFORTS: [&str; 5] = ["-thinking", "-low", "-medium", "-high", "-xhigh"];
+
+/// The name to record for `model` at `provider`. A local server's name goes in front, so that the
+/// model is not priced as the hosted one of that name.
+pub fn served_by(provider: &str, model: &str) -> String {
+    match LOCAL_SERVERS.iter().find(|server| server.eq_ignore_ascii_case(provider)) {
+        Some(server) if !model.is_empty() => format!("{server}/{model}"),
+        _ => model.into(),
+    }
+}
 
 /// `name` in lower case, copied only if that changes it.
 pub(super) fn fold_case(name: &str) -> Cow<'_, str> {

@@ -2,7 +2,10 @@
 //!
 //! It looks only at the claims and their sessions, never at which was imported first.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap},
+};
 
 use annals_domain::{Accuracy, DeviceId, Fact, Place, Position, SessionId, StreamId, Timestamp};
 
@@ -70,6 +73,39 @@ impl Claim {
 
 /// A verdict for each of `claims`, which share a key and are in the order of the log.
 pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Vec<Verdict> {
+    let Some(inputs) = unrelated_calls(claims, lineages) else {
+        return decide_one(claims, lineages);
+    };
+    let mut verdicts = HashMap::new();
+    for input in BTreeSet::from_iter(inputs.values()) {
+        let call =
+            Vec::from_iter(claims.iter().filter(|it| inputs[&it.session] == *input).cloned());
+        verdicts.extend(call.iter().map(|claim| claim.position).zip(decide_one(&call, lineages)));
+    }
+    claims.iter().filter_map(|claim| verdicts.remove(&claim.position)).collect()
+}
+
+/// The input tokens that each session reports, if they show that a gateway gave different model
+/// calls one id. Copies of a call agree on its input.
+fn unrelated_calls(
+    claims: &[Claim],
+    lineages: &HashMap<SessionId, Lineage>,
+) -> Option<HashMap<SessionId, u64>> {
+    let mut inputs = HashMap::<_, u64>::new();
+    for claim in claims {
+        let Fact::UsageReported(usage) = &claim.fact else { return None };
+        let input = inputs.entry(claim.session).or_default();
+        *input = usage.tokens.context().max(*input);
+    }
+    let is_plain = inputs.iter().all(|(session, input)| {
+        let parents = lineages.get(session).into_iter().flat_map(|lineage| &lineage.parents);
+        *input > 0 && parents.filter_map(|parent| inputs.get(parent)).all(|it| it == input)
+    });
+    (is_plain && inputs.values().min() != inputs.values().max()).then_some(inputs)
+}
+
+/// The verdicts on claims that are all about one record.
+fn decide_one(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Vec<Verdict> {
     let mut by_session = HashMap::<SessionId, Vec<&Claim>>::new();
     for claim in claims.iter().filter(|claim| claim.spilled_bytes().is_none()) {
         by_session.entry(claim.session).or_default().push(claim);
@@ -260,5 +296,14 @@ mod tests {
     fn a_side_file_completes_the_result_in_any_session() {
         let claims = [(1, 1, Fact::OutputSpilled { bytes: 9 }, 1), (2, 2, PROMPT, 2)];
         assert_eq!(decide_all(&claims, &[]), [(Repeat, None), (Own, Some(1))]);
+    }
+
+    #[test]
+    fn calls_of_unrelated_sessions_that_were_sent_different_input_each_count() {
+        let sent = |input| {
+            Fact::UsageReported(Usage::of_call("m".into(), Tokens { input, ..Tokens::default() }))
+        };
+        let claims = [(1, 1, sent(10), 0), (2, 2, sent(20), 0), (3, 3, sent(20), 0)];
+        assert_eq!(decide_all(&claims, &[(3, 2)]), [(Own, None), (Own, None), (Inherited, None)]);
     }
 }

@@ -43,6 +43,8 @@ struct SessionUsage {
     recent: RecentCalls<(QuarterAndBranch, PriceKey)>,
     /// When a model first answered, which must have used tokens.
     answered: Option<QuarterAndBranch>,
+    /// When a call began whose tokens have not been reported since.
+    awaited: Option<QuarterAndBranch>,
 }
 
 #[derive(Default)]
@@ -80,6 +82,7 @@ impl SessionUsage {
             band: ContextBand::of(usage.tokens.context()),
         };
         self.assign_model(&price_key);
+        self.awaited = None;
         let sums = self.sums.entry((slot.clone(), price_key.clone())).or_default();
         sums.calls += i64::from(!usage.is_unrecorded());
         sums.tokens += usage.tokens;
@@ -132,6 +135,7 @@ impl SessionFold for UsageFold {
             _ if entry.standing != Standing::Own => {}
             Fact::UsageReported(usage) => session.call(slot(session), usage),
             Fact::ClosingUsageReported(usage) => session.close(usage.tokens),
+            Fact::UsageAwaited => session.awaited = Some(slot(session)),
             Fact::PromptSubmitted => {
                 session.awaiting_model.entry(slot(session)).or_default().0 += 1
             }
@@ -145,7 +149,11 @@ impl SessionFold for UsageFold {
     fn end(&mut self, id: SessionId) {
         let mut session = std::mem::take(&mut self.current);
         let last = session.recent.0.pop_front().map(|((_, price_key), _)| price_key);
-        session.assign_model(&last.unwrap_or_default());
+        let last = last.unwrap_or_default();
+        session.assign_model(&last);
+        if let Some(slot) = session.awaited.take() {
+            session.sums.entry((slot, last)).or_default().certainty = Certainty::Incomplete;
+        }
         session.mark_unknown();
         self.ready.extend(
             session.sums.into_iter().map(|((slot, price_key), sums)| (id, slot, price_key, sums)),

@@ -13,8 +13,13 @@ use super::{
     quarter::{QuarterUsage, UsageSums},
 };
 
-/// The columns of a [`RollupRow`].
-pub(super) const COLUMNS: &str = "u.session, u.model, u.fast, u.quarters";
+/// The columns of a [`RollupRow`]. The standing 0 is [`Standing::Own`](crate::Standing::Own).
+pub(super) const COLUMNS: &str = "u.session, u.model, u.fast, u.quarters, exists (
+    select from landmarks l
+    where l.tenant = $1 and l.kind = 'sub_agent_started' and l.session = u.session and l.standing = 0
+        and (select true from sessions child
+            where child.tenant = $1 and child.session = (l.facts::json ->> 'child')::uuid) is null
+    ) lacks_sub_agent";
 const FAST_SUFFIX: &str = " (fast)";
 const UNKNOWN_MODEL: &str = "unknown";
 
@@ -43,6 +48,7 @@ row_struct! {
         pub model: &'a str,
         fast: bool,
         quarters: &'a [u8],
+        lacks_sub_agent: bool,
     }
 }
 
@@ -63,7 +69,9 @@ impl<'a> PricedQuarter<'a> {
         row: &RollupRow<'a>,
         prices: &'a PriceTable,
     ) -> impl Iterator<Item = Self> + use<'a> {
-        let RollupRow { session, model, fast, quarters } = *row;
+        let RollupRow { session, model, fast, quarters, lacks_sub_agent } = *row;
+        // What a sub-agent without a record used is missing from its parent's cost.
+        let at_best = if lacks_sub_agent { Certainty::Incomplete } else { Certainty::Exact };
         let price = prices.pricer(model);
         QuarterUsage::unpack(quarters).map(move |QuarterUsage { start, band, sums }| {
             let UsageSums {
@@ -83,7 +91,7 @@ impl<'a> PricedQuarter<'a> {
                 model,
                 usage,
                 counts: [calls, prompts, tool_calls],
-                certainty,
+                certainty: certainty.max(at_best),
                 cost,
             }
         })

@@ -25,6 +25,8 @@ pub fn claude_code(talk: &Talk) -> Vec<File> {
         Body::Lines(calls).at(format!("{sub_agents}/model-calls/calls.jsonl.record")),
         Body::Document(json!({"description": "Café"}))
             .at(format!("{sub_agents}/agent-a.meta.json")),
+        Body::Document(json!({"cliSessionId": talk.id, "title": "Café", "mcp": CREDENTIAL}))
+            .at(format!(".config/Claude/claude-code-sessions/org/me/local_{}.json", talk.id)),
         Body::Document(json!({"accessToken": CREDENTIAL})).at(".claude/.credentials.json"),
     ]);
     files

@@ -54,7 +54,9 @@ pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) 
     let figures = [counted(own.prompts, "prompt"), counted(own.tool_calls, "tool call"), used];
     out.line(PLAIN, figures.join(" · "))?;
 
-    if let Some((parent, relation)) = session.parent {
+    if let Some((parent, relation)) =
+        session.parent.filter(|(id, _)| *id != annals_domain::SessionId::UNNAMED)
+    {
         out.put(FAINT, format!("{} ", format::relation_label(relation)))?
             .line(ID, format::short_id(parent))?;
     }

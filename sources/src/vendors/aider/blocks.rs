@@ -7,14 +7,15 @@ use annals_domain::text;
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
 
-use super::{HEADER, edits::Fence, launch::Launch, output};
+use super::{HEADER, edits::Fence, output, session::Session};
 use crate::{json::Json, parser::Parser, sink::Sink};
 
 const MAX_BLOCK_BYTES: usize = 4 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ChatHistory {
-    launch: Launch,
+    #[serde(rename = "launch")]
+    session: Session,
     block: Option<Block>,
     follows_blank: bool,
     /// False until a line shows that no editor has trimmed the trailing spaces.
@@ -51,16 +52,16 @@ impl Parser for ChatHistory {
 
         if let Some(started) = header(line).filter(|_| !(in_fence && self.closes_replies)) {
             self.close(sink);
-            self.launch.finish(sink);
-            self.launch.end_response(sink);
-            self.launch = self.launch.next(started, sink);
+            self.session.finish(sink);
+            self.session.end_response(sink);
+            self.session = self.session.next(started, sink);
             return;
         }
         let is_unmarked = self.has_breaks && !has_break;
         let (kind, text) = match (marked(line, "####"), marked(line, ">")) {
             _ if open == Some(Kind::Output) && self.has_breaks => (Kind::Output, line),
             (Some(_), _) if in_reply && (self.closes_replies || is_unmarked) => (Kind::Reply, line),
-            (Some(_), _) if is_unmarked && self.launch.awaits_reply() => (Kind::Reply, line),
+            (Some(_), _) if is_unmarked && self.session.awaits_reply() => (Kind::Reply, line),
             (Some(typed), _) if has_break || !in_fence => (Kind::Typed, typed.trim_end()),
             (_, Some(said)) if self.is_output(said, has_break, follows_blank) => {
                 self.close(sink);
@@ -82,10 +83,11 @@ impl Parser for ChatHistory {
 
     fn pause(&mut self, sink: &mut Sink) {
         let is_echo =
-            |block: &mut Block| block.kind == Kind::Typed && self.launch.may_be_echo(&block.text);
+            |block: &mut Block| block.kind == Kind::Typed && self.session.may_be_echo(&block.text);
         self.block.take_if(is_echo);
         self.close(sink);
-        self.launch.finish(sink);
+        self.session.finish(sink);
+        self.session.pause(sink);
     }
 }
 
@@ -93,7 +95,7 @@ impl ChatHistory {
     fn is_output(&self, said: &str, has_break: bool, follows_blank: bool) -> bool {
         let reply = self.block.as_ref().filter(|block| block.kind == Kind::Reply);
         let is_fenced = reply.is_some_and(|reply| reply.fence.is_open());
-        if reply.is_none() && !(follows_blank && self.launch.awaits_reply()) {
+        if reply.is_none() && !(follows_blank && self.session.awaits_reply()) {
             return true;
         }
         // A reply has a blank line on either side.
@@ -130,9 +132,9 @@ impl ChatHistory {
         let Some(Block { kind, line, text, .. }) = self.block.take() else { return };
         let text = text.trim_end();
         match kind {
-            Kind::Typed => self.launch.typed(text, line, sink),
-            Kind::Reply => self.launch.replied(text, line, sink),
-            Kind::Output => output::read(&mut self.launch, text, line, sink),
+            Kind::Typed => self.session.typed(text, line, sink),
+            Kind::Reply => self.session.replied(text, line, sink),
+            Kind::Output => output::read(&mut self.session, text, line, sink),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 mod blocks;
 mod edits;
-mod launch;
 mod output;
+mod session;
 #[cfg(test)]
 mod tests;
 

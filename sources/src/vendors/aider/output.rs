@@ -8,7 +8,7 @@ use annals_domain::{
     Usage, text,
 };
 
-use super::launch::{Banner, Launch};
+use super::session::{Banner, Session};
 use crate::{json, record::Record, sink::Sink};
 
 const APPLIED: &str = "Applied edit to ";
@@ -20,39 +20,39 @@ const FINAL_ERRORS: [&str; 4] =
     ["AuthenticationError", "BadRequestError", "ContextWindowExceededError", "NotFoundError"];
 const MAX_SUBJECT_BYTES: usize = 1 << 16;
 
-pub(super) fn read(launch: &mut Launch, message: &str, line: i64, sink: &mut Sink) {
-    launch.banner.read(message, launch.has_started());
-    if !launch.has_started() || message.is_empty() {
+pub(super) fn read(session: &mut Session, message: &str, line: i64, sink: &mut Sink) {
+    session.banner.read(message, session.has_started());
+    if !session.has_started() || message.is_empty() {
         return;
     }
     let subject = text::clip(message, MAX_SUBJECT_BYTES).into();
-    let subject = std::mem::replace(&mut launch.turn.subject, subject);
+    let subject = std::mem::replace(&mut session.turn.subject, subject);
     let error = message.strip_prefix("litellm.");
 
     if let Some(tokens) = tokens(message) {
-        responded(launch, tokens, line, sink);
+        responded(session, tokens, line, sink);
     } else if let Some(path) = message.strip_prefix(APPLIED) {
-        applied(launch, path, line, sink);
+        applied(session, path, line, sink);
     } else if let Some(command) =
-        message.strip_prefix("Running ").filter(|_| launch.turn.may_run_commands)
+        message.strip_prefix("Running ").filter(|_| session.turn.may_run_commands)
     {
         // Neither a command's output nor its exit code is recorded.
-        let record = called(launch, Action::RunCommand, command, Some(true), line, sink);
+        let record = called(session, Action::RunCommand, command, Some(true), line, sink);
         finished(&record, Outcome::Unknown, sink);
     } else if error.is_some_and(|error| FINAL_ERRORS.iter().any(|name| error.starts_with(name))) {
-        launch.step(line, sink).end_turn(TurnOutcome::Failed, message, sink);
-        launch.turn.awaits_reply = false;
-    } else if message.starts_with(INTERRUPTED) && launch.turn.awaits_reply {
-        launch.step(line, sink).end_turn(TurnOutcome::Interrupted, "", sink);
-        launch.turn.awaits_reply = false;
+        session.step(line, sink).end_turn(TurnOutcome::Failed, message, sink);
+        session.turn.awaits_reply = false;
+    } else if message.starts_with(INTERRUPTED) && session.turn.awaits_reply {
+        session.step(line, sink).end_turn(TurnOutcome::Interrupted, "", sink);
+        session.turn.awaits_reply = false;
     } else {
         let kind = match error {
             Some(_) => NoticeKind::ApiError,
-            None if launch.turn.is_command => NoticeKind::CommandOutput,
+            None if session.turn.is_command => NoticeKind::CommandOutput,
             None => NoticeKind::Info,
         };
-        launch.note(kind, message, line, sink);
-        answered(launch, message, &subject, line, sink);
+        session.note(kind, message, line, sink);
+        answered(session, message, &subject, line, sink);
     }
 }
 
@@ -100,43 +100,43 @@ impl Banner {
     }
 }
 
-fn responded(launch: &mut Launch, tokens: Tokens, line: i64, sink: &mut Sink) {
-    let record = launch.step(line, sink);
+fn responded(session: &mut Session, tokens: Tokens, line: i64, sink: &mut Sink) {
+    let record = session.step(line, sink);
     if tokens.total() > 0 {
-        launch.turn.awaits_tokens = false;
-        let model = launch.model();
+        session.turn.awaits_tokens = false;
+        let model = session.model();
         let usage = Usage { model, tokens, accuracy: Accuracy::Estimated, ..Usage::default() };
         record.emit("", Fact::UsageReported(usage), Content::default(), sink);
     }
     record.end_turn(TurnOutcome::Completed, "", sink);
-    launch.turn.awaits_reply = false;
+    session.turn.awaits_reply = false;
 }
 
 /// Acts on a question such as `Create new file? (Y)es/(N)o [Yes]: y`, which is about `subject`.
-fn answered(launch: &mut Launch, message: &str, subject: &str, line: i64, sink: &mut Sink) {
+fn answered(session: &mut Session, message: &str, subject: &str, line: i64, sink: &mut Sink) {
     let Some((question, answer)) = message.rsplit_once("]: ") else { return };
     let is_yes = answer.starts_with(['y', 'a']);
     let action = if question.starts_with(RUN_QUESTION) {
-        launch.turn.may_run_commands = is_yes;
+        session.turn.may_run_commands = is_yes;
         Action::RunCommand
     } else if EDIT_QUESTIONS.iter().any(|start| question.starts_with(start)) {
         if is_yes {
-            launch.turn.proposals.approve(subject, question.starts_with(EDIT_QUESTIONS[0]));
+            session.turn.proposals.approve(subject, question.starts_with(EDIT_QUESTIONS[0]));
         }
         Action::Edit
     } else {
         return;
     };
     if !is_yes {
-        let record = called(launch, action, subject, Some(false), line, sink);
+        let record = called(session, action, subject, Some(false), line, sink);
         finished(&record, Outcome::Refused, sink);
     }
 }
 
 /// The path stays relative, so that a copy of the repository elsewhere gives the same events.
-fn applied(launch: &mut Launch, path: &str, line: i64, sink: &mut Sink) {
-    let edit = launch.turn.proposals.take(path);
-    let record = called(launch, Action::Edit, path, edit.is_approved.then_some(true), line, sink);
+fn applied(session: &mut Session, path: &str, line: i64, sink: &mut Sink) {
+    let edit = session.turn.proposals.take(path);
+    let record = called(session, Action::Edit, path, edit.is_approved.then_some(true), line, sink);
     finished(&record, Outcome::Ok, sink);
     let (change, text) = edit.diff();
     let fact = Fact::FileChanged { call: record.id.clone(), change };
@@ -147,24 +147,24 @@ fn applied(launch: &mut Launch, path: &str, line: i64, sink: &mut Sink) {
 }
 
 fn called(
-    launch: &mut Launch,
+    session: &mut Session,
     action: Action,
     subject: &str,
     allowed: Option<bool>,
     line: i64,
     sink: &mut Sink,
 ) -> Record {
-    let record = launch.step(line, sink);
+    let record = session.step(line, sink);
     let fact = Fact::ToolCalled {
         call: record.id.clone(),
         name: if action == Action::Edit { "edit" } else { "run" }.into(),
         action,
-        within: Some(launch.turn.response.clone()),
+        within: Some(session.turn.response.clone()),
         response: None,
     };
     record.emit("", fact, Content::subject(subject), sink);
     if let Some(allowed) = allowed {
-        let by = if launch.banner.is_unattended { Decider::Rule } else { Decider::Person };
+        let by = if session.banner.is_unattended { Decider::Rule } else { Decider::Person };
         let fact = Fact::PermissionDecided { call: record.id.clone(), allowed, by };
         record.emit("", fact, Content::default(), sink);
     }

@@ -179,3 +179,10 @@ fn a_reply_without_a_line_of_tokens_is_unrecorded_use_of_its_model() {
     let unrecorded = Fact::UsageReported(Usage::unrecorded("big".into()));
     assert_eq!(of_kind(&reading, "usage_reported")[0].fact, unrecorded);
 }
+
+#[test]
+fn the_tokens_of_the_files_last_reply_are_awaited_until_their_line_comes() {
+    let awaits =
+        |end| testing::awaits_usage(&read(&format!("\n#### One¶\n\nHalf a\n{end}")).events);
+    assert_eq!(["", "\n> ^C again to exit¶\n", "\nTOKENS\n"].map(awaits), [true, true, false]);
+}

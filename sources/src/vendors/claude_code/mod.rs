@@ -2,6 +2,7 @@
 //! a folder beside it. Claude Desktop keeps such a `projects/` for each of its tasks.
 
 mod assistant;
+mod desktop;
 mod files;
 mod responses;
 pub(crate) mod row;
@@ -14,10 +15,7 @@ mod transcript;
 pub(crate) mod usage;
 mod user;
 
-use std::{
-    ffi::OsStr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use annals_domain::SessionId;
 
@@ -30,23 +28,26 @@ use crate::{
 };
 
 const AGENT: &str = "claude-code";
-const DESKTOP_TASKS: &str = "local-agent-mode-sessions";
-/// The settings folder of Claude Desktop when it is installed from Microsoft's store.
-const PACKAGED_DESKTOP: &str =
-    "AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     name: AGENT,
     aliases: &["claude"],
     title: "Claude Code",
     colour: Some("#d97757"),
-    formats: &[&SPILLED_OUTPUT, &SUB_AGENT_META, &MODEL_CALLS, &TRANSCRIPT],
+    formats: &[
+        &SPILLED_OUTPUT,
+        &SUB_AGENT_META,
+        &MODEL_CALLS,
+        &TRANSCRIPT,
+        &desktop::SESSION_DETAILS,
+    ],
     locations,
-    enters,
+    enters: desktop::enters,
     retention: |location, files| {
         location.path.ends_with("projects").then(|| cleanup_period(location, files))
     },
     resume_command: "claude --resume {id}",
+    can_resume: |version| !version.starts_with(desktop::VERSION_PREFIX),
     ..Vendor::DEFAULT
 };
 
@@ -55,6 +56,7 @@ static TRANSCRIPT: Format = Format {
     version: 2,
     name_of: transcript_name,
     recognises: Some(is_transcript_row),
+    context: desktop::context,
     open: open::<transcript::Transcript>,
     ..Format::DEFAULT
 };
@@ -102,26 +104,17 @@ fn locations(environment: &Environment) -> Vec<PathBuf> {
             roots.into_iter().flatten().collect()
         }
     };
-    let desktop =
-        environment.in_config("Claude").into_iter().chain(environment.in_home(PACKAGED_DESKTOP));
     let projects = roots.into_iter().map(|root| root.join("projects"));
-    projects.chain(desktop.map(|root| root.join(DESKTOP_TASKS))).collect()
-}
-
-/// A Desktop task's folder, `ORG/ACCOUNT/local_ID`, also holds the person's own files.
-fn enters(below: &Path) -> bool {
-    let is_task = |name: &OsStr| name.as_encoded_bytes().starts_with(b"local_");
-    let mut in_task = below.iter().skip(2).skip_while(|name| !is_task(name)).skip(1);
-    [".claude", "projects"]
-        .into_iter()
-        .all(|wanted| in_task.next().is_none_or(|name| name == wanted))
+    projects.chain(desktop::locations(environment)).collect()
 }
 
 fn transcript_name(path: &Path) -> Option<String> {
     let name = jsonl_name(path)?;
     // Desktop has other logs, such as `audit.jsonl`, which repeats the conversation.
     let mut folders = path.ancestors().take_while(|it| !it.ends_with(".claude/projects"));
-    if folders.any(|folder| folder.ends_with(DESKTOP_TASKS)) {
+    if folders
+        .any(|folder| folder.ends_with(desktop::TASKS) || folder.ends_with(desktop::CODE_SESSIONS))
+    {
         return None;
     }
     Some(in_session(path, "subagents").unwrap_or(name)).filter(|name| !is_journal(name))

@@ -3,7 +3,7 @@
 use annals_domain::{Relation, SessionId};
 use serde::{Deserialize, Serialize};
 
-use super::{AGENT, session_id};
+use super::{AGENT, desktop, session_id};
 use crate::{
     json::{self, Fields, Json},
     recent_map::RecentMap,
@@ -59,7 +59,7 @@ impl Sessions {
     pub fn describe(&mut self, row: &Json, owner: &mut RowSession, sink: &mut Sink) {
         let RowSession { vendor_id, sub_agent, tracker } = owner;
         let source_id = sub_agent.as_deref().unwrap_or(vendor_id);
-        tracker.start(AGENT, source_id, row.non_empty("version"), sink);
+        tracker.start(AGENT, source_id, desktop::version(row, sink).as_deref(), sink);
         tracker.enter(row.str("cwd"), row.str("gitBranch"), sink);
 
         let copied_from =

@@ -434,3 +434,32 @@ fn only_transcripts_are_taken_from_a_desktop_task_or_a_workflow() {
         assert!(!is_read(other), "{other}");
     }
 }
+
+#[test]
+fn a_gateway_may_reuse_an_id_of_anthropics_form() {
+    let id = "msg_01ReusedByTheGateway0000";
+    let (one, two) = (assistant(id, said("One."), 10), assistant(id, said("Two."), 20));
+    let gateways = read(&[user("One?"), one.clone(), user("Two?"), two]);
+    let copy = read(&[user("One?"), with(one, json!({"requestId": "req_1", "sessionId": "f"}))]);
+    assert_eq!(outputs(&[&gateways, &copy]), [10, 20]);
+}
+
+#[test]
+fn the_tokens_of_a_sub_agent_that_relays_only_its_task_are_awaited() {
+    let task = with(user("Look."), json!({"uuid": "task"}));
+    let reading = read(&[json!({"type": "progress", "data": {"agentId": "a", "message": task}})]);
+    assert_eq!(of_kind(&reading, "usage_awaited")[0].session, session_id("s", Some("a")));
+}
+
+#[test]
+fn leaving_a_plan_to_a_new_session_interrupts_nothing() {
+    let is_interrupted = |tool| {
+        let reading = read(&[
+            call("c", tool, json!({})),
+            result("c", "The user doesn't want to proceed with this tool use.", true),
+            user("[Request interrupted by user for tool use]"),
+        ]);
+        steps(&reading).contains(&"Interrupted:".into())
+    };
+    assert_eq!(["ExitPlanMode", "Bash"].map(is_interrupted), [false, true]);
+}

@@ -39,6 +39,9 @@ const MAX_REMEMBERED_BYTES: usize = 4096;
 pub(super) struct OpenCalls {
     open: RecentMap<OpenCall, 128>,
     files: KnownFiles,
+    /// The id of the latest call, if it proposed a plan that has not been approved.
+    #[serde(default)]
+    plan: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +82,7 @@ impl OpenCalls {
     ) {
         let (call, input) = (json::ident(block.str("id")), block.get("input"));
         let action = action(block.str("name"));
+        self.plan = (block.str("name") == "ExitPlanMode").then(|| call.clone());
         let subject =
             SUBJECT_FIELDS.iter().find_map(|field| input.non_empty(field)).unwrap_or_default();
         let remember = |text| text::clip(text, MAX_REMEMBERED_BYTES).to_owned();
@@ -111,6 +115,11 @@ impl OpenCalls {
         // Some providers number calls from zero in every response.
         let scope = if call.len() < MIN_UNIQUE_ID_BYTES { response } else { message };
         sink.emit(row.session, &[AGENT, scope, fact.kind(), &call], fact, content);
+    }
+
+    /// Whether the latest call proposed a plan, and was not let through.
+    pub fn was_plan_declined(&self) -> bool {
+        self.plan.as_ref().is_some_and(|call| self.open.get(call).is_none())
     }
 
     /// Notes that `call` relays the rows of the sub-agent `child`, and titles that by its task.
@@ -148,6 +157,7 @@ impl OpenCalls {
             (outcome, output.text) = (Outcome::Failed, code.into());
         }
 
+        self.plan.take_if(|plan| *plan == call && outcome == Outcome::Ok);
         if let Some((allowed, by)) = permission(row.json) {
             row.emit(
                 &call,
@@ -194,7 +204,7 @@ impl OpenCalls {
     }
 }
 
-fn outcome(row: &Json, block: &Json, output: &str) -> Outcome {
+pub(crate) fn outcome(row: &Json, block: &Json, output: &str) -> Outcome {
     let refusals =
         ["The user doesn't want to", "Claude requested permissions", "Permission to use"];
     match (row.str("toolCallEnded"), row.str("toolDenialKind")) {

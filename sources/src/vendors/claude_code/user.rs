@@ -49,12 +49,10 @@ pub(super) fn read(row: &Row, calls: &mut OpenCalls, sink: &mut Sink) {
 
     if text.is_empty() && written.images.is_empty() {
     } else if text.starts_with("[Request interrupted") {
-        row.emit(
-            "",
-            Fact::TurnEnded { outcome: TurnOutcome::Interrupted },
-            Content::default(),
-            sink,
-        );
+        // A plan that is accepted with cleared context is written as if it had been cut short.
+        let ends_planning = calls.was_plan_declined() && text.contains("for tool use");
+        let outcome = if ends_planning { TurnOutcome::Completed } else { TurnOutcome::Interrupted };
+        row.emit("", Fact::TurnEnded { outcome }, Content::default(), sink);
     } else if let Some(rest) = text.strip_prefix(SKILL_HEADER).filter(|_| row.json.flag("isMeta")) {
         let folder = rest.lines().next().unwrap_or_default().trim_end();
         written.subject = folder.rsplit(['/', '\\']).next().unwrap_or(folder).into();
@@ -66,6 +64,10 @@ pub(super) fn read(row: &Row, calls: &mut OpenCalls, sink: &mut Sink) {
             calls.delegated(row, text, sink);
         }
         row.emit("", Fact::MessageReceived, written, sink);
+        // A response that calls no tool is not relayed.
+        if row.is_relayed {
+            row.emit("", Fact::UsageAwaited, Content::default(), sink);
+        }
     } else if text.starts_with("<teammate-message ") {
         row.emit("", Fact::MessageReceived, written, sink);
     } else if !read_local_command(row, text, sink) {

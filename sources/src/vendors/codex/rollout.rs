@@ -92,6 +92,12 @@ impl Parser for Rollout {
             }
         }
     }
+
+    fn pause(&mut self, sink: &mut Sink) {
+        if let Some(thread) = &self.thread {
+            self.parts.meter.pause(thread, sink);
+        }
+    }
 }
 
 impl RolloutParts {
@@ -103,7 +109,7 @@ impl RolloutParts {
                 self.meter.configure(payload);
                 thread.tracker.enter(payload.str("cwd"), "", sink);
                 if !thread.is_in_ancestors_turn() {
-                    thread.tracker.model(payload.str("model"), sink);
+                    thread.tracker.model(&thread.model_name(payload.str("model")), sink);
                 }
             }
             ("token_usage_record", _) => self.meter.record(payload, thread, sink),

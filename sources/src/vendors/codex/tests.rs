@@ -1,4 +1,4 @@
-use annals_domain::{Accuracy, Fact, RecordKey, Relation, Usage};
+use annals_domain::{Accuracy, Fact, RecordKey, Relation, SessionId, Usage};
 use serde_json::{Value, json};
 
 use super::session_id;
@@ -487,7 +487,7 @@ fn an_approval_review_is_a_sub_agent_of_the_thread_that_it_reviews() {
         json!({"id": "g", "thread_source": "guardian_review", "session_id": "p"}),
     ] {
         let reading = read(&[meta(described), task.clone()]);
-        assert_eq!(of_kind(&reading, "session_linked")[0].fact, link);
+        assert_eq!(of_kind(&reading, "session_linked").pop().unwrap().fact, link);
         assert_eq!(of_kind(&reading, "session_titled")[0].content.text, "Approval review");
         assert!(of_kind(&reading, "prompt_submitted").is_empty());
     }
@@ -532,4 +532,36 @@ fn plans_goals_pictures_and_sub_agents_are_known_records() {
         ["sub_agent_started: /root/c", "sub_agent_started: Ada", "i Other: A cart", "i Ok:"]
     );
     assert!(reading.unknown.is_empty());
+}
+
+#[test]
+fn tokens_are_awaited_only_while_the_file_stops_before_them() {
+    let said = message("assistant", "Half a");
+    let record =
+        line("token_usage_record", json!({"response_id": "r", "usage": {"input_tokens": 9}}));
+    for counted in [token_count((100, 5), (100, 5)), record] {
+        let lines = [said.clone(), counted, script("s", "")];
+        let awaits = |count| testing::awaits_usage(&read_turn(&lines[..count]).events);
+        assert_eq!([0, 1, 2, 3].map(awaits), [false, true, false, true]);
+    }
+}
+
+#[test]
+fn a_local_model_is_named_with_its_server() {
+    let started = meta(json!({"id": "t", "model_provider": "lmstudio"}));
+    let reading = read(&[started, turn("turn-1"), token_count((100, 5), (100, 5))]);
+    assert_eq!(usages(&reading)[0].model, "lmstudio/m");
+    assert_eq!(
+        of_kind(&reading, "model_named")[0].fact,
+        Fact::ModelNamed { model: "lmstudio/m".into() }
+    );
+}
+
+#[test]
+fn a_thread_that_codex_made_itself_is_a_sub_agent_even_if_it_names_no_parent() {
+    let link = Fact::SessionLinked { parent: SessionId::UNNAMED, relation: Relation::SubAgent };
+    for source in [json!({"subagent": "review"}), json!({"internal": "memory_consolidation"})] {
+        let reading = read(&[meta(json!({"id": "g", "source": source}))]);
+        assert_eq!(of_kind(&reading, "session_linked")[0].fact, link);
+    }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use annals_domain::{Content, Fact, Relation, Timestamp, TitleOrigin};
+use annals_domain::{Content, Fact, Relation, SessionId, Timestamp, TitleOrigin, pricing};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,9 @@ pub(super) struct Thread {
     /// Whether running totals start from a parent's whose lines are not here.
     pub continues_totals: bool,
     id: String,
+    /// The provider of its models.
+    #[serde(default)]
+    provider: String,
     /// Whether this is an approval review whose parent is not known yet.
     lacks_parent: bool,
     first_ancestor: String,
@@ -74,7 +77,10 @@ impl Thread {
         let forked_from = meta.non_empty("forked_from_id");
         let parents = [
             (forked_from.map(session_id).or(imported::original(sink)), Relation::Fork),
-            (spawner.map(session_id), Relation::SubAgent),
+            (
+                spawner.map(session_id).or(is_sub_agent.then_some(SessionId::UNNAMED)),
+                Relation::SubAgent,
+            ),
         ];
         for (parent, relation) in parents {
             if let Some(parent) = parent {
@@ -89,6 +95,7 @@ impl Thread {
             continues_totals: meta.get("history_base").is_object(),
             first_ancestor: forked_from.map_or_else(|| id.clone(), json::ident),
             id,
+            provider: json::ident(meta.str("model_provider")),
             first_own_ordinal: meta.get("subagent_history_start_ordinal").as_u64().unwrap_or(0),
             replaying: None,
             is_mid_turn: meta.is_null() && sink.origin.line == 1,
@@ -116,6 +123,11 @@ impl Thread {
             self.lacks_parent = false;
             self.tracker.link(session_id(parent), Relation::SubAgent, sink);
         }
+    }
+
+    /// The name to record for `model`.
+    pub fn model_name(&self, model: &str) -> String {
+        json::ident(&pricing::served_by(&self.provider, model))
     }
 
     /// Whether the thread's turns have ids, as they do from about version 0.100 on.

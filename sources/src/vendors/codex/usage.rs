@@ -20,6 +20,9 @@ pub(super) struct UsageMeter {
     has_responses: bool,
     /// Whether the model has written something since tokens were last reported.
     is_report_due: bool,
+    /// How often that has become so.
+    #[serde(default)]
+    responses_begun: u64,
     /// The id and model of the call that was last reported as unrecorded, until the total moves.
     unrecorded: Option<(String, String)>,
     responses: ResponseIds,
@@ -50,17 +53,28 @@ impl UsageMeter {
             thread.is_reviewing || thread.is_in_imported_turn() || thread.is_in_ancestors_turn();
         // Before turns had ids, a response was written after its tokens.
         let is_in_order = thread.has_turn_ids() || self.total.is_none();
-        self.is_report_due |= is_output && is_in_order && !is_copy;
+        if is_output && is_in_order && !is_copy && !self.is_report_due {
+            self.is_report_due = true;
+            self.responses_begun += 1;
+        }
     }
 
     /// Says so if the turn's last call reported no tokens, as when its stream was interrupted. A
     /// running total that comes late has the same key, and takes its place.
     pub fn end_turn(&mut self, thread: &Thread, sink: &mut Sink) {
         if std::mem::take(&mut self.is_report_due) {
-            let fact = Fact::UsageReported(Usage::unrecorded(self.model.clone()));
+            let fact = Fact::UsageReported(Usage::unrecorded(thread.model_name(&self.model)));
             let id = thread.peek_id(fact.kind(), sink);
             thread.emit(&id, fact, Content::default(), sink);
             self.unrecorded = Some((id, self.model.clone()));
+        }
+    }
+
+    /// Says so if the file stops between a response and its tokens.
+    pub fn pause(&self, thread: &Thread, sink: &mut Sink) {
+        if self.is_report_due {
+            let response = self.responses_begun.to_string();
+            sink.describe(thread.tracker.id, &response, Fact::UsageAwaited, Content::default());
         }
     }
 
@@ -84,7 +98,7 @@ impl UsageMeter {
             sink.problem(bad.to_string());
             Tokens::default()
         });
-        let fact = self.fact(model, tokens);
+        let fact = self.fact(thread, &model, tokens);
         match record.non_empty("response_id") {
             Some(response) => {
                 let turn = thread.current_scope(sink);
@@ -104,7 +118,7 @@ impl UsageMeter {
             Ok(tokens) if tokens.total() > 0 => {
                 self.is_report_due = false;
                 let tokens = self.settle_unrecorded(tokens, info, thread, sink).unwrap_or(tokens);
-                thread.emit_next(self.fact(self.model.clone(), tokens), Content::default(), sink);
+                thread.emit_next(self.fact(thread, &self.model, tokens), Content::default(), sink);
             }
             Ok(_) => {}
             Err(bad) => sink.problem(bad.to_string()),
@@ -122,7 +136,7 @@ impl UsageMeter {
     ) -> Option<Tokens> {
         let (id, model) = self.unrecorded.take()?;
         let last = tokens(info.get("last_token_usage")).ok().filter(|last| last.total() > 0)?;
-        let fact = self.fact(model, since(last, spent).filter(|rest| rest.total() > 0)?);
+        let fact = self.fact(thread, &model, since(last, spent).filter(|rest| rest.total() > 0)?);
         (id != thread.peek_id(fact.kind(), sink)).then(|| {
             thread.emit(&id, fact, Content::default(), sink);
             last
@@ -145,8 +159,11 @@ impl UsageMeter {
         })
     }
 
-    fn fact(&self, model: String, tokens: Tokens) -> Fact {
-        Fact::UsageReported(Usage { fast: self.fast, ..Usage::of_call(model, tokens) })
+    fn fact(&self, thread: &Thread, model: &str, tokens: Tokens) -> Fact {
+        Fact::UsageReported(Usage {
+            fast: self.fast,
+            ..Usage::of_call(thread.model_name(model), tokens)
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use annals_domain::{Content, Fact, Image, NoticeKind, Tokens, TurnOutcome, Usage};
+use annals_domain::{Content, Fact, Image, NoticeKind, Tokens, TurnOutcome, Usage, pricing};
 
 use super::{
     Session,
@@ -145,7 +145,9 @@ pub(super) fn report_usage(
     });
     if tokens.total() > 0 || has_answered {
         let model = message.non_empty("modelID").unwrap_or(message.get("model").str("id"));
-        let usage = Usage::of_call(json::ident(model), tokens);
+        let provider =
+            message.non_empty("providerID").unwrap_or(message.get("model").str("providerID"));
+        let usage = Usage::of_call(json::ident(&pricing::served_by(provider, model)), tokens);
         steps.emit(slot, Fact::UsageReported(usage), Content::default());
     }
 }

@@ -146,7 +146,39 @@ fn a_row_in_claudes_style_is_read_and_counted_as_claudes() {
     assert_eq!(tokens(&reading), [[5000, 7, 1000, 0]]);
     assert_eq!(of_kind(&reading, "assistant_spoke")[0].at.timestamp(), 1_772_359_200);
     assert_eq!(of_kind(&reading, "session_titled")[0].content.text, "Cart");
-    assert_eq!(reading.unknown["tool_use"], 1);
+    assert!(reading.unknown.is_empty());
+}
+
+#[test]
+fn blocks_in_claudes_style_are_reasoning_calls_and_results() {
+    let row = |role, content| json!({"type": role, "message": {"role": role, "content": content}});
+    let edit = json!({"file_path": "/a", "old_string": "x", "new_string": "y"});
+    let reading = read(&[
+        row(
+            "assistant",
+            json!([
+                {"type": "thinking", "thinking": "Hm"},
+                {"type": "tool_use", "id": "b", "name": "Bash", "input": {"command": "make"}},
+                {"type": "tool_use", "id": "e", "name": "Edit", "input": edit},
+            ]),
+        ),
+        row(
+            "user",
+            json!([
+                {"type": "tool_result", "tool_use_id": "b", "content": "Exit code 2", "is_error": true},
+                {"type": "tool_result", "tool_use_id": "e", "content": "Done"},
+            ]),
+        ),
+    ]);
+    let expected = [
+        "reasoning_noted: Hm",
+        "b RunCommand: make",
+        "e Edit: /a",
+        "b Failed(2): Exit code 2",
+        "e Ok: Done",
+    ];
+    assert_eq!(steps(&reading)[..5], expected);
+    assert_eq!(of_kind(&reading, "file_changed")[0].content.subject, "/a");
 }
 
 #[test]

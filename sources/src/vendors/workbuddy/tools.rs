@@ -8,7 +8,10 @@ use crate::{
     json::{self, Fields, Json, first_of, text_of, to_text},
     session_tracker::SessionTracker,
     steps::{Call, StepWriter},
-    vendors::claude_code::tools::{SUBJECT_FIELDS, action},
+    vendors::claude_code::{
+        row::blocks,
+        tools::{SUBJECT_FIELDS, action, exit_code, outcome},
+    },
 };
 
 const REFUSED_BY_PERSON: &[&str] = &["User rejected", "User denied", "The user doesn't want to"];
@@ -17,10 +20,43 @@ pub(super) fn called(row: &Json, pending: &mut PendingChanges, steps: &mut StepW
     let arguments = row.get("arguments");
     let parsed = arguments.as_str().and_then(|text| serde_json::from_str::<Json>(text).ok());
     let input = parsed.as_ref().unwrap_or(arguments);
-    let (id, name) = (row.str("callId"), row.str("name"));
+    let response = row.get("providerData").non_empty("messageId");
+    call(row.str("callId"), row.str("name"), input, response, pending, steps);
+}
+
+/// Reads the calls and results among the blocks of a message in Claude's style.
+pub(super) fn in_message(message: &Json, pending: &mut PendingChanges, steps: &mut StepWriter) {
+    for block in message.get("content").items() {
+        match block.str("type") {
+            "tool_use" => {
+                let (id, name) = (block.str("id"), block.str("name"));
+                call(id, name, block.get("input"), message.non_empty("id"), pending, steps);
+            }
+            "tool_result" => {
+                let (call, output) = (block.str("tool_use_id"), blocks(block.get("content")));
+                let outcome = outcome(&Json::Null, block, &output.text);
+                steps.finished(call, outcome, exit_code(outcome, &output.text), output);
+                pending
+                    .ended(call, outcome)
+                    .into_iter()
+                    .for_each(|change| steps.changed(call, change));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn call(
+    id: &str,
+    name: &str,
+    input: &Json,
+    response: Option<&str>,
+    pending: &mut PendingChanges,
+    steps: &mut StepWriter,
+) {
     let call =
         Call { id, name, action: action(name), subject: first_of(input, SUBJECT_FIELDS), input };
-    steps.called(&call, row.get("providerData").non_empty("messageId"));
+    steps.called(&call, response);
 
     let path = first_of(input, &["file_path", "notebook_path"]);
     let change = match name {

@@ -80,7 +80,7 @@ impl Parser for Transcript {
 
         let mut steps = StepWriter::new(id, row.str("id"), sink);
         match kind {
-            "message" => message(row, sub_agent.is_some(), &mut steps),
+            "message" => message(row, sub_agent.is_some(), &mut self.pending, &mut steps),
             "reasoning" => {
                 let texts = ["rawContent", "content"].map(|field| text_of(row.get(field)));
                 let text = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
@@ -111,13 +111,12 @@ fn is_compacting(row: &Json) -> bool {
     row.get("providerData").str("agent") == "compact"
 }
 
-fn message(row: &Json, is_sub_agent: bool, steps: &mut StepWriter) {
+fn message(row: &Json, is_sub_agent: bool, pending: &mut PendingChanges, steps: &mut StepWriter) {
     let body = if row.get("role").is_null() { row.get("message") } else { row };
     let (said, provider) = (content(body.get("content")), row.get("providerData"));
-    for block in body.get("content").items().iter().map(|block| block.str("type")) {
-        if block.starts_with("tool_") {
-            steps.sink.unknown(block);
-        }
+    let blocks = body.get("content").items();
+    for (part, block) in blocks.iter().enumerate() {
+        steps.say(&part.to_string(), Fact::ReasoningNoted, Content::text(block.str("thinking")));
     }
     let compacting = is_compacting(row);
     let error = provider.get("error").str("message");
@@ -132,7 +131,7 @@ fn message(row: &Json, is_sub_agent: bool, steps: &mut StepWriter) {
         "assistant" => {
             steps.say("", Fact::AssistantSpoke, said);
             // Usage is on the last row of a response, so no call follows this one.
-            if usage::is_in(row) {
+            if usage::is_in(row) && blocks.iter().all(|block| block.str("type") != "tool_use") {
                 steps.turn_ended(TurnOutcome::Completed, "");
             }
         }
@@ -145,6 +144,7 @@ fn message(row: &Json, is_sub_agent: bool, steps: &mut StepWriter) {
         "system" => steps.notice("", NoticeKind::Injected, &said.text),
         other => steps.sink.unknown(&format!("message/{other}")),
     }
+    tools::in_message(body, pending, steps);
 }
 
 /// A command that never reached the model, or its output.

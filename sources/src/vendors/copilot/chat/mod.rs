@@ -8,7 +8,7 @@ mod request;
 mod tests;
 mod usage;
 
-use annals_domain::{Content, Fact, TitleOrigin, text};
+use annals_domain::{Content, Fact, TitleOrigin, pricing::LOCAL_SERVERS, text};
 pub(super) use log::Log;
 use serde::{Deserialize, Serialize};
 
@@ -76,12 +76,7 @@ impl Chat {
     }
 
     fn request(&mut self, index: usize, request: &Json, sink: &mut Sink) {
-        let tracker = self.started(request, sink);
-        // A request is read again as it grows, so the line is no place for this.
-        let place = std::mem::take(&mut sink.place);
-        tracker.model(model(request), sink);
-        sink.place = place;
-        let session = tracker.id;
+        let session = self.started(request, sink).id;
         let position = format!("request {index}");
         let record =
             Record::new(session, request.non_empty("requestId").unwrap_or(&position), sink);
@@ -94,7 +89,9 @@ impl Chat {
                 self.has_folder = true;
             }
         }
-        request::read(request, index, &record, sink);
+        request::begin(request, index, sink);
+        self.started(request, sink).model(model(request), sink);
+        request::read(request, &record, sink);
     }
 
     fn started(&mut self, request: &Json, sink: &mut Sink) -> &mut SessionTracker {
@@ -112,7 +109,11 @@ impl Chat {
 
 fn model<'a>(request: &'a Json) -> &'a str {
     let resolved = request.get("result").get("metadata").non_empty("resolvedModel");
-    chosen_model(resolved.unwrap_or(request.str("modelId")))
+    let chosen = request.str("modelId");
+    // Only the chosen name says that a local server ran the model.
+    let is_local =
+        chosen.split_once('/').is_some_and(|(server, _)| LOCAL_SERVERS.contains(&server));
+    chosen_model(resolved.filter(|_| !is_local).unwrap_or(chosen))
 }
 
 /// The path in a serialised URI, or in a location that has one.

@@ -33,11 +33,15 @@ const DISPLAY_ONLY: &[&str] = &[
     "voiceProgress",
 ];
 
-pub(super) fn read(request: &Json, index: usize, record: &Record, sink: &mut Sink) {
-    let first_place = index as i64 * PLACES_PER_REQUEST + 1;
-    let asked = json::time(request.get("timestamp"));
-    asked.inspect(|&at| sink.date(at));
-    sink.place.line = first_place;
+/// Moves to the time and place of the request with this `index`.
+pub(super) fn begin(request: &Json, index: usize, sink: &mut Sink) {
+    json::time(request.get("timestamp")).inspect(|&at| sink.date(at));
+    sink.place.line = index as i64 * PLACES_PER_REQUEST + 1;
+}
+
+/// Reads the request that was just [begun](begin).
+pub(super) fn read(request: &Json, record: &Record, sink: &mut Sink) {
+    let (first_place, asked) = (sink.place.line, json::time(request.get("timestamp")));
     prompt(request, record, sink);
 
     let parts = request.get("response").items();

@@ -217,3 +217,14 @@ fn an_edit_that_no_arguments_spell_out_has_the_text_that_the_editor_applied() {
         assert_eq!(of_kind(&reading, "file_seen").first().map(|it| &it.content.text[..]), whole);
     }
 }
+
+#[test]
+fn the_model_is_named_after_the_session_starts_and_a_local_one_keeps_its_server() {
+    let mut asked = request("r", "Hi");
+    asked["modelId"] = "ollama/qwen3-coder".into();
+    asked["result"] = json!({"metadata": {"resolvedModel": "qwen3-coder"}});
+    let reading = read("copilot/chat", &[chat(&[asked])]);
+    let kinds = Vec::from_iter(reading.events.iter().map(|event| event.fact.kind()));
+    assert_eq!(kinds[..3], ["session_started", "model_named", "prompt_submitted"]);
+    assert_eq!(reading.events[1].fact, Fact::ModelNamed { model: "ollama/qwen3-coder".into() });
+}

@@ -1,4 +1,4 @@
-//! One launch of Aider, which is a session. It has no id, and its steps have no times.
+//! A session, from one start of Aider to the next. Aider gives it no id, and its steps no times.
 
 use std::path::Path;
 
@@ -15,11 +15,12 @@ const MAX_ECHO_BYTES: usize = 4096;
 const MAX_NOTICE_BYTES: usize = 1 << 16;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Launch {
+pub(super) struct Session {
     /// The local time of the launch as Aider wrote it, which no time zone changes.
     started: String,
     /// Set when something is first typed, so that an empty launch is not a session.
-    session: Option<SessionId>,
+    #[serde(rename = "session")]
+    id: Option<SessionId>,
     /// The file's last session before this one.
     previous: Option<SessionId>,
     steps: u64,
@@ -58,6 +59,9 @@ pub(super) struct Turn {
     pub may_run_commands: bool,
     /// Whether the model has replied, and no line of tokens has followed yet.
     pub awaits_tokens: bool,
+    /// Where the last reply began.
+    #[serde(default)]
+    reply_line: i64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,11 +71,11 @@ struct Notice {
     text: String,
 }
 
-impl Launch {
+impl Session {
     pub fn next(&self, started: NaiveDateTime, sink: &mut Sink) -> Self {
         sink.date(sink.local(started));
         let started = started.format("%Y%m%d-%H%M%S").to_string();
-        let previous = self.session.or(self.previous);
+        let previous = self.id.or(self.previous);
         // Launches within one second share an id, and must not share keys.
         let steps = if started == self.started { self.steps } else { 0 };
         Self { started, previous, steps, ..Self::default() }
@@ -82,7 +86,7 @@ impl Launch {
     }
 
     pub fn has_started(&self) -> bool {
-        self.session.is_some()
+        self.id.is_some()
     }
 
     /// Whether `text` is the start of what Aider may be repeating.
@@ -128,6 +132,7 @@ impl Launch {
         // An architect's reply becomes the prompt for the editor model.
         let hands_over = self.turn.is_architects && !self.turn.is_editors;
         self.echo = if hands_over { outline(said) } else { String::new() };
+        self.turn.reply_line = line;
         self.turn.proposals = ProposedEdits::of(said);
         self.turn.awaits_tokens |= self.turn.awaits_reply;
         (self.turn.response, self.turn.awaits_reply, self.turn.is_command) =
@@ -143,8 +148,7 @@ impl Launch {
 
     /// Says so if the last reply got no line of tokens, as when it was interrupted.
     pub fn end_response(&mut self, sink: &mut Sink) {
-        if let Some(session) = self.session.filter(|_| std::mem::take(&mut self.turn.awaits_tokens))
-        {
+        if let Some(session) = self.id.filter(|_| std::mem::take(&mut self.turn.awaits_tokens)) {
             let fact = Fact::UsageReported(Usage::unrecorded(self.model()));
             Record::new(session, &self.turn.response, sink).emit(
                 "",
@@ -152,6 +156,15 @@ impl Launch {
                 Content::default(),
                 sink,
             );
+        }
+    }
+
+    /// Says so if the file stops between a reply and its line of tokens.
+    pub fn pause(&self, sink: &mut Sink) {
+        if let Some(session) = self.id.filter(|_| self.turn.awaits_tokens) {
+            let reply = Record::new(session, &self.turn.response, sink);
+            sink.place.line = self.turn.reply_line;
+            reply.emit("", Fact::UsageAwaited, Content::default(), sink);
         }
     }
 
@@ -176,8 +189,8 @@ impl Launch {
     pub fn step(&mut self, line: i64, sink: &mut Sink) -> Record {
         self.finish(sink);
         sink.place.line = line;
-        let session = self.session.unwrap_or_else(|| self.start(sink));
-        (self.session, self.steps) = (Some(session), self.steps + 1);
+        let session = self.id.unwrap_or_else(|| self.start(sink));
+        (self.id, self.steps) = (Some(session), self.steps + 1);
         Record::new(session, &format!("step-{}", self.steps), sink)
     }
 
