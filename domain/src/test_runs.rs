@@ -39,10 +39,10 @@ const SUMMARIES: &[(&str, &str)] = &[
     (r"FAILED \| \d+ passed", r"ok \| N passed"),
     // Playwright
     (r"N failed\r?\n +(\[|\S+:\d+:\d+ )", r"N passed \([\d.]+m?s?\)"),
-    // RSpec and ExUnit
+    // RSpec, Jasmine, Bats and ExUnit
     (
-        r"(\d+ \w+, )*\d+ (examples?|tests?), N failures?",
-        r"(\d+ \w+, )*N (examples?|tests?), 0 failures",
+        r"(\d+ \w+, )*\d+ (examples?|specs?|tests?), N failures?",
+        r"(\d+ \w+, )*N (examples?|specs?|tests?), 0 failures",
     ),
     // Minitest
     (
@@ -58,8 +58,30 @@ const SUMMARIES: &[(&str, &str)] = &[
     (r"\d+ tests? completed, N failed|\d+% tests passed, N tests failed", r"100% tests passed"),
     // dotnet test
     (r"Failed! +- Failed: ", r"Passed! +- Failed: "),
+    (r"Test summary: total: \d+, failed: N", r"Test summary: total: N, failed: 0"),
     // PHPUnit
-    (r"Tests: \d+, Assertions: \d+, (Errors|Failures): ", r"OK \(N tests?, \d+ assertions?\)"),
+    (
+        r"Tests: \d+, Assertions: \d+, (Errors|Failures): ",
+        r"OK \(N tests?, \d+ assertions?\)|OK, but (there were issues|some tests were skipped)!",
+    ),
+    // GoogleTest
+    (r"\[  FAILED  \] N tests?, listed", r"\[  PASSED  \] N tests?\."),
+    // Catch2
+    (
+        r"test cases: +\d+ \|( +\d+ \w+ \|)* +N failed( \||\r?$)",
+        r"All tests passed \(N assertions?",
+    ),
+    // Dart and Flutter
+    (r"\d+:\d+ \+\d+( ~\d+)? -N: Some tests failed", r"\d+:\d+ \+N( ~\d+)?: All tests passed!"),
+    // ScalaTest
+    (r"(\[info\] )?Tests: succeeded \d+, failed N", r"(\[info\] )?Tests: succeeded N, failed 0"),
+    // Perl's prove
+    (r"Files=\d+, Tests=.*\s+Result: FAIL", r"Files=\d+, Tests=N.*\s+Result: PASS"),
+    // Swift Testing
+    (
+        r"\S+ +Test run with \d+ tests? .*failed after",
+        r"\S+ +Test run with N tests? .*passed after",
+    ),
     // XCTest
     (
         r"Executed \d+ tests?, with (.* and )?N failures?",
@@ -165,6 +187,33 @@ mod tests {
             ),
             ("3 tests completed, 1 failed", "100% tests passed, 0 tests failed out of 3"),
             ("Failed!  - Failed:     1, Passed:     2", "Passed!  - Failed:     0, Passed:     3"),
+            ("3 specs, 1 failure", "3 specs, 0 failures, 1 pending spec"),
+            (
+                "Test summary: total: 3, failed: 1, succeeded: 2",
+                "Test summary: total: 3, failed: 0, succeeded: 3",
+            ),
+            (
+                "Tests: 3, Assertions: 4, Errors: 1.",
+                "OK, but there were issues!\nTests: 3, Assertions: 4, Deprecations: 1.",
+            ),
+            ("[  FAILED  ] 1 test, listed below:", "[  PASSED  ] 2 tests."),
+            (
+                "test cases: 2 | 1 passed | 1 failed",
+                "All tests passed (3 assertions in 2 test cases)",
+            ),
+            ("00:01 +2 -1: Some tests failed.", "00:01 +2 ~1: All tests passed!"),
+            (
+                "[info] Tests: succeeded 2, failed 1, canceled 0",
+                "[info] Tests: succeeded 3, failed 0, canceled 0",
+            ),
+            (
+                "Files=1, Tests=2,  0 wallclock secs\nResult: FAIL",
+                "Files=1, Tests=2,  0 wallclock secs\nResult: PASS",
+            ),
+            (
+                "✘ Test run with 4 tests in 1 suite failed after 0.1 seconds with 1 issue.",
+                "✔ Test run with 4 tests passed after 0.1 seconds.",
+            ),
             ("Tests: 3, Assertions: 4, Failures: 1.", "OK (3 tests, 4 assertions)"),
             (
                 "\t Executed 3 tests, with 1 failure (0 unexpected)",

@@ -9,7 +9,12 @@ use annals_domain::{
 };
 use annals_eventstore::{Result, Store};
 
-use crate::{Standing, files::family, ledger::Entries, usage::RecentCalls};
+use crate::{
+    Standing,
+    files::{family, written_by_commands},
+    ledger::Entries,
+    usage::RecentCalls,
+};
 
 /// One step, with what happened between it and the next.
 #[derive(Clone, Debug)]
@@ -24,6 +29,8 @@ pub struct OutlineStep {
     pub standing: Standing,
     /// On the result of a command that ran tests, how they ended.
     pub tests: Option<TestResult>,
+    /// On a command, the files whose text it spelt out.
+    pub written: Vec<String>,
     /// What the session itself spent.
     pub spent: Spent,
     /// What its sub-agents spent, at any depth.
@@ -61,6 +68,7 @@ pub async fn outline(
     prices: &PriceTable,
 ) -> Result<Vec<OutlineStep>> {
     let (known, family) = (crate::known_secrets(store).await?, family(store, session).await?);
+    let written = written_by_commands(store, session, &family).await?;
     let mut client = store.client().await?;
     let db = client.transaction().await?;
     let tests = crate::audit::test_results(&db, store.tenant(), &[session]).await?;
@@ -79,6 +87,7 @@ pub async fn outline(
                     label: label(),
                     standing,
                     tests: tests.get(&entry.position).copied(),
+                    written: Vec::new(),
                     spent: Spent::default(),
                     sub_agents_spent: Spent::default(),
                     sub_agents_changed: Vec::new(),
@@ -99,8 +108,15 @@ pub async fn outline(
         return Ok(steps);
     }
     let unknown = Spent { accuracy: Accuracy::Incomplete, ..Spent::default() };
-    meters.remove(&session);
+    if meters.remove(&session).is_some_and(|meter| meter.awaited.is_some()) {
+        own.push((steps.len() - 1, unknown));
+    }
     delegated.extend(meters.values().filter_map(|meter| Some((meter.uncounted()?, unknown))));
+    let is_missing = |step: &&OutlineStep| {
+        step.standing == Standing::Own
+            && matches!(step.fact, Fact::SubAgentStarted { child, .. } if !family.contains(&child))
+    };
+    delegated.extend(steps.iter().filter(is_missing).map(|step| (step.at, unknown)));
 
     // A sub-agent's work goes with the last step that the session had taken by then.
     let clocks = Vec::from_iter(steps.iter().scan(Timestamp::MIN_UTC, |clock, step| {
@@ -111,6 +127,12 @@ pub async fn outline(
     own.into_iter().for_each(|(index, spent)| steps[index].spent.add(spent));
     delegated.into_iter().for_each(|(at, spent)| steps[step_at(at)].sub_agents_spent.add(spent));
     changes.into_iter().for_each(|(at, path)| steps[step_at(at)].sub_agents_changed.push(path));
+    for (writer, step, path) in written {
+        let Some(step) = steps.get_mut((step.0 as usize).saturating_sub(1)) else { continue };
+        let paths =
+            if writer == session { &mut step.written } else { &mut step.sub_agents_changed };
+        paths.push(known.mask(&path).into());
+    }
     Ok(steps)
 }
 
@@ -119,6 +141,7 @@ pub async fn outline(
 struct Meter {
     recent: RecentCalls<(Usage, ContextBand)>,
     answered: Option<Timestamp>,
+    awaited: Option<Timestamp>,
     has_tokens: bool,
 }
 
@@ -129,6 +152,7 @@ impl Meter {
             Fact::UsageReported(usage) => {
                 let band = ContextBand::of(usage.tokens.context());
                 self.recent.push((usage.clone(), band), usage.tokens);
+                self.awaited = None;
                 (usage, band)
             }
             Fact::ClosingUsageReported(closing) => {
@@ -148,6 +172,10 @@ impl Meter {
                 self.answered.get_or_insert(at);
                 return None;
             }
+            Fact::UsageAwaited => {
+                self.awaited = Some(at);
+                return None;
+            }
             _ => return None,
         };
         let (cost, has_tokens) = (prices.price(&usage, band, at), usage.tokens.total() > 0);
@@ -160,8 +188,8 @@ impl Meter {
         })
     }
 
-    /// When a model first answered, if no tokens were ever recorded.
+    /// When a call was made whose tokens were not recorded, if any was.
     fn uncounted(&self) -> Option<Timestamp> {
-        self.answered.filter(|_| !self.has_tokens)
+        self.answered.filter(|_| !self.has_tokens).or(self.awaited)
     }
 }

@@ -187,3 +187,19 @@ fn the_api_pages_through_the_same_rows_and_gives_csv() {
     server.get("/api/v1/audit/files?outcome=fine").fails(400, "takes ok, failed");
     server.api("POST", "/redactions").body(json!({"secret": "abc"})).send().fails(400, "from 6 to");
 }
+
+#[test]
+fn files_named_by_a_variable_or_found_by_find_are_audited_and_written_ones_count_as_changed() {
+    let session = Claude::new("s")
+        .prompt("Tidy")
+        .bash("f=notes.md; cat > \"$f\" <<'E'\nHello\nE", "", FEW)
+        .bash("find build -name '*.o' -delete; find . -name '*.rs'; make > log", "", FEW);
+    let home = Home::with(&session);
+    let paths = |options| column(&home.json(format!("audit files {options}")), "path");
+    assert_eq!(paths("--deletes"), ["/home/dev/shop/build/**/*.o"]);
+    assert_eq!(paths("--writes notes"), ["/home/dev/shop/notes.md"]);
+    home.ok("diff s").prints("+Hello");
+    let mut written = column(&home.serve().json("/sessions/s/outline"), "written");
+    written.retain(|paths| !paths.is_null());
+    assert_eq!(written, [json!(["/home/dev/shop/notes.md"])]);
+}

@@ -25,10 +25,11 @@ export function showTotals(panel, marks, step) {
 
   const past = marks.slice(0, step);
   const own = past.filter((mark) => !mark.inherited);
-  const ownFiles = new Set(own.filter((mark) => mark.kind === "file_changed" && mark.label).map((mark) => mark.label));
+  /** @param {Mark} mark */
+  const changedBy = (mark) => (mark.kind === "file_changed" && mark.label && !mark.inherited ? [mark.label] : (mark.written ?? []));
+  const ownFiles = new Set(own.flatMap(changedBy));
   for (const [index, mark] of past.entries()) {
-    const changed = mark.kind === "file_changed" && mark.label && !mark.inherited ? [mark.label] : [];
-    for (const path of changed.concat(mark.sub_agents_changed ?? [])) files.set(path, { step: index + 1, times: (files.get(path)?.times ?? 0) + 1 });
+    for (const path of changedBy(mark).concat(mark.sub_agents_changed ?? [])) files.set(path, { step: index + 1, times: (files.get(path)?.times ?? 0) + 1 });
   }
   for (const mark of own) {
     if (mark.tool) {

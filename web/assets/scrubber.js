@@ -13,6 +13,7 @@ import { count } from "./panel.js";
  * @property {boolean} [failed]
  * @property {boolean} [inherited]
  * @property {{name: string, ms: number}} [tool]
+ * @property {string[]} [written]
  * @property {Spent} [spent]
  * @property {Spent} [sub_agents_spent]
  * @property {string[]} [sub_agents_changed]

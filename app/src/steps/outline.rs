@@ -30,6 +30,9 @@ pub struct OutlineStep {
     /// On a result: the tool, and how long it took.
     #[serde(skip_serializing_if = "Option::is_none")]
     tool: Option<ToolTime>,
+    /// On a command: the files whose text it spelt out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    written: Vec<String>,
     /// What the session itself spent between this step and the next.
     #[serde(skip_serializing_if = "Option::is_none")]
     spent: Option<Spent>,
@@ -111,6 +114,7 @@ pub async fn outline(app: &App, name: &str) -> Result<Vec<OutlineStep>> {
                 name: name.into(),
                 ms: (step.at - called).num_milliseconds().max(0),
             }),
+            written: step.written.clone(),
             spent: Spent::if_any(step.spent),
             sub_agents_spent: Spent::if_any(step.sub_agents_spent),
             sub_agents_changed: step.sub_agents_changed.clone(),

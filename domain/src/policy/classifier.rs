@@ -387,7 +387,7 @@ impl<'a> Classifier<'a> {
             let words = [program.clone()].into_iter().chain(rest.iter().map(|it| it.text.clone()));
             invocations.push(Invocation { words: words.collect(), writes: Vec::new() });
         }
-        let removed = files::removed(&program, &given);
+        let removed = files::removed(&program, rest, &given);
         for (path, is_known) in removed.iter().map(|file| self.directory.resolve(file)) {
             if is_known && !path.is_empty() && !nesting.is_elsewhere && !nesting.is_guess {
                 list(&mut self.removes, &path);

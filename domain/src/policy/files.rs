@@ -130,8 +130,8 @@ pub fn named<'a>(program: &str, given: &'a Arguments) -> Option<Vec<(Access, &'a
 }
 
 /// The files, folders and globs that a command removes.
-pub fn removed<'a>(program: &str, given: &'a Arguments) -> Vec<&'a Word> {
-    let operands = given.operands.iter().map(|operand| operand.word);
+pub fn removed(program: &str, words: &[Word], given: &Arguments) -> Vec<Word> {
+    let operands = given.operands.iter().map(|operand| operand.word.clone());
     match program {
         "rm" | "rmdir" | "unlink" | "trash" => operands.collect(),
         "shred" if given.has("-u --remove") => operands.collect(),
@@ -140,8 +140,31 @@ pub fn removed<'a>(program: &str, given: &'a Arguments) -> Vec<&'a Word> {
         "git" if given.texts().next() == Some("rm") && !given.has("--cached -n --dry-run -C") => {
             operands.skip(1).collect()
         }
+        "find" => removed_by_find(words),
         _ => Vec::new(),
     }
+}
+
+/// A glob under each of the folders in which `find` deletes what it finds.
+fn removed_by_find(words: &[Word]) -> Vec<Word> {
+    let has = |names| words.iter().any(|word| listed(names, &word.text));
+    let values =
+        |options| words.windows(2).filter(move |it| listed(options, &it[0].text)).map(|it| &it[1]);
+    if !has("-delete") && !values("-exec -execdir").any(|it| listed("rm rmdir unlink", &it.text)) {
+        return Vec::new();
+    }
+    let name = values("-name").next().filter(|it| it.is_literal() && !has("! -not -o -or"));
+    let starts = words.iter().skip_while(|word| listed("-H -L -P -E", &word.text));
+    let mut folders =
+        Vec::from_iter(starts.take_while(|it| !it.text.starts_with(['-', '(', '!'])).cloned());
+    if folders.is_empty() {
+        folders.push(Word::literal("."));
+    }
+    for folder in &mut folders {
+        folder.text =
+            format!("{}/**/{}", folder.text.trim_end_matches('/'), name.map_or("*", |it| &it.text));
+    }
+    folders
 }
 
 /// The working directory after the line's `cd` commands so far. It is empty at the start, and

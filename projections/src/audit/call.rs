@@ -7,7 +7,7 @@ use std::{
 
 use annals_domain::{
     Action, Fact, SessionId,
-    policy::{Policy, Verdict},
+    policy::{self, Policy, Verdict},
     test_runs::TestResult,
     text,
 };
@@ -95,7 +95,17 @@ impl CallAuditor {
         if let Some(known) = self.seen.get(command) {
             return known.clone();
         }
-        let judged = self.policy.classify(command);
+        let mut judged = self.policy.classify(command);
+        // The policy trusts no variable and misreads some here-strings, yet both can name a file.
+        let may_name_more =
+            command.contains('$') && command.contains('=') || command.contains("<<<");
+        for edit in if may_name_more { policy::edits(command) } else { Vec::new() } {
+            let files =
+                if edit.written.is_some() { &mut judged.alters } else { &mut judged.removes };
+            if !files.contains(&edit.path) {
+                files.push(edit.path);
+            }
+        }
         let storable = |texts: Vec<String>| texts.iter().map(|it| stored_text(it)).collect();
         let audited = AuditedCall {
             risky: judged.verdict != Verdict::Allow,

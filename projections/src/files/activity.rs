@@ -85,10 +85,44 @@ async fn entries(store: &Store, session: SessionId, family: &[SessionId]) -> Res
     Ok(entries.into_iter().map(|(_, entry)| entry).collect())
 }
 
+/// Each file whose text a command of `family` spelt out, with who wrote it and the step of the top
+/// `session`.
+pub(crate) async fn written_by_commands(
+    store: &Store,
+    session: SessionId,
+    family: &[SessionId],
+) -> Result<Vec<(SessionId, StepNumber, String)>> {
+    let query = "select distinct position from file_touches t
+        where tenant = $1 and session = any($2) and is_change
+            and (select kind from ledger where tenant = $1 and position = t.position) = 'tool_called'";
+    let commands = store.query(query, &[&store.tenant(), &family]).await?.column::<Position>()?;
+    if commands.is_empty() {
+        return Ok(Vec::new());
+    }
+    let commands = BTreeSet::from_iter(commands);
+    let mut activity = FileActivity::with_unread_calls(store, session, family).await?;
+    activity.events.retain(|event| event.is_own && commands.contains(&event.position));
+    activity.read_calls(store).await?;
+    let written = activity.events.iter().flat_map(|event| {
+        event.written_files().into_iter().map(|path| (event.session, event.step, path))
+    });
+    Ok(written.collect())
+}
+
 impl FileActivity {
     pub async fn of(store: &Store, session: SessionId) -> Result<Self> {
         let family = family(store, session).await?;
-        let entries = entries(store, session, &family).await?;
+        let mut activity = Self::with_unread_calls(store, session, &family).await?;
+        activity.read_calls(store).await?;
+        Ok(activity)
+    }
+
+    async fn with_unread_calls(
+        store: &Store,
+        session: SessionId,
+        family: &[SessionId],
+    ) -> Result<Self> {
+        let entries = entries(store, session, family).await?;
         let indexed = "select position, path, moved_from from file_touches where tenant = $1 and session = any($2)";
         let rows = store.query(indexed, &[&store.tenant(), &family]).await?;
         let paths: HashMap<Position, (String, Option<String>)> = rows
@@ -186,9 +220,7 @@ impl FileActivity {
             .into_iter()
             .flatten()
             .map(|event| FileEvent { step: event.step.min(steps), ..event });
-        let mut activity = Self { folder, steps, events: events.collect() };
-        activity.read_calls(store).await?;
-        Ok(activity)
+        Ok(Self { folder, steps, events: events.collect() })
     }
 
     /// Fills in what each read and each command was about.

@@ -13,7 +13,7 @@ use annals_eventstore::{
 };
 
 /// Raising this rebuilds the projection.
-pub(crate) const VERSION: i32 = 3;
+pub(crate) const VERSION: i32 = 4;
 /// Each has `tenant` and `session` columns.
 pub(crate) const TABLES: &[&str] = &["file_touches", "commit_calls"];
 

@@ -11,6 +11,7 @@ mod index;
 mod version;
 
 pub use activity::family;
+pub(crate) use activity::written_by_commands;
 use annals_domain::{ChangeKind, Content, SessionId, StepNumber, files::FileAction, secrets};
 use annals_eventstore::Store;
 use annals_workspace::ReadError;

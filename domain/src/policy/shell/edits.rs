@@ -6,11 +6,20 @@ use tree_sitter::Node;
 
 use super::{
     Word, parser, printing,
-    words::{self, source},
+    words::{self, Variables, source},
 };
-use crate::policy::{arguments::Arguments, files::WorkingDirectory, syntax::listed};
+use crate::policy::{
+    arguments::Arguments,
+    files::{MAX_PATH_BYTES, WorkingDirectory},
+    syntax::listed,
+};
 
 const MAX_BYTES: usize = 1 << 20;
+/// How many shells deep a command is followed.
+const MAX_DEPTH: usize = 3;
+const MAX_VARIABLES: usize = 32;
+/// Each edit holds a copy of its text.
+const MAX_EDITS: usize = 200;
 
 /// What one command does to one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,28 +53,47 @@ struct Statement<'a> {
 struct Reader<'a> {
     text: &'a str,
     directory: WorkingDirectory,
+    variables: Variables,
+    depth: usize,
     edits: Vec<ShellEdit>,
 }
 
 /// The edits that the text of `line` spells out, in order.
 pub fn edits(line: &str) -> Vec<ShellEdit> {
+    edits_from(line, &WorkingDirectory::START, 0)
+}
+
+fn edits_from(line: &str, directory: &WorkingDirectory, depth: usize) -> Vec<ShellEdit> {
+    let read = |text: &str| read(text, directory.clone(), depth);
     let mended = || line.contains("<<").then(|| read(&parser::with_plain_here_documents(line)))?;
     read(line).or_else(mended).unwrap_or_default()
 }
 
-fn read(text: &str) -> Option<Vec<ShellEdit>> {
-    let tree = (text.len() <= MAX_BYTES).then(|| parser::parse(text))??;
+fn read(text: &str, directory: WorkingDirectory, depth: usize) -> Option<Vec<ShellEdit>> {
+    // The grammar knows no here-string after another redirection. It reads this as one from a file,
+    // and the operator is taken from `text`.
+    let tree = (text.len() <= MAX_BYTES).then(|| parser::parse(&text.replace("<<<", "<  ")))??;
     let node = Some(tree.root_node()).filter(|root| !root.has_error())?;
-    let mut reader = Reader { text, directory: WorkingDirectory::START, edits: Vec::new() };
+    let mut reader =
+        Reader { text, directory, variables: Variables::new(), depth, edits: Vec::new() };
     let mut pending = vec![Statement { node, redirects: Vec::new(), is_piped: false }];
     let mut printed = None;
     while let Some(statement) = pending.pop() {
         match statement.node.kind() {
-            "program" | "list" | "pipeline" | "redirected_statement" => {
+            "program" | "list" | "pipeline" | "redirected_statement" | "variable_assignments" => {
                 pending.extend(statement.parts().into_iter().rev());
             }
             "command" => printed = reader.command(&statement, printed),
+            "variable_assignment" => reader.assign(statement.node),
+            "declaration_command" if source(statement.node, text).starts_with("export ") => {
+                statement.node.named_children(&mut node.walk()).for_each(|it| reader.assign(it));
+            }
             kind => {
+                // A loop or a branch may set any variable that it does more than read.
+                let code = source(statement.node, text);
+                reader.variables.retain(|name, _| {
+                    code.match_indices(name).all(|(at, _)| !is_bare_name(code, at, name))
+                });
                 if kind != "subshell" && source(statement.node, text).contains("cd ") {
                     reader.directory = WorkingDirectory::UNKNOWN;
                 }
@@ -114,12 +142,34 @@ impl Statement<'_> {
 }
 
 impl Reader<'_> {
+    /// Notes the value of a variable, if the shell would hand it on as one word wherever it is used.
+    fn assign(&mut self, assignment: Node) {
+        let Some(name) = assignment.child_by_field_name("name") else { return };
+        let name = source(name, self.text);
+        let value = assignment.child_by_field_name("value").map(|value| self.word(value));
+        let is_sure = source(assignment, self.text).starts_with(&format!("{name}="))
+            && !self.text.contains(&format!("|| {name}="));
+        let is_plain = |it: &Word| {
+            it.text.len() <= MAX_PATH_BYTES && !it.text.contains([' ', '\t', '\n', '*', '?', '['])
+        };
+        match value.filter(|value| is_sure && is_plain(value)) {
+            Some(value) if self.variables.len() < MAX_VARIABLES => {
+                self.variables.insert(name.into(), value)
+            }
+            _ => self.variables.remove(name),
+        };
+    }
+
+    fn word(&self, node: Node) -> Word {
+        words::expanded(node, self.text, &self.variables)
+    }
+
     /// Notes the edits of a command, and returns what it prints if its text shows that.
     fn command(&mut self, statement: &Statement, piped: Stream) -> Stream {
         let (node, text) = (statement.node, self.text);
         let mut parts = Vec::from_iter(node.child_by_field_name("name"));
         parts.extend(node.children_by_field_name("argument", &mut node.walk()));
-        let words = Vec::from_iter(parts.iter().map(|part| words::word(*part, text)));
+        let words = Vec::from_iter(parts.iter().map(|part| self.word(*part)));
         let mut is_plain = parts.iter().all(|part| is_as_written(*part, text));
 
         let (mut input, mut output) = (piped.filter(|_| statement.is_piped), None);
@@ -133,12 +183,12 @@ impl Reader<'_> {
             match (redirect.kind(), operator.trim_start_matches('1')) {
                 ("heredoc_redirect", _) => input = here_document(redirect, text),
                 (_, "<<<") => {
-                    let word = words::word(last, text);
+                    let word = self.word(last);
                     input = Some((format!("{}\n", word.text), word.is_literal()));
                 }
                 (_, "<") => input = None,
-                (_, ">" | ">|" | "&>") => output = Some((words::word(last, text), false)),
-                (_, ">>" | "&>>") => output = Some((words::word(last, text), true)),
+                (_, ">" | ">|" | "&>") => output = Some((self.word(last), false)),
+                (_, ">>" | "&>>") => output = Some((self.word(last), true)),
                 _ => {}
             }
         }
@@ -159,13 +209,33 @@ impl Reader<'_> {
                 operands.for_each(|file| self.edit(file, None));
                 None
             }
+            "bash" | "sh" | "zsh" | "dash" => {
+                self.shell(rest);
+                None
+            }
             _ => printing::output(&program, rest)
                 .map(|text| (text, rest.iter().all(Word::is_literal))),
         };
         self.directory.follow(&program, &given);
+        if listed("read source . eval mapfile getopts", &program)
+            || program == "printf" && given.has("-v")
+        {
+            self.variables.clear();
+        }
         let Some((file, appends)) = output else { return printed };
         self.write(&file, &printed, appends);
         None
+    }
+
+    /// Notes the edits of the code that a shell is given with `-c`.
+    fn shell(&mut self, arguments: &[Word]) {
+        let options = arguments.iter().take_while(|word| word.text.starts_with('-')).count();
+        let is_code = |word: &Word| !word.text.starts_with("--") && word.text.contains('c');
+        let code = arguments.get(options).filter(|_| arguments[..options].iter().any(is_code));
+        if let Some(code) = code.filter(|code| code.is_literal() && self.depth < MAX_DEPTH) {
+            self.edits.extend(edits_from(&code.text, &self.directory, self.depth + 1));
+            self.edits.truncate(MAX_EDITS);
+        }
     }
 
     fn write(&mut self, file: &Word, stream: &Stream, appends: bool) {
@@ -175,14 +245,19 @@ impl Reader<'_> {
     }
 
     fn edit(&mut self, file: &Word, written: Option<WrittenText>) {
-        /// Each edit holds a copy of its text.
-        const MAX_EDITS: usize = 200;
         let (path, is_known) = self.directory.resolve(file);
         let is_file = !path.is_empty() && !crate::paths::is_device(&path);
         if is_known && is_file && self.edits.len() < MAX_EDITS {
             self.edits.push(ShellEdit { path, written });
         }
     }
+}
+
+/// Whether the `name` at byte `at` of `code` is a word of its own, and no expansion.
+fn is_bare_name(code: &str, at: usize, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    !code[..at].ends_with(|c| is_in_name(c) || "${-".contains(c))
+        && !code[at + name.len()..].starts_with(is_in_name)
 }
 
 /// Whether the shell hands this word on as one argument, with only its quotes removed.
@@ -250,6 +325,12 @@ mod tests {
             ("echo 'x  y' z > a; echo -n w 1>>a 2>b", "a>x  y z\n a>>w"),
             ("echo -e 'x\\ny' | tee a", "a>x\ny\n"),
             ("printf '%s=%d%%\\n' x 1 y 2 > a || true", "a>x=1%\ny=2%\n"),
+            ("cat > a <<< 'x y'", "a>x y\n"),
+            ("tee -a a <<< \"x\" >/dev/null && cat >> b <<<y; ls", "a>>x\n b>>y\n"),
+            ("f=a; cat > \"$f\" <<'E'\nx\nE\nf=b\necho y > $f", "a>x\n b>y\n"),
+            ("export d=s && f=\"${d}/a\" && cd $d && echo x > $f.txt", "s/s/a.txt>x\n"),
+            ("f=$HOME/a; if [ -f \"$f\" ]; then ls; fi; echo x > $f", "~/a>x\n"),
+            ("cd s; sudo bash -lc 'cd t; echo x > a'; echo y > b", "s/t/a>x\n s/b>y\n"),
             (": > a; rm -f a b", "a> -a -b"),
         ];
         assert_eq!(cases.map(|(line, _)| (line, found(line))), cases.map(|(a, b)| (a, b.into())));
@@ -265,6 +346,14 @@ mod tests {
             "echo * > a",
             "echo 'x\\ny' > a",
             "echo x > $file",
+            "f=$(mktemp); echo x > $f",
+            "f=a; f+=b; echo x > $f",
+            "f=a; test -e a || f=b; echo x > $f",
+            "f=a; for f in b c; do ls; done; echo x > $f",
+            "f=a; read f; echo x > $f",
+            "f=a ls; echo x > $f",
+            "f=a; bash -c 'echo x > $f'",
+            "bash run.sh -c 'echo x > a'",
             "echo x > a y",
             "echo x | sort > a",
             "echo x; tee a",

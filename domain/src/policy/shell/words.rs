@@ -1,5 +1,7 @@
 //! Removing Bash's quoting from a word.
 
+use std::collections::BTreeMap;
+
 use tree_sitter::Node;
 
 use super::{PIPE_FILE, UNKNOWN, Word};
@@ -8,22 +10,45 @@ pub fn source<'a>(node: Node, text: &'a str) -> &'a str {
     text.get(node.start_byte()..node.end_byte().min(text.len())).unwrap_or_default()
 }
 
+/// The variables whose values a line has spelt out so far.
+pub type Variables = BTreeMap<String, Word>;
+
 pub fn word(node: Node, text: &str) -> Word {
+    expanded(node, text, &Variables::new())
+}
+
+/// The word with the values of `variables` in their places.
+pub fn expanded(node: Node, text: &str, variables: &Variables) -> Word {
     let mut word = Word::default();
-    append(&mut word, node, text);
+    expand(&mut word, node, text, variables);
     word
 }
 
-/// Adds what `node` says to `word`. It stops at substitutions, so it recurses twice at most.
+/// Adds what `node` says to `word`.
 pub fn append(word: &mut Word, node: Node, text: &str) {
+    expand(word, node, text, &Variables::new());
+}
+
+/// This stops at substitutions, so it recurses twice at most.
+fn expand(word: &mut Word, node: Node, text: &str, variables: &Variables) {
     let written = source(node, text);
+    let name = || written.trim_start().trim_start_matches(['$', '{']).trim_end_matches('}');
+    if matches!(node.kind(), "simple_expansion" | "expansion")
+        && let Some(value) = variables.get(name())
+    {
+        return if value.is_literal() {
+            word.text += &value.text
+        } else {
+            word.push_expansion(&value.text)
+        };
+    }
     match node.kind() {
         "command_name" | "concatenation" | "translated_string" => {
             let mut cursor = node.walk();
             let mut parts = node.children(&mut cursor).peekable();
             while let Some(part) = parts.next() {
                 if part.kind() != "$" || parts.peek().is_none_or(|next| next.kind() != "string") {
-                    append(word, part, text);
+                    expand(word, part, text, variables);
                 }
             }
         }
@@ -35,7 +60,7 @@ pub fn append(word: &mut Word, node: Node, text: &str) {
                 if part.kind() != "string_content" {
                     let space = source(part, text).len() - source(part, text).trim_start().len();
                     unescape(&mut word.text, between(from, part.start_byte() + space), "$`\"\\");
-                    append(word, part, text);
+                    expand(word, part, text, variables);
                     from = part.end_byte();
                 }
             }
