@@ -46,7 +46,7 @@ test("a worker's question is answered on the root's page, and the org's page fol
   await page.goto(org);
   await shows(cells(page, 3), ["completed", "completed", "completed"]);
   await shows(cells(page, 1), ["coordinator", "├─ general-1", "└─ explore-1 outside the org"]);
-  await shows(cells(page, 7), /^(\$0\.\d\d\n?){3}$/);
+  await shows(cells(page, 7), /^\$0\.24 \(own \$0\.12\)\n\$0\.06\n\$0\.06$/);
   await shows(page.locator("#merged"), /general-1 run_shell rm -rf build.*The shop is in order/);
 
   await page.getByRole("link", { name: "Messages" }).click();

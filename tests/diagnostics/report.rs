@@ -169,3 +169,17 @@ fn under_every_filter_the_report_agrees_with_usage() {
         }
     }
 }
+
+#[test]
+fn a_session_is_an_outlier_by_what_it_cost_with_its_sub_agents() {
+    let plain = |id: &str| Claude::new(id).prompt("Go").reply("Done", FEW);
+    let dear = [100_000, 100_000, 0, 0];
+    let lead = plain("lead").delegate(("a", "Look"), FEW, |it| it.reply("Seen", dear), dear);
+    let home = Home::with(&(Vec::from(["b", "c", "d", "e"].map(plain)), lead));
+    let findings = &home.json("diagnostics")["findings"];
+    assert_eq!(column(findings, "source_id"), ["lead"]);
+    for field in ["cost_usd", "total_cost_usd"] {
+        assert_eq!(findings[0][field], home.session("lead")[field], "{field}");
+    }
+    home.ok("diagnostics").prints("$1.80 (own ");
+}

@@ -18,5 +18,9 @@ pub fn compared(comparison: &Comparison) -> [String; 3] {
 
 /// The cost, command, file or message that `finding` is about.
 pub fn finding_subject(finding: &Finding) -> Option<String> {
-    finding.cost_usd.map(dollars).or_else(|| finding.subject.clone())
+    let Some(whole) = finding.total_cost_usd else { return finding.subject.clone() };
+    Some(match finding.cost_usd.filter(|own| *own < whole) {
+        Some(own) => format!("{} (own {})", dollars(whole), dollars(own)),
+        None => dollars(whole),
+    })
 }

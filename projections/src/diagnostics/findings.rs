@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use annals_domain::{SessionId, StepNumber, Timestamp};
+use annals_domain::{Relation, SessionId, StepNumber, Timestamp};
 use annals_eventstore::{Result, Store, row_struct};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -78,8 +78,10 @@ pub struct Finding {
     pub subject: Option<String>,
     /// How often it failed or was undone, or how many median sessions the cost would pay for.
     pub times: i32,
-    /// The cost of an outlier.
+    /// What an outlier cost by itself.
     pub cost_usd: Option<f64>,
+    /// What it cost with its sub-agents, which is what makes it an outlier.
+    pub total_cost_usd: Option<f64>,
 }
 
 impl Finding {
@@ -91,8 +93,20 @@ impl Finding {
         times: i32,
     ) -> Self {
         let Session { source_id, agent, title, .. } = session.clone();
-        let (session, subject, cost_usd) = (session.id, None, None);
-        Self { kind, session, source_id, agent, title, step, at, subject, times, cost_usd }
+        let (session, subject, cost_usd, total_cost_usd) = (session.id, None, None, None);
+        Self {
+            kind,
+            session,
+            source_id,
+            agent,
+            title,
+            step,
+            at,
+            subject,
+            times,
+            cost_usd,
+            total_cost_usd,
+        }
     }
 }
 
@@ -108,7 +122,7 @@ row_struct! {
 }
 
 /// The findings by kind; within each, the worst and then the newest first. `used` is grouped by
-/// session.
+/// session, with sub-agents added.
 pub(super) async fn find(
     store: &Store,
     filter: &Filter,
@@ -139,14 +153,18 @@ pub(super) async fn find(
 
 fn outliers(data: &DiagnosticData, span: QuarterSpan, used: &usage::Report) -> Vec<Finding> {
     let priced = used.groups.iter().filter_map(|group| {
-        let cost = group.totals.cost_usd().filter(|cost| *cost > 0.0)?;
-        Some((group.keys[0].parse::<SessionId>().ok()?, cost))
+        let session = data.cards.get(&group.keys[0].parse().ok()?)?;
+        let is_in_parents_cost =
+            matches!(session.parent, Some((parent, Relation::SubAgent)) if data.cards.contains_key(&parent));
+        let cost = group.whole().cost_usd().filter(|cost| *cost > 0.0 && !is_in_parents_cost)?;
+        Some((session.id, (cost, group.totals.cost_usd())))
     });
     let mut costs: HashMap<_, _> = priced.collect();
-    let Some((median, fence)) = median_and_fence(costs.values().copied().collect()) else {
+    let Some((median, fence)) = median_and_fence(costs.values().map(|(cost, _)| *cost).collect())
+    else {
         return Vec::new();
     };
-    costs.retain(|_, cost| *cost > fence);
+    costs.retain(|_, (cost, _)| *cost > fence);
 
     let mut heaviest = HashMap::new();
     for samples in data.samples().filter(|samples| costs.contains_key(&samples.session.id)) {
@@ -158,14 +176,14 @@ fn outliers(data: &DiagnosticData, span: QuarterSpan, used: &usage::Report) -> V
             }
         }
     }
-    let finding = |(id, cost): (SessionId, f64)| {
+    let finding = |(id, (cost, own)): (SessionId, (f64, _))| {
         let (session, times) = (data.cards.get(&id)?, (cost / median).round() as i32);
         let turn = heaviest
             .get(&id)
             .map(|(_, step, quarter)| (StepNumber(step.0.into()), quarter.start()));
         let (step, at) = turn.unwrap_or((StepNumber(1), session.started_at));
         let finding = Finding::new(FindingKind::CostOutlier, session, step, at, times);
-        Some(Finding { cost_usd: Some(cost), ..finding })
+        Some(Finding { cost_usd: own, total_cost_usd: Some(cost), ..finding })
     };
     costs.into_iter().filter_map(finding).collect()
 }

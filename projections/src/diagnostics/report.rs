@@ -131,8 +131,9 @@ pub async fn report(
     let data = DiagnosticData::load(store, &widest).await?;
     let groupings: [&[Dimension]; 3] =
         [&[Dimension::Model], &[Dimension::Agent], &[Dimension::Session]];
-    let [by_model, by_agent, by_session] =
+    let [by_model, by_agent, mut by_session] =
         usage::reports(store, filter, groupings, prices, zone).await?;
+    by_session.add_sub_agents(store, &[Dimension::Session]).await?;
 
     let period = async |since, until| {
         let filter = Filter { since: Some(since), until: Some(until), ..filter.clone() };

@@ -98,7 +98,7 @@ fn table(tree: &AgentTree) -> Markup {
                     td.title.task title=(it.session.title) { (format::title(&it.session)) }
                     td.number.minor { (format::count(totals.tool_calls)) }
                     td.number.minor { (format::tokens(totals)) }
-                    td.number { (format::cost(totals)) }
+                    td.number { (format::session_cost(totals, it.session.with_sub_agents.as_ref())) }
                 }
             } }
         } }

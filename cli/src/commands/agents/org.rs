@@ -183,7 +183,7 @@ async fn show(cli: &Cli, app: &App, root: SessionId) -> Result {
             (PLAIN, it.agent.clone()),
             (style, it.state(now)),
             (PLAIN, format::tokens(&it.session.totals)),
-            (PLAIN, format::cost(&it.session.totals)),
+            (PLAIN, format::session_cost(&it.session.totals, it.session.with_sub_agents.as_ref())),
             (FAINT, format::title(&it.session).into()),
         ]);
     }
