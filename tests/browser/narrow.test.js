@@ -20,7 +20,7 @@ const { test } = appWith(wide, plain);
 
 /** Code and tables may scroll within themselves; the page and its main parts may not. */
 async function assertFits(page) {
-  const overflowing = await page.locator("html, body, .top, main, #session-header, #transcript, #player, #panel, #session-list, dialog, #palette-results").evaluateAll((parts) =>
+  const overflowing = await page.locator("html, body, .top, .top nav, main, #session-header, #transcript, #player, #panel, #session-list, dialog, #palette-results").evaluateAll((parts) =>
     parts.filter((part) => part.scrollWidth > part.clientWidth + 1 || part.getBoundingClientRect().right > innerWidth + 1).map((part) => `${part.localName}#${part.id}`),
   );
   assert.deepEqual(overflowing, [], `${page.url()} overflows in ${overflowing}`);
