@@ -57,6 +57,14 @@ fn the_store_of_every_release_opens_whole_and_verifies() {
         assert_ne!(home.import(), 0);
         assert_eq!(told(&home), expected, "{}, read again", folder.display());
         home.ok(["verify", "--seal", &file("seal.json")]);
+        let readers = "select format, reader_version from cursors where not erased";
+        for row in home.sql().query(readers, &[]).unwrap() {
+            let format = annals_sources::format_named(row.get(0)).unwrap();
+            assert_eq!(row.get::<_, i32>(1), format.version, "{}", format.name);
+        }
+        assert_has(&home.session("origin"), json!({"title": "Rounding", "starred": true}));
+        assert_has(&home.session("forgotten"), json!({"title": "(forgotten)"}));
+        home.ok("export redacted --reveal").prints("login [redacted]").never_mentions("walrus77");
 
         // Its originals, its cursors and its tombstones still work.
         home.ok("restore illustrated");
