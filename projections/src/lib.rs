@@ -1,8 +1,8 @@
 //! The read models, and the runner that keeps them up with the log.
 //!
 //! Some fold events: the ledger, which decides what counts once, and the indexes of text, files
-//! and secrets. The timeline, usage, audit, diagnostics and session cards are then computed
-//! afresh from the ledger for each session that changed. All are functions of the set of events,
+//! and secrets. The timeline, usage, audit, diagnostics and session cards are then folded
+//! from the ledger for each session that changed. All are functions of the set of events,
 //! so neither the order of import nor a rebuild changes an answer.
 
 pub mod agents;

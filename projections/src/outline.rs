@@ -12,7 +12,7 @@ use annals_eventstore::{Result, Store};
 use crate::{
     Standing,
     files::{family, written_by_commands},
-    ledger::Entries,
+    timeline::ShownEntries,
     usage::RecentCalls,
 };
 
@@ -72,7 +72,7 @@ pub async fn outline(
     let mut client = store.client().await?;
     let db = client.transaction().await?;
     let tests = crate::audit::test_results(&db, store.tenant(), &[session]).await?;
-    let mut entries = Entries::of(&db, store.tenant(), &family).await?;
+    let mut entries = ShownEntries::of(&db, store.tenant(), &family).await?;
     let (mut steps, mut own) = (Vec::new(), Vec::new());
     let (mut delegated, mut changes) = (Vec::new(), Vec::new());
     let mut meters = HashMap::<SessionId, Meter>::new();

@@ -1,6 +1,9 @@
 //! The list of read models, with their versions and tables.
 
-use crate::{audit, diagnostics, files, secrets};
+use crate::{
+    audit::AuditFold, diagnostics::DiagnosticsFold, files, recompute::SessionFold, secrets,
+    timeline::TimelineFold, usage::UsageFold,
+};
 
 /// A read model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,21 +53,32 @@ impl Projection {
         self.definition().1
     }
 
-    pub(crate) fn tables(self) -> &'static [&'static str] {
-        self.definition().2
+    pub(crate) fn tables(self) -> Vec<&'static str> {
+        let of_fold = match self {
+            Self::Ledger => return vec!["ledger_notes", "contested_keys", "tied_owners"],
+            Self::Search => return vec!["search_ranges"],
+            Self::Files => return files::TABLES.into(),
+            Self::Secrets => return secrets::TABLES.into(),
+            Self::Sessions => return vec!["sessions"],
+            Self::Timeline => TimelineFold::TABLES,
+            Self::Usage => UsageFold::TABLES,
+            Self::Audit => AuditFold::TABLES,
+            Self::Diagnostics => DiagnosticsFold::TABLES,
+        };
+        of_fold.iter().map(|table| table.name).collect()
     }
 
-    fn definition(self) -> (&'static str, i32, &'static [&'static str]) {
+    fn definition(self) -> (&'static str, i32) {
         match self {
-            Self::Ledger => ("ledger", 7, &["ledger_notes", "contested_keys"]),
-            Self::Search => ("search", 2, &["search_ranges"]),
-            Self::Files => ("files", files::VERSION, files::TABLES),
-            Self::Secrets => ("secrets", 2, secrets::TABLES),
-            Self::Audit => ("audit", 4, audit::AuditFold::TABLES),
-            Self::Diagnostics => ("diagnostics", 3, diagnostics::DiagnosticsFold::TABLES),
-            Self::Timeline => ("timeline", 1, &["timeline_pages"]),
-            Self::Usage => ("usage", 2, &["usage_rollups"]),
-            Self::Sessions => ("sessions", 2, &["sessions"]),
+            Self::Ledger => ("ledger", 7),
+            Self::Search => ("search", 2),
+            Self::Files => ("files", files::VERSION),
+            Self::Secrets => ("secrets", 2),
+            Self::Audit => ("audit", 4),
+            Self::Diagnostics => ("diagnostics", 4),
+            Self::Timeline => ("timeline", 2),
+            Self::Usage => ("usage", 3),
+            Self::Sessions => ("sessions", 3),
         }
     }
 }

@@ -85,11 +85,8 @@ pub async fn rebuild(store: &Store, projections: &[Projection]) -> Result<()> {
     reset(&db, store.tenant(), projections).await?;
     db.commit().await?;
     // Vacuumed, so that the new rows reuse the space of the old.
-    let tables: Vec<_> = with_dependants(projections)
-        .iter()
-        .flat_map(|projection| projection.tables())
-        .copied()
-        .collect();
+    let tables: Vec<_> =
+        with_dependants(projections).iter().flat_map(|projection| projection.tables()).collect();
     client.batch_execute(&format!("vacuum (truncate false) {}", tables.join(", "))).await?;
     drop(client);
     catch_up(store).await
@@ -142,7 +139,8 @@ async fn reset_one(db: &Transaction<'_>, tenant: TenantId, projection: Projectio
     if matches!(projection, Projection::Ledger | Projection::Secrets)
         || RECOMPUTED.contains(&projection)
     {
-        let all_stale = "insert into stale_sessions select distinct tenant, session from log_events where tenant = $1 on conflict do nothing";
+        let all_stale = "insert into stale_sessions select distinct tenant, session from log_events where tenant = $1
+            on conflict (tenant, session) do update set since = 0";
         sql::execute(db, all_stale, &[&tenant]).await?;
         restarted.extend(RECOMPUTED.map(Projection::name));
     }
@@ -198,8 +196,9 @@ pub(crate) async fn fold_batch(
         let erased = beyond(reached[0]).iter().filter(|recorded| erases(&recorded.event.fact));
         let mut changed = replica::sessions_cleaned_by(store, &db, beyond(reached[0])).await?;
         changed.extend(erased.map(|recorded| recorded.event.session));
-        for session in changed {
-            refold(store, &db, session, reached.map(|reached| reached.max(through))).await?;
+        if !changed.is_empty() {
+            let reached = reached.map(|reached| reached.max(through));
+            refold(store, &db, &Vec::from_iter(changed), reached).await?;
         }
         move_checkpoints(&db, tenant, &FOLDED, through).await?;
     }
@@ -228,18 +227,18 @@ fn erases(fact: &Fact) -> bool {
     )
 }
 
-/// Makes a session's rows what they would be had its erased content never been folded.
+/// Makes the rows of `sessions` what they would be had their erased content never been folded.
 async fn refold(
     store: &Store,
     db: &Transaction<'_>,
-    session: SessionId,
+    sessions: &[SessionId],
     reached: [Position; FOLDED.len()],
 ) -> Result<()> {
     let (tenant, [ledger_at, ..]) = (store.tenant(), reached);
-    let positions = ledger::clear(db, tenant, session, ledger_at).await?;
+    let positions = ledger::clear(db, tenant, sessions, ledger_at).await?;
     for table in FOLDED[1..].iter().flat_map(|projection| projection.tables()) {
-        let clear = format!("delete from {table} where tenant = $1 and session = $2");
-        db.execute(&clear, &[&tenant, &session]).await?;
+        let clear = format!("delete from {table} where tenant = $1 and session = any($2)");
+        db.execute(&clear, &[&tenant, &sessions]).await?;
     }
     for positions in positions.chunks(EVENTS_AT_ONCE as usize) {
         let events = store.read_at(db, positions).await?;
@@ -263,7 +262,7 @@ pub(crate) async fn recompute_some(
     }
     let sessions = recompute::stale(&db, tenant, skipped).await?;
     if !sessions.is_empty() {
-        recompute::recompute(store, &db, sessions.clone(), ledger_at).await?;
+        recompute::recompute(store, &db, &sessions, ledger_at).await?;
     } else if skipped.is_empty() {
         move_checkpoints(&db, tenant, &RECOMPUTED, ledger_at).await?;
     }

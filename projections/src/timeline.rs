@@ -1,6 +1,7 @@
 //! A session's steps in order. Pages of positions point into the log; nothing is copied.
 
 mod live_merge;
+mod shown;
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
@@ -10,13 +11,23 @@ use annals_domain::{
 };
 use annals_eventstore::{
     Error, Result, Store,
-    sql::{self, CopyIn, GenericClient, Transaction},
+    sql::{self, GenericClient},
 };
 
-pub(crate) use self::live_merge::{LiveHistoryMerge, hidden_by_merge};
-use crate::{Standing, audit, ledger::Entry, recompute::SessionFold};
+pub(crate) use self::{
+    live_merge::{hidden_by_merge, is_work_from_file, launched, merge},
+    shown::ShownEntries,
+};
+use crate::{
+    Standing, audit,
+    ledger::Entry,
+    recompute::{SessionFold, SessionRows, Table},
+};
 
-pub(crate) const PAGE_STEPS: i64 = 256;
+/// The last page is written again for each new step. The view `v1_steps` has this number too.
+pub(crate) const PAGE_STEPS: i64 = 64;
+const PAGES: Table =
+    Table { name: "timeline_pages", part: "page", columns: "positions, stand_ins, standings" };
 
 /// Where one step is in the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,7 +192,7 @@ pub async fn locate(
         .collect())
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Page {
     number: i32,
     positions: Vec<Position>,
@@ -189,16 +200,22 @@ struct Page {
     standings: Vec<i16>,
 }
 
-#[derive(Default)]
+impl Page {
+    fn add_to(self, rows: &mut SessionRows) {
+        rows.add(&PAGES, self.number, &[&self.positions, &self.stand_ins, &self.standings]);
+    }
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct TimelineFold {
     current: Page,
-    ready: Vec<(SessionId, Page)>,
+    full: Vec<Page>,
 }
 
 impl SessionFold for TimelineFold {
-    const TABLE: &str = "timeline_pages";
+    const TABLES: &[Table] = &[PAGES];
 
-    fn entry(&mut self, entry: &Entry) {
+    fn apply(&mut self, entry: &Entry) {
         if !entry.fact.is_step() {
             return;
         }
@@ -207,33 +224,17 @@ impl SessionFold for TimelineFold {
         self.current.standings.push(entry.standing as i16);
         if self.current.positions.len() as i64 == PAGE_STEPS {
             let next = Page { number: self.current.number + 1, ..Page::default() };
-            self.ready.push((entry.session, std::mem::replace(&mut self.current, next)));
+            self.full.push(std::mem::replace(&mut self.current, next));
         }
     }
 
-    fn end(&mut self, session: SessionId) {
-        let last = std::mem::take(&mut self.current);
-        self.ready.extend((!last.positions.is_empty()).then_some((session, last)));
+    fn take_settled(&mut self, rows: &mut SessionRows) {
+        self.full.drain(..).for_each(|page| page.add_to(rows));
     }
 
-    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let mut copy = CopyIn::start(
-            db,
-            Self::TABLE,
-            "tenant, session, page, positions, stand_ins, standings",
-        )
-        .await?;
-        for (session, page) in self.ready.drain(..) {
-            copy.row(&[
-                &tenant,
-                &session,
-                &page.number,
-                &page.positions,
-                &page.stand_ins,
-                &page.standings,
-            ])
-            .await?;
+    fn finish(self, rows: &mut SessionRows) {
+        if !self.current.positions.is_empty() {
+            self.current.add_to(rows);
         }
-        copy.finish().await
     }
 }

@@ -3,6 +3,7 @@
 mod append;
 mod append_only;
 mod devices;
+mod incremental;
 mod projectors;
 mod released;
 mod subscribe;

@@ -17,7 +17,7 @@ use tokio_postgres::{
 pub(crate) use self::connection::TransactionSetup;
 pub use self::{
     connection::{Client, GenericClient},
-    copy::CopyIn,
+    copy::{CopyIn, RowFormat},
     rows::{Columns, Fields, FromRow, Rows},
 };
 use crate::Result;

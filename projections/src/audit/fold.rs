@@ -3,23 +3,37 @@
 use std::collections::{HashMap, VecDeque};
 
 use annals_domain::{
-    Action, ChangeKind, Decider, Fact, Outcome, Position, SessionId, StepNumber, TenantId,
-    Timestamp, paths,
+    Action, ChangeKind, Decider, Fact, Outcome, Position, StepNumber, Timestamp, paths,
 };
-use annals_eventstore::{
-    Result,
-    sql::{CopyIn, Transaction},
-};
+use annals_eventstore::sql::Values;
 
-use super::{Access, AuditedCall, DECIDERS, OUTCOMES, stored, test_runs::TestRunFold};
-use crate::{Standing, ledger::Entry, recompute::SessionFold};
+use super::{
+    Access, AuditedCall, DECIDERS, OUTCOMES, stored,
+    test_runs::{TEST_RUNS, TestRunFold},
+};
+use crate::{
+    Standing,
+    ledger::Entry,
+    recompute::{SessionFold, SessionRows, Table},
+};
 
 /// A call that is still unanswered this many calls later is taken to have no answer.
 const OPEN_CALLS: usize = 1024;
+const COMMANDS: Table = Table {
+    name: "audit_commands",
+    part: "step",
+    columns: "at, position, prompt_step, outcome, decider, exit_code, risky, is_cut, command, programs",
+};
+const FILES: Table = Table {
+    name: "audit_files",
+    part: "step",
+    columns: "at, prompt_step, outcome, decider, access, by_command, outside, scratch, sensitive, path",
+};
+const PROMPTS: Table = Table { name: "audit_prompts", part: "step", columns: "prompt" };
 
+#[derive(Clone)]
 struct Call {
     id: String,
-    session: SessionId,
     at: Timestamp,
     step: StepNumber,
     position: Position,
@@ -31,6 +45,7 @@ struct Call {
     touched: Vec<FileAccess>,
 }
 
+#[derive(Clone)]
 struct FileAccess {
     step: StepNumber,
     access: Access,
@@ -41,8 +56,8 @@ struct FileAccess {
     is_named: bool,
 }
 
-/// The state of the session that is being folded.
-#[derive(Default)]
+/// What later entries are read against.
+#[derive(Clone, Default)]
 struct SessionState {
     step: StepNumber,
     prompt: Option<(StepNumber, String)>,
@@ -56,12 +71,12 @@ struct SessionState {
     numbers: HashMap<String, usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct AuditFold {
     current: SessionState,
-    calls: Vec<Call>,
+    closed: Vec<Call>,
     tests: TestRunFold,
-    prompts: Vec<(SessionId, StepNumber, String)>,
+    prompts: Vec<(StepNumber, String)>,
 }
 
 impl SessionState {
@@ -91,8 +106,6 @@ impl SessionState {
 }
 
 impl AuditFold {
-    pub const TABLES: &[&str] = &[Self::TABLE, "audit_files", "audit_prompts", "test_runs"];
-
     fn open(
         &mut self,
         entry: &Entry,
@@ -102,13 +115,11 @@ impl AuditFold {
     ) {
         let session = &mut self.current;
         if !std::mem::replace(&mut session.is_prompt_kept, true) {
-            let prompt = session.prompt.clone();
-            self.prompts.extend(prompt.map(|(step, text)| (entry.session, step, text)));
+            self.prompts.extend(session.prompt.clone());
         }
         session.numbers.insert(id.into(), session.closed + session.open.len());
         session.open.push_back(Call {
             id: id.into(),
-            session: entry.session,
             at: entry.at,
             step: session.step,
             position: entry.stand_in.unwrap_or(entry.position),
@@ -126,7 +137,7 @@ impl AuditFold {
                 session.numbers.remove(&oldest.id);
             }
             session.closed += 1;
-            self.calls.push(oldest);
+            self.closed.push(oldest);
         }
     }
 
@@ -165,13 +176,13 @@ impl AuditFold {
 }
 
 impl SessionFold for AuditFold {
-    const TABLE: &str = "audit_commands";
+    const TABLES: &[Table] = &[COMMANDS, FILES, PROMPTS, TEST_RUNS];
 
-    fn entry(&mut self, entry: &Entry) {
+    fn apply(&mut self, entry: &Entry) {
         let Entry { fact, label, .. } = entry;
         let session = &mut self.current;
         session.step += i64::from(fact.is_step());
-        self.tests.entry(entry, session.step);
+        self.tests.apply(entry, session.step);
         match fact {
             Fact::PromptSubmitted | Fact::MessageReceived => {
                 (session.prompt, session.is_prompt_kept) =
@@ -209,74 +220,43 @@ impl SessionFold for AuditFold {
         }
     }
 
-    fn end(&mut self, _: SessionId) {
-        self.calls.extend(std::mem::take(&mut self.current).open);
-        self.tests.end();
+    fn take_settled(&mut self, rows: &mut SessionRows) {
+        self.closed.drain(..).for_each(|call| call.add_to(rows));
+        self.prompts.drain(..).for_each(|(step, prompt)| rows.add(&PROMPTS, step.0, &[&prompt]));
+        self.tests.take_settled(rows);
     }
 
-    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let calls = std::mem::take(&mut self.calls);
-        if !calls.is_empty() {
-            write_commands(db, tenant, &calls).await?;
-            write_files(db, tenant, &calls).await?;
-        }
-        if !self.prompts.is_empty() {
-            let mut copy =
-                CopyIn::start(db, "audit_prompts", "tenant, session, step, prompt").await?;
-            for (session, step, prompt) in self.prompts.drain(..) {
-                copy.row(&[&tenant, &session, &step, &prompt]).await?;
-            }
-            copy.finish().await?;
-        }
-        self.tests.write(db, tenant).await
+    fn finish(self, rows: &mut SessionRows) {
+        self.current.open.iter().for_each(|call| call.add_to(rows));
     }
 }
 
-async fn write_commands(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> Result<()> {
-    let columns = "tenant, session, at, step, position, prompt_step, outcome, decider, exit_code, risky, is_cut, command, programs";
-    let mut copy = CopyIn::start(db, "audit_commands", columns).await?;
-    for call in calls {
-        let Call { session, at, step, position, prompt_step, exit_code, .. } = call;
-        let Some(AuditedCall { subject, is_cut, risky, programs, .. }) = &call.command else {
-            continue;
-        };
-        let outcome = stored(&OUTCOMES, call.outcome);
-        let decider = call.decider.map(|by| stored(&DECIDERS, by));
-        copy.row(&[
-            &tenant,
-            session,
-            at,
-            step,
-            position,
-            prompt_step,
-            &outcome,
-            &decider,
-            exit_code,
-            risky,
-            is_cut,
-            subject,
-            programs,
-        ])
-        .await?;
-    }
-    copy.finish().await
-}
-
-async fn write_files(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> Result<()> {
-    let columns = "tenant, session, at, step, prompt_step, outcome, decider, access, by_command, outside, scratch, sensitive, path";
-    let mut copy = CopyIn::start(db, "audit_files", columns).await?;
-    for call in calls {
-        let Call { session, at, prompt_step, .. } = call;
-        let decider = call.decider.map(|by| stored(&DECIDERS, by));
-        for FileAccess { step, access, path, outside, scratch, is_named } in &call.touched {
-            let outcome = stored(&OUTCOMES, if *is_named { call.outcome } else { Outcome::Ok });
-            let (access, sensitive) = (stored(&Access::ALL, *access), paths::sensitivity(path));
-            let by_command = call.command.is_some();
-            copy.row(&[
-                &tenant,
-                session,
+impl Call {
+    fn add_to(&self, rows: &mut SessionRows) {
+        let Self { at, step, position, prompt_step, exit_code, .. } = self;
+        let decider = self.decider.map(|by| stored(&DECIDERS, by));
+        if let Some(AuditedCall { subject, is_cut, risky, programs, .. }) = &self.command {
+            let outcome = stored(&OUTCOMES, self.outcome);
+            let values: Values = &[
                 at,
-                step,
+                position,
+                prompt_step,
+                &outcome,
+                &decider,
+                exit_code,
+                risky,
+                is_cut,
+                subject,
+                programs,
+            ];
+            rows.add(&COMMANDS, step.0, values);
+        }
+        for FileAccess { step, access, path, outside, scratch, is_named } in &self.touched {
+            let outcome = stored(&OUTCOMES, if *is_named { self.outcome } else { Outcome::Ok });
+            let (access, sensitive) = (stored(&Access::ALL, *access), paths::sensitivity(path));
+            let by_command = self.command.is_some();
+            let values: Values = &[
+                at,
                 prompt_step,
                 &outcome,
                 &decider,
@@ -286,9 +266,8 @@ async fn write_files(db: &Transaction<'_>, tenant: TenantId, calls: &[Call]) -> 
                 scratch,
                 &sensitive,
                 path,
-            ])
-            .await?;
+            ];
+            rows.add(&FILES, step.0, values);
         }
     }
-    copy.finish().await
 }

@@ -8,22 +8,28 @@ use annals_domain::{
 };
 use annals_eventstore::{
     Result,
-    sql::{self, CopyIn, GenericClient, Transaction},
+    sql::{self, GenericClient},
 };
 
 use super::AuditedCall;
-use crate::ledger::Entry;
+use crate::{
+    ledger::Entry,
+    recompute::{SessionRows, Table},
+};
+
+pub(super) const TEST_RUNS: Table =
+    Table { name: "test_runs", part: "position", columns: "step, passed" };
 
 /// Pairs each summary with its command. Inherited runs are kept too, since a replay shows them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct TestRunFold {
     /// The step of each of this session's commands that could run tests.
     commands: HashMap<String, StepNumber>,
-    runs: Vec<(SessionId, StepNumber, Position, bool)>,
+    runs: Vec<(StepNumber, Position, bool)>,
 }
 
 impl TestRunFold {
-    pub fn entry(&mut self, entry: &Entry, step: StepNumber) {
+    pub fn apply(&mut self, entry: &Entry, step: StepNumber) {
         let Some(noted) = entry.audited.as_deref() else { return };
         match &entry.fact {
             Fact::ToolCalled { call, action, .. } => {
@@ -38,26 +44,16 @@ impl TestRunFold {
             Fact::ToolFinished { call, .. } => {
                 let passed = noted == TestResult::Passed.name();
                 let called = self.commands.get(call);
-                self.runs.extend(called.map(|step| (entry.session, *step, entry.position, passed)));
+                self.runs.extend(called.map(|step| (*step, entry.position, passed)));
             }
             _ => {}
         }
     }
 
-    pub fn end(&mut self) {
-        self.commands.clear();
-    }
-
-    pub async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        if self.runs.is_empty() {
-            return Ok(());
+    pub fn take_settled(&mut self, rows: &mut SessionRows) {
+        for (step, position, passed) in self.runs.drain(..) {
+            rows.add(&TEST_RUNS, position.0, &[&step, &passed]);
         }
-        let columns = "tenant, session, step, position, passed";
-        let mut copy = CopyIn::start(db, "test_runs", columns).await?;
-        for (session, step, position, passed) in self.runs.drain(..) {
-            copy.row(&[&tenant, &session, &step, &position, &passed]).await?;
-        }
-        copy.finish().await
     }
 }
 

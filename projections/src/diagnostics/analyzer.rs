@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use annals_domain::{
-    Action, Fact, NoticeKind, Outcome, SessionId, StepNumber, Timestamp, Tokens, TurnOutcome,
+    Action, Fact, NoticeKind, Outcome, StepNumber, Timestamp, Tokens, TurnOutcome,
     diagnostics::allowlist::Language,
 };
 
 use super::{
     FindingKind,
+    pages::{SamplePage, SamplePages},
     sample::{Quarter, Sample, SampleKind},
     symptoms::{Symptom, SymptomDetector},
 };
@@ -28,9 +29,10 @@ pub(super) struct StepLocation {
 }
 
 /// Strings, each kept once and known by its number.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct NameTable(Vec<String>, HashMap<String, u32>);
 
+#[derive(Clone)]
 struct Call {
     location: StepLocation,
     /// The index of its sample. `None` for a call made by a script, since only the script is
@@ -39,10 +41,9 @@ struct Call {
     command: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct SessionAnalyzer {
     step: StepNumber,
-    launched: bool,
     /// The times that steps got from their file.
     file_times: BTreeSet<Timestamp>,
     /// The names of tools and languages.
@@ -51,7 +52,7 @@ pub(super) struct SessionAnalyzer {
     labels: NameTable,
     branch: Option<u32>,
     models: Vec<u32>,
-    samples: Vec<(StepLocation, SampleKind)>,
+    samples: SamplePages,
     calls: HashMap<String, Call>,
     /// The samples of the open turn and of the last turn.
     turn: Option<usize>,
@@ -69,21 +70,13 @@ pub(super) struct SessionAnalyzer {
     symptoms: SymptomDetector,
 }
 
-/// The samples of one model and branch.
-pub(super) struct PackedSamples {
+/// The samples of one page that are of one model and branch.
+pub(super) struct PackedSamples<'a> {
     pub first: Quarter,
     pub last: Quarter,
+    /// The names that they refer to.
+    pub names: &'a [String],
     pub samples: Vec<u8>,
-}
-
-/// A session, folded. Models and branches are numbers in `labels`.
-pub(super) struct SessionDiagnostics {
-    pub session: SessionId,
-    pub launched: bool,
-    pub names: Vec<String>,
-    pub labels: Vec<String>,
-    pub rows: BTreeMap<[u32; 2], PackedSamples>,
-    pub symptoms: Vec<([u32; 2], Symptom)>,
 }
 
 impl NameTable {
@@ -149,7 +142,6 @@ impl SessionAnalyzer {
                     *weight = weight.saturating_add(weight_of(usage.tokens));
                 }
             }
-            Fact::RunStarted { .. } => self.launched = true,
             Fact::RunEnded { crashed: true, .. } => {
                 self.crashes.extend(self.error.as_ref().map(|(sample, _)| *sample));
             }
@@ -161,8 +153,7 @@ impl SessionAnalyzer {
     }
 
     fn sample(&mut self, location: StepLocation, kind: SampleKind) -> usize {
-        self.samples.push((location, kind));
-        self.samples.len() - 1
+        self.samples.add((location, kind))
     }
 
     fn open_turn(&mut self, location: StepLocation) {
@@ -253,41 +244,57 @@ impl SessionAnalyzer {
         self.close_turn(outcome);
     }
 
-    pub fn finish(mut self, session: SessionId) -> SessionDiagnostics {
+    /// Takes out the pages of samples that no later entry can change.
+    pub fn take_settled(&mut self) -> Vec<SamplePage> {
+        let (answer, error) = (self.answer.as_ref(), self.error.as_ref());
+        let current = [self.turn, self.last_turn, answer.map(|it| it.0), error.map(|it| it.0)];
+        let open = self.calls.values().map(|call| call.sample).chain(current).flatten();
+        let open = BTreeSet::from_iter(open.map(SamplePages::page_of));
+        let calls = self.models.len();
+        self.samples.take_if(|page| {
+            let has_models = page.samples().all(|(_, (location, _))| location.calls < calls);
+            page.is_full() && has_models && !open.contains(&page.number)
+        })
+    }
+
+    /// Ends the session, and takes out the other pages and the symptoms.
+    pub fn finish(&mut self) -> (Vec<SamplePage>, Vec<Symptom>) {
         if self.has_replied {
             self.close_turn(TurnOutcome::Completed);
         }
-        let last = self.models.last().copied().unwrap_or_else(|| self.labels.number(""));
-        let row_of = |location: StepLocation| {
-            [self.models.get(location.calls).copied().unwrap_or(last), location.branch]
-        };
-
-        let mut symptoms = self.symptoms.finish();
-        symptoms.extend(self.error.map(|(sample, subject)| Symptom {
+        let mut symptoms = std::mem::take(&mut self.symptoms).finish();
+        symptoms.extend(self.error.take().map(|(sample, subject)| Symptom {
             kind: FindingKind::EndedOnError,
             location: self.samples[sample].0,
             times: 1,
             subject,
         }));
+        (self.samples.take_if(|_| true), symptoms)
+    }
+
+    pub fn model_and_branch(&self, location: StepLocation) -> [&str; 2] {
+        let label = |number: &u32| self.labels.0[*number as usize].as_str();
+        let model = self.models.get(location.calls).or(self.models.last());
+        [model.map_or("", label), label(&location.branch)]
+    }
+
+    /// The samples of `page`, by model and branch.
+    pub fn pack(&self, page: &SamplePage) -> BTreeMap<[&str; 2], PackedSamples<'_>> {
         let mut rows = BTreeMap::new();
-        let samples = self.samples.into_iter().enumerate();
-        for (_, (location, kind)) in
-            samples.filter(|(sample, _)| self.crashes.binary_search(sample).is_err())
-        {
+        let counted =
+            page.samples().filter(|(index, _)| self.crashes.binary_search(index).is_err());
+        for (_, &(location, kind)) in counted {
             let quarter = Quarter::of(location.at);
-            let empty = || PackedSamples { first: quarter, last: quarter, samples: Vec::new() };
-            let row = rows.entry(row_of(location)).or_insert_with(empty);
+            let empty =
+                || PackedSamples { first: quarter, last: quarter, names: &[], samples: Vec::new() };
+            let row = rows.entry(self.model_and_branch(location)).or_insert_with(empty);
             (row.first, row.last) = (row.first.min(quarter), row.last.max(quarter));
+            if let SampleKind::ToolCall { name, .. } | SampleKind::Edit { name } = kind {
+                row.names = &self.names.0[..row.names.len().max(name as usize + 1)];
+            }
             Sample { quarter, kind }.pack(&mut row.samples);
         }
-        SessionDiagnostics {
-            session,
-            launched: self.launched,
-            symptoms: symptoms.into_iter().map(|it| (row_of(it.location), it)).collect(),
-            names: self.names.0,
-            labels: self.labels.0,
-            rows,
-        }
+        rows
     }
 }
 

@@ -27,7 +27,6 @@ pub(super) struct DiagnosticData {
 row_struct! {
     struct SamplesRow {
         session: SessionId,
-        launched: bool,
         model: String,
         names: Vec<String>,
         packed: Vec<u8>,
@@ -67,22 +66,26 @@ impl DiagnosticData {
         let (tenant, db) = (store.tenant(), store.client().await?);
         let values = filter.values(&tenant, &[]);
         let samples = format!(
-            "select d.session, d.launched, d.model, d.names, d.marks as packed
+            "select d.session, d.model, d.names, d.marks as packed
             from diagnostic_marks d join sessions s using (tenant, session)
             where {SESSION_MATCHES} and {} and {ROW_MATCHES}",
             overlaps("d.first", "d.last")
         );
         let sessions = format!(
-            "select s.session from sessions s where {SESSION_MATCHES} and {}",
+            "select s.session, s.launched from sessions s where {SESSION_MATCHES} and {}",
             overlaps("s.started_at - interval '15 minutes'", "s.updated_at")
         );
         let rows = sql::query(&db, &samples, &values).await?.all::<SamplesRow>()?;
-        let ids = sql::query(&db, &sessions, &values).await?.column()?;
+        let sessions: Vec<(_, bool)> = sql::query(&db, &sessions, &values).await?.all()?;
         drop(db);
-        let cards = sessions::cards(store, &ids).await?;
+        let cards =
+            sessions::cards(store, &Vec::from_iter(sessions.iter().map(|(id, _)| *id))).await?;
         Ok(Self {
             cards: cards.into_iter().map(|card| (card.id, card)).collect(),
-            launched: rows.iter().filter(|row| row.launched).map(|row| row.session).collect(),
+            launched: sessions
+                .iter()
+                .filter_map(|(id, launched)| launched.then_some(*id))
+                .collect(),
             rows,
         })
     }

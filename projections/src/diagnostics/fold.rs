@@ -1,82 +1,62 @@
-//! Stores the samples and findings of each session.
+//! Stores the samples and findings of a session.
 
-use annals_domain::{SessionId, TenantId};
-use annals_eventstore::{
-    Result,
-    sql::{CopyIn, Transaction},
+use super::{analyzer::SessionAnalyzer, pages::SamplePage, symptoms::Symptom};
+use crate::{
+    ledger::Entry,
+    recompute::{SessionFold, SessionRows, Table},
 };
 
-use super::{
-    analyzer::{PackedSamples, SessionAnalyzer, SessionDiagnostics},
-    symptoms::Symptom,
+const MARKS: Table = Table {
+    name: "diagnostic_marks",
+    part: "part",
+    columns: "first, last, model, branch, names, marks",
 };
-use crate::{ledger::Entry, recompute::SessionFold, secrets};
+const FINDINGS: Table = Table {
+    name: "diagnostic_findings",
+    part: "step",
+    columns: "at, times, kind, model, branch, subject",
+};
 
-#[derive(Default)]
-pub(crate) struct DiagnosticsFold {
-    current: SessionAnalyzer,
-    ready: Vec<SessionDiagnostics>,
-}
-
-impl DiagnosticsFold {
-    pub const TABLES: &[&str] = &[Self::TABLE, "diagnostic_findings"];
-}
+#[derive(Clone, Default)]
+pub(crate) struct DiagnosticsFold(SessionAnalyzer);
 
 impl SessionFold for DiagnosticsFold {
-    const TABLE: &str = "diagnostic_marks";
+    const TABLES: &[Table] = &[MARKS, FINDINGS];
 
-    fn entry(&mut self, entry: &Entry) {
-        self.current.apply(entry);
+    fn apply(&mut self, entry: &Entry) {
+        self.0.apply(entry);
     }
 
-    fn end(&mut self, session: SessionId) {
-        self.ready.push(std::mem::take(&mut self.current).finish(session));
+    fn take_settled(&mut self, rows: &mut SessionRows) {
+        let pages = self.0.take_settled();
+        add_pages(&self.0, pages, rows);
     }
 
-    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let ready = std::mem::take(&mut self.ready);
-        if ready.is_empty() {
-            return Ok(());
+    fn finish(mut self, rows: &mut SessionRows) {
+        let (pages, symptoms) = self.0.finish();
+        add_pages(&self.0, pages, rows);
+        for symptom @ Symptom { kind, location, times, .. } in &symptoms {
+            let subject = symptom.shown_subject(rows.secrets());
+            let ([model, branch], kind) = (self.0.model_and_branch(*location), *kind as i16);
+            rows.add(
+                &FINDINGS,
+                location.step.0,
+                &[&location.at, times, &kind, &model, &branch, &subject],
+            );
         }
-        let columns = "tenant, session, first, last, launched, model, branch, names, marks";
-        let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
-        for SessionDiagnostics { session, launched, names, labels, rows, .. } in &ready {
-            for (row, PackedSamples { first, last, samples }) in rows {
-                let [model, branch] = row.map(|label| &labels[label as usize]);
-                let (first, last) = (first.start(), last.start());
-                copy.row(&[
-                    &tenant, session, &first, &last, launched, model, branch, names, samples,
-                ])
-                .await?;
-            }
-        }
-        copy.finish().await?;
+    }
+}
 
-        if ready.iter().all(|observed| observed.symptoms.is_empty()) {
-            return Ok(());
+fn add_pages(analyzer: &SessionAnalyzer, pages: Vec<SamplePage>, rows: &mut SessionRows) {
+    for page in pages {
+        for ([model, branch], packed) in analyzer.pack(&page) {
+            let (first, last) = (packed.first.start(), packed.last.start());
+            let part = page.number as i64;
+            rows.add(
+                &MARKS,
+                part,
+                &[&first, &last, &model, &branch, &packed.names, &packed.samples],
+            );
         }
-        let known = secrets::known_in(db, tenant).await?;
-        let columns = "tenant, session, at, step, times, kind, model, branch, subject";
-        let mut copy = CopyIn::start(db, "diagnostic_findings", columns).await?;
-        for SessionDiagnostics { session, labels, symptoms, .. } in &ready {
-            for (row, symptom @ Symptom { kind, location, times, .. }) in symptoms {
-                let subject = &symptom.shown_subject(&known);
-                let ([model, branch], kind) =
-                    (row.map(|label| &labels[label as usize]), *kind as i16);
-                copy.row(&[
-                    &tenant,
-                    session,
-                    &location.at,
-                    &location.step,
-                    times,
-                    &kind,
-                    model,
-                    branch,
-                    subject,
-                ])
-                .await?;
-            }
-        }
-        copy.finish().await
     }
 }

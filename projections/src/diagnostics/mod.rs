@@ -8,6 +8,7 @@ mod data;
 mod figures;
 mod findings;
 mod fold;
+mod pages;
 mod profile;
 mod report;
 mod sample;

@@ -54,7 +54,7 @@ impl Symptom {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct EditHistory {
     /// The sum of the digests so far, and the sums that it has had before.
     state: i64,
@@ -64,7 +64,7 @@ struct EditHistory {
     undos: Option<(StepLocation, i32)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct SymptomDetector {
     /// The failures since each command last succeeded, by the stored form of [`AuditedCall`].
     failing: HashMap<String, (StepLocation, i32)>,

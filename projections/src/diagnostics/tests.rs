@@ -65,11 +65,11 @@ impl Script {
     fn observed(&self) -> (Figures, Vec<(FindingKind, i64, i32)>) {
         let (mut analyzer, mut tally) = (SessionAnalyzer::default(), FiguresBuilder::default());
         self.0.iter().for_each(|entry| analyzer.apply(entry));
-        let observed = analyzer.finish(session());
-        let samples = observed.rows.values().flat_map(|row| Sample::unpack(&row.samples));
-        samples.for_each(|sample| tally.add(sample.kind));
-        let symptoms =
-            observed.symptoms.iter().map(|(_, it)| (it.kind, it.location.step.0, it.times));
+        let (pages, symptoms) = analyzer.finish();
+        for row in pages.iter().flat_map(|page| analyzer.pack(page).into_values()) {
+            Sample::unpack(&row.samples).for_each(|sample| tally.add(sample.kind));
+        }
+        let symptoms = symptoms.iter().map(|it| (it.kind, it.location.step.0, it.times));
         (tally.finish(None), symptoms.collect())
     }
 }

@@ -5,7 +5,6 @@ use annals_eventstore::{Result, row_struct, sql, sql::Transaction};
 use tokio_postgres::Portal;
 
 use super::{Standing, decode_fact};
-use crate::timeline::LiveHistoryMerge;
 
 const ENTRIES_AT_ONCE: i32 = 10_000;
 
@@ -46,34 +45,15 @@ row_struct! {
     }
 }
 
-pub(crate) struct Entries {
-    portal: Portal,
-    imported: ImportedTurns,
-    merge: LiveHistoryMerge,
-}
-
-/// Marks the messages of imported turns as inherited. No verdict can, since they share no key with
-/// their originals. Holds the session whose current turn is imported.
-#[derive(Default)]
-struct ImportedTurns(Option<SessionId>);
-
-impl ImportedTurns {
-    fn mark(&mut self, mut entry: Entry) -> Entry {
-        let is_copy = match entry.fact {
-            Fact::TurnImported => {
-                self.0 = Some(entry.session);
-                false
-            }
-            Fact::PromptSubmitted | Fact::AssistantSpoke => self.0 == Some(entry.session),
-            Fact::TurnEnded { .. } => self.0.take() == Some(entry.session),
-            _ => false,
-        };
-        if is_copy {
-            entry.standing = Standing::Inherited;
-        }
-        entry
+impl Entry {
+    /// What orders the entries of a session.
+    pub fn order(&self) -> (Place, Position) {
+        (self.place, self.position)
     }
 }
+
+/// The entries of some sessions, one session after another.
+pub(crate) struct Entries(Portal);
 
 impl Entries {
     pub async fn of(
@@ -81,52 +61,76 @@ impl Entries {
         tenant: TenantId,
         sessions: &[SessionId],
     ) -> Result<Self> {
-        let amended = |column: &str| {
-            // A side file completes an output, and may hold the summary of its tests.
-            let or_side_file = if column == "audited" { ", 'output_spilled'" } else { "" };
-            format!(
-                "case when stand_in is null then {column} else coalesce((
-                    select s.{column} from ledger s
-                    where s.tenant = $1 and s.position = l.stand_in and s.kind in (split_part(l.facts, '\"', 4){or_side_file})), {column})
-                end as {column}"
-            )
-        };
         // This avoids the `ledger` view: a full join is never planned as a look-up for each event.
-        let query = format!(
-            "select wanted.session, entries.* from unnest($2::uuid[]) wanted (session), lateral (
-                select position, at, standing, stand_in, owner, {}, clock, line from (
-                    (select position, at, clock, line, facts::text from log_events
-                        where tenant = $1 and session = wanted.session and position + 0 <= (
-                            select position from checkpoints where tenant = $1 and projection = 'ledger')) e
-                    full join (select * from ledger_notes where tenant = $1 and session = wanted.session) n
-                    using (position)) l
-                where coalesce(standing, 0) < $3::smallint order by clock, line, position) entries",
-            ["label", "facts", "audited", "edit"].map(amended).join(", "),
+        let query = select_entries(
+            "(select position, at, clock, line, facts::text from log_events
+                where tenant = $1 and session = wanted.session and position + 0 <= (
+                    select position from checkpoints where tenant = $1 and projection = 'ledger')) e
+            full join (select * from ledger_notes where tenant = $1 and session = wanted.session) n
+            using (position)",
         );
         let statement = db.prepare_cached(&query).await?;
-        let portal = db.bind(&statement, &[&tenant, &sessions, &(Standing::Repeat as i16)]).await?;
-        let merge = LiveHistoryMerge::of(db, tenant, sessions).await?;
-        Ok(Self { portal, imported: ImportedTurns::default(), merge })
+        Ok(Self(db.bind(&statement, &[&tenant, &sessions]).await?))
     }
 
     pub async fn next(&mut self, db: &Transaction<'_>) -> Result<Option<Vec<Entry>>> {
-        let rows = sql::fetch(db, &self.portal, ENTRIES_AT_ONCE).await?;
-        let entries = rows.all::<EntryRow>()?.into_iter().map(|row| Entry {
-            session: row.session,
-            position: row.position,
-            at: row.at,
-            place: Place { clock: row.clock, line: row.line },
-            standing: row.standing.map_or(Standing::Own, Into::into),
-            stand_in: row.stand_in,
-            owner: row.owner,
-            label: row.label.unwrap_or_default(),
-            fact: decode_fact(row.facts),
-            audited: row.audited,
-            edit: row.edit,
-        });
-        let entries = entries.map(|entry| self.imported.mark(entry));
-        Ok(self.merge.pass((!rows.is_empty()).then(|| entries.collect())))
+        let rows = sql::fetch(db, &self.0, ENTRIES_AT_ONCE).await?;
+        (!rows.is_empty()).then(|| decode(&rows)).transpose()
     }
+
+    /// The entries of `session` at the positions from `first` through `last`.
+    pub async fn between(
+        db: &Transaction<'_>,
+        tenant: TenantId,
+        session: SessionId,
+        first: Position,
+        last: Position,
+    ) -> Result<Vec<Entry>> {
+        // The offset keeps the planner off the index of sessions, which has no positions.
+        let query = select_entries(
+            "(select * from (select * from ledger where tenant = $1 and position between $3 and $4 offset 0) e
+                where session = wanted.session) e",
+        );
+        decode(&sql::query(db, &query, &[&tenant, &[session].as_slice(), &first, &last]).await?)
+    }
+}
+
+/// A query for the entries of the sessions `$2`, given the `events` of each with their notes.
+fn select_entries(events: &str) -> String {
+    let amended = |column: &str| {
+        // A side file completes an output, and may hold the summary of its tests.
+        let or_side_file = if column == "audited" { ", 'output_spilled'" } else { "" };
+        format!(
+            "case when stand_in is null then {column} else coalesce((
+                select s.{column} from ledger s
+                where s.tenant = $1 and s.position = l.stand_in and s.kind in (split_part(l.facts, '\"', 4){or_side_file})), {column})
+            end as {column}"
+        )
+    };
+    format!(
+        "select wanted.session, entries.* from unnest($2::uuid[]) wanted (session), lateral (
+            select position, at, standing, stand_in, owner, {}, clock, line from (select * from {events}) l
+            where coalesce(standing, 0) < {} order by clock, line, position) entries",
+        ["label", "facts", "audited", "edit"].map(amended).join(", "),
+        Standing::Repeat as i16,
+    )
+}
+
+fn decode(rows: &sql::Rows) -> Result<Vec<Entry>> {
+    let entries = rows.all::<EntryRow>()?.into_iter().map(|row| Entry {
+        session: row.session,
+        position: row.position,
+        at: row.at,
+        place: Place { clock: row.clock, line: row.line },
+        standing: row.standing.map_or(Standing::Own, Into::into),
+        stand_in: row.stand_in,
+        owner: row.owner,
+        label: row.label.unwrap_or_default(),
+        fact: decode_fact(row.facts),
+        audited: row.audited,
+        edit: row.edit,
+    });
+    Ok(entries.collect())
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Enters events in the ledger.
 
+use std::collections::BTreeSet;
+
 use annals_domain::{
     Fact, Position, RecordKey, SessionId, StreamId, TenantId, secrets::KnownSecrets,
 };
@@ -8,7 +10,11 @@ use annals_eventstore::{
     sql::{self, CopyIn, Transaction},
 };
 
-use super::{SUPERSEDED, SeenKeys, Standing, UNKNOWN, mark_stale, note};
+use super::{
+    SUPERSEDED, SeenKeys, Standing, UNKNOWN,
+    contest::{contest, reopen, reopen_for},
+    mark_stale, note,
+};
 use crate::{audit::CallAuditor, diagnostics::edit_digest};
 
 /// Folds `events`, after which the ledger holds the log through position `through`.
@@ -22,36 +28,38 @@ pub(crate) async fn fold(
     if events.is_empty() {
         return Ok(());
     }
+    let (tenant, mut withdrawn) = (store.tenant(), Vec::new());
+    reopen_for(db, tenant, events).await?;
     write_notes(store, db, events).await?;
-    let (tenant, mut unsettled) = (store.tenant(), Vec::new());
     for RecordedEvent { event, .. } in events {
         if let Fact::StreamSuperseded { stream } = event.fact {
-            unsettled.extend(withdraw(db, tenant, stream, through).await?);
+            withdrawn.extend(withdraw(db, tenant, stream, through).await?);
         }
     }
     contest(db, tenant, seen.possible_repeats(events), 2, through).await?;
-    let (mut sessions, keys): (Vec<_>, Vec<_>) = unsettled.into_iter().unzip();
+    let shortened = Vec::from_iter(BTreeSet::from_iter(withdrawn.iter().map(|(it, _)| *it)));
     // Even a single claim needs a new verdict once the others are gone.
-    contest(db, tenant, keys, 1, through).await?;
-    sessions.extend(events.iter().map(|recorded| recorded.event.session));
-    mark_stale(db, tenant, sessions).await
+    contest(db, tenant, withdrawn, 1, through).await?;
+    let wholly = Vec::from_iter(shortened.iter().map(|session| (*session, Position::ZERO)));
+    reopen(db, tenant, shortened).await?;
+    let new = Vec::from_iter(events.iter().map(|it| (it.event.session, it.position)));
+    mark_stale(db, tenant, [wholly, new].concat()).await
 }
 
-/// Drops what was noted of `session`, and returns the positions to fold again, through `through`.
+/// Drops what was noted of `sessions`, and returns the positions to fold again, through `through`.
 pub(crate) async fn clear(
     db: &Transaction<'_>,
     tenant: TenantId,
-    session: SessionId,
+    sessions: &[SessionId],
     through: Position,
 ) -> Result<Vec<Position>> {
-    let notes = "delete from ledger_notes where tenant = $1 and session = $2 and standing <> $3";
-    sql::execute(db, notes, &[&tenant, &session, &SUPERSEDED]).await?;
-    let contested = "delete from contested_keys where tenant = $1 and session = $2";
-    sql::execute(db, contested, &[&tenant, &session]).await?;
-    let held =
-        "select position from ledger where tenant = $1 and session = $2 and position + 0 <= $3
-        order by position + 0";
-    sql::query(db, held, &[&tenant, &session, &through]).await?.column()
+    let notes =
+        "delete from ledger_notes where tenant = $1 and session = any($2) and standing <> $3";
+    sql::execute(db, notes, &[&tenant, &sessions, &SUPERSEDED]).await?;
+    let held = "select position from unnest($2::uuid[]) wanted, lateral (
+            select position from ledger where tenant = $1 and session = wanted and position + 0 <= $3 offset 0) l
+        order by position";
+    sql::query(db, held, &[&tenant, &sessions, &through]).await?.column()
 }
 
 /// Rewrites the label of an event that holds a secret, with all `known` secrets masked.
@@ -100,31 +108,6 @@ async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[RecordedEven
         }
     }
     copy.finish().await
-}
-
-/// Marks as contested the `keys` that have at least `claims` claims, and marks their sessions as
-/// stale.
-async fn contest(
-    db: &Transaction<'_>,
-    tenant: TenantId,
-    mut keys: Vec<RecordKey>,
-    claims: i64,
-    through: Position,
-) -> Result<()> {
-    if keys.is_empty() {
-        return Ok(());
-    }
-    keys.sort_unstable();
-    keys.dedup();
-    let insert = "with contested as (
-            insert into contested_keys
-            select $1, unnest(held.sessions), wanted.key from unnest($2::uuid[]) wanted (key),
-            lateral (
-                select array_agg(session) sessions from ledger
-                where tenant = $1 and key = wanted.key and position + 0 <= $4 having count(*) >= $3) held
-            on conflict do nothing returning session)
-        insert into stale_sessions select distinct $1, session from contested on conflict do nothing";
-    sql::execute(db, insert, &[&tenant, &keys, &claims, &through]).await.map(drop)
 }
 
 /// Hides the entries of a superseded stream, except `repository_found`, which was seen on disk and

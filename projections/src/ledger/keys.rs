@@ -1,7 +1,7 @@
 //! Saves a fold that began at the log's first event from asking the database whether each key is
 //! new.
 
-use annals_domain::{Position, RecordKey};
+use annals_domain::{Position, RecordKey, SessionId};
 use annals_eventstore::RecordedEvent;
 
 /// 4 MB, which takes a million keys with one false alarm in a thousand.
@@ -24,9 +24,9 @@ impl SeenKeys {
 
     /// The keys of `events` that an earlier event may have too. Once an event was missed, that is
     /// all of them.
-    pub fn possible_repeats(&mut self, events: &[RecordedEvent]) -> Vec<RecordKey> {
-        let keys = events.iter().map(|recorded| (recorded.position, recorded.event.key));
-        keys.filter(|(position, key)| self.may_hold(*position, *key)).map(|(_, key)| key).collect()
+    pub fn possible_repeats(&mut self, events: &[RecordedEvent]) -> Vec<(SessionId, RecordKey)> {
+        let repeats = events.iter().filter(|it| self.may_hold(it.position, it.event.key));
+        repeats.map(|it| (it.event.session, it.event.key)).collect()
     }
 
     fn may_hold(&mut self, position: Position, key: RecordKey) -> bool {

@@ -8,8 +8,10 @@
 //! that index.
 
 mod cleaned;
+mod contest;
 mod entries;
 mod fold;
+mod imported;
 mod judge;
 mod keys;
 mod note;
@@ -17,10 +19,13 @@ mod verdict;
 
 pub(crate) use entries::{Entries, Entry};
 pub(crate) use fold::{clear, fold, mask_label};
+pub(crate) use imported::ImportedTurns;
 pub(crate) use judge::judge_contested;
 pub(crate) use keys::SeenKeys;
 
-use annals_domain::{Fact, SessionId, TenantId};
+use std::collections::BTreeMap;
+
+use annals_domain::{Fact, Position, SessionId, TenantId};
 use annals_eventstore::{
     Result,
     sql::{self, Transaction},
@@ -62,13 +67,21 @@ pub(crate) fn decode_fact(json: &str) -> Fact {
     Fact::decode(Fact::SCHEMA, json.as_bytes())
 }
 
+/// Notes that the entries of these sessions are new or changed from these positions on.
 pub(crate) async fn mark_stale(
     db: &Transaction<'_>,
     tenant: TenantId,
-    mut sessions: Vec<SessionId>,
+    changes: impl IntoIterator<Item = (SessionId, Position)>,
 ) -> Result<()> {
-    sessions.sort_unstable();
-    sessions.dedup();
-    let insert = "insert into stale_sessions select $1, unnest($2::uuid[]) on conflict do nothing";
-    sql::execute(db, insert, &[&tenant, &sessions]).await.map(drop)
+    let mut lowest = BTreeMap::new();
+    for (session, position) in changes {
+        lowest.entry(session).and_modify(|it| *it = position.min(*it)).or_insert(position);
+    }
+    if lowest.is_empty() {
+        return Ok(());
+    }
+    let (sessions, positions): (Vec<_>, Vec<_>) = lowest.into_iter().unzip();
+    let insert = "insert into stale_sessions as s select $1, * from unnest($2::uuid[], $3::bigint[])
+        on conflict (tenant, session) do update set since = excluded.since where excluded.since < s.since";
+    sql::execute(db, insert, &[&tenant, &sessions, &positions]).await.map(drop)
 }

@@ -42,6 +42,14 @@ pub(super) struct Verdict {
     pub owner: Option<SessionId>,
 }
 
+/// What is decided of one key.
+pub(super) struct Decision {
+    /// One for each claim.
+    pub verdicts: Vec<Verdict>,
+    /// Each owner that won only by ending first, with the end of its nearest rival.
+    pub ties: Vec<(SessionId, Timestamp)>,
+}
+
 /// A record as one stream has it. Its first claim gives its place, and its last claim its content.
 struct RecordVersion<'a> {
     first: &'a Claim,
@@ -71,18 +79,21 @@ impl Claim {
     }
 }
 
-/// A verdict for each of `claims`, which share a key and are in the order of the log.
-pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Vec<Verdict> {
+/// Decides among `claims`, which share a key and are in the order of the log.
+pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Decision {
     let Some(inputs) = unrelated_calls(claims, lineages) else {
         return decide_one(claims, lineages);
     };
-    let mut verdicts = HashMap::new();
+    let (mut verdicts, mut ties) = (HashMap::new(), Vec::new());
     for input in BTreeSet::from_iter(inputs.values()) {
         let call =
             Vec::from_iter(claims.iter().filter(|it| inputs[&it.session] == *input).cloned());
-        verdicts.extend(call.iter().map(|claim| claim.position).zip(decide_one(&call, lineages)));
+        let decision = decide_one(&call, lineages);
+        verdicts.extend(call.iter().map(|claim| claim.position).zip(decision.verdicts));
+        ties.extend(decision.ties);
     }
-    claims.iter().filter_map(|claim| verdicts.remove(&claim.position)).collect()
+    let verdicts = claims.iter().filter_map(|claim| verdicts.remove(&claim.position)).collect();
+    Decision { verdicts, ties }
 }
 
 /// The input tokens that each session reports, if they show that a gateway gave different model
@@ -104,15 +115,15 @@ fn unrelated_calls(
     (is_plain && inputs.values().min() != inputs.values().max()).then_some(inputs)
 }
 
-/// The verdicts on claims that are all about one record.
-fn decide_one(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Vec<Verdict> {
+/// Decides among claims that are all about one record.
+fn decide_one(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Decision {
     let mut by_session = HashMap::<SessionId, Vec<&Claim>>::new();
     for claim in claims.iter().filter(|claim| claim.spilled_bytes().is_none()) {
         by_session.entry(claim.session).or_default().push(claim);
     }
     let versions: HashMap<_, _> =
         by_session.iter().map(|(session, claims)| (*session, versions(claims))).collect();
-    let owner = owner(&versions, lineages);
+    let (owner, rival_end) = owner(&versions, lineages).unzip();
     let fullest = largest_usage(claims).or_else(|| side_file(claims));
 
     let mut verdicts = HashMap::new();
@@ -133,7 +144,9 @@ fn decide_one(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Vec<V
         }
     }
     let repeat = Verdict { standing: Standing::Repeat, stand_in: None, owner: None };
-    claims.iter().map(|claim| verdicts.get(&claim.position).copied().unwrap_or(repeat)).collect()
+    let verdict = |claim: &Claim| verdicts.get(&claim.position).copied().unwrap_or(repeat);
+    let ties = Vec::from_iter(owner.zip(rival_end.flatten()));
+    Decision { verdicts: claims.iter().map(verdict).collect(), ties }
 }
 
 /// Output grows while a response streams, so the largest figure is the final one.
@@ -191,19 +204,24 @@ fn versions<'a>(claims: &[&'a Claim]) -> Vec<RecordVersion<'a>> {
 
 /// The session that first produced the record. That is one that descends from none of the others,
 /// then the one that recorded it earliest, then the one that ended first, since a copy usually runs
-/// longer.
+/// longer. If that last decided it, the end of its nearest rival comes with it.
 fn owner(
     versions: &HashMap<SessionId, Vec<RecordVersion>>,
     lineages: &HashMap<SessionId, Lineage>,
-) -> Option<SessionId> {
-    versions.keys().copied().min_by_key(|session| {
+) -> Option<(SessionId, Option<Timestamp>)> {
+    let rank = |session: &SessionId| {
         let lineage = lineages.get(session);
         let descends = lineage.is_some_and(|lineage| {
             lineage.parents.iter().any(|parent| versions.contains_key(parent))
         });
         let written = versions[session].first().map(|version| version.first.place.clock);
-        (descends, written, lineage.map(|lineage| lineage.ended), *session)
-    })
+        ((descends, written), lineage.map(|lineage| lineage.ended), *session)
+    };
+    let mut ranked = Vec::from_iter(versions.keys().map(rank));
+    ranked.sort_unstable();
+    let ((merit, _, owner), rivals) = ranked.split_first()?;
+    let rival = rivals.first().filter(|(rivals_merit, ..)| rivals_merit == merit);
+    Some((*owner, rival.and_then(|(_, ended, _)| *ended)))
 }
 
 #[cfg(test)]
@@ -239,6 +257,7 @@ mod tests {
         let lineages =
             parents.iter().map(|&(child, parent)| (session(child), lineage(parent))).collect();
         decide(&claims, &lineages)
+            .verdicts
             .iter()
             .map(|verdict| (verdict.standing, verdict.stand_in.map(|it| it.0)))
             .collect()

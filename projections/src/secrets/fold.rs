@@ -76,7 +76,8 @@ pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -
         for recorded in store.read_spans(db, spans).await? {
             if new.occur_in(&whole(store, db, &recorded).await?.content) {
                 note_sightings(store, db, &known, &Tombstones::default(), &recorded).await?;
-                ledger::mark_stale(db, tenant, vec![recorded.event.session]).await?;
+                // An earlier entry may take its label from this event.
+                ledger::mark_stale(db, tenant, [(recorded.event.session, Position::ZERO)]).await?;
             }
         }
     }

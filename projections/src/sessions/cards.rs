@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    Fact, Relation, SessionId, TenantId, Timestamp, TitleOrigin, TurnOutcome, Usage,
-    curation::Curation,
+    Fact, Relation, SessionId, Timestamp, TitleOrigin, TurnOutcome, Usage, curation::Curation,
 };
 use annals_eventstore::{
     Result,
-    sql::{CopyIn, Transaction},
+    sql::{CopyIn, Values},
 };
 
-use super::{projects::WorkingFolder, query::RUNNING_FOR};
-use crate::{Standing, ledger::Entry, recompute::SessionFold};
+use super::{card_writer::Placement, projects::WorkingFolder, query::RUNNING_FOR};
+use crate::{Standing, ledger::Entry};
 
 const FORGOTTEN_TITLE: &str = "(forgotten)";
 
@@ -57,6 +56,7 @@ enum TitleSource {
     Given(TitleOrigin),
 }
 
+#[derive(Clone)]
 struct Start {
     agent: String,
     source_id: String,
@@ -64,8 +64,8 @@ struct Start {
     at: Timestamp,
 }
 
-#[derive(Default)]
-struct Card {
+#[derive(Clone, Default)]
+pub(crate) struct Card {
     start: Option<Start>,
     title: Option<(TitleSource, String)>,
     marks: Curation,
@@ -77,6 +77,7 @@ struct Card {
     link: Option<(Relation, SessionId)>,
     inherited_from: Option<SessionId>,
     activity: Activity,
+    launched: bool,
     rewrites: Vec<Timestamp>,
     steps: i64,
     span: Option<(Timestamp, Timestamp)>,
@@ -84,14 +85,8 @@ struct Card {
     file_times: BTreeSet<Timestamp>,
 }
 
-#[derive(Default)]
-pub(crate) struct CardFold {
-    current: Card,
-    ready: Vec<(SessionId, Card)>,
-}
-
 impl Card {
-    fn apply(&mut self, entry: &Entry) {
+    pub fn apply(&mut self, entry: &Entry) {
         let Entry { fact, label, at, .. } = entry;
         let is_own = entry.standing != Standing::Inherited;
         self.marks.apply(fact, label);
@@ -125,6 +120,7 @@ impl Card {
             // Until it is continued, a copy is as old as its original.
             Fact::TurnImported => self.start.iter_mut().for_each(|it| it.at = it.at.min(*at)),
             Fact::ContentErased { .. } => self.forgotten = true,
+            Fact::RunStarted { .. } => self.launched |= entry.standing == Standing::Own,
             Fact::DatedByFile => _ = self.file_times.insert(*at),
             Fact::SourceRewritten => self.rewrites.push(*at),
             Fact::UsageReported(Usage { model, .. }) | Fact::ModelNamed { model }
@@ -213,58 +209,58 @@ fn activity(fact: &Fact) -> Option<Activity> {
     }
 }
 
-impl SessionFold for CardFold {
-    const TABLE: &str = "sessions";
+impl Card {
+    /// The first four are not the card's own to give.
+    pub(super) const COLUMNS: &str = "tenant, session, fold_id, project, own_project, repository_name, parent, relation,
+        agent, source_id, agent_version, title, title_is_own, folder, worktree, branches, models, activity, launched,
+        starred, archived, forgotten, rewrites, steps, started_at, updated_at, times_approximate";
 
-    fn entry(&mut self, entry: &Entry) {
-        self.current.apply(entry);
+    /// A session that was only mentioned, by an index or a parent, has no card.
+    pub(super) fn has_started(&self) -> bool {
+        self.start.is_some()
     }
 
-    fn end(&mut self, session: SessionId) {
-        self.ready.push((session, std::mem::take(&mut self.current)));
-    }
-
-    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let columns = "tenant, session, agent, source_id, agent_version, title, title_is_own, project, own_project, folder, worktree,
-            repository_name, branches, models, parent, relation, activity, starred, archived, forgotten, rewrites, steps, started_at, updated_at,
-            times_approximate";
-        let mut copy = CopyIn::start(db, Self::TABLE, columns).await?;
-        for (session, card) in self.ready.drain(..) {
-            // A session that was only mentioned, by an index or a parent, has no card.
-            let Some(start) = &card.start else { continue };
-            let (started_at, updated_at) = card.span.unwrap_or((start.at, start.at));
-            let (relation, parent) =
-                card.parent().map(|(relation, parent)| (relation as i16, parent)).unzip();
-            copy.row(&[
-                &tenant,
-                &session,
-                &start.agent,
-                &start.source_id,
-                &start.agent_version,
-                &card.title(),
-                &card.marks.title.is_some(),
-                &card.place.project(),
-                &card.place.project(),
-                &card.place.folder,
-                &card.place.worktree(),
-                &card.place.repository_name(),
-                &card.branches,
-                &Vec::from_iter(&card.models),
-                &parent,
-                &relation,
-                &(card.last_activity() as i16),
-                &card.marks.starred,
-                &card.marks.archived,
-                &card.forgotten,
-                &card.rewrites,
-                &card.steps,
-                &started_at,
-                &updated_at,
-                &card.has_approximate_times(),
-            ])
-            .await?;
+    pub(super) fn placement(&self) -> Placement {
+        let (relation, parent) = self.parent().unzip();
+        Placement {
+            own_project: self.place.project().map(Into::into),
+            repository_name: self.place.repository_name().map(Into::into),
+            parent,
+            relation: relation.map(|it| it as i16),
         }
-        copy.finish().await
+    }
+
+    /// Writes its row, after the values of the `first` columns.
+    pub(super) async fn write(&self, copy: &mut CopyIn, first: Values<'_>) -> Result<()> {
+        let Some(start) = &self.start else { return Ok(()) };
+        let (started_at, updated_at) = self.span.unwrap_or((start.at, start.at));
+        let Placement { own_project, repository_name, parent, relation } = self.placement();
+        let own: Values = &[
+            &own_project,
+            &repository_name,
+            &parent,
+            &relation,
+            &start.agent,
+            &start.source_id,
+            &start.agent_version,
+            &self.title(),
+            &self.marks.title.is_some(),
+            &self.place.folder,
+            &self.place.worktree(),
+            &self.branches,
+            &Vec::from_iter(&self.models),
+            &(self.last_activity() as i16),
+            &self.launched,
+            &self.marks.starred,
+            &self.marks.archived,
+            &self.forgotten,
+            &self.rewrites,
+            &self.steps,
+            &started_at,
+            &updated_at,
+            &self.has_approximate_times(),
+        ];
+        copy.row(&[first, own].concat()).await
     }
 }
 

@@ -66,7 +66,7 @@ pub async fn project_paths(store: &Store) -> Result<Vec<String>> {
 }
 
 /// Where a session works.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct WorkingFolder {
     /// The folder in which it began.
     pub folder: Option<String>,
@@ -107,7 +107,7 @@ impl WorkingFolder {
 }
 
 /// Brings up to date the projects that depend on other sessions, now that some have `changed`.
-pub(crate) async fn share_projects(
+pub(super) async fn share_projects(
     db: &Transaction<'_>,
     tenant: TenantId,
     mut changed: Vec<SessionId>,

@@ -8,14 +8,14 @@
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashSet, mem, ops::Range};
+use std::{collections::HashSet, ops::Range};
 
 use annals_domain::{
     Fact, NoticeKind, Place, Position, SessionId, TenantId, Timestamp, TurnOutcome,
 };
 use annals_eventstore::{
     Result,
-    sql::{self, GenericClient, Transaction},
+    sql::{self, GenericClient},
 };
 use chrono::TimeDelta;
 
@@ -23,42 +23,6 @@ use crate::ledger::Entry;
 
 /// Some vendors date a prompt only to the minute.
 const COARSEST_CLOCK: TimeDelta = TimeDelta::minutes(2);
-
-/// Passes entries on, but holds a launched session's until it has them all.
-pub(crate) struct LiveHistoryMerge {
-    launched: HashSet<SessionId>,
-    held: Vec<Entry>,
-}
-
-impl LiveHistoryMerge {
-    pub async fn of(
-        db: &Transaction<'_>,
-        tenant: TenantId,
-        sessions: &[SessionId],
-    ) -> Result<Self> {
-        Ok(Self { launched: launched(db, tenant, sessions).await?, held: Vec::new() })
-    }
-
-    /// The entries that are ready after the next `batch`. `None` once the input and the held
-    /// entries are used up.
-    pub fn pass(&mut self, batch: Option<Vec<Entry>>) -> Option<Vec<Entry>> {
-        if self.launched.is_empty() {
-            return batch;
-        }
-        let Some(batch) = batch else {
-            return (!self.held.is_empty()).then(|| merge(mem::take(&mut self.held)));
-        };
-        let mut merged = Vec::new();
-        for entry in batch {
-            if self.held.last().is_some_and(|held| held.session != entry.session) {
-                merged.extend(merge(mem::take(&mut self.held)));
-            }
-            if self.launched.contains(&entry.session) { &mut self.held } else { &mut merged }
-                .push(entry);
-        }
-        Some(merged)
-    }
-}
 
 /// The positions among `places` that the merge hides, because the other record is shown instead.
 pub(crate) async fn hidden_by_merge(
@@ -77,7 +41,8 @@ pub(crate) async fn hidden_by_merge(
     Ok(positions.into_iter().filter(|position| !shown.contains_key(position)).collect())
 }
 
-async fn launched(
+/// Those of `sessions` that Annals has run.
+pub(crate) async fn launched(
     db: &impl GenericClient,
     tenant: TenantId,
     sessions: &[SessionId],
@@ -96,7 +61,16 @@ struct Run {
     outcome: Option<TurnOutcome>,
 }
 
-fn merge(entries: Vec<Entry>) -> Vec<Entry> {
+/// Whether this is a vendor's record of something that a run may also have recorded live.
+pub(crate) fn is_work_from_file(entry: &Entry) -> bool {
+    entry.place.line != Place::LIVE_LINE && topic(&entry.fact) != FactGroup::Other
+}
+
+/// Merges all the entries of one launched session.
+pub(crate) fn merge(entries: Vec<Entry>) -> Vec<Entry> {
+    if !entries.iter().any(is_work_from_file) {
+        return entries;
+    }
     let (mut runs, mut others, mut merged) = (Vec::<Run>::new(), Vec::new(), Vec::new());
     for entry in entries {
         let clock = entry.place.clock;

@@ -2,20 +2,27 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use annals_domain::{Fact, SessionId, TenantId, Timestamp, Tokens, Usage, pricing::ContextBand};
-use annals_eventstore::{
-    Result,
-    sql::{CopyIn, Transaction},
-};
+use annals_domain::{Fact, Timestamp, Tokens, Usage, pricing::ContextBand};
 
 use super::{
     Certainty,
     quarter::{QuarterUsage, UsageSums},
 };
-use crate::{Standing, ledger::Entry, recompute::SessionFold};
+use crate::{
+    Standing,
+    ledger::Entry,
+    recompute::{SessionFold, SessionRows, Table},
+};
 
 /// How far back the call that a parent's closing report is about may lie.
 const RECENT_CALLS: usize = 8;
+/// The last row is written again for each new call.
+const QUARTERS_IN_A_ROW: usize = 16;
+const ROLLUPS: Table = Table {
+    name: "usage_rollups",
+    part: "part",
+    columns: "model, fast, branch, first, last, quarters",
+};
 
 /// The start of the quarter hour that `at` is in: the finest step of a usage report.
 pub fn quarter_of(at: Timestamp) -> Timestamp {
@@ -34,8 +41,8 @@ struct PriceKey {
 /// The quarter hour and the branch.
 type QuarterAndBranch = (Timestamp, String);
 
-#[derive(Default)]
-struct SessionUsage {
+#[derive(Clone, Default)]
+pub(crate) struct UsageFold {
     branch: String,
     sums: BTreeMap<(QuarterAndBranch, PriceKey), UsageSums>,
     /// Prompts and tool calls name no model; they go to that of the next call, or else the last.
@@ -47,14 +54,8 @@ struct SessionUsage {
     awaited: Option<QuarterAndBranch>,
 }
 
-#[derive(Default)]
-pub(crate) struct UsageFold {
-    current: SessionUsage,
-    ready: Vec<(SessionId, QuarterAndBranch, PriceKey, UsageSums)>,
-}
-
 /// The last few model calls, newest first, one of which a parent's closing report may be about.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct RecentCalls<T>(VecDeque<(T, Tokens)>);
 
 impl<T> RecentCalls<T> {
@@ -74,7 +75,7 @@ impl<T> RecentCalls<T> {
     }
 }
 
-impl SessionUsage {
+impl UsageFold {
     fn call(&mut self, slot: QuarterAndBranch, usage: &Usage) {
         let price_key = PriceKey {
             model: usage.model.clone(),
@@ -115,70 +116,70 @@ impl SessionUsage {
             sums.tool_calls += tool_calls;
         }
     }
+
+    fn slot(&self, entry: &Entry) -> QuarterAndBranch {
+        (quarter_of(entry.at), self.branch.clone())
+    }
+
+    fn into_sums(mut self) -> BTreeMap<(QuarterAndBranch, PriceKey), UsageSums> {
+        let last = self.recent.0.pop_front().map(|((_, price_key), _)| price_key);
+        let last = last.unwrap_or_default();
+        self.assign_model(&last);
+        if let Some(slot) = self.awaited.take() {
+            self.sums.entry((slot, last)).or_default().certainty = Certainty::Incomplete;
+        }
+        self.mark_unknown();
+        self.sums
+    }
 }
 
 impl SessionFold for UsageFold {
-    const TABLE: &str = "usage_rollups";
+    const TABLES: &[Table] = &[ROLLUPS];
 
-    fn entry(&mut self, entry: &Entry) {
-        let session = &mut self.current;
-        let slot = |session: &SessionUsage| (quarter_of(entry.at), session.branch.clone());
+    fn apply(&mut self, entry: &Entry) {
         let is_answer = matches!(
             entry.fact,
             Fact::AssistantSpoke | Fact::ReasoningNoted | Fact::ToolCalled { .. }
         );
-        if is_answer && entry.standing == Standing::Own && session.answered.is_none() {
-            session.answered = Some(slot(session));
+        if is_answer && entry.standing == Standing::Own && self.answered.is_none() {
+            self.answered = Some(self.slot(entry));
         }
         match &entry.fact {
-            Fact::BranchEntered => session.branch.clone_from(&entry.label),
+            Fact::BranchEntered => self.branch.clone_from(&entry.label),
             _ if entry.standing != Standing::Own => {}
-            Fact::UsageReported(usage) => session.call(slot(session), usage),
-            Fact::ClosingUsageReported(usage) => session.close(usage.tokens),
-            Fact::UsageAwaited => session.awaited = Some(slot(session)),
+            Fact::UsageReported(usage) => self.call(self.slot(entry), usage),
+            Fact::ClosingUsageReported(usage) => self.close(usage.tokens),
+            Fact::UsageAwaited => self.awaited = Some(self.slot(entry)),
             Fact::PromptSubmitted => {
-                session.awaiting_model.entry(slot(session)).or_default().0 += 1
+                self.awaiting_model.entry(self.slot(entry)).or_default().0 += 1
             }
             fact if fact.is_tool_call() => {
-                session.awaiting_model.entry(slot(session)).or_default().1 += 1
+                self.awaiting_model.entry(self.slot(entry)).or_default().1 += 1
             }
             _ => {}
         }
     }
 
-    fn end(&mut self, id: SessionId) {
-        let mut session = std::mem::take(&mut self.current);
-        let last = session.recent.0.pop_front().map(|((_, price_key), _)| price_key);
-        let last = last.unwrap_or_default();
-        session.assign_model(&last);
-        if let Some(slot) = session.awaited.take() {
-            session.sums.entry((slot, last)).or_default().certainty = Certainty::Incomplete;
-        }
-        session.mark_unknown();
-        self.ready.extend(
-            session.sums.into_iter().map(|((slot, price_key), sums)| (id, slot, price_key, sums)),
-        );
-    }
+    /// None: vendors' times run backwards, so a later entry can add to any quarter.
+    fn take_settled(&mut self, _: &mut SessionRows) {}
 
-    async fn write(&mut self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
-        let mut rows = BTreeMap::<_, (Timestamp, Timestamp, Vec<u8>)>::new();
-        for (session, (start, branch), PriceKey { model, fast, band }, sums) in self.ready.drain(..)
-        {
-            let (_, last, packed) =
-                rows.entry((session, model, fast, branch)).or_insert((start, start, Vec::new()));
-            *last = start;
-            QuarterUsage { start, band, sums }.pack(packed);
+    fn finish(self, rows: &mut SessionRows) {
+        let mut series = BTreeMap::<_, Vec<_>>::new();
+        for (((start, branch), PriceKey { model, fast, band }), sums) in self.into_sums() {
+            series.entry((model, fast, branch)).or_default().push(QuarterUsage {
+                start,
+                band,
+                sums,
+            });
         }
-        let mut copy = CopyIn::start(
-            db,
-            Self::TABLE,
-            "tenant, session, model, fast, branch, first, last, quarters",
-        )
-        .await?;
-        for ((session, model, fast, branch), (first, last, packed)) in &rows {
-            copy.row(&[&tenant, session, model, fast, branch, first, last, packed]).await?;
+        for ((model, fast, branch), quarters) in &series {
+            for (part, quarters) in (0_i64..).zip(quarters.chunks(QUARTERS_IN_A_ROW)) {
+                let (first, last) = (quarters[0].start, quarters[quarters.len() - 1].start);
+                let mut packed = Vec::new();
+                quarters.iter().for_each(|quarter| quarter.pack(&mut packed));
+                rows.add(&ROLLUPS, part, &[model, fast, branch, &first, &last, &packed]);
+            }
         }
-        copy.finish().await
     }
 }
 
@@ -197,10 +198,9 @@ mod tests {
     /// Rows of (minute, branch, model, prompts, output).
     fn roll_up(entries: &[Entry]) -> Vec<(i64, String, String, i64, u64)> {
         let mut rollups = UsageFold::default();
-        entries.iter().for_each(|entry| rollups.entry(entry));
-        rollups.end(entries[0].session);
-        let rows = rollups.ready.into_iter();
-        rows.map(|(_, (quarter, branch), price_key, sums)| {
+        entries.iter().for_each(|entry| rollups.apply(entry));
+        let rows = rollups.into_sums().into_iter();
+        rows.map(|(((quarter, branch), price_key), sums)| {
             (quarter.timestamp() / 60, branch, price_key.model, sums.prompts, sums.tokens.output)
         })
         .collect()
@@ -233,9 +233,8 @@ mod tests {
     fn use_is_unknown_once_a_model_answers_without_a_count() {
         let certainties = |facts: &[Fact]| {
             let mut rollups = UsageFold::default();
-            facts.iter().for_each(|fact| rollups.entry(&Entry::example(0, fact.clone(), "")));
-            rollups.end(SessionId::derive("a", "b", None));
-            Vec::from_iter(rollups.ready.iter().map(|(.., sums)| sums.certainty))
+            facts.iter().for_each(|fact| rollups.apply(&Entry::example(0, fact.clone(), "")));
+            Vec::from_iter(rollups.into_sums().values().map(|sums| sums.certainty))
         };
         let reported = |output| Fact::UsageReported(usage("a", 0, output));
         assert_eq!(certainties(&[Fact::PromptSubmitted]), [Certainty::Exact]);

@@ -1,0 +1,72 @@
+//! Finds the keys that need a verdict. Each waits under one session, and is judged with it.
+
+use std::collections::BTreeMap;
+
+use annals_domain::{Fact, Position, RecordKey, SessionId, TenantId};
+use annals_eventstore::{
+    RecordedEvent, Result,
+    sql::{self, Transaction},
+};
+
+/// Contests those of `keys` that have at least `claims` claims through position `through`.
+pub(super) async fn contest(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    mut keys: Vec<(SessionId, RecordKey)>,
+    claims: i64,
+    through: Position,
+) -> Result<()> {
+    if keys.is_empty() {
+        return Ok(());
+    }
+    keys.sort_unstable();
+    keys.dedup();
+    let (sessions, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
+    // Only two claims are looked at, since every fork in a long chain has one.
+    let insert = "insert into contested_keys
+        select $1, * from unnest($2::uuid[], $3::uuid[]) wanted (session, key), lateral (
+            select bool_or(session <> wanted.session) from (
+                select session from ledger where tenant = $1 and key = wanted.key and position + 0 <= $5 limit 2) first
+            having count(*) >= $4) held
+        on conflict do nothing";
+    sql::execute(db, insert, &[&tenant, &sessions, &keys, &claims, &through]).await.map(drop)
+}
+
+/// Contests again the judged keys of the sessions whose claim to own them `events` may change: those
+/// that name a parent, and those that now end no earlier than a rival.
+pub(super) async fn reopen_for(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    events: &[RecordedEvent],
+) -> Result<()> {
+    let (mut ends, mut changed) = (BTreeMap::new(), Vec::new());
+    for RecordedEvent { event, .. } in events {
+        let clock = event.place.clock;
+        ends.entry(event.session).and_modify(|end| *end = clock.max(*end)).or_insert(clock);
+        changed.extend(matches!(event.fact, Fact::SessionLinked { .. }).then_some(event.session));
+    }
+    let (sessions, ends): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
+    let overtaken = "delete from tied_owners
+        where tenant = $1 and session = any($2) and until <= ($3::timestamptz[])[array_position($2, session)]
+        returning session";
+    let overtaken = sql::query(db, overtaken, &[&tenant, &sessions, &ends]).await?;
+    changed.extend(overtaken.column::<SessionId>()?);
+    reopen(db, tenant, changed).await
+}
+
+/// Contests again every key of `sessions` that has been judged.
+pub(super) async fn reopen(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    sessions: Vec<SessionId>,
+) -> Result<()> {
+    if sessions.is_empty() {
+        return Ok(());
+    }
+    let insert = "insert into contested_keys
+        select $1, n.session, (select key from log_events where tenant = $1 and position = n.position)
+        from (select distinct unnest($2::uuid[])) wanted (id), lateral (
+            select * from ledger_notes where tenant = $1 and session = id and fingerprint is not null offset 0) n
+        on conflict do nothing";
+    sql::execute(db, insert, &[&tenant, &sessions]).await.map(drop)
+}
