@@ -5,7 +5,10 @@ use std::{
     io::{self, BufRead, BufReader, Read},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, SystemTime},
 };
 
@@ -14,7 +17,7 @@ use annals_sources::{DatabaseError, Extractor, Files, Source};
 use encoding_rs_io::DecodeReaderBytes;
 use uuid::Uuid;
 
-use crate::{MAX_LINE_BYTES, sqlite::Sqlite, stamp};
+use crate::{MAX_LINE_BYTES, growing::GrowingFiles, sqlite::Sqlite, stamp};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// The resolution of file times. A file younger than this can change without changing its stamp.
@@ -33,6 +36,8 @@ pub struct HistoryFile {
     pub modified: Timestamp,
     /// Changes whenever the file does. `None` if the file is too new for that to be certain.
     pub(crate) stamp: Option<String>,
+    /// Set if a watcher found it, and will find it again when it is due to be hashed whole.
+    pub(crate) growing: Option<Arc<GrowingFiles>>,
 }
 
 impl HistoryFile {
@@ -67,6 +72,7 @@ impl HistoryFile {
                 .or(Timestamp::from_timestamp(metadata.ctime(), 0))
                 .unwrap_or_default(),
             stamp: (!is_fresh).then_some(stamp),
+            growing: None,
         }
     }
 
@@ -126,9 +132,24 @@ pub(crate) fn open<'a>(path: &Path, position: &'a AtomicU64) -> io::Result<Box<d
     let mut file = BufReader::new(CountingFile { file: File::open(path)?, position });
     Ok(match file.fill_buf()? {
         start if start.starts_with(&ZSTD_MAGIC) => Box::new(zstd::Decoder::with_buffer(file)?),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Box::new(DecodeReaderBytes::new(file)),
+        start if is_utf16(start) => Box::new(DecodeReaderBytes::new(file)),
         _ => Box::new(file),
     })
+}
+
+/// Whether [`open`] gives the file's bytes as they are.
+pub(crate) fn is_plain(path: &Path) -> io::Result<bool> {
+    stamp::head(path, ZSTD_MAGIC.len() as u64).map(|start| start != ZSTD_MAGIC && !is_utf16(&start))
+}
+
+/// Reads on in a plain `file`, of which `skipped` bytes count as read.
+pub(crate) fn read_on(file: File, skipped: u64, position: &AtomicU64) -> Box<dyn Read + '_> {
+    position.fetch_add(skipped, Ordering::Relaxed);
+    Box::new(CountingFile { file, position })
+}
+
+fn is_utf16(start: &[u8]) -> bool {
+    matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }
 
 struct CountingFile<'a> {

@@ -8,6 +8,7 @@ mod discover;
 mod excluded_projects;
 mod exclusions;
 mod file;
+mod growing;
 mod import;
 mod plan;
 mod recognise;

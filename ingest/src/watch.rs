@@ -10,7 +10,7 @@ use std::{
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::{sync::Notify, time::Instant};
 
-use crate::{Discovery, SearchRoots};
+use crate::{Discovery, SearchRoots, growing::GrowingFiles};
 
 /// Vendors write several lines in a row, so wait briefly and read them together.
 const DEBOUNCE: Duration = Duration::from_millis(40);
@@ -29,6 +29,7 @@ pub struct Watcher {
     watched: HashMap<PathBuf, PathBuf>,
     touched: Arc<ChangedPaths>,
     stamps: HashMap<PathBuf, Option<String>>,
+    growing: Arc<GrowingFiles>,
     next_scan: Instant,
 }
 
@@ -62,6 +63,7 @@ impl Watcher {
             watched: HashMap::new(),
             touched,
             stamps: HashMap::new(),
+            growing: Arc::default(),
             next_scan: Instant::now(),
         }
     }
@@ -91,8 +93,12 @@ impl Watcher {
         {
             tokio::time::sleep(DEBOUNCE).await;
         }
-        let touched =
+        let mut touched =
             std::mem::take(&mut *self.touched.paths.lock().unwrap_or_else(PoisonError::into_inner));
+        for path in self.growing.take_due() {
+            self.stamps.remove(&path);
+            touched.insert(Some(path));
+        }
         let has_new_location = self.watch_new_locations();
         let mut discovery =
             if has_new_location || touched.contains(&None) || Instant::now() >= self.next_scan {
@@ -104,6 +110,7 @@ impl Watcher {
             let before = self.stamps.insert(file.path.clone(), file.stamp.clone());
             file.stamp.is_none() || before.as_ref() != Some(&file.stamp)
         });
+        discovery.files.iter_mut().for_each(|file| file.growing = Some(self.growing.clone()));
         discovery
     }
 

@@ -2,6 +2,7 @@
 
 use std::{io::Read, sync::atomic::AtomicU64};
 
+use annals_domain::SessionId;
 use annals_eventstore::import::SeenFile;
 
 use super::{
@@ -16,13 +17,30 @@ use crate::{HistoryFile, chunks::Chunks, file};
 
 type Opened<'a> = Chunks<Box<dyn Read + 'a>>;
 
+/// A file that is ready to be read.
+struct Opening<'a> {
+    pass: ReadPass<'a>,
+    /// The file, at the right offset.
+    chunks: Opened<'a>,
+    /// If the file replaced a revision, that revision's main session.
+    replaced: Option<Option<SessionId>>,
+    /// Whether what comes before the offset was taken to be unchanged without hashing it.
+    is_trusted: bool,
+}
+
 pub(super) fn read_file(
     worker: &mut ReadWorker,
     history: &mut SourceHistory,
-    file: &HistoryFile,
+    file: &mut HistoryFile,
     seen: &mut SeenFile,
 ) -> Result<(), ReadStop> {
-    let (mut pass, mut chunks, is_replaced) = resume_or_start(worker, history, file, seen)?;
+    let Opening { mut pass, mut chunks, replaced, is_trusted } =
+        resume_or_start(worker, history, file, seen)?;
+    if is_trusted {
+        // Without a stamp, the next import that is not a watcher's hashes it whole.
+        file.stamp = None;
+    }
+    let file = &*file;
     pass.add_context(file.source.format.context(&file.path, &file::Disk));
     identify(worker, &mut pass, file, seen)?;
 
@@ -44,7 +62,7 @@ pub(super) fn read_file(
     }
     worker.resolve_precedence(&mut pass, &file.source)?;
     let path = seen.path.clone();
-    if let Some(session) = is_replaced.filter(|_| !file.source.format.is_rewritten) {
+    if let Some(session) = replaced.filter(|_| !file.source.format.is_rewritten) {
         pass.mark_rewritten(session, file.modified);
         worker.report.rewritten.push(path.clone());
     }
@@ -55,31 +73,46 @@ pub(super) fn read_file(
         worker.report.unfinished.push(path);
     }
     history.record(pass);
-    read
+    read?;
+    if let Some(growing) = file.growing.as_ref().filter(|_| file.source.format.layout.has_lines()) {
+        // A file that cannot be noted is only hashed whole next time.
+        let _ = growing.note(&file.path, &chunks.consumed, !is_trusted);
+    }
+    Ok(())
 }
 
-/// Finds the revision that the file continues, or starts a new one. Returns the pass, the file
-/// at the right offset and, if the file replaced a revision, that revision's main session.
+/// Finds the revision that the file continues, or starts a new one.
 fn resume_or_start<'a>(
     worker: &ReadWorker<'a>,
     history: &SourceHistory,
     file: &HistoryFile,
     seen: &SeenFile,
-) -> Result<(ReadPass<'a>, Opened<'a>, Option<Option<annals_domain::SessionId>>), ReadStop> {
+) -> Result<Opening<'a>, ReadStop> {
     let keeps_versions = file.source.format.keeps_versions();
     let mut replaced = None;
     for (revision, cursor) in history.candidates(seen, worker.filter.exclusions_digest()) {
         if cursor.state.is_empty() {
             continue;
         }
-        let resume =
-            || ReadPass::resume(worker.filter, revision, cursor, &file.source, file.modified);
+        let resume = |chunks, is_trusted| {
+            let pass =
+                ReadPass::resume(worker.filter, revision, cursor, &file.source, file.modified)?;
+            Ok(Opening { pass, chunks, replaced: None, is_trusted })
+        };
+        let (length, digest) = (cursor.consumed.cast_unsigned(), &cursor.digest);
+        let grown = file.growing.as_ref().and_then(|it| it.open_after(&file.path, length, digest));
+        if let Some((rest, read)) = grown {
+            let rest = file::read_on(rest, length, worker.bytes_read);
+            let mut chunks = Chunks::new(rest, file.source.format.layout);
+            chunks.consumed = read;
+            return resume(chunks, true);
+        }
         let mut chunks = open(file, worker.bytes_read)?;
-        if chunks.starts_with(cursor.consumed.cast_unsigned(), &cursor.digest)? {
-            return Ok((resume()?, chunks, None));
+        if chunks.starts_with(length, digest)? {
+            return resume(chunks, false);
         }
         if was_moved_by(cursor, seen) && keeps_versions {
-            return Ok((resume()?, open(file, worker.bytes_read)?, None));
+            return resume(open(file, worker.bytes_read)?, false);
         }
         if was_moved_by(cursor, seen) {
             replaced = Some(cursor.session);
@@ -88,7 +121,7 @@ fn resume_or_start<'a>(
     }
     let stream = history.next_stream(worker.device);
     let pass = ReadPass::start(worker.filter, stream, &file.source, file.modified)?;
-    Ok((pass, open(file, worker.bytes_read)?, replaced))
+    Ok(Opening { pass, chunks: open(file, worker.bytes_read)?, replaced, is_trusted: false })
 }
 
 fn open<'a>(file: &HistoryFile, position: &'a AtomicU64) -> Result<Opened<'a>, ReadStop> {

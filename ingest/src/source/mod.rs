@@ -47,7 +47,7 @@ pub(crate) fn run(
         return reread_outdated(worker, &mut history);
     }
     let (count, mut pending) = (files.len(), PendingHistories::default());
-    for (index, (file, before)) in files.into_iter().enumerate() {
+    for (index, (mut file, before)) in files.into_iter().enumerate() {
         pending.is_needed = index + 1 < count;
         let mut seen = worker.seen(&file, file.id(), before);
         let read = match file.source.format.layout {
@@ -55,7 +55,7 @@ pub(crate) fn run(
                 Err(io::Error::new(io::ErrorKind::Unsupported, reason).into())
             }
             Layout::Rows => read_conversations(worker, &file, &mut pending),
-            _ => read_file(worker, &mut history, &file, &mut seen),
+            _ => read_file(worker, &mut history, &mut file, &mut seen),
         };
         let path = file.path.display().to_string();
         // An error from the system may be temporary, but damage lasts until the file changes.
