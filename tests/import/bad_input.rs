@@ -107,9 +107,7 @@ fn odd_characters_and_line_ends_are_read_and_the_original_bytes_kept() {
     assert_eq!(home.json("show s")[6]["input"], json!({"k\0": "v\0"}));
     assert_eq!(home.found("pair 😀", ""), ["s:3"]);
     assert_eq!(home.found(r"a\x00b", "--regex"), ["s:1"]);
-    let parts = home.sql().query("select bytes from originals order by part", &[]).unwrap();
-    let kept = parts.iter().flat_map(|part| zstd::decode_all(part.get::<_, &[u8]>(0)).unwrap());
-    assert_eq!(Vec::from_iter(kept), bytes);
+    assert_eq!(crate::support::originals(&mut home.sql()).concat(), bytes);
     home.assert_verifies();
 }
 

@@ -1,7 +1,6 @@
 use annals_domain::{Position, StreamVersion};
 use annals_eventstore::{
-    Append, Appended, Error, Subscription, encode, erase, import,
-    import::{ImportBatch, Original},
+    Append, Appended, Error, Subscription, encode, erase, import, import::ImportBatch,
 };
 use futures_util::future::join_all;
 
@@ -165,8 +164,7 @@ fn a_bulk_append_is_all_or_nothing() {
                 encode(&[prompt("three")]).unwrap(),
             );
             bulk.push(stream("a"), StreamVersion(2), encode(&[prompt("four")]).unwrap());
-            let original = |part: &i32| Original::pack(stream("a").id(), *part, b"raw").unwrap();
-            bulk.originals.extend(parts.iter().map(original));
+            parts.iter().for_each(|it| bulk.keep_original(stream("a").id(), *it, b"raw").unwrap());
             bulk
         };
 

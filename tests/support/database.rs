@@ -20,7 +20,9 @@ pub fn tables_holding(db: &mut Client, text: &str) -> BTreeSet<String> {
     let columns = "select table_name::text, column_name::text, data_type = 'bytea'
         from information_schema.columns join information_schema.tables using (table_schema, table_name)
         where table_schema = current_schema() and table_type = 'BASE TABLE'";
-    let mut tables = BTreeSet::new();
+    let holds = |bytes: &Vec<u8>| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+    let mut tables =
+        BTreeSet::from_iter(originals(db).iter().any(holds).then(|| "originals".into()));
     for column in db.query(columns, &[]).unwrap() {
         let (table, name): (String, String) = (column.get(0), column.get(1));
         let value = match column.get(2) {
@@ -30,12 +32,34 @@ pub fn tables_holding(db: &mut Client, text: &str) -> BTreeSet<String> {
         for row in db.query(&format!("select {value} from {table}"), &[]).unwrap() {
             let stored = row.get::<_, Option<Vec<u8>>>(0).unwrap_or_default();
             let plain = zstd::decode_all(&stored[..]).unwrap_or(stored);
-            if memchr::memmem::find(&plain, text.as_bytes()).is_some() {
+            if holds(&plain) {
                 tables.insert(table.clone());
             }
         }
     }
     tables
+}
+
+/// Every part of every original, unpacked without Annals' help.
+pub fn originals(db: &mut Client) -> Vec<Vec<u8>> {
+    let parts = r#"select o.bytes, coalesce(e.contents, '{}'), coalesce(e.wholes, '{}') from originals o, lateral (
+            select array_agg(content order by version) contents, array_agg(b.bytes order by version) wholes
+            from events e left join blobs b on (b.tenant, b.position) = (e.tenant, e.position)
+                and strpos(convert_from(content, 'UTF8'), '"whole":{"name":"' || b.name) > 0
+            where (e.tenant, e.stream) = (o.tenant, o.stream) and version > after_version and version <= through_version) e
+        order by origin, part"#;
+    let unpack = |part: postgres::Row| {
+        let (contents, wholes): (Vec<&[u8]>, Vec<Option<&[u8]>>) = (part.get(1), part.get(2));
+        let (mut prefix, mut bytes) = (Vec::new(), Vec::new());
+        for (content, whole) in contents.into_iter().zip(wholes) {
+            prefix.extend(content);
+            prefix.extend(whole.into_iter().flat_map(|it| zstd::decode_all(it).unwrap()));
+        }
+        let decoder = zstd::Decoder::with_ref_prefix(part.get::<_, &[u8]>(0), &prefix);
+        std::io::copy(&mut decoder.unwrap(), &mut bytes).unwrap();
+        bytes
+    };
+    db.query(parts, &[]).unwrap().into_iter().map(unpack).collect()
 }
 
 /// Schema versions and facts that only a newer release could read.

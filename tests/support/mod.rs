@@ -13,7 +13,7 @@ mod server;
 mod terminal;
 mod wait;
 
-pub use database::{assert_holds_unknown_facts, count, tables_holding};
+pub use database::{assert_holds_unknown_facts, count, originals, tables_holding};
 pub use home::Home;
 pub use http::{Request, Response};
 pub use reports::{assert_has, column, figures};

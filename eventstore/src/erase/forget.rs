@@ -37,21 +37,30 @@ pub struct ForgetOutcome {
 }
 
 /// The events that still have content to erase, in the order of their streams.
-const EVENTS_TO_ERASE: &str = r#"with keys as (
-        (select key from events where tenant = $1 and session = any($2) except select unnest($3::uuid[]))
-        union select unnest($4::uuid[])),
-    doomed as (
-        select position, replaced_by from events
-        where tenant = $1 and (session = any($2) or key in (select key from keys)
-            -- The machine that recorded an event does not point it at its cleaned copy.
-            or case when facts::text like '{"kind":"secrets_removed"%' then (facts ->> 'record')::uuid end
-                in (select key from keys))),
+const EVENTS_TO_ERASE: &str = r#"with own as materialized (
+        select position, key from unnest($2::uuid[]) wanted, lateral (
+            select position, key from events where tenant = $1 and session = wanted offset 0) e),
+    keys as materialized (
+        (select key from own except select unnest($3::uuid[])) union select unnest($4::uuid[])),
+    doomed as materialized (
+        select position from own
+        union select position from keys, lateral (
+            select position from events where tenant = $1 and key = keys.key offset 0) e
+        -- The machine that recorded an event does not point it at its cleaned copy.
+        union select position from events
+        where tenant = $1 and facts::text like '{"kind":"secrets_removed"%'
+            and case when facts::text like '{"kind":"secrets_removed"%' then (facts ->> 'record')::uuid end
+                in (select key from keys)),
     -- Two logs can each have redacted an event, and their stand-ins share a key.
-    stand_ins as (select key from events where tenant = $1 and position in (select replaced_by from doomed))
-    select position, session, stream, version from events
-    where tenant = $1 and (content is not null or replaced_by is not null)
-        and (position in (select position from doomed) or key in (select key from stand_ins))
-        and facts::text not like '{"kind":"content_erased"%'
+    stand_ins as (
+        select twin.position from doomed,
+        lateral (select replaced_by from events where tenant = $1 and position = doomed.position limit 1) e,
+        lateral (select key from events where tenant = $1 and position = e.replaced_by limit 1) stand_in,
+        lateral (select position from events where tenant = $1 and key = stand_in.key offset 0) twin)
+    select e.* from (select position from doomed union select position from stand_ins) wanted, lateral (
+        select position, session, stream, version from events
+        where tenant = $1 and position = wanted.position and (content is not null or replaced_by is not null)
+            and facts::text not like '{"kind":"content_erased"%' limit 1) e
     order by session, stream, version"#;
 
 /// Drops the content, blobs and originals of some sessions, appends events that say so, and

@@ -23,6 +23,7 @@ use crate::{
     Result, Stream,
     commit::{self, StreamWrite, WriteOutcome},
     encode,
+    import::originals,
     sql::{self, Transaction},
 };
 
@@ -65,6 +66,7 @@ pub(crate) async fn drop_content(
     tenant: TenantId,
     positions: &[Position],
 ) -> Result<()> {
+    originals::detach(db, tenant, positions).await?;
     for statement in [
         "update events set salt = null, content = null, replaced_by = null
             where tenant = $1 and position = any($2)",

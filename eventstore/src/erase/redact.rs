@@ -14,9 +14,8 @@ use uuid::Uuid;
 
 use super::{append_notices, drop_content, tombstones::TombstoneKind, vendor_files};
 use crate::{
-    Error, RecordedEvent, Result, Store, commit,
-    encode::ZSTD_LEVEL,
-    import::ImportLock,
+    RecordedEvent, Result, Store, commit,
+    import::{ImportLock, originals::StoredOriginal},
     read::{self, EventRow},
     sql::{self, Transaction},
 };
@@ -180,26 +179,15 @@ impl SecretScan<'_> {
     }
 
     async fn originals(&mut self) -> Result<()> {
-        let (db, tenant) = (&self.db, self.store.tenant());
-        let all =
-            "select origin, part, bytes from originals where tenant = $1 order by origin, part";
+        let (db, tenant, mut changed) = (&self.db, self.store.tenant(), BTreeSet::new());
+        let all = "select * from originals where tenant = $1 order by origin, part";
         let portal = db.bind(all, &[&tenant]).await?;
-        let mut changed = BTreeSet::<StreamId>::new();
-        while let Some((origin, part, packed)) =
-            sql::fetch(db, &portal, 1).await?.first::<(StreamId, i32, &[u8])>()?
-        {
-            let bytes = zstd::decode_all(packed).map_err(|_| {
-                Error::Damaged(format!("part {part} of the original of stream {origin}"))
-            })?;
+        while let Some(stored) = sql::fetch(db, &portal, 1).await?.first::<StoredOriginal>()? {
+            let bytes = stored.unpack(db, tenant).await?;
             let Cow::Owned(clean) = self.secret.scrub(&bytes) else { continue };
-            changed.insert(origin);
+            changed.insert(stored.origin);
             if self.erasing_at.is_some() {
-                let packed = zstd::bulk::compress(&clean, ZSTD_LEVEL).map_err(Error::encoding)?;
-                let digest = blake3::hash(&packed);
-                let update = "update originals set digest = $4, bytes = $5
-                    where tenant = $1 and origin = $2 and part = $3";
-                sql::execute(db, update, &[&tenant, &origin, &part, &digest.as_slice(), &packed])
-                    .await?;
+                stored.replace(db, tenant, &clean).await?;
             }
         }
         self.found.originals = changed.len() as u64;

@@ -1,13 +1,16 @@
 //! Large appends, which commit events together with their originals and cursors.
 
-use annals_domain::{Event, StreamVersion};
+use annals_domain::{Event, StreamId, StreamVersion};
 
-use super::progress;
+use super::{
+    originals::{self, Original},
+    progress,
+};
 use crate::{
     Appended, EncodedEvent, RecordedEvent, Result, Store, Stream,
     commit::{self, StreamWrite, WriteOutcome},
     encode,
-    import::{Cursor, ImportLock, Original, SeenFile},
+    import::{Cursor, ImportLock, SeenFile},
 };
 
 /// A batch of an import: events, with the originals they came from and the cursors past them.
@@ -17,8 +20,7 @@ pub struct ImportBatch {
     /// For each write, its events as reading them back would give them. Empty if they were not
     /// kept.
     decoded: Vec<Vec<Event>>,
-    /// The bytes that were read.
-    pub originals: Vec<Original>,
+    originals: Vec<Original>,
     /// How far sources have now been read. If a source has two, the later one counts.
     pub cursors: Vec<Cursor>,
     /// The files that were looked at.
@@ -48,6 +50,13 @@ impl ImportBatch {
         events.iter_mut().zip(&encoded).for_each(|(event, encoded)| encoded.match_stored(event));
         self.writes.push(StreamWrite::new(stream, expected_version, encoded));
         self.decoded.push(events);
+        Ok(())
+    }
+
+    /// Keeps the `bytes` from which the events that were added last were read, as part number `part`,
+    /// from 1, of the revision that `origin` first read.
+    pub fn keep_original(&mut self, origin: StreamId, part: i32, bytes: &[u8]) -> Result<()> {
+        self.originals.push(Original::pack(origin, part, bytes, self.writes.last())?);
         Ok(())
     }
 
@@ -113,7 +122,7 @@ async fn commit_batch(
         // If the lock was lost, the batch may hold text that was erased after it was read.
         lock.confirm().await?;
     }
-    progress::save_originals(&transaction, tenant, batch).await?;
+    originals::save(&transaction, tenant, &batch.originals).await?;
     turn.await?;
     let mut ends = Vec::new();
     for outcome in commit::write(&transaction, tenant, &batch.writes).await? {

@@ -4,6 +4,7 @@
 mod batch;
 mod lock;
 mod original_files;
+pub(crate) mod originals;
 mod progress;
 mod withheld;
 
@@ -11,9 +12,9 @@ pub use batch::{ImportBatch, append, append_and_return};
 pub(crate) use lock::{BEGIN_HOLDING_LOCKS, is_true};
 pub use lock::{ImportLock, lock, lock_or_give_up};
 pub use original_files::{OriginalFile, original_files};
+pub use originals::read_original;
 pub use progress::{
-    Cursor, Original, Revision, SeenFile, add_exclusion_verdicts, exclusion_verdicts, first_events,
-    lengths_read, outdated_sources, paths_of, read_original, revisions, seen_files, sessions_of,
-    source_notes,
+    Cursor, Revision, SeenFile, add_exclusion_verdicts, exclusion_verdicts, first_events,
+    lengths_read, outdated_sources, paths_of, revisions, seen_files, sessions_of, source_notes,
 };
 pub use withheld::{add_withheld, forgotten_secrets, mark_forgotten, withhold};

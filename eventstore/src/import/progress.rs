@@ -1,4 +1,4 @@
-//! What an import keeps beside its events: originals, cursors, and the files it has seen.
+//! What an import keeps beside its events: cursors, and the files it has seen.
 
 use std::collections::HashMap;
 
@@ -7,8 +7,7 @@ use annals_domain::{DeviceId, SessionId, SourceId, StreamId, StreamVersion, Tena
 use uuid::Uuid;
 
 use crate::{
-    Error, RecordedEvent, Result, Store, Stream,
-    encode::ZSTD_LEVEL,
+    RecordedEvent, Result, Store, Stream,
     import::ImportBatch,
     row_struct,
     sql::{self, CopyIn, Transaction},
@@ -38,7 +37,7 @@ row_struct! {
         pub lines: i64,
         /// Their digest, which shows whether the file has changed before the cursor.
         pub digest: Vec<u8>,
-        /// How many [`Original`]s hold them.
+        /// How many originals hold them.
         pub parts: i32,
         /// The reader's state.
         pub state: Vec<u8>,
@@ -62,15 +61,6 @@ pub struct Revision {
     pub cursor: Option<Cursor>,
 }
 
-/// A piece of a source, exactly as it was read.
-#[derive(Debug)]
-pub struct Original {
-    origin: StreamId,
-    part: i32,
-    digest: [u8; 32],
-    packed: Vec<u8>,
-}
-
 row_struct! {
     /// A file, or a conversation in a database, as it was when last looked at.
     #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,19 +82,6 @@ row_struct! {
     }
 }
 
-impl Original {
-    /// Compresses part number `part`, from 1, of the revision that `origin` first read.
-    pub fn pack(origin: StreamId, part: i32, bytes: &[u8]) -> Result<Self> {
-        let mut packed = zstd::bulk::compress(bytes, ZSTD_LEVEL).map_err(Error::encoding)?;
-        packed.shrink_to_fit();
-        Ok(Self { origin, part, digest: blake3::hash(&packed).into(), packed })
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.packed.len()
-    }
-}
-
 /// The streams that `device` has read from any of `sources`, oldest revision first.
 pub async fn revisions(
     store: &Store,
@@ -119,9 +96,11 @@ pub async fn revisions(
             origin: Option<StreamId>,
         }
     }
-    let query = "select s.source, s.revision, s.version, c.* from streams s
-    left join cursors c using (tenant, stream)
-    where s.tenant = $1 and s.device = $2 and s.source = any($3) order by s.revision";
+    // One by one, because a join would be planned on statistics from before the import.
+    let query = "select s.source, s.revision, s.version, c.* from unnest($3::uuid[]) wanted,
+        lateral (select * from streams where tenant = $1 and source = wanted and device = $2 offset 0) s
+        left join lateral (select * from cursors where tenant = $1 and stream = s.stream offset 0) c on true
+        order by s.revision";
     let rows = store.query(query, &[&store.tenant(), &device, &sources]).await?;
     let mut revisions = Vec::new();
     for row in rows.each() {
@@ -225,33 +204,14 @@ pub async fn add_exclusion_verdicts(
     store.write(insert, &[&store.tenant(), &rules, &sessions, &excluded]).await.map(drop)
 }
 
-/// The bytes of one [`Original`].
-pub async fn read_original(store: &Store, origin: StreamId, part: i32) -> Result<Vec<u8>> {
-    let query = "select bytes from originals where tenant = $1 and origin = $2 and part = $3";
-    let rows = store.query(query, &[&store.tenant(), &origin, &part]).await?;
-    let bytes = rows.first_value::<&[u8]>()?.and_then(|packed| zstd::decode_all(packed).ok());
-    bytes.ok_or_else(|| Error::Damaged(format!("part {part} of the original of stream {origin}")))
-}
-
-/// Stores the originals. A part can be stored only once, which stops a writer with an outdated
-/// cursor even if what it read gave no events.
-pub(crate) async fn save_originals(
-    db: &Transaction<'_>,
-    tenant: TenantId,
-    batch: &ImportBatch,
-) -> Result<()> {
-    let mut copy = CopyIn::start(db, "originals", "tenant, origin, part, digest, bytes").await?;
-    for Original { origin, part, digest, packed } in &batch.originals {
-        copy.row(&[&tenant, origin, part, &digest.as_slice(), packed]).await?;
-    }
-    copy.finish().await
-}
-
 pub(crate) async fn save_cursors(
     db: &Transaction<'_>,
     tenant: TenantId,
     batch: &ImportBatch,
 ) -> Result<()> {
+    if batch.cursors.is_empty() {
+        return Ok(());
+    }
     let cursors: HashMap<_, _> =
         batch.cursors.iter().map(|cursor| (cursor.origin, cursor)).collect();
     // Rows are looked up one by one, because a join would be planned on statistics from before the

@@ -11,7 +11,7 @@ use annals_domain::{
 };
 use annals_eventstore::{
     Error, Stream,
-    import::{Cursor, ImportBatch, Original, Revision, SeenFile},
+    import::{Cursor, ImportBatch, Revision, SeenFile},
 };
 use annals_sources::{Context, Format, Layout, ReadOutput, Reader, Rows, Source};
 use chrono::{Local, NaiveDateTime, TimeDelta};
@@ -301,7 +301,7 @@ impl<'a> ReadPass<'a> {
         if self.format.keeps_originals && !self.cursor.partial {
             self.cursor.parts += 1;
             let bytes = self.filter.tombstones.scrub(bytes);
-            bulk.originals.push(Original::pack(self.cursor.origin, self.cursor.parts, &bytes)?);
+            bulk.keep_original(self.cursor.origin, self.cursor.parts, &bytes)?;
         }
         Ok(())
     }

@@ -1,0 +1,9 @@
+-- An original mostly repeats the content of the events that were read from it, and is compressed with
+-- that content as its prefix. All three are null if it has none.
+alter table originals add stream uuid, add after_version bigint, add through_version bigint;
+create index originals_by_events on originals (tenant, stream, through_version) where stream is not null;
+
+-- Erasure looks here for the cleaned copies of a record.
+create index events_cleaned on events (tenant, session) where facts::text like '{"kind":"secrets_removed"%';
+
+create index cursors_by_stream on cursors (tenant, stream);
