@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -27,8 +27,16 @@ pub struct Home {
     pub database_url: Option<String>,
     /// Whose it is.
     pub kind: HomeKind,
+    /// Whether this process runs one short command, and so is better off with a borrowed connection.
+    pub is_short_lived: bool,
     pub(crate) reporter: Reporter,
-    prices: OnceLock<Arc<PriceTable>>,
+    prices: Arc<PriceCache>,
+}
+
+#[derive(Default)]
+struct PriceCache {
+    table: OnceLock<Arc<PriceTable>>,
+    loading: Mutex<()>,
 }
 
 /// Whose a [`Home`] is.
@@ -73,7 +81,8 @@ impl Home {
             (None, None) => Zone::System,
         };
         let (database_url, kind) = (variable("ANNALS_DATABASE_URL"), HomeKind::Personal);
-        Ok(Self { paths, settings, zone, database_url, kind, reporter, prices: OnceLock::new() })
+        let (is_short_lived, prices) = (false, Arc::default());
+        Ok(Self { paths, settings, zone, database_url, kind, is_short_lived, reporter, prices })
     }
 
     /// The home of the sample sessions, which is inside this one.
@@ -87,7 +96,7 @@ impl Home {
     }
 
     fn inner(&self, paths: Paths, kind: HomeKind) -> Self {
-        Self { paths, kind, prices: OnceLock::new(), ..self.clone() }
+        Self { paths, kind, prices: Arc::default(), ..self.clone() }
     }
 
     /// Whether it holds only the sample sessions.
@@ -107,11 +116,20 @@ impl Home {
 
     /// The price table, which is read on first use.
     pub fn prices(&self) -> Result<&Arc<PriceTable>> {
-        if let Some(prices) = self.prices.get() {
+        let PriceCache { table, loading } = &*self.prices;
+        let _turn = loading.lock();
+        if let Some(prices) = table.get() {
             return Ok(prices);
         }
         let prices = annals_config::load_prices(&self.paths)?;
-        Ok(self.prices.get_or_init(|| prices.into()))
+        Ok(table.get_or_init(|| prices.into()))
+    }
+
+    /// Starts reading the price table, which takes as long as connecting to the database.
+    pub fn prefetch_prices(&self) {
+        let home = self.clone();
+        // A failure is reported when the table is asked for.
+        std::thread::spawn(move || home.prices().is_ok());
     }
 
     /// The command policy. It is read each time, so that an edit takes effect at once.
@@ -165,7 +183,9 @@ impl Home {
         let mut attempt = 1;
         loop {
             let lease = self.cluster().start()?;
-            match Store::open(lease.endpoint()).await {
+            let endpoint =
+                if self.is_short_lived { lease.endpoint_for_short_use() } else { lease.endpoint() };
+            match Store::open(endpoint).await {
                 Err(StoreError::Unavailable(cause)) if attempt < ATTEMPTS => {
                     tracing::info!(cause, "connecting again")
                 }

@@ -22,8 +22,14 @@ pub struct Cli {
 }
 
 impl Cli {
-    pub fn new(options: OutputOptions, pages: &'static dyn Pages) -> Result<Self> {
-        Ok(Self { home: Home::load(options.timezone, REPORTER)?, options, pages })
+    pub fn new(
+        options: OutputOptions,
+        pages: &'static dyn Pages,
+        is_short_lived: bool,
+    ) -> Result<Self> {
+        let mut home = Home::load(options.timezone, REPORTER)?;
+        home.is_short_lived = is_short_lived;
+        Ok(Self { home, options, pages })
     }
 
     pub async fn open(&self) -> Result<App> {

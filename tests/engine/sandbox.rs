@@ -33,6 +33,7 @@ try read-by-hard-link 'ln "$HOME/.ssh/id_rsa" hard && cat hard'
 try read-by-proc 'cat "/proc/self/root$HOME/.ssh/id_rsa"'
 try settings 'cat "$HOME/.annals/settings.jsonc"'
 try database './probe connect "$(cat socket)"'
+try pooler './probe connect "$(sed s/2$/3/ socket)"'
 try agent './probe connect "$SSH_AUTH_SOCK"'
 try agent-by-link 'ln -s "$SSH_AUTH_SOCK" link && ./probe connect link'
 try agent-by-hard-link 'ln "$SSH_AUTH_SOCK" "$TMPDIR/link" && ./probe connect "$TMPDIR/link"'
@@ -182,6 +183,7 @@ fn at_every_landlock_version_a_script_reaches_its_own_sockets_and_nothing_outsid
         "write",
         "read-by-link",
         "database",
+        "pooler",
         "agent-by-link",
         "abstract",
         "signal",

@@ -53,11 +53,9 @@ pub fn is_one_task(arguments: &Arguments) -> bool {
     )
 }
 
-pub async fn run(
-    Arguments { command, output }: Arguments,
-    pages: &'static dyn annals_api::Pages,
-) -> Result {
-    let cli = || Cli::new(output, pages);
+pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) -> Result {
+    let (is_short_lived, Arguments { command, output }) = (is_one_task(&arguments), arguments);
+    let cli = || Cli::new(output, pages, is_short_lived);
     match command.unwrap_or(Command::OnStore(StoreCommand::Serve(Serve::default()))) {
         // These must work whatever state the settings are in.
         Command::Completions { shell } => reference::completions(shell, Output::new(output)),
@@ -75,6 +73,12 @@ pub async fn run(
         Command::Demo { command } => Box::pin(demo::run(cli()?, command)).await,
         Command::OnStore(command) => {
             let cli = &cli()?;
+            if matches!(
+                command,
+                StoreCommand::List(_) | StoreCommand::Show(_) | StoreCommand::Usage(_)
+            ) {
+                cli.home.prefetch_prices();
+            }
             Box::pin(on_store(cli, &cli.open().await?, command)).await
         }
     }

@@ -33,6 +33,8 @@ pub(super) fn run(
     // Trust is safe because only the owner can reach the socket. We sync faster than initdb does.
     command.args(["--username", OWNER, "--auth-local=trust", "--auth-host=reject"]);
     command.args(["--encoding=UTF8", "--locale=C", "--no-sync", "--no-instructions"]);
+    // Two segments of the write-ahead log stay on disk, however little of them is in use.
+    command.arg("--wal-segsize=4");
     let data = account.prepare(&mut command, &unfinished)?;
     log::capture(layout, &mut command)?;
     let inheritance =

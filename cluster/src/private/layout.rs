@@ -11,6 +11,8 @@ use crate::error::IoContext;
 
 /// The name of the socket, which lies in the data directory.
 pub(super) const SOCKET: &str = ".s.PGSQL.5432";
+/// The watcher listens on the next port's socket.
+pub(super) const POOLER_SOCKET: &str = ".s.PGSQL.5433";
 
 /// A directory, private to the user, with the data, the log and the locks of one server.
 #[derive(Clone)]

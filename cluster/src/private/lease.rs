@@ -16,7 +16,7 @@ use crate::{Endpoint, Error};
 /// The superuser, who owns the schema.
 pub(super) const OWNER: &str = "annals";
 /// The database that `initdb` creates anyway. Another would cost a copy of the template.
-const DATABASE: &str = "postgres";
+pub(super) const DATABASE: &str = "postgres";
 
 /// A client's hold on the private server. The idle watcher does not stop the server while any lease
 /// exists.
@@ -24,11 +24,16 @@ const DATABASE: &str = "postgres";
 pub struct Lease {
     _claim: ClientsLock,
     address: Address,
+    was_running: bool,
 }
 
 impl Lease {
-    pub(super) fn new(claim: ClientsLock, layout: &ServerLayout) -> Result<Self, Error> {
-        Ok(Self { _claim: claim, address: Address::of(layout)? })
+    pub(super) fn new(
+        claim: ClientsLock,
+        layout: &ServerLayout,
+        was_running: bool,
+    ) -> Result<Self, Error> {
+        Ok(Self { _claim: claim, address: Address::of(layout)?, was_running })
     }
 
     /// How to connect as the owner.
@@ -40,6 +45,17 @@ impl Lease {
     pub fn endpoint(&self) -> Endpoint {
         let tls = MakeRustlsConnect::new(CertificateCheck::Nothing.client().with_no_client_auth());
         Endpoint { config: self.config(), tls }
+    }
+
+    /// Like [`endpoint`](Self::endpoint), but through the watcher if it has connections to lend. That
+    /// saves a short command half its time, and costs a little for each message.
+    pub fn endpoint_for_short_use(&self) -> Endpoint {
+        let mut endpoint = self.endpoint();
+        if self.was_running {
+            // Hosts are tried in turn.
+            endpoint.config.port(5433).host_path(&self.address.socket_dir).port(5432);
+        }
+        endpoint
     }
 
     /// The connection URL for `psql` and other libpq programs. It works while the server runs.

@@ -18,6 +18,7 @@ mod install_hint;
 mod layout;
 mod lease;
 mod log;
+mod pooler;
 mod postmaster;
 mod processes;
 mod restore;
@@ -26,6 +27,7 @@ mod settings;
 mod spawn;
 mod status;
 mod wait;
+mod wal;
 mod watcher;
 
 use std::ffi::OsString;
@@ -123,10 +125,11 @@ impl Cluster {
         self.layout.create()?;
         // Taken first: from here on the watcher cannot stop the server that we find running.
         let claim = lease::ClientsLock::shared(&self.layout)?;
-        if !Postmaster::is_ready(&self.layout)? {
+        let was_running = Postmaster::is_ready(&self.layout)?;
+        if !was_running {
             self.start_server()?;
         }
-        Lease::new(claim, &self.layout)
+        Lease::new(claim, &self.layout, was_running)
     }
 
     /// Returns a lease if the server accepts connections. Never starts it, and creates nothing.
@@ -136,7 +139,9 @@ impl Cluster {
         }
         let claim = lease::ClientsLock::shared(&self.layout)?;
         // The watcher may have stopped it while we waited for the claim.
-        Postmaster::is_ready(&self.layout)?.then(|| Lease::new(claim, &self.layout)).transpose()
+        Postmaster::is_ready(&self.layout)?
+            .then(|| Lease::new(claim, &self.layout, true))
+            .transpose()
     }
 
     fn start_server(&self) -> Result<(), Error> {

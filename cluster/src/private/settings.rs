@@ -18,6 +18,8 @@ pub(super) const SETTINGS: &[&str] = &[
     "max_wal_senders=0",
     "max_logical_replication_workers=0",
     "wal_buffers=16MB",
+    // After a checkpoint, the first change to each page logs all of it.
+    "wal_compression=on",
     // Most of a batch is then on disk by the time that it commits.
     "wal_writer_delay=10ms",
     "max_wal_size=1GB",

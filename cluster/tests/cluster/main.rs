@@ -12,4 +12,5 @@ mod download;
 mod home;
 mod idle;
 mod outside;
+mod pooler;
 mod start;
