@@ -238,18 +238,31 @@ impl Store {
             .is_empty())
     }
 
-    /// The events in each of `spans`, which give a first and a last position.
+    /// The events in each of `spans`, which give a first and a last position. One is left out without
+    /// being decoded if `is_wanted` refuses the JSON of both its facts and its content.
     pub async fn read_spans(
         &self,
         db: &impl GenericClient,
         spans: &[(Position, Position)],
+        is_wanted: impl Fn(&[u8]) -> bool,
     ) -> Result<Vec<RecordedEvent>> {
         let (firsts, lasts): (Vec<Position>, Vec<Position>) = spans.iter().copied().unzip();
         let query = select_events!(
             "from unnest($2::bigint[], $3::bigint[]) span (first, last), lateral (
                 select * from events where tenant = $1 and position between first and last offset 0) event"
         );
-        decode_all(&sql::query(db, query, &[&self.tenant(), &firsts, &lasts]).await?)
+        let mut events = Vec::new();
+        // In chunks, so that this is done while PostgreSQL is still sending.
+        let sift = |rows: Rows| {
+            let rows = rows.all::<EventRow>()?;
+            let wanted = rows.iter().filter(|row| {
+                row.content.or(row.cleaned).is_some_and(&is_wanted) || is_wanted(row.facts.0)
+            });
+            events.extend(wanted.map(EventRow::decode));
+            Ok(())
+        };
+        sql::for_each_chunk(db, query, &[&self.tenant(), &firsts, &lasts], sift).await?;
+        Ok(events)
     }
 
     /// The sessions that have events after position `after`, through `through`.

@@ -48,12 +48,10 @@ impl Store {
         endpoint.config.application_name(connection_name(std::process::id()));
         let pool = pool(&endpoint)?;
         let mut db = pool.get().await?;
-        let runner = annals_migrations::runner();
-        let known =
-            runner.get_migrations().iter().map(|migration| migration.version()).max().unwrap_or(0);
+        let known = annals_migrations::NEWEST;
         let mut found = schema_and_tenant(&db).await?;
         if found.is_none_or(|(version, _)| version < known) {
-            migrate(&pool, &mut db, runner).await?;
+            migrate(&pool, &mut db).await?;
             found = schema_and_tenant(&db).await?;
         }
         match found {
@@ -205,17 +203,13 @@ async fn schema_and_tenant(db: &tokio_postgres::Client) -> Result<Option<(i32, T
     }
 }
 
-async fn migrate(
-    pool: &Pool,
-    db: &mut tokio_postgres::Client,
-    runner: refinery::Runner,
-) -> Result<()> {
+async fn migrate(pool: &Pool, db: &mut tokio_postgres::Client) -> Result<()> {
     // The lock belongs to a transaction on its own connection, since a pooler would strand a
     // session lock.
     let mut holder = pool.get().await?;
     let turn = holder.transaction().await?;
     turn.batch_execute(&format!("select pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;
-    let migrated = runner.set_grouped(true).run_async(db).await;
+    let migrated = annals_migrations::runner().set_grouped(true).run_async(db).await;
     turn.commit().await?;
     migrated.map(drop).map_err(|error| {
         let causes =

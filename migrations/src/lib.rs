@@ -4,6 +4,12 @@ mod embedded {
     refinery::embed_migrations!("sql");
 }
 
+/// The version of the newest migration. Asking the [`runner`] would cost every command a millisecond.
+pub const NEWEST: i32 = match i32::from_str_radix(env!("NEWEST"), 10) {
+    Ok(version) => version,
+    Err(_) => panic!("the build script gives a number"),
+};
+
 /// Applies the migrations.
 pub fn runner() -> refinery::Runner {
     embedded::migrations::runner()

@@ -5,9 +5,8 @@ use std::{fmt, str::FromStr};
 use annals_domain::Timestamp;
 use chrono::{
     DateTime, Days, FixedOffset, Local, Months, NaiveDate, NaiveDateTime, NaiveTime, Offset,
-    TimeDelta, TimeZone,
+    TimeDelta, TimeZone, Utc,
 };
-use chrono_tz::Tz;
 
 /// The zone in which days begin.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,8 +14,8 @@ pub enum Zone {
     /// That of the machine.
     #[default]
     System,
-    /// One with a name.
-    Named(Tz),
+    /// One with a name in the time zone database.
+    Named(&'static str),
     /// A fixed offset from UTC.
     Fixed(FixedOffset),
 }
@@ -27,7 +26,7 @@ impl FromStr for Zone {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let system = text.eq_ignore_ascii_case("local").then_some(Self::System);
-        let named = || Tz::from_str_insensitive(text).ok().map(Self::Named);
+        let named = || tzdb_data::normalize_name(text.as_bytes()).map(Self::Named);
         // Usage is kept by the quarter hour, and every real zone's offset is a multiple of that.
         let fixed =
             || text.parse().ok().filter(|offset: &FixedOffset| offset.local_minus_utc() % 900 == 0);
@@ -41,7 +40,7 @@ impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::System => f.pad("local"),
-            Self::Named(zone) => f.pad(zone.name()),
+            Self::Named(name) => f.pad(name),
             Self::Fixed(offset) => offset.fmt(f),
         }
     }
@@ -79,7 +78,10 @@ impl Zone {
     fn offset(self, utc: NaiveDateTime) -> FixedOffset {
         match self {
             Self::System => Local.offset_from_utc_datetime(&utc),
-            Self::Named(zone) => zone.offset_from_utc_datetime(&utc).fix(),
+            Self::Named(name) => tzdb_data::find_tz(name.as_bytes())
+                .and_then(|zone| zone.find_local_time_type(utc.and_utc().timestamp()).ok())
+                .and_then(|time| FixedOffset::east_opt(time.ut_offset()))
+                .unwrap_or(Utc.fix()),
             Self::Fixed(offset) => offset,
         }
     }
@@ -202,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_time_to_come_is_the_next_that_fits() {
-        let (zone, now) = (Zone::Named(Tz::Europe__Paris), "2026-03-28T12:00:00Z".parse().unwrap());
+        let (zone, now) = (Zone::Named("Europe/Paris"), "2026-03-28T12:00:00Z".parse().unwrap());
         let upcoming =
             |text| zone.upcoming(text, now).map(|at| at.format("%m-%d %H:%M").to_string());
         for (text, at) in [

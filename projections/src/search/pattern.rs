@@ -1,6 +1,7 @@
 //! What to look for, and the literal by which the index can narrow it down.
 
-use regex::{Regex, RegexBuilder};
+use memchr::memmem;
+use regex::{Regex, RegexBuilder, bytes};
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::grams;
@@ -13,6 +14,8 @@ pub struct Pattern {
     pub(super) condition: String,
     /// Whether it can match a mask. If so, a masked text may match although the original does not.
     pub(super) may_match_a_mask: bool,
+    /// The same for JSON, if it is a text that JSON writes as it is.
+    in_json: Option<bytes::Regex>,
 }
 
 /// A search that cannot be run.
@@ -41,7 +44,21 @@ impl Pattern {
             .build()?;
         let condition =
             regex_syntax::parse(&source).map_or_else(|_| ANY.into(), |hir| condition(&hir));
-        Ok(Self { regex, condition, may_match_a_mask: is_regex || text.contains('•') })
+        let may_match_a_mask = is_regex || text.contains('•');
+        let is_escaped = text.contains(|c| matches!(c, '"' | '\\' | '\0'..' '));
+        let in_json = (!may_match_a_mask && !is_escaped)
+            .then(|| bytes::RegexBuilder::new(&source).case_insensitive(!match_case).build())
+            .transpose()?;
+        Ok(Self { regex, condition, may_match_a_mask, in_json })
+    }
+
+    /// False only if no text in an event's stored `json` can match.
+    pub(super) fn may_match_in(&self, json: &[u8]) -> bool {
+        // A colour code can split a match, and a preview lacks most of its text.
+        const HIDING: [&[u8]; 2] = [br"\u", br#""whole":"#];
+        self.in_json.as_ref().is_none_or(|regex| {
+            regex.is_match(json) || HIDING.iter().any(|sign| memmem::find(json, sign).is_some())
+        })
     }
 }
 
@@ -81,6 +98,23 @@ mod tests {
         assert_eq!(condition(r"\d+ failures?"), grams::condition(" failure"));
         assert_eq!(condition("(?:timeout)*"), ANY);
         assert_eq!(condition(r"timeout|\d"), format!("({} or true)", grams::condition("timeout")));
+    }
+
+    #[test]
+    fn stored_json_is_passed_over_only_if_it_cannot_hold_a_match() {
+        for (wanted, text, expected) in [
+            ("Return self", "a\n  RETURN SELF", true),
+            ("return self", "return\nself", false),
+            ("return self", "return \x1b[1mself", true),
+            ("say \"hi\"", "say \"hi\"", true),
+            ("a\tb", "a\tb", true),
+            (r"C:\shop", r"C:\shop", true),
+            ("été/x", "ÉTÉ/X", true),
+        ] {
+            let json = serde_json::to_vec(&annals_domain::Content::text(text)).unwrap();
+            let pattern = Pattern::new(wanted, false, false).unwrap();
+            assert_eq!(pattern.may_match_in(&json), expected, "{wanted} in {text}");
+        }
     }
 
     #[test]

@@ -161,7 +161,7 @@ async fn confirm(
     spans: &[(Position, Position)],
 ) -> Result<HashMap<Position, Match>> {
     let mut matches = HashMap::new();
-    for recorded in store.read_spans(db, spans).await? {
+    for recorded in store.read_spans(db, spans, |json| query.pattern.may_match_in(json)).await? {
         let mut event = recorded.event;
         let wanted = |scope: &Scope| query.scopes.is_empty() || query.scopes.contains(scope);
         let Some(scope) = Scope::of(&event.fact).filter(wanted) else { continue };

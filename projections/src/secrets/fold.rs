@@ -73,7 +73,7 @@ pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -
     let spans = search::spans_that_may_hold(db, tenant, &values, through).await?;
     let known = known_in(db, tenant).await?;
     for spans in spans.chunks(RANGES_AT_ONCE) {
-        for recorded in store.read_spans(db, spans).await? {
+        for recorded in store.read_spans(db, spans, |_| true).await? {
             if new.occur_in(&whole(store, db, &recorded).await?.content) {
                 note_sightings(store, db, &known, &Tombstones::default(), &recorded).await?;
                 // An earlier entry may take its label from this event.
