@@ -13,7 +13,7 @@ use crate::{
 const MAX_INLINE_BYTES: usize = 32 << 10;
 const PREVIEW_BYTES: usize = 4 << 10;
 /// Higher levels save little on this data and cost import speed.
-pub(crate) const ZSTD_LEVEL: i32 = 1;
+pub(crate) const ZSTD_LEVEL: i32 = 3;
 
 /// An event that is ready to append.
 #[derive(Debug)]

@@ -7,3 +7,9 @@ create index originals_by_events on originals (tenant, stream, through_version) 
 create index events_cleaned on events (tenant, session) where facts::text like '{"kind":"secrets_removed"%';
 
 create index cursors_by_stream on cursors (tenant, stream);
+
+-- A reader's state is written again for every line, and pglz is slow.
+do $$ begin
+    alter table cursors alter state set compression lz4;
+exception when feature_not_supported then null;
+end $$;

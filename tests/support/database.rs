@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use annals_domain::{Content, DeviceId, Event, Fact, RecordKey, SourceId};
 use annals_eventstore::{Store, Stream};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use postgres::{Client, NoTls};
 use uuid::Uuid;
 
@@ -42,24 +43,31 @@ pub fn tables_holding(db: &mut Client, text: &str) -> BTreeSet<String> {
 
 /// Every part of every original, unpacked without Annals' help.
 pub fn originals(db: &mut Client) -> Vec<Vec<u8>> {
-    let parts = r#"select o.bytes, coalesce(e.contents, '{}'), coalesce(e.wholes, '{}') from originals o, lateral (
-            select array_agg(content order by version) contents, array_agg(b.bytes order by version) wholes
-            from events e left join blobs b on (b.tenant, b.position) = (e.tenant, e.position)
-                and strpos(convert_from(content, 'UTF8'), '"whole":{"name":"' || b.name) > 0
-            where (e.tenant, e.stream) = (o.tenant, o.stream) and version > after_version and version <= through_version) e
-        order by origin, part"#;
-    let unpack = |part: postgres::Row| {
-        let (contents, wholes): (Vec<&[u8]>, Vec<Option<&[u8]>>) = (part.get(1), part.get(2));
+    let parts = "select bytes, array(
+            select content from events e where (e.tenant, e.stream) = (o.tenant, o.stream)
+                and version > after_version and version <= through_version order by version)
+        from originals o order by origin, part";
+    let parts = db.query(parts, &[]).unwrap();
+    let mut blob = |named: &serde_json::Value| {
+        let query = "select bytes from blobs where name = $1 limit 1";
+        let row = db.query_one(query, &[&named["name"].as_str()]).unwrap();
+        zstd::decode_all(row.get::<_, &[u8]>(0)).unwrap()
+    };
+    let unpack = |part: &postgres::Row| {
         let (mut prefix, mut bytes) = (Vec::new(), Vec::new());
-        for (content, whole) in contents.into_iter().zip(wholes) {
-            prefix.extend(content);
-            prefix.extend(whole.into_iter().flat_map(|it| zstd::decode_all(it).unwrap()));
+        for json in part.get::<_, Vec<&[u8]>>(1) {
+            let content: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
+            prefix.extend(json);
+            for image in content["images"].as_array().into_iter().flatten() {
+                prefix.extend(BASE64_STANDARD.encode(blob(&image["blob"])).as_bytes());
+            }
+            prefix.extend(content.get("whole").into_iter().flat_map(&mut blob));
         }
         let decoder = zstd::Decoder::with_ref_prefix(part.get::<_, &[u8]>(0), &prefix);
         std::io::copy(&mut decoder.unwrap(), &mut bytes).unwrap();
         bytes
     };
-    db.query(parts, &[]).unwrap().into_iter().map(unpack).collect()
+    parts.iter().map(unpack).collect()
 }
 
 /// Schema versions and facts that only a newer release could read.

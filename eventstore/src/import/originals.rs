@@ -5,13 +5,13 @@
 
 use std::io::Read;
 
-use annals_domain::{Position, StreamId, StreamVersion, TenantId};
+use annals_domain::{BlobRef, Content, Position, StreamId, StreamVersion, TenantId};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use zstd::zstd_safe::{self, CCtx, CParameter};
 
 use crate::{
     EncodedEvent, Error, Result, Store,
     commit::StreamWrite,
-    encode::ZSTD_LEVEL,
     read::{self, EventRow},
     row_struct,
     sql::{self, CopyIn, GenericClient, Transaction},
@@ -19,11 +19,11 @@ use crate::{
 
 /// Little of a longer prefix would be found again, and it would take as much memory.
 const MAX_PREFIX_BYTES: usize = 16 << 20;
-/// The level's own window and table are too small to reach back over a chunk into its prefix.
+/// Higher levels save little here. This one's own window and table are too small to reach back over a chunk into its prefix.
 const PARAMETERS: [CParameter; 5] = [
-    CParameter::CompressionLevel(ZSTD_LEVEL),
+    CParameter::CompressionLevel(1),
     CParameter::WindowLog(25),
-    CParameter::HashLog(17),
+    CParameter::HashLog(18),
     CParameter::MinMatch(7),
     // A damaged prefix must not give other bytes unnoticed.
     CParameter::ChecksumFlag(true),
@@ -75,22 +75,36 @@ impl Original {
     }
 }
 
-/// The content of each event, followed by its whole form if it is a preview. `None` if too long.
+/// The content of each event, followed by its blobs. `None` if that is too long.
 fn prefix_of(events: &[EncodedEvent]) -> Option<Vec<u8>> {
     let mut prefix = Vec::new();
     for EncodedEvent { content, blobs, .. } in events {
         let (_, json) = content.as_ref()?;
         prefix.extend(json);
-        let room = MAX_PREFIX_BYTES.checked_sub(prefix.len())?;
-        if !blobs.is_empty()
-            && let Some(whole) = read::parse_content(json)?.whole
-        {
-            let size = usize::try_from(whole.size).ok().filter(|size| *size <= room)?;
-            let (_, packed) = blobs.iter().find(|(name, _)| *name == whole.name)?;
-            prefix.extend(zstd::bulk::decompress(packed, size).ok()?);
+        let named = if blobs.is_empty() { Vec::new() } else { blobs_in(json) };
+        for (blob, is_image) in named {
+            let room = MAX_PREFIX_BYTES.checked_sub(prefix.len())?;
+            let size = usize::try_from(blob.size).ok().filter(|size| *size <= room)?;
+            let (_, packed) = blobs.iter().find(|(name, _)| *name == blob.name)?;
+            add_blob(&mut prefix, &zstd::bulk::decompress(packed, size).ok()?, is_image);
         }
     }
-    Some(prefix)
+    (prefix.len() <= MAX_PREFIX_BYTES).then_some(prefix)
+}
+
+/// The blobs that some stored content names, each with whether it is an image.
+fn blobs_in(json: &[u8]) -> Vec<(BlobRef, bool)> {
+    let Content { images, whole, .. } = read::parse_content(json).unwrap_or_default();
+    let images = images.into_iter().filter_map(|image| Some((image.blob?, true)));
+    images.chain(whole.map(|whole| (whole, false))).collect()
+}
+
+fn add_blob(prefix: &mut Vec<u8>, bytes: &[u8], is_image: bool) {
+    match is_image {
+        // As vendors write it.
+        true => prefix.extend(BASE64_STANDARD.encode(bytes).as_bytes()),
+        false => prefix.extend(bytes),
+    }
 }
 
 fn compress(bytes: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
@@ -115,10 +129,9 @@ impl StoredOriginal<'_> {
             {
                 let json = row.content.unwrap_or_default();
                 prefix.extend(json);
-                if let Some(whole) = read::parse_content(json).and_then(|content| content.whole) {
-                    prefix.extend(
-                        read::blob(db, tenant, row.position, &whole).await?.unwrap_or_default(),
-                    );
+                for (blob, is_image) in blobs_in(json) {
+                    let bytes = read::blob(db, tenant, row.position, &blob).await?;
+                    add_blob(&mut prefix, &bytes.unwrap_or_default(), is_image);
                 }
             }
         }
