@@ -25,7 +25,7 @@ pub async fn follow(store: &Store, mut batches: mpsc::Receiver<Vec<RecordedEvent
             let growing = BTreeSet::from_iter(events.iter().map(|it| it.event.session));
             let skipped = Vec::from_iter(growing.iter().chain(&recomputed).copied());
             drop(events);
-            recomputed.extend(runner::recompute_some(store, &mut db, &skipped).await?);
+            recomputed.extend(runner::recompute_some(store, &mut db, &skipped).await?.sessions);
             waiting = 0;
         }
     }

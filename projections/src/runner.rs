@@ -42,7 +42,7 @@ pub async fn catch_up(store: &Store) -> Result<()> {
         return Ok(());
     }
     fold_to_head(store, &mut db).await?;
-    while !recompute_some(store, &mut db, &[]).await?.is_empty() {}
+    while !recompute_some(store, &mut db, &[]).await?.is_last {}
     Ok(())
 }
 
@@ -99,13 +99,20 @@ async fn lock(db: &Transaction<'_>, tenant: TenantId) -> Result<[Position; FOLDE
     // plan made while the tables were small would otherwise ignore.
     db.batch_execute("set local synchronous_commit = off; set local enable_seqscan = off").await?;
     let names = Projection::ALL.map(Projection::name);
+    // One row stands for all, since locking a row writes to the write-ahead log.
+    let take = "select from checkpoints where tenant = $1 and projection = $2 for update";
     let create =
         "insert into checkpoints select $1, unnest($2::text[]), 0, 0 on conflict do nothing";
-    let read = "select projection, version, position from checkpoints
-        where tenant = $1 and projection = any($2) order by projection for update";
-    sql::execute(db, create, &[&tenant, &names.as_slice()]).await?;
+    let read = "select projection, version, position from checkpoints where tenant = $1";
     loop {
-        let checkpoints = sql::query(db, read, &[&tenant, &names.as_slice()]).await?.all()?;
+        let is_locked = !sql::query(db, take, &[&tenant, &names[0]]).await?.is_empty();
+        let checkpoints: Vec<Checkpoint> = sql::query(db, read, &[&tenant]).await?.all()?;
+        if !is_locked
+            || names.iter().any(|name| checkpoints.iter().all(|it| it.projection != *name))
+        {
+            sql::execute(db, create, &[&tenant, &names.as_slice()]).await?;
+            continue;
+        }
         let state = |projection| progress(&checkpoints, projection);
         if let Some(newer) = Projection::ALL.into_iter().find(|it| state(*it).0 > it.version()) {
             return Err(Error::Newer { found: state(newer).0, known: newer.version() });
@@ -248,12 +255,19 @@ async fn refold(
     Ok(())
 }
 
-/// Recomputes some stale sessions other than those `skipped`, and returns them.
+/// What one call of [`recompute_some`] did.
+pub(crate) struct Recomputed {
+    pub sessions: Vec<SessionId>,
+    /// Whether no session is stale now.
+    pub is_last: bool,
+}
+
+/// Recomputes some stale sessions other than those `skipped`.
 pub(crate) async fn recompute_some(
     store: &Store,
     client: &mut Client,
     skipped: &[SessionId],
-) -> Result<Vec<SessionId>> {
+) -> Result<Recomputed> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
     let [ledger_at, search_at, _, secrets_at] = lock(&db, tenant).await?;
     // Skipped during an import, which would otherwise search the index again and again.
@@ -263,9 +277,11 @@ pub(crate) async fn recompute_some(
     let sessions = recompute::stale(&db, tenant, skipped).await?;
     if !sessions.is_empty() {
         recompute::recompute(store, &db, &sessions, ledger_at).await?;
-    } else if skipped.is_empty() {
+    }
+    let is_last = skipped.is_empty() && recompute::stale(&db, tenant, &[]).await?.is_empty();
+    if is_last {
         move_checkpoints(&db, tenant, &RECOMPUTED, ledger_at).await?;
     }
     db.commit().await?;
-    Ok(sessions)
+    Ok(Recomputed { sessions, is_last })
 }

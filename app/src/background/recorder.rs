@@ -15,6 +15,7 @@ use crate::{
 };
 
 const LOOK_AROUND_EVERY: Duration = Duration::from_secs(10);
+const IMPORTS_BETWEEN_VACUUMS: usize = 32;
 
 /// Imports history as it is written, for ever.
 pub(super) async fn keep_recording(
@@ -26,6 +27,7 @@ pub(super) async fn keep_recording(
     let (home, mut settings) = (&app.home, app.home.settings.clone());
     let (mut is_first, mut last_failure, mut pause) = (true, None, RETRY_AFTER);
     let (mut held, mut looked_around) = (Vec::<HistoryFile>::new(), None::<Instant>);
+    let mut imports = 0_usize;
     loop {
         if !is_first
             && !home.is_demo()
@@ -60,7 +62,11 @@ pub(super) async fn keep_recording(
                     if is_first && report.events > 0 {
                         home.notice(history::summary(&report, started));
                     }
-                    (last_failure, pause) = (None, RETRY_AFTER);
+                    (last_failure, pause, imports) = (None, RETRY_AFTER, imports + 1);
+                    if imports.is_multiple_of(IMPORTS_BETWEEN_VACUUMS) {
+                        // What fails here fails the next import too, and is reported then.
+                        let _ = import::vacuum_cursors(&app.log).await;
+                    }
                 }
                 Some(Err(error)) => {
                     let error = error.message;

@@ -24,7 +24,15 @@ const LONGEST_WAIT: &str = "250ms";
 #[derive(Clone)]
 pub struct ImportLock {
     device: DeviceId,
-    connection: Option<Arc<ClientWrapper>>,
+    connection: Option<Arc<LockConnection>>,
+}
+
+/// The connection whose open transaction holds the lock.
+enum LockConnection {
+    /// The usual case, which spares every small import from starting a backend.
+    Pooled(Client),
+    /// Those who wait leave the pool, or they could use up the connections that the holder needs.
+    Own(ClientWrapper),
 }
 
 impl ImportLock {
@@ -37,8 +45,11 @@ impl ImportLock {
     /// together, so a transaction that calls this after it has begun can only commit under the
     /// lock.
     pub async fn confirm(&self) -> Result<()> {
-        let Some(connection) = &self.connection else { return Ok(()) };
-        let answer = connection.batch_execute("select").await;
+        let answer = match self.connection.as_deref() {
+            None => Ok(()),
+            Some(LockConnection::Pooled(db)) => db.batch_execute("select").await,
+            Some(LockConnection::Own(db)) => db.batch_execute("select").await,
+        };
         answer.map_err(|_| Error::Unavailable("the import lock was lost".into()))
     }
 }
@@ -58,19 +69,21 @@ pub async fn lock_or_give_up(
     if store.is_on_server() {
         return Ok(Some(ImportLock { device, connection: None }));
     }
-    // Taken out of the pool, so that dropping the lock closes the connection and frees it.
-    let db = Client::take(store.client().await?);
+    let held = |connection| Some(ImportLock { device, connection: Some(Arc::new(connection)) });
     let key = (store.tenant.0.as_u64_pair().1 ^ device.0.as_u64_pair().1).cast_signed();
     let attempt = format!("{BEGIN_HOLDING_LOCKS}; select pg_try_advisory_xact_lock({key})");
-    if !is_true(&db.simple_query(&attempt).await?) {
-        db.batch_execute("rollback").await?;
-        let holder = holder(&db, key).await?;
-        if !blockers::disconnect_if_suspended(store, &db, &holder).await? && !on_busy() {
-            return Ok(None);
-        }
-        blockers::while_watching(store, wait_for(&db, key)).await?;
+    let mut db = store.client().await?;
+    db.roll_back_on_drop();
+    if is_true(&db.simple_query(&attempt).await?) {
+        return Ok(held(LockConnection::Pooled(db)));
     }
-    Ok(Some(ImportLock { device, connection: Some(db.into()) }))
+    let db = Client::take(db);
+    let holder = holder(&db, key).await?;
+    if !blockers::disconnect_if_suspended(store, &db, &holder).await? && !on_busy() {
+        return Ok(None);
+    }
+    blockers::while_watching(store, wait_for(&db, key)).await?;
+    Ok(held(LockConnection::Own(db)))
 }
 
 /// Whether a simple query selected `true`.

@@ -16,5 +16,6 @@ pub use originals::read_original;
 pub use progress::{
     Cursor, Revision, SeenFile, add_exclusion_verdicts, exclusion_verdicts, first_events,
     lengths_read, outdated_sources, paths_of, revisions, seen_files, sessions_of, source_notes,
+    vacuum_cursors,
 };
 pub use withheld::{add_withheld, forgotten_secrets, mark_forgotten, withhold};

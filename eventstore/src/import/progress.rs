@@ -204,6 +204,15 @@ pub async fn add_exclusion_verdicts(
     store.write(insert, &[&store.tenant(), &rules, &sessions, &excluded]).await.map(drop)
 }
 
+/// Frees the space of the readers' old states. Each import replaces some kilobytes of them, and a busy
+/// session would outrun autovacuum. An outside database is left to its owner.
+pub async fn vacuum_cursors(store: &Store) -> Result<()> {
+    if !store.may_be_pooled() {
+        store.client().await?.batch_execute("vacuum (skip_locked, truncate false) cursors").await?;
+    }
+    Ok(())
+}
+
 pub(crate) async fn save_cursors(
     db: &Transaction<'_>,
     tenant: TenantId,

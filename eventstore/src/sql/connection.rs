@@ -77,14 +77,20 @@ impl Client {
         self.begin(true).await
     }
 
+    /// Prepares for a transaction that the caller begins by hand, and that ends when this is dropped.
+    pub(crate) fn roll_back_on_drop(&mut self) {
+        self.roll_back();
+        self.is_in_transaction = true;
+    }
+
     /// Takes the connection out of the pool, so that dropping it closes it.
     pub(crate) fn take(mut this: Self) -> ClientWrapper {
-        this.end_read_only();
+        this.roll_back();
         deadpool_postgres::Client::take(this.connection.take().expect(IS_HELD))
     }
 
     async fn begin(&mut self, is_snapshot: bool) -> Result<Transaction<'_>, Error> {
-        self.end_read_only();
+        self.roll_back();
         let mut builder = self.connection.as_mut().expect(IS_HELD).build_transaction();
         if is_snapshot {
             builder = builder.isolation_level(IsolationLevel::RepeatableRead).read_only(true);
@@ -96,7 +102,7 @@ impl Client {
         Ok(db)
     }
 
-    fn end_read_only(&mut self) {
+    fn roll_back(&mut self) {
         if std::mem::take(&mut self.is_in_transaction) {
             // One poll queues the statement ahead of the connection's next use.
             self.batch_execute("rollback").now_or_never();
@@ -116,7 +122,7 @@ impl Deref for Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.end_read_only();
+        self.roll_back();
     }
 }
 
