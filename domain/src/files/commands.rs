@@ -35,7 +35,8 @@ const GIT_READERS: &[&str] = &[
     "tag",
 ];
 /// A line without any of these names no file that it changes, and need not be parsed.
-const SIGNS_OF_WRITING: &[&str] = &[">", "tee ", " -i", "-pi", "--in-place", "cp ", "mv "];
+const SIGNS_OF_WRITING: &[&str] =
+    &[">", "tee ", " -i", "-pi", "--in-place", "cp ", "mv ", "\n+++ ", "*** Begin Patch"];
 /// A line with one of these has a script or a formatter, which may change any file that it names.
 const SIGNS_OF_REWRITING: &[&str] = &[
     ".write(",
@@ -47,6 +48,18 @@ const SIGNS_OF_REWRITING: &[&str] = &[
     "fmt ",
     "format ",
     "black ",
+];
+/// What precedes a file's name in a unified diff, and in the patches that OpenAI's models write.
+const PATCH_HEADERS: [&str; 3] = ["+++ ", "*** Add File: ", "*** Update File: "];
+/// What vendors call the argument that says where a command runs.
+const FOLDER_FIELDS: &[&str] = &[
+    "workdir",
+    "cwd",
+    "dir_path",
+    "directory",
+    "working_dir",
+    "working_directory",
+    "workingDirectory",
 ];
 /// The most files that are taken from one line.
 const MAX_FILES: usize = 200;
@@ -72,14 +85,15 @@ pub struct ShellCommand {
 impl ShellCommand {
     /// Reads `line`. Nothing is run.
     pub fn parse(line: &str) -> Self {
-        let may_edit = [">", "tee ", "rm ", "unlink "].iter().any(|sign| line.contains(sign));
+        let may_edit =
+            [">", "tee ", "rm ", "unlink ", "\n+++ "].iter().any(|sign| line.contains(sign));
         let edits = if may_edit { edits(line) } else { Vec::new() };
         Self { invocations: invocations(line), edits }
     }
 
     /// The folder that a tool's `input` tells it to run its command in.
     pub fn folder(input: &Value) -> Option<&str> {
-        ["workdir", "cwd", "dir_path", "directory"].iter().find_map(|name| input[name].as_str())
+        FOLDER_FIELDS.iter().find_map(|name| input[name].as_str().filter(|it| !it.is_empty()))
     }
 
     /// The files that `line` changes or may change, as far as it names them, from its own folder.
@@ -94,6 +108,9 @@ impl ShellCommand {
         let mut files = Vec::from_iter(command.written_files(""));
         for step in command.steps("").filter(|step| !step.removes) {
             files.extend(step.targets.iter().map(|target| path::resolve(&step.folder, target)));
+        }
+        if let Some(step) = command.steps("").find(|step| step.applies_patch) {
+            files.extend(patched_files(line).map(|file| path::resolve(&step.folder, file)));
         }
         // A file whose text is spelt out may mention others without running anything.
         if rewrites && command.edits.is_empty() && command.may_write() {
@@ -126,7 +143,9 @@ impl ShellCommand {
         let effects: Vec<_> = self.steps(folder).map(|step| step.effect_on(file)).collect();
         let writes = Some(CommandEffect::Writes);
         // With nothing after the write, it is the write that failed, or something before it.
-        let was_not_reached = outcome == Outcome::Failed && effects.last() == Some(&writes);
+        let was_not_reached = outcome == Outcome::Failed
+            && (effects.last() == Some(&writes)
+                || self.steps(folder).last().is_some_and(|step| step.applies_patch));
         if actions.is_empty() || was_not_reached {
             return Vec::from_iter(self.effect_on(file, folder).map(FileAction::Ran));
         }
@@ -152,7 +171,9 @@ impl ShellCommand {
             let (mut targets, only_those) = targets(&words);
             targets.extend(writes.iter().map(String::as_str));
             let removes = matches!(words[..], ["rm" | "unlink", ..] | ["git", "rm", ..]);
-            let step = Step { folder: folder.clone(), targets, only_those, removes };
+            let applies_patch =
+                matches!(words[..], ["patch" | "apply_patch", ..] | ["git", "apply", ..]);
+            let step = Step { folder: folder.clone(), targets, only_those, removes, applies_patch };
             if let ["cd", to] = words[..] {
                 folder = path::resolve(&folder, to);
             }
@@ -202,6 +223,7 @@ struct Step<'a> {
     /// Whether it changes no others.
     only_those: bool,
     removes: bool,
+    applies_patch: bool,
 }
 
 const EXPANSIONS: [char; 5] = ['*', '?', '{', '$', '`'];
@@ -222,6 +244,14 @@ impl Step<'_> {
         let others = (!self.only_those).then_some(CommandEffect::Unknown);
         self.targets.iter().map(effect).fold(others, Option::max)
     }
+}
+
+/// The files that the patches in `text` name.
+fn patched_files(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| {
+        let name = PATCH_HEADERS.iter().find_map(|header| line.strip_prefix(header))?;
+        name.strip_prefix("b/").unwrap_or(name).split('\t').next()
+    })
 }
 
 /// Whether `word` looks like the path of a file, with an extension.
@@ -367,6 +397,9 @@ mod tests {
         assert_eq!(actions("echo x > a; sed -i s/x/y/ a", Outcome::Ok), [x, did.clone()]);
         assert_eq!(actions("ls b && echo x > a", Outcome::Failed), [did]);
         assert_eq!(actions("echo x > b", Outcome::Ok), []);
+        let patch = "git apply <<'E'\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+x\nE";
+        assert!(actions(patch, Outcome::Ok).contains(&wrote("x\n", false)));
+        assert_eq!(actions(patch, Outcome::Failed), [FileAction::Ran(CommandEffect::Unknown)]);
     }
 
     #[test]
@@ -375,6 +408,7 @@ mod tests {
             ("cd src && make > ../log 2>/dev/null; cp a b; rm c", "log src/b"),
             ("python3 - <<'E'\nopen('src/a.py', 'w').write('1.5')\nE", "src/a.py"),
             ("npx prettier --write a.ts", "a.ts"),
+            ("cd s && git apply <<'E'\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x\n+y\nE", "s/a.py"),
             ("grep -i '.write(' a.py 2>&1", ""),
         ] {
             assert_eq!(Vec::from_iter(ShellCommand::named_files(line)).join(" "), files, "{line}");

@@ -56,6 +56,8 @@ struct Reader<'a> {
     variables: Variables,
     depth: usize,
     edits: Vec<ShellEdit>,
+    /// How many of the edits came before a command that may have changed their files again.
+    outdated: usize,
 }
 
 /// The edits that the text of `line` spells out, in order.
@@ -74,8 +76,14 @@ fn read(text: &str, directory: WorkingDirectory, depth: usize) -> Option<Vec<She
     // and the operator is taken from `text`.
     let tree = (text.len() <= MAX_BYTES).then(|| parser::parse(&text.replace("<<<", "<  ")))??;
     let node = Some(tree.root_node()).filter(|root| !root.has_error())?;
-    let mut reader =
-        Reader { text, directory, variables: Variables::new(), depth, edits: Vec::new() };
+    let mut reader = Reader {
+        text,
+        directory,
+        variables: Variables::new(),
+        depth,
+        edits: Vec::new(),
+        outdated: 0,
+    };
     let mut pending = vec![Statement { node, redirects: Vec::new(), is_piped: false }];
     let mut printed = None;
     while let Some(statement) = pending.pop() {
@@ -97,6 +105,7 @@ fn read(text: &str, directory: WorkingDirectory, depth: usize) -> Option<Vec<She
                 if kind != "subshell" && source(statement.node, text).contains("cd ") {
                     reader.directory = WorkingDirectory::UNKNOWN;
                 }
+                reader.outdated = reader.edits.len();
                 printed = None;
             }
         }
@@ -209,6 +218,17 @@ impl Reader<'_> {
                 operands.for_each(|file| self.edit(file, None));
                 None
             }
+            "mv" | "cp" => {
+                self.copy(&given, program == "mv");
+                None
+            }
+            "git" | "patch" if applies_patch(&program, rest) => {
+                let (patch, is_exact) = input.unwrap_or_default();
+                for (path, text) in created_by(&patch) {
+                    self.write(&Word::literal(path), &Some((text, is_exact)), false);
+                }
+                None
+            }
             "bash" | "sh" | "zsh" | "dash" => {
                 self.shell(rest);
                 None
@@ -216,6 +236,9 @@ impl Reader<'_> {
             _ => printing::output(&program, rest)
                 .map(|text| (text, rest.iter().all(Word::is_literal))),
         };
+        if !listed("cat cd chmod echo mkdir printf tee", &program) {
+            self.outdated = self.edits.len();
+        }
         self.directory.follow(&program, &given);
         if listed("read source . eval mapfile getopts", &program)
             || program == "printf" && given.has("-v")
@@ -225,6 +248,25 @@ impl Reader<'_> {
         let Some((file, appends)) = output else { return printed };
         self.write(&file, &printed, appends);
         None
+    }
+
+    /// Follows a file whose whole text the line has just written to its new name.
+    fn copy(&mut self, given: &Arguments, is_move: bool) {
+        let [from, to] = &given.operands[..] else { return };
+        let (from, to) = (from.word, to.word);
+        let (source, _) = self.directory.resolve(from);
+        let latest = self.edits[self.outdated..].iter().rfind(|edit| edit.path == source);
+        let written = latest.and_then(|edit| edit.written.clone()).filter(|it| !it.appends);
+        // Any other target may be a folder.
+        let name = crate::files::path::name(&to.text).trim_end_matches('.');
+        let is_file = name.contains('.') || from.text.starts_with(&format!("{}.", to.text));
+        let always_replaces = given.options.iter().all(|(it, _)| listed("-f --force -v", it));
+        if written.is_some() && is_file && always_replaces {
+            self.edit(to, written);
+            if is_move {
+                self.edit(from, None);
+            }
+        }
     }
 
     /// Notes the edits of the code that a shell is given with `-c`.
@@ -239,8 +281,11 @@ impl Reader<'_> {
     }
 
     fn write(&mut self, file: &Word, stream: &Stream, appends: bool) {
-        if let Some((text, is_exact)) = stream.clone() {
-            self.edit(file, Some(WrittenText { text, appends, is_exact }));
+        match stream.clone() {
+            Some((text, is_exact)) => {
+                self.edit(file, Some(WrittenText { text, appends, is_exact }))
+            }
+            None => self.outdated = self.edits.len(),
         }
     }
 
@@ -251,6 +296,33 @@ impl Reader<'_> {
             self.edits.push(ShellEdit { path, written });
         }
     }
+}
+
+/// Whether a command applies the patch on its input to the files that it names after `b/`.
+fn applies_patch(program: &str, arguments: &[Word]) -> bool {
+    let (needed, harmless) = match program {
+        "git" => ("apply", "- -v --verbose --index -3 --3way --recount --whitespace=nowarn"),
+        _ => ("-p1", "-s -N --forward"),
+    };
+    let words = arguments.iter().map(|word| word.text.as_str());
+    words.filter(|word| !listed(harmless, word)).eq([needed])
+}
+
+/// The path and text of each file that a unified diff creates.
+fn created_by(patch: &str) -> impl Iterator<Item = (&str, String)> {
+    patch.split("--- /dev/null\n+++ b/").skip(1).filter_map(|file| {
+        let (path, hunk) = file.split_once("\n@@")?;
+        let mut text = String::new();
+        for line in hunk.split_inclusive('\n').skip(1) {
+            match line.split_at_checked(1) {
+                Some(("+", added)) => text.push_str(added),
+                // `\ No newline at end of file`
+                Some(("\\", _)) => _ = text.pop(),
+                _ => break,
+            }
+        }
+        Some((path.split('\t').next()?, text))
+    })
 }
 
 /// Whether the `name` at byte `at` of `code` is a word of its own, and no expansion.
@@ -332,6 +404,15 @@ mod tests {
             ("f=$HOME/a; if [ -f \"$f\" ]; then ls; fi; echo x > $f", "~/a>x\n"),
             ("cd s; sudo bash -lc 'cd t; echo x > a'; echo y > b", "s/t/a>x\n s/b>y\n"),
             (": > a; rm -f a b", "a> -a -b"),
+            ("cat > a.tmp <<'E'\nx\nE\nmv -f a.tmp a", "a.tmp>x\n a>x\n -a.tmp"),
+            ("echo x > a; cp a b.py", "a>x\n b.py>x\n"),
+            ("echo x > a; mv a src", "a>x\n"),
+            ("echo x > a; sed -i s/x/y/ a; mv a b.py", "a>x\n"),
+            ("echo x > a; cat c >> a; mv a b.py", "a>x\n"),
+            (
+                "git apply <<'E'\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+x\n--- a/b\n+++ b/b\n@@ -1 +1 @@\n-y\n+z\nE",
+                "a>x\n",
+            ),
         ];
         assert_eq!(cases.map(|(line, _)| (line, found(line))), cases.map(|(a, b)| (a, b.into())));
     }
@@ -341,6 +422,7 @@ mod tests {
         for line in [
             "make > a",
             "cat b > a",
+            "git apply --check <<'E'\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+x\nE",
             "echo x 2> a",
             "echo x > /dev/null",
             "echo * > a",
