@@ -43,6 +43,16 @@ fn home_above(folder: &str) -> Option<&str> {
     Some(&folder[..folder[start..].find('/').map_or(folder.len(), |end| start + end)])
 }
 
+/// `path` without its `~`, for a home in an unusual place such as `/var/home/pat`. The home is taken
+/// to be the part of `folder` that the same name follows, so this must not decide a permission.
+pub fn guess_home(folder: &str, path: &str) -> Option<String> {
+    let rest = path.strip_prefix("~/")?;
+    let (folder, first) = (resolve("", folder) + "/", rest.split('/').next()?);
+    let (home, _) = folder.split_once(&format!("/{first}/"))?;
+    let is_home = home.rsplit('/').take(2).any(|name| matches!(name, "home" | "Users"));
+    is_home.then(|| format!("{home}/{rest}"))
+}
+
 /// Whether the [resolved](resolve) `path` is `folder` or in it.
 pub fn is_within(path: &str, folder: &str) -> bool {
     let folder = resolve("", folder);
@@ -360,5 +370,13 @@ mod tests {
         {
             assert_eq!(sensitivity(path), None, "{path}");
         }
+    }
+
+    #[test]
+    fn an_unusual_home_is_guessed_from_the_folder() {
+        let guess = |folder| guess_home(folder, "~/shop/a.py");
+        assert_eq!(guess("/var/home/pat/shop/src").as_deref(), Some("/var/home/pat/shop/a.py"));
+        assert_eq!(guess(r"C:\Users\pat\shop").as_deref(), Some("C:/Users/pat/shop/a.py"));
+        assert_eq!([guess("/srv/shop"), guess("/var/home/pat/shop2")], [None, None]);
     }
 }

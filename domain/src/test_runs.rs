@@ -9,10 +9,11 @@ use serde::Serialize;
 
 use crate::{plain_shell, text};
 
-/// The lines with which each runner reports a failure, and a success. `N` is a number above zero.
+/// The lines with which each runner reports a failure, and a success. `N` is a number above zero, and
+/// `¶` leads to the text of the next line that has any.
 const SUMMARIES: &[(&str, &str)] = &[
     // unittest and Django
-    (r"FAILED \((failures|errors|unexpected successes)=", r"Ran N tests? in \S+\s+OK\b"),
+    (r"FAILED \((failures|errors|unexpected successes)=", r"Ran N tests? in \S+¶OK\b"),
     // pytest
     (
         r"(=+ )?(\d+ \w+, )*N (failed|errors?)(, \d+ [a-z ]+)* in [\d.]+ ?s",
@@ -38,7 +39,7 @@ const SUMMARIES: &[(&str, &str)] = &[
     // Deno
     (r"FAILED \| \d+ passed", r"ok \| N passed"),
     // Playwright
-    (r"N failed\r?\n +(\[|\S+:\d+:\d+ )", r"N passed \([\d.]+m?s?\)"),
+    (r"N failed¶(\[|\S+:\d+:\d+ )", r"N passed \([\d.]+m?s?\)"),
     // RSpec, Jasmine, Bats and ExUnit
     (
         r"(\d+ \w+, )*\d+ (examples?|specs?|tests?), N failures?",
@@ -76,7 +77,7 @@ const SUMMARIES: &[(&str, &str)] = &[
     // ScalaTest
     (r"(\[info\] )?Tests: succeeded \d+, failed N", r"(\[info\] )?Tests: succeeded N, failed 0"),
     // Perl's prove
-    (r"Files=\d+, Tests=.*\s+Result: FAIL", r"Files=\d+, Tests=N.*\s+Result: PASS"),
+    (r"Files=\d+, Tests=.*¶Result: FAIL", r"Files=\d+, Tests=N.*¶Result: PASS"),
     // Swift Testing
     (
         r"\S+ +Test run with \d+ tests? .*failed after",
@@ -94,16 +95,46 @@ const SUMMARIES: &[(&str, &str)] = &[
 const FAILED_TESTS: &[&str] =
     &[r"(FAIL|ERROR): test\w* \(", r"FAILED \S+\.py::", r"test \S+ \.\.\. FAILED", r"\(fail\) \S"];
 
+/// The lines with which a run fails although no test did: an error outside the tests in Vitest and
+/// Bun, and too little coverage in pytest, Jest and Vitest.
+const FAILED_RUNS: &[&str] = &[
+    r"Errors  N errors?\r?$",
+    r"\d+ fail¶N errors?\r?$",
+    r"FAIL Required test coverage of ",
+    r"Jest: .*coverage threshold for .* not met",
+    r"ERROR: Coverage for .* does not meet ",
+];
+const FAILED_BUILD: &str = "error: could not compile `";
+
+/// What a program that runs several others puts before each of their lines.
+const PREFIXES: &[&str] = &[
+    // The package and its script: Bun, pnpm and Turborepo
+    r"[\w@./-]+[ :][\w:-]*(test|spec|e2e|coverage)[\w:-]*:",
+    // Lerna and Nx
+    r"@[\w./-]+:",
+    // Yarn and concurrently
+    r"\[[\w@./:-]+\]:?",
+    // Docker Compose and Foreman
+    r"[a-z][\w.-]* +\|",
+    // docker build
+    r"#\d+ \d+\.\d+ ",
+];
+
 /// Programs that show what an earlier run printed, besides those that run no code at all.
 const VIEWERS: &[&str] =
     &["awk", "curl", "find", "gh", "git", "jq", "printf", "rg", "sed", "sort", "xargs"];
 
-/// The pattern of any failure, and that of any success.
+/// The patterns of [`TestOutput::ALL`].
 static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
     let (mut failures, successes): (Vec<_>, Vec<_>) = SUMMARIES.iter().copied().unzip();
-    failures.extend(FAILED_TESTS);
-    let any = |lines: Vec<&str>| format!(r"^[ \t]*({})", lines.join("|").replace('N', r"[1-9]\d*"));
-    let mut patterns = RegexSetBuilder::new([failures, successes].map(any));
+    failures.extend(FAILED_TESTS.iter().chain(FAILED_RUNS));
+    let margin = format!(r"({})?[ \t]*", PREFIXES.join("|"));
+    let next_line = format!(r"([ \r]*\n{margin})+");
+    let any = |lines: Vec<&str>| {
+        let lines = lines.join("|").replace('N', r"[1-9]\d*").replace('¶', &next_line);
+        format!("^{margin}({lines})")
+    };
+    let mut patterns = RegexSetBuilder::new([failures, successes, vec![FAILED_BUILD]].map(any));
     patterns.multi_line(true).unicode(false).build().expect("the summaries are valid patterns")
 });
 
@@ -121,12 +152,6 @@ impl TestResult {
     /// Both of them.
     pub const ALL: [Self; 2] = [Self::Passed, Self::Failed];
 
-    /// The result that `output` reports, if it has a test runner's summary.
-    pub fn in_output(output: &str) -> Option<Self> {
-        let found = PATTERNS.matches(text::without_colour(output).as_bytes());
-        found.matched_any().then(|| Self::of(!found.matched(0)))
-    }
-
     /// The result of a run that has `passed`, or has not.
     pub fn of(passed: bool) -> Self {
         if passed { Self::Passed } else { Self::Failed }
@@ -141,6 +166,45 @@ impl TestResult {
     }
 }
 
+/// What a command's output says about tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TestOutput {
+    /// It has a runner's summary.
+    Ran(TestResult),
+    /// Cargo could not compile the code. That fails the tests if the command [was to run
+    /// them](runs_cargo_tests), which the output does not show.
+    BuildFailed,
+}
+
+impl TestOutput {
+    /// All of them. Of those that an output has, the first counts.
+    const ALL: [Self; 3] =
+        [Self::Ran(TestResult::Failed), Self::Ran(TestResult::Passed), Self::BuildFailed];
+
+    /// What `output` says, if anything.
+    pub fn of(output: &str) -> Option<Self> {
+        let found = PATTERNS.matches(text::without_colour(output).as_bytes());
+        found.iter().next().map(|index| Self::ALL[index])
+    }
+
+    /// The name under which it is stored.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ran(result) => result.name(),
+            Self::BuildFailed => "build failed",
+        }
+    }
+}
+
+/// Whether `command` asks Cargo to run tests.
+pub fn runs_cargo_tests(command: &str) -> bool {
+    let runs = |arguments: &str| {
+        let subcommand = arguments.split_whitespace().find(|word| !word.starts_with(['+', '-']));
+        matches!(subcommand, Some("test" | "t" | "nextest"))
+    };
+    command.split("cargo ").skip(1).any(runs) && !command.contains("--no-run")
+}
+
 /// Whether a command with these `programs` could run tests, and not just print the log of a run.
 pub fn may_run_tests(programs: &[String]) -> bool {
     let only_shows = |it: &String| plain_shell::is_inert(it) || VIEWERS.contains(&it.as_str());
@@ -150,6 +214,9 @@ pub fn may_run_tests(programs: &[String]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const PASSED: Option<TestOutput> = Some(TestOutput::Ran(TestResult::Passed));
+    const FAILED: Option<TestOutput> = Some(TestOutput::Ran(TestResult::Failed));
 
     #[test]
     fn each_runners_summary_gives_its_result() {
@@ -220,9 +287,16 @@ mod tests {
                 "\t Executed 3 tests, with 0 failures",
             ),
         ] {
-            assert_eq!(TestResult::in_output(passed), Some(TestResult::Passed), "{passed}");
-            let both = format!("{passed}\n{failed}\n");
-            assert_eq!(TestResult::in_output(&both), Some(TestResult::Failed), "{failed}");
+            for prefix in
+                ["", "@shop/web test: ", "api:test:unit: ", "tests-1  | ", "[api]: ", "#9 1.20 "]
+            {
+                let prefixed = |text: &str| {
+                    String::from_iter(text.lines().flat_map(|line| [prefix, line, "\n"]))
+                };
+                let (passed, failed) = (prefixed(passed), prefixed(failed));
+                assert_eq!(TestOutput::of(&passed), PASSED, "{passed}");
+                assert_eq!(TestOutput::of(&(passed + &failed)), FAILED, "{failed}");
+            }
         }
     }
 
@@ -234,7 +308,7 @@ mod tests {
             "test cart::total ... FAILED",
             "(fail) cart > total [0.03ms]",
         ] {
-            assert_eq!(TestResult::in_output(line), Some(TestResult::Failed), "{line}");
+            assert_eq!(TestOutput::of(line), FAILED, "{line}");
         }
     }
 
@@ -247,10 +321,27 @@ mod tests {
             "test result: ok. 0 passed; 0 failed;",
             "log.txt:9:test result: FAILED. 1 passed; 1 failed;",
             "3 uploads failed in 2s",
+            "web lint: 3 errors in 2s",
+            " 1 error",
         ] {
-            assert_eq!(TestResult::in_output(output), None, "{output}");
+            assert_eq!(TestOutput::of(output), None, "{output}");
         }
         assert!(!may_run_tests(&["gh".into(), "tail".into()]));
         assert!(may_run_tests(&["make".into(), "tail".into()]));
+    }
+
+    #[test]
+    fn a_run_can_fail_although_no_test_did() {
+        for output in [
+            "      Tests  8 passed (8)\n     Errors  1 error\n",
+            " 8 pass\n 0 fail\n 1 error\n",
+            "FAIL Required test coverage of 90% not reached.\n=== 8 passed in 0.12s ===",
+        ] {
+            assert_eq!(TestOutput::of(output), FAILED, "{output}");
+        }
+        let output = "error: could not compile `shop` (lib test) due to 1 previous error";
+        assert_eq!(TestOutput::of(output), Some(TestOutput::BuildFailed));
+        assert!(runs_cargo_tests("cd shop && cargo +nightly test 2>&1 | tail"));
+        assert!(!runs_cargo_tests("cargo clippy --tests"));
     }
 }

@@ -203,3 +203,33 @@ fn files_named_by_a_variable_or_found_by_find_are_audited_and_written_ones_count
     written.retain(|paths| !paths.is_null());
     assert_eq!(written, [json!(["/home/dev/shop/notes.md"])]);
 }
+
+#[test]
+fn a_commands_files_are_in_the_folder_that_it_was_told_to_run_in() {
+    let run = |session: Claude, (field, folder): (&str, &str)| {
+        session.call("Bash", json!({"command": "rm -rf data", field: folder}), FEW)
+    };
+    let folders = [("workdir", "/srv/prod"), ("dir_path", "web"), ("working_directory", "")];
+    let home = Home::with(&folders.into_iter().fold(Claude::new("s").prompt("Tidy"), run));
+    let paths = |options| column(&home.json(format!("audit files {options}")), "path");
+    assert_eq!(paths(""), ["/home/dev/shop/data", "/home/dev/shop/web/data", "/srv/prod/data"]);
+    assert_eq!(paths("--risky"), ["/srv/prod/data"]);
+}
+
+#[test]
+fn a_file_that_a_command_wrote_and_then_moved_is_in_the_diff_under_its_new_name() {
+    let command = "cat > a.tmp <<'E'\nHello\nE\nmv a.tmp a.md";
+    let home = Home::with(&Claude::new("s").prompt("Write").bash(command, "", FEW));
+    assert_eq!(column(&home.json("diff s")["files"], "name"), ["a.md"]);
+}
+
+#[test]
+fn a_build_that_fails_is_a_failed_run_only_if_it_was_for_tests() {
+    let output = "error: could not compile `shop` (lib test) due to 1 previous error";
+    let session = Claude::new("s")
+        .prompt("Check it")
+        .bash("cargo clippy --all-targets 2>&1 | tail", output, FEW)
+        .bash("cargo test 2>&1 | tail", output, FEW);
+    let audited = Home::with(&session).json("audit commands");
+    assert_eq!(column(&audited, "tests"), [json!("failed"), Value::Null]);
+}

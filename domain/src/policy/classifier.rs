@@ -389,15 +389,18 @@ impl<'a> Classifier<'a> {
         }
         let removed = files::removed(&program, rest, &given);
         for (path, is_known) in removed.iter().map(|file| self.directory.resolve(file)) {
-            if is_known && !path.is_empty() && !nesting.is_elsewhere && !nesting.is_guess {
+            // The operand of a repeated command, such as `{}`, stands for names that are not given.
+            let is_name = !path.is_empty() && !nesting.is_repeated && !path.contains("{}");
+            if is_known && is_name && !nesting.is_elsewhere && !nesting.is_guess {
                 list(&mut self.removes, &path);
             }
         }
         if let Some(files) = files::named(&program, &given) {
-            self.is_removing = !removed.is_empty();
-            files
-                .into_iter()
-                .for_each(|(access, file)| self.file(access, file, nesting, is_permitted));
+            let last = files.len().saturating_sub(1);
+            for (index, (access, file)) in files.into_iter().enumerate() {
+                self.is_removing = !removed.is_empty() && (program != "mv" || index < last);
+                self.file(access, file, nesting, is_permitted);
+            }
             self.is_removing = false;
         } else if inner.is_empty() && !listed(NAMERS, &program) {
             // Any other program may open what looks like a path.

@@ -136,13 +136,29 @@ pub fn removed(program: &str, words: &[Word], given: &Arguments) -> Vec<Word> {
         "rm" | "rmdir" | "unlink" | "trash" => operands.collect(),
         "shred" if given.has("-u --remove") => operands.collect(),
         "remove-item" => operands.take(1).collect(),
-        // With `-C`, the paths start from another folder.
-        "git" if given.texts().next() == Some("rm") && !given.has("--cached -n --dry-run -C") => {
-            operands.skip(1).collect()
+        "mv" => {
+            let named = named(program, given).unwrap_or_default();
+            named.iter().rev().skip(1).rev().map(|(_, source)| (*source).clone()).collect()
         }
+        "git" if !given.has("--cached -n --dry-run --work-tree") => removed_by_git(given),
         "find" => removed_by_find(words),
         _ => Vec::new(),
     }
+}
+
+fn removed_by_git(given: &Arguments) -> Vec<Word> {
+    let after = |skip| given.operands.iter().skip(skip).map(|operand| operand.word.clone());
+    let mut subcommand = given.texts();
+    let removed: Vec<_> = match (subcommand.next(), subcommand.next()) {
+        (Some("clean"), None) => vec![Word::literal("**/*")],
+        (Some("rm" | "clean"), _) => after(1).collect(),
+        (Some("worktree"), Some("remove")) => after(2).collect(),
+        _ => return Vec::new(),
+    };
+    let mut directory = WorkingDirectory::START;
+    given.values("-C").for_each(|folder| directory.enter(folder));
+    let resolved = removed.iter().map(|word| directory.resolve(word));
+    resolved.filter(|(_, is_known)| *is_known).map(|(path, _)| Word::literal(path)).collect()
 }
 
 /// A glob under each of the folders in which `find` deletes what it finds.
@@ -179,14 +195,17 @@ impl WorkingDirectory {
     /// Follows `program` if it changes the directory.
     pub fn follow(&mut self, program: &str, given: &Arguments) {
         if listed("cd pushd popd set-location push-location pop-location", program) {
-            self.0 = match given.operands.first().map(|operand| operand.word) {
-                None if program == "cd" => Some("~".into()),
-                Some(to) if to.text != "-" => {
-                    Some(self.resolve(to)).filter(|it| it.1).map(|it| it.0)
-                }
-                _ => None,
-            };
+            match given.operands.first().map(|operand| operand.word) {
+                None if program == "cd" => self.0 = Some("~".into()),
+                Some(to) if to.text != "-" => self.enter(to),
+                _ => *self = Self::UNKNOWN,
+            }
         }
+    }
+
+    fn enter(&mut self, folder: &Word) {
+        let (path, is_known) = self.resolve(folder);
+        self.0 = is_known.then_some(path);
     }
 
     /// The path that `word` names from here, and whether all of it is known.

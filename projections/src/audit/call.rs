@@ -6,9 +6,11 @@ use std::{
 };
 
 use annals_domain::{
-    Action, Fact, SessionId,
+    Action, Content, Fact, SessionId,
+    files::ShellCommand,
+    paths,
     policy::{self, Policy, Verdict},
-    test_runs::TestResult,
+    test_runs::TestOutput,
     text,
 };
 use annals_eventstore::{RecordedEvent, Result, Store, sql::Transaction};
@@ -42,14 +44,15 @@ pub(crate) struct AuditedCall {
 #[derive(Default)]
 pub(crate) struct CallAuditor {
     policy: Policy,
-    seen: HashMap<String, String>,
+    /// By command and folder.
+    seen: HashMap<(String, Option<String>), String>,
     /// The calls that are no commands, whose output need not be searched.
     other_calls: HashSet<(SessionId, String)>,
 }
 
 impl CallAuditor {
     /// The stored form of [`AuditedCall`], for a call that the audit lists. For an output that reports
-    /// a run of tests, the name of its [`TestResult`].
+    /// a run of tests, the name of its [`TestOutput`].
     pub async fn note(
         &mut self,
         store: &Store,
@@ -73,17 +76,15 @@ impl CallAuditor {
                 if content.whole.is_some() {
                     store.load_whole(db, *position, output.to_mut()).await?;
                 }
-                TestResult::in_output(&output.text).map(|result| result.name().into())
+                TestOutput::of(&output.text).map(|found| found.name().into())
             }
             _ if content.subject.trim().is_empty() => None,
             Fact::ToolCalled { action: Action::RunCommand, .. } if content.whole.is_some() => {
                 let mut whole = content.clone();
                 store.load_whole(db, *position, &mut whole).await?;
-                Some(self.command(&whole.subject))
+                Some(self.command(&whole))
             }
-            Fact::ToolCalled { action: Action::RunCommand, .. } => {
-                Some(self.command(&content.subject))
-            }
+            Fact::ToolCalled { action: Action::RunCommand, .. } => Some(self.command(content)),
             Fact::ToolCalled { action: Action::Read | Action::Edit, .. } => {
                 Some(AuditedCall::about(&content.subject).encode())
             }
@@ -91,14 +92,18 @@ impl CallAuditor {
         })
     }
 
-    fn command(&mut self, command: &str) -> String {
-        if let Some(known) = self.seen.get(command) {
+    fn command(&mut self, call: &Content) -> String {
+        let (command, folder) = (call.subject.as_str(), ShellCommand::folder(&call.input));
+        let key = (command.to_owned(), folder.map(String::from));
+        if let Some(known) = self.seen.get(&key) {
             return known.clone();
         }
         let mut judged = self.policy.classify(command);
-        // The policy trusts no variable and misreads some here-strings, yet both can name a file.
-        let may_name_more =
-            command.contains('$') && command.contains('=') || command.contains("<<<");
+        // The policy trusts no variable, misreads some here-strings and skips patches, yet all of
+        // them can name a file.
+        let may_name_more = command.contains('$') && command.contains('=')
+            || command.contains("<<<")
+            || command.contains("\n+++ ");
         for edit in if may_name_more { policy::edits(command) } else { Vec::new() } {
             let files =
                 if edit.written.is_some() { &mut judged.alters } else { &mut judged.removes };
@@ -106,16 +111,19 @@ impl CallAuditor {
                 files.push(edit.path);
             }
         }
-        let storable = |texts: Vec<String>| texts.iter().map(|it| stored_text(it)).collect();
+        let placed = |path: &String| match folder {
+            Some(folder) if !paths::is_absolute(path) => stored_text(&paths::resolve(folder, path)),
+            _ => stored_text(path),
+        };
         let audited = AuditedCall {
             risky: judged.verdict != Verdict::Allow,
-            programs: storable(judged.programs),
-            reads: storable(judged.reads),
-            writes: storable(judged.alters),
-            deletes: storable(judged.removes),
+            programs: judged.programs.iter().map(|it| stored_text(it)).collect(),
+            reads: judged.reads.iter().map(placed).collect(),
+            writes: judged.alters.iter().map(placed).collect(),
+            deletes: judged.removes.iter().map(placed).collect(),
             ..AuditedCall::about(command)
         };
-        self.seen.entry(command.into()).or_insert(audited.encode()).clone()
+        self.seen.entry(key).or_insert(audited.encode()).clone()
     }
 }
 

@@ -86,6 +86,7 @@ impl SessionState {
 
     fn touch(&self, access: Access, path: &str, is_named: bool) -> FileAccess {
         let path = paths::resolve(&self.folder, path);
+        let path = paths::guess_home(&self.folder, &path).unwrap_or(path);
         let is_inside = self.workspace.iter().any(|folder| paths::is_within(&path, folder));
         let is_elsewhere = !self.workspace.is_empty() && !is_inside;
         let scratch = is_elsewhere.then(|| self.scratch(&path, access)).flatten();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use annals_domain::{
     Action, Fact, Position, SessionId, StepNumber, TenantId,
-    test_runs::{self, TestResult},
+    test_runs::{self, TestOutput, TestResult},
 };
 use annals_eventstore::{
     Result,
@@ -23,8 +23,8 @@ pub(super) const TEST_RUNS: Table =
 /// Pairs each summary with its command. Inherited runs are kept too, since a replay shows them.
 #[derive(Clone, Default)]
 pub(super) struct TestRunFold {
-    /// The step of each of this session's commands that could run tests.
-    commands: HashMap<String, StepNumber>,
+    /// The step of each of this session's commands that could run tests, and whether it asks Cargo to.
+    commands: HashMap<String, (StepNumber, bool)>,
     runs: Vec<(StepNumber, Position, bool)>,
 }
 
@@ -33,18 +33,22 @@ impl TestRunFold {
         let Some(noted) = entry.audited.as_deref() else { return };
         match &entry.fact {
             Fact::ToolCalled { call, action, .. } => {
-                let may_test = |it: AuditedCall| test_runs::may_run_tests(&it.programs);
-                if *action == Action::RunCommand && AuditedCall::decode(noted).is_some_and(may_test)
+                if *action == Action::RunCommand
+                    && let Some(command) = AuditedCall::decode(noted)
+                    && test_runs::may_run_tests(&command.programs)
                 {
-                    self.commands.insert(call.clone(), step);
+                    let is_cargo = test_runs::runs_cargo_tests(&command.subject);
+                    self.commands.insert(call.clone(), (step, is_cargo));
                 } else {
                     self.commands.remove(call);
                 }
             }
             Fact::ToolFinished { call, .. } => {
-                let passed = noted == TestResult::Passed.name();
-                let called = self.commands.get(call);
-                self.runs.extend(called.map(|step| (*step, entry.position, passed)));
+                if let Some(&(step, is_cargo)) = self.commands.get(call)
+                    && (is_cargo || noted != TestOutput::BuildFailed.name())
+                {
+                    self.runs.push((step, entry.position, noted == TestResult::Passed.name()));
+                }
             }
             _ => {}
         }

@@ -174,3 +174,18 @@ fn only_one_plain_command_is_a_rule() {
     assert_eq!(Rule::new(Ask, "git* push"), Err(RuleError::NoProgram));
     assert_eq!(Rule::new(Ask, &"a ".repeat(61)), Err(RuleError::TooLong));
 }
+
+#[test]
+fn what_a_line_removes_is_named_and_a_placeholder_is_not() {
+    for (line, removes) in [
+        ("find build -name '*.o' -exec rm {} +", "build/**/*.o"),
+        ("ls | xargs -I{} rm {}; ls | xargs -I% rm %", ""),
+        ("git clean -fd gen; git clean -nd; cd web; git clean -fdx", "gen web/**/*"),
+        ("git -C /srv/other rm x.txt; git -C \"$d\" rm y.txt", "/srv/other/x.txt"),
+        ("git worktree remove --force ../wt; git worktree add ../new", "../wt"),
+        ("mv a b", "a"),
+    ] {
+        assert_eq!(Policy::default().classify(line).removes.join(" "), removes, "{line}");
+    }
+    assert_eq!(Policy::default().classify("mv a b").alters, ["b"]);
+}
