@@ -10,7 +10,7 @@ use super::{
     usage,
 };
 use crate::{
-    json::{self, Fields},
+    json::{self, Fields, Json},
     recent_map::RecentMap,
     sink::Sink,
 };
@@ -72,6 +72,14 @@ pub(super) fn read(
     if spoke && matches!(message.str("stop_reason"), "end_turn" | "stop_sequence" | "refusal") {
         row.emit("", Fact::TurnEnded { outcome: TurnOutcome::Completed }, Content::default(), sink);
     }
+}
+
+/// Whether `row` is a reply with no stop reason, as some versions write even the last of a turn.
+pub(super) fn may_end_turn(row: &Json) -> bool {
+    let message = row.get("message");
+    message.get("stop_reason").is_null()
+        && message.str("model") != SYNTHETIC
+        && message.get("content").items().last().is_some_and(|block| block.str("type") == "text")
 }
 
 /// Emits the usage of the model call named `call`, unless its previous row said the same.

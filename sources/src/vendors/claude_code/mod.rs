@@ -2,6 +2,7 @@
 //! a folder beside it. Claude Desktop keeps such a `projects/` for each of its tasks.
 
 mod assistant;
+mod background;
 mod desktop;
 mod files;
 mod responses;

@@ -463,3 +463,57 @@ fn leaving_a_plan_to_a_new_session_interrupts_nothing() {
     };
     assert_eq!(["ExitPlanMode", "Bash"].map(is_interrupted), [false, true]);
 }
+
+#[test]
+fn a_saved_file_identifies_a_result_only_if_it_is_that_calls_alone() {
+    let keys = |path: &str, session: &str| {
+        let output = format!("<persisted-output>\nFull output saved to: {path}\n");
+        let row = |id| with(result(id, &output, false), json!({"uuid": format!("{session} {id}")}));
+        let reading = read(&[row("a"), row("b")]);
+        Vec::from_iter(of_kind(&reading, "tool_finished").iter().map(|event| event.key))
+    };
+    for (path, is_shared) in [
+        ("/p/s/tool-results/x.txt", true),
+        ("/Users/pat/x.txt", false),
+        ("/p/REDACTED/tool-results/REDACTED.txt", false),
+    ] {
+        let (one, other) = (keys(path, "one"), keys(path, "other"));
+        assert_ne!(one[0], one[1], "{path}");
+        assert_eq!(one[0] == other[0], is_shared, "{path}");
+    }
+}
+
+#[test]
+fn a_background_command_has_the_ending_that_a_later_row_reports() {
+    let began = json!({"toolUseResult": {"backgroundTaskId": "t"}});
+    let notice = user(
+        "<task-notification><task-id>t</task-id><status>failed</status>\
+        <summary>Background command \"x\" failed with exit code 2</summary></task-notification>",
+    );
+    let task = json!({"task_id": "t", "status": "failed", "exitCode": 2, "output": "1 failed"});
+    let rows = [
+        call("c", "Bash", json!({"command": "npm test"})),
+        with(result("c", "Began", false), began),
+        notice,
+        call("p", "TaskOutput", json!({"task_id": "t"})),
+        with(result("p", "", false), json!({"toolUseResult": {"task": task}})),
+    ];
+    let ending = |count: usize| {
+        let events = testing::amended(&read(&rows[..count]).events);
+        steps(&ReadOutput { events, ..ReadOutput::default() }).remove(1)
+    };
+    assert_eq!(
+        [2, 3, 5].map(ending),
+        ["c Unknown: Began", "c Failed(2): Began", "c Failed(2): Began\n1 failed"]
+    );
+}
+
+#[test]
+fn a_notification_shows_that_the_reply_before_it_ended_the_turn() {
+    let endings = |before: Value| {
+        let reading = read(&[before, user("<task-notification>done</task-notification>")]);
+        of_kind(&reading, "turn_ended").len()
+    };
+    assert_eq!(endings(assistant("m", json!({"type": "text", "text": "Done."}), 1)), 1);
+    assert_eq!(endings(call("c", "Bash", json!({"command": "ls"}))), 0);
+}

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AGENT,
+    background::BackgroundCommands,
     files::{FileRequest, KnownFiles},
     responses::MIN_UNIQUE_ID_BYTES,
     row::{Row, blocks},
@@ -42,6 +43,11 @@ pub(super) struct OpenCalls {
     /// The id of the latest call, if it proposed a plan that has not been approved.
     #[serde(default)]
     plan: Option<String>,
+    #[serde(default)]
+    pub background: BackgroundCommands,
+    /// The call that each side file belongs to.
+    #[serde(default)]
+    side_files: RecentMap<String, 64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -179,16 +185,25 @@ impl OpenCalls {
         }
 
         let exit_code = exit_code(outcome, &output.text);
-        let fact = Fact::ToolFinished { call: call.clone(), outcome, exit_code };
-        match spilled_to(details, &output.text) {
-            Some(name) => {
-                // This is longer than the preview that the model saw, in case the side file is
-                // gone.
-                if let Some(stdout) = details.non_empty("stdout") {
-                    output.text = stdout.into();
+        let saved_to = saved_to(details, &output.text);
+        let side_file = saved_to.and_then(|path| self.side_file(path, &call));
+        // This is longer than the preview that the model saw, in case the side file is gone.
+        if let Some(stdout) = saved_to.and(details.non_empty("stdout")) {
+            output.text = stdout.into();
+        }
+        match open.as_ref().map(|open| open.action) {
+            Some(Action::RunCommand) if outcome == Outcome::Ok && side_file.is_none() => {
+                if self.background.started(row, &call, &output.text) {
+                    outcome = Outcome::Unknown;
                 }
-                sink.emit(row.session, &spill_key(&name), fact, output);
             }
+            Some(Action::Other) => self.background.polled(details, sink),
+            _ => {}
+        }
+
+        let fact = Fact::ToolFinished { call: call.clone(), outcome, exit_code };
+        match side_file {
+            Some(name) => sink.emit(row.session, &spill_key(&name), fact, output),
             None => row.emit(&call, fact, output, sink),
         }
 
@@ -201,6 +216,21 @@ impl OpenCalls {
             }
             _ => {}
         }
+    }
+
+    /// The source name of the side file at `path`. That name becomes the result's key, so it must be
+    /// this call's alone, which a path that was scrubbed before publishing is not.
+    fn side_file(&mut self, path: &str, call: &str) -> Option<String> {
+        let mut parts = path.rsplit(['/', '\\']);
+        let (file, folder, session) = (parts.next()?, parts.next()?, parts.next()?);
+        let name = format!("{session}/{file}");
+        let is_scrubbed =
+            name.contains(['<', '[', '*']) || name.to_lowercase().contains("redacted");
+        let is_taken = self.side_files.get(&name).is_some_and(|owner| owner != call);
+        (folder == "tool-results" && !is_scrubbed && !is_taken).then(|| {
+            self.side_files.insert(&name, call.into());
+            name
+        })
     }
 }
 
@@ -252,13 +282,10 @@ fn sub_agent_reported(row: &Row, call: &str, open: &OpenCall, sink: &mut Sink) {
     }
 }
 
-/// The source name of the side file that holds the whole output.
-fn spilled_to(details: &Json, output: &str) -> Option<String> {
-    let path = details.non_empty("persistedOutputPath").or_else(|| {
+/// The path of the file that holds the whole output.
+fn saved_to<'a>(details: &'a Json, output: &'a str) -> Option<&'a str> {
+    details.non_empty("persistedOutputPath").or_else(|| {
         let notice = output.strip_prefix("<persisted-output>")?.trim_start().lines().next()?;
         Some(notice.split_once("saved to: ")?.1.trim_end())
-    })?;
-    let mut parts = path.rsplit(['/', '\\']);
-    let (file, session) = (parts.next()?, parts.nth(1)?);
-    Some(format!("{session}/{file}"))
+    })
 }

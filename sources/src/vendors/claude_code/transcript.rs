@@ -1,6 +1,8 @@
 //! Dispatches a transcript's rows by type.
 
-use annals_domain::{Content, Fact, NoticeKind, Relation, TitleOrigin, Usage};
+use annals_domain::{
+    Content, Fact, NoticeKind, Relation, SessionId, TitleOrigin, TurnOutcome, Usage,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -73,6 +75,9 @@ pub(super) struct Transcript {
     usage: RecentMap<Usage, 16>,
     /// Summaries by the row they end at, which is often in another session's file.
     summaries: RecentMap<String, 16>,
+    /// The session whose last message is a reply that does not say whether it ended the turn.
+    #[serde(default)]
+    replying: Option<SessionId>,
 }
 
 impl Parser for Transcript {
@@ -148,14 +153,24 @@ impl Transcript {
         let row = Row { json, session, owner, id, is_relayed };
         match json.str("type") {
             "user" => {
+                // A notification that comes during a turn is an attachment, so this begins another.
+                if self.replying.take_if(|it| *it == session).is_some()
+                    && json.get("message").str("content").starts_with("<task-notification>")
+                {
+                    let fact = Fact::TurnEnded { outcome: TurnOutcome::Completed };
+                    row.emit("before", fact, Content::default(), sink);
+                }
                 self.responses.answered(&row);
                 user::read(&row, &mut self.calls, sink);
             }
             "assistant" => {
+                if !is_relayed {
+                    self.replying = assistant::may_end_turn(json).then_some(session);
+                }
                 assistant::read(&row, &mut self.calls, &mut self.responses, &mut self.usage, sink)
             }
             "system" => system(&row, sink),
-            _ => user::read_attachment(&row, sink),
+            _ => user::read_attachment(&row, &self.calls, sink),
         }
     }
 }

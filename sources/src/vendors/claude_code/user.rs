@@ -58,6 +58,7 @@ pub(super) fn read(row: &Row, calls: &mut OpenCalls, sink: &mut Sink) {
         written.subject = folder.rsplit(['/', '\\']).next().unwrap_or(folder).into();
         row.emit("", Fact::SkillLoaded, written, sink);
     } else if has_results || is_injected(row.json, text) {
+        calls.background.notified(text, sink);
         row.notice(NoticeKind::Injected, text, sink);
     } else if row.owner.sub_agent.is_some() {
         if !row.is_relayed {
@@ -76,7 +77,7 @@ pub(super) fn read(row: &Row, calls: &mut OpenCalls, sink: &mut Sink) {
 }
 
 /// A prompt typed while the agent was busy arrives as an attachment, and has no `user` row.
-pub(super) fn read_attachment(row: &Row, sink: &mut Sink) {
+pub(super) fn read_attachment(row: &Row, calls: &OpenCalls, sink: &mut Sink) {
     let attachment = row.json.get("attachment");
     if attachment.str("type") == "queued_command" {
         let written = blocks(attachment.get("prompt"));
@@ -85,6 +86,7 @@ pub(super) fn read_attachment(row: &Row, sink: &mut Sink) {
         if typed && !is_injected(attachment, &written.text) {
             prompt(row, written, sink);
         } else {
+            calls.background.notified(&written.text, sink);
             row.notice(NoticeKind::Injected, &written.text, sink);
         }
     }
