@@ -112,7 +112,7 @@ fn bare_outcome(first_line: &str) -> Outcome {
     }
 }
 
-fn failure(error: &str) -> Outcome {
+pub(super) fn failure(error: &str) -> Outcome {
     if REFUSALS.iter().any(|refusal| error.contains(refusal)) {
         Outcome::Refused
     } else {

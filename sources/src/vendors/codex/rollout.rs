@@ -37,7 +37,6 @@ const BOOKKEEPING: &[&str] = &[
     "image_generation_end",
     "inter_agent_communication_metadata",
     "item_started",
-    "mcp_tool_call_end",
     "thread_goal_updated",
     "view_image_tool_call",
     "web_search_end",
@@ -51,7 +50,6 @@ const REPEATED_ITEMS: &[&str] = &[
     "Extension",
     "ImageGeneration",
     "ImageView",
-    "McpToolCall",
     "Plan",
     "Reasoning",
     "WebSearch",
@@ -68,6 +66,9 @@ struct RolloutParts {
     messages: Messages,
     tools: ToolCalls,
     meter: UsageMeter,
+    /// Whether the turn has had an error, and the model has written nothing since.
+    #[serde(default)]
+    has_failed: bool,
 }
 
 impl Parser for Rollout {
@@ -126,6 +127,7 @@ impl RolloutParts {
             }
             _ if BOOKKEEPING.contains(&line_type) || BOOKKEEPING.contains(&payload_type) => {}
             ("response_item", _) => {
+                self.has_failed &= payload_type.ends_with("_output");
                 self.meter.saw_response_item(payload, thread);
                 self.response_item(payload, thread, sink);
             }
@@ -154,13 +156,17 @@ impl RolloutParts {
     }
 
     fn event(&mut self, event: &Json, thread: &mut Thread, sink: &mut Sink) {
+        let has_failed = self.has_failed;
         let mut end = |outcome, text: &str| {
+            self.has_failed = false;
             self.meter.end_turn(thread, sink);
             thread.is_reviewing = false;
             thread.emit_next(Fact::TurnEnded { outcome }, Content::text(text), sink)
         };
         match event.str("type") {
             "task_complete" | "turn_complete" => match event.get("error") {
+                // Older versions give the error only as an event of its own.
+                Json::Null if has_failed => end(TurnOutcome::Failed, ""),
                 Json::Null => end(TurnOutcome::Completed, ""),
                 error => end(TurnOutcome::Failed, error.as_str().unwrap_or(error.str("message"))),
             },
@@ -169,6 +175,7 @@ impl RolloutParts {
             }
             "turn_aborted" => end(TurnOutcome::Interrupted, ""),
             "task_started" | "turn_started" => {
+                self.has_failed = false;
                 if thread.is_in_imported_turn() {
                     thread.emit_next(Fact::TurnImported, Content::default(), sink);
                 }
@@ -192,6 +199,7 @@ impl RolloutParts {
             "token_count" => self.meter.running_total(event.get("info"), thread, sink),
             "item_completed" => self.item(event.get("item"), thread, sink),
             "exec_command_end" => self.tools.command_ended(event, thread, sink),
+            "mcp_tool_call_end" => self.tools.mcp_call_ended(event, thread, sink),
             "patch_apply_end" => self.tools.files_changed(event, thread, sink),
             "thread_settings_applied" => self.meter.replace_settings(event.get("thread_settings")),
             // The name is the parent's.
@@ -199,7 +207,9 @@ impl RolloutParts {
             "thread_name_updated" => {
                 thread.tracker.title(event.str("thread_name"), TitleOrigin::Vendor, sink)
             }
-            "error" | "stream_error" => {
+            kind @ ("error" | "stream_error") => {
+                // Codex retries after a stream's error.
+                self.has_failed |= kind == "error";
                 let fact = Fact::NoticeGiven { notice: NoticeKind::ApiError };
                 thread.emit_next(fact, Content::text(event.str("message")), sink);
             }
@@ -221,6 +231,7 @@ impl RolloutParts {
             "UserMessage" => self.messages.prompted(text(), true, thread, sink),
             "AgentMessage" => self.messages.replied(text(), true, thread, sink),
             "CommandExecution" => self.tools.command_ended(item, thread, sink),
+            "McpToolCall" => self.tools.mcp_call_ended(item, thread, sink),
             "FileChange" => self.tools.files_changed(item, thread, sink),
             "SubAgentActivity" => sub_agent_activity(item, item.str("id"), thread, sink),
             "EnteredReviewMode" => review_started(item, thread, sink),

@@ -12,6 +12,8 @@ pub(super) struct Call<'a> {
     pub argument: Option<String>,
     /// The `session_id` of the object passed: the running command that the call polls.
     pub process: Option<&'a str>,
+    /// The `workdir` of the object passed.
+    pub folder: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,7 +38,7 @@ pub(super) fn calls(script: &str) -> Vec<Call<'_>> {
                     [Literal(text), Punctuation(')' | ','), ..] => text.clone(),
                     _ => None,
                 };
-                calls.push(Call { tool, argument, process: None });
+                calls.push(Call { tool, argument, process: None, folder: None });
                 depth = 0;
                 continue;
             }
@@ -50,10 +52,16 @@ pub(super) fn calls(script: &str) -> Vec<Call<'_>> {
                 continue;
             }
             ([name, Punctuation(':'), Literal(text), Punctuation(',' | '}'), ..], 2) => {
-                match name {
-                    Word("cmd" | "command" | "path") => text,
-                    Literal(Some(name)) if matches!(name.as_str(), "cmd" | "command" | "path") => {
-                        text
+                let name = match name {
+                    Word(name) => *name,
+                    Literal(Some(name)) => name.as_str(),
+                    _ => continue,
+                };
+                match (name, calls.last_mut()) {
+                    ("cmd" | "command" | "path", _) => text,
+                    ("workdir", Some(call)) => {
+                        call.folder.clone_from(text);
+                        continue;
                     }
                     _ => continue,
                 }

@@ -565,3 +565,61 @@ fn a_thread_that_codex_made_itself_is_a_sub_agent_even_if_it_names_no_parent() {
         assert_eq!(of_kind(&reading, "session_linked")[0].fact, link);
     }
 }
+
+#[test]
+fn a_scripts_command_keeps_the_folder_that_it_ran_in() {
+    let mut computed = ran("x", "ls", 0, "");
+    computed["payload"]["item"]["cwd"] = json!("file:///srv/b");
+    let source = "tools.exec_command({workdir: '/srv/a', cmd: 'rm x'}); tools.exec_command({cmd})";
+    let reading = read_turn(&[script("s", source), computed]);
+    let calls = of_kind(&reading, "tool_called");
+    let folders = calls[1..].iter().map(|call| &call.content.input["workdir"]);
+    assert_eq!(Vec::from_iter(folders), ["/srv/a", "/srv/b"]);
+}
+
+#[test]
+fn a_turn_fails_if_the_model_wrote_nothing_after_its_error() {
+    let error = || event(json!({"type": "error", "message": "Limit"}));
+    let end = || event(json!({"type": "task_complete"}));
+    assert_eq!(steps(&read_turn(&[error(), end(), end()])), ["ApiError: Limit", "Failed:"]);
+    let recovered = read_turn(&[error(), message("assistant", "Hi"), end()]);
+    assert_eq!(steps(&recovered), ["ApiError: Limit", "assistant_spoke: Hi"]);
+}
+
+#[test]
+fn an_mcp_call_ends_as_its_server_said() {
+    let ended =
+        |result| event(json!({"type": "mcp_tool_call_end", "call_id": "c", "result": result}));
+    for (report, expected) in [
+        (ended(json!({"Ok": {"isError": false}})), "c Ok: x"),
+        (ended(json!({"Ok": {"isError": true}})), "c Failed: x"),
+        (ended(json!({"Err": "user rejected MCP tool call"})), "c Refused: x"),
+        (item(json!({"type": "McpToolCall", "id": "c", "status": "failed"})), "c Failed: x"),
+    ] {
+        let [call, answer] =
+            exchange("c", "fetch", json!({}), &["Wall time: 1 seconds\nOutput:\nx"]);
+        assert_eq!(steps(&read_turn(&[call, report, answer]))[1], expected);
+    }
+}
+
+#[test]
+fn a_poll_succeeds_although_its_command_goes_on() {
+    let running = "Process running with session ID 7\nOutput:\na";
+    let started = exchange("c", "exec_command", json!({"cmd": "make"}), &[running]);
+    let poll = exchange("p", "write_stdin", json!({"session_id": 7}), &[running]);
+    assert_eq!(
+        steps(&read_turn(&[started, poll].concat())),
+        ["c RunCommand: make", "c Unknown: a", "p Other:", "p Ok: a"]
+    );
+}
+
+#[test]
+fn a_count_that_a_running_total_lacks_is_not_taken_for_zero() {
+    for field in ["input_tokens", "cached_input_tokens", "output_tokens"] {
+        let mut lacking = token_count((200, 10), (100, 5));
+        lacking["payload"]["info"]["total_token_usage"][field] = Value::Null;
+        let (first, last) = (token_count((100, 5), (100, 5)), token_count((300, 15), (100, 5)));
+        let reading = read_turn(&[first, lacking.clone(), lacking, last]);
+        assert_eq!(tokens(&reading), [[90, 5, 10, 0]; 3], "{field}");
+    }
+}

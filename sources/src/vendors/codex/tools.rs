@@ -10,13 +10,14 @@ use super::{
     background::{BackgroundCall, BackgroundCalls, Handle},
     files::{self, PrintCommand},
     messages,
-    output::{CallResult, Progress},
+    output::{self, CallResult, Progress},
     script,
     thread::Thread,
 };
 use crate::{
     change::Change,
     json::{self, Fields, Json},
+    path,
     recent_map::RecentMap,
     sink::Sink,
 };
@@ -48,6 +49,9 @@ struct Call {
     printing: Option<PrintCommand>,
     /// The requested patch, kept until the call ends in case no item reports the changes.
     patch: Option<String>,
+    /// How its MCP server said that it ended, which its output does not repeat.
+    #[serde(default)]
+    reported: Option<Outcome>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -111,7 +115,7 @@ impl ToolCalls {
             let content = match (&call.argument, action) {
                 (None, Action::RunCommand) => continue,
                 (Some(patch), Action::Edit) => Content::subject(patched_files(patch)),
-                (argument, _) => Content::subject(argument.clone().unwrap_or_default()),
+                (argument, _) => run_in(call.folder, argument.clone().unwrap_or_default()),
             };
             let command = call
                 .argument
@@ -165,7 +169,11 @@ impl ToolCalls {
             ending.text = ending.text.trim().into();
             self.end_scripted(script, &mut ending, results, thread, sink);
         }
-        self.follow(&id, &ending, thread, sink);
+        self.follow(&id, &mut ending, thread, sink);
+        if matches!(ending.outcome, Outcome::Ok | Outcome::Unknown) {
+            let reported = self.recent.get(&id).and_then(|call| call.reported);
+            ending.outcome = reported.unwrap_or(ending.outcome);
+        }
         if !itemised {
             let printing = self.recent.get(&id).and_then(|call| call.printing.as_ref());
             // The header, which the ending lacks, is where some versions say that output was cut.
@@ -206,6 +214,28 @@ impl ToolCalls {
         self.finish(&id, ending, thread, sink);
         if let Some((fact, content)) = seen {
             thread.emit(&self.key(&id), fact, content, sink);
+        }
+    }
+
+    pub fn mcp_call_ended(&mut self, item: &Json, thread: &Thread, sink: &mut Sink) {
+        let id = json::ident(item.non_empty("call_id").unwrap_or(item.str("id")));
+        let Some((_, call)) = self.recent.iter_mut().find(|(known, _)| *known == id) else {
+            return;
+        };
+        // An event wraps the result in `Ok` or `Err`, and an item does not.
+        let result = item.get("result");
+        let error = result.non_empty("Err").or(item.get("error").non_empty("message"));
+        let result = Some(result.get("Ok")).filter(|it| it.is_object()).unwrap_or(result);
+        let outcome = match error {
+            Some(error) => output::failure(error),
+            None if result.flag("isError") || item.str("status") == "failed" => Outcome::Failed,
+            None => Outcome::Ok,
+        };
+        call.reported = Some(outcome);
+        if call.answered {
+            let text =
+                error.map_or_else(|| messages::parts(result.get("content")).text, Into::into);
+            self.finish(&id, CallResult::new(outcome, text), thread, sink);
         }
     }
 
@@ -277,6 +307,7 @@ impl ToolCalls {
             polls: None,
             printing,
             patch: patch.map(Into::into),
+            reported: None,
         };
         self.recent.insert(id, call);
         thread.emit(&self.key(id), fact, content, sink);
@@ -289,7 +320,7 @@ impl ToolCalls {
     }
 
     /// Notes a call that is still running, or amends the result of one whose end a poll has seen.
-    fn follow(&mut self, id: &str, result: &CallResult, thread: &Thread, sink: &mut Sink) {
+    fn follow(&mut self, id: &str, result: &mut CallResult, thread: &Thread, sink: &mut Sink) {
         let Some(call) = self.recent.get(id) else { return };
         match (&call.polls, &result.progress) {
             (Some(handle), _) => {
@@ -297,6 +328,10 @@ impl ToolCalls {
                     let CallResult { outcome, exit_code, .. } = *result;
                     let fact = Fact::ToolFinished { call: ended.id, outcome, exit_code };
                     thread.emit(&ended.key, fact, Content::text(ended.output), sink);
+                }
+                // It is the command that has yet to end. The poll did what was asked.
+                if matches!(result.progress, Progress::Running(_)) {
+                    result.outcome = Outcome::Ok;
                 }
             }
             (None, Progress::Running(handle)) if !call.itemised => {
@@ -349,7 +384,8 @@ impl ToolCalls {
         if let Some((script, _)) = scripts.min_by_key(|(_, call)| call.answered) {
             let kind =
                 Kind::Scripted { within: script.into(), action: Action::Other, command: None };
-            self.open(&item_id, tool, kind, Content::subject(subject), thread, sink);
+            let content = run_in(item.non_empty("cwd").map(path::of_uri), subject);
+            self.open(&item_id, tool, kind, content, thread, sink);
             self.recent
                 .iter_mut()
                 .next_back()
@@ -408,8 +444,8 @@ impl ToolCalls {
             });
             endings.push((id.to_owned(), ending));
         }
-        for (id, ending) in endings {
-            self.follow(&id, &ending, thread, sink);
+        for (id, mut ending) in endings {
+            self.follow(&id, &mut ending, thread, sink);
             self.finish(&id, ending, thread, sink);
         }
         for unclaimed in results {
@@ -417,6 +453,12 @@ impl ToolCalls {
             script.text.push_str(&unclaimed.text);
         }
     }
+}
+
+/// The content of a script's call, which names its `folder` as a direct call does.
+fn run_in(folder: Option<String>, subject: String) -> Content {
+    let input = folder.map(|folder| serde_json::json!({"workdir": folder})).unwrap_or_default();
+    Content { input, ..Content::subject(subject) }
 }
 
 fn digest(command: &str) -> RecordKey {

@@ -84,9 +84,8 @@ impl UsageMeter {
             Json::Null => self.configure(payload),
             settings => self.replace_settings(settings),
         }
-        let total = payload.get("info").get("total_token_usage");
-        if total.is_object() {
-            self.total = tokens(total).ok();
+        if self.spent(payload.get("info")).is_err() {
+            self.total = None;
         }
     }
 
@@ -145,12 +144,14 @@ impl UsageMeter {
 
     /// What was used since the total was last seen.
     fn spent(&mut self, info: &Json) -> Result<Tokens, BadCount> {
-        let (total, last) = (info.get("total_token_usage"), info.get("last_token_usage"));
-        let (total, last) = match (total.is_object(), last.is_object()) {
+        let (stated, last) = (info.get("total_token_usage"), info.get("last_token_usage"));
+        let (total, last) = match (stated.is_object(), last.is_object()) {
             (false, _) => return tokens(last),
-            (true, true) => (tokens(total)?, Some(tokens(last)?)),
-            (true, false) => (tokens(total)?, None),
+            (true, true) => (tokens(stated)?, Some(tokens(last)?)),
+            (true, false) => (tokens(stated)?, None),
         };
+        let total =
+            with_missing_counts(stated, self.total.unwrap_or_default(), last)?.unwrap_or(total);
         Ok(match self.total.replace(total) {
             Some(before) if before == total => Tokens::default(),
             // A total that is only the last call, or has fallen, was restarted.
@@ -173,6 +174,30 @@ pub(crate) fn tokens(usage: &Json) -> Result<Tokens, BadCount> {
     let cache_write = count(usage, "cache_write_input_tokens")?;
     let input = count(usage, "input_tokens")?.saturating_sub(cache_read + cache_write);
     Ok(Tokens { input, output: count(usage, "output_tokens")?, cache_read, cache_write })
+}
+
+/// What a running total must be, if `stated` lacks a count that is known not to be zero. Taking that
+/// for zero would have the next total count everything again.
+fn with_missing_counts(
+    stated: &Json,
+    before: Tokens,
+    last: Option<Tokens>,
+) -> Result<Option<Tokens>, BadCount> {
+    let mut after = before;
+    after += last.unwrap_or_default();
+    let (mut is_lacking, mut has_moved) = (false, false);
+    for (field, before, after) in [
+        ("input_tokens", before.context(), after.context()),
+        ("cached_input_tokens", before.cache_read, after.cache_read),
+        ("output_tokens", before.output, after.output),
+    ] {
+        if stated.get(field).is_null() {
+            is_lacking |= after > 0;
+        } else {
+            has_moved |= count(stated, field)? != before;
+        }
+    }
+    Ok(is_lacking.then_some(if has_moved { after } else { before }))
 }
 
 fn since(before: Tokens, now: Tokens) -> Option<Tokens> {
