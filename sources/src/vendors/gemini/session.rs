@@ -13,6 +13,8 @@ use crate::{
 };
 
 const MAX_PATH_BYTES: usize = 4096;
+/// How many of a call's paths are tried as the way to the folder. Each takes several hashes.
+const MAX_PATHS_TRIED: usize = 16;
 const MAX_CONTEXT_BYTES: usize = 1 << 16;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -58,14 +60,21 @@ impl Session {
         }
     }
 
-    /// Finds the folder, if that is still unknown, among the ancestors of a path that a tool used.
-    pub fn learn_folder_from(&mut self, used: &str, sink: &mut Sink) {
-        if !self.folder.is_empty() || used.len() > MAX_PATH_BYTES {
+    /// Finds the folder, if that is still unknown, among the ancestors of the paths in a tool call.
+    /// Its arguments are often relative, and then only its result has them in full.
+    pub fn learn_folder_from(&mut self, call: &Json, sink: &mut Sink) {
+        if !self.folder.is_empty() {
             return;
         }
-        let ends = used.match_indices(['/', '\\']).map(|(end, _)| end).chain([used.len()]);
-        let is_project = |folder: &&str| sha256(folder) == self.project_hash;
-        if let Some(folder) = ends.map(|end| &used[..end]).find(is_project) {
+        let mut used = Vec::new();
+        for field in ["args", "resultDisplay", "description", "result"] {
+            collect_paths(call.get(field), &mut used);
+        }
+        let mut folders = used.into_iter().flat_map(|used| {
+            let ends = used.match_indices(['/', '\\', ' ', '"', '\'', ']', ')']);
+            ends.map(|(end, _)| &used[..end]).chain([used])
+        });
+        if let Some(folder) = folders.find(|folder| sha256(folder) == self.project_hash) {
             self.folder = folder.into();
             self.started(sink).enter(folder, "", sink);
         }
@@ -97,6 +106,19 @@ impl Session {
         Record::new(tracker.id, "context", sink).notice(NoticeKind::Injected, &context, sink);
         tracker
     }
+}
+
+/// Adds each line of text in `value` that has an absolute path, from the start of that path on.
+fn collect_paths<'a>(value: &'a Json, paths: &mut Vec<&'a str>) {
+    let from_path = |line: &'a str| {
+        let starts = line.match_indices([' ', '"', '\'']).map(|(before, _)| &line[before + 1..]);
+        let is_path = |rest: &&str| rest.starts_with('/') || rest.get(1..3) == Some(":\\");
+        [line].into_iter().chain(starts).find(is_path)
+    };
+    let lines = text::clip(value.as_str().unwrap_or_default(), MAX_PATH_BYTES).lines();
+    paths.extend(lines.filter_map(from_path).take(MAX_PATHS_TRIED - paths.len()));
+    let fields = value.iter_object().into_iter().flatten().map(|(_, field)| field);
+    fields.chain(value.items()).for_each(|inner| collect_paths(inner, paths));
 }
 
 fn path(text: &str) -> String {

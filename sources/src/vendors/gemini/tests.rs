@@ -203,3 +203,11 @@ fn a_response_without_tokens_is_unrecorded_use_of_its_model() {
     assert_eq!(reports[0].fact, Fact::UsageReported(Usage::unrecorded("m".into())));
     assert_eq!(reports[0].key, reports[1].key, "tokens that come later take its place");
 }
+
+#[test]
+fn the_folder_is_found_in_a_result_when_the_arguments_are_relative() {
+    let wrote = call("write_file", json!({"file_path": "a.rs"}), "success", "Wrote to /shop/a.rs.");
+    let reading = read(&[user(1, "Go"), response(2, "", &[wrote])]);
+    assert_eq!(of_kind(&reading, "folder_entered")[0].content.subject, "/shop");
+    assert_eq!(of_kind(&reading, "tool_called")[0].content.subject, "/shop/a.rs");
+}

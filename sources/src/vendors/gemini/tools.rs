@@ -83,6 +83,7 @@ impl Calls {
         let ids: Vec<_> = calls.iter().enumerate().map(id).collect();
         let mut opened = Vec::new();
         for (id, call) in ids.iter().zip(calls) {
+            session.learn_folder_from(call, sink);
             let known = self.0.remove(id).filter(|known| known.response == *response);
             opened.push(known.unwrap_or_else(|| Call::open(id, call, response, session, sink)));
         }
@@ -110,19 +111,12 @@ impl Calls {
 }
 
 impl Call {
-    fn open(
-        id: &str,
-        call: &Json,
-        response: &Record,
-        session: &mut Session,
-        sink: &mut Sink,
-    ) -> Self {
+    fn open(id: &str, call: &Json, response: &Record, session: &Session, sink: &mut Sink) -> Self {
         let (tool, input) = (json::ident(call.str("name")), call.get("args"));
         let action = action(&tool);
         let given =
             SUBJECT_FIELDS.iter().find_map(|field| input.non_empty(field)).unwrap_or_default();
         let subject = if matches!(action, Action::Read | Action::Edit) {
-            session.learn_folder_from(given, sink);
             absolute(&session.folder, given)
         } else {
             given.into()
