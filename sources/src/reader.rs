@@ -38,6 +38,9 @@ struct ReaderState {
     lines: i64,
     /// A line of text whose newline has not arrived yet.
     tail: String,
+    /// Whether it is text whose first line ends with a bare CR.
+    #[serde(default)]
+    has_cr_endings: bool,
     #[serde(rename = "told")]
     seen: SeenRecords,
     rows: KnownRows,
@@ -74,8 +77,14 @@ impl Reader {
             reading.mark_dated_by_file(self.modified);
             return Ok(reading);
         }
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', bytes) {
+        if self.format.layout == Layout::TextLines && self.shared.lines == 0 {
+            let first = memchr::memchr2(b'\r', b'\n', bytes).map_or(&[][..], |end| &bytes[end..]);
+            // Some programs write CRLF as CR CR LF.
+            let next = first.iter().find(|&&byte| byte != b'\r');
+            self.shared.has_cr_endings = next.is_some_and(|&byte| byte != b'\n');
+        }
+        let (mut start, ending) = (0, if self.shared.has_cr_endings { b'\r' } else { b'\n' });
+        for end in memchr::memchr2_iter(ending, b'\n', bytes) {
             self.shared.lines += 1;
             let (tail, line) = (std::mem::take(&mut self.shared.tail), &bytes[start..end]);
             let line = if tail.is_empty() { line } else { &[tail.as_bytes(), line].concat() };

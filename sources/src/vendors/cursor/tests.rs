@@ -205,3 +205,17 @@ fn a_transcripts_role_may_be_in_its_message() {
     assert_eq!(steps(&reading), ["prompt_submitted: Go"]);
     assert_eq!(of_kind(&reading, "folder_entered")[0].content.subject, "/shop");
 }
+
+#[test]
+fn a_text_transcript_is_the_same_with_any_line_ending() {
+    for ending in ["\n", "\r\n", "\r"] {
+        let text =
+            ["user:", "<user_query>", "Go", "</user_query>", "", "assistant:", "Done"].join(ending);
+        let reading = settled(testing::read_text("cursor/text", "t", &[], &text));
+        assert_eq!(
+            steps(&reading),
+            ["prompt_submitted: Go", "assistant_spoke: Done"],
+            "{ending:?}"
+        );
+    }
+}
