@@ -13,7 +13,7 @@ use super::{
     sample::{Quarter, Sample, SampleKind},
     symptoms::{Symptom, SymptomDetector},
 };
-use crate::{Standing, ledger::Entry};
+use crate::{Standing, ledger::Entry, usage::NamedModels};
 
 /// Where in its session something happened.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +52,7 @@ pub(super) struct SessionAnalyzer {
     labels: NameTable,
     branch: Option<u32>,
     models: Vec<u32>,
+    named_models: NamedModels,
     samples: SamplePages,
     calls: HashMap<String, Call>,
     /// The samples of the open turn and of the last turn.
@@ -102,6 +103,7 @@ impl SessionAnalyzer {
         let (is_approximate, calls) = (self.file_times.contains(at), self.models.len());
         let location = StepLocation { step: self.step, at: *at, is_approximate, branch, calls };
         match fact {
+            Fact::ModelNamed { model } => self.named_models.push(*at, model),
             Fact::DatedByFile => _ = self.file_times.insert(*at),
             Fact::PromptSubmitted | Fact::MessageReceived => self.prompted(location),
             Fact::ReasoningNoted => self.answered(location, None),
@@ -275,7 +277,7 @@ impl SessionAnalyzer {
     pub fn model_and_branch(&self, location: StepLocation) -> [&str; 2] {
         let label = |number: &u32| self.labels.0[*number as usize].as_str();
         let model = self.models.get(location.calls).or(self.models.last());
-        [model.map_or("", label), label(&location.branch)]
+        [model.map_or_else(|| self.named_models.at(location.at), label), label(&location.branch)]
     }
 
     /// The samples of `page`, by model and branch.

@@ -1,6 +1,7 @@
 //! Tokens, prompts and tool calls, rolled up by quarter hour and priced when asked for.
 
 mod certainty;
+mod named_models;
 mod quarter;
 mod report;
 mod rollups;
@@ -8,6 +9,7 @@ mod sub_agents;
 mod totals;
 
 pub use certainty::Certainty;
+pub(crate) use named_models::NamedModels;
 pub use report::{Dimension, Group, Report, report, reports};
 pub use rollups::quarter_of;
 pub(crate) use rollups::{RecentCalls, UsageFold};

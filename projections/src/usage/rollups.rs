@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use annals_domain::{Fact, Timestamp, Tokens, Usage, pricing::ContextBand};
 
 use super::{
-    Certainty,
+    Certainty, NamedModels,
     quarter::{QuarterUsage, UsageSums},
 };
 use crate::{
@@ -48,6 +48,7 @@ pub(crate) struct UsageFold {
     /// Prompts and tool calls name no model; they go to that of the next call, or else the last.
     awaiting_model: BTreeMap<QuarterAndBranch, (i64, i64)>,
     recent: RecentCalls<(QuarterAndBranch, PriceKey)>,
+    named: NamedModels,
     /// When a model first answered, which must have used tokens.
     answered: Option<QuarterAndBranch>,
     /// When a call began whose tokens have not been reported since.
@@ -117,15 +118,38 @@ impl UsageFold {
         }
     }
 
+    /// Gives everything to the models that were only named, and each of those a row.
+    fn assign_named_models(&mut self) {
+        let key = |model: &str| PriceKey { model: model.into(), ..PriceKey::default() };
+        for (slot, (prompts, tool_calls)) in std::mem::take(&mut self.awaiting_model) {
+            let price_key = key(self.named.at(slot.0));
+            self.sums.insert(
+                (slot, price_key),
+                UsageSums { prompts, tool_calls, ..UsageSums::default() },
+            );
+        }
+        let Some((answered, branch)) = &self.answered else { return };
+        for (quarter, model) in self.named.iter() {
+            if !self.sums.keys().any(|(_, known)| known.model == *model) {
+                let slot = (*quarter.max(answered), branch.clone());
+                self.sums.insert((slot, key(model)), UsageSums::default());
+            }
+        }
+    }
+
     fn slot(&self, entry: &Entry) -> QuarterAndBranch {
         (quarter_of(entry.at), self.branch.clone())
     }
 
     fn into_sums(mut self) -> BTreeMap<(QuarterAndBranch, PriceKey), UsageSums> {
         let last = self.recent.0.pop_front().map(|((_, price_key), _)| price_key);
-        let last = last.unwrap_or_default();
-        self.assign_model(&last);
+        match &last {
+            Some(last) => self.assign_model(last),
+            None => self.assign_named_models(),
+        }
         if let Some(slot) = self.awaited.take() {
+            let named = || PriceKey { model: self.named.at(slot.0).into(), ..PriceKey::default() };
+            let last = last.unwrap_or_else(named);
             self.sums.entry((slot, last)).or_default().certainty = Certainty::Incomplete;
         }
         self.mark_unknown();
@@ -149,6 +173,7 @@ impl SessionFold for UsageFold {
             _ if entry.standing != Standing::Own => {}
             Fact::UsageReported(usage) => self.call(self.slot(entry), usage),
             Fact::ClosingUsageReported(usage) => self.close(usage.tokens),
+            Fact::ModelNamed { model } => self.named.push(entry.at, model),
             Fact::UsageAwaited => self.awaited = Some(self.slot(entry)),
             Fact::PromptSubmitted => {
                 self.awaiting_model.entry(self.slot(entry)).or_default().0 += 1
@@ -258,5 +283,19 @@ mod tests {
         assert_eq!(output(&[(10, 5108)]), 5108);
         assert_eq!(output(&[(10, 5108), (10, 5108)]), 5108);
         assert_eq!(output(&[(11, 5108)]), 1);
+    }
+
+    #[test]
+    fn a_session_without_tokens_has_a_row_for_each_model_that_it_names() {
+        let named = |minute, model: &str| {
+            Entry::example(minute, Fact::ModelNamed { model: model.into() }, "")
+        };
+        let rows = roll_up(&[
+            Entry::example(0, Fact::PromptSubmitted, ""),
+            named(1, "a"),
+            Entry::example(2, Fact::AssistantSpoke, ""),
+            named(20, "b"),
+        ]);
+        assert_eq!(rows, [(0, "".into(), "a".into(), 1, 0), (15, "".into(), "b".into(), 0, 0)]);
     }
 }
