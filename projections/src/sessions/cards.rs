@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    Fact, Relation, SessionId, Timestamp, TitleOrigin, TurnOutcome, Usage, curation::Curation,
+    Fact, NoticeKind, Relation, SessionId, Timestamp, TitleOrigin, TurnOutcome, Usage,
+    curation::Curation,
 };
 use annals_eventstore::{
     Result,
@@ -77,6 +78,8 @@ pub(crate) struct Card {
     link: Option<(Relation, SessionId)>,
     inherited_from: Option<SessionId>,
     activity: Activity,
+    /// Whether the person's last turn was completed, and the tool has begun one of its own since.
+    is_tools_turn: bool,
     launched: bool,
     rewrites: Vec<Timestamp>,
     steps: i64,
@@ -99,6 +102,18 @@ impl Card {
         {
             self.span =
                 Some(self.span.map_or((*at, *at), |(first, last)| (first.min(*at), last.max(*at))));
+        }
+        match fact {
+            Fact::NoticeGiven { notice: NoticeKind::Injected } => {
+                self.is_tools_turn |= self.activity == Activity::Completed;
+            }
+            Fact::PromptSubmitted
+            | Fact::MessageReceived
+            | Fact::CommandTyped
+            | Fact::RunStarted { .. } => {
+                self.is_tools_turn = false;
+            }
+            _ => {}
         }
         if self.activity != Activity::Supervised || matches!(fact, Fact::RunEnded { .. }) {
             self.activity = activity(fact).unwrap_or(self.activity);
@@ -179,7 +194,13 @@ impl Card {
             self.file_times.contains(&last)
                 && self.file_times.range(last - RUNNING_FOR..last).next().is_none()
         });
-        match self.activity {
+        // Nothing that the person asked for is left undone if a turn of the tool's own stops short.
+        let activity = match self.activity {
+            Activity::Interrupted if self.is_tools_turn => Activity::Completed,
+            Activity::Working if self.is_tools_turn => Activity::Replying,
+            activity => activity,
+        };
+        match activity {
             Activity::Working if may_be_copy => Activity::Interrupted,
             Activity::Replying if may_be_copy => Activity::Completed,
             activity => activity,
@@ -333,5 +354,20 @@ mod tests {
         let card = card(&[copied, own.clone()]);
         assert_eq!(card.parent(), Some((Relation::Fork, original)));
         assert_eq!((card.title(), card.span, card.steps), ("new", Some((own.at, own.at)), 2));
+    }
+
+    #[test]
+    fn only_a_turn_that_the_person_began_leaves_a_session_interrupted() {
+        let [done, stopped] = [TurnOutcome::Completed, TurnOutcome::Interrupted]
+            .map(|outcome| Fact::TurnEnded { outcome });
+        let (asked, told) =
+            (Fact::PromptSubmitted, Fact::NoticeGiven { notice: NoticeKind::Injected });
+        let after = |facts: &[&Fact]| {
+            card(&Vec::from_iter(facts.iter().map(|&it| Entry::example(0, it.clone(), ""))))
+                .last_activity()
+        };
+        assert_eq!(after(&[&asked, &done, &told, &stopped]), Activity::Completed);
+        assert_eq!(after(&[&asked, &done, &told, &asked, &stopped]), Activity::Interrupted);
+        assert_eq!(after(&[&asked, &told, &stopped]), Activity::Interrupted);
     }
 }
