@@ -6,7 +6,7 @@ mod published;
 use std::path::Path;
 
 use annals_domain::pricing::{
-    ContextBand, Hours, LOCAL_SERVERS, Price, PriceError, PriceTable, Rate, Rates, served_by,
+    ContextBand, Hours, LOCAL_SERVERS, OTHER_SERVER, Price, PriceError, PriceTable, Rate, Rates,
 };
 use chrono::{Datelike, NaiveDate};
 
@@ -53,8 +53,9 @@ fn layered(published: &Document, own: &Document) -> Result<PriceTable, Error> {
     let names = own.names();
     own.add_to(&mut table)?;
     // A person's own price for a model also applies where a local server runs it.
-    for (name, server) in names.iter().flat_map(|name| LOCAL_SERVERS.map(|server| (name, server))) {
-        let local = served_by(server, name);
+    let servers = LOCAL_SERVERS.into_iter().chain([OTHER_SERVER]);
+    for (name, server) in servers.flat_map(|server| names.iter().map(move |name| (name, server))) {
+        let local = format!("{server}/{name}");
         if table.name_of(&local).is_none() {
             // Only a model without a price is refused, and this one has just been given one.
             let _ = table.set_alias(&local, name);

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 
-use annals_config::agents::Account;
+use annals_config::{agents::Account, is_loopback};
 use annals_domain::{Usage, pricing};
 use annals_sources::Environment;
 use futures_util::future::BoxFuture;
@@ -79,7 +79,7 @@ pub(super) static MODEL_PROVIDERS: [ModelProvider; 6] = [
         families: &[],
     },
     ModelProvider {
-        name: "openai-compatible",
+        name: pricing::OTHER_SERVER,
         wire: &Chat,
         keys: &[],
         url_variable: "",
@@ -139,7 +139,7 @@ impl Model {
 
     /// The name under which its tokens are recorded and priced.
     pub fn recorded_name(&self) -> String {
-        pricing::served_by(self.provider.name, &self.name)
+        recorded_name(self.provider.name, &self.url, &self.name)
     }
 
     /// Whether `other` is served by the same provider.
@@ -234,10 +234,31 @@ impl Model {
     }
 }
 
+fn recorded_name(provider: &str, url: &Url, model: &str) -> String {
+    if provider == pricing::OTHER_SERVER && is_loopback(url) {
+        format!("{provider}/{model}")
+    } else {
+        pricing::served_by(provider, model)
+    }
+}
+
 /// The conversation as it was last encoded, so that each step encodes only what is new.
 #[derive(Default)]
 pub(crate) struct EncodedHistory {
     key: (u64, String),
     items: usize,
     json: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_at_a_loopback_address_is_not_recorded_as_the_hosted_one() {
+        let recorded =
+            |url: &str| recorded_name("openai-compatible", &url.parse().unwrap(), "gpt-5");
+        assert_eq!(recorded("http://127.0.0.1:8080/v1"), "openai-compatible/gpt-5");
+        assert_eq!(recorded("https://gateway.example/v1"), "gpt-5");
+    }
 }

@@ -271,9 +271,12 @@ fn a_model_on_ones_own_server_has_ones_own_price() {
 
 #[test]
 fn a_local_model_never_has_the_hosted_price() {
-    let (shipped, local) = (table("{}"), served_by("LMStudio", "qwen3-coder"));
+    let shipped = table("{}");
     assert!(output_rate(&shipped, "qwen3-coder", TODAY).is_some());
-    assert_eq!(output_rate(&shipped, &local, TODAY), None);
     let own = table(r#"{"models": {"qwen3-coder": {"input": 0, "output": 0, "cache_read": 0}}}"#);
-    assert_eq!(output_rate(&own, &local, TODAY), Some(0.0));
+    let named = annals_domain::pricing::served_by("LMStudio", "qwen3-coder");
+    for local in [&named, "openai-compatible/qwen3-coder"] {
+        assert_eq!(output_rate(&shipped, local, TODAY), None);
+        assert_eq!(output_rate(&own, local, TODAY), Some(0.0));
+    }
 }

@@ -44,6 +44,8 @@ pub const LOCAL_SERVERS: [&str; 10] = [
     "llamacpp",
     "oss",
 ];
+/// The built-in agent's provider for any other server. It is local if its address is.
+pub const OTHER_SERVER: &str = "openai-compatible";
 const BEDROCK_REGIONS: [&str; 9] =
     ["global.", "us.", "us-gov.", "eu.", "apac.", "au.", "ca.", "in.", "jp."];
 const BEDROCK_VENDORS: [&str; 2] = ["anthropic.", "openai."];

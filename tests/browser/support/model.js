@@ -39,6 +39,9 @@ export function modelFor(annals, scripts) {
     const adding = annals.run("keys", "add", "openai-compatible", "--base-url", `http://127.0.0.1:${server.address().port}/v1`);
     adding.child.stdin.end("dummy-key-for-tests");
     await adding;
+    // A model at a loopback address has no price until it is given one.
+    const models = { "openai-compatible/gpt-5": { input: 1.25, output: 10, cache_read: 0.125 } };
+    writeFileSync(join(annals.home, ".annals/prices.jsonc"), JSON.stringify({ models }));
     configure({ "agents.model": "openai-compatible/gpt-5" });
   });
   after(() => server.close().closeAllConnections());
