@@ -1,5 +1,7 @@
 //! Finds the part of a prompt that can be a session's title.
 
+use std::borrow::Cow;
+
 /// How agents begin the prompt that they write when a person accepts a plan.
 const PLAN_OPENINGS: &[&str] = &[
     "Implement the following plan:",
@@ -22,8 +24,34 @@ const PLAN_LABELS: &[&str] = &[
 /// The part of `prompt` that says what it is about: a plan's own heading, or what follows the
 /// elements that a tool put first. Any other prompt is returned whole.
 pub fn subject(prompt: &str) -> &str {
-    let request = after_wrappers(after_system_section(after_field_name(prompt.trim())));
+    let request = after_wrappers(after_preamble(prompt.trim()));
     plan_heading(request).unwrap_or(request)
+}
+
+/// What follows the lines that a program which drives an agent puts before the request.
+pub fn after_preamble(prompt: &str) -> &str {
+    after_system_section(after_field_name(prompt))
+}
+
+/// `text` with each Markdown link reduced to its words.
+pub fn without_links(text: &str) -> Cow<'_, str> {
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((start, after)) = rest.split_once("](")
+        && let Some((target, after)) = after.split_once(')')
+    {
+        match start.rsplit_once('[') {
+            // Not `handlers[0](event)`.
+            Some((before, words))
+                if !before.ends_with(|c: char| c.is_ascii_alphanumeric() || "_)]".contains(c))
+                    && !words.is_empty() =>
+            {
+                plain.extend([before, words]);
+            }
+            _ => plain.extend([start, "](", target, ")"]),
+        }
+        rest = after;
+    }
+    if plain.is_empty() { text.into() } else { (plain + rest).into() }
 }
 
 fn plan_heading(prompt: &str) -> Option<&str> {
@@ -128,5 +156,13 @@ mod tests {
         ] {
             assert_eq!(subject(prompt), prompt);
         }
+    }
+
+    #[test]
+    fn a_link_is_reduced_to_its_words() {
+        assert_eq!(
+            without_links("Fix [a.ts](src/a.ts), not f[0](x) [or](b"),
+            "Fix a.ts, not f[0](x) [or](b"
+        );
     }
 }

@@ -6,13 +6,25 @@ use serde_json::Value;
 const WORDS: [&str; 6] = ["formatted", "error", "message", "detail", "cause", "code"];
 /// An error is seldom wrapped more often than this.
 const MAX_DEPTH: usize = 8;
+/// The codes that Node and Bun give a failed connection, with what they mean.
+const CODES: &[(&[&str], &str)] = &[
+    (&["ECONNREFUSED", "ConnectionRefused"], "The connection was refused."),
+    (&["ECONNRESET", "ConnectionClosed", "EPIPE", "UND_ERR_SOCKET"], "The connection was closed."),
+    (&["ETIMEDOUT", "UND_ERR_CONNECT_TIMEOUT"], "The connection timed out."),
+    (&["ENOTFOUND", "EAI_AGAIN"], "The server's name could not be resolved."),
+    (&["EHOSTUNREACH", "ENETUNREACH", "FailedToOpenSocket"], "The server could not be reached."),
+];
 
-/// `text` with the JSON in it replaced by its status and message. `None` if it holds no such JSON.
+/// `text` with the JSON in it replaced by its status and message, or the meaning of the code that it
+/// is. `None` if it is neither.
 pub(crate) fn sentence(text: &str) -> Option<String> {
     reworded(text, MAX_DEPTH)
 }
 
 fn reworded(text: &str, depth: usize) -> Option<String> {
+    if let Some((_, meaning)) = CODES.iter().find(|(codes, _)| codes.contains(&text)) {
+        return Some((*meaning).into());
+    }
     let (before, json) = text.split_at(text.find('{')?);
     let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
     let error = values.next()?.ok()?;
@@ -58,7 +70,9 @@ mod tests {
             ),
             (r#"{"status":529,"formatted":"529 Busy","message":"529 {}"}"#, "529 Busy"),
             (r#"{"error":"bad_request","message":"No such model"}"#, "No such model"),
-            (r#"{"cause":{"code":"ECONNRESET"}}"#, "ECONNRESET"),
+            (r#"{"cause":{"code":"ECONNRESET"}}"#, "The connection was closed."),
+            (r#"{"cause":{"code":"ENOVEL"}}"#, "ENOVEL"),
+            ("ConnectionRefused", "The connection was refused."),
             (r#"{"status":502,"headers":{}}"#, "502 The request failed"),
         ] {
             assert_eq!(sentence(recorded).as_deref(), Some(said));

@@ -1,5 +1,7 @@
 //! Separates what the user typed from what a vendor added around it.
 
+use annals_domain::title;
+
 use crate::json;
 
 /// The tags that a vendor uses in a prompt.
@@ -45,6 +47,10 @@ pub(crate) fn unwrap_request(text: &str) -> Option<(String, &str)> {
     if let Some((sections, rest)) = sections.filter(|_| request.starts_with("# ")) {
         context = [&context, sections].join("\n").trim().into();
         request = rest.trim();
+    }
+    let (preamble, rest) = request.split_at(request.len() - title::after_preamble(request).len());
+    if !preamble.is_empty() && !rest.is_empty() {
+        (context, request) = ([&context, preamble].join("\n").trim().into(), rest);
     }
     (request.len() < text.trim().len()).then_some((context, request))
 }
@@ -98,6 +104,8 @@ mod tests {
         assert_eq!(unwrap_request(&sent), Some((tabs.into(), "Why?")));
         let rules = "<system_instruction>Be brief.</system_instruction>";
         assert_eq!(unwrap_request(&format!("{rules}\n\nWhy?")), Some((rules.into(), "Why?")));
+        let field = "[[ ## user_query ## ]]";
+        assert_eq!(unwrap_request(&format!("{field}\n\nWhy?")), Some((field.into(), "Why?")));
         assert_eq!(unwrap_request(" What writes\n## My request for Codex:\nin prompts? "), None);
     }
 

@@ -57,7 +57,7 @@ export function showTotals(panel, marks, step) {
     element("p", { class: "cost" }, isUnknown ? "unknown" : dollars(whole)),
     ...(delegated.length ? [entry("Own share", isOwnUnknown ? "unknown" : dollars(itself)), entry("Sub-agents", sum(delegated).hasTokens ? dollars(sum(delegated)) : "unknown")] : []),
     ...caveats.filter(Boolean).map((caveat) => element("p", { class: "caveat faint" }, caveat)),
-    entry("Elapsed", duration((own.at(-1)?.at ?? 0) - (own[0]?.at ?? 0))),
+    entry("Elapsed", own.length > 1 ? measured((own.at(-1)?.at ?? 0) - (own[0]?.at ?? 0)) : duration(0)),
     entry("Prompts", count(own.filter((mark) => mark.kind === "prompt_submitted").length)),
     entry("Failures", count(failures)),
     element("h2", {}, "Tokens"),
@@ -68,7 +68,7 @@ export function showTotals(panel, marks, step) {
     element("h2", {}, "Time per tool"),
     ...(tools.size ? [] : [none()]),
     ...byTime.map(([name, { ms, calls }]) => {
-      const row = entry(`${name} × ${count(calls)}`, duration(ms));
+      const row = entry(`${name} × ${count(calls)}`, measured(ms));
       row.append(element("progress", { class: "share-bar", value: String(ms / (byTime[0][1].ms || 1)), "aria-hidden": "true" }));
       return row;
     }),
@@ -119,6 +119,14 @@ function dollars({ usd, isPartial, about, more }) {
   if (isPartial && !usd) return "unpriced";
   const amount = usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.format(usd);
   return about + amount + (isPartial ? "+" : more);
+}
+
+/**
+ * Steps that have no time of their own share one, so no time at all means that it was not recorded.
+ * @param {number} ms
+ */
+function measured(ms) {
+  return ms > 0 ? duration(ms) : "unknown";
 }
 
 /** @param {number} ms */

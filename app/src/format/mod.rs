@@ -97,15 +97,19 @@ pub fn cost(totals: &Totals) -> String {
 
 /// A session's cost: `$0.27`, or `$1.75 (own $0.27)` if there is one `with_sub_agents`.
 pub fn session_cost(own: &Totals, with_sub_agents: Option<&Totals>) -> String {
-    with_sub_agents
-        .map_or_else(|| cost(own), |whole| format!("{} (own {})", cost(whole), cost(own)))
+    with_sub_agents.map_or_else(|| cost(own), |whole| cost(whole) + &own_share(own, whole))
+}
+
+/// ` (own $0.27)`, or nothing if the whole has no figure to take a share of.
+fn own_share(own: &Totals, whole: &Totals) -> String {
+    whole.cost_usd().map(|_| format!(" (own {})", cost(own))).unwrap_or_default()
 }
 
 /// `$1.75 with 2 sub-agents (own $0.27)`, if `session` has any that used something.
 pub fn cost_with_sub_agents(session: &Session) -> Option<String> {
     let (own, whole) = (&session.totals, session.with_sub_agents.as_ref()?);
     let sub_agents = counted(whole.sessions() - own.sessions(), "sub-agent");
-    Some(format!("{} with {sub_agents} (own {})", cost(whole), cost(own)))
+    Some(format!("{} with {sub_agents}{}", cost(whole), own_share(own, whole)))
 }
 
 /// What [`with_certainty`] figures lack, if anything.

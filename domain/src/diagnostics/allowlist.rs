@@ -131,7 +131,7 @@ impl Category {
 
     /// The name to display.
     pub fn title(self) -> &'static str {
-        ["launched", "built in", "Cursor", "imported"][self.0]
+        ["launched", "built in", "imported (Cursor)", "imported (other)"][self.0]
     }
 
     /// Whether this is the built-in agent's category.

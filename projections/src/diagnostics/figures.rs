@@ -148,11 +148,15 @@ impl Turns {
 }
 
 impl Durations {
-    /// Percentiles are by nearest rank, so each is a time that something took.
+    /// Percentiles are by nearest rank, so each is a time that something took. They are left out
+    /// if under a tenth were timed, since those few say nothing of the rest.
     fn of(mut millis: Vec<u32>) -> Self {
+        let all = millis.len();
         millis.retain(|millis| *millis > 0);
+        let are_enough = millis.len() * 10 >= all;
         let mut percentile = |percent: usize| {
-            let rank = (millis.len() * percent).div_ceil(100).checked_sub(1)?;
+            let rank =
+                (millis.len() * percent).div_ceil(100).checked_sub(1).filter(|_| are_enough)?;
             Some(*millis.select_nth_unstable(rank).1)
         };
         let (median_ms, p95_ms) = (percentile(50), percentile(95));
@@ -204,4 +208,15 @@ impl FiguresBuilder {
 
 fn rate(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_timed_calls_among_many_give_no_percentiles() {
+        let median = |untimed| Durations::of([vec![0; untimed], vec![30]].concat()).median_ms;
+        assert_eq!([median(9), median(10)], [Some(30), None]);
+    }
 }

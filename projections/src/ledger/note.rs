@@ -35,8 +35,9 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
 pub(super) fn label(Event { fact, content, .. }: &Event, known: &KnownSecrets) -> Option<String> {
     // Masked before it is cut, since half a key is no longer recognised.
     let title = |written, max_chars| text::one_line(&known.mask(written), max_chars);
-    let about =
-        |written, max_chars| text::one_line(title::subject(&known.mask(written)), max_chars);
+    let about = |written, max_chars| {
+        text::one_line(&title::without_links(title::subject(&known.mask(written))), max_chars)
+    };
     let name = |written: &str| text::without_nul(text::clip(written, MAX_NAME_BYTES));
     let label = match fact {
         Fact::PromptSubmitted | Fact::MessageReceived => {

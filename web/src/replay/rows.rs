@@ -29,7 +29,7 @@ impl Context {
             }
             _ => false,
         };
-        let scripts = scripts(rows);
+        let (scripts, undated) = (scripts(rows), undated(rows));
         html! {
             @if rows.is_empty() && page == 0 { p.note { "No steps are recorded for this session." } }
             @for run in rows.chunk_by(together) {
@@ -37,10 +37,10 @@ impl Context {
                 @if calls > 1 {
                     div.parallel id=(self.id("parallel", &run[0])) role="group" aria-label="Parallel calls" {
                         p.caption { (calls) " calls in parallel" }
-                        @for row in run { (self.row(row, &scripts)) }
+                        @for row in run { (self.row(row, &scripts, &undated)) }
                     }
                 } @else {
-                    @for row in run { (self.row(row, &scripts)) }
+                    @for row in run { (self.row(row, &scripts, &undated)) }
                 }
             }
         }
@@ -55,7 +55,7 @@ impl Context {
         }
     }
 
-    fn row(&self, row: &Row, scripts: &HashSet<&String>) -> Markup {
+    fn row(&self, row: &Row, scripts: &HashSet<&String>, undated: &HashSet<i64>) -> Markup {
         let Step { place, at, fact, stream, version, .. } = &row.lead;
         let steps = (!self.embedded).then(|| {
             row.steps().map(|step| step.place.step.to_string()).collect::<Vec<_>>().join(" ")
@@ -85,7 +85,7 @@ impl Context {
                     div.body {
                         @let mark = mark.filter(|_| !row.is_erased());
                         @if !who.is_empty() || mark.is_some() {
-                            p.who { (who) @if !who.is_empty() { time { (local.format("%H:%M:%S")) } } @if let Some(mark) = mark { span.tag { (mark) } } }
+                            p.who { (who) @if !who.is_empty() { time { @if undated.contains(&place.step.0) { "~" } (local.format("%H:%M:%S")) } } @if let Some(mark) = mark { span.tag { (mark) } } }
                         }
                         div.detail { (detail::detail(self, row)) }
                     }
@@ -112,6 +112,14 @@ fn scripts(rows: &[Row]) -> HashSet<&String> {
         }
     }
     scripts
+}
+
+/// The steps of the messages among `rows` that only repeat the time of the one before.
+fn undated(rows: &[Row]) -> HashSet<i64> {
+    let messages =
+        rows.iter().map(|row| &row.lead).filter(|it| StepKind::of(&it.fact).is_message());
+    let repeats = messages.clone().zip(messages.skip(1)).filter(|(one, next)| one.at == next.at);
+    repeats.map(|(_, next)| next.place.step.0).collect()
 }
 
 fn has_detail(row: &Row) -> bool {
@@ -171,7 +179,7 @@ fn outcome(row: &Row, step: &Step, person: &str) -> Markup {
         @match &step.fact {
             Fact::PermissionDecided { allowed, .. } => span.tag { (person) @if *allowed { " allowed" } @else { " refused" } },
             Fact::ToolFinished { outcome, exit_code, .. } => {
-                @if step.place.step != row.lead.place.step { span.took { (format::duration(step.at - row.lead.at)) } }
+                @if step.at != row.lead.at { span.took { (format::duration(step.at - row.lead.at)) } }
                 @let has_failed_tests = step.tests == Some(TestResult::Failed);
                 @if let Some(result) = step.tests { span.badge.failed[has_failed_tests] { "tests " (result.name()) } }
                 @match (outcome, exit_code) {
