@@ -46,12 +46,17 @@ def measure(annals: str, corpus: Path, runs: int) -> dict[str, float]:
                 "100 steps of the largest session, ms": ["show", truth["largest_session"], "--step", "101-200"],
                 "Usage by day, ms": ["usage", "--by", "day"],
             }
-            return {
+            figures = {
                 "Import, s": seconds,
                 "Peak memory, MB": resources.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6,
                 "Store, MB": size / 1e6,
                 "Store over files": size / truth["bytes"],
             } | {name: statistics.median(milliseconds(*it) for _ in range(runs)) for name, it in reports.items()}
+            time.sleep(5)
+            files = (file.lstat().st_size for file in Path(scratch).rglob("*"))
+            figures["Home at rest over store"] = sum(files) / size
+            smallest = run("psql", run(annals, "db", "url"), "-Atc", "select session from v1_sessions order by steps limit 1")
+            return figures | {"Forget a small session, s": milliseconds("forget", smallest, "--yes") / 1000}
         finally:
             run(annals, "db", "stop")
 

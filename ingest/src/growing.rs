@@ -98,3 +98,39 @@ fn ending(file: &File, offset: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; ENDING_BYTES];
     file.read_exact_at(&mut bytes, offset - ENDING_BYTES as u64).map(|()| bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, io::Read};
+
+    use annals_sources::Layout;
+
+    use super::*;
+    use crate::chunks::Chunks;
+
+    #[test]
+    fn only_a_file_that_grew_in_place_and_ends_as_it_did_is_read_on() {
+        let (folder, start) = (tempfile::tempdir().unwrap(), "{}\n".repeat(400_000));
+        let (path, growing) = (folder.path().join("log"), GrowingFiles::default());
+        let mut chunks = Chunks::new(start.as_bytes(), Layout::Lines);
+        while chunks.next().unwrap().is_some() {}
+        let read = chunks.consumed;
+        fs::write(&path, &start).unwrap();
+        growing.note(&path, &read, true).unwrap();
+        let rest = |digest: &[u8]| {
+            let ((mut file, _), mut rest) =
+                (growing.open_after(&path, read.bytes, digest)?, String::new());
+            file.read_to_string(&mut rest).ok().map(|_| rest)
+        };
+
+        assert_eq!(rest(&read.digest()), None, "touched, but no longer");
+        fs::write(&path, format!("{}[]\nmore", &start[3..])).unwrap();
+        assert_eq!(rest(&read.digest()), None, "edited near the end");
+        fs::write(&path, format!("{start}more")).unwrap();
+        assert_eq!(rest(&[0; 32]), None, "another revision");
+        assert_eq!(rest(&read.digest()).as_deref(), Some("more"));
+        fs::write(folder.path().join("new"), format!("{start}more")).unwrap();
+        fs::rename(folder.path().join("new"), &path).unwrap();
+        assert_eq!(rest(&read.digest()), None, "replaced");
+    }
+}

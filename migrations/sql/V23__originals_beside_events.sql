@@ -3,9 +3,6 @@
 alter table originals add stream uuid, add after_version bigint, add through_version bigint;
 create index originals_by_events on originals (tenant, stream, through_version) where stream is not null;
 
--- Erasure looks here for the cleaned copies of a record.
-create index events_cleaned on events (tenant, session) where facts::text like '{"kind":"secrets_removed"%';
-
 create index cursors_by_stream on cursors (tenant, stream);
 
 -- A reader's state is written again for every line, and pglz is slow.

@@ -1,7 +1,7 @@
 use std::fs;
 
 use crate::support::{
-    Home, column,
+    Home, column, count,
     history::{Claude, Codex, FEW, History},
 };
 
@@ -41,4 +41,28 @@ fn a_session_from_a_copy_of_another_home_goes_where_this_machines_agent_looks() 
         fs::read(home.path(&thread.path.replace(".codex", "elsewhere"))).unwrap(),
         thread.bytes
     );
+}
+
+#[test]
+fn what_the_events_hold_is_not_stored_again_and_comes_back_after_they_are_redacted() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise =
+        |length| String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(length));
+    let session = Claude::new("s")
+        .prompt_showing("Log in with walrus77", &[("image/png", &noise(40_000))])
+        .bash("cat short", &noise(20_000), FEW)
+        .bash("cat long", &noise(60_000), FEW);
+    let (home, file) = (Home::with(&session), session.file());
+    let kept = count(&mut home.sql(), "select sum(length(bytes)) from originals");
+    assert!(kept < 3000, "{kept} bytes");
+
+    home.delete(&session);
+    home.ok("restore s");
+    assert_eq!(fs::read(home.path(&file.path)).unwrap(), file.bytes);
+    home.delete(&session);
+    home.ok("redact walrus77 --yes");
+    home.ok("restore s");
+    let expected = String::from_utf8(file.bytes).unwrap().replace("walrus77", "[redacted]");
+    assert_eq!(fs::read_to_string(home.path(&file.path)).unwrap(), expected);
+    home.assert_verifies();
 }

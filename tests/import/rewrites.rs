@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    Home, assert_has, column,
+    Home, assert_has, column, eventually,
     history::{Claude, Codex, Family, History, VendorFile},
 };
 
@@ -102,4 +102,27 @@ fn an_edit_of_the_same_length_deep_in_a_long_output_is_shown() {
     import_rewritten(&home, &file.replacing("3 failed", "0 failed"), 1);
     assert_eq!(home.found("3 failed", ""), ["s:3"]);
     assert_eq!(home.found("0 failed", ""), ["s:4"]);
+}
+
+#[test]
+fn an_edit_far_up_in_a_long_file_that_keeps_growing_is_noticed_while_serving() {
+    let (home, tokens) = (Home::new(), [1, 1, 0, 0]);
+    let session =
+        |first: &str| Claude::new("s").prompt(first).bash("yes", &"y\n".repeat(400_000), tokens);
+    // In place, as an agent's own file grows.
+    let write = |session: Claude| {
+        let VendorFile { path, bytes } = session.file();
+        let file = std::fs::File::options().write(true).open(home.path(&path)).unwrap();
+        std::os::unix::fs::FileExt::write_all_at(&file, &bytes, 0).unwrap();
+    };
+    home.add(&session("Drop it"));
+    let server = home.serve();
+    server.await_word("Drop");
+    write(session("Drop it").prompt("walrus"));
+    server.await_word("walrus");
+    write(session("Keep it").prompt("walrus").prompt("narwhal"));
+    server.await_word("narwhal");
+    eventually("it is flagged", || server.json("/sessions")["items"][0]["rewrites"] == 1);
+    server.await_word("Keep");
+    assert_eq!(home.totals(), (3, 1, tokens));
 }

@@ -59,22 +59,7 @@ fn assert_replays(home: &Home, turns: u32) {
 
 /// Whether `text` is anywhere in the store, compressed or not.
 fn is_stored(home: &Home, text: &str) -> bool {
-    let mut db = home.sql();
-    let columns = "select table_name::text, column_name::text, data_type::text
-        from information_schema.columns where table_schema = current_schema()";
-    db.query(columns, &[]).unwrap().iter().any(|column| {
-        let [table, name, kind]: [&str; 3] = [0, 1, 2].map(|index| column.get(index));
-        let bytes = match kind {
-            "bytea" => format!(r#""{name}""#),
-            _ => format!(r#"convert_to("{name}"::text, 'utf8')"#),
-        };
-        let query = format!(r#"select {bytes} from {table} where "{name}" is not null"#);
-        db.query(&query, &[]).unwrap().iter().any(|row| {
-            let stored: Vec<u8> = row.get(0);
-            let plain = zstd::decode_all(&stored[..]).unwrap_or(stored);
-            memchr::memmem::find(&plain, text.as_bytes()).is_some()
-        })
-    })
+    !crate::support::tables_holding(&mut home.sql(), text).is_empty()
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Home, assert_has, column, figures,
+    Home, assert_has, column, count, eventually, figures,
     history::{Claude, Codex, FEW, Family, History},
     model::{Model, Wire, say, shell},
 };
@@ -81,6 +81,60 @@ fn the_store_of_every_release_opens_whole_and_verifies() {
         assert_eq!(home.found("ocelot", ""), [""; 0]);
         home.ok(["verify", "--seal", &file("seal.json")]);
     }
+}
+
+/// Holds up the step with the number in `tripwire`: a change to the schema, the log or a checkpoint.
+const TRIPWIRE: &str = "create sequence steps;
+    create table tripwire as select 0::bigint as at;
+    create function step() returns void language sql
+        return (select pg_advisory_xact_lock(7) from tripwire where at = nextval('steps'));
+    create function on_change() returns trigger language plpgsql as 'begin perform step(); return null; end';
+    create function on_ddl() returns event_trigger language plpgsql as 'begin perform step(); end';
+    create trigger trip after update on checkpoints execute function on_change();
+    create trigger trip after insert on events execute function on_change();
+    create event trigger trip on ddl_command_end execute function on_ddl()";
+
+#[test]
+fn an_upgrade_that_is_killed_again_and_again_loses_nothing() {
+    let (home, file) = (Home::new(), |name| releases().join("0.1.0").join(name));
+    home.write(".annals/device-id", fs::read(file("device-id")).unwrap());
+    // Through the library, since the command would go on to upgrade it.
+    let cluster = annals_cluster::Cluster::new(home.path(".annals").as_ref());
+    cluster.restore(&file("store.backup"), false).unwrap();
+    let mut db = home.sql();
+    db.batch_execute(TRIPWIRE).unwrap();
+    let schema = "select max(version)::bigint from refinery_schema_history";
+    let (released, held) =
+        (count(&mut db, schema), "from pg_locks where objid = 7 and not granted");
+
+    let mut kills = [0, 0];
+    loop {
+        // The migrations share a transaction, and what follows commits step by step.
+        let is_migrated = count(&mut db, schema) > released;
+        let at = 1 + kills[usize::from(is_migrated)] * if is_migrated { 3 } else { 11 };
+        let lay = format!(
+            "update tripwire set at = {at}; select setval('steps', 1, false), pg_advisory_lock(7)"
+        );
+        db.batch_execute(&lay).unwrap();
+        let mut import = home.start("import");
+        eventually("it trips or ends", || {
+            import.has_ended() || count(&mut db, &format!("select count(*) {held}")) > 0
+        });
+        if import.has_ended() {
+            import.finish().exits(0);
+            break;
+        }
+        import.kill();
+        let end =
+            format!("select pg_terminate_backend(pid, 60000) {held}; select pg_advisory_unlock(7)");
+        db.batch_execute(&end).unwrap();
+        kills[usize::from(is_migrated)] += 1;
+    }
+    assert!(kills[0] >= 4 && kills[1] >= 3, "{kills:?}");
+    db.batch_execute("update tripwire set at = 0").unwrap();
+    let expected: Value = serde_json::from_slice(&fs::read(file("told.json")).unwrap()).unwrap();
+    assert_eq!(told(&home), expected);
+    home.ok(["verify", "--seal", &file("seal.json").display().to_string()]);
 }
 
 /// `misread/` was written by version 1 of Claude Code's reader, which got each session wrong. Then

@@ -48,7 +48,7 @@ const EVENTS_TO_ERASE: &str = r#"with own as materialized (
             select position from events where tenant = $1 and key = keys.key offset 0) e
         -- The machine that recorded an event does not point it at its cleaned copy.
         union select position from events
-        where tenant = $1 and facts::text like '{"kind":"secrets_removed"%'
+        where tenant = $1
             and case when facts::text like '{"kind":"secrets_removed"%' then (facts ->> 'record')::uuid end
                 in (select key from keys)),
     -- Two logs can each have redacted an event, and their stand-ins share a key.
