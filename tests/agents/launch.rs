@@ -114,7 +114,8 @@ fn a_run_and_its_history_file_are_one_session_without_the_key() {
     home.ok("keys").prints("other").never_mentions(KEY);
 
     // The file has a call that the stream lacks, and is dated as it is written.
-    let session = Claude::new("s").prompt("tidy up").call("Bash", json!({"command": "env"}), FEW);
+    let command = json!({"command": "echo hi > a.txt; env"});
+    let session = Claude::new("s").prompt("tidy up").call("Bash", command, FEW);
     let file = session.result(KEY, json!({})).reply("Done", FEW).files().remove(0);
     home.write("transcript", &file.bytes);
     let dated = r#"sed -E "s/\"timestamp\":\"[^\"]*\"/\"timestamp\":\"$(date -u +%FT%T.%6NZ)\"/""#;
@@ -142,6 +143,7 @@ fn a_run_and_its_history_file_are_one_session_without_the_key() {
         assert_eq!(of_kind(&steps, "assistant_spoke", "text"), ["Done"]);
         assert_eq!(of_kind(&steps, "tool_finished", "text"), ["[redacted]"]);
         assert_eq!(home.json("search Done").as_array().unwrap().len(), 1);
+        assert_has(&home.json("cat s a.txt"), json!({"text": "hi\n", "step": steps.len()}));
         home.ok(again);
     }
     home.ok("export s -f bundle --reveal").never_mentions(KEY);

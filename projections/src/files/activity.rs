@@ -10,10 +10,7 @@ use annals_domain::{
 use annals_eventstore::{Result, Store, sql};
 
 use super::{FileError, change_act};
-use crate::{
-    Standing,
-    ledger::{Entries, Entry},
-};
+use crate::{Standing, ledger::Entry, timeline::ShownEntries};
 
 pub(super) struct FileActivity {
     /// The folder in which the session began.
@@ -67,7 +64,7 @@ pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>>
 async fn entries(store: &Store, session: SessionId, family: &[SessionId]) -> Result<Vec<Entry>> {
     let mut client = store.client().await?;
     let db = client.transaction().await?;
-    let mut batches = Entries::of(&db, store.tenant(), family).await?;
+    let mut batches = ShownEntries::of(&db, store.tenant(), family).await?;
     let (mut entries, mut clocks) = (Vec::new(), HashMap::<_, Timestamp>::new());
     while let Some(batch) = batches.next(&db).await? {
         for entry in

@@ -52,7 +52,8 @@ impl Entry {
     }
 }
 
-/// The entries of some sessions, one session after another.
+/// The entries of some sessions, one session after another. A launched session's are not merged yet, so
+/// whatever numbers steps reads [`ShownEntries`](crate::timeline::ShownEntries).
 pub(crate) struct Entries(Portal);
 
 impl Entries {
