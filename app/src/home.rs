@@ -125,11 +125,15 @@ impl Home {
         Ok(table.get_or_init(|| prices.into()))
     }
 
-    /// Starts reading the price table, which takes as long as connecting to the database.
-    pub fn prefetch_prices(&self) {
+    /// Starts preparing what a report needs besides the database, which takes as long as connecting.
+    pub fn prepare_for_report(&self, needs_prices: bool) {
         let home = self.clone();
-        // A failure is reported when the table is asked for.
-        std::thread::spawn(move || home.prices().is_ok());
+        std::thread::spawn(move || {
+            // A failure is reported when the table is asked for.
+            let _ = needs_prices.then(|| home.prices());
+            // The first scan builds the scanner.
+            annals_domain::secrets::find("")
+        });
     }
 
     /// The command policy. It is read each time, so that an edit takes effect at once.

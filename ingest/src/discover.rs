@@ -2,10 +2,12 @@
 
 use std::{
     collections::HashSet,
+    ffi::OsString,
     io,
     path::{Path, PathBuf},
 };
 
+use annals_eventstore::import::SeenFile;
 use annals_sources::{Location, Source, vendors};
 use walkdir::WalkDir;
 
@@ -26,7 +28,9 @@ pub struct Discovery {
     pub problems: Vec<Problem>,
     /// The locations and folders that were searched.
     pub(crate) roots: SearchRoots,
-    seen: HashSet<PathBuf>,
+    /// What earlier imports noted of all files, if that was fetched under the import's lock already.
+    pub records: Option<Vec<SeenFile>>,
+    seen: HashSet<OsString>,
 }
 
 /// Why a path that the user named cannot be imported.
@@ -111,7 +115,7 @@ impl Discovery {
 
     /// Adds a file, unless it has been found already.
     pub fn add(&mut self, file: HistoryFile) {
-        if self.seen.insert(file.path.clone()) {
+        if self.seen.insert(file.path.clone().into()) {
             self.files.push(file);
         }
     }

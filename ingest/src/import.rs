@@ -78,9 +78,13 @@ async fn run_import(
     follower: mpsc::Sender<Vec<RecordedEvent>>,
     on_progress: &mut (dyn FnMut(Progress) + Send),
 ) -> Result<Report> {
-    let (device, Discovery { files, problems, .. }) = (lock.device(), discovery);
+    let (device, Discovery { files, problems, records, .. }) = (lock.device(), discovery);
     let mut report = Report { files: files.len(), problems, ..Report::default() };
-    let mut changed = plan::changed(store, device, files, exclusions.digest()).await?;
+    let files = match records {
+        Some(records) => plan::paired(files, records),
+        None => plan::with_seen(store, device, files).await?,
+    };
+    let mut changed = plan::changed(files, exclusions.digest());
     report.files_read = changed.len();
     let total_bytes = changed.iter().map(|(file, _)| file.size).sum();
     let mut run =

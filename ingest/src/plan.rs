@@ -24,21 +24,19 @@ pub(crate) async fn with_seen(
 ) -> Result<Files> {
     // A live update names a file or two; for a whole home it is quicker to fetch every row.
     let few = (files.len() <= FEW_FILES).then(|| Vec::from_iter(files.iter().map(HistoryFile::id)));
-    let seen = import::seen_files(store, device, few.as_deref()).await?;
+    Ok(paired(files, import::seen_files(store, device, few.as_deref()).await?))
+}
+
+pub(crate) fn paired(files: Vec<HistoryFile>, seen: Vec<SeenFile>) -> Files {
     let mut seen: HashMap<_, _> = seen.into_iter().map(|file| (file.id, file)).collect();
     let before = Vec::from_iter(files.iter().map(|file| seen.remove(&file.id())));
-    Ok(files.into_iter().zip(before).collect())
+    files.into_iter().zip(before).collect()
 }
 
 /// Filters `files` down to those that may hold something new.
-pub(crate) async fn changed(
-    store: &Store,
-    device: DeviceId,
-    files: Vec<HistoryFile>,
-    exclusions_digest: &str,
-) -> Result<Files> {
+pub(crate) fn changed(files: Files, exclusions_digest: &str) -> Files {
     let (mut changed, mut held) = (Vec::new(), Vec::new());
-    for (file, before) in with_seen(store, device, files).await? {
+    for (file, before) in files {
         let stamps = file.stamp.as_ref().zip(before.as_ref().and_then(|it| it.stamp.as_ref()));
         let was = |wait| {
             stamps.is_some_and(|(now, then)| *then == stamp::stored(now, exclusions_digest, wait))
@@ -53,7 +51,7 @@ pub(crate) async fn changed(
     if !changed.is_empty() {
         changed.extend(held);
     }
-    Ok(changed)
+    changed
 }
 
 /// Groups files into rounds. A format that yields to others is read after them, so that it sees

@@ -1,6 +1,6 @@
 //! Importing new history, on request or before a use case reads the record.
 
-use std::{collections::HashSet, fs, path::PathBuf, time::Duration};
+use std::{collections::HashSet, ffi::OsString, fs, path::PathBuf, time::Duration};
 
 use annals_diagnostics::measured;
 use annals_eventstore::{import, import::ImportLock};
@@ -146,14 +146,16 @@ async fn import_files(app: &App, lock: &ImportLock, files: Files) -> Result<Repo
         Files::Given(given) => return import_found(app, lock, given).await,
         Files::Everywhere(search) => search,
     };
-    // The lock has taken the only connection, and the next can be made during the search.
-    drop(app.log.client().await?);
+    // While the search goes on.
+    let records = import::seen_files(&app.log, app.device, None).await?;
     let (places, mut discovery) = joined(search).await;
     // A file that had only just been written has no stamp, and would be opened again next time.
     if discovery.stamps().is_none() {
         discovery = Discovery::in_roots(&places);
     }
-    let found: HashSet<_> = discovery.files.iter().map(|file| file.path.clone()).collect();
+    discovery.records = Some(records);
+    let found: HashSet<OsString> =
+        discovery.files.iter().map(|it| it.path.clone().into()).collect();
     let mut report = import_found(app, lock, discovery).await?;
     let missing = places.folders.iter().filter(|folder| !folder.exists());
     report.problems.extend(missing.map(|folder| Problem {
@@ -165,7 +167,7 @@ async fn import_files(app: &App, lock: &ImportLock, files: Files) -> Result<Repo
     // Some agents write into the project itself, and what was just read says where projects are.
     let mut discovery =
         Discovery::in_roots(&super::with_projects(app, SearchRoots::default()).await?);
-    discovery.files.retain(|file| !found.contains(&file.path));
+    discovery.files.retain(|file| !found.contains(file.path.as_os_str()));
     if !discovery.files.is_empty() {
         report.merge(import_found(app, lock, discovery).await?);
     }

@@ -9,7 +9,7 @@ use annals_config::Settings;
 use annals_ingest::{ExcludedProjects, SearchRoots};
 use annals_sources::Location;
 
-use crate::{App, Home, HomeKind, Result, environment, sessions::Facet};
+use crate::{App, Home, HomeKind, Result, environment};
 
 pub use annals_ingest::{Problem, Progress, Report};
 pub(crate) use import::{Files, import_all, import_in_turn, refresh};
@@ -38,9 +38,8 @@ pub(crate) fn places(settings: &Settings) -> SearchRoots {
 
 /// Adds the projects seen in history, since some agents write into the project itself.
 pub(crate) async fn with_projects(app: &App, mut places: SearchRoots) -> Result<SearchRoots> {
-    let all =
-        annals_projections::sessions::facet(&app.log, &Default::default(), Facet::Project).await?;
-    all.iter().for_each(|(project, _)| places.add_project(project));
+    let all = annals_projections::sessions::project_paths(&app.log).await?;
+    all.iter().for_each(|project| places.add_project(project));
     Ok(places)
 }
 

@@ -73,11 +73,11 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
         Command::Demo { command } => Box::pin(demo::run(cli()?, command)).await,
         Command::OnStore(command) => {
             let cli = &cli()?;
-            if matches!(
-                command,
-                StoreCommand::List(_) | StoreCommand::Show(_) | StoreCommand::Usage(_)
-            ) {
-                cli.home.prefetch_prices();
+            if is_short_lived {
+                cli.home.prepare_for_report(!matches!(
+                    command,
+                    StoreCommand::Search(_) | StoreCommand::Audit(_)
+                ));
             }
             Box::pin(on_store(cli, &cli.open().await?, command)).await
         }

@@ -113,8 +113,9 @@ fn transcript_name(path: &Path) -> Option<String> {
     let name = jsonl_name(path)?;
     // Desktop has other logs, such as `audit.jsonl`, which repeats the conversation.
     let mut folders = path.ancestors().take_while(|it| !it.ends_with(".claude/projects"));
-    if folders
-        .any(|folder| folder.ends_with(desktop::TASKS) || folder.ends_with(desktop::CODE_SESSIONS))
+    let desktop = [desktop::TASKS, desktop::CODE_SESSIONS];
+    if desktop.iter().any(|name| mentions(path, name))
+        && folders.any(|folder| desktop.iter().any(|name| folder.ends_with(name)))
     {
         return None;
     }
@@ -140,8 +141,14 @@ pub(crate) fn cleanup_period(location: &Location, files: &dyn Files) -> Retentio
 
 /// `SESSION/FILE` for a file at any depth under `SESSION/folder`.
 fn in_session(path: &Path, folder: &str) -> Option<String> {
-    let session = path.ancestors().skip(1).find(|ancestor| ancestor.ends_with(folder))?.parent()?;
+    let mut ancestors = mentions(path, folder).then(|| path.ancestors().skip(1))?;
+    let session = ancestors.find(|ancestor| ancestor.ends_with(folder))?.parent()?;
     Some(format!("{}/{}", file_name(session)?, file_name(path)?))
+}
+
+/// Far quicker than going through a path's folders, which every scan would do for every file.
+fn mentions(path: &Path, name: &str) -> bool {
+    path.to_string_lossy().contains(name)
 }
 
 fn is_transcript_row(row: &Json) -> bool {
