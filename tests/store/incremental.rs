@@ -206,7 +206,15 @@ async fn change(store: &Store, files: &mut Vec<Transcript>, random: &mut Rng) {
             erase::forget(store, &lock, &scope, file.clock).await.unwrap();
         }
         9..=16 => file.amend(random),
-        17..=20 => (0..random.usize(50..200)).for_each(|_| file.work(random)),
+        17..=19 => (0..random.usize(50..200)).for_each(|_| file.work(random)),
+        // Some vendors name the model only after a long turn.
+        20 => {
+            let before = file.events.len();
+            (0..300).for_each(|_| file.work(random));
+            let reports = file.events[before..].iter_mut();
+            let reports = reports.filter(|it| matches!(it.fact, Fact::UsageReported(_)));
+            reports.for_each(|it| it.fact = Fact::ReasoningNoted);
+        }
         _ => (0..random.usize(1..6)).for_each(|_| file.work(random)),
     }
 }
