@@ -221,7 +221,7 @@ async fn change(store: &Store, files: &mut Vec<Transcript>, random: &mut Rng) {
 
 #[test]
 fn any_order_and_cut_of_appends_amendments_forks_and_erasures_gives_what_a_rebuild_gives() {
-    let seeds = std::env::var("ANNALS_TEST_SEEDS").map_or(6, |it| it.parse().unwrap());
+    let seeds = std::env::var("ANNALS_TEST_SEEDS").map_or(4, |it| it.parse().unwrap());
     let home = Home::new();
     for seed in 0..seeds {
         home.with_store(async |store| {

@@ -64,7 +64,7 @@ impl Rows {
     /// The first two values of each row, and the rest as [`RowFormat::encode`] would give them.
     pub fn encoded_after<'a, A: FromSql<'a>, B: FromSql<'a>>(
         &'a self,
-    ) -> Result<Vec<((A, B), Vec<u8>)>> {
+    ) -> Result<Vec<(A, B, Vec<u8>)>> {
         let encode = |row: &'a Row| {
             let mut encoded = Vec::from((row.len() as i16 - 2).to_be_bytes());
             for index in 2..row.len() {
@@ -72,7 +72,7 @@ impl Rows {
                 encoded.put_i32(value.map_or(-1, |bytes| bytes.len() as i32));
                 encoded.put_slice(value.unwrap_or_default());
             }
-            Ok(((row.try_get(0)?, row.try_get(1)?), encoded))
+            Ok((row.try_get(0)?, row.try_get(1)?, encoded))
         };
         self.0.iter().map(encode).collect()
     }

@@ -108,7 +108,7 @@ impl RowWriter {
                 table.all_columns()
             );
             let note = |rows: sql::Rows| {
-                for ((session, number), row) in rows.encoded_after()? {
+                for (session, number, row) in rows.encoded_after()? {
                     stored.entry(session).or_default().entry((name, number)).or_default().add(&row);
                 }
                 Ok(())

@@ -193,9 +193,8 @@ impl OpenCalls {
         }
         match open.as_ref().map(|open| open.action) {
             Some(Action::RunCommand) if outcome == Outcome::Ok && side_file.is_none() => {
-                if self.background.started(row, &call, &output.text) {
-                    outcome = Outcome::Unknown;
-                }
+                let goes_on = self.background.started(row, &call, &output.text);
+                outcome = if goes_on { Outcome::Unknown } else { outcome };
             }
             Some(Action::Other) => self.background.polled(details, sink),
             _ => {}
