@@ -6,13 +6,14 @@ alter table stale_sessions add since bigint not null default 0;
 -- A key now leaves the table once it has its verdict.
 alter table contested_keys add is_shared boolean not null default false;
 
--- A session that owns shared records only because it ended first. They need a new verdict if it goes
--- on until a rival's end.
-create table tied_owners (
+-- The verdicts on the shared records of `holder` may change if `session`, which is the holder or the
+-- session that it works for, names a parent or goes on until then.
+create table verdict_dependencies (
     tenant uuid not null,
     session uuid not null,
+    holder uuid not null,
     until timestamptz not null,
-    primary key (tenant, session)
+    primary key (tenant, session, holder)
 );
 
 alter table sessions

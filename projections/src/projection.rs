@@ -55,7 +55,7 @@ impl Projection {
 
     pub(crate) fn tables(self) -> Vec<&'static str> {
         let of_fold = match self {
-            Self::Ledger => return vec!["ledger_notes", "contested_keys", "tied_owners"],
+            Self::Ledger => return vec!["ledger_notes", "contested_keys", "verdict_dependencies"],
             Self::Search => return vec!["search_ranges"],
             Self::Files => return files::TABLES.into(),
             Self::Secrets => return secrets::TABLES.into(),

@@ -44,6 +44,24 @@ fn relaying() -> (Claude, String) {
 }
 
 #[test]
+fn a_forks_copy_of_a_relayed_sub_agent_is_inherited_and_is_forgotten_with_the_parent() {
+    let parent = relaying().0;
+    let home = Home::with(&parent);
+    let (builder, cost) =
+        (home.session("builder"), home.session("parent")["total_cost_usd"].clone());
+    // Several, since ids once broke the tie.
+    for name in ["a", "b", "c", "d"] {
+        home.add(&parent.resumed_as(name).prompt("Go on"));
+        home.import();
+    }
+    assert_eq!(home.session("parent")["total_cost_usd"], cost);
+    let hits = home.json(["search", "Build it all", "--in", "prompts"]);
+    assert_eq!(column(&hits, "session"), [builder["id"].clone()]);
+    home.ok("forget parent --yes");
+    assert_eq!(crate::support::tables_holding(&mut home.sql(), "Build it all"), [].into());
+}
+
+#[test]
 fn a_sub_agent_is_recovered_from_its_parent_and_counts_once_when_its_file_turns_up() {
     let (parent, own_file) = relaying();
     let home = Home::with(&parent);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use annals_domain::{Fact, Position, RecordKey, SessionId, TenantId};
+use annals_domain::{Fact, Position, RecordKey, SessionId, TenantId, Timestamp};
 use annals_eventstore::{
     RecordedEvent, Result,
     sql::{self, Transaction},
@@ -32,34 +32,48 @@ pub(super) async fn contest(
     sql::execute(db, insert, &[&tenant, &sessions, &keys, &claims, &through]).await.map(drop)
 }
 
-/// Contests again the judged keys of the sessions whose claim to own them `events` may change: those
-/// that name a parent, and those that now end no earlier than a rival.
+/// Contests again the judged keys whose owner `events` may change: a session that names a parent loses
+/// to it, and one that goes on may no longer be the one that ended first.
 pub(super) async fn reopen_for(
     db: &Transaction<'_>,
     tenant: TenantId,
     events: &[RecordedEvent],
 ) -> Result<()> {
-    let (mut ends, mut changed) = (BTreeMap::new(), Vec::new());
+    let mut ends = BTreeMap::new();
     for RecordedEvent { event, .. } in events {
-        let clock = event.place.clock;
+        let is_link = matches!(event.fact, Fact::SessionLinked { .. });
+        let clock = if is_link { Timestamp::MAX_UTC } else { event.place.clock };
         ends.entry(event.session).and_modify(|end| *end = clock.max(*end)).or_insert(clock);
-        changed.extend(matches!(event.fact, Fact::SessionLinked { .. }).then_some(event.session));
     }
-    let (sessions, ends): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
-    let overtaken = "delete from tied_owners
-        where tenant = $1 and session = any($2) and until <= ($3::timestamptz[])[array_position($2, session)]
-        returning session";
-    let overtaken = sql::query(db, overtaken, &[&tenant, &sessions, &ends]).await?;
-    changed.extend(overtaken.column::<SessionId>()?);
-    reopen(db, tenant, changed).await
+    reopen_up_to(db, tenant, ends).await
 }
 
-/// Contests again every key of `sessions` that has been judged.
+/// Contests again every judged key whose owner depends on any of `sessions`.
 pub(super) async fn reopen(
     db: &Transaction<'_>,
     tenant: TenantId,
     sessions: Vec<SessionId>,
 ) -> Result<()> {
+    reopen_up_to(db, tenant, sessions.into_iter().map(|it| (it, Timestamp::MAX_UTC)).collect())
+        .await
+}
+
+/// Takes each session with its new end. The last possible time stands for any other change.
+async fn reopen_up_to(
+    db: &Transaction<'_>,
+    tenant: TenantId,
+    ends: BTreeMap<SessionId, Timestamp>,
+) -> Result<()> {
+    if ends.is_empty() {
+        return Ok(());
+    }
+    let changed = ends.iter().filter(|(_, end)| **end == Timestamp::MAX_UTC);
+    let mut sessions = Vec::from_iter(changed.map(|(session, _)| *session));
+    let (grown, ends): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
+    let due = "delete from verdict_dependencies
+        where tenant = $1 and session = any($2) and until <= ($3::timestamptz[])[array_position($2, session)]
+        returning holder";
+    sessions.extend(sql::query(db, due, &[&tenant, &grown, &ends]).await?.column::<SessionId>()?);
     if sessions.is_empty() {
         return Ok(());
     }

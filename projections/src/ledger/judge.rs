@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use annals_domain::{
-    DeviceId, Fact, Place, Position, RecordKey, SessionId, StreamId, TenantId, Timestamp,
+    DeviceId, Fact, Place, Position, RecordKey, Relation, SessionId, StreamId, TenantId, Timestamp,
 };
 use annals_eventstore::{
     Result, Store, row_struct,
@@ -14,7 +14,8 @@ use super::{
     UNKNOWN,
     cleaned::match_cleaned,
     decode_fact, mark_stale, note,
-    verdict::{self, Claim, Decision, Lineage, Verdict},
+    owner::{Dependency, Lineage},
+    verdict::{self, Claim, Decision, Verdict},
 };
 
 const CLAIMS_AT_ONCE: i32 = 10_000;
@@ -99,8 +100,10 @@ impl Judge<'_> {
             Vec::from_iter(rows.chunk_by(|a, b| a.key == b.key).filter(is_shared).flatten());
         let sharing = shared.iter().map(|row| row.session).collect();
         load_lineages(db, store.tenant(), sharing, through, &mut self.lineages).await?;
+        let delegators = self.lineages.values().filter_map(|it| it.delegator).collect();
+        load_lineages(db, store.tenant(), delegators, through, &mut self.lineages).await?;
 
-        let (mut notes, mut changed, mut ties) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let (mut notes, mut changed, mut depends) = (Vec::new(), Vec::new(), BTreeMap::new());
         // Unknown events are judged apart, so that none amends or displaces an event that is shown.
         // They still get an owner, or forgetting a fork would erase its parent's.
         for group in rows
@@ -110,9 +113,12 @@ impl Judge<'_> {
             // The fingerprints that are stored stay those of the content.
             let fingerprints = Vec::from_iter(claims.iter().map(|claim| claim.fingerprint));
             match_cleaned(store, db, &mut claims).await?;
-            let Decision { verdicts, ties: tied } = verdict::decide(&claims, &self.lineages);
-            for (owner, until) in tied {
-                ties.entry(owner).and_modify(|it| *it = until.min(*it)).or_insert(until);
+            let Decision { verdicts, dependencies } = verdict::decide(&claims, &self.lineages);
+            for Dependency { session, holder, until } in dependencies {
+                depends
+                    .entry((session, holder))
+                    .and_modify(|it| *it = until.min(*it))
+                    .or_insert(until);
             }
             for ((row, fingerprint), verdict) in group.iter().zip(fingerprints).zip(verdicts) {
                 let Verdict { standing, stand_in, owner } = verdict;
@@ -125,7 +131,7 @@ impl Judge<'_> {
             }
         }
         self.store_notes(notes).await?;
-        self.store_ties(ties).await?;
+        self.store_dependencies(depends).await?;
         self.close_for_others(&shared).await?;
         mark_stale(db, store.tenant(), changed).await
     }
@@ -149,14 +155,20 @@ impl Judge<'_> {
         sql::execute(self.db, upsert, values).await.map(drop)
     }
 
-    async fn store_ties(&self, ties: BTreeMap<SessionId, Timestamp>) -> Result<()> {
-        if ties.is_empty() {
+    async fn store_dependencies(
+        &self,
+        all: BTreeMap<(SessionId, SessionId), Timestamp>,
+    ) -> Result<()> {
+        if all.is_empty() {
             return Ok(());
         }
-        let (owners, ends): (Vec<_>, Vec<_>) = ties.into_iter().unzip();
-        let upsert = "insert into tied_owners as t select $1, * from unnest($2::uuid[], $3::timestamptz[])
-            on conflict (tenant, session) do update set until = excluded.until where excluded.until < t.until";
-        sql::execute(self.db, upsert, &[&self.store.tenant(), &owners, &ends]).await.map(drop)
+        let ((sessions, holders), ends): ((Vec<_>, Vec<_>), Vec<_>) = all.into_iter().unzip();
+        let upsert = "insert into verdict_dependencies as d
+            select $1, * from unnest($2::uuid[], $3::uuid[], $4::timestamptz[])
+            on conflict (tenant, session, holder) do update set until = excluded.until where excluded.until < d.until";
+        sql::execute(self.db, upsert, &[&self.store.tenant(), &sessions, &holders, &ends])
+            .await
+            .map(drop)
     }
 
     /// Spares the other sessions that wait for these keys from having them judged again.
@@ -226,14 +238,15 @@ async fn load_lineages(
         from ledger where tenant = $1 and session = wanted.session and position + 0 <= $3 and standing <> $4) l";
     let rows = sql::query(db, query, &[&tenant, &sessions, &through, &UNKNOWN]).await?;
     for (session, ended, links) in rows.all::<(_, Option<_>, Option<Vec<&str>>)>()? {
-        let parents = links.into_iter().flatten().filter_map(|link| match decode_fact(link) {
-            Fact::SessionLinked { parent, .. } => Some(parent),
-            _ => None,
-        });
-        lineages.insert(
-            session,
-            Lineage { parents: parents.collect(), ended: ended.unwrap_or_default() },
-        );
+        let mut lineage = Lineage { ended: ended.unwrap_or_default(), ..Lineage::default() };
+        for link in links.into_iter().flatten() {
+            if let Fact::SessionLinked { parent, relation } = decode_fact(link) {
+                lineage.parents.push(parent);
+                lineage.delegator =
+                    lineage.delegator.max((relation == Relation::SubAgent).then_some(parent));
+            }
+        }
+        lineages.insert(session, lineage);
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ mod imported;
 mod judge;
 mod keys;
 mod note;
+mod owner;
 mod verdict;
 
 pub(crate) use entries::{Entries, Entry};

@@ -7,9 +7,12 @@ use std::{
     collections::{BTreeSet, HashMap},
 };
 
-use annals_domain::{Accuracy, DeviceId, Fact, Place, Position, SessionId, StreamId, Timestamp};
+use annals_domain::{Accuracy, DeviceId, Fact, Place, Position, SessionId, StreamId};
 
-use super::Standing;
+use super::{
+    Standing,
+    owner::{self, Dependency, Lineage},
+};
 
 /// One event's claim on a key.
 #[derive(Clone, Debug)]
@@ -26,13 +29,6 @@ pub(super) struct Claim {
     pub lacks_secrets: bool,
 }
 
-/// What is known of a session that shares keys with another.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Lineage {
-    pub parents: Vec<SessionId>,
-    pub ended: Timestamp,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Verdict {
     pub standing: Standing,
@@ -46,8 +42,8 @@ pub(super) struct Verdict {
 pub(super) struct Decision {
     /// One for each claim.
     pub verdicts: Vec<Verdict>,
-    /// Each owner that won only by ending first, with the end of its nearest rival.
-    pub ties: Vec<(SessionId, Timestamp)>,
+    /// What could change the owner.
+    pub dependencies: Vec<Dependency>,
 }
 
 /// A record as one stream has it. Its first claim gives its place, and its last claim its content.
@@ -84,16 +80,16 @@ pub(super) fn decide(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -
     let Some(inputs) = unrelated_calls(claims, lineages) else {
         return decide_one(claims, lineages);
     };
-    let (mut verdicts, mut ties) = (HashMap::new(), Vec::new());
+    let (mut verdicts, mut dependencies) = (HashMap::new(), Vec::new());
     for input in BTreeSet::from_iter(inputs.values()) {
         let call =
             Vec::from_iter(claims.iter().filter(|it| inputs[&it.session] == *input).cloned());
         let decision = decide_one(&call, lineages);
         verdicts.extend(call.iter().map(|claim| claim.position).zip(decision.verdicts));
-        ties.extend(decision.ties);
+        dependencies.extend(decision.dependencies);
     }
     let verdicts = claims.iter().filter_map(|claim| verdicts.remove(&claim.position)).collect();
-    Decision { verdicts, ties }
+    Decision { verdicts, dependencies }
 }
 
 /// The input tokens that each session reports, if they show that a gateway gave different model
@@ -123,7 +119,9 @@ fn decide_one(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Decis
     }
     let versions: HashMap<_, _> =
         by_session.iter().map(|(session, claims)| (*session, versions(claims))).collect();
-    let (owner, rival_end) = owner(&versions, lineages).unzip();
+    let written =
+        versions.iter().filter_map(|(session, it)| Some((*session, it.first()?.first.place.clock)));
+    let (owner, dependencies) = owner::decide(&written.collect(), lineages);
     let fullest = largest_usage(claims).or_else(|| side_file(claims));
 
     let mut verdicts = HashMap::new();
@@ -145,8 +143,7 @@ fn decide_one(claims: &[Claim], lineages: &HashMap<SessionId, Lineage>) -> Decis
     }
     let repeat = Verdict { standing: Standing::Repeat, stand_in: None, owner: None };
     let verdict = |claim: &Claim| verdicts.get(&claim.position).copied().unwrap_or(repeat);
-    let ties = Vec::from_iter(owner.zip(rival_end.flatten()));
-    Decision { verdicts: claims.iter().map(verdict).collect(), ties }
+    Decision { verdicts: claims.iter().map(verdict).collect(), dependencies }
 }
 
 /// Output grows while a response streams, so the largest figure is the final one.
@@ -200,28 +197,6 @@ fn versions<'a>(claims: &[&'a Claim]) -> Vec<RecordVersion<'a>> {
         }
     }
     distinct
-}
-
-/// The session that first produced the record. That is one that descends from none of the others,
-/// then the one that recorded it earliest, then the one that ended first, since a copy usually runs
-/// longer. If that last decided it, the end of its nearest rival comes with it.
-fn owner(
-    versions: &HashMap<SessionId, Vec<RecordVersion>>,
-    lineages: &HashMap<SessionId, Lineage>,
-) -> Option<(SessionId, Option<Timestamp>)> {
-    let rank = |session: &SessionId| {
-        let lineage = lineages.get(session);
-        let descends = lineage.is_some_and(|lineage| {
-            lineage.parents.iter().any(|parent| versions.contains_key(parent))
-        });
-        let written = versions[session].first().map(|version| version.first.place.clock);
-        ((descends, written), lineage.map(|lineage| lineage.ended), *session)
-    };
-    let mut ranked = Vec::from_iter(versions.keys().map(rank));
-    ranked.sort_unstable();
-    let ((merit, _, owner), rivals) = ranked.split_first()?;
-    let rival = rivals.first().filter(|(rivals_merit, ..)| rivals_merit == merit);
-    Some((*owner, rival.and_then(|(_, ended, _)| *ended)))
 }
 
 #[cfg(test)]
