@@ -78,7 +78,9 @@ pub enum Error {
     )]
     NotEmpty,
 
-    #[error("another Annals process is using the store. Let it finish or end it, then try again")]
+    #[error(
+        "another Annals process is using the store. Stop `annals serve` if it is running, or let the command finish, then try again"
+    )]
     InUse,
 
     #[error(

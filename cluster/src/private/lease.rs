@@ -7,7 +7,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::layout::ServerLayout;
-use super::{external_paths, files, wait};
+use super::{external_paths, files, pooler, wait};
 use crate::endpoint::encode;
 use crate::error::IoContext;
 use crate::tls::CertificateCheck;
@@ -51,7 +51,7 @@ impl Lease {
     /// saves a short command half its time, and costs a little for each message.
     pub fn endpoint_for_short_use(&self) -> Endpoint {
         let mut endpoint = self.endpoint();
-        if self.was_running {
+        if self.was_running && pooler::answers(&self.address.socket_dir) {
             // Hosts are tried in turn.
             endpoint.config.port(5433).host_path(&self.address.socket_dir).port(5432);
         }

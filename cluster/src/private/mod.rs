@@ -99,7 +99,7 @@ impl Cluster {
         self
     }
 
-    /// Runs `command` in the background whenever the server is started. It is expected to call
+    /// Runs `command` in the background whenever the server has none. It is expected to call
     /// [`stop_when_idle`](Self::stop_when_idle), and is given the home in `ANNALS_HOME` and
     /// `idle`, in whole seconds, in `ANNALS_IDLE_SECONDS`.
     #[must_use]
@@ -128,6 +128,8 @@ impl Cluster {
         let was_running = Postmaster::is_ready(&self.layout)?;
         if !was_running {
             self.start_server()?;
+        } else if self.watcher.is_some() && !watcher::is_alive(&self.layout)? {
+            self.start_watcher();
         }
         Lease::new(claim, &self.layout, was_running)
     }
@@ -152,12 +154,16 @@ impl Cluster {
         let binaries = self.finder.provide(&self.layout, &*self.notice)?;
         server::launch(&self.layout, &binaries, Lifetime::Detached)?;
         // Before the wait, so that an interrupted command leaves no server unwatched.
+        self.start_watcher();
+        server::await_launched(&self.layout, &*self.notice)
+    }
+
+    fn start_watcher(&self) {
         if let Some(watcher) = &self.watcher
             && let Err(error) = watcher.spawn(&self.home, &self.layout)
         {
             (self.notice)(&format!("PostgreSQL will run until `annals db stop`: {error}"));
         }
-        server::await_launched(&self.layout, &*self.notice)
     }
 
     /// Stops the server, even if it is leased, and waits until its processes and its watcher

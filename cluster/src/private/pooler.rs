@@ -12,7 +12,7 @@ use std::{
         fs::MetadataExt,
         net::{UnixListener, UnixStream},
     },
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -41,6 +41,7 @@ use crate::{Error, error::IoContext};
 const MAX_SPARE: usize = 4;
 /// A backend that takes longer is busy with something that its client no longer wants.
 const RESET_LIMIT: Duration = Duration::from_millis(200);
+const ANSWER_LIMIT: Duration = Duration::from_millis(500);
 const RESET: [&str; 2] = ["rollback", "discard all"];
 const MAX_STARTUP_BYTES: usize = 10_000;
 const BUFFER_BYTES: usize = 64 << 10;
@@ -120,6 +121,16 @@ impl Pooler {
     fn spare(&self) -> MutexGuard<'_, Vec<UnixStream>> {
         self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether the pooler in `socket_dir` is at work. A suspended one would accept a client and never answer.
+pub(super) fn answers(socket_dir: &Path) -> bool {
+    let hangs_up = |mut pooler: UnixStream| {
+        pooler.set_read_timeout(Some(ANSWER_LIMIT))?;
+        pooler.shutdown(Shutdown::Write)?;
+        pooler.read(&mut [0])
+    };
+    UnixStream::connect(socket_dir.join(POOLER_SOCKET)).and_then(hangs_up).is_ok()
 }
 
 /// Reads a client's first message. Only Annals connects here, always as the owner.

@@ -48,6 +48,11 @@ impl IdleWatcher {
     }
 }
 
+pub(super) fn is_alive(layout: &ServerLayout) -> Result<bool, Error> {
+    let path = layout.watcher_lock();
+    Ok(!files::try_lock(&files::open_lock(&path)?, &path)?)
+}
+
 /// Waits briefly for the watcher of a stopped server to exit.
 pub(super) fn await_watcher_exit(layout: &ServerLayout) -> Result<(), Error> {
     let path = layout.watcher_lock();

@@ -14,7 +14,7 @@ fn watched(idle: Duration) -> Home {
     Home::new().with(|cluster| cluster.idle_watcher(child::watcher(), idle))
 }
 
-fn watcher_of(home: &Home) -> i32 {
+pub fn watcher_of(home: &Home) -> i32 {
     let variable = [b"ANNALS_HOME=", home.path.as_os_str().as_bytes()].concat();
     let is_watcher = |pid: &i32| {
         let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
@@ -89,4 +89,15 @@ fn the_watcher_empties_an_overlong_log() {
     home.sql("DO $$ BEGIN RAISE LOG '%', repeat('x', 2000000); END $$");
     let log = home.cluster.status().unwrap().log;
     eventually("the log is short", || fs::metadata(&log).unwrap().len() < 1 << 20);
+}
+
+#[test]
+fn a_killed_watcher_is_replaced_by_the_next_client() {
+    let home = watched(Duration::ZERO);
+    let lease = home.cluster.start().unwrap();
+    let (postmaster, watcher) = (home.postmaster(), watcher_of(&home));
+    kill(&[watcher]);
+    await_exit(&[watcher]);
+    drop((lease, home.cluster.start().unwrap()));
+    await_exit(&[postmaster]);
 }

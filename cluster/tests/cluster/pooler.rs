@@ -3,6 +3,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use postgres::Client;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::child;
 use crate::home::*;
@@ -89,6 +90,19 @@ fn a_client_gets_a_working_connection_without_a_watcher_and_after_the_spare_one_
     await_release(&home, &pid);
     assert_eq!(home.sql(&format!("SELECT pg_terminate_backend({pid}, 60000)")), "t");
     assert_eq!(value(&mut borrow(&home, "b"), "SELECT 1"), "1");
+}
+
+#[test]
+fn a_suspended_watcher_is_passed_by() {
+    let home = watched(Duration::from_secs(3600));
+    let watcher = crate::idle::watcher_of(&home);
+    let signal = |signal| kill_process(Pid::from_raw(watcher).unwrap(), signal).unwrap();
+    signal(Signal::STOP);
+    eventually("it is stopped", || {
+        std::fs::read_to_string(format!("/proc/{watcher}/status")).unwrap().contains("(stopped)")
+    });
+    assert_eq!(value(&mut borrow(&home, "a"), "SELECT 1"), "1");
+    signal(Signal::CONT);
 }
 
 #[test]
