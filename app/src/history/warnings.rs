@@ -12,6 +12,9 @@ const PROBLEMS_SHOWN: usize = 20;
 pub fn summary(report: &Report, started: Instant) -> String {
     match report.events {
         0 => format!("Nothing new in {}.", counted(report.files, "file")),
+        events if report.files_read == 0 => {
+            format!("Read the stored originals again, as {}.", counted(events, "event"))
+        }
         events => {
             let (events, files) = (counted(events, "event"), counted(report.files_read, "file"));
             format!("Imported {events} from {files} in {:.1} s.", started.elapsed().as_secs_f64())

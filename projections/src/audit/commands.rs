@@ -57,6 +57,7 @@ pub async fn commands(
         where (t.tenant, t.session, t.step) = (a.tenant, a.session, a.step))";
     let source = AuditTable {
         table: "audit_commands",
+        within_step: "",
         columns: &format!(
             "a.command, a.is_cut, a.position, a.exit_code, {PASSED} as passed, a.risky or a.programs && $15 as is_suspect"
         ),

@@ -72,6 +72,7 @@ pub async fn files(store: &Store, query: &Query, which: FileQuery) -> Result<Pag
     const OUTSIDE: &str = "is_outside(a.outside, a.path, s.project)";
     let source = AuditTable {
         table: "audit_files",
+within_step: ", a.access, a.path",
         columns: &format!("a.path, a.access, a.by_command, {OUTSIDE} as outside, a.scratch, a.sensitive"),
         condition: &format!(
             "(not $15 or {OUTSIDE} or a.sensitive is not null) and ($16::boolean is null or (a.access > 0) = $16)

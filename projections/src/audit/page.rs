@@ -57,6 +57,8 @@ pub(super) struct AuditTable<'a> {
     pub columns: &'a str,
     /// A condition on the table `a` and the session `s`. `$14` is [`Query::containing`].
     pub condition: &'a str,
+    /// More of the `order by` clause, if a step can have several rows.
+    pub within_step: &'a str,
     /// From `$15` on.
     pub values: sql::Values<'a>,
 }
@@ -81,7 +83,7 @@ pub(super) async fn read<T>(
     mapper: &mut impl RowMapper<T>,
 ) -> Result<Page<T>> {
     let (tenant, (filter, family)) = (store.tenant(), expand_session(store, &query.filter).await?);
-    let AuditTable { table, columns, condition, values } = source;
+    let AuditTable { table, columns, condition, within_step, values } = source;
     let text = format!(
         "select a.session, s.agent, s.project, a.step, a.at, a.outcome, a.decider, a.prompt_step, p.prompt, {columns}
         from {table} a join sessions s using (tenant, session)
@@ -90,7 +92,7 @@ pub(super) async fn read<T>(
             and ($10::smallint is null or a.outcome = $10)
             and ($11::timestamptz is null or a.at <= $11 and (a.at, a.session, a.step) < ($11, $12::uuid, $13::bigint))
             and {condition}
-        order by a.at desc, a.session desc, a.step desc",
+        order by a.at desc, a.session desc, a.step desc{within_step}",
         in_time = overlaps("a.at", "a.at"),
     );
     let outcome = query.outcome.map(|outcome| stored(&OUTCOMES, outcome));
