@@ -13,7 +13,7 @@ const ALLOWED: [(&str, &str); 16] = [
     ("sources", "domain"),
     ("cluster", ""),
     ("eventstore", "cluster domain migrations"),
-    ("ingest", "domain eventstore sources"),
+    ("ingest", "domain eventstore sources workspace"),
     ("projections", "domain eventstore workspace"),
     ("diagnostics", "config domain eventstore projections"),
     ("sync", "cluster config domain eventstore migrations projections workspace"),

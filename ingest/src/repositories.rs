@@ -8,6 +8,7 @@ use std::{
 
 use annals_domain::{Content, Event, Fact, RecordKey};
 use annals_sources::worktrees;
+use annals_workspace::is_checkout;
 
 use crate::excluded_projects::is_local;
 
@@ -60,11 +61,6 @@ fn on_disk(folder: &str) -> Option<(String, String)> {
     let root = below_home.find(|above| is_checkout(above))?;
     let repository = main_worktree(root).unwrap_or_else(|| root.into());
     Some((repository.to_str()?.into(), root.to_str()?.into()))
-}
-
-/// An empty `.git` does not count: a stray one in `/tmp` would make one project of all below it.
-pub(crate) fn is_checkout(folder: &Path) -> bool {
-    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }
 
 /// In a linked worktree, `.git` is a file that says `gitdir: REPOSITORY/.git/worktrees/NAME`.

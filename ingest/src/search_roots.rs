@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use annals_sources::{Environment, Location, vendors};
+use annals_workspace::is_checkout;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{excluded_projects::is_local, repositories::is_checkout};
+use crate::excluded_projects::is_local;
 
 /// Projects are seldom deeper in a home than `~/code/shop`.
 const HOME_DEPTH: usize = 2;

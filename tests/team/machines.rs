@@ -43,6 +43,8 @@ fn two_machines(team: &Team) -> (Home, Home, String) {
     let laptop = team.joined(&team.first_link, "ada@acme.test");
     let desktop = team.another_machine(&laptop, "desktop");
     let bob = team.enrol(&laptop.invite(""), "bob@acme.test");
+    // An empty one makes no repository of the home.
+    fs::create_dir(desktop.path(".git")).unwrap();
     clone_of(&laptop, "shop", "git@git.example:acme/shop.git");
     clone_of(&desktop, "ocelot/store", "https://git.example/acme/shop");
     work(&laptop, "shop", &["cart"]);

@@ -16,7 +16,7 @@ pub use blame::CommittedFile;
 #[cfg(fuzzing)]
 pub use blame::parse as parse_blame;
 pub use download::{Download, FileKind, TreeEntry};
-pub use repository::{Commit, Repository, origin};
+pub use repository::{Commit, Repository, is_checkout, origin};
 pub use settings::{GitSetting, git_settings};
 #[cfg(fuzzing)]
 pub use tracker::parse_index;

@@ -31,11 +31,17 @@ pub struct Commit {
     pub subject: String,
 }
 
+/// Whether `folder` is the top of a worktree. An empty `.git` does not count: Codex's sandbox leaves
+/// those behind, and one in `/tmp` would make a single project of all below it.
+pub fn is_checkout(folder: &Path) -> bool {
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
+}
+
 impl Repository {
     /// Finds the worktree that contains `folder`.
     pub fn around(folder: &Path) -> Option<Self> {
         // Checking for `.git` is much cheaper than running git.
-        folder.canonicalize().ok()?.ancestors().find(|it| it.join(".git").exists())?;
+        folder.canonicalize().ok()?.ancestors().find(|it| is_checkout(it))?;
         let root = git::run(folder, &["rev-parse", "--show-toplevel"])?;
         Some(Self { root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()? })
     }

@@ -233,6 +233,7 @@ fn busiest(days: &mut Days, day: NaiveDate) -> &mut Figures {
 }
 
 fn project_name(folder: &str) -> String {
-    let top = Some(Path::new(folder)).filter(|top| top.is_absolute() && top.join(".git").exists());
+    let top = Some(Path::new(folder))
+        .filter(|top| top.is_absolute() && annals_workspace::is_checkout(top));
     team::project_name(top.and_then(annals_workspace::origin).as_deref(), folder)
 }

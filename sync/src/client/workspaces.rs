@@ -30,7 +30,7 @@ pub(super) fn resolve(folder: &str) -> Result<String> {
 /// repository, a folder is its own project.
 fn place_of(folder: &str) -> (String, String) {
     let path = Path::new(folder);
-    let Some(top) = path.ancestors().find(|top| top.join(".git").exists()) else {
+    let Some(top) = path.ancestors().find(|top| annals_workspace::is_checkout(top)) else {
         return (project_name(None, folder), String::new());
     };
     let below = path.components().skip(top.components().count());
