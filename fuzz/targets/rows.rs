@@ -48,7 +48,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         let _ = match extractor {
             Extractor::Sqlite(queries) => {
                 let _ = (queries.list)(&answers());
-                let listed = annals_sources::Conversation { json: input.into(), ..Default::default() };
+                let listed =
+                    annals_sources::Conversation { json: input.into(), ..Default::default() };
                 (queries.read)(&answers(), &listed, &mut rows)
             }
             Extractor::Tree { companions, read } => {
