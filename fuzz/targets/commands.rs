@@ -4,7 +4,7 @@
 
 use annals_domain::{
     files::ShellCommand,
-    gate, paths,
+    paths,
     policy::{Policy, Rule, Verdict},
 };
 

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use annals_agents::{schedules::ScheduleTiming, skills};
+use annals_agents::schedules::ScheduleTiming;
 use annals_domain::{Timestamp, team::project_name};
 use annals_projections::{
     calendar::{When, Zone},
