@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    DeviceId, Fact, Outcome, Relation, SessionId, Timestamp, secrets,
+    DeviceId, Fact, Outcome, RecordKey, Relation, SessionId, Timestamp, secrets,
     tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, REDACTED},
 };
 use annals_eventstore::{
@@ -12,7 +12,7 @@ use annals_eventstore::{
 };
 
 pub use crate::secrets::{drop_stale_dismissals, secrets_of, secrets_to_note};
-use crate::{Standing, audit, ledger::decode_fact};
+use crate::{Standing, audit, ledger::decode_fact, timeline::ShownEntries};
 
 /// `session` first, and then its sub-agents at any depth, also those that were only mentioned.
 pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
@@ -68,8 +68,31 @@ pub async fn forget_impact(store: &Store, session: SessionId) -> Result<ForgetIm
     let sessions = family(store, session).await?;
     let query = "select distinct session from ledger_notes
         where tenant = $1 and owner = any($2) and session <> all($2) order by 1";
-    let forks = store.query(query, &[&store.tenant(), &sessions]).await?.column()?;
-    Ok(ForgetImpact { sessions, forks })
+    let mut forks =
+        BTreeSet::from_iter(store.query(query, &[&store.tenant(), &sessions]).await?.column()?);
+    forks.extend(imported_copies(store, &sessions).await?.into_iter().map(|(fork, _)| fork));
+    Ok(ForgetImpact { sessions, forks: forks.into_iter().collect() })
+}
+
+/// The messages that another agent imported from `sessions`. They share no key with their originals.
+async fn imported_copies(
+    store: &Store,
+    sessions: &[SessionId],
+) -> Result<Vec<(SessionId, RecordKey)>> {
+    let (tenant, mut client) = (store.tenant(), store.client().await?);
+    let db = client.transaction().await?;
+    let forks =
+        "select session from sessions where tenant = $1 and parent = any($2) and relation = $3";
+    let forks = sql::query(&db, forks, &[&tenant, &sessions, &(Relation::Fork as i16)]).await?;
+    let mut entries = ShownEntries::of(&db, tenant, &forks.column()?).await?;
+    let mut copies = Vec::new();
+    while let Some(batch) = entries.next(&db).await? {
+        let imported =
+            batch.iter().filter(|it| it.standing == Standing::Inherited && it.owner.is_none());
+        let events = store.read_at(&db, &Vec::from_iter(imported.map(|it| it.position))).await?;
+        copies.extend(events.iter().map(|it| (it.event.session, it.event.key)));
+    }
+    Ok(copies)
 }
 
 /// The paths of the files that `sessions` created or changed.
@@ -87,6 +110,7 @@ pub async fn files_written(store: &Store, sessions: &[SessionId]) -> Result<Vec<
 /// inherited from it. The read models must have caught up.
 pub async fn forget_scope(store: &Store, session: SessionId) -> Result<ForgetScope> {
     let ForgetImpact { sessions, forks } = forget_impact(store, session).await?;
+    let imported = imported_copies(store, &sessions).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
     let inherited =
         "select key from ledger where tenant = $1 and session = any($2) and owner <> all($2)";
@@ -96,7 +120,8 @@ pub async fn forget_scope(store: &Store, session: SessionId) -> Result<ForgetSco
             and kind in ('session_titled', 'prompt_submitted') and standing <> $4)";
     let inherited = sql::query_uncached(&db, inherited, &[&tenant, &sessions]).await?.column()?;
     let values: sql::Values = &[&tenant, &sessions, &forks, &(Standing::Inherited as i16)];
-    let echoes = sql::query_uncached(&db, echoes, values).await?.column()?;
+    let mut echoes = sql::query_uncached(&db, echoes, values).await?.column()?;
+    echoes.extend(imported.into_iter().map(|(_, key)| key));
     Ok(ForgetScope { sessions, inherited, echoes })
 }
 

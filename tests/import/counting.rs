@@ -115,7 +115,7 @@ fn a_rollout_is_the_same_source_when_archived_compressed_or_in_both_forms() {
 }
 
 #[test]
-fn what_codex_imported_from_claude_code_counts_only_there() {
+fn what_codex_imported_from_claude_code_counts_only_there_and_is_forgotten_with_it() {
     let original = Claude::new("original").prompt("Start").reply("Started", [100, 10, 0, 0]);
     let turn = json!({"type": "task_started", "turn_id": "external-import-turn-1", "started_at": 1_772_000_000});
     let events = [
@@ -125,7 +125,9 @@ fn what_codex_imported_from_claude_code_counts_only_there() {
         json!({"type": "task_complete"}),
     ];
     let id = "019e5615-1ef8-7270-b988-4f52f86449a4";
-    let copy = events.into_iter().fold(Codex::new(id), |copy, event| copy.raw("event_msg", event));
+    let thread =
+        |id| events.iter().fold(Codex::new(id), |it, event| it.raw("event_msg", event.clone()));
+    let copy = thread(id);
     let imports =
         json!({"records": [{"source_path": original.file().path, "imported_thread_id": id}]});
     let imports = VendorFile {
@@ -142,6 +144,16 @@ fn what_codex_imported_from_claude_code_counts_only_there() {
     home.import();
     assert_eq!(figures(&home.session(id)), (1, 0, [5, 1, 0, 0]));
     assert_eq!(column(&home.json(["show", id]), "inherited"), [true, true, false, false]);
+
+    // Every import numbers its turns alike.
+    let unrelated = "029e5615-1ef8-7270-b988-4f52f86449a4";
+    home.add(&thread(unrelated));
+    home.import();
+    home.ok("forget original --yes");
+    assert_eq!(home.found("Start", ""), [2, 1].map(|step| format!("{unrelated}:{step}")));
+    assert_eq!(home.found("Done", ""), [format!("{id}:4")]);
+    assert_eq!(home.import(), 0);
+    home.assert_verifies();
 }
 
 #[test]
