@@ -50,14 +50,18 @@ pub fn dimensions(list: Option<&str>) -> Result<Vec<Dimension>> {
     parse_names("by", list.or(Some("day")), &Dimension::ALL, Dimension::name)
 }
 
-/// Tokens and cost, grouped by `dimensions`.
+/// Tokens and cost, grouped by `dimensions`. Each agent has its own blocks, so those are also
+/// grouped by agent.
 pub async fn report(
     app: &App,
     filters: &Filters,
-    dimensions: Vec<Dimension>,
+    mut dimensions: Vec<Dimension>,
     rows: Rows,
     ranking: Ranking,
 ) -> Result<Usage> {
+    if dimensions.contains(&Dimension::Block) && !dimensions.contains(&Dimension::Agent) {
+        dimensions.push(Dimension::Agent);
+    }
     let (filter, prices) = (filters.resolve(app, Freshness::Recent).await?, app.prices()?);
     let mut report =
         usage::report(&app.log, &filter, &dimensions, prices, filters.zone(app)?).await?;
@@ -84,7 +88,7 @@ fn rank_with_sub_agents(report: &mut Report) {
 
 /// The same use grouped in several ways, from one reading.
 pub struct Overview {
-    /// By day, and then by the dimension that was asked for.
+    /// By the two dimensions that were asked for.
     pub over_time: Report,
     /// By day.
     pub days: Report,
@@ -96,16 +100,18 @@ pub struct Overview {
     pub prices_as_of: NaiveDate,
 }
 
-/// An overview whose days are split by `split`, with the `top` costliest sessions.
+/// An overview whose use by each `period` is split by `split`, with the `top` costliest sessions.
 pub async fn overview(
     app: &App,
     filters: &Filters,
+    period: Dimension,
     split: Dimension,
     top: usize,
 ) -> Result<Overview> {
     use Dimension::{Agent, Day, Model, Project, Session};
     let (filter, prices) = (filters.resolve(app, Freshness::Recent).await?, app.prices()?);
-    let groupings: [&[_]; 6] = [&[Day, split], &[Day], &[Session], &[Model], &[Project], &[Agent]];
+    let groupings: [&[_]; 6] =
+        [&[period, split], &[Day], &[Session], &[Model], &[Project], &[Agent]];
     let [mut over_time, days, mut sessions, mut breakdowns @ ..] =
         usage::reports(&app.log, &filter, groupings, prices, filters.zone(app)?).await?;
     sessions.add_sub_agents(&app.log, &[Session]).await?;

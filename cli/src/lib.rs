@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod context;
 mod error;
+mod fast_path;
 mod logging;
 mod stops;
 mod term;
@@ -16,6 +17,9 @@ use crate::error::Error;
 
 /// Runs the command that the process was started with.
 pub fn main(pages: &'static dyn annals_api::Pages) -> ExitCode {
+    if let Some(status) = fast_path::run() {
+        return status;
+    }
     let arguments = args::parse();
     logging::start(commands::team::logs_as_json(&arguments));
     annals_cluster::install_cryptography();

@@ -13,6 +13,7 @@ mod policy;
 mod prices;
 mod settings;
 pub mod spelling;
+pub mod state_file;
 pub mod team;
 
 pub use device::{device_id, device_key};

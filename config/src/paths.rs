@@ -90,6 +90,16 @@ impl Paths {
         self.home.join("diagnostics")
     }
 
+    /// The costs that the status line shows.
+    pub fn figures_file(&self) -> PathBuf {
+        self.home.join("figures.json")
+    }
+
+    /// The limits that passed through the status line.
+    pub fn limits_file(&self) -> PathBuf {
+        self.home.join("limits.json")
+    }
+
     pub(crate) fn device_key_file(&self) -> PathBuf {
         self.home.join("device-key")
     }

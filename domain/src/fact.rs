@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     DeviceId, RecordKey, SessionId, StreamId, StreamVersion, Timestamp, Usage, agent::Presence,
-    gate::Mode, tombstones::SecretMark,
+    gate::Mode, limits::LimitReading, tombstones::SecretMark,
 };
 
 /// What happened, in our words. Each variant says what its [`Content`](crate::Content) holds.
@@ -140,6 +140,8 @@ pub enum Fact {
     /// A model call was under way, and its tokens had not been written yet. Unless a later
     /// [`Fact::UsageReported`] of the session follows, they are missing.
     UsageAwaited,
+    /// The vendor said how much of a window of the person's subscription is used.
+    LimitReported(LimitReading),
     /// Earlier context was replaced by a summary, in `text` where it is readable.
     ContextCompacted,
     /// The skill `subject` was loaded, with the instructions in `text`.
@@ -433,6 +435,7 @@ impl Fact {
             Self::UsageReported(_) => "usage_reported",
             Self::ClosingUsageReported(_) => "closing_usage_reported",
             Self::UsageAwaited => "usage_awaited",
+            Self::LimitReported(_) => "limit_reported",
             Self::ContextCompacted => "context_compacted",
             Self::SkillLoaded => "skill_loaded",
             Self::SubAgentStarted { .. } => "sub_agent_started",

@@ -14,6 +14,7 @@ mod fact;
 pub mod files;
 pub mod gate;
 mod ids;
+pub mod limits;
 mod ordinals;
 pub mod pasted;
 pub mod paths;

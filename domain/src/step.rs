@@ -91,6 +91,7 @@ impl<'a> StepKind<'a> {
             | Fact::ModelNamed { .. }
             | Fact::DatedByFile
             | Fact::UsageAwaited
+            | Fact::LimitReported(_)
             | Fact::OutputSpilled { .. }
             | Fact::UsageReported(_)
             | Fact::ClosingUsageReported(_)

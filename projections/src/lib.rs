@@ -14,6 +14,7 @@ pub mod files;
 mod filter;
 mod follow;
 mod ledger;
+pub mod limits;
 pub mod outline;
 mod projection;
 mod recompute;

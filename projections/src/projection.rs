@@ -70,7 +70,7 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32) {
         match self {
-            Self::Ledger => ("ledger", 7),
+            Self::Ledger => ("ledger", 8),
             Self::Search => ("search", 2),
             Self::Files => ("files", files::VERSION),
             Self::Secrets => ("secrets", 2),

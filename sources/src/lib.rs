@@ -15,6 +15,7 @@ mod environment;
 mod format;
 pub mod identity;
 mod json;
+mod limits;
 pub mod live;
 mod message;
 mod parser;
@@ -47,4 +48,4 @@ pub use rows::{
 };
 pub use sink::{ReadOutput, count_unknown};
 pub use vendor::{Location, Vendor};
-pub use vendors::{format_named, formats};
+pub use vendors::{claude_code::status::ClaudeStatus, format_named, formats};

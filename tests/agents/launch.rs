@@ -160,3 +160,15 @@ fn a_run_and_its_history_file_are_one_session_without_the_key() {
     home.ok("keys remove other");
     home.run("run --resume s --account other next").exits(2).says("no such account");
 }
+
+#[test]
+fn the_limits_in_a_runs_stream_are_recorded() {
+    let home = equipped();
+    let resets_at = chrono::Utc::now().timestamp() + 3600;
+    let info = json!({"rateLimitType": "five_hour", "utilization": 0.81, "resetsAt": resets_at});
+    let event = json!({"print": {"type": "rate_limit_event", "rate_limit_info": info}});
+    script(&home, "go", claude("s", [event]));
+    home.ok("run -a claude-code go").never_mentions("limit_reported");
+    let limit = json!({"agent": "claude-code", "used_percent": 81.0, "estimated": false});
+    assert_has(&home.json("limits")[0], limit);
+}

@@ -48,6 +48,13 @@ test("each figure leads to its sessions, with their share of it", async (page) =
   }
 });
 
+test("an hour's bar leads to the sessions of that hour", async (page) => {
+  await page.goto("/usage");
+  await page.getByLabel("Interval").selectOption("hour");
+  await page.locator(".bars a:has-text('4 Mar 10:00') rect").click();
+  await shows(sessions(page), ["Cart", "$0.30"]);
+});
+
 test("the chart changes its measure and split, and filters narrow the totals", async (page) => {
   await page.goto("/usage");
   await shows(page.locator(".legend a"), ["claude-sonnet-4-5", "gpt-5"]);

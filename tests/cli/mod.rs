@@ -5,12 +5,14 @@ mod cost;
 mod db;
 mod escapes;
 mod first_run;
+mod limits;
 mod list;
 mod mark;
 mod prices;
 mod projects;
 mod run;
 mod show;
+mod statusline;
 mod unattended;
 mod usage;
 

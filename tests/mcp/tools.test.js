@@ -90,7 +90,7 @@ after(async () => {
 test("the tools are few, read-only and briefly described", async () => {
   const { tools } = await client.listTools();
   assert.equal(client.getServerVersion().name, "annals");
-  assert.deepEqual(tools.map((tool) => tool.name), ["search", "list_sessions", "read_steps", "read_step", "blame", "usage"]);
+  assert.deepEqual(tools.map((tool) => tool.name), ["search", "list_sessions", "read_steps", "read_step", "blame", "usage", "limits"]);
   assert.ok(tools.every((tool) => tool.annotations.readOnlyHint && tool.description.length < 160));
   assert.deepEqual(tools[0].inputSchema.required, ["query"]);
   assert.equal(tools[0].inputSchema.properties.since.type, "string");
@@ -166,4 +166,14 @@ test("new history is picked up once the last import is a minute old", async () =
   record(new Claude("late").prompt("A narwhal"));
   utimesSync(join(home, ".annals", "last-import"), 0, 0);
   assert.equal((await call("search", { query: "narwhal" })).hits.length, 1);
+});
+
+test("limits give the current block where the vendor has no figure", async () => {
+  const session = new Claude("lately").at(new Date(Date.now() - 60_000).toISOString());
+  record(session.prompt("Go on").reply("Done", [1000, 200]));
+  await annals("import");
+  const { limits } = await call("limits");
+  assert.deepEqual(limits.map((it) => [it.agent, it.window_minutes, it.estimated, it.used_percent]), [["claude-code", 300, true, undefined]]);
+  assert.equal((await call("usage", { by: "hour" })).rows[0].hour, "2026-03-02 10:00");
+  assert.match(await refusal("limits", { agent: "codex" }), /takes none/);
 });

@@ -60,7 +60,8 @@ impl Handler {
         let known = schema.get("properties").and_then(Value::as_object);
         let known = Vec::from_iter(known.into_iter().flat_map(|it| it.keys().map(String::as_str)));
         let wrong = |problem: String| {
-            Error::bad_request(format_args!("{problem}. {} takes {}.", T::NAME, known.join(", ")))
+            let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
+            Error::bad_request(format_args!("{problem}. {} takes {takes}.", T::NAME))
         };
         if let Some(name) = arguments.keys().find(|name| !known.contains(&name.as_str())) {
             let near = annals_config::spelling::nearest(name, known.iter().copied());
@@ -98,6 +99,7 @@ impl ServerHandler for Handler {
             tool::<steps::ReadStep>(),
             tool::<blame::Blame>(),
             tool::<reports::Usage>(),
+            tool::<reports::Limits>(),
         ]))
     }
 
@@ -114,6 +116,7 @@ impl ServerHandler for Handler {
             steps::ReadStep::NAME => self.call::<steps::ReadStep>(given).await,
             blame::Blame::NAME => self.call::<blame::Blame>(given).await,
             reports::Usage::NAME => self.call::<reports::Usage>(given).await,
+            reports::Limits::NAME => self.call::<reports::Limits>(given).await,
             _ => return Err(ErrorData::invalid_params("No such tool; see tools/list.", None)),
         };
         // A failure goes in the result, where the model sees it and can correct the call.
@@ -143,7 +146,8 @@ fn schema<T: JsonSchema>() -> JsonObject {
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     let mut schema = std::mem::take(schema.ensure_object());
     schema.retain(|key, _| ["type", "properties", "required"].contains(&key.as_str()));
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    // Some clients refuse an object without them.
+    let properties = schema.entry("properties").or_insert(JsonObject::new().into()).as_object_mut();
     for property in properties.into_iter().flat_map(|it| it.values_mut()) {
         let Some(property) = property.as_object_mut() else { continue };
         property.retain(|key, _| ["type", "description"].contains(&key.as_str()));

@@ -1,7 +1,7 @@
 //! The tools that look across sessions.
 
 use annals_app::{
-    Filters, format, json,
+    Filters, format, json, limits,
     paging::{HitKey, Page, cursor, key_of},
     search::{self, SearchQuery},
     sessions::{ListFilters, SessionList},
@@ -119,7 +119,7 @@ impl Call for ListSessions {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Usage {
-    /// Comma-separated: day (default), week, month, project, branch, model, agent, session.
+    /// Comma-separated: hour, block (5h), day (default), week, month, project, branch, model, agent, session.
     by: Option<String>,
     #[serde(flatten)]
     filters: Filters,
@@ -163,5 +163,18 @@ impl Call for Usage {
         let mut answer = reply::page("rows", rows, more);
         answer["totals"] = lean(figures(&report.totals));
         Ok(answer)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Limits {}
+
+impl Call for Limits {
+    const NAME: &str = "limits";
+    const DESCRIPTION: &str = "How much of each subscription window is used, and when it resets.";
+
+    async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
+        let all = limits::latest(app).await?;
+        Ok(reply::page("limits", fitting(all.iter().map(|limit| json!(limit))), None))
     }
 }

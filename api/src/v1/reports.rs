@@ -1,7 +1,8 @@
-//! Search, usage and projects.
+//! Search, usage, limits and projects.
 
 use annals_app::{
     Filters, json,
+    limits::Limit,
     paging::cursor,
     search::SearchQuery,
     sessions,
@@ -20,7 +21,11 @@ use crate::{
 };
 
 pub(super) fn shared() -> OpenApiRouter {
-    OpenApiRouter::new().routes(routes!(search)).routes(routes!(usage)).routes(routes!(projects))
+    OpenApiRouter::new()
+        .routes(routes!(search))
+        .routes(routes!(usage))
+        .routes(routes!(limits))
+        .routes(routes!(projects))
 }
 
 /// The steps that match, newest first.
@@ -39,7 +44,8 @@ async fn search(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Grouping {
-    /// Separated by commas: day (the default), week, month, project, branch, model, agent, session.
+    /// Separated by commas: hour, block (of five hours), day (the default), week, month, project,
+    /// branch, model, agent, session.
     by: Option<String>,
 }
 
@@ -53,6 +59,12 @@ async fn usage(
     let dimensions = usage::dimensions(grouping.by.as_deref())?;
     let report = usage::report(&app, &filters, dimensions, Rows::All, Ranking::Own).await?;
     Ok(Json(json::Usage::new(&report)))
+}
+
+/// The latest figure of each window of each subscription, or else the current five-hour block.
+#[utoipa::path(get, path = "/limits", responses((status = OK, body = Vec<Limit>)))]
+async fn limits(app: RequestApp) -> Result<Json<Vec<Limit>>> {
+    Ok(Json(annals_app::limits::latest(&app).await?))
 }
 
 /// Repositories with their worktrees, and other folders; the most recently active first.

@@ -3,6 +3,7 @@
 mod erasures;
 mod projector;
 mod recorder;
+mod status_line;
 mod sync;
 
 use std::time::Duration;
@@ -47,6 +48,7 @@ pub fn start(app: &App, poll: bool) -> Result<(App, BoxFuture<'static, ()>)> {
         tokio::spawn(erasures::keep_finishing(app.clone(), eraser));
         if !is_demo {
             tokio::spawn(keep_sending_snapshots(app.clone(), monitor.clone(), live.subscribe()));
+            tokio::spawn(status_line::keep_current(app.clone(), live.subscribe()));
             tokio::spawn(keep_recovering_runs(runs.clone()));
             tokio::spawn(keep_firing_schedules(runs));
         }

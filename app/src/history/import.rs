@@ -15,6 +15,8 @@ use tokio::{
 use crate::{
     App, Home, HomeKind, Result,
     context::{Freshness, joined},
+    limits,
+    status_line::figures::Figures,
     variable,
 };
 
@@ -122,6 +124,7 @@ fn import_to_the_end(
     mut files: Files,
 ) -> BoxFuture<'_, Result<Report>> {
     Box::pin(async move {
+        limits::inbox::record(app).await?;
         let mut resumptions = 0;
         let report = loop {
             let again = files.given();
@@ -137,6 +140,12 @@ fn import_to_the_end(
                 (again.unwrap_or_else(|| Files::everywhere(&app.home)), resumptions + 1);
         };
         super::warn_of(&app.home, &report);
+        // The import has succeeded, whatever becomes of this. A server has a loop for it.
+        if app.live.is_none()
+            && let Err(error) = Figures::refresh(app).await
+        {
+            tracing::info!(%error, "cannot update the status line's figures");
+        }
         Ok(report)
     })
 }

@@ -7,8 +7,8 @@ use crate::error::Result;
 
 #[rustfmt::skip]
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Everyday", &["serve", "list", "show", "search", "usage", "diff", "blame", "audit", "run", "export", "demo", "doctor"]),
-    ("More reports", &["projects", "diagnostics", "cat", "commits", "mcp"]),
+    ("Everyday", &["serve", "list", "show", "search", "usage", "limits", "diff", "blame", "audit", "run", "export", "demo", "doctor"]),
+    ("More reports", &["projects", "diagnostics", "cat", "commits", "mcp", "statusline"]),
     ("Organise sessions", &["import", "star", "unstar", "rename", "archive", "unarchive", "restore"]),
     ("Protect, prove and erase", &["policy", "verify", "seal", "forget", "redact"]),
     ("Set up agents", &["agents", "skills", "keys", "teams", "org", "presence", "schedule", "memory"]),

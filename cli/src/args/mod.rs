@@ -14,7 +14,7 @@ use clap::{
 use crate::{
     commands::{
         agents, audit, diagnostics, erase, export, files, mcp, policy, prices, projects, settings,
-        team,
+        statusline, team,
     },
     error::Result,
 };
@@ -85,6 +85,8 @@ pub enum Command {
     /// Update the prices of models
     #[command(subcommand)]
     Prices(prices::Command),
+    /// Print a status line for Claude Code, from the JSON that it gives on stdin
+    Statusline(statusline::Arguments),
     /// Show which history was found, and check for problems
     Doctor,
     /// Manage the private PostgreSQL
@@ -120,6 +122,8 @@ pub enum StoreCommand {
     Search(Search),
     /// Report tokens and cost
     Usage(Usage),
+    /// Show how much of each subscription is used, and when it resets
+    Limits,
     /// Report where agents waste time and money, and how Annals itself is doing
     Diagnostics(diagnostics::Arguments),
     /// List the repositories and folders that agents worked in

@@ -11,6 +11,7 @@ pub mod erase;
 pub mod export;
 pub mod files;
 mod import;
+mod limits;
 mod list;
 mod mark;
 pub mod mcp;
@@ -24,6 +25,7 @@ mod search;
 mod serve;
 pub mod settings;
 mod show;
+pub mod statusline;
 pub mod team;
 mod usage;
 mod verify;
@@ -41,13 +43,13 @@ use crate::{
 /// Whether the command does nothing but query the database. That is far quicker on one thread, where
 /// no reply has to be handed to another.
 pub fn is_one_task(arguments: &Arguments) -> bool {
-    use StoreCommand::{Audit, List, Projects, Search, Show, Usage};
+    use StoreCommand::{Audit, Limits, List, Projects, Search, Show, Usage};
     matches!(
         arguments.command,
         Some(
             Command::Import { .. }
                 | Command::OnStore(
-                    List(_) | Show(_) | Search(_) | Usage(_) | Projects(_) | Audit(_)
+                    List(_) | Show(_) | Search(_) | Usage(_) | Limits | Projects(_) | Audit(_)
                 )
         )
     )
@@ -61,6 +63,10 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
         Command::Completions { shell } => reference::completions(shell, Output::new(output)),
         Command::Man { folder } => reference::man(folder, Output::new(output)),
         Command::Settings { command } => settings::run(output, cli, command),
+        Command::Statusline(given) => {
+            statusline::run(&given);
+            Ok(())
+        }
         Command::Doctor => Box::pin(doctor::run(output)).await,
         Command::Db(DbCommand::Watch) => db::watch(),
         Command::Agents(command) => Box::pin(agents::run(output, cli, command)).await,
@@ -91,6 +97,7 @@ async fn on_store(cli: &Cli, app: &App, command: StoreCommand) -> Result {
         StoreCommand::Show(show) => show::run(cli, app, &show).await,
         StoreCommand::Search(search) => search::run(cli, app, &search).await,
         StoreCommand::Usage(usage) => usage::run(cli, app, &usage).await,
+        StoreCommand::Limits => limits::run(cli, app).await,
         StoreCommand::Diagnostics(given) => diagnostics::run(cli, app, &given).await,
         StoreCommand::Projects(given) => projects::run(cli, app, &given).await,
         StoreCommand::Files(command) => files::run(cli, app, &command).await,

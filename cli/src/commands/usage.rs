@@ -30,7 +30,8 @@ pub async fn run(cli: &Cli, app: &App, given: &Usage) -> Result {
     let rows = if given.limit == 0 { Rows::All } else { Rows::Top(given.limit as usize) };
     let ranking = if cli.options.json || given.csv { Ranking::Own } else { Ranking::WithSubAgents };
     let found = usage::report(app, &given.filters, given.by.clone(), rows, ranking).await?;
-    let (view, all_rows) = (View { dimensions: &given.by, report: &found.report }, found.all_rows);
+    let (view, all_rows) =
+        (View { dimensions: &found.dimensions, report: &found.report }, found.all_rows);
     let left_out = all_rows - found.report.groups.len();
     if cli.options.json {
         cli.output().json(&json::Usage::new(&found))?;

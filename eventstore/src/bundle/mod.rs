@@ -99,6 +99,7 @@ pub fn is_portable(fact: &Fact) -> bool {
             | "session_archived"
             | "stream_superseded"
             | "secret_noted"
+            | "limit_reported"
             | "bundle_imported"
     );
     !is_own && !crate::erase::is_erasure_kind(fact)

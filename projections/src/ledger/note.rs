@@ -18,6 +18,7 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
             | Fact::RunStarted { .. }
             | Fact::RunEnded { .. }
             | Fact::SkillLoaded
+            | Fact::LimitReported(_)
             | Fact::PullRequestLinked
             | Fact::OrgJoined { .. }
             | Fact::QuestionAsked { .. }
@@ -32,7 +33,10 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
 }
 
 /// The bit of content that session cards, roll-ups and diagnostics need.
-pub(super) fn label(Event { fact, content, .. }: &Event, known: &KnownSecrets) -> Option<String> {
+pub(super) fn label(
+    Event { fact, content, at, .. }: &Event,
+    known: &KnownSecrets,
+) -> Option<String> {
     // Masked before it is cut, since half a key is no longer recognised.
     let title = |written, max_chars| text::one_line(&known.mask(written), max_chars);
     let about = |written, max_chars| {
@@ -62,6 +66,7 @@ pub(super) fn label(Event { fact, content, .. }: &Event, known: &KnownSecrets) -
         | Fact::FileChanged { .. }
         | Fact::SkillLoaded
         | Fact::OrgJoined { .. } => name(&content.subject),
+        Fact::LimitReported(reading) => crate::limits::label(reading, *at),
         _ => return None,
     };
     (!label.is_empty()).then_some(label)

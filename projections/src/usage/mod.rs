@@ -1,5 +1,6 @@
 //! Tokens, prompts and tool calls, rolled up by quarter hour and priced when asked for.
 
+mod blocks;
 mod certainty;
 mod named_models;
 mod quarter;
@@ -8,6 +9,7 @@ mod rollups;
 mod sub_agents;
 mod totals;
 
+pub use blocks::{Block, current_blocks};
 pub use certainty::Certainty;
 pub(crate) use named_models::NamedModels;
 pub use report::{Dimension, Group, Report, report, reports};

@@ -4,9 +4,12 @@ use std::collections::HashMap;
 
 use annals_domain::{SessionId, Timestamp, pricing::PriceTable};
 use annals_eventstore::{Result, Store, row_struct, sql};
-use chrono::{Datelike, NaiveDate, Weekday};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike, Weekday};
 
-use super::totals::{COLUMNS, PricedQuarter, RollupRow, Totals};
+use super::{
+    blocks::BlockStarts,
+    totals::{COLUMNS, PricedQuarter, RollupRow, Totals},
+};
 use crate::{
     Filter,
     calendar::Zone,
@@ -17,7 +20,11 @@ use crate::{
 /// Something to group usage by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dimension {
-    /// The date of each call.
+    /// The hour of each call.
+    Hour,
+    /// The start of its agent's five-hour block.
+    Block,
+    /// Its date.
     Day,
     /// The Monday of its week.
     Week,
@@ -37,7 +44,9 @@ pub enum Dimension {
 
 impl Dimension {
     /// All of them.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
+        Self::Hour,
+        Self::Block,
         Self::Day,
         Self::Week,
         Self::Month,
@@ -51,6 +60,8 @@ impl Dimension {
     /// Its name in commands and reports.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Hour => "hour",
+            Self::Block => "block",
             Self::Day => "day",
             Self::Week => "week",
             Self::Month => "month",
@@ -64,7 +75,7 @@ impl Dimension {
 
     /// Whether it is a span of time.
     pub fn is_time(self) -> bool {
-        matches!(self, Self::Day | Self::Week | Self::Month)
+        matches!(self, Self::Hour | Self::Block | Self::Day | Self::Week | Self::Month)
     }
 }
 
@@ -165,14 +176,24 @@ pub async fn reports<const N: usize>(
     );
     let filter = Filter { since: filter.since.map(super::quarter_of), ..filter.clone() };
     let (tenant, mut totals) = (store.tenant(), Totals::default());
-    let mut groupings =
-        groupings.map(|dimensions| Grouping { dimensions, groups: Default::default() });
+    let is_by = |dimension| groupings.iter().any(|it| it.contains(&dimension));
+    let by_quarter = is_by(Dimension::Hour) || is_by(Dimension::Block);
+    let blocks = &match is_by(Dimension::Block) {
+        true => BlockStarts::load(store, filter.since).await?,
+        false => BlockStarts::default(),
+    };
+    let mut groupings = groupings.map(|dimensions| Grouping {
+        dimensions,
+        blocks,
+        zone,
+        groups: Default::default(),
+    });
     // In chunks, so that the adding is done while PostgreSQL is still sending.
     let add = |rows: sql::Rows| {
         for (rollup, context) in rows.all()?.iter().zip(&rows.all()?) {
-            for (date, used) in by_date(rollup, context, &filter, prices, zone) {
+            for (period, used) in by_period(rollup, context, &filter, prices, zone, by_quarter) {
                 totals.merge(&used);
-                groupings.iter_mut().for_each(|it| it.add(rollup, context, date, &used));
+                groupings.iter_mut().for_each(|it| it.add(rollup, context, period, &used));
             }
         }
         Ok(())
@@ -192,40 +213,56 @@ row_struct! {
     }
 }
 
-/// What a roll-up used on each date within the filter's times.
-fn by_date(
+/// A date, or one quarter hour of it.
+#[derive(Clone, Copy)]
+struct Period {
+    date: NaiveDate,
+    first_quarter: Timestamp,
+}
+
+/// What a roll-up used within the filter's times, on each date or else `by_quarter`.
+fn by_period(
     row: &RollupRow,
     context: &RollupContext,
     filter: &Filter,
     prices: &PriceTable,
     zone: Zone,
-) -> Vec<(NaiveDate, Totals)> {
+    by_quarter: bool,
+) -> Vec<(Period, Totals)> {
     let in_time = |priced: &PricedQuarter| {
         filter.since.is_none_or(|since| priced.quarter >= since)
             && filter.until.is_none_or(|until| priced.quarter < until)
     };
     let date_of = |at| zone.local(at).date();
     let only_date = Some(date_of(context.first)).filter(|first| *first == date_of(context.last));
-    let mut dates = Vec::<(NaiveDate, Totals)>::new();
+    let mut periods = Vec::<(Period, Totals)>::new();
     for priced in PricedQuarter::all(row, prices).filter(in_time) {
         let date = only_date.unwrap_or_else(|| date_of(priced.quarter));
-        if dates.last().is_none_or(|(last, _)| *last != date) {
-            dates.push((date, Totals::default()));
+        if by_quarter || periods.last().is_none_or(|(last, _)| last.date != date) {
+            periods.push((Period { date, first_quarter: priced.quarter }, Totals::default()));
         }
-        dates.last_mut().into_iter().for_each(|(_, used)| used.add(&priced));
+        periods.last_mut().into_iter().for_each(|(_, used)| used.add(&priced));
     }
-    dates
+    periods
 }
 
 /// A report in the making.
 struct Grouping<'a> {
     dimensions: &'a [Dimension],
+    blocks: &'a BlockStarts,
+    zone: Zone,
     groups: foldhash::HashMap<Vec<GroupKey>, Totals>,
 }
 
 impl Grouping<'_> {
-    fn add(&mut self, row: &RollupRow, context: &RollupContext, date: NaiveDate, used: &Totals) {
+    fn add(&mut self, row: &RollupRow, context: &RollupContext, period: Period, used: &Totals) {
+        let Period { date, first_quarter } = period;
         let keys = self.dimensions.iter().map(|dimension| match dimension {
+            Dimension::Hour => GroupKey::Time(self.zone.local(first_quarter).with_minute(0)),
+            Dimension::Block => {
+                let start = self.blocks.of(context.agent, first_quarter);
+                GroupKey::Time(start.map(|start| self.zone.local(start)))
+            }
             Dimension::Day => GroupKey::Date(date),
             Dimension::Week => GroupKey::Date(date.week(Weekday::Mon).first_day()),
             Dimension::Month => GroupKey::Month(date.year(), date.month()),
@@ -257,6 +294,7 @@ impl Grouping<'_> {
 /// A value of one dimension.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum GroupKey {
+    Time(Option<NaiveDateTime>),
     Date(NaiveDate),
     Month(i32, u32),
     Session(SessionId),
@@ -266,6 +304,9 @@ enum GroupKey {
 impl GroupKey {
     fn into_text(self) -> String {
         match self {
+            Self::Time(time) => {
+                time.map(|it| it.format("%Y-%m-%d %H:%M").to_string()).unwrap_or_default()
+            }
             Self::Date(date) => date.to_string(),
             Self::Month(year, month) => format!("{year}-{month:02}"),
             Self::Session(session) => session.to_string(),

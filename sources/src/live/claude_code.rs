@@ -8,6 +8,7 @@ use crate::{
     json::{self, Fields, Json, text_of},
     vendors::claude_code::{
         row::blocks,
+        status::streamed_limits,
         tools::{action, exit_code},
         usage,
     },
@@ -40,6 +41,11 @@ pub(super) fn read(line: &Json, stream: &mut LiveStream) {
         "user" => {
             let results = content.iter().filter(|block| block.str("type") == "tool_result");
             results.for_each(|block| finished(line, block, stream));
+        }
+        "rate_limit_event" => {
+            let all = streamed_limits(line.get("rate_limit_info")).into_iter();
+            let changed = all.filter(|reading| stream.limits.update(reading));
+            stream.facts.extend(changed.map(|it| (Fact::LimitReported(it), Content::default())));
         }
         "result" => result(line, stream),
         _ => {}

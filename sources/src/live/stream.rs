@@ -11,6 +11,7 @@ use crate::{
     api_error,
     change::{Change, Edit},
     json::{self, Fields, Json, any_of, first_of},
+    limits::LastReadings,
     path::absolute,
     recent_map::RecentMap,
 };
@@ -39,6 +40,7 @@ pub(super) struct LiveStream {
     /// What the session had used before this run.
     pub spent: Tokens,
     pub usage: Vec<Usage>,
+    pub limits: LastReadings,
     pub ending: Option<TurnEnding>,
     pub has_called: bool,
     pub open: RecentMap<OpenCall, 256>,
@@ -84,6 +86,7 @@ impl LiveStream {
             folder: folder.into(),
             spent,
             usage: Vec::new(),
+            limits: LastReadings::default(),
             ending: None,
             has_called: false,
             open: RecentMap::default(),

@@ -184,3 +184,31 @@ fn geminis_fragments_are_one_reply_even_if_the_stream_breaks_off() {
     assert!(matches!(live.read(br#"{"type":"mess"#), LineKind::Unreadable(_)));
     assert_eq!((live.close().0, facts_of(&mut live)), (None, vec!["assistant_spoke: Half".into()]));
 }
+
+#[test]
+fn claude_codes_limits_are_fractions_and_are_recorded_when_they_change() {
+    let event = |info: Value| json!({"type": "rate_limit_event", "rate_limit_info": info});
+    let windows = json!({"five_hour": {"utilization": 0.07}, "seven_day": {"utilization": 0.58}});
+    let mut live = live(Dialect::ClaudeCode);
+    feed(
+        &mut live,
+        &[
+            event(json!({"status": "allowed", "rateLimitType": "five_hour"})),
+            event(
+                json!({"rateLimitType": "five_hour", "utilization": 0.06, "unifiedWindows": windows}),
+            ),
+            event(
+                json!({"status": "allowed_warning", "rateLimitType": "seven_day", "utilization": 0.58}),
+            ),
+            event(json!({"status": "rejected", "rateLimitType": "overage"})),
+            event(
+                json!({"status": "rejected", "rateLimitType": "seven_day_opus", "resetsAt": 1_772_366_400}),
+            ),
+        ],
+    );
+    let facts = Vec::from_iter(live.take().iter().map(|(fact, _)| json!(fact)));
+    let fact = |minutes: u32, used: f64| json!({"kind": "limit_reported", "agent": "claude-code", "window_minutes": minutes, "used_percent": used});
+    let mut opus = fact(10080, 100.0);
+    (opus["scope"], opus["resets_at"]) = (json!("opus"), json!("2026-03-01T12:00:00Z"));
+    assert_eq!(facts, [fact(300, 7.0), fact(10080, 58.0), opus]);
+}

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use annals_app::{
     Filters,
     format::{self, ProjectNames},
-    usage::{Certainty, Report},
+    usage::{Certainty, Group, Report},
 };
-use chrono::{Datelike, Days, NaiveDate, Weekday};
+use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Weekday};
 use maud::{Markup, html};
 
 use super::{
-    View,
-    plot::{Axis, Block},
+    Interval, View,
+    plot::{self, Axis, Block},
     sessions_address,
 };
 
@@ -24,20 +24,32 @@ pub(crate) fn between(filters: &Filters, first: NaiveDate, last: NaiveDate) -> F
     Filters { since: Some(first.to_string()), until: Some(last.to_string()), ..filters.clone() }
 }
 
-/// Stacked bars, from a report by day and by the view's split.
+fn during_hour(filters: &Filters, start: NaiveDateTime) -> Filters {
+    let [since, until] =
+        [start, start + TimeDelta::hours(1)].map(|at| Some(at.format("%FT%R").to_string()));
+    Filters { since, until, ..filters.clone() }
+}
+
+/// The start of the hour or the day that is a group's first key.
+fn start_of(group: &Group) -> Option<NaiveDateTime> {
+    let hour = || NaiveDateTime::parse_from_str(&group.keys[0], "%F %R").ok();
+    group.keys[0].parse::<NaiveDate>().ok().map(Into::into).or_else(hour)
+}
+
+/// Stacked bars, from a report by the view's interval and split.
 pub(super) fn bars(report: &Report, view: View, filters: &Filters, names: &ProjectNames) -> Markup {
     let rows = report.groups.iter().filter_map(|group| {
-        Some((
-            group.keys[0].parse::<NaiveDate>().ok()?,
-            group.keys[1].as_str(),
-            view.measure.of(&group.totals),
-        ))
+        Some((start_of(group)?, group.keys[1].as_str(), view.measure.of(&group.totals)))
     });
     let rows: Vec<_> = rows.collect();
     let (Some(&(first, ..)), Some(&(last, ..))) = (rows.first(), rows.last()) else {
         return html! {};
     };
-    let axis = Axis::new(first, last);
+    let axis = Axis::new(first.date(), last.date());
+    let bar_of = |at: NaiveDateTime| match view.by {
+        Interval::Day => axis.start_of(at.date()).into(),
+        Interval::Hour => at,
+    };
 
     let mut sums = HashMap::<&str, f64>::new();
     rows.iter()
@@ -55,19 +67,14 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters, names: &Proje
     for group in
         report.groups.iter().filter(|group| group.totals.sessions_with(Certainty::Estimated) > 0)
     {
-        estimated.extend(
-            group.keys[0]
-                .parse()
-                .map(|date| (axis.start_of(date), rank_of(&series, &group.keys[1]))),
-        );
+        estimated.extend(start_of(group).map(|at| (bar_of(at), rank_of(&series, &group.keys[1]))));
     }
 
     let mut stacks = HashMap::<_, [f64; SERIES + 1]>::new();
-    for (date, key, amount) in &rows {
-        stacks.entry(axis.start_of(*date)).or_default()[rank_of(&series, key)] += amount;
+    for (at, key, amount) in &rows {
+        stacks.entry(bar_of(*at)).or_default()[rank_of(&series, key)] += amount;
     }
-    let blocks = |start, (first, last)| {
-        let span = between(filters, first, last);
+    let blocks = |start: NaiveDateTime, span: Filters| {
         let amounts = stacks.get(&start).into_iter().flatten().enumerate();
         Vec::from_iter(amounts.map(|(rank, &amount)| {
             let key = series.get(rank);
@@ -84,8 +91,17 @@ pub(super) fn bars(report: &Report, view: View, filters: &Filters, names: &Proje
         }))
     };
 
+    let (label, least, show) = ("Usage over time", 0.02, |amount| view.measure.show(amount));
+    let plot = match view.by {
+        Interval::Day => axis.plot(label, least, show, |start, (first, last)| {
+            blocks(start.into(), between(filters, first, last))
+        }),
+        Interval::Hour => plot::hours(first..=last, label, least, show, |start| {
+            blocks(start, during_hour(filters, start))
+        }),
+    };
     html! {
-        (axis.plot("Usage over time", 0.02, |amount| view.measure.show(amount), blocks))
+        (plot)
         p.legend {
             @for (rank, key) in series.iter().enumerate() {
                 a href=(sessions_address(&view.split.narrow(filters, key))) { i class={ "series-" (rank) } {} (view.split.label(key, names)) }

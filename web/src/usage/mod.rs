@@ -42,11 +42,21 @@ enum Split {
     Agent,
 }
 
+/// What one bar covers. Over a long span, days are drawn as weeks or months.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Interval {
+    #[default]
+    Day,
+    Hour,
+}
+
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct View {
     measure: Measure,
     split: Split,
+    by: Interval,
 }
 
 impl Measure {
@@ -105,8 +115,9 @@ pub(super) async fn page(
     PageFilters(filters): PageFilters,
 ) -> Result<Markup> {
     let position = app.status().position;
+    let period = if view.by == Interval::Hour { Dimension::Hour } else { Dimension::Day };
     let Overview { over_time, days, sessions, breakdowns, prices_as_of } =
-        match usage::overview(&app, &filters, view.split.dimension(), TOP_ROWS).await {
+        match usage::overview(&app, &filters, period, view.split.dimension(), TOP_ROWS).await {
             Err(error) if error.kind == ErrorKind::Invalid => {
                 return Ok(wrong_filters(&app, "/usage", &filters, error));
             }
@@ -125,6 +136,7 @@ pub(super) async fn page(
                     (periods(&filters, |period| url("/usage", &[encode(&view), encode(period)])))
                     (select("measure", "Measure", &[("cost", "Cost"), ("tokens", "Tokens")], Some(&format::variant(&view.measure))))
                     (select("split", "Split by", &[("model", "By model"), ("project", "By project"), ("agent", "By agent")], Some(&format::variant(&view.split))))
+                    (select("by", "Interval", &[("day", "Daily"), ("hour", "Hourly")], Some(&format::variant(&view.by))))
                     (filter_box(&filters, is_more_than_a_period(&filters)))
                 }
                 @if days.groups.is_empty() {

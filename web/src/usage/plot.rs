@@ -1,6 +1,8 @@
 //! Stacked bars over time. Widths are percentages, so they fit the page without scaling their text.
 
-use chrono::{Datelike, Days, Months, NaiveDate, Weekday};
+use std::ops::RangeInclusive;
+
+use chrono::{Datelike, Days, Months, NaiveDate, NaiveDateTime, TimeDelta, Weekday};
 use maud::{Markup, html};
 
 const PLOT_HEIGHT: f64 = 180.0;
@@ -83,34 +85,63 @@ impl Axis {
         let mut bars = Vec::from_iter(starts.take(MAX_BARS).map(bar));
         bars.reverse();
 
-        let height = |blocks: &[Block]| blocks.iter().map(|block| block.amount).sum::<f64>();
-        let top = round_up(bars.iter().map(|(_, blocks)| height(blocks)).fold(least, f64::max));
-        let (slot, y_of) = (100.0 / bars.len() as f64, |amount: f64| {
-            PLOT_TOP + PLOT_HEIGHT * (1.0 - amount / top)
-        });
         let date_format = match period {
             Period::Month => "%b %Y",
             _ if first.year() != last.year() => "%-d %b %y",
             _ => "%-d %b",
         };
-        html! {
-            svg.bars.chart height=(PLOT_TOP + PLOT_HEIGHT + 22.0) role="group" aria-label=(label) {
-                @for share in [0.0, 0.5, 1.0] {
-                    line x1="0" x2="100%" y1=(y_of(top * share)) y2=(y_of(top * share)) {}
-                    text x="-8" y=(y_of(top * share) + 4.0) text-anchor="end" { (show(top * share)) }
-                }
-                @for (index, (start, blocks)) in bars.iter().enumerate() {
-                    @for (place, block) in blocks.iter().enumerate().filter(|(_, block)| block.amount > 0.0) {
-                        a href=[&block.address] tabindex="-1" {
-                            rect class=(block.class) x=(format!("{:.2}%", slot * (index as f64 + 0.12))) width=(format!("{:.2}%", slot * 0.76))
-                                y=(format!("{:.1}", y_of(height(&blocks[..=place])))) height=(format!("{:.1}", PLOT_HEIGHT * block.amount / top)) {
-                                title { (start.format(date_format)) " · " (block.caption) }
-                            }
+        let named =
+            |(start, blocks): (NaiveDate, _)| (start.format(date_format).to_string(), blocks);
+        draw(label, least, show, &Vec::from_iter(bars.into_iter().map(named)))
+    }
+}
+
+/// The same as [`Axis::plot`], with a bar for each of the last hours of `span`.
+pub(crate) fn hours(
+    span: RangeInclusive<NaiveDateTime>,
+    label: &str,
+    least: f64,
+    show: impl Fn(f64) -> String,
+    blocks: impl Fn(NaiveDateTime) -> Vec<Block>,
+) -> Markup {
+    let all = (*span.end() - *span.start()).num_hours() + 1;
+    let drawn = all.clamp(24, MAX_BARS as i64);
+    let starts = (0..drawn).rev().map(|back| *span.end() - TimeDelta::hours(back));
+    let bars = starts.map(|start| (start.format("%-d %b %R").to_string(), blocks(start)));
+    html! {
+        (draw(label, least, show, &Vec::from_iter(bars)))
+        @if drawn < all { p.note { "These are the last " (drawn) " hours. Choose an earlier end to see others." } }
+    }
+}
+
+/// Draws `bars`, each with its name.
+fn draw(
+    label: &str,
+    least: f64,
+    show: impl Fn(f64) -> String,
+    bars: &[(String, Vec<Block>)],
+) -> Markup {
+    let height = |blocks: &[Block]| blocks.iter().map(|block| block.amount).sum::<f64>();
+    let top = round_up(bars.iter().map(|(_, blocks)| height(blocks)).fold(least, f64::max));
+    let (slot, y_of) =
+        (100.0 / bars.len() as f64, |amount: f64| PLOT_TOP + PLOT_HEIGHT * (1.0 - amount / top));
+    html! {
+        svg.bars.chart height=(PLOT_TOP + PLOT_HEIGHT + 22.0) role="group" aria-label=(label) {
+            @for share in [0.0, 0.5, 1.0] {
+                line x1="0" x2="100%" y1=(y_of(top * share)) y2=(y_of(top * share)) {}
+                text x="-8" y=(y_of(top * share) + 4.0) text-anchor="end" { (show(top * share)) }
+            }
+            @for (index, (name, blocks)) in bars.iter().enumerate() {
+                @for (place, block) in blocks.iter().enumerate().filter(|(_, block)| block.amount > 0.0) {
+                    a href=[&block.address] tabindex="-1" {
+                        rect class=(block.class) x=(format!("{:.2}%", slot * (index as f64 + 0.12))) width=(format!("{:.2}%", slot * 0.76))
+                            y=(format!("{:.1}", y_of(height(&blocks[..=place])))) height=(format!("{:.1}", PLOT_HEIGHT * block.amount / top)) {
+                            title { (name) " · " (block.caption) }
                         }
                     }
-                    @if index % bars.len().div_ceil(6) == 0 {
-                        text x=(format!("{:.2}%", slot * (index as f64 + 0.5))) y=(PLOT_TOP + PLOT_HEIGHT + 17.0) text-anchor="middle" { (start.format(date_format)) }
-                    }
+                }
+                @if index % bars.len().div_ceil(6) == 0 {
+                    text x=(format!("{:.2}%", slot * (index as f64 + 0.5))) y=(PLOT_TOP + PLOT_HEIGHT + 17.0) text-anchor="middle" { (name) }
                 }
             }
         }

@@ -9,6 +9,7 @@ mod responses;
 pub(crate) mod row;
 mod session;
 mod side_files;
+pub(crate) mod status;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tools;

@@ -3,6 +3,7 @@
 mod background;
 mod files;
 mod imported;
+mod limits;
 mod messages;
 mod output;
 mod rollout;
@@ -42,7 +43,7 @@ pub(crate) static VENDOR: Vendor = Vendor {
 
 static ROLLOUT: Format = Format {
     name: "codex/rollout",
-    version: 2,
+    version: 3,
     name_of: jsonl_name,
     recognises: Some(|line| {
         matches!(line.str("type"), "session_meta" | "turn_context" | "response_item" | "event_msg")

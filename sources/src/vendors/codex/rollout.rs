@@ -4,6 +4,7 @@ use annals_domain::{Content, Fact, NoticeKind, TitleOrigin, TurnOutcome};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    limits::LimitMeter,
     messages::{self, Messages},
     session_id,
     thread::Thread,
@@ -66,6 +67,8 @@ struct RolloutParts {
     messages: Messages,
     tools: ToolCalls,
     meter: UsageMeter,
+    #[serde(default)]
+    limits: LimitMeter,
     /// Whether the turn has had an error, and the model has written nothing since.
     #[serde(default)]
     has_failed: bool,
@@ -85,7 +88,12 @@ impl Parser for Rollout {
                 if thread.is_left_by(line) {
                     self.parts.meter.end_turn(thread, sink);
                 }
-                if thread.is_untraceable_copy(line, sink) {
+                let is_untraceable = thread.is_untraceable_copy(line, sink);
+                if payload.str("type") == "token_count" {
+                    let is_copy = is_untraceable || thread.is_replaying();
+                    self.parts.limits.read(payload, is_copy, thread, sink);
+                }
+                if is_untraceable {
                     self.parts.meter.skip(payload);
                 } else {
                     self.parts.read(line_type, payload, thread, sink);

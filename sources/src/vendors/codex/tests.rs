@@ -623,3 +623,68 @@ fn a_count_that_a_running_total_lacks_is_not_taken_for_zero() {
         assert_eq!(tokens(&reading), [[90, 5, 10, 0]; 3], "{field}");
     }
 }
+
+fn limits(rate_limits: Value) -> Value {
+    line("event_msg", json!({"type": "token_count", "info": null, "rate_limits": rate_limits}))
+}
+
+/// Each reading as its scope, minutes, percentage and reset.
+fn readings(reading: &ReadOutput) -> Vec<String> {
+    let described = reading.events.iter().filter_map(|event| {
+        let Fact::LimitReported(it) = &event.fact else { return None };
+        let resets = it.resets_at.map_or("-".into(), |at| at.format("%R").to_string());
+        let scope = it.scope.as_deref().unwrap_or("all");
+        Some(format!("{scope} {} {} {resets}", it.window_minutes, it.used_percent))
+    });
+    described.collect()
+}
+
+#[test]
+fn limits_are_read_in_every_generation_and_only_when_they_change() {
+    const NOON: i64 = 1_772_366_400;
+    let window = |minutes: i64, used: f64, at: i64| json!({"window_minutes": minutes, "used_percent": used, "resets_at": at});
+    let reading = read_turn(&[
+        limits(json!({"primary_used_percent": 1.0, "primary_window_minutes": 299})),
+        limits(
+            json!({"primary": {"used_percent": 2.5, "window_minutes": 299, "resets_in_seconds": 7200}}),
+        ),
+        limits(
+            json!({"limit_id": "codex", "primary": window(300, 2.5, NOON + 9), "secondary": window(10080, 7.0, NOON)}),
+        ),
+        limits(json!({"limit_id": "spark", "primary": window(300, 50.0, NOON)})),
+        limits(
+            json!({"limit_id": "codex", "primary": window(10080, 7.0, NOON), "secondary": null}),
+        ),
+        limits(json!({"primary": window(300, 2.5, NOON + 18_000)})),
+        limits(json!({"primary": window(0, 1.0, NOON), "secondary": window(300, -1.0, NOON)})),
+        limits(json!({"limit_id": "premium", "primary": null})),
+        limits(Value::Null),
+    ]);
+    assert_eq!(
+        readings(&reading),
+        [
+            "all 300 1 -",
+            "all 300 2.5 12:00",
+            "all 10080 7 12:00",
+            "spark 300 50 12:00",
+            "all 300 2.5 17:00"
+        ]
+    );
+}
+
+#[test]
+fn a_fork_does_not_date_its_parents_limits_again() {
+    let used =
+        |percent| limits(json!({"primary": {"used_percent": percent, "window_minutes": 300}}));
+    let later = |line| with(line, "timestamp", json!("2026-03-01T10:01:00Z"));
+    let reading = read(&[
+        meta(json!({"id": "fork", "forked_from_id": "t"})),
+        meta(json!({"id": "t"})),
+        turn("turn-1"),
+        used(10),
+        later(turn("turn-2")),
+        later(used(10)),
+        later(used(11)),
+    ]);
+    assert_eq!(readings(&reading), ["all 300 11 -"]);
+}

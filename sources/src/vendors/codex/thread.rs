@@ -156,6 +156,11 @@ impl Thread {
         self.first_ancestor != self.id && self.turn.as_ref().is_some_and(is_older)
     }
 
+    /// Whether the current line is a copy of an ancestor's, under a new time.
+    pub fn is_replaying(&self) -> bool {
+        self.replaying.is_some() || self.is_in_ancestors_turn()
+    }
+
     /// Advances to `line`. Returns whether it is a copy that cannot be matched to its original.
     pub fn is_untraceable_copy(&mut self, line: &Json, sink: &mut Sink) -> bool {
         let payload = line.get("payload");
