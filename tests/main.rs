@@ -21,6 +21,7 @@ mod library;
 mod policy;
 mod readers;
 mod search;
+mod service;
 mod store;
 mod support;
 mod team;

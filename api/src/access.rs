@@ -1,81 +1,122 @@
 //! Who may use the server. Any web page can send requests to loopback, and so can other users.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
 };
 
+use annals_app::service::{Endpoint, Secret, random_hex, tokens};
+use annals_config::Paths;
 use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header},
+    extract::{ConnectInfo, Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use chrono::Utc;
 
 use crate::{
     ASSETS_PREFIX, Result,
     error::{self, Error},
     page_key::{self, PageKey, Proof},
+    peer::Peer,
+    read_only,
 };
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// The longest that browsers keep a cookie: 400 days.
+const COOKIE_SECONDS: u32 = 400 * 24 * 60 * 60;
+const TICKET_SECONDS: i64 = 300;
 
-/// The secrets of one launch.
+/// The ways in to one launch of a server. All derive from the home's [`Secret`], which is read for
+/// each request, so replacing that ends them at once.
 pub struct Access {
-    port: u16,
-    token: String,
-    /// For opening the browser: other users can read a program's arguments.
-    ticket: String,
-    ticket_used: AtomicBool,
-    /// Other local servers are sent this too, so it counts only together with the page key.
-    cookie: String,
-    page_key: PageKey,
+    paths: Paths,
+    endpoint: Endpoint,
+    /// Each with the time at which it would have lapsed.
+    used_tickets: Mutex<HashMap<String, i64>>,
 }
 
 impl Access {
-    /// New secrets, for a server on `port` of the loopback address.
-    pub fn new(port: u16) -> std::io::Result<Self> {
-        let secret = || {
-            let mut bytes = [0; 32];
-            getrandom::fill(&mut bytes)
-                .map_err(|error| std::io::Error::other(error.to_string()))?;
-            Ok::<_, std::io::Error>(blake3::Hash::from(bytes).to_hex()[..32].to_owned())
-        };
-        let (token, ticket, cookie) = (secret()?, secret()?, secret()?);
-        let page_key = PageKey::new(token.as_bytes(), &cookie);
-        Ok(Self { port, token, ticket, ticket_used: AtomicBool::new(false), cookie, page_key })
+    /// For the server of the home at `paths`, which need not be this process.
+    pub fn new(paths: &Paths, endpoint: Endpoint) -> Self {
+        Self { paths: paths.clone(), endpoint, used_tickets: Mutex::default() }
+    }
+
+    /// The address that lets nobody in.
+    pub fn address(&self) -> String {
+        self.endpoint.address()
     }
 
     /// The address that lets in whoever has it, for as long as the server runs.
-    pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+    pub fn url(&self) -> annals_app::Result<String> {
+        Ok(format!("{}/?token={}", self.address(), self.token(&Secret::load(&self.paths)?)))
     }
 
-    /// An address that works once.
-    pub fn single_use_url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.ticket)
+    /// An address that works once, and soon. It is for opening the browser, since other users can
+    /// read a program's arguments.
+    pub fn single_use_url(&self) -> annals_app::Result<String> {
+        let terms = format!("{}.{}", Utc::now().timestamp() + TICKET_SECONDS, random_hex()?);
+        let signature = self.sign_ticket(&Secret::load(&self.paths)?, &terms);
+        Ok(format!("{}/?token={terms}.{signature}", self.address()))
+    }
+
+    fn token(&self, secret: &Secret) -> String {
+        secret.derive("token", &self.endpoint.launch)
+    }
+
+    fn sign_ticket(&self, secret: &Secret, terms: &str) -> String {
+        secret.derive("ticket", &format!("{}.{terms}", self.endpoint.launch))
+    }
+
+    fn use_ticket(&self, secret: &Secret, ticket: &str, now: i64) -> bool {
+        let lapses = ticket
+            .rsplit_once('.')
+            .filter(|(terms, signature)| same(signature, &self.sign_ticket(secret, terms)))
+            .and_then(|(terms, _)| terms.split_once('.')?.0.parse::<i64>().ok());
+        let mut used = self.used_tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        used.retain(|_, lapses| *lapses >= now);
+        lapses.is_some_and(|lapses| lapses >= now && used.insert(ticket.into(), lapses).is_none())
     }
 
     /// Cookies do not tell ports apart, so two servers would otherwise sign each other out.
     fn cookie_name(&self) -> String {
-        format!("annals_{}", self.port)
+        format!("annals_{}", self.endpoint.port)
     }
 
-    fn has_cookie(&self, headers: &HeaderMap) -> bool {
-        cookie(headers, &self.cookie_name()).is_some_and(|value| same(value, &self.cookie))
+    /// Other local servers are sent the cookie too, so it counts only together with its page key.
+    fn cookie_of(secret: &Secret, launch: &str) -> String {
+        format!("{launch}.{}", secret.derive("cookie", launch))
     }
 
-    fn sign_in(&self, offered: &str, request: &Request) -> Option<Response> {
-        let is_ticket =
-            same(offered, &self.ticket) && !self.ticket_used.swap(true, Ordering::Relaxed);
-        (is_ticket || same(offered, &self.token)).then(|| {
+    fn page_key(secret: &Secret, cookie: &str) -> PageKey {
+        PageKey::new(secret.derive("page key", "").as_bytes(), cookie)
+    }
+
+    /// The page key that goes with the request's cookie, if that is valid.
+    ///
+    /// Between two launches another user could have listened on the port, and taken both from a
+    /// browser. So a cookie from an earlier launch counts only on a connection of our own user.
+    async fn key_for(&self, secret: &Secret, request: &Parts) -> Option<PageKey> {
+        let given = cookie(&request.headers, &self.cookie_name())?;
+        let launch = given.split_once('.')?.0;
+        let ConnectInfo(peer) = request.extensions.get::<ConnectInfo<Peer>>()?;
+        let is_valid = same(given, &Self::cookie_of(secret, launch))
+            && (launch == self.endpoint.launch || peer.is_own_user(self.endpoint.port).await);
+        is_valid.then(|| Self::page_key(secret, given))
+    }
+
+    fn sign_in(&self, secret: &Secret, offered: &str, request: &Request) -> Option<Response> {
+        let is_valid = same(offered, &self.token(secret))
+            || self.use_ticket(secret, offered, Utc::now().timestamp());
+        is_valid.then(|| {
+            let (name, value) =
+                (self.cookie_name(), Self::cookie_of(secret, &self.endpoint.launch));
             let cookie = format!(
-                "{}={}; Path=/; HttpOnly; SameSite=Strict",
-                self.cookie_name(),
-                self.cookie
+                "{name}={value}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Strict"
             );
-            let loader = page_key::loader(request, Some(&self.page_key));
+            let loader = page_key::loader(request, Some(&Self::page_key(secret, &value)));
             ([(header::SET_COOKIE, cookie)], loader).into_response()
         })
     }
@@ -113,7 +154,7 @@ fn is_our_host(host: &str) -> bool {
 
 pub(crate) async fn guard(
     access: State<Arc<Access>>,
-    mut request: Request,
+    request: Request,
     next: Next,
 ) -> Result<Response, Error> {
     let headers = request.headers();
@@ -130,26 +171,34 @@ pub(crate) async fn guard(
     if origin.is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
         return forbidden("Requests from other web pages are refused.");
     }
+    let secret = &Secret::load(&access.paths)?;
     let is_read = request.method().is_safe();
     let offered =
         query_pairs(&request).find_map(|pair| pair.strip_prefix("token=")).filter(|_| is_read);
     let opens_page = page_key::is_visit(&request) && error::wants_page(&request);
     if let Some(signed_in) =
-        offered.filter(|_| opens_page).and_then(|offered| access.sign_in(offered, &request))
+        offered.filter(|_| opens_page).and_then(|offered| access.sign_in(secret, offered, &request))
     {
         return Ok(signed_in);
     }
 
-    let has_token = bearer(headers).or(offered).is_some_and(|token| same(token, &access.token));
+    let has_token = bearer(headers).or(offered).is_some_and(|it| same(it, &access.token(secret)));
     if has_token || request.uri().path().starts_with(ASSETS_PREFIX) {
         return Ok(next.run(request).await);
     }
-    match access.has_cookie(headers).then(|| access.page_key.check(&mut request)) {
+    if bearer(headers).is_some_and(|token| tokens::is_valid(&access.paths, token)) {
+        read_only::check(&request)?;
+        return Ok(next.run(request).await);
+    }
+    let (parts, body) = request.into_parts();
+    let key = access.key_for(secret, &parts).await;
+    let mut request = Request::from_parts(parts, body);
+    match key.map(|key| key.check(&mut request)) {
         Some(Proof::Given) => Ok(next.run(request).await),
         Some(Proof::Pending) => Ok(page_key::loader(&request, None)),
         Some(Proof::Missing) | None => Err(Error::new(
             StatusCode::UNAUTHORIZED,
-            "Open the address that `annals` printed when it started, or send its token as `Authorization: Bearer TOKEN`. Each start has a new one.",
+            "Run `annals` to sign this browser in. If it is signed in and another site linked here, paste the address into a new tab. A program sends `Authorization: Bearer TOKEN`, with a token from `annals service token create` or from the address that `annals` prints.",
         )),
     }
 }
@@ -172,6 +221,20 @@ pub(crate) async fn harden(mut response: Response) -> Response {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_ticket_works_once_for_a_while_and_for_its_own_launch() {
+        let home = tempfile::tempdir().unwrap();
+        let paths = &Paths::at(home.path());
+        let access = |launch: &str| Access::new(paths, Endpoint { port: 1, launch: launch.into() });
+        let (server, secret) = (access("a"), &Secret::load(paths).unwrap());
+        let (url, now) = (access("a").single_use_url().unwrap(), Utc::now().timestamp());
+        let ticket = url.split_once("token=").unwrap().1;
+        assert!(!access("b").use_ticket(secret, ticket, now));
+        assert!(!server.use_ticket(secret, &format!("9{ticket}"), now));
+        assert!(!server.use_ticket(secret, ticket, now + TICKET_SECONDS + 1));
+        assert_eq!([(); 2].map(|()| server.use_ticket(secret, ticket, now)), [true, false]);
+    }
 
     #[test]
     fn only_loopback_names_are_ours() {

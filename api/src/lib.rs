@@ -8,6 +8,8 @@ mod error;
 pub mod mcp;
 mod page_key;
 pub mod params;
+mod peer;
+mod read_only;
 pub mod team;
 mod v1;
 
@@ -18,7 +20,6 @@ use axum::{
     Extension, Router,
     extract::{Request, State},
     middleware,
-    serve::ListenerExt,
 };
 use tokio::net::TcpListener;
 
@@ -72,7 +73,7 @@ pub async fn serve(
         .layer(middleware::from_fn(v1::measure))
         .layer(middleware::map_response(access::harden))
         .layer(Extension(pages));
-    axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), router).await
+    axum::serve(listener, router.into_make_service_with_connect_info::<peer::Peer>()).await
 }
 
 async fn add_context(app: State<App>, mut request: Request) -> Request {

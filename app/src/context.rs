@@ -20,7 +20,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{Error, Home, HomeKind, Result, Zone, environment, erasure, history, json::Live};
+use crate::{Home, HomeKind, Result, Zone, environment, erasure, history, json::Live, service};
 
 /// An open home. Clones share the connection, and the private database stays up while one lives.
 #[derive(Clone)]
@@ -172,8 +172,7 @@ impl App {
         if let Some(runs) = self.runs.get() {
             return Ok(runs);
         }
-        let program = std::env::current_exe()
-            .map_err(|cause| Error::failed(format!("cannot find the annals program: {cause}")))?;
+        let program = service::program::path()?.into();
         let (store, paths) = (self.log.clone(), self.home.paths.clone());
         let host = Host { store, device: self.device, paths, environment: environment(), program };
         Ok(self.runs.get_or_init(|| RunRegistry::new(host)))

@@ -12,7 +12,7 @@ use annals_domain::{policy::Policy, pricing::PriceTable};
 use annals_eventstore::{DeviceKey, Error as StoreError, Route, Store};
 use annals_sources::Environment;
 
-use crate::{Error, Result, Zone, history::ProgressListener};
+use crate::{Error, Result, Zone, history::ProgressListener, service::program};
 
 /// A home, with its settings loaded. It does not need the database to be running.
 #[derive(Clone)]
@@ -169,7 +169,7 @@ impl Home {
         if let Some(mirror) = variable("ANNALS_PG_MIRROR") {
             cluster = cluster.mirror(mirror);
         }
-        if let (Ok(program), minutes @ 1..) = (env::current_exe(), self.settings.idle_minutes) {
+        if let (Ok(program), minutes @ 1..) = (program::path(), self.settings.idle_minutes) {
             let watch = vec![program.into(), "db".into(), "watch".into()];
             cluster = cluster.idle_watcher(watch, Duration::from_secs(minutes.saturating_mul(60)));
         }

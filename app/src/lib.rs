@@ -35,6 +35,7 @@ pub mod proof;
 pub mod runs;
 pub mod schedules;
 pub mod search;
+pub mod service;
 pub mod sessions;
 pub mod sharing;
 pub mod status_line;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     args::OutputOptions,
     error::Result,
-    term::{Output, style::PLAIN, tell},
+    term::{Output, tell},
 };
 
 pub const REPORTER: Reporter =
@@ -42,11 +42,6 @@ impl Cli {
 
     /// Prints `json` for a program, or `text` for a person.
     pub fn say(&self, json: &impl Serialize, text: impl AsRef<str>) -> Result {
-        let mut out = self.output();
-        if self.options.json {
-            return Ok(out.json(json)?);
-        }
-        out.line(PLAIN, text)?;
-        Ok(out.finish()?)
+        Ok(self.output().say(json, text)?)
     }
 }

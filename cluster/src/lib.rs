@@ -12,5 +12,5 @@ mod tls;
 
 pub use endpoint::Endpoint;
 pub use error::Error;
-pub use private::{Cluster, Lease, RestoreSummary, Status};
+pub use private::{Cluster, Lease, RestoreSummary, Status, spawn_detached};
 pub use tls::{install_cryptography, provider as cryptography};

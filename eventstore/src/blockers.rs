@@ -11,6 +11,8 @@ use tokio_postgres::{Client, types::Type};
 use crate::{Result, Store, sql};
 
 const CHECK_EVERY: Duration = Duration::from_millis(400);
+/// While no statement is under way, since every wake-up costs an idle process.
+const IDLE_CHECK_EVERY: Duration = Duration::from_millis(1500);
 const CHECKS_BEFORE_NOTICE: u32 = 8;
 /// PostgreSQL keeps 63 bytes of a name, and only ASCII.
 const MAX_HOST_CHARS: usize = 32;
@@ -73,10 +75,11 @@ pub(crate) async fn disconnect_if_suspended(
 }
 
 async fn watch_while(store: &Store, may_be_blocked: impl Fn() -> bool) -> Infallible {
-    let (mut connection, mut checks) = (None, 0);
+    let (mut connection, mut checks, mut is_busy) = (None, 0, true);
     loop {
-        tokio::time::sleep(CHECK_EVERY).await;
-        let blocker = match may_be_blocked() {
+        tokio::time::sleep(if is_busy { CHECK_EVERY } else { IDLE_CHECK_EVERY }).await;
+        is_busy = may_be_blocked();
+        let blocker = match is_busy {
             // If the database is down, the blocked statement will report it.
             true => disconnect_suspended(store, &mut connection).await.unwrap_or_default(),
             false => None,

@@ -10,7 +10,7 @@ use crate::{RecordedEvent, Result, Store};
 /// Notifications reach every role, so they carry no data and only wake a subscriber.
 pub(crate) const CHANNEL: &str = "annals_appended";
 /// Covers notifications that were missed.
-const POLL_INTERVAL: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(10);
 /// A pooler passes no notifications on, and would leave a backend listening for nobody.
 const POOLED_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_BATCH: i64 = 1000;

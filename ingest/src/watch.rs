@@ -15,10 +15,15 @@ use crate::{Discovery, SearchRoots, growing::GrowingFiles};
 /// Vendors write several lines in a row, so wait briefly and read them together.
 const DEBOUNCE: Duration = Duration::from_millis(40);
 const POLL_EVERY: Duration = Duration::from_millis(400);
+/// While nothing is written, this is how often to look for folders that did not exist.
+const NEW_LOCATIONS_EVERY: Duration = Duration::from_secs(3);
 /// Notifications can be lost, and network file systems send none.
 const DOUBLE_CHECK_EVERY: Duration = Duration::from_secs(30);
 /// The pause between full scans is at least this many times the length of a scan.
 const POLL_SHARE: u32 = 25;
+/// The same when there are notifications, so that a large history costs nothing to watch.
+const DOUBLE_CHECK_SHARE: u32 = 1000;
+const MAX_SCAN_PAUSE: Duration = Duration::from_secs(300);
 
 /// Yields the history files that have changed.
 pub struct Watcher {
@@ -31,6 +36,7 @@ pub struct Watcher {
     stamps: HashMap<PathBuf, Option<String>>,
     growing: Arc<GrowingFiles>,
     next_scan: Instant,
+    next_look_for_locations: Instant,
 }
 
 #[derive(Default)]
@@ -65,6 +71,7 @@ impl Watcher {
             stamps: HashMap::new(),
             growing: Arc::default(),
             next_scan: Instant::now(),
+            next_look_for_locations: Instant::now(),
         }
     }
 
@@ -88,8 +95,10 @@ impl Watcher {
     /// full scan is due, and otherwise only those that were notified. Waits briefly if there are
     /// none.
     pub async fn next(&mut self) -> Discovery {
+        let must_poll = self.notifier.is_none() || self.watched.values().any(|root| root.is_file());
+        let pause = if must_poll { POLL_EVERY } else { NEW_LOCATIONS_EVERY };
         if Instant::now() < self.next_scan
-            && tokio::time::timeout(POLL_EVERY, self.touched.wake.notified()).await.is_ok()
+            && tokio::time::timeout(pause, self.touched.wake.notified()).await.is_ok()
         {
             tokio::time::sleep(DEBOUNCE).await;
         }
@@ -99,7 +108,8 @@ impl Watcher {
             self.stamps.remove(&path);
             touched.insert(Some(path));
         }
-        let has_new_location = self.watch_new_locations();
+        let is_due = Instant::now() >= self.next_look_for_locations.min(self.next_scan);
+        let has_new_location = (is_due || !touched.is_empty()) && self.watch_new_locations();
         let mut discovery =
             if has_new_location || touched.contains(&None) || Instant::now() >= self.next_scan {
                 self.scan_everything()
@@ -117,8 +127,11 @@ impl Watcher {
     fn scan_everything(&mut self) -> Discovery {
         let started = Instant::now();
         let discovery = Discovery::in_roots(&self.roots);
-        let pause = if self.notifier.is_some() { DOUBLE_CHECK_EVERY } else { POLL_EVERY };
-        self.next_scan = started + pause.max(started.elapsed() * POLL_SHARE);
+        let (pause, share) = match self.notifier {
+            Some(_) => (DOUBLE_CHECK_EVERY, DOUBLE_CHECK_SHARE),
+            None => (POLL_EVERY, POLL_SHARE),
+        };
+        self.next_scan = started + (started.elapsed() * share).clamp(pause, MAX_SCAN_PAUSE);
         discovery
     }
 
@@ -142,7 +155,7 @@ impl Watcher {
 
     /// Starts watching the roots that have appeared, and returns whether there were any.
     fn watch_new_locations(&mut self) -> bool {
-        let known = self.watched.len();
+        let (started, known) = (Instant::now(), self.watched.len());
         for given in self.roots.locations.iter().map(|at| &at.path).chain(&self.roots.folders) {
             if let Some(notifier) =
                 self.notifier.as_mut().filter(|_| !self.watched.contains_key(given))
@@ -160,6 +173,9 @@ impl Watcher {
                 self.watched.insert(given.clone(), root);
             }
         }
+        let pause = started.elapsed() * DOUBLE_CHECK_SHARE;
+        self.next_look_for_locations =
+            started + pause.clamp(NEW_LOCATIONS_EVERY, DOUBLE_CHECK_EVERY);
         self.watched.len() > known
     }
 }

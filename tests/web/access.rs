@@ -91,8 +91,9 @@ fn every_route_refuses_a_missing_token_a_foreign_host_and_a_foreign_origin() {
     assert_hardened(&server.get(asset).is(200));
     assert_hardened(&server.get("/nowhere").is(404));
 
-    let next_launch = home.serve();
     let with_old_token = format!("Bearer {}", server.token);
+    server.process.kill();
+    let next_launch = home.serve();
     refuses(next_launch.request("GET", "/").with("authorization", with_old_token), 401);
 }
 

@@ -8,7 +8,7 @@ mod content;
 mod live;
 mod masking;
 mod reports;
-mod routes;
+pub mod routes;
 mod survival;
 
 use serde_json::{Value, json};

@@ -42,7 +42,7 @@ export function startLive(position, onChange, onErasure) {
     source.onerror = () => {
       const isRefused = source?.readyState === EventSource.CLOSED;
       wasSettled = false;
-      const refusal = document.querySelector("main[data-place]") ? "The server has ended this connection. Reload the page." : "Annals was restarted. Open the address it printed.";
+      const refusal = document.querySelector("main[data-place]") ? "The server has ended this connection. Reload the page." : "This browser was signed out. Run `annals` to sign it in again.";
       say(true, isRefused ? refusal : "Annals is not answering. Reconnecting…");
     };
   };

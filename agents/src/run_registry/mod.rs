@@ -194,6 +194,11 @@ impl RunRegistry {
         }
     }
 
+    /// Whether this process could end without cutting off a run, or the work that follows one.
+    pub fn is_idle(&self) -> bool {
+        self.0.supervisions.is_empty() && self.0.background_tasks.is_empty()
+    }
+
     /// Waits for the work that follows runs, such as extracting memories.
     pub async fn wait_for_background_tasks(&self) {
         self.0.background_tasks.close();

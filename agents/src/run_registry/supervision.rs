@@ -8,6 +8,7 @@ use annals_projections::sessions;
 use chrono::Utc;
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, watch};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{RunRegistry, RunWatcher, keep_awake, worker::run_worker};
 use crate::{
@@ -28,6 +29,7 @@ pub(crate) struct Supervision {
     attendance: Attendance,
     updates: mpsc::UnboundedSender<RunUpdate>,
     cancelled: watch::Receiver<bool>,
+    _counted: TaskTrackerToken,
 }
 
 impl Supervision {
@@ -40,6 +42,7 @@ impl Supervision {
             attendance,
             updates: sender,
             cancelled,
+            _counted: registry.0.supervisions.token(),
         };
         (supervision, RunWatcher { updates, cancelled: cancel })
     }
@@ -53,6 +56,7 @@ impl Supervision {
             attendance: group.attendance,
             updates,
             cancelled,
+            _counted: group.runtime.supervisions.token(),
         }
     }
 

@@ -41,6 +41,8 @@ pub(crate) struct Runtime {
     pub vault: SecretVault,
     /// Work that continues after a run has ended.
     pub background_tasks: TaskTracker,
+    /// Counts the sessions that are being started or supervised.
+    pub supervisions: TaskTracker,
     pub schedules: ScheduleLog,
     trackers: UnpoisonedMutex<HashMap<PathBuf, Weak<UnpoisonedMutex<ChangeTracker>>>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
@@ -50,8 +52,18 @@ impl Runtime {
     pub fn new(host: Host, clock: Box<dyn Fn() -> Timestamp + Send + Sync>) -> Self {
         let locks = SessionLocks::new(host.store.clone(), host.device);
         let schedules = ScheduleLog::new(host.store.clone(), host.device);
-        let (requested, vault, background_tasks, trackers) = Default::default();
-        Self { host, locks, requested, vault, background_tasks, schedules, trackers, clock }
+        let (requested, vault, background_tasks, supervisions, trackers) = Default::default();
+        Self {
+            host,
+            locks,
+            requested,
+            vault,
+            background_tasks,
+            supervisions,
+            schedules,
+            trackers,
+            clock,
+        }
     }
 
     pub fn now(&self) -> Timestamp {

@@ -7,7 +7,7 @@ use crate::{
     erasure::{self, Eraser},
 };
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_secs(5);
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) async fn keep_finishing(app: App, eraser: Eraser) {

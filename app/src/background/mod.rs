@@ -13,6 +13,7 @@ use annals_diagnostics::{Monitor, Outbox};
 use annals_domain::{Position, SessionId};
 use annals_eventstore::erase;
 use annals_ingest::{SearchRoots, Watcher};
+use chrono::Utc;
 use futures_util::{Stream, future::BoxFuture, stream};
 use serde::Serialize;
 use tokio::sync::watch;
@@ -23,7 +24,9 @@ use crate::{App, Result, detached, erasure::Eraser, history, json::Live};
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(8);
 const RECOVER_RUNS_EVERY: Duration = Duration::from_secs(30);
-const FIRE_SCHEDULES_EVERY: Duration = Duration::from_secs(1);
+const MIN_SCHEDULE_PAUSE: Duration = Duration::from_secs(1);
+/// Timers stand still while the machine sleeps, and the clock can be set.
+const MAX_SCHEDULE_PAUSE: Duration = Duration::from_secs(15);
 /// Past this many events it is quicker for a client to look at everything again.
 const MAX_EVENTS_TRACED: i64 = 5000;
 
@@ -50,7 +53,7 @@ pub fn start(app: &App, poll: bool) -> Result<(App, BoxFuture<'static, ()>)> {
             tokio::spawn(keep_sending_snapshots(app.clone(), monitor.clone(), live.subscribe()));
             tokio::spawn(status_line::keep_current(app.clone(), live.subscribe()));
             tokio::spawn(keep_recovering_runs(runs.clone()));
-            tokio::spawn(keep_firing_schedules(runs));
+            tokio::spawn(keep_firing_schedules(runs, live.subscribe()));
         }
         let recording =
             recorder::keep_recording(app.clone(), watcher, monitor.clone(), live.clone());
@@ -85,12 +88,16 @@ async fn keep_recovering_runs(runs: RunRegistry) {
     }
 }
 
-async fn keep_firing_schedules(runs: RunRegistry) {
+/// Looks when the next schedule is due, and when the log has grown, since that may be a new one.
+async fn keep_firing_schedules(runs: RunRegistry, mut live: watch::Receiver<Live>) {
     loop {
         if let Err(error) = runs.run_due().await {
             tracing::info!(%error, "cannot look for schedules that are due");
         }
-        tokio::time::sleep(FIRE_SCHEDULES_EVERY).await;
+        let next = runs.schedules().await.unwrap_or_default().iter().filter_map(|it| it.next).min();
+        tokio::time::sleep(MIN_SCHEDULE_PAUSE).await;
+        let pause = next.map_or(Duration::MAX, |at| (at - Utc::now()).to_std().unwrap_or_default());
+        let _ = tokio::time::timeout(pause.min(MAX_SCHEDULE_PAUSE), live.changed()).await;
     }
 }
 

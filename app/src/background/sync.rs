@@ -16,6 +16,7 @@ use crate::{
 
 /// How often to look whether there is anything to send.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+const SIGNED_OUT_PAUSE: Duration = Duration::from_secs(3);
 /// How often to ask the server for what other machines have sent.
 const ASK_EVERY: Duration = Duration::from_secs(10);
 /// Cards also change by the clock, and by choices made elsewhere.
@@ -29,7 +30,10 @@ pub(super) async fn keep_syncing(app: App, monitor: Monitor) {
     let (mut retry, mut complaint, mut waiting) = (None::<Duration>, None, 0);
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
-        let Ok(account) = client::account(&app.home.paths) else { continue };
+        let Ok(account) = client::account(&app.home.paths) else {
+            tokio::time::sleep(SIGNED_OUT_PAUSE).await;
+            continue;
+        };
         let state = (account, app.log.head().await.ok());
         let has_changed = synced.as_ref() != Some(&state);
         // A new token or a new choice ends the wait; new history does not.

@@ -178,6 +178,7 @@ impl Eraser {
         {
             faults.extend(swept.err().map(|fault| format!("{fault}.")));
         }
+        faults.extend(crate::service::log::clear(self.paths()).err().map(|it| format!("{it}.")));
 
         let (ids, mut caveat) = (Vec::from_iter(unfinished.iter().map(|it| it.id)), None);
         if unfinished.iter().any(|it| it.stage < ErasureStage::OutOfDatabase) {

@@ -13,8 +13,8 @@ use clap::{
 
 use crate::{
     commands::{
-        agents, audit, diagnostics, erase, export, files, mcp, policy, prices, projects, settings,
-        statusline, team,
+        agents, audit, diagnostics, erase, export, files, mcp, policy, prices, projects, service,
+        settings, statusline, team,
     },
     error::Result,
 };
@@ -74,6 +74,9 @@ pub enum Command {
     Agents(agents::Command),
     #[command(flatten)]
     Team(team::Command),
+    /// Keep Annals running in the background
+    #[command(subcommand)]
+    Service(service::Command),
     /// List or change settings
     Settings {
         #[command(subcommand)]
@@ -112,7 +115,7 @@ pub enum Command {
 /// The commands that work on the demo store too.
 #[derive(Debug, Subcommand)]
 pub enum StoreCommand {
-    /// Record history as it is written, and open the web app
+    /// Record history as it is written, and open the web app or the one that is running
     Serve(Serve),
     /// List sessions, newest first
     List(List),
@@ -176,7 +179,7 @@ pub enum StoreCommand {
 
 #[derive(Debug, Default, Args)]
 pub struct Serve {
-    /// The port on 127.0.0.1, by default 4747; if it is taken, a free one is used
+    /// The port on 127.0.0.1, by default the usual one or 4747; if it is taken, a free one is used
     #[arg(long, value_name = "N")]
     pub port: Option<u16>,
     /// Do not open the browser

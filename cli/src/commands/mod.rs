@@ -23,6 +23,7 @@ mod reference;
 mod restore;
 mod search;
 mod serve;
+pub mod service;
 pub mod settings;
 mod show;
 pub mod statusline;
@@ -67,6 +68,7 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
             statusline::run(&given);
             Ok(())
         }
+        Command::Service(command) => Box::pin(service::run(output, cli, command)).await,
         Command::Doctor => Box::pin(doctor::run(output)).await,
         Command::Db(DbCommand::Watch) => db::watch(),
         Command::Agents(command) => Box::pin(agents::run(output, cli, command)).await,
@@ -77,6 +79,11 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
         Command::Prices(command) => Box::pin(prices::run(&cli()?, command)).await,
         Command::Import { paths } => Box::pin(import::run(&cli()?, &paths)).await,
         Command::Demo { command } => Box::pin(demo::run(cli()?, command)).await,
+        // The store is not opened if a server runs.
+        Command::OnStore(StoreCommand::Serve(given)) => {
+            let cli = &cli()?;
+            Box::pin(serve::run(cli, &given, cli.open())).await
+        }
         Command::OnStore(command) => {
             let cli = &cli()?;
             if is_short_lived {
@@ -92,7 +99,7 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
 
 async fn on_store(cli: &Cli, app: &App, command: StoreCommand) -> Result {
     match command {
-        StoreCommand::Serve(serve) => serve::run(cli, app, &serve).await,
+        StoreCommand::Serve(serve) => serve::run(cli, &serve, async { Ok(app.clone()) }).await,
         StoreCommand::List(list) => list::run(cli, app, &list).await,
         StoreCommand::Show(show) => show::run(cli, app, &show).await,
         StoreCommand::Search(search) => search::run(cli, app, &search).await,

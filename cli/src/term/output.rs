@@ -18,6 +18,7 @@ pub struct Output {
     pager: Option<Child>,
     may_page: bool,
     colour: bool,
+    wants_json: bool,
     /// The terminal's columns; none when the output goes elsewhere.
     pub width: Option<usize>,
 }
@@ -30,6 +31,7 @@ impl Output {
             writer: BufWriter::with_capacity(64 << 10, Box::new(io::stdout())),
             pager: None,
             may_page: is_capable && !options.no_pager && !options.json,
+            wants_json: options.json,
             colour: match options.color {
                 ColorChoice::Always => true,
                 ColorChoice::Never => false,
@@ -87,6 +89,15 @@ impl Output {
     /// Writes `value` as the whole of the output.
     pub fn json(mut self, value: &impl Serialize) -> io::Result<()> {
         self.put_json(value)?.end_line()?;
+        self.finish()
+    }
+
+    /// Writes `json` for a program if that was asked for, or else `text` for a person.
+    pub fn say(mut self, json: &impl Serialize, text: impl AsRef<str>) -> io::Result<()> {
+        if self.wants_json {
+            return self.json(json);
+        }
+        self.line(Style::new(), text)?;
         self.finish()
     }
 

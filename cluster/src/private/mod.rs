@@ -41,6 +41,7 @@ pub use self::lease::Lease;
 use self::postmaster::Postmaster;
 pub use self::restore::RestoreSummary;
 use self::spawn::Lifetime;
+pub use self::spawn::spawn_detached;
 pub use self::status::Status;
 use self::watcher::IdleWatcher;
 use crate::Error;

@@ -22,6 +22,9 @@ pub(super) const SETTINGS: &[&str] = &[
     "wal_compression=on",
     // Most of a batch is then on disk by the time that it commits.
     "wal_writer_delay=10ms",
+    // The default rate of writing, with a fifth of the wake-ups.
+    "bgwriter_delay=1s",
+    "bgwriter_lru_maxpages=500",
     "max_wal_size=1GB",
     "min_wal_size=32MB",
     "checkpoint_timeout=15min",

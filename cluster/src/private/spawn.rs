@@ -28,6 +28,13 @@ pub(super) struct Inheritance<'a> {
     pub(super) locked: Option<&'a File>,
 }
 
+/// Starts `command` in `/`, with no terminal and none of this process's files. The caller has
+/// redirected its stdout and stderr.
+pub fn spawn_detached(command: Command) -> io::Result<()> {
+    let inheritance = Inheritance { lifetime: Lifetime::Detached, files: &[], locked: None };
+    spawn(command, &inheritance).map(reap_in_background)
+}
+
 /// Starts `command`, whose stdout and stderr the caller has redirected.
 pub(super) fn spawn(mut command: Command, inheritance: &Inheritance<'_>) -> io::Result<Child> {
     let lifetime = inheritance.lifetime;
