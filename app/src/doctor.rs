@@ -19,7 +19,12 @@ use annals_sources::retention::{self, Retention};
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use crate::{App, Error, Home, Reporter, Result, Zone, context::Freshness, history};
+use crate::{
+    App, Error, Home, Reporter, Result, Zone,
+    context::Freshness,
+    history, service,
+    setup::{Connection, Setup},
+};
 
 pub use annals_ingest::{StoreSurvey, Survey};
 
@@ -42,6 +47,9 @@ pub struct Diagnosis {
     pub prices_as_of: Option<NaiveDate>,
     pub unpriced_models: BTreeSet<String>,
     pub unknown_settings: Vec<String>,
+    pub service: Option<service::Status>,
+    /// What `annals setup` can connect here.
+    pub connections: Vec<Connection>,
 }
 
 /// A place where a vendor keeps history.
@@ -89,6 +97,8 @@ pub async fn diagnose(zone: Option<Zone>, reporter: Reporter) -> Diagnosis {
 async fn examine(zone: Option<Zone>, reporter: Reporter, diagnosis: &mut Diagnosis) -> Result {
     let paths = Paths::from_env()?;
     diagnosis.home = Some(paths.home().display().to_string());
+    diagnosis.service = Some(service::status(&paths));
+    diagnosis.connections = Setup::new(&paths).map(|it| it.connections()).unwrap_or_default();
     let settings = Settings::load_with_all_faults(&paths)?;
     diagnosis.unknown_settings.clone_from(&settings.unknown_keys);
     diagnosis.faults.extend(settings.faults.iter().map(|fault| fault.message.clone()));

@@ -37,6 +37,7 @@ pub mod schedules;
 pub mod search;
 pub mod service;
 pub mod sessions;
+pub mod setup;
 pub mod sharing;
 pub mod status_line;
 pub mod steps;

@@ -10,6 +10,7 @@ fn with_no_history_annals_says_where_it_looked() {
     let home = Home::new();
     let mut server = home.serve();
     server.process.await_output("annals demo");
+    server.process.await_output("annals setup");
     assert!(server.get("/").is(200).text().contains(".claude/projects"));
     for run in [server.process.kill(), home.ok("import")] {
         run.says("No agent history found")

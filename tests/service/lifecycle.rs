@@ -1,9 +1,6 @@
 //! Starting, stopping, crashes and upgrades, without a service manager.
 
-use std::{
-    fs,
-    os::unix::fs::{PermissionsExt, symlink},
-};
+use std::{fs, os::unix::fs::symlink};
 
 use serde_json::json;
 
@@ -115,9 +112,7 @@ fn an_upgrade_waits_for_a_program_that_works_and_for_runs_to_end() {
         symlink(target, &draft).and_then(|()| fs::rename(&draft, &link)).unwrap();
     };
     let script = |name: &str, body: &str| {
-        home.write(name, format!("#!/bin/sh\necho \"$*\" >> \"$HOME/{name}.calls\"\n{body}\n"));
-        fs::set_permissions(home.path(name), fs::Permissions::from_mode(0o755)).unwrap();
-        home.path(name)
+        super::script(&home, name, &format!("echo \"$*\" >> \"$HOME/{name}.calls\"\n{body}"))
     };
     let calls = |name| fs::read_to_string(home.path(&format!("{name}.calls"))).unwrap_or_default();
     let real = env!("CARGO_BIN_EXE_annals");

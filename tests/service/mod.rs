@@ -1,9 +1,17 @@
-//! The background service, with real processes.
+//! The background service and `annals setup`, with real processes.
 
 mod access;
 mod lifecycle;
+mod login;
+mod setup;
 
-use std::process::Command;
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::PathBuf,
+    process::Command,
+};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -73,6 +81,40 @@ impl Drop for Service<'_> {
 
 fn kill(pid: &Value) {
     kill_process(Pid::from_raw(pid.as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
+}
+
+/// Writes a shell script, and gives its path.
+fn script(home: &Home, file: &str, body: &str) -> String {
+    home.write(file, format!("#!/bin/sh\n{body}\n"));
+    fs::set_permissions(home.path(file), fs::Permissions::from_mode(0o755)).unwrap();
+    home.path(file)
+}
+
+/// A home whose `PATH` has these programs, and no real agent or service manager.
+fn machine(programs: &[&str]) -> Home {
+    let mut home = Home::new();
+    programs.iter().for_each(|name| drop(script(&home, &format!("bin/{name}"), "exit 1")));
+    let (bin, postgres) = (home.path("bin"), home.json("db status")["binaries"].take());
+    home.set("PATH", bin).set("ANNALS_PG_BIN", postgres.as_str().unwrap());
+    home
+}
+
+/// The mode and the content of every file, link and folder outside Annals' own.
+fn snapshot(home: &Home) -> BTreeMap<PathBuf, (u32, String)> {
+    let (mut found, mut folders) = (BTreeMap::new(), vec![PathBuf::from(home.path(""))]);
+    while let Some(folder) = folders.pop() {
+        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        for path in paths.filter(|path| !path.ends_with(".annals")) {
+            let file = path.symlink_metadata().unwrap();
+            let content = match fs::read_link(&path) {
+                Ok(target) => target.display().to_string(),
+                Err(_) => fs::read(&path).unwrap_or_default().escape_ascii().to_string(),
+            };
+            folders.extend(file.is_dir().then(|| path.clone()));
+            found.insert(path, (file.mode(), content));
+        }
+    }
+    found
 }
 
 /// Runs `program` with the arguments, environment and folder that `annals` would get.

@@ -66,6 +66,9 @@ pub struct Status {
     pub in_foreground: bool,
     /// Why the service's server last failed to start, while there is none.
     pub problem: Option<String>,
+    /// From [`start`]: why the service manager was done without.
+    #[serde(skip)]
+    pub warning: Option<String>,
     /// The service's log.
     pub log: String,
 }
@@ -82,6 +85,7 @@ pub fn status(paths: &Paths) -> Status {
         supervisor_pid: supervisor.as_ref().map(|it| it.pid),
         in_foreground: server.is_some_and(|it| it.role == Role::Foreground),
         problem: supervisor.and_then(|it| it.problem).filter(|_| url.is_none()),
+        warning: None,
         url,
         log: log::file(paths).display().to_string(),
     }
@@ -97,10 +101,16 @@ pub async fn start(paths: &Paths) -> Result<Status> {
     if supervisor().is_some_and(|it| !it.program.exists() || is_failing(&it)) {
         end(|| supervisor().map(|it| it.pid)).await?;
     }
+    let mut warning = None;
     if supervisor().is_none() {
         let item = LoginItem::of(paths, &environment()).filter(LoginItem::is_enabled);
-        let is_managed = item.is_some_and(|item| item.start().is_ok())
+        let asked = item.map(|item| item.start());
+        let is_managed = matches!(asked, Some(Ok(())))
             && until(PROCESS_PATIENCE / 4, || supervisor().is_some()).await;
+        warning = asked.filter(|_| !is_managed).map(|asked| {
+            let reason = asked.err().map_or("it did not start it".into(), |error| error.message);
+            format!("it was started without the service manager: {reason}")
+        });
         if !is_managed {
             supervisor::spawn(paths)?;
             until(PROCESS_PATIENCE, || supervisor().is_some()).await;
@@ -110,7 +120,7 @@ pub async fn start(paths: &Paths) -> Result<Status> {
     until(START_PATIENCE, || endpoint(paths).is_some() || has_failed()).await;
     let status = status(paths);
     if status.running {
-        return Ok(status);
+        return Ok(Status { warning, ..status });
     }
     end(|| supervisor().map(|it| it.pid)).await?;
     let reason = status.problem.unwrap_or_else(|| log::last_error(paths, u64::MAX));
@@ -123,6 +133,14 @@ pub async fn stop(paths: &Paths) -> Result<bool> {
     let server = || claim::read::<ServerRecord>(paths).map(|it| it.pid);
     // The server may have been replacing a supervisor that was killed.
     Ok(end(supervisor).await? | end(server).await? | end(supervisor).await?)
+}
+
+/// Like [`stop`], but leaves an `annals serve` running.
+pub(crate) async fn stop_supervised(paths: &Paths) -> Result<bool> {
+    match status(paths).in_foreground {
+        true => end(|| claim::read::<SupervisorRecord>(paths).map(|it| it.pid)).await,
+        false => stop(paths).await,
+    }
 }
 
 /// Ends the process that `find` gives, by force if need be, and says whether there was one.

@@ -14,7 +14,7 @@ use clap::{
 use crate::{
     commands::{
         agents, audit, diagnostics, erase, export, files, mcp, policy, prices, projects, service,
-        settings, statusline, team,
+        settings, setup, statusline, team,
     },
     error::Result,
 };
@@ -74,6 +74,10 @@ pub enum Command {
     Agents(agents::Command),
     #[command(flatten)]
     Team(team::Command),
+    /// Connect Annals to this machine and its agents, showing each change first
+    ///
+    /// Without an option it offers every part. When it cannot ask, it only shows the changes.
+    Setup(setup::Arguments),
     /// Keep Annals running in the background
     #[command(subcommand)]
     Service(service::Command),

@@ -25,6 +25,7 @@ mod search;
 mod serve;
 pub mod service;
 pub mod settings;
+pub mod setup;
 mod show;
 pub mod statusline;
 pub mod team;
@@ -68,6 +69,7 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
             statusline::run(&given);
             Ok(())
         }
+        Command::Setup(given) => Box::pin(setup::run(output, &given)).await,
         Command::Service(command) => Box::pin(service::run(output, cli, command)).await,
         Command::Doctor => Box::pin(doctor::run(output)).await,
         Command::Db(DbCommand::Watch) => db::watch(),

@@ -6,6 +6,7 @@ use annals_api::Access;
 use annals_app::{
     App, background, detached,
     service::{self, Endpoint, Instance, Role, Secret},
+    setup,
 };
 use tokio::net::TcpListener;
 
@@ -30,6 +31,9 @@ pub async fn run(cli: &Cli, serve: &Serve, open: impl Future<Output = Result<App
     let (listener, access) = listen(cli, &mut instance, serve.port).await?;
     show(cli, serve, &access)?;
     tell("Annals is recording, and serving the pages at that address. Ctrl-C stops it.");
+    if !cli.home.is_demo() && !setup::has_connected(&cli.home.paths) {
+        tell("`annals setup` offers to keep it running, and to connect your agents to it.");
+    }
     tokio::select! {
         served = detached(annals_api::serve(app, cli.pages, access, listener)) => served.map_err(failed),
         () = loops => Ok(()),

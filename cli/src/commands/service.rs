@@ -73,6 +73,7 @@ pub async fn run(
             if was_running {
                 tell("Annals was already running.");
             }
+            status.warning.iter().for_each(warn);
             let actual = service::endpoint(paths).map(|it| it.port);
             if let Some(port) = service::preferred_port(paths).filter(|it| Some(*it) != actual) {
                 warn(format_args!("port {port} is not used until a start at which it is free"));

@@ -8,6 +8,7 @@ use annals_app::{
     doctor::{self, Diagnosis, StoreFound, Survey},
     format::{bytes, counted},
     history::{describe, tally},
+    setup::Connection,
 };
 use annals_sources::retention::Retention;
 
@@ -53,6 +54,8 @@ fn write(found: &Diagnosis, mut out: Output) -> io::Result<()> {
         )?;
     }
 
+    write_connections(found, &mut out)?;
+
     let warnings = warnings(found);
     out.end_line()?;
     warnings.iter().try_for_each(|warning| out.put(WARN, "warning: ")?.line(PLAIN, warning))?;
@@ -61,6 +64,34 @@ fn write(found: &Diagnosis, mut out: Output) -> io::Result<()> {
         out.line(GOOD, "Nothing is wrong.")?;
     }
     out.finish()
+}
+
+fn write_connections(found: &Diagnosis, out: &mut Output) -> io::Result<()> {
+    let Some(service) = &found.service else { return Ok(()) };
+    out.line(STRONG, "\nConnections")?;
+    match &service.url {
+        Some(url) => out.line(PLAIN, format!("  Annals is running at {url}."))?,
+        None => out.line(PLAIN, "  Annals is not running. `annals service start` starts it.")?,
+    }
+    for connection in &found.connections {
+        let (style, state) = match connection {
+            Connection { problem: Some(_), .. } => (WARN, "not working"),
+            Connection { connected: true, .. } => (GOOD, "connected"),
+            Connection { .. } => (FAINT, "not connected"),
+        };
+        out.put(PLAIN, format!("  {:28}", title(connection)))?.line(style, state)?;
+    }
+    if found.connections.is_empty() || found.connections.iter().any(|it| !it.connected) {
+        out.line(
+            PLAIN,
+            "  `annals setup` shows what can be connected, and asks before each change.",
+        )?;
+    }
+    Ok(())
+}
+
+fn title(Connection { part, agent, .. }: &Connection) -> String {
+    agent.map_or(part.title().into(), |agent| format!("{} ({agent})", part.title()))
 }
 
 fn warnings(found: &Diagnosis) -> Vec<String> {
@@ -93,6 +124,11 @@ fn warnings(found: &Diagnosis) -> Vec<String> {
                 tally(unknown)
             ));
         }
+    }
+    let failure = found.service.as_ref().and_then(|service| service.problem.as_ref());
+    warnings.extend(failure.map(|problem| format!("the service cannot start: {problem}")));
+    for connection in &found.connections {
+        warnings.extend(connection.problem.iter().map(|it| format!("{}: {it}", title(connection))));
     }
     warnings.extend(found.retention.iter().map(deletion));
     warnings.extend(found.unpriced_models.iter().map(|model| match model.as_str() {
