@@ -66,7 +66,7 @@ def main() -> None:
             ("wrapping `true`", [*line, "--wrap", "true"], lambda _: same),
         ]:
             output = measure(name, command, env, args.runs, given).decode()
-            if not all(part in output for part in ("session $", "today $", "5h ")):
+            if not all(part in output for part in ("session ", "today ", "5h ")):
                 sys.exit(f"the line lacks a figure: {output}")
 
 

@@ -1,10 +1,11 @@
-//! What a launched CLI prints, and what its hooks send.
+//! What a launched CLI prints, and what its hooks and its status line are sent.
 
 #![no_main]
 
 use annals_sources::live::{Dialect, LiveReader};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    annals_sources::ClaudeStatus::read(input);
     for (_, dialect) in Dialect::NAMED {
         let mut live = LiveReader::new(dialect, "/shop", "model", Default::default());
         for line in input.split_inclusive(|byte| *byte == b'\n') {

@@ -3,7 +3,10 @@
 use annals_domain::{Timestamp, limits::LimitReading};
 use serde::{Deserialize, Serialize};
 
-use crate::recent_map::RecentMap;
+use crate::{
+    json::{self, Json},
+    recent_map::RecentMap,
+};
 
 /// A vendor may let use go over its limit, but not this far.
 const MAX_PERCENT: f64 = 1000.0;
@@ -21,12 +24,18 @@ pub(crate) fn reading(
         && (0.0..=MAX_PERCENT).contains(&used_percent);
     is_sound.then(|| LimitReading {
         agent: agent.into(),
-        scope: scope.map(crate::json::ident),
+        scope: scope.map(json::ident),
         window_minutes: window_minutes as u32,
         // A fraction that was multiplied by 100 ends in noise.
         used_percent: (used_percent.abs() * 100.0).round() / 100.0,
         resets_at,
     })
+}
+
+/// A time, or seconds since 1970, which may be in quotes.
+pub(crate) fn reset_time(value: &Json) -> Option<Timestamp> {
+    let quoted = || Timestamp::from_timestamp(json::number(value)? as i64, 0);
+    json::time(value).or_else(|| quoted().filter(json::is_plausible))
 }
 
 /// The last reading of each window. Vendors repeat them with every response.

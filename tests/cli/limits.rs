@@ -95,7 +95,10 @@ fn a_window_that_has_reset_is_not_shown_as_used_and_a_block_stands_in() {
     let (earlier, lately) = (now.plus(-500).to_rfc3339(), now.plus(-90).to_rfc3339());
     let cart = Claude::new("cart").at(&earlier).prompt("One").reply("Done", [7, 7, 0, 0]);
     home.add(&cart.at(&lately).reply("More", [100_000, 10_000, 0, 0]));
-    home.add(&Codex::new("keyed").at(&lately).prompt("Two").reply("Done", FEW));
+    // A week that still holds says nothing of these five hours.
+    let week = json!({"primary": now.window(10080, 95.0, 500)});
+    let keyed = now.report(Codex::new("keyed").prompt("Two"), -650, week);
+    home.add(&keyed.at(&lately).reply("Done", FEW));
     home.import();
     let limits = home.json("limits");
     assert_eq!(column(&limits, "estimated"), [true, true, false]);
@@ -103,7 +106,8 @@ fn a_window_that_has_reset_is_not_shown_as_used_and_a_block_stands_in() {
     let block = json!({"agent": "claude-code", "window_minutes": 300, "used_percent": null, "resets_at": end});
     assert_has(&limits[0], block);
     assert_eq!(figures(&limits[0]["usage"]).2, [100_000, 10_000, 0, 0]);
-    home.ok("limits").prints("110.0k tokens, $0.45").prints("estimate").never_mentions("%");
+    let row = &home.ok("limits").says("An estimate is").rows()[1];
+    assert!(row.contains("110.0k tokens, $0.45") && row.ends_with("- estimate"), "{row}");
 }
 
 #[test]

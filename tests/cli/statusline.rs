@@ -61,8 +61,8 @@ fn it_prints_what_it_can_without_a_database_or_valid_settings() {
     let (mut input, now) = (status("s"), Utc::now().timestamp());
     input["context_window"] = json!({"used_percentage": 33.6});
     input["rate_limits"] = json!({
+        "seven_day": {"used_percentage": "18.2", "resets_at": now + 400_000},
         "five_hour": {"used_percentage": 42, "resets_at": now + 86_400 + 1800},
-        "seven_day": {"used_percentage": 18.2, "resets_at": now + 400_000},
         "seven_day_opus": {"used_percentage": 99, "resets_at": now - 1},
     });
     let whole = "Opus · session $9.00 · context 34% · 5h 42% (resets in 1d) · 7d 18%";

@@ -155,7 +155,7 @@ test("a wrong call is told what to do, and the server carries on", async () => {
   assert.match(await refusal("search", { query: "a", since: "soon" }), /`since`/);
   assert.match(await refusal("search", { query: "a", cursor: "1" }), /`cursor`/);
   assert.match(await refusal("list_sessions", { title: "a\0" }), /NUL/);
-  assert.match(await refusal("usage", { by: "colour" }), /takes day, /);
+  assert.match(await refusal("usage", { by: "colour" }), /takes hour, block, day, /);
   assert.match(await refusal("read_steps", { session: "x".repeat(50_000) }), /^No session matches .{1,300}$/);
   assert.match(await refusal("read_step", { session: "cart", step: 99 }), /no step 99/);
   await assert.rejects(client.callTool({ name: "forget", arguments: {} }), /No such tool/);

@@ -51,7 +51,7 @@ pub fn start(app: &App, poll: bool) -> Result<(App, BoxFuture<'static, ()>)> {
         tokio::spawn(erasures::keep_finishing(app.clone(), eraser));
         if !is_demo {
             tokio::spawn(keep_sending_snapshots(app.clone(), monitor.clone(), live.subscribe()));
-            tokio::spawn(status_line::keep_current(app.clone(), live.subscribe()));
+            tokio::spawn(status_line::keep_current(app.clone()));
             tokio::spawn(keep_recovering_runs(runs.clone()));
             tokio::spawn(keep_firing_schedules(runs, live.subscribe()));
         }

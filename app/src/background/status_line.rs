@@ -3,10 +3,6 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use tokio::{
-    sync::watch,
-    time::{sleep, timeout},
-};
 
 use crate::{
     App, Result,
@@ -15,15 +11,16 @@ use crate::{
     status_line::figures::{CONFIRM_EVERY, Figures},
 };
 
+/// Not on every change, since a busy agent writes many lines a second.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// While agents are busy, the loop rests this many times as long as it worked.
+/// On a large record, the loop rests this many times as long as it worked.
 const REST_FACTOR: u32 = 10;
 const MAX_REST: Duration = Duration::from_secs(10);
 
-pub(super) async fn keep_current(app: App, mut live: watch::Receiver<Live>) {
+pub(super) async fn keep_current(app: App) {
     let mut written = None;
     loop {
-        let (started, status) = (Instant::now(), live.borrow_and_update().clone());
+        let (started, status) = (Instant::now(), app.status());
         // While recording is behind, the figures are left to age.
         if status.import.is_none()
             && status.trouble.is_none()
@@ -31,10 +28,7 @@ pub(super) async fn keep_current(app: App, mut live: watch::Receiver<Live>) {
         {
             tracing::info!(%error, "cannot update the status line's files");
         }
-        sleep(MAX_REST.min(started.elapsed() * REST_FACTOR)).await;
-        if let Ok(Err(_)) = timeout(LOOK_EVERY, live.changed()).await {
-            return;
-        }
+        tokio::time::sleep((started.elapsed() * REST_FACTOR).clamp(LOOK_EVERY, MAX_REST)).await;
     }
 }
 

@@ -54,8 +54,8 @@ pub struct Limit {
     pub usage: Option<Totals>,
 }
 
-/// The latest of each window, by agent and then from the shortest. An agent that has no current
-/// figure from its vendor gets its current five-hour block, if it is in one.
+/// The latest of each window, by agent and then from the shortest. An agent's current five-hour
+/// block stands in if its vendor has given no figure for that time.
 pub async fn latest(app: &App) -> Result<Vec<Limit>> {
     let store = app.store(Freshness::Recent).await?;
     if inbox::record(app).await? {
@@ -79,8 +79,13 @@ fn combine(
     let reported = readings.iter().filter(is_in_plan);
     let mut limits = Vec::from_iter(reported.map(|(at, it)| Limit::reported(it, *at, now)));
     for block in blocks {
-        if !limits.iter().any(|it| it.agent == block.agent && !it.has_reset) {
-            limits.retain(|it| it.agent != block.agent || it.window_minutes != FIVE_HOURS);
+        let own = || limits.iter().filter(|it| it.agent == block.agent);
+        let is_five_hours = |it: &Limit| it.window_minutes == FIVE_HOURS && it.scope.is_none();
+        // A block starts at the hour of its first call.
+        let first_call_by = block.end - TimeDelta::minutes((FIVE_HOURS - 60).into());
+        let is_past = |it: &Limit| it.has_reset && it.resets_at < Some(first_call_by);
+        if own().all(|it| it.has_reset) || own().any(|it| is_five_hours(it) && is_past(it)) {
+            limits.retain(|it| it.agent != block.agent || !is_five_hours(it));
             limits.push(Limit::estimated(block, now));
         }
     }

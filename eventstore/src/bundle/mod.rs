@@ -90,7 +90,7 @@ impl LineHasher {
 }
 
 /// Whether `fact` may go into a bundle or a shared copy. The others would act on the reader's own
-/// log.
+/// log, or pass for figures of the reader's own subscription.
 pub fn is_portable(fact: &Fact) -> bool {
     // By name, so that a newer version of one of these is left out too.
     let is_own = matches!(

@@ -85,6 +85,11 @@ pub(crate) fn count(usage: &Json, field: &'static str) -> Result<u64, BadCount> 
     count.filter(|&count| count <= MAX_TOKENS).ok_or(BadCount(field))
 }
 
+/// A number, which may be in quotes.
+pub(crate) fn number(value: &Json) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
 /// An RFC 3339 time (UTC if it names no zone), or seconds or milliseconds since 1970.
 pub(crate) fn time(value: &Json) -> Option<Timestamp> {
     const FIRST_MILLIS: f64 = 1e11;

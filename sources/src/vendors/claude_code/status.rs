@@ -28,7 +28,7 @@ pub struct ClaudeStatus {
     pub cost_usd: Option<f64>,
     /// How full the context is.
     pub context_percent: Option<f64>,
-    /// The windows as of the session's last response. Only a subscription has any.
+    /// The windows as of the session's last response, shortest first. Only a subscription has any.
     pub limits: Vec<LimitReading>,
 }
 
@@ -45,20 +45,22 @@ impl ClaudeStatus {
 
     fn of(status: &Json) -> Self {
         let up_to = |most, number: &Json| {
-            number.as_f64().filter(|it| (0.0..=most).contains(it)).map(f64::abs)
+            json::number(number).filter(|it| (0.0..=most).contains(it)).map(f64::abs)
         };
         let model = json::any_of(status.get("model"), &["display_name", "id"]);
         let windows = status.get("rate_limits").iter_object().into_iter().flatten();
         let limits = windows.filter_map(|(name, it)| {
-            window(name, it.get("used_percentage").as_f64()?, it.get("resets_at"))
+            window(name, json::number(it.get("used_percentage"))?, it.get("resets_at"))
         });
+        let mut limits = Vec::from_iter(limits);
+        limits.sort_by_key(|it| (it.scope.clone(), it.window_minutes));
         Self {
             session: status.non_empty("session_id").map(|id| session_id(id, None)),
             transcript: status.non_empty("transcript_path").map(Into::into),
             model: model.map(|name| text::one_line(&text::safe(name), MAX_MODEL_CHARS)),
             cost_usd: up_to(MAX_COST_USD, status.get("cost").get("total_cost_usd")),
             context_percent: up_to(100.0, status.get("context_window").get("used_percentage")),
-            limits: limits.collect(),
+            limits,
         }
     }
 }
@@ -67,7 +69,7 @@ impl ClaudeStatus {
 pub(crate) fn streamed_limits(info: &Json) -> Vec<LimitReading> {
     let of = |name, figures: &Json| {
         let is_used_up = figures.str("status") == "rejected";
-        let used = figures.get("utilization").as_f64().or(is_used_up.then_some(1.0))?;
+        let used = json::number(figures.get("utilization")).or(is_used_up.then_some(1.0))?;
         window(name, used * 100.0, figures.get("resetsAt"))
     };
     // Newer versions list every window. The event itself is about the one that is nearest its limit.
@@ -84,5 +86,5 @@ fn window(name: &str, used_percent: f64, resets_at: &Json) -> Option<LimitReadin
     let (rest, minutes) =
         lengths.into_iter().find_map(|(start, it)| Some((name.strip_prefix(start)?, it)))?;
     let scope = Some(rest.trim_start_matches('_')).filter(|scope| !scope.is_empty());
-    limits::reading(AGENT, scope, minutes.into(), used_percent, json::time(resets_at))
+    limits::reading(AGENT, scope, minutes.into(), used_percent, limits::reset_time(resets_at))
 }

@@ -45,12 +45,15 @@ fn readings<'a>(all: &'a Json<'a>, at: Timestamp) -> impl Iterator<Item = LimitR
     let scope = all.non_empty("limit_id").filter(|id| *id != WHOLE_PLAN);
     WINDOWS.into_iter().filter_map(move |[name, flat_percent, flat_minutes]| {
         let window = all.get(name);
-        let percent = window.get("used_percent").as_f64().or(all.get(flat_percent).as_f64())?;
-        let minutes = window.get("window_minutes").as_u64().or(all.get(flat_minutes).as_u64())?;
+        let number = |field: &'static str, flat: &'static str| {
+            json::number(window.get(field)).or(json::number(all.get(flat)))
+        };
+        let percent = number("used_percent", flat_percent)?;
+        let minutes = number("window_minutes", flat_minutes)? as u64;
         // Older versions give 299 for five hours, and 10079 for a week.
         let minutes = minutes.saturating_add(u64::from(minutes % 60 == 59));
-        let resets_at = json::time(window.get("resets_at")).or_else(|| {
-            let seconds = u32::try_from(window.get("resets_in_seconds").as_u64()?).ok()?;
+        let resets_at = limits::reset_time(window.get("resets_at")).or_else(|| {
+            let seconds = json::number(window.get("resets_in_seconds"))? as u32;
             Some(at.trunc_subsecs(0) + TimeDelta::seconds(seconds.into()))
         });
         limits::reading(AGENT, scope, minutes, percent, resets_at)

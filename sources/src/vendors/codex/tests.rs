@@ -655,7 +655,9 @@ fn limits_are_read_in_every_generation_and_only_when_they_change() {
         limits(
             json!({"limit_id": "codex", "primary": window(10080, 7.0, NOON), "secondary": null}),
         ),
-        limits(json!({"primary": window(300, 2.5, NOON + 18_000)})),
+        limits(
+            json!({"primary": {"window_minutes": "300", "used_percent": "2.5", "resets_at": (NOON + 18_000).to_string()}}),
+        ),
         limits(json!({"primary": window(0, 1.0, NOON), "secondary": window(300, -1.0, NOON)})),
         limits(json!({"limit_id": "premium", "primary": null})),
         limits(Value::Null),
