@@ -9,6 +9,7 @@ CORPUS is a folder with home/, such as make_corpus.py writes. Starting `true` is
 import argparse
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -30,15 +31,22 @@ def status(session: str, used: float, resets_at: int) -> bytes:
     return json.dumps(given).encode()
 
 
+def processor_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def measure(name: str, command: list[str], env: dict[str, str], runs: int, given: Callable[[int], bytes]) -> bytes:
     """Prints the times, and returns the last output."""
-    times, output = [], b""
+    times, output, before = [], b"", processor_seconds()
     for run in range(runs):
         text = given(run)
         start = time.perf_counter()
         output = subprocess.run(command, input=text, env=env, stdout=subprocess.PIPE, check=True).stdout
         times.append((time.perf_counter() - start) * 1000)
-    print(f"{name:<24} median {statistics.median(times):5.1f} ms, 99th percentile {statistics.quantiles(times, n=100)[98]:5.1f} ms")
+    median, slow = statistics.median(times), statistics.quantiles(times, n=100)[98]
+    processor = (processor_seconds() - before) * 1000 / runs
+    print(f"{name:<18} median {median:5.1f} ms, 99th percentile {slow:5.1f} ms, processor {processor:5.1f} ms")
     return output
 
 
