@@ -45,7 +45,10 @@ use crate::{
 /// Whether the command does nothing but query the database. That is far quicker on one thread, where
 /// no reply has to be handed to another.
 pub fn is_one_task(arguments: &Arguments) -> bool {
-    use StoreCommand::{Audit, Limits, List, Projects, Search, Show, Usage};
+    use StoreCommand::{Audit, Diagnostics, Limits, List, Projects, Search, Show, Usage};
+    if let Some(Command::OnStore(Diagnostics(diagnostics))) = &arguments.command {
+        return diagnostics.is_report();
+    }
     matches!(
         arguments.command,
         Some(

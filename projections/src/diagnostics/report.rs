@@ -18,7 +18,7 @@ use super::{
     data::{DiagnosticData, QuarterSpan},
     figures::FiguresBuilder,
     findings,
-    sample::SampleKind,
+    sample::{Sample, SampleKind},
 };
 use crate::{
     Filter,
@@ -155,7 +155,7 @@ pub async fn report(
         tool_calls: tally.finish(None).tool_calls,
     };
     let mut tools = Vec::from_iter(tools.into_iter().map(tool));
-    tools.sort_by_key(|tool| Reverse(tool.tool_calls.total));
+    tools.sort_by_cached_key(|tool| (Reverse(tool.tool_calls.total), tool.name.clone()));
     Ok(Report {
         totals: total(&data, filter, now).finish(Some(&by_session.totals)),
         categories,
@@ -189,7 +189,7 @@ fn total(data: &DiagnosticData, filter: &Filter, now: Timestamp) -> FiguresBuild
 #[derive(Default)]
 struct Groups<'a> {
     categories: BTreeMap<Category, SessionCounts>,
-    tools: BTreeMap<&'a str, FiguresBuilder>,
+    tools: foldhash::HashMap<&'a str, FiguresBuilder>,
     models: BTreeMap<&'a str, FiguresBuilder>,
     agents: BTreeMap<&'a str, FiguresBuilder>,
     days: BTreeMap<NaiveDate, Day>,
@@ -202,24 +202,25 @@ impl<'a> Groups<'a> {
             self.categories.entry(data.category(session)).or_default().add(status);
             self.agents.entry(&session.agent).or_default().add_session(status);
         }
-        let (span, mut counted, mut dates) =
-            (QuarterSpan::of(filter), HashSet::new(), BTreeMap::new());
+        let (span, mut counted) = (QuarterSpan::of(filter), HashSet::new());
         for samples in data.samples().filter(|samples| samples.within(span).next().is_some()) {
             let model = self.models.entry(samples.model).or_default();
             let agent = self.agents.entry(&samples.session.agent).or_default();
             if counted.insert((samples.session.id, samples.model)) {
                 model.add_session(samples.session.status(now));
             }
-            for sample in samples.within(span) {
-                model.add(sample.kind);
-                agent.add(sample.kind);
-                if let SampleKind::ToolCall { name, .. } = sample.kind {
-                    self.tools.entry(samples.name(name)).or_default().add(sample.kind);
+            let all = Vec::from_iter(samples.within(span));
+            for of_a_quarter in all.chunk_by(|one, next| one.quarter == next.quarter) {
+                let date = zone.local(of_a_quarter[0].quarter.start()).date();
+                let day = self.days.entry(date).or_insert(Day { date, ..Day::default() });
+                for &Sample { kind, .. } in of_a_quarter {
+                    model.add(kind);
+                    agent.add(kind);
+                    day.add(kind);
+                    if let SampleKind::ToolCall { name, .. } = kind {
+                        self.tools.entry(samples.name(name)).or_default().add(kind);
+                    }
                 }
-                let date = *dates
-                    .entry(sample.quarter)
-                    .or_insert_with(|| zone.local(sample.quarter.start()).date());
-                self.days.entry(date).or_insert(Day { date, ..Day::default() }).add(sample.kind);
             }
         }
     }

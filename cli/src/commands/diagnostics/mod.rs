@@ -25,6 +25,12 @@ pub struct Arguments {
     filters: Filters,
 }
 
+impl Arguments {
+    pub fn is_report(&self) -> bool {
+        self.command.is_none()
+    }
+}
+
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Report on Annals itself: operations, lag, size, processor, memory and processes
