@@ -2,6 +2,7 @@
 
 mod generate;
 mod published;
+mod shipped;
 
 use std::path::Path;
 
@@ -16,7 +17,6 @@ use crate::{
     jsonc::{self, Document, Field},
 };
 
-const SHIPPED: &str = include_str!("../prices.jsonc");
 /// Provider prefixes that `--model` accepts. The built-in agent records a model without them.
 const PROVIDERS: [&str; 4] = ["openrouter/", "google/", "openai/", "anthropic/"];
 /// The same for a person's own server, where a model does not cost what its maker charges. Earlier
@@ -40,13 +40,11 @@ pub fn shipped_prices() -> Result<PriceTable, Error> {
 }
 
 fn layered(published: &Document, own: &Document) -> Result<PriceTable, Error> {
-    let shipped = Document::parse(Path::new("the built-in prices.jsonc"), SHIPPED)?;
-    let (shipped, published) = (Sections::of(&shipped)?, Sections::of(published)?);
-    let mut table = PriceTable::new(shipped.as_of.max(published.as_of).unwrap_or_default());
+    let damaged = || Error::invalid(Path::new("the built-in prices.jsonc"), 1, "it is damaged");
+    let (mut table, published) = (shipped::table().ok_or_else(damaged)?, Sections::of(published)?);
     // After an upgrade, the shipped prices may be the newer ones.
-    let is_newer = published.as_of >= shipped.as_of;
-    shipped.add_to(&mut table)?;
-    if is_newer {
+    if let Some(as_of) = published.as_of.filter(|as_of| *as_of >= table.as_of()) {
+        table.set_as_of(as_of);
         published.add_to(&mut table)?;
     }
     let own = Sections::of(own)?;
@@ -100,17 +98,20 @@ impl<'a> Sections<'a> {
             let model: String = alias.string("the name of a priced model, in quotes")?;
             table.set_alias(alias.name, &model).map_err(|error| alias.error(error))?;
         }
-        for name in &names {
-            let without = |prefixes: &[&str]| prefixes.iter().find_map(|it| name.strip_prefix(it));
-            let hosted = without(&PROVIDERS).filter(|bare| table.name_of(bare).is_none());
-            if let Some(bare) =
-                hosted.or(without(&OWN_SERVERS).filter(|bare| !names.contains(bare)))
-            {
-                // Only an empty name is refused, and no model has one.
-                let _ = table.set_alias(bare, name);
-            }
-        }
+        add_bare_aliases(table, &names);
         Ok(())
+    }
+}
+
+/// Lets each of a file's `names` also be written without its provider.
+fn add_bare_aliases(table: &mut PriceTable, names: &[&str]) {
+    for name in names {
+        let without = |prefixes: &[&str]| prefixes.iter().find_map(|it| name.strip_prefix(it));
+        let hosted = without(&PROVIDERS).filter(|bare| table.name_of(bare).is_none());
+        if let Some(bare) = hosted.or(without(&OWN_SERVERS).filter(|bare| !names.contains(bare))) {
+            // Only an empty name is refused, and no model has one.
+            let _ = table.set_alias(bare, name);
+        }
     }
 }
 
@@ -162,10 +163,12 @@ fn tier(field: Field) -> Result<ContextBand, Error> {
 fn part_of_day(field: Field) -> Result<Hours, Error> {
     const EXAMPLE: &str = r#"two times in UTC, such as "01:00-04:00""#;
     let text: String = field.string(EXAMPLE)?;
-    let parse = |(start, end): (&str, &str)| {
-        Some(Hours { start: start.parse().ok()?, end: end.parse().ok()? })
-    };
-    text.split_once('-').and_then(parse).ok_or_else(|| field.error(format_args!("write {EXAMPLE}")))
+    hours(&text).ok_or_else(|| field.error(format_args!("write {EXAMPLE}")))
+}
+
+fn hours(text: &str) -> Option<Hours> {
+    let (start, end) = text.split_once('-')?;
+    Some(Hours { start: start.parse().ok()?, end: end.parse().ok()? })
 }
 
 fn date(field: Field) -> Result<NaiveDate, Error> {

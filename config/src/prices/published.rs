@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use annals_domain::pricing::ContextBand;
+use annals_domain::pricing::{ContextBand, Price, Rate, Rates};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,6 +54,26 @@ pub(super) struct Line {
 }
 
 impl Line {
+    /// `None` if a field is out of range.
+    pub fn price(&self) -> Option<Price> {
+        let rate = |usd| Rate::per_million(usd).ok();
+        let cache_write = self.cache_write.unwrap_or(self.input);
+        let rates = Rates {
+            input: rate(self.input)?,
+            output: rate(self.output)?,
+            cache_read: rate(self.cache_read)?,
+            cache_write: rate(cache_write)?,
+            cache_write_1h: rate(self.cache_write_1h.unwrap_or(cache_write))?,
+            web_search: Rate::each(self.web_search.unwrap_or_default()).ok()?,
+        };
+        let band = self.above.map(ContextBand::above).transpose().ok()?.unwrap_or_default();
+        let hours = match &self.hours {
+            Some(text) => Some(super::hours(text)?),
+            None => None,
+        };
+        Some(Price { from: self.from, band, fast: self.fast, hours, rates })
+    }
+
     /// The calls that it applies to.
     pub fn conditions(&self) -> (Option<NaiveDate>, bool, Option<u64>, Option<String>) {
         (self.from, self.fast, self.above, self.hours.clone())

@@ -8,7 +8,7 @@ use super::{ContextBand, Cost, Price, PriceError, name};
 use crate::{Timestamp, Usage};
 
 /// The dated prices of every known model. The default table knows none.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PriceTable {
     as_of: NaiveDate,
     /// Sorted by [`Price::conditions`]. Every date starts with a base price.
@@ -26,6 +26,11 @@ impl PriceTable {
     /// The day on which the prices were collected.
     pub fn as_of(&self) -> NaiveDate {
         self.as_of
+    }
+
+    /// Changes that day, before newer prices are set.
+    pub fn set_as_of(&mut self, as_of: NaiveDate) {
+        self.as_of = as_of;
     }
 
     /// Sets the prices of `model`. Existing prices from before the earliest of them are kept.
