@@ -2,7 +2,7 @@
 
 use clap::{Command, CommandFactory, Parser, error::ErrorKind};
 
-use super::{Arguments, MAX_HELP_WIDTH};
+use super::{Arguments, MAX_HELP_WIDTH, frequent};
 use crate::error::Result;
 
 #[rustfmt::skip]
@@ -18,6 +18,9 @@ const GROUPS: [(&str, &[&str]); 7] = [
 
 /// The process's arguments. It exits if they are wrong, or ask for help.
 pub fn parse() -> Arguments {
+    if let Some(arguments) = frequent::parse(std::env::args_os()) {
+        return arguments;
+    }
     Arguments::try_parse().unwrap_or_else(|error| {
         // Only now, so that no other command waits for the page to be laid out.
         let again = (error.kind() == ErrorKind::DisplayHelp).then(|| grouped().try_get_matches());

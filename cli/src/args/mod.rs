@@ -1,5 +1,6 @@
 //! The commands and their arguments. Help, manual pages and completions are generated from these.
 
+mod frequent;
 mod help;
 
 use std::{ops::RangeInclusive, path::PathBuf};

@@ -1,0 +1,74 @@
+//! A parser for just the commands that should answer at once. Defining all commands takes a
+//! millisecond.
+//!
+//! Help and errors come from [`Arguments`]. It cannot defer its own definitions, because clap would
+//! then lose descriptions and reorder options in the help.
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use super::{Arguments, Command, List, OutputOptions, Search, Show, StoreCommand, Usage};
+
+#[derive(Parser)]
+struct FrequentArguments {
+    #[command(subcommand)]
+    command: FrequentCommand,
+    #[command(flatten)]
+    output: OutputOptions,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum FrequentCommand {
+    /// Without paths.
+    Import,
+    List(List),
+    Show(Show),
+    Search(Search),
+    Usage(Usage),
+}
+
+/// What [`Arguments`] would make of `words`, if they are a correct use of one of these commands.
+pub fn parse(words: impl IntoIterator<Item = OsString>) -> Option<Arguments> {
+    let FrequentArguments { command, output } = Parser::try_parse_from(words).ok()?;
+    let command = match command {
+        FrequentCommand::Import => Command::Import { paths: Vec::new() },
+        FrequentCommand::List(list) => Command::OnStore(StoreCommand::List(list)),
+        FrequentCommand::Show(show) => Command::OnStore(StoreCommand::Show(show)),
+        FrequentCommand::Search(search) => Command::OnStore(StoreCommand::Search(search)),
+        FrequentCommand::Usage(usage) => Command::OnStore(StoreCommand::Usage(usage)),
+    };
+    Some(Arguments { command: Some(command), output })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> impl Iterator<Item = OsString> {
+        ["annals"].into_iter().chain(line.split_whitespace()).map(Into::into)
+    }
+
+    #[test]
+    fn it_agrees_with_the_full_parser() {
+        for line in [
+            "import --json",
+            "--json list -n 3 --agent codex",
+            "show last --step 7- --no-pager",
+            "search --force --json --in input,output",
+            "search --json -- --json",
+            "usage --by week,model --timezone -05:00",
+        ] {
+            let full = Arguments::try_parse_from(words(line)).unwrap();
+            assert_eq!(format!("{:?}", parse(words(line)).unwrap()), format!("{full:?}"));
+        }
+    }
+
+    #[test]
+    fn all_else_is_left_to_the_full_parser() {
+        for line in ["", "seal", "import a", "list --help", "search -h", "usage --csv --json"] {
+            assert!(parse(words(line)).is_none(), "{line}");
+        }
+    }
+}
