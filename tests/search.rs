@@ -163,3 +163,21 @@ fn any_substring_is_found_in_exactly_the_steps_that_hold_it() {
         check(&text[text.floor_char_boundary(offset - 6)..text.ceil_char_boundary(offset + 6)]);
     }
 }
+
+#[test]
+fn outputs_too_long_to_be_folded_together_are_all_indexed_and_masked() {
+    let output = |end| format!("{}{end}", format!("{}\n", "y".repeat(999)).repeat(4300));
+    let home = Home::with(
+        &Claude::new("c")
+            .prompt("Go")
+            .bash("a", &output("narwhal DB_PASSWORD=walrus77"), FEW)
+            .bash("b", &output("narwhal"), FEW)
+            .bash("c", "narwhal walrus77", FEW),
+    );
+    // From the import's own events, from the log, and after an erasure.
+    for command in ["import", "rebuild", "redact walrus77 --yes"] {
+        home.ok(command);
+        assert_eq!(home.found("narwhal", ""), ["c:7", "c:5", "c:3"], "{command}");
+        assert!(!home.ok("search narwhal").stdout.contains("walrus77"), "{command}");
+    }
+}

@@ -13,18 +13,17 @@ const RECOMPUTE_EVERY: usize = 20_000;
 /// Folds each of `batches` without reading it back, and catches up once there are no more.
 pub async fn follow(store: &Store, mut batches: mpsc::Receiver<Vec<RecordedEvent>>) -> Result<()> {
     let (mut seen, mut recomputed, mut waiting) = (SeenKeys::default(), Vec::new(), 0);
-    while let Some(events) = batches.recv().await {
+    while let Some(mut events) = batches.recv().await {
         let Some(head) = events.last().map(|last| last.position) else { continue };
+        let growing = BTreeSet::from_iter(events.iter().map(|it| it.event.session));
+        waiting += events.len();
         let mut db = store.client().await?;
-        while runner::fold_batch(store, &mut db, head, &events, &mut seen).await? < head {}
+        while runner::fold_batch(store, &mut db, head, &mut events, &mut seen).await? < head {}
 
         // A session that is not in this batch is probably complete. If it grows after all, it waits
         // for the end, so that no session is recomputed over and over.
-        waiting += events.len();
         if waiting >= RECOMPUTE_EVERY {
-            let growing = BTreeSet::from_iter(events.iter().map(|it| it.event.session));
             let skipped = Vec::from_iter(growing.iter().chain(&recomputed).copied());
-            drop(events);
             recomputed.extend(runner::recompute_some(store, &mut db, &skipped).await?.sessions);
             waiting = 0;
         }

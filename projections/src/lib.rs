@@ -7,6 +7,7 @@
 
 pub mod agents;
 pub mod audit;
+mod batch;
 pub mod calendar;
 pub mod diagnostics;
 pub mod erasure;

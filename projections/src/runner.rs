@@ -7,13 +7,14 @@ use annals_eventstore::{
 };
 
 use crate::{
+    batch::Batch,
     files,
     ledger::{self, SeenKeys},
     projection::{FOLDED, Projection, RECOMPUTED},
     recompute, search, secrets,
 };
 
-/// An event's row holds at most 32 kB, so this bounds the memory of a batch.
+/// An event's row holds at most 32 kB, so this bounds the memory of the rows that are read.
 const EVENTS_AT_ONCE: i64 = 2000;
 
 row_struct! {
@@ -174,34 +175,36 @@ async fn move_checkpoints(
 /// Folds up to the head as it was at the start, or a busy writer could keep a reader here for ever.
 async fn fold_to_head(store: &Store, client: &mut Client) -> Result<()> {
     let (head, mut seen) = (store.head_in(client).await?, SeenKeys::default());
-    while fold_batch(store, client, head, &[], &mut seen).await? < head {}
+    while fold_batch(store, client, head, &mut Vec::new(), &mut seen).await? < head {}
     Ok(())
 }
 
-/// Folds the next events up to `head`. They are read from the log, unless they are the events
-/// `in_memory`. Returns the position that every fold has reached.
+/// Folds the next events up to `head`. They are read from the log, unless they can be taken
+/// from those `in_memory`. Returns the position that every fold has reached.
 pub(crate) async fn fold_batch(
     store: &Store,
     client: &mut Client,
     head: Position,
-    in_memory: &[RecordedEvent],
+    in_memory: &mut Vec<RecordedEvent>,
     seen: &mut SeenKeys,
 ) -> Result<Position> {
     let (tenant, db) = (store.tenant(), client.transaction().await?);
     let reached = lock(&db, tenant).await?;
     let after = reached.into_iter().min().unwrap_or_default();
-    let in_memory = &in_memory[in_memory.partition_point(|event| event.position <= after)..];
+    in_memory.retain(|event| event.position > after);
     let are_next = in_memory.iter().map(|event| event.position.0).eq(after.0 + 1..=head.0);
-    let through = if are_next { head } else { head.min(after + EVENTS_AT_ONCE) };
+    let mut through = if are_next { head } else { head.min(after + EVENTS_AT_ONCE) };
     if through > after {
-        let read = if are_next { Vec::new() } else { store.read(&db, after, through).await? };
-        let events = if are_next { in_memory } else { &read };
-        let beyond = |reached| &events[events.partition_point(|it| it.position <= reached)..];
-        fold(store, &db, reached.map(beyond), through, seen).await?;
+        let waiting =
+            if are_next { in_memory } else { &mut store.read(&db, after, through).await? };
+        let batch = Batch::take(store, &db, waiting).await?;
+        through = waiting.first().map_or(through, |left| left.position - 1);
+        fold(store, &db, reached.map(|reached| batch.after(reached)), through, seen).await?;
         // Only erasures that are new to the ledger need a refold: a rebuild reads what is left
         // anyway.
-        let erased = beyond(reached[0]).iter().filter(|recorded| erases(&recorded.event.fact));
-        let mut changed = replica::sessions_cleaned_by(store, &db, beyond(reached[0])).await?;
+        let new = batch.after(reached[0]);
+        let erased = new.iter().filter(|recorded| erases(&recorded.event.fact));
+        let mut changed = replica::sessions_cleaned_by(store, &db, &new).await?;
         changed.extend(erased.map(|recorded| recorded.event.session));
         if !changed.is_empty() {
             let reached = reached.map(|reached| reached.max(through));
@@ -217,14 +220,19 @@ pub(crate) async fn fold_batch(
 async fn fold(
     store: &Store,
     db: &Transaction<'_>,
-    [ledger, search, files, secrets]: [&[RecordedEvent]; FOLDED.len()],
+    [ledger, search, files, secrets]: [Batch; FOLDED.len()],
     ledger_at: Position,
     seen: &mut SeenKeys,
 ) -> Result<()> {
-    ledger::fold(store, db, ledger, ledger_at, seen).await?;
-    search::fold(store, db, search).await?;
-    files::fold(store, db, files).await?;
-    secrets::fold(store, db, secrets, ledger_at).await
+    let tenant = store.tenant();
+    // Going through the text takes about as long as all the rest, and needs no database.
+    let filters = search.spawn(search::filters);
+    let scanner = secrets::Scanner::load(db, tenant).await?;
+    let scan = secrets.spawn(|batch| scanner.scan(batch));
+    ledger::fold(store, db, &ledger, ledger_at, seen).await?;
+    files::fold(store, db, &files).await?;
+    filters.await?.write(db, tenant).await?;
+    scan.await?.write(db, tenant, ledger_at).await
 }
 
 fn erases(fact: &Fact) -> bool {
@@ -248,9 +256,12 @@ async fn refold(
         db.execute(&clear, &[&tenant, &sessions]).await?;
     }
     for positions in positions.chunks(EVENTS_AT_ONCE as usize) {
-        let events = store.read_at(db, positions).await?;
-        let folded = |reached| &events[..events.partition_point(|it| it.position <= reached)];
-        fold(store, db, reached.map(folded), ledger_at, &mut SeenKeys::unknown()).await?;
+        let mut waiting = store.read_at(db, positions).await?;
+        while !waiting.is_empty() {
+            let batch = Batch::take(store, db, &mut waiting).await?;
+            let folded = reached.map(|reached| batch.through(reached));
+            fold(store, db, folded, ledger_at, &mut SeenKeys::unknown()).await?;
+        }
     }
     Ok(())
 }

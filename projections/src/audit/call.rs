@@ -1,9 +1,6 @@
 //! The summary of a tool call that the ledger stores for the audit.
 
-use std::{
-    borrow::Cow,
-    collections::{HashMap, HashSet},
-};
+use std::collections::{HashMap, HashSet};
 
 use annals_domain::{
     Action, Content, Fact, SessionId,
@@ -13,7 +10,7 @@ use annals_domain::{
     test_runs::TestOutput,
     text,
 };
-use annals_eventstore::{RecordedEvent, Result, Store, sql::Transaction};
+use annals_eventstore::RecordedEvent;
 use serde::{Deserialize, Serialize};
 
 /// A longer command is read from its event when it is wanted.
@@ -52,13 +49,12 @@ pub(crate) struct CallAuditor {
 
 impl CallAuditor {
     /// The stored form of [`AuditedCall`], for a call that the audit lists. For an output that reports
-    /// a run of tests, the name of its [`TestOutput`].
-    pub async fn note(
+    /// a run of tests, the name of its [`TestOutput`]. `whole` is all of the event's content.
+    pub fn note(
         &mut self,
-        store: &Store,
-        db: &Transaction<'_>,
-        RecordedEvent { position, event, erased, .. }: &RecordedEvent,
-    ) -> Result<Option<String>> {
+        RecordedEvent { event, erased, .. }: &RecordedEvent,
+        whole: &Content,
+    ) -> Option<String> {
         let content = &event.content;
         let call = || (event.session, event.fact.call().unwrap_or_default().to_owned());
         match event.fact {
@@ -68,28 +64,19 @@ impl CallAuditor {
             Fact::ToolCalled { .. } => _ = self.other_calls.insert(call()),
             _ => {}
         }
-        Ok(match event.fact {
+        match event.fact {
             _ if *erased => None,
             Fact::ToolFinished { .. } if self.other_calls.contains(&call()) => None,
             Fact::ToolFinished { .. } | Fact::OutputSpilled { .. } => {
-                let mut output = Cow::Borrowed(content);
-                if content.whole.is_some() {
-                    store.load_whole(db, *position, output.to_mut()).await?;
-                }
-                TestOutput::of(&output.text).map(|found| found.name().into())
+                TestOutput::of(&whole.text).map(|found| found.name().into())
             }
             _ if content.subject.trim().is_empty() => None,
-            Fact::ToolCalled { action: Action::RunCommand, .. } if content.whole.is_some() => {
-                let mut whole = content.clone();
-                store.load_whole(db, *position, &mut whole).await?;
-                Some(self.command(&whole))
-            }
-            Fact::ToolCalled { action: Action::RunCommand, .. } => Some(self.command(content)),
+            Fact::ToolCalled { action: Action::RunCommand, .. } => Some(self.command(whole)),
             Fact::ToolCalled { action: Action::Read | Action::Edit, .. } => {
                 Some(AuditedCall::about(&content.subject).encode())
             }
             _ => None,
-        })
+        }
     }
 
     fn command(&mut self, call: &Content) -> String {

@@ -12,6 +12,8 @@ use annals_eventstore::{
     sql::{self, CopyIn, GenericClient, Transaction},
 };
 
+use crate::batch::Batch;
+
 /// Raising this rebuilds the projection.
 pub(crate) const VERSION: i32 = 4;
 /// Each has `tenant` and `session` columns.
@@ -22,25 +24,21 @@ const MAX_PATH_BYTES: usize = 2000;
 
 /// Folds events, which are in the order of the log. After an erasure, that session's events are
 /// folded again.
-pub(crate) async fn fold(
-    store: &Store,
-    db: &Transaction<'_>,
-    events: &[RecordedEvent],
-) -> Result<()> {
+pub(crate) async fn fold(store: &Store, db: &Transaction<'_>, batch: &Batch) -> Result<()> {
     let (mut touches, mut commits) = (Vec::new(), Vec::new());
-    for recorded @ RecordedEvent { position, event, .. } in events {
-        let mut content = std::borrow::Cow::Borrowed(&event.content);
+    for recorded @ RecordedEvent { event, .. } in batch.iter() {
         let is_command = match event.fact {
-            Fact::FileChanged { .. } | Fact::FileSeen { .. } if !content.subject.is_empty() => {
+            Fact::FileChanged { .. } | Fact::FileSeen { .. }
+                if !event.content.subject.is_empty() =>
+            {
                 false
             }
             Fact::ToolCalled { action: Action::RunCommand, .. } => true,
             _ => continue,
         };
         // A preview lacks the input, and the end of a long command.
-        if content.whole.is_some() && !matches!(event.fact, Fact::FileSeen { .. }) {
-            store.load_whole(db, *position, content.to_mut()).await?;
-        }
+        let is_seen = matches!(event.fact, Fact::FileSeen { .. });
+        let content = if is_seen { &event.content } else { batch.content(recorded) };
         if !is_command {
             let from = content.input["from"].as_str().map(String::from);
             touches.push((recorded, event.content.subject.clone(), from));

@@ -15,13 +15,13 @@ use super::{
     contest::{contest, reopen, reopen_for},
     mark_stale, note,
 };
-use crate::{audit::CallAuditor, diagnostics::edit_digest};
+use crate::{audit::CallAuditor, batch::Batch, diagnostics::edit_digest};
 
 /// Folds `events`, after which the ledger holds the log through position `through`.
 pub(crate) async fn fold(
     store: &Store,
     db: &Transaction<'_>,
-    events: &[RecordedEvent],
+    events: &Batch,
     through: Position,
     seen: &mut SeenKeys,
 ) -> Result<()> {
@@ -30,8 +30,8 @@ pub(crate) async fn fold(
     }
     let (tenant, mut withdrawn) = (store.tenant(), Vec::new());
     reopen_for(db, tenant, events).await?;
-    write_notes(store, db, events).await?;
-    for RecordedEvent { event, .. } in events {
+    write_notes(db, tenant, events).await?;
+    for RecordedEvent { event, .. } in events.iter() {
         if let Fact::StreamSuperseded { stream } = event.fact {
             withdrawn.extend(withdraw(db, tenant, stream, through).await?);
         }
@@ -75,15 +75,13 @@ pub(crate) async fn mask_label(
     sql::execute(db, update, &[&tenant, &event.session, position, &label]).await.map(drop)
 }
 
-async fn write_notes(store: &Store, db: &Transaction<'_>, events: &[RecordedEvent]) -> Result<()> {
-    let (tenant, mut auditor, mut audited) = (store.tenant(), CallAuditor::default(), Vec::new());
-    for recorded in events {
-        audited.push(auditor.note(store, db, recorded).await?);
-    }
+async fn write_notes(db: &Transaction<'_>, tenant: TenantId, batch: &Batch) -> Result<()> {
+    let mut auditor = CallAuditor::default();
     let columns =
         "tenant, session, position, standing, fingerprint, edit, landmark, label, audited";
     let mut copy = CopyIn::start(db, "ledger_notes", columns).await?;
-    for (RecordedEvent { position, event, .. }, audited) in events.iter().zip(audited) {
+    for recorded @ RecordedEvent { position, event, .. } in batch.iter() {
+        let audited = auditor.note(recorded, batch.content(recorded));
         // Erasure looks for titles that repeat a prompt or another title.
         let may_echo = matches!(event.fact, Fact::PromptSubmitted | Fact::SessionTitled { .. });
         let fingerprint = may_echo.then(|| note::fingerprint(&event.content));

@@ -13,19 +13,24 @@ const GATHER: u64 = 0x0102_0408_1020_4080;
 
 /// Appends `text` in a form that is the same for all spellings that match without regard to case.
 pub(super) fn fold_case(text: &str, folded: &mut Vec<u8>) {
-    if text.is_ascii() {
-        return folded.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
-    }
-    for c in text.chars() {
-        if c.is_ascii() {
-            folded.push(c.to_ascii_lowercase() as u8);
-        } else {
-            // Through upper case and back, which brings together the likes of σ and ς, or ß and ẞ.
-            for c in c.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase) {
-                folded.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
-            }
+    // The first bytes of all characters but ASCII and U+3000 to U+9FFF: Chinese and Japanese.
+    let may_have_case = |byte| matches!(byte, 0xc0..=0xe2 | 0xea..);
+    let (mut rest, is_ascii) = (text, text.is_ascii());
+    while !rest.is_empty() {
+        let end = if is_ascii { None } else { rest.bytes().position(may_have_case) };
+        let (plain, others) = rest.split_at(end.unwrap_or(rest.len()));
+        folded.extend(plain.bytes().map(|byte| byte.to_ascii_lowercase()));
+        let mut others = others.chars();
+        for c in others.next().into_iter().flat_map(folded_char) {
+            folded.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
         }
+        rest = others.as_str();
     }
+}
+
+/// Through upper case and back, which brings together the likes of σ and ς, or ß and ẞ.
+fn folded_char(c: char) -> impl Iterator<Item = char> {
+    c.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 fn hashes(folded: &[u8]) -> impl ExactSizeIterator<Item = u32> {
@@ -67,6 +72,14 @@ mod tests {
     use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
     use super::*;
+
+    #[test]
+    fn a_text_folds_as_its_characters_do() {
+        let text = String::from_iter(('\0'..'\u{1f000}').flat_map(|c| [c, 'A']));
+        let mut folded = Vec::new();
+        fold_case(&text, &mut folded);
+        assert!(folded == String::from_iter(text.chars().flat_map(folded_char)).into_bytes());
+    }
 
     /// Otherwise the index would hide a match that the regular expression would have found.
     #[test]

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use annals_domain::{Fact, Position, SessionId, Timestamp};
+use annals_domain::{Fact, Position, SessionId, TenantId, Timestamp};
 use annals_eventstore::{
-    RecordedEvent, Result, Store,
+    RecordedEvent, Result,
     sql::{CopyIn, Transaction},
 };
 use chrono::TimeDelta;
@@ -14,6 +14,7 @@ use super::{
     grams::{self, PROBE_BYTES, RANGE_BYTES},
     searchable,
 };
+use crate::batch::Batch;
 
 /// A side file is dated by its modification, which comes shortly before the step it completes.
 const SPILL_LEAD: TimeDelta = TimeDelta::hours(1);
@@ -63,14 +64,12 @@ impl RangeBuilder {
     }
 }
 
-pub(crate) async fn fold(
-    store: &Store,
-    db: &Transaction<'_>,
-    events: &[RecordedEvent],
-) -> Result<()> {
-    let tenant = store.tenant();
+/// The rows of the index for some events: each a range, a filter and its length in bits.
+pub(crate) struct Filters(Vec<(EventRange, Vec<u8>, i32)>);
+
+pub(crate) fn filters(batch: &Batch) -> Filters {
     let (mut builder, mut previous) = (RangeBuilder::default(), None);
-    for RecordedEvent { position, event, .. } in events {
+    for recorded @ RecordedEvent { position, event, .. } in batch.iter() {
         // A range is read whole, so it must not span what another session wrote in between.
         if previous.replace(*position) != Some(*position - 1) {
             builder.close();
@@ -79,10 +78,6 @@ pub(crate) async fn fold(
         // them.
         if Scope::of(&event.fact).is_none() && event.content.strings().is_empty() {
             continue;
-        }
-        let mut whole = event.content.whole.as_ref().map(|_| event.content.clone());
-        if let Some(whole) = &mut whole {
-            store.load_whole(db, *position, whole).await?;
         }
         let spilled = matches!(event.fact, Fact::OutputSpilled { .. });
         let newest = if spilled { event.at + SPILL_LEAD } else { event.at };
@@ -93,21 +88,23 @@ pub(crate) async fn fold(
             newest,
             spilled,
         };
-        builder.add(
-            range,
-            searchable(&event.fact, whole.as_ref().unwrap_or(&event.content)).collect(),
-        );
+        builder.add(range, searchable(&event.fact, batch.content(recorded)).collect());
     }
     builder.close();
+    Filters(builder.ready)
+}
 
-    let mut copy = CopyIn::start(
-        db,
-        "search_ranges",
-        "tenant, session, first, last, newest, spilled, bits, filter",
-    )
-    .await?;
-    for (EventRange { session, first, last, newest, spilled }, filter, bits) in &builder.ready {
-        copy.row(&[&tenant, session, first, last, newest, spilled, bits, filter]).await?;
+impl Filters {
+    pub async fn write(self, db: &Transaction<'_>, tenant: TenantId) -> Result<()> {
+        let mut copy = CopyIn::start(
+            db,
+            "search_ranges",
+            "tenant, session, first, last, newest, spilled, bits, filter",
+        )
+        .await?;
+        for (EventRange { session, first, last, newest, spilled }, filter, bits) in &self.0 {
+            copy.row(&[&tenant, session, first, last, newest, spilled, bits, filter]).await?;
+        }
+        copy.finish().await
     }
-    copy.finish().await
 }

@@ -16,7 +16,7 @@ use annals_domain::{Content, Fact, NoticeKind, text};
 
 pub(crate) use candidates::spans_that_may_hold;
 pub use excerpt::Excerpt;
-pub(crate) use index::fold;
+pub(crate) use index::filters;
 pub use pattern::{Pattern, PatternError};
 pub use query::{Hit, HitKey, Query, SearchResults, search};
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use annals_domain::{
-    Event, Fact, Position, RecordKey,
+    Content, Event, Fact, Position, RecordKey, TenantId,
     secrets::{KnownSecrets, KnownValue, Sighting},
     text,
     tombstones::Tombstones,
@@ -14,46 +14,75 @@ use annals_eventstore::{
 };
 
 use super::{FoundBy, known_in, known_value};
-use crate::{ledger, search};
+use crate::{batch::Batch, ledger, search};
 
 const RANGES_AT_ONCE: usize = 64;
 
-/// Folds `events`, after which this read model holds the log through position `through`.
-pub(crate) async fn fold(
-    store: &Store,
-    db: &Transaction<'_>,
-    events: &[RecordedEvent],
-    through: Position,
-) -> Result<()> {
-    if events.is_empty() {
-        return Ok(());
+/// What secrets are looked for with, besides their forms.
+pub(crate) struct Scanner {
+    known: KnownSecrets,
+    forgotten: Tombstones,
+}
+
+/// The secrets in a batch.
+pub(crate) struct Scan {
+    known: KnownSecrets,
+    batch: Batch,
+    /// For each event.
+    found: Vec<Vec<(FoundBy, Sighting)>>,
+}
+
+impl Scanner {
+    pub async fn load(db: &Transaction<'_>, tenant: TenantId) -> Result<Self> {
+        let known = known_in(db, tenant).await?;
+        Ok(Self { known, forgotten: import::forgotten_secrets(db, tenant).await? })
     }
-    let known = known_in(db, store.tenant()).await?;
-    let forgotten = import::forgotten_secrets(db, store.tenant()).await?;
-    let mut values = BTreeSet::new();
-    for recorded in events {
-        let recognised = note_sightings(store, db, &known, &forgotten, recorded).await?;
-        values.extend(recognised.into_iter().map(|value| (recorded.event.session, value)));
+
+    pub fn scan(self, batch: &Batch) -> Scan {
+        let found = batch.iter().map(|recorded| {
+            let mut content = Cow::Borrowed(batch.content(recorded));
+            if has_colour(&content) {
+                content.to_mut().drop_colour();
+            }
+            sightings(&self.known, &self.forgotten, &recorded.event.fact, &content)
+        });
+        Scan { found: found.collect(), known: self.known, batch: batch.clone() }
     }
-    let insert =
+}
+
+impl Scan {
+    /// Stores it, after which this read model holds the log through position `through`.
+    pub async fn write(
+        self,
+        db: &Transaction<'_>,
+        tenant: TenantId,
+        through: Position,
+    ) -> Result<()> {
+        let (Self { known, batch, found }, mut values) = (self, BTreeSet::new());
+        for (recorded, found) in batch.iter().zip(found) {
+            let recognised = note_sightings(db, tenant, &known, recorded, found).await?;
+            values.extend(recognised.into_iter().map(|value| (recorded.event.session, value)));
+        }
+        let insert =
         "insert into secret_values values ($1, $2, $3, $4, $5, $6, $7, $8, $8::bigint is not null)
         on conflict do nothing";
-    for (session, it @ KnownValue { value, secret }) in &values {
-        let digest = RecordKey::derive(&[value, &secret.id, &secret.kind, &secret.masked]);
-        let learned_at = (!known.contains(it)).then_some(through);
-        let row: sql::Values = &[
-            &store.tenant(),
-            session,
-            &digest,
-            &value.as_bytes(),
-            &secret.id,
-            &secret.kind,
-            &secret.masked,
-            &learned_at,
-        ];
-        sql::execute(db, insert, row).await?;
+        for (session, it @ KnownValue { value, secret }) in &values {
+            let digest = RecordKey::derive(&[value, &secret.id, &secret.kind, &secret.masked]);
+            let learned_at = (!known.contains(it)).then_some(through);
+            let row: sql::Values = &[
+                &tenant,
+                session,
+                &digest,
+                &value.as_bytes(),
+                &secret.id,
+                &secret.kind,
+                &secret.masked,
+                &learned_at,
+            ];
+            sql::execute(db, insert, row).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Finds the events that held a value before it became known. The search index proposes them, so
@@ -74,8 +103,10 @@ pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -
     let known = known_in(db, tenant).await?;
     for spans in spans.chunks(RANGES_AT_ONCE) {
         for recorded in store.read_spans(db, spans, |_| true).await? {
-            if new.occur_in(&whole(store, db, &recorded).await?.content) {
-                note_sightings(store, db, &known, &Tombstones::default(), &recorded).await?;
+            let Event { fact, content, .. } = &*whole(store, db, &recorded).await?;
+            if new.occur_in(content) {
+                let found = sightings(&known, &Tombstones::default(), fact, content);
+                note_sightings(db, tenant, &known, &recorded, found).await?;
                 // An earlier entry may take its label from this event.
                 ledger::mark_stale(db, tenant, [(recorded.event.session, Position::ZERO)]).await?;
             }
@@ -86,16 +117,14 @@ pub(crate) async fn search_earlier_events(store: &Store, db: &Transaction<'_>) -
 
 /// Stores where secrets are in one event, and returns the values that it makes known.
 async fn note_sightings(
-    store: &Store,
     db: &Transaction<'_>,
+    tenant: TenantId,
     known: &KnownSecrets,
-    forgotten: &Tombstones,
-    recorded: &RecordedEvent,
+    recorded @ RecordedEvent { event, .. }: &RecordedEvent,
+    found: Vec<(FoundBy, Sighting)>,
 ) -> Result<Vec<KnownValue>> {
-    let event = whole(store, db, recorded).await?;
-    let found = sightings(known, forgotten, &event);
     if !found.is_empty() {
-        ledger::mask_label(db, store.tenant(), recorded, known).await?;
+        ledger::mask_label(db, tenant, recorded, known).await?;
     }
     let insert = "insert into secret_sightings
             (tenant, session, key, position, at, secret, kind, masked, found_by, name)
@@ -103,7 +132,7 @@ async fn note_sightings(
     let mut values = Vec::new();
     for (by, Sighting { secret, name, values: seen, .. }) in found {
         let row: sql::Values = &[
-            &store.tenant(),
+            &tenant,
             &event.session,
             &event.key,
             &recorded.position,
@@ -125,7 +154,8 @@ async fn note_sightings(
 fn sightings(
     known: &KnownSecrets,
     forgotten: &Tombstones,
-    Event { fact, content, .. }: &Event,
+    fact: &Fact,
+    content: &Content,
 ) -> Vec<(FoundBy, Sighting)> {
     let noted = |it: KnownValue| Sighting {
         secret: it.secret.clone(),
@@ -153,6 +183,10 @@ fn sightings(
     }
 }
 
+fn has_colour(content: &Content) -> bool {
+    content.strings().into_iter().any(text::has_escape)
+}
+
 /// The event with all of its content, and no colour codes.
 pub(super) async fn whole<'a>(
     store: &Store,
@@ -160,7 +194,7 @@ pub(super) async fn whole<'a>(
     RecordedEvent { position, event, .. }: &'a RecordedEvent,
 ) -> Result<Cow<'a, Event>> {
     let mut event = Cow::Borrowed(event);
-    if event.content.whole.is_some() || event.content.strings().into_iter().any(text::has_escape) {
+    if event.content.whole.is_some() || has_colour(&event.content) {
         let content = &mut event.to_mut().content;
         store.load_whole(db, *position, content).await?;
         content.drop_colour();

@@ -18,7 +18,7 @@ use annals_eventstore::{
 pub use findings::{
     DismissalError, SeenSecret, dismiss_secret, drop_stale_dismissals, secret_pieces, secrets,
 };
-pub(crate) use fold::{fold, search_earlier_events};
+pub(crate) use fold::{Scanner, search_earlier_events};
 pub use notes::{secrets_of, secrets_to_note};
 
 pub(crate) const TABLES: &[&str] = &["secret_sightings", "secret_values"];
