@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 LIMIT_PERCENT = 0.5
-SETTLE_SECONDS = 20
+# PostgreSQL vacuums what was imported within a minute, which is part of the import.
+SETTLE_SECONDS = 80
 
 
 def processes(roots: dict[int, str], watcher_home: str) -> dict[int, str]:

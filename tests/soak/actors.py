@@ -29,6 +29,7 @@ class Actors:
         self.keys: set[str] = set()
         self.unfinished: str | None = None
         self.pages: tuple[str, str] | None = None
+        self.served_by: int | None = None
         self.model = Model(self.decide)
         self.history = laptop.root / ".claude/projects/-shop"
         self.history.mkdir(parents=True)
@@ -89,8 +90,12 @@ class Actors:
                 self.done["pages refused"] += 1
 
     def keep_serving(self, _: random.Random) -> None:
-        if not self.laptop.alive("serve"):
-            printed = self.laptop.start("serve", "serve", "--no-open", "--port", "0").stdout
+        """The service is started once, and must come back by itself. This only fetches its new token."""
+        status = self.laptop.json("service", "status")
+        if status["running"] and status["pid"] != self.served_by:
+            self.served_by = status["pid"]
+            self.done["servers"] += 1
+            printed = self.laptop.start("opener", "serve", "--no-open").stdout
             found = re.match(r"(.*)/\?token=(.*)", printed.readline() if printed else "")
             self.pages = (found[1], found[2]) if found else None
 

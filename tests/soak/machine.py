@@ -14,6 +14,8 @@ from typing import Any
 
 DISK_BYTES = 3 << 30
 HANGS_AFTER_SECONDS = 600
+# The roles that the service fills, each with its field in `service status`.
+SERVICE = {"serve": "pid", "supervisor": "supervisor_pid"}
 
 
 class Machine:
@@ -49,15 +51,18 @@ class Machine:
     def json(self, *words: str) -> Any:
         return json.loads(self.run(*words, "--json"))
 
-    def alive(self, role: str) -> subprocess.Popen[str] | None:
+    def alive(self, role: str) -> int | None:
+        """The id of the process that has the role."""
+        if role in SERVICE:
+            return self.json("service", "status")[SERVICE[role]]
         process = self.running.get(role)
-        return process if process and process.poll() is None else None
+        return process.pid if process and process.poll() is None else None
 
     def kill(self, role: str) -> bool:
-        process = self.alive(role)
-        if process:
-            process.kill()
-        return process is not None
+        if pid := self.alive(role):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return pid is not None
 
     def kill_database(self, backend: int | None) -> bool:
         """Kills the postmaster, or else one of its children."""
@@ -85,14 +90,15 @@ class Machine:
             assert resize(DISK_BYTES)
 
     def megabytes(self, role: str) -> float | None:
-        process = self.alive(role)
+        pid = self.alive(role)
         with suppress(OSError, IndexError):
-            return int(Path(f"/proc/{process.pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1024 if process else None
+            return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1024 if pid else None
         return None
 
     def close(self) -> None:
         for process in list(self.running.values()):
             process.kill()
             process.wait()
+        self.attempt("check", "service", "stop")
         self.attempt("check", *self.database, "stop")
         subprocess.run(["umount", "--lazy", self.data], check=True)

@@ -28,14 +28,14 @@ from machine import Machine
 
 BRIEF = ["import", "agent", "sync", "rebuild"]
 REPORTS = [("list", "--limit", "1000000"), ("usage", "--by", "session"), ("audit", "commands"), ("audit", "files")]
-# Of the last quarter's median over the third's. Through both, neither program is killed.
+# Of the last quarter's median over the third's. Through both, none of those programs is killed.
 MAX_GROWTH_RATIO, MAX_GROWTH_MEGABYTES = 1.2, 16
 
 
 def faults(chance: random.Random) -> Iterator[tuple[str, str]]:
     """Each once, before any comes again."""
     shared = [(place, what) for place in ("laptop", "server") for what in ("postmaster", "backend", "disk")]
-    every = [*shared, ("server", "server"), *(("laptop", role) for role in [*BRIEF, "serve"])]
+    every = [*shared, ("server", "server"), *(("laptop", role) for role in [*BRIEF, "serve", "supervisor"])]
     while True:
         yield from chance.sample(every, len(every))
 
@@ -59,7 +59,7 @@ def strike(machine: Machine, what: str, chance: random.Random) -> bool:
 
 def torment(actors: Actors, seconds: float, seed: int) -> None:
     is_over, started = threading.Event(), time.monotonic()
-    lasting = {"serve": actors.laptop, "server": actors.server}
+    lasting = {"serve": actors.laptop, "supervisor": actors.laptop, "server": actors.server}
     memory: dict[tuple[str, int], list[float]] = {}
 
     def quarter() -> int:
@@ -128,12 +128,14 @@ def main() -> None:
         invite = server.json("server", "organisation", "Soak")["link"].split("#")[1]
         laptop.run("login", f"http://{SERVER}/signin#{invite}", "--email", "ada@example.test")
         laptop.run("sync", "on")
+        laptop.run("service", "start", "--port", "0")
 
         torment(actors, given.minutes * 60, given.seed)
         print(", ".join(f"{count} {what}" for what, count in sorted(actors.done.items())), flush=True)
         assert all(actors.done[it] for it in ("imports", "runs", "syncs", "pages", "faults: disk", "faults: postmaster")), "it did too little"
 
-        laptop.kill("serve")
+        assert laptop.alive("serve") and laptop.alive("supervisor"), "the service did not come back"
+        assert "panicked" not in Path(laptop.json("service", "stop")["log"]).read_text()
         actors.keep_hosting(random.Random())
         for words in [("import",), ("agents", "list"), ("sync",)]:
             laptop.run(*words)
