@@ -26,7 +26,8 @@ enum Step<'a> {
     Index(usize),
 }
 
-/// Gives a member of the container at `place` a value, or with `None` removes it.
+/// Gives a member of the container at `place` a value, or with `None` removes it. A list's
+/// value goes at its end, since setup never replaces an element.
 struct Edit<'a> {
     place: Vec<Step<'a>>,
     member: Step<'a>,
@@ -124,15 +125,8 @@ fn edit_json(path: &Path, text: &str, edits: &[Edit]) -> Option<String> {
                 Some(field) => field.set_value(value),
                 None => drop(parent.as_object()?.append(key, value)),
             },
-            (Step::Index(at), value) => {
-                let list = parent.as_array()?;
-                list.elements()
-                    .into_iter()
-                    .nth(at)
-                    .filter(|_| value.is_none())
-                    .map(CstNode::remove);
-                value.map(|value| list.append(value));
-            }
+            (Step::Index(at), None) => parent.as_array()?.elements().into_iter().nth(at)?.remove(),
+            (Step::Index(_), Some(value)) => drop(parent.as_array()?.append(value)),
         }
     }
     Some(root.to_string())
@@ -188,10 +182,11 @@ fn toml_item(value: &Value) -> Item {
             Item::Table(table)
         }
         Value::Array(all) if all.iter().all(Value::is_object) => {
-            ArrayOfTables::from_iter(all.iter().flat_map(|it| toml_item(it).into_table())).into()
+            ArrayOfTables::from_iter(all.iter().filter_map(|it| toml_item(it).into_table().ok()))
+                .into()
         }
         Value::Array(all) => {
-            let values = all.iter().flat_map(|it| toml_item(it).into_value());
+            let values = all.iter().filter_map(|it| toml_item(it).into_value().ok());
             toml_edit::value(toml_edit::Array::from_iter(values))
         }
         Value::String(text) => toml_edit::value(text),

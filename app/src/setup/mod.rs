@@ -318,6 +318,11 @@ fn link(item: &LoginItem, direction: Direction, journal: &mut Journal) -> Result
 
 impl Rewrite {
     fn write(&self, journal: &mut Journal) -> Result {
+        // A running agent writes to its own settings, and a large file takes a while to edit.
+        if disk::read(&self.path)? != self.before {
+            let path = self.path.display();
+            return Err(Error::conflict(format!("{path} has just been changed. Try again")));
+        }
         journal.folders.extend(disk::missing_folders(&self.path));
         disk::write(&self.path, self.after.as_deref())?;
         match self.after.as_deref().filter(|_| self.after != self.original) {

@@ -1,6 +1,10 @@
 //! `annals serve`, and the same server as the service runs it.
 
-use std::{io, net::Ipv4Addr, ops::ControlFlow};
+use std::{
+    io, iter,
+    net::Ipv4Addr,
+    ops::{ControlFlow, Range},
+};
 
 use annals_api::Access;
 use annals_app::{
@@ -18,8 +22,9 @@ use crate::{
 };
 
 const DEFAULT_PORT: u16 = 4747;
-/// So many ports after a taken one are tried before any, so that the address tends to be the same.
-const NEARBY_PORTS: u16 = 10;
+/// How far past a taken port to try before any, so that the address tends to be the same. The very
+/// next port is the team server's.
+const NEARBY_PORTS: Range<u16> = 10..20;
 
 /// Serves the store that `open` opens, unless the home has a server.
 pub async fn run(cli: &Cli, serve: &Serve, open: impl Future<Output = Result<App>>) -> Result {
@@ -100,7 +105,7 @@ async fn listen(
 }
 
 async fn bind(wanted: u16) -> io::Result<TcpListener> {
-    for port in wanted..=wanted.saturating_add(NEARBY_PORTS) {
+    for port in iter::once(wanted).chain(NEARBY_PORTS.filter_map(|step| wanted.checked_add(step))) {
         match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             bound => return bound,
