@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod attention;
 mod audit;
 mod cli;
 mod dependencies;

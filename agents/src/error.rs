@@ -17,6 +17,9 @@ pub enum Error {
     /// No definition or skill has that name.
     #[error("{0}")]
     Unknown(String),
+    /// The question to which an answer was given is not open.
+    #[error("no such question is open: it was answered, or has expired")]
+    NoSuchQuestion,
     /// The session was not launched on this machine.
     #[error("the session is read-only in Annals")]
     ReadOnly,

@@ -17,6 +17,7 @@
 //! | `supervisor`, `process`, `tools` | Recording a run; running commands; the built-in tools |
 //! | [`memory`], [`teamwork`] | What outlasts a run; agents that work together |
 //! | `engine`, `launch` | One run of the built-in agent; one run of a CLI |
+//! | [`hooks`] | Sessions that the person started themselves |
 //! | `run_registry`, [`library`] | Starting and steering runs; managing definitions and skills |
 
 mod clis;
@@ -25,6 +26,7 @@ pub mod definitions;
 mod engine;
 mod error;
 pub mod gate;
+pub mod hooks;
 mod journal;
 mod launch;
 pub mod library;

@@ -10,11 +10,13 @@ use crate::{Error, Result};
 /// A route is closed until it is listed. Left out on purpose are those that match a pattern against
 /// unmasked text (search and the audit), from which a secret could be guessed letter by letter;
 /// those that read files or settings; and `/events`, which would outlast a revocation.
-const ROUTES: [&str; 15] = [
+const ROUTES: [&str; 17] = [
     "/openapi.json",
     "/status",
     "/usage",
     "/limits",
+    "/budgets",
+    "/overview",
     "/projects",
     "/presence",
     "/diagnostics",

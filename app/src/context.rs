@@ -20,7 +20,9 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{Home, HomeKind, Result, Zone, environment, erasure, history, json::Live, service};
+use crate::{
+    Home, HomeKind, Result, Zone, environment, erasure, history, hooks, json::Live, service,
+};
 
 /// An open home. Clones share the connection, and the private database stays up while one lives.
 #[derive(Clone)]
@@ -202,6 +204,9 @@ impl App {
     /// An import is detached, so that a request that is cancelled does not abandon it.
     async fn refresh(&self, needed: Freshness) -> Result {
         let app = self.clone();
+        if self.live.is_none() || needed == Freshness::Complete {
+            hooks::collect(self).await?;
+        }
         if self.live.is_none() {
             return detached(async move { history::refresh(&app, needed).await }).await;
         }

@@ -5,8 +5,10 @@
 //! to reveal them. Front ends cannot reach the store, so they cannot forget to do either. Nothing
 //! here knows of HTTP, HTML or terminals.
 
+pub mod alerts;
 pub mod audit;
 pub mod background;
+pub mod budgets;
 pub mod bundles;
 mod context;
 pub mod curation;
@@ -24,14 +26,18 @@ mod folders;
 pub mod format;
 pub mod history;
 mod home;
+pub mod hooks;
+mod http;
 pub mod json;
 pub mod library;
 pub mod limits;
 pub mod memory;
+pub mod overview;
 pub mod paging;
 pub mod presence;
 pub mod prices;
 pub mod proof;
+pub mod questions;
 pub mod runs;
 pub mod schedules;
 pub mod search;

@@ -1,13 +1,16 @@
 //! Bringing the price table up to date. This happens only on request.
 
-use std::{error::Error as _, time::Duration};
+use std::time::Duration;
 
-use annals_config::{generate_prices, is_loopback, jsonc};
+use annals_config::{generate_prices, jsonc};
 use chrono::{NaiveDate, Utc};
-use reqwest::{Client, Url, redirect::Policy};
+use reqwest::Url;
 use serde::Serialize;
 
-use crate::{Error, Home, Result};
+use crate::{
+    Error, Home, Result,
+    http::{self, cause},
+};
 
 /// Where genai-prices publishes its data.
 const PUBLISHED: &str = "https://raw.githubusercontent.com/pydantic/genai-prices/refs/heads/main/prices/new_data/v3/data.json";
@@ -49,16 +52,7 @@ pub async fn update(home: &Home, source: Option<&str>) -> Result<Updated> {
 }
 
 async fn download(url: Url) -> Result<Vec<u8>, String> {
-    let builder = Client::builder()
-        .user_agent(concat!("annals/", env!("CARGO_PKG_VERSION")))
-        .timeout(TIMEOUT);
-    let builder = match url.scheme() {
-        "https" => builder.https_only(true),
-        // Loading the system's certificates fails where there are none.
-        "http" if is_loopback(&url) => builder.redirect(Policy::none()).tls_certs_only([]),
-        _ => return Err("the address must start with https://".into()),
-    };
-    let builder = if is_loopback(&url) { builder.no_proxy() } else { builder };
+    let builder = http::client_for(&url, TIMEOUT)?;
     let mut response = builder.build().map_err(cause)?.get(url).send().await.map_err(cause)?;
     if !response.status().is_success() {
         return Err(format!("the server answered {}", response.status()));
@@ -71,10 +65,4 @@ async fn download(url: Url) -> Result<Vec<u8>, String> {
         }
     }
     Ok(data)
-}
-
-/// The innermost cause, since the others only say that a request failed.
-fn cause(error: reqwest::Error) -> String {
-    let innermost = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-    innermost.map_or_else(|| error.to_string(), ToString::to_string)
 }

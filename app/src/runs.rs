@@ -7,16 +7,14 @@ use annals_agents::{
     gate::PermissionRule,
 };
 use annals_domain::{SessionId, StepNumber, secrets::Masker};
-use annals_projections::{agents, sessions::cards};
-use chrono::Utc;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::{
-    App, Error, Home, Result,
+    App, Error, Home, Result, budgets,
     context::Freshness,
     detached, format,
-    sessions::{self, Session, Status},
+    sessions::{self, Session},
 };
 
 /// Where a prompt goes.
@@ -49,6 +47,8 @@ pub async fn send(
     attendance: Attendance,
 ) -> Result<FollowUp> {
     refuse_in_demo(app)?;
+    let resumed = if let Target::Resume { session, .. } = target { Some(session) } else { None };
+    budgets::check(app, resumed, choices.folder.as_deref()).await?;
     let runs = app.runs()?.clone();
     let sent = detached(async move {
         match target {
@@ -116,20 +116,6 @@ pub async fn state(app: &App, session: SessionId) -> Result<Option<RunState>> {
 /// Whether `session` was started on this machine.
 pub async fn is_launched(app: &App, session: SessionId) -> Result<bool> {
     Ok(app.is_local() && annals_agents::is_launched(&app.log, app.device, session).await?)
-}
-
-/// The states of those among `root` and its workers that wait for an answer, the root first.
-pub async fn waiting(app: &App, root: SessionId) -> Result<Vec<RunState>> {
-    let store = app.store(Freshness::Recorded).await?;
-    let mut workers = cards(store, &agents::family(store, root).await?).await?;
-    workers.retain(|it| it.id != root && it.status(Utc::now()) == Status::Running);
-    workers.sort_by_key(|it| it.started_at);
-    let mut states = Vec::new();
-    for session in [root].into_iter().chain(workers.iter().map(|it| it.id)) {
-        states
-            .extend(state(app, session).await?.filter(|it| it.question.is_some() && !it.is_erased));
-    }
-    Ok(states)
 }
 
 /// What masks the events of a run that is watched as it happens.

@@ -13,6 +13,7 @@ use crate::{
     context::Freshness,
     format::ProjectNames,
     paging::{HitKey, Page},
+    parse_names,
 };
 
 pub use annals_projections::sessions::{Facet, Level, Listing, Session, Status};
@@ -66,6 +67,8 @@ pub struct ListFilters {
     pub archived: Option<bool>,
     /// Part of the title.
     pub title: Option<String>,
+    /// Any of waiting, running, completed, interrupted, failed and empty, separated by commas.
+    pub status: Option<String>,
 }
 
 /// The sessions that match some filters, the most recently active first.
@@ -77,11 +80,19 @@ pub struct SessionList<'a> {
 impl<'a> SessionList<'a> {
     /// Checks the filters. No session is read yet.
     pub async fn new(app: &'a App, filters: &Filters, own: ListFilters) -> Result<Self> {
-        let ListFilters { starred, archived, title } = own;
+        let ListFilters { starred, archived, title, status } = own;
+        let statuses = parse_names("status", status.as_deref(), &Status::ALL, Status::name)?;
         let filter = filters.resolve(app, Freshness::Recent).await?;
         Ok(Self {
             app,
-            selection: Selection { filter, starred, archived, title, ..Selection::default() },
+            selection: Selection {
+                filter,
+                starred,
+                archived,
+                title,
+                statuses,
+                ..Selection::default()
+            },
         })
     }
 

@@ -6,12 +6,7 @@ use annals_agents::{
     teamwork::org::AgentOrg,
 };
 use annals_domain::{Fact, SessionId, Timestamp, text};
-use annals_projections::{
-    agents,
-    sessions::{Session, Status},
-    timeline,
-    usage::Totals,
-};
+use annals_projections::{agents, sessions::Session, timeline, usage::Totals};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -98,7 +93,7 @@ impl AgentTree {
     /// `waiting` or `running` if any member is, and otherwise the root's state.
     pub fn state(&self, now: Timestamp) -> String {
         let waiting = self.members.iter().find(|it| it.question.is_some());
-        let running = || self.members.iter().find(|it| it.session.status(now) == Status::Running);
+        let running = || self.members.iter().find(|it| it.session.status(now).is_under_way());
         waiting
             .or_else(running)
             .or(self.members.first())

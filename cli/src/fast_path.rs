@@ -5,12 +5,20 @@ use std::{env, process::ExitCode};
 
 use clap::{Args, Command};
 
-use crate::commands::statusline;
+use crate::{
+    commands::{hook, statusline},
+    error::Error,
+};
 
 /// Runs the process's command, if it is one of these.
 pub fn run() -> Option<ExitCode> {
     match env::args_os().nth(1)?.to_str()? {
         "statusline" => statusline::run(&arguments()?),
+        "hook" => {
+            return Some(
+                hook::run(&arguments()?).map_or_else(Error::report, |()| ExitCode::SUCCESS),
+            );
+        }
         _ => return None,
     }
     Some(ExitCode::SUCCESS)

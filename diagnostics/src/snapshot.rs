@@ -159,7 +159,7 @@ fn longest_built_in(visits: &[SessionProfile]) -> Vec<LongSession> {
             Status::Completed => "completed",
             Status::Failed => "failed",
             Status::Interrupted => "interrupted",
-            Status::Running => "running",
+            Status::Running | Status::Waiting => "running",
             Status::Empty => "empty",
         }),
     };

@@ -196,7 +196,8 @@ pub enum Fact {
     /// A request to a run: take the prompt `text`, or start another run that does. If an agent sent
     /// it, `subject` is that agent's name.
     MessageQueued,
-    /// A request to a run: to stop, and to drop the messages queued.
+    /// A request to a run: to stop, and to drop the messages queued. If a budget made the request,
+    /// `text` says so, and the run fails.
     CancelRequested,
     /// The run is over, and none of its processes is left.
     RunEnded {

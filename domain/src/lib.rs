@@ -4,6 +4,7 @@
 //! randomness are passed in.
 
 pub mod agent;
+mod alerts;
 mod content;
 pub mod credentials;
 pub mod curation;
@@ -30,7 +31,9 @@ pub mod text;
 pub mod title;
 pub mod tombstones;
 mod usage;
+mod waiting;
 
+pub use alerts::AlertKind;
 pub use content::{BlobRef, Content, Image};
 pub use event::{Event, Place, Timestamp};
 pub use fact::{
@@ -41,3 +44,4 @@ pub use ids::{DeviceId, OrganisationId, RecordKey, SessionId, SourceId, StreamId
 pub use ordinals::{Position, StepNumber, StreamVersion};
 pub use step::{StepKind, Tone};
 pub use usage::{Accuracy, Tokens, Usage};
+pub use waiting::WaitingFor;

@@ -14,6 +14,7 @@ pub mod erasure;
 pub mod files;
 mod filter;
 mod follow;
+pub mod incidents;
 mod ledger;
 pub mod limits;
 pub mod outline;

@@ -74,11 +74,11 @@ impl Projection {
             Self::Search => ("search", 2),
             Self::Files => ("files", files::VERSION),
             Self::Secrets => ("secrets", 2),
-            Self::Audit => ("audit", 4),
+            Self::Audit => ("audit", 5),
             Self::Diagnostics => ("diagnostics", 4),
             Self::Timeline => ("timeline", 2),
             Self::Usage => ("usage", 3),
-            Self::Sessions => ("sessions", 3),
+            Self::Sessions => ("sessions", 4),
         }
     }
 }

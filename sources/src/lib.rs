@@ -3,7 +3,8 @@
 //! A reader opens no file and knows no database. It keeps only a small state that can be saved
 //! after any line, so reading a file in pieces gives the same events as reading it whole.
 //!
-//! [`vendors`] has a module for each vendor, and [`live`] reads the output of launched CLIs.
+//! [`vendors`] has a module for each vendor, [`live`] reads the output of launched CLIs, and
+//! [`hooks`] what agents tell their hooks.
 
 mod api_error;
 mod change;
@@ -13,6 +14,7 @@ mod diff;
 mod digest;
 mod environment;
 mod format;
+pub mod hooks;
 pub mod identity;
 mod json;
 mod limits;

@@ -63,6 +63,7 @@ fn a_repositorys_rules_wait_for_trust_and_a_question_lapses() {
     script(&home, "clean", claude("s", calls(&["git clean -fd", "make deploy"])));
     let run = home.ok("run --json --wait -a claude-code clean").says("have not trusted");
     assert_eq!(decisions(&run.prints("nobody answered within 1 s")), ["false by rule"; 2]);
+    home.ok("list").prints("completed without an answer");
 
     home.ok("agents trust").prints("untrusted  run_shell(git clean *)").says("Nothing was changed");
     home.ok("agents trust --yes");

@@ -45,5 +45,5 @@ test("with no history every page says what to do, until the first session appear
 
   annals.write(new Claude("first").prompt("My first prompt").reply("Hello"));
   await shows(listed(page), ["My first prompt"]);
-  await shows(heading(page), ["My first prompt"]);
+  await shows(page.locator("#overview .entry .title"), ["My first prompt"]);
 });

@@ -78,10 +78,10 @@ test("a refusal keeps what was typed, and an imported session has no dock", { pr
 
   await page.locator("#composer [name=folder]").fill(annals.home);
   await page.locator("#composer [name=agent]").selectOption("builtin:sde");
-  await page.getByLabel("Cost limit").fill("1");
+  await page.locator("#composer [name=effort]").selectOption("high");
   await page.locator("#composer [name=agent]").selectOption("standin");
   await page.getByRole("button", { name: "Start", exact: true }).click();
-  await shows(page.locator("#composer .refusal"), /built-in agent accepts an effort or a cost limit/);
+  await shows(page.locator("#composer .refusal"), /built-in agent accepts an effort/);
 
   await openSession(page, imported);
   assert.equal(await page.locator("#dock").count(), 0);

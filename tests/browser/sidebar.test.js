@@ -19,8 +19,9 @@ const { test } = appWith(parent, scout, fork, codex, running, ...chores);
 
 const entry = (page, title) => page.locator("a.session", { hasText: title });
 
-test("the first page is the latest session, and the list is by day", async (page) => {
+test("the first page leads to the latest session, and the list is by day", async (page) => {
   await page.goto("/");
+  await page.locator("#overview .entry").first().click();
   await shows(heading(page), ["Ship it"]);
   await shows(page.locator("#session-list :is(.day, .title)"), /^(Today|Yesterday)\nShip it\n.*3 Mar.*\nAdd an endpoint\n.*2 Mar.*\nFix the cart\n.*5 Jan.*\nChore 0\n/i);
   await entry(page, "Add an endpoint").click();

@@ -149,6 +149,7 @@ step("a machine's history appears on the server's pages once its sync is turned 
   await choose(ada, "Sync your history", "On", /Send your whole history/);
   await act(ada, () => press(ada, "Sync now"));
   await ada.goto("/");
+  await ada.locator("#overview .entry").first().click();
   await titled(ada, TITLE);
   await ada.getByRole("link", { name: "Ada", exact: true }).click();
   const [seal] = await Promise.all([ada.waitForEvent("download"), ada.getByRole("link", { name: "seal of" }).click()]);

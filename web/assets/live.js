@@ -1,5 +1,6 @@
 // The connection over which the server says what has changed, and how recording stands.
 
+import { attend } from "./attention.js";
 import { element, one } from "./dom.js";
 import { signed } from "./page-key.js";
 
@@ -9,6 +10,8 @@ import { signed } from "./page-key.js";
  * @property {{bytes: number, total_bytes: number} | null} import
  * @property {string | null} trouble
  * @property {string[] | null} sessions those that changed; null if it may be any
+ * @property {number} waiting how many sessions need the person
+ * @property {import("./attention.js").Alert[]} alerts
  * @property {boolean} erased whether anything was erased
  */
 
@@ -21,16 +24,20 @@ export function startLive(position, onChange, onErasure) {
   /** @type {EventSource | undefined} */
   let source;
   let wasSettled = !document.querySelector("main[data-page=home]");
+  let isListener = false;
 
   const connect = async () => {
     const address = await signed(`/api/v1/events?after=${position}`);
-    // Browsers allow six connections to a server, so a hidden tab gives its own up.
+    // Browsers allow six connections to a server, so of the hidden tabs only one keeps its own.
     source?.close();
-    if (document.hidden) return;
+    if (document.hidden && !isListener) return;
     source = new EventSource(address);
     source.onmessage = (message) => {
       /** @type {Update} */
       const update = JSON.parse(message.data);
+      attend(update);
+      // The page catches up when it is next looked at.
+      if (document.hidden) return;
       const isSettled = !update.import && !update.trouble;
       position = update.position;
       show(update);
@@ -48,6 +55,12 @@ export function startLive(position, onChange, onErasure) {
   };
   document.addEventListener("visibilitychange", connect);
   connect();
+  // The lock passes to another tab when this one closes.
+  navigator.locks?.request("listener", () => {
+    isListener = true;
+    if (document.hidden) connect();
+    return new Promise(() => {});
+  });
 }
 
 /** @param {Update} update */

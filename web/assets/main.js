@@ -1,5 +1,6 @@
 // Wires the parts together, and says what each action does.
 
+import { allowAlerts, refreshOverview } from "./attention.js";
 import "./audit.js";
 import "./charts.js";
 import { Chunks } from "./chunks.js";
@@ -40,6 +41,7 @@ const everywhere = {
   "previous-step": () => focusHit(-1),
   filter: () => sidebar.focusFilter(),
   newest: (button) => sidebar.showNewest(button),
+  "allow-alerts": allowAlerts,
   usage: () => visit("/usage"),
   sidebar: () => document.body.classList.toggle("sidebar-toggled"),
   "next-session": () => sidebar.move(1),
@@ -130,7 +132,10 @@ function arrive(main, quietly, scrollTop = 0) {
   if (replay && document.activeElement?.matches("body, main")) replay.focus();
   if (matchMedia("(width < 900px)").matches) document.body.classList.remove("sidebar-toggled");
   // An update may have come while the page was on its way.
-  if (Number(main.dataset.position) < position) replay?.refresh();
+  if (Number(main.dataset.position) < position) {
+    replay?.refresh();
+    refreshOverview();
+  }
 }
 
 const refreshReport = serially(async () => {
@@ -182,13 +187,16 @@ startLive(position, (sessions, reached) => {
   position = reached;
   sidebar.refresh();
   refreshReport();
+  refreshOverview();
   refreshPresence(sessions);
   const shown = [replay?.session, ...all(".embedded > .chunk").map((chunk) => chunk.dataset.src)];
   if (!sessions || sessions.some((changed) => shown.some((address) => address?.includes(changed)))) replay?.refresh();
   else if (sessions.some((changed) => dockedWorkers().includes(changed))) refreshDock();
 }, dropErased);
 setInterval(() => {
-  if (document.hidden || !document.querySelector("[data-status=running], .badge.running")) return;
+  if (document.hidden) return;
+  refreshOverview();
+  if (!document.querySelector("[data-status=running], [data-status=waiting], .badge.running")) return;
   sidebar.refresh();
   replay?.header.refresh().catch(report);
 }, STATUS_CHECK_MS);

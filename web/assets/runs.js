@@ -21,9 +21,10 @@ const paragraphs = (...texts) => texts.filter((text) => text?.trim()).join("\n\n
 
 /** Brings the dock up to date, if the page has one. */
 export const refreshDock = serially(async () => {
-  const dock = document.getElementById("dock");
+  const dock = all("#dock, #asking").at(0);
   if (!dock) return;
   const html = await (await request(`/ui/sessions/${dock.dataset.session}/dock`)).text();
+  if (dock.id === "asking") return patch(dock, html);
   const before = standing(dock).mode;
   const boxes = /** @type {HTMLTextAreaElement[]} */ (all(".asked:not([aria-busy]) textarea", dock));
   patch(one("#run", HTMLElement, dock), html);
@@ -95,7 +96,7 @@ const senders = {
 async function submit(event) {
   const form = event.target;
   if (!(form instanceof HTMLFormElement)) return;
-  const name = form.matches("#dock .asked") ? "question" : form.id;
+  const name = form.matches("form.asked") ? "question" : form.id;
   if (!Object.hasOwn(senders, name)) return;
   event.preventDefault();
   if (form.ariaBusy) return;
@@ -118,7 +119,7 @@ function sendOnEnter(event) {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   if (!(target instanceof HTMLTextAreaElement || target instanceof HTMLInputElement) || !target.form) return;
   const { presses } = target.dataset;
-  if (!presses && !target.matches(":is(#composer, #dock) textarea")) return;
+  if (!presses && !target.matches(":is(#composer, #dock, .asked) textarea")) return;
   event.preventDefault();
   target.form.requestSubmit(presses ? one(`[value=${presses}]:not([data-words])`, HTMLElement, target.form) : null);
 }
@@ -141,7 +142,7 @@ function suitAgent(composer) {
 }
 
 function arrive() {
-  all("#run").forEach(remember);
+  all("#run, #asking").forEach(remember);
   all("#dock").forEach((dock) => suitRun(dock));
   const composer = document.getElementById("composer");
   if (!composer) return;

@@ -29,10 +29,12 @@ pub(crate) const SHEETS: Files = files!(
     "diagnostics.css",
     "library.css",
     "runs.css",
+    "overview.css",
     "workers.css",
     "team.css"
 );
 pub(crate) const MODULES: Files = files!(
+    "attention.js",
     "audit.js",
     "charts.js",
     "chunks.js",

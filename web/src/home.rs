@@ -1,16 +1,18 @@
-//! The first page: the latest session, or what to do without one.
+//! The first page: the overview, or what to do without any session.
 
 use annals_api::{RequestApp, Result};
 use annals_app::{history, sessions};
-use axum::response::{IntoResponse, Redirect, Response};
-use maud::html;
+use maud::{Markup, html};
 
 use super::layout::{self, Section, empty_state};
 
-pub(super) async fn page(app: RequestApp) -> Result<Response> {
+pub(super) async fn page(app: RequestApp) -> Result<Markup> {
     let live = app.status();
     let content = match sessions::latest(&app).await? {
-        Some(last) => return Ok(Redirect::to(&format!("/sessions/{last}")).into_response()),
+        Some(_) => {
+            let content = html! { div #overview.report { (super::overview::parts(&app).await?) } };
+            return Ok(layout::page(&app, Section::Overview, "Now", live.position, content));
+        }
         None if live.import.is_some() => empty_state(
             "Reading your history",
             html! { p { "The newest sessions appear first. You can browse while the rest comes in." } },
@@ -38,5 +40,5 @@ pub(super) async fn page(app: RequestApp) -> Result<Response> {
             },
         ),
     };
-    Ok(layout::page(&app, Section::Home, "Sessions", live.position, content).into_response())
+    Ok(layout::page(&app, Section::Home, "Sessions", live.position, content))
 }

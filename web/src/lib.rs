@@ -11,6 +11,7 @@ mod files;
 mod home;
 mod layout;
 mod library;
+mod overview;
 mod presence;
 mod render;
 mod replay;
@@ -97,6 +98,7 @@ fn reports() -> Router {
         .route("/steps/{stream}/{version}", get(replay::follow_link))
         .route("/search", get(search::page))
         .route("/usage", get(usage::page))
+        .route("/ui/overview", get(overview::piece))
         .route("/ui/sidebar", get(sidebar::piece))
         .route("/ui/palette", get(search::palette))
         .route("/ui/hits", get(search::more_hits))

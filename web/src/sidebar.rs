@@ -43,6 +43,7 @@ enum Group {
 enum Show {
     #[default]
     Current,
+    Waiting,
     Starred,
     Archived,
     All,
@@ -75,7 +76,7 @@ pub(super) fn frame() -> Markup {
                 input name="title" type="search" placeholder="Filter by title" aria-label="Filter by title" autocomplete="off";
                 div.choices {
                     (select("group", "Group by", &[("day", "By day"), ("project", "By project"), ("agent", "By agent")], None))
-                    (select("show", "Show", &[("current", "Current"), ("starred", "Starred"), ("archived", "Archived"), ("all", "All")], None))
+                    (select("show", "Show", &[("current", "Current"), ("waiting", "Waiting"), ("starred", "Starred"), ("archived", "Archived"), ("all", "All")], None))
                 }
                 details.filters { summary { "Filters" } div.fields { (filter_fields(&Filters::default())) } }
             }
@@ -93,13 +94,14 @@ pub(super) async fn piece(
     // A match must not hide under a parent that does not match.
     let is_filtered = filters != Filters::default()
         || view.title.is_some()
-        || matches!(view.show, Show::Starred | Show::Archived);
+        || matches!(view.show, Show::Waiting | Show::Starred | Show::Archived);
     let nested = *view.nested.get_or_insert(!is_filtered);
     let own = ListFilters {
         starred: (view.show == Show::Starred).then_some(true),
         archived: matches!(view.show, Show::Current | Show::Archived)
             .then_some(view.show == Show::Archived),
         title: view.title.clone(),
+        status: (view.show == Show::Waiting).then(|| Status::Waiting.name().into()),
     };
     let level = view.under.map_or(if nested { Level::Top } else { Level::All }, Level::Under);
     let list = match SessionList::new(&app, &filters, own).await {
@@ -240,12 +242,14 @@ fn row(
     html! {
         a.session.archived[session.marks.archived].forgotten[session.forgotten] id={ "session-" (session.id) } href={ "/sessions/" (session.id) } data-status=(format::variant(&status)) {
             span.line {
-                @if matches!(status, Status::Running | Status::Failed) { span.dot role="img" aria-label=(format::variant(&status)) title=(format::variant(&status)) {} }
+                @if status.is_under_way() || status == Status::Failed { span.dot role="img" aria-label=(status.name()) title=(format::status(session, now)) {} }
                 @if session.marks.starred { span.starred role="img" aria-label="Starred" { (icon("star")) } }
                 span.title { (format::title(session)) }
                 time { (format::session_time(session, when)) }
             }
             span.line.about {
+                @if status == Status::Waiting { span.badge.waiting { "waiting" } }
+                @if session.unanswered(now).is_some() { span.badge.warn { "unanswered" } }
                 @match session.parent {
                     Some((_, Relation::SubAgent)) => span.tag { "sub-agent" },
                     Some((_, Relation::Fork)) => span.tag { "fork" },

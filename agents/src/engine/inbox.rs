@@ -61,7 +61,8 @@ impl RunInbox {
                         break (TurnOutcome::Failed, format!("It ran out of time after {} s.", seconds.unwrap_or_default()));
                     }
                     Some(request) = requests.recv() => match request.event.fact {
-                        Fact::CancelRequested => break cancel,
+                        Fact::CancelRequested if request.event.content.text.is_empty() => break cancel,
+                        Fact::CancelRequested => break (TurnOutcome::Failed, request.event.content.text),
                         Fact::MessageQueued => _ = to_messages.send(request),
                         _ => _ = to_answers.send(request.event),
                     },

@@ -121,6 +121,18 @@ impl Gate<'_> {
         }
     }
 
+    /// Whether a rule that the user wrote or a forbidden path may apply to `call`, or it uses Annals
+    /// to get round those.
+    pub fn is_restricted_by_user(&self, call: &Call) -> bool {
+        let restrictions = self.restrictions();
+        let (judged, found, _) = self.examine(call, &restrictions);
+        judged.rules.iter().any(|rule| !rule.is_built_in() || rule.program() == "annals")
+            || found.iter().any(|file| {
+                self.violation(file).is_some()
+                    || self.restrictions_on(file, &restrictions).next().is_some()
+            })
+    }
+
     /// Returns the policy's verdict on a command, the files that `call` uses, and whether that list
     /// is complete.
     fn examine(

@@ -38,6 +38,9 @@ pub struct QuestionDetails {
     /// Set if the agent can be told only yes or no, as over ACP.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub takes_no_reason: bool,
+    /// Set if it can be answered only in the terminal in which the person started the agent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_terminal_only: bool,
 }
 
 /// What a [`Question`] asks for.
@@ -110,8 +113,8 @@ impl Question {
         else {
             return None;
         };
-        let details = // Without its details it can still be allowed once or denied, but offers no rule.
-QuestionDetails::decode_or_skip(content).unwrap_or_default();
+        // Without its details it can still be allowed once or denied, but offers no rule.
+        let details = QuestionDetails::decode_or_skip(content).unwrap_or_default();
         Some(Self {
             id: *key,
             subject: content.subject.clone(),

@@ -5,6 +5,7 @@ mod bypass;
 mod cursor_settings;
 mod file_request;
 mod gatekeeper;
+mod history;
 mod installed;
 mod invocation;
 mod outcome;
@@ -23,11 +24,13 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
+pub(crate) use self::history::import_history;
 pub use self::installed::{Installation, find_installations};
 use self::{
     acp::{AcpSession, PermissionReply},
     file_request::FileRequest,
     gatekeeper::{Gatekeeper, ReplyChannel},
+    history::CostLimit,
     invocation::Invocation,
     outcome::{CliOutcome, ExitEvidence, StopReason},
     start::{live_reader, record_start, record_warnings},
@@ -60,6 +63,8 @@ enum CliInput {
     Concluded(Option<String>),
     /// An answer, a follow-up or a cancellation from the user.
     Request(Box<RecordedEvent>),
+    /// The cost limit stops the run, for this reason.
+    OverLimit(String),
 }
 
 struct CliRun<'a> {
@@ -78,6 +83,8 @@ struct CliRun<'a> {
     last_output_at: Option<Instant>,
     unreadable: usize,
     garbled: Option<String>,
+    /// Until the session is known, and it can be watched.
+    cost_limit: Option<CostLimit>,
     stop: Option<StopReason>,
     /// When the guard is to end the CLI, if that is pending.
     stop_at: Option<Instant>,
@@ -95,6 +102,14 @@ pub(crate) fn run<'a>(
         let host = &context.runtime.host;
         record_start(config, context.handled_requests, recorder);
         let (inputs, arrivals) = mpsc::channel(MAX_WAITING_INPUTS);
+        // A worker's cost counts towards the limit of its group.
+        let cost_limit = match config.cost_limit().filter(|_| !context.is_worker) {
+            Some(cents) => {
+                let agent = config.agent.recorded_as();
+                Some(CostLimit::new(host, agent, cents, config.previous.session).await?)
+            }
+            None => None,
+        };
         let mut run = CliRun {
             config,
             context,
@@ -110,6 +125,7 @@ pub(crate) fn run<'a>(
             last_output_at: None,
             unreadable: 0,
             garbled: None,
+            cost_limit,
             stop: None,
             stop_at: None,
             _settings: None,
@@ -260,8 +276,12 @@ impl CliRun<'_> {
                 self.stop.get_or_insert(fault.map_or(StopReason::Lingering, StopReason::Refused));
                 self.stop_at = Some(Instant::now() + SHUTDOWN_TIMEOUT);
             }
+            CliInput::OverLimit(reason) => self.halt(StopReason::OverLimit(reason), child),
             CliInput::Request(request) => match request.event.fact {
-                Fact::CancelRequested => self.halt(StopReason::Cancelled, child),
+                Fact::CancelRequested => match request.event.content.text.as_str() {
+                    "" => self.halt(StopReason::Cancelled, child),
+                    reason => self.halt(StopReason::OverLimit(reason.into()), child),
+                },
                 Fact::PermissionAnswered { question, allowed } => {
                     self.last_output_at = Some(Instant::now());
                     self.gatekeeper.answered(
@@ -324,6 +344,13 @@ impl CliRun<'_> {
         let journal = opening::identify(self.config, self.context, known, self.recorder).await?;
         let requests = self.forward(CliInput::Request);
         self.tasks.spawn(opening::listen(self.context, journal, requests));
+        if let Some(limit) = self.cost_limit.take() {
+            let inputs = self.inputs.clone();
+            self.tasks.spawn(async move {
+                let _ =
+                    inputs.send(CliInput::OverLimit(limit.reached(journal.session).await)).await;
+            });
+        }
         Ok(())
     }
 

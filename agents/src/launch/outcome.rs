@@ -10,6 +10,8 @@ use crate::{clis::AgentSpec, process::ProcessExit};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum StopReason {
     Cancelled,
+    /// A cost limit or a budget stopped it, for this reason.
+    OverLimit(String),
     /// The CLI did this, which a working one would not.
     Misbehaved(String),
     /// It refused a request before the prompt, with this message.
@@ -62,6 +64,7 @@ impl ExitEvidence {
         };
         match (stop, ending) {
             (Some(StopReason::Cancelled), _) => ended(Interrupted, "Cancelled.".into()),
+            (Some(StopReason::OverLimit(reason)), _) => ended(Failed, reason),
             (Some(StopReason::Misbehaved(what)), _) => crashed(format!("{what}, and was stopped")),
             (Some(StopReason::Refused(words)), None) => {
                 ended(Failed, format!("{title} refused: {words}"))

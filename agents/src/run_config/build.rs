@@ -161,9 +161,9 @@ impl RunConfig {
         check_enforceable(&config)?;
         if config.cost_limit().is_some() {
             check_prices(&config, host)?;
-            if config.built_in.is_none() && config.placement.root.is_none() {
+            if config.agent.kind == AgentKind::Copilot && config.placement.root.is_none() {
                 config.input.warnings.push(format!(
-                    "{} reports its cost only when its turn is over, so agents.maxCost cannot stop it. --timeout can.",
+                    "{} records its input tokens only when its turn is over, so the cost limit can be passed by that much. --timeout bounds it.",
                     config.agent.title
                 ));
             }
@@ -188,10 +188,8 @@ fn check_options(agent: &AgentSpec, options: &RunOptions, placement: &Placement)
         _ if leads => format!(
             "{title} can be a member, but cannot lead. Choose a built-in agent, such as builtin:os"
         ),
-        _ if options.effort.is_some() || options.max_cost_cents.is_some() => {
-            format!(
-                "only the built-in agent accepts an effort or a cost limit, and {title} is a vendor's CLI"
-            )
+        _ if options.effort.is_some() => {
+            format!("only the built-in agent accepts an effort, and {title} is a vendor's CLI")
         }
         _ => return Ok(()),
     };
@@ -250,7 +248,9 @@ fn check_enforceable(config: &RunConfig) -> Result<()> {
 
 /// The folders and rights that bound the agent of `config`.
 fn limits_of(config: &RunConfig, host: &Host, mut rights: Rights) -> Limits {
-    let from = |folder: &Path, path: &Path| run_gate::locate(host, folder, &path.to_string_lossy());
+    let from = |folder: &Path, path: &Path| {
+        run_gate::locate(&host.environment, folder, &path.to_string_lossy())
+    };
     // A relative path is forbidden both in the project and in its worktree.
     let own = rights.forbidden.iter().flat_map(|it| {
         [&config.workspace.project, &config.workspace.root].map(|at| from(at, it.as_ref()))

@@ -19,6 +19,14 @@ pub(crate) fn unpriced(host: &Host, model: &str) -> String {
     )
 }
 
+/// The message for a run that has `spent` these dollars, if that reaches its limit.
+pub(crate) fn limit_reached(limit_cents: u64, spent: f64) -> Option<String> {
+    let limit = limit_cents as f64 / 100.0;
+    (spent >= limit).then(|| {
+        format!("The cost limit of ${limit:.2} was reached: ${spent:.2} is spent (--max-cost, agents.maxCost).")
+    })
+}
+
 /// Refuses a run that could use a model whose cost cannot be counted.
 pub(crate) fn check_prices(config: &RunConfig, host: &Host) -> Result<()> {
     if matches!(config.agent.kind, AgentKind::Cursor | AgentKind::Kimi | AgentKind::Kiro) {

@@ -12,7 +12,8 @@ pub(crate) use self::{
     agent::BuiltInAgent,
     build::{RunRequest, check_prompt},
     config::{RunConfig, mode_instruction},
-    cost::{check_prices, unpriced},
+    cost::{check_prices, limit_reached, unpriced},
+    run_gate::LocalFileSystem,
     workspace::{exclusions, research_folder},
 };
 pub use self::{agent::has_model, workspace::project_root};

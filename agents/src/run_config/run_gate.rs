@@ -9,6 +9,7 @@ use annals_domain::{
     gate::{Call, Mode},
     policy::Verdict,
 };
+use annals_sources::Environment;
 
 use super::workspace::Workspace;
 use crate::{
@@ -19,14 +20,14 @@ use crate::{
 const MAX_LINKS: u32 = 40;
 
 /// The real file system, with relative paths starting in the agent's folder.
-struct LocalFileSystem<'a> {
-    host: &'a Host,
-    folder: &'a Path,
+pub(crate) struct LocalFileSystem<'a> {
+    pub environment: &'a Environment,
+    pub folder: &'a Path,
 }
 
 impl FileSystem for LocalFileSystem<'_> {
     fn locate(&self, path: &str) -> String {
-        locate(self.host, self.folder, path)
+        locate(self.environment, self.folder, path)
     }
 
     fn exists(&self, path: &str) -> bool {
@@ -65,7 +66,10 @@ impl<'a> RunGate<'a> {
             policy: &policy,
             rules: &rules,
             folder: &self.workspace.root.to_string_lossy(),
-            disk: &LocalFileSystem { host: self.host, folder: &self.workspace.folder },
+            disk: &LocalFileSystem {
+                environment: &self.host.environment,
+                folder: &self.workspace.folder,
+            },
         }))
     }
 
@@ -82,12 +86,12 @@ impl<'a> RunGate<'a> {
 
     /// The absolute path that `path` leads to from the agent's folder, with links resolved.
     pub fn locate(&self, path: &str) -> String {
-        locate(self.host, &self.workspace.folder, path)
+        locate(&self.host.environment, &self.workspace.folder, path)
     }
 }
 
 /// Where `path` leads from `folder`, through every link, whether or not the file exists yet.
-pub(super) fn locate(host: &Host, folder: &Path, path: &str) -> String {
+pub(super) fn locate(environment: &Environment, folder: &Path, path: &str) -> String {
     fn walk(at: &mut PathBuf, path: &Path, links_left: &mut u32) {
         for part in path.components() {
             match part {
@@ -103,6 +107,6 @@ pub(super) fn locate(host: &Host, folder: &Path, path: &str) -> String {
         }
     }
     let mut at = folder.to_owned();
-    walk(&mut at, &host.environment.expand(path).unwrap_or_default(), &mut { MAX_LINKS });
+    walk(&mut at, &environment.expand(path).unwrap_or_default(), &mut { MAX_LINKS });
     at.to_string_lossy().into()
 }

@@ -58,8 +58,11 @@ pub fn project_root(folder: &Path) -> PathBuf {
     Repository::around(folder).map_or_else(|| folder.into(), |repository| repository.root)
 }
 
-pub(crate) fn exclusions(host: &Host, settings: &Settings) -> ExcludedProjects {
-    let folders = settings.excluded_projects.iter().filter_map(|it| host.environment.expand(it));
+pub(crate) fn exclusions(
+    environment: &annals_sources::Environment,
+    settings: &Settings,
+) -> ExcludedProjects {
+    let folders = settings.excluded_projects.iter().filter_map(|it| environment.expand(it));
     ExcludedProjects::new(&Vec::from_iter(folders))
 }
 
@@ -75,7 +78,7 @@ pub(super) fn check_folders(
     options: &mut RunOptions,
 ) -> Result<PathBuf> {
     let origin = existing(host, options.folder.as_deref().unwrap_or(Path::new(".")))?;
-    if exclusions(host, settings).cover(&origin.to_string_lossy()) {
+    if exclusions(&host.environment, settings).cover(&origin.to_string_lossy()) {
         return Err(Error::Refused(format!(
             "{} is in import.excludedProjects, and a run is always recorded. Start the agent yourself, or change that setting",
             origin.display()

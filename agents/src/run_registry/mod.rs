@@ -1,5 +1,6 @@
 //! Starts, steers and recovers the runs of this process.
 
+mod answers;
 mod fork;
 mod keep_awake;
 mod presence;

@@ -1,24 +1,17 @@
-//! Closes runs whose supervisor died, and imports the history that a CLI wrote.
+//! Closes runs whose supervisor died.
 
-use annals_config::Settings;
-use annals_domain::{SessionId, Timestamp};
-use annals_eventstore::import;
-use annals_ingest::Discovery;
+use annals_domain::SessionId;
 use annals_projections::sessions;
-use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 
 use super::RunRegistry;
 use crate::{
     error::{Error, Result},
     journal::{self, RunState},
-    run_config,
+    launch,
     runtime::Host,
     supervisor::Recorder,
 };
-
-/// Some file systems round modification times to this.
-const COARSEST_FILE_TIME: TimeDelta = TimeDelta::seconds(2);
 
 impl RunRegistry {
     /// Records the end of this machine's runs whose supervisors died, and says how many there were.
@@ -52,37 +45,14 @@ impl RunRegistry {
                 recorder.abandon();
                 recorder.commit().await?;
                 let card = sessions::cards(&self.host().store, &[session]).await?.pop();
-                self.import_history(
+                launch::import_history(
+                    self.host(),
                     &card.map(|card| card.agent).unwrap_or_default(),
                     state.started_at,
                 )
                 .await?;
             }
             Ok(state)
-        })
-    }
-
-    /// Imports what `agent` has written `since`, and catches the read models up.
-    pub(super) fn import_history<'a>(
-        &'a self,
-        agent: &'a str,
-        since: Timestamp,
-    ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let host @ Host { store, device, paths, environment, .. } = self.host();
-            let mut locations = annals_sources::vendors::locations(environment);
-            locations.retain(|location| location.vendor.name == agent);
-            let found = tokio::task::spawn_blocking(move || Discovery::in_locations(&locations));
-            let mut discovery = found.await.unwrap_or_default();
-            discovery.files.retain(|file| file.modified >= since - COARSEST_FILE_TIME);
-            if !discovery.files.is_empty() {
-                let (lock, exclusions) = (
-                    import::lock(store, *device).await?,
-                    run_config::exclusions(host, &Settings::load(paths)?),
-                );
-                annals_ingest::import(store, &lock, discovery, &exclusions, |_| {}).await?;
-            }
-            Ok(annals_projections::catch_up(store).await?)
         })
     }
 }

@@ -10,7 +10,7 @@ use super::{FollowUp, RunRegistry, supervision::Supervision};
 use crate::{
     error::{Error, Result},
     journal::{self, Answer, Journal, QuestionKind, RunOptions},
-    payload::{AnswerDetails, Payload},
+    payload::Payload,
     providers::keys,
     run_config::{self, RunRequest},
     runtime::Host,
@@ -102,61 +102,16 @@ impl RunRegistry {
                 .await?
                 .question
                 .filter(|open| question.is_none_or(|id| id == open.id));
-            let open = open.ok_or_else(|| {
-                Error::Refused("no such question is open: it was answered, or has expired".into())
-            })?;
-            let invalid = |why: &str| Err(Error::Invalid(why.into()));
-            let (allowed, content) = match (answer, open.details.wants, open.details.rule) {
-                (Answer::Deny, ..) => (false, Content::default()),
-                (Answer::DenyWith(_) | Answer::Reply(_), ..) if open.details.takes_no_reason => {
-                    return invalid(
-                        "this agent cannot be given a reason. Deny the call, and send your words as a follow-up",
-                    );
+            let open = open.ok_or(Error::NoSuchQuestion)?;
+            let (allowed, content) = answer.for_question(&open.details)?;
+            if let (Answer::Reply(secret), QuestionKind::Secret) = (answer, open.details.wants) {
+                if !self.0.locks.holds(session).await {
+                    return Err(Error::Invalid(
+                        "a secret is never stored, so it cannot be passed to another process. Type it where the run was started".into(),
+                    ));
                 }
-                (Answer::DenyWith(_), QuestionKind::Secret, _) => {
-                    return invalid(
-                        "a reason would be recorded, so none can be given for refusing a secret. Deny it without one",
-                    );
-                }
-                (Answer::DenyWith(words), ..) => {
-                    run_config::check_prompt(&words)?;
-                    (false, AnswerDetails { is_final: true }.attach_to(Content::text(words.trim())))
-                }
-                (Answer::ApproveWith(words), QuestionKind::Approval, _) => {
-                    run_config::check_prompt(&words)?;
-                    (true, Content::text(words.trim()))
-                }
-                (Answer::ApproveWith(_), QuestionKind::Permission, _) => {
-                    return invalid(
-                        "a comment cannot be added when allowing a call. Allow it, and send the comment as a follow-up",
-                    );
-                }
-                (Answer::Reply(value), QuestionKind::Secret, _) => {
-                    if !self.0.locks.holds(session).await {
-                        return invalid(
-                            "a secret is never stored, so it cannot be passed to another process. Type it where the run was started",
-                        );
-                    }
-                    self.0.vault.keep(&self.host().store, session, open.id, value).await?;
-                    (true, Content::default())
-                }
-                (Answer::Reply(words), wants, _) => {
-                    run_config::check_prompt(&words)?;
-                    (wants == QuestionKind::Reply, Content::text(words.trim()))
-                }
-                (_, QuestionKind::Reply | QuestionKind::Secret, _) => {
-                    return invalid("this question needs an answer in words. Give one, or deny it");
-                }
-                (Answer::Allow, ..) => (true, Content::default()),
-                (Answer::Always(own), _, Some(offered)) => {
-                    (true, Content::subject(own.map_or(offered, |it| it.to_string())))
-                }
-                (Answer::Always(_), _, None) => {
-                    return invalid(
-                        "no rule can allow this call from now on. Allow it once, or deny it",
-                    );
-                }
-            };
+                self.0.vault.keep(&self.host().store, session, open.id, secret).await?;
+            }
             self.request(session, Fact::PermissionAnswered { question: open.id, allowed }, content)
                 .await
         })
@@ -164,6 +119,11 @@ impl RunRegistry {
 
     /// Asks the session's run to stop, and drops what is queued behind it.
     pub async fn cancel(&self, session: SessionId) -> Result<()> {
+        self.stop(session, "").await
+    }
+
+    /// The same, except that with a `reason` the run fails.
+    pub async fn stop(&self, session: SessionId, reason: &str) -> Result<()> {
         let state = journal::state(&self.host().store, self.host().device, session).await?;
         if state
             .ok_or(Error::ReadOnly)
@@ -171,7 +131,7 @@ impl RunRegistry {
         {
             return Err(Error::Refused("the session is not running".into()));
         }
-        self.request(session, Fact::CancelRequested, Content::default()).await
+        self.request(session, Fact::CancelRequested, Content::text(reason)).await
     }
 
     async fn request(&self, session: SessionId, fact: Fact, mut content: Content) -> Result<()> {

@@ -131,7 +131,8 @@ impl Supervision {
                 if config.built_in.is_some() && self.group.is_some() {
                     return Ok(());
                 }
-                self.registry.import_history(&config.agent.recorded_as(), since).await
+                launch::import_history(self.registry.host(), &config.agent.recorded_as(), since)
+                    .await
             };
             let ran = ran.await;
             (recorder.journal().map(|journal| journal.session), ran)

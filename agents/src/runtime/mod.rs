@@ -20,6 +20,7 @@ use self::secrets::SecretVault;
 use crate::{schedules::ScheduleLog, util::UnpoisonedMutex};
 
 /// The machine that runs are on.
+#[derive(Clone)]
 pub struct Host {
     /// The event log.
     pub store: Store,

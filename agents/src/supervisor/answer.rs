@@ -19,9 +19,10 @@ pub(crate) fn apply_answer(
             Err(error) => recorder.note(format!("The rule was not stored: {error}")),
         }
     }
-    match answer.text.as_str() {
-        _ if allowed => String::new(),
-        "" => "the user said no".into(),
-        words => format!("the user said: {words}"),
-    }
+    if allowed { String::new() } else { refusal(&answer.text) }
+}
+
+/// The reason for a call that the user refused, with these `words` or none.
+pub(crate) fn refusal(words: &str) -> String {
+    if words.is_empty() { "the user said no".into() } else { format!("the user said: {words}") }
 }

@@ -10,7 +10,7 @@ use annals_domain::{Event, StreamVersion};
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::{
-    answer::apply_answer,
+    answer::{apply_answer, refusal},
     recorder::{Recorder, key_marks},
 };
 use crate::{error::Error, runtime::Runtime};

@@ -8,7 +8,12 @@ use annals_domain::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{error::Result, run_config::unpriced, runtime::Runtime, util::UnpoisonedMutex};
+use crate::{
+    error::Result,
+    run_config::{limit_reached, unpriced},
+    runtime::Runtime,
+    util::UnpoisonedMutex,
+};
 
 /// The cost limit of a group, and the switch that stops all its work.
 pub(crate) struct Budget {
@@ -47,10 +52,9 @@ impl Budget {
 
     /// Stops all work if the limit has been reached.
     pub fn enforce_limit(&self) {
-        let (spent, limit) =
-            (self.spent.lock().usd(), self.limit_cents.map(|it| it as f64 / 100.0));
-        if let Some(limit) = limit.filter(|limit| spent >= *limit) {
-            self.halt(format!("The cost limit of ${limit:.2} was reached: ${spent:.2} is spent (--max-cost, agents.maxCost)."));
+        let spent = self.spent.lock().usd();
+        if let Some(reason) = self.limit_cents.and_then(|cents| limit_reached(cents, spent)) {
+            self.halt(reason);
         }
     }
 

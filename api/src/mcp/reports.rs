@@ -79,6 +79,8 @@ impl Call for Search {
 pub(super) struct ListSessions {
     /// Part of the title.
     title: Option<String>,
+    /// waiting, running, completed, interrupted or failed.
+    status: Option<String>,
     #[serde(flatten)]
     filters: Filters,
     limit: Option<u32>,
@@ -91,7 +93,7 @@ impl Call for ListSessions {
         "List agent sessions, the most recently active first. `total_cost` adds sub-agents.";
 
     async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
-        let own = ListFilters { title: self.title, ..ListFilters::default() };
+        let own = ListFilters { title: self.title, status: self.status, ..ListFilters::default() };
         let page = Page::after(self.cursor.as_deref(), reply::limit(self.limit, 20))?;
         let listing = SessionList::new(app, &self.filters, own).await?.page(page).await?;
         let all = &listing.sessions;

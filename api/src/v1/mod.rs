@@ -8,6 +8,7 @@ mod events;
 mod export;
 mod files;
 mod library;
+mod overview;
 mod policy;
 mod proof;
 mod reports;
@@ -91,6 +92,7 @@ fn all_routes() -> OpenApiRouter {
         events::local,
         files::local,
         library::local,
+        overview::local,
         proof::local,
         runs::local,
         schedules::local,
@@ -107,6 +109,7 @@ fn shared_routes() -> OpenApiRouter {
         events::shared,
         export::shared,
         files::shared,
+        overview::shared,
         policy::shared,
         proof::shared,
         reports::shared,

@@ -1,5 +1,6 @@
 //! The loops that run for as long as Annals serves, and following what they record.
 
+mod attention;
 mod erasures;
 mod projector;
 mod recorder;
@@ -50,6 +51,8 @@ pub fn start(app: &App, poll: bool) -> Result<(App, BoxFuture<'static, ()>)> {
         tokio::spawn(sync::keep_syncing(app.clone(), monitor.clone()));
         tokio::spawn(erasures::keep_finishing(app.clone(), eraser));
         if !is_demo {
+            tokio::spawn(attention::keep_collecting(app.clone()));
+            tokio::spawn(attention::keep_alerting(app.clone(), live.clone()));
             tokio::spawn(keep_sending_snapshots(app.clone(), monitor.clone(), live.subscribe()));
             tokio::spawn(status_line::keep_current(app.clone()));
             tokio::spawn(keep_recovering_runs(runs.clone()));

@@ -188,6 +188,21 @@ pub fn duration(span: TimeDelta) -> String {
     }
 }
 
+/// A cost, which is zero and not unknown if no model was called.
+pub fn spending(totals: &Totals) -> String {
+    if totals.sessions() == 0 { dollars(0.0) } else { cost(totals) }
+}
+
+/// How a session stands: `waiting for permission`, or `completed without an answer`.
+pub fn status(session: &Session, now: Timestamp) -> String {
+    let name = session.status(now).name();
+    match (session.waiting(now), session.unanswered(now)) {
+        (Some(waiting), _) => format!("{name} for {}", waiting.kind.noun()),
+        (_, Some(_)) => format!("{name} without an answer"),
+        (None, None) => name.into(),
+    }
+}
+
 /// Its title, or a word in place of one.
 pub fn title(session: &Session) -> &str {
     if session.title.is_empty() { "(untitled)" } else { &session.title }

@@ -76,14 +76,19 @@ pub async fn import(home: &Home, paths: &[PathBuf]) -> Result<Report> {
     import_in_turn(&App::open(home).await?, files).await
 }
 
+/// Whether commands look at the vendors' files without being asked to.
+pub(crate) fn is_automatic() -> bool {
+    let is_off =
+        |value: String| ["0", "false", "no", "off"].contains(&value.to_lowercase().as_str());
+    !variable("ANNALS_AUTO_IMPORT").is_some_and(is_off)
+}
+
 /// Makes the record as fresh as `needed`, in a process that has no file watcher.
 pub(crate) async fn refresh(app: &App, needed: Freshness) -> Result {
-    let is_off = variable("ANNALS_AUTO_IMPORT")
-        .is_some_and(|value| ["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()));
     let last = fs::metadata(app.home.paths.home().join(MARKER_FILE)).and_then(|it| it.modified());
     let is_recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|age| age < AUTO_IMPORT_EVERY));
     match needed {
-        _ if is_off || app.home.kind != HomeKind::Personal => {}
+        _ if !is_automatic() || app.home.kind != HomeKind::Personal => {}
         Freshness::Recorded => {}
         Freshness::Recent if is_recent => {}
         Freshness::Recent => match import::lock_or_give_up(&app.log, app.device, || false).await? {

@@ -12,7 +12,7 @@ use annals_sources::Location;
 use crate::{App, Home, HomeKind, Result, environment};
 
 pub use annals_ingest::{Problem, Progress, Report};
-pub(crate) use import::{Files, import_all, import_in_turn, refresh};
+pub(crate) use import::{Files, import_all, import_in_turn, is_automatic, refresh};
 pub use import::{ImportStage, LARGE_IMPORT_BYTES, ProgressListener, import};
 pub(crate) use warnings::warn_of;
 pub use warnings::{describe, no_history, nothing_recorded, summary, tally};

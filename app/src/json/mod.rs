@@ -1,6 +1,7 @@
 //! The JSON that the API and the command line share. Scripts depend on these names.
 
 mod audit;
+mod overview;
 mod policy;
 mod runs;
 mod totals;
@@ -8,7 +9,7 @@ mod totals;
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    Fact, Position, Relation, SessionId, StepNumber, Timestamp, test_runs::TestResult,
+    Fact, Position, Relation, SessionId, StepNumber, Timestamp, WaitingFor, test_runs::TestResult,
 };
 use annals_projections::{Standing, search, sessions, timeline, usage::Certainty};
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ use crate::{
 
 pub use self::{
     audit::{Command, FileUse, Secret, Tabular, csv},
+    overview::Overview,
     policy::{PolicyLists, PolicyVerdict},
     runs::RunEvent,
     totals::{Project, Totals, Usage},
@@ -67,9 +69,15 @@ pub struct Session {
     /// `sub_agent`, `fork` or `continuation`.
     #[schema(value_type = Option<String>)]
     relation: Option<Relation>,
-    /// `running`, `completed`, `interrupted`, `failed` or `empty`.
+    /// `waiting`, `running`, `completed`, `interrupted`, `failed` or `empty`.
     #[schema(value_type = String)]
     status: sessions::Status,
+    /// `permission`, `question` or `plan`, if it is waiting.
+    #[schema(value_type = Option<String>)]
+    waiting_for: Option<WaitingFor>,
+    /// Which of those its last turn asked for, if that turn ended without an answer.
+    #[schema(value_type = Option<String>)]
+    unanswered: Option<WaitingFor>,
     starred: bool,
     archived: bool,
     /// Whether its content was erased.
@@ -107,6 +115,8 @@ impl Session {
     /// `session` as it stands at `now`.
     pub fn new(session: sessions::Session, now: Timestamp) -> Self {
         let (status, (parent, relation)) = (session.status(now), session.parent.unzip());
+        let (waiting_for, unanswered) =
+            (session.waiting(now).map(|it| it.kind), session.unanswered(now));
         let resume_command = format::resume_command(&session);
         let whole = session.whole().clone();
         let sessions::Session {
@@ -132,6 +142,8 @@ impl Session {
             parent,
             relation,
             status,
+            waiting_for,
+            unanswered,
             starred: marks.starred,
             archived: marks.archived,
             forgotten: session.forgotten,
@@ -288,6 +300,10 @@ pub struct Live {
     pub import: Option<ImportProgress>,
     /// What keeps Annals from recording just now.
     pub trouble: Option<String>,
+    /// How many sessions need the person. A team server says 0.
+    pub waiting: i64,
+    /// The alerts of the last half minute.
+    pub alerts: Vec<crate::alerts::Alert>,
 }
 
 /// How far an import has come.

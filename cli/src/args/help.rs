@@ -10,7 +10,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Everyday", &["serve", "list", "show", "search", "usage", "limits", "diff", "blame", "audit", "run", "export", "demo", "setup", "doctor"]),
     ("More reports", &["projects", "diagnostics", "cat", "commits", "mcp", "statusline"]),
     ("Organise sessions", &["import", "star", "unstar", "rename", "archive", "unarchive", "restore"]),
-    ("Protect, prove and erase", &["policy", "verify", "seal", "forget", "redact"]),
+    ("Protect, prove and erase", &["policy", "hook", "budget", "alerts", "verify", "seal", "forget", "redact"]),
     ("Set up agents", &["agents", "skills", "keys", "teams", "org", "presence", "schedule", "memory"]),
     ("Sync and share", &["login", "logout", "devices", "sync", "share", "shared", "requests", "members", "server"]),
     ("Maintain Annals", &["service", "settings", "prices", "db", "rebuild", "completions", "man"]),

@@ -14,8 +14,8 @@ use clap::{
 
 use crate::{
     commands::{
-        agents, audit, diagnostics, erase, export, files, mcp, policy, prices, projects, service,
-        settings, setup, statusline, team,
+        agents, alerts, audit, budget, diagnostics, erase, export, files, hook, mcp, policy,
+        prices, projects, service, settings, setup, statusline, team,
     },
     error::Result,
 };
@@ -95,6 +95,16 @@ pub enum Command {
     Prices(prices::Command),
     /// Print a status line for Claude Code, from the JSON that it gives on stdin
     Statusline(statusline::Arguments),
+    /// Apply your rules to a tool call, as the hook that `annals setup` gives an agent
+    Hook(hook::Arguments),
+    /// Try the places to which alerts go
+    #[command(subcommand)]
+    Alerts(alerts::Command),
+    /// List, add and remove thresholds for spending
+    Budget {
+        #[command(subcommand)]
+        command: Option<budget::Command>,
+    },
     /// Show which history was found, and check for problems
     Doctor,
     /// Manage the private PostgreSQL
@@ -206,6 +216,9 @@ pub struct List {
     /// At most this many; 0 means all
     #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
     pub limit: u32,
+    /// Only these: waiting, running, completed, interrupted, failed or empty, separated by commas
+    #[arg(long)]
+    pub status: Option<String>,
     /// Only sessions with a star
     #[arg(long)]
     pub starred: bool,

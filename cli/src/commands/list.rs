@@ -24,8 +24,16 @@ use crate::{
 pub async fn run(cli: &Cli, app: &App, list: &List) -> Result {
     let now = Utc::now();
     let archived = (list.archived || list.no_archived).then_some(list.archived);
-    let own = ListFilters { starred: list.starred.then_some(true), archived, title: None };
-    let by_marks = (own != ListFilters::default()).then_some("No session has that mark.");
+    let own = ListFilters {
+        starred: list.starred.then_some(true),
+        archived,
+        title: None,
+        status: list.status.clone(),
+    };
+    let by_marks = match own.status {
+        Some(_) => Some("No session has that status."),
+        None => (own != ListFilters::default()).then_some("No session has that mark."),
+    };
     let all = SessionList::new(app, &list.filters, own).await?;
     let Listing { sessions, more } = all.page(Page::first(list.limit)).await?;
     if cli.options.json {
@@ -53,6 +61,7 @@ pub async fn run(cli: &Cli, app: &App, list: &List) -> Result {
 
 pub fn status_style(status: Status) -> Style {
     match status {
+        Status::Waiting => WARN.bold(),
         Status::Running => GOOD.bold(),
         Status::Completed | Status::Empty => FAINT,
         Status::Interrupted => WARN,
@@ -101,7 +110,7 @@ fn table(
             (PLAIN, format::session_time(session, when(session.updated_at, now, cli.home.zone))),
             (PLAIN, session.agent.clone()),
             (PLAIN, names.of(session.project.as_deref().unwrap_or("-")).into()),
-            (status_style(status), format::variant(&status)),
+            (status_style(status), format::status(session, now)),
             (PLAIN, format::count(session.totals.prompts)),
             (PLAIN, format::tokens(session.whole())),
             (PLAIN, format::session_cost(&session.totals, session.with_sub_agents.as_ref())),

@@ -1,7 +1,9 @@
 //! One module per command.
 
 pub mod agents;
+pub mod alerts;
 pub mod audit;
+pub mod budget;
 mod bundle;
 mod db;
 mod demo;
@@ -10,6 +12,7 @@ mod doctor;
 pub mod erase;
 pub mod export;
 pub mod files;
+pub mod hook;
 mod import;
 mod limits;
 mod list;
@@ -74,12 +77,15 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
         }
         Command::Setup(given) => Box::pin(setup::run(output, &given)).await,
         Command::Service(command) => Box::pin(service::run(output, cli, command)).await,
+        Command::Hook(given) => hook::run(&given),
         Command::Doctor => Box::pin(doctor::run(output)).await,
         Command::Db(DbCommand::Watch) => db::watch(),
         Command::Agents(command) => Box::pin(agents::run(output, cli, command)).await,
 
         Command::Db(command) => Box::pin(db::run(&cli()?, command)).await,
         Command::Team(command) => Box::pin(team::run(&cli()?, command)).await,
+        Command::Alerts(command) => Box::pin(alerts::run(&cli()?, command)).await,
+        Command::Budget { command } => Box::pin(budget::run(&cli()?, command)).await,
         Command::Policy(command) => policy::run(&cli()?, &command),
         Command::Prices(command) => Box::pin(prices::run(&cli()?, command)).await,
         Command::Import { paths } => Box::pin(import::run(&cli()?, &paths)).await,

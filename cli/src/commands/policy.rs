@@ -51,6 +51,7 @@ pub fn run(cli: &Cli, command: &Command) -> Result {
         Command::Add { list, rule } => {
             let rule = rule_for(*list, rule)?;
             let is_new = annals_config::add_rule(paths, &rule)?;
+            annals_app::hooks::remember_rules(paths);
             let mut done = format!(
                 "`{rule}` is {} on the {list} list.",
                 if is_new { "now" } else { "already" }

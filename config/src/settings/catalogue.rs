@@ -8,7 +8,11 @@ use annals_domain::{
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{parse, values::Settings};
+use super::{
+    budgets::{self, BUDGETS, Budget},
+    parse,
+    values::Settings,
+};
 use crate::{Error, jsonc::Field};
 
 pub(super) const OFFLINE_MODE: &str = "privacy.offlineMode";
@@ -482,6 +486,85 @@ impl Setting {
             load: |settings, field| {
                 parse::by_presence(settings, field, 100, |it| &mut it.goal_turns)
             },
+            ..Self::DEFAULT
+        },
+        Self {
+            key: "hooks.builtInQuestions",
+            title: "Built-in questions in your own sessions",
+            about: "In sessions that you start yourself, also ask about the built-in ask list and sensitive files.",
+            kind: SettingKind::Flag,
+            default: |defaults| json!(defaults.hooks_ask_built_in),
+            load: |settings, field| set(&mut settings.hooks_ask_built_in, field.boolean()),
+            ..Self::DEFAULT
+        },
+        Self {
+            key: BUDGETS,
+            title: "Budgets",
+            about: "Thresholds for spending per session, day, week or month. `annals budget` edits them too.",
+            kind: SettingKind::Object(budgets::EXAMPLE),
+            default: |_| json!([]),
+            load: |settings, field| {
+                set(
+                    &mut settings.budgets,
+                    field.one_or_many().into_iter().map(Budget::parse).collect(),
+                )
+            },
+            ..Self::DEFAULT
+        },
+        Self {
+            key: "alerts.kinds",
+            title: "Kinds of alert",
+            about: "What you are alerted to: any of waiting, finished, failed, budget, limit, denied and secret.",
+            kind: SettingKind::List("waiting"),
+            default: |defaults| json!(defaults.alerts.kinds),
+            load: |settings, field| set(&mut settings.alerts.kinds, parse::alert_kinds(field)),
+            if_invalid: Consequence::Warns,
+            ..Self::DEFAULT
+        },
+        Self {
+            key: "alerts.finishedAfterSeconds",
+            title: "Shortest turn to alert to, in seconds",
+            about: "A turn that is completed sooner raises no alert.",
+            kind: SettingKind::Number,
+            default: |defaults| json!(defaults.alerts.finished_after_seconds),
+            load: |settings, field| {
+                set(&mut settings.alerts.finished_after_seconds, field.number(WHOLE_NUMBER))
+            },
+            if_invalid: Consequence::Warns,
+            ..Self::DEFAULT
+        },
+        Self {
+            key: "alerts.desktop",
+            title: "Alerts on the desktop",
+            about: "Show alerts as the system's notifications while you are online.",
+            kind: SettingKind::Flag,
+            default: |defaults| json!(defaults.alerts.desktop),
+            load: |settings, field| set(&mut settings.alerts.desktop, field.boolean()),
+            if_invalid: Consequence::Warns,
+            ..Self::DEFAULT
+        },
+        Self {
+            key: "alerts.webhook",
+            title: "Webhook for alerts",
+            about: "An address to which each alert is posted as JSON.",
+            kind: SettingKind::Text("https://hooks.example.com/annals"),
+            load: |settings, field| set(&mut settings.alerts.webhook, parse::web_address(field)),
+            if_invalid: Consequence::Warns,
+            ..Self::DEFAULT
+        },
+        Self {
+            key: "alerts.command",
+            title: "Command for alerts",
+            about: "A shell command that is run for each alert, with its JSON on standard input.",
+            kind: SettingKind::Text("~/bin/on-alert"),
+            load: |settings, field| {
+                let command = field.string::<String>("a command, in quotes");
+                set(
+                    &mut settings.alerts.command,
+                    command.map(|it| (!it.trim().is_empty()).then_some(it)),
+                )
+            },
+            if_invalid: Consequence::Warns,
             ..Self::DEFAULT
         },
     ];

@@ -9,6 +9,7 @@ use std::{
 };
 
 use annals_domain::{
+    AlertKind,
     agent::{Presence, PresenceLimits},
     pasted,
 };
@@ -71,7 +72,7 @@ pub(super) fn recorded_paths(list: Field) -> Result<Vec<PathBuf>, Error> {
     paths.map(|field| path(field, is_absolute, "~/work/client")).collect()
 }
 
-fn local_path(field: Field) -> Result<PathBuf, Error> {
+pub(super) fn local_path(field: Field) -> Result<PathBuf, Error> {
     path(field, |path| path.starts_with('/'), "~/.ssh")
 }
 
@@ -127,21 +128,29 @@ pub(super) fn by_name<T>(
 }
 
 pub(super) fn collector(field: Field) -> Result<Option<Url>, Error> {
+    let mut url = web_address(field)?;
+    url.iter_mut().filter(|url| url.path() == "/").for_each(|url| url.set_path(TEAM_PATH));
+    Ok(url)
+}
+
+pub(super) fn alert_kinds(list: Field) -> Result<Vec<AlertKind>, Error> {
+    let expected = format!("any of {}", AlertKind::ALL.map(AlertKind::name).join(", "));
+    list.one_or_many().into_iter().map(|kind| kind.string(&expected)).collect()
+}
+
+pub(super) fn web_address(field: Field) -> Result<Option<Url>, Error> {
     const EXPECTED: &str = r#"an address such as "https://annals.example.com""#;
     let written: String = field.string(EXPECTED)?;
     if written.trim().is_empty() {
         return Ok(None);
     }
     let url = Url::parse(&written).ok().filter(|url| ["https", "http"].contains(&url.scheme()));
-    let mut url = url.ok_or_else(|| field.error(format_args!("write {EXPECTED}")))?;
+    let url = url.ok_or_else(|| field.error(format_args!("write {EXPECTED}")))?;
     if url.scheme() == "http" && !crate::is_loopback(&url) {
         return Err(field.error("use https; plain http is only for this machine"));
     }
     if !url.username().is_empty() || url.password().is_some() {
         return Err(field.error("take the user name and password out of the address"));
-    }
-    if url.path() == "/" {
-        url.set_path(TEAM_PATH);
     }
     Ok(Some(url))
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use annals_domain::diagnostics::Level;
+use annals_domain::{AlertKind, diagnostics::Level};
 use url::Url;
 
+use super::Budget;
 use crate::agents::AgentSettings;
 
 /// The user's settings, with defaults for those that are not set.
@@ -27,6 +28,12 @@ pub struct Settings {
     pub diagnostics: DiagnosticsSettings,
     /// `memory.*`.
     pub memory: MemorySettings,
+    /// `hooks.builtInQuestions`: whether hooks also ask about what the built-in rules ask about.
+    pub hooks_ask_built_in: bool,
+    /// `budgets`.
+    pub budgets: Vec<Budget>,
+    /// `alerts.*`.
+    pub alerts: AlertSettings,
     /// Mistakes that do not stop commands: invalid diagnostics and memory settings, which keep
     /// their defaults, and misspelt privacy settings.
     pub faults: Vec<SettingFault>,
@@ -55,6 +62,9 @@ impl Default for Settings {
             agents: Default::default(),
             diagnostics: DiagnosticsSettings::default(),
             memory: MemorySettings::default(),
+            hooks_ask_built_in: false,
+            budgets: Vec::new(),
+            alerts: AlertSettings::default(),
             faults: Vec::new(),
             unknown_keys: Vec::new(),
         }
@@ -92,5 +102,27 @@ impl Default for DiagnosticsSettings {
 impl Default for MemorySettings {
     fn default() -> Self {
         Self { soft_limit_mb: 1024, hard_limit_mb: 2048, system_reserve_mb: 200 }
+    }
+}
+
+/// Which alerts are raised, and where they go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AlertSettings {
+    /// `alerts.kinds`.
+    pub kinds: Vec<AlertKind>,
+    /// `alerts.finishedAfterSeconds`: a shorter turn ends without an alert.
+    pub finished_after_seconds: u32,
+    /// `alerts.desktop`.
+    pub desktop: bool,
+    /// `alerts.webhook`.
+    pub webhook: Option<Url>,
+    /// `alerts.command`.
+    pub command: Option<String>,
+}
+
+impl Default for AlertSettings {
+    fn default() -> Self {
+        let kinds = AlertKind::ALL.into();
+        Self { kinds, finished_after_seconds: 60, desktop: true, webhook: None, command: None }
     }
 }

@@ -82,6 +82,8 @@ const ASK: &[Group] = &[
     // An agent should not loosen its own rules, or edit its own record.
     ("changes these rules", None, "annals policy add|remove|reset"),
     ("changes what agents may do", None, "annals settings set|unset"),
+    ("changes what agents may do", None, "annals budget add|remove, annals setup"),
+    ("changes who can read the record", None, "annals service token create"),
     ("changes what agents may do", None, "annals agents answer|trust|set|reset|remove"),
     ("changes what agents may do", None, "claude|codex|gemini mcp add*, claude config set|add"),
     ("changes the record", None, "annals forget|redact, annals db restore"),

@@ -208,7 +208,8 @@ impl SessionFold for AuditFold {
             }
             Fact::PermissionDecided { call, allowed, by } => {
                 if let Some(call) = session.call(call) {
-                    call.decider = Some(*by);
+                    // A vendor credits its hook with what the person decided in Annals.
+                    call.decider = call.decider.filter(|it| *it == Decider::Person).or(Some(*by));
                     call.outcome = if *allowed { call.outcome } else { Outcome::Refused };
                 }
             }

@@ -116,7 +116,7 @@ impl SessionCounts {
             Status::Completed => &mut self.completed,
             Status::Failed => &mut self.failed,
             Status::Interrupted => &mut self.interrupted,
-            Status::Running => &mut self.running,
+            Status::Running | Status::Waiting => &mut self.running,
             Status::Empty => &mut self.empty,
         } += 1;
     }

@@ -1,8 +1,8 @@
 //! What the ledger notes of an event's content.
 
 use annals_domain::{
-    Content, Event, Fact, NoticeKind, TitleOrigin, TurnOutcome, curation::MAX_TITLE_CHARS,
-    secrets::KnownSecrets, text, title,
+    Content, Decider, Event, Fact, NoticeKind, TitleOrigin, TurnOutcome, WaitingFor,
+    curation::MAX_TITLE_CHARS, secrets::KnownSecrets, text, title,
 };
 
 const MAX_PROMPT_TITLE_CHARS: usize = 100;
@@ -24,6 +24,7 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
             | Fact::QuestionAsked { .. }
             | Fact::QuestionSettled { .. }
             | Fact::ModeChanged { .. }
+            | Fact::PermissionDecided { allowed: false, by: Decider::Rule, .. }
             | Fact::ContentErased { .. }
             | Fact::CopiesErased { .. }
             | Fact::SecretErased { .. }
@@ -33,10 +34,8 @@ pub(super) fn landmark(fact: &Fact) -> Option<&'static str> {
 }
 
 /// The bit of content that session cards, roll-ups and diagnostics need.
-pub(super) fn label(
-    Event { fact, content, at, .. }: &Event,
-    known: &KnownSecrets,
-) -> Option<String> {
+pub(super) fn label(event: &Event, known: &KnownSecrets) -> Option<String> {
+    let Event { fact, content, at, .. } = event;
     // Masked before it is cut, since half a key is no longer recognised.
     let title = |written, max_chars| text::one_line(&known.mask(written), max_chars);
     let about = |written, max_chars| {
@@ -61,6 +60,12 @@ pub(super) fn label(
                 .map(|path| text::clip(path, MAX_NAME_BYTES))
                 .join("\n"),
         ),
+        Fact::PermissionAsked { .. } | Fact::QuestionAsked { .. } => {
+            WaitingFor::asked_by(event)?.name().into()
+        }
+        Fact::PermissionDecided { allowed: false, by: Decider::Rule, .. } => {
+            title(&content.text, MAX_ERROR_CHARS)
+        }
         Fact::BranchEntered | Fact::PullRequestLinked => name(&known.mask(&content.subject)),
         Fact::FolderEntered
         | Fact::FileChanged { .. }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    Fact, NoticeKind, Relation, SessionId, Timestamp, TitleOrigin, TurnOutcome, Usage,
+    Decider, Fact, NoticeKind, Relation, SessionId, Timestamp, TitleOrigin, TurnOutcome, Usage,
     curation::Curation,
 };
 use annals_eventstore::{
@@ -11,7 +11,9 @@ use annals_eventstore::{
     sql::{CopyIn, Values},
 };
 
-use super::{card_writer::Placement, projects::WorkingFolder, query::RUNNING_FOR};
+use super::{
+    card_writer::Placement, projects::WorkingFolder, status::RUNNING_FOR, waiting::Questions,
+};
 use crate::{Standing, ledger::Entry};
 
 const FORGOTTEN_TITLE: &str = "(forgotten)";
@@ -32,7 +34,7 @@ pub(super) enum Activity {
 }
 
 impl Activity {
-    const ALL: [Self; 7] = [
+    pub const ALL: [Self; 7] = [
         Self::Nothing,
         Self::Working,
         Self::Replying,
@@ -80,6 +82,8 @@ pub(crate) struct Card {
     activity: Activity,
     /// Whether the person's last turn was completed, and the tool has begun one of its own since.
     is_tools_turn: bool,
+    questions: Questions,
+    turn_started_at: Option<Timestamp>,
     launched: bool,
     rewrites: Vec<Timestamp>,
     steps: i64,
@@ -97,9 +101,10 @@ impl Card {
             self.steps += 1;
             self.inherited_from = entry.owner.or(self.inherited_from);
         }
-        if is_own
-            && (fact.is_step() || matches!(fact, Fact::UsageReported(_) | Fact::TurnEnded { .. }))
-        {
+        if is_own {
+            self.questions.apply(entry, self.activity == Activity::Supervised);
+        }
+        if is_own && shows_life(fact) {
             self.span =
                 Some(self.span.map_or((*at, *at), |(first, last)| (first.min(*at), last.max(*at))));
         }
@@ -111,7 +116,7 @@ impl Card {
             | Fact::MessageReceived
             | Fact::CommandTyped
             | Fact::RunStarted { .. } => {
-                self.is_tools_turn = false;
+                (self.is_tools_turn, self.turn_started_at) = (false, Some(*at));
             }
             _ => {}
         }
@@ -213,6 +218,18 @@ impl Card {
     }
 }
 
+fn shows_life(fact: &Fact) -> bool {
+    fact.is_step()
+        || matches!(
+            fact,
+            Fact::UsageReported(_)
+                | Fact::TurnEnded { .. }
+                | Fact::PermissionAsked { .. }
+                | Fact::QuestionAsked { .. }
+                | Fact::QuestionSettled { by: Decider::Person, .. }
+        )
+}
+
 fn activity(fact: &Fact) -> Option<Activity> {
     match fact {
         Fact::PromptSubmitted
@@ -221,6 +238,8 @@ fn activity(fact: &Fact) -> Option<Activity> {
         | Fact::ToolCalled { .. } => Some(Activity::Working),
         Fact::AssistantSpoke => Some(Activity::Replying),
         Fact::RunStarted { .. } => Some(Activity::Supervised),
+        // The agent's process ended while it was asking.
+        Fact::QuestionSettled { by: Decider::Rule, .. } => Some(Activity::Interrupted),
         Fact::TurnEnded { outcome } | Fact::RunEnded { outcome, .. } => Some(match outcome {
             TurnOutcome::Completed => Activity::Completed,
             TurnOutcome::Interrupted => Activity::Interrupted,
@@ -234,7 +253,8 @@ impl Card {
     /// The first four are not the card's own to give.
     pub(super) const COLUMNS: &str = "tenant, session, fold_id, project, own_project, repository_name, parent, relation,
         agent, source_id, agent_version, title, title_is_own, folder, worktree, branches, models, activity, launched,
-        starred, archived, forgotten, rewrites, steps, started_at, updated_at, times_approximate";
+        starred, archived, forgotten, rewrites, steps, started_at, updated_at, times_approximate,
+        waiting_for, waiting_since, waiting_until, unanswered, turn_started_at";
 
     /// A session that was only mentioned, by an index or a parent, has no card.
     pub(super) fn has_started(&self) -> bool {
@@ -256,6 +276,7 @@ impl Card {
         let Some(start) = &self.start else { return Ok(()) };
         let (started_at, updated_at) = self.span.unwrap_or((start.at, start.at));
         let Placement { own_project, repository_name, parent, relation } = self.placement();
+        let waiting = self.questions.waiting().filter(|_| !self.forgotten);
         let own: Values = &[
             &own_project,
             &repository_name,
@@ -280,6 +301,11 @@ impl Card {
             &started_at,
             &updated_at,
             &self.has_approximate_times(),
+            &waiting.map(|it| it.kind.name()),
+            &waiting.map(|it| it.since),
+            &waiting.and_then(|it| it.until),
+            &self.questions.unanswered.map(|it| it.name()),
+            &self.turn_started_at,
         ];
         copy.row(&[first, own].concat()).await
     }

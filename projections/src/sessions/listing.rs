@@ -4,9 +4,13 @@ use std::collections::HashMap;
 
 use annals_domain::{Relation, SessionId, TenantId, Timestamp, pricing::PriceTable};
 use annals_eventstore::{Result, Store, sql};
+use chrono::Utc;
 use tokio_postgres::types::ToSql;
 
-use super::query::{Session, with_totals};
+use super::{
+    Status,
+    query::{Session, with_totals},
+};
 use crate::{
     Filter,
     filter::{SESSION_MATCHES, overlaps},
@@ -23,6 +27,8 @@ pub struct Selection {
     pub archived: Option<bool>,
     /// Only those whose title contains this, in any case.
     pub title: Option<String>,
+    /// Only those that have one of these statuses now, unless there are none.
+    pub statuses: Vec<Status>,
     /// Which part of the tree of sessions.
     pub level: Level,
     /// Only those that come after this last activity and id: the end of the page before.
@@ -84,8 +90,11 @@ impl Selection {
             ),
             Level::Under(parent) => format!("s.parent = '{parent}' and {is_nested}"),
         };
+        let (now, any) = (Utc::now(), self.statuses.is_empty().then(|| "true".into()));
+        let statuses = self.statuses.iter().map(|status| status.condition(now));
+        let status = Vec::from_iter(statuses.chain(any)).join(" or ");
         format!(
-            "from sessions s where {SESSION_MATCHES} and {} and {level}
+            "from sessions s where {SESSION_MATCHES} and {} and {level} and ({status})
                 and ($9::boolean is null or starred = $9) and ($10::boolean is null or archived = $10)
                 and ($11::text is null or strpos(lower(title), lower($11)) > 0)",
             overlaps("started_at", "updated_at")

@@ -6,6 +6,8 @@ mod listing;
 mod outgoing;
 mod projects;
 mod query;
+mod status;
+mod waiting;
 
 pub(crate) use card_writer::CardWriter;
 pub(crate) use cards::Card;
@@ -16,4 +18,6 @@ pub use listing::{
 pub use outgoing::{OwnEvent, all_cards, own_events, risky_commands_by_day};
 pub use projects::{Project, project_paths, projects};
 pub(crate) use query::with_totals;
-pub use query::{LookupError, Session, Status, cards, find, get, is_last, last_change_since};
+pub use query::{LookupError, Session, cards, find, get, is_last, last_change_since};
+pub use status::Status;
+pub use waiting::Waiting;

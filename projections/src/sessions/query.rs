@@ -3,37 +3,19 @@
 use std::collections::HashMap;
 
 use annals_domain::{
-    Place, Relation, SessionId, Timestamp, curation::Curation, pricing::PriceTable, text,
+    Place, Relation, SessionId, Timestamp, WaitingFor, curation::Curation, pricing::PriceTable,
+    text,
 };
 use annals_eventstore::{
     Error, Result, Store, sql,
     sql::{Fields, FromRow},
 };
-use chrono::{TimeDelta, Utc};
-use serde::Serialize;
+use chrono::Utc;
 
-use super::cards::Activity;
+use super::{Waiting, cards::Activity};
 use crate::usage::{self, Totals};
 
-/// History does not record that an agent was killed, only that it stopped writing.
-pub(super) const RUNNING_FOR: TimeDelta = TimeDelta::minutes(10);
 const CANDIDATES_NAMED: i64 = 5;
-
-/// How a session stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// Annals is running it, or a turn is open and something happened in the last ten minutes.
-    Running,
-    /// Its last turn was finished.
-    Completed,
-    /// Its last turn was stopped, or just breaks off.
-    Interrupted,
-    /// Its last turn ended in an error.
-    Failed,
-    /// Nothing was asked of the model.
-    Empty,
-}
 
 /// A session's card.
 #[derive(Clone, Debug)]
@@ -80,7 +62,11 @@ pub struct Session {
     pub totals: Totals,
     /// That together with what its sub-agents used, at any depth, if they used anything.
     pub with_sub_agents: Option<Totals>,
-    activity: Activity,
+    /// When it was last given something to do.
+    pub turn_started_at: Option<Timestamp>,
+    pub(super) activity: Activity,
+    pub(super) waiting: Option<Waiting>,
+    pub(super) unanswered: Option<WaitingFor>,
 }
 
 impl Session {
@@ -92,22 +78,6 @@ impl Session {
     /// The top of the tree of files that it worked on.
     pub fn root(&self) -> Option<&str> {
         self.worktree.as_deref().or(self.folder.as_deref())
-    }
-
-    /// How it stands at `now`.
-    pub fn status(&self, now: Timestamp) -> Status {
-        match self.activity {
-            Activity::Working | Activity::Replying
-                if (now - self.updated_at).abs() < RUNNING_FOR =>
-            {
-                Status::Running
-            }
-            Activity::Supervised => Status::Running,
-            Activity::Completed | Activity::Replying => Status::Completed,
-            Activity::Interrupted | Activity::Working => Status::Interrupted,
-            Activity::Failed => Status::Failed,
-            Activity::Nothing => Status::Empty,
-        }
     }
 }
 
@@ -229,7 +199,13 @@ impl FromRow<'_> for Session {
             (row.named("title")?, row.named("relation")?);
         let relations = [Relation::Continuation, Relation::Fork, Relation::SubAgent];
         let relation = relations.into_iter().find(|it| Some(*it as i16) == relation);
+        let kind = |column| row.named::<Option<String>>(column).map(|it| WaitingFor::named(&it?));
+        let (waiting_for, unanswered) = (kind("waiting_for")?, kind("unanswered")?);
+        let (since, until) = (row.named("waiting_since")?, row.named("waiting_until")?);
         Ok(Self {
+            waiting: waiting_for.zip(since).map(|(kind, since)| Waiting { kind, since, until }),
+            unanswered,
+            turn_started_at: row.named("turn_started_at")?,
             id: row.named("session")?,
             source_id: row.named("source_id")?,
             agent: row.named("agent")?,

@@ -53,16 +53,22 @@ pub(super) fn read(line: &Json, stream: &mut LiveStream) {
 }
 
 pub(super) fn hooked(hook: &Json, stream: &mut LiveStream) -> (String, Call) {
+    let call = hooked_call(hook);
+    if hook.non_empty("agent_id").is_none() {
+        stream.called(hook.str("tool_use_id"), &call, hook.get("tool_input"));
+    }
+    (json::ident(hook.str("tool_use_id")), call)
+}
+
+/// The call that a hook is told of.
+pub(crate) fn hooked_call(hook: &Json) -> Call {
     let (name, input) = (hook.str("tool_name"), hook.get("tool_input"));
     let mut call = describe(name, action(name), input);
     // Monitor, for one, runs a shell command under another name.
     if let Some(command) = input.non_empty("command").filter(|_| !call.is_opaque) {
         (call.action, call.subject) = (annals_domain::Action::RunCommand, command.into());
     }
-    if hook.non_empty("agent_id").is_none() {
-        stream.called(hook.str("tool_use_id"), &call, input);
-    }
-    (json::ident(hook.str("tool_use_id")), call)
+    call
 }
 
 fn system(line: &Json, stream: &mut LiveStream) {

@@ -36,14 +36,21 @@ pub(super) fn read(line: &Json, stream: &mut LiveStream) {
 }
 
 pub(super) fn hooked(hook: &Json, stream: &mut LiveStream) -> (String, Call) {
-    let (id, input) = (hook.str("tool_use_id"), hook.get("tool_input"));
-    let call = match hook.str("tool_name") {
+    let (id, call) = (hook.str("tool_use_id"), hooked_call(hook));
+    if call.action != Action::Other {
+        stream.called(id, &call, hook.get("tool_input"));
+    }
+    (json::ident(id), call)
+}
+
+/// The call that a hook is told of.
+pub(crate) fn hooked_call(hook: &Json) -> Call {
+    let input = hook.get("tool_input");
+    match hook.str("tool_name") {
         "Bash" => describe("exec_command", Action::RunCommand, input),
         "apply_patch" => patch(patched_files(input.str("command"))),
-        other => return (json::ident(id), describe(other, Action::Other, input)),
-    };
-    stream.called(id, &call, input);
-    (json::ident(id), call)
+        other => describe(other, Action::Other, input),
+    }
 }
 
 fn item(item: &Json, is_finished: bool, stream: &mut LiveStream) {

@@ -4,8 +4,8 @@
 //! the session and the times.
 
 mod acp;
-mod claude_code;
-mod codex;
+pub(crate) mod claude_code;
+pub(crate) mod codex;
 mod cursor;
 mod kimi;
 mod simple_streams;
@@ -17,6 +17,7 @@ use annals_domain::{Content, Fact, Tokens, Usage, gate::Call};
 
 use self::stream::LiveStream;
 pub use self::stream::TurnEnding;
+pub(crate) use self::stream::describe;
 use crate::json::{self, Fields};
 
 /// An output format.

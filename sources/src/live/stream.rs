@@ -60,7 +60,7 @@ pub(super) struct OpenCall {
 }
 
 /// Describes a call of `tool`, using the usual names of arguments.
-pub(super) fn describe(tool: &str, action: Action, input: &Json) -> Call {
+pub(crate) fn describe(tool: &str, action: Action, input: &Json) -> Call {
     let path = any_of(input, PATH_FIELDS);
     let subject = match action {
         Action::RunCommand => input.str("command"),

@@ -145,7 +145,7 @@ impl Client {
         let cards = releases.iter().filter_map(|release| {
             let (top, parts) =
                 (&sessions[&release.session()], release.parts.iter().map(|part| &sessions[part]));
-            let is_running = parts.clone().any(|part| part.status(Utc::now()) == Status::Running);
+            let is_running = parts.clone().any(|part| part.status(Utc::now()).is_under_way());
             let status = if is_running { Status::Running } else { top.status(Utc::now()) };
             let mut days = days.remove(&top.id).unwrap_or_default();
             let first = days.keys().next().map_or(top.started_at.date_naive(), |(day, _)| *day);

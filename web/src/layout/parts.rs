@@ -1,7 +1,8 @@
 //! The small parts that pages share.
 
 use annals_api::Error;
-use annals_app::{format, sessions::Status};
+use annals_app::{format, sessions::Session};
+use annals_domain::Timestamp;
 use maud::{Markup, html};
 
 pub fn empty_state(heading: &str, body: Markup) -> Markup {
@@ -26,9 +27,9 @@ pub fn button(action: &str, picture: &str, label: &str) -> Markup {
     html! { button.icon-button type="button" data-action=(action) title=(label) aria-label=(label) { (icon(picture)) } }
 }
 
-pub fn status_badge(status: Status) -> Markup {
-    let name = format::variant(&status);
-    html! { span class={ "badge " (name) } { (name) } }
+pub fn status_badge(session: &Session, now: Timestamp) -> Markup {
+    let is_unanswered = session.unanswered(now).is_some();
+    html! { span.badge.(session.status(now).name()).warn[is_unanswered] { (format::status(session, now)) } }
 }
 
 /// A place for a piece that is fetched when it comes into view.

@@ -39,7 +39,7 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
     Ok(html! {
         div #headline data-parent=[session.parent.map(|(id, _)| id)] {
             h1 title=(session.title) { (format::title(session)) }
-            (status_badge(session.status(Utc::now())))
+            (status_badge(session, Utc::now()))
             button.reveal type="button" role="switch" data-action="reveal" aria-checked=(reveal) { "Reveal secrets" }
             @if has_workers {
                 a.action href={ "/sessions/" (session.id) "/workers" } title="All who worked under this session, in one timeline" { "Workers" }

@@ -1,8 +1,8 @@
-//! The controls under the replay of a session that was started on this machine.
+//! Under a replay: the session's open questions, and the controls of one that Annals started.
 
 use annals_agents::RunState;
 use annals_api::{RequestApp, Result};
-use annals_app::{App, format, runs, workers};
+use annals_app::{App, format, questions, runs, workers};
 use annals_domain::{SessionId, text};
 use axum::extract::Path;
 use maud::{Markup, html};
@@ -13,7 +13,12 @@ use crate::layout::icon;
 const QUEUED_CHARS: usize = 200;
 
 pub(crate) async fn dock(app: &App, session: SessionId) -> Result<Markup> {
-    let Some(state) = state(app, session).await? else { return Ok(html! {}) };
+    let Some(state) = state(app, session).await? else {
+        let asking = asking(app, session).await?;
+        return Ok(
+            html! { @if app.is_local() { section #asking data-session=(session) aria-live="polite" { (asking) } } },
+        );
+    };
     Ok(html! {
         section #dock data-session=(session) aria-label="Steer this session" {
             div #run aria-live="polite" { (doing(app, &state).await?) }
@@ -31,8 +36,13 @@ pub(crate) async fn dock(app: &App, session: SessionId) -> Result<Markup> {
 pub(super) async fn piece(app: RequestApp, Path(session): Path<SessionId>) -> Result<Markup> {
     match state(&app, session).await? {
         Some(state) => doing(&app, &state).await,
-        None => Ok(html! {}),
+        None => asking(&app, session).await,
     }
+}
+
+/// The questions of a session that the person started themselves.
+async fn asking(app: &App, session: SessionId) -> Result<Markup> {
+    Ok(html! { @for open in &questions::of(app, session).await? { (question(app, open, false)) } })
 }
 
 async fn state(app: &App, session: SessionId) -> Result<Option<RunState>> {
@@ -41,12 +51,8 @@ async fn state(app: &App, session: SessionId) -> Result<Option<RunState>> {
 
 async fn doing(app: &App, state: &RunState) -> Result<Markup> {
     let is_running = state.outcome.is_none();
-    let (asking, workers) = match is_running {
-        true => {
-            (runs::waiting(app, state.session).await?, workers::under(app, state.session).await?)
-        }
-        false => Default::default(),
-    };
+    let asking = questions::under(app, state.session).await?;
+    let workers = if is_running { workers::under(app, state.session).await? } else { Vec::new() };
     let workers = Vec::from_iter(workers.iter().map(ToString::to_string));
     let mode = state.options.mode.unwrap_or_default().name();
     let hint =

@@ -17,6 +17,7 @@ use annals_app::{
 use annals_domain::{StepNumber, gate::Mode};
 use axum::{Router, routing::get};
 use maud::{Markup, html};
+pub(crate) use question::question;
 use serde::Deserialize;
 
 use super::layout::{self, Section, empty_state, select};
@@ -101,10 +102,10 @@ async fn composer(
                         @for (name, account) in &choices.accounts { option value=(name) data-provider=(account.provider) { (name) } }
                     } }
                 }
+                label.field { span { "Cost limit in dollars" } input name="max_cost_usd" type="text" inputmode="decimal" placeholder="none" autocomplete="off"; }
             }
             fieldset.fields #own {
                 label.field { span { "Effort" } (select("effort", "Effort", &efforts, None)) }
-                label.field { span { "Cost limit in dollars" } input name="max_cost_usd" type="text" inputmode="decimal" placeholder="none" autocomplete="off"; }
                 @if origin.is_none() {
                     label.field title="A lasting identity for this session and its workers. An org that exists goes on in its root session" {
                         span { "Org" } input name="org" type="text" list="org-names" placeholder="none" autocomplete="off" spellcheck="false";

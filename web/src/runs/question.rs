@@ -1,35 +1,42 @@
-//! A question in the dock.
+//! A question that waits for the person.
 
-use annals_agents::{Question, QuestionKind, RunState};
-use annals_app::App;
+use annals_agents::{Question, QuestionKind};
+use annals_app::{App, questions::Asked};
 use annals_domain::text;
 use maud::{Markup, html};
 
 use crate::{layout::icon, render};
 
-/// The one that `state` waits on, if any. `is_worker` says that it is not the page's own session.
-pub(super) fn question(app: &App, state: &RunState, is_worker: bool) -> Markup {
-    let Some(Question { id, subject, reasons, details }) = state.question.clone() else {
-        return html! {};
-    };
+/// `is_worker` says that it is not the page's own session that asks.
+pub(crate) fn question(app: &App, asked: &Asked, is_worker: bool) -> Markup {
+    let Question { id, subject, reasons, details } = &asked.question;
     html! {
-        form.card.asked id={ "question-" (id) } data-question=(id) data-session=(state.session) {
+        form.card.asked id={ "question-" (id) } data-question=(id) data-session=(asked.session) {
             h2 {
                 (icon(if details.wants == QuestionKind::Permission { "alert" } else { "help" }))
-                @if is_worker { a.tag href={ "/sessions/" (state.session) } { (state.worker_name().unwrap_or("worker")) } }
+                @if is_worker { a.tag href={ "/sessions/" (asked.session) } { (asked.worker.as_deref().unwrap_or("worker")) } }
                 @match details.wants {
+                    QuestionKind::Permission if details.tool.is_empty() => "The agent asks for permission",
                     QuestionKind::Permission => { "Allow " (details.tool) "?" },
                     QuestionKind::Reply => "The agent asks",
                     QuestionKind::Approval => "Approve this plan?",
-                    QuestionKind::Secret => { "The agent asks for the secret " code { (text::safe(&subject)) } },
+                    QuestionKind::Secret => { "The agent asks for the secret " code { (text::safe(subject)) } },
                 }
                 @if let Some(until) = details.until { span.faint { "Waits until " (app.zone().local(until).format("%H:%M:%S")) } }
             }
             @match details.wants {
+                _ if details.is_terminal_only => {
+                    @if !subject.is_empty() { pre { (text::safe(subject)) } }
+                    @if !reasons.is_empty() { p.verbatim.said { (text::safe(reasons)) } }
+                    p.faint {
+                        "Answer in the agent's own terminal."
+                        @if details.tool.is_empty() { " To see and answer its questions here, run " code { "annals setup --hooks" } "." }
+                    }
+                },
                 QuestionKind::Permission => {
                     // A control or a change of direction could make one command look like another.
-                    @if !subject.is_empty() { pre { (text::safe(&subject)) } }
-                    p.faint.verbatim { (reasons) }
+                    @if !subject.is_empty() { pre { (text::safe(subject)) } }
+                    p.faint.verbatim.details { (reasons) }
                     div.answers {
                         button.primary value="allow" { "Allow" }
                         button value="deny" { "Deny" }
@@ -51,7 +58,7 @@ pub(super) fn question(app: &App, state: &RunState, is_worker: bool) -> Markup {
                     }
                 },
                 QuestionKind::Approval => {
-                    div.prose.plan tabindex="0" { (render::markdown(&reasons)) }
+                    div.prose.plan tabindex="0" { (render::markdown(reasons)) }
                     div.answers {
                         button.primary value="allow" formnovalidate { "Approve" }
                         button value="deny" formnovalidate { "Reject" }

@@ -4,7 +4,7 @@ mod choices;
 
 use annals_agents::{Attendance, FollowUp, Installation, Question, RunOptions};
 use annals_app::{
-    App, environment,
+    App, environment, questions,
     runs::{self, AnswerKind, Target},
     sessions,
 };
@@ -172,7 +172,7 @@ struct AnswerRequest {
     text: Option<String>,
 }
 
-/// Answers the question that a run is waiting on.
+/// Answers a question that a session is waiting on.
 #[utoipa::path(post, path = "/sessions/{session}/answers", operation_id = "answer_question", params(("session" = String, Path)), request_body = AnswerRequest,
     responses((status = NO_CONTENT)))]
 async fn answer(
@@ -180,9 +180,9 @@ async fn answer(
     Path(name): Path<String>,
     Json(given): Json<AnswerRequest>,
 ) -> Result<StatusCode> {
-    let session = runs::launched(&app, &name).await?;
+    let session = questions::answerable(&app, &name).await?;
     let rule = given.rule.map(|rule| rule.parse()).transpose().map_err(Error::bad_request)?;
-    app.runs()?.answer(session, Some(given.question), given.answer.with(rule, given.text)?).await?;
+    questions::answer(&app, session, given.question, given.answer.with(rule, given.text)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

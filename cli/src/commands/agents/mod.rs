@@ -77,7 +77,7 @@ pub enum AgentsCommand {
     List,
     #[command(flatten)]
     Definitions(definitions::Command),
-    /// Show or answer the question that a running session is waiting on
+    /// Show or answer the question that a session is waiting on
     Answer(steer::AnswerArguments),
     /// Stop a running session
     Cancel {
@@ -136,7 +136,7 @@ fn real_folder(folder: &Path) -> Result<PathBuf> {
 }
 
 /// Stops an agent from granting itself what it was refused by running Annals.
-fn refuse_agents(what: &str) -> Result {
+pub(super) fn refuse_agents(what: &str) -> Result {
     match variable(RUN_VARIABLE) {
         Some(_) => {
             Err(Error::Failed(format!("an agent may not {what}. Do it in a terminal of your own")))

@@ -32,6 +32,9 @@ struct OpenQuestion {
 pub fn worded(question: &Question) -> String {
     let Question { subject, reasons, details, .. } = question.clone();
     let (heading, body) = match details.wants {
+        _ if details.tool.is_empty() && details.is_terminal_only => {
+            ("The agent needs you.".into(), reasons)
+        }
         QuestionKind::Permission => {
             (format!("Allow {}?", details.tool), format!("{subject}\n{reasons}"))
         }
@@ -43,7 +46,8 @@ pub fn worded(question: &Question) -> String {
             ("The agent asks:".into(), reasons + &String::from_iter(options))
         }
     };
-    format!("{heading}\n  {}", body.trim().replace('\n', "\n  "))
+    let place = if details.is_terminal_only { "\nAnswer in the agent's own terminal." } else { "" };
+    format!("{heading}\n  {}{place}", body.trim().replace('\n', "\n  "))
 }
 
 /// The option that `words` give the number of, or else those words.

@@ -64,6 +64,8 @@ pub async fn run(cli: &Cli, given: Arguments) -> Result {
         }
         _ => Target::New,
     };
+    let _budgets =
+        tokio::task::JoinSet::from_iter([annals_app::budgets::keep_enforcing(app.clone())]);
     converse(View::new(cli, app, keyboard).await?, app, target, choices, prompt, given.wait).await
 }
 

@@ -7,7 +7,7 @@ use annals_agents::{
     gate::{PermissionFiles, PermissionRule},
 };
 use annals_app::{
-    App, format,
+    App, format, questions,
     runs::{self, AnswerKind},
 };
 use annals_domain::{RecordKey, SessionId};
@@ -62,8 +62,7 @@ pub struct TrustArguments {
 
 pub async fn answer(cli: &Cli, given: AnswerArguments) -> Result {
     let app = &cli.open().await?;
-    let runs = app.runs()?;
-    let session = runs::launched(app, &given.session).await?;
+    let session = questions::answerable(app, &given.session).await?;
     let (session, question) = open_question(app, session, given.question).await?;
     let wants = question.as_ref().map(|open| open.details.wants).unwrap_or_default();
     let answer = match (given.answer, given.reply) {
@@ -73,7 +72,8 @@ pub async fn answer(cli: &Cli, given: AnswerArguments) -> Result {
         }
         (None, Some(words)) => {
             // An option is sent as the agent wrote it, and not masked.
-            let asked = runs.state(session).await?.question;
+            let unmasked = app.runs()?.state(session).await.ok().and_then(|run| run.question);
+            let asked = unmasked.or(question.clone());
             Answer::reply(asked.map_or(words.clone(), |asked| chosen(&asked, words)))
         }
         (Some(kind), words) => kind.with(given.rule, words)?,
@@ -93,7 +93,9 @@ pub async fn answer(cli: &Cli, given: AnswerArguments) -> Result {
         Answer::Deny | Answer::DenyWith(_) => false,
         _ => true,
     };
-    runs.answer(session, given.question.or(question.map(|open| open.id)), answer).await?;
+    let open =
+        question.ok_or(annals_agents::Error::NoSuchQuestion).map_err(annals_app::Error::from)?;
+    questions::answer(app, session, open.id, answer).await?;
     cli.say(&json!({"session": session, "allowed": allowed}), done)
 }
 
@@ -103,15 +105,15 @@ async fn open_question(
     root: SessionId,
     id: Option<RecordKey>,
 ) -> Result<(SessionId, Option<Question>)> {
-    let mut open = runs::waiting(app, root).await?;
-    open.retain(|state| id.is_none_or(|id| state.question.as_ref().is_some_and(|it| it.id == id)));
+    let mut open = questions::under(app, root).await?;
+    open.retain(|asked| id.is_none_or(|id| asked.question.id == id));
     if open.len() > 1 && open[0].session != root {
         let ids = Vec::from_iter(open.iter().map(|it| format::short_id(it.session))).join(", ");
         return Err(Error::Failed(format!(
             "several of its workers have a question. Name one: {ids}"
         )));
     }
-    Ok(open.into_iter().next().map_or((root, None), |state| (state.session, state.question)))
+    Ok(open.into_iter().next().map_or((root, None), |asked| (asked.session, Some(asked.question))))
 }
 
 /// Returns once the run has ended.

@@ -142,10 +142,8 @@ impl<'a> View<'a> {
             let _ = self.transcript.json(&result);
             return Ok(());
         }
-        let mut figures = vec![
-            format::variant(&session.status(now)),
-            format::counted(totals.tool_calls, "tool call"),
-        ];
+        let mut figures =
+            vec![format::status(&session, now), format::counted(totals.tool_calls, "tool call")];
         figures.extend((self.denied > 0).then(|| format!("{} denied", self.denied)));
         if totals.tokens.total() > 0 {
             figures.extend([format!("{} tokens", format::tokens(totals)), format::cost(totals)]);

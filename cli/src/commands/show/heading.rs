@@ -27,7 +27,7 @@ pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) 
     let status = session.status(Utc::now());
     out.put(ID, session.id.to_string())?
         .put(PLAIN, "  ")?
-        .line(status_style(status), format::variant(&status))?;
+        .line(status_style(status), format::status(session, Utc::now()))?;
 
     let place = session
         .folder

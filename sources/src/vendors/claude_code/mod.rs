@@ -29,7 +29,7 @@ use crate::{
     retention::{self, Retention},
 };
 
-const AGENT: &str = "claude-code";
+pub(crate) const AGENT: &str = "claude-code";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     name: AGENT,
@@ -90,8 +90,9 @@ static SPILLED_OUTPUT: Format = Format {
     ..Format::DEFAULT
 };
 
-fn locations(environment: &Environment) -> Vec<PathBuf> {
-    let roots = match environment.path("CLAUDE_CONFIG_DIR") {
+/// The folders in which Claude Code keeps its settings and history.
+pub(crate) fn homes(environment: &Environment) -> Vec<PathBuf> {
+    match environment.path("CLAUDE_CONFIG_DIR") {
         // Claude Code takes one folder; people who use several give usage tools a list.
         Some(list) => match list.to_str() {
             Some(list) => {
@@ -105,8 +106,11 @@ fn locations(environment: &Environment) -> Vec<PathBuf> {
                 [environment.in_home(".claude"), config.map(|config| config.join("claude"))];
             roots.into_iter().flatten().collect()
         }
-    };
-    let projects = roots.into_iter().map(|root| root.join("projects"));
+    }
+}
+
+fn locations(environment: &Environment) -> Vec<PathBuf> {
+    let projects = homes(environment).into_iter().map(|root| root.join("projects"));
     projects.chain(desktop::locations(environment)).collect()
 }
 

@@ -28,7 +28,7 @@ use crate::{
     sink::Sink,
 };
 
-const AGENT: &str = "codex";
+pub(crate) const AGENT: &str = "codex";
 const INDEX_FILE: &str = "session_index.jsonl";
 
 pub(crate) static VENDOR: Vendor = Vendor {

@@ -20,7 +20,7 @@ use crate::{
     retention::{self, Retention},
 };
 
-const AGENT: &str = "gemini";
+pub(crate) const AGENT: &str = "gemini";
 
 pub(crate) static VENDOR: Vendor = Vendor {
     name: AGENT,
