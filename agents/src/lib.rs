@@ -53,7 +53,7 @@ pub use self::{
         Answer, GENERATED_ID_PREFIX, Question, QuestionDetails, QuestionKind, RunOptions, RunState,
         is_launched, state,
     },
-    launch::{Installation, find_installations},
+    launch::{BRIEF_SUBJECT, Installation, find_installations},
     library::Library,
     process::{RUN_VARIABLE, SupervisorDied, run_guard, run_hook},
     providers::keys::{PROVIDERS, Provider, check_base_url},

@@ -11,10 +11,11 @@ use annals_config::{BUDGETS, Settings, change_settings};
 use annals_domain::{Relation, SessionId, Timestamp};
 use annals_projections::{
     Filter,
+    calendar::When,
     sessions::{self, Selection, Session},
     usage::{self, Totals},
 };
-use chrono::{Datelike, Days, Months, NaiveTime, TimeDelta, Utc, Weekday};
+use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -222,17 +223,13 @@ pub(crate) fn span(
     zone: Zone,
     now: Timestamp,
 ) -> Option<(Timestamp, Timestamp)> {
-    let today = zone.local(now).date();
-    let (first, next) = match per {
+    let period = match per {
         BudgetPeriod::Session => return None,
-        BudgetPeriod::Day => (today, today + Days::new(1)),
-        BudgetPeriod::Week => {
-            let monday = today.week(Weekday::Mon).first_day();
-            (monday, monday + Days::new(7))
-        }
-        BudgetPeriod::Month => (today.with_day(1)?, today.with_day(1)? + Months::new(1)),
+        BudgetPeriod::Day => When::DaysAgo(0),
+        BudgetPeriod::Week => When::WeeksAgo(0),
+        BudgetPeriod::Month => When::MonthsAgo(0),
     };
-    Some([first, next].map(|day| zone.instant(day.and_time(NaiveTime::MIN))).into())
+    Some(period.bounds(zone, now))
 }
 
 /// Tells the hooks which budgets are spent, and stops the runs that those cover. Returns every use.

@@ -37,7 +37,7 @@ pub struct Filters {
     /// Only models whose name contains this; `=NAME` for that model alone
     #[arg(long)]
     pub model: Option<String>,
-    /// From this time on: 7d, 12h, yesterday, 2026-03, 2026-03-01 or 2026-03-01T14:30
+    /// From this time on: 7d, yesterday, monday, last week, 2026-03 or 2026-03-01T14:30
     #[arg(long, value_name = "WHEN")]
     pub since: Option<String>,
     /// Up to this time, or through the end of this day or month

@@ -5,6 +5,7 @@
 
 pub mod agent;
 mod alerts;
+pub mod brief;
 mod content;
 pub mod credentials;
 pub mod curation;
@@ -29,6 +30,7 @@ pub mod team;
 pub mod test_runs;
 pub mod text;
 pub mod title;
+pub mod todos;
 pub mod tombstones;
 mod usage;
 mod waiting;

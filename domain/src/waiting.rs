@@ -56,7 +56,7 @@ impl WaitingFor {
     pub fn of_tool(tool: &str) -> Option<Self> {
         match tool {
             "AskUserQuestion" | "request_user_input" | "ask_user" => Some(Self::Question),
-            "ExitPlanMode" | "exit_plan_mode" => Some(Self::Plan),
+            "ExitPlanMode" | "exit_plan_mode" | "create_plan" => Some(Self::Plan),
             _ => None,
         }
     }

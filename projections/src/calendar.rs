@@ -4,8 +4,8 @@ use std::{fmt, str::FromStr};
 
 use annals_domain::Timestamp;
 use chrono::{
-    DateTime, Days, FixedOffset, Local, Months, NaiveDate, NaiveDateTime, NaiveTime, Offset,
-    TimeDelta, TimeZone, Utc,
+    DateTime, Datelike, Days, FixedOffset, Local, Months, NaiveDate, NaiveDateTime, NaiveTime,
+    Offset, TimeDelta, TimeZone, Utc, Weekday,
 };
 
 /// The zone in which days begin.
@@ -57,10 +57,17 @@ impl Zone {
             Some(time) => clock(time).map(|time| on(1, time)),
             None => clock(&text).map(|time| on(u64::from(on(0, time) <= now), time)),
         };
-        let by_calendar = || match parse(text.strip_prefix("IN ").unwrap_or(&text))? {
-            When::Ago(span) => Some(now + span),
-            when => Some(when.bounds(self, now).0),
-        };
+        let by_calendar =
+            || match parse(text.strip_prefix("IN ").unwrap_or(&text))? {
+                When::Ago(span) => Some(now + span),
+                When::Weekday { day, counts_today: true } => {
+                    let today = self.local(now).date();
+                    Some(self.instant(
+                        (today.week(day).first_day() + Days::new(7)).and_time(NaiveTime::MIN),
+                    ))
+                }
+                when => Some(when.bounds(self, now).0),
+            };
         match by_clock.or_else(by_calendar) {
             Some(at) if at > now => Ok(at),
             Some(_) => Err("that time has passed. Give one in the future"),
@@ -101,6 +108,13 @@ pub enum When {
     Ago(TimeDelta),
     /// A whole day; 0 is today.
     DaysAgo(u64),
+    /// A whole week from Monday; 0 is this one.
+    WeeksAgo(u64),
+    /// A whole month; 0 is this one.
+    MonthsAgo(u32),
+    /// The latest such day, which is today only if that `counts_today`.
+    #[expect(missing_docs)]
+    Weekday { day: Weekday, counts_today: bool },
     /// From the first date up to the second.
     Dates(NaiveDate, NaiveDate),
     /// A time in the zone of the report.
@@ -114,7 +128,7 @@ impl FromStr for When {
 
     fn from_str(text: &str) -> Result<Self, String> {
         parse(&text.trim().to_ascii_uppercase()).ok_or_else(|| {
-            "give a span (30m, 12h, 7d, 2w), today, yesterday, a date (2026-03-01), a month (2026-03) or a time (2026-03-01T14:30)".into()
+            "give a span (30m, 12h, 7d, 2w), today, yesterday, monday, this week, last month, a date (2026-03-01), a month (2026-03) or a time (2026-03-01T14:30)".into()
         })
     }
 }
@@ -142,7 +156,8 @@ fn parse(text: &str) -> Option<When> {
         "NOW" => Some(When::Ago(TimeDelta::zero())),
         "TODAY" => Some(When::DaysAgo(0)),
         "YESTERDAY" => Some(When::DaysAgo(1)),
-        _ => span()
+        _ => in_words(text)
+            .or_else(span)
             .or_else(|| date(text).and_then(|day| Some(When::Dates(day, day.succ_opt()?))))
             .or_else(|| {
                 date(&format!("{text}-01")).map(|first| When::Dates(first, first + Months::new(1)))
@@ -154,14 +169,39 @@ fn parse(text: &str) -> Option<When> {
     }
 }
 
+/// `this week`, `last-month`, `monday` or `last friday`.
+fn in_words(text: &str) -> Option<When> {
+    let words = Vec::from_iter(text.split([' ', '-', '_', '+']).filter(|word| !word.is_empty()));
+    let (is_last, name) = match words[..] {
+        ["LAST", name] => (true, name),
+        ["THIS", name] | [name] => (false, name),
+        _ => return None,
+    };
+    match name {
+        "WEEK" => Some(When::WeeksAgo(is_last.into())),
+        "MONTH" => Some(When::MonthsAgo(is_last.into())),
+        _ => Some(When::Weekday { day: name.parse().ok()?, counts_today: !is_last }),
+    }
+}
+
 impl When {
     /// Its first instant and the first after it, which differ for a day or a month.
     pub fn bounds(self, zone: Zone, now: Timestamp) -> (Timestamp, Timestamp) {
         let midnight = |date: NaiveDate| zone.instant(date.and_time(NaiveTime::MIN));
+        let today = zone.local(now).date();
+        let days = |first: NaiveDate, count| (midnight(first), midnight(first + Days::new(count)));
         let instant = match self {
-            Self::DaysAgo(days) => {
-                let date = zone.local(now).date() - Days::new(days);
-                return (midnight(date), midnight(date + Days::new(1)));
+            Self::DaysAgo(count) => return days(today - Days::new(count), 1),
+            Self::WeeksAgo(count) => {
+                return days(today.week(Weekday::Mon).first_day() - Days::new(7 * count), 7);
+            }
+            Self::MonthsAgo(count) => {
+                let first = today - Days::new(today.day0().into()) - Months::new(count);
+                return (midnight(first), midnight(first + Months::new(1)));
+            }
+            Self::Weekday { day, counts_today } => {
+                let latest = today - Days::new((!counts_today).into());
+                return days(latest.week(day).first_day(), 1);
             }
             Self::Dates(first, after) => return (midnight(first), midnight(after)),
             Self::Ago(span) => now - span,
@@ -188,6 +228,17 @@ mod tests {
         assert_eq!(bounds("Yesterday", "america/new_york"), ["03-08 05:00", "03-09 04:00"]);
         assert_eq!(bounds("20260301", "+05:45"), ["02-28 18:15", "03-01 18:15"]);
         assert_eq!(bounds("2026-02", "UTC"), ["02-01 00:00", "03-01 00:00"]);
+    }
+
+    #[test]
+    fn weeks_months_and_weekdays_go_by_name() {
+        // It is Tuesday in UTC, and still Monday in New York.
+        assert_eq!(bounds("last week", "UTC"), ["03-02 00:00", "03-09 00:00"]);
+        assert_eq!(bounds("This-Month", "UTC"), ["03-01 00:00", "04-01 00:00"]);
+        assert_eq!(bounds("last month", "UTC"), ["02-01 00:00", "03-01 00:00"]);
+        assert_eq!(bounds("tuesday", "UTC"), ["03-10 00:00", "03-11 00:00"]);
+        assert_eq!(bounds("last Tuesday", "UTC")[0], "03-03 00:00");
+        assert_eq!(bounds("tue", "America/New_York")[0], "03-03 05:00");
     }
 
     #[test]

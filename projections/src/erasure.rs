@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use annals_domain::{
-    DeviceId, Fact, Outcome, RecordKey, Relation, SessionId, Timestamp, secrets,
+    DeviceId, Fact, Outcome, RecordKey, Relation, SessionId, Timestamp, brief, secrets,
     tombstones::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, REDACTED},
 };
 use annals_eventstore::{
@@ -13,6 +13,8 @@ use annals_eventstore::{
 
 pub use crate::secrets::{drop_stale_dismissals, secrets_of, secrets_to_note};
 use crate::{Standing, audit, ledger::decode_fact, timeline::ShownEntries};
+
+const EVENTS_AT_ONCE: usize = 256;
 
 /// `session` first, and then its sub-agents at any depth, also those that were only mentioned.
 pub async fn family(store: &Store, session: SessionId) -> Result<Vec<SessionId>> {
@@ -70,11 +72,39 @@ pub async fn forget_impact(store: &Store, session: SessionId) -> Result<ForgetIm
         where tenant = $1 and owner = any($2) and session <> all($2) order by 1";
     let mut forks =
         BTreeSet::from_iter(store.query(query, &[&store.tenant(), &sessions]).await?.column()?);
-    forks.extend(imported_copies(store, &sessions).await?.into_iter().map(|(fork, _)| fork));
+    forks.extend(loose_copies(store, &sessions).await?.into_iter().map(|(fork, _)| fork));
     Ok(ForgetImpact { sessions, forks: forks.into_iter().collect() })
 }
 
-/// The messages that another agent imported from `sessions`. They share no key with their originals.
+/// The copies of text from `sessions` that share no key with it.
+async fn loose_copies(
+    store: &Store,
+    sessions: &[SessionId],
+) -> Result<Vec<(SessionId, RecordKey)>> {
+    Ok([imported_copies(store, sessions).await?, briefs(store, sessions).await?].concat())
+}
+
+/// The briefs of `sessions` that other sessions were handed, also inside later briefs.
+async fn briefs(store: &Store, sessions: &[SessionId]) -> Result<Vec<(SessionId, RecordKey)>> {
+    let query = "with recursive below (session) as (
+            select unnest($2::uuid[]) union
+            select s.session from below, sessions s where s.tenant = $1 and s.parent = below.session)
+        select position from below, lateral (
+            select position from log_events where tenant = $1 and session = below.session
+                and facts->>'kind' in ('prompt_submitted', 'notice_given') offset 0) e
+        where below.session <> all($2)";
+    let positions: Vec<_> = store.query(query, &[&store.tenant(), &sessions]).await?.column()?;
+    let (openings, mut found) =
+        (Vec::from_iter(sessions.iter().copied().map(brief::opening)), Vec::new());
+    for positions in positions.chunks(EVENTS_AT_ONCE) {
+        let events = store.read_whole(positions).await?.into_iter().map(|it| it.event);
+        let briefs = events.filter(|it| openings.iter().any(|line| it.content.text.contains(line)));
+        found.extend(briefs.map(|event| (event.session, event.key)));
+    }
+    Ok(found)
+}
+
+/// The messages that another agent imported from `sessions`.
 async fn imported_copies(
     store: &Store,
     sessions: &[SessionId],
@@ -110,7 +140,7 @@ pub async fn files_written(store: &Store, sessions: &[SessionId]) -> Result<Vec<
 /// inherited from it. The read models must have caught up.
 pub async fn forget_scope(store: &Store, session: SessionId) -> Result<ForgetScope> {
     let ForgetImpact { sessions, forks } = forget_impact(store, session).await?;
-    let imported = imported_copies(store, &sessions).await?;
+    let copies = loose_copies(store, &sessions).await?;
     let (tenant, db) = (store.tenant(), store.client().await?);
     let inherited =
         "select key from ledger where tenant = $1 and session = any($2) and owner <> all($2)";
@@ -121,7 +151,7 @@ pub async fn forget_scope(store: &Store, session: SessionId) -> Result<ForgetSco
     let inherited = sql::query_uncached(&db, inherited, &[&tenant, &sessions]).await?.column()?;
     let values: sql::Values = &[&tenant, &sessions, &forks, &(Standing::Inherited as i16)];
     let mut echoes = sql::query_uncached(&db, echoes, values).await?.column()?;
-    echoes.extend(imported.into_iter().map(|(_, key)| key));
+    echoes.extend(copies.into_iter().map(|(_, key)| key));
     Ok(ForgetScope { sessions, inherited, echoes })
 }
 

@@ -8,6 +8,7 @@
 pub mod agents;
 pub mod audit;
 mod batch;
+pub mod brief;
 pub mod calendar;
 pub mod diagnostics;
 pub mod erasure;

@@ -130,7 +130,7 @@ test("the header gives the revisions and copies the resume command", { permissio
     await openSession(page, session);
     await shows(page.locator("#facts"), /1 revision/);
     await page.getByRole("button", { name: command }).click();
-    await eventually(() => page.evaluate(() => navigator.clipboard.readText()), command);
+    await eventually(() => page.evaluate(() => navigator.clipboard.readText()), `cd /home/dev/shop && ${command}`);
   }
 });
 

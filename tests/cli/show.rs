@@ -28,7 +28,7 @@ fn a_replay_gives_every_step_in_order_and_shortens_only_long_output() {
     let mut rows = replay.rows().into_iter();
     for row in [
         "1 prompt · 1 tool call · 4 tokens · <$0.01",
-        "Resume with: claude --resume s",
+        "Resume with: cd /home/dev/shop && claude --resume s",
         "── Monday 2026-03-02 ──",
         "1 11:00:00 You",
         "Run the tests",

@@ -90,7 +90,7 @@ after(async () => {
 test("the tools are few, read-only and briefly described", async () => {
   const { tools } = await client.listTools();
   assert.equal(client.getServerVersion().name, "annals");
-  assert.deepEqual(tools.map((tool) => tool.name), ["search", "list_sessions", "read_steps", "read_step", "blame", "usage", "limits"]);
+  assert.deepEqual(tools.map((tool) => tool.name), ["search", "list_sessions", "read_steps", "read_step", "blame", "usage", "limits", "brief", "digest"]);
   assert.ok(tools.every((tool) => tool.annotations.readOnlyHint && tool.description.length < 160));
   assert.deepEqual(tools[0].inputSchema.required, ["query"]);
   assert.equal(tools[0].inputSchema.properties.since.type, "string");

@@ -6,6 +6,7 @@ mod address;
 mod assets;
 mod audit;
 mod diagnostics;
+mod digest;
 mod export;
 mod files;
 mod home;
@@ -97,6 +98,7 @@ fn reports() -> Router {
         .route("/sessions/{session}", get(replay::page))
         .route("/steps/{stream}/{version}", get(replay::follow_link))
         .route("/search", get(search::page))
+        .route("/digest", get(digest::page))
         .route("/usage", get(usage::page))
         .route("/ui/overview", get(overview::piece))
         .route("/ui/sidebar", get(sidebar::piece))

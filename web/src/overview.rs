@@ -12,7 +12,7 @@ use annals_app::{
     usage::Totals,
 };
 use annals_domain::Timestamp;
-use chrono::{Utc, Weekday};
+use chrono::Utc;
 use maud::{Markup, html};
 
 use crate::{
@@ -29,7 +29,6 @@ pub(super) async fn parts(app: &App) -> Result<Markup> {
     let Overview { waiting, running, ended, limits, today, week, budgets } = overview(app).await?;
     let names = sessions::project_names(app).await?;
     let view = View { names, now: Utc::now(), zone: app.zone() };
-    let monday = view.zone.local(view.now).date().week(Weekday::Mon).first_day();
     Ok(html! {
         div.toolbar {
             h1 {
@@ -52,7 +51,7 @@ pub(super) async fn parts(app: &App) -> Result<Markup> {
         }
         div #spending.tiles {
             (spending("Today", "/usage?since=today", &today))
-            (spending("This week", &format!("/usage?since={monday}"), &week))
+            (spending("This week", "/usage?since=this+week", &week))
             @for budget in &budgets { (view.budget(budget)) }
         }
         section #limits.card {

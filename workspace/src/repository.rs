@@ -72,6 +72,21 @@ impl Repository {
             .filter(|_| is_mutual && !own.starts_with(&self.root))
     }
 
+    /// The files that differ from the last commit, new ones included.
+    pub fn uncommitted(&self) -> Vec<PathBuf> {
+        let status = [
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules",
+        ];
+        let listing = git::run_with_user_filters(&self.root, &status).unwrap_or_default();
+        listing.split('\0').filter_map(|line| Some(self.root.join(line.get(3..)?))).collect()
+    }
+
     /// The branch that is checked out, if one is.
     pub fn branch(&self) -> Option<String> {
         let name = git::run(&self.root, &["symbolic-ref", "--quiet", "--short", "HEAD"])?;

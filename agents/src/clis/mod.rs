@@ -251,6 +251,12 @@ impl AgentSpec {
     }
 }
 
+/// The CLI that has this name, or else whose program has.
+pub(crate) fn find_cli<'a>(clis: &'a [AgentSpec], name: &str) -> Option<&'a AgentSpec> {
+    let by_name = clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.name));
+    by_name.or(clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.program)))
+}
+
 /// The changes to the environment that give `agent` its key. If no account is chosen, it uses the
 /// key in the environment, then the account named after its provider, then its own login.
 pub(crate) fn variables(

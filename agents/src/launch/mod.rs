@@ -25,7 +25,6 @@ use tokio::{
 };
 
 pub(crate) use self::history::import_history;
-pub use self::installed::{Installation, find_installations};
 use self::{
     acp::{AcpSession, PermissionReply},
     file_request::FileRequest,
@@ -34,6 +33,10 @@ use self::{
     invocation::Invocation,
     outcome::{CliOutcome, ExitEvidence, StopReason},
     start::{live_reader, record_start, record_warnings},
+};
+pub use self::{
+    installed::{Installation, find_installations},
+    start::BRIEF_SUBJECT,
 };
 use crate::{
     clis::Gating,

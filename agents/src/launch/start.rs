@@ -16,6 +16,12 @@ pub(super) fn record_start(config: &RunConfig, heard: StreamVersion, recorder: &
     let prompt =
         DeliveredMessages::mark(Content::text(&config.input.prompt), config.input.messages.clone());
     recorder.add(Fact::PromptSubmitted, prompt);
+    if let Some((origin, brief)) = &config.input.hand_off {
+        let link = Fact::SessionLinked { parent: *origin, relation: annals_domain::Relation::Fork };
+        recorder.add(link, Content::default());
+        let brief = Content { text: brief.clone(), ..Content::subject(BRIEF_SUBJECT) };
+        recorder.add(Fact::NoticeGiven { notice: NoticeKind::Supervisor }, brief);
+    }
     if let Some(instruction) = config.input.mode_instruction {
         let told = Content {
             text: instruction.into(),
@@ -48,3 +54,6 @@ pub(super) fn live_reader(config: &RunConfig) -> LiveReader {
         config.previous.tokens,
     )
 }
+
+/// The subject of the notice that holds the brief with which a CLI was started.
+pub const BRIEF_SUBJECT: &str = "Brief";

@@ -96,10 +96,7 @@ impl AgentSelector<'_> {
             DefinitionCatalogue::load(paths, environment.home.as_deref(), settings, project)
         };
         let catalogue = load(Some(self.defined_in));
-        let cli = |name: &str| {
-            let by_name = clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.name));
-            by_name.or(clis.iter().find(|agent| name.eq_ignore_ascii_case(&agent.program))).cloned()
-        };
+        let cli = |name: &str| crate::clis::find_cli(&clis, name).cloned();
         let mut name = options.agent.as_deref();
         if let Some((addressee, rest)) =
             prompt.strip_prefix('@').and_then(|it| it.split_once(char::is_whitespace))

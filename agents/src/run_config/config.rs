@@ -51,6 +51,8 @@ pub(crate) struct RunInput {
     pub warnings: Vec<String>,
     /// The session that this one forks, and the steps copied from it.
     pub fork: Option<(SessionId, Vec<Event>)>,
+    /// The session that a CLI takes over, and the brief of it.
+    pub hand_off: Option<(SessionId, String)>,
 }
 
 /// What a run takes over from the one before it. A new session has the default.
@@ -83,10 +85,10 @@ impl RunConfig {
 impl RunInput {
     /// The prompt as a CLI is sent it.
     pub fn message(&self) -> String {
-        match self.mode_instruction {
-            Some(instruction) => format!("{}\n\n{instruction}", self.prompt),
-            None => self.prompt.clone(),
-        }
+        // The prompt comes first, since the CLI takes its start for the session's title.
+        let brief = self.hand_off.as_ref().map(|(_, brief)| brief.as_str());
+        Vec::from_iter([self.prompt.as_str()].into_iter().chain(self.mode_instruction).chain(brief))
+            .join("\n\n")
     }
 }
 

@@ -1,11 +1,17 @@
 //! Starting a session from any step of another.
 
-use annals_domain::{Content, Event, Fact, SessionId, StepNumber, StreamVersion};
-use annals_projections::{sessions, timeline};
+use std::path::PathBuf;
+
+use annals_config::Settings;
+use annals_domain::{
+    Content, Event, Fact, SessionId, StepNumber, StreamVersion, brief::DEFAULT_TOKENS,
+};
+use annals_projections::{brief::brief, sessions, timeline};
 use futures_util::future::BoxFuture;
 
 use super::{RunRegistry, RunWatcher, supervision::Supervision};
 use crate::{
+    clis::{cli_agents, find_cli},
     error::{Error, Result},
     journal::RunOptions,
     run_config::RunRequest,
@@ -14,8 +20,8 @@ use crate::{
 };
 
 impl RunRegistry {
-    /// Starts the built-in agent on `prompt`, with the conversation of `origin` up to `step` or its
-    /// end. Any recorded session can be forked. Files stay as they are now.
+    /// Starts an agent on `prompt`, knowing `origin` up to `step` or its end. The built-in agent gets
+    /// the conversation, and a CLI a brief of it. Files stay as they are now.
     pub fn fork(
         &self,
         origin: SessionId,
@@ -25,7 +31,7 @@ impl RunRegistry {
         attendance: Attendance,
     ) -> BoxFuture<'_, Result<RunWatcher>> {
         Box::pin(async move {
-            let Host { store, .. } = self.host();
+            let Host { store, paths, .. } = self.host();
             annals_projections::catch_up(store).await?;
             let card = sessions::cards(store, &[origin])
                 .await?
@@ -40,16 +46,21 @@ impl RunRegistry {
                     card.steps
                 )));
             }
-            let own = self.state(origin).await.ok().filter(|state| state.is_built_in);
-            let folder = card.folder.map(Into::into).filter(|it: &std::path::PathBuf| it.is_dir());
-            let usual = own.map_or(
-                RunOptions {
+            let earlier = self.state(origin).await.ok();
+            let clis = cli_agents(&Settings::load(paths)?.agents)?;
+            let is_for_cli =
+                options.agent.as_deref().is_some_and(|it| find_cli(&clis, it).is_some());
+            let folder = card.folder.as_ref().map(PathBuf::from).filter(|it| it.is_dir());
+            let usual = match earlier {
+                // A model and an account mean something only to the kind of agent that had them.
+                Some(state) if state.is_built_in && !is_for_cli => state.options,
+                earlier => RunOptions {
                     agent: Some(crate::definitions::SDE.into()),
+                    mode: earlier.and_then(|state| state.options.mode),
                     folder,
                     ..RunOptions::default()
                 },
-                |it| it.options,
-            );
+            };
             let usual = RunOptions {
                 agent: options.agent.clone().or(usual.agent),
                 folder: options.folder.clone().or(usual.folder),
@@ -66,13 +77,13 @@ impl RunRegistry {
                     ..RunRequest::default()
                 })
                 .await?;
-            if config.built_in.is_none() {
-                return Err(Error::Invalid(format!(
-                    "{} cannot start from a fork. Choose a built-in agent",
-                    config.agent.title
-                )));
+            if config.built_in.is_some() {
+                config.input.fork = Some((origin, self.steps(origin, step).await?));
+            } else {
+                let prices = annals_config::load_prices(paths)?;
+                config.input.hand_off =
+                    Some((origin, brief(store, &card, step, DEFAULT_TOKENS, &prices).await?));
             }
-            config.input.fork = Some((origin, self.steps(origin, step).await?));
             supervision.spawn(config, StreamVersion::ZERO, None);
             Ok(watch)
         })

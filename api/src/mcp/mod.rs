@@ -4,6 +4,7 @@ mod blame;
 mod reply;
 mod reports;
 mod steps;
+mod summaries;
 
 use std::sync::Arc;
 
@@ -100,6 +101,8 @@ impl ServerHandler for Handler {
             tool::<blame::Blame>(),
             tool::<reports::Usage>(),
             tool::<reports::Limits>(),
+            tool::<summaries::Brief>(),
+            tool::<summaries::Digest>(),
         ]))
     }
 
@@ -117,6 +120,8 @@ impl ServerHandler for Handler {
             blame::Blame::NAME => self.call::<blame::Blame>(given).await,
             reports::Usage::NAME => self.call::<reports::Usage>(given).await,
             reports::Limits::NAME => self.call::<reports::Limits>(given).await,
+            summaries::Brief::NAME => self.call::<summaries::Brief>(given).await,
+            summaries::Digest::NAME => self.call::<summaries::Digest>(given).await,
             _ => return Err(ErrorData::invalid_params("No such tool; see tools/list.", None)),
         };
         // A failure goes in the result, where the model sees it and can correct the call.

@@ -16,6 +16,7 @@ mod runs;
 mod schedules;
 mod sessions;
 mod steps;
+mod summaries;
 mod workers;
 
 use std::sync::LazyLock;
@@ -96,6 +97,7 @@ fn all_routes() -> OpenApiRouter {
         proof::local,
         runs::local,
         schedules::local,
+        summaries::local,
         workers::local,
     ];
     local.into_iter().fold(shared_routes(), |all, routes| all.merge(routes()))
@@ -115,6 +117,7 @@ fn shared_routes() -> OpenApiRouter {
         reports::shared,
         sessions::shared,
         steps::shared,
+        summaries::shared,
     ];
     shared.into_iter().fold(OpenApiRouter::new(), |all, routes| all.merge(routes()))
 }

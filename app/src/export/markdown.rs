@@ -73,7 +73,7 @@ fn printable(text: &str) -> String {
 }
 
 /// `text` on one line, with no syntax left in it.
-fn inline(text: &str) -> String {
+pub fn inline(text: &str) -> String {
     let line = printable(&text::one_line(text, usize::MAX));
     let escaped = |c| "\\`*_[]<>&#|~$".contains(c).then_some('\\').into_iter().chain([c]);
     line.chars().flat_map(escaped).collect()

@@ -18,9 +18,9 @@ use crate::{
 };
 
 pub use entry::{Block, Entry, Heading, Voice};
-pub use markdown::Markdown;
 #[cfg(fuzzing)]
 pub use markdown::markdown_every_way;
+pub use markdown::{Markdown, inline as markdown_text};
 
 /// A piece is handed on once it is this long.
 const PIECE_BYTES: usize = 64 << 10;

@@ -161,6 +161,22 @@ pub fn resume_command(session: &Session) -> Option<String> {
     vendor.resume_command(&session.source_id, session.agent_version.as_deref())
 }
 
+/// The shell's line that runs `command` in `folder`.
+pub fn in_folder(folder: Option<&str>, command: &str) -> String {
+    // The folder comes from a file, and people paste this into a terminal.
+    let plain = folder
+        .filter(|it| it.starts_with('/') && !it.contains(annals_domain::text::acts_on_terminal));
+    match plain.filter(|it| !it.contains('\n')).and_then(|folder| shlex::try_quote(folder).ok()) {
+        Some(folder) => format!("cd {folder} && {command}"),
+        None => command.into(),
+    }
+}
+
+/// [`resume_command`], from any folder.
+pub fn resume_line(session: &Session) -> Option<String> {
+    Some(in_folder(session.folder.as_deref(), &resume_command(session)?))
+}
+
 /// How to continue `session`, which Annals cannot add to.
 pub fn how_to_continue(session: &Session) -> String {
     match (resume_command(session), session.parent) {

@@ -14,8 +14,8 @@ use clap::{
 
 use crate::{
     commands::{
-        agents, alerts, audit, budget, diagnostics, erase, export, files, hook, mcp, policy,
-        prices, projects, service, settings, setup, statusline, team,
+        agents, alerts, audit, budget, diagnostics, digest, erase, export, files, hook, mcp,
+        policy, prices, projects, resume, service, settings, setup, statusline, team,
     },
     error::Result,
 };
@@ -71,6 +71,8 @@ pub enum Command {
     },
     #[command(flatten)]
     OnStore(StoreCommand),
+    /// Continue a session in its own tool and folder
+    Resume(resume::Arguments),
     #[command(flatten)]
     Agents(agents::Command),
     #[command(flatten)]
@@ -138,6 +140,8 @@ pub enum StoreCommand {
     Show(Show),
     /// Find text in prompts, replies, reasoning, and tool input and output
     Search(Search),
+    /// Sum up what was asked, committed and left unfinished, by project
+    Digest(digest::Arguments),
     /// Report tokens and cost
     Usage(Usage),
     /// Show how much of each subscription is used, and when it resets

@@ -6,7 +6,7 @@ use std::{
 };
 
 use annals_app::{
-    App, bundles,
+    App, bundles, continuing,
     export::{Document, Markdown},
     format,
 };
@@ -36,6 +36,9 @@ pub struct Export {
     /// Do not mask secrets
     #[arg(long)]
     reveal: bool,
+    /// The most tokens that a brief may take [default: 4000]
+    #[arg(long, value_name = "N", conflicts_with = "reveal")]
+    tokens: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -47,6 +50,8 @@ enum Format {
     Html,
     /// A signed file that `annals import` verifies and reads
     Bundle,
+    /// What another agent needs to carry on
+    Brief,
 }
 
 pub async fn run(cli: &Cli, app: &App, given: &Export) -> Result {
@@ -94,6 +99,7 @@ impl Export {
     fn format(&self) -> Format {
         let extension = self.output.as_deref().and_then(Path::extension);
         self.format.unwrap_or(match extension.map(|it| it.to_ascii_lowercase()) {
+            _ if self.tokens.is_some() => Format::Brief,
             Some(it) if it == "html" || it == "htm" => Format::Html,
             Some(it) if it == "annals" || it == "bundle" => Format::Bundle,
             _ => Format::Markdown,
@@ -107,6 +113,18 @@ impl Export {
         mut out: impl Write + Send,
     ) -> Result<io::Result<()>> {
         let renderer = match self.format() {
+            Format::Brief if self.reveal => {
+                return Err(Error::Usage(
+                    "a brief is for a model, so its secrets are always masked".into(),
+                ));
+            }
+            Format::Brief => {
+                let brief = continuing::brief(app, &self.session, self.tokens).await?;
+                return Ok(out.write_all(brief.as_bytes()).and_then(|()| out.flush()));
+            }
+            _ if self.tokens.is_some() => {
+                return Err(Error::Usage("--tokens goes only with --format brief".into()));
+            }
             Format::Markdown => &Markdown,
             Format::Html => cli.pages.export(),
             Format::Bundle => {

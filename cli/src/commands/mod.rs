@@ -8,6 +8,7 @@ mod bundle;
 mod db;
 mod demo;
 pub mod diagnostics;
+pub mod digest;
 mod doctor;
 pub mod erase;
 pub mod export;
@@ -24,6 +25,7 @@ pub mod projects;
 mod rebuild;
 mod reference;
 mod restore;
+pub mod resume;
 mod search;
 mod serve;
 pub mod service;
@@ -86,6 +88,7 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
         Command::Team(command) => Box::pin(team::run(&cli()?, command)).await,
         Command::Alerts(command) => Box::pin(alerts::run(&cli()?, command)).await,
         Command::Budget { command } => Box::pin(budget::run(&cli()?, command)).await,
+        Command::Resume(given) => Box::pin(resume::run(&cli()?, &given)).await,
         Command::Policy(command) => policy::run(&cli()?, &command),
         Command::Prices(command) => Box::pin(prices::run(&cli()?, command)).await,
         Command::Import { paths } => Box::pin(import::run(&cli()?, &paths)).await,
@@ -114,6 +117,7 @@ async fn on_store(cli: &Cli, app: &App, command: StoreCommand) -> Result {
         StoreCommand::List(list) => list::run(cli, app, &list).await,
         StoreCommand::Show(show) => show::run(cli, app, &show).await,
         StoreCommand::Search(search) => search::run(cli, app, &search).await,
+        StoreCommand::Digest(given) => digest::run(cli, app, &given).await,
         StoreCommand::Usage(usage) => usage::run(cli, app, &usage).await,
         StoreCommand::Limits => limits::run(cli, app).await,
         StoreCommand::Diagnostics(given) => diagnostics::run(cli, app, &given).await,

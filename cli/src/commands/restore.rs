@@ -35,9 +35,8 @@ pub async fn run(cli: &Cli, app: &App, name: &str) -> Result {
             let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             out.put(style, said)?.line(PLAIN, format!(" {path}{reason}"))?;
         }
-        if let Some(resume) = format::resume_command(&session).filter(|_| is_whole) {
-            let folder = session.folder.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
-            out.line(PLAIN, format!("To continue it, run `{resume}`{folder}."))?;
+        if let Some(resume) = format::resume_line(&session).filter(|_| is_whole) {
+            out.line(PLAIN, format!("To continue it, run `{resume}`."))?;
         }
         out.finish()?;
     }

@@ -3,7 +3,10 @@
 //! Git usually prints a new commit's hash. One that was made quietly, or rebased since, is known
 //! by its time, which falls within the command's, and its subject, which the command contains.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
 
 use annals_domain::{
     Fact, Outcome, Position, SessionId, StepNumber, Timestamp, files::reported_commits,
@@ -187,4 +190,11 @@ pub async fn commits(
         }
     }
     Ok(made)
+}
+
+/// The files around `folders` that differ from their last commit. A server looks into none of its own.
+pub async fn uncommitted(store: &Store, mut folders: Vec<PathBuf>) -> HashSet<PathBuf> {
+    folders.retain(|_| !store.is_on_server());
+    let changed_around = |folder: &PathBuf| Some(Repository::around(folder)?.uncommitted());
+    blocking(move || folders.iter().filter_map(changed_around).flatten().collect()).await
 }

@@ -17,7 +17,7 @@ use annals_eventstore::Store;
 use annals_workspace::ReadError;
 pub use blame::{Blame, BlameOptions, BlamedLine, ChangingCommand, blame};
 pub use changes::{FileDiff, SessionDiff, diff};
-pub use commits::{SessionCommit, commits};
+pub use commits::{SessionCommit, commits, uncommitted};
 pub(crate) use index::{TABLES, VERSION, fold};
 use serde::Serialize;
 use utoipa::ToSchema;

@@ -185,6 +185,34 @@ def gemini(home: Home, model: Model, address: str) -> None:
         session.is_denied(shell(DENIED))
 
 
+def hand_off(home: Home, model: Model, address: str) -> None:
+    """Claude Code is resumed after its files were deleted, and its session is then handed to Codex."""
+    variables = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": model.url}
+    with closing(Session(home, model, ["claude"], variables)) as claude:
+        claude.terminal.wait_for("Claude Code")
+        claude.prompt(Reply("The walrus is called Wanda"))
+        claude.terminal.wait_for("Wanda")
+        claude.becomes("completed")
+        session = claude.listed()["id"]
+    shutil.rmtree(home.root / ".claude/projects")
+    with closing(Session(home, model, ["sh", "-c", f'cd / && exec "$0" resume {session}', str(home.annals)], variables)) as claude:
+        claude.terminal.wait_for("Wanda")
+        claude.turns = 1
+        claude.prompt()
+        claude.finishes()
+        expect("the model is sent the earlier turn", "called Wanda" in model.requests[-1], True)
+        until("the session to go on", lambda: [claude.listed()[it] for it in ("id", "prompts", "status")] == [session, 2, "completed"])
+
+    home.run("keys", "add", "openai", "--name", "test", "--base-url", f"{model.url}/v1", given=KEY)
+    home.write(".codex/config.toml", CODEX_SETTINGS)
+    model.script += [Reply("Carried on")]
+    printed = home.run("run", "--agent", "codex", "--account", "test", "--model", VENDORS["codex"].model, "--fork", session, "Carry on")
+    expect("Codex's request holds the brief", all(it in model.requests[-1] for it in ("Carry on", "## Goal", "called Wanda")), True)
+    expect("no history is printed", "Wanda" in printed, False)
+    home.run("forget", session, "--yes")
+    expect("forgetting the origin erases the brief", home.json("search", "Wanda"), [])
+
+
 def waits_until_answered_in_terminal(session: Session, slow_call: Reply, yes: str) -> None:
     session.prompt(slow_call)
     session.becomes("waiting", "permission")
@@ -214,7 +242,7 @@ def first_run_files(project: Path, url: str) -> dict[str, str]:
 
 
 def main() -> None:
-    checks = {"claude-code": claude_code, "codex": codex, "gemini": gemini}
+    checks = {"claude-code": claude_code, "codex": codex, "gemini": gemini, "hand-off": hand_off}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("annals", type=Path)
     parser.add_argument("installed", type=Path, help="the folder in which npm installed the CLIs")
@@ -228,7 +256,7 @@ def main() -> None:
         with scratch_home(given.annals, within=given.installed) as home:
             model = Model()
             home.variables["PATH"] = ":".join([*map(str, programs), home.variables["PATH"]])
-            home.variables.update(VENDORS[name].variables)
+            home.variables.update(VENDORS["claude-code"].variables)
             for path, text in first_run_files(home.project, model.url).items():
                 home.write(path, text)
             home.run("policy", "add", "deny", DENIED)

@@ -49,6 +49,7 @@ pub(super) enum Section {
     /// A replay whose scripts wait until the linked step is on screen.
     LinkedStep,
     Search,
+    Digest,
     Usage,
     Audit,
     Files,
@@ -92,6 +93,7 @@ pub(super) fn page(
         Section::Overview => "overview",
         Section::Replay | Section::LinkedStep => "replay",
         Section::Search => "search",
+        Section::Digest => "digest",
         Section::Usage => "usage",
         Section::Audit => "audit",
         Section::Files => "files",
@@ -125,7 +127,7 @@ pub(super) fn page(
                 (button("sidebar", "menu", "Show or hide the sidebar (b)"))
                 a.brand href="/" { img src=(assets::address("icon.svg")) alt="" width="18" height="18"; "Annals" }
                 @if app.home.is_demo() { span.badge.warn title="Made-up sessions, kept apart from your own history" { "Sample data" } }
-                nav { a href="/" data-section="home overview replay" { "Sessions" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } (library) (team) }
+                nav { a href="/" data-section="home overview replay" { "Sessions" } a href="/digest" data-section="digest" { "Digest" } a href="/usage" data-section="usage" { "Usage" } a href="/audit" data-section="audit files" { "Audit" } a href="/diagnostics" data-section="diagnostics" { "Diagnostics" } (library) (team) }
                 a #needs-you.badge.waiting href="/" hidden {}
                 div #live role="status" {}
                 button.open-palette type="button" data-action="palette" aria-label="Search everything" { (icon("search")) span { "Search everything" } kbd { "Ctrl K" } }

@@ -45,7 +45,7 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
                 a.action href={ "/sessions/" (session.id) "/workers" } title="All who worked under this session, in one timeline" { "Workers" }
             }
             @if is_local && !app.home.is_demo() && !session.forgotten && session.steps > 0 {
-                a.action href={ "/new?fork=" (session.id) } data-action="fork" title="Start an agent from the current step" { "Fork" }
+                a.action href={ "/new?fork=" (session.id) } data-action="fork" title="Hand this session to any agent, from the current step" { "Fork" }
             }
             @if !session.forgotten {
                 a.action href={ "/sessions/" (session.id) "/diff" } title="What this session did to files" { "Changes" }
@@ -90,7 +90,7 @@ pub(super) async fn header(app: &App, session: &Session, reveal: bool) -> Result
                     "Read-only"
                 } @else if let Some(command) = resume {
                     @if is_launched { "Or continue with" } @else { "Read-only; continue with" }
-                    button.resume type="button" data-action="copy" data-text=(command) title="Copy the command that resumes this session" { code { (command) } (icon("copy")) }
+                    button.resume type="button" data-action="copy" data-text=(format::in_folder(session.folder.as_deref(), &command)) title="Copy the command that resumes this session in its folder" { code { (command) } (icon("copy")) }
                 } @else if !is_launched {
                     "Read-only; continue in " (format::agent_title(&session.agent))
                 }
@@ -111,6 +111,7 @@ fn menu(id: SessionId, is_local: bool) -> Markup {
             div.card {
                 a href={ (api) "/export?format=markdown" } download { "Export as Markdown" }
                 a href={ (api) "/export?format=html" } download { "Export as HTML" }
+                a href={ (api) "/brief" } download { "Export a brief" small { "For another agent to carry on from" } }
                 @if is_local {
                     a href={ (api) "/bundle" } download { "Export a bundle" small { "For another Annals; secrets are masked" } }
                     a href={ "/sharing/sessions/" (id) } { "Share with a team…" }

@@ -24,7 +24,7 @@ pub(crate) async fn dock(app: &App, session: SessionId) -> Result<Markup> {
             div #run aria-live="polite" { (doing(app, &state).await?) }
             form #follow-up {
                 textarea name="text" rows="1" required aria-label="Follow-up" placeholder="Send a follow-up" {}
-                (super::modes(state.options.mode.unwrap_or_default()))
+                (super::modes(state.options.mode))
                 input name="model" type="text" aria-label="Model" placeholder=(state.options.model.as_deref().unwrap_or("Model")) value=[&state.options.model] autocomplete="off" spellcheck="false";
                 button.primary { "Send" }
                 p.problem.refusal role="alert" {}

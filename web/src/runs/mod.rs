@@ -45,15 +45,14 @@ async fn page(
     let position = app.status().position;
     let (mut choices, mut origin) = (AgentChoices::load(&app, &requested).await?, None);
     let mut chosen = query.team.map(|team| format!("{}{team}", choices::TEAM));
+    let mut mode = None;
     if let Some(name) = &query.fork {
         let session = sessions::get(&app, name).await?;
-        let own = runs::state(&app, session.id)
-            .await?
-            .filter(|state| state.is_built_in)
-            .map(|it| it.options);
+        let earlier = runs::state(&app, session.id).await?;
+        mode = earlier.as_ref().and_then(|state| state.options.mode);
+        let own = earlier.filter(|state| state.is_built_in).map(|it| it.options);
         // A fork of a built-in agent's session keeps its model.
         choices.has_model |= own.is_some();
-        (choices.installed, choices.missing) = Default::default();
         chosen = Some(own.as_ref().and_then(|it| it.agent.clone()).unwrap_or(SDE.into()));
         let step = query.step.map_or(session.steps, |step| session.steps.min(step.max(1).into()));
         origin = Some((session, StepNumber(step)));
@@ -64,7 +63,7 @@ async fn page(
             "The demo starts no agents",
             html! { p { "Run " code { "annals" } " to work with your own sessions." } },
         ),
-        false => composer(&app, title, &choices, chosen.as_deref(), origin.as_ref()).await?,
+        false => composer(&app, title, &choices, chosen.as_deref(), origin.as_ref(), mode).await?,
     };
     Ok(layout::page(&app, Section::Compose, title, position, content))
 }
@@ -75,6 +74,7 @@ async fn composer(
     choices: &AgentChoices,
     chosen: Option<&str>,
     origin: Option<&(Session, StepNumber)>,
+    mode: Option<Mode>,
 ) -> Result<Markup> {
     let projects = layout::recent_folders(app).await?;
     let (orgs, here) = (workers::orgs(app).await?, std::env::current_dir().unwrap_or_default());
@@ -88,13 +88,13 @@ async fn composer(
             @if let Some((session, step)) = origin {
                 p.faint #origin {
                     "The agent starts out knowing " a href={ "/sessions/" (session.id) "?step=" (step) } { (format::title(session)) }
-                    " up to step " (step) " of " (session.steps) ". Files stay as they are now."
+                    " up to step " (step) " of " (session.steps) ". A vendor's agent is given a brief of it. Files stay as they are now."
                 }
             }
             textarea name="text" rows="6" required autofocus aria-label="Prompt" placeholder="What should it do?" {}
             div.fields {
                 label.field { span { "Agent" } select name="agent" { (choices.agents(chosen)) (choices.teams(chosen)) } }
-                label.field { span { "Mode" } (modes(Mode::Build)) }
+                label.field { span { "Mode" } (modes(mode)) }
                 (layout::field("model", "Model", "the agent's default", None))
                 @if !choices.accounts.is_empty() {
                     label.field { span { "Account" } select name="account" {
@@ -133,9 +133,10 @@ async fn composer(
     })
 }
 
-fn modes(chosen: Mode) -> Markup {
+fn modes(chosen: Option<Mode>) -> Markup {
+    let (is_chosen, chosen) = (chosen.is_some(), chosen.unwrap_or_default());
     html! {
-        select name="mode" aria-label="Mode" {
+        select name="mode" aria-label="Mode" data-chosen[is_chosen] {
             @for mode in Mode::ALL { option value=(mode.name()) selected[mode == chosen] { (mode.name()) } }
             // A person cannot choose it, but an agent can be in it.
             option value=(Mode::Review.name()) selected[chosen == Mode::Review] hidden { (Mode::Review.name()) }

@@ -31,7 +31,7 @@ pub struct Arguments {
     /// If that session is running, queue the prompt for it
     #[arg(long, requires = "resume")]
     queue: bool,
-    /// Start a built-in agent with the conversation of any recorded session. Files are not changed
+    /// Hand any recorded session to the agent: its conversation, or to a vendor's CLI a brief of it
     #[arg(long, value_name = "SESSION", conflicts_with_all = ["resume", "org"])]
     fork: Option<String>,
     /// Fork at this step instead of the last one

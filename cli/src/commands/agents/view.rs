@@ -1,6 +1,8 @@
 //! A run in the terminal: what it does, what it asks, and what is typed meanwhile.
 
-use annals_agents::{Attendance, FollowUp, RunOptions, RunRegistry, RunUpdate, RunWatcher};
+use annals_agents::{
+    Attendance, BRIEF_SUBJECT, FollowUp, RunOptions, RunRegistry, RunUpdate, RunWatcher,
+};
 use annals_app::{App, format, json, runs, workers::AgentTree};
 use annals_domain::{Fact, SessionId, TurnOutcome};
 use serde_json::json;
@@ -26,6 +28,8 @@ pub struct View<'a> {
     stops: StopSignals,
     questions: Questions,
     denied: usize,
+    /// The steps that come before a run has started are those that a fork copies.
+    has_started: bool,
 }
 
 impl<'a> View<'a> {
@@ -33,7 +37,17 @@ impl<'a> View<'a> {
         let stops = StopSignals::listen()?;
         let (runs, masker) = (app.runs()?, runs::masker(app).await?);
         let (transcript, questions) = (Transcript::new(cli, masker), Questions::default());
-        Ok(Self { cli, app, runs, transcript, keyboard, stops, questions, denied: 0 })
+        Ok(Self {
+            cli,
+            app,
+            runs,
+            transcript,
+            keyboard,
+            stops,
+            questions,
+            denied: 0,
+            has_started: false,
+        })
     }
 
     /// `None` once the person has nothing more to say.
@@ -160,6 +174,12 @@ impl<'a> View<'a> {
     }
 
     fn show(&mut self, worker: Option<&str>, event: annals_domain::Event) -> std::io::Result<()> {
+        let is_brief = matches!(event.fact, Fact::NoticeGiven { .. })
+            && event.content.subject == BRIEF_SUBJECT;
+        self.has_started |= matches!(event.fact, Fact::RunStarted { .. });
+        if is_brief || !self.has_started && event.fact.is_step() {
+            return Ok(());
+        }
         self.denied +=
             usize::from(matches!(event.fact, Fact::PermissionDecided { allowed: false, .. }));
         let shown = self.transcript.record(worker, event.clone());

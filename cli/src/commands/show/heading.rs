@@ -75,6 +75,6 @@ pub fn write(cli: &Cli, out: &mut Output, session: &Session, org: Option<&str>) 
     if session.forgotten {
         return out.line(WARN, "What was written in it is erased. Times, tools and tokens remain.");
     }
-    let command = format::resume_command(session).filter(|_| !cli.home.is_demo());
+    let command = format::resume_line(session).filter(|_| !cli.home.is_demo());
     command.map_or(Ok(()), |command| out.line(FAINT, format!("Resume with: {command}")))
 }

@@ -1,0 +1,86 @@
+//! What was done in a period and what is left open, by project.
+
+use annals_api::{RequestApp, Result, params::PageFilters};
+use annals_app::{
+    ErrorKind, Filters,
+    digest::{ProjectDigest, digest},
+    format,
+};
+use maud::{Markup, html};
+
+use crate::{
+    address::{encode, url},
+    layout::{self, Section, agent, empty_state, filter_box, wrong_filters},
+};
+
+/// Each with its start and its end.
+const PERIODS: [(&str, Option<&str>, Option<&str>); 5] = [
+    ("Today", Some("today"), None),
+    ("Yesterday", Some("yesterday"), Some("yesterday")),
+    ("7 days", None, None),
+    ("This week", Some("this week"), None),
+    ("Last week", Some("last week"), Some("last week")),
+];
+
+pub(super) async fn page(app: RequestApp, PageFilters(filters): PageFilters) -> Result<Markup> {
+    let position = app.status().position;
+    let digest = match digest(&app, &filters).await {
+        Err(error) if error.kind == ErrorKind::Invalid => {
+            return Ok(wrong_filters(&app, "/digest", &filters, error));
+        }
+        digest => digest?,
+    };
+    let zone = filters.zone(&app)?;
+    let content = html! {
+        div.report.digest {
+            form.toolbar action="/digest" {
+                h1 { (digest.period(zone)) }
+                nav.segments aria-label="Period" {
+                    @for (label, since, until) in PERIODS {
+                        @let period = Filters { since: since.map(Into::into), until: until.map(Into::into), ..filters.clone() };
+                        a href=(url("/digest", &[encode(&period)])) aria-current=[(period == filters).then_some("true")] { (label) }
+                    }
+                }
+                button type="button" data-action="copy" data-text=(digest.markdown(zone)) { "Copy as Markdown" }
+                (filter_box(&filters, Filters { since: None, until: None, ..filters.clone() } != Filters::default()))
+            }
+            @if digest.projects.is_empty() {
+                (empty_state("Nothing in this period", html! { p { "No session was active in it. Choose an earlier one." } }))
+            } @else {
+                p.note { "Cost: " (digest.cost.summary()) }
+                @for project in &digest.projects { (card(project)) }
+            }
+        }
+    };
+    Ok(layout::page(&app, Section::Digest, "Digest", position, content))
+}
+
+fn card(project: &ProjectDigest) -> Markup {
+    html! {
+        section.card {
+            h2 title=[&project.path] { (project.name) span.about { (project.summary()) } }
+            @if !project.open.is_empty() {
+                h3 { "Unfinished" }
+                ul.unfinished { @for item in &project.open {
+                    li { a href={ "/sessions/" (item.session) } { (item.title) } span.faint { (item.detail) } }
+                } }
+            }
+            h3 { "Asked" }
+            ul { @for session in &project.sessions {
+                li { a href={ "/sessions/" (session.id) } { (session.title) } span.faint { (agent(&session.agent)) } }
+            } }
+            @if !project.commits.is_empty() {
+                h3 { "Commits" }
+                ul { @for commit in &project.commits {
+                    li { a href={ "/sessions/" (commit.session) "?step=" (commit.step) } { (commit.subject) } code.faint { (format::short_hash(&commit.hash)) } }
+                } }
+            }
+            @if !project.pull_requests.is_empty() {
+                h3 { "Pull requests" }
+                ul { @for address in &project.pull_requests {
+                    li { @if address.starts_with("https://") { a href=(address) rel="noreferrer" target="_blank" { (address) } } @else { (address) } }
+                } }
+            }
+        }
+    }
+}
