@@ -1,6 +1,6 @@
 //! The tools that sum up a session or a period.
 
-use annals_app::{Filters, Result, continuing, digest};
+use annals_app::{Filters, continuing, digest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use super::{
     Call, CallContext,
     reply::{MAX_BYTES, shortened},
 };
+use crate::Result;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Brief {

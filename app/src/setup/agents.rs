@@ -44,7 +44,7 @@ const EVENTS: [HookEvent; 13] = {
         HookEvent { name: "PostToolUse",        agents: &[ClaudeCode, Codex],  has_tool: true,  seconds: HOOK_SECONDS },
         HookEvent { name: "PostToolUseFailure", agents: &[ClaudeCode],         has_tool: true,  seconds: HOOK_SECONDS },
         HookEvent { name: "AfterTool",          agents: &[Gemini],             has_tool: true,  seconds: HOOK_SECONDS },
-        HookEvent { name: "Notification",       agents: &[ClaudeCode, Gemini], has_tool: false, seconds: HOOK_SECONDS },
+        HookEvent { name: "Notification",       agents: &[Gemini],             has_tool: false, seconds: HOOK_SECONDS },
         HookEvent { name: "Stop",               agents: &[ClaudeCode, Codex],  has_tool: false, seconds: HOOK_SECONDS },
         HookEvent { name: "AfterAgent",         agents: &[Gemini],             has_tool: false, seconds: HOOK_SECONDS },
         HookEvent { name: "SessionEnd",         agents: &[ClaudeCode, Gemini], has_tool: false, seconds: HOOK_SECONDS },

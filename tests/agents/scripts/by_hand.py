@@ -17,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from model import Model, Reply
+from model import Json, Model, Reply
 from scratch import Home, expect, scratch_home
 from terminal import Terminal, until
 from vendors import CODEX_SETTINGS, GEMINI_SETTINGS, KEY, VENDORS, loopback_only, script
@@ -31,15 +31,22 @@ class Session:
 
     def __init__(self, home: Home, model: Model, command: list[str], variables: dict[str, str]) -> None:
         self.home, self.model, self.turns = home, model, 0
+        self.replies: list[Reply] = []
+        model.decide = self.reply
         self.terminal = Terminal(command, {**home.variables, **variables}, home.project)
 
     def close(self) -> None:
         self.terminal.close()
 
+    def reply(self, request: Json) -> Reply | None:
+        # Codex offers tools even when it asks for a title.
+        if "format" in request.get("text", {}):
+            return Reply('{"title": "A title"}')
+        return self.replies.pop(0) if self.replies else None
+
     def prompt(self, *replies: Reply) -> None:
         self.turns += 1
-        self.model.script.clear()
-        self.model.script += [*replies, Reply(f"Finished number {self.turns}")]
+        self.replies = [*replies, Reply(f"Finished number {self.turns}")]
         self.terminal.say(f"Do number {self.turns}")
 
     def finishes(self) -> None:
@@ -58,7 +65,7 @@ class Session:
         self.prompt(call)
         self.finishes()
         expect("the data is left", (self.home.project / "data/orders.csv").exists(), True)
-        expect("the model is told why", "is on your deny list" in self.model.requests[-1].rsplit("Do number", 1)[1], True)
+        expect("the model is told why", any("is on your deny list" in it.rsplit("Do number", 1)[-1] for it in self.model.requests[-2:]), True)
 
     def audited(self, command: str) -> list[tuple[str, str]]:
         rows = self.home.json("audit", "commands")
@@ -94,7 +101,7 @@ def claude_code(home: Home, model: Model, address: str) -> None:
         claude.finishes()
         expect("the command ran", (home.project / "approved").exists(), True)
         until("the approval to be audited once", lambda: claude.audited("touch approved") == [("ok", "person")])
-        until("the status line", lambda: re.search(r"\$[\d.]+today", claude.terminal.drawn()))
+        until("the status line", lambda: re.search(r"session\$[\d.]+.*today\$", claude.terminal.drawn()))
 
         print("  answered in the terminal, or refused in Annals", flush=True)
         claude.prompt(shell("touch slow; until [ -e go ]; do sleep 0.1; done"))
@@ -136,7 +143,6 @@ def claude_code(home: Home, model: Model, address: str) -> None:
         home.run("budget", "remove", "1")
 
         print("  with nobody at a terminal", flush=True)
-        model.script.clear()
         model.script += [shell("touch headless"), Reply("Gave up")]
         done = subprocess.run(["claude", "-p", "Go"], env={**home.variables, **variables}, cwd=home.project, capture_output=True, timeout=120, check=True)
         expect("the hook does not hold it up", done.stdout.strip(), b"Gave up")

@@ -134,8 +134,8 @@ def claude_code(home: Home, model: Model) -> None:
 
     shell = VENDORS["claude-code"].shell
     model.script += [shell("ls"), shell("touch made; exit 3"), Reply("Done.")]
-    at_terminal(home, ["claude", "Go"], [(has("Notification"), "\r"), (has("Stop"), "/exit|\r")])
-    events = "UserPromptSubmit PreToolUse PermissionRequest PostToolUse PostToolUseFailure Notification Stop SessionEnd"
+    at_terminal(home, ["claude", "Go"], [(has("PermissionRequest"), "\r"), (has("Stop"), "/exit|\r")])
+    events = "UserPromptSubmit PreToolUse PermissionRequest PostToolUse PostToolUseFailure Stop SessionEnd"
     expect_events(home, calls(), "claude-code", events)
     expect("the status line", ["statusline", "--wrap", THEIR_LINE] in [it["arguments"] for it in calls()], True)
 

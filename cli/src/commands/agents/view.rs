@@ -157,7 +157,7 @@ impl<'a> View<'a> {
             return Ok(());
         }
         let mut figures =
-            vec![format::status(&session, now), format::counted(totals.tool_calls, "tool call")];
+            vec![format::status(session, now), format::counted(totals.tool_calls, "tool call")];
         figures.extend((self.denied > 0).then(|| format!("{} denied", self.denied)));
         if totals.tokens.total() > 0 {
             figures.extend([format!("{} tokens", format::tokens(totals)), format::cost(totals)]);
