@@ -77,7 +77,9 @@ fn a_digest_says_what_was_asked_committed_and_left_unfinished() {
     assert_eq!(server.json("/digest?since=2026-03-02&until=2026-03-08"), digest);
     let page = server.get("/digest?since=2026-03-02&until=2026-03-08").text();
     assert!(
-        page.contains("Add *tax* &lt;b&gt;") && !page.contains("<b>") && page.contains("round.py"),
+        page.contains("Add *tax* &lt;b&gt;")
+            && !page.contains("* <b>")
+            && page.contains("round.py"),
         "{page}"
     );
 

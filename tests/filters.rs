@@ -181,7 +181,7 @@ fn every_front_end_gives_the_same_answer_to_the_same_filters() {
             }
         }
     }
-    server.api("GET", "/sessions?status=running").send().fails(400, "no parameter `status`");
+    server.api("GET", "/sessions?state=running").send().fails(400, "no parameter `state`");
     server.api("GET", "/sessions?limit=x").send().fails(400, "limit: invalid digit");
     assert!(server.get("/usage?agnet=codex").is(400).text().contains("There is no filter"));
 }

@@ -93,7 +93,7 @@ impl BudgetUse {
 
     fn as_stop(&self) -> Option<SpendingStop> {
         let reason = format!(
-            "the budget of {} is spent. To go on, raise or remove it with `annals budget`",
+            "the budget of {} is spent. To go on, raise it with `annals budget add`, or see `annals budget remove`",
             self.name()
         );
         (self.stop && self.is_spent()).then(|| SpendingStop {
@@ -116,17 +116,16 @@ pub async fn list(app: &App) -> Result<Vec<BudgetUse>> {
     Ok(uses)
 }
 
-/// Adds `budget`, in place of one that differs only in its amount.
-pub async fn add(app: &App, mut budget: Budget) -> Result {
+/// Adds `budget`, in place of one that differs only in its amount. Returns that one.
+pub async fn add(app: &App, mut budget: Budget) -> Result<Option<Budget>> {
     if let Some(typed) = &budget.project {
         budget.project = Some(project_folder(app, typed).await?);
     }
     let mut all = configured(app)?;
-    match all.iter_mut().find(|it| **it == Budget { cents: it.cents, ..budget.clone() }) {
-        Some(like) => *like = budget,
-        None => all.push(budget),
-    }
-    save(app, &all).await
+    let place = all.iter().position(|it| *it == Budget { cents: it.cents, ..budget.clone() });
+    all.push(budget);
+    let replaced = place.map(|place| all.swap_remove(place));
+    save(app, &all).await.map(|()| replaced)
 }
 
 /// Removes the budget that has this number in the [`list`].

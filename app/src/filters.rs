@@ -77,8 +77,14 @@ impl Filters {
     /// Checks the filters, and puts them as the read models take them.
     pub(crate) async fn resolve(&self, app: &App, freshness: Freshness) -> Result<Filter> {
         let (zone, now) = (self.zone(app)?, Utc::now());
-        let since = parse::<When>("since", &self.since)?.map(|when| when.bounds(zone, now).0);
         let until = parse::<When>("until", &self.until)?.map(|when| when.bounds(zone, now).1);
+        let since = parse::<When>("since", &self.since)?.map(|when| match (when, until) {
+            // From Friday until Monday is the Friday before that Monday.
+            (When::Weekday { .. }, Some(until)) if until <= now => {
+                when.bounds(zone, until - chrono::TimeDelta::seconds(1)).0
+            }
+            _ => when.bounds(zone, now).0,
+        });
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(Error::invalid(
                 "`since` is not before `until`, so nothing could match. Swap them",

@@ -40,8 +40,17 @@ pub async fn of(app: &App, session: SessionId) -> Result<Vec<Asked>> {
         return Ok(Vec::new());
     }
     let masker = runs::masker(app).await?;
-    let from_hooks = hooks::open_questions(app.runs()?.host(), session).await?.into_iter();
-    let mut all = Vec::from_iter(from_hooks.map(|question| Asked {
+    let mut from_hooks = hooks::open_questions(app.runs()?.host(), session).await?;
+    // The history file can show that a question is over before any hook does.
+    if !from_hooks.is_empty()
+        && cards(&app.log, &[session])
+            .await?
+            .pop()
+            .is_some_and(|it| it.waiting(Utc::now()).is_none())
+    {
+        from_hooks.clear();
+    }
+    let mut all = Vec::from_iter(from_hooks.into_iter().map(|question| Asked {
         session,
         worker: None,
         question: runs::masked_question(question, &masker),

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use annals_agents::{
-    Answer, Attendance, Error as RunError, FollowUp, Question, RunOptions, RunState, RunWatcher,
-    gate::PermissionRule,
+    Answer, Attendance, Error as RunError, FollowUp, Question, QuestionDetails, RunOptions,
+    RunState, RunWatcher, gate::PermissionRule,
 };
 use annals_domain::{SessionId, StepNumber, secrets::Masker};
 use serde::Deserialize;
@@ -127,7 +127,10 @@ pub async fn masker(app: &App) -> Result<Masker> {
 /// `question` with its secrets masked.
 pub fn masked_question(mut question: Question, masker: &Masker) -> Question {
     let texts = [&mut question.subject, &mut question.reasons];
-    for text in texts.into_iter().chain(&mut question.details.options) {
+    let QuestionDetails { options, parts, .. } = &mut question.details;
+    let of_parts =
+        parts.iter_mut().flat_map(|part| [&mut part.text].into_iter().chain(&mut part.options));
+    for text in texts.into_iter().chain(options).chain(of_parts) {
         *text = masker.text(text).into_owned();
     }
     question

@@ -48,6 +48,12 @@ pub async fn brief(
             }
         }
     }
+    let until = outline.get(through.0 as usize).map(|next| next.at);
+    for commit in crate::files::commits(store, session.id, false).await? {
+        if until.is_none_or(|until| commit.at < until) {
+            notes.committed(&commit.hash, &commit.subject);
+        }
+    }
     let place = session.folder.iter().map(|it| format!(" in {it}"));
     let branch = session.branch.iter().map(|it| format!(", on the branch {it}"));
     let description: String =

@@ -42,7 +42,7 @@ fn the_api_starts_a_run_and_steers_a_terminals() {
     for command in ["agents answer s allow", "agents cancel s", "run --resume s next"] {
         other.run(command).exits(1).says("read-only");
     }
-    assert_eq!(other.json("list")[0]["status"], "running");
+    assert_eq!(other.json("list")[0]["status"], "waiting");
 
     post("/sessions/s/answers", json!({"question": current, "answer": "allow"})).is(204);
     let run = run.finish().exits(0);

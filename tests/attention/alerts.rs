@@ -90,7 +90,7 @@ fn each_kind_fires_once_across_a_restart_and_old_history_fires_none() {
         "Claude Code in shop finished",
         "The budget of $3.50 a session is nearly used",
         "Codex's 5h limit is nearly used",
-        "Codex in shop failed",
+        "Codex in api failed",
     ];
     later.iter().for_each(|title| hears(&home, title));
     drop(server);

@@ -17,9 +17,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, Running, history::Claude};
 
+fn ago(seconds: i64) -> String {
+    (Utc::now() - TimeDelta::seconds(seconds)).to_rfc3339()
+}
+
 /// A Claude Code session whose rows begin this many seconds ago.
 fn begun(id: &str, seconds: i64) -> Claude {
-    Claude::new(id).at(&(Utc::now() - TimeDelta::seconds(seconds)).to_rfc3339())
+    Claude::new(id).at(&ago(seconds))
 }
 
 fn bash(command: &str) -> Value {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Agent, bash, begun};
+use super::{Agent, ago, bash, begun};
 use crate::support::{
     Home, Server, assert_has, column, eventually,
     history::{Claude, Codex, FEW},
@@ -102,6 +102,21 @@ fn a_question_and_a_plan_are_answered_from_the_command_line_with_no_server() {
 }
 
 #[test]
+fn a_background_sub_agents_prompt_is_shown_though_its_dialog_waits_for_the_hook() {
+    let home = Home::with(&begun("s", 5).prompt("Delegate").reply("It is under way", FEW));
+    let (server, claude) = (home.serve(), Agent::new(&home, "claude-code", "s"));
+    let call =
+        json!({"agent_id": "helper", "tool_name": "Bash", "tool_input": {"command": "make ship"}});
+    claude.reports("idle", "");
+    assert_eq!(claude.hook("PermissionRequest", call), json!({}));
+    claude.reports("waiting", "permission prompt");
+    claude.hook("UserPromptSubmit", json!({}));
+    assert_has(&question(&server, "s"), json!({"subject": "make ship", "is_terminal_only": true}));
+    claude.reports("idle", "");
+    eventually("it no longer waits", || status(&server, "s") == "completed");
+}
+
+#[test]
 fn claude_code_is_seen_waiting_without_hooks() {
     let home = Home::with(&begun("s", 3600).prompt("Ship it"));
     let (server, claude) = (home.serve(), Agent::new(&home, "claude-code", "s"));
@@ -116,7 +131,7 @@ fn claude_code_is_seen_waiting_without_hooks() {
 
 #[test]
 fn codex_keeps_its_dialog_unless_the_person_is_away() {
-    let home = Home::with(&Codex::new("t").at(&chrono::Utc::now().to_rfc3339()).prompt("Ship it"));
+    let home = Home::with(&Codex::new("t").at(&ago(30)).prompt("Ship it"));
     let (server, codex) = (home.serve(), Agent::new(&home, "codex", "t"));
     assert_eq!(codex.hook("PermissionRequest", bash("sleep 601")), json!({}));
     assert_eq!(question(&server, "t")["is_terminal_only"], true);

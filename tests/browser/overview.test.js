@@ -22,14 +22,17 @@ function report(session, status) {
   writeFileSync(join(annals.home, `.claude/sessions/${process.pid}.json`), JSON.stringify(file));
 }
 
-/** Asks as Claude Code does, and gives the hook's decision. */
+let asking = 0;
+
+/** Asks as Claude Code does, and gives the hook's decision. All sessions share this process's status file. */
 async function ask(session, tool_name, tool_input) {
+  asking += 1;
   report(session, "waiting");
   const hook = annals.run("hook", "claude-code");
   const transcript_path = join(annals.home, session.path);
   hook.child.stdin.end(JSON.stringify({ hook_event_name: "PermissionRequest", session_id: session.id, cwd: annals.home, transcript_path, tool_name, tool_input }));
   const { stdout } = await hook;
-  report(session, "busy");
+  if (--asking === 0) report(session, "busy");
   return JSON.parse(stdout).hookSpecificOutput?.decision;
 }
 
@@ -52,6 +55,37 @@ test("the first page says what needs you, and keeps an answer that is being type
   assert.deepEqual((await decision).updatedInput.answers, { "Which <i>day</i>?": "Friday night" });
   await shows(page.locator("main h1"), ["Nothing needs you"]);
   await eventually(() => page.title(), "Now · Annals");
+});
+
+test("several questions get an answer each, and a card that has moved takes no click at once", async (page) => {
+  const [first, second] = [begin("first", "First of two"), begin("second", "Second of two")];
+  await page.goto("/");
+  const questions = ["Which database?", "Which cache?"].map((question) => ({ question, options: [{ label: "None" }] }));
+  const answers = ask(first, "AskUserQuestion", { questions });
+  await page.getByLabel("Which database?").fill("SQLite");
+  await page.keyboard.press("Enter");
+  const edit = ask(second, "Edit", { file_path: "/cart.py", old_string: "total = 0", new_string: "total = 1" });
+  await shows(page.locator(".asked .details", { hasText: "total" }), /total = 0.*total = 1/s);
+  await page.evaluate(() => {
+    const { animate } = Element.prototype;
+    window.held = [];
+    // Paused, so that the test does not depend on its own speed.
+    Element.prototype.animate = function (...given) {
+      const animation = animate.apply(this, given);
+      animation.pause();
+      window.held.push(animation);
+      return animation;
+    };
+  });
+  await page.getByLabel("Which cache?").fill("None");
+  await page.keyboard.press("Enter");
+  assert.deepEqual((await answers).updatedInput.answers, { "Which database?": "SQLite", "Which cache?": "None" });
+  await shows(page.locator(".needs-you .title"), ["Second of two"]);
+  const allow = page.getByRole("button", { name: "Allow" });
+  assert.equal(await allow.evaluate((button) => getComputedStyle(button).pointerEvents), "none");
+  await page.evaluate(() => window.held.forEach((animation) => animation.finish()));
+  await allow.click();
+  assert.equal((await edit).behavior, "allow");
 });
 
 test("a question appears under the replay, and a hidden tab is told of it", {}, async (page) => {

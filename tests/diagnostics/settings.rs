@@ -123,7 +123,7 @@ fn the_docs_and_the_catalogue_have_the_same_settings() {
     let keys = BTreeSet::from_iter(Setting::ALL.iter().map(|setting| setting.key));
     let is_like_a_key = |text: &str| {
         let Some((section, name)) = text.rsplit_once('.') else { return false };
-        keys.iter().any(|key| key.rsplit_once('.').unwrap().0 == section)
+        keys.iter().any(|key| key.rsplit_once('.').is_some_and(|(its, _)| its == section))
             && !name.is_empty()
             && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
             && !FILE_ENDINGS.contains(&name)

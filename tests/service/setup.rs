@@ -71,7 +71,7 @@ fn it_only_shows_until_asked_and_connects_only_the_agents_that_are_installed() {
         gemini["hooks"]["BeforeTool"],
         json!([{"matcher": "*", "hooks": hook("gemini", 5000)}])
     );
-    assert_eq!([&claude, &gemini].map(|it| it["hooks"].as_object().unwrap().len()), [8, 6]);
+    assert_eq!([&claude, &gemini].map(|it| it["hooks"].as_object().unwrap().len()), [7, 6]);
 
     home.ok("setup --undo --yes");
     assert_eq!(snapshot(&home), before);
@@ -210,7 +210,7 @@ fn commands_reach_an_oddly_named_program_and_home_and_follow_a_move() {
     home.ok("doctor").prints("which is gone. Run `annals setup --hooks`");
     home.ok(AGENTS);
     assert!(!read(&home, CLAUDE).contains("100%"));
-    assert_eq!(read(&home, CLAUDE).matches("hook claude-code").count(), 8);
+    assert_eq!(read(&home, CLAUDE).matches("hook claude-code").count(), 7);
     assert_eq!(read(&home, CLAUDE).matches("--wrap").count(), 1);
     let broken = Vec::from_iter(connections(&home).into_iter().filter(|it| !it.1.is_null()));
     assert!(

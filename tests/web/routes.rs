@@ -75,9 +75,8 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
             }
             let request = server.request(&method.to_uppercase(), &format!("{base}{path}{query}"));
             let request = match (method.as_str(), name) {
-                ("get" | "delete", _) | ("post", "forget" | "restore" | "send" | "cancel") => {
-                    request
-                }
+                ("get" | "delete", _)
+                | ("post", "forget" | "restore" | "send" | "cancel" | "resume") => request,
                 ("put", "dismissal") => request,
                 ("patch", "settings") => request.body(json!({"diagnostics.intervalHours": 6})),
                 ("patch", _) => request.body(json!({"starred": true})),
@@ -96,7 +95,8 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
                 _ => panic!("no example of {method} {path}"),
             };
             // An imported session cannot be steered, and there is no agent and no model.
-            let is_refused = ["messages", "answers", "cancel", "runs", "forks"].contains(&name);
+            let is_refused =
+                ["messages", "answers", "cancel", "runs", "forks", "resume"].contains(&name);
             let status = match name {
                 "dismissal" => 204,
                 _ if is_refused => 409,

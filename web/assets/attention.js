@@ -1,7 +1,8 @@
 // Says what needs the person: in the tab's title, in the top bar, and as the browser's notifications.
 
-import { all, one, patch, remember, request, serially } from "./dom.js";
+import { all, one, remember, request, serially } from "./dom.js";
 import { visit } from "./navigation.js";
+import { patchQuestions } from "./runs.js";
 
 /** @typedef {{id: string, title: string, body: string, session: string | null}} Alert */
 
@@ -51,7 +52,7 @@ export const allowAlerts = () => Notification.requestPermission().then(offerAler
 export const refreshOverview = serially(async () => {
   const page = document.getElementById("overview");
   if (!page) return;
-  patch(page, await (await request("/ui/overview")).text());
+  patchQuestions(page, await (await request("/ui/overview")).text());
   await new Promise((done) => setTimeout(done, REFRESH_PAUSE_MS));
 });
 

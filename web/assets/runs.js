@@ -7,6 +7,7 @@ import { visit } from "./navigation.js";
 /** What the next new session starts out with. */
 const REMEMBERED = ["agent", "folder"];
 const TEAM = "team:";
+const SETTLING_MS = 800;
 
 /**
  * @param {string} path
@@ -19,15 +20,29 @@ function post(path, body = {}) {
 /** @param {...(string | undefined)} texts */
 const paragraphs = (...texts) => texts.filter((text) => text?.trim()).join("\n\n");
 
+/**
+ * Like `patch`. A question that has just come under the pointer takes no click that was meant for another.
+ * @param {HTMLElement} container
+ * @param {string} html
+ */
+export function patchQuestions(container, html) {
+  const places = () => new Map(all("form.asked", container).map((form) => [form.id, form.getBoundingClientRect().top]));
+  const before = places();
+  patch(container, html);
+  for (const [id, top] of places()) {
+    if (before.get(id) !== top) document.getElementById(id)?.animate([0.5, 1].map((opacity) => ({ opacity, pointerEvents: "none" })), SETTLING_MS);
+  }
+}
+
 /** Brings the dock up to date, if the page has one. */
 export const refreshDock = serially(async () => {
   const dock = all("#dock, #asking").at(0);
   if (!dock) return;
   const html = await (await request(`/ui/sessions/${dock.dataset.session}/dock`)).text();
-  if (dock.id === "asking") return patch(dock, html);
+  if (dock.id === "asking") return patchQuestions(dock, html);
   const before = standing(dock).mode;
   const boxes = /** @type {HTMLTextAreaElement[]} */ (all(".asked:not([aria-busy]) textarea", dock));
-  patch(one("#run", HTMLElement, dock), html);
+  patchQuestions(one("#run", HTMLElement, dock), html);
   // Words for a question that has lapsed, or was answered elsewhere, can still be sent as a follow-up.
   const unsent = boxes.filter((box) => box.value && !document.getElementById(box.form?.id ?? ""));
   const followUp = one("#follow-up textarea", HTMLTextAreaElement, dock);
@@ -81,7 +96,8 @@ const senders = {
     const rule = answer === "always" ? new FormData(form).get("rule") : undefined;
     // Typed words go with whichever button is pressed, but a secret that is refused stays here.
     const secret = answer === "reply" ? box?.value : undefined;
-    const text = box?.type === "password" ? secret : paragraphs(pressed?.dataset.words, box?.value) || undefined;
+    const parts = /** @type {HTMLInputElement[]} */ (answer === "reply" ? all(".part", form) : []).map((part) => part.value).join("\n");
+    const text = box?.type === "password" ? secret : paragraphs(pressed?.dataset.words, box?.value, parts) || undefined;
     await post(`/sessions/${form.dataset.session}/answers`, { question: form.dataset.question, answer, rule, text });
     if (box) box.value = "";
   },

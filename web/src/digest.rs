@@ -3,7 +3,7 @@
 use annals_api::{RequestApp, Result, params::PageFilters};
 use annals_app::{
     ErrorKind, Filters,
-    digest::{ProjectDigest, digest},
+    digest::{DigestSession, ProjectDigest, digest},
     format,
 };
 use maud::{Markup, html};
@@ -13,6 +13,7 @@ use crate::{
     layout::{self, Section, agent, empty_state, filter_box, wrong_filters},
 };
 
+const SESSIONS_SHOWN: usize = 6;
 /// Each with its start and its end.
 const PERIODS: [(&str, Option<&str>, Option<&str>); 5] = [
     ("Today", Some("today"), None),
@@ -55,7 +56,15 @@ pub(super) async fn page(app: RequestApp, PageFilters(filters): PageFilters) -> 
     Ok(layout::page(&app, Section::Digest, "Digest", position, content))
 }
 
+fn asked(sessions: &[DigestSession]) -> Markup {
+    html! { ul { @for session in sessions.iter().rev() {
+        li { a href={ "/sessions/" (session.id) } { (session.title) } span.faint { (agent(&session.agent)) } }
+    } } }
+}
+
 fn card(project: &ProjectDigest) -> Markup {
+    let (earlier, latest) =
+        project.sessions.split_at(project.sessions.len().saturating_sub(SESSIONS_SHOWN));
     html! {
         section.card {
             h2 title=[&project.path] { (project.name) span.about { (project.summary()) } }
@@ -65,10 +74,6 @@ fn card(project: &ProjectDigest) -> Markup {
                     li { a href={ "/sessions/" (item.session) } { (item.title) } span.faint { (item.detail) } }
                 } }
             }
-            h3 { "Asked" }
-            ul { @for session in &project.sessions {
-                li { a href={ "/sessions/" (session.id) } { (session.title) } span.faint { (agent(&session.agent)) } }
-            } }
             @if !project.commits.is_empty() {
                 h3 { "Commits" }
                 ul { @for commit in &project.commits {
@@ -81,6 +86,9 @@ fn card(project: &ProjectDigest) -> Markup {
                     li { @if address.starts_with("https://") { a href=(address) rel="noreferrer" target="_blank" { (address) } } @else { (address) } }
                 } }
             }
+            h3 { "Asked" }
+            (asked(latest))
+            @if !earlier.is_empty() { details { summary.faint { (earlier.len()) " earlier" } (asked(earlier)) } }
         }
     }
 }

@@ -93,7 +93,7 @@ impl View {
                 span.title { (format::title(session)) }
                 (status_badge(session, self.now))
                 span.where { (agent(&session.agent)) @if let Some(project) = &session.project { " · " (self.names.of(project)) } }
-                span.cost { (format::session_cost(&session.totals, session.with_sub_agents.as_ref())) }
+                span.cost title=[format::cost_with_sub_agents(session)] { (format::cost(session.whole())) }
                 time { (format::session_time(session, format::brief_time(at, self.now, self.zone))) }
                 @if !detail.0.is_empty() { span.detail { (detail) } }
             }

@@ -1,14 +1,16 @@
 //! The side of the hooks that has the store: recording what they left, and answering them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fs, io,
     path::PathBuf,
     time::{Duration, Instant},
 };
 
 use annals_config::Paths;
-use annals_domain::{Content, Decider, DeviceId, Event, RecordKey, SessionId, StreamVersion};
+use annals_domain::{
+    Content, Decider, DeviceId, Event, RecordKey, SessionId, StreamVersion, Timestamp,
+};
 use annals_eventstore::{Stream, StreamReader};
 use annals_sources::hooks::{SessionStatus, status_folders};
 use chrono::{TimeDelta, Utc};
@@ -48,6 +50,8 @@ pub struct Collector {
     host: Host,
     status_folders: Vec<PathBuf>,
     looked_for_commands: Option<Instant>,
+    /// When the last wait began that a question was open for, by status file.
+    known_waits: HashMap<PathBuf, Timestamp>,
 }
 
 impl Collector {
@@ -55,7 +59,7 @@ impl Collector {
     pub fn new(host: Host, reads_vendors_files: bool) -> Self {
         let mut status_folders = status_folders(&host.environment);
         status_folders.retain(|_| reads_vendors_files);
-        Self { host, status_folders, looked_for_commands: None }
+        Self { host, status_folders, looked_for_commands: None, known_waits: HashMap::new() }
     }
 
     /// Records what has happened since the last time. If nothing has, the store is not used.
@@ -97,8 +101,9 @@ impl Collector {
     }
 
     /// Without hooks, all that is known is that Claude Code waits, and for what kind of answer.
-    fn ask_for_unhooked(&self, open: &[OpenQuestion]) -> io::Result<()> {
+    fn ask_for_unhooked(&mut self, open: &[OpenQuestion]) -> io::Result<()> {
         let Host { paths, environment, .. } = &self.host;
+        let known = std::mem::take(&mut self.known_waits);
         for file in self.status_folders.iter().flat_map(|it| folder::list(it)) {
             let status = fs::read(&file).ok().and_then(|bytes| SessionStatus::read(&bytes));
             let Some(SessionStatus {
@@ -108,8 +113,11 @@ impl Collector {
                 continue;
             };
             let process = AgentProcess { pid };
-            if Utc::now() - since > HOOK_REPORTS_WITHIN
-                && !open.iter().any(|it| it.asker.session == session)
+            // The file goes on saying that it waits for a moment after an answer from here.
+            if known.get(&file) == Some(&since) || open.iter().any(|it| it.asker.session == session)
+            {
+                self.known_waits.insert(file, since);
+            } else if Utc::now() - since > HOOK_REPORTS_WITHIN
                 && process.has_lived_since(since)
                 && Rules::load(paths, environment).records(&Place::of(&folder))
             {

@@ -8,6 +8,7 @@ use annals_sources::{
     Environment,
     hooks::{HookEvent, HookInput, HookedAgent, Reply, Request, ToolUse},
 };
+use chrono::TimeDelta;
 
 use super::{
     agent_process::AgentProcess,
@@ -17,9 +18,15 @@ use super::{
     rules::{Place, Rules},
     signals::{self, Away},
 };
-use crate::{RUN_VARIABLE, journal::QuestionDetails, supervisor::refusal};
+use crate::{
+    RUN_VARIABLE,
+    journal::{QuestionDetails, QuestionPart},
+    supervisor::refusal,
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// Claude Code reports a dialog at about the time that it starts the hook.
+const DIALOG_IS_REPORTED_WITHIN: TimeDelta = TimeDelta::milliseconds(200);
 const CALL_IDS_FOLDER: &str = "calls";
 /// An id is needed only from just before a call until the agent asks about it.
 const CALL_IDS_KEPT: Duration = Duration::from_secs(600);
@@ -54,22 +61,24 @@ struct Hook<'a> {
 
 impl Hook<'_> {
     fn run(&self) -> io::Result<Reply> {
-        // A sub-agent in the background can go on asking after its session's turn.
-        let is_own = |asker: &Asker| asker.caller == self.input.caller;
+        // A sub-agent in the background can go on asking after its session's turn, and a prompt can
+        // be queued behind a dialog.
+        let is_over = |asker: &Asker| asker.caller == self.input.caller && !asker.shows_dialog();
         match &self.input.event {
             HookEvent::BeforeCall(tool) => return Ok(self.judge(tool)),
             HookEvent::Asking(tool, request) if self.is_recorded => return self.ask(tool, request),
             HookEvent::AfterCall(tool) => {
                 let _ = fs::remove_file(self.call_id_file(tool));
-                let is_about_it = |call: &str| call.is_empty() || Some(call) == tool.id.as_deref();
-                self.settle(Decider::Person, |it| is_own(it) && is_about_it(&it.call));
+                self.settle(Decider::Person, |it| {
+                    Some(&it.call) == tool.id.as_ref() || it.call.is_empty() && is_over(it)
+                });
             }
             HookEvent::Prompt => {
-                self.settle(Decider::Person, is_own);
+                self.settle(Decider::Person, is_over);
                 return Ok(self.spending_stop().map_or(Reply::Pass, Reply::Stop));
             }
             HookEvent::TurnOver => {
-                self.settle(Decider::Person, is_own);
+                self.settle(Decider::Person, is_over);
                 self.prune_call_ids();
             }
             HookEvent::SessionOver => self.settle(Decider::Rule, |_| true),
@@ -125,6 +134,11 @@ impl Hook<'_> {
         let details = QuestionDetails {
             tool: tool.call.tool.clone(),
             options: request.options.clone(),
+            parts: Vec::from_iter(
+                request.parts.iter().cloned().map(|(text, options)| QuestionPart { text, options }),
+            ),
+            shows_diff: request.is_diff,
+            can_be_answered_when_away: self.input.agent != HookedAgent::Gemini,
             ..QuestionDetails::default()
         };
         let content =
@@ -148,29 +162,34 @@ impl Hook<'_> {
 
     /// The answer that was given in Annals, if that came first.
     fn wait_for_answer(&self, question: &OpenQuestion) -> io::Result<Option<GivenAnswer>> {
+        let mut has_shown_dialog = false;
         while question.is_open(self.paths) {
-            if question.was_answered_in_terminal() {
+            let shows_dialog = question.asker.shows_dialog();
+            if has_shown_dialog && !shows_dialog {
                 question.settle(self.paths, Decider::Person)?;
-            } else if !self.can_wait(question) {
+            } else if !self.can_wait(question, shows_dialog) {
                 break;
             } else if let Some(answer) = question.offered(self.paths) {
                 return Ok(question.settle(self.paths, Decider::Person)?.then_some(answer));
             } else {
                 thread::sleep(LOOK_EVERY);
             }
+            has_shown_dialog |= shows_dialog;
         }
         Ok(None)
     }
 
     /// Whether waiting keeps nothing from a person at the agent's terminal.
-    fn can_wait(&self, question: &OpenQuestion) -> bool {
+    fn can_wait(&self, question: &OpenQuestion, shows_dialog: bool) -> bool {
+        let is_away = || Away::is_announced(self.paths);
         let is_free = match self.input.agent {
-            // It shows its dialog while the hook runs, but only in a terminal.
-            HookedAgent::ClaudeCode => question.asker.status().is_some_and(|status| {
-                status.is_in_terminal && (status.waiting_for.is_some() || question.is_new())
-            }),
+            // It shows its dialog while the hook runs, except for a sub-agent in the background.
+            HookedAgent::ClaudeCode => {
+                question.asker.status().is_some_and(|status| status.is_in_terminal)
+                    && (shows_dialog || question.age() < DIALOG_IS_REPORTED_WITHIN || is_away())
+            }
             // It shows its dialog once the hook has ended.
-            HookedAgent::Codex => Away::is_announced(self.paths),
+            HookedAgent::Codex => is_away(),
             HookedAgent::Gemini => false,
         };
         is_free && question.asker.process.has_lived_since(question.asked_at)

@@ -23,8 +23,8 @@ use crate::{
 };
 
 const FOLDER: &str = "questions";
-/// Claude Code reports its dialog at about the time that it starts the hook.
-const DIALOG_APPEARS_WITHIN: TimeDelta = TimeDelta::seconds(1);
+/// Claude Code shows some dialogs only once its hooks have ended.
+const DIALOG_APPEARS_WITHIN: TimeDelta = TimeDelta::seconds(2);
 const HOOK_TAKES_ANSWER_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
@@ -57,6 +57,11 @@ pub(super) struct GivenAnswer {
 impl Asker {
     pub fn status(&self) -> Option<SessionStatus> {
         SessionStatus::read(&fs::read(self.status_file.as_ref()?).ok()?)
+    }
+
+    /// Whether the agent says that it has a dialog open.
+    pub fn shows_dialog(&self) -> bool {
+        self.status().is_some_and(|status| status.waiting_for.is_some())
     }
 }
 
@@ -104,15 +109,14 @@ impl OpenQuestion {
 
     /// Whether the agent says that it has stopped waiting.
     pub fn was_answered_in_terminal(&self) -> bool {
-        self.asker.status().is_some_and(|status| {
-            let is_overdue = status.is_in_terminal && !self.is_new();
-            status.waiting_for.is_none() && (status.since > self.asked_at || is_overdue)
+        self.asker.status().filter(|it| it.waiting_for.is_none()).is_some_and(|status| {
+            self.age() > DIALOG_APPEARS_WITHIN
+                && (status.is_in_terminal || status.since > self.asked_at)
         })
     }
 
-    /// Whether the agent may have yet to show its dialog.
-    pub fn is_new(&self) -> bool {
-        Utc::now() - self.asked_at < DIALOG_APPEARS_WITHIN
+    pub fn age(&self) -> TimeDelta {
+        Utc::now() - self.asked_at
     }
 
     /// Records that it is over, and returns true, unless someone else has.
@@ -123,6 +127,10 @@ impl OpenQuestion {
         }
         let _ = fs::remove_file(self.answer_file(paths));
         let fact = Fact::QuestionSettled { call: self.asker.call.clone(), by };
+        // A sub-agent ends with the process that it runs in.
+        if by == Decider::Rule && self.asker.caller != self.asker.session {
+            Message::new(self.asker.caller, fact.clone(), Content::default()).post(paths)?;
+        }
         Message::new(self.asker.session, fact, Content::default()).post(paths)?;
         Ok(true)
     }

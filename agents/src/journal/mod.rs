@@ -11,7 +11,7 @@ mod streams;
 
 pub use self::{
     options::RunOptions,
-    question::{Answer, Question, QuestionDetails, QuestionKind},
+    question::{Answer, Question, QuestionDetails, QuestionKind, QuestionPart},
     run_state::{RunState, is_launched, state},
 };
 pub(crate) use self::{

@@ -41,6 +41,24 @@ pub struct QuestionDetails {
     /// Set if it can be answered only in the terminal in which the person started the agent.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_terminal_only: bool,
+    /// Set if its like can be answered in Annals even so, while the person is away.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub can_be_answered_when_away: bool,
+    /// Set if the reasons are a diff of the change that is asked about.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shows_diff: bool,
+    /// The questions, if several are asked at once. The answer has a line for each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<QuestionPart>,
+}
+
+/// One of several questions that are asked at once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QuestionPart {
+    /// The question.
+    pub text: String,
+    /// Answers that the agent suggests.
+    pub options: Vec<String>,
 }
 
 /// What a [`Question`] asks for.

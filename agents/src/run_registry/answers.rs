@@ -30,6 +30,15 @@ impl Answer {
                 "a comment cannot be added when allowing a call. Allow it, and send the comment as a follow-up",
             ),
             (Self::Reply(_), QuestionKind::Secret) => Ok((true, Content::default())),
+            (Self::Reply(words), _)
+                if !question.parts.is_empty()
+                    && words.trim().lines().count() != question.parts.len() =>
+            {
+                invalid(&format!(
+                    "there are {} questions. Give each its answer on a line of its own",
+                    question.parts.len()
+                ))
+            }
             (Self::Reply(words), wants) => Ok((wants == QuestionKind::Reply, said(words)?)),
             (_, QuestionKind::Reply | QuestionKind::Secret) => {
                 invalid("this question needs an answer in words. Give one, or deny it")

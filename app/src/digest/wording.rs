@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use chrono::TimeDelta;
+use chrono::{Datelike, TimeDelta};
 
 use super::{CostChange, Digest, ProjectDigest};
 use crate::{Zone, export::markdown_text, format};
@@ -49,7 +49,14 @@ impl Digest {
         if first == last {
             last_day.to_string()
         } else {
-            format!("{} to {last_day}", first.format("%a %-d %b"))
+            format!(
+                "{} to {last_day}",
+                first.format(if first.year() == last.year() {
+                    "%a %-d %b"
+                } else {
+                    "%a %-d %b %Y"
+                })
+            )
         }
     }
 
@@ -89,10 +96,10 @@ impl ProjectDigest {
             .iter()
             .map(|it| (format::short_id(it.session), format!("{}: {}", it.title, it.detail)));
         let mut lists = vec![
-            ("Asked", asked.collect::<Vec<_>>()),
+            ("Unfinished", open.collect::<Vec<_>>()),
             ("Commits", commits.collect()),
             ("Pull requests", pull_requests.collect()),
-            ("Unfinished", open.collect()),
+            ("Asked", asked.collect()),
         ];
         lists.retain(|(_, lines)| !lines.is_empty());
         lists

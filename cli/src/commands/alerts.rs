@@ -24,7 +24,11 @@ pub async fn run(cli: &Cli, Command::Test: Command) -> Result {
         Err(problem) => format!("{to}: {problem}"),
     });
     cli.say(&Vec::from_iter(json), Vec::from_iter(lines).join("\n"))?;
-    match outcomes.iter().all(|(_, outcome)| outcome.is_ok()) {
+    // The desktop is on by default, also where there is none.
+    match outcomes
+        .iter()
+        .all(|(to, outcome)| outcome.is_ok() || *to == "desktop" && outcomes.len() > 1)
+    {
         true => Ok(()),
         false => {
             Err(Error::Failed("not all of it arrived. Check the settings under `alerts`".into()))

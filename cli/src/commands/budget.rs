@@ -53,7 +53,11 @@ pub async fn run(cli: &Cli, command: Option<Command>) -> Result {
         Command::List => {}
         Command::Add { amount, per, project, stop } => {
             refuse_agents("change budgets")?;
-            budgets::add(app, Budget { per, cents: amount, project, stop }).await?;
+            if let Some(old) =
+                budgets::add(app, Budget { per, cents: amount, project, stop }).await?
+            {
+                tell(format_args!("It replaces the budget of {}.", format::dollars(old.dollars())));
+            }
         }
         Command::Remove { number } => {
             refuse_agents("change budgets")?;

@@ -26,6 +26,8 @@ pub enum Command {
     },
     /// Stop it, with the runs that were started from its pages or schedules
     Stop,
+    /// Stop it and start it again, as after changing prices
+    Restart,
     /// Say whether it runs, and at which address
     Status,
     /// Sign every browser out, and end the token in the printed address
@@ -89,6 +91,13 @@ pub async fn run(
                 (true, true) => "Stopped Annals. It starts again at your next login.",
             };
             (json!(status), text.into())
+        }
+        Command::Restart => {
+            // Faulty settings must not take a running service down.
+            cli()?;
+            service::stop(paths).await?;
+            let status = service::start(paths).await?;
+            (json!(status), describe(&status))
         }
         Command::Status => {
             let status = service::status(paths);

@@ -81,7 +81,9 @@ fn offer(part: Part, direction: Direction, outcome: &Outcome, out: &mut Output) 
     let purpose = match part {
         _ if direction == Direction::Undo => "remove it",
         Part::Service => "record and serve the pages in the background, from now on",
-        Part::Hooks => "apply your policy in sessions that you start, and see when they wait",
+        Part::Hooks => {
+            "apply your policy, with its built-in denials (sudo, ~/.ssh, ~/.aws), in sessions that you start, and see when they wait"
+        }
         Part::Statusline => "show cost and limits in Claude Code",
         Part::Mcp => "let agents search your history, without changing it",
     };

@@ -54,21 +54,27 @@ impl Notes {
 
     fn sections(&self) -> Vec<Section> {
         let section = |title, weight, items| Section { title, weight, items };
-        let (goal, later) = self.prompts.split_at(self.prompts.len().min(1));
-        let asked = later.last().map(|prompt| format!("User: {prompt}"));
-        let exchange =
-            asked.into_iter().chain(self.last_reply.iter().map(|reply| format!("Agent: {reply}")));
+        let exchange = |(reply, prompt): (&Option<String>, &String)| match reply {
+            Some(reply) => format!("Agent: {reply}\nUser: {prompt}"),
+            None => format!("User: {prompt}"),
+        };
+        let mut later =
+            Vec::from_iter(self.replies_before.iter().zip(&self.prompts).skip(1).map(exchange));
+        let last = later
+            .pop()
+            .into_iter()
+            .chain(self.last_reply.iter().map(|reply| format!("Agent: {reply}")));
         vec![
-            section("Goal", 4, goal.into()),
+            section("Goal", 4, self.prompts.iter().take(1).cloned().collect()),
             section("Summary of what came before", 2, self.summary.iter().cloned().collect()),
-            section("Later instructions", 4, later[..later.len().saturating_sub(1)].into()),
+            section("Later instructions, each after the reply that it answers", 6, later),
             section("Decisions", 3, self.decisions.clone()),
-            section("What earlier turns concluded", 1, self.conclusions.clone()),
+            section("Commits and pull requests", 2, self.outcomes.clone()),
             section("Files changed", 2, self.changed_files()),
             section("Commands that failed, and did not succeed later", 2, self.failed_commands()),
             section("Last test run", 2, self.last_test_run().into_iter().collect()),
             section("Open to-dos", 3, self.todos.open().map(Into::into).collect()),
-            section("Last exchange", 5, exchange.collect()),
+            section("Last exchange", 5, last.collect()),
         ]
     }
 }

@@ -12,6 +12,10 @@ use crate::{
 const MAX_MESSAGE_BYTES: usize = 32 << 10;
 const MAX_CONCLUSION_BYTES: usize = 400;
 const MAX_COMMAND_CHARS: usize = 200;
+const MAX_FAILURES: usize = 6;
+/// These fail whenever they find nothing.
+const LOOK_UPS: [&str; 10] =
+    ["grep", "rg", "ls", "find", "cat", "head", "tail", "which", "test", "diff"];
 const MAX_OUTPUT_BYTES: usize = 300;
 const MAX_TEST_OUTPUT_BYTES: usize = 1500;
 
@@ -22,8 +26,9 @@ pub struct Notes {
     /// The agent's last summary of its context, or the brief that it was started with.
     pub(super) summary: Option<String>,
     pub(super) decisions: Vec<String>,
-    /// The last reply of each turn but the last.
-    pub(super) conclusions: Vec<String>,
+    /// For each prompt, the end of the reply that it answers.
+    pub(super) replies_before: Vec<Option<String>>,
+    pub(super) outcomes: Vec<String>,
     pub(super) last_reply: Option<String>,
     pub(super) todos: Todos,
     calls: HashMap<String, OpenCall>,
@@ -54,9 +59,10 @@ impl Notes {
             Fact::PromptSubmitted | Fact::MessageReceived => {
                 let (own, earlier) = split(&content.text);
                 self.summarise(earlier);
-                self.prompts.extend((!own.is_empty()).then(|| message(own)));
-                let conclusion = self.last_reply.take();
-                self.conclusions.extend(conclusion.map(|it| shortened(&it, MAX_CONCLUSION_BYTES)));
+                self.prompted(message(own));
+            }
+            Fact::PullRequestLinked => {
+                self.outcomes.push(format!("Pull request {}", content.subject))
             }
             Fact::AssistantSpoke if !content.text.trim().is_empty() => {
                 self.last_reply = Some(message(&content.text));
@@ -96,6 +102,26 @@ impl Notes {
         }
     }
 
+    /// Takes in a commit that the session made.
+    pub fn committed(&mut self, hash: &str, subject: &str) {
+        self.outcomes.push(format!("Commit {} {subject}", text::clip(hash, 10)));
+    }
+
+    fn prompted(&mut self, prompt: String) {
+        // A prompt that is sent again, after an error or an edit, says nothing new.
+        if prompt.is_empty() || prompt.len() > MAX_COMMAND_CHARS && self.prompts.contains(&prompt) {
+            return;
+        }
+        // A command's name alone does not say what is wanted, but the reply to it may.
+        let room = if self.prompts.len() == 1 && self.prompts[0].starts_with('/') {
+            MAX_TEST_OUTPUT_BYTES
+        } else {
+            MAX_CONCLUSION_BYTES
+        };
+        self.replies_before.push(self.last_reply.take().map(|reply| shortened(&reply, room)));
+        self.prompts.push(prompt);
+    }
+
     fn summarise(&mut self, summary: &str) {
         if !summary.trim().is_empty() {
             self.summary = Some(shortened(summary, MAX_MESSAGE_BYTES));
@@ -118,17 +144,23 @@ impl Notes {
                 self.tests = Some((self.clock, format!("`{command}` {said}")));
                 self.failures.remove(&command);
             }
-            (Some(OpenCall::Command(command)), Outcome::Failed, _) => {
+            (Some(OpenCall::Command(command)), Outcome::Failed, _)
+                if is_worth_knowing(&command, &output) =>
+            {
                 self.failures.insert(command, (self.clock, end(MAX_OUTPUT_BYTES).into()));
             }
             (Some(OpenCall::Command(command)), Outcome::Ok, _) => {
                 _ = self.failures.remove(&command)
             }
             (Some(OpenCall::Question(question)), Outcome::Ok, _) => {
-                self.decisions.push(format!(
-                    "Asked: {question}\nAnswer: {}",
-                    shortened(&output, MAX_TEST_OUTPUT_BYTES)
-                ));
+                // Claude Code quotes each question with its answer, amid advice for the model.
+                let quoted =
+                    output.find('"').zip(output.rfind('"')).filter(|_| output.contains("\"=\""));
+                let decision = match quoted {
+                    Some((start, end)) => output[start..=end].into(),
+                    None => format!("Asked: {question}\nAnswer: {output}"),
+                };
+                self.decisions.push(shortened(&decision, MAX_TEST_OUTPUT_BYTES));
             }
             (Some(OpenCall::Plan(plan)), Outcome::Ok, _) => {
                 let plan = if plan.is_empty() { &*output } else { &plan };
@@ -154,6 +186,7 @@ impl Notes {
     pub(super) fn failed_commands(&self) -> Vec<String> {
         let mut failures = Vec::from_iter(&self.failures);
         failures.sort_by_key(|(_, (when, _))| *when);
+        failures.drain(..failures.len().saturating_sub(MAX_FAILURES));
         failures
             .into_iter()
             .map(|(command, (_, output))| format!("`{command}`\n{output}"))
@@ -165,6 +198,13 @@ impl Notes {
         let is_stale = self.files.values().any(|(_, changed)| changed > ran);
         Some(format!("{}{said}", if is_stale { "Files were changed after this run. " } else { "" }))
     }
+}
+
+/// Whether a command really ran and failed, and did more than look for something.
+fn is_worth_knowing(command: &str, output: &str) -> bool {
+    let last = command.rsplit("&&").next().unwrap_or(command);
+    !output.starts_with("<tool_use_error>")
+        && !LOOK_UPS.contains(&last.split_whitespace().next().unwrap_or_default())
 }
 
 impl OpenCall {

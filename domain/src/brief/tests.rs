@@ -65,6 +65,7 @@ fn a_brief_has_what_is_needed_to_go_on() {
         .edits("tax.py", ChangeKind::Created)
         .call("Bash", "make", Value::Null, (Outcome::Failed, "no rule", None))
         .call("Bash", "lint", Value::Null, (Outcome::Failed, "bad", None))
+        .call("Bash", "cd src && grep -r tax", Value::Null, (Outcome::Failed, "", None))
         .call("Bash", "lint", Value::Null, (Outcome::Ok, "", None))
         .says(Fact::AssistantSpoke, "Tax is in.")
         .says(Fact::PromptSubmitted, "Round down")
@@ -83,9 +84,8 @@ fn a_brief_has_what_is_needed_to_go_on() {
     #[rustfmt::skip]
     assert_eq!(lines, [
         "## Goal", "- Add tax",
-        "## Later instructions", "- Round down",
+        "## Later instructions, each after the reply that it answers", "- Agent: Tax is in.", "  User: Round down",
         "## Decisions", "- Asked: Rate?", "  Answer: 20%",
-        "## What earlier turns concluded", "- Tax is in.",
         "## Files changed", "- tax.py (new)",
         "## Commands that failed, and did not succeed later", "- `make`", "  no rule",
         "## Last test run", "- Files were changed after this run. `pytest` failed, ending with:", "  1 failed",

@@ -355,6 +355,19 @@ impl<'a> Classifier<'a> {
         }
     }
 
+    /// A user's rule against emptying a folder holds however the folder is named.
+    fn judge_removals(&mut self, given: &Arguments, is_permitted: bool) {
+        let policy = self.policy;
+        for operand in &given.operands {
+            let (path, _) = self.directory.resolve(&operand.word);
+            for rule in policy.restrictions().filter(|rule| rule.is_about_emptying(&path)) {
+                if rule.verdict() == Verdict::Deny || !is_permitted {
+                    self.find_rule(rule);
+                }
+            }
+        }
+    }
+
     fn command(&mut self, words: &[Word], input: &Input, nesting: Nesting) {
         let Some((first, rest)) = words.split_first() else { return };
         let bytes = words.iter().map(|word| word.text.len() + 1).sum();
@@ -370,6 +383,9 @@ impl<'a> Classifier<'a> {
             RuleMatch::of(self.policy, &program, words, &given, nesting.is_repeated);
         if let Some(rule) = rule {
             self.find_rule(rule);
+        }
+        if program == "rm" && given.has("--recursive") {
+            self.judge_removals(&given, is_permitted);
         }
         if let Some(doubt) = doubt {
             self.find(Verdict::Ask, doubt);

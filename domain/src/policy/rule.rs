@@ -187,6 +187,20 @@ impl Rule {
             && !self.unless.covers(given)
     }
 
+    /// Whether it is `rm -r` of one folder or of all in it, and removing `path` would do that.
+    pub(super) fn is_about_emptying(&self, path: &str) -> bool {
+        let folder = |path: &str| paths::resolve("", path.strip_suffix("/*").unwrap_or(path));
+        let ("rm", [operand]) = (self.program.as_str(), self.operands.as_slice()) else {
+            return false;
+        };
+        let (own, is_recursive) =
+            (folder(operand), self.options.iter().any(|(name, _)| name == "--recursive"));
+        let fits = |pattern: &str| crate::patterns::fits_path(pattern, &folder(path));
+        is_recursive
+            && !["", ".", "..", "*"].contains(&own.as_str())
+            && (fits(&own) || operand.ends_with("/*") && fits(&format!("{own}/*")))
+    }
+
     fn has_operands(&self, given: &Arguments) -> bool {
         // Bit n says that the rule's first n operands have been seen.
         let (mut seen, all) = (1u64, 1 << self.operands.len());

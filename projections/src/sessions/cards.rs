@@ -206,8 +206,9 @@ impl Card {
             activity => activity,
         };
         match activity {
-            Activity::Working if may_be_copy => Activity::Interrupted,
-            Activity::Replying if may_be_copy => Activity::Completed,
+            // What a forgotten session goes on to do is not recorded.
+            Activity::Working if may_be_copy || self.forgotten => Activity::Interrupted,
+            Activity::Replying if may_be_copy || self.forgotten => Activity::Completed,
             activity => activity,
         }
     }

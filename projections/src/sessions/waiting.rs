@@ -1,6 +1,6 @@
 //! Whether a session waits for its person, and whether it went on without an answer.
 
-use annals_domain::{Decider, Fact, Timestamp, WaitingFor};
+use annals_domain::{Decider, Fact, Timestamp, TurnOutcome, WaitingFor};
 use chrono::TimeDelta;
 
 use crate::ledger::Entry;
@@ -65,6 +65,10 @@ impl Questions {
             Fact::ModeChanged { .. } => _ = self.unanswered.take_if(|it| *it == WaitingFor::Plan),
             Fact::RunEnded { .. } => self.give_up(),
             Fact::RunStarted { .. } => *self = Self::default(),
+            // The person dismissed the question, of which Codex's hooks are not told.
+            Fact::TurnEnded { outcome: TurnOutcome::Interrupted } if !is_supervised => {
+                self.open.clear()
+            }
             // A sub-agent in the background outlasts the turn, but its questions name their calls.
             Fact::PromptSubmitted | Fact::TurnEnded { .. } if !is_supervised => {
                 self.open.retain(|(call, it)| !call.is_empty() && it.is_reported());
@@ -103,7 +107,7 @@ impl Waiting {
 
 #[cfg(test)]
 mod tests {
-    use annals_domain::{Action, Outcome, TurnOutcome};
+    use annals_domain::{Action, Outcome};
 
     use super::*;
 
@@ -152,6 +156,8 @@ mod tests {
             [(None, None); 2]
         );
         let reported = Fact::PermissionAsked { call: "b".into() };
-        assert_eq!(after(false, &[&reported, &ended]), (PERMISSION, None));
+        let completed = Fact::TurnEnded { outcome: TurnOutcome::Completed };
+        assert_eq!(after(false, &[&reported, &completed]), (PERMISSION, None));
+        assert_eq!(after(false, &[&reported, &ended]), (None, None));
     }
 }

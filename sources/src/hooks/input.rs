@@ -12,7 +12,7 @@ use crate::{
     vendors::gemini,
 };
 
-const MAX_ARGUMENT_BYTES: usize = 4000;
+const MAX_ARGUMENT_BYTES: usize = 12_000;
 
 /// One run of a hook.
 #[derive(Debug)]
@@ -70,6 +70,10 @@ pub struct Request {
     pub text: String,
     /// The answers on offer, if there is a single question.
     pub options: Vec<String>,
+    /// Each question with the answers on offer, if there are several.
+    pub parts: Vec<(String, Vec<String>)>,
+    /// Whether the text is a diff.
+    pub is_diff: bool,
     /// The call's input, which some replies must repeat.
     pub(super) input: Value,
 }
@@ -153,9 +157,10 @@ fn gemini_dialog(dialog: &Json) -> HookEvent {
     };
     let request = Request {
         wants: WaitingFor::of_tool(tool).unwrap_or(WaitingFor::Permission),
-        text: text::clip(json::first_of(dialog, &["fileDiff", "prompt"]), MAX_ARGUMENT_BYTES)
-            .into(),
+        text: shown(json::first_of(dialog, &["fileDiff", "prompt"])),
         options: Vec::new(),
+        parts: Vec::new(),
+        is_diff: action == Action::Edit,
         input: Value::Null,
     };
     let call = live::describe(tool, action, dialog);
@@ -165,19 +170,47 @@ fn gemini_dialog(dialog: &Json) -> HookEvent {
 impl Request {
     fn of(call: &Call, input: &Json) -> Self {
         let wants = WaitingFor::of_tool(&call.tool).unwrap_or(WaitingFor::Permission);
-        let (text, options) = match (wants, input.get("questions").items()) {
-            (WaitingFor::Permission, _) => (arguments(call, input), Vec::new()),
-            (WaitingFor::Plan, _) => (input.str("plan").into(), Vec::new()),
-            (WaitingFor::Question, [only]) => (only.str("question").into(), labels(only)),
-            (WaitingFor::Question, several) => {
-                let line =
-                    |it: &Json| format!("{} ({})\n", it.str("question"), labels(it).join(", "));
-                let lines: String = several.iter().map(line).collect();
-                (lines + "Give one answer on each line.", Vec::new())
-            }
+        let (questions, diff) = (input.get("questions").items(), proposed_diff(call, input));
+        let is_diff = diff.is_some();
+        let text = match wants {
+            WaitingFor::Permission => diff.unwrap_or_else(|| arguments(call, input)),
+            WaitingFor::Plan => input.str("plan").into(),
+            WaitingFor::Question => Vec::from_iter(questions.iter().map(with_options)).join("\n"),
         };
-        Self { wants, text, options, input: input.into() }
+        let (options, parts) = match questions {
+            _ if wants != WaitingFor::Question => Default::default(),
+            [only] => (labels(only), Vec::new()),
+            several => (
+                Vec::new(),
+                several.iter().map(|it| (it.str("question").into(), labels(it))).collect(),
+            ),
+        };
+        Self { wants, text, options, parts, is_diff, input: input.into() }
     }
+}
+
+/// The question, and what is said of each answer on offer.
+fn with_options(question: &Json) -> String {
+    let described = |option: &Json| {
+        Some(format!("\n  {}: {}", option.str("label"), option.non_empty("description")?))
+    };
+    question.str("question").to_owned()
+        + &String::from_iter(question.get("options").items().iter().filter_map(described))
+}
+
+/// The change that one of Claude Code's file tools would make, whose place in the file is not known.
+fn proposed_diff(call: &Call, input: &Json) -> Option<String> {
+    let new = ["new_string", "content"].into_iter().find_map(|field| input.get(field).as_str());
+    let new = new.filter(|_| call.action == Action::Edit && !input.flag("replace_all"))?;
+    let marked = |sign, text: &str| {
+        String::from_iter(shown(text).lines().map(|line| format!("{sign}{line}\n")))
+    };
+    Some(format!("@@ @@\n{}{}", marked('-', input.str("old_string")), marked('+', new)))
+}
+
+fn shown(value: &str) -> String {
+    let start = text::clip(value, MAX_ARGUMENT_BYTES);
+    format!("{start}{}", if start.len() < value.len() { "… (cut short)" } else { "" })
 }
 
 fn labels(question: &Json) -> Vec<String> {
@@ -189,9 +222,7 @@ fn arguments(call: &Call, input: &Json) -> String {
     let fields = input.as_object().into_iter().flat_map(|object| object.iter());
     let line = |(name, value): (&str, &Json)| {
         let value = json::to_text(value);
-        let shown = text::clip(&value, MAX_ARGUMENT_BYTES);
-        let cut = if shown.len() < value.len() { "… (cut short)" } else { "" };
-        (value != call.subject).then(|| format!("{name}: {shown}{cut}"))
+        (value != call.subject).then(|| format!("{name}: {}", shown(&value)))
     };
     Vec::from_iter(fields.filter_map(line)).join("\n")
 }

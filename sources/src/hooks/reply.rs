@@ -84,13 +84,10 @@ fn verdict(agent: HookedAgent, verdict: &str, reason: &str) -> Value {
     }
 }
 
-/// Each question gets its line, or all of `words` if the lines do not come out even.
+/// A single question gets all of `words`, and each of several its line.
 fn answers(input: &Value, words: &str) -> Map<String, Value> {
     let questions = input["questions"].as_array().into_iter().flatten();
     let questions = Vec::from_iter(questions.filter_map(|it| it["question"].as_str()));
-    let mut lines = Vec::from_iter(words.lines().map(str::trim).filter(|line| !line.is_empty()));
-    if lines.len() != questions.len() {
-        lines = vec![words; questions.len()];
-    }
+    let lines = words.splitn(questions.len(), '\n').map(str::trim);
     questions.into_iter().zip(lines).map(|(asked, line)| (asked.into(), line.into())).collect()
 }

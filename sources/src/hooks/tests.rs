@@ -59,8 +59,17 @@ fn several_questions_are_answered_a_line_each() {
         let reply = Reply::Answer(words.into()).to_json(&input, None);
         reply["hookSpecificOutput"]["decision"]["updatedInput"]["answers"].clone()
     };
-    assert_eq!(answers("a\r\n\r\nnow"), json!({"Which?": "a", "When?": "now"}));
-    assert_eq!(answers("you decide"), json!({"Which?": "you decide", "When?": "you decide"}));
+    assert_eq!(answers("a\r\nnow"), json!({"Which?": "a", "When?": "now"}));
+    assert_eq!(answers("a"), json!({"Which?": "a"}), "no answer is made up");
+}
+
+#[test]
+fn an_edit_is_shown_as_a_diff() {
+    let edit = json!({"file_path": "/a", "old_string": "one\ntwo", "new_string": "three"});
+    let input =
+        input(ClaudeCode, "PermissionRequest", json!({"tool_name": "Edit", "tool_input": edit}));
+    let HookEvent::Asking(_, request) = &input.event else { panic!() };
+    assert_eq!((request.is_diff, request.text.as_str()), (true, "@@ @@\n-one\n-two\n+three\n"));
 }
 
 #[test]

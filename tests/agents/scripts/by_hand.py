@@ -32,6 +32,7 @@ class Session:
     def __init__(self, home: Home, model: Model, command: list[str], variables: dict[str, str]) -> None:
         self.home, self.model, self.turns = home, model, 0
         self.replies: list[Reply] = []
+        self.helper_replies: list[Reply] = []
         model.decide = self.reply
         self.terminal = Terminal(command, {**home.variables, **variables}, home.project)
 
@@ -42,7 +43,8 @@ class Session:
         # Codex offers tools even when it asks for a title.
         if "format" in request.get("text", {}):
             return Reply('{"title": "A title"}')
-        return self.replies.pop(0) if self.replies else None
+        replies = self.helper_replies if "HELPER" in json.dumps(request.get("messages", [])[:1]) else self.replies
+        return replies.pop(0) if replies else None
 
     def prompt(self, *replies: Reply) -> None:
         self.turns += 1
@@ -135,6 +137,17 @@ def claude_code(home: Home, model: Model, address: str) -> None:
         expect("the plan is shown", "Paint it" in home.run("agents", "answer", claude.listed()["id"]), True)
         claude.answer("allow")
         claude.finishes()
+
+        print("  a sub-agent in the background", flush=True)
+        task = {"description": "Help", "prompt": "HELPER", "subagent_type": "general-purpose", "run_in_background": True}
+        claude.helper_replies = [shell("mkdir helped && ping -c1 localhost"), Reply("Helped")]
+        claude.prompt(Reply(tool="Agent", arguments=task))
+        claude.terminal.wait_for("Do you want to proceed")
+        claude.becomes("waiting", "permission")
+        expect("its command is shown", "mkdir helped" in home.run("agents", "answer", claude.listed()["id"]), True)
+        claude.replies.append(Reply("It helped"))
+        claude.terminal.press("\r")
+        claude.terminal.wait_for("It helped")
 
         print("  a budget", flush=True)
         home.run("budget", "add", "0.01", "--per", "session", "--stop")

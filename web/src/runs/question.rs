@@ -10,6 +10,9 @@ use crate::{layout::icon, render};
 /// `is_worker` says that it is not the page's own session that asks.
 pub(crate) fn question(app: &App, asked: &Asked, is_worker: bool) -> Markup {
     let Question { id, subject, reasons, details } = &asked.question;
+    let why = html! {
+        @if details.shows_diff { div.details { (render::diff(reasons)) } } @else { p.faint.verbatim.details { (reasons) } }
+    };
     html! {
         form.card.asked id={ "question-" (id) } data-question=(id) data-session=(asked.session) {
             h2 {
@@ -27,16 +30,17 @@ pub(crate) fn question(app: &App, asked: &Asked, is_worker: bool) -> Markup {
             @match details.wants {
                 _ if details.is_terminal_only => {
                     @if !subject.is_empty() { pre { (text::safe(subject)) } }
-                    @if !reasons.is_empty() { p.verbatim.said { (text::safe(reasons)) } }
+                    (why)
                     p.faint {
                         "Answer in the agent's own terminal."
                         @if details.tool.is_empty() { " To see and answer its questions here, run " code { "annals setup --hooks" } "." }
+                        @if details.can_be_answered_when_away { " While you are marked as away, it waits for an answer here." }
                     }
                 },
                 QuestionKind::Permission => {
                     // A control or a change of direction could make one command look like another.
                     @if !subject.is_empty() { pre { (text::safe(subject)) } }
-                    p.faint.verbatim.details { (reasons) }
+                    (why)
                     div.answers {
                         button.primary value="allow" { "Allow" }
                         button value="deny" { "Deny" }
@@ -44,6 +48,18 @@ pub(crate) fn question(app: &App, asked: &Asked, is_worker: bool) -> Markup {
                             input.rule name="rule" type="text" value=(rule) data-presses="always" aria-label="The rule to store" title="Stored in .annals/permissions.json. End a pattern with * to cover more" autocomplete="off" spellcheck="false";
                             button value="always" { "Always allow" }
                         }
+                    }
+                },
+                QuestionKind::Reply if !details.parts.is_empty() => {
+                    p.faint.verbatim.details { (reasons) }
+                    @for (index, part) in details.parts.iter().enumerate() {
+                        @let list = format!("options-{id}-{index}");
+                        label.field { span { (part.text) } input.part type="text" required list=(list) autocomplete="off" placeholder=(part.options.join(", ")); }
+                        datalist id=(list) { @for option in &part.options { option value=(option) {} } }
+                    }
+                    div.answers {
+                        button.primary value="reply" { "Answer" }
+                        button value="deny" formnovalidate { "Skip" }
                     }
                 },
                 QuestionKind::Reply => {

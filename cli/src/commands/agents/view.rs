@@ -28,8 +28,15 @@ pub struct View<'a> {
     stops: StopSignals,
     questions: Questions,
     denied: usize,
-    /// The steps that come before a run has started are those that a fork copies.
-    has_started: bool,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Opening,
+    /// A fork is copying the steps of its origin, which are not shown.
+    Inheriting,
+    Running,
 }
 
 impl<'a> View<'a> {
@@ -46,7 +53,7 @@ impl<'a> View<'a> {
             stops,
             questions,
             denied: 0,
-            has_started: false,
+            stage: Stage::Opening,
         })
     }
 
@@ -176,8 +183,12 @@ impl<'a> View<'a> {
     fn show(&mut self, worker: Option<&str>, event: annals_domain::Event) -> std::io::Result<()> {
         let is_brief = matches!(event.fact, Fact::NoticeGiven { .. })
             && event.content.subject == BRIEF_SUBJECT;
-        self.has_started |= matches!(event.fact, Fact::RunStarted { .. });
-        if is_brief || !self.has_started && event.fact.is_step() {
+        self.stage = match (self.stage, &event.fact) {
+            (Stage::Opening, Fact::SessionLinked { .. }) => Stage::Inheriting,
+            (_, Fact::RunStarted { .. }) => Stage::Running,
+            (stage, _) => stage,
+        };
+        if is_brief || self.stage == Stage::Inheriting && event.fact.is_step() {
             return Ok(());
         }
         self.denied +=

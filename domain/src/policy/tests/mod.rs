@@ -148,6 +148,25 @@ fn the_allow_list_lifts_one_exact_command_and_never_a_denial() {
 }
 
 #[test]
+fn a_rule_against_emptying_a_folder_holds_however_it_is_named() {
+    let policy = with(&[(Verdict::Deny, "rm -rf data/*")]);
+    let is_denied = |command| policy.classify(command).verdict == Verdict::Deny;
+    for command in [
+        "rm -rf data",
+        "rm -r ./data/",
+        "cd data && rm -rf *",
+        "cd data; rm -rf old",
+        "rm -rf /srv/shop/data/*",
+    ] {
+        assert!(is_denied(command), "{command}");
+    }
+    for command in ["rm -rf database", "rm -rf metadata/*", "cd src && rm -rf *", "rm data/one.tmp"]
+    {
+        assert!(!is_denied(command), "{command}");
+    }
+}
+
+#[test]
 fn removing_a_rule_leaves_the_narrower_ones() {
     let mut policy = Policy::default();
     policy.remove(Rule::new(Ask, "git  push").unwrap().built_in().unwrap());
