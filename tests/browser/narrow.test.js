@@ -47,7 +47,7 @@ test("the sidebar comes on request, and goes once a session is chosen", NARROW, 
   await shows(page.locator("#sidebar"), []);
 });
 
-for (const address of ["/search?q=unbroken", "/usage?measure=tokens", "/sessions"]) {
+for (const address of ["/search?q=unbroken", "/usage?measure=tokens", "/sessions", "/", "/digest?since=2026-03"]) {
   test(`${address} fits`, NARROW, async (page) => {
     await page.goto(address);
     await shows(page.locator("main"), /unbroken_/);

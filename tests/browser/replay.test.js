@@ -126,11 +126,11 @@ test("a step's link opens on that step", async (page) => {
 });
 
 test("the header gives the revisions and copies the resume command", { permissions: ["clipboard-read", "clipboard-write"] }, async (page) => {
-  for (const [session, command] of [[tour, "claude --resume tour"], [codex, "codex resume thread"]]) {
+  for (const [session, command, folder] of [[tour, "claude --resume tour", "shop"], [codex, "codex resume thread", "api"]]) {
     await openSession(page, session);
     await shows(page.locator("#facts"), /1 revision/);
     await page.getByRole("button", { name: command }).click();
-    await eventually(() => page.evaluate(() => navigator.clipboard.readText()), `cd /home/dev/shop && ${command}`);
+    await eventually(() => page.evaluate(() => navigator.clipboard.readText()), `cd /home/dev/${folder} && ${command}`);
   }
 });
 

@@ -150,7 +150,7 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
     ];
     routes.extend(pages.map(|page| Route {
         request: server.request("GET", page),
-        status: if page == "/" || page.starts_with("/steps/") { 303 } else { 200 },
+        status: if page.starts_with("/steps/") { 303 } else { 200 },
     }));
     let request = server.request("POST", "/ui/skills/kept/preview").body("Steps");
     routes.push(Route { request, status: 200 });

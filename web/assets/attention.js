@@ -56,7 +56,7 @@ export const refreshOverview = serially(async () => {
   await new Promise((done) => setTimeout(done, REFRESH_PAUSE_MS));
 });
 
-otherTabs.onmessage = ({ data }) => {
+otherTabs.onmessage = (/** @type {MessageEvent<number>} */ { data }) => {
   waiting = data;
   showWaiting();
 };
