@@ -33,13 +33,15 @@ const ROUTES: [&str; 17] = [
 pub(crate) fn check(request: &Request) -> Result<()> {
     let route = request.extensions().get::<MatchedPath>();
     let route = route.and_then(|route| route.as_str().strip_prefix("/api/v1"));
-    let mut parameters = form_urlencoded::parse(request.uri().query().unwrap_or("").as_bytes());
+    let parameters = form_urlencoded::parse(request.uri().query().unwrap_or("").as_bytes());
     let refusal = if !request.method().is_safe() {
         "A read-only token cannot change anything.".into()
     } else if !route.is_some_and(|route| ROUTES.contains(&route)) {
         format!("A read-only token opens only these, under /api/v1: {}.", ROUTES.join(", "))
-    } else if parameters.any(|(name, value)| name == "reveal" && value != "false") {
+    } else if parameters.clone().any(|(name, value)| name == "reveal" && value != "false") {
         "A read-only token cannot reveal secrets.".into()
+    } else if parameters.into_iter().any(|(name, _)| ["pr", "commit", "file"].contains(&&*name)) {
+        "A read-only token cannot look into repositories or at the paths of files.".into()
     } else {
         return Ok(());
     };

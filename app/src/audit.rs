@@ -43,6 +43,7 @@ impl AuditQuery {
             filter: filters
                 .resolve_within(app, Freshness::Complete, self.session.as_deref())
                 .await?,
+            among: None,
             containing: self.q.clone(),
             limit: page.limit,
             after: page.after,

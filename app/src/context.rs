@@ -22,6 +22,7 @@ use tokio::{
 
 use crate::{
     Home, HomeKind, Result, Zone, environment, erasure, history, hooks, json::Live, service,
+    sql_views,
 };
 
 /// An open home. Clones share the connection, and the private database stays up while one lives.
@@ -88,6 +89,7 @@ impl App {
             if home.kind != HomeKind::Server {
                 erasure::finish_interrupted(&app).await;
             }
+            sql_views::store_prices(&app).await;
             Ok(app)
         })
     }
@@ -222,7 +224,12 @@ impl App {
 
     /// Has the read models show what was just written.
     pub(crate) fn catch_up(&self) -> BoxFuture<'_, Result> {
-        async move { Ok(annals_projections::catch_up(&self.log).await?) }.boxed()
+        async move {
+            annals_projections::catch_up(&self.log).await?;
+            sql_views::store_prices(self).await;
+            Ok(())
+        }
+        .boxed()
     }
 
     /// What masks the record's secrets, unless they are to be revealed.

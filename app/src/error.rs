@@ -2,7 +2,10 @@
 
 use annals_eventstore::Error as StoreError;
 use annals_projections::{
-    audit::DismissalError, erasure::SecretError, files::FileError, search::PatternError,
+    audit::DismissalError,
+    erasure::SecretError,
+    files::{FileError, review::ReviewError},
+    search::PatternError,
     sessions::LookupError,
 };
 
@@ -104,7 +107,12 @@ macro_rules! from_error_with_store {
 from_error_with_store! {
     LookupError { LookupError::Unknown(_) => NotFound, _ => Unusable }
     FileError { FileError::Ambiguous { .. } | FileError::Unreadable(..) => Unusable, _ => NotFound }
-
+    ReviewError {
+        ReviewError::Invalid(_) => Invalid,
+        ReviewError::Unknown(_) => NotFound,
+        ReviewError::Ambiguous(_) => Unusable,
+        _ => Failed
+    }
     SecretError { _ => Invalid }
     DismissalError { _ => NotFound }
     annals_diagnostics::Error { _ => Failed }

@@ -1,13 +1,17 @@
 //! What sessions did to files: a file at any step, a session's diff and commits, and blame.
 
+use std::path::Path;
+
 use annals_domain::{SessionId, StepNumber, files::path};
 use annals_projections::{agents, files, sessions};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{App, Result, context::Freshness, format};
 
 pub use annals_projections::files::{
     Blame, BlameOptions, BlamedLine, Certainty, ChangingCommand, FileDiff, FileVersion,
-    FileVersionQuery, SessionCommit, SessionDiff, TouchedFile,
+    FileVersionQuery, FolderBlame, SessionCommit, SessionDiff, TouchedFile,
 };
 
 /// The files that a session and its sub-agents read or changed.
@@ -25,9 +29,23 @@ pub async fn commits(app: &App, name: &str, reveal: bool) -> Result<Vec<SessionC
     Ok(files::commits(&app.log, find(app, name).await?, reveal).await?)
 }
 
-/// Who wrote each line of a file as it is now.
-pub async fn blame(app: &App, file: &std::path::Path, options: BlameOptions) -> Result<Blame> {
-    Ok(files::blame(app.store(Freshness::Complete).await?, file, options).await?)
+/// Who wrote a file or a folder.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Blamed {
+    /// A file, line by line.
+    File(Blame),
+    /// A folder, file by file.
+    Folder(FolderBlame),
+}
+
+/// Who wrote each line of a file as it is now, or how much of each file in a folder.
+pub async fn blame(app: &App, path: &Path, options: BlameOptions) -> Result<Blamed> {
+    let store = app.store(Freshness::Complete).await?;
+    Ok(match path.is_dir() {
+        true => Blamed::Folder(Box::pin(files::blame_folder(store, path, options)).await?),
+        false => Blamed::File(files::blame(store, path, options).await?),
+    })
 }
 
 async fn find(app: &App, name: &str) -> Result<SessionId> {

@@ -18,7 +18,8 @@ use utoipa::IntoParams;
 
 use crate::{App, Error, Result, Zone, context::Freshness, format, library};
 
-/// Narrows a report. The comments below are the help of every front end.
+/// Narrows a report. The comments below are the help of every front end, except where MCP has
+/// shorter words, since it repeats them in a model's context for each tool.
 #[derive(
     Clone, Debug, Default, PartialEq, Deserialize, Serialize, clap::Args, IntoParams, JsonSchema,
 )]
@@ -27,15 +28,18 @@ use crate::{App, Error, Result, Zone, context::Freshness, format, library};
 pub struct Filters {
     /// Only this agent, such as claude-code or codex
     #[arg(long)]
+    #[schemars(description = "Such as claude-code or codex")]
     pub agent: Option<String>,
     /// Only this project: its name or a folder that holds it; `=FOLDER` for that folder alone
     #[arg(long)]
+    #[schemars(description = "A name or a folder")]
     pub project: Option<String>,
     /// Only this git branch
     #[arg(long)]
     pub branch: Option<String>,
     /// Only models whose name contains this; `=NAME` for that model alone
     #[arg(long)]
+    #[schemars(description = "Part of a name")]
     pub model: Option<String>,
     /// From this time on: 7d, yesterday, monday, last week, 2026-03 or 2026-03-01T14:30
     #[arg(long, value_name = "WHEN")]
@@ -46,6 +50,7 @@ pub struct Filters {
     /// The time zone in which days begin, such as Europe/Paris
     // The command line has this as an option of every command.
     #[arg(skip)]
+    #[schemars(description = "Such as Europe/Paris")]
     pub timezone: Option<String>,
 }
 

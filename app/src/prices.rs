@@ -8,7 +8,7 @@ use reqwest::Url;
 use serde::Serialize;
 
 use crate::{
-    Error, Home, Result,
+    App, Error, Home, Result,
     http::{self, cause},
 };
 
@@ -48,6 +48,10 @@ pub async fn update(home: &Home, source: Option<&str>) -> Result<Updated> {
     let prices = prices.map_err(|problem| failed(problem.to_string()))?;
     home.paths.create()?;
     jsonc::replace(&home.paths.published_prices_file(), &prices.text)?;
+    // A database that is stopped gets the prices from the command that starts it.
+    if let Ok(Some(app)) = App::connect_if_running(home).await {
+        crate::sql_views::store_prices(&app).await;
+    }
     Ok(Updated { models: prices.models, prices_as_of: today })
 }
 

@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 
 use annals_domain::{SessionId, curation::CurationChange, text};
-use annals_projections::sessions::{self, LookupError, Selection};
+use annals_projections::{
+    audit,
+    sessions::{self, LookupError, Selection},
+};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use crate::{
-    App, Filters, Result,
+    App, Error, Filters, Result,
     context::Freshness,
     format::ProjectNames,
     paging::{HitKey, Page},
-    parse_names,
+    parse_names, review,
 };
 
 pub use annals_projections::sessions::{Facet, Level, Listing, Session, Status};
@@ -69,6 +72,37 @@ pub struct ListFilters {
     pub title: Option<String>,
     /// Any of waiting, running, completed, interrupted, failed and empty, separated by commas.
     pub status: Option<String>,
+    /// Only the sessions behind this pull request: its number or its address.
+    pub pr: Option<String>,
+    /// Only the sessions behind this commit.
+    pub commit: Option<String>,
+    /// Only those that changed this file, or one in this folder: its path, or some parts of that.
+    pub file: Option<String>,
+}
+
+impl ListFilters {
+    /// The sessions that `pr`, `commit` and `file` leave, if any of them is given.
+    async fn among(&self, app: &App, project: Option<&str>) -> Result<Option<Vec<SessionId>>> {
+        let [pr, commit, file] = [&self.pr, &self.commit, &self.file]
+            .map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty()));
+        let pr = pr.map(|given| match given.trim_start_matches('#').parse::<u64>() {
+            Ok(number) => Ok(format!("#{number}")),
+            Err(_) if given.contains("://") => Ok(given.to_owned()),
+            Err(_) => Err(Error::invalid("`pr` takes a pull request's number or address")),
+        });
+        let mut lists = Vec::new();
+        for target in [pr.transpose()?, commit.map(Into::into)].into_iter().flatten() {
+            lists.push(review::sessions_behind(app, target, project).await?);
+        }
+        if let Some(file) = file {
+            let here = review::current_folder(app).and_then(|it| it.join(file).canonicalize().ok());
+            let path = here.map_or(file.to_owned(), |path| path.display().to_string());
+            lists.push(audit::changers_of(&app.log, &path).await?);
+        }
+        Ok(lists
+            .into_iter()
+            .reduce(|kept, next| kept.into_iter().filter(|it| next.contains(it)).collect()))
+    }
 }
 
 /// The sessions that match some filters, the most recently active first.
@@ -80,9 +114,10 @@ pub struct SessionList<'a> {
 impl<'a> SessionList<'a> {
     /// Checks the filters. No session is read yet.
     pub async fn new(app: &'a App, filters: &Filters, own: ListFilters) -> Result<Self> {
-        let ListFilters { starred, archived, title, status } = own;
-        let statuses = parse_names("status", status.as_deref(), &Status::ALL, Status::name)?;
+        let statuses = parse_names("status", own.status.as_deref(), &Status::ALL, Status::name)?;
         let filter = filters.resolve(app, Freshness::Recent).await?;
+        let among = Box::pin(own.among(app, filters.project.as_deref())).await?;
+        let ListFilters { starred, archived, title, .. } = own;
         Ok(Self {
             app,
             selection: Selection {
@@ -91,6 +126,7 @@ impl<'a> SessionList<'a> {
                 archived,
                 title,
                 statuses,
+                among,
                 ..Selection::default()
             },
         })

@@ -8,7 +8,7 @@ use std::{convert::Infallible, sync::LazyLock, time::Duration};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 use tokio_postgres::{Client, types::Type};
 
-use crate::{Result, Store, sql};
+use crate::{Result, Store, reader, sql};
 
 const CHECK_EVERY: Duration = Duration::from_millis(400);
 /// While no statement is under way, since every wake-up costs an idle process.
@@ -91,7 +91,8 @@ async fn watch_while(store: &Store, may_be_blocked: impl Fn() -> bool) -> Infall
     }
 }
 
-/// Disconnects the suspended processes that block this one, and names any other.
+/// Disconnects the suspended processes and the read-only clients that block this one, and names any
+/// other.
 async fn disconnect_suspended(
     store: &Store,
     connection: &mut Option<Client>,
@@ -111,6 +112,13 @@ async fn disconnect_suspended(
         where waiter.application_name = $1 and waiter.wait_event_type = 'Lock'
             and blocker.pid = any(pg_blocking_pids(waiter.pid)) and blocker.application_name <> $1";
     let (own, mut running) = (connection_name(std::process::id()), None);
+    let end_readers = format!(
+        "select pg_terminate_backend(blocker.pid) from pg_stat_activity waiter, pg_stat_activity blocker
+        where waiter.application_name = $1 and waiter.wait_event_type = 'Lock'
+            and blocker.pid = any(pg_blocking_pids(waiter.pid)) and blocker.usename = {}",
+        reader::NAME
+    );
+    sql::query_typed(&db, &end_readers, &[(&own, Type::TEXT)]).await?;
     for name in sql::query_typed(&db, blockers, &[(&own, Type::TEXT)]).await?.column::<String>()? {
         if !disconnect_if_suspended(store, &db, &name).await? {
             running = Some(name);

@@ -176,7 +176,7 @@ fn blame_needs_no_git_and_runs_nothing_that_a_repository_names() {
 
     shop.write("logo.png", "\0PNG");
     home.run(["blame", &shop.path("logo.png")]).exits(1).says("binary");
-    home.run(["blame", &shop.0]).exits(1).says("not a regular file");
+    home.run("blame /dev/null").exits(1).says("not a regular file");
     home.run("blame missing.js").exits(1).says("cannot blame missing.js");
     home.set("PATH", home.path("nowhere"));
     assert_eq!(authors(&home, &odd), "a:4 a:4 a:4");

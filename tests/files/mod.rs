@@ -2,5 +2,6 @@
 
 mod blame;
 pub mod repository;
+mod review;
 mod travel;
 mod web;

@@ -48,7 +48,7 @@ impl Tree {
         self.git_at("2026-03-01T08:00:00Z", words)
     }
 
-    fn git_at(&self, time: &str, words: &[&str]) -> String {
+    pub fn git_at(&self, time: &str, words: &[&str]) -> String {
         let mut git = Command::new("git");
         git.env_clear().env("PATH", env::var_os("PATH").unwrap()).current_dir(&self.0);
         git.envs([

@@ -90,7 +90,7 @@ after(async () => {
 test("the tools are few, read-only and briefly described", async () => {
   const { tools } = await client.listTools();
   assert.equal(client.getServerVersion().name, "annals");
-  assert.deepEqual(tools.map((tool) => tool.name), ["search", "list_sessions", "read_steps", "read_step", "blame", "usage", "limits", "brief", "digest"]);
+  assert.deepEqual(tools.map((tool) => tool.name), ["search", "list_sessions", "read_steps", "read_step", "blame", "usage", "limits", "brief", "digest", "review"]);
   assert.ok(tools.every((tool) => tool.annotations.readOnlyHint && tool.description.length < 160));
   assert.deepEqual(tools[0].inputSchema.required, ["query"]);
   assert.equal(tools[0].inputSchema.properties.since.type, "string");
@@ -131,6 +131,22 @@ test("blame tells an agent's lines from a person's, within recorded projects onl
   assert.deepEqual(runs.map((run) => [run.from, run.to, run.prompt]), [[1, 2, "Total the walrus cart"], [3, 3, undefined]]);
   writeFileSync(join(home, "diary.txt"), "private\n");
   assert.doesNotMatch(await refusal("blame", { path: join(home, "diary.txt") }), /private/);
+});
+
+test("review says how a commit was made, and the list and blame narrow to it", async () => {
+  const git = (...words) => promisify(execFile)("git", ["-c", "user.name=Ada", "-c", "user.email=ada@example.com", ...words], { cwd: shop, env });
+  await git("init", "-b", "main");
+  await git("add", ".");
+  await git("commit", "-m", "Total the cart");
+  const commit = (await git("rev-parse", "HEAD")).stdout.trim();
+  const { review } = await call("review", { project: shop });
+  assert.match(review, /2 by agents, 1 by no recorded agent[^]*Total the walrus cart/);
+  for (const filter of [{ commit }, { file: "cart.py" }]) {
+    assert.deepEqual((await call("list_sessions", filter)).sessions.map((session) => session.title), ["Total the walrus cart"]);
+  }
+  assert.deepEqual((await call("blame", { path: shop })).files, [{ name: "cart.py", lines: 3, agent_lines: 2 }]);
+  assert.match(await refusal("review", { project: shop, target: "--all" }), /is not a revision/);
+  assert.match(await refusal("review", { project: home }), /recorded project/);
 });
 
 test("secrets are masked unless the server was started to reveal them", async () => {

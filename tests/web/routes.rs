@@ -99,6 +99,8 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
                 ["messages", "answers", "cancel", "runs", "forks", "resume"].contains(&name);
             let status = match name {
                 "dismissal" => 204,
+                // There is no repository.
+                "review" => 404,
                 _ if is_refused => 409,
                 _ => 200,
             };
@@ -116,6 +118,8 @@ pub fn every_route(home: &Home, server: &Server) -> Vec<Route> {
         &step_links(&server.get(&rows).is(200).text())[0],
         "/search?q=walrus",
         "/usage",
+        "/usage/outcomes",
+        "/review?project=shop",
         "/new",
         "/new?fork=s&step=1",
         "/orgs",

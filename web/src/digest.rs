@@ -10,6 +10,7 @@ use maud::{Markup, html};
 
 use crate::{
     address::{encode, url},
+    files::review_address,
     layout::{self, Section, agent, empty_state, filter_box, wrong_filters},
 };
 
@@ -49,7 +50,7 @@ pub(super) async fn page(app: RequestApp, PageFilters(filters): PageFilters) -> 
                 (empty_state("Nothing in this period", html! { p { "No session was active in it. Choose an earlier one." } }))
             } @else {
                 p.note { "Cost: " (digest.cost.summary()) }
-                @for project in &digest.projects { (card(project)) }
+                @for project in &digest.projects { (card(project, app.is_local())) }
             }
         }
     };
@@ -62,7 +63,8 @@ fn asked(sessions: &[DigestSession]) -> Markup {
     } } }
 }
 
-fn card(project: &ProjectDigest) -> Markup {
+fn card(project: &ProjectDigest, can_review: bool) -> Markup {
+    let review = |target: &str| html! { @if can_review { " " a.faint href=(review_address(project.path.as_deref(), target)) { "Review" } } };
     let (earlier, latest) =
         project.sessions.split_at(project.sessions.len().saturating_sub(SESSIONS_SHOWN));
     html! {
@@ -77,13 +79,13 @@ fn card(project: &ProjectDigest) -> Markup {
             @if !project.commits.is_empty() {
                 h3 { "Commits" }
                 ul { @for commit in &project.commits {
-                    li { a href={ "/sessions/" (commit.session) "?step=" (commit.step) } { (commit.subject) } code.faint { (format::short_hash(&commit.hash)) } }
+                    li { a href={ "/sessions/" (commit.session) "?step=" (commit.step) } { (commit.subject) } code.faint { (format::short_hash(&commit.hash)) } (review(&commit.hash)) }
                 } }
             }
             @if !project.pull_requests.is_empty() {
                 h3 { "Pull requests" }
                 ul { @for address in &project.pull_requests {
-                    li { @if address.starts_with("https://") { a href=(address) rel="noreferrer" target="_blank" { (address) } } @else { (address) } }
+                    li { @if address.starts_with("https://") { a href=(address) rel="noreferrer" target="_blank" { (address) } } @else { (address) } (review(address)) }
                 } }
             }
             h3 { "Asked" }

@@ -49,7 +49,8 @@ impl annals_api::Pages for Web {
             sharing::routes,
             workers::routes,
         ];
-        local.into_iter().fold(reports(), |all, routes| all.merge(routes()))
+        let own = reports().route("/usage/outcomes", get(usage::outcomes::page));
+        local.into_iter().fold(own, |all, routes| all.merge(routes()))
     }
 
     fn team(&self) -> Router {

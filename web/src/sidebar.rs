@@ -102,6 +102,7 @@ pub(super) async fn piece(
             .then_some(view.show == Show::Archived),
         title: view.title.clone(),
         status: (view.show == Show::Waiting).then(|| Status::Waiting.name().into()),
+        ..ListFilters::default()
     };
     let level = view.under.map_or(if nested { Level::Top } else { Level::All }, Level::Under);
     let list = match SessionList::new(&app, &filters, own).await {

@@ -3,14 +3,17 @@
 use std::{
     collections::BTreeMap,
     env,
+    io::{BufReader, Read, Write},
     path::Path,
-    process::{Command, Stdio},
+    process::{Child, ChildStdout, Command, Stdio},
+    thread,
 };
 
 const SETTINGS: &[&str] = &[
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "core.quotePath=false",
+    "diff.suppressBlankEmpty=false",
     "i18n.logOutputEncoding=UTF-8",
     "log.showSignature=false",
     "protocol.allow=never",
@@ -50,6 +53,42 @@ pub(crate) fn run_with_user_filters(folder: &Path, arguments: &[&str]) -> Result
             .env(format!("GIT_CONFIG_VALUE_{index}"), value);
     }
     output(git.args(arguments))
+}
+
+/// Starts git with pipes for its input and its output.
+pub(crate) fn start(
+    folder: &Path,
+    arguments: &[&str],
+) -> Result<(Child, BufReader<ChildStdout>), String> {
+    spawn(command(folder).args(arguments).stderr(Stdio::null()))
+}
+
+/// Gives git `input`, and has `read` take its output as that comes.
+pub(crate) fn pipe<T>(
+    folder: &Path,
+    arguments: &[&str],
+    input: &str,
+    read: impl FnOnce(&mut BufReader<ChildStdout>) -> T,
+) -> Result<T, String> {
+    let (mut git, mut output) = spawn(command(folder).args(arguments).stderr(Stdio::piped()))?;
+    let (stdin, stderr, mut complaint) = (git.stdin.take(), git.stderr.take(), String::new());
+    // Git waits while any pipe is full. If one breaks, its status says why.
+    let result = thread::scope(|scope| {
+        scope.spawn(|| stdin.map(|mut it| it.write_all(input.as_bytes())));
+        scope.spawn(|| stderr.map(|mut it| it.read_to_string(&mut complaint)));
+        read(&mut output)
+    });
+    match git.wait() {
+        Ok(status) if status.success() => Ok(result),
+        _ => Err(complaint.trim().into()),
+    }
+}
+
+fn spawn(git: &mut Command) -> Result<(Child, BufReader<ChildStdout>), String> {
+    let started = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let mut git = started.map_err(|cause| format!("git: {cause}"))?;
+    let output = git.stdout.take().ok_or("git has no output")?;
+    Ok((git, BufReader::new(output)))
 }
 
 fn command(folder: &Path) -> Command {

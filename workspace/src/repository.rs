@@ -21,6 +21,8 @@ pub struct Repository {
 pub struct Commit {
     /// Its whole hash.
     pub hash: String,
+    /// The hashes of its parents. A blame leaves them out.
+    pub parents: Vec<String>,
     /// Its author's name.
     pub author: String,
     /// When it was first made. Amending and rebasing keep this time.
@@ -91,24 +93,6 @@ impl Repository {
     pub fn branch(&self) -> Option<String> {
         let name = git::run(&self.root, &["symbolic-ref", "--quiet", "--short", "HEAD"])?;
         Some(name.trim_end().into())
-    }
-
-    /// The commits on any branch that were made or rewritten after `since`.
-    pub fn commits_since(&self, since: Timestamp) -> Vec<Commit> {
-        let since = format!("--since={}", since.format("%F %T +0000"));
-        let format = "--format=%H%x00%an%x00%at%x00%ct%x00%s";
-        let log = git::run(&self.root, &["log", "--all", &since, format, "--"]).unwrap_or_default();
-        let commit = |line: &str| {
-            let mut fields = line.split('\0');
-            Some(Commit {
-                hash: fields.next()?.into(),
-                author: fields.next()?.into(),
-                authored_at: time(fields.next()?),
-                committed_at: time(fields.next()?),
-                subject: fields.next()?.into(),
-            })
-        };
-        log.lines().filter_map(commit).collect()
     }
 }
 

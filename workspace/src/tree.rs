@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const MAX_MEGABYTES: u64 = 16;
+pub(crate) const MAX_MEGABYTES: u64 = 16;
 
 /// Why a file cannot be blamed.
 #[derive(Debug, thiserror::Error)]
@@ -14,7 +14,7 @@ pub enum ReadError {
     #[error("{0}. Give the path of a file as it is now")]
     Io(#[from] io::Error),
     /// It is a folder or a device.
-    #[error("it is not a regular file. Give the path of one file")]
+    #[error("it is not a regular file. Give the path of a file or a folder")]
     NotAFile,
     /// It is not text.
     #[error("it is binary, or UTF-16, and only text has lines to blame")]
@@ -27,6 +27,16 @@ pub enum ReadError {
 /// Makes `path` absolute and resolves its symlinks. It must exist.
 pub fn locate(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     fs::canonicalize(path)
+}
+
+/// The regular files in `folder` that git would not ignore, at any depth and in order. Links are not
+/// followed.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.hidden(false).ignore(false).require_git(false).sort_by_file_name(Ord::cmp);
+    let entries = walk.filter_entry(|it| !it.file_name().eq_ignore_ascii_case(".git")).build();
+    let files = entries.flatten().filter(|it| it.file_type().is_some_and(|kind| kind.is_file()));
+    files.map(ignore::DirEntry::into_path).collect()
 }
 
 /// The text of a file. Bytes that are not UTF-8 become U+FFFD.

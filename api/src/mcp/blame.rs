@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use annals_app::files::{self, BlameOptions};
+use annals_app::files::{self, BlameOptions, Blamed};
 use rmcp::schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ const PROMPT_BYTES: usize = 300;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Blame {
-    /// A file in a project that agents worked in; best absolute.
+    /// A file or folder in a project that agents worked in; best absolute.
     path: String,
     /// The first line, from 1.
     from: Option<u32>,
@@ -33,7 +33,18 @@ impl Call for Blame {
     async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
         // An agent that may not read a file itself must not get at it through here.
         let options = BlameOptions { reveal: *reveal, known_only: true };
-        let blame = files::blame(app, Path::new(&self.path), options).await?;
+        let blame = match files::blame(app, Path::new(&self.path), options).await? {
+            Blamed::File(blame) => blame,
+            Blamed::Folder(folder) => {
+                let all = Vec::from_iter(folder.files.iter().filter(|it| it.agent_lines > 0));
+                let files = reply::fitting(all.iter().map(
+                    |it| json!({"name": it.name, "lines": it.lines, "agent_lines": it.agent_lines}),
+                ));
+                let more =
+                    (files.len() < all.len()).then(|| "Give a folder inside this one.".into());
+                return Ok(reply::page("files", files, more));
+            }
+        };
         let wanted = self.from.unwrap_or(1) as usize..=self.to.map_or(usize::MAX, |to| to as usize);
         let lines = Vec::from_iter(blame.lines.iter().filter(|line| wanted.contains(&line.line)));
         let all = Vec::from_iter(

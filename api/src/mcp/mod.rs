@@ -103,6 +103,7 @@ impl ServerHandler for Handler {
             tool::<reports::Limits>(),
             tool::<summaries::Brief>(),
             tool::<summaries::Digest>(),
+            tool::<summaries::Review>(),
         ]))
     }
 
@@ -122,6 +123,7 @@ impl ServerHandler for Handler {
             reports::Limits::NAME => self.call::<reports::Limits>(given).await,
             summaries::Brief::NAME => self.call::<summaries::Brief>(given).await,
             summaries::Digest::NAME => self.call::<summaries::Digest>(given).await,
+            summaries::Review::NAME => self.call::<summaries::Review>(given).await,
             _ => return Err(ErrorData::invalid_params("No such tool; see tools/list.", None)),
         };
         // A failure goes in the result, where the model sees it and can correct the call.

@@ -81,6 +81,10 @@ pub(super) struct ListSessions {
     title: Option<String>,
     /// waiting, running, completed, interrupted or failed.
     status: Option<String>,
+    pr: Option<String>,
+    commit: Option<String>,
+    /// A file that it changed.
+    file: Option<String>,
     #[serde(flatten)]
     filters: Filters,
     limit: Option<u32>,
@@ -93,7 +97,8 @@ impl Call for ListSessions {
         "List agent sessions, the most recently active first. `total_cost` adds sub-agents.";
 
     async fn answer(self, CallContext { app, .. }: &CallContext) -> Result<Value> {
-        let own = ListFilters { title: self.title, status: self.status, ..ListFilters::default() };
+        let Self { title, status, pr, commit, file, .. } = self;
+        let own = ListFilters { title, status, pr, commit, file, ..ListFilters::default() };
         let page = Page::after(self.cursor.as_deref(), reply::limit(self.limit, 20))?;
         let listing = SessionList::new(app, &self.filters, own).await?.page(page).await?;
         let all = &listing.sessions;

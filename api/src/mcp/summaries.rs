@@ -1,6 +1,9 @@
-//! The tools that sum up a session or a period.
+//! The tools that sum up a session, a period or a change.
 
-use annals_app::{Filters, continuing, digest};
+use annals_app::{
+    Filters, continuing, digest,
+    review::{self, Reach, ReviewQuery},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -43,5 +46,26 @@ impl Call for Digest {
         let digest =
             digest::digest(app, &Filters { since, until, project, ..Filters::default() }).await?;
         Ok(json!({"digest": shortened(&digest.markdown(app.zone()), MAX_BYTES)}))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Review {
+    /// A range, commit or pull request; by default this branch.
+    target: Option<String>,
+    project: Option<String>,
+}
+
+impl Call for Review {
+    const NAME: &str = "review";
+    const DESCRIPTION: &str = "The sessions, prompts, tests, risks and cost behind commits.";
+
+    async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
+        let query =
+            ReviewQuery { target: self.target, project: self.project, reveal: Some(*reveal) };
+        let review = review::review(app, &query, Reach::RecordedProjects).await?;
+        Ok(
+            json!({"title": review.change.title, "review": shortened(&review.markdown(), MAX_BYTES)}),
+        )
     }
 }

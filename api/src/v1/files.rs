@@ -1,7 +1,7 @@
 //! Files as a session had them, its diff and commits, and blame.
 
 use annals_app::files::{
-    self, Blame, BlameOptions, FileVersion, FileVersionQuery, SessionCommit, SessionDiff,
+    self, BlameOptions, Blamed, FileVersion, FileVersionQuery, SessionCommit, SessionDiff,
     TouchedFile,
 };
 use annals_domain::StepNumber;
@@ -87,14 +87,15 @@ async fn commits(
     Ok(Json(files::commits(&app, &name, reveal.is_asked()).await?))
 }
 
-/// Who wrote each line of a file as it is now. The path is absolute, and inside a recorded project.
+/// Who wrote each line of a file as it is now, or how much of each file in a folder. The path is
+/// absolute, and inside a recorded project.
 #[utoipa::path(get, path = "/blame", operation_id = "blame", params(FilePath, Reveal),
-    responses((status = OK, body = Blame)))]
+    responses((status = OK, body = Blamed)))]
 async fn blame(
     app: RequestApp,
     Params(FilePath { path }): Params<FilePath>,
     Params(reveal): Params<Reveal>,
-) -> Result<Json<Blame>> {
+) -> Result<Json<Blamed>> {
     let options = BlameOptions { reveal: reveal.is_asked(), known_only: true };
     Ok(Json(files::blame(&app, path.as_ref(), options).await?))
 }

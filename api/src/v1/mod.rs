@@ -12,6 +12,7 @@ mod overview;
 mod policy;
 mod proof;
 mod reports;
+mod review;
 mod runs;
 mod schedules;
 mod sessions;
@@ -95,6 +96,7 @@ fn all_routes() -> OpenApiRouter {
         library::local,
         overview::local,
         proof::local,
+        review::local,
         runs::local,
         schedules::local,
         summaries::local,

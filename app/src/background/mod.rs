@@ -25,6 +25,7 @@ use crate::{App, Result, detached, erasure::Eraser, history, json::Live};
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(8);
 const RECOVER_RUNS_EVERY: Duration = Duration::from_secs(30);
+const STORE_PRICES_EVERY: Duration = Duration::from_secs(15);
 const MIN_SCHEDULE_PAUSE: Duration = Duration::from_secs(1);
 /// Timers stand still while the machine sleeps, and the clock can be set.
 const MAX_SCHEDULE_PAUSE: Duration = Duration::from_secs(15);
@@ -55,6 +56,7 @@ pub fn start(app: &App, poll: bool) -> Result<(App, BoxFuture<'static, ()>)> {
             tokio::spawn(attention::keep_alerting(app.clone(), live.clone()));
             tokio::spawn(keep_sending_snapshots(app.clone(), monitor.clone(), live.subscribe()));
             tokio::spawn(status_line::keep_current(app.clone()));
+            tokio::spawn(keep_storing_prices(app.clone()));
             tokio::spawn(keep_recovering_runs(runs.clone()));
             tokio::spawn(keep_firing_schedules(runs, live.subscribe()));
         }
@@ -78,6 +80,14 @@ async fn keep_sending_snapshots(app: App, monitor: Monitor, mut live: watch::Rec
     if live.wait_for(|live| live.import.is_none()).await.is_ok() {
         let outbox = Outbox::new(&app.home.paths, &app.log);
         outbox.keep_sending(monitor, |problem| app.home.warn(problem)).await;
+    }
+}
+
+/// An edit to the prices reaches the SQL views even if nothing is recorded.
+async fn keep_storing_prices(app: App) {
+    loop {
+        tokio::time::sleep(STORE_PRICES_EVERY).await;
+        crate::sql_views::store_prices(&app).await;
     }
 }
 

@@ -292,6 +292,22 @@ pub fn unseen_changes(commands: &[crate::files::ChangingCommand]) -> String {
     format!("An agent's shell command {changed} this file. The record does not show which lines:")
 }
 
+/// `Agents wrote 30 of 40 lines in 3 files: 20 by codex (gpt-5), 10 by aider.`
+pub fn folder_authors(folder: &crate::files::FolderBlame) -> String {
+    let authors = folder.authors.iter().map(|it| {
+        let model = it.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+        format!("{} by {}{model}", count(it.lines), it.agent)
+    });
+    format!(
+        "Agents wrote {} of {} in {}{}{}.",
+        count(folder.files.iter().map(|it| it.agent_lines).sum::<usize>()),
+        counted(folder.files.iter().map(|it| it.lines).sum::<usize>(), "line"),
+        counted(folder.files.len(), "file"),
+        if folder.authors.is_empty() { "" } else { ": " },
+        Vec::from_iter(authors).join(", ")
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

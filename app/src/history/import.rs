@@ -145,6 +145,7 @@ fn import_to_the_end(
                 (again.unwrap_or_else(|| Files::everywhere(&app.home)), resumptions + 1);
         };
         super::warn_of(&app.home, &report);
+        crate::sql_views::store_prices(app).await;
         // The import has succeeded, whatever becomes of this. A server has a loop for it.
         if app.live.is_none()
             && let Err(error) = Figures::refresh(app).await

@@ -7,7 +7,7 @@ use crate::error::Result;
 
 #[rustfmt::skip]
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Everyday", &["serve", "list", "show", "search", "resume", "digest", "usage", "limits", "diff", "blame", "audit", "run", "export", "demo", "setup", "doctor"]),
+    ("Everyday", &["serve", "list", "show", "search", "resume", "digest", "usage", "limits", "diff", "blame", "review", "audit", "run", "export", "demo", "setup", "doctor"]),
     ("More reports", &["projects", "diagnostics", "cat", "commits", "mcp", "statusline"]),
     ("Organise sessions", &["import", "star", "unstar", "rename", "archive", "unarchive", "restore"]),
     ("Protect, prove and erase", &["policy", "hook", "budget", "alerts", "verify", "seal", "forget", "redact"]),

@@ -15,7 +15,7 @@ use clap::{
 use crate::{
     commands::{
         agents, alerts, audit, budget, diagnostics, digest, erase, export, files, hook, mcp,
-        policy, prices, projects, resume, service, settings, setup, statusline, team,
+        policy, prices, projects, resume, review, service, settings, setup, statusline, team,
     },
     error::Result,
 };
@@ -142,6 +142,8 @@ pub enum StoreCommand {
     Search(Search),
     /// Sum up what was asked, committed and left unfinished, by project
     Digest(digest::Arguments),
+    /// Show how a branch, a commit or a pull request was made
+    Review(review::Arguments),
     /// Report tokens and cost
     Usage(Usage),
     /// Show how much of each subscription is used, and when it resets
@@ -223,6 +225,15 @@ pub struct List {
     /// Only these: waiting, running, completed, interrupted, failed or empty, separated by commas
     #[arg(long)]
     pub status: Option<String>,
+    /// Only the sessions behind this pull request: its number or its address
+    #[arg(long)]
+    pub pr: Option<String>,
+    /// Only the sessions behind this commit
+    #[arg(long)]
+    pub commit: Option<String>,
+    /// Only the sessions that changed this file, or one in this folder
+    #[arg(long, value_name = "PATH")]
+    pub file: Option<String>,
     /// Only sessions with a star
     #[arg(long)]
     pub starred: bool,
@@ -289,6 +300,9 @@ pub struct Usage {
     /// What to group by, separated by commas
     #[arg(long, value_name = "GROUPS", value_delimiter = ',', default_value = "day", ignore_case = true, value_parser = one_of(&Dimension::ALL, Dimension::name))]
     pub by: Vec<Dimension>,
+    /// Show what it bought: cost by commit and pull request, and how many of the agents' lines survive
+    #[arg(long, conflicts_with_all = ["by", "csv"])]
+    pub outcomes: bool,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     pub csv: bool,
@@ -302,7 +316,11 @@ pub struct Usage {
 #[derive(Debug, Subcommand)]
 pub enum DbCommand {
     /// Start it if need be, and print a URL for psql
-    Url,
+    Url {
+        /// For a dashboard: a role that reads the SQL views and nothing else
+        #[arg(long)]
+        read_only: bool,
+    },
     /// Say whether it runs, and where its data is
     Status,
     /// Stop it; the next command starts it again

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use annals_app::{database, format, variable};
+use annals_app::{database, format, sql_views, variable};
 use annals_cluster::{Cluster, Status, outside};
 use annals_config::Paths;
 use serde_json::{Value, json};
@@ -15,11 +15,8 @@ use crate::{
 
 pub async fn run(cli: &Cli, command: DbCommand) -> Result {
     let (text, json) = match (command, cli.home.database_url.clone()) {
-        (DbCommand::Url, url) => {
-            // Opening it creates the tables that the person is about to look at.
-            let _database = cli.open().await?;
-            let url =
-                url.map_or_else(|| cli.home.cluster().start().map(|lease| lease.url()), Ok)?;
+        (DbCommand::Url { read_only }, _) => {
+            let url = sql_views::url(&cli.open().await?, read_only).await?;
             (url.clone(), json!({ "url": url }))
         }
         (DbCommand::Status, Some(url)) => {

@@ -29,8 +29,14 @@ pub async fn run(cli: &Cli, app: &App, list: &List) -> Result {
         archived,
         title: None,
         status: list.status.clone(),
+        pr: list.pr.clone(),
+        commit: list.commit.clone(),
+        file: list.file.clone(),
     };
     let by_marks = match own.status {
+        _ if own.pr.is_some() || own.commit.is_some() || own.file.is_some() => {
+            Some("No recorded session made that change.")
+        }
         Some(_) => Some("No session has that status."),
         None => (own != ListFilters::default()).then_some("No session has that mark."),
     };

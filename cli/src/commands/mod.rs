@@ -19,6 +19,7 @@ mod limits;
 mod list;
 mod mark;
 pub mod mcp;
+mod outcomes;
 pub mod policy;
 pub mod prices;
 pub mod projects;
@@ -26,6 +27,7 @@ mod rebuild;
 mod reference;
 mod restore;
 pub mod resume;
+pub mod review;
 mod search;
 mod serve;
 pub mod service;
@@ -118,6 +120,8 @@ async fn on_store(cli: &Cli, app: &App, command: StoreCommand) -> Result {
         StoreCommand::Show(show) => show::run(cli, app, &show).await,
         StoreCommand::Search(search) => search::run(cli, app, &search).await,
         StoreCommand::Digest(given) => digest::run(cli, app, &given).await,
+        StoreCommand::Review(given) => review::run(cli, app, &given).await,
+        StoreCommand::Usage(usage) if usage.outcomes => outcomes::run(cli, app, &usage).await,
         StoreCommand::Usage(usage) => usage::run(cli, app, &usage).await,
         StoreCommand::Limits => limits::run(cli, app).await,
         StoreCommand::Diagnostics(given) => diagnostics::run(cli, app, &given).await,

@@ -19,6 +19,11 @@ use crate::{Endpoint, Error, error::with_causes};
 /// Without a limit, a host that drops packets would hang a command for minutes.
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// `url` with the credentials of another role in place of its own.
+pub fn url_for_role(url: &str, role: &str, password: Option<&str>) -> Result<String, Error> {
+    Ok(Url::split(url)?.for_role(role, password))
+}
+
 /// Reads a libpq connection URL and the certificates that it names, without connecting.
 ///
 /// No error quotes the URL, since a mistyped one may have its password anywhere.

@@ -49,6 +49,18 @@ impl<'a> Url<'a> {
         self.password.as_deref()
     }
 
+    /// The URL for another role.
+    pub(crate) fn for_role(self, role: &str, password: Option<&str>) -> String {
+        let mut url = Self { user: "", ..self };
+        url.take("user");
+        let password = password.map(|it| format!(":{}", encode(it.as_bytes()))).unwrap_or_default();
+        url.without_password().replacen(
+            "://",
+            &format!("://{}{password}@", encode(role.as_bytes())),
+            1,
+        )
+    }
+
     /// The URL without its password, escaped so that the driver and libpq read it the same way.
     pub(crate) fn without_password(&self) -> String {
         let mut url = String::from("postgresql://");

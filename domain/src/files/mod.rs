@@ -12,7 +12,9 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-pub use blame::{Attribution, Evidence, RenameDetector, attribute, same_lines};
+pub use blame::{
+    Attribution, DiffLine, Evidence, RecordedChanges, RenameDetector, attribute, same_lines,
+};
 pub use commands::{CommandEffect, ReportedCommit, ShellCommand, reported_commits};
 pub use history::{State, Uncertainty, Version, net_change, version};
 pub use patch::{Patch, unified};

@@ -61,6 +61,11 @@ impl Rate {
         Ok(Self(picodollars))
     }
 
+    /// The rate in trillionths of a dollar.
+    pub fn picodollars(self) -> u64 {
+        self.0
+    }
+
     /// The product of two `u64`s always fits in a `u128`.
     pub(super) fn times(self, count: u64) -> Cost {
         Cost(u128::from(self.0) * u128::from(count))

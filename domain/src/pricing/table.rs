@@ -65,6 +65,11 @@ impl PriceTable {
         self.find(model).map(|(name, _)| name.as_str())
     }
 
+    /// The prices of `model`. Of those that apply to a call, the last is charged.
+    pub fn prices_of(&self, model: &str) -> &[Price] {
+        self.find(model).map_or(&[], |(_, prices)| prices)
+    }
+
     /// The list price of `usage`, whose calls were all in `band` and made on the day of `at`.
     ///
     /// `None` if the table has no price for that model, day or speed.

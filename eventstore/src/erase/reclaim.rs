@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_postgres::{error::SqlState, types::Type};
 
 use crate::{
-    Result, Store, blockers,
+    Result, Store, blockers, reader,
     sql::{self, Client},
 };
 
@@ -60,15 +60,20 @@ async fn wait_for_old_snapshots(store: &Store, db: &tokio_postgres::Client) -> R
     let now: String =
         sql::query_typed(db, "select pg_current_xact_id()::xid::text", &[]).await?.value()?;
     // Autovacuum has no user, and only its analysis keeps rows visible.
-    let holders = "select coalesce(application_name, ''), coalesce(xact_start < now() - make_interval(secs => $2), false)
+    let holders = &format!(
+        "select coalesce(application_name, ''),
+            coalesce(xact_start < now() - make_interval(secs => $2) and usename <> {}, false)
         from pg_stat_activity a
         where datname = current_database() and pid <> pg_backend_pid()
             and (usesysid is not null or pid in (select pid from pg_stat_progress_analyze))
             and (greatest(age(backend_xmin), age(backend_xid)) >= age($1::text::xid)
                 or xact_start < now() - make_interval(secs => $2) and exists (
-                    select from pg_locks where pid = a.pid and relation = 'events'::regclass))";
+                    select from pg_locks where pid = a.pid and relation = 'events'::regclass))",
+        reader::NAME
+    );
     let seconds = MAX_WAIT.as_secs_f64();
     for _ in 0..MAX_WAIT.as_millis() / POLL.as_millis() {
+        reader::end_transactions(db).await?;
         let rows =
             sql::query_typed(db, holders, &[(&now, Type::TEXT), (&seconds, Type::FLOAT8)]).await?;
         if rows.is_empty() {

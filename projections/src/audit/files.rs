@@ -1,6 +1,6 @@
 //! The files that agents read and wrote, or tried to.
 
-use annals_domain::secrets::Masker;
+use annals_domain::{SessionId, Timestamp, secrets::Masker};
 use annals_eventstore::{Result, Store, row_struct, sql::Transaction};
 
 use super::{
@@ -122,4 +122,30 @@ impl RowMapper<FileUse> for FileRowMapper<'_> {
             sensitive,
         }))
     }
+}
+
+/// A row `a` of `audit_files` is a change that was made, or may have been.
+const IS_CHANGE: &str = "a.access <> 0 and a.outcome in (0, 4)";
+
+/// When `sessions` changed files other than scratch ones, oldest first.
+pub async fn edit_times(store: &Store, sessions: &[SessionId]) -> Result<Vec<Timestamp>> {
+    let query = format!(
+        "select a.at from audit_files a where a.tenant = $1 and a.session = any($2) and {IS_CHANGE}
+            and a.scratch is null order by 1"
+    );
+    store.query(&query, &[&store.tenant(), &sessions]).await?.column()
+}
+
+/// The sessions that changed a file, or anything in a folder. An absolute `path` in a project stands
+/// for the same in its worktrees too, and any other for every path that has those parts.
+pub async fn changers_of(store: &Store, path: &str) -> Result<Vec<SessionId>> {
+    let query = format!(
+        "select distinct session from audit_files a join sessions s using (tenant, session)
+        where tenant = $1 and {IS_CHANGE} and case when starts_with($2, '/')
+            then starts_with(a.path || '/', $2) or starts_with(a.path, s.worktree || '/')
+                and starts_with(s.project || substr(a.path, length(s.worktree) + 1) || '/', $2)
+            else strpos('/' || translate(a.path, '\\', '/') || '/', '/' || translate($2, '\\', '/')) > 0 end"
+    );
+    let path = format!("{}/", path.trim_start_matches("./").trim_end_matches('/'));
+    store.query(&query, &[&store.tenant(), &path]).await?.column()
 }

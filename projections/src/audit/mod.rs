@@ -14,13 +14,16 @@ use annals_domain::{Decider, Outcome, SessionId, StepNumber, Timestamp};
 pub(crate) use call::{AuditedCall, CallAuditor};
 pub(crate) use commands::command_outcomes;
 pub use commands::{Command, commands};
-pub use files::{Access, FileQuery, FileUse, files};
+pub use files::{Access, FileQuery, FileUse, changers_of, edit_times, files};
 pub(crate) use fold::AuditFold;
 pub(crate) use page::expand_session;
 pub use page::{Page, Query};
 pub(crate) use test_runs::test_results;
+pub use test_runs::{TestRun, test_runs};
 
-pub use crate::secrets::{DismissalError, SeenSecret, dismiss_secret, secret_pieces, secrets};
+pub use crate::secrets::{
+    DismissalError, SeenSecret, dismiss_secret, secret_pieces, secrets, secrets_among,
+};
 
 /// Outcomes are stored by their index here, which the SQL views rely on.
 pub const OUTCOMES: [Outcome; 5] =

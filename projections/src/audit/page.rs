@@ -20,6 +20,8 @@ const ROWS_AT_ONCE: usize = 5000;
 pub struct Query {
     /// In which sessions, and when. A session includes its sub-agents.
     pub filter: Filter,
+    /// Only these sessions, in place of the filter's one.
+    pub among: Option<Vec<SessionId>>,
     /// Only actions with this outcome.
     pub outcome: Option<Outcome>,
     /// Only commands or paths that contain this, in any case.
@@ -83,6 +85,7 @@ pub(super) async fn read<T>(
     mapper: &mut impl RowMapper<T>,
 ) -> Result<Page<T>> {
     let (tenant, (filter, family)) = (store.tenant(), expand_session(store, &query.filter).await?);
+    let family = query.among.clone().or(family);
     let AuditTable { table, columns, condition, within_step, values } = source;
     let text = format!(
         "select a.session, s.agent, s.project, a.step, a.at, a.outcome, a.decider, a.prompt_step, p.prompt, {columns}

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use annals_domain::{
-    Action, Fact, Position, SessionId, StepNumber, TenantId,
+    Action, Fact, Position, SessionId, StepNumber, TenantId, Timestamp,
     test_runs::{self, TestOutput, TestResult},
 };
 use annals_eventstore::{
-    Result,
+    Result, Store,
     sql::{self, GenericClient},
 };
 
@@ -70,4 +70,35 @@ pub(crate) async fn test_results(
     let query = "select position, passed from test_runs where tenant = $1 and session = any($2)";
     let rows = sql::query(db, query, &[&tenant, &sessions]).await?.all()?;
     Ok(rows.into_iter().map(|(position, passed)| (position, TestResult::of(passed))).collect())
+}
+
+/// A command that ran tests.
+#[derive(Clone, Debug)]
+pub struct TestRun {
+    /// The session that ran it.
+    pub session: SessionId,
+    /// Its step.
+    pub step: StepNumber,
+    /// When it began.
+    pub at: Timestamp,
+    /// Its first 2 kB, unmasked.
+    pub command: String,
+    /// How the tests ended.
+    pub result: TestResult,
+}
+
+/// The runs of tests by `sessions` themselves, oldest first.
+pub async fn test_runs(store: &Store, sessions: &[SessionId]) -> Result<Vec<TestRun>> {
+    let query = "select t.session, t.step, a.at, a.command, bool_and(t.passed) from test_runs t, lateral (
+            select at, command from audit_commands a where (a.tenant, a.session, a.step) = (t.tenant, t.session, t.step) limit 1) a
+        where t.tenant = $1 and t.session = any($2) group by 1, 2, 3, 4 order by 3, 2";
+    let rows = store.query(query, &[&store.tenant(), &sessions]).await?.all()?.into_iter();
+    let run = |(session, step, at, command, passed)| TestRun {
+        session,
+        step,
+        at,
+        command,
+        result: TestResult::of(passed),
+    };
+    Ok(rows.map(run).collect())
 }

@@ -17,7 +17,7 @@ use chrono::TimeDelta;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Masker, activity, blocking};
+use super::{Masker, activity, blame::TouchLocation, blocking};
 use crate::{ledger::decode_fact, sessions, timeline};
 
 /// Git counts whole seconds, and a vendor notes a call a little after it begins.
@@ -51,22 +51,31 @@ pub(super) struct CommitAttempt {
     pub position: Position,
     began: Timestamp,
     ended: Timestamp,
-    command: String,
-    output: String,
+    pub command: String,
+    pub output: String,
 }
 
 impl CommitAttempt {
+    pub fn place(&self) -> TouchLocation {
+        TouchLocation { session: self.session, position: self.position, at: self.began }
+    }
+
+    /// Whether `commit` was made or rewritten while the command ran.
+    pub fn was_running_for(&self, commit: &Commit) -> bool {
+        let span = self.began - SLACK..=self.ended + SLACK;
+        span.contains(&commit.authored_at) || span.contains(&commit.committed_at)
+    }
+
     pub fn made(&self, commit: &Commit) -> bool {
         let letters =
             |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
-        let is_during = |at| (self.began - SLACK..=self.ended + SLACK).contains(at);
         let names_it = || {
             let subject = letters(&commit.subject);
             !subject.is_empty()
                 && [&self.command, &self.output].iter().any(|it| letters(it).contains(&subject))
         };
         reported_commits(&self.output).any(|reported| commit.hash.starts_with(reported.hash))
-            || (is_during(&commit.authored_at) || is_during(&commit.committed_at)) && names_it()
+            || self.was_running_for(commit) && names_it()
     }
 }
 
@@ -86,7 +95,6 @@ pub(super) async fn attempts(
     sessions: &[SessionId],
     times: &[Timestamp],
 ) -> Result<Vec<CommitAttempt>> {
-    let (tenant, db) = (store.tenant(), store.client().await?);
     let calls = "select c.session, c.position, coalesce(l.stand_in, c.position) content_position, c.at, l.facts::json ->> 'call' as call
         from (
             select * from commit_calls where tenant = $1 and session = any($2)
@@ -97,8 +105,17 @@ pub(super) async fn attempts(
         where l.standing = 0 order by c.at, c.position";
     let (firsts, lasts): (Vec<_>, Vec<_>) =
         times.iter().map(|at| (*at - LONGEST_CALL, *at + SLACK)).unzip();
-    let calls =
-        sql::query(&db, calls, &[&tenant, &sessions, &firsts, &lasts]).await?.all::<CallRow>()?;
+    finished_calls(store, calls, &[&store.tenant(), &sessions, &firsts, &lasts]).await
+}
+
+/// The commands that `query` gives as [`CallRow`]s and that were allowed to run, with their output.
+pub(super) async fn finished_calls(
+    store: &Store,
+    query: &str,
+    values: sql::Values<'_>,
+) -> Result<Vec<CommitAttempt>> {
+    let (tenant, db) = (store.tenant(), store.client().await?);
+    let calls = sql::query(&db, query, values).await?.all::<CallRow>()?;
     let (callers, ids): (Vec<_>, Vec<_>) = calls.iter().map(|row| (row.session, &row.call)).unzip();
     let ends = "select wanted.session, l.* from (select distinct unnest($2::uuid[])) wanted (session), lateral (
         select coalesce(stand_in, position), at, facts from ledger

@@ -8,6 +8,7 @@ mod blame;
 mod changes;
 mod commits;
 mod index;
+pub mod review;
 mod version;
 
 pub use activity::family;
@@ -15,7 +16,10 @@ pub(crate) use activity::written_by_commands;
 use annals_domain::{ChangeKind, Content, SessionId, StepNumber, files::FileAction, secrets};
 use annals_eventstore::Store;
 use annals_workspace::ReadError;
-pub use blame::{Blame, BlameOptions, BlamedLine, ChangingCommand, blame};
+pub use blame::{
+    Blame, BlameOptions, BlamedFile, BlamedLine, ChangingCommand, FolderAuthor, FolderBlame, blame,
+    blame_folder,
+};
 pub use changes::{FileDiff, SessionDiff, diff};
 pub use commits::{SessionCommit, commits, uncommitted};
 pub(crate) use index::{TABLES, VERSION, fold};

@@ -46,6 +46,15 @@ pub struct SeenSecret {
 /// The secrets seen in the sessions that pass `filter`, the last seen first.
 pub async fn secrets(store: &Store, filter: &Filter) -> Result<Vec<SeenSecret>> {
     let (filter, family) = expand_session(store, filter).await?;
+    secrets_among(store, &filter, family.as_deref()).await
+}
+
+/// The same, in exactly the sessions of `family` if that is given.
+pub async fn secrets_among(
+    store: &Store,
+    filter: &Filter,
+    family: Option<&[SessionId]>,
+) -> Result<Vec<SeenSecret>> {
     let (tenant, db) = (store.tenant(), store.client().await?);
     let query = format!(
         "with seen as (

@@ -17,6 +17,7 @@ use annals_eventstore::{
 };
 pub use findings::{
     DismissalError, SeenSecret, dismiss_secret, drop_stale_dismissals, secret_pieces, secrets,
+    secrets_among,
 };
 pub(crate) use fold::{Scanner, search_earlier_events};
 pub use notes::{secrets_of, secrets_to_note};

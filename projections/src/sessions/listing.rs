@@ -29,6 +29,8 @@ pub struct Selection {
     pub title: Option<String>,
     /// Only those that have one of these statuses now, unless there are none.
     pub statuses: Vec<Status>,
+    /// Only these.
+    pub among: Option<Vec<SessionId>>,
     /// Which part of the tree of sessions.
     pub level: Level,
     /// Only those that come after this last activity and id: the end of the page before.
@@ -93,8 +95,12 @@ impl Selection {
         let (now, any) = (Utc::now(), self.statuses.is_empty().then(|| "true".into()));
         let statuses = self.statuses.iter().map(|status| status.condition(now));
         let status = Vec::from_iter(statuses.chain(any)).join(" or ");
+        let among = self.among.as_ref().map_or("true".into(), |sessions| {
+            let ids = Vec::from_iter(sessions.iter().map(ToString::to_string));
+            format!("s.session = any('{{{}}}')", ids.join(","))
+        });
         format!(
-            "from sessions s where {SESSION_MATCHES} and {} and {level} and ({status})
+            "from sessions s where {SESSION_MATCHES} and {} and {level} and ({status}) and {among}
                 and ($9::boolean is null or starred = $9) and ($10::boolean is null or archived = $10)
                 and ($11::text is null or strpos(lower(title), lower($11)) > 0)",
             overlaps("started_at", "updated_at")

@@ -6,6 +6,7 @@ mod named_models;
 mod quarter;
 mod report;
 mod rollups;
+mod sql_prices;
 mod sub_agents;
 mod totals;
 
@@ -15,6 +16,7 @@ pub(crate) use named_models::NamedModels;
 pub use report::{Dimension, Group, Report, report, reports};
 pub use rollups::quarter_of;
 pub(crate) use rollups::{RecentCalls, UsageFold};
+pub use sql_prices::store_prices;
 pub(crate) use sub_agents::sub_agents;
 pub(crate) use totals::by_session;
 pub use totals::{Totals, model_of};

@@ -13,11 +13,15 @@ begin
         execute format('grant usage on schema %s to %I, %I', here::regnamespace, serving, owning);
     end if;
 
-    for it in select oid, oid::regclass name, relkind = 'r' is_table, relrowsecurity, pg_get_userbyid(relowner) owner
+    for it in select oid, oid::regclass name, relkind = 'r' is_table, relrowsecurity, reloptions, pg_get_userbyid(relowner) owner
         from pg_class where relnamespace = here and relkind in ('r', 'v') and relname = any(ours)
     loop
         if it.owner <> owning then
             execute format('alter table %s owner to %I', it.name, owning);
+        end if;
+        -- `annals db url --read-only` turns this off in a person's own database.
+        if not it.is_table and it.name::text ~ '(v1_\w+|priced_usage)$' and it.reloptions is null then
+            execute format('alter view %s set (security_invoker)', it.name);
         end if;
         if it.is_table and not it.relrowsecurity then
             execute format('alter table %s enable row level security', it.name);

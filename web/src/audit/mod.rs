@@ -10,12 +10,13 @@ use maud::{Markup, html};
 use super::layout::{self, Section};
 use crate::address::{encode, url};
 
-const TABS: [(&str, &str); 5] = [
+const TABS: [(&str, &str); 6] = [
     ("/audit", "Commands"),
     ("/audit/files", "Files"),
     ("/audit/secrets", "Secrets"),
     ("/audit/proof", "Proof"),
     ("/blame", "Blame"),
+    ("/review", "Review"),
 ];
 
 pub(super) fn routes() -> Router {

@@ -3,13 +3,13 @@
 use annals_api::{RequestApp, Result, params::Params};
 use annals_app::{
     Zone,
-    files::{self, Blame, BlameOptions, BlamedLine},
+    files::{self, Blame, BlameOptions, Blamed, BlamedLine, FolderBlame},
     format::{self, short_hash},
 };
 use annals_domain::text;
 use maud::{Markup, html};
 
-use super::{MAX_LINES, Options, overflow_note, replay_address};
+use super::{MAX_LINES, Options, blame_address, overflow_note, replay_address, review_address};
 use crate::layout::{self, Section, empty_state};
 
 pub(super) async fn page(app: RequestApp, Params(options): Params<Options>) -> Result<Markup> {
@@ -18,10 +18,11 @@ pub(super) async fn page(app: RequestApp, Params(options): Params<Options>) -> R
     let result = match &options.path {
         None => empty_state(
             "Who wrote this line?",
-            html! { p { "Give the absolute path of a file in a project where an agent has worked." } },
+            html! { p { "Give the absolute path of a file or a folder in a project where an agent has worked." } },
         ),
         Some(path) => match files::blame(&app, path.trim().as_ref(), how).await {
-            Ok(blame) => listing(&blame, &options, app.zone()),
+            Ok(Blamed::File(blame)) => listing(&blame, &options, app.zone()),
+            Ok(Blamed::Folder(folder)) => folder_listing(&folder),
             // Beside the form, so that what was typed can be corrected.
             Err(error) => layout::problem(error),
         },
@@ -38,6 +39,20 @@ pub(super) async fn page(app: RequestApp, Params(options): Params<Options>) -> R
     };
     let title = options.path.as_deref().map_or("Blame", format::folder_name);
     Ok(layout::page(&app, Section::Files, title, position, content))
+}
+
+fn folder_listing(folder: &FolderBlame) -> Markup {
+    html! {
+        p.faint { (format::folder_authors(folder)) }
+        div.card { table.sessions {
+            tr { th { "File" } @for name in ["Lines", "By agents", "Sessions"] { th.number { (name) } } }
+            @for file in folder.files.iter().take(MAX_LINES) { tr {
+                td.title { a href=(blame_address(&format!("{}/{}", folder.path, file.name))) { (file.name) } }
+                @for figure in [file.lines, file.agent_lines, file.sessions.len()] { td.number { (format::count(figure)) } }
+            } }
+        } }
+        (overflow_note(folder.files.len(), "blame"))
+    }
 }
 
 fn listing(blame: &Blame, options: &Options, zone: Zone) -> Markup {
@@ -91,7 +106,7 @@ fn commit(line: &BlamedLine) -> Markup {
     html! {
         @match line.commit_session {
             Some(session) => a.commit href={ "/sessions/" (session) "/diff" } title={ (about) "\nCommitted by an agent" } { (short_hash(hash)) },
-            None => span.commit.faint title=(about) { (short_hash(hash)) },
+            None => a.commit.faint href=(review_address(None, hash)) title=(about) { (short_hash(hash)) },
         }
     }
 }

@@ -10,7 +10,7 @@ use annals_domain::{ChangeKind, SessionId};
 use axum::extract::Path;
 use maud::{Markup, html};
 
-use super::{MAX_LINES, Options, blame_address, replay_address};
+use super::{MAX_LINES, Options, blame_address, replay_address, review_address};
 use crate::{
     layout::{self, Section, empty_state},
     render,
@@ -42,7 +42,14 @@ pub(super) async fn page(
             }
             @if !diff.commits.is_empty() {
                 section.card.commits {
-                    h2 { (format::counted(diff.commits.len(), "commit")) }
+                    h2 {
+                        (format::counted(diff.commits.len(), "commit"))
+                        @if app.is_local() {
+                            span.about { "Review" @for commit in diff.commits.iter().take(10) {
+                                " " a href=(review_address(session.project.as_deref(), &commit.hash)) { (short_hash(&commit.hash)) }
+                            } }
+                        }
+                    }
                     @for commit in &diff.commits {
                         a href={ "/sessions/" (commit.session) "?step=" (commit.step) } {
                             code title=(commit.hash) { (short_hash(&commit.hash)) }
@@ -92,6 +99,6 @@ fn file(session: SessionId, file: &FileDiff, has_room: bool) -> Markup {
     }
 }
 
-fn counts(added: usize, removed: usize) -> Markup {
+pub(super) fn counts(added: usize, removed: usize) -> Markup {
     html! { span.plus { "+" (format::count(added)) } " " span.minus { "−" (format::count(removed)) } }
 }

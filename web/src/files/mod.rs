@@ -1,7 +1,8 @@
-//! Files, diffs and blame.
+//! Files, diffs, blame and review.
 
 mod blame;
 mod diff;
+mod review;
 mod version;
 
 use annals_app::format;
@@ -10,13 +11,14 @@ use axum::{Router, routing::get};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::review::review_address;
 use crate::address::{encode, url};
 
 /// A page with more would be slow to lay out.
 const MAX_LINES: usize = 20_000;
 
 pub(super) fn routes() -> Router {
-    Router::new().route("/blame", get(blame::page))
+    Router::new().route("/blame", get(blame::page)).route("/review", get(review::page))
 }
 
 pub(super) fn reports() -> Router {

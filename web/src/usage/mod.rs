@@ -1,6 +1,7 @@
 //! The usage page, and the list of sessions that each of its figures leads to.
 
 pub(super) mod charts;
+pub(super) mod outcomes;
 pub(super) mod plot;
 
 use annals_api::{
@@ -133,6 +134,7 @@ pub(super) async fn page(
             div.report {
                 form.toolbar action="/usage" {
                     h1 { "Usage" }
+                    @if app.is_local() { a href=(url("/usage/outcomes", &[encode(&filters)])) { "What it bought" } }
                     (periods(&filters, |period| url("/usage", &[encode(&view), encode(period)])))
                     (select("measure", "Measure", &[("cost", "Cost"), ("tokens", "Tokens")], Some(&format::variant(&view.measure))))
                     (select("split", "Split by", &[("model", "By model"), ("project", "By project"), ("agent", "By agent")], Some(&format::variant(&view.split))))

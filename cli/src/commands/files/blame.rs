@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, ops::RangeInclusive, path::PathBuf};
 
 use annals_app::{
     App,
-    files::{self, BlameOptions, BlamedLine, ChangingCommand},
+    files::{self, BlameOptions, Blamed, BlamedLine, ChangingCommand, FolderBlame},
     format::{self, short_hash},
 };
 use annals_domain::text;
@@ -23,7 +23,7 @@ const MAX_PROMPT_CHARS: usize = 100;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// A file on this machine
+    /// A file or a folder on this machine
     file: PathBuf,
     /// Only these lines: 12, or 12,40
     #[arg(long, short = 'L', value_name = "RANGE", value_parser = range)]
@@ -43,7 +43,15 @@ fn range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
 
 pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
     let options = BlameOptions { reveal: given.reveal, known_only: false };
-    let mut blame = files::blame(app, &given.file, options).await?;
+    let mut blame = match files::blame(app, &given.file, options).await? {
+        Blamed::File(blame) => blame,
+        Blamed::Folder(_) if given.lines.is_some() => {
+            return Err(Error::Usage(
+                "-L is for a file, and this is a folder. Give one file".into(),
+            ));
+        }
+        Blamed::Folder(folder) => return Ok(write_folder(cli, &folder)?),
+    };
     if given.lines.as_ref().is_some_and(|range| *range.start() > blame.lines.len()) {
         let length = format::counted(blame.lines.len(), "line");
         return Err(Error::Usage(format!("the file has {length}. Give -L a line within it")));
@@ -61,6 +69,23 @@ pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
     }
     tell_if_masked(blame.masked);
     Ok(())
+}
+
+fn write_folder(cli: &Cli, folder: &FolderBlame) -> io::Result<()> {
+    if cli.options.json {
+        return cli.output().json(folder);
+    }
+    let figures = ["lines", "by agents", "sessions"].map(Column::number);
+    let mut table = Table::new([Column::text("file").shrinks_to(20)].into_iter().chain(figures));
+    for file in &folder.files {
+        let style = if file.agent_lines > 0 { PLAIN } else { FAINT };
+        let figures = [file.lines, file.agent_lines, file.sessions.len()].map(format::count);
+        table.row([file.name.clone()].into_iter().chain(figures).map(|text| (style, text)));
+    }
+    let mut out = cli.output().paged();
+    table.write(&mut out)?;
+    out.line(PLAIN, format!("\n{}", format::folder_authors(folder)))?;
+    out.finish()
 }
 
 fn name(line: &BlamedLine) -> Option<String> {

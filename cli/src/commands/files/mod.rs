@@ -18,7 +18,7 @@ pub enum Command {
     Diff(diff::Arguments),
     /// List the git commits that a session made
     Commits(diff::Commits),
-    /// Say which session, step, model and prompt wrote each line of a file
+    /// Say which session, step, model and prompt wrote each line of a file, or sum up a folder
     Blame(blame::Arguments),
 }
 

@@ -7,6 +7,7 @@
 
 mod align;
 mod change;
+mod commits;
 mod draft;
 mod line_keys;
 mod moves;
@@ -19,11 +20,14 @@ use std::{
     sync::Arc,
 };
 
-pub use self::change::{Attribution, Evidence};
 use self::{
     change::Change,
     draft::Draft,
     line_keys::{LineKey, LineKeys, common},
+};
+pub use self::{
+    change::{Attribution, Evidence},
+    commits::{DiffLine, RecordedChanges},
 };
 use super::{FileAction, FileOperation, Patch, State, addition, history::FileReplay, unified};
 use crate::{ChangeKind, Moment};

@@ -14,7 +14,7 @@ use crate::{
 const MAX_PROMPT_BYTES: usize = 1000;
 
 /// For the position of each change, a [`BlamedLine`] with the session, step, model and prompt.
-pub(super) async fn of(
+pub async fn of(
     store: &Store,
     changes: BTreeSet<TouchLocation>,
     reveal: bool,

@@ -15,7 +15,7 @@ const RENAME_CANDIDATES: usize = 20;
 
 /// Where a session worked, and the project that this is part of.
 #[derive(Clone)]
-pub(super) struct Project {
+pub struct Project {
     pub root: String,
     pub repository: String,
 }
@@ -90,6 +90,20 @@ impl Checkout {
         })
     }
 
+    /// Stands for any file in the commits of `repository`, once it is given `names` and `text`.
+    pub fn top_of(repository: Repository, projects: Vec<Project>) -> Self {
+        Self {
+            path: String::new(),
+            text: String::new(),
+            root: normalized(&repository.root),
+            names: BTreeSet::new(),
+            name: String::new(),
+            worktrees: repository.worktrees().iter().map(|folder| normalized(folder)).collect(),
+            repository: Some(repository),
+            projects,
+        }
+    }
+
     pub fn ask_git(&self) -> GitBlame {
         let Self { name, text, repository, .. } = self;
         let blamed = repository
@@ -127,7 +141,7 @@ impl Checkout {
 }
 
 /// The recorded project that `file` is in. Git's own files are no part of one.
-fn project_of(file: &Path, projects: &[Project]) -> Option<PathBuf> {
+pub fn project_of(file: &Path, projects: &[Project]) -> Option<PathBuf> {
     let folders: BTreeSet<_> = projects.iter().flat_map(|it| [&it.root, &it.repository]).collect();
     let folders =
         folders.into_iter().filter(|it| path::is_absolute(it)).filter_map(|it| locate(it).ok());

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use annals_domain::{
     Content, Fact, Outcome, Position, SessionId, StepNumber, Timestamp,
-    files::{self, FileAction, FileOperation, SameAs, ShellCommand, path},
+    files::{self, DiffLine, FileAction, FileOperation, SameAs, ShellCommand, path},
 };
 use annals_eventstore::{Result, Store, sql};
 use annals_workspace::locate;
@@ -19,8 +19,8 @@ use crate::{
 const MAX_CANDIDATES: usize = 200;
 
 /// Where a touch is in the record.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TouchLocation {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TouchLocation {
     pub session: SessionId,
     pub position: Position,
     pub at: Timestamp,
@@ -36,13 +36,13 @@ pub(super) struct FileHistory {
     pub paths: Vec<String>,
 }
 
-pub(super) struct UnseenChange {
+pub struct UnseenChange {
     pub place: TouchLocation,
     pub command: String,
     pub is_certain: bool,
 }
 
-pub(super) async fn projects(store: &Store) -> Result<Vec<Project>> {
+pub async fn projects(store: &Store) -> Result<Vec<Project>> {
     let query = "select distinct coalesce(worktree, folder, project), project from sessions where tenant = $1 and project is not null";
     let rows = store.query(query, &[&store.tenant()]).await?;
     let project = |(root, repository)| Project {
@@ -53,35 +53,14 @@ pub(super) async fn projects(store: &Store) -> Result<Vec<Project>> {
 }
 
 pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, FileHistory)> {
-    // `0` is the character after `/`, so each range holds the paths that end in `/NAME`.
-    let same_name = "select path from unnest($2::text[]) name, lateral (
-            select path, position from file_touches where tenant = $1 and is_change
-                and reverse(path) >= reverse(name) || '/' and reverse(path) < reverse(name) || '0' offset 0) t
-        group by path order by max(position) desc";
-    let same_name =
-        paths(store, same_name, &[&store.tenant(), &Vec::from_iter(&file.names)]).await?;
-    let (file, kin) = blocking(move || {
-        let kin = same_name.into_iter().filter_map(|path| Some((file.path_match(&path)?, path)));
-        let kin: (Vec<_>, Vec<_>) = kin.partition(|(path_match, _)| *path_match == PathMatch::Same);
-        (file, <[_; 2]>::from(kin).map(|kin| Vec::from_iter(kin.into_iter().map(|(_, path)| path))))
-    })
-    .await;
-    let [same, possible] = kin;
+    let (file, same, possible) = namesakes(store, file).await?;
     let mut known: BTreeSet<_> = same.into_iter().chain([file.path.clone()]).collect();
     known.extend(resembling(store, &file, possible).await?);
     let mut history = with_moves(store, &mut known).await?;
 
     // If its creation was not recorded, it may have been renamed without git knowing.
     if !history.touches.iter().any(|touch| touch.action.creates()) {
-        let neighbours = "select path from file_touches
-            where tenant = $1 and is_change and path >= $2::text || '/' and path < $2::text || '0'
-            group by path order by max(position) desc";
-        let mut gone = paths(store, neighbours, &[&store.tenant(), &file.root]).await?;
-        gone.retain(|path| !known.contains(path));
-        let gone = blocking(move || {
-            gone.into_iter().filter(|path| locate(path).is_err()).take(MAX_CANDIDATES).collect()
-        });
-        let former = resembling(store, &file, gone.await).await?;
+        let former = resembling(store, &file, deleted(store, &file.root, &known).await?).await?;
         if !former.is_empty() {
             known.extend(former);
             history = with_moves(store, &mut known).await?;
@@ -90,12 +69,56 @@ pub(super) async fn of(store: &Store, file: Checkout) -> Result<(Checkout, FileH
     Ok((file, history))
 }
 
+/// The recorded paths that are `file`, and those that may be.
+pub(super) async fn namesakes(
+    store: &Store,
+    file: Checkout,
+) -> Result<(Checkout, Vec<String>, Vec<String>)> {
+    // `0` is the character after `/`, so each range holds the paths that end in `/NAME`.
+    let same_name = "select path from unnest($2::text[]) name, lateral (
+            select path, position from file_touches where tenant = $1 and is_change
+                and reverse(path) >= reverse(name) || '/' and reverse(path) < reverse(name) || '0' offset 0) t
+        group by path order by max(position) desc";
+    let same_name =
+        paths(store, same_name, &[&store.tenant(), &Vec::from_iter(&file.names)]).await?;
+    Ok(blocking(move || {
+        let kin = same_name.into_iter().filter_map(|path| Some((file.path_match(&path)?, path)));
+        let kin: (Vec<_>, Vec<_>) = kin.partition(|(path_match, _)| *path_match == PathMatch::Same);
+        let [same, possible] =
+            <[_; 2]>::from(kin).map(|kin| Vec::from_iter(kin.into_iter().map(|(_, path)| path)));
+        (file, same, possible)
+    })
+    .await)
+}
+
+/// The latest changed files under `root` that no longer exist, other than those `known`.
+async fn deleted(store: &Store, root: &str, known: &BTreeSet<String>) -> Result<Vec<String>> {
+    let neighbours = "select path from file_touches
+        where tenant = $1 and is_change and path >= $2::text || '/' and path < $2::text || '0'
+        group by path order by max(position) desc";
+    let mut all = paths(store, neighbours, &[&store.tenant(), &root]).await?;
+    all.retain(|path| !known.contains(path));
+    let gone = all.into_iter().filter(|path| locate(path).is_err()).take(MAX_CANDIDATES);
+    Ok(blocking(move || gone.collect()).await)
+}
+
+/// The lines, trimmed, that were written to the [`deleted`] files under `root`.
+pub(super) async fn lines_of_deleted_files(store: &Store, root: &str) -> Result<HashSet<String>> {
+    let history = load(store, &deleted(store, root, &BTreeSet::new()).await?, true).await?;
+    let mut lines = HashSet::new();
+    for diff in history.touches.iter().filter_map(|touch| touch.action.diff()) {
+        let written = DiffLine::all(&diff).filter(|it| it.sign == '+' && it.content().is_some());
+        lines.extend(written.map(|line| line.text.trim().to_owned()));
+    }
+    Ok(lines)
+}
+
 async fn paths(store: &Store, query: &str, values: sql::Values<'_>) -> Result<Vec<String>> {
     store.query(query, values).await?.column()
 }
 
 /// Those of `candidates` whose changes are mostly found in `file`.
-async fn resembling(
+pub(super) async fn resembling(
     store: &Store,
     file: &Checkout,
     mut candidates: Vec<String>,
@@ -115,7 +138,7 @@ async fn resembling(
 }
 
 /// The touches of `known`, once it has the paths that tools moved those files from.
-async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<FileHistory> {
+pub(super) async fn with_moves(store: &Store, known: &mut BTreeSet<String>) -> Result<FileHistory> {
     let former = "with recursive names (path) as (
             select unnest($2::text[]) collate \"C\"
             union

@@ -2,7 +2,9 @@
 
 mod authors;
 mod checkout;
+mod folder;
 mod history;
+mod revisions;
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -17,6 +19,13 @@ use chrono::TimeDelta;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub use self::folder::{BlamedFile, FolderAuthor, FolderBlame, blame_folder};
+pub(super) use self::{
+    authors::of as authors,
+    checkout::project_of,
+    history::{TouchLocation, UnseenChange, projects},
+    revisions::{Revision, Trace, trace},
+};
 use self::{checkout::Checkout, history::FileHistory};
 use super::{FileError, Masker, blocking, commits, version::MAX_COMMAND_CHARS};
 
@@ -104,11 +113,11 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
     // Git is asked in parallel. Its answer adds to the record only if the file once had another
     // name.
     let asked = file.clone();
-    let (git, traced) = tokio::join!(blocking(move || asked.ask_git()), trace(store, file));
+    let (git, traced) = tokio::join!(blocking(move || asked.ask_git()), trace_file(store, file));
     let (mut file, mut history, mut credits) = traced?;
     if !git.names.is_subset(&file.names) {
         file.names.extend(git.names.iter().cloned());
-        (file, history, credits) = trace(store, file).await?;
+        (file, history, credits) = trace_file(store, file).await?;
     }
     let FileHistory { places: changes, commands: mut unseen, .. } = history;
     let holds = |index: usize, credit: &Attribution| {
@@ -184,7 +193,7 @@ pub async fn blame(store: &Store, path: &Path, options: BlameOptions) -> Result<
 }
 
 /// The file's recorded changes, and which of them each line came from.
-async fn trace(
+async fn trace_file(
     store: &Store,
     file: Checkout,
 ) -> Result<(Checkout, FileHistory, Vec<Option<Attribution>>), FileError> {
