@@ -124,7 +124,7 @@ fn every_front_end_gives_the_same_answer_to_the_same_filters() {
             command: "search cart",
             route: "/search?q=cart",
             tool: "search",
-            arguments: json!({"query": "cart", "limit": 50}),
+            arguments: json!({"query": "cart", "exact": true, "limit": 50}),
             lists: ["", "/items", "/hits"],
             keys: ["session"; 3],
         },

@@ -22,6 +22,7 @@ mod import;
 mod layers;
 mod library;
 mod policy;
+mod ranked_search;
 mod readers;
 mod search;
 mod service;

@@ -89,7 +89,8 @@ impl Paging {
         Ok(Page::after(self.cursor.as_deref(), self.limit(default_limit)?)?)
     }
 
-    pub(crate) fn limit(&self, default: u32) -> Result<u32> {
+    /// How many to give.
+    pub fn limit(&self, default: u32) -> Result<u32> {
         let limit = self.limit.unwrap_or(default);
         (1..=MAX_LIMIT).contains(&limit).then_some(limit).ok_or_else(|| {
             Error::bad_request("`limit` must be from 1 to 1000. Follow `next` for more.")

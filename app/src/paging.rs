@@ -30,11 +30,13 @@ impl Page {
                 .filter(|at| at.timestamp() >= 0)?;
             Some((at, session.parse().ok()?, step.parse().ok()?))
         };
-        let wrong =
-            || Error::invalid("`cursor` is not one that this API gave out. Pass `next` as it is");
-        let after = cursor.map(|cursor| decode(cursor).ok_or_else(wrong)).transpose()?;
+        let after = cursor.map(|cursor| decode(cursor).ok_or_else(wrong_cursor)).transpose()?;
         Ok(Self { after, ..Self::first(limit) })
     }
+}
+
+pub(crate) fn wrong_cursor() -> Error {
+    Error::invalid("`cursor` is not one that this API gave out. Pass `next` as it is")
 }
 
 /// The cursor for what follows the item with this key.

@@ -9,7 +9,7 @@ use annals_agents::schedules::ScheduleTiming;
 use annals_domain::{Timestamp, team::project_name};
 use annals_projections::{
     calendar::{When, Zone},
-    search::Pattern,
+    search::{Pattern, Words},
 };
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -38,7 +38,9 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
             let _ = annals_agents::library::SkillSource::parse(text, Path::new("/"));
             (project_name(Some(text), zone), annals_sources::worktrees::containing(text));
         }
-        "search" => drop(Pattern::new(text, true, zone.is_empty())),
+        "search" => {
+            drop((Pattern::new(text, true, zone.is_empty()), Words::new(text, zone.is_empty())))
+        }
         _ => {}
     }
 });

@@ -11,7 +11,7 @@ pub enum Projection {
     /// Which events count, and for which session. The timeline and those after it are computed from
     /// this.
     Ledger,
-    /// The search index.
+    /// The search indexes.
     Search,
     /// What sessions did to files.
     Files,
@@ -56,7 +56,7 @@ impl Projection {
     pub(crate) fn tables(self) -> Vec<&'static str> {
         let of_fold = match self {
             Self::Ledger => return vec!["ledger_notes", "contested_keys", "verdict_dependencies"],
-            Self::Search => return vec!["search_ranges"],
+            Self::Search => return vec!["search_ranges", "search_words"],
             Self::Files => return files::TABLES.into(),
             Self::Secrets => return secrets::TABLES.into(),
             Self::Sessions => return vec!["sessions"],
@@ -71,7 +71,7 @@ impl Projection {
     fn definition(self) -> (&'static str, i32) {
         match self {
             Self::Ledger => ("ledger", 8),
-            Self::Search => ("search", 2),
+            Self::Search => ("search", 3),
             Self::Files => ("files", files::VERSION),
             Self::Secrets => ("secrets", 2),
             Self::Audit => ("audit", 5),

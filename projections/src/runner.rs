@@ -227,12 +227,14 @@ async fn fold(
     let tenant = store.tenant();
     // Going through the text takes about as long as all the rest, and needs no database.
     let filters = search.spawn(search::filters);
+    let words = search.spawn(search::word_rows);
     let scanner = secrets::Scanner::load(db, tenant).await?;
     let scan = secrets.spawn(|batch| scanner.scan(batch));
     ledger::fold(store, db, &ledger, ledger_at, seen).await?;
     files::fold(store, db, &files).await?;
     filters.await?.write(db, tenant).await?;
-    scan.await?.write(db, tenant, ledger_at).await
+    scan.await?.write(db, tenant, ledger_at).await?;
+    words.await?.write(db, tenant).await
 }
 
 fn erases(fact: &Fact) -> bool {

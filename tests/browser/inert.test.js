@@ -90,6 +90,9 @@ test("in the palette, the results, and the step they lead to", async (page) => {
   await page.locator("#palette .all").click();
   await assertInert(page, ".hit mark");
   assert.equal(await page.locator("main [name=q]").inputValue(), TAG);
+  // Among words, its quotation mark would begin a phrase.
+  await page.getByLabel("Exact text").check();
+  await page.waitForURL(/words=false/);
   await page.locator(".hit").first().click();
   await eventually(async () => (await highlighted(page)).includes(TAG), true);
   await assertInert(page, ".step.current");

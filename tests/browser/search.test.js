@@ -14,7 +14,9 @@ const long = conversation("long", 150)
   .title("Invoices");
 const other = new Claude("other").at("2026-03-04T10:00:00Z").prompt("Plan the week").reply("One walrus").prompt("Go on").reply("Another walrus");
 const codex = new Codex("thread").prompt("Feed the walrus").reply("Fed");
-const { test } = appWith(long, other, codex);
+const helper = new Claude("boss", { subAgent: "h1" }).prompt("Look around").reply("A second okapi");
+const boss = new Claude("boss").prompt("Count them").reply("The first okapi").delegate("Look", helper);
+const { test } = appWith(long, other, codex, boss, helper);
 
 const cases = [
   ["part of an identifier", "InvoiceTot", /Rename parseInvoiceTotal/],
@@ -39,9 +41,11 @@ test("the palette's last row leads to all results, which narrow and land on thei
   const hits = page.locator(".hit .snippet");
   await openSession(page, long);
   await searchInPalette(page, "walrus");
-  await shows(page.locator("#palette mark"), ["walrus", "walrus", "walrus"]);
+  await shows(page.locator("#palette mark"), ["walrus", "walrus"]);
   await page.keyboard.press("ArrowUp");
   await page.keyboard.press("Enter");
+  await shows(hits, ["Feed the walrus", "One walrus"]);
+  await page.getByLabel("Exact text").check();
   await eventually(async () => (await hits.allInnerTexts()).sort(), ["Another walrus", "Feed the walrus", "One walrus"]);
 
   await page.locator("main .filters summary").click();
@@ -72,12 +76,29 @@ test("the results page takes regular expressions and case, and explains a bad pa
 });
 
 test("more results come as the page is scrolled", async (page) => {
-  await page.goto("/search?q=Question");
+  await page.goto("/search?q=Question&words=false");
   await page.locator("main").hover();
   await eventually(async () => {
     await page.mouse.wheel(0, 3000);
     return new Set(await page.locator(".hit .snippet").allInnerTexts()).size;
   }, 150);
+});
+
+test("the palette takes words in any order, misspelt or half typed", async (page) => {
+  await openSession(page, other);
+  await searchInPalette(page, "renaming invoise everywh");
+  await shows(page.locator("#palette [aria-selected=true] mark"), ["Rename", "Invoice", "everywh"]);
+});
+
+test("/ goes on into sub-agents, and back", async (page) => {
+  await openSession(page, boss);
+  await page.keyboard.press("/");
+  await page.keyboard.type("okapi");
+  for (const [tally, text] of [["1 of 2", "The first okapi"], ["2 of 2", "A second okapi"], ["1 of 2", "The first okapi"]]) {
+    await shows(page.locator("#find output"), [tally]);
+    await shows(current(page), [text]);
+    await page.keyboard.press("Enter");
+  }
 });
 
 test("/ finds within the session, and goes round its matches", async (page) => {

@@ -104,8 +104,16 @@ test("a hit leads to its step", async () => {
   assert.deepEqual(steps, [{ step: 1, at: "2026-03-02 10:00", kind: "prompt_submitted", text: "Total the walrus cart" }]);
 });
 
+test("search takes words in any order and form, unless it is to be exact", async () => {
+  const { hits } = await call("search", { query: "carts walrsu" });
+  assert.deepEqual([hits[0].snippet, hits[0].score > 0], ["Total the walrus cart", true]);
+  assert.deepEqual(await call("search", { query: "cart walrus", exact: true }), { hits: [] });
+  const steps = (await replies("search", { query: "filler needles", session: "busy", limit: 25 })).flatMap((reply) => reply.hits);
+  assert.equal(new Set(steps.map((hit) => hit.step)).size, 60);
+});
+
 test("following `more` gives everything once", async () => {
-  const hits = (await replies("search", { query: "needle", limit: 25 })).flatMap((reply) => reply.hits);
+  const hits = (await replies("search", { query: "needle", exact: true, limit: 25 })).flatMap((reply) => reply.hits);
   assert.deepEqual(hits.map((hit) => Number(hit.snippet.match(/needle (\d+)/)[1])), Array.from({ length: 60 }, (_, n) => 59 - n));
 
   const sessions = (await replies("list_sessions", { limit: 1, until: "2026-03-03" })).flatMap((reply) => reply.sessions);

@@ -5,7 +5,7 @@ use annals_domain::{
     Relation, SessionId, StreamVersion, Timestamp, Tokens, TurnOutcome, Usage,
 };
 use annals_eventstore::{Store, Stream, encode, erase, import, import::ImportBatch, sql};
-use annals_projections::{Projection, catch_up, erasure, rebuild};
+use annals_projections::{Projection, catch_up, erasure, rebuild, search};
 use chrono::TimeDelta;
 use fastrand::Rng;
 
@@ -140,7 +140,7 @@ fn start() -> Timestamp {
     "2026-03-02T10:00:00Z".parse().unwrap()
 }
 
-/// Every row that is folded from the ledger, after the name of its table.
+/// Every row that is folded from the ledger, after the name of its table, and some ranked hits.
 async fn rows(store: &Store) -> Vec<String> {
     let selects = TABLES.map(|table| {
         format!(
@@ -149,7 +149,24 @@ async fn rows(store: &Store) -> Vec<String> {
     });
     let query = selects.join(" union all ") + " order by 1";
     let db = store.client().await.unwrap();
-    sql::query(&db, &query, &[&store.tenant()]).await.unwrap().column().unwrap()
+    let mut rows: Vec<String> =
+        sql::query(&db, &query, &[&store.tenant()]).await.unwrap().column().unwrap();
+    // The rows of the word index depend on the batches, but its answers must not.
+    for text in ["task done", "pytest failed", "cart.py hosts"] {
+        let query = search::RankedQuery {
+            words: search::Words::new(text, false).unwrap(),
+            scopes: Vec::new(),
+            filter: Default::default(),
+            context_lines: 0,
+            skip: 0,
+            limit: None,
+            reveal: false,
+        };
+        let hits = search::rank(store, &query).await.unwrap().hits;
+        rows.extend(hits.iter().map(|hit| format!("{text}: {hit:?}")));
+    }
+    rows.sort();
+    rows
 }
 
 async fn assert_equals_a_rebuild(store: &Store, case: &str) {

@@ -1,9 +1,19 @@
-// Finding text within the session on show, and marking it.
+// Finding text within the session on show and its sub-agents, and marking it.
 
 import { one, report, request } from "./dom.js";
+import { visit } from "./navigation.js";
+
+/** @typedef {{session: string, step: number}} Hit */
+/** @typedef {{root: string, hits: Hit[], hasMore: boolean}} Found */
 
 const TYPING_PAUSE_MS = 150;
 const MAX_MARKED = 500;
+
+/**
+ * A search that is on its way to a hit on another session's page.
+ * @type {{text: string, found: Found, hit: Hit} | undefined}
+ */
+let travelling;
 
 export class Find {
   #replay;
@@ -12,19 +22,27 @@ export class Find {
   #tally = one("output", HTMLElement, this.#form);
   #underWay = new AbortController();
   #searching = Promise.resolve();
-  /** @type {number[]} */
-  #steps = [];
-  #hasMore = false;
+  /** @type {Found} */
+  #found;
 
   /** @param {import("./replay.js").Replay} replay */
   constructor(replay) {
     this.#replay = replay;
+    this.#found = { root: replay.session, hits: [], hasMore: false };
     this.#form.addEventListener("submit", (event) => event.preventDefault());
     this.#input.addEventListener("input", () => (this.#searching = this.#search().catch(report)));
     this.#input.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && !event.isComposing) this.move(event.shiftKey ? -1 : 1);
       if (event.key === "Escape") this.close();
     });
+    if (travelling?.hit.session === replay.session) {
+      [this.#input.value, this.#found] = [travelling.text, travelling.found];
+      this.#count(travelling.hit);
+      this.#form.hidden = false;
+      // After the new page has been given the focus.
+      requestAnimationFrame(() => this.#input.focus());
+    }
+    travelling = undefined;
   }
 
   open() {
@@ -47,29 +65,47 @@ export class Find {
   /** @param {1 | -1} direction */
   async move(direction) {
     await this.#searching;
-    const { step } = this.#replay;
-    const next = direction > 0 ? this.#steps.find((hit) => hit > step) : this.#steps.findLast((hit) => hit < step);
-    await this.#show(next ?? this.#steps.at(direction > 0 ? 0 : -1));
+    const [{ session, step }, { hits }] = [this.#replay, this.#found];
+    const ordered = direction > 0 ? hits : hits.toReversed();
+    const next = ordered.find((hit) => hit.session === session && (hit.step - step) * direction > 0);
+    await this.#show(next ?? ordered[ordered.findLastIndex((hit) => hit.session === session) + 1] ?? ordered[0]);
   }
 
   async #search() {
     this.stop();
     const { signal } = (this.#underWay = new AbortController());
-    this.#steps = [];
+    const { root } = this.#found;
+    this.#found.hits = [];
     this.#tally.textContent = "";
     await new Promise((done) => setTimeout(done, TYPING_PAUSE_MS));
     if (!this.#input.value) return;
-    const query = new URLSearchParams({ q: this.#input.value, session: this.#replay.session, limit: "1000" });
-    /** @type {{items: {step: number}[], next: string | null}} */
+    const query = new URLSearchParams({ q: this.#input.value, session: root, sub_agents: "true", limit: "1000" });
+    /** @type {{items: Hit[], next: string | null}} */
     const { items, next } = await (await request(`/api/v1/search?${query}`, { signal })).json();
-    [this.#steps, this.#hasMore] = [items.map((hit) => hit.step).sort((a, b) => a - b), Boolean(next)];
-    await this.#show(this.#steps.find((hit) => hit >= this.#replay.step) ?? this.#steps[0]);
+    // The session's own steps first, and then each sub-agent's, in the order of their first hits.
+    const sessions = [...new Set([root, ...items.toReversed().map((hit) => hit.session)])];
+    const hits = items.sort((a, b) => sessions.indexOf(a.session) - sessions.indexOf(b.session) || a.step - b.step);
+    this.#found = { root, hits, hasMore: Boolean(next) };
+    const here = hits.filter((hit) => hit.session === this.#replay.session);
+    // Typing never leaves the page.
+    if (hits.length && !here.length) this.#tally.textContent = `${hits.length} ${root === this.#replay.session ? "in sub-agents" : "elsewhere"}`;
+    else await this.#show(here.find((hit) => hit.step >= this.#replay.step) ?? here[0]);
   }
 
-  /** @param {number | undefined} step */
-  async #show(step) {
-    this.#tally.textContent = step ? `${this.#steps.indexOf(step) + 1} of ${this.#steps.length}${this.#hasMore ? "+" : ""}` : "No matches";
-    if (step) await this.#replay.goTo(step, { block: "center", text: this.#input.value });
+  /** @param {Hit | undefined} hit */
+  #count(hit) {
+    const { hits, hasMore } = this.#found;
+    this.#tally.textContent = hit ? `${hits.indexOf(hit) + 1} of ${hits.length}${hasMore ? "+" : ""}` : "No matches";
+  }
+
+  /** @param {Hit | undefined} hit */
+  async #show(hit) {
+    const text = this.#input.value;
+    this.#count(hit);
+    if (!hit) return;
+    if (hit.session === this.#replay.session) return this.#replay.goTo(hit.step, { block: "center", text });
+    travelling = { text, found: this.#found, hit };
+    await visit(`/sessions/${hit.session}?${new URLSearchParams({ step: String(hit.step), q: text })}`);
   }
 }
 

@@ -2,7 +2,7 @@
 
 use annals_app::{
     Filters, format, json, limits,
-    paging::{HitKey, Page, cursor, key_of},
+    paging::{Page, cursor, key_of},
     search::{self, SearchQuery},
     sessions::{ListFilters, SessionList},
     usage,
@@ -20,15 +20,17 @@ use crate::error::Result;
 
 const SNIPPET_BYTES: usize = 600;
 
-fn more_after(key: HitKey) -> String {
-    format!("Call again with cursor=\"{}\".", cursor(key))
+fn more_after(cursor: String) -> String {
+    format!("Call again with cursor=\"{cursor}\".")
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Search {
-    /// Literal text; case is ignored.
+    /// Words in any order, "a phrase", -excluded.
     query: String,
-    /// Take the query as a regular expression.
+    /// Literal text, newest first.
+    exact: Option<bool>,
+    /// A regular expression.
     regex: Option<bool>,
     /// Comma-separated: prompts, replies, reasoning, input, output, notices.
     #[serde(rename = "in")]
@@ -44,20 +46,22 @@ pub(super) struct Search {
 impl Call for Search {
     const NAME: &str = "search";
     const DESCRIPTION: &str =
-        "Find text in past agent sessions: prompts, replies, tool input and output. Newest first.";
+        "Find past agent sessions by title, prompts, replies, tool input and output. Best first.";
 
     async fn answer(self, CallContext { app, reveal }: &CallContext) -> Result<Value> {
-        let Self { query, regex, scopes, session, filters, limit, cursor } = self;
+        let Self { query, exact, regex, scopes, session, filters, limit, cursor } = self;
         let query = SearchQuery {
             q: Some(query),
+            words: exact.map(|exact| !exact),
             regex,
             scopes,
             session,
             reveal: Some(*reveal),
             ..SearchQuery::default()
-        };
-        let page = Page::after(cursor.as_deref(), reply::limit(limit, 20))?;
-        let found = search::find(app, &query, &filters, page).await?;
+        }
+        .ranked_by_default();
+        let limit = reply::limit(limit, if query.is_ranked() { 10 } else { 20 });
+        let found = search::find(app, &query, &filters, cursor.as_deref(), limit).await?;
         let all = Vec::from_iter(found.with_sessions());
         let hits = fitting(all.iter().map(|(hit, session)| {
             json!({
@@ -68,10 +72,12 @@ impl Call for Search {
                 "at": format::minute(hit.at, app.zone()),
                 "in": hit.scope.name(),
                 "snippet": reply::shortened(&hit.excerpt.snippet, SNIPPET_BYTES),
+                "score": hit.rank.as_ref().map(|rank| rank.score),
+                "missing": hit.rank.as_ref().map(|rank| &rank.missing),
             })
         }));
         let last = all[..hits.len()].last().filter(|_| found.more || hits.len() < all.len());
-        Ok(reply::page("hits", hits, last.map(|(hit, _)| more_after(hit.key()))))
+        Ok(reply::page("hits", hits, last.map(|(hit, _)| more_after(search::cursor_after(hit)))))
     }
 }
 
@@ -120,7 +126,7 @@ impl Call for ListSessions {
         }));
         let last =
             all[..sessions.len()].last().filter(|_| listing.more || sessions.len() < all.len());
-        Ok(reply::page("sessions", sessions, last.map(|it| more_after(key_of(it)))))
+        Ok(reply::page("sessions", sessions, last.map(|it| more_after(cursor(key_of(it))))))
     }
 }
 

@@ -3,8 +3,7 @@
 use annals_app::{
     Filters, json,
     limits::Limit,
-    paging::cursor,
-    search::SearchQuery,
+    search::{SearchQuery, find, next_page},
     sessions,
     usage::{self, Ranking, Rows},
 };
@@ -28,7 +27,7 @@ pub(super) fn shared() -> OpenApiRouter {
         .routes(routes!(projects))
 }
 
-/// The steps that match, newest first.
+/// The steps that match, newest first. With `words`, they are grouped by session, best first.
 #[utoipa::path(get, path = "/search", params(SearchQuery, Filters, Paging),
     responses((status = OK, body = Paged<json::Hit>)))]
 async fn search(
@@ -37,8 +36,9 @@ async fn search(
     Params(filters): Params<Filters>,
     Params(paging): Params<Paging>,
 ) -> Result<Json<Paged<json::Hit>>> {
-    let found = annals_app::search::find(&app, &query, &filters, paging.page(50)?).await?;
-    Ok(Json(Paged { items: json::Hit::all(&found), next: found.next().map(cursor) }))
+    let limit = paging.limit(if query.is_ranked() { 10 } else { 50 })?;
+    let found = find(&app, &query, &filters, paging.cursor.as_deref(), limit).await?;
+    Ok(Json(Paged { items: json::Hit::all(&found), next: next_page(&found) }))
 }
 
 #[derive(Deserialize, IntoParams)]

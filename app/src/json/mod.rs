@@ -264,6 +264,12 @@ pub struct Hit {
     snippet: String,
     before: Vec<String>,
     after: Vec<String>,
+    /// In a search for words, how well the session matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<f64>,
+    /// In a search for words, those that the session lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<Vec<String>>,
 }
 
 impl Hit {
@@ -284,6 +290,8 @@ impl Hit {
                 snippet,
                 before,
                 after,
+                score: hit.rank.as_ref().map(|rank| rank.score),
+                missing: hit.rank.as_ref().map(|rank| rank.missing.clone()),
             }
         };
         found.with_sessions().map(hit).collect()

@@ -31,7 +31,9 @@ enum FrequentCommand {
 
 /// What [`Arguments`] would make of `words`, if they are a correct use of one of these commands.
 pub fn parse(words: impl IntoIterator<Item = OsString>) -> Option<Arguments> {
-    let FrequentArguments { command, output } = Parser::try_parse_from(words).ok()?;
+    let words = Vec::from_iter(words);
+    let FrequentArguments { command, output } =
+        Parser::try_parse_from(&words).ok().or_else(|| search_with_exclusions(words))?;
     let command = match command {
         FrequentCommand::Import => Command::Import { paths: Vec::new() },
         FrequentCommand::List(list) => Command::OnStore(StoreCommand::List(list)),
@@ -40,6 +42,23 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Option<Arguments> {
         FrequentCommand::Usage(usage) => Command::OnStore(StoreCommand::Usage(usage)),
     };
     Some(Arguments { command: Some(command), output })
+}
+
+/// Reads a search with `-word` among its words. If clap let those begin with a hyphen, it would take
+/// all later options for words too. So each gets a space before it, which a search ignores.
+fn search_with_exclusions(words: Vec<OsString>) -> Option<FrequentArguments> {
+    let is_exclusion = |word: &&str| {
+        let mut rest = word.chars();
+        rest.next() == Some('-')
+            && rest.next().is_some_and(char::is_alphabetic)
+            && rest.any(char::is_alphabetic)
+    };
+    let spaced = words.into_iter().map(|word| match word.to_str().filter(is_exclusion) {
+        Some(exclusion) => format!(" {exclusion}").into(),
+        None => word,
+    });
+    let parsed = FrequentArguments::try_parse_from(spaced).ok()?;
+    matches!(&parsed.command, FrequentCommand::Search(it) if !it.more.is_empty()).then_some(parsed)
 }
 
 #[cfg(test)]

@@ -138,7 +138,7 @@ pub enum StoreCommand {
     List(List),
     /// Replay a session
     Show(Show),
-    /// Find text in prompts, replies, reasoning, and tool input and output
+    /// Find text or words in prompts, replies, reasoning, and tool input and output
     Search(Search),
     /// Sum up what was asked, committed and left unfinished, by project
     Digest(digest::Arguments),
@@ -270,6 +270,12 @@ pub struct Search {
     /// What to look for: any part of a word, path or command, in any case
     #[arg(allow_hyphen_values = true)]
     pub text: String,
+    /// Further words. All are then found in any order and form, the best session first; -WORD excludes
+    #[arg(value_name = "WORD", conflicts_with_all = ["regex", "case_sensitive"])]
+    pub more: Vec<String>,
+    /// Read TEXT as such words, with "quotes" around a phrase
+    #[arg(long, conflicts_with_all = ["regex", "case_sensitive"])]
+    pub words: bool,
     /// Read TEXT as a regular expression
     #[arg(long)]
     pub regex: bool,
@@ -288,9 +294,9 @@ pub struct Search {
     /// Show this many lines on either side of a match
     #[arg(long, short = 'C', value_name = "LINES", default_value_t = 0)]
     pub context: u16,
-    /// At most this many; 0 means all
-    #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
-    pub limit: u32,
+    /// At most this many steps (50), or for words, sessions (10); 0 means all
+    #[arg(long, short = 'n', value_name = "N")]
+    pub limit: Option<u32>,
     #[command(flatten)]
     pub filters: Filters,
 }

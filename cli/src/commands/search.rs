@@ -1,11 +1,10 @@
 //! `annals search`.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use annals_app::{
     App, format, json,
-    paging::Page,
-    search::{self, Excerpt, Hit, SearchQuery},
+    search::{self, Excerpt, Hit, Scope, SearchQuery, SearchResults},
     sessions::{self, Session},
 };
 
@@ -20,48 +19,94 @@ use crate::{
     },
 };
 
+const DEFAULT_STEPS: u32 = 50;
+const DEFAULT_SESSIONS: u32 = 10;
+const NEAREST_SESSIONS: u32 = 5;
+
 pub async fn run(cli: &Cli, app: &App, search: &Search) -> Result {
     let scopes = Vec::from_iter(search.scopes.iter().map(|scope| scope.name())).join(",");
+    let is_ranked = search.words || !search.more.is_empty();
     let query = SearchQuery {
-        q: Some(search.text.clone()),
+        q: Some(text(search)),
+        words: Some(is_ranked),
         regex: Some(search.regex),
         case_sensitive: Some(search.case_sensitive),
         scopes: Some(scopes).filter(|it| !it.is_empty()),
         session: search.session.clone(),
         context: Some(search.context),
         reveal: Some(search.reveal),
+        ..SearchQuery::default()
     };
-    let found = search::find(app, &query, &search.filters, Page::first(search.limit)).await?;
-    let hits: Vec<_> = found.with_sessions().collect();
-
+    let limit = search.limit.unwrap_or(if is_ranked { DEFAULT_SESSIONS } else { DEFAULT_STEPS });
+    let found = search::find(app, &query, &search.filters, None, limit).await?;
     if cli.options.json {
         cli.output().json(&json::Hit::all(&found))?;
-    } else if let Some((first, _)) = hits.first() {
-        let names = sessions::project_names(app).await?;
-        let mut out = cli.output().paged();
-        for run in hits.chunk_by(|(a, _), (b, _)| a.session == b.session) {
-            write_run(cli, &mut out, run, &names)?;
-        }
-        let example = cli.home.command(&format!(
-            "show {} --step {}",
-            format::short_id(first.session),
-            first.step
-        ));
-        out.line(FAINT, format!("{example} shows a step in full."))?;
-        out.finish()?;
+    } else {
+        print(cli, app, &found).await?;
     }
-    if hits.is_empty() {
-        tell(match search.reveal || !search::holds_secret(app, &search.text).await? {
-            true => "No matches.",
-            false => "No matches. That text holds a secret, which only `--reveal` searches.",
-        });
-    } else if found.more {
+
+    let Some(first) = found.hits.first() else { return say_none(cli, app, search, query).await };
+    if search::missing_words(first).is_some() {
+        tell("No session has all the words. These have the most.");
+    }
+    if found.more {
+        let which = if is_ranked { "best" } else { "newest" };
         tell(format_args!(
-            "Showing the newest {}; there are more. `--limit 0` shows them all.",
-            hits.len()
+            "Showing the {which} {limit}; there are more. `--limit 0` shows them all."
         ));
     }
     Ok(())
+}
+
+/// The arguments as one text. The shell took the quotes from a phrase, so they are put back.
+fn text(search: &Search) -> String {
+    if search.more.is_empty() {
+        return search.text.clone();
+    }
+    let words = [&search.text].into_iter().chain(&search.more).map(|word| {
+        let word = word.trim();
+        if search.words || !word.contains(char::is_whitespace) || word.contains('"') {
+            return word.into();
+        }
+        match word.strip_prefix('-').filter(|rest| rest.starts_with(char::is_alphanumeric)) {
+            Some(phrase) => format!("-\"{phrase}\""),
+            None => format!("\"{word}\""),
+        }
+    });
+    Vec::from_iter(words).join(" ")
+}
+
+/// Says that nothing matches. At a terminal, an exact search then shows the nearest sessions.
+async fn say_none(cli: &Cli, app: &App, search: &Search, query: SearchQuery) -> Result {
+    if !search.reveal && search::holds_secret(app, &text(search)).await? {
+        tell("No matches. That text holds a secret, which only `--reveal` searches.");
+        return Ok(());
+    }
+    let as_words = SearchQuery { words: None, ..query.clone() }.ranked_by_default();
+    let is_read = !cli.options.json && io::stdout().is_terminal();
+    if is_read && !query.is_ranked() && as_words.is_ranked()
+        // A text such as `-rf` makes no search for words, and the answer stands without one.
+        && let Ok(nearest) = search::find(app, &as_words, &search.filters, None, NEAREST_SESSIONS).await
+        && !nearest.hits.is_empty()
+    {
+        tell("No matches for that exact text. The nearest sessions:");
+        return print(cli, app, &nearest).await;
+    }
+    tell("No matches.");
+    Ok(())
+}
+
+async fn print(cli: &Cli, app: &App, found: &SearchResults) -> Result {
+    let hits: Vec<_> = found.with_sessions().collect();
+    let Some((first, _)) = hits.first() else { return Ok(()) };
+    let names = sessions::project_names(app).await?;
+    let mut out = cli.output().paged();
+    for run in hits.chunk_by(|(a, _), (b, _)| a.session == b.session) {
+        write_run(cli, &mut out, run, &names)?;
+    }
+    let example = format!("show {} --step {}", format::short_id(first.session), first.step);
+    out.line(FAINT, format!("{} shows a step in full.", cli.home.command(&example)))?;
+    Ok(out.finish()?)
 }
 
 /// Writes consecutive hits of one session under its heading.
@@ -80,14 +125,19 @@ fn write_run(
         FAINT,
         format!("  {} · {project} · {}", session.agent, format::minute(first.at, cli.home.zone)),
     )?;
+    if let Some(missing) = search::missing_words(first) {
+        out.line(FAINT, format!("{GUTTER}({missing})"))?;
+    }
     for (hit, _) in run {
-        let Excerpt { before, snippet, matched, after } = &hit.excerpt;
+        let Excerpt { before, after, .. } = &hit.excerpt;
         before.iter().try_for_each(|line| out.line(FAINT, format!("{GUTTER}{line}")))?;
-        out.put(FAINT, format!("{:>6} ", hit.step))?
-            .put(TOOL, format!("{:<11}", hit.scope.name()))?;
-        out.put(PLAIN, &snippet[..matched.start])?;
-        out.put(MATCH, snippet[matched.clone()].replace('\n', &format!("\n{GUTTER}")))?;
-        out.line(PLAIN, &snippet[matched.end..])?;
+        let step = if hit.scope == Scope::Title { String::new() } else { hit.step.to_string() };
+        out.put(FAINT, format!("{step:>6} "))?.put(TOOL, format!("{:<11}", hit.scope.name()))?;
+        for (piece, is_match) in hit.excerpt.pieces() {
+            let style = if is_match { MATCH } else { PLAIN };
+            out.put(style, piece.replace('\n', &format!("\n{GUTTER}")))?;
+        }
+        out.end_line()?;
         after.iter().try_for_each(|line| out.line(FAINT, format!("{GUTTER}{line}")))?;
     }
     out.end_line()

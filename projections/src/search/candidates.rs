@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use annals_domain::{Position, TenantId, Timestamp};
+use annals_domain::{Position, SessionId, TenantId, Timestamp};
 use annals_eventstore::{
-    Result, sql,
+    Result, Store, sql,
     sql::{Client, Transaction},
 };
 
-use super::{Query, grams};
+use super::{OWNER, Pattern, Query, grams};
 use crate::filter::{SESSION_MATCHES, overlaps};
 
 /// Enough ranges for a page of a common word, so that the older filters are never read.
 const FIRST_FETCH: i64 = 128;
 
 /// The first and last position of a range.
-type Span = (Position, Position);
+pub(super) type Span = (Position, Position);
 
 /// With more texts than this, reading every range is quicker than asking each filter about each.
 const MAX_TEXTS: usize = 256;
@@ -36,6 +36,18 @@ pub(crate) async fn spans_that_may_hold(
         where tenant = $1 and first <= $2 and ({condition}) order by first"
     );
     sql::query_uncached(db, &query, &[&tenant, &through]).await?.all()
+}
+
+/// The ranges that may hold `pattern`, in the order of the log, each after its session.
+pub(super) async fn spans_by_session(
+    store: &Store,
+    pattern: &Pattern,
+) -> Result<Vec<(SessionId, Position, Position)>> {
+    let query = format!(
+        "select distinct {OWNER}, first, last from search_ranges r where tenant = $1 and {} order by first",
+        pattern.condition
+    );
+    sql::query_uncached(&store.client().await?, &query, &[&store.tenant()]).await?.all()
 }
 
 pub(super) struct CandidateRanges<'a> {

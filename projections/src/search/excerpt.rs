@@ -17,6 +17,8 @@ pub struct Excerpt {
     pub snippet: String,
     /// The match's bytes in `snippet`.
     pub matched: Range<usize>,
+    /// The same of every match to be marked there, in order.
+    marks: Vec<Range<usize>>,
     /// The lines after.
     pub after: Vec<String>,
 }
@@ -47,9 +49,39 @@ impl Excerpt {
         Self {
             before,
             snippet,
+            marks: vec![matched.clone()],
             matched,
             after: below.lines().take(context_lines).map(line).collect(),
         }
+    }
+
+    /// Also marks those of `marks` in `whole` that the snippet shows. Its match is at `start` there.
+    pub(super) fn marking(mut self, whole: &str, start: usize, marks: &[Range<usize>]) -> Self {
+        for mark in marks.iter().filter(|mark| mark.start != start) {
+            let Some(moved) = (mark.start + self.matched.start).checked_sub(start) else {
+                continue;
+            };
+            let place = moved..moved + mark.len();
+            if self.snippet.get(place.clone()) == Some(&whole[mark.clone()])
+                && (place.end <= self.matched.start || place.start >= self.matched.end)
+            {
+                self.marks.push(place);
+            }
+        }
+        self.marks.sort_by_key(|mark| mark.start);
+        self
+    }
+
+    /// The snippet in pieces, each with whether it matched.
+    pub fn pieces(&self) -> Vec<(&str, bool)> {
+        let (mut pieces, mut end) = (Vec::new(), 0);
+        for mark in &self.marks {
+            pieces.push((&self.snippet[end..mark.start], false));
+            pieces.push((&self.snippet[mark.clone()], true));
+            end = mark.end;
+        }
+        pieces.push((&self.snippet[end..], false));
+        pieces
     }
 }
 

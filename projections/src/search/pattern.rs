@@ -4,7 +4,7 @@ use memchr::memmem;
 use regex::{Regex, RegexBuilder, bytes};
 use regex_syntax::hir::{Hir, HirKind};
 
-use super::grams;
+use super::{grams, terms::MAX_TERMS};
 
 /// A search text or regular expression, checked.
 #[derive(Clone, Debug)]
@@ -24,6 +24,12 @@ pub enum PatternError {
     /// There is nothing to look for.
     #[error("the search text is empty. Give a word, a path or part of a command")]
     Empty,
+    /// A ranked search says only what it does not want.
+    #[error("every word is excluded by its `-`. Add one to look for, or put the text in quotes")]
+    OnlyExclusions,
+    /// A ranked search has too many words.
+    #[error("a search takes at most {MAX_TERMS} words. Give fewer, or put the text in quotes")]
+    TooManyWords,
     /// The regular expression is wrong, or too large.
     #[error("{0}\nCorrect the expression, or search for the text literally")]
     Invalid(#[from] regex::Error),

@@ -8,7 +8,7 @@ use annals_eventstore::{
     sql::{self, Client},
 };
 
-use super::{Excerpt, Pattern, Scope, candidates::CandidateRanges, searchable};
+use super::{Excerpt, Pattern, Rank, Scope, candidates::CandidateRanges, searchable};
 use crate::{
     Filter, Standing,
     filter::{SESSION_MATCHES, overlaps},
@@ -62,12 +62,14 @@ pub struct Hit {
     pub scope: Scope,
     /// Its first match.
     pub excerpt: Excerpt,
+    /// How it stands, in a ranked search.
+    pub rank: Option<Rank>,
 }
 
 /// The result of a search.
 #[derive(Clone, Debug)]
 pub struct SearchResults {
-    /// Newest first.
+    /// Newest first, or in a ranked search, best first.
     pub hits: Vec<Hit>,
     /// Whether the limit left any out.
     pub more: bool,
@@ -76,14 +78,25 @@ pub struct SearchResults {
 }
 
 impl SearchResults {
+    pub(super) async fn new(store: &Store, hits: Vec<Hit>, more: bool) -> Result<Self> {
+        let ids = Vec::from_iter(hits.iter().map(|hit| hit.session));
+        let cards = sessions::cards(store, &ids).await?;
+        Ok(Self { hits, more, sessions: cards.into_iter().map(|card| (card.id, card)).collect() })
+    }
+
+    /// Adds the hits of the same exact search in another session, and keeps the newest `limit`.
+    pub fn merge(&mut self, other: Self, limit: Option<usize>) {
+        self.hits.extend(other.hits);
+        self.sessions.extend(other.sessions);
+        self.hits.sort_by_key(|hit| Reverse(hit.key()));
+        let limit = limit.unwrap_or(usize::MAX);
+        self.more |= other.more || self.hits.len() > limit;
+        self.hits.truncate(limit);
+    }
+
     /// The hits, each with the card of its session.
     pub fn with_sessions(&self) -> impl Iterator<Item = (&Hit, &Session)> {
         self.hits.iter().filter_map(|hit| Some((hit, self.sessions.get(&hit.session)?)))
-    }
-
-    /// The [`Query::after`] for the next page, if there is one.
-    pub fn next(&self) -> Option<HitKey> {
-        self.hits.last().filter(|_| self.more).map(Hit::key)
     }
 }
 
@@ -138,12 +151,7 @@ pub async fn search(store: &Store, query: &Query) -> Result<SearchResults> {
     let more = hits.len() > limit;
     hits.truncate(limit);
     drop(db);
-    let cards = sessions::cards(store, &Vec::from_iter(hits.iter().map(|hit| hit.session))).await?;
-    Ok(SearchResults {
-        hits,
-        more,
-        sessions: cards.into_iter().map(|card| (card.id, card)).collect(),
-    })
+    SearchResults::new(store, hits, more).await
 }
 
 /// How many ranges to read next: enough to fill the list, if hits come as they have so far.
@@ -214,7 +222,7 @@ async fn steps_of(
         |(matched, session, position, at)| {
             let Match { scope, excerpt, .. } = matches.get(&matched)?;
             let (step, scope, excerpt) = (StepNumber::ZERO, *scope, excerpt.clone());
-            Some((Hit { session, step, at, scope, excerpt }, position))
+            Some((Hit { session, step, at, scope, excerpt, rank: None }, position))
         },
     );
     Ok(hits.collect())
