@@ -1,5 +1,6 @@
 // The review of a branch, what spending bought, and the ways to and from them.
 
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -50,4 +51,13 @@ test("usage leads to what it bought, and a commit there to its review", async (p
   await shows(page.locator(".card", { hasText: "Agents' lines" }).locator("td.number"), ["2", "2 (100%)", "0 (0%)", "0 (0%)"]);
   await page.getByRole("link", { name: "Charge <i>tax</i>" }).click();
   await page.getByRole("heading", { name: /^Commit \w{7}$/ }).waitFor();
+});
+
+test("both pages fit a phone", { viewport: { width: 380, height: 720 } }, async (page) => {
+  for (const address of [`/review?project=${project}`, "/usage/outcomes"]) {
+    await page.goto(address);
+    await page.locator("main section.card").first().waitFor();
+    const cut = await page.locator("html, main, main .card").evaluateAll((parts) => parts.filter((part) => part.scrollWidth > part.clientWidth + 1).map((part) => part.className));
+    assert.deepEqual(cut, [], address);
+  }
 });

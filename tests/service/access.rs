@@ -93,6 +93,9 @@ fn a_read_only_token_reads_reports_and_nothing_else_until_it_is_revoked() {
     for query in ["reveal=true", "%72eveal=true", "reveal=false&reveal=true"] {
         get(&format!("/sessions/leak/steps?{query}")).fails(403, "reveal");
     }
+    for query in ["pr=7", "commit=HEAD", "file=a"] {
+        get(&format!("/sessions?{query}")).fails(403, "cannot look into");
+    }
     for path in ["/search?q=hunter", "/settings", "/seal", "/sessions/leak/bundle", "/events"] {
         get(path).fails(403, "opens only");
     }

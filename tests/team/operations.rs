@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::online;
+use super::rig::{Team, online};
 use crate::support::{Home, Request, Running};
 
 fn started(home: &Home, options: &str) -> (Running, Value, u16) {
@@ -115,4 +115,18 @@ fn it_speaks_tls_and_a_machine_checks_the_certificate() {
     ada.ok(["login", link, "--email", "ada@acme.test", "--ca", &host.path("cert.pem")]);
     ada.ok("sync on");
     server.terminate().exits(0);
+}
+
+#[test]
+fn a_servers_views_never_run_with_their_owners_rights() {
+    let (team, mut home) = (Team::new(), Home::new());
+    home.set("ANNALS_DATABASE_URL", team.direct_url());
+    home.run("db url --read-only").exits(1).says("belongs to a team server");
+
+    // As in a database that was a person's own before.
+    let mut db = team.sql();
+    db.batch_execute("alter view v1_steps reset (security_invoker)").unwrap();
+    team.add_process();
+    let unconfined = "select from pg_class where relname like 'v1%' and reloptions is null";
+    assert_eq!(db.query(unconfined, &[]).unwrap().len(), 0);
 }
