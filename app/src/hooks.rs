@@ -2,14 +2,20 @@
 
 use annals_agents::hooks::{self, Collector};
 use annals_config::Paths;
+use annals_sources::hooks::HookInput;
 
-use crate::{App, HomeKind, Result, environment, history};
+use crate::{App, Error, HomeKind, Result, environment, history};
 
 pub use annals_sources::hooks::HookedAgent;
 
 /// Acts on what `agent` wrote to its hook, and returns the JSON to print. It needs no database.
 pub fn run(agent: HookedAgent, payload: &[u8]) -> Result<serde_json::Value> {
-    Ok(hooks::handle(&Paths::from_env()?, &environment(), agent, payload))
+    let input = HookInput::read(agent, payload).ok_or_else(|| {
+        Error::failed(
+            "no rule was applied: standard input is not the JSON that an agent gives its hook",
+        )
+    })?;
+    Ok(hooks::handle(&Paths::from_env()?, &environment(), &input))
 }
 
 /// Has hooks fall back on the rules as they are now, should the person's files later be broken.

@@ -69,5 +69,6 @@ fn a_broken_annals_neither_stalls_the_agent_nor_drops_the_rules() {
     assert_eq!(verdicts(), ["deny", "pass"]);
     claude.reports("waiting", "permission prompt");
     assert_eq!(claude.hook("PermissionRequest", bash("ls")), json!({}));
-    assert_eq!(home.ok("hook claude-code").json(), json!({}), "for empty input");
+    // Agents take the status 2 for a denial, and show any other failure.
+    home.run("hook claude-code").exits(1).says("no rule was applied");
 }

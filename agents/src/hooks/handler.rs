@@ -31,24 +31,18 @@ const CALL_IDS_FOLDER: &str = "calls";
 /// An id is needed only from just before a call until the agent asks about it.
 const CALL_IDS_KEPT: Duration = Duration::from_secs(600);
 
-/// Acts on what `agent` wrote to its hook, and returns the JSON to print.
-pub fn handle(
-    paths: &Paths,
-    environment: &Environment,
-    agent: HookedAgent,
-    payload: &[u8],
-) -> serde_json::Value {
+/// Acts on what an agent told its hook, and returns the JSON to print.
+pub fn handle(paths: &Paths, environment: &Environment, input: &HookInput) -> serde_json::Value {
     // A launched agent runs the person's hooks too, but its calls have been put to the gate.
-    let is_launched = environment.variables.contains_key(RUN_VARIABLE);
-    let Some(input) = HookInput::read(agent, payload).filter(|_| !is_launched) else {
-        return serde_json::json!({});
-    };
+    if environment.variables.contains_key(RUN_VARIABLE) {
+        return Reply::Pass.to_json(input, None);
+    }
     let (rules, place) = (Rules::load(paths, environment), Place::of(&input.folder));
-    let hook = Hook { paths, input: &input, is_recorded: rules.records(&place), rules, place };
+    let hook = Hook { paths, input, is_recorded: rules.records(&place), rules, place };
     // The agent shows its own dialog if the question cannot be recorded.
     let reply = hook.run().unwrap_or(Reply::Pass);
     let warning = hook.rules.warning().filter(|_| matches!(input.event, HookEvent::Prompt));
-    reply.to_json(&input, warning.as_deref())
+    reply.to_json(input, warning.as_deref())
 }
 
 struct Hook<'a> {
