@@ -359,7 +359,7 @@ impl<'a> Classifier<'a> {
     fn judge_removals(&mut self, given: &Arguments, is_permitted: bool) {
         let policy = self.policy;
         for operand in &given.operands {
-            let (path, _) = self.directory.resolve(&operand.word);
+            let (path, _) = self.directory.resolve(operand.word);
             for rule in policy.restrictions().filter(|rule| rule.is_about_emptying(&path)) {
                 if rule.verdict() == Verdict::Deny || !is_permitted {
                     self.find_rule(rule);
