@@ -174,15 +174,3 @@ pub async fn org_of(store: &Store, session: SessionId) -> Result<Option<(Uuid, S
     let Fact::OrgJoined { org, .. } = decode_fact(facts) else { return Ok(None) };
     Ok(Some((org, name)))
 }
-
-/// The addresses of the pull requests to which `sessions` were first linked in `period`.
-pub async fn pull_requests(
-    store: &Store,
-    sessions: &[SessionId],
-    period: std::ops::Range<Timestamp>,
-) -> Result<Vec<String>> {
-    let query = "select label from landmarks
-        where tenant = $1 and session = any($2) and kind = 'pull_request_linked' and label is not null
-        group by label having min(at) >= $3 and min(at) < $4 order by min(at)";
-    store.query(query, &[&store.tenant(), &sessions, &period.start, &period.end]).await?.column()
-}

@@ -3,12 +3,12 @@
 mod open;
 mod wording;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use annals_domain::{Relation, SessionId, Timestamp};
 use annals_projections::{
-    Filter, agents,
-    files::{self, SessionCommit},
+    Filter,
+    files::{self, SessionCommit, review::opened_pull_requests},
     sessions::{self as cards, Selection, Session},
     usage::{self, Dimension, Totals},
 };
@@ -49,7 +49,7 @@ pub struct ProjectDigest {
     pub sessions: Vec<DigestSession>,
     /// The commits that those sessions made in the period.
     pub commits: Vec<SessionCommit>,
-    /// The addresses of the pull requests that they were linked to in it.
+    /// The addresses of the pull requests that they opened in it.
     pub pull_requests: Vec<String>,
     /// What is unfinished now.
     pub open: Vec<OpenItem>,
@@ -113,17 +113,20 @@ pub async fn digest(app: &App, filters: &Filters) -> Result<Digest> {
         }
     }
     let (names, mut projects) = (sessions::project_names(app).await?, Vec::new());
+    let (opened, period) = (opened_pull_requests(&app.log).await?, since..=until);
     for (path, sessions) in by_path {
         let key = path.clone().unwrap_or_default();
         let (totals, previous) =
             (spent.remove(&key).unwrap_or_default(), spent_before.get(&key).cloned());
-        let (commits, pull_requests) =
-            outcomes(app, &sessions, since..until + TimeDelta::seconds(1)).await?;
+        let is_own = |id| sessions.iter().any(|session| session.id == id);
+        let own = opened.iter().filter(|(_, at, opener)| period.contains(at) && is_own(*opener));
+        let pull_requests =
+            app.with_folders_masked(Vec::from_iter(own.map(|it| it.0.clone()))).await?;
         let path = app.with_folders_masked(path).await?;
         projects.push(ProjectDigest {
             name: path.as_deref().map_or("No project", |path| names.of(path)).into(),
             path,
-            commits,
+            commits: commits(app, &sessions, &period).await?,
             pull_requests,
             open: open::items(app, &sessions, now).await?,
             sessions: sessions.iter().map(|it| DigestSession::of(it, now)).collect(),
@@ -156,12 +159,12 @@ async fn by_project(app: &App, filter: &Filter) -> Result<(Totals, BTreeMap<Stri
     Ok((report.totals, groups.collect()))
 }
 
-/// The commits and pull requests of `sessions` in `period`.
-async fn outcomes(
+/// The commits that `sessions` made in `period`.
+async fn commits(
     app: &App,
     sessions: &[Session],
-    period: std::ops::Range<Timestamp>,
-) -> Result<(Vec<SessionCommit>, Vec<String>)> {
+    period: &RangeInclusive<Timestamp>,
+) -> Result<Vec<SessionCommit>> {
     let mut commits = Vec::<SessionCommit>::new();
     for session in sessions {
         for commit in files::commits(&app.log, session.id, false).await? {
@@ -172,7 +175,5 @@ async fn outcomes(
         }
     }
     commits.sort_by_key(|commit| commit.at);
-    let ids = Vec::from_iter(sessions.iter().map(|session| session.id));
-    let pull_requests = agents::pull_requests(&app.log, &ids, period).await?;
-    Ok((commits, app.with_folders_masked(pull_requests).await?))
+    Ok(commits)
 }

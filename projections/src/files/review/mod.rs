@@ -20,6 +20,7 @@ use annals_workspace::{Commit, Repository};
 use self::{evidence::TracedCommit, families::Families, range::CommitRange, target::Finder};
 pub use self::{
     outcomes::{CommitCost, CommitState, Outcomes, PullRequestCost, Share, Survival, outcomes},
+    pull_requests::opened_pull_requests,
     types::{
         AddedSecret, Change, CreditedStep, LineCounts, LineRun, ReviewedCommit, ReviewedFile,
         StepId,

@@ -85,6 +85,13 @@ pub(super) async fn all(store: &Store, families: &Families) -> Result<Vec<PullRe
     Ok(found)
 }
 
+/// Every pull request in the record, oldest first: its address, and when and by whom it was opened.
+pub async fn opened_pull_requests(store: &Store) -> Result<Vec<(String, Timestamp, SessionId)>> {
+    let families = Families::load(store).await?;
+    let all = all(store, &families).await?.into_iter();
+    Ok(all.map(|it| (it.address, it.at, families.top(it.opener))).collect())
+}
+
 /// The pull requests of one project, with the commits that their sessions made.
 pub(super) struct PullRequests<'a> {
     pub all: Vec<PullRequest>,
