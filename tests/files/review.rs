@@ -69,6 +69,7 @@ fn rebased_branch(home: &Home) -> Tree {
     let round = patched(codex(&shop, "round", "Round down"), "patch", added);
     let round =
         round.exec("git push --force", "", FREE).exec("pytest", "== 1 failed in 0.1s ==", FREE);
+    let round = round.exec("pytest test_tax.py", "== 1 passed in 0.1s ==", FREE);
     shop.commit("2026-03-03T09:30:00Z", "Round down");
 
     shop.git(&["switch", "-q", "main"]);
@@ -294,6 +295,20 @@ fn a_pull_request_outlives_its_branch_and_its_repository() {
 }
 
 #[test]
+fn a_merged_branch_is_reviewed_whole_or_says_why_not() {
+    let home = home();
+    let shop = rebased_branch(&home);
+    shop.git(&["switch", "-qc", "fast-forwarded", "tax~1"]);
+    shop.git(&["switch", "-q", "main"]);
+    shop.git_at("2026-03-05T08:00:00Z", &["merge", "-q", "--no-ff", "--no-edit", "tax"]);
+    let found = review(&home, "tax");
+    assert_eq!(found["title"], "tax, merged into main");
+    assert_is_the_tax_change(&found);
+    home.ok("review fast-forwarded --project shop").prints("this is its last commit");
+    home.run("review --project shp").says("no folder or project `shp`");
+}
+
+#[test]
 fn unknown_lines_stale_tests_and_committed_secrets_are_said() {
     let home = home();
     let shop = shop(&home);
@@ -398,6 +413,6 @@ fn a_server_reads_only_recorded_projects_and_runs_nothing_that_they_configure() 
     }
     assert!(!fs::exists(ran).unwrap());
     assert_eq!(home.json("review --project private")["lines"]["other"], 1);
-    home.run("review nowhere --project shop").exits(1).says("has no commit `nowhere`");
+    home.run("review nowhere --project shop").exits(1).says("has no branch or commit `nowhere`");
     home.run("review tax..main~1 --project shop").exits(1).says("has no commits");
 }

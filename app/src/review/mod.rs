@@ -25,7 +25,7 @@ pub use annals_projections::files::review::{
 pub use records::{RecordFormat, WrittenRecords, write_records};
 pub use test_status::{TestRun, TestStatus, Tests};
 pub use wording::{
-    Item, line_summary, outcome_notes, outcome_summary, share_cost, survival_figures,
+    Finding, Item, line_summary, outcome_notes, outcome_summary, share_cost, survival_figures,
 };
 
 /// Which change to review.

@@ -21,7 +21,8 @@ pub struct Tests {
     /// When an agent last edited it.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub last_edit_at: Option<Timestamp>,
-    /// The last run of each command after that, the latest first. If there is none, the last before.
+    /// The last run of each command after that: failures first, then the latest. If there is none,
+    /// the last before.
     pub runs: Vec<TestRun>,
     /// How many commits came after the last run and add lines that no recorded agent wrote.
     pub later_commits: usize,
@@ -31,9 +32,9 @@ pub struct Tests {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestStatus {
-    /// The last run came after the last edit, and passed.
+    /// Tests ran after the last edit, and the last run of each command passed.
     Passed,
-    /// It came after the last edit, and failed.
+    /// The last run of a command came after the last edit, and failed.
     Failed,
     /// Tests ran only before the last edit.
     Stale,
@@ -72,28 +73,29 @@ pub(super) async fn of(app: &App, change: &Change, reveal: bool) -> Result<Tests
     // Once a session edits again after the last commit, it is testing other work.
     runs.retain(|run| later.first().is_none_or(|next| run.at < *next));
     let is_current = |run: &audit::TestRun| Some(run.at) >= last_edit_at;
-    let status = match runs.last() {
-        None if change.members.is_empty() => TestStatus::Unknown,
-        None => TestStatus::NotRun,
-        Some(last) if !is_current(last) => TestStatus::Stale,
-        Some(last) if last.result == TestResult::Passed => TestStatus::Passed,
+    let mut seen = HashSet::new();
+    let current = runs.iter().rev().take_while(|run| is_current(run));
+    let mut shown = Vec::from_iter(current.filter(|run| seen.insert(&run.command)));
+    // One test that passes does not mend a suite that failed.
+    shown.sort_by_key(|run| run.result == TestResult::Passed);
+    let status = match shown.first() {
+        Some(run) if run.result == TestResult::Passed => TestStatus::Passed,
         Some(_) => TestStatus::Failed,
+        None if change.members.is_empty() => TestStatus::Unknown,
+        None if runs.is_empty() => TestStatus::NotRun,
+        None => TestStatus::Stale,
     };
+    shown.extend(runs.last().filter(|_| status == TestStatus::Stale));
     let later_commits = change.commits.iter().filter(|commit| {
         runs.last().is_some_and(|last| last.at < commit.at)
             && commit.lines.is_some_and(|it| it.other > 0)
     });
-    let (masker, mut seen) = (app.masker(reveal).await?, HashSet::new());
-    let shown =
-        runs.iter().rev().enumerate().take_while(|(index, run)| *index == 0 || is_current(run));
-    let shown =
-        shown.filter(|(_, run)| seen.insert(run.command.clone())).take(MAX_RUNS).map(|(_, run)| {
-            TestRun {
-                id: StepId { session: run.session, step: run.step },
-                at: run.at,
-                command: text::one_line(&masker.text(&run.command), MAX_COMMAND_CHARS),
-                result: run.result,
-            }
-        });
+    let masker = app.masker(reveal).await?;
+    let shown = shown.into_iter().take(MAX_RUNS).map(|run| TestRun {
+        id: StepId { session: run.session, step: run.step },
+        at: run.at,
+        command: text::one_line(&masker.text(&run.command), MAX_COMMAND_CHARS),
+        result: run.result,
+    });
     Ok(Tests { status, last_edit_at, runs: shown.collect(), later_commits: later_commits.count() })
 }

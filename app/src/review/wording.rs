@@ -1,9 +1,9 @@
 //! A review and its costs in words, for the command, the page and Markdown.
 
-use std::fmt::Write;
+use std::{cmp::Reverse, collections::HashMap, fmt::Write};
 
 use annals_domain::{StepNumber, text};
-use annals_projections::audit::outcome_name;
+use annals_projections::audit::{Command, outcome_name};
 
 use super::{LineCounts, Outcomes, Review, Share, StepId, Survival, TestStatus};
 use crate::{
@@ -45,6 +45,16 @@ impl Item {
     }
 }
 
+/// One line of a review's summary.
+pub struct Finding {
+    /// What it is about.
+    pub name: &'static str,
+    /// What was found.
+    pub text: String,
+    /// Whether it is a reason not to merge.
+    pub is_bad: bool,
+}
+
 /// `12 by agents, 3 by no recorded agent, 2 unknown`.
 pub fn line_summary(lines: LineCounts) -> String {
     let parts = [
@@ -58,13 +68,13 @@ pub fn line_summary(lines: LineCounts) -> String {
 }
 
 impl Review {
-    /// Its main findings, each after its name.
-    pub fn summary(&self) -> [(&'static str, String); 4] {
+    /// Its main findings.
+    pub fn summary(&self) -> [Finding; 4] {
         let lines = self.change.lines.map_or("unknown".into(), line_summary);
         let mut tests = String::from(match self.tests.status {
             TestStatus::Passed => "passed after the agents' last edit",
             TestStatus::Failed => "failed after the agents' last edit",
-            TestStatus::Stale => "not run after the agents' last edit",
+            TestStatus::Stale => "ran only before the agents' last edit",
             TestStatus::NotRun => "no run is recorded",
             TestStatus::Unknown => "unknown",
         });
@@ -95,18 +105,21 @@ impl Review {
                 counted(sessions, "session")
             ),
         };
-        [("Lines", lines), ("Tests", tests), ("Risks", risks.join(", ")), ("Cost", cost)]
+        [
+            ("Lines", lines, false),
+            ("Tests", tests, self.tests.status == TestStatus::Failed),
+            ("Risks", risks.join(", "), !self.change.added_secrets.is_empty()),
+            ("Cost", cost, false),
+        ]
+        .map(|(name, text, is_bad)| Finding { name, text, is_bad })
     }
 
     /// Those of its lists that have items, each after its heading.
     pub fn lists(&self) -> Vec<(&'static str, Vec<Item>)> {
         let sessions = self.sessions.iter().flat_map(|it| {
-            let detail = format!(
-                "{} · {} · {}",
-                it.agent,
-                counted(it.lines, "line"),
-                format::spending(&it.totals)
-            );
+            let lines = self.change.lines.map(|_| counted(it.lines, "line"));
+            let parts = [Some(it.agent.clone()), lines, Some(format::spending(&it.totals))];
+            let detail = Vec::from_iter(parts.into_iter().flatten()).join(" · ");
             let start = StepId { session: it.id, step: StepNumber(1) };
             let prompts = it.prompts.iter().filter(|prompt| prompt.text != it.title);
             let prompts = prompts
@@ -127,7 +140,7 @@ impl Review {
                 if self.tests.status == TestStatus::Stale { ", before the last edit" } else { "" };
             Item::at(it.id, &it.command, format!("{}{when}", it.result.name()))
         });
-        let risky = self.risky_commands.iter().map(|it| {
+        let risky = worst_first(&self.risky_commands).into_iter().map(|it| {
             let step = StepId { session: it.action.session, step: it.action.step };
             let reasons = text::one_line(&it.reasons.join("; "), MAX_TEXT_CHARS);
             Item::at(step, &it.command, format!("{} · {reasons}", outcome_name(it.action.outcome)))
@@ -185,8 +198,8 @@ impl Review {
     /// GitHub would otherwise act on an `@name` or a `fixes #7` in it, escaped or not.
     pub fn markdown(&self) -> String {
         let mut text = String::from("## How this change was made\n\n");
-        for (name, finding) in self.summary() {
-            let _ = writeln!(text, "- **{name}:** {}", markdown_text(&finding));
+        for finding in self.summary() {
+            let _ = writeln!(text, "- **{}:** {}", finding.name, markdown_text(&finding.text));
         }
         for note in &self.change.notes {
             let _ = write!(text, "\n{}\n", markdown_text(note));
@@ -206,6 +219,15 @@ impl Review {
         }
         text
     }
+}
+
+/// Denied commands first, and then the rarest reasons, so that routine pushes bury nothing.
+fn worst_first(commands: &[Command]) -> Vec<&Command> {
+    let mut counts = HashMap::<_, usize>::new();
+    commands.iter().for_each(|it| *counts.entry(&it.reasons).or_default() += 1);
+    let mut sorted = Vec::from_iter(commands);
+    sorted.sort_by_key(|&it| (Reverse(it.verdict), counts[&it.reasons], &it.reasons));
+    sorted
 }
 
 /// One `line` as a code span that nothing in it can end.

@@ -3,7 +3,7 @@
 use annals_app::{
     App,
     format::counted,
-    review::{self, Reach, RecordFormat, ReviewQuery, WrittenRecords},
+    review::{self, Finding, Reach, RecordFormat, ReviewQuery, WrittenRecords},
 };
 use clap::Args;
 
@@ -12,7 +12,7 @@ use crate::{
     context::Cli,
     error::Result,
     term::{
-        style::{FAINT, ID, PLAIN, STRONG, WARN},
+        style::{BAD, FAINT, ID, PLAIN, STRONG, WARN},
         tell_if_masked,
     },
 };
@@ -74,8 +74,8 @@ pub async fn run(cli: &Cli, app: &App, given: &Arguments) -> Result {
         out.line(WARN, note)?;
     }
     out.end_line()?;
-    for (name, finding) in review.summary() {
-        out.put(FAINT, format!("{name:7}"))?.line(PLAIN, finding)?;
+    for Finding { name, text, is_bad } in review.summary() {
+        out.put(FAINT, format!("{name:7}"))?.line(if is_bad { BAD } else { PLAIN }, text)?;
     }
     for (heading, items) in review.lists().into_iter().chain(review.file_list()) {
         out.line(STRONG, format!("\n{heading}"))?;

@@ -8,7 +8,7 @@ use annals_app::{
     review::{
         self, CreditedStep, Item, Reach, Review, ReviewQuery, ReviewedFile, StepId, line_summary,
     },
-    sessions::project_folders,
+    sessions::{project_folders, project_names},
 };
 use annals_domain::{ChangeKind, files::DiffLine, text};
 use maud::{Markup, html};
@@ -42,6 +42,7 @@ pub(super) async fn page(app: RequestApp, Params(query): Params<ReviewQuery>) ->
     };
     let mut projects = project_folders(&app).await?;
     projects.retain(|it| !it.is_empty());
+    let names = project_names(&app).await?;
     let content = html! {
         div.report.files.review {
             (crate::audit::tabs("/review", &[]))
@@ -58,7 +59,7 @@ pub(super) async fn page(app: RequestApp, Params(query): Params<ReviewQuery>) ->
                 None => (empty_state("How was this change made?", html! {
                     p { "Name a change, or choose a project to review the branch that it has checked out." }
                     p { @for project in projects.iter().take(8) {
-                        a href=(review_address(Some(project), "")) title=(project) { (format::folder_name(project)) } " "
+                        a href=(review_address(Some(project), "")) title=(project) { (names.of(project)) } " "
                     } }
                 })),
             }
@@ -91,7 +92,7 @@ fn findings(review: &Review, query: &ReviewQuery) -> Markup {
             button type="button" data-action="copy" data-text=(review.markdown()) { "Copy as Markdown" }
         }
         @for note in &change.notes { p.note { (note) } }
-        dl.summary { @for (name, finding) in review.summary() { div.card { dt { (name) } dd { (finding) } } } }
+        dl.summary { @for it in review.summary() { div.card { dt { (it.name) } dd.bad[it.is_bad] { (it.text) } } } }
         @for (heading, items) in review.lists() {
             section.card.commits { h2 { (heading) } @for it in &items { (item(it)) } }
         }

@@ -1,5 +1,7 @@
 //! The commits that a revision, a range or a branch stands for. Everything here blocks.
 
+use std::slice;
+
 use annals_domain::text;
 use annals_workspace::{Branches, Commit, Repository};
 
@@ -46,29 +48,41 @@ impl CommitRange {
         Some(Self { repository: repository.clone(), title, base, commits, notes: Vec::new() })
     }
 
+    /// The branch `name`, which ends at `head`, against the default one.
+    fn branch(repository: &Repository, branches: &Branches, name: &str, head: Commit) -> Self {
+        let base = branches.default.as_deref().unwrap_or("HEAD");
+        let (range, why_not) = if name == base {
+            let title = format!("Unpushed commits on {name}");
+            (
+                Self::between(repository, title, &branches.pushed(name), &head.hash),
+                format!("{name} is the base branch, and is not ahead of a remote"),
+            )
+        } else {
+            let (title, tips) = (format!("{name} against {base}"), branches.default_tips());
+            let before_merge = || {
+                let later = repository.commits_between(slice::from_ref(&head.hash), tips.first()?);
+                let merge = later.iter().find(|it| it.parents.get(1) == Some(&head.hash))?;
+                let title = format!("{name}, merged into {base}");
+                Self::between(repository, title, &merge.parents[..1], &head.hash)
+            };
+            (
+                Self::between(repository, title, &tips, &head.hash).or_else(before_merge),
+                format!("{name} has no commit that {base} lacks"),
+            )
+        };
+        range.unwrap_or_else(|| Self {
+            notes: vec![format!("{why_not}, so this is its last commit. For more, give a range.")],
+            ..Self::single(repository, head)
+        })
+    }
+
     /// The branch that is checked out, against the default one.
     pub fn current(repository: &Repository) -> Result<Self, ReviewError> {
         let head = repository.commit("HEAD").ok_or_else(|| {
             ReviewError::Unknown("this branch has no commits yet. Commit, or see a session's changes with `annals diff`".into())
         })?;
-        let (branches, branch) = (repository.branches(), repository.branch());
-        let (name, base) =
-            (branch.as_deref().unwrap_or("HEAD"), branches.default.as_deref().unwrap_or("HEAD"));
-        let (title, others, why_not) = if name == base {
-            let why_not = format!("{name} is the base branch, and is not ahead of a remote");
-            (format!("Unpushed commits on {name}"), branches.pushed(name), why_not)
-        } else {
-            (
-                format!("{name} against {base}"),
-                branches.default_tips(),
-                format!("{name} has not branched off from {base}"),
-            )
-        };
-        let mut range =
-            Self::between(repository, title, &others, &head.hash).unwrap_or_else(|| Self {
-                notes: vec![format!("{why_not}, so this is its last commit.")],
-                ..Self::single(repository, head)
-            });
+        let name = repository.branch().unwrap_or_else(|| "HEAD".into());
+        let mut range = Self::branch(repository, &repository.branches(), &name, head);
         range.notes.extend(match repository.uncommitted().len() {
             0 => None,
             1 => Some("Uncommitted changes to 1 file are left out.".into()),
@@ -82,7 +96,7 @@ impl CommitRange {
         let find = |revision: &str| {
             repository.commit(if revision.is_empty() { "HEAD" } else { revision }).ok_or_else(|| {
                 ReviewError::Unknown(format!(
-                    "this repository has no commit `{revision}`. Give a commit, a branch, a range such as main..HEAD, or a pull request"
+                    "this repository has no branch or commit `{revision}`. Give a commit, a branch, a range such as main..HEAD, or a pull request"
                 ))
             })
         };
@@ -93,15 +107,10 @@ impl CommitRange {
             });
         }
         let (commit, branches) = (find(name)?, repository.branches());
-        let branch = branches.default.as_ref().filter(|_| branches.has(name)).and_then(|base| {
-            Self::between(
-                repository,
-                format!("{name} against {base}"),
-                &branches.default_tips(),
-                &commit.hash,
-            )
-        });
-        Ok(branch.unwrap_or_else(|| Self::single(repository, commit)))
+        Ok(match branches.has(name) {
+            true => Self::branch(repository, &branches, name, commit),
+            false => Self::single(repository, commit),
+        })
     }
 
     /// The commit of the default branch that says that it merged this pull request.

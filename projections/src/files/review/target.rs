@@ -94,6 +94,10 @@ impl Finder<'_> {
             "a git repository"
         };
         ReviewError::Unknown(match &self.query.folder {
+            Some(folder) if !self.query.known_only && !folder.exists() => format!(
+                "this machine has no folder or project `{}`. Check the name, or give a commit's hash or a pull request's address",
+                folder.display()
+            ),
             Some(folder) => format!(
                 "{} is not in {kind}. Name a project that is, or give a pull request's address",
                 folder.display()
@@ -138,7 +142,7 @@ impl Finder<'_> {
         printed.retain(|it| it.hash.starts_with(&hash) || hash.starts_with(&it.hash));
         if printed.is_empty() {
             return Err(ReviewError::Unknown(format!(
-                "no recorded project or session has a commit `{hash}`. Check the hash, or fetch the commit"
+                "no recorded project or session has a commit `{hash}`. Check the hash, or fetch the commit. For a session's changes, use `annals diff`"
             )));
         }
         Ok(Target {
