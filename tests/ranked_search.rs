@@ -35,6 +35,7 @@ fn words_are_found_in_any_order_form_and_step_and_titles_and_prompts_weigh_most(
         ("cargo mismatch buildroot", "", &["title", "prompt", "new", "old"][..]),
         ("biuldroot mismatched", "--limit 2", &["title", "prompt"]),
         ("dependancy mismatch", "", &["title"]),
+        ("cargo mismatch make", "", &["title", "new", "old"]),
         ("Cargo.toml mismatch", "", &["title"]),
         ("cargo mismatch", "--in output", &["new", "old"]),
         ("cargo mismatch", "--since 2026-03-04", &["new"]),
@@ -52,6 +53,7 @@ fn words_are_found_in_any_order_form_and_step_and_titles_and_prompts_weigh_most(
     assert!(hits[0]["score"].as_f64().unwrap() > 0.0);
     assert_has(&home.json("search invoice narwhal")[0], json!({"missing": ["narwhal"]}));
     home.ok("search invoice narwhal").prints("without narwhal").says("No session has all");
+    home.ok("search cargo -rf make").says("`-rf` leaves out");
     home.run("search --words -cargo").exits(2).says("excluded");
     home.run("search cargo mismatch --regex").exits(2);
 

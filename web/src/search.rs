@@ -98,7 +98,7 @@ fn grouped(found: &SearchResults, query: &SearchQuery, zone: Zone, names: &Proje
             @let (first, session) = run[0];
             section.card {
                 h2 { a href={ "/sessions/" (session.id) } { (format::title(session)) } span.about { (about(session, names)) " · " (format::minute(first.at, zone)) } }
-                @if let Some(missing) = search::missing_words(first) { p.missing { "No session has all the words. This one is " (missing) "." } }
+                @if let Some(missing) = search::missing_words(first) { p.missing { "This session is " (missing) "." } }
                 @for (hit, _) in run {
                     a.hit href=(address(hit, query)) {
                         span.scope { (hit.scope.name()) @if hit.scope != Scope::Title { small { "step " (hit.step) } } }

@@ -22,6 +22,8 @@ use crate::{
 const DEFAULT_STEPS: u32 = 50;
 const DEFAULT_SESSIONS: u32 = 10;
 const NEAREST_SESSIONS: u32 = 5;
+/// An excluded word as short as `-rf` was more likely meant as part of a command.
+const MAX_FLAG_BYTES: usize = 3;
 
 pub async fn run(cli: &Cli, app: &App, search: &Search) -> Result {
     let scopes = Vec::from_iter(search.scopes.iter().map(|scope| scope.name())).join(",");
@@ -45,8 +47,20 @@ pub async fn run(cli: &Cli, app: &App, search: &Search) -> Result {
         print(cli, app, &found).await?;
     }
 
-    let Some(first) = found.hits.first() else { return say_none(cli, app, search, query).await };
-    if search::missing_words(first).is_some() {
+    let arguments = [&search.text].into_iter().chain(&search.more).map(|word| word.trim());
+    let is_flag = |word: &&str| {
+        word.len() <= MAX_FLAG_BYTES
+            && word.strip_prefix('-').is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
+    };
+    if let Some(flag) = arguments.filter(|_| is_ranked).find(is_flag) {
+        tell(format_args!(
+            "`{flag}` leaves out the sessions that have it. To find a command, put all of it in quotes."
+        ));
+    }
+    if found.hits.is_empty() {
+        return say_none(cli, app, search, query).await;
+    }
+    if found.hits.iter().all(|hit| search::missing_words(hit).is_some()) && !found.more {
         tell("No session has all the words. These have the most.");
     }
     if found.more {

@@ -50,7 +50,7 @@ pub struct Rank {
     pub place: usize,
     /// How well its session matches. It compares only with others of the same search.
     pub score: f64,
-    /// The words that its session lacks, if none has them all.
+    /// The words that its session lacks.
     pub missing: Vec<String>,
 }
 
@@ -106,13 +106,14 @@ pub async fn rank(store: &Store, query: &RankedQuery) -> Result<SearchResults> {
             }
             continue;
         };
-        most_terms = best.terms;
         let mut missing = Vec::new();
         for (number, term) in terms.iter().enumerate() {
             if term.counts() && session.weight(number, term) == 0.0 {
                 missing.push(term.typed.clone());
             }
         }
+        let wanted = terms.iter().filter(|term| term.counts()).count();
+        most_terms = most_terms.max(wanted - missing.len());
         for (number, ReadStep { step, at, scope, texts, .. }) in steps.into_iter().enumerate() {
             place += usize::from(is_one_session || number == 0);
             if place > query.skip && place <= end {

@@ -93,7 +93,7 @@ impl Candidate {
         (as_word + as_literal) / length + self.in_title(term) * Scope::Title.weight()
     }
 
-    /// How many of the terms it has, and its score. `None` if it is no match.
+    /// How many of the terms it passes for having, and its score. `None` if it is no match.
     pub fn score(&self, terms: &[Term], rarities: &[f32]) -> Option<(usize, f32)> {
         let places: Vec<Option<Position>> =
             terms.iter().map(|term| Some(self.best_word(term)?.2.position)).collect();
@@ -107,6 +107,11 @@ impl Candidate {
             score += rarities[number] * weight * if sharing.count() > 1 { TOGETHER } else { 1.0 };
             count += usize::from(term.counts() && weight > 0.0);
         }
+        // A title with most of the words outweighs one that was misremembered.
+        let wanted = terms.iter().filter(|term| term.counts());
+        let (all, in_title) =
+            (wanted.clone().count(), wanted.filter(|term| self.in_title(term) > 0.0).count());
+        count += usize::from(count + 1 == all && in_title * 2 > all);
         (count > 0).then_some((count, score * if self.is_sub_agent { SUB_AGENT } else { 1.0 }))
     }
 }
