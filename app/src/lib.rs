@@ -51,6 +51,7 @@ pub mod sharing;
 pub mod sql_views;
 pub mod status_line;
 pub mod steps;
+pub mod update;
 pub mod usage;
 pub mod workers;
 

@@ -7,10 +7,7 @@ use chrono::{NaiveDate, Utc};
 use reqwest::Url;
 use serde::Serialize;
 
-use crate::{
-    App, Error, Home, Result,
-    http::{self, cause},
-};
+use crate::{App, Error, Home, Result, http};
 
 /// Where genai-prices publishes its data.
 const PUBLISHED: &str = "https://raw.githubusercontent.com/pydantic/genai-prices/refs/heads/main/prices/new_data/v3/data.json";
@@ -40,7 +37,7 @@ pub async fn update(home: &Home, source: Option<&str>) -> Result<Updated> {
                 "privacy.offlineMode is on, so nothing is downloaded. Turn it off, or give a file with --from",
             ));
         }
-        Ok(url) => download(url).await,
+        Ok(url) => http::download(url, TIMEOUT, MAX_BYTES).await,
         Err(_) => std::fs::read(source).map_err(|cause| cause.to_string()),
     };
     let today = Utc::now().date_naive();
@@ -53,20 +50,4 @@ pub async fn update(home: &Home, source: Option<&str>) -> Result<Updated> {
         crate::sql_views::store_prices(&app).await;
     }
     Ok(Updated { models: prices.models, prices_as_of: today })
-}
-
-async fn download(url: Url) -> Result<Vec<u8>, String> {
-    let builder = http::client_for(&url, TIMEOUT)?;
-    let mut response = builder.build().map_err(cause)?.get(url).send().await.map_err(cause)?;
-    if !response.status().is_success() {
-        return Err(format!("the server answered {}", response.status()));
-    }
-    let mut data = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(cause)? {
-        data.extend_from_slice(&chunk);
-        if data.len() > MAX_BYTES {
-            return Err("it is too large to be a list of prices".into());
-        }
-    }
-    Ok(data)
 }

@@ -14,6 +14,7 @@ mod run;
 mod show;
 mod statusline;
 mod unattended;
+mod update;
 mod usage;
 
 use crate::support::history::{Claude, Codex, History};

@@ -33,7 +33,7 @@ def write_history(home: Path) -> None:
     common = {"sessionId": "s", "cwd": "/shop", "timestamp": "2026-03-01T10:00:00Z"}
     rows = [{**common, "type": role, "uuid": role, "message": message} for role, message in messages.items()]
     file = home / ".claude/projects/shop/s.jsonl"
-    file.parent.mkdir(parents=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 

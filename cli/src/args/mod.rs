@@ -16,6 +16,7 @@ use crate::{
     commands::{
         agents, alerts, audit, budget, diagnostics, digest, erase, export, files, hook, mcp,
         policy, prices, projects, resume, review, service, settings, setup, statusline, team,
+        update,
     },
     error::Result,
 };
@@ -109,6 +110,8 @@ pub enum Command {
     },
     /// Show which history was found, and check for problems
     Doctor,
+    /// Replace Annals with the latest signed release
+    Update(update::Arguments),
     /// Manage the private PostgreSQL
     #[command(subcommand)]
     Db(DbCommand),

@@ -36,6 +36,7 @@ pub mod setup;
 mod show;
 pub mod statusline;
 pub mod team;
+pub mod update;
 mod usage;
 mod verify;
 
@@ -93,6 +94,7 @@ pub async fn run(arguments: Arguments, pages: &'static dyn annals_api::Pages) ->
         Command::Resume(given) => Box::pin(resume::run(&cli()?, &given)).await,
         Command::Policy(command) => policy::run(&cli()?, &command),
         Command::Prices(command) => Box::pin(prices::run(&cli()?, command)).await,
+        Command::Update(given) => Box::pin(update::run(&cli()?, &given)).await,
         Command::Import { paths } => Box::pin(import::run(&cli()?, &paths)).await,
         Command::Demo { command } => Box::pin(demo::run(cli()?, command)).await,
         // The store is not opened if a server runs.

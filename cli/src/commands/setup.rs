@@ -49,6 +49,9 @@ struct Report {
 pub async fn run(options: OutputOptions, given: &Arguments) -> Result {
     let setup = Setup::new(&Paths::from_env()?)?;
     let direction = if given.undo { Direction::Undo } else { Direction::Connect };
+    if direction == Direction::Connect {
+        annals_app::update::require_lasting_copy()?;
+    }
     let named = [given.service, given.hooks, given.statusline, given.mcp];
     let can_ask = io::stdin().is_terminal() && !options.json;
     let (mut out, mut reports) = ((!options.json).then(|| Output::new(options)), Vec::new());
