@@ -3,10 +3,11 @@
 mod faults;
 mod gate;
 mod launch;
+mod standin;
 mod steering;
 mod worktrees;
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{env, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -18,13 +19,11 @@ const PROGRAMS: [&str; 8] =
 /// A home in which every CLI is the stand-in.
 pub fn equipped() -> Home {
     let mut home = Home::new();
-    let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
-    let python = String::from_utf8(python.unwrap().stdout).unwrap();
-    let standin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/scripts/standin.py");
-    home.write("standin.sh", format!("exec '{}' -B '{standin}' \"$@\"\n", python.trim()));
+    let standin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/scripts/standin");
+    let tests = env::current_exe().unwrap();
     for program in PROGRAMS {
         let path = format!("standins/{program}");
-        home.write(&path, format!("#!/bin/sh\n. '{}'\n", home.path("standin.sh")));
+        home.write(&path, format!("#!/bin/sh\nexec '{standin}' '{}' \"$@\"\n", tests.display()));
         fs::set_permissions(home.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
     }
     let (path, scripts) =

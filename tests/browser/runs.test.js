@@ -13,8 +13,10 @@ import { openSession } from "./support/pages.js";
 
 const imported = conversation("imported", 1);
 const { annals, test } = appWith(imported);
-const python = execFileSync("python3", ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).trim();
-const standin = fileURLToPath(new URL("../agents/scripts/standin.py", import.meta.url));
+const standin = fileURLToPath(new URL("../agents/scripts/standin", import.meta.url));
+/** The stand-in is a part of Rust's end-to-end tests. */
+const built = execFileSync("cargo", ["test", "--test", "e2e", "--no-run", "--message-format=json"], { cwd: new URL("../..", import.meta.url), encoding: "utf8", maxBuffer: Infinity });
+const program = built.trim().split("\n").map((line) => JSON.parse(line)).find((it) => it.target?.name === "e2e" && it.executable).executable;
 
 /** Sets up the agent `standin`, with what it does for each prompt. */
 function equip(scripts) {
@@ -22,7 +24,7 @@ function equip(scripts) {
   mkdirSync(folder, { recursive: true });
   for (const [name, steps] of Object.entries(scripts)) writeFileSync(join(folder, `${name}.json`), JSON.stringify(steps));
   const file = join(annals.home, ".annals/settings.jsonc");
-  const custom = { standin: ["env", `STANDIN_SCRIPTS=${folder}`, python, "-B", standin, "acp"] };
+  const custom = { standin: ["env", `STANDIN_SCRIPTS=${folder}`, standin, program, "acp"] };
   writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), "agents.custom": custom }));
 }
 

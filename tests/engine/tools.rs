@@ -87,9 +87,12 @@ fn an_edit_keeps_line_ends_and_permissions_and_must_match_once() {
 #[test]
 fn time_travel_and_blame_are_exact_for_what_commands_change_too() {
     let home = shop();
-    home.write("shop/change.py", "import os\nopen('cart.py', 'a').write('# by a script\\n')\nopen('new.txt', 'w').write('no end')\nos.remove('AGENTS.md')\n");
+    home.write(
+        "shop/change.sh",
+        "echo '# by a script' >> cart.py\nprintf 'no end' > new.txt\nrm AGENTS.md\n",
+    );
     let model = Model::playing([
-        shell("python3 change.py"),
+        shell("sh change.sh"),
         call("edit_file", json!({"path": "cart.py", "old_text": " + 1", "new_text": ""})),
         shell("sed -i s/script/command/ cart.py"),
     ]);

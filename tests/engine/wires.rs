@@ -17,6 +17,9 @@ fn a_failing_test_gets_fixed_in_each_wire_format() {
     let mut home = shop();
     home.write("shop/.env", "HIDDEN=1\n");
     home.write("shop/.tool/state", "");
+    let check =
+        "grep -q 'sum(prices)$' cart.py || { echo AssertionError >&2; exit 1; }; echo passed";
+    home.write("shop/check.sh", check);
     for wire in Wire::ALL {
         home.write("shop/cart.py", CART);
         let look = vec![
@@ -25,10 +28,10 @@ fn a_failing_test_gets_fixed_in_each_wire_format() {
             Part::Call("read_file".into(), r#"{"path": "cart.py"}"#.into()),
         ];
         let model = Model::playing([
-            shell("python3 -B test_cart.py"),
+            shell("sh check.sh"),
             Reply::Whole(look),
             call("edit_file", json!({"path": "cart.py", "old_text": " + 1", "new_text": ""})),
-            shell("python3 -B test_cart.py"),
+            shell("sh check.sh"),
             say("Fixed."),
         ]);
         model.serve(&mut home);
