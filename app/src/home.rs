@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use annals_cluster::{Cluster, Lease, outside};
+use annals_cluster::{Cluster, DownloadListener, Error as ClusterError, Lease, outside};
 use annals_config::{Paths, Settings};
 use annals_domain::{policy::Policy, pricing::PriceTable};
 use annals_eventstore::{DeviceKey, Error as StoreError, Route, Store};
@@ -57,6 +57,8 @@ pub struct Reporter {
     pub notice: fn(&str),
     /// Starts showing the progress of an import, until the listener is dropped.
     pub import_progress: fn() -> ProgressListener,
+    /// Starts showing the progress of a download, until the listener is dropped.
+    pub download_progress: fn() -> DownloadListener,
 }
 
 impl Home {
@@ -162,18 +164,48 @@ impl Home {
     pub fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::new(self.paths.home())
             .offline(self.settings.offline_mode)
-            .on_notice(self.reporter.notice);
+            .on_notice(self.reporter.notice)
+            .on_download(self.reporter.download_progress);
+        if let Some(personal) = self.paths.home().parent().filter(|_| self.is_demo()) {
+            cluster = cluster.share_downloads(personal);
+        }
         if let Some(folder) = env::var_os("ANNALS_PG_BIN").filter(|folder| !folder.is_empty()) {
             cluster = cluster.binaries(folder);
         }
         if let Some(mirror) = variable("ANNALS_PG_MIRROR") {
             cluster = cluster.mirror(mirror);
         }
+        let trusted = variable("ANNALS_PG_SHA256").unwrap_or_default();
+        cluster = trusted.split_whitespace().fold(cluster, Cluster::trust_archive);
         if let (Ok(program), minutes @ 1..) = (program::path(), self.settings.idle_minutes) {
             let watch = vec![program.into(), "db".into(), "watch".into()];
             cluster = cluster.idle_watcher(watch, Duration::from_secs(minutes.saturating_mul(60)));
         }
         cluster
+    }
+
+    /// Downloads PostgreSQL if it is needed, so that a person can watch that before a background
+    /// process starts. Any failure is for that process to report.
+    pub fn download_postgres(&self) {
+        if self.database_url.is_none() && self.paths.create().is_ok() {
+            let _ = self.cluster().programs();
+        }
+    }
+
+    /// The error, with the next step that applies to this kind of home.
+    pub(crate) fn explain(&self, error: ClusterError) -> Error {
+        match error {
+            ClusterError::VersionMismatch { needed, .. } if self.is_demo() => {
+                Error::failed(format!(
+                    "the samples were stored by PostgreSQL {needed}, which is not installed. Delete {} and try again",
+                    self.paths.home().display()
+                ))
+            }
+            ClusterError::VersionMismatch { .. } => Error::failed(
+                error.to_string().replace("`annals db upgrade`", &self.command("db upgrade")),
+            ),
+            other => other.into(),
+        }
     }
 
     /// Opens the store, starting the private database if need be. It stays up while the lease lives.
@@ -186,7 +218,7 @@ impl Home {
         const ATTEMPTS: u32 = 5;
         let mut attempt = 1;
         loop {
-            let lease = self.cluster().start()?;
+            let lease = self.cluster().start().map_err(|error| self.explain(error))?;
             let endpoint =
                 if self.is_short_lived { lease.endpoint_for_short_use() } else { lease.endpoint() };
             match Store::open(endpoint).await {

@@ -52,6 +52,7 @@ pub mod sql_views;
 pub mod status_line;
 pub mod steps;
 pub mod update;
+pub mod upgrade;
 pub mod usage;
 pub mod workers;
 

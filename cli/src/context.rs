@@ -10,8 +10,11 @@ use crate::{
     term::{Output, tell},
 };
 
-pub const REPORTER: Reporter =
-    Reporter { notice: |message| tell(message), import_progress: crate::term::import_progress };
+pub const REPORTER: Reporter = Reporter {
+    notice: |message| tell(message),
+    import_progress: crate::term::import_progress,
+    download_progress: crate::term::download_progress,
+};
 
 /// The home, and how results are to be printed.
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-/// Why the database could not be reached, started, stopped, backed up or restored.
+/// Why the database could not be reached, started, stopped, backed up, restored or upgraded.
 ///
 /// Each message is complete: it names the cause and the next step, and holds no password.
 #[derive(Debug, thiserror::Error)]
@@ -23,8 +23,8 @@ pub enum Error {
     )]
     NoAccount { reason: String },
 
-    #[error("PostgreSQL 15 or later is not installed, and {reason}. Install it with `{install}`")]
-    NotInstalled { reason: String, install: String },
+    #[error("PostgreSQL {wanted} is not installed, and {reason}. Install it with `{install}`")]
+    NotInstalled { wanted: String, reason: String, install: String },
 
     #[error(
         "the PostgreSQL programs in {dir} cannot be used: {reason}. Set ANNALS_PG_BIN to the \
@@ -33,11 +33,48 @@ pub enum Error {
     UnusableBinaries { dir: PathBuf, reason: String },
 
     #[error(
-        "the data in {data} needs PostgreSQL {needed}, but Annals found {found}. Nothing was \
-         changed. Install that version (`{install}`) or set ANNALS_PG_BIN to its `bin` folder; \
-         `annals db backup` and `annals db restore --replace` then move the data to a newer one"
+        "the data in {data} needs PostgreSQL {needed}, but Annals found {found}, and {reason}. \
+         Nothing was changed. Install that version (`{install}`) or set ANNALS_PG_BIN to its `bin` \
+         folder. `annals db upgrade` moves the data to a newer version"
     )]
-    VersionMismatch { data: PathBuf, needed: u32, found: String, install: String },
+    VersionMismatch { data: PathBuf, needed: u32, found: String, reason: String, install: String },
+
+    #[error(
+        "the upgrade needs PostgreSQL {needed} to read the data, but that is not installed, and \
+         {reason}. Nothing was changed. Install it with `{install}`, or give its `bin` folder with \
+         --old-bin"
+    )]
+    OldVersionMissing { needed: u32, reason: String, install: String },
+
+    #[error(
+        "the programs in {dir} cannot read the data: {reason}. Give --old-bin the `bin` folder of \
+         PostgreSQL {needed}, or leave it out"
+    )]
+    UnusableOldBinaries { dir: PathBuf, needed: u32, reason: String },
+
+    #[error("there is no private database to upgrade yet")]
+    NothingToUpgrade,
+
+    #[error(
+        "{data} is a link, which an upgrade cannot replace. Run `annals db stop` and put the folder \
+         itself there, or use `annals db backup` and `annals db restore --replace`"
+    )]
+    LinkedData { data: PathBuf },
+
+    #[error("the data is in PostgreSQL {from}, and cannot move back to {to}")]
+    Downgrade { from: u32, to: u32 },
+
+    #[error(
+        "a copy of the data needs at least {needed} MB, and the disk has {free} MB free. Nothing \
+         was changed. Make room and try again"
+    )]
+    NoRoom { needed: u64, free: u64 },
+
+    #[error(
+        "the upgrade failed, and the data is as it was. Fix the cause, which may be a full disk, \
+         and try again:\n{reason}"
+    )]
+    UpgradeFailed { reason: String },
 
     #[error(
         "{data} has no readable PG_VERSION, so it is damaged or is not a database. Nothing was \

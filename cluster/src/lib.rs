@@ -12,5 +12,7 @@ mod tls;
 
 pub use endpoint::Endpoint;
 pub use error::Error;
-pub use private::{Cluster, Lease, RestoreSummary, Status, spawn_detached};
+pub use private::{
+    Cluster, DownloadListener, Lease, RestoreSummary, Status, Upgrade, spawn_detached,
+};
 pub use tls::{install_cryptography, provider as cryptography};

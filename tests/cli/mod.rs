@@ -15,6 +15,7 @@ mod show;
 mod statusline;
 mod unattended;
 mod update;
+mod upgrade;
 mod usage;
 
 use crate::support::history::{Claude, Codex, History};

@@ -94,8 +94,8 @@ fn script(home: &Home, file: &str, body: &str) -> String {
 fn machine(programs: &[&str]) -> Home {
     let mut home = Home::new();
     programs.iter().for_each(|name| drop(script(&home, &format!("bin/{name}"), "exit 1")));
-    let (bin, postgres) = (home.path("bin"), home.json("db status")["binaries"].take());
-    home.set("PATH", bin).set("ANNALS_PG_BIN", postgres.as_str().unwrap());
+    let bin = home.path("bin");
+    home.set("PATH", bin);
     home
 }
 

@@ -99,7 +99,8 @@ fn an_upgrade_that_is_killed_again_and_again_loses_nothing() {
     let (home, file) = (Home::new(), |name| releases().join("0.1.0").join(name));
     home.write(".annals/device-id", fs::read(file("device-id")).unwrap());
     // Through the library, since any command would upgrade it.
-    let cluster = annals_cluster::Cluster::new(home.path(".annals").as_ref());
+    let cluster = annals_cluster::Cluster::new(home.path(".annals").as_ref())
+        .binaries(crate::support::postgres());
     cluster.restore(&file("store.backup"), false).unwrap();
     let mut db =
         postgres::Client::connect(&cluster.start().unwrap().url(), postgres::NoTls).unwrap();

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     ffi::OsString,
     fs::{self, File},
     io::Write,
@@ -13,9 +12,9 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Run, Running, history::History, run::Args};
+use super::{Run, Running, history::History, postgres, run::Args};
 
-/// No test may download PostgreSQL, and a server that outlives a killed test run soon stops.
+/// No home may download a PostgreSQL of its own, and a server that outlives a killed test run soon stops.
 const SETTINGS: &str = r#""privacy.offlineMode": true, "database.idleMinutes": 5"#;
 const SETTINGS_FILE: &str = ".annals/settings.jsonc";
 
@@ -31,9 +30,7 @@ impl Home {
         let root = folder.path().canonicalize().unwrap();
         let mut home = Self { root: root.clone(), variables: BTreeMap::new(), _folder: folder };
         home.set("HOME", root).set("TZ", "UTC").set("ANNALS_AUTO_IMPORT", "0");
-        if let Some(folder) = env::var_os("ANNALS_PG_BIN") {
-            home.set("ANNALS_PG_BIN", folder);
-        }
+        home.set("ANNALS_PG_BIN", postgres());
         home.fake_browser();
         home.configure("");
         home

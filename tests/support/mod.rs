@@ -7,6 +7,8 @@ pub mod history;
 mod home;
 mod http;
 pub mod model;
+#[path = "../../cluster/tests/cluster/programs.rs"]
+mod programs;
 mod reports;
 mod run;
 mod server;
@@ -16,6 +18,7 @@ mod wait;
 pub use database::{assert_holds_unknown_facts, count, originals, tables_holding};
 pub use home::Home;
 pub use http::{Request, Response};
+pub use programs::postgres;
 pub use reports::{assert_has, column, figures};
 pub use run::{Run, Running};
 pub use server::Server;

@@ -257,7 +257,7 @@ impl Eraser {
                 "The database in {folder} may still hold what was erased: {cause}. If you do not need it, delete that folder."
             )
         };
-        let cleared = self.cluster.clear_interrupted_restore();
+        let cleared = self.cluster.recover();
         let mut faults = Vec::from_iter(cleared.err().map(|cause| format!("{cause}.")));
         let private = self.uses_outside_database.then(|| self.cluster.clone());
         for other in self.cluster.replaced().into_iter().chain(private).filter(Cluster::has_data) {

@@ -143,6 +143,11 @@ pub(crate) async fn stop_supervised(paths: &Paths) -> Result<bool> {
     }
 }
 
+/// Ends the server but not the supervisor, which starts another. Says whether there was one.
+pub(crate) async fn stop_server(paths: &Paths) -> Result<bool> {
+    end(|| claim::read::<ServerRecord>(paths).map(|it| it.pid)).await
+}
+
 /// Ends the process that `find` gives, by force if need be, and says whether there was one.
 async fn end(find: impl Fn() -> Option<u32>) -> Result<bool> {
     let Some(pid) = find() else { return Ok(false) };

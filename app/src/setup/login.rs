@@ -10,12 +10,13 @@ pub(super) const SIGNATURE: &str = "Written by `annals setup`, which may replace
 
 /// What a service manager would not pass on, and Annals needs to find agents, their history and its
 /// database. Models' keys are left out on purpose.
-const VARIABLES: [&str; 17] = [
+const VARIABLES: [&str; 18] = [
     "PATH",
     "TZ",
     "ANNALS_DATABASE_URL",
     "ANNALS_PG_BIN",
     "ANNALS_PG_MIRROR",
+    "ANNALS_PG_SHA256",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
     "APPDATA",

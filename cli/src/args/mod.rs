@@ -347,6 +347,18 @@ pub enum DbCommand {
         #[arg(long)]
         replace: bool,
     },
+    /// Move its data to a newer major version of PostgreSQL
+    Upgrade {
+        /// The version, which is downloaded if need be. By default, the newest installed
+        #[arg(long, value_name = "MAJOR")]
+        to: Option<u32>,
+        /// The `bin` folder of the present version, if Annals cannot find or download that
+        #[arg(long, value_name = "DIR")]
+        old_bin: Option<PathBuf>,
+        /// Also check the copy against this seal. Can be repeated
+        #[arg(long, value_name = "FILE")]
+        seal: Vec<PathBuf>,
+    },
     /// Remove erased text from its files, if `forget` or `redact` could not
     Reclaim,
     /// Stop it once it is idle. Annals runs this itself

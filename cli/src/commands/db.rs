@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
-use annals_app::{database, format, sql_views, variable};
+use annals_app::{
+    Home, database, format, sql_views,
+    upgrade::{Upgraded, upgrade},
+    variable,
+};
 use annals_cluster::{Cluster, Status, outside};
 use annals_config::Paths;
 use serde_json::{Value, json};
 
+use super::verify::read_seal;
 use crate::{
     args::DbCommand,
     context::Cli,
@@ -28,7 +33,7 @@ pub async fn run(cli: &Cli, command: DbCommand) -> Result {
         }
         (DbCommand::Status, None) => {
             let status = cli.home.cluster().status()?;
-            (describe(&status), serde_json::to_value(&status).unwrap_or(Value::Null))
+            (describe(&cli.home, &status), serde_json::to_value(&status).unwrap_or(Value::Null))
         }
         (DbCommand::Reclaim, _) => {
             let warning = database::reclaim(&cli.home).await?;
@@ -72,6 +77,11 @@ pub async fn run(cli: &Cli, command: DbCommand) -> Result {
             );
             (text, serde_json::to_value(&restored).unwrap_or(Value::Null))
         }
+        (DbCommand::Upgrade { to, old_bin, seal }, _) => {
+            let seals = seal.iter().map(|file| read_seal(file)).collect::<Result<Vec<_>>>()?;
+            let upgraded = upgrade(&cli.home, to, old_bin.as_deref(), &seals).await?;
+            (describe_upgrade(&upgraded), json!(upgraded))
+        }
         (DbCommand::Watch, _) => return watch(),
     };
     cli.say(&json, text)
@@ -88,7 +98,18 @@ pub fn watch() -> Result {
     Ok(Cluster::new(Paths::from_env()?.home()).stop_when_idle(Duration::from_secs(seconds))?)
 }
 
-fn describe(status: &Status) -> String {
+fn describe_upgrade(&Upgraded { upgraded, from, to }: &Upgraded) -> String {
+    if upgraded {
+        return format!("Moved the data from PostgreSQL {from} to {to}, and verified it.");
+    }
+    let among = match variable("ANNALS_PG_BIN") {
+        Some(_) => "which is what ANNALS_PG_BIN names",
+        None => "the newest on this machine. With --to, Annals downloads a newer one",
+    };
+    format!("The data is already in PostgreSQL {to}, {among}.")
+}
+
+fn describe(home: &Home, status: &Status) -> String {
     let state = match (status.running, status.pid, status.version) {
         (true, Some(pid), _) => format!("running (pid {pid})"),
         (true, None, _) => "running".into(),
@@ -100,10 +121,16 @@ fn describe(status: &Status) -> String {
         || "none found".into(),
         |(folder, version)| format!("{version} in {}", folder.display()),
     );
+    let newer = status.newer_version.map(|newer| {
+        format!("\nUpgrade     {} moves the data to PostgreSQL {newer}", home.command("db upgrade"))
+    });
+    let replaced = status.replaced.iter().map(|old| format!("\nOld copy    {}", old.display()));
     format!(
-        "State       {state}\nData        {} ({})\nPostgreSQL  {programs}\nLog         {}",
+        "State       {state}\nData        {} ({})\nPostgreSQL  {programs}\nLog         {}{}{}",
         status.data_dir.display(),
         format::bytes(status.size_bytes),
-        status.log.display()
+        status.log.display(),
+        newer.unwrap_or_default(),
+        String::from_iter(replaced),
     )
 }

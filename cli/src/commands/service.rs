@@ -66,7 +66,7 @@ pub async fn run(
     let paths = &Paths::from_env()?;
     let (json, text) = match command {
         Command::Start { port } => {
-            cli()?;
+            cli()?.home.download_postgres();
             let was_running = service::address(paths).is_some();
             if let Some(port) = port.filter(|port| *port != 0 || !was_running) {
                 service::remember_port(paths, port)?;

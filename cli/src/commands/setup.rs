@@ -2,12 +2,16 @@
 
 use std::io::{self, IsTerminal};
 
-use annals_app::setup::{Direction, Outcome, Part, Setup};
+use annals_app::{
+    Home,
+    setup::{Direction, Outcome, Part, Setup},
+};
 use annals_config::Paths;
 use serde::Serialize;
 
 use crate::{
     args::OutputOptions,
+    context::REPORTER,
     error::{Error, Result},
     term::{
         Output, confirm,
@@ -65,6 +69,9 @@ pub async fn run(options: OutputOptions, given: &Arguments) -> Result {
         let applied = !outcome.changes.is_empty()
             && (given.yes || can_ask && confirm(false, "Make this change?", "").is_ok());
         if applied {
+            if (part, direction) == (Part::Service, Direction::Connect) {
+                Home::load(None, REPORTER).iter().for_each(Home::download_postgres);
+            }
             outcome = setup.apply(part, direction).await?;
         }
         out.iter_mut().try_for_each(|out| conclude(applied, &outcome, out))?;

@@ -79,7 +79,7 @@ pub async fn seal(cli: &Cli, app: &App) -> Result {
     Ok(())
 }
 
-fn read_seal(file: &Path) -> Result<Seal> {
+pub(super) fn read_seal(file: &Path) -> Result<Seal> {
     let mut bytes = Vec::new();
     File::open(file)
         .and_then(|opened| opened.take(MAX_SEAL_BYTES).read_to_end(&mut bytes))

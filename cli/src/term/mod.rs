@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 
 pub use annals_domain::text::{safe, spreadsheet_safe};
 pub use output::Output;
-pub use progress::import_progress;
+pub use progress::{download_progress, import_progress};
 pub use table::{Column, Table};
 pub use width::fit;
 

@@ -1,4 +1,4 @@
-//! The progress bar of an import.
+//! The progress bars of an import and of a download.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use annals_app::{
     format::counted,
     history::{ImportStage, LARGE_IMPORT_BYTES, Progress, ProgressListener},
 };
+use annals_cluster::DownloadListener;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 pub fn import_progress() -> ProgressListener {
@@ -27,6 +28,18 @@ fn show_progress(bar: &ProgressBar, Progress { bytes, total_bytes, events }: Pro
     }
     bar.set_message(counted(events, "event"));
     bar.set_position(bytes);
+}
+
+pub fn download_progress() -> DownloadListener {
+    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+    bar.set_style(style("{spinner} {decimal_bytes}"));
+    Box::new(move |bytes, total| {
+        if let (None, Some(total)) = (bar.length(), total) {
+            bar.set_length(total);
+            bar.set_style(style("{wide_bar} {decimal_bytes} of {decimal_total_bytes}  {eta} left"));
+        }
+        bar.set_position(bytes);
+    })
 }
 
 fn style(template: &str) -> ProgressStyle {

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use super::binaries::{self, Binaries};
 use super::{Cluster, files};
@@ -106,9 +106,14 @@ pub(super) fn run(command: &mut Command) -> Result<ProgramResult<String>, Error>
     if output.status.success() {
         return Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned()));
     }
+    Ok(Err(complaint(&output)))
+}
+
+/// Why a client program failed.
+pub(super) fn complaint(output: &Output) -> String {
     // Two lines say what is wrong. Later ones quote rows, and any may quote a damaged file.
     let stderr = String::from_utf8_lossy(&output.stderr);
     let lines = stderr.lines().take(2).filter(|line| !line.starts_with("CONTEXT:"));
     let complaint = lines.collect::<Vec<_>>().join(" ").replace(char::is_control, " ");
-    Ok(Err(if complaint.is_empty() { output.status.to_string() } else { complaint }))
+    if complaint.is_empty() { output.status.to_string() } else { complaint }
 }

@@ -54,6 +54,12 @@ pub(super) fn remove(path: &Path) -> Result<(), Error> {
     }
 }
 
+/// The bytes in the files under `dir`, some of which a running server may delete meanwhile.
+pub(super) fn size_of_tree(dir: &Path) -> u64 {
+    let found = WalkDir::new(dir).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+    found.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
+}
+
 /// Renames, and waits until the new name is on disk.
 pub(super) fn rename_durably(from: &Path, to: &Path) -> Result<(), Error> {
     fs::rename(from, to).context("create", to)?;

@@ -1,25 +1,29 @@
 //! Finds PostgreSQL's programs on this machine, or downloads them.
 
 use std::{
+    cmp::Reverse,
     collections::HashSet,
-    env, fs, iter,
+    env, fs,
     path::{Path, PathBuf},
 };
 
 use super::{
     account::ServerAccount,
     binaries::{Binaries, command, leading_number, real_dir},
-    blocking::off_runtime,
-    download, install_hint,
+    download::{self, Downloader},
+    install_hint,
     layout::ServerLayout,
+    releases::DEFAULT_MAJOR,
 };
 use crate::Error;
 
 /// Where packages install each version: the parent directory, the prefix of the version's
 /// directory, and the path below it.
-const PACKAGE_DIRS: [(&str, &str, &str); 7] = [
+const PACKAGE_DIRS: [(&str, &str, &str); 9] = [
     ("/usr/lib/postgresql", "", "bin"),         // Debian, Ubuntu
     ("/usr", "pgsql-", "bin"),                  // postgresql.org's RPMs
+    ("/usr/lib", "postgresql", "bin"),          // SUSE
+    ("/opt", "pgsql-", "bin"),                  // Arch's postgresql-old-upgrade
     ("/usr/libexec", "postgresql", ""),         // Alpine
     ("/opt/homebrew/opt", "postgresql", "bin"), // Homebrew, Apple silicon
     ("/usr/local/opt", "postgresql", "bin"),    // Homebrew, Intel
@@ -31,23 +35,31 @@ const PACKAGE_DIRS: [(&str, &str, &str); 7] = [
 #[derive(Clone)]
 pub(super) struct BinaryFinder {
     pub(super) chosen: Option<PathBuf>,
+    /// Whether others are looked for if the chosen programs are of the wrong version.
+    looks_past_chosen: bool,
     pub(super) use_installed: bool,
-    pub(super) offline: bool,
-    pub(super) mirror: String,
-    downloads: PathBuf,
-}
-
-/// The result of a search.
-#[derive(Default)]
-pub(super) struct SearchResult {
-    pub(super) suitable: Option<Binaries>,
-    other_versions: Vec<String>,
+    pub(super) downloader: Downloader,
+    /// Where a download goes.
+    pub(super) downloads: PathBuf,
+    /// The home's own downloads, which are elsewhere if it shares another's.
+    own_downloads: PathBuf,
 }
 
 impl BinaryFinder {
     pub(super) fn new(downloads: PathBuf) -> Self {
-        let mirror = download::RELEASES.to_owned();
-        Self { chosen: None, use_installed: true, offline: false, mirror, downloads }
+        Self {
+            chosen: None,
+            looks_past_chosen: false,
+            use_installed: true,
+            downloader: Downloader::default(),
+            own_downloads: downloads.clone(),
+            downloads,
+        }
+    }
+
+    /// The user's choice of programs is for the current data, and may not open this.
+    pub(super) fn for_older_data(&self) -> Self {
+        Self { looks_past_chosen: true, ..self.clone() }
     }
 
     /// Programs that can open the data of `layout`, downloaded if there are none.
@@ -56,67 +68,85 @@ impl BinaryFinder {
         layout: &ServerLayout,
         notice: &dyn Fn(&str),
     ) -> Result<Binaries, Error> {
-        let needed = layout.data_version()?;
-        let search = self.find(needed)?;
-        if let Some(binaries) = search.suitable {
+        let Some(needed) = layout.data_version()? else { return self.provide_any(notice) };
+        if let Some(binaries) = self.find(Some(needed))? {
             return Ok(binaries);
         }
-        let may_download = self.chosen.is_none() && !self.offline;
-        match needed {
-            Some(needed) if !(may_download && needed == download::MAJOR) => {
-                let found = search.other_versions.join(", ");
-                Err(Error::VersionMismatch {
-                    data: layout.data(),
-                    needed,
-                    found: if found.is_empty() { "none".to_owned() } else { found },
-                    install: install_hint::command(Some(needed)),
-                })
-            }
-            _ => self.download(needed, notice),
-        }
+        let found = Vec::from_iter(self.candidates()?.map(|binaries| binaries.version));
+        self.download(needed, notice).map_err(|reason| Error::VersionMismatch {
+            data: layout.data(),
+            needed,
+            found: if found.is_empty() { "none".to_owned() } else { found.join(", ") },
+            reason,
+            install: install_hint::command(Some(needed), &self.downloads),
+        })
     }
 
     /// Programs of any supported version, downloaded if there are none.
     pub(super) fn provide_any(&self, notice: &dyn Fn(&str)) -> Result<Binaries, Error> {
-        self.find(None)?.suitable.map_or_else(|| self.download(None, notice), Ok)
+        self.find_or_download(None, notice)
     }
 
-    /// Looks for programs that the server's account can run, of the `needed` major version if
-    /// one is given.
-    pub(super) fn find(&self, needed: Option<u32>) -> Result<SearchResult, Error> {
+    /// Programs of the `major` version, downloaded if there are none.
+    pub(super) fn provide_version(
+        &self,
+        major: u32,
+        notice: &dyn Fn(&str),
+    ) -> Result<Binaries, Error> {
+        self.find_or_download(Some(major), notice)
+    }
+
+    /// The best programs on this machine, of the `needed` major version if one is given.
+    pub(super) fn find(&self, needed: Option<u32>) -> Result<Option<Binaries>, Error> {
+        Ok(self.candidates()?.find(|found| needed.is_none_or(|major| major == found.major)))
+    }
+
+    /// The best programs of the highest major version on this machine.
+    pub(super) fn newest(&self) -> Result<Option<Binaries>, Error> {
+        Ok(self.candidates()?.min_by_key(|found| Reverse(found.major)))
+    }
+
+    fn may_search(&self) -> bool {
+        self.chosen.is_none() || self.looks_past_chosen
+    }
+
+    /// The programs that the server's account can run, best first.
+    fn candidates(&self) -> Result<impl Iterator<Item = Binaries>, Error> {
         let account = ServerAccount::for_server()?;
-        let found: Box<dyn Iterator<Item = Binaries>> = match &self.chosen {
-            Some(dir) => Box::new(iter::once(inspect_chosen(dir, account)?)),
-            None => {
-                let installed = self.use_installed.then(installed_dirs).into_iter().flatten();
-                let mut seen = HashSet::new();
-                let dirs = installed
-                    .filter_map(|dir| real_dir(&dir))
-                    .filter(move |dir| account.can_reach(dir) && seen.insert(dir.clone()))
-                    .chain(versioned_dirs(&self.downloads, download::PREFIX, "bin"));
-                Box::new(dirs.filter_map(|dir| Binaries::inspect(&dir).ok()))
-            }
-        };
-        let mut search = SearchResult::default();
-        for binaries in found {
-            if needed.is_none_or(|major| major == binaries.major) {
-                search.suitable = Some(binaries);
-                break;
-            }
-            search.other_versions.push(binaries.version);
-        }
-        Ok(search)
+        let chosen = self.chosen.as_ref().map(|dir| inspect_chosen(dir, account)).transpose()?;
+        let installed = (self.may_search() && self.use_installed).then(installed_dirs);
+        let installed = installed.into_iter().flatten().filter_map(|dir| real_dir(&dir));
+        let downloads = self.may_search().then_some([&self.downloads, &self.own_downloads]);
+        let downloaded = downloads.into_iter().flatten();
+        let mut seen = HashSet::new();
+        let dirs = installed
+            .filter(move |dir| account.can_reach(dir))
+            .chain(downloaded.flat_map(|dir| versioned_dirs(dir, download::PREFIX, "bin")))
+            .filter(move |dir| seen.insert(dir.clone()));
+        Ok(chosen.into_iter().chain(dirs.filter_map(|dir| Binaries::inspect(&dir).ok())))
     }
 
-    fn download(&self, needed: Option<u32>, notice: &dyn Fn(&str)) -> Result<Binaries, Error> {
-        let not_installed =
-            |reason| Error::NotInstalled { reason, install: install_hint::command(needed) };
-        if self.offline {
-            return Err(not_installed("offline mode forbids downloading it".to_owned()));
+    fn find_or_download(
+        &self,
+        needed: Option<u32>,
+        notice: &dyn Fn(&str),
+    ) -> Result<Binaries, Error> {
+        if let Some(binaries) = self.find(needed)? {
+            return Ok(binaries);
         }
-        notice(&format!("Downloading PostgreSQL {}…", download::MAJOR));
-        off_runtime(|| download::install(&self.mirror, &self.downloads))
-            .map_err(|reason| not_installed(format!("downloading it failed: {reason}")))
+        let major = needed.unwrap_or(DEFAULT_MAJOR);
+        self.download(major, notice).map_err(|reason| Error::NotInstalled {
+            wanted: needed.map_or_else(|| "15 or later".to_owned(), |major| major.to_string()),
+            reason,
+            install: install_hint::command(needed, &self.downloads),
+        })
+    }
+
+    fn download(&self, major: u32, notice: &dyn Fn(&str)) -> Result<Binaries, String> {
+        match self.chosen.as_ref().filter(|_| !self.may_search()) {
+            Some(dir) => Err(format!("Annals was told to use only {}", dir.display())),
+            None => self.downloader.install(major, &self.downloads, notice),
+        }
     }
 }
 

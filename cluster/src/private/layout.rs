@@ -38,6 +38,11 @@ impl ServerLayout {
         self.root.join("data.new")
     }
 
+    /// Data that is complete, and is the store's as soon as `data` has gone.
+    pub(super) fn next_data(&self) -> PathBuf {
+        self.root.join("data.next")
+    }
+
     pub(super) fn pid_file(&self) -> PathBuf {
         self.data().join("postmaster.pid")
     }
@@ -50,8 +55,8 @@ impl ServerLayout {
         self.root.join("programs")
     }
 
-    /// The second server into which a backup is loaded before it replaces this one's data.
-    pub(super) fn restoring(&self) -> Self {
+    /// The second server, which a restore or an upgrade fills before it replaces this one's data.
+    pub(super) fn staging(&self) -> Self {
         Self { root: self.root.join("restoring") }
     }
 
@@ -106,7 +111,8 @@ impl ServerLayout {
 
     /// The major version of PostgreSQL that wrote the data, if there is any data.
     pub(super) fn data_version(&self) -> Result<Option<u32>, Error> {
-        let data = self.data();
+        let is_switching = !self.data().exists() && self.next_data().exists();
+        let data = if is_switching { self.next_data() } else { self.data() };
         if !data.try_exists().context("open", &data)? {
             return Ok(None);
         }

@@ -43,8 +43,7 @@ impl Lease {
 
     /// [`config`](Self::config), with a TLS connector that is never used.
     pub fn endpoint(&self) -> Endpoint {
-        let tls = MakeRustlsConnect::new(CertificateCheck::Nothing.client().with_no_client_auth());
-        Endpoint { config: self.config(), tls }
+        self.address.endpoint()
     }
 
     /// Like [`endpoint`](Self::endpoint), but through the watcher if it has connections to lend. That
@@ -68,23 +67,38 @@ impl Lease {
 #[derive(Debug)]
 pub(super) struct Address {
     socket_dir: PathBuf,
+    database: String,
 }
 
 impl Address {
     pub(super) fn of(layout: &ServerLayout) -> Result<Self, Error> {
-        Ok(Self { socket_dir: external_paths::socket_dir(layout)? })
+        Ok(Self { socket_dir: external_paths::socket_dir(layout)?, database: DATABASE.to_owned() })
+    }
+
+    /// Another database of the same server.
+    pub(super) fn of_database(&self, name: &str) -> Self {
+        Self { socket_dir: self.socket_dir.clone(), database: name.to_owned() }
+    }
+
+    pub(super) fn endpoint(&self) -> Endpoint {
+        let tls = MakeRustlsConnect::new(CertificateCheck::Nothing.client().with_no_client_auth());
+        Endpoint { config: self.config(), tls }
     }
 
     pub(super) fn config(&self) -> Config {
         let mut config = Config::new();
-        config.host_path(&self.socket_dir).user(OWNER).dbname(DATABASE).ssl_mode(SslMode::Disable);
+        config
+            .host_path(&self.socket_dir)
+            .user(OWNER)
+            .dbname(&self.database)
+            .ssl_mode(SslMode::Disable);
         config
     }
 
     pub(super) fn url(&self) -> String {
         let host = encode(self.socket_dir.as_os_str().as_encoded_bytes());
         // The port is part of the socket's name, so PGPORT must not be left to supply it.
-        format!("postgresql://{OWNER}@{host}:5432/{DATABASE}")
+        format!("postgresql://{OWNER}@{host}:5432/{}", encode(self.database.as_bytes()))
     }
 }
 
@@ -93,7 +107,7 @@ impl Address {
 pub(super) struct ClientsLock(File);
 
 impl ClientsLock {
-    /// Waits only while the watcher is stopping the server or a backup is being restored.
+    /// Waits only while the watcher is stopping the server or its data is being replaced.
     pub(super) fn shared(layout: &ServerLayout) -> Result<Self, Error> {
         let path = layout.clients_lock();
         let file = files::open_lock(&path)?;

@@ -10,6 +10,7 @@ mod binaries;
 mod blocking;
 mod download;
 mod external_paths;
+mod fetch;
 mod files;
 mod finder;
 mod idle;
@@ -18,14 +19,18 @@ mod install_hint;
 mod layout;
 mod lease;
 mod log;
+mod platform;
 mod pooler;
 mod postmaster;
 mod processes;
+mod releases;
 mod restore;
 mod server;
 mod settings;
 mod spawn;
+mod staging;
 mod status;
+mod upgrade;
 mod wait;
 mod wal;
 mod watcher;
@@ -35,6 +40,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::fetch::DownloadListener;
 use self::finder::BinaryFinder;
 use self::layout::ServerLayout;
 pub use self::lease::Lease;
@@ -43,6 +49,7 @@ pub use self::restore::RestoreSummary;
 use self::spawn::Lifetime;
 pub use self::spawn::spawn_detached;
 pub use self::status::Status;
+pub use self::upgrade::Upgrade;
 use self::watcher::IdleWatcher;
 use crate::Error;
 
@@ -82,14 +89,38 @@ impl Cluster {
     /// Whether downloading PostgreSQL is forbidden.
     #[must_use]
     pub fn offline(mut self, offline: bool) -> Self {
-        self.finder.offline = offline;
+        self.finder.downloader.offline = offline;
         self
     }
 
     /// Downloads PostgreSQL from `base_url/VERSION/ARCHIVE` instead of from GitHub.
     #[must_use]
     pub fn mirror(mut self, base_url: impl Into<String>) -> Self {
-        self.finder.mirror = base_url.into();
+        self.finder.downloader.mirror = base_url.into();
+        self
+    }
+
+    /// Accepts a downloaded archive with this SHA-256, besides those that are pinned in the code.
+    #[must_use]
+    pub fn trust_archive(mut self, sha256: impl Into<String>) -> Self {
+        self.finder.downloader.trusted.push(sha256.into());
+        self
+    }
+
+    /// Keeps downloads with those of another `home`, so that the two need only one.
+    #[must_use]
+    pub fn share_downloads(mut self, home: &Path) -> Self {
+        self.finder.downloads = Self::new(home).layout.downloads();
+        self
+    }
+
+    /// Calls `progress` when a download begins, for a listener to follow it.
+    #[must_use]
+    pub fn on_download(
+        mut self,
+        progress: impl Fn() -> DownloadListener + Send + Sync + 'static,
+    ) -> Self {
+        self.finder.downloader.progress = Arc::new(progress);
         self
     }
 
@@ -116,7 +147,13 @@ impl Cluster {
 
     /// Whether the database has been created.
     pub fn has_data(&self) -> bool {
-        self.layout.data().exists()
+        self.layout.data().exists() || self.layout.next_data().exists()
+    }
+
+    /// The folder of the programs that a start would use, which are downloaded if there are none.
+    pub fn programs(&self) -> Result<PathBuf, Error> {
+        self.layout.exists()?;
+        Ok(self.finder.provide(&self.layout, &*self.notice)?.dir)
     }
 
     /// Returns a lease on the running server, creating and starting it first if need be.
@@ -126,6 +163,8 @@ impl Cluster {
         self.layout.create()?;
         // Taken first: from here on the watcher cannot stop the server that we find running.
         let claim = lease::ClientsLock::shared(&self.layout)?;
+        // An upgrade that was killed leaves the server running, and a copy that nothing would erase.
+        self.recover()?;
         let was_running = Postmaster::is_ready(&self.layout)?;
         if !was_running {
             self.start_server()?;
@@ -149,6 +188,11 @@ impl Cluster {
 
     fn start_server(&self) -> Result<(), Error> {
         let _control = self.layout.lock_control()?;
+        self.start_server_locked()
+    }
+
+    fn start_server_locked(&self) -> Result<(), Error> {
+        self.recover_locked()?;
         if server::await_running(&self.layout, &*self.notice)? {
             return Ok(());
         }

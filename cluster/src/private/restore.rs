@@ -6,10 +6,8 @@
 use std::{
     fs::File,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
-use chrono::{DateTime, Utc};
 use postgres::{Client, NoTls};
 use serde::Serialize;
 
@@ -18,19 +16,13 @@ use super::{
     backup::{holds_a_store, run},
     binaries::{self, Binaries},
     blocking::off_runtime,
-    files,
-    layout::ServerLayout,
     lease::{Address, ClientsLock},
-    server,
-    spawn::Lifetime,
+    staging::StagingServer,
 };
 use crate::{
     Error,
     error::{IoContext, with_causes},
 };
-
-/// The prefix of a database that was moved aside.
-const REPLACED: &str = "replaced-";
 
 /// What a restore did.
 #[derive(Debug, Clone, Serialize)]
@@ -51,55 +43,29 @@ impl Cluster {
         File::open(file).context("read", file)?;
         self.layout.create()?;
         let _alone = ClientsLock::exclusive(&self.layout)?;
+        let _control = self.layout.lock_control()?;
+        self.recover_locked()?;
         if !replace && self.layout.data_version()?.is_some() {
-            self.start_server()?;
+            self.start_server_locked()?;
             if count_events(&Address::of(&self.layout)?)? > 0 {
                 return Err(Error::NotEmpty);
             }
         }
 
-        let _control = self.layout.lock_control()?;
         let binaries = self.finder.provide_any(&*self.notice)?;
-        let staging = StagingServer::new(self.layout.restoring())?;
-        let events = self.load(&staging.0, &binaries, file)?;
-        server::stop(&staging.0)?;
-        server::stop(&self.layout)?;
-        let moved_aside = self.move_data_aside()?;
-        files::rename_durably(&staging.0.data(), &self.layout.data())?;
-        Ok(RestoreSummary { events, moved_aside })
+        let staging = self.load(&binaries, file)?;
+        let events = count_events(&staging.address()?)?;
+        Ok(RestoreSummary { events, moved_aside: staging.replace_and_keep(self)? })
     }
 
-    /// The databases that restores have moved aside in this home, the oldest first.
-    pub fn replaced(&self) -> Vec<Self> {
-        let entries = self.home.read_dir().into_iter().flatten().flatten();
-        let entries = entries.filter(|it| it.file_name().to_string_lossy().starts_with(REPLACED));
-        let mut homes = Vec::from_iter(entries.map(|entry| entry.path()));
-        homes.sort();
-        let aside =
-            |home: PathBuf| Self { layout: ServerLayout::in_home(&home), home, ..self.clone() };
-        homes.into_iter().map(aside).collect()
-    }
-
-    /// Removes the data of an interrupted restore, unless a restore is running.
-    pub fn clear_interrupted_restore(&self) -> Result<(), Error> {
-        let staging = self.layout.restoring();
-        if staging.exists()? {
-            let _no_restore = ClientsLock::shared(&self.layout)?;
-            StagingServer(staging).clear()?;
-        }
-        Ok(())
-    }
-
-    fn load(&self, staging: &ServerLayout, binaries: &Binaries, file: &Path) -> Result<u64, Error> {
+    fn load(&self, binaries: &Binaries, file: &Path) -> Result<StagingServer, Error> {
         let open = || File::open(file).context("read", file);
         let bad = |reason| Error::BadBackup { file: file.to_owned(), reason };
         if !holds_a_store(binaries, open()?)?.map_err(bad)? {
             return Err(bad("it is a dump of a database other than Annals'".to_owned()));
         }
-        server::launch(staging, binaries, Lifetime::Attached)?;
-        server::await_launched(staging, &*self.notice)?;
-
-        let address = Address::of(staging)?;
+        let staging = StagingServer::start(self, binaries)?;
+        let address = staging.address()?;
         let mut pg_restore = binaries::command(&binaries.dir.join("pg_restore"));
         // The roles and tablespaces of an outside server do not exist here.
         pg_restore.args(["--no-owner", "--no-privileges", "--no-tablespaces"]);
@@ -107,48 +73,7 @@ impl Cluster {
         run(pg_restore.stdin(open()?))?.map_err(bad)?;
         // A dump has no statistics for the planner.
         query(&address, |client| client.batch_execute("ANALYZE"))?;
-        count_events(&address)
-    }
-
-    fn move_data_aside(&self) -> Result<Option<PathBuf>, Error> {
-        let data = self.layout.data();
-        if !data.try_exists().context("open", &data)? {
-            return Ok(None);
-        }
-        let now = DateTime::<Utc>::from(SystemTime::now());
-        let home = self.home.join(format!("{REPLACED}{}", now.format("%Y%m%dT%H%M%S%.3fZ")));
-        let aside = ServerLayout::in_home(&home);
-        aside.create()?;
-        files::sync_parent(&home)?;
-        files::sync_parent(aside.root())?;
-        files::rename_durably(&data, &aside.data())?;
-        Ok(Some(home))
-    }
-}
-
-/// The second server, which is stopped and removed however the restore ends.
-struct StagingServer(ServerLayout);
-
-impl StagingServer {
-    fn new(layout: ServerLayout) -> Result<Self, Error> {
-        let staging = Self(layout);
-        // An earlier restore may have been killed.
-        staging.clear()?;
-        staging.0.create()?;
         Ok(staging)
-    }
-
-    fn clear(&self) -> Result<(), Error> {
-        if self.0.exists()? {
-            server::stop(&self.0)?;
-        }
-        files::remove(self.0.root())
-    }
-}
-
-impl Drop for StagingServer {
-    fn drop(&mut self) {
-        let _ = self.clear();
     }
 }
 

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use walkdir::WalkDir;
 
-use super::Cluster;
 use super::postmaster::Postmaster;
+use super::{Cluster, files};
 use crate::Error;
 
 /// The state of the private database.
@@ -27,6 +26,10 @@ pub struct Status {
     pub size_bytes: u64,
     /// The server's log.
     pub log: PathBuf,
+    /// The major version on this machine to which an upgrade would move the data, if there is one.
+    pub newer_version: Option<u32>,
+    /// The folders with the databases that restores have moved aside.
+    pub replaced: Vec<PathBuf>,
 }
 
 impl Cluster {
@@ -36,11 +39,8 @@ impl Cluster {
         let postmaster = if layout.exists()? { Postmaster::find(layout)? } else { None };
         let pid = postmaster.as_ref().map(Postmaster::pid).transpose()?.flatten();
         let version = layout.data_version()?;
-        let binaries = self.finder.find(version).ok().and_then(|search| search.suitable);
-        // A running server deletes files as we walk.
-        let sizes = WalkDir::new(layout.data()).into_iter().flatten().filter_map(|entry| {
-            entry.metadata().ok().filter(|found| found.is_file()).map(|file| file.len())
-        });
+        let binaries = self.finder.find(version).ok().flatten();
+        let newest = self.finder.newest().ok().flatten().map(|newest| newest.major);
         Ok(Status {
             running: postmaster.is_some(),
             pid: pid.map(|pid| pid.as_raw_nonzero().get()),
@@ -48,8 +48,10 @@ impl Cluster {
             version,
             binaries_version: binaries.as_ref().map(|found| found.version.clone()),
             binaries: binaries.map(|found| found.dir),
-            size_bytes: sizes.sum(),
+            size_bytes: files::size_of_tree(&layout.data()),
             log: layout.log(),
+            newer_version: newest.filter(|newest| version.is_some_and(|it| it < *newest)),
+            replaced: self.replaced().into_iter().map(|replaced| replaced.home).collect(),
         })
     }
 }

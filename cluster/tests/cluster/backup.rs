@@ -64,7 +64,7 @@ fn a_store_with_events_is_replaced_only_on_request_and_is_kept() {
 
     let aside = home.cluster.restore(&file, true).unwrap().moved_aside.unwrap();
     assert_eq!(home.sql(COUNT), "5000");
-    let previous = Home::new().with(|_| Cluster::new(&aside).offline(true));
+    let previous = Home::new().with(|_| Cluster::new(&aside).binaries(postgres()));
     assert_eq!(previous.sql(COUNT), "5001");
 }
 
@@ -88,7 +88,7 @@ fn a_bad_file_is_refused_and_the_store_keeps_running() {
     let good = fs::read(&file).unwrap();
     let mut flipped = good.clone();
     flipped[good.len() / 2] ^= 0x10;
-    let mut pg_dump = Command::new(installed().join("pg_dump"));
+    let mut pg_dump = Command::new(postgres().join("pg_dump"));
     let url = home.cluster.start().unwrap().url();
     let foreign = pg_dump.args(["-Fc", "--exclude-table=events", &url]).output().unwrap().stdout;
     assert!(foreign.starts_with(b"PGDMP"));

@@ -62,11 +62,27 @@ fn existing_data_picks_its_own_major_version() {
 
 #[test]
 fn data_of_another_version_is_explained_and_untouched() {
-    let home = Home::new();
+    let home = Home::searching();
     pretend_data(&home, "98\n");
     let error = home.cluster.start().unwrap_err();
-    assert_mentions(&error, &["needs PostgreSQL 98", "ANNALS_PG_BIN", "annals db backup"]);
+    assert_mentions(&error, &["needs PostgreSQL 98", "ANNALS_PG_BIN", "annals db upgrade"]);
     assert_eq!(names_in(&home.data()), ["PG_VERSION"]);
+}
+
+#[test]
+fn an_upgrade_needs_a_newer_version_and_the_old_one() {
+    let (old, new) = (pretend_version("97.2"), pretend_version("98.1"));
+    let home = Home::new().with(|cluster| cluster.binaries(new.path()));
+    let plan = |old: Option<&Path>| home.cluster.plan_upgrade(None, old);
+    assert!(matches!(plan(None), Err(Error::NothingToUpgrade)));
+    pretend_data(&home, "98\n");
+    assert!(plan(None).unwrap().is_none());
+
+    pretend_data(&home, "97\n");
+    assert_eq!(home.cluster.status().unwrap().newer_version, Some(98));
+    assert_mentions(&plan(None).err().unwrap(), &["needs PostgreSQL 97", "offline", "--old-bin"]);
+    assert_mentions(&plan(Some(new.path())).err().unwrap(), &["version 98.1", "--old-bin"]);
+    assert_eq!(plan(Some(old.path())).unwrap().unwrap().versions(), (97, 98));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::time::Duration;
 use annals_cluster::Cluster;
 use rustix::fs::Mode;
 
-use crate::home::{connect, value};
+use crate::home::{connect, postgres, value};
 
 const ARGUMENTS: [&str; 4] = ["--ignored", "--exact", "child::entry", "--nocapture"];
 
@@ -18,7 +18,7 @@ pub fn command(home: &Path, role: &str) -> Command {
     // Another user may not be able to reach the program by its real path.
     let mut command = Command::new("/proc/self/exe");
     command.args(ARGUMENTS).env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
-    command.env("ANNALS_HOME", home).env("ROLE", role);
+    command.env("ANNALS_HOME", home).env("ROLE", role).env("PROGRAMS", postgres());
     command
 }
 
@@ -45,10 +45,12 @@ fn entry() {
     if let Ok(seconds) = idle {
         return cluster.stop_when_idle(Duration::from_secs(seconds.parse().unwrap())).unwrap();
     }
+    let (searching, cluster) =
+        (cluster.clone(), cluster.binaries(env::var_os("PROGRAMS").unwrap()));
     rustix::process::umask(Mode::from_raw_mode(0o077));
     let answer = match role.unwrap().as_str() {
         "stop" => cluster.stop().unwrap().to_string(),
-        "status" => cluster.status().unwrap().binaries.unwrap().display().to_string(),
+        "status" => searching.status().unwrap().binaries.unwrap().display().to_string(),
         sql => value(&mut connect(&cluster.start().unwrap()), sql),
     };
     println!("answer={answer}");

@@ -127,7 +127,7 @@ fn a_server_started_by_hand_is_left_alone() {
     }
     let owner = fs::metadata(home.data()).unwrap();
     let pg_ctl = |action| {
-        let mut pg_ctl = Command::new(installed().join("pg_ctl"));
+        let mut pg_ctl = Command::new(postgres().join("pg_ctl"));
         pg_ctl.args([action, "-l", "/dev/null", "-D"]).arg(home.data());
         stdout(pg_ctl.uid(owner.uid()).gid(owner.gid()).current_dir("/"));
     };

@@ -12,6 +12,8 @@ use postgres::{Client, NoTls, SimpleQueryMessage};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
+pub use crate::programs::postgres;
+
 /// A home inside a 0700 directory. Its server is stopped when it is dropped, even by a panic.
 pub struct Home {
     pub cluster: Cluster,
@@ -27,7 +29,14 @@ impl Home {
     pub fn named(name: &str) -> Self {
         let outer = scratch_dir(0o700);
         let path = outer.path().join(name);
-        Self { cluster: Cluster::new(&path).offline(true), path, outer }
+        Self { cluster: Cluster::new(&path).offline(true).binaries(postgres()), path, outer }
+    }
+
+    /// A home that looks for programs itself.
+    pub fn searching() -> Self {
+        let mut home = Self::new();
+        home.cluster = Cluster::new(&home.path).offline(true);
+        home
     }
 
     pub fn with(mut self, configure: impl FnOnce(Cluster) -> Cluster) -> Self {
@@ -87,13 +96,8 @@ pub fn value(client: &mut Client, statements: &str) -> String {
     first.unwrap_or_default()
 }
 
-/// The programs of the PostgreSQL that is installed here.
-pub fn installed() -> PathBuf {
-    Home::new().cluster.status().unwrap().binaries.expect("the tests need PostgreSQL 15 or later")
-}
-
 pub fn psql(url: &str, query: &str) -> String {
-    let mut psql = Command::new(installed().join("psql"));
+    let mut psql = Command::new(postgres().join("psql"));
     stdout(psql.env_clear().env("PGPORT", "1").args(["-XAt", "-c", query, url]))
 }
 

@@ -13,4 +13,6 @@ mod home;
 mod idle;
 mod outside;
 mod pooler;
+mod programs;
 mod start;
+mod upgrade;

@@ -76,7 +76,7 @@ impl Server {
         write("postgresql.conf", &settings);
         write("pg_hba.conf", &access);
 
-        let mut postgres = Command::new(installed().join("postgres"));
+        let mut postgres = Command::new(postgres().join("postgres"));
         postgres.arg("-D").arg(&data).uid(owner.uid()).gid(owner.gid()).current_dir("/");
         let process = postgres.env_clear().stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let server = Self { process: process.unwrap(), port, dir };
