@@ -91,8 +91,8 @@ def build_archives(work: Path, programs: dict[str, Path], releases: str) -> None
     for name in ["README.md", "CHANGELOG.md", "LICENSE"]:
         shutil.copy(ROOT / name, work)
     downloads = f"{releases}/download/{{tag}}" if releases else OUT.as_uri()
-    settings = Template((HERE / "dist.toml").read_text())
-    (work / "dist.toml").write_text(settings.substitute(ABOUT, targets=json.dumps(list(programs)), downloads=downloads, glibc=GLIBC))
+    settings = Template((HERE / "dist-workspace.toml").read_text())
+    (work / "dist-workspace.toml").write_text(settings.substitute(ABOUT, targets=json.dumps(list(programs)), downloads=downloads, glibc=GLIBC))
     run(TOOLS / "bin/dist", "build", "--artifacts=all", f"--tag=v{ABOUT['version']}", cwd=work)
     for pattern in ["*.tar.gz", "*.sha256", "sha256.sum", "*.sh", "*.rb"]:
         for file in work.glob(f"target/distrib/{pattern}"):
