@@ -13,7 +13,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Protect, prove and erase", &["policy", "hook", "budget", "alerts", "verify", "seal", "forget", "redact"]),
     ("Set up agents", &["agents", "skills", "keys", "teams", "org", "presence", "schedule", "memory"]),
     ("Sync and share", &["login", "logout", "devices", "sync", "share", "shared", "requests", "members", "server"]),
-    ("Maintain Annals", &["service", "settings", "prices", "db", "rebuild", "completions", "man"]),
+    ("Maintain Annals", &["service", "settings", "prices", "db", "rebuild", "update", "completions", "man"]),
 ];
 
 /// The process's arguments. It exits if they are wrong, or ask for help.
