@@ -53,7 +53,12 @@ fn every_answer_seal_and_role_moves_and_no_old_copy_outlasts_an_erasure() {
     assert!(home.sql().batch_execute("delete from events").is_err());
     let mut reader = Client::connect(reader.trim(), NoTls).unwrap();
     assert!(count(&mut reader, "select count(*) from v1_sessions") > 0);
-    for forbidden in ["table events", "set transaction read write; create temp table t ()"] {
+    for forbidden in [
+        "table events",
+        "set transaction read write; create temp table t ()",
+        // It gained an argument in PostgreSQL 17.
+        "select pg_logical_emit_message(false, 'a', 'b'::text)",
+    ] {
         let error = reader.batch_execute(forbidden).unwrap_err();
         assert!(error.as_db_error().unwrap().message().contains("permission denied"), "{error:?}");
     }

@@ -165,6 +165,7 @@ impl Upgrade {
         notice("Checking the copy…");
         for (name, reader) in databases.iter().zip(&mut readers) {
             let mut copy = connect(&target.of_database(name))?;
+            close_built_in_functions(reader, &mut copy)?;
             // A dump has no statistics for the planner.
             copy.batch_execute("ANALYZE")?;
             for table in column(reader, TABLES)? {
@@ -195,6 +196,8 @@ impl Upgrade {
         let mut dump = self.program("pg_dump", source);
         // It would wait for ever behind anyone who waits for our own locks.
         dump.args(["--format=custom", "--compress=0", "--create", "--lock-wait-timeout=60s"]);
+        // See `close_built_in_functions`.
+        dump.arg("--exclude-schema=pg_catalog");
         let spawned =
             dump.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut dump = spawned.context("run", dump.get_program())?;
@@ -245,6 +248,19 @@ fn freeze(database: &Address) -> Result<Client, Failure> {
         )?;
     }
     Ok(client)
+}
+
+/// Denies the public those of PostgreSQL's own functions that it was denied in the old database, as
+/// it is for the read-only role. A dump would name their arguments, which differ between versions.
+fn close_built_in_functions(old: &mut Client, copy: &mut Client) -> Result<(), postgres::Error> {
+    let closed = "SELECT proname::text FROM pg_proc p
+        WHERE pronamespace = 'pg_catalog'::regnamespace
+        AND NOT has_function_privilege('public', oid, 'execute')
+        AND NOT EXISTS (SELECT FROM pg_init_privs WHERE (classoid, objoid) = (p.tableoid, p.oid))";
+    let revoke = "SELECT format('REVOKE ALL ON FUNCTION %s FROM public', oid::regprocedure)
+        FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND proname::text = any($1)";
+    let statements = copy.query(revoke, &[&column(old, closed)?])?;
+    statements.iter().try_for_each(|row| copy.batch_execute(row.try_get(0)?))
 }
 
 /// The number of rows, and a hash of them all that does not depend on their order.

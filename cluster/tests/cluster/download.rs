@@ -106,10 +106,9 @@ fn archive(name: &str, serves: Serves) -> Vec<u8> {
 /// prefix, as Debian's shared files do, is still found in its usual place.
 fn pack_installed(tar: &mut tar::Builder<impl Write>, name: &Path) {
     let home = Home::new();
-    let [bin, libraries, modules, shared] =
-        ["BINDIR", "LIBDIR", "PKGLIBDIR", "SHAREDIR"].map(|dir| {
-            PathBuf::from(home.sql(&format!("SELECT setting FROM pg_config WHERE name = '{dir}'")))
-        });
+    let [bin, modules, shared] = ["BINDIR", "PKGLIBDIR", "SHAREDIR"].map(|dir| {
+        PathBuf::from(home.sql(&format!("SELECT setting FROM pg_config WHERE name = '{dir}'")))
+    });
     let prefix = bin.parent().unwrap();
     let matching = |dir: &Path, wanted: &dyn Fn(&str) -> bool| {
         Vec::from_iter(names_in(dir).iter().filter(|it| wanted(it)).map(|it| dir.join(it)))
@@ -119,9 +118,9 @@ fn pack_installed(tar: &mut tar::Builder<impl Write>, name: &Path) {
         it.starts_with("plpgsql.") || it.starts_with("dict_snowball.")
     }));
     // A downloaded one has libraries of its own.
-    if prefix != Path::new("/usr") {
+    if prefix != Path::new("/usr") && prefix.join("lib").exists() {
         let is_shared = |it: &str| it.contains(".so") || it.ends_with(".dylib");
-        paths.extend(matching(&libraries, &|it| is_shared(it) && !it.contains("LLVM")));
+        paths.extend(matching(&prefix.join("lib"), &|it| is_shared(it) && !it.contains("LLVM")));
     }
     tar.follow_symlinks(false);
     for path in paths {
