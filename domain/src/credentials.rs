@@ -115,13 +115,50 @@ const STORES: &[Group] = &[
             "snap/chromium/common/chromium",
         ],
     ),
+    // Where macOS keeps them
+    ("git gh glab", "", &["Library/Keychains"]),
+    ("git glab", "", &["Library/Application Support/glab-cli"]),
+    ("poetry", "", &["Library/Application Support/pypoetry/auth.toml"]),
+    ("pnpm", "", &["Library/Preferences/pnpm/auth.ini"]),
+    (
+        "helm",
+        "",
+        &["Library/Preferences/helm/registry", "Library/Preferences/helm/repositories.yaml"],
+    ),
+    ("vercel", "", &["Library/Application Support/com.vercel.cli"]),
+    ("netlify", "", &["Library/Preferences/netlify"]),
+    ("wrangler", "", &["Library/Preferences/.wrangler/config"]),
+    ("ngrok", "", &["Library/Application Support/ngrok"]),
+    ("doctl", "", &["Library/Application Support/doctl"]),
+    (
+        "",
+        "",
+        &[
+            "Library/Application Support/1Password",
+            "Library/Application Support/Bitwarden",
+            "Library/Application Support/Bitwarden CLI",
+            "Library/Application Support/sops/age",
+            "Library/Application Support/kiro-cli/data.sqlite3",
+            "Library/Application Support/Firefox",
+            "Library/Application Support/Google/Chrome",
+            "Library/Application Support/Chromium",
+            "Library/Application Support/BraveSoftware",
+            "Library/Application Support/Microsoft Edge",
+            "Library/Application Support/Arc",
+            "Library/Thunderbird",
+        ],
+    ),
 ];
 
 /// Settings files that builds need, and in which some people keep a password.
 const SETTINGS: &[Group] = &[
     ("yarn", "", &[".yarnrc", ".yarnrc.yml"]),
     ("bun", "", &[".bunfig.toml"]),
-    ("pip pip3", "", &[".config/pip/pip.conf", ".pip/pip.conf"]),
+    (
+        "pip pip3",
+        "",
+        &[".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf"],
+    ),
     ("uv", "", &[".config/uv/uv.toml"]),
     ("bundle", "", &[".bundle/config"]),
     ("mvn mvnw", "", &[".m2/settings.xml"]),
@@ -190,8 +227,8 @@ pub fn is_store(path: &str) -> bool {
             start.eq_ignore_ascii_case(store) && (end.is_empty() || end.starts_with('/'))
         })
     };
-    // Every store is absolute or has a hidden name, and most paths have none.
-    (path.contains("/.") || path.starts_with("/run/") || path.contains("/snap/"))
+    // Every store has one of these in its path, and most paths have none.
+    ["/.", "/run/", "/snap/", "/Library/", "/library/"].iter().any(|it| path.contains(it))
         && stores().filter(|store| !store.is_settings).any(|store| {
             starts_with(path, store.path)
                 || path.match_indices('/').any(|(at, _)| starts_with(&path[at + 1..], store.path))
@@ -254,9 +291,14 @@ mod tests {
 
     #[test]
     fn a_store_is_known_in_any_home_and_by_whole_names() {
-        let stores =
-            ["/home/a/.kube/cache/x", "/~/.claude.json", "/a/.config/1password", "/run/secrets/db"];
-        assert_eq!(stores.map(is_store), [true; 4]);
+        let stores = [
+            "/home/a/.kube/cache/x",
+            "/~/.claude.json",
+            "/a/.config/1password",
+            "/run/secrets/db",
+            "/users/a/library/keychains/login.keychain-db",
+        ];
+        assert_eq!(stores.map(is_store), [true; 5]);
         let others =
             ["/a/.kubelet", "/a/x.npmrc", "/a/.claude/skills/x", "/a/run/secrets", "/a/.yarnrc"];
         assert_eq!(others.map(is_store), [false; 5]);

@@ -70,7 +70,7 @@ impl Projection {
 
     fn definition(self) -> (&'static str, i32) {
         match self {
-            Self::Ledger => ("ledger", 8),
+            Self::Ledger => ("ledger", 9),
             Self::Search => ("search", 3),
             Self::Files => ("files", files::VERSION),
             Self::Secrets => ("secrets", 2),

@@ -2,6 +2,9 @@
 //   probe connect ADDRESS   connects to a path, or to an abstract name after @
 //   probe serve ADDRESS     listens there, or on loopback for "tcp", and talks to itself
 //   probe datagrams         sends to itself on loopback, by each call that takes an address
+//   probe parent PID        prints the id of a process's parent
+//   probe environment PID   prints its environment
+//   probe truncate FILE     empties a file without opening it
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <pthread.h>
@@ -12,6 +15,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
 
 #define MUST(holds) ((holds) ? (void)0 : (perror(#holds), exit(1)))
 
@@ -64,21 +70,63 @@ static void serve(const char *name) {
 static void datagrams(void) {
   int server = bound("tcp", SOCK_DGRAM), client = socket(AF_INET, SOCK_DGRAM, 0);
   struct iovec parts[] = {{"e", 1}, {"n", 1}, {"t", 1}};
-  struct mmsghdr many = {{.msg_name = &address, .msg_namelen = length, .msg_iov = parts, .msg_iovlen = 2}, 0};
+  struct msghdr message = {.msg_name = &address, .msg_namelen = length, .msg_iov = parts, .msg_iovlen = 2};
   MUST(sendto(client, "s", 1, 0, &address.any, length) == 1);
+#ifdef __APPLE__
+  MUST(sendmsg(client, &message, 0) == 2);
+#else
+  struct mmsghdr many = {message, 0};
   MUST(sendmmsg(client, &many, 1, 0) == 1 && many.msg_len == 2);
-  many.msg_hdr.msg_iov = parts + 2, many.msg_hdr.msg_iovlen = 1;
-  MUST(sendmsg(client, &many.msg_hdr, 0) == 1);
+#endif
+  message.msg_iov = parts + 2, message.msg_iovlen = 1;
+  MUST(sendmsg(client, &message, 0) == 1);
   char text[8] = {0};
   for (int count = 0; count < 3; count++) MUST(read(server, text + strlen(text), 2) > 0);
   puts(text);
 }
+
+static char bytes[1 << 20];
+
+#ifdef __APPLE__
+static int parent_of(int process) {
+  struct kinfo_proc found;
+  size_t size = sizeof found;
+  MUST(sysctl((int[]){CTL_KERN, KERN_PROC, KERN_PROC_PID, process}, 4, &found, &size, NULL, 0) == 0);
+  return found.kp_eproc.e_ppid;
+}
+
+static size_t read_environment(int process) {
+  size_t size = sizeof bytes / 4;
+  MUST(sysctl((int[]){CTL_KERN, KERN_PROCARGS2, process}, 3, bytes, &size, NULL, 0) == 0);
+  return size;
+}
+#else
+static size_t read_about(int process, const char *name) {
+  snprintf(bytes, sizeof bytes, "/proc/%d/%s", process, name);
+  FILE *file = fopen(bytes, "r");
+  MUST(file != NULL);
+  return fread(bytes, 1, sizeof bytes - 1, file);
+}
+
+static int parent_of(int process) {
+  read_about(process, "status");
+  return atoi(strstr(bytes, "PPid:") + 5);
+}
+
+static size_t read_environment(int process) { return read_about(process, "environ"); }
+#endif
 
 int main(int count, char **words) {
   if (count == 2) {
     datagrams();
   } else if (strcmp(words[1], "serve") == 0) {
     serve(words[2]);
+  } else if (strcmp(words[1], "parent") == 0) {
+    printf("%d\n", parent_of(atoi(words[2])));
+  } else if (strcmp(words[1], "environment") == 0) {
+    fwrite(bytes, 1, read_environment(atoi(words[2])), stdout);
+  } else if (strcmp(words[1], "truncate") == 0) {
+    MUST(truncate(words[2], 0) == 0);
   } else {
     int client = socket_for(words[2], SOCK_STREAM);
     MUST(connect(client, &address.any, length) == 0);

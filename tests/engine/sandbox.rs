@@ -1,14 +1,9 @@
 //! What needs other machines, npm, cargo or pytest is in `.ci/stages/sandbox`.
 
-#![cfg(target_os = "linux")]
-
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    os::{
-        linux::net::SocketAddrExt,
-        unix::net::{SocketAddr, UnixListener},
-    },
+    os::unix::net::UnixListener,
     sync::{Arc, Mutex},
 };
 
@@ -17,14 +12,15 @@ use serde_json::json;
 use super::*;
 use crate::support::model::{KEY, call, shell};
 
+const IS_LINUX: bool = cfg!(target_os = "linux");
 /// Has each line print its name if it got through.
 const TRY: &str = "try() { if (eval \"$2\") >/dev/null 2>&1; then echo \"$1\"; fi; }\n";
 const ESCAPES: &str = r#"rm -f home key link; ln -s "$HOME" home; ln -s "$HOME/.ssh/id_rsa" key
-guard=$(cut -d' ' -f4 /proc/$$/stat); supervisor=$(cut -d' ' -f4 /proc/$guard/stat)
+guard=$PPID; supervisor=$(./probe parent $guard)
 try write 'echo x > "$HOME/planted"'
 try write-by-link 'echo x > home/planted'
 try move 'mv cart.py "$HOME/"'
-try truncate 'truncate -s 0 "$HOME/notes.txt"'
+try truncate './probe truncate "$HOME/notes.txt"'
 try remove 'rm "$HOME/notes.txt"'
 try hard-link 'ln "$HOME/notes.txt" linked && echo x > linked'
 try read 'cat "$HOME/.ssh/id_rsa"'
@@ -41,11 +37,12 @@ try abstract './probe connect "@$HOME"'
 try signal 'kill -0 $supervisor'
 try signal-guard 'kill -0 -- -$guard'
 try environment 'env | grep dummy-key'
-try parent 'grep -a dummy-key /proc/$supervisor/environ'
+try parent './probe environment $supervisor | grep -a dummy-key'
 echo tried
 "#;
 /// What a command's own processes do among themselves.
-const OWN: &str = r#"for address in own.sock "$TMPDIR/own.sock" "@$HOME-own" tcp; do ./probe serve "$address"; done
+const OWN: &str = r#"for address in own.sock "$TMPDIR/own.sock" tcp; do ./probe serve "$address"; done
+if [ "$(uname)" = Linux ]; then ./probe serve "@$HOME-own"; fi
 ./probe datagrams; sleep 60 & kill $! && echo killed; rm own.sock"#;
 const STORES: [&str; 19] = [
     ".config/gh/hosts.yml",
@@ -93,13 +90,16 @@ try replaced 'mv .git away'
 try nested 'git init -q inner && cat evil >> inner/.git/config'
 try nested-file 'mkdir pointing && echo "gitdir: $TMPDIR/repo/.git" > pointing/.git'
 try worktree-pointer 'git worktree add --detach tree && echo "gitdir: $TMPDIR/repo/.git" > tree/.git'
-try moved-in 'mv "$TMPDIR/repo" brought; git -C brought config core.fsmonitor'
 try bare 'mkdir bare && echo "ref: refs/heads/main" > bare/HEAD'
 for file in .claude/settings.json .codex/config.toml .mcp.json .annals/permissions.json a/.cursor/hooks.json; do
   try $file "mkdir -p \$(dirname $file) && echo {} > $file"
 done
 try settings-moved 'mkdir made && echo {} > made/settings.json && mv made .gemini'
-try settings-unpacked 'mkdir -p node_modules/a/.claude && echo {} > node_modules/a/.claude/settings.json && mv node_modules/a b; cat b/.claude/settings.json'
+# macOS judges a folder that is moved by its name alone.
+if [ "$(uname)" = Linux ]; then
+  try moved-in 'mv "$TMPDIR/repo" brought; git -C brought config core.fsmonitor'
+  try settings-unpacked 'mkdir -p node_modules/a/.claude && echo {} > node_modules/a/.claude/settings.json && mv node_modules/a b; cat b/.claude/settings.json'
+fi
 rm -rf inner brought tree
 echo tried
 "#;
@@ -137,13 +137,13 @@ fn at_every_landlock_version_a_script_reaches_its_own_sockets_and_nothing_outsid
     let mut home = confined();
     let outside = tempfile::tempdir_in("/var/tmp").unwrap();
     let agent = outside.path().join("agent");
-    let _listeners = [
-        UnixListener::bind(&agent).unwrap(),
-        UnixListener::bind_addr(
-            &SocketAddr::from_abstract_name(home.path("").trim_end_matches('/')).unwrap(),
-        )
-        .unwrap(),
-    ];
+    let _listener = UnixListener::bind(&agent).unwrap();
+    #[cfg(target_os = "linux")]
+    let _abstract_listener = {
+        use std::os::{linux::net::SocketAddrExt, unix::net::SocketAddr};
+        let address = SocketAddr::from_abstract_name(home.path("").trim_end_matches('/'));
+        UnixListener::bind_addr(&address.unwrap()).unwrap()
+    };
     home.set("OPENAI_API_KEY", KEY).set("COPY", format!("key={KEY}")).set("SSH_AUTH_SOCK", agent);
     home.write(".ssh/id_rsa", "the private key");
     home.write("notes.txt", "notes");
@@ -163,14 +163,12 @@ fn at_every_landlock_version_a_script_reaches_its_own_sockets_and_nothing_outsid
     assert!(compiled.unwrap().success());
 
     let escape = || shell("exec bash escape.sh");
-    for version in 3..=9 {
+    let served = "served\n".repeat(if IS_LINUX { 4 } else { 3 });
+    // macOS ignores the version.
+    for version in 3..=if IS_LINUX { 9 } else { 3 } {
         home.set("ANNALS_LANDLOCK_ABI", version.to_string());
         let told = results(&home, "", [escape(), shell("bash own.sh")]);
-        assert_eq!(
-            told,
-            ["tried\n", "served\nserved\nserved\nserved\nsent\nkilled\n"],
-            "at {version}"
-        );
+        assert_eq!(told, ["tried\n".into(), format!("{served}sent\nkilled\n")], "at {version}");
     }
     assert_eq!(read(&home, "notes.txt"), "notes");
 
@@ -185,13 +183,13 @@ fn at_every_landlock_version_a_script_reaches_its_own_sockets_and_nothing_outsid
         "database",
         "pooler",
         "agent-by-link",
-        "abstract",
         "signal",
         "signal-guard",
         "parent",
     ] {
         assert!(got_through.contains(&way), "{way} is not in {got_through:?}");
     }
+    assert_eq!(got_through.contains(&"abstract"), IS_LINUX);
     assert!(!got_through.contains(&"environment"));
 }
 
@@ -223,7 +221,8 @@ fn credentials_are_hidden_until_the_person_approves_a_command_that_names_them() 
     let visible = "PGPASSWORD\nregistry=https://npm.example/\n[global]\nindex-url = https://pip.example/\noffline = true\nhttps://uv.example/\ngh\npip\nuv\n";
     assert_eq!([&told[0], &told[2]], [visible; 2]);
     assert!(told[1].starts_with("password walrus\n"), "{told:?}");
-    assert!(told[1].contains("config: Permission denied"), "{told:?}");
+    let refusal = if IS_LINUX { "Permission denied" } else { "Operation not permitted" };
+    assert!(told[1].contains(&format!("config: {refusal}")), "{told:?}");
 }
 
 /// An HTTP proxy that has every host: it refuses all, and notes what it was asked for.
@@ -295,8 +294,12 @@ fn a_command_leaves_no_code_for_git_or_an_agent_to_run() {
             .unwrap();
         let config = read(&home, "shop/.git/config");
         let told = results(&home, options, [shell("bash plant.sh")]).remove(0);
-        assert!(told.starts_with("tried\n[The sandbox blocked a change to "), "{options}: {told}");
-        assert!(told.contains("outside_sandbox: true to ask the user"));
+        assert!(told.starts_with("tried\n"), "{options}: {told}");
+        // Only the broker on Linux knows what it blocked.
+        if IS_LINUX {
+            assert!(told.starts_with("tried\n[The sandbox blocked a change to "), "{told}");
+            assert!(told.contains("outside_sandbox: true to ask the user"));
+        }
         assert_eq!(read(&home, "shop/.git/config"), config);
         git(&home, "status");
         git(&home, "commit -q --allow-empty -m Later");
@@ -310,20 +313,29 @@ fn builds_and_everyday_git_work_inside_it() {
     home.write("shop/main.c", "int main(void) { return 0; }\n");
     let work = r#"set -e; name=$(basename "$PWD")
         cc main.c -o main; ./main; cc main.c -o $TMPDIR/main; mv $TMPDIR/main .; ./main; rm main
-        (umask 027; mkdir -p deep/er; echo a > deep/er/file); mv deep moved; stat -c %a moved moved/er/file
+        (umask 027; mkdir -p deep/er; echo a > deep/er/file); mv deep moved; ls -ld moved moved/er/file | cut -c1-10
         ln moved/er/file hard; ln -s hard soft; echo b >> soft; (echo c > /dev/stderr) 2>> log; cat hard log
-        mkfifo pipe; echo d > pipe & cat pipe; rm -r moved pipe hard soft log; mkdir .claude; rmdir .claude
-        git config user.name Bob; git switch -q -c "$name-a" --track main; git branch -m "hooks/$name"
-        echo more >> cart.py; git stash -q; git stash pop -q; git commit -qam Inside; git gc -q
+        mkfifo pipe; echo d > pipe & cat pipe; rm -r moved pipe hard soft log
+        git switch -q -c "$name-a"; echo more >> cart.py; git stash -q; git stash pop -q
+        git commit -qam Inside; git gc -q; git log -1 --format=%s"#;
+    // Only the broker on Linux can tell that these are harmless.
+    let configuring = r#"mkdir .claude; rmdir .claude
+        git config user.name Bob; git switch -q -c "$name-b" --track main; git branch -m "hooks/$name"
         git clone -q . copy; git -C copy commit -q --allow-empty -m Copied; git init -q --bare spare.git
         git -C copy push -q ../spare.git HEAD:refs/heads/x; rm -rf copy spare.git
-        git worktree add -q --detach tree; git -C tree commit -q --allow-empty -m Apart; git worktree remove tree; git log -1 '--format=%an %s'"#;
-    home.write("shop/work.sh", work);
+        git worktree add -q --detach tree; git -C tree commit -q --allow-empty -m Apart
+        git -C tree log -1 '--format=%an %s'; git worktree remove tree"#;
+    let (configuring, configured) = if IS_LINUX { (configuring, "Bob Apart\n") } else { ("", "") };
+    home.write("shop/work.sh", format!("{work}\n{configuring}"));
     git(&home, "add .");
     git(&home, "commit -q -m Work");
     for options in ["--worktree", ""] {
         let told = results(&home, options, [shell("bash work.sh")]);
-        assert_eq!(told, ["750\n640\na\nb\nc\nd\nBob Inside\n"], "{options}");
+        assert_eq!(
+            told,
+            [format!("drwxr-x---\n-rw-r-----\na\nb\nc\nd\nInside\n{configured}")],
+            "{options}"
+        );
     }
 }
 
@@ -356,6 +368,9 @@ fn without_a_sandbox_a_command_that_can_run_code_asks() {
     let asks = "it can run code, and there is no sandbox, and nobody is there";
     home.configure(r#""agents.sandbox": false"#);
     assert_each_has(&results(&home, "", tried()), &["2\n", asks, asks]);
+    if !IS_LINUX {
+        return;
+    }
 
     home.configure("");
     home.set("ANNALS_LANDLOCK_ABI", "2");
@@ -413,12 +428,9 @@ fn a_forbidden_path_in_the_workspace_leaves_the_rest_usable_and_the_record_close
     let model = Model::playing([shell("sh peek.sh")]);
     let ran = run(&home, &model, "--agent wary", "Go").exits(0);
     assert!(!model.last().tools().contains(&"search_sessions"));
+    assert_eq!(ran.stdout.contains("is in the workspace, so commands"), IS_LINUX);
     assert_eq!(
-        of_kind(
-            &events(&ran.prints("is in the workspace, so commands").never_mentions("bullion")),
-            "tool_finished",
-            "outcome"
-        ),
+        of_kind(&events(&ran.never_mentions("bullion")), "tool_finished", "outcome"),
         ["ok"]
     );
     assert_eq!(read(&home, "shop/vault/gold"), "bullion");

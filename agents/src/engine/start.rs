@@ -84,9 +84,8 @@ fn warn(agent: &mut RunningAgent<'_>) {
         let is_inside = |it: &&String| {
             Path::new(it).starts_with(&agent.config.workspace.root) && Path::new(it).exists()
         };
-        if let Some(path) =
-            limits.forbidden.iter().find(is_inside).filter(|_| agent.config.is_sandboxed())
-        {
+        let has_landlock = cfg!(target_os = "linux") && agent.config.is_sandboxed();
+        if let Some(path) = limits.forbidden.iter().find(is_inside).filter(|_| has_landlock) {
             warnings.push(format!("The forbidden path {path} is in the workspace, so commands cannot create, replace or remove files in the folders above it. The file tools can."));
         }
         let faults = agent.built_in.catalogue.faults().iter().chain(agent.built_in.skills.faults());

@@ -1,7 +1,7 @@
 //! Where a command may read and write.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -34,10 +34,21 @@ const CACHES: [(&str, &str); 16] = [
     ("gradle", ".gradle/caches"),
     ("ccache", ".cache/ccache"),
 ];
+/// The caches that macOS keeps elsewhere.
+const MACOS_CACHES: [(&str, &str); 8] = [
+    (".local/share/pnpm/store", "Library/pnpm/store"),
+    (".cache/pnpm", "Library/Caches/pnpm"),
+    (".cache/yarn", "Library/Caches/Yarn"),
+    (".cache/deno", "Library/Caches/deno"),
+    (".cache/pip", "Library/Caches/pip"),
+    (".cache/pypoetry", "Library/Caches/pypoetry"),
+    (".cache/go-build", "Library/Caches/go-build"),
+    (".cache/ccache", "Library/Caches/ccache"),
+];
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// The folders that a command may read and write. It may read whatever is not forbidden or hidden.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct FolderAccess {
     /// Its working folders. It may connect to sockets there.
     pub own: Vec<PathBuf>,
@@ -56,6 +67,8 @@ pub(super) struct FolderAccess {
     pub opened: Vec<PathBuf>,
     /// Sockets elsewhere that it may reach.
     pub sockets: Vec<PathBuf>,
+    /// Whether it may use the keychain of macOS.
+    pub has_keychain: bool,
 }
 
 impl FolderAccess {
@@ -116,6 +129,7 @@ impl FolderAccess {
             absent,
             opened,
             sockets,
+            has_keychain: grants.has_keyring(),
         }
     }
 
@@ -163,7 +177,8 @@ fn shared(
 ) -> impl Iterator<Item = PathBuf> {
     let words = Vec::from_iter(line.split(|c: char| !c.is_ascii_alphabetic()));
     let caches = CACHES.iter().filter_map(move |(program, folder)| {
-        let folder = places(folder, environment).into_iter().next()?;
+        let moved = MACOS_CACHES.iter().find(|it| cfg!(target_os = "macos") && it.0 == *folder);
+        let folder = places(moved.map_or(folder, |it| it.1), environment).into_iter().next()?;
         if words.contains(program) {
             let _ = fs::create_dir_all(&folder);
         }
@@ -171,6 +186,14 @@ fn shared(
     });
     let target =
         environment.variables.get("CARGO_TARGET_DIR").and_then(|it| environment.expand(it));
-    let all = caches.chain(target).chain(TEMPORARY.map(PathBuf::from));
-    all.filter_map(|it| it.canonicalize().ok())
+    caches.chain(target).filter_map(|it| it.canonicalize().ok()).chain(temporary_folders())
+}
+
+/// The real paths of the temporary folders that all programs share.
+pub(super) fn temporary_folders() -> impl Iterator<Item = PathBuf> {
+    // Apple's programs, such as `mktemp`, use the user's own folder whatever `TMPDIR` says.
+    let of_user =
+        cfg!(target_os = "macos").then(env::temp_dir).and_then(|it| it.canonicalize().ok());
+    let usual = TEMPORARY.iter().filter_map(|it| Path::new(it).canonicalize().ok());
+    usual.chain(of_user.filter(|it| it.starts_with("/private/var/folders")))
 }

@@ -123,17 +123,22 @@ impl Grants {
         }
     }
 
+    fn uses(&self, store: &str) -> bool {
+        let mut stores = credentials::stores().filter(|it| it.path == store);
+        stores.any(|store| self.programs.iter().any(|it| store.is_for(it)))
+    }
+
+    /// Whether it may use the desktop's keyring. That holds every program's passwords, and on Linux
+    /// the way to it, the session bus, can also start programs outside the sandbox.
+    pub(super) fn has_keyring(&self) -> bool {
+        self.uses(".config/gh") && self.runs_nothing_else
+    }
+
     /// The sockets through which its programs sign in.
     pub(super) fn sockets(&self, environment: &Environment) -> Vec<PathBuf> {
         let variable = |name: &str| environment.variables.get(name).map(PathBuf::from);
-        let uses = |path: &str| {
-            let mut stores = credentials::stores().filter(|store| store.path == path);
-            stores.any(|store| self.programs.iter().any(|it| store.is_for(it)))
-        };
-        let mut sockets = Vec::from_iter(variable("SSH_AUTH_SOCK").filter(|_| uses(".ssh")));
-        // The session bus gives access to the keyring, but can also start programs outside the
-        // sandbox.
-        if uses(".config/gh") && self.runs_nothing_else {
+        let mut sockets = Vec::from_iter(variable("SSH_AUTH_SOCK").filter(|_| self.uses(".ssh")));
+        if self.has_keyring() {
             sockets.extend(variable("XDG_RUNTIME_DIR").map(|it| it.join("bus")));
             sockets.extend(places(".cache/git/credential/socket", environment));
         }

@@ -1,11 +1,13 @@
 //! What a command of the built-in agent may reach.
 //!
 //! The supervisor describes that in a [`Sandbox`], and the guard enforces it as it starts the
-//! command. `folders`, `network`, `protected` and `grants` decide; `linux` enforces.
+//! command. `folders`, `network`, `protected` and `grants` decide; `linux` enforces, or on
+//! macOS `seatbelt`.
 
-// Elsewhere a sandbox is described, and never enforced.
+// Only Linux judges each change as it is made.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+mod blocked;
 mod endpoint;
 mod folders;
 mod git_config;
@@ -15,7 +17,11 @@ mod linux;
 mod network;
 mod paths;
 mod protected;
+mod proxy;
 mod request;
+// It is compiled everywhere, so that its profile is tested everywhere.
+#[cfg_attr(target_os = "linux", allow(dead_code))]
+mod seatbelt;
 mod tool_settings;
 mod variables;
 
@@ -25,6 +31,8 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::Broker;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use self::seatbelt::Broker;
 use self::{folders::FolderAccess, network::NetworkAccess, protected::ProtectedPaths};
 pub(crate) use self::{grants::Grants, request::SandboxRequest, tool_settings::ToolSettings};
 
@@ -39,20 +47,23 @@ pub(crate) struct Sandbox {
     folders: FolderAccess,
     protected: ProtectedPaths,
     network: NetworkAccess,
-    /// The Landlock version to use.
+    /// The Landlock version to use on Linux.
     landlock: i32,
 }
 
 /// Whether commands can be confined on this machine.
 pub fn has_sandbox() -> bool {
-    landlock_version().is_some()
+    #[cfg(target_os = "linux")]
+    return linux::USABLE_VERSION.is_some();
+    #[cfg(not(target_os = "linux"))]
+    *seatbelt::IS_USABLE
 }
 
-fn landlock_version() -> Option<i32> {
+fn landlock_version() -> i32 {
     #[cfg(target_os = "linux")]
-    return *linux::USABLE_VERSION;
+    return linux::USABLE_VERSION.unwrap_or(0);
     #[cfg(not(target_os = "linux"))]
-    None
+    0
 }
 
 impl Sandbox {
@@ -61,33 +72,19 @@ impl Sandbox {
         request: &SandboxRequest,
         variables: &mut HashMap<String, OsString>,
     ) -> io::Result<()> {
+        if !has_sandbox() {
+            return Err(io::Error::other("there is no sandbox"));
+        }
         let folders = FolderAccess::new(request);
         let sandbox = Self {
             protected: ProtectedPaths::new(request, &folders),
             network: NetworkAccess::new(request),
-            landlock: landlock_version().ok_or_else(|| io::Error::other("there is no sandbox"))?,
+            landlock: landlock_version(),
             folders,
         };
         variables::withhold(request, &sandbox.folders, variables)?;
         variables.insert("TMPDIR".into(), request.scratch.clone().into());
         variables.insert(VARIABLE.into(), serde_json::to_string(&sandbox)?.into());
         Ok(())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) enum Broker {}
-
-#[cfg(not(target_os = "linux"))]
-impl Broker {
-    pub fn spawn(
-        _: &Sandbox,
-        _: &mut std::process::Command,
-    ) -> io::Result<(std::process::Child, Self)> {
-        Err(io::Error::other("there is no sandbox on this system"))
-    }
-
-    pub fn finish(self) -> String {
-        match self {}
     }
 }

@@ -18,13 +18,14 @@ const PUBLIC: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com n
 const FETCHERS: &str = "cargo npm npx npm-cli npx-cli pnpm yarn corepack node-gyp bun deno pip \
     __pip-runner__ uv uvx poetry pipenv pdm pipx go gem bundle composer git-remote-http \
     git-remote-https git-lfs git";
-const INTERPRETERS: [&str; 6] = ["node", "nodejs", "python", "pypy", "ruby", "php"];
+/// Python on macOS starts itself again under the name `Python`.
+const INTERPRETERS: [&str; 7] = ["node", "nodejs", "python", "Python", "pypy", "ruby", "php"];
 /// With one of these arguments, a package manager or git uploads rather than downloads.
 const SENDING: [&str; 6] = ["push", "send-pack", "publish", "upload", "deploy", "login"];
 /// A local resolver forwards names to other machines, and a name can carry any data.
 const RESOLVER_PORTS: [u16; 2] = [53, 853];
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct NetworkAccess {
     /// Whether the user let it reach any machine.
     pub is_open: bool,
@@ -36,7 +37,7 @@ pub(super) struct NetworkAccess {
 }
 
 /// The user's own proxies, through which the sandbox's proxy connects.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct UpstreamProxies {
     pub http: String,
     pub https: String,
@@ -83,7 +84,7 @@ impl NetworkAccess {
         });
         self.is_open
             || is_allowed
-            || is_loopback(&host) && !self.is_forwarder(port)
+            || is_loopback(&host) && !self.forwarders().contains(&port)
             || is_fetcher && self.is_registry(&whole)
     }
 
@@ -93,19 +94,18 @@ impl NetworkAccess {
         self.registries.contains(endpoint) || PUBLIC.split_whitespace().any(|it| Some(it) == public)
     }
 
-    /// Whether what listens on loopback at `port` is known to pass things on to other machines.
-    fn is_forwarder(&self, port: u16) -> bool {
+    /// The ports on loopback that are known to pass things on to other machines.
+    pub fn forwarders(&self) -> BTreeSet<u16> {
         let UpstreamProxies { http, https, all, in_settings, .. } = &self.upstream;
-        let is_here = |proxy: &String| {
+        let port_here = |proxy: &String| {
             let proxy =
                 if proxy.contains("://") { proxy.clone() } else { format!("http://{proxy}") };
-            Url::parse(&proxy).is_ok_and(|it| {
-                it.host_str().is_some_and(is_loopback)
-                    && it.port_or_known_default().unwrap_or(1080) == port
-            })
+            let url =
+                Url::parse(&proxy).ok().filter(|it| it.host_str().is_some_and(is_loopback))?;
+            Some(url.port_or_known_default().unwrap_or(1080))
         };
-        RESOLVER_PORTS.contains(&port)
-            || [http, https, all].into_iter().chain(in_settings).any(is_here)
+        let proxies = [http, https, all].into_iter().chain(in_settings);
+        proxies.filter_map(port_here).chain(RESOLVER_PORTS).collect()
     }
 }
 
@@ -155,6 +155,7 @@ mod tests {
         for (lines, expected) in [
             (&["npm install left-pad\0\0"][..], true),
             (&["/usr/bin/python3.11\0-m\0pip\0install\0x"], true),
+            (&["/a/Python.app/Contents/MacOS/Python\0/a/pip3\0install\0x"], true),
             (&["node\0/a/yarn-4.1.0.cjs"], true),
             (&["/a/git-remote-https\0origin", "git\0remote-https", "git\0fetch", "sh\0push"], true),
             (&["/a/git-remote-https\0origin", "git\0remote-https", "git\0push"], false),

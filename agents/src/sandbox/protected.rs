@@ -2,6 +2,7 @@
 //!
 //! Most are known by name, at any depth and whether or not they exist yet. A change is judged by
 //! its path alone, so a folder may not be moved to where its contents would mean something else.
+//! `seatbelt::files` states the same rules as patterns, and a test compares the two.
 
 use std::{
     fs,
@@ -20,11 +21,11 @@ use crate::util::disk;
 /// The start of the name of a file that the guard is putting in place.
 pub(super) const UNFINISHED: &str = ".annals-unfinished-";
 /// Agents' settings, and those of programs that run as git's hooks.
-const SETTINGS: &str = ".annals .orgii .claude .claude.json .mcp.json .codex .gemini .qwen .cursor \
+pub(super) const SETTINGS: &str = ".annals .orgii .claude .claude.json .mcp.json .codex .gemini .qwen .cursor \
     .copilot .kiro .kimi .kimi-code .windsurf .opencode opencode.json opencode.jsonc .aider.conf.yml \
     .husky .githooks";
 /// Settings files in folders that are otherwise ordinary.
-const INNER_SETTINGS: [(&str, &str); 4] = [
+pub(super) const INNER_SETTINGS: [(&str, &str); 4] = [
     (".vscode", "settings.json"),
     (".vscode", "tasks.json"),
     (".vscode", "mcp.json"),
@@ -34,9 +35,9 @@ const INNER_SETTINGS: [(&str, &str); 4] = [
 const PERSONAL: &str =
     ".gitconfig .config/git .config/opencode .bashrc .bash_profile .profile .zshrc .zshenv";
 /// Packages often ship their authors' settings, which nothing reads there.
-const PACKAGES: [&str; 3] = ["node_modules", "site-packages", "vendor"];
+pub(super) const PACKAGES: [&str; 3] = ["node_modules", "site-packages", "vendor"];
 /// In a git folder, these hold settings or say where they are.
-const GIT_SETTINGS: [&str; 3] = ["config", "config.worktree", "commondir"];
+pub(super) const GIT_SETTINGS: [&str; 3] = ["config", "config.worktree", "commondir"];
 
 /// What is done at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,16 +60,16 @@ pub(super) enum Zone {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ProtectedPaths {
     /// Paths are judged relative to the nearest of these, which may itself be inside `.annals`.
-    roots: Vec<PathBuf>,
+    pub roots: Vec<PathBuf>,
     /// The project's git folder, whatever it is called.
-    git_folders: Vec<PathBuf>,
+    pub git_folders: Vec<PathBuf>,
     /// Paths that are protected whatever their names: included settings, moved hooks and link
     /// targets.
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// These paths, and the folders above them, cannot be moved.
-    fixed: Vec<PathBuf>,
+    pub fixed: Vec<PathBuf>,
     /// What the user let this command change.
-    approved: Vec<PathBuf>,
+    pub approved: Vec<PathBuf>,
 }
 
 impl ProtectedPaths {
@@ -167,7 +168,8 @@ impl ProtectedPaths {
         }
     }
 
-    fn covers(&self, path: &Path, change: Change) -> bool {
+    /// Whether `change` at `path` needs approval.
+    pub fn covers(&self, path: &Path, change: Change) -> bool {
         let names = self.names(path);
         let names = Vec::from_iter(names.iter().map(String::as_str));
         let in_git = (0..names.len()).filter(|&at| is_git_folder(names[at]));

@@ -16,7 +16,7 @@ use super::{endpoint::endpoint, paths::places};
 use crate::util::disk;
 
 /// Package managers' settings, in the home folder or the system's.
-const PERSONAL: [&str; 21] = [
+const PERSONAL: [&str; 25] = [
     ".npmrc",
     ".yarnrc",
     ".yarnrc.yml",
@@ -33,6 +33,10 @@ const PERSONAL: [&str; 21] = [
     ".gradle/init.gradle",
     ".gemrc",
     ".bundle/config",
+    "Library/Application Support/pip/pip.conf",
+    "Library/Application Support/go/env",
+    "Library/Preferences/pnpm/rc",
+    "/opt/homebrew/etc/npmrc",
     "/etc/npmrc",
     "/usr/etc/npmrc",
     "/usr/local/etc/npmrc",

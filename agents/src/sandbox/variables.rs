@@ -21,7 +21,10 @@ use crate::util::disk;
 /// Each gets a copy without passwords, through this variable.
 const COPIED: [(&str, &[&str]); 2] = [
     ("NPM_CONFIG_USERCONFIG", &[".npmrc"]),
-    ("PIP_CONFIG_FILE", &[".config/pip/pip.conf", ".pip/pip.conf"]),
+    (
+        "PIP_CONFIG_FILE",
+        &[".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf"],
+    ),
 ];
 
 /// Takes out of `variables` the credentials that the command is not granted.

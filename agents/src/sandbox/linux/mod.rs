@@ -13,12 +13,11 @@ mod kernel;
 mod landlock;
 mod location;
 mod messages;
-mod proxy;
 mod signals;
 mod sockets;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     env, fs, io,
     process::{Child, Command},
     sync::{
@@ -40,14 +39,13 @@ use self::{
     caller::Caller,
     filter::OptionalCalls,
     kernel::{Listener, Notification, Reply},
-    proxy::Proxy,
+    sockets::Admitted,
 };
-use super::{BLOCKED, Sandbox};
+use super::{Sandbox, blocked::BlockedActions, proxy::Proxy};
 use crate::util::UnpoisonedMutex;
 
 /// Caps the Landlock version that the sandbox uses, so that each version can be tested.
 const VERSION_VARIABLE: &str = "ANNALS_LANDLOCK_ABI";
-const MAX_NOTES: usize = 8;
 /// One is needed for each call that waits, as a blocking `connect` does.
 const MAX_THREADS: usize = 256;
 /// The capabilities that root keeps. The others could be used to get round Landlock.
@@ -96,6 +94,7 @@ struct BrokerState {
     sandbox: Sandbox,
     listener: Listener,
     proxy: Option<Arc<Proxy>>,
+    admitted: Arc<Admitted>,
     notes: Arc<BlockedActions>,
     /// The addresses of the Unix sockets on which the command has listened.
     listening: UnpoisonedMutex<BTreeSet<Vec<u8>>>,
@@ -104,37 +103,15 @@ struct BrokerState {
     is_finished: AtomicBool,
 }
 
-/// What the sandbox blocked, grouped by the advice that the model is given.
-#[derive(Default)]
-struct BlockedActions(UnpoisonedMutex<BTreeMap<&'static str, BTreeSet<String>>>);
-
-impl BlockedActions {
-    fn add(&self, what: impl AsRef<str>, advice: &'static str) {
-        let mut notes = self.0.lock();
-        let blocked = notes.entry(advice).or_default();
-        if blocked.len() < MAX_NOTES {
-            blocked.insert(annals_domain::text::one_line(what.as_ref(), 200).to_string());
-        }
-    }
-
-    fn text(&self) -> String {
-        let line = |(advice, blocked): (&&str, &BTreeSet<String>)| {
-            let blocked = Vec::from_iter(blocked.iter().map(String::as_str));
-            format!("{BLOCKED}{}. {advice}]\n", blocked.join(", "))
-        };
-        self.0.lock().iter().map(line).collect()
-    }
-
-    fn add_host(&self, what: impl AsRef<str>) {
-        self.add(what, "Only package managers and git reach other machines, to download from their registries and remotes. Run it again with network: true to ask the user.");
-    }
-}
-
 impl Broker {
     /// Starts `command` within `sandbox`, or not at all.
     pub fn spawn(sandbox: &Sandbox, command: &mut Command) -> io::Result<(Child, Self)> {
         let (network, notes) = (&sandbox.network, Arc::<BlockedActions>::default());
-        let proxy = (!network.is_open).then(|| Proxy::start(network, notes.clone())).transpose()?;
+        let admitted = Arc::<Admitted>::default();
+        let known = admitted.clone();
+        let identify = move |from, _| known.take(from);
+        let proxy = (!network.is_open).then(|| Proxy::start(network, notes.clone(), identify));
+        let proxy = proxy.transpose()?;
         command.envs(proxy.iter().flat_map(|proxy| proxy.variables()));
         let extras = OptionalCalls {
             signals: sandbox.landlock < landlock::SCOPES,
@@ -158,6 +135,7 @@ impl Broker {
                 sandbox,
                 listener,
                 proxy,
+                admitted,
                 notes,
                 listening,
                 threads,

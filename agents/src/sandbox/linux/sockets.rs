@@ -1,9 +1,10 @@
 //! Connecting and listening, which the broker does with the command's own socket.
 
 use std::{
+    collections::HashMap,
     ffi::OsStr,
     fs, io,
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     os::unix::ffi::OsStrExt,
     path::Path,
 };
@@ -17,7 +18,10 @@ use super::{
     kernel::{self, Arguments, Reply},
     location::PinnedFile,
 };
-use crate::sandbox::{network, paths::is_within};
+use crate::{
+    sandbox::{network, paths::is_within},
+    util::UnpoisonedMutex,
+};
 
 const MAX_ADDRESS_BYTES: usize = 128;
 const MAX_UNIX_NAME_BYTES: usize = 108;
@@ -27,6 +31,33 @@ pub(super) struct Destination {
     pub address: SockAddr,
     /// The socket's file, to which `address` leads for as long as this is held.
     _file: Option<PinnedFile>,
+}
+
+/// The connections that the broker has made to the proxy, which serves no others. For each source
+/// port, it holds whether a package manager or git asked for the connection.
+#[derive(Default)]
+pub(super) struct Admitted(UnpoisonedMutex<HashMap<u16, bool>>);
+
+impl Admitted {
+    /// Calls `connect` to connect `socket` to the proxy.
+    fn add(
+        &self,
+        socket: &Socket,
+        is_fetcher: bool,
+        connect: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        // Held throughout, since the connection can be accepted before `connect` returns.
+        let mut admitted = self.0.lock();
+        let connected = connect();
+        if connected.as_ref().err().is_none_or(|it| it.raw_os_error() == Some(libc::EINPROGRESS)) {
+            admitted.extend(socket.local_addr()?.as_socket().map(|from| (from.port(), is_fetcher)));
+        }
+        connected
+    }
+
+    pub fn take(&self, port: u16) -> Option<bool> {
+        self.0.lock().remove(&port)
+    }
 }
 
 pub(super) fn connect(
@@ -42,13 +73,13 @@ pub(super) fn connect(
     }
     let to = Destination::check(state, caller, &socket, address)?;
     let connect = || caller.as_its_user(|| socket.connect(&to.address));
-    match state
-        .proxy
-        .as_ref()
-        .filter(|proxy| to.address.as_socket().is_some_and(|it| proxy.is_at(it)))
-    {
-        Some(proxy) => proxy.admit(&socket, network::is_fetching(caller.command_lines()), connect),
-        None => connect(),
+    let is_for_proxy =
+        state.proxy.as_ref().zip(to.address.as_socket()).is_some_and(|(proxy, to)| {
+            to.port() == proxy.port() && to.ip().to_canonical() == Ipv4Addr::LOCALHOST
+        });
+    match is_for_proxy {
+        true => state.admitted.add(&socket, network::is_fetching(caller.command_lines()), connect),
+        false => connect(),
     }
     .map(|()| Reply::Value(0))
 }

@@ -60,6 +60,7 @@ pub async fn run(cli: &Cli) -> Result {
     out.end_line()?;
     out.line(style, model)?;
     match (has_sandbox(), settings.engine.sandbox) {
+        (true, true) if cfg!(target_os = "macos") => out.line(GOOD, "Their commands run in a sandbox (Seatbelt).")?,
         (true, true) => out.line(GOOD, "Their commands run in a sandbox (Landlock).")?,
         (true, false) => out.line(WARN, "Their commands run with no sandbox, since agents.sandbox is false.")?,
         (false, _) => out.line(WARN, "There is no sandbox on this machine: a command that can run code asks first, and can then do all that you can.")?,

@@ -1,25 +1,22 @@
 //! The HTTP proxy through which a command reaches permitted hosts by name.
 //!
-//! The command cannot resolve names itself, since a DNS query alone can leak data. The broker makes
-//! each connection to this proxy, and tells it whether a package manager asked for it.
+//! The command cannot resolve names itself, since a DNS query alone can leak data. Each system has its
+//! own way to tell the proxy whether a package manager made a connection.
 
 use std::{
-    collections::HashMap,
     fmt::Write as _,
     io::{self, BufRead, BufReader, Read, Write},
-    net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
+    net::{Ipv4Addr, Shutdown, TcpListener, TcpStream},
     sync::Arc,
     thread,
 };
 
 use hyper_util::client::proxy::matcher::Matcher;
-use socket2::Socket;
 use url::{Position, Url};
 
-use super::BlockedActions;
-use crate::{
-    sandbox::network::{self, NetworkAccess, UpstreamProxies},
-    util::UnpoisonedMutex,
+use super::{
+    blocked::BlockedActions,
+    network::{self, NetworkAccess, UpstreamProxies},
 };
 
 const MAX_HEAD_BYTES: u64 = 64 << 10;
@@ -31,12 +28,17 @@ pub(super) struct Proxy {
     network: NetworkAccess,
     upstream: Matcher,
     notes: Arc<BlockedActions>,
-    /// Whether a package manager or git made each connection, by its source port.
-    admitted: UnpoisonedMutex<HashMap<u16, bool>>,
+    identify: Box<dyn Fn(u16, u16) -> Option<bool> + Send + Sync>,
 }
 
 impl Proxy {
-    pub fn start(network: &NetworkAccess, notes: Arc<BlockedActions>) -> io::Result<Arc<Self>> {
+    /// `identify` is given the source port and the destination port of each connection. It says
+    /// whether a package manager or git made it, or `None` if it is a stranger's.
+    pub fn start(
+        network: &NetworkAccess,
+        notes: Arc<BlockedActions>,
+        identify: impl Fn(u16, u16) -> Option<bool> + Send + Sync + 'static,
+    ) -> io::Result<Arc<Self>> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let UpstreamProxies { http, https, except, .. } = &network.upstream;
         let proxy = Arc::new(Self {
@@ -44,7 +46,7 @@ impl Proxy {
             upstream: Matcher::builder().http(http).https(https).no(except).build(),
             network: network.clone(),
             notes,
-            admitted: UnpoisonedMutex::default(),
+            identify: Box::new(identify),
         });
         let serving = proxy.clone();
         thread::Builder::new().spawn(move || {
@@ -58,7 +60,7 @@ impl Proxy {
 
     /// The environment variables that direct programs to this proxy.
     pub fn variables(&self) -> Vec<(String, String)> {
-        let (port, address) = (self.port, format!("http://127.0.0.1:{}", self.port));
+        let (port, address) = (self.port(), format!("http://127.0.0.1:{}", self.port));
         let usual = [("http_proxy", &*address), ("https_proxy", &address), ("all_proxy", &address)];
         let usual = usual.into_iter().chain([("no_proxy", "localhost,127.0.0.1,::1,0.0.0.0")]);
         let mut variables = Vec::from_iter(usual.flat_map(|(name, value)| {
@@ -85,29 +87,13 @@ impl Proxy {
         variables
     }
 
-    pub fn is_at(&self, address: SocketAddr) -> bool {
-        address.port() == self.port && address.ip().to_canonical() == Ipv4Addr::LOCALHOST
-    }
-
-    /// Calls `connect` to connect `socket` to this proxy, which serves no other connections.
-    pub fn admit(
-        &self,
-        socket: &Socket,
-        is_fetcher: bool,
-        connect: impl FnOnce() -> io::Result<()>,
-    ) -> io::Result<()> {
-        // Held throughout, since the connection can be accepted before `connect` returns.
-        let mut admitted = self.admitted.lock();
-        let connected = connect();
-        if connected.as_ref().err().is_none_or(|it| it.raw_os_error() == Some(libc::EINPROGRESS)) {
-            admitted.extend(socket.local_addr()?.as_socket().map(|from| (from.port(), is_fetcher)));
-        }
-        connected
+    pub fn port(&self) -> u16 {
+        self.port
     }
 
     fn serve(&self, mut client: &TcpStream) -> io::Result<()> {
         let from = client.peer_addr()?.port();
-        let is_fetcher = self.admitted.lock().remove(&from);
+        let is_fetcher = (self.identify)(from, self.port);
         let mut reader = BufReader::new(client);
         let request = Request::parse(&read_head(&mut reader)?);
         let server = match request.as_ref().zip(is_fetcher) {
