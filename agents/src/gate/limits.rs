@@ -50,6 +50,25 @@ impl Limits {
             let mut roots = self.workspace.iter().filter(|root| *root != folder);
             roots.any(|root| paths::is_within(root, folder) && paths::is_within(path, root))
         };
-        self.forbidden.iter().any(|folder| paths::is_within(path, folder) && !is_opened(folder))
+        // A Mac's disk ignores case, and so do Windows' drives, which WSL mounts in /mnt.
+        let is_within =
+            |folder: &str| match cfg!(target_os = "macos") || folder.starts_with("/mnt/") {
+                true => paths::is_within(&path.to_lowercase(), &folder.to_lowercase()),
+                false => paths::is_within(path, folder),
+            };
+        self.forbidden.iter().any(|folder| is_within(folder) && !is_opened(folder))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_forbidden_in_any_case_where_the_disk_ignores_case() {
+        let forbidden = vec!["/mnt/c/Vault".into(), "/srv/Vault".into()];
+        let limits = Limits { forbidden, ..Limits::default() };
+        assert!(limits.forbids("/mnt/c/vAULT/gold"));
+        assert_eq!(limits.forbids("/srv/vAULT/gold"), cfg!(target_os = "macos"));
     }
 }

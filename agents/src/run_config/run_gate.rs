@@ -108,5 +108,15 @@ pub(super) fn locate(environment: &Environment, folder: &Path, path: &str) -> St
     }
     let mut at = folder.to_owned();
     walk(&mut at, &environment.expand(path).unwrap_or_default(), &mut { MAX_LINKS });
-    at.to_string_lossy().into()
+    let stored = cfg!(target_os = "macos").then(|| as_macos_stores_it(&at)).flatten();
+    stored.unwrap_or(at).to_string_lossy().into()
+}
+
+/// A Mac opens a file under any case and Unicode form of its name, and through its data volume.
+/// Rules are compared with the one spelling that it stores.
+fn as_macos_stores_it(path: &Path) -> Option<PathBuf> {
+    let (found, real) = path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?)))?;
+    let usual = real.strip_prefix("/System/Volumes/Data").map(|it| Path::new("/").join(it));
+    let real = usual.ok().filter(|it| it.exists()).unwrap_or(real);
+    Some(real.components().chain(path.strip_prefix(found).ok()?.components()).collect())
 }
