@@ -12,7 +12,6 @@ use std::{
 };
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use sysinfo::{ProcessRefreshKind, RefreshKind, System};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::UnixStream,
@@ -21,7 +20,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{ProcessExit, RUN_VARIABLE, SupervisorDied, child::GuardReport, standby};
+use super::{
+    ProcessExit, RUN_VARIABLE, SupervisorDied,
+    child::GuardReport,
+    descendants::{self, ADOPTS_ORPHANS, MARK_VARIABLE},
+    standby,
+};
 use crate::sandbox::{self, Broker, Sandbox};
 
 /// A program can be missing or busy for a moment, as while it updates itself.
@@ -56,6 +60,10 @@ pub async fn run_guard(
     command.args(arguments).current_dir(folder).process_group(0);
     command.env(RUN_VARIABLE, "1").env("PWD", folder).env_remove("ANNALS_DATABASE_URL");
     command.env_remove(sandbox::VARIABLE).env_remove(standby::VARIABLE);
+    let mark = uuid::Uuid::new_v4().to_string();
+    if !ADOPTS_ORPHANS {
+        command.env(MARK_VARIABLE, &mark);
+    }
     if is_standby {
         let mut line = String::new();
         tokio::select! {
@@ -90,26 +98,34 @@ pub async fn run_guard(
                 _ = supervisor.read_u8() => None,
                 _ = terminated.recv() => None,
             };
-            // Only Linux adopts orphans. Elsewhere, descendants can be found only while their
-            // parents live.
-            let mut known_descendants =
-                if cfg!(target_os = "linux") { Vec::new() } else { descendants() };
+            // A process that hides its mark can be found only while its parent lives.
+            let mut known = if ADOPTS_ORPHANS || exit.is_some() {
+                Vec::new()
+            } else {
+                descendants::find(&mark)
+            };
             if exit.is_none() {
                 let _ = process::kill_process_group(child, Signal::INT);
                 exit = timeout(GRACE, &mut exited).await.ok().and_then(Result::ok);
             }
             // Usually nothing is left, and then the slow scan of all processes can be skipped.
-            let mut is_clear =
-                cfg!(target_os = "linux") && timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok();
+            let mut is_clear = ADOPTS_ORPHANS && timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok();
             for _ in 0..MAX_SWEEPS {
                 if is_clear {
                     break;
                 }
                 let _ = process::kill_process_group(child, Signal::KILL);
-                for pid in known_descendants.drain(..).chain(descendants()) {
-                    let _ = process::kill_process(pid, Signal::KILL);
+                let left = Vec::from_iter(known.drain(..).chain(descendants::find(&mark)));
+                for pid in &left {
+                    let _ = process::kill_process(*pid, Signal::KILL);
                 }
-                is_clear = timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok();
+                is_clear = match ADOPTS_ORPHANS {
+                    true => timeout(SWEEP_INTERVAL, &mut reaper).await.is_ok(),
+                    false => left.is_empty() && reaper.is_finished(),
+                };
+                if !ADOPTS_ORPHANS && !is_clear {
+                    sleep(SWEEP_INTERVAL).await;
+                }
             }
             exit.or(exited.try_recv().ok()).unwrap_or(ProcessExit::Unknown)
         }
@@ -163,23 +179,6 @@ fn reap(cli: Pid, exited: oneshot::Sender<ProcessExit>) {
     }
 }
 
-fn descendants() -> Vec<Pid> {
-    let (all, mut found) = (parent_ids(), vec![process::getpid().as_raw_pid()]);
-    let mut next = 0;
-    while let Some(&parent) = found.get(next).filter(|_| next <= all.len()) {
-        found.extend(all.iter().filter(|(_, of)| *of == parent).map(|(child, _)| child));
-        next += 1;
-    }
-    found.into_iter().skip(1).filter_map(Pid::from_raw).collect()
-}
-
-/// The id of every process, with that of its parent.
-fn parent_ids() -> Vec<(i32, i32)> {
-    let processes = ProcessRefreshKind::nothing().without_tasks();
-    let system = System::new_with_specifics(RefreshKind::nothing().with_processes(processes));
-    let raw = |pid: sysinfo::Pid| pid.as_u32().cast_signed();
-    system.processes().values().filter_map(|it| Some((raw(it.pid()), raw(it.parent()?)))).collect()
-}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,7 @@
 //! socket.
 
 mod child;
+mod descendants;
 mod group;
 mod guard;
 mod hook;
