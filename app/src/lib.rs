@@ -55,6 +55,7 @@ pub mod update;
 pub mod upgrade;
 pub mod usage;
 pub mod workers;
+pub mod wsl;
 
 pub use annals_projections::calendar::Zone;
 pub use context::{App, ImportWait, Visitor, detached};

@@ -1,6 +1,7 @@
 //! The command line: it parses arguments, calls `annals_app` and prints the result.
 
 mod args;
+mod browser;
 mod commands;
 mod context;
 mod error;

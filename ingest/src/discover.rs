@@ -56,7 +56,7 @@ pub enum PathError {
 impl Discovery {
     /// Searches the given vendors' locations.
     pub fn in_locations(locations: &[Location]) -> Self {
-        Self::in_roots(&SearchRoots { locations: locations.into(), folders: Vec::new() })
+        Self::in_roots(&SearchRoots { locations: locations.into(), ..SearchRoots::default() })
     }
 
     /// Searches every location and folder in `roots`.

@@ -54,7 +54,9 @@ pub(crate) fn is_local(folder: &str) -> bool {
 fn spellings(folder: &str) -> impl Iterator<Item = String> + use<> {
     let real = is_local(folder).then(|| Path::new(folder).canonicalize().ok()).flatten();
     let real = real.map(|real| real.to_string_lossy().into_owned());
-    [folder.to_owned()].into_iter().chain(real).map(|folder| {
+    let own = Vec::from_iter([folder.to_owned()].into_iter().chain(real));
+    let across = Vec::from_iter(own.iter().filter_map(|it| across_wsl(it)));
+    own.into_iter().chain(across).map(|folder| {
         let folder = folder.trim_start_matches(r"\\?\");
         let is_case_blind = cfg!(target_os = "macos") || folder.get(1..2) == Some(":");
         let mut parts = Vec::new();
@@ -66,9 +68,37 @@ fn spellings(folder: &str) -> impl Iterator<Item = String> + use<> {
     })
 }
 
+/// What the other side of WSL calls `folder`: `C:/a` for `/mnt/c/a`, and `/a` for `\\wsl$\Ubuntu\a`.
+fn across_wsl(folder: &str) -> Option<String> {
+    let folder = folder.trim_start_matches(r"\\?\UNC").replace('\\', "/") + "/";
+    let (top, rest) = folder.trim_start_matches('/').split_once('/')?;
+    let (name, rest) = rest.split_once('/')?;
+    match top.to_ascii_lowercase().as_str() {
+        "mnt" if name.len() == 1 => Some(format!("{name}:/{rest}")),
+        "wsl$" | "wsl.localhost" => Some(format!("/{rest}")),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_folder_is_excluded_under_its_name_on_either_side_of_wsl() {
+        let folders = ["/mnt/c/Code/shop", r"D:\blog", "/home/ada/diary"];
+        let exclusions = ExcludedProjects::new(&folders.map(PathBuf::from));
+        for (folder, expected) in [
+            (r"C:\code\Shop\api", true),
+            ("/mnt/d/Blog", true),
+            (r"\\wsl.localhost\Ubuntu\home\ada\diary", true),
+            (r"\\wsl$\Ubuntu\home\ada\diary\2026", true),
+            (r"D:\code\shop", false),
+            (r"\\server\share\home\ada\diary", false),
+        ] {
+            assert_eq!(exclusions.cover(folder), expected, "{folder}");
+        }
+    }
 
     #[test]
     fn a_folder_covers_what_is_in_it_however_that_is_spelt() {

@@ -21,6 +21,7 @@ mod sqlite;
 mod stamp;
 mod survey;
 mod watch;
+mod windows_drive;
 mod writer;
 
 pub use chunks::MAX_LINE_BYTES;

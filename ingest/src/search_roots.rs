@@ -24,6 +24,8 @@ pub struct SearchRoots {
     pub locations: Vec<Location>,
     /// Folders that may hold any vendor's files.
     pub folders: Vec<PathBuf>,
+    /// The user's Windows profile under WSL, from which no notifications come.
+    pub(crate) windows_profile: Option<PathBuf>,
 }
 
 impl SearchRoots {
@@ -34,7 +36,17 @@ impl SearchRoots {
         locations.retain(|location| {
             !environment.is_for_other_system(&location.path) || location.path.exists()
         });
-        Self { locations, folders: Vec::new() }
+        Self { locations, ..Self::default() }
+    }
+
+    /// Adds the vendors' locations in the user's Windows profile. Walking a Windows drive from WSL
+    /// is slow, so projects are not looked for.
+    pub fn add_windows_profile(&mut self, profile: &Path) {
+        let as_home = Environment { home: Some(profile.into()), ..Environment::default() };
+        let locations = vendors::locations(&as_home).into_iter();
+        self.locations
+            .extend(locations.filter(|it| it.path.starts_with(profile) && it.path.exists()));
+        self.windows_profile = Some(profile.into());
     }
 
     /// Adds a folder with history at any depth, or a copy of a whole home folder.

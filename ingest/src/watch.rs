@@ -2,15 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
+use annals_domain::Timestamp;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::{sync::Notify, time::Instant};
 
-use crate::{Discovery, SearchRoots, growing::GrowingFiles};
+use crate::{Discovery, SearchRoots, growing::GrowingFiles, windows_drive};
 
 /// Vendors write several lines in a row, so wait briefly and read them together.
 const DEBOUNCE: Duration = Duration::from_millis(40);
@@ -24,6 +25,10 @@ const POLL_SHARE: u32 = 25;
 /// The same when there are notifications, so that a large history costs nothing to watch.
 const DOUBLE_CHECK_SHARE: u32 = 1000;
 const MAX_SCAN_PAUSE: Duration = Duration::from_secs(300);
+/// macOS reports a change to a file only once it is closed, and some agents keep theirs open.
+const MISSES_OPEN_FILES: bool = cfg!(target_os = "macos");
+/// Where notifications are missed, this many of the newest files are checked between scans.
+const MAX_ACTIVE_FILES: usize = 16;
 
 /// Yields the history files that have changed.
 pub struct Watcher {
@@ -32,10 +37,15 @@ pub struct Watcher {
     notifier: Option<RecommendedWatcher>,
     /// Maps each watched path, as it was given, to its real path.
     watched: HashMap<PathBuf, PathBuf>,
+    /// The watched paths, as they were given, that send no notifications and are polled.
+    silent: HashSet<PathBuf>,
+    /// The newest files whose changes may not be notified, with the time of the last.
+    active: Vec<(Timestamp, PathBuf)>,
     touched: Arc<ChangedPaths>,
     stamps: HashMap<PathBuf, Option<String>>,
     growing: Arc<GrowingFiles>,
     next_scan: Instant,
+    next_silent_scan: Instant,
     next_look_for_locations: Instant,
 }
 
@@ -67,10 +77,13 @@ impl Watcher {
             roots,
             notifier,
             watched: HashMap::new(),
+            silent: HashSet::new(),
+            active: Vec::new(),
             touched,
             stamps: HashMap::new(),
             growing: Arc::default(),
             next_scan: Instant::now(),
+            next_silent_scan: Instant::now(),
             next_look_for_locations: Instant::now(),
         }
     }
@@ -95,7 +108,10 @@ impl Watcher {
     /// full scan is due, and otherwise only those that were notified. Waits briefly if there are
     /// none.
     pub async fn next(&mut self) -> Discovery {
-        let must_poll = self.notifier.is_none() || self.watched.values().any(|root| root.is_file());
+        let must_poll = self.notifier.is_none()
+            || !self.silent.is_empty()
+            || !self.active.is_empty()
+            || self.watched.values().any(|root| root.is_file());
         let pause = if must_poll { POLL_EVERY } else { NEW_LOCATIONS_EVERY };
         if Instant::now() < self.next_scan
             && tokio::time::timeout(pause, self.touched.wake.notified()).await.is_ok()
@@ -116,12 +132,36 @@ impl Watcher {
             } else {
                 self.scan_paths(touched.into_iter().flatten())
             };
+        self.scan_silent_roots(&mut discovery);
         discovery.files.retain(|file| {
             let before = self.stamps.insert(file.path.clone(), file.stamp.clone());
             file.stamp.is_none() || before.as_ref() != Some(&file.stamp)
         });
         discovery.files.iter_mut().for_each(|file| file.growing = Some(self.growing.clone()));
+        self.note_active_files(&discovery);
         discovery
+    }
+
+    fn scan_silent_roots(&mut self, discovery: &mut Discovery) {
+        let started = Instant::now();
+        if started >= self.next_silent_scan {
+            for root in self.silent.iter().filter_map(|given| self.watched.get(given)) {
+                self.add_path(root, discovery);
+            }
+            let pause = started.elapsed() * POLL_SHARE;
+            self.next_silent_scan = started + pause.clamp(NEW_LOCATIONS_EVERY, MAX_SCAN_PAUSE);
+        }
+    }
+
+    fn note_active_files(&mut self, changed: &Discovery) {
+        let silent = Vec::from_iter(self.silent.iter().filter_map(|given| self.watched.get(given)));
+        let is_missed =
+            |path: &Path| MISSES_OPEN_FILES || silent.iter().any(|it| path.starts_with(it));
+        let files = changed.files.iter().filter(|file| is_missed(&file.path));
+        self.active.extend(files.map(|file| (file.modified, file.path.clone())));
+        self.active.sort_by(|a, b| b.cmp(a));
+        let mut seen = HashSet::new();
+        self.active.retain(|(_, path)| seen.len() < MAX_ACTIVE_FILES && seen.insert(path.clone()));
     }
 
     fn scan_everything(&mut self) -> Discovery {
@@ -140,17 +180,21 @@ impl Watcher {
         let single_files = self.watched.values().filter(|root| root.is_file()).cloned();
         let paths: HashSet<_> = paths.map(without_log_ending).chain(single_files).collect();
         let mut discovery = Discovery::default();
-        for path in &paths {
-            let located = self.roots.locations.iter().map(|at| (Some(at), &at.path));
-            for (location, given) in located.chain(self.roots.folders.iter().map(|it| (None, it))) {
-                if let Some(root) = self.watched.get(given).filter(|root| path.starts_with(root)) {
-                    discovery.add_from(location, root, path);
-                }
-            }
+        for path in paths.iter().chain(self.active.iter().map(|(_, path)| path)) {
+            self.add_path(path, &mut discovery);
         }
         // Deleting or replacing a folder also removes its watch.
         self.watched.retain(|_, root| !paths.contains(root) || root.is_file());
         discovery
+    }
+
+    fn add_path(&self, path: &Path, discovery: &mut Discovery) {
+        let located = self.roots.locations.iter().map(|at| (Some(at), &at.path));
+        for (location, given) in located.chain(self.roots.folders.iter().map(|it| (None, it))) {
+            if let Some(root) = self.watched.get(given).filter(|root| path.starts_with(root)) {
+                discovery.add_from(location, root, path);
+            }
+        }
     }
 
     /// Starts watching the roots that have appeared, and returns whether there were any.
@@ -161,8 +205,12 @@ impl Watcher {
                 self.notifier.as_mut().filter(|_| !self.watched.contains_key(given))
                 && let Ok(root) = given.canonicalize()
             {
+                let is_silent = windows_drive::holds(&root)
+                    || self.roots.windows_profile.as_ref().is_some_and(|it| given.starts_with(it));
+                self.silent.extend(is_silent.then(|| given.clone()));
                 // A database's write-ahead log comes and goes beside it.
                 let watching = match root.parent().filter(|_| root.is_file()) {
+                    _ if is_silent => Ok(()),
                     Some(folder) => notifier.watch(folder, RecursiveMode::NonRecursive),
                     None => notifier.watch(&root, RecursiveMode::Recursive),
                 };
@@ -183,4 +231,40 @@ impl Watcher {
 /// Maps a write-ahead log to its database, and leaves any other path as it is.
 fn without_log_ending(path: PathBuf) -> PathBuf {
     path.to_str().and_then(|path| path.strip_suffix("-wal")).map(PathBuf::from).unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, io::Write};
+
+    use super::*;
+
+    /// The names of the files that the watcher yields, once they have stopped changing.
+    async fn changes(watcher: &mut Watcher) -> Vec<String> {
+        let mut names = std::collections::BTreeSet::new();
+        while let found @ [_, ..] = &watcher.next().await.files[..] {
+            names.extend(found.iter().map(|it| it.path.file_name().unwrap().display().to_string()));
+        }
+        names.into_iter().collect()
+    }
+
+    #[tokio::test]
+    async fn a_windows_profile_is_polled_and_its_newest_files_between_scans_too() {
+        let profile = tempfile::tempdir().unwrap();
+        let folder = profile.path().join(".claude/projects/C--shop");
+        fs::create_dir_all(&folder).unwrap();
+        let mut open = fs::File::create(folder.join("a.jsonl")).unwrap();
+        let mut roots = SearchRoots::default();
+        roots.add_windows_profile(profile.path());
+        let mut watcher = Watcher::new(roots, false);
+        assert_eq!(changes(&mut watcher).await, ["a.jsonl"]);
+
+        let never = Instant::now() + Duration::from_secs(3600);
+        (watcher.next_scan, watcher.next_silent_scan) = (never, never);
+        open.write_all(b"{}\n").unwrap();
+        fs::write(folder.join("b.jsonl"), "{}\n").unwrap();
+        assert_eq!(changes(&mut watcher).await, ["a.jsonl"]);
+        watcher.next_silent_scan = Instant::now();
+        assert_eq!(changes(&mut watcher).await, ["b.jsonl"]);
+    }
 }

@@ -25,7 +25,6 @@ fn with_no_history_annals_says_where_it_looked() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn bare_annals_imports_serves_and_opens_an_address_that_works_once() {
     let home = Home::new();
     home.add(&three_sessions());
@@ -51,7 +50,6 @@ fn bare_annals_imports_serves_and_opens_an_address_that_works_once() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn bare_demo_opens_the_samples_and_suggests_commands_that_work() {
     let home = Home::new();
     let server = home.serve_with("demo");

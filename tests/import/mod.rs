@@ -12,3 +12,4 @@ mod locks;
 mod opencode;
 mod pieces;
 mod rewrites;
+mod wsl;

@@ -30,7 +30,6 @@ impl Service<'_> {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn bare_annals_signs_a_browser_in_until_it_is_signed_out() {
     let home = Home::new();
     let service = Service::start(&home);

@@ -9,7 +9,7 @@ use annals_config::Settings;
 use annals_ingest::{ExcludedProjects, SearchRoots};
 use annals_sources::Location;
 
-use crate::{App, Home, HomeKind, Result, environment};
+use crate::{App, Home, HomeKind, Result, environment, wsl};
 
 pub use annals_ingest::{Problem, Progress, Report};
 pub(crate) use import::{Files, import_all, import_in_turn, is_automatic, refresh};
@@ -23,13 +23,19 @@ pub fn locations(home: &Home) -> Vec<Location> {
 }
 
 pub(crate) fn vendor_locations() -> Vec<Location> {
-    SearchRoots::of_vendors(&environment()).locations
+    of_vendors().locations
+}
+
+fn of_vendors() -> SearchRoots {
+    let mut places = SearchRoots::of_vendors(&environment());
+    wsl::profile().iter().for_each(|profile| places.add_windows_profile(profile));
+    places
 }
 
 /// Everywhere to look that is known without the store.
 pub(crate) fn places(settings: &Settings) -> SearchRoots {
     let environment = environment();
-    let mut places = SearchRoots::of_vendors(&environment);
+    let mut places = of_vendors();
     expand(&settings.extra_folders).iter().for_each(|folder| places.add_folder(folder));
     environment.home.iter().for_each(|home| places.add_home(home));
     places.add_project(&std::env::current_dir().unwrap_or_default().to_string_lossy());

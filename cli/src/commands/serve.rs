@@ -72,7 +72,7 @@ fn point_at(cli: &Cli, serve: &Serve, running: Endpoint) -> Result {
 fn show(cli: &Cli, serve: &Serve, access: &Access) -> Result {
     let url = access.url()?;
     cli.say(&serde_json::json!({ "url": url }), &url)?;
-    if !serve.no_open && open::that_detached(access.single_use_url()?).is_err() {
+    if !serve.no_open && crate::browser::open(&access.single_use_url()?).is_err() {
         tell("No browser could be opened; open the address yourself.");
     }
     Ok(())

@@ -18,6 +18,7 @@ use rusqlite::{
 use crate::{
     MAX_LINE_BYTES,
     stamp::{self, companion_path, head},
+    windows_drive,
 };
 
 pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
@@ -49,10 +50,12 @@ impl Sqlite {
         // Even read-only, SQLite would create a missing write-ahead log and its index.
         let [has_log, has_index] =
             ["-wal", "-shm"].map(|ending| companion_path(path, ending).exists());
+        // A Windows program shares neither its locks nor its index with WSL.
+        let can_lock = !windows_drive::holds(path);
         let (options, takes_locks) = match (header.get(19) == Some(&2), has_log, has_index) {
-            (false, false, _) | (_, true, true) => ("readonly_shm=1", true),
+            (false, false, _) | (_, true, true) if can_lock => ("readonly_shm=1", true),
             (true, false, _) => ("immutable=1", false),
-            (_, true, false) => ("vfs=unix-none", false),
+            _ => ("vfs=unix-none", false),
         };
         let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY

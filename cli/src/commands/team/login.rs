@@ -8,7 +8,6 @@ use std::{
 };
 
 use annals_api::team::callback::{self, Delivery};
-use annals_app::variable;
 use annals_sync::{
     client::{self, Invitation, Login, Remote},
     wire::{Action, Callback, Device, Me},
@@ -88,7 +87,7 @@ pub async fn run(cli: &Cli, given: Arguments) -> Result {
     }
     let email = given.email.clone().or(earlier.map(|it| it.email)).map_or_else(ask_email, Ok)?;
     let (deliveries, mut delivered) = mpsc::channel(1);
-    let callback = match given.no_browser || !has_browser() {
+    let callback = match given.no_browser || !crate::browser::is_available() {
         true => Callback::Shown,
         false => callback::listen(cli.pages, deliveries.clone())
             .await
@@ -138,12 +137,6 @@ fn ask_email() -> Result<String> {
     Some(email.trim().to_owned())
         .filter(|it| !it.is_empty())
         .ok_or_else(|| Error::Usage("give your address with --email".into()))
-}
-
-fn has_browser() -> bool {
-    let has_display =
-        !cfg!(target_os = "linux") || variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some();
-    has_display && variable("SSH_CONNECTION").is_none()
 }
 
 async fn welcome(cli: &Cli, me: &Me) -> Result {
