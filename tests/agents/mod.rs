@@ -91,10 +91,13 @@ pub fn await_question(run: &mut Running, nth: usize) -> Value {
 /// A step that leaves a process in a session of its own, deaf to polite signals. Its id, and the
 /// stand-in's, go in the file `name`.
 fn daemon(name: &str) -> Value {
-    json!({"sh": format!("trap '' INT TERM; setsid sleep 600 & echo $! $PPID > {name}.new; mv {name}.new {name}")})
+    // macOS has no `setsid`, and always has Perl.
+    let perl = "perl -MPOSIX -e 'setsid; exec @ARGV'";
+    let setsid = if cfg!(target_os = "macos") { perl } else { "setsid" };
+    json!({"sh": format!("trap '' INT TERM; {setsid} sleep 600 & echo $! $PPID > {name}.new; mv {name}.new {name}")})
 }
 
 fn is_alive(home: &Home, name: &str) -> bool {
     let ids = fs::read_to_string(home.path(name)).unwrap();
-    ids.split_whitespace().any(|id| Path::new("/proc").join(id).exists())
+    ids.split_whitespace().any(crate::support::is_process)
 }

@@ -145,9 +145,7 @@ fn a_call_that_was_cut_short_is_repeated_only_with_leave_and_its_processes_die()
     let running = start(&home, &model, "", "Pay");
     eventually("it is under way", || read(&home, "shop/paid").ends_with('\n'));
     running.kill();
-    eventually("the command ends", || {
-        !fs::exists(format!("/proc/{}", read(&home, "shop/paid").trim())).unwrap()
-    });
+    eventually("the command ends", || !crate::support::is_process(&read(&home, "shop/paid")));
     home.write("shop/quick", "");
     run(&home, &model, "--resume last", "").exits(0);
     assert_each_has(&model.last().results(), &["may have been done", "was interrupted earlier"]);

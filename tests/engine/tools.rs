@@ -94,7 +94,7 @@ fn time_travel_and_blame_are_exact_for_what_commands_change_too() {
     let model = Model::playing([
         shell("sh change.sh"),
         call("edit_file", json!({"path": "cart.py", "old_text": " + 1", "new_text": ""})),
-        shell("sed -i s/script/command/ cart.py"),
+        shell("sed s/script/command/ cart.py > next && cat next > cart.py && rm next"),
     ]);
     let id = session(&run(&home, &model, "", "Go").exits(0));
 
@@ -169,7 +169,7 @@ fn commands_time_out_run_in_the_background_and_never_outlive_the_turn() {
     ];
     assert_each_has(&told, &expected);
     assert!(told[2].starts_with("1\n2\n") && told[2].len() < 51_000);
-    assert!(!fs::exists(format!("/proc/{}", read(&home, "shop/pid").trim())).unwrap());
+    assert!(!crate::support::is_process(&read(&home, "shop/pid")));
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn a_turn_is_steered_cancelled_and_carried_on() {
         of_kind(&events(&running.finish()), "tool_finished", "outcome").pop().unwrap(),
         "interrupted"
     );
-    assert!(!fs::exists(format!("/proc/{}", read(&home, "shop/pid").trim())).unwrap());
+    assert!(!crate::support::is_process(&read(&home, "shop/pid")));
 
     let running = start(&home, &model, "--resume last", "");
     eventually("the reply is under way", || model.last().said().len() == 3);

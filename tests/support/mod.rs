@@ -22,4 +22,4 @@ pub use programs::postgres;
 pub use reports::{assert_has, column, figures};
 pub use run::{Run, Running};
 pub use server::Server;
-pub use wait::{eventually, eventually_async};
+pub use wait::{eventually, eventually_async, is_process};

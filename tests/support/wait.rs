@@ -2,6 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::{
+    io::Errno,
+    process::{Pid, test_kill_process},
+};
+
 pub(super) const DEADLINE: Duration = Duration::from_secs(240);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -12,6 +17,12 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(started.elapsed() < DEADLINE, "gave up waiting until {what}");
         std::thread::sleep(POLL_INTERVAL);
     }
+}
+
+/// Whether there is a process with this id.
+pub fn is_process(id: &str) -> bool {
+    let id = Pid::from_raw(id.trim().parse().unwrap()).unwrap();
+    test_kill_process(id) != Err(Errno::SRCH)
 }
 
 pub async fn eventually_async(what: &str, mut holds: impl AsyncFnMut() -> bool) {

@@ -111,3 +111,15 @@ fn the_server_listens_on_loopback_only() {
     }));
     assert_eq!(Vec::from_iter(addresses), [format!("{:08X}", u32::from_ne_bytes([127, 0, 0, 1]))]);
 }
+
+#[test]
+#[cfg(target_os = "macos")]
+fn the_server_listens_on_loopback_only() {
+    let home = Home::new();
+    let server = home.serve();
+    let mut lsof = std::process::Command::new("/usr/sbin/lsof");
+    lsof.args(["-nP", "-Fn", "-sTCP:LISTEN", &format!("-iTCP:{}", server.port)]);
+    let listing = String::from_utf8(lsof.output().unwrap().stdout).unwrap();
+    let addresses = Vec::from_iter(listing.lines().filter_map(|it| it.strip_prefix('n')));
+    assert_eq!(addresses, [format!("127.0.0.1:{}", server.port)]);
+}

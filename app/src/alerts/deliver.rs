@@ -76,9 +76,9 @@ async fn desktop(Alert { title, body, .. }: &Alert) -> Result<(), String> {
     let mut notifier;
     if cfg!(target_os = "macos") {
         // As arguments, the texts cannot be taken for script.
-        let show = "display notification (item 2 of texts) with title (item 1 of texts)";
+        let show = "display notification (item 2 of argv) with title (item 1 of argv)";
         notifier = Command::new("osascript");
-        notifier.args(["-e", "on run texts", "-e", show, "-e", "end run", "--", title, body]);
+        notifier.args(["-e", "on run argv", "-e", show, "-e", "end run", "--", title, body]);
     } else {
         // Desktops read the body as markup, and notify-send expands its backslashes.
         let body = body

@@ -67,7 +67,7 @@ pub(super) fn rename_durably(from: &Path, to: &Path) -> Result<(), Error> {
 }
 
 pub(super) fn sync_parent(path: &Path) -> Result<(), Error> {
-    path.parent().map_or(Ok(()), |parent| sync(parent).context("flush", parent))
+    path.parent().map_or(Ok(()), sync_fully)
 }
 
 /// Waits until everything under `dir` is on disk.
@@ -84,10 +84,23 @@ pub(super) fn sync_tree(dir: &Path) -> Result<(), Error> {
             .collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("fsync does not panic"))
     })
-    .context("flush", dir)
+    .context("flush", dir)?;
+    sync_fully(dir)
+}
+
+/// On macOS this also empties the drive's cache, and so completes each earlier [`sync`].
+fn sync_fully(path: &Path) -> Result<(), Error> {
+    // Some network file systems cannot do that.
+    File::open(path)
+        .and_then(|it| it.sync_all())
+        .or_else(|error| match cfg!(target_os = "macos") {
+            true => sync(path),
+            false => Err(error),
+        })
+        .context("flush", path)
 }
 
 fn sync(path: &Path) -> io::Result<()> {
-    // The plain call that PostgreSQL makes; on macOS `sync_all` empties the drive's whole cache.
+    // The plain call, since emptying a Mac's cache for each of a thousand files takes too long.
     Ok(rustix::fs::fsync(File::open(path)?)?)
 }

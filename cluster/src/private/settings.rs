@@ -10,6 +10,9 @@ pub(super) const SETTINGS: &[&str] = &[
     "fsync=on",
     "synchronous_commit=on",
     "full_page_writes=on",
+    // On macOS, `fsync` leaves data in the drive's cache. This applies to the data files too.
+    #[cfg(target_os = "macos")]
+    "wal_sync_method=fsync_writethrough",
     // One way to recover from any crash: the next command starts the server and waits for it. A
     // server that restarted itself would look ready while it refused connections.
     "restart_after_crash=off",

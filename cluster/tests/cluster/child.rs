@@ -16,7 +16,10 @@ const ARGUMENTS: [&str; 4] = ["--ignored", "--exact", "child::entry", "--nocaptu
 /// A process with a bare environment and umask 077. Its `role` is `stop`, `status` or some SQL.
 pub fn command(home: &Path, role: &str) -> Command {
     // Another user may not be able to reach the program by its real path.
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = match cfg!(target_os = "linux") {
+        true => Command::new("/proc/self/exe"),
+        false => Command::new(env::current_exe().unwrap()),
+    };
     command.args(ARGUMENTS).env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
     command.env("ANNALS_HOME", home).env("ROLE", role).env("PROGRAMS", postgres());
     command

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use annals_cluster::{Cluster, Lease};
 use postgres::{Client, NoTls, SimpleQueryMessage};
 use rustix::process::{Pid, Signal, kill_process};
+use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 use tempfile::TempDir;
 
 pub use crate::programs::postgres;
@@ -74,7 +75,7 @@ impl Drop for Home {
 
 pub fn scratch_dir(mode: u32) -> TempDir {
     // Not TMPDIR: root's unprivileged server must be able to reach the directories that allow it.
-    let dir = tempfile::tempdir_in("/tmp").unwrap();
+    let dir = tempfile::tempdir_in(fs::canonicalize("/tmp").unwrap()).unwrap();
     set_mode(dir.path(), mode);
     dir
 }
@@ -127,23 +128,29 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-/// A field of `/proc/PID/stat`, counted from the one after the name.
-pub fn stat(pid: i32, field: usize) -> Option<String> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    stat.rsplit_once(')')?.1.split_whitespace().nth(field).map(str::to_owned)
+/// Processes, each with its state, its parent and any further `details`.
+pub fn processes(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, true, details.without_tasks());
+    system
+}
+
+pub fn state(pid: i32) -> Option<ProcessStatus> {
+    let pid = sysinfo::Pid::from_u32(pid.cast_unsigned());
+    let found = processes(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    found.process(pid).map(Process::status)
 }
 
 pub fn is_alive(pid: i32) -> bool {
-    stat(pid, 0).is_some_and(|state| state != "Z" && state != "X")
-}
-
-pub fn all_pids() -> impl Iterator<Item = i32> {
-    names_in(Path::new("/proc")).into_iter().filter_map(|name| name.parse().ok())
+    state(pid).is_some_and(|it| !matches!(it, ProcessStatus::Zombie | ProcessStatus::Dead))
 }
 
 /// A process and its children.
 pub fn family(parent: i32) -> Vec<i32> {
-    all_pids().filter(|&pid| pid == parent || stat(pid, 1) == Some(parent.to_string())).collect()
+    let all = processes(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+    let raw = |pid: sysinfo::Pid| pid.as_u32().cast_signed();
+    let children = all.processes().values().filter(|it| it.parent().map(raw) == Some(parent));
+    [parent].into_iter().chain(children.map(|it| raw(it.pid()))).collect()
 }
 
 /// Kills processes that a test started, and waits until they are dead.

@@ -1,7 +1,9 @@
+use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::thread;
 use std::time::Duration;
+
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
 
 use crate::child;
 use crate::home::*;
@@ -15,23 +17,17 @@ fn watched(idle: Duration) -> Home {
 }
 
 pub fn watcher_of(home: &Home) -> i32 {
-    let variable = [b"ANNALS_HOME=", home.path.as_os_str().as_bytes()].concat();
-    let is_watcher = |pid: &i32| {
-        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|entry| entry == variable)
-    };
-    let mut watcher = None;
-    // Once it has opened all that it watches, it queues for the postmaster's lock.
-    eventually("the watcher is watching", || {
-        watcher = all_pids().find(is_watcher);
-        watcher.is_some_and(|pid| {
-            fs::read_to_string("/proc/locks")
-                .unwrap()
-                .lines()
-                .any(|lock| lock.contains("-> POSIX") && lock.contains(&format!(" {pid} ")))
-        })
-    });
-    watcher.unwrap()
+    // It listens once it has opened all that it watches.
+    eventually("the watcher is watching", || crate::pooler::socket(home).is_ok());
+    let variable = OsString::from_iter([OsStr::new("ANNALS_HOME="), home.path.as_os_str()]);
+    let words = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+    let all = processes(ProcessesToUpdate::All, words);
+    let watchers = all.processes().values().filter(|it| it.cmd().starts_with(&child::watcher()));
+    let watchers = Vec::from_iter(watchers.map(Process::pid));
+    let variables = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    let watchers = processes(ProcessesToUpdate::Some(&watchers), variables);
+    let mut watchers = watchers.processes().values();
+    watchers.find(|it| it.environ().contains(&variable)).unwrap().pid().as_u32().cast_signed()
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Tests against real PostgreSQL servers, each in a home of its own. They pass as root and as an
-//! ordinary user, and read `/proc` to see processes independently of the code under test.
+//! ordinary user.
 
-#![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, reason = "a panic in a helper fails its test, as it should")]
 
 mod backup;

@@ -15,7 +15,7 @@ fn watched(idle: Duration) -> Home {
     home
 }
 
-fn socket(home: &Home) -> std::io::Result<UnixStream> {
+pub fn socket(home: &Home) -> std::io::Result<UnixStream> {
     UnixStream::connect(home.data().join(".s.PGSQL.5433"))
 }
 
@@ -98,9 +98,7 @@ fn a_suspended_watcher_is_passed_by() {
     let watcher = crate::idle::watcher_of(&home);
     let signal = |signal| kill_process(Pid::from_raw(watcher).unwrap(), signal).unwrap();
     signal(Signal::STOP);
-    eventually("it is stopped", || {
-        std::fs::read_to_string(format!("/proc/{watcher}/status")).unwrap().contains("(stopped)")
-    });
+    eventually("it is stopped", || state(watcher) == Some(sysinfo::ProcessStatus::Stop));
     assert_eq!(value(&mut borrow(&home, "a"), "SELECT 1"), "1");
     signal(Signal::CONT);
 }

@@ -7,6 +7,7 @@ use std::process::Stdio;
 
 use annals_cluster::Error;
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Pid, getsid};
 
 use crate::child;
 use crate::home::*;
@@ -42,14 +43,16 @@ fn the_server_is_private_and_durable() {
     let home = Home::new();
     assert_eq!(home.sql("SHOW fsync"), "on");
     assert_eq!(home.sql("SHOW synchronous_commit"), "on");
+    let method = if cfg!(target_os = "macos") { "fsync_writethrough" } else { "fdatasync" };
+    assert_eq!(home.sql("SHOW wal_sync_method"), method);
     assert_eq!(home.sql("SHOW listen_addresses"), "");
     assert_eq!(home.sql("SHOW server_encoding"), "UTF8");
     for private in [home.outer.path(), &home.path, &home.data(), &home.data().join(".s.PGSQL.5432")]
     {
         assert_eq!(mode(private), 0o700, "{}", private.display());
     }
-    let postmaster = home.postmaster();
-    assert_eq!(stat(postmaster, 3), Some(postmaster.to_string()), "it leads its own session");
+    let postmaster = Pid::from_raw(home.postmaster());
+    assert_eq!(getsid(postmaster).ok(), postmaster, "it leads its own session");
 }
 
 #[test]
