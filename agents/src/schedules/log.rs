@@ -40,8 +40,8 @@ impl ScheduleLog {
         let (store, stream) = (&self.store, self.stream);
         let (version, erasures) =
             (store.version(stream).await?, erase::last_position(store).await?);
-        if let (as_of, schedules) = &*self.cache.lock()
-            && *as_of == Some((version, erasures))
+        if let (Some(as_of), schedules) = &*self.cache.lock()
+            && *as_of == (version, erasures)
         {
             return Ok((version, schedules.clone()));
         }
