@@ -1,7 +1,7 @@
 //! `annals db upgrade`. With one PostgreSQL these copy the data within its version.
 //! `.ci/stages/upgrade` runs them again with a newer one in `ANNALS_TEST_NEW_PG_BIN`.
 
-use std::{env, fs, path::Path};
+use std::{env, fs, path::Path, process::Command};
 
 use postgres::{Client, NoTls};
 use serde_json::json;
@@ -123,10 +123,10 @@ fn a_killed_upgrade_loses_nothing_and_its_copy_does_not_outlast_an_erasure() {
 
 #[test]
 fn the_service_comes_back_after_an_upgrade_even_a_killed_one_and_is_not_paused_during_a_run() {
-    struct Stop<'a>(&'a Home);
-    impl Drop for Stop<'_> {
+    struct Stop(Command);
+    impl Drop for Stop {
         fn drop(&mut self) {
-            self.0.run("service stop");
+            let _ = self.0.output();
         }
     }
     let mut home = Home::with(&Family);
@@ -136,12 +136,12 @@ fn the_service_comes_back_after_an_upgrade_even_a_killed_one_and_is_not_paused_d
         eventually("the agent may finish", || Path::new(&done).exists());
         say("Done")
     });
+    let _stop = Stop(home.command("service stop"));
     home.ok("service start --port 0");
     let agent =
         home.start(["run", "--base-url", &model.url(), "--model", Wire::Chat.model(), "Wait"]);
     eventually("the agent runs", || Path::new(&home.path("asked")).exists());
     let (to, upgrade) = install_newer(&mut home);
-    let _stop = Stop(&home);
     let server = || home.json("service status")["pid"].take();
 
     let before = server();
