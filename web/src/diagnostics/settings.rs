@@ -13,8 +13,9 @@ use serde_json::Value;
 use crate::layout::{self, Section, with_code};
 
 /// An id, a heading, and how the keys under it start.
-const GROUPS: [(&str, &str, &[&str]); 5] = [
+const GROUPS: [(&str, &str, &[&str]); 6] = [
     ("privacy", "Privacy", &["privacy.", "diagnostics."]),
+    ("alerts", "Alerts, budgets and hooks", &["alerts.", "budgets", "hooks."]),
     ("memory", "Memory limits", &["memory."]),
     ("import", "Import", &["import."]),
     ("general", "General", &["report.", "database."]),
@@ -77,7 +78,9 @@ fn text_of(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(text_of)).join("\n"),
+        Value::Array(items) if !items.iter().any(Value::is_object) => {
+            Vec::from_iter(items.iter().map(text_of)).join("\n")
+        }
         other => other.to_string(),
     }
 }
