@@ -21,19 +21,24 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from compare import EVERY_SESSION, Program
 
 WORD = re.compile(r"\b[a-z]{5,14}\b")
 MESSAGES = {"prompt_submitted", "assistant_spoke"}
 
+Steps = list[tuple[str, set[str]]]
+Query = tuple[str, str, list[str], list[str]]
 
-def ask(program: Program, *arguments: str):
+
+def ask(program: Program, *arguments: str) -> Any:
     return json.loads(subprocess.run([program.binary, *arguments, "--json"], env=program.env, check=True, capture_output=True).stdout)
 
 
-def strings(value) -> list[str]:
+def strings(value: object) -> list[str]:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list):
@@ -41,7 +46,7 @@ def strings(value) -> list[str]:
     return [value] if isinstance(value, str) else []
 
 
-def steps_of(annals: Program, session: str) -> list[tuple[str, set[str]]]:
+def steps_of(annals: Program, session: str) -> Steps:
     own = [step for step in ask(annals, "show", session, "--full") if not step["inherited"]]
     return [(step["kind"], set(WORD.findall(" ".join(strings([step.get("text"), step.get("input")])).lower()))) for step in own]
 
@@ -60,7 +65,7 @@ def misspelt(word: str, rng: random.Random) -> str:
     return rng.choice([slip for slip in slips if slip != word])
 
 
-def queries(sessions: dict[str, list], count: int, rng: random.Random):
+def queries(sessions: dict[str, Steps], count: int, rng: random.Random) -> Iterator[Query]:
     """Yields the kind of query, its session, the words as they were written, and as they are typed."""
     holders = Counter(word for steps in sessions.values() for word in set().union(*(words for _, words in steps)))
     rare = {word for word, number in holders.items() if number <= len(sessions) / 5}
@@ -82,9 +87,9 @@ def found(program: Program, words: list[str]) -> list[str]:
     return [match["session_id"].split(":")[-1].removeprefix("agent-") for match in matches]
 
 
-def measure(program: Program, asked: list) -> None:
+def measure(program: Program, asked: list[Query]) -> None:
     for spelling in ("remembered", "as written"):
-        hits, totals, times = Counter(), Counter(), []
+        hits, totals, times = Counter[str](), Counter[str](), []
         for kind, name, written, typed in asked:
             start = time.perf_counter()
             sessions = found(program, typed if spelling == "remembered" else written)

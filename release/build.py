@@ -13,11 +13,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 from string import Template
-
-import tomllib
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
