@@ -7,9 +7,9 @@ use axum::{
 
 use crate::{Error, Result};
 
-/// A route is closed until it is listed. Left out on purpose are those that match a pattern against
-/// unmasked text (search and the audit), from which a secret could be guessed letter by letter;
-/// those that read files or settings; and `/events`, which would outlast a revocation.
+/// A route is closed until it is listed. Left out on purpose are search and the audit, which a
+/// dashboard does not need; those that read files or settings; and `/events`, which would outlast
+/// a revocation.
 const ROUTES: [&str; 17] = [
     "/openapi.json",
     "/status",

@@ -149,7 +149,8 @@ async fn save(app: &App, budgets: &[Budget]) -> Result {
 
 /// They are read each time, so that an edit takes effect at once.
 fn configured(app: &App) -> Result<Vec<Budget>> {
-    Ok(Settings::load(&app.home.paths)?.budgets)
+    // The person's budgets say nothing of the sample sessions.
+    Ok(if app.home.is_demo() { Vec::new() } else { Settings::load(&app.home.paths)?.budgets })
 }
 
 /// The folder that `typed` is, or that of the one recorded project with that name.

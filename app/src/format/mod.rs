@@ -234,10 +234,11 @@ pub fn minute(at: Timestamp, zone: Zone) -> String {
     zone.local(at).format("%Y-%m-%d %H:%M").to_string()
 }
 
-/// The time if it was today, the day if it was this year, and else the month.
+/// The time if it was today, the day if it was this year or lately, and else the month.
 pub fn brief_time(at: Timestamp, now: Timestamp, zone: Zone) -> String {
+    let is_recent = (now - at).num_days() < 180;
     let (at, now) = (zone.local(at), zone.local(now));
-    let pattern = match (at.year() == now.year(), at.date() == now.date()) {
+    let pattern = match (is_recent || at.year() == now.year(), at.date() == now.date()) {
         (_, true) => "%H:%M",
         (true, _) => "%b %-d",
         _ => "%Y-%m",
@@ -324,6 +325,14 @@ mod tests {
     #[test]
     fn a_branch_goes_on_only_to_a_later_sibling() {
         assert_eq!(tree_lines(&[0, 1, 2, 1, 2]), ["", "├─ ", "│  └─ ", "└─ ", "   └─ "]);
+    }
+
+    #[test]
+    fn in_january_last_december_still_has_days() {
+        let [now, lately, long_ago] = ["2027-01-01", "2026-12-31", "2026-03-01"]
+            .map(|day| format!("{day}T12:00:00Z").parse().unwrap());
+        let shown = [lately, long_ago].map(|at| brief_time(at, now, "UTC".parse().unwrap()));
+        assert_eq!(shown, ["Dec 31", "2026-03"]);
     }
 
     #[test]

@@ -32,6 +32,11 @@ enum FrequentCommand {
 /// What [`Arguments`] would make of `words`, if they are a correct use of one of these commands.
 pub fn parse(words: impl IntoIterator<Item = OsString>) -> Option<Arguments> {
     let words = Vec::from_iter(words);
+    if words.get(1..3).is_some_and(|command| command == ["demo", "search"]) {
+        return Parser::try_parse_from(&words)
+            .or_else(|_| Parser::try_parse_from(spaced(words)))
+            .ok();
+    }
     let FrequentArguments { command, output } =
         Parser::try_parse_from(&words).ok().or_else(|| search_with_exclusions(words))?;
     let command = match command {
@@ -44,21 +49,25 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Option<Arguments> {
     Some(Arguments { command: Some(command), output })
 }
 
-/// Reads a search with `-word` among its words. If clap let those begin with a hyphen, it would take
-/// all later options for words too. So each gets a space before it, which a search ignores.
+/// Reads a search with `-word` among its words.
 fn search_with_exclusions(words: Vec<OsString>) -> Option<FrequentArguments> {
+    let parsed = FrequentArguments::try_parse_from(spaced(words)).ok()?;
+    matches!(&parsed.command, FrequentCommand::Search(it) if !it.more.is_empty()).then_some(parsed)
+}
+
+/// If clap let a search's words begin with a hyphen, it would take all later options for words too.
+/// So each `-word` gets a space before it, which a search ignores.
+fn spaced(words: Vec<OsString>) -> impl Iterator<Item = OsString> {
     let is_exclusion = |word: &&str| {
         let mut rest = word.chars();
         rest.next() == Some('-')
             && rest.next().is_some_and(char::is_alphabetic)
             && rest.any(char::is_alphabetic)
     };
-    let spaced = words.into_iter().map(|word| match word.to_str().filter(is_exclusion) {
+    words.into_iter().map(move |word| match word.to_str().filter(is_exclusion) {
         Some(exclusion) => format!(" {exclusion}").into(),
         None => word,
-    });
-    let parsed = FrequentArguments::try_parse_from(spaced).ok()?;
-    matches!(&parsed.command, FrequentCommand::Search(it) if !it.more.is_empty()).then_some(parsed)
+    })
 }
 
 #[cfg(test)]
@@ -82,6 +91,11 @@ mod tests {
             let full = Arguments::try_parse_from(words(line)).unwrap();
             assert_eq!(format!("{:?}", parse(words(line)).unwrap()), format!("{full:?}"));
         }
+    }
+
+    #[test]
+    fn a_word_is_excluded_in_the_demo_too() {
+        assert!(format!("{:?}", parse(words("demo search cart -docker"))).contains(" -docker"));
     }
 
     #[test]
