@@ -106,7 +106,7 @@ macro_rules! from_error_with_store {
 
 from_error_with_store! {
     LookupError { LookupError::Unknown(_) => NotFound, _ => Unusable }
-    FileError { FileError::Ambiguous { .. } | FileError::Unreadable(..) => Unusable, _ => NotFound }
+    FileError { FileError::Ambiguous { .. } | FileError::Distrusted(_) | FileError::Unreadable(..) => Unusable, _ => NotFound }
     ReviewError {
         ReviewError::Invalid(_) => Invalid,
         ReviewError::Unknown(_) => NotFound,

@@ -137,3 +137,16 @@ fn a_skill_that_leaves_its_folder_is_refused_and_a_failed_update_leaves_the_old_
     }
     assert_eq!(before["modified"], false);
 }
+
+#[test]
+fn a_skill_is_installed_from_a_repository_with_sha_256_hashes() {
+    let home = Home::new();
+    let kit = kit(&home);
+    fs::remove_dir_all(kit.path(".git")).unwrap();
+    kit.git(&["init", "-q", "--object-format=sha256"]);
+    let hash = commit(&kit);
+    assert_eq!(
+        (hash.len(), &home.json("skills install ada/kit/pdf")["commit"]),
+        (64, &json!(hash))
+    );
+}

@@ -19,6 +19,7 @@ const LOCAL_VARIABLES: [&str; 6] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 ];
+const INIT: [&str; 4] = ["init", "--quiet", "--bare", "--template="];
 const SETTINGS: [&str; 5] = [
     "core.hooksPath=/dev/null",
     "gc.auto=0",
@@ -59,7 +60,7 @@ impl<'a> Download<'a> {
     /// Creates the repository in the empty `folder`.
     pub fn new(folder: &'a Path) -> Result<Self, String> {
         let download = Self(folder);
-        output(download.git().args(["init", "--quiet", "--bare", "--template="]))?;
+        output(download.git().args(INIT))?;
         Ok(download)
     }
 
@@ -79,9 +80,17 @@ impl<'a> Download<'a> {
             git.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]).args(depth);
             output(git.args(["--", url, reference]))
         };
-        match fetch(&["--depth=1"]) {
+        let fetch = || match fetch(&["--depth=1"]) {
             // A plain file server does not support shallow fetches.
             Err(complaint) if complaint.contains("shallow") => fetch(&[]),
+            result => result,
+        };
+        match fetch() {
+            Err(complaint) if complaint.contains("mismatched algorithms") => {
+                fs::remove_dir_all(self.0).map_err(|cause| cause.to_string())?;
+                output(self.git().args(INIT).arg("--object-format=sha256"))?;
+                fetch()
+            }
             result => result,
         }?;
         output(self.git().args(["rev-parse", "--verify", "FETCH_HEAD^{commit}"])).map(line)

@@ -102,7 +102,22 @@ fn command(folder: &Path) -> Command {
     git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_OPTIONAL_LOCKS", "0")]);
     git.arg("-C").arg(folder).args(["--no-pager", "--literal-pathspecs"]);
     git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+    for folder in safe_folders_in_environment() {
+        git.arg("-c").arg(format!("safe.directory={folder}"));
+    }
     git
+}
+
+/// A container often has no other way to tell git to trust a folder that is mounted into it.
+fn safe_folders_in_environment() -> impl Iterator<Item = String> {
+    let count = env::var("GIT_CONFIG_COUNT").ok().and_then(|it| it.parse().ok()).unwrap_or(0_u16);
+    let is_safe = |index: &u16| {
+        env::var(format!("GIT_CONFIG_KEY_{index}"))
+            .is_ok_and(|key| key.eq_ignore_ascii_case("safe.directory"))
+    };
+    (0..count)
+        .filter(is_safe)
+        .filter_map(|index| env::var(format!("GIT_CONFIG_VALUE_{index}")).ok())
 }
 
 fn output(git: &mut Command) -> Result<String, String> {

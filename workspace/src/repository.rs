@@ -48,6 +48,20 @@ impl Repository {
         Some(Self { root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()? })
     }
 
+    /// Why git will not open the repository around `folder`, if that is because another user owns it.
+    pub fn distrust(folder: &Path) -> Option<String> {
+        let folder = folder.canonicalize().ok()?;
+        let root = folder.ancestors().find(|it| is_checkout(it))?;
+        // Its words are translated, but the setting's name is not.
+        let complaint = git::try_run(root, &["rev-parse", "--show-toplevel"]).err()?;
+        complaint.contains("safe.directory").then(|| {
+            format!(
+                "git will not open {}, since another user owns it. If you trust it, add it with `git config --global --add safe.directory FOLDER`",
+                root.display()
+            )
+        })
+    }
+
     /// All its worktrees, those that were deleted without telling git included.
     pub fn worktrees(&self) -> Vec<PathBuf> {
         let listing =

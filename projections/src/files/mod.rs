@@ -51,6 +51,9 @@ pub enum FileError {
         /// How many there are.
         steps: StepNumber,
     },
+    /// Git will not open the repository, so its part of a blame would be missing.
+    #[error("{0}")]
+    Distrusted(String),
     /// The file cannot be blamed.
     #[error("cannot blame {0}: {1}")]
     Unreadable(String, ReadError),

@@ -74,6 +74,9 @@ impl Checkout {
 
         let folder = file.parent().unwrap_or(&file);
         let repository = Repository::around(folder).filter(|it| file.starts_with(&it.root));
+        if let Some(why) = repository.is_none().then(|| Repository::distrust(folder)).flatten() {
+            return Err(FileError::Distrusted(why));
+        }
         let root = repository.as_ref().map(|it| &*it.root).or(project.as_deref()).unwrap_or(folder);
         let name = normalized(file.strip_prefix(root).unwrap_or(&file));
         let worktrees =

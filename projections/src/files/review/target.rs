@@ -93,6 +93,10 @@ impl Finder<'_> {
         } else {
             "a git repository"
         };
+        let folder = self.query.folder.as_deref().filter(|_| !self.query.known_only);
+        if let Some(why) = folder.and_then(Repository::distrust) {
+            return ReviewError::Unknown(why);
+        }
         ReviewError::Unknown(match &self.query.folder {
             Some(folder) if !self.query.known_only && !folder.exists() => format!(
                 "this machine has no folder or project `{}`. Check the name, or give a commit's hash or a pull request's address",
