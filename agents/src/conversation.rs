@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use annals_domain::{Content, Fact, NoticeKind, Outcome, Timestamp, text};
+use annals_domain::{Content, Fact, Image, NoticeKind, Outcome, Timestamp, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,12 +19,18 @@ pub const MAX_RESULT_BYTES: usize = 50_000;
 /// The subject of the notice that reminds an agent of its goal.
 pub const GOAL: &str = "goal";
 const BYTES_PER_TOKEN: usize = 4;
+const TOKENS_PER_IMAGE: u64 = 2000;
 
 /// One message, or one response with the results of its calls.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ConversationItem {
     /// A message to the model.
-    User(String),
+    User {
+        /// What it says.
+        text: String,
+        /// The images that go with it.
+        images: Vec<Image>,
+    },
     /// The model's response.
     Response {
         /// The provider and model that gave it. Provider state is sent back only to that model.
@@ -71,6 +77,8 @@ pub struct ToolCall {
     pub asked_at: Option<Timestamp>,
     /// How it ended, and its output as the model gets it.
     pub result: Option<(Outcome, String)>,
+    /// The images in its output.
+    pub images: Vec<Image>,
 }
 
 /// One entry of the `input` of a [`Fact::ModelResponded`].
@@ -133,6 +141,17 @@ pub fn shortened(text: &str, max_bytes: usize) -> String {
 }
 
 impl ConversationItem {
+    /// A message to the model that has only text.
+    pub fn user(text: String) -> Self {
+        Self::User { text, images: Vec::new() }
+    }
+
+    /// The images in the message, or in the results of the response's calls.
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        let own = if let Self::User { images, .. } = self { &images[..] } else { &[] };
+        own.iter().chain(self.calls().flat_map(|call| &call.images))
+    }
+
     /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         let parts = if let Self::Response { parts, .. } = self { &parts[..] } else { &[] };
@@ -144,7 +163,7 @@ impl ConversationItem {
     /// As plain text, with no output longer than `max_bytes`.
     pub fn transcript(&self, max_bytes: usize) -> String {
         let parts = match self {
-            Self::User(text) => return format!("User: {text}\n"),
+            Self::User { text, .. } => return format!("User: {text}\n"),
             Self::Response { parts, .. } => parts,
         };
         let line = |part: &ResponsePart| match &part.kind {
@@ -162,6 +181,7 @@ impl ConversationItem {
 
     fn tokens(&self) -> u64 {
         tokens_in(self.transcript(usize::MAX).len())
+            + TOKENS_PER_IMAGE * self.images().count() as u64
     }
 }
 
@@ -174,6 +194,10 @@ impl Conversation {
                 (self.goal_turns, self.is_idle_since_reminder) = (0, false);
                 self.request.clone_from(text);
                 self.push_user_message(text.clone());
+                let taken = self.take_images(content);
+                if let Some(ConversationItem::User { images, .. }) = self.items.last_mut() {
+                    *images = taken;
+                }
             }
             Fact::MessageReceived => {
                 if self.request.is_empty() {
@@ -217,7 +241,13 @@ impl Conversation {
                     call.asked_at.get_or_insert(at);
                 }
             }
-            Fact::ToolFinished { call, outcome, .. } => self.finish(call, *outcome, text),
+            Fact::ToolFinished { call, outcome, .. } => {
+                self.finish(call, *outcome, text);
+                let images = self.take_images(content);
+                if let Some(call) = self.call(call) {
+                    call.images = images;
+                }
+            }
             Fact::FileChanged { .. } | Fact::FileSeen { .. } => {
                 self.touched.insert(subject.clone());
             }
@@ -244,7 +274,7 @@ impl Conversation {
     pub fn awaits_response(&self) -> bool {
         self.items
             .last()
-            .is_some_and(|it| matches!(it, ConversationItem::User(_)) || it.calls().count() > 0)
+            .is_some_and(|it| matches!(it, ConversationItem::User { .. }) || it.calls().count() > 0)
     }
 
     /// How many of the latest items fit in `share` of the total size. The first item is never
@@ -272,11 +302,19 @@ impl Conversation {
     fn push_user_message(&mut self, text: String) {
         self.is_responding = false;
         self.tokens += tokens_in(text.len());
-        self.items.push(ConversationItem::User(if text.trim().is_empty() {
+        self.items.push(ConversationItem::user(if text.trim().is_empty() {
             "(erased)".into()
         } else {
             text
         }));
+    }
+
+    /// The images of `content` that have not been erased, counted toward the context.
+    fn take_images(&mut self, content: &Content) -> Vec<Image> {
+        let images =
+            Vec::from_iter(content.images.iter().filter(|it| !it.bytes.is_empty()).cloned());
+        self.tokens += TOKENS_PER_IMAGE * images.len() as u64;
+        images
     }
 
     fn push_part(&mut self, kind: PartKind) {
@@ -324,7 +362,7 @@ impl Conversation {
     fn call(&mut self, id: &str) -> Option<&mut ToolCall> {
         let responses = self.items.iter_mut().rev().filter_map(|item| match item {
             ConversationItem::Response { parts, .. } => Some(parts),
-            ConversationItem::User(_) => None,
+            ConversationItem::User { .. } => None,
         });
         // A vendor may record a result some responses after its call.
         responses.take(16).flatten().find_map(|part| match &mut part.kind {
@@ -354,7 +392,7 @@ impl Conversation {
     fn compact(&mut self, summary: &str, kept: usize) {
         let summary = format!("<summary of=\"the conversation so far\">\n{summary}\n</summary>");
         self.items
-            .splice(..self.items.len().saturating_sub(kept), [ConversationItem::User(summary)]);
+            .splice(..self.items.len().saturating_sub(kept), [ConversationItem::user(summary)]);
         let instructions = self.instructions.values().map(|text| tokens_in(text.len()));
         self.tokens = self.items.iter().map(ConversationItem::tokens).chain(instructions).sum();
         self.inlined.clear();

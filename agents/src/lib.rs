@@ -62,10 +62,14 @@ pub use self::{
     runtime::Host,
     sandbox::has_sandbox,
     supervisor::{Attendance, RunUpdate},
+    tools::{
+        images::image_mention,
+        mcp::{McpSetup, McpStatus},
+    },
 };
 #[cfg(fuzzing)]
 pub use self::{
     providers::read_model_stream,
     skills::rule_files::rule_files,
-    tools::{env_file::merge_env_file, mcp_config::mcp_servers},
+    tools::{env_file::merge_env_file, mcp::config::mcp_servers},
 };

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, path::PathBuf};
 
 use annals_agents::{
-    Library,
+    Library, McpSetup,
     definitions::{Definition, DefinitionEntry, DefinitionLayer, DefinitionOrigin},
     skills::{InstallReceipt, Skill},
 };
@@ -11,6 +11,11 @@ use annals_projections::agents::SkillUse;
 use serde::Serialize;
 
 use crate::{App, Home, Result, context::Freshness, environment};
+
+/// The MCP servers in `mcp.json`, as a run in `folder` would start them.
+pub fn mcp_setup(home: &Home, folder: PathBuf) -> Result<McpSetup> {
+    Ok(McpSetup::new(home.paths.clone(), &home.settings, environment(), folder)?)
+}
 
 /// Refuses a `value` for the setting `key` that is a slip in an agent's name. A name that is like no
 /// other is accepted, since its agent may be defined later, or in another project.

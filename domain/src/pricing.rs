@@ -13,6 +13,6 @@ mod table;
 pub use band::ContextBand;
 pub use error::PriceError;
 pub use money::{Cost, Rate};
-pub use name::{LOCAL_SERVERS, OTHER_SERVER, served_by};
+pub use name::{LOCAL_SERVERS, OTHER_SERVER, plainest_name, served_by};
 pub use price::{Hours, Price, Rates};
 pub use table::PriceTable;

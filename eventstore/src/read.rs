@@ -293,7 +293,7 @@ impl Store {
     }
 
     /// Loads the bytes of each image in `content` from its blob.
-    pub(crate) async fn load_images(
+    pub async fn load_images(
         &self,
         db: &impl GenericClient,
         position: Position,

@@ -9,6 +9,7 @@ mod http;
 pub mod model;
 #[path = "../../cluster/tests/cluster/programs.rs"]
 mod programs;
+mod refusals;
 mod reports;
 mod run;
 mod server;

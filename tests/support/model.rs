@@ -9,11 +9,19 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::Home;
+use super::{Home, refusals};
 
 pub const KEY: &str = "dummy-key-0123456789";
 /// What each response says that it used: input, from the cache, and output.
 pub const TOKENS: [u64; 3] = [100, 40, 10];
+
+/// Ollama's own format has the same messages as chat completions, and is scripted as events.
+const PATHS: [(&str, Wire); 4] = [
+    ("/v1/messages", Wire::Anthropic),
+    ("/v1/responses", Wire::Responses),
+    ("/v1/chat/completions", Wire::Chat),
+    ("/api/chat", Wire::Chat),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wire {
@@ -39,6 +47,8 @@ pub enum Reply {
     Stalled(Vec<Part>),
     /// A status, further header lines, and the error's message.
     Refusal(u16, &'static str, &'static str),
+    /// Exactly these events.
+    Events(Vec<Value>),
 }
 
 /// One request.
@@ -83,16 +93,32 @@ impl Wire {
 
 impl Model {
     pub fn new(script: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
+        Self::with_pages(json!({}), script)
+    }
+
+    /// A local server, which also has `pages` about itself, by path.
+    pub fn with_pages(
+        pages: Value,
+        script: impl Fn(&Asked) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self { port: listener.local_addr().unwrap().port(), asked: Arc::default() };
         let (script, log) = (Arc::new(script), model.asked.clone());
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let (script, log) = (script.clone(), log.clone());
+                let (script, log, pages) = (script.clone(), log.clone(), pages.clone());
                 thread::spawn(move || {
-                    let asked = Asked::read(&stream)?;
+                    let (head, body) = read_request(&stream)?;
+                    let path = head.split(' ').nth(1)?;
+                    let Some(&(_, wire)) = PATHS.iter().find(|(known, _)| *known == path) else {
+                        let page =
+                            format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{}", pages[path]);
+                        return stream.write_all(page.as_bytes()).ok().and(None);
+                    };
+                    let asked = Asked { wire, head, body };
                     log.lock().unwrap().push(asked.clone());
-                    let reply = script(&asked);
+                    let refusal = refusals::of(&asked).map(|why| Reply::Refusal(400, "", why));
+                    let reply = refusal.unwrap_or_else(|| script(&asked));
                     stream.write_all(answer(&asked, &reply).as_bytes()).ok()?;
                     matches!(reply, Reply::Stalled(_)).then(|| stream.read(&mut [0]))
                 });
@@ -134,19 +160,17 @@ impl Model {
     }
 }
 
-impl Asked {
-    fn read(stream: &TcpStream) -> Option<Self> {
-        let (mut reader, mut head) = (BufReader::new(stream), String::new());
-        while reader.read_line(&mut head).ok()? > 2 {}
-        let head = head.to_lowercase();
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: "))?;
-        let mut body = vec![0; length.parse().ok()?];
-        reader.read_exact(&mut body).ok()?;
-        let paths = ["post /v1/messages ", "post /v1/responses ", "post /v1/chat/completions "];
-        let wire = Wire::ALL[paths.iter().position(|path| head.starts_with(path))?];
-        Some(Self { wire, head, body: serde_json::from_slice(&body).ok()? })
-    }
+fn read_request(stream: &TcpStream) -> Option<(String, Value)> {
+    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    while reader.read_line(&mut head).ok()? > 2 {}
+    let head = head.to_lowercase();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let mut body = vec![0; length.unwrap_or("0").parse().ok()?];
+    reader.read_exact(&mut body).ok()?;
+    Some((head, serde_json::from_slice(&body).unwrap_or_default()))
+}
 
+impl Asked {
     /// Whether it is for a summary, a prefetch or a memory.
     pub fn is_aside(&self) -> bool {
         self.body["tools"].is_null()
@@ -206,6 +230,7 @@ impl Asked {
 fn answer(asked: &Asked, reply: &Reply) -> String {
     let parts = match reply {
         Reply::Whole(parts) | Reply::Cut(parts) | Reply::Stalled(parts) => parts,
+        Reply::Events(events) => return stream(asked, events),
         Reply::Refusal(status, headers, message) => {
             let body = json!({"type": "error", "error": {"message": message}});
             return format!(
@@ -223,7 +248,12 @@ fn answer(asked: &Asked, reply: &Reply) -> String {
         Wire::Chat => chat(parts),
     };
     events.extend(ending.into_iter().filter(|_| matches!(reply, Reply::Whole(_))));
+    stream(asked, &events)
+}
+
+fn stream(asked: &Asked, events: &[Value]) -> String {
     let events = String::from_iter(events.iter().map(|event| match event["type"].as_str() {
+        _ if asked.head.starts_with("post /api/chat") => format!("{event}\n"),
         Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     }));

@@ -73,7 +73,13 @@ impl<'a> RunningAgent<'a> {
         conversation.org.clone_from(&placement.org);
         if config.previous.session.is_some() {
             for recorded in journal::history(&runtime.host.store, journal.runs).await? {
-                let Event { fact, content, at, .. } = recorded.event;
+                let Event { fact, mut content, at, .. } = recorded.event;
+                if !content.images.is_empty() {
+                    let store = &runtime.host.store;
+                    store
+                        .load_images(&store.client().await?, recorded.position, &mut content)
+                        .await?;
+                }
                 conversation.apply(&fact, &content, at);
             }
         }
@@ -156,6 +162,15 @@ impl<'a> RunningAgent<'a> {
             self.transcript.conversation.invalidate_reasoning();
         }
         self.tools = tools;
+    }
+
+    /// Takes up the changes that MCP servers have made to their tools.
+    pub async fn refresh_tools(&mut self) -> EngineResult {
+        if let Some(servers) = self.group.servers.get().filter(|it| !it.is_empty()) {
+            self.inbox.stop.or(servers.refresh()).await?;
+            self.choose_tools();
+        }
+        Ok(())
     }
 
     pub fn has_tool(&self, name: &str) -> bool {

@@ -29,7 +29,7 @@ pub(super) async fn compact_if_due(
         (&agent.definition().session_model.compaction, &agent.transcript.conversation);
     if can_compact(agent)
         && conversation.items.len() >= settings.min_messages
-        && conversation.tokens > settings.threshold(context_window(agent, model))
+        && conversation.tokens > settings.threshold(model.context_window().await)
     {
         compact(agent, model, 1, 1).await?;
     }
@@ -53,14 +53,12 @@ pub(super) async fn compact(
     let older = conversation.items[..conversation.items.len() - kept].iter();
     let transcript = String::from_iter(older.map(|item| item.transcript(MAX_OUTPUT_BYTES)));
     // At two bytes per token of the window, the transcript leaves about half of it free.
-    let room = context_window(agent, model).min(helper.context_window()) as usize * 2;
-    let excerpt = MAX_EXCERPT_BYTES.min(room / 8);
     let summariser = if settings.model.is_some() { helper } else { model };
-    let asking = summariser.clone().ask_once(
-        TASK,
-        shortened(&transcript, room),
-        settings.summary_max_tokens,
-    );
+    let room = model.context_window().await.min(summariser.context_window().await) as usize * 2;
+    let excerpt = MAX_EXCERPT_BYTES.min(room / 8);
+    let (most, shown) = (settings.summary_max_tokens, shortened(&transcript, room));
+    let task = format!("{TASK} Use at most {} words.", most / 2);
+    let asking = summariser.clone().ask_once(&task, shown, most);
     let (summary, usage) = agent.inbox.stop.or(asking).await?;
     agent.count_usage(usage);
     let summary = match summary {
@@ -88,9 +86,4 @@ pub(super) async fn compact(
     let text = summary + &String::from_iter(exact);
     agent.transcript.add(Fact::ContextCompacted, Compacted { kept }.attach_to(Content::text(text)));
     Ok(())
-}
-
-fn context_window(agent: &RunningAgent, model: &Model) -> u64 {
-    let stated = agent.definition().context_window.or(agent.config.settings.engine.context_window);
-    stated.unwrap_or_else(|| model.context_window())
 }

@@ -7,6 +7,8 @@ use crate::{
     journal::RunOptions,
     payload::{DeliveredMessages, Payload},
     teamwork::AgentMessage,
+    tools::images,
+    util::off_thread,
 };
 
 /// Takes in what is said to the agent, and picks the skills and memories that go with it.
@@ -16,8 +18,17 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    pub fn take_prompt(&mut self, agent: &mut RunningAgent, prompt: &str) {
-        agent.transcript.add(Fact::PromptSubmitted, Content::text(prompt));
+    pub async fn take_prompt(&mut self, agent: &mut RunningAgent<'_>, prompt: &str) {
+        let (context, mode, named) =
+            (agent.tool_context.clone(), agent.mode, images::named_in(prompt));
+        let (images, faults) = match named.is_empty() {
+            true => Default::default(),
+            false => off_thread(move || images::attach(&context, mode, named))
+                .await
+                .unwrap_or_else(|fault| (Vec::new(), vec![fault])),
+        };
+        agent.transcript.add(Fact::PromptSubmitted, Content { images, ..Content::text(prompt) });
+        faults.into_iter().for_each(|fault| agent.transcript.note(fault));
         let skills = &agent.built_in.skills;
         match prompt.strip_prefix('/').and_then(|rest| skills.get(rest.split_whitespace().next()?))
         {
@@ -27,7 +38,7 @@ impl Intake {
     }
 
     /// Takes every message that has arrived, and says whether there was any.
-    pub fn take_messages(&mut self, agent: &mut RunningAgent) -> bool {
+    pub async fn take_messages(&mut self, agent: &mut RunningAgent<'_>) -> bool {
         let messages = agent.group.take(agent.name, |_| true);
         let mut has_any = !messages.is_empty();
         for AgentMessage { id, from, text, resets, .. } in messages {
@@ -49,7 +60,7 @@ impl Intake {
             agent
                 .transcript
                 .add(Fact::RequestsHeard { through: message.version }, Content::default());
-            self.take_prompt(agent, &message.event.content.text);
+            self.take_prompt(agent, &message.event.content.text).await;
             has_any = true;
         }
         has_any

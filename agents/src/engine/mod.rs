@@ -97,7 +97,7 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
         if has_reported(&agent.transcript.conversation) {
             return Ok(());
         }
-        said_nothing &= !intake.take_messages(agent);
+        said_nothing &= !intake.take_messages(agent).await;
         if said_nothing || !agent.transcript.conversation.awaits_response() {
             if intake::await_message(agent).await? {
                 continue;
@@ -112,6 +112,7 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
             )));
         }
         intake.finish_prefetch(agent, true).await;
+        agent.refresh_tools().boxed().await?;
         system_prompt::update_changing_sections(agent).await?;
         let response = model.respond(agent).boxed().await?;
         (responses, said_nothing) = (responses + 1, response.is_empty);
@@ -123,7 +124,12 @@ async fn work(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> EngineResult
             return Err(Halt::failed("Its replies keep reaching the length limit (maxTokens)."));
         }
         if response.is_truncated && agent.transcript.conversation.open_calls().is_empty() {
-            let notice = "Your reply reached the length limit. Continue from where it was cut off.";
+            let notice = match response.is_empty {
+                true => {
+                    "You reached the length limit while thinking, and that thinking is lost. Think briefly, and take one small step."
+                }
+                false => "Your reply reached the length limit. Continue from where it was cut off.",
+            };
             agent.transcript.inject("length", notice);
             said_nothing = false;
         }

@@ -1,6 +1,6 @@
 //! Gets one response from the model, with retries, compaction and fallbacks.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use annals_domain::{Action, Content, Fact, NoticeKind};
 
@@ -40,6 +40,8 @@ pub(super) struct ModelCaller {
     encoded: EncodedHistory,
     /// How many of the agent's models have been given up on.
     abandoned_models: usize,
+    /// The changes to requests that the user has been told of.
+    reported_changes: BTreeSet<String>,
 }
 
 impl ModelCaller {
@@ -136,7 +138,12 @@ impl ModelCaller {
         };
         let asking = model.ask(&request, &mut self.encoded, &mut response, &mut show);
         let asked = agent.inbox.stop.or(asking).await;
-        let usage = response.usage(&model.recorded_name());
+        for change in std::mem::take(&mut response.changes) {
+            if self.reported_changes.insert(change.clone()) {
+                agent.transcript.note(change);
+            }
+        }
+        let usage = model.usage(&response);
         if usage.is_none() && matches!(asked, Ok(Ok(()))) {
             agent.group.budget.spend_unknown(&model.recorded_name());
         }

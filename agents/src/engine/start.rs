@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use annals_domain::{Content, Fact, Outcome, Relation};
+use annals_workspace::Repository;
 
 use super::{agent::RunningAgent, calls, halt::EngineResult, intake::Intake, system_prompt};
 use crate::{
@@ -21,8 +22,10 @@ pub(super) async fn begin(agent: &mut RunningAgent<'_>, intake: &mut Intake) -> 
     opening::begin(config, context.handled_requests, agent.transcript.recorder);
     settle_open_calls(agent);
     if !config.input.prompt.is_empty() {
-        intake.take_prompt(agent, &config.input.prompt);
-    } else if !config.previous.has_crashed && !intake.take_messages(agent) && !agent.role.is_worker
+        intake.take_prompt(agent, &config.input.prompt).await;
+    } else if !config.previous.has_crashed
+        && !intake.take_messages(agent).await
+        && !agent.role.is_worker
     {
         agent
             .transcript
@@ -80,6 +83,11 @@ fn warn(agent: &mut RunningAgent<'_>) {
             };
             warnings.push(format!("There is no sandbox, since {why}. A command that can run code needs your permission, and then has the same access as you."));
         }
+        let workspace = &agent.config.workspace;
+        let distrust = workspace.branch.is_none().then(|| Repository::distrust(&workspace.root));
+        warnings.extend(
+            distrust.flatten().map(|why| format!("What commands change is not recorded: {why}.")),
+        );
         let limits = &agent.config.limits;
         let is_inside = |it: &&String| {
             Path::new(it).starts_with(&agent.config.workspace.root) && Path::new(it).exists()

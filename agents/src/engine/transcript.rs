@@ -79,14 +79,17 @@ impl<'a> Transcript<'a> {
     pub fn finish(
         &mut self,
         call: &str,
-        ToolOutput { outcome, text, exit_code, read, changes, watched, warnings, message }: ToolOutput,
+        ToolOutput { outcome, text, images, exit_code, read, changes, watched, warnings, message }: ToolOutput,
     ) {
         let read =
             read.filter(|file| !self.is_private(file)).inspect(|file| _ = self.see(file, &text));
 
         self.add(
             Fact::ToolFinished { call: call.into(), outcome, exit_code },
-            DeliveredMessages::mark(Content::text(text), Vec::from_iter(message)),
+            DeliveredMessages::mark(
+                Content { images, ..Content::text(text) },
+                Vec::from_iter(message),
+            ),
         );
         if let Some(file) = read {
             self.add(

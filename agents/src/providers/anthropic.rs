@@ -1,19 +1,25 @@
 //! Anthropic's Messages API.
 
 use annals_domain::Outcome;
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::{
+    abilities::Feature,
     error::ModelError,
-    wire::{ModelRequest, ModelResponse, WireFormat, arguments, output, text, without_nulls},
+    wire::{
+        ModelRequest, ModelResponse, Recipient, WireFormat, arguments, output, text, without_nulls,
+    },
 };
 use crate::conversation::{ConversationItem, PartKind, ResponsePart, ToolCall};
 
+/// The longest reply of a model that is in no data.
 const MAX_TOKENS: u64 = 32_000;
 /// From this version on a model decides how long it thinks; before, it is given a budget.
 const ADAPTIVE_SINCE: (u32, u32) = (4, 6);
 const BUDGETS: [u64; 5] = [2048, 8192, 16_000, 24_000, 30_000];
 const MIN_BUDGET: u64 = 1024;
+const PROGRESS_NOTES_BETA: &str = "thinking-display-updates-2026-08-18";
 
 pub(super) struct Messages;
 
@@ -22,17 +28,32 @@ impl WireFormat for Messages {
         "/v1/messages"
     }
 
-    fn list(&self) -> &'static str {
-        "messages"
+    fn begin(
+        &self,
+        post: RequestBuilder,
+        request: &ModelRequest,
+        to: &Recipient,
+        response: &mut ModelResponse,
+    ) -> RequestBuilder {
+        let post = post.header("anthropic-version", "2023-06-01");
+        response.has_progress_notes = wants_progress_notes(request, to);
+        match response.has_progress_notes {
+            true => post.header("anthropic-beta", PROGRESS_NOTES_BETA),
+            false => post,
+        }
     }
 
-    fn body(&self, model: &str, request: &ModelRequest) -> Value {
-        let max_tokens = request.max_tokens.unwrap_or(MAX_TOKENS);
+    fn body(&self, request: &ModelRequest, to: &Recipient) -> Value {
+        let model = to.model;
+        let max_tokens = request.max_tokens.or(to.abilities.longest_reply).unwrap_or(MAX_TOKENS);
         let is_adaptive = version(model).is_some_and(|version| version >= ADAPTIVE_SINCE);
         let budget = request.effort.map(|effort| BUDGETS[effort as usize].min(max_tokens / 4 * 3));
         let thinking = match budget.filter(|budget| *budget >= MIN_BUDGET) {
             // Thinking and a temperature cannot be combined.
             _ if request.is_one_off || request.temperature.is_some() => Value::Null,
+            _ if wants_progress_notes(request, to) => {
+                json!({"type": "adaptive", "display": "updates"})
+            }
             _ if is_adaptive => json!({"type": "adaptive", "display": "summarized"}),
             Some(budget) => json!({"type": "enabled", "budget_tokens": budget}),
             None => Value::Null,
@@ -56,9 +77,13 @@ impl WireFormat for Messages {
         }))
     }
 
-    fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value> {
+    fn messages(&self, item: &ConversationItem, is_own: bool, to: &Recipient) -> Vec<Value> {
         let (parts, has_valid_reasoning) = match item {
-            ConversationItem::User(text) => return vec![json!({"role": "user", "content": text})],
+            ConversationItem::User { text, images } => {
+                return vec![
+                    json!({"role": "user", "content": to.content((text, images), "text", image)}),
+                ];
+            }
             ConversationItem::Response { parts, has_valid_reasoning, .. } => {
                 (parts, *has_valid_reasoning)
             }
@@ -72,6 +97,12 @@ impl WireFormat for Messages {
                 let signature = provider_state["signature"].as_str().filter(|it| !it.is_empty())?;
                 Some(json!({"type": "thinking", "thinking": text, "signature": signature}))
             }
+            PartKind::Text(note)
+                if is_own && has_valid_reasoning && provider_state["signature"].is_string() =>
+            {
+                let signature = &provider_state["signature"];
+                Some(json!({"type": "thinking", "thinking": note, "signature": signature}))
+            }
             PartKind::Text(text) => {
                 (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
             }
@@ -81,7 +112,7 @@ impl WireFormat for Messages {
         };
         let result = |call: &ToolCall| {
             let is_error = !matches!(call.result, Some((Outcome::Ok, _)));
-            json!({"type": "tool_result", "tool_use_id": id(call), "content": output(call), "is_error": is_error})
+            json!({"type": "tool_result", "tool_use_id": id(call), "content": to.content(output(call), "text", image), "is_error": is_error})
         };
         let kind: [(_, Vec<Value>); 2] = [
             ("assistant", parts.iter().filter_map(block).collect()),
@@ -115,10 +146,16 @@ impl WireFormat for Messages {
                     so_far.push_str(text(&delta["text"]));
                     return Ok(text(&delta["text"]));
                 }
-                (
-                    "thinking_delta",
-                    Some(ResponsePart { kind: PartKind::Reasoning(so_far), .. }),
-                ) => so_far.push_str(text(&delta["thinking"])),
+                ("thinking_delta", Some(ResponsePart { kind, .. })) => {
+                    let piece = text(&delta["thinking"]);
+                    if let PartKind::Reasoning(so_far) | PartKind::Text(so_far) = kind {
+                        so_far.push_str(piece);
+                        if response.has_progress_notes && !so_far.trim().is_empty() {
+                            *kind = PartKind::Text(std::mem::take(so_far));
+                            return Ok(piece);
+                        }
+                    }
+                }
                 ("signature_delta", Some(ResponsePart { provider_state, .. })) => {
                     *provider_state = json!({"signature": delta["signature"]})
                 }
@@ -142,6 +179,15 @@ impl WireFormat for Messages {
         }
         Ok("")
     }
+}
+
+/// They come in place of summaries of the reasoning: with both, nothing tells one from the other.
+fn wants_progress_notes(request: &ModelRequest, to: &Recipient) -> bool {
+    to.abilities.has(Feature::ProgressNotes) && !request.is_one_off
+}
+
+fn image(media_type: &str, data: String) -> Value {
+    json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
 }
 
 /// Each figure is a running total, and a later event may leave it out.

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use reqwest::Url;
 use serde_json::Value;
 
+use super::abilities::Feature;
 use crate::util::http;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -81,12 +82,29 @@ impl ModelError {
         Self::new(Some(response.status().as_u16()), error.unwrap_or(&body), after)
     }
 
+    /// Whether the request failed for having `feature`. Providers say so only in words.
+    pub(super) fn refuses(&self, feature: Feature) -> bool {
+        let words: &[&str] = match feature {
+            Feature::Effort(_) => &["effort", "does not support thinking", "think value"],
+            Feature::Temperature => &["temperature"],
+            Feature::Images => &["image", "multimodal"],
+            Feature::ProgressNotes => &["display", "anthropic-beta"],
+        };
+        let message = self.message.to_lowercase();
+        // llama.cpp refuses an image with a 500.
+        let is_refusal = self.kind == ModelErrorKind::Permanent
+            || message.contains("image input is not supported");
+        is_refusal && words.iter().any(|word| message.contains(word))
+    }
+
     fn new(status: Option<u16>, error: &Value, after: Option<Duration>) -> Self {
         let whole = error.to_string();
         let lower = whole.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let kind = match status {
-            Some(429) if says(&["insufficient_quota"]) => ModelErrorKind::Permanent,
+            Some(429) if says(&["insufficient_quota", "spend_limit_reached"]) => {
+                ModelErrorKind::Permanent
+            }
             Some(408 | 409 | 429) => ModelErrorKind::Transient(after),
             Some(413) => ModelErrorKind::Overflow,
             _ if says(&OVERFLOW_PHRASES) => ModelErrorKind::Overflow,
@@ -156,6 +174,11 @@ mod tests {
     fn a_spent_quota_does_not_pass_and_a_full_context_is_told_by_its_words() {
         for (status, error, kind) in [
             (Some(429), json!({"code": "insufficient_quota"}), ModelErrorKind::Permanent),
+            (
+                Some(429),
+                json!({"details": {"error_code": "enforced_spend_limit_reached"}}),
+                ModelErrorKind::Permanent,
+            ),
             (
                 Some(429),
                 json!({"message": "tokens per context window"}),

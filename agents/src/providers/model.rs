@@ -1,175 +1,85 @@
-//! The providers that the built-in agent can call, and a model at one of them.
+//! A model at a provider, and the requests to it.
 
-use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+use std::{fmt::Write, sync::Arc};
 
-use annals_config::{agents::Account, is_loopback};
+use annals_config::is_loopback;
 use annals_domain::{Usage, pricing};
-use annals_sources::Environment;
 use futures_util::future::BoxFuture;
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::Url;
+use tokio::sync::OnceCell;
 
 use super::{
-    anthropic::Messages,
-    chat::Chat,
+    abilities::{Abilities, Feature},
+    endpoint::{Endpoint, ModelProvider, OLLAMA, OPENROUTER, provider_of},
     error::ModelError,
-    responses::Responses,
-    wire::{ModelRequest, ModelResponse, WireFormat, reply_text},
+    local,
+    ollama::Ollama,
+    wire::{ModelRequest, ModelResponse, Recipient, WireFormat, reply_text},
 };
-use crate::{conversation::ConversationItem, error::Result, util::variable};
+use crate::{conversation::ConversationItem, util::UnpoisonedMutex};
 
-pub(super) const BEARER_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
-
-pub(super) struct ModelProvider {
-    pub(super) name: &'static str,
-    pub(super) wire: &'static dyn WireFormat,
-    /// The variables that can hold its key. Empty if it needs no key.
-    pub(super) keys: &'static [&'static str],
-    pub(super) url_variable: &'static str,
-    pub(super) url: &'static str,
-    pub(super) default_model: &'static str,
-    /// The prefixes of its own models' names.
-    pub(super) families: &'static [&'static str],
-}
-
-/// In order of preference, for when nothing else decides.
-pub(super) static MODEL_PROVIDERS: [ModelProvider; 6] = [
-    ModelProvider {
-        name: "anthropic",
-        wire: &Messages,
-        keys: &["ANTHROPIC_API_KEY", BEARER_VARIABLE],
-        url_variable: "ANTHROPIC_BASE_URL",
-        url: "https://api.anthropic.com",
-        default_model: "claude-sonnet-5-6",
-        families: &["claude"],
-    },
-    ModelProvider {
-        name: "openai",
-        wire: &Responses,
-        keys: &["OPENAI_API_KEY"],
-        url_variable: "OPENAI_BASE_URL",
-        url: "https://api.openai.com/v1",
-        default_model: "gpt-6.2-sol",
-        families: &["gpt-", "o1", "o3", "o4"],
-    },
-    ModelProvider {
-        name: "google",
-        wire: &Chat,
-        keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
-        url_variable: "",
-        url: "https://generativelanguage.googleapis.com/v1beta/openai",
-        default_model: "gemini-3.8-flash",
-        families: &["gemini"],
-    },
-    ModelProvider {
-        name: "openrouter",
-        wire: &Chat,
-        keys: &["OPENROUTER_API_KEY"],
-        url_variable: "",
-        url: "https://openrouter.ai/api/v1",
-        default_model: "openrouter/auto",
-        families: &[],
-    },
-    ModelProvider {
-        name: "ollama",
-        wire: &Chat,
-        keys: &[],
-        url_variable: "",
-        url: "http://127.0.0.1:11434/v1",
-        default_model: "",
-        families: &[],
-    },
-    ModelProvider {
-        name: pricing::OTHER_SERVER,
-        wire: &Chat,
-        keys: &[],
-        url_variable: "",
-        url: "",
-        default_model: "default",
-        families: &[],
-    },
-];
+/// The context window of a provider's model that is in no data.
+const HOSTED_WINDOW: u64 = 200_000;
 
 /// A model at a provider, ready for requests.
 pub(crate) struct Model {
     pub name: String,
-    pub(super) url: Url,
-    pub(super) provider: &'static ModelProvider,
-    /// The key, and whether it is sent as a bearer token.
-    pub(super) key: Option<(String, bool)>,
-    pub(super) client: Client,
+    pub(super) endpoint: Endpoint,
+    /// The context window that the user has set.
+    stated_window: Option<u64>,
+    served: OnceCell<Served>,
 }
 
-impl ModelProvider {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        MODEL_PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name))
-    }
-
-    pub fn in_environment<'a>(
-        &self,
-        environment: &'a Environment,
-    ) -> Option<(&'static str, &'a str)> {
-        self.keys.iter().find_map(|name| Some((*name, variable(environment, name)?)))
-    }
-
-    pub fn is_configured(
-        &self,
-        accounts: &BTreeMap<String, Account>,
-        environment: &Environment,
-    ) -> bool {
-        self.in_environment(environment).is_some() || accounts.contains_key(self.name)
-    }
-}
-
-/// Whether `model` starts with a provider's name and a slash.
-pub(crate) fn names_provider(model: &str) -> bool {
-    model.split_once('/').is_some_and(|(prefix, _)| ModelProvider::named(prefix).is_some())
-}
-
-pub(super) fn provider_of(model: &str) -> Option<&'static ModelProvider> {
-    MODEL_PROVIDERS
-        .iter()
-        .find(|provider| provider.families.iter().any(|start| model.starts_with(start)))
+/// How a model is served, which may take a request to find out.
+struct Served {
+    wire: &'static dyn WireFormat,
+    /// A feature that the server refuses is removed, so that it is tried only once.
+    abilities: UnpoisonedMutex<Abilities>,
 }
 
 impl Model {
+    pub(super) fn new(name: &str, endpoint: Endpoint, stated_window: Option<u64>) -> Self {
+        // `openrouter/auto` is a model's whole name, as well as a provider and a name.
+        let name = match endpoint.provider.name == OPENROUTER && !name.contains('/') {
+            true => format!("{OPENROUTER}/{name}"),
+            false => name.into(),
+        };
+        Self { name, endpoint, stated_window, served: OnceCell::new() }
+    }
+
     /// Its provider and its name.
     pub fn origin(&self) -> String {
-        format!("{}/{}", self.provider.name, self.name)
+        format!("{}/{}", self.endpoint.provider.name, self.name)
     }
 
     /// The name under which its tokens are recorded and priced.
     pub fn recorded_name(&self) -> String {
-        recorded_name(self.provider.name, &self.url, &self.name)
+        recorded_name(self.endpoint.provider.name, &self.endpoint.base, &self.name)
+    }
+
+    /// Whether it passes each request on to another model, which its response names.
+    pub fn is_router(&self) -> bool {
+        self.endpoint.provider.name == OPENROUTER && self.name.starts_with("openrouter/")
+    }
+
+    /// The tokens that `response` used, if the provider reported them.
+    pub fn usage(&self, response: &ModelResponse) -> Option<Usage> {
+        let answered = response.model.clone().filter(|_| self.is_router());
+        response.usage(answered.unwrap_or_else(|| self.recorded_name()))
     }
 
     /// Whether `other` is served by the same provider.
     pub fn shares_account_with(&self, other: &str) -> bool {
+        let own = self.endpoint.provider;
         let named = other.split_once('/').and_then(|(prefix, _)| ModelProvider::named(prefix));
-        let is_direct = !self.provider.families.is_empty();
-        named
-            .or(provider_of(other).filter(|_| is_direct))
-            .is_none_or(|it| it.name == self.provider.name)
+        let is_direct = !own.families.is_empty();
+        named.or(provider_of(other).filter(|_| is_direct)).is_none_or(|it| it.name == own.name)
     }
 
-    /// A cautious estimate of its context window, in tokens.
-    pub fn context_window(&self) -> u64 {
-        if self.provider.keys.is_empty() { 32_000 } else { 200_000 }
-    }
-
-    fn wire(&self) -> &'static dyn WireFormat {
-        self.provider.wire
-    }
-
-    fn post(&self) -> RequestBuilder {
-        let request = self.client.post(self.url.clone()).header("content-type", "application/json");
-        let is_anthropic = self.provider.name == "anthropic";
-        let request =
-            if is_anthropic { request.header("anthropic-version", "2023-06-01") } else { request };
-        match &self.key {
-            Some((key, false)) if is_anthropic => request.header("x-api-key", key),
-            Some((key, _)) => request.bearer_auth(key),
-            None => request,
-        }
+    /// Its context window in tokens. While its server cannot be reached, this is a guess.
+    pub async fn context_window(&self) -> u64 {
+        let guess = self.stated_window.unwrap_or(local::USUAL_WINDOW);
+        self.served().await.map_or(guess, |it| it.abilities.lock().context_window)
     }
 
     /// Sends one request. `response` keeps whatever arrived, even if the request fails or is
@@ -182,27 +92,39 @@ impl Model {
         on_text: &'a mut (dyn FnMut(&str) + Send),
     ) -> BoxFuture<'a, Result<(), ModelError>> {
         Box::pin(async move {
-            let sent = self.post().body(self.encode(request, encoded)).send().await;
-            let sent = sent.map_err(|error| ModelError::unreachable(&self.url, &error))?;
-            let is_json = sent
-                .headers()
-                .get("content-type")
-                .is_some_and(|it| it.as_bytes().ends_with(b"/json"));
-            if !sent.status().is_success() || is_json {
-                return Err(ModelError::of_refusal(sent).await);
+            let served = self.served().await?;
+            loop {
+                let abilities = served.abilities.lock().clone();
+                let (fitted, to) =
+                    (abilities.fit(request), Recipient { model: &self.name, abilities });
+                *response = ModelResponse::default();
+                response.changes = self.changes(request, &fitted, &to.abilities);
+                let body = encoded.request(served.wire, &fitted, &to, self.origin());
+                let post = self.endpoint.post(served.wire.path(), body);
+                let sent = served.wire.begin(post, &fitted, &to, response).send().await;
+                let sent = sent.map_err(|it| ModelError::unreachable(&self.endpoint.base, &it))?;
+                let content_type = sent.headers().get("content-type");
+                let is_json = content_type.is_some_and(|it| it.as_bytes().ends_with(b"/json"));
+                if sent.status().is_success() && !is_json {
+                    return response.receive(served.wire, sent.bytes_stream(), on_text).await;
+                }
+                let error = ModelError::of_refusal(sent).await;
+                match used_features(&fitted, &to.abilities).find(|it| error.refuses(*it)) {
+                    Some(refused) => _ = served.abilities.lock().features.remove(&refused),
+                    None => return Err(error),
+                }
             }
-            response.receive(self.wire(), sent.bytes_stream(), on_text).await
         })
     }
 
-    /// The answer to one question, outside any conversation.
+    /// The whole answer to one question, outside any conversation.
     pub async fn ask_once(
         self: Arc<Self>,
         system: &str,
         question: String,
         max_tokens: u64,
     ) -> (Result<String, ModelError>, Option<Usage>) {
-        let (items, mut response) = ([ConversationItem::User(question)], ModelResponse::default());
+        let (items, mut response) = ([ConversationItem::user(question)], ModelResponse::default());
         let request = ModelRequest {
             system,
             items: &items,
@@ -212,26 +134,63 @@ impl Model {
         };
         let asked =
             self.ask(&request, &mut EncodedHistory::default(), &mut response, &mut |_| {}).await;
-        (asked.map(|()| reply_text(&response.parts)), response.usage(&self.recorded_name()))
+        let answer = asked.and_then(|()| match response.is_truncated {
+            true => Err(ModelError::permanent("the reply reached its length limit".into())),
+            false => Ok(reply_text(&response.parts)),
+        });
+        (answer, self.usage(&response))
     }
 
-    fn encode(&self, request: &ModelRequest, encoded: &mut EncodedHistory) -> String {
-        let (wire, key) = (self.wire(), (request.generation, self.origin()));
-        if encoded.key != key || encoded.items > request.items.len() {
-            *encoded = EncodedHistory { key, ..EncodedHistory::default() };
-        }
-        for item in &request.items[encoded.items..] {
-            let is_own = matches!(item, ConversationItem::Response { origin, .. } if *origin == encoded.key.1);
-            wire.messages(item, is_own).iter().for_each(|it| _ = write!(encoded.json, ",{it}"));
-        }
-        encoded.items = request.items.len();
-        let (body, list) = (wire.body(&self.name, request).to_string(), wire.list());
-        let fields = &body[1..];
-        match wire.opening(request.system) {
-            Some(opening) => format!("{{\"{list}\":[{opening}{}],{fields}", encoded.json),
-            None => format!("{{\"{list}\":[{}],{fields}", encoded.json.trim_start_matches(',')),
-        }
+    async fn served(&self) -> Result<&Served, ModelError> {
+        self.served.get_or_try_init(|| Box::pin(self.find_out())).await
     }
+
+    async fn find_out(&self) -> Result<Served, ModelError> {
+        let Self { name, endpoint, stated_window, .. } = self;
+        let provider = endpoint.provider;
+        let is_other = provider.name == pricing::OTHER_SERVER;
+        if (provider.name == OLLAMA || is_other && endpoint.base.port() == Some(local::OLLAMA_PORT))
+            && let Some(abilities) = local::ask_ollama(endpoint, name, *stated_window).await?
+        {
+            return Ok(Served { wire: &Ollama, abilities: UnpoisonedMutex::new(abilities) });
+        }
+        let is_hosted = !provider.keys.is_empty();
+        let shipped = Abilities::shipped(name).filter(|_| provider.name != OLLAMA);
+        let asks = is_other && (shipped.is_none() || is_loopback(&endpoint.base));
+        let guess = if is_hosted { HOSTED_WINDOW } else { local::USUAL_WINDOW };
+        let mut abilities = shipped.unwrap_or_else(|| Abilities::unknown(guess));
+        let window = match stated_window {
+            None if asks => local::ask_window(endpoint, name).await,
+            stated => *stated,
+        };
+        abilities.context_window = window.unwrap_or(abilities.context_window);
+        Ok(Served { wire: provider.wire, abilities: UnpoisonedMutex::new(abilities) })
+    }
+
+    /// Tells the user how `fitted` differs from what they asked for.
+    fn changes(&self, asked: &ModelRequest, fitted: &ModelRequest, can: &Abilities) -> Vec<String> {
+        let effort = asked.effort.filter(|it| Some(*it) != fitted.effort).map(|it| {
+            let instead =
+                fitted.effort.map_or("none is sent".into(), |it| format!("it uses {}", it.name()));
+            format!("has no effort level {}, so {instead}", it.name())
+        });
+        let temperature = (asked.temperature != fitted.temperature)
+            .then(|| "takes no temperature, so none is sent".into());
+        let images = (!can.has(Feature::Images) && asked.has_images())
+            .then(|| "takes no images, so they are left out".into());
+        let changes = [effort, temperature, images].into_iter().flatten();
+        changes.map(|change| format!("{} {change}.", self.name)).collect()
+    }
+}
+
+fn used_features(request: &ModelRequest, can: &Abilities) -> impl Iterator<Item = Feature> {
+    let used = [
+        request.temperature.map(|_| Feature::Temperature),
+        request.effort.map(Feature::Effort),
+        request.has_images().then_some(Feature::Images),
+        Some(Feature::ProgressNotes),
+    ];
+    used.into_iter().flatten().filter(|it| can.has(*it))
 }
 
 fn recorded_name(provider: &str, url: &Url, model: &str) -> String {
@@ -245,9 +204,37 @@ fn recorded_name(provider: &str, url: &Url, model: &str) -> String {
 /// The conversation as it was last encoded, so that each step encodes only what is new.
 #[derive(Default)]
 pub(crate) struct EncodedHistory {
-    key: (u64, String),
+    /// The conversation's generation, the model's origin, and whether it takes images.
+    key: (u64, String, bool),
     items: usize,
     json: String,
+}
+
+impl EncodedHistory {
+    fn request(
+        &mut self,
+        wire: &dyn WireFormat,
+        request: &ModelRequest,
+        to: &Recipient,
+        origin: String,
+    ) -> String {
+        let key = (request.generation, origin, to.abilities.has(Feature::Images));
+        if self.key != key || self.items > request.items.len() {
+            *self = Self { key, ..Self::default() };
+        }
+        for item in &request.items[self.items..] {
+            let is_own =
+                matches!(item, ConversationItem::Response { origin, .. } if *origin == self.key.1);
+            wire.messages(item, is_own, to).iter().for_each(|it| _ = write!(self.json, ",{it}"));
+        }
+        self.items = request.items.len();
+        let (body, list) = (wire.body(request, to).to_string(), wire.list());
+        let fields = &body[1..];
+        match wire.opening(request.system) {
+            Some(opening) => format!("{{\"{list}\":[{opening}{}],{fields}", self.json),
+            None => format!("{{\"{list}\":[{}],{fields}", self.json.trim_start_matches(',')),
+        }
+    }
 }
 
 #[cfg(test)]

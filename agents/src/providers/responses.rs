@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{
     error::ModelError,
     wire::{
-        ModelRequest, ModelResponse, WireFormat, arguments, count, inclusive_tokens, output, text,
-        without_nulls,
+        ModelRequest, ModelResponse, Recipient, WireFormat, arguments, count, data_url,
+        inclusive_tokens, output, text, without_nulls,
     },
 };
 use crate::conversation::{ConversationItem, PartKind, ResponsePart, ToolCall};
@@ -15,21 +15,20 @@ pub(super) struct Responses;
 
 impl WireFormat for Responses {
     fn path(&self) -> &'static str {
-        "/responses"
+        "responses"
     }
 
     fn list(&self) -> &'static str {
         "input"
     }
 
-    fn body(&self, model: &str, request: &ModelRequest) -> Value {
-        let reasons =
-            request.effort.is_some() || !model.starts_with("gpt-4") && !request.is_one_off;
+    fn body(&self, request: &ModelRequest, to: &Recipient) -> Value {
+        let reasons = to.abilities.reasons.unwrap_or(!to.model.starts_with("gpt-4"));
         let tools = request.tools.iter().map(|it| {
             json!({"type": "function", "name": it.name, "description": it.description, "parameters": it.schema, "strict": false})
         });
         without_nulls(json!({
-            "model": model,
+            "model": to.model,
             "stream": true,
             "store": false,
             "instructions": request.system,
@@ -41,9 +40,12 @@ impl WireFormat for Responses {
         }))
     }
 
-    fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value> {
+    fn messages(&self, item: &ConversationItem, is_own: bool, to: &Recipient) -> Vec<Value> {
         let (parts, has_valid_reasoning) = match item {
-            ConversationItem::User(text) => return vec![json!({"role": "user", "content": text})],
+            ConversationItem::User { text, images } => {
+                let content = to.content((text, images), "input_text", image);
+                return vec![json!({"role": "user", "content": content})];
+            }
             ConversationItem::Response { parts, has_valid_reasoning, .. } => {
                 (parts, *has_valid_reasoning)
             }
@@ -72,7 +74,7 @@ impl WireFormat for Responses {
                 )
             }
         };
-        let result = |call: &ToolCall| json!({"type": "function_call_output", "call_id": call.id, "output": output(call)});
+        let result = |call: &ToolCall| json!({"type": "function_call_output", "call_id": call.id, "output": to.content(output(call), "input_text", image)});
         parts.iter().filter_map(kind).chain(item.calls().map(result)).collect()
     }
 
@@ -109,6 +111,10 @@ impl WireFormat for Responses {
         }
         Ok("")
     }
+}
+
+fn image(media_type: &str, data: String) -> Value {
+    json!({"type": "input_image", "image_url": data_url(media_type, &data), "detail": "auto"})
 }
 
 fn take(item: &Value, response: &mut ModelResponse) {

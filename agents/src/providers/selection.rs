@@ -6,8 +6,11 @@ use annals_config::agents::Account;
 use annals_sources::Environment;
 
 use super::{
+    endpoint::{
+        BEARER_VARIABLE, Endpoint, MODEL_PROVIDERS, ModelProvider, names_provider, provider_of,
+    },
     keys::check_base_url,
-    model::{BEARER_VARIABLE, MODEL_PROVIDERS, Model, ModelProvider, names_provider, provider_of},
+    model::Model,
 };
 use crate::{
     error::{Error, Result},
@@ -26,6 +29,8 @@ pub(crate) struct ModelSelection<'a> {
     pub accounts: &'a BTreeMap<String, Account>,
     pub environment: &'a Environment,
     pub is_offline: bool,
+    /// The context window that the user has set.
+    pub context_window: Option<u64>,
 }
 
 /// Whether there is a key that the built-in agent can use.
@@ -73,12 +78,9 @@ impl<'a> ModelSelection<'a> {
             )
         })?;
         check_base_url(base)?;
-        let (base, path) = (base.trim_end_matches('/'), provider.wire.path());
-        let base = base.strip_suffix("/v1").filter(|_| path.starts_with("/v1")).unwrap_or(base);
-        let url =
-            http::reachable(&format!("{base}{path}"), self.is_offline).map_err(Error::Refused)?;
-        let client = http::client(&url).map_err(Error::Refused)?;
-        Ok(Model { name: name.into(), url, provider, key, client })
+        let base = http::reachable(base, self.is_offline).map_err(Error::Refused)?;
+        let client = http::client(&base).map_err(Error::Refused)?;
+        Ok(Model::new(name, Endpoint { provider, base, key, client }, self.context_window))
     }
 
     /// Chooses a further model for the agent of `first`. It shares that account unless it names
@@ -89,13 +91,7 @@ impl<'a> ModelSelection<'a> {
                 Self { model: Some(model), account: None, base_url: None, ..self }.choose()
             }
             _ if names_provider(model) => Self { model: Some(model), ..self }.choose(),
-            _ => Ok(Model {
-                name: model.into(),
-                url: first.url.clone(),
-                key: first.key.clone(),
-                client: first.client.clone(),
-                ..*first
-            }),
+            _ => Ok(Model::new(model, first.endpoint.clone(), self.context_window)),
         }
     }
 

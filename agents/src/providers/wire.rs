@@ -1,12 +1,21 @@
-//! Requests, streamed responses, and what the three wire formats have in common.
+//! Requests, streamed responses, and what the wire formats have in common.
 
-use annals_domain::{Accuracy, Tokens, Usage};
-use futures_util::{Stream, StreamExt};
+use annals_domain::{Accuracy, Image, Tokens, Usage};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use sse_stream::SseStream;
-use tokio_util::bytes::Bytes;
+use tokio_util::{
+    bytes::Bytes,
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
 
-use super::error::ModelError;
+use super::{
+    abilities::{Abilities, Feature},
+    error::ModelError,
+};
 use crate::{
     conversation::{ConversationItem, PartKind, ResponsePart, ToolCall},
     definitions::Effort,
@@ -40,6 +49,48 @@ pub(crate) struct ModelRequest<'a> {
     pub is_one_off: bool,
 }
 
+impl ModelRequest<'_> {
+    pub(super) fn has_images(&self) -> bool {
+        self.items.iter().any(|item| item.images().next().is_some())
+    }
+}
+
+/// The model that a request is for.
+pub(super) struct Recipient<'a> {
+    pub model: &'a str,
+    pub abilities: Abilities,
+}
+
+impl Recipient<'_> {
+    /// `text`, and the type and Base64 of each image. A model that takes none is told so.
+    pub fn shown<'i>(&self, text: &str, images: &'i [Image]) -> (String, Vec<(&'i str, String)>) {
+        if !images.is_empty() && !self.abilities.has(Feature::Images) {
+            return (
+                format!("{text}\n[An image is left out, since you cannot see images.]"),
+                vec![],
+            );
+        }
+        let encoded = images.iter().map(|it| (&*it.media_type, BASE64_STANDARD.encode(&it.bytes)));
+        (text.into(), encoded.collect())
+    }
+
+    /// The same as a message's content: plain text, or else a `text_kind` block and one for each
+    /// image.
+    pub fn content(
+        &self,
+        (text, images): (&str, &[Image]),
+        text_kind: &str,
+        image: fn(&str, String) -> Value,
+    ) -> Value {
+        let (text, images) = self.shown(text, images);
+        if images.is_empty() {
+            return text.into();
+        }
+        let images = images.into_iter().map(|(media_type, data)| image(media_type, data));
+        [json!({"type": text_kind, "text": text})].into_iter().chain(images).collect()
+    }
+}
+
 /// A response, complete or still streaming.
 #[derive(Debug, Default)]
 pub(crate) struct ModelResponse {
@@ -48,6 +99,14 @@ pub(crate) struct ModelResponse {
     pub is_complete: bool,
     /// Whether it reached the limit on its length.
     pub is_truncated: bool,
+    /// How the request was changed to suit the model, in words for the user.
+    pub changes: Vec<String>,
+    /// The model that answered, if the provider names it.
+    pub(super) model: Option<String>,
+    /// Why it ended badly. This waits for the end of the stream, which has the tokens.
+    pub(super) failure: Option<ModelError>,
+    /// Whether thinking that has any text is addressed to the user.
+    pub(super) has_progress_notes: bool,
     /// The arguments of calls, which arrive in pieces: the server's index, the part's index and the
     /// text.
     pub(super) arguments: Vec<(u64, usize, String)>,
@@ -55,18 +114,34 @@ pub(crate) struct ModelResponse {
 
 /// The request and stream format of one API.
 pub(super) trait WireFormat: Send + Sync {
-    /// The path after the base URL.
+    /// Its path, as [`Endpoint`](super::endpoint::Endpoint) takes it.
     fn path(&self) -> &'static str;
     /// The name of the list of messages.
-    fn list(&self) -> &'static str;
+    fn list(&self) -> &'static str {
+        "messages"
+    }
     /// The request body, without that list.
-    fn body(&self, model: &str, request: &ModelRequest) -> Value;
+    fn body(&self, request: &ModelRequest, to: &Recipient) -> Value;
+    /// Adds its own headers to `post`, and readies `response` for what they ask.
+    fn begin(
+        &self,
+        post: RequestBuilder,
+        _request: &ModelRequest,
+        _to: &Recipient,
+        _response: &mut ModelResponse,
+    ) -> RequestBuilder {
+        post
+    }
+    /// Whether each line of the stream is an event, in place of server-sent events.
+    fn streams_lines(&self) -> bool {
+        false
+    }
     /// The messages that come before the conversation.
     fn opening(&self, _system: &str) -> Option<Value> {
         None
     }
     /// Encodes one item. `is_own` says whether its provider state came from this model.
-    fn messages(&self, item: &ConversationItem, is_own: bool) -> Vec<Value>;
+    fn messages(&self, item: &ConversationItem, is_own: bool, to: &Recipient) -> Vec<Value>;
     /// Applies one event of the stream, and returns any new text of the reply.
     fn read<'e>(
         &self,
@@ -76,10 +151,9 @@ pub(super) trait WireFormat: Send + Sync {
 }
 
 impl ModelResponse {
-    /// The tokens used, if the provider reported them.
-    pub fn usage(&self, model: &str) -> Option<Usage> {
+    pub(super) fn usage(&self, model: String) -> Option<Usage> {
         let accuracy = if self.is_complete { Accuracy::Exact } else { Accuracy::Incomplete };
-        Some(Usage { model: model.into(), tokens: self.tokens?, accuracy, ..Usage::default() })
+        Some(Usage { model, tokens: self.tokens?, accuracy, ..Usage::default() })
     }
 
     pub(super) async fn receive(
@@ -93,16 +167,20 @@ impl ModelResponse {
             received += chunk.as_ref().map_or(0, |chunk| chunk.len());
             std::future::ready(received <= MAX_RESPONSE_BYTES)
         });
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes.flat_map(lines)));
+        let mut events = std::pin::pin!(if wire.streams_lines() {
+            let reader = StreamReader::new(bytes.map_err(std::io::Error::other));
+            FramedRead::new(reader, LinesCodec::new()).map_err(|it| http::cause(&it)).left_stream()
+        } else {
+            let events = SseStream::from_bytes_stream(bytes.flat_map(lines));
+            let data = events.map_ok(|event| event.data.unwrap_or_default());
+            data.map_err(|it| http::cause(&it)).right_stream()
+        });
         while let Some(event) = events.next().await {
             let data = match event {
-                Ok(event) => event.data.unwrap_or_default(),
+                Ok(data) => data,
                 Err(_) if self.is_complete => break,
-                Err(error) => {
-                    return Err(ModelError::transient(format!(
-                        "the stream broke off: {}",
-                        http::cause(&error)
-                    )));
+                Err(cause) => {
+                    return Err(ModelError::transient(format!("the stream broke off: {cause}")));
                 }
             };
             if data.trim().is_empty() || data.trim() == "[DONE]" {
@@ -128,6 +206,29 @@ impl ModelResponse {
         self.parts.push(ResponsePart { kind, provider_state });
     }
 
+    /// Adds `piece` to the reply, for a format that has only one text.
+    pub(super) fn add_text(&mut self, piece: &str) {
+        match self.parts.iter_mut().find(|part| matches!(part.kind, PartKind::Text(_))) {
+            Some(ResponsePart { kind: PartKind::Text(so_far), .. }) => so_far.push_str(piece),
+            _ if piece.is_empty() => {}
+            _ => self.push(PartKind::Text(piece.into()), Value::Null),
+        }
+    }
+
+    /// The same for reasoning. Returns its provider state.
+    pub(super) fn add_reasoning(&mut self, piece: &str) -> &mut Value {
+        let found = self.parts.iter().position(|it| matches!(it.kind, PartKind::Reasoning(_)));
+        let index = found.unwrap_or_else(|| {
+            self.push(PartKind::Reasoning(String::new()), Value::Null);
+            self.parts.len() - 1
+        });
+        let ResponsePart { kind, provider_state } = &mut self.parts[index];
+        if let PartKind::Reasoning(so_far) = kind {
+            so_far.push_str(piece);
+        }
+        provider_state
+    }
+
     pub(super) fn push_call(
         &mut self,
         index: u64,
@@ -147,6 +248,9 @@ impl ModelResponse {
     }
 
     fn finish(&mut self) -> Result<(), ModelError> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
         if !self.is_complete {
             return Err(ModelError::transient("the stream ended before the response did".into()));
         }
@@ -205,12 +309,22 @@ pub(super) fn arguments(call: &ToolCall) -> Value {
     if call.input.is_object() { call.input.clone() } else { json!({}) }
 }
 
-pub(super) fn output(call: &ToolCall) -> &str {
-    call.result
-        .as_ref()
-        .map(|(_, text)| text.as_str())
-        .filter(|it| !it.is_empty())
-        .unwrap_or("(no output)")
+/// What a call gave: its text and its images.
+pub(super) fn output(call: &ToolCall) -> (&str, &[Image]) {
+    let text = call.result.as_ref().map(|(_, text)| text.as_str()).filter(|it| !it.is_empty());
+    (text.unwrap_or("(no output)"), &call.images)
+}
+
+/// The reasoning of a response, for a format that has only one, and its provider state.
+pub(super) fn reasoning(parts: &[ResponsePart]) -> Option<(&str, &Value)> {
+    parts.iter().find_map(|part| match &part.kind {
+        PartKind::Reasoning(text) => Some((text.as_str(), &part.provider_state)),
+        _ => None,
+    })
+}
+
+pub(super) fn data_url(media_type: &str, base64: &str) -> String {
+    format!("data:{media_type};base64,{base64}")
 }
 
 /// Token counts for a provider whose input count includes cached tokens.
@@ -244,8 +358,11 @@ mod tests {
         let event = json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]});
         let chunk = Bytes::from(format!("data: {event}\n\njunk\n"));
         let mut response = ModelResponse::default();
-        let received =
-            response.receive(&crate::providers::chat::Chat, stream::iter([Ok(chunk)]), |_| {});
+        let received = response.receive(
+            &crate::providers::chat::Chat::Plain,
+            stream::iter([Ok(chunk)]),
+            |_| {},
+        );
         received.now_or_never().unwrap().unwrap();
         assert_eq!(reply_text(&response.parts), "Hi");
     }

@@ -156,13 +156,21 @@ impl AgentSelector<'_> {
             accounts: self.accounts,
             environment: &self.host.environment,
             is_offline: self.settings.offline_mode,
+            context_window: definition.context_window.or(self
+                .settings
+                .agents
+                .engine
+                .context_window),
         };
         let model = Arc::new(selection.choose()?);
         let beside = |name: &String| selection.choose_beside(&model, name).map(Arc::new);
         let fallbacks =
             definition.reliability.fallback_models.iter().map(beside).collect::<Result<_>>()?;
-        let helper_model =
-            definition.session_model.compaction.model.as_ref().map_or(Ok(model.clone()), beside)?;
+        let helper = ModelSelection { context_window: None, ..selection };
+        let helper_model = match &definition.session_model.compaction.model {
+            Some(name) => Arc::new(helper.choose_beside(&model, name)?),
+            None => model.clone(),
+        };
         let skills =
             Skills::discover(&self.host.paths, &self.host.environment, self.project, &definition)
                 .into();

@@ -38,7 +38,10 @@ pub(crate) fn check_prices(config: &RunConfig, host: &Host) -> Result<()> {
     let models = match &config.built_in {
         Some(it) => {
             let all = [&it.model, &it.helper_model].into_iter().chain(&it.fallbacks);
-            Vec::from_iter(all.map(|model| model.recorded_name()))
+            // Each response of a router is priced as it comes, and stops the run if it cannot be.
+            Vec::from_iter(
+                all.filter(|model| !model.is_router()).map(|model| model.recorded_name()),
+            )
         }
         None => Vec::from_iter(config.options.model.clone()),
     };

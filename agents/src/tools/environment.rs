@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, ffi::OsString, io, path::PathBuf, sync::Arc};
 
+use annals_sources::Environment;
+
 use super::context::ToolContext;
 use crate::{
     providers::keys::PROVIDERS,
-    run_config::RunConfig,
-    runtime::Runtime,
     sandbox::{Grants, Sandbox, SandboxRequest, ToolSettings},
     util::os,
 };
@@ -35,13 +35,15 @@ const OTHER_KEYS: [&str; 11] = [
 ];
 
 /// The environment of this process, without providers' keys or `ANNALS_` variables.
-pub(super) fn without_keys(runtime: &Runtime, config: &RunConfig) -> HashMap<String, OsString> {
-    let mut variables = runtime.host.environment.variables.clone();
+pub(super) fn without_keys(
+    environment: &Environment,
+    keys: &[String],
+) -> HashMap<String, OsString> {
+    let mut variables = environment.variables.clone();
     variables.retain(|name, value| {
         let is_for_key =
             PROVIDERS.iter().any(|provider| provider.variables.contains(&name.as_str()));
-        let holds_key =
-            config.credentials.keys.iter().any(|key| value.to_string_lossy().contains(key));
+        let holds_key = keys.iter().any(|key| value.to_string_lossy().contains(key));
         !is_for_key
             && !OTHER_KEYS.contains(&name.as_str())
             && !holds_key
@@ -58,7 +60,7 @@ pub(super) fn for_command(
     may_write: bool,
 ) -> io::Result<HashMap<String, OsString>> {
     let ToolContext { runtime, config, scratch, tool_settings, .. } = context;
-    let mut variables = without_keys(runtime, config);
+    let mut variables = without_keys(&runtime.host.environment, &config.credentials.keys);
     variables.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
     let Some(grants) = grants else { return Ok(variables) };
     let scratch = match scratch.get() {

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::{
     call::PreparedCall,
     context::ToolContext,
+    images,
     output::{ToolOutput, ToolResult},
     policy_snapshot,
 };
@@ -54,7 +55,13 @@ pub(super) fn read(
 ) -> ToolResult<PreparedCall> {
     let context = context.clone();
     Ok(PreparedCall::blocking(Tool::ReadFile, context.locate(&path)?, move |file| {
-        let text = disk::read_text(&file).map_err(cannot("read", &file))?;
+        let bytes = disk::read(&file).map_err(cannot("read", &file))?;
+        // A text can begin like a GIF.
+        if str::from_utf8(&bytes).is_err() && images::is_image(&bytes) {
+            let images = vec![images::prepare(bytes)?];
+            return Ok(ToolOutput { images, ..ToolOutput::ok("The image follows.") });
+        }
+        let text = disk::into_text(bytes).map_err(cannot("read", &file))?;
         let (first, lines) = (offset.unwrap_or(1).max(1), text.lines().count());
         if first == 1 && limit.is_none_or(|limit| limit >= lines) && text.len() <= MAX_PART_BYTES {
             return Ok(ToolOutput { read: Some(file), ..ToolOutput::ok(text) });

@@ -2,13 +2,14 @@
 
 use std::{fmt::Display, path::PathBuf};
 
-use annals_domain::{Outcome, RecordKey, gate::DENIAL};
+use annals_domain::{Image, Outcome, RecordKey, gate::DENIAL};
 use annals_workspace::FileChange;
 
 /// The result of a tool call.
 pub(crate) struct ToolOutput {
     pub outcome: Outcome,
     pub text: String,
+    pub images: Vec<Image>,
     pub exit_code: Option<i64>,
     /// Set if `text` is the whole content of this file.
     pub read: Option<PathBuf>,
@@ -23,8 +24,18 @@ pub(crate) struct ToolOutput {
 
 impl ToolOutput {
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
-        let (exit_code, read, changes, watched, warnings, message) = Default::default();
-        Self { outcome, text: text.into(), exit_code, read, changes, watched, warnings, message }
+        let (images, exit_code, read, changes, watched, warnings, message) = Default::default();
+        Self {
+            outcome,
+            text: text.into(),
+            images,
+            exit_code,
+            read,
+            changes,
+            watched,
+            warnings,
+            message,
+        }
     }
 
     pub fn ok(text: impl Into<String>) -> Self {

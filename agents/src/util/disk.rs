@@ -88,6 +88,10 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
-    let text = String::from_utf8(read(path)?).ok().filter(|text| !text.contains('\0'));
+    into_text(read(path)?)
+}
+
+pub(crate) fn into_text(bytes: Vec<u8>) -> io::Result<String> {
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text"))
 }

@@ -67,6 +67,11 @@ pub fn served_by(provider: &str, model: &str) -> String {
     }
 }
 
+/// `model` in lower case, without any decoration.
+pub fn plainest_name(model: &str) -> String {
+    spellings(&fold_case(model)).last().unwrap_or_default().into()
+}
+
 /// `name` in lower case, copied only if that changes it.
 pub(super) fn fold_case(name: &str) -> Cow<'_, str> {
     if name.bytes().any(|byte| byte.is_ascii_uppercase()) {

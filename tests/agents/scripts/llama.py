@@ -62,8 +62,8 @@ def counted() -> tuple[int, int]:
     return int(metrics["llamacpp:prompt_tokens_total"]), int(metrics["llamacpp:tokens_predicted_total"])
 
 
-def turn(home: Home, *words: str) -> tuple[int, list[Json]]:
-    with home.start("run", "--json", "--timeout", "5m", "--base-url", f"{URL}/v1", *words) as run:
+def turn(home: Home, url: str, *words: str) -> tuple[int, list[Json]]:
+    with home.start("run", "--json", "--timeout", "5m", "--base-url", f"{url}/v1", *words) as run:
         events = [json.loads(line) for line in run.communicate()[0].splitlines()]
     for event in events:
         if event["kind"] in ("assistant_spoke", "tool_called", "tool_finished", "turn_ended") or event.get("notice") == "api_error":
@@ -77,21 +77,21 @@ def texts(events: list[Json], kind: str) -> str:
 
 def check(home: Home, provider: str) -> None:
     launch, before = ["--agent", "small", "--model", f"{provider}/small"], counted()
-    status, events = turn(home, *launch, "What is the capital of France?")
+    status, events = turn(home, URL, *launch, "What is the capital of France?")
     expect("the reply", (status, "Paris" in texts(events, "assistant_spoke")), (0, True))
     # This makes no sense without the turn before it.
-    status, events = turn(home, "--resume", "last", "And of Italy?")
+    status, events = turn(home, URL, "--resume", "last", "And of Italy?")
     expect("the follow-up", (status, "Rome" in texts(events, "assistant_spoke")), (0, True))
     tokens = events[-1]["session"]["tokens"]
     expect("the tokens", (before[0] + tokens["input"], before[1] + tokens["output"]), counted())
     expect("the server's cache was used", tokens["cache_read"] > 0, True)
 
-    status, events = turn(home, "--resume", "last", "walrus " * CONTEXT)
+    status, events = turn(home, URL, "--resume", "last", "walrus " * CONTEXT)
     errors = texts(events, "api_error")
     expect("an overflow is recognised", [it in errors for it in ("context size", "to make room", "Retry")], [True, True, False])
     expect("and reported, since the prompt alone is too long", (status, "context size" in texts(events, "turn_ended")), (1, True))
 
-    _, events = turn(home, *launch, CALL)
+    _, events = turn(home, URL, *launch, CALL)
     expect("the call's result", "walrus" in texts(events, "tool_finished"), True)
     responses = sum(it["kind"] == "model_responded" for it in events)
     expect("the server takes the result", (responses, texts(events, "api_error")), (2, ""))

@@ -6,6 +6,7 @@ Run it in a network namespace of its own, as .ci/stages/providers does.
 from __future__ import annotations
 
 import argparse
+import base64
 import copy
 import json
 import re
@@ -15,6 +16,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Required, Union, get_args, get_origin
 
+from anthropic.types.beta.message_create_params import MessageCreateParamsStreaming as BetaMessageCreateParamsStreaming
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
@@ -24,17 +26,18 @@ from model import Json, Model, Reply
 from scratch import Home, expect, scratch_home
 from vendors import KEY, loopback_only
 
-ANTHROPIC = ["thinking", "signature", "tool_use", "tool_result", "is_error", "cache_control"]
+ANTHROPIC = ["thinking", "signature", "tool_use", "tool_result", "is_error", "cache_control", "image"]
 # Each model's request type, and what its requests must hold for the check to mean anything.
 MODELS: dict[str, tuple[Any, list[str]]] = {
     "claude-sonnet-4-5": (MessageCreateParamsStreaming, [*ANTHROPIC, "budget_tokens"]),
-    "claude-sonnet-5-6": (MessageCreateParamsStreaming, [*ANTHROPIC, "adaptive", "effort"]),
-    "gpt-5": (ResponseCreateParamsStreaming, ["effort", "encrypted_content", "function_call", "function_call_output"]),
-    "ollama/local": (CompletionCreateParamsStreaming, ["reasoning_effort", "tool_calls", "tool_call_id"]),
+    "claude-sonnet-5-6": (BetaMessageCreateParamsStreaming, [*ANTHROPIC, "adaptive", "updates", "effort"]),
+    "gpt-5": (ResponseCreateParamsStreaming, ["effort", "encrypted_content", "function_call", "function_call_output", "input_image"]),
+    "ollama/local": (CompletionCreateParamsStreaming, ["reasoning_effort", "tool_calls", "tool_call_id", "image_url"]),
 }
 # Anthropic's SDK no longer has a temperature. Annals sends one only for an agent whose definition sets it.
 KNOWN = {MessageCreateParamsStreaming: ["request: has the unknown field temperature"]}
 EFFORTS = ["low", "medium", "high", "xhigh", "max"]
+DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 # What these hold is the tool's own affair.
 FREE = {"input_schema", "parameters"}
 
@@ -97,15 +100,16 @@ def check(home: Home, name: str) -> None:
         model.script += [
             Reply(tool="read_file", arguments={"path": "cart.txt"}, thought="Look first"),
             Reply(tool="read_file", arguments={"path": "missing.txt"}),
+            Reply(tool="read_file", arguments={"path": "dot.png"}),
             Reply("A walrus.", thought="That will do"),
         ]
         start = ["--resume", "last"] if number else ["--agent", "builtin:os", "--model", name]
-        home.run("run", *start, "--base-url", f"{model.url}/v1", "--effort", effort, "What is in the cart?")
+        home.run("run", *start, "--base-url", f"{model.url}/v1", "--effort", effort, "What is in the cart, and in @dot.png?")
     longest = model.requests[-1]
     expect("what the last request lacks", [it for it in needed if f'"{it}"' not in longest], [])
     model.script += [Reply("Hello.")]
     home.run("run", "--agent", "tuned", "--model", name, "--base-url", f"{model.url}/v1", "Hello")
-    expect("the requests, and whether any was an aside", (len(model.requests), bool(model.asides)), (3 * len(EFFORTS) + 1, True))
+    expect("the requests, and whether any was an aside", (len(model.requests), bool(model.asides)), (4 * len(EFFORTS) + 1, True))
 
     requests = [json.loads(body) for body in model.requests + model.asides]
     expect("the faults", [fault for request in requests for fault in faults(request, kind)], KNOWN.get(kind, []))
@@ -124,6 +128,7 @@ def main() -> None:
     with scratch_home(given.annals) as home:
         home.variables.update(ANTHROPIC_API_KEY=KEY, OPENAI_API_KEY=KEY)
         home.write("shop/cart.txt", "walrus\n")
+        (home.root / "shop/dot.png").write_bytes(base64.b64decode(DOT))
         home.run("agents", "new", "tuned", "maxTokens=2000", "temperature=0.2")
         for name in MODELS:
             check(home, name)

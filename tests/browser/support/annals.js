@@ -9,7 +9,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-const BINARY = resolve(process.env.ANNALS ?? fileURLToPath(new URL("../../../target/debug/annals", import.meta.url)));
+export const BINARY = resolve(process.env.ANNALS ?? fileURLToPath(new URL("../../../target/debug/annals", import.meta.url)));
 /** No test may download PostgreSQL, and one that outlives a killed test run soon stops. */
 const SETTINGS = { "privacy.offlineMode": true, "database.idleMinutes": 5 };
 

@@ -16,6 +16,7 @@ export const call = (name, input) => ({ name, input });
 export function modelFor(annals, scripts) {
   const requests = [];
   const server = createServer(async (incoming, outgoing) => {
+    if (!incoming.url.endsWith("/completions")) return outgoing.writeHead(404).end();
     const request = await json(incoming);
     // Prefetching and memories ask with no tools.
     const parts = request.tools?.length ? [await respond(request)].flat() : ["[]"];

@@ -5,6 +5,7 @@ mod definitions;
 mod keyboard;
 mod keys;
 mod list;
+mod mcp;
 mod memory;
 mod options;
 mod org;
@@ -86,6 +87,11 @@ pub enum AgentsCommand {
     },
     /// Show this project's permission rules, and trust those that came with the repository
     Trust(steer::TrustArguments),
+    /// Check the MCP servers in mcp.json, and sign in to those that need it
+    Mcp {
+        #[command(subcommand)]
+        command: Option<mcp::Command>,
+    },
     #[command(hide = true)]
     Guard { socket: PathBuf, folder: PathBuf, program: PathBuf, arguments: Vec<OsString> },
     #[command(hide = true)]
@@ -112,6 +118,7 @@ pub async fn run(output: OutputOptions, cli: impl Fn() -> Result<Cli>, command: 
         AgentsCommand::Answer(given) => steer::answer(&cli()?, given).await,
         AgentsCommand::Cancel { session } => steer::cancel(&cli()?, &session).await,
         AgentsCommand::Trust(given) => steer::trust(&cli()?, &given).await,
+        AgentsCommand::Mcp { command } => Box::pin(mcp::run(&cli()?, command)).await,
         AgentsCommand::Guard { socket, folder, program, arguments } => {
             match annals_agents::run_guard(&socket, &folder, &program, &arguments)
                 .await

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Fork at this step instead of the last one
     #[arg(long, value_name = "N", requires = "fork", value_parser = clap::value_parser!(i64).range(1..).map(StepNumber))]
     step: Option<StepNumber>,
+    /// Attach a PNG, JPEG, GIF or WebP image, as `@FILE` in the prompt does. Can be repeated
+    #[arg(short, long, value_name = "FILE", value_parser = image_mention)]
+    image: Vec<String>,
     #[command(flatten)]
     options: SessionOptions,
     /// With no terminal, wait for answers from the pages or `annals agents answer` instead of denying
@@ -46,7 +49,11 @@ pub struct Arguments {
 
 pub async fn run(cli: &Cli, given: Arguments) -> Result {
     let (mut keyboard, mut choices) = (Keyboard::default(), RunOptions::from(given.options));
-    let prompt = prompt(&given.prompt)?;
+    let prompt = match (prompt(&given.prompt)?, &given.image[..]) {
+        (prompt, []) => prompt,
+        (Some(prompt), images) => Some(format!("{prompt}\n\n{}", images.join(" "))),
+        (None, _) => return Err(Error::Usage("give a prompt with --image".into())),
+    };
     let is_open = [&choices.agent, &choices.team, &choices.org, &given.resume, &given.fork]
         .iter()
         .all(|it| it.is_none());
@@ -67,6 +74,11 @@ pub async fn run(cli: &Cli, given: Arguments) -> Result {
     let _budgets =
         tokio::task::JoinSet::from_iter([annals_app::budgets::keep_enforcing(app.clone())]);
     converse(View::new(cli, app, keyboard).await?, app, target, choices, prompt, given.wait).await
+}
+
+fn image_mention(file: &str) -> Result<String, String> {
+    let file = std::fs::canonicalize(file).map_err(|cause| cause.to_string())?;
+    annals_agents::image_mention(&file).ok_or("give a .png, .jpg, .gif or .webp file".into())
 }
 
 /// The task; `None` if it is to be asked for, and follow-ups after it.
