@@ -21,8 +21,10 @@ from string import Template
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 OUT, TOOLS = ROOT / "target/dist", ROOT / "target/release-tools"
-DIST = "cargo-dist@0.34.0"
+DIST = "0.34.0"
 GLIBC = "2.17"
+# dist makes installers only for GitHub. It is given this name, which no account can have, and the addresses are then replaced.
+STAND_IN = "https://github.com/-/-"
 # For each target: the pattern of its wheel, and npm's names for its system and processor.
 TARGETS = {
     "x86_64-unknown-linux-gnu": ("*linux*_x86_64.whl", "linux", "x64"),
@@ -82,20 +84,24 @@ def take_programs(folder: Path) -> dict[str, Path]:
 
 
 def build_archives(work: Path, programs: dict[str, Path], releases: str) -> None:
-    run("cargo", "install", "--quiet", "--locked", "--debug", "--root", TOOLS, DIST)
+    run("cargo", "install", "--quiet", "--locked", "--debug", "--root", TOOLS, f"cargo-dist@{DIST}")
     run(programs[HOST], "man", work / "man")
     (work / "completions").mkdir()
     for shell, name in {"bash": "annals.bash", "zsh": "_annals", "fish": "annals.fish"}.items():
         (work / "completions" / name).write_bytes(subprocess.check_output([programs[HOST], "completions", shell]))
     for name in ["README.md", "CHANGELOG.md", "LICENSE"]:
         shutil.copy(ROOT / name, work)
-    downloads = f"{releases}/download/{{tag}}" if releases else OUT.as_uri()
+    tag = f"v{ABOUT['version']}"
+    downloads = f"{releases}/download/{tag}" if releases else OUT.as_uri()
     settings = Template((HERE / "dist-workspace.toml").read_text())
-    (work / "dist-workspace.toml").write_text(settings.substitute(ABOUT, targets=json.dumps(list(programs)), downloads=downloads, glibc=GLIBC))
-    run(TOOLS / "bin/dist", "build", "--artifacts=all", f"--tag=v{ABOUT['version']}", cwd=work)
+    words = {"targets": json.dumps(list(programs)), "repository": STAND_IN, "homepage": releases or OUT.as_uri(), "glibc": GLIBC, "dist": DIST}
+    (work / "dist-workspace.toml").write_text(settings.substitute(ABOUT | words))
+    run(TOOLS / "bin/dist", "build", "--artifacts=all", f"--tag={tag}", cwd=work)
     for pattern in ["*.tar.gz", "*.sha256", "sha256.sum", "*.sh", "*.rb"]:
         for file in work.glob(f"target/distrib/{pattern}"):
             shutil.copy(file, OUT)
+    for file in [OUT / "annals-installer.sh", OUT / "annals.rb"]:
+        file.write_text(file.read_text().replace(f"{STAND_IN}/releases/download/{tag}", downloads))
     start, end = (OUT / "annals.rb").read_text().split("\n    install_binary_aliases!\n")
     (OUT / "annals.rb").write_text(start + FORMULA_EXTRAS + end)
 

@@ -60,6 +60,8 @@ def archives_are_whole_and_run_on_old_systems(home):
         digest = hashlib.sha256(archive.read_bytes()).hexdigest()
         for name in ["annals.rb", "annals-installer.sh"]:
             require(digest in (DIST / name).read_text(), f"{name} checks {archive.name}")
+            addresses = set(re.findall(r"\w+://[^\s\"]*/download/v[\d.]+", (DIST / name).read_text()))
+            require(addresses == {f"http://127.0.0.1:8047/download/v{VERSION}"}, f"{name} downloads only from the releases")
         newest = max(map(int, re.findall(r"GLIBC_2\.(\d+)", shell(home, "readelf --version-info annals"))))
         require(newest <= 28, f"{archive.name} needs no glibc newer than 2.28")
         print(f"{archive.name}: {archive.stat().st_size / 1e6:.1f} MB, needs glibc 2.{newest}")
