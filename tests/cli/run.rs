@@ -39,9 +39,15 @@ fn a_streamed_reply_is_printed_once_and_masked() {
         Part::Thought("Pondering".into()),
         Part::Text("First line\n\nSecond line\nLast line".into()),
     ]);
-    let model = Model::in_order([thought, say(&format!("Here it is:\n{key}\nThat is all\n"))]);
+    let model = Model::in_order([
+        thought.clone(),
+        thought,
+        say(&format!("Here it is:\n{key}\nThat is all\n")),
+    ]);
     let home = home_with(&model);
-    let run = home.ok("run -C shop --effort low hello").never_mentions("Instructions");
+    let run = home
+        .ok("run -C shop -m claude-sonnet-4-6 --effort low hello")
+        .never_mentions("Instructions");
     let untimed = |run: &Run| {
         Vec::from_iter(
             run.rows()
@@ -65,6 +71,11 @@ fn a_streamed_reply_is_printed_once_and_masked() {
             "Reasoning",
             "Pondering"
         ]
+    );
+    // The newest models think aloud only to address the user.
+    assert_eq!(
+        untimed(&home.ok("run -C shop hello"))[4..],
+        ["Agent", "Pondering", "First line", "", "Second line", "Last line"]
     );
     home.ok("run --resume last again")
         .prints("Here it is:")

@@ -129,6 +129,9 @@ impl WireFormat for Messages {
     ) -> Result<&'e str, ModelError> {
         let (block, delta, index) =
             (&event["content_block"], &event["delta"], super::wire::count(&event["index"]));
+        // Each text is a reply of its own, so its last line ends where the next block starts.
+        let ends_line = event["type"] == "content_block_start"
+            && response.parts.last().is_some_and(|it| matches!(it.kind, PartKind::Text(_)));
         match text(&event["type"]) {
             "message_start" => count(&event["message"]["usage"], response),
             "content_block_start" => match text(&block["type"]) {
@@ -177,7 +180,7 @@ impl WireFormat for Messages {
             "message_stop" => response.is_complete = true,
             _ => {}
         }
-        Ok("")
+        Ok(if ends_line { "\n" } else { "" })
     }
 }
 
