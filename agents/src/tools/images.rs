@@ -16,7 +16,7 @@ pub(super) const MAX_AT_ONCE: usize = 20;
 
 /// A word, or a path that is quoted or escaped as a terminal does when a file is dropped on it.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    let word = r#"(?:^|[ \t\r\n(])(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^ \t\r\n])+))"#;
+    let word = r#"(?:^|[ \t\r\n])\(?(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^ \t\r\n])+))"#;
     Regex::new(word).expect("the pattern is valid")
 });
 

@@ -93,7 +93,10 @@ fn a_killed_watcher_is_replaced_by_the_next_client() {
     let lease = home.cluster.start().unwrap();
     let (postmaster, watcher) = (home.postmaster(), watcher_of(&home));
     kill(&[watcher]);
-    await_exit(&[watcher]);
+    // Its other threads, and so its files, can outlast the one whose end is seen.
+    let lock = fs::File::open(home.data().with_file_name("watcher.lock")).unwrap();
+    eventually("its lock is free", || lock.try_lock().is_ok());
+    lock.unlock().unwrap();
     drop((lease, home.cluster.start().unwrap()));
     await_exit(&[postmaster]);
 }
