@@ -23,7 +23,11 @@ pub enum Error {
     )]
     NoAccount { reason: String },
 
-    #[error("PostgreSQL {wanted} is not installed, and {reason}. Install it with `{install}`")]
+    #[error(
+        "PostgreSQL {wanted} is not installed, and {reason}.\nInstall it with `{install}`, or set \
+         ANNALS_PG_BIN to a copy's `bin` folder, ANNALS_PG_MIRROR to a mirror of the download, or \
+         ANNALS_DATABASE_URL to a server"
+    )]
     NotInstalled { wanted: String, reason: String, install: String },
 
     #[error(
@@ -34,8 +38,8 @@ pub enum Error {
 
     #[error(
         "the data in {data} needs PostgreSQL {needed}, but Annals found {found}, and {reason}. \
-         Nothing was changed. Install that version (`{install}`) or set ANNALS_PG_BIN to its `bin` \
-         folder. `annals db upgrade` moves the data to a newer version"
+         Nothing was changed.\nInstall {needed} with `{install}`, or set ANNALS_PG_BIN to its `bin` \
+         folder. With it, `annals db upgrade` can then move the data to a later version"
     )]
     VersionMismatch { data: PathBuf, needed: u32, found: String, reason: String, install: String },
 

@@ -34,6 +34,22 @@ test("a finding leads to its step, and a bar to its day and the change since the
   await shows(page.locator("[aria-label='Against the period before'] tr", { hasText: "Tool calls" }), ["Tool calls 4 1 +300%"]);
 });
 
+test("saving a list does not silently drop what a command added to it", async (page) => {
+  await page.goto("/settings");
+  await annals.run("budget", "add", "15", "--per", "session");
+  const save = async (dollars) => {
+    await page.locator("#budgets").fill(`[{ "per": "day", "dollars": ${dollars} }]`);
+    await page.getByTitle("Save: Budgets").click();
+  };
+  await save(20);
+  await shows(page.locator(".setting output"), /Not saved. It was changed elsewhere.*session/);
+  for (const dollars of [20, 25]) {
+    await save(dollars);
+    await shows(page.locator(".setting.pending"), []);
+  }
+  assert.match((await annals.run("budget")).stdout, /\$25\.00 a day/);
+});
+
 test("a setting is saved by its button only, a wrong one is explained, and what is sent is what was shown", { provokes: /400/ }, async (page) => {
   const received = [];
   const collector = createServer(async (request, response) => response.end(String(received.push(await json(request)))));

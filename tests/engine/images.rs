@@ -69,6 +69,7 @@ fn a_dropped_or_attached_image_is_sent_and_one_that_cannot_be_says_why() {
         .prints("broken.png was not attached: the image is unusable");
     assert_eq!(model.last().mentions("base64"), 0);
     run(&home, &model, "--image cart.py", "Go").exits(2).says("give a .png");
+    run(&home, &model, "--image broken.png", "Go").exits(2).says("unusable");
 }
 
 #[test]

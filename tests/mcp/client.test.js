@@ -90,9 +90,9 @@ test("a server with only the older transport, or only the newest handshake, work
 
 test("a server that does not start says why, without its secrets", async () => {
   const crashing = { command: "sh", args: ["-c", 'echo "bad token $TOKEN" >&2; exit 3'], env: { TOKEN: "hunter2hunter2" } };
-  write(".annals/mcp.json", { mcpServers: { crashing, missing: { command: "no-such-server" }, unset: { url: "${NOWHERE}" } } });
+  write(".annals/mcp.json", { mcpServers: { crashing, down: { url: "http://127.0.0.1:1/mcp" }, missing: { command: "no-such-server" }, unset: { url: "${NOWHERE}" } } });
   const errors = (await check()).map(({ error }) => error);
-  [/exit status: 3. It printed:\nbad token \[redacted/i, /`no-such-server` cannot be started/, /\$\{NOWHERE\}, which is not set/].forEach((expected, index) => assert.match(errors[index], expected));
+  [/exit status: 3. It printed:\nbad token \[redacted/i, /^http:..127.0.0.1:1 cannot be reached: Connection refused/, /`no-such-server` cannot be started/, /\$\{NOWHERE\}, which is not set/].forEach((expected, index) => assert.match(errors[index], expected));
   assert.match((await run("Go")).stderr, /bad token/);
 });
 

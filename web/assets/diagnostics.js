@@ -51,12 +51,39 @@ function noteValue(control) {
   return () => Object.assign(control, control.type === "checkbox" ? { defaultChecked: checked } : { defaultValue: value });
 }
 
+/**
+ * Notes on `form` what is stored under `key` now, and says whether that is news to it.
+ * @param {HTMLFormElement} form
+ * @param {string} key
+ */
+async function hasChangedElsewhere(form, key) {
+  /** @type {{ key: string, value: unknown }[]} */
+  const settings = await (await request("/api/v1/settings")).json();
+  const known = JSON.stringify(JSON.parse(form.dataset.stored ?? "null"));
+  form.dataset.stored = JSON.stringify(settings.find((it) => it.key === key)?.value);
+  return form.dataset.stored !== known;
+}
+
+/**
+ * A list is saved whole, which would drop what a command has added to it meanwhile.
+ * @param {HTMLFormElement} form
+ * @param {Control} control
+ */
+async function store(form, control) {
+  const isList = control instanceof HTMLTextAreaElement;
+  if (isList && (await hasChangedElsewhere(form, control.name))) {
+    throw new Error(`It was changed elsewhere, to ${form.dataset.stored}. Save again to replace that.`);
+  }
+  await sendJson("PATCH", "/api/v1/settings", { [control.name]: valueOf(control) });
+  if (isList) await hasChangedElsewhere(form, control.name);
+}
+
 /** @param {HTMLFormElement} form */
 async function save(form) {
   const [control, output] = [/** @type {Control} */ (form.elements[0]), one("output", HTMLOutputElement, form)];
   if (!isChanged(control)) return toast("Nothing has changed");
   const markSaved = noteValue(control);
-  const problem = await sendJson("PATCH", "/api/v1/settings", { [control.name]: valueOf(control) }).then(
+  const problem = await store(form, control).then(
     () => "",
     (/** @type {Error} */ error) => `Not saved. ${error.message}`,
   );

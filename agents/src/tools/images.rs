@@ -69,11 +69,13 @@ pub(crate) fn named_in(prompt: &str) -> Vec<(String, bool)> {
     named.collect()
 }
 
-/// What names the image at `file` in a prompt. `None` if its name is not an image's.
-pub fn image_mention(file: &Path) -> Option<String> {
-    let path = file.to_str()?;
+/// What names the image at the real path `file` in a prompt, or why it could not be attached.
+pub fn image_mention(file: &Path) -> Result<String, String> {
+    let path = file.to_string_lossy();
     let mentions = ['"', '\''].map(|quote| format!("@{quote}{path}{quote}"));
-    mentions.into_iter().find(|it| named_in(it) == [(path.into(), true)])
+    let mention = mentions.into_iter().find(|it| named_in(it) == [(path.to_string(), true)]);
+    let mention = mention.ok_or("give a .png, .jpg, .gif or .webp file")?;
+    prepare(disk::read(file).map_err(|cause| cause.to_string())?).map(|_| mention)
 }
 
 /// Reads the `named` images, and says why for each that is left out. It blocks.

@@ -62,7 +62,8 @@ pub(crate) fn clear(paths: &Paths) -> Result {
 /// The last error in the log with all that follows it, or else the last line.
 pub(super) fn last_error(paths: &Paths, bytes: u64) -> String {
     let end = tail(&file(paths), bytes.min(4096)).unwrap_or_default();
-    let error = end.rsplit_once("error: ").map(|(_, error)| error.trim_end());
+    let lines = format!("\n{end}");
+    let error = lines.rsplit_once("\nerror: ").map(|(_, error)| error.trim_end());
     error.or(end.lines().last()).unwrap_or("it ended without a message").into()
 }
 

@@ -118,7 +118,11 @@ fn describe(home: &Home, status: &Status) -> String {
     };
     let programs = status.binaries.as_ref().zip(status.binaries_version.as_ref());
     let programs = programs.map_or_else(
-        || "none found".into(),
+        || {
+            status.version.map_or("none found".into(), |it| {
+                format!("the data needs {it}, which was not found")
+            })
+        },
         |(folder, version)| format!("{version} in {}", folder.display()),
     );
     let newer = status.newer_version.map(|newer| {

@@ -43,11 +43,15 @@ pub(super) struct BinaryFinder {
     pub(super) downloads: PathBuf,
     /// The home's own downloads, which are elsewhere if it shares another's.
     own_downloads: PathBuf,
+    /// The folder of the notes on which programs last ran each major version.
+    notes: PathBuf,
 }
 
 impl BinaryFinder {
-    pub(super) fn new(downloads: PathBuf) -> Self {
+    pub(super) fn new(layout: &ServerLayout) -> Self {
+        let downloads = layout.downloads();
         Self {
+            notes: layout.root().join("used"),
             chosen: None,
             looks_past_chosen: false,
             use_installed: true,
@@ -106,6 +110,17 @@ impl BinaryFinder {
         Ok(self.candidates()?.min_by_key(|found| Reverse(found.major)))
     }
 
+    /// Notes where `binaries` are, since a later command, or the service at login, may have another
+    /// `PATH`. Without the note they are only looked for as usual.
+    pub(super) fn remember(&self, binaries: &Binaries) {
+        let note = self.notes.join(binaries.major.to_string());
+        if fs::read_link(&note).ok().as_ref() != Some(&binaries.dir) {
+            _ = fs::create_dir_all(&self.notes);
+            _ = fs::remove_file(&note);
+            _ = std::os::unix::fs::symlink(&binaries.dir, note);
+        }
+    }
+
     fn may_search(&self) -> bool {
         self.chosen.is_none() || self.looks_past_chosen
     }
@@ -114,7 +129,8 @@ impl BinaryFinder {
     fn candidates(&self) -> Result<impl Iterator<Item = Binaries>, Error> {
         let account = ServerAccount::for_server()?;
         let chosen = self.chosen.as_ref().map(|dir| inspect_chosen(dir, account)).transpose()?;
-        let installed = (self.may_search() && self.use_installed).then(installed_dirs);
+        let installed = (self.may_search() && self.use_installed)
+            .then(|| installed_dirs().chain(versioned_dirs(&self.notes, "", "")));
         let installed = installed.into_iter().flatten().filter_map(|dir| real_dir(&dir));
         let downloads = self.may_search().then_some([&self.downloads, &self.own_downloads]);
         let downloaded = downloads.into_iter().flatten();

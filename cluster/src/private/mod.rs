@@ -68,7 +68,7 @@ impl Cluster {
     pub fn new(home: &Path) -> Self {
         let home = std::path::absolute(home).unwrap_or_else(|_| home.to_owned());
         let layout = ServerLayout::in_home(&home);
-        let finder = BinaryFinder::new(layout.downloads());
+        let finder = BinaryFinder::new(&layout);
         Self { home, layout, finder, watcher: None, notice: Arc::new(|_| {}) }
     }
 
@@ -198,6 +198,7 @@ impl Cluster {
         }
         let binaries = self.finder.provide(&self.layout, &*self.notice)?;
         server::launch(&self.layout, &binaries, Lifetime::Detached)?;
+        self.finder.remember(&binaries);
         // Before the wait, so that an interrupted command leaves no server unwatched.
         self.start_watcher();
         server::await_launched(&self.layout, &*self.notice)

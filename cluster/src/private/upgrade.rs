@@ -132,6 +132,7 @@ impl Upgrade {
             if let Some(client) = readers.first_mut() {
                 let _ = client.batch_execute(DISCONNECT_WAITING);
             }
+            old.finder.remember(&self.new);
             staging.replace_and_remove(old)
         })
     }

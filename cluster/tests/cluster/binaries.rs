@@ -101,3 +101,19 @@ fn chosen_programs_are_not_silently_replaced() {
         assert_mentions(&home.cluster.start().unwrap_err(), &[reason, "ANNALS_PG_BIN"]);
     }
 }
+
+#[test]
+fn the_programs_that_last_ran_the_data_are_found_with_another_path() {
+    let home = Home::new();
+    home.sql("SELECT 1");
+    let major = home.cluster.status().unwrap().version.unwrap().to_string();
+    let notes = home.data().with_file_name("used");
+    assert_eq!(notes.join(major).canonicalize().unwrap(), postgres().canonicalize().unwrap());
+
+    let (home, elsewhere) = (Home::new(), pretend_version("98.1"));
+    pretend_data(&home, "98\n");
+    let notes = home.data().with_file_name("used");
+    fs::create_dir(&notes).unwrap();
+    symlink(elsewhere.path(), notes.join("98")).unwrap();
+    assert_eq!(Path::new(&found_with_path(&home, &[])), elsewhere.path());
+}

@@ -30,7 +30,7 @@ fn assert_has_one_copy(home: &Home) {
     assert_eq!(names_in(&home.path), ["postgres"]);
     let mut folders = names_in(home.cluster.folder());
     folders.retain(|name| home.cluster.folder().join(name).is_dir());
-    assert_eq!(folders, ["data"]);
+    assert_eq!(folders, ["data", "used"]);
 }
 
 fn client(endpoint: Endpoint) -> Client {

@@ -86,7 +86,9 @@ impl Budget {
             match field.name {
                 "per" => per = Some(field.string("session, day, week or month, in quotes")?),
                 "dollars" => cents = Some(parse::dollars_as_cents(field)?),
-                "project" => project = Some(parse::local_path(field)?),
+                "project" => {
+                    project = Some(parse::path(field, |it| it.starts_with('/'), "~/shop")?)
+                }
                 "stop" => stop = field.boolean()?,
                 // A misspelt `stop` would leave spending unchecked.
                 _ => return Err(field.error(format_args!("unknown field; write {EXAMPLE}"))),

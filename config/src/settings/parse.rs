@@ -77,7 +77,11 @@ pub(super) fn local_path(field: Field) -> Result<PathBuf, Error> {
 }
 
 /// A relative path or a pattern is refused, because it would silently match nothing.
-fn path(field: Field, is_absolute: fn(&str) -> bool, example: &str) -> Result<PathBuf, Error> {
+pub(super) fn path(
+    field: Field,
+    is_absolute: fn(&str) -> bool,
+    example: &str,
+) -> Result<PathBuf, Error> {
     let expected = format!("whole paths without patterns, such as [{example:?}]");
     let path: String = field.string(&expected)?;
     let path = path.trim_matches(|c: char| c.is_whitespace() || pasted::is_invisible(c));

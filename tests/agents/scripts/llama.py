@@ -89,7 +89,8 @@ def check(home: Home, provider: str) -> None:
     status, events = turn(home, URL, "--resume", "last", "walrus " * CONTEXT)
     errors = texts(events, "api_error")
     expect("an overflow is recognised", [it in errors for it in ("context size", "to make room", "Retry")], [True, True, False])
-    expect("and reported, since the prompt alone is too long", (status, "context size" in texts(events, "turn_ended")), (1, True))
+    status, events = turn(home, URL, *launch, "walrus " * CONTEXT)
+    expect("and reported, when there is nothing to summarise", (status, "context size" in texts(events, "turn_ended")), (1, True))
 
     _, events = turn(home, URL, *launch, CALL)
     expect("the call's result", "walrus" in texts(events, "tool_finished"), True)

@@ -32,7 +32,7 @@ MODELS: dict[str, tuple[Any, list[str]]] = {
     "claude-sonnet-4-5": (MessageCreateParamsStreaming, [*ANTHROPIC, "budget_tokens"]),
     "claude-sonnet-5-6": (BetaMessageCreateParamsStreaming, [*ANTHROPIC, "adaptive", "updates", "effort"]),
     "gpt-5": (ResponseCreateParamsStreaming, ["effort", "encrypted_content", "function_call", "function_call_output", "input_image"]),
-    "ollama/local": (CompletionCreateParamsStreaming, ["reasoning_effort", "tool_calls", "tool_call_id", "image_url"]),
+    "ollama/local": (CompletionCreateParamsStreaming, ["reasoning_effort", "tool_calls", "tool_call_id", "image_url", "reasoning_content"]),
 }
 # Anthropic's SDK no longer has a temperature. Annals sends one only for an agent whose definition sets it.
 KNOWN = {MessageCreateParamsStreaming: ["request: has the unknown field temperature"]}
@@ -111,10 +111,11 @@ def check(home: Home, name: str) -> None:
     home.run("run", "--agent", "tuned", "--model", name, "--base-url", f"{model.url}/v1", "Hello")
     expect("the requests, and whether any was an aside", (len(model.requests), bool(model.asides)), (4 * len(EFFORTS) + 1, True))
 
-    requests = [json.loads(body) for body in model.requests + model.asides]
+    # This field is not OpenAI's. It goes back only to a server that sent it.
+    requests = [json.loads(re.sub('"reasoning_content":"[^"]*",|,"reasoning_content":"[^"]*"', "", body)) for body in model.requests + model.asides]
     expect("the faults", [fault for request in requests for fault in faults(request, kind)], KNOWN.get(kind, []))
     refused = 0
-    for what, request in spoiled(json.loads(longest)):
+    for what, request in spoiled(requests[len(model.requests) - 2]):
         expect(f"a request with {what} is refused", bool(faults(request, kind)), True)
         refused += 1
     print(f"{name}: {len(requests)} requests held against {kind.__name__}, and {refused} spoiled ones refused", flush=True)

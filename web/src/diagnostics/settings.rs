@@ -54,14 +54,14 @@ pub(super) async fn page(app: RequestApp) -> Result<Markup> {
 fn row(setting: &Setting, now: &SettingValue) -> Markup {
     let (key, value) = (setting.key, text_of(&now.value));
     html! {
-        form.setting novalidate {
+        form.setting novalidate data-stored=(now.value) {
             div { label for=(key) { (setting.title) } " " code.faint { (key) } p.faint { (with_code(setting.about)) } }
             @match setting.kind {
                 SettingKind::Flag => input id=(key) name=(key) type="checkbox" checked[now.value == true];,
                 SettingKind::Number => input id=(key) name=(key) type="text" inputmode="numeric" value=(value) placeholder=(setting.default_value()) autocomplete="off";,
                 SettingKind::Text(example) => input id=(key) name=(key) type="text" value=(value) placeholder=(example) autocomplete="off" spellcheck="false";,
                 SettingKind::Folders => textarea id=(key) name=(key) rows="2" placeholder="A folder on each line" spellcheck="false" { (value) },
-                SettingKind::List(example) => textarea id=(key) name=(key) rows="2" placeholder=(example) spellcheck="false" { (value) },
+                SettingKind::List(example) => textarea id=(key) name=(key) rows=(value.lines().count().clamp(2, 8)) placeholder={ (example) ", one on each line" } spellcheck="false" { (value) },
                 SettingKind::Object(example) => textarea id=(key) name=(key) rows="2" placeholder=(example) spellcheck="false" data-json { (value) },
                 SettingKind::Choice(choices) => select id=(key) name=(key) {
                     @if now.problem.is_some() { option selected disabled { (value) } }

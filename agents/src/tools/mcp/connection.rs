@@ -78,7 +78,12 @@ impl McpConnection {
             Ok(Err(fault)) if needs_login(&fault) => {
                 format!("it needs you to sign in, with `annals agents mcp login {name}`")
             }
-            Ok(Err(fault)) => http::cause(&*fault),
+            Ok(Err(fault)) => match fault.downcast_ref() {
+                Some(ClientInitializeError::TransportError { error, .. }) => {
+                    http::cause(&*error.error)
+                }
+                _ => http::cause(&*fault),
+            },
             Err(_) => format!("it did not answer within {} s", PATIENCE.as_secs()),
         };
         let printed = String::from_utf8_lossy(&last_words.lock()).into_owned();
@@ -128,7 +133,11 @@ impl McpConnection {
         if let McpServerConfig::Http { url, headers, .. } = config
             && started.as_ref().is_err_and(was_turned_down)
         {
-            started = reach(setup, url, headers, None).await.map(|it| (it, None)).or(started);
+            match reach(setup, url, headers, None).await {
+                Ok(service) => started = Ok((service, None)),
+                // The SDK's own error does not say why.
+                Err(fault) => fault.downcast_ref().map_or(Ok(()), unless_unreachable)?,
+            }
         }
         let (service, process) = started?;
         let tools = UnpoisonedMutex::new(service.list_all_tools().await?.into());
@@ -141,6 +150,12 @@ impl McpConnection {
             _subscription: subscription,
         })
     }
+}
+
+/// Fails in plain words if `error` is that nothing answers at the address.
+pub(super) fn unless_unreachable(error: &reqwest::Error) -> Result<(), String> {
+    let Some(url) = error.url().filter(|_| error.is_connect()) else { return Ok(()) };
+    Err(format!("{} cannot be reached: {}", url.origin().ascii_serialization(), http::cause(error)))
 }
 
 fn needs_login(fault: &Fault) -> bool {

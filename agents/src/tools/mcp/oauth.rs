@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{
     config::{McpServerConfig, OAuthClient},
-    connection::Fault,
+    connection::{Fault, unless_unreachable},
     setup::McpSetup,
 };
 use crate::{
@@ -90,6 +90,9 @@ impl McpSetup {
         client: OAuthClient,
         show: impl FnOnce(&str),
     ) -> Result<(), Fault> {
+        if let Err(error) = http::client(url)?.head(url.clone()).send().await {
+            unless_unreachable(&error)?;
+        }
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, client.callback_port)).await?;
         let origin = format!("http://{}", listener.local_addr()?);
         let mut request = AuthorizationRequest::new(format!("{origin}{CALLBACK}"))

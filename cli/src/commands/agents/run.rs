@@ -78,7 +78,7 @@ pub async fn run(cli: &Cli, given: Arguments) -> Result {
 
 fn image_mention(file: &str) -> Result<String, String> {
     let file = std::fs::canonicalize(file).map_err(|cause| cause.to_string())?;
-    annals_agents::image_mention(&file).ok_or("give a .png, .jpg, .gif or .webp file".into())
+    annals_agents::image_mention(&file)
 }
 
 /// The task; `None` if it is to be asked for, and follow-ups after it.
