@@ -21,9 +21,9 @@ URL = "http://127.0.0.1:11434"
 # SmolLM2's own template has no tools.
 TEMPLATE = """{{ range $index, $message := .Messages }}<|im_start|>{{ if eq .Role "tool" }}user{{ else }}{{ .Role }}{{ end }}
 {{ .Content }}{{ if and (eq $index 0) $.Tools }}
-Tools:{{ range $.Tools }} {{ .Function.Name }}{{ end }}{{ end }}{{ range .ToolCalls }}<tool_call>
+Tools:{{ range $.Tools }} {{ .Function.Name }}{{ end }}{{ end }}{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
-</tool_call>{{ end }}<|im_end|>
+</tool_call>{{ end }}{{ end }}<|im_end|>
 {{ end }}<|im_start|>assistant
 """
 
@@ -60,7 +60,7 @@ def main() -> None:
     loopback_only()
     with scratch_home(given.annals) as home:
         home.write("shop/cart.txt", "walrus\n")
-        home.write("Modelfile", f'FROM {given.model.resolve()}\nPARAMETER temperature 0\nPARAMETER stop <|im_end|>\nTEMPLATE """{TEMPLATE}"""\n')
+        home.write("Modelfile", f'FROM {given.model.resolve()}\nPARAMETER temperature 0\nPARAMETER repeat_penalty 1\nPARAMETER stop <|im_end|>\nTEMPLATE """{TEMPLATE}"""\n')
         home.run("agents", "new", "small", *AGENT)
         variables, log = home.variables | {"OLLAMA_CONTEXT_LENGTH": "256"}, home.root / "server.log"
         with log.open("w") as file, subprocess.Popen([given.ollama, "serve"], env=variables, stdout=file, stderr=file) as server:
