@@ -2,18 +2,21 @@
 
 use std::{
     collections::HashMap,
+    future::ready,
     sync::{Arc, Mutex, PoisonError},
 };
 
 use annals_app::service::{Endpoint, Secret, random_hex, tokens};
 use annals_config::Paths;
 use axum::{
+    body::Body,
     extract::{ConnectInfo, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use chrono::Utc;
+use futures_util::StreamExt;
 
 use crate::{
     ASSETS_PREFIX, Result,
@@ -184,7 +187,7 @@ pub(crate) async fn guard(
 
     let has_token = bearer(headers).or(offered).is_some_and(|it| same(it, &access.token(secret)));
     if has_token || request.uri().path().starts_with(ASSETS_PREFIX) {
-        return Ok(next.run(request).await);
+        return Ok(until_signed_out(&access, secret, next.run(request).await));
     }
     if bearer(headers).is_some_and(|token| tokens::is_valid(&access.paths, token)) {
         read_only::check(&request)?;
@@ -194,13 +197,24 @@ pub(crate) async fn guard(
     let key = access.key_for(secret, &parts).await;
     let mut request = Request::from_parts(parts, body);
     match key.map(|key| key.check(&mut request)) {
-        Some(Proof::Given) => Ok(next.run(request).await),
+        Some(Proof::Given) => Ok(until_signed_out(&access, secret, next.run(request).await)),
         Some(Proof::Pending) => Ok(page_key::loader(&request, None)),
         Some(Proof::Missing) | None => Err(Error::new(
             StatusCode::UNAUTHORIZED,
             "Run `annals` to sign this browser in. If it is signed in and another site linked here, paste the address into a new tab. A program sends `Authorization: Bearer TOKEN`, with a token from `annals service token create` or from the address that `annals` prints.",
         )),
     }
+}
+
+/// Ends a stream of events once `secret` has been replaced, since it is let in only once.
+fn until_signed_out(access: &Arc<Access>, secret: &Secret, response: Response) -> Response {
+    if response.headers().get(header::CONTENT_TYPE).is_none_or(|it| it != "text/event-stream") {
+        return response;
+    }
+    let (token, access) = (access.token(secret), access.clone());
+    let holds = move || Secret::load(&access.paths).is_ok_and(|now| access.token(&now) == token);
+    response
+        .map(|body| Body::from_stream(body.into_data_stream().take_while(move |_| ready(holds()))))
 }
 
 pub(crate) async fn harden(mut response: Response) -> Response {

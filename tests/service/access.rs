@@ -49,7 +49,13 @@ fn bare_annals_signs_a_browser_in_until_it_is_signed_out() {
 
     let token = service.token();
     let later = service.sign_in(&format!("/?token={token}"));
+    let mut events = service.api(&token, "GET", "/events").events();
+    events.until(|_| true);
     home.ok("service sign-out");
+    home.add(&Claude::new("later").prompt("After the sign-out"));
+    home.import();
+    let id = home.json("list")[0]["id"].as_str().unwrap().to_owned();
+    assert!(!events.rest().contains(&id));
     for request in [browser, later, service.api(&token, "GET", "/status")] {
         request.send().is(401);
     }

@@ -144,6 +144,16 @@ impl fmt::Display for Response {
 pub struct Events(BufReader<TcpStream>);
 
 impl Events {
+    /// All that comes before the server ends the stream, which it must.
+    #[track_caller]
+    pub fn rest(mut self) -> String {
+        let (started, mut rest) = (Instant::now(), String::new());
+        while self.0.read_line(&mut rest).unwrap() > 0 {
+            assert!(started.elapsed() < DEADLINE, "the events did not end: {rest}");
+        }
+        rest
+    }
+
     /// The id and data of the next event whose data is `wanted`.
     #[track_caller]
     pub fn until(&mut self, wanted: impl Fn(&Value) -> bool) -> (String, Value) {
